@@ -1,0 +1,43 @@
+# Finds the libraries, from conda-forge or from the system, under the same target names.
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(ZLIB REQUIRED)
+find_package(JPEG REQUIRED)
+find_package(PNG REQUIRED)
+pkg_check_modules(webp REQUIRED IMPORTED_TARGET libwebp libwebpdemux)
+pkg_check_modules(hwy REQUIRED IMPORTED_TARGET libhwy)
+
+function(headrace_header_library name header)
+  find_path(${name}_INCLUDE_DIR ${header} REQUIRED)
+  add_library(deps::${name} INTERFACE IMPORTED)
+  target_include_directories(deps::${name} INTERFACE ${${name}_INCLUDE_DIR})
+endfunction()
+headrace_header_library(xxhash xxhash.h)
+headrace_header_library(dlpack dlpack/dlpack.h)
+headrace_header_library(cli11 CLI/CLI.hpp)
+
+# A process must hold one Arrow: pyarrow's. A pyarrow wheel carries the libraries inside its
+# package; conda-forge's pyarrow uses the environment's, which have a CMake package.
+if(HEADRACE_PYTHON)
+  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+  execute_process(
+    COMMAND ${Python_EXECUTABLE} -c "import pyarrow; print(pyarrow.__path__[0], end='')"
+    OUTPUT_VARIABLE pyarrow_folder COMMAND_ERROR_IS_FATAL ANY)
+  file(GLOB wheel_arrow ${pyarrow_folder}/libarrow.so.*)
+  file(GLOB wheel_parquet ${pyarrow_folder}/libparquet.so.*)
+endif()
+
+add_library(deps::arrow INTERFACE IMPORTED)
+add_library(deps::parquet INTERFACE IMPORTED)
+if(wheel_arrow)
+  target_include_directories(deps::arrow INTERFACE ${pyarrow_folder}/include)
+  target_link_libraries(deps::arrow INTERFACE ${wheel_arrow})
+  target_link_libraries(deps::parquet INTERFACE ${wheel_parquet} deps::arrow)
+else()
+  find_package(Arrow REQUIRED)
+  find_package(Parquet REQUIRED)
+  target_link_libraries(deps::arrow INTERFACE Arrow::arrow_shared)
+  target_link_libraries(deps::parquet INTERFACE Parquet::parquet_shared deps::arrow)
+endif()

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "core/random.h"
+#include "headrace/image.h"
+
+namespace headrace::image {
+
+/// Decoded 8-bit pixels without gaps between rows, which the caller owns.
+struct Pixels {
+  const uint8_t* data = nullptr;
+  Size size;
+  int channels = 3;     ///< 1 or 3.
+  bool planar = false;  ///< [channels, height, width] rather than [height, width, channels].
+};
+
+/// Gives the memory for a result of that size: [channels, height, width] of uint8, or of float32
+/// (aligned for it) when the pipeline normalises. Called once per image.
+using Allocate = std::function<std::byte*(Size)>;
+
+/// A list of steps, ready to run on one image at a time, from any number of threads.
+class Pipeline {
+ public:
+  /// Throws ArgumentError for a step with impossible arguments.
+  explicit Pipeline(std::vector<Step> steps);
+
+  [[nodiscard]] bool random() const;
+  [[nodiscard]] bool normalizes() const;
+
+  /// The size of every result, or nothing when it depends on an input size that is not given.
+  [[nodiscard]] std::optional<Size> output_size(std::optional<Size> input) const;
+
+  /// Throws ArgumentError unless the steps suit images with this many channels.
+  void check_channels(int channels) const;
+
+  /// Decodes a JPEG, PNG or WebP file, known by its content, into three channels and runs the steps.
+  /// Throws DataError for a damaged file, whichever crop is drawn; the caller adds the file's name.
+  void run(std::span<const std::byte> encoded, Random random, const Allocate& allocate) const;
+
+  /// Runs the steps on decoded pixels. The draws and the result are those of the overload above.
+  void run(const Pixels& pixels, Random random, const Allocate& allocate) const;
+
+ private:
+  std::vector<Step> steps_;
+};
+
+}  // namespace headrace::image

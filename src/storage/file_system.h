@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace headrace {
+
+/// A file or folder as it was when listed.
+struct FileInfo {
+  std::string path;  ///< Absolute, without a closing slash.
+  int64_t size = 0;
+  int64_t modified_ns = 0;
+  bool folder = false;
+};
+
+/// An open file. Any number of threads may read it at once.
+class File {
+ public:
+  virtual ~File() = default;
+
+  /// Fills all of `out` or throws: there are no short reads. Throws DataError for a range past the
+  /// listed size, and IoError if the file is no longer the one that was listed.
+  virtual void read(int64_t offset, std::span<std::byte> out) const = 0;
+};
+
+/// A file being written. It appears whole at `commit`, or never.
+class FileWriter {
+ public:
+  virtual ~FileWriter() = default;
+  virtual void write(std::span<const std::byte> bytes) = 0;
+  virtual void commit() = 0;
+};
+
+/// Where users' files live. Thread-safe. Failures are IoErrors that name the path.
+class FileSystem {
+ public:
+  virtual ~FileSystem() = default;
+
+  /// Nothing if the path does not exist.
+  [[nodiscard]] virtual std::optional<FileInfo> stat(const std::string& path) const = 0;
+
+  /// In no order: a folder's files and folders or, if `recursive`, only the files, at any depth.
+  [[nodiscard]] virtual std::vector<FileInfo> list(const std::string& folder,
+                                                   bool recursive) const = 0;
+
+  [[nodiscard]] virtual std::unique_ptr<File> open(const FileInfo& file) const = 0;
+
+  /// Makes the folders above `path` too, and replaces a file that is there.
+  [[nodiscard]] virtual std::unique_ptr<FileWriter> create(const std::string& path) const = 0;
+
+  /// Removes a file, if it exists.
+  virtual void remove(const std::string& path) const = 0;
+};
+
+/// The file system that holds `path`.
+std::shared_ptr<const FileSystem> file_system_for(const std::string& path);
+
+/// `path` as file systems take it: absolute, with `~` expanded and no closing slash.
+std::string absolute_path(const std::string& path);
+
+}  // namespace headrace
