@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "headrace/buffer.h"
+#include "headrace/schema.h"
+
+struct DLManagedTensor;
+
+namespace headrace {
+
+/// Some rows of one field.
+struct Column {
+  /// An array field's rows, one after another.
+  Buffer values;
+
+  /// A ragged field's rows, and the memory that they point into. Decoding an image straight from a
+  /// cache needs no copy this way. In a loader's batch they never point into a cache.
+  std::vector<std::span<const std::byte>> cells;
+  std::vector<Buffer> owners;
+};
+
+/// One rank's slice of one step.
+struct Batch {
+  std::shared_ptr<const Schema> schema;
+  std::vector<Column> columns;  ///< In the schema's order.
+  Buffer ids;                   ///< Each row's int64 index in the dataset.
+  int64_t rows = 0;
+  int64_t global_rows = 0;  ///< Rows in the step over all ranks, skipped ones included.
+
+  /// Throws ArgumentError if there is no such column.
+  const Column& operator[](std::string_view name) const;
+
+  /// An array column as a [rows, ...] tensor, without a copy. The caller runs its deleter.
+  [[nodiscard]] DLManagedTensor* to_dlpack(std::string_view name) const;
+};
+
+}  // namespace headrace

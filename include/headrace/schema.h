@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace headrace {
+
+enum class DType : uint8_t {
+  kBool,
+  kInt8,
+  kInt16,
+  kInt32,
+  kInt64,
+  kUInt8,
+  kUInt16,
+  kUInt32,
+  kUInt64,
+  kFloat16,
+  kFloat32,
+  kFloat64,
+};
+
+/// NumPy's name for the type.
+std::string_view name_of(DType dtype);
+
+/// The inverse of `name_of`. Throws ArgumentError.
+DType parse_dtype(std::string_view name);
+
+int64_t size_of(DType dtype);
+
+/// What one row of a column holds.
+enum class Kind : uint8_t {
+  kArray,        ///< Numbers in a fixed shape; a scalar has an empty one.
+  kBytes,        ///< Any number of bytes, such as an encoded image.
+  kString,       ///< UTF-8 text.
+  kImage,        ///< Decoded pixels of any size: an `ImageHeader`, then [height, width, 3].
+  kUnsupported,  ///< Listed in the schema, but an error to read.
+};
+
+struct ImageHeader {
+  int32_t height;
+  int32_t width;
+};
+
+struct Field {
+  std::string name;
+  Kind kind = Kind::kArray;
+  DType dtype = DType::kUInt8;
+  std::vector<int64_t> shape;
+  std::string stored_type;  ///< For kUnsupported: what the file calls it.
+
+  bool operator==(const Field&) const = default;
+
+  /// Whether rows differ in size.
+  [[nodiscard]] bool ragged() const { return kind != Kind::kArray; }
+
+  /// Numbers in one row, and their size. Only for kArray.
+  [[nodiscard]] int64_t row_values() const;
+  [[nodiscard]] int64_t row_bytes() const { return row_values() * size_of(dtype); }
+
+  /// Such as "int64", "float32[3, 224, 224]" or "bytes".
+  [[nodiscard]] std::string type_name() const;
+};
+
+using Schema = std::vector<Field>;
+
+}  // namespace headrace

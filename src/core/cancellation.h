@@ -1,0 +1,52 @@
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <exception>
+#include <functional>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace headrace {
+
+/// Unwinds a background thread that was asked to stop. Users never see it.
+class Cancelled : public std::exception {};
+
+/// Runs this thread's innermost `InterruptScope`, if any. Every long loop calls it.
+void check_cancelled();
+
+/// Threads on which `check_cancelled` throws `Cancelled` once they are asked to stop. Destroying
+/// the group asks them all and waits, so declare it after everything that they use.
+class ThreadGroup {
+ public:
+  ThreadGroup() = default;
+  ~ThreadGroup() { request_stop(); }
+  ThreadGroup(const ThreadGroup&) = delete;
+  ThreadGroup& operator=(const ThreadGroup&) = delete;
+
+  /// `body` may let `Cancelled` escape, but nothing else.
+  void start(const char* name, std::function<void()> body);
+  void request_stop();
+  [[nodiscard]] int size() const { return static_cast<int>(threads_.size()); }
+
+ private:
+  std::vector<std::jthread> threads_;
+};
+
+inline constexpr std::chrono::milliseconds kCancellationPeriod{20};
+
+void sleep_cancellably(std::chrono::duration<double> time);
+
+/// Like `signal.wait(lock, ready)`. If cancellation throws, the lock is not held.
+template <typename Ready>
+void wait_cancellably(std::condition_variable& signal, std::unique_lock<std::mutex>& lock,
+                      const Ready& ready) {
+  while (!signal.wait_for(lock, kCancellationPeriod, ready)) {
+    lock.unlock();
+    check_cancelled();
+    lock.lock();
+  }
+}
+
+}  // namespace headrace

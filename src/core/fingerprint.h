@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace headrace {
+
+/// XXH3, which is the same on every machine and in every version.
+uint64_t hash_bytes(std::span<const std::byte> bytes);
+
+/// A 128-bit hash of a sequence of texts and numbers.
+class Fingerprint {
+ public:
+  Fingerprint& add(std::string_view text);
+  Fingerprint& add(int64_t number);
+
+  /// 32 hexadecimal digits.
+  [[nodiscard]] std::string hex() const;
+
+ private:
+  std::string pending_;
+};
+
+}  // namespace headrace

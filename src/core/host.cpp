@@ -1,0 +1,66 @@
+#include "core/host.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "core/arithmetic.h"
+
+namespace headrace {
+namespace {
+
+/// This process's version 2 control group and those above it, all of whose limits apply.
+std::vector<std::string> control_groups() {
+  const std::string root = "/sys/fs/cgroup";
+  std::vector<std::string> folders = {root};
+  std::ifstream file("/proc/self/cgroup");
+  for (std::string line; std::getline(file, line);) {
+    if (!line.starts_with("0::/")) continue;
+    for (std::string path = line.substr(3); path.size() > 1; path.resize(path.rfind('/'))) {
+      folders.push_back(root + path);
+    }
+  }
+  return folders;
+}
+
+/// The numbers that a file starts with. A missing file, or "max", gives none.
+std::vector<int64_t> numbers_in(const std::string& path) {
+  std::vector<int64_t> numbers;
+  std::ifstream file(path);
+  for (int64_t number = 0; file >> number && number > 0;) numbers.push_back(number);
+  return numbers;
+}
+
+}  // namespace
+
+int usable_cpus() {
+  cpu_set_t set;
+  int64_t cpus = sched_getaffinity(0, sizeof set, &set) == 0
+                     ? CPU_COUNT(&set)
+                     : static_cast<int>(std::thread::hardware_concurrency());
+  for (const std::string& group : control_groups()) {
+    const auto quota = numbers_in(group + "/cpu.max");
+    if (quota.size() == 2) cpus = std::min(cpus, divide_up(quota[0], quota[1]));
+  }
+  const auto quota = numbers_in("/sys/fs/cgroup/cpu/cpu.cfs_quota_us");
+  const auto period = numbers_in("/sys/fs/cgroup/cpu/cpu.cfs_period_us");
+  if (!quota.empty() && !period.empty()) cpus = std::min(cpus, divide_up(quota[0], period[0]));
+  return static_cast<int>(std::max<int64_t>(cpus, 1));
+}
+
+int64_t usable_memory_bytes() {
+  int64_t bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  std::vector<std::string> files = {"/sys/fs/cgroup/memory/memory.limit_in_bytes"};
+  for (const std::string& group : control_groups()) files.push_back(group + "/memory.max");
+  for (const std::string& file : files) {
+    for (const int64_t limit : numbers_in(file)) bytes = std::min(bytes, limit);
+  }
+  return bytes;
+}
+
+}  // namespace headrace

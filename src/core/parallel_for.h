@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+namespace headrace {
+
+/// Calls `body(index, worker)` for each index below `count`, starting them in order, on up to
+/// `threads` threads; `worker` is the thread's number. The first failure, or the caller's
+/// cancellation, stops the rest and is thrown once they have ended.
+void parallel_for(int64_t count, int threads, const std::function<void(int64_t, int)>& body);
+
+}  // namespace headrace

@@ -1,0 +1,57 @@
+#include "headrace/schema.h"
+
+#include <fmt/ranges.h>
+
+#include <array>
+
+#include "core/dtype_dispatch.h"
+#include "core/fail.h"
+
+namespace headrace {
+namespace {
+
+constexpr std::array<std::string_view, 12> kNames = {"bool",   "int8",    "int16",   "int32",
+                                                     "int64",  "uint8",   "uint16",  "uint32",
+                                                     "uint64", "float16", "float32", "float64"};
+
+}  // namespace
+
+std::string_view name_of(DType dtype) {
+  return kNames.at(static_cast<size_t>(dtype));
+}
+
+DType parse_dtype(std::string_view name) {
+  for (size_t i = 0; i < kNames.size(); ++i) {
+    if (kNames[i] == name) return static_cast<DType>(i);
+  }
+  fail<ArgumentError>("unknown dtype '{}'; use one of {}", name, fmt::join(kNames, ", "));
+}
+
+int64_t size_of(DType dtype) {
+  return with_type(dtype, []<typename T>() { return int64_t{sizeof(T)}; });
+}
+
+int64_t Field::row_values() const {
+  int64_t values = 1;
+  for (const int64_t extent : shape) values *= extent;
+  return values;
+}
+
+std::string Field::type_name() const {
+  switch (kind) {
+    case Kind::kBytes:
+      return "bytes";
+    case Kind::kString:
+      return "string";
+    case Kind::kImage:
+      return "image";
+    case Kind::kUnsupported:
+      return fmt::format("unsupported ({})", stored_type);
+    case Kind::kArray:
+      break;
+  }
+  if (shape.empty()) return std::string(name_of(dtype));
+  return fmt::format("{}[{}]", name_of(dtype), fmt::join(shape, ", "));
+}
+
+}  // namespace headrace

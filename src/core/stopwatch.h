@@ -1,0 +1,24 @@
+#pragma once
+
+#include <chrono>
+
+namespace headrace {
+
+class Stopwatch {
+ public:
+  [[nodiscard]] double seconds() const {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+  }
+
+  /// The seconds so far; then starts again.
+  double lap() {
+    const auto previous = start_;
+    start_ = std::chrono::steady_clock::now();
+    return std::chrono::duration<double>(start_ - previous).count();
+  }
+
+ private:
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+}  // namespace headrace

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "core/arithmetic.h"
+#include "headrace/cursor.h"
+#include "order/permutation.h"
+
+namespace headrace {
+
+/// Consecutive items of one lane. Item i of lane l sits at position i * lanes + l.
+struct LaneRun {
+  int64_t lane = 0;
+  Range items;
+  bool operator==(const LaneRun&) const = default;
+};
+
+/// Consecutive rows of one block, as row ids.
+struct BlockRun {
+  int64_t block = 0;
+  Range ids;
+};
+
+/// Which row sits at each position of one epoch.
+///
+/// Every mode is one scheme: put the blocks in a sequence, cut its rows into lanes, and permute
+/// each lane in windows. A global shuffle is one lane with one window.
+class EpochOrder {
+ public:
+  /// `block_starts` holds the first id of each block, then the row count, and outlives this.
+  EpochOrder(const OrderSpec& spec, std::span<const int64_t> block_starts, int64_t epoch);
+
+  [[nodiscard]] int64_t epoch() const { return epoch_; }
+  [[nodiscard]] int64_t rows() const { return block_starts_.back(); }
+  [[nodiscard]] int64_t lane_rows(int64_t lane) const { return lane_range(lane).size(); }
+
+  /// The id of the row at `position`.
+  [[nodiscard]] int64_t row_at(int64_t position) const;
+
+  /// For each item of `run`, the index that its row has in the lane before windows are permuted.
+  void sources(const LaneRun& run, std::span<int64_t> out) const;
+
+  /// Turns a lane's `sources` into row ids.
+  void sources_to_ids(int64_t lane, std::span<int64_t> sources) const;
+
+  /// The rows that a lane holds at `sources`, in that order.
+  [[nodiscard]] std::vector<BlockRun> block_runs(int64_t lane, Range sources) const;
+
+  /// The permutation within one window. In a global shuffle, (0, 0) maps positions to ids.
+  [[nodiscard]] Permutation window(int64_t lane, int64_t index) const;
+
+ private:
+  [[nodiscard]] Range lane_range(int64_t lane) const {
+    return even_part(rows(), spec_.lanes, lane);
+  }
+  [[nodiscard]] std::span<const int64_t> sequence_starts() const;
+  [[nodiscard]] int64_t slot_of(int64_t sequence_index) const;
+
+  OrderSpec spec_;
+  std::span<const int64_t> block_starts_;
+  int64_t epoch_;
+  int64_t window_rows_;
+  std::vector<int64_t> blocks_;  ///< The block in each slot of the sequence; empty for file order.
+  std::vector<int64_t> starts_;  ///< Where each slot starts in the sequence.
+};
+
+/// Fills in and checks the settings that a shuffle needs; zero asks for the default. Defaults
+/// depend on the data alone, through the mean size of a row with all its columns.
+OrderSpec resolve_order(Shuffle shuffle, uint64_t seed, int64_t lanes, int64_t window_rows,
+                        int64_t row_bytes);
+
+}  // namespace headrace
