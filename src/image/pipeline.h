@@ -9,6 +9,8 @@
 
 #include "core/random.h"
 #include "headrace/image.h"
+#include "image/normalization.h"
+#include "image/plan.h"
 
 namespace headrace::image {
 
@@ -39,15 +41,22 @@ class Pipeline {
   /// Throws ArgumentError unless the steps suit images with this many channels.
   void check_channels(int channels) const;
 
-  /// Decodes a JPEG, PNG or WebP file, known by its content, into three channels and runs the steps.
-  /// Throws DataError for a damaged file, whichever crop is drawn; the caller adds the file's name.
+  /// Decodes a JPEG, PNG or WebP file, known by its content, into three channels and runs the
+  /// steps. Throws DataError for a damaged file, whichever crop is drawn; the caller adds the
+  /// file's name.
   void run(std::span<const std::byte> encoded, Random random, const Allocate& allocate) const;
 
   /// Runs the steps on decoded pixels. The draws and the result are those of the overload above.
   void run(const Pixels& pixels, Random random, const Allocate& allocate) const;
 
  private:
+  void make_plan(Size input, Random random, Plan& plan) const;
+  [[nodiscard]] const Normalization* normalization() const;
+
   std::vector<Step> steps_;
+  std::vector<Padding> paddings_;               ///< For each step, in grey levels.
+  std::optional<Normalization> normalization_;  ///< Every Normalize in one, applied last.
+  bool needs_three_channels_ = false;
 };
 
 }  // namespace headrace::image

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "headrace/image.h"
+
+namespace headrace::image {
+
+/// A stretch of one axis, after the axis is scaled from `input` to `scaled` samples.
+struct Stretch {
+  int input = 0;
+  int scaled = 0;
+  int start = 0;
+  int length = 0;
+  bool reversed = false;
+};
+
+/// Resampling along one axis: output i is a weighted sum of `count` consecutive inputs.
+struct Taps {
+  /// The tables run on to a multiple of this many outputs, so the kernel needs no tail.
+  static constexpr int kBlock = 32;
+  /// Each output's weights add up to this, exactly.
+  static constexpr int kOne = 1 << 14;
+
+  /// A weight twice over, since x86 broadcasts 32 bits from memory more cheaply than 16.
+  struct Weight {
+    int16_t value;
+    int16_t copy;
+  };
+
+  int outputs = 0;
+  int count = 0;
+  int input_start = 0;  ///< With `input_length`, the inputs that any output reads.
+  int input_length = 0;
+  std::vector<int> first;       ///< Each output's first input, counted from `input_start`.
+  std::vector<Weight> weights;  ///< [output, count]
+
+  /// Fills the tables with torch's filter, in the memory that they have.
+  void compute(const Stretch& stretch, Interpolation interpolation);
+};
+
+}  // namespace headrace::image
