@@ -1,0 +1,79 @@
+# Every target does its own set-up: the environment in .venv/, the tools it needs, and the build.
+#
+#   make build                      the library, the Python package and .venv/bin/headrace
+#   make test    [PYTEST='-k name'] the C++ and Python tests
+#   make demo    [DATA=folder]      train a classifier on Fashion-MNIST
+#   make bench   [BENCH='--quick']  Headrace beside its peers
+#   make lint                       check format, C++ and Python
+#   make format                     mend the format
+#   make clean                      remove what was built, but not .venv/
+
+BUILD ?= build
+JOBS ?= $(shell nproc)
+WERROR ?= OFF
+
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DEFAULT_GOAL := build
+.PHONY: build test demo bench lint format clean configure environment
+.NOTPARALLEL:
+
+PREFIX := $(CURDIR)/.venv
+BIN := .venv/bin
+export PATH := $(PREFIX)/bin:$(PATH)
+# With these, checkouts in different folders share ccache's results.
+export CCACHE_BASEDIR := $(CURDIR)
+export CCACHE_COMPILERCHECK := %compiler% -dumpfullversion
+
+CPP_FOLDERS = $(wildcard include src python tests bench examples workloads)
+CPP_FILES = $(shell find $(CPP_FOLDERS) -name '*.cpp' -o -name '*.h')
+
+build: configure
+	$(BIN)/cmake --build $(BUILD) --parallel $(JOBS)
+	@ln -sfr $(BUILD)/src/cli/headrace $(BIN)/headrace
+	@echo "$(CURDIR)/python" > \
+	  "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/headrace.pth"
+
+test: build
+	$(BIN)/ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
+	$(BIN)/python -m pytest tests/python $(PYTEST)
+
+demo: build
+	$(BIN)/python -m headrace.demo $(if $(DATA),--data "$(DATA)")
+
+bench: build .venv/.group-ray
+	$(BIN)/python -m bench --build-dir $(BUILD) $(BENCH)
+
+lint: configure .venv/.group-lint
+	@$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+	$(BIN)/python scripts/tidy.py $(BUILD) --jobs $(JOBS)
+
+format: .venv/.group-lint
+	@$(BIN)/clang-format -i $(CPP_FILES)
+	$(BIN)/ruff check --select I --fix --quiet
+	$(BIN)/ruff format
+
+clean:
+	rm -rf $(BUILD) python/headrace/_native*.so $(BIN)/headrace
+
+environment:
+	@scripts/environment.sh
+
+configure: environment
+	@CONDA_PREFIX="$(PREFIX)" $(BIN)/cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING \
+	  -DHEADRACE_TESTS=ON -DHEADRACE_WERROR=$(WERROR) \
+	  -DCMAKE_PREFIX_PATH="$(PREFIX)" \
+	  -DCMAKE_CXX_COMPILER="$(PREFIX)/bin/x86_64-conda-linux-gnu-g++" \
+	  -DCMAKE_CXX_COMPILER_LAUNCHER="$(PREFIX)/bin/ccache" \
+	  -DPython_EXECUTABLE="$(PREFIX)/bin/python"
+
+# A dependency group of pyproject.toml. These come from PyPI, as conda-forge's builds would hold
+# Arrow or the compiler back.
+.venv/.group-%: pyproject.toml .venv/.environment.yml
+	$(BIN)/python -m pip install --quiet --root-user-action=ignore --group $*
+	@touch $@
+
+.venv/.environment.yml: environment ;
