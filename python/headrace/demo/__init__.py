@@ -1,0 +1,1 @@
+"""`python -m headrace.demo` trains a classifier on Fashion-MNIST, fed by Headrace."""
