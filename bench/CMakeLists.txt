@@ -1,0 +1,6 @@
+# Bare programs that show how fast the machine can do one part of a loader's work.
+add_executable(bare_gather bare_gather.cpp)
+target_link_libraries(bare_gather PRIVATE Threads::Threads)
+
+add_executable(jpeg_crop_decode jpeg_crop_decode.cpp)
+target_link_libraries(jpeg_crop_decode PRIVATE headrace_image JPEG::JPEG)

@@ -1,0 +1,1 @@
+"""Measures Headrace beside its peers: `make bench`, or `python -m bench --help`."""

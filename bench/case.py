@@ -1,0 +1,65 @@
+"""What a benchmark case consists of."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+Arguments = Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One run of one contestant."""
+
+    rows: int
+    seconds: float
+    peak_bytes: int | None = None
+
+    @property
+    def rate(self) -> float:
+        return self.rows / self.seconds
+
+
+@dataclass(frozen=True)
+class Contestant:
+    """One way to do a case's work.
+
+    `function` is "module.name" under bench/contestants. A fresh process calls it with `arguments`
+    and one of the `variants`, all plain JSON, and it returns a Measurement. Every variant runs
+    once; the fastest is repeated and stands for the contestant.
+    """
+
+    name: str
+    function: str
+    arguments: Arguments
+    variants: Sequence[Arguments] = field(default_factory=lambda: [{}])
+
+
+@dataclass(frozen=True)
+class Speedup:
+    """The target that `subject`'s median rate is at least `factor` times `peer`'s."""
+
+    subject: Contestant
+    peer: Contestant
+    factor: float
+
+
+@dataclass(frozen=True)
+class MemoryLimit:
+    """The target that no run of `subject` reports a higher peak."""
+
+    subject: Contestant
+    limit_bytes: int
+
+
+Target = Speedup | MemoryLimit
+
+
+@dataclass(frozen=True)
+class Case:
+    """The same work for several contestants. Ratios are the first one's rate over each other's."""
+
+    work: str
+    unit: str
+    rows_per_epoch: int
+    contestants: Sequence[Contestant]
+    targets: Sequence[Target]

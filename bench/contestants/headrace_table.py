@@ -1,0 +1,41 @@
+"""Headrace on the table. `options` go to the Loader."""
+
+from typing import Any
+
+import torch  # noqa: F401 (the Loader would import it while time and memory are measured)
+
+import headrace as hr
+from bench.case import Measurement
+from bench.contestants.table_work import BATCH_ROWS, FEATURES, LABEL, checked_rows
+from bench.meters import timed, with_peak_memory
+
+
+def first_epoch(folder: str, **options: Any) -> Measurement:
+    # Outlives the timing, which ends with the last batch and not with the Loader's teardown.
+    loader: hr.Loader
+
+    def open_and_read() -> int:
+        nonlocal loader
+        loader = _open(folder, options)
+        return _epoch(loader)
+
+    return with_peak_memory(lambda: timed(open_and_read))
+
+
+def later_epochs(folder: str, epochs: int, **options: Any) -> Measurement:
+    def run() -> Measurement:
+        loader = _open(folder, options)
+        _epoch(loader)
+        return timed(lambda: _epoch(loader), epochs)
+
+    return with_peak_memory(run)
+
+
+def _open(folder: str, options: dict[str, Any]) -> hr.Loader:
+    table = hr.read_parquet(folder).stack("x", FEATURES, dtype="float32")
+    table = table.cast(LABEL, "float32").select(["x", LABEL])
+    return hr.Loader(table, batch_size=BATCH_ROWS, output="torch", **options)
+
+
+def _epoch(loader: hr.Loader) -> int:
+    return sum(checked_rows(batch["x"], batch[LABEL]) for batch in loader)

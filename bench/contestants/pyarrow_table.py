@@ -1,0 +1,22 @@
+"""pyarrow decoding the table's columns, and doing nothing with them."""
+
+import os
+
+import pyarrow as pa
+import pyarrow.dataset
+
+from bench.case import Measurement
+from bench.contestants.table_work import COLUMNS, table_files
+from bench.meters import timed
+
+
+def read(folder: str, streaming: bool) -> Measurement:
+    pa.set_cpu_count(len(os.sched_getaffinity(0)))
+
+    def epoch() -> int:
+        dataset = pyarrow.dataset.dataset(table_files(folder), format="parquet")
+        if streaming:
+            return sum(len(batch) for batch in dataset.to_batches(columns=COLUMNS))
+        return len(dataset.to_table(columns=COLUMNS))
+
+    return timed(epoch)

@@ -1,0 +1,34 @@
+"""The training transform as torchvision does it fastest: on uint8 tensors, and to float last."""
+
+import torch
+from PIL import Image
+from torchvision import io
+from torchvision.transforms import v2
+
+from bench.contestants.photo_work import MEAN, RATIO, SCALE, SIZE, STD
+
+
+def _decode_with_pillow(path: str) -> torch.Tensor:
+    with Image.open(path) as picture:
+        rgb = picture if picture.mode == "RGB" else picture.convert("RGB")
+        pixels: torch.Tensor = v2.functional.pil_to_tensor(rgb)
+    return pixels
+
+
+def _decode_with_torchvision(path: str) -> torch.Tensor:
+    pixels: torch.Tensor = io.decode_image(path, mode=io.ImageReadMode.RGB)
+    return pixels
+
+
+DECODERS = {"pillow": _decode_with_pillow, "torchvision": _decode_with_torchvision}
+
+TRANSFORM = v2.Compose(
+    [
+        v2.RandomResizedCrop(SIZE, scale=SCALE, ratio=RATIO, antialias=True),
+        v2.RandomHorizontalFlip(),
+        # Planes make the two steps below, and the stacking of a batch, run on whole vectors.
+        torch.Tensor.contiguous,
+        v2.ToDtype(torch.float32, scale=True),
+        v2.Normalize(MEAN, STD, inplace=True),
+    ]
+)

@@ -1,0 +1,89 @@
+"""Writes results as Markdown that also reads well in a terminal, and as JSON."""
+
+import dataclasses
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from bench.case import Case
+from bench.contest import Standing, describe
+from bench.verdict import Verdict, judge
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    case: Case
+    standings: Mapping[str, Standing]
+
+    @property
+    def verdicts(self) -> list[Verdict]:
+        return [judge(target, self.standings) for target in self.case.targets]
+
+    def lead_over(self, contestant: str) -> float | None:
+        """The first contestant's rate over this one's."""
+        first, other = self.standings[self.case.contestants[0].name], self.standings[contestant]
+        if other is first or first.rate is None or other.rate is None:
+            return None
+        return first.rate / other.rate
+
+
+def as_markdown(conditions: Mapping[str, str], results: Sequence[Result]) -> str:
+    parts = ["\n".join(f"- {name}: {value}" for name, value in conditions.items())]
+    for result in results:
+        parts += [f"## {result.name}", result.case.work, _rates(result), _verdicts(result)]
+    return "\n\n".join(parts) + "\n"
+
+
+def as_json(conditions: Mapping[str, str], results: Sequence[Result]) -> str:
+    cases = {
+        result.name: {
+            "work": result.case.work,
+            "unit": result.case.unit,
+            "contestants": {
+                name: {
+                    "median_rate": standing.rate,
+                    "ratio": result.lead_over(name),
+                    "peak_bytes": standing.peak_bytes,
+                    **dataclasses.asdict(standing),
+                }
+                for name, standing in result.standings.items()
+            },
+            "targets": [dataclasses.asdict(verdict) for verdict in result.verdicts],
+        }
+        for result in results
+    }
+    return json.dumps({"conditions": conditions, "cases": cases}, indent=2) + "\n"
+
+
+def _rates(result: Result) -> str:
+    ratio = f"{result.case.contestants[0].name} is"
+    rows = [["contestant", f"median {result.case.unit}/s", "range", ratio, "best settings"]]
+    for name, standing in result.standings.items():
+        if standing.rate is None:
+            rows.append([name, "failed", "", "", ""])
+            continue
+        rates = [run.rate for run in standing.runs]
+        spread = f"{_short(min(rates))} to {_short(max(rates))}" if len(rates) > 1 else ""
+        lead = result.lead_over(name)
+        times = f"{lead:.2f}x" if lead else ""
+        rows.append([name, _short(standing.rate), spread, times, describe(standing.variant)])
+    return _table(rows)
+
+
+def _verdicts(result: Result) -> str:
+    rows = [
+        [verdict.target, verdict.measured or "failed", "met" if verdict.met else "MISSED"]
+        for verdict in result.verdicts
+    ]
+    return _table([["target", "measured", "verdict"], *rows])
+
+
+def _short(rate: float) -> str:
+    return f"{rate / 1e6:.2f}M" if rate >= 1e5 else f"{rate:,.0f}"
+
+
+def _table(rows: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = [rows[0], ["-" * width for width in widths], *rows[1:]]
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
