@@ -23,11 +23,11 @@ void cmyk_to_rgb(uint8_t* row, ptrdiff_t width) {
   }
 }
 
-/// Made afresh for each file, which costs little: a reused libjpeg object would lend one file's
-/// tables to a later file that lacks them.
+/// Reads one file after another. Making a libjpeg object asks the CPU for its features, which is
+/// slow in a virtual machine.
 class JpegReader {
  public:
-  explicit JpegReader(std::span<const uint8_t> file) {
+  JpegReader() {
     info_.err = jpeg_std_error(&errors_);
     info_.client_data = this;
     errors_.error_exit = [](j_common_ptr info) {
@@ -36,20 +36,18 @@ class JpegReader {
       self->escape();
     };
     errors_.emit_message = [](j_common_ptr, int) {};
-    guarded([&] {
-      jpeg_create_decompress(&info_);
-      jpeg_mem_src(&info_, file.data(), file.size());
-    });
-    // By default libjpeg makes up an end for a short file.
-    info_.src->fill_input_buffer = [](j_decompress_ptr info) -> boolean {
-      static_cast<JpegReader*>(info->client_data)->escape();
-    };
   }
   JpegReader(const JpegReader&) = delete;
   JpegReader& operator=(const JpegReader&) = delete;
   ~JpegReader() { jpeg_destroy_decompress(&info_); }
 
-  Size read_header() {
+  Size open(std::span<const uint8_t> file) {
+    message_[0] = 0;
+    guarded([&] { reset(file); });
+    // By default libjpeg makes up an end for a short file.
+    info_.src->fill_input_buffer = [](j_decompress_ptr info) -> boolean {
+      static_cast<JpegReader*>(info->client_data)->escape();
+    };
     guarded([&] { jpeg_read_header(&info_, TRUE); });
     return {static_cast<int>(info_.image_height), static_cast<int>(info_.image_width)};
   }
@@ -76,7 +74,10 @@ class JpegReader {
     const ptrdiff_t width = info_.output_width;
     const ptrdiff_t stride = ((width * info_.output_components) + 31) / 32 * 32;
     uint8_t* pixels = scratch.take((stride * region.size.height) + kMisalignment) + kMisalignment;
-    guarded([&] { read_rows(pixels, stride, region.size.height); });
+    guarded([&] {
+      read_rows(pixels, stride, region.size.height);
+      jpeg_abort_decompress(&info_);
+    });
     if (cmyk) {
       for (int y = 0; y < region.size.height; ++y) cmyk_to_rgb(pixels + (y * stride), width);
     }
@@ -89,6 +90,7 @@ class JpegReader {
   void guarded(const Calls& calls) {
     // NOLINTNEXTLINE(cert-err52-cpp,modernize-avoid-setjmp-longjmp)
     if (setjmp(failure_) != 0) {
+      stale_ = true;
       if (message_[0] == 0) fail<DataError>("the JPEG image is truncated");
       fail<DataError>("the JPEG image is damaged or of an unsupported kind: {}", message_.data());
     }
@@ -97,6 +99,27 @@ class JpegReader {
 
   // NOLINTNEXTLINE(cert-err52-cpp,modernize-avoid-setjmp-longjmp)
   [[noreturn]] void escape() { std::longjmp(failure_, 1); }
+
+  void reset(std::span<const uint8_t> file) {
+    if (stale_) {
+      jpeg_destroy_decompress(&info_);
+      jpeg_create_decompress(&info_);
+      // Makes the source, the last thing that has to outlive a file.
+      jpeg_mem_src(&info_, file.data(), file.size());
+      allocate_ = info_.mem->alloc_small;
+      info_.mem->alloc_small = [](j_common_ptr info, int /*pool*/, size_t bytes) {
+        return static_cast<JpegReader*>(info->client_data)->allocate_(info, JPOOL_IMAGE, bytes);
+      };
+      stale_ = false;
+    }
+    // libjpeg would keep a file's tables and lend them to a later file that lacks its own. With the
+    // allocator above they are freed here instead.
+    jpeg_abort_decompress(&info_);
+    std::ranges::fill(info_.quant_tbl_ptrs, nullptr);
+    std::ranges::fill(info_.dc_huff_tbl_ptrs, nullptr);
+    std::ranges::fill(info_.ac_huff_tbl_ptrs, nullptr);
+    jpeg_mem_src(&info_, file.data(), file.size());
+  }
 
   /// Limits decoding to columns that cover the region, and returns the first of them.
   JDIMENSION narrow_to(Rect region) {
@@ -120,6 +143,8 @@ class JpegReader {
     }
   }
 
+  bool stale_ = true;  ///< `info_` is not made yet, or was left in the middle of a call.
+  decltype(jpeg_memory_mgr::alloc_small) allocate_ = nullptr;
   jpeg_decompress_struct info_{};
   jpeg_error_mgr errors_{};
   std::jmp_buf failure_{};
@@ -129,8 +154,8 @@ class JpegReader {
 }  // namespace
 
 View decode_jpeg(std::span<const uint8_t> file, const ChooseRegion& choose, Scratch& scratch) {
-  JpegReader reader(file);
-  const Size size = reader.read_header();
+  thread_local JpegReader reader;
+  const Size size = reader.open(file);
   const Rect region = choose(size);
   if (reader.has_end_marker()) return reader.read(region, scratch);
   // Probably truncated. Decoding all of it gives the same verdict whatever the region.

@@ -10,6 +10,8 @@
 #include <bit>
 #include <cstring>
 
+#include "image/write_ahead.h"
+
 // Vectors of unknown size cannot be kept in arrays. Arm machines use NEON instead.
 #define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
 #undef HWY_TARGET_INCLUDE
@@ -85,23 +87,28 @@ HWY_INLINE void store_transposed(const Group& group, int16_t* out, ptrdiff_t str
 /// `kCount` is `taps.count`, or 0 for any.
 template <int kCount>
 void blend_rows(const uint8_t* source, ptrdiff_t stride, ptrdiff_t row_bytes, const Taps& taps,
-                ptrdiff_t top, int16_t* HWY_RESTRICT columns) {
+                ptrdiff_t top, int16_t* HWY_RESTRICT columns, WriteAhead& HWY_RESTRICT ahead) {
   const ptrdiff_t count = kCount != 0 ? kCount : taps.count;
   const Vector sign_bits = hn::Set(kWords, static_cast<int16_t>(0x8080));
   const Vector high_byte = hn::Set(kWords, static_cast<int16_t>(0xFF00));
   for (ptrdiff_t lane = 0; lane < kLanes; lane += kGroup) {
     const int* first = &taps.first[top + lane];
-    const Taps::Weight* weights = &taps.weights[(top + lane) * count];
+    const int* later = top + kLanes < taps.outputs ? first + kLanes : first;
+    const Taps::Weight* weights = taps.weights_of(top + lane);
     for (ptrdiff_t next = 0; next < row_bytes; next += kVectorBytes) {
       const ptrdiff_t x = std::min(next, row_bytes - kVectorBytes);
+      ahead.step();
+      ahead.step();
       Group even;
       Group odd;
       HWY_UNROLL(8)
       for (ptrdiff_t i = 0; i < kGroup; ++i) {
         even[i] = odd[i] = hn::Zero(kWords);
         const uint8_t* in = source + (first[i] * stride) + x;
+        const uint8_t* soon = source + (later[i] * stride) + x;
+        for (ptrdiff_t k = 0; k < (count + 1) / 2; ++k) __builtin_prefetch(soon + k * stride, 0, 2);
         for (ptrdiff_t k = 0; k < count; ++k, in += stride) {
-          const Vector weight = broadcast(weights[(i * count) + k]);
+          const Vector weight = broadcast(weights[(k * Taps::kBlock) + i]);
           const Vector bytes =
               hn::Xor(hn::LoadU(kWords, reinterpret_cast<const int16_t*>(in)), sign_bits);
           even[i] = hn::Add(even[i], hn::MulFixedPoint15(hn::ShiftLeft<8>(bytes), weight));
@@ -114,17 +121,17 @@ void blend_rows(const uint8_t* source, ptrdiff_t stride, ptrdiff_t row_bytes, co
   }
 }
 
-/// Output column `x` of the band, as grey levels.
+/// One output column of the band, as grey levels.
 template <int kCount, int kChannels>
-HWY_INLINE std::array<Vector, kChannels> blend_column(const int16_t* columns, const Taps& taps,
-                                                      ptrdiff_t x) {
-  const ptrdiff_t count = kCount != 0 ? kCount : taps.count;
-  const int16_t* in = columns + (ptrdiff_t{taps.first[x]} * kChannels * kLanes);
+HWY_INLINE std::array<Vector, kChannels> blend_column(const int16_t* columns, int first,
+                                                      const Taps::Weight* weights, int any_count) {
+  const ptrdiff_t count = kCount != 0 ? kCount : any_count;
+  const int16_t* in = columns + (ptrdiff_t{first} * kChannels * kLanes);
   std::array<Vector, kChannels> sums;
   // The sums are of (level - 128) * 64. This start adds the 128 back, and a half for rounding.
   for (Vector& sum : sums) sum = hn::Set(kWords, (128 * 64) + 32);
   for (ptrdiff_t k = 0; k < count; ++k) {
-    const Vector weight = broadcast(taps.weights[(x * count) + k]);
+    const Vector weight = broadcast(weights[k * Taps::kBlock]);
     for (Vector& sum : sums) {
       sum = hn::Add(sum, hn::MulFixedPoint15(hn::Load(kWords, in), weight));
       in += kLanes;
@@ -138,13 +145,18 @@ HWY_INLINE std::array<Vector, kChannels> blend_column(const int16_t* columns, co
 
 /// Blends `columns` into `band`: [kChannels, kLanes, taps.first.size()] of grey levels.
 template <int kCount, int kChannels>
-void blend_columns(const int16_t* columns, const Taps& taps, uint8_t* band) {
+void blend_columns(const int16_t* columns, const Taps& taps, uint8_t* band,
+                   WriteAhead& HWY_RESTRICT ahead) {
   const ptrdiff_t stride = std::ssize(taps.first) / 2;
   for (ptrdiff_t x = 0; x < taps.outputs; x += 2 * kGroup) {
+    const int* first = &taps.first[x];
+    const Taps::Weight* weights = taps.weights_of(x);
     std::array<Group, kChannels> pairs;
-    for (ptrdiff_t i = 0; i < kGroup; ++i) {
-      const auto left = blend_column<kCount, kChannels>(columns, taps, x + (2 * i));
-      const auto right = blend_column<kCount, kChannels>(columns, taps, x + (2 * i) + 1);
+    for (ptrdiff_t i = 0; i < kGroup; ++i, first += 2, weights += 2) {
+      ahead.step();
+      const auto left = blend_column<kCount, kChannels>(columns, first[0], weights, taps.count);
+      const auto right =
+          blend_column<kCount, kChannels>(columns, first[1], weights + 1, taps.count);
       for (int c = 0; c < kChannels; ++c) pairs[c][i] = hn::Or(left[c], hn::ShiftLeft<8>(right[c]));
     }
     for (int c = 0; c < kChannels; ++c) {
@@ -185,6 +197,7 @@ HWY_INLINE void write_levels(const uint8_t* levels, ptrdiff_t count, int channel
   const hn::Rebind<uint8_t, decltype(floats)> bytes;
   constexpr ptrdiff_t kStep = hn::MaxLanes(floats);
   ptrdiff_t x = 0;
+  HWY_UNROLL(4)
   for (; x + kStep <= count; x += kStep) {
     const auto level = hn::ConvertTo(floats, hn::PromoteTo(ints, hn::LoadU(bytes, levels + x)));
     const auto centered = hn::Sub(level, hn::Set(floats, offset));
@@ -221,13 +234,17 @@ void resample_bands(const View& source, const Taps& rows, const Taps& columns,
     const uint8_t* pixels = narrow ? widened : source.row(channel, 0);
     const ptrdiff_t stride = narrow ? kVectorBytes : source.row_stride;
 
+    const ptrdiff_t plane_bytes =
+        area({rows.outputs, columns.outputs}) * (destination.normalization != nullptr ? 4 : 1);
+    WriteAhead ahead(destination.data + (channel * plane_bytes), together, plane_bytes);
     for (ptrdiff_t top = 0; top < rows.outputs; top += kLanes) {
-      blend_band_rows(pixels, stride, row_bytes, rows, top, transposed);
-      blend_band_columns(transposed, columns, band);
+      blend_band_rows(pixels, stride, row_bytes, rows, top, transposed, ahead);
+      blend_band_columns(transposed, columns, band, ahead);
       const ptrdiff_t height = std::min(kLanes, rows.outputs - top);
       for (int c = 0; c < together; ++c) {
         const ptrdiff_t first_row = (ptrdiff_t{channel + c} * rows.outputs) + top;
         for (ptrdiff_t y = 0; y < height; ++y) {
+          ahead.step();
           write_levels(band + (((c * kLanes) + y) * band_stride), columns.outputs, channel + c,
                        destination, (first_row + y) * columns.outputs);
         }

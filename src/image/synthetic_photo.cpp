@@ -82,7 +82,7 @@ std::vector<std::byte> synthetic_photo(int label, int longer_side, Random random
   const Colour light_colour = draw_colour(random, 10, 40);
   const Wave light = draw_wave(size, 1, random.uniform(0, std::numbers::pi), random);
   const Wave patches = draw_wave(size, 2.5, random.uniform(0, std::numbers::pi), random);
-  const float grain = draw(random, 4, 22) / 128;
+  const float grain = draw(random, 7, 28) / 128;
 
   std::vector<uint8_t> rgb(size_t{3} * size.height * size.width);
   uint8_t* out = rgb.data();

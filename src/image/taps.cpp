@@ -1,23 +1,31 @@
 #include "image/taps.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstddef>
 
 namespace headrace::image {
 namespace {
 
+constexpr int kBlock = Taps::kBlock;
+
+/// `max(x, 0)` in a form that compilers vectorise.
+float positive_part(float x) {
+  return (x + std::abs(x)) * 0.5F;
+}
+
 struct Tent {
   static constexpr double kRadius = 1;
-  static double at(double x) { return (1 - x + std::abs(1 - x)) / 2; }  // max(1 - x, 0), no branch
+  static float at(float x) { return positive_part(1 - x); }
 };
 
 /// Keys' cubic with a = -1/2.
 struct Cubic {
   static constexpr double kRadius = 2;
-  static double at(double x) {
-    if (x < 1) return (((1.5 * x) - 2.5) * x * x) + 1;
-    return x < 2 ? -0.5 * (x - 1) * (x - 2) * (x - 2) : 0;
+  static float at(float x) {
+    if (x < 1) return (((1.5F * x) - 2.5F) * x * x) + 1;
+    return x < 2 ? -0.5F * (x - 1) * (x - 2) * (x - 2) : 0;
   }
 };
 
@@ -26,7 +34,7 @@ int position(const Stretch& stretch, int output) {
 }
 
 void allot(Taps& taps, int count) {
-  const size_t padded = size_t{Taps::kBlock} * ((taps.outputs + Taps::kBlock - 1) / Taps::kBlock);
+  const size_t padded = size_t{kBlock} * ((taps.outputs + kBlock - 1) / kBlock);
   taps.count = count;
   taps.first.resize(padded);
   taps.weights.resize(padded * count);
@@ -42,37 +50,54 @@ void fill_picking(Taps& taps, const Stretch& stretch, Pick pick) {
   std::ranges::fill(taps.weights, Taps::Weight{Taps::kOne, Taps::kOne});
 }
 
+/// The weights of a block of outputs, whose first inputs lie at `distance` from their centres.
 template <typename Filter>
-void fill_blending(Taps& taps, const Stretch& stretch) {
+void weigh_block(const std::array<float, kBlock>& distance, float step, int count,
+                 Taps::Weight* weights) {
+  const auto value = [&](int i, int k) {
+    return Filter::at(std::abs(distance[i] + static_cast<float>(k)) * step);
+  };
+  std::array<float, kBlock> unit{};
+  for (int k = 0; k < count; ++k) {
+    for (int i = 0; i < kBlock; ++i) unit[i] += value(i, k);
+  }
+  for (float& total : unit) total = Taps::kOne / total;
+
+  // Rounding the running sum, not each weight, keeps the total exact.
+  std::array<float, kBlock> sum{};
+  std::array<int, kBlock> given{};
+  for (int k = 0; k < count; ++k, weights += kBlock) {
+    for (int i = 0; i < kBlock; ++i) {
+      sum[i] += value(i, k);
+      const float biased = (sum[i] * unit[i]) + (Taps::kOne + 0.5F);  // So that the cast floors.
+      const int due = static_cast<int>(biased) - Taps::kOne;
+      const auto share = static_cast<int16_t>(due - given[i]);
+      weights[i] = {share, share};
+      given[i] = due;
+    }
+  }
+}
+
+template <typename Filter>
+void fill_blending(Taps& taps, const Stretch stretch) {
   const double scale = static_cast<double>(stretch.input) / stretch.scaled;
   // Antialiasing: when shrinking, the filter widens to cover every input.
   const double radius = Filter::kRadius * std::max(scale, 1.0);
-  const double step = Filter::kRadius / radius;
+  const auto step = static_cast<float>(Filter::kRadius / radius);
   const int count = std::min(static_cast<int>(std::ceil(2 * radius)), stretch.input);
   allot(taps, count);
 
-  Taps::Weight* weight = taps.weights.data();
-  for (int i = 0; i < stretch.length; ++i) {
-    const double center = scale * (position(stretch, i) + 0.5);
-    const double edge = center - radius + 0.5;
-    const int first = std::clamp(static_cast<int>(edge), 0, stretch.input - count);
-    taps.first[i] = first;
-    const auto value = [&](int k) { return Filter::at(std::abs(first + k + 0.5 - center) * step); };
-
-    double total = 0;
-    for (int k = 0; k < count; ++k) total += value(k);
-    // Rounding the running sum, not each weight, keeps the total exact.
-    const double unit = Taps::kOne / total;
-    double sum = 0;
-    int given = 0;
-    for (int k = 0; k < count; ++k) {
-      sum += value(k);
-      const double biased = (sum * unit) + Taps::kOne + 0.5;  // Positive, so the cast is a floor.
-      const int due = static_cast<int>(biased) - Taps::kOne;
-      const auto share = static_cast<int16_t>(due - given);
-      *weight++ = {share, share};
-      given = due;
+  for (int block = 0; block < stretch.length; block += kBlock) {
+    std::array<float, kBlock> distance{};
+    int* first = &taps.first[block];
+    for (int i = 0; i < kBlock; ++i) {
+      const int output = std::min(block + i, stretch.length - 1);
+      const double center = (scale * (position(stretch, output) + 0.5)) - 0.5;
+      const double past_edge = center - radius + 1;
+      first[i] = std::min(std::max(static_cast<int>(past_edge), 0), stretch.input - count);
+      distance[i] = static_cast<float>(first[i] - center);
     }
+    weigh_block<Filter>(distance, step, count, &taps.weights[static_cast<size_t>(block) * count]);
   }
 }
 

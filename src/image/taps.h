@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <vector>
 
@@ -34,7 +35,13 @@ struct Taps {
   int input_start = 0;  ///< With `input_length`, the inputs that any output reads.
   int input_length = 0;
   std::vector<int> first;       ///< Each output's first input, counted from `input_start`.
-  std::vector<Weight> weights;  ///< [output, count]
+  std::vector<Weight> weights;  ///< [block, count, output in the block]
+
+  /// An output's first weight. Its next is kBlock further on, and the next output's is adjacent.
+  [[nodiscard]] const Weight* weights_of(ptrdiff_t output) const {
+    const ptrdiff_t within = output & (kBlock - 1);
+    return &weights[((output - within) * count) + within];
+  }
 
   /// Fills the tables with torch's filter, in the memory that they have.
   void compute(const Stretch& stretch, Interpolation interpolation);

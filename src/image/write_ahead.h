@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+
+namespace headrace::image {
+
+/// Pulls a destination into the cache a little at a time. A batch is rarely cached, and fetching it
+/// takes as long as computing it, so we do both at once.
+class WriteAhead {
+ public:
+  WriteAhead(const std::byte* data, int planes, ptrdiff_t plane_bytes)
+      : data_(data), planes_(planes), plane_bytes_(plane_bytes) {}
+
+  /// Asks for the next cache line of each plane.
+  void step() {
+    if (offset_ >= plane_bytes_) return;
+    __builtin_prefetch(data_ + offset_, 0, kSecondLevel);
+    if (planes_ == 3) {
+      __builtin_prefetch(data_ + offset_ + plane_bytes_, 0, kSecondLevel);
+      __builtin_prefetch(data_ + offset_ + (2 * plane_bytes_), 0, kSecondLevel);
+    }
+    offset_ += kLineBytes;
+  }
+
+ private:
+  static constexpr ptrdiff_t kLineBytes = 64;
+  static constexpr int kSecondLevel = 2;
+
+  const std::byte* data_;
+  int planes_;
+  ptrdiff_t plane_bytes_;
+  ptrdiff_t offset_ = 0;
+};
+
+}  // namespace headrace::image
