@@ -1,26 +1,18 @@
 """Shuffled float32 batches of a Parquet table that fits in memory."""
 
-from bench.case import Case, Contestant, MemoryLimit, Speedup
+from bench.case import Arguments, Case, Contestant, MemoryLimit, Speedup
 from bench.contestants.table_work import BATCH_ROWS, COLUMNS, FEATURES
 from bench.inputs import Inputs
 
 _FILES = 8
+_RAY_SHUFFLES: list[Arguments] = [{}, {"buffer_rows": 2 * BATCH_ROWS}]
 
 
 def first_epoch(inputs: Inputs) -> Case:
     rows = _rows(inputs)
     table = {"folder": str(inputs.table(rows, _FILES))}
     headrace = Contestant("Headrace", "headrace_table.first_epoch", {**table, "shuffle": "global"})
-    ray = Contestant(
-        "Ray Data",
-        "ray_table.from_files",
-        table,
-        variants=[
-            {"shuffle": "window", "shuffle_rows": 250_000},
-            {"shuffle": "window", "shuffle_rows": 1_000_000},
-            {"shuffle": "buffer", "shuffle_rows": 250_000},
-        ],
-    )
+    ray = Contestant("Ray Data", "ray_table.from_files", table, _RAY_SHUFFLES)
     reading = Contestant(
         "pyarrow, only reading",
         "pyarrow_table.read",
@@ -53,15 +45,7 @@ def later_epochs(inputs: Inputs) -> Case:
             for reuse in (False, True)
         ],
     )
-    ray = Contestant(
-        "Ray Data, materialised",
-        "ray_table.materialised",
-        table,
-        variants=[
-            {"shuffle": "window", "shuffle_rows": 250_000},
-            {"shuffle": "buffer", "shuffle_rows": 250_000},
-        ],
-    )
+    ray = Contestant("Ray Data, materialised", "ray_table.materialised", table, _RAY_SHUFFLES)
     gather = Contestant(
         "bare C++ gather",
         "native.run",

@@ -1,9 +1,11 @@
 """Ray Data on the table, with the two local shuffles that are its fastest.
 
-A "window" permutes `shuffle_rows` rows at a time in the workers. A "buffer" of that many rows
-shuffles in the consumer. Its global `random_shuffle` is far slower, and is left out.
+Both take the files in a random order. Without `buffer_rows`, workers permute the rows of each file;
+with it, the consumer shuffles through a buffer of that size. Ray's global `random_shuffle` is far
+slower, and is left out.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,46 +18,49 @@ from bench.contestants.table_work import BATCH_ROWS, COLUMNS, checked_rows, tabl
 from bench.meters import timed
 
 
-def from_files(folder: str, shuffle: str, shuffle_rows: int) -> Measurement:
-    def epoch(files: list[str]) -> int:
-        if shuffle == "window":
-            return _consume(_map(_read(files), _stack_and_permute, shuffle_rows, "pyarrow"))
-        return _consume(_map(_read(files), _stack, None, "pyarrow"), shuffle_rows)
+def from_files(folder: str, buffer_rows: int | None = None) -> Measurement:
+    def epoch() -> int:
+        blocks = _read(folder, _stack if buffer_rows else _stack_and_permute)
+        return _consume(blocks, buffer_rows)
 
-    files = table_files(folder)
     with local_ray():
-        epoch(files[:2])  # Starts the workers.
-        return timed(lambda: epoch(files))
+        epoch()  # Starts the workers, and touches the object store's memory.
+        return timed(epoch)
 
 
-def materialised(folder: str, shuffle: str, shuffle_rows: int) -> Measurement:
+def materialised(folder: str, buffer_rows: int | None = None) -> Measurement:
     def epoch() -> int:
         blocks = stored.randomize_block_order()
-        if shuffle == "window":
-            return _consume(_map(blocks, _permute, shuffle_rows, "numpy"))
-        return _consume(blocks, shuffle_rows)
+        if not buffer_rows:
+            blocks = blocks.map_batches(_permute, batch_size=None, zero_copy_batch=True)
+        return _consume(blocks, buffer_rows)
 
     with local_ray():
-        stored = _map(_read(table_files(folder)), _stack, None, "pyarrow").materialize()
+        stored = _read(folder, _stack).materialize()
         epoch()
         return timed(epoch)
 
 
-def _read(files: list[str]) -> Any:
+def _read(folder: str, function: Callable[[pa.Table], dict[str, Matrix]]) -> Any:
+    """One task a file, with the older reader: together over twice as fast as Ray's defaults."""
     import ray
 
-    table = ray.data.read_parquet(files, file_extensions=None, shuffle="files")
-    return table.select_columns(COLUMNS)
-
-
-def _map(dataset: Any, function: Any, rows: int | None, batch_format: str) -> Any:
-    return dataset.map_batches(
-        function, batch_size=rows, batch_format=batch_format, zero_copy_batch=True
+    ray.data.DataContext.get_current().use_datasource_v2 = False
+    files = table_files(folder)
+    table = ray.data.read_parquet(
+        files,
+        columns=COLUMNS,
+        file_extensions=None,
+        shuffle="files",
+        override_num_blocks=len(files),
+    )
+    return table.map_batches(
+        function, batch_size=None, batch_format="pyarrow", zero_copy_batch=True
     )
 
 
-def _consume(dataset: Any, buffer_rows: int | None = None) -> int:
-    batches = dataset.iter_batches(batch_size=BATCH_ROWS, local_shuffle_buffer_size=buffer_rows)
+def _consume(blocks: Any, buffer_rows: int | None) -> int:
+    batches = blocks.iter_batches(batch_size=BATCH_ROWS, local_shuffle_buffer_size=buffer_rows)
     return sum(checked_rows(batch["rows"][:, :-1], batch["rows"][:, -1]) for batch in batches)
 
 

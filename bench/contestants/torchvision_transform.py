@@ -25,10 +25,11 @@ DECODERS = {"pillow": _decode_with_pillow, "torchvision": _decode_with_torchvisi
 TRANSFORM = v2.Compose(
     [
         v2.RandomResizedCrop(SIZE, scale=SCALE, ratio=RATIO, antialias=True),
-        v2.RandomHorizontalFlip(),
-        # Planes make the two steps below, and the stacking of a batch, run on whole vectors.
+        # The steps below, and the stacking of a batch, are faster on planes than on pixels.
         torch.Tensor.contiguous,
-        v2.ToDtype(torch.float32, scale=True),
-        v2.Normalize(MEAN, STD, inplace=True),
+        v2.RandomHorizontalFlip(),
+        v2.ToDtype(torch.float32),
+        # This divides by 255 too, which saves a pass.
+        v2.Normalize([255 * x for x in MEAN], [255 * x for x in STD], inplace=True),
     ]
 )
