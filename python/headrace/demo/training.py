@@ -41,7 +41,7 @@ def train(training_set: hr.Dataset, test_set: hr.Dataset, epochs: int) -> Outcom
         for batch in tqdm(batches, desc=f"Epoch {epoch}/{epochs}", unit="batch", leave=False):
             loss = nn.functional.cross_entropy(model(batch["image"]), batch["label"])
             optimizer.zero_grad()
-            loss.backward()  # type: ignore[no-untyped-call]
+            loss.backward()
             optimizer.step()
         seconds += time.perf_counter() - start
         accuracy = _count_hits(model, test_batches) / len(test_set)
