@@ -5,7 +5,7 @@
 namespace headrace {
 
 /// Makes long calls on this thread interruptible. While the scope lives, they call `check` many
-/// times a second, and whatever it throws ends the call. The innermost scope applies.
+/// times a second, and whatever it throws ends the call. Scopes nest.
 class InterruptScope {
  public:
   explicit InterruptScope(std::function<void()> check);
@@ -14,8 +14,10 @@ class InterruptScope {
   InterruptScope& operator=(const InterruptScope&) = delete;
 
  private:
+  friend void check_cancelled();
+
   std::function<void()> check_;
-  const std::function<void()>* outer_;
+  const InterruptScope* outer_;
 };
 
 }  // namespace headrace

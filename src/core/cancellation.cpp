@@ -9,21 +9,21 @@
 namespace headrace {
 namespace {
 
-thread_local const std::function<void()>* innermost_check = nullptr;
+thread_local const InterruptScope* innermost = nullptr;
 
 }  // namespace
 
 InterruptScope::InterruptScope(std::function<void()> check)
-    : check_(std::move(check)), outer_(innermost_check) {
-  innermost_check = &check_;
+    : check_(std::move(check)), outer_(innermost) {
+  innermost = this;
 }
 
 InterruptScope::~InterruptScope() {
-  innermost_check = outer_;
+  innermost = outer_;
 }
 
 void check_cancelled() {
-  if (innermost_check != nullptr) (*innermost_check)();
+  for (const auto* scope = innermost; scope != nullptr; scope = scope->outer_) scope->check_();
 }
 
 void ThreadGroup::start(const char* name, std::function<void()> body) {

@@ -13,7 +13,7 @@ namespace headrace {
 /// Unwinds a background thread that was asked to stop. Users never see it.
 class Cancelled : public std::exception {};
 
-/// Runs this thread's innermost `InterruptScope`, if any. Every long loop calls it.
+/// Runs the checks of this thread's `InterruptScope`s. Every long loop calls it.
 void check_cancelled();
 
 /// Threads on which `check_cancelled` throws `Cancelled` once they are asked to stop. Destroying

@@ -44,10 +44,13 @@ void Progress::show() {
                                ? fmt::format("{:.0f} s left", (seconds / share) - seconds)
                                : fmt::format("{:.1f} s", seconds);
   const std::string figures =
-      fmt::format("{:.0f}% of {} {}, {}", 100 * share, total_, unit_, time);
-  const std::string bar(static_cast<size_t>(share * 16), '#');
-  const std::string line = terminal_ ? fmt::format("\r{} [{:<16}] {}\033[K", title_, bar, figures)
-                                     : fmt::format("headrace: {}: {}\n", title_, figures);
+      total_ == 0 ? time : fmt::format("{:.0f}% of {} {}, {}", 100 * share, total_, unit_, time);
+  const std::string filled(static_cast<size_t>(share * 16), '#');
+  const std::string bar = total_ == 0 ? "" : fmt::format("[{:<16}] ", filled);
+  // A line that wraps could not be drawn over, so wrapping is off while it is written.
+  const std::string line =
+      terminal_ ? fmt::format("\r\033[?7l{}: {}{}\033[K\033[?7h", title_, bar, figures)
+                : fmt::format("headrace: {}: {}\n", title_, figures);
   std::fputs(line.c_str(), stderr);
 }
 

@@ -14,6 +14,9 @@ namespace headrace {
 class Progress {
  public:
   Progress(std::string title, int64_t total, std::string unit);
+
+  /// For work of unknown length.
+  explicit Progress(std::string title) : Progress(std::move(title), 0, "") {}
   ~Progress();
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;

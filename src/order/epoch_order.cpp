@@ -106,11 +106,6 @@ std::vector<BlockRun> EpochOrder::block_runs(int64_t lane, Range sources) const 
 
 OrderSpec resolve_order(Shuffle shuffle, uint64_t seed, int64_t lanes, int64_t window_rows,
                         int64_t row_bytes) {
-  constexpr int64_t kMostLanes = 65536;
-  if (lanes < 0 || lanes > kMostLanes) {
-    fail<ArgumentError>("lanes must be from 1 to {}, not {}", kMostLanes, lanes);
-  }
-  if (window_rows < 0) fail<ArgumentError>("window_rows must be positive, not {}", window_rows);
   if (window_rows != 0 && shuffle != Shuffle::kWindow) {
     fail<ArgumentError>("window_rows needs shuffle='window', not '{}'", name_of(shuffle));
   }
@@ -122,7 +117,8 @@ OrderSpec resolve_order(Shuffle shuffle, uint64_t seed, int64_t lanes, int64_t w
   // These defaults are part of the order that cursors stand for.
   constexpr int64_t kDefaultLanes = 16;
   if (window_rows == 0) {
-    const int64_t fitting = std::clamp<int64_t>(8 * kMiB / std::max<int64_t>(row_bytes, 1), 16, 65536);
+    const int64_t fitting =
+        std::clamp<int64_t>(8 * kMiB / std::max<int64_t>(row_bytes, 1), 16, 65536);
     window_rows = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(fitting)));
   }
   return {shuffle, seed, lanes == 0 ? kDefaultLanes : lanes, window_rows};

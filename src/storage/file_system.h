@@ -57,6 +57,10 @@ class FileSystem {
   virtual void remove(const std::string& path) const = 0;
 };
 
+/// What every `File::read` throws for a range past the file's end, and for a changed file.
+void check_range(const FileInfo& file, int64_t offset, int64_t bytes);
+[[noreturn]] void fail_changed(const FileInfo& file);
+
 /// The file system that holds `path`.
 std::shared_ptr<const FileSystem> file_system_for(const std::string& path);
 

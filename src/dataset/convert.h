@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "headrace/schema.h"
+
+namespace headrace {
+
+/// A value that its new type cannot hold.
+struct Overflow {
+  int64_t index;
+  std::string value;
+};
+
+/// Converts `count` numbers, unless one overflows: then `out` holds nothing of use.
+std::optional<Overflow> convert(const std::byte* in, DType from, std::byte* out, DType to,
+                                int64_t count);
+
+}  // namespace headrace

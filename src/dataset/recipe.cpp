@@ -1,0 +1,103 @@
+#include "dataset/recipe.h"
+
+#include <nlohmann/json.hpp>
+
+#include "core/fail.h"
+
+using Json = nlohmann::json;
+
+/// A variant is [index, value], so alternatives may only be added at the end.
+template <typename... Alternatives>
+struct nlohmann::adl_serializer<std::variant<Alternatives...>> {
+  static void to_json(Json& json, const std::variant<Alternatives...>& value) {
+    std::visit([&](const auto& held) { json = Json::array({value.index(), Json(held)}); }, value);
+  }
+  static void from_json(const Json& json, std::variant<Alternatives...>& value) {
+    size_t index = 0;
+    const auto wanted = json.at(0).get<size_t>();
+    if (!((index++ == wanted && (value = json.at(1).get<Alternatives>(), true)) || ...)) {
+      throw headrace::DataError("the dataset's plan has a step that this Headrace does not know");
+    }
+  }
+};
+
+template <typename T>
+struct nlohmann::adl_serializer<std::optional<T>> {
+  static void to_json(Json& json, const std::optional<T>& value) {
+    json = value ? Json(*value) : Json();
+  }
+  static void from_json(const Json& json, std::optional<T>& value) {
+    value = json.is_null() ? std::nullopt : std::optional(json.get<T>());
+  }
+};
+
+namespace headrace {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ParquetOptions, columns)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ImageFolderOptions, classes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(IdxOptions, labels)
+
+namespace image {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Size, height, width)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Resize, size, shorter_side, max_size, interpolation)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CenterCrop, size)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RandomCrop, size, padding, pad_if_needed, fill, padding_mode)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RandomResizedCrop, size, scale, ratio, interpolation)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RandomHorizontalFlip, p)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Normalize, mean, std)
+
+}  // namespace image
+
+namespace recipe {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ReadParquet, paths, options)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ReadImages, root, options)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ReadIdx, images, options)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Select, columns)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Stack, name, columns, dtype)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Cast, column, dtype)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DecodeImage, column, steps)
+static void to_json(Json& json, const Cache& /*verb*/) {
+  json = Json::object();
+}
+static void from_json(const Json& /*json*/, Cache& /*verb*/) {}
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Recipe, reader, verbs, fingerprint)
+
+namespace {
+
+constexpr int kVersion = 1;
+
+/// CBOR, unlike JSON text, takes file names that are not UTF-8.
+std::string to_bytes(const Json& json) {
+  std::string bytes;
+  Json::to_cbor(json, bytes);
+  return bytes;
+}
+
+}  // namespace
+
+std::string encode(const Recipe& recipe) {
+  return to_bytes({{"version", kVersion}, {"recipe", recipe}});
+}
+
+std::string encode(const std::vector<image::Step>& steps) {
+  return to_bytes(steps);
+}
+
+Recipe decode(std::string_view bytes) {
+  try {
+    const Json json = Json::from_cbor(bytes);
+    if (const int version = json.at("version"); version != kVersion) {
+      fail<DataError>(
+          "the dataset's plan has format version {}, and this Headrace reads version {}", version,
+          kVersion);
+    }
+    return json.at("recipe").get<Recipe>();
+  } catch (const Json::exception& error) {
+    fail<DataError>("the dataset's plan is damaged: {}", error.what());
+  }
+}
+
+}  // namespace recipe
+}  // namespace headrace

@@ -1,0 +1,112 @@
+#include "dataset/stack.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "dataset/convert.h"
+#include "dataset/interleave.h"
+
+namespace headrace {
+namespace {
+
+class Stack : public Transform {
+ public:
+  Stack(const std::vector<NodePtr>& inputs, const Field& out)
+      : dtype_(out.dtype), row_bytes_(out.row_bytes()) {
+    for (const NodePtr& input : inputs) {
+      fields_.push_back(input->field);
+      widths_.push_back(input->field.row_values() * size_of(dtype_));
+    }
+  }
+
+  void apply(std::span<const Column* const> inputs, Column& out,
+             const RowContext& rows) const override {
+    const int64_t count = std::ssize(rows.ids);
+    if (inputs.size() == 1) {
+      convert_rows(0, *inputs[0], {0, count}, out.values.data(), rows);
+      return;
+    }
+    // Convert a strip of each column, then interleave the strips while they are in the CPU's cache.
+    const int64_t strip_rows = std::max<int64_t>(24 * kKiB / row_bytes_ / 16 * 16, 16);
+    const Buffer strips = rows.pool.allocate(std::min(strip_rows, count) * row_bytes_);
+    std::vector<const std::byte*> parts(inputs.size());
+    for (int64_t first = 0; first < count; first += strip_rows) {
+      const Range strip{first, std::min(count, first + strip_rows)};
+      std::byte* free = strips.data();
+      for (size_t i = 0; i < inputs.size(); ++i) {
+        if (fields_[i].dtype == dtype_) {
+          parts[i] = inputs[i]->values.data() + (first * widths_[i]);
+          continue;
+        }
+        convert_rows(i, *inputs[i], strip, free, rows);
+        parts[i] = free;
+        free += strip.size() * widths_[i];
+      }
+      interleave(parts, widths_, strip.size(), out.values.data() + (first * row_bytes_),
+                 row_bytes_);
+    }
+  }
+
+ private:
+  void convert_rows(size_t index, const Column& column, Range range, std::byte* out,
+                    const RowContext& rows) const {
+    const Field& field = fields_[index];
+    const int64_t values = field.row_values();
+    const auto overflow = convert(column.values.data() + (range.begin * field.row_bytes()),
+                                  field.dtype, out, dtype_, range.size() * values);
+    if (overflow) {
+      fail<DataError>("column '{}' holds {} in {}, which does not fit {}; choose a wider dtype",
+                      field.name, overflow->value,
+                      rows.source.locate(rows.ids[range.begin + (overflow->index / values)]),
+                      name_of(dtype_));
+    }
+  }
+
+  std::vector<Field> fields_;
+  std::vector<int64_t> widths_;
+  DType dtype_;
+  int64_t row_bytes_;
+};
+
+void require_numbers(std::string_view verb, const Field& field) {
+  if (field.ragged()) {
+    fail<ArgumentError>("{} needs numbers in a fixed shape, but column '{}' is {}", verb,
+                        field.name, field.type_name());
+  }
+}
+
+NodePtr make_node(Field field, std::vector<NodePtr> inputs) {
+  auto transform = std::make_shared<Stack>(inputs, field);
+  return derive({.field = std::move(field), .transform = transform, .inputs = std::move(inputs)},
+                "stack");
+}
+
+}  // namespace
+
+NodePtr stack_node(const std::string& name, std::vector<NodePtr> inputs,
+                   std::optional<DType> dtype) {
+  if (inputs.empty()) fail<ArgumentError>("stack('{}') needs at least one column", name);
+  const Field& first = inputs.front()->field;
+  int64_t values = 0;
+  for (const NodePtr& input : inputs) {
+    require_numbers("stack", input->field);
+    values += input->field.row_values();
+    if (!dtype && input->field.dtype != first.dtype) {
+      fail<ArgumentError>("cannot stack '{}' ({}) with '{}' ({}); pass a dtype, such as float32",
+                          first.name, name_of(first.dtype), input->field.name,
+                          name_of(input->field.dtype));
+    }
+  }
+  Field field{.name = name, .dtype = dtype.value_or(first.dtype), .shape = {values}};
+  return make_node(std::move(field), std::move(inputs));
+}
+
+NodePtr cast_node(const NodePtr& input, DType dtype) {
+  require_numbers("cast", input->field);
+  if (input->field.dtype == dtype) return input;
+  Field field = input->field;
+  field.dtype = dtype;
+  return make_node(std::move(field), {input});
+}
+
+}  // namespace headrace

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <arrow/io/interfaces.h>
+#include <arrow/result.h>
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "core/arithmetic.h"
+#include "headrace/buffer.h"
+#include "storage/file_system.h"
+
+namespace headrace {
+
+/// Where a data page starts.
+struct PageMark {
+  int64_t row = 0;  ///< Within its row group.
+  int64_t offset = 0;
+};
+
+/// The pages of one column chunk that earlier readers came across, so that a later one can start in
+/// the middle without going through every header before. Thread-safe.
+class PageMarks {
+ public:
+  void add(PageMark mark);
+
+  /// The first data page, and the last known page that starts at or before `row`. Both are zero
+  /// until the first has been added.
+  [[nodiscard]] std::pair<PageMark, PageMark> find(int64_t row) const;
+
+ private:
+  mutable std::mutex mutex_;
+  std::vector<PageMark> marks_;
+};
+
+/// One column chunk as the stream that Arrow's page reader takes. It holds one page at a time: what
+/// a call returns is valid until the next. Our errors pass through Arrow as exceptions.
+class ChunkStream : public arrow::io::InputStream {
+ public:
+  /// On reaching `jump.begin`, the stream goes on from `jump.end`.
+  ChunkStream(std::shared_ptr<const File> file, Range bytes, Range jump);
+
+  /// The offset of the page header that was read last.
+  [[nodiscard]] int64_t page_offset() const { return page_offset_; }
+
+  arrow::Result<std::string_view> Peek(int64_t bytes) override;
+  arrow::Result<std::shared_ptr<arrow::Buffer>> Read(int64_t bytes) override;
+  arrow::Result<int64_t> Read(int64_t bytes, void* out) override;
+  [[nodiscard]] arrow::Result<int64_t> Tell() const override { return position_; }
+  arrow::Status Close() override { return arrow::Status::OK(); }
+  [[nodiscard]] bool closed() const override { return false; }
+
+  /// Makes the next read, by which Arrow passes over a page, cost nothing.
+  void skip_page() { skipping_ = true; }
+
+ private:
+  std::string_view view(int64_t bytes);
+
+  std::shared_ptr<const File> file_;
+  int64_t position_;
+  int64_t end_;
+  Range jump_;
+  int64_t page_offset_ = 0;
+  bool skipping_ = false;
+  Buffer buffer_;
+  Range held_;
+};
+
+}  // namespace headrace

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/arithmetic.h"
+#include "core/buffer_pool.h"
+#include "headrace/batch.h"
+#include "headrace/schema.h"
+
+namespace headrace {
+
+/// What is known of a source without reading its rows.
+struct Manifest {
+  Schema schema;
+  std::vector<int64_t> cell_bytes;  ///< Each column's mean size in a row; an estimate if ragged.
+
+  /// The first id of each block, then the row count. No block is empty.
+  std::vector<int64_t> block_starts = {0};
+
+  /// The mean size of a row with all its columns, readable or not. The default window depends on
+  /// it, so a format must never change how it is computed.
+  int64_t row_bytes = 0;
+
+  std::string fingerprint;  ///< For cursors: equal for a moved copy of the files.
+  std::string identity;     ///< For the host cache: different once a file changes.
+  std::string title;        ///< For messages.
+
+  bool random_access = false;  ///< Whether `take` is cheap.
+
+  [[nodiscard]] int64_t rows() const { return block_starts.back(); }
+  [[nodiscard]] int64_t blocks() const { return std::ssize(block_starts) - 1; }
+  [[nodiscard]] int64_t block_of(int64_t id) const;
+  [[nodiscard]] Range block_ids(int64_t block) const {
+    return {block_starts[block], block_starts[block + 1]};
+  }
+};
+
+/// Reads on through part of one block, on one thread at a time.
+class Scanner {
+ public:
+  virtual ~Scanner() = default;
+
+  /// Reads exactly `rows` rows. Array columns arrive with `values` to fill; a ragged column's cells
+  /// stay valid until the next call.
+  virtual void next(int64_t rows, std::span<Column> out) = 0;
+};
+
+/// The rows of one format. Immutable and thread-safe. It never decodes images.
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  [[nodiscard]] const Manifest& manifest() const { return manifest_; }
+
+  /// Starts reading `columns` of `ids`, which lie in one block. The source and `pool` outlive the
+  /// scanner. The default is built on `take`; a source overrides at least one of the two.
+  [[nodiscard]] virtual std::unique_ptr<Scanner> scan(Range ids, std::span<const int> columns,
+                                                      const BufferPool& pool) const;
+
+  /// The most memory that one such scanner holds, apart from the rows that it gives.
+  [[nodiscard]] virtual int64_t scanner_bytes(std::span<const int> columns) const;
+
+  /// Reads any rows, if the manifest has `random_access`. Array columns arrive with `values` to
+  /// fill; ragged ones leave with their `owners`.
+  virtual void take(std::span<const int64_t> ids, std::span<const int> columns,
+                    std::span<Column> out, const BufferPool& pool) const;
+
+  /// Where a row is stored, for errors: "row 7 of '/data/a.parquet'".
+  [[nodiscard]] virtual std::string locate(int64_t id) const = 0;
+
+ protected:
+  Manifest manifest_;
+};
+
+}  // namespace headrace

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <span>
+
+#include "order/epoch_order.h"
+#include "order/schedule.h"
+
+namespace headrace {
+
+/// The steps that one rank goes through from some start on, over all later epochs. Ticks number
+/// them without a break, from the top of the first epoch. Thread-safe.
+class Course {
+ public:
+  static constexpr int64_t kEndless = std::numeric_limits<int64_t>::max();
+
+  struct Start {
+    int64_t epoch = 0;
+    int64_t step = 0;
+    int64_t end_epoch = kEndless;  ///< Nothing is prepared for this epoch or later ones.
+  };
+
+  /// An epoch has at least one step. `block_starts` outlives the course.
+  Course(const Schedule& schedule, const OrderSpec& spec, std::span<const int64_t> block_starts,
+         Start start)
+      : schedule_(schedule), spec_(spec), block_starts_(block_starts), start_(start) {}
+
+  [[nodiscard]] const Schedule& schedule() const { return schedule_; }
+  [[nodiscard]] const OrderSpec& spec() const { return spec_; }
+  [[nodiscard]] const Start& start() const { return start_; }
+
+  [[nodiscard]] int64_t epoch_of(int64_t tick) const {
+    return start_.epoch + (tick / schedule_.steps());
+  }
+  [[nodiscard]] int64_t step_of(int64_t tick) const { return tick % schedule_.steps(); }
+  [[nodiscard]] bool has(int64_t tick) const { return epoch_of(tick) < start_.end_epoch; }
+
+  [[nodiscard]] std::shared_ptr<const EpochOrder> order(int64_t epoch) const;
+
+ private:
+  Schedule schedule_;
+  OrderSpec spec_;
+  std::span<const int64_t> block_starts_;
+  Start start_;
+  mutable std::mutex mutex_;
+  mutable std::map<int64_t, std::shared_ptr<const EpochOrder>> recent_;
+};
+
+}  // namespace headrace

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "headrace/buffer.h"
+#include "headrace/error.h"
+
+namespace headrace {
+
+/// A disk, a quota or the host cache has no room.
+class NoSpaceError : public BudgetError {
+ public:
+  using BudgetError::BudgetError;
+};
+
+/// Throws the error that fits `errno`, as "cannot <action> '<path>': <reason>".
+[[noreturn]] void fail_system_call(std::string_view action, std::string_view path);
+
+/// An open local file, with the name to use for it in errors. Reads and writes are thread-safe.
+class Descriptor {
+ public:
+  Descriptor(int number, std::string name) : number_(number), name_(std::move(name)) {}
+  Descriptor(Descriptor&& other) noexcept;
+  Descriptor& operator=(Descriptor&& other) noexcept;
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor();
+
+  /// A file that `flags` creates is private to its user.
+  static Descriptor open(const std::string& path, int flags);
+
+  /// Nothing where `open` would throw.
+  static std::optional<Descriptor> try_open(const std::string& path, int flags);
+
+  /// A file without a name in `folder`, which vanishes with its last descriptor.
+  static Descriptor unnamed(const std::string& folder);
+
+  [[nodiscard]] int number() const { return number_; }
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] int64_t size() const;
+
+  /// A path by which this user's processes can open the file while this descriptor lives.
+  [[nodiscard]] std::string process_path() const;
+
+  /// Both move every byte or throw.
+  void read(int64_t offset, std::span<std::byte> out) const;
+  void write(int64_t offset, std::span<const std::byte> bytes) const;
+
+  /// Claims disk for the first `bytes`, so that a full disk is an error now and no SIGBUS later.
+  void allocate(int64_t bytes) const;
+  void truncate(int64_t bytes) const;
+
+  /// Maps the first `bytes`, on huge pages where the file system has them.
+  [[nodiscard]] Buffer map(int64_t bytes, bool writable) const;
+
+  /// `flock`. It ends with the descriptor, so also with a killed process.
+  [[nodiscard]] bool try_lock(bool exclusive) const;
+  void lock(bool exclusive) const;
+
+ private:
+  int number_;
+  std::string name_;
+};
+
+template <typename T>
+std::span<std::byte> bytes_of(T& value) {
+  return std::as_writable_bytes(std::span(&value, 1));
+}
+
+/// Makes a folder and those above it. `mode` applies to the last.
+void make_folders(const std::string& path, unsigned mode);
+
+struct DiskSpace {
+  int64_t total_bytes;
+  int64_t free_bytes;
+};
+DiskSpace disk_space(const std::string& folder);
+
+}  // namespace headrace

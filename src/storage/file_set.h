@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/fingerprint.h"
+#include "storage/file_system.h"
+
+namespace headrace {
+
+/// The files of one dataset.
+struct FileSet {
+  std::shared_ptr<const FileSystem> file_system;
+  std::vector<FileInfo> files;
+  std::string root;  ///< The deepest folder above them all, with a closing slash.
+
+  FileSet(std::shared_ptr<const FileSystem> system, std::vector<FileInfo> members);
+
+  [[nodiscard]] std::unique_ptr<File> open(size_t index) const {
+    return file_system->open(files[index]);
+  }
+
+  /// Relative names and sizes: the same for a moved copy.
+  [[nodiscard]] Fingerprint fingerprint() const;
+
+  /// Full names, sizes and times: different once any file is moved or changed.
+  [[nodiscard]] std::string identity() const;
+
+  /// The only file, or the root: what to call the dataset in messages.
+  [[nodiscard]] std::string title() const;
+};
+
+/// Expands absolute files, folders and globs (`*`, `?`, `[a-z]`, and `**` for any depth) into
+/// files sorted by path. Within folders and wildcards, names that start with '.' or '_' and
+/// folder markers are passed over. Throws NotFoundError for a path that gives no file.
+FileSet find_files(const std::vector<std::string>& paths);
+
+}  // namespace headrace
