@@ -1,0 +1,9 @@
+#pragma once
+
+#include "headrace/byte_size.h"
+#include "headrace/cache.h"
+#include "headrace/dataset.h"
+#include "headrace/error.h"
+#include "headrace/interrupt.h"
+#include "headrace/loader.h"
+#include "headrace/warning.h"

@@ -1,0 +1,123 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <iterator>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "headrace/batch.h"
+#include "headrace/cursor.h"
+#include "headrace/dataset.h"
+#include "headrace/loader_options.h"
+
+namespace headrace {
+
+/// One loader's figures since it was made.
+struct LoaderStats {
+  int64_t batches = 0;
+  int64_t rows = 0;
+  double wait_seconds = 0;                      ///< Spent by the consumer in `next`.
+  double startup_seconds = 0;                   ///< The part of that before the first batch.
+  std::array<double, kStages> stage_seconds{};  ///< By `Stage`, summed over threads.
+  int64_t rows_read = 0;                        ///< From the dataset's files rather than a cache.
+  std::vector<int64_t> skipped_ids;
+
+  // Empty until the first batch is asked for.
+  std::string strategy;  ///< "direct", "row store", "stream" or "scatter".
+  int64_t threads = 0;
+  int64_t prefetch = 0;
+  int64_t memory_bytes = 0;  ///< Of stored rows and batches, now.
+  int64_t scratch_bytes = 0;
+};
+
+/// Gives one rank's batches, prepared ahead on its own threads.
+///
+///     for (int epoch = 0; epoch < 4; ++epoch) {
+///       for (const Batch& batch : loader) train(batch);
+///     }
+///
+/// Any thread may call it; `state`, `stats` and `close` do not wait for a `next` in progress.
+/// Once it has started, using it in a forked child is a StateError.
+class Loader {
+  class State;
+
+ public:
+  /// One pass: the rest of an epoch after `restore`, else a whole one. It begins with its first
+  /// `next`, and from then on earlier passes throw StateError.
+  class Pass {
+   public:
+    /// Nothing once the epoch has ended. If it throws, the cursor has not moved.
+    std::optional<Batch> next();
+
+   private:
+    friend Loader;
+    explicit Pass(std::shared_ptr<State> state) : state_(std::move(state)) {}
+
+    std::shared_ptr<State> state_;
+    int64_t number_ = 0;  ///< Zero before it begins.
+    bool ended_ = false;
+  };
+
+  class Iterator {
+   public:
+    using value_type = Batch;
+    using difference_type = std::ptrdiff_t;
+
+    explicit Iterator(Pass pass) : pass_(std::move(pass)), batch_(pass_.next()) {}
+    const Batch& operator*() const { return batch_.value(); }
+    Iterator& operator++() {
+      batch_.reset();
+      batch_ = pass_.next();
+      return *this;
+    }
+    void operator++(int) { ++*this; }
+    bool operator==(std::default_sentinel_t /*end*/) const { return !batch_; }
+
+   private:
+    Pass pass_;
+    std::optional<Batch> batch_;
+  };
+
+  /// Checks the options; reads nothing and starts no thread until the first batch is asked for.
+  Loader(Dataset dataset, LoaderOptions options);
+
+  [[nodiscard]] Pass pass() { return Pass(state_); }
+  Iterator begin() { return Iterator(pass()); }
+  static std::default_sentinel_t end() { return {}; }
+
+  [[nodiscard]] const Dataset& dataset() const;
+
+  /// Steps in a whole epoch, the same on every rank.
+  [[nodiscard]] int64_t size() const;
+
+  /// These three are settled by the first batch; before it they tell what they would be.
+  [[nodiscard]] int64_t rank() const;
+  [[nodiscard]] int64_t world_size() const;
+  [[nodiscard]] int64_t global_batch_size() const;
+
+  /// The rank and world size of a framework's process group, which count for more than the
+  /// environment's and less than the options'. Without effect once they are settled.
+  void suggest_placement(int64_t rank, int64_t world_size);
+
+  /// Moves to the top of another epoch. For the current one it does nothing.
+  void set_epoch(int64_t epoch);
+
+  /// The place after the last batch given. The epoch advances with its last batch.
+  [[nodiscard]] Cursor state() const;
+
+  /// Makes the next pass start at `cursor`. Throws CursorError if it is for other data or order.
+  void restore(const Cursor& cursor);
+
+  [[nodiscard]] LoaderStats stats() const;
+
+  /// Stops the threads and frees memory and scratch. Batches that are held stay valid.
+  void close();
+
+ private:
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace headrace

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "headrace/cursor.h"
+#include "headrace/stage.h"
+
+namespace headrace {
+
+enum class OnError : uint8_t {
+  kRaise,
+  kSkip,  ///< A row whose image cannot be decoded leaves a hole in its batch.
+};
+
+struct LoaderOptions {
+  // These decide which rows a step holds.
+
+  /// Rows per rank, or over all ranks: exactly one is needed. The global batch that `batch_size`
+  /// implies is frozen at the first step, and a restored cursor's replaces it.
+  std::optional<int64_t> batch_size;
+  std::optional<int64_t> global_batch_size;
+  Shuffle shuffle = Shuffle::kNone;
+  uint64_t seed = 0;
+  bool drop_last = false;
+  std::optional<int64_t> lanes;        ///< 16 for a window shuffle, 1 for blocks.
+  std::optional<int64_t> window_rows;  ///< Per lane. By default about 8 MiB of stored rows.
+
+  // These decide which part of a step is this loader's. By default torchrun's, else Slurm's.
+
+  std::optional<int64_t> rank;
+  std::optional<int64_t> world_size;
+
+  // These change speed and resources, never rows.
+
+  std::optional<int64_t> threads;   ///< By default this rank's share of the usable CPUs.
+  std::optional<int64_t> prefetch;  ///< Batches made ahead. By default about 16 MiB, at least 2.
+  std::optional<int64_t> memory_bytes;  ///< By default half of the host's.
+  std::optional<std::string> scratch;   ///< For a global shuffle on disk. By default the cache's.
+  std::optional<int64_t> buckets;       ///< Setting it puts a global shuffle on disk, fit or not.
+  std::optional<int64_t> epochs_ahead;  ///< Scattered early. By default 1, if scratch has room.
+  std::optional<int64_t> epochs;        ///< If known; then nothing is prepared past the last.
+
+  OnError on_error = OnError::kRaise;
+  int64_t max_errors = 100;  ///< The most rows that this loader may skip in one epoch.
+
+  /// Called on the loader's threads after each task.
+  std::function<void(const StageEvent&)> observer;
+};
+
+}  // namespace headrace

@@ -1,0 +1,65 @@
+#include "loader/budget.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "core/host.h"
+#include "headrace/byte_size.h"
+#include "loader/placement.h"
+
+namespace headrace {
+namespace {
+
+/// A `for` loop holds one batch while it asks for the next, and then both for a moment.
+constexpr int64_t kBatchesHeld = 2;
+
+/// A row's id, its source and a pointer to its record.
+constexpr int64_t kRowOverhead = 24;
+
+}  // namespace
+
+Budget::Budget(const LoaderOptions& options, const Program& program, int64_t batch_rows)
+    : total_bytes_(options.memory_bytes.value_or(usable_memory_bytes() / 2)),
+      batch_bytes_(batch_rows * (row_bytes_of(program.outputs()) + int64_t{sizeof(int64_t)})),
+      shared_threads_(static_cast<int>(options.threads.value_or(usable_cpus()))),
+      depth_is_fixed_(options.prefetch.has_value()),
+      threads_are_fixed_(options.threads.has_value()) {
+  const int64_t row_bytes = program.working_bytes() + kRowOverhead;
+  piece_rows_ = std::clamp<int64_t>(384 * kKiB / row_bytes, 1, std::min<int64_t>(batch_rows, 8192));
+  prefetch_.thread_pool_bytes = 2 * piece_rows_ * row_bytes;
+  const int64_t share =
+      std::min(shared_threads_ / ranks_on_host(), total_bytes_ / 8 / prefetch_.thread_pool_bytes);
+  prefetch_.threads = static_cast<int>(options.threads.value_or(std::max<int64_t>(share, 1)));
+
+  // Few batches stay in the CPU's cache; but there must be pieces enough for all threads.
+  const int64_t pieces = divide_up(batch_rows, piece_rows_);
+  const int64_t wanted = std::max(std::clamp<int64_t>(16 * kMiB / batch_bytes_, 2, 64),
+                                  1 + divide_up(int64_t{2} * prefetch_.threads, pieces));
+  const int64_t affordable = std::max<int64_t>((total_bytes_ / 4 / batch_bytes_) - kBatchesHeld, 1);
+  prefetch_.depth = options.prefetch.value_or(std::min(wanted, affordable));
+}
+
+int64_t Budget::batch_pool_bytes() const {
+  // The pool rounds sizes up by as much as a sixteenth.
+  return (prefetch_.depth + kBatchesHeld) * (batch_bytes_ + (batch_bytes_ / 16) + kKiB);
+}
+
+int64_t Budget::taken_bytes() const {
+  return stored_bytes_ + batch_pool_bytes() + (prefetch_.threads * prefetch_.thread_pool_bytes);
+}
+
+void Budget::require(int64_t bytes, std::string_view purpose, std::string_view alternative) {
+  if (bytes > supply_bytes() && !depth_is_fixed_) prefetch_.depth = 1;
+  if (bytes > supply_bytes() && !threads_are_fixed_) prefetch_.threads = 1;
+  if (bytes <= supply_bytes()) return;
+  const std::string rows =
+      bytes > 0 ? fmt::format("{} takes {}, and ", purpose, format_bytes(bytes)) : "";
+  fail<BudgetError>(
+      "the memory budget of {} is too small: {}{} batches take {}. Pass memory='{}' "
+      "or more, or {}",
+      format_bytes(total_bytes_), rows, prefetch_.depth + kBatchesHeld,
+      format_bytes(batch_pool_bytes()), format_bytes(taken_bytes() + bytes),
+      taken_bytes() > bytes ? "lower the batch size or prefetch" : alternative);
+}
+
+}  // namespace headrace

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "dataset/program.h"
+#include "headrace/loader_options.h"
+#include "loader/prefetcher.h"
+
+namespace headrace {
+
+/// How a loader's memory and CPUs are shared out between making batches and supplying rows.
+class Budget {
+ public:
+  /// `program` makes batches of up to `batch_rows` rows.
+  Budget(const LoaderOptions& options, const Program& program, int64_t batch_rows);
+
+  [[nodiscard]] int64_t piece_rows() const { return piece_rows_; }
+  [[nodiscard]] int64_t batch_pool_bytes() const;
+  [[nodiscard]] const Prefetcher::Settings& prefetch() const { return prefetch_; }
+
+  /// For work that this loader does for all ranks of the host while they wait.
+  [[nodiscard]] int shared_threads() const { return shared_threads_; }
+
+  /// What batches and earlier stores leave for the rows. May be negative.
+  [[nodiscard]] int64_t supply_bytes() const { return total_bytes_ - taken_bytes(); }
+  [[nodiscard]] int64_t stored_bytes() const { return stored_bytes_; }
+  void set_stored_bytes(int64_t bytes) { stored_bytes_ = bytes; }
+
+  /// Makes `bytes` available to the supply, with less prefetch if that was left to us. Else throws
+  /// a BudgetError that says what `memory` would do for `purpose`, or what `alternative` there is.
+  void require(int64_t bytes, std::string_view purpose, std::string_view alternative);
+
+ private:
+  [[nodiscard]] int64_t taken_bytes() const;
+
+  int64_t total_bytes_;
+  int64_t batch_bytes_;
+  int64_t piece_rows_;
+  int64_t stored_bytes_ = 0;
+  int shared_threads_;
+  bool depth_is_fixed_;
+  bool threads_are_fixed_;
+  Prefetcher::Settings prefetch_{};
+};
+
+}  // namespace headrace

@@ -1,0 +1,59 @@
+#include "loader/check_options.h"
+
+#include "core/fail.h"
+#include "dataset/plan.h"
+#include "loader/placement.h"
+#include "order/epoch_order.h"
+
+namespace headrace {
+namespace {
+
+void check_range(std::string_view name, std::optional<int64_t> value, int64_t least, int64_t most) {
+  if (value && *value < least) {
+    fail<ArgumentError>("{} must be at least {}, not {}", name, least, *value);
+  }
+  if (value && *value > most) {
+    fail<ArgumentError>("{} must be at most {}, not {}", name, most, *value);
+  }
+}
+
+}  // namespace
+
+OrderSpec check_options(const Dataset& dataset, const LoaderOptions& options) {
+  if (options.batch_size.has_value() == options.global_batch_size.has_value()) {
+    fail<ArgumentError>("give either batch_size (rows per rank) or global_batch_size{}",
+                        options.batch_size ? ", not both" : "");
+  }
+  constexpr int64_t kMostRows = int64_t{1} << 40;
+  constexpr int64_t kMostRanks = int64_t{1} << 20;
+  constexpr int64_t kNoLimit = int64_t{1} << 62;
+  check_range("batch_size", options.batch_size, 1, kMostRows);
+  check_range("global_batch_size", options.global_batch_size, 1, kMostRows);
+  check_range("lanes", options.lanes, 1, 65536);
+  check_range("window_rows", options.window_rows, 1, kMostRows);
+  check_range("rank", options.rank, 0, kMostRanks);
+  check_range("world_size", options.world_size, 1, kMostRanks);
+  check_range("threads", options.threads, 1, 1024);
+  check_range("prefetch", options.prefetch, 0, 65536);
+  check_range("memory", options.memory_bytes, 1, kNoLimit);
+  check_range("buckets", options.buckets, 1, 1 << 20);
+  check_range("epochs_ahead", options.epochs_ahead, 0, 1024);
+  check_range("epochs", options.epochs, 1, kNoLimit);
+  check_range("max_errors", options.max_errors, 0, kNoLimit);
+  if (options.rank && options.world_size) resolve_placement(options, std::nullopt);
+
+  const Manifest& manifest = dataset.plan()->source->manifest();
+  const Schema schema = dataset.schema();
+  if (schema.empty()) fail<ArgumentError>("'{}' has no columns", manifest.title);
+  for (const Field& field : schema) {
+    if (field.kind != Kind::kUnsupported) continue;
+    fail<ArgumentError>(
+        "column '{}' of '{}' has the type {}, which cannot be read; leave it out "
+        "with select()",
+        field.name, manifest.title, field.stored_type);
+  }
+  return resolve_order(options.shuffle, options.seed, options.lanes.value_or(0),
+                       options.window_rows.value_or(0), manifest.row_bytes);
+}
+
+}  // namespace headrace

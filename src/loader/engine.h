@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "headrace/loader.h"
+#include "loader/prefetcher.h"
+#include "loader/strategy.h"
+
+namespace headrace {
+
+/// A started loader's machinery, for one schedule. It gives any step, and the next one quickest.
+class Engine {
+ public:
+  /// Builds or finds the row stores that the plan needs. `meter` outlives the engine.
+  Engine(const Plan& plan, const LoaderOptions& options, const OrderSpec& order,
+         const Schedule& schedule, Meter& meter);
+
+  [[nodiscard]] const Schedule& schedule() const { return schedule_; }
+
+  FinishedStep step(int64_t epoch, int64_t step);
+
+  /// Fills in the figures that it knows. Safe during another thread's `step`.
+  void describe(LoaderStats& stats) const;
+
+ private:
+  /// One course and the threads that are on it.
+  struct Run {
+    Run(Engine& engine, Course::Start start);
+
+    Course course;
+    std::unique_ptr<Supply> supply;
+    Prefetcher prefetcher;
+  };
+
+  Schedule schedule_;
+  OrderSpec order_;
+  int64_t end_epoch_;
+  Meter& meter_;
+  Strategy strategy_;
+  std::optional<Run> run_;
+};
+
+}  // namespace headrace

@@ -1,0 +1,267 @@
+#include "headrace/loader.h"
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+#include <thread>
+
+#include "core/fail.h"
+#include "core/fork_guard.h"
+#include "core/stopwatch.h"
+#include "dataset/plan.h"
+#include "headrace/interrupt.h"
+#include "headrace/warning.h"
+#include "loader/bookmark.h"
+#include "loader/check_options.h"
+#include "loader/engine.h"
+#include "loader/placement.h"
+
+namespace headrace {
+namespace {
+
+Bookmark first_bookmark(const Dataset& dataset, const LoaderOptions& options) {
+  const Plan& plan = *dataset.plan();
+  const Cursor start{.global_batch_size = options.global_batch_size.value_or(0),
+                     .order = check_options(dataset, options),
+                     .rows = dataset.size(),
+                     .fingerprint = plan.source->manifest().fingerprint};
+  const bool random = std::ranges::any_of(plan.columns, [](const NodePtr& c) { return c->random; });
+  return {start, random || options.shuffle != Shuffle::kNone};
+}
+
+}  // namespace
+
+/// `turn_` is held for a whole call that moves the cursor, which may be long. `mutex_` is held for
+/// moments, so a signal handler that runs within such a call can still read the cursor.
+class Loader::State {
+ public:
+  State(Dataset rows, LoaderOptions settings)
+      : dataset(std::move(rows)),
+        options_(std::move(settings)),
+        bookmark_(first_bookmark(dataset, options_)),
+        meter_(options_.observer) {}
+
+  /// A forked child has the parent's threads and locks in name only, so it frees nothing.
+  static void destroy(State* state) {
+    if (!state->inherited()) delete state;
+  }
+
+  std::optional<Batch> next(int64_t& pass, bool& ended) {
+    const Stopwatch watch;
+    const Turn turn(*this);
+    const InterruptScope scope([this] { check_open(); });
+    std::unique_lock lock(mutex_);
+    if (!placement_) placement_ = resolve_placement(options_, suggested_);
+    const Schedule schedule = this->schedule();
+    if (pass == 0) pass = bookmark_.begin_pass(schedule.global_batch_size);
+    bookmark_.check_pass(pass);
+    const int64_t epoch = bookmark_.cursor().epoch;
+    const int64_t step = bookmark_.cursor().position / schedule.global_batch_size;
+    if (step >= schedule.steps()) {
+      ended = bookmark_.advance(schedule);
+      return std::nullopt;
+    }
+    lock.unlock();
+    FinishedStep finished = engine_for(schedule).step(epoch, step);
+    lock.lock();
+    count(finished, epoch, watch.seconds());
+    ended = bookmark_.advance(schedule);
+    return std::move(finished.batch);
+  }
+
+  /// Runs `use` under the short lock.
+  template <typename Use>
+  auto peek(const Use& use) {
+    std::unique_lock lock(mutex_, std::defer_lock);
+    if (!inherited()) lock.lock();
+    return use();
+  }
+
+  template <typename Move>
+  void move_bookmark(const Move& move) {
+    const Turn turn(*this);
+    const std::scoped_lock lock(mutex_);
+    move(bookmark_, options_);
+  }
+
+  [[nodiscard]] Schedule schedule() const {
+    const Placement place = placement_ ? *placement_ : resolve_placement(options_, suggested_);
+    const Cursor& cursor = bookmark_.cursor();
+    return {.rows = cursor.rows,
+            .global_batch_size = cursor.global_batch_size > 0
+                                     ? cursor.global_batch_size
+                                     : options_.batch_size.value_or(1) * place.world_size,
+            .lanes = cursor.order.lanes,
+            .drop_last = options_.drop_last,
+            .rank = place.rank,
+            .world_size = place.world_size};
+  }
+
+  [[nodiscard]] const Cursor& cursor() const { return bookmark_.cursor(); }
+  void suggest(Placement placement) { suggested_ = placement; }
+
+  [[nodiscard]] LoaderStats stats() const {
+    LoaderStats stats = stats_;
+    for (int i = 0; i < kStages; ++i)
+      stats.stage_seconds[i] = meter_.seconds(static_cast<Stage>(i));
+    stats.rows_read = meter_.rows_read;
+    stats.scratch_bytes = meter_.scratch_bytes;
+    if (engine_ && !inherited()) engine_->describe(stats);
+    return stats;
+  }
+
+  void close() {
+    closed_ = true;
+    if (inherited() || turn_holder_ == std::this_thread::get_id()) return;  // See ~Turn.
+    const std::scoped_lock turn(turn_);
+    drop_engine();
+  }
+
+  const Dataset dataset;
+
+ private:
+  class Turn {
+   public:
+    explicit Turn(State& state) : state_(state) {
+      if (state.inherited()) {
+        fail<StateError>(
+            "this loader was started before the process forked, and its threads stayed "
+            "in the parent. Make a new Loader in the child; it needs no worker processes");
+      }
+      if (state.turn_holder_ == std::this_thread::get_id()) {
+        fail<StateError>("the loader cannot be moved from within one of its own calls");
+      }
+      lock_ = std::unique_lock(state.turn_);
+      state.check_open();
+      state.turn_holder_ = std::this_thread::get_id();
+    }
+    Turn(const Turn&) = delete;
+    Turn& operator=(const Turn&) = delete;
+    ~Turn() {
+      if (state_.closed_) state_.drop_engine();
+      state_.turn_holder_ = std::thread::id();
+    }
+
+   private:
+    State& state_;
+    std::unique_lock<std::mutex> lock_;
+  };
+
+  [[nodiscard]] bool inherited() const { return started_in_ && started_in_->forked(); }
+
+  void check_open() const {
+    if (closed_) fail<StateError>("the loader is closed");
+  }
+
+  Engine& engine_for(const Schedule& schedule) {
+    if (engine_ && engine_->schedule().global_batch_size == schedule.global_batch_size) {
+      return *engine_;
+    }
+    drop_engine();
+    peek([this] { started_in_.emplace(); });
+    auto engine =
+        std::make_unique<Engine>(*dataset.plan(), options_, cursor().order, schedule, meter_);
+    const std::scoped_lock lock(mutex_);
+    engine_ = std::move(engine);
+    return *engine_;
+  }
+
+  void drop_engine() {
+    std::unique_lock lock(mutex_);
+    const std::unique_ptr<Engine> engine = std::move(engine_);
+    if (engine) engine->describe(stats_);
+    stats_.memory_bytes = 0;
+    lock.unlock();  // Stopping its threads takes a while.
+  }
+
+  void count(const FinishedStep& step, int64_t epoch, double seconds) {
+    if (cursor().position == 0 || epoch != skipping_epoch_) skipped_in_epoch_ = 0;
+    skipping_epoch_ = epoch;
+    if (skipped_in_epoch_ + std::ssize(step.skipped) > options_.max_errors) {
+      fail<DataError>("more than max_errors={} rows of epoch {} are bad; the latest: {}",
+                      options_.max_errors, epoch, step.skipped.back().reason);
+    }
+    skipped_in_epoch_ += std::ssize(step.skipped);
+    for (const SkippedRow& row : step.skipped) {
+      const auto place = std::ranges::lower_bound(stats_.skipped_ids, row.id);
+      if (place != stats_.skipped_ids.end() && *place == row.id) continue;
+      stats_.skipped_ids.insert(place, row.id);
+      warn(fmt::format("skipped row {}: {}", row.id, row.reason));
+    }
+    stats_.wait_seconds += seconds;
+    if (stats_.batches++ == 0) stats_.startup_seconds = seconds;
+    stats_.rows += step.batch.rows;
+  }
+
+  const LoaderOptions options_;
+  std::mutex turn_;
+  std::atomic<std::thread::id> turn_holder_;
+  std::atomic<bool> closed_ = false;
+  std::optional<ForkGuard> started_in_;
+
+  std::mutex mutex_;
+  Bookmark bookmark_;
+  std::optional<Placement> suggested_;
+  std::optional<Placement> placement_;
+  LoaderStats stats_;
+  int64_t skipping_epoch_ = 0;
+  int64_t skipped_in_epoch_ = 0;
+  Meter meter_;
+  std::unique_ptr<Engine> engine_;
+};
+
+std::optional<Batch> Loader::Pass::next() {
+  return ended_ ? std::nullopt : state_->next(number_, ended_);
+}
+
+Loader::Loader(Dataset dataset, LoaderOptions options)
+    : state_(new State(std::move(dataset), std::move(options)), State::destroy) {}
+
+const Dataset& Loader::dataset() const {
+  return state_->dataset;
+}
+
+int64_t Loader::size() const {
+  return state_->peek([this] { return state_->schedule().steps(); });
+}
+
+int64_t Loader::rank() const {
+  return state_->peek([this] { return state_->schedule().rank; });
+}
+
+int64_t Loader::world_size() const {
+  return state_->peek([this] { return state_->schedule().world_size; });
+}
+
+int64_t Loader::global_batch_size() const {
+  return state_->peek([this] { return state_->schedule().global_batch_size; });
+}
+
+void Loader::suggest_placement(int64_t rank, int64_t world_size) {
+  state_->peek([&] { state_->suggest({rank, world_size}); });
+}
+
+void Loader::set_epoch(int64_t epoch) {
+  state_->move_bookmark(
+      [&](Bookmark& bookmark, const LoaderOptions& /*options*/) { bookmark.set_epoch(epoch); });
+}
+
+Cursor Loader::state() const {
+  return state_->peek([this] { return state_->cursor(); });
+}
+
+void Loader::restore(const Cursor& cursor) {
+  state_->move_bookmark([&](Bookmark& bookmark, const LoaderOptions& options) {
+    bookmark.restore(cursor, options.global_batch_size);
+  });
+}
+
+LoaderStats Loader::stats() const {
+  return state_->peek([this] { return state_->stats(); });
+}
+
+void Loader::close() {
+  state_->close();
+}
+
+}  // namespace headrace

@@ -1,0 +1,60 @@
+#include "loader/placement.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "core/environment.h"
+#include "core/fail.h"
+
+namespace headrace {
+namespace {
+
+std::optional<int64_t> number_in(const char* variable) {
+  const auto text = environment(variable);
+  if (!text) return std::nullopt;
+  int64_t number = 0;
+  const char* const end = text->data() + text->size();
+  const auto [stop, error] = std::from_chars(text->data(), end, number);
+  if (error != std::errc() || stop != end) {
+    fail<ArgumentError>("the variable {} must be a whole number, not '{}'", variable, *text);
+  }
+  return number;
+}
+
+std::optional<Placement> from_variables(const char* rank_variable, const char* size_variable) {
+  if (!environment(rank_variable) || !environment(size_variable)) return std::nullopt;
+  return Placement{number_in(rank_variable).value_or(0), number_in(size_variable).value_or(1)};
+}
+
+std::optional<Placement> from_launcher() {
+  if (const auto torchrun = from_variables("RANK", "WORLD_SIZE")) return torchrun;
+  if (const auto step = from_variables("SLURM_PROCID", "SLURM_STEP_NUM_TASKS")) return step;
+  // An sbatch script sees the task count too, but is one process until it calls srun.
+  if (environment("SLURM_JOB_ID") && !environment("SLURM_STEP_ID")) return std::nullopt;
+  return from_variables("SLURM_PROCID", "SLURM_NTASKS");
+}
+
+}  // namespace
+
+Placement resolve_placement(const LoaderOptions& options, std::optional<Placement> suggested) {
+  if (options.world_size == 1) suggested = Placement{};
+  if (!suggested && !(options.rank && options.world_size)) suggested = from_launcher();
+  if (!suggested && options.world_size && !options.rank) {
+    fail<ArgumentError>("world_size={} needs a rank: pass one, or start under torchrun",
+                        *options.world_size);
+  }
+  const Placement found = suggested.value_or(Placement{});
+  const Placement placement{options.rank.value_or(found.rank),
+                            options.world_size.value_or(found.world_size)};
+  if (placement.rank < 0 || placement.rank >= placement.world_size) {
+    fail<ArgumentError>("rank {} is outside a world_size of {}", placement.rank,
+                        placement.world_size);
+  }
+  return placement;
+}
+
+int64_t ranks_on_host() {
+  return std::max<int64_t>(number_in("LOCAL_WORLD_SIZE").value_or(1), 1);
+}
+
+}  // namespace headrace

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "headrace/loader_options.h"
+
+namespace headrace {
+
+struct Placement {
+  int64_t rank = 0;
+  int64_t world_size = 1;
+};
+
+/// The options', else `suggested`, else torchrun's or Slurm's, else one process alone.
+Placement resolve_placement(const LoaderOptions& options, std::optional<Placement> suggested);
+
+/// How many ranks share this process's CPUs, as far as the launcher has said.
+int64_t ranks_on_host();
+
+}  // namespace headrace

@@ -1,0 +1,105 @@
+#include "loader/prefetcher.h"
+
+#include <algorithm>
+
+namespace headrace {
+
+Prefetcher::Prefetcher(const BatchRecipe& recipe, const Course& course, Supply& supply,
+                       Meter& meter, Settings settings)
+    : recipe_(recipe),
+      course_(course),
+      supply_(supply),
+      meter_(meter),
+      settings_(settings),
+      next_tick_(course.start().step),
+      unfinished_tick_(next_tick_) {
+  // Held so that, if the system refuses a thread, those before it see `stopping_` first.
+  const std::scoped_lock lock(mutex_);
+  stopping_ = true;
+  for (int i = 0; i < settings.threads; ++i) threads_.start("hr-batch", [this] { work(); });
+  stopping_ = false;
+}
+
+Prefetcher::~Prefetcher() {
+  const std::scoped_lock lock(mutex_);
+  stopping_ = true;
+  work_added_.notify_all();
+}
+
+bool Prefetcher::has_work() const {
+  if (!slots_.empty() && slots_.back()->started < slots_.back()->pieces) return true;
+  const int64_t depth = std::max<int64_t>(settings_.depth, demanded_ ? 1 : 0);
+  return std::ssize(slots_) < depth && course_.has(next_tick_ + std::ssize(slots_));
+}
+
+Prefetcher::Slot& Prefetcher::slot_with_work() {
+  if (slots_.empty() || slots_.back()->started == slots_.back()->pieces) {
+    slots_.push_back(std::make_unique<Slot>(recipe_, course_, next_tick_ + std::ssize(slots_)));
+  }
+  return *slots_.back();
+}
+
+void Prefetcher::end_piece(Slot& slot, int64_t piece, const std::exception_ptr& failure) {
+  // The earliest failure is kept, so that the error does not depend on the threads' timing.
+  if (failure && (!slot.failure || piece < slot.failed_piece)) {
+    slot.failure = failure;
+    slot.failed_piece = piece;
+  }
+  if (failure) slot.pieces = slot.started;
+  if (++slot.ended < slot.pieces) return;
+  const int64_t before = unfinished_tick_;
+  while (unfinished_tick_ - next_tick_ < std::ssize(slots_)) {
+    const Slot& oldest = *slots_[unfinished_tick_ - next_tick_];
+    if (oldest.ended < oldest.pieces) break;
+    ++unfinished_tick_;
+  }
+  if (unfinished_tick_ == before) return;
+  supply_.retire(unfinished_tick_);
+  if (demanded_) step_ready_.notify_one();
+}
+
+void Prefetcher::work() {
+  const BufferPool pool(settings_.thread_pool_bytes);
+  std::unique_lock lock(mutex_);
+  while (true) {
+    work_added_.wait(lock, [this] { return stopping_ || has_work(); });
+    if (stopping_) return;
+    Slot& slot = slot_with_work();
+    const int64_t piece = slot.started++;
+    const bool more = has_work();
+    lock.unlock();
+    if (more) work_added_.notify_one();
+    std::exception_ptr failure;
+    try {
+      slot.draft.fill(piece, supply_, pool, meter_);
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    lock.lock();
+    end_piece(slot, piece, failure);
+  }
+}
+
+FinishedStep Prefetcher::next() {
+  std::unique_lock lock(mutex_);
+  if (unfinished_tick_ == next_tick_) {
+    demanded_ = true;
+    work_added_.notify_one();
+    wait_cancellably(step_ready_, lock, [this] { return unfinished_tick_ > next_tick_; });
+  }
+  demanded_ = false;
+  const std::unique_ptr<Slot> slot = std::move(slots_.front());
+  slots_.pop_front();
+  ++next_tick_;
+  // Waking a thread costs as much as a small batch, so a deep queue is refilled in bursts.
+  const bool refill = settings_.depth - std::ssize(slots_) > settings_.depth / 4;
+  lock.unlock();
+  if (refill) work_added_.notify_one();
+  if (slot->failure) {
+    failed_ = true;
+    std::rethrow_exception(slot->failure);
+  }
+  return slot->draft.finish();
+}
+
+}  // namespace headrace

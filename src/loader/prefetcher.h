@@ -1,0 +1,78 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <exception>
+#include <memory>
+#include <mutex>
+
+#include "core/cancellation.h"
+#include "loader/step_draft.h"
+
+namespace headrace {
+
+/// Makes the batches of one course, in order, a bounded number ahead of the consumer. Its threads
+/// all work on the earliest batch that has a piece left, so a small batch count serves many cores.
+class Prefetcher {
+ public:
+  struct Settings {
+    int threads;
+    int64_t depth;              ///< Batches in the making or ready. Zero makes each on demand.
+    int64_t thread_pool_bytes;  ///< What a thread keeps between pieces.
+  };
+
+  /// All that it refers to outlives it.
+  Prefetcher(const BatchRecipe& recipe, const Course& course, Supply& supply, Meter& meter,
+             Settings settings);
+  ~Prefetcher();
+  Prefetcher(const Prefetcher&) = delete;
+  Prefetcher& operator=(const Prefetcher&) = delete;
+
+  /// The tick of the step that `next` gives.
+  [[nodiscard]] int64_t next_tick() const { return next_tick_; }
+
+  /// For one consumer. If it is interrupted it can be called again; if it throws the step's own
+  /// failure, `failed` is true from then on.
+  FinishedStep next();
+  [[nodiscard]] bool failed() const { return failed_; }
+
+ private:
+  struct Slot {
+    Slot(const BatchRecipe& recipe, const Course& course, int64_t tick)
+        : draft(recipe, course, tick), pieces(draft.pieces()) {}
+
+    StepDraft draft;
+    int64_t pieces;
+    int64_t started = 0;
+    int64_t ended = 0;
+    std::exception_ptr failure;
+    int64_t failed_piece = 0;
+  };
+
+  void work();
+
+  // These need the lock.
+  [[nodiscard]] bool has_work() const;
+  Slot& slot_with_work();
+  void end_piece(Slot& slot, int64_t piece, const std::exception_ptr& failure);
+
+  const BatchRecipe& recipe_;
+  const Course& course_;
+  Supply& supply_;
+  Meter& meter_;
+  Settings settings_;
+
+  std::mutex mutex_;
+  std::condition_variable work_added_;
+  std::condition_variable step_ready_;
+  std::deque<std::unique_ptr<Slot>> slots_;
+  int64_t next_tick_;        ///< Of the first slot.
+  int64_t unfinished_tick_;  ///< All steps before it are made.
+  bool demanded_ = false;
+  bool stopping_ = false;
+  bool failed_ = false;
+  ThreadGroup threads_;
+};
+
+}  // namespace headrace

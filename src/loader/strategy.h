@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "dataset/plan.h"
+#include "headrace/loader_options.h"
+#include "loader/prefetcher.h"
+
+namespace headrace {
+
+/// How one loader gets its rows and makes its batches.
+struct Strategy {
+  std::string name;
+  std::unique_ptr<Supplier> supplier;
+  int64_t stored_bytes;  ///< Of mapped row stores.
+  BatchRecipe recipe;
+  Prefetcher::Settings prefetch;
+};
+
+/// Chooses by what the source can do and what the budget allows, never by format, and builds the
+/// row stores that this needs. Throws BudgetError before any work if nothing fits.
+Strategy choose_strategy(const Plan& plan, const LoaderOptions& options, const OrderSpec& order,
+                         const Schedule& schedule, Meter& meter);
+
+}  // namespace headrace

@@ -1,0 +1,123 @@
+#include "shuffle/feed.h"
+
+#include <algorithm>
+#include <numeric>
+#include <optional>
+
+#include "core/cancellation.h"
+#include "core/fingerprint.h"
+#include "core/parallel_for.h"
+#include "core/progress.h"
+#include "core/stopwatch.h"
+
+namespace headrace {
+namespace {
+
+int64_t tile_rows_for(int64_t row_bytes) {
+  // A wide table would spend its time entering each column's decoder, so it gets a larger tile.
+  const int64_t rows =
+      std::max(384 * kKiB / row_bytes, std::min<int64_t>(256, 2 * kMiB / row_bytes));
+  return std::clamp<int64_t>(rows, 1, 8192);
+}
+
+int64_t tile_bytes(const Feed& feed) {
+  return feed.tile_rows * (feed.program.working_bytes() + feed.record_bytes + 16);
+}
+
+/// The blocks, with those cut up that would leave threads idle at the end. Entering a block in the
+/// middle costs some reading, so parts stay large.
+std::vector<Range> parts_of(const Feed& feed, int threads) {
+  const Manifest& manifest = feed.manifest();
+  const int64_t least = std::max<int64_t>(16 * kMiB / feed.program.working_bytes(), 1);
+  const int64_t most = std::max(least, divide_up(manifest.rows(), threads));
+  std::vector<Range> parts;
+  for (int64_t block = 0; block < manifest.blocks(); ++block) {
+    const Range ids = manifest.block_ids(block);
+    const int64_t count = divide_up(ids.size(), most);
+    for (int64_t i = 0; i < count; ++i) {
+      const Range part = even_part(ids.size(), count, i);
+      parts.push_back({ids.begin + part.begin, ids.begin + part.end});
+    }
+  }
+  return parts;
+}
+
+}  // namespace
+
+Feed::Feed(Input from, Program transforms, uint64_t draw_seed)
+    : input(std::move(from)),
+      program(std::move(transforms)),
+      seed(draw_seed),
+      layout(schema_of(program.outputs())),
+      record_bytes(layout.fixed_bytes()),
+      tile_rows(tile_rows_for(program.working_bytes())) {
+  Fingerprint hash;
+  hash.add(manifest().identity);
+  for (const NodePtr& node : program.outputs()) {
+    hash.add(node->signature).add(node->field.type_name());
+    if (node->random) hash.add(static_cast<int64_t>(seed));
+    if (node->field.ragged()) record_bytes += node->cell_bytes;
+  }
+  key = hash.hex();
+  reader_bytes = input.source->scanner_bytes(input.columns) + tile_bytes(*this);
+}
+
+int64_t Feed::bytes_of(int64_t rows) const {
+  return std::min(rows, (int64_t{1} << 58) / record_bytes) * record_bytes;
+}
+
+FeedReader::FeedReader(const Feed& feed, Meter& meter)
+    : feed_(feed), meter_(meter), pool_(tile_bytes(feed) * 9 / 8) {}
+
+double FeedReader::read(Range ids, int64_t until, const Visit& visit) {
+  Stopwatch watch;
+  double seconds = 0;
+  const Source& source = *feed_.input.source;
+  // After a failure the scanner's place is unknown, so it is put back only on success.
+  std::unique_ptr<Scanner> scanner = std::move(scanner_);
+  if (!scanner || ahead_.begin != ids.begin || ahead_.end < ids.end) {
+    scanner.reset();
+    ahead_ = {ids.begin, until};
+    scanner = source.scan(ahead_, feed_.input.columns, pool_);
+  }
+  std::vector<int64_t> tile_ids;
+  while (ahead_.begin < ids.end) {
+    check_cancelled();
+    const Range tile{ahead_.begin, std::min(ids.end, ahead_.begin + feed_.tile_rows)};
+    tile_ids.resize(tile.size());
+    std::iota(tile_ids.begin(), tile_ids.end(), tile.begin);
+    std::vector<Column> outputs(feed_.program.outputs().size());
+    std::vector<Column> inputs = feed_.program.make_inputs(tile.size(), outputs, pool_);
+    scanner->next(tile.size(), inputs);
+    feed_.program.run(inputs, outputs, {tile_ids, feed_.seed, 0, source, pool_});
+    if (!feed_.input.stored) meter_.rows_read += tile.size();
+    ahead_.begin = tile.end;
+    seconds += watch.lap();
+    visit(tile, outputs);
+    watch.lap();
+  }
+  if (ahead_.size() > 0) scanner_ = std::move(scanner);
+  return seconds;
+}
+
+void FeedScan::run(const Feed& feed, Meter& meter,
+                   const std::function<void(const Tile&)>& visit) const {
+  const std::vector<Range> parts = parts_of(feed, threads);
+  Progress progress(title, feed.manifest().rows(), "rows");
+  std::vector<std::optional<FeedReader>> readers(threads);
+  parallel_for(std::ssize(parts), threads, [&](int64_t index, int worker) {
+    const Stopwatch watch;
+    std::optional<FeedReader>& held = readers[worker];
+    FeedReader& reader = held ? *held : held.emplace(feed, meter);
+    const double read_seconds = reader.read(parts[index], parts[index].end,
+                                            [&](Range ids, std::span<const Column> columns) {
+                                              visit({ids, columns, reader.pool(), worker});
+                                              progress.add(ids.size());
+                                            });
+    const bool apart = visit_stage != Stage::kRead;
+    meter.add(Stage::kRead, epoch, apart ? read_seconds : watch.seconds());
+    if (apart) meter.add(visit_stage, epoch, watch.seconds() - read_seconds);
+  });
+}
+
+}  // namespace headrace

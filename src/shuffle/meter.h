@@ -1,0 +1,33 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <functional>
+
+#include "headrace/stage.h"
+
+namespace headrace {
+
+/// Adds up what a loader's threads have done. Thread-safe.
+class Meter {
+ public:
+  explicit Meter(std::function<void(const StageEvent&)> observer)
+      : observer_(std::move(observer)) {}
+
+  void add(Stage stage, int64_t epoch, double seconds) {
+    seconds_[static_cast<size_t>(stage)] += seconds;
+    if (observer_) observer_({stage, epoch, seconds});
+  }
+
+  [[nodiscard]] double seconds(Stage stage) const { return seconds_[static_cast<size_t>(stage)]; }
+
+  std::atomic<int64_t> rows_read = 0;  ///< From the dataset's own files.
+  std::atomic<int64_t> scratch_bytes = 0;
+
+ private:
+  std::function<void(const StageEvent&)> observer_;
+  std::array<std::atomic<double>, kStages> seconds_{};
+};
+
+}  // namespace headrace

@@ -1,0 +1,86 @@
+#include "headrace/loader.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <chrono>
+#include <numeric>
+#include <thread>
+#include <vector>
+
+#include "headrace/error.h"
+#include "headrace/generate.h"
+#include "temporary_folder.h"
+
+namespace headrace {
+namespace {
+
+constexpr int64_t kRows = 3001;
+
+class LoaderTest : public testing::Test {
+ protected:
+  LoaderTest()
+      : table_(read_parquet(
+                   generate_table(folder_.path(),
+                                  {.num_rows = kRows, .num_files = 3, .max_row_group_skew = 0.5}))
+                   .select({"key", "labels"})) {}
+
+  /// The keys of a batch, which are the table's row numbers and so must equal the ids.
+  static std::vector<int64_t> keys_of(const Batch& batch) {
+    const auto keys = batch["key"].values.as<int64_t>();
+    EXPECT_TRUE(std::ranges::equal(keys, batch.ids.as<int64_t>()));
+    return {keys.begin(), keys.end()};
+  }
+
+  TemporaryFolder folder_;
+  Dataset table_;
+};
+
+TEST_F(LoaderTest, ARangeForLoopGivesOneEpochWithEveryRowOnce) {
+  std::vector<int64_t> all(kRows);
+  std::iota(all.begin(), all.end(), 0);
+  for (const Shuffle shuffle :
+       {Shuffle::kNone, Shuffle::kBlocks, Shuffle::kWindow, Shuffle::kGlobal}) {
+    Loader loader(table_, {.batch_size = 64, .shuffle = shuffle, .threads = 3});
+    for (int epoch = 0; epoch < 2; ++epoch) {
+      EXPECT_EQ(loader.state().epoch, epoch);
+      std::vector<int64_t> keys;
+      for (const Batch& batch : loader) std::ranges::copy(keys_of(batch), std::back_inserter(keys));
+      std::ranges::sort(keys);
+      EXPECT_EQ(keys, all) << name_of(shuffle);
+    }
+  }
+}
+
+TEST_F(LoaderTest, ACursorAndAPlanCarryTheStreamToAnotherLoader) {
+  const LoaderOptions options{.global_batch_size = 100, .shuffle = Shuffle::kGlobal, .seed = 4};
+  Loader first(table_, options);
+  Loader::Pass pass = first.pass();
+  pass.next();
+  Loader second(Dataset::deserialize(table_.serialize()), options);
+  second.restore(Cursor::from_json(first.state().to_json()));
+  int64_t steps = 0;
+  for (const Batch& batch : second) {
+    EXPECT_EQ(keys_of(batch), keys_of(pass.next().value()));
+    ++steps;
+  }
+  EXPECT_EQ(steps, first.size() - 1);
+  EXPECT_EQ(second.state(), first.state());
+}
+
+TEST_F(LoaderTest, ClosingFromAnotherThreadEndsALoopThatIsRunning) {
+  Loader loader(table_, {.batch_size = 8, .shuffle = Shuffle::kWindow});
+  const std::jthread closer([&] {
+    while (loader.stats().batches < 10) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    loader.close();
+  });
+  const auto run_for_ever = [&] {
+    while (true) {
+      for (const Batch& batch : loader) keys_of(batch);
+    }
+  };
+  EXPECT_THROW(run_for_ever(), StateError);
+}
+
+}  // namespace
+}  // namespace headrace
