@@ -1,0 +1,17 @@
+execute_process(
+  COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS binding/*.cpp)
+nanobind_add_module(_native NB_STATIC NB_SUPPRESS_WARNINGS NOSTRIP ${sources})
+target_compile_definitions(_native PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(_native PRIVATE headrace::headrace)
+
+if(SKBUILD)
+  set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN/../pyarrow)
+  install(TARGETS _native DESTINATION headrace)
+else()
+  set(HEADRACE_MODULE_DIR ${CMAKE_CURRENT_SOURCE_DIR}/headrace CACHE PATH "Where the module goes")
+  set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${HEADRACE_MODULE_DIR})
+endif()

@@ -1,0 +1,41 @@
+#include "bindings.h"
+#include "headrace/error.h"
+
+namespace headrace::python {
+namespace {
+
+template <typename E>
+bool is(const Error& error) {
+  return dynamic_cast<const E*>(&error) != nullptr;
+}
+
+const char* class_name(const Error& error) {
+  if (is<ArgumentError>(error)) return "ArgumentError";
+  if (is<DataError>(error)) return "DataError";
+  if (is<CursorError>(error)) return "CursorError";
+  if (is<BudgetError>(error)) return "BudgetError";
+  if (is<StateError>(error)) return "StateError";
+  if (is<NotFoundError>(error)) return "NotFoundError";
+  if (is<IoError>(error)) return "IoError";
+  return "Error";
+}
+
+}  // namespace
+
+nb::str to_text(std::string_view text) {
+  return nb::steal<nb::str>(
+      PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
+}
+
+void bind_errors() {
+  nb::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const Error& error) {
+      const nb::object type = nb::module_::import_("headrace.errors").attr(class_name(error));
+      PyErr_SetObject(type.ptr(), to_text(error.what()).ptr());
+    }
+  });
+}
+
+}  // namespace headrace::python

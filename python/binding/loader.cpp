@@ -1,0 +1,91 @@
+#include "headrace/loader.h"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings.h"
+#include "long_call.h"
+
+namespace headrace::python {
+namespace {
+
+void bind_options(nb::module_& module) {
+  nb::enum_<OnError>(module, "OnError")
+      .value("raise", OnError::kRaise)
+      .value("skip", OnError::kSkip);
+  nb::class_<LoaderOptions>(module, "LoaderOptions")
+      .def(nb::init<>())
+      .def_rw("batch_size", &LoaderOptions::batch_size)
+      .def_rw("global_batch_size", &LoaderOptions::global_batch_size)
+      .def_rw("seed", &LoaderOptions::seed)
+      .def_rw("drop_last", &LoaderOptions::drop_last)
+      .def_rw("lanes", &LoaderOptions::lanes)
+      .def_rw("window_rows", &LoaderOptions::window_rows)
+      .def_rw("rank", &LoaderOptions::rank)
+      .def_rw("world_size", &LoaderOptions::world_size)
+      .def_rw("threads", &LoaderOptions::threads)
+      .def_rw("prefetch", &LoaderOptions::prefetch)
+      .def_rw("memory", &LoaderOptions::memory_bytes)
+      .def_rw("buckets", &LoaderOptions::buckets)
+      .def_rw("epochs_ahead", &LoaderOptions::epochs_ahead)
+      .def_rw("epochs", &LoaderOptions::epochs)
+      .def_rw("on_error", &LoaderOptions::on_error)
+      .def_rw("max_errors", &LoaderOptions::max_errors)
+      .def("set_shuffle",
+           [](LoaderOptions& self, const std::string& name) { self.shuffle = parse_shuffle(name); })
+      .def("set_scratch", [](LoaderOptions& self, const nb::bytes& path) {
+        self.scratch.emplace(path.c_str(), path.size());
+      });
+}
+
+nb::dict describe(const LoaderStats& stats) {
+  nb::dict figures;
+  figures["batches"] = stats.batches;
+  figures["rows"] = stats.rows;
+  figures["wait_seconds"] = stats.wait_seconds;
+  figures["startup_seconds"] = stats.startup_seconds;
+  constexpr std::array<const char*, kStages> kNames = {
+      "read_seconds", "scatter_seconds", "place_seconds", "gather_seconds", "transform_seconds"};
+  for (size_t i = 0; i < kNames.size(); ++i) figures[kNames[i]] = stats.stage_seconds[i];
+  figures["rows_read"] = stats.rows_read;
+  figures["skipped_ids"] = stats.skipped_ids;
+  figures["strategy"] = stats.strategy;
+  figures["threads"] = stats.threads;
+  figures["prefetch"] = stats.prefetch;
+  figures["memory_bytes"] = stats.memory_bytes;
+  figures["scratch_bytes"] = stats.scratch_bytes;
+  return figures;
+}
+
+}  // namespace
+
+void bind_loader(nb::module_& module) {
+  bind_options(module);
+  nb::class_<Loader::Pass>(module, "Pass").def("next", [](Loader::Pass& self) -> nb::object {
+    const std::optional<Batch> batch = long_call([&] { return self.next(); });
+    if (!batch) return nb::none();
+    return to_python(*batch);
+  });
+  // Calls that may wait for another thread's `next` let go of the GIL, which that one needs.
+  const nb::call_guard<nb::gil_scoped_release> may_wait;
+  nb::class_<Loader>(module, "Loader", nb::is_weak_referenceable())
+      .def(nb::init<Dataset, LoaderOptions>())
+      .def("new_pass", &Loader::pass)
+      .def("size", &Loader::size)
+      .def("rank", &Loader::rank)
+      .def("world_size", &Loader::world_size)
+      .def("global_batch_size", &Loader::global_batch_size)
+      .def("suggest_placement", &Loader::suggest_placement)
+      .def("epoch", [](const Loader& self) { return self.state().epoch; })
+      .def("set_epoch", &Loader::set_epoch, may_wait)
+      .def("state", [](const Loader& self) { return self.state().to_json(); })
+      .def(
+          "restore",
+          [](Loader& self, const std::string& json) { self.restore(Cursor::from_json(json)); },
+          may_wait)
+      .def("stats", [](const Loader& self) { return describe(self.stats()); })
+      .def("close", &Loader::close, may_wait);
+}
+
+}  // namespace headrace::python

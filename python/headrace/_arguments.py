@@ -1,0 +1,76 @@
+"""Turns what users pass into what the native module takes, with errors that name the argument."""
+
+import operator
+import os
+from collections.abc import Iterable, Mapping, Set
+from typing import Any, TypeVar
+
+import numpy as np
+
+from headrace.errors import ArgumentError
+
+Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+T = TypeVar("T")
+
+
+def whole(name: str, value: Any, least: int = -(2**63), most: int = 2**63 - 1) -> int:
+    """`value` as an int. A float such as 5e4 passes if it is whole."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    try:
+        number = operator.index(value)
+    except TypeError:
+        number = None
+    if number is None or isinstance(value, bool):
+        raise ArgumentError(f"{name} must be a whole number, not {value!r}")
+    if not least <= number <= most:
+        raise ArgumentError(f"{name} must be from {least} to {most}, not {number}")
+    return number
+
+
+def real(name: str, value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        raise ArgumentError(f"{name} must be a number, not {value!r}") from None
+
+
+def choice(name: str, value: Any, choices: Mapping[str, T]) -> T:
+    if not isinstance(value, str) or value not in choices:
+        raise ArgumentError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+    return choices[value]
+
+
+def text(name: str, value: Any) -> str:
+    if not isinstance(value, str):
+        raise ArgumentError(f"{name} must be a string, not {value!r}")
+    return value
+
+
+def names(name: str, value: Any) -> list[str]:
+    """One name, or several in an order that is the same in every process."""
+    if isinstance(value, str):
+        return [value]
+    unordered = isinstance(value, Set) and not isinstance(value, type({}.keys()))
+    if unordered or not isinstance(value, Iterable):
+        raise ArgumentError(f"{name} must be a name or a list of names, not {value!r}")
+    return [text(f"each of {name}", item) for item in value]
+
+
+def path(name: str, value: Any) -> bytes:
+    try:
+        return os.fsencode(value)
+    except TypeError:
+        raise ArgumentError(f"{name} must be a path, not {value!r}") from None
+
+
+def dtype_name(value: Any) -> str:
+    """NumPy's name for a dtype of NumPy or torch, a Python type, or a name."""
+    if str(value).startswith("torch."):
+        return str(value).removeprefix("torch.")
+    if value is None:
+        return "None"  # NumPy would take it for float64.
+    try:
+        return str(np.dtype(value).name)
+    except TypeError:
+        return str(value)

@@ -1,0 +1,260 @@
+"""The loader: one rank's batches, made ahead on native threads."""
+
+import atexit
+import json
+import operator
+import weakref
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from headrace import _arguments as arguments
+from headrace import _native, _torch
+from headrace._arguments import Path
+from headrace.batch import Batch
+from headrace.dataset import Dataset
+from headrace.errors import ArgumentError, CursorError
+
+_open_loaders: weakref.WeakSet[_native.Loader] = weakref.WeakSet()
+
+
+@atexit.register
+def _close_all() -> None:
+    for loader in list(_open_loaders):
+        loader.close()
+
+
+class Loader:
+    """Gives one rank's batches of a dataset. Iterating over it gives one epoch.
+
+    Which rows a step holds, and how they are augmented, depends only on the dataset, `shuffle`,
+    `seed`, `lanes`, `window_rows` and the global batch: not on the world size or any other option.
+
+    Args:
+        batch_size: Rows per rank. The global batch that it implies is frozen at the first step.
+        global_batch_size: Rows per step over all ranks. Give this or `batch_size`.
+        shuffle: "global" (or True), "window", "blocks" or "none" (or False).
+        seed: The same on every rank.
+        drop_last: Leaves out an epoch's last step if it is short.
+        rank: By default torch.distributed's, else torchrun's or Slurm's, at the first batch.
+        world_size: Likewise.
+        output: "numpy" or "torch".
+        device: Where tensors go. It and `pin_memory` imply `output="torch"`.
+        pin_memory: Copies tensors into page-locked memory.
+        collate: A function of each `Batch`, whose result is given instead.
+        threads: By default this rank's share of the usable CPUs.
+        prefetch: Batches made ahead.
+        memory: The loader's budget, such as "2GiB". By default half of the host's.
+        scratch: The folder for a global shuffle that does not fit `memory`.
+        window_rows: Rows in each lane's window, for `shuffle="window"`.
+        lanes: Parts of the data that are read side by side, for "window" and "blocks".
+        buckets: Parts of a global shuffle on disk. Setting it puts the shuffle there.
+        epochs_ahead: Epochs that such a shuffle prepares early.
+        epochs: The number of epochs, if known; then nothing is prepared past the last.
+        on_error: "raise", or "skip" to leave out rows whose image cannot be decoded.
+        max_errors: The most rows that may be skipped in one epoch.
+    """
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        *,
+        batch_size: int | None = None,
+        global_batch_size: int | None = None,
+        shuffle: str | bool | None = False,
+        seed: int | None = None,
+        drop_last: bool = False,
+        rank: int | None = None,
+        world_size: int | None = None,
+        output: str | None = None,
+        device: Any = None,
+        pin_memory: bool = False,
+        collate: Callable[[Batch], Any] | None = None,
+        threads: int | None = None,
+        prefetch: int | None = None,
+        memory: int | str | None = None,
+        scratch: Path | None = None,
+        window_rows: int | None = None,
+        lanes: int | None = None,
+        buckets: int | None = None,
+        epochs_ahead: int | None = None,
+        epochs: int | None = None,
+        on_error: str = "raise",
+        max_errors: int | None = None,
+    ) -> None:
+        given = dict(locals())
+        self._given = {name: given[name] for name in given.keys() - {"self", "dataset"}}
+        if not isinstance(dataset, Dataset):
+            raise ArgumentError(
+                f"Loader takes a headrace Dataset, such as read_parquet's, not a "
+                f"{type(dataset).__qualname__}"
+            )
+        if collate is not None and not callable(collate):
+            raise ArgumentError(f"collate must be a function of a batch, not {collate!r}")
+        self.dataset = dataset
+        self.drop_last = bool(drop_last)
+        self._loader = _native.Loader(dataset._plan, _native_options(self._given))
+        self._collate = collate
+        self._to_tensor = None
+        if _wants_torch(output, device, pin_memory):
+            self._to_tensor = _torch.tensor_maker(device, pin_memory)
+        _open_loaders.add(self._loader)
+
+    def __iter__(self) -> Iterator[Any]:
+        return _Pass(self, self._placed().new_pass())
+
+    def __len__(self) -> int:
+        """The steps in a whole epoch, the same on every rank."""
+        return self._placed().size()
+
+    @property
+    def batch_size(self) -> int:
+        """The most rows that one rank gets in a step."""
+        return -(-self.global_batch_size // self.world_size)
+
+    @property
+    def global_batch_size(self) -> int:
+        return self._placed().global_batch_size()
+
+    @property
+    def rank(self) -> int:
+        return self._placed().rank()
+
+    @property
+    def world_size(self) -> int:
+        return self._placed().world_size()
+
+    @property
+    def epoch(self) -> int:
+        """The epoch of the next batch. It advances with an epoch's last batch."""
+        return self._loader.epoch()
+
+    @property
+    def sampler(self) -> "Sampler":
+        """For scripts that call `loader.sampler.set_epoch`."""
+        return Sampler(self._loader)
+
+    def set_epoch(self, epoch: int) -> None:
+        """Moves to the top of another epoch. For the current one, a restored place is kept."""
+        self.sampler.set_epoch(epoch)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The place after the last batch given: small, plain JSON, and the same on every rank."""
+        state: dict[str, Any] = json.loads(self._loader.state())
+        return state
+
+    def load_state_dict(self, state_dict: Mapping[str, Any]) -> None:
+        """Makes the next pass start where `state_dict` was taken, at any world size."""
+        if not isinstance(state_dict, Mapping):
+            raise CursorError(
+                f"the cursor must be the dict that state_dict() returned, not a "
+                f"{type(state_dict).__qualname__}"
+            )
+        try:
+            text = json.dumps(dict(state_dict), default=operator.index)
+        except (TypeError, ValueError) as error:
+            raise CursorError(f"the cursor is not one of state_dict(): {error}") from None
+        self._loader.restore(text)
+
+    def stats(self) -> dict[str, Any]:
+        """Counts and times since the loader was made, such as "wait_seconds"."""
+        return self._loader.stats()
+
+    def close(self) -> None:
+        """Stops the threads and frees memory and scratch. Batches that are held stay valid."""
+        self._loader.close()
+
+    def __enter__(self) -> "Loader":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (self.dataset, self._given, self.state_dict())
+
+    def _placed(self) -> _native.Loader:
+        if placement := _torch.process_group_placement():
+            self._loader.suggest_placement(*placement)
+        return self._loader
+
+
+class Sampler:
+    """What a `DistributedSampler` is to a `DataLoader`, as far as training scripts use it."""
+
+    def __init__(self, loader: _native.Loader) -> None:
+        self._loader = loader
+
+    def set_epoch(self, epoch: int) -> None:
+        self._loader.set_epoch(arguments.whole("epoch", epoch))
+
+
+class _Pass:
+    """Not a generator, which a KeyboardInterrupt would end for good."""
+
+    def __init__(self, loader: Loader, native: _native.Pass) -> None:
+        self._next = native.next
+        self._to_tensor = loader._to_tensor
+        self._collate = loader._collate
+
+    def __iter__(self) -> "_Pass":
+        return self
+
+    def __next__(self) -> Any:
+        step = self._next()
+        if step is None:
+            raise StopIteration
+        batch = Batch(step[0])
+        _, batch.ids, batch.rows, batch.global_rows = step
+        if (to_tensor := self._to_tensor) is not None:
+            batch.ids = to_tensor(batch.ids)
+            for name, values in step[0].items():
+                if type(values) is not list:
+                    batch[name] = to_tensor(values)
+                elif values and not isinstance(values[0], str | bytes):
+                    batch[name] = [to_tensor(picture) for picture in values]
+        return batch if self._collate is None else self._collate(batch)
+
+
+_COUNTS = (
+    *("batch_size", "global_batch_size", "lanes", "window_rows", "rank", "world_size"),
+    *("threads", "prefetch", "buckets", "epochs_ahead", "epochs", "max_errors"),
+)
+
+
+def _native_options(given: Mapping[str, Any]) -> _native.LoaderOptions:
+    """Options left at None keep the native defaults."""
+    options = _native.LoaderOptions()
+    for name in _COUNTS:
+        if given[name] is not None:
+            setattr(options, name, arguments.whole(name, given[name]))
+    if given["seed"] is not None:
+        options.seed = arguments.whole("seed", given["seed"], most=2**64 - 1) % 2**64
+    shuffle = given["shuffle"]
+    if shuffle in (None, False, True):
+        shuffle = "global" if shuffle else "none"
+    options.set_shuffle(str(shuffle))
+    options.drop_last = bool(given["drop_last"])
+    options.on_error = arguments.choice("on_error", given["on_error"], _native.OnError.__members__)
+    if isinstance(given["memory"], str):
+        options.memory = _native.parse_bytes(given["memory"])
+    elif given["memory"] is not None:
+        options.memory = arguments.whole("memory", given["memory"])
+    if given["scratch"] is not None:
+        options.set_scratch(arguments.path("scratch", given["scratch"]))
+    return options
+
+
+def _wants_torch(output: str | None, device: Any, pin_memory: bool) -> bool:
+    placed = device is not None or bool(pin_memory)
+    if output is None:
+        return placed
+    wanted = arguments.choice("output", output, {"numpy": False, "torch": True})
+    if placed and not wanted:
+        raise ArgumentError("device and pin_memory need output='torch'")
+    return wanted
+
+
+def _unpickle(dataset: Dataset, options: dict[str, Any], state: dict[str, Any]) -> Loader:
+    loader = Loader(dataset, **options)
+    loader.load_state_dict(state)
+    return loader
