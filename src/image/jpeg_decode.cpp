@@ -88,7 +88,6 @@ class JpegReader {
   /// libjpeg fails by jumping out of `calls`, so nothing in there may need a destructor.
   template <typename Calls>
   void guarded(const Calls& calls) {
-    // NOLINTNEXTLINE(cert-err52-cpp,modernize-avoid-setjmp-longjmp)
     if (setjmp(failure_) != 0) {
       stale_ = true;
       if (message_[0] == 0) fail<DataError>("the JPEG image is truncated");
@@ -97,7 +96,6 @@ class JpegReader {
     calls();
   }
 
-  // NOLINTNEXTLINE(cert-err52-cpp,modernize-avoid-setjmp-longjmp)
   [[noreturn]] void escape() { std::longjmp(failure_, 1); }
 
   void reset(std::span<const uint8_t> file) {

@@ -17,10 +17,7 @@ class JpegWriter {
   JpegWriter() {
     info_.err = jpeg_std_error(&errors_);
     info_.client_data = this;
-    errors_.error_exit = [](j_common_ptr info) {
-      // NOLINTNEXTLINE(cert-err52-cpp,modernize-avoid-setjmp-longjmp)
-      std::longjmp(owner(info).failure_, 1);
-    };
+    errors_.error_exit = [](j_common_ptr info) { std::longjmp(owner(info).failure_, 1); };
     errors_.emit_message = [](j_common_ptr, int) {};
     sink_.init_destination = [](j_compress_ptr info) { owner(info).keep(0); };
     sink_.empty_output_buffer = [](j_compress_ptr info) -> boolean {
@@ -36,7 +33,6 @@ class JpegWriter {
   ~JpegWriter() { jpeg_destroy_compress(&info_); }
 
   std::vector<std::byte> write(const uint8_t* rgb, Size size, int quality, bool subsample) {
-    // NOLINTNEXTLINE(cert-err52-cpp,modernize-avoid-setjmp-longjmp)
     if (setjmp(failure_) != 0) {
       std::array<char, JMSG_LENGTH_MAX> message{};
       errors_.format_message(reinterpret_cast<j_common_ptr>(&info_), message.data());

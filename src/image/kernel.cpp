@@ -27,7 +27,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 static_assert(std::endian::native == std::endian::little, "a lane's low byte must come first");
 
-// At most 256 bits: wider vectors lower the clock of some CPUs for the decoding that follows.
+// At most 256 bits: wider vectors lower some CPUs' clock further, which slows the decoding too.
 using Words = hn::CappedTag<int16_t, 16>;
 using Vector = hn::Vec<Words>;
 constexpr Words kWords;
@@ -105,8 +105,10 @@ void blend_rows(const uint8_t* source, ptrdiff_t stride, ptrdiff_t row_bytes, co
       for (ptrdiff_t i = 0; i < kGroup; ++i) {
         even[i] = odd[i] = hn::Zero(kWords);
         const uint8_t* in = source + (first[i] * stride) + x;
-        const uint8_t* soon = source + (later[i] * stride) + x;
-        for (ptrdiff_t k = 0; k < (count + 1) / 2; ++k) __builtin_prefetch(soon + k * stride, 0, 2);
+        // The next band's rows, which start at most count / 2 apart.
+        for (ptrdiff_t k = 0; k < (count + 1) / 2; ++k) {
+          prefetch(source + ((later[i] + k) * stride) + x);
+        }
         for (ptrdiff_t k = 0; k < count; ++k, in += stride) {
           const Vector weight = broadcast(weights[(k * Taps::kBlock) + i]);
           const Vector bytes =

@@ -10,11 +10,11 @@ bool blends(Interpolation interpolation) {
 }
 
 /// The next length on the way to `target`. The kernel rounds each product, which would show in a
-/// sum of many hundreds, so a steep shrink goes by stages that are too fine to change the result.
+/// sum of a hundred, so a steep shrink goes by stages that are too fine to change the result.
 int next_length(int length, int target) {
-  constexpr int kMaxShrink = 64;
+  constexpr int kMaxShrink = 16;
   const int shortest = (length + kMaxShrink - 1) / kMaxShrink;
-  return shortest <= target ? target : std::max(shortest, target * 16);
+  return shortest <= target ? target : std::max(shortest, target * 8);
 }
 
 }  // namespace

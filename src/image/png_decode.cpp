@@ -75,7 +75,6 @@ class PngReader {
   /// libpng fails by jumping out of `calls`, so nothing in there may need a destructor.
   template <typename Calls>
   void guarded(const Calls& calls) {
-    // NOLINTNEXTLINE(cert-err52-cpp,modernize-avoid-setjmp-longjmp)
     if (setjmp(png_jmpbuf(png_)) != 0) {
       if (message_[0] == 0) fail<DataError>("the PNG image is truncated");
       fail<DataError>("the PNG image is damaged: {}", message_.data());

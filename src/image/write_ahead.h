@@ -4,6 +4,11 @@
 
 namespace headrace::image {
 
+/// Into the second-level cache, since the first is full of the band in hand.
+inline void prefetch(const void* address) {
+  __builtin_prefetch(address, 0, 2);
+}
+
 /// Pulls a destination into the cache a little at a time. A batch is rarely cached, and fetching it
 /// takes as long as computing it, so we do both at once.
 class WriteAhead {
@@ -14,17 +19,16 @@ class WriteAhead {
   /// Asks for the next cache line of each plane.
   void step() {
     if (offset_ >= plane_bytes_) return;
-    __builtin_prefetch(data_ + offset_, 0, kSecondLevel);
+    prefetch(data_ + offset_);
     if (planes_ == 3) {
-      __builtin_prefetch(data_ + offset_ + plane_bytes_, 0, kSecondLevel);
-      __builtin_prefetch(data_ + offset_ + (2 * plane_bytes_), 0, kSecondLevel);
+      prefetch(data_ + offset_ + plane_bytes_);
+      prefetch(data_ + offset_ + (2 * plane_bytes_));
     }
     offset_ += kLineBytes;
   }
 
  private:
   static constexpr ptrdiff_t kLineBytes = 64;
-  static constexpr int kSecondLevel = 2;
 
   const std::byte* data_;
   int planes_;

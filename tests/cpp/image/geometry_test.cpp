@@ -1,0 +1,90 @@
+#include "image/geometry.h"
+
+#include <gtest/gtest.h>
+
+#include <set>
+#include <vector>
+
+namespace headrace::image {
+namespace {
+
+TEST(Geometry, ResizeRoundsTheLongerSideDown) {
+  EXPECT_EQ(resized_size({.shorter_side = 256}, {375, 500}), (Size{256, 341}));
+  EXPECT_EQ(resized_size({.shorter_side = 256}, {500, 333}), (Size{384, 256}));
+  EXPECT_EQ(resized_size({.shorter_side = 256, .max_size = 300}, {375, 500}), (Size{225, 300}));
+  EXPECT_EQ(resized_size({.shorter_side = 4, .max_size = 8}, {1, 500}), (Size{1, 8}));
+  EXPECT_EQ(resized_size({.size = Size{3, 4}}, {375, 500}), (Size{3, 4}));
+}
+
+TEST(Geometry, CenterCropRoundsHalvesToEvenAndPadsMoreAtTheEnd) {
+  EXPECT_EQ(center_crop({{224, 224}}, {256, 341}), (Rect{16, 58, {224, 224}}));
+  EXPECT_EQ(center_crop({{224, 224}}, {225, 343}), (Rect{0, 60, {224, 224}}));
+  EXPECT_EQ(center_crop({{8, 8}}, {5, 7}), (Rect{-1, 0, {8, 8}}));
+}
+
+TEST(Geometry, RandomCropReachesEveryPlaceInThePaddedImage) {
+  const RandomCrop step{.size = {6, 4}, .padding = {1, 0, 2, 0}, .pad_if_needed = true};
+  std::set<int> tops;
+  std::set<int> lefts;
+  Random random(0);
+  for (int i = 0; i < 200; ++i) {
+    const Rect rect = draw_crop(step, {4, 5}, random).value_or(Rect{99, 99});
+    tops.insert(rect.top);
+    lefts.insert(rect.left);
+  }
+  EXPECT_EQ(tops, (std::set{-2, -1, 0}));
+  EXPECT_EQ(lefts, (std::set{-1, 0, 1, 2, 3}));
+}
+
+TEST(Geometry, RandomResizedCropKeepsToItsRanges) {
+  const RandomResizedCrop step{{224, 224}, {0.1, 0.4}, {0.5, 2}};
+  Random random(0);
+  double mean_share = 0;
+  int wide = 0;
+  for (int i = 0; i < 4000; ++i) {
+    const Rect rect = draw_crop(step, {1000, 1000}, random);
+    const double share = static_cast<double>(area(rect.size)) / 1e6;
+    ASSERT_TRUE(rect.within({1000, 1000}));
+    ASSERT_NEAR(share, 0.25, 0.151);
+    ASSERT_NEAR(1.0 * rect.size.width / rect.size.height, 1.25, 0.76);
+    mean_share += share / 4000;
+    wide += rect.size.width > rect.size.height ? 1 : 0;
+  }
+  EXPECT_NEAR(mean_share, 0.25, 0.005);
+  EXPECT_NEAR(wide, 2000, 120);
+}
+
+TEST(Geometry, RandomResizedCropFallsBackToTheCentre) {
+  const RandomResizedCrop step{{224, 224}, {2, 3}};
+  Random random(0);
+  EXPECT_EQ(draw_crop(step, {10, 500}, random), (Rect{0, 243, {10, 13}}));
+  EXPECT_EQ(draw_crop(step, {500, 10}, random), (Rect{243, 0, {13, 10}}));
+  EXPECT_EQ(draw_crop(step, {50, 60}, random), (Rect{0, 0, {50, 60}}));
+}
+
+// If these change, a run that resumes from a stored cursor sees other crops.
+TEST(Geometry, DrawsAreGolden) {
+  struct Draws {
+    Rect resized_crop;
+    bool flip;
+    Rect padded_crop;
+  };
+  const std::vector<Draws> by_key = {
+      {{27, 111, {122, 160}}, true, {2, -2, {32, 32}}},
+      {{61, 62, {313, 360}}, true, {2, 3, {32, 32}}},
+      {{34, 102, {318, 367}}, true, {-1, 2, {32, 32}}},
+      {{122, 22, {176, 197}}, true, {1, -3, {32, 32}}},
+      {{93, 81, {267, 335}}, true, {1, 4, {32, 32}}},
+  };
+  for (size_t key = 0; key < by_key.size(); ++key) {
+    Random random(key);
+    EXPECT_EQ(draw_crop(RandomResizedCrop{{224, 224}}, {375, 500}, random),
+              by_key[key].resized_crop);
+    EXPECT_EQ(draw_flip({}, random), by_key[key].flip);
+    EXPECT_EQ(draw_crop(RandomCrop{{32, 32}, {4, 4, 4, 4}}, {32, 32}, random),
+              by_key[key].padded_crop);
+  }
+}
+
+}  // namespace
+}  // namespace headrace::image
