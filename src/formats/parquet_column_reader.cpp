@@ -13,6 +13,7 @@
 #include "core/cancellation.h"
 #include "core/fail.h"
 #include "formats/parquet_pages.h"
+#include "formats/parquet_snappy.h"
 
 namespace headrace {
 namespace {
@@ -70,13 +71,15 @@ class TypedReader : public ParquetColumnReader {
                                                       Range{first.offset, nearest.offset});
     parquet::ReaderProperties properties(memory_pool());
     properties.set_page_checksum_verification(true);
-    auto pages =
-        parquet::PageReader::Open(stream, input_.group_rows - nearest.row,
-                                  static_cast<arrow::Compression::type>(input_.chunk.codec),
-                                  properties, descriptor_, input_.always_compressed);
+    const auto codec = static_cast<arrow::Compression::type>(input_.chunk.codec);
+    const bool snappy = codec == arrow::Compression::SNAPPY;
+    auto pages = parquet::PageReader::Open(stream, input_.group_rows - nearest.row,
+                                           snappy ? arrow::Compression::UNCOMPRESSED : codec,
+                                           properties, descriptor_, input_.always_compressed);
     pages->set_data_page_filter([this, &chunk = *stream](const parquet::DataPageStats& page) {
       return pass_over(chunk, page.num_values);
     });
+    if (snappy) pages = with_snappy(std::move(pages));
     reader_ = std::static_pointer_cast<parquet::TypedColumnReader<Physical>>(
         parquet::ColumnReader::Make(&descriptor_, std::move(pages), memory_pool()));
     if (row_ > 0 && reader_->HasNext()) reader_->Skip(row_ - page_.row);

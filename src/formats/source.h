@@ -31,6 +31,9 @@ struct Manifest {
 
   bool random_access = false;  ///< Whether `take` is cheap.
 
+  /// Whether a read waits for a network, so that many should be under way at once.
+  bool remote = false;
+
   [[nodiscard]] int64_t rows() const { return block_starts.back(); }
   [[nodiscard]] int64_t blocks() const { return std::ssize(block_starts) - 1; }
   [[nodiscard]] int64_t block_of(int64_t id) const;

@@ -14,6 +14,7 @@ class RowStoreSource : public Source {
       : origin_(feed.input.source), layout_(feed.layout), entry_(std::move(entry)) {
     manifest_ = feed.manifest();
     manifest_.identity = feed.key;
+    manifest_.remote = false;
     manifest_.schema = schema_of(feed.program.outputs());
     manifest_.cell_bytes.clear();
     // The real size of ragged cells is known now; it is shared out as the estimates were.

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+
+namespace parquet {
+class PageReader;
+}
+
+namespace headrace {
+
+/// Decompresses the pages of a reader that was told that its Snappy column is not compressed.
+std::unique_ptr<parquet::PageReader> with_snappy(std::unique_ptr<parquet::PageReader> stored);
+
+}  // namespace headrace
