@@ -6,7 +6,7 @@ from bench.inputs import Inputs
 
 
 def training_transform(inputs: Inputs) -> Case:
-    photos = inputs.photos((100 if inputs.quick else 1500) * inputs.cores)
+    photos = inputs.photos((100 if inputs.quick else 1000) * inputs.cores)
     folder = {"folder": str(photos.folder)}
     headrace = Contestant("Headrace", "headrace_photos.uncached", {**folder, "epochs": 2})
     data_loader = Contestant(
@@ -14,9 +14,9 @@ def training_transform(inputs: Inputs) -> Case:
         "torch_photos.data_loader",
         folder,
         variants=[
-            {"decoder": decoder, "workers": workers}
-            for decoder in ("pillow", "torchvision")
-            for workers in (inputs.cores, inputs.cores + max(1, inputs.cores // 2))
+            {"decoder": "torchvision", "workers": inputs.cores},
+            {"decoder": "torchvision", "workers": inputs.cores + max(1, inputs.cores // 2)},
+            {"decoder": "pillow", "workers": inputs.cores},
         ],
     )
     ray = Contestant("Ray Data", "ray_photos.map_batches", {**folder, "decoder": "torchvision"})

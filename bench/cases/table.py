@@ -1,18 +1,19 @@
 """Shuffled float32 batches of a Parquet table that fits in memory."""
 
-from bench.case import Arguments, Case, Contestant, MemoryLimit, Speedup
+from bench.case import Case, Contestant, MemoryLimit, Speedup
 from bench.contestants.table_work import BATCH_ROWS, COLUMNS, FEATURES
 from bench.inputs import Inputs
 
 _FILES = 8
-_RAY_SHUFFLES: list[Arguments] = [{}, {"buffer_rows": 2 * BATCH_ROWS}]
 
 
 def first_epoch(inputs: Inputs) -> Case:
     rows = _rows(inputs)
     table = {"folder": str(inputs.table(rows, _FILES))}
     headrace = Contestant("Headrace", "headrace_table.first_epoch", {**table, "shuffle": "global"})
-    ray = Contestant("Ray Data", "ray_table.from_files", table, _RAY_SHUFFLES)
+    ray = Contestant(
+        "Ray Data", "ray_table.from_files", table, variants=[{}, {"buffer_rows": 2 * BATCH_ROWS}]
+    )
     reading = Contestant(
         "pyarrow, only reading",
         "pyarrow_table.read",
@@ -38,14 +39,14 @@ def later_epochs(inputs: Inputs) -> Case:
     torch = Contestant(
         "torch.index_select",
         "torch_table.index_select",
-        {**table, "epochs": 3},
+        {**table, "epochs": 2},
         variants=[
             {"threads": threads, "reuse_output": reuse}
-            for threads in sorted({1, min(8, inputs.cores), inputs.cores})
-            for reuse in (False, True)
+            for threads in sorted({1, min(8, inputs.cores), inputs.cores}, reverse=True)
+            for reuse in (True, False)
         ],
     )
-    ray = Contestant("Ray Data, materialised", "ray_table.materialised", table, _RAY_SHUFFLES)
+    ray = Contestant("Ray Data, materialised", "ray_table.materialised", table)
     gather = Contestant(
         "bare C++ gather",
         "native.run",

@@ -13,21 +13,23 @@ from bench.contestants.ray_instance import local_ray
 from bench.contestants.torchvision_transform import DECODERS, TRANSFORM
 from bench.meters import timed
 
+_TASK_ROWS = 4 * BATCH_ROWS
 
-def map_batches(folder: str, decoder: str, task_rows: int = 128) -> Measurement:
+
+def map_batches(folder: str, decoder: str) -> Measurement:
     items = [{"path": path, "label": label} for path, label in ImageFolder(folder).samples]
     with local_ray():
         import ray
 
         def epoch(rows: int) -> int:
             paths = ray.data.from_items(
-                random.sample(items, rows), override_num_blocks=-(-rows // task_rows)
+                random.sample(items, rows), override_num_blocks=-(-rows // _TASK_ROWS)
             )
             photos = paths.map_batches(_load, batch_size=None, fn_args=[decoder])
             batches = photos.iter_batches(batch_size=BATCH_ROWS)
             return sum(checked_rows(batch["image"], batch["label"]) for batch in batches)
 
-        epoch(min(len(items), task_rows * int(ray.cluster_resources()["CPU"])))
+        epoch(min(len(items), _TASK_ROWS * int(ray.cluster_resources()["CPU"])))
         return timed(lambda: epoch(len(items)))
 
 

@@ -28,12 +28,12 @@ def from_files(folder: str, buffer_rows: int | None = None) -> Measurement:
         return timed(epoch)
 
 
-def materialised(folder: str, buffer_rows: int | None = None) -> Measurement:
+def materialised(folder: str) -> Measurement:
+    """Only the workers shuffle here: a buffer is half as fast."""
+
     def epoch() -> int:
         blocks = stored.randomize_block_order()
-        if not buffer_rows:
-            blocks = blocks.map_batches(_permute, batch_size=None, zero_copy_batch=True)
-        return _consume(blocks, buffer_rows)
+        return _consume(blocks.map_batches(_permute, batch_size=None, zero_copy_batch=True))
 
     with local_ray():
         stored = _read(folder, _stack).materialize()
@@ -59,7 +59,7 @@ def _read(folder: str, function: Callable[[pa.Table], dict[str, Matrix]]) -> Any
     )
 
 
-def _consume(blocks: Any, buffer_rows: int | None) -> int:
+def _consume(blocks: Any, buffer_rows: int | None = None) -> int:
     batches = blocks.iter_batches(batch_size=BATCH_ROWS, local_shuffle_buffer_size=buffer_rows)
     return sum(checked_rows(batch["rows"][:, :-1], batch["rows"][:, -1]) for batch in batches)
 
