@@ -1,0 +1,85 @@
+"""Keeps each test apart from the host's cache and launcher, and provides small datasets."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import headrace as hr
+from sample_files import ROWS, photo
+
+LAUNCHER_VARIABLES = ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE")
+
+
+@pytest.fixture(autouse=True)
+def private_environment(monkeypatch, tmp_path_factory):
+    for name in list(os.environ):
+        if name in LAUNCHER_VARIABLES or name.startswith(("SLURM_", "HEADRACE_CACHE_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HEADRACE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+    monkeypatch.setenv("HEADRACE_PROGRESS", "0")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+
+
+@pytest.fixture(params=["none", "blocks", "window", "global"])
+def shuffle(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def table_folder(tmp_path_factory):
+    """Three files of unequal size, in which every value follows from its row's id."""
+    folder = tmp_path_factory.mktemp("table")
+    for part, ids in enumerate(np.split(np.arange(ROWS), [40, 47])):
+        columns = {"id": ids, "half": ids / 2, "name": [f"row {i}" for i in ids]}
+        pq.write_table(pa.table(columns), folder / f"part-{part}.parquet", row_group_size=9)
+    return folder
+
+
+@pytest.fixture
+def table(table_folder):
+    return hr.read_parquet(table_folder)
+
+
+@pytest.fixture(scope="session")
+def photo_folder(tmp_path_factory):
+    """Seventeen images of differing sizes and formats, in three classes."""
+    folder = tmp_path_factory.mktemp("photos")
+    for i in range(17):
+        path = folder / ("ant", "bee", "cat")[i % 3] / f"{i}.{('jpg', 'jpg', 'png', 'webp')[i % 4]}"
+        path.parent.mkdir(exist_ok=True)
+        photo(70 + 7 * i, 171 - 5 * i, seed=i).save(path)
+    return folder
+
+
+@pytest.fixture
+def photos(photo_folder):
+    return hr.read_images(photo_folder)
+
+
+@pytest.fixture
+def corpus():
+    folder = os.environ.get("HEADRACE_CORPUS")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("HEADRACE_CORPUS does not name a folder of public test files")
+    return Path(folder)
+
+
+@pytest.fixture
+def run_python():
+    """Runs a program, with `hr` and `sys` imported, and returns its output if it ends cleanly."""
+
+    def run(program, *arguments):
+        source = "import sys\nimport headrace as hr\n" + textwrap.dedent(program)
+        command = [sys.executable, "-W", "ignore::DeprecationWarning", "-c", source, *arguments]
+        done = subprocess.run(command, capture_output=True, text=True, check=False, timeout=60)
+        assert (done.returncode, done.stderr) == (0, "")
+        return done.stdout.strip()
+
+    return run
