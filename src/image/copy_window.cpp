@@ -49,6 +49,7 @@ void copy_window(const View& source, const Pass& pass, uint8_t* out) {
   const int lead = pass.flip ? window.right() - size.width : -window.left;
   const int begin = std::clamp(lead, 0, width);
   const int end = std::clamp(lead + size.width, 0, width);
+  const int first = begin < end ? origin + (begin * direction) : 0;
   const ptrdiff_t step = source.pixel_stride;
 
   for (int channel = 0; channel < source.channels; ++channel) {
@@ -56,10 +57,7 @@ void copy_window(const View& source, const Pass& pass, uint8_t* out) {
     for (int y = window.top; y < window.bottom(); ++y, out += width) {
       if (constant && (y < 0 || y >= size.height)) continue;
       const uint8_t* row = source.row(channel, fold(y, size.height, mode));
-      if (begin < end) {
-        gather(row + ((origin + (begin * direction)) * step), direction * step, end - begin,
-               out + begin);
-      }
+      gather(row + (first * step), direction * step, end - begin, out + begin);
       if (constant) continue;
       const auto pad = [&](int x) {
         out[x] = row[fold(origin + (x * direction), size.width, mode) * step];
