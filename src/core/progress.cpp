@@ -25,9 +25,9 @@ Progress::~Progress() {
   if (terminal_) std::fputc('\n', stderr);
 }
 
-void Progress::add(int64_t count) {
+void Progress::add(int64_t count, bool visible) {
   done_ += count;
-  if (watch_.seconds() < next_seconds_) return;
+  if (!visible || watch_.seconds() < next_seconds_) return;
   const std::unique_lock lock(printing_, std::try_to_lock);
   if (!lock) return;
   next_seconds_ = watch_.seconds() + (terminal_ ? 0.2 : 15);

@@ -22,7 +22,7 @@ class Progress {
   Progress& operator=(const Progress&) = delete;
 
   /// Thread-safe.
-  void add(int64_t count);
+  void add(int64_t count, bool visible = true);
 
  private:
   void show();

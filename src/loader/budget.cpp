@@ -48,17 +48,22 @@ int64_t Budget::taken_bytes() const {
   return stored_bytes_ + batch_pool_bytes() + (prefetch_.threads * prefetch_.thread_pool_bytes);
 }
 
-void Budget::require(int64_t bytes, std::string_view purpose, std::string_view alternative) {
+void Budget::require(const std::function<int64_t(int64_t)>& need, std::string_view purpose,
+                     std::string_view alternative) {
+  const int64_t bytes = need(total_bytes_);
   if (bytes > supply_bytes() && !depth_is_fixed_) prefetch_.depth = 1;
   if (bytes > supply_bytes() && !threads_are_fixed_) prefetch_.threads = 1;
   if (bytes <= supply_bytes()) return;
+  int64_t enough = total_bytes_;
+  while (enough < taken_bytes() + need(enough) && enough < int64_t{1} << 61)
+    enough += (enough / 32) + kKiB;
   const std::string rows =
-      bytes > 0 ? fmt::format("{} takes {}, and ", purpose, format_bytes(bytes)) : "";
+      bytes > 0 ? fmt::format("{} takes {}, and ", purpose, format_bytes(need(enough))) : "";
   fail<BudgetError>(
       "the memory budget of {} is too small: {}{} batches take {}. Pass memory='{}' "
       "or more, or {}",
       format_bytes(total_bytes_), rows, prefetch_.depth + kBatchesHeld,
-      format_bytes(batch_pool_bytes()), format_bytes(taken_bytes() + bytes),
+      format_bytes(batch_pool_bytes()), format_bytes(enough),
       taken_bytes() > bytes ? "lower the batch size or prefetch" : alternative);
 }
 

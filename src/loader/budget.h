@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string_view>
 
 #include "dataset/program.h"
@@ -19,17 +20,23 @@ class Budget {
   [[nodiscard]] int64_t batch_pool_bytes() const;
   [[nodiscard]] const Prefetcher::Settings& prefetch() const { return prefetch_; }
 
-  /// For work that this loader does for all ranks of the host while they wait.
-  [[nodiscard]] int shared_threads() const { return shared_threads_; }
+  [[nodiscard]] int64_t total_bytes() const { return total_bytes_; }
+  [[nodiscard]] Resources resources() const {
+    return {supply_bytes(), prefetch_.threads, shared_threads_};
+  }
 
   /// What batches and earlier stores leave for the rows. May be negative.
   [[nodiscard]] int64_t supply_bytes() const { return total_bytes_ - taken_bytes(); }
   [[nodiscard]] int64_t stored_bytes() const { return stored_bytes_; }
   void set_stored_bytes(int64_t bytes) { stored_bytes_ = bytes; }
 
-  /// Makes `bytes` available to the supply, with less prefetch if that was left to us. Else throws
-  /// a BudgetError that says what `memory` would do for `purpose`, or what `alternative` there is.
-  void require(int64_t bytes, std::string_view purpose, std::string_view alternative);
+  /// Makes `need(total)` available to the supply, with less prefetch if that was left to us. Else
+  /// throws a BudgetError that says what `memory` would do for `purpose`, or what else would.
+  void require(const std::function<int64_t(int64_t total)>& need, std::string_view purpose,
+               std::string_view alternative);
+  void require(int64_t bytes, std::string_view purpose, std::string_view alternative) {
+    require([bytes](int64_t /*total*/) { return bytes; }, purpose, alternative);
+  }
 
  private:
   [[nodiscard]] int64_t taken_bytes() const;

@@ -3,8 +3,14 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/fail.h"
+#include "headrace/warning.h"
 #include "loader/budget.h"
+#include "shuffle/read_ahead.h"
 #include "shuffle/row_store.h"
+#include "shuffle/scatter.h"
+#include "shuffle/stream.h"
+#include "storage/descriptor.h"
 
 namespace headrace {
 namespace {
@@ -28,9 +34,10 @@ class Chooser {
         budget_(options, whole_, schedule.slice_rows()) {}
 
   Strategy choose() {
-    budget_.require(0, "", "");
     Input input = open_input(plan_, whole_);
-    if (input.source->manifest().random_access) {
+    const Manifest& manifest = input.source->manifest();
+    if (manifest.random_access && !manifest.remote) {
+      budget_.require(0, "", "");
       const char* name = input.stored ? "row store" : "direct";
       return strategy(name, direct_supplier(std::move(input), meter_), whole_);
     }
@@ -38,14 +45,73 @@ class Chooser {
     Program early = Program::whole(late.inputs());
     // The two programs read the same columns, but perhaps in another order.
     input.columns = reorder(input.columns, early);
-    const Feed feed(std::move(input), std::move(early), order_.seed);
-    budget_.require(store_bytes(feed) + feed.reader_bytes, "holding the rows",
-                    "select fewer columns");
-    Input stored{store(feed), first_columns(late.inputs().size()), true};
-    return strategy("row store", direct_supplier(std::move(stored), meter_), std::move(late));
+    Feed feed(std::move(input), std::move(early), order_.seed);
+    if (manifest.random_access) return strategy("read ahead", read_ahead(std::move(feed)), late);
+    if (order_.shuffle != Shuffle::kGlobal)
+      return strategy("stream", stream(std::move(feed)), late);
+    if (auto stored = store_if_it_fits(feed); stored && stored->source->manifest().random_access) {
+      return strategy("row store", direct_supplier(std::move(*stored), meter_), late);
+    }
+    return strategy("scatter", scatter(std::move(feed)), late);
   }
 
  private:
+  std::unique_ptr<Supplier> read_ahead(Feed feed) {
+    budget_.require(least_read_ahead_bytes(feed, schedule_), "fetching one step's files",
+                    "lower the batch size");
+    return read_ahead_supplier(std::move(feed), schedule_, budget_.resources(), meter_);
+  }
+
+  std::unique_ptr<Supplier> stream(Feed feed) {
+    const bool windows = order_.shuffle == Shuffle::kWindow;
+    budget_.require(least_stream_bytes(feed, schedule_, order_),
+                    windows ? fmt::format("streaming {} lanes in windows of {} rows", order_.lanes,
+                                          order_.window_rows)
+                            : "streaming the rows",
+                    windows ? "lower window_rows or lanes" : "select fewer columns");
+    warn_of_amplified_reads();
+    return stream_supplier(std::move(feed), schedule_, order_, budget_.resources(), meter_);
+  }
+
+  void warn_of_amplified_reads() const {
+    constexpr double kWorthAWarning = 1.5;
+    const double times = schedule_.read_amplification();
+    const bool large = plan_.source->manifest().row_bytes * schedule_.rows > 64 * kMiB;
+    if (times <= kWorthAWarning || order_.shuffle == Shuffle::kNone || schedule_.rank != 0 ||
+        !(large || options_.lanes)) {
+      return;
+    }
+    warn(fmt::format(
+        "reads are amplified: with lanes={}, the {} ranks together read the data {:.1f} "
+        "times in each epoch. Choose lanes as a multiple of the world size that divides "
+        "the global batch of {}",
+        order_.lanes, schedule_.world_size, times, schedule_.global_batch_size));
+  }
+
+  std::optional<Input> store_if_it_fits(const Feed& feed) {
+    if (options_.buckets || feed.input.stored ||
+        store_bytes(feed) + feed.reader_bytes > budget_.supply_bytes()) {
+      return std::nullopt;
+    }
+    try {
+      return Input{store(feed), first_columns(feed.program.outputs().size()), true};
+    } catch (const NoSpaceError&) {
+      return std::nullopt;  // Ragged rows can turn out larger than their footers suggest.
+    }
+  }
+
+  std::unique_ptr<Supplier> scatter(Feed feed) {
+    const auto options_for = [&](int64_t total) {
+      return ScatterOptions{options_.scratch, options_.buckets, options_.epochs_ahead, total};
+    };
+    budget_.require(
+        [&](int64_t total) { return least_scatter_bytes(feed, schedule_, options_for(total)); },
+        "a global shuffle on disk",
+        options_.buckets ? "leave buckets to its default" : "select fewer columns");
+    return scatter_supplier(std::move(feed), schedule_, options_for(budget_.total_bytes()),
+                            budget_.resources(), meter_);
+  }
+
   /// The source of `program`'s inputs: the files, or what `cache()` made of them.
   Input open_input(const Plan& plan, const Program& program) {
     std::vector<int> wanted = program.source_columns();
@@ -75,8 +141,7 @@ class Chooser {
   }
 
   std::shared_ptr<const Source> store(const Feed& feed) {
-    RowStore rows =
-        open_row_store(feed, {budget_.supply_bytes(), budget_.shared_threads()}, meter_);
+    RowStore rows = open_row_store(feed, budget_.resources(), meter_);
     budget_.set_stored_bytes(budget_.stored_bytes() + rows.mapped_bytes);
     return std::move(rows.source);
   }

@@ -23,6 +23,9 @@ class Permutation {
   void apply(std::span<int64_t> indices) const;
   void invert(std::span<int64_t> values) const;
 
+  /// With the size, these decide the permutation.
+  [[nodiscard]] std::span<const uint32_t> keys() const { return network_.keys; }
+
   struct Network {
     int column_bits;
     uint32_t rows;

@@ -66,6 +66,13 @@ int64_t Feed::bytes_of(int64_t rows) const {
   return std::min(rows, (int64_t{1} << 58) / record_bytes) * record_bytes;
 }
 
+int Feed::reading_threads(int cpus) const {
+  if (!manifest().remote) return cpus;
+  // A scanner of large blocks has many reads in flight by itself; small ones need a thread each.
+  const bool small_blocks = bytes_of(manifest().rows() / manifest().blocks()) < 4 * kMiB;
+  return small_blocks ? std::max(64, cpus) : 2 * cpus;
+}
+
 FeedReader::FeedReader(const Feed& feed, Meter& meter)
     : feed_(feed), meter_(meter), pool_(tile_bytes(feed) * 9 / 8) {}
 
@@ -112,7 +119,7 @@ void FeedScan::run(const Feed& feed, Meter& meter,
     const double read_seconds = reader.read(parts[index], parts[index].end,
                                             [&](Range ids, std::span<const Column> columns) {
                                               visit({ids, columns, reader.pool(), worker});
-                                              progress.add(ids.size());
+                                              progress.add(ids.size(), awaited());
                                             });
     const bool apart = visit_stage != Stage::kRead;
     meter.add(Stage::kRead, epoch, apart ? read_seconds : watch.seconds());

@@ -30,6 +30,9 @@ struct Feed {
   /// An estimate if records are ragged. Saturates far above any real size.
   [[nodiscard]] int64_t bytes_of(int64_t rows) const;
 
+  /// How many readers keep `cpus` busy: more, if they wait for a network.
+  [[nodiscard]] int reading_threads(int cpus) const;
+
   Input input;
   Program program;
   uint64_t seed;
@@ -80,6 +83,9 @@ struct FeedScan {
   int threads = 1;
   int64_t epoch = 0;
   Stage visit_stage = Stage::kRead;  ///< What the time in `visit` counts as.
+
+  /// Whether anybody is waiting for the scan just now. If not, no progress is shown.
+  std::function<bool()> awaited = [] { return true; };
 
   void run(const Feed& feed, Meter& meter, const std::function<void(const Tile&)>& visit) const;
 };

@@ -19,15 +19,6 @@ int64_t length_at(const std::byte* place) {
   return length;
 }
 
-/// Asks for the start of a record; the hardware follows on by itself through a long one.
-[[gnu::always_inline]] inline void prefetch(const std::byte* record, int64_t bytes) {
-  constexpr int kIntoSecondLevel = 2;
-  for (int64_t offset = 0; offset < bytes - 1; offset += 64) {
-    __builtin_prefetch(record + offset, 0, kIntoSecondLevel);
-  }
-  __builtin_prefetch(record + bytes - 1, 0, kIntoSecondLevel);
-}
-
 }  // namespace
 
 RecordLayout::RecordLayout(const Schema& schema) : places_(schema.size()) {
@@ -103,9 +94,10 @@ void RecordLayout::unpack(std::span<const std::byte* const> records, std::span<c
   constexpr int64_t kAhead = 32;
   constexpr int64_t kGroup = 128;
   const int64_t rows = std::ssize(records);
-  const int64_t prefetch_bytes = std::min<int64_t>(fixed_bytes_, 256);
+  const int64_t prefetch_bytes = fixed_bytes_;
   const std::byte* const* const from = records.data();
-  for (int64_t row = 0; row < std::min(kAhead, rows); ++row) prefetch(from[row], prefetch_bytes);
+  for (int64_t row = 0; row < std::min(kAhead, rows); ++row)
+    prefetch_record(from[row], prefetch_bytes);
   for (size_t i = 0; i < columns.size(); ++i) {
     if (places_[columns[i]].width < 0) out[i].cells.resize(rows);
   }
@@ -116,7 +108,7 @@ void RecordLayout::unpack(std::span<const std::byte* const> records, std::span<c
       const int64_t prefetch_end = i == 0 ? rows - kAhead : 0;
       const auto each_row = [=](const auto& move) {
         for (int64_t row = first; row < end; ++row) {
-          if (row < prefetch_end) prefetch(from[row + kAhead], prefetch_bytes);
+          if (row < prefetch_end) prefetch_record(from[row + kAhead], prefetch_bytes);
           move(row);
         }
       };

@@ -27,7 +27,7 @@ std::string describe(const Feed& feed) {
 
 class Builder {
  public:
-  Builder(const Feed& feed, const StoreLimits& limits, Meter& meter)
+  Builder(const Feed& feed, const Resources& limits, Meter& meter)
       : feed_(feed), limits_(limits), meter_(meter) {}
 
   /// `resident` says that the draft is in memory however it is written.
@@ -36,9 +36,10 @@ class Builder {
     const bool fits = bytes + feed_.reader_bytes <= limits_.memory_bytes;
     const bool mapped = fits && !feed_.layout.ragged();
     const int64_t room = limits_.memory_bytes - (mapped || resident ? bytes : 0);
-    const FeedScan scan{.title = "loading " + feed_.manifest().title,
-                        .threads = static_cast<int>(
-                            std::clamp<int64_t>(room / feed_.reader_bytes, 1, limits_.threads))};
+    const FeedScan scan{
+        .title = "loading " + feed_.manifest().title,
+        .threads = static_cast<int>(std::clamp<int64_t>(
+            room / feed_.reader_bytes, 1, feed_.reading_threads(limits_.shared_threads)))};
     if (feed_.layout.ragged()) return write_ragged(draft, scan);
 
     draft.reserve(bytes);
@@ -82,11 +83,11 @@ class Builder {
   }
 
   const Feed& feed_;
-  StoreLimits limits_;
+  Resources limits_;
   Meter& meter_;
 };
 
-Entry find_or_build(const Feed& feed, const StoreLimits& limits, Meter& meter) {
+Entry find_or_build(const Feed& feed, const Resources& limits, Meter& meter) {
   Builder builder(feed, limits, meter);
   std::string trouble;
   bool building = false;
@@ -123,7 +124,7 @@ int64_t store_bytes(const Feed& feed) {
   return feed.bytes_of(rows) + (feed.layout.ragged() ? rows * kPlaceBytes : 0);
 }
 
-RowStore open_row_store(const Feed& feed, const StoreLimits& limits, Meter& meter) {
+RowStore open_row_store(const Feed& feed, const Resources& limits, Meter& meter) {
   Entry entry = find_or_build(feed, limits, meter);
   const int64_t bytes = entry.size();
   const bool mapped = bytes <= limits.memory_bytes;

@@ -3,14 +3,9 @@
 #include <cstdint>
 #include <memory>
 
-#include "shuffle/feed.h"
+#include "shuffle/supply.h"
 
 namespace headrace {
-
-struct StoreLimits {
-  int64_t memory_bytes;  ///< For the store, and for the readers that build it.
-  int threads;
-};
 
 struct RowStore {
   /// The feed's outputs as a source, with the feed's blocks.
@@ -26,6 +21,6 @@ int64_t store_bytes(const Feed& feed);
 
 /// Finds the packed records of `feed` in the host cache, or builds them there. If the cache has no
 /// room it warns and builds them in this process's memory, or throws NoSpaceError.
-RowStore open_row_store(const Feed& feed, const StoreLimits& limits, Meter& meter);
+RowStore open_row_store(const Feed& feed, const Resources& limits, Meter& meter);
 
 }  // namespace headrace

@@ -30,6 +30,13 @@ class Supply {
   virtual void retire(int64_t tick) = 0;
 };
 
+/// What a supplier or a store may use.
+struct Resources {
+  int64_t memory_bytes;
+  int threads;         ///< For this rank's own work.
+  int shared_threads;  ///< For work that it does for all ranks of the host.
+};
+
 /// Makes the supplies of one loader, and holds what should outlast a change of course.
 class Supplier {
  public:

@@ -34,7 +34,7 @@ Claim Claim::take(const std::string& path, const std::string& waiting_for) {
   while (true) {
     if (auto claim = try_take(path)) return std::move(*claim);
     sleep_cancellably(std::chrono::milliseconds(5));
-    progress.add(0);
+    progress.add(0, !waiting_for.empty());
   }
 }
 

@@ -16,7 +16,7 @@ class Claim {
   /// Nothing while another holds it.
   static std::optional<Claim> try_take(const std::string& path);
 
-  /// Waits for it, and says after a while that it is `waiting_for` something.
+  /// Waits for it, and says after a while that it is `waiting_for` something, unless that is empty.
   static Claim take(const std::string& path, const std::string& waiting_for);
 
   Claim(Claim&& other) noexcept = default;

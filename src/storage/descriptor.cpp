@@ -67,10 +67,6 @@ int64_t Descriptor::size() const {
   return status.st_size;
 }
 
-std::string Descriptor::process_path() const {
-  return fmt::format("/proc/{}/fd/{}", getpid(), number_);
-}
-
 void Descriptor::read(int64_t offset, std::span<std::byte> out) const {
   while (!out.empty()) {
     const ssize_t count = pread(number_, out.data(), out.size(), offset);

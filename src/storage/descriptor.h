@@ -44,9 +44,6 @@ class Descriptor {
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] int64_t size() const;
 
-  /// A path by which this user's processes can open the file while this descriptor lives.
-  [[nodiscard]] std::string process_path() const;
-
   /// Both move every byte or throw.
   void read(int64_t offset, std::span<std::byte> out) const;
   void write(int64_t offset, std::span<const std::byte> bytes) const;
