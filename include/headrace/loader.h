@@ -26,7 +26,7 @@ struct LoaderStats {
   std::vector<int64_t> skipped_ids;
 
   // Empty until the first batch is asked for.
-  std::string strategy;  ///< "direct", "row store", "stream" or "scatter".
+  std::string strategy;  ///< "direct", "read ahead", "row store", "stream" or "scatter".
   int64_t threads = 0;
   int64_t prefetch = 0;
   int64_t memory_bytes = 0;  ///< Of stored rows and batches, now.
@@ -102,11 +102,15 @@ class Loader {
   /// environment's and less than the options'. Without effect once they are settled.
   void suggest_placement(int64_t rank, int64_t world_size);
 
-  /// Moves to the top of another epoch. For the current one it does nothing.
+  /// Moves to the top of another epoch. For the current one, a restored cursor and a pass in
+  /// progress both go on.
   void set_epoch(int64_t epoch);
 
   /// The place after the last batch given. The epoch advances with its last batch.
   [[nodiscard]] Cursor state() const;
+
+  /// Where a new pass would start, and so where a copy of this loader should.
+  [[nodiscard]] Cursor next_start() const;
 
   /// Makes the next pass start at `cursor`. Throws CursorError if it is for other data or order.
   void restore(const Cursor& cursor);

@@ -68,7 +68,6 @@ void bind_loader(nb::module_& module) {
     return to_python(*batch);
   });
   // Calls that may wait for another thread's `next` let go of the GIL, which that one needs.
-  const nb::call_guard<nb::gil_scoped_release> may_wait;
   nb::class_<Loader>(module, "Loader", nb::is_weak_referenceable())
       .def(nb::init<Dataset, LoaderOptions>())
       .def("new_pass", &Loader::pass)
@@ -78,14 +77,16 @@ void bind_loader(nb::module_& module) {
       .def("global_batch_size", &Loader::global_batch_size)
       .def("suggest_placement", &Loader::suggest_placement)
       .def("epoch", [](const Loader& self) { return self.state().epoch; })
-      .def("set_epoch", &Loader::set_epoch, may_wait)
+      .def("set_epoch",
+           [](Loader& self, int64_t epoch) { run_without_gil([&] { self.set_epoch(epoch); }); })
+      .def("next_start", [](const Loader& self) { return self.next_start().to_json(); })
       .def("state", [](const Loader& self) { return self.state().to_json(); })
-      .def(
-          "restore",
-          [](Loader& self, const std::string& json) { self.restore(Cursor::from_json(json)); },
-          may_wait)
+      .def("restore",
+           [](Loader& self, const std::string& json) {
+             run_without_gil([&] { self.restore(Cursor::from_json(json)); });
+           })
       .def("stats", [](const Loader& self) { return describe(self.stats()); })
-      .def("close", &Loader::close, may_wait);
+      .def("close", [](Loader& self) { run_without_gil([&] { self.close(); }); });
 }
 
 }  // namespace headrace::python

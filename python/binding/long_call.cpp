@@ -1,6 +1,7 @@
 #include "long_call.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include <chrono>
 #include <mutex>
@@ -22,6 +23,27 @@ struct WarningQueue {
 /// Never freed, as threads may warn during exit; replaced in a forked child, where it may be
 /// locked.
 WarningQueue* queue = nullptr;
+
+/// At exit, Python ends a daemon thread that asks for the GIL by unwinding it, which C++ frames do
+/// not survive. Such a thread is parked instead, by a destructor that the unwinding runs.
+void take_gil(PyThreadState* thread) {
+  struct Parking {
+    bool needed = true;
+    ~Parking() {
+      if (!needed) return;
+      while (true) pause();
+    }
+  } parking;
+  PyEval_RestoreThread(thread);
+  parking.needed = false;
+}
+
+struct HeldGil {
+  explicit HeldGil(PyThreadState* thread) { take_gil(thread); }
+  HeldGil(const HeldGil&) = delete;
+  HeldGil& operator=(const HeldGil&) = delete;
+  ~HeldGil() { PyEval_SaveThread(); }
+};
 
 void raise_warnings() {
   std::vector<std::string> messages;
@@ -53,21 +75,23 @@ void run_without_gil(const std::function<void()>& call) {
   using Clock = std::chrono::steady_clock;
   constexpr std::chrono::milliseconds kSignalPeriod{50};
   auto last_look = Clock::now();
+  PyThreadState* const thread = PyEval_SaveThread();
+  std::exception_ptr failure;
   try {
-    const nb::gil_scoped_release release;
     const InterruptScope scope([&] {
       if (Clock::now() < last_look + kSignalPeriod) return;
-      const nb::gil_scoped_acquire acquire;
+      const HeldGil gil(thread);
       last_look = Clock::now();
       if (PyErr_CheckSignals() != 0) throw nb::python_error();
       raise_warnings();
     });
     call();
   } catch (...) {
-    raise_warnings();
-    throw;
+    failure = std::current_exception();
   }
+  take_gil(thread);
   raise_warnings();
+  if (failure) std::rethrow_exception(failure);
 }
 
 }  // namespace headrace::python

@@ -72,5 +72,5 @@ def dtype_name(value: Any) -> str:
         return "None"  # NumPy would take it for float64.
     try:
         return str(np.dtype(value).name)
-    except TypeError:
+    except (TypeError, ValueError, SyntaxError):
         return str(value)

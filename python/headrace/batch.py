@@ -1,5 +1,6 @@
 """What a loader gives for each step."""
 
+import copy
 from typing import Any
 
 
@@ -18,3 +19,6 @@ class Batch(dict[str, Any]):
 
     global_rows: int
     """The rows in the step over all ranks, skipped ones included."""
+
+    def copy(self) -> "Batch":
+        return copy.copy(self)

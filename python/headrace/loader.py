@@ -170,7 +170,15 @@ class Loader:
         self.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self.dataset, self._given, self.state_dict())
+        return _unpickle, (self.dataset, self._given, json.loads(self._loader.next_start()))
+
+    def __repr__(self) -> str:
+        options = ", ".join(
+            f"{name}={self._given[name]!r}"
+            for name in ("batch_size", "global_batch_size", "shuffle", "seed")
+            if self._given[name] is not None
+        )
+        return f"Loader({self.dataset!r}, {options})"
 
     def _placed(self) -> _native.Loader:
         if placement := _torch.process_group_placement():

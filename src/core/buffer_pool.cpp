@@ -63,8 +63,8 @@ struct BufferPool::State {
   std::byte* take(int64_t capacity) {
     const std::scoped_lock lock(mutex);
     // The last of equal sizes is the most recently used, so the likeliest to be in a CPU's cache.
-    auto found = idle.upper_bound(capacity);
-    if (found != idle.begin() && (--found)->first == capacity) {
+    if (const auto [first, end] = idle.equal_range(capacity); first != end) {
+      const auto found = std::prev(end);
       std::byte* memory = found->second;
       idle.erase(found);
       idle_bytes -= capacity;

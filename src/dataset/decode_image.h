@@ -23,8 +23,7 @@ class BadImageError : public DataError {
 
  private:
   static constexpr const char* kRemedy =
-      ". Replace or remove it; a loader with on_error='skip' passes over it, unless it is decoded "
-      "before a cache()";
+      ". With on_error='skip' a loader passes over such rows, unless it decodes them for a cache()";
 };
 
 /// `draw_index` counts the random transforms that came before on this column, and keeps their draws

@@ -20,6 +20,12 @@ void require_same(std::string_view option, const T& saved, const T& own) {
 Bookmark::Bookmark(Cursor start, bool repeats_matter)
     : cursor_(std::move(start)), repeats_matter_(repeats_matter) {}
 
+Cursor Bookmark::next_start() const {
+  Cursor start = cursor_;
+  if (!resuming_) start.position = 0;
+  return start;
+}
+
 int64_t Bookmark::begin_pass(int64_t global_batch_size) {
   cursor_.global_batch_size = global_batch_size;
   if (cursor_.position > 0 && !resuming_) {
@@ -29,8 +35,8 @@ int64_t Bookmark::begin_pass(int64_t global_batch_size) {
       warned_ = true;
       warn(fmt::format(
           "the last pass stopped after step {} of epoch {}, and this one starts that epoch again "
-          "from the top, so training would repeat the same batches. Call set_epoch({}) to move on, "
-          "or load_state_dict(state_dict()) to go on where it stopped",
+          "from the top, so training would repeat the same batches. After leaving a loop, call "
+          "set_epoch({}) to move on, or load_state_dict(state_dict()) to go on where it stopped",
           steps, cursor_.epoch, cursor_.epoch + 1));
     }
     cursor_.position = 0;
@@ -46,7 +52,7 @@ void Bookmark::check_pass(int64_t number) const {
 }
 
 bool Bookmark::advance(const Schedule& schedule) {
-  resuming_ = false;
+  resuming_ = rewound_ = false;
   const int64_t next_step = (cursor_.position / schedule.global_batch_size) + 1;
   if (next_step >= schedule.steps()) {
     move_to(cursor_.epoch + 1, 0);
@@ -67,6 +73,7 @@ void Bookmark::move_to(int64_t epoch, int64_t position) {
 void Bookmark::set_epoch(int64_t epoch) {
   if (epoch < 0 || epoch > int64_t{1} << 61) fail<ArgumentError>("there is no epoch {}", epoch);
   if (epoch != cursor_.epoch) move_to(epoch, 0);
+  rewound_ = true;
 }
 
 void Bookmark::restore(const Cursor& saved, std::optional<int64_t> global_batch_size) {

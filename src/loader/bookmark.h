@@ -16,6 +16,12 @@ class Bookmark {
 
   [[nodiscard]] const Cursor& cursor() const { return cursor_; }
 
+  /// Where a new pass would start.
+  [[nodiscard]] Cursor next_start() const;
+
+  /// What to save: the cursor, unless `set_epoch` has since said that the epoch starts anew.
+  [[nodiscard]] Cursor saved() const { return rewound_ ? next_start() : cursor_; }
+
   /// Returns the pass's number. Goes back to the top, unless a restored cursor is still unused.
   int64_t begin_pass(int64_t global_batch_size);
 
@@ -39,6 +45,7 @@ class Bookmark {
   bool resuming_ = false;  ///< No batch has been given since `restore`.
   bool resumed_ = false;   ///< This epoch was entered in the middle.
   int64_t restarts_ = 0;   ///< Of this epoch.
+  bool rewound_ = false;
   bool warned_ = false;
 };
 

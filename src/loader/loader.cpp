@@ -4,6 +4,7 @@
 #include <atomic>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 #include "core/fail.h"
 #include "core/fork_guard.h"
@@ -58,6 +59,13 @@ class Loader::State {
     const int64_t epoch = bookmark_.cursor().epoch;
     const int64_t step = bookmark_.cursor().position / schedule.global_batch_size;
     if (step >= schedule.steps()) {
+      if (step == 0 && !std::exchange(warned_empty_, true)) {
+        warn(fmt::format("epochs have no batches: the dataset has {} rows{}", schedule.rows,
+                         schedule.rows == 0
+                             ? ""
+                             : fmt::format(", and drop_last leaves out a step of under {}",
+                                           schedule.global_batch_size)));
+      }
       ended = bookmark_.advance(schedule);
       return std::nullopt;
     }
@@ -97,8 +105,18 @@ class Loader::State {
             .world_size = place.world_size};
   }
 
-  [[nodiscard]] const Cursor& cursor() const { return bookmark_.cursor(); }
-  void suggest(Placement placement) { suggested_ = placement; }
+  [[nodiscard]] const Bookmark& bookmark() const { return bookmark_; }
+
+  void suggest(Placement placement) {
+    if (placement_ && !suggested_ && resolve_placement(options_, placement) != *placement_) {
+      warn(fmt::format(
+          "this loader began as rank {} of {} before the process group was made, and "
+          "stays so although the process is rank {} of {}. Make the group before the "
+          "first batch, or pass rank and world_size",
+          placement_->rank, placement_->world_size, placement.rank, placement.world_size));
+    }
+    suggested_ = placement;
+  }
 
   [[nodiscard]] LoaderStats stats() const {
     LoaderStats stats = stats_;
@@ -148,6 +166,8 @@ class Loader::State {
   };
 
   [[nodiscard]] bool inherited() const { return started_in_ && started_in_->forked(); }
+
+  [[nodiscard]] const Cursor& cursor() const { return bookmark_.cursor(); }
 
   void check_open() const {
     if (closed_) fail<StateError>("the loader is closed");
@@ -204,6 +224,7 @@ class Loader::State {
   std::optional<Placement> suggested_;
   std::optional<Placement> placement_;
   LoaderStats stats_;
+  bool warned_empty_ = false;
   int64_t skipping_epoch_ = 0;
   int64_t skipped_in_epoch_ = 0;
   Meter meter_;
@@ -247,7 +268,11 @@ void Loader::set_epoch(int64_t epoch) {
 }
 
 Cursor Loader::state() const {
-  return state_->peek([this] { return state_->cursor(); });
+  return state_->peek([this] { return state_->bookmark().saved(); });
+}
+
+Cursor Loader::next_start() const {
+  return state_->peek([this] { return state_->bookmark().next_start(); });
 }
 
 void Loader::restore(const Cursor& cursor) {

@@ -10,6 +10,7 @@ namespace headrace {
 struct Placement {
   int64_t rank = 0;
   int64_t world_size = 1;
+  bool operator==(const Placement&) const = default;
 };
 
 /// The options', else `suggested`, else torchrun's or Slurm's, else one process alone.
