@@ -9,6 +9,7 @@
 
 #include "headrace/image.h"
 #include "headrace/schema.h"
+#include "headrace/storage_options.h"
 
 namespace headrace {
 
@@ -45,7 +46,8 @@ class Dataset {
   /// Computes the rows so far once, and keeps them in the host cache.
   [[nodiscard]] Dataset cache() const;
 
-  /// The plan as bytes, for another process with the same Headrace.
+  /// The plan as bytes, for another process with the same Headrace. They hold the reader's
+  /// `StorageOptions` as given, keys included, but nothing from the environment.
   [[nodiscard]] std::string serialize() const;
 
   /// Opens the files again. Throws DataError if they are no longer the same.
@@ -59,6 +61,7 @@ class Dataset {
 
 struct ParquetOptions {
   std::optional<std::vector<std::string>> columns;  ///< By default, all of the first file's.
+  StorageOptions storage;
 };
 
 /// Reads files, folders or globs, whatever the files' endings, in sorted order.
@@ -66,6 +69,7 @@ Dataset read_parquet(const std::vector<std::string>& paths, const ParquetOptions
 
 struct ImageFolderOptions {
   std::vector<std::string> classes;  ///< The folders to read, by label. By default all, sorted.
+  StorageOptions storage;
 };
 
 /// Reads class folders of images, as columns "image" (encoded) and "label" (int64).
@@ -73,6 +77,7 @@ Dataset read_images(const std::string& root, const ImageFolderOptions& options =
 
 struct IdxOptions {
   std::optional<std::string> labels;  ///< The file of the "label" column.
+  StorageOptions storage;
 };
 
 /// Reads IDX files, plain or gzip, as columns "image" and "label" (int64, if it holds integers).

@@ -4,7 +4,8 @@
 #include <string>
 #include <vector>
 
-// Data to test and measure with. The same options give the same files, whatever `threads` is.
+// Data to test and measure with. The same options give the same files, whatever `threads` is. A
+// folder may be on S3, which is reached as the AWS environment variables say.
 namespace headrace {
 
 struct SyntheticTable {

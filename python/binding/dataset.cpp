@@ -1,6 +1,7 @@
 #include "headrace/dataset.h"
 
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
@@ -12,6 +13,7 @@ namespace headrace::python {
 namespace {
 
 using Names = std::vector<std::string>;
+using Settings = std::vector<std::pair<std::string, std::string>>;
 
 // Paths and class names cross as bytes, since they need not be UTF-8.
 
@@ -42,22 +44,27 @@ nb::list describe_schema(const Dataset& dataset) {
 void bind_readers(nb::module_& module) {
   module.def(
       "read_parquet",
-      [](const std::vector<nb::bytes>& paths, const std::optional<Names>& columns) {
-        return long_call([&, names = from_bytes(paths)] { return read_parquet(names, {columns}); });
+      [](const std::vector<nb::bytes>& paths, const std::optional<Names>& columns,
+         const Settings& storage) {
+        const ParquetOptions options{columns, StorageOptions::parse(storage)};
+        return long_call([&, names = from_bytes(paths)] { return read_parquet(names, options); });
       },
-      nb::arg(), nb::arg().none());
-  module.def("read_images", [](const nb::bytes& root, const std::vector<nb::bytes>& classes) {
-    const ImageFolderOptions options{from_bytes(classes)};
+      nb::arg(), nb::arg().none(), nb::arg());
+  module.def("read_images", [](const nb::bytes& root, const std::vector<nb::bytes>& classes,
+                               const Settings& storage) {
+    const ImageFolderOptions options{from_bytes(classes), StorageOptions::parse(storage)};
     return long_call([&, path = from_bytes(root)] { return read_images(path, options); });
   });
   module.def(
       "read_idx",
-      [](const nb::bytes& images, const std::optional<nb::bytes>& labels) {
-        IdxOptions options;
+      [](const nb::bytes& images, const std::optional<nb::bytes>& labels, const Settings& storage) {
+        IdxOptions options{.storage = StorageOptions::parse(storage)};
         if (labels) options.labels = from_bytes(*labels);
         return long_call([&, path = from_bytes(images)] { return read_idx(path, options); });
       },
-      nb::arg(), nb::arg().none());
+      nb::arg(), nb::arg().none(), nb::arg());
+  module.def("close_s3", &close_s3, nb::call_guard<nb::gil_scoped_release>());
+  module.def("s3_is_inherited", &s3_is_inherited);
   module.def("deserialize", [](const nb::bytes& bytes) {
     return long_call([plan = from_bytes(bytes)] { return Dataset::deserialize(plan); });
   });

@@ -116,18 +116,20 @@ Plan plan_over(std::shared_ptr<const Source> source) {
 }
 
 Plan open(const recipe::ReadParquet& reader) {
-  return plan_over(open_parquet(find_files(reader.paths), reader.options.columns));
+  return plan_over(
+      open_parquet(find_files(reader.paths, reader.options.storage), reader.options.columns));
 }
 
 Plan open(const recipe::ReadImages& reader) {
-  ImageFolder folder = open_image_folder(reader.root, reader.options.classes);
+  ImageFolder folder =
+      open_image_folder(reader.root, reader.options.classes, reader.options.storage);
   Plan plan = plan_over(std::move(folder.source));
   plan.classes = std::move(folder.classes);
   return plan;
 }
 
 Plan open(const recipe::ReadIdx& reader) {
-  Plan plan = plan_over(open_idx(reader.images, reader.options.labels));
+  Plan plan = plan_over(open_idx(reader.images, reader.options.labels, reader.options.storage));
   if (reader.options.labels && plan.columns[1]->field.dtype < DType::kFloat16) {
     apply_verb(plan, recipe::Cast{"label", DType::kInt64});
   }

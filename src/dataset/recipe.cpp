@@ -33,9 +33,12 @@ struct nlohmann::adl_serializer<std::optional<T>> {
 
 namespace headrace {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ParquetOptions, columns)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ImageFolderOptions, classes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(IdxOptions, labels)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StorageOptions, access_key, secret_key, session_token, anonymous,
+                                   region, endpoint, tls, verify_tls, ca_file, virtual_addressing,
+                                   connect_timeout_seconds, request_timeout_seconds, retry_seconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ParquetOptions, columns, storage)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ImageFolderOptions, classes, storage)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(IdxOptions, labels, storage)
 
 namespace image {
 

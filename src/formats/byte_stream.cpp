@@ -25,7 +25,7 @@ struct ByteStream::Inflater {
   bool member_ended = false;
 };
 
-ByteStream::ByteStream(std::unique_ptr<File> file, FileInfo info)
+ByteStream::ByteStream(std::shared_ptr<const File> file, FileInfo info)
     : file_(std::move(file)), info_(std::move(info)) {
   std::array<std::byte, 2> magic{};
   if (info_.size >= 2) file_->read(0, magic);

@@ -12,7 +12,7 @@ namespace headrace {
 /// A file's content from its start, inflated if the file is gzip.
 class ByteStream {
  public:
-  ByteStream(std::unique_ptr<File> file, FileInfo info);
+  ByteStream(std::shared_ptr<const File> file, FileInfo info);
   ~ByteStream();
   ByteStream(const ByteStream&) = delete;
   ByteStream& operator=(const ByteStream&) = delete;
@@ -34,7 +34,7 @@ class ByteStream {
   /// Returns the number of bytes, which is short only at the end of the content.
   size_t inflate_into(std::span<std::byte> out);
 
-  std::unique_ptr<File> file_;
+  std::shared_ptr<const File> file_;
   FileInfo info_;
   int64_t offset_ = 0;
   std::unique_ptr<Inflater> inflater_;

@@ -6,6 +6,7 @@
 #include "core/fail.h"
 #include "formats/byte_stream.h"
 #include "storage/file_set.h"
+#include "storage/prefetched_file.h"
 
 namespace headrace {
 namespace {
@@ -70,16 +71,30 @@ Header read_header(ByteStream& stream, const FileInfo& file) {
   return {{.dtype = *dtype, .shape = {extents.begin() + 1, extents.end()}}, extents.front()};
 }
 
+/// What a reader of `ids` is likely to read of a file.
+Stretch stretch_of(const FileInfo& file, Range ids, int64_t rows) {
+  const int64_t row_bytes = divide_up(file.size, rows);
+  const int64_t end = std::min(ids.end * row_bytes, file.size);
+  return {.bytes = {0, file.size},
+          .wanted = {ids.begin * (file.size / rows), end},
+          .head_bytes = 4 * kKiB};
+}
+
 class IdxScanner : public Scanner {
  public:
-  IdxScanner(const FileSet& files, const Manifest& manifest, int64_t first,
+  IdxScanner(const FileSet& files, const Manifest& manifest, Range ids,
              std::span<const int> columns)
-      : rows_left_(manifest.rows() - first) {
+      : rows_left_(manifest.rows() - ids.begin) {
     for (const int column : columns) {
       const FileInfo& file = files.files[column];
-      auto stream = std::make_unique<ByteStream>(files.open(column), file);
+      std::shared_ptr<const File> opened = files.open(column);
+      if (manifest.remote) {
+        const std::array stretch = {stretch_of(file, ids, manifest.rows())};
+        opened = prefetch(opened, file.size, stretch).front();
+      }
+      auto stream = std::make_unique<ByteStream>(std::move(opened), file);
       const Field field = read_header(*stream, file).field;
-      stream->skip(first * field.row_bytes());
+      stream->skip(ids.begin * field.row_bytes());
       inputs_.push_back({std::move(stream), size_of(field.dtype), file.path});
     }
   }
@@ -127,15 +142,23 @@ class IdxSource : public Source {
     manifest_.fingerprint = files_.fingerprint().add(manifest_.rows()).hex();
     manifest_.identity = files_.identity();
     manifest_.title = files_.files[0].path;
+    manifest_.remote = files_.file_system->remote();
   }
 
   [[nodiscard]] std::unique_ptr<Scanner> scan(Range ids, std::span<const int> columns,
                                               const BufferPool& /*pool*/) const override {
-    return std::make_unique<IdxScanner>(files_, manifest_, ids.begin, columns);
+    return std::make_unique<IdxScanner>(files_, manifest_, ids, columns);
   }
 
   [[nodiscard]] int64_t scanner_bytes(std::span<const int> columns) const override {
-    return 2 * ByteStream::kBufferBytes * std::ssize(columns);
+    int64_t bytes = 2 * ByteStream::kBufferBytes * std::ssize(columns);
+    if (!manifest_.remote) return bytes;
+    for (const int column : columns) {
+      const FileInfo& file = files_.files[column];
+      const std::array stretch = {stretch_of(file, {0, manifest_.rows()}, manifest_.rows())};
+      bytes += FetchPlan(stretch, file.size).memory_bytes;
+    }
+    return bytes;
   }
 
   [[nodiscard]] std::string locate(int64_t id) const override {
@@ -149,10 +172,11 @@ class IdxSource : public Source {
 }  // namespace
 
 std::shared_ptr<const Source> open_idx(const std::string& images,
-                                       const std::optional<std::string>& labels) {
-  const auto system = file_system_for(images);
+                                       const std::optional<std::string>& labels,
+                                       const StorageOptions& storage) {
   std::vector<std::string> paths = {images};
   if (labels) paths.push_back(*labels);
+  const auto system = file_system_for_all(paths, storage);
   std::vector<FileInfo> files;
   for (const std::string& path : paths) {
     const auto info = system->stat(path);

@@ -59,6 +59,7 @@ class ImageFolderSource : public Source {
     manifest_.identity = Fingerprint().add(files_.identity()).add(label_hash).hex();
     manifest_.title = files_.title();
     manifest_.random_access = true;
+    manifest_.remote = files_.file_system->remote();
   }
 
   void take(std::span<const int64_t> ids, std::span<const int> columns, std::span<Column> out,
@@ -147,8 +148,9 @@ std::vector<Image> find_images(const FileSystem& system, const std::string& root
 
 }  // namespace
 
-ImageFolder open_image_folder(const std::string& root, const std::vector<std::string>& classes) {
-  const auto system = file_system_for(root);
+ImageFolder open_image_folder(const std::string& root, const std::vector<std::string>& classes,
+                              const StorageOptions& storage) {
+  const auto system = file_system_for(root, storage);
   const auto info = system->stat(root);
   if (!info) fail<NotFoundError>("'{}' does not exist", root);
   if (!info->folder) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "formats/source.h"
+#include "headrace/storage_options.h"
 
 namespace headrace {
 
@@ -17,6 +18,7 @@ struct ImageFolder {
 /// and "label" (the index of its top folder among `classes`, or among all, sorted, if that is
 /// empty). Images that lie in `root` itself, with no class folder beside them, have no label.
 /// Each file is a block.
-ImageFolder open_image_folder(const std::string& root, const std::vector<std::string>& classes);
+ImageFolder open_image_folder(const std::string& root, const std::vector<std::string>& classes,
+                              const StorageOptions& storage);
 
 }  // namespace headrace

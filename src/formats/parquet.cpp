@@ -5,6 +5,7 @@
 #include <mutex>
 #include <set>
 #include <unordered_map>
+#include <utility>
 
 #include "core/fail.h"
 #include "core/field_lookup.h"
@@ -13,17 +14,33 @@
 #include "core/progress.h"
 #include "formats/parquet_column_reader.h"
 #include "formats/parquet_footer.h"
+#include "formats/parquet_stretch.h"
+#include "storage/prefetched_file.h"
 
 namespace headrace {
 namespace {
 
+/// For work that mostly waits for a network.
+constexpr int kRemoteThreads = 64;
+
 class ParquetScanner : public Scanner {
  public:
   void next(int64_t rows, std::span<Column> out) override {
+    if (std::exchange(seek_together_, false)) {
+      parallel_for(std::ssize(readers), kRemoteThreads,
+                   [&](int64_t i, int /*worker*/) { readers[i]->seek(); });
+    }
     for (size_t i = 0; i < readers.size(); ++i) readers[i]->read(rows, out[i]);
   }
 
+  /// For a remote row group that is entered in the middle, where each column must follow a chain
+  /// of page headers, a round trip each.
+  void seek_together() { seek_together_ = true; }
+
   std::vector<std::unique_ptr<ParquetColumnReader>> readers;
+
+ private:
+  bool seek_together_ = false;
 };
 
 Schema schema_of(const ParquetFooter& footer) {
@@ -45,6 +62,7 @@ class ParquetSource : public Source {
     index_blocks();
     manifest_.identity = files_.identity();
     manifest_.title = files_.title();
+    manifest_.remote = files_.file_system->remote();
   }
 
   [[nodiscard]] std::unique_ptr<Scanner> scan(Range ids, std::span<const int> columns,
@@ -53,21 +71,28 @@ class ParquetSource : public Source {
     const Range whole = manifest_.block_ids(index);
     const Block& block = blocks_[index];
     const ParquetFooter& footer = footers_[block.file];
-    const std::shared_ptr<const File> file = files_.open(block.file);
+    const Range rows{ids.begin - whole.begin, ids.end - whole.begin};
+    std::vector<std::shared_ptr<const File>> files(columns.size(), files_.open(block.file));
     auto scanner = std::make_unique<ParquetScanner>();
-    for (const int column : columns) {
-      const int place = places_.at(footer.columns.get())[column];
+    if (manifest_.remote && !columns.empty()) {
+      const std::vector<Stretch> stretches = stretches_of(block, columns, rows);
+      files = prefetch(files.front(), files_.files[block.file].size, stretches);
+      const auto hops = [](const Stretch& one) { return one.wanted.begin > one.bytes.begin; };
+      if (std::ranges::any_of(stretches, hops)) scanner->seek_together();
+    }
+    for (size_t i = 0; i < columns.size(); ++i) {
+      const int place = places_.at(footer.columns.get())[columns[i]];
+      const ParquetChunk& chunk = block.group->chunks[place];
       scanner->readers.push_back(ParquetColumnReader::open(
-          {.file = file,
+          {.file = files[i],
            .path = files_.files[block.file].path,
            .column = (*footer.columns)[place],
-           .chunk = block.group->chunks[place],
+           .chunk = chunk,
            .always_compressed = footer.always_compressed,
            .group_rows = whole.size(),
            .group_start = block.start_in_file,
-           .first_row = ids.begin - whole.begin,
-           .marks =
-               ids == whole ? nullptr : marks_for(index, column, block.group->chunks[place])}));
+           .first_row = rows.begin,
+           .marks = ids == whole ? nullptr : marks_for(index, columns[i], chunk)}));
     }
     return scanner;
   }
@@ -78,6 +103,10 @@ class ParquetSource : public Source {
       const std::vector<int>& places = places_.at(footers_[block.file].columns.get());
       int64_t bytes = 0;
       for (const int column : columns) bytes += block.group->chunks[places[column]].reader_bytes;
+      if (manifest_.remote) {
+        const std::vector<Stretch> stretches = stretches_of(block, columns, {0, block.group->rows});
+        bytes += FetchPlan(stretches, files_.files[block.file].size).memory_bytes;
+      }
       most = std::max(most, bytes);
     }
     return most;
@@ -102,7 +131,8 @@ class ParquetSource : public Source {
     Progress progress("reading Parquet footers", std::ssize(footers_), "files");
     std::mutex mutex;
     std::shared_ptr<const std::vector<ParquetColumn>> latest;
-    parallel_for(std::ssize(footers_), std::min(usable_cpus(), 16), [&](int64_t i, int /*worker*/) {
+    const int threads = files_.file_system->remote() ? kRemoteThreads : std::min(usable_cpus(), 16);
+    parallel_for(std::ssize(footers_), threads, [&](int64_t i, int /*worker*/) {
       footers_[i] = read_parquet_footer(*files_.open(i), files_.files[i]);
       progress.add(1);
       const std::scoped_lock lock(mutex);
@@ -186,9 +216,20 @@ class ParquetSource : public Source {
     manifest_.fingerprint = fingerprint.hex();
   }
 
+  [[nodiscard]] std::vector<Stretch> stretches_of(const Block& block, std::span<const int> columns,
+                                                  Range rows) const {
+    const std::vector<int>& places = places_.at(footers_[block.file].columns.get());
+    std::vector<Stretch> stretches;
+    stretches.reserve(columns.size());
+    for (const int column : columns) {
+      stretches.push_back(stretch_of(block.group->chunks[places[column]], rows, block.group->rows));
+    }
+    return stretches;
+  }
+
   /// Null for a chunk so small that going through its pages is no cost.
   std::shared_ptr<PageMarks> marks_for(int64_t block, int column, const ParquetChunk& chunk) const {
-    if (chunk.bytes.size() < 2 * kMiB) return nullptr;
+    if (chunk.bytes.size() < (manifest_.remote ? 128 * kKiB : 2 * kMiB)) return nullptr;
     const std::scoped_lock lock(marks_mutex_);
     std::shared_ptr<PageMarks>& marks = marks_[{block, column}];
     if (!marks) marks = make_page_marks();

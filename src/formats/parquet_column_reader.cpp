@@ -47,22 +47,33 @@ class TypedReader : public ParquetColumnReader {
     if (input_.marks && page_.offset != 0) input_.marks->add(page_);
   }
 
-  void read(int64_t rows, Column& out) override {
+  void seek() override {
     try {
       if (!reader_) start();
+    } catch (const parquet::ParquetException& error) {
+      fail_damaged(error);
+    }
+  }
+
+  void read(int64_t rows, Column& out) override {
+    seek();
+    try {
       if constexpr (kPointers) {
         read_pointers(rows, out);
       } else {
         read_numbers(rows, out);
       }
     } catch (const parquet::ParquetException& error) {
-      fail<DataError>("'{}' is damaged in column '{}', near row {} ({}); write the file again",
-                      input_.path, input_.column.field.name, input_.group_start + row_,
-                      error.what());
+      fail_damaged(error);
     }
   }
 
  private:
+  [[noreturn]] void fail_damaged(const parquet::ParquetException& error) const {
+    fail<DataError>("'{}' is damaged in column '{}', near row {} ({}); write the file again",
+                    input_.path, input_.column.field.name, input_.group_start + row_, error.what());
+  }
+
   void start() {
     const auto [first, nearest] =
         input_.marks ? input_.marks->find(row_) : std::pair<PageMark, PageMark>();

@@ -31,6 +31,9 @@ class ParquetColumnReader {
 
   virtual ~ParquetColumnReader() = default;
 
+  /// Goes to the first row now, which the first `read` would otherwise do.
+  virtual void seek() = 0;
+
   /// As `Scanner::next`. Throws a DataError that names file, column and row for a null or damage.
   virtual void read(int64_t rows, Column& out) = 0;
 };

@@ -93,7 +93,7 @@ int64_t decoded_bytes(const parquet::ColumnChunkMetaData& chunk,
 
 /// A reader holds one page as stored, one decompressed, and the decoded dictionary. Its buffers
 /// grow to the larger of the dictionary page and a data page.
-int64_t reader_bytes(const parquet::ColumnChunkMetaData& chunk, Range bytes) {
+ParquetChunk measure(const parquet::ColumnChunkMetaData& chunk, Range bytes) {
   const int64_t plain = chunk.total_uncompressed_size();
   const double stored_share =
       static_cast<double>(bytes.size()) / static_cast<double>(std::max<int64_t>(plain, 1));
@@ -109,8 +109,15 @@ int64_t reader_bytes(const parquet::ColumnChunkMetaData& chunk, Range bytes) {
   const int64_t dictionary =
       std::min(plain, std::max(stored_dictionary, std::min(2 * stored_dictionary, 5 * kMiB / 4)));
   const auto stored_page = static_cast<int64_t>(static_cast<double>(page) * stored_share);
-  return std::max(stored_page, stored_dictionary) + std::max(page, dictionary) + dictionary +
-         std::min(plain + kKiB, 32 * kKiB);
+  const auto within_chunk = [&](int64_t size) {
+    return static_cast<int32_t>(std::clamp<int64_t>(size, 0, std::min(bytes.size(), kGiB)));
+  };
+  return {.bytes = bytes,
+          .reader_bytes = std::max(stored_page, stored_dictionary) + std::max(page, dictionary) +
+                          dictionary + std::min(plain + kKiB, 32 * kKiB),
+          .dictionary_bytes = within_chunk(stored_dictionary),
+          .page_bytes = within_chunk(stored_page),
+          .codec = chunk.compression()};
 }
 
 ParquetChunk chunk_for(const parquet::ColumnChunkMetaData& chunk, int64_t rows,
@@ -128,8 +135,7 @@ ParquetChunk chunk_for(const parquet::ColumnChunkMetaData& chunk, int64_t rows,
     throw parquet::ParquetException("a column and its row group differ in length");
   }
   // parquet-mr before 1.2.9 left the dictionary page's header out of the size.
-  const Range bytes{start, std::min(info.size, start + size + (padded ? 100 : 0))};
-  return {.bytes = bytes, .reader_bytes = reader_bytes(chunk, bytes), .codec = chunk.compression()};
+  return measure(chunk, {start, std::min(info.size, start + size + (padded ? 100 : 0))});
 }
 
 std::vector<std::byte> footer_bytes(const File& file, const FileInfo& info) {

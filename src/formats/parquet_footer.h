@@ -20,12 +20,17 @@ struct ParquetColumn {
   bool operator==(const ParquetColumn&) const = default;
 };
 
+/// Enough for nearly any page's header, and what Arrow first looks at for one.
+inline constexpr int64_t kPageHeaderBytes = 16 * kKiB;
+
 /// One column of one row group.
 struct ParquetChunk {
   Range bytes;
-  int64_t value_bytes = 0;   ///< Once decoded.
-  int64_t reader_bytes = 0;  ///< An estimate of the pages and dictionary that a reader holds.
-  int codec = 0;             ///< An arrow::Compression.
+  int64_t value_bytes = 0;       ///< Once decoded.
+  int64_t reader_bytes = 0;      ///< An estimate of the pages and dictionary that a reader holds.
+  int32_t dictionary_bytes = 0;  ///< As stored.
+  int32_t page_bytes = 0;        ///< An estimate of a large data page, as stored.
+  int codec = 0;                 ///< An arrow::Compression.
 };
 
 struct ParquetRowGroup {

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "core/buffer_pool.h"
+#include "formats/parquet_footer.h"
 
 namespace headrace {
 
@@ -28,9 +29,8 @@ std::string_view ChunkStream::view(int64_t bytes) {
   bytes = std::min(bytes, end_ - position_);
   if (position_ + bytes > held_.end) {
     // Reading a little further brings the next page's header along.
-    constexpr int64_t kHeaderBytes = 16 * kKiB;
     const int64_t wanted =
-        std::min(bytes + (bytes > kHeaderBytes ? kHeaderBytes : 0), end_ - position_);
+        std::min(bytes + (bytes > kPageHeaderBytes ? kPageHeaderBytes : 0), end_ - position_);
     const int64_t kept = std::max<int64_t>(held_.end - position_, 0);
     const Buffer old = buffer_;
     if (wanted > buffer_.size()) buffer_ = allocate_buffer(wanted + (wanted / 16));

@@ -3,15 +3,28 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <map>
 #include <ranges>
 #include <span>
 
 #include "core/fail.h"
+#include "core/parallel_for.h"
 
 namespace headrace {
 namespace {
 
 constexpr std::string_view kWildcards = "*?[";
+constexpr int kRemoteLookups = 64;
+
+/// Joins what `find` gives for each of `paths`, asking a remote system for many at once.
+template <typename Find>
+void find_each(const std::vector<std::string>& paths, bool at_once, std::vector<FileInfo>& found,
+               const Find& find) {
+  std::vector<std::vector<FileInfo>> parts(paths.size());
+  parallel_for(std::ssize(paths), at_once ? kRemoteLookups : 1,
+               [&](int64_t i, int /*worker*/) { find(paths[i], parts[i]); });
+  for (auto& part : parts) std::ranges::move(part, std::back_inserter(found));
+}
 
 std::vector<std::string> split_path(std::string_view path) {
   std::vector<std::string> parts;
@@ -40,24 +53,28 @@ bool matches(std::span<const std::string> pattern, std::span<const std::string> 
 
 /// Goes down one level at a time, so that folders which cannot match are never listed.
 void collect(const FileSystem& system, const std::string& folder,
-             std::span<const std::string> pattern, std::vector<FileInfo>& found) {
+             std::span<const std::string> pattern, bool at_once, std::vector<FileInfo>& found) {
   const bool any_depth = pattern.empty() || pattern.front() == "**";
   const size_t prefix = folder == "/" ? 1 : folder.size() + 1;
+  std::vector<std::string> below;
   for (FileInfo& entry : system.list(folder, any_depth)) {
     const auto parts = split_path(std::string_view(entry.path).substr(prefix));
     if (!entry.folder) {
       if (matches(pattern, parts)) found.push_back(std::move(entry));
     } else if (!any_depth && matches(pattern.first(1), parts)) {
-      collect(system, entry.path, pattern.subspan(1), found);
+      below.push_back(std::move(entry.path));
     }
   }
+  find_each(below, at_once, found, [&](const std::string& path, std::vector<FileInfo>& part) {
+    collect(system, path, pattern.subspan(1), at_once && below.size() == 1, part);
+  });
 }
 
-std::vector<FileInfo> expand(const FileSystem& system, const std::string& path) {
+std::vector<FileInfo> expand(const FileSystem& system, const std::string& path, bool at_once) {
   std::vector<FileInfo> found;
   if (const auto info = system.stat(path)) {
     if (!info->folder) return {*info};
-    collect(system, path, {}, found);
+    collect(system, path, {}, at_once, found);
     if (found.empty()) {
       fail<NotFoundError>(
           "the folder '{}' is empty: it holds no files, apart from any whose names start with '.' "
@@ -78,10 +95,30 @@ std::vector<FileInfo> expand(const FileSystem& system, const std::string& path) 
   }
   const std::string base = path.substr(0, std::max<size_t>(slash, 1));
   if (const auto info = system.stat(base); info && info->folder) {
-    collect(system, base, split_path(std::string_view(path).substr(slash + 1)), found);
+    collect(system, base, split_path(std::string_view(path).substr(slash + 1)), at_once, found);
   }
   if (found.empty()) fail<NotFoundError>("no file matches '{}'", path);
   return found;
+}
+
+/// The files of each folder that holds so many of `paths` that listing it beats asking for each.
+std::map<std::string, FileInfo> list_crowded_folders(const FileSystem& system,
+                                                     const std::vector<std::string>& paths) {
+  constexpr int kCrowd = 2 * kRemoteLookups;
+  std::map<std::string, int> counts;
+  std::map<std::string, FileInfo> files;
+  for (const std::string& path : paths) {
+    const std::string folder = path.substr(0, path.rfind('/'));
+    if (folder.ends_with('/') || ++counts[folder] != kCrowd) continue;
+    try {
+      for (const FileInfo& entry : system.list(folder, /*recursive=*/false)) {
+        if (!entry.folder) files.emplace(entry.path, entry);
+      }
+    } catch (const IoError&) {
+      break;  // Reading may be allowed where listing is not.
+    }
+  }
+  return files;
 }
 
 }  // namespace
@@ -104,6 +141,7 @@ Fingerprint FileSet::fingerprint() const {
 
 std::string FileSet::identity() const {
   Fingerprint hash;
+  hash.add(file_system->host());
   for (const FileInfo& file : files) hash.add(file.path).add(file.size).add(file.modified_ns);
   return hash.hex();
 }
@@ -112,13 +150,17 @@ std::string FileSet::title() const {
   return files.size() == 1 ? files.front().path : root;
 }
 
-FileSet find_files(const std::vector<std::string>& paths) {
-  if (paths.empty()) fail<ArgumentError>("the list of paths is empty");
-  const auto system = file_system_for(paths.front());
+FileSet find_files(const std::vector<std::string>& paths, const StorageOptions& options) {
+  const auto system = file_system_for_all(paths, options);
+  const bool remote = system->remote();
+  std::map<std::string, FileInfo> listed;
+  if (remote) listed = list_crowded_folders(*system, paths);
   std::vector<FileInfo> files;
-  for (const std::string& path : paths) {
-    std::ranges::move(expand(*system, path), std::back_inserter(files));
-  }
+  find_each(paths, remote, files, [&](const std::string& path, std::vector<FileInfo>& part) {
+    const auto known = listed.find(path);
+    part = known != listed.end() ? std::vector{known->second}
+                                 : expand(*system, path, remote && paths.size() == 1);
+  });
   std::ranges::sort(files, {}, &FileInfo::path);
   if (const auto twice = std::ranges::adjacent_find(files, {}, &FileInfo::path);
       twice != files.end()) {

@@ -24,7 +24,7 @@ struct FileSet {
   /// Relative names and sizes: the same for a moved copy.
   [[nodiscard]] Fingerprint fingerprint() const;
 
-  /// Full names, sizes and times: different once any file is moved or changed.
+  /// The host, full names, sizes and times: different once any file is moved or changed.
   [[nodiscard]] std::string identity() const;
 
   /// The only file, or the root: what to call the dataset in messages.
@@ -34,6 +34,6 @@ struct FileSet {
 /// Expands absolute files, folders and globs (`*`, `?`, `[a-z]`, and `**` for any depth) into
 /// files sorted by path. Within folders and wildcards, names that start with '.' or '_' and
 /// folder markers are passed over. Throws NotFoundError for a path that gives no file.
-FileSet find_files(const std::vector<std::string>& paths);
+FileSet find_files(const std::vector<std::string>& paths, const StorageOptions& options = {});
 
 }  // namespace headrace

@@ -4,9 +4,42 @@
 
 #include "core/environment.h"
 #include "core/fail.h"
+#include "core/lower_case.h"
 #include "storage/local_file_system.h"
+#include "storage/retrying_file_system.h"
+#include "storage/s3_address.h"
+#include "storage/s3_file_system.h"
 
 namespace headrace {
+namespace {
+
+std::string absolute_local_path(std::string path) {
+  if (path.starts_with("s3:/")) {
+    fail<ArgumentError>(
+        "an S3 path starts with 's3://', not 's3:/'; give it as a string, since pathlib drops a "
+        "slash");
+  }
+  if (path == "~" || path.starts_with("~/")) path.replace(0, 1, environment("HOME").value_or("~"));
+  // ".." stays: after a link it does not mean the folder before.
+  std::filesystem::path clean;
+  for (const auto& part : std::filesystem::current_path() / path) {
+    if (part != ".") clean /= part;
+  }
+  return clean.string();
+}
+
+std::string s3_path(std::string address, size_t scheme_end) {
+  const std::string scheme = lower_case(address.substr(0, scheme_end));
+  if (scheme != "s3" && scheme != "s3a") {
+    fail<ArgumentError>("cannot read '{}://' addresses; give a local path or 's3://bucket/key'",
+                        scheme);
+  }
+  address.replace(0, scheme_end, "s3");
+  check_s3_path(address);
+  return address;
+}
+
+}  // namespace
 
 void check_range(const FileInfo& file, int64_t offset, int64_t bytes) {
   if (offset < 0 || offset > file.size || bytes > file.size - offset) {
@@ -19,28 +52,30 @@ void fail_changed(const FileInfo& file) {
   fail<IoError>("'{}' has changed since the dataset was opened; open the dataset again", file.path);
 }
 
-std::shared_ptr<const FileSystem> file_system_for(const std::string& path) {
-  if (const size_t end = path.find("://"); end != std::string::npos && path.front() != '/') {
-    fail<ArgumentError>("cannot read '{}://' addresses; give a local path", path.substr(0, end));
+std::shared_ptr<const FileSystem> file_system_for(const std::string& path,
+                                                  const StorageOptions& options) {
+  if (!path.starts_with(kS3Scheme)) return local_file_system();
+  return with_retries(s3_file_system(options), {.proven_seconds = options.retry_seconds});
+}
+
+std::shared_ptr<const FileSystem> file_system_for_all(const std::vector<std::string>& paths,
+                                                      const StorageOptions& options) {
+  if (paths.empty()) fail<ArgumentError>("the list of paths is empty");
+  for (const std::string& path : paths) {
+    if (path.starts_with(kS3Scheme) == paths.front().starts_with(kS3Scheme)) continue;
+    fail<ArgumentError>("one dataset cannot mix local and S3 paths, as '{}' and '{}' do",
+                        paths.front(), path);
   }
-  return local_file_system();
+  return file_system_for(paths.front(), options);
 }
 
 std::string absolute_path(const std::string& path) {
   if (path.empty()) fail<ArgumentError>("the path is empty");
   if (path.find('\0') != std::string::npos) fail<ArgumentError>("a path holds a NUL character");
   std::string result = path.starts_with("file://") ? path.substr(7) : path;
-  if (result.find("://") == std::string::npos || result.front() == '/') {
-    if (result == "~" || result.starts_with("~/")) {
-      result.replace(0, 1, environment("HOME").value_or("~"));
-    }
-    // ".." stays: after a link it does not mean the folder before.
-    std::filesystem::path clean;
-    for (const auto& part : std::filesystem::current_path() / result) {
-      if (part != ".") clean /= part;
-    }
-    result = clean.string();
-  }
+  const size_t scheme_end = result.find("://");
+  const bool local = scheme_end == std::string::npos || result.front() == '/';
+  result = local ? absolute_local_path(result) : s3_path(result, scheme_end);
   while (result.size() > 1 && result.back() == '/') result.pop_back();
   return result;
 }

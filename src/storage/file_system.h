@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "headrace/storage_options.h"
+
 namespace headrace {
 
 /// A file or folder as it was when listed.
@@ -24,7 +26,8 @@ class File {
   virtual ~File() = default;
 
   /// Fills all of `out` or throws: there are no short reads. Throws DataError for a range past the
-  /// listed size, and IoError if the file is no longer the one that was listed.
+  /// listed size, and IoError if the file is no longer the one that was listed. A remote file
+  /// can tell that only by its size, in a read that reaches its end.
   virtual void read(int64_t offset, std::span<std::byte> out) const = 0;
 };
 
@@ -55,16 +58,28 @@ class FileSystem {
 
   /// Removes a file, if it exists.
   virtual void remove(const std::string& path) const = 0;
+
+  /// The server that holds the files, without credentials. Empty for this machine.
+  [[nodiscard]] virtual std::string host() const { return {}; }
+
+  /// Whether calls wait for a network, so that many should be under way at once.
+  [[nodiscard]] bool remote() const { return !host().empty(); }
 };
 
 /// What every `File::read` throws for a range past the file's end, and for a changed file.
 void check_range(const FileInfo& file, int64_t offset, int64_t bytes);
 [[noreturn]] void fail_changed(const FileInfo& file);
 
-/// The file system that holds `path`.
-std::shared_ptr<const FileSystem> file_system_for(const std::string& path);
+/// The file system that holds an absolute `path`.
+std::shared_ptr<const FileSystem> file_system_for(const std::string& path,
+                                                  const StorageOptions& options = {});
 
-/// `path` as file systems take it: absolute, with `~` expanded and no closing slash.
+/// The one that holds all of `paths`. Throws ArgumentError if they are of different kinds.
+std::shared_ptr<const FileSystem> file_system_for_all(const std::vector<std::string>& paths,
+                                                      const StorageOptions& options);
+
+/// `path` as file systems take it: absolute, with `~` expanded and no closing slash. Throws an
+/// ArgumentError, which does not quote it, for an address that no file system takes.
 std::string absolute_path(const std::string& path);
 
 }  // namespace headrace

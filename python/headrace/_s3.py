@@ -1,0 +1,52 @@
+"""Passes `storage_options` to the native module, and shares Arrow's S3 with pyarrow."""
+
+import atexit
+import numbers
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import pyarrow.fs
+
+from headrace import _native
+from headrace.errors import ArgumentError
+
+StorageOptions = Mapping[str, Any]
+
+# The keys under which s3fs nests further settings.
+_GROUPS = ("client_kwargs", "config_kwargs", "s3")
+
+
+def settings(options: Any, name: str = "storage_options") -> list[tuple[str, str]]:
+    """Flattens `options` into names and texts. No error quotes a value: it may be a secret."""
+    if options is None:
+        return []
+    if not isinstance(options, Mapping):
+        raise ArgumentError(f"{name} must be a dict, not a {type(options).__name__}")
+    flat = []
+    for key, value in options.items():
+        if not isinstance(key, str) or not key.isprintable():
+            raise ArgumentError(f"the keys of {name} must be names")
+        if key in _GROUPS:
+            flat += settings(value, key)
+        elif value is not None:
+            flat.append((key, _text(f"'{key}' in {name}", value)))
+    return flat
+
+
+def _text(name: str, value: Any) -> str:
+    if not isinstance(value, str | numbers.Real | os.PathLike):
+        kind = type(value).__name__
+        raise ArgumentError(f"{name} must be a string, number or bool, not a {kind}")
+    if not str(value).isprintable():
+        raise ArgumentError(f"{name} holds a line end or another unprintable character; remove it")
+    return str(value)
+
+
+def _leave_s3_to_the_parent() -> None:
+    if _native.s3_is_inherited():
+        atexit.unregister(pyarrow.fs.ensure_s3_finalized)
+
+
+os.register_at_fork(after_in_child=_leave_s3_to_the_parent)
+atexit.register(_native.close_s3)  # After pyarrow's handler, so that it runs before.

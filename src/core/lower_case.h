@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+namespace headrace {
+
+/// Of ASCII letters only, whatever the locale.
+inline std::string lower_case(std::string text) {
+  for (char& letter : text) {
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+  }
+  return text;
+}
+
+}  // namespace headrace

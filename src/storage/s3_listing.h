@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "storage/file_system.h"
+
+namespace headrace {
+
+class S3Client;
+
+// As `FileSystem::stat` and `list`. They block, so they belong on an I/O thread.
+
+std::optional<FileInfo> stat_s3(S3Client& client, const std::string& path);
+std::vector<FileInfo> list_s3(S3Client& client, const std::string& folder, bool recursive);
+
+}  // namespace headrace

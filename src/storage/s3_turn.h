@@ -1,0 +1,23 @@
+#pragma once
+
+namespace headrace {
+
+/// Held around every use of Arrow's S3, whose locks survive neither a fork nor the exit: both wait
+/// for the turns under way, and hold new ones back. Turns do not nest.
+class S3Turn {
+ public:
+  /// Throws StateError once the process is exiting, and in a child that was forked amid a turn.
+  S3Turn();
+  ~S3Turn();
+  S3Turn(const S3Turn&) = delete;
+  S3Turn& operator=(const S3Turn&) = delete;
+
+  /// Whether the exit is waiting for this turn.
+  static bool closing();
+
+  /// Has `finalise` run at exit, after the last turn. Only the first call counts. A forked child
+  /// leaves at that point instead, as what it would wait for stayed with its parent.
+  static void at_exit(void (*finalise)());
+};
+
+}  // namespace headrace
