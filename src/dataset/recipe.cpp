@@ -36,9 +36,9 @@ namespace headrace {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StorageOptions, access_key, secret_key, session_token, anonymous,
                                    region, endpoint, tls, verify_tls, ca_file, virtual_addressing,
                                    connect_timeout_seconds, request_timeout_seconds, retry_seconds)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ParquetOptions, columns, storage)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ImageFolderOptions, classes, storage)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(IdxOptions, labels, storage)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ParquetOptions, columns, storage)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ImageFolderOptions, classes, storage)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(IdxOptions, labels, storage)
 
 namespace image {
 
