@@ -60,11 +60,14 @@ struct BufferPool::State {
     for (const auto& [capacity, memory] : idle) release(memory, capacity);
   }
 
-  std::byte* take(int64_t capacity) {
+  /// `capacity` grows to that of an idle buffer which is not much larger.
+  std::byte* take(int64_t& capacity) {
     const std::scoped_lock lock(mutex);
-    // The last of equal sizes is the most recently used, so the likeliest to be in a CPU's cache.
-    if (const auto [first, end] = idle.equal_range(capacity); first != end) {
-      const auto found = std::prev(end);
+    if (const auto fit = idle.lower_bound(capacity);
+        fit != idle.end() && fit->first <= capacity + (capacity / 8)) {
+      // The last of equal sizes is the most recently used, so the likeliest to be in a CPU's cache.
+      capacity = fit->first;
+      const auto found = std::prev(idle.upper_bound(capacity));
       std::byte* memory = found->second;
       idle.erase(found);
       idle_bytes -= capacity;
@@ -113,11 +116,12 @@ BufferPool::BufferPool(int64_t limit_bytes) : state_(std::make_shared<State>()) 
 }
 
 Buffer BufferPool::allocate(int64_t bytes) const {
-  const int64_t capacity = capacity_for(bytes);
+  int64_t capacity = capacity_for(bytes);
+  std::byte* const taken = state_->take(capacity);
   const auto give_back = [state = state_, capacity](std::byte* memory) {
     state->give_back(memory, capacity);
   };
-  return {std::shared_ptr<std::byte>(state_->take(capacity), give_back), bytes};
+  return {std::shared_ptr<std::byte>(taken, give_back), bytes};
 }
 
 int64_t BufferPool::peak_bytes() const {

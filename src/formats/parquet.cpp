@@ -66,7 +66,7 @@ class ParquetSource : public Source {
   }
 
   [[nodiscard]] std::unique_ptr<Scanner> scan(Range ids, std::span<const int> columns,
-                                              const BufferPool& /*pool*/) const override {
+                                              const BufferPool& pool) const override {
     const int64_t index = manifest_.block_of(ids.begin);
     const Range whole = manifest_.block_ids(index);
     const Block& block = blocks_[index];
@@ -92,7 +92,8 @@ class ParquetSource : public Source {
            .group_rows = whole.size(),
            .group_start = block.start_in_file,
            .first_row = rows.begin,
-           .marks = ids == whole ? nullptr : marks_for(index, columns[i], chunk)}));
+           .marks = ids == whole ? nullptr : marks_for(index, columns[i], chunk),
+           .pool = pool}));
     }
     return scanner;
   }

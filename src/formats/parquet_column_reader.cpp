@@ -8,10 +8,12 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 #include <vector>
 
 #include "core/cancellation.h"
 #include "core/fail.h"
+#include "formats/parquet_number_pages.h"
 #include "formats/parquet_pages.h"
 #include "formats/parquet_snappy.h"
 
@@ -37,6 +39,8 @@ class TypedReader : public ParquetColumnReader {
   using Value = typename Physical::c_type;
   static constexpr bool kPointers =
       std::is_same_v<Value, parquet::ByteArray> || std::is_same_v<Value, parquet::FLBA>;
+  static constexpr bool kWords = !kPointers && sizeof(Value) >= 4;
+  using Word = std::conditional_t<sizeof(Value) == 4, uint32_t, uint64_t>;
 
  public:
   explicit TypedReader(Input input)
@@ -49,7 +53,7 @@ class TypedReader : public ParquetColumnReader {
 
   void seek() override {
     try {
-      if (!reader_) start();
+      if (!reader_ && !numbers_) start();
     } catch (const parquet::ParquetException& error) {
       fail_damaged(error);
     }
@@ -78,8 +82,8 @@ class TypedReader : public ParquetColumnReader {
     const auto [first, nearest] =
         input_.marks ? input_.marks->find(row_) : std::pair<PageMark, PageMark>();
     next_page_row_ = nearest.row;
-    const auto stream = std::make_shared<ChunkStream>(input_.file, input_.chunk.bytes,
-                                                      Range{first.offset, nearest.offset});
+    const auto stream = std::make_shared<ChunkStream>(
+        input_.file, input_.chunk.bytes, Range{first.offset, nearest.offset}, input_.pool);
     parquet::ReaderProperties properties(memory_pool());
     properties.set_page_checksum_verification(true);
     const auto codec = static_cast<arrow::Compression::type>(input_.chunk.codec);
@@ -90,10 +94,28 @@ class TypedReader : public ParquetColumnReader {
     pages->set_data_page_filter([this, &chunk = *stream](const parquet::DataPageStats& page) {
       return pass_over(chunk, page.num_values);
     });
-    if (snappy) pages = with_snappy(std::move(pages));
+    if (snappy) pages = with_snappy(std::move(pages), input_.pool);
+    if constexpr (kWords) {
+      numbers_.emplace(std::move(pages), input_.column.nullable, input_.pool);
+      if (row_ > 0 && numbers_ready()) numbers_->skip(row_ - page_.row);
+    } else {
+      use_arrow(std::move(pages));
+    }
+    if (row_ > 0 && reader_ && reader_->HasNext()) reader_->Skip(row_ - page_.row);
+  }
+
+  void use_arrow(std::unique_ptr<parquet::PageReader> pages) {
     reader_ = std::static_pointer_cast<parquet::TypedColumnReader<Physical>>(
         parquet::ColumnReader::Make(&descriptor_, std::move(pages), memory_pool()));
-    if (row_ > 0 && reader_->HasNext()) reader_->Skip(row_ - page_.row);
+  }
+
+  /// Whether `numbers_` has the next value. If not, `reader_` has it.
+  bool numbers_ready() {
+    if (numbers_ && !numbers_->ready()) {
+      use_arrow(numbers_->hand_over());
+      numbers_.reset();
+    }
+    return numbers_.has_value();
   }
 
   /// Sees each data page's header, and tells whether the page lies before the first wanted row.
@@ -112,6 +134,11 @@ class TypedReader : public ParquetColumnReader {
 
   /// Reads up to the end of the current page, and returns how many values that gave.
   int64_t read_some(int64_t most, Value* values) {
+    if (numbers_ready()) {
+      const int64_t rows = numbers_->read(most, values);
+      row_ += rows;
+      return rows;
+    }
     levels_.resize(std::max<size_t>(levels_.size(), most));
     int64_t present = 0;
     const int64_t rows = reader_->ReadBatch(most, levels_.data(), nullptr, values, &present);
@@ -188,6 +215,7 @@ class TypedReader : public ParquetColumnReader {
 
   Input input_;
   parquet::ColumnDescriptor descriptor_;
+  std::optional<NumberPages<Word>> numbers_;
   std::shared_ptr<parquet::TypedColumnReader<Physical>> reader_;
   int64_t row_;
   PageMark page_;

@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "core/buffer_pool.h"
 #include "formats/parquet_footer.h"
 #include "headrace/batch.h"
 
@@ -25,6 +26,7 @@ class ParquetColumnReader {
     int64_t group_start;               ///< The row group's first row in its file, for errors.
     int64_t first_row;                 ///< Within the row group.
     std::shared_ptr<PageMarks> marks;  ///< Null for a read of the whole chunk.
+    BufferPool pool;                   ///< For pages.
   };
 
   static std::unique_ptr<ParquetColumnReader> open(Input input);

@@ -1,7 +1,5 @@
 #include "formats/parquet_pages.h"
 
-#include <arrow/buffer.h>
-
 #include <algorithm>
 #include <cstring>
 
@@ -22,8 +20,12 @@ std::pair<PageMark, PageMark> PageMarks::find(int64_t row) const {
   return {marks_.front(), *std::prev(std::ranges::upper_bound(marks_, row, {}, &PageMark::row))};
 }
 
-ChunkStream::ChunkStream(std::shared_ptr<const File> file, Range bytes, Range jump)
-    : file_(std::move(file)), position_(bytes.begin), end_(bytes.end), jump_(jump) {}
+ChunkStream::ChunkStream(std::shared_ptr<const File> file, Range bytes, Range jump, BufferPool pool)
+    : file_(std::move(file)),
+      position_(bytes.begin),
+      end_(bytes.end),
+      jump_(jump),
+      pool_(std::move(pool)) {}
 
 std::string_view ChunkStream::view(int64_t bytes) {
   bytes = std::min(bytes, end_ - position_);
@@ -33,7 +35,10 @@ std::string_view ChunkStream::view(int64_t bytes) {
         std::min(bytes + (bytes > kPageHeaderBytes ? kPageHeaderBytes : 0), end_ - position_);
     const int64_t kept = std::max<int64_t>(held_.end - position_, 0);
     const Buffer old = buffer_;
-    if (wanted > buffer_.size()) buffer_ = allocate_buffer(wanted + (wanted / 16));
+    // A dictionary's page can be far larger than those after it; the next column can use its room.
+    if (wanted > buffer_.size() || (bytes > kPageHeaderBytes && wanted < buffer_.size() / 2)) {
+      buffer_ = pool_.allocate(wanted + (wanted / 16));
+    }
     if (kept > 0) std::memmove(buffer_.data(), old.data() + (position_ - held_.begin), kept);
     held_ = {position_, position_ + kept};
     file_->read(held_.end, buffer_.as<std::byte>().subspan(kept, wanted - kept));

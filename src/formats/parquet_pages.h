@@ -1,5 +1,6 @@
 #pragma once
 
+#include <arrow/buffer.h>
 #include <arrow/io/interfaces.h>
 #include <arrow/result.h>
 
@@ -9,7 +10,7 @@
 #include <vector>
 
 #include "core/arithmetic.h"
-#include "headrace/buffer.h"
+#include "core/buffer_pool.h"
 #include "storage/file_system.h"
 
 namespace headrace {
@@ -35,12 +36,22 @@ class PageMarks {
   std::vector<PageMark> marks_;
 };
 
+/// Our memory as a page's, which stays valid for as long as the page is held.
+class PageBuffer : public arrow::Buffer {
+ public:
+  explicit PageBuffer(headrace::Buffer bytes)
+      : arrow::Buffer(bytes.as<const uint8_t>().data(), bytes.size()), bytes_(std::move(bytes)) {}
+
+ private:
+  headrace::Buffer bytes_;
+};
+
 /// One column chunk as the stream that Arrow's page reader takes. It holds one page at a time: what
 /// a call returns is valid until the next. Our errors pass through Arrow as exceptions.
 class ChunkStream : public arrow::io::InputStream {
  public:
   /// On reaching `jump.begin`, the stream goes on from `jump.end`.
-  ChunkStream(std::shared_ptr<const File> file, Range bytes, Range jump);
+  ChunkStream(std::shared_ptr<const File> file, Range bytes, Range jump, BufferPool pool);
 
   /// The offset of the page header that was read last.
   [[nodiscard]] int64_t page_offset() const { return page_offset_; }
@@ -62,6 +73,7 @@ class ChunkStream : public arrow::io::InputStream {
   int64_t position_;
   int64_t end_;
   Range jump_;
+  BufferPool pool_;
   int64_t page_offset_ = 0;
   bool skipping_ = false;
   Buffer buffer_;

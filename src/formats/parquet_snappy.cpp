@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "core/buffer_pool.h"
+#include "formats/parquet_pages.h"
 #include "formats/snappy.h"
 
 namespace headrace {
@@ -15,7 +15,8 @@ namespace {
 
 class SnappyPages : public parquet::PageReader {
  public:
-  explicit SnappyPages(std::unique_ptr<parquet::PageReader> stored) : stored_(std::move(stored)) {}
+  SnappyPages(std::unique_ptr<parquet::PageReader> stored, BufferPool pool)
+      : stored_(std::move(stored)), pool_(std::move(pool)) {}
 
   std::shared_ptr<parquet::Page> NextPage() override {
     std::shared_ptr<parquet::Page> page = stored_->NextPage();
@@ -51,15 +52,12 @@ class SnappyPages : public parquet::PageReader {
     if (!content || bytes > std::numeric_limits<int32_t>::max()) {
       throw parquet::ParquetException("a page is not Snappy data");
     }
-    if (bytes + snappy::kSlackBytes > buffer_.size()) {
-      buffer_ = {};
-      buffer_ = allocate_buffer(bytes + (bytes / 16) + snappy::kSlackBytes);
-    }
-    std::copy_n(stored.data(), plain_bytes, buffer_.data());
-    if (!block.empty() && !snappy::decompress(block, buffer_.data() + plain_bytes)) {
+    const Buffer buffer = pool_.allocate(bytes + snappy::kSlackBytes);
+    std::copy_n(stored.data(), plain_bytes, buffer.data());
+    if (!block.empty() && !snappy::decompress(block, buffer.data() + plain_bytes)) {
       throw parquet::ParquetException("a page is not Snappy data");
     }
-    return std::make_shared<arrow::Buffer>(buffer_.as<const uint8_t>().data(), bytes);
+    return std::make_shared<PageBuffer>(buffer.slice(0, bytes));
   }
 
   std::shared_ptr<arrow::Buffer> expand_data(const parquet::DataPage& page, int64_t plain_bytes) {
@@ -71,13 +69,14 @@ class SnappyPages : public parquet::PageReader {
   }
 
   std::unique_ptr<parquet::PageReader> stored_;
-  Buffer buffer_;
+  BufferPool pool_;
 };
 
 }  // namespace
 
-std::unique_ptr<parquet::PageReader> with_snappy(std::unique_ptr<parquet::PageReader> stored) {
-  return std::make_unique<SnappyPages>(std::move(stored));
+std::unique_ptr<parquet::PageReader> with_snappy(std::unique_ptr<parquet::PageReader> stored,
+                                                 BufferPool pool) {
+  return std::make_unique<SnappyPages>(std::move(stored), std::move(pool));
 }
 
 }  // namespace headrace

@@ -2,6 +2,8 @@
 
 #include <memory>
 
+#include "core/buffer_pool.h"
+
 namespace parquet {
 class PageReader;
 }
@@ -9,6 +11,7 @@ class PageReader;
 namespace headrace {
 
 /// Decompresses the pages of a reader that was told that its Snappy column is not compressed.
-std::unique_ptr<parquet::PageReader> with_snappy(std::unique_ptr<parquet::PageReader> stored);
+std::unique_ptr<parquet::PageReader> with_snappy(std::unique_ptr<parquet::PageReader> stored,
+                                                 BufferPool pool);
 
 }  // namespace headrace

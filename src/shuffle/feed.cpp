@@ -74,7 +74,7 @@ int Feed::reading_threads(int cpus) const {
 }
 
 FeedReader::FeedReader(const Feed& feed, Meter& meter)
-    : feed_(feed), meter_(meter), pool_(tile_bytes(feed) * 9 / 8) {}
+    : feed_(feed), meter_(meter), pool_(feed.reader_bytes) {}
 
 double FeedReader::read(Range ids, int64_t until, const Visit& visit) {
   Stopwatch watch;

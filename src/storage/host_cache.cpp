@@ -47,11 +47,14 @@ int64_t configured_limit(const std::string& folder) {
 
 /// Nobody waits for this thread: an entry that it never marks is merely rebuilt after a restart.
 void make_durable_later(const std::string& path) {
-  auto file = Descriptor::try_open(path, O_RDWR);
-  if (!file) return;
-  std::thread([file = std::move(*file)] {
+  std::thread([path] {
+    // Writing back would compete with the first batches.
+    std::this_thread::sleep_for(std::chrono::seconds(10));
     try {
-      if (fdatasync(file.number()) == 0) EntryHeader::mark_durable(file);
+      const Descriptor file = Descriptor::open(path, O_RDWR);
+      const auto header = EntryHeader::read(file);
+      if (header && header->usable && fdatasync(file.number()) == 0)
+        EntryHeader::mark_durable(file);
     } catch (const Error&) {
       return;
     }
