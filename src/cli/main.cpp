@@ -2,7 +2,9 @@
 #include <iostream>
 #include <string>
 
+#include "cache.h"
 #include "commands.h"
+#include "stop_signal.h"
 
 namespace {
 
@@ -15,6 +17,18 @@ bool lacks_subcommand(const CLI::App& command) {
   return chosen.empty() ? !command.get_subcommands(nullptr).empty() : lacks_subcommand(*chosen[0]);
 }
 
+const CLI::App& add_cache(CLI::App& program) {
+  CLI::App& cache = *program.add_subcommand("cache", "List or clear the host cache");
+  cache.add_subcommand("list", "Show the folder, its limit and its entries (the default)");
+  cache.require_subcommand(0, 1);
+  CLI::App* clear = cache.add_subcommand("clear", "Remove the entries that nothing is using");
+  cache.callback([clear] {
+    std::cout << (clear->parsed() ? headrace::cli::clear_cache_and_report()
+                                  : headrace::cli::cache_listing());
+  });
+  return cache;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -23,6 +37,8 @@ int main(int argc, char** argv) {
   program.option_defaults()->always_capture_default();
   program.require_subcommand(0, 1);
   headrace::cli::add_generate(program);
+  headrace::cli::add_bench(program);
+  const CLI::App& cache = add_cache(program);
 
   try {
     program.parse(argc, argv);
@@ -33,9 +49,10 @@ int main(int argc, char** argv) {
     return kWrongUsage;
   } catch (const std::exception& error) {
     std::cerr << "headrace: " << error.what() << '\n';
+    headrace::cli::raise_stop_signal();
     return kFailure;
   }
-  if (lacks_subcommand(program)) {
+  if (!cache.parsed() && lacks_subcommand(program)) {
     std::cerr << program.help();
     return kWrongUsage;
   }

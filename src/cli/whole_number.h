@@ -26,20 +26,31 @@ inline std::optional<uint64_t> parse_whole_number(const std::string& text, uint6
   return value;
 }
 
-/// Adds an option that `parse_whole_number` reads. CLI11 alone would take "010" as eight.
+/// Rewrites what `parse_whole_number` reads as plain digits. CLI11 alone would take "010" as eight.
+template <typename Integer>
+std::string to_digits(const std::string& text) {
+  constexpr auto kLargest = std::numeric_limits<Integer>::max();
+  const std::optional<uint64_t> number = parse_whole_number(text, kLargest);
+  if (!number) {
+    throw CLI::ValidationError(text + " is not a whole number from 0 to " +
+                               std::to_string(kLargest));
+  }
+  return std::to_string(*number);
+}
+
 template <typename Integer>
 CLI::Option* add_whole_number(CLI::App& command, const std::string& name, Integer& value,
                               const std::string& help) {
-  const auto to_digits = [](const std::string& text) {
-    constexpr auto kLargest = std::numeric_limits<Integer>::max();
-    const std::optional<uint64_t> number = parse_whole_number(text, kLargest);
-    if (!number) {
-      throw CLI::ValidationError(text + " is not a whole number from 0 to " +
-                                 std::to_string(kLargest));
-    }
-    return std::to_string(*number);
-  };
-  return command.add_option(name, value, help)->transform(to_digits)->type_name("N");
+  return command.add_option(name, value, help)->transform(to_digits<Integer>)->type_name("N");
+}
+
+template <typename Integer>
+CLI::Option* add_whole_number(CLI::App& command, const std::string& name,
+                              std::optional<Integer>& value, const std::string& help) {
+  const auto set = [&value](const Integer& number) { value = number; };
+  return command.add_option_function<Integer>(name, set, help)
+      ->transform(to_digits<Integer>)
+      ->type_name("N");
 }
 
 }  // namespace headrace::cli
