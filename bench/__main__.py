@@ -4,13 +4,15 @@ Ends with status 1 if a contestant fails or, except with --quick, a target is mi
 """
 
 import argparse
-import functools
+import contextlib
 import os
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from bench import contest, fresh_process, report
+from bench.case import Arguments, Measurement
 from bench.cases import CASES
 from bench.inputs import PHOTOS_VARIABLE, Inputs, warm_page_cache
 from bench.machine import describe_machine
@@ -26,13 +28,18 @@ def _parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(CASES)} (default: all)")
     add("--quick", action="store_true", help="small inputs and one run: a check, not a measurement")
-    add("--repeats", type=int, help="runs of each contestant (default: 3)")
+    add(
+        "--repeats",
+        type=int,
+        help="runs of each contestant (default: 3, or 1 if slow and no target)",
+    )
     add("--cores", type=int, help="use only this many (default: all)")
     add("--build-dir", type=Path, default=Path("build"), help="(default: %(default)s)")
-    add("--work-dir", type=Path, help="a folder on disk, for inputs (default: the build folder)")
+    add("--work-dir", type=Path, help="a folder on disk that keeps the inputs for later runs")
     add("--output", type=Path, help="for results.md and results.json (default: BUILD_DIR/bench)")
     arguments = parser.parse_args()
 
+    arguments.repeat_all = arguments.repeats is not None
     if arguments.repeats is None:
         arguments.repeats = 1 if arguments.quick else 3
     usable = len(os.sched_getaffinity(0))
@@ -51,18 +58,25 @@ def _parse_arguments() -> argparse.Namespace:
 
 def _run_cases(arguments: argparse.Namespace) -> list[report.Result]:
     build_dir = arguments.build_dir.resolve()
-    parent = (arguments.work_dir or build_dir).resolve()
-    with tempfile.TemporaryDirectory(prefix="bench-inputs-", dir=parent) as folder:
-        inputs = Inputs(Path(folder), build_dir, arguments.cores, arguments.quick)
-        measure = functools.partial(fresh_process.measure, work_dir=inputs.work_dir)
+    with contextlib.ExitStack() as stack:
+        work_dir = Path(
+            arguments.work_dir
+            or stack.enter_context(tempfile.TemporaryDirectory(prefix="inputs-", dir=build_dir))
+        ).resolve()
+        work_dir.mkdir(parents=True, exist_ok=True)
+
+        def measure(function: str, given: Arguments) -> Measurement:
+            if "folder" in given:
+                warm_page_cache(Path(str(given["folder"])))
+            return fresh_process.measure(function, given, work_dir)
+
+        inputs = Inputs(work_dir, build_dir, arguments.cores, arguments.quick)
         cases = {name: CASES[name](inputs) for name in arguments.cases or CASES}
-        results = []
-        for name, case in cases.items():
-            print(f"{name}: {case.work}", file=sys.stderr)
-            warm_page_cache(inputs.work_dir)
-            standings = contest.hold(case, arguments.repeats, measure)
-            results.append(report.Result(name, case, standings))
-        return results
+        standings = {}
+        for heat in contest.heats(cases):
+            print(f"{', '.join(heat)}:", file=sys.stderr)
+            standings |= contest.hold(heat, arguments.repeats, measure, arguments.repeat_all)
+        return [report.Result(name, case, standings[name]) for name, case in cases.items()]
 
 
 def main() -> int:
@@ -70,13 +84,19 @@ def main() -> int:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: arguments.cores])
     if not keep_to_loopback():
         print("No network namespace is allowed here; Ray is told to use loopback", file=sys.stderr)
-    conditions = {**describe_machine(), "runs of each contestant": str(arguments.repeats)}
+    runs = str(arguments.repeats)
+    if arguments.repeats > 1 and not arguments.repeat_all:
+        runs += ", but 1 of the slow ones that no target names"
+    conditions = {
+        **describe_machine(),
+        "runs of each contestant": f"{runs}; cases share the runs of a peer that they both have",
+    }
     if arguments.quick:
         conditions["quick"] = "the inputs are too small for these figures to mean much"
 
     try:
         results = _run_cases(arguments)
-    except OSError as error:
+    except (OSError, subprocess.CalledProcessError) as error:
         sys.exit(f"bench: {error}")
 
     markdown = report.as_markdown(conditions, results)

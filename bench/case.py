@@ -13,6 +13,8 @@ class Measurement:
     rows: int
     seconds: float
     peak_bytes: int | None = None
+    server_cpu_seconds: float | None = None
+    """Spent within `seconds`, on the same cores, by a server that stands in for a remote one."""
 
     @property
     def rate(self) -> float:
@@ -25,13 +27,18 @@ class Contestant:
 
     `function` is "module.name" under bench/contestants. A fresh process calls it with `arguments`
     and one of the `variants`, all plain JSON, and it returns a Measurement. Every variant runs
-    once; the fastest is repeated and stands for the contestant.
+    once; the fastest is repeated and stands for the contestant. The files under an argument called
+    "folder" are read into the page cache before each run.
     """
 
     name: str
     function: str
     arguments: Arguments
     variants: Sequence[Arguments] = field(default_factory=lambda: [{}])
+    rows_per_epoch: int | None = None
+    """If it differs from the case's."""
+    only_once: bool = False
+    """Saves the repeats of a slow contestant that no target names, unless they are asked for."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +58,25 @@ class MemoryLimit:
     limit_bytes: int
 
 
-Target = Speedup | MemoryLimit
+@dataclass(frozen=True)
+class MemoryRatio:
+    """The target that `subject`'s highest peak is under `factor` times `peer`'s."""
+
+    subject: Contestant
+    peer: Contestant
+    factor: float
+
+
+@dataclass(frozen=True)
+class GrowthLimit:
+    """The target that `subject`'s median time per row exceeds `peer`'s by under `fraction`."""
+
+    subject: Contestant
+    peer: Contestant
+    fraction: float
+
+
+Target = Speedup | MemoryLimit | MemoryRatio | GrowthLimit
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,10 @@
-"""Runs a case's contestants in turn."""
+"""Runs contestants in turn."""
 
 import statistics
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from bench.case import Arguments, Case, Contestant, Measurement
 from bench.fresh_process import ContestantError
@@ -35,13 +36,39 @@ def describe(variant: Arguments) -> str:
     return ", ".join(f"{name}={value}" for name, value in variant.items())
 
 
-def hold(case: Case, repeats: int, measure: Measure) -> dict[str, Standing]:
-    """The standings by name. A round runs everyone, so a machine's drift falls on all alike."""
-    standings = {contestant.name: Standing() for contestant in case.contestants}
-    for _ in range(repeats):
+def heats(cases: Mapping[str, Case]) -> list[dict[str, Case]]:
+    """Groups the cases that have a contestant in common, so that they can share its runs."""
+    groups: list[dict[str, Case]] = []
+    for name, case in cases.items():
+        for group in groups:
+            if any(c in other.contestants for other in group.values() for c in case.contestants):
+                group[name] = case
+                break
+        else:
+            groups.append({name: case})
+    return groups
+
+
+def hold(
+    heat: Mapping[str, Case], repeats: int, measure: Measure, repeat_all: bool
+) -> dict[str, dict[str, Standing]]:
+    """The standings by case and contestant.
+
+    A round runs everyone, so a machine's drift falls on all alike.
+    """
+    entrants: list[_Entrant] = []
+    standings: dict[str, dict[str, Standing]] = {name: {} for name in heat}
+    for name, case in heat.items():
         for contestant in case.contestants:
-            standing = standings[contestant.name]
-            if standing.error:
+            entrant = next((e for e in entrants if e.contestant == contestant), None)
+            if entrant is None:
+                entrant = _Entrant(case, contestant, Standing())
+                entrants.append(entrant)
+            standings[name][contestant.name] = entrant.standing
+
+    for _ in range(repeats):
+        for case, contestant, standing in entrants:
+            if standing.error or (standing.runs and contestant.only_once and not repeat_all):
                 continue
             try:
                 _take_turn(case, contestant, standing, measure)
@@ -51,12 +78,20 @@ def hold(case: Case, repeats: int, measure: Measure) -> dict[str, Standing]:
     return standings
 
 
+class _Entrant(NamedTuple):
+    case: Case
+    contestant: Contestant
+    standing: Standing
+
+
 def _take_turn(case: Case, contestant: Contestant, standing: Standing, measure: Measure) -> None:
+    epoch_rows = contestant.rows_per_epoch or case.rows_per_epoch
+
     def run(variant: Arguments) -> Measurement:
         result = measure(contestant.function, {**contestant.arguments, **variant})
-        if result.rows == 0 or result.rows % case.rows_per_epoch != 0:
+        if result.rows == 0 or result.rows % epoch_rows != 0:
             raise ContestantError(
-                f"delivered {result.rows:,} rows, but an epoch has {case.rows_per_epoch:,}"
+                f"delivered {result.rows:,} rows, but an epoch has {epoch_rows:,}"
             )
         label = f"{contestant.name} ({describe(variant)})" if variant else contestant.name
         print(f"  {label}: {result.rate:,.0f} {case.unit}/s", file=sys.stderr)

@@ -28,7 +28,11 @@ def measure(function: str, arguments: Arguments, work_dir: Path) -> Measurement:
             process = subprocess.Popen(
                 [sys.executable, "-m", __name__, function, json.dumps(arguments), result],
                 cwd=Path(__file__).parents[1],
-                env={**os.environ, "HEADRACE_CACHE_DIR": str(Path(folder, "cache"))},
+                env={
+                    **os.environ,
+                    "HEADRACE_CACHE_DIR": str(Path(folder, "cache")),
+                    "AWS_EC2_METADATA_DISABLED": "true",
+                },
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

@@ -1,11 +1,20 @@
-"""The files that cases read, each made once per run of the benchmark."""
+"""The files that cases read, each made only if the work folder lacks it."""
 
+import hashlib
 import os
+import shutil
 import subprocess
+import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from PIL import Image
+
 PHOTOS_VARIABLE = "HEADRACE_PHOTOS"
+
+_THUMBNAIL_SIDE = 224
+_THUMBNAIL_QUALITY = 85
 
 
 @dataclass(frozen=True)
@@ -13,6 +22,13 @@ class Photos:
     folder: Path
     count: int
     origin: str
+
+    def describe(self) -> str:
+        total_bytes = sum(path.stat().st_size for path in _jpeg_files(self.folder))
+        return (
+            f"{self.count:,} JPEG files of {total_bytes / self.count / 1e3:,.0f} KB on average "
+            f"({self.origin})"
+        )
 
 
 @dataclass(frozen=True)
@@ -30,23 +46,42 @@ class Inputs:
 
     def table(self, rows: int, files: int) -> Path:
         """A folder with the table of `headrace generate table`."""
-        folder = self.work_dir / f"table-{rows}-{files}"
-        if not folder.exists():
-            self._generate("table", folder, f"--num-rows={rows}", f"--num-files={files}")
-        return folder
+        flags = f"--num-rows={rows}", f"--num-files={files}"
+        return self._kept(f"table-{rows}-{files}", lambda to: self._generate("table", to, *flags))
 
     def photos(self, count: int) -> Photos:
         """Class folders of JPEG files: those under $HEADRACE_PHOTOS, else generated ones."""
-        folder = self.work_dir / f"photos-{count}"
         source = os.environ.get(PHOTOS_VARIABLE)
         if not source:
-            if not folder.exists():
-                self._generate("photos", folder, f"--num-photos={count}")
+            folder = self._kept(
+                f"photos-{count}", lambda to: self._generate("photos", to, f"--num-photos={count}")
+            )
             return Photos(folder, count, f"generated photos, as {PHOTOS_VARIABLE} is not set")
         originals = _jpeg_files(Path(source).resolve())
-        if not folder.exists():
-            _link_into_classes(originals, folder, count)
+        folder = self._kept(
+            f"photos-{count}-{_fingerprint(originals)}",
+            lambda to: _link_into_classes(originals, to, count),
+        )
         return Photos(folder, count, f"{min(len(originals), count):,} different real photos")
+
+    def thumbnails(self, photos: Photos) -> Photos:
+        folder = self._kept(
+            f"thumbnails-{_THUMBNAIL_SIDE}-{_THUMBNAIL_QUALITY}-of-{photos.folder.name}",
+            lambda to: _shrink(photos.folder, to),
+        )
+        return Photos(folder, photos.count, f"thumbnails of {photos.origin}")
+
+    def _kept(self, name: str, write: Callable[[Path], None]) -> Path:
+        """A folder gets its name only once it is whole and on disk."""
+        folder, partial = self.work_dir / name, self.work_dir / f"{name}.partial"
+        if not folder.exists():
+            print(f"Making {folder}", file=sys.stderr)
+            if partial.exists():
+                shutil.rmtree(partial)
+            write(partial)
+            os.sync()
+            partial.rename(folder)
+        return folder
 
     def _generate(self, kind: str, folder: Path, *flags: str) -> None:
         program = self.build_dir / "src" / "cli" / "headrace"
@@ -72,6 +107,20 @@ def _jpeg_files(folder: Path) -> list[Path]:
     if not paths:
         raise FileNotFoundError(f"{PHOTOS_VARIABLE} is {folder}, which holds no JPEG file")
     return paths
+
+
+def _fingerprint(paths: list[Path]) -> str:
+    files = [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in paths]
+    return hashlib.sha256(ascii(files).encode()).hexdigest()[:12]
+
+
+def _shrink(source: Path, folder: Path) -> None:
+    for path in _jpeg_files(source):
+        target = folder / path.relative_to(source)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with Image.open(path) as picture:
+            picture.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE), reducing_gap=1)
+            picture.convert("RGB").save(target, quality=_THUMBNAIL_QUALITY)
 
 
 def _link_into_classes(originals: list[Path], folder: Path, count: int) -> None:

@@ -1,6 +1,7 @@
-"""How a contestant's process measures itself."""
+"""How a contestant's process measures itself and those that it starts."""
 
 import dataclasses
+import os
 import re
 import time
 from collections.abc import Callable
@@ -23,6 +24,19 @@ def with_peak_memory(run: Callable[[], Measurement]) -> Measurement:
     before = _status_bytes("VmRSS")
     measurement = run()
     return dataclasses.replace(measurement, peak_bytes=_status_bytes("VmHWM") - before)
+
+
+def cpu_seconds(pid: int) -> float:
+    """User and system time of all of a process's threads."""
+    after_name = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(after_name[11]) + int(after_name[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def mapped_bytes(pid: int, figure: str, under: Path | None = None) -> int:
+    """A figure of smaps, such as "Pss", over all mappings or those of files `under` a folder."""
+    smaps = Path(f"/proc/{pid}/smaps").read_text(errors="replace")
+    mappings = re.findall(rf"^[0-9a-f]+-[0-9a-f]+ (.*)\n(?:.*\n)*?{figure}: *(\d+) kB", smaps, re.M)
+    return sum(1024 * int(size) for head, size in mappings if not under or f" {under}/" in head)
 
 
 def _status_bytes(name: str) -> int:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from bench.case import Case
@@ -31,7 +31,9 @@ class Result:
 def as_markdown(conditions: Mapping[str, str], results: Sequence[Result]) -> str:
     parts = ["\n".join(f"- {name}: {value}" for name, value in conditions.items())]
     for result in results:
-        parts += [f"## {result.name}", result.case.work, _rates(result), _verdicts(result)]
+        parts += [f"## {result.name}", result.case.work, _rates(result), *_server_costs(result)]
+        if result.verdicts:
+            parts.append(_verdicts(result))
     return "\n\n".join(parts) + "\n"
 
 
@@ -58,17 +60,31 @@ def as_json(conditions: Mapping[str, str], results: Sequence[Result]) -> str:
 
 def _rates(result: Result) -> str:
     ratio = f"{result.case.contestants[0].name} is"
-    rows = [["contestant", f"median {result.case.unit}/s", "range", ratio, "best settings"]]
+    rows = [["contestant", f"median {result.case.unit}/s", "range", "runs", ratio, "best settings"]]
     for name, standing in result.standings.items():
         if standing.rate is None:
-            rows.append([name, "failed", "", "", ""])
+            rows.append([name, "failed", "", "", "", ""])
             continue
         rates = [run.rate for run in standing.runs]
         spread = f"{_short(min(rates))} to {_short(max(rates))}" if len(rates) > 1 else ""
         lead = result.lead_over(name)
         times = f"{lead:.2f}x" if lead else ""
-        rows.append([name, _short(standing.rate), spread, times, describe(standing.variant)])
+        settings = describe(standing.variant)
+        rows.append([name, _short(standing.rate), spread, str(len(rates)), times, settings])
     return _table(rows)
+
+
+def _server_costs(result: Result) -> Iterator[str]:
+    for name, standing in result.standings.items():
+        runs = standing.runs
+        if standing.error or runs[0].server_cpu_seconds is None:
+            continue
+        cpu_seconds = sum(run.server_cpu_seconds or 0 for run in runs)
+        yield (
+            f"{name}: the server ran on the same cores, and took "
+            f"{cpu_seconds / sum(run.seconds for run in runs):.1%} of one core, or "
+            f"{1e6 * cpu_seconds / sum(run.rows for run in runs):,.0f} microseconds a row."
+        )
 
 
 def _verdicts(result: Result) -> str:

@@ -3,11 +3,17 @@
 from collections.abc import Callable
 
 from bench.case import Case
-from bench.cases import photos, table
+from bench.cases import photos, s3, table
 from bench.inputs import Inputs
 
 CASES: dict[str, Callable[[Inputs], Case]] = {
     "table-first-epoch": table.first_epoch,
+    "table-window": table.window,
+    "table-out-of-core": table.out_of_core,
     "table-later-epochs": table.later_epochs,
+    "ranks-memory": table.ranks_memory,
     "photos": photos.training_transform,
+    "photos-cached": photos.cached,
+    "s3-images": s3.images,
+    "s3-thumbnails": s3.thumbnails,
 }

@@ -1,24 +1,24 @@
-"""Shuffled float32 batches of a Parquet table that fits in memory."""
+"""Shuffled float32 batches of a Parquet table."""
 
-from bench.case import Case, Contestant, MemoryLimit, Speedup
+from bench.case import Case, Contestant, GrowthLimit, MemoryLimit, MemoryRatio, Speedup
 from bench.contestants.table_work import BATCH_ROWS, COLUMNS, FEATURES
 from bench.inputs import Inputs
 
 _FILES = 8
+_ROW_BYTES = 4 * len(COLUMNS)
 
 
 def first_epoch(inputs: Inputs) -> Case:
     rows = _rows(inputs)
     table = {"folder": str(inputs.table(rows, _FILES))}
     headrace = Contestant("Headrace", "headrace_table.first_epoch", {**table, "shuffle": "global"})
-    ray = Contestant(
-        "Ray Data", "ray_table.from_files", table, variants=[{}, {"buffer_rows": 2 * BATCH_ROWS}]
-    )
+    ray = _ray_from_files(inputs)
     reading = Contestant(
         "pyarrow, only reading",
         "pyarrow_table.read",
         table,
         variants=[{"streaming": False}, {"streaming": True}],
+        only_once=True,
     )
     return Case(
         work=f"{_work(rows)}, from the files to the last batch. Headrace shuffles globally; "
@@ -27,6 +27,48 @@ def first_epoch(inputs: Inputs) -> Case:
         rows_per_epoch=rows,
         contestants=[headrace, ray, reading],
         targets=[Speedup(headrace, ray, 2.5), _memory_limit(headrace, rows)],
+    )
+
+
+def window(inputs: Inputs) -> Case:
+    rows = _rows(inputs)
+    options = {"shuffle": "window", "epochs": 1, "strategy": "stream"}
+    headrace = Contestant(
+        "Headrace, window",
+        "headrace_table.first_epoch",
+        {"folder": str(inputs.table(rows, _FILES)), **options},
+    )
+    ray = _ray_from_files(inputs)
+    return Case(
+        work=f"{_work(rows)}, from the files to the last batch. Both stream, shuffle locally and "
+        "keep nothing.",
+        unit="rows",
+        rows_per_epoch=rows,
+        contestants=[headrace, ray],
+        targets=[Speedup(headrace, ray, 3)],
+    )
+
+
+def out_of_core(inputs: Inputs) -> Case:
+    rows = _rows(inputs)
+    small, small_limit = _on_disk(inputs, rows, _FILES)
+    large, large_limit = _on_disk(inputs, 10 * rows, 10 * _FILES)
+    ray = _ray_from_files(inputs)
+    budget = "a small" if inputs.quick else "a tenth of the packed rows as its"
+    return Case(
+        work=f"{_work(rows)}, from the files to the last batch of one epoch; and the same with "
+        f"ten times the rows and files. Headrace shuffles globally through scratch files, with "
+        f"{budget} memory budget. The system's page cache is not limited, and may hold those "
+        "files. Ray Data shuffles only locally, has no budget, and reads only the smaller table.",
+        unit="rows",
+        rows_per_epoch=rows,
+        contestants=[small, ray, large],
+        targets=[
+            Speedup(small, ray, 1.5),
+            small_limit,
+            large_limit,
+            GrowthLimit(large, small, 0.25),
+        ],
     )
 
 
@@ -46,7 +88,7 @@ def later_epochs(inputs: Inputs) -> Case:
             for reuse in (True, False)
         ],
     )
-    ray = Contestant("Ray Data, materialised", "ray_table.materialised", table)
+    ray = Contestant("Ray Data, materialised", "ray_table.materialised", table, only_once=True)
     gather = Contestant(
         "bare C++ gather",
         "native.run",
@@ -66,6 +108,48 @@ def later_epochs(inputs: Inputs) -> Case:
     )
 
 
+def ranks_memory(inputs: Inputs) -> Case:
+    rows = _rows(inputs)
+    table = {"folder": str(inputs.table(rows, _FILES)), "packed_bytes": rows * _ROW_BYTES}
+    four = Contestant("4 ranks", "headrace_ranks.share_a_table", {**table, "ranks": 4})
+    one = Contestant("1 rank", "headrace_ranks.share_a_table", {**table, "ranks": 1})
+    return Case(
+        work=f"{_work(rows)}, shuffled globally by processes that split each batch and have one "
+        "cache folder. Memory is the sum of their PSS after an epoch, with every loader open and a "
+        "batch held, less that sum when they had only done their imports. Each must have the "
+        "whole row store resident. The rates are of that first epoch.",
+        unit="rows",
+        rows_per_epoch=rows,
+        contestants=[four, one],
+        targets=[MemoryRatio(four, one, 1.3)],
+    )
+
+
+def _ray_from_files(inputs: Inputs) -> Contestant:
+    return Contestant(
+        "Ray Data",
+        "ray_table.from_files",
+        {"folder": str(inputs.table(_rows(inputs), _FILES))},
+        variants=[{}, {"buffer_rows": 2 * BATCH_ROWS}],
+    )
+
+
+def _on_disk(inputs: Inputs, rows: int, files: int) -> tuple[Contestant, MemoryLimit]:
+    budget_bytes = rows * _ROW_BYTES // 10
+    options: dict[str, object] = {"shuffle": "global", "epochs": 1, "strategy": "scatter"}
+    if inputs.quick:
+        # A tenth would not hold a batch, and only `buckets` keeps a table that fits on disk.
+        budget_bytes = 16 * BATCH_ROWS * _ROW_BYTES
+        options["buckets"] = 4 * files
+    contestant = Contestant(
+        f"Headrace on {rows / 1e6:g}M rows",
+        "headrace_table.first_epoch",
+        {"folder": str(inputs.table(rows, files)), "memory": budget_bytes, **options},
+        rows_per_epoch=rows,
+    )
+    return contestant, MemoryLimit(contestant, round(1.2 * budget_bytes))
+
+
 def _rows(inputs: Inputs) -> int:
     return 400_000 if inputs.quick else 8_000_000
 
@@ -78,5 +162,4 @@ def _work(rows: int) -> str:
 
 
 def _memory_limit(subject: Contestant, rows: int) -> MemoryLimit:
-    packed_bytes = rows * len(COLUMNS) * 4
-    return MemoryLimit(subject, round(1.3 * packed_bytes) + 300_000_000)
+    return MemoryLimit(subject, round(1.3 * rows * _ROW_BYTES) + 300_000_000)

@@ -10,32 +10,35 @@ from bench.contestants.table_work import BATCH_ROWS, FEATURES, LABEL, checked_ro
 from bench.meters import timed, with_peak_memory
 
 
-def first_epoch(folder: str, **options: Any) -> Measurement:
+def first_epoch(folder: str, strategy: str | None = None, **options: Any) -> Measurement:
+    """Fails unless the Loader chose `strategy`, if that is given."""
     # Outlives the timing, which ends with the last batch and not with the Loader's teardown.
     loader: hr.Loader
 
     def open_and_read() -> int:
         nonlocal loader
-        loader = _open(folder, options)
-        return _epoch(loader)
+        loader = open_loader(folder, options)
+        rows = read_epoch(loader)
+        assert strategy in (None, loader.stats()["strategy"]), loader.stats()
+        return rows
 
     return with_peak_memory(lambda: timed(open_and_read))
 
 
 def later_epochs(folder: str, epochs: int, **options: Any) -> Measurement:
     def run() -> Measurement:
-        loader = _open(folder, options)
-        _epoch(loader)
-        return timed(lambda: _epoch(loader), epochs)
+        loader = open_loader(folder, options)
+        read_epoch(loader)
+        return timed(lambda: read_epoch(loader), epochs)
 
     return with_peak_memory(run)
 
 
-def _open(folder: str, options: dict[str, Any]) -> hr.Loader:
+def open_loader(folder: str, options: dict[str, Any]) -> hr.Loader:
     table = hr.read_parquet(folder).stack("x", FEATURES, dtype="float32")
     table = table.cast(LABEL, "float32").select(["x", LABEL])
-    return hr.Loader(table, batch_size=BATCH_ROWS, output="torch", **options)
+    return hr.Loader(table, global_batch_size=BATCH_ROWS, output="torch", **options)
 
 
-def _epoch(loader: hr.Loader) -> int:
+def read_epoch(loader: hr.Loader) -> int:
     return sum(checked_rows(batch["x"], batch[LABEL]) for batch in loader)
