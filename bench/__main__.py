@@ -72,7 +72,7 @@ def _run_cases(arguments: argparse.Namespace) -> list[report.Result]:
 
         inputs = Inputs(work_dir, build_dir, arguments.cores, arguments.quick)
         cases = {name: CASES[name](inputs) for name in arguments.cases or CASES}
-        standings = {}
+        standings: dict[str, dict[str, contest.Standing]] = {}
         for heat in contest.heats(cases):
             print(f"{', '.join(heat)}:", file=sys.stderr)
             standings |= contest.hold(heat, arguments.repeats, measure, arguments.repeat_all)
