@@ -73,7 +73,8 @@ void add_bench(CLI::App& program) {
   CLI::App& command = *bench.add_subcommand(
       "shuffle", "Shuffle a Parquet table on disk every epoch, for trainers that only count");
   const auto settings = std::make_shared<ShuffleSettings>();
-  const CLI::Option* smoke_test = command.add_flag("--smoke-test", "Make the defaults small");
+  const CLI::Option* smoke_test =
+      command.add_flag("--smoke-test")->description("Make the defaults small");
   command.add_option("--output", settings->output, "For the result as JSON")
       ->envname("TEST_OUTPUT_JSON")
       ->type_name("FILE");
