@@ -31,7 +31,7 @@ def checked_steps(batches):
     steps = []
     for batch in batches:
         assert np.array_equal(batch["id"], batch.ids)
-        assert (batch["x"].T == batch.ids + 1).all()
+        assert (batch.ids + 1 == batch["x"].T).all()
         if "text" in batch:
             assert batch["text"] == [text_of(row) for row in batch.ids]
         steps.append(batch.ids.tolist())
