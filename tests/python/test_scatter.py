@@ -64,7 +64,8 @@ def test_an_abandoned_resume_starts_again_with_the_buckets_that_it_skipped(rows)
     loader = hr.Loader(rows, **ORDER, buckets=9)
     loader.load_state_dict(state_after(rows, 20, **ORDER))
     next(iter(loader))
-    assert checked_steps(loader) == checked_steps(hr.Loader(rows, **ORDER))
+    with pytest.warns(UserWarning, match="again from the top"):
+        assert checked_steps(loader) == checked_steps(hr.Loader(rows, **ORDER))
 
 
 def test_random_transforms_of_encoded_images_draw_as_in_memory(photo_folder, tmp_path):
