@@ -125,7 +125,12 @@ IoTask::~IoTask() {
 
 void IoTask::wait() const {
   std::unique_lock lock(state_->mutex);
-  wait_cancellably(state_->ended, lock, [this] { return state_->done; });
+  // Hundreds of threads wait here: waking them at the usual period costs more than their requests.
+  while (!state_->ended.wait_for(lock, 10 * kCancellationPeriod, [this] { return state_->done; })) {
+    lock.unlock();
+    check_cancelled();
+    lock.lock();
+  }
   if (state_->failure) std::rethrow_exception(state_->failure);
 }
 

@@ -1,10 +1,13 @@
 #include "formats/image_folder.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 #include <cctype>
 #include <map>
 #include <numeric>
+#include <set>
 #include <tuple>
 
 #include "core/fail.h"
@@ -116,10 +119,34 @@ Labels number_classes(const std::vector<std::string>& classes) {
   return labels;
 }
 
+void warn_of_classes(const std::set<std::string>& names, const std::string& root,
+                     std::string_view what) {
+  if (names.empty()) return;
+  constexpr size_t kMostListed = 10;
+  const size_t listed = std::min(names.size(), kMostListed);
+  warn(
+      fmt::format("in '{}', {}: '{}'{}", root, what,
+                  fmt::join(names.begin(), std::next(names.begin(), listed), "', '"),
+                  listed < names.size() ? fmt::format(" and {} more", names.size() - listed) : ""));
+}
+
+void warn_of_empty_classes(const std::vector<Image>& images,
+                           const std::vector<std::string>& classes, const std::string& root) {
+  if (classes.empty()) return;
+  std::vector<bool> used(classes.size());
+  for (const Image& image : images) used[image.label] = true;
+  std::set<std::string> empty;
+  for (size_t label = 0; label < classes.size(); ++label) {
+    if (!used[label]) empty.insert(classes[label]);
+  }
+  warn_of_classes(empty, root, "these classes have no folder, or no image in it");
+}
+
 std::vector<Image> find_images(const FileSystem& system, const std::string& root,
                                const Labels& labels) {
   std::vector<Image> images;
   int64_t loose = 0;
+  std::set<std::string> unlisted;
   for (FileInfo& file : system.list(root, /*recursive=*/true)) {
     const std::string_view relative = std::string_view(file.path).substr(root.size());
     if (!has_image_ending(relative) || relative.find("/.") != std::string_view::npos) continue;
@@ -130,6 +157,8 @@ std::vector<Image> find_images(const FileSystem& system, const std::string& root
     } else if (const auto found = labels.find(relative.substr(1, slash - 1));
                found != labels.end()) {
       images.push_back({std::move(file), found->second});
+    } else if (!relative.starts_with("/__MACOSX/")) {
+      unlisted.emplace(relative.substr(1, slash - 1));
     }
   }
   if (images.empty() && loose > 0) {
@@ -141,6 +170,9 @@ std::vector<Image> find_images(const FileSystem& system, const std::string& root
   if (loose > 0 && !labels.empty()) {
     warn(fmt::format("{} images lie in '{}' itself, in no class folder, and are left out", loose,
                      root));
+  }
+  if (!images.empty()) {
+    warn_of_classes(unlisted, root, "these folders are not among the classes, and are left out");
   }
   std::ranges::sort(images, {}, &Image::sort_key);
   return images;
@@ -163,6 +195,7 @@ ImageFolder open_image_folder(const std::string& root, const std::vector<std::st
     fail<NotFoundError>("the folder '{}' is empty of images (.jpg, .jpeg, .png or .webp){}", root,
                         classes.empty() ? "" : " in the given classes");
   }
+  warn_of_empty_classes(images, names, root);
   std::vector<FileInfo> files;
   std::vector<int64_t> labels;
   files.reserve(images.size());

@@ -26,7 +26,6 @@ class Retrier {
       try {
         call();
         worked_ |= access;
-        warned_ = false;
         return;
       } catch (const TransientError& error) {
         pause(backoff, worked_ != 0 ? limits_.proven_seconds : limits_.unproven_seconds, error);
@@ -42,7 +41,7 @@ class Retrier {
   void pause(Backoff& backoff, double limit_seconds, const IoError& error) {
     constexpr double kSilentSeconds = 20;
     const double seconds = backoff.seconds();
-    if (seconds > kSilentSeconds && seconds < limit_seconds && !warned_.exchange(true)) {
+    if (seconds > kSilentSeconds && seconds < limit_seconds && warning_is_due()) {
       warn(fmt::format("{}. Retrying for up to {:g} s", error.what(), limit_seconds));
     }
     if (backoff.pause(limit_seconds)) return;
@@ -52,9 +51,17 @@ class Retrier {
                       : "");
   }
 
+  bool warning_is_due() {
+    constexpr double kPeriodSeconds = 60;
+    const double now = age_.seconds();
+    double due = next_warning_seconds_;
+    return now >= due && next_warning_seconds_.compare_exchange_strong(due, now + kPeriodSeconds);
+  }
+
   RetryLimits limits_;
   std::atomic<int> worked_ = 0;
-  std::atomic<bool> warned_ = false;
+  Stopwatch age_;
+  std::atomic<double> next_warning_seconds_ = 0;
 };
 
 class RetryingFile : public File {

@@ -21,6 +21,7 @@ constexpr auto kSigns = std::to_array<std::pair<std::string_view, Cause>>({
     {"curlCode: 77,", Cause::kCertificate},
     {"NETWORK_CONNECTION", Cause::kNetwork},
     {"NO_SUCH_BUCKET", Cause::kNoBucket},
+    {"NO_SUCH_UPLOAD", Cause::kNoUpload},
     {"NO_SUCH_KEY", Cause::kNoKey},
     {"RESOURCE_NOT_FOUND", Cause::kNoKey},
     {"status 404", Cause::kNoKey},

@@ -19,6 +19,7 @@ struct S3Failure {
     kRegion,
     kNoBucket,
     kNoKey,
+    kNoUpload,
     kRange,
   };
 

@@ -42,14 +42,25 @@ class Upload {
       *stream_ = *std::move(opened);
     }
     client_->check((*stream_)->Write(bytes.data(), std::ssize(bytes)), "write", path_);
-    if (last) client_->check((*stream_)->Close(), "write", path_);
+    size_ += std::ssize(bytes);
+    if (!last) return;
+    const arrow::Status closed = (*stream_)->Close();
+    if (!completed_twice(closed, turn)) client_->check(closed, "write", path_);
   }
 
  private:
+  /// The request that completes an upload cannot be repeated: it finds the upload gone.
+  bool completed_twice(const arrow::Status& closed, const S3Turn& turn) {
+    if (S3Failure(closed.message()).cause != S3Failure::Cause::kNoUpload) return false;
+    const auto info = client_->arrow_for(path_, turn).GetFileInfo(without_scheme(path_));
+    return info.ok() && info->size() == size_;
+  }
+
   using Stream = std::shared_ptr<arrow::io::OutputStream>;
 
   std::shared_ptr<S3Client> client_;
   std::string path_;
+  int64_t size_ = 0;
   ForkGuard guard_;
   std::unique_ptr<Stream> stream_ = std::make_unique<Stream>();
 };

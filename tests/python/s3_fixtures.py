@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import pickle
 import shutil
 import socket
 import subprocess
@@ -38,6 +39,10 @@ class Store:
                 pool.map(lambda path: self.put(path.relative_to(folder), path.read_bytes()), paths)
             )
         return self.url
+
+    def mark_folder(self, name):
+        """Through a copy of the client: MinIO stalls the request that follows an empty upload."""
+        pickle.loads(pickle.dumps(self.files)).create_dir(f"{self.prefix}/{name}", recursive=False)
 
     def delete(self, name):
         self.files.delete_file(f"{self.prefix}/{name}")

@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.fs
 import pyarrow.parquet as pq
 import pytest
-from passes import read_all
-from sample_files import write_idx
 
 import headrace as hr
+from passes import read_all
+from sample_files import write_idx
 
 pytest_plugins = ["s3_fixtures"]
 
