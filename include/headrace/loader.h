@@ -29,8 +29,8 @@ struct LoaderStats {
   std::string strategy;  ///< "direct", "read ahead", "row store", "stream" or "scatter".
   int64_t threads = 0;
   int64_t prefetch = 0;
-  int64_t memory_bytes = 0;  ///< Of stored rows and batches, now.
-  int64_t scratch_bytes = 0;
+  int64_t memory_bytes = 0;   ///< Of stored rows and batches, now; readers' buffers aside.
+  int64_t scratch_bytes = 0;  ///< Of finished scatters, which the ranks of a host share.
 };
 
 /// Gives one rank's batches, prepared ahead on its own threads.

@@ -42,9 +42,17 @@ int64_t interleave_four(std::span<const std::byte* const, 4> columns, int64_t ro
 
 void interleave(std::span<const std::byte* const> columns, std::span<const int64_t> widths,
                 int64_t rows, std::byte* out, int64_t stride) {
+  const auto four_from = [&](size_t first) {
+    return first + 4 <= columns.size() &&
+           std::ranges::all_of(widths.subspan(first, 4), [](int64_t width) { return width == 4; });
+  };
   for (size_t i = 0; i < columns.size();) {
-    const bool four = i + 4 <= columns.size() &&
-                      std::ranges::all_of(widths.subspan(i, 4), [](int64_t w) { return w == 4; });
+    // The last few of many columns go quickest as a group that overlaps the one before.
+    if (i >= 4 && columns.size() - i < 4 && four_from(columns.size() - 4)) {
+      out -= 4 * (i + 4 - columns.size());
+      i = columns.size() - 4;
+    }
+    const bool four = four_from(i);
     const int64_t done =
         four ? interleave_four(columns.subspan(i).first<4>(), rows, out, stride) : 0;
     for (const size_t end = i + (four ? 4 : 1); i < end; ++i) {

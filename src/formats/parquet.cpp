@@ -103,7 +103,13 @@ class ParquetSource : public Source {
     for (const Block& block : blocks_) {
       const std::vector<int>& places = places_.at(footers_[block.file].columns.get());
       int64_t bytes = 0;
-      for (const int column : columns) bytes += block.group->chunks[places[column]].reader_bytes;
+      int64_t in_passing = 0;  // One column's dictionary as stored, while it is decoded.
+      for (const int column : columns) {
+        const ParquetChunk& chunk = block.group->chunks[places[column]];
+        bytes += chunk.reader_bytes;
+        in_passing = std::max<int64_t>(in_passing, chunk.dictionary_bytes);
+      }
+      bytes += in_passing;
       if (manifest_.remote) {
         const std::vector<Stretch> stretches = stretches_of(block, columns, {0, block.group->rows});
         bytes += FetchPlan(stretches, files_.files[block.file].size).memory_bytes;
@@ -111,6 +117,12 @@ class ParquetSource : public Source {
       most = std::max(most, bytes);
     }
     return most;
+  }
+
+  [[nodiscard]] int64_t cell_bytes(int64_t index, int column) const override {
+    const Block& block = blocks_[index];
+    const int place = places_.at(footers_[block.file].columns.get())[column];
+    return divide_up(block.group->chunks[place].value_bytes, block.group->rows);
   }
 
   [[nodiscard]] std::string locate(int64_t id) const override {

@@ -91,8 +91,8 @@ int64_t decoded_bytes(const parquet::ColumnChunkMetaData& chunk,
          (fixed ? leaf.type_length() : parquet::GetTypeByteSize(leaf.physical_type()));
 }
 
-/// A reader holds one page as stored, one decompressed, and the decoded dictionary. Its buffers
-/// grow to the larger of the dictionary page and a data page.
+/// A reader holds one page as stored, one decompressed, and the dictionary. Arrow's decompressors
+/// and decoders also keep buffers that have grown to the dictionary's size; ours do not.
 ParquetChunk measure(const parquet::ColumnChunkMetaData& chunk, Range bytes) {
   const int64_t plain = chunk.total_uncompressed_size();
   const double stored_share =
@@ -109,12 +109,16 @@ ParquetChunk measure(const parquet::ColumnChunkMetaData& chunk, Range bytes) {
   const int64_t dictionary =
       std::min(plain, std::max(stored_dictionary, std::min(2 * stored_dictionary, 5 * kMiB / 4)));
   const auto stored_page = static_cast<int64_t>(static_cast<double>(page) * stored_share);
+  const bool ours = chunk.compression() == arrow::Compression::SNAPPY &&
+                    chunk.type() != Type::BYTE_ARRAY && chunk.type() != Type::FIXED_LEN_BYTE_ARRAY;
+  const int64_t pages_held =
+      ours ? stored_page + page
+           : std::max(stored_page, stored_dictionary) + std::max(page, dictionary);
   const auto within_chunk = [&](int64_t size) {
     return static_cast<int32_t>(std::clamp<int64_t>(size, 0, std::min(bytes.size(), kGiB)));
   };
   return {.bytes = bytes,
-          .reader_bytes = std::max(stored_page, stored_dictionary) + std::max(page, dictionary) +
-                          dictionary + std::min(plain + kKiB, 32 * kKiB),
+          .reader_bytes = pages_held + dictionary + std::min(plain + kKiB, 32 * kKiB),
           .dictionary_bytes = within_chunk(stored_dictionary),
           .page_bytes = within_chunk(stored_page),
           .codec = chunk.compression()};

@@ -67,6 +67,11 @@ class Source {
   /// The most memory that one such scanner holds, apart from the rows that it gives.
   [[nodiscard]] virtual int64_t scanner_bytes(std::span<const int> columns) const;
 
+  /// A ragged column's mean size within one block, as far as that is known.
+  [[nodiscard]] virtual int64_t cell_bytes(int64_t /*block*/, int column) const {
+    return manifest_.cell_bytes[column];
+  }
+
   /// Reads any rows, if the manifest has `random_access`. Array columns arrive with `values` to
   /// fill; ragged ones leave with their `owners`.
   virtual void take(std::span<const int64_t> ids, std::span<const int> columns,

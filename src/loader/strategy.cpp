@@ -64,11 +64,13 @@ class Chooser {
 
   std::unique_ptr<Supplier> stream(Feed feed) {
     const bool windows = order_.shuffle == Shuffle::kWindow;
-    budget_.require(least_stream_bytes(feed, schedule_, order_),
+    const int64_t least = least_stream_bytes(feed, schedule_, order_);
+    budget_.require(least,
                     windows ? fmt::format("streaming {} lanes in windows of {} rows", order_.lanes,
                                           order_.window_rows)
                             : "streaming the rows",
-                    windows ? "lower window_rows or lanes" : "select fewer columns");
+                    windows && least > 2 * feed.reader_bytes ? "lower window_rows or lanes"
+                                                             : "select fewer columns");
     warn_of_amplified_reads();
     return stream_supplier(std::move(feed), schedule_, order_, budget_.resources(), meter_);
   }

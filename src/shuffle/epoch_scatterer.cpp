@@ -36,40 +36,43 @@ bool EpochScatterer::is_current(int64_t epoch) {
   return epoch <= current_;
 }
 
-void EpochScatterer::check_space(int64_t epoch, int64_t bytes) {
+void EpochScatterer::check_space(int64_t epoch, bool early, int64_t bytes) const {
   const bool first = epoch == course_.start().epoch;
-  const int64_t early =
+  const int64_t ahead =
       first ? std::min(settings_.epochs_ahead.value_or(0), course_.start().end_epoch - epoch - 1)
             : 0;
-  const int64_t needed = bytes + (early * std::max(bytes, feed_.bytes_of(course_.schedule().rows)));
+  const int64_t needed = bytes + (ahead * std::max(bytes, feed_.bytes_of(course_.schedule().rows)));
   // The epoch before had room, which comes back once the slowest rank has left it.
   constexpr double kPatienceSeconds = 60;
-  const bool patient = !first && is_current(epoch);
+  const bool patient = !first && !early;
+  const bool optional = early && !settings_.epochs_ahead;
   Progress progress("waiting for room in " + settings_.folder);
   const Stopwatch watch;
-  int64_t free = 0;
-  while ((free = disk_space(settings_.folder).free_bytes) < needed) {
+  while (true) {
+    const DiskSpace disk = disk_space(settings_.folder);
+    const int64_t free = optional ? disk.spare_bytes() : disk.free_bytes;
+    if (free >= needed) return;
     if (!patient || watch.seconds() > kPatienceSeconds) {
       fail<NoSpaceError>(
           "a global shuffle of '{}' needs {} of scratch space{}, but '{}' has {} free. Pass "
           "scratch= a folder with more room{}, or use shuffle='window', which needs none",
           feed_.manifest().title, format_bytes(needed),
-          early > 0 ? fmt::format(" for {} epochs", early + 1) : "", settings_.folder,
-          format_bytes(free), early > 0 ? ", lower epochs_ahead" : "");
+          ahead > 0 ? fmt::format(" for {} epochs", ahead + 1) : "", settings_.folder,
+          format_bytes(free), ahead > 0 ? ", lower epochs_ahead" : "");
     }
     sleep_cancellably(kCancellationPeriod);
     progress.add(0);
   }
 }
 
-std::shared_ptr<const BucketFile> EpochScatterer::scatter(int64_t epoch) {
+std::shared_ptr<const BucketFile> EpochScatterer::scatter(int64_t epoch, bool early) {
   const BucketFile::Job job{.feed = feed_,
                             .layout = settings_.layout,
                             .permutation = course_.order(epoch)->window(0, 0),
                             .epoch = epoch,
                             .first_bucket = first_bucket(epoch),
                             .folder = settings_.folder,
-                            .check_space = [&](int64_t bytes) { check_space(epoch, bytes); },
+                            .check_space = [&](int64_t bytes) { check_space(epoch, early, bytes); },
                             .awaited = [&] { return is_current(epoch); }};
   return std::make_shared<const BucketFile>(job, meter_);
 }
@@ -101,7 +104,7 @@ void EpochScatterer::work() {
       std::shared_ptr<const BucketFile> file;
       std::exception_ptr failure;
       try {
-        file = scatter(epoch);
+        file = scatter(epoch, early);
       } catch (const Cancelled&) {
         throw;
       } catch (...) {

@@ -40,8 +40,8 @@ class EpochScatterer {
   void work();
   void drop_used(std::unique_lock<std::mutex>& lock);
   [[nodiscard]] int64_t first_bucket(int64_t epoch) const;
-  [[nodiscard]] std::shared_ptr<const BucketFile> scatter(int64_t epoch);
-  void check_space(int64_t epoch, int64_t bytes);
+  [[nodiscard]] std::shared_ptr<const BucketFile> scatter(int64_t epoch, bool early);
+  void check_space(int64_t epoch, bool early, int64_t bytes) const;
   [[nodiscard]] bool is_current(int64_t epoch);
 
   const Feed& feed_;

@@ -1,6 +1,8 @@
 #include "shuffle/feed.h"
 
 #include <algorithm>
+#include <cmath>
+#include <map>
 #include <numeric>
 #include <optional>
 
@@ -20,8 +22,15 @@ int64_t tile_rows_for(int64_t row_bytes) {
   return std::clamp<int64_t>(rows, 1, 8192);
 }
 
+/// A row on its way through a reader: as read, as transformed, and packed.
+int64_t working_bytes(const Feed& feed, int64_t record_bytes) {
+  return std::max<int64_t>(feed.program.working_bytes() + record_bytes - feed.record_bytes, 1);
+}
+
 int64_t tile_bytes(const Feed& feed) {
-  return feed.tile_rows * (feed.program.working_bytes() + feed.record_bytes + 16);
+  const int64_t record_bytes = feed.heaviest_record_bytes(1);
+  const int64_t row_bytes = working_bytes(feed, record_bytes);
+  return tile_rows_for(row_bytes) * (row_bytes + record_bytes + 16);
 }
 
 /// The blocks, with those cut up that would leave threads idle at the end. Entering a block in the
@@ -49,8 +58,7 @@ Feed::Feed(Input from, Program transforms, uint64_t draw_seed)
       program(std::move(transforms)),
       seed(draw_seed),
       layout(schema_of(program.outputs())),
-      record_bytes(layout.fixed_bytes()),
-      tile_rows(tile_rows_for(program.working_bytes())) {
+      record_bytes(layout.fixed_bytes()) {
   Fingerprint hash;
   hash.add(manifest().identity);
   for (const NodePtr& node : program.outputs()) {
@@ -64,6 +72,36 @@ Feed::Feed(Input from, Program transforms, uint64_t draw_seed)
 
 int64_t Feed::bytes_of(int64_t rows) const {
   return std::min(rows, (int64_t{1} << 58) / record_bytes) * record_bytes;
+}
+
+int64_t Feed::record_bytes_in(int64_t block) const {
+  int64_t bytes = record_bytes;
+  for (size_t i = 0; layout.ragged() && i < input.columns.size(); ++i) {
+    const int column = input.columns[i];
+    if (!manifest().schema[column].ragged()) continue;
+    bytes += input.source->cell_bytes(block, column) - manifest().cell_bytes[column];
+  }
+  return std::max(bytes, layout.fixed_bytes());
+}
+
+int64_t Feed::heaviest_record_bytes(int64_t rows) const {
+  if (!layout.ragged()) return record_bytes;
+  std::map<int64_t, int64_t, std::greater<>> rows_by_size;
+  for (int64_t block = 0; block < manifest().blocks(); ++block) {
+    rows_by_size[record_bytes_in(block)] += manifest().block_ids(block).size();
+  }
+  double bytes = 0;
+  int64_t counted = 0;
+  for (const auto& [size, count] : rows_by_size) {
+    const int64_t taken = std::min(count, rows - counted);
+    bytes += static_cast<double>(size) * static_cast<double>(taken);
+    counted += taken;
+  }
+  return static_cast<int64_t>(std::ceil(bytes / static_cast<double>(counted)));
+}
+
+int64_t Feed::tile_rows(int64_t block) const {
+  return tile_rows_for(working_bytes(*this, record_bytes_in(block)));
 }
 
 int Feed::reading_threads(int cpus) const {
@@ -87,10 +125,11 @@ double FeedReader::read(Range ids, int64_t until, const Visit& visit) {
     ahead_ = {ids.begin, until};
     scanner = source.scan(ahead_, feed_.input.columns, pool_);
   }
+  const int64_t tile_rows = feed_.tile_rows(source.manifest().block_of(ids.begin));
   std::vector<int64_t> tile_ids;
   while (ahead_.begin < ids.end) {
     check_cancelled();
-    const Range tile{ahead_.begin, std::min(ids.end, ahead_.begin + feed_.tile_rows)};
+    const Range tile{ahead_.begin, std::min(ids.end, ahead_.begin + tile_rows)};
     tile_ids.resize(tile.size());
     std::iota(tile_ids.begin(), tile_ids.end(), tile.begin);
     std::vector<Column> outputs(feed_.program.outputs().size());

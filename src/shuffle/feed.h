@@ -30,6 +30,13 @@ struct Feed {
   /// An estimate if records are ragged. Saturates far above any real size.
   [[nodiscard]] int64_t bytes_of(int64_t rows) const;
 
+  /// The mean size of a record within one block, and of the `rows` largest by that measure.
+  [[nodiscard]] int64_t record_bytes_in(int64_t block) const;
+  [[nodiscard]] int64_t heaviest_record_bytes(int64_t rows) const;
+
+  /// As many rows of a block as stay in a CPU's cache from decoding to packing.
+  [[nodiscard]] int64_t tile_rows(int64_t block) const;
+
   /// How many readers keep `cpus` busy: more, if they wait for a network.
   [[nodiscard]] int reading_threads(int cpus) const;
 
@@ -39,7 +46,6 @@ struct Feed {
   RecordLayout layout;
   std::string key;       ///< Equal for feeds that give the same records.
   int64_t record_bytes;  ///< The mean.
-  int64_t tile_rows;     ///< As many as stay in a CPU's cache from decoding to packing.
   int64_t reader_bytes;  ///< The most memory that one `FeedReader` holds.
 };
 

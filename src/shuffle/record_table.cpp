@@ -27,6 +27,12 @@ int64_t RecordTable::bytes_for(const RecordLayout& layout, int64_t slots, int64_
   return bytes + (bytes / (layout.ragged() ? 6 : 16)) + 512;
 }
 
+int64_t RecordTable::bytes() const {
+  int64_t total = slots_.size();
+  for (const Buffer& chunk : chunks_) total += chunk.size();
+  return total;
+}
+
 std::byte* RecordTable::room_for(int64_t bytes) {
   // What would waste much of a shared chunk gets one of its own, behind the shared one.
   if (bytes > chunk_bytes_ / 8) {

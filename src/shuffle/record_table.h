@@ -19,6 +19,9 @@ class RecordTable {
   /// What such a table takes, with the pool's rounding.
   static int64_t bytes_for(const RecordLayout& layout, int64_t slots, int64_t record_bytes);
 
+  /// What it has taken so far.
+  [[nodiscard]] int64_t bytes() const;
+
   /// Packs rows into the slots from `first_slot` on.
   void pack(int64_t first_slot, std::span<const Column> columns, int64_t rows);
 

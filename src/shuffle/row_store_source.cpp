@@ -50,12 +50,15 @@ class RowStoreSource : public Source {
   [[nodiscard]] std::string locate(int64_t id) const override { return origin_->locate(id); }
 
  private:
+  void require_intact(bool intact) const {
+    if (intact) return;
+    fail<IoError>("the cached rows of '{}' are damaged; run `headrace cache clear`",
+                  manifest_.title);
+  }
+
   void check(const RecordPlace& place) const {
-    if (place.offset < 0 || place.bytes < layout_.fixed_bytes() ||
-        place.bytes > entry_.size() - place.offset) {
-      fail<IoError>("the cached rows of '{}' are damaged; run `headrace cache clear`",
-                    manifest_.title);
-    }
+    require_intact(place.offset >= 0 && place.bytes >= layout_.fixed_bytes() &&
+                   place.bytes <= entry_.size() - place.offset);
   }
 
   Buffer point(std::span<const int64_t> ids, std::span<const std::byte*> records) const {
@@ -70,6 +73,7 @@ class RowStoreSource : public Source {
     for (size_t i = 0; i < ids.size(); ++i) {
       check(index[ids[i]]);
       records[i] = base + index[ids[i]].offset;
+      require_intact(layout_.record_bytes(records[i]) == index[ids[i]].bytes);
     }
     return mapping_;
   }
@@ -107,6 +111,9 @@ class RowStoreSource : public Source {
       }
       entry_.read(offset, {to, static_cast<size_t>(bytes)});
       to += bytes;
+    }
+    for (size_t i = 0; i < places.size(); ++i) {
+      require_intact(layout_.record_bytes(records[i]) == places[i].bytes);
     }
     return buffer;
   }

@@ -130,7 +130,7 @@ struct Needs {
     // small.
     constexpr int64_t kComfortableBuckets = 256;
     const int64_t wanted = std::max(8 * kMiB, feed.bytes_of(schedule.rows) / kComfortableBuckets);
-    const int64_t fitting = std::min(wanted, options.budget_bytes / 8) / feed.record_bytes;
+    const int64_t fitting = std::min(wanted, options.budget_bytes / 16) / feed.record_bytes;
     bucket_rows = std::clamp<int64_t>(
         options.buckets ? divide_up(schedule.rows, *options.buckets) : fitting, 1, 4 * kGiB);
     buckets = divide_up(schedule.rows, bucket_rows);

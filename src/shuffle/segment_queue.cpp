@@ -68,7 +68,12 @@ void SegmentQueue::work() {
     } catch (...) {
       item->failure = std::current_exception();
     }
+    const int64_t real_bytes = item->table ? item->table->bytes() : 0;
     lock.lock();
+    if (real_bytes > item->bytes && item->segment.last_tick >= tick_) {
+      resident_bytes_ += real_bytes - item->bytes;  // Ragged rows were a guess.
+      item->bytes = real_bytes;
+    }
     item->done = true;
     busy_chains_.erase(item->chain);
     loaded_.notify_all();

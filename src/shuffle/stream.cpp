@@ -1,8 +1,12 @@
 #include "shuffle/stream.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "core/stopwatch.h"
+#include "headrace/byte_size.h"
+#include "headrace/warning.h"
 #include "shuffle/reader_shelf.h"
 #include "shuffle/staged_supply.h"
 
@@ -17,11 +21,13 @@ struct Needs {
     const int64_t lane_rows = divide_up(schedule.rows, order.lanes);
     const int64_t worthwhile = std::max(4 * kMiB / order.lanes, 256 * kKiB) / feed.record_bytes;
     segment_rows = order.window_rows * std::max<int64_t>(worthwhile / order.window_rows, 1);
-    segment_bytes = table_bytes(feed, std::min(segment_rows, lane_rows));
-    const int64_t step_rows = divide_up(schedule.positions(0).size(), order.lanes);
-    step_bytes =
-        lanes * segment_bytes *
-        segments_touched(std::min(step_rows, schedule.slice_rows()), segment_rows, lane_rows);
+    const int64_t step_rows =
+        std::min(divide_up(schedule.positions(0).size(), order.lanes), schedule.slice_rows());
+    const int64_t segments = lanes * segments_touched(step_rows, segment_rows, lane_rows);
+    const int64_t slots = std::min(segment_rows, lane_rows);
+    segment_bytes = table_bytes(feed, slots);
+    step_bytes = segments * RecordTable::bytes_for(feed.layout, slots,
+                                                   feed.heaviest_record_bytes(segments * slots));
   }
 
   int64_t lanes;
@@ -38,7 +44,14 @@ class StreamLoader : public SegmentLoader {
         shelf_(supplier.feed(), supplier.meter(), readers, course.spec().lanes) {}
 
   [[nodiscard]] int64_t bytes(const Segment& segment) const override {
-    return table_bytes(supplier_.feed(), segment.run.items.size());
+    const Feed& feed = supplier_.feed();
+    const auto& [lane, items] = segment.run;
+    if (!feed.layout.ragged()) return table_bytes(feed, items.size());
+    int64_t bytes = 0;
+    for (const BlockRun& run : course_.order(segment.epoch)->block_runs(lane, items)) {
+      bytes += run.ids.size() * feed.record_bytes_in(run.block);
+    }
+    return RecordTable::bytes_for(feed.layout, items.size(), divide_up(bytes, items.size()));
   }
 
   /// The block that it starts in: one reader goes through a block, while others take later blocks.
@@ -107,6 +120,15 @@ std::unique_ptr<Supplier> stream_supplier(Feed feed, const Schedule& schedule,
       (resources.memory_bytes - needs.step_bytes) / feed.reader_bytes, 1, needs.lanes + threads);
   // With fewer lanes than threads, the others can only work on blocks further on.
   const int64_t block_bytes = table_bytes(feed, schedule.rows / feed.manifest().blocks());
+  if (readers < needs.lanes && block_bytes > 2 * needs.segment_bytes &&
+      feed.reader_bytes > 4 * needs.segment_bytes) {
+    warn(fmt::format(
+        "streaming '{}' will be slow: `memory` keeps only {} of this rank's {} lanes open, and "
+        "the others enter their block anew for each window. Add {} to it, lower lanes, "
+        "or use shuffle='global'",
+        feed.manifest().title, readers, needs.lanes,
+        format_bytes((needs.lanes - readers) * feed.reader_bytes)));
+  }
   const int64_t idle_threads =
       std::max<int64_t>(std::min<int64_t>(threads, readers) - needs.lanes, 0);
   const int64_t useful = ((needs.lanes + threads) * needs.segment_bytes) +

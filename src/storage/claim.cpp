@@ -20,6 +20,7 @@ bool still_linked(const Descriptor& file) {
 std::optional<Claim> Claim::try_take(const std::string& path) {
   while (true) {
     Descriptor file = Descriptor::open(path, O_RDWR | O_CREAT | O_NOFOLLOW);
+    file.withhold_from_children();
     if (!file.try_lock(/*exclusive=*/true)) return std::nullopt;
     // The last holder may have removed the file between our opening and locking it.
     if (still_linked(file)) {
@@ -41,7 +42,7 @@ Claim Claim::take(const std::string& path, const std::string& waiting_for) {
 Claim::~Claim() {
   if (file_.number() < 0 || guard_.forked()) return;
   unlink(file_.name().c_str());
-  flock(file_.number(), LOCK_UN);  // Closing is not enough if a forked child has a copy.
+  flock(file_.number(), LOCK_UN);  // A child that is being started may have a copy for a moment.
 }
 
 void Claim::publish(int64_t number) const {

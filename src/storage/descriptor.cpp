@@ -1,6 +1,7 @@
 #include "storage/descriptor.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -9,13 +10,42 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <mutex>
+#include <set>
 #include <system_error>
 #include <utility>
 
+#include "core/arithmetic.h"
 #include "core/cancellation.h"
 #include "core/fail.h"
 
 namespace headrace {
+
+namespace {
+
+/// In a forked child these descriptors become /dev/null, so that their numbers stay taken.
+struct Withheld {
+  static Withheld& instance() {
+    static Withheld& withheld = []() -> Withheld& {
+      pthread_atfork([] { instance().mutex.lock(); }, [] { instance().mutex.unlock(); },
+                     [] { instance().replace_all(); });
+      return *new Withheld;  // Never freed: threads may outlast the static objects.
+    }();
+    return withheld;
+  }
+
+  void replace_all() {
+    const int nothing = ::open("/dev/null", O_RDONLY | O_CLOEXEC);
+    for (const int number : numbers) dup3(nothing, number, O_CLOEXEC);
+    close(nothing);
+    mutex.unlock();
+  }
+
+  std::mutex mutex;
+  std::set<int> numbers;
+};
+
+}  // namespace
 
 void fail_system_call(std::string_view action, std::string_view path) {
   const int code = errno;
@@ -27,16 +57,29 @@ void fail_system_call(std::string_view action, std::string_view path) {
 }
 
 Descriptor::Descriptor(Descriptor&& other) noexcept
-    : number_(std::exchange(other.number_, -1)), name_(std::move(other.name_)) {}
+    : number_(std::exchange(other.number_, -1)),
+      name_(std::move(other.name_)),
+      withheld_(std::exchange(other.withheld_, false)) {}
 
 Descriptor& Descriptor::operator=(Descriptor&& other) noexcept {
   std::swap(number_, other.number_);
   std::swap(name_, other.name_);
+  std::swap(withheld_, other.withheld_);
   return *this;
 }
 
 Descriptor::~Descriptor() {
+  if (withheld_) {
+    const std::scoped_lock lock(Withheld::instance().mutex);
+    Withheld::instance().numbers.erase(number_);
+  }
   if (number_ >= 0) close(number_);
+}
+
+void Descriptor::withhold_from_children() {
+  const std::scoped_lock lock(Withheld::instance().mutex);
+  Withheld::instance().numbers.insert(number_);
+  withheld_ = true;
 }
 
 std::optional<Descriptor> Descriptor::try_open(const std::string& path, int flags) {
@@ -128,6 +171,10 @@ void make_folders(const std::string& path, unsigned mode) {
     if (mkdir(path.c_str(), mode) == 0 || errno == EEXIST) return;
   }
   fail_system_call("make the folder", path);
+}
+
+int64_t DiskSpace::spare_bytes() const {
+  return std::max<int64_t>(free_bytes - std::min(total_bytes / 20, kGiB), 0);
 }
 
 DiskSpace disk_space(const std::string& folder) {

@@ -55,6 +55,10 @@ class Descriptor {
   /// Maps the first `bytes`, on huge pages where the file system has them.
   [[nodiscard]] Buffer map(int64_t bytes, bool writable) const;
 
+  /// Keeps the file from children that are forked from now on, which would otherwise hold its lock
+  /// and its space after this process has ended.
+  void withhold_from_children();
+
   /// `flock`. It ends with the descriptor, so also with a killed process.
   [[nodiscard]] bool try_lock(bool exclusive) const;
   void lock(bool exclusive) const;
@@ -62,6 +66,7 @@ class Descriptor {
  private:
   int number_;
   std::string name_;
+  bool withheld_ = false;
 };
 
 template <typename T>
@@ -75,6 +80,9 @@ void make_folders(const std::string& path, unsigned mode);
 struct DiskSpace {
   int64_t total_bytes;
   int64_t free_bytes;
+
+  /// What optional files may take. They leave the last of a disk for the user's checkpoints.
+  [[nodiscard]] int64_t spare_bytes() const;
 };
 DiskSpace disk_space(const std::string& folder);
 

@@ -8,7 +8,6 @@
 #include <cerrno>
 #include <thread>
 
-#include "core/arithmetic.h"
 #include "core/environment.h"
 #include "core/fail.h"
 #include "headrace/byte_size.h"
@@ -136,10 +135,7 @@ void HostCache::make_room(const Claim& claim, const std::string& key, int64_t by
     used += entry.bytes;
     if (!entry.in_use) evictable += entry.bytes;
   }
-  // The cache is a convenience, and must not take the last of a disk that checkpoints need.
-  const DiskSpace disk = disk_space(folder_);
-  const int64_t spare =
-      std::max<int64_t>(disk.free_bytes - std::min(disk.total_bytes / 20, kGiB), 0);
+  const int64_t spare = disk_space(folder_).spare_bytes();
   if (used - evictable > limit_bytes_) {
     fail<NoSpaceError>("the host cache in '{}' needs {}, but is limited to {}", folder_,
                        format_bytes(used - evictable), format_bytes(limit_bytes_));
@@ -169,6 +165,7 @@ Entry HostCache::open_or_build(const std::string& key, const std::string& descri
     fail_system_call(
         errno == EOPNOTSUPP ? "keep a cache, which needs a local disk, in" : "write to", folder_);
   }
+  file->withhold_from_children();
   EntryDraft draft(std::move(*file), [&](int64_t bytes) { make_room(claim, key, bytes); });
   const int64_t bytes = build(draft);
   Entry entry = std::move(draft).finish({key, description, bytes});

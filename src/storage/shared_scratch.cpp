@@ -47,21 +47,23 @@ void if_possible(const std::function<void()>& step) {
 }  // namespace
 
 SharedScratch::SharedScratch(const std::string& folder, const std::string& key,
-                             const std::string& waiting_for,
+
                              const std::function<void(const Descriptor&)>& build) {
   std::optional<HostCache> cache;
   std::optional<Claim> turn;
   if_possible([&] {
-    turn.emplace(Claim::take(cache.emplace().claim_path(key), waiting_for));
+    turn.emplace(Claim::take(cache.emplace().claim_path(key), ""));  // The builder shows progress.
     for (const std::string& name : cache->held_claims()) {
       if (auto file = open_by_notice(name, key)) {
         file_ = std::move(*file);
+        file_.withhold_from_children();
         return;
       }
     }
   });
   if (file_.number() < 0) {
     file_ = Descriptor::unnamed(folder);
+    file_.withhold_from_children();
     build(file_);
     file_.write(0, std::as_bytes(std::span(key)));
   }
