@@ -30,7 +30,7 @@ headrace_layer(storage USES headrace_core BUILT_ON deps::arrow)
 headrace_layer(image USES headrace_core BUILT_ON JPEG::JPEG PNG::PNG PkgConfig::webp PkgConfig::hwy)
 headrace_layer(formats USES headrace_storage BUILT_ON deps::parquet ZLIB::ZLIB)
 headrace_layer(dataset USES headrace_formats headrace_image BUILT_ON nlohmann_json::nlohmann_json)
-headrace_layer(shuffle USES headrace_dataset headrace_order)
+headrace_layer(shuffle USES headrace_dataset headrace_order BUILT_ON PkgConfig::hwy)
 headrace_layer(loader USES headrace_shuffle)
 
 # The library as its users see it: the public headers alone.

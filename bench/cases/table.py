@@ -110,7 +110,7 @@ def later_epochs(inputs: Inputs) -> Case:
 
 def ranks_memory(inputs: Inputs) -> Case:
     rows = _rows(inputs)
-    table = {"folder": str(inputs.table(rows, _FILES)), "packed_bytes": rows * _ROW_BYTES}
+    table = {"folder": str(inputs.table(rows, _FILES))}
     four = Contestant("4 ranks", "headrace_ranks.share_a_table", {**table, "ranks": 4})
     one = Contestant("1 rank", "headrace_ranks.share_a_table", {**table, "ranks": 1})
     return Case(

@@ -16,7 +16,7 @@ Rank = subprocess.Popen[bytes]
 _SETTLE_SECONDS = 0.3
 
 
-def share_a_table(folder: str, ranks: int, packed_bytes: int) -> Measurement:
+def share_a_table(folder: str, ranks: int) -> Measurement:
     with contextlib.ExitStack() as stack:
         processes = [stack.enter_context(_start(folder, rank, ranks)) for rank in range(ranks)]
         _await_rows(processes)
@@ -31,9 +31,11 @@ def share_a_table(folder: str, ranks: int, packed_bytes: int) -> Measurement:
 
         time.sleep(_SETTLE_SECONDS)
         cache = Path(os.environ["HEADRACE_CACHE_DIR"])
+        stored = sum(entry.stat().st_size for entry in cache.iterdir())
+        assert stored > rows, "the cache holds no row store"
         for process in processes:
             resident = mapped_bytes(process.pid, "Rss", under=cache)
-            assert resident >= 0.99 * packed_bytes, f"a rank has only {resident:,} stored bytes"
+            assert resident >= 0.99 * stored, f"a rank has only {resident:,} stored bytes"
         return Measurement(rows, seconds, peak_bytes=_pss_bytes(processes) - idle_bytes)
 
 

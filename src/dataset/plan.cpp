@@ -107,10 +107,12 @@ Plan plan_over(std::shared_ptr<const Source> source) {
   const Manifest& manifest = plan.source->manifest();
   for (int i = 0; i < std::ssize(manifest.schema); ++i) {
     const Field& field = manifest.schema[i];
-    plan.columns.push_back(std::make_shared<Node>(Node{.field = field,
-                                                       .cell_bytes = manifest.cell_bytes[i],
-                                                       .signature = field.name,
-                                                       .source_column = i}));
+    plan.columns.push_back(
+        std::make_shared<Node>(Node{.field = field,
+                                    .cell_bytes = manifest.cell_bytes[i],
+                                    .signature = field.name,
+                                    .value_widths = {plan.source->value_width(i)},
+                                    .source_column = i}));
   }
   return plan;
 }

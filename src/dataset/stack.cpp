@@ -77,7 +77,17 @@ void require_numbers(std::string_view verb, const Field& field) {
 
 NodePtr make_node(Field field, std::vector<NodePtr> inputs) {
   auto transform = std::make_shared<Stack>(inputs, field);
-  return derive({.field = std::move(field), .transform = transform, .inputs = std::move(inputs)},
+  std::vector<uint8_t> widths;
+  for (const NodePtr& input : inputs) {
+    // Only a source's own scalars are known; a cast in between may have changed them.
+    const bool known =
+        !input->transform && input->field.shape.empty() && !input->value_widths.empty();
+    widths.insert(widths.end(), input->field.row_values(), known ? input->value_widths[0] : 4);
+  }
+  return derive({.field = std::move(field),
+                 .value_widths = std::move(widths),
+                 .transform = transform,
+                 .inputs = std::move(inputs)},
                 "stack");
 }
 

@@ -37,6 +37,9 @@ struct Node {
   int64_t cell_bytes = 0;  ///< The mean size in a row; an estimate if ragged.
   std::string signature;   ///< Equal for nodes that compute the same from the same source.
 
+  /// The `Source::value_width` of each value in a row; empty if none is known.
+  std::vector<uint8_t> value_widths;
+
   int source_column = -1;
   std::shared_ptr<const Transform> transform;
   std::vector<std::shared_ptr<const Node>> inputs;

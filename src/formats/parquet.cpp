@@ -125,6 +125,8 @@ class ParquetSource : public Source {
     return divide_up(block.group->chunks[place].value_bytes, block.group->rows);
   }
 
+  [[nodiscard]] uint8_t value_width(int column) const override { return value_widths_[column]; }
+
   [[nodiscard]] std::string locate(int64_t id) const override {
     const int64_t index = manifest_.block_of(id);
     const Block& block = blocks_[index];
@@ -201,6 +203,7 @@ class ParquetSource : public Source {
   void index_blocks() {
     Fingerprint fingerprint = files_.fingerprint();
     std::vector<int64_t> column_bytes(manifest_.schema.size());
+    value_widths_.assign(manifest_.schema.size(), 1);
     int64_t all_bytes = 0;
     for (size_t file = 0; file < footers_.size(); ++file) {
       const ParquetFooter& footer = footers_[file];
@@ -214,7 +217,10 @@ class ParquetSource : public Source {
         manifest_.block_starts.push_back(manifest_.rows() + group.rows);
         fingerprint.add(group.rows);
         for (size_t i = 0; i < places.size(); ++i) {
-          if (places[i] >= 0) column_bytes[i] += group.chunks[places[i]].value_bytes;
+          if (places[i] < 0) continue;
+          const ParquetChunk& chunk = group.chunks[places[i]];
+          column_bytes[i] += chunk.value_bytes;
+          value_widths_[i] = std::max(value_widths_[i], chunk.value_width);
         }
       }
       all_bytes += footer.value_bytes;
@@ -253,6 +259,7 @@ class ParquetSource : public Source {
   std::vector<ParquetFooter> footers_;
   size_t first_file_ = 0;
   std::vector<Block> blocks_;
+  std::vector<uint8_t> value_widths_;
   std::map<const std::vector<ParquetColumn>*, std::vector<int>> places_;
   mutable std::mutex marks_mutex_;
   mutable std::map<std::pair<int64_t, int>, std::shared_ptr<PageMarks>> marks_;

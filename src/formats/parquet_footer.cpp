@@ -4,6 +4,7 @@
 #include <parquet/metadata.h>
 #include <parquet/schema.h>
 #include <parquet/size_statistics.h>
+#include <parquet/statistics.h>
 
 #include <algorithm>
 #include <cstring>
@@ -91,6 +92,17 @@ int64_t decoded_bytes(const parquet::ColumnChunkMetaData& chunk,
          (fixed ? leaf.type_length() : parquet::GetTypeByteSize(leaf.physical_type()));
 }
 
+uint8_t value_width(const parquet::ColumnChunkMetaData& chunk) {
+  const size_t bytes = chunk.type() == Type::INT32 ? 4 : 8;
+  if (chunk.type() != Type::INT32 && chunk.type() != Type::INT64) return 4;
+  const auto range = chunk.is_stats_set() ? chunk.encoded_statistics() : nullptr;
+  if (!range || range->min().size() != bytes || range->max().size() != bytes) return 4;
+  // The bounds are little-endian, and a negative one has no zero byte at the top.
+  const auto used = [](const std::string& bound) { return bound.find_last_not_of('\0') + 1; };
+  return static_cast<uint8_t>(
+      std::clamp<size_t>(std::max(used(range->min()), used(range->max())), 1, 4));
+}
+
 /// A reader holds one page as stored, one decompressed, and the dictionary. Arrow's decompressors
 /// and decoders also keep buffers that have grown to the dictionary's size; ours do not.
 ParquetChunk measure(const parquet::ColumnChunkMetaData& chunk, Range bytes) {
@@ -121,7 +133,8 @@ ParquetChunk measure(const parquet::ColumnChunkMetaData& chunk, Range bytes) {
           .reader_bytes = pages_held + dictionary + std::min(plain + kKiB, 32 * kKiB),
           .dictionary_bytes = within_chunk(stored_dictionary),
           .page_bytes = within_chunk(stored_page),
-          .codec = chunk.compression()};
+          .codec = chunk.compression(),
+          .value_width = value_width(chunk)};
 }
 
 ParquetChunk chunk_for(const parquet::ColumnChunkMetaData& chunk, int64_t rows,

@@ -31,6 +31,7 @@ struct ParquetChunk {
   int32_t dictionary_bytes = 0;  ///< As stored.
   int32_t page_bytes = 0;        ///< An estimate of a large data page, as stored.
   int codec = 0;                 ///< An arrow::Compression.
+  uint8_t value_width = 4;       ///< See `Source::value_width`.
 };
 
 struct ParquetRowGroup {

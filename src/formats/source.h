@@ -72,6 +72,10 @@ class Source {
     return manifest_.cell_bytes[column];
   }
 
+  /// 1, 2 or 3 if a scalar column is known to hold only whole numbers that fit so many unsigned
+  /// bytes; else 4.
+  [[nodiscard]] virtual uint8_t value_width(int /*column*/) const { return 4; }
+
   /// Reads any rows, if the manifest has `random_access`. Array columns arrive with `values` to
   /// fill; ragged ones leave with their `owners`.
   virtual void take(std::span<const int64_t> ids, std::span<const int> columns,

@@ -6,6 +6,7 @@
 #include "core/fail.h"
 #include "headrace/warning.h"
 #include "loader/budget.h"
+#include "shuffle/narrowing.h"
 #include "shuffle/read_ahead.h"
 #include "shuffle/row_store.h"
 #include "shuffle/scatter.h"
@@ -41,7 +42,7 @@ class Chooser {
       const char* name = input.stored ? "row store" : "direct";
       return strategy(name, direct_supplier(std::move(input), meter_), whole_);
     }
-    Program late = Program::late_part(plan_.columns);
+    Program late = Program::late_part(with_narrow_storage(plan_.columns));
     Program early = Program::whole(late.inputs());
     // The two programs read the same columns, but perhaps in another order.
     input.columns = reorder(input.columns, early);
