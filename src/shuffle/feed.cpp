@@ -111,9 +111,6 @@ int Feed::reading_threads(int cpus) const {
   return small_blocks ? std::max(64, cpus) : 2 * cpus;
 }
 
-FeedReader::FeedReader(const Feed& feed, Meter& meter)
-    : feed_(feed), meter_(meter), pool_(feed.reader_bytes) {}
-
 double FeedReader::read(Range ids, int64_t until, const Visit& visit) {
   Stopwatch watch;
   double seconds = 0;

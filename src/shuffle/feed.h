@@ -55,7 +55,10 @@ class FeedReader {
   using Visit = std::function<void(Range ids, std::span<const Column> columns)>;
 
   /// `feed` and `meter` outlive the reader.
-  FeedReader(const Feed& feed, Meter& meter);
+  FeedReader(const Feed& feed, Meter& meter)
+      : FeedReader(feed, meter, BufferPool(feed.reader_bytes)) {}
+  FeedReader(const Feed& feed, Meter& meter, BufferPool pool)
+      : feed_(feed), meter_(meter), pool_(std::move(pool)) {}
 
   /// Visits `ids`, which lie in one block. The block stays open, for a next call to go on from
   /// `ids.end`, until `until` is reached. Returns the seconds spent outside `visit`.

@@ -28,7 +28,7 @@ class RowLoader : public SegmentLoader {
     const int64_t position = (segment.run.items.begin * course_.spec().lanes) + segment.run.lane;
     const int64_t id = course_.order(segment.epoch)->row_at(position);
     RecordTable table = supplier_.make_table(1);
-    FeedReader(feed, supplier_.meter())
+    FeedReader(feed, supplier_.meter(), supplier_.pool())
         .read({id, id + 1}, id + 1,
               [&](Range /*ids*/, std::span<const Column> row) { table.pack(0, row, 1); });
     supplier_.meter().add(Stage::kRead, segment.epoch, watch.seconds());
@@ -74,8 +74,10 @@ std::unique_ptr<Supplier> read_ahead_supplier(Feed feed, const Schedule& schedul
                           std::min(kMostRequests, schedule.rows));
   const int64_t ahead = std::min(spare - (requests * request_bytes(feed)),
                                  step_bytes + (requests * kRowsAheadPerRequest * row_bytes));
+  const int64_t unused = spare - (requests * request_bytes(feed)) - ahead;
   const Staging staging{.threads = static_cast<int>(requests),
-                        .resident_bytes = step_bytes + ahead};
+                        .resident_bytes = step_bytes + ahead,
+                        .idle_bytes = std::min(unused, step_bytes + ahead)};
   return std::make_unique<ReadAheadSupplier>(std::move(feed), staging, meter);
 }
 

@@ -45,6 +45,9 @@ struct Staging {
   /// Segments are loaded early while all together take no more. Those of the earliest unfinished
   /// step are loaded regardless, so this must cover one step.
   int64_t resident_bytes = 0;
+
+  /// Room beyond that for idle buffers, which segments of very different sizes need for reuse.
+  int64_t idle_bytes = 0;
 };
 
 /// Has its threads load segments ahead of their use, and drops them after it.

@@ -15,6 +15,7 @@ class StagedSupplier : public Supplier {
   [[nodiscard]] int64_t memory_bytes() const final { return pool_.used_bytes(); }
 
   [[nodiscard]] const Feed& feed() const { return feed_; }
+  [[nodiscard]] const BufferPool& pool() const { return pool_; }
   [[nodiscard]] Meter& meter() const { return meter_; }
   [[nodiscard]] RecordTable make_table(int64_t slots) const {
     return {feed_.layout, slots, feed_.record_bytes, pool_};
@@ -22,7 +23,10 @@ class StagedSupplier : public Supplier {
 
  protected:
   StagedSupplier(Feed feed, const Staging& staging, Meter& meter)
-      : feed_(std::move(feed)), staging_(staging), meter_(meter), pool_(staging.resident_bytes) {}
+      : feed_(std::move(feed)),
+        staging_(staging),
+        meter_(meter),
+        pool_(staging.resident_bytes + staging.idle_bytes) {}
 
   /// `course` and this outlive the loader.
   virtual std::unique_ptr<SegmentLoader> loader(const Course& course) = 0;
