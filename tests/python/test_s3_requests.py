@@ -95,7 +95,8 @@ def test_tiny_files_take_a_request_for_the_footer_and_one_for_the_rows(proxy, ti
     proxy.forget()
     batch = next(iter(hr.Loader(dataset, batch_size=200, shuffle=shuffle, epochs_ahead=0)))
     assert sorted(batch["c20"]) == sorted(list(range(20)) * 10)
-    assert len(proxy.requests) <= 3 * 20  # Later epochs may have begun.
+    # A file may be read again, by another lane or for a later epoch, but never in parts.
+    assert len({(request.path, request.headers["range"]) for request in proxy.requests}) == 20
     if shuffle in ("none", "blocks") and proxy.most_in_flight <= 4:
         pytest.xfail("a stream reads the blocks of one segment one after another")
     assert proxy.most_in_flight > 4
