@@ -198,6 +198,7 @@ BucketFile::BucketFile(const Job& job, Meter& meter)
       meter_(meter),
       first_bucket_(job.first_bucket),
       scratch_(job.folder, key_of(job),
+               job.awaited() ? fmt::format("another rank to shuffle epoch {}", job.epoch) : "",
                [&](const Descriptor& file) { write_buckets(job, meter, file); }),
       bytes_(scratch_.file().size()) {
   Header header{};

@@ -19,7 +19,10 @@ struct Needs {
       : lanes(schedule.touched_lanes().size()) {
     // A segment is a window, or several small ones, so that loading it is worth a thread's while.
     const int64_t lane_rows = divide_up(schedule.rows, order.lanes);
-    const int64_t worthwhile = std::max(4 * kMiB / order.lanes, 256 * kKiB) / feed.record_bytes;
+    int64_t worthwhile = std::max(4 * kMiB / order.lanes, 256 * kKiB) / feed.record_bytes;
+    // Its blocks are read one after another, which over a network must be few.
+    if (feed.manifest().remote)
+      worthwhile = std::min(worthwhile, 4 * (schedule.rows / feed.manifest().blocks()));
     segment_rows = order.window_rows * std::max<int64_t>(worthwhile / order.window_rows, 1);
     const int64_t step_rows =
         std::min(divide_up(schedule.positions(0).size(), order.lanes), schedule.slice_rows());

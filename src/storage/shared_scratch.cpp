@@ -47,12 +47,13 @@ void if_possible(const std::function<void()>& step) {
 }  // namespace
 
 SharedScratch::SharedScratch(const std::string& folder, const std::string& key,
+                             const std::string& waiting_for,
 
                              const std::function<void(const Descriptor&)>& build) {
   std::optional<HostCache> cache;
   std::optional<Claim> turn;
   if_possible([&] {
-    turn.emplace(Claim::take(cache.emplace().claim_path(key), ""));  // The builder shows progress.
+    turn.emplace(Claim::take(cache.emplace().claim_path(key), waiting_for));
     for (const std::string& name : cache->held_claims()) {
       if (auto file = open_by_notice(name, key)) {
         file_ = std::move(*file);

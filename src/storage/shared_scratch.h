@@ -19,7 +19,7 @@ class SharedScratch {
 
   /// Joins the holders of `key`, or has `build` write the file in `folder` while later comers wait.
   /// `build` leaves the first `kKeyBytes` alone.
-  SharedScratch(const std::string& folder, const std::string& key,
+  SharedScratch(const std::string& folder, const std::string& key, const std::string& waiting_for,
                 const std::function<void(const Descriptor&)>& build);
 
   [[nodiscard]] const Descriptor& file() const { return file_; }

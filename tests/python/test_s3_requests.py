@@ -71,7 +71,7 @@ def test_images_take_one_request_each_and_many_at_once(proxy, crowd):
     dataset = hr.read_images(crowd)
     proxy.forget()
     proxy.delay_seconds = 0.2
-    first = next(iter(hr.Loader(dataset, batch_size=100)))
+    first = next(iter(hr.Loader(dataset, batch_size=100, epochs=1)))
     assert [int(bytes(cell)) for cell in first["image"]] == list(range(100))
     assert {request.method for request in proxy.requests} == {"GET"}
     assert len({request.path for request in proxy.requests}) == len(proxy.requests)
@@ -93,12 +93,10 @@ def test_tiny_files_take_a_request_for_the_footer_and_one_for_the_rows(proxy, ti
     assert len(proxy.requests) < 20 + 12
     assert proxy.most_in_flight > 4
     proxy.forget()
-    batch = next(iter(hr.Loader(dataset, batch_size=200, shuffle=shuffle, epochs_ahead=0)))
+    batch = next(iter(hr.Loader(dataset, batch_size=200, shuffle=shuffle, epochs=1)))
     assert sorted(batch["c20"]) == sorted(list(range(20)) * 10)
-    # A file may be read again, by another lane or for a later epoch, but never in parts.
+    # A file may be read again, by another lane, but never in parts.
     assert len({(request.path, request.headers["range"]) for request in proxy.requests}) == 20
-    if shuffle in ("none", "blocks") and proxy.most_in_flight <= 4:
-        pytest.xfail("a stream reads the blocks of one segment one after another")
     assert proxy.most_in_flight > 4
 
 
