@@ -83,14 +83,14 @@ Stretch stretch_of(const FileInfo& file, Range ids, int64_t rows) {
 class IdxScanner : public Scanner {
  public:
   IdxScanner(const FileSet& files, const Manifest& manifest, Range ids,
-             std::span<const int> columns)
+             std::span<const int> columns, const BufferPool& pool)
       : rows_left_(manifest.rows() - ids.begin) {
     for (const int column : columns) {
       const FileInfo& file = files.files[column];
       std::shared_ptr<const File> opened = files.open(column);
       if (manifest.remote) {
         const std::array stretch = {stretch_of(file, ids, manifest.rows())};
-        opened = prefetch(opened, file.size, stretch).front();
+        opened = prefetch(opened, file.size, stretch, pool).front();
       }
       auto stream = std::make_unique<ByteStream>(std::move(opened), file);
       const Field field = read_header(*stream, file).field;
@@ -146,8 +146,8 @@ class IdxSource : public Source {
   }
 
   [[nodiscard]] std::unique_ptr<Scanner> scan(Range ids, std::span<const int> columns,
-                                              const BufferPool& /*pool*/) const override {
-    return std::make_unique<IdxScanner>(files_, manifest_, ids, columns);
+                                              const BufferPool& pool) const override {
+    return std::make_unique<IdxScanner>(files_, manifest_, ids, columns, pool);
   }
 
   [[nodiscard]] int64_t scanner_bytes(std::span<const int> columns) const override {

@@ -76,7 +76,7 @@ class ParquetSource : public Source {
     auto scanner = std::make_unique<ParquetScanner>();
     if (manifest_.remote && !columns.empty()) {
       const std::vector<Stretch> stretches = stretches_of(block, columns, rows);
-      files = prefetch(files.front(), files_.files[block.file].size, stretches);
+      files = prefetch(files.front(), files_.files[block.file].size, stretches, pool);
       const auto hops = [](const Stretch& one) { return one.wanted.begin > one.bytes.begin; };
       if (std::ranges::any_of(stretches, hops)) scanner->seek_together();
     }
@@ -103,11 +103,12 @@ class ParquetSource : public Source {
     for (const Block& block : blocks_) {
       const std::vector<int>& places = places_.at(footers_[block.file].columns.get());
       int64_t bytes = 0;
-      int64_t in_passing = 0;  // One column's dictionary as stored, while it is decoded.
+      int64_t in_passing = 0;  // Dictionaries as stored: one at a time, or all when remote.
       for (const int column : columns) {
         const ParquetChunk& chunk = block.group->chunks[places[column]];
         bytes += chunk.reader_bytes;
-        in_passing = std::max<int64_t>(in_passing, chunk.dictionary_bytes);
+        in_passing = manifest_.remote ? in_passing + chunk.dictionary_bytes
+                                      : std::max<int64_t>(in_passing, chunk.dictionary_bytes);
       }
       bytes += in_passing;
       if (manifest_.remote) {

@@ -20,6 +20,7 @@ constexpr int64_t kRowOverhead = 24;
 
 Budget::Budget(const LoaderOptions& options, const Program& program, int64_t batch_rows)
     : total_bytes_(options.memory_bytes.value_or(usable_memory_bytes() / 2)),
+      sharing_ranks_(options.memory_bytes ? 1 : ranks_on_host()),
       batch_bytes_(batch_rows * (row_bytes_of(program.outputs()) + int64_t{sizeof(int64_t)})),
       shared_threads_(static_cast<int>(options.threads.value_or(usable_cpus()))),
       depth_is_fixed_(options.prefetch.has_value()),

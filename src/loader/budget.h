@@ -22,7 +22,7 @@ class Budget {
 
   [[nodiscard]] int64_t total_bytes() const { return total_bytes_; }
   [[nodiscard]] Resources resources() const {
-    return {supply_bytes(), prefetch_.threads, shared_threads_};
+    return {supply_bytes(), supply_bytes() / sharing_ranks_, prefetch_.threads, shared_threads_};
   }
 
   /// What batches and earlier stores leave for the rows. May be negative.
@@ -42,6 +42,7 @@ class Budget {
   [[nodiscard]] int64_t taken_bytes() const;
 
   int64_t total_bytes_;
+  int64_t sharing_ranks_;  ///< The default budget is the host's, which holds shared rows once.
   int64_t batch_bytes_;
   int64_t piece_rows_;
   int64_t stored_bytes_ = 0;

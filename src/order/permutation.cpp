@@ -93,7 +93,8 @@ int rounds_for(int64_t size) {
 }  // namespace
 
 Permutation::Permutation(int64_t size, uint64_t key) : size_(size) {
-  const auto bits = static_cast<int>(std::bit_width(static_cast<uint64_t>(std::max<int64_t>(size, 1) - 1)));
+  const auto bits =
+      static_cast<int>(std::bit_width(static_cast<uint64_t>(std::max<int64_t>(size, 1) - 1)));
   network_.column_bits = std::max(2, (bits + 1) / 2);
   network_.rows = static_cast<uint32_t>(
       std::max<int64_t>(4, divide_up(size, int64_t{1} << network_.column_bits)));

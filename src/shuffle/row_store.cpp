@@ -105,7 +105,7 @@ Entry find_or_build(const Feed& feed, const Resources& limits, Meter& meter) {
   constexpr std::string_view kRemedy =
       "Set HEADRACE_CACHE_DIR to a folder with room, or raise HEADRACE_CACHE_SIZE";
   try {
-    Entry entry = build_in_memory(limits.memory_bytes - feed.reader_bytes, [&](EntryDraft& draft) {
+    Entry entry = build_in_memory(limits.private_bytes - feed.reader_bytes, [&](EntryDraft& draft) {
       return builder.build(draft, /*resident=*/true);
     });
     warn(fmt::format("{}, so this process holds its own copy of '{}'. {}", trouble,

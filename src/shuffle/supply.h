@@ -33,8 +33,9 @@ class Supply {
 /// What a supplier or a store may use.
 struct Resources {
   int64_t memory_bytes;
-  int threads;         ///< For this rank's own work.
-  int shared_threads;  ///< For work that it does for all ranks of the host.
+  int64_t private_bytes;  ///< The part of that for rows of which every rank would hold a copy.
+  int threads;            ///< For this rank's own work.
+  int shared_threads;     ///< For work that it does for all ranks of the host.
 };
 
 /// Makes the supplies of one loader, and holds what should outlast a change of course.

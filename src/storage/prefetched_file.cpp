@@ -129,9 +129,9 @@ class View : public File {
 
 std::vector<std::shared_ptr<const File>> prefetch(const std::shared_ptr<const File>& file,
                                                   int64_t file_bytes,
-                                                  std::span<const Stretch> stretches) {
+                                                  std::span<const Stretch> stretches,
+                                                  const BufferPool& pool) {
   const FetchPlan plan(stretches, file_bytes);
-  const BufferPool pool(plan.memory_bytes);
   std::vector<PiecePtr> requests;
   requests.reserve(plan.requests.size());
   for (const Range& range : plan.requests) {

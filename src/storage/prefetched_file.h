@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "core/buffer_pool.h"
 #include "storage/fetch_plan.h"
 #include "storage/file_system.h"
 
@@ -14,6 +15,7 @@ namespace headrace {
 /// through its stretch. Dropping the views abandons what is under way.
 std::vector<std::shared_ptr<const File>> prefetch(const std::shared_ptr<const File>& file,
                                                   int64_t file_bytes,
-                                                  std::span<const Stretch> stretches);
+                                                  std::span<const Stretch> stretches,
+                                                  const BufferPool& pool);
 
 }  // namespace headrace

@@ -8,6 +8,7 @@
 #include <deque>
 #include <tuple>
 
+#include "core/cancellation.h"
 #include "core/fail.h"
 #include "core/io_task.h"
 #include "storage/s3_address.h"
@@ -132,7 +133,10 @@ arrow::fs::S3FileSystem& S3Client::arrow_for(const std::string& path, const S3Tu
   const auto learnt = bucket_regions_.find(bucket_of(path));
   const std::string& region = learnt == bucket_regions_.end() ? settings_.region : learnt->second;
   std::shared_ptr<arrow::fs::S3FileSystem>& system = (*by_region_)[region];
-  if (!system) system = connect(settings_, region, path);
+  if (!system) {
+    check_cancelled();  // Abandoned requests must not each repeat a search for credentials.
+    system = connect(settings_, region, path);
+  }
   return *system;
 }
 
@@ -146,7 +150,19 @@ bool S3Client::follow_region(const std::string& path, const S3Failure& failure,
 
 void S3Client::check(const arrow::Status& status, std::string_view action,
                      const std::string& path) const {
-  if (!status.ok()) S3Failure(status.message()).raise(action, path, settings_);
+  if (status.ok()) return;
+  // A profile's or a role's keys are not in the settings, but must be masked as well.
+  StorageOptions in_use = settings_;
+  std::unique_lock lock(mutex_);
+  for (const auto& [region, system] : *by_region_) {
+    if (!system || !in_use.access_key.empty()) continue;
+    const arrow::fs::S3Options options = system->options();
+    in_use.access_key = options.GetAccessKey();
+    in_use.secret_key = options.GetSecretKey();
+    in_use.session_token = options.GetSessionToken();
+  }
+  lock.unlock();
+  S3Failure(status.message()).raise(action, path, in_use);
 }
 
 bool S3Client::run_queued_step(const S3Turn& /*turn*/) {

@@ -46,7 +46,7 @@ class S3Client {
   using Connections = std::map<std::string, std::shared_ptr<arrow::fs::S3FileSystem>>;
 
   StorageOptions settings_;
-  std::mutex mutex_;  ///< Only ever held within a turn, so never at a fork.
+  mutable std::mutex mutex_;  ///< Only ever held within a turn, so never at a fork.
   ForkGuard guard_;
   std::unique_ptr<Connections> by_region_ = std::make_unique<Connections>();
   std::map<std::string, std::string> bucket_regions_;

@@ -87,7 +87,7 @@ void translate(std::string& name, std::string& value) {
     }
     name = "virtual_addressing";
     value = word == "virtual" ? "true" : "false";
-  } else if (name == "verify" && word != "true" && word != "false") {
+  } else if (name == "verify" && word != "true" && word != "false" && word != "0" && word != "1") {
     name = "ca_file";
   }
 }

@@ -213,6 +213,23 @@ def test_credentials_that_a_server_quotes_are_masked(proxy, s3_table):
     assert "*** and *** are odd" in failure(hr.IoError, s3_table)
 
 
+def test_a_profiles_credentials_are_masked_too(proxy, s3_table, tmp_path, monkeypatch, run_python):
+    file = tmp_path / "credentials"
+    file.write_text(f"[work]\naws_access_key_id={ACCESS_KEY}\naws_secret_access_key={SECRET_KEY}\n")
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(file))
+    monkeypatch.setenv("AWS_PROFILE", "work")
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+    proxy.fault = lambda request: Refusal(400, "Odd", f"{ACCESS_KEY} and {SECRET_KEY} are odd")
+    program = """
+        try:
+            hr.read_parquet(sys.argv[1])
+        except hr.IoError as error:
+            print(error)
+    """
+    assert "*** and *** are odd" in run_python(program, s3_table)
+
+
 def test_credentials_stay_out_of_reprs_cursors_and_the_cache(s3_table, capfd):
     options = {"key": ACCESS_KEY, "secret": SECRET_KEY}
     dataset = hr.read_parquet(s3_table, storage_options=options).cache()

@@ -30,7 +30,7 @@ TEST(Prefetch, AViewGivesTheFilesBytesInAnyOrder) {
   const std::array stretches = {whole({10, 500}), whole({600, 900}), whole({kMiB, 3 * kMiB}),
                                 Stretch{{3 * kMiB, 9 * kMiB}, {5 * kMiB, 6 * kMiB}, 100}};
   Random random(1);
-  for (const auto& view : prefetch(file, kFileBytes, stretches)) {
+  for (const auto& view : prefetch(file, kFileBytes, stretches, BufferPool(0))) {
     for (int i = 0; i < 20; ++i) {
       EXPECT_TRUE(reads_right(*view, random.below(i % 2 == 0 ? 1000 : 9 * kMiB),
                               random.below(i % 3 == 0 ? kMiB : 100)));
@@ -49,7 +49,7 @@ TEST(Prefetch, WhatIsFetchedAheadStaysWithinThePlannedMemory) {
   const std::array stretches = {whole({0, kGiB}), whole({kGiB, 3 * kGiB})};
   const int64_t planned = FetchPlan(stretches, kFileBytes).memory_bytes;
   EXPECT_LT(planned, 20 * kMiB);
-  const auto views = prefetch(file, kFileBytes, stretches);
+  const auto views = prefetch(file, kFileBytes, stretches, BufferPool(0));
   EXPECT_TRUE(reads_right(*views[0], 0, 10 * kMiB));
   while (file->bytes_read() < 20 * kMiB) std::this_thread::yield();
   std::this_thread::sleep_for(std::chrono::milliseconds(100));
@@ -59,7 +59,7 @@ TEST(Prefetch, WhatIsFetchedAheadStaysWithinThePlannedMemory) {
 TEST(Prefetch, OnlyHeadersAreFetchedOnTheWayToTheWantedPartAndNothingAfterIt) {
   const auto file = std::make_shared<MemoryFile>();
   const std::array stretch = {Stretch{{0, kGiB}, {50 * kMiB, 52 * kMiB}, kKiB}};
-  const auto view = prefetch(file, kFileBytes, stretch).front();
+  const auto view = prefetch(file, kFileBytes, stretch, BufferPool(0)).front();
   for (int64_t page = 0; page < 50; ++page) EXPECT_TRUE(reads_right(*view, page * kMiB, kKiB));
   EXPECT_TRUE(reads_right(*view, 50 * kMiB, 2 * kMiB));
   EXPECT_EQ(file->bytes_read(), (50 * kKiB) + (2 * kMiB) + 1);
