@@ -47,6 +47,7 @@ HEADRACE_VECTOR_CLONES bool convert_all(const From* __restrict in, To* __restric
   int misfits = 0;
   for (int64_t i = 0; i < count; ++i) misfits |= fits<To>(in[i]) ? 0 : 1;
   if (misfits != 0) return false;
+  // NOLINTNEXTLINE(bugprone-signed-char-misuse): int8 holds numbers, not characters.
   for (int64_t i = 0; i < count; ++i) out[i] = static_cast<To>(in[i]);
   return true;
 }

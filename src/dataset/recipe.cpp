@@ -15,7 +15,8 @@ struct nlohmann::adl_serializer<std::variant<Alternatives...>> {
   static void from_json(const Json& json, std::variant<Alternatives...>& value) {
     size_t index = 0;
     const auto wanted = json.at(0).get<size_t>();
-    if (!((index++ == wanted && (value = json.at(1).get<Alternatives>(), true)) || ...)) {
+    ((index++ == wanted ? void(value = json.at(1).get<Alternatives>()) : void()), ...);
+    if (wanted >= sizeof...(Alternatives)) {
       throw headrace::DataError("the dataset's plan has a step that this Headrace does not know");
     }
   }

@@ -127,7 +127,8 @@ class Decoder {
       constexpr size_t kLengthFollows = 60;
       if (length >= kLengthFollows && !read_number(length - kLengthFollows + 1, length))
         return false;
-      if (++length > room || length > static_cast<size_t>(in_end_ - in_)) return false;
+      ++length;
+      if (length > room || length > static_cast<size_t>(in_end_ - in_)) return false;
       out_ = std::copy_n(in_, length, out_);
       in_ += length;
       return true;

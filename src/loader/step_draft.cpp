@@ -166,7 +166,7 @@ void StepDraft::close_holes() {
     if (column.cells.empty()) {
       shorten(column.values);
     } else {
-      compact(column.cells.data(), sizeof column.cells[0]);
+      compact(column.cells.data(), sizeof(std::span<const std::byte>));
       column.cells.resize(kept);
     }
   }

@@ -58,7 +58,7 @@ void SegmentQueue::work() {
     startable_.wait(lock, [this] { return stopping_ || first_startable() != unstarted_.end(); });
     if (stopping_) return;
     const auto found = first_startable();
-    const std::shared_ptr<Item> item = *found;
+    const std::shared_ptr<Item> item = std::move(*found);
     unstarted_.erase(found);
     busy_chains_.insert(item->chain);
     if (!unstarted_.empty()) startable_.notify_one();
