@@ -32,12 +32,13 @@ headrace_layer(formats USES headrace_storage BUILT_ON deps::parquet ZLIB::ZLIB)
 headrace_layer(dataset USES headrace_formats headrace_image BUILT_ON nlohmann_json::nlohmann_json)
 headrace_layer(shuffle USES headrace_dataset headrace_order BUILT_ON PkgConfig::hwy)
 headrace_layer(loader USES headrace_shuffle)
+headrace_layer(train USES headrace_order headrace_storage BUILT_ON nlohmann_json::nlohmann_json)
 
 # The library as its users see it: the public headers alone.
 add_library(headrace INTERFACE)
 add_library(headrace::headrace ALIAS headrace)
 target_include_directories(headrace INTERFACE ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(headrace INTERFACE $<LINK_ONLY:headrace_loader>)
+target_link_libraries(headrace INTERFACE $<LINK_ONLY:headrace_loader> $<LINK_ONLY:headrace_train>)
 
 add_subdirectory(src/cli)
 if(HEADRACE_PYTHON)

@@ -26,6 +26,7 @@ dependencies:
   - xxhash
   - cli11
   - nlohmann_json
+  - cloudpickle
   # Demo, tests and benchmarks
   - numpy
   - pytorch-cpu

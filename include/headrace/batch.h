@@ -32,6 +32,7 @@ struct Batch {
   Buffer ids;                   ///< Each row's int64 index in the dataset.
   int64_t rows = 0;
   int64_t global_rows = 0;  ///< Rows in the step over all ranks, skipped ones included.
+  int64_t step = 0;         ///< Its number within the epoch.
 
   /// Throws ArgumentError if there is no such column.
   const Column& operator[](std::string_view name) const;

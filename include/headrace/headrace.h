@@ -4,6 +4,7 @@
 #include "headrace/cache.h"
 #include "headrace/dataset.h"
 #include "headrace/error.h"
+#include "headrace/fit.h"
 #include "headrace/interrupt.h"
 #include "headrace/loader.h"
 #include "headrace/warning.h"

@@ -102,6 +102,13 @@ class Loader {
   /// environment's and less than the options'. Without effect once they are settled.
   void suggest_placement(int64_t rank, int64_t world_size);
 
+  /// Makes this loader another rank of a job from its next batch on, with so many threads by
+  /// default. The options still count for more. Stored rows and finished scatters are kept.
+  void move_to_rank(int64_t rank, int64_t world_size, int64_t threads);
+
+  /// The batch that a pass in progress gives next, without moving on. Nothing at an epoch's edge.
+  [[nodiscard]] std::optional<Batch> peek();
+
   /// Moves to the top of another epoch. For the current one, a restored cursor and a pass in
   /// progress both go on.
   void set_epoch(int64_t epoch);

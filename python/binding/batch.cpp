@@ -58,7 +58,9 @@ nb::list cells(const Column& column, Kind kind) {
 
 }  // namespace
 
-nb::tuple to_python(const Batch& batch) {
+nb::object to_python(const std::optional<Batch>& given) {
+  if (!given) return nb::none();
+  const Batch& batch = *given;
   nb::dict columns;
   for (size_t i = 0; i < batch.columns.size(); ++i) {
     const Field& field = (*batch.schema)[i];
@@ -68,7 +70,7 @@ nb::tuple to_python(const Batch& batch) {
                                        : array(column.values, batch.rows, field.dtype, field.shape);
   }
   return nb::make_tuple(columns, array(batch.ids, batch.rows, DType::kInt64, {}), batch.rows,
-                        batch.global_rows);
+                        batch.global_rows, batch.step);
 }
 
 }  // namespace headrace::python

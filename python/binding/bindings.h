@@ -2,9 +2,12 @@
 
 #include <nanobind/nanobind.h>
 
+#include <optional>
+#include <string>
 #include <string_view>
 
 #include "headrace/batch.h"
+#include "headrace/metrics.h"
 
 namespace headrace::python {
 
@@ -14,9 +17,19 @@ void bind_errors();
 void bind_image(nb::module_& module);
 void bind_dataset(nb::module_& module);
 void bind_loader(nb::module_& module);
+void bind_job(nb::module_& module);
+void bind_worker(nb::module_& module);
 
-/// (columns by name, ids, rows, global rows). Arrays share the batch's memory and keep it alive.
-nb::tuple to_python(const Batch& batch);
+/// (columns by name, ids, rows, global rows, step), or None. Arrays share the batch's memory and
+/// keep it alive.
+nb::object to_python(const std::optional<Batch>& batch);
+
+/// Metrics are ints, floats and strings; anything else travels as JSON, in bytes.
+nb::dict to_python(const Metrics& metrics);
+Metrics to_metrics(const nb::dict& metrics);
+
+nb::bytes to_bytes(std::string_view bytes);
+std::string from_bytes(const nb::bytes& bytes);
 
 /// File names need not be UTF-8, and so neither need text that quotes them.
 nb::str to_text(std::string_view text);

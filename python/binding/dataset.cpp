@@ -17,19 +17,11 @@ using Settings = std::vector<std::pair<std::string, std::string>>;
 
 // Paths and class names cross as bytes, since they need not be UTF-8.
 
-std::string from_bytes(const nb::bytes& bytes) {
-  return {bytes.c_str(), bytes.size()};
-}
-
-Names from_bytes(const std::vector<nb::bytes>& list) {
+Names to_names(const std::vector<nb::bytes>& list) {
   Names names;
   names.reserve(list.size());
   for (const nb::bytes& bytes : list) names.push_back(from_bytes(bytes));
   return names;
-}
-
-nb::bytes to_bytes(const std::string& text) {
-  return nb::bytes(text.data(), text.size());
 }
 
 nb::list describe_schema(const Dataset& dataset) {
@@ -47,12 +39,12 @@ void bind_readers(nb::module_& module) {
       [](const std::vector<nb::bytes>& paths, const std::optional<Names>& columns,
          const Settings& storage) {
         const ParquetOptions options{columns, StorageOptions::parse(storage)};
-        return long_call([&, names = from_bytes(paths)] { return read_parquet(names, options); });
+        return long_call([&, names = to_names(paths)] { return read_parquet(names, options); });
       },
       nb::arg(), nb::arg().none(), nb::arg());
   module.def("read_images", [](const nb::bytes& root, const std::vector<nb::bytes>& classes,
                                const Settings& storage) {
-    const ImageFolderOptions options{from_bytes(classes), StorageOptions::parse(storage)};
+    const ImageFolderOptions options{to_names(classes), StorageOptions::parse(storage)};
     return long_call([&, path = from_bytes(root)] { return read_images(path, options); });
   });
   module.def(

@@ -1,5 +1,7 @@
 #include "bindings.h"
+#include "headrace/context.h"
 #include "headrace/error.h"
+#include "headrace/job.h"
 
 namespace headrace::python {
 namespace {
@@ -22,15 +24,15 @@ const char* class_name(const Error& error) {
 
 }  // namespace
 
-nb::str to_text(std::string_view text) {
-  return nb::steal<nb::str>(
-      PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
-}
-
 void bind_errors() {
   nb::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {
     try {
       std::rethrow_exception(thrown);
+    } catch (const Regroup&) {
+      PyErr_SetNone(nb::module_::import_("headrace.errors").attr("Regroup").ptr());
+    } catch (const TrainingError& error) {
+      const nb::object type = nb::module_::import_("headrace.errors").attr("TrainingError");
+      PyErr_SetObject(type.ptr(), type(to_text(error.what()), to_bytes(error.exception())).ptr());
     } catch (const Error& error) {
       const nb::object type = nb::module_::import_("headrace.errors").attr(class_name(error));
       PyErr_SetObject(type.ptr(), to_text(error.what()).ptr());

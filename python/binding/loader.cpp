@@ -62,15 +62,14 @@ nb::dict describe(const LoaderStats& stats) {
 
 void bind_loader(nb::module_& module) {
   bind_options(module);
-  nb::class_<Loader::Pass>(module, "Pass").def("next", [](Loader::Pass& self) -> nb::object {
-    const std::optional<Batch> batch = long_call([&] { return self.next(); });
-    if (!batch) return nb::none();
-    return to_python(*batch);
+  nb::class_<Loader::Pass>(module, "Pass").def("next", [](Loader::Pass& self) {
+    return to_python(long_call([&] { return self.next(); }));
   });
   // Calls that may wait for another thread's `next` let go of the GIL, which that one needs.
   nb::class_<Loader>(module, "Loader", nb::is_weak_referenceable())
       .def(nb::init<Dataset, LoaderOptions>())
       .def("new_pass", &Loader::pass)
+      .def("peek", [](Loader& self) { return to_python(long_call([&] { return self.peek(); })); })
       .def("size", &Loader::size)
       .def("rank", &Loader::rank)
       .def("world_size", &Loader::world_size)

@@ -71,6 +71,18 @@ void collect_warnings() {
   });
 }
 
+void run_quietly(const std::function<void()>& call) {
+  PyThreadState* const thread = PyEval_SaveThread();
+  std::exception_ptr failure;
+  try {
+    call();
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  take_gil(thread);
+  if (failure) std::rethrow_exception(failure);
+}
+
 void run_without_gil(const std::function<void()>& call) {
   using Clock = std::chrono::steady_clock;
   constexpr std::chrono::milliseconds kSignalPeriod{50};

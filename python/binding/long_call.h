@@ -19,4 +19,14 @@ auto long_call(const Call& call) {
   return std::move(*result);
 }
 
+/// Runs `call` without the GIL, on a thread that neither signals nor warnings are meant for.
+void run_quietly(const std::function<void()>& call);
+
+template <typename Call>
+auto quiet_call(const Call& call) {
+  std::optional<std::invoke_result_t<Call>> result;
+  run_quietly([&] { result.emplace(call()); });
+  return std::move(*result);
+}
+
 }  // namespace headrace::python

@@ -16,4 +16,6 @@ NB_MODULE(_native, module) {
   bind_image(module);
   bind_dataset(module);
   bind_loader(module);
+  bind_job(module);
+  bind_worker(module);
 }

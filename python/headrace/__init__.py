@@ -1,4 +1,4 @@
-"""Headrace feeds data-parallel training from the files that you have."""
+"""Headrace feeds and runs data-parallel training."""
 
 # Loaded first, so that the native module binds to pyarrow's copy of Arrow, and so that our exit
 # handler, registered later, stops our threads before pyarrow shuts S3 down.
@@ -16,9 +16,13 @@ from headrace.errors import (
     IoError,
     NotFoundError,
     StateError,
+    TrainingError,
 )
 from headrace.loader import Loader
 from headrace.readers import read_idx, read_images, read_parquet
+from headrace.train.context import Context
+from headrace.train.fit import fit, start
+from headrace.train.job import Job, Result
 
 __version__: str = _native.version
 
@@ -26,17 +30,23 @@ __all__ = [
     "ArgumentError",
     "Batch",
     "BudgetError",
+    "Context",
     "CursorError",
     "DataError",
     "Dataset",
     "Error",
     "Field",
     "IoError",
+    "Job",
     "Loader",
     "NotFoundError",
+    "Result",
     "StateError",
+    "TrainingError",
+    "fit",
     "image",
     "read_idx",
     "read_images",
     "read_parquet",
+    "start",
 ]

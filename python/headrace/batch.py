@@ -20,5 +20,8 @@ class Batch(dict[str, Any]):
     global_rows: int
     """The rows in the step over all ranks, skipped ones included."""
 
+    step: int
+    """The step's number within its epoch, from zero."""
+
     def copy(self) -> "Batch":
         return copy.copy(self)

@@ -31,3 +31,15 @@ class IoError(Error, OSError):
 
 class NotFoundError(IoError, FileNotFoundError):
     """A path does not exist, or holds no file to read."""
+
+
+class TrainingError(Error, RuntimeError):
+    """A run has failed for good. If a worker raised, that exception is the `__cause__`."""
+
+    def __init__(self, message: str, pickled_cause: bytes = b"") -> None:
+        super().__init__(message)
+        self._pickled_cause = pickled_cause
+
+
+class Regroup(BaseException):
+    """Unwinds the training function when the group of workers changes. Let it pass."""

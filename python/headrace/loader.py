@@ -38,7 +38,7 @@ class Loader:
         rank: By default torch.distributed's, else torchrun's or Slurm's, at the first batch.
         world_size: Likewise.
         output: "numpy" or "torch".
-        device: Where tensors go. It and `pin_memory` imply `output="torch"`.
+        device: Where tensors go, one batch ahead of use. It and `pin_memory` imply torch output.
         pin_memory: Copies tensors into page-locked memory.
         collate: A function of each `Batch`, whose result is given instead.
         threads: By default this rank's share of the usable CPUs.
@@ -94,13 +94,13 @@ class Loader:
         self.drop_last = bool(drop_last)
         self._loader = _native.Loader(dataset._plan, _native_options(self._given))
         self._collate = collate
-        self._to_tensor = None
+        self._tensors = None
         if _wants_torch(output, device, pin_memory):
-            self._to_tensor = _torch.tensor_maker(device, pin_memory)
+            self._tensors = _torch.tensor_output(device, pin_memory)
         _open_loaders.add(self._loader)
 
     def __iter__(self) -> Iterator[Any]:
-        return _Pass(self, self._placed().new_pass())
+        return self._batches(self._placed().new_pass().next)
 
     def __len__(self) -> int:
         """The steps in a whole epoch, the same on every rank."""
@@ -180,6 +180,11 @@ class Loader:
         )
         return f"Loader({self.dataset!r}, {options})"
 
+    def _batches(self, take: _torch.Take) -> Iterator[Any]:
+        if self._tensors is not None:
+            take = self._tensors.wrap(take, self._loader.peek)
+        return _Pass(take, self._collate)
+
     def _placed(self) -> _native.Loader:
         if placement := _torch.process_group_placement():
             self._loader.suggest_placement(*placement)
@@ -199,10 +204,9 @@ class Sampler:
 class _Pass:
     """Not a generator, which a KeyboardInterrupt would end for good."""
 
-    def __init__(self, loader: Loader, native: _native.Pass) -> None:
-        self._next = native.next
-        self._to_tensor = loader._to_tensor
-        self._collate = loader._collate
+    def __init__(self, take: _torch.Take, collate: Callable[[Batch], Any] | None) -> None:
+        self._next = take
+        self._collate = collate
 
     def __iter__(self) -> "_Pass":
         return self
@@ -212,14 +216,7 @@ class _Pass:
         if step is None:
             raise StopIteration
         batch = Batch(step[0])
-        _, batch.ids, batch.rows, batch.global_rows = step
-        if (to_tensor := self._to_tensor) is not None:
-            batch.ids = to_tensor(batch.ids)
-            for name, values in step[0].items():
-                if type(values) is not list:
-                    batch[name] = to_tensor(values)
-                elif values and not isinstance(values[0], str | bytes):
-                    batch[name] = [to_tensor(picture) for picture in values]
+        _, batch.ids, batch.rows, batch.global_rows, batch.step = step
         return batch if self._collate is None else self._collate(batch)
 
 

@@ -18,7 +18,8 @@ constexpr int64_t kRowOverhead = 24;
 
 }  // namespace
 
-Budget::Budget(const LoaderOptions& options, const Program& program, int64_t batch_rows)
+Budget::Budget(const LoaderOptions& options, const Program& program, int64_t batch_rows,
+               std::optional<int64_t> thread_share)
     : total_bytes_(options.memory_bytes.value_or(usable_memory_bytes() / 2)),
       sharing_ranks_(options.memory_bytes ? 1 : ranks_on_host()),
       batch_bytes_(batch_rows * (row_bytes_of(program.outputs()) + int64_t{sizeof(int64_t)})),
@@ -28,8 +29,8 @@ Budget::Budget(const LoaderOptions& options, const Program& program, int64_t bat
   const int64_t row_bytes = program.working_bytes() + kRowOverhead;
   piece_rows_ = std::clamp<int64_t>(384 * kKiB / row_bytes, 1, std::min<int64_t>(batch_rows, 8192));
   prefetch_.thread_pool_bytes = 2 * piece_rows_ * row_bytes;
-  const int64_t share =
-      std::min(shared_threads_ / ranks_on_host(), total_bytes_ / 8 / prefetch_.thread_pool_bytes);
+  const int64_t share = std::min(thread_share.value_or(shared_threads_ / ranks_on_host()),
+                                 total_bytes_ / 8 / prefetch_.thread_pool_bytes);
   prefetch_.threads = static_cast<int>(options.threads.value_or(std::max<int64_t>(share, 1)));
 
   // Few batches stay in the CPU's cache; but there must be pieces enough for all threads.

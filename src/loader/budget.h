@@ -14,7 +14,9 @@ namespace headrace {
 class Budget {
  public:
   /// `program` makes batches of up to `batch_rows` rows.
-  Budget(const LoaderOptions& options, const Program& program, int64_t batch_rows);
+  /// `thread_share` is what a job gives this rank, if it is in one.
+  Budget(const LoaderOptions& options, const Program& program, int64_t batch_rows,
+         std::optional<int64_t> thread_share);
 
   [[nodiscard]] int64_t piece_rows() const { return piece_rows_; }
   [[nodiscard]] int64_t batch_pool_bytes() const;

@@ -3,12 +3,12 @@
 namespace headrace {
 
 Engine::Engine(const Plan& plan, const LoaderOptions& options, const OrderSpec& order,
-               const Schedule& schedule, Meter& meter)
+               const Schedule& schedule, std::optional<int64_t> thread_share, Meter& meter)
     : schedule_(schedule),
       order_(order),
       end_epoch_(options.epochs.value_or(Course::kEndless)),
       meter_(meter),
-      strategy_(choose_strategy(plan, options, order, schedule, meter)) {}
+      strategy_(choose_strategy(plan, options, order, schedule, thread_share, meter)) {}
 
 Engine::Run::Run(Engine& engine, Course::Start start)
     : course(engine.schedule_, engine.order_,

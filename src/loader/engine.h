@@ -14,11 +14,14 @@ class Engine {
  public:
   /// Builds or finds the row stores that the plan needs. `meter` outlives the engine.
   Engine(const Plan& plan, const LoaderOptions& options, const OrderSpec& order,
-         const Schedule& schedule, Meter& meter);
+         const Schedule& schedule, std::optional<int64_t> thread_share, Meter& meter);
 
   [[nodiscard]] const Schedule& schedule() const { return schedule_; }
 
   FinishedStep step(int64_t epoch, int64_t step);
+
+  /// Stops its threads and drops its batches, until the next `step`.
+  void halt() { run_.reset(); }
 
   /// Fills in the figures that it knows. Safe during another thread's `step`.
   void describe(LoaderStats& stats) const;

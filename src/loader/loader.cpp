@@ -70,11 +70,31 @@ class Loader::State {
       return std::nullopt;
     }
     lock.unlock();
-    FinishedStep finished = engine_for(schedule).step(epoch, step);
+    make_step(schedule, epoch, step);
+    FinishedStep finished = std::move(std::exchange(made_, std::nullopt)->finished);
     lock.lock();
     count(finished, epoch, watch.seconds());
     ended = bookmark_.advance(schedule);
     return std::move(finished.batch);
+  }
+
+  std::optional<Batch> next_batch() {
+    const Turn turn(*this);
+    const InterruptScope scope([this] { check_open(); });
+    std::unique_lock lock(mutex_);
+    const Schedule schedule = this->schedule();
+    const Cursor at = cursor();
+    lock.unlock();
+    if (!placement_ || at.position == 0) return std::nullopt;
+    return make_step(schedule, at.epoch, at.position / schedule.global_batch_size).batch;
+  }
+
+  void move_to_rank(Placement placement, int64_t threads) {
+    const Turn turn(*this);
+    const std::scoped_lock lock(mutex_);
+    placement_ = resolve_placement(options_, placement);
+    suggested_ = placement;
+    thread_share_ = threads;
   }
 
   /// Runs `use` under the short lock.
@@ -173,25 +193,44 @@ class Loader::State {
     if (closed_) fail<StateError>("the loader is closed");
   }
 
-  Engine& engine_for(const Schedule& schedule) {
-    if (engine_ && engine_->schedule().global_batch_size == schedule.global_batch_size) {
-      return *engine_;
+  /// Leaves the step in `made_`.
+  const FinishedStep& make_step(const Schedule& schedule, int64_t epoch, int64_t step) {
+    if (made_ && made_->schedule == schedule && made_->epoch == epoch && made_->step == step) {
+      return made_->finished;
     }
-    drop_engine();
+    made_.reset();
+    if (!engine_ || engine_->schedule() != schedule) replace_engine(schedule);
+    made_ = {schedule, epoch, step, engine_->step(epoch, step)};
+    made_->finished.batch.step = step;
+    retired_.reset();
+    return made_->finished;
+  }
+
+  void replace_engine(const Schedule& schedule) {
+    // Until the new engine has found them, the old one holds on to what the host's ranks share.
+    if (std::unique_ptr<Engine> old = take_engine()) {
+      old->halt();
+      if (!retired_) retired_ = std::move(old);
+    }
     peek([this] { started_in_.emplace(); });
-    auto engine =
-        std::make_unique<Engine>(*dataset.plan(), options_, cursor().order, schedule, meter_);
+    auto engine = std::make_unique<Engine>(*dataset.plan(), options_, cursor().order, schedule,
+                                           thread_share_, meter_);
     const std::scoped_lock lock(mutex_);
     engine_ = std::move(engine);
-    return *engine_;
+  }
+
+  /// Stopping its threads takes a while, and so is left to the caller, outside the lock.
+  std::unique_ptr<Engine> take_engine() {
+    const std::scoped_lock lock(mutex_);
+    if (engine_) engine_->describe(stats_);
+    stats_.memory_bytes = 0;
+    return std::move(engine_);
   }
 
   void drop_engine() {
-    std::unique_lock lock(mutex_);
-    const std::unique_ptr<Engine> engine = std::move(engine_);
-    if (engine) engine->describe(stats_);
-    stats_.memory_bytes = 0;
-    lock.unlock();  // Stopping its threads takes a while.
+    made_.reset();
+    retired_.reset();
+    take_engine();
   }
 
   void count(const FinishedStep& step, int64_t epoch, double seconds) {
@@ -228,7 +267,18 @@ class Loader::State {
   int64_t skipping_epoch_ = 0;
   int64_t skipped_in_epoch_ = 0;
   Meter meter_;
+  std::optional<int64_t> thread_share_;
   std::unique_ptr<Engine> engine_;
+
+  // These are for the holder of the turn.
+  std::unique_ptr<Engine> retired_;
+  struct MadeStep {
+    Schedule schedule;
+    int64_t epoch;
+    int64_t step;
+    FinishedStep finished;
+  };
+  std::optional<MadeStep> made_;
 };
 
 std::optional<Batch> Loader::Pass::next() {
@@ -260,6 +310,14 @@ int64_t Loader::global_batch_size() const {
 
 void Loader::suggest_placement(int64_t rank, int64_t world_size) {
   state_->peek([&] { state_->suggest({rank, world_size}); });
+}
+
+void Loader::move_to_rank(int64_t rank, int64_t world_size, int64_t threads) {
+  state_->move_to_rank({rank, world_size}, threads);
+}
+
+std::optional<Batch> Loader::peek() {
+  return state_->next_batch();
 }
 
 void Loader::set_epoch(int64_t epoch) {

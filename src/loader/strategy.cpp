@@ -25,14 +25,14 @@ std::vector<int> first_columns(size_t count) {
 class Chooser {
  public:
   Chooser(const Plan& plan, const LoaderOptions& options, const OrderSpec& order,
-          const Schedule& schedule, Meter& meter)
+          const Schedule& schedule, std::optional<int64_t> thread_share, Meter& meter)
       : plan_(plan),
         options_(options),
         order_(order),
         schedule_(schedule),
         meter_(meter),
         whole_(Program::whole(plan.columns)),
-        budget_(options, whole_, schedule.slice_rows()) {}
+        budget_(options, whole_, schedule.slice_rows(), thread_share) {}
 
   Strategy choose() {
     Input input = open_input(plan_, whole_);
@@ -174,8 +174,9 @@ class Chooser {
 }  // namespace
 
 Strategy choose_strategy(const Plan& plan, const LoaderOptions& options, const OrderSpec& order,
-                         const Schedule& schedule, Meter& meter) {
-  return Chooser(plan, options, order, schedule, meter).choose();
+                         const Schedule& schedule, std::optional<int64_t> thread_share,
+                         Meter& meter) {
+  return Chooser(plan, options, order, schedule, thread_share, meter).choose();
 }
 
 }  // namespace headrace

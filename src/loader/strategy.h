@@ -22,6 +22,7 @@ struct Strategy {
 /// Chooses by what the source can do and what the budget allows, never by format, and builds the
 /// row stores that this needs. Throws BudgetError before any work if nothing fits.
 Strategy choose_strategy(const Plan& plan, const LoaderOptions& options, const OrderSpec& order,
-                         const Schedule& schedule, Meter& meter);
+                         const Schedule& schedule, std::optional<int64_t> thread_share,
+                         Meter& meter);
 
 }  // namespace headrace

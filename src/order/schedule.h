@@ -17,6 +17,8 @@ struct Schedule {
   int64_t rank = 0;
   int64_t world_size = 1;
 
+  bool operator==(const Schedule&) const = default;
+
   /// The same on every rank.
   [[nodiscard]] int64_t steps() const {
     return drop_last ? rows / global_batch_size : divide_up(rows, global_batch_size);

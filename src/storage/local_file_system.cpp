@@ -46,7 +46,8 @@ class LocalFile : public File {
 /// Writes under a hidden name, which readers pass over, and renames at the end.
 class LocalWriter : public FileWriter {
  public:
-  explicit LocalWriter(std::string path) : path_(std::move(path)), descriptor_(-1, path_) {
+  LocalWriter(std::string path, Durability durability)
+      : path_(std::move(path)), durability_(durability), descriptor_(-1, path_) {
     static std::atomic<int64_t> count = 0;
     const std::string folder = path_.substr(0, path_.rfind('/'));
     if (!folder.empty()) make_folders(folder, 0777);
@@ -65,11 +66,18 @@ class LocalWriter : public FileWriter {
   }
 
   void commit() override {
+    const bool flush = durability_ == Durability::kFlushed;
+    if (flush && fdatasync(descriptor_.number()) != 0) fail_system_call("write", path_);
     if (std::rename(draft_.c_str(), path_.c_str()) != 0) fail_system_call("create", path_);
+    if (!flush) return;
+    // Not every file system can flush a folder.
+    const auto folder = Descriptor::try_open(path_.substr(0, path_.rfind('/') + 1), O_RDONLY);
+    if (folder) fsync(folder->number());
   }
 
  private:
   std::string path_;
+  Durability durability_;
   std::string draft_;
   Descriptor descriptor_;
   int64_t size_ = 0;
@@ -123,6 +131,8 @@ class Walk {
 
 class LocalFileSystem : public FileSystem {
  public:
+  explicit LocalFileSystem(Durability durability) : durability_(durability) {}
+
   [[nodiscard]] std::optional<FileInfo> stat(const std::string& path) const override {
     struct stat status{};
     if (::stat(path.c_str(), &status) != 0) {
@@ -147,18 +157,21 @@ class LocalFileSystem : public FileSystem {
   }
 
   [[nodiscard]] std::unique_ptr<FileWriter> create(const std::string& path) const override {
-    return std::make_unique<LocalWriter>(path);
+    return std::make_unique<LocalWriter>(path, durability_);
   }
 
   void remove(const std::string& path) const override {
     if (unlink(path.c_str()) != 0 && errno != ENOENT) fail_system_call("remove", path);
   }
+
+ private:
+  Durability durability_;
 };
 
 }  // namespace
 
-std::shared_ptr<const FileSystem> local_file_system() {
-  return std::make_shared<LocalFileSystem>();
+std::shared_ptr<const FileSystem> local_file_system(Durability durability) {
+  return std::make_shared<LocalFileSystem>(durability);
 }
 
 }  // namespace headrace

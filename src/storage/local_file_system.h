@@ -6,7 +6,12 @@
 
 namespace headrace {
 
+enum class Durability : uint8_t {
+  kCached,   ///< A committed file outlasts its process.
+  kFlushed,  ///< It outlasts a power cut too.
+};
+
 /// The machine's own files. Links are followed; a link back to a folder above is passed over.
-std::shared_ptr<const FileSystem> local_file_system();
+std::shared_ptr<const FileSystem> local_file_system(Durability durability = Durability::kCached);
 
 }  // namespace headrace

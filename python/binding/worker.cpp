@@ -1,0 +1,198 @@
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/string.h>
+
+#include "bindings.h"
+#include "headrace/fit.h"
+#include "long_call.h"
+
+namespace headrace::python {
+namespace {
+
+using Gil = nb::gil_scoped_acquire;
+
+/// Calls the two halves of the PyTorch adapter.
+class PythonTrainable : public Trainable {
+ public:
+  PythonTrainable(nb::object state, nb::object gradients)
+      : state_(std::move(state)), gradients_(std::move(gradients)) {}
+
+  void snapshot() override { call(state_, "snapshot"); }
+  std::string save() override { return call(state_, "save"); }
+  void load(std::string_view saved) override { call(state_, "load", saved); }
+  std::string save_buffers() override { return call(state_, "save_buffers"); }
+  void load_buffers(std::string_view saved) override { call(state_, "load_buffers", saved); }
+  void reseed(uint64_t seed) override { call(state_, "reseed", seed); }
+  void weigh(int64_t rows) override { call(gradients_, "weigh", rows); }
+  std::string begin_sync(int64_t rows) override { return call(gradients_, "begin_sync", rows); }
+  void end_sync(std::span<const std::string> notes, int64_t rows) override {
+    call(gradients_, "end_sync", notes, rows);
+  }
+  void clear_gradients() override { call(gradients_, "clear"); }
+
+ private:
+  static nb::int_ convert(std::integral auto number) { return nb::int_(number); }
+  static nb::bytes convert(std::string_view bytes) { return to_bytes(bytes); }
+  static nb::list convert(std::span<const std::string> notes) {
+    nb::list list;
+    for (const std::string& note : notes) list.append(to_bytes(note));
+    return list;
+  }
+
+  /// Empty unless the method returns bytes.
+  static std::string call(const nb::object& object, const char* method, const auto&... arguments) {
+    const Gil gil;
+    const nb::object result = object.attr(method)(convert(arguments)...);
+    return result.is_none() ? std::string() : from_bytes(nb::cast<nb::bytes>(result));
+  }
+
+  nb::object state_;
+  nb::object gradients_;
+};
+
+struct StreamHandle {
+  explicit StreamHandle(const Loader& loader) : stream(batches_of(loader)) {}
+  std::shared_ptr<BatchStream> stream;
+};
+
+/// Runs `call` with the GIL, and hands its Python exception to the native worker.
+void translate(const nb::handle worker, const std::function<void()>& call) {
+  const Gil gil;
+  try {
+    call();
+  } catch (const nb::python_error& error) {
+    const nb::object failure = worker.attr("describe")(error.value());
+    if (failure.is_none()) throw Regroup();
+    throw FunctionError(nb::cast<std::string>(failure[0]),
+                        from_bytes(nb::cast<nb::bytes>(failure[1])), nb::cast<bool>(failure[2]));
+  }
+}
+
+void run_python_worker(int descriptor, nb::handle worker) {
+  const WorkerProgram program{
+      .prepare =
+          [&](const std::string& bytes, std::optional<int64_t> gpu) {
+            translate(worker, [&] { worker.attr("prepare")(to_bytes(bytes), gpu); });
+          },
+      .enter =
+          [&](const std::shared_ptr<Context>& context) {
+            std::string value;
+            translate(worker, [&] {
+              value = from_bytes(nb::cast<nb::bytes>(worker.attr("enter")(context)));
+            });
+            return value;
+          },
+      .leave = [&] { translate(worker, [&] { worker.attr("leave")(); }); }};
+  const nb::gil_scoped_release released;
+  run_worker(descriptor, program);
+}
+
+template <typename T>
+void start_sum(Context& context,
+               const nb::ndarray<T, nb::ndim<1>, nb::c_contig, nb::device::cpu>& values) {
+  context.start_sum(std::span(values.data(), values.size()));
+}
+
+void bind_collectives(nb::class_<Context>& type) {
+  using Released = nb::call_guard<nb::gil_scoped_release>;
+  type.def("gather",
+           [](Context& self, const nb::bytes& value) {
+             const std::string bytes = from_bytes(value);
+             nb::list all;
+             for (const std::string& part : long_call([&] { return self.gather(bytes); })) {
+               all.append(to_bytes(part));
+             }
+             return all;
+           })
+      .def("start_sum", &start_sum<float>, nb::arg().noconvert())
+      .def("start_sum", &start_sum<double>, nb::arg().noconvert())
+      .def("finish_sums", &Context::finish_sums, Released())
+      .def("wait_for",
+           [](Context& self, const nb::callable& done) {
+             const nb::gil_scoped_release released;
+             self.wait_for([&] {
+               const Gil gil;
+               return nb::cast<bool>(done());
+             });
+           })
+      .def("set",
+           [](Context& self, const std::string& key, const nb::bytes& value) {
+             const std::string bytes = from_bytes(value);
+             const nb::gil_scoped_release released;
+             self.set(key, bytes);
+           })
+      .def("get",
+           [](Context& self, const std::string& key, bool wait) -> nb::object {
+             const auto value = quiet_call([&] { return self.get(key, wait); });
+             return value ? nb::object(to_bytes(*value)) : nb::none();
+           })
+      .def("add", &Context::add, Released());
+}
+
+void bind_context(nb::module_& module) {
+  using Released = nb::call_guard<nb::gil_scoped_release>;
+  nb::class_<Context> type(module, "Context");
+  type.def_prop_ro("rank", &Context::rank)
+      .def_prop_ro("world_size", &Context::world_size)
+      .def_prop_ro("threads", &Context::threads)
+      .def_prop_ro("gpu", &Context::gpu)
+      .def_prop_ro("backend", &Context::backend)
+      .def_prop_ro("epoch", &Context::epoch)
+      .def_prop_ro("steps", &Context::steps)
+      .def_prop_ro("rows", &Context::rows)
+      .def_prop_ro("resumed", &Context::resumed)
+      .def_prop_ro("checkpoint",
+                   [](const Context& self) -> nb::object {
+                     const auto folder = self.checkpoint();
+                     return folder ? nb::object(to_bytes(*folder)) : nb::none();
+                   })
+      .def(
+          "attach",
+          [](Context& self, PythonTrainable& trainable, uint64_t seed) {
+            self.attach(trainable, seed);
+          },
+          Released())
+      .def("next_epoch", &Context::next_epoch, Released())
+      .def("leave_epochs", &Context::leave_epochs)
+      .def(
+          "use",
+          [](Context& self, const std::string& name, const StreamHandle& handle) {
+            self.use(name, handle.stream);
+          },
+          Released())
+      .def("begin_pass", &Context::begin_pass, Released())
+      .def("next",
+           [](Context& self, int64_t pass) {
+             return to_python(long_call([&] { return self.next(pass); }));
+           })
+      .def("leave_pass", &Context::leave_pass)
+      .def("note_gradient", &Context::note_gradient)
+      .def("sync_gradients", &Context::sync_gradients, nb::arg().none(), Released())
+      .def("commit", &Context::commit)
+      .def("log", &Context::log)
+      .def(
+          "report",
+          [](Context& self, const nb::dict& values, bool save,
+             const std::optional<nb::bytes>& folder) {
+            const Metrics metrics = to_metrics(values);
+            const auto path = folder ? std::optional(from_bytes(*folder)) : std::nullopt;
+            run_without_gil([&] { self.report(metrics, save, path); });
+          },
+          nb::arg(), nb::arg(), nb::arg().none());
+  bind_collectives(type);
+}
+
+}  // namespace
+
+void bind_worker(nb::module_& module) {
+  nb::class_<PythonTrainable>(module, "Trainable").def(nb::init<nb::object, nb::object>());
+  nb::class_<StreamHandle>(module, "BatchStream").def(nb::init<const Loader&>());
+  bind_context(module);
+  module.def("serve_forks", [](const nb::callable& fork) {
+    return ForkServer::serve([&] { return nb::cast<int64_t>(fork()); });
+  });
+  module.def("run_worker", &run_python_worker);
+}
+
+}  // namespace headrace::python

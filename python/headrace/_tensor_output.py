@@ -1,0 +1,109 @@
+"""Turns a loader's arrays into tensors, on the device that they are wanted on."""
+
+import contextlib
+import warnings
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from headrace._torch import Step, Take
+from headrace.errors import ArgumentError, Error
+
+
+class TensorOutput:
+    def __init__(self, device: Any, pin_memory: bool) -> None:
+        try:
+            self.device = torch.device("cpu" if device is None else device)
+        except (RuntimeError, TypeError) as error:
+            raise ArgumentError(f"device={device!r} is no device: {error}") from None
+        if self.device.type == "cuda" and not torch.cuda.is_available():
+            raise ArgumentError(f"device={device!r} needs a GPU, but PyTorch finds none")
+        if pin_memory and not torch.cuda.is_available():
+            warnings.warn("pin_memory does nothing, as PyTorch finds no GPU", stacklevel=4)
+            pin_memory = False
+        self._pin_memory = pin_memory
+        self._stream: torch.cuda.Stream | None = None
+
+    def wrap(self, take: Take, peek: Take) -> Take:
+        """Gives `take`'s batches as tensors. On the CPU, unpinned, they share their memory."""
+        if self.device.type == "cpu" and not self._pin_memory:
+            return lambda: (step := take()) and _convert(step, torch.from_numpy)
+        if self.device.type == "cuda" and self._stream is None:
+            self._stream = torch.cuda.Stream(self.device)
+        return _CopyAhead(take, peek, self._copy)
+
+    def _copy(self, step: Step) -> "_Copy":
+        stream = self._stream
+        pin = self._pin_memory or stream is not None
+        target = self.device if stream is None else stream.device
+        tensors = []
+
+        def move(array: Any) -> torch.Tensor:
+            tensor = torch.from_numpy(array)
+            tensors.append((tensor.pin_memory() if pin else tensor).to(target, non_blocking=pin))
+            return tensors[-1]
+
+        with contextlib.nullcontext() if stream is None else torch.cuda.stream(stream):
+            moved = _convert(step, move)
+        return _Copy(step, moved, tensors, None if stream is None else stream.record_event())
+
+
+@dataclass(frozen=True)
+class _Copy:
+    source: Step
+    moved: Step
+    tensors: list[torch.Tensor]
+    arrival: Any
+
+    def is_of(self, step: Step) -> bool:
+        return bool(self.source[1].ctypes.data == step[1].ctypes.data)
+
+    def hand_over(self) -> Step:
+        if self.arrival is not None and self.tensors:
+            stream = torch.cuda.current_stream(self.tensors[0].device)
+            stream.wait_event(self.arrival)
+            for tensor in self.tensors:
+                # Else the copying stream could reuse its memory while this one still reads it.
+                tensor.record_stream(stream)
+        return self.moved
+
+
+class _CopyAhead:
+    """Copies the next batch on a thread of its own. Peeking leaves the loader's cursor alone."""
+
+    def __init__(self, take: Take, peek: Take, copy: Callable[[Step], _Copy]) -> None:
+        self._take = take
+        self._peek = peek
+        self._copy = copy
+        self._thread = ThreadPoolExecutor(1, "hr-copy")
+        self._early: Future[_Copy | None] | None = None
+
+    def __call__(self) -> Step | None:
+        pending, self._early = self._early, None
+        early = pending.result() if pending else None
+        step = self._take()
+        if step is None:
+            return None
+        copy = early if early and early.is_of(step) else self._copy(step)
+        self._early = self._thread.submit(self._copy_next)
+        return copy.hand_over()
+
+    def _copy_next(self) -> _Copy | None:
+        try:
+            step = self._peek()
+        except Error:
+            return None  # Taking that batch raises it again, at its own step.
+        return self._copy(step) if step else None
+
+
+def _convert(step: Step, to_tensor: Callable[[Any], torch.Tensor]) -> Step:
+    columns = dict(step[0])
+    for name, values in step[0].items():
+        if type(values) is not list:
+            columns[name] = to_tensor(values)
+        elif values and not isinstance(values[0], str | bytes):
+            columns[name] = [to_tensor(picture) for picture in values]
+    return columns, torch.from_numpy(step[1]), step[2], step[3], step[4]

@@ -1,0 +1,1 @@
+"""Runs a training function on several workers. Only the workers import PyTorch."""

@@ -1,0 +1,74 @@
+"""All that one entry into the function has attached."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+
+from headrace import _native
+from headrace.errors import ArgumentError, StateError
+from headrace.train._gradients import Gradients
+from headrace.train._state import State
+from headrace.train._sums import sums_for
+
+
+class Attachment:
+    def __init__(
+        self, context: _native.Context, objects: Mapping[str, Any], device: torch.device
+    ) -> None:
+        self._context = context
+        state = State(objects, device)
+        self._optimizers = _of_type(objects, torch.optim.Optimizer)
+        self._scalers = _of_type(objects, torch.amp.GradScaler)
+        if len(self._scalers) > 1:
+            raise ArgumentError("attach takes one GradScaler, which serves all optimisers")
+        parameters = [
+            *(p for module in _of_type(objects, torch.nn.Module) for p in module.parameters()),
+            *(p for optimizer in self._optimizers for p in _parameters_of(optimizer)),
+            *_of_type(objects, torch.nn.Parameter),
+        ]
+        unique = list({id(parameter): parameter for parameter in parameters}.values())
+        self._gradients = Gradients(unique, context, sums_for(context))
+        self._hooks = [it.register_step_pre_hook(self._check_synced) for it in self._optimizers]
+        self._trainable = _native.Trainable(state, self._gradients)
+
+    def restore(self) -> None:
+        self._context.attach(self._trainable, torch.initial_seed())
+
+    def update(self) -> None:
+        if not self._optimizers and self._gradients.any():
+            raise StateError(
+                "step has no optimiser: attach one, or update the model between sync_gradients "
+                "and commit"
+            )
+        if not self._scalers:
+            for optimizer in self._optimizers:
+                optimizer.step()
+            return
+        # A scaler refuses an optimiser without gradients.
+        used = [o for o in self._optimizers if any(p.grad is not None for p in _parameters_of(o))]
+        for optimizer in used:
+            self._scalers[0].step(optimizer)
+        if used:
+            self._scalers[0].update()
+
+    def close(self) -> None:
+        """The objects may outlive the entry, as globals do."""
+        for hook in self._hooks:
+            hook.remove()
+        self._gradients.close()
+
+    def _check_synced(self, *_: object) -> None:
+        if self._gradients.pending:
+            raise StateError(
+                "an attached optimiser was stepped with this rank's gradients alone. Call "
+                "ctx.step() instead, or step it between ctx.sync_gradients() and ctx.commit()"
+            )
+
+
+def _of_type(objects: Mapping[str, Any], kind: type) -> list[Any]:
+    return [value for value in objects.values() if isinstance(value, kind)]
+
+
+def _parameters_of(optimizer: torch.optim.Optimizer) -> list[torch.Tensor]:
+    return [parameter for group in optimizer.param_groups for parameter in group["params"]]

@@ -1,0 +1,73 @@
+"""Gradients packed into flat tensors, which are summed while the backward pass goes on."""
+
+from collections.abc import Iterable, Sequence
+
+import torch
+
+from headrace.train._sums import Sums
+
+# A small first bucket starts the sums early. NCCL wants large ones after that.
+_FIRST_BYTES = 2**20
+_CPU_BYTES = 4 * 2**20
+_GPU_BYTES = 25 * 2**20
+
+
+class Bucket:
+    """Its memory is private, so a sum that is abandoned can spoil nothing else."""
+
+    def __init__(self, indices: list[int], parameters: Sequence[torch.Tensor], sums: Sums) -> None:
+        self.indices = indices
+        self._sums = sums
+        own = [parameters[index] for index in indices]
+        sizes = [parameter.numel() for parameter in own]
+        self.flat = torch.empty(sum(sizes), dtype=sums.dtype_for(own[0]), device=own[0].device)
+        self.views = [
+            part.as_strided(parameter.shape, torch.empty_like(parameter, device="meta").stride())
+            for part, parameter in zip(self.flat.split(sizes), own, strict=True)
+        ]
+        self._sent: list[tuple[torch.Tensor | None, int]] = []
+        self._scale = 0.0
+
+    def send(self, gradients: Sequence[torch.Tensor | None], scale: float) -> None:
+        """Starts the sum of `gradients`, one for each of `indices`, times `scale`."""
+        for view, gradient in zip(self.views, gradients, strict=True):
+            if gradient is None:
+                view.zero_()
+            elif gradient.dtype == view.dtype and not gradient.is_sparse:
+                torch.mul(gradient, scale, out=view)
+            else:
+                view.copy_(gradient.to_dense()).mul_(scale)
+        self._sent = [(g, 0 if g is None else g._version) for g in gradients]
+        self._scale = scale
+        self._sums.start(self.flat)
+
+    def was_sent(self, gradients: Sequence[torch.Tensor | None], scale: float) -> bool:
+        """Whether nothing has changed since `send`."""
+        return scale == self._scale and all(
+            now is then and (now is None or now._version == version)
+            for now, (then, version) in zip(gradients, self._sent, strict=True)
+        )
+
+    def forget(self) -> None:
+        self._sent = []
+
+
+def plan_buckets(
+    indices: Iterable[int], parameters: Sequence[torch.Tensor], sums: Sums
+) -> list[Bucket]:
+    """From the last parameter to the first, which is about the order of the backward pass."""
+    full: list[list[int]] = []
+    filling: dict[tuple[torch.dtype, torch.device], tuple[list[int], int]] = {}
+    for index in sorted(indices, reverse=True):
+        parameter = parameters[index]
+        kind = sums.dtype_for(parameter), parameter.device
+        members, size = filling.pop(kind, ([], 0))
+        members.append(index)
+        size += parameter.numel() * kind[0].itemsize
+        limit = _CPU_BYTES if parameter.device.type == "cpu" else _GPU_BYTES
+        if size >= (limit if full else _FIRST_BYTES):
+            full.append(members)
+        else:
+            filling[kind] = members, size
+    full += (members for members, _ in filling.values())
+    return [Bucket(members, parameters, sums) for members in full]

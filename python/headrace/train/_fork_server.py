@@ -1,0 +1,65 @@
+"""The driver's fork server, and that server's own program."""
+
+import atexit
+import functools
+import gc
+import importlib
+import importlib.util
+import json
+import os
+import sys
+import warnings
+
+from headrace import _native
+from headrace.errors import ArgumentError
+
+# The first optimiser imports torch._dynamo, which takes a second or more.
+_ALWAYS_LOADED = ("torch", "torch._dynamo", "headrace.train._worker")
+
+# Slow to import and safe to fork. They are loaded if the driver uses them.
+_LOADED_IF_USED = ("torchvision", "torch.utils.tensorboard", "pandas")
+
+_START = (
+    "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
+    "from headrace.train._fork_server import serve; serve(sys.argv[2:])"
+)
+
+
+@functools.cache
+def shared_server() -> _native.ForkServer:
+    """A fresh interpreter, since a fork of one that has run a parallel op or CUDA would hang."""
+    if importlib.util.find_spec("torch") is None:
+        raise ArgumentError("training needs PyTorch: pip install torch")
+    modules = [*_ALWAYS_LOADED, *(name for name in _LOADED_IF_USED if name in sys.modules)]
+    path = json.dumps([os.fsdecode(folder) for folder in sys.path])
+    return _native.ForkServer(
+        [*map(os.fsencode, (sys.executable, "-u", "-c", _START, path, *modules))]
+    )
+
+
+os.register_at_fork(after_in_child=shared_server.cache_clear)
+
+
+def serve(modules: list[str]) -> None:
+    # What is loaded here lives for ever, and a collection in a worker would copy all its pages.
+    gc.disable()
+    for name in modules:
+        importlib.import_module(name)
+    gc.freeze()
+    gc.enable()
+    descriptor = _native.serve_forks(_fork)
+    if descriptor is not None:
+        from headrace.train._worker import Worker
+
+        atexit._clear()
+        _native.run_worker(descriptor, Worker())
+        # The user's exit handlers flush their logs. Tearing PyTorch down as well would be slow.
+        atexit._run_exitfuncs()
+    os._exit(0)
+
+
+def _fork() -> int:
+    with warnings.catch_warnings():
+        # The only other threads are those of allocators and BLAS, which prepare for a fork.
+        warnings.simplefilter("ignore", DeprecationWarning)
+        return os.fork()

@@ -1,0 +1,193 @@
+"""Makes each gradient the mean over a step's rows. See `Trainable` in the C++ interface.
+
+No rank can know during a backward pass whether a step follows, so it guesses: a bucket is sent once
+its parameters have had as many gradients as in the step before. Every rank sends every bucket once
+a step, early or not, and a wrong guess by any of them has that bucket sent again.
+"""
+
+import functools
+import pickle
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from headrace import _native
+from headrace.errors import StateError
+from headrace.train._buckets import Bucket, plan_buckets
+from headrace.train._sums import Sums
+
+_NONE, _DENSE, _SPARSE = range(3)
+
+
+class Gradients:
+    def __init__(
+        self, parameters: list[torch.Tensor], context: _native.Context, sums: Sums | None
+    ) -> None:
+        self.pending = False
+        """Whether there are gradients that have not been averaged."""
+        self._parameters = parameters
+        self._context = context
+        self._sums = sums
+        self._hooks: dict[int, Any] = {}
+        self._noted = False
+
+        self._rows = 1  # The weight of what `.grad` holds.
+        self._set_aside: dict[
+            int, torch.Tensor
+        ] = {}  # Sums over rows, from batches of other sizes.
+        self._usual_rows = 1  # Weights are shares of it, which usually spares a division.
+        self._own: list[torch.Tensor | None] = []
+        self._own_weight = 0
+
+        self._buckets: list[Bucket] = []
+        self._bucket_of: dict[int, int] = {}
+        self._sent = 0
+        self._arrivals = [0] * len(parameters)
+        self._expected = [0] * len(parameters)
+        self._missing: list[int] = []  # By bucket; empty while none may be sent early.
+        self._add_hooks()
+
+    def any(self) -> bool:
+        return any(parameter.grad is not None for parameter in self._parameters)
+
+    def weigh(self, rows: int) -> None:
+        self._noted = False
+        if self.pending and rows != self._rows:
+            self._put_aside()
+        self._rows = rows
+
+    @torch.no_grad()
+    def begin_sync(self, rows: int) -> bytes:
+        self._rows = self._own_weight = rows
+        if self._set_aside:
+            self._put_aside()
+            self._own = [self._set_aside.pop(i, None) for i in range(len(self._parameters))]
+            self._own_weight = 1
+        else:
+            self._own = [parameter.grad if rows else None for parameter in self._parameters]
+        if self._sums is None:
+            return b""
+        scale = self._own_weight / self._usual_rows
+        early = self._buckets[: self._sent]
+        stale = [n for n, it in enumerate(early) if not it.was_sent(self._own_of(it), scale)]
+        for bucket in self._buckets[self._sent :]:
+            bucket.send(self._own_of(bucket), scale)
+        kinds = bytes(_NONE if g is None else _SPARSE if g.is_sparse else _DENSE for g in self._own)
+        sparse = {
+            index: _sparse_parts(gradient, self._own_weight)
+            for index, gradient in enumerate(self._own)
+            if gradient is not None and kinds[index] == _SPARSE
+        }
+        return pickle.dumps((kinds, stale, sparse))
+
+    @torch.no_grad()
+    def end_sync(self, notes: list[bytes], rows: int) -> None:
+        rows = max(rows, 1)
+        if self._sums is None:
+            factor = self._own_weight / rows
+            means = [g if g is None or factor == 1 else g * factor for g in self._own]
+        else:
+            means = self._means([pickle.loads(note) for note in notes], rows, self._sums)
+        for parameter, mean in zip(self._parameters, means, strict=True):
+            parameter.grad = mean if mean is None else mean.to(parameter.dtype)
+        self._usual_rows = rows
+        self._own = []
+        self._expected, self._arrivals = self._arrivals, [0] * len(self._parameters)
+        self._sent = 0
+        self._missing = []  # The gradients now lie in the buckets.
+        self.pending = self._noted = False
+
+    def clear(self) -> None:
+        for parameter in self._parameters:
+            parameter.grad = None
+        self.pending = False
+        self._missing = [sum(self._expected[i] > 0 for i in it.indices) for it in self._buckets]
+
+    def close(self) -> None:
+        for hook in self._hooks.values():
+            hook.remove()
+        self.clear()
+        self._buckets = []
+
+    def _add_hooks(self) -> None:
+        for index, parameter in enumerate(self._parameters):
+            if parameter.requires_grad and index not in self._hooks:
+                hook = functools.partial(self._on_gradient, index)
+                self._hooks[index] = parameter.register_post_accumulate_grad_hook(hook)
+
+    def _on_gradient(self, index: int, _parameter: torch.Tensor) -> None:
+        if not self._noted:
+            self.pending = self._noted = True
+            self._context.note_gradient()
+        self._arrivals[index] += 1
+        missing = self._missing
+        if not missing or self._arrivals[index] != self._expected[index]:
+            return
+        if index in self._bucket_of:
+            missing[self._bucket_of[index]] -= 1
+        while self._sent < len(missing) and missing[self._sent] == 0 and self._rows:
+            bucket = self._buckets[self._sent]
+            self._sent += 1
+            with torch.no_grad():
+                gradients = [self._parameters[i].grad for i in bucket.indices]
+                bucket.send(gradients, self._rows / self._usual_rows)
+
+    @torch.no_grad()
+    def _put_aside(self) -> None:
+        self._missing = []
+        for index, parameter in enumerate(self._parameters):
+            gradient, parameter.grad = parameter.grad, None
+            if gradient is None or self._rows == 0:
+                continue
+            total = gradient.to(torch.promote_types(gradient.dtype, torch.float32)) * self._rows
+            earlier = self._set_aside.get(index)
+            self._set_aside[index] = total if earlier is None else earlier + total
+
+    def _own_of(self, bucket: Bucket) -> list[torch.Tensor | None]:
+        return [self._own[index] for index in bucket.indices]
+
+    def _means(self, notes: Sequence[Any], rows: int, sums: Sums) -> list[torch.Tensor | None]:
+        """A parameter that no rank has used is left without a gradient, as in one process."""
+        all_kinds = {kinds for kinds, _, _ in notes}
+        if any(len(kinds) != len(self._parameters) for kinds in all_kinds):
+            raise StateError("the ranks have attached different models")
+        dense = {i for kinds in all_kinds for i, kind in enumerate(kinds) if kind == _DENSE}
+        sparse = {index for _, _, parts in notes for index in parts}
+        sums.finish()
+        again = [self._buckets[n] for n in sorted({n for _, stale, _ in notes for n in stale})]
+        if not dense <= self._bucket_of.keys():
+            self._buckets = again = plan_buckets(
+                dense | self._bucket_of.keys(), self._parameters, sums
+            )
+            self._bucket_of = {i: n for n, bucket in enumerate(again) for i in bucket.indices}
+            self._add_hooks()
+        for bucket in again:
+            bucket.send(self._own_of(bucket), self._own_weight / self._usual_rows)
+        if again:
+            sums.finish()
+
+        means: list[torch.Tensor | None] = [None] * len(self._parameters)
+        for bucket in self._buckets:
+            bucket.forget()
+            if rows != self._usual_rows:
+                bucket.flat.mul_(self._usual_rows / rows)
+            for index, view in zip(bucket.indices, bucket.views, strict=True):
+                means[index] = view if index in dense else None
+        for index in sparse - dense:
+            parts = [parts[index] for _, _, parts in notes if index in parts]
+            means[index] = _sparse_mean(parts, self._parameters[index], rows)
+        return means
+
+
+def _sparse_parts(gradient: torch.Tensor, weight: int) -> tuple[Any, Any]:
+    gradient = gradient.coalesce()
+    values = gradient.values().to(torch.promote_types(gradient.dtype, torch.float32)) * weight
+    return gradient.indices().cpu().numpy(), values.cpu().numpy()
+
+
+def _sparse_mean(parts: list[tuple[Any, Any]], parameter: torch.Tensor, rows: int) -> torch.Tensor:
+    indices = torch.cat([torch.from_numpy(indices) for indices, _ in parts], dim=1)
+    values = torch.cat([torch.from_numpy(values) for _, values in parts]) / rows
+    mean = torch.sparse_coo_tensor(indices, values, parameter.shape, check_invariants=False)
+    return mean.coalesce().to(parameter.device)

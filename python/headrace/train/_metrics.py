@@ -1,0 +1,46 @@
+"""Metrics on their way to and from the native module."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from headrace.errors import ArgumentError
+
+Native = dict[str, int | float | str | bytes]
+
+
+def to_native(metrics: Mapping[str, Any]) -> Native:
+    return {_text(name): _value(name, value) for name, value in metrics.items()}
+
+
+def from_native(metrics: Native) -> dict[str, Any]:
+    return {name: json.loads(v) if isinstance(v, bytes) else v for name, v in metrics.items()}
+
+
+def _text(name: Any) -> str:
+    if not isinstance(name, str):
+        raise ArgumentError(f"a metric's name must be a string, not {name!r}")
+    return name.encode(errors="backslashreplace").decode()
+
+
+def _plain(value: Any) -> Any:
+    if not hasattr(value, "tolist"):
+        raise TypeError(f"it holds a {type(value).__qualname__}")
+    return value.tolist()
+
+
+def _value(name: str, value: Any) -> int | float | str | bytes:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, str):
+        return _text(value)
+    if isinstance(value, float):
+        return float(value)
+    if type(value) is int and abs(value) < 2**63:
+        return value
+    try:
+        return json.dumps(value, default=_plain).encode()
+    except (TypeError, ValueError) as error:
+        raise ArgumentError(
+            f"the metric '{name}' must be a number, a string, or lists and dicts of those: {error}"
+        ) from None

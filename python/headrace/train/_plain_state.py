@@ -1,0 +1,60 @@
+"""States as tensors and plain values, which can be read back without running any code."""
+
+import collections
+import io
+from typing import Any
+
+import numpy as np
+import torch
+
+from headrace.errors import ArgumentError
+
+LARGE = 65536
+"""Tensors with more elements are taken to change only in updates, so no step copies them."""
+
+_ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, torch.dtype, torch.device})
+_MAPPINGS = (collections.OrderedDict, collections.Counter)
+_ARRAY_MAKERS: list[Any] = [
+    np.zeros(0).__reduce__()[0],
+    np.ndarray,
+    np.dtype,
+    *{type(np.dtype(code)) for code in "?bhilqBHILQefdFD"},
+]
+
+
+def copy_plain(value: Any, owner: str) -> Any:
+    """A copy of all but the large tensors. Raises for what could not be read back."""
+    if type(value) in _ATOMS:
+        return value
+    if isinstance(value, torch.Tensor):
+        return value.detach() if value.numel() > LARGE else value.detach().clone()
+    if isinstance(value, dict):
+        items = {copy_plain(k, owner): copy_plain(v, owner) for k, v in value.items()}
+        return type(value)(items) if type(value) in _MAPPINGS else items
+    for kind in (list, tuple, set):
+        if isinstance(value, kind):
+            return kind(copy_plain(item, owner) for item in value)
+    if isinstance(value, np.generic) and value.dtype.kind in "biufcU":
+        return value.item()
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biufc":
+        return np.array(value)
+    raise ArgumentError(
+        f"the state of '{owner}' holds a {type(value).__qualname__}, which a checkpoint cannot. "
+        "Keep to tensors, arrays, numbers, strings, lists and dicts"
+    )
+
+
+def to_bytes(state: Any) -> bytes:
+    buffer = io.BytesIO()
+    torch.save(state, buffer)
+    return buffer.getvalue()
+
+
+def from_bytes(saved: bytes, device: torch.device) -> Any:
+    """Tensors from another worker's GPU come to this one's."""
+
+    def place(storage: Any, location: str) -> Any:
+        return storage if location == "cpu" or device.type == "cpu" else storage.cuda(device)
+
+    with torch.serialization.safe_globals(_ARRAY_MAKERS):
+        return torch.load(io.BytesIO(saved), map_location=place, weights_only=True)

@@ -1,0 +1,106 @@
+"""Ties a native run to this interpreter: its output streams, its signals and its exit."""
+
+import atexit
+import contextlib
+import os
+import signal
+import sys
+import threading
+import warnings
+from typing import Any, Protocol
+
+from headrace import _arguments as arguments
+from headrace.errors import Error
+
+
+class Run(Protocol):
+    def stop(self) -> None: ...
+    def take_notices(self) -> list[tuple[str, str]]: ...
+    def wait(self, seconds: float | None, /) -> dict[str, Any] | None: ...
+
+
+class Supervision:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        _running.add(self)
+        _update_sigterm_handler()
+        self._relay = threading.Thread(target=self._pass_on_notices, name="hr-output", daemon=True)
+        self._relay.start()
+
+    def wait(self, timeout: float | None) -> dict[str, Any]:
+        seconds = None if timeout is None else arguments.real("timeout", timeout)
+        try:
+            ended = self._run.wait(seconds)
+        except Error:
+            self._end()
+            raise
+        except BaseException:
+            self.stop_and_wait()
+            raise
+        if ended is None:
+            raise TimeoutError(f"the run is still going on after {seconds:g} s")
+        self._end()
+        return ended
+
+    def stop_and_wait(self) -> None:
+        _show("stderr", "headrace: stopping; interrupt again to stop at once\n")
+        try:
+            self._run.stop()
+            self._run.wait(None)
+        except Error as error:
+            _show("stderr", f"headrace: {error}\n")
+        except BaseException:
+            self._run.stop()
+            with contextlib.suppress(Error):
+                self._run.wait(None)
+        self._end()
+
+    def _end(self) -> None:
+        self._relay.join()
+        _update_sigterm_handler()
+
+    def _pass_on_notices(self) -> None:
+        while notices := self._run.take_notices():
+            for kind, text in notices:
+                _show(kind, text)
+        with contextlib.suppress(Error):
+            self._run.wait(None)
+        _running.discard(self)
+
+
+_running: set[Supervision] = set()
+os.register_at_fork(after_in_child=_running.clear)
+
+
+@atexit.register
+def _stop_all() -> None:
+    for supervision in list(_running):
+        supervision.stop_and_wait()
+
+
+def _show(kind: str, text: str) -> None:
+    """Never raises: a closed pipe, or warnings made errors, must not hold the workers up."""
+    if kind == "warning":
+        try:
+            warnings.warn(text, stacklevel=1)
+        except Warning:
+            _show("stderr", f"headrace: {text}\n")
+        return
+    stream = getattr(sys, kind)
+    with contextlib.suppress(OSError, ValueError, AttributeError):
+        stream.write(text)
+        stream.flush()
+
+
+def _exit_on_sigterm(number: int, _frame: object) -> None:
+    if not _running:
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+    sys.exit(128 + number)
+
+
+def _update_sigterm_handler() -> None:
+    """While something runs, SIGTERM unwinds the program, unless that has a handler of its own."""
+    ours = signal.getsignal(signal.SIGTERM) in (signal.SIG_DFL, _exit_on_sigterm)
+    if ours and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, _exit_on_sigterm if _running else signal.SIG_DFL)

@@ -1,0 +1,107 @@
+"""A worker process's program: it prepares once, and enters the function for each group."""
+
+import contextlib
+import copy
+import gc
+import pickle
+import traceback
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import numpy as np
+import torch
+
+from headrace import _native
+from headrace.errors import ArgumentError, Error, IoError, Regroup
+from headrace.loader import Loader
+from headrace.train import _attachment  # noqa: F401 (so that the fork server loads it)
+from headrace.train._feed import Feed
+from headrace.train._process_group import ProcessGroup
+from headrace.train._program import Program, named_data
+from headrace.train.context import Context
+
+_OWN_FOLDER = str(Path(__file__).parent)
+
+_REENTRY_HINT = (
+    "The function was entered again at step {}, so the epochs and passes before that were skipped, "
+    "and variables that are set in them are not. Set them before the loop, or attach them.\n"
+)
+
+
+class Worker:
+    def __init__(self) -> None:
+        self._device = torch.device("cpu")
+        self._group: ProcessGroup | None = None
+        self._context: Context | None = None
+        self._resumed_at: int | None = None
+
+    def prepare(self, packed: bytes, gpu: int | None) -> None:
+        # A fork has its server's seeds.
+        np.random.seed()
+        torch.default_generator.seed()
+        self._program = Program.unpack(packed)
+        if gpu is not None:
+            self._device = torch.device("cuda", gpu)
+            torch.cuda.set_device(self._device)
+        data = self._program.data
+        self._data = named_data(data(self._program.config) if callable(data) else data)
+        self._streams = {}
+        for name, loader in self._data.items():
+            if isinstance(loader, Loader):
+                self._streams[name] = _native.BatchStream(loader._loader)
+                if loader._tensors is not None and loader._given["device"] is None:
+                    loader._tensors.device = self._device
+
+    def enter(self, native: _native.Context) -> bytes:
+        self._resumed_at = native.steps if native.resumed else None
+        torch.set_num_threads(native.threads)
+        self._group = ProcessGroup(native)
+        data = dict(self._data)
+        for name, stream in self._streams.items():
+            native.use(name, stream)
+            data[name] = Feed(native, name, data[name])
+        # An entry that changes its config must not leave survivors unlike newcomers.
+        config = self._program.config
+        config = copy.copy(config) if isinstance(config, dict) else config
+        self._context = Context(native, config, data, self._device)
+        value = self._program.function(self._context)
+        if native.rank != 0:
+            return b""
+        try:
+            return bytes(cloudpickle.dumps(value))
+        except Exception as error:
+            raise ArgumentError(f"the function's value cannot be sent back: {error}") from error
+
+    def leave(self) -> None:
+        held: list[Any] = []
+        if self._context is not None and self._context._attachment is not None:
+            self._context._attachment.close()
+            held.append(self._context._attachment)
+            self._context._attachment = None
+        self._context = None
+        if self._group is not None:
+            self._group.abandon(held)
+            self._group = None
+        gc.collect()
+
+    def describe(self, error: BaseException) -> tuple[str, bytes, bool] | None:
+        """Its traceback, its pickle, and whether a retry is pointless. None for a `Regroup`."""
+        if isinstance(error, Regroup):
+            return None
+        frames = error.__traceback__
+        while (
+            frames and frames.tb_next and frames.tb_frame.f_code.co_filename.startswith(_OWN_FOLDER)
+        ):
+            frames = frames.tb_next
+        text = "".join(traceback.format_exception(type(error), error, frames))
+        if (
+            isinstance(error, UnboundLocalError | ZeroDivisionError)
+            and self._resumed_at is not None
+        ):
+            text += _REENTRY_HINT.format(self._resumed_at)
+        pickled = b""
+        with contextlib.suppress(Exception):
+            pickled = cloudpickle.dumps(error)
+        fatal = isinstance(error, Error | pickle.PickleError) and not isinstance(error, IoError)
+        return text.encode(errors="backslashreplace").decode(), pickled, fatal

@@ -1,0 +1,151 @@
+"""What a training function is given."""
+
+import functools
+import operator
+import os
+import pickle
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+from headrace import _arguments as arguments
+from headrace import _native
+from headrace.errors import ArgumentError, StateError
+from headrace.train import _metrics
+
+if TYPE_CHECKING:
+    import torch
+
+    from headrace.train._attachment import Attachment
+
+T = TypeVar("T")
+
+
+class Context:
+    """One worker's part in a run. When the group of workers changes, the function is unwound and
+    called again with a new context, which leads it back to the last committed step.
+
+    All ranks must make the same calls to `step`, `report`, `sum` and `gather`.
+    """
+
+    def __init__(
+        self, native: _native.Context, config: Any, data: Mapping[str, Any], device: "torch.device"
+    ) -> None:
+        self._native = native
+        self._attachment: Attachment | None = None
+        self.rank = native.rank
+        self.world_size = native.world_size
+        self.config = config
+        self.data = data
+        """The loaders, by name. Each gives this rank's slice of every step."""
+        self.device = device
+        self.checkpoint = Path(os.fsdecode(native.checkpoint)) if native.checkpoint else None
+        """For a function that does not attach: a local folder with what it last reported."""
+
+    @property
+    def epoch(self) -> int:
+        """The current epoch of `epochs`."""
+        return self._native.epoch
+
+    @property
+    def steps(self) -> int:
+        """The steps that the run has committed."""
+        return self._native.steps
+
+    @property
+    def rows(self) -> int:
+        """The rows in those steps, over all ranks."""
+        return self._native.rows
+
+    def attach(self, **objects: Any) -> None:
+        """Names all that training changes, and restores it from a peer or a checkpoint.
+
+        It takes models, optimisers, schedulers, a gradient scaler, anything else with `state_dict`
+        and `load_state_dict`, and tensors, dicts and lists, which are restored in place. In a new
+        run, all ranks get rank 0's.
+        """
+        from headrace.train._attachment import Attachment
+
+        if self._attachment is not None:
+            raise StateError("attach was called before; pass everything to one call")
+        self._attachment = Attachment(self._native, objects, self.device)
+        self._attachment.restore()
+
+    def epochs(self, count: int) -> Iterator[int]:
+        """Like `range(count)`, but without the epochs that the run has finished."""
+        count = arguments.whole("the number of epochs", count, least=0)
+        while (epoch := self._native.next_epoch(count)) is not None:
+            try:
+                yield epoch
+            except GeneratorExit:
+                self._native.leave_epochs()
+                raise
+
+    def step(self, rows: int | None = None) -> None:
+        """Averages the gradients over all ranks, steps the optimisers, and commits.
+
+        Args:
+            rows: This rank's rows in the step, if they come from a loader that is not in `data`.
+        """
+        self.sync_gradients(rows)
+        self._attached("step").update()
+        self._native.commit()
+
+    def sync_gradients(self, rows: int | None = None) -> None:
+        """The first half of `step`. It makes each gradient the mean over all rows, on all ranks,
+        of the batches since the last commit; each loss is taken to be the mean over its batch."""
+        self._native.sync_gradients(rows if rows is None else arguments.whole("rows", rows))
+
+    def commit(self) -> None:
+        """The second half of `step`, after the optimisers' own. It clears the gradients."""
+        self._native.commit()
+
+    def log(self, values: Mapping[str, Any] | None = None, /, **named: Any) -> None:
+        """Adds to means, weighted by the batch's rows, which the next `report` holds."""
+        for name, value in {**(values or {}), **named}.items():
+            try:
+                number = float(value.item() if hasattr(value, "item") else value)
+            except (TypeError, ValueError, RuntimeError):
+                raise ArgumentError(
+                    f"log takes single numbers, but '{name}' is {value!r}"
+                ) from None
+            self._native.log(arguments.text("a logged name", name), number)
+
+    def report(
+        self,
+        metrics: Mapping[str, Any] | None = None,
+        /,
+        *,
+        checkpoint: bool | arguments.Path | None = True,
+        **named: Any,
+    ) -> None:
+        """Adds rank 0's metrics and the logged means to the history, once, and checkpoints.
+
+        Args:
+            checkpoint: False for metrics alone. A function that does not attach passes a folder of
+                its own files instead, on one rank or several; it may remove that afterwards.
+        """
+        folder = None
+        if checkpoint is not None and not isinstance(checkpoint, bool):
+            folder = arguments.path("checkpoint", checkpoint)
+        values = _metrics.to_native({**(metrics or {}), **named})
+        self._native.report(values, checkpoint is not False, folder)
+
+    def gather(self, value: T) -> list[T]:
+        """Every rank's value, by rank."""
+        return [pickle.loads(part) for part in self._native.gather(pickle.dumps(value))]
+
+    def sum(self, value: T) -> T:
+        """The sum over all ranks of a number, an array or a tensor, the same on each."""
+        import torch
+
+                if not isinstance(value, torch.Tensor):
+            return functools.reduce(operator.add, self.gather(value))
+        parts = self.gather(value.detach().cpu().clone())
+        # Adding to zero turns booleans into counts.
+        return cast(T, functools.reduce(operator.add, parts, torch.tensor(0)).to(value.device))
+
+def _attached(self, call: str) -> "Attachment":
+        if self._attachment is None:
+            raise StateError(f"{call} needs attach(model=..., optimizer=...) first")
+        return self._attachment

@@ -1,0 +1,66 @@
+"""Starts training runs."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from headrace import _native
+from headrace.train import _options
+from headrace.train._fork_server import shared_server
+from headrace.train._program import Data, Program
+from headrace.train.context import Context
+from headrace.train.job import Job, Result
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+def fit(
+    train: Callable[[Context], Any],
+    *,
+    config: Any = None,
+    data: Data | Callable[[Any], Data] = None,
+    **options: "Unpack[_options.Options]",
+) -> Result:
+    """Runs `train(ctx)` on each of several workers, through their failures, and waits for the end.
+
+    Args:
+        config: Becomes `ctx.config`. By default an empty dict.
+        data: Loaders by name, or a function of the config that each worker calls once to make them.
+        workers: A number, or (least, most) for a job that shrinks and grows. By default 1.
+        capacity: The workers allowed at the start. By default the most that fit.
+        use_gpu: Gives each worker a GPU of its own.
+        cpus_per_worker: May be a fraction. By default the usable CPUs are divided among workers.
+        placement: "pack" or "spread", which are the same on one machine.
+        backend: What carries gradients: "shared_memory", "gloo" or "nccl". By default NCCL for
+            GPUs, else shared memory.
+        max_failures: The failures that the run outlives. By default 3.
+        heartbeat_timeout: Seconds after which a silent process is killed. By default 10.
+        progress_timeout: Seconds without a batch or a collective after which the workers that hold
+            the others up are killed. By default 1800, and only while some worker waits.
+        grace_period: Seconds that a stop or a shrink waits for a step's edge. By default 10.
+        storage: The run's folder, local or on S3. Passing it again resumes the run. By default a
+            temporary one, which lasts as long as this process.
+        storage_options: How to reach S3, as for the readers.
+        checkpoint_interval: The most seconds between checkpoints, reports aside. By default 600.
+        keep_last: The latest checkpoints that are kept. By default 2.
+        keep_best: The best ones by `metric` that are kept too. By default 1.
+        metric: The name of a reported number.
+        mode: "min" (the default) or "max".
+
+    Raises:
+        TrainingError: The run has failed for good. It holds the worker's traceback.
+    """
+    return start(train, config=config, data=data, **options).wait()
+
+
+def start(
+    train: Callable[[Context], Any],
+    *,
+    config: Any = None,
+    data: Data | Callable[[Any], Data] = None,
+    **options: "Unpack[_options.Options]",
+) -> Job:
+    """Like `fit`, but returns at once."""
+    settings = _options.to_native(options)
+    program = Program(train, {} if config is None else config, data).pack()
+    return Job(_native.Job(shared_server(), program, settings))

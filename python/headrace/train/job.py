@@ -1,0 +1,107 @@
+"""A training run, as its driver sees it."""
+
+import contextlib
+import os
+import pickle
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from headrace import _arguments as arguments
+from headrace import _native
+from headrace.errors import TrainingError
+from headrace.train import _metrics
+from headrace.train._supervision import Supervision
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a run has left. Local paths are `Path`s, and S3 addresses are strings."""
+
+    value: Any = field(repr=False)
+    """What rank 0 returned, or None if the run was stopped."""
+
+    metrics: dict[str, Any]
+    """The last report."""
+
+    history: list[dict[str, Any]] = field(repr=False)
+    """Every report once, those from before a resume too."""
+
+    checkpoint: Path | str | None
+    """The latest one's folder. What was attached is in its file `state.pt`."""
+
+    best_checkpoint: Path | str | None
+    """The best one's by `metric`, if that was given."""
+
+    storage: Path | str
+
+    status: dict[str, Any] = field(repr=False)
+    """As `Job.status()` would give it."""
+
+
+class Job:
+    """A run that `start` has begun. Any thread may call it."""
+
+    def __init__(self, job: _native.Job) -> None:
+        self._job = job
+        self._supervision = Supervision(job)
+
+    def set_capacity(self, workers: int) -> None:
+        """Grows or shrinks the job at a step's edge. Below its minimum it checkpoints and waits."""
+        self._job.set_capacity(arguments.whole("the capacity", workers))
+
+    def kill_worker(self, rank: int) -> None:
+        """Kills it without warning, as a crash would. That counts as a failure."""
+        self._job.kill_worker(arguments.whole("rank", rank))
+
+    def stop(self) -> None:
+        """Checkpoints and ends the run, without waiting. A second call ends it at once."""
+        self._job.stop()
+
+    def status(self) -> dict[str, Any]:
+        """The keys are "state", "world_size", "capacity", "pids", "epoch", "steps", "rows",
+        "failures", "recoveries" and "metrics"."""
+        return _status(self._job.status())
+
+    def wait(self, timeout: float | None = None) -> Result:
+        """Waits for the end. Ctrl-C and SIGTERM make it checkpoint and stop, and are then raised.
+
+        Raises:
+            TrainingError: The run has failed.
+            TimeoutError: It is still going on after `timeout` seconds.
+        """
+        try:
+            return to_result(self._supervision.wait(timeout))
+        except TrainingError as error:
+            raise error.with_traceback(None) from cause_of(error._pickled_cause)
+
+
+def cause_of(pickled: bytes) -> BaseException | None:
+    """The worker's exception, if it can be made again here."""
+    with contextlib.suppress(Exception):
+        cause = pickle.loads(pickled)
+        if isinstance(cause, BaseException):
+            return cause
+    return None
+
+
+def to_result(ended: Mapping[str, Any]) -> Result:
+    history = [_metrics.from_native(report) for report in ended["history"]]
+    return Result(
+        value=None if ended["value"] is None else pickle.loads(ended["value"]),
+        metrics=history[-1] if history else {},
+        history=history,
+        checkpoint=ended["checkpoint"] and to_place(ended["checkpoint"]),
+        best_checkpoint=ended["best_checkpoint"] and to_place(ended["best_checkpoint"]),
+        storage=to_place(ended["storage"]),
+        status=_status(ended["status"]),
+    )
+
+
+def to_place(path: bytes) -> Path | str:
+    return os.fsdecode(path) if path.startswith(b"s3://") else Path(os.fsdecode(path))
+
+
+def _status(status: Mapping[str, Any]) -> dict[str, Any]:
+    return {**status, "metrics": _metrics.from_native(status["metrics"])}

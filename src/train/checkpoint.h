@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "headrace/metrics.h"
+#include "train/run_state.h"
+
+namespace headrace {
+
+struct StoredFile {
+  int64_t size = 0;
+  std::string checksum;
+
+  bool operator==(const StoredFile&) const = default;
+};
+
+/// A checkpoint's manifest. The checkpoint exists once that is written, after its files.
+struct Checkpoint {
+  static constexpr int kVersion = 1;
+  static constexpr std::string_view kManifest = "headrace-manifest.json";
+  static constexpr std::string_view kAttachedFile = "state.pt";
+
+  std::string name;       ///< Of its folder. Later ones sort later.
+  bool attached = false;  ///< Whether it holds `kAttachedFile`, rather than the user's own files.
+  RunState state;
+  Metrics metrics;                          ///< Of the report that asked for it.
+  std::map<std::string, StoredFile> files;  ///< By path within the folder.
+
+  [[nodiscard]] std::string to_json() const;
+
+  /// Throws DataError if it is damaged, and StateError if it is from a later release.
+  static Checkpoint from_json(std::string name, std::string_view text);
+};
+
+void fields(auto& each, JsonText& it) {
+  each(it.text);
+}
+void fields(auto& each, StoredFile& it) {
+  each(it.size, it.checksum);
+}
+void fields(auto& each, Checkpoint& it) {
+  each(it.name, it.attached, it.state, it.metrics, it.files);
+}
+
+}  // namespace headrace

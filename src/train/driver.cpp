@@ -1,0 +1,269 @@
+#include "train/driver.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/arithmetic.h"
+#include "core/fail.h"
+#include "train/checkpoint_files.h"
+#include "train/job_plan.h"
+
+namespace headrace {
+namespace {
+
+constexpr size_t kMostNoticeBytes = 4 * kMiB;
+
+/// A killed process that is stuck in the kernel is not waited for beyond this.
+constexpr double kBurialSeconds = 10;
+
+const FitOptions& checked(const FitOptions& options) {
+  check_options(options);
+  return options;
+}
+
+/// A cause's first line and, if it has a traceback, the last.
+std::string in_brief(std::string_view cause) {
+  while (cause.ends_with('\n')) cause.remove_suffix(1);
+  if (cause.find('\n') == std::string::npos) return std::string(cause);
+  return fmt::format("{} {}", cause.substr(0, cause.find('\n')),
+                     cause.substr(cause.rfind('\n') + 1));
+}
+
+}  // namespace
+
+Driver::Driver(std::shared_ptr<Launcher> launcher, std::string program, const FitOptions& options)
+    : launcher_(std::move(launcher)),
+      program_(std::move(program)),
+      options_(checked(options)),
+      record_(options),
+      coordinator_(options,
+                   std::min(options.capacity.value_or(options.max_workers), most_workers(options)),
+                   record_.first_generation()) {
+  for (const std::string& warning : record_.warnings()) say({Notice::Kind::kWarning, warning});
+  record_.note("start", {{"min_workers", options.min_workers},
+                         {"max_workers", options.max_workers},
+                         {"capacity", coordinator_.capacity()}});
+}
+
+bool Driver::wants_output() const {
+  return notice_bytes_ < kMostNoticeBytes;
+}
+
+std::vector<pollfd> Driver::watched() const {
+  std::vector<pollfd> all;
+  for (const auto& [id, worker] : workers_) {
+    std::ranges::copy(worker.watched(wants_output()), std::back_inserter(all));
+  }
+  return all;
+}
+
+void Driver::say(Notice notice) {
+  notice_bytes_ += sizeof notice + notice.text.size();
+  notices_.push_back(std::move(notice));
+}
+
+std::vector<Notice> Driver::take_notices() {
+  notice_bytes_ = 0;
+  return std::exchange(notices_, {});
+}
+
+void Driver::listen() {
+  for (auto it = workers_.begin(); it != workers_.end();) {
+    const WorkerId id = it->first;
+    WorkerProcess::Harvest harvest = it->second.collect(wants_output());
+    for (Notice& line : harvest.lines) say(std::move(line));
+    for (message::News& news : harvest.news) {
+      if (coordinator_.trusts(id)) std::visit([&](auto& item) { this->hear(id, item); }, news);
+    }
+    if (harvest.death) coordinator_.lost(id, *harvest.death);
+    it = harvest.death ? workers_.erase(it) : std::next(it);
+  }
+}
+
+void Driver::turn() {
+  // Time in which this process did not run, as in a suspended machine, is nobody's silence.
+  now_ += std::min(lap_.lap(), 4 * kTurnSeconds);
+  const int64_t generation = coordinator_.generation();
+  const bool was_whole = !coordinator_.group().empty();
+  const int64_t failures = coordinator_.failures();
+  try {
+    listen();
+    record_.maintain();
+  } catch (const Error& error) {
+    coordinator_.give_up(error.what());
+  }
+  for (const Command& command : coordinator_.decide(now_)) {
+    std::visit([this](const auto& item) { this->obey(item); }, command);
+  }
+  const bool changed = coordinator_.group().empty() || coordinator_.generation() != generation;
+  if (was_whole && changed && !upheaval_) upheaval_ = {.planned = true, .generation = generation};
+  if (upheaval_ && coordinator_.failures() > failures) upheaval_->planned = false;
+}
+
+void Driver::hear(WorkerId worker, const message::Heartbeat& beat) {
+  coordinator_.heard(worker, beat);
+  if (beat.generation != coordinator_.generation() || beat.steps < status_.steps) return;
+  status_.epoch = beat.epoch;
+  status_.steps = beat.steps;
+  status_.rows = beat.rows;
+  if (!upheaval_ || !beat.stepped || beat.generation == upheaval_->generation) return;
+  const Recovery recovery{upheaval_->planned, upheaval_->watch.seconds(), world_size_};
+  upheaval_.reset();
+  status_.recoveries.push_back(recovery);
+  record_.note(recovery.planned ? "resized" : "recovered",
+               {{"seconds", recovery.seconds}, {"steps", beat.steps}});
+}
+
+void Driver::hear(WorkerId worker, message::Returned& returned) {
+  value_ = std::move(returned.value);
+  coordinator_.returned(worker);
+}
+
+void Driver::hear(WorkerId /*worker*/, const message::Resumed& resumed) {
+  record_.rewind(resumed.reports);
+  status_.steps = resumed.steps;
+  if (!resumed.checkpoint) return;
+  record_.note("resume", {{"name", *resumed.checkpoint}, {"steps", resumed.steps}});
+  say({Notice::Kind::kErrorOutput,
+       fmt::format("headrace: resuming from '{}'\n",
+                   record_.folder().path_of(place_of(*resumed.checkpoint)))});
+}
+
+void Driver::hear(WorkerId /*worker*/, const message::Reported& reported) {
+  record_.report(reported.index, reported.metrics);
+}
+
+void Driver::hear(WorkerId /*worker*/, const message::Stored& stored) {
+  record_.store(stored.checkpoint, stored.parts);
+}
+
+void Driver::hear(WorkerId /*worker*/, const message::Damaged& damaged) {
+  say({Notice::Kind::kWarning, record_.distrust(damaged.checkpoint, damaged.reason)});
+}
+
+void Driver::hear(WorkerId worker, const message::Question& question) {
+  if (question.generation != coordinator_.generation()) return;
+  for (auto& [asker, answer] : rendezvous_.ask(worker, question)) {
+    obey(command::Send{asker, std::move(answer)});
+  }
+}
+
+void Driver::obey(const command::Launch& launch) {
+  try {
+    workers_.emplace(launch.worker, launcher_->launch());
+  } catch (const Error& error) {
+    coordinator_.lost(launch.worker, fmt::format("could not be started: {}", error.what()));
+    return;
+  }
+  const message::Prepare prepare{
+      .program = program_,
+      .storage = record_.folder().path(),
+      .storage_options = options_.storage_options,
+      .durable = options_.storage.has_value(),
+      .backend = backend_of(options_),
+      .gpu = options_.use_gpu ? std::optional(launch.slot) : std::nullopt,
+      .heartbeat_seconds = std::min(0.1, options_.heartbeat_timeout_seconds / 4),
+      .checkpoint_seconds = options_.checkpoint_seconds};
+  workers_.at(launch.worker).send(prepare);
+}
+
+void Driver::obey(const command::Kill& kill) {
+  const auto found = workers_.find(kill.worker);
+  if (found == workers_.end()) return;
+  kill.gently ? found->second.dismiss() : found->second.kill();
+}
+
+void Driver::obey(const command::Form& form) {
+  rendezvous_ = {};
+  world_size_ = std::ssize(form.workers);
+  for (int64_t rank = 0; rank < world_size_; ++rank) {
+    message::Enter enter{form.generation, rank, world_size_,
+                         threads_per_worker(options_, world_size_)};
+    if (rank == 0) enter.checkpoints = record_.checkpoints().newest_first();
+    WorkerProcess& worker = workers_.at(form.workers[rank]);
+    worker.set_rank(rank);
+    worker.send(enter);
+  }
+  record_.note("group", {{"generation", form.generation}, {"world_size", world_size_}});
+}
+
+void Driver::obey(const command::Send& send) {
+  message::Order order = send.order;
+  if (auto* const save = std::get_if<message::Save>(&order)) {
+    // After any that the generation numbered by itself.
+    save->name = checkpoint_name(coordinator_.generation(), 90'000'000 + saves_++);
+    const std::vector<Checkpoint> stored = record_.checkpoints().newest_first();
+    if (!stored.empty()) save->stored = stored.front().state.position;
+  }
+  if (const auto found = workers_.find(send.worker); found != workers_.end()) {
+    found->second.send(order);
+  }
+}
+
+void Driver::obey(const command::Tolerate& tolerate) {
+  record_.note("failure", {{"cause", tolerate.cause}, {"steps", status_.steps}});
+  say({Notice::Kind::kErrorOutput,
+       fmt::format("headrace: {}; recovering (failure {} of {} allowed)\n",
+                   in_brief(tolerate.cause), coordinator_.failures(), options_.max_failures)});
+}
+
+void Driver::obey(const command::Finish& finish) {
+  finish_ = finish;
+  finished_at_ = now_;
+  Metrics facts = {{"state", coordinator_.state()}, {"steps", status_.steps}};
+  if (!finish.cause.empty()) facts["cause"] = finish.cause;
+  record_.note("end", facts);
+}
+
+bool Driver::over() const {
+  return finish_ && (workers_.empty() || now_ > finished_at_ + kBurialSeconds);
+}
+
+FitResult Driver::close() {
+  FitResult result{.value = std::move(value_), .status = status()};
+  const bool failed = finish_->outcome == Outcome::kFailed;
+  try {
+    record_.close(result);
+  } catch (const Error& error) {
+    if (!failed) throw TrainingError(error.what());
+  }
+  if (failed) throw TrainingError(finish_->cause, finish_->exception);
+  return result;
+}
+
+void Driver::set_capacity(int64_t workers) {
+  if (workers < 0) fail<ArgumentError>("the capacity must be at least 0, not {}", workers);
+  if (finish_) return;
+  coordinator_.set_capacity(std::min(workers, most_workers(options_)));
+  record_.note("capacity", {{"capacity", coordinator_.capacity()}});
+  if (workers >= options_.min_workers) return;
+  say({Notice::Kind::kErrorOutput,
+       fmt::format("headrace: the run will wait, as it needs {} workers and has capacity for {}\n",
+                   options_.min_workers, workers)});
+}
+
+void Driver::kill_worker(int64_t rank) {
+  const std::vector<WorkerId> group = coordinator_.group();
+  if (rank < 0 || rank >= std::ssize(group)) {
+    fail<StateError>("no worker has rank {}: the job is {}, with {} training", rank,
+                     coordinator_.state(), group.size());
+  }
+  workers_.at(group[rank]).kill();
+  if (!upheaval_) upheaval_ = {.generation = coordinator_.generation()};
+}
+
+JobStatus Driver::status() const {
+  JobStatus status = status_;
+  status.state = coordinator_.state();
+  status.capacity = coordinator_.capacity();
+  status.failures = coordinator_.failures();
+  status.metrics = record_.latest_report();
+  for (const WorkerId id : coordinator_.group()) {
+    const WorkerProcess& worker = workers_.at(id);
+    status.pids.push_back(worker.pid());
+    if (worker.killed() && status.state == "running") status.state = "recovering";
+  }
+  return status;
+}
+
+}  // namespace headrace

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <poll.h>
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "headrace/job.h"
+#include "train/coordinator.h"
+#include "train/launcher.h"
+#include "train/rendezvous.h"
+#include "train/run_record.h"
+#include "train/worker_process.h"
+
+namespace headrace {
+
+/// Joins the coordinator to real workers and to the run's folder. It never waits, but in `close`,
+/// and it has no thread or lock of its own.
+class Driver {
+ public:
+  Driver(std::shared_ptr<Launcher> launcher, std::string program, const FitOptions& options);
+
+  /// What to wait for between turns, though never for longer than `kTurnSeconds`.
+  [[nodiscard]] std::vector<pollfd> watched() const;
+  static constexpr double kTurnSeconds = 0.05;
+
+  /// Takes in what has happened, and acts on it.
+  void turn();
+
+  /// Whether the run has ended and its workers are gone.
+  [[nodiscard]] bool over() const;
+
+  /// Then this finishes the writing, and gives the result. Throws TrainingError.
+  FitResult close();
+
+  void set_capacity(int64_t workers);
+  void kill_worker(int64_t rank);
+  void stop() { coordinator_.stop(); }
+  [[nodiscard]] JobStatus status() const;
+
+  [[nodiscard]] bool has_notices() const { return !notices_.empty(); }
+  std::vector<Notice> take_notices();
+
+ private:
+  void hear(WorkerId worker, const message::Heartbeat& beat);
+  void hear(WorkerId worker, const message::Idle& idle) { coordinator_.idle(worker, idle.held); }
+  void hear(WorkerId worker, const message::Attached& /*news*/) { coordinator_.attached(worker); }
+  void hear(WorkerId worker, const message::Failed& news) { coordinator_.failed(worker, news); }
+  void hear(WorkerId worker, message::Returned& returned);
+  void hear(WorkerId worker, const message::Resumed& resumed);
+  void hear(WorkerId worker, const message::Reported& reported);
+  void hear(WorkerId worker, const message::Stored& stored);
+  void hear(WorkerId worker, const message::Damaged& damaged);
+  void hear(WorkerId worker, const message::Question& question);
+
+  void obey(const command::Launch& launch);
+  void obey(const command::Kill& kill);
+  void obey(const command::Form& form);
+  void obey(const command::Send& send);
+  void obey(const command::Tolerate& tolerate);
+  void obey(const command::Finish& finish);
+
+  void listen();
+  void say(Notice notice);
+  [[nodiscard]] bool wants_output() const;
+
+  /// A change of membership that no committed step has followed yet.
+  struct Upheaval {
+    Stopwatch watch;
+    bool planned = false;
+    int64_t generation = 0;  ///< The last before it.
+  };
+
+  std::shared_ptr<Launcher> launcher_;
+  std::string program_;
+  FitOptions options_;
+  RunRecord record_;
+  Coordinator coordinator_;
+  std::map<WorkerId, WorkerProcess> workers_;
+  Rendezvous rendezvous_;
+
+  Stopwatch lap_;
+  double now_ = 0;
+  JobStatus status_;
+  int64_t world_size_ = 0;
+  int64_t saves_ = 0;
+  std::optional<Upheaval> upheaval_;
+  std::optional<std::string> value_;
+  std::optional<command::Finish> finish_;
+  double finished_at_ = 0;
+  std::vector<Notice> notices_;
+  size_t notice_bytes_ = 0;
+};
+
+}  // namespace headrace

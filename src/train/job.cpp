@@ -1,0 +1,150 @@
+#include "headrace/job.h"
+
+#include <condition_variable>
+#include <mutex>
+
+#include "core/cancellation.h"
+#include "core/fail.h"
+#include "core/fork_guard.h"
+#include "train/doorbell.h"
+#include "train/driver.h"
+
+namespace headrace {
+
+class Job::State {
+ public:
+  State(const ForkServer& server, std::string program, const FitOptions& options)
+      : driver_(std::in_place, server.launcher(), std::move(program), options) {
+    thread_.start("hr-driver", [this] { drive(); });
+  }
+
+  [[nodiscard]] bool inherited() const { return guard_.forked(); }
+
+  /// Runs `use` on the driver, and tells whether the run was still there for that.
+  template <typename Use>
+  bool steer(const Use& use) {
+    const auto lock = enter();
+    if (closing_) return false;
+    use(*driver_);
+    doorbell_.ring();
+    return true;
+  }
+
+  JobStatus status() {
+    const auto lock = enter();
+    return closing_ ? last_status_ : driver_->status();
+  }
+
+  std::vector<Notice> take_notices() {
+    auto lock = enter();
+    wait_cancellably(changed_, lock, [this] { return closing_ || driver_->has_notices(); });
+    return closing_ ? std::exchange(last_notices_, {}) : driver_->take_notices();
+  }
+
+  std::optional<FitResult> wait(std::optional<double> seconds) {
+    auto lock = enter();
+    const Stopwatch watch;
+    wait_cancellably(changed_, lock, [&] {
+      return result_ || failure_ || (seconds && watch.seconds() >= *seconds);
+    });
+    if (failure_) std::rethrow_exception(failure_);
+    return result_;
+  }
+
+ private:
+  std::unique_lock<std::mutex> enter() {
+    if (inherited()) fail<StateError>("a job belongs to the process that started it");
+    return std::unique_lock(mutex_);
+  }
+
+  void drive() {
+    std::unique_lock lock(mutex_);
+    std::optional<FitResult> result;
+    std::exception_ptr failure;
+    try {
+      take_turns(lock);
+      stop_steering(lock);
+      result = driver_->close();
+    } catch (const Cancelled&) {
+      throw;
+    } catch (...) {
+      failure = std::current_exception();
+      if (lock) stop_steering(lock);
+    }
+    driver_.reset();
+    lock.lock();
+    last_status_.state = result ? result->status.state : "failed";
+    result_ = std::move(result);
+    failure_ = failure;
+    changed_.notify_all();
+  }
+
+  void take_turns(std::unique_lock<std::mutex>& lock) {
+    for (driver_->turn(); !driver_->over(); driver_->turn()) {
+      if (driver_->has_notices()) changed_.notify_all();
+      std::vector<pollfd> watched = driver_->watched();
+      lock.unlock();
+      doorbell_.wait(std::move(watched), Driver::kTurnSeconds);
+      check_cancelled();
+      lock.lock();
+    }
+  }
+
+  /// From here on the driver is this thread's alone.
+  void stop_steering(std::unique_lock<std::mutex>& lock) {
+    closing_ = true;
+    last_status_ = driver_->status();
+    last_status_.state = "stopping";
+    last_notices_ = driver_->take_notices();
+    changed_.notify_all();
+    lock.unlock();
+  }
+
+  ForkGuard guard_;
+  Doorbell doorbell_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::optional<Driver> driver_;
+  bool closing_ = false;
+  JobStatus last_status_;
+  std::vector<Notice> last_notices_;
+  std::optional<FitResult> result_;
+  std::exception_ptr failure_;
+  ThreadGroup thread_;
+};
+
+Job::Job(const ForkServer& server, std::string program, const FitOptions& options)
+    : state_(std::make_unique<State>(server, std::move(program), options)) {}
+
+Job::~Job() {
+  // A forked child has the driver's thread in name only.
+  if (state_->inherited()) std::ignore = state_.release();
+}
+
+void Job::set_capacity(int64_t workers) {
+  state_->steer([&](Driver& driver) { driver.set_capacity(workers); });
+}
+
+void Job::kill_worker(int64_t rank) {
+  if (!state_->steer([&](Driver& driver) { driver.kill_worker(rank); })) {
+    fail<StateError>("no worker has rank {}: the job has ended", rank);
+  }
+}
+
+void Job::stop() {
+  state_->steer([](Driver& driver) { driver.stop(); });
+}
+
+JobStatus Job::status() const {
+  return state_->status();
+}
+
+std::vector<Notice> Job::take_notices() {
+  return state_->take_notices();
+}
+
+std::optional<FitResult> Job::wait(std::optional<double> seconds) {
+  return state_->wait(seconds);
+}
+
+}  // namespace headrace

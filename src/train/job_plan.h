@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+
+#include "headrace/fit_options.h"
+
+namespace headrace {
+
+/// Throws ArgumentError for options that are wrong, or that this machine can never meet.
+void check_options(const FitOptions& options);
+
+/// The most workers that the options and this machine allow.
+int64_t most_workers(const FitOptions& options);
+
+/// One worker's share of the CPUs, for its framework and likewise for its loaders.
+int64_t threads_per_worker(const FitOptions& options, int64_t world_size);
+
+Backend backend_of(const FitOptions& options);
+
+}  // namespace headrace

@@ -1,0 +1,176 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "headrace/fit_options.h"
+#include "train/checkpoint.h"
+
+namespace headrace {
+
+void fields(auto& each, StorageOptions& it) {
+  each(it.access_key, it.secret_key, it.session_token, it.anonymous, it.region, it.endpoint);
+  each(it.tls, it.verify_tls, it.ca_file, it.virtual_addressing);
+  each(it.connect_timeout_seconds, it.request_timeout_seconds, it.retry_seconds);
+}
+
+}  // namespace headrace
+
+/// What a driver and its workers say to each other. A generation numbers one group of workers.
+namespace headrace::message {
+
+// From the driver.
+
+struct Prepare {
+  std::string program;
+  std::string storage;
+  StorageOptions storage_options;
+  bool durable = false;  ///< Whether the storage should outlast a power cut.
+  Backend backend = Backend::kSharedMemory;
+  std::optional<int64_t> gpu;
+  double heartbeat_seconds = 0;
+  double checkpoint_seconds = 0;
+};
+
+struct Enter {
+  int64_t generation = 0;
+  int64_t rank = 0;
+  int64_t world_size = 0;
+  int64_t threads = 1;
+  /// For rank 0, newest first. It goes on from one of these if that is ahead of what it holds.
+  std::vector<Checkpoint> checkpoints;
+};
+
+/// Leave together, at the next step's edge.
+struct Pause {};
+
+/// Leave now: the group is broken.
+struct Abort {};
+
+/// Write a checkpoint of what you hold, and say `Idle` again.
+struct Save {
+  std::string name;
+  std::optional<Position> stored;  ///< The latest checkpoint's, which need not be written again.
+};
+
+/// Exit, in good order.
+struct Dismiss {};
+
+struct Answer {
+  int64_t question = 0;
+  std::optional<std::string> value;
+};
+
+using Order = std::variant<Prepare, Enter, Pause, Abort, Save, Dismiss, Answer>;
+
+// From a worker.
+
+struct Heartbeat {
+  int64_t generation = 0;
+  int64_t activity = 0;  ///< Rises with every batch and every finished collective.
+  bool waiting = false;  ///< For other ranks.
+  bool stepped = false;  ///< Whether it has committed a step in this generation.
+  int64_t epoch = 0;
+  int64_t steps = 0;
+  int64_t rows = 0;
+};
+
+/// It is prepared, or has left the function.
+struct Idle {
+  std::optional<Position> held;
+};
+
+struct Attached {};
+
+struct Failed {
+  std::string traceback;
+  std::string exception;
+  bool fatal = false;
+};
+
+/// Rank 0, once all ranks have returned.
+struct Returned {
+  std::string value;
+};
+
+/// Rank 0, when it knows where the group starts. Later reports are void.
+struct Resumed {
+  int64_t steps = 0;
+  int64_t reports = 0;
+  std::optional<std::string> checkpoint;
+};
+
+struct Reported {
+  int64_t index = 0;
+  Metrics metrics;
+};
+
+/// One of `parts` ranks has written its files of a checkpoint.
+struct Stored {
+  Checkpoint checkpoint;
+  int64_t parts = 1;
+};
+
+struct Damaged {
+  std::string checkpoint;
+  std::string reason;
+};
+
+/// To the generation's key-value store.
+struct Question {
+  enum class Verb : uint8_t { kSet, kAdd, kGet, kWait };
+  int64_t generation = 0;
+  int64_t number = 0;
+  Verb verb = Verb::kGet;
+  std::string key;
+  std::string value;
+};
+
+using News = std::variant<Heartbeat, Idle, Attached, Failed, Returned, Resumed, Reported, Stored,
+                          Damaged, Question>;
+
+void fields(auto& each, Prepare& it) {
+  each(it.program, it.storage, it.storage_options, it.durable, it.backend, it.gpu,
+       it.heartbeat_seconds, it.checkpoint_seconds);
+}
+void fields(auto& each, Enter& it) {
+  each(it.generation, it.rank, it.world_size, it.threads, it.checkpoints);
+}
+void fields(auto& each, Save& it) {
+  each(it.name, it.stored);
+}
+void fields(auto& each, Answer& it) {
+  each(it.question, it.value);
+}
+void fields(auto& each, Heartbeat& it) {
+  each(it.generation, it.activity, it.waiting, it.stepped, it.epoch, it.steps, it.rows);
+}
+void fields(auto& each, Idle& it) {
+  each(it.held);
+}
+void fields(auto& each, Failed& it) {
+  each(it.traceback, it.exception, it.fatal);
+}
+void fields(auto& each, Returned& it) {
+  each(it.value);
+}
+void fields(auto& each, Resumed& it) {
+  each(it.steps, it.reports, it.checkpoint);
+}
+void fields(auto& each, Reported& it) {
+  each(it.index, it.metrics);
+}
+void fields(auto& each, Stored& it) {
+  each(it.checkpoint, it.parts);
+}
+void fields(auto& each, Damaged& it) {
+  each(it.checkpoint, it.reason);
+}
+void fields(auto& each, Question& it) {
+  each(it.generation, it.number, it.verb, it.key, it.value);
+}
+
+}  // namespace headrace::message

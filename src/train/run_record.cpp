@@ -1,0 +1,152 @@
+#include "train/run_record.h"
+
+#include <algorithm>
+#include <set>
+
+#include "core/fail.h"
+#include "train/checkpoint_files.h"
+#include "train/temporary_folder.h"
+
+namespace headrace {
+namespace {
+
+std::optional<int64_t> whole_in(const Metrics& facts, const char* name) {
+  const auto found = facts.find(name);
+  const auto* const number = found == facts.end() ? nullptr : std::get_if<int64_t>(&found->second);
+  if (number == nullptr || *number < 0 || *number > int64_t{1} << 30) return std::nullopt;
+  return *number;
+}
+
+/// Every checkpoint's folder, and whether it has a manifest.
+std::map<std::string, bool> list_checkpoints(const RunFolder& folder) {
+  std::map<std::string, bool> found;
+  for (const std::string& file : folder.list("checkpoints")) {
+    const std::string name = file.substr(0, file.find('/'));
+    if (!generation_of(name) || name == file) continue;
+    found[name] |= file.substr(name.size() + 1) == Checkpoint::kManifest;
+  }
+  return found;
+}
+
+}  // namespace
+
+RunRecord::RunRecord(const FitOptions& options)
+    : folder_(options.storage ? RunFolder(*options.storage, options.storage_options)
+                              : RunFolder(make_temporary_folder(), {}, Durability::kCached)),
+      lock_(folder_),
+      journal_(folder_),
+      shelf_(options) {
+  read_journal();
+  read_checkpoints();
+}
+
+void RunRecord::read_journal() {
+  Journal::Past past = journal_.open();
+  warnings_ = std::move(past.damage);
+  for (Journal::Entry& entry : past.entries) {
+    const std::optional<int64_t> index = whole_in(entry.facts, "index");
+    if (entry.event == "report" && index) history_[*index] = std::move(entry.metrics);
+    if (entry.event == "rewind" && index)
+      history_.erase(history_.lower_bound(*index), history_.end());
+    first_generation_ =
+        std::max(first_generation_, whole_in(entry.facts, "generation").value_or(0) + 1);
+  }
+}
+
+void RunRecord::read_checkpoints() {
+  std::optional<std::string> damage;
+  for (const auto& [name, published] : list_checkpoints(folder_)) {
+    first_generation_ = std::max(first_generation_, *generation_of(name) + 1);
+    if (!published) continue;
+    try {
+      const std::string text = folder_.read(place_of(name, Checkpoint::kManifest)).value_or("");
+      shelf_.add(Checkpoint::from_json(name, text));
+    } catch (const DataError& error) {
+      damage = warnings_.emplace_back(distrust(name, error.what()));
+    }
+  }
+  if (damage && !shelf_.latest()) {
+    fail<DataError>("{}. No other is whole: remove '{}' to start afresh, or pass another storage",
+                    *damage, folder_.path_of("checkpoints"));
+  }
+}
+
+void RunRecord::note(const std::string& event, const Metrics& facts) {
+  journal_.add({event, facts});
+}
+
+bool RunRecord::report(int64_t index, const Metrics& metrics) {
+  if (!history_.try_emplace(index, metrics).second) return false;
+  journal_.add({"report", {{"index", index}}, metrics});
+  return true;
+}
+
+void RunRecord::rewind(int64_t index) {
+  const auto first = history_.lower_bound(index);
+  if (first == history_.end()) return;
+  history_.erase(first, history_.end());
+  note("rewind", {{"index", index}});
+}
+
+Metrics RunRecord::latest_report() const {
+  return history_.empty() ? Metrics{} : history_.rbegin()->second;
+}
+
+void RunRecord::store(const Checkpoint& part, int64_t parts) {
+  const std::optional<Checkpoint> whole = shelf_.add(part, parts);
+  if (!whole) return;
+  note("checkpoint", {{"name", whole->name}, {"steps", whole->state.position.steps}});
+  writes_.add([this, checkpoint = *whole, dropped = shelf_.prune()] {
+    // The history up to a checkpoint is safe before the checkpoint counts.
+    journal_.flush();
+    folder_.write(place_of(checkpoint.name, Checkpoint::kManifest), checkpoint.to_json());
+    for (const std::string& name : dropped) remove_checkpoint(name);
+  });
+}
+
+std::string RunRecord::distrust(const std::string& checkpoint, const std::string& reason) {
+  shelf_.forget(checkpoint);
+  note("damage", {{"name", checkpoint}, {"reason", reason}});
+  return fmt::format("the checkpoint '{}' is damaged and is passed over: {}",
+                     folder_.path_of(place_of(checkpoint)), reason);
+}
+
+void RunRecord::remove_checkpoint(const std::string& name) const {
+  folder_.remove(place_of(name, Checkpoint::kManifest));
+  folder_.remove_folder(place_of(name));
+}
+
+/// Removes unfinished checkpoints, and damaged ones that a later one has replaced.
+void RunRecord::sweep() const {
+  std::set<std::string> kept;
+  for (const Checkpoint& checkpoint : shelf_.newest_first()) kept.insert(checkpoint.name);
+  for (const auto& [name, published] : list_checkpoints(folder_)) {
+    if (!kept.contains(name) && (!published || name < shelf_.latest())) remove_checkpoint(name);
+  }
+}
+
+void RunRecord::maintain() {
+  const bool writable = writes_.idle();
+  const bool renewable = renewals_.idle();
+  if (since_upkeep_.seconds() < 1) return;
+  since_upkeep_.lap();
+  if (writable) writes_.add([this] { journal_.flush(); });
+  if (renewable && folder_.remote()) renewals_.add([this] { lock_.renew(); });
+}
+
+void RunRecord::close(FitResult& result) {
+  const auto path_of = [this](const std::optional<std::string>& name) {
+    return name ? std::optional(folder_.path_of(place_of(*name))) : std::nullopt;
+  };
+  for (const auto& [index, metrics] : history_) result.history.push_back(metrics);
+  result.checkpoint = path_of(shelf_.latest());
+  result.best_checkpoint = path_of(shelf_.best());
+  result.storage = folder_.path();
+  renewals_.finish();
+  writes_.finish();
+  journal_.flush();
+  sweep();
+  lock_.release();
+}
+
+}  // namespace headrace

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <limits>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "headrace/cursor.h"
+
+namespace headrace {
+
+/// Orders the points from which a run can go on.
+struct Position {
+  int64_t steps = 0;  ///< Committed.
+  int64_t stage = 0;  ///< Safe points since the last of those.
+
+  auto operator<=>(const Position&) const = default;
+};
+
+struct WeightedSum {
+  double sum = 0;
+  double weight = 0;
+
+  bool operator==(const WeightedSum&) const = default;
+};
+using Logged = std::map<std::string, WeightedSum>;
+
+/// A loader's passes that were trained on, numbered in the order in which one scope began them.
+struct TrainedPasses {
+  int64_t first = 0;
+  int64_t end = 0;    ///< Those from `first` up to this one are finished.
+  bool open = false;  ///< Whether pass `end` is under way.
+
+  bool operator==(const TrainedPasses&) const = default;
+};
+
+struct LoaderPlace {
+  Cursor cursor;
+  std::map<int64_t, TrainedPasses> trained;  ///< By scope.
+
+  bool operator==(const LoaderPlace&) const = default;
+};
+
+struct EpochLoop {
+  int64_t done = 0;
+  bool left = false;  ///< By a break.
+
+  bool operator==(const EpochLoop&) const = default;
+};
+
+/// All of a run's state but what the user attached. It is the same on every rank.
+struct RunState {
+  static constexpr int64_t kReturned = std::numeric_limits<int32_t>::max();
+
+  Position position;
+  int64_t rows = 0;
+  int64_t reports = 0;
+  uint64_t seed = 0;
+  Logged logged;  ///< Since the last report.
+
+  /// Where the function is: 2k + 1 within its loop k over epochs, 2k before it, or `kReturned`.
+  int64_t scope = 0;
+  std::vector<EpochLoop> loops;
+  std::map<std::string, LoaderPlace> loaders;
+
+  bool operator==(const RunState&) const = default;
+};
+
+void fields(auto& each, Position& it) {
+  each(it.steps, it.stage);
+}
+void fields(auto& each, WeightedSum& it) {
+  each(it.sum, it.weight);
+}
+void fields(auto& each, TrainedPasses& it) {
+  each(it.first, it.end, it.open);
+}
+void fields(auto& each, Cursor& it) {
+  each(it.epoch, it.position, it.global_batch_size, it.rows, it.fingerprint);
+  each(it.order.shuffle, it.order.seed, it.order.lanes, it.order.window_rows);
+}
+void fields(auto& each, LoaderPlace& it) {
+  each(it.cursor, it.trained);
+}
+void fields(auto& each, EpochLoop& it) {
+  each(it.done, it.left);
+}
+void fields(auto& each, RunState& it) {
+  each(it.position, it.rows, it.reports, it.seed, it.logged, it.scope, it.loops, it.loaders);
+}
+
+}  // namespace headrace
