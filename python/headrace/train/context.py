@@ -139,13 +139,13 @@ class Context:
         """The sum over all ranks of a number, an array or a tensor, the same on each."""
         import torch
 
-                if not isinstance(value, torch.Tensor):
+        if not isinstance(value, torch.Tensor):
             return functools.reduce(operator.add, self.gather(value))
         parts = self.gather(value.detach().cpu().clone())
         # Adding to zero turns booleans into counts.
         return cast(T, functools.reduce(operator.add, parts, torch.tensor(0)).to(value.device))
 
-def _attached(self, call: str) -> "Attachment":
+    def _attached(self, call: str) -> "Attachment":
         if self._attachment is None:
             raise StateError(f"{call} needs attach(model=..., optimizer=...) first")
         return self._attachment
