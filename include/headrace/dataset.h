@@ -43,6 +43,12 @@ class Dataset {
   [[nodiscard]] Dataset decode_image(const std::string& column,
                                      const std::vector<image::Step>& steps = {}) const;
 
+  /// So many copies of the rows, one after another, each with ids and random draws of its own.
+  [[nodiscard]] Dataset repeat(int64_t times) const;
+
+  /// The first `rows` rows, or all if there are fewer.
+  [[nodiscard]] Dataset limit(int64_t rows) const;
+
   /// Computes the rows so far once, and keeps them in the host cache.
   [[nodiscard]] Dataset cache() const;
 

@@ -86,6 +86,8 @@ void bind_dataset(nb::module_& module) {
       .def("cast", [](const Dataset& self, const std::string& column,
                       const std::string& dtype) { return self.cast(column, parse_dtype(dtype)); })
       .def("decode_image", &Dataset::decode_image)
+      .def("repeat", &Dataset::repeat)
+      .def("limit", &Dataset::limit)
       .def("cache", [](const Dataset& self) { return long_call([&] { return self.cache(); }); })
       .def("serialize", [](const Dataset& self) { return to_bytes(self.serialize()); });
   bind_readers(module);

@@ -94,6 +94,14 @@ class Dataset:
         steps = [transform._step() for transform in transforms]
         return Dataset(self._plan.decode_image(arguments.text("column", column), steps))
 
+    def repeat(self, times: int) -> "Dataset":
+        """So many copies of the rows, one after another, each with its own ids and random draws."""
+        return Dataset(self._plan.repeat(arguments.whole("times", times)))
+
+    def limit(self, rows: int) -> "Dataset":
+        """The first `rows` rows, or all if there are fewer."""
+        return Dataset(self._plan.limit(arguments.whole("rows", rows)))
+
     def cache(self) -> "Dataset":
         """Computes the rows so far once, and keeps them for every rank and job on this host.
 

@@ -45,6 +45,14 @@ Dataset Dataset::decode_image(const std::string& column,
   return wrap(extend_plan(*plan_, recipe::DecodeImage{column, steps}));
 }
 
+Dataset Dataset::repeat(int64_t times) const {
+  return wrap(extend_plan(*plan_, recipe::Repeat{times}));
+}
+
+Dataset Dataset::limit(int64_t rows) const {
+  return wrap(extend_plan(*plan_, recipe::Limit{rows}));
+}
+
 Dataset Dataset::cache() const {
   for (const NodePtr& column : plan_->columns) {
     if (!column->random) continue;

@@ -8,6 +8,7 @@
 #include "dataset/decode_image.h"
 #include "dataset/program.h"
 #include "dataset/stack.h"
+#include "formats/cycled_source.h"
 #include "formats/idx.h"
 #include "formats/image_folder.h"
 #include "formats/parquet.h"
@@ -100,6 +101,26 @@ void apply_verb(Plan& plan, const recipe::Cache& /*cache*/) {
     }
   }
   plan.cached = std::move(stored);
+  plan.lengths.clear();
+}
+
+void set_length(Plan& plan, int64_t rows) {
+  plan.source = cycled_source(plan.source, rows);
+  plan.lengths.push_back(rows);
+}
+
+void apply_verb(Plan& plan, const recipe::Repeat& repeat) {
+  const int64_t rows = plan.source->manifest().rows();
+  const int64_t most = (int64_t{1} << 60) / std::max<int64_t>(rows, 1);
+  if (repeat.times < 1 || repeat.times > most) {
+    fail<ArgumentError>("repeat takes from 1 to {} times, not {}", most, repeat.times);
+  }
+  set_length(plan, rows * repeat.times);
+}
+
+void apply_verb(Plan& plan, const recipe::Limit& limit) {
+  if (limit.rows < 0) fail<ArgumentError>("limit takes 0 rows or more, not {}", limit.rows);
+  set_length(plan, std::min(limit.rows, plan.source->manifest().rows()));
 }
 
 Plan plan_over(std::shared_ptr<const Source> source) {

@@ -13,11 +13,12 @@ namespace headrace {
 
 /// What a `Dataset` holds: a graph of columns over a source.
 struct Plan {
-  std::shared_ptr<const Source> source;  ///< The files.
+  std::shared_ptr<const Source> source;  ///< The files, as `repeat` and `limit` show them.
 
   /// Set by `cache()`: what is stored. Nodes without a transform then refer to this plan's
   /// `columns`, not to the source's.
   std::shared_ptr<const Plan> cached;
+  std::vector<int64_t> lengths;  ///< That those two verbs have given the rows since then, in turn.
 
   std::vector<NodePtr> columns;
   std::vector<NodePtr> stacked;  ///< Out of the schema, but still open to later verbs.

@@ -62,6 +62,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Select, columns)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Stack, name, columns, dtype)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Cast, column, dtype)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DecodeImage, column, steps)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Repeat, times)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Limit, rows)
 static void to_json(Json& json, const Cache& /*verb*/) {
   json = Json::object();
 }

@@ -40,9 +40,15 @@ struct DecodeImage {
   std::vector<image::Step> steps;
 };
 struct Cache {};
+struct Repeat {
+  int64_t times = 1;
+};
+struct Limit {
+  int64_t rows = 0;
+};
 
 using Reader = std::variant<ReadParquet, ReadImages, ReadIdx>;
-using Verb = std::variant<Select, Stack, Cast, DecodeImage, Cache>;
+using Verb = std::variant<Select, Stack, Cast, DecodeImage, Cache, Repeat, Limit>;
 
 struct Recipe {
   Reader reader;

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/fail.h"
+#include "formats/cycled_source.h"
 #include "headrace/warning.h"
 #include "loader/budget.h"
 #include "shuffle/narrowing.h"
@@ -132,7 +133,9 @@ class Chooser {
     Input input = open_input(*plan.cached, upstream);
     const Feed feed(std::move(input), std::move(upstream), order_.seed);
     budget_.require(feed.reader_bytes, "reading the files", "select fewer columns");
-    return {store(feed), wanted, true};
+    std::shared_ptr<const Source> source = store(feed);
+    for (const int64_t rows : plan.lengths) source = cycled_source(source, rows);
+    return {source, wanted, true};
   }
 
   [[nodiscard]] std::vector<int> reorder(const std::vector<int>& columns, const Program& to) const {
