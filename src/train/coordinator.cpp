@@ -12,21 +12,31 @@ namespace {
 constexpr double kEchoSeconds = 0.2;
 constexpr double kDefaultProgressSeconds = 1800;
 
+std::string no_progress(std::string_view who, double seconds) {
+  return fmt::format("{} made no progress for {:g} s (progress_timeout)", who, seconds);
+}
+
 }  // namespace
+
+bool Coordinator::Raised::repeats(const Raised& earlier) const {
+  return failure.traceback == earlier.failure.traceback && epoch == earlier.epoch &&
+         steps == earlier.steps && most_steps == earlier.most_steps;
+}
 
 Coordinator::Coordinator(const FitOptions& options, int64_t capacity, int64_t first_generation)
     : options_(options), capacity_(capacity), generation_(first_generation - 1) {}
 
 Coordinator::Member* Coordinator::member(WorkerId worker) {
-  if (!trusts(worker)) return nullptr;
-  Member& found = members_.at(worker);
-  found.fresh = true;
-  return &found;
+  const auto found = members_.find(worker);
+  if (found == members_.end() || found->second.phase == Phase::kDying) return nullptr;
+  found->second.fresh = true;
+  return &found->second;
 }
 
 bool Coordinator::trusts(WorkerId worker) const {
   const auto found = members_.find(worker);
-  return found != members_.end() && found->second.phase != Phase::kDying;
+  return found != members_.end() &&
+         (found->second.phase != Phase::kDying || found->second.finished);
 }
 
 int64_t Coordinator::count(Phase phase) const {
@@ -64,9 +74,8 @@ std::string Coordinator::state() const {
 void Coordinator::heard(WorkerId worker, const message::Heartbeat& beat) {
   Member* const from = member(worker);
   if (from == nullptr) return;
-  from->waiting = beat.waiting;
-  active_ |= std::exchange(from->activity, beat.activity) != beat.activity;
-  steps_ = std::max(steps_, beat.steps);
+  active_ |= std::exchange(from->beat, beat).activity != beat.activity;
+  most_steps_ = std::max(most_steps_, beat.steps);
 }
 
 void Coordinator::idle(WorkerId worker, std::optional<Position> held) {
@@ -76,6 +85,7 @@ void Coordinator::idle(WorkerId worker, std::optional<Position> held) {
   const bool ran = from->phase == Phase::kRunning;
   from->phase = Phase::kIdle;
   from->held = held;
+  from->busy_since.reset();
   active_ = true;
   // Unless all agreed to pause, the others would wait for it for ever.
   if (ran && !pausing_ && !broken_) {
@@ -91,30 +101,32 @@ void Coordinator::failed(WorkerId worker, const message::Failed& failure) {
   Member* const from = member(worker);
   if (from == nullptr) return;
   suffer(*from, fmt::format("{} raised an exception:\n{}", name_of(*from), failure.traceback),
-         failure);
+         Raised{failure, from->beat.epoch, from->beat.steps, most_steps_});
   if (from->phase != Phase::kRunning) kill(worker, *from);
 }
 
 void Coordinator::returned(WorkerId worker) {
   if (member(worker) == nullptr) return;
+  for (auto& [id, member] : members_) member.finished = member.phase == Phase::kRunning;
   ending_.reset();
   end(Outcome::kFinished);
   hurried_ = true;
 }
 
 void Coordinator::lost(WorkerId worker, const std::string& how) {
-  if (const Member* const from = member(worker)) {
-    suffer(*from, fmt::format("{} {}", name_of(*from), how), std::nullopt);
-  }
-  members_.erase(worker);
+  const auto gone = members_.extract(worker);
+  if (!gone || gone.mapped().phase == Phase::kDying) return;
+  suffer(gone.mapped(), fmt::format("{} {}", name_of(gone.mapped()), how), std::nullopt);
 }
 
 void Coordinator::stop() {
-  hurried_ = ending_.has_value();
+  hurried_ |= std::exchange(asked_to_stop_, true);
   end(Outcome::kStopped);
 }
 
 void Coordinator::give_up(const std::string& cause) {
+  // A stop promises a checkpoint.
+  if (ending_ && ending_->finish.outcome == Outcome::kStopped && !done_) ending_.reset();
   end(Outcome::kFailed, cause);
   hurried_ = true;
 }
@@ -124,8 +136,7 @@ void Coordinator::end(Outcome outcome, std::string cause, std::string exception)
 }
 
 void Coordinator::kill(WorkerId worker, Member& member) {
-  const bool finished = ending_ && ending_->finish.outcome == Outcome::kFinished;
-  const bool unbusy = member.phase == Phase::kIdle || (finished && member.phase == Phase::kRunning);
+  const bool unbusy = member.phase == Phase::kIdle || member.finished;
   member.phase = Phase::kDying;
   commands_.emplace_back(command::Kill{worker, unbusy && member.responsive});
 }
@@ -148,8 +159,7 @@ void Coordinator::break_group() {
   active_ = true;
 }
 
-void Coordinator::suffer(const Member& member, std::string cause,
-                         std::optional<message::Failed> raised) {
+void Coordinator::suffer(const Member& member, std::string cause, std::optional<Raised> raised) {
   if (member.phase == Phase::kSaving) {
     // Only a loss can be mended, by asking the next worker.
     if (raised) give_up(cause);
@@ -180,29 +190,36 @@ void Coordinator::watch_heartbeats(double now) {
   }
 }
 
+/// Starting and saving can rightly take longer than a step.
+void Coordinator::watch_chores(double now) {
+  const double limit =
+      std::max(options_.progress_timeout_seconds.value_or(0), kDefaultProgressSeconds);
+  for (auto& [id, member] : members_) {
+    if (member.phase != Phase::kStarting && member.phase != Phase::kSaving) continue;
+    if (!member.busy_since) member.busy_since = now;
+    if (now - *member.busy_since <= limit) continue;
+    suffer(member, no_progress(name_of(member), limit), std::nullopt);
+    kill(id, member);
+  }
+}
+
 void Coordinator::watch_progress(double now) {
   const auto running = [](const auto& it) { return it.second.phase == Phase::kRunning; };
   const int64_t waiting = std::ranges::count_if(
-      members_, [&](const auto& it) { return running(it) && it.second.waiting; });
+      members_, [&](const auto& it) { return running(it) && it.second.beat.waiting; });
   const int64_t busy = count(Phase::kRunning);
-  const bool watched = busy > 0
-                           ? options_.progress_timeout_seconds || waiting > 0 || busy < world_size_
-                           : count(Phase::kStarting) > 0;
+  const bool watched = busy > 0 && (options_.progress_timeout_seconds || waiting > 0 ||
+                                    busy < world_size_ || broken_);
   if (std::exchange(active_, false) || !watched) active_at_ = now;
-  // Starting can rightly take longer than a step.
-  const double set = options_.progress_timeout_seconds.value_or(kDefaultProgressSeconds);
-  const double limit = busy > 0 ? set : std::max(set, kDefaultProgressSeconds);
+  const double limit = options_.progress_timeout_seconds.value_or(kDefaultProgressSeconds);
   if (now - active_at_ <= limit) return;
   active_at_ = now;
   // If all wait for each other, breaking the group frees them.
-  const bool deadlock = busy > 0 && waiting == busy && !broken_;
+  const bool deadlock = waiting == busy && !broken_;
   for (auto& [id, member] : members_) {
-    if (member.phase != (busy > 0 ? Phase::kRunning : Phase::kStarting)) continue;
-    if (member.waiting && waiting < busy) continue;
-    suffer(member,
-           fmt::format("{} made no progress for {:g} s (progress_timeout)",
-                       deadlock ? "the workers" : name_of(member), limit),
-           std::nullopt);
+    if (member.phase != Phase::kRunning) continue;
+    if (member.beat.waiting && waiting < busy) continue;
+    suffer(member, no_progress(deadlock ? "the workers" : name_of(member), limit), std::nullopt);
     if (!deadlock) kill(id, member);
   }
 }
@@ -214,11 +231,11 @@ void Coordinator::judge(double now) {
   const Incident incident = *std::exchange(incident_, std::nullopt);
   if (ending_) return;
   ++failures_;
-  const std::string exception = incident.raised ? incident.raised->exception : "";
+  const std::string exception = incident.raised ? incident.raised->failure.exception : "";
   if (incident.raised) {
     // The same exception again, with no step gained, is a bug and no accident.
-    const std::pair raised(incident.raised->traceback, steps_);
-    if (incident.raised->fatal || std::exchange(last_raised_, raised) == raised) {
+    const std::optional<Raised> earlier = std::exchange(last_raised_, incident.raised);
+    if (incident.raised->failure.fatal || (earlier && incident.raised->repeats(*earlier))) {
       end(Outcome::kFailed, incident.cause, exception);
       return;
     }
@@ -321,7 +338,7 @@ void Coordinator::form() {
     Member& member = members_.at(worker);
     member.phase = Phase::kRunning;
     member.rank = world_size_++;
-    member.waiting = false;
+    member.beat.waiting = false;
   }
   formed_ = active_ = true;
   pausing_ = broken_ = blamed_ = false;
@@ -333,6 +350,7 @@ void Coordinator::form() {
 std::vector<Command> Coordinator::decide(double now) {
   if (done_) return {};
   watch_heartbeats(now);
+  watch_chores(now);
   watch_progress(now);
   judge(now);
   if (count(Phase::kRunning) > 0) steer_group(now);

@@ -84,7 +84,8 @@ class Coordinator {
   /// seconds, and is taken as the time of those events.
   std::vector<Command> decide(double now);
 
-  /// Whether its word still counts.
+  /// Whether its word still counts. That of a group that has returned does to the last, as parts of
+  /// its last checkpoint may be heard of after rank 0's value.
   [[nodiscard]] bool trusts(WorkerId worker) const;
   [[nodiscard]] int64_t generation() const { return generation_; }
   [[nodiscard]] int64_t capacity() const { return capacity_; }
@@ -106,16 +107,27 @@ class Coordinator {
     std::optional<Position> held;
     bool fresh = false;  ///< It has spoken since the last decision.
     std::optional<double> heard_at;
+    std::optional<double> busy_since;  ///< While it starts or saves.
     bool responsive = true;
-    int64_t activity = 0;
-    bool waiting = false;
+    bool finished = false;  ///< It was in the group that returned.
+    message::Heartbeat beat;
+  };
+
+  /// An exception, and how far its worker and the run had got.
+  struct Raised {
+    message::Failed failure;
+    int64_t epoch = 0;
+    int64_t steps = 0;
+    int64_t most_steps = 0;
+
+    [[nodiscard]] bool repeats(const Raised& earlier) const;
   };
 
   /// The failures of one generation. An exception may be the mere echo of a loss that is not yet
   /// known, so it is judged after a moment.
   struct Incident {
     std::string cause;
-    std::optional<message::Failed> raised;
+    std::optional<Raised> raised;
     std::optional<double> since;
   };
 
@@ -133,11 +145,12 @@ class Coordinator {
   void kill(WorkerId worker, Member& member);
   void kill_all(Phase phase);
   void tell_running(const message::Order& order);
-  void suffer(const Member& member, std::string cause, std::optional<message::Failed> raised);
+  void suffer(const Member& member, std::string cause, std::optional<Raised> raised);
   void break_group();
   void end(Outcome outcome, std::string cause = {}, std::string exception = {});
 
   void watch_heartbeats(double now);
+  void watch_chores(double now);
   void watch_progress(double now);
   void judge(double now);
   void steer_group(double now);
@@ -164,11 +177,12 @@ class Coordinator {
   double active_at_ = 0;
 
   int64_t failures_ = 0;
-  int64_t steps_ = 0;
+  int64_t most_steps_ = 0;
   std::optional<Incident> incident_;
-  std::optional<std::pair<std::string, int64_t>> last_raised_;  ///< A traceback, and `steps_` then.
+  std::optional<Raised> last_raised_;
   std::optional<Position> saved_;
   std::optional<Ending> ending_;
+  bool asked_to_stop_ = false;
   bool hurried_ = false;
   bool done_ = false;
 };
