@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 from bench import contest, fresh_process, report
-from bench.case import Arguments, Measurement
+from bench.case import Arguments, Figures
 from bench.cases import CASES
 from bench.inputs import PHOTOS_VARIABLE, Inputs, warm_page_cache
 from bench.machine import describe_machine
@@ -65,7 +65,7 @@ def _run_cases(arguments: argparse.Namespace) -> list[report.Result]:
         ).resolve()
         work_dir.mkdir(parents=True, exist_ok=True)
 
-        def measure(function: str, given: Arguments) -> Measurement:
+        def measure(function: str, given: Arguments) -> Figures:
             if "folder" in given:
                 warm_page_cache(Path(str(given["folder"])))
             return fresh_process.measure(function, given, work_dir)

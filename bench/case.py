@@ -8,17 +8,25 @@ Arguments = Mapping[str, object]
 
 @dataclass(frozen=True)
 class Measurement:
-    """One run of one contestant."""
+    """One run of one contestant. `rows` counts the case's unit, and is 1 for a latency."""
 
     rows: int
     seconds: float
     peak_bytes: int | None = None
     server_cpu_seconds: float | None = None
     """Spent within `seconds`, on the same cores, by a server that stands in for a remote one."""
+    redone_steps: int | None = None
+    """Training steps that were committed before a failure, and again after it."""
 
     @property
     def rate(self) -> float:
         return self.rows / self.seconds
+
+
+Figures = Mapping[str, Measurement]
+"""All that one run measures, by name."""
+
+ONLY_FIGURE = ""
 
 
 @dataclass(frozen=True)
@@ -39,6 +47,9 @@ class Contestant:
     """If it differs from the case's."""
     only_once: bool = False
     """Saves the repeats of a slow contestant that no target names, unless they are asked for."""
+    figure: str = ONLY_FIGURE
+    """Which one counts, if the function returns Figures. Contestants that take figures from equal
+    calls share those calls, whatever their cases."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +87,23 @@ class GrowthLimit:
     fraction: float
 
 
-Target = Speedup | MemoryLimit | MemoryRatio | GrowthLimit
+@dataclass(frozen=True)
+class OverheadLimit:
+    """The target that `subject`'s median time exceeds `peer`'s by at most `fraction`."""
+
+    subject: Contestant
+    peer: Contestant
+    fraction: float
+
+
+@dataclass(frozen=True)
+class NothingRedone:
+    """The target that no run of `subject` commits a step twice."""
+
+    subject: Contestant
+
+
+Target = Speedup | MemoryLimit | MemoryRatio | GrowthLimit | OverheadLimit | NothingRedone
 
 
 @dataclass(frozen=True)
@@ -88,3 +115,5 @@ class Case:
     rows_per_epoch: int
     contestants: Sequence[Contestant]
     targets: Sequence[Target]
+    as_time: bool = False
+    """Shows the time that one `unit` takes, which is then in the singular, instead of a rate."""

@@ -2,14 +2,14 @@
 
 import statistics
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from bench.case import Arguments, Case, Contestant, Measurement
 from bench.fresh_process import ContestantError
-
-Measure = Callable[[str, Arguments], Measurement]
+from bench.notation import with_unit
+from bench.shared_runs import Measure, SharedRuns, may_share
 
 
 @dataclass
@@ -31,17 +31,24 @@ class Standing:
         peaks = [run.peak_bytes for run in self.runs if run.peak_bytes is not None]
         return None if self.error else max(peaks, default=None)
 
+    @property
+    def redone_steps(self) -> int | None:
+        """The most in any run."""
+        counts = [run.redone_steps for run in self.runs if run.redone_steps is not None]
+        return None if self.error else max(counts, default=None)
+
 
 def describe(variant: Arguments) -> str:
     return ", ".join(f"{name}={value}" for name, value in variant.items())
 
 
 def heats(cases: Mapping[str, Case]) -> list[dict[str, Case]]:
-    """Groups the cases that have a contestant in common, so that they can share its runs."""
+    """Groups the cases whose contestants can share runs."""
     groups: list[dict[str, Case]] = []
     for name, case in cases.items():
         for group in groups:
-            if any(c in other.contestants for other in group.values() for c in case.contestants):
+            others = [c for other in group.values() for c in other.contestants]
+            if any(may_share(own, other) for own in case.contestants for other in others):
                 group[name] = case
                 break
         else:
@@ -56,6 +63,7 @@ def hold(
 
     A round runs everyone, so a machine's drift falls on all alike.
     """
+    shared = SharedRuns(measure)
     entrants: list[_Entrant] = []
     standings: dict[str, dict[str, Standing]] = {name: {} for name in heat}
     for name, case in heat.items():
@@ -71,7 +79,7 @@ def hold(
             if standing.error or (standing.runs and contestant.only_once and not repeat_all):
                 continue
             try:
-                _take_turn(case, contestant, standing, measure)
+                _take_turn(case, contestant, standing, shared)
             except ContestantError as error:
                 standing.error = str(error)
                 print(f"  {contestant.name}: {error}", file=sys.stderr)
@@ -84,17 +92,17 @@ class _Entrant(NamedTuple):
     standing: Standing
 
 
-def _take_turn(case: Case, contestant: Contestant, standing: Standing, measure: Measure) -> None:
+def _take_turn(case: Case, contestant: Contestant, standing: Standing, shared: SharedRuns) -> None:
     epoch_rows = contestant.rows_per_epoch or case.rows_per_epoch
 
     def run(variant: Arguments) -> Measurement:
-        result = measure(contestant.function, {**contestant.arguments, **variant})
+        result = shared.take(contestant, variant, len(standing.runs))
         if result.rows == 0 or result.rows % epoch_rows != 0:
             raise ContestantError(
                 f"delivered {result.rows:,} rows, but an epoch has {epoch_rows:,}"
             )
         label = f"{contestant.name} ({describe(variant)})" if variant else contestant.name
-        print(f"  {label}: {result.rate:,.0f} {case.unit}/s", file=sys.stderr)
+        print(f"  {label}: {with_unit(case, result.rate)}", file=sys.stderr)
         return result
 
     if standing.runs:

@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bench.case import Arguments, Measurement
+from bench.case import ONLY_FIGURE, Arguments, Figures, Measurement
 
 TIME_LIMIT_SECONDS = 600
 
@@ -20,7 +20,7 @@ class ContestantError(Exception):
     """A contestant failed, or did other work than its case asks."""
 
 
-def measure(function: str, arguments: Arguments, work_dir: Path) -> Measurement:
+def measure(function: str, arguments: Arguments, work_dir: Path) -> Figures:
     """Calls a contestant's function with an empty host cache under `work_dir`."""
     with tempfile.TemporaryDirectory(dir=work_dir) as folder:
         result, log = Path(folder, "result.json"), Path(folder, "log")
@@ -42,7 +42,8 @@ def measure(function: str, arguments: Arguments, work_dir: Path) -> Measurement:
         if failure:
             tail = "\n".join(log.read_text(errors="replace").splitlines()[-30:])
             raise ContestantError(f"{function} {failure}:\n{tail}")
-        return Measurement(**json.loads(result.read_text()))
+        figures = json.loads(result.read_text())
+        return {name: Measurement(**fields) for name, fields in figures.items()}
 
 
 def _finish(process: subprocess.Popen[bytes]) -> str | None:
@@ -61,7 +62,9 @@ def _finish(process: subprocess.Popen[bytes]) -> str | None:
 def _call(function: str, arguments: str, result: str) -> None:
     module, name = function.split(".")
     run = getattr(importlib.import_module(f"bench.contestants.{module}"), name)
-    Path(result).write_text(json.dumps(dataclasses.asdict(run(**json.loads(arguments)))))
+    measured = run(**json.loads(arguments))
+    figures = {ONLY_FIGURE: measured} if isinstance(measured, Measurement) else measured
+    Path(result).write_text(json.dumps(figures, default=dataclasses.asdict))
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from bench.case import Case
 from bench.contest import Standing, describe
+from bench.notation import heading, short
 from bench.verdict import Verdict, judge
 
 
@@ -31,7 +32,8 @@ class Result:
 def as_markdown(conditions: Mapping[str, str], results: Sequence[Result]) -> str:
     parts = ["\n".join(f"- {name}: {value}" for name, value in conditions.items())]
     for result in results:
-        parts += [f"## {result.name}", result.case.work, _rates(result), *_server_costs(result)]
+        parts += [f"## {result.name}", result.case.work, _rates(result)]
+        parts += [*_server_costs(result), *_redone_steps(result)]
         if result.verdicts:
             parts.append(_verdicts(result))
     return "\n\n".join(parts) + "\n"
@@ -45,8 +47,10 @@ def as_json(conditions: Mapping[str, str], results: Sequence[Result]) -> str:
             "contestants": {
                 name: {
                     "median_rate": standing.rate,
+                    "median_seconds_each": standing.rate and 1 / standing.rate,
                     "ratio": result.lead_over(name),
                     "peak_bytes": standing.peak_bytes,
+                    "redone_steps": standing.redone_steps,
                     **dataclasses.asdict(standing),
                 }
                 for name, standing in result.standings.items()
@@ -59,18 +63,19 @@ def as_json(conditions: Mapping[str, str], results: Sequence[Result]) -> str:
 
 
 def _rates(result: Result) -> str:
-    ratio = f"{result.case.contestants[0].name} is"
-    rows = [["contestant", f"median {result.case.unit}/s", "range", "runs", ratio, "best settings"]]
+    case = result.case
+    ratio = f"{case.contestants[0].name} is"
+    rows = [["contestant", f"median {heading(case)}", "range", "runs", ratio, "best settings"]]
     for name, standing in result.standings.items():
         if standing.rate is None:
             rows.append([name, "failed", "", "", "", ""])
             continue
-        rates = [run.rate for run in standing.runs]
-        spread = f"{_short(min(rates))} to {_short(max(rates))}" if len(rates) > 1 else ""
+        rates = sorted((run.rate for run in standing.runs), reverse=case.as_time)
+        spread = f"{short(case, rates[0])} to {short(case, rates[-1])}" if len(rates) > 1 else ""
         lead = result.lead_over(name)
-        times = f"{lead:.2f}x" if lead else ""
+        times = f"{lead:.2f}x{' as fast' if case.as_time else ''}" if lead else ""
         settings = describe(standing.variant)
-        rows.append([name, _short(standing.rate), spread, str(len(rates)), times, settings])
+        rows.append([name, short(case, standing.rate), spread, str(len(rates)), times, settings])
     return _table(rows)
 
 
@@ -87,16 +92,22 @@ def _server_costs(result: Result) -> Iterator[str]:
         )
 
 
+def _redone_steps(result: Result) -> Iterator[str]:
+    rows = [
+        [name, ", ".join(f"{run.redone_steps:,}" for run in standing.runs)]
+        for name, standing in result.standings.items()
+        if standing.redone_steps is not None
+    ]
+    if rows:
+        yield _table([["contestant", "committed steps redone, by run"], *rows])
+
+
 def _verdicts(result: Result) -> str:
     rows = [
         [verdict.target, verdict.measured or "failed", "met" if verdict.met else "MISSED"]
         for verdict in result.verdicts
     ]
     return _table([["target", "measured", "verdict"], *rows])
-
-
-def _short(rate: float) -> str:
-    return f"{rate / 1e6:.2f}M" if rate >= 1e5 else f"{rate:,.0f}"
 
 
 def _table(rows: list[list[str]]) -> str:

@@ -3,7 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from bench.case import GrowthLimit, MemoryLimit, MemoryRatio, Speedup, Target
+from bench.case import (
+    GrowthLimit,
+    MemoryLimit,
+    MemoryRatio,
+    NothingRedone,
+    OverheadLimit,
+    Speedup,
+    Target,
+)
 from bench.contest import Standing
 
 
@@ -19,20 +27,15 @@ class Verdict:
 def judge(target: Target, standings: Mapping[str, Standing]) -> Verdict:
     own = standings[target.subject.name]
     match target:
-        case Speedup(subject, peer, factor):
-            text = f"{subject.name} at least {factor:g}x {peer.name}"
-            peer_rate = standings[peer.name].rate
-            if own.rate is None or peer_rate is None:
+        case Speedup() | GrowthLimit() | OverheadLimit():
+            peer_rate = standings[target.peer.name].rate
+            ratio = own.rate / peer_rate if own.rate and peer_rate else None
+            return _judge_speed(target, ratio)
+        case NothingRedone(subject):
+            text = f"{subject.name} redoes no committed step"
+            if own.redone_steps is None:
                 return Verdict(text, None, met=False)
-            ratio = own.rate / peer_rate
-            return Verdict(text, f"{ratio:.2f}x", met=ratio >= factor)
-        case GrowthLimit(subject, peer, fraction):
-            text = f"time per row grows by under {fraction:.0%} from {peer.name} to {subject.name}"
-            peer_rate = standings[peer.name].rate
-            if own.rate is None or peer_rate is None:
-                return Verdict(text, None, met=False)
-            growth = peer_rate / own.rate - 1
-            return Verdict(text, f"{growth:+.1%}", met=growth < fraction)
+            return Verdict(text, f"{own.redone_steps:,} redone", met=own.redone_steps == 0)
         case MemoryLimit(subject, limit_bytes):
             text = f"peak memory of {subject.name} under {_megabytes(limit_bytes)}"
             if own.peak_bytes is None:
@@ -46,6 +49,25 @@ def judge(target: Target, standings: Mapping[str, Standing]) -> Verdict:
             ratio = own.peak_bytes / peer_bytes
             sizes = f"{_megabytes(own.peak_bytes)} against {_megabytes(peer_bytes)}"
             return Verdict(text, f"{ratio:.2f}x ({sizes})", met=ratio < factor)
+
+
+def _judge_speed(target: Speedup | GrowthLimit | OverheadLimit, ratio: float | None) -> Verdict:
+    """`ratio` is the subject's rate over the peer's, unless one of them failed."""
+    subject, peer = target.subject.name, target.peer.name
+    match target:
+        case Speedup(factor=factor):
+            text = f"{subject} at least {factor:g}x as fast as {peer}"
+            if ratio is not None:
+                return Verdict(text, f"{ratio:.2f}x", met=ratio >= factor)
+        case GrowthLimit(fraction=fraction):
+            text = f"time per row grows by under {fraction:.0%} from {peer} to {subject}"
+            if ratio is not None:
+                return Verdict(text, f"{1 / ratio - 1:+.1%}", met=1 / ratio - 1 < fraction)
+        case OverheadLimit(fraction=fraction):
+            text = f"{subject} takes at most {fraction:.0%} more time than {peer}"
+            if ratio is not None:
+                return Verdict(text, f"{1 / ratio - 1:+.1%}", met=1 / ratio - 1 <= fraction)
+    return Verdict(text, None, met=False)
 
 
 def _megabytes(size_bytes: int) -> str:
