@@ -11,6 +11,8 @@ from pathlib import Path
 
 from PIL import Image
 
+from bench import fashion_files
+
 PHOTOS_VARIABLE = "HEADRACE_PHOTOS"
 
 _THUMBNAIL_SIDE = 224
@@ -70,6 +72,11 @@ class Inputs:
             lambda to: _shrink(photos.folder, to),
         )
         return Photos(folder, photos.count, f"thumbnails of {photos.origin}")
+
+    def fashion_mnist(self, rows: int) -> Path:
+        """A folder with the first training images and their labels, as plain IDX files."""
+        name = f"fashion-{rows}-{'real' if fashion_files.is_installed() else 'noise'}"
+        return self._kept(name, lambda to: fashion_files.write(to, rows))
 
     def _kept(self, name: str, write: Callable[[Path], None]) -> Path:
         """A folder gets its name only once it is whole and on disk."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from bench.case import Case
-from bench.cases import photos, s3, table
+from bench.cases import photos, s3, table, train
 from bench.inputs import Inputs
 
 CASES: dict[str, Callable[[Inputs], Case]] = {
@@ -16,4 +16,7 @@ CASES: dict[str, Callable[[Inputs], Case]] = {
     "photos-cached": photos.cached,
     "s3-images": s3.images,
     "s3-thumbnails": s3.thumbnails,
+    "train-start": train.start,
+    "train-steps": train.steps,
+    "train-recovery": train.recovery,
 }

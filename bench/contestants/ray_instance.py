@@ -4,6 +4,7 @@ import contextlib
 import os
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,8 +17,11 @@ _ENVIRONMENT = {
 
 
 @contextlib.contextmanager
-def local_ray() -> Iterator[None]:
-    """Enter it before importing Ray, which reads some of its settings on import."""
+def local_ray() -> Iterator[float]:
+    """Enter it before importing Ray, which reads some of its settings on import.
+
+    It gives the seconds that `ray.init` took.
+    """
     assert "ray" not in sys.modules
     with tempfile.TemporaryDirectory(prefix="ray") as home:
         # Unless its home holds this file, Ray asks the clouds' metadata addresses where it runs,
@@ -26,6 +30,7 @@ def local_ray() -> Iterator[None]:
         os.environ.update(_ENVIRONMENT, HOME=home)
         import ray
 
+        start = time.perf_counter()
         ray.init(
             address="local",
             num_cpus=len(os.sched_getaffinity(0)),
@@ -35,6 +40,6 @@ def local_ray() -> Iterator[None]:
             _temp_dir=home,
         )
         try:
-            yield
+            yield time.perf_counter() - start
         finally:
             ray.shutdown()
