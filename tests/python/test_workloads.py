@@ -1,0 +1,216 @@
+"""The programs under workloads/, run as a user runs them."""
+
+import collections
+import itertools
+import json
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+pytest_plugins = ["s3_fixtures"]
+
+WORKLOADS = Path(__file__).parents[2] / "workloads"
+capacity_walk = runpy.run_path(WORKLOADS / "capacity_walk.py")
+
+
+@pytest.fixture
+def launch(tmp_path, monkeypatch):
+    """Runs a smoke test as a program, from another folder, and gives its JSON."""
+    monkeypatch.setenv("TEST_OUTPUT_JSON", str(tmp_path / "result.json"))
+
+    def run(name, *flags):
+        command = [sys.executable, WORKLOADS / f"{name}_train.py", "--smoke-test", *map(str, flags)]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+        assert done.returncode == 0, done.stderr
+        return json.loads((tmp_path / "result.json").read_text())
+
+    return run
+
+
+@pytest.fixture
+def call(tmp_path, monkeypatch):
+    """The same within this process, which saves loading PyTorch each time."""
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+    def run(name, *flags):
+        output = tmp_path / "result.json"
+        given = ["--smoke-test", "--output", output, *flags]
+        monkeypatch.setattr(sys, "argv", [name, *map(str, given)])
+        runpy.run_path(str(WORKLOADS / f"{name}_train.py"), run_name="__main__")
+        return json.loads(output.read_text())
+
+    return run
+
+
+def rows_of(result):
+    return [epoch["rows"] for epoch in result["epochs"]]
+
+
+def test_the_tabular_model_learns_from_all_files_but_the_first(launch):
+    result = launch("tabular", "--num-features", 7)
+    assert result["success"] is True
+    assert rows_of(result) == [45_000, 45_000]
+    assert result["model_parameters"] == (7 + 1) * 50 + 3 * (50 + 1) * 50 + 50 + 1
+    first, last = result["epochs"]
+    assert last["train_loss"] < first["train_loss"]
+    assert min(last["train_accuracy"], last["test_accuracy"]) > 0.85
+    assert 0 < last["test_loss"] < 0.4
+    assert 0 < last["wait_seconds"] + last["train_seconds"] <= last["seconds"] * 1.01
+    assert last["seconds"] < result["time"]
+
+
+def test_a_table_is_generated_on_s3_and_shuffled_globally_but_never_overwritten(call, store):
+    flags = "--data-root", store.url, "--generate", "--num-rows", 4001, "--num-windows", 1
+    assert rows_of(call("tabular", *flags)) == [3000, 3000]
+    with pytest.raises(SystemExit, match="needs an empty folder"):
+        call("tabular", *flags)
+
+
+def test_a_table_without_a_label_is_a_failure_in_the_result(call, table_folder, tmp_path):
+    with pytest.raises(SystemExit, match="part-0.parquet needs a column 'label'"):
+        call("tabular", "--data-root", table_folder)
+    result = json.loads((tmp_path / "result.json").read_text())
+    assert result["success"] is False
+    assert "label" in result["error"]
+
+
+def test_image_throughput_leaves_out_the_first_epoch(launch, tmp_path):
+    result = launch("image", "--num-photos", 70, "--num-epochs", 3, "--storage", "run")
+    assert rows_of(result) == [70, 70, 70]
+    rates = [70 / epoch["seconds"] for epoch in result["epochs"]]
+    assert result["throughput"] == pytest.approx((rates[1] + rates[2]) / 2)
+    assert result["accuracy"] == result["epochs"][-1]["accuracy"]
+    assert result["accuracy"] * 70 == pytest.approx(round(result["accuracy"] * 70))
+    assert list(tmp_path.glob("run/checkpoints/*/state.pt"))
+
+
+@pytest.mark.filterwarnings("ignore:.*freezes")
+@pytest.mark.parametrize(
+    ("flags", "rows", "steps", "trains"),
+    [
+        ("--repeat-ds 3 --cache-input-ds --split-input --prefetch-batches 1", 51, 7, True),
+        ("--repeat-ds 2 --cache-output-ds --local-shuffle-buffer-size 4", 34, 5, True),
+        ("--use-torch --preserve-order", 17, 3, True),
+        ("--use-synthetic-data --synthetic-steps 5", 40, 5, True),
+        ("--skip-train-model --batch-size -1 --target-max-block-size-mb 0.1", 17, 5, False),
+    ],
+)
+def test_every_way_of_loading_images_gives_whole_epochs(
+    call, photo_folder, flags, rows, steps, trains
+):
+    result = call("image", "--data-root", photo_folder, "--batch-size", 4, *flags.split())
+    assert rows_of(result) == [rows, rows]
+    assert [epoch["step"] for epoch in result["epochs"]] == [steps, 2 * steps]
+    assert (result["accuracy"] is not None) == trains
+    assert result["failures"] == 0
+
+
+@pytest.mark.parametrize("loader", [[], ["--use-torch"]], ids=["headrace", "torch"])
+def test_a_target_size_keeps_the_first_files_on_s3(call, store, photo_folder, loader):
+    sizes = [path.stat().st_size for path in sorted(photo_folder.glob("*/*"))]
+    gigabytes = (sum(sizes[:9]) + 1) / 2 / 1e9
+    flags = "--data-root", store.upload(photo_folder), "--target-worker-gb", gigabytes
+    assert rows_of(call("image", *flags, *loader)) == [9, 9]
+
+
+@pytest.mark.filterwarnings("ignore:.*use of fork")
+@pytest.mark.parametrize("flags", ["", "--skip-ray-trainer", "--skip-ray-trainer --use-torch"])
+def test_images_without_labels_are_only_consumed(call, photo_folder, flags):
+    result = call("image", "--data-root", photo_folder / "ant", *flags.split())
+    assert rows_of(result) == [6, 6]
+    assert result["accuracy"] is None
+    assert result["throughput"] > 0
+
+
+def test_elastic_training_follows_the_walk_and_each_fall_kills(launch, store):
+    result = launch("elastic", "--num-photos", 64, "--interval", 1.5, "--storage", store.url)
+    assert [event["capacity"] for event in result["events"]] == [2, 1, 2]
+    assert [event["killed_rank"] is not None for event in result["events"]] == [False, True, False]
+    assert result["failures"] == 1
+    assert [it["world_size"] for it in result["recoveries"] if not it["planned"]] == [1]
+    assert all(0 < it["seconds"] < result["e2e_time"] for it in result["recoveries"])
+    assert result["capacity_seconds"].keys() == {"1", "2"}
+    assert 6 <= sum(result["capacity_seconds"].values()) < result["e2e_time"]
+    rows = result["train/rows_processed-total"]
+    assert rows == 64 * result["train/step-count"] > 0
+    assert result["e2e_throughput"] == pytest.approx(rows / result["e2e_time"])
+    parts = ("train/step", "train/batch_wait", "checkpoint/pause", "validation/pass")
+    assert all(result[f"{part}-avg"] > 0 for part in parts)
+
+
+@pytest.mark.filterwarnings("ignore:.*(killed|signal)")
+def test_elastic_figures_count_each_committed_step_once_across_a_kill(call, photo_folder):
+    result = call(
+        "elastic",
+        *("--data-root", photo_folder, "--limit-training-rows", 13, "--global-batch-size", 4),
+        *("--num-epochs", 70, "--interval", 0.4, "--duration", 1.2),
+        *("--validate-every-n-steps", 50, "--checkpoint-every-n-steps", 90),
+    )
+    assert result["failures"] == 1
+    assert result["train/rows_processed-total"] == 70 * 13
+    assert result["train/step-count"] == 70 * 4
+    assert result["validation/pass-count"] == 5
+
+
+def test_a_fixed_run_has_no_events_and_a_resumed_one_counts_only_its_own_rows(
+    call, photo_folder, tmp_path
+):
+    flags = "--data-root", photo_folder, "--num-workers", 1, "--skip-train-step"
+    for epochs, rows in ((2, 34), (3, 17)):
+        result = call("elastic", *flags, "--storage", tmp_path / "run", "--num-epochs", epochs)
+        assert result["train/rows_processed-total"] == rows
+        assert (result["events"], result["recoveries"], result["accuracy"]) == ([], [], None)
+        assert list(result["capacity_seconds"]) == ["1"]
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "message"),
+    [
+        ("tabular", "--num-windows 0", "must be a whole number from 1 up, not 0"),
+        ("tabular", "--num-rows 3", "at least --num-files"),
+        ("image", "--batch-size -2", "from 1 up, or -1"),
+        ("image", "--target-worker-gb nan", "must be above 0, or -1"),
+        ("image", "--cache-input-ds --cache-output-ds", "not allowed with"),
+        ("image", "--use-torch --cache-input-ds", "--cache-input-ds does not go with"),
+        ("image", "--file-type parquet", "not supported"),
+        ("image", "--use-mosaic", "not supported"),
+        ("elastic", "--num-workers 2 --max-workers 4", "--num-workers excludes"),
+        ("elastic", "--levels 2,1", "must rise"),
+        ("elastic", "--levels 1,2 --min-workers 3", "must be at least 3"),
+        ("elastic", "--interval 0", "must be above 0"),
+    ],
+)
+def test_bad_flags_are_refused(call, capsys, name, flags, message):
+    with pytest.raises(SystemExit) as refusal:
+        call(name, *flags.split())
+    assert refusal.value.code == 2
+    assert message in capsys.readouterr().err
+
+
+def test_the_walk_moves_with_the_stated_probabilities():
+    events = capacity_walk["walk"]([4, 8, 16, 32], interval=1, duration=200_000, seed=777777)
+    moves = collections.defaultdict(collections.Counter)
+    for before, after in itertools.pairwise(events[:-1]):
+        moves[before.capacity][after.capacity] += 1
+    expected = {
+        4: {4: 0.5, 8: 0.5},
+        8: {4: 0.25, 8: 0.25, 16: 0.5},
+        16: {8: 0.25, 16: 0.25, 32: 0.5},
+        32: {16: 0.2, 32: 0.8},
+    }
+    for level, counts in moves.items():
+        shares = {to: count / counts.total() for to, count in counts.items()}
+        assert shares == pytest.approx(expected[level], abs=0.015)
+    assert moves.keys() == expected.keys()
+
+
+def test_the_walk_is_seeded_starts_at_the_bottom_and_ends_at_the_top():
+    walks = [capacity_walk["walk"]([4, 8, 16, 32], 300, 3600, seed) for seed in (1, 1, 2)]
+    assert walks[0] == walks[1] != walks[2]
+    for events in walks:
+        assert [event.seconds for event in events] == list(range(0, 3601, 300))
+        assert (events[0].capacity, events[-1].capacity) == (4, 32)
+        assert sum(capacity_walk["seconds_at"](events).values()) == 3600
