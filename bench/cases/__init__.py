@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from bench.case import Case
-from bench.cases import photos, s3, table, train
+from bench.cases import elastic, photos, s3, table, train
 from bench.inputs import Inputs
 
 CASES: dict[str, Callable[[Inputs], Case]] = {
@@ -19,4 +19,5 @@ CASES: dict[str, Callable[[Inputs], Case]] = {
     "train-start": train.start,
     "train-steps": train.steps,
     "train-recovery": train.recovery,
+    "elastic": elastic.walk,
 }
