@@ -12,6 +12,8 @@ import numpy as np
 import pytest
 
 from headrace.demo import fashion_mnist
+from headrace.demo.__main__ import conclude
+from headrace.demo.ledger import Ledger
 
 REAL_DATA = fashion_mnist.DEBIAN_FOLDER
 NAMES = [f"{name}.gz" for name in fashion_mnist.SHA256]
@@ -63,13 +65,34 @@ def mirror(tmp_path, monkeypatch):
 
 
 @needs_real_data
-def test_the_demo_learns_fashion_mnist_and_says_how_long_it_waited():
+def test_the_demo_learns_fashion_mnist_through_a_kill_and_trains_on_each_row_once():
     result = demo(REAL_DATA, "--epochs", "1")
     assert result.returncode == 0, result.stderr
     assert float(re.search(r"test accuracy ([\d.]+)%", result.stdout)[1]) > 80
-    assert "Trained on 60,000 images" in result.stdout
+    assert 0 < int(re.search(r"Killed rank 0 near step (\d+) of 469", result.stdout)[1]) < 469
+    assert re.search(r"committed [\d.]+ s later, on 2 workers", result.stdout)
+    assert "60,000 images trained on once, 0 lost, 0 repeated" in result.stdout
+    assert "Trained for 469 steps" in result.stdout
     assert re.search(r"Waited [\d.]+ s for data", result.stdout)
     assert "/469" in result.stderr, "the progress bar knows the length of an epoch"
+
+
+@pytest.mark.parametrize(
+    ("steps", "verdict"),
+    [
+        ([[[0], [1]], [[2], []]], "3 images trained on once, 1 lost, 0 repeated"),
+        ([[[0], [1]], [[2, 3], [1]]], "3 images trained on once, 0 lost, 1 repeated"),
+        ([[[0, 0], [1, 2]]], "2 images trained on once, 1 lost, 1 repeated"),
+    ],
+)
+def test_the_demo_fails_when_a_row_is_lost_or_repeated(steps, verdict, capsys):
+    ledger = Ledger(4)
+    for slices in steps:
+        ledger.enter(np.array(ids, np.int64) for ids in slices)
+    report = {"epoch": 0, "step": 2, "accuracy": 1, "training_seconds": 1, "wait_seconds": 0}
+    with pytest.raises(SystemExit, match="rows were lost or repeated"):
+        conclude([{**report, **ledger.close_epoch()}])
+    assert verdict in capsys.readouterr().out
 
 
 def test_the_demo_fails_when_the_model_learns_nothing(tmp_path):
