@@ -146,13 +146,13 @@ def test_elastic_figures_count_each_committed_step_once_across_a_kill(call, phot
     result = call(
         "elastic",
         *("--data-root", photo_folder, "--limit-training-rows", 13, "--global-batch-size", 4),
-        *("--num-epochs", 70, "--interval", 0.4, "--duration", 1.2),
+        *("--num-epochs", 100, "--interval", 0.25, "--duration", 0.75),
         *("--validate-every-n-steps", 50, "--checkpoint-every-n-steps", 90),
     )
     assert result["failures"] == 1
-    assert result["train/rows_processed-total"] == 70 * 13
-    assert result["train/step-count"] == 70 * 4
-    assert result["validation/pass-count"] == 5
+    assert result["train/rows_processed-total"] == 100 * 13
+    assert result["train/step-count"] == 100 * 4
+    assert result["validation/pass-count"] == 7
 
 
 def test_a_fixed_run_has_no_events_and_a_resumed_one_counts_only_its_own_rows(

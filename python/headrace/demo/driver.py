@@ -2,10 +2,11 @@
 
 import contextlib
 import math
-import warnings
+import sys
 from typing import Any
 
 from tqdm import tqdm
+from tqdm.contrib import DummyTqdmFile
 
 import headrace as hr
 from headrace.demo import training
@@ -19,9 +20,11 @@ def run(training_set: hr.Dataset, test_set: hr.Dataset, epochs: int) -> hr.Resul
     data = training.loaders(training_set, test_set)
     job = hr.start(training.train, config={"epochs": epochs}, data=data, workers=(1, 2))
     killed, told = False, 0
-    with tqdm(total=epochs * epoch_steps, unit="step", leave=False) as bar:
-        # A warning, such as that of the lost worker, would otherwise be written into the bar.
-        warnings.showwarning = lambda message, *_, **__: bar.write(str(message))
+    with (
+        tqdm(total=epochs * epoch_steps, unit="step", leave=False) as bar,
+        # Keeps the run's own notices, such as that of the lost worker, out of the bar's line.
+        contextlib.redirect_stderr(DummyTqdmFile(sys.stderr)),
+    ):
         while True:
             result = None
             with contextlib.suppress(TimeoutError):
