@@ -20,6 +20,7 @@ Json state_to_json(const RunState& state) {
                {"reports", state.reports},
                {"seed", state.seed},
                {"scope", state.scope},
+               {"early_reports", state.early_reports},
                {"logged", Json::object()},
                {"loops", Json::array()},
                {"loaders", Json::object()}};
@@ -45,7 +46,8 @@ RunState state_from_json(const Json& json) {
                  .rows = json.at("rows"),
                  .reports = json.at("reports"),
                  .seed = json.at("seed"),
-                 .scope = json.at("scope")};
+                 .scope = json.at("scope"),
+                 .early_reports = json.at("early_reports")};
   for (const auto& [name, mean] : json.at("logged").items()) {
     state.logged[name] = {number_from_json(mean.at("sum")), mean.at("weight")};
   }

@@ -9,10 +9,11 @@ namespace {
 struct Announcement {
   std::optional<RunState> held;
   std::optional<Checkpoint> own;
+  std::optional<std::string> checkpoint;  ///< That either comes from.
 };
 
 void fields(auto& each, Announcement& it) {
-  each(it.held, it.own);
+  each(it.held, it.own, it.checkpoint);
 }
 
 /// Rank 0's part. Returns the checkpoint that it has loaded, if any.
@@ -54,9 +55,7 @@ Departure agree_on_departure(Workplace& workplace, Team& team, const message::En
     const Checkpoint* const loaded = choose(workplace, enter, departure);
     if (departure.own_folder) news.own = *loaded;
     if (held && !news.own) news.held = held->state;
-    const RunState start = news.own ? news.own->state : news.held.value_or(RunState{});
-    workplace.link.send(message::Resumed{start.position.steps, start.reports,
-                                         loaded ? std::optional(loaded->name) : std::nullopt});
+    if (loaded != nullptr) news.checkpoint = loaded->name;
   }
   news = wire::decode<Announcement>(team.meet({Occasion::kStart, wire::encode(news)})[0].body);
   if (news.own) {
@@ -72,6 +71,9 @@ Departure agree_on_departure(Workplace& workplace, Team& team, const message::En
               std::make_shared<const std::string>(std::move(bytes))};
     }
   }
+  const RunState& start = departure.state;
+  workplace.link.send(
+      message::Resumed{start.position.steps, start.rows, start.reports, news.checkpoint});
   departure.attached = news.held.has_value();
   departure.resumed = news.held || news.own;
   return departure;

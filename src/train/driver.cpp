@@ -73,7 +73,10 @@ void Driver::listen() {
     WorkerProcess::Harvest harvest = it->second.collect(wants_output());
     for (Notice& line : harvest.lines) say(std::move(line));
     for (message::News& news : harvest.news) {
-      if (coordinator_.trusts(id)) std::visit([&](auto& item) { this->hear(id, item); }, news);
+      // One that is let go in good order finishes the checkpoint that it was writing.
+      const bool parting = it->second.dismissed() && std::holds_alternative<message::Stored>(news);
+      if (parting || coordinator_.trusts(id))
+        std::visit([&](auto& item) { this->hear(id, item); }, news);
     }
     if (harvest.death) coordinator_.lost(id, *harvest.death);
     it = harvest.death ? workers_.erase(it) : std::next(it);
@@ -120,8 +123,10 @@ void Driver::hear(WorkerId worker, message::Returned& returned) {
 }
 
 void Driver::hear(WorkerId /*worker*/, const message::Resumed& resumed) {
+  if (std::exchange(resumed_, true)) return;
   record_.rewind(resumed.reports);
   status_.steps = resumed.steps;
+  status_.rows = resumed.rows;
   if (!resumed.checkpoint) return;
   record_.note("resume", {{"name", *resumed.checkpoint}, {"steps", resumed.steps}});
   say({Notice::Kind::kErrorOutput,
@@ -175,6 +180,7 @@ void Driver::obey(const command::Kill& kill) {
 
 void Driver::obey(const command::Form& form) {
   rendezvous_ = {};
+  resumed_ = false;
   world_size_ = std::ssize(form.workers);
   for (int64_t rank = 0; rank < world_size_; ++rank) {
     message::Enter enter{form.generation, rank, world_size_,
@@ -213,6 +219,12 @@ void Driver::obey(const command::Finish& finish) {
   Metrics facts = {{"state", coordinator_.state()}, {"steps", status_.steps}};
   if (!finish.cause.empty()) facts["cause"] = finish.cause;
   record_.note("end", facts);
+  const std::vector<Checkpoint> stored = record_.checkpoints().newest_first();
+  const int64_t unsaved =
+      status_.steps - (stored.empty() ? 0 : stored.front().state.position.steps);
+  if (finish.outcome != Outcome::kStopped || unsaved <= 0) return;
+  say({Notice::Kind::kWarning,
+       fmt::format("the run was stopped before its last {} steps could be saved", unsaved)});
 }
 
 bool Driver::over() const {
@@ -238,8 +250,8 @@ void Driver::set_capacity(int64_t workers) {
   record_.note("capacity", {{"capacity", coordinator_.capacity()}});
   if (workers >= options_.min_workers) return;
   say({Notice::Kind::kErrorOutput,
-       fmt::format("headrace: the run will wait, as it needs {} workers and has capacity for {}\n",
-                   options_.min_workers, workers)});
+       fmt::format("headrace: the run will wait, as a capacity of {} is below its least of {}\n",
+                   workers, options_.min_workers)});
 }
 
 void Driver::kill_worker(int64_t rank) {

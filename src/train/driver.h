@@ -86,6 +86,7 @@ class Driver {
   double now_ = 0;
   JobStatus status_;
   int64_t world_size_ = 0;
+  bool resumed_ = false;  ///< This generation has said where it starts.
   int64_t saves_ = 0;
   std::optional<Upheaval> upheaval_;
   std::optional<std::string> value_;

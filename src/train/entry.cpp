@@ -187,7 +187,7 @@ void Context::State::commit() {
 }
 
 void Context::State::log(const std::string& name, double value) {
-  if (itinerary_.behind()) return;
+  if (itinerary_.repeats()) return;
   const OpenPass* const pass = current();
   const Logged one = {{name, {value, 1}}};
   if (pass == nullptr) merge(unweighed_logs_, one);
@@ -200,8 +200,9 @@ void Context::State::report(const Metrics& metrics, bool save,
     fail<ArgumentError>(
         "report takes no checkpoint folder after attach: what is attached is saved by itself");
   }
-  if (itinerary_.behind()) return;
+  // The safe point comes first: this report is not among those that it has seen.
   settle();
+  if (!itinerary_.note_report()) return;
   merge(own_logs_, std::exchange(unweighed_logs_, {}));
   const auto all = meet({Occasion::kReport, wire::encode(ReportNote{metrics, folder.has_value()})});
   Metrics entry;

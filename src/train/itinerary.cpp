@@ -1,6 +1,7 @@
 #include "train/itinerary.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace headrace {
 namespace {
@@ -36,7 +37,7 @@ bool Itinerary::awaits_a_pass() const {
 void Itinerary::catch_up() {
   if (!behind_) return;
   behind_ = false;
-  state_.scope = scope_;
+  if (std::exchange(state_.scope, scope_) != scope_) state_.early_reports = 0;
   for (auto& [name, place] : state_.loaders) {
     place.trained.erase(place.trained.upper_bound(scope_), place.trained.end());
   }
@@ -46,7 +47,29 @@ void Itinerary::enter_scope(int64_t scope) {
   scope_ = scope;
   begun_.clear();
   if (scope > state_.scope || (scope == state_.scope && !awaits_a_pass())) catch_up();
-  if (!behind_) state_.scope = scope;
+  if (!behind_ && std::exchange(state_.scope, scope) != scope) state_.early_reports = 0;
+  repeated_reports_ = 0;
+}
+
+bool Itinerary::repeats() const {
+  if (!behind_) return false;
+  if (in_epoch() || scope_ != state_.scope || repeated_reports_ < state_.early_reports) return true;
+  // A loop that goes by the step count may be over, and then begins none of its passes again.
+  return std::ranges::any_of(begun_, [this](const auto& entry) {
+    const auto& trained = state_.loaders.at(entry.first).trained;
+    return trained.contains(scope_) && entry.second > trained.at(scope_).first;
+  });
+}
+
+bool Itinerary::note_report() {
+  if (repeats()) {
+    ++repeated_reports_;
+    return false;
+  }
+  catch_up();
+  const auto trained = [this](const auto& entry) { return entry.second.trained.contains(scope_); };
+  if (std::ranges::none_of(state_.loaders, trained)) ++state_.early_reports;
+  return true;
 }
 
 int64_t Itinerary::epoch() const {

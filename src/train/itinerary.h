@@ -42,6 +42,12 @@ class Itinerary {
   [[nodiscard]] bool behind() const { return behind_; }
   void catch_up();
 
+  /// Whether what the function logs or reports now has been counted before.
+  [[nodiscard]] bool repeats() const;
+
+  /// Tells whether the report is a new one.
+  bool note_report();
+
   [[nodiscard]] bool in_epoch() const { return scope_ % 2 == 1; }
 
   /// The current epoch or, outside a loop, the number that the last loop finished.
@@ -75,6 +81,7 @@ class Itinerary {
   RunState& state_;
   int64_t scope_ = 0;
   bool behind_ = true;
+  int64_t repeated_reports_ = 0;          ///< In this scope.
   std::map<std::string, int64_t> begun_;  ///< Passes in this scope or epoch, by loader.
 };
 

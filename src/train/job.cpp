@@ -1,11 +1,13 @@
 #include "headrace/job.h"
 
+#include <atomic>
 #include <condition_variable>
 #include <mutex>
 
 #include "core/cancellation.h"
 #include "core/fail.h"
 #include "core/fork_guard.h"
+#include "headrace/interrupt.h"
 #include "train/doorbell.h"
 #include "train/driver.h"
 
@@ -28,6 +30,11 @@ class Job::State {
     use(*driver_);
     doorbell_.ring();
     return true;
+  }
+
+  void stop() {
+    ++stops_;
+    steer([](Driver& driver) { driver.stop(); });
   }
 
   JobStatus status() {
@@ -64,6 +71,10 @@ class Job::State {
     try {
       take_turns(lock);
       stop_steering(lock);
+      const InterruptScope scope([this, watch = Stopwatch()] {
+        if (stops_ < 2 || watch.seconds() < kHurriedSeconds) return;
+        fail<IoError>("the run was ended before its storage had taken the last writes");
+      });
       result = driver_->close();
     } catch (const Cancelled&) {
       throw;
@@ -100,7 +111,10 @@ class Job::State {
     lock.unlock();
   }
 
+  static constexpr double kHurriedSeconds = 2;
+
   ForkGuard guard_;
+  std::atomic<int> stops_ = 0;
   Doorbell doorbell_;
   std::mutex mutex_;
   std::condition_variable changed_;
@@ -132,7 +146,7 @@ void Job::kill_worker(int64_t rank) {
 }
 
 void Job::stop() {
-  state_->steer([](Driver& driver) { driver.stop(); });
+  state_->stop();
 }
 
 JobStatus Job::status() const {

@@ -96,9 +96,10 @@ struct Returned {
   std::string value;
 };
 
-/// Rank 0, when it knows where the group starts. Later reports are void.
+/// Where the group starts; reports past that are void. Every rank says it before its own reports.
 struct Resumed {
   int64_t steps = 0;
+  int64_t rows = 0;
   int64_t reports = 0;
   std::optional<std::string> checkpoint;
 };
@@ -158,7 +159,7 @@ void fields(auto& each, Returned& it) {
   each(it.value);
 }
 void fields(auto& each, Resumed& it) {
-  each(it.steps, it.reports, it.checkpoint);
+  each(it.steps, it.rows, it.reports, it.checkpoint);
 }
 void fields(auto& each, Reported& it) {
   each(it.index, it.metrics);

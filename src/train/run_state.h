@@ -62,6 +62,7 @@ struct RunState {
 
   /// Where the function is: 2k + 1 within its loop k over epochs, 2k before it, or `kReturned`.
   int64_t scope = 0;
+  int64_t early_reports = 0;  ///< Made in that scope before any training in it.
   std::vector<EpochLoop> loops;
   std::map<std::string, LoaderPlace> loaders;
 
@@ -88,7 +89,8 @@ void fields(auto& each, EpochLoop& it) {
   each(it.done, it.left);
 }
 void fields(auto& each, RunState& it) {
-  each(it.position, it.rows, it.reports, it.seed, it.logged, it.scope, it.loops, it.loaders);
+  each(it.position, it.rows, it.reports, it.seed, it.logged, it.scope, it.early_reports, it.loops,
+       it.loaders);
 }
 
 }  // namespace headrace

@@ -25,8 +25,9 @@ namespace {
 constexpr int64_t kSlotBytes = 512 * kKiB;
 constexpr int64_t kHeadBytes = 4096;
 
-/// Ranks in step arrive sooner than a sleeping thread wakes.
-constexpr double kSpinSeconds = 100e-6;
+/// Ranks in step arrive sooner than a sleeping thread wakes. Yielding instead would give a whole
+/// time slice to any other busy process.
+constexpr double kSpinSeconds = 50e-6;
 
 struct Head {
   std::atomic<uint32_t> arrivals;
@@ -87,7 +88,7 @@ void SharedMemoryGroup::meet(const Lane& lane) const {
     if (head.sleepers > 0) syscall(SYS_futex, &head.arrivals, FUTEX_WAKE, INT_MAX);
     return;
   }
-  for (const Stopwatch watch; watch.seconds() < kSpinSeconds; sched_yield()) {
+  for (const Stopwatch watch; watch.seconds() < kSpinSeconds;) {
     if (reached(head.arrivals)) return;
   }
   while (true) {

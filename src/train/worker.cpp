@@ -30,14 +30,16 @@ class Worker {
   void serve() {
     while (true) {
       const message::Order order = link_.next_order();
-      if (std::holds_alternative<message::Dismiss>(order)) return;
+      const bool dismissed = std::holds_alternative<message::Dismiss>(order);
       try {
         if (const auto* it = std::get_if<message::Prepare>(&order)) prepare(*it);
         if (const auto* it = std::get_if<message::Enter>(&order)) enter(*it);
         if (const auto* it = std::get_if<message::Save>(&order)) save(*it);
+        if (dismissed && workplace_) workplace_->checkpointer.finish();
       } catch (...) {
         link_.send(current_failure());
       }
+      if (dismissed) return;
       const bool holds = workplace_ && workplace_->held;
       link_.send(
           message::Idle{holds ? std::optional(workplace_->held->state.position) : std::nullopt});
@@ -46,8 +48,9 @@ class Worker {
 
  private:
   void prepare(const message::Prepare& order) {
-    workplace_.emplace(link_, order);
+    // The program may bring the environment that says how to reach the storage.
     program_.prepare(order.program, order.gpu);
+    workplace_.emplace(link_, order);
   }
 
   void enter(const message::Enter& order) {
@@ -82,7 +85,7 @@ class Worker {
     Checkpointer& checkpointer = workplace_->checkpointer;
     checkpointer.finish();
     const Position position = workplace_->held->state.position;
-    if (position == order.stored || position == checkpointer.latest) return;
+    if (position <= order.stored || position <= checkpointer.latest) return;
     checkpointer.write(*workplace_->held, order.name, {});
     checkpointer.finish();
   }

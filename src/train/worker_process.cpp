@@ -19,7 +19,7 @@ constexpr double kExitSeconds = 5;
 
 std::string describe_end(int status) {
   if (WIFEXITED(status)) return fmt::format("exited with status {}", WEXITSTATUS(status));
-  if (WTERMSIG(status) == SIGKILL) return "was killed (SIGKILL), as when memory runs out";
+  if (WTERMSIG(status) == SIGKILL) return "was killed (SIGKILL), by someone or for lack of memory";
   return fmt::format("died of signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)));
 }
 
@@ -67,7 +67,7 @@ std::optional<std::string> WorkerProcess::read_fate() {
       return pid_ != 0 ? "was lost with its fork server"
                        : "could not be started: the fork server failed; see its error output";
     }
-    if (pid_ != 0) return describe_end(number);
+    if (pid_ != 0) return killed_ ? "was killed" : describe_end(number);
     pid_ = number;
   }
 }

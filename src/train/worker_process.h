@@ -37,6 +37,7 @@ class WorkerProcess {
   Harvest collect(bool output);
 
   [[nodiscard]] int64_t pid() const { return pid_; }
+  [[nodiscard]] bool dismissed() const { return dismissed_.has_value(); }
   [[nodiscard]] bool killed() const { return killed_; }
 
   /// Marks its output from now on.

@@ -83,3 +83,13 @@ def run_python():
         return done.stdout.strip()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def tables(tmp_path_factory):
+    """The folder with the training and test rows of `recipes`."""
+    import recipes
+
+    folder = tmp_path_factory.mktemp("tables")
+    recipes.write_tables(folder)
+    return folder

@@ -36,7 +36,9 @@ class Gradients:
         self._set_aside: dict[
             int, torch.Tensor
         ] = {}  # Sums over rows, from batches of other sizes.
-        self._usual_rows = 1  # Weights are shares of it, which usually spares a division.
+        # Weights are shares of it, which often spares a division. As a power of two it changes no
+        # bit of the result, so a step that is run again gives the same.
+        self._unit = 1
         self._own: list[torch.Tensor | None] = []
         self._own_weight = 0
 
@@ -68,7 +70,7 @@ class Gradients:
             self._own = [parameter.grad if rows else None for parameter in self._parameters]
         if self._sums is None:
             return b""
-        scale = self._own_weight / self._usual_rows
+        scale = self._own_weight / self._unit
         early = self._buckets[: self._sent]
         stale = [n for n, it in enumerate(early) if not it.was_sent(self._own_of(it), scale)]
         for bucket in self._buckets[self._sent :]:
@@ -91,7 +93,7 @@ class Gradients:
             means = self._means([pickle.loads(note) for note in notes], rows, self._sums)
         for parameter, mean in zip(self._parameters, means, strict=True):
             parameter.grad = mean if mean is None else mean.to(parameter.dtype)
-        self._usual_rows = rows
+        self._unit = 1 << (rows.bit_length() - 1)
         self._own = []
         self._expected, self._arrivals = self._arrivals, [0] * len(self._parameters)
         self._sent = 0
@@ -131,7 +133,7 @@ class Gradients:
             self._sent += 1
             with torch.no_grad():
                 gradients = [self._parameters[i].grad for i in bucket.indices]
-                bucket.send(gradients, self._rows / self._usual_rows)
+                bucket.send(gradients, self._rows / self._unit)
 
     @torch.no_grad()
     def _put_aside(self) -> None:
@@ -163,15 +165,15 @@ class Gradients:
             self._bucket_of = {i: n for n, bucket in enumerate(again) for i in bucket.indices}
             self._add_hooks()
         for bucket in again:
-            bucket.send(self._own_of(bucket), self._own_weight / self._usual_rows)
+            bucket.send(self._own_of(bucket), self._own_weight / self._unit)
         if again:
             sums.finish()
 
         means: list[torch.Tensor | None] = [None] * len(self._parameters)
         for bucket in self._buckets:
             bucket.forget()
-            if rows != self._usual_rows:
-                bucket.flat.mul_(self._usual_rows / rows)
+            if rows != self._unit:
+                bucket.flat.mul_(self._unit / rows)
             for index, view in zip(bucket.indices, bucket.views, strict=True):
                 means[index] = view if index in dense else None
         for index in sparse - dense:
