@@ -33,14 +33,20 @@ headrace_layer(dataset USES headrace_formats headrace_image BUILT_ON nlohmann_js
 headrace_layer(shuffle USES headrace_dataset headrace_order BUILT_ON PkgConfig::hwy)
 headrace_layer(loader USES headrace_shuffle)
 headrace_layer(train USES headrace_order headrace_storage BUILT_ON nlohmann_json::nlohmann_json)
+headrace_layer(tune USES headrace_train BUILT_ON nlohmann_json::nlohmann_json)
 
 # The library as its users see it: the public headers alone.
 add_library(headrace INTERFACE)
 add_library(headrace::headrace ALIAS headrace)
-target_include_directories(headrace INTERFACE ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(headrace INTERFACE $<LINK_ONLY:headrace_loader> $<LINK_ONLY:headrace_train>)
+target_compile_features(headrace INTERFACE cxx_std_20)
+target_include_directories(headrace INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+target_link_libraries(headrace INTERFACE $<LINK_ONLY:headrace_loader> $<LINK_ONLY:headrace_tune>)
 
 add_subdirectory(src/cli)
+if(NOT SKBUILD)
+  include(cmake/package.cmake)
+endif()
 if(HEADRACE_PYTHON)
   add_subdirectory(python)
 endif()

@@ -40,3 +40,4 @@ dependencies:
   - pytest
   - pytest-timeout
   - minio-server
+  - optuna

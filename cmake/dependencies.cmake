@@ -16,7 +16,6 @@ function(headrace_header_library name header)
 endfunction()
 headrace_header_library(xxhash xxhash.h)
 headrace_header_library(dlpack dlpack/dlpack.h)
-headrace_header_library(cli11 CLI/CLI.hpp)
 
 # A process must hold one Arrow: pyarrow's. A pyarrow wheel carries the libraries inside its
 # package; conda-forge's pyarrow uses the environment's, which have a CMake package.
@@ -25,6 +24,8 @@ if(HEADRACE_PYTHON)
   execute_process(
     COMMAND ${Python_EXECUTABLE} -c "import pyarrow; print(pyarrow.__path__[0], end='')"
     OUTPUT_VARIABLE pyarrow_folder COMMAND_ERROR_IS_FATAL ANY)
+endif()
+if(pyarrow_folder)
   file(GLOB wheel_arrow ${pyarrow_folder}/libarrow.so.*)
   file(GLOB wheel_parquet ${pyarrow_folder}/libparquet.so.*)
 endif()

@@ -19,7 +19,7 @@ namespace headrace {
 /// Unwinds the training function when the group changes. It is no std::exception: let it pass.
 struct Regroup {};
 
-/// A loader, as `Context` needs it. `batches_of` in "headrace/fit.h" makes one.
+/// A loader, as `Context` needs it. `batches_of` in "headrace/batch_stream.h" makes one.
 class BatchStream {
  public:
   virtual ~BatchStream() = default;
@@ -57,9 +57,9 @@ class Context {
   /// For a function that does not attach: a local folder with the files that it last reported.
   [[nodiscard]] std::optional<std::string> checkpoint() const;
 
-  /// Restores `trainable`, or at first makes it rank 0's. It outlives the entry's last call.
+  /// Restores `trainable`, or at first makes it rank 0's.
   /// `seed` keys the reseeding; rank 0's first one is kept.
-  void attach(Trainable& trainable, uint64_t seed);
+  void attach(std::shared_ptr<Trainable> trainable, uint64_t seed);
 
   /// A loop over epochs: `next_epoch` until it gives nothing, or `leave_epochs` to break out.
   std::optional<int64_t> next_epoch(int64_t count);
@@ -76,6 +76,9 @@ class Context {
 
   /// Says that the current batch has made a gradient. Any thread, while the training thread waits.
   void note_gradient();
+
+  /// Says that the gradients so far were thrown away, so their rows no longer count. Likewise.
+  void note_discard();
 
   /// `rows` stands for the batches of a loader that is not ours.
   void sync_gradients(std::optional<int64_t> rows = std::nullopt);
@@ -101,6 +104,9 @@ class Context {
 
   /// Waits for a framework's own collective, until `done` or a change of group.
   void wait_for(const std::function<bool()>& done);
+
+  /// Whether the group has failed or is past. Any thread.
+  [[nodiscard]] bool broken() const;
 
   /// The group's key-value store, for a framework's rendezvous. Any thread. `get` waits for the
   /// key unless told not to, and `add` treats a value as a decimal counter.

@@ -1,47 +1,83 @@
 #pragma once
 
+#include <functional>
+#include <map>
 #include <memory>
-#include <optional>
+#include <string>
 #include <utility>
 
-#include "headrace/context.h"
-#include "headrace/job.h"
-#include "headrace/loader.h"
-#include "headrace/worker.h"
+#include "headrace/batch_stream.h"
+#include "headrace/loops.h"
+#include "headrace/program.h"
+#include "headrace/search.h"
 
 namespace headrace {
 
-/// Lets a `Context` lead a loader. Make it once in a worker, and use it in every entry.
-inline std::shared_ptr<BatchStream> batches_of(Loader loader) {
-  class Stream : public BatchStream {
-   public:
-    explicit Stream(Loader loader) : loader_(std::move(loader)), first_(loader_.next_start()) {
-      loader_.move_to_rank(0, 1, 1);
-      rank_rows_ = loader_.global_batch_size() / loader_.world_size();
-    }
+using Loaders = std::map<std::string, Loader>;
 
-    Cursor first(int64_t world_size) override {
-      loader_.move_to_rank(0, world_size, 1);
-      Cursor start = first_;
-      if (start.global_batch_size == 0) start.global_batch_size = rank_rows_ * loader_.world_size();
-      return start;
-    }
-    int64_t begin(const Cursor& start, int64_t rank, int64_t world_size, int64_t threads) override {
-      loader_.move_to_rank(rank, world_size, threads);
-      loader_.restore(start);
-      pass_ = loader_.pass();
-      return loader_.world_size();
-    }
-    std::optional<Batch> next() override { return pass_.value().next(); }
-    [[nodiscard]] Cursor cursor() const override { return loader_.state(); }
+/// What each worker of a C++ program does.
+struct Training {
+  /// Called once in each worker, with the config. It may be empty.
+  std::function<Loaders(const Metrics&)> data;
 
-   private:
-    Loader loader_;
-    Cursor first_;
-    int64_t rank_rows_ = 0;
-    std::optional<Loader::Pass> pass_;
-  };
-  return std::make_shared<Stream>(std::move(loader));
-}
+  /// Called for each group that the worker is in. Rank 0's bytes are the run's value.
+  std::function<std::string(Context&, const Metrics&)> train;
+};
+
+/// Runs one `Training`, any number of times.
+class Trainer {
+ public:
+  /// Make it first in `main`. The program is started again as its own fork server, and in that copy
+  /// nothing after this call is reached.
+  Trainer(int argc, char** argv, const Training& training) : server_(serve(argc, argv, training)) {}
+
+  /// Its notices must be taken.
+  [[nodiscard]] std::unique_ptr<Job> start(const Metrics& config, const FitOptions& options) const {
+    return std::make_unique<Job>(server_, pack({config}), options);
+  }
+
+  /// Prints the workers' output. Throws TrainingError.
+  [[nodiscard]] FitResult fit(const Metrics& config, const FitOptions& options) const {
+    return finish(*start(config, options));
+  }
+
+  static FitResult finish(Job& job) {
+    for (auto notices = job.take_notices(); !notices.empty(); notices = job.take_notices()) {
+      for (const Notice& notice : notices) print(notice);
+    }
+    return job.wait().value();
+  }
+
+  /// Each trial's config is `config` with the space's values added.
+  [[nodiscard]] SearchResult tune(const Metrics& config, const SearchOptions& options) const {
+    const auto program_for = [&](const Trial& trial) {
+      Assignment assignment{trial.config, trial.index};
+      assignment.config.insert(config.begin(), config.end());
+      return pack(assignment);
+    };
+    return run_search(server_, program_for, options, print);
+  }
+
+ private:
+  static ForkServer serve(int argc, char** argv, const Training& training) {
+    Metrics config;
+    std::map<std::string, std::shared_ptr<BatchStream>> streams;
+    const auto prepare = [&](const std::string& program, std::optional<int64_t> /*gpu*/) {
+      const Assignment assignment = unpack_assignment(program);
+      config = assignment.config;
+      for (auto& [name, loader] : training.data ? training.data(config) : Loaders{}) {
+        if (assignment.trial) loader.keep_rows();
+        streams[name] = batches_of(loader);
+      }
+    };
+    const auto enter = [&](const std::shared_ptr<Context>& context) {
+      for (const auto& [name, stream] : streams) context->use(name, stream);
+      return training.train(*context, config);
+    };
+    return fork_server_of_this_program(argc, argv, {prepare, enter, [] {}});
+  }
+
+  ForkServer server_;
+};
 
 }  // namespace headrace

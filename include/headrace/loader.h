@@ -106,6 +106,9 @@ class Loader {
   /// default. The options still count for more. Stored rows and finished scatters are kept.
   void move_to_rank(int64_t rank, int64_t world_size, int64_t threads);
 
+  /// Sets the option of that name, before the first batch.
+  void keep_rows();
+
   /// The batch that a pass in progress gives next, without moving on. Nothing at an epoch's edge.
   [[nodiscard]] std::optional<Batch> peek();
 

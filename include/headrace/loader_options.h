@@ -43,6 +43,10 @@ struct LoaderOptions {
   std::optional<int64_t> epochs_ahead;  ///< Scattered early. By default 1, if scratch has room.
   std::optional<int64_t> epochs;        ///< If known; then nothing is prepared past the last.
 
+  /// Keeps rows that fit the budget in the host cache under any shuffle, and not only under a
+  /// global one, so that the host's jobs read them once.
+  bool keep_rows = false;
+
   OnError on_error = OnError::kRaise;
   int64_t max_errors = 100;  ///< The most rows that this loader may skip in one epoch.
 

@@ -17,6 +17,9 @@ class Trainable {
   /// a step, so it leaves weights and optimiser moments where they are.
   virtual void snapshot() = 0;
 
+  /// Whether the weights are still those of the last snapshot, as far as that can be told.
+  virtual bool intact() { return true; }
+
   /// The last snapshot, with the weights and moments as they are now.
   virtual std::string save() = 0;
   virtual void load(std::string_view saved) = 0;

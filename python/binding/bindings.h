@@ -18,6 +18,7 @@ void bind_image(nb::module_& module);
 void bind_dataset(nb::module_& module);
 void bind_loader(nb::module_& module);
 void bind_job(nb::module_& module);
+void bind_search(nb::module_& module);
 void bind_worker(nb::module_& module);
 
 /// (columns by name, ids, rows, global rows, step), or None. Arrays share the batch's memory and
@@ -26,9 +27,11 @@ nb::object to_python(const std::optional<Batch>& batch);
 
 /// Metrics are ints, floats and strings; anything else travels as JSON, in bytes.
 nb::dict to_python(const Metrics& metrics);
+Metric to_metric(nb::handle value);
 Metrics to_metrics(const nb::dict& metrics);
 
 nb::bytes to_bytes(std::string_view bytes);
+nb::object optional_bytes(const std::optional<std::string>& bytes);
 std::string from_bytes(const nb::bytes& bytes);
 
 /// File names need not be UTF-8, and so neither need text that quotes them.

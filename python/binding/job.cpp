@@ -14,10 +14,6 @@
 namespace headrace::python {
 namespace {
 
-nb::object optional_bytes(const std::optional<std::string>& bytes) {
-  return bytes ? nb::object(to_bytes(*bytes)) : nb::none();
-}
-
 void bind_options(nb::module_& module) {
   nb::enum_<Mode>(module, "Mode").value("min", Mode::kMin).value("max", Mode::kMax);
   nb::enum_<Backend>(module, "Backend")

@@ -70,6 +70,7 @@ void bind_loader(nb::module_& module) {
       .def(nb::init<Dataset, LoaderOptions>())
       .def("new_pass", &Loader::pass)
       .def("peek", [](Loader& self) { return to_python(long_call([&] { return self.peek(); })); })
+      .def("keep_rows", &Loader::keep_rows)
       .def("size", &Loader::size)
       .def("rank", &Loader::rank)
       .def("world_size", &Loader::world_size)

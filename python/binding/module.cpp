@@ -17,5 +17,6 @@ NB_MODULE(_native, module) {
   bind_dataset(module);
   bind_loader(module);
   bind_job(module);
+  bind_search(module);
   bind_worker(module);
 }

@@ -13,6 +13,10 @@ nb::bytes to_bytes(std::string_view bytes) {
   return nb::bytes(bytes.data(), bytes.size());
 }
 
+nb::object optional_bytes(const std::optional<std::string>& bytes) {
+  return bytes ? nb::object(to_bytes(*bytes)) : nb::none();
+}
+
 std::string from_bytes(const nb::bytes& bytes) {
   return {bytes.c_str(), bytes.size()};
 }
@@ -29,20 +33,17 @@ nb::dict to_python(const Metrics& metrics) {
   return dict;
 }
 
+Metric to_metric(nb::handle value) {
+  if (nb::isinstance<nb::int_>(value)) return nb::cast<int64_t>(value);
+  if (nb::isinstance<nb::str>(value)) return nb::cast<std::string>(value);
+  if (nb::isinstance<nb::bytes>(value)) return JsonText{from_bytes(nb::borrow<nb::bytes>(value))};
+  return nb::cast<double>(value);
+}
+
 Metrics to_metrics(const nb::dict& metrics) {
   Metrics converted;
-  for (const auto [name, value] : metrics) {
-    Metric& metric = converted[nb::cast<std::string>(name)];
-    if (nb::isinstance<nb::int_>(value)) {
-      metric = nb::cast<int64_t>(value);
-    } else if (nb::isinstance<nb::str>(value)) {
-      metric = nb::cast<std::string>(value);
-    } else if (nb::isinstance<nb::bytes>(value)) {
-      metric = JsonText{from_bytes(nb::borrow<nb::bytes>(value))};
-    } else {
-      metric = nb::cast<double>(value);
-    }
-  }
+  for (const auto [name, value] : metrics)
+    converted[nb::cast<std::string>(name)] = to_metric(value);
   return converted;
 }
 

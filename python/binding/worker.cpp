@@ -4,7 +4,9 @@
 #include <nanobind/stl/string.h>
 
 #include "bindings.h"
-#include "headrace/fit.h"
+#include "headrace/batch_stream.h"
+#include "headrace/fork_server.h"
+#include "headrace/worker.h"
 #include "long_call.h"
 
 namespace headrace::python {
@@ -19,6 +21,10 @@ class PythonTrainable : public Trainable {
       : state_(std::move(state)), gradients_(std::move(gradients)) {}
 
   void snapshot() override { call(state_, "snapshot"); }
+  bool intact() override {
+    const Gil gil;
+    return nb::cast<bool>(state_.attr("intact")());
+  }
   std::string save() override { return call(state_, "save"); }
   void load(std::string_view saved) override { call(state_, "load", saved); }
   std::string save_buffers() override { return call(state_, "save_buffers"); }
@@ -149,7 +155,7 @@ void bind_context(nb::module_& module) {
                    })
       .def(
           "attach",
-          [](Context& self, PythonTrainable& trainable, uint64_t seed) {
+          [](Context& self, const std::shared_ptr<PythonTrainable>& trainable, uint64_t seed) {
             self.attach(trainable, seed);
           },
           Released())
@@ -168,6 +174,8 @@ void bind_context(nb::module_& module) {
            })
       .def("leave_pass", &Context::leave_pass)
       .def("note_gradient", &Context::note_gradient)
+      .def("note_discard", &Context::note_discard)
+      .def("broken", &Context::broken)
       .def("sync_gradients", &Context::sync_gradients, nb::arg().none(), Released())
       .def("commit", &Context::commit)
       .def("log", &Context::log)

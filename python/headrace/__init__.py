@@ -1,4 +1,4 @@
-"""Headrace feeds and runs data-parallel training."""
+"""Headrace feeds, runs and tunes data-parallel training."""
 
 # Loaded first, so that the native module binds to pyarrow's copy of Arrow, and so that our exit
 # handler, registered later, stops our threads before pyarrow shuts S3 down.
@@ -23,10 +23,17 @@ from headrace.readers import read_idx, read_images, read_parquet
 from headrace.train.context import Context
 from headrace.train.fit import fit, start
 from headrace.train.job import Job, Result
+from headrace.tuning.results import SearchResult, Trial
+from headrace.tuning.schedulers import ASHA, FIFO, PBT, MedianStopping
+from headrace.tuning.space import choice, grid, loguniform, randint, uniform
+from headrace.tuning.tune import tune
 
 __version__: str = _native.version
 
 __all__ = [
+    "ASHA",
+    "FIFO",
+    "PBT",
     "ArgumentError",
     "Batch",
     "BudgetError",
@@ -39,14 +46,23 @@ __all__ = [
     "IoError",
     "Job",
     "Loader",
+    "MedianStopping",
     "NotFoundError",
     "Result",
+    "SearchResult",
     "StateError",
     "TrainingError",
+    "Trial",
+    "choice",
     "fit",
+    "grid",
     "image",
+    "loguniform",
+    "randint",
     "read_idx",
     "read_images",
     "read_parquet",
     "start",
+    "tune",
+    "uniform",
 ]

@@ -1,3 +1,4 @@
+headrace_header_library(cli11 CLI/CLI.hpp)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(headrace_cli ${sources})
 set_target_properties(headrace_cli PROPERTIES OUTPUT_NAME headrace)

@@ -8,7 +8,7 @@
 
 #include "headrace/byte_size.h"
 #include "headrace/cache.h"
-#include "printable.h"
+#include "headrace/printable.h"
 
 namespace headrace::cli {
 namespace {

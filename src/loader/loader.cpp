@@ -89,6 +89,11 @@ class Loader::State {
     return make_step(schedule, at.epoch, at.position / schedule.global_batch_size).batch;
   }
 
+  void keep_rows() {
+    const Turn turn(*this);
+    options_.keep_rows = true;
+  }
+
   void move_to_rank(Placement placement, int64_t threads) {
     const Turn turn(*this);
     const std::scoped_lock lock(mutex_);
@@ -252,7 +257,7 @@ class Loader::State {
     stats_.rows += step.batch.rows;
   }
 
-  const LoaderOptions options_;
+  LoaderOptions options_;
   std::mutex turn_;
   std::atomic<std::thread::id> turn_holder_;
   std::atomic<bool> closed_ = false;
@@ -314,6 +319,10 @@ void Loader::suggest_placement(int64_t rank, int64_t world_size) {
 
 void Loader::move_to_rank(int64_t rank, int64_t world_size, int64_t threads) {
   state_->move_to_rank({rank, world_size}, threads);
+}
+
+void Loader::keep_rows() {
+  state_->keep_rows();
 }
 
 std::optional<Batch> Loader::peek() {

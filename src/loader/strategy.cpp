@@ -49,11 +49,12 @@ class Chooser {
     input.columns = reorder(input.columns, early);
     Feed feed(std::move(input), std::move(early), order_.seed);
     if (manifest.random_access) return strategy("read ahead", read_ahead(std::move(feed)), late);
-    if (order_.shuffle != Shuffle::kGlobal)
-      return strategy("stream", stream(std::move(feed)), late);
-    if (auto stored = store_if_it_fits(feed); stored && stored->source->manifest().random_access) {
+    const bool global = order_.shuffle == Shuffle::kGlobal;
+    auto stored = global || options_.keep_rows ? store_if_it_fits(feed) : std::nullopt;
+    if (stored && stored->source->manifest().random_access) {
       return strategy("row store", direct_supplier(std::move(*stored), meter_), late);
     }
+    if (!global) return strategy("stream", stream(std::move(feed)), late);
     return strategy("scatter", scatter(std::move(feed)), late);
   }
 

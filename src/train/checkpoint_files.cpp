@@ -49,6 +49,14 @@ StoredFile copy_checked(const RunFolder& from, const std::string& source, const 
   return checksum.result();
 }
 
+void copy_checked(const RunFolder& run, const Checkpoint& checkpoint, const std::string& file,
+                  const RunFolder& to, const std::string& name) {
+  const auto copy = to.create(name);
+  read_checked(run, checkpoint, file,
+               [&](std::string_view piece) { copy->write(std::as_bytes(std::span(piece))); });
+  copy->commit();
+}
+
 void read_checked(const RunFolder& run, const Checkpoint& checkpoint, const std::string& file,
                   const std::function<void(std::string_view)>& take) {
   Checksum checksum;

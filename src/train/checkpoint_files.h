@@ -18,6 +18,10 @@ StoredFile write_checked(const RunFolder& to, const std::string& name, std::stri
 StoredFile copy_checked(const RunFolder& from, const std::string& source, const RunFolder& to,
                         const std::string& name);
 
+/// Copies a checkpoint's file. Throws DataError if it is damaged, and then leaves no copy.
+void copy_checked(const RunFolder& run, const Checkpoint& checkpoint, const std::string& file,
+                  const RunFolder& to, const std::string& name);
+
 /// Hands over one file's pieces, and then throws DataError unless they were what the manifest says.
 void read_checked(const RunFolder& run, const Checkpoint& checkpoint, const std::string& file,
                   const std::function<void(std::string_view)>& take);

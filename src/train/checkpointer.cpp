@@ -90,10 +90,7 @@ std::string Checkpointer::fetch(const Checkpoint& checkpoint, bool verify) {
   tidy();
   download_.emplace(make_temporary_folder(), StorageOptions{}, Durability::kCached);
   for (const auto& [file, stored] : checkpoint.files) {
-    const auto copy = download_->create(file);
-    read_checked(run_, checkpoint, file,
-                 [&](std::string_view piece) { copy->write(std::as_bytes(std::span(piece))); });
-    copy->commit();
+    copy_checked(run_, checkpoint, file, *download_, file);
   }
   return download_->path();
 }

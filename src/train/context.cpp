@@ -63,8 +63,8 @@ std::optional<std::string> Context::checkpoint() const {
   return state_->departure.own_folder;
 }
 
-void Context::attach(Trainable& trainable, uint64_t seed) {
-  state_->guarded([&] { state_->attach(trainable, seed); });
+void Context::attach(std::shared_ptr<Trainable> trainable, uint64_t seed) {
+  state_->guarded([&] { state_->attach(std::move(trainable), seed); });
 }
 
 std::optional<int64_t> Context::next_epoch(int64_t count) {
@@ -93,6 +93,14 @@ void Context::leave_pass(int64_t pass) {
 
 void Context::note_gradient() {
   state_->note_gradient();
+}
+
+void Context::note_discard() {
+  state_->note_discard();
+}
+
+bool Context::broken() const {
+  return state_->workplace.link.broken(state_->enter.generation);
 }
 
 void Context::sync_gradients(std::optional<int64_t> rows) {
@@ -140,6 +148,8 @@ void Context::wait_for(const std::function<bool()>& done) {
       state_->workplace.link.check(state_->enter.generation);
       std::this_thread::sleep_for(std::chrono::microseconds(20));
     }
+    // A collective that was aborted looks done.
+    state_->workplace.link.check(state_->enter.generation);
   });
 }
 

@@ -20,7 +20,7 @@ std::string no_progress(std::string_view who, double seconds) {
 
 bool Coordinator::Raised::repeats(const Raised& earlier) const {
   return failure.traceback == earlier.failure.traceback && epoch == earlier.epoch &&
-         steps == earlier.steps && most_steps == earlier.most_steps;
+         steps == earlier.steps && reports == earlier.reports && most_steps == earlier.most_steps;
 }
 
 Coordinator::Coordinator(const FitOptions& options, int64_t capacity, int64_t first_generation)
@@ -101,7 +101,7 @@ void Coordinator::failed(WorkerId worker, const message::Failed& failure) {
   Member* const from = member(worker);
   if (from == nullptr) return;
   suffer(*from, fmt::format("{} raised an exception:\n{}", name_of(*from), failure.traceback),
-         Raised{failure, from->beat.epoch, from->beat.steps, most_steps_});
+         Raised{failure, from->beat.epoch, from->beat.steps, from->beat.reports, most_steps_});
   if (from->phase != Phase::kRunning) kill(worker, *from);
 }
 

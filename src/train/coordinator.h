@@ -118,6 +118,7 @@ class Coordinator {
     message::Failed failure;
     int64_t epoch = 0;
     int64_t steps = 0;
+    int64_t reports = 0;
     int64_t most_steps = 0;
 
     [[nodiscard]] bool repeats(const Raised& earlier) const;

@@ -5,6 +5,8 @@
 
 #include "core/arithmetic.h"
 #include "core/fail.h"
+#include "headrace/interrupt.h"
+#include "train/brief.h"
 #include "train/checkpoint_files.h"
 #include "train/job_plan.h"
 
@@ -15,27 +17,22 @@ constexpr size_t kMostNoticeBytes = 4 * kMiB;
 
 /// A killed process that is stuck in the kernel is not waited for beyond this.
 constexpr double kBurialSeconds = 10;
+constexpr double kHurriedSeconds = 2;
 
 const FitOptions& checked(const FitOptions& options) {
   check_options(options);
   return options;
 }
 
-/// A cause's first line and, if it has a traceback, the last.
-std::string in_brief(std::string_view cause) {
-  while (cause.ends_with('\n')) cause.remove_suffix(1);
-  if (cause.find('\n') == std::string::npos) return std::string(cause);
-  return fmt::format("{} {}", cause.substr(0, cause.find('\n')),
-                     cause.substr(cause.rfind('\n') + 1));
-}
-
 }  // namespace
 
-Driver::Driver(std::shared_ptr<Launcher> launcher, std::string program, const FitOptions& options)
+Driver::Driver(std::shared_ptr<Launcher> launcher, std::string program, const FitOptions& options,
+               std::optional<TrialTerms> trial)
     : launcher_(std::move(launcher)),
       program_(std::move(program)),
       options_(checked(options)),
-      record_(options),
+      trial_(std::move(trial)),
+      record_(options, trial_),
       coordinator_(options,
                    std::min(options.capacity.value_or(options.max_workers), most_workers(options)),
                    record_.first_generation()) {
@@ -62,6 +59,11 @@ void Driver::say(Notice notice) {
   notices_.push_back(std::move(notice));
 }
 
+void Driver::tell(std::string_view news) {
+  const std::string whose = trial_ ? fmt::format("trial {}: ", trial_->index) : "";
+  say({Notice::Kind::kErrorOutput, fmt::format("headrace: {}{}\n", whose, news)});
+}
+
 std::vector<Notice> Driver::take_notices() {
   notice_bytes_ = 0;
   return std::exchange(notices_, {});
@@ -83,6 +85,28 @@ void Driver::listen() {
   }
 }
 
+void Driver::decide() {
+  for (const Command& command : coordinator_.decide(now_)) {
+    std::visit([this](const auto& item) { this->obey(item); }, command);
+  }
+}
+
+void Driver::give_verdict() {
+  if (awaiting_verdict_.empty() ||
+      std::ssize(awaiting_verdict_) < awaiting_verdict_.begin()->second.askers)
+    return;
+  const bool goes_on = trial_->judge(record_.history());
+  if (!goes_on && coordinator_.state() != "stopping") {
+    coordinator_.stop();
+    decide();
+  }
+  for (const auto& [worker, question] : std::exchange(awaiting_verdict_, {})) {
+    obey(command::Send{
+        worker,
+        message::Answer{question.number, goes_on ? std::optional<std::string>("") : std::nullopt}});
+  }
+}
+
 void Driver::turn() {
   // Time in which this process did not run, as in a suspended machine, is nobody's silence.
   now_ += std::min(lap_.lap(), 4 * kTurnSeconds);
@@ -95,9 +119,8 @@ void Driver::turn() {
   } catch (const Error& error) {
     coordinator_.give_up(error.what());
   }
-  for (const Command& command : coordinator_.decide(now_)) {
-    std::visit([this](const auto& item) { this->obey(item); }, command);
-  }
+  decide();
+  give_verdict();
   const bool changed = coordinator_.group().empty() || coordinator_.generation() != generation;
   if (was_whole && changed && !upheaval_) upheaval_ = {.planned = true, .generation = generation};
   if (upheaval_ && coordinator_.failures() > failures) upheaval_->planned = false;
@@ -129,9 +152,8 @@ void Driver::hear(WorkerId /*worker*/, const message::Resumed& resumed) {
   status_.rows = resumed.rows;
   if (!resumed.checkpoint) return;
   record_.note("resume", {{"name", *resumed.checkpoint}, {"steps", resumed.steps}});
-  say({Notice::Kind::kErrorOutput,
-       fmt::format("headrace: resuming from '{}'\n",
-                   record_.folder().path_of(place_of(*resumed.checkpoint)))});
+  if (trial_) return;
+  tell(fmt::format("resuming from '{}'", record_.folder().path_of(place_of(*resumed.checkpoint))));
 }
 
 void Driver::hear(WorkerId /*worker*/, const message::Reported& reported) {
@@ -148,6 +170,10 @@ void Driver::hear(WorkerId /*worker*/, const message::Damaged& damaged) {
 
 void Driver::hear(WorkerId worker, const message::Question& question) {
   if (question.generation != coordinator_.generation()) return;
+  if (question.verb == message::Question::Verb::kVerdict) {
+    awaiting_verdict_[worker] = question;
+    return;
+  }
   for (auto& [asker, answer] : rendezvous_.ask(worker, question)) {
     obey(command::Send{asker, std::move(answer)});
   }
@@ -164,11 +190,15 @@ void Driver::obey(const command::Launch& launch) {
       .program = program_,
       .storage = record_.folder().path(),
       .storage_options = options_.storage_options,
-      .durable = options_.storage.has_value(),
+      .durable = record_.durable(),
       .backend = backend_of(options_),
-      .gpu = options_.use_gpu ? std::optional(launch.slot) : std::nullopt,
+      .gpu = options_.use_gpu ? std::optional(launch.slot + (trial_ ? trial_->first_gpu : 0))
+                              : std::nullopt,
+      .judged = trial_ && trial_->judge,
       .heartbeat_seconds = std::min(0.1, options_.heartbeat_timeout_seconds / 4),
       .checkpoint_seconds = options_.checkpoint_seconds};
+  workers_.at(launch.worker)
+      .set_name(trial_ ? fmt::format("trial {}", trial_->index) : "new worker");
   workers_.at(launch.worker).send(prepare);
 }
 
@@ -180,6 +210,7 @@ void Driver::obey(const command::Kill& kill) {
 
 void Driver::obey(const command::Form& form) {
   rendezvous_ = {};
+  awaiting_verdict_.clear();
   resumed_ = false;
   world_size_ = std::ssize(form.workers);
   for (int64_t rank = 0; rank < world_size_; ++rank) {
@@ -187,7 +218,8 @@ void Driver::obey(const command::Form& form) {
                          threads_per_worker(options_, world_size_)};
     if (rank == 0) enter.checkpoints = record_.checkpoints().newest_first();
     WorkerProcess& worker = workers_.at(form.workers[rank]);
-    worker.set_rank(rank);
+    worker.set_name(trial_ ? fmt::format("trial {}, rank {}", trial_->index, rank)
+                           : fmt::format("rank {}", rank));
     worker.send(enter);
   }
   record_.note("group", {{"generation", form.generation}, {"world_size", world_size_}});
@@ -208,9 +240,8 @@ void Driver::obey(const command::Send& send) {
 
 void Driver::obey(const command::Tolerate& tolerate) {
   record_.note("failure", {{"cause", tolerate.cause}, {"steps", status_.steps}});
-  say({Notice::Kind::kErrorOutput,
-       fmt::format("headrace: {}; recovering (failure {} of {} allowed)\n",
-                   in_brief(tolerate.cause), coordinator_.failures(), options_.max_failures)});
+  tell(fmt::format("{}; recovering (failure {} of {} allowed)", in_brief(tolerate.cause),
+                   coordinator_.failures(), options_.max_failures));
 }
 
 void Driver::obey(const command::Finish& finish) {
@@ -231,16 +262,20 @@ bool Driver::over() const {
   return finish_ && (workers_.empty() || now_ > finished_at_ + kBurialSeconds);
 }
 
-FitResult Driver::close() {
-  FitResult result{.value = std::move(value_), .status = status()};
+void Driver::close(FitResult& result, const std::atomic<int>& stops) {
+  result = {.value = std::move(value_), .status = status()};
+  record_.describe(result);
   const bool failed = finish_->outcome == Outcome::kFailed;
+  const InterruptScope scope([&stops, watch = Stopwatch()] {
+    if (stops < 2 || watch.seconds() < kHurriedSeconds) return;
+    fail<IoError>("the run was ended before its storage had taken the last writes");
+  });
   try {
-    record_.close(result);
+    record_.close();
   } catch (const Error& error) {
     if (!failed) throw TrainingError(error.what());
   }
   if (failed) throw TrainingError(finish_->cause, finish_->exception);
-  return result;
 }
 
 void Driver::set_capacity(int64_t workers) {
@@ -249,9 +284,8 @@ void Driver::set_capacity(int64_t workers) {
   coordinator_.set_capacity(std::min(workers, most_workers(options_)));
   record_.note("capacity", {{"capacity", coordinator_.capacity()}});
   if (workers >= options_.min_workers) return;
-  say({Notice::Kind::kErrorOutput,
-       fmt::format("headrace: the run will wait, as a capacity of {} is below its least of {}\n",
-                   workers, options_.min_workers)});
+  tell(fmt::format("the run will wait, as a capacity of {} is below its least of {}", workers,
+                   options_.min_workers));
 }
 
 void Driver::kill_worker(int64_t rank) {

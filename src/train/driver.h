@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <optional>
@@ -21,7 +22,8 @@ namespace headrace {
 /// and it has no thread or lock of its own.
 class Driver {
  public:
-  Driver(std::shared_ptr<Launcher> launcher, std::string program, const FitOptions& options);
+  Driver(std::shared_ptr<Launcher> launcher, std::string program, const FitOptions& options,
+         std::optional<TrialTerms> trial = std::nullopt);
 
   /// What to wait for between turns, though never for longer than `kTurnSeconds`.
   [[nodiscard]] std::vector<pollfd> watched() const;
@@ -33,8 +35,9 @@ class Driver {
   /// Whether the run has ended and its workers are gone.
   [[nodiscard]] bool over() const;
 
-  /// Then this finishes the writing, and gives the result. Throws TrainingError.
-  FitResult close();
+  /// Then this fills in the result and finishes the writing, but waits only moments for that once
+  /// `stops` has reached two. Throws TrainingError.
+  void close(FitResult& result, const std::atomic<int>& stops);
 
   void set_capacity(int64_t workers);
   void kill_worker(int64_t rank);
@@ -64,7 +67,12 @@ class Driver {
   void obey(const command::Finish& finish);
 
   void listen();
+  void decide();
+  void give_verdict();
   void say(Notice notice);
+
+  /// Adds a line of the run's own.
+  void tell(std::string_view news);
   [[nodiscard]] bool wants_output() const;
 
   /// A change of membership that no committed step has followed yet.
@@ -77,10 +85,12 @@ class Driver {
   std::shared_ptr<Launcher> launcher_;
   std::string program_;
   FitOptions options_;
+  std::optional<TrialTerms> trial_;
   RunRecord record_;
   Coordinator coordinator_;
   std::map<WorkerId, WorkerProcess> workers_;
   Rendezvous rendezvous_;
+  std::map<WorkerId, message::Question> awaiting_verdict_;
 
   Stopwatch lap_;
   double now_ = 0;

@@ -5,31 +5,10 @@
 
 #include "core/fail.h"
 #include "core/random.h"
-#include "train/checkpoint_shelf.h"
-#include "train/own_checkpoint.h"
+#include "headrace/warning.h"
 #include "train/wire.h"
 
 namespace headrace {
-namespace {
-
-void merge(Logged& into, const Logged& from, double factor = 1) {
-  for (const auto& [name, part] : from) {
-    if (part.weight * factor == 0) continue;  // The mean of no rows is NaN.
-    into[name].sum += part.sum * factor;
-    into[name].weight += part.weight * factor;
-  }
-}
-
-struct ReportNote {
-  Metrics metrics;
-  bool has_folder = false;
-};
-
-void fields(auto& each, ReportNote& it) {
-  each(it.metrics, it.has_folder);
-}
-
-}  // namespace
 
 Context::State::State(Workplace& workplace, const message::Enter& enter)
     : workplace(workplace),
@@ -50,7 +29,7 @@ Team& Context::State::team() {
 }
 
 void Context::State::publish_progress(bool stepped) {
-  workplace.link.note_progress(epoch(), run_.position.steps, run_.rows, stepped);
+  workplace.link.note_progress(epoch(), run_, stepped);
 }
 
 std::vector<Contribution> Context::State::meet(Contribution own) {
@@ -66,7 +45,8 @@ void Context::State::require_attached(const char* call) const {
   fail<StateError>("{} needs attach(model=..., optimizer=...) first", call);
 }
 
-void Context::State::attach(Trainable& trainable, uint64_t seed) {
+void Context::State::attach(std::shared_ptr<Trainable> attached, uint64_t seed) {
+  Trainable& trainable = *attached;
   if (trainable_ != nullptr) {
     fail<StateError>("attach was called before; pass everything to one call");
   }
@@ -88,7 +68,8 @@ void Context::State::attach(Trainable& trainable, uint64_t seed) {
   }
   trainable.load(*workplace.held->attached);
   trainable.reseed(make_key(run_.seed, run_.position.steps, enter.rank));
-  trainable_ = &trainable;
+  trainable_ = std::move(attached);
+  replaying_ = itinerary_.behind();
   keeper_.emplace(workplace, trainable, enter);
   if (const OpenPass* const pass = current()) trainable.weigh(pass->rows);
 }
@@ -104,7 +85,11 @@ void Context::State::mark() {
 }
 
 void Context::State::pause_if_agreed() {
-  if (team().pausing() && at_rest() && active_ == enter.world_size) throw Regroup();
+  if (!team().pausing() || !at_rest() || active_ != enter.world_size) return;
+  // A rank that leaves would take along what it has logged since the step.
+  meet({Occasion::kPause});
+  keeper_->amend(run_, own_logs_);
+  throw Regroup();
 }
 
 void Context::State::settle() {
@@ -119,6 +104,25 @@ void Context::State::count_rows(OpenPass& pass) {
   weight_ = pass.rows;
   uncommitted_ = true;
   itinerary_.note_training(pass.route);
+  check_shares(pass);
+}
+
+void Context::State::check_shares(const OpenPass& pass) {
+  for (const OpenPass& other : passes_) {
+    if (!other.fresh || other.rows * pass.global_rows == pass.rows * other.global_rows) continue;
+    if (std::exchange(workplace.warned_of_shares, true)) return;
+    warn(fmt::format(
+        "a step has batches of the loaders '{}' and '{}', of which this rank has unequal shares. "
+        "Its "
+        "gradient is weighted by the second, so the result depends on the number of workers. Use "
+        "global batches that the world size divides, and drop_last",
+        other.route.loader, pass.route.loader));
+  }
+}
+
+void Context::State::note_discard() {
+  pending_rows_ = 0;
+  for (OpenPass& pass : passes_) pass.counted = false;
 }
 
 void Context::State::note_gradient() {
@@ -129,8 +133,9 @@ void Context::State::note_gradient() {
 int64_t Context::State::reduce_gradients(std::optional<int64_t> rows) {
   if (rows) pending_rows_ = weight_ = *rows;
   merge(own_logs_, std::exchange(unweighed_logs_, {}), static_cast<double>(pending_rows_));
+  std::string note = trainable_->begin_sync(weight_);
   std::vector<Contribution> all =
-      meet({Occasion::kSync, trainable_->begin_sync(weight_), std::exchange(pending_rows_, 0)});
+      meet({Occasion::kSync, std::move(note), std::exchange(pending_rows_, 0)});
   for (OpenPass& pass : passes_) pass.counted = false;
   int64_t total = 0;
   std::vector<std::string> notes;
@@ -146,7 +151,7 @@ void Context::State::sync_gradients(std::optional<int64_t> rows) {
   require_attached("step");
   if (rows && *rows < 0) fail<ArgumentError>("rows must be at least 0, not {}", *rows);
   itinerary_.catch_up();
-  before_replay_.reset();
+  replaying_ = false;
   OpenPass* const pass = current();
   const bool foreign = pass == nullptr && !uncommitted_;
   if (foreign) {
@@ -186,58 +191,6 @@ void Context::State::commit() {
   publish_progress(true);
 }
 
-void Context::State::log(const std::string& name, double value) {
-  if (itinerary_.repeats()) return;
-  const OpenPass* const pass = current();
-  const Logged one = {{name, {value, 1}}};
-  if (pass == nullptr) merge(unweighed_logs_, one);
-  if (pass != nullptr) merge(own_logs_, one, static_cast<double>(pass->rows));
-}
-
-void Context::State::report(const Metrics& metrics, bool save,
-                            const std::optional<std::string>& folder) {
-  if (folder && keeper_) {
-    fail<ArgumentError>(
-        "report takes no checkpoint folder after attach: what is attached is saved by itself");
-  }
-  // The safe point comes first: this report is not among those that it has seen.
-  settle();
-  if (!itinerary_.note_report()) return;
-  merge(own_logs_, std::exchange(unweighed_logs_, {}));
-  const auto all = meet({Occasion::kReport, wire::encode(ReportNote{metrics, folder.has_value()})});
-  Metrics entry;
-  bool any_folder = false;
-  for (int64_t rank = 0; rank < active_; ++rank) {
-    auto note = wire::decode<ReportNote>(all[rank].body);
-    entry.merge(note.metrics);
-    any_folder = any_folder || note.has_folder;
-  }
-  for (const auto& [name, mean] : std::exchange(run_.logged, {})) {
-    entry.emplace(name, mean.sum / mean.weight);
-  }
-  if (itinerary_.in_epoch()) entry.emplace("epoch", epoch());
-  if (keeper_) entry.emplace("step", run_.position.steps);
-  // From every rank, as any of them may be the only one to get past this point.
-  workplace.link.send(message::Reported{run_.reports++, entry});
-  if (keeper_) {
-    // The rest of a committed batch's loop body is not run again, so this report must not be lost.
-    if (after_step_ && !passes_.empty() && at_rest()) keeper_->amend(run_, own_logs_);
-    if (save) keeper_->want_checkpoint(entry);
-    return;
-  }
-  publish_progress(true);
-  if (!any_folder) return;
-  const OpenPass* const pass = current();
-  store_own_checkpoint(workplace, team(), enter.rank,
-                       {.name = checkpoint_name(enter.generation, own_checkpoints_++),
-                        .state = itinerary_.own_checkpoint_state(pass ? &pass->route : nullptr),
-                        .metrics = entry},
-                       folder);
-  if (!team().pausing()) return;
-  workplace.checkpointer.finish();
-  throw Regroup();
-}
-
 std::vector<std::string> Context::State::gather(const std::string& bytes) {
   settle();
   std::vector<Contribution> all = meet({Occasion::kGather, bytes});
@@ -251,6 +204,7 @@ void Context::State::finish() {
   if (updating_) fail<StateError>("the function returned between sync_gradients and commit");
   if (at_rest() && (unmarked_ || keeper_->wants_checkpoint())) {
     itinerary_.note_return();
+    keeper_->forget_preparation();
     mark();
   }
   settle();
@@ -267,7 +221,7 @@ void Context::State::close(bool keep) {
   streams_.clear();
   std::optional<Keeper> keeper = std::move(keeper_);
   keeper_.reset();
-  trainable_ = nullptr;
+  const std::shared_ptr<Trainable> trainable = std::move(trainable_);
   if (keeper && keep) keeper->copy();
 }
 

@@ -21,10 +21,11 @@ class Context::State {
   /// Waits for the group to form.
   State(Workplace& workplace, const message::Enter& enter);
 
-  // In entry.cpp: attaching, steps and reports.
+  // In entry.cpp and entry_reports.cpp: attaching, steps and reports.
 
-  void attach(Trainable& trainable, uint64_t seed);
+  void attach(std::shared_ptr<Trainable> attached, uint64_t seed);
   void note_gradient();
+  void note_discard();
   void sync_gradients(std::optional<int64_t> rows);
   void commit();
   void log(const std::string& name, double value);
@@ -79,7 +80,9 @@ class Context::State {
     Itinerary::Pass route;
     std::shared_ptr<BatchStream> stream;
     int64_t world_size = 1;
-    int64_t rows = 0;                 ///< Of its latest batch.
+    int64_t rows = 0;  ///< Of its latest batch.
+    int64_t global_rows = 0;
+    bool displaced = false;           ///< Another pass has moved its loader since.
     int64_t turn = 0;                 ///< When that was given.
     bool fresh = false;               ///< Given since the last commit.
     bool counted = false;             ///< Its rows are among `pending_rows_`.
@@ -90,6 +93,8 @@ class Context::State {
   void require_attached(const char* call) const;
   void count_rows(OpenPass& pass);
   int64_t reduce_gradients(std::optional<int64_t> rows);
+  Metrics share_report(const Metrics& metrics, bool& any_folder);
+  void hear_verdict();
   void publish_progress(bool stepped);
 
   /// What comes before any meeting that the function asks for.
@@ -102,6 +107,7 @@ class Context::State {
   OpenPass& open_pass(int64_t id);
   void change_scope();
   void undo_replay();
+  void check_shares(const OpenPass& pass);
   void share_buffers();
   void end_pass(OpenPass& pass);
   void close_pass(OpenPass& pass);
@@ -119,10 +125,11 @@ class Context::State {
 
   RunState run_;
   Itinerary itinerary_;
-  Trainable* trainable_ = nullptr;
+  std::shared_ptr<Trainable> trainable_;
   std::optional<Keeper> keeper_;
-  std::optional<std::string> before_replay_;  ///< Undoes what the top of an epoch does twice.
+  bool replaying_ = false;  ///< Code runs again that the restored state has already been through.
   bool unwinding_ = false;
+  bool turned_down_ = false;  ///< By the search that this run is a trial of.
 
   std::map<std::string, std::shared_ptr<BatchStream>> streams_;
   std::list<OpenPass> passes_;

@@ -38,11 +38,7 @@ std::optional<int64_t> Context::State::next_epoch(int64_t count) {
   }
   const std::optional<int64_t> epoch = itinerary_.begin_epoch(count);
   if (!itinerary_.behind()) change_scope();
-  before_replay_.reset();
-  if (epoch && itinerary_.behind() && trainable_ != nullptr) {
-    trainable_->snapshot();
-    before_replay_ = trainable_->save();
-  }
+  if (!epoch || !itinerary_.behind()) undo_replay();
   return epoch;
 }
 
@@ -54,8 +50,9 @@ void Context::State::leave_epochs() {
 }
 
 void Context::State::undo_replay() {
-  if (itinerary_.behind() || !before_replay_) return;
-  trainable_->load(*std::exchange(before_replay_, std::nullopt));
+  if (!replaying_) return;
+  trainable_->load(*workplace.held->attached);
+  replaying_ = itinerary_.behind();
 }
 
 void Context::State::share_buffers() {
@@ -85,8 +82,18 @@ int64_t Context::State::begin_pass(const std::string& name) {
   settle();
   if (keeper_ && interlude) keeper_->copy();
   if (!updating_) share_buffers();
-  OpenPass pass{.id = ++turns_, .route = itinerary_.begin_pass(name)};
-  undo_replay();
+  bool nested = false;
+  for (OpenPass& other : passes_) {
+    if (other.route.loader != name) continue;
+    other.displaced = true;
+    nested = nested || other.route.trained;
+    if (other.route.trained) continue;
+    other.fresh = false;
+    itinerary_.set_aside(other.route);
+  }
+  OpenPass pass{.id = ++turns_,
+                .route = nested ? itinerary_.begin_nested_pass(name) : itinerary_.begin_pass(name)};
+  if (!itinerary_.behind()) undo_replay();
   if (pass.route.kind != Itinerary::Pass::Kind::kSkipped) {
     pass.world_size = stream->begin(pass.route.start, enter.rank, active_, enter.threads);
     pass.stream = std::move(stream);
@@ -156,12 +163,18 @@ std::optional<Batch> Context::State::next(int64_t id) {
 
     // A rank that sat this step out would miss the rows of the other loader.
     const bool interleaved = pass.turn != 0 && current() != &pass;
+    if (std::exchange(pass.displaced, false)) {
+      pass.stream->begin(pass.route.cursor, enter.rank, pass.world_size, enter.threads);
+      for (OpenPass& other : passes_)
+        other.displaced |= &other != &pass && other.stream == pass.stream;
+    }
     std::optional<Batch> batch = pass.stream->next();
     workplace.link.note_activity();
     if (!batch) break;
     const Cursor before = pass.route.cursor;
     itinerary_.note_batch(pass.route, pass.stream->cursor());
     pass.rows = batch->rows;
+    pass.global_rows = batch->global_rows;
     pass.turn = ++turns_;
     pass.fresh = true;
     pass.counted = false;

@@ -124,6 +124,18 @@ Itinerary::Pass Itinerary::begin_pass(const std::string& loader) {
   return pass;
 }
 
+Itinerary::Pass Itinerary::begin_nested_pass(const std::string& loader) {
+  Cursor start = state_.loaders.at(loader).cursor;
+  start.position = 0;
+  return {loader, Pass::Kind::kReplayed, begun_[loader], start, start};
+}
+
+void Itinerary::set_aside(Pass& pass) {
+  if (pass.kind != Pass::Kind::kLive) return;
+  state_.loaders.at(pass.loader).cursor = pass.start;
+  pass.kind = Pass::Kind::kReplayed;
+}
+
 void Itinerary::record(const Pass& pass) {
   if (pass.kind != Pass::Kind::kLive) return;
   state_.loaders.at(pass.loader).cursor = pass.cursor;
@@ -141,6 +153,7 @@ void Itinerary::note_training(Pass& pass) {
   catch_up();
   pass.kind = Pass::Kind::kLive;
   pass.trained = pass.recorded = true;
+  begun_[pass.loader] = std::max(begun_[pass.loader], pass.number + 1);
   record(pass);
 }
 

@@ -60,6 +60,12 @@ class Itinerary {
 
   /// The state has a place for `loader`.
   Pass begin_pass(const std::string& loader);
+
+  /// For a second pass over a loader. Within one that is trained on, it moves no cursor; one that
+  /// is not is set aside like a peek, until it is trained on after all.
+  Pass begin_nested_pass(const std::string& loader);
+  void set_aside(Pass& pass);
+
   void note_batch(Pass& pass, const Cursor& cursor);
   void note_training(Pass& pass);
 

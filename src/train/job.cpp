@@ -7,7 +7,6 @@
 #include "core/cancellation.h"
 #include "core/fail.h"
 #include "core/fork_guard.h"
-#include "headrace/interrupt.h"
 #include "train/doorbell.h"
 #include "train/driver.h"
 
@@ -71,11 +70,9 @@ class Job::State {
     try {
       take_turns(lock);
       stop_steering(lock);
-      const InterruptScope scope([this, watch = Stopwatch()] {
-        if (stops_ < 2 || watch.seconds() < kHurriedSeconds) return;
-        fail<IoError>("the run was ended before its storage had taken the last writes");
-      });
-      result = driver_->close();
+      FitResult ended;
+      driver_->close(ended, stops_);
+      result = std::move(ended);
     } catch (const Cancelled&) {
       throw;
     } catch (...) {
@@ -110,8 +107,6 @@ class Job::State {
     changed_.notify_all();
     lock.unlock();
   }
-
-  static constexpr double kHurriedSeconds = 2;
 
   ForkGuard guard_;
   std::atomic<int> stops_ = 0;

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/fail.h"
 #include "core/host.h"
+#include "core/require.h"
 
 namespace headrace {
 namespace {
@@ -13,10 +13,6 @@ constexpr int64_t kMostWorkers = 65536;
 
 void require_positive(std::string_view name, std::optional<double> value) {
   if (value && !(*value > 0)) fail<ArgumentError>("{} must be above 0, not {}", name, *value);
-}
-
-void require_at_least(std::string_view name, int64_t value, int64_t least) {
-  if (value < least) fail<ArgumentError>("{} must be at least {}, not {}", name, least, value);
 }
 
 int64_t fitting_the_cpus(const FitOptions& options) {
@@ -67,9 +63,12 @@ void check_options(const FitOptions& options) {
   check_devices(options);
 }
 
+int64_t workers_that_fit(const FitOptions& options) {
+  return std::min(fitting_the_cpus(options), options.use_gpu ? options.gpus : kMostWorkers);
+}
+
 int64_t most_workers(const FitOptions& options) {
-  return std::min({options.max_workers, fitting_the_cpus(options),
-                   options.use_gpu ? options.gpus : kMostWorkers});
+  return std::min(options.max_workers, workers_that_fit(options));
 }
 
 int64_t threads_per_worker(const FitOptions& options, int64_t world_size) {

@@ -9,6 +9,9 @@ namespace headrace {
 /// Throws ArgumentError for options that are wrong, or that this machine can never meet.
 void check_options(const FitOptions& options);
 
+/// On this machine, of one job or of several together.
+int64_t workers_that_fit(const FitOptions& options);
+
 /// The most workers that the options and this machine allow.
 int64_t most_workers(const FitOptions& options);
 

@@ -14,7 +14,7 @@ void Keeper::prepare_mark() {
 
 void Keeper::mark(RunState& state, const Logged& own_logs) {
   if (!prepared_) prepare_mark();
-  prepared_ = false;
+  prepared_ = spoilt_ = false;
   ++state.position.stage;
   mark_ = {state, own_logs};
   if (workplace_.copy_every_step) copy();
@@ -29,6 +29,10 @@ void Keeper::amend(RunState& state, const Logged& own_logs) {
 }
 
 void Keeper::copy() {
+  if (mark_ && !trainable_.intact()) {
+    mark_.reset();
+    spoilt_ = true;
+  }
   if (!mark_) return;
   mark_->attached = std::make_shared<const std::string>(trainable_.save());
   workplace_.held = std::exchange(mark_, std::nullopt);
@@ -36,7 +40,10 @@ void Keeper::copy() {
 
 void Keeper::before_update() {
   prepared_ = false;
-  if (wanted_) write_checkpoint();
+  const bool spoilt = spoilt_ || (mark_ && !trainable_.intact());
+  // Now and then, as for validation with other weights, a failure can go back to the last copy.
+  workplace_.copy_every_step |= std::exchange(spoilt_before_, spoilt) && spoilt;
+  if (wanted_ && !spoilt) write_checkpoint();
 }
 
 void Keeper::write_checkpoint() {

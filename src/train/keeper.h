@@ -50,6 +50,8 @@ class Keeper {
   bool writes_;
   int64_t written_ = 0;
   bool prepared_ = false;
+  bool spoilt_ = false;            ///< The user has changed weights since the last mark.
+  bool spoilt_before_ = false;     ///< Likewise in the step before.
   std::optional<SafePoint> mark_;  ///< Until it is copied or lost.
   std::optional<Metrics> wanted_;
 };

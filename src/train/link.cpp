@@ -30,14 +30,15 @@ void Link::send(const message::News& news) {
   if (channel_.has_unsent()) doorbell_.ring();
 }
 
-void Link::note_progress(int64_t epoch, int64_t steps, int64_t rows, bool stepped) {
+void Link::note_progress(int64_t epoch, const RunState& state, bool stepped) {
   std::unique_lock lock(sending_);
   const bool first_step = stepped && !beat_.stepped;
   beat_ = {.generation = beat_.generation,
            .stepped = beat_.stepped || stepped,
            .epoch = epoch,
-           .steps = steps,
-           .rows = rows};
+           .steps = state.position.steps,
+           .rows = state.rows,
+           .reports = state.reports};
   lock.unlock();
   if (first_step) beat();
 }
@@ -104,7 +105,7 @@ bool Link::has_orders() {
 }
 
 void Link::check(int64_t generation) const {
-  if (whole_generation_ != generation) throw Regroup();
+  if (broken(generation)) throw Regroup();
 }
 
 void Link::wait_until_broken() {

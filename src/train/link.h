@@ -30,7 +30,8 @@ class Link {
 
   [[nodiscard]] bool asked_to_pause() const { return pause_; }
 
-  /// Throws Regroup if that generation's group is broken or past.
+  /// Whether that generation's group is broken or past. If so, `check` throws Regroup.
+  [[nodiscard]] bool broken(int64_t generation) const { return whole_generation_ != generation; }
   void check(int64_t generation) const;
 
   /// Waits for that, or for an order.
@@ -42,7 +43,7 @@ class Link {
   // For the heartbeats.
 
   void note_activity() { ++activity_; }
-  void note_progress(int64_t epoch, int64_t steps, int64_t rows, bool stepped);
+  void note_progress(int64_t epoch, const RunState& state, bool stepped);
   void beat();
 
   /// While it lives, this worker waits for others, and so is not the one that holds them up.

@@ -31,6 +31,7 @@ struct Prepare {
   bool durable = false;  ///< Whether the storage should outlast a power cut.
   Backend backend = Backend::kSharedMemory;
   std::optional<int64_t> gpu;
+  bool judged = false;  ///< Each report waits for a verdict.
   double heartbeat_seconds = 0;
   double checkpoint_seconds = 0;
 };
@@ -76,6 +77,7 @@ struct Heartbeat {
   int64_t epoch = 0;
   int64_t steps = 0;
   int64_t rows = 0;
+  int64_t reports = 0;
 };
 
 /// It is prepared, or has left the function.
@@ -120,21 +122,23 @@ struct Damaged {
   std::string reason;
 };
 
-/// To the generation's key-value store.
+/// To the generation's key-value store, or for the verdict on the latest report: any value to go
+/// on.
 struct Question {
-  enum class Verb : uint8_t { kSet, kAdd, kGet, kWait };
+  enum class Verb : uint8_t { kSet, kAdd, kGet, kWait, kVerdict };
   int64_t generation = 0;
   int64_t number = 0;
   Verb verb = Verb::kGet;
   std::string key;
   std::string value;
+  int64_t askers = 1;  ///< A verdict is given once so many ranks have asked for it.
 };
 
 using News = std::variant<Heartbeat, Idle, Attached, Failed, Returned, Resumed, Reported, Stored,
                           Damaged, Question>;
 
 void fields(auto& each, Prepare& it) {
-  each(it.program, it.storage, it.storage_options, it.durable, it.backend, it.gpu,
+  each(it.program, it.storage, it.storage_options, it.durable, it.backend, it.gpu, it.judged,
        it.heartbeat_seconds, it.checkpoint_seconds);
 }
 void fields(auto& each, Enter& it) {
@@ -147,7 +151,7 @@ void fields(auto& each, Answer& it) {
   each(it.question, it.value);
 }
 void fields(auto& each, Heartbeat& it) {
-  each(it.generation, it.activity, it.waiting, it.stepped, it.epoch, it.steps, it.rows);
+  each(it.generation, it.activity, it.waiting, it.stepped, it.epoch, it.steps, it.rows, it.reports);
 }
 void fields(auto& each, Idle& it) {
   each(it.held);
@@ -171,7 +175,7 @@ void fields(auto& each, Damaged& it) {
   each(it.checkpoint, it.reason);
 }
 void fields(auto& each, Question& it) {
-  each(it.generation, it.number, it.verb, it.key, it.value);
+  each(it.generation, it.number, it.verb, it.key, it.value, it.askers);
 }
 
 }  // namespace headrace::message

@@ -5,7 +5,6 @@
 
 #include "core/fail.h"
 #include "train/checkpoint_files.h"
-#include "train/temporary_folder.h"
 
 namespace headrace {
 namespace {
@@ -30,20 +29,20 @@ std::map<std::string, bool> list_checkpoints(const RunFolder& folder) {
 
 }  // namespace
 
-RunRecord::RunRecord(const FitOptions& options)
-    : folder_(options.storage ? RunFolder(*options.storage, options.storage_options)
-                              : RunFolder(make_temporary_folder(), {}, Durability::kCached)),
-      lock_(folder_),
-      journal_(folder_),
-      shelf_(options) {
+RunRecord::RunRecord(const FitOptions& options, const std::optional<TrialTerms>& trial)
+    : shelf_(options), logbook_(options, trial) {
   read_journal();
   read_checkpoints();
 }
 
 void RunRecord::read_journal() {
-  Journal::Past past = journal_.open();
+  Journal::Past past = logbook_.journal().open();
   warnings_ = std::move(past.damage);
   for (Journal::Entry& entry : past.entries) {
+    if (entry.event == "search") {
+      fail<ArgumentError>("'{}' holds a search of tune; pass another storage", folder().path());
+    }
+    had_finished_ = entry.event == "end" && entry.facts["state"] == Metric("finished");
     const std::optional<int64_t> index = whole_in(entry.facts, "index");
     if (entry.event == "report" && index) history_[*index] = std::move(entry.metrics);
     if (entry.event == "rewind" && index)
@@ -55,11 +54,11 @@ void RunRecord::read_journal() {
 
 void RunRecord::read_checkpoints() {
   std::optional<std::string> damage;
-  for (const auto& [name, published] : list_checkpoints(folder_)) {
+  for (const auto& [name, published] : list_checkpoints(folder())) {
     first_generation_ = std::max(first_generation_, *generation_of(name) + 1);
     if (!published) continue;
     try {
-      const std::string text = folder_.read(place_of(name, Checkpoint::kManifest)).value_or("");
+      const std::string text = folder().read(place_of(name, Checkpoint::kManifest)).value_or("");
       shelf_.add(Checkpoint::from_json(name, text));
     } catch (const DataError& error) {
       damage = warnings_.emplace_back(distrust(name, error.what()));
@@ -67,17 +66,17 @@ void RunRecord::read_checkpoints() {
   }
   if (damage && !shelf_.latest()) {
     fail<DataError>("{}. No other is whole: remove '{}' to start afresh, or pass another storage",
-                    *damage, folder_.path_of("checkpoints"));
+                    *damage, folder().path_of("checkpoints"));
   }
 }
 
 void RunRecord::note(const std::string& event, const Metrics& facts) {
-  journal_.add({event, facts});
+  logbook_.journal().add({event, facts});
 }
 
 bool RunRecord::report(int64_t index, const Metrics& metrics) {
   if (!history_.try_emplace(index, metrics).second) return false;
-  journal_.add({"report", {{"index", index}}, metrics});
+  logbook_.journal().add({"report", {{"index", index}}, metrics});
   return true;
 }
 
@@ -96,10 +95,9 @@ void RunRecord::store(const Checkpoint& part, int64_t parts) {
   const std::optional<Checkpoint> whole = shelf_.add(part, parts);
   if (!whole) return;
   note("checkpoint", {{"name", whole->name}, {"steps", whole->state.position.steps}});
-  writes_.add([this, checkpoint = *whole, dropped = shelf_.prune()] {
-    // The history up to a checkpoint is safe before the checkpoint counts.
-    journal_.flush();
-    folder_.write(place_of(checkpoint.name, Checkpoint::kManifest), checkpoint.to_json());
+  // The history up to a checkpoint is safe before the checkpoint counts.
+  logbook_.write_later([this, checkpoint = *whole, dropped = shelf_.prune()] {
+    folder().write(place_of(checkpoint.name, Checkpoint::kManifest), checkpoint.to_json());
     for (const std::string& name : dropped) remove_checkpoint(name);
   });
 }
@@ -108,45 +106,55 @@ std::string RunRecord::distrust(const std::string& checkpoint, const std::string
   shelf_.forget(checkpoint);
   note("damage", {{"name", checkpoint}, {"reason", reason}});
   return fmt::format("the checkpoint '{}' is damaged and is passed over: {}",
-                     folder_.path_of(place_of(checkpoint)), reason);
+                     folder().path_of(place_of(checkpoint)), reason);
 }
 
 void RunRecord::remove_checkpoint(const std::string& name) const {
-  folder_.remove(place_of(name, Checkpoint::kManifest));
-  folder_.remove_folder(place_of(name));
+  folder().remove(place_of(name, Checkpoint::kManifest));
+  folder().remove_folder(place_of(name));
 }
 
 /// Removes unfinished checkpoints, and damaged ones that a later one has replaced.
 void RunRecord::sweep() const {
   std::set<std::string> kept;
   for (const Checkpoint& checkpoint : shelf_.newest_first()) kept.insert(checkpoint.name);
-  for (const auto& [name, published] : list_checkpoints(folder_)) {
+  for (const auto& [name, published] : list_checkpoints(folder())) {
     if (!kept.contains(name) && (!published || name < shelf_.latest())) remove_checkpoint(name);
   }
 }
 
-void RunRecord::maintain() {
-  const bool writable = writes_.idle();
-  const bool renewable = renewals_.idle();
-  if (since_upkeep_.seconds() < 1) return;
-  since_upkeep_.lap();
-  if (writable) writes_.add([this] { journal_.flush(); });
-  if (renewable && folder_.remote()) renewals_.add([this] { lock_.renew(); });
+bool RunRecord::adopt_latest_of(const RunRecord& other) {
+  for (const Checkpoint& theirs : other.shelf_.newest_first()) {
+    Checkpoint own = theirs;
+    own.name = checkpoint_name(first_generation_++, 0);
+    own.metrics.clear();
+    try {
+      for (const auto& [file, stored] : theirs.files) {
+        copy_checked(other.folder(), theirs, file, folder(), place_of(own.name, file));
+      }
+    } catch (const DataError&) {
+      continue;
+    }
+    store(own, 1);
+    return true;
+  }
+  return false;
 }
 
-void RunRecord::close(FitResult& result) {
+void RunRecord::describe(FitResult& result) const {
   const auto path_of = [this](const std::optional<std::string>& name) {
-    return name ? std::optional(folder_.path_of(place_of(*name))) : std::nullopt;
+    return name ? std::optional(folder().path_of(place_of(*name))) : std::nullopt;
   };
   for (const auto& [index, metrics] : history_) result.history.push_back(metrics);
   result.checkpoint = path_of(shelf_.latest());
   result.best_checkpoint = path_of(shelf_.best());
-  result.storage = folder_.path();
-  renewals_.finish();
-  writes_.finish();
-  journal_.flush();
+  result.storage = folder().path();
+}
+
+void RunRecord::close() {
+  logbook_.flush(/*wait=*/true);
   sweep();
-  lock_.release();
+  logbook_.close();
 }
 
 }  // namespace headrace

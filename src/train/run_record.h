@@ -5,24 +5,23 @@
 #include <string>
 #include <vector>
 
-#include "core/stopwatch.h"
 #include "headrace/job.h"
 #include "train/checkpoint_shelf.h"
-#include "train/journal.h"
-#include "train/run_lock.h"
-#include "train/task_line.h"
+#include "train/logbook.h"
 
 namespace headrace {
 
-/// The driver's side of a run's folder: its lock, journal, history and checkpoints. Only the driver
-/// writes manifests, so a worker that it has given up on cannot publish anything. After the
-/// constructor, I/O happens on other threads.
+/// The driver's side of a run's folder: its history and checkpoints. Only the driver writes
+/// manifests, so a worker that it has given up on cannot publish anything.
 class RunRecord {
  public:
   /// Takes the run, and reads what is there.
-  explicit RunRecord(const FitOptions& options);
+  RunRecord(const FitOptions& options, const std::optional<TrialTerms>& trial);
 
-  [[nodiscard]] const RunFolder& folder() const { return folder_; }
+  [[nodiscard]] const RunFolder& folder() const { return logbook_.folder(); }
+  [[nodiscard]] bool durable() const { return logbook_.durable(); }
+  [[nodiscard]] const History& history() const { return history_; }
+  [[nodiscard]] bool had_finished() const { return had_finished_; }
   [[nodiscard]] const CheckpointShelf& checkpoints() const { return shelf_; }
   [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 
@@ -43,11 +42,16 @@ class RunRecord {
   /// Passes over a checkpoint from now on, and returns a warning.
   std::string distrust(const std::string& checkpoint, const std::string& reason);
 
-  /// To be called several times a second. Throws what the storage threw.
-  void maintain();
+  /// Copies the other run's latest whole checkpoint, to be this one's latest. False if it has none.
+  bool adopt_latest_of(const RunRecord& other);
 
-  /// Once no worker is left: finishes all writing, lets go of the run, and fills in its part.
-  void close(FitResult& result);
+  void maintain() { logbook_.maintain(); }
+
+  /// Fills in its part.
+  void describe(FitResult& result) const;
+
+  /// Once no worker is left: finishes all writing, and lets go of the run.
+  void close();
 
  private:
   void read_journal();
@@ -55,16 +59,12 @@ class RunRecord {
   void remove_checkpoint(const std::string& name) const;
   void sweep() const;
 
-  RunFolder folder_;
-  RunLock lock_;
-  Journal journal_;
   CheckpointShelf shelf_;
-  std::map<int64_t, Metrics> history_;
+  History history_;
   std::vector<std::string> warnings_;
   int64_t first_generation_ = 1;
-  Stopwatch since_upkeep_;
-  TaskLine renewals_{"hr-lease"};
-  TaskLine writes_{"hr-record"};
+  bool had_finished_ = false;
+  Logbook logbook_;  ///< Last, so that its threads stop first.
 };
 
 }  // namespace headrace

@@ -27,6 +27,14 @@ struct WeightedSum {
 };
 using Logged = std::map<std::string, WeightedSum>;
 
+inline void merge(Logged& into, const Logged& from, double factor = 1) {
+  for (const auto& [name, part] : from) {
+    if (part.weight * factor == 0) continue;  // The mean of no rows is NaN.
+    into[name].sum += part.sum * factor;
+    into[name].weight += part.weight * factor;
+  }
+}
+
 /// A loader's passes that were trained on, numbered in the order in which one scope began them.
 struct TrainedPasses {
   int64_t first = 0;

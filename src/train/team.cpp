@@ -16,17 +16,13 @@ namespace {
 constexpr const char* kAddressKey = "headrace/memory";
 
 std::string_view describe(Occasion occasion) {
-  constexpr std::array<std::string_view, 11> kTexts = {"is starting",
-                                                       "is in attach",
-                                                       "is in step",
-                                                       "is in step",
-                                                       "is in sum or gather",
-                                                       "is in report",
-                                                       "is in report",
-                                                       "has begun or finished a pass over a loader",
-                                                       "asks for a new batch",
-                                                       "has returned",
-                                                       "has no rows in its step"};
+  constexpr std::array<std::string_view, 12> kTexts = {
+      "is starting",          "is in attach",
+      "is in step",           "is in step",
+      "is in sum or gather",  "is in report",
+      "is in report",         "has begun or finished a pass over a loader",
+      "asks for a new batch", "asks for a new batch",
+      "has returned",         "has no rows in its step"};
   return kTexts.at(static_cast<size_t>(occasion));
 }
 
@@ -65,7 +61,8 @@ std::vector<Contribution> Team::meet(Contribution own) {
     if (occasion == all[0].occasion || follows) continue;
     fail<StateError>(
         "the ranks are out of step: rank 0 {}, but rank {} {}. Every rank must make the same "
-        "calls to step, report, sum and gather, and go through the same loaders",
+        "calls to step, report, sum and gather, and go through the same loaders. A rank skips the "
+        "loop body in a step where it has no rows, so count steps with ctx.steps",
         describe(all[0].occasion), rank, describe(occasion));
   }
   return all;

@@ -22,6 +22,7 @@ enum class Occasion : uint8_t {
   kFiles,
   kBuffers,
   kRelease,
+  kPause,
   kReturn,
   kFollow,  ///< This rank has no rows in the step, and goes along with what rank 0 does.
 };

@@ -45,10 +45,6 @@ void WorkerProcess::dismiss() {
   dismissed_.emplace();
 }
 
-void WorkerProcess::set_rank(int64_t rank) {
-  label_ = fmt::format("[rank {}] ", rank);
-}
-
 std::array<pollfd, 4> WorkerProcess::watched(bool output) const {
   const auto pipe = [&](const Output& it) { return output && !it.closed ? it.pipe.number() : -1; };
   const auto events = static_cast<short>(channel_.has_unsent() ? POLLIN | POLLOUT : POLLIN);

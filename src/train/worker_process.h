@@ -41,7 +41,7 @@ class WorkerProcess {
   [[nodiscard]] bool killed() const { return killed_; }
 
   /// Marks its output from now on.
-  void set_rank(int64_t rank);
+  void set_name(const std::string& name) { label_ = '[' + name + "] "; }
 
  private:
   struct Output {
@@ -57,7 +57,7 @@ class WorkerProcess {
   Channel channel_;
   std::array<Output, 2> outputs_;
   Descriptor fate_;
-  std::string label_ = "[new worker] ";
+  std::string label_;
   int64_t pid_ = 0;
   bool killed_ = false;
   std::optional<Stopwatch> dismissed_;

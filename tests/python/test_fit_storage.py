@@ -31,7 +31,8 @@ DRIVER = f"""
             print(ctx.steps)
 
     data = recipes.loaders(Path(sys.argv[1]))
-    hr.fit(recipes.train, config={{"at": at, "epochs": 30}}, data=data, workers=2, storage=sys.argv[2])
+    config = {{"at": at, "epochs": 30}}
+    hr.fit(recipes.train, config=config, data=data, workers=2, storage=sys.argv[2])
 """
 
 
@@ -203,7 +204,7 @@ def test_a_signal_checkpoints_the_last_step_and_stops(tables, tmp_path, number, 
         for worker in faults.workers_of(driver.pid):
             worker.send_signal(number)
         driver.send_signal(number)
-        last = ([f"[rank 0] {STEPS + 2}"] + driver.stdout.read().splitlines())[-1]
+        last = [f"[rank 0] {STEPS + 2}", *driver.stdout.read().splitlines()][-1]
         assert driver.wait() == status
     *_, saved, end = journal(tmp_path / "run")
     assert (saved["event"], end["state"]) == ("checkpoint", "stopped")

@@ -14,10 +14,14 @@ from headrace.train._sums import sums_for
 
 class Attachment:
     def __init__(
-        self, context: _native.Context, objects: Mapping[str, Any], device: torch.device
+        self,
+        context: _native.Context,
+        objects: Mapping[str, Any],
+        device: torch.device,
+        tuned: bool,
     ) -> None:
         self._context = context
-        state = State(objects, device)
+        state = State(objects, device, tuned)
         self._optimizers = _of_type(objects, torch.optim.Optimizer)
         self._scalers = _of_type(objects, torch.amp.GradScaler)
         if len(self._scalers) > 1:
@@ -34,6 +38,7 @@ class Attachment:
 
     def restore(self) -> None:
         self._context.attach(self._trainable, torch.initial_seed())
+        self._gradients.add_hooks()
 
     def update(self) -> None:
         if not self._optimizers and self._gradients.any():

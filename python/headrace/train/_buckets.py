@@ -27,6 +27,7 @@ class Bucket:
         ]
         self._sent: list[tuple[torch.Tensor | None, int]] = []
         self._scale = 0.0
+        self._digest: torch.Tensor | None = None
 
     def send(self, gradients: Sequence[torch.Tensor | None], scale: float) -> None:
         """Starts the sum of `gradients`, one for each of `indices`, times `scale`."""
@@ -37,19 +38,33 @@ class Bucket:
                 torch.mul(gradient, scale, out=view)
             else:
                 view.copy_(gradient.to_dense()).mul_(scale)
-        self._sent = [(g, 0 if g is None else g._version) for g in gradients]
-        self._scale = scale
         self._sums.start(self.flat)
 
+    def send_early(self, gradients: Sequence[torch.Tensor | None], scale: float) -> None:
+        self._sent = [(g, 0 if g is None else g._version) for g in gradients]
+        self._scale = scale
+        self._digest = _digest(gradients)
+        self.send(gradients, scale)
+
     def was_sent(self, gradients: Sequence[torch.Tensor | None], scale: float) -> bool:
-        """Whether nothing has changed since `send`."""
-        return scale == self._scale and all(
+        """Whether nothing has changed since `send_early`."""
+        same = scale == self._scale and all(
             now is then and (now is None or now._version == version)
             for now, (then, version) in zip(gradients, self._sent, strict=True)
         )
+        # An edit through `.data` leaves the version alone.
+        return same and self._digest is not None and self._digest.equal(_digest(gradients))
 
     def forget(self) -> None:
         self._sent = []
+
+
+def _digest(gradients: Sequence[torch.Tensor | None]) -> torch.Tensor:
+    given = [gradient.to_dense() for gradient in gradients if gradient is not None]
+    if not given:
+        return torch.zeros(0)
+    # On a CPU sums are quickest; on a GPU, one kernel for all.
+    return torch.stack([g.sum() for g in given] if given[0].is_cpu else torch._foreach_norm(given))
 
 
 def plan_buckets(

@@ -15,9 +15,11 @@ import torch
 from headrace import _native
 from headrace.errors import StateError
 from headrace.train._buckets import Bucket, plan_buckets
+from headrace.train._earlier_gradients import EarlierGradients
 from headrace.train._sums import Sums
 
 _NONE, _DENSE, _SPARSE = range(3)
+_CAUTIOUS_STEPS = 16  # In which nothing is sent early, after a wrong guess.
 
 
 class Gradients:
@@ -48,19 +50,27 @@ class Gradients:
         self._arrivals = [0] * len(parameters)
         self._expected = [0] * len(parameters)
         self._missing: list[int] = []  # By bucket; empty while none may be sent early.
-        self._add_hooks()
+        self._cautious_steps = 0
+        self._earlier = EarlierGradients()
+        self.add_hooks()
 
     def any(self) -> bool:
         return any(parameter.grad is not None for parameter in self._parameters)
 
     def weigh(self, rows: int) -> None:
         self._noted = False
+        if self.pending:
+            self._check_for_discard(None)
         if self.pending and rows != self._rows:
-            self._put_aside()
+            self._reweigh(rows)
         self._rows = rows
+        if self.pending:
+            self._earlier.note(self._parameters)
 
     @torch.no_grad()
     def begin_sync(self, rows: int) -> bytes:
+        if self.pending:
+            self._check_for_discard(None)
         self._rows = self._own_weight = rows
         if self._set_aside:
             self._put_aside()
@@ -71,10 +81,11 @@ class Gradients:
         if self._sums is None:
             return b""
         scale = self._own_weight / self._unit
-        early = self._buckets[: self._sent]
-        stale = [n for n, it in enumerate(early) if not it.was_sent(self._own_of(it), scale)]
         for bucket in self._buckets[self._sent :]:
             bucket.send(self._own_of(bucket), scale)
+        early = self._buckets[: self._sent]
+        stale = [n for n, it in enumerate(early) if not it.was_sent(self._own_of(it), scale)]
+        self._cautious_steps = _CAUTIOUS_STEPS if stale else max(self._cautious_steps - 1, 0)
         kinds = bytes(_NONE if g is None else _SPARSE if g.is_sparse else _DENSE for g in self._own)
         sparse = {
             index: _sparse_parts(gradient, self._own_weight)
@@ -104,7 +115,9 @@ class Gradients:
         for parameter in self._parameters:
             parameter.grad = None
         self.pending = False
-        self._missing = [sum(self._expected[i] > 0 for i in it.indices) for it in self._buckets]
+        # Nothing is gained by sending the last one early.
+        early = [] if self._cautious_steps else self._buckets[:-1]
+        self._missing = [sum(self._expected[i] > 0 for i in it.indices) for it in early]
 
     def close(self) -> None:
         for hook in self._hooks.values():
@@ -112,28 +125,47 @@ class Gradients:
         self.clear()
         self._buckets = []
 
-    def _add_hooks(self) -> None:
+    def add_hooks(self) -> None:
         for index, parameter in enumerate(self._parameters):
             if parameter.requires_grad and index not in self._hooks:
                 hook = functools.partial(self._on_gradient, index)
                 self._hooks[index] = parameter.register_post_accumulate_grad_hook(hook)
 
-    def _on_gradient(self, index: int, _parameter: torch.Tensor) -> None:
+    def _on_gradient(self, index: int, parameter: torch.Tensor) -> None:
         if not self._noted:
+            if self.pending:
+                self._check_for_discard(parameter)
             self.pending = self._noted = True
             self._context.note_gradient()
         self._arrivals[index] += 1
         missing = self._missing
         if not missing or self._arrivals[index] != self._expected[index]:
             return
-        if index in self._bucket_of:
+        if self._bucket_of.get(index, len(missing)) < len(missing):
             missing[self._bucket_of[index]] -= 1
         while self._sent < len(missing) and missing[self._sent] == 0 and self._rows:
             bucket = self._buckets[self._sent]
             self._sent += 1
             with torch.no_grad():
                 gradients = [self._parameters[i].grad for i in bucket.indices]
-                bucket.send(gradients, self._rows / self._unit)
+                bucket.send_early(gradients, self._rows / self._unit)
+
+    def _check_for_discard(self, growing: torch.Tensor | None) -> None:
+        gone = self._earlier.were_cleared(growing)
+        if gone or (growing is None and not self._set_aside and not self.any()):
+            self._set_aside.clear()
+            self._context.note_discard()
+            self.pending = False
+
+    @torch.no_grad()
+    def _reweigh(self, rows: int) -> None:
+        """In place where that is safe, so that the user's `zero_grad` still reaches everything."""
+        gradients = [p.grad for p in self._parameters if p.grad is not None]
+        if rows == 0 or self._rows == 0 or any(g.dtype == torch.float16 for g in gradients):
+            self._put_aside()
+            return
+        for gradient in gradients:
+            gradient.mul_(self._rows / rows)
 
     @torch.no_grad()
     def _put_aside(self) -> None:
@@ -163,7 +195,7 @@ class Gradients:
                 dense | self._bucket_of.keys(), self._parameters, sums
             )
             self._bucket_of = {i: n for n, bucket in enumerate(again) for i in bucket.indices}
-            self._add_hooks()
+            self.add_hooks()
         for bucket in again:
             bucket.send(self._own_of(bucket), self._own_weight / self._unit)
         if again:

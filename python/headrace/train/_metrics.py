@@ -10,7 +10,7 @@ Native = dict[str, int | float | str | bytes]
 
 
 def to_native(metrics: Mapping[str, Any]) -> Native:
-    return {_text(name): _value(name, value) for name, value in metrics.items()}
+    return {_text(name): to_native_value(name, value) for name, value in metrics.items()}
 
 
 def from_native(metrics: Native) -> dict[str, Any]:
@@ -29,7 +29,7 @@ def _plain(value: Any) -> Any:
     return value.tolist()
 
 
-def _value(name: str, value: Any) -> int | float | str | bytes:
+def to_native_value(name: str, value: Any) -> int | float | str | bytes:
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, str):

@@ -44,6 +44,34 @@ def copy_plain(value: Any, owner: str) -> Any:
     )
 
 
+def refill(target: Any, state: Any, taken: set[int]) -> Any:
+    """`target` with the content of `state`, in place as far as that goes, or else `state`.
+
+    `taken` has the addresses of what is restored already, which an alias must not overwrite.
+    """
+    if isinstance(target, torch.Tensor) and isinstance(state, torch.Tensor):
+        fits = (target.shape, target.dtype) == (state.shape, state.dtype) and not target.is_sparse
+        if not fits or target.data_ptr() in taken:
+            return state
+        taken.add(target.data_ptr())
+        target.detach().copy_(state)
+    elif id(target) in taken:
+        return state
+    elif isinstance(target, dict) and isinstance(state, dict):
+        taken.add(id(target))
+        items = {key: refill(target.get(key), item, taken) for key, item in state.items()}
+        target.clear()
+        for key, item in items.items():
+            target[key] = item
+    elif isinstance(target, list) and isinstance(state, list):
+        taken.add(id(target))
+        before = [*target, *[None] * len(state)]
+        target[:] = [refill(old, item, taken) for old, item in zip(before, state, strict=False)]
+    else:
+        return state
+    return target
+
+
 def to_bytes(state: Any) -> bytes:
     buffer = io.BytesIO()
     torch.save(state, buffer)

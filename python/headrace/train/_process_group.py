@@ -36,9 +36,24 @@ class ProcessGroup:
             rank=context.rank,
             world_size=context.world_size,
         )
+        self._ended = threading.Event()
+        if self._nccl:
+            self._watcher = threading.Thread(target=self._watch, args=(context,), daemon=True)
+            self._watcher.start()
+
+    def _watch(self, context: _native.Context) -> None:
+        """A collective whose peer is lost blocks the device, and with it the training thread."""
+        while not self._ended.wait(0.01):
+            if context.broken():
+                for group in list(dist.distributed_c10d._world.pg_map):
+                    group.abort()
+                return
 
     def abandon(self, held: list[Any]) -> None:
         """Lets go of all groups and of `held`, on another thread: a stuck group never ends."""
+        self._ended.set()
+        if self._nccl:
+            self._watcher.join()
         held += [self._store, *dist.distributed_c10d._world.pg_map]
         if dist.is_initialized():
             if self._nccl:

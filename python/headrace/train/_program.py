@@ -19,42 +19,49 @@ Data = Mapping[str, Any] | Loader | None
 @dataclass(frozen=True)
 class Program:
     function: Callable[[Any], Any]
-    config: Any
     data: Data | Callable[[Any], Data]
-
-    def pack(self) -> bytes:
-        """Functions of the main script or a notebook travel by value, others by name."""
-        if not callable(self.function):
-            raise ArgumentError(f"the first argument must be a function, not {self.function!r}")
-        if not callable(self.data):
-            named_data(self.data)
-        try:
-            content = cloudpickle.dumps(self)
-        except Exception as error:
-            raise ArgumentError(
-                f"{self._culprit()} cannot be sent to the workers ({error}). Make such an object "
-                "inside the function instead"
-            ) from error
-        return pickle.dumps((dict(os.environ), os.getcwd(), sys.path, sys.argv, content))
+    config: Any
+    trial: int | None
 
     @staticmethod
     def unpack(packed: bytes) -> "Program":
         """Also gives this process the driver's environment, folder and import path."""
-        environment, folder, sys.path[:], sys.argv[:], content = pickle.loads(packed)
+        surroundings, *parts, trial = pickle.loads(packed)
+        environment, folder, sys.path[:], sys.argv[:] = pickle.loads(surroundings)
         for name in os.environ.keys() - environment.keys():
             del os.environ[name]
-        os.environ.update(environment)
+        os.environ.update(environment.items() - os.environ.items())
         os.chdir(folder)
-        program: Program = pickle.loads(content)
-        return program
+        function, data, config = map(pickle.loads, parts)
+        return Program(function, data, config, trial)
 
-    def _culprit(self) -> str:
-        for name in ("config", "data"):
-            try:
-                cloudpickle.dumps(getattr(self, name))
-            except Exception:
-                return name
-        return "the function, or something that it refers to,"
+
+class Packer:
+    """Functions of the main script or a notebook travel by value, and others by name."""
+
+    def __init__(self, function: Callable[[Any], Any], data: Data | Callable[[Any], Data]) -> None:
+        if not callable(function):
+            raise ArgumentError(f"the first argument must be a function, not {function!r}")
+        if not callable(data):
+            named_data(data)
+        self._parts = (
+            pickle.dumps((dict(os.environ), os.getcwd(), sys.path, sys.argv)),
+            _dump("the function, or something that it refers to,", function),
+            _dump("data", data),
+        )
+
+    def pack(self, config: Any, trial: int | None = None) -> bytes:
+        return pickle.dumps((*self._parts, _dump("config", config), trial))
+
+
+def _dump(name: str, value: Any) -> bytes:
+    try:
+        return bytes(cloudpickle.dumps(value))
+    except Exception as error:
+        raise ArgumentError(
+            f"{name} cannot be sent to the workers ({error}). Make such an object inside the "
+            "function instead"
+        ) from error
 
 
 def named_data(data: Any) -> dict[str, Any]:

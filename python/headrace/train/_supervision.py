@@ -7,6 +7,7 @@ import signal
 import sys
 import threading
 import warnings
+from collections.abc import Iterator
 from typing import Any, Protocol
 
 from headrace import _arguments as arguments
@@ -43,12 +44,12 @@ class Supervision:
         return ended
 
     def stop_and_wait(self) -> None:
-        _show("stderr", "headrace: stopping; interrupt again to stop at once\n")
+        show("stderr", "headrace: stopping; interrupt again to stop at once\n")
         try:
             self._run.stop()
             self._run.wait(None)
         except Error as error:
-            _show("stderr", f"headrace: {error}\n")
+            show("stderr", f"headrace: {error}\n")
         except BaseException:
             self._run.stop()
             with contextlib.suppress(Error):
@@ -62,13 +63,14 @@ class Supervision:
     def _pass_on_notices(self) -> None:
         while notices := self._run.take_notices():
             for kind, text in notices:
-                _show(kind, text)
+                show(kind, text)
         with contextlib.suppress(Error):
             self._run.wait(None)
         _running.discard(self)
 
 
 _running: set[Supervision] = set()
+_blocking_calls: list[None] = []
 os.register_at_fork(after_in_child=_running.clear)
 
 
@@ -78,13 +80,13 @@ def _stop_all() -> None:
         supervision.stop_and_wait()
 
 
-def _show(kind: str, text: str) -> None:
+def show(kind: str, text: str) -> None:
     """Never raises: a closed pipe, or warnings made errors, must not hold the workers up."""
     if kind == "warning":
         try:
             warnings.warn(text, stacklevel=1)
         except Warning:
-            _show("stderr", f"headrace: {text}\n")
+            show("stderr", f"headrace: {text}\n")
         return
     stream = getattr(sys, kind)
     with contextlib.suppress(OSError, ValueError, AttributeError):
@@ -93,7 +95,7 @@ def _show(kind: str, text: str) -> None:
 
 
 def _exit_on_sigterm(number: int, _frame: object) -> None:
-    if not _running:
+    if not (_running or _blocking_calls):
         signal.signal(number, signal.SIG_DFL)
         signal.raise_signal(number)
     sys.exit(128 + number)
@@ -103,4 +105,17 @@ def _update_sigterm_handler() -> None:
     """While something runs, SIGTERM unwinds the program, unless that has a handler of its own."""
     ours = signal.getsignal(signal.SIGTERM) in (signal.SIG_DFL, _exit_on_sigterm)
     if ours and threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGTERM, _exit_on_sigterm if _running else signal.SIG_DFL)
+        wanted = _running or _blocking_calls
+        signal.signal(signal.SIGTERM, _exit_on_sigterm if wanted else signal.SIG_DFL)
+
+
+@contextlib.contextmanager
+def unwinding_on_sigterm() -> Iterator[None]:
+    """For a call that runs its jobs on this thread."""
+    _blocking_calls.append(None)
+    try:
+        _update_sigterm_handler()
+        yield
+    finally:
+        _blocking_calls.pop()
+        _update_sigterm_handler()

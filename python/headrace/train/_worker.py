@@ -49,6 +49,8 @@ class Worker:
         self._streams = {}
         for name, loader in self._data.items():
             if isinstance(loader, Loader):
+                if self._program.trial is not None:
+                    loader._loader.keep_rows()
                 self._streams[name] = _native.BatchStream(loader._loader)
                 if loader._tensors is not None and loader._given["device"] is None:
                     loader._tensors.device = self._device
@@ -64,7 +66,7 @@ class Worker:
         # An entry that changes its config must not leave survivors unlike newcomers.
         config = self._program.config
         config = copy.copy(config) if isinstance(config, dict) else config
-        self._context = Context(native, config, data, self._device)
+        self._context = Context(native, config, data, self._device, self._program.trial)
         value = self._program.function(self._context)
         if native.rank != 0:
             return b""

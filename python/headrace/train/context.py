@@ -29,7 +29,12 @@ class Context:
     """
 
     def __init__(
-        self, native: _native.Context, config: Any, data: Mapping[str, Any], device: "torch.device"
+        self,
+        native: _native.Context,
+        config: Any,
+        data: Mapping[str, Any],
+        device: "torch.device",
+        trial: int | None,
     ) -> None:
         self._native = native
         self._attachment: Attachment | None = None
@@ -39,6 +44,8 @@ class Context:
         self.data = data
         """The loaders, by name. Each gives this rank's slice of every step."""
         self.device = device
+        self.trial = trial
+        """The trial's index, under `tune`."""
         self.checkpoint = Path(os.fsdecode(native.checkpoint)) if native.checkpoint else None
         """For a function that does not attach: a local folder with what it last reported."""
 
@@ -68,7 +75,7 @@ class Context:
 
         if self._attachment is not None:
             raise StateError("attach was called before; pass everything to one call")
-        self._attachment = Attachment(self._native, objects, self.device)
+        self._attachment = Attachment(self._native, objects, self.device, self.trial is not None)
         self._attachment.restore()
 
     def epochs(self, count: int) -> Iterator[int]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from headrace import _native
 from headrace.train import _options
 from headrace.train._fork_server import shared_server
-from headrace.train._program import Data, Program
+from headrace.train._program import Data, Packer
 from headrace.train.context import Context
 from headrace.train.job import Job, Result
 
@@ -62,5 +62,5 @@ def start(
 ) -> Job:
     """Like `fit`, but returns at once."""
     settings = _options.to_native(options)
-    program = Program(train, {} if config is None else config, data).pack()
+    program = Packer(train, data).pack({} if config is None else config)
     return Job(_native.Job(shared_server(), program, settings))

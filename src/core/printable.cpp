@@ -1,4 +1,4 @@
-#include "printable.h"
+#include "headrace/printable.h"
 
 #include <fmt/format.h>
 
@@ -6,7 +6,7 @@
 #include <bit>
 #include <cstdint>
 
-namespace headrace::cli {
+namespace headrace {
 namespace {
 
 /// The bytes of the first character, or zero unless it is well formed and printable.
@@ -39,4 +39,4 @@ std::string printable(std::string_view text) {
   return result;
 }
 
-}  // namespace headrace::cli
+}  // namespace headrace

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "headrace/context.h"
+#include "headrace/loader.h"
+
+namespace headrace {
+
+/// Lets a `Context` lead a loader. Make it once in a worker, and use it in every entry.
+inline std::shared_ptr<BatchStream> batches_of(Loader loader) {
+  class Stream : public BatchStream {
+   public:
+    explicit Stream(Loader loader) : loader_(std::move(loader)), first_(loader_.next_start()) {
+      loader_.move_to_rank(0, 1, 1);
+      rank_rows_ = loader_.global_batch_size() / loader_.world_size();
+    }
+
+    Cursor first(int64_t world_size) override {
+      loader_.move_to_rank(0, world_size, 1);
+      Cursor start = first_;
+      if (start.global_batch_size == 0) start.global_batch_size = rank_rows_ * loader_.world_size();
+      return start;
+    }
+    int64_t begin(const Cursor& start, int64_t rank, int64_t world_size, int64_t threads) override {
+      loader_.move_to_rank(rank, world_size, threads);
+      loader_.restore(start);
+      pass_ = loader_.pass();
+      return loader_.world_size();
+    }
+    std::optional<Batch> next() override { return pass_.value().next(); }
+    [[nodiscard]] Cursor cursor() const override { return loader_.state(); }
+
+   private:
+    Loader loader_;
+    Cursor first_;
+    int64_t rank_rows_ = 0;
+    std::optional<Loader::Pass> pass_;
+  };
+  return std::make_shared<Stream>(std::move(loader));
+}
+
+}  // namespace headrace

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace headrace {
+
+/// Writes control characters and bytes that are not UTF-8 as \xNN, so that a name cannot
+/// steer the terminal or forge a line.
+std::string printable(std::string_view text);
+
+}  // namespace headrace

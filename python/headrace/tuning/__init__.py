@@ -1,0 +1,1 @@
+"""Searches for the settings with which a training function does best."""

@@ -1,0 +1,125 @@
+"""What a search has found."""
+
+import functools
+import json
+import pickle
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from headrace.errors import TrainingError
+from headrace.train._metrics import from_native
+from headrace.train.job import to_place
+from headrace.tuning.space import Template
+
+
+class Trial:
+    """One trial. Local paths are `Path`s, and S3 addresses are strings."""
+
+    def __init__(self, ended: Mapping[str, Any], template: Template) -> None:
+        self.index: int = ended["index"]
+        self.state: str = ended["state"]
+        """"finished", "stopped" (by the scheduler) or "failed"."""
+        self.config = template.fill(ended["point"])
+        self.score: float | None = ended["score"]
+        """The search's metric as last reported, if that was a finite number."""
+        self.history = [from_native(report) for report in ended["history"]]
+        self.metrics = self.history[-1] if self.history else {}
+        self.checkpoint = _place(ended["checkpoint"])
+        self.best_checkpoint = _place(ended["best_checkpoint"])
+        self.error: str | None = ended["error"] or None
+        self.seconds: float = ended["seconds"]
+        self.inheritances = [
+            {"reports": reports, "donor": donor, "config_before": template.fill(before)}
+            for reports, donor, before in ended["inheritances"]
+        ]
+        """Under `PBT`: after how many reports it took which trial's checkpoint."""
+        self._settings = from_native(ended["settings"])
+        self._pickled_value: bytes | None = ended["value"]
+
+    @functools.cached_property
+    def value(self) -> Any:
+        """What rank 0 returned. None if it was stopped, or finished before the search resumed."""
+        return None if self._pickled_value is None else pickle.loads(self._pickled_value)
+
+    def __repr__(self) -> str:
+        return f"Trial({self.index}, {self.state}, score={self.score}, config={self.config})"
+
+
+class SearchResult:
+    def __init__(self, ended: Mapping[str, Any], template: Template, metric: str) -> None:
+        self.trials = [Trial(trial, template) for trial in ended["trials"]]
+        self.storage = to_place(ended["storage"])
+        self._best: int | None = ended["best"]
+        self._metric = metric
+
+    @property
+    def best(self) -> Trial:
+        """The trial with the best last report. One that failed, or ended on NaN, is never it.
+
+        Raises:
+            TrainingError: No trial has a score.
+        """
+        if self._best is not None:
+            return self.trials[self._best]
+        message = f"no trial has ended on a finite '{self._metric}'"
+        if names := sorted({name for it in self.trials for row in it.history for name in row}):
+            message += f"; the trials reported {', '.join(names)}"
+        if failed := [trial for trial in self.trials if trial.error]:
+            message += f"; {len(failed)} failed, trial {failed[0].index} thus: {failed[0].error}"
+        raise TrainingError(message)
+
+    @property
+    def table(self) -> pa.Table:
+        """A row for each trial: its state, its settings as "config/...", and its last metrics."""
+        return _table(
+            _joined(
+                {"trial": it.index, "state": it.state, "seconds": it.seconds, "error": it.error},
+                {f"config/{name}": value for name, value in it._settings.items()},
+                {name: value for report in it.history for name, value in report.items()},
+            )
+            for it in self.trials
+        )
+
+    @property
+    def reports(self) -> pa.Table:
+        """A row for each report of each trial."""
+        return _table(
+            _joined({"trial": trial.index, "report": number}, report)
+            for trial in self.trials
+            for number, report in enumerate(trial.history)
+        )
+
+    def __repr__(self) -> str:
+        best = None if self._best is None else self.best
+        return f"SearchResult({len(self.trials)} trials, best={best})"
+
+
+def _place(path: bytes | None) -> Path | str | None:
+    return None if path is None else to_place(path)
+
+
+def _joined(*parts: Mapping[str, Any]) -> dict[str, Any]:
+    """A metric whose name is taken becomes "metrics/..."."""
+    row: dict[str, Any] = {}
+    for part in parts:
+        row |= {f"metrics/{name}" if name in row else name: it for name, it in part.items()}
+    return row
+
+
+def _table(rows: Iterable[Mapping[str, Any]]) -> pa.Table:
+    listed = list(rows)
+    names = dict.fromkeys(name for row in listed for name in row)
+    return pa.table({name: _column([row.get(name) for row in listed]) for name in names})
+
+
+def _column(values: list[Any]) -> pa.Array:
+    """Values that have no type in common become text."""
+    try:
+        return pa.array(values)
+    except (pa.ArrowException, OverflowError):
+        return pa.array(
+            [it if it is None or isinstance(it, str) else json.dumps(it) for it in values]
+        )

@@ -1,0 +1,85 @@
+"""Runs a search."""
+
+import os
+import sys
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from headrace import _arguments as arguments
+from headrace import _native
+from headrace.train import _options
+from headrace.train._fork_server import shared_server
+from headrace.train._program import Data, Packer
+from headrace.train._supervision import show, unwinding_on_sigterm
+from headrace.train.context import Context
+from headrace.tuning import _samplers, schedulers
+from headrace.tuning.results import SearchResult
+from headrace.tuning.space import Template
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+def tune(
+    train: Callable[[Context], Any],
+    *,
+    space: Mapping[str, Any],
+    trials: int | None = None,
+    config: Mapping[str, Any] | None = None,
+    data: Data | Callable[[Any], Data] = None,
+    scheduler: schedulers.Scheduler | str | None = None,
+    sampler: Any = "random",
+    seed: int = 0,
+    max_concurrent: int | None = None,
+    retry_failed: bool = False,
+    **options: "Unpack[_options.Options]",
+) -> SearchResult:
+    """Runs `fit` for each of several configs, as many at once as fit, and waits for the end.
+
+    It takes `fit`'s options for each trial; `metric` is needed, and `cpus_per_worker` is by default
+    one. The same `storage` resumes the search. Ctrl-C and SIGTERM checkpoint the running trials.
+
+    Args:
+        space: A config, nested or not, in which some values are domains such as `loguniform`'s.
+        trials: How many. It is rounded up so that each point of a grid is tried as often, by
+            default once.
+        config: The values that the space does not give.
+        scheduler: `FIFO` (the default), `ASHA`, `MedianStopping` or `PBT`; or "fifo", "asha",
+            "median" or "pbt" for one at its defaults.
+        sampler: "random", "quasi-random", or an Optuna sampler.
+        seed: Of the first two samplers, and of `PBT`.
+        max_concurrent: The most trials at a time. By default as many as the CPUs and GPUs hold.
+        retry_failed: Whether a resumed search runs its failed trials again.
+    """
+    template = Template(space, {} if config is None else config)
+    search = _native.SearchOptions()
+    search.fit = _options.to_native(options)
+    for name, domain in template.dimensions:
+        search.add_dimension(name, domain._handle)
+    if trials is not None:
+        search.trials = arguments.whole("trials", trials)
+    if max_concurrent is not None:
+        search.max_concurrent = arguments.whole("max_concurrent", max_concurrent)
+    search.seed = arguments.whole("seed", seed, most=2**64 - 1) % 2**64
+    search.retry_failed = bool(retry_failed)
+    search.set_sampler(_samplers.to_native(sampler, template, search.fit.mode))
+    if (native_scheduler := schedulers.to_native(scheduler)) is not None:
+        search.set_scheduler(native_scheduler)
+    if columns := _terminal_columns():
+        search.terminal_columns = columns
+    packer = Packer(train, data)
+
+    def program_for(point: list[float], index: int) -> bytes:
+        return packer.pack(template.fill(point), index)
+
+    with unwinding_on_sigterm():
+        ended = _native.run_search(shared_server(), program_for, search, show)
+    return SearchResult(ended, template, search.fit.metric or "")
+
+
+def _terminal_columns() -> int | None:
+    try:
+        live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+        return (os.get_terminal_size(sys.stderr.fileno()).columns or 80) if live else None
+    except (AttributeError, OSError, ValueError):
+        return None

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "core/fail.h"
+
+namespace headrace {
+
+/// Throws an ArgumentError that names the option.
+inline void require_at_least(std::string_view name, int64_t value, int64_t least) {
+  if (value < least) fail<ArgumentError>("{} must be at least {}, not {}", name, least, value);
+}
+
+}  // namespace headrace

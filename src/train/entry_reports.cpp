@@ -1,0 +1,102 @@
+#include <algorithm>
+#include <utility>
+
+#include "core/fail.h"
+#include "train/checkpoint_shelf.h"
+#include "train/entry.h"
+#include "train/own_checkpoint.h"
+#include "train/wire.h"
+
+namespace headrace {
+namespace {
+
+struct ReportNote {
+  Metrics metrics;
+  bool has_folder = false;
+};
+
+void fields(auto& each, ReportNote& it) {
+  each(it.metrics, it.has_folder);
+}
+
+}  // namespace
+
+void Context::State::log(const std::string& name, double value) {
+  if (itinerary_.repeats()) return;
+  const OpenPass* const pass = current();
+  const Logged one = {{name, {value, 1}}};
+  if (pass == nullptr) merge(unweighed_logs_, one);
+  if (pass != nullptr) merge(own_logs_, one, static_cast<double>(pass->rows));
+}
+
+/// Returns the history's entry. `any_folder` comes in as this rank's, and goes out as all ranks'.
+Metrics Context::State::share_report(const Metrics& metrics, bool& any_folder) {
+  merge(own_logs_, std::exchange(unweighed_logs_, {}),
+        static_cast<double>(std::max<int64_t>(weight_, 1)));
+  const auto all = meet({Occasion::kReport, wire::encode(ReportNote{metrics, any_folder})});
+  Metrics entry;
+  for (int64_t rank = 0; rank < active_; ++rank) {
+    auto note = wire::decode<ReportNote>(all[rank].body);
+    entry.merge(note.metrics);
+    any_folder = any_folder || note.has_folder;
+  }
+  for (const auto& [name, mean] : std::exchange(run_.logged, {})) {
+    entry.emplace(name, mean.sum / mean.weight);
+  }
+  if (itinerary_.in_epoch()) entry.emplace("epoch", epoch());
+  if (keeper_) entry.emplace("step", run_.position.steps);
+  // From every rank, as any of them may be the only one to get past this point.
+  workplace.link.send(message::Reported{run_.reports++, entry});
+  return entry;
+}
+
+/// A trial that is turned down has been asked to pause by the time that it hears so.
+void Context::State::hear_verdict() {
+  if (!workplace.judged) return;
+  // A function that does not attach is killed on the spot, so its checkpoint must be whole.
+  if (!keeper_) workplace.checkpointer.finish();
+  const auto goes_on = workplace.link.ask(
+      enter.generation, {.verb = message::Question::Verb::kVerdict, .askers = active_});
+  if (goes_on) return;
+  turned_down_ = true;
+  meet({Occasion::kReport});
+}
+
+void Context::State::report(const Metrics& metrics, bool save,
+                            const std::optional<std::string>& folder) {
+  if (folder && keeper_) {
+    fail<ArgumentError>(
+        "report takes no checkpoint folder after attach: what is attached is saved by itself");
+  }
+  if (turned_down_ && !itinerary_.in_epoch()) {
+    mark();
+    throw Regroup();
+  }
+  // The safe point comes first: this report is not among those that it has seen.
+  settle();
+  if (!itinerary_.note_report()) return;
+  replaying_ = false;
+  bool any_folder = folder.has_value();
+  const Metrics entry = share_report(metrics, any_folder);
+  if (keeper_) {
+    // The rest of a committed batch's loop body is not run again, so this report must not be lost.
+    if (after_step_ && !passes_.empty() && at_rest()) keeper_->amend(run_, own_logs_);
+    if (save) keeper_->want_checkpoint(entry);
+  } else {
+    publish_progress(true);
+  }
+  if (any_folder) {
+    const OpenPass* const pass = current();
+    store_own_checkpoint(workplace, team(), enter.rank,
+                         {.name = checkpoint_name(enter.generation, own_checkpoints_++),
+                          .state = itinerary_.own_checkpoint_state(pass ? &pass->route : nullptr),
+                          .metrics = entry},
+                         folder);
+  }
+  hear_verdict();
+  if (!any_folder || !team().pausing()) return;
+  workplace.checkpointer.finish();
+  throw Regroup();
+}
+
+}  // namespace headrace

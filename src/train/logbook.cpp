@@ -1,0 +1,41 @@
+#include "train/logbook.h"
+
+#include "train/temporary_folder.h"
+
+namespace headrace {
+
+Logbook::Logbook(const FitOptions& options, const std::optional<TrialTerms>& trial)
+    : durable_(trial ? trial->durable : options.storage.has_value()),
+      folder_(options.storage ? *options.storage : make_temporary_folder(), options.storage_options,
+              durable_ ? Durability::kFlushed : Durability::kCached),
+      journal_(folder_) {
+  if (!trial) lock_.emplace(folder_);
+}
+
+void Logbook::flush(bool wait) {
+  writes_.add([this] { journal_.flush(); });
+  if (wait) writes_.finish();
+}
+
+void Logbook::write_later(std::function<void()> write) {
+  flush(/*wait=*/false);
+  writes_.add(std::move(write));
+}
+
+void Logbook::maintain() {
+  const bool writable = writes_.idle();
+  const bool renewable = renewals_.idle();
+  if (since_upkeep_.seconds() < 1) return;
+  since_upkeep_.lap();
+  if (writable) flush(/*wait=*/false);
+  if (renewable && lock_ && folder_.remote()) renewals_.add([this] { lock_->renew(); });
+}
+
+void Logbook::close() {
+  renewals_.finish();
+  writes_.finish();
+  journal_.flush();
+  if (lock_) lock_->release();
+}
+
+}  // namespace headrace

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/stopwatch.h"
+#include "headrace/search.h"
+
+namespace headrace {
+
+/// The trial with the best score, of those that have not failed. The earlier wins a tie.
+std::optional<int64_t> best_of(const std::vector<Trial>& trials, Mode mode);
+
+/// Shows a search. A terminal gets a live table below the workers' output; anything else gets a
+/// line for each trial, and the table at the end. HEADRACE_PROGRESS=0 leaves only failures and
+/// output.
+class Scoreboard {
+ public:
+  using Show = std::function<void(const Notice&)>;
+
+  Scoreboard(const SearchOptions& options, int64_t trials, Show show);
+
+  void pass_on(const Notice& notice);
+  void announce(const Trial& trial);
+
+  /// Redraws a few times a second, however often it is called.
+  void update(const std::vector<Trial>& trials);
+  void finish(const std::vector<Trial>& trials);
+
+ private:
+  [[nodiscard]] std::vector<std::string> table(const std::vector<Trial>& trials) const;
+  [[nodiscard]] std::vector<std::string> row_of(const Trial& trial) const;
+  void draw(const std::vector<Trial>& trials);
+  void erase();
+
+  const SearchOptions& options_;
+  int64_t trials_;
+  Show show_;
+  bool quiet_;
+  Stopwatch since_start_;
+  Stopwatch since_drawn_;
+  size_t drawn_lines_ = 0;
+};
+
+}  // namespace headrace

@@ -1,0 +1,213 @@
+#include "headrace/search.h"
+
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <set>
+
+#include "core/fail.h"
+#include "train/score.h"
+#include "tune/referee.h"
+#include "tune/scoreboard.h"
+#include "tune/search_plan.h"
+#include "tune/search_record.h"
+#include "tune/space.h"
+#include "tune/trial_run.h"
+
+namespace headrace {
+namespace {
+
+using State = Trial::State;
+
+class Search {
+ public:
+  Search(const ForkServer& server, const std::function<std::string(const Trial&)>& program_for,
+         const SearchOptions& options, Scoreboard::Show show)
+      : server_(server),
+        program_for_(program_for),
+        options_(options),
+        plan_(options),
+        sampler_(options.sampler ? options.sampler : random_sampler()),
+        record_(options),
+        past_(record_.take_past()),
+        trials_(std::move(past_.trials)),
+        referee_(options, past_.rounds),
+        board_(options, std::max(plan_.trials, std::ssize(trials_)), std::move(show)) {
+    for (int64_t slot = 0; slot < plan_.slots; ++slot) free_slots_.insert(slot);
+    for (const std::string& warning : past_.warnings)
+      board_.pass_on({Notice::Kind::kWarning, warning});
+    for (const Trial& trial : trials_) {
+      referee_.set_history(trial);
+      if (trial.state != State::kWaiting) sampler_->observe(trial);
+    }
+    queue_waiting();
+  }
+
+  SearchResult run() {
+    try {
+      while (start_trials()) wait();
+    } catch (...) {
+      wind_down();
+      throw;
+    }
+    board_.finish(trials_);
+    record_.close();
+    const std::optional<int64_t> best = best_of(trials_, options_.fit.mode);
+    return {std::move(trials_), best, record_.path()};
+  }
+
+ private:
+  struct Running {
+    std::unique_ptr<TrialRun> run;
+    std::optional<int64_t> slot;
+    double seconds_before = 0;
+  };
+
+  void queue_waiting() {
+    for (const Trial& trial : trials_) {
+      if (trial.state == State::kWaiting && !referee_.holds(trial.index))
+        queue_.push_back(trial.index);
+    }
+  }
+
+  /// False once there is nothing left to do.
+  bool start_trials() {
+    while (running_.empty() && queue_.empty() && std::ssize(trials_) >= plan_.trials) {
+      if (std::ranges::count(trials_, State::kWaiting, &Trial::state) == 0) return false;
+      end_round();
+    }
+    // Slow storage must not let the trials that are still closing pile up.
+    while (!free_slots_.empty() && std::ssize(running_) < 4 * plan_.slots) {
+      if (queue_.empty() && std::ssize(trials_) < plan_.trials) draw();
+      if (queue_.empty()) break;
+      start(trials_[queue_.front()]);
+      queue_.pop_front();
+    }
+    return true;
+  }
+
+  void draw() {
+    Trial trial{.index = std::ssize(trials_)};
+    trial.point = sampler_->suggest(options_.space, trial.index, options_.seed);
+    place_on_grid(options_.space, trial.index, trial.point);
+    if (!contains(options_.space, trial.point)) {
+      fail<ArgumentError>("the sampler's point for trial {} lies outside the space", trial.index);
+    }
+    trial.config = config_at(options_.space, trial.point);
+    // A checkpoint must never outlast the record of the settings that it was trained with.
+    record_.note_draw(trial, /*wait=*/!sampler_->repeatable());
+    queue_.push_back(trial.index);
+    trials_.push_back(std::move(trial));
+  }
+
+  void start(Trial& trial) {
+    const int64_t slot = *free_slots_.begin();
+    TrialTerms terms = record_.terms_for(trial.index);
+    terms.first_gpu = slot * plan_.slot_workers;
+    if (options_.scheduler) {
+      terms.judge = [this, index = trial.index](const History& history) {
+        return referee_.judge(index, history);
+      };
+    }
+    auto run = std::make_unique<TrialRun>(server_.launcher(), program_for_(trial),
+                                          record_.options_for(trial.index, plan_.fit),
+                                          std::move(terms), doorbell_);
+    running_[trial.index] = {std::move(run), slot, trial.seconds};
+    free_slots_.erase(slot);
+    trial.state = State::kRunning;
+  }
+
+  void wait() {
+    doorbell_.wait({}, 0.05);
+    check_cancelled();
+    if (!stopping_) record_.maintain();
+    for (auto it = running_.begin(); it != running_.end();) {
+      Trial& trial = trials_[it->first];
+      Running& running = it->second;
+      TrialRun::News news = running.run->take_news();
+      trial.seconds = running.seconds_before + news.seconds;
+      if (news.latest.contains(*plan_.fit.metric)) {
+        trial.score = cost_in(news.latest, *plan_.fit.metric, Mode::kMin);
+      }
+      // A sampler that learns should hear of this trial before it is asked for the next.
+      const bool free = sampler_->repeatable() ? news.vacated : news.result.has_value();
+      if (free && running.slot) free_slots_.insert(*std::exchange(running.slot, std::nullopt));
+      it = news.result ? running_.erase(it) : std::next(it);
+      for (const Notice& notice : news.notices) board_.pass_on(notice);
+      if (news.result) conclude(trial, std::move(*news.result), news.error);
+    }
+    board_.update(trials_);
+  }
+
+  void conclude(Trial& trial, FitResult result, const std::optional<std::string>& error) {
+    take_result(trial, std::move(result), plan_.fit);
+    referee_.set_history(trial);
+    trial.state = referee_.has_stopped(trial.index) ? State::kStopped : State::kWaiting;
+    if (trial.value) trial.state = State::kFinished;
+    if (error && !stopping_) {
+      trial.state = State::kFailed;
+      trial.error = *error;
+    }
+    if (trial.state == State::kWaiting) {
+      if (!referee_.holds(trial.index)) queue_.push_back(trial.index);
+      return;
+    }
+    record_.note_end(trial);
+    board_.announce(trial);
+    if (!stopping_) sampler_->observe(trial);
+  }
+
+  void end_round() {
+    const Referee::Round round = referee_.end_round(trials_);
+    const bool copied = record_.end_round(round.offspring, round.number, round.reports);
+    if (!copied && !std::exchange(warned_, true)) {
+      board_.pass_on(
+          {Notice::Kind::kWarning,
+           "the trials have no checkpoints to pass on, so each round starts them afresh. "
+           "Call attach, or report a checkpoint folder"});
+    }
+    for (const Scheduler::Offspring& offspring : round.offspring) {
+      inherit(trials_.at(offspring.trial), options_.space, offspring, round.reports);
+    }
+    queue_waiting();
+  }
+
+  /// If it is interrupted in turn, the trials are killed as this object goes.
+  void wind_down() {
+    stopping_ = true;
+    for (auto& [index, running] : running_) running.run->stop();
+    board_.pass_on(
+        {Notice::Kind::kErrorOutput, "headrace: stopping; interrupt again to stop at once\n"});
+    while (!running_.empty()) wait();
+    board_.finish(trials_);
+    record_.close();
+  }
+
+  const ForkServer& server_;
+  const std::function<std::string(const Trial&)>& program_for_;
+  const SearchOptions& options_;
+  SearchPlan plan_;
+  std::shared_ptr<Sampler> sampler_;
+  SearchRecord record_;
+  SearchRecord::Past past_;
+  std::vector<Trial> trials_;
+  Referee referee_;
+  Scoreboard board_;
+  Doorbell doorbell_;
+  std::deque<int64_t> queue_;
+  std::set<int64_t> free_slots_;
+  std::map<int64_t, Running> running_;
+  bool stopping_ = false;
+  bool warned_ = false;
+};
+
+}  // namespace
+
+SearchResult run_search(const ForkServer& server,
+                        const std::function<std::string(const Trial&)>& program_for,
+                        const SearchOptions& options,
+                        const std::function<void(const Notice&)>& show) {
+  return Search(server, program_for, options, show).run();
+}
+
+}  // namespace headrace

@@ -1,0 +1,49 @@
+#include "tune/search_plan.h"
+
+#include <algorithm>
+
+#include "core/arithmetic.h"
+#include "core/host.h"
+#include "core/require.h"
+#include "train/job_plan.h"
+#include "tune/space.h"
+
+namespace headrace {
+namespace {
+
+int64_t count_trials(const SearchOptions& options) {
+  const bool drawn = std::ranges::any_of(
+      options.space, [](const Dimension& it) { return it.domain.kind != Domain::Kind::kGrid; });
+  const int64_t grid = grid_size(options.space);
+  if (!options.trials && drawn && grid == 1) {
+    fail<ArgumentError>("say how many trials to draw from the space, such as trials=8");
+  }
+  const int64_t trials = options.trials.value_or(1);
+  require_at_least("trials", trials, 1);
+  if (trials > kMostTrials) fail<ArgumentError>("trials must be at most {}", kMostTrials);
+  return round_up(trials, grid);
+}
+
+}  // namespace
+
+SearchPlan::SearchPlan(const SearchOptions& options) : fit(options.fit) {
+  check_options(fit);
+  check_space(options.space);
+  if (options.scheduler) options.scheduler->check(options.space);
+  if (!fit.metric) fail<ArgumentError>("a search needs the name of a reported metric");
+  if (fit.capacity)
+    fail<ArgumentError>("a search takes no capacity; use workers or max_concurrent");
+  require_at_least("max_concurrent", options.max_concurrent.value_or(1), 1);
+  trials = count_trials(options);
+
+  const double cpus = usable_cpus();
+  if (!fit.cpus_per_worker) {
+    fit.cpus_per_worker = fit.use_gpu ? cpus / static_cast<double>(fit.gpus)
+                                      : std::min(1.0, cpus / static_cast<double>(fit.max_workers));
+  }
+  slot_workers = most_workers(fit);
+  slots = std::min(
+      {options.max_concurrent.value_or(trials), trials, workers_that_fit(fit) / slot_workers});
+}
+
+}  // namespace headrace

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+
+#include "headrace/search.h"
+
+namespace headrace {
+
+/// How a search fits this machine. All trials ask for the same, and each takes a whole slot or
+/// waits, so none can hold a part of what another needs.
+struct SearchPlan {
+  /// Throws ArgumentError for options that are wrong, or a trial that can never fit.
+  explicit SearchPlan(const SearchOptions& options);
+
+  FitOptions fit;  ///< With its defaults filled in.
+  int64_t trials = 0;
+  int64_t slots = 0;
+  int64_t slot_workers = 0;
+};
+
+}  // namespace headrace

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "headrace/space.h"
+
+namespace headrace {
+
+/// Throws ArgumentError if two dimensions share a name, or the grid is too large.
+void check_space(const Space& space);
+
+/// The coordinate that lies so far through the domain, for `fraction` in [0, 1).
+double coordinate_at(const Domain& domain, double fraction);
+
+/// Whether each of the point's numbers is a coordinate of its dimension.
+bool contains(const Space& space, const Point& point);
+
+/// One, if there is no grid.
+int64_t grid_size(const Space& space);
+
+/// Puts `point` on the grid's point for this trial. The last dimension changes fastest.
+void place_on_grid(const Space& space, int64_t trial, Point& point);
+
+/// Equal for spaces in which a point means the same.
+std::string describe(const Space& space);
+
+/// A value in a few characters, none of which can steer a terminal.
+std::string to_text(const Metric& value);
+
+inline constexpr int64_t kMostTrials = 1'000'000;
+
+}  // namespace headrace
