@@ -36,7 +36,7 @@ build: configure
 
 test: build
 	$(BIN)/ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
-	$(BIN)/python -m pytest tests/python $(PYTEST)
+	HEADRACE_BUILD=$(BUILD) $(BIN)/python -m pytest tests/python $(PYTEST)
 
 demo: build
 	$(BIN)/python -m headrace.demo $(if $(DATA),--data "$(DATA)")

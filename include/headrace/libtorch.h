@@ -70,6 +70,8 @@ class Model : public Trainable {
 
   bool intact() override { return versions() == versions_; }
 
+  bool as_updated() override { return versions() == updated_versions_; }
+
   std::string save() override {
     torch::serialize::OutputArchive archive;
     write(archive, "parameter", parameters_);
@@ -137,6 +139,7 @@ class Model : public Trainable {
   }
 
   void clear_gradients() override {
+    updated_versions_ = versions();
     for (torch::Tensor& parameter : parameters_) parameter.mutable_grad().reset();
   }
 
@@ -201,6 +204,7 @@ class Model : public Trainable {
   std::string used_;                 ///< Which of those hold something.
   int64_t rows_ = 1;
   int64_t versions_ = 0;
+  int64_t updated_versions_ = 0;
 };
 
 /// Restores both from a peer or a checkpoint, and gives LibTorch this worker's share of the CPUs.

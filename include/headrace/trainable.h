@@ -20,6 +20,9 @@ class Trainable {
   /// Whether the weights are still those of the last snapshot, as far as that can be told.
   virtual bool intact() { return true; }
 
+  /// Whether the trained weights are still as the last update left them, likewise.
+  virtual bool as_updated() { return true; }
+
   /// The last snapshot, with the weights and moments as they are now.
   virtual std::string save() = 0;
   virtual void load(std::string_view saved) = 0;

@@ -21,10 +21,8 @@ class PythonTrainable : public Trainable {
       : state_(std::move(state)), gradients_(std::move(gradients)) {}
 
   void snapshot() override { call(state_, "snapshot"); }
-  bool intact() override {
-    const Gil gil;
-    return nb::cast<bool>(state_.attr("intact")());
-  }
+  bool intact() override { return ask(state_, "intact"); }
+  bool as_updated() override { return ask(gradients_, "as_updated"); }
   std::string save() override { return call(state_, "save"); }
   void load(std::string_view saved) override { call(state_, "load", saved); }
   std::string save_buffers() override { return call(state_, "save_buffers"); }
@@ -44,6 +42,11 @@ class PythonTrainable : public Trainable {
     nb::list list;
     for (const std::string& note : notes) list.append(to_bytes(note));
     return list;
+  }
+
+  static bool ask(const nb::object& object, const char* method) {
+    const Gil gil;
+    return nb::cast<bool>(object.attr(method)());
   }
 
   /// Empty unless the method returns bytes.
@@ -176,7 +179,12 @@ void bind_context(nb::module_& module) {
       .def("note_gradient", &Context::note_gradient)
       .def("note_discard", &Context::note_discard)
       .def("broken", &Context::broken)
-      .def("sync_gradients", &Context::sync_gradients, nb::arg().none(), Released())
+      .def(
+          "sync_gradients",
+          [](Context& self, std::optional<int64_t> rows) {
+            run_without_gil([&] { self.sync_gradients(rows); });
+          },
+          nb::arg().none())
       .def("commit", &Context::commit)
       .def("log", &Context::log)
       .def(

@@ -84,6 +84,10 @@ void Context::State::mark() {
   keeper_->mark(run_, own_logs_);
 }
 
+void Context::State::mark_in_passing() {
+  if (unmarked_ && (keeper_->prepared() || trainable_->as_updated())) mark();
+}
+
 void Context::State::pause_if_agreed() {
   if (!team().pausing() || !at_rest() || active_ != enter.world_size) return;
   // A rank that leaves would take along what it has logged since the step.
@@ -93,7 +97,7 @@ void Context::State::pause_if_agreed() {
 }
 
 void Context::State::settle() {
-  if (unmarked_) mark();
+  mark_in_passing();
   if (const auto owed = std::exchange(owed_release_, std::nullopt)) {
     release(owed->first, owed->second, /*left=*/true);
   }
@@ -121,6 +125,7 @@ void Context::State::check_shares(const OpenPass& pass) {
 }
 
 void Context::State::note_discard() {
+  discarded_ = true;
   pending_rows_ = 0;
   for (OpenPass& pass : passes_) pass.counted = false;
 }
@@ -166,7 +171,7 @@ void Context::State::sync_gradients(std::optional<int64_t> rows) {
   }
   keeper_->before_update();
   if (active_ < enter.world_size) {
-    meet({Occasion::kSyncAhead});
+    meet({Occasion::kSyncAhead, wire::encode(std::exchange(discarded_, false))});
     updated_among_followers_ = true;
   }
   // Without a count, ranks weigh the same.
@@ -202,6 +207,7 @@ std::vector<std::string> Context::State::gather(const std::string& bytes) {
 void Context::State::finish() {
   while (!passes_.empty()) leave_pass(passes_.back().id);
   if (updating_) fail<StateError>("the function returned between sync_gradients and commit");
+  if (owed_release_) settle();
   if (at_rest() && (unmarked_ || keeper_->wants_checkpoint())) {
     itinerary_.note_return();
     keeper_->forget_preparation();

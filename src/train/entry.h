@@ -101,6 +101,9 @@ class Context::State {
   void settle();
   [[nodiscard]] bool at_rest() const;
   void mark();
+
+  /// In the midst of the user's code, which may have put other weights in the model for a while.
+  void mark_in_passing();
   void pause_if_agreed();
 
   [[nodiscard]] OpenPass* current();
@@ -146,6 +149,7 @@ class Context::State {
   int64_t weight_ = 0;        ///< The rows of the last batch among those.
   int64_t step_rows_ = 0;
   bool uncommitted_ = false;    ///< Batches have made gradients since the last commit.
+  bool discarded_ = false;      ///< The earlier ones were thrown away within the current batch.
   bool updating_ = false;       ///< Between `sync_gradients` and `commit`.
   bool unmarked_ = false;       ///< A commit has come since the last safe point.
   bool after_step_ = false;     ///< The loop body of a committed batch is still running.

@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "core/fail.h"
 #include "train/entry.h"
 #include "train/wire.h"
 
@@ -14,12 +15,14 @@ struct Context::State::Release {
   bool trained = false;
   bool left = false;
   bool uncommitted = false;
+  bool discarded = false;
   bool buffers_apart = false;
   RunState run;
   std::optional<RunState> held;  ///< If the weights follow.
 
   friend void fields(auto& each, Release& it) {
-    each(it.widen_to, it.trained, it.left, it.uncommitted, it.buffers_apart, it.run, it.held);
+    each(it.widen_to, it.trained, it.left, it.uncommitted, it.discarded, it.buffers_apart, it.run,
+         it.held);
   }
 };
 
@@ -29,11 +32,16 @@ void Context::State::release(OpenPass& pass) {
 }
 
 void Context::State::release(int64_t widen_to, bool trained, bool left) {
-  Release news{widen_to, trained, left, uncommitted_, buffers_apart_, run_};
+  Release news{widen_to, trained, left, uncommitted_, discarded_, buffers_apart_, run_};
   const bool with_weights = updated_among_followers_;
   if (with_weights && enter.rank == 0) {
     keeper_->copy();
     news.held = workplace.held->state;
+    if (news.held->position.steps != run_.position.steps) {
+      fail<StateError>(
+          "ranks without rows cannot follow a loop body that leaves gradients after its "
+          "step; pass drop_last=True to the loader");
+    }
   }
   // Without logs, which would make the others' state differ from the one that is sent.
   team().meet({Occasion::kRelease, enter.rank == 0 ? wire::encode(news) : ""});
@@ -44,9 +52,14 @@ void Context::State::release(int64_t widen_to, bool trained, bool left) {
 }
 
 bool Context::State::follow(OpenPass& pass) {
+  const auto discard = [this] {
+    trainable_->clear_gradients();
+    note_discard();
+  };
   while (true) {
     const Contribution leader = std::move(team().meet({Occasion::kFollow})[0]);
     if (leader.occasion == Occasion::kSyncAhead) {
+      if (wire::decode<bool>(leader.body)) discard();
       reduce_gradients(std::nullopt);
       trainable_->clear_gradients();
     }
@@ -62,6 +75,7 @@ bool Context::State::follow(OpenPass& pass) {
       unmarked_ = after_step_ = pass.fresh = false;
       updated_among_followers_ = news.widen_to < enter.world_size;
     }
+    if (news.discarded) discard();
     if (news.trained) itinerary_.note_training(pass.route);
     run_ = std::move(news.run);
     uncommitted_ = news.uncommitted;

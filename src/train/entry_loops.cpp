@@ -129,7 +129,7 @@ void Context::State::leave_pass(int64_t id) {
   const bool peek = trainable_ != nullptr ? !pass.route.trained : pass.route.batches < 2;
   itinerary_.abandon(pass.route, peek);
   if (pass.widen_to) owed_release_ = {*pass.widen_to, pass.route.trained};
-  if (unmarked_ && at_rest()) keeper_->prepare_mark();
+  if (unmarked_ && at_rest() && !peek) keeper_->prepare_mark();
   close_pass(pass);
 }
 
@@ -155,7 +155,8 @@ std::optional<Batch> Context::State::next(int64_t id) {
   if (owed_release_) settle();
   for (bool followed = false; pass.stream && !pass.route.at_end(); followed = true) {
     const bool edge = pass.route.trained && (after_step_ || followed) && !zipped(pass);
-    if ((edge && after_step_) || unmarked_) mark();
+    if (edge && after_step_) mark();
+    mark_in_passing();
     if (edge) after_step_ = false;
     release(pass);
     if (edge) pause_if_agreed();
@@ -183,6 +184,7 @@ std::optional<Batch> Context::State::next(int64_t id) {
       return batch;
     }
     trainable_->weigh(pass.rows);
+    discarded_ = false;
     trainable_->reseed(make_key(run_.seed, before.epoch, before.position, before.rows, enter.rank));
     if (!sits_out(pass, *batch, interleaved)) return batch;
     if (follow(pass)) {

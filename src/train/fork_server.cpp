@@ -11,10 +11,14 @@
 #include <map>
 
 #include "train/channel.h"
+#include "train/huge_pages.h"
 #include "train/socket_parcel.h"
 
 namespace headrace {
 namespace {
+
+/// By then a search is under way, for which a fifth of a second now is worth spending.
+constexpr int64_t kManyFinished = 8;
 
 int alarm_socket = -1;
 
@@ -102,6 +106,7 @@ class Server {
       int status = 0;
       waitpid(ended.si_pid, &status, 0);
       if (child) tell(child.mapped().fate, status);
+      if (child && status == 0 && ++finished_ == kManyFinished) gather_into_huge_pages();
     }
   }
 
@@ -124,6 +129,7 @@ class Server {
   pid_t pid_ = getpid();
   std::pair<Descriptor, Descriptor> alarm_;
   std::map<pid_t, Child> children_;
+  int64_t finished_ = 0;
 };
 
 }  // namespace

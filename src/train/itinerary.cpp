@@ -168,9 +168,10 @@ void Itinerary::abandon(Pass& pass, bool peek) {
 }
 
 void Itinerary::carry_over(Pass& pass) {
+  pass.number = 0;
+  if (!pass.trained) return;
   for (auto& [scope, passes] : state_.loaders.at(pass.loader).trained) passes.open = false;
   pass.recorded = false;
-  pass.number = 0;
   begun_[pass.loader] = 1;
 }
 

@@ -9,14 +9,19 @@ namespace headrace {
 void Keeper::prepare_mark() {
   mark_.reset();
   trainable_.snapshot();
-  prepared_ = true;
+  prepared_ = std::make_shared<const std::string>(trainable_.save());
 }
 
 void Keeper::mark(RunState& state, const Logged& own_logs) {
-  if (!prepared_) prepare_mark();
-  prepared_ = spoilt_ = false;
+  mark_.reset();
+  spoilt_ = false;
   ++state.position.stage;
-  mark_ = {state, own_logs};
+  if (prepared_) {
+    workplace_.held = {state, own_logs, std::exchange(prepared_, nullptr)};
+  } else {
+    trainable_.snapshot();
+    mark_ = {state, own_logs};
+  }
   if (workplace_.copy_every_step) copy();
   if (wanted_ || workplace_.checkpointer.overdue()) write_checkpoint();
 }
@@ -39,7 +44,7 @@ void Keeper::copy() {
 }
 
 void Keeper::before_update() {
-  prepared_ = false;
+  prepared_.reset();
   const bool spoilt = spoilt_ || (mark_ && !trainable_.intact());
   // Now and then, as for validation with other weights, a failure can go back to the last copy.
   workplace_.copy_every_step |= std::exchange(spoilt_before_, spoilt) && spoilt;

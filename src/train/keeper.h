@@ -20,9 +20,10 @@ class Keeper {
         generation_(enter.generation),
         writes_(enter.rank == 0) {}
 
-  /// Takes the framework's part of the next `mark` now.
+  /// Copies the framework's part of the next `mark` now.
   void prepare_mark();
-  void forget_preparation() { prepared_ = false; }
+  void forget_preparation() { prepared_.reset(); }
+  [[nodiscard]] bool prepared() const { return prepared_ != nullptr; }
 
   /// Moves `state` to its next stage. Writes a checkpoint if one is wanted or overdue.
   void mark(RunState& state, const Logged& own_logs);
@@ -49,7 +50,7 @@ class Keeper {
   int64_t generation_;
   bool writes_;
   int64_t written_ = 0;
-  bool prepared_ = false;
+  std::shared_ptr<const std::string> prepared_;
   bool spoilt_ = false;            ///< The user has changed weights since the last mark.
   bool spoilt_before_ = false;     ///< Likewise in the step before.
   std::optional<SafePoint> mark_;  ///< Until it is copied or lost.

@@ -45,6 +45,8 @@ def serve(modules: list[str]) -> None:
     gc.disable()
     for name in modules:
         importlib.import_module(name)
+    # Else each worker does this as it makes its process group, and copies the pages that it frees.
+    sys.modules["torch._dynamo.trace_rules"].clear_lru_cache()
     gc.freeze()
     gc.enable()
     descriptor = _native.serve_forks(_fork)

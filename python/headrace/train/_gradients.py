@@ -33,6 +33,7 @@ class Gradients:
         self._sums = sums
         self._hooks: dict[int, Any] = {}
         self._noted = False
+        self._updated: list[tuple[torch.Tensor, int]] = []
 
         self._rows = 1  # The weight of what `.grad` holds.
         self._set_aside: dict[
@@ -111,9 +112,14 @@ class Gradients:
         self._missing = []  # The gradients now lie in the buckets.
         self.pending = self._noted = False
 
+    def as_updated(self) -> bool:
+        return all(parameter._version == version for parameter, version in self._updated)
+
     def clear(self) -> None:
+        self._updated = [(p, p._version) for p in self._parameters if p.grad is not None]
         for parameter in self._parameters:
             parameter.grad = None
+        self._set_aside.clear()
         self.pending = False
         # Nothing is gained by sending the last one early.
         early = [] if self._cautious_steps else self._buckets[:-1]
