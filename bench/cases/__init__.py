@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from bench.case import Case
-from bench.cases import elastic, photos, s3, table, train
+from bench.cases import elastic, photos, s3, table, train, tune
 from bench.inputs import Inputs
 
 CASES: dict[str, Callable[[Inputs], Case]] = {
@@ -20,4 +20,5 @@ CASES: dict[str, Callable[[Inputs], Case]] = {
     "train-steps": train.steps,
     "train-recovery": train.recovery,
     "elastic": elastic.walk,
+    "tune-empty": tune.empty,
 }
