@@ -15,6 +15,8 @@ import headrace as hr
 Flags = argparse.Namespace
 Figures = dict[str, Any]
 
+_STORAGE_HELP = "a path or s3:// address for checkpoints; the same one resumes the run"
+
 
 class InputError(Exception):
     """The data does not suit the workload."""
@@ -46,7 +48,7 @@ def positive(*, or_all: bool = False) -> Callable[[str], float]:
     return number
 
 
-def new_parser(description: str | None) -> argparse.ArgumentParser:
+def new_parser(description: str | None, storage: str = _STORAGE_HELP) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         description=description, formatter_class=argparse.ArgumentDefaultsHelpFormatter
     )
@@ -59,7 +61,7 @@ def new_parser(description: str | None) -> argparse.ArgumentParser:
         help="a file for the result, in place of $TEST_OUTPUT_JSON",
     )
     add("--use-gpu", action="store_true", help="one GPU a worker")
-    add("--storage", help="a path or s3:// address for checkpoints; the same one resumes the run")
+    add("--storage", help=storage)
     return parser
 
 
@@ -70,7 +72,10 @@ def parse(parser: argparse.ArgumentParser, smoke_defaults: Mapping[str, Any]) ->
 
 
 def run(work: Callable[[Flags, Path], Figures], flags: Flags) -> None:
-    """Calls `work` with a temporary folder for generated data, and publishes what comes of it."""
+    """Calls `work` with a temporary folder for generated data, and publishes what comes of it.
+
+    A run that fails but has figures to show returns `success` and `error` among them.
+    """
     name = Path(sys.argv[0]).stem
     try:
         # A killed run must not leave an earlier success in place, and a bad path should fail now.
@@ -87,6 +92,8 @@ def run(work: Callable[[Flags, Path], Figures], flags: Flags) -> None:
         sys.exit(130)
     _write(flags.output, result)
     print(json.dumps(_finite(result), indent=2))
+    if not result["success"]:
+        sys.exit(f"{name}: {result['error']}")
 
 
 def _write(path: Path | None, result: Figures) -> None:

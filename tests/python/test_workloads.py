@@ -1,9 +1,14 @@
 """The programs under workloads/, run as a user runs them."""
 
 import collections
+import gzip
 import itertools
 import json
+import math
+import os
 import runpy
+import statistics
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -166,6 +171,56 @@ def test_a_fixed_run_has_no_events_and_a_resumed_one_counts_only_its_own_rows(
         assert list(result["capacity_seconds"]) == ["1"]
 
 
+def test_trials_do_the_training_runs_work_and_are_judged_by_their_waves(launch):
+    workers = 2
+    share = min(2, len(os.sched_getaffinity(0))) / workers
+    result = launch(
+        "tune_vs",
+        *("--num-rows", 650, "--num-runs", 2, "--num-trials", 3, "--max-ratio", 100),
+        *("--num-workers", workers, "--cpus-per-worker", share),
+    )
+    assert result["success"] is True
+    assert result["trial_steps"] == 3 * [result["train_steps"]] == 3 * [2 * math.ceil(650 / 64)]
+    for name in ("train", "tune"):
+        times = result[f"{name}_times"]
+        assert len(times) == 2
+        assert result[f"{name}_mean"] == pytest.approx(statistics.mean(times))
+        assert result[f"{name}_sd"] == pytest.approx(abs(times[0] - times[1]) / 2)
+    assert result["waves"] == math.ceil(3 / result["trials_at_once"])
+    assert result["ratio"] == pytest.approx(result["tune_mean"] / result["train_mean"])
+    assert result["ratio_per_wave"] == pytest.approx(result["ratio"] / result["waves"])
+    assert 1e-4 <= result["best_lr"] <= 1e-1
+    assert max(result["best_loss"], result["train_loss"]) < math.log(10)
+
+
+def test_a_small_machine_shrinks_the_workers_and_a_slow_search_fails_with_its_figures(tmp_path):
+    one_cpu = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
+    flags = "--smoke-test --num-rows 64 --num-workers 3 --max-ratio 0.001 --output result.json"
+    command = [*one_cpu, sys.executable, WORKLOADS / "tune_vs_train.py", *flags.split()]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert done.returncode == 1
+    assert "0.333 CPUs instead of 2" in done.stderr
+    result = json.loads((tmp_path / "result.json").read_text())
+    assert result["success"] is False
+    assert "over 0.001" in result["error"]
+    assert (result["trials_at_once"], result["waves"]) == (1, 2)
+
+
+def test_tuning_reads_gzip_files_on_s3_and_never_resumes_a_timed_run(call, store, tmp_path):
+    flags = "--data-root", store.url, "--storage", tmp_path / "runs", "--max-ratio", 100
+    for split in ("train", "t10k"):
+        images = struct.pack(">4I", 0x803, 70, 28, 28) + bytes(70 * 28 * 28)
+        store.put(f"{split}-images-idx3-ubyte.gz", gzip.compress(images))
+        with pytest.raises(SystemExit, match=f"neither {split}-labels-idx1-ubyte nor"):
+            call("tune_vs", *flags)
+        store.put(f"{split}-labels-idx1-ubyte", struct.pack(">2I", 0x801, 70) + bytes(70))
+    result = call("tune_vs", *flags, "--num-workers", 1, "--num-runs", 2)
+    assert result["trial_steps"] == [4, 4]
+    warm_up_and_timed = 1 + 2
+    for kind in ("train", "tune"):
+        assert len(list(tmp_path.glob(f"runs/{kind}-*"))) == warm_up_and_timed
+
+
 @pytest.mark.parametrize(
     ("name", "flags", "message"),
     [
@@ -181,6 +236,8 @@ def test_a_fixed_run_has_no_events_and_a_resumed_one_counts_only_its_own_rows(
         ("elastic", "--levels 2,1", "must rise"),
         ("elastic", "--levels 1,2 --min-workers 3", "must be at least 3"),
         ("elastic", "--interval 0", "must be above 0"),
+        ("tune_vs", "--num-trials 0", "from 1 up"),
+        ("tune_vs", "--cpus-per-worker 0", "must be above 0"),
     ],
 )
 def test_bad_flags_are_refused(call, capsys, name, flags, message):
