@@ -17,6 +17,8 @@ class Measurement:
     """Spent within `seconds`, on the same cores, by a server that stands in for a remote one."""
     redone_steps: int | None = None
     """Training steps that were committed before a failure, and again after it."""
+    rows_read: int | None = None
+    """From the files and not from a cache, by all of the contestant's processes."""
 
     @property
     def rate(self) -> float:
@@ -103,7 +105,17 @@ class NothingRedone:
     subject: Contestant
 
 
-Target = Speedup | MemoryLimit | MemoryRatio | GrowthLimit | OverheadLimit | NothingRedone
+@dataclass(frozen=True)
+class ReadOnce:
+    """The target that every run of `subject` reads exactly `rows` rows from the files."""
+
+    subject: Contestant
+    rows: int
+
+
+Target = (
+    Speedup | MemoryLimit | MemoryRatio | GrowthLimit | OverheadLimit | NothingRedone | ReadOnce
+)
 
 
 @dataclass(frozen=True)

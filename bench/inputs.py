@@ -74,9 +74,10 @@ class Inputs:
         return Photos(folder, photos.count, f"thumbnails of {photos.origin}")
 
     def fashion_mnist(self, rows: int) -> Path:
-        """A folder with the first training images and their labels, as plain IDX files."""
-        name = f"fashion-{rows}-{'real' if fashion_files.is_installed() else 'noise'}"
-        return self._kept(name, lambda to: fashion_files.write(to, rows))
+        """A folder with the first training images and a sixth as many test images, as IDX files."""
+        test_rows = rows // 6
+        name = f"fashion-{rows}-{test_rows}-{'real' if fashion_files.is_installed() else 'noise'}"
+        return self._kept(name, lambda to: fashion_files.write(to, rows, test_rows))
 
     def _kept(self, name: str, write: Callable[[Path], None]) -> Path:
         """A folder gets its name only once it is whole and on disk."""

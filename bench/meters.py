@@ -1,5 +1,6 @@
 """How a contestant's process measures itself and those that it starts."""
 
+import contextlib
 import dataclasses
 import os
 import re
@@ -37,6 +38,18 @@ def mapped_bytes(pid: int, figure: str, under: Path | None = None) -> int:
     smaps = Path(f"/proc/{pid}/smaps").read_text(errors="replace")
     mappings = re.findall(rf"^[0-9a-f]+-[0-9a-f]+ (.*)\n(?:.*\n)*?{figure}: *(\d+) kB", smaps, re.M)
     return sum(1024 * int(size) for head, size in mappings if not under or f" {under}/" in head)
+
+
+def family(pid: int) -> list[int]:
+    """A process and all its descendants."""
+    parents = {}
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            parents[int(stat.parent.name)] = int(stat.read_text().rpartition(")")[2].split()[1])
+    members = [pid]
+    for member in members:
+        members.extend(child for child, parent in parents.items() if parent == member)
+    return members
 
 
 def _status_bytes(name: str) -> int:

@@ -9,6 +9,7 @@ from bench.case import (
     MemoryRatio,
     NothingRedone,
     OverheadLimit,
+    ReadOnce,
     Speedup,
     Target,
 )
@@ -36,6 +37,13 @@ def judge(target: Target, standings: Mapping[str, Standing]) -> Verdict:
             if own.redone_steps is None:
                 return Verdict(text, None, met=False)
             return Verdict(text, f"{own.redone_steps:,} redone", met=own.redone_steps == 0)
+        case ReadOnce(subject, rows):
+            text = f"{subject.name} read the {rows:,} rows once"
+            counts = [run.rows_read for run in own.runs if run.rows_read is not None]
+            if own.error or not counts:
+                return Verdict(text, None, met=False)
+            worst = max(counts, key=lambda count: abs(count - rows))
+            return Verdict(text, f"{worst:,} read", met=worst == rows)
         case MemoryLimit(subject, limit_bytes):
             text = f"peak memory of {subject.name} under {_megabytes(limit_bytes)}"
             if own.peak_bytes is None:

@@ -21,4 +21,6 @@ CASES: dict[str, Callable[[Inputs], Case]] = {
     "train-recovery": train.recovery,
     "elastic": elastic.walk,
     "tune-empty": tune.empty,
+    "tune-vs-train": tune.against_training,
+    "tune-memory": tune.memory,
 }

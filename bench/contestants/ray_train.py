@@ -15,7 +15,7 @@ from bench.contestants.ray_instance import local_ray
 from bench.contestants.step_log import read_figures
 from bench.contestants.train_plan import WORKERS, Plan
 
-_ENVIRONMENT = {
+ENVIRONMENT = {
     "GLOO_SOCKET_IFNAME": "lo",
     # Neither is of use here, and each costs time.
     "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
@@ -26,7 +26,7 @@ _ENVIRONMENT = {
 def fit(folder: str, rows: int, kill: bool, ddp: Arguments, health_check_seconds: float) -> Figures:
     """`ddp` goes to DistributedDataParallel. Adds the figure "start with init"."""
     plan = Plan(rows, kill)
-    os.environ.update(_ENVIRONMENT, RAY_TRAIN_HEALTH_CHECK_INTERVAL_S=str(health_check_seconds))
+    os.environ.update(ENVIRONMENT, RAY_TRAIN_HEALTH_CHECK_INTERVAL_S=str(health_check_seconds))
     with tempfile.TemporaryDirectory() as logs, local_ray() as init_seconds:
         from ray.train import FailureConfig, RunConfig, ScalingConfig
         from ray.train.torch import TorchTrainer
