@@ -15,7 +15,7 @@ using Kind = Domain::Kind;
 double perturbed(const Domain& domain, double value, bool up) {
   const double scaled = value * (up ? 1.2 : 0.8);
   if (domain.kind == Kind::kUniform || domain.kind == Kind::kLogUniform) {
-    return std::clamp(scaled, domain.low, domain.high);
+    return std::clamp(scaled, domain.low, std::nextafter(domain.high, domain.low));
   }
   const bool far = domain.kind == Kind::kRandInt && std::round(scaled) != value;
   return std::clamp(far ? std::round(scaled) : value + (up ? 1 : -1), domain.low, domain.high - 1);

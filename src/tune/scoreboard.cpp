@@ -122,7 +122,8 @@ std::vector<std::string> Scoreboard::table(const std::vector<Trial>& trials) con
   for (const Dimension& dimension : options_.space) rows[0].push_back(to_text(dimension.name));
   for (const Trial* trial : shown) rows.push_back(row_of(*trial));
   std::vector<std::string> lines = align(rows);
-  std::string summary = fmt::format("{} trials in {:.0f} s", trials_, since_start_.seconds());
+  std::string summary = fmt::format("{} trial{} in {:.0f} s", trials_, trials_ == 1 ? "" : "s",
+                                    since_start_.seconds());
   for (const auto& [state, count] : counts) {
     if (count > 0) summary += fmt::format(", {} {}", count, name_of(state));
   }

@@ -133,13 +133,17 @@ class Search {
       const bool free = sampler_->repeatable() ? news.vacated : news.result.has_value();
       if (free && running.slot) free_slots_.insert(*std::exchange(running.slot, std::nullopt));
       it = news.result ? running_.erase(it) : std::next(it);
+      // The result is recorded first, since showing anything may throw an interrupt.
+      const bool ended = news.result && conclude(trial, std::move(*news.result), news.error);
       for (const Notice& notice : news.notices) board_.pass_on(notice);
-      if (news.result) conclude(trial, std::move(*news.result), news.error);
+      if (ended) board_.announce(trial);
+      if (ended && !stopping_) sampler_->observe(trial);
     }
     board_.update(trials_);
   }
 
-  void conclude(Trial& trial, FitResult result, const std::optional<std::string>& error) {
+  /// False if the trial has only paused.
+  bool conclude(Trial& trial, FitResult result, const std::optional<std::string>& error) {
     take_result(trial, std::move(result), plan_.fit);
     referee_.set_history(trial);
     trial.state = referee_.has_stopped(trial.index) ? State::kStopped : State::kWaiting;
@@ -150,11 +154,10 @@ class Search {
     }
     if (trial.state == State::kWaiting) {
       if (!referee_.holds(trial.index)) queue_.push_back(trial.index);
-      return;
+      return false;
     }
     record_.note_end(trial);
-    board_.announce(trial);
-    if (!stopping_) sampler_->observe(trial);
+    return true;
   }
 
   void end_round() {
@@ -176,8 +179,10 @@ class Search {
   void wind_down() {
     stopping_ = true;
     for (auto& [index, running] : running_) running.run->stop();
-    board_.pass_on(
-        {Notice::Kind::kErrorOutput, "headrace: stopping; interrupt again to stop at once\n"});
+    if (!running_.empty()) {
+      board_.pass_on(
+          {Notice::Kind::kErrorOutput, "headrace: stopping; interrupt again to stop at once\n"});
+    }
     while (!running_.empty()) wait();
     board_.finish(trials_);
     record_.close();

@@ -31,7 +31,10 @@ void TrialRun::drive(std::shared_ptr<Launcher> launcher, std::string program,
   Driver driver(std::move(launcher), std::move(program), options, std::move(terms));
   for (int stops = 0;; doorbell_.wait(driver.watched(), Driver::kTurnSeconds)) {
     check_cancelled();
-    for (; stops < stops_; ++stops) driver.stop();
+    for (; stops < stops_; ++stops) {
+      // After the scheduler's stop this would count as a second, which skips the checkpoint.
+      if (stops > 0 || driver.status().state != "stopping") driver.stop();
+    }
     driver.turn();
     const bool over = driver.over();
     const std::scoped_lock lock(mutex_);
