@@ -1,5 +1,6 @@
 """Lets a trial's config take effect on an optimiser whose state comes from another trial."""
 
+import copy
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -7,12 +8,12 @@ import torch
 from torch.optim.lr_scheduler import LRScheduler
 
 _KEY = "attached_with"
-_SCHEDULER_RATES = ("base_lrs", "max_lrs")
+_SCHEDULERS_KEY = "schedulers_attached_with"
 
 
 class OwnSettings:
-    """Remembers how the function has set its optimisers up. A state carries the same record, and
-    where the two differ the config does, so this trial's settings win."""
+    """Remembers how the function has set up its optimisers and their schedulers. A state carries
+    the same record, and where the two differ the config does, so this trial's settings win."""
 
     def __init__(self, objects: Mapping[str, Any]) -> None:
         self._optimizers = {
@@ -22,41 +23,47 @@ class OwnSettings:
             name: [_numbers_of(group) for group in optimizer.param_groups]
             for name, optimizer in self._optimizers.items()
         }
-        self._rates = [
-            (scheduler, name, list(getattr(scheduler, name)))
-            for it in objects.values()
-            for scheduler in _schedulers_in(it)
-            for name in _SCHEDULER_RATES
-            if hasattr(scheduler, name)
-        ]
+        schedulers = [inner for it in objects.values() for inner in _schedulers_in(it)]
+        self._schedulers = {
+            name: [(it, _numbers_of(vars(it))) for it in schedulers if it.optimizer is optimizer]
+            for name, optimizer in self._optimizers.items()
+        }
 
     def add_to(self, states: dict[str, Any]) -> None:
         for name, settings in self._settings.items():
             states[name][_KEY] = settings
+            states[name][_SCHEDULERS_KEY] = [own for _, own in self._schedulers[name]]
 
     def impose(self, states: Mapping[str, Any]) -> None:
         """After `states` were loaded. A rate keeps its place in its schedule."""
-        changed = False
         for name, optimizer in self._optimizers.items():
             records = self._settings[name], states[name].get(_KEY, [])
             for group, own, theirs in zip(optimizer.param_groups, *records, strict=False):
-                news = {key: value for key, value in own.items() if theirs.get(key) != value}
+                news = _changes(own, theirs)
                 start = "initial_lr" if "initial_lr" in own else "lr"
                 if start in news and theirs.get(start):
                     news["lr"] = group["lr"] / theirs[start] * own[start]
                 group.update(news)
-                changed = changed or bool(news)
-        for scheduler, name, rates in self._rates if changed else ():
-            setattr(scheduler, name, list(rates))
+            recorded = states[name].get(_SCHEDULERS_KEY, [])
+            for (scheduler, own), theirs in zip(self._schedulers[name], recorded, strict=False):
+                news = _changes(own, theirs)
+                if "_last_lr" in news:
+                    news["_last_lr"] = [group["lr"] for group in optimizer.param_groups]
+                vars(scheduler).update(news)
 
 
-def _numbers_of(group: Mapping[str, Any]) -> dict[str, Any]:
+def _changes(own: Mapping[str, Any], theirs: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: copy.copy(value) for key, value in own.items() if theirs.get(key) != value}
+
+
+def _numbers_of(settings: Mapping[str, Any]) -> dict[str, Any]:
     numbers: dict[str, Any] = {}
-    for key, value in group.items():
-        parts = value if isinstance(value, tuple) else (value,)
+    for key, value in settings.items():
+        several = type(value) in (tuple, list)
+        parts = value if several else (value,)
         if all(isinstance(part, int | float) for part in parts):
-            plain = tuple(float(part) if isinstance(part, float) else part for part in parts)
-            numbers[key] = plain if isinstance(value, tuple) else plain[0]
+            plain = [float(part) if isinstance(part, float) else part for part in parts]
+            numbers[key] = type(value)(plain) if several else plain[0]
     return numbers
 
 

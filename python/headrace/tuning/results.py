@@ -117,6 +117,8 @@ def _table(rows: Iterable[Mapping[str, Any]]) -> pa.Table:
 
 def _column(values: list[Any]) -> pa.Array:
     """Values that have no type in common become text."""
+    if all(it is None for it in values):
+        return pa.array(values, pa.string())
     try:
         return pa.array(values)
     except (pa.ArrowException, OverflowError):

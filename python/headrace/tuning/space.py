@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
+from enum import Enum
+from pathlib import PurePath
 from typing import Any
 
 from headrace import _arguments as arguments
@@ -78,9 +80,9 @@ def _outline(value: Any) -> Any:
         return {str(key): _outline(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_outline(item) for item in value]
-    if type(value).__module__ == "numpy":
+    if type(value).__module__ == "numpy" and hasattr(value, "tolist"):
         return _outline(value.tolist())
-    if type(value).__module__ in ("torch", "pathlib"):
+    if isinstance(value, Enum | PurePath) or type(value).__module__ in ("torch", "numpy.dtypes"):
         return str(value)
     return str(getattr(value, "__name__", type(value).__name__))
 
@@ -110,6 +112,9 @@ class Template:
         elif type(value) in (list, tuple):
             parts = [self._filler(item, (*path, str(i))) for i, item in enumerate(value)]
             return lambda point: type(value)(fill(point) for fill in parts)
+        elif isinstance(value, tuple) and hasattr(value, "_make"):
+            fields = self._filler(value._asdict(), path)  # type: ignore[attr-defined]
+            return lambda point: value._make(fields(point).values())
         return lambda _: value
 
     def _domain_filler(self, domain: Domain, path: tuple[str, ...]) -> Callable[[Point], Any]:
