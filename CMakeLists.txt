@@ -35,6 +35,10 @@ headrace_layer(loader USES headrace_shuffle)
 headrace_layer(train USES headrace_order headrace_storage BUILT_ON nlohmann_json::nlohmann_json)
 headrace_layer(tune USES headrace_train BUILT_ON nlohmann_json::nlohmann_json)
 
+# These have many small files on no per-row path, and compile several times sooner in batches.
+set_target_properties(headrace_storage headrace_train headrace_tune PROPERTIES
+  UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
+
 # The library as its users see it: the public headers alone.
 add_library(headrace INTERFACE)
 add_library(headrace::headrace ALIAS headrace)

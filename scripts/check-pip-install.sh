@@ -10,7 +10,8 @@ export PATH=$work/venv/bin:/usr/bin:/bin HEADRACE_CACHE_DIR=$work/cache
 unset CONDA_PREFIX PYTHONPATH
 
 python3 -m venv venv
-pip install --quiet "$checkout"
+# Unoptimised, which halves the time and finds the same missing headers and libraries.
+pip install --quiet --config-settings=cmake.define.CMAKE_CXX_FLAGS_RELEASE=-O0 "$checkout"
 
 headrace --version
 headrace generate table --data-dir table --num-rows 1000 --num-files 2

@@ -5,6 +5,7 @@ import functools
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -24,16 +25,23 @@ class Unit:
     source: Path
     command: list[str]
 
+    @property
+    def files(self) -> list[Path]:
+        """The project's sources in it: itself, or those that a batch includes."""
+        if self.source.parent.name != "Unity":
+            return [self.source]
+        return [Path(name) for name in re.findall('#include "(.*)"', self.source.read_text())]
+
 
 def project_units(build: Path) -> list[Unit]:
     units = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         source = Path(entry["file"])
-        if source.is_relative_to(ROOT / ".venv") or source.is_relative_to(build):
-            continue
         command = shlex.split(entry["command"])
-        units[source] = Unit(source, command[: command.index("-o")])
-    return sorted(units.values(), key=lambda unit: -unit.source.stat().st_size)
+        unit = Unit(source, command[: command.index("-o")])
+        if not any(unit.files[0].is_relative_to(folder) for folder in (ROOT / ".venv", build)):
+            units[source] = unit
+    return sorted(units.values(), key=lambda unit: -sum(f.stat().st_size for f in unit.files))
 
 
 @functools.cache
@@ -52,11 +60,10 @@ def inputs_digest(unit: Unit, build: Path, version: bytes) -> str | None:
     if rule.returncode != 0:
         return None
     inputs = [build / name for name in shlex.split(rule.stdout.replace("\\\n", " "))[1:]]
-    settings = [folder / ".clang-tidy" for folder in unit.source.parents]
     command = shlex.join([*unit.command, str(unit.source)])
     digest = hashlib.sha256(version)
     digest.update(command.replace(str(build), "").replace(str(ROOT), "").encode())
-    for path in inputs + [path for path in settings if path.exists()]:
+    for path in [*inputs, ROOT / ".clang-tidy"]:
         digest.update(content_digest(path))
     return digest.hexdigest()
 
@@ -66,7 +73,7 @@ def check(unit: Unit, build: Path, version: bytes) -> bool:
     if digest and (PASSED / digest).exists():
         return True
     tidy = subprocess.run(
-        [CLANG_TIDY, "-p", build, "--quiet", unit.source],
+        [CLANG_TIDY, "-p", build, "--quiet", f"--config-file={ROOT}/.clang-tidy", unit.source],
         capture_output=True,
         text=True,
         check=False,
@@ -88,14 +95,18 @@ def main() -> int:
 
     build = arguments.build.resolve()
     wanted = [path.resolve() for path in arguments.only] or [ROOT]
-    units = [unit for unit in project_units(build) if any(map(unit.source.is_relative_to, wanted))]
+    units = [
+        unit
+        for unit in project_units(build)
+        if any(f.is_relative_to(w) for f in unit.files for w in wanted)
+    ]
     if not units:
         parser.error("the build has no such source file")
     version = subprocess.check_output([CLANG_TIDY, "--version"])
     PASSED.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(arguments.jobs) as pool:
         clean = sum(pool.map(lambda unit: check(unit, build, version), units))
-    print(f"clang-tidy: {clean} of {len(units)} files are clean")
+    print(f"clang-tidy: {clean} of {len(units)} units are clean")
     return 0 if clean == len(units) else 1
 
 

@@ -40,7 +40,7 @@ class Scheduler {
 
   /// The trials that go on from another's checkpoint. A pure function of its arguments.
   [[nodiscard]] virtual std::vector<Offspring> breed(const Space& /*space*/,
-                                                     std::vector<Member> /*population*/,
+                                                     const std::vector<Member>& /*population*/,
                                                      uint64_t /*key*/) const {
     return {};
   }

@@ -23,7 +23,7 @@ void bind_worker(nb::module_& module);
 
 /// (columns by name, ids, rows, global rows, step), or None. Arrays share the batch's memory and
 /// keep it alive.
-nb::object to_python(const std::optional<Batch>& batch);
+nb::object to_python(const std::optional<Batch>& given);
 
 /// Metrics are ints, floats and strings; anything else travels as JSON, in bytes.
 nb::dict to_python(const Metrics& metrics);

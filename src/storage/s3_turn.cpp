@@ -26,13 +26,13 @@ struct Gate {
 };
 
 /// Null until the first turn. Never freed, as threads may come by during exit.
-std::atomic<Gate*> current = nullptr;
+std::atomic<Gate*> current_gate = nullptr;
 std::atomic<void (*)()> finaliser = nullptr;
 std::atomic<bool> inherited = false;
 
 void before_fork() {
   constexpr std::chrono::seconds kLongestWait{30};
-  Gate& gate = *current;
+  Gate& gate = *current_gate;
   std::unique_lock lock(gate.mutex);
   ++gate.forks;
   gate.changed.wait_for(lock, kLongestWait, [&] { return gate.turns == 0; });
@@ -40,24 +40,24 @@ void before_fork() {
 }
 
 void after_fork_in_parent() {
-  Gate& gate = *current;
+  Gate& gate = *current_gate;
   --gate.forks;
   gate.mutex.unlock();
   gate.changed.notify_all();
 }
 
 void after_fork_in_child() {
-  const Gate& old = *current;
-  current = new Gate{.closed = old.closed, .broken = old.broken || old.turns > 0};
+  const Gate& old = *current_gate;
+  current_gate = new Gate{.closed = old.closed, .broken = old.broken || old.turns > 0};
   inherited = finaliser != nullptr;
 }
 
 Gate& open_gate() {
   [[maybe_unused]] static const int registered = [] {
-    current = new Gate;
+    current_gate = new Gate;
     return pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
   }();
-  return *current;
+  return *current_gate;
 }
 
 void finalise_at_exit(int status, void* /*argument*/) {
@@ -85,13 +85,13 @@ S3Turn::S3Turn() {
 }
 
 S3Turn::~S3Turn() {
-  Gate& gate = *current;
+  Gate& gate = *current_gate;
   const std::scoped_lock lock(gate.mutex);
   if (--gate.turns == 0) gate.changed.notify_all();
 }
 
 bool S3Turn::closing() {
-  Gate& gate = *current;
+  Gate& gate = *current_gate;
   const std::scoped_lock lock(gate.mutex);
   return gate.closed;
 }
@@ -101,8 +101,8 @@ void S3Turn::at_exit(void (*finalise)()) {
 }
 
 void close_s3() {
-  if (current == nullptr) return;
-  Gate& gate = *current;
+  if (current_gate == nullptr) return;
+  Gate& gate = *current_gate;
   std::unique_lock lock(gate.mutex);
   gate.closed = true;
   gate.changed.wait(lock, [&] { return gate.turns == 0; });

@@ -66,7 +66,9 @@ std::vector<std::string> CheckpointShelf::prune() {
 
 std::vector<Checkpoint> CheckpointShelf::newest_first() const {
   std::vector<Checkpoint> checkpoints;
-  for (auto it = whole_.rbegin(); it != whole_.rend(); ++it) checkpoints.push_back(it->second);
+  checkpoints.reserve(whole_.size());
+  for (const auto& [name, checkpoint] : whole_) checkpoints.push_back(checkpoint);
+  std::ranges::reverse(checkpoints);
   return checkpoints;
 }
 

@@ -19,7 +19,7 @@ constexpr size_t kMostNoticeBytes = 4 * kMiB;
 constexpr double kBurialSeconds = 10;
 constexpr double kHurriedSeconds = 2;
 
-const FitOptions& checked(const FitOptions& options) {
+FitOptions checked(const FitOptions& options) {
   check_options(options);
   return options;
 }

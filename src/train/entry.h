@@ -112,6 +112,8 @@ class Context::State {
   void undo_replay();
   void check_shares(const OpenPass& pass);
   void share_buffers();
+  void pass_edge(OpenPass& pass, bool followed);
+  std::optional<Batch> fetch(OpenPass& pass);
   void end_pass(OpenPass& pass);
   void close_pass(OpenPass& pass);
   [[nodiscard]] bool zipped(const OpenPass& pass) const;
@@ -132,8 +134,6 @@ class Context::State {
   std::optional<Keeper> keeper_;
   bool replaying_ = false;  ///< Code runs again that the restored state has already been through.
   bool unwinding_ = false;
-  bool turned_down_ = false;  ///< By the search that this run is a trial of.
-
   std::map<std::string, std::shared_ptr<BatchStream>> streams_;
   std::list<OpenPass> passes_;
   int64_t turns_ = 0;

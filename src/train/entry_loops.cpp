@@ -146,6 +146,42 @@ bool Context::State::sits_out(OpenPass& pass, const Batch& batch, bool interleav
   return enter.rank >= active_;
 }
 
+/// What comes between one batch's loop body and the next batch.
+void Context::State::pass_edge(OpenPass& pass, bool followed) {
+  const bool edge = pass.route.trained && (after_step_ || followed) && !zipped(pass);
+  if (edge && std::exchange(after_step_, false)) mark();
+  mark_in_passing();
+  release(pass);
+  if (edge) pause_if_agreed();
+  workplace.link.check(enter.generation);
+}
+
+std::optional<Batch> Context::State::fetch(OpenPass& pass) {
+  if (std::exchange(pass.displaced, false)) {
+    pass.stream->begin(pass.route.cursor, enter.rank, pass.world_size, enter.threads);
+    for (OpenPass& other : passes_)
+      other.displaced |= &other != &pass && other.stream == pass.stream;
+  }
+  std::optional<Batch> batch = pass.stream->next();
+  workplace.link.note_activity();
+  if (!batch) return batch;
+  const Cursor before = pass.route.cursor;
+  itinerary_.note_batch(pass.route, pass.stream->cursor());
+  pass.rows = batch->rows;
+  pass.global_rows = batch->global_rows;
+  pass.turn = ++turns_;
+  pass.fresh = true;
+  pass.counted = false;
+  if (trainable_ == nullptr) {
+    publish_progress(true);
+    return batch;
+  }
+  trainable_->weigh(pass.rows);
+  discarded_ = false;
+  trainable_->reseed(make_key(run_.seed, before.epoch, before.position, before.rows, enter.rank));
+  return batch;
+}
+
 std::optional<Batch> Context::State::next(int64_t id) {
   OpenPass& pass = open_pass(id);
   if (updating_ && pass.route.trained) {
@@ -154,38 +190,11 @@ std::optional<Batch> Context::State::next(int64_t id) {
   const InterruptScope scope([this] { workplace.link.check(enter.generation); });
   if (owed_release_) settle();
   for (bool followed = false; pass.stream && !pass.route.at_end(); followed = true) {
-    const bool edge = pass.route.trained && (after_step_ || followed) && !zipped(pass);
-    if (edge && after_step_) mark();
-    mark_in_passing();
-    if (edge) after_step_ = false;
-    release(pass);
-    if (edge) pause_if_agreed();
-    workplace.link.check(enter.generation);
-
+    pass_edge(pass, followed);
     // A rank that sat this step out would miss the rows of the other loader.
     const bool interleaved = pass.turn != 0 && current() != &pass;
-    if (std::exchange(pass.displaced, false)) {
-      pass.stream->begin(pass.route.cursor, enter.rank, pass.world_size, enter.threads);
-      for (OpenPass& other : passes_)
-        other.displaced |= &other != &pass && other.stream == pass.stream;
-    }
-    std::optional<Batch> batch = pass.stream->next();
-    workplace.link.note_activity();
+    std::optional<Batch> batch = fetch(pass);
     if (!batch) break;
-    const Cursor before = pass.route.cursor;
-    itinerary_.note_batch(pass.route, pass.stream->cursor());
-    pass.rows = batch->rows;
-    pass.global_rows = batch->global_rows;
-    pass.turn = ++turns_;
-    pass.fresh = true;
-    pass.counted = false;
-    if (trainable_ == nullptr) {
-      publish_progress(true);
-      return batch;
-    }
-    trainable_->weigh(pass.rows);
-    discarded_ = false;
-    trainable_->reseed(make_key(run_.seed, before.epoch, before.position, before.rows, enter.rank));
     if (!sits_out(pass, *batch, interleaved)) return batch;
     if (follow(pass)) {
       close_pass(pass);

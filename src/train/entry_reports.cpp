@@ -58,8 +58,11 @@ void Context::State::hear_verdict() {
   const auto goes_on = workplace.link.ask(
       enter.generation, {.verb = message::Question::Verb::kVerdict, .askers = active_});
   if (goes_on) return;
-  turned_down_ = true;
   meet({Occasion::kReport});
+  if (itinerary_.in_epoch() || !passes_.empty() || run_.position.steps > 0) return;
+  // A function without steps or epochs has no other edge to leave at.
+  mark();
+  throw Regroup();
 }
 
 void Context::State::report(const Metrics& metrics, bool save,
@@ -67,10 +70,6 @@ void Context::State::report(const Metrics& metrics, bool save,
   if (folder && keeper_) {
     fail<ArgumentError>(
         "report takes no checkpoint folder after attach: what is attached is saved by itself");
-  }
-  if (turned_down_ && !itinerary_.in_epoch()) {
-    mark();
-    throw Regroup();
   }
   // The safe point comes first: this report is not among those that it has seen.
   settle();

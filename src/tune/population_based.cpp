@@ -27,8 +27,9 @@ class PopulationBased : public Scheduler {
 
   [[nodiscard]] std::optional<int64_t> round_reports() const override { return options_.interval; }
 
-  [[nodiscard]] std::vector<Offspring> breed(const Space& space, std::vector<Member> population,
+  [[nodiscard]] std::vector<Offspring> breed(const Space& space, const std::vector<Member>& members,
                                              uint64_t key) const override {
+    std::vector<Member> population = members;
     std::ranges::stable_sort(population, {}, &Member::cost);
     const int64_t size = std::ssize(population);
     const auto share = static_cast<int64_t>((options_.fraction * static_cast<double>(size)) + 1e-9);

@@ -64,8 +64,8 @@ Referee::Round Referee::end_round(const std::vector<Trial>& trials) {
     if (trial.state != Trial::State::kWaiting) continue;
     population.push_back({trial.index, curves_.at(trial.index).back(), trial.point});
   }
-  round.offspring = options_.scheduler->breed(options_.space, std::move(population),
-                                              make_key(options_.seed, round.number));
+  round.offspring =
+      options_.scheduler->breed(options_.space, population, make_key(options_.seed, round.number));
   return round;
 }
 

@@ -13,10 +13,10 @@ import recipes
 import searches
 from searches import losses_of, saved_total
 
-SAVING = [searches.attached, searches.own_checkpoint]
+SAVING = [searches.attached, searches.own_checkpoint, searches.attached_without_epochs]
 
 
-@pytest.mark.parametrize("function", [*SAVING, searches.attached_without_epochs, searches.bare])
+@pytest.mark.parametrize("function", [*SAVING, searches.bare])
 @pytest.mark.parametrize(
     ("scheduler", "workers", "lengths"),
     [
