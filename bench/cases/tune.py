@@ -17,6 +17,9 @@ def empty(inputs: Inputs) -> Case:
     trials = 20 if inputs.quick else 200
     few = (2 if inputs.quick else 8) * inputs.cores
     headrace = Contestant("Headrace", "headrace_tune.empty", {"trials": trials})
+    warm = Contestant(
+        "Headrace, reuse_workers", "headrace_tune.empty", {"trials": trials, "reuse_workers": True}
+    )
     defaults = Contestant(
         "Ray Tune", "ray_tune.empty_at_defaults", {"trials": few}, rows_per_epoch=few - 1
     )
@@ -34,8 +37,8 @@ def empty(inputs: Inputs) -> Case:
         "charged nothing for starting or ending the search.",
         unit="trials",
         rows_per_epoch=trials,
-        contestants=[headrace, defaults, reusing],
-        targets=[Speedup(headrace, defaults, 30), Speedup(headrace, reusing, 1)],
+        contestants=[headrace, warm, defaults, reusing],
+        targets=[Speedup(headrace, defaults, 30), Speedup(warm, reusing, 1)],
     )
 
 

@@ -7,7 +7,7 @@ from bench.case import Measurement
 from bench.meters import timed
 
 
-def empty(trials: int) -> Measurement:
+def empty(trials: int, reuse_workers: bool = False) -> Measurement:
     with tempfile.TemporaryDirectory() as folder:
 
         def search() -> int:
@@ -18,6 +18,7 @@ def empty(trials: int) -> Measurement:
                 metric="loss",
                 mode="min",
                 workers=1,
+                reuse_workers=reuse_workers,
                 storage=folder,
             )
             return sum(trial.state == "finished" for trial in result.trials)

@@ -65,6 +65,7 @@ class Trainer {
     const auto prepare = [&](const std::string& program, std::optional<int64_t> /*gpu*/) {
       const Assignment assignment = unpack_assignment(program);
       config = assignment.config;
+      streams.clear();
       for (auto& [name, loader] : training.data ? training.data(config) : Loaders{}) {
         if (assignment.trial) loader.keep_rows();
         streams[name] = batches_of(loader);

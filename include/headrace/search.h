@@ -22,7 +22,8 @@ struct SearchOptions {
   std::shared_ptr<Sampler> sampler;            ///< By default random.
   std::shared_ptr<const Scheduler> scheduler;  ///< By default every trial runs to its end, in turn.
   std::optional<int64_t> max_concurrent;       ///< By default as many as fit.
-  bool retry_failed = false;                   ///< When the search is resumed.
+  bool reuse_workers = false;  ///< Those of a trial without failures then serve the next.
+  bool retry_failed = false;   ///< When the search is resumed.
 
   /// For every trial; `metric` is needed. `storage` is the search's own folder, and
   /// `cpus_per_worker` is by default one, or a GPU's share.

@@ -22,7 +22,7 @@ class FunctionError : public std::runtime_error {
 
 /// What a worker runs. Any of these may throw.
 struct WorkerProgram {
-  /// Once, with the job's `program` and the index of the worker's GPU.
+  /// Once for each run, with the job's `program` and the index of the worker's GPU.
   std::function<void(const std::string&, std::optional<int64_t>)> prepare;
 
   /// For each group that the worker is in. Returns the run's value; only rank 0's is kept.

@@ -130,6 +130,7 @@ void bind_search(nb::module_& module) {
       .def_rw("trials", &SearchOptions::trials)
       .def_rw("seed", &SearchOptions::seed)
       .def_rw("max_concurrent", &SearchOptions::max_concurrent)
+      .def_rw("reuse_workers", &SearchOptions::reuse_workers)
       .def_rw("retry_failed", &SearchOptions::retry_failed)
       .def_rw("fit", &SearchOptions::fit)
       .def_rw("terminal_columns", &SearchOptions::terminal_columns)

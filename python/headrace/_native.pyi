@@ -225,6 +225,7 @@ class SearchOptions:
     trials: int | None
     seed: int
     max_concurrent: int | None
+    reuse_workers: bool
     retry_failed: bool
     fit: FitOptions
     terminal_columns: int | None

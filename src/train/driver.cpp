@@ -9,6 +9,7 @@
 #include "train/brief.h"
 #include "train/checkpoint_files.h"
 #include "train/job_plan.h"
+#include "train/spare_workers.h"
 
 namespace headrace {
 namespace {
@@ -80,8 +81,16 @@ void Driver::listen() {
       if (parting || coordinator_.trusts(id))
         std::visit([&](auto& item) { this->hear(id, item); }, news);
     }
-    if (harvest.death) coordinator_.lost(id, *harvest.death);
-    it = harvest.death ? workers_.erase(it) : std::next(it);
+    if (harvest.spare && !harvest.death) {
+      it->second.retain();
+      trial_->spares->put(places_.at(id), std::move(it->second));
+    }
+    const bool gone = harvest.death || harvest.spare;
+    if (gone) {
+      coordinator_.lost(id, harvest.death.value_or(""));
+      places_.erase(id);
+    }
+    it = gone ? workers_.erase(it) : std::next(it);
   }
 }
 
@@ -180,8 +189,11 @@ void Driver::hear(WorkerId worker, const message::Question& question) {
 }
 
 void Driver::obey(const command::Launch& launch) {
+  const int64_t place = launch.slot + (trial_ ? trial_->first_place : 0);
   try {
-    workers_.emplace(launch.worker, launcher_->launch());
+    auto spare = trial_ && trial_->spares != nullptr ? trial_->spares->take(place) : std::nullopt;
+    workers_.emplace(launch.worker, spare ? std::move(*spare) : WorkerProcess(launcher_->launch()));
+    places_[launch.worker] = place;
   } catch (const Error& error) {
     coordinator_.lost(launch.worker, fmt::format("could not be started: {}", error.what()));
     return;
@@ -192,8 +204,7 @@ void Driver::obey(const command::Launch& launch) {
       .storage_options = options_.storage_options,
       .durable = record_.durable(),
       .backend = backend_of(options_),
-      .gpu = options_.use_gpu ? std::optional(launch.slot + (trial_ ? trial_->first_gpu : 0))
-                              : std::nullopt,
+      .gpu = options_.use_gpu ? std::optional(place) : std::nullopt,
       .judged = trial_ && trial_->judge,
       .heartbeat_seconds = std::min(0.1, options_.heartbeat_timeout_seconds / 4),
       .checkpoint_seconds = options_.checkpoint_seconds};
@@ -205,7 +216,8 @@ void Driver::obey(const command::Launch& launch) {
 void Driver::obey(const command::Kill& kill) {
   const auto found = workers_.find(kill.worker);
   if (found == workers_.end()) return;
-  kill.gently ? found->second.dismiss() : found->second.kill();
+  const bool reuse = trial_ && trial_->spares != nullptr && coordinator_.failures() == 0;
+  kill.gently ? found->second.dismiss(reuse) : found->second.kill();
 }
 
 void Driver::obey(const command::Form& form) {

@@ -52,6 +52,7 @@ class Driver {
   void hear(WorkerId worker, const message::Idle& idle) { coordinator_.idle(worker, idle.held); }
   void hear(WorkerId worker, const message::Attached& /*news*/) { coordinator_.attached(worker); }
   void hear(WorkerId worker, const message::Failed& news) { coordinator_.failed(worker, news); }
+  void hear(WorkerId /*worker*/, const message::Spare& /*news*/) {}
   void hear(WorkerId worker, message::Returned& returned);
   void hear(WorkerId worker, const message::Resumed& resumed);
   void hear(WorkerId worker, const message::Reported& reported);
@@ -89,6 +90,7 @@ class Driver {
   RunRecord record_;
   Coordinator coordinator_;
   std::map<WorkerId, WorkerProcess> workers_;
+  std::map<WorkerId, int64_t> places_;
   Rendezvous rendezvous_;
   std::map<WorkerId, message::Question> awaiting_verdict_;
 

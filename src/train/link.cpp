@@ -87,6 +87,10 @@ void Link::take(message::Order order) {
   } else if (std::holds_alternative<message::Abort>(order)) {
     whole_generation_ = 0;
     return;
+  } else if (std::holds_alternative<message::Dismiss>(order)) {
+    whole_generation_ = 0;
+    const std::scoped_lock sending(sending_);
+    beat_ = {};
   }
   orders_.push_back(std::move(order));
 }

@@ -57,8 +57,10 @@ struct Save {
   std::optional<Position> stored;  ///< The latest checkpoint's, which need not be written again.
 };
 
-/// Exit, in good order.
-struct Dismiss {};
+/// Leave this run in good order, and then exit, or say `Spare` and wait for another `Prepare`.
+struct Dismiss {
+  bool stay = false;
+};
 
 struct Answer {
   int64_t question = 0;
@@ -86,6 +88,8 @@ struct Idle {
 };
 
 struct Attached {};
+
+struct Spare {};
 
 struct Failed {
   std::string traceback;
@@ -134,8 +138,8 @@ struct Question {
   int64_t askers = 1;  ///< A verdict is given once so many ranks have asked for it.
 };
 
-using News = std::variant<Heartbeat, Idle, Attached, Failed, Returned, Resumed, Reported, Stored,
-                          Damaged, Question>;
+using News = std::variant<Heartbeat, Idle, Attached, Spare, Failed, Returned, Resumed, Reported,
+                          Stored, Damaged, Question>;
 
 void fields(auto& each, Prepare& it) {
   each(it.program, it.storage, it.storage_options, it.durable, it.backend, it.gpu, it.judged,
@@ -146,6 +150,9 @@ void fields(auto& each, Enter& it) {
 }
 void fields(auto& each, Save& it) {
   each(it.name, it.stored);
+}
+void fields(auto& each, Dismiss& it) {
+  each(it.stay);
 }
 void fields(auto& each, Answer& it) {
   each(it.question, it.value);

@@ -8,14 +8,17 @@
 
 namespace headrace {
 
+class SpareWorkers;
+
 /// A run's reports, by index.
 using History = std::map<int64_t, Metrics>;
 
 /// What is different about a run that is a trial of a search. The search's lock covers its folder.
 struct TrialTerms {
   int64_t index = 0;
-  bool durable = true;  ///< Whether its folder should outlast a power cut.
-  int64_t first_gpu = 0;
+  bool durable = true;      ///< Whether its folder should outlast a power cut.
+  int64_t first_place = 0;  ///< Its workers' places on the machine, and so their GPUs, start here.
+  SpareWorkers* spares = nullptr;  ///< If workers are reused. It outlives the run.
 
   /// Whether the run goes on after its latest report. The workers wait for the answer.
   std::function<bool(const History&)> judge;

@@ -30,16 +30,21 @@ class Worker {
   void serve() {
     while (true) {
       const message::Order order = link_.next_order();
-      const bool dismissed = std::holds_alternative<message::Dismiss>(order);
+      const auto* const dismissed = std::get_if<message::Dismiss>(&order);
       try {
         if (const auto* it = std::get_if<message::Prepare>(&order)) prepare(*it);
         if (const auto* it = std::get_if<message::Enter>(&order)) enter(*it);
         if (const auto* it = std::get_if<message::Save>(&order)) save(*it);
-        if (dismissed && workplace_) workplace_->checkpointer.finish();
+        if (dismissed != nullptr && workplace_) workplace_->checkpointer.finish();
       } catch (...) {
         link_.send(current_failure());
       }
-      if (dismissed) return;
+      if (dismissed != nullptr) {
+        if (!dismissed->stay) return;
+        workplace_.reset();
+        link_.send(message::Spare{});
+        continue;
+      }
       const bool holds = workplace_ && workplace_->held;
       link_.send(
           message::Idle{holds ? std::optional(workplace_->held->state.position) : std::nullopt});

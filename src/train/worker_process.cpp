@@ -15,7 +15,6 @@ namespace headrace {
 namespace {
 
 constexpr size_t kLongestLine = 65536;
-constexpr double kExitSeconds = 5;
 
 std::string describe_end(int status) {
   if (WIFEXITED(status)) return fmt::format("exited with status {}", WEXITSTATUS(status));
@@ -40,8 +39,8 @@ void WorkerProcess::kill() {
   shutdown(fate_.number(), SHUT_WR);
 }
 
-void WorkerProcess::dismiss() {
-  send(message::Dismiss{});
+void WorkerProcess::dismiss(bool stay) {
+  send(message::Dismiss{stay});
   dismissed_.emplace();
 }
 
@@ -98,10 +97,12 @@ WorkerProcess::Harvest WorkerProcess::collect(bool output) {
   Harvest harvest{.death = read_fate()};
   channel_.flush();
   for (const std::string& bytes : channel_.receive()) {
-    harvest.news.push_back(wire::decode<message::News>(bytes));
+    const auto& news = harvest.news.emplace_back(wire::decode<message::News>(bytes));
+    harvest.spare |= std::holds_alternative<message::Spare>(news) && !killed_;
   }
-  if (output || harvest.death) {
-    for (Output& it : outputs_) read_lines(it, harvest.death.has_value(), harvest.lines);
+  const bool last = harvest.death || harvest.spare;
+  if (output || last) {
+    for (Output& it : outputs_) read_lines(it, last, harvest.lines);
   }
   return harvest;
 }

@@ -24,19 +24,22 @@ class WorkerProcess {
     std::vector<message::News> news;
     std::vector<Notice> lines;
     std::optional<std::string> death;  ///< Such as "was killed by SIGKILL". Nothing follows it.
+    bool spare = false;
   };
 
   void send(const message::Order& order);
   void kill();
 
-  /// Asks it to exit, and kills it if it has not within a few seconds.
-  void dismiss();
+  /// Asks it to exit or, with `stay`, to become spare. It is killed if it takes too long.
+  void dismiss(bool stay);
+  static constexpr double kExitSeconds = 5;
 
   /// What to wait for before `collect`. Output that is not wanted stays in its pipes.
   [[nodiscard]] std::array<pollfd, 4> watched(bool output) const;
   Harvest collect(bool output);
 
   [[nodiscard]] int64_t pid() const { return pid_; }
+  void retain() { dismissed_.reset(); }
   [[nodiscard]] bool dismissed() const { return dismissed_.has_value(); }
   [[nodiscard]] bool killed() const { return killed_; }
 

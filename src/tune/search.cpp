@@ -7,6 +7,7 @@
 
 #include "core/fail.h"
 #include "train/score.h"
+#include "train/spare_workers.h"
 #include "tune/referee.h"
 #include "tune/scoreboard.h"
 #include "tune/search_plan.h"
@@ -50,6 +51,7 @@ class Search {
       wind_down();
       throw;
     }
+    spares_.dismiss([this](const Notice& line) { board_.pass_on(line); });
     board_.finish(trials_);
     record_.close();
     const std::optional<int64_t> best = best_of(trials_, options_.fit.mode);
@@ -103,7 +105,8 @@ class Search {
   void start(Trial& trial) {
     const int64_t slot = *free_slots_.begin();
     TrialTerms terms = record_.terms_for(trial.index);
-    terms.first_gpu = slot * plan_.slot_workers;
+    terms.first_place = slot * plan_.slot_workers;
+    if (options_.reuse_workers) terms.spares = &spares_;
     if (options_.scheduler) {
       terms.judge = [this, index = trial.index](const History& history) {
         return referee_.judge(index, history);
@@ -199,6 +202,7 @@ class Search {
   Referee referee_;
   Scoreboard board_;
   Doorbell doorbell_;
+  SpareWorkers spares_;
   std::deque<int64_t> queue_;
   std::set<int64_t> free_slots_;
   std::map<int64_t, Running> running_;

@@ -143,7 +143,7 @@ std::string describe(const Space& space) {
 }
 
 std::string to_text(const Metric& value) {
-  if (const auto* real = std::get_if<double>(&value)) return fmt::format("{:.5g}", *real);
+  if (const auto* real = std::get_if<double>(&value)) return fmt::format("{:.6g}", *real);
   return printable(in_full(value));
 }
 

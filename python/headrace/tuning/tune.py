@@ -31,6 +31,7 @@ def tune(
     sampler: Any = "random",
     seed: int = 0,
     max_concurrent: int | None = None,
+    reuse_workers: bool = False,
     retry_failed: bool = False,
     **options: "Unpack[_options.Options]",
 ) -> SearchResult:
@@ -49,6 +50,8 @@ def tune(
         sampler: "random", "quasi-random", or an Optuna sampler.
         seed: Of the first two samplers, and of `PBT`.
         max_concurrent: The most trials at a time. By default as many as the CPUs and GPUs hold.
+        reuse_workers: Gives a trial the processes of one that has ended well, instead of new
+            ones. That spares their imports and CUDA's start, but what modules hold carries over.
         retry_failed: Whether a resumed search runs its failed trials again.
     """
     template = Template(space, {} if config is None else config)
@@ -61,6 +64,7 @@ def tune(
     if max_concurrent is not None:
         search.max_concurrent = arguments.whole("max_concurrent", max_concurrent)
     search.seed = arguments.whole("seed", seed, most=2**64 - 1) % 2**64
+    search.reuse_workers = bool(reuse_workers)
     search.retry_failed = bool(retry_failed)
     search.set_sampler(_samplers.to_native(sampler, template, search.fit.mode))
     if (native_scheduler := schedulers.to_native(scheduler)) is not None:
