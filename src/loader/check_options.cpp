@@ -1,6 +1,7 @@
 #include "loader/check_options.h"
 
 #include "core/fail.h"
+#include "core/require.h"
 #include "dataset/plan.h"
 #include "loader/placement.h"
 #include "order/epoch_order.h"
@@ -9,9 +10,7 @@ namespace headrace {
 namespace {
 
 void check_range(std::string_view name, std::optional<int64_t> value, int64_t least, int64_t most) {
-  if (value && *value < least) {
-    fail<ArgumentError>("{} must be at least {}, not {}", name, least, *value);
-  }
+  if (value) require_at_least(name, *value, least);
   if (value && *value > most) {
     fail<ArgumentError>("{} must be at most {}, not {}", name, most, *value);
   }
