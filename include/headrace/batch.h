@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -14,6 +15,17 @@ struct DLManagedTensor;
 
 namespace headrace {
 
+/// A value that a column lacks. Zeros, or an empty cell, stand in its place.
+struct Gap {
+  static constexpr int64_t kWholeRow = -1;
+
+  int64_t row = 0;
+  int64_t value = kWholeRow;  ///< Its index among the row's numbers or texts.
+
+  /// Empty for a null, which `fill_null` can fill. Else why the row is bad: "it is not UTF-8".
+  std::string damage;
+};
+
 /// Some rows of one field.
 struct Column {
   /// An array field's rows, one after another.
@@ -23,6 +35,8 @@ struct Column {
   /// cache needs no copy this way. In a loader's batch they never point into a cache.
   std::vector<std::span<const std::byte>> cells;
   std::vector<Buffer> owners;
+
+  std::vector<Gap> gaps;  ///< In any order. A loader's batch has none.
 };
 
 /// One rank's slice of one step.

@@ -37,6 +37,8 @@ enum class Kind : uint8_t {
   kString,       ///< UTF-8 text.
   kImage,        ///< Decoded pixels of any size: an `ImageHeader`, then [height, width, 3].
   kUnsupported,  ///< Listed in the schema, but an error to read.
+  kList,         ///< Any number of items, each of them numbers in a fixed shape.
+  kStringList,   ///< Any number of texts, each a uint32 length and then UTF-8.
 };
 
 struct ImageHeader {
@@ -51,16 +53,19 @@ struct Field {
   std::vector<int64_t> shape;
   std::string stored_type;  ///< For kUnsupported: what the file calls it.
 
+  /// For int64 that counts time, NumPy's name for it: "datetime64[us]" or "timedelta64[ms]".
+  std::string time_type;
+
   bool operator==(const Field&) const = default;
 
   /// Whether rows differ in size.
   [[nodiscard]] bool ragged() const { return kind != Kind::kArray; }
 
-  /// Numbers in one row, and their size. Only for kArray.
+  /// Numbers in one row of a kArray or one item of a kList, and their size.
   [[nodiscard]] int64_t row_values() const;
   [[nodiscard]] int64_t row_bytes() const { return row_values() * size_of(dtype); }
 
-  /// Such as "int64", "float32[3, 224, 224]" or "bytes".
+  /// Such as "int64", "float32[3, 224, 224]", "list<int32>" or "bytes".
   [[nodiscard]] std::string type_name() const;
 };
 

@@ -47,11 +47,15 @@ std::string Field::type_name() const {
       return "image";
     case Kind::kUnsupported:
       return fmt::format("unsupported ({})", stored_type);
+    case Kind::kStringList:
+      return "list<string>";
     case Kind::kArray:
+    case Kind::kList:
       break;
   }
-  if (shape.empty()) return std::string(name_of(dtype));
-  return fmt::format("{}[{}]", name_of(dtype), fmt::join(shape, ", "));
+  std::string text = time_type.empty() ? std::string(name_of(dtype)) : time_type;
+  if (!shape.empty()) text += fmt::format("[{}]", fmt::join(shape, ", "));
+  return kind == Kind::kList ? fmt::format("list<{}>", text) : text;
 }
 
 }  // namespace headrace

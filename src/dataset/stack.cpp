@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "core/convert.h"
 #include "core/fail.h"
-#include "dataset/convert.h"
 #include "dataset/interleave.h"
 
 namespace headrace {

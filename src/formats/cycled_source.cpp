@@ -26,7 +26,6 @@ class CycledSource : public Source {
           std::min(manifest_.rows() + whole.block_ids(block).size(), rows));
     }
     manifest_.fingerprint = Fingerprint().add(whole.fingerprint).add(rows).hex();
-    manifest_.identity = Fingerprint().add(whole.identity).add(rows).hex();
   }
 
   [[nodiscard]] std::unique_ptr<Scanner> scan(Range ids, std::span<const int> columns,
@@ -52,6 +51,10 @@ class CycledSource : public Source {
     std::vector<int64_t> own(ids.begin(), ids.end());
     for (int64_t& id : own) id %= period_;
     origin_->take(own, columns, out, pool);
+  }
+
+  [[nodiscard]] std::string identity() const override {
+    return Fingerprint().add(origin_->identity()).add(manifest_.rows()).hex();
   }
 
   [[nodiscard]] std::string locate(int64_t id) const override {

@@ -140,7 +140,6 @@ class IdxSource : public Source {
       manifest_.schema.push_back(std::move(header.field));
     }
     manifest_.fingerprint = files_.fingerprint().add(manifest_.rows()).hex();
-    manifest_.identity = files_.identity();
     manifest_.title = files_.files[0].path;
     manifest_.remote = files_.file_system->remote();
   }
@@ -160,6 +159,10 @@ class IdxSource : public Source {
     }
     return bytes;
   }
+
+  [[nodiscard]] bool may_have_gaps(int /*column*/) const override { return false; }
+
+  [[nodiscard]] std::string identity() const override { return files_.identity(); }
 
   [[nodiscard]] std::string locate(int64_t id) const override {
     return fmt::format("row {} of '{}'", id, manifest_.title);

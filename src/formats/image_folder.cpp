@@ -58,8 +58,6 @@ class ImageFolderSource : public Source {
     manifest_.block_starts.resize(rows + 1);
     std::iota(manifest_.block_starts.begin(), manifest_.block_starts.end(), 0);
     manifest_.fingerprint = files_.fingerprint().add(rows).hex();
-    const auto label_hash = static_cast<int64_t>(hash_bytes(std::as_bytes(std::span(labels_))));
-    manifest_.identity = Fingerprint().add(files_.identity()).add(label_hash).hex();
     manifest_.title = files_.title();
     manifest_.random_access = true;
     manifest_.remote = files_.file_system->remote();
@@ -75,6 +73,11 @@ class ImageFolderSource : public Source {
                                [&](int64_t id) { return labels_[id]; });
       }
     }
+  }
+
+  [[nodiscard]] std::string identity() const override {
+    const auto label_hash = static_cast<int64_t>(hash_bytes(std::as_bytes(std::span(labels_))));
+    return Fingerprint().add(files_.identity()).add(label_hash).hex();
   }
 
   [[nodiscard]] std::string locate(int64_t id) const override {

@@ -60,7 +60,6 @@ class ParquetSource : public Source {
     first_file_ = first == footers_.end() ? 0 : first - footers_.begin();
     choose_columns(columns);
     index_blocks();
-    manifest_.identity = files_.identity();
     manifest_.title = files_.title();
     manifest_.remote = files_.file_system->remote();
   }
@@ -127,6 +126,8 @@ class ParquetSource : public Source {
   }
 
   [[nodiscard]] uint8_t value_width(int column) const override { return value_widths_[column]; }
+
+  [[nodiscard]] std::string identity() const override { return files_.identity(); }
 
   [[nodiscard]] std::string locate(int64_t id) const override {
     const int64_t index = manifest_.block_of(id);

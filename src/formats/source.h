@@ -18,6 +18,9 @@ struct Manifest {
   Schema schema;
   std::vector<int64_t> cell_bytes;  ///< Each column's mean size in a row; an estimate if ragged.
 
+  /// How many columns, at the schema's end, a dataset shows only once they are named.
+  int64_t hidden_columns = 0;
+
   /// The first id of each block, then the row count. No block is empty.
   std::vector<int64_t> block_starts = {0};
 
@@ -26,7 +29,6 @@ struct Manifest {
   int64_t row_bytes = 0;
 
   std::string fingerprint;  ///< For cursors: equal for a moved copy of the files.
-  std::string identity;     ///< For the host cache: different once a file changes.
   std::string title;        ///< For messages.
 
   bool random_access = false;  ///< Whether `take` is cheap.
@@ -48,7 +50,8 @@ class Scanner {
   virtual ~Scanner() = default;
 
   /// Reads exactly `rows` rows. Array columns arrive with `values` to fill; a ragged column's cells
-  /// stay valid until the next call.
+  /// stay valid until the next call. A null, or a row that is damaged by itself, is a `Gap`; all
+  /// other trouble is thrown.
   virtual void next(int64_t rows, std::span<Column> out) = 0;
 };
 
@@ -58,6 +61,9 @@ class Source {
   virtual ~Source() = default;
 
   [[nodiscard]] const Manifest& manifest() const { return manifest_; }
+
+  /// For the host cache: different once a file changes. It may ask storage, and so take a while.
+  [[nodiscard]] virtual std::string identity() const = 0;
 
   /// Starts reading `columns` of `ids`, which lie in one block. The source and `pool` outlive the
   /// scanner. The default is built on `take`; a source overrides at least one of the two.
@@ -76,6 +82,9 @@ class Source {
   /// bytes; else 4.
   [[nodiscard]] virtual uint8_t value_width(int /*column*/) const { return 4; }
 
+  /// False if a column is known to have no `Gap`.
+  [[nodiscard]] virtual bool may_have_gaps(int /*column*/) const { return true; }
+
   /// Reads any rows, if the manifest has `random_access`. Array columns arrive with `values` to
   /// fill; ragged ones leave with their `owners`.
   virtual void take(std::span<const int64_t> ids, std::span<const int> columns,
@@ -87,5 +96,7 @@ class Source {
  protected:
   Manifest manifest_;
 };
+
+using SourcePtr = std::shared_ptr<const Source>;
 
 }  // namespace headrace

@@ -60,7 +60,7 @@ Feed::Feed(Input from, Program transforms, uint64_t draw_seed)
       layout(schema_of(program.outputs())),
       record_bytes(layout.fixed_bytes()) {
   Fingerprint hash;
-  hash.add(manifest().identity);
+  hash.add(input.source->identity());
   for (const NodePtr& node : program.outputs()) {
     hash.add(node->signature).add(node->field.type_name());
     if (node->random) hash.add(static_cast<int64_t>(seed));

@@ -11,9 +11,8 @@ namespace {
 class RowStoreSource : public Source {
  public:
   RowStoreSource(const Feed& feed, Entry entry, bool mapped)
-      : origin_(feed.input.source), layout_(feed.layout), entry_(std::move(entry)) {
+      : origin_(feed.input.source), key_(feed.key), layout_(feed.layout), entry_(std::move(entry)) {
     manifest_ = feed.manifest();
-    manifest_.identity = feed.key;
     manifest_.remote = false;
     manifest_.schema = schema_of(feed.program.outputs());
     manifest_.cell_bytes.clear();
@@ -46,6 +45,10 @@ class RowStoreSource : public Source {
   [[nodiscard]] int64_t scanner_bytes(std::span<const int> /*columns*/) const override {
     return mapping_.data() != nullptr ? 0 : 2 * kMiB;
   }
+
+  [[nodiscard]] bool may_have_gaps(int /*column*/) const override { return false; }
+
+  [[nodiscard]] std::string identity() const override { return key_; }
 
   [[nodiscard]] std::string locate(int64_t id) const override { return origin_->locate(id); }
 
@@ -119,6 +122,7 @@ class RowStoreSource : public Source {
   }
 
   std::shared_ptr<const Source> origin_;
+  std::string key_;
   RecordLayout layout_;
   Entry entry_;
   Buffer mapping_;

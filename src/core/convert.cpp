@@ -1,4 +1,4 @@
-#include "dataset/convert.h"
+#include "core/convert.h"
 
 #include <fmt/format.h>
 
