@@ -136,7 +136,8 @@ void check_input(Size size) {
 
 }  // namespace
 
-Pipeline::Pipeline(std::vector<Step> steps) : steps_(std::move(steps)) {
+Pipeline::Pipeline(std::vector<Step> steps, bool exif_orientation)
+    : steps_(std::move(steps)), exif_orientation_(exif_orientation) {
   ValueScale values;
   for (const Step& step : steps_) {
     check_step(step);

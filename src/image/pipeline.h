@@ -29,8 +29,9 @@ using Allocate = std::function<std::byte*(Size)>;
 /// A list of steps, ready to run on one image at a time, from any number of threads.
 class Pipeline {
  public:
-  /// Throws ArgumentError for a step with impossible arguments.
-  explicit Pipeline(std::vector<Step> steps);
+  /// Throws ArgumentError for a step with impossible arguments. With `exif_orientation`, an encoded
+  /// image is turned upright before the steps.
+  explicit Pipeline(std::vector<Step> steps, bool exif_orientation = false);
 
   [[nodiscard]] bool random() const;
   [[nodiscard]] bool normalizes() const;
@@ -57,6 +58,7 @@ class Pipeline {
   std::vector<Padding> paddings_;               ///< For each step, in grey levels.
   std::optional<Normalization> normalization_;  ///< Every Normalize in one, applied last.
   bool needs_three_channels_ = false;
+  bool exif_orientation_;
 };
 
 }  // namespace headrace::image
