@@ -8,8 +8,10 @@
 #include "core/fail.h"
 #include "image/check_step.h"
 #include "image/decode.h"
+#include "image/exif.h"
 #include "image/geometry.h"
 #include "image/renderer.h"
+#include "image/turn.h"
 
 namespace headrace::image {
 namespace {
@@ -18,6 +20,7 @@ struct Workspace {
   Plan plan;
   Renderer renderer;
   Scratch decoded;
+  Scratch turned;
 };
 
 Workspace& this_threads_workspace() {
@@ -196,11 +199,13 @@ void Pipeline::check_channels(int channels) const {
 void Pipeline::run(std::span<const std::byte> encoded, Random random,
                    const Allocate& allocate) const {
   Workspace& work = this_threads_workspace();
-  const auto choose_region = [&](Size size) {
-    make_plan(size, random, work.plan);
-    return work.renderer.prepare(work.plan.passes());
+  const Turn turn(exif_orientation_ ? read_orientation(encoded) : 1);
+  const auto choose_region = [&](Size stored) {
+    make_plan(turn.upright_size(stored), random, work.plan);
+    return turn.stored_region(work.renderer.prepare(work.plan.passes()), stored);
   };
-  const View region = decode(encoded, std::cref(choose_region), work.decoded);
+  const View region =
+      turn.apply(decode(encoded, std::cref(choose_region), work.decoded), work.turned);
   work.renderer.render(region, {allocate(work.plan.size()), normalization()});
 }
 
