@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <map>
 #include <numeric>
 #include <set>
@@ -12,43 +11,39 @@
 
 #include "core/fail.h"
 #include "headrace/warning.h"
-#include "storage/file_set.h"
+#include "storage/file_tree.h"
 
 namespace headrace {
 namespace {
 
 /// torchvision's endings. Formats that cannot be decoded are listed too, so that they are an error
 /// and not silently missing rows.
-bool has_image_ending(std::string_view path) {
+bool has_image_ending(std::string_view name) {
   constexpr std::array<std::string_view, 9> kEndings = {".jpg", ".jpeg", ".png",  ".webp", ".bmp",
                                                         ".ppm", ".pgm",  ".tiff", ".tif"};
+  const std::string_view own = name.substr(std::min(name.rfind('.'), name.size()));
   return std::ranges::any_of(kEndings, [&](std::string_view ending) {
-    return path.size() > ending.size() &&
-           std::ranges::equal(path.substr(path.size() - ending.size()), ending, {},
-                              [](unsigned char letter) { return std::tolower(letter); });
+    return std::ranges::equal(own, ending, {}, [](char letter) {
+      return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
+    });
   });
 }
 
-struct Image {
-  FileInfo file;
+struct LabelledFolder {
+  FolderListing listing;
   int64_t label = 0;
 
-  /// Folder by folder, then by name, as Python's sorted `os.walk` goes.
-  [[nodiscard]] auto sort_key() const {
-    const std::string_view path = file.path;
-    const size_t slash = path.rfind('/');
-    return std::tuple(label, path.substr(0, slash), path.substr(slash));
-  }
+  /// The order of Python's sorted `os.walk` over each class.
+  [[nodiscard]] auto sort_key() const { return std::tie(label, listing.path); }
 };
 
 class ImageFolderSource : public Source {
  public:
-  ImageFolderSource(FileSet files, std::vector<int64_t> labels)
+  ImageFolderSource(FileTree files, std::vector<int64_t> labels)
       : files_(std::move(files)), labels_(std::move(labels)) {
-    const int64_t rows = std::ssize(files_.files);
-    int64_t bytes = 0;
-    for (const FileInfo& file : files_.files) bytes += file.size;
-    manifest_.row_bytes = divide_up(bytes, rows);
+    const int64_t rows = files_.size();
+    FileTree::Survey survey = files_.survey();
+    manifest_.row_bytes = survey.mean_bytes;
     manifest_.schema = {{.name = "image", .kind = Kind::kBytes}};
     manifest_.cell_bytes = {manifest_.row_bytes};
     if (!labels_.empty()) {
@@ -57,10 +52,10 @@ class ImageFolderSource : public Source {
     }
     manifest_.block_starts.resize(rows + 1);
     std::iota(manifest_.block_starts.begin(), manifest_.block_starts.end(), 0);
-    manifest_.fingerprint = files_.fingerprint().add(rows).hex();
+    manifest_.fingerprint = survey.fingerprint.add(rows).hex();
     manifest_.title = files_.title();
     manifest_.random_access = true;
-    manifest_.remote = files_.file_system->remote();
+    manifest_.remote = files_.remote();
   }
 
   void take(std::span<const int64_t> ids, std::span<const int> columns, std::span<Column> out,
@@ -70,10 +65,12 @@ class ImageFolderSource : public Source {
         read_files(ids, out[i], pool);
       } else {
         std::ranges::transform(ids, out[i].values.as<int64_t>().begin(),
-                               [&](int64_t id) { return labels_[id]; });
+                               [&](int64_t id) { return labels_[files_.folder_of(id)]; });
       }
     }
   }
+
+  [[nodiscard]] bool may_have_gaps(int /*column*/) const override { return false; }
 
   [[nodiscard]] std::string identity() const override {
     const auto label_hash = static_cast<int64_t>(hash_bytes(std::as_bytes(std::span(labels_))));
@@ -81,31 +78,37 @@ class ImageFolderSource : public Source {
   }
 
   [[nodiscard]] std::string locate(int64_t id) const override {
-    return fmt::format("'{}'", files_.files[id].path);
+    return fmt::format("'{}'", files_.path(id));
   }
 
  private:
   void read_files(std::span<const int64_t> ids, Column& out, const BufferPool& pool) const {
     out = {};
     for (const int64_t id : ids) {
-      const Buffer& bytes = out.owners.emplace_back(pool.allocate(files_.files[id].size));
-      files_.open(id)->read(0, bytes.as<std::byte>());
+      const Buffer& bytes = out.owners.emplace_back(files_.read(id, pool));
       out.cells.emplace_back(bytes.as<std::byte>());
     }
   }
 
-  FileSet files_;
-  std::vector<int64_t> labels_;
+  FileTree files_;
+  std::vector<int64_t> labels_;  ///< Of each folder.
 };
 
 using Labels = std::map<std::string, int64_t, std::less<>>;
 
-std::vector<std::string> class_folders(const FileSystem& system, const std::string& root) {
+/// Empty for `root` itself.
+std::string_view path_below(const std::string& root, const FolderListing& folder) {
+  const size_t prefix = root == "/" ? 1 : root.size() + 1;
+  return std::string_view(folder.path).substr(std::min(prefix, folder.path.size()));
+}
+
+std::vector<std::string> class_folders(const std::vector<FolderListing>& folders,
+                                       const std::string& root) {
   std::vector<std::string> names;
-  for (const FileInfo& entry : system.list(root, /*recursive=*/false)) {
-    std::string name = entry.path.substr(entry.path.rfind('/') + 1);
-    if (entry.folder && !name.starts_with('.') && name != "__MACOSX") {
-      names.push_back(std::move(name));
+  for (const FolderListing& folder : folders) {
+    const std::string_view name = path_below(root, folder);
+    if (!name.empty() && name.find('/') == std::string_view::npos && name != "__MACOSX") {
+      names.emplace_back(name);
     }
   }
   std::ranges::sort(names);
@@ -133,11 +136,11 @@ void warn_of_classes(const std::set<std::string>& names, const std::string& root
                   listed < names.size() ? fmt::format(" and {} more", names.size() - listed) : ""));
 }
 
-void warn_of_empty_classes(const std::vector<Image>& images,
+void warn_of_empty_classes(const std::vector<LabelledFolder>& folders,
                            const std::vector<std::string>& classes, const std::string& root) {
   if (classes.empty()) return;
   std::vector<bool> used(classes.size());
-  for (const Image& image : images) used[image.label] = true;
+  for (const LabelledFolder& folder : folders) used[folder.label] = true;
   std::set<std::string> empty;
   for (size_t label = 0; label < classes.size(); ++label) {
     if (!used[label]) empty.insert(classes[label]);
@@ -145,26 +148,25 @@ void warn_of_empty_classes(const std::vector<Image>& images,
   warn_of_classes(empty, root, "these classes have no folder, or no image in it");
 }
 
-std::vector<Image> find_images(const FileSystem& system, const std::string& root,
-                               const Labels& labels) {
-  std::vector<Image> images;
+std::vector<LabelledFolder> label_folders(std::vector<FolderListing> folders,
+                                          const std::string& root, const Labels& labels) {
+  std::vector<LabelledFolder> chosen;
   int64_t loose = 0;
   std::set<std::string> unlisted;
-  for (FileInfo& file : system.list(root, /*recursive=*/true)) {
-    const std::string_view relative = std::string_view(file.path).substr(root.size());
-    if (!has_image_ending(relative) || relative.find("/.") != std::string_view::npos) continue;
-    const size_t slash = relative.find('/', 1);
-    if (slash == std::string_view::npos) {
-      ++loose;
-      if (labels.empty()) images.push_back({std::move(file)});
-    } else if (const auto found = labels.find(relative.substr(1, slash - 1));
-               found != labels.end()) {
-      images.push_back({std::move(file), found->second});
-    } else if (!relative.starts_with("/__MACOSX/")) {
-      unlisted.emplace(relative.substr(1, slash - 1));
+  for (FolderListing& folder : folders) {
+    if (folder.size() == 0) continue;
+    const std::string_view relative = path_below(root, folder);
+    const std::string_view top = relative.substr(0, relative.find('/'));
+    if (relative.empty()) {
+      loose += folder.size();
+      if (labels.empty()) chosen.push_back({std::move(folder)});
+    } else if (const auto found = labels.find(top); found != labels.end()) {
+      chosen.push_back({std::move(folder), found->second});
+    } else if (top != "__MACOSX") {
+      unlisted.emplace(top);
     }
   }
-  if (images.empty() && loose > 0) {
+  if (chosen.empty() && loose > 0) {
     fail<NotFoundError>(
         "the class folders of '{}' hold no images; its {} images lie beside them. Move the images "
         "into class folders, or remove the folders to read the images without labels",
@@ -174,11 +176,11 @@ std::vector<Image> find_images(const FileSystem& system, const std::string& root
     warn(fmt::format("{} images lie in '{}' itself, in no class folder, and are left out", loose,
                      root));
   }
-  if (!images.empty()) {
+  if (!chosen.empty()) {
     warn_of_classes(unlisted, root, "these folders are not among the classes, and are left out");
   }
-  std::ranges::sort(images, {}, &Image::sort_key);
-  return images;
+  std::ranges::sort(chosen, {}, &LabelledFolder::sort_key);
+  return chosen;
 }
 
 }  // namespace
@@ -192,22 +194,22 @@ ImageFolder open_image_folder(const std::string& root, const std::vector<std::st
     fail<ArgumentError>("'{}' is a file; read_images takes the folder that holds the class folders",
                         root);
   }
-  const std::vector<std::string> names = classes.empty() ? class_folders(*system, root) : classes;
-  std::vector<Image> images = find_images(*system, root, number_classes(names));
-  if (images.empty()) {
+  std::vector<FolderListing> all = list_folders(*system, root, has_image_ending);
+  const std::vector<std::string> names = classes.empty() ? class_folders(all, root) : classes;
+  std::vector<LabelledFolder> chosen = label_folders(std::move(all), root, number_classes(names));
+  if (chosen.empty()) {
     fail<NotFoundError>("the folder '{}' is empty of images (.jpg, .jpeg, .png or .webp){}", root,
                         classes.empty() ? "" : " in the given classes");
   }
-  warn_of_empty_classes(images, names, root);
-  std::vector<FileInfo> files;
+  warn_of_empty_classes(chosen, names, root);
+  std::vector<FolderListing> folders;
   std::vector<int64_t> labels;
-  files.reserve(images.size());
-  for (Image& image : images) {
-    files.push_back(std::move(image.file));
-    if (!names.empty()) labels.push_back(image.label);
+  for (LabelledFolder& folder : chosen) {
+    folders.push_back(std::move(folder.listing));
+    if (!names.empty()) labels.push_back(folder.label);
   }
-  return {std::make_shared<ImageFolderSource>(FileSet(system, std::move(files)), std::move(labels)),
-          names};
+  FileTree files(system, std::move(folders));
+  return {std::make_shared<ImageFolderSource>(std::move(files), std::move(labels)), names};
 }
 
 }  // namespace headrace

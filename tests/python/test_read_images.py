@@ -1,5 +1,7 @@
 """`read_images`, against torchvision's `ImageFolder`."""
 
+import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -7,6 +9,8 @@ from torchvision.datasets import ImageFolder
 
 import headrace as hr
 from passes import read_all
+
+pytest_plugins = ["s3_fixtures"]
 
 
 def write_names(root, names):
@@ -16,15 +20,97 @@ def write_names(root, names):
         (root / name).write_text(name)
 
 
-def test_classes_labels_and_order_are_those_of_image_folder(tmp_path):
-    names = ["b/10.jpg", "b/9.JPEG", "b/z.png", "b/deep/1.webp", "b/deep-er/1.jpg", "b/notes.txt"]
-    names += ["b/deep/est/1.jpg", "B/1.jpg", "b c/1.jpg", "b-1/1.jpg", "é/ü.jpg", "_x/_1.jpg"]
-    write_names(tmp_path, names)
-    expected, dataset = ImageFolder(tmp_path), hr.read_images(tmp_path)
+def assert_as_in_image_folder(root):
+    expected, dataset = ImageFolder(root), hr.read_images(root)
     columns = read_all(dataset)
     assert dataset.classes == expected.classes
     assert (columns["label"].dtype, columns["label"].tolist()) == ("int64", expected.targets)
     assert columns["image"] == [Path(path).read_bytes() for path, _ in expected.samples]
+
+
+def loader_of(root):
+    return hr.Loader(hr.read_images(root), batch_size=1)
+
+
+def test_classes_labels_and_order_are_those_of_image_folder(tmp_path):
+    names = ["b/10.jpg", "b/9.JPEG", "b/z.png", "b/deep/1.webp", "b/deep-er/1.jpg", "b/notes.txt"]
+    names += ["b/deep/est/1.jpg", "B/1.jpg", "b c/1.jpg", "b-1/1.jpg", "é/ü.jpg", "_x/_1.jpg"]
+    write_names(tmp_path, names)
+    assert_as_in_image_folder(tmp_path)
+
+
+def test_names_in_any_case_and_script_sort_as_in_image_folder(tmp_path):
+    stems = ["a", "A", "a b", "a.b", "\u00e9", "e\u0301", "猫", "😀", "a" * 20, "a" * 20 + "!"]
+    endings = ["jpg", "JPG", "JpEg", "jpg.PNG", "jpg.txt", "xjpg"]
+    write_names(tmp_path, [f"{a}/x{b}.{end}" for a in stems for b in stems for end in endings])
+    write_names(tmp_path, [".DS_Store", "a/.DS_Store", "a/Thumbs.db", "a/jpg", "a/b.jpg/c.jpg"])
+    os.mkfifo(tmp_path / "a" / "pipe")
+    assert_as_in_image_folder(tmp_path)
+
+
+def test_links_are_followed_as_in_image_folder(tmp_path):
+    write_names(tmp_path, ["root/a/1.jpg", "other/2.jpg", "other/deep/3.jpg", "content"])
+    links = {"b": "other", "c": "root/a", "a/in": "other", "a/in.jpg": "other/deep"}
+    links |= {"a/0.jpg": "content", "a/broken": "absent", "broken": "absent"}
+    for name, target in links.items():
+        (tmp_path / "root" / name).symlink_to(tmp_path / target)
+    (tmp_path / "link").symlink_to("root")
+    assert_as_in_image_folder(tmp_path / "link")
+
+
+def test_a_link_cycle_gives_each_file_once(tmp_path):
+    write_names(tmp_path, ["a/1.jpg", "a/deep/2.jpg", "b/3.jpg"])
+    for name, target in {"a/deep/up": "..", "b/root": "..", "b/itself": "itself"}.items():
+        (tmp_path / name).symlink_to(target)
+    assert read_all(hr.read_images(tmp_path))["image"] == [b"a/1.jpg", b"a/deep/2.jpg", b"b/3.jpg"]
+
+
+def test_a_broken_link_keeps_its_row_and_is_named_when_read(tmp_path):
+    write_names(tmp_path, ["a/1.jpg"])
+    (tmp_path / "a" / "2.jpg").symlink_to("absent")
+    dataset = hr.read_images(tmp_path)
+    assert len(dataset) == len(ImageFolder(tmp_path))
+    for unreadable in (dataset, dataset.cache()):
+        with pytest.raises(hr.IoError, match="2.jpg"):
+            read_all(unreadable, on_error="skip")
+
+
+def test_an_empty_class_keeps_its_index(tmp_path):
+    write_names(tmp_path, ["a/1.jpg", "c/1.jpg"])
+    (tmp_path / "b").mkdir()
+    with pytest.warns(UserWarning, match="no image in it: 'b'"):
+        labels = read_all(hr.read_images(tmp_path))["label"]
+    assert labels.tolist() == ImageFolder(tmp_path, allow_empty=True).targets
+
+
+def test_a_local_file_is_read_as_it_is_then(tmp_path):
+    write_names(tmp_path, ["1.jpg"])
+    dataset = hr.read_images(tmp_path)
+    (tmp_path / "1.jpg").write_text("longer than before")
+    assert read_all(dataset)["image"] == [b"longer than before"]
+
+
+@pytest.mark.parametrize("count", [3, 5000])
+def test_a_cursor_fits_a_moved_folder_but_not_other_names_or_sizes(tmp_path, count):
+    write_names(tmp_path, ["old/a/0.jpg"])
+    for number in range(1, count):
+        os.link(tmp_path / "old/a/0.jpg", tmp_path / f"old/a/{number}.jpg")
+    state = loader_of(tmp_path / "old").state_dict()
+    root = Path(shutil.move(tmp_path / "old", tmp_path / "new"))
+    loader_of(root).load_state_dict(state)
+
+    last = max(root.glob("a/*"))
+    last.rename(root / "a/z.jpg")
+    with pytest.raises(hr.Error, match="data"):
+        loader_of(root).load_state_dict(state)
+    (root / "a/z.jpg").rename(last)
+    last.write_text("another size, for every link")
+    with pytest.raises(hr.Error, match="data"):
+        loader_of(root).load_state_dict(state)
+
+
+def test_a_cursor_fits_a_copy_on_s3(photo_folder, s3_photos, proxy):
+    loader_of(s3_photos).load_state_dict(loader_of(photo_folder).state_dict())
 
 
 def test_hidden_files_and_folders_are_passed_over(tmp_path):

@@ -114,10 +114,10 @@ def test_idx_files_are_read(place, tmp_path, ending):
 
 
 @pytest.mark.parametrize("change", [-5000, -1, 1, 5000])
-def test_an_image_that_changed_size_is_an_error(place, change):
-    place.put("a.jpg", b"x" * 5000)
-    dataset = hr.read_images(place.url)
-    place.put("a.jpg", b"x" * (5000 + change))
+def test_a_remote_image_that_changed_size_is_an_error(store, change):
+    store.put("a.jpg", b"x" * 5000)
+    dataset = hr.read_images(store.url)
+    store.put("a.jpg", b"x" * (5000 + change))
     with pytest.raises(hr.IoError, match="a.jpg' has changed"):
         read_all(dataset)
 
