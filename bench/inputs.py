@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import random
 import shutil
 import subprocess
 import sys
@@ -73,6 +74,10 @@ class Inputs:
         )
         return Photos(folder, photos.count, f"thumbnails of {photos.origin}")
 
+    def many_images(self, count: int, classes: int) -> Path:
+        """Class folders of hard links to small JPEG files, named like ImageNet's."""
+        return self._kept(f"images-{count}-{classes}", lambda to: _link_many(to, count, classes))
+
     def fashion_mnist(self, rows: int) -> Path:
         """A folder with the first training images and a sixth as many test images, as IDX files."""
         test_rows = rows // 6
@@ -137,3 +142,19 @@ def _link_into_classes(originals: list[Path], folder: Path, count: int) -> None:
         link = folder / f"class_{index % 10}" / f"{index:07}.jpg"
         link.parent.mkdir(parents=True, exist_ok=True)
         link.symlink_to(originals[index * len(originals) // count])
+
+
+def _link_many(folder: Path, count: int, classes: int) -> None:
+    """Each class has a file of its own, as file systems limit the links to one."""
+    picture = Image.radial_gradient("L").convert("RGB")
+    numbers = random.Random(0)
+    for label in range(classes):
+        name = f"n{label:08}"
+        (folder / name).mkdir(parents=True)
+        first, *others = (
+            f"{folder}/{name}/{name}_{number}.JPEG"
+            for number in numbers.sample(range(100_000), count // classes)
+        )
+        picture.save(first)
+        for path in others:
+            os.link(first, path)
