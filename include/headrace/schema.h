@@ -38,7 +38,8 @@ enum class Kind : uint8_t {
   kImage,        ///< Decoded pixels of any size: an `ImageHeader`, then [height, width, 3].
   kUnsupported,  ///< Listed in the schema, but an error to read.
   kList,         ///< Any number of items, each of them numbers in a fixed shape.
-  kStringList,   ///< Any number of texts, each a uint32 length and then UTF-8.
+  kBytesList,    ///< Any number of items, each a uint32 length and then so many bytes.
+  kStringList,   ///< Likewise, of UTF-8 text.
 };
 
 struct ImageHeader {

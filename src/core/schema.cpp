@@ -47,6 +47,8 @@ std::string Field::type_name() const {
       return "image";
     case Kind::kUnsupported:
       return fmt::format("unsupported ({})", stored_type);
+    case Kind::kBytesList:
+      return "list<bytes>";
     case Kind::kStringList:
       return "list<string>";
     case Kind::kArray:
