@@ -34,14 +34,14 @@ build: configure
 	@echo "$(CURDIR)/python" > \
 	  "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/headrace.pth"
 
-test: build
+test: build .venv/.group-test .venv/.group-mosaic
 	$(BIN)/ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
 	HEADRACE_BUILD=$(BUILD) $(BIN)/python -m pytest tests/python $(PYTEST)
 
 demo: build
 	$(BIN)/python -m headrace.demo $(if $(DATA),--data "$(DATA)")
 
-bench: build .venv/.group-ray
+bench: build .venv/.group-ray .venv/.group-shards .venv/.group-mosaic
 	$(BIN)/python -m bench --build-dir $(BUILD) $(BENCH)
 
 lint: configure .venv/.group-lint
@@ -73,7 +73,10 @@ configure: environment
 # A dependency group of pyproject.toml. These come from PyPI, as conda-forge's builds would hold
 # Arrow or the compiler back.
 .venv/.group-%: pyproject.toml .venv/.environment.yml
-	$(BIN)/python -m pip install --quiet --root-user-action=ignore --group $*
+	$(BIN)/python -m pip install --quiet --root-user-action=ignore --no-warn-conflicts \
+	  $(GROUP_FLAGS) --group $*
 	@touch $@
+
+.venv/.group-mosaic: GROUP_FLAGS := --no-deps
 
 .venv/.environment.yml: environment ;

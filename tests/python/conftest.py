@@ -16,6 +16,15 @@ from sample_files import ROWS, photo
 
 LAUNCHER_VARIABLES = ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE")
 
+# The tools that write test files read these when they are imported.
+os.environ.update(
+    HF_HUB_OFFLINE="1",
+    HF_DATASETS_OFFLINE="1",
+    HF_HUB_DISABLE_TELEMETRY="1",
+    RAY_USAGE_STATS_ENABLED="0",
+    RAY_ENABLE_AUTO_CONNECT="0",
+)
+
 
 @pytest.fixture(autouse=True)
 def private_environment(monkeypatch, tmp_path_factory):
