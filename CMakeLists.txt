@@ -28,7 +28,8 @@ headrace_layer(core USES fmt::fmt Threads::Threads BUILT_ON deps::xxhash deps::d
 headrace_layer(order USES headrace_core BUILT_ON nlohmann_json::nlohmann_json)
 headrace_layer(storage USES headrace_core BUILT_ON deps::arrow)
 headrace_layer(image USES headrace_core BUILT_ON JPEG::JPEG PNG::PNG PkgConfig::webp PkgConfig::hwy)
-headrace_layer(formats USES headrace_storage BUILT_ON deps::parquet ZLIB::ZLIB)
+headrace_layer(formats USES headrace_storage
+  BUILT_ON deps::parquet deps::xxhash nlohmann_json::nlohmann_json OpenSSL::Crypto)
 headrace_layer(dataset USES headrace_formats headrace_image BUILT_ON nlohmann_json::nlohmann_json)
 headrace_layer(shuffle USES headrace_dataset headrace_order BUILT_ON PkgConfig::hwy)
 headrace_layer(loader USES headrace_shuffle)

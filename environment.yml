@@ -21,6 +21,7 @@ dependencies:
   - libwebp-base
   - libhwy
   - zlib
+  - openssl
   - dlpack
   - fmt
   - xxhash

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <span>
 #include <string>
@@ -38,6 +39,17 @@ struct Column {
 
   std::vector<Gap> gaps;  ///< In any order. A loader's batch has none.
 };
+
+/// Visits the items in a cell of a `kBytesList` or `kStringList`.
+template <typename Visit>
+void for_each_item(std::span<const std::byte> list, const Visit& visit) {
+  while (!list.empty()) {
+    uint32_t length = 0;
+    std::memcpy(&length, list.data(), sizeof length);
+    visit(list.subspan(sizeof length, length));
+    list = list.subspan(sizeof length + length);
+  }
+}
 
 /// One rank's slice of one step.
 struct Batch {

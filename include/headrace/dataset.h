@@ -8,12 +8,29 @@
 #include <vector>
 
 #include "headrace/image.h"
+#include "headrace/map.h"
+#include "headrace/read_options.h"
 #include "headrace/schema.h"
-#include "headrace/storage_options.h"
+#include "headrace/value.h"
+
+struct ArrowArrayStream;
 
 namespace headrace {
 
 struct Plan;
+
+struct DecodeOptions {
+  /// For raw pixels, [height, width, 1, 3 or 4] as bytes: the columns with each row's size.
+  std::optional<std::string> height;
+  std::optional<std::string> width;
+
+  bool exif_orientation = false;  ///< Turns an image as its file says, before the steps.
+};
+
+struct PadOptions {
+  Value value = int64_t{0};
+  bool truncate = false;  ///< Cuts a longer list, which is otherwise a DataError.
+};
 
 /// An immutable plan: which files to read, and what to do to their rows. A cheap, thread-safe
 /// handle. Verbs check their arguments at once, and throw ArgumentError; rows are read by a Loader.
@@ -24,10 +41,14 @@ class Dataset {
   [[nodiscard]] int64_t size() const;
   [[nodiscard]] Schema schema() const;
 
+  /// How many row groups, shards or image files hold the rows.
+  [[nodiscard]] int64_t blocks() const;
+
   /// The class names of `read_images`, by label. Empty for other readers.
   [[nodiscard]] const std::vector<std::string>& classes() const;
 
-  /// Keeps these columns, in this order. Columns that nothing needs are never read.
+  /// Keeps these columns, in this order; a struct's name means all its fields. Columns that nothing
+  /// needs are never read.
   [[nodiscard]] Dataset select(const std::vector<std::string>& columns) const;
 
   /// Turns number columns into one [rows, k] column, flattening any that have a shape. Without
@@ -39,15 +60,52 @@ class Dataset {
   /// new type cannot hold is a DataError when its row is read.
   [[nodiscard]] Dataset cast(const std::string& column, DType dtype) const;
 
+  /// Puts `value` in the place of a column's nulls. A null list becomes an empty one.
+  [[nodiscard]] Dataset fill_null(const std::string& column, const Value& value) const;
+
+  /// Turns a column of lists into a [rows, length, ...] one.
+  [[nodiscard]] Dataset pad(const std::string& column, int64_t length,
+                            const PadOptions& options = {}) const;
+
+  /// The vocabulary that `lookup` gave this column. For any other, its distinct values in order,
+  /// which this reads the column for.
+  [[nodiscard]] std::vector<Value> vocabulary(const std::string& column) const;
+
+  /// Replaces texts or integers, in lists too, by their int64 index in `vocabulary`. A value that
+  /// is not in it becomes `unknown`, or else is a DataError.
+  [[nodiscard]] Dataset lookup(const std::string& column, const std::vector<Value>& vocabulary,
+                               std::optional<int64_t> unknown = std::nullopt) const;
+
+  /// Replaces them by XXH3 of their bytes (eight, for an integer), modulo `buckets`.
+  [[nodiscard]] Dataset hash(const std::string& column, int64_t buckets) const;
+
+  /// These replace all columns by what a function makes of them, in each epoch anew. Only the last
+  /// can be serialised.
+  [[nodiscard]] Dataset map(const RowFunction& function, const MapOptions& options) const;
+  [[nodiscard]] Dataset map_batches(const BatchFunction& function, const MapOptions& options) const;
+  [[nodiscard]] Dataset map_in_processes(const MapProgram& program,
+                                         const MapOptions& options) const;
+
   /// Runs `steps` on a column of image files, decoded images or uint8 pixel arrays.
   [[nodiscard]] Dataset decode_image(const std::string& column,
-                                     const std::vector<image::Step>& steps = {}) const;
+                                     const std::vector<image::Step>& steps = {},
+                                     const DecodeOptions& options = {}) const;
 
   /// So many copies of the rows, one after another, each with ids and random draws of its own.
   [[nodiscard]] Dataset repeat(int64_t times) const;
 
   /// The first `rows` rows, or all if there are fewer.
   [[nodiscard]] Dataset limit(int64_t rows) const;
+
+  /// Parts that hold each row once, with these shares or numbers of the rows, and ids of their own.
+  /// With a seed, each has its share of every 64 rows, at random; without, they follow each other.
+  [[nodiscard]] std::vector<Dataset> split(const std::vector<double>& shares,
+                                           std::optional<uint64_t> seed = 0) const;
+  [[nodiscard]] std::vector<Dataset> split_rows(const std::vector<int64_t>& rows,
+                                                std::optional<uint64_t> seed = 0) const;
+
+  /// The first rows that are not bad, read now and past any cache, as in epoch 0 of seed 0.
+  [[nodiscard]] std::vector<Batch> head(int64_t rows) const;
 
   /// Computes the rows so far once, and keeps them in the host cache.
   [[nodiscard]] Dataset cache() const;
@@ -65,28 +123,26 @@ class Dataset {
   std::shared_ptr<const Plan> plan_;
 };
 
-struct ParquetOptions {
-  std::optional<std::vector<std::string>> columns;  ///< By default, all of the first file's.
-  StorageOptions storage;
-};
-
 /// Reads files, folders or globs, whatever the files' endings, in sorted order.
 Dataset read_parquet(const std::vector<std::string>& paths, const ParquetOptions& options = {});
-
-struct ImageFolderOptions {
-  std::vector<std::string> classes;  ///< The folders to read, by label. By default all, sorted.
-  StorageOptions storage;
-};
 
 /// Reads class folders of images, as columns "image" (encoded) and "label" (int64).
 Dataset read_images(const std::string& root, const ImageFolderOptions& options = {});
 
-struct IdxOptions {
-  std::optional<std::string> labels;  ///< The file of the "label" column.
-  StorageOptions storage;
-};
-
 /// Reads IDX files, plain or gzip, as columns "image" and "label" (int64, if it holds integers).
 Dataset read_idx(const std::string& images, const IdxOptions& options = {});
+
+/// Reads Mosaic's MDS. A path is an index.json or its folder, or a glob of those.
+Dataset read_mds(const std::vector<std::string>& paths, const MdsOptions& options = {});
+
+/// Reads tar shards: files, folders, globs or brace patterns such as "train-{000..146}.tar".
+Dataset read_webdataset(const std::vector<std::string>& paths,
+                        const WebDatasetOptions& options = {});
+
+/// Copies all rows of a stream of Arrow's C interface, and releases it.
+Dataset from_arrow(ArrowArrayStream* stream);
+
+/// Reads arrays in place, so they must not change. `values` has the rows of each field.
+Dataset from_arrays(const Schema& schema, const std::vector<Buffer>& values);
 
 }  // namespace headrace

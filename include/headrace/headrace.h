@@ -5,6 +5,7 @@
 #include "headrace/dataset.h"
 #include "headrace/error.h"
 #include "headrace/fit.h"
+#include "headrace/inspect.h"
 #include "headrace/interrupt.h"
 #include "headrace/loader.h"
 #include "headrace/warning.h"

@@ -12,7 +12,7 @@ namespace headrace {
 
 enum class OnError : uint8_t {
   kRaise,
-  kSkip,  ///< A row whose image cannot be decoded leaves a hole in its batch.
+  kSkip,  ///< A bad row leaves a hole in its batch. I/O errors are never skipped.
 };
 
 struct LoaderOptions {

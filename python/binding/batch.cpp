@@ -1,5 +1,6 @@
 #include <nanobind/ndarray.h>
 
+#include <algorithm>
 #include <cstring>
 #include <vector>
 
@@ -40,20 +41,62 @@ nb::object image(std::span<const std::byte> cell, nb::handle owner) {
       {1, int64_t{3} * header.width, 3}));
 }
 
+nb::object numbers(const Buffer& values, int64_t rows, const Field& field) {
+  const nb::object plain = array(values, rows, field.dtype, field.shape);
+  return field.time_type.empty() ? plain : plain.attr("view")(field.time_type.c_str());
+}
+
+nb::object text(std::span<const std::byte> cell, bool decoded) {
+  const char* data = cell.empty() ? "" : reinterpret_cast<const char*>(cell.data());
+  return decoded ? nb::object(nb::str(data, cell.size())) : nb::bytes(data, cell.size());
+}
+
 nb::list cells(const Column& column, Kind kind) {
   const nb::object owner = kind == Kind::kImage ? keep(column.owners) : nb::object();
   nb::list list;
   for (const std::span<const std::byte> cell : column.cells) {
-    const char* data = cell.empty() ? "" : reinterpret_cast<const char*>(cell.data());
-    if (kind == Kind::kImage) {
-      list.append(image(cell, owner));
-    } else if (kind == Kind::kString) {
-      list.append(nb::str(data, cell.size()));
-    } else {
-      list.append(nb::bytes(data, cell.size()));
-    }
+    list.append(kind == Kind::kImage ? image(cell, owner) : text(cell, kind == Kind::kString));
   }
   return list;
+}
+
+Buffer uninitialised(int64_t bytes) {
+  const auto memory = std::make_shared_for_overwrite<int64_t[]>((bytes / 8) + 1);
+  return {std::shared_ptr<std::byte>(memory, reinterpret_cast<std::byte*>(memory.get())), bytes};
+}
+
+nb::object ragged(const Column& column, const Field& field) {
+  const int64_t rows = std::ssize(column.cells);
+  const Buffer offsets = uninitialised(8 * (rows + 1));
+  const std::span<int64_t> ends = offsets.as<int64_t>();
+  ends[0] = 0;
+  nb::object values;
+  if (field.kind == Kind::kList) {
+    const int64_t item_bytes = field.row_bytes();
+    for (int64_t row = 0; row < rows; ++row)
+      ends[row + 1] = ends[row] + (std::ssize(column.cells[row]) / item_bytes);
+    const Buffer joined = uninitialised(ends[rows] * item_bytes);
+    std::byte* to = joined.data();
+    for (const auto cell : column.cells) to = std::ranges::copy(cell, to).out;
+    values = numbers(joined, ends[rows], field);
+  } else {
+    nb::list items;
+    for (int64_t row = 0; row < rows; ++row) {
+      for_each_item(column.cells[row],
+                    [&](auto item) { items.append(text(item, field.kind == Kind::kStringList)); });
+      ends[row + 1] = static_cast<int64_t>(items.size());
+    }
+    values = items;
+  }
+  return nb::module_::import_("headrace.batch")
+      .attr("Ragged")(values, array(offsets, rows + 1, DType::kInt64, {}));
+}
+
+nb::object to_python(const Column& column, const Field& field, int64_t rows) {
+  if (!field.ragged()) return numbers(column.values, rows, field);
+  const bool list = field.kind == Kind::kList || field.kind == Kind::kBytesList ||
+                    field.kind == Kind::kStringList;
+  return list ? ragged(column, field) : cells(column, field.kind);
 }
 
 }  // namespace
@@ -64,10 +107,7 @@ nb::object to_python(const std::optional<Batch>& given) {
   nb::dict columns;
   for (size_t i = 0; i < batch.columns.size(); ++i) {
     const Field& field = (*batch.schema)[i];
-    const Column& column = batch.columns[i];
-    columns[to_text(field.name)] = field.ragged()
-                                       ? cells(column, field.kind)
-                                       : array(column.values, batch.rows, field.dtype, field.shape);
+    columns[to_text(field.name)] = to_python(batch.columns[i], field, batch.rows);
   }
   return nb::make_tuple(columns, array(batch.ids, batch.rows, DType::kInt64, {}), batch.rows,
                         batch.global_rows, batch.step);

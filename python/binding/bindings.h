@@ -16,6 +16,8 @@ namespace nb = nanobind;
 void bind_errors();
 void bind_image(nb::module_& module);
 void bind_dataset(nb::module_& module);
+void bind_readers(nb::module_& module);
+void bind_map(nb::module_& module);
 void bind_loader(nb::module_& module);
 void bind_job(nb::module_& module);
 void bind_search(nb::module_& module);

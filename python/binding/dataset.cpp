@@ -1,70 +1,40 @@
 #include "headrace/dataset.h"
 
 #include <nanobind/stl/optional.h>
-#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
-#include "bindings.h"
 #include "long_call.h"
+#include "plan_values.h"
 
 namespace headrace::python {
 namespace {
 
 using Names = std::vector<std::string>;
-using Settings = std::vector<std::pair<std::string, std::string>>;
-
-// Paths and class names cross as bytes, since they need not be UTF-8.
-
-Names to_names(const std::vector<nb::bytes>& list) {
-  Names names;
-  names.reserve(list.size());
-  for (const nb::bytes& bytes : list) names.push_back(from_bytes(bytes));
-  return names;
-}
 
 nb::list describe_schema(const Dataset& dataset) {
   nb::list fields;
   for (const Field& field : dataset.schema()) {
-    const std::string type = field.ragged() ? field.type_name() : std::string(name_of(field.dtype));
-    fields.append(nb::make_tuple(to_text(field.name), type, field.shape));
+    const Field number{.dtype = field.dtype, .time_type = field.time_type};
+    fields.append(field.ragged()
+                      ? nb::make_tuple(to_text(field.name), field.type_name(), nb::list())
+                      : nb::make_tuple(to_text(field.name), number.type_name(), field.shape));
   }
   return fields;
-}
-
-void bind_readers(nb::module_& module) {
-  module.def(
-      "read_parquet",
-      [](const std::vector<nb::bytes>& paths, const std::optional<Names>& columns,
-         const Settings& storage) {
-        const ParquetOptions options{columns, StorageOptions::parse(storage)};
-        return long_call([&, names = to_names(paths)] { return read_parquet(names, options); });
-      },
-      nb::arg(), nb::arg().none(), nb::arg());
-  module.def("read_images", [](const nb::bytes& root, const std::vector<nb::bytes>& classes,
-                               const Settings& storage) {
-    const ImageFolderOptions options{to_names(classes), StorageOptions::parse(storage)};
-    return long_call([&, path = from_bytes(root)] { return read_images(path, options); });
-  });
-  module.def(
-      "read_idx",
-      [](const nb::bytes& images, const std::optional<nb::bytes>& labels, const Settings& storage) {
-        IdxOptions options{.storage = StorageOptions::parse(storage)};
-        if (labels) options.labels = from_bytes(*labels);
-        return long_call([&, path = from_bytes(images)] { return read_idx(path, options); });
-      },
-      nb::arg(), nb::arg().none(), nb::arg());
-  module.def("close_s3", &close_s3, nb::call_guard<nb::gil_scoped_release>());
-  module.def("s3_is_inherited", &s3_is_inherited);
-  module.def("deserialize", [](const nb::bytes& bytes) {
-    return long_call([plan = from_bytes(bytes)] { return Dataset::deserialize(plan); });
-  });
 }
 
 }  // namespace
 
 void bind_dataset(nb::module_& module) {
+  nb::enum_<Kind>(module, "Kind")
+      .value("array", Kind::kArray)
+      .value("bytes", Kind::kBytes)
+      .value("string", Kind::kString)
+      .value("image", Kind::kImage)
+      .value("list", Kind::kList)
+      .value("bytes_list", Kind::kBytesList)
+      .value("string_list", Kind::kStringList);
   nb::class_<Dataset>(module, "Dataset")
       .def("size", &Dataset::size)
       .def("schema", &describe_schema)
@@ -85,12 +55,53 @@ void bind_dataset(nb::module_& module) {
           nb::arg(), nb::arg(), nb::arg().none())
       .def("cast", [](const Dataset& self, const std::string& column,
                       const std::string& dtype) { return self.cast(column, parse_dtype(dtype)); })
-      .def("decode_image", &Dataset::decode_image)
+      .def(
+          "fill_null",
+          [](const Dataset& self, const std::string& column, nb::handle value) {
+            return self.fill_null(column, to_value(value));
+          },
+          nb::arg(), nb::arg().none())
+      .def(
+          "pad",
+          [](const Dataset& self, const std::string& column, int64_t length, nb::handle value,
+             bool truncate) { return self.pad(column, length, {to_value(value), truncate}); },
+          nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
+      .def("vocabulary",
+           [](const Dataset& self, const std::string& column) {
+             nb::list values;
+             for (const Value& value : long_call([&] { return self.vocabulary(column); }))
+               values.append(from_value(value));
+             return values;
+           })
+      .def(
+          "lookup",
+          [](const Dataset& self, const std::string& column, nb::handle vocabulary,
+             std::optional<int64_t> unknown) {
+            return self.lookup(column, to_values(vocabulary), unknown);
+          },
+          nb::arg(), nb::arg(), nb::arg().none())
+      .def("hash", &Dataset::hash)
+      .def(
+          "decode_image",
+          [](const Dataset& self, const std::string& column, const std::vector<image::Step>& steps,
+             const std::optional<std::string>& height, const std::optional<std::string>& width,
+             bool exif_orientation) {
+            return self.decode_image(column, steps, {height, width, exif_orientation});
+          },
+          nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg())
+      .def("split", &Dataset::split, nb::arg(), nb::arg().none())
+      .def("split_rows", &Dataset::split_rows, nb::arg(), nb::arg().none())
+      .def("head",
+           [](const Dataset& self, int64_t rows) {
+             nb::list batches;
+             for (const Batch& batch : long_call([&] { return self.head(rows); }))
+               batches.append(to_python(batch));
+             return batches;
+           })
       .def("repeat", &Dataset::repeat)
       .def("limit", &Dataset::limit)
       .def("cache", [](const Dataset& self) { return long_call([&] { return self.cache(); }); })
       .def("serialize", [](const Dataset& self) { return to_bytes(self.serialize()); });
-  bind_readers(module);
 }
 
 }  // namespace headrace::python

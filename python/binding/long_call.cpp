@@ -83,6 +83,11 @@ void run_quietly(const std::function<void()>& call) {
   if (failure) std::rethrow_exception(failure);
 }
 
+void with_gil(const std::function<void()>& call) {
+  const HeldGil gil(PyGILState_GetThisThreadState());
+  call();
+}
+
 void run_without_gil(const std::function<void()>& call) {
   using Clock = std::chrono::steady_clock;
   constexpr std::chrono::milliseconds kSignalPeriod{50};

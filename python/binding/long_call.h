@@ -22,6 +22,9 @@ auto long_call(const Call& call) {
 /// Runs `call` without the GIL, on a thread that neither signals nor warnings are meant for.
 void run_quietly(const std::function<void()>& call);
 
+/// Takes the GIL back for `call`, from within `run_quietly` on the same thread.
+void with_gil(const std::function<void()>& call);
+
 template <typename Call>
 auto quiet_call(const Call& call) {
   std::optional<std::invoke_result_t<Call>> result;

@@ -15,6 +15,8 @@ NB_MODULE(_native, module) {
   bind_errors();
   bind_image(module);
   bind_dataset(module);
+  bind_readers(module);
+  bind_map(module);
   bind_loader(module);
   bind_job(module);
   bind_search(module);

@@ -5,7 +5,7 @@
 import pyarrow.fs as _arrow_file_systems  # noqa: F401
 
 from headrace import _native, image
-from headrace.batch import Batch
+from headrace.batch import Batch, Ragged
 from headrace.dataset import Dataset, Field
 from headrace.errors import (
     ArgumentError,
@@ -18,8 +18,9 @@ from headrace.errors import (
     StateError,
     TrainingError,
 )
+from headrace.in_memory import from_arrow, from_numpy
 from headrace.loader import Loader
-from headrace.readers import read_idx, read_images, read_parquet
+from headrace.readers import read_idx, read_images, read_mds, read_parquet, read_webdataset
 from headrace.train.context import Context
 from headrace.train.fit import fit, start
 from headrace.train.job import Job, Result
@@ -48,6 +49,7 @@ __all__ = [
     "Loader",
     "MedianStopping",
     "NotFoundError",
+    "Ragged",
     "Result",
     "SearchResult",
     "StateError",
@@ -55,13 +57,17 @@ __all__ = [
     "Trial",
     "choice",
     "fit",
+    "from_arrow",
+    "from_numpy",
     "grid",
     "image",
     "loguniform",
     "randint",
     "read_idx",
     "read_images",
+    "read_mds",
     "read_parquet",
+    "read_webdataset",
     "start",
     "tune",
     "uniform",

@@ -7,9 +7,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 
 from headrace._torch import Step, Take
+from headrace.batch import Ragged
 from headrace.errors import ArgumentError, Error
 
 
@@ -100,10 +102,15 @@ class _CopyAhead:
 
 
 def _convert(step: Step, to_tensor: Callable[[Any], torch.Tensor]) -> Step:
-    columns = dict(step[0])
-    for name, values in step[0].items():
-        if type(values) is not list:
-            columns[name] = to_tensor(values)
-        elif values and not isinstance(values[0], str | bytes):
-            columns[name] = [to_tensor(picture) for picture in values]
+    columns = {name: _convert_column(values, to_tensor) for name, values in step[0].items()}
     return columns, torch.from_numpy(step[1]), step[2], step[3], step[4]
+
+
+def _convert_column(values: Any, to_tensor: Callable[[Any], torch.Tensor]) -> Any:
+    if type(values) is np.ndarray:
+        return to_tensor(values.view(np.int64) if values.dtype.kind in "mM" else values)
+    if type(values) is Ragged:
+        return Ragged(_convert_column(values.values, to_tensor), to_tensor(values.offsets))
+    if values and not isinstance(values[0], str | bytes):
+        return [to_tensor(picture) for picture in values]
+    return values

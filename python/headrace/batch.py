@@ -1,14 +1,29 @@
 """What a loader gives for each step."""
 
 import copy
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+
+class Ragged(NamedTuple):
+    """A column of lists. Row i is `values[offsets[i] : offsets[i + 1]]`."""
+
+    values: Any
+    """All rows' items, one after another: an array, or a list of strings or bytes."""
+
+    offsets: Any
+    """int64, one more than there are rows."""
+
+    def to_list(self) -> list[Any]:
+        """Each row's slice of `values`."""
+        return [self.values[begin:end] for begin, end in pairwise(self.offsets.tolist())]
 
 
 class Batch(dict[str, Any]):
     """One rank's slice of one step: a dict from column name to array.
 
     Arrays are writable, and stay valid for as long as they are held. Strings, bytes and images of
-    differing sizes come as lists.
+    differing sizes come as lists, and lists as `Ragged`.
     """
 
     ids: Any

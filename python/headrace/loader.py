@@ -50,7 +50,7 @@ class Loader:
         buckets: Parts of a global shuffle on disk. Setting it puts the shuffle there.
         epochs_ahead: Epochs that such a shuffle prepares early.
         epochs: The number of epochs, if known; then nothing is prepared past the last.
-        on_error: "raise", or "skip" to leave out rows whose image cannot be decoded.
+        on_error: "raise", or "skip" to leave out bad rows, such as images that cannot be decoded.
         max_errors: The most rows that may be skipped in one epoch.
     """
 

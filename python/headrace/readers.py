@@ -5,10 +5,11 @@ A path is local or "s3://bucket/key". S3 is reached as the AWS environment varia
 """
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from headrace import _arguments as arguments
-from headrace import _native, _s3
+from headrace import _native, _s3, _values
 from headrace._arguments import Path
 from headrace._s3 import StorageOptions
 from headrace.dataset import Dataset
@@ -19,22 +20,61 @@ def read_parquet(
     paths: Path | Iterable[Path],
     *,
     columns: Iterable[str] | None = None,
+    filters: Sequence[Any] | None = None,
+    union_by_name: bool = False,
     storage_options: StorageOptions | None = None,
 ) -> Dataset:
     """Opens Parquet files: a file, a folder, a glob, or a list of those.
 
     Files may have any ending, and are read in sorted order. Within folders, names that start with
-    "." or "_" are passed over. Every footer is checked now; `columns` limits the check.
+    "." or "_" are passed over, and folders named "key=value" give columns. Every footer is checked
+    now; `columns` limits the check.
+
+    Args:
+        filters: As pyarrow's: `[("year", ">=", 2024), ("country", "in", ["DE", "FR"])]` keeps the
+            rows that pass both, and a list of such lists those that pass any.
+        union_by_name: Takes the columns of all files, with nulls where a file lacks one.
     """
-    single = isinstance(paths, str | bytes | os.PathLike) or not isinstance(paths, Iterable)
-    listed = [paths] if single else list(paths)  # type: ignore[arg-type]
+    storage = _s3.settings(storage_options)
+    tests = _values.filters(filters)
     return Dataset(
-        _native.read_parquet(
-            [arguments.path("paths", path) for path in listed],
-            None if columns is None else arguments.names("columns", columns),
-            _s3.settings(storage_options),
-        )
+        _native.read_parquet(_paths(paths), _columns(columns), storage, tests, bool(union_by_name))
     )
+
+
+def read_mds(
+    paths: Path | Iterable[Path],
+    *,
+    columns: Iterable[str] | None = None,
+    validate_hash: str | bool | None = None,
+    storage_options: StorageOptions | None = None,
+) -> Dataset:
+    """Opens Mosaic's MDS: a folder with an index.json, or a glob or list of such folders.
+
+    Args:
+        validate_hash: The hash in the index, such as "sha1", that each shard must match before it
+            is used. True takes the quickest that a shard has.
+    """
+    name = "any" if validate_hash is True else validate_hash or None
+    if name is not None:
+        name = arguments.text("validate_hash", name)
+    storage = _s3.settings(storage_options)
+    return Dataset(_native.read_mds(_paths(paths), _columns(columns), storage, name))
+
+
+def read_webdataset(
+    paths: Path | Iterable[Path],
+    *,
+    columns: Iterable[str] | None = None,
+    storage_options: StorageOptions | None = None,
+) -> Dataset:
+    """Opens tar shards: files, folders, globs or brace patterns such as "train-{000..146}.tar".
+
+    The columns are "__key__" and the members' endings, such as "jpg" and "cls". In `columns`,
+    "jpg;png" takes whichever of the two a sample has.
+    """
+    storage = _s3.settings(storage_options)
+    return Dataset(_native.read_webdataset(_paths(paths), _columns(columns), storage))
 
 
 def read_images(
@@ -64,3 +104,12 @@ def read_idx(
     label_path = None if labels is None else arguments.path("labels", labels)
     storage = _s3.settings(storage_options)
     return Dataset(_native.read_idx(arguments.path("images", images), label_path, storage))
+
+
+def _paths(paths: Any) -> list[bytes]:
+    single = isinstance(paths, str | bytes | os.PathLike) or not isinstance(paths, Iterable)
+    return [arguments.path("paths", path) for path in ([paths] if single else paths)]
+
+
+def _columns(columns: Iterable[str] | None) -> list[str] | None:
+    return None if columns is None else arguments.names("columns", columns)

@@ -1,10 +1,13 @@
 #include <exception>
 #include <iostream>
+#include <memory>
 #include <string>
 
 #include "cache.h"
 #include "commands.h"
+#include "inspect.h"
 #include "stop_signal.h"
+#include "whole_number.h"
 
 namespace {
 
@@ -29,6 +32,23 @@ const CLI::App& add_cache(CLI::App& program) {
   return cache;
 }
 
+void add_inspect(CLI::App& program) {
+  using headrace::cli::add_whole_number;
+  CLI::App& command = *program.add_subcommand(
+      "inspect", "Show what a dataset holds, and what it takes to shuffle it");
+  const auto settings = std::make_shared<headrace::cli::InspectSettings>();
+  command
+      .add_option("path", settings->path, "A file, folder, glob or brace pattern; local or s3://")
+      ->required();
+  command.add_option("--format", settings->format,
+                     "parquet, images, mds, webdataset or idx; by default as the files suggest");
+  add_whole_number(command, "--batch-size", settings->batch_size,
+                   "Rows in a batch, for the memory figures");
+  command.add_flag("--verify", settings->verify, "Read every row, and list the bad ones");
+  add_whole_number(command, "--max-listed", settings->max_listed, "The most bad rows to list");
+  command.callback([settings] { headrace::cli::inspect(*settings); });
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -36,6 +56,7 @@ int main(int argc, char** argv) {
   program.set_version_flag("--version", "headrace " HEADRACE_VERSION);
   program.option_defaults()->always_capture_default();
   program.require_subcommand(0, 1);
+  add_inspect(program);
   headrace::cli::add_generate(program);
   headrace::cli::add_bench(program);
   const CLI::App& cache = add_cache(program);

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <cstring>
+#include <algorithm>
 #include <limits>
 #include <type_traits>
 #include <utility>
@@ -66,7 +66,7 @@ std::optional<Overflow> convert_typed(const From* in, To* out, int64_t count) {
 std::optional<Overflow> convert(const std::byte* in, DType from, std::byte* out, DType to,
                                 int64_t count) {
   if (from == to) {
-    std::memcpy(out, in, count * size_of(to));
+    std::copy_n(in, count * size_of(to), out);
     return std::nullopt;
   }
   return with_type(from, [&]<typename From>() {

@@ -1,8 +1,20 @@
 #include "headrace/dataset.h"
 
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <random>
+#include <utility>
+
 #include "core/fail.h"
+#include "core/fingerprint.h"
+#include "dataset/map_call.h"
+#include "dataset/plain_scan.h"
 #include "dataset/plan.h"
 #include "dataset/program.h"
+#include "formats/arrow_stream.h"
 #include "headrace/warning.h"
 #include "storage/file_system.h"
 
@@ -13,7 +25,24 @@ Dataset wrap(Plan plan) {
   return Dataset(std::make_shared<const Plan>(std::move(plan)));
 }
 
+template <typename Reader, typename Options>
+Dataset read(const std::vector<std::string>& paths, const Options& options) {
+  if (options.columns && options.columns->empty()) fail<ArgumentError>("columns is empty");
+  Reader reader{.options = options};
+  for (const std::string& path : paths) reader.paths.push_back(absolute_path(path));
+  return wrap(open_plan(reader));
+}
+
+std::string fresh_token() {
+  std::random_device device;
+  return Fingerprint().add(device()).add(device()).add(device()).add(device()).hex();
+}
+
 }  // namespace
+
+int64_t Dataset::blocks() const {
+  return plan_->source->manifest().blocks();
+}
 
 int64_t Dataset::size() const {
   return plan_->source->manifest().rows();
@@ -40,9 +69,81 @@ Dataset Dataset::cast(const std::string& column, DType dtype) const {
   return wrap(extend_plan(*plan_, recipe::Cast{column, dtype}));
 }
 
-Dataset Dataset::decode_image(const std::string& column,
-                              const std::vector<image::Step>& steps) const {
-  return wrap(extend_plan(*plan_, recipe::DecodeImage{column, steps}));
+Dataset Dataset::fill_null(const std::string& column, const Value& value) const {
+  return wrap(extend_plan(*plan_, recipe::FillNull{column, value}));
+}
+
+Dataset Dataset::pad(const std::string& column, int64_t length, const PadOptions& options) const {
+  return wrap(extend_plan(*plan_, recipe::Pad{column, length, options}));
+}
+
+std::vector<Value> Dataset::vocabulary(const std::string& column) const {
+  const NodePtr node = column_named(*plan_, column);
+  return node->vocabulary ? *node->vocabulary : distinct_values(*plan_, node);
+}
+
+Dataset Dataset::lookup(const std::string& column, const std::vector<Value>& vocabulary,
+                        std::optional<int64_t> unknown) const {
+  const auto words = std::make_shared<const std::vector<Value>>(vocabulary);
+  return wrap(extend_plan(*plan_, recipe::Lookup{column, words, unknown}));
+}
+
+Dataset Dataset::hash(const std::string& column, int64_t buckets) const {
+  return wrap(extend_plan(*plan_, recipe::Hash{column, buckets}));
+}
+
+Dataset Dataset::map(const RowFunction& function, const MapOptions& options) const {
+  if (!function) fail<ArgumentError>("map needs a function");
+  return map_batches(row_by_row(function, options.schema), options);
+}
+
+Dataset Dataset::map_batches(const BatchFunction& function, const MapOptions& options) const {
+  if (!function) fail<ArgumentError>("map_batches needs a function");
+  return wrap(extend_plan(
+      *plan_, recipe::Map{.options = options, .token = fresh_token(), .function = function}));
+}
+
+Dataset Dataset::map_in_processes(const MapProgram& program, const MapOptions& options) const {
+  recipe::Map map{options, program.payload, program.processes, fresh_token()};
+  if (program.socket >= 0)
+    map.socket = std::make_shared<Descriptor>(program.socket, "the socket of a map");
+  return wrap(extend_plan(*plan_, map));
+}
+
+Dataset Dataset::decode_image(const std::string& column, const std::vector<image::Step>& steps,
+                              const DecodeOptions& options) const {
+  return wrap(extend_plan(*plan_, recipe::DecodeImage{column, steps, options}));
+}
+
+std::vector<Dataset> Dataset::split(const std::vector<double>& shares,
+                                    std::optional<uint64_t> seed) const {
+  const double total = std::accumulate(shares.begin(), shares.end(), 0.0);
+  if (!(std::abs(total - 1) < 1e-6) || std::ranges::min(shares) < 0) {
+    fail<ArgumentError>("split takes shares that add up to 1, such as [0.9, 0.1], not [{}]",
+                        fmt::join(shares, ", "));
+  }
+  std::vector<int64_t> rows;
+  double share = 0;
+  int64_t before = 0;
+  for (const double own : shares) {
+    share += own;
+    const int64_t end = std::llround(static_cast<long double>(share / total) * size());
+    rows.push_back(end - std::exchange(before, end));
+  }
+  return split_rows(rows, seed);
+}
+
+std::vector<Dataset> Dataset::split_rows(const std::vector<int64_t>& rows,
+                                         std::optional<uint64_t> seed) const {
+  std::vector<Dataset> parts;
+  do {
+    parts.push_back(wrap(extend_plan(*plan_, recipe::Split{rows, std::ssize(parts), seed})));
+  } while (parts.size() < rows.size());
+  return parts;
+}
+
+std::vector<Batch> Dataset::head(int64_t rows) const {
+  return head_of(*plan_, rows);
 }
 
 Dataset Dataset::repeat(int64_t times) const {
@@ -54,12 +155,17 @@ Dataset Dataset::limit(int64_t rows) const {
 }
 
 Dataset Dataset::cache() const {
-  for (const NodePtr& column : plan_->columns) {
-    if (!column->random) continue;
+  const auto drawn = std::ranges::find_if(plan_->columns, &Node::random);
+  if (drawn != plan_->columns.end()) {
     warn(fmt::format(
-        "cache() after a random transform freezes epoch 0's draws for each row of column '{0}'. "
-        "For fresh ones, write decode_image('{0}').cache().decode_image('{0}', ...)",
-        column->field.name));
+        "cache() after a random transform freezes epoch 0's draws for each row of column '{}'. {}",
+        (*drawn)->field.name,
+        plan_->maps > 0
+            ? "For fresh ones, cache() first; if a mapped function draws nothing, pass it "
+              "random=False"
+            : fmt::format(
+                  "For fresh ones, write decode_image('{0}').cache().decode_image('{0}', ...)",
+                  (*drawn)->field.name)));
   }
   return wrap(extend_plan(*plan_, recipe::Cache{}));
 }
@@ -80,10 +186,23 @@ Dataset Dataset::deserialize(std::string_view bytes) {
 }
 
 Dataset read_parquet(const std::vector<std::string>& paths, const ParquetOptions& options) {
-  if (options.columns && options.columns->empty()) fail<ArgumentError>("columns is empty");
-  recipe::ReadParquet reader{.options = options};
-  for (const std::string& path : paths) reader.paths.push_back(absolute_path(path));
-  return wrap(open_plan(reader));
+  return read<recipe::ReadParquet>(paths, options);
+}
+
+Dataset read_mds(const std::vector<std::string>& paths, const MdsOptions& options) {
+  return read<recipe::ReadMds>(paths, options);
+}
+
+Dataset read_webdataset(const std::vector<std::string>& paths, const WebDatasetOptions& options) {
+  return read<recipe::ReadWebDataset>(paths, options);
+}
+
+Dataset from_arrow(ArrowArrayStream* stream) {
+  return wrap(open_plan(recipe::FromArrow{parquet_of(stream)}));
+}
+
+Dataset from_arrays(const Schema& schema, const std::vector<Buffer>& values) {
+  return wrap(open_plan(recipe::FromArrays{schema, values}));
 }
 
 Dataset read_images(const std::string& root, const ImageFolderOptions& options) {

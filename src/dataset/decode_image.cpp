@@ -1,5 +1,6 @@
 #include "dataset/decode_image.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "core/cancellation.h"
@@ -48,9 +49,10 @@ Buffer image_cell(const std::byte* planes, image::Size size, const BufferPool& p
 
 class DecodeImage : public Transform {
  public:
-  DecodeImage(Field input, const std::vector<image::Step>& steps, int64_t draw_index)
+  DecodeImage(Field input, const std::vector<image::Step>& steps, bool exif_orientation,
+              int64_t draw_index)
       : input_(std::move(input)),
-        pipeline_(steps),
+        pipeline_(steps, exif_orientation),
         stream_(make_key(kAugmentationStream, hash_bytes(std::as_bytes(std::span(input_.name))),
                          draw_index)) {
     std::optional<image::Size> input_size;
@@ -74,6 +76,7 @@ class DecodeImage : public Transform {
   }
 
   [[nodiscard]] const Field& output() const { return output_; }
+  [[nodiscard]] bool finds_bad_rows() const override { return true; }
   [[nodiscard]] bool random() const { return pipeline_.random(); }
 
   void apply(std::span<const Column* const> inputs, Column& out,
@@ -93,12 +96,16 @@ class DecodeImage : public Transform {
       check_cancelled();
       target = out.values.data() + (row * row_bytes);
       try {
-        run(*inputs[0], row, Random(make_key(epoch_key, rows.ids[row])), allocate);
+        if (!rows.bad.has(row))
+          run(*inputs[0], row, Random(make_key(epoch_key, rows.ids[row])), allocate);
       } catch (const DataError& error) {
-        fail<BadImageError>("cannot decode column '{}' of {}: {}", input_.name,
-                            rows.source.locate(rows.ids[row]), error.what());
+        rows.bad.add(row, fmt::format("cannot decode column '{}' of {}: {}", input_.name,
+                                      rows.locate(row), error.what()));
       }
-      if (output_.ragged()) {
+      if (rows.bad.has(row)) {
+        std::fill_n(target, row_bytes, std::byte{0});
+        if (output_.ragged()) out.cells.emplace_back();
+      } else if (output_.ragged()) {
         const Buffer& cell = out.owners.emplace_back(image_cell(planes.data(), size, rows.pool));
         out.cells.emplace_back(cell.as<std::byte>());
       }
@@ -136,8 +143,9 @@ class DecodeImage : public Transform {
 }  // namespace
 
 NodePtr decode_image_node(const NodePtr& input, const std::vector<image::Step>& steps,
-                          int64_t draw_index, const std::string& arguments) {
-  const auto transform = std::make_shared<DecodeImage>(input->field, steps, draw_index);
+                          bool exif_orientation, int64_t draw_index, const std::string& arguments) {
+  const auto transform =
+      std::make_shared<DecodeImage>(input->field, steps, exif_orientation, draw_index);
   constexpr int64_t kUsualCompression = 6;
   const int64_t growth = input->field.kind == Kind::kBytes ? kUsualCompression : 1;
   return derive({.field = transform->output(),
@@ -146,7 +154,7 @@ NodePtr decode_image_node(const NodePtr& input, const std::vector<image::Step>& 
                  .inputs = {input},
                  .random = transform->random(),
                  .late = true},
-                fmt::format("decode_image {} {}", draw_index, arguments));
+                fmt::format("decode_image {} {} {}", draw_index, exif_orientation, arguments));
 }
 
 }  // namespace headrace

@@ -1,27 +1,33 @@
 #include "dataset/plan.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 #include "core/fail.h"
 #include "core/field_lookup.h"
+#include "dataset/categories.h"
 #include "dataset/decode_image.h"
+#include "dataset/gaps.h"
+#include "dataset/map.h"
+#include "dataset/pad.h"
 #include "dataset/program.h"
+#include "dataset/raw_pixels.h"
 #include "dataset/stack.h"
 #include "formats/cycled_source.h"
-#include "formats/idx.h"
-#include "formats/image_folder.h"
-#include "formats/parquet.h"
+#include "formats/split_source.h"
 #include "image/pipeline.h"
 
 namespace headrace {
 namespace {
 
-/// Finds a plan's columns by name, stacked ones too.
+/// Finds a plan's columns by name, hidden ones too.
 class Names {
  public:
   explicit Names(const Plan& plan) : plan_(plan) {
-    for (const auto* nodes : {&plan.stacked, &plan.columns}) {
+    for (const auto* nodes : {&plan.hidden, &plan.columns}) {
       for (const NodePtr& node : *nodes) nodes_[node->field.name] = node;
     }
   }
@@ -35,7 +41,14 @@ class Names {
   std::vector<NodePtr> operator[](const std::vector<std::string>& names) const {
     std::vector<NodePtr> nodes;
     nodes.reserve(names.size());
-    for (const std::string& name : names) nodes.push_back((*this)[name]);
+    for (const std::string& name : names) {
+      if (const auto found = nodes_.find(name); found != nodes_.end()) {
+        nodes.push_back(found->second);
+        continue;
+      }
+      for (const size_t index : fields_named(schema_of(plan_.columns), name))
+        nodes.push_back(plan_.columns[index]);
+    }
     return nodes;
   }
 
@@ -46,17 +59,17 @@ class Names {
 
 void replace(Plan& plan, const NodePtr& old_node, const NodePtr& new_node) {
   std::ranges::replace(plan.columns, old_node, new_node);
-  std::ranges::replace(plan.stacked, old_node, new_node);
+  std::ranges::replace(plan.hidden, old_node, new_node);
 }
 
 void apply_verb(Plan& plan, const recipe::Select& select) {
   if (select.columns.empty()) fail<ArgumentError>("select needs at least one column");
-  std::set<std::string> seen;
-  for (const std::string& name : select.columns) {
-    if (!seen.insert(name).second) fail<ArgumentError>("select names '{}' twice", name);
-  }
   plan.columns = Names(plan)[select.columns];
-  plan.stacked.clear();
+  std::set<NodePtr> seen;
+  for (const NodePtr& node : plan.columns) {
+    if (!seen.insert(node).second) fail<ArgumentError>("select names '{}' twice", node->field.name);
+  }
+  plan.hidden.clear();
 }
 
 void apply_verb(Plan& plan, const recipe::Stack& stack) {
@@ -69,7 +82,7 @@ void apply_verb(Plan& plan, const recipe::Stack& stack) {
       fail<ArgumentError>("there is a column '{}' already; give the stack another name",
                           stack.name);
     }
-    (consumed.contains(column) ? plan.stacked : kept).push_back(column);
+    (consumed.contains(column) ? plan.hidden : kept).push_back(column);
   }
   kept.push_back(node);
   plan.columns = std::move(kept);
@@ -80,33 +93,91 @@ void apply_verb(Plan& plan, const recipe::Cast& cast) {
   replace(plan, input, cast_node(input, cast.dtype));
 }
 
+void apply_verb(Plan& plan, const recipe::FillNull& fill) {
+  const NodePtr input = Names(plan)[fill.column];
+  replace(plan, input, fill_null_node(input, fill.value));
+}
+
+void apply_verb(Plan& plan, const recipe::Pad& pad) {
+  const NodePtr input = Names(plan)[pad.column];
+  replace(plan, input, pad_node(input, pad.length, pad.options));
+}
+
+void apply_verb(Plan& plan, const recipe::Lookup& lookup) {
+  const NodePtr input = Names(plan)[lookup.column];
+  replace(plan, input, lookup_node(input, lookup.vocabulary, lookup.unknown));
+}
+
+void apply_verb(Plan& plan, const recipe::Hash& hash) {
+  const NodePtr input = Names(plan)[hash.column];
+  replace(plan, input, hash_node(input, hash.buckets));
+}
+
 void apply_verb(Plan& plan, const recipe::DecodeImage& decode) {
-  const NodePtr input = Names(plan)[decode.column];
+  const Names names(plan);
+  const NodePtr input = names[decode.column];
+  const auto& [height, width, exif_orientation] = decode.options;
+  if (height.has_value() != width.has_value())
+    fail<ArgumentError>("raw pixels need both height and width");
+  const NodePtr pixels =
+      height && width ? raw_pixels_node(input, names[*height], names[*width]) : input;
+  if (exif_orientation && pixels->field.kind != Kind::kBytes) {
+    fail<ArgumentError>(
+        "exif_orientation needs image files, but column '{}' holds pixels; pass it to the "
+        "decode_image that reads the files",
+        decode.column);
+  }
   int64_t& draws = plan.random_transforms[decode.column];
-  const NodePtr node = decode_image_node(input, decode.steps, draws, recipe::encode(decode.steps));
+  replace(plan, input,
+          decode_image_node(pixels, decode.steps, exif_orientation, draws,
+                            recipe::encode(decode.steps)));
   if (image::Pipeline(decode.steps).random()) ++draws;
-  replace(plan, input, node);
+}
+
+void apply_verb(Plan& plan, const recipe::Map& map) {
+  plan.columns = map_nodes(plan.columns, map, plan.maps++);
+  plan.hidden.clear();
 }
 
 void apply_verb(Plan& plan, const recipe::Cache& /*cache*/) {
   auto stored = std::make_shared<Plan>(plan);
-  stored->columns.insert(stored->columns.end(), plan.stacked.begin(), plan.stacked.end());
+  stored->columns.insert(stored->columns.end(), plan.hidden.begin(), plan.hidden.end());
   int index = 0;
-  for (auto* nodes : {&plan.columns, &plan.stacked}) {
+  for (auto* nodes : {&plan.columns, &plan.hidden}) {
     for (NodePtr& node : *nodes) {
       node = std::make_shared<Node>(Node{.field = node->field,
                                          .cell_bytes = node->cell_bytes,
                                          .signature = node->signature,
-                                         .source_column = index++});
+                                         .vocabulary = node->vocabulary,
+                                         .source_column = index++,
+                                         .cached_from = node});
     }
   }
   plan.cached = std::move(stored);
-  plan.lengths.clear();
+  plan.views.clear();
+}
+
+void add_view(Plan& plan, const std::function<SourcePtr(SourcePtr)>& view) {
+  plan.source = view(plan.source);
+  plan.views.push_back(view);
 }
 
 void set_length(Plan& plan, int64_t rows) {
-  plan.source = cycled_source(plan.source, rows);
-  plan.lengths.push_back(rows);
+  add_view(plan, [rows](SourcePtr source) { return cycled_source(std::move(source), rows); });
+}
+
+void apply_verb(Plan& plan, const recipe::Split& split) {
+  const int64_t rows = plan.source->manifest().rows();
+  const bool in_range =
+      std::ranges::all_of(split.sizes, [&](int64_t size) { return size >= 0 && size <= rows; });
+  if (!in_range || std::accumulate(split.sizes.begin(), split.sizes.end(), __int128_t{0}) != rows ||
+      split.part < 0 || split.part >= std::ssize(split.sizes)) {
+    fail<ArgumentError>("split takes sizes that add up to the dataset's {} rows, not [{}]", rows,
+                        fmt::join(split.sizes, ", "));
+  }
+  add_view(plan, [split](SourcePtr source) {
+    return split_source(std::move(source), split.sizes, split.part, split.seed);
+  });
 }
 
 void apply_verb(Plan& plan, const recipe::Repeat& repeat) {
@@ -123,49 +194,10 @@ void apply_verb(Plan& plan, const recipe::Limit& limit) {
   set_length(plan, std::min(limit.rows, plan.source->manifest().rows()));
 }
 
-Plan plan_over(std::shared_ptr<const Source> source) {
-  Plan plan{.source = std::move(source)};
-  const Manifest& manifest = plan.source->manifest();
-  for (int i = 0; i < std::ssize(manifest.schema); ++i) {
-    const Field& field = manifest.schema[i];
-    plan.columns.push_back(
-        std::make_shared<Node>(Node{.field = field,
-                                    .cell_bytes = manifest.cell_bytes[i],
-                                    .signature = field.name,
-                                    .value_widths = {plan.source->value_width(i)},
-                                    .source_column = i}));
-  }
-  return plan;
-}
-
-Plan open(const recipe::ReadParquet& reader) {
-  return plan_over(
-      open_parquet(find_files(reader.paths, reader.options.storage), reader.options.columns));
-}
-
-Plan open(const recipe::ReadImages& reader) {
-  ImageFolder folder =
-      open_image_folder(reader.root, reader.options.classes, reader.options.storage);
-  Plan plan = plan_over(std::move(folder.source));
-  plan.classes = std::move(folder.classes);
-  return plan;
-}
-
-Plan open(const recipe::ReadIdx& reader) {
-  Plan plan = plan_over(open_idx(reader.images, reader.options.labels, reader.options.storage));
-  if (reader.options.labels && plan.columns[1]->field.dtype < DType::kFloat16) {
-    apply_verb(plan, recipe::Cast{"label", DType::kInt64});
-  }
-  apply_verb(plan, recipe::Cache{});  // A gzip stream has no cheap way into its middle.
-  return plan;
-}
-
 }  // namespace
 
-Plan open_plan(const recipe::Reader& reader) {
-  Plan plan = std::visit([](const auto& held) { return open(held); }, reader);
-  plan.recipe = {.reader = reader, .fingerprint = plan.source->manifest().fingerprint};
-  return plan;
+NodePtr column_named(const Plan& plan, const std::string& name) {
+  return Names(plan)[name];
 }
 
 Plan extend_plan(const Plan& plan, const recipe::Verb& verb) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -13,19 +14,25 @@ namespace headrace {
 
 /// What a `Dataset` holds: a graph of columns over a source.
 struct Plan {
-  std::shared_ptr<const Source> source;  ///< The files, as `repeat` and `limit` show them.
+  std::shared_ptr<const Source> source;  ///< The files, as `repeat`, `limit` and `split` show them.
 
   /// Set by `cache()`: what is stored. Nodes without a transform then refer to this plan's
   /// `columns`, not to the source's.
   std::shared_ptr<const Plan> cached;
-  std::vector<int64_t> lengths;  ///< That those two verbs have given the rows since then, in turn.
+
+  /// What those three verbs have done to the rows since then, in turn.
+  std::vector<std::function<SourcePtr(SourcePtr)>> views;
 
   std::vector<NodePtr> columns;
-  std::vector<NodePtr> stacked;  ///< Out of the schema, but still open to later verbs.
+  std::vector<NodePtr> hidden;  ///< Out of the schema, but still open to later verbs.
   std::map<std::string, int64_t> random_transforms;  ///< How many each column has had.
+  int64_t maps = 0;
   std::vector<std::string> classes;
   recipe::Recipe recipe;
 };
+
+/// Hidden columns too. Throws an ArgumentError that lists the names there are.
+NodePtr column_named(const Plan& plan, const std::string& name);
 
 /// The plan of a reader. Its paths are absolute.
 Plan open_plan(const recipe::Reader& reader);

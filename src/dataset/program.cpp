@@ -1,4 +1,6 @@
 #include "dataset/program.h"
+#include "core/cells.h"
+#include "dataset/gaps.h"
 
 #include <algorithm>
 #include <functional>
@@ -11,22 +13,61 @@ namespace {
 
 constexpr int64_t kCellOverhead = sizeof(std::span<const std::byte>);
 
+NodePtr reasons_node() {
+  return std::make_shared<Node>(
+      Node{.field = {"(bad rows)", Kind::kString}, .signature = "reasons"});
+}
+
+Column reasons_column(const RowContext& rows) {
+  CellWriter cells(rows.pool);
+  for (int64_t row = 0; row < rows.size(); ++row) {
+    if (rows.bad.has(row)) cells.append(cell_of(rows.bad.reasons().at(row)));
+    cells.close_cell();
+  }
+  Column column;
+  cells.finish(column);
+  return column;
+}
+
 }  // namespace
 
 Program Program::whole(std::vector<NodePtr> outputs) {
-  return {std::move(outputs), false};
+  return Program({std::move(outputs)});
 }
 
 Program Program::late_part(std::vector<NodePtr> outputs) {
-  return {std::move(outputs), true};
+  return Program({.outputs = std::move(outputs), .late_only = true});
 }
 
-Program::Program(std::vector<NodePtr> outputs, bool late_only) : outputs_(std::move(outputs)) {
+Program Program::reading_reasons() const {
+  Parts parts = parts_;
+  parts.reads_reasons = true;
+  return Program(std::move(parts));
+}
+
+Program Program::writing_reasons() const {
+  Parts parts = parts_;
+  parts.writes_reasons = true;
+  return Program(std::move(parts));
+}
+
+bool Program::finds_bad_rows() const {
+  return std::ranges::any_of(
+      steps_, [](const Step& step) { return step.node->transform->finds_bad_rows(); });
+}
+
+int64_t Program::wanted_threads() const {
+  int64_t most = 0;
+  for (const Step& step : steps_) most = std::max(most, step.node->transform->wanted_threads());
+  return most;
+}
+
+Program::Program(Parts parts) : parts_(std::move(parts)), outputs_(parts_.outputs) {
   std::unordered_set<const Node*> seen;
   const std::function<void(const NodePtr&)> visit = [&](const NodePtr& node) {
     if (!seen.insert(node.get()).second) return;
     working_bytes_ += node->cell_bytes + (node->field.ragged() ? kCellOverhead : 0);
-    if (!node->transform || (late_only && !node->late)) {
+    if (!node->transform || (parts_.late_only && !node->late)) {
       inputs_.push_back(node);
       return;
     }
@@ -34,6 +75,7 @@ Program::Program(std::vector<NodePtr> outputs, bool late_only) : outputs_(std::m
     steps_.push_back({node});
   };
   std::ranges::for_each(outputs_, visit);
+  if (parts_.reads_reasons) visit(reasons_node());
 
   std::unordered_map<const Node*, size_t> slots;
   for (const NodePtr& input : inputs_) slots.emplace(input.get(), slots.size());
@@ -47,6 +89,7 @@ Program::Program(std::vector<NodePtr> outputs, bool late_only) : outputs_(std::m
     output_of_slot_[slots.at(output.get())] = static_cast<int>(output_slots_.size());
     output_slots_.push_back(slots.at(output.get()));
   }
+  if (parts_.writes_reasons) outputs_.push_back(reasons_node());
 }
 
 std::vector<int> Program::source_columns() const {
@@ -76,6 +119,10 @@ std::vector<Column> Program::make_inputs(int64_t rows, std::span<const Column> o
 
 void Program::run(std::span<const Column> inputs, std::span<Column> outputs,
                   const RowContext& rows) const {
+  for (int64_t row = 0; parts_.reads_reasons && row < rows.size(); ++row) {
+    const Cell reason = inputs.back().cells[row];
+    if (!reason.empty()) rows.bad.add(row, std::string(text_of(reason)));
+  }
   std::vector<Column> results;
   results.reserve(steps_.size());
   const auto column_at = [&](size_t slot) -> const Column& {
@@ -84,12 +131,24 @@ void Program::run(std::span<const Column> inputs, std::span<Column> outputs,
   std::vector<const Column*> arguments;
   for (const Step& step : steps_) {
     arguments.clear();
-    for (const size_t slot : step.input_slots) arguments.push_back(&column_at(slot));
+    for (const size_t slot : step.input_slots) {
+      const Column& column = column_at(slot);
+      if (!column.gaps.empty()) {
+        report_gaps(column, *step.node->inputs[arguments.size()],
+                    !step.node->transform->takes_nulls(), rows);
+      }
+      arguments.push_back(&column);
+    }
     results.push_back(make_column(inputs.size() + results.size(), step.node->field,
                                   std::ssize(rows.ids), outputs, rows.pool));
     step.node->transform->apply(arguments, results.back(), rows);
   }
-  for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = column_at(output_slots_[i]);
+  for (size_t i = 0; i < output_slots_.size(); ++i) {
+    const Column& column = column_at(output_slots_[i]);
+    if (!column.gaps.empty()) report_gaps(column, *outputs_[i], /*nulls_too=*/true, rows);
+    outputs[i] = {column.values, column.cells, column.owners};
+  }
+  if (parts_.writes_reasons) outputs.back() = reasons_column(rows);
 }
 
 Schema schema_of(std::span<const NodePtr> nodes) {

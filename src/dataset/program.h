@@ -17,6 +17,18 @@ class Program {
   /// Only the late transforms. Its inputs are what a shuffle should store.
   static Program late_part(std::vector<NodePtr> outputs);
 
+  /// Rows that were found bad travel through a store or a shuffle with a column of their reasons.
+  /// These give the program such a column, as its last input or output.
+  [[nodiscard]] Program reading_reasons() const;
+  [[nodiscard]] Program writing_reasons() const;
+  [[nodiscard]] bool writes_reasons() const { return parts_.writes_reasons; }
+
+  /// Whether a step may, even if no input has a gap.
+  [[nodiscard]] bool finds_bad_rows() const;
+
+  /// See `Transform::wanted_threads`.
+  [[nodiscard]] int64_t wanted_threads() const;
+
   [[nodiscard]] const std::vector<NodePtr>& inputs() const { return inputs_; }
   [[nodiscard]] const std::vector<NodePtr>& outputs() const { return outputs_; }
 
@@ -31,10 +43,17 @@ class Program {
   [[nodiscard]] std::vector<Column> make_inputs(int64_t rows, std::span<const Column> outputs,
                                                 const BufferPool& pool) const;
 
+  /// The outputs have no gaps: those that no step has filled are added to the bad rows.
   void run(std::span<const Column> inputs, std::span<Column> outputs, const RowContext& rows) const;
 
  private:
-  Program(std::vector<NodePtr> outputs, bool late_only);
+  struct Parts {
+    std::vector<NodePtr> outputs;
+    bool late_only = false;
+    bool reads_reasons = false;
+    bool writes_reasons = false;
+  };
+  explicit Program(Parts parts);
 
   /// Slots number the inputs, then the results of the steps.
   struct Step {
@@ -46,6 +65,7 @@ class Program {
   [[nodiscard]] Column make_column(size_t slot, const Field& field, int64_t rows,
                                    std::span<const Column> outputs, const BufferPool& pool) const;
 
+  Parts parts_;
   std::vector<NodePtr> inputs_;
   std::vector<NodePtr> outputs_;
   std::vector<Step> steps_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/cells.h"
 #include "core/convert.h"
 #include "core/fail.h"
 #include "dataset/interleave.h"
@@ -9,19 +10,55 @@
 namespace headrace {
 namespace {
 
+[[noreturn]] void fail_overflow(const Field& field, const Overflow& overflow,
+                                const std::string& row, DType dtype) {
+  fail<DataError>("column '{}' holds {} in {}, which does not fit {}; choose a wider dtype",
+                  field.name, overflow.value, row, name_of(dtype));
+}
+
+class CastList : public Transform {
+ public:
+  CastList(Field from, DType to) : from_(std::move(from)), to_(to) {}
+
+  [[nodiscard]] bool takes_nulls() const override { return true; }
+
+  void apply(std::span<const Column* const> inputs, Column& out,
+             const RowContext& rows) const override {
+    CellWriter cells(rows.pool);
+    std::vector<std::byte> aligned;
+    for (int64_t row = 0; row < rows.size(); ++row) {
+      aligned.assign(inputs[0]->cells[row].begin(), inputs[0]->cells[row].end());
+      const int64_t count = std::ssize(aligned) / size_of(from_.dtype);
+      const auto overflow =
+          convert(aligned.data(), from_.dtype, cells.extend(count * size_of(to_)), to_, count);
+      if (overflow) fail_overflow(from_, *overflow, rows.locate(row), to_);
+      cells.close_cell();
+    }
+    cells.finish(out);
+    out.gaps = inputs[0]->gaps;
+  }
+
+ private:
+  Field from_;
+  DType to_;
+};
+
 class Stack : public Transform {
  public:
   Stack(const std::vector<NodePtr>& inputs, const Field& out)
-      : dtype_(out.dtype), row_bytes_(out.row_bytes()) {
+      : dtype_(out.dtype), value_bytes_(size_of(dtype_)), row_bytes_(out.row_bytes()) {
     for (const NodePtr& input : inputs) {
       fields_.push_back(input->field);
       widths_.push_back(input->field.row_values() * size_of(dtype_));
     }
   }
 
+  [[nodiscard]] bool takes_nulls() const override { return true; }
+
   void apply(std::span<const Column* const> inputs, Column& out,
              const RowContext& rows) const override {
-    const int64_t count = std::ssize(rows.ids);
+    pass_on_nulls(inputs, out);
+    const int64_t count = rows.size();
     if (inputs.size() == 1) {
       convert_rows(0, *inputs[0], {0, count}, out.values.data(), rows);
       return;
@@ -48,30 +85,43 @@ class Stack : public Transform {
   }
 
  private:
+  void pass_on_nulls(std::span<const Column* const> inputs, Column& out) const {
+    int64_t first = 0;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const int64_t values = widths_[i] / value_bytes_;
+      for (const Gap& gap : inputs[i]->gaps) {
+        const Range own =
+            gap.value == Gap::kWholeRow ? Range{0, values} : Range{gap.value, gap.value + 1};
+        for (int64_t value = own.begin; value < own.end; ++value)
+          out.gaps.push_back({gap.row, first + value});
+      }
+      first += values;
+    }
+  }
+
   void convert_rows(size_t index, const Column& column, Range range, std::byte* out,
                     const RowContext& rows) const {
     const Field& field = fields_[index];
     const int64_t values = field.row_values();
     const auto overflow = convert(column.values.data() + (range.begin * field.row_bytes()),
                                   field.dtype, out, dtype_, range.size() * values);
-    if (overflow) {
-      fail<DataError>("column '{}' holds {} in {}, which does not fit {}; choose a wider dtype",
-                      field.name, overflow->value,
-                      rows.source.locate(rows.ids[range.begin + (overflow->index / values)]),
-                      name_of(dtype_));
-    }
+    if (overflow)
+      fail_overflow(field, *overflow, rows.locate(range.begin + (overflow->index / values)),
+                    dtype_);
   }
 
   std::vector<Field> fields_;
   std::vector<int64_t> widths_;
   DType dtype_;
+  int64_t value_bytes_;
   int64_t row_bytes_;
 };
 
 void require_numbers(std::string_view verb, const Field& field) {
   if (field.ragged()) {
-    fail<ArgumentError>("{} needs numbers in a fixed shape, but column '{}' is {}", verb,
-                        field.name, field.type_name());
+    fail<ArgumentError>("{} needs numbers in a fixed shape, but column '{}' is {}{}", verb,
+                        field.name, field.type_name(),
+                        field.kind == Kind::kList ? "; pad() it first" : "");
   }
 }
 
@@ -112,11 +162,17 @@ NodePtr stack_node(const std::string& name, std::vector<NodePtr> inputs,
 }
 
 NodePtr cast_node(const NodePtr& input, DType dtype) {
-  require_numbers("cast", input->field);
-  if (input->field.dtype == dtype) return input;
   Field field = input->field;
+  if (field.kind != Kind::kList) require_numbers("cast", field);
   field.dtype = dtype;
-  return make_node(std::move(field), {input});
+  field.time_type.clear();
+  if (field == input->field) return input;
+  if (field.kind != Kind::kList) return make_node(std::move(field), {input});
+  return derive({.field = field,
+                 .cell_bytes = input->cell_bytes * size_of(dtype) / size_of(input->field.dtype),
+                 .transform = std::make_shared<CastList>(input->field, dtype),
+                 .inputs = {input}},
+                "cast");
 }
 
 }  // namespace headrace

@@ -7,8 +7,10 @@
 #include <vector>
 
 #include "core/buffer_pool.h"
+#include "dataset/bad_rows.h"
 #include "formats/source.h"
 #include "headrace/batch.h"
+#include "headrace/value.h"
 
 namespace headrace {
 
@@ -19,6 +21,10 @@ struct RowContext {
   int64_t epoch;
   const Source& source;  ///< To name a row in an error.
   const BufferPool& pool;
+  BadRows& bad;
+
+  [[nodiscard]] int64_t size() const { return std::ssize(ids); }
+  [[nodiscard]] std::string locate(int64_t row) const { return source.locate(ids[row]); }
 };
 
 /// Computes one column from others, row by row. Immutable and thread-safe.
@@ -29,6 +35,14 @@ class Transform {
   /// An array column arrives with `values` to fill; a ragged one arrives empty.
   virtual void apply(std::span<const Column* const> inputs, Column& out,
                      const RowContext& rows) const = 0;
+
+  /// Whether it fills its inputs' nulls or passes them on. For any other they are bad rows.
+  [[nodiscard]] virtual bool takes_nulls() const { return false; }
+
+  [[nodiscard]] virtual bool finds_bad_rows() const { return false; }
+
+  /// How many threads should call it at once, if it waits for other processes.
+  [[nodiscard]] virtual int64_t wanted_threads() const { return 0; }
 };
 
 /// One column of a plan: a column of the source, or a transform of other nodes.
@@ -40,7 +54,10 @@ struct Node {
   /// The `Source::value_width` of each value in a row; empty if none is known.
   std::vector<uint8_t> value_widths;
 
+  std::shared_ptr<const std::vector<Value>> vocabulary;  ///< Of the `lookup` that made it.
+
   int source_column = -1;
+  std::shared_ptr<const Node> cached_from;  ///< For a column of a `cache()`, what was stored.
   std::shared_ptr<const Transform> transform;
   std::vector<std::shared_ptr<const Node>> inputs;
 

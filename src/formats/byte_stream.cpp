@@ -1,99 +1,104 @@
 #include "formats/byte_stream.h"
 
-#include <zlib.h>
-
 #include <algorithm>
 #include <array>
-#include <vector>
+#include <cstring>
+#include <stdexcept>
 
-#include "core/cancellation.h"
 #include "core/fail.h"
+#include "storage/prefetched_file.h"
 
 namespace headrace {
+namespace {
 
-struct ByteStream::Inflater {
-  Inflater() {
-    constexpr int kGzipOnly = 16;
-    if (inflateInit2(&stream, kGzipOnly + MAX_WBITS) != Z_OK) throw std::bad_alloc();
-  }
-  Inflater(const Inflater&) = delete;
-  Inflater& operator=(const Inflater&) = delete;
-  ~Inflater() { inflateEnd(&stream); }
-
-  z_stream stream{};
-  std::vector<std::byte> input;
-  bool member_ended = false;
-};
-
-ByteStream::ByteStream(std::shared_ptr<const File> file, FileInfo info)
-    : file_(std::move(file)), info_(std::move(info)) {
-  std::array<std::byte, 2> magic{};
-  if (info_.size >= 2) file_->read(0, magic);
-  if (magic == std::array{std::byte{0x1f}, std::byte{0x8b}}) {
-    inflater_ = std::make_unique<Inflater>();
-  }
+Stretch stretch_over(Range bytes) {
+  return {.bytes = bytes, .wanted = bytes, .read_bytes = ByteStream::kBufferBytes};
 }
 
-ByteStream::~ByteStream() = default;
+}  // namespace
 
-size_t ByteStream::inflate_into(std::span<std::byte> out) {
-  z_stream& stream = inflater_->stream;
-  size_t filled = 0;
-  while (filled < out.size()) {
-    check_cancelled();
-    if (stream.avail_in == 0) {
-      if (offset_ == info_.size && inflater_->member_ended) break;
-      if (offset_ == info_.size) {
-        fail<DataError>("'{}' is truncated: its gzip stream stops early; fetch it again",
-                        info_.path);
-      }
-      inflater_->input.resize(std::min(kBufferBytes, info_.size - offset_));
-      file_->read(offset_, inflater_->input);
-      offset_ += std::ssize(inflater_->input);
-      stream.next_in = reinterpret_cast<Bytef*>(inflater_->input.data());
-      stream.avail_in = static_cast<uInt>(inflater_->input.size());
-    }
-    if (inflater_->member_ended) {
-      if (*stream.next_in == 0) break;  // Padding, which gzip allows after the last member.
-      inflateReset(&stream);
-    }
-    const auto wanted = static_cast<uInt>(std::min<size_t>(out.size() - filled, kBufferBytes));
-    stream.next_out = reinterpret_cast<Bytef*>(out.data() + filled);
-    stream.avail_out = wanted;
-    const int status = inflate(&stream, Z_NO_FLUSH);
-    if (status != Z_OK && status != Z_STREAM_END) {
-      fail<DataError>("'{}' is damaged: gzip reports '{}'; fetch it again", info_.path,
-                      stream.msg != nullptr ? stream.msg : zError(status));
-    }
-    inflater_->member_ended = status == Z_STREAM_END;
-    filled += wanted - stream.avail_out;
-  }
-  return filled;
+ByteStream::ByteStream(std::shared_ptr<const File> file, FileInfo info, Compression compression,
+                       BufferPool pool)
+    : file_(std::move(file)), info_(std::move(info)), pool_(std::move(pool)) {
+  if (compression != Compression::kNone) decompressor_ = decompress(file_, info_, compression);
 }
 
-void ByteStream::read(std::span<std::byte> out) {
-  if (!compressed()) {
-    file_->read(offset_, out);
-    offset_ += std::ssize(out);
-  } else if (inflate_into(out) < out.size()) {
+ByteStream ByteStream::through(const FileSet& files, size_t index, Compression compression,
+                               Range wanted, const BufferPool& pool) {
+  const FileInfo& info = files.files[index];
+  std::shared_ptr<const File> file = files.open(index);
+  const Range bytes = compression == Compression::kNone
+                          ? Range{wanted.begin, std::min(wanted.end, info.size)}
+                          : Range{0, info.size};
+  if (files.file_system->remote() && bytes.size() > 0) {
+    file = prefetch(file, info.size, std::array{stretch_over(bytes)}, pool).front();
+  }
+  ByteStream stream(file, info, compression, pool);
+  stream.seek(wanted.begin);
+  return stream;
+}
+
+int64_t ByteStream::memory_bytes(const FileSet& files, size_t index, Compression compression) {
+  const int64_t size = files.files[index].size;
+  const int64_t fetched = files.file_system->remote() && size > 0
+                              ? FetchPlan(std::array{stretch_over({0, size})}, size).memory_bytes
+                              : 0;
+  return fetched + (128 * kKiB) + decompressor_bytes(compression, size);
+}
+
+int64_t ByteStream::hold(int64_t bytes) {
+  if (position_ >= held_.begin && position_ + bytes <= held_.end) return bytes;
+  int64_t wanted = std::max(bytes, compressed() ? 64 * kKiB : 4 * kKiB);
+  if (!compressed()) wanted = std::clamp<int64_t>(info_.size - position_, 0, wanted);
+  const int64_t kept = position_ >= held_.begin ? std::max<int64_t>(held_.end - position_, 0) : 0;
+  const Buffer old = buffer_;
+  if (wanted > buffer_.size()) buffer_ = pool_.allocate(wanted);
+  if (kept > 0) std::memmove(buffer_.data(), old.data() + (position_ - held_.begin), kept);
+  const auto space = buffer_.as<std::byte>().first(wanted);
+  int64_t filled = wanted;
+  if (compressed()) {
+    if (position_ < held_.begin) throw std::logic_error("a compressed stream was asked to go back");
+    for (int64_t done = held_.end; done < position_; done += wanted) {
+      const int64_t part = std::min(wanted, position_ - done);
+      require(decompressor_->read(space.first(part)), part);
+    }
+    filled = kept + decompressor_->read(space.subspan(kept));
+  } else if (wanted > kept) {
+    file_->read(position_ + kept, space.subspan(kept));
+  }
+  held_ = {position_, position_ + filled};
+  return std::min(bytes, filled);
+}
+
+void ByteStream::require(int64_t got, int64_t wanted) const {
+  if (got < wanted) {
     fail<DataError>("'{}' is truncated: its content stops early; fetch it again", info_.path);
   }
 }
 
-void ByteStream::skip(int64_t bytes) {
-  if (!compressed()) {
-    offset_ += bytes;
-    return;
-  }
-  std::vector<std::byte> waste(std::min(bytes, kBufferBytes));
-  for (; bytes > 0; bytes -= kBufferBytes) {
-    read(std::span(waste).first(std::min(bytes, kBufferBytes)));
-  }
+void ByteStream::expect(int64_t bytes) {
+  require(hold(bytes), bytes);
 }
 
-bool ByteStream::at_end() {
-  std::array<std::byte, 1> more{};
-  return compressed() ? inflate_into(more) == 0 : offset_ == info_.size;
+std::span<const std::byte> ByteStream::view_at_most(int64_t bytes) {
+  if (bytes == 0) return {};
+  bytes = hold(bytes);
+  position_ += bytes;
+  return buffer_.as<const std::byte>().subspan(position_ - bytes - held_.begin, bytes);
+}
+
+std::span<const std::byte> ByteStream::view(int64_t bytes) {
+  const auto content = view_at_most(bytes);
+  require(std::ssize(content), bytes);
+  return content;
+}
+
+void ByteStream::read(std::span<std::byte> out) {
+  while (!out.empty()) {
+    const auto part = view(std::min(std::ssize(out), kBufferBytes / 8));
+    std::ranges::copy(part, out.begin());
+    out = out.subspan(part.size());
+  }
 }
 
 }  // namespace headrace

@@ -2,44 +2,39 @@
 
 #include <cstdint>
 #include <memory>
-#include <string>
 
-#include "core/buffer_pool.h"
-#include "formats/parquet_footer.h"
+#include "formats/parquet_leaf.h"
 #include "headrace/batch.h"
+#include "headrace/value.h"
 
 namespace headrace {
 
-class PageMarks;
-
-/// Decodes one column chunk, a page at a time.
+/// Gives one column of one row group, as rows of the dataset's field.
 class ParquetColumnReader {
  public:
-  /// What to read. All that it refers to outlives the reader.
-  struct Input {
-    std::shared_ptr<const File> file;
-    const std::string& path;
-    const ParquetColumn& column;
-    const ParquetChunk& chunk;
-    bool always_compressed;
-    int64_t group_rows;
-    int64_t group_start;               ///< The row group's first row in its file, for errors.
-    int64_t first_row;                 ///< Within the row group.
-    std::shared_ptr<PageMarks> marks;  ///< Null for a read of the whole chunk.
-    BufferPool pool;                   ///< For pages.
-  };
-
-  static std::unique_ptr<ParquetColumnReader> open(Input input);
-
   virtual ~ParquetColumnReader() = default;
 
   /// Goes to the first row now, which the first `read` would otherwise do.
-  virtual void seek() = 0;
+  virtual void seek() {}
 
-  /// As `Scanner::next`. Throws a DataError that names file, column and row for a null or damage.
+  /// As `Scanner::next`. Throws a DataError that names file, column and row for damage.
   virtual void read(int64_t rows, Column& out) = 0;
 };
 
-std::shared_ptr<PageMarks> make_page_marks();
+// `field` outlives the reader, and `first_row` counts within the row group.
+
+/// For a column with one value in each row.
+std::unique_ptr<ParquetColumnReader> read_flat_column(ChunkInput input, const Field& field,
+                                                      int64_t first_row);
+
+/// For lists and tensors.
+std::unique_ptr<ParquetColumnReader> read_list_column(ChunkInput input, const Field& field,
+                                                      int64_t first_row);
+
+/// Whether a reader must decode the rows before its first, to find where that starts.
+bool reads_from_the_top(const ParquetColumn& column, const ParquetChunk& chunk, int64_t rows);
+
+/// For a column that the file does not hold. `value`, if not null, outlives the reader.
+std::unique_ptr<ParquetColumnReader> read_constant_column(const Field& field, const Value& value);
 
 }  // namespace headrace

@@ -7,76 +7,16 @@
 #include <parquet/statistics.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
+#include "core/cells.h"
 #include "core/fail.h"
 
 namespace headrace {
 namespace {
 
 using parquet::Type;
-
-DType integer_dtype(const parquet::IntLogicalType& type) {
-  switch (type.bit_width()) {
-    case 8:
-      return type.is_signed() ? DType::kInt8 : DType::kUInt8;
-    case 16:
-      return type.is_signed() ? DType::kInt16 : DType::kUInt16;
-    case 32:
-      return type.is_signed() ? DType::kInt32 : DType::kUInt32;
-    default:
-      return type.is_signed() ? DType::kInt64 : DType::kUInt64;
-  }
-}
-
-Field unsupported(std::string stored_type) {
-  return {.kind = Kind::kUnsupported, .stored_type = std::move(stored_type)};
-}
-
-Field field_for(const parquet::schema::PrimitiveNode& node) {
-  const parquet::LogicalType& logical = *node.logical_type();
-  if (logical.is_int()) {
-    return {.dtype = integer_dtype(dynamic_cast<const parquet::IntLogicalType&>(logical))};
-  }
-  if (logical.is_float16()) return {.dtype = DType::kFloat16};
-  if (logical.is_string() || logical.is_enum() || logical.is_JSON()) return {.kind = Kind::kString};
-  if (!logical.is_none()) {
-    const std::string name = logical.ToString();
-    return unsupported(name.substr(0, name.find('(')));
-  }
-  switch (node.physical_type()) {
-    case Type::BOOLEAN:
-      return {.dtype = DType::kBool};
-    case Type::INT32:
-      return {.dtype = DType::kInt32};
-    case Type::INT64:
-      return {.dtype = DType::kInt64};
-    case Type::FLOAT:
-      return {.dtype = DType::kFloat32};
-    case Type::DOUBLE:
-      return {.dtype = DType::kFloat64};
-    case Type::BYTE_ARRAY:
-    case Type::FIXED_LEN_BYTE_ARRAY:
-      return {.kind = Kind::kBytes};
-    default:
-      return unsupported("Timestamp");
-  }
-}
-
-ParquetColumn column_for(const parquet::schema::Node& node) {
-  ParquetColumn column;
-  if (node.is_primitive() && !node.is_repeated()) {
-    const auto& leaf = dynamic_cast<const parquet::schema::PrimitiveNode&>(node);
-    column = {field_for(leaf), leaf.physical_type(), leaf.type_length(), leaf.is_optional()};
-  } else if (node.logical_type()->is_map()) {
-    column.field = unsupported("Map");
-  } else {
-    const bool list = node.is_repeated() || node.logical_type()->is_list();
-    column.field = unsupported(list ? "List" : "Struct");
-  }
-  column.field.name = node.name();
-  return column;
-}
 
 int64_t decoded_bytes(const parquet::ColumnChunkMetaData& chunk,
                       const parquet::ColumnDescriptor& leaf) {
@@ -92,15 +32,30 @@ int64_t decoded_bytes(const parquet::ColumnChunkMetaData& chunk,
          (fixed ? leaf.type_length() : parquet::GetTypeByteSize(leaf.physical_type()));
 }
 
-uint8_t value_width(const parquet::ColumnChunkMetaData& chunk) {
-  const size_t bytes = chunk.type() == Type::INT32 ? 4 : 8;
-  if (chunk.type() != Type::INT32 && chunk.type() != Type::INT64) return 4;
-  const auto range = chunk.is_stats_set() ? chunk.encoded_statistics() : nullptr;
-  if (!range || range->min().size() != bytes || range->max().size() != bytes) return 4;
-  // The bounds are little-endian, and a negative one has no zero byte at the top.
-  const auto used = [](const std::string& bound) { return bound.find_last_not_of('\0') + 1; };
-  return static_cast<uint8_t>(
-      std::clamp<size_t>(std::max(used(range->min()), used(range->max())), 1, 4));
+void add_statistics(const parquet::ColumnChunkMetaData& stored, const ParquetColumn& column,
+                    ParquetChunk& chunk) {
+  const auto known = stored.is_stats_set() ? stored.encoded_statistics() : nullptr;
+  chunk.may_have_nulls =
+      column.value_level > 0 && !(known && known->has_null_count && known->null_count == 0);
+  const size_t bytes = stored.type() == Type::INT32 ? 4 : 8;
+  if ((stored.type() != Type::INT32 && stored.type() != Type::INT64) || column.list_depth > 0 ||
+      column.decimal_scale >= 0 || !known || known->min().size() != bytes ||
+      known->max().size() != bytes) {
+    return;
+  }
+  const auto bound = [&](const std::string& text) -> int64_t {
+    const std::byte* const data = cell_of(text).data();
+    return bytes == 4 ? load_unaligned<int32_t>(data) : load_unaligned<int64_t>(data);
+  };
+  const int64_t least = bound(known->min());
+  const int64_t most = bound(known->max());
+  if (column.field.dtype >= DType::kUInt8 && (least < 0 || most < 0)) return;
+  chunk.least = least;
+  chunk.most = most;
+  if (least >= 0 && column.field.time_type.empty()) {
+    const auto bits = static_cast<int64_t>(std::bit_width(static_cast<uint64_t>(most)));
+    chunk.value_width = static_cast<uint8_t>(std::clamp<int64_t>(divide_up(bits, 8), 1, 4));
+  }
 }
 
 /// A reader holds one page as stored, one decompressed, and the dictionary. Arrow's decompressors
@@ -130,15 +85,18 @@ ParquetChunk measure(const parquet::ColumnChunkMetaData& chunk, Range bytes) {
     return static_cast<int32_t>(std::clamp<int64_t>(size, 0, std::min(bytes.size(), kGiB)));
   };
   return {.bytes = bytes,
+          .levels = chunk.num_values(),
           .reader_bytes = pages_held + dictionary + std::min(plain + kKiB, 32 * kKiB),
           .dictionary_bytes = within_chunk(stored_dictionary),
           .page_bytes = within_chunk(stored_page),
-          .codec = chunk.compression(),
-          .value_width = value_width(chunk)};
+          .codec = chunk.compression()};
 }
 
-ParquetChunk chunk_for(const parquet::ColumnChunkMetaData& chunk, int64_t rows,
-                       const FileInfo& info, bool padded) {
+ParquetChunk chunk_for(const parquet::ColumnChunkMetaData& chunk, const ParquetColumn& column,
+                       int64_t rows, const FileInfo& info, bool padded) {
+  if (static_cast<Physical>(chunk.type()) != column.physical) {
+    throw parquet::ParquetException("a column's type is not the schema's");
+  }
   int64_t start = chunk.data_page_offset();
   if (chunk.has_dictionary_page() && chunk.dictionary_page_offset() > 0) {
     start = std::min(start, chunk.dictionary_page_offset());
@@ -148,11 +106,14 @@ ParquetChunk chunk_for(const parquet::ColumnChunkMetaData& chunk, int64_t rows,
   if (start < 0 || size < 0 || start > info.size || size > info.size - start) {
     throw parquet::ParquetException("a column lies outside the file");
   }
-  if (chunk.num_values() != rows) {
+  if (column.list_depth > 0 ? chunk.num_values() < rows : chunk.num_values() != rows) {
     throw parquet::ParquetException("a column and its row group differ in length");
   }
   // parquet-mr before 1.2.9 left the dictionary page's header out of the size.
-  return measure(chunk, {start, std::min(info.size, start + size + (padded ? 100 : 0))});
+  ParquetChunk measured =
+      measure(chunk, {start, std::min(info.size, start + size + (padded ? 100 : 0))});
+  add_statistics(chunk, column, measured);
+  return measured;
 }
 
 std::vector<std::byte> footer_bytes(const File& file, const FileInfo& info) {
@@ -182,18 +143,16 @@ std::vector<std::byte> footer_bytes(const File& file, const FileInfo& info) {
 ParquetFooter summarise(const parquet::FileMetaData& metadata, const FileInfo& info) {
   using parquet::ApplicationVersion;
   const parquet::SchemaDescriptor& schema = *metadata.schema();
-  const parquet::schema::GroupNode& root = *schema.group_node();
-  auto columns = std::make_shared<std::vector<ParquetColumn>>();
-  for (int i = 0; i < root.field_count(); ++i) columns->push_back(column_for(*root.field(i)));
+  const auto columns = std::make_shared<std::vector<ParquetColumn>>(parquet_columns(metadata));
 
   const ApplicationVersion& writer = metadata.writer_version();
   const bool padded = writer.VersionLt(ApplicationVersion::PARQUET_816_FIXED_VERSION());
   ParquetFooter footer{.columns = columns};
   footer.always_compressed =
       writer.VersionLt(ApplicationVersion::PARQUET_CPP_10353_FIXED_VERSION());
-  std::vector<int> column_of_leaf(schema.num_columns());
-  for (int leaf = 0; leaf < schema.num_columns(); ++leaf) {
-    column_of_leaf[leaf] = root.FieldIndex(*schema.GetColumnRoot(leaf));
+  std::vector<const ParquetColumn*> column_of_leaf(schema.num_columns());
+  for (const ParquetColumn& column : *columns) {
+    if (column.field.kind != Kind::kUnsupported) column_of_leaf.at(column.leaf) = &column;
   }
   for (int index = 0; index < metadata.num_row_groups(); ++index) {
     const auto group = metadata.RowGroup(index);
@@ -201,15 +160,15 @@ ParquetFooter summarise(const parquet::FileMetaData& metadata, const FileInfo& i
     if (rows == 0) continue;
     if (rows < 0 || rows > 1024 * kGiB) throw parquet::ParquetException("impossible row count");
     auto& chunks =
-        footer.row_groups.emplace_back(rows, std::vector<ParquetChunk>(columns->size())).chunks;
+        footer.row_groups.emplace_back(rows, std::vector<ParquetChunk>(column_of_leaf.size()))
+            .chunks;
     for (int leaf = 0; leaf < schema.num_columns(); ++leaf) {
       const auto chunk = group->ColumnChunk(leaf);
       const int64_t value_bytes = std::max<int64_t>(decoded_bytes(*chunk, *schema.Column(leaf)), 0);
       footer.value_bytes += value_bytes;
-      const int column = column_of_leaf[leaf];
-      if (columns->at(column).field.kind == Kind::kUnsupported) continue;
-      chunks[column] = chunk_for(*chunk, rows, info, padded);
-      chunks[column].value_bytes = value_bytes;
+      if (column_of_leaf[leaf] == nullptr) continue;
+      chunks[leaf] = chunk_for(*chunk, *column_of_leaf[leaf], rows, info, padded);
+      chunks[leaf].value_bytes = value_bytes;
     }
   }
   return footer;

@@ -8,18 +8,6 @@
 
 namespace headrace {
 
-void PageMarks::add(PageMark mark) {
-  const std::scoped_lock lock(mutex_);
-  const auto place = std::ranges::lower_bound(marks_, mark.row, {}, &PageMark::row);
-  if (place == marks_.end() || place->row != mark.row) marks_.insert(place, mark);
-}
-
-std::pair<PageMark, PageMark> PageMarks::find(int64_t row) const {
-  const std::scoped_lock lock(mutex_);
-  if (marks_.empty() || marks_.front().row != 0) return {};
-  return {marks_.front(), *std::prev(std::ranges::upper_bound(marks_, row, {}, &PageMark::row))};
-}
-
 ChunkStream::ChunkStream(std::shared_ptr<const File> file, Range bytes, Range jump, BufferPool pool)
     : file_(std::move(file)),
       position_(bytes.begin),

@@ -6,35 +6,12 @@
 
 #include <cstdint>
 #include <memory>
-#include <mutex>
-#include <vector>
 
 #include "core/arithmetic.h"
 #include "core/buffer_pool.h"
 #include "storage/file_system.h"
 
 namespace headrace {
-
-/// Where a data page starts.
-struct PageMark {
-  int64_t row = 0;  ///< Within its row group.
-  int64_t offset = 0;
-};
-
-/// The pages of one column chunk that earlier readers came across, so that a later one can start in
-/// the middle without going through every header before. Thread-safe.
-class PageMarks {
- public:
-  void add(PageMark mark);
-
-  /// The first data page, and the last known page that starts at or before `row`. Both are zero
-  /// until the first has been added.
-  [[nodiscard]] std::pair<PageMark, PageMark> find(int64_t row) const;
-
- private:
-  mutable std::mutex mutex_;
-  std::vector<PageMark> marks_;
-};
 
 /// Our memory as a page's, which stays valid for as long as the page is held.
 class PageBuffer : public arrow::Buffer {

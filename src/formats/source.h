@@ -13,6 +13,9 @@
 
 namespace headrace {
 
+/// Rows of this size or more are worth a read each; smaller ones are quicker to scan.
+inline constexpr int64_t kLeastRandomRowBytes = 4 * kKiB;
+
 /// What is known of a source without reading its rows.
 struct Manifest {
   Schema schema;

@@ -31,7 +31,8 @@ Budget::Budget(const LoaderOptions& options, const Program& program, int64_t bat
   prefetch_.thread_pool_bytes = 2 * piece_rows_ * row_bytes;
   const int64_t share = std::min(thread_share.value_or(shared_threads_ / ranks_on_host()),
                                  total_bytes_ / 8 / prefetch_.thread_pool_bytes);
-  prefetch_.threads = static_cast<int>(options.threads.value_or(std::max<int64_t>(share, 1)));
+  prefetch_.threads = static_cast<int>(
+      options.threads.value_or(std::max({share, program.wanted_threads(), int64_t{1}})));
 
   // Few batches stay in the CPU's cache; but there must be pieces enough for all threads.
   const int64_t pieces = divide_up(batch_rows, piece_rows_);
@@ -50,15 +51,21 @@ int64_t Budget::taken_bytes() const {
   return stored_bytes_ + batch_pool_bytes() + (prefetch_.threads * prefetch_.thread_pool_bytes);
 }
 
+int64_t Budget::enough_bytes(const std::function<int64_t(int64_t)>& need) const {
+  int64_t enough = total_bytes_;
+  while (enough < taken_bytes() + need(enough) && enough < int64_t{1} << 61) {
+    enough += (enough / 32) + kKiB;
+  }
+  return enough;
+}
+
 void Budget::require(const std::function<int64_t(int64_t)>& need, std::string_view purpose,
                      std::string_view alternative) {
   const int64_t bytes = need(total_bytes_);
   if (bytes > supply_bytes() && !depth_is_fixed_) prefetch_.depth = 1;
   if (bytes > supply_bytes() && !threads_are_fixed_) prefetch_.threads = 1;
   if (bytes <= supply_bytes()) return;
-  int64_t enough = total_bytes_;
-  while (enough < taken_bytes() + need(enough) && enough < int64_t{1} << 61)
-    enough += (enough / 32) + kKiB;
+  const int64_t enough = enough_bytes(need);
   const std::string rows =
       bytes > 0 ? fmt::format("{} takes {}, and ", purpose, format_bytes(need(enough))) : "";
   fail<BudgetError>(

@@ -32,6 +32,9 @@ class Budget {
   [[nodiscard]] int64_t stored_bytes() const { return stored_bytes_; }
   void set_stored_bytes(int64_t bytes) { stored_bytes_ = bytes; }
 
+  /// The least total, from this one up, that leaves the supply `need(total)`.
+  [[nodiscard]] int64_t enough_bytes(const std::function<int64_t(int64_t total)>& need) const;
+
   /// Makes `need(total)` available to the supply, with less prefetch if that was left to us. Else
   /// throws a BudgetError that says what `memory` would do for `purpose`, or what else would.
   void require(const std::function<int64_t(int64_t total)>& need, std::string_view purpose,

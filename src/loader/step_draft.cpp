@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "core/stopwatch.h"
-#include "dataset/decode_image.h"
 
 namespace headrace {
 namespace {
@@ -20,11 +19,6 @@ std::vector<LaneRun> cut(std::span<const LaneRun> runs, Range rows) {
     before += run.items.size();
   }
   return part;
-}
-
-Column row_of(const Column& column, const Field& field, int64_t row) {
-  if (field.ragged()) return {.cells = {column.cells[row]}};
-  return {column.values.slice(row * field.row_bytes(), field.row_bytes())};
 }
 
 }  // namespace
@@ -93,37 +87,22 @@ void StepDraft::fill(int64_t piece, Supply& supply, const BufferPool& pool, Mete
   std::vector<Column> inputs = recipe_.program.make_inputs(rows.size(), destinations(rows), pool);
   supply.fetch({epoch_, runs, sources, ids}, inputs, pool);
   meter.add(Stage::kGather, epoch_, watch.lap());
-  try {
-    transform(inputs, rows, pool);
-  } catch (const BadImageError&) {
-    if (!recipe_.skip_bad_rows) throw;
-    transform_one_by_one(inputs, rows, pool);
-  }
+  transform(inputs, rows, pool);
   meter.add(Stage::kTransform, epoch_, watch.lap());
 }
 
 void StepDraft::transform(std::span<const Column> inputs, Range rows, const BufferPool& pool) {
   std::vector<Column> outputs = destinations(rows);
   const auto ids = step_.batch.ids.as<const int64_t>().subspan(rows.begin, rows.size());
-  recipe_.program.run(inputs, outputs, {ids, course_.spec().seed, epoch_, *recipe_.source, pool});
+  BadRows bad(recipe_.skip_bad_rows);
+  recipe_.program.run(inputs, outputs,
+                      {ids, course_.spec().seed, epoch_, *recipe_.source, pool, bad});
+  for (const auto& [row, reason] : bad.reasons()) {
+    const std::scoped_lock lock(mutex_);
+    step_.skipped.push_back({rows.begin + row, ids[row], reason});
+  }
   for (size_t i = 0; i < outputs.size(); ++i) {
     if ((*recipe_.schema)[i].ragged()) keep_cells(i, outputs[i], rows);
-  }
-}
-
-void StepDraft::transform_one_by_one(std::span<const Column> inputs, Range rows,
-                                     const BufferPool& pool) {
-  std::vector<Column> single(inputs.size());
-  for (int64_t row = rows.begin; row < rows.end; ++row) {
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      single[i] = row_of(inputs[i], recipe_.program.inputs()[i]->field, row - rows.begin);
-    }
-    try {
-      transform(single, {row, row + 1}, pool);
-    } catch (const BadImageError& error) {
-      const std::scoped_lock lock(mutex_);
-      step_.skipped.push_back({row, step_.batch.ids.as<int64_t>()[row], error.reason()});
-    }
   }
 }
 

@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "core/fail.h"
-#include "formats/cycled_source.h"
 #include "headrace/warning.h"
 #include "loader/budget.h"
 #include "shuffle/narrowing.h"
@@ -41,14 +40,17 @@ class Chooser {
     if (manifest.random_access && !manifest.remote) {
       budget_.require(0, "", "");
       const char* name = input.stored ? "row store" : "direct";
-      return strategy(name, direct_supplier(std::move(input), meter_), whole_);
+      const Program program = input.reasons ? whole_.reading_reasons() : whole_;
+      return strategy(name, direct_supplier(std::move(input), meter_), program);
     }
     Program late = Program::late_part(with_narrow_storage(plan_.columns));
     Program early = Program::whole(late.inputs());
     // The two programs read the same columns, but perhaps in another order.
     input.columns = reorder(input.columns, early);
-    Feed feed(std::move(input), std::move(early), order_.seed);
-    if (manifest.random_access) return strategy("read ahead", read_ahead(std::move(feed)), late);
+    Feed feed = make_feed(std::move(input), std::move(early));
+    if (feed.program.writes_reasons()) late = late.reading_reasons();
+    if (reads_ahead(manifest, order_.shuffle))
+      return strategy("read ahead", read_ahead(std::move(feed)), late);
     const bool global = order_.shuffle == Shuffle::kGlobal;
     auto stored = global || options_.keep_rows ? store_if_it_fits(feed) : std::nullopt;
     if (stored && stored->source->manifest().random_access) {
@@ -132,11 +134,24 @@ class Chooser {
     }
     Program upstream = Program::whole(std::move(nodes));
     Input input = open_input(*plan.cached, upstream);
-    const Feed feed(std::move(input), std::move(upstream), order_.seed);
+    const Feed feed = make_feed(std::move(input), std::move(upstream));
     budget_.require(feed.reader_bytes, "reading the files", "select fewer columns");
     std::shared_ptr<const Source> source = store(feed);
-    for (const int64_t rows : plan.lengths) source = cycled_source(source, rows);
-    return {source, wanted, true};
+    for (const auto& view : plan.views) source = view(source);
+    if (feed.program.writes_reasons()) wanted.push_back(static_cast<int>(sorted.size()));
+    return {source, wanted, true, feed.program.writes_reasons()};
+  }
+
+  /// Bad rows that are to be skipped must keep their places until a batch is made of them.
+  [[nodiscard]] Feed make_feed(Input input, Program program) const {
+    const bool gaps = std::ranges::any_of(
+        input.columns, [&](int column) { return input.source->may_have_gaps(column); });
+    if (input.reasons) program = program.reading_reasons();
+    if (options_.on_error == OnError::kSkip &&
+        (gaps || input.reasons || program.finds_bad_rows())) {
+      program = program.writing_reasons();
+    }
+    return {std::move(input), std::move(program), order_.seed};
   }
 
   [[nodiscard]] std::vector<int> reorder(const std::vector<int>& columns, const Program& to) const {
@@ -144,6 +159,7 @@ class Chooser {
     for (const NodePtr& node : to.inputs()) {
       result.push_back(columns[std::ranges::find(whole_.inputs(), node) - whole_.inputs().begin()]);
     }
+    if (columns.size() > result.size()) result.push_back(columns.back());
     return result;
   }
 
@@ -176,6 +192,12 @@ class Chooser {
 };
 
 }  // namespace
+
+bool reads_ahead(const Manifest& manifest, Shuffle shuffle) {
+  constexpr int64_t kFewRows = 8;
+  return manifest.random_access &&
+         (shuffle == Shuffle::kGlobal || manifest.rows() < kFewRows * manifest.blocks());
+}
 
 Strategy choose_strategy(const Plan& plan, const LoaderOptions& options, const OrderSpec& order,
                          const Schedule& schedule, std::optional<int64_t> thread_share,

@@ -19,6 +19,10 @@ struct Strategy {
   Prefetcher::Settings prefetch;
 };
 
+/// Whether a remote source is fetched row by row. Orders that read whole blocks stream them
+/// instead, with far fewer requests.
+bool reads_ahead(const Manifest& manifest, Shuffle shuffle);
+
 /// Chooses by what the source can do and what the budget allows, never by format, and builds the
 /// row stores that this needs. Throws BudgetError before any work if nothing fits.
 Strategy choose_strategy(const Plan& plan, const LoaderOptions& options, const OrderSpec& order,

@@ -132,7 +132,8 @@ double FeedReader::read(Range ids, int64_t until, const Visit& visit) {
     std::vector<Column> outputs(feed_.program.outputs().size());
     std::vector<Column> inputs = feed_.program.make_inputs(tile.size(), outputs, pool_);
     scanner->next(tile.size(), inputs);
-    feed_.program.run(inputs, outputs, {tile_ids, feed_.seed, 0, source, pool_});
+    BadRows bad(/*tolerated=*/feed_.program.writes_reasons());
+    feed_.program.run(inputs, outputs, {tile_ids, feed_.seed, 0, source, pool_, bad});
     if (!feed_.input.stored) meter_.rows_read += tile.size();
     ahead_.begin = tile.end;
     seconds += watch.lap();

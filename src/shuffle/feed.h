@@ -17,7 +17,8 @@ namespace headrace {
 struct Input {
   std::shared_ptr<const Source> source;
   std::vector<int> columns;
-  bool stored = false;  ///< Whether the source is a row store, not the dataset's own files.
+  bool stored = false;   ///< Whether the source is a row store, not the dataset's own files.
+  bool reasons = false;  ///< Whether the last column is one more, with the reasons of bad rows.
 };
 
 /// What goes into a store or a shuffle: an input, and the transforms that come first. Immutable.

@@ -27,7 +27,7 @@ class RowStoreSource : public Source {
       manifest_.cell_bytes.push_back(
           static_cast<int64_t>(node->field.ragged() ? bytes * scale : bytes));
     }
-    manifest_.random_access = mapped || mean_bytes >= 4 * kKiB;
+    manifest_.random_access = mapped || mean_bytes >= kLeastRandomRowBytes;
     if (mapped) mapping_ = entry_.map();
   }
 

@@ -1,12 +1,13 @@
-"""Images that cannot be decoded: errors, and `on_error="skip"`."""
+"""Bad rows: errors, and `on_error="skip"`."""
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import headrace as hr
 from headrace import image
-from passes import ids, join, joint_steps, ranks, read_all
-from sample_files import photo
+from passes import by_id, ids, join, joint_steps, ranks, read_all
+from sample_files import parquet_dataset, photo
 
 pytestmark = pytest.mark.filterwarnings("ignore:skipped row")
 BAD = [1, 4, 5, 6, 7]
@@ -73,3 +74,47 @@ def test_a_file_that_has_gone_is_named(folder):
     (folder / "3.jpg").unlink()
     with pytest.raises(hr.IoError, match="3.jpg"):
         read_all(dataset)
+
+
+def flawed_table(folder):
+    """Rows 3, 10, 17 and so on have a null, and row 5 has text that is not UTF-8."""
+    row = np.arange(40)
+    text = pa.array([b"\xff" if i == 5 else b"ok" for i in row]).view(pa.string())
+    columns = {"a": pa.array(row, mask=row % 7 == 3), "b": row, "text": text}
+    return parquet_dataset(folder, columns, row_group_size=16).stack("x", ["a", "b"], "float32")
+
+
+@pytest.mark.parametrize("cached", [False, True])
+@pytest.mark.parametrize(
+    "order",
+    [
+        {"shuffle": "none"},
+        {"shuffle": "window"},
+        {"shuffle": True},
+        {"shuffle": True, "buckets": 3},
+    ],
+)
+def test_bad_rows_of_a_table_are_skipped_in_every_strategy(tmp_path, order, cached):
+    dataset = flawed_table(tmp_path).lookup("text", ["ok"])
+    dataset = dataset.cache().cast("x", "int32").cache() if cached else dataset
+    with pytest.warns(UserWarning, match="skipped row") as caught:
+        rows = by_id(dataset, on_error="skip", **order)
+    assert rows == {i: {"text": 0, "x": [i, i]} for i in range(40) if i % 7 != 3 and i != 5}
+    reasons = "\n".join(str(warning.message) for warning in caught)
+    assert "skipped row 17: column 'a' is null in row 17 of" in reasons
+    assert "skipped row 5: cannot read column 'text' in row 5 of" in reasons
+    with pytest.raises(hr.DataError, match="table.parquet'.*on_error='skip'"):
+        by_id(dataset, **order)
+
+
+def test_images_that_are_decoded_for_a_cache_are_skipped_too(folder):
+    damage(folder)
+    files = hr.read_images(folder)
+    crop = image.RandomResizedCrop(8)
+    with pytest.warns(UserWarning, match="cannot decode"):
+        direct, cached = (
+            by_id(dataset.decode_image("image", crop), on_error="skip", shuffle=True)
+            for dataset in (files, files.decode_image("image").cache())
+        )
+    assert cached == direct
+    assert len(cached) < len(files)

@@ -1,5 +1,6 @@
 """Files written by other people's tools, from the folder that HEADRACE_CORPUS names."""
 
+import csv
 import os
 import shutil
 from pathlib import Path
@@ -12,10 +13,7 @@ from PIL import Image
 
 import headrace as hr
 from headrace import image
-from passes import read_all
-
-READABLE = (pa.types.is_boolean, pa.types.is_integer, pa.types.is_floating)
-READABLE += (pa.types.is_string, pa.types.is_binary, pa.types.is_fixed_size_binary)
+from passes import read_all, rows_of
 
 
 def names(*patterns):
@@ -25,40 +23,98 @@ def names(*patterns):
     return sorted(str(path.relative_to(folder)) for path in paths) or ["absent"]
 
 
+def leaves(field, values):
+    """Each dotted name under a field, with its type and its value in each row."""
+    if pa.types.is_struct(field.type):
+        for child in field.type:
+            named = child.with_name(f"{field.name}.{child.name}")
+            yield from leaves(named, [row and row[child.name] for row in values])
+    elif pa.types.is_list(field.type) and pa.types.is_struct(field.type.value_type):
+        for child in field.type.value_type:
+            named = pa.field(f"{field.name}.{child.name}", pa.list_(child))
+            yield from leaves(
+                named, [row and [item and item[child.name] for item in row] for row in values]
+            )
+    else:
+        yield field.name, field.type, values
+
+
+def plain_values(column):
+    """Times as counts, and decimals as the nearest floats."""
+    if pa.types.is_temporal(column.type):
+        column = column.cast(pa.int64() if column.type.bit_width == 64 else pa.int32())
+    values = column.to_pylist()
+    if pa.types.is_decimal(column.type) and column.type.scale > 0:
+        return [value if value is None else float(value) for value in values]
+    return values
+
+
+def filled(values, filler, listed):
+    if listed:
+        return [filled(row or [], filler, False) for row in values]
+    return [filler if value is None else value for value in values]
+
+
 @pytest.mark.parametrize("name", names("parquet/parquet-testing/*.parquet"))
 def test_each_column_equals_pyarrows_or_is_refused_by_name(corpus, name):
     dataset = hr.read_parquet(corpus / name)
     try:
-        file = pq.ParquetFile(corpus / name)
+        table = pq.read_table(
+            corpus / name, coerce_int96_timestamp_unit="us" if "spark" in name else "ns"
+        )
     except pa.ArrowInvalid:
         with pytest.raises(hr.Error, match="cannot be read"):
             read_all(dataset)
         return
-    assert list(dataset.schema) == file.schema_arrow.names
-    # pyarrow gives these as bytes, though their meaning is unknown.
-    unknown = {leaf.path for leaf in file.schema if str(leaf.logical_type) == "Undefined"}
-    for field in file.schema_arrow:
-        readable = any(is_of(field.type) for is_of in READABLE) and field.name not in unknown
-        expected = file.read([field.name])[field.name] if readable else None
-        if expected is None or expected.null_count > 0:
-            with pytest.raises(hr.Error, match=f"column '{field.name}'.*select"):
-                read_all(dataset.select(field.name))
-        elif len(expected) > 0:
-            values = read_all(dataset.select(field.name), 1000)[field.name]
-            if isinstance(values, list):
-                assert values == expected.to_pylist(), field.name
-            else:
-                np.testing.assert_array_equal(values, expected.to_numpy(), field.name, strict=True)
+    expected = [
+        leaf for field in table.schema for leaf in leaves(field, plain_values(table[field.name]))
+    ]
+    assert list(dataset.schema) == [column for column, _, _ in expected]
+    assert len(dataset) == len(table)
+    for column, kind, values in expected:
+        listed = pa.types.is_list(kind)
+        item = kind.value_type if listed else kind
+        one = dataset.select(column)
+        if pa.types.is_nested(item):
+            with pytest.raises(hr.ArgumentError, match=f"column '{column}'.*select"):
+                read_all(one)
+            continue
+        if pa.types.is_temporal(item):
+            one = one.cast(column, "int64")
+        filler = "?" if pa.types.is_string(item) else b"?" if "binary" in str(item) else 1
+        complete = filled(values, filler, listed)
+        if repr(complete) != repr(values):
+            with pytest.raises(hr.DataError, match=f"column '{column}' is null in row .*{name}"):
+                read_all(one)
+        for shuffle in ("none", "window") if values else ():
+            rows = rows_of(one.fill_null(column, filler), 1000, shuffle=shuffle)
+            np.testing.assert_equal([row[column] for row in rows], complete, column)
 
 
-def test_a_folder_from_spark_gives_the_columns_in_its_files(corpus):
+@pytest.mark.parametrize("name", names("parquet/parquet-testing/*_expect.csv"))
+def test_delta_encoded_files_give_their_published_values(corpus, name):
+    with (corpus / name).open(newline="") as file:
+        _, *expected = csv.reader(file)
+    dataset = hr.read_parquet(corpus / name.replace("_expect.csv", ".parquet"))
+    fillers = {
+        column: "" if field.dtype == "string" else -7 for column, field in dataset.schema.items()
+    }
+    rows = rows_of(dataset.fill_null(fillers), 100)
+    assert [list(map(str, row.values())) for row in rows] == [
+        [text or str(filler) for text, filler in zip(row, fillers.values(), strict=True)]
+        for row in expected
+    ]
+
+
+@pytest.mark.parametrize(
+    "filters", [None, [("cat", "=", "freda"), ("catnum", ">", 1), ("num", "<", 900)]]
+)
+def test_a_folder_from_spark_gives_its_partitions_too(corpus, filters):
     folder = corpus / "parquet" / "spark-partitioned"
-    dataset = hr.read_parquet(folder)
     assert (
-        read_all(dataset.select("num"))["num"].tolist() == pq.read_table(folder)["num"].to_pylist()
+        rows_of(hr.read_parquet(folder, filters=filters), 500)
+        == pq.read_table(folder, filters=filters).to_pylist()
     )
-    with pytest.raises(hr.ArgumentError, match="'cat'"):
-        dataset.select("cat")
 
 
 def pillows_pixels(path):

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "headrace/dataset.h"
+#include "headrace/loader_options.h"
+
+namespace headrace {
+
+enum class Format : uint8_t { kParquet, kImages, kMds, kWebDataset, kIdx };
+
+/// "parquet", "images", "mds", "webdataset" or "idx".
+std::string_view name_of(Format format);
+
+/// The inverse of `name_of`. Throws ArgumentError.
+Format parse_format(std::string_view name);
+
+/// What a file, folder, glob or brace pattern holds, by its files' names and first bytes.
+Format detect_format(const std::string& path, const StorageOptions& storage = {});
+
+/// One way for a loader to get its rows.
+struct MemoryNeed {
+  std::string strategy;       ///< As in `LoaderStats`.
+  int64_t memory_bytes = 0;   ///< The least budget, with one thread and one batch made ahead.
+  int64_t scratch_bytes = 0;  ///< For each epoch that is on disk at a time.
+};
+
+/// The ways that one rank has under these options, the preferred one first. It reads no rows, so
+/// the sizes of ragged columns are estimates.
+std::vector<MemoryNeed> memory_needs(const Dataset& dataset, LoaderOptions options);
+
+struct BadRow {
+  int64_t id = 0;
+  int64_t rows = 1;  ///< More if a file's damage keeps the rest of a block from being read.
+  std::string reason;
+};
+
+struct Verdict {
+  int64_t bad_rows = 0;
+  std::vector<BadRow> first;  ///< By id.
+};
+
+/// Reads and transforms every row, and lists up to `most_listed` bad ones. I/O errors are thrown.
+Verdict verify(const Dataset& dataset, int64_t most_listed);
+
+}  // namespace headrace

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "headrace/batch.h"
+
+namespace headrace {
+
+/// Computes new columns for some rows, each row by itself, on any thread. `seeds` has one for each
+/// row, which differs from epoch to epoch. Array columns arrive with `values` to fill; ragged ones
+/// need their `cells`, and `owners` unless the cells point into `rows`. A `Gap` marks a bad row.
+using BatchFunction =
+    std::function<void(const Batch& rows, std::span<const uint64_t> seeds, std::span<Column> out)>;
+
+/// The same, for a batch of one row. Throwing a DataError marks it as bad.
+using RowFunction = std::function<void(const Batch& row, uint64_t seed, std::span<Column> out)>;
+
+struct MapOptions {
+  Schema schema;       ///< Of the result, which replaces all columns.
+  bool random = true;  ///< Whether the function draws from its seeds.
+};
+
+/// A function in another language, which processes of their own run.
+struct MapProgram {
+  std::string payload;  ///< What `serve_map` makes the function from. Empty if it cannot travel.
+  std::optional<int64_t> processes;  ///< By default, one for each of the loader's threads.
+
+  /// A socket that is being served already, to use instead of any process. The dataset closes it.
+  int socket = -1;
+};
+
+/// Sets the command that starts such a process. It calls `serve_map(kMapSocket, ...)`.
+void set_map_command(std::vector<std::string> command);
+
+inline constexpr int kMapSocket = 3;
+
+/// Answers on `socket` until the other end goes, and then closes it. What `load` or its function
+/// throws reaches the loader's user.
+void serve_map(int socket, const std::function<BatchFunction(const std::string& payload)>& load);
+
+}  // namespace headrace

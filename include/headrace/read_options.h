@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "headrace/storage_options.h"
+#include "headrace/value.h"
+
+namespace headrace {
+
+struct ParquetOptions {
+  /// By default all of the first file's, and the partitions. A struct's name means all its fields.
+  std::optional<std::vector<std::string>> columns;
+  StorageOptions storage;
+  Filters filters;
+
+  /// Takes the columns of all files, with nulls where a file lacks one.
+  bool union_by_name = false;
+};
+
+struct ImageFolderOptions {
+  std::vector<std::string> classes;  ///< The folders to read, by label. By default all, sorted.
+  StorageOptions storage;
+};
+
+struct IdxOptions {
+  std::optional<std::string> labels;  ///< The file of the "label" column.
+  StorageOptions storage;
+};
+
+struct MdsOptions {
+  std::optional<std::vector<std::string>> columns;  ///< By default, all of the first shard's.
+  StorageOptions storage;
+
+  /// The hash in the index, such as "sha1", that each shard must match before it is used. With
+  /// "any", it is the quickest that the shard has, if it has one.
+  std::optional<std::string> validate_hash;
+};
+
+struct WebDatasetOptions {
+  /// By default "__key__" and every field. "jpg;png" takes whichever of the two a sample has.
+  std::optional<std::vector<std::string>> columns;
+  StorageOptions storage;
+};
+
+}  // namespace headrace

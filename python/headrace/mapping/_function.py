@@ -1,0 +1,153 @@
+"""Calls a user's function on rows or on a batch, and takes what it returns."""
+
+import contextlib
+import traceback
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from headrace._torch import Step
+from headrace.batch import Batch
+from headrace.errors import DataError, Error, IoError
+from headrace.mapping import _columns, _generators
+
+Columns = dict[str, Any]
+Failures = dict[int, Exception]
+
+
+@dataclass
+class Function:
+    call: Callable[[Any], Any]
+    by_row: bool
+    fields: list[_columns.FieldParts] = field(default_factory=list)
+
+    def learn_fields(self, batches: Sequence[Step]) -> None:
+        """From what it makes of the first rows."""
+        values: dict[str, list[Any]] = {}
+        failures: list[Exception] = []
+        for batch in batches:
+            columns, failed = self._run(batch, range(batch[2]))
+            failures += failed.values()
+            for name, column in columns.items():
+                values.setdefault(name, []).extend(v for v in column if v is not None)
+        if not any(values.values()):
+            cause = failures[0] if failures else None
+            problem = f"fails on the first rows: {cause!r}" if cause else "returns no values"
+            raise DataError(f"the mapped function {problem}") from cause
+        for name, column in values.items():
+            with _naming(name):
+                if not column:
+                    raise _columns.MisfitError("it is None in the first rows, and so has no type")
+                self.fields.append(_columns.field_for(name, column))
+
+    def __call__(self, batch: Step, seeds: Sequence[int]) -> tuple[list[Any], dict[int, str]]:
+        rows = batch[2]
+        columns, failures = self._run(batch, seeds)
+        reasons = {row: _describe(error) for row, error in failures.items()}
+        names = [parts[0] for parts in self.fields]
+        if len(failures) == rows:
+            columns = {name: [None] * rows for name in names}
+        _require_names(columns, names)
+        stored = []
+        for parts in self.fields:
+            values = columns[parts[0]]
+            with _naming(parts[0]):
+                stored.append(_columns.column_bytes(parts, values, rows))
+            for row, value in enumerate(values if isinstance(values, list | tuple) else ()):
+                if value is None:
+                    reasons.setdefault(row, f"it returned None for column '{parts[0]}'")
+        return stored, reasons
+
+    def _run(self, batch: Step, seeds: Sequence[int]) -> tuple[Columns, Failures]:
+        return (
+            self._run_rows(batch[0], seeds) if self.by_row else (self._run_batch(batch, seeds), {})
+        )
+
+    def _run_batch(self, parts: Step, seeds: Sequence[int]) -> Columns:
+        batch = Batch(parts[0])
+        _, batch.ids, batch.rows, batch.global_rows, batch.step = parts
+        try:
+            made = _generators.seeded(seeds[0], lambda: self.call(batch.copy()))
+        except Exception as error:
+            raise _failure(error) from error
+        columns = {name: _columns.rows_of(column) for name, column in _checked(made).items()}
+        for name, column in columns.items():
+            if (
+                getattr(column, "ndim", 1) == 0
+                or not hasattr(column, "__len__")
+                or len(column) != batch.rows
+            ):
+                raise DataError(
+                    f"map_batches gave the function {batch.rows} rows, so column '{name}' of its "
+                    "result must have as many"
+                )
+        return columns
+
+    def _run_rows(self, given: Columns, seeds: Sequence[int]) -> tuple[Columns, Failures]:
+        inputs = {name: _columns.rows_of(column) for name, column in given.items()}
+        columns: Columns = {}
+        failures: Failures = {}
+        for row, seed in enumerate(seeds):
+            try:
+                made = _generators.seeded(seed, partial(self._call_row, inputs, row))
+            except Exception as error:
+                if _may_pass(error):
+                    raise _failure(error) from error
+                failures[row] = error
+                continue
+            if not columns:
+                columns = {name: [None] * len(seeds) for name in _checked(made)}
+            _require_names(_checked(made), list(columns))
+            for name, value in made.items():
+                columns[name][row] = value
+        return columns, failures
+
+    def _call_row(self, inputs: Columns, row: int) -> Any:
+        return self.call({name: column[row] for name, column in inputs.items()})
+
+
+def _checked(made: Any) -> Mapping[str, Any]:
+    if not isinstance(made, Mapping) or not all(isinstance(name, str) for name in made):
+        raise DataError(f"the mapped function must return a dict of columns, not {made!r:.80}")
+    return made
+
+
+def _require_names(columns: Mapping[str, Any], names: list[str]) -> None:
+    if columns.keys() != set(names):
+        raise DataError(
+            f"the mapped function returned the columns {names} for some rows, and "
+            f"{list(columns)} for others"
+        )
+
+
+@contextlib.contextmanager
+def _naming(column: str) -> Iterator[None]:
+    try:
+        yield
+    except _columns.MisfitError as error:
+        raise DataError(f"the mapped function cannot return column '{column}': {error}") from None
+
+
+def _may_pass(error: BaseException) -> bool:
+    """Whether the row may be fine at another time. Pillow's OSErrors for bad files have no errno."""
+    if isinstance(error, MemoryError | ImportError | ConnectionError | TimeoutError | IoError):
+        return True
+    if isinstance(error, OSError) and error.errno is not None:
+        return True
+    cause = error.__cause__ or error.__context__
+    return cause is not None and _may_pass(cause)
+
+
+def _failure(error: Exception) -> Error:
+    kind = IoError if isinstance(error, OSError) and _may_pass(error) else DataError
+    return kind(f"the mapped function failed: {_describe(error)}")
+
+
+def _describe(error: Exception) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if "/headrace/mapping/" not in frame.filename]
+    shown = own[:1] + own[1:][-1:]
+    places = ", ".join(f"line {f.lineno} of {f.filename}, in {f.name}" for f in shown)
+    text = f"{type(error).__qualname__}: {error}" + (f" ({places})" if places else "")
+    return text.encode(errors="backslashreplace").decode()

@@ -1,0 +1,101 @@
+"""Where a mapped function runs: in processes that the library starts, or on a thread of this one."""
+
+import os
+import pickle
+import select
+import socket
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from headrace import _native
+from headrace._torch import Step
+from headrace.errors import ArgumentError
+from headrace.mapping import _generators
+from headrace.mapping._function import Function
+
+_TRIAL_ROWS = 16
+
+_START = """
+import os, sys
+os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"
+sys.path[0] = sys.argv.pop()
+from headrace.mapping._processes import serve
+serve()
+"""
+
+_native.set_map_command(
+    [
+        os.fsencode(word)
+        for word in (sys.executable or "", "-c", _START, str(Path(__file__).parents[2]))
+    ]
+)
+
+
+def mapped(
+    plan: _native.Dataset, function: Function, processes: int | None, random: bool
+) -> _native.Dataset:
+    if not callable(function.call):
+        raise ArgumentError(f"map takes a function, not {function.call!r}")
+    if plan.size() == 0:
+        raise ArgumentError("map learns its columns from the first rows, but the dataset has none")
+    with _generators.preserved():
+        function.learn_fields(plan.head(_TRIAL_ROWS))
+    try:
+        payload = pickle.dumps((sys.path, cloudpickle.dumps(function)))
+    except Exception as error:
+        if processes != 0:
+            raise ArgumentError(
+                f"the function cannot be sent to other processes ({error}); pass processes=0 to run "
+                "it in this one"
+            ) from error
+        payload = b""
+    served = _serve_here(function) if processes == 0 else -1
+    return _native.map_in_processes(plan, function.fields, random, payload, processes, served)
+
+
+def serve() -> None:
+    """All that a process of `map` does."""
+    os.set_inheritable(_native.map_socket, False)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    _native.serve_map(_native.map_socket, _load)
+    os._exit(0)
+
+
+def _load(payload: bytes) -> Callable[..., Any]:
+    sys.path[:], pickled = pickle.loads(payload)
+    function: Function = pickle.loads(pickled)
+
+    def call(batch: Step, seeds: Sequence[int]) -> Any:
+        try:
+            return function(batch, seeds)
+        finally:
+            sys.stdout.flush()  # The process may be ended at any time between calls.
+
+    return call
+
+
+def _exit_with_parent() -> None:
+    hang_up = select.poll()
+    hang_up.register(_native.map_socket, select.POLLRDHUP)
+    hang_up.poll()
+    os._exit(0)
+
+
+def _serve_here(function: Function) -> int:
+    """Returns a socket. The thread ends when that is closed."""
+
+    def call(batch: Step, seeds: Sequence[int]) -> Any:
+        with _generators.preserved():
+            return function(batch, seeds)
+
+    ours, theirs = socket.socketpair()
+    ours.setblocking(True)
+    theirs.setblocking(True)
+    arguments = theirs.detach(), lambda _payload: call
+    threading.Thread(target=_native.serve_map, args=arguments, name="hr-map", daemon=True).start()
+    return ours.detach()

@@ -1,0 +1,126 @@
+#include "inspect.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "headrace/byte_size.h"
+#include "headrace/error.h"
+#include "headrace/inspect.h"
+#include "headrace/printable.h"
+
+namespace headrace::cli {
+namespace {
+
+Dataset open(const InspectSettings& settings, Format format) {
+  switch (format) {
+    case Format::kParquet:
+      return read_parquet({settings.path});
+    case Format::kImages:
+      return read_images(settings.path);
+    case Format::kMds:
+      return read_mds({settings.path},
+                      {.validate_hash = settings.verify ? std::optional("any") : std::nullopt});
+    case Format::kWebDataset:
+      return read_webdataset({settings.path});
+    case Format::kIdx:
+      break;
+  }
+  return read_idx(settings.path);
+}
+
+/// Prints them, and returns those that can be read.
+std::vector<std::string> list_columns(const Dataset& dataset) {
+  const Schema schema = dataset.schema();
+  size_t width = 0;
+  for (const Field& field : schema) width = std::max(width, printable(field.name).size());
+  fmt::print("\nColumns\n");
+  std::vector<std::string> readable;
+  for (const Field& field : schema) {
+    fmt::print("  {:{}}  {}\n", printable(field.name), width, printable(field.type_name()));
+    if (field.kind != Kind::kUnsupported) readable.push_back(field.name);
+  }
+  return readable;
+}
+
+void list_memory(const Dataset& dataset, int64_t batch_size) {
+  fmt::print("\nLeast memory for batches of {} rows, with images not decoded\n", batch_size);
+  for (const Shuffle shuffle :
+       {Shuffle::kNone, Shuffle::kBlocks, Shuffle::kWindow, Shuffle::kGlobal}) {
+    std::string_view label = name_of(shuffle);
+    for (const MemoryNeed& need :
+         memory_needs(dataset, {.batch_size = batch_size, .shuffle = shuffle})) {
+      const std::string scratch =
+          need.scratch_bytes > 0
+              ? fmt::format(", with {} of scratch disk", format_bytes(need.scratch_bytes))
+              : "";
+      fmt::print("  {:6}  {:>9}  {}{}\n", label, format_bytes(need.memory_bytes), need.strategy,
+                 scratch);
+      label = "  or";
+    }
+  }
+}
+
+/// Whether a column starts with a JPEG, PNG or WebP file.
+bool holds_images(const Dataset& dataset, const std::string& column) {
+  try {
+    for (const Batch& batch : dataset.select({column}).head(8)) {
+      for (const auto cell : batch[column].cells) {
+        const std::string_view start(reinterpret_cast<const char*>(cell.data()), cell.size());
+        if (start.starts_with("\xff\xd8\xff") || start.starts_with("\x89PNG") ||
+            (start.size() > 12 && start.starts_with("RIFF") && start.substr(8, 4) == "WEBP")) {
+          return true;
+        }
+      }
+    }
+    return false;
+  } catch (const DataError&) {
+    return false;  // Verifying reports it.
+  }
+}
+
+void verify_rows(Dataset dataset, Format format, int64_t max_listed) {
+  fmt::print("\n");
+  for (const Field& field : dataset.schema()) {
+    if (field.kind != Kind::kBytes ||
+        (format != Format::kImages && !holds_images(dataset, field.name)))
+      continue;
+    fmt::print("Decoding the images in '{}'\n", printable(field.name));
+    dataset = dataset.decode_image(field.name);
+  }
+  std::fflush(stdout);
+  const Verdict verdict = verify(dataset, max_listed);
+  int64_t listed = 0;
+  for (const BadRow& row : verdict.first) {
+    const std::string ids = row.rows > 1
+                                ? fmt::format("rows {} to {}", row.id, row.id + row.rows - 1)
+                                : fmt::format("row {}", row.id);
+    fmt::print("{}: {}\n", ids, printable(row.reason));
+    listed += row.rows;
+  }
+  if (listed < verdict.bad_rows)
+    fmt::print("and {} more; raise --max-listed to see them\n", verdict.bad_rows - listed);
+  if (verdict.bad_rows == 0) {
+    fmt::print("All {} rows are good\n", dataset.size());
+    return;
+  }
+  std::fflush(stdout);
+  throw DataError(fmt::format("{} of {} rows are bad", verdict.bad_rows, dataset.size()));
+}
+
+}  // namespace
+
+void inspect(const InspectSettings& settings) {
+  const Format format =
+      settings.format ? parse_format(*settings.format) : detect_format(settings.path);
+  const Dataset dataset = open(settings, format);
+  fmt::print("Format   {}\nRows     {}\nBlocks   {}\n", name_of(format), dataset.size(),
+             dataset.blocks());
+  if (!dataset.classes().empty()) fmt::print("Classes  {}\n", dataset.classes().size());
+  const std::vector<std::string> readable = list_columns(dataset);
+  if (readable.empty() || dataset.size() == 0) return;
+  list_memory(dataset.select(readable), settings.batch_size);
+  if (settings.verify) verify_rows(dataset.select(readable), format, settings.max_listed);
+}
+
+}  // namespace headrace::cli

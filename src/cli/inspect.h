@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace headrace::cli {
+
+struct InspectSettings {
+  std::string path;
+  std::optional<std::string> format;
+  int64_t batch_size = 256;
+  bool verify = false;
+  int64_t max_listed = 100;
+};
+
+/// Prints what a dataset holds. Throws DataError if `verify` finds bad rows.
+void inspect(const InspectSettings& settings);
+
+}  // namespace headrace::cli

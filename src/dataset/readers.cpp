@@ -1,0 +1,73 @@
+#include "dataset/plan.h"
+#include "formats/array_source.h"
+#include "formats/idx.h"
+#include "formats/image_folder.h"
+#include "formats/mds.h"
+#include "formats/parquet.h"
+#include "formats/webdataset.h"
+#include "storage/memory_file_system.h"
+
+namespace headrace {
+namespace {
+
+Plan plan_over(std::shared_ptr<const Source> source) {
+  Plan plan{.source = std::move(source)};
+  const Manifest& manifest = plan.source->manifest();
+  for (int i = 0; i < std::ssize(manifest.schema); ++i) {
+    const Field& field = manifest.schema[i];
+    const bool shown = i < std::ssize(manifest.schema) - manifest.hidden_columns;
+    (shown ? plan.columns : plan.hidden)
+        .push_back(std::make_shared<Node>(Node{.field = field,
+                                               .cell_bytes = manifest.cell_bytes[i],
+                                               .signature = field.name + " " + field.type_name(),
+                                               .value_widths = {plan.source->value_width(i)},
+                                               .source_column = i}));
+  }
+  return plan;
+}
+
+Plan open(const recipe::ReadParquet& reader) {
+  return plan_over(open_parquet(find_files(reader.paths, reader.options.storage), reader.options));
+}
+
+Plan open(const recipe::ReadImages& reader) {
+  ImageFolder folder =
+      open_image_folder(reader.root, reader.options.classes, reader.options.storage);
+  Plan plan = plan_over(std::move(folder.source));
+  plan.classes = std::move(folder.classes);
+  return plan;
+}
+
+Plan open(const recipe::ReadIdx& reader) {
+  Plan plan = plan_over(open_idx(reader.images, reader.options.labels, reader.options.storage));
+  if (reader.options.labels && plan.columns[1]->field.dtype < DType::kFloat16) {
+    plan = extend_plan(plan, recipe::Cast{"label", DType::kInt64});
+  }
+  return extend_plan(plan, recipe::Cache{});  // A gzip stream has no cheap way into its middle.
+}
+
+Plan open(const recipe::ReadMds& reader) {
+  return plan_over(open_mds(reader.paths, reader.options));
+}
+
+Plan open(const recipe::ReadWebDataset& reader) {
+  return plan_over(open_webdataset(reader.paths, reader.options));
+}
+
+Plan open(const recipe::FromArrow& reader) {
+  return plan_over(open_parquet(memory_file_set(reader.parquet, "table"), {}));
+}
+
+Plan open(const recipe::FromArrays& reader) {
+  return plan_over(array_source(reader.schema, reader.values));
+}
+
+}  // namespace
+
+Plan open_plan(const recipe::Reader& reader) {
+  Plan plan = std::visit([](const auto& held) { return open(held); }, reader);
+  plan.recipe = {.reader = reader, .fingerprint = plan.source->manifest().fingerprint};
+  return plan;
+}
+
+}  // namespace headrace

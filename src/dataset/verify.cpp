@@ -1,0 +1,36 @@
+#include <map>
+#include <mutex>
+
+#include "dataset/plain_scan.h"
+#include "headrace/inspect.h"
+
+namespace headrace {
+
+Verdict verify(const Dataset& dataset, int64_t most_listed) {
+  const Plan& plan = *dataset.plan();
+  const PlainScan scan(plan, plan.columns);
+  std::mutex mutex;
+  Verdict verdict;
+  std::map<int64_t, BadRow> first;
+  const auto add = [&](const BadRow& row) {
+    const std::scoped_lock lock(mutex);
+    verdict.bad_rows += row.rows;
+    first.emplace(row.id, row);
+    if (std::ssize(first) > most_listed) first.erase(std::prev(first.end()));
+  };
+  scan.for_each_block("verifying " + plan.source->manifest().title, [&](Range ids) {
+    int64_t next = ids.begin;
+    try {
+      scan.read(ids, [&](const RowContext& rows, std::span<const Column> /*columns*/) {
+        for (const auto& [row, reason] : rows.bad.reasons()) add({rows.ids[row], 1, reason});
+        next += rows.size();
+      });
+    } catch (const DataError& error) {
+      add({next, ids.end - next, error.what()});
+    }
+  });
+  for (auto& [id, row] : first) verdict.first.push_back(std::move(row));
+  return verdict;
+}
+
+}  // namespace headrace

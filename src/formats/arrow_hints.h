@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace headrace {
+
+/// What Parquet's own schema does not say about a column.
+struct ArrowHint {
+  std::vector<int64_t> axes;  ///< Of its lists and tensors, outermost first; some are kAnyLength.
+  std::string time_type;      ///< If it holds durations.
+  std::string unsupported;    ///< Its type, if it cannot be read.
+};
+
+/// The key of a field's metadata that names the type of a column which could not be stored.
+inline constexpr const char* kUnsupportedKey = "headrace:unsupported";
+
+/// By dotted name, from the "ARROW:schema" entry of a footer. Empty if that is malformed.
+std::map<std::string, ArrowHint> arrow_hints(const std::string& encoded_schema);
+
+}  // namespace headrace

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "headrace/buffer.h"
+
+struct ArrowArrayStream;
+
+namespace headrace {
+
+/// Reads and releases `stream`, and gives its rows as an uncompressed Parquet file. Tables in
+/// memory so get the types, the nulls and the checks of files, from the one reader.
+Buffer parquet_of(ArrowArrayStream* stream);
+
+}  // namespace headrace

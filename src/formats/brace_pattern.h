@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace headrace {
+
+/// Expands "{a,b}", "{000..123}" and "{0..10..2}" as a shell does. Other braces stay as they are.
+/// Throws ArgumentError past a million names.
+std::vector<std::string> expand_braces(const std::string& pattern);
+
+}  // namespace headrace

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "storage/file_system.h"
+
+namespace headrace {
+
+enum class Compression : uint8_t { kNone, kGzip, kZstd, kBzip2, kBrotli, kSnappy };
+
+/// By its first bytes, which tell gzip, zstd and bzip2.
+Compression compression_of(const File& file, const FileInfo& info);
+Compression compression_of(std::span<const std::byte> content);
+
+/// A compressed file's content, from its start.
+class Decompressor {
+ public:
+  virtual ~Decompressor() = default;
+
+  /// Returns the number of bytes, which is short only at the end. Damage is a DataError.
+  virtual int64_t read(std::span<std::byte> out) = 0;
+};
+
+std::unique_ptr<Decompressor> decompress(std::shared_ptr<const File> file, FileInfo info,
+                                         Compression compression);
+
+/// An estimate of what a decompressor holds.
+int64_t decompressor_bytes(Compression compression, int64_t file_bytes);
+
+}  // namespace headrace

@@ -1,0 +1,54 @@
+#include "dataset/plain_scan.h"
+#include "headrace/inspect.h"
+#include "loader/budget.h"
+#include "loader/check_options.h"
+#include "loader/strategy.h"
+#include "shuffle/narrowing.h"
+#include "shuffle/read_ahead.h"
+#include "shuffle/row_store.h"
+#include "shuffle/scatter.h"
+#include "shuffle/stream.h"
+
+namespace headrace {
+
+std::vector<MemoryNeed> memory_needs(const Dataset& dataset, LoaderOptions options) {
+  options.threads = options.prefetch = options.memory_bytes = 1;
+  const OrderSpec order = check_options(dataset, options);
+  if (dataset.size() == 0) return {};
+  const Plan& plan = *dataset.plan();
+  const int64_t world_size = options.world_size.value_or(1);
+  const Schedule schedule{.rows = dataset.size(),
+                          .global_batch_size = options.global_batch_size.value_or(
+                              options.batch_size.value_or(1) * world_size),
+                          .lanes = order.lanes,
+                          .drop_last = options.drop_last,
+                          .rank = options.rank.value_or(0),
+                          .world_size = world_size};
+  const Budget budget(options, Program::whole(plan.columns), schedule.slice_rows(), std::nullopt);
+  const auto enough = [&](int64_t bytes) {
+    return budget.enough_bytes([bytes](int64_t /*total*/) { return bytes; });
+  };
+  const Manifest& manifest = plan.source->manifest();
+  if (manifest.random_access && !manifest.remote && !plan.cached) return {{"direct", enough(0)}};
+
+  const std::vector<NodePtr> stored =
+      Program::late_part(with_narrow_storage(plan.columns)).inputs();
+  const Program early = PlainScan(plan, stored).program();
+  const Feed feed({plan.source, early.source_columns()}, early, order.seed);
+  const MemoryNeed in_memory{"row store", enough(store_bytes(feed) + feed.reader_bytes)};
+  if (plan.cached) return {in_memory};
+  if (reads_ahead(manifest, order.shuffle))
+    return {{"read ahead", enough(least_read_ahead_bytes(feed, schedule))}};
+  if (order.shuffle != Shuffle::kGlobal)
+    return {{"stream", enough(least_stream_bytes(feed, schedule, order))}};
+  const MemoryNeed on_disk{"scatter", budget.enough_bytes([&](int64_t total) {
+                             return least_scatter_bytes(
+                                 feed, schedule,
+                                 {options.scratch, options.buckets, options.epochs_ahead, total});
+                           }),
+                           feed.bytes_of(manifest.rows())};
+  if (on_disk.memory_bytes >= in_memory.memory_bytes) return {in_memory};
+  return {in_memory, on_disk};
+}
+
+}  // namespace headrace
