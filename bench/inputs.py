@@ -12,7 +12,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from bench import fashion_files
+from bench import fashion_files, photo_shards
 
 PHOTOS_VARIABLE = "HEADRACE_PHOTOS"
 
@@ -73,6 +73,13 @@ class Inputs:
             lambda to: _shrink(photos.folder, to),
         )
         return Photos(folder, photos.count, f"thumbnails of {photos.origin}")
+
+    def shards(self, photos: Photos, kind: str, count: int) -> Path:
+        """The photos in about `count` files of a kind that `photo_shards.WRITERS` names."""
+        return self._kept(
+            f"{kind}-{count}-of-{photos.folder.name}",
+            lambda to: photo_shards.write(kind, _jpeg_files(photos.folder), to, count),
+        )
 
     def many_images(self, count: int, classes: int) -> Path:
         """Class folders of hard links to small JPEG files, named like ImageNet's."""

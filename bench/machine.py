@@ -7,7 +7,7 @@ import re
 from importlib import metadata
 from pathlib import Path
 
-_PACKAGES = ("torch", "torchvision", "pillow", "pyarrow", "ray")
+_PACKAGES = ("torch", "torchvision", "pillow", "pyarrow", "ray", "mosaicml-streaming", "webdataset")
 
 
 def describe_machine() -> dict[str, str]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from bench.case import Case
-from bench.cases import elastic, open_images, photos, s3, table, train, tune
+from bench.cases import elastic, open_images, photo_formats, photos, s3, table, train, tune
 from bench.inputs import Inputs
 
 CASES: dict[str, Callable[[Inputs], Case]] = {
@@ -14,6 +14,7 @@ CASES: dict[str, Callable[[Inputs], Case]] = {
     "ranks-memory": table.ranks_memory,
     "photos": photos.training_transform,
     "photos-cached": photos.cached,
+    "photo-formats": photo_formats.against_folders_and_peers,
     "open-images": open_images.against_find,
     "s3-images": s3.images,
     "s3-thumbnails": s3.thumbnails,

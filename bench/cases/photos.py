@@ -40,7 +40,7 @@ def cached(inputs: Inputs) -> Case:
         "DataLoader over decoded tensors",
         "torch_photos.decoded_in_memory",
         {**folder, "epochs": 2},
-        variants=[{"workers": workers} for workers in (0, *_worker_counts(inputs))],
+        variants=[{"workers": workers} for workers in (0, *worker_counts(inputs))],
     )
     return Case(
         work=f"{work_on(photos)}, with fresh crops in each epoch. Headrace and the last DataLoader "
@@ -70,11 +70,11 @@ def _data_loader(inputs: Inputs, photos: Photos) -> Contestant:
         "torch_photos.data_loader",
         {"folder": str(photos.folder)},
         variants=[
-            *({"decoder": "torchvision", "workers": count} for count in _worker_counts(inputs)),
+            *({"decoder": "torchvision", "workers": count} for count in worker_counts(inputs)),
             {"decoder": "pillow", "workers": inputs.cores},
         ],
     )
 
 
-def _worker_counts(inputs: Inputs) -> list[int]:
+def worker_counts(inputs: Inputs) -> list[int]:
     return [inputs.cores, inputs.cores + max(1, inputs.cores // 2)]

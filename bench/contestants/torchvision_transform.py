@@ -1,5 +1,7 @@
 """The training transform as torchvision does it fastest: on uint8 tensors, and to float last."""
 
+from io import BytesIO
+
 import torch
 from PIL import Image
 from torchvision import io
@@ -8,19 +10,21 @@ from torchvision.transforms import v2
 from bench.contestants.photo_work import MEAN, RATIO, SCALE, SIZE, STD
 
 
-def _decode_with_pillow(path: str) -> torch.Tensor:
-    with Image.open(path) as picture:
+def _decode_with_pillow(file: str | bytes) -> torch.Tensor:
+    with Image.open(file if isinstance(file, str) else BytesIO(file)) as picture:
         rgb = picture if picture.mode == "RGB" else picture.convert("RGB")
         pixels: torch.Tensor = v2.functional.pil_to_tensor(rgb)
     return pixels
 
 
-def _decode_with_torchvision(path: str) -> torch.Tensor:
-    pixels: torch.Tensor = io.decode_image(path, mode=io.ImageReadMode.RGB)
+def _decode_with_torchvision(file: str | bytes) -> torch.Tensor:
+    source = file if isinstance(file, str) else torch.frombuffer(file, dtype=torch.uint8)
+    pixels: torch.Tensor = io.decode_image(source, mode=io.ImageReadMode.RGB)
     return pixels
 
 
 DECODERS = {"pillow": _decode_with_pillow, "torchvision": _decode_with_torchvision}
+"""Each takes a path or a file's content."""
 
 TRANSFORM = v2.Compose(
     [
