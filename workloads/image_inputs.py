@@ -1,20 +1,22 @@
 """Turns the flags of image_train.py into its training and validation batches."""
 
-import bisect
-import itertools
+import math
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import headrace as hr
-from workloads import files, photos
+from workloads import files, photo_formats, photos
 from workloads.foreign_batches import ForeignBatches, PhotoFiles, RepeatedBatch, TorchBatches
-from workloads.program import Flags
+from workloads.photo_formats import TrainingSet, image_files
+from workloads.program import Flags, InputError
 
 Source = hr.Loader | ForeignBatches
 
 _SYNTHETIC_CLASSES = 1000
-_ENDINGS = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".ppm", ".pgm", ".tiff", ".tif")
 
 
 @dataclass(frozen=True)
@@ -29,22 +31,25 @@ def inputs_for(flags: Flags, scratch: Path) -> Inputs:
     wants_model = not (flags.skip_train_model or flags.skip_ray_trainer)
     if flags.use_synthetic_data:
         return _synthetic(flags, wants_model)
-    root = photos.root(flags, scratch)
-    folder = hr.read_images(root)
-    subset = folder.limit(_target_rows(flags, root, folder))
-    classes = len(folder.classes) if wants_model else 0
+    if flags.mosaic_cache_limit_gb:
+        os.environ["HEADRACE_CACHE_SIZE"] = str(math.ceil(flags.mosaic_cache_limit_gb * 1e9))
+    whole = photo_formats.training_set(flags, scratch)
+    kept = min(_target_rows(flags, whole), flags.mosaic_epoch_size or len(whole.rows))
+    classes = len(whole.classes) if wants_model else 0
     if flags.use_torch:
-        found = _image_files(root, folder.classes)[: len(subset)]
-        data = {"train": _torch(flags, found * flags.repeat_ds, folder.classes, training=True)}
+        found = _sample_of_files(image_files(whole.root, whole.classes), kept)
+        data = {"train": _torch(flags, found * flags.repeat_ds, whole.classes, training=True)}
         if classes:
-            found = _image_files(flags.val_root, folder.classes) if flags.val_root else found
-            data["validation"] = _torch(flags, found, folder.classes, training=False)
+            found = image_files(flags.val_root, whole.classes) if flags.val_root else found
+            data["validation"] = _torch(flags, found, whole.classes, training=False)
         return Inputs(data, classes)
+    subset = _sample(whole.rows, kept)
     if flags.cache_input_ds:
         subset = subset.decode_image("image").cache()
     data = {"train": _training_loader(flags, subset)}
     if classes:
-        rows = photos.for_validation(photos.validation_files(flags, subset), flags.image_size)
+        rows = whole.validation_rows(flags.val_root) if flags.val_root else subset
+        rows = photos.for_validation(rows, flags.image_size)
         data["validation"] = _loader(flags, rows.cache() if flags.cache_output_ds else rows)
     return Inputs(data, classes)
 
@@ -57,27 +62,35 @@ def batch_size(flags: Flags) -> int:
     return max(int(flags.target_max_block_size_mb * 2**20 // row_bytes), 1)
 
 
-def _image_files(root: str, classes: list[str]) -> list[files.File]:
-    """The files of `read_images`, class by class."""
-    found = [file for file in files.under(root) if file.name.lower().endswith(_ENDINGS)]
-    if not classes:
-        return found
-    labels = {f"{name}/": label for label, name in enumerate(classes)}
-    keyed = [(labels.get("".join(file.name.partition("/")[:2])), file) for file in found]
-    return [file for _, file in sorted(pair for pair in keyed if pair[0] is not None)]
-
-
-def _target_rows(flags: Flags, root: str, folder: hr.Dataset) -> int:
-    """How many of the first files fit the size that is asked for; at least one."""
+def _target_rows(flags: Flags, whole: TrainingSet) -> int:
+    """How many rows of the mean size fit the size that is asked for; at least one."""
     if flags.target_worker_gb == -1:
-        return len(folder)
-    sizes = itertools.accumulate(file.size_bytes for file in _image_files(root, folder.classes))
-    return max(bisect.bisect(list(sizes), flags.target_worker_gb * flags.num_workers * 1e9), 1)
+        return len(whole.rows)
+    try:
+        share = flags.target_worker_gb * flags.num_workers * 1e9 / max(whole.size_bytes(), 1)
+    except (FileNotFoundError, NotADirectoryError) as error:
+        problem = f"{whole.root} is no folder, so its size is unknown"
+        raise InputError(f"{problem}; give --target-worker-gb -1") from error
+    return max(int(min(share, 1) * len(whole.rows)), 1)
+
+
+def _sample(rows: hr.Dataset, count: int) -> hr.Dataset:
+    """So many rows, spread evenly. Which ones depends only on the two numbers of rows."""
+    return rows.split([count, len(rows) - count])[0] if count < len(rows) else rows
+
+
+def _sample_of_files(found: list[files.File], count: int) -> list[files.File]:
+    places = _sample(hr.from_numpy({"place": np.arange(len(found))}), count)
+    (batch,) = hr.Loader(places, batch_size=count, rank=0, world_size=1, epochs=1)
+    return [found[place] for place in batch["place"]]
 
 
 def _training_loader(flags: Flags, subset: hr.Dataset) -> hr.Loader:
     rows = photos.for_training(subset, flags.image_size)
-    rows = (rows.cache() if flags.cache_output_ds else rows).repeat(flags.repeat_ds)
+    rows = rows.cache() if flags.cache_output_ds else rows
+    if epoch_rows := flags.mosaic_epoch_size:
+        rows = rows.repeat(math.ceil(epoch_rows / len(rows))).limit(epoch_rows)
+    rows = rows.repeat(flags.repeat_ds)
     if window_rows := flags.local_shuffle_buffer_size:
         order = {"shuffle": "window", "lanes": flags.num_workers, "window_rows": window_rows}
     elif flags.split_input:

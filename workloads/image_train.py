@@ -1,5 +1,6 @@
-"""Trains ResNet-50 from scratch on class folders of images, and measures the throughput."""
+"""Trains ResNet-50 from scratch on class folders, Parquet or MDS, and measures the throughput."""
 
+import argparse
 import functools
 import statistics
 import sys
@@ -11,7 +12,7 @@ from typing import Any
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 
 import headrace as hr
-from workloads import image_classifier, image_inputs, photos, program
+from workloads import image_classifier, image_inputs, photo_packing, photos, program
 from workloads.foreign_batches import ForeignBatches
 from workloads.image_classifier import Architecture, Batch, Classifier
 from workloads.program import Figures, Flags, positive, whole
@@ -28,12 +29,39 @@ SMOKE_TEST = {
 HEADRACE_ONLY = ("cache_input_ds", "cache_output_ds", "local_shuffle_buffer_size", "split_input")
 
 
+def add_format_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--file-type", choices=["image", "parquet"], default="image", help="image: class folders")
+    layouts = list(photo_packing.PARQUET_LAYOUTS)
+    add(
+        "--parquet-layout", choices=layouts, default="encoded", help="of generated Parquet's images"
+    )
+    add("--num-classes", type=whole(1), help="of integer labels; else the labels are read first")
+    add("--use-mosaic", action="store_true", help="the data is Mosaic's MDS")
+    add("--mosaic-cache-limit-gb", type=positive(), help="in place of $HEADRACE_CACHE_SIZE")
+    add("--mosaic-epoch-size", type=whole(1), help="rows in an epoch, by sampling or repeating")
+
+
+def check_format_flags(parser: argparse.ArgumentParser, flags: Flags) -> None:
+    parquet = flags.file_type == "parquet"
+    if parquet and flags.use_mosaic:
+        parser.error("--use-mosaic reads MDS, so it does not go with --file-type parquet")
+    if flags.use_torch and (parquet or flags.use_mosaic):
+        parser.error("--use-torch needs class folders, as PyTorch has no reader of Parquet or MDS")
+    if flags.use_synthetic_data and flags.use_mosaic:
+        parser.error("--use-synthetic-data reads nothing, so it does not go with --use-mosaic")
+    if flags.num_classes and not (parquet or flags.use_mosaic):
+        parser.error("--num-classes is for Parquet and MDS; class folders give their own number")
+    if (flags.mosaic_cache_limit_gb or flags.mosaic_epoch_size) and not flags.use_mosaic:
+        parser.error("--mosaic-cache-limit-gb and --mosaic-epoch-size need --use-mosaic")
+
+
 def parse_flags() -> Flags:
     parser = program.new_parser(__doc__)
     photos.add_flags(parser)
     image_classifier.add_flags(parser)
+    add_format_flags(parser)
     add = parser.add_argument
-    add("--file-type", choices=["image", "parquet"], default="image", help="only image is read")
     add("--num-workers", type=whole(1), default=2, help="training processes")
     add("--num-epochs", type=whole(1), default=5, help="passes over the data")
     add("--num-retries", type=whole(0), default=3, help="failures that the run outlives")
@@ -42,7 +70,7 @@ def parse_flags() -> Flags:
         "--target-worker-gb",
         type=positive(or_all=True),
         default=10,
-        help="keep the first files, up to this size for each worker; -1 for all",
+        help="keep an even sample of about this size for each worker; -1 for all",
     )
     add("--batch-size", type=whole(1, or_all=True), default=32, help="per worker; -1 for a block")
     add("--target-max-block-size-mb", type=positive(), default=128, help="a block's float32 pixels")
@@ -60,11 +88,9 @@ def parse_flags() -> Flags:
     add = parser.add_mutually_exclusive_group().add_argument
     add("--use-torch", action="store_true", help="load with PyTorch's DataLoader")
     add("--use-synthetic-data", action="store_true", help="repeat one batch: the ceiling")
-    add("--use-mosaic", action="store_true", help="not supported")
 
     flags = program.parse(parser, SMOKE_TEST)
-    if flags.file_type == "parquet" or flags.use_mosaic:
-        parser.error("Parquet and MDS inputs are not supported; give class folders of images")
+    check_format_flags(parser, flags)
     for name in HEADRACE_ONLY:
         if getattr(flags, name) and (flags.use_torch or flags.use_synthetic_data):
             flag = name.replace("_", "-")

@@ -17,8 +17,8 @@ STD = (0.229, 0.224, 0.225)
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--data-root", help="class folders of images, local or s3://; else photos are generated")
-    add("--val-root", help="class folders to validate on; else the training files")
+    add("--data-root", help="the training images, local or s3://; else photos are generated")
+    add("--val-root", help="images to validate on; else the training files")
     add("--num-photos", type=whole(1), default=1000, help="to generate")
     add("--image-size", type=whole(8), default=224, help="the side of a crop, in pixels")
 

@@ -13,7 +13,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
+from PIL import Image
 
 pytest_plugins = ["s3_fixtures"]
 
@@ -114,11 +117,82 @@ def test_every_way_of_loading_images_gives_whole_epochs(
 
 
 @pytest.mark.parametrize("loader", [[], ["--use-torch"]], ids=["headrace", "torch"])
-def test_a_target_size_keeps_the_first_files_on_s3(call, store, photo_folder, loader):
-    sizes = [path.stat().st_size for path in sorted(photo_folder.glob("*/*"))]
-    gigabytes = (sum(sizes[:9]) + 1) / 2 / 1e9
+def test_a_target_size_keeps_its_share_of_the_files_on_s3(call, store, photo_folder, loader):
+    total_bytes = sum(path.stat().st_size for path in photo_folder.glob("*/*"))
+    gigabytes = total_bytes * 9.5 / 17 / 2 / 1e9
     flags = "--data-root", store.upload(photo_folder), "--target-worker-gb", gigabytes
     assert rows_of(call("image", *flags, *loader)) == [9, 9]
+
+
+def write_photos(folder, pictures, labels=None):
+    """As Parquet, encoded, with the sizes that raw pixels would have beside them."""
+    rows = []
+    for path in pictures:
+        with Image.open(path) as picture:
+            row = {"image": path.read_bytes(), "height": picture.height, "width": picture.width}
+        rows.append(row)
+    table = pa.Table.from_pylist(rows)
+    folder.mkdir()
+    pq.write_table(
+        table.append_column("label", [labels]) if labels else table, folder / "0.parquet"
+    )
+    return folder
+
+
+def test_a_sample_of_parquet_has_every_class_and_validation_takes_its_labels(call, tmp_path):
+    pictures = {"blue": tmp_path / "blue.png", "red": tmp_path / "red.png"}
+    for colour, path in pictures.items():
+        Image.new("RGB", (12, 10), colour).save(path)
+    labels = 64 * ["blue"] + 64 * ["red"]
+    train = write_photos(tmp_path / "train", map(pictures.get, labels), labels)
+    reds = write_photos(tmp_path / "reds", 3 * [pictures["red"]], 3 * ["red"])
+    gigabytes = (train / "0.parquet").stat().st_size * 32.5 / 128 / 2 / 1e9
+    result = call(
+        "image",
+        *("--file-type", "parquet", "--data-root", train, "--val-root", reds),
+        *("--target-worker-gb", gigabytes, "--image-size", 16, "--num-epochs", 20),
+    )
+    assert rows_of(result) == 20 * [32]
+    assert result["accuracy"] == 1
+
+
+@pytest.mark.filterwarnings("ignore:.*freezes")
+@pytest.mark.parametrize(
+    ("flags", "rows"),
+    [
+        ("--file-type parquet --split-input --repeat-ds 2", 80),
+        ("--file-type parquet --parquet-layout raw --cache-input-ds", 40),
+        ("--file-type parquet --parquet-layout struct --local-shuffle-buffer-size 4", 40),
+        ("--use-mosaic --mosaic-epoch-size 15 --repeat-ds 2 --cache-input-ds", 30),
+        ("--use-mosaic --mosaic-epoch-size 50 --cache-output-ds", 50),
+    ],
+)
+def test_each_format_is_generated_and_gives_whole_epochs(call, flags, rows):
+    result = call("image", "--skip-ray-trainer", "--num-photos", 40, *flags.split())
+    assert rows_of(result) == [rows, rows]
+
+
+def test_mds_on_s3_is_sampled_by_size_and_cached_within_the_limit(
+    call, store, photo_folder, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("HEADRACE_CACHE_SIZE", "1GiB")
+    folder = tmp_path / "mds"
+    folder.mkdir()
+    samples = [(path.read_bytes(), path.parent.name) for path in photo_folder.glob("*/*")]
+    runpy.run_path(WORKLOADS / "mds_writer.py")["write"](folder, [samples[:9], samples[9:]])
+    gigabytes = sum(path.stat().st_size for path in folder.glob("*.mds")) * 9.5 / 17 / 1e9
+    flags = "--use-mosaic", "--skip-ray-trainer", "--data-root", store.upload(folder)
+    assert rows_of(call("image", *flags, "--target-worker-gb", gigabytes)) == [9, 9]
+    with pytest.warns(Warning, match="cache"):
+        call("image", *flags, "--cache-input-ds", "--mosaic-cache-limit-gb", 1e-5)
+
+
+def test_parquet_needs_images_but_no_labels(call, photo_folder, table_folder, tmp_path):
+    unlabelled = write_photos(tmp_path / "unlabelled", photo_folder.glob("ant/*"))
+    flags = "--file-type", "parquet", "--skip-ray-trainer", "--data-root"
+    assert rows_of(call("image", *flags, unlabelled)) == [6, 6]
+    with pytest.raises(SystemExit, match="needs a column 'image'"):
+        call("image", *flags, table_folder)
 
 
 @pytest.mark.filterwarnings("ignore:.*use of fork")
@@ -230,8 +304,10 @@ def test_tuning_reads_gzip_files_on_s3_and_never_resumes_a_timed_run(call, store
         ("image", "--target-worker-gb nan", "must be above 0, or -1"),
         ("image", "--cache-input-ds --cache-output-ds", "not allowed with"),
         ("image", "--use-torch --cache-input-ds", "--cache-input-ds does not go with"),
-        ("image", "--file-type parquet", "not supported"),
-        ("image", "--use-mosaic", "not supported"),
+        ("image", "--file-type parquet --use-torch", "PyTorch has no reader"),
+        ("image", "--use-mosaic --file-type parquet", "--use-mosaic reads MDS"),
+        ("image", "--mosaic-epoch-size 5", "need --use-mosaic"),
+        ("image", "--num-classes 5", "is for Parquet and MDS"),
         ("elastic", "--num-workers 2 --max-workers 4", "--num-workers excludes"),
         ("elastic", "--levels 2,1", "must rise"),
         ("elastic", "--levels 1,2 --min-workers 3", "must be at least 3"),
