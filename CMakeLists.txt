@@ -16,6 +16,11 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
+# Small files compile, and are linted, several times sooner in batches. So a name in an anonymous
+# namespace must be unique within its target.
+set(CMAKE_UNITY_BUILD ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
+
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 if(HEADRACE_WERROR)
   add_compile_options(-Werror)
@@ -36,9 +41,13 @@ headrace_layer(loader USES headrace_shuffle)
 headrace_layer(train USES headrace_order headrace_storage BUILT_ON nlohmann_json::nlohmann_json)
 headrace_layer(tune USES headrace_train BUILT_ON nlohmann_json::nlohmann_json)
 
-# These have many small files on no per-row path, and compile several times sooner in batches.
-set_target_properties(headrace_storage headrace_train headrace_tune PROPERTIES
-  UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
+# Highway includes its files again for each target, and the rest are inner loops, whose inlining
+# should not depend on their neighbours.
+set_source_files_properties(
+  src/core/convert.cpp src/dataset/interleave.cpp src/formats/parquet_indices.cpp
+  src/formats/snappy.cpp src/image/kernel.cpp src/order/permutation.cpp
+  src/shuffle/narrow_codec.cpp src/shuffle/record_layout.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # The library as its users see it: the public headers alone.
 add_library(headrace INTERFACE)

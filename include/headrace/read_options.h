@@ -34,7 +34,7 @@ struct MdsOptions {
   StorageOptions storage;
 
   /// The hash in the index, such as "sha1", that each shard must match before it is used. With
-  /// "any", it is the quickest that the shard has, if it has one.
+  /// "any", it is the quickest that the shard has.
   std::optional<std::string> validate_hash;
 };
 

@@ -92,7 +92,7 @@ nb::object ragged(const Column& column, const Field& field) {
       .attr("Ragged")(values, array(offsets, rows + 1, DType::kInt64, {}));
 }
 
-nb::object to_python(const Column& column, const Field& field, int64_t rows) {
+nb::object column_object(const Column& column, const Field& field, int64_t rows) {
   if (!field.ragged()) return numbers(column.values, rows, field);
   const bool list = field.kind == Kind::kList || field.kind == Kind::kBytesList ||
                     field.kind == Kind::kStringList;
@@ -107,7 +107,7 @@ nb::object to_python(const std::optional<Batch>& given) {
   nb::dict columns;
   for (size_t i = 0; i < batch.columns.size(); ++i) {
     const Field& field = (*batch.schema)[i];
-    columns[to_text(field.name)] = to_python(batch.columns[i], field, batch.rows);
+    columns[to_text(field.name)] = column_object(batch.columns[i], field, batch.rows);
   }
   return nb::make_tuple(columns, array(batch.ids, batch.rows, DType::kInt64, {}), batch.rows,
                         batch.global_rows, batch.step);

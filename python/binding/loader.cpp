@@ -10,7 +10,7 @@
 namespace headrace::python {
 namespace {
 
-void bind_options(nb::module_& module) {
+void bind_loader_options(nb::module_& module) {
   nb::enum_<OnError>(module, "OnError")
       .value("raise", OnError::kRaise)
       .value("skip", OnError::kSkip);
@@ -61,7 +61,7 @@ nb::dict describe(const LoaderStats& stats) {
 }  // namespace
 
 void bind_loader(nb::module_& module) {
-  bind_options(module);
+  bind_loader_options(module);
   nb::class_<Loader::Pass>(module, "Pass").def("next", [](Loader::Pass& self) {
     return to_python(long_call([&] { return self.next(); }));
   });

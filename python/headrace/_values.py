@@ -51,7 +51,7 @@ def filters(given: Any) -> list[list[Condition]]:
         return []
     if not isinstance(given, list | tuple):
         raise ArgumentError(
-            f"filters must be a list such as [('year', '>=', 2024)], not a {type(given).__qualname__}"
+            f"filters must be a list such as [('year', '>=', 2024)], not {given!r:.80}"
         )
     if _is_condition(given):
         given = [given]

@@ -40,3 +40,17 @@ class Batch(dict[str, Any]):
 
     def copy(self) -> "Batch":
         return copy.copy(self)
+
+    def to(self, device: Any, *, non_blocking: bool = False) -> "Batch":
+        """A copy with its tensors on `device`, and `ids` where they are. Lightning calls it."""
+
+        def moved(value: Any) -> Any:
+            if isinstance(value, Ragged):
+                return Ragged(*map(moved, value))
+            if isinstance(value, list):
+                return list(map(moved, value))
+            return value.to(device, non_blocking=non_blocking) if hasattr(value, "to") else value
+
+        batch = self.copy()
+        batch.update({name: moved(value) for name, value in self.items()})
+        return batch

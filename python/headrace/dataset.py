@@ -18,7 +18,7 @@ class Field:
     """What one row of a column holds."""
 
     dtype: str
-    """NumPy's name, "string", "bytes", "image" (of any size), "list<...>" or "unsupported (...)"."""
+    """NumPy's name, "string", "bytes", "image" (any size), "list<...>" or "unsupported (...)"."""
 
     shape: tuple[int, ...]
 
@@ -103,7 +103,7 @@ class Dataset:
         return Dataset(plan)
 
     def pad(self, column: str, length: int, value: Any = 0, *, truncate: bool = False) -> "Dataset":
-        """Turns lists of numbers into [rows, length]. A longer one is an error, unless `truncate`."""
+        """Turns lists of numbers into [rows, length]. Only `truncate` allows longer ones."""
         return Dataset(
             self._plan.pad(
                 arguments.text("column", column),
@@ -127,8 +127,8 @@ class Dataset:
         """Replaces strings or integers, in lists too, by their int64 index in a vocabulary.
 
         By default that is `self.vocabulary(column)`, which reads the column now. For a validation
-        set, pass `train.vocabulary(column)`. A value that is not in it becomes `unknown`, or else is
-        an error.
+        set, pass `train.vocabulary(column)`. A value that is not in it becomes `unknown`, or else
+        is an error.
         """
         name = arguments.text("column", column)
         if isinstance(vocabulary, Mapping):
@@ -166,8 +166,8 @@ class Dataset:
         runs on the first rows now, to show its columns.
 
         Args:
-            processes: By default one for each of the loader's threads. With 0 it runs on a thread of
-                this process, and shares the generators with whatever else draws at the time.
+            processes: By default one for each of the loader's threads. With 0 it runs on a thread
+                of this process, and shares the generators with whatever else draws at the time.
             random: False says that it draws nothing, so that `cache()` need not warn.
         """
         return self._mapped(Function(function, by_row=True), processes, random)

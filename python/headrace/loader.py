@@ -54,6 +54,9 @@ class Loader:
         max_errors: The most rows that may be skipped in one epoch.
     """
 
+    batch_sampler = None
+    """Lightning looks for it on whatever has a `sampler`."""
+
     def __init__(
         self,
         dataset: Dataset,

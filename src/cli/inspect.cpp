@@ -12,15 +12,23 @@
 namespace headrace::cli {
 namespace {
 
-Dataset open(const InspectSettings& settings, Format format) {
+Dataset open_mds(const InspectSettings& settings) {
+  try {
+    if (settings.verify) return read_mds({settings.path}, {.validate_hash = "any"});
+  } catch (const ArgumentError& error) {
+    fmt::print("Hashes are not checked: {}\n\n", printable(error.what()));
+  }
+  return read_mds({settings.path});
+}
+
+Dataset open_dataset(const InspectSettings& settings, Format format) {
   switch (format) {
     case Format::kParquet:
       return read_parquet({settings.path});
     case Format::kImages:
       return read_images(settings.path);
     case Format::kMds:
-      return read_mds({settings.path},
-                      {.validate_hash = settings.verify ? std::optional("any") : std::nullopt});
+      return open_mds(settings);
     case Format::kWebDataset:
       return read_webdataset({settings.path});
     case Format::kIdx:
@@ -113,7 +121,7 @@ void verify_rows(Dataset dataset, Format format, int64_t max_listed) {
 void inspect(const InspectSettings& settings) {
   const Format format =
       settings.format ? parse_format(*settings.format) : detect_format(settings.path);
-  const Dataset dataset = open(settings, format);
+  const Dataset dataset = open_dataset(settings, format);
   fmt::print("Format   {}\nRows     {}\nBlocks   {}\n", name_of(format), dataset.size(),
              dataset.blocks());
   if (!dataset.classes().empty()) fmt::print("Classes  {}\n", dataset.classes().size());

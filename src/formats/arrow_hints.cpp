@@ -15,8 +15,6 @@
 namespace headrace {
 namespace {
 
-// Arrow hands the metadata of an extension type to whoever has registered it, and Ray would then
-// unpickle the file's bytes. Under another key of the same length they stay plain metadata.
 constexpr std::string_view kLiveKey = "ARROW:extension:name";
 constexpr std::string_view kInertKey = "ARROW:extension:kind";
 
@@ -53,11 +51,16 @@ void visit(const arrow::Field& field, const std::string& name, ArrowHint hint, b
 
 }  // namespace
 
-std::map<std::string, ArrowHint> arrow_hints(const std::string& encoded_schema) {
-  std::string bytes = arrow::util::base64_decode(encoded_schema).ValueOr("");
+std::string without_extension_types(std::string bytes) {
   for (size_t at = bytes.find(kLiveKey); at != std::string::npos; at = bytes.find(kLiveKey, at)) {
     bytes.replace(at, kLiveKey.size(), kInertKey);
   }
+  return bytes;
+}
+
+std::map<std::string, ArrowHint> arrow_hints(const std::string& encoded_schema) {
+  std::string bytes =
+      without_extension_types(arrow::util::base64_decode(encoded_schema).ValueOr(""));
   arrow::io::BufferReader stream(arrow::Buffer::FromString(std::move(bytes)));
   arrow::ipc::DictionaryMemo dictionaries;
   const auto schema = arrow::ipc::ReadSchema(&stream, &dictionaries);

@@ -17,6 +17,10 @@ struct ArrowHint {
 /// The key of a field's metadata that names the type of a column which could not be stored.
 inline constexpr const char* kUnsupportedKey = "headrace:unsupported";
 
+/// Arrow hands the metadata of an extension type to whoever has registered it, and Ray would then
+/// unpickle it. This renames the key, in any encoding of a schema, so that it stays plain metadata.
+std::string without_extension_types(std::string bytes);
+
 /// By dotted name, from the "ARROW:schema" entry of a footer. Empty if that is malformed.
 std::map<std::string, ArrowHint> arrow_hints(const std::string& encoded_schema);
 

@@ -86,8 +86,10 @@ void MdsShards::find_file(size_t index, FileInfo& file) {
     fail<DataError>("'{}' has {} bytes, but the index lists {}; fetch it again", found->path,
                     found->size, expected.bytes);
   }
-  if (hash_ && *hash_ != "any" && !expected.hashes.contains(*hash_)) {
-    fail<ArgumentError>("the index lists no {} hash for '{}'", *hash_, found->path);
+  if (hash_ && !(*hash_ == "any" ? quickest_digest(expected.hashes).has_value()
+                                 : expected.hashes.contains(*hash_))) {
+    fail<ArgumentError>("the index lists no {}hash for '{}'", *hash_ == "any" ? "" : *hash_ + " ",
+                        found->path);
   }
   file = *found;
 }

@@ -129,7 +129,8 @@ class TypedLeaf : public ParquetLeaf {
     check_cancelled();
     page_ = {next_page_level_, stream.page_offset()};
     next_page_level_ += levels;
-    const bool skip = next_page_level_ <= first_level_;
+    // Arrow would take an empty page for the end of the chunk.
+    const bool skip = levels == 0 || next_page_level_ <= first_level_;
     if (input_.marks && (page_.index == 0 || (skip && page_.offset >= last_mark_ + kMiB))) {
       input_.marks->pages.add(page_);
       last_mark_ = page_.offset;

@@ -39,9 +39,9 @@ class Consecutive : public Selection {
 };
 
 /// `drawn` of `rows` ids, or all the others.
-class Sample : public Selection {
+class Drawing : public Selection {
  public:
-  Sample(int64_t rows, int64_t drawn, bool others, uint64_t key)
+  Drawing(int64_t rows, int64_t drawn, bool others, uint64_t key)
       : rows_(rows), drawn_(drawn), others_(others), key_(key) {}
 
   [[nodiscard]] uint64_t word(int64_t index) const override {
@@ -109,8 +109,8 @@ SourcePtr split_source(SourcePtr origin, std::span<const int64_t> sizes, int64_t
     const int64_t rows = sum(sizes);
     const bool later = part >= half;
     origin = subset_source(std::move(origin),
-                           std::make_shared<Sample>(rows, sum(sizes.first(half)), later,
-                                                    make_key(kSplitStream, *seed, rows)));
+                           std::make_shared<Drawing>(rows, sum(sizes.first(half)), later,
+                                                     make_key(kSplitStream, *seed, rows)));
     sizes = later ? sizes.subspan(half) : sizes.first(half);
     if (later) part -= half;
   }

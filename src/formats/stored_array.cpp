@@ -1,4 +1,5 @@
 #include "formats/stored_array.h"
+#include "core/arithmetic.h"
 
 #include <fmt/ranges.h>
 
@@ -19,16 +20,16 @@ std::optional<std::string_view> header_entry(std::string_view header, std::strin
   return header.substr(begin + 1, end - begin - 1);
 }
 
-/// Whether the values are as many as the shape says.
-bool is_whole(const StoredArray& array) {
+/// What its shape needs; negative if no array can have that shape.
+int64_t needed_bytes(const StoredArray& array) {
   int64_t bytes = size_of(array.dtype);
   for (const int64_t extent : array.shape) {
     if (extent < 0 || extent > std::numeric_limits<int32_t>::max() ||
-        __builtin_mul_overflow(bytes, extent, &bytes)) {
-      return false;
+        __builtin_mul_overflow(bytes, extent, &bytes) || bytes > 4 * kGiB) {
+      return -1;
     }
   }
-  return bytes == std::ssize(array.values);
+  return bytes;
 }
 
 bool looks_like_pixels(const StoredArray& array) {
@@ -66,8 +67,8 @@ std::optional<StoredArray> parse_npy(Cell file) {
 }
 
 Field field_for(const StoredArray& array, bool one_size) {
-  if (!is_whole(array)) return {.kind = Kind::kUnsupported, .stored_type = "Damaged array"};
-  if (array.shape.empty() || (one_size && !array.values.empty())) {
+  if (needed_bytes(array) < 0) return {.kind = Kind::kUnsupported, .stored_type = "Damaged array"};
+  if (array.shape.empty() || (one_size && needed_bytes(array) > 0)) {
     return {.dtype = array.dtype, .shape = array.shape};
   }
   if (looks_like_pixels(array)) return {.kind = Kind::kImage};
@@ -79,7 +80,7 @@ Field field_for(const StoredArray& array, bool one_size) {
 }
 
 void put_array(const std::optional<StoredArray>& array, ColumnFiller& filler) {
-  if (!array || !is_whole(*array)) {
+  if (!array || needed_bytes(*array) != std::ssize(array->values)) {
     filler.put_gap("it is no whole array of numbers in C order");
     return;
   }

@@ -12,7 +12,7 @@
 namespace headrace {
 namespace {
 
-constexpr int64_t kBlockBytes = 512;
+constexpr int64_t kTarBlockBytes = 512;
 constexpr int64_t kMostExtensionBytes = kMiB;
 constexpr int64_t kMostMemberBytes = int64_t{1} << 56;
 
@@ -51,7 +51,7 @@ bool has_checksum(std::string_view block) {
   return stated == sum || stated == sum - (256 * high);
 }
 
-struct Header {
+struct TarHeader {
   std::optional<std::string> name;
   std::optional<std::string> link;
   std::optional<int64_t> size;
@@ -64,7 +64,7 @@ class TarWalk {
 
   void run(const std::function<void(const std::string&, Range)>& visit) {
     std::unordered_map<std::string, Range> earlier;
-    while (const std::optional<Header> header = next_member()) {
+    while (const std::optional<TarHeader> header = next_member()) {
       const std::string& name = header->name.value();
       const bool holds_data = header->type < '1' || header->type > '6';
       const Range content{stream_.position(),
@@ -72,7 +72,7 @@ class TarWalk {
       if (content.size() > 0) {
         stream_.seek(content.end - 1);
         stream_.view(1);
-        stream_.seek(round_up(content.end, kBlockBytes));
+        stream_.seek(round_up(content.end, kTarBlockBytes));
       }
       if (header->type == '0' || header->type == '7' ||
           (header->type == 0 && !name.ends_with('/'))) {
@@ -87,18 +87,18 @@ class TarWalk {
  private:
   /// With what the extension headers before it say. Archives may follow one another, so zeros end
   /// nothing.
-  std::optional<Header> next_member() {
-    Header header;
+  std::optional<TarHeader> next_member() {
+    TarHeader header;
     while (true) {
       check_cancelled();
       const int64_t at = stream_.position();
-      const std::string_view block = text_of(stream_.view_at_most(kBlockBytes));
+      const std::string_view block = text_of(stream_.view_at_most(kTarBlockBytes));
       if (block.empty() && closed_) return std::nullopt;
       if (block.empty()) fail_damaged(at, "it has no end mark");
       closed_ = block.find_first_not_of('\0') == std::string_view::npos;
       if (closed_) continue;
       const auto size =
-          block.size() == kBlockBytes ? header_number(block.substr(124, 12)) : std::nullopt;
+          block.size() == kTarBlockBytes ? header_number(block.substr(124, 12)) : std::nullopt;
       if (!size || !has_checksum(block)) fail_damaged(at, "there is no tar header");
       header.type = block[156];
       if (header.type == 'S') fail_damaged(at, kSparse);
@@ -116,10 +116,10 @@ class TarWalk {
     }
   }
 
-  void extend(Header& header, int64_t size) {
+  void extend(TarHeader& header, int64_t size) {
     const int64_t at = stream_.position();
     if (size > kMostExtensionBytes) fail_damaged(at, "an extension header is over 1MiB");
-    std::string_view text = text_of(stream_.view(round_up(size, kBlockBytes))).substr(0, size);
+    std::string_view text = text_of(stream_.view(round_up(size, kTarBlockBytes))).substr(0, size);
     if (header.type == 'L') header.name = up_to_nul(text);
     if (header.type == 'K') header.link = up_to_nul(text);
     // Records are "<their length> <key>=<value>\n".

@@ -14,8 +14,8 @@ namespace headrace {
 namespace {
 
 /// What one rank must hold.
-struct Needs {
-  Needs(const Feed& feed, const Schedule& schedule, const OrderSpec& order)
+struct StreamNeeds {
+  StreamNeeds(const Feed& feed, const Schedule& schedule, const OrderSpec& order)
       : lanes(schedule.touched_lanes().size()) {
     // A segment is a window, or several small ones, so that loading it is worth a thread's while.
     const int64_t lane_rows = divide_up(schedule.rows, order.lanes);
@@ -110,14 +110,14 @@ class StreamSupplier : public StagedSupplier {
 }  // namespace
 
 int64_t least_stream_bytes(const Feed& feed, const Schedule& schedule, const OrderSpec& order) {
-  return Needs(feed, schedule, order).step_bytes + feed.reader_bytes;
+  return StreamNeeds(feed, schedule, order).step_bytes + feed.reader_bytes;
 }
 
 std::unique_ptr<Supplier> stream_supplier(Feed feed, const Schedule& schedule,
                                           const OrderSpec& order, const Resources& resources,
                                           Meter& meter) {
   // What one step does not need goes first to open readers, then to loading further ahead.
-  const Needs needs(feed, schedule, order);
+  const StreamNeeds needs(feed, schedule, order);
   const int threads = feed.reading_threads(resources.threads);
   const int64_t readers = std::clamp<int64_t>(
       (resources.memory_bytes - needs.step_bytes) / feed.reader_bytes, 1, needs.lanes + threads);

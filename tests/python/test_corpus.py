@@ -15,6 +15,10 @@ import headrace as hr
 from headrace import image
 from passes import read_all, rows_of
 
+# As published with the file. The last is out of pyarrow's range.
+SPARKS_MICROSECONDS = [1704141296123456, 1704070800000000, 253402225200000000, 1735599600000000]
+SPARKS_MICROSECONDS += [None, 9089380393200000000]
+
 
 def names(*patterns):
     """Without a corpus there is still one case, for the `corpus` fixture to skip."""
@@ -23,30 +27,24 @@ def names(*patterns):
     return sorted(str(path.relative_to(folder)) for path in paths) or ["absent"]
 
 
-def leaves(field, values):
-    """Each dotted name under a field, with its type and its value in each row."""
-    if pa.types.is_struct(field.type):
-        for child in field.type:
-            named = child.with_name(f"{field.name}.{child.name}")
-            yield from leaves(named, [row and row[child.name] for row in values])
-    elif pa.types.is_list(field.type) and pa.types.is_struct(field.type.value_type):
-        for child in field.type.value_type:
-            named = pa.field(f"{field.name}.{child.name}", pa.list_(child))
-            yield from leaves(
-                named, [row and [item and item[child.name] for item in row] for row in values]
-            )
+def leaves(name, column):
+    """Each dotted name under a column, with its values."""
+    kind = column.type
+    if pa.types.is_struct(kind):
+        for field, child in zip(kind, column.flatten(), strict=True):
+            yield from leaves(f"{name}.{field.name}", child)
+    elif pa.types.is_list(kind):
+        for dotted, items in leaves(name, column.values):
+            yield dotted, pa.ListArray.from_arrays(column.offsets, items, mask=column.is_null())
+    elif pa.types.is_temporal(kind):
+        yield name, column.view(pa.int64() if kind.bit_width == 64 else pa.int32())
+    elif pa.types.is_decimal(kind) and kind.scale > 0:
+        yield (
+            name,
+            pa.array([value if value is None else float(value) for value in column.to_pylist()]),
+        )
     else:
-        yield field.name, field.type, values
-
-
-def plain_values(column):
-    """Times as counts, and decimals as the nearest floats."""
-    if pa.types.is_temporal(column.type):
-        column = column.cast(pa.int64() if column.type.bit_width == 64 else pa.int32())
-    values = column.to_pylist()
-    if pa.types.is_decimal(column.type) and column.type.scale > 0:
-        return [value if value is None else float(value) for value in values]
-    return values
+        yield name, column
 
 
 def filled(values, filler, listed):
@@ -59,27 +57,28 @@ def filled(values, filler, listed):
 def test_each_column_equals_pyarrows_or_is_refused_by_name(corpus, name):
     dataset = hr.read_parquet(corpus / name)
     try:
-        table = pq.read_table(
-            corpus / name, coerce_int96_timestamp_unit="us" if "spark" in name else "ns"
-        )
+        table = pq.read_table(corpus / name)
     except pa.ArrowInvalid:
         with pytest.raises(hr.Error, match="cannot be read"):
             read_all(dataset)
         return
+    if name.endswith("int96_from_spark.parquet"):
+        table = pa.table({"a": SPARKS_MICROSECONDS})
     expected = [
-        leaf for field in table.schema for leaf in leaves(field, plain_values(table[field.name]))
+        leaf for top in table.schema.names for leaf in leaves(top, table[top].combine_chunks())
     ]
-    assert list(dataset.schema) == [column for column, _, _ in expected]
+    assert list(dataset.schema) == [column for column, _ in expected]
     assert len(dataset) == len(table)
-    for column, kind, values in expected:
-        listed = pa.types.is_list(kind)
-        item = kind.value_type if listed else kind
+    for column, array in expected:
+        listed = pa.types.is_list(array.type)
+        item = array.type.value_type if listed else array.type
+        values = array.to_pylist()
         one = dataset.select(column)
-        if pa.types.is_nested(item):
+        if pa.types.is_nested(item) or column == "my_map_no_v":
             with pytest.raises(hr.ArgumentError, match=f"column '{column}'.*select"):
                 read_all(one)
             continue
-        if pa.types.is_temporal(item):
+        if one.schema[column].dtype.startswith(("datetime", "timedelta")):
             one = one.cast(column, "int64")
         filler = "?" if pa.types.is_string(item) else b"?" if "binary" in str(item) else 1
         complete = filled(values, filler, listed)

@@ -21,9 +21,9 @@ def inspect(*arguments):
 def test_it_prints_format_rows_blocks_and_columns(table_folder):
     done = inspect(table_folder, "--verify")
     assert done.returncode == 0
-    assert done.stdout.split()[
-        :13
-    ] == "Format parquet Rows 101 Blocks 12 Columns id int64 half float64 name string".split(" ")
+    assert " ".join(done.stdout.split()).startswith(
+        "Format parquet Rows 101 Blocks 12 Columns id int64 half float64 name string Least"
+    )
     assert "All 101 rows are good" in done.stdout
 
 

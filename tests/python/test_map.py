@@ -108,6 +108,7 @@ def test_a_mapped_dataset_can_be_pickled_unless_its_function_cannot(table):
         pickle.dumps(table.map(lambda _: {"x": lock.locked()}, processes=0))
 
 
+@pytest.mark.filterwarnings("ignore:cache.. after a random")
 def test_images_go_from_native_steps_through_pillow_and_back(photos):
     def mirror(row):
         from PIL import Image, ImageOps

@@ -168,7 +168,7 @@ def test_a_page_that_fails_its_checksum_names_its_file_and_column(tmp_path):
 
 @pytest.mark.parametrize(
     ("second", "message"),
-    [({"a": [1]}, "lacks the column 'b'"), ({"a": [1], "b": [0.5]}, "'b' is float64.*but int64")],
+    [({"a": [1]}, "lacks the column 'b'"), ({"a": [1], "b": ["x"]}, "'b' is string.*but int64")],
 )
 def test_files_that_disagree_are_named_unless_the_column_is_left_out(tmp_path, second, message):
     pq.write_table(pa.table({"a": [0], "b": [0]}), tmp_path / "first")

@@ -130,7 +130,7 @@ def _naming(column: str) -> Iterator[None]:
 
 
 def _may_pass(error: BaseException) -> bool:
-    """Whether the row may be fine at another time. Pillow's OSErrors for bad files have no errno."""
+    """Whether the row may be fine later. Pillow's OSErrors for bad files have no errno."""
     if isinstance(error, MemoryError | ImportError | ConnectionError | TimeoutError | IoError):
         return True
     if isinstance(error, OSError) and error.errno is not None:

@@ -1,4 +1,4 @@
-"""Where a mapped function runs: in processes that the library starts, or on a thread of this one."""
+"""Where a mapped function runs: in processes of its own, or on a thread of this one."""
 
 import os
 import pickle
@@ -50,8 +50,8 @@ def mapped(
     except Exception as error:
         if processes != 0:
             raise ArgumentError(
-                f"the function cannot be sent to other processes ({error}); pass processes=0 to run "
-                "it in this one"
+                f"the function cannot be sent to other processes ({error}); pass processes=0 to "
+                "run it in this one"
             ) from error
         payload = b""
     served = _serve_here(function) if processes == 0 else -1

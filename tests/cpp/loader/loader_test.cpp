@@ -36,6 +36,29 @@ class LoaderTest : public testing::Test {
   Dataset table_;
 };
 
+TEST_F(LoaderTest, AMappedFunctionMakesNewColumnsAndItsDataErrorsAreBadRows) {
+  const RowFunction halve = [](const Batch& row, uint64_t /*seed*/, std::span<Column> out) {
+    const int64_t key = row["key"].values.as<int64_t>()[0];
+    if (key % 1000 == 7) throw DataError("unlucky");
+    out[0].values.as<double>()[0] = static_cast<double>(key) / 2;
+    out[1].cells = {std::as_bytes(std::span("abc", key % 4))};
+  };
+  const Dataset mapped = table_.map(
+      halve, {.schema = {{.name = "half", .dtype = DType::kFloat64}, {"text", Kind::kString}}});
+  Loader loader(mapped,
+                {.batch_size = 64, .shuffle = Shuffle::kGlobal, .on_error = OnError::kSkip});
+  for (const Batch& batch : loader) {
+    for (int64_t row = 0; row < batch.rows; ++row) {
+      const int64_t id = batch.ids.as<int64_t>()[row];
+      ASSERT_EQ(2 * batch["half"].values.as<double>()[row], id);
+      ASSERT_EQ(std::ssize(batch["text"].cells[row]), id % 4);
+    }
+  }
+  EXPECT_EQ(loader.stats().skipped_ids, (std::vector<int64_t>{7, 1007, 2007}));
+  EXPECT_EQ(loader.stats().rows, kRows - 3);
+  EXPECT_THROW(std::ignore = mapped.serialize(), ArgumentError);
+}
+
 TEST_F(LoaderTest, ARangeForLoopGivesOneEpochWithEveryRowOnce) {
   std::vector<int64_t> all(kRows);
   std::iota(all.begin(), all.end(), 0);
