@@ -36,7 +36,7 @@ build: configure
 
 test: build .venv/.group-test .venv/.group-mosaic
 	$(BIN)/ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
-	HEADRACE_BUILD=$(BUILD) $(BIN)/python -m pytest tests/python $(PYTEST)
+	HEADRACE_BUILD=$(BUILD) $(BIN)/python -m pytest tests/python -n 2 --dist worksteal $(PYTEST)
 
 demo: build
 	$(BIN)/python -m headrace.demo $(if $(DATA),--data "$(DATA)")

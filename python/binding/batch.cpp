@@ -86,7 +86,7 @@ nb::object ragged(const Column& column, const Field& field) {
                     [&](auto item) { items.append(text(item, field.kind == Kind::kStringList)); });
       ends[row + 1] = static_cast<int64_t>(items.size());
     }
-    values = items;
+    values = std::move(items);
   }
   return nb::module_::import_("headrace.batch")
       .attr("Ragged")(values, array(offsets, rows + 1, DType::kInt64, {}));

@@ -30,7 +30,7 @@ class Batch(dict[str, Any]):
     """Each row's int64 index in the dataset."""
 
     rows: int
-    """The rows in this slice. It can be zero in an epoch's last step."""
+    """The rows in this slice. It can be zero in an epoch's last step, or if all were skipped."""
 
     global_rows: int
     """The rows in the step over all ranks, skipped ones included."""

@@ -9,7 +9,7 @@ import pyarrow as pa
 from headrace import _arguments as arguments
 from headrace import _native
 from headrace.dataset import Dataset
-from headrace.errors import ArgumentError
+from headrace.errors import ArgumentError, DataError
 
 
 def from_arrow(table: Any) -> Dataset:
@@ -23,7 +23,12 @@ def from_arrow(table: Any) -> Dataset:
         table = table.with_format("arrow")[:]
     elif library == "pandas" and hasattr(table, "columns"):
         named = any(name is not None for name in table.index.names)
-        table = pa.Table.from_pandas(table, preserve_index=named)
+        try:
+            table = pa.Table.from_pandas(table, preserve_index=named)
+        except pa.ArrowException as error:
+            raise DataError(
+                f"cannot convert the frame: {error}; drop or convert that column"
+            ) from None
     if not hasattr(table, "__arrow_c_stream__"):
         raise ArgumentError(
             f"from_arrow takes a table with __arrow_c_stream__, not a {type(table).__qualname__}"
@@ -64,7 +69,8 @@ def _array(name: str, values: Any) -> Any:
 
 def _to_arrow(array: Any) -> Any:
     """With a fixed list for each axis after the first."""
-    values = pa.array(array.reshape(-1))
+    # Arrow would end a text of fixed width at its first NUL.
+    values = pa.array((array.astype(object) if array.dtype.kind in "SU" else array).reshape(-1))
     for extent in reversed(array.shape[1:]):
         values = pa.FixedSizeListArray.from_arrays(values, extent)
     return values

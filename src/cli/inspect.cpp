@@ -119,6 +119,7 @@ void verify_rows(Dataset dataset, Format format, int64_t max_listed) {
 }  // namespace
 
 void inspect(const InspectSettings& settings) {
+  if (settings.batch_size < 1) throw ArgumentError("--batch-size must be at least 1");
   const Format format =
       settings.format ? parse_format(*settings.format) : detect_format(settings.path);
   const Dataset dataset = open_dataset(settings, format);

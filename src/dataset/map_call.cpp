@@ -22,6 +22,29 @@ void require_cells(const Column& column, const Field& field, int64_t rows) {
   }
 }
 
+void call_for_row(const RowFunction& function, const Schema& output, const Batch& rows, int64_t row,
+                  uint64_t seed, std::span<Column> out) {
+  Batch one{rows.schema, {}, rows.ids.slice(row * 8, 8), 1, 1};
+  for (size_t i = 0; i < rows.columns.size(); ++i)
+    one.columns.push_back(row_of(rows.columns[i], (*rows.schema)[i], row));
+  std::vector<Column> made(out.size());
+  for (size_t i = 0; i < out.size(); ++i) {
+    if (!output[i].ragged()) made[i] = row_of(out[i], output[i], row);
+  }
+  try {
+    function(one, seed, made);
+  } catch (const DataError& error) {
+    for (Column& column : made) column.cells.assign(1, Cell());
+    made.front().gaps = {{.damage = error.what()}};
+  }
+  for (size_t i = 0; i < out.size(); ++i) {
+    require_cells(made[i], output[i], 1);
+    if (output[i].ragged()) out[i].cells.push_back(made[i].cells.front());
+    std::ranges::move(made[i].owners, std::back_inserter(out[i].owners));
+    for (const Gap& gap : made[i].gaps) out[i].gaps.push_back({.row = row, .damage = gap.damage});
+  }
+}
+
 }  // namespace
 
 MapCall::MapCall(const Schema& input, const Schema& output)
@@ -63,26 +86,7 @@ BatchFunction row_by_row(RowFunction function, Schema output) {
              const Batch& rows, std::span<const uint64_t> seeds, std::span<Column> out) {
     for (int64_t row = 0; row < rows.rows; ++row) {
       check_cancelled();
-      Batch one{rows.schema, {}, rows.ids.slice(row * 8, 8), 1, 1};
-      for (size_t i = 0; i < rows.columns.size(); ++i)
-        one.columns.push_back(row_of(rows.columns[i], (*rows.schema)[i], row));
-      std::vector<Column> made(out.size());
-      for (size_t i = 0; i < out.size(); ++i) {
-        if (!output[i].ragged()) made[i] = row_of(out[i], output[i], row);
-      }
-      try {
-        function(one, seeds[row], made);
-      } catch (const DataError& error) {
-        for (Column& column : made) column.cells.assign(1, Cell());
-        made.front().gaps = {{.damage = error.what()}};
-      }
-      for (size_t i = 0; i < out.size(); ++i) {
-        require_cells(made[i], output[i], 1);
-        if (output[i].ragged()) out[i].cells.push_back(made[i].cells.front());
-        std::ranges::move(made[i].owners, std::back_inserter(out[i].owners));
-        for (const Gap& gap : made[i].gaps)
-          out[i].gaps.push_back({.row = row, .damage = gap.damage});
-      }
+      call_for_row(function, output, rows, row, seeds[row], out);
     }
   };
 }

@@ -91,9 +91,7 @@ class MdsSource : public Source {
     return most + (2 * manifest_.row_bytes);
   }
 
-  [[nodiscard]] std::string identity() const override {
-    return Fingerprint().add(shards_.files().identity()).add(manifest_.fingerprint).hex();
-  }
+  [[nodiscard]] std::string identity() const override { return shards_.identity(); }
 
   [[nodiscard]] std::string locate(int64_t id) const override {
     const int64_t shard = manifest_.block_of(id);

@@ -30,7 +30,8 @@ FileSet find_indexes(std::vector<std::string> paths, const StorageOptions& stora
 MdsShards::MdsShards(const std::vector<std::string>& paths, const MdsOptions& options)
     : files_(find_indexes(paths, options.storage)),
       hash_(options.validate_hash),
-      title_(files_.root) {
+      title_(files_.root),
+      index_identity_(files_.identity()) {
   if (hash_ && *hash_ != "any" && !can_digest(*hash_)) {
     fail<ArgumentError>("validate_hash takes a name such as 'xxh64' or 'sha1', not '{}'", *hash_);
   }

@@ -24,6 +24,11 @@ class MdsShards {
   [[nodiscard]] const FileSet& files() const { return files_; }
   [[nodiscard]] const std::string& title() const { return title_; }
 
+  /// Of the indexes and the shards.
+  [[nodiscard]] std::string identity() const {
+    return Fingerprint().add(index_identity_).add(files_.identity()).hex();
+  }
+
   /// Equal for a moved copy, compressed or not.
   [[nodiscard]] const std::string& fingerprint() const { return fingerprint_; }
 
@@ -54,6 +59,7 @@ class MdsShards {
   FileSet files_;
   std::optional<std::string> hash_;
   std::string title_;
+  std::string index_identity_;
   std::string fingerprint_;
   std::vector<MdsShard> shards_;
   mutable std::vector<Visited> visited_;

@@ -69,11 +69,11 @@ class Tests {
 
 class ParquetSource : public Source {
  public:
-  ParquetSource(FileSet files, const ParquetOptions& options)
+  ParquetSource(FileSet files, const ParquetOptions& options, bool by_folders)
       : files_(std::move(files)), partitions_(hive_partitions(files_)) {
     manifest_.title = files_.title();
     manifest_.remote = files_.file_system->remote();
-    drop_partitions(options.filters);
+    if (by_folders) drop_partitions(options.filters);
     read_footers();
     table_.emplace(files_.files, footers_, partitions_, options);
     manifest_.schema = table_->schema();
@@ -169,6 +169,10 @@ class ParquetSource : public Source {
   /// Whether the files hold the column, and not their folders' names.
   [[nodiscard]] bool is_stored(const std::string& name) const {
     return table_->in_files(static_cast<int>(field_index(manifest_.schema, name)));
+  }
+
+  [[nodiscard]] bool names_folders(const std::string& name) const {
+    return std::ranges::count(partitions_.schema, name, &Field::name) > 0;
   }
 
  private:
@@ -344,18 +348,20 @@ class ParquetSource : public Source {
   mutable std::map<std::pair<int64_t, int>, std::shared_ptr<ChunkMarks>> marks_;
 };
 
-/// Whether some condition differs from row to row within a file.
-bool tests_rows(const Filters& filters, const ParquetSource& source) {
-  return std::ranges::any_of(filters | std::views::join, [&](const Condition& condition) {
-    return source.is_stored(condition.column);
-  });
-}
-
 }  // namespace
 
-SourcePtr open_parquet(FileSet files, const ParquetOptions& options) {
-  const auto source = std::make_shared<ParquetSource>(std::move(files), options);
-  return tests_rows(options.filters, *source) ? filtered_source(source, options.filters) : source;
+SourcePtr open_parquet(const FileSet& files, const ParquetOptions& options) {
+  auto source = std::make_shared<ParquetSource>(files, options, /*by_folders=*/true);
+  bool tests_rows = false;
+  bool misled =
+      false;  // By folders that are named for a column of the files, and may differ from it.
+  for (const Condition& condition : options.filters | std::views::join) {
+    if (!source->is_stored(condition.column)) continue;
+    tests_rows = true;
+    misled = misled || source->names_folders(condition.column);
+  }
+  if (misled) source = std::make_shared<ParquetSource>(files, options, /*by_folders=*/false);
+  return tests_rows ? filtered_source(source, options.filters) : source;
 }
 
 }  // namespace headrace

@@ -8,6 +8,6 @@ namespace headrace {
 
 /// Parquet files, with a block for each row group. The footers of all partitions that `filters` may
 /// keep are read and checked here, and so are the columns that they test.
-SourcePtr open_parquet(FileSet files, const ParquetOptions& options);
+SourcePtr open_parquet(const FileSet& files, const ParquetOptions& options);
 
 }  // namespace headrace

@@ -139,11 +139,16 @@ class ListReader : public ParquetColumnReader {
           }
         },
         [&](int16_t level) {
-          if (level < input_.column.list_level) gaps.push_back({row});
-          if (level < input_.column.item_level) return;
+          const ParquetColumn& column = input_.column;
+          if (level < column.list_level) gaps.push_back({row});
+          if (level <= column.list_level && level < column.item_level) return;
+          if (level < column.item_level && column.list_depth > 2)
+            damage = "a part of an item is null";
           const int64_t zeros = numbers ? width_ : int64_t{sizeof(uint32_t)};
-          std::memset(cells_.extend(zeros), 0, zeros);
-          gaps.push_back({row, count++});
+          for (int64_t i = level < column.item_level ? field_.row_values() : 1; i > 0; --i) {
+            std::memset(cells_.extend(zeros), 0, zeros);
+            gaps.push_back({row, count++});
+          }
         });
     if (count % field_.row_values() != 0) damage = wrong_count(count);
     if (!damage.empty()) {

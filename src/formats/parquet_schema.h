@@ -26,8 +26,8 @@ struct ParquetColumn {
 
   int16_t list_depth = 0;  ///< The highest repetition level.
 
-  // The definition levels from which a row's list is not null, an item has a place in the innermost
-  // list, and a value is not null.
+  // The definition levels from which a row's list is not null (and one more if it is not empty), an
+  // item has a place in the innermost list, and a value is not null.
   int16_t list_level = 0;
   int16_t item_level = 0;
   int16_t value_level = 0;

@@ -1,6 +1,7 @@
 #include "formats/parquet_table.h"
 
 #include <algorithm>
+#include <limits>
 #include <set>
 #include <unordered_map>
 
@@ -45,8 +46,12 @@ const Value& ParquetTable::constant(size_t file, int column) const {
 
 std::vector<ParquetTable::Candidate> ParquetTable::candidates(bool of_all_files) const {
   // Writers leave empty files with a made-up schema, or none.
-  const size_t first =
-      (std::ranges::find_if(footers_, holds_rows) - footers_.begin()) % footers_.size();
+  // A column of nulls may stand for a struct, whose fields only another file shows.
+  const auto vagueness = [](const ParquetFooter& footer) {
+    return holds_rows(footer) ? std::ranges::count(*footer.columns, true, &ParquetColumn::typeless)
+                              : std::numeric_limits<std::ptrdiff_t>::max();
+  };
+  const size_t first = std::ranges::min_element(footers_, {}, vagueness) - footers_.begin();
   std::vector<Candidate> all;
   std::set<std::string> names;
   std::set<const void*> schemas;
@@ -97,7 +102,10 @@ void ParquetTable::match(size_t file, bool may_lack) {
     if (column.partition >= 0 || column.field.kind == Kind::kUnsupported) continue;
     const auto found = by_name.find(name);
     if (found == by_name.end()) {
-      if (may_lack || column.hidden) continue;
+      const auto stands_for_it = [&](const ParquetColumn& other) {
+        return other.typeless && name.starts_with(other.field.name + ".");
+      };
+      if (may_lack || column.hidden || std::ranges::any_of(stored, stands_for_it)) continue;
       fail<DataError>(
           "'{}' lacks the column '{}', which '{}' has; pass union_by_name=True to read "
           "nulls there, {}",
@@ -107,12 +115,18 @@ void ParquetTable::match(size_t file, bool may_lack) {
       fail<DataError>("'{}' has the column '{}' twice; {}", path, name, kLeaveItOut);
     }
     widen(column, *found->second, file);
+    if (column.field.kind == Kind::kUnsupported) continue;
     if (!found->second->typeless || found->second->list_depth > 0) place = found->second;
   }
 }
 
 void ParquetTable::widen(Candidate& column, const ParquetColumn& stored, size_t file) const {
   if (stored.typeless && can_stand_for(stored.field, column.field)) return;
+  if (stored.field.kind == Kind::kUnsupported) {
+    column.field = stored.field;
+    column.field.stored_type += fmt::format(" in '{}'", files_[file].path);
+    return;
+  }
   const auto wide = column.typeless && can_stand_for(column.field, stored.field)
                         ? stored.field
                         : widened(column.field, stored.field);

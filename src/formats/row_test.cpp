@@ -19,7 +19,8 @@ RowTest::RowTest(const Condition& condition, const Field& field) {
                         condition.comparison);
   }
   comparison_ = found->second;
-  if (!condition.comparison.ends_with("in") && condition.values.size() != 1) {
+  const bool listed = condition.comparison.ends_with("in");
+  if (!listed && condition.values.size() != 1) {
     fail<ArgumentError>("filters: '{}' takes one value", condition.comparison);
   }
   const bool text = field.kind == Kind::kString || field.kind == Kind::kBytes;
@@ -35,8 +36,11 @@ RowTest::RowTest(const Condition& condition, const Field& field) {
     } else if (text) {
       texts_.push_back(text_for(value, field, "filters"));
     } else if (const Exact number = number_for(value, field, "filters");
-               ordered || !std::isnan(number)) {
-      numbers_.push_back(number);
+               std::isnan(number) && !ordered) {
+      lists_nan_ = listed;
+    } else {
+      numbers_.push_back(listed && field.dtype == DType::kFloat32 ? static_cast<float>(number)
+                                                                  : number);
     }
   }
   // As in pyarrow, a null differs from no value, and yet is in no list of values.
@@ -63,6 +67,7 @@ bool RowTest::compare(const T& value, const std::vector<Held>& sorted) const {
 }
 
 bool RowTest::passes(Exact number) const {
+  if (lists_nan_ && std::isnan(number)) return comparison_ == Comparison::kIn;
   return compare(number, numbers_);
 }
 

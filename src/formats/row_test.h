@@ -33,6 +33,7 @@ class RowTest {
 
   Comparison comparison_ = Comparison::kIn;
   bool passes_null_ = false;
+  bool lists_nan_ = false;
   std::vector<Exact> numbers_;
   std::vector<std::string> texts_;
 };

@@ -68,6 +68,8 @@ std::optional<StoredArray> parse_npy(Cell file) {
 
 Field field_for(const StoredArray& array, bool one_size) {
   if (needed_bytes(array) < 0) return {.kind = Kind::kUnsupported, .stored_type = "Damaged array"};
+  // A photo has the same size upright as on its side.
+  if (looks_like_pixels(array) && array.shape[0] != array.shape[1]) return {.kind = Kind::kImage};
   if (array.shape.empty() || (one_size && needed_bytes(array) > 0)) {
     return {.dtype = array.dtype, .shape = array.shape};
   }

@@ -106,14 +106,18 @@ class TarWalk {
         extend(header, *size);
         continue;
       }
-      const std::string folder = up_to_nul(block.substr(345, 155));
-      const bool has_folder = up_to_nul(block.substr(257, 6)) == "ustar" && !folder.empty();
-      if (!header.name)
-        header.name = (has_folder ? folder + "/" : "") + up_to_nul(block.substr(0, 100));
-      if (!header.link) header.link = up_to_nul(block.substr(157, 100));
-      if (!header.size) header.size = size;
+      complete(header, block, *size);
       return header;
     }
+  }
+
+  static void complete(TarHeader& header, std::string_view block, int64_t size) {
+    const std::string folder = up_to_nul(block.substr(345, 155));
+    const bool has_folder = up_to_nul(block.substr(257, 6)) == "ustar" && !folder.empty();
+    if (!header.name)
+      header.name = (has_folder ? folder + "/" : "") + up_to_nul(block.substr(0, 100));
+    if (!header.link) header.link = up_to_nul(block.substr(157, 100));
+    if (!header.size) header.size = size;
   }
 
   void extend(TarHeader& header, int64_t size) {

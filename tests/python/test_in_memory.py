@@ -39,9 +39,9 @@ def test_a_read_only_mapping_is_read_in_place_and_kept_alive(tmp_path):
 
 def test_strings_and_masked_arrays_become_a_table():
     masked = np.ma.array([[1, 2], [3, 4]], mask=[[0, 1], [0, 0]])
-    dataset = hr.from_numpy(name=np.array(["a", "é"]), x=masked)
+    dataset = hr.from_numpy(name=np.array(["a\0b", "é"]), x=masked)
     assert rows_of(dataset.fill_null("x", -1)) == [
-        {"name": "a", "x": [1, -1]},
+        {"name": "a\0b", "x": [1, -1]},
         {"name": "é", "x": [3, 4]},
     ]
 

@@ -110,7 +110,7 @@ def test_a_resumed_run_takes_the_remaining_steps_to_the_same_weights(fit, tmp_pa
     assert all(model.weight == whole.weight for model in resumed.values())
 
 
-@pytest.mark.parametrize("precision", ["32-true", "64-true"])
+@pytest.mark.parametrize("precision", ["32-true", "bf16-mixed"])
 def test_a_batch_keeps_its_attributes_on_the_way_to_the_step(fit, precision):
     batch = fit(max_steps=2, precision=precision).batches[1]
     assert batch["name"] == [str(row) for row in batch["id"].tolist()]

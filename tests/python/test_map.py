@@ -9,6 +9,7 @@ import time
 
 import numpy as np
 import psutil
+import pyarrow as pa
 import pytest
 import torch
 
@@ -243,3 +244,31 @@ def test_a_program_exits_cleanly_while_its_function_is_running(run_python, proce
         print(next(iter(loader))["x"].sum())
     """
     assert run_python(program, str(processes)) == "45"
+
+
+def test_a_function_may_return_the_same_array_for_every_row():
+    buffer = np.zeros(2)
+
+    def refill(row):
+        buffer[:] = row["x"]
+        return {"array": buffer, "tensor": torch.from_numpy(buffer), "list": [buffer]}
+
+    rows = rows_of(hr.from_numpy(x=range(3)).map(refill, processes=0))
+    assert rows == [{"array": [i, i], "tensor": [i, i], "list": [[i, i]]} for i in range(3)]
+
+
+@pytest.mark.parametrize("verb", ["map", "map_batches"])
+def test_columns_that_pass_through_keep_their_kind_whatever_the_first_rows_are(verb):
+    table = pa.table(
+        {"n": [[1, 2]] * 20 + [[3]], "s": [[]] * 20 + [["a"]], "f": [[]] * 20 + [[0.5]]}
+    )
+    assert rows_of(getattr(hr.from_arrow(table), verb)(dict, processes=0)) == table.to_pylist()
+
+
+def test_two_functions_in_this_process_do_not_draw_from_each_others_seeds():
+    def draw(row):
+        time.sleep(0.0005)
+        return {"x": row["x"] + random.random()}
+
+    twice = hr.from_numpy(x=np.zeros(60)).map(draw, processes=0).map(draw, processes=0)
+    assert rows_of(twice, threads=3) == rows_of(twice, threads=1)

@@ -70,6 +70,7 @@ def test_the_default_partition_is_null(tmp_path):
         [("big", ">", np.uint64(2**63 + 1))],
         [("score", "!=", 2.0)],
         [("score", "<=", 30)],
+        [("score", "in", [np.nan, 1.0])],
         [("word", "not in", ["a"])],
         [("word", ">", "a")],
         [("day", "==", datetime.date(2024, 1, 31))],
@@ -131,3 +132,10 @@ def test_other_filters_are_other_data_to_the_cache_and_to_a_cursor(folder):
 def test_a_wrong_filter_is_named(folder, filters, message):
     with pytest.raises(hr.ArgumentError, match=message):
         hr.read_parquet(folder, filters=filters)
+
+
+def test_a_filter_goes_by_the_files_column_where_folders_have_its_name(tmp_path):
+    for folder, value in ("y=1", 5), ("y=2", 6):
+        (tmp_path / folder).mkdir()
+        pq.write_table(pa.table({"y": [value]}), tmp_path / folder / "a.parquet")
+    assert rows_of(hr.read_parquet(tmp_path, filters=[("y", "==", 6)])) == [{"y": 6}]

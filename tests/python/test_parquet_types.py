@@ -229,3 +229,23 @@ def test_a_column_that_a_file_lacks_is_null_only_on_request(tmp_path, shuffle):
         {"a": 1, "b": [1.5], "c": ""},
         {"a": 2, "b": [], "c": "x"},
     ]
+
+
+def test_a_null_item_in_a_list_of_fixed_lists_keeps_its_place():
+    import polars
+
+    lists = polars.Series(
+        [[[1, 2], None, [3, 4]], [], None], dtype=polars.List(polars.Array(polars.Int32, 2))
+    )
+    dataset = hr.from_arrow(polars.DataFrame({"p": lists}))
+    assert read_all(dataset.fill_null("p", 0))["p"] == [[[1, 2], [0, 0], [3, 4]], [], []]
+
+
+def test_a_column_that_one_file_holds_as_a_map_or_as_nulls_does_not_spoil_the_rest(tmp_path):
+    first = {"s": [None], "m": [1]}
+    dataset = files(
+        tmp_path, first, {"s": [{"a": 1}], "m": pa.array([[]], pa.map_(pa.int8(), pa.int8()))}
+    )
+    assert read_all(dataset.select("s").fill_null("s.a", 0))["s.a"].tolist() == [0, 1]
+    with pytest.raises(hr.ArgumentError, match="column 'm' .*Map"):
+        read_all(dataset)

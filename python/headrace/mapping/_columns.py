@@ -23,19 +23,39 @@ def rows_of(column: Any) -> Any:
     return column.to_list() if isinstance(column, Ragged) else column
 
 
-def field_for(name: str, values: Sequence[Any]) -> FieldParts:
-    """From the first rows. Arrays of one shape keep it; lists may have any length."""
+def kept(value: Any) -> Any:
+    """A copy, since the function may write to the same array for the next row."""
+    if isinstance(value, list):
+        return [kept(item) for item in value] if value and not np.isscalar(value[0]) else value[:]
+    if isinstance(value, np.ndarray) or _is_picture(value):
+        return value.copy()
+    return value.detach().clone() if hasattr(value, "detach") else value
+
+
+def sizes(values: Sequence[Any]) -> set[Any]:
+    return {(len(v),) if isinstance(v, list) else tuple(getattr(v, "shape", ())) for v in values}
+
+
+def field_for(name: str, values: Sequence[Any], like: str) -> FieldParts:
+    """From the first rows. Arrays of one shape keep it, unless they are `like` a column of lists or
+    images, whose later rows may differ."""
     first = values[0]
     if isinstance(first, str | bytes):
         return name, Kind.string if isinstance(first, str) else Kind.bytes, "uint8", ()
     if _is_picture(first):
         return name, Kind.image, "uint8", ()
-    listed = isinstance(first, list | tuple)
+    listed = isinstance(first, list | tuple) or like.startswith("list<")
     filled = [value for value in values if len(value)] if listed else values
+    if not filled and like in ("list<string>", "list<bytes>"):
+        return name, Kind.string_list if like == "list<string>" else Kind.bytes_list, "uint8", ()
     if listed and filled and isinstance(filled[0][0], str | bytes):
         kind = Kind.string_list if isinstance(filled[0][0], str) else Kind.bytes_list
         return name, kind, "uint8", ()
-    arrays = [_numbers(value) for value in filled] or [np.zeros(0, np.int64)]
+    arrays = [_numbers(value) for value in filled] or [
+        np.asarray(first, getattr(first, "dtype", int))
+    ]
+    if like == "image" and all(map(_is_pixels, arrays)):
+        return name, Kind.image, "uint8", ()
     dtype = np.result_type(*arrays).name
     shape = arrays[0].shape
     if not listed and arrays[0].size and all(array.shape == shape for array in arrays):
@@ -108,7 +128,13 @@ def _shaped(value: Any, dtype: str, shape: tuple[int, ...]) -> Any:
         return array
     with np.errstate(all="ignore"):
         converted = array.astype(dtype)
-    if converted.dtype.kind != "f" and not np.array_equal(converted, array):
+        if converted.dtype.kind == array.dtype.kind == "f":
+            same = np.array_equal(np.isfinite(converted), np.isfinite(array))
+        else:
+            same = np.array_equal(converted.astype(array.dtype), array) and np.all(
+                converted == array
+            )
+    if not same:
         raise MisfitError(f"it is {dtype}, and now {value!r:.60}. Return one type for all rows")
     return converted
 

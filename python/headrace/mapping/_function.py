@@ -2,18 +2,22 @@
 
 import contextlib
 import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from headrace import _native
 from headrace._torch import Step
-from headrace.batch import Batch
+from headrace.batch import Batch, Ragged
 from headrace.errors import DataError, Error, IoError
 from headrace.mapping import _columns, _generators
 
 Columns = dict[str, Any]
 Failures = dict[int, Exception]
+
+_TRIAL_ROWS = 16, 1000
+"""The second if it fails on all of the first."""
 
 
 @dataclass
@@ -22,24 +26,29 @@ class Function:
     by_row: bool
     fields: list[_columns.FieldParts] = field(default_factory=list)
 
-    def learn_fields(self, batches: Sequence[Step]) -> None:
+    def learn_fields(self, plan: _native.Dataset) -> None:
         """From what it makes of the first rows."""
-        values: dict[str, list[Any]] = {}
-        failures: list[Exception] = []
-        for batch in batches:
-            columns, failed = self._run(batch, range(batch[2]))
-            failures += failed.values()
-            for name, column in columns.items():
-                values.setdefault(name, []).extend(v for v in column if v is not None)
-        if not any(values.values()):
-            cause = failures[0] if failures else None
+        for rows in _TRIAL_ROWS:
+            batches = plan.head(rows)
+            with _generators.borrowed():
+                made = [self._run(batch, range(batch[2])) for batch in batches]
+            values = _joined(columns for columns, _ in made)
+            if any(values.values()):
+                break
+        else:
+            cause = next((error for _, failed in made for error in failed.values()), None)
             problem = f"fails on the first rows: {cause!r}" if cause else "returns no values"
             raise DataError(f"the mapped function {problem}") from cause
+        given = _joined(batch[0] for batch in batches)
+        types = {name: dtype for name, dtype, _ in plan.schema()}
         for name, column in values.items():
             with _naming(name):
                 if not column:
                     raise _columns.MisfitError("it is None in the first rows, and so has no type")
-                self.fields.append(_columns.field_for(name, column))
+                ragged = any(isinstance(columns.get(name), Ragged) for columns, _ in made)
+                passed = name in given and _columns.sizes(column) <= _columns.sizes(given[name])
+                like = types[name] if passed else "list<>" if ragged else ""
+                self.fields.append(_columns.field_for(name, column, like))
 
     def __call__(self, batch: Step, seeds: Sequence[int]) -> tuple[list[Any], dict[int, str]]:
         rows = batch[2]
@@ -51,7 +60,7 @@ class Function:
         _require_names(columns, names)
         stored = []
         for parts in self.fields:
-            values = columns[parts[0]]
+            values = _columns.rows_of(columns[parts[0]])
             with _naming(parts[0]):
                 stored.append(_columns.column_bytes(parts, values, rows))
             for row, value in enumerate(values if isinstance(values, list | tuple) else ()):
@@ -71,8 +80,9 @@ class Function:
             made = _generators.seeded(seeds[0], lambda: self.call(batch.copy()))
         except Exception as error:
             raise _failure(error) from error
-        columns = {name: _columns.rows_of(column) for name, column in _checked(made).items()}
-        for name, column in columns.items():
+        columns = dict(_checked(made))
+        for name, given in columns.items():
+            column = _columns.rows_of(given)
             if (
                 getattr(column, "ndim", 1) == 0
                 or not hasattr(column, "__len__")
@@ -100,11 +110,20 @@ class Function:
                 columns = {name: [None] * len(seeds) for name in _checked(made)}
             _require_names(_checked(made), list(columns))
             for name, value in made.items():
-                columns[name][row] = value
+                columns[name][row] = _columns.kept(value)
         return columns, failures
 
     def _call_row(self, inputs: Columns, row: int) -> Any:
         return self.call({name: column[row] for name, column in inputs.items()})
+
+
+def _joined(parts: Iterable[Columns]) -> dict[str, list[Any]]:
+    """Each column's values, row by row, but for those of rows that failed."""
+    values: dict[str, list[Any]] = {}
+    for columns in parts:
+        for name, column in columns.items():
+            values.setdefault(name, []).extend(v for v in _columns.rows_of(column) if v is not None)
+    return values
 
 
 def _checked(made: Any) -> Mapping[str, Any]:

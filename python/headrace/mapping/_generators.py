@@ -3,12 +3,15 @@
 import contextlib
 import random
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 import numpy as np
 
 T = TypeVar("T")
+
+_lock = threading.RLock()
 
 
 def seeded(seed: int, call: Callable[[], T]) -> T:
@@ -23,13 +26,15 @@ def seeded(seed: int, call: Callable[[], T]) -> T:
 
 
 @contextlib.contextmanager
-def preserved() -> Iterator[None]:
-    torch = sys.modules.get("torch")
-    states = random.getstate(), np.random.get_state(), torch and torch.get_rng_state()
-    try:
-        yield
-    finally:
-        random.setstate(states[0])
-        np.random.set_state(states[1])
-        if torch is not None:
-            torch.set_rng_state(states[2])
+def borrowed() -> Iterator[None]:
+    """Keeps other mapped functions from the generators, and puts their states back afterwards."""
+    with _lock:
+        torch = sys.modules.get("torch")
+        states = random.getstate(), np.random.get_state(), torch and torch.get_rng_state()
+        try:
+            yield
+        finally:
+            random.setstate(states[0])
+            np.random.set_state(states[1])
+            if torch is not None:
+                torch.set_rng_state(states[2])

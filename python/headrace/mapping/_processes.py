@@ -18,8 +18,6 @@ from headrace.errors import ArgumentError
 from headrace.mapping import _generators
 from headrace.mapping._function import Function
 
-_TRIAL_ROWS = 16
-
 _START = """
 import os, sys
 os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"
@@ -43,8 +41,7 @@ def mapped(
         raise ArgumentError(f"map takes a function, not {function.call!r}")
     if plan.size() == 0:
         raise ArgumentError("map learns its columns from the first rows, but the dataset has none")
-    with _generators.preserved():
-        function.learn_fields(plan.head(_TRIAL_ROWS))
+    function.learn_fields(plan)
     try:
         payload = pickle.dumps((sys.path, cloudpickle.dumps(function)))
     except Exception as error:
@@ -90,7 +87,7 @@ def _serve_here(function: Function) -> int:
     """Returns a socket. The thread ends when that is closed."""
 
     def call(batch: Step, seeds: Sequence[int]) -> Any:
-        with _generators.preserved():
+        with _generators.borrowed():
             return function(batch, seeds)
 
     ours, theirs = socket.socketpair()
