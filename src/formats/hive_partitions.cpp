@@ -60,6 +60,7 @@ void choose_type(Partitions& partitions, size_t column) {
 
 Partitions hive_partitions(const FileSet& files) {
   Partitions partitions;
+  std::vector<size_t> files_with;
   Schema& schema = partitions.schema;
   const size_t root_bytes = table_root_bytes(files.root);
   for (const FileInfo& file : files.files) {
@@ -74,12 +75,17 @@ Partitions hive_partitions(const FileSet& files) {
       const size_t column = std::ranges::find(schema, key, &Field::name) - schema.begin();
       if (column == schema.size()) schema.push_back({.name = key});
       values.resize(schema.size());
+      files_with.resize(schema.size());
+      ++files_with[column];
       const std::string_view value = folder.substr(sign + 1);
       if (value != "__HIVE_DEFAULT_PARTITION__") values[column] = percent_decoded(value);
     }
   }
   for (std::vector<Value>& values : partitions.values) values.resize(schema.size());
-  for (size_t column = 0; column < schema.size(); ++column) choose_type(partitions, column);
+  for (size_t column = 0; column < schema.size(); ++column) {
+    choose_type(partitions, column);
+    partitions.partial.push_back(files_with[column] < files.files.size());
+  }
   return partitions;
 }
 

@@ -66,7 +66,8 @@ std::vector<ParquetTable::Candidate> ParquetTable::candidates(bool of_all_files)
   }
   for (int i = 0; i < std::ssize(partitions_.schema); ++i) {
     const Field& field = partitions_.schema[i];
-    if (!names.contains(field.name)) all.push_back({field, false, false, first, i});
+    if (!names.contains(field.name))
+      all.push_back({field, partitions_.partial[i], false, first, i});
   }
   return all;
 }
