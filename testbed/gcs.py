@@ -4,7 +4,7 @@ import socket
 import struct
 import time
 
-_TIMEOUT_SECONDS = 30
+_TIMEOUT_SECONDS = 10
 _DATA, _HEADERS, _RESET, _SETTINGS, _GO_AWAY = 0, 1, 3, 4, 7
 _END_STREAM, _END_HEADERS = 1, 4
 
@@ -39,7 +39,22 @@ class Gcs:
 
         death = NodeDeathInfo(reason=NodeDeathInfo.UNEXPECTED_TERMINATION, reason_message="removed")
         request = UnregisterNodeRequest(node_id=bytes.fromhex(node_id), node_death_info=death)
-        self._call("/ray.rpc.NodeInfoGcsService/UnregisterNode", request.SerializeToString())
+        try:
+            if self._is_alive(node_id):
+                self._call(
+                    "/ray.rpc.NodeInfoGcsService/UnregisterNode", request.SerializeToString()
+                )
+        except TimeoutError:  # Ray never answers for a node that it has found dead by itself.
+            if self._is_alive(node_id):
+                raise
+
+    def _is_alive(self, node_id: str) -> bool:
+        from ray.core.generated.gcs_pb2 import GcsNodeInfo
+
+        nodes = self._client.get_all_node_info(timeout=_TIMEOUT_SECONDS).values()
+        return any(
+            node.node_id.hex() == node_id and node.state == GcsNodeInfo.ALIVE for node in nodes
+        )
 
     def _call(self, method: str, request: bytes) -> None:
         """One gRPC call in bare HTTP/2, as Ray does not bring grpcio."""

@@ -6,21 +6,37 @@ Once the node is up, it writes that address to the file `ready` in its working d
 
 import json
 import os
-import socket
 import sys
 import time
 from pathlib import Path
 from typing import Any
 
+from ray import _raylet
 from ray._private import services
 from ray._private.node import Node
 from ray._private.parameter import RayParams
 
-_AGENT_PORTS = ("metrics_agent_port", "metrics_export_port", "dashboard_agent_listen_port")
+_AGENT_PORTS = (
+    _raylet.METRICS_AGENT_PORT_NAME,
+    _raylet.METRICS_EXPORT_PORT_NAME,
+    _raylet.DASHBOARD_AGENT_LISTEN_PORT_NAME,
+)
+_NO_PORT = -1
 _AGENT_OPTION = "--dashboard_agent_command="
 
 
-def _leave_out_dashboard() -> None:
+class _LightNode(Node):  # type: ignore[misc]
+    def start_api_server(self, **_: Any) -> None:
+        pass
+
+    def start_ray_processes(self) -> None:
+        _replace_agent()
+        for name in _AGENT_PORTS:  # The raylet waits for the agent to write these.
+            _raylet.persist_port(self.get_session_dir_path(), self.node_id, name, _NO_PORT)
+        super().start_ray_processes()
+
+
+def _replace_agent() -> None:
     start_process = services.start_ray_process
     # The raylet insists on an agent, and dies with it.
     idle_agent = f'{_AGENT_OPTION}/bin/sh -c "exec sleep infinity"'
@@ -30,16 +46,6 @@ def _leave_out_dashboard() -> None:
         return start_process(command, *arguments, **options)
 
     services.start_ray_process = start_with_idle_agent
-    Node.start_api_server = lambda *_, **__: None
-
-
-def _hold_port(address: str) -> int:
-    """A port that refuses connections while this process lives."""
-    holder = socket.socket()
-    holder.bind((address, 0))
-    port: int = holder.getsockname()[1]
-    os.set_inheritable(holder.detach(), True)
-    return port
 
 
 def _start(options: dict[str, Any]) -> None:
@@ -48,8 +54,6 @@ def _start(options: dict[str, Any]) -> None:
         while not head.exists():
             time.sleep(0.02)
         options["gcs_address"] = head.read_text()
-    # The raylet would wait for the agent to choose them.
-    options |= {name: _hold_port(options["node_ip_address"]) for name in _AGENT_PORTS}
     here = f"/proc/{os.getpid()}/cwd"  # A socket's path has room for only 107 bytes.
     parameters = RayParams(
         resources={"TPU": 0},  # Describing a TPU takes a metadata request.
@@ -60,8 +64,7 @@ def _start(options: dict[str, Any]) -> None:
         plasma_store_socket_name=f"{here}/plasma",
         **options,
     )
-    _leave_out_dashboard()
-    node = Node(parameters, head=ready == head, shutdown_at_exit=False, spawn_reaper=False)
+    node = _LightNode(parameters, head=ready == head, shutdown_at_exit=False, spawn_reaper=False)
     Path("ready.part").write_text(node.gcs_address)
     Path("ready.part").rename(ready)
     os.execvp("sleep", ["sleep", "infinity"])
