@@ -30,6 +30,7 @@ inline std::shared_ptr<BatchStream> batches_of(Loader loader) {
       pass_ = loader_.pass();
       return loader_.world_size();
     }
+    void set_hosts(const ShuffleHosts& hosts) override { loader_.set_hosts(hosts); }
     std::optional<Batch> next() override { return pass_.value().next(); }
     [[nodiscard]] Cursor cursor() const override { return loader_.state(); }
 

@@ -12,6 +12,7 @@
 #include "headrace/cursor.h"
 #include "headrace/fit_options.h"
 #include "headrace/metrics.h"
+#include "headrace/shuffle_host.h"
 #include "headrace/trainable.h"
 
 namespace headrace {
@@ -31,6 +32,9 @@ class BatchStream {
   virtual int64_t begin(const Cursor& start, int64_t rank, int64_t world_size, int64_t threads) = 0;
   virtual std::optional<Batch> next() = 0;
   [[nodiscard]] virtual Cursor cursor() const = 0;
+
+  /// Says which machines the passes from now on run on.
+  virtual void set_hosts(const ShuffleHosts& /*hosts*/) {}
 };
 
 /// One entry into the training function, on one worker. For the training thread, but for the calls
@@ -45,6 +49,8 @@ class Context {
 
   [[nodiscard]] int64_t rank() const;
   [[nodiscard]] int64_t world_size() const;
+  [[nodiscard]] int64_t local_rank() const;  ///< Among the ranks of its machine.
+  [[nodiscard]] int64_t local_world_size() const;
   [[nodiscard]] int64_t threads() const;             ///< This worker's share of the CPUs.
   [[nodiscard]] std::optional<int64_t> gpu() const;  ///< The index of its device.
   [[nodiscard]] Backend backend() const;             ///< Never `kAuto`.
@@ -96,8 +102,9 @@ class Context {
   std::vector<std::string> gather(const std::string& bytes);
   double sum(double value);
 
-  /// Sums over all ranks, in place, in rank order, on another thread. All ranks start the same sums
-  /// in the same order; the memory stays valid until `finish_sums`, or the end of the entry.
+  /// Within one machine only. Sums over all ranks, in place, in rank order, on another thread. All
+  /// ranks start the same sums in the same order; the memory stays valid until `finish_sums`, or
+  /// the end of the entry.
   void start_sum(std::span<float> values);
   void start_sum(std::span<double> values);
   void finish_sums();

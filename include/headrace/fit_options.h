@@ -12,18 +12,22 @@ enum class Mode : uint8_t { kMin, kMax };
 
 /// What carries gradients.
 enum class Backend : uint8_t {
-  kAuto,  ///< NCCL for GPUs, else shared memory.
+  kAuto,  ///< NCCL for GPUs, else shared memory within a machine and Gloo between several.
   kSharedMemory,
   kGloo,
   kNccl,
 };
+
+/// Where a cluster's workers go.
+enum class Packing : uint8_t { kPack, kSpread };
 
 struct FitOptions {
   int64_t min_workers = 1;
   int64_t max_workers = 1;
   std::optional<int64_t> capacity;  ///< Workers allowed at the start. By default as many as fit.
 
-  /// By default the usable CPUs are divided among the workers, however many those are.
+  /// By default the usable CPUs are divided among the workers, however many those are. On a cluster
+  /// it is one, or a GPU's share of its node.
   std::optional<double> cpus_per_worker;
   bool use_gpu = false;
   int64_t gpus = 0;  ///< The devices that workers can see, as their framework counts them.
@@ -47,6 +51,9 @@ struct FitOptions {
   int64_t keep_best = 1;  ///< Also kept, by `metric`.
   std::optional<std::string> metric;
   Mode mode = Mode::kMin;
+
+  Packing placement = Packing::kPack;
+  bool on_cluster = false;  ///< Set by `Cluster`: this machine's CPUs and GPUs then limit nothing.
 };
 
 }  // namespace headrace

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "headrace/cluster.h"
 #include "headrace/error.h"
 #include "headrace/fit_options.h"
 #include "headrace/fork_server.h"
@@ -38,7 +39,8 @@ struct JobStatus {
   /// "finished", "stopped" or "failed".
   std::string state = "starting";
   int64_t capacity = 0;
-  std::vector<int64_t> pids;  ///< Of the workers that are training, by rank.
+  std::vector<int64_t> pids;       ///< Of the workers that are training, by rank.
+  std::vector<std::string> nodes;  ///< On a cluster, their nodes' addresses.
   int64_t epoch = 0;
   int64_t steps = 0;  ///< Committed, as last heard.
   int64_t rows = 0;   ///< In those steps.
@@ -70,6 +72,9 @@ class Job {
   /// Starts the run, or resumes the one in `options.storage`. Workers get `program` as it is.
   /// Throws ArgumentError for a request that can never fit, and StateError if the run is in use.
   Job(const ForkServer& server, std::string program, const FitOptions& options);
+
+  /// With the cluster's options. It grows and shrinks with the seats that it has.
+  Job(const Cluster& cluster, std::string program);
   ~Job();
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;

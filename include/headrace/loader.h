@@ -26,7 +26,8 @@ struct LoaderStats {
   std::vector<int64_t> skipped_ids;
 
   // Empty until the first batch is asked for.
-  std::string strategy;  ///< "direct", "read ahead", "row store", "stream" or "scatter".
+  std::string
+      strategy;  ///< "direct", "read ahead", "row store", "stream", "scatter" or "cluster scatter".
   int64_t threads = 0;
   int64_t prefetch = 0;
   int64_t memory_bytes = 0;   ///< Of stored rows and batches, now; readers' buffers aside.
@@ -105,6 +106,9 @@ class Loader {
   /// Makes this loader another rank of a job from its next batch on, with so many threads by
   /// default. The options still count for more. Stored rows and finished scatters are kept.
   void move_to_rank(int64_t rank, int64_t world_size, int64_t threads);
+
+  /// Sets the option of that name, from the next batch on.
+  void set_hosts(const ShuffleHosts& hosts);
 
   /// Sets the option of that name, before the first batch.
   void keep_rows();

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "headrace/cursor.h"
+#include "headrace/shuffle_host.h"
 #include "headrace/stage.h"
 
 namespace headrace {
@@ -46,6 +47,8 @@ struct LoaderOptions {
   /// Keeps rows that fit the budget in the host cache under any shuffle, and not only under a
   /// global one, so that the host's jobs read them once.
   bool keep_rows = false;
+
+  ShuffleHosts hosts;  ///< A job on a cluster sets them.
 
   OnError on_error = OnError::kRaise;
   int64_t max_errors = 100;  ///< The most rows that this loader may skip in one epoch.

@@ -47,4 +47,10 @@ SearchResult run_search(const ForkServer& server,
                         const SearchOptions& options,
                         const std::function<void(const Notice&)>& show);
 
+/// With the cluster's options in place of `options.fit`.
+SearchResult run_search(const Cluster& cluster,
+                        const std::function<std::string(const Trial&)>& program_for,
+                        const SearchOptions& options,
+                        const std::function<void(const Notice&)>& show);
+
 }  // namespace headrace

@@ -5,6 +5,8 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "headrace/context.h"
 
@@ -20,6 +22,21 @@ class FunctionError : public std::runtime_error {
   bool fatal;             ///< Trying again cannot help.
 };
 
+/// What a framework needs to connect one group's ranks. Its calls are those of `Context`.
+class Switchboard {
+ public:
+  virtual ~Switchboard() = default;
+  [[nodiscard]] virtual int64_t rank() const = 0;
+  [[nodiscard]] virtual int64_t world_size() const = 0;
+  virtual void set(const std::string& key, const std::string& value) = 0;
+  virtual std::optional<std::string> get(const std::string& key, bool wait) = 0;
+  virtual int64_t add(const std::string& key, int64_t amount) = 0;
+  virtual void wait_for(const std::function<bool()>& done) = 0;
+};
+
+/// Gives every rank's bytes, by rank; the caller's own may be left out.
+using AllGather = std::function<std::vector<std::string>(std::string_view)>;
+
 /// What a worker runs. Any of these may throw.
 struct WorkerProgram {
   /// Once for each run, with the job's `program` and the index of the worker's GPU.
@@ -30,6 +47,9 @@ struct WorkerProgram {
 
   /// After each entry, once what it attached is saved. It frees what the entry held.
   std::function<void()> leave;
+
+  /// Before `enter`, for a group on several machines: how its ranks meet.
+  std::function<AllGather(const std::shared_ptr<Switchboard>&)> connect;
 };
 
 /// Serves the driver at the other end of `descriptor`, once in a process. When it returns, the

@@ -21,6 +21,9 @@ void bind_options(nb::module_& module) {
       .value("shared_memory", Backend::kSharedMemory)
       .value("gloo", Backend::kGloo)
       .value("nccl", Backend::kNccl);
+  nb::enum_<Packing>(module, "Packing")
+      .value("pack", Packing::kPack)
+      .value("spread", Packing::kSpread);
   nb::class_<FitOptions>(module, "FitOptions")
       .def(nb::init<>())
       .def_rw("min_workers", &FitOptions::min_workers)
@@ -39,6 +42,7 @@ void bind_options(nb::module_& module) {
       .def_rw("keep_best", &FitOptions::keep_best)
       .def_rw("metric", &FitOptions::metric)
       .def_rw("mode", &FitOptions::mode)
+      .def_rw("placement", &FitOptions::placement)
       .def("set_storage", [](FitOptions& self, const nb::bytes& path,
                              const std::vector<std::pair<std::string, std::string>>& settings) {
         self.storage = from_bytes(path);
@@ -62,6 +66,7 @@ nb::dict to_python(const JobStatus& status) {
   dict["world_size"] = status.pids.size();
   dict["capacity"] = status.capacity;
   dict["pids"] = status.pids;
+  dict["nodes"] = status.nodes;
   dict["epoch"] = status.epoch;
   dict["steps"] = status.steps;
   dict["rows"] = status.rows;
@@ -108,6 +113,11 @@ void bind_job(nb::module_& module) {
               const FitOptions& options) {
              std::string bytes = from_bytes(program);
              run_without_gil([&] { new (self) Job(server, std::move(bytes), options); });
+           })
+      .def("__init__",
+           [](Job* self, const Cluster& cluster, const nb::bytes& program) {
+             std::string bytes = from_bytes(program);
+             run_without_gil([&] { new (self) Job(cluster, std::move(bytes)); });
            })
       .def("set_capacity", &Job::set_capacity)
       .def("kill_worker", &Job::kill_worker)

@@ -1,8 +1,13 @@
 #include "headrace/loader.h"
 
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
+
+#include <mutex>
+#include <utility>
 
 #include "bindings.h"
 #include "long_call.h"
@@ -10,7 +15,17 @@
 namespace headrace::python {
 namespace {
 
+/// A loader's finished tasks, as (stage, epoch, seconds).
+struct StageLog {
+  std::mutex mutex;
+  std::vector<std::tuple<int, int64_t, double>> events;
+};
+
 void bind_loader_options(nb::module_& module) {
+  nb::class_<StageLog>(module, "StageLog").def("take", [](StageLog& self) {
+    const std::scoped_lock lock(self.mutex);
+    return std::exchange(self.events, {});
+  });
   nb::enum_<OnError>(module, "OnError")
       .value("raise", OnError::kRaise)
       .value("skip", OnError::kSkip);
@@ -32,6 +47,15 @@ void bind_loader_options(nb::module_& module) {
       .def_rw("epochs", &LoaderOptions::epochs)
       .def_rw("on_error", &LoaderOptions::on_error)
       .def_rw("max_errors", &LoaderOptions::max_errors)
+      .def("log_stages",
+           [](LoaderOptions& self) {
+             const auto log = std::make_shared<StageLog>();
+             self.observer = [log](const StageEvent& event) {
+               const std::scoped_lock lock(log->mutex);
+               log->events.emplace_back(static_cast<int>(event.stage), event.epoch, event.seconds);
+             };
+             return log;
+           })
       .def("set_shuffle",
            [](LoaderOptions& self, const std::string& name) { self.shuffle = parse_shuffle(name); })
       .def("set_scratch", [](LoaderOptions& self, const nb::bytes& path) {

@@ -19,6 +19,7 @@ NB_MODULE(_native, module) {
   bind_map(module);
   bind_loader(module);
   bind_job(module);
+  bind_cluster(module);
   bind_search(module);
   bind_worker(module);
 }

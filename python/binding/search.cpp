@@ -100,7 +100,8 @@ void bind_parts(nb::module_& module) {
       nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
 }
 
-nb::dict search(const ForkServer& server, const nb::callable& pack, const SearchOptions& options,
+template <typename Place>
+nb::dict search(const Place& place, const nb::callable& pack, const SearchOptions& options,
                 const nb::callable& show) {
   const auto program_for = [&](const Trial& trial) {
     const Gil gil;
@@ -111,7 +112,7 @@ nb::dict search(const ForkServer& server, const nb::callable& pack, const Search
     show(*to_python(std::vector{notice})[0]);
   };
   const SearchResult result =
-      long_call([&] { return run_search(server, program_for, options, show_notice); });
+      long_call([&] { return run_search(place, program_for, options, show_notice); });
   nb::list trials;
   for (const Trial& trial : result.trials) trials.append(describe(trial));
   nb::dict dict;
@@ -140,7 +141,8 @@ void bind_search(nb::module_& module) {
            [](SearchOptions& self, const SamplerHandle& it) { self.sampler = it.sampler; })
       .def("set_scheduler",
            [](SearchOptions& self, const SchedulerHandle& it) { self.scheduler = it.scheduler; });
-  module.def("run_search", &search);
+  module.def("run_search", &search<ForkServer>);
+  module.def("run_search", &search<Cluster>);
 }
 
 }  // namespace headrace::python

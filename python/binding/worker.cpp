@@ -78,6 +78,19 @@ void translate(const nb::handle worker, const std::function<void()>& call) {
   }
 }
 
+/// The worker keeps what it has connected, so that nothing here holds a Python object.
+AllGather connect(nb::handle worker, const std::shared_ptr<Switchboard>& switchboard) {
+  translate(worker, [&] { worker.attr("connect")(switchboard); });
+  return [worker](std::string_view bytes) {
+    std::vector<std::string> all;
+    translate(worker, [&] {
+      for (const nb::handle part : worker.attr("all_gather")(to_bytes(bytes)))
+        all.push_back(from_bytes(nb::cast<nb::bytes>(part)));
+    });
+    return all;
+  };
+}
+
 void run_python_worker(int descriptor, nb::handle worker) {
   const WorkerProgram program{
       .prepare =
@@ -92,7 +105,11 @@ void run_python_worker(int descriptor, nb::handle worker) {
             });
             return value;
           },
-      .leave = [&] { translate(worker, [&] { worker.attr("leave")(); }); }};
+      .leave = [&] { translate(worker, [&] { worker.attr("leave")(); }); },
+      .connect =
+          [&](const std::shared_ptr<Switchboard>& switchboard) {
+            return connect(worker, switchboard);
+          }};
   const nb::gil_scoped_release released;
   run_worker(descriptor, program);
 }
@@ -101,6 +118,34 @@ template <typename T>
 void start_sum(Context& context,
                const nb::ndarray<T, nb::ndim<1>, nb::c_contig, nb::device::cpu>& values) {
   context.start_sum(std::span(values.data(), values.size()));
+}
+
+/// What a `Context` and a `Switchboard` have in common.
+template <typename Line>
+void bind_line(nb::class_<Line>& type) {
+  using Released = nb::call_guard<nb::gil_scoped_release>;
+  type.def_prop_ro("rank", &Line::rank)
+      .def_prop_ro("world_size", &Line::world_size)
+      .def("wait_for",
+           [](Line& self, const nb::callable& done) {
+             const nb::gil_scoped_release released;
+             self.wait_for([&] {
+               const Gil gil;
+               return nb::cast<bool>(done());
+             });
+           })
+      .def("set",
+           [](Line& self, const std::string& key, const nb::bytes& value) {
+             const std::string bytes = from_bytes(value);
+             const nb::gil_scoped_release released;
+             self.set(key, bytes);
+           })
+      .def("get",
+           [](Line& self, const std::string& key, bool wait) -> nb::object {
+             const auto value = quiet_call([&] { return self.get(key, wait); });
+             return value ? nb::object(to_bytes(*value)) : nb::none();
+           })
+      .def("add", &Line::add, Released());
 }
 
 void bind_collectives(nb::class_<Context>& type) {
@@ -116,34 +161,14 @@ void bind_collectives(nb::class_<Context>& type) {
            })
       .def("start_sum", &start_sum<float>, nb::arg().noconvert())
       .def("start_sum", &start_sum<double>, nb::arg().noconvert())
-      .def("finish_sums", &Context::finish_sums, Released())
-      .def("wait_for",
-           [](Context& self, const nb::callable& done) {
-             const nb::gil_scoped_release released;
-             self.wait_for([&] {
-               const Gil gil;
-               return nb::cast<bool>(done());
-             });
-           })
-      .def("set",
-           [](Context& self, const std::string& key, const nb::bytes& value) {
-             const std::string bytes = from_bytes(value);
-             const nb::gil_scoped_release released;
-             self.set(key, bytes);
-           })
-      .def("get",
-           [](Context& self, const std::string& key, bool wait) -> nb::object {
-             const auto value = quiet_call([&] { return self.get(key, wait); });
-             return value ? nb::object(to_bytes(*value)) : nb::none();
-           })
-      .def("add", &Context::add, Released());
+      .def("finish_sums", &Context::finish_sums, Released());
 }
 
 void bind_context(nb::module_& module) {
   using Released = nb::call_guard<nb::gil_scoped_release>;
   nb::class_<Context> type(module, "Context");
-  type.def_prop_ro("rank", &Context::rank)
-      .def_prop_ro("world_size", &Context::world_size)
+  type.def_prop_ro("local_rank", &Context::local_rank)
+      .def_prop_ro("local_world_size", &Context::local_world_size)
       .def_prop_ro("threads", &Context::threads)
       .def_prop_ro("gpu", &Context::gpu)
       .def_prop_ro("backend", &Context::backend)
@@ -197,6 +222,7 @@ void bind_context(nb::module_& module) {
           },
           nb::arg(), nb::arg(), nb::arg().none());
   bind_collectives(type);
+  bind_line(type);
 }
 
 }  // namespace
@@ -205,6 +231,8 @@ void bind_worker(nb::module_& module) {
   nb::class_<PythonTrainable>(module, "Trainable").def(nb::init<nb::object, nb::object>());
   nb::class_<StreamHandle>(module, "BatchStream").def(nb::init<const Loader&>());
   bind_context(module);
+  nb::class_<Switchboard> switchboard(module, "Switchboard");
+  bind_line(switchboard);
   module.def("serve_forks", [](const nb::callable& fork) {
     return ForkServer::serve([&] { return nb::cast<int64_t>(fork()); });
   });

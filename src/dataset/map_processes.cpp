@@ -1,6 +1,5 @@
 #include "dataset/map_processes.h"
 
-#include <poll.h>
 #include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -13,7 +12,7 @@
 
 #include "core/cancellation.h"
 #include "core/fail.h"
-#include "dataset/map_messages.h"
+#include "core/socket_messages.h"
 #include "headrace/map.h"
 
 namespace headrace {
@@ -80,29 +79,28 @@ class MapProcesses::Process {
 
   Buffer call(const std::string& brief, const Buffer& request, const BufferPool& pool) {
     if (owes_answer_) {
-      const MapMessage earlier = await(pool);
+      const SocketMessage earlier = await(pool);
       if (asked_ < 2) check(earlier, /*fatal=*/true);
     }
     if (asked_ == 0) check(ask(cell_of(brief), pool), /*fatal=*/true);
-    const MapMessage reply = ask(request.as<const std::byte>(), pool);
+    const SocketMessage reply = ask(request.as<const std::byte>(), pool);
     check(reply, /*fatal=*/false);
     return reply.content;
   }
 
  private:
-  MapMessage ask(Cell content, const BufferPool& pool) {
-    send_message(socket_.number(), MapStatus::kDone, content);
+  SocketMessage ask(Cell content, const BufferPool& pool) {
+    send_message(socket_.number(), MessageStatus::kDone, content);
     ++asked_;
     owes_answer_ = true;
     return await(pool);
   }
 
   /// If this is cancelled, the answer stays owed, and the next call passes over it.
-  MapMessage await(const BufferPool& pool) {
-    pollfd readable{socket_.number(), POLLIN, 0};
-    while (poll(&readable, 1, kCancellationPeriod.count()) <= 0) check_cancelled();
+  SocketMessage await(const BufferPool& pool) {
+    await_message(socket_.number());
     broken_ = true;
-    std::optional<MapMessage> message = receive_message(socket_.number(), pool);
+    std::optional<SocketMessage> message = receive_message(socket_.number(), pool);
     if (!message) {
       const int status = end();
       fail<Error>(
@@ -115,13 +113,10 @@ class MapProcesses::Process {
     return std::move(*message);
   }
 
-  void check(const MapMessage& message, bool fatal) {
-    if (message.status == MapStatus::kDone) return;
+  void check(const SocketMessage& message, bool fatal) {
+    if (message.status == MessageStatus::kDone) return;
     broken_ = fatal;
-    const std::string text(text_of(message.content.as<const std::byte>()));
-    if (message.status == MapStatus::kWrongData) throw DataError(text);
-    if (message.status == MapStatus::kStorageFailed) throw IoError(text);
-    throw Error(text);
+    throw_if_failed(message.status, text_of(message.content.as<const std::byte>()));
   }
 
   /// Returns its wait status. One that is going by itself has a moment to do so.

@@ -1,8 +1,7 @@
 #include "core/arithmetic.h"
+#include "core/socket_messages.h"
 #include "dataset/map_call.h"
-#include "dataset/map_messages.h"
 #include "dataset/recipe.h"
-#include "headrace/error.h"
 
 namespace headrace {
 namespace {
@@ -12,13 +11,10 @@ template <typename Work>
 bool answer_with(int socket, const Work& work) {
   try {
     const Buffer content = work();
-    return send_message(socket, MapStatus::kDone, content.as<const std::byte>());
-  } catch (const DataError& error) {
-    send_message(socket, MapStatus::kWrongData, cell_of(error.what()));
-  } catch (const IoError& error) {
-    send_message(socket, MapStatus::kStorageFailed, cell_of(error.what()));
-  } catch (const std::exception& error) {
-    send_message(socket, MapStatus::kFailed, cell_of(error.what()));
+    return send_message(socket, MessageStatus::kDone, content.as<const std::byte>());
+  } catch (const std::exception&) {
+    const auto [status, text] = current_failure_message();
+    send_message(socket, status, cell_of(text));
   }
   return false;
 }
@@ -29,7 +25,7 @@ void serve_map(int socket, const std::function<BatchFunction(const std::string&)
   const Descriptor closing(socket, "the socket of a map");
   const BufferPool pool(64 * kMiB);
   // A first, empty message says that the process has started and is reading.
-  send_message(socket, MapStatus::kDone, {});
+  send_message(socket, MessageStatus::kDone, {});
   const auto first = receive_message(socket, pool);
   if (!first) return;
   const recipe::MapBrief brief =

@@ -94,6 +94,11 @@ class Loader::State {
     options_.keep_rows = true;
   }
 
+  void set_hosts(const ShuffleHosts& hosts) {
+    const Turn turn(*this);
+    hosts_changed_ |= std::exchange(options_.hosts, hosts) != hosts;
+  }
+
   void move_to_rank(Placement placement, int64_t threads) {
     const Turn turn(*this);
     const std::scoped_lock lock(mutex_);
@@ -204,7 +209,8 @@ class Loader::State {
       return made_->finished;
     }
     made_.reset();
-    if (!engine_ || engine_->schedule() != schedule) replace_engine(schedule);
+    if (std::exchange(hosts_changed_, false) || !engine_ || engine_->schedule() != schedule)
+      replace_engine(schedule);
     made_ = {schedule, epoch, step, engine_->step(epoch, step)};
     made_->finished.batch.step = step;
     retired_.reset();
@@ -276,6 +282,7 @@ class Loader::State {
   std::unique_ptr<Engine> engine_;
 
   // These are for the holder of the turn.
+  bool hosts_changed_ = false;
   std::unique_ptr<Engine> retired_;
   struct MadeStep {
     Schedule schedule;
@@ -319,6 +326,10 @@ void Loader::suggest_placement(int64_t rank, int64_t world_size) {
 
 void Loader::move_to_rank(int64_t rank, int64_t world_size, int64_t threads) {
   state_->move_to_rank({rank, world_size}, threads);
+}
+
+void Loader::set_hosts(const ShuffleHosts& hosts) {
+  state_->set_hosts(hosts);
 }
 
 void Loader::keep_rows() {

@@ -6,7 +6,7 @@
 #include "core/fail.h"
 #include "headrace/warning.h"
 #include "loader/budget.h"
-#include "shuffle/narrowing.h"
+#include "loader/early_feed.h"
 #include "shuffle/read_ahead.h"
 #include "shuffle/row_store.h"
 #include "shuffle/scatter.h"
@@ -15,6 +15,9 @@
 
 namespace headrace {
 namespace {
+
+/// Below this, keeping all rows on each host costs less than any exchange.
+constexpr int64_t kLeastSharedBytes = 32 * kMiB;
 
 std::vector<int> first_columns(size_t count) {
   std::vector<int> columns(count);
@@ -43,21 +46,19 @@ class Chooser {
       const Program program = input.reasons ? whole_.reading_reasons() : whole_;
       return strategy(name, direct_supplier(std::move(input), meter_), program);
     }
-    Program late = Program::late_part(with_narrow_storage(plan_.columns));
-    Program early = Program::whole(late.inputs());
-    // The two programs read the same columns, but perhaps in another order.
-    input.columns = reorder(input.columns, early);
-    Feed feed = make_feed(std::move(input), std::move(early));
-    if (feed.program.writes_reasons()) late = late.reading_reasons();
+    auto [late, feed] = CutPlan(plan_, std::move(input), skips(), order_.seed);
     if (reads_ahead(manifest, order_.shuffle))
       return strategy("read ahead", read_ahead(std::move(feed)), late);
     const bool global = order_.shuffle == Shuffle::kGlobal;
-    auto stored = global || options_.keep_rows ? store_if_it_fits(feed) : std::nullopt;
+    std::optional<ClusterShuffle> cluster = global ? cluster_shuffle(feed) : std::nullopt;
+    auto stored =
+        (global && !cluster) || options_.keep_rows ? store_if_it_fits(feed) : std::nullopt;
     if (stored && stored->source->manifest().random_access) {
       return strategy("row store", direct_supplier(std::move(*stored), meter_), late);
     }
     if (!global) return strategy("stream", stream(std::move(feed)), late);
-    return strategy("scatter", scatter(std::move(feed)), late);
+    const char* const name = cluster ? "cluster scatter" : "scatter";
+    return strategy(name, scatter(std::move(feed), cluster), late);
   }
 
  private:
@@ -107,16 +108,39 @@ class Chooser {
     }
   }
 
-  std::unique_ptr<Supplier> scatter(Feed feed) {
+  /// Nothing where every host had better read all rows itself, or must.
+  [[nodiscard]] std::optional<ClusterShuffle> cluster_shuffle(const Feed& feed) const {
+    const std::vector<int64_t>& ranks = options_.hosts.ranks;
+    const bool in_memory = std::holds_alternative<recipe::FromArrow>(plan_.recipe.reader);
+    const bool small = !options_.buckets && store_bytes(feed) < kLeastSharedBytes;
+    if (ranks.size() < 2 ||
+        std::accumulate(ranks.begin(), ranks.end(), int64_t{0}) != schedule_.world_size ||
+        feed.input.stored || in_memory || small) {
+      return std::nullopt;
+    }
+    try {
+      return ClusterShuffle{options_.hosts, recipe::encode(plan_.recipe), skips()};
+    } catch (const ArgumentError&) {
+      return std::nullopt;  // It maps a function that cannot leave this process.
+    }
+  }
+
+  std::unique_ptr<Supplier> scatter(Feed feed, const std::optional<ClusterShuffle>& cluster) {
     const auto options_for = [&](int64_t total) {
-      return ScatterOptions{options_.scratch, options_.buckets, options_.epochs_ahead, total};
+      // All hosts must cut the same buckets, whatever memory each has.
+      if (cluster && !options_.memory_bytes) total = 16 * kGiB;
+      return ScatterOptions{options_.scratch, options_.buckets, options_.epochs_ahead, total,
+                            cluster};
     };
     budget_.require(
         [&](int64_t total) { return least_scatter_bytes(feed, schedule_, options_for(total)); },
         "a global shuffle on disk",
         options_.buckets ? "leave buckets to its default" : "select fewer columns");
+    Resources resources = budget_.resources();
+    if (cluster)
+      resources.shared_threads = resources.threads;  // Its host counts them for each rank.
     return scatter_supplier(std::move(feed), schedule_, options_for(budget_.total_bytes()),
-                            budget_.resources(), meter_);
+                            resources, meter_);
   }
 
   /// The source of `program`'s inputs: the files, or what `cache()` made of them.
@@ -134,7 +158,7 @@ class Chooser {
     }
     Program upstream = Program::whole(std::move(nodes));
     Input input = open_input(*plan.cached, upstream);
-    const Feed feed = make_feed(std::move(input), std::move(upstream));
+    const Feed feed = make_feed(std::move(input), std::move(upstream), skips(), order_.seed);
     budget_.require(feed.reader_bytes, "reading the files", "select fewer columns");
     std::shared_ptr<const Source> source = store(feed);
     for (const auto& view : plan.views) source = view(source);
@@ -142,26 +166,7 @@ class Chooser {
     return {source, wanted, true, feed.program.writes_reasons()};
   }
 
-  /// Bad rows that are to be skipped must keep their places until a batch is made of them.
-  [[nodiscard]] Feed make_feed(Input input, Program program) const {
-    const bool gaps = std::ranges::any_of(
-        input.columns, [&](int column) { return input.source->may_have_gaps(column); });
-    if (input.reasons) program = program.reading_reasons();
-    if (options_.on_error == OnError::kSkip &&
-        (gaps || input.reasons || program.finds_bad_rows())) {
-      program = program.writing_reasons();
-    }
-    return {std::move(input), std::move(program), order_.seed};
-  }
-
-  [[nodiscard]] std::vector<int> reorder(const std::vector<int>& columns, const Program& to) const {
-    std::vector<int> result;
-    for (const NodePtr& node : to.inputs()) {
-      result.push_back(columns[std::ranges::find(whole_.inputs(), node) - whole_.inputs().begin()]);
-    }
-    if (columns.size() > result.size()) result.push_back(columns.back());
-    return result;
-  }
+  [[nodiscard]] bool skips() const { return options_.on_error == OnError::kSkip; }
 
   std::shared_ptr<const Source> store(const Feed& feed) {
     RowStore rows = open_row_store(feed, budget_.resources(), meter_);
@@ -178,7 +183,7 @@ class Chooser {
                        .source = plan_.source,
                        .pool = BufferPool(budget_.batch_pool_bytes()),
                        .piece_rows = budget_.piece_rows(),
-                       .skip_bad_rows = options_.on_error == OnError::kSkip},
+                       .skip_bad_rows = skips()},
             .prefetch = budget_.prefetch()};
   }
 

@@ -2,17 +2,21 @@
 
 #include <fcntl.h>
 
+#include <array>
 #include <atomic>
 #include <cstring>
 #include <numeric>
 #include <optional>
 
 #include "core/cancellation.h"
+#include "core/cells.h"
 #include "core/divider.h"
 #include "core/fail.h"
 #include "core/fingerprint.h"
 #include "core/fixed_copy.h"
 #include "core/stopwatch.h"
+#include "storage/file_system.h"
+#include "storage/host_cache.h"
 
 namespace headrace {
 namespace {
@@ -150,7 +154,13 @@ class Scatter {
 };
 
 int64_t expected_bytes(const BucketFile::Job& job) {
-  const int64_t rows = job.feed.manifest().rows() - (job.first_bucket * job.layout.bucket_rows);
+  const int64_t all = job.feed.manifest().rows();
+  int64_t rows = all - (job.first_bucket * job.layout.bucket_rows);
+  if (job.only) {
+    int64_t own = 0;
+    for (const Range ids : *job.only) own += ids.size();
+    rows = static_cast<int64_t>(__int128_t{rows} * own / all);
+  }
   const int64_t entries = job.feed.bytes_of(rows) + (rows * kIndexBytes);
   const int64_t waste = std::min(job.feed.record_bytes + kLinkBytes, kPageBytes);
   const int64_t extents = (entries / job.layout.extent_bytes) + 1;
@@ -169,7 +179,8 @@ void write_buckets(const BucketFile::Job& job, Meter& meter, const Descriptor& f
       .threads = job.layout.threads,
       .epoch = job.epoch,
       .visit_stage = Stage::kScatter,
-      .awaited = job.awaited};
+      .awaited = job.awaited,
+      .only = job.only};
   scan.run(job.feed, meter, [&](const Tile& tile) {
     std::optional<Scatter>& scatter = scatters[tile.worker];
     (scatter ? *scatter : scatter.emplace(job, log)).add(tile);
@@ -188,6 +199,7 @@ std::string key_of(const BucketFile::Job& job) {
   Fingerprint key;
   key.add("buckets 1").add(job.feed.key).add(job.layout.bucket_rows).add(job.first_bucket);
   for (const uint32_t round_key : job.permutation.keys()) key.add(round_key);
+  for (const Range ids : job.only.value_or(std::vector<Range>())) key.add(ids.begin).add(ids.end);
   return key.hex();
 }
 
@@ -215,12 +227,9 @@ BucketFile::~BucketFile() {
   meter_.scratch_bytes -= bytes_;
 }
 
-void BucketFile::read(int64_t bucket, const Visit& visit) const {
+void BucketFile::read(int64_t bucket, const VisitEntries& visit) const {
   const Descriptor& file = scratch_.file();
   std::vector<std::byte> buffer;
-  std::vector<int64_t> indices;
-  std::vector<const std::byte*> records;
-  const int64_t stride = records_.ragged() ? 0 : records_.fixed_bytes();
   for (Extent extent : std::span(latest_).subspan(bucket * chains_, chains_)) {
     while (extent.bytes > 0) {
       check_cancelled();
@@ -229,20 +238,41 @@ void BucketFile::read(int64_t bucket, const Visit& visit) const {
       std::memcpy(&extent, buffer.data(), kLinkBytes);
       if (extent.bytes > 0)
         posix_fadvise(file.number(), extent.offset, extent.bytes, POSIX_FADV_WILLNEED);
-      indices.clear();
-      records.clear();
-      const std::byte* const end = buffer.data() + buffer.size();
-      for (const std::byte* entry = buffer.data() + kLinkBytes; entry < end;) {
-        uint32_t index = 0;
-        std::memcpy(&index, entry, sizeof index);
-        entry += kIndexBytes;
-        indices.push_back(index);
-        records.push_back(entry);
-        entry += stride > 0 ? stride : records_.record_bytes(entry);
-      }
-      visit(indices, records);
+      visit_entries(std::span(buffer).subspan(kLinkBytes), records_, visit);
     }
   }
+}
+
+void visit_entries(std::span<const std::byte> entries, const RecordLayout& layout,
+                   const VisitEntries& visit) {
+  constexpr size_t kAtOnce = 2048;
+  std::array<int64_t, kAtOnce> numbers;
+  std::array<const std::byte*, kAtOnce> records;
+  const int64_t stride = layout.ragged() ? 0 : layout.fixed_bytes();
+  const std::byte* const end = entries.data() + entries.size();
+  for (const std::byte* entry = entries.data(); entry < end;) {
+    size_t count = 0;
+    for (; count < kAtOnce && entry < end; ++count) {
+      numbers[count] = load_unaligned<uint32_t>(entry);
+      entry += kIndexBytes;
+      records[count] = entry;
+      entry += stride > 0 ? stride : layout.record_bytes(entry);
+    }
+    visit(std::span(numbers).first(count), std::span(records).first(count));
+  }
+}
+
+std::string scratch_folder(const std::optional<std::string>& scratch) {
+  std::string folder = scratch ? absolute_path(*scratch) : HostCache::location();
+  if (folder.front() != '/') fail<ArgumentError>("scratch must be a local folder");
+  try {
+    make_folders(folder, 0700);
+    Descriptor::unnamed(folder);
+  } catch (const IoError& error) {
+    fail<IoError>("{}. A global shuffle on disk needs a folder to write in: pass one as scratch=",
+                  error.what());
+  }
+  return folder;
 }
 
 }  // namespace headrace

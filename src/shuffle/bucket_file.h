@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -21,6 +22,15 @@ struct BucketLayout {
   int64_t extent_bytes = 0;  ///< What each thread collects for each bucket before it writes.
 };
 
+/// Visits entries that lie one after another, each a uint32 and then a record.
+using VisitEntries =
+    std::function<void(std::span<int64_t> numbers, std::span<const std::byte*> records)>;
+void visit_entries(std::span<const std::byte> entries, const RecordLayout& layout,
+                   const VisitEntries& visit);
+
+/// `scratch` or the host cache's folder, once it is known to take files.
+std::string scratch_folder(const std::optional<std::string>& scratch);
+
 /// One epoch's rows, scattered into buckets on the scratch disk. Immutable and thread-safe.
 ///
 /// The file is a log of extents. Each holds entries of one bucket (a uint32 index within the
@@ -38,7 +48,8 @@ class BucketFile {
 
     /// Called before writing, if no other process has the file; throws if `bytes` will not fit.
     std::function<void(int64_t bytes)> check_space;
-    std::function<bool()> awaited;  ///< Whether to show progress.
+    std::function<bool()> awaited;           ///< Whether to show progress.
+    std::optional<std::vector<Range>> only;  ///< As in `FeedScan`.
   };
 
   /// Scatters the rows, or joins a loader on this host that has.
@@ -49,11 +60,8 @@ class BucketFile {
 
   [[nodiscard]] int64_t first_bucket() const { return first_bucket_; }
 
-  using Visit =
-      std::function<void(std::span<int64_t> indices, std::span<const std::byte*> records)>;
-
   /// Visits a bucket's rows, an extent at a time and in no order. The spans may be overwritten.
-  void read(int64_t bucket, const Visit& visit) const;
+  void read(int64_t bucket, const VisitEntries& visit) const;
 
   struct Extent {
     int64_t offset = 0;

@@ -35,13 +35,12 @@ int64_t tile_bytes(const Feed& feed) {
 
 /// The blocks, with those cut up that would leave threads idle at the end. Entering a block in the
 /// middle costs some reading, so parts stay large.
-std::vector<Range> parts_of(const Feed& feed, int threads) {
-  const Manifest& manifest = feed.manifest();
+std::vector<Range> parts_of(const Feed& feed, std::span<const Range> blocks, int64_t rows,
+                            int threads) {
   const int64_t least = std::max<int64_t>(16 * kMiB / feed.program.working_bytes(), 1);
-  const int64_t most = std::max(least, divide_up(manifest.rows(), threads));
+  const int64_t most = std::max(least, divide_up(rows, threads));
   std::vector<Range> parts;
-  for (int64_t block = 0; block < manifest.blocks(); ++block) {
-    const Range ids = manifest.block_ids(block);
+  for (const Range ids : blocks) {
     const int64_t count = divide_up(ids.size(), most);
     for (int64_t i = 0; i < count; ++i) {
       const Range part = even_part(ids.size(), count, i);
@@ -146,8 +145,13 @@ double FeedReader::read(Range ids, int64_t until, const Visit& visit) {
 
 void FeedScan::run(const Feed& feed, Meter& meter,
                    const std::function<void(const Tile&)>& visit) const {
-  const std::vector<Range> parts = parts_of(feed, threads);
-  Progress progress(title, feed.manifest().rows(), "rows");
+  std::vector<Range> blocks = only.value_or(std::vector<Range>());
+  for (int64_t block = 0; !only && block < feed.manifest().blocks(); ++block)
+    blocks.push_back(feed.manifest().block_ids(block));
+  int64_t rows = 0;
+  for (const Range ids : blocks) rows += ids.size();
+  const std::vector<Range> parts = parts_of(feed, blocks, rows, threads);
+  Progress progress(title, rows, "rows");
   std::vector<std::optional<FeedReader>> readers(threads);
   parallel_for(std::ssize(parts), threads, [&](int64_t index, int worker) {
     const Stopwatch watch;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -96,6 +97,8 @@ struct FeedScan {
 
   /// Whether anybody is waiting for the scan just now. If not, no progress is shown.
   std::function<bool()> awaited = [] { return true; };
+
+  std::optional<std::vector<Range>> only;  ///< Ids to read instead of all, each within a block.
 
   void run(const Feed& feed, Meter& meter, const std::function<void(const Tile&)>& visit) const;
 };

@@ -3,13 +3,11 @@
 #include <algorithm>
 #include <numeric>
 
-#include "core/divider.h"
-#include "core/fail.h"
 #include "core/stopwatch.h"
+#include "shuffle/cluster_scatter.h"
 #include "shuffle/epoch_scatterer.h"
+#include "shuffle/own_positions.h"
 #include "shuffle/staged_supply.h"
-#include "storage/file_system.h"
-#include "storage/host_cache.h"
 
 namespace headrace {
 namespace {
@@ -19,38 +17,6 @@ constexpr int64_t kMostExtentBytes = 256 * kKiB;
 
 /// An extent, and an index and a pointer for each of its rows.
 constexpr int64_t kPlacerBytes = 6 * kMostExtentBytes;
-
-/// Numbers one rank's positions of an epoch from zero on.
-class OwnPositions {
- public:
-  explicit OwnPositions(const Schedule& schedule)
-      : batch_(schedule.global_batch_size),
-        divider_(batch_),
-        whole_steps_(schedule.rows / batch_),
-        whole_(even_part(batch_, schedule.world_size, schedule.rank)),
-        last_(even_part(schedule.rows % batch_, schedule.world_size, schedule.rank)) {}
-
-  /// How many lie before `position`, and whether that is one of them.
-  [[nodiscard]] std::pair<int64_t, bool> find(int64_t position) const {
-    const int64_t step = divider_.quotient(position);
-    const Range slice = step < whole_steps_ ? whole_ : last_;
-    const int64_t index = position - (step * batch_) - slice.begin;
-    return {(step * whole_.size()) + std::clamp<int64_t>(index, 0, slice.size()),
-            static_cast<uint64_t>(index) < static_cast<uint64_t>(slice.size())};
-  }
-
-  [[nodiscard]] int64_t before(int64_t position) const { return find(position).first; }
-  [[nodiscard]] int64_t within(Range positions) const {
-    return before(positions.end) - before(positions.begin);
-  }
-
- private:
-  int64_t batch_;
-  Divider divider_;
-  int64_t whole_steps_;
-  Range whole_;
-  Range last_;
-};
 
 /// Keeps only this rank's rows of a bucket, in the order in which its batches hold them.
 class BucketLoader : public SegmentLoader {
@@ -129,41 +95,32 @@ struct Needs {
     // Small buckets are placed within the CPU's cache; but too many make the scatter's writes
     // small.
     constexpr int64_t kComfortableBuckets = 256;
-    const int64_t wanted = std::max(8 * kMiB, feed.bytes_of(schedule.rows) / kComfortableBuckets);
+    // On a cluster each is fetched in a piece for every pair of host and rank.
+    const int64_t least = options.cluster ? 32 * kMiB : 8 * kMiB;
+    const int64_t wanted = std::max(least, feed.bytes_of(schedule.rows) / kComfortableBuckets);
     const int64_t fitting = std::min(wanted, options.budget_bytes / 16) / feed.record_bytes;
     bucket_rows = std::clamp<int64_t>(
         options.buckets ? divide_up(schedule.rows, *options.buckets) : fitting, 1, 4 * kGiB);
     buckets = divide_up(schedule.rows, bucket_rows);
     const int64_t own_rows = (bucket_rows / schedule.world_size) + (2 * schedule.slice_rows());
     bucket_bytes = table_bytes(feed, std::min(own_rows, bucket_rows));
+    placer_bytes = options.cluster ? bucket_bytes : kPlacerBytes;
     step_bytes = bucket_bytes * segments_touched(schedule.slice_rows(), bucket_rows, schedule.rows);
   }
 
   int64_t bucket_rows;
   int64_t buckets;
   int64_t bucket_bytes;
+  int64_t placer_bytes;
   int64_t step_bytes;
 };
-
-std::string scratch_folder(const ScatterOptions& options) {
-  std::string folder = options.scratch ? absolute_path(*options.scratch) : HostCache::location();
-  if (folder.front() != '/') fail<ArgumentError>("scratch must be a local folder");
-  try {
-    make_folders(folder, 0700);
-    Descriptor::unnamed(folder);
-  } catch (const IoError& error) {
-    fail<IoError>("{}. A global shuffle on disk needs a folder to write in: pass one as scratch=",
-                  error.what());
-  }
-  return folder;
-}
 
 }  // namespace
 
 int64_t least_scatter_bytes(const Feed& feed, const Schedule& schedule,
                             const ScatterOptions& options) {
   const Needs needs(feed, schedule, options);
-  return needs.step_bytes + kPlacerBytes + feed.reader_bytes +
+  return needs.step_bytes + needs.placer_bytes + feed.reader_bytes +
          (needs.buckets * (kLeastExtentBytes + 256));
 }
 
@@ -173,7 +130,7 @@ std::unique_ptr<Supplier> scatter_supplier(Feed feed, const Schedule& schedule,
   // The next epoch is scattered while this one is placed, so both must fit. What is spare goes to
   // more threads for the scatter, then to larger writes, then to placing further ahead.
   const Needs needs(feed, schedule, options);
-  int64_t spare = resources.memory_bytes - needs.step_bytes - kPlacerBytes;
+  int64_t spare = resources.memory_bytes - needs.step_bytes - needs.placer_bytes;
   BucketLayout layout{.buckets = needs.buckets, .bucket_rows = needs.bucket_rows};
   layout.threads = static_cast<int>(
       std::clamp<int64_t>(spare / (feed.reader_bytes + (needs.buckets * 4 * kLeastExtentBytes)), 1,
@@ -185,12 +142,15 @@ std::unique_ptr<Supplier> scatter_supplier(Feed feed, const Schedule& schedule,
                  kLeastExtentBytes, kMostExtentBytes);
   spare -= buffers * (layout.extent_bytes + 256);
   const int64_t ahead =
-      std::clamp<int64_t>(spare / (needs.bucket_bytes + kPlacerBytes), 0, resources.threads);
+      std::clamp<int64_t>(spare / (needs.bucket_bytes + needs.placer_bytes), 0, resources.threads);
   const Staging staging{
       .segment_rows = needs.bucket_rows,
       .threads = static_cast<int>(std::min<int64_t>(ahead + 1, resources.threads)),
       .resident_bytes = needs.step_bytes + (ahead * needs.bucket_bytes)};
-  const ScatterSettings settings{layout, scratch_folder(options), options.epochs_ahead};
+  if (options.cluster) {
+    return cluster_scatter_supplier(std::move(feed), staging, layout, options, meter);
+  }
+  const ScatterSettings settings{layout, scratch_folder(options.scratch), options.epochs_ahead};
   return std::make_unique<ScatterSupplier>(std::move(feed), staging, settings, meter);
 }
 

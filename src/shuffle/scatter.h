@@ -5,12 +5,20 @@
 #include <optional>
 #include <string>
 
+#include "headrace/shuffle_host.h"
 #include "shuffle/supply.h"
 
 namespace headrace {
 
 // A global shuffle of more rows than memory holds: scatter them into buckets on disk by their
 // positions, then place one bucket at a time.
+
+/// What other machines need to make the same feed, and who they are.
+struct ClusterShuffle {
+  ShuffleHosts hosts;
+  std::string dataset;  ///< Serialised.
+  bool skip_bad_rows = false;
+};
 
 struct ScatterOptions {
   std::optional<std::string> scratch;
@@ -20,6 +28,8 @@ struct ScatterOptions {
   /// The loader's whole budget. Buckets are sized by it and not by what batches leave of it, so
   /// that they are the same at every world size.
   int64_t budget_bytes = 0;
+
+  std::optional<ClusterShuffle> cluster;
 };
 
 int64_t least_scatter_bytes(const Feed& feed, const Schedule& schedule,

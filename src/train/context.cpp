@@ -1,20 +1,16 @@
 #include "headrace/context.h"
 
 #include <charconv>
-#include <thread>
 
+#include "core/wire.h"
 #include "train/entry.h"
-#include "train/wire.h"
+#include "train/group_line.h"
 
 namespace headrace {
 namespace {
 
-using Verb = message::Question::Verb;
-
-std::optional<std::string> ask(Context::State& state, Verb verb, const std::string& key,
-                               const std::string& value = {}) {
-  return state.workplace.link.ask(state.enter.generation,
-                                  {.verb = verb, .key = key, .value = value});
+GroupLine line_of(Context::State& state) {
+  return {state.workplace.link, state.enter};
 }
 
 }  // namespace
@@ -31,6 +27,14 @@ int64_t Context::world_size() const {
   return state_->enter.world_size;
 }
 
+int64_t Context::local_rank() const {
+  return state_->enter.local_rank;
+}
+
+int64_t Context::local_world_size() const {
+  return state_->enter.local_world_size;
+}
+
 int64_t Context::threads() const {
   return state_->enter.threads;
 }
@@ -40,7 +44,9 @@ std::optional<int64_t> Context::gpu() const {
 }
 
 Backend Context::backend() const {
-  return state_->workplace.backend;
+  const Backend backend = state_->workplace.backend;
+  return backend == Backend::kSharedMemory && state_->enter.spans_machines() ? Backend::kGloo
+                                                                             : backend;
 }
 
 int64_t Context::epoch() const {
@@ -142,27 +148,19 @@ void Context::finish_sums() {
 }
 
 void Context::wait_for(const std::function<bool()>& done) {
-  state_->guarded([&] {
-    const Link::Waiting waiting(state_->workplace.link);
-    while (!done()) {
-      state_->workplace.link.check(state_->enter.generation);
-      std::this_thread::sleep_for(std::chrono::microseconds(20));
-    }
-    // A collective that was aborted looks done.
-    state_->workplace.link.check(state_->enter.generation);
-  });
+  state_->guarded([&] { line_of(*state_).wait_for(done); });
 }
 
 void Context::set(const std::string& key, const std::string& value) {
-  ask(*state_, Verb::kSet, key, value);
+  line_of(*state_).set(key, value);
 }
 
 std::optional<std::string> Context::get(const std::string& key, bool wait) {
-  return ask(*state_, wait ? Verb::kWait : Verb::kGet, key);
+  return line_of(*state_).get(key, wait);
 }
 
 int64_t Context::add(const std::string& key, int64_t amount) {
-  return std::stoll(ask(*state_, Verb::kAdd, key, std::to_string(amount)).value_or("0"));
+  return line_of(*state_).add(key, amount);
 }
 
 }  // namespace headrace

@@ -119,6 +119,11 @@ void Coordinator::lost(WorkerId worker, const std::string& how) {
   suffer(gone.mapped(), fmt::format("{} {}", name_of(gone.mapped()), how), std::nullopt);
 }
 
+void Coordinator::withdraw(WorkerId worker) {
+  if (const auto found = members_.find(worker); found != members_.end())
+    found->second.leaving = true;
+}
+
 void Coordinator::stop() {
   hurried_ |= std::exchange(asked_to_stop_, true);
   end(Outcome::kStopped);
@@ -251,7 +256,10 @@ void Coordinator::judge(double now) {
 }
 
 void Coordinator::steer_group(double now) {
-  const bool shrinking = ending_ || wanted() < world_size_;
+  const auto leaves = [](const auto& it) {
+    return it.second.leaving && it.second.phase == Phase::kRunning;
+  };
+  const bool shrinking = ending_ || wanted() < world_size_ || std::ranges::any_of(members_, leaves);
   const bool growing =
       wanted() > world_size_ && count(Phase::kStarting) == 0 && count(Phase::kIdle) > 0;
   if (!shrinking) shrinking_since_.reset();
@@ -274,6 +282,7 @@ std::vector<WorkerId> Coordinator::idle_by_progress() const {
     const Member& a = members_.at(left);
     const Member& b = members_.at(right);
     if (a.held != b.held) return a.held > b.held;
+    if (a.leaving != b.leaving) return b.leaving;
     return a.rank.value_or(world_size_) < b.rank.value_or(world_size_);
   });
   return workers;
@@ -300,31 +309,46 @@ void Coordinator::wind_down(double now) {
 }
 
 void Coordinator::staff() {
+  int64_t staying = 0;  // The dying count too, as they may still hold their devices.
+  int64_t surplus = -wanted();
   for (auto& [id, member] : members_) {
-    if (!live_ && member.phase == Phase::kIdle && member.rank) kill(id, member);
+    const bool unused =
+        member.phase == Phase::kStarting || (member.phase == Phase::kIdle && !member.held);
+    if ((!live_ && member.phase == Phase::kIdle && member.rank) || (member.leaving && unused))
+      kill(id, member);
+    staying += member.leaving ? 0 : 1;
+    surplus += member.leaving || member.phase == Phase::kDying ? 0 : 1;
   }
-  int64_t surplus = std::ssize(members_) - count(Phase::kDying) - wanted();
   for (auto it = members_.rbegin(); it != members_.rend() && surplus > 0; ++it) {
     auto& [id, member] = *it;
     if (member.phase == Phase::kDying || member.rank || member.held) continue;
     kill(id, member);
     --surplus;
   }
-  if (wanted() < options_.min_workers) return;
-  // The dying count too, as they may still hold their devices.
-  if (std::ssize(members_) >= wanted()) return;
+  if (wanted() < options_.min_workers || staying >= wanted()) return;
   std::set<int64_t> taken;
   for (const auto& [id, member] : members_) taken.insert(member.slot);
-  for (int64_t slot = 0; std::ssize(members_) < wanted(); ++slot) {
+  for (int64_t slot = 0; staying < wanted(); ++slot) {
     if (taken.contains(slot)) continue;
+    ++staying;
     members_[next_worker_].slot = slot;
     commands_.emplace_back(command::Launch{next_worker_++, slot});
   }
 }
 
+/// False while the latest state is theirs alone, and not yet in storage.
+bool Coordinator::see_leavers_off() {
+  const std::vector<WorkerId> workers = idle_by_progress();
+  if (!workers.empty() && members_.at(workers[0]).leaving && save_first()) return false;
+  for (const WorkerId worker : workers) {
+    if (members_.at(worker).leaving) kill(worker, members_.at(worker));
+  }
+  return true;
+}
+
 void Coordinator::form() {
   const bool enough = wanted() >= options_.min_workers;
-  if (count(Phase::kSaving) > 0 || (!enough && save_first())) return;
+  if (count(Phase::kSaving) > 0 || (!enough && save_first()) || !see_leavers_off()) return;
   std::vector<WorkerId> workers = idle_by_progress();
   for (; std::ssize(workers) > wanted(); workers.pop_back()) {
     kill(workers.back(), members_.at(workers.back()));

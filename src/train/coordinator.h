@@ -75,6 +75,9 @@ class Coordinator {
   void returned(WorkerId worker);
   void lost(WorkerId worker, const std::string& how);
   void set_capacity(int64_t workers) { capacity_ = workers; }
+
+  /// The worker must go at a step's edge. It no longer counts towards the capacity.
+  void withdraw(WorkerId worker);
   void stop();
 
   /// For a failure that is no worker's, such as the storage's.
@@ -109,6 +112,7 @@ class Coordinator {
     std::optional<double> heard_at;
     std::optional<double> busy_since;  ///< While it starts or saves.
     bool responsive = true;
+    bool leaving = false;
     bool finished = false;  ///< It was in the group that returned.
     message::Heartbeat beat;
   };
@@ -157,6 +161,7 @@ class Coordinator {
   void steer_group(double now);
   void wind_down(double now);
   void staff();
+  bool see_leavers_off();
   void form();
   bool save_first();
 

@@ -1,7 +1,7 @@
 #include "train/departure.h"
 
 #include "core/fail.h"
-#include "train/wire.h"
+#include "core/wire.h"
 
 namespace headrace {
 namespace {

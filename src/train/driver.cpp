@@ -36,7 +36,9 @@ Driver::Driver(std::shared_ptr<Launcher> launcher, std::string program, const Fi
       record_(options, trial_),
       coordinator_(options,
                    std::min(options.capacity.value_or(options.max_workers), most_workers(options)),
-                   record_.first_generation()) {
+                   record_.first_generation()),
+      allowed_(coordinator_.capacity()) {
+  if (options_.on_cluster) probe_.emplace(record_.folder());
   for (const std::string& warning : record_.warnings()) say({Notice::Kind::kWarning, warning});
   record_.note("start", {{"min_workers", options.min_workers},
                          {"max_workers", options.max_workers},
@@ -88,10 +90,42 @@ void Driver::listen() {
     const bool gone = harvest.death || harvest.spare;
     if (gone) {
       coordinator_.lost(id, harvest.death.value_or(""));
-      places_.erase(id);
+      occupied_.erase(places_.extract(id).mapped());
+      seats_.erase(id);
     }
     it = gone ? workers_.erase(it) : std::next(it);
   }
+}
+
+void Driver::follow_cluster() {
+  if (!options_.on_cluster) return;
+  const Seating& seating =
+      seating_.emplace(launcher_->seating(finish_ ? 0 : allowed_, occupied_).value());
+  if (finish_) return;
+  for (const std::string& warning : seating.warnings) say({Notice::Kind::kWarning, warning});
+  if (seating.failure) coordinator_.give_up(*seating.failure);
+  for (const auto& [worker, place] : places_) {
+    const auto seat = seating.seats.find(place);
+    if (seat == seating.seats.end() || seat->second.leaving) coordinator_.withdraw(worker);
+  }
+  if (const int64_t capacity = std::min(allowed_, seating.usable());
+      capacity != coordinator_.capacity()) {
+    coordinator_.set_capacity(capacity);
+    if (seating.settled || capacity > 0) record_.note("capacity", {{"capacity", capacity}});
+  }
+  const bool waits = seating.settled && allowed_ >= options_.min_workers;
+  if (waits && std::exchange(told_shortage_, seating.shortage) != seating.shortage &&
+      !seating.shortage.empty()) {
+    tell("the run waits: " + seating.shortage);
+  }
+}
+
+int64_t Driver::place_for(const command::Launch& launch) const {
+  if (!seating_) return launch.slot + (trial_ ? trial_->first_place : 0);
+  for (const auto& [place, seat] : seating_->seats) {
+    if (!seat.leaving && !occupied_.contains(place)) return place;
+  }
+  throw Error("the cluster has no seat for it");
 }
 
 void Driver::decide() {
@@ -124,6 +158,7 @@ void Driver::turn() {
   const int64_t failures = coordinator_.failures();
   try {
     listen();
+    follow_cluster();
     record_.maintain();
   } catch (const Error& error) {
     coordinator_.give_up(error.what());
@@ -189,25 +224,33 @@ void Driver::hear(WorkerId worker, const message::Question& question) {
 }
 
 void Driver::obey(const command::Launch& launch) {
-  const int64_t place = launch.slot + (trial_ ? trial_->first_place : 0);
+  int64_t place = 0;
   try {
+    place = place_for(launch);
     auto spare = trial_ && trial_->spares != nullptr ? trial_->spares->take(place) : std::nullopt;
-    workers_.emplace(launch.worker, spare ? std::move(*spare) : WorkerProcess(launcher_->launch()));
+    workers_.emplace(launch.worker,
+                     spare ? std::move(*spare) : WorkerProcess(launcher_->launch(place)));
     places_[launch.worker] = place;
+    occupied_.insert(place);
   } catch (const Error& error) {
     coordinator_.lost(launch.worker, fmt::format("could not be started: {}", error.what()));
     return;
   }
+  const Seat& seat = seats_[launch.worker] = seating_ ? seating_->seats.at(place) : Seat();
+  workers_.at(launch.worker).set_node(seat.address);
   const message::Prepare prepare{
       .program = program_,
       .storage = record_.folder().path(),
       .storage_options = options_.storage_options,
       .durable = record_.durable(),
       .backend = backend_of(options_),
-      .gpu = options_.use_gpu ? std::optional(place) : std::nullopt,
+      .gpu = options_.use_gpu ? std::optional(seating_ ? 0 : place) : std::nullopt,
       .judged = trial_ && trial_->judge,
       .heartbeat_seconds = std::min(0.1, options_.heartbeat_timeout_seconds / 4),
-      .checkpoint_seconds = options_.checkpoint_seconds};
+      .checkpoint_seconds = options_.checkpoint_seconds,
+      .token = probe_ ? probe_->token() : "",
+      .node = seat.address,
+      .visible_devices = seat.gpu};
   workers_.at(launch.worker)
       .set_name(trial_ ? fmt::format("trial {}", trial_->index) : "new worker");
   workers_.at(launch.worker).send(prepare);
@@ -225,10 +268,22 @@ void Driver::obey(const command::Form& form) {
   awaiting_verdict_.clear();
   resumed_ = false;
   world_size_ = std::ssize(form.workers);
+  std::map<std::string, int64_t> ranks_of;
+  for (const WorkerId worker : form.workers) ++ranks_of[seats_.at(worker).agent];
+  message::Enter enter{form.generation, 0, world_size_, threads_per_worker(options_, world_size_)};
+  for (const auto& [agent, ranks] : ranks_of) {
+    if (ranks == world_size_) break;
+    enter.agents.push_back(agent);
+    enter.agents_ranks.push_back(ranks);
+  }
+  std::map<std::string, int64_t> numbered;
   for (int64_t rank = 0; rank < world_size_; ++rank) {
-    message::Enter enter{form.generation, rank, world_size_,
-                         threads_per_worker(options_, world_size_)};
-    if (rank == 0) enter.checkpoints = record_.checkpoints().newest_first();
+    const std::string& agent = seats_.at(form.workers[rank]).agent;
+    enter.rank = rank;
+    enter.local_rank = numbered[agent]++;
+    enter.local_world_size = ranks_of.at(agent);
+    enter.checkpoints =
+        rank == 0 ? record_.checkpoints().newest_first() : std::vector<Checkpoint>();
     WorkerProcess& worker = workers_.at(form.workers[rank]);
     worker.set_name(trial_ ? fmt::format("trial {}, rank {}", trial_->index, rank)
                            : fmt::format("rank {}", rank));
@@ -283,6 +338,7 @@ void Driver::close(FitResult& result, const std::atomic<int>& stops) {
     fail<IoError>("the run was ended before its storage had taken the last writes");
   });
   try {
+    probe_.reset();
     record_.close();
   } catch (const Error& error) {
     if (!failed) throw TrainingError(error.what());
@@ -293,8 +349,11 @@ void Driver::close(FitResult& result, const std::atomic<int>& stops) {
 void Driver::set_capacity(int64_t workers) {
   if (workers < 0) fail<ArgumentError>("the capacity must be at least 0, not {}", workers);
   if (finish_) return;
-  coordinator_.set_capacity(std::min(workers, most_workers(options_)));
-  record_.note("capacity", {{"capacity", coordinator_.capacity()}});
+  allowed_ = std::min(workers, most_workers(options_));
+  if (!options_.on_cluster) {
+    coordinator_.set_capacity(allowed_);
+    record_.note("capacity", {{"capacity", allowed_}});
+  }
   if (workers >= options_.min_workers) return;
   tell(fmt::format("the run will wait, as a capacity of {} is below its least of {}", workers,
                    options_.min_workers));
@@ -313,12 +372,16 @@ void Driver::kill_worker(int64_t rank) {
 JobStatus Driver::status() const {
   JobStatus status = status_;
   status.state = coordinator_.state();
+  if (status.state == "waiting" && seating_ && !seating_->settled) {
+    status.state = world_size_ > 0 ? "recovering" : "starting";
+  }
   status.capacity = coordinator_.capacity();
   status.failures = coordinator_.failures();
   status.metrics = record_.latest_report();
   for (const WorkerId id : coordinator_.group()) {
     const WorkerProcess& worker = workers_.at(id);
     status.pids.push_back(worker.pid());
+    if (seating_) status.nodes.push_back(seats_.at(id).address);
     if (worker.killed() && status.state == "running") status.state = "recovering";
   }
   return status;

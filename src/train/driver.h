@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,7 @@
 #include "train/launcher.h"
 #include "train/rendezvous.h"
 #include "train/run_record.h"
+#include "train/storage_probe.h"
 #include "train/worker_process.h"
 
 namespace headrace {
@@ -68,6 +70,8 @@ class Driver {
   void obey(const command::Finish& finish);
 
   void listen();
+  void follow_cluster();
+  [[nodiscard]] int64_t place_for(const command::Launch& launch) const;
   void decide();
   void give_verdict();
   void say(Notice notice);
@@ -91,6 +95,15 @@ class Driver {
   Coordinator coordinator_;
   std::map<WorkerId, WorkerProcess> workers_;
   std::map<WorkerId, int64_t> places_;
+  std::set<int64_t> occupied_;
+  int64_t allowed_;  ///< The capacity that the user has set.
+
+  // These are for a cluster.
+  std::optional<StorageProbe> probe_;
+  std::optional<Seating> seating_;
+  std::map<WorkerId, Seat> seats_;
+  std::string told_shortage_;
+
   Rendezvous rendezvous_;
   std::map<WorkerId, message::Question> awaiting_verdict_;
 

@@ -5,15 +5,15 @@
 
 #include "core/fail.h"
 #include "core/random.h"
+#include "core/wire.h"
 #include "headrace/warning.h"
-#include "train/wire.h"
 
 namespace headrace {
 
-Context::State::State(Workplace& workplace, const message::Enter& enter)
+Context::State::State(Workplace& workplace, const message::Enter& enter, AllGather across)
     : workplace(workplace),
       enter(enter),
-      team_(std::in_place, workplace.link, enter),
+      team_(std::in_place, workplace.link, enter, std::move(across)),
       departure(agree_on_departure(workplace, *team_, enter)),
       run_(departure.state),
       itinerary_(run_),

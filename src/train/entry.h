@@ -19,7 +19,7 @@ namespace headrace {
 class Context::State {
  public:
   /// Waits for the group to form.
-  State(Workplace& workplace, const message::Enter& enter);
+  State(Workplace& workplace, const message::Enter& enter, AllGather across);
 
   // In entry.cpp and entry_reports.cpp: attaching, steps and reports.
 

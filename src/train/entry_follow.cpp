@@ -1,8 +1,8 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "core/wire.h"
 #include "train/entry.h"
-#include "train/wire.h"
 
 // A rank without rows cannot run the loop body: a mean over nothing is NaN, and many models fail on
 // an empty batch. So it joins the others' meetings, with true zeros for its gradients, until rank 0

@@ -62,6 +62,7 @@ void Context::State::share_buffers() {
 }
 
 void Context::State::use(const std::string& name, std::shared_ptr<BatchStream> stream) {
+  stream->set_hosts({workplace.token + name, enter.agents, enter.agents_ranks});
   if (!run_.loaders.contains(name)) run_.loaders[name].cursor = stream->first(enter.world_size);
   try {
     stream->begin(run_.loaders[name].cursor, enter.rank, enter.world_size, enter.threads);

@@ -2,10 +2,10 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "core/wire.h"
 #include "train/checkpoint_shelf.h"
 #include "train/entry.h"
 #include "train/own_checkpoint.h"
-#include "train/wire.h"
 
 namespace headrace {
 namespace {

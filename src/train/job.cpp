@@ -9,13 +9,14 @@
 #include "core/fork_guard.h"
 #include "train/doorbell.h"
 #include "train/driver.h"
+#include "train/seat_pool.h"
 
 namespace headrace {
 
 class Job::State {
  public:
-  State(const ForkServer& server, std::string program, const FitOptions& options)
-      : driver_(std::in_place, server.launcher(), std::move(program), options) {
+  State(std::shared_ptr<Launcher> launcher, std::string program, const FitOptions& options)
+      : driver_(std::in_place, std::move(launcher), std::move(program), options) {
     thread_.start("hr-driver", [this] { drive(); });
   }
 
@@ -123,7 +124,11 @@ class Job::State {
 };
 
 Job::Job(const ForkServer& server, std::string program, const FitOptions& options)
-    : state_(std::make_unique<State>(server, std::move(program), options)) {}
+    : state_(std::make_unique<State>(server.launcher(), std::move(program), options)) {}
+
+Job::Job(const Cluster& cluster, std::string program)
+    : state_(std::make_unique<State>(cluster.pool()->book(/*trial=*/false), std::move(program),
+                                     cluster.options())) {}
 
 Job::~Job() {
   // A forked child has the driver's thread in name only.

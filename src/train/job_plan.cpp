@@ -16,18 +16,22 @@ void require_positive(std::string_view name, std::optional<double> value) {
 }
 
 int64_t fitting_the_cpus(const FitOptions& options) {
-  if (!options.cpus_per_worker) return kMostWorkers;
+  if (!options.cpus_per_worker || options.on_cluster) return kMostWorkers;
   return static_cast<int64_t>(
       std::min<double>((usable_cpus() / *options.cpus_per_worker) + 1e-6, kMostWorkers));
 }
 
+bool uses_own_gpus(const FitOptions& options) {
+  return options.use_gpu && !options.on_cluster;
+}
+
 void check_devices(const FitOptions& options) {
-  if (options.use_gpu && options.gpus == 0) {
+  if (uses_own_gpus(options) && options.gpus == 0) {
     fail<ArgumentError>(
         "use_gpu needs a GPU, but none is found. Check the driver, CUDA_VISIBLE_DEVICES and that "
         "PyTorch is built with CUDA, or leave use_gpu out");
   }
-  if (options.use_gpu && options.min_workers > options.gpus) {
+  if (uses_own_gpus(options) && options.min_workers > options.gpus) {
     fail<ArgumentError>("{} workers need a GPU each, but there are {}; ask for fewer workers",
                         options.min_workers, options.gpus);
   }
@@ -64,7 +68,7 @@ void check_options(const FitOptions& options) {
 }
 
 int64_t workers_that_fit(const FitOptions& options) {
-  return std::min(fitting_the_cpus(options), options.use_gpu ? options.gpus : kMostWorkers);
+  return std::min(fitting_the_cpus(options), uses_own_gpus(options) ? options.gpus : kMostWorkers);
 }
 
 int64_t most_workers(const FitOptions& options) {

@@ -9,7 +9,7 @@ namespace headrace {
 /// Throws ArgumentError for options that are wrong, or that this machine can never meet.
 void check_options(const FitOptions& options);
 
-/// On this machine, of one job or of several together.
+/// On this machine, of one job or of several together. A cluster sets no such limit.
 int64_t workers_that_fit(const FitOptions& options);
 
 /// The most workers that the options and this machine allow.

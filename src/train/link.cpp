@@ -5,8 +5,8 @@
 #include <csignal>
 
 #include "core/stopwatch.h"
+#include "core/wire.h"
 #include "headrace/context.h"
-#include "train/wire.h"
 
 namespace headrace {
 namespace {

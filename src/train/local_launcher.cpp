@@ -54,7 +54,7 @@ class LocalLauncher : public Launcher {
     if (!guard_.forked()) end();
   }
 
-  WorkerSockets launch() override {
+  WorkerSockets launch(int64_t /*place*/) override {
     auto [control, their_control] = socket_pair(SOCK_STREAM);
     auto [output, their_output] = pipe_ends();
     auto [errors, their_errors] = pipe_ends();

@@ -34,6 +34,11 @@ struct Prepare {
   bool judged = false;  ///< Each report waits for a verdict.
   double heartbeat_seconds = 0;
   double checkpoint_seconds = 0;
+
+  // These are for a cluster.
+  std::string token;            ///< Of this driver. The run's folder holds it too.
+  std::string node;             ///< Its address.
+  std::string visible_devices;  ///< The seat's GPU.
 };
 
 struct Enter {
@@ -43,6 +48,13 @@ struct Enter {
   int64_t threads = 1;
   /// For rank 0, newest first. It goes on from one of these if that is ahead of what it holds.
   std::vector<Checkpoint> checkpoints;
+
+  int64_t local_rank = 0;
+  int64_t local_world_size = world_size;
+  std::vector<std::string> agents;  ///< As in `ShuffleHosts`.
+  std::vector<int64_t> agents_ranks;
+
+  [[nodiscard]] bool spans_machines() const { return local_world_size < world_size; }
 };
 
 /// Leave together, at the next step's edge.
@@ -143,10 +155,11 @@ using News = std::variant<Heartbeat, Idle, Attached, Spare, Failed, Returned, Re
 
 void fields(auto& each, Prepare& it) {
   each(it.program, it.storage, it.storage_options, it.durable, it.backend, it.gpu, it.judged,
-       it.heartbeat_seconds, it.checkpoint_seconds);
+       it.heartbeat_seconds, it.checkpoint_seconds, it.token, it.node, it.visible_devices);
 }
 void fields(auto& each, Enter& it) {
-  each(it.generation, it.rank, it.world_size, it.threads, it.checkpoints);
+  each(it.generation, it.rank, it.world_size, it.threads, it.checkpoints, it.local_rank,
+       it.local_world_size, it.agents, it.agents_ranks);
 }
 void fields(auto& each, Save& it) {
   each(it.name, it.stored);

@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "core/fail.h"
-#include "train/wire.h"
+#include "core/wire.h"
 
 namespace headrace {
 

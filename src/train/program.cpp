@@ -7,8 +7,8 @@
 #include <filesystem>
 
 #include "core/environment.h"
+#include "core/wire.h"
 #include "train/checkpoint.h"
-#include "train/wire.h"
 
 namespace headrace {
 namespace {

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "core/fail.h"
-#include "train/wire.h"
+#include "core/wire.h"
 
 namespace headrace {
 
@@ -33,24 +33,27 @@ std::optional<std::string> address_for(Link& link, const message::Enter& enter) 
 
 }  // namespace
 
-Team::Team(Link& link, const message::Enter& enter)
+Team::Team(Link& link, const message::Enter& enter, AllGather across)
     : link_(link),
       generation_(enter.generation),
       rank_(enter.rank),
-      group_(enter.rank, enter.world_size, address_for(link, enter), [this] {
-        link_.check(generation_);
-        check_cancelled();
-      }) {
+      all_gather_(std::move(across)) {
+  if (all_gather_) return;
+  group_.emplace(enter.rank, enter.world_size, address_for(link, enter), [this] {
+    link_.check(generation_);
+    check_cancelled();
+  });
+  all_gather_ = [this](std::string_view bytes) { return group_->all_gather(bytes); };
   if (rank_ != 0 || enter.world_size == 1) return;
   link.ask(generation_,
-           {.verb = message::Question::Verb::kSet, .key = kAddressKey, .value = group_.address()});
+           {.verb = message::Question::Verb::kSet, .key = kAddressKey, .value = group_->address()});
 }
 
 std::vector<Contribution> Team::meet(Contribution own) {
   link_.check(generation_);
   const Link::Waiting waiting(link_);
   own.pause = link_.asked_to_pause();
-  const std::vector<std::string> bytes = group_.all_gather(wire::encode(own));
+  const std::vector<std::string> bytes = all_gather_(wire::encode(own));
   std::vector<Contribution> all(bytes.size());
   std::swap(all[rank_], own);
   for (int64_t rank = 0; rank < std::ssize(all); ++rank) {
@@ -70,7 +73,7 @@ std::vector<Contribution> Team::meet(Contribution own) {
 
 std::string Team::broadcast(std::string_view bytes) {
   const Link::Waiting waiting(link_);
-  return std::move(group_.all_gather(rank_ == 0 ? bytes : std::string_view())[0]);
+  return std::move(all_gather_(rank_ == 0 ? bytes : std::string_view())[0]);
 }
 
 void Team::finish_sums() {

@@ -1,10 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "headrace/error.h"
+#include "headrace/worker.h"
 #include "train/link.h"
 #include "train/shared_memory_group.h"
 #include "train/task_line.h"
@@ -39,8 +42,8 @@ struct Contribution {
 /// One generation's ranks, as one of them sees the others. Every wait may throw Regroup.
 class Team {
  public:
-  /// Waits for rank 0's memory.
-  Team(Link& link, const message::Enter& enter);
+  /// They meet through `across`, if there is one. Else this waits for rank 0's memory.
+  Team(Link& link, const message::Enter& enter, AllGather across);
 
   /// All ranks' contributions. Throws StateError if they have come for different reasons.
   std::vector<Contribution> meet(Contribution own);
@@ -53,7 +56,8 @@ class Team {
 
   template <typename T>
   void start_sum(std::span<T> values) {
-    sums_.add([this, values] { group_.all_reduce(values); });
+    if (!group_) throw StateError("ranks on several machines sum through their framework");
+    sums_.add([this, values] { group_->all_reduce(values); });
   }
   void finish_sums();
 
@@ -61,7 +65,8 @@ class Team {
   Link& link_;
   int64_t generation_;
   int64_t rank_;
-  SharedMemoryGroup group_;
+  std::optional<SharedMemoryGroup> group_;
+  AllGather all_gather_;
   bool pausing_ = false;
   TaskLine sums_{"hr-reduce"};
 };

@@ -1,9 +1,12 @@
 #include "headrace/worker.h"
 
+#include <cstdlib>
 #include <optional>
 
 #include "headrace/error.h"
 #include "train/entry.h"
+#include "train/group_line.h"
+#include "train/storage_probe.h"
 
 namespace headrace {
 namespace {
@@ -53,8 +56,11 @@ class Worker {
 
  private:
   void prepare(const message::Prepare& order) {
+    if (!order.visible_devices.empty())
+      setenv("CUDA_VISIBLE_DEVICES", order.visible_devices.c_str(), 1);
     // The program may bring the environment that says how to reach the storage.
     program_.prepare(order.program, order.gpu);
+    if (!order.token.empty()) StorageProbe::check(order);
     workplace_.emplace(link_, order);
   }
 
@@ -62,7 +68,11 @@ class Worker {
     std::shared_ptr<Context> context;
     bool returned = false;
     try {
-      context = std::make_shared<Context>(std::make_unique<Context::State>(*workplace_, order));
+      AllGather across = order.spans_machines()
+                             ? program_.connect(std::make_shared<GroupLine>(link_, order))
+                             : nullptr;
+      context = std::make_shared<Context>(
+          std::make_unique<Context::State>(*workplace_, order, std::move(across)));
       std::string value = program_.enter(context);
       context->state().guarded([&] { context->state().finish(); });
       if (order.rank == 0) link_.send(message::Returned{std::move(value)});

@@ -9,7 +9,7 @@
 #include <csignal>
 #include <cstring>
 
-#include "train/wire.h"
+#include "core/wire.h"
 
 namespace headrace {
 namespace {
@@ -58,11 +58,14 @@ std::optional<std::string> WorkerProcess::read_fate() {
     int number = 0;
     const ssize_t count = recv(fate_.number(), &number, sizeof number, MSG_DONTWAIT);
     if (count < 0 && (errno == EAGAIN || errno == EINTR)) return std::nullopt;
+    if (count <= 0 && !node_.empty()) return fmt::format("was lost with its node {}", node_);
     if (count <= 0) {
       return pid_ != 0 ? "was lost with its fork server"
                        : "could not be started: the fork server failed; see its error output";
     }
-    if (pid_ != 0) return killed_ ? "was killed" : describe_end(number);
+    if (pid_ != 0)
+      return (node_.empty() ? "" : "on " + node_ + " ") +
+             (killed_ ? "was killed" : describe_end(number));
     pid_ = number;
   }
 }

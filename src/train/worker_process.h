@@ -46,6 +46,9 @@ class WorkerProcess {
   /// Marks its output from now on.
   void set_name(const std::string& name) { label_ = '[' + name + "] "; }
 
+  /// On a cluster: its node's address, for the news of its death.
+  void set_node(const std::string& address) { node_ = address; }
+
  private:
   struct Output {
     Descriptor pipe;
@@ -61,6 +64,7 @@ class WorkerProcess {
   std::array<Output, 2> outputs_;
   Descriptor fate_;
   std::string label_;
+  std::string node_;
   int64_t pid_ = 0;
   bool killed_ = false;
   std::optional<Stopwatch> dismissed_;

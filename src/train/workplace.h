@@ -14,12 +14,14 @@ struct Workplace {
         backend(prepare.backend),
         gpu(prepare.gpu),
         judged(prepare.judged),
+        token(prepare.token),
         checkpointer(link, prepare) {}
 
   Link& link;
   Backend backend;
   std::optional<int64_t> gpu;
   bool judged;
+  std::string token;
   Checkpointer checkpointer;
 
   /// The latest safe point that is wholly copied, and so beyond the reach of the user's code.

@@ -7,6 +7,7 @@
 
 #include "core/fail.h"
 #include "train/score.h"
+#include "train/seat_pool.h"
 #include "train/spare_workers.h"
 #include "tune/referee.h"
 #include "tune/scoreboard.h"
@@ -22,9 +23,12 @@ using State = Trial::State;
 
 class Search {
  public:
-  Search(const ForkServer& server, const std::function<std::string(const Trial&)>& program_for,
-         const SearchOptions& options, Scoreboard::Show show)
-      : server_(server),
+  /// It has `launcher` on one machine, and `pool` on a cluster.
+  Search(std::shared_ptr<Launcher> launcher, std::shared_ptr<SeatPool> pool,
+         const std::function<std::string(const Trial&)>& program_for, const SearchOptions& options,
+         Scoreboard::Show show)
+      : launcher_(std::move(launcher)),
+        pool_(std::move(pool)),
         program_for_(program_for),
         options_(options),
         plan_(options),
@@ -79,13 +83,37 @@ class Search {
       end_round();
     }
     // Slow storage must not let the trials that are still closing pile up.
-    while (!free_slots_.empty() && std::ssize(running_) < 4 * plan_.slots) {
+    while (has_seats() && !free_slots_.empty() && std::ssize(running_) < 4 * plan_.slots) {
       if (queue_.empty() && std::ssize(trials_) < plan_.trials) draw();
       if (queue_.empty()) break;
       start(trials_[queue_.front()]);
       queue_.pop_front();
     }
     return true;
+  }
+
+  /// On a cluster, also asks for the seats of the trials that could run next.
+  bool has_seats() {
+    if (!pool_) return true;
+    constexpr int64_t kMostAskedAhead = 16;
+    const int64_t unstarted =
+        std::ssize(queue_) + std::max<int64_t>(plan_.trials - std::ssize(trials_), 0);
+    // Spare workers, and trials that wait for a round, come back to the seats that there are.
+    const bool comes_back =
+        options_.reuse_workers ||
+        std::ranges::count(trials_, State::kWaiting, &Trial::state) > std::ssize(queue_);
+    const int64_t next =
+        std::min({comes_back ? plan_.trials : unstarted, std::ssize(free_slots_), kMostAskedAhead});
+    const Seating free = pool_->free_seats(next * plan_.slot_workers);
+    for (const std::string& warning : free.warnings)
+      board_.pass_on({Notice::Kind::kWarning, warning});
+    if (free.failure) throw TrainingError(*free.failure);
+    if (running_.empty() && free.settled &&
+        std::exchange(told_shortage_, free.shortage) != free.shortage && !free.shortage.empty()) {
+      board_.pass_on(
+          {Notice::Kind::kErrorOutput, "headrace: the next trial waits: " + free.shortage + "\n"});
+    }
+    return free.usable() >= plan_.fit.min_workers;
   }
 
   void draw() {
@@ -112,9 +140,9 @@ class Search {
         return referee_.judge(index, history);
       };
     }
-    auto run = std::make_unique<TrialRun>(server_.launcher(), program_for_(trial),
-                                          record_.options_for(trial.index, plan_.fit),
-                                          std::move(terms), doorbell_);
+    auto run = std::make_unique<TrialRun>(
+        pool_ ? pool_->book(/*trial=*/true) : launcher_, program_for_(trial),
+        record_.options_for(trial.index, plan_.fit), std::move(terms), doorbell_);
     running_[trial.index] = {std::move(run), slot, trial.seconds};
     free_slots_.erase(slot);
     trial.state = State::kRunning;
@@ -191,7 +219,8 @@ class Search {
     record_.close();
   }
 
-  const ForkServer& server_;
+  std::shared_ptr<Launcher> launcher_;
+  std::shared_ptr<SeatPool> pool_;
   const std::function<std::string(const Trial&)>& program_for_;
   const SearchOptions& options_;
   SearchPlan plan_;
@@ -208,6 +237,7 @@ class Search {
   std::map<int64_t, Running> running_;
   bool stopping_ = false;
   bool warned_ = false;
+  std::string told_shortage_;
 };
 
 }  // namespace
@@ -216,7 +246,16 @@ SearchResult run_search(const ForkServer& server,
                         const std::function<std::string(const Trial&)>& program_for,
                         const SearchOptions& options,
                         const std::function<void(const Notice&)>& show) {
-  return Search(server, program_for, options, show).run();
+  return Search(server.launcher(), nullptr, program_for, options, show).run();
+}
+
+SearchResult run_search(const Cluster& cluster,
+                        const std::function<std::string(const Trial&)>& program_for,
+                        const SearchOptions& options,
+                        const std::function<void(const Notice&)>& show) {
+  SearchOptions there = options;
+  there.fit = cluster.options();
+  return Search(nullptr, cluster.pool(), program_for, there, show).run();
 }
 
 }  // namespace headrace

@@ -102,3 +102,9 @@ def tables(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tables")
     recipes.write_tables(folder)
     return folder
+
+
+def pytest_ignore_collect(collection_path, config):
+    return (
+        collection_path.name == "cluster" and not config.pluginmanager.has_plugin("on_ray") or None
+    )

@@ -28,7 +28,7 @@ def write_tables(folder):
 
 def loaders(folder, **options):
     def read(name):
-        return hr.read_parquet(folder / f"{name}.parquet").stack("x", ["a", "b", "c"])
+        return hr.read_parquet(f"{folder}/{name}.parquet").stack("x", ["a", "b", "c"])
 
     options = {"global_batch_size": BATCH, "shuffle": True, "output": "torch", **options}
     return {

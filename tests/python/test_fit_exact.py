@@ -10,6 +10,8 @@ import recipes
 from faults import Once
 from recipes import EPOCHS, STEPS, TRAIN_ROWS, assert_exact, in_one_process, loaders, train
 
+pytestmark = pytest.mark.contract
+
 RECIPES = [
     *(recipes.Plain, recipes.Accumulating, recipes.Clipping, recipes.Scaling),
     *(recipes.ChangingEachEpoch, recipes.Sparse, recipes.Wide),

@@ -15,6 +15,8 @@ import headrace as hr
 import recipes
 from recipes import loaders
 
+pytestmark = pytest.mark.contract
+
 CPUS = len(os.sched_getaffinity(0))
 
 
@@ -22,6 +24,7 @@ def nothing(_ctx):
     pass
 
 
+@pytest.mark.local
 def test_a_script_without_a_guard_trains_and_its_driver_needs_no_torch(run_python):
     program = """
         SCALE = 3
@@ -39,6 +42,7 @@ def test_a_script_without_a_guard_trains_and_its_driver_needs_no_torch(run_pytho
     assert not Path(storage).exists()
 
 
+@pytest.mark.local
 def test_workers_have_the_drivers_surroundings_at_the_time_of_the_call(tmp_path, monkeypatch):
     hr.fit(nothing)
     (tmp_path / "late_module.py").write_text("VALUE = 7")
@@ -151,12 +155,14 @@ def test_a_mistake_in_the_function_is_named(tables, function, message):
         ({"data": [1]}, "data must be a dict"),
     ],
 )
+@pytest.mark.local
 def test_a_wrong_argument_is_refused_at_once(options, message):
     with pytest.raises(hr.ArgumentError, match=message):
         hr.start(nothing, **options)
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
+@pytest.mark.local
 def test_use_gpu_without_one_is_refused():
     with pytest.raises(hr.ArgumentError, match="use_gpu needs a GPU"):
         hr.fit(nothing, use_gpu=True)
@@ -181,6 +187,7 @@ def test_data_can_be_a_function_of_the_config(tables):
         ({"workers": (1, 9), "cpus_per_worker": CPUS / 3}, 3, max(CPUS // 3, 1)),
     ],
 )
+@pytest.mark.local
 def test_cpus_are_divided_among_workers_and_loaders(tables, options, world_size, threads):
     def function(ctx):
         next(iter(ctx.data["train"]))

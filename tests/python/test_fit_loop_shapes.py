@@ -13,6 +13,8 @@ from faults import Once
 from processes import wait_until
 from recipes import STEPS, loaders
 
+pytestmark = pytest.mark.contract
+
 
 class OneProcess:
     """The meaning of `ctx` where nothing is shared and nothing fails."""

@@ -14,6 +14,8 @@ from faults import Once, Pace
 from processes import wait_until
 from recipes import STEPS, in_one_process, loaders
 
+pytestmark = pytest.mark.contract
+
 pytest_plugins = ["s3_fixtures"]
 
 

@@ -14,6 +14,8 @@ from faults import Once, Pace, together
 from processes import wait_until
 from recipes import EPOCHS, STEPS, assert_exact, loaders, train
 
+pytestmark = pytest.mark.contract
+
 PLACES = [
     *(("entry", 0), ("top", STEPS), ("forward", 3), ("reduce", 9), ("update", 9), ("committed", 9)),
     *(("edge", STEPS), ("validation", STEPS), ("reported", STEPS), ("return", 0)),
@@ -164,6 +166,7 @@ def test_a_collective_of_the_users_own_is_unwound_too(tables, tmp_path):
     assert result.status["failures"] == 1
 
 
+@pytest.mark.local
 def test_a_lost_fork_server_is_started_again(tables, tmp_path):
     def kill_parent(_ctx):
         os.kill(os.getppid(), 9)

@@ -18,6 +18,8 @@ from faults import Once, Pace
 from processes import started, wait_until
 from recipes import STEPS, assert_exact, loaders, train
 
+pytestmark = pytest.mark.contract
+
 pytest_plugins = ["s3_fixtures"]
 
 DRIVER = f"""
@@ -165,6 +167,7 @@ def test_resuming_with_other_data_or_another_model_names_the_cause(tables, tmp_p
     assert_exact(fit(tables, tmp_path, 3), tables)
 
 
+@pytest.mark.local
 def test_storage_that_cannot_be_written_fails_with_its_path(tables, tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(hr.IoError, match="file/run"):
@@ -175,6 +178,7 @@ def test_storage_that_cannot_be_written_fails_with_its_path(tables, tmp_path):
         fit(tables, tmp_path / "run", 1)
 
 
+@pytest.mark.local
 def test_a_second_driver_is_refused_and_a_killed_one_leaves_a_run_that_resumes(tables, storage):
     with started(DRIVER, tables, storage) as driver:
         wait_for_step(driver, 3 * STEPS + 2)
@@ -188,6 +192,7 @@ def test_a_second_driver_is_refused_and_a_killed_one_leaves_a_run_that_resumes(t
     assert [report["world_size"] for report in result.history][:2] == [2, 2]
 
 
+@pytest.mark.local
 def test_a_driver_on_another_host_is_refused_by_the_lease(tables, store, tmp_path, monkeypatch):
     with started(DRIVER, tables, store.url) as driver:
         wait_for_step(driver, 1)
@@ -197,6 +202,7 @@ def test_a_driver_on_another_host_is_refused_by_the_lease(tables, store, tmp_pat
 
 
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, -2), (signal.SIGTERM, 143)])
+@pytest.mark.local
 def test_a_signal_checkpoints_the_last_step_and_stops(tables, tmp_path, number, status):
     with started(DRIVER, tables, tmp_path / "run") as driver:
         wait_for_step(driver, STEPS + 2)
@@ -236,6 +242,7 @@ def test_a_run_folder_of_format_1_resumes(tmp_path):
 
 
 @pytest.mark.parametrize("pattern", ["journal/*", "checkpoints/*/*.json"])
+@pytest.mark.local
 def test_a_run_of_a_later_format_is_refused(tables, tmp_path, pattern):
     fit(tables, tmp_path, 1)
     (path,) = tmp_path.glob(pattern)

@@ -25,6 +25,8 @@ import searches
 from processes import wait_until
 from searches import assert_exact, losses_of, report_x
 
+pytestmark = pytest.mark.contract
+
 UNIT = {"x": hr.uniform(0, 1)}
 
 
@@ -53,6 +55,7 @@ def test_each_trial_of_two_workers_equals_a_plain_loop_despite_a_kill(tables, tm
 @pytest.mark.parametrize(
     ("workers", "fitting", "limit", "expected"), [(1, 3, None, 3), (2, 5, None, 2), (1, 4, 2, 2)]
 )
+@pytest.mark.local
 def test_as_many_trials_run_at_once_as_fit_and_no_more(tmp_path, workers, fitting, limit, expected):
     def function(ctx):
         (tmp_path / f"{ctx.trial}-{os.getpid()}").touch()
@@ -156,6 +159,7 @@ def test_the_tables_have_a_row_for_each_trial_and_each_report():
     }
 
 
+@pytest.mark.local
 def test_all_trials_together_read_the_rows_once(tables, shuffle):
     def function(ctx):
         for _ in ctx.epochs(2):
@@ -198,6 +202,7 @@ def screen_after(text):
     return lines
 
 
+@pytest.mark.local
 def test_a_terminal_shows_one_live_table_below_the_output(tmp_path, monkeypatch):
     def function(ctx):
         ctx.report(loss=2 - ctx.trial)
@@ -253,6 +258,7 @@ def test_a_log_gets_a_line_for_each_trial_and_the_table_once(capsys, monkeypatch
         ({"scheduler": hr.PBT(vary=["y"])}, "vary names 'y'"),
     ],
 )
+@pytest.mark.local
 def test_bad_arguments_are_refused_before_anything_starts(tmp_path, options, message):
     options = {"space": UNIT, "trials": 1, "metric": "loss", **options}
     with pytest.raises(hr.ArgumentError, match=message):
@@ -277,6 +283,7 @@ def test_a_config_that_cannot_be_sent_is_an_error_and_no_interrupt(capsys):
         (hr.grid, ([],)),
     ],
 )
+@pytest.mark.local
 def test_a_domain_without_values_in_an_order_is_refused(domain, arguments):
     with pytest.raises(hr.ArgumentError):
         domain(*arguments)

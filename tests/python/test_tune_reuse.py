@@ -9,6 +9,8 @@ import faults
 import headrace as hr
 import searches
 
+pytestmark = pytest.mark.contract
+
 
 def tune(function, **options):
     space = {"x": hr.grid([0, 1, 2, 3])}
@@ -20,6 +22,7 @@ def report_pids(ctx):
 
 
 @pytest.mark.parametrize(("reuse", "groups"), [(False, 4), (True, 1)])
+@pytest.mark.local
 def test_processes_are_shared_only_on_request_and_none_is_left(reuse, groups):
     trials = tune(report_pids, workers=2, reuse_workers=reuse)
     assert len({tuple(trial.metrics["pids"]) for trial in trials}) == groups

@@ -13,6 +13,8 @@ import recipes
 import searches
 from searches import losses_of, saved_total
 
+pytestmark = pytest.mark.contract
+
 SAVING = [searches.attached, searches.own_checkpoint, searches.attached_without_epochs]
 
 

@@ -16,6 +16,7 @@ class Options(TypedDict, total=False):
     use_gpu: bool
     cpus_per_worker: float | None
     placement: str
+    cluster: str | None
     backend: str
     max_failures: int
     heartbeat_timeout: float
@@ -35,6 +36,11 @@ _AMOUNTS = (
     *("cpus_per_worker", "heartbeat_timeout", "progress_timeout"),
     *("grace_period", "checkpoint_interval"),
 )
+_CHOICES: dict[str, Any] = {
+    "backend": _native.Backend,
+    "mode": _native.Mode,
+    "placement": _native.Packing,
+}
 
 
 def to_native(given: Mapping[str, Any]) -> _native.FitOptions:
@@ -48,7 +54,7 @@ def to_native(given: Mapping[str, Any]) -> _native.FitOptions:
         setattr(options, name, arguments.whole(name, given[name]))
     for name in given.keys() & _AMOUNTS:
         setattr(options, name, arguments.real(name, given[name]))
-    for name, kind in (("backend", _native.Backend), ("mode", _native.Mode)):
+    for name, kind in _CHOICES.items():
         if name in given:
             setattr(options, name, arguments.choice(name, given[name], kind.__members__))
     if "workers" in given:
@@ -58,12 +64,10 @@ def to_native(given: Mapping[str, Any]) -> _native.FitOptions:
     if "storage" in given:
         settings = _s3.settings(given.get("storage_options"))
         options.set_storage(arguments.path("storage", given["storage"]), settings)
-    # On one machine the two are the same.
-    arguments.choice("placement", given.get("placement", "pack"), {"pack": 0, "spread": 0})
-    if given.get("use_gpu"):
+    options.use_gpu = bool(given.get("use_gpu"))
+    if options.use_gpu and "cluster" not in given:
         import torch
 
-        options.use_gpu = True
         options.gpus = torch.cuda.device_count()
     return options
 

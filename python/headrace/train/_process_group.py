@@ -3,6 +3,7 @@
 import contextlib
 import os
 import threading
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,24 +13,48 @@ from torch._C._distributed_c10d import Store
 from headrace import _native
 from headrace.errors import Regroup
 
+Line = _native.Context | _native.Switchboard
+
+_NEWS_SECONDS = 5
+
+
+def set_network_defaults() -> None:
+    # Connections stay on this machine, unless a cluster's agent has named its network. They are made
+    # at their first use, so that making a group waits for no peer, and may cost nothing.
+    os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
+    os.environ.setdefault("NCCL_SOCKET_IFNAME", "lo")
+    os.environ.setdefault("TORCH_GLOO_LAZY_INIT", "1")
+
+
+def finish(line: Line, work: Any) -> None:
+    """Waits for a collective, or for the group to change.
+
+    A plain wait could not be broken off. With NCCL it would not even hold the update back, and a
+    step that failed would spoil the weights.
+    """
+    line.wait_for(work.is_completed)
+    try:
+        work.wait()
+    except RuntimeError:
+        # Most likely a peer is lost, of which the driver's news is on its way.
+        deadline = time.monotonic() + _NEWS_SECONDS
+        line.wait_for(lambda: time.monotonic() > deadline)
+        raise
+
 
 class ProcessGroup:
     def __init__(self, context: _native.Context) -> None:
-        # Connections stay on this machine. They are made at their first use, so that making the
-        # group waits for no peer, and costs nothing if the gradients travel otherwise.
-        os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
-        os.environ.setdefault("NCCL_SOCKET_IFNAME", "lo")
-        os.environ.setdefault("TORCH_GLOO_LAZY_INIT", "1")
+        set_network_defaults()
         # Else NCCL's watchdog ends a survivor when a peer dies.
         os.environ.setdefault("TORCH_NCCL_ASYNC_ERROR_HANDLING", "0")
         os.environ.update(
             RANK=str(context.rank),
             WORLD_SIZE=str(context.world_size),
-            LOCAL_RANK=str(context.rank if context.gpu is None else context.gpu),
-            LOCAL_WORLD_SIZE=str(context.world_size),
+            LOCAL_RANK=str(context.local_rank if context.gpu is None else context.gpu),
+            LOCAL_WORLD_SIZE=str(context.local_world_size),
         )
         self._nccl = context.backend == _native.Backend.nccl
-        self._store = _Store(context)
+        self._store = DriverStore(context)
         dist.init_process_group(
             "cpu:gloo,cuda:nccl" if self._nccl else "gloo",
             store=self._store,
@@ -50,7 +75,7 @@ class ProcessGroup:
                 return
 
     def abandon(self, held: list[Any]) -> None:
-        """Lets go of all groups and of `held`, on another thread: a stuck group never ends."""
+        """Leaves all groups, and adds to `held` what the caller must free on another thread."""
         self._ended.set()
         if self._nccl:
             self._watcher.join()
@@ -60,13 +85,12 @@ class ProcessGroup:
                 dist.distributed_c10d._abort_process_group()
             else:
                 dist.destroy_process_group()
-        threading.Thread(target=held.clear, name="hr-abandon", daemon=True).start()
 
 
-class _Store(Store):
+class DriverStore(Store):
     """The rendezvous, carried by the driver's own channel."""
 
-    def __init__(self, context: _native.Context) -> None:
+    def __init__(self, context: Line) -> None:
         super().__init__()
         self._context = context
 
@@ -89,5 +113,5 @@ class _Store(Store):
             return all(self._context.get(key, False) is not None for key in keys)
         return False
 
-    def clone(self) -> "_Store":
+    def clone(self) -> "DriverStore":
         return self

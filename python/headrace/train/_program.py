@@ -9,6 +9,7 @@ from typing import Any
 
 import cloudpickle
 
+from headrace.cluster._surroundings import ShippedSurroundings
 from headrace.dataset import Dataset
 from headrace.errors import ArgumentError
 from headrace.loader import Loader
@@ -25,27 +26,46 @@ class Program:
 
     @staticmethod
     def unpack(packed: bytes) -> "Program":
-        """Also gives this process the driver's environment, folder and import path."""
+        """Also gives this process the driver's surroundings."""
         surroundings, *parts, trial = pickle.loads(packed)
-        environment, folder, sys.path[:], sys.argv[:] = pickle.loads(surroundings)
-        for name in os.environ.keys() - environment.keys():
-            del os.environ[name]
-        os.environ.update(environment.items() - os.environ.items())
-        os.chdir(folder)
+        pickle.loads(surroundings).enter()
         function, data, config = map(pickle.loads, parts)
         return Program(function, data, config, trial)
+
+
+@dataclass(frozen=True)
+class _Surroundings:
+    """On one machine, all of the driver's."""
+
+    environment: dict[str, str]
+    folder: str
+    path: list[str]
+    arguments: list[str]
+
+    @staticmethod
+    def here() -> "_Surroundings":
+        return _Surroundings(dict(os.environ), os.getcwd(), sys.path, sys.argv)
+
+    def enter(self) -> None:
+        for name in os.environ.keys() - self.environment.keys():
+            del os.environ[name]
+        os.environ.update(self.environment.items() - os.environ.items())
+        os.chdir(self.folder)
+        sys.path[:], sys.argv[:] = self.path, self.arguments
 
 
 class Packer:
     """Functions of the main script or a notebook travel by value, and others by name."""
 
-    def __init__(self, function: Callable[[Any], Any], data: Data | Callable[[Any], Data]) -> None:
+    def __init__(
+        self, function: Callable[[Any], Any], data: Data | Callable[[Any], Data], on_cluster: bool
+    ) -> None:
         if not callable(function):
             raise ArgumentError(f"the first argument must be a function, not {function!r}")
         if not callable(data):
             named_data(data)
         self._parts = (
-            pickle.dumps((dict(os.environ), os.getcwd(), sys.path, sys.argv)),
+            pickle.dumps((ShippedSurroundings if on_cluster else _Surroundings).here()),
             _dump("the function, or something that it refers to,", function),
             _dump("data", data),
         )

@@ -7,6 +7,7 @@ import torch.distributed as dist
 
 from headrace import _native
 from headrace.errors import ArgumentError
+from headrace.train import _process_group
 
 
 class Sums(Protocol):
@@ -59,12 +60,9 @@ class _ProcessGroupSums:
         self._started.append(dist.all_reduce(_as_real(flat), group=self._group, async_op=True))
 
     def finish(self) -> None:
-        # A plain wait could not be broken off. With NCCL it would not even hold the update back,
-        # and a step that failed would spoil the weights.
         started, self._started = self._started, []
         for work in started:
-            self._context.wait_for(work.is_completed)
-            work.wait()
+            _process_group.finish(self._context, work)
 
 
 def _as_real(flat: torch.Tensor) -> torch.Tensor:

@@ -7,7 +7,7 @@ import signal
 import sys
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Protocol
 
 from headrace import _arguments as arguments
@@ -21,8 +21,9 @@ class Run(Protocol):
 
 
 class Supervision:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, at_end: Callable[[], None]) -> None:
         self._run = run
+        self._at_end = at_end
         _running.add(self)
         _update_sigterm_handler()
         self._relay = threading.Thread(target=self._pass_on_notices, name="hr-output", daemon=True)
@@ -66,6 +67,7 @@ class Supervision:
                 show(kind, text)
         with contextlib.suppress(Error):
             self._run.wait(None)
+        self._at_end()
         _running.discard(self)
 
 
@@ -75,7 +77,7 @@ os.register_at_fork(after_in_child=_running.clear)
 
 
 @atexit.register
-def _stop_all() -> None:
+def stop_all() -> None:
     for supervision in list(_running):
         supervision.stop_and_wait()
 

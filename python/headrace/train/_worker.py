@@ -4,6 +4,7 @@ import contextlib
 import copy
 import gc
 import pickle
+import threading
 import traceback
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from headrace.errors import ArgumentError, Error, IoError, Regroup
 from headrace.loader import Loader
 from headrace.train import _attachment  # noqa: F401 (so that the fork server loads it)
 from headrace.train._feed import Feed
+from headrace.train._meetings import Meetings
 from headrace.train._process_group import ProcessGroup
 from headrace.train._program import Program, named_data
 from headrace.train.context import Context
@@ -33,6 +35,7 @@ class Worker:
     def __init__(self) -> None:
         self._device = torch.device("cpu")
         self._group: ProcessGroup | None = None
+        self._meetings: Meetings | None = None
         self._context: Context | None = None
         self._resumed_at: int | None = None
 
@@ -55,6 +58,13 @@ class Worker:
                 if loader._tensors is not None and loader._given["device"] is None:
                     loader._tensors.device = self._device
 
+    def connect(self, line: _native.Switchboard) -> None:
+        self._meetings = Meetings(line)
+
+    def all_gather(self, data: bytes) -> list[bytes]:
+        assert self._meetings is not None
+        return self._meetings.all_gather(data)
+
     def enter(self, native: _native.Context) -> bytes:
         self._resumed_at = native.steps if native.resumed else None
         torch.set_num_threads(native.threads)
@@ -76,7 +86,8 @@ class Worker:
             raise ArgumentError(f"the function's value cannot be sent back: {error}") from error
 
     def leave(self) -> None:
-        held: list[Any] = []
+        held: list[Any] = [self._meetings] if self._meetings else []
+        self._meetings = None
         if self._context is not None and self._context._attachment is not None:
             self._context._attachment.close()
             held.append(self._context._attachment)
@@ -85,6 +96,9 @@ class Worker:
         if self._group is not None:
             self._group.abandon(held)
             self._group = None
+        if held:
+            # A group that is stuck never ends.
+            threading.Thread(target=held.clear, name="hr-abandon", daemon=True).start()
         gc.collect()
 
     def describe(self, error: BaseException) -> tuple[str, bytes, bool] | None:

@@ -30,9 +30,11 @@ def fit(
         capacity: The workers allowed at the start. By default the most that fit.
         use_gpu: Gives each worker a GPU of its own.
         cpus_per_worker: May be a fraction. By default the usable CPUs are divided among workers.
-        placement: "pack" or "spread", which are the same on one machine.
+        cluster: "ray", or a Ray address, to run there and not on this machine. Each worker then
+            reserves `cpus_per_worker`, by default one, and all nodes must share `storage`.
+        placement: "pack" (the default) or "spread", over a cluster's nodes.
         backend: What carries gradients: "shared_memory", "gloo" or "nccl". By default NCCL for
-            GPUs, else shared memory.
+            GPUs, else shared memory within a machine and Gloo between several.
         max_failures: The failures that the run outlives. By default 3.
         heartbeat_timeout: Seconds after which a silent process is killed. By default 10.
         progress_timeout: Seconds without a batch or a collective after which the workers that hold
@@ -62,5 +64,15 @@ def start(
 ) -> Job:
     """Like `fit`, but returns at once."""
     settings = _options.to_native(options)
-    program = Packer(train, data).pack({} if config is None else config)
-    return Job(_native.Job(shared_server(), program, settings))
+    cluster = options.get("cluster")
+    program = Packer(train, data, cluster is not None).pack({} if config is None else config)
+    if cluster is None:
+        return Job(_native.Job(shared_server(), program, settings))
+    from headrace.cluster.seats import Seats
+
+    seats = Seats(cluster, settings)
+    try:
+        return Job(_native.Job(seats.native, program), at_end=seats.close)
+    except BaseException:
+        seats.close()
+        raise

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import pickle
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -43,9 +43,9 @@ class Result:
 class Job:
     """A run that `start` has begun. Any thread may call it."""
 
-    def __init__(self, job: _native.Job) -> None:
+    def __init__(self, job: _native.Job, at_end: Callable[[], None] = lambda: None) -> None:
         self._job = job
-        self._supervision = Supervision(job)
+        self._supervision = Supervision(job, at_end)
 
     def set_capacity(self, workers: int) -> None:
         """Grows or shrinks the job at a step's edge. Below its minimum it checkpoints and waits."""
@@ -60,8 +60,8 @@ class Job:
         self._job.stop()
 
     def status(self) -> dict[str, Any]:
-        """The keys are "state", "world_size", "capacity", "pids", "epoch", "steps", "rows",
-        "failures", "recoveries" and "metrics"."""
+        """The keys are "state", "world_size", "capacity", "pids", "nodes", "epoch", "steps",
+        "rows", "failures", "recoveries" and "metrics"."""
         return _status(self._job.status())
 
     def wait(self, timeout: float | None = None) -> Result:

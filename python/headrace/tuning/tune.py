@@ -1,8 +1,9 @@
 """Runs a search."""
 
+import contextlib
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from headrace import _arguments as arguments
@@ -71,14 +72,28 @@ def tune(
         search.set_scheduler(native_scheduler)
     if columns := _terminal_columns():
         search.terminal_columns = columns
-    packer = Packer(train, data)
+    cluster = options.get("cluster")
+    packer = Packer(train, data, cluster is not None)
 
     def program_for(point: list[float], index: int) -> bytes:
         return packer.pack(template.fill(point), index)
 
-    with unwinding_on_sigterm():
-        ended = _native.run_search(shared_server(), program_for, search, show)
+    with unwinding_on_sigterm(), _place_for(cluster, search.fit) as place:
+        ended = _native.run_search(place, program_for, search, show)
     return SearchResult(ended, template, search.fit.metric or "")
+
+
+@contextlib.contextmanager
+def _place_for(
+    cluster: str | None, options: _native.FitOptions
+) -> Iterator[_native.ForkServer | _native.Cluster]:
+    if cluster is None:
+        yield shared_server()
+        return
+    from headrace.cluster.seats import Seats
+
+    with contextlib.closing(Seats(cluster, options)) as seats:
+        yield seats.native
 
 
 def _terminal_columns() -> int | None:

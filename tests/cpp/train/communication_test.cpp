@@ -6,10 +6,10 @@
 #include <thread>
 
 #include "core/random.h"
+#include "core/wire.h"
 #include "train/channel.h"
 #include "train/messages.h"
 #include "train/shared_memory_group.h"
-#include "train/wire.h"
 
 namespace headrace {
 namespace {

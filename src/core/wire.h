@@ -70,14 +70,14 @@ class Reader {
 
  private:
   std::string_view take(size_t size) {
-    if (size > rest_.size()) throw Error("a message between driver and worker is cut short");
+    if (size > rest_.size()) throw Error("a message between two processes is cut short");
     return std::exchange(rest_, rest_.substr(size)).substr(0, size);
   }
 
   template <typename... Kinds>
   void get_variant(std::variant<Kinds...>& value) {
     auto index = read<size_t>();
-    if (index >= sizeof...(Kinds)) throw Error("a message between driver and worker is unknown");
+    if (index >= sizeof...(Kinds)) throw Error("a message between two processes is unknown");
     ((index-- == 0 ? void(value = read<Kinds>()) : void()), ...);
   }
 

@@ -1,0 +1,39 @@
+"""The actor that a node's agent lives in.
+
+It travels by value and imports Headrace only when asked, so that a node without it can say so.
+"""
+
+import importlib.util
+from typing import Any
+
+
+class AgentActor:
+    def start(self, name: str, version: str) -> str | None:
+        """Returns what this node lacks, if anything."""
+        try:
+            import headrace
+        except ImportError as error:
+            return f"cannot import Headrace ({error})"
+        if headrace.__version__ != version:
+            return f"has Headrace {headrace.__version__}"
+        if importlib.util.find_spec("torch") is None:
+            return "has no PyTorch"
+        from headrace.cluster._agent import Agent
+
+        self._agent = Agent(name)
+        return None
+
+    def give(self, data: bytes) -> None:
+        self._agent.relay.give(data)
+
+    def take(self, seconds: float) -> bytes:
+        return self._agent.relay.take(seconds)
+
+    def adopt(self, variables: dict[str, str]) -> None:
+        self._agent.adopt(variables)
+
+    def shuffle(self, request: bytes) -> tuple[bytes, Any]:
+        return self._agent.shuffles.answer(request)
+
+    def forget_shuffles(self) -> None:
+        self._agent.shuffles.forget(0)

@@ -1,0 +1,103 @@
+"""What runs on each node: a warm fork server for its workers, and its part in shuffles."""
+
+import contextlib
+import os
+import socket
+import struct
+import tempfile
+import threading
+import time
+from typing import Any
+
+import ray
+from ray.exceptions import RayError
+
+from headrace import _native
+from headrace.cluster import _surroundings
+from headrace.train._fork_server import shared_server
+
+_HEAD = struct.Struct("qq")
+_ANSWER_SECONDS = 20
+_FORGET_SECONDS = 60
+
+
+class Agent:
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._own_variables = set(os.environ)
+        self._peers: dict[str, Any] = {}
+        self.shuffles = _native.ShuffleHost(name)
+        session = ray._private.worker.global_worker.node.get_session_dir_path()
+        folder = tempfile.mkdtemp(prefix="headrace-", dir=session)
+        os.environ[_surroundings.CODE_VARIABLE] = folder
+        if interface := _interface_of(ray.util.get_node_ip_address()):
+            os.environ.setdefault("GLOO_SOCKET_IFNAME", interface)
+            os.environ.setdefault("NCCL_SOCKET_IFNAME", interface)
+        # A socket's path is short, and Ray's folder has a long one.
+        path = f"/proc/{os.getpid()}/fd/{os.open(folder, os.O_RDONLY)}/agent"
+        os.environ[_native.agent_socket_variable] = path
+        self._listener = socket.socket(socket.AF_UNIX)
+        self._listener.bind(path)
+        self._listener.listen(socket.SOMAXCONN)
+        self.relay = _native.NodeRelay(shared_server())
+        for task in (self._accept, self._forget):
+            threading.Thread(target=task, daemon=True).start()
+
+    def adopt(self, variables: dict[str, str]) -> None:
+        """Its shuffles read the run's data, as the workers do."""
+        for name in _surroundings.FORWARDED - self._own_variables - variables.keys():
+            os.environ.pop(name, None)
+        os.environ.update(_surroundings.missing_here(variables, self._own_variables))
+
+    def _forget(self) -> None:
+        while True:
+            time.sleep(1)
+            self.shuffles.forget(_FORGET_SECONDS)
+
+    def _accept(self) -> None:
+        while True:
+            connection, _ = self._listener.accept()
+            threading.Thread(target=self._serve, args=(connection,), daemon=True).start()
+
+    def _serve(self, connection: socket.socket) -> None:
+        """Passes a worker's request to the agents that it names, and their answers back."""
+        with (
+            connection,
+            connection.makefile("rb") as stream,
+            contextlib.suppress(OSError, struct.error),
+        ):
+            names, request = (
+                stream.read(_HEAD.unpack(stream.read(_HEAD.size))[1]) for _ in range(2)
+            )
+            agents = names.decode().split("\n")
+            calls = {name: self._call(name, request) for name in agents if name != self._name}
+            own = self.shuffles.answer(request) if self._name in agents else None
+            for name in agents:
+                for part in own if name == self._name and own else _answer_to(calls.pop(name)):
+                    connection.sendall(_HEAD.pack(0, len(part)))
+                    connection.sendall(part)
+
+    def _call(self, name: str, request: bytes) -> Any:
+        try:
+            if name not in self._peers:
+                self._peers[name] = ray.get_actor(name)
+        except (ValueError, RayError):
+            return None
+        return self._peers[name].shuffle.remote(request)
+
+
+def _answer_to(call: Any) -> tuple[bytes, Any]:
+    with contextlib.suppress(RayError):
+        if call is not None:
+            head, body = ray.get(call, timeout=_ANSWER_SECONDS)
+            return head, body
+    return b"", b""
+
+
+def _interface_of(address: str) -> str | None:
+    import psutil  # Ray brings its own.
+
+    for name, addresses in psutil.net_if_addrs().items():
+        if any(each.address == address for each in addresses):
+            return str(name)
+    return None

@@ -1,0 +1,65 @@
+"""This process's connection to a Ray cluster, and what it knows of the nodes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from headrace import _arguments as arguments
+from headrace import _native
+from headrace.errors import ArgumentError, IoError
+
+try:
+    import ray
+    from ray._private import state as ray_state
+except ImportError as error:
+    raise ArgumentError("cluster= needs Ray: pip install 'headrace[ray]'") from error
+
+
+@dataclass(frozen=True)
+class Node:
+    id: str
+    address: str
+    cpus: float
+    gpus: float
+    draining: bool
+
+    def to_native(self) -> _native.ClusterNode:
+        return _native.ClusterNode(self.id, self.cpus, self.gpus, self.draining)
+
+
+def connect(cluster: Any) -> None:
+    """With "ray", to the cluster that this process is connected to, or that Ray finds."""
+    address = arguments.text("cluster", cluster)
+    if address.startswith("ray://") or ray.util.client.ray.is_connected():
+        raise ArgumentError(
+            "a run cannot be driven through Ray Client; start the program on the cluster, as with "
+            "`ray job submit`, and pass cluster='ray'"
+        )
+    if ray.is_initialized():
+        connected = ray.get_runtime_context().gcs_address
+        if address not in ("ray", "auto", connected):
+            raise ArgumentError(
+                f"this process is connected to Ray at {connected} already; pass cluster='ray'"
+            )
+        return
+    try:
+        ray.init(address="auto" if address == "ray" else address, logging_level="WARNING")
+    except (ConnectionError, ValueError, RuntimeError) as error:
+        raise IoError(
+            f"cannot connect to Ray ({error}). Run this on a node of a cluster, such as one of "
+            "`ray start --head`; give its address as cluster=; or call ray.init() first"
+        ) from error
+
+
+def living_nodes() -> dict[str, Node]:
+    draining = ray_state.state.get_draining_nodes()
+    return {
+        node["NodeID"]: Node(
+            node["NodeID"],
+            node["NodeManagerAddress"],
+            node["Resources"].get("CPU", 0),
+            node["Resources"].get("GPU", 0),
+            node["NodeID"] in draining,
+        )
+        for node in ray.nodes()
+        if node["Alive"]
+    }

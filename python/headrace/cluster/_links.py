@@ -1,0 +1,134 @@
+"""The driver's agents, one on each node that has had a seat. They stay warm for its next run."""
+
+import atexit
+import contextlib
+import os
+import secrets
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+import ray
+from ray.exceptions import GetTimeoutError, RayError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from headrace import _native
+from headrace.cluster import _actor
+from headrace.cluster._connection import Node
+from headrace.train import _supervision
+
+_POLL_SECONDS = 0.2
+_START_SECONDS = 600  # A node may first have a runtime environment to install.
+_WARM_SECONDS = 60  # Longer would keep an autoscaler from taking the node away.
+
+ray.cloudpickle.register_pickle_by_value(_actor)
+
+
+class Link:
+    """Carries bytes to one agent and back, each way on a thread, with one call under way."""
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+        name = f"headrace-{secrets.token_hex(6)}"
+        self.native = _native.NodeLink(name, node.address)
+        self.ready = False
+        self.refusal: str | None = None
+        self.used_at = time.monotonic()
+        self.actor = (
+            ray.remote(_actor.AgentActor)
+            .options(
+                name=name,
+                num_cpus=0,
+                max_restarts=0,
+                max_concurrency=256,
+                scheduling_strategy=NodeAffinitySchedulingStrategy(node.id, soft=False),
+            )
+            .remote()
+        )
+        self._threads = [self._run(lambda: self._receive(name))]
+
+    def close(self) -> None:
+        self.native.close()
+        for thread in self._threads:
+            thread.join()
+
+    def _run(self, task: Callable[[], None]) -> threading.Thread:
+        def guarded() -> None:
+            try:
+                with contextlib.suppress(RayError, ConnectionError):
+                    task()
+            finally:
+                self.native.close()
+
+        thread = threading.Thread(target=guarded, name="hr-link", daemon=True)
+        thread.start()
+        return thread
+
+    def _receive(self, name: str) -> None:
+        try:
+            self._start(name)
+            while self.ready and time.monotonic() < self.used_at + _WARM_SECONDS:
+                self.native.give(self._await(self.actor.take, _POLL_SECONDS))
+        finally:
+            self.native.close()
+            if ray.is_initialized():
+                ray.kill(self.actor)
+
+    def _start(self, name: str) -> None:
+        deadline = time.monotonic() + _START_SECONDS
+        try:
+            lack = self._await(
+                self.actor.start, name, _native.version, overdue=lambda: time.monotonic() > deadline
+            )
+        except (ray.exceptions.RayTaskError, ray.exceptions.RuntimeEnvSetupError) as error:
+            lack = f"cannot start Headrace's agent ({error})"
+        if lack:
+            self.refusal = (
+                f"the node {self.node.address} {lack}. Install Headrace {_native.version} and "
+                "PyTorch on every node: in the cluster's image, or through ray.init(runtime_env=...)"
+            )
+            return
+        self.native.give(b"")
+        self._threads.append(self._run(self._send))
+        self.ready = True
+
+    def _send(self) -> None:
+        while not self.native.closed():
+            if data := self.native.take(_POLL_SECONDS):
+                self._await(self.actor.give, data)
+
+    def _await(
+        self, method: Any, *arguments: Any, overdue: Callable[[], bool] | None = None
+    ) -> Any:
+        call = None
+        # Once the user has shut Ray down, any call would start a new one.
+        while ray.is_initialized() and not self.native.closed():
+            call = call or method.remote(*arguments)
+            try:
+                return ray.get(call, timeout=_POLL_SECONDS)
+            except GetTimeoutError:
+                if (overdue or self.native.overdue)():
+                    break
+        raise ConnectionError
+
+
+_links: dict[str, Link] = {}
+_lock = threading.Lock()
+os.register_at_fork(after_in_child=_links.clear)
+
+
+def link_to(node: Node) -> Link:
+    with _lock:
+        if node.id not in _links or _links[node.id].native.closed():
+            _links[node.id] = Link(node)
+        _links[node.id].used_at = time.monotonic()
+        return _links[node.id]
+
+
+@atexit.register
+def _close_all() -> None:
+    """It runs before Ray's own handler, so that runs can still reach their workers to stop them."""
+    _supervision.stop_all()
+    for link in list(_links.values()):
+        link.close()

@@ -1,0 +1,147 @@
+"""Has Ray reserve the seats that a run asks for, each as a placement group of one bundle."""
+
+import contextlib
+import threading
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from headrace import _native
+from headrace.cluster import _connection, _surroundings
+
+# isort: split
+import ray
+from ray.exceptions import GetTimeoutError, RayError
+from ray.util import placement_group, placement_group_table, remove_placement_group
+from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
+
+from headrace.cluster._links import Link, link_to
+
+_NODES_SECONDS = 0.25
+_TURN_SECONDS = 0.02
+
+
+@dataclass
+class _Seat:
+    group: Any
+    look_at: float
+    asked_at: float
+    link: Link | None = None
+    gpus: Any = None
+    """The call that tells which GPU the bundle has."""
+    ready: bool = False
+
+
+class Seats:
+    """Does the bidding of `native` on a thread of its own, until it is closed."""
+
+    def __init__(self, cluster: Any, options: _native.FitOptions) -> None:
+        _connection.connect(cluster)
+        self._look_at_nodes()
+        self.native = _native.Cluster(options, [node.to_native() for node in self._nodes.values()])
+        settled = self.native.options()
+        self._bundle = {"CPU": settled.cpus_per_worker, **({"GPU": 1} if settled.use_gpu else {})}
+        self._variables = _surroundings.forwarded_variables()
+        self._seats: dict[int, _Seat] = {}
+        self._adoptions: dict[Link, Any] = {}
+        self._refused: set[str] = set()
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._keep, name="hr-seats", daemon=True)
+        _open.add(self)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join()
+
+    def _keep(self) -> None:
+        try:
+            while not self._closing.wait(_TURN_SECONDS):
+                if not ray.is_initialized():
+                    raise ConnectionError("Ray was shut down")
+                self._turn()
+        except Exception as error:
+            self.native.fail(f"the Ray cluster cannot be used any more: {error!r}")
+        _open.discard(self)
+        if not ray.is_initialized():
+            return
+        with contextlib.suppress(RayError):
+            for seat in self._seats.values():
+                remove_placement_group(seat.group)
+            for link in () if _open else self._adoptions:
+                link.actor.forget_shuffles.remote()
+
+    def _look_at_nodes(self) -> None:
+        self._nodes = _connection.living_nodes()
+        self._looked_at = time.monotonic()
+
+    def _turn(self) -> None:
+        if time.monotonic() > self._looked_at + _NODES_SECONDS:
+            self._look_at_nodes()
+        reserve, release = self.native.decide([node.to_native() for node in self._nodes.values()])
+        for number in release:
+            remove_placement_group(self._seats.pop(number).group)
+        for number, node in reserve:
+            self._seats[number] = self._reserve(node)
+        for number, seat in self._seats.items():
+            if seat.link is None:
+                self._find_place(number, seat)
+            elif not seat.ready:
+                self._make_ready(number, seat, seat.link)
+            if seat.link is not None:
+                seat.link.used_at = time.monotonic()
+
+    def _reserve(self, node: str) -> _Seat:
+        options: dict[str, Any] = {"_soft_target_node_id": node or None}
+        if self._refused:
+            options["bundle_label_selector"] = [
+                {"ray.io/node-id": f"!in({','.join(self._refused)})"}
+            ]
+        group = placement_group([self._bundle], "STRICT_PACK", **options)
+        return _Seat(group, time.monotonic(), time.monotonic())
+
+    def _find_place(self, number: int, seat: _Seat) -> None:
+        now = time.monotonic()
+        if now < seat.look_at:
+            return
+        seat.look_at = now + min((now - seat.asked_at) / 4, _NODES_SECONDS)
+        table = placement_group_table(seat.group)
+        if table["state"] == "REMOVED":
+            self.native.lost(number)
+        node = self._nodes.get(table["bundles_to_node_id"].get(0))
+        if table["state"] != "CREATED" or node is None:
+            return
+        self.native.placed(number, node.id)
+        if node.id in self._refused:
+            return
+        seat.link = link_to(node)
+        if "GPU" in self._bundle:
+            strategy = PlacementGroupSchedulingStrategy(seat.group, 0)
+            task = ray.remote(lambda: ray.get_gpu_ids())
+            seat.gpus = task.options(num_cpus=0, num_gpus=1, scheduling_strategy=strategy).remote()
+
+    def _make_ready(self, number: int, seat: _Seat, link: Link) -> None:
+        closed = link.native.closed()
+        if link.refusal:
+            self._refused.add(link.node.id)
+            self.native.refuse(link.node.id, link.refusal)
+        elif closed or link.node.id not in self._nodes:
+            link.native.close()
+            self.native.lost(number)
+        elif link.ready:
+            if link not in self._adoptions:
+                self._adoptions[link] = link.actor.adopt.remote(self._variables)
+            try:
+                ray.get(self._adoptions[link], timeout=0)
+                gpus = ray.get(seat.gpus, timeout=0) if seat.gpus else []
+            except GetTimeoutError:
+                return
+            except RayError:
+                self._adoptions.pop(link)
+                self.native.lost(number)
+                return
+            self.native.ready(number, link.native, ",".join(map(str, gpus)))
+            seat.ready = True
+
+
+_open: set[Seats] = set()

@@ -1,0 +1,94 @@
+#include "headrace/shuffle_host.h"
+
+#include <map>
+#include <mutex>
+
+#include "core/wire.h"
+#include "loader/early_feed.h"
+#include "shuffle/host_scatter.h"
+
+namespace headrace {
+
+class ShuffleHost::State {
+ public:
+  explicit State(std::string agent) : agent_(std::move(agent)) {}
+
+  Buffer answer(const HostRequest& request, HostReply& reply) {
+    const std::shared_ptr<Hosted> shuffle = find(request);
+    if (!shuffle) {
+      reply.progress = HostReply::Progress::kNeedsBrief;
+      return {};
+    }
+    // Opening a large dataset takes a while, which only one request needs to sit out.
+    if (const std::unique_lock opening(shuffle->opening, std::try_to_lock);
+        opening && !shuffle->open) {
+      shuffle->open_with(agent_);
+    }
+    if (shuffle->open) return shuffle->scatter->answer(request, reply);
+    sleep_cancellably(kCancellationPeriod);
+    reply.progress = HostReply::Progress::kBusy;
+    return {};
+  }
+
+  void forget(double idle_seconds) {
+    std::vector<std::shared_ptr<Hosted>> forgotten;  // Freed without the lock.
+    const std::scoped_lock lock(mutex_);
+    std::erase_if(shuffles_, [&](const auto& entry) {
+      const Hosted& shuffle = *entry.second;
+      const bool idle = shuffle.open ? shuffle.scatter->idle_seconds() >= idle_seconds
+                                     : entry.second.use_count() == 1;
+      if (idle) forgotten.push_back(entry.second);
+      return idle;
+    });
+  }
+
+ private:
+  struct Hosted {
+    explicit Hosted(ShuffleBrief given) : brief(std::move(given)) {}
+
+    void open_with(const std::string& agent) {
+      const std::shared_ptr<const Plan> plan = Dataset::deserialize(brief.dataset).plan();
+      const Input input{plan->source, Program::whole(plan->columns).source_columns()};
+      scatter.emplace(CutPlan(*plan, input, brief.skip_bad_rows, brief.seed).early, brief, agent);
+      open = true;
+    }
+
+    ShuffleBrief brief;
+    std::mutex opening;
+    std::atomic<bool> open = false;
+    std::optional<HostScatter> scatter;
+  };
+
+  std::shared_ptr<Hosted> find(const HostRequest& request) {
+    const std::scoped_lock lock(mutex_);
+    if (const auto found = shuffles_.find(request.key); found != shuffles_.end())
+      return found->second;
+    if (!request.brief) return nullptr;
+    return shuffles_[request.key] = std::make_shared<Hosted>(*request.brief);
+  }
+
+  std::string agent_;
+  std::mutex mutex_;
+  std::map<std::string, std::shared_ptr<Hosted>> shuffles_;
+};
+
+ShuffleHost::ShuffleHost(std::string agent) : state_(std::make_unique<State>(std::move(agent))) {}
+
+ShuffleHost::~ShuffleHost() = default;
+
+ShuffleHost::Answer ShuffleHost::answer(std::string_view request) {
+  HostReply reply;
+  Buffer body;
+  try {
+    body = state_->answer(wire::decode<HostRequest>(request), reply);
+  } catch (const std::exception&) {
+    std::tie(reply.status, reply.failure) = current_failure_message();
+  }
+  return {wire::encode(reply), std::move(body)};
+}
+
+void ShuffleHost::forget(double idle_seconds) {
+  state_->forget(idle_seconds);
+}
+
+}  // namespace headrace

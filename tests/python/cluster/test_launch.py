@@ -1,0 +1,122 @@
+"""What a run needs of a cluster, and where its workers go."""
+
+import importlib
+import os
+import sys
+from collections import Counter
+
+import pytest
+import ray
+import torch
+import torch.distributed as dist
+
+import headrace as hr
+from processes import wait_until
+
+
+def places(ctx):
+    total = torch.ones(1)
+    dist.all_reduce(total)
+    local = int(os.environ["LOCAL_RANK"]), int(os.environ["LOCAL_WORLD_SIZE"])
+    return ctx.gather(
+        (os.environ["HEADRACE_CACHE_DIR"], *local, total.item(), torch.get_num_threads())
+    )
+
+
+@pytest.mark.parametrize(
+    ("placement", "workers", "cpus", "shares"),
+    [
+        ("pack", 2, 2, [2]),
+        ("pack", 3, 2, [1, 2]),
+        ("spread", 3, None, [1, 1, 1]),
+        ("spread", 4, 0.5, [1, 1, 2]),
+    ],
+)
+def test_workers_are_packed_or_spread_and_know_their_node(
+    cluster, placement, workers, cpus, shares
+):
+    found = hr.fit(
+        places, cluster="ray", workers=workers, placement=placement, cpus_per_worker=cpus
+    ).value
+    by_node = Counter(cache for cache, *_ in found)
+    assert sorted(by_node.values()) == shares
+    assert by_node.keys() <= {str(node.cache) for node in cluster.nodes}
+    threads = max(int(cpus or 1), 1)
+    assert sorted(found) == sorted(
+        (cache, rank, size, workers, threads)
+        for cache, size in by_node.items()
+        for rank in range(size)
+    )
+    wait_until(lambda: ray.available_resources()["CPU"] == ray.cluster_resources()["CPU"])
+
+
+@pytest.mark.usefixtures("isolated")
+def test_modules_that_only_the_driver_has_are_shipped_and_output_comes_back(
+    cluster, monkeypatch, capsys
+):
+    folder = cluster.unshared / "project"
+    (folder / "nets").mkdir(parents=True)
+    (folder / "nets" / "__init__.py").write_text("")
+    (folder / "nets" / "lazy.py").write_text("WORD = 'shipped'")
+    (folder / "my_training.py").write_text(
+        "import os\ndef train(ctx):\n    from nets.lazy import WORD\n"
+        "    print(WORD, os.path.exists(ctx.config))\n"
+    )
+    monkeypatch.syspath_prepend(folder)
+    function = importlib.import_module("my_training").train
+    hr.fit(function, config=str(folder), cluster=cluster.address, workers=2, placement="spread")
+    del sys.modules["my_training"]
+    assert sorted(capsys.readouterr().out.splitlines()) == [
+        f"[rank {r}] shipped False" for r in (0, 1)
+    ]
+
+
+@pytest.mark.usefixtures("isolated")
+def test_storage_that_the_nodes_do_not_share_fails_at_the_start(cluster, tmp_path):
+    with pytest.raises(
+        hr.TrainingError, match="node .* does not see the run's folder .*pass storage= an s3://"
+    ):
+        hr.fit(
+            lambda _: (tmp_path / "ran").touch(), cluster="ray", storage=cluster.unshared / "run"
+        )
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("start", [hr.fit, lambda *a, **k: hr.tune(*a, space={}, metric="x", **k)])
+def test_a_node_without_headrace_fails_the_start(cluster, spoil, tmp_path, start):
+    (tmp_path / "headrace.py").write_text("raise ImportError('No module named headrace')")
+    node = spoil(cluster.add_node(cpus=8, environment={"PYTHONPATH": str(tmp_path)}))
+    with pytest.raises(
+        hr.TrainingError, match=f"node {node.address} cannot import Headrace.*Install Headrace"
+    ):
+        start(places, cluster="ray", cpus_per_worker=8)
+
+
+def test_each_worker_reserves_a_gpu_and_its_share_of_the_cpus(cluster, spoil, tmp_path):
+    # The node's GPUs exist only for Ray, so the worker gets no further than choosing its own.
+    class NoteDevice:
+        def __reduce__(self):
+            program = f"open('{tmp_path}/gpu-' + __import__('os').environ['CUDA_VISIBLE_DEVICES'], 'w') and __import__('time').sleep(60)"
+            return eval, (program,)
+
+    spoil(cluster.add_node(cpus=6, gpus=2))
+    job = hr.start(places, config=NoteDevice(), cluster="ray", workers=(2, 3), use_gpu=True)
+    try:
+        wait_until(lambda: {path.name for path in tmp_path.glob("gpu-*")} == {"gpu-0", "gpu-1"})
+        wait_until(lambda: cluster.pending_demand() == [{"CPU": 3, "GPU": 1}])
+    finally:
+        job.stop()
+        job.wait()
+
+
+@pytest.mark.parametrize(
+    ("address", "message"),
+    [
+        ("ray://head:10001", "Ray Client"),
+        ("10.9.9.9:1", "connected to Ray at .* already"),
+        (3, "must be a string"),
+    ],
+)
+def test_a_wrong_address_is_named(address, message):
+    with pytest.raises(hr.ArgumentError, match=message):
+        hr.fit(places, cluster=address)
