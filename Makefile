@@ -2,6 +2,7 @@
 #
 #   make build                      the library, the Python package and .venv/bin/headrace
 #   make test    [PYTEST='-k name'] the C++ and Python tests
+#   make test-ray [PYTEST=...]      on a Ray cluster, all that `make test` runs a sample of there
 #   make demo    [DATA=folder]      train a classifier on Fashion-MNIST
 #   make bench   [BENCH='--quick']  Headrace beside its peers
 #   make lint                       check format, C++ and Python
@@ -15,7 +16,7 @@ WERROR ?= OFF
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := build
-.PHONY: build test demo bench lint format clean configure environment
+.PHONY: build test test-ray demo bench lint format clean configure environment
 .NOTPARALLEL:
 
 PREFIX := $(CURDIR)/.venv
@@ -37,6 +38,10 @@ build: configure
 test: build .venv/.group-test .venv/.group-mosaic
 	$(BIN)/ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error
 	HEADRACE_BUILD=$(BUILD) $(BIN)/python -m pytest tests/python -n 2 --dist worksteal $(PYTEST)
+	$(if $(PYTEST),,$(BIN)/python -m pytest -p on_ray tests/python)
+
+test-ray: build .venv/.group-test .venv/.group-mosaic
+	$(BIN)/python -m pytest -p on_ray tests/python --whole-contract $(PYTEST)
 
 demo: build
 	$(BIN)/python -m headrace.demo $(if $(DATA),--data "$(DATA)")

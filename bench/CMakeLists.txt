@@ -5,6 +5,9 @@ target_link_libraries(bare_gather PRIVATE Threads::Threads)
 add_executable(jpeg_crop_decode jpeg_crop_decode.cpp)
 target_link_libraries(jpeg_crop_decode PRIVATE headrace_image JPEG::JPEG)
 
+add_executable(coordinator_events coordinator_events.cpp)
+target_link_libraries(coordinator_events PRIVATE headrace_train)
+
 # The S3 that the benchmark reads from.
 add_executable(s3_endpoint s3_endpoint.cpp)
 target_link_libraries(s3_endpoint PRIVATE Threads::Threads)

@@ -19,6 +19,8 @@ class Measurement:
     """Training steps that were committed before a failure, and again after it."""
     rows_read: int | None = None
     """From the files and not from a cache, by all of the contestant's processes."""
+    bytes_read: int | None = None
+    """All that a server of the files has sent."""
 
     @property
     def rate(self) -> float:
@@ -113,8 +115,24 @@ class ReadOnce:
     rows: int
 
 
+@dataclass(frozen=True)
+class ReadLimit:
+    """The target that no run of `subject` reads `factor` times `data_bytes`, or more."""
+
+    subject: Contestant
+    data_bytes: int
+    factor: float
+
+
 Target = (
-    Speedup | MemoryLimit | MemoryRatio | GrowthLimit | OverheadLimit | NothingRedone | ReadOnce
+    Speedup
+    | MemoryLimit
+    | MemoryRatio
+    | GrowthLimit
+    | OverheadLimit
+    | NothingRedone
+    | ReadOnce
+    | ReadLimit
 )
 
 

@@ -10,7 +10,8 @@ def heading(case: Case) -> str:
 def short(case: Case, rate: float) -> str:
     """For a column under `heading`."""
     if case.as_time:
-        return f"{_digits(1 / rate)} s" if rate <= 10 else f"{_digits(1000 / rate)} ms"
+        scale, unit = (1, "s") if rate <= 10 else (1e3, "ms") if rate <= 1e4 else (1e6, "us")
+        return f"{_digits(scale / rate)} {unit}"
     return f"{rate / 1e6:.2f}M" if rate >= 1e5 else _digits(rate)
 
 

@@ -9,6 +9,7 @@ from bench.case import (
     MemoryRatio,
     NothingRedone,
     OverheadLimit,
+    ReadLimit,
     ReadOnce,
     Speedup,
     Target,
@@ -44,6 +45,14 @@ def judge(target: Target, standings: Mapping[str, Standing]) -> Verdict:
                 return Verdict(text, None, met=False)
             worst = max(counts, key=lambda count: abs(count - rows))
             return Verdict(text, f"{worst:,} read", met=worst == rows)
+        case ReadLimit(subject, data_bytes, factor):
+            text = f"{subject.name} reads under {factor:g}x the data's {_megabytes(data_bytes)}"
+            sizes = [run.bytes_read for run in own.runs if run.bytes_read is not None]
+            if own.error or not sizes:
+                return Verdict(text, None, met=False)
+            return Verdict(
+                text, f"{max(sizes) / data_bytes:.3f}x", max(sizes) < factor * data_bytes
+            )
         case MemoryLimit(subject, limit_bytes):
             text = f"peak memory of {subject.name} under {_megabytes(limit_bytes)}"
             if own.peak_bytes is None:

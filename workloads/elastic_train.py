@@ -171,6 +171,7 @@ def work(flags: Flags, scratch: Path) -> Figures:
         cpus_per_worker=flags.cpus_per_worker,
         use_gpu=flags.use_gpu,
         storage=flags.storage,
+        cluster=flags.address,
         max_failures=len(walk) - 1,
     )
     disturbance = Disturbance(job, flags.seed)

@@ -22,6 +22,7 @@ class FashionRuns:
     workers: int
     cpus_per_worker: float
     use_gpu: bool = False
+    cluster: str | None = None
 
     def warm_up(self) -> None:
         """Pays what only a first run would: the fork server's start, and decoding the files."""
@@ -52,6 +53,7 @@ class FashionRuns:
             "workers": self.workers,
             "cpus_per_worker": self.cpus_per_worker,
             "use_gpu": self.use_gpu,
+            "cluster": self.cluster,
             "placement": "pack",
             "metric": "loss",
             "mode": "min",

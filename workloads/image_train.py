@@ -96,8 +96,8 @@ def parse_flags() -> Flags:
             flag = name.replace("_", "-")
             parser.error(f"--{flag} does not go with --use-torch or --use-synthetic-data")
     if flags.skip_ray_trainer:
-        if flags.use_gpu:
-            parser.error("--skip-ray-trainer starts no worker that --use-gpu could apply to")
+        if flags.use_gpu or flags.address:
+            parser.error("--skip-ray-trainer starts no worker for --use-gpu or --address")
         flags.num_workers = 1
     return flags
 
@@ -151,6 +151,7 @@ def work(flags: Flags, scratch: Path) -> Figures:
             workers=flags.num_workers,
             use_gpu=flags.use_gpu,
             storage=flags.storage,
+            cluster=flags.address,
             max_failures=flags.num_retries,
         )
         epochs, failures = result.history, result.status["failures"]

@@ -62,6 +62,8 @@ def new_parser(description: str | None, storage: str = _STORAGE_HELP) -> argpars
     )
     add("--use-gpu", action="store_true", help="one GPU a worker")
     add("--storage", help=storage)
+    add("--address", help="of a Ray cluster to run on, or 'ray' for the one that Ray finds")
+    add("--work-dir", help="for generated data and a run without --storage; nodes must share it")
     return parser
 
 
@@ -83,11 +85,14 @@ def run(work: Callable[[Flags, Path], Figures], flags: Flags) -> None:
     except OSError as error:
         sys.exit(f"{name}: cannot write the result: {error}")
     try:
-        with tempfile.TemporaryDirectory(prefix=f"{name}-") as folder:
+        with tempfile.TemporaryDirectory(prefix=f"{name}-", dir=flags.work_dir) as folder:
+            if flags.address and not flags.storage:
+                flags.storage = f"{folder}/_run"
             result = {"success": True, **work(flags, Path(folder))}
     except (hr.Error, InputError, OSError) as error:
-        _write(flags.output, {"success": False, "error": str(error)})
-        sys.exit(f"{name}: {error}")
+        cause = str(error).replace("pass storage=", "pass --storage")
+        _write(flags.output, {"success": False, "error": cause})
+        sys.exit(f"{name}: {cause}")
     except KeyboardInterrupt:
         sys.exit(130)
     _write(flags.output, result)

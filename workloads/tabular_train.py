@@ -154,6 +154,7 @@ def work(flags: Flags, scratch: Path) -> Figures:
         workers=flags.num_workers,
         use_gpu=flags.use_gpu,
         storage=flags.storage,
+        cluster=flags.address,
     )
     return {
         "time": time.time() - launch,

@@ -5,6 +5,7 @@ import statistics
 import sys
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 
@@ -17,6 +18,11 @@ from workloads.program import Figures, Flags, positive, whole
 
 CPUS_PER_WORKER = 2
 SMOKE_TEST = {"num_rows": 12_000, "num_epochs": 2, "num_trials": 2, "num_workers": 2}
+
+
+class Host(NamedTuple):
+    cpus: int
+    gpus: int
 
 
 def parse_flags() -> Flags:
@@ -40,6 +46,17 @@ def usable_cpus(dataset: hr.Dataset) -> int:
         return int(loader.stats()["threads"])
 
 
+def hosts_of(address: str | None, dataset: hr.Dataset) -> list[Host]:
+    if address is None:
+        return [Host(usable_cpus(dataset), torch.cuda.device_count())]
+    import ray
+
+    if not ray.is_initialized():
+        ray.init(address="auto" if address == "ray" else address, logging_level="WARNING")
+    living = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    return [Host(int(node.get("CPU", 0)), int(node.get("GPU", 0))) for node in living]
+
+
 def fitting_share(cpus: int, workers: int) -> float:
     share = min(CPUS_PER_WORKER, cpus // workers) or cpus / workers
     if share < CPUS_PER_WORKER:
@@ -51,11 +68,12 @@ def fitting_share(cpus: int, workers: int) -> float:
     return share
 
 
-def trials_at_once(runs: FashionRuns, cpus: int) -> int:
-    # The margin keeps a share such as 2/3 from rounding a whole trial away.
-    workers = math.floor(cpus / runs.cpus_per_worker + 1e-6)
-    if runs.use_gpu:
-        workers = min(workers, torch.cuda.device_count())
+def trials_at_once(runs: FashionRuns, hosts: list[Host]) -> int:
+    workers = 0
+    for host in hosts:
+        # The margin keeps a share such as 2/3 from rounding a whole trial away.
+        fitting = math.floor(host.cpus / runs.cpus_per_worker + 1e-6)
+        workers += min(fitting, host.gpus) if runs.use_gpu else fitting
     return max(1, workers // runs.workers)
 
 
@@ -103,7 +121,8 @@ def work(flags: Flags, scratch: Path) -> Figures:
     if not flags.data_root:
         fashion_images.write(scratch, flags.num_rows)
     data = fashion_classifier.loaders(flags.data_root or str(scratch))
-    cpus = usable_cpus(data["test"].dataset)
+    hosts = hosts_of(flags.address, data["test"].dataset)
+    cpus = max(host.cpus for host in hosts) or CPUS_PER_WORKER * flags.num_workers
     runs = FashionRuns(
         data,
         storage=flags.storage or str(scratch / "runs"),
@@ -111,10 +130,13 @@ def work(flags: Flags, scratch: Path) -> Figures:
         workers=flags.num_workers,
         cpus_per_worker=flags.cpus_per_worker or fitting_share(cpus, flags.num_workers),
         use_gpu=flags.use_gpu,
+        cluster=flags.address,
     )
     runs.warm_up()
     figures = measure(runs, flags.num_runs, flags.num_trials)
-    at_once = min(flags.num_trials, trials_at_once(runs, cpus))
+    at_once = min(
+        flags.num_trials, trials_at_once(runs, hosts_of(flags.address, data["test"].dataset))
+    )
     waves = math.ceil(flags.num_trials / at_once)
     return {
         **figures,

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from bench.case import Case
-from bench.cases import elastic, open_images, photo_formats, photos, s3, table, train, tune
+from bench.cases import cluster, elastic, open_images, photo_formats, photos, s3, table, train, tune
 from bench.inputs import Inputs
 
 CASES: dict[str, Callable[[Inputs], Case]] = {
@@ -25,4 +25,7 @@ CASES: dict[str, Callable[[Inputs], Case]] = {
     "tune-empty": tune.empty,
     "tune-vs-train": tune.against_training,
     "tune-memory": tune.memory,
+    "cluster-shuffle": cluster.shuffle,
+    "cluster-recovery": cluster.recovery,
+    "coordinator": cluster.coordinator,
 }

@@ -9,7 +9,7 @@ _ROW_BYTES = 4 * len(COLUMNS)
 
 
 def first_epoch(inputs: Inputs) -> Case:
-    rows = _rows(inputs)
+    rows = table_rows(inputs)
     table = {"folder": str(inputs.table(rows, _FILES))}
     headrace = Contestant("Headrace", "headrace_table.first_epoch", {**table, "shuffle": "global"})
     ray = _ray_from_files(inputs)
@@ -31,7 +31,7 @@ def first_epoch(inputs: Inputs) -> Case:
 
 
 def window(inputs: Inputs) -> Case:
-    rows = _rows(inputs)
+    rows = table_rows(inputs)
     options = {"shuffle": "window", "epochs": 1, "strategy": "stream"}
     headrace = Contestant(
         "Headrace, window",
@@ -50,7 +50,7 @@ def window(inputs: Inputs) -> Case:
 
 
 def out_of_core(inputs: Inputs) -> Case:
-    rows = _rows(inputs)
+    rows = table_rows(inputs)
     small, small_limit = _on_disk(inputs, rows, _FILES)
     large, large_limit = _on_disk(inputs, 10 * rows, 10 * _FILES)
     ray = _ray_from_files(inputs)
@@ -73,7 +73,7 @@ def out_of_core(inputs: Inputs) -> Case:
 
 
 def later_epochs(inputs: Inputs) -> Case:
-    rows = _rows(inputs)
+    rows = table_rows(inputs)
     table = {"folder": str(inputs.table(rows, _FILES))}
     headrace = Contestant(
         "Headrace", "headrace_table.later_epochs", {**table, "shuffle": "global", "epochs": 10}
@@ -109,7 +109,7 @@ def later_epochs(inputs: Inputs) -> Case:
 
 
 def ranks_memory(inputs: Inputs) -> Case:
-    rows = _rows(inputs)
+    rows = table_rows(inputs)
     table = {"folder": str(inputs.table(rows, _FILES))}
     four = Contestant("4 ranks", "headrace_ranks.share_a_table", {**table, "ranks": 4})
     one = Contestant("1 rank", "headrace_ranks.share_a_table", {**table, "ranks": 1})
@@ -129,7 +129,7 @@ def _ray_from_files(inputs: Inputs) -> Contestant:
     return Contestant(
         "Ray Data",
         "ray_table.from_files",
-        {"folder": str(inputs.table(_rows(inputs), _FILES))},
+        {"folder": str(inputs.table(table_rows(inputs), _FILES))},
         variants=[{}, {"buffer_rows": 2 * BATCH_ROWS}],
     )
 
@@ -150,7 +150,7 @@ def _on_disk(inputs: Inputs, rows: int, files: int) -> tuple[Contestant, MemoryL
     return contestant, MemoryLimit(contestant, round(1.2 * budget_bytes))
 
 
-def _rows(inputs: Inputs) -> int:
+def table_rows(inputs: Inputs) -> int:
     return 400_000 if inputs.quick else 8_000_000
 
 

@@ -34,10 +34,13 @@ def later_epochs(folder: str, epochs: int, **options: Any) -> Measurement:
     return with_peak_memory(run)
 
 
-def open_loader(folder: str, options: dict[str, Any]) -> hr.Loader:
+def open_table(folder: str) -> hr.Dataset:
     table = hr.read_parquet(folder).stack("x", FEATURES, dtype="float32")
-    table = table.cast(LABEL, "float32").select(["x", LABEL])
-    return hr.Loader(table, global_batch_size=BATCH_ROWS, output="torch", **options)
+    return table.cast(LABEL, "float32").select(["x", LABEL])
+
+
+def open_loader(folder: str, options: dict[str, Any]) -> hr.Loader:
+    return hr.Loader(open_table(folder), global_batch_size=BATCH_ROWS, output="torch", **options)
 
 
 def read_epoch(loader: hr.Loader) -> int:

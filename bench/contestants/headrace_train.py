@@ -13,7 +13,9 @@ from bench.contestants.train_work import loss_of, model_and_optimizer
 from bench.fashion_files import IMAGES, LABELS
 
 
-def fit(folder: str, rows: int, kill: bool, backend: str, least_workers: int) -> Figures:
+def fit(
+    folder: str, rows: int, kill: bool, backend: str, least_workers: int, on_cluster: bool = False
+) -> Figures:
     plan = Plan(rows, kill)
     with tempfile.TemporaryDirectory() as logs:
         called_at = time.monotonic()
@@ -25,6 +27,8 @@ def fit(folder: str, rows: int, kill: bool, backend: str, least_workers: int) ->
             capacity=WORKERS,
             backend=backend,
             storage=Path(logs, "run"),
+            cluster="ray" if on_cluster else None,
+            placement="spread" if on_cluster else "pack",
         )
         return read_figures(logs, plan, called_at)
 

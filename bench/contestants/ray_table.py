@@ -20,8 +20,7 @@ from bench.meters import timed
 
 def from_files(folder: str, buffer_rows: int | None = None) -> Measurement:
     def epoch() -> int:
-        blocks = _read(folder, _stack if buffer_rows else _stack_and_permute)
-        return _consume(blocks, buffer_rows)
+        return consume(shuffled(table_files(folder), buffer_rows), buffer_rows)
 
     with local_ray():
         epoch()  # Starts the workers, and touches the object store's memory.
@@ -33,22 +32,28 @@ def materialised(folder: str) -> Measurement:
 
     def epoch() -> int:
         blocks = stored.randomize_block_order()
-        return _consume(blocks.map_batches(_permute, batch_size=None, zero_copy_batch=True))
+        return consume(blocks.map_batches(_permute, batch_size=None, zero_copy_batch=True))
 
     with local_ray():
-        stored = _read(folder, _stack).materialize()
+        stored = _read(table_files(folder), _stack).materialize()
         epoch()
         return timed(epoch)
 
 
-def _read(folder: str, function: Callable[[pa.Table], dict[str, Matrix]]) -> Any:
+def shuffled(files: list[str], buffer_rows: int | None, system: Any = None) -> Any:
+    return _read(files, _stack if buffer_rows else _stack_and_permute, system)
+
+
+def _read(
+    files: list[str], function: Callable[[pa.Table], dict[str, Matrix]], system: Any = None
+) -> Any:
     """One task a file, with the older reader: together over twice as fast as Ray's defaults."""
     import ray
 
     ray.data.DataContext.get_current().use_datasource_v2 = False
-    files = table_files(folder)
     table = ray.data.read_parquet(
         files,
+        filesystem=system,
         columns=COLUMNS,
         file_extensions=None,
         shuffle="files",
@@ -59,7 +64,7 @@ def _read(folder: str, function: Callable[[pa.Table], dict[str, Matrix]]) -> Any
     )
 
 
-def _consume(blocks: Any, buffer_rows: int | None = None) -> int:
+def consume(blocks: Any, buffer_rows: int | None = None) -> int:
     batches = blocks.iter_batches(batch_size=BATCH_ROWS, local_shuffle_buffer_size=buffer_rows)
     return sum(checked_rows(batch["rows"][:, :-1], batch["rows"][:, -1]) for batch in batches)
 

@@ -1,5 +1,6 @@
 """Ray Train's TorchTrainer on Fashion-MNIST."""
 
+import contextlib
 import functools
 import os
 import tempfile
@@ -23,11 +24,21 @@ ENVIRONMENT = {
 }
 
 
-def fit(folder: str, rows: int, kill: bool, ddp: Arguments, health_check_seconds: float) -> Figures:
+def fit(
+    folder: str,
+    rows: int,
+    kill: bool,
+    ddp: Arguments,
+    health_check_seconds: float,
+    on_cluster: bool = False,
+) -> Figures:
     """`ddp` goes to DistributedDataParallel. Adds the figure "start with init"."""
     plan = Plan(rows, kill)
     os.environ.update(ENVIRONMENT, RAY_TRAIN_HEALTH_CHECK_INTERVAL_S=str(health_check_seconds))
-    with tempfile.TemporaryDirectory() as logs, local_ray() as init_seconds:
+    if on_cluster:
+        del os.environ["GLOO_SOCKET_IFNAME"]
+    instance = contextlib.nullcontext(0.0) if on_cluster else local_ray()
+    with tempfile.TemporaryDirectory() as logs, instance as init_seconds:
         from ray.train import FailureConfig, RunConfig, ScalingConfig
         from ray.train.torch import TorchTrainer
 
@@ -38,6 +49,7 @@ def fit(folder: str, rows: int, kill: bool, ddp: Arguments, health_check_seconds
             scaling_config=ScalingConfig(
                 num_workers=WORKERS,
                 resources_per_worker={"CPU": cores // WORKERS or cores / WORKERS},
+                placement_strategy="SPREAD" if on_cluster else "PACK",
             ),
             run_config=RunConfig(storage_path=logs, failure_config=FailureConfig(max_failures=3)),
         )

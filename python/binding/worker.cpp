@@ -3,6 +3,7 @@
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 
+#include <cstdlib>
 #include "bindings.h"
 #include "headrace/batch_stream.h"
 #include "headrace/fork_server.h"
@@ -95,7 +96,13 @@ void run_python_worker(int descriptor, nb::handle worker) {
   const WorkerProgram program{
       .prepare =
           [&](const std::string& bytes, std::optional<int64_t> gpu) {
-            translate(worker, [&] { worker.attr("prepare")(to_bytes(bytes), gpu); });
+            translate(worker, [&] {
+              // PyTorch counts GPUs by Python's copy of the environment.
+              if (const char* const devices = std::getenv("CUDA_VISIBLE_DEVICES")) {
+                nb::module_::import_("os").attr("environ")["CUDA_VISIBLE_DEVICES"] = devices;
+              }
+              worker.attr("prepare")(to_bytes(bytes), gpu);
+            });
           },
       .enter =
           [&](const std::shared_ptr<Context>& context) {

@@ -23,6 +23,7 @@ def main() -> NoReturn:
     # The program's RUNPATH finds Arrow only where pyarrow is installed beside this package.
     libraries = filter(None, [os.environ.get("LD_LIBRARY_PATH"), pyarrow.__path__[0]])
     environment = {**os.environ, "LD_LIBRARY_PATH": os.pathsep.join(libraries)}
+    environment.setdefault("HEADRACE_PYTHON", sys.executable)
     os.execve(_native_program(), ["headrace", *sys.argv[1:]], environment)
 
 

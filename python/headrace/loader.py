@@ -95,7 +95,7 @@ class Loader:
             raise ArgumentError(f"collate must be a function of a batch, not {collate!r}")
         self.dataset = dataset
         self.drop_last = bool(drop_last)
-        self._loader = _native.Loader(dataset._plan, _native_options(self._given))
+        self._loader = self._open(_native_options(self._given))
         self._collate = collate
         self._tensors = None
         if _wants_torch(output, device, pin_memory):
@@ -182,6 +182,9 @@ class Loader:
             if self._given[name] is not None
         )
         return f"Loader({self.dataset!r}, {options})"
+
+    def _open(self, options: _native.LoaderOptions) -> _native.Loader:
+        return _native.Loader(self.dataset._plan, options)
 
     def _batches(self, take: _torch.Take) -> Iterator[Any]:
         if self._tensors is not None:

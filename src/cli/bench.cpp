@@ -27,7 +27,7 @@ void add_run_flags(CLI::App& command, ShuffleSettings& settings) {
   command.option_defaults()->group("Run");
   add_whole_number(command, "--num-reducers", settings.num_reducers,
                    "Buckets; by default chosen from the table and --memory");
-  add_whole_number(command, "--num-trainers", settings.num_trainers, "Consumers, a thread each");
+  add_whole_number(command, "--num-trainers", settings.num_trainers, "Consumers, which only count");
   add_whole_number(command, "--num-epochs", settings.num_epochs, "Epochs in a trial");
   add_whole_number(command, "--max-concurrent-epochs", settings.max_concurrent_epochs,
                    "An epoch's shuffle starts only when fewer are unconsumed");
@@ -43,6 +43,17 @@ void add_run_flags(CLI::App& command, ShuffleSettings& settings) {
   command.add_option("--scratch", settings.scratch, "For the buckets; by default the cache's")
       ->type_name("FOLDER");
   add_whole_number(command, "--seed", settings.table.seed, "Of the table and the shuffles");
+}
+
+void add_cluster_flags(CLI::App& command, ShuffleSettings& settings) {
+  command.option_defaults()->group("Cluster");
+  CLI::Option* cluster = command.add_flag("--cluster", settings.cluster,
+                                          "Spread the trainers over an existing Ray cluster");
+  command.add_option("--address", settings.address, "Of that cluster; by default Ray finds it")
+      ->needs(cluster);
+  command.add_option("--storage", settings.storage, "Shared by all nodes; by default --data-dir")
+      ->type_name("FOLDER")
+      ->needs(cluster);
 }
 
 void add_statistics_flags(CLI::App& command, ShuffleSettings& settings) {
@@ -80,6 +91,7 @@ void add_bench(CLI::App& program) {
       ->type_name("FILE");
   add_data_flags(command, *settings);
   add_run_flags(command, *settings);
+  add_cluster_flags(command, *settings);
   add_statistics_flags(command, *settings);
   command.callback([&command, settings, smoke_test] {
     if (smoke_test->count() > 0) shrink_defaults(command, *settings);

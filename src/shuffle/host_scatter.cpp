@@ -117,9 +117,8 @@ void HostScatter::scatter(Run& run, int64_t epoch, const BucketLayout& layout) {
       if (bytes <= (run.early ? disk.spare_bytes() : disk.free_bytes)) return;
       fail<NoSpaceError>(
           "a node's share of a global shuffle of '{}' needs {} of scratch space, but its '{}' has "
-          "{} free. "
-          "Pass scratch= a folder with more room, add nodes, or use shuffle='window', which needs "
-          "none",
+          "{} free. Pass scratch= a folder with more room, add nodes, or use shuffle='window', "
+          "which needs none",
           feed_.manifest().title, format_bytes(bytes), folder_, format_bytes(disk.free_bytes));
     };
     const OrderSpec spec =

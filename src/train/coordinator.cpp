@@ -27,16 +27,15 @@ Coordinator::Coordinator(const FitOptions& options, int64_t capacity, int64_t fi
     : options_(options), capacity_(capacity), generation_(first_generation - 1) {}
 
 Coordinator::Member* Coordinator::member(WorkerId worker) {
-  const auto found = members_.find(worker);
-  if (found == members_.end() || found->second.phase == Phase::kDying) return nullptr;
-  found->second.fresh = true;
-  return &found->second;
+  Member* const found = members_.find(worker);
+  if (found == nullptr || found->phase == Phase::kDying) return nullptr;
+  found->fresh = true;
+  return found;
 }
 
 bool Coordinator::trusts(WorkerId worker) const {
-  const auto found = members_.find(worker);
-  return found != members_.end() &&
-         (found->second.phase != Phase::kDying || found->second.finished);
+  const Member* const found = members_.find(worker);
+  return found != nullptr && (found->phase != Phase::kDying || found->finished);
 }
 
 int64_t Coordinator::count(Phase phase) const {
@@ -115,13 +114,12 @@ void Coordinator::returned(WorkerId worker) {
 
 void Coordinator::lost(WorkerId worker, const std::string& how) {
   const auto gone = members_.extract(worker);
-  if (!gone || gone.mapped().phase == Phase::kDying) return;
-  suffer(gone.mapped(), fmt::format("{} {}", name_of(gone.mapped()), how), std::nullopt);
+  if (!gone || gone->phase == Phase::kDying) return;
+  suffer(*gone, fmt::format("{} {}", name_of(*gone), how), std::nullopt);
 }
 
 void Coordinator::withdraw(WorkerId worker) {
-  if (const auto found = members_.find(worker); found != members_.end())
-    found->second.leaving = true;
+  if (Member* const found = members_.find(worker)) found->leaving = true;
 }
 
 void Coordinator::stop() {
@@ -319,8 +317,8 @@ void Coordinator::staff() {
     staying += member.leaving ? 0 : 1;
     surplus += member.leaving || member.phase == Phase::kDying ? 0 : 1;
   }
-  for (auto it = members_.rbegin(); it != members_.rend() && surplus > 0; ++it) {
-    auto& [id, member] = *it;
+  for (auto it = members_.end(); it != members_.begin() && surplus > 0;) {
+    auto& [id, member] = *--it;
     if (member.phase == Phase::kDying || member.rank || member.held) continue;
     kill(id, member);
     --surplus;
@@ -331,13 +329,14 @@ void Coordinator::staff() {
   for (int64_t slot = 0; staying < wanted(); ++slot) {
     if (taken.contains(slot)) continue;
     ++staying;
-    members_[next_worker_].slot = slot;
+    members_.add(next_worker_).slot = slot;
     commands_.emplace_back(command::Launch{next_worker_++, slot});
   }
 }
 
 /// False while the latest state is theirs alone, and not yet in storage.
 bool Coordinator::see_leavers_off() {
+  if (std::ranges::none_of(members_, [](const auto& it) { return it.second.leaving; })) return true;
   const std::vector<WorkerId> workers = idle_by_progress();
   if (!workers.empty() && members_.at(workers[0]).leaving && save_first()) return false;
   for (const WorkerId worker : workers) {
@@ -349,6 +348,7 @@ bool Coordinator::see_leavers_off() {
 void Coordinator::form() {
   const bool enough = wanted() >= options_.min_workers;
   if (count(Phase::kSaving) > 0 || (!enough && save_first()) || !see_leavers_off()) return;
+  if (count(Phase::kIdle) < std::min(wanted(), options_.min_workers)) return;
   std::vector<WorkerId> workers = idle_by_progress();
   for (; std::ssize(workers) > wanted(); workers.pop_back()) {
     kill(workers.back(), members_.at(workers.back()));

@@ -1,13 +1,13 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <optional>
 #include <string>
 #include <variant>
 #include <vector>
 
 #include "train/messages.h"
+#include "train/roster.h"
 
 namespace headrace {
 
@@ -168,7 +168,7 @@ class Coordinator {
   FitOptions options_;
   int64_t capacity_;
   int64_t generation_;
-  std::map<WorkerId, Member> members_;
+  Roster<Member> members_;
   WorkerId next_worker_ = 0;
   std::vector<Command> commands_;
 

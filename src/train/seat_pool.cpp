@@ -135,8 +135,7 @@ std::string SeatPool::shortage() const {
       std::ranges::count_if(seats_, [](const auto& seat) { return seat.second.usable(); });
   return fmt::format(
       "it needs {} workers with {:g} CPUs{} each, and the cluster's {} usable nodes have room for "
-      "{}{}. "
-      "The autoscaler, if there is one, has been asked for more",
+      "{}{}. The autoscaler, if there is one, has been asked for more",
       options_.min_workers, options_.cpus_per_worker.value(), options_.use_gpu ? " and a GPU" : "",
       nodes, room,
       room > held ? fmt::format(", of which {} are taken or out of reach", room - held) : "");

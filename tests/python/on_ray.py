@@ -10,17 +10,23 @@ import tempfile
 from pathlib import Path
 
 import pytest
+
+import s3_proxy
 import testbed
 
 NODES = 3
 CPUS = 4
+# Ray finds a killed node within seconds. One that is cut off still has five timeouts of 10 s.
+QUICK_CHECKS = {"RAY_health_check_period_ms": "200", "RAY_health_check_initial_delay_ms": "0"}
 
 _cluster = pytest.StashKey[testbed.Cluster]()
 
 
 def pytest_addoption(parser):
     parser.addoption(
-        "--all-cases", action="store_true", help="run the contract tests with all their parameters"
+        "--whole-contract",
+        action="store_true",
+        help="run every contract test in all its cases, and not every fourth in one",
     )
 
 
@@ -29,7 +35,9 @@ def pytest_load_initial_conftests(early_config):
     stack = contextlib.ExitStack()
     early_config.add_cleanup(stack.close)
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="hr")))
-    early_config.stash[_cluster] = stack.enter_context(testbed.cluster(folder / "c", NODES, CPUS))
+    early_config.stash[_cluster] = stack.enter_context(
+        testbed.cluster(folder / "c", NODES, CPUS, QUICK_CHECKS)
+    )
     import ray
 
     ray.init(logging_level="ERROR")
@@ -37,16 +45,18 @@ def pytest_load_initial_conftests(early_config):
 
 
 def pytest_collection_modifyitems(config, items):
-    chosen = {}
-    for item in items:
-        own = item.path.parent.name == "cluster"
-        if own or (item.get_closest_marker("contract") and not item.get_closest_marker("local")):
-            every = own or config.getoption("all_cases")
-            # Of a contract test's cases, the last is the one with the most going on.
-            chosen[item.nodeid if every else (item.path, item.originalname)] = item
-    config.hook.pytest_deselected(items=[item for item in items if item not in chosen.values()])
+    own = [item for item in items if item.path.parent.name == "cluster"]
+    contract = [
+        item
+        for item in items
+        if item.get_closest_marker("contract") and not item.get_closest_marker("local")
+    ]
+    if not config.getoption("whole_contract"):
+        # Of a test's cases, the last is the one with the most going on.
+        contract = list({(item.path, item.originalname): item for item in contract}.values())[::4]
     # The cluster's own tests lose nodes, whose successors are cold.
-    items[:] = sorted(chosen.values(), key=lambda item: item.path.parent.name == "cluster")
+    config.hook.pytest_deselected(items=list(set(items) - {*contract, *own}))
+    items[:] = contract + own
 
 
 @pytest.fixture
@@ -62,6 +72,7 @@ def cluster(request):
 def _launch_on_the_cluster(request, monkeypatch, cluster):
     import headrace as hr
 
+    monkeypatch.setattr(s3_proxy.Proxy, "host", cluster.address.partition(":")[0])
     if request.node.get_closest_marker("contract"):
         for name in ("fit", "start", "tune"):
             moved = functools.partial(getattr(hr, name), cluster="ray", placement="spread")

@@ -51,11 +51,12 @@ class Proxy(ThreadingHTTPServer):
     """`fault(request)` gives None, a `Refusal`, "reset" (in mid-body) or "stall"."""
 
     request_queue_size = 512
+    host = "127.0.0.1"
 
     def __init__(self, server_port):
-        super().__init__(("127.0.0.1", 0), Handler)
+        super().__init__((self.host, 0), Handler)
         self.upstream_port = server_port
-        self.endpoint = f"http://127.0.0.1:{self.server_address[1]}"
+        self.endpoint = f"http://{self.host}:{self.server_address[1]}"
         self.fault = lambda request: None
         self.delay_seconds = 0
         self.requests = []

@@ -182,13 +182,16 @@ def test_three_workers_become_one_then_none_then_four(tables, tmp_path, backend)
     job = hr.start(
         train, config=config, data=loaders(tables), workers=(1, 4), capacity=3, backend=backend
     )
+    pids = set()
     for capacity in (3, 1, 0, 4):
+        pids.update(job.status()["pids"])
         job.set_capacity(capacity)
         wait_until(lambda: job.status()["world_size"] == capacity)  # noqa: B023
         before = job.status()["steps"]
         if capacity == 0:
             assert job.status()["state"] == "waiting"
-            wait_until(lambda: not faults.workers_of(os.getpid()))
+            assert len(pids) == 3
+            wait_until(lambda: not any(map(faults.alive, pids)))
         else:
             wait_until(lambda: job.status()["steps"] >= before + 2)  # noqa: B023
     (tmp_path / "hurry").touch()
@@ -212,7 +215,7 @@ def test_kill_worker_counts_against_the_budget_and_the_last_state_is_saved(table
         with pytest.raises(hr.StateError, match="no worker has rank 2"):
             job.kill_worker(2)
         job.kill_worker(1)
-    with pytest.raises(hr.TrainingError, match="max_failures=1: rank 1 of 2 was killed"):
+    with pytest.raises(hr.TrainingError, match="max_failures=1: rank 1 of 2 .*was killed"):
         job.wait()
     assert job.status()["state"] == "failed"
     assert list(tmp_path.glob("run/checkpoints/*/state.pt"))

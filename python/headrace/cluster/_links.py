@@ -14,11 +14,11 @@ from ray.exceptions import GetTimeoutError, RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from headrace import _native
-from headrace.cluster import _actor
+from headrace.cluster import _actor, _gate
 from headrace.cluster._connection import Node
 from headrace.train import _supervision
 
-_POLL_SECONDS = 0.2
+_POLL_SECONDS = 0.1
 _START_SECONDS = 600  # A node may first have a runtime environment to install.
 _WARM_SECONDS = 60  # Longer would keep an autoscaler from taking the node away.
 
@@ -30,6 +30,7 @@ class Link:
 
     def __init__(self, node: Node) -> None:
         self.node = node
+        self.session = _session()
         name = f"headrace-{secrets.token_hex(6)}"
         self.native = _native.NodeLink(name, node.address)
         self.ready = False
@@ -68,11 +69,11 @@ class Link:
     def _receive(self, name: str) -> None:
         try:
             self._start(name)
-            while self.ready and time.monotonic() < self.used_at + _WARM_SECONDS:
+            while self.ready:
                 self.native.give(self._await(self.actor.take, _POLL_SECONDS))
         finally:
             self.native.close()
-            if ray.is_initialized():
+            if self._connected():
                 ray.kill(self.actor)
 
     def _start(self, name: str) -> None:
@@ -102,15 +103,28 @@ class Link:
         self, method: Any, *arguments: Any, overdue: Callable[[], bool] | None = None
     ) -> Any:
         call = None
-        # Once the user has shut Ray down, any call would start a new one.
-        while ray.is_initialized() and not self.native.closed():
-            call = call or method.remote(*arguments)
-            try:
-                return ray.get(call, timeout=_POLL_SECONDS)
-            except GetTimeoutError:
-                if (overdue or self.native.overdue)():
+        while not self.native.closed() and time.monotonic() < self.used_at + _WARM_SECONDS:
+            with _gate.passage(_POLL_SECONDS) as opened:
+                if not opened:
+                    self.native.give(b"")  # Nobody has listened, so the node has not been silent.
+                    continue
+                if not self._connected():
                     break
+                call = call or method.remote(*arguments)
+                try:
+                    return ray.get(call, timeout=_POLL_SECONDS)
+                except GetTimeoutError:
+                    if (overdue or self.native.overdue)():
+                        break
         raise ConnectionError
+
+    def _connected(self) -> bool:
+        """Once the user has shut Ray down, any call would start a new one."""
+        return _session() == self.session
+
+
+def _session() -> object:
+    return ray.is_initialized() and ray._private.worker.global_worker.current_cluster_and_job
 
 
 _links: dict[str, Link] = {}
@@ -120,10 +134,11 @@ os.register_at_fork(after_in_child=_links.clear)
 
 def link_to(node: Node) -> Link:
     with _lock:
-        if node.id not in _links or _links[node.id].native.closed():
-            _links[node.id] = Link(node)
-        _links[node.id].used_at = time.monotonic()
-        return _links[node.id]
+        link = _links.get(node.id)
+        if link is None or link.native.closed() or link.session != _session():
+            link = _links[node.id] = Link(node)
+        link.used_at = time.monotonic()
+        return link
 
 
 @atexit.register

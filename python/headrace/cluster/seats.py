@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from headrace import _native
-from headrace.cluster import _connection, _surroundings
+from headrace.cluster import _connection, _gate, _surroundings
 
 # isort: split
 import ray
@@ -47,7 +47,7 @@ class Seats:
         self._refused: set[str] = set()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._keep, name="hr-seats", daemon=True)
-        _open.add(self)
+        _gate.open_for_run()
         self._thread.start()
 
     def close(self) -> None:
@@ -62,13 +62,13 @@ class Seats:
                 self._turn()
         except Exception as error:
             self.native.fail(f"the Ray cluster cannot be used any more: {error!r}")
-        _open.discard(self)
+        last = _gate.close_for_run()
         if not ray.is_initialized():
             return
         with contextlib.suppress(RayError):
             for seat in self._seats.values():
                 remove_placement_group(seat.group)
-            for link in () if _open else self._adoptions:
+            for link in self._adoptions if last else ():
                 link.actor.forget_shuffles.remote()
 
     def _look_at_nodes(self) -> None:
@@ -142,6 +142,3 @@ class Seats:
                 return
             self.native.ready(number, link.native, ",".join(map(str, gpus)))
             seat.ready = True
-
-
-_open: set[Seats] = set()

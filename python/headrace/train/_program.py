@@ -11,7 +11,7 @@ import cloudpickle
 
 from headrace.cluster._surroundings import ShippedSurroundings
 from headrace.dataset import Dataset
-from headrace.errors import ArgumentError
+from headrace.errors import ArgumentError, NotFoundError
 from headrace.loader import Loader
 
 Data = Mapping[str, Any] | Loader | None
@@ -28,8 +28,17 @@ class Program:
     def unpack(packed: bytes) -> "Program":
         """Also gives this process the driver's surroundings."""
         surroundings, *parts, trial = pickle.loads(packed)
-        pickle.loads(surroundings).enter()
-        function, data, config = map(pickle.loads, parts)
+        surroundings = pickle.loads(surroundings)
+        surroundings.enter()
+        try:
+            function, data, config = map(pickle.loads, parts)
+        except NotFoundError as error:
+            if not isinstance(surroundings, ShippedSurroundings):
+                raise
+            raise ArgumentError(
+                f"{error} on one of the nodes. Put the data on S3, or in a folder that every node "
+                "has mounted at the same path"
+            ) from None
         return Program(function, data, config, trial)
 
 

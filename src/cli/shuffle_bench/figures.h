@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "headrace/stage.h"
 #include "shuffle_bench/key_tally.h"
 #include "shuffle_bench/spread.h"
 
@@ -29,6 +30,12 @@ struct Work {
   Spread memory_bytes;
   Spread scratch_bytes;
 
+  void add(Stage stage, double seconds) {
+    if (stage == Stage::kRead) read.add(seconds);
+    if (stage == Stage::kScatter) map.add(seconds);
+    if (stage == Stage::kPlace) reduce.add(seconds);
+  }
+
   void add(const Work& other) {
     read.add(other.read);
     map.add(other.map);
@@ -41,6 +48,14 @@ struct Work {
 struct ConsumerFigures {
   double seconds = 0;  ///< From the epoch's start until its last block was counted.
   Delivery delivery;
+
+  /// Both times are from the epoch's start.
+  void add_block(const KeyTally& keys, double arrived, double counted) {
+    seconds = counted;
+    delivery.keys.add(keys);
+    delivery.time_to_consume.add(arrived);
+    delivery.consume.add(counted - arrived);
+  }
 };
 
 struct EpochFigures {
@@ -51,6 +66,16 @@ struct EpochFigures {
 };
 
 struct TrialFigures {
+  TrialFigures() = default;
+  TrialFigures(int64_t epoch_count, int64_t trainers)
+      : epochs(epoch_count, {.consumers = std::vector<ConsumerFigures>(trainers)}) {}
+
+  /// Adds up its consumers. Throws DataError if they were given other keys than `expected`.
+  void end_epoch(int64_t index, const KeyTally& expected);
+
+  /// Once all epochs have ended.
+  void add_up();
+
   double seconds = 0;
   Spread epoch_seconds;
   Work work;

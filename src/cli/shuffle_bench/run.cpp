@@ -11,6 +11,7 @@
 #include "headrace/error.h"
 #include "headrace/interrupt.h"
 #include "shuffle_bench/clock.h"
+#include "shuffle_bench/cluster_trial.h"
 #include "shuffle_bench/stats_files.h"
 #include "shuffle_bench/summary.h"
 #include "shuffle_bench/table.h"
@@ -50,10 +51,13 @@ void run_trials(const ShuffleSettings& settings, Summary& summary) {
                            settings.num_epochs)
             << std::flush;
   const KeyTally expected = tally_of_all_keys(table.size());
+  std::optional<ClusterTrials> cluster;
+  if (settings.cluster) cluster.emplace(settings, settings.storage.value_or(folder.path()));
   const Clock::time_point start = Clock::now();
   for (int64_t trial = 0; wants_trial(settings, trial, start); ++trial, ++options.seed) {
     const TrialFigures figures =
-        run_trial(table, options, expected, settings.sample_period_seconds);
+        cluster ? cluster->run(table, options, expected)
+                : run_trial(table, options, expected, settings.sample_period_seconds);
     summary.add(figures, settings);
     files.append({trial, table.size(), *options.buckets}, figures);
     std::cout << fmt::format("Trial {}: {:.3f} s, {:.0f} rows/s\n", trial, figures.seconds,

@@ -30,6 +30,10 @@ struct ShuffleSettings {
   std::string memory = "2GiB";
   std::string scratch;
 
+  bool cluster = false;
+  std::string address = "ray";
+  std::optional<std::string> storage;
+
   std::string stats_dir = "shuffle-stats";
   double sample_period_seconds = 0.1;
   bool no_stats = false;

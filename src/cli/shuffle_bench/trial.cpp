@@ -23,9 +23,9 @@ namespace {
 class Trial {
  public:
   Trial(const Dataset& table, LoaderOptions options, const KeyTally& expected)
-      : expected_(expected), lock_step_(*options.world_size) {
-    figures_.epochs.resize(*options.epochs,
-                           {.consumers = std::vector<ConsumerFigures>(*options.world_size)});
+      : expected_(expected),
+        lock_step_(*options.world_size),
+        figures_(*options.epochs, *options.world_size) {
     options.observer = [this](const StageEvent& event) { record(event); };
     for (int64_t rank = 0; rank < *options.world_size; ++rank) {
       options.rank = rank;
@@ -45,12 +45,7 @@ class Trial {
     trainers.clear();
     loaders_.clear();
     lock_step_.check();
-    for (const EpochFigures& epoch : figures_.epochs) {
-      figures_.seconds += epoch.seconds;
-      figures_.epoch_seconds.add(epoch.seconds);
-      figures_.work.add(epoch.work);
-      figures_.delivery.add(epoch.delivery);
-    }
+    figures_.add_up();
     return std::move(figures_);
   }
 
@@ -83,22 +78,13 @@ class Trial {
     const double arrival = seconds_since(epoch_start_);
     KeyTally keys;
     for (const int64_t key : block["key"].values.as<const int64_t>()) keys.add(key);
-    own.seconds = seconds_since(epoch_start_);
-    own.delivery.keys.add(keys);
-    own.delivery.time_to_consume.add(arrival);
-    own.delivery.consume.add(own.seconds - arrival);
+    own.add_block(keys, arrival, seconds_since(epoch_start_));
   }
 
   void end_epoch(EpochFigures& epoch) {
     epoch.seconds = seconds_since(epoch_start_);
     epoch_start_ = Clock::now();
-    for (const ConsumerFigures& consumer : epoch.consumers) epoch.delivery.add(consumer.delivery);
-    if (epoch.delivery.keys != expected_) {
-      throw DataError(fmt::format(
-          "epoch {} delivered {} rows, but not each key from 0 to {} once. If the table is old, "
-          "it may be incomplete: generate it again",
-          epoch_.load(), epoch.delivery.keys.rows, expected_.rows - 1));
-    }
+    figures_.end_epoch(epoch_, expected_);
     ++epoch_;
   }
 
@@ -133,10 +119,7 @@ class Trial {
 
   void record(const StageEvent& event) {
     const std::scoped_lock lock(work_mutex_);
-    Work& work = figures_.epochs.at(event.epoch).work;
-    if (event.stage == Stage::kRead) work.read.add(event.seconds);
-    if (event.stage == Stage::kScatter) work.map.add(event.seconds);
-    if (event.stage == Stage::kPlace) work.reduce.add(event.seconds);
+    figures_.epochs.at(event.epoch).work.add(event.stage, event.seconds);
   }
 
   const KeyTally expected_;

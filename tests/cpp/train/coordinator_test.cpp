@@ -31,6 +31,7 @@ TEST(Simulation, EveryScheduleOfFaultsEndsWithEachRowTrainedOnOnce) {
     }
   }
   for (const char* name : {"a checkpoint left half written",
+                           "a draining node",
                            "a failed run",
                            "a hang",
                            "a hang in a save",
@@ -53,6 +54,15 @@ TEST(Simulation, EveryScheduleOfFaultsEndsWithEachRowTrainedOnOnce) {
     RecordProperty(name, std::to_string(tally[name]));
     EXPECT_GE(tally[name], schedules / 100) << "too few schedules have " << name;
   }
+}
+
+TEST(Simulation, SoDoesOneWith1024Workers) {
+  simulation::Tally tally;
+  for (uint64_t seed = 0; seed < 4; ++seed) {
+    EXPECT_NO_THROW(simulation::Simulation(seed, tally, 1024).run()) << "seed " << seed;
+  }
+  EXPECT_GT(tally["a start from memory"], 0);
+  EXPECT_GT(tally["a smaller group"], 0);
 }
 
 using Ids = std::vector<WorkerId>;

@@ -24,7 +24,7 @@ void require(bool kept, const char* otherwise) {
 
 }  // namespace
 
-Simulation::Simulation(uint64_t seed, Tally& tally)
+Simulation::Simulation(uint64_t seed, Tally& tally, std::optional<int64_t> most_workers)
     : world_{Random(make_key(seed)), tally},
       shelf_(options_),
       most_delay_(world_.draw(0, 5)),
@@ -36,6 +36,12 @@ Simulation::Simulation(uint64_t seed, Tally& tally)
                      .lanes = world_.draw(1, 3)};
   options_.min_workers = world_.draw(1, 3);
   options_.max_workers = options_.min_workers + (world_.chance(0.3) ? 0 : world_.draw(1, 3));
+  if (most_workers) {
+    options_.min_workers += *most_workers - options_.max_workers;
+    options_.max_workers = *most_workers;
+    world_.schedule.rows *= *most_workers / 4;
+    world_.schedule.global_batch_size *= *most_workers / 4;
+  }
   options_.max_failures = world_.chance(0.3) ? world_.draw(0, 3) : 1000;
   options_.heartbeat_timeout_seconds = 1;
   options_.grace_seconds = 1;
@@ -88,7 +94,14 @@ void Simulation::inject_fault() {
     // Sometimes a whole host's worth at once.
     for (int64_t victims = kind < 45 ? 3 : 1; victims > 0; --victims) {
       const int64_t index = world_.draw(0, std::ssize(run_->processes) - 1);
-      harm(std::next(run_->processes.begin(), index)->second);
+      auto& [id, process] = *std::next(run_->processes.begin(), index);
+      if (kind > 39 && kind < 52) {
+        process.withdrawn = true;
+        run_->coordinator.withdraw(id);
+        ++world_.tally["a draining node"];
+      } else {
+        harm(process);
+      }
     }
   }
 }
@@ -201,8 +214,11 @@ void Simulation::send(WorkerId id, message::Order order) {
 }
 
 void Simulation::obey(const command::Launch& launch) {
-  require(std::ssize(run_->processes) < capacity_, "a launch exceeds the capacity");
-  require(launch.slot >= 0 && launch.slot < options_.max_workers, "a slot is out of range");
+  const int64_t leaving =
+      std::ranges::count_if(run_->processes, [](const auto& it) { return it.second.withdrawn; });
+  require(std::ssize(run_->processes) - leaving < capacity_, "a launch exceeds the capacity");
+  require(launch.slot >= 0 && launch.slot < options_.max_workers + leaving,
+          "a slot is out of range");
   for (const auto& [id, process] : run_->processes) {
     require(process.slot != launch.slot, "two workers have one slot");
   }
@@ -238,6 +254,7 @@ void Simulation::obey(const command::Form& form) {
   for (int64_t rank = 0; rank < size; ++rank) {
     Process& process = run_->processes.at(form.workers[rank]);
     require(!process.doomed_at && !process.worker.in_function(), "a worker is not free to join");
+    require(!process.withdrawn, "a worker of a draining node joins a group");
     require(world_.attaches || !process.entered, "a process runs the user's own DDP twice");
     if (std::exchange(process.entered, true)) held.insert(process.worker.steps_held());
     message::Enter enter{form.generation, rank, size};

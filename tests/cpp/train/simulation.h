@@ -33,7 +33,8 @@ class Line {
 /// seed. A run that is stopped or fails is started again on the same storage.
 class Simulation {
  public:
-  Simulation(uint64_t seed, Tally& tally);
+  /// With `most_workers`, it has nearly that many, and otherwise a few.
+  Simulation(uint64_t seed, Tally& tally, std::optional<int64_t> most_workers = {});
 
   /// Runs the job to its end. Throws std::logic_error when a promise is broken.
   void run();
@@ -48,6 +49,7 @@ class Simulation {
     bool hung = false;
     bool faulted = false;
     bool entered = false;
+    bool withdrawn = false;
     std::optional<int64_t> doomed_at;   ///< When the coordinator's kill takes effect.
     std::optional<int64_t> noticed_at;  ///< Once it is dead: when the driver can tell.
   };

@@ -1,0 +1,35 @@
+"""Headrace on the table, with a worker on each node of a cluster."""
+
+import time
+from typing import Any
+
+import headrace as hr
+from bench.case import Measurement
+from bench.contestants.headrace_table import open_table
+from bench.contestants.on_cluster import NODES
+from bench.contestants.table_work import BATCH_ROWS, LABEL, checked_rows
+
+
+def epoch(address: str, shuffle: str) -> Measurement:
+    """From when the first worker opens the files to the last one's last batch."""
+    config = {"address": address, "shuffle": shuffle}
+    result = hr.fit(
+        _consume, config=config, data=_open, workers=NODES, cluster="ray", placement="spread"
+    )
+    counts, starts, ends, strategies = zip(*result.value, strict=True)
+    assert set(strategies) == {"stream" if shuffle == "window" else "cluster scatter"}, strategies
+    return Measurement(sum(counts), max(ends) - min(starts))
+
+
+def _open(config: dict[str, Any]) -> dict[str, Any]:
+    start = time.monotonic()
+    table, shuffle = open_table(config["address"]), config["shuffle"]
+    lanes = 2 * NODES if shuffle == "window" else None
+    loader = hr.Loader(table, batch_size=BATCH_ROWS, shuffle=shuffle, lanes=lanes, epochs=1)
+    return {"train": loader, "start": start}
+
+
+def _consume(ctx: hr.Context) -> list[tuple[int, float, float, str]]:
+    feed = ctx.data["train"]
+    rows = sum(checked_rows(batch["x"], batch[LABEL]) for batch in feed)
+    return ctx.gather((rows, ctx.data["start"], time.monotonic(), feed.stats()["strategy"]))

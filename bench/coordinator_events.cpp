@@ -1,0 +1,70 @@
+// Times the coordinator on a job that keeps losing and replacing workers. It decides after every
+// single event, which is its worst case: a driver decides once for all the events that it finds.
+//
+// Usage: coordinator_events WORKERS EVENTS
+
+#include <cstdio>
+#include <deque>
+#include <span>
+#include <string>
+
+#include "core/stopwatch.h"
+#include "train/coordinator.h"
+
+namespace {
+
+using namespace headrace;  // NOLINT(google-build-using-namespace)
+
+class Job {
+ public:
+  explicit Job(const FitOptions& options) : coordinator_(options, options.max_workers, 1) {}
+
+  /// Regroups, hears a heartbeat from each worker, and loses one.
+  void round() {
+    decide();
+    for (; !idle_.empty(); idle_.pop_front()) {
+      coordinator_.idle(idle_.front().first, idle_.front().second);
+      decide();
+    }
+    const std::vector<WorkerId> group = coordinator_.group();
+    coordinator_.attached(group.at(0));
+    ++steps_;
+    for (const WorkerId worker : group) {
+      coordinator_.heard(worker, {.activity = steps_, .steps = steps_});
+      decide();
+    }
+    coordinator_.lost(group[steps_ % group.size()], "was killed");
+  }
+
+  [[nodiscard]] int64_t events() const { return events_; }
+
+ private:
+  void decide() {
+    for (const Command& command : coordinator_.decide(1e-6 * static_cast<double>(++events_))) {
+      if (const auto* launch = std::get_if<command::Launch>(&command)) {
+        idle_.emplace_back(launch->worker, std::nullopt);
+      } else if (const auto* abort = std::get_if<command::Send>(&command)) {
+        idle_.emplace_back(abort->worker, Position{.steps = steps_});
+      }
+    }
+  }
+
+  Coordinator coordinator_;
+  std::deque<std::pair<WorkerId, std::optional<Position>>> idle_;
+  int64_t steps_ = 0;
+  int64_t events_ = 0;
+};
+
+}  // namespace
+
+int main(int count, char** words) {  // NOLINT(bugprone-exception-escape)
+  const std::span arguments(words, count);
+  if (count != 3) return 2;
+  FitOptions options;
+  options.min_workers = options.max_workers = std::stoll(arguments[1]);
+  options.max_failures = std::stoll(arguments[2]);
+  Job job(options);
+  const Stopwatch watch;
+  while (job.events() < options.max_failures) job.round();
+  std::printf("{\"events\": %ld, \"seconds\": %f}\n", job.events(), watch.seconds());
+}
