@@ -11,7 +11,7 @@ from bench.contestants.table_work import BATCH_ROWS, LABEL, checked_rows
 
 
 def epoch(address: str, shuffle: str) -> Measurement:
-    """From when the first worker opens the files to the last one's last batch."""
+    """The workers' opening of the files, and then from their entry to the last batch."""
     config = {"address": address, "shuffle": shuffle}
     result = hr.fit(
         _consume, config=config, data=_open, workers=NODES, cluster="ray", placement="spread"
@@ -26,10 +26,11 @@ def _open(config: dict[str, Any]) -> dict[str, Any]:
     table, shuffle = open_table(config["address"]), config["shuffle"]
     lanes = 2 * NODES if shuffle == "window" else None
     loader = hr.Loader(table, batch_size=BATCH_ROWS, shuffle=shuffle, lanes=lanes, epochs=1)
-    return {"train": loader, "start": start}
+    return {"train": loader, "opening_seconds": time.monotonic() - start}
 
 
 def _consume(ctx: hr.Context) -> list[tuple[int, float, float, str]]:
     feed = ctx.data["train"]
+    start = time.monotonic() - ctx.data["opening_seconds"]
     rows = sum(checked_rows(batch["x"], batch[LABEL]) for batch in feed)
-    return ctx.gather((rows, ctx.data["start"], time.monotonic(), feed.stats()["strategy"]))
+    return ctx.gather((rows, start, time.monotonic(), feed.stats()["strategy"]))

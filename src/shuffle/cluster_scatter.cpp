@@ -176,9 +176,8 @@ std::unique_ptr<Supplier> cluster_scatter_supplier(Feed feed, const Staging& sta
       .ranks = cluster.hosts.ranks,
       .threads = layout.threads,
       .extent_bytes = layout.extent_bytes};
-  // A fetch is mostly a wait, and its piece needs a buffer of its own.
+  // A piece needs a buffer of its own.
   Staging fetching = staging;
-  fetching.threads = std::max(staging.threads, 2);
   fetching.idle_bytes = staging.resident_bytes / 2;
   return std::make_unique<ClusterSupplier>(
       std::move(feed), fetching, ClusterSettings{brief, request, options.epochs_ahead.value_or(1)},

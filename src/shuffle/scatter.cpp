@@ -95,8 +95,8 @@ struct Needs {
     // Small buckets are placed within the CPU's cache; but too many make the scatter's writes
     // small.
     constexpr int64_t kComfortableBuckets = 256;
-    // On a cluster each is fetched in a piece for every pair of host and rank.
-    const int64_t least = options.cluster ? 32 * kMiB : 8 * kMiB;
+    // On a cluster each takes a call, of several milliseconds, for every pair of host and rank.
+    const int64_t least = options.cluster ? 96 * kMiB : 8 * kMiB;
     const int64_t wanted = std::max(least, feed.bytes_of(schedule.rows) / kComfortableBuckets);
     const int64_t fitting = std::min(wanted, options.budget_bytes / 16) / feed.record_bytes;
     bucket_rows = std::clamp<int64_t>(
@@ -141,12 +141,13 @@ std::unique_ptr<Supplier> scatter_supplier(Feed feed, const Schedule& schedule,
       std::clamp(((spare / buffers) - 256) / kLeastExtentBytes * kLeastExtentBytes,
                  kLeastExtentBytes, kMostExtentBytes);
   spare -= buffers * (layout.extent_bytes + 256);
+  // A fetch from other hosts is mostly a wait.
+  const int64_t placers = std::max(resources.threads, options.cluster ? 2 : 1);
   const int64_t ahead =
-      std::clamp<int64_t>(spare / (needs.bucket_bytes + needs.placer_bytes), 0, resources.threads);
-  const Staging staging{
-      .segment_rows = needs.bucket_rows,
-      .threads = static_cast<int>(std::min<int64_t>(ahead + 1, resources.threads)),
-      .resident_bytes = needs.step_bytes + (ahead * needs.bucket_bytes)};
+      std::clamp<int64_t>(spare / (needs.bucket_bytes + needs.placer_bytes), 0, placers);
+  const Staging staging{.segment_rows = needs.bucket_rows,
+                        .threads = static_cast<int>(std::min<int64_t>(ahead + 1, placers)),
+                        .resident_bytes = needs.step_bytes + (ahead * needs.bucket_bytes)};
   if (options.cluster) {
     return cluster_scatter_supplier(std::move(feed), staging, layout, options, meter);
   }

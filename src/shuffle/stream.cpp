@@ -39,12 +39,20 @@ struct StreamNeeds {
   int64_t step_bytes;
 };
 
+struct StreamShape {
+  int64_t readers;
+
+  /// Two threads in one lane meet within a block, and both then read its start.
+  bool serial_lanes;
+};
+
 class StreamLoader : public SegmentLoader {
  public:
-  StreamLoader(const StagedSupplier& supplier, const Course& course, int64_t readers)
+  StreamLoader(const StagedSupplier& supplier, const Course& course, StreamShape shape)
       : supplier_(supplier),
         course_(course),
-        shelf_(supplier.feed(), supplier.meter(), readers, course.spec().lanes) {}
+        serial_lanes_(shape.serial_lanes),
+        shelf_(supplier.feed(), supplier.meter(), shape.readers, course.spec().lanes) {}
 
   [[nodiscard]] int64_t bytes(const Segment& segment) const override {
     const Feed& feed = supplier_.feed();
@@ -59,6 +67,7 @@ class StreamLoader : public SegmentLoader {
 
   /// The block that it starts in: one reader goes through a block, while others take later blocks.
   [[nodiscard]] int64_t chain(const Segment& segment) const override {
+    if (serial_lanes_) return 0;
     const int64_t first = segment.run.items.begin;
     return course_.order(segment.epoch)->block_runs(segment.run.lane, {first, first + 1})[0].block;
   }
@@ -91,20 +100,21 @@ class StreamLoader : public SegmentLoader {
  private:
   const StagedSupplier& supplier_;
   const Course& course_;
+  bool serial_lanes_;
   ReaderShelf shelf_;
 };
 
 class StreamSupplier : public StagedSupplier {
  public:
-  StreamSupplier(Feed feed, const Staging& staging, int64_t readers, Meter& meter)
-      : StagedSupplier(std::move(feed), staging, meter), readers_(readers) {}
+  StreamSupplier(Feed feed, const Staging& staging, StreamShape shape, Meter& meter)
+      : StagedSupplier(std::move(feed), staging, meter), shape_(shape) {}
 
  private:
   std::unique_ptr<SegmentLoader> loader(const Course& course) override {
-    return std::make_unique<StreamLoader>(*this, course, readers_);
+    return std::make_unique<StreamLoader>(*this, course, shape_);
   }
 
-  int64_t readers_;
+  StreamShape shape_;
 };
 
 }  // namespace
@@ -140,7 +150,10 @@ std::unique_ptr<Supplier> stream_supplier(Feed feed, const Schedule& schedule,
   const Staging staging{.segment_rows = needs.segment_rows,
                         .threads = static_cast<int>(std::min<int64_t>(threads, readers)),
                         .resident_bytes = std::min(room, needs.step_bytes + useful)};
-  return std::make_unique<StreamSupplier>(std::move(feed), staging, readers, meter);
+  const bool dear_meetings = feed.manifest().remote && order.shuffle == Shuffle::kWindow &&
+                             2 * block_bytes > needs.segment_bytes;
+  const StreamShape shape{readers, needs.lanes >= threads || dear_meetings};
+  return std::make_unique<StreamSupplier>(std::move(feed), staging, shape, meter);
 }
 
 }  // namespace headrace

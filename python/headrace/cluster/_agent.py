@@ -7,6 +7,7 @@ import struct
 import tempfile
 import threading
 import time
+from concurrent import futures
 from typing import Any
 
 import ray
@@ -83,13 +84,14 @@ class Agent:
                 self._peers[name] = ray.get_actor(name)
         except (ValueError, RayError):
             return None
-        return self._peers[name].shuffle.remote(request)
+        # Threads that are in `ray.get` at the same time hold each other up for a second.
+        return self._peers[name].shuffle.remote(request).future()
 
 
 def _answer_to(call: Any) -> tuple[bytes, Any]:
-    with contextlib.suppress(RayError):
+    with contextlib.suppress(RayError, futures.TimeoutError):
         if call is not None:
-            head, body = ray.get(call, timeout=_ANSWER_SECONDS)
+            head, body = call.result(_ANSWER_SECONDS)
             return head, body
     return b"", b""
 
