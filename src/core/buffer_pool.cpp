@@ -1,7 +1,5 @@
 #include "core/buffer_pool.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
@@ -11,6 +9,7 @@
 #include "core/arithmetic.h"
 #include "core/fail.h"
 #include "core/fork_guard.h"
+#include "core/pages.h"
 #include "headrace/byte_size.h"
 
 namespace headrace {
@@ -26,18 +25,12 @@ int64_t capacity_for(int64_t bytes) {
 }
 
 std::byte* acquire(int64_t capacity) {
-  void* memory = nullptr;
-  if (capacity < kMappedBytes) {
-    memory = std::aligned_alloc(64, capacity);
-  } else {
-    memory = mmap(nullptr, capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (memory == MAP_FAILED) memory = nullptr;
-  }
+  void* const memory =
+      capacity < kMappedBytes ? std::aligned_alloc(64, capacity) : map_pages(capacity);
   if (memory == nullptr) {
     fail<BudgetError>("the system refused {} of memory; lower `memory` or the batch size",
                       format_bytes(capacity));
   }
-  if (capacity >= 2 * kMiB) madvise(memory, capacity, MADV_HUGEPAGE);
   return static_cast<std::byte*>(memory);
 }
 
@@ -45,7 +38,7 @@ void release(std::byte* memory, int64_t capacity) {
   if (capacity < kMappedBytes) {
     std::free(memory);
   } else {
-    munmap(memory, capacity);
+    unmap_pages(memory, capacity);
   }
 }
 

@@ -15,12 +15,9 @@ HWY_BEFORE_NAMESPACE();
 namespace headrace::HWY_NAMESPACE {
 namespace {
 
-// Both return the number of rows done; the caller does the rest.
+// Returns the number of rows done; the caller does the rest.
 #if HWY_TARGET == HWY_SCALAR
 
-int64_t narrow_rows(const NarrowCodec::Rows& /*rows*/, const float* /*in*/, uint8_t* /*out*/) {
-  return 0;
-}
 int64_t widen_rows(const NarrowCodec::Rows& /*rows*/, const uint8_t* /*in*/, float* /*out*/) {
   return 0;
 }
@@ -32,24 +29,6 @@ namespace hn = hwy::HWY_NAMESPACE;
 constexpr hn::FixedTag<float, 4> kFloats;
 constexpr hn::FixedTag<int32_t, 4> kIntegers;
 constexpr hn::FixedTag<uint8_t, 16> kBytes;
-
-int64_t narrow_rows(const NarrowCodec::Rows& shape, const float* in, uint8_t* out) {
-  const NarrowCodec::Rows rows = shape;
-  auto lost = hn::Zero(kIntegers);
-  for (int64_t row = 0; row < rows.count; ++row, in += rows.values, out += rows.bytes) {
-    for (const NarrowCodec::Group& group : rows.groups) {
-      const auto floats = hn::LoadU(kFloats, in + group.first_value);
-      const auto raw = hn::Load(kIntegers, group.raw.data());
-      const auto bits = hn::Or(hn::And(raw, hn::BitCast(kIntegers, floats)),
-                               hn::AndNot(raw, hn::ConvertTo(kIntegers, floats)));
-      lost = hn::Or(lost, hn::And(bits, hn::Load(kIntegers, group.overflow.data())));
-      const auto order = hn::Load(kBytes, group.to_narrow.data());
-      hn::StoreU(hn::TableLookupBytes(hn::BitCast(kBytes, bits), order), kBytes,
-                 out + group.first_byte);
-    }
-  }
-  return hn::AllTrue(kIntegers, hn::Eq(lost, hn::Zero(kIntegers))) ? rows.count : 0;
-}
 
 constexpr int64_t kStripRows = 32;
 
@@ -96,7 +75,6 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace headrace {
 
-HWY_EXPORT(narrow_rows);
 HWY_EXPORT(widen_rows);
 
 NarrowCodec::NarrowCodec(std::vector<uint8_t> widths)
@@ -114,9 +92,7 @@ NarrowCodec::NarrowCodec(std::vector<uint8_t> widths)
       const int width = widths_[group.first_value + lane];
       group.raw[lane] = width == 4 ? -1 : 0;
       group.any_raw = group.any_raw || width == 4;
-      group.overflow[lane] = width == 4 ? 0 : -(1 << (8 * width));
       for (int byte = 4 * lane; byte < (4 * lane) + width; ++byte, ++place) {
-        group.to_narrow[place] = static_cast<uint8_t>(byte);
         group.to_wide[byte] = place;
       }
     }
@@ -127,22 +103,6 @@ NarrowCodec::Rows NarrowCodec::roomy_rows(size_t values) const {
   const auto rows = static_cast<int64_t>(values / widths_.size());
   return {groups_, std::max<int64_t>(rows - divide_up(16, row_bytes_), 0), std::ssize(widths_),
           row_bytes_};
-}
-
-bool NarrowCodec::narrow(std::span<const float> values, uint8_t* out) const {
-  const int64_t done =
-      HWY_DYNAMIC_DISPATCH(narrow_rows)(roomy_rows(values.size()), values.data(), out);
-  out += done * row_bytes_;
-  for (auto value = values.begin() + (done * std::ssize(widths_)); value != values.end();) {
-    for (const int width : widths_) {
-      const float number = *value++;
-      if (width < 4 && (number < 0 || number >= static_cast<float>(1 << (8 * width)))) return false;
-      const auto bits =
-          width == 4 ? std::bit_cast<uint32_t>(number) : static_cast<uint32_t>(number);
-      for (int byte = 0; byte < width; ++byte) *out++ = static_cast<uint8_t>(bits >> (8 * byte));
-    }
-  }
-  return true;
 }
 
 void NarrowCodec::widen(const uint8_t* in, std::span<float> values) const {

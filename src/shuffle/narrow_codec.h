@@ -7,8 +7,8 @@
 
 namespace headrace {
 
-/// Stores rows of floats without loss in fewer bytes, given that some of their places only ever
-/// hold small whole numbers. Immutable.
+/// Reads rows of floats that are stored without loss in fewer bytes, since some of their places
+/// only ever hold small whole numbers. Immutable.
 class NarrowCodec {
  public:
   /// The bytes for each of a row's four or more values: 1 to 3 for an unsigned integer, 4 for any
@@ -17,16 +17,12 @@ class NarrowCodec {
 
   [[nodiscard]] int64_t row_bytes() const { return row_bytes_; }
 
-  /// False if a whole number is too large for its width, or negative.
-  [[nodiscard]] bool narrow(std::span<const float> values, uint8_t* out) const;
   void widen(const uint8_t* in, std::span<float> values) const;
 
   /// Four neighbouring values, and how their bytes move.
   struct alignas(16) Group {
-    std::array<uint8_t, 16> to_narrow;
     std::array<uint8_t, 16> to_wide;
-    std::array<int32_t, 4> raw;       ///< All bits set for a float that is kept as it is.
-    std::array<int32_t, 4> overflow;  ///< The bits that its width leaves out.
+    std::array<int32_t, 4> raw;  ///< All bits set for a float that is kept as it is.
     int64_t first_value;
     int64_t first_byte;
     bool any_raw;

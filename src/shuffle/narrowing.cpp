@@ -3,33 +3,53 @@
 #include <numeric>
 
 #include "core/fail.h"
+#include "dataset/stack.h"
 #include "shuffle/narrow_codec.h"
+#include "shuffle/narrow_packer.h"
 
 namespace headrace {
 namespace {
 
+/// A stack's columns, straight to narrow rows.
 class Narrow : public Transform {
  public:
-  explicit Narrow(const Node& wide) : codec_(wide.value_widths), field_(wide.field) {}
+  Narrow(std::vector<NarrowPacker::Input> inputs, std::string name)
+      : packer_(std::move(inputs)), name_(std::move(name)) {}
 
   void apply(std::span<const Column* const> inputs, Column& out,
              const RowContext& rows) const override {
-    const auto values = inputs[0]->values.as<const float>();
-    uint8_t* const bytes = out.values.as<uint8_t>().data();
-    if (codec_.narrow(values, bytes)) return;
-    const int64_t count = field_.row_values();
-    int64_t row = 0;
-    while (codec_.narrow(values.subspan(row * count, count), bytes)) ++row;
-    fail<DataError>(
-        "a column of '{}' holds a value in {} that is outside the range which the "
-        "file's statistics give; write the file again",
-        field_.name, rows.source.locate(rows.ids[row]));
+    std::vector<const std::byte*> columns;
+    columns.reserve(inputs.size());
+    for (const Column* input : inputs) columns.push_back(input->values.data());
+    if (const auto misfit = packer_.pack(columns, rows.size(), out.values.data())) {
+      fail<DataError>(
+          "a column of '{}' holds a value in {} that is outside the range which the file's "
+          "statistics give; write the file again",
+          name_, rows.locate(*misfit));
+    }
   }
 
  private:
-  NarrowCodec codec_;
-  Field field_;
+  NarrowPacker packer_;
+  std::string name_;
 };
+
+NodePtr narrow_node(const Node& stack, int64_t bytes) {
+  std::vector<NodePtr> inputs;
+  std::vector<NarrowPacker::Input> shapes;
+  auto width = stack.value_widths.begin();
+  for (const NodePtr& input : stack.inputs) {
+    const int64_t values = input->field.row_values();
+    if (values == 0) continue;
+    inputs.push_back(cast_node(input, *width < 4 ? DType::kInt64 : DType::kFloat32));
+    shapes.push_back({*width, values});
+    width += values;
+  }
+  return derive({.field = {.name = stack.field.name, .shape = {bytes}},
+                 .transform = std::make_shared<Narrow>(std::move(shapes), stack.field.name),
+                 .inputs = std::move(inputs)},
+                "narrow " + std::string(stack.value_widths.begin(), stack.value_widths.end()));
+}
 
 class Widen : public Transform {
  public:
@@ -52,13 +72,9 @@ std::vector<NodePtr> with_narrow_storage(std::vector<NodePtr> columns) {
     const int64_t bytes = std::accumulate(widths.begin(), widths.end(), int64_t{0});
     const bool worthwhile = widths.size() >= 4 && 4 * bytes <= 3 * column->cell_bytes;
     if (column->late || column->field.dtype != DType::kFloat32 || !worthwhile) continue;
-    const NodePtr narrow = derive({.field = {.name = column->field.name, .shape = {bytes}},
-                                   .transform = std::make_shared<Narrow>(*column),
-                                   .inputs = {column}},
-                                  "narrow " + std::string(widths.begin(), widths.end()));
     column = derive({.field = column->field,
                      .transform = std::make_shared<Widen>(*column),
-                     .inputs = {narrow},
+                     .inputs = {narrow_node(*column, bytes)},
                      .late = true},
                     "widen");
   }

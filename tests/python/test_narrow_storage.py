@@ -35,6 +35,18 @@ def test_values_equal_numpys_at_the_edge_of_every_width(tmp_path, top, options):
         np.testing.assert_array_equal(batch["x"], expected[batch.ids])
 
 
+def test_a_matrix_among_the_columns_keeps_its_place(tmp_path):
+    made = columns(255)
+    pq.write_table(pa.table(made), tmp_path / "a.parquet")
+    inner = ["real", "edge", "negative"]
+    small = [name for name in made if name.startswith("small")]
+    dataset = hr.read_parquet(tmp_path).stack("m", inner, dtype="float64")
+    dataset = dataset.stack("x", [*small[:5], "m", *small[5:]], dtype="float32")
+    expected = np.stack([made[name] for name in small[:5] + inner + small[5:]], axis=1)
+    for batch in hr.Loader(dataset, batch_size=1001, shuffle=True):
+        np.testing.assert_array_equal(batch["x"], expected[batch.ids].astype("float32"))
+
+
 def test_statistics_make_the_store_smaller(tmp_path):
     made = {f"c{i}": np.arange(100_000) % 200 for i in range(16)}
     sizes = []

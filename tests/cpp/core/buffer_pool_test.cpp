@@ -2,9 +2,12 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cstring>
+#include <vector>
 
 #include "core/arithmetic.h"
+#include "core/parallel_for.h"
 
 namespace headrace {
 namespace {
@@ -25,6 +28,19 @@ TEST(BufferPool, FreesIdleBuffersRatherThanPassItsLimit) {
   }
   EXPECT_LE(pool.peak_bytes(), 4 * kMiB);
   EXPECT_EQ(pool.used_bytes(), 0);
+}
+
+TEST(BufferPool, BuffersOfManyThreadsNeverOverlap) {
+  std::vector<Buffer> buffers(300);
+  parallel_for(std::ssize(buffers), 4, [&](int64_t i, int /*worker*/) {
+    buffers[i] = allocate_buffer((64 * kKiB) + (i * i * 37));
+    std::memset(buffers[i].data(), static_cast<int>(i), buffers[i].size());
+    if (i % 3 == 0) buffers[i] = {};
+  });
+  for (size_t i = 0; i < buffers.size(); ++i) {
+    const auto bytes = buffers[i].as<uint8_t>();
+    ASSERT_EQ(std::ranges::count(bytes, static_cast<uint8_t>(i)), std::ssize(bytes));
+  }
 }
 
 TEST(BufferPool, BuffersOutliveThePool) {
