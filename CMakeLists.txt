@@ -45,7 +45,7 @@ headrace_layer(tune USES headrace_train BUILT_ON nlohmann_json::nlohmann_json)
 # should not depend on their neighbours.
 set_source_files_properties(
   src/core/convert.cpp src/dataset/interleave.cpp src/formats/parquet_indices.cpp
-  src/formats/snappy.cpp src/image/kernel.cpp src/order/permutation.cpp
+  src/formats/snappy.cpp src/image/format.cpp src/image/kernel.cpp src/order/permutation.cpp
   src/shuffle/narrow_codec.cpp src/shuffle/narrow_packer.cpp src/shuffle/record_layout.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 

@@ -58,6 +58,13 @@ struct Normalize {
   std::vector<double> std;
 };
 
+/// `(grey level - offset) * scale` for each channel, in float32. Nothing can fuse that into one
+/// rounding, so all hardware gives the same bits.
+struct Normalization {
+  std::array<float, 3> offset = {0, 0, 0};
+  std::array<float, 3> scale = {1, 1, 1};
+};
+
 using Step = std::variant<Resize, CenterCrop, RandomCrop, RandomResizedCrop, RandomHorizontalFlip,
                           Normalize>;
 

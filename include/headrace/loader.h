@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <iterator>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -112,6 +113,10 @@ class Loader {
 
   /// Sets the option of that name, before the first batch.
   void keep_rows();
+
+  /// Before the first batch: leaves decoded images as uint8, a half or a quarter of the bytes to
+  /// send to a device. Returns, by column, what turns them into the dataset's floats there.
+  std::map<std::string, image::Normalization> defer_normalization();
 
   /// The batch that a pass in progress gives next, without moving on. Nothing at an epoch's edge.
   [[nodiscard]] std::optional<Batch> peek();

@@ -48,6 +48,9 @@ struct LoaderOptions {
   /// global one, so that the host's jobs read them once.
   bool keep_rows = false;
 
+  /// Lays columns of [3, height, width] out with the channels last. Their shape stays.
+  bool channels_last = false;
+
   ShuffleHosts hosts;  ///< A job on a cluster sets them.
 
   OnError on_error = OnError::kRaise;

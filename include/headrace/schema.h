@@ -20,6 +20,7 @@ enum class DType : uint8_t {
   kFloat16,
   kFloat32,
   kFloat64,
+  kBFloat16,  ///< Only casts make it.
 };
 
 /// NumPy's name for the type.
@@ -57,6 +58,9 @@ struct Field {
   /// For int64 that counts time, NumPy's name for it: "datetime64[us]" or "timedelta64[ms]".
   std::string time_type;
 
+  /// In a batch: a shape of [3, height, width] lies in memory as [height, width, 3].
+  bool channels_last = false;
+
   bool operator==(const Field&) const = default;
 
   /// Whether rows differ in size.
@@ -65,6 +69,9 @@ struct Field {
   /// Numbers in one row of a kArray or one item of a kList, and their size.
   [[nodiscard]] int64_t row_values() const;
   [[nodiscard]] int64_t row_bytes() const { return row_values() * size_of(dtype); }
+
+  /// How many numbers apart the rows are, and then the neighbours along each axis of `shape`.
+  [[nodiscard]] std::vector<int64_t> strides() const;
 
   /// Such as "int64", "float32[3, 224, 224]", "list<int32>" or "bytes".
   [[nodiscard]] std::string type_name() const;

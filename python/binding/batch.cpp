@@ -14,6 +14,7 @@ nb::dlpack::dtype dlpack_type(DType dtype) {
   Code code = dtype >= DType::kUInt8 ? Code::UInt : Code::Int;
   if (dtype >= DType::kFloat16) code = Code::Float;
   if (dtype == DType::kBool) code = Code::Bool;
+  if (dtype == DType::kBFloat16) code = Code::Int;  // NumPy lacks it, so torch is given the bits.
   return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * size_of(dtype)), 1};
 }
 
@@ -24,11 +25,11 @@ nb::capsule keep(Held held) {
 }
 
 nb::object array(const Buffer& values, int64_t rows, DType dtype,
-                 const std::vector<int64_t>& row_shape) {
+                 const std::vector<int64_t>& row_shape, const int64_t* strides = nullptr) {
   std::vector<size_t> shape = {static_cast<size_t>(rows)};
   shape.insert(shape.end(), row_shape.begin(), row_shape.end());
   return nb::cast(nb::ndarray<nb::numpy>(values.data(), shape.size(), shape.data(), keep(values),
-                                         nullptr, dlpack_type(dtype)));
+                                         strides, dlpack_type(dtype)));
 }
 
 /// A [3, height, width] view of a cell's interleaved pixels.
@@ -42,6 +43,8 @@ nb::object image(std::span<const std::byte> cell, nb::handle owner) {
 }
 
 nb::object numbers(const Buffer& values, int64_t rows, const Field& field) {
+  if (field.channels_last)
+    return array(values, rows, field.dtype, field.shape, field.strides().data());
   const nb::object plain = array(values, rows, field.dtype, field.shape);
   return field.time_type.empty() ? plain : plain.attr("view")(field.time_type.c_str());
 }

@@ -6,6 +6,7 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include <nanobind/stl/array.h>
 #include <mutex>
 #include <utility>
 
@@ -35,6 +36,7 @@ void bind_loader_options(nb::module_& module) {
       .def_rw("global_batch_size", &LoaderOptions::global_batch_size)
       .def_rw("seed", &LoaderOptions::seed)
       .def_rw("drop_last", &LoaderOptions::drop_last)
+      .def_rw("channels_last", &LoaderOptions::channels_last)
       .def_rw("lanes", &LoaderOptions::lanes)
       .def_rw("window_rows", &LoaderOptions::window_rows)
       .def_rw("rank", &LoaderOptions::rank)
@@ -95,6 +97,14 @@ void bind_loader(nb::module_& module) {
       .def("new_pass", &Loader::pass)
       .def("peek", [](Loader& self) { return to_python(long_call([&] { return self.peek(); })); })
       .def("keep_rows", &Loader::keep_rows)
+      .def("defer_normalization",
+           [](Loader& self) {
+             nb::dict deferred;
+             for (const auto& [name, values] : self.defer_normalization()) {
+               deferred[to_text(name)] = nb::make_tuple(values.offset, values.scale);
+             }
+             return deferred;
+           })
       .def("size", &Loader::size)
       .def("rank", &Loader::rank)
       .def("world_size", &Loader::world_size)

@@ -10,13 +10,23 @@ from typing import Any
 import numpy as np
 import torch
 
+from headrace import _native
+from headrace._endings import Ending, Normalizer, as_bfloat16
 from headrace._torch import Step, Take
 from headrace.batch import Ragged
 from headrace.errors import ArgumentError, Error
 
+_PLAIN_DTYPES = {np.dtype(code).name for code in "?bhiqBHIQefd"}
+
 
 class TensorOutput:
-    def __init__(self, device: Any, pin_memory: bool) -> None:
+    def __init__(
+        self,
+        device: Any,
+        pin_memory: bool,
+        normalize_on_device: bool | None,
+        dtypes: dict[str, str],
+    ) -> None:
         try:
             self.device = torch.device("cpu" if device is None else device)
         except (RuntimeError, TypeError) as error:
@@ -28,14 +38,36 @@ class TensorOutput:
             pin_memory = False
         self._pin_memory = pin_memory
         self._stream: torch.cuda.Stream | None = None
+        self._normalize_on_device = normalize_on_device
+        self._dtypes = dtypes
+        self._endings: dict[str, Ending] | None = None
 
-    def wrap(self, take: Take, peek: Take) -> Take:
+    def wrap(self, take: Take, loader: _native.Loader) -> Take:
         """Gives `take`'s batches as tensors. On the CPU, unpinned, they share their memory."""
-        if self.device.type == "cpu" and not self._pin_memory:
-            return lambda: (step := take()) and _convert(step, torch.from_numpy)
-        if self.device.type == "cuda" and self._stream is None:
-            self._stream = torch.cuda.Stream(self.device)
-        return _CopyAhead(take, peek, self._copy)
+        if self._endings is None:
+            self._endings = self._choose_endings(loader)
+        if self.device.type != "cpu" or self._pin_memory:
+            if self.device.type == "cuda" and self._stream is None:
+                self._stream = torch.cuda.Stream(self.device)
+            return _CopyAhead(take, loader.peek, self._copy)
+        if self._endings or not set(self._dtypes.values()) <= _PLAIN_DTYPES:
+            return lambda: (step := take()) and self._end(_convert(step, torch.from_numpy))
+        return lambda: (step := take()) and _convert_plain(step)
+
+    def _choose_endings(self, loader: _native.Loader) -> dict[str, Ending]:
+        endings: dict[str, Ending] = {
+            name: as_bfloat16 for name, dtype in self._dtypes.items() if "bfloat16" in dtype
+        }
+        wanted = self._normalize_on_device
+        if self.device.type != "cpu" if wanted is None else wanted:
+            for name, (offset, scale) in loader.defer_normalization().items():
+                endings[name] = Normalizer(offset, scale, getattr(torch, self._dtypes[name]))
+        return endings
+
+    def _end(self, step: Step) -> Step:
+        for name, ending in (self._endings or {}).items():
+            step[0][name] = ending(step[0][name])
+        return step
 
     def _copy(self, step: Step) -> "_Copy":
         stream = self._stream
@@ -49,7 +81,8 @@ class TensorOutput:
             return tensors[-1]
 
         with contextlib.nullcontext() if stream is None else torch.cuda.stream(stream):
-            moved = _convert(step, move)
+            moved = self._end(_convert(step, move))
+        tensors += [value for value in moved[0].values() if isinstance(value, torch.Tensor)]
         return _Copy(step, moved, tensors, None if stream is None else stream.record_event())
 
 
@@ -103,6 +136,14 @@ class _CopyAhead:
 
 def _convert(step: Step, to_tensor: Callable[[Any], torch.Tensor]) -> Step:
     columns = {name: _convert_column(values, to_tensor) for name, values in step[0].items()}
+    return columns, torch.from_numpy(step[1]), step[2], step[3], step[4]
+
+
+def _convert_plain(step: Step) -> Step:
+    """For small batches, whose time goes to such calls."""
+    columns = step[0]
+    for name, values in columns.items():
+        columns[name] = torch.from_numpy(values)
     return columns, torch.from_numpy(step[1]), step[2], step[3], step[4]
 
 

@@ -23,9 +23,11 @@ def process_group_placement() -> tuple[int, int] | None:
     return distributed.get_rank(), distributed.get_world_size()
 
 
-def tensor_output(device: Any, pin_memory: bool) -> "TensorOutput":
+def tensor_output(
+    device: Any, pin_memory: bool, normalize_on_device: bool | None, dtypes: dict[str, str]
+) -> "TensorOutput":
     try:
         from headrace._tensor_output import TensorOutput
     except ImportError as error:
         raise ArgumentError("output='torch' needs PyTorch: pip install torch") from error
-    return TensorOutput(device, pin_memory)
+    return TensorOutput(device, pin_memory, normalize_on_device, dtypes)

@@ -40,6 +40,9 @@ class Loader:
         output: "numpy" or "torch".
         device: Where tensors go, one batch ahead of use. It and `pin_memory` imply torch output.
         pin_memory: Copies tensors into page-locked memory.
+        channels_last: Gives images of [3, height, width] in PyTorch's memory format of that name.
+        normalize_on_device: Sends decoded images to `device` as uint8, and makes the same floats
+            there. By default, unless that is the CPU.
         collate: A function of each `Batch`, whose result is given instead.
         threads: By default this rank's share of the usable CPUs.
         prefetch: Batches made ahead.
@@ -83,6 +86,8 @@ class Loader:
         epochs: int | None = None,
         on_error: str = "raise",
         max_errors: int | None = None,
+        channels_last: bool = False,
+        normalize_on_device: bool | None = None,
     ) -> None:
         given = dict(locals())
         self._given = {name: given[name] for name in given.keys() - {"self", "dataset"}}
@@ -98,8 +103,11 @@ class Loader:
         self._loader = self._open(_native_options(self._given))
         self._collate = collate
         self._tensors = None
-        if _wants_torch(output, device, pin_memory):
-            self._tensors = _torch.tensor_output(device, pin_memory)
+        dtypes = {name: field.dtype for name, field in dataset.schema.items()}
+        if _wants_torch(output, device, bool(pin_memory or normalize_on_device)):
+            self._tensors = _torch.tensor_output(device, pin_memory, normalize_on_device, dtypes)
+        elif lacking := [name for name, dtype in dtypes.items() if "bfloat16" in dtype]:
+            raise ArgumentError(f"NumPy has no bfloat16, so '{lacking[0]}' needs output='torch'")
         _open_loaders.add(self._loader)
 
     def __iter__(self) -> Iterator[Any]:
@@ -188,7 +196,7 @@ class Loader:
 
     def _batches(self, take: _torch.Take) -> Iterator[Any]:
         if self._tensors is not None:
-            take = self._tensors.wrap(take, self._loader.peek)
+            take = self._tensors.wrap(take, self._loader)
         return _Pass(take, self._collate)
 
     def _placed(self) -> _native.Loader:
@@ -245,6 +253,7 @@ def _native_options(given: Mapping[str, Any]) -> _native.LoaderOptions:
         shuffle = "global" if shuffle else "none"
     options.set_shuffle(str(shuffle))
     options.drop_last = bool(given["drop_last"])
+    options.channels_last = bool(given["channels_last"])
     options.on_error = arguments.choice("on_error", given["on_error"], _native.OnError.__members__)
     if isinstance(given["memory"], str):
         options.memory = _native.parse_bytes(given["memory"])
@@ -255,13 +264,13 @@ def _native_options(given: Mapping[str, Any]) -> _native.LoaderOptions:
     return options
 
 
-def _wants_torch(output: str | None, device: Any, pin_memory: bool) -> bool:
-    placed = device is not None or bool(pin_memory)
+def _wants_torch(output: str | None, device: Any, for_a_device: bool) -> bool:
+    placed = device is not None or for_a_device
     if output is None:
         return placed
     wanted = arguments.choice("output", output, {"numpy": False, "torch": True})
     if placed and not wanted:
-        raise ArgumentError("device and pin_memory need output='torch'")
+        raise ArgumentError("device, pin_memory and normalize_on_device need output='torch'")
     return wanted
 
 

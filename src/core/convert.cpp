@@ -18,7 +18,11 @@ constexpr bool kInteger = std::is_integral_v<T> && !std::is_same_v<T, bool>;
 
 /// The least magnitude that rounds to infinity.
 template <typename T>
-constexpr double kFloatLimit = std::is_same_v<T, Half> ? 65520.0 : 0x1.ffffffp127;
+constexpr double kFloatLimit = 0x1.ffffffp127;
+template <>
+constexpr double kFloatLimit<Half> = 65520.0;
+template <>
+constexpr double kFloatLimit<BFloat16> = 0x1.feffffp127;
 
 template <typename To, typename From>
 [[gnu::always_inline]] inline bool fits(From value) {
@@ -30,7 +34,7 @@ template <typename To, typename From>
         2.0 * static_cast<double>(To{1} << (std::numeric_limits<To>::digits - 1));
     const auto wide = static_cast<double>(value);
     return (wide > kLow - 1 || wide == kLow) && wide < kPastHigh;
-  } else if constexpr (std::is_same_v<To, Half> ||
+  } else if constexpr (std::is_same_v<To, Half> || std::is_same_v<To, BFloat16> ||
                        (std::is_same_v<To, float> && std::is_same_v<From, double>)) {
     // Infinities and NaNs carry over; a finite value must stay finite.
     const double size = __builtin_fabs(static_cast<double>(value));
@@ -47,8 +51,9 @@ HEADRACE_VECTOR_CLONES bool convert_all(const From* __restrict in, To* __restric
   int misfits = 0;
   for (int64_t i = 0; i < count; ++i) misfits |= fits<To>(in[i]) ? 0 : 1;
   if (misfits != 0) return false;
+  using Number = std::conditional_t<std::is_same_v<From, BFloat16>, float, From>;
   // NOLINTNEXTLINE(bugprone-signed-char-misuse): int8 holds numbers, not characters.
-  for (int64_t i = 0; i < count; ++i) out[i] = static_cast<To>(in[i]);
+  for (int64_t i = 0; i < count; ++i) out[i] = static_cast<To>(static_cast<Number>(in[i]));
   return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "core/short_floats.h"
 #include "headrace/schema.h"
 
 namespace headrace {
@@ -34,6 +35,8 @@ decltype(auto) with_type(DType dtype, const Visit& visit) {
       return visit.template operator()<Half>();
     case DType::kFloat32:
       return visit.template operator()<float>();
+    case DType::kBFloat16:
+      return visit.template operator()<BFloat16>();
     case DType::kFloat64:
       break;
   }

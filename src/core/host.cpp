@@ -36,11 +36,10 @@ std::vector<int64_t> numbers_in(const std::string& path) {
   return numbers;
 }
 
-}  // namespace
-
-int usable_cpus() {
+/// Those of a process's affinity, within our own quota.
+int cpus_of(pid_t process) {
   cpu_set_t set;
-  int64_t cpus = sched_getaffinity(0, sizeof set, &set) == 0
+  int64_t cpus = sched_getaffinity(process, sizeof set, &set) == 0
                      ? CPU_COUNT(&set)
                      : static_cast<int>(std::thread::hardware_concurrency());
   for (const std::string& group : control_groups()) {
@@ -51,6 +50,17 @@ int usable_cpus() {
   const auto period = numbers_in("/sys/fs/cgroup/cpu/cpu.cfs_period_us");
   if (!quota.empty() && !period.empty()) cpus = std::min(cpus, divide_up(quota[0], period[0]));
   return static_cast<int>(std::max<int64_t>(cpus, 1));
+}
+
+}  // namespace
+
+int usable_cpus() {
+  return cpus_of(0);
+}
+
+int cpus_as_one_of(int64_t ranks) {
+  const int own = usable_cpus();
+  return static_cast<int>(std::clamp<int64_t>(std::max(own, cpus_of(getppid())) / ranks, 1, own));
 }
 
 int64_t usable_memory_bytes() {

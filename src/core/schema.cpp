@@ -10,9 +10,9 @@
 namespace headrace {
 namespace {
 
-constexpr std::array<std::string_view, 12> kNames = {"bool",   "int8",    "int16",   "int32",
-                                                     "int64",  "uint8",   "uint16",  "uint32",
-                                                     "uint64", "float16", "float32", "float64"};
+constexpr std::array<std::string_view, 13> kNames = {
+    "bool",   "int8",   "int16",   "int32",   "int64",   "uint8",   "uint16",
+    "uint32", "uint64", "float16", "float32", "float64", "bfloat16"};
 
 }  // namespace
 
@@ -35,6 +35,14 @@ int64_t Field::row_values() const {
   int64_t values = 1;
   for (const int64_t extent : shape) values *= extent;
   return values;
+}
+
+std::vector<int64_t> Field::strides() const {
+  if (channels_last) return {row_values(), 1, shape[2] * shape[0], shape[0]};
+  std::vector<int64_t> steps(shape.size() + 1, 1);
+  for (size_t axis = shape.size(); axis > 0; --axis)
+    steps[axis - 1] = steps[axis] * shape[axis - 1];
+  return steps;
 }
 
 std::string Field::type_name() const {

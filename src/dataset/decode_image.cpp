@@ -1,6 +1,7 @@
 #include "dataset/decode_image.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "core/cancellation.h"
@@ -38,12 +39,8 @@ Buffer image_cell(const std::byte* planes, image::Size size, const BufferPool& p
   const int64_t area = int64_t{size.height} * size.width;
   Buffer cell = pool.allocate(int64_t{sizeof header} + (3 * area));
   std::memcpy(cell.data(), &header, sizeof header);
-  std::byte* __restrict pixels = cell.data() + sizeof header;
-  for (int64_t i = 0; i < area; ++i) {
-    for (int channel = 0; channel < 3; ++channel) {
-      pixels[(3 * i) + channel] = planes[(channel * area) + i];
-    }
-  }
+  image::write_in_format(reinterpret_cast<const uint8_t*>(planes), 3, area, {.channels_last = true},
+                         {}, cell.data() + sizeof header);
   return cell;
 }
 
@@ -63,7 +60,7 @@ class DecodeImage : public Transform {
     pipeline_.check_channels(layout_.channels);
     output_.name = input_.name;
     if (const auto size = pipeline_.output_size(input_size)) {
-      output_.dtype = pipeline_.normalizes() ? DType::kFloat32 : DType::kUInt8;
+      output_.dtype = pipeline_.format().dtype;
       output_.shape = {layout_.channels, size->height, size->width};
     } else if (pipeline_.normalizes()) {
       fail<ArgumentError>(
@@ -78,6 +75,13 @@ class DecodeImage : public Transform {
   [[nodiscard]] const Field& output() const { return output_; }
   [[nodiscard]] bool finds_bad_rows() const override { return true; }
   [[nodiscard]] bool random() const { return pipeline_.random(); }
+  [[nodiscard]] const image::Pipeline& pipeline() const { return pipeline_; }
+
+  void set_format(image::Format format) {
+    pipeline_.set_format(format);
+    output_.dtype = format.dtype;
+    output_.channels_last = format.channels_last;
+  }
 
   void apply(std::span<const Column* const> inputs, Column& out,
              const RowContext& rows) const override {
@@ -140,7 +144,39 @@ class DecodeImage : public Transform {
   uint64_t stream_;
 };
 
+/// Null unless the node decodes images into one size.
+const DecodeImage* decoder_of(const Node& node) {
+  return node.field.ragged() ? nullptr : dynamic_cast<const DecodeImage*>(node.transform.get());
+}
+
 }  // namespace
+
+std::optional<image::Normalization> normalization_of(const Node& node) {
+  const DecodeImage* const decoder = decoder_of(node);
+  return decoder != nullptr ? std::optional(decoder->pipeline().normalization()) : std::nullopt;
+}
+
+NodePtr decoded_as(const NodePtr& node, image::Format format) {
+  const auto transform = std::make_shared<DecodeImage>(*decoder_of(*node));
+  transform->set_format(format);
+  Node changed = *node;
+  changed.field = transform->output();
+  changed.transform = transform;
+  return derive(std::move(changed), fmt::format("{} {}", node->signature, format.channels_last));
+}
+
+NodePtr fused_cast(const NodePtr& node, DType dtype) {
+  const auto values = normalization_of(*node);
+  if (!values || size_of(node->field.dtype) == 2 || dtype < DType::kFloat16 ||
+      dtype == DType::kFloat64) {
+    return nullptr;
+  }
+  for (int c = 0; c < 3; ++c) {
+    // A plain cast names a value that overflows.
+    if (!((std::abs(values->offset[c]) + 255) * std::abs(values->scale[c]) < 65000)) return nullptr;
+  }
+  return decoded_as(node, {dtype});
+}
 
 NodePtr decode_image_node(const NodePtr& input, const std::vector<image::Step>& steps,
                           bool exif_orientation, int64_t draw_index, const std::string& arguments) {

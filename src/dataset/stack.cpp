@@ -5,6 +5,7 @@
 #include "core/cells.h"
 #include "core/convert.h"
 #include "core/fail.h"
+#include "dataset/decode_image.h"
 #include "dataset/interleave.h"
 
 namespace headrace {
@@ -167,6 +168,7 @@ NodePtr cast_node(const NodePtr& input, DType dtype) {
   field.dtype = dtype;
   field.time_type.clear();
   if (field == input->field) return input;
+  if (NodePtr fused = fused_cast(input, dtype)) return fused;
   if (field.kind != Kind::kList) return make_node(std::move(field), {input});
   return derive({.field = field,
                  .cell_bytes = input->cell_bytes * size_of(dtype) / size_of(input->field.dtype),

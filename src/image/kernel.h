@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-#include "image/normalization.h"
+#include "headrace/image.h"
 #include "image/scratch.h"
 #include "image/taps.h"
 #include "image/view.h"

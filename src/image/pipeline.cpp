@@ -21,6 +21,7 @@ struct Workspace {
   Renderer renderer;
   Scratch decoded;
   Scratch turned;
+  Scratch levels;
 };
 
 Workspace& this_threads_workspace() {
@@ -147,6 +148,7 @@ Pipeline::Pipeline(std::vector<Step> steps, bool exif_orientation)
     if (const auto* normalize = std::get_if<Normalize>(&step)) {
       values.add(*normalize);
       normalization_ = values.normalization();
+      format_.dtype = DType::kFloat32;
       needs_three_channels_ |= normalize->mean.size() == 3 || normalize->std.size() == 3;
     }
     std::optional<Padding> padding = padding_of(step);
@@ -163,10 +165,6 @@ bool Pipeline::random() const {
            std::holds_alternative<RandomResizedCrop>(step) ||
            std::holds_alternative<RandomHorizontalFlip>(step);
   });
-}
-
-bool Pipeline::normalizes() const {
-  return normalization_.has_value();
 }
 
 std::optional<Size> Pipeline::output_size(std::optional<Size> input) const {
@@ -206,7 +204,7 @@ void Pipeline::run(std::span<const std::byte> encoded, Random random,
   };
   const View region =
       turn.apply(decode(encoded, std::cref(choose_region), work.decoded), work.turned);
-  work.renderer.render(region, {allocate(work.plan.size()), normalization()});
+  finish(region, allocate);
 }
 
 void Pipeline::run(const Pixels& pixels, Random random, const Allocate& allocate) const {
@@ -219,7 +217,7 @@ void Pipeline::run(const Pixels& pixels, Random random, const Allocate& allocate
   Workspace& work = this_threads_workspace();
   make_plan(pixels.size, random, work.plan);
   const View region = whole.crop(work.renderer.prepare(work.plan.passes()));
-  work.renderer.render(region, {allocate(work.plan.size()), normalization()});
+  finish(region, allocate);
 }
 
 void Pipeline::make_plan(Size input, Random random, Plan& plan) const {
@@ -229,8 +227,18 @@ void Pipeline::make_plan(Size input, Random random, Plan& plan) const {
   }
 }
 
-const Normalization* Pipeline::normalization() const {
-  return normalization_ ? &*normalization_ : nullptr;
+void Pipeline::finish(const View& region, const Allocate& allocate) const {
+  Workspace& work = this_threads_workspace();
+  const Size size = work.plan.size();
+  std::byte* const out = allocate(size);
+  const Normalization values = normalization();
+  if (!format_.channels_last && size_of(format_.dtype) != 2) {
+    work.renderer.render(region, {out, format_.dtype == DType::kFloat32 ? &values : nullptr});
+    return;
+  }
+  uint8_t* const levels = work.levels.take(region.channels * area(size));
+  work.renderer.render(region, {reinterpret_cast<std::byte*>(levels)});
+  write_in_format(levels, region.channels, area(size), format_, values, out);
 }
 
 }  // namespace headrace::image

@@ -9,7 +9,7 @@
 
 #include "core/random.h"
 #include "headrace/image.h"
-#include "image/normalization.h"
+#include "image/format.h"
 #include "image/plan.h"
 
 namespace headrace::image {
@@ -22,8 +22,7 @@ struct Pixels {
   bool planar = false;  ///< [channels, height, width] rather than [height, width, channels].
 };
 
-/// Gives the memory for a result of that size: [channels, height, width] of uint8, or of float32
-/// (aligned for it) when the pipeline normalises. Called once per image.
+/// Gives the memory for a result of that size, aligned for its format. Called once per image.
 using Allocate = std::function<std::byte*(Size)>;
 
 /// A list of steps, ready to run on one image at a time, from any number of threads.
@@ -34,7 +33,16 @@ class Pipeline {
   explicit Pipeline(std::vector<Step> steps, bool exif_orientation = false);
 
   [[nodiscard]] bool random() const;
-  [[nodiscard]] bool normalizes() const;
+  [[nodiscard]] bool normalizes() const { return normalization_.has_value(); }
+
+  /// Without a Normalize step, one that changes nothing.
+  [[nodiscard]] Normalization normalization() const {
+    return normalization_.value_or(Normalization{});
+  }
+
+  /// At first planes: of float32 if it normalises, else of uint8.
+  [[nodiscard]] Format format() const { return format_; }
+  void set_format(Format format) { format_ = format; }
 
   /// The size of every result, or nothing when it depends on an input size that is not given.
   [[nodiscard]] std::optional<Size> output_size(std::optional<Size> input) const;
@@ -52,11 +60,12 @@ class Pipeline {
 
  private:
   void make_plan(Size input, Random random, Plan& plan) const;
-  [[nodiscard]] const Normalization* normalization() const;
+  void finish(const View& region, const Allocate& allocate) const;
 
   std::vector<Step> steps_;
   std::vector<Padding> paddings_;               ///< For each step, in grey levels.
   std::optional<Normalization> normalization_;  ///< Every Normalize in one, applied last.
+  Format format_;
   bool needs_three_channels_ = false;
   bool exif_orientation_;
 };

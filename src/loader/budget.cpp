@@ -29,7 +29,7 @@ Budget::Budget(const LoaderOptions& options, const Program& program, int64_t bat
   const int64_t row_bytes = program.working_bytes() + kRowOverhead;
   piece_rows_ = std::clamp<int64_t>(384 * kKiB / row_bytes, 1, std::min<int64_t>(batch_rows, 8192));
   prefetch_.thread_pool_bytes = 2 * piece_rows_ * row_bytes;
-  const int64_t share = std::min(thread_share.value_or(shared_threads_ / ranks_on_host()),
+  const int64_t share = std::min(thread_share.value_or(cpus_as_one_of(ranks_on_host())),
                                  total_bytes_ / 8 / prefetch_.thread_pool_bytes);
   prefetch_.threads = static_cast<int>(
       options.threads.value_or(std::max({share, program.wanted_threads(), int64_t{1}})));

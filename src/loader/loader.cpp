@@ -9,6 +9,8 @@
 #include "core/fail.h"
 #include "core/fork_guard.h"
 #include "core/stopwatch.h"
+#include "dataset/decode_image.h"
+#include "dataset/delivery.h"
 #include "dataset/plan.h"
 #include "headrace/interrupt.h"
 #include "headrace/warning.h"
@@ -39,6 +41,7 @@ class Loader::State {
   State(Dataset rows, LoaderOptions settings)
       : dataset(std::move(rows)),
         options_(std::move(settings)),
+        plan_(options_.channels_last ? with_channels_last(*dataset.plan()) : *dataset.plan()),
         bookmark_(first_bookmark(dataset, options_)),
         meter_(options_.observer) {}
 
@@ -92,6 +95,12 @@ class Loader::State {
   void keep_rows() {
     const Turn turn(*this);
     options_.keep_rows = true;
+  }
+
+  void defer_normalization() {
+    const Turn turn(*this);
+    if (started_in_) fail<StateError>("normalization can only be deferred before the first batch");
+    plan_ = without_normalization(plan_);
   }
 
   void set_hosts(const ShuffleHosts& hosts) {
@@ -224,8 +233,8 @@ class Loader::State {
       if (!retired_) retired_ = std::move(old);
     }
     peek([this] { started_in_.emplace(); });
-    auto engine = std::make_unique<Engine>(*dataset.plan(), options_, cursor().order, schedule,
-                                           thread_share_, meter_);
+    auto engine =
+        std::make_unique<Engine>(plan_, options_, cursor().order, schedule, thread_share_, meter_);
     const std::scoped_lock lock(mutex_);
     engine_ = std::move(engine);
   }
@@ -264,6 +273,7 @@ class Loader::State {
   }
 
   LoaderOptions options_;
+  Plan plan_;
   std::mutex turn_;
   std::atomic<std::thread::id> turn_holder_;
   std::atomic<bool> closed_ = false;
@@ -334,6 +344,16 @@ void Loader::set_hosts(const ShuffleHosts& hosts) {
 
 void Loader::keep_rows() {
   state_->keep_rows();
+}
+
+std::map<std::string, image::Normalization> Loader::defer_normalization() {
+  state_->defer_normalization();
+  std::map<std::string, image::Normalization> deferred;
+  for (const NodePtr& node : dataset().plan()->columns) {
+    const auto values = normalization_of(*node);
+    if (values && node->field.dtype != DType::kUInt8) deferred[node->field.name] = *values;
+  }
+  return deferred;
 }
 
 std::optional<Batch> Loader::peek() {

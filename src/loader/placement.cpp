@@ -54,7 +54,13 @@ Placement resolve_placement(const LoaderOptions& options, std::optional<Placemen
 }
 
 int64_t ranks_on_host() {
-  return std::max<int64_t>(number_in("LOCAL_WORLD_SIZE").value_or(1), 1);
+  int64_t ranks = 1;
+  if (const auto torchrun = number_in("LOCAL_WORLD_SIZE")) {
+    ranks = *torchrun;
+  } else if (const auto slurm = environment("SLURM_STEP_TASKS_PER_NODE")) {
+    std::from_chars(slurm->data(), slurm->data() + slurm->size(), ranks);  // As in "8(x3),4".
+  }
+  return std::max<int64_t>(ranks, 1);
 }
 
 }  // namespace headrace

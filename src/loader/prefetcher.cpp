@@ -27,26 +27,34 @@ Prefetcher::~Prefetcher() {
 }
 
 bool Prefetcher::has_work() const {
-  if (!slots_.empty() && slots_.back()->started < slots_.back()->pieces) return true;
+  return (!slots_.empty() && slots_.back()->started < slots_.back()->pieces) || has_room();
+}
+
+bool Prefetcher::has_room() const {
   const int64_t depth = std::max<int64_t>(settings_.depth, demanded_ ? 1 : 0);
   return std::ssize(slots_) < depth && course_.has(next_tick_ + std::ssize(slots_));
 }
 
-Prefetcher::Slot& Prefetcher::slot_with_work() {
-  if (slots_.empty() || slots_.back()->started == slots_.back()->pieces) {
-    slots_.push_back(std::make_unique<Slot>(recipe_, course_, next_tick_ + std::ssize(slots_)));
+int64_t Prefetcher::fill_pieces(Slot& slot, int64_t piece, const BufferPool& pool) {
+  int64_t count = 0;
+  for (; piece < slot.pieces; piece = slot.started++, ++count) {
+    try {
+      if (piece < slot.failed_piece) slot.draft.fill(piece, supply_, pool, meter_);
+    } catch (...) {
+      // The earliest failure is kept, so that the error does not depend on the threads' timing.
+      const std::scoped_lock lock(mutex_);
+      if (piece < slot.failed_piece) {
+        slot.failure = std::current_exception();
+        slot.failed_piece = piece;
+      }
+    }
   }
-  return *slots_.back();
+  return count;
 }
 
-void Prefetcher::end_piece(Slot& slot, int64_t piece, const std::exception_ptr& failure) {
-  // The earliest failure is kept, so that the error does not depend on the threads' timing.
-  if (failure && (!slot.failure || piece < slot.failed_piece)) {
-    slot.failure = failure;
-    slot.failed_piece = piece;
-  }
-  if (failure) slot.pieces = slot.started;
-  if (++slot.ended < slot.pieces) return;
+void Prefetcher::end_pieces(Slot& slot, int64_t count) {
+  slot.ended += count;
+  if (slot.ended < slot.pieces) return;
   const int64_t before = unfinished_tick_;
   while (unfinished_tick_ - next_tick_ < std::ssize(slots_)) {
     const Slot& oldest = *slots_[unfinished_tick_ - next_tick_];
@@ -64,19 +72,19 @@ void Prefetcher::work() {
   while (true) {
     work_added_.wait(lock, [this] { return stopping_ || has_work(); });
     if (stopping_) return;
-    Slot& slot = slot_with_work();
+    if ((slots_.empty() || slots_.back()->started >= slots_.back()->pieces) && has_room()) {
+      slots_.push_back(std::make_unique<Slot>(recipe_, course_, next_tick_ + std::ssize(slots_)));
+    }
+    // A piece that is claimed and not yet ended keeps its slot alive.
+    Slot& slot = *slots_.back();
     const int64_t piece = slot.started++;
+    if (piece >= slot.pieces) continue;
     const bool more = has_work();
     lock.unlock();
     if (more) work_added_.notify_one();
-    std::exception_ptr failure;
-    try {
-      slot.draft.fill(piece, supply_, pool, meter_);
-    } catch (...) {
-      failure = std::current_exception();
-    }
+    const int64_t count = fill_pieces(slot, piece, pool);
     lock.lock();
-    end_piece(slot, piece, failure);
+    end_pieces(slot, count);
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <cstdint>
 #include <deque>
@@ -43,19 +44,21 @@ class Prefetcher {
         : draft(recipe, course, tick), pieces(draft.pieces()) {}
 
     StepDraft draft;
-    int64_t pieces;
-    int64_t started = 0;
+    const int64_t pieces;
+    std::atomic<int64_t> started = 0;  ///< Pieces are claimed without the lock; it can overshoot.
     int64_t ended = 0;
     std::exception_ptr failure;
-    int64_t failed_piece = 0;
+    std::atomic<int64_t> failed_piece = pieces;
   };
 
+  /// Fills `piece`, and then others for as long as there are any. Returns how many it took.
+  int64_t fill_pieces(Slot& slot, int64_t piece, const BufferPool& pool);
   void work();
 
   // These need the lock.
   [[nodiscard]] bool has_work() const;
-  Slot& slot_with_work();
-  void end_piece(Slot& slot, int64_t piece, const std::exception_ptr& failure);
+  [[nodiscard]] bool has_room() const;
+  void end_pieces(Slot& slot, int64_t count);
 
   const BatchRecipe& recipe_;
   const Course& course_;

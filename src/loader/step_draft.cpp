@@ -37,8 +37,9 @@ int64_t StepDraft::pieces() const {
 }
 
 void StepDraft::allocate() {
+  if (allocated_) return;
   const std::scoped_lock lock(mutex_);
-  if (order_) return;
+  if (allocated_) return;
   Batch& batch = step_.batch;
   batch.schema = recipe_.schema;
   batch.ids = recipe_.pool.allocate(batch.rows * int64_t{sizeof(int64_t)});
@@ -52,6 +53,7 @@ void StepDraft::allocate() {
     }
   }
   order_ = course_.order(epoch_);
+  allocated_ = true;
 }
 
 std::vector<Column> StepDraft::destinations(Range rows) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -60,6 +61,7 @@ class StepDraft {
   int64_t epoch_;
   std::vector<LaneRun> runs_;
   std::mutex mutex_;  ///< For allocating the batch, its owners, and the skipped rows.
+  std::atomic<bool> allocated_ = false;
   std::shared_ptr<const EpochOrder> order_;
   FinishedStep step_;
 };

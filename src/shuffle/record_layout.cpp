@@ -91,7 +91,7 @@ void RecordLayout::unpack(std::span<const std::byte* const> records, std::span<c
                           std::span<Column> out) const {
   // Records are far apart, so this loop waits for memory. The first column's pass asks for records
   // well ahead of those it copies; the other columns find a group still in the CPU's cache.
-  constexpr int64_t kAhead = 16;
+  constexpr int64_t kAhead = 32;
   constexpr int64_t kGroup = 128;
   const int64_t rows = std::ssize(records);
   const int64_t prefetch_bytes = fixed_bytes_;

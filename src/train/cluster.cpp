@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "headrace/warning.h"
 #include "train/job_plan.h"
 #include "train/seat_pool.h"
 
@@ -17,6 +18,9 @@ FitOptions for_cluster(FitOptions options, const std::vector<ClusterNode>& nodes
   for (const ClusterNode& node : nodes) {
     if (!options.use_gpu || node.gpus < 1 || node.cpus <= 0) continue;
     share = std::min(node.cpus / node.gpus, share.value_or(node.cpus));
+  }
+  if (options.use_gpu && !share) {
+    warn("the cluster has no GPU yet, so each worker gets one CPU; pass cpus_per_worker for more");
   }
   // A share below one CPU is rounded down, so that all of a node's GPUs get theirs.
   options.cpus_per_worker =

@@ -1,9 +1,11 @@
 #include "train/seat_pool.h"
 
 #include <algorithm>
+#include <random>
 #include <utility>
 
 #include "core/fail.h"
+#include "core/random.h"
 #include "train/node_link.h"
 
 namespace headrace {
@@ -18,6 +20,10 @@ int64_t room_on(const ClusterNode& node, const FitOptions& options) {
 }
 
 }  // namespace
+
+SeatPool::SeatPool(FitOptions options, double patience_seconds)
+    : options_(std::move(options)),
+      patience_seconds_(patience_seconds * Random(std::random_device()()).uniform(1, 2)) {}
 
 class SeatPool::Booking : public Launcher {
  public:
@@ -91,6 +97,7 @@ void SeatPool::share_out(int64_t booking, const std::set<int64_t>& occupied) {
     }
   }
   for (const auto& [turn, seat] : by_turn) empty.push_back(seat);
+  booked.has_workers = !occupied.empty();
   booked.short_of_seats = booked.wanted > 0 && held + std::ssize(empty) < options_.min_workers;
   if (booked.trial && booked.short_of_seats) return;
   for (auto seat = empty.begin(); seat != empty.end() && held < booked.wanted; ++seat, ++held) {
@@ -127,7 +134,7 @@ std::string SeatPool::shortage() const {
   int64_t room = 0;
   int64_t nodes = 0;
   for (const ClusterNode& node : nodes_) {
-    if (node.draining || refused_.contains(node.id)) continue;
+    if (node.draining || node.cpus <= 0 || refused_.contains(node.id)) continue;
     ++nodes;
     room += room_on(node, options_);
   }
@@ -176,9 +183,22 @@ void SeatPool::release_surplus(int64_t surplus, Cluster::Orders& orders) {
   for (const int64_t place : orders.release) seats_.erase(place);
 }
 
+void SeatPool::make_way() {
+  const auto placed =
+      std::ranges::count_if(seats_, [](const auto& it) { return it.second.placed; });
+  const auto works = [](const auto& booked) { return booked.second.has_workers; };
+  if (placed == 0 || placed >= options_.min_workers || std::ranges::any_of(bookings_, works)) {
+    useless_.lap();
+  } else if (useless_.seconds() >= patience_seconds_) {
+    for (auto& [place, seat] : seats_) seat.lost |= seat.placed;
+    useless_.lap();
+  }
+}
+
 Cluster::Orders SeatPool::decide(const std::vector<ClusterNode>& nodes) {
   const std::scoped_lock lock(mutex_);
   nodes_ = nodes;
+  make_way();
   std::map<std::string_view, bool> draining;
   for (const ClusterNode& node : nodes) draining[node.id] = node.draining;
   Cluster::Orders orders;

@@ -19,7 +19,9 @@ namespace headrace {
 /// booked some: one `fit`, or a search's trials. Thread-safe.
 class SeatPool : public std::enable_shared_from_this<SeatPool> {
  public:
-  explicit SeatPool(FitOptions options) : options_(std::move(options)) {}
+  /// Seats that are too few for a run are given up, and asked for again, after one to two times
+  /// `patience_seconds`: else two jobs could each hold a part of what both need.
+  explicit SeatPool(FitOptions options, double patience_seconds = 20);
 
   [[nodiscard]] const FitOptions& options() const { return options_; }
 
@@ -62,11 +64,13 @@ class SeatPool : public std::enable_shared_from_this<SeatPool> {
     int64_t wanted = 0;
     bool trial = false;
     bool short_of_seats = false;
+    bool has_workers = false;
   };
 
   // These need the lock.
   [[nodiscard]] int64_t demand() const;
   [[nodiscard]] std::string best_node(std::map<std::string, int64_t>& held) const;
+  void make_way();
   void release_surplus(int64_t surplus, Cluster::Orders& orders);
   void share_out(int64_t booking, const std::set<int64_t>& occupied);
   Seating seating_of(std::optional<int64_t> booking);
@@ -81,6 +85,8 @@ class SeatPool : public std::enable_shared_from_this<SeatPool> {
   int64_t next_seat_ = 0;
   int64_t next_booking_ = 0;
   int64_t spare_wanted_ = 0;
+  Stopwatch useless_;  ///< Since it has held too few seats to do anything.
+  double patience_seconds_;
   bool begun_ = false;  ///< A worker has been started.
   std::vector<std::string> warnings_;
   std::optional<std::string> failure_;

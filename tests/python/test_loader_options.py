@@ -1,5 +1,6 @@
 """The checks on a loader's arguments, and the ways to write a size."""
 
+import os
 import re
 
 import numpy as np
@@ -78,3 +79,23 @@ def test_the_budget_that_an_error_advises_is_enough(tmp_path):
 )
 def test_errors_derive_from_our_base_and_from_pythons(error, builtin):
     assert {hr.Error, builtin} <= set(error.__mro__)
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="there is one CPU")
+def test_threads_are_the_ranks_share_of_the_cpus(table, monkeypatch):
+    def threads():
+        loader = hr.Loader(table, batch_size=1)
+        next(iter(loader))
+        return loader.stats()["threads"]
+
+    alone = threads()
+    monkeypatch.setenv("SLURM_STEP_TASKS_PER_NODE", "2(x3),1")
+    assert threads() == max(alone // 2, 1)
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", "1")
+    assert threads() == alone
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(allowed)])
+    try:
+        assert threads() == 1
+    finally:
+        os.sched_setaffinity(0, allowed)

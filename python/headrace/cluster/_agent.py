@@ -1,13 +1,16 @@
 """What runs on each node: a warm fork server for its workers, and its part in shuffles."""
 
 import contextlib
+import fcntl
 import os
+import shutil
 import socket
 import struct
 import tempfile
 import threading
 import time
 from concurrent import futures
+from pathlib import Path
 from typing import Any
 
 import ray
@@ -29,13 +32,13 @@ class Agent:
         self._peers: dict[str, Any] = {}
         self.shuffles = _native.ShuffleHost(name)
         session = ray._private.worker.global_worker.node.get_session_dir_path()
-        folder = tempfile.mkdtemp(prefix="headrace-", dir=session)
+        folder, held = _own_folder(session)
         os.environ[_surroundings.CODE_VARIABLE] = folder
         if interface := _interface_of(ray.util.get_node_ip_address()):
             os.environ.setdefault("GLOO_SOCKET_IFNAME", interface)
             os.environ.setdefault("NCCL_SOCKET_IFNAME", interface)
         # A socket's path is short, and Ray's folder has a long one.
-        path = f"/proc/{os.getpid()}/fd/{os.open(folder, os.O_RDONLY)}/agent"
+        path = f"/proc/{os.getpid()}/fd/{held}/agent"
         os.environ[_native.agent_socket_variable] = path
         self._listener = socket.socket(socket.AF_UNIX)
         self._listener.bind(path)
@@ -86,6 +89,20 @@ class Agent:
             return None
         # Threads that are in `ray.get` at the same time hold each other up for a second.
         return self._peers[name].shuffle.remote(request).future()
+
+
+def _own_folder(session: str) -> tuple[str, int]:
+    """Also gives a descriptor whose lock shows that it is in use, and removes dead agents' folders."""
+    for old in Path(session).glob("headrace-*/agent"):
+        with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
+            descriptor = os.open(old.parent, os.O_RDONLY)
+            stack.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            shutil.rmtree(old.parent)
+    folder = tempfile.mkdtemp(prefix="headrace-", dir=session)
+    held = os.open(folder, os.O_RDONLY)
+    fcntl.flock(held, fcntl.LOCK_EX)
+    return folder, held
 
 
 def _answer_to(call: Any) -> tuple[bytes, Any]:

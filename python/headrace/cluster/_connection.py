@@ -1,5 +1,7 @@
 """This process's connection to a Ray cluster, and what it knows of the nodes."""
 
+import signal
+import threading
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,6 +43,7 @@ def connect(cluster: Any) -> None:
                 f"this process is connected to Ray at {connected} already; pass cluster='ray'"
             )
         return
+    on_sigterm = signal.getsignal(signal.SIGTERM)
     try:
         ray.init(address="auto" if address == "ray" else address, logging_level="WARNING")
     except (ConnectionError, ValueError, RuntimeError) as error:
@@ -48,6 +51,8 @@ def connect(cluster: Any) -> None:
             f"cannot connect to Ray ({error}). Run this on a node of a cluster, such as one of "
             "`ray start --head`; give its address as cluster=; or call ray.init() first"
         ) from error
+    if on_sigterm is not None and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, on_sigterm)  # Ray's own prints what looks like a crash.
 
 
 def living_nodes() -> dict[str, Node]:

@@ -6,6 +6,7 @@ import os
 import secrets
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -84,6 +85,12 @@ class Link:
             )
         except (ray.exceptions.RayTaskError, ray.exceptions.RuntimeEnvSetupError) as error:
             lack = f"cannot start Headrace's agent ({error})"
+        except ray.exceptions.ActorDiedError:
+            # Once, it may have gone with its node.
+            _deaths[self.node.id] += 1
+            if _deaths[self.node.id] < 2:
+                raise
+            lack = "loses Headrace's agent as it starts; Ray's logs of that node say why"
         if lack:
             self.refusal = (
                 f"the node {self.node.address} {lack}. Install Headrace {_native.version} and "
@@ -128,6 +135,7 @@ def _session() -> object:
 
 
 _links: dict[str, Link] = {}
+_deaths: Counter[str] = Counter()
 _lock = threading.Lock()
 os.register_at_fork(after_in_child=_links.clear)
 

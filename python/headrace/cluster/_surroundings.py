@@ -19,6 +19,9 @@ from pathlib import Path
 from headrace.errors import ArgumentError
 
 CODE_VARIABLE = "HEADRACE_CODE_DIR"
+"""The agent's folder for the code of all its runs."""
+
+_OWN_CODE_VARIABLE = "HEADRACE_SHIPPED_CODE"
 
 _KEYS = frozenset({"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"})
 FORWARDED = _KEYS | {
@@ -61,8 +64,14 @@ class ShippedSurroundings:
         code = Path(os.environ[CODE_VARIABLE], hashlib.sha256(self.code).hexdigest()[:16])
         if not code.exists():
             _unzip(self.code, code)
+        os.environ[_OWN_CODE_VARIABLE] = str(code)
         if str(code) not in sys.path:
             sys.path.insert(0, str(code))
+
+
+def shipped_path() -> list[str]:
+    """For the processes that a worker starts."""
+    return [os.environ[_OWN_CODE_VARIABLE]] if _OWN_CODE_VARIABLE in os.environ else []
 
 
 def _unzip(archive: bytes, folder: Path) -> None:

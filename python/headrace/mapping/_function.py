@@ -10,7 +10,7 @@ from typing import Any
 from headrace import _native
 from headrace._torch import Step
 from headrace.batch import Batch, Ragged
-from headrace.errors import DataError, Error, IoError
+from headrace.errors import ArgumentError, DataError, Error, IoError
 from headrace.mapping import _columns, _generators
 
 Columns = dict[str, Any]
@@ -28,6 +28,9 @@ class Function:
 
     def learn_fields(self, plan: _native.Dataset) -> None:
         """From what it makes of the first rows."""
+        for name, dtype, _ in plan.schema():
+            if "bfloat16" in dtype:
+                raise ArgumentError(f"NumPy has no bfloat16, so cast '{name}' after the map")
         for rows in _TRIAL_ROWS:
             batches = plan.head(rows)
             with _generators.borrowed():

@@ -14,6 +14,7 @@ import cloudpickle
 
 from headrace import _native
 from headrace._torch import Step
+from headrace.cluster._surroundings import shipped_path
 from headrace.errors import ArgumentError
 from headrace.mapping import _generators
 from headrace.mapping._function import Function
@@ -64,7 +65,8 @@ def serve() -> None:
 
 
 def _load(payload: bytes) -> Callable[..., Any]:
-    sys.path[:], pickled = pickle.loads(payload)
+    path, pickled = pickle.loads(payload)
+    sys.path[:] = dict.fromkeys([*shipped_path(), *path, *sys.path])
     function: Function = pickle.loads(pickled)
 
     def call(batch: Step, seeds: Sequence[int]) -> Any:

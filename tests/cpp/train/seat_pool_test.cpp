@@ -13,13 +13,13 @@ using testing::IsEmpty;
 /// A cluster that grants at once each seat for which the pool names a node.
 class SeatPoolTest : public testing::Test {
  protected:
-  void open(int64_t least, int64_t most, Packing packing) {
+  void open(int64_t least, int64_t most, Packing packing, double patience_seconds = 1000) {
     FitOptions options;
     options.min_workers = least;
     options.max_workers = most;
     options.cpus_per_worker = 2;
     options.placement = packing;
-    pool = std::make_shared<SeatPool>(options);
+    pool = std::make_shared<SeatPool>(options, patience_seconds);
   }
 
   void grant() {
@@ -60,6 +60,15 @@ TEST_F(SeatPoolTest, ADrainingNodesSeatIsReplacedBeforeItIsGivenUp) {
   const Seating seating = run->seating(3, {0, 1, 2}).value();
   EXPECT_EQ(seating.seats.size(), 4);
   EXPECT_THAT(addresses(seating), ElementsAre("a", "b", "b"));
+}
+
+TEST_F(SeatPoolTest, SeatsThatAreTooFewAreGivenUpAndAskedForAgain) {
+  open(8, 8, Packing::kPack, 0);
+  const auto run = pool->book(false);
+  grant();
+  const Cluster::Orders orders = pool->decide(nodes);
+  EXPECT_EQ(orders.release.size(), 7);
+  EXPECT_EQ(orders.reserve.size(), 7);
 }
 
 TEST_F(SeatPoolTest, ATrialGetsAllItsSeatsOrNone) {

@@ -5,6 +5,7 @@ import os
 import sys
 from collections import Counter
 
+import numpy as np
 import pytest
 import ray
 import torch
@@ -60,14 +61,18 @@ def test_modules_that_only_the_driver_has_are_shipped_and_output_comes_back(
     (folder / "nets" / "lazy.py").write_text("WORD = 'shipped'")
     (folder / "my_training.py").write_text(
         "import os\ndef train(ctx):\n    from nets.lazy import WORD\n"
-        "    print(WORD, os.path.exists(ctx.config))\n"
+        "    (batch,) = ctx.data['train']\n"
+        "    print(WORD, os.path.exists(ctx.config), *batch['x'])\n"
+        "def double(row):\n    return {'x': 2 * row['x']}\n"
     )
     monkeypatch.syspath_prepend(folder)
-    function = importlib.import_module("my_training").train
-    hr.fit(function, config=str(folder), cluster=cluster.address, workers=2, placement="spread")
+    module = importlib.import_module("my_training")
+    rows = hr.from_numpy({"x": np.arange(2)}).map(module.double, processes=1)
+    options = {"cluster": cluster.address, "workers": 2, "placement": "spread"}
+    hr.fit(module.train, config=str(folder), data=hr.Loader(rows, batch_size=1), **options)
     del sys.modules["my_training"]
     assert sorted(capsys.readouterr().out.splitlines()) == [
-        f"[rank {r}] shipped False" for r in (0, 1)
+        f"[rank {r}] shipped False {2 * r}" for r in (0, 1)
     ]
 
 
@@ -82,13 +87,18 @@ def test_storage_that_the_nodes_do_not_share_fails_at_the_start(cluster, tmp_pat
     assert not (tmp_path / "ran").exists()
 
 
-@pytest.mark.parametrize("start", [hr.fit, lambda *a, **k: hr.tune(*a, space={}, metric="x", **k)])
-def test_a_node_without_headrace_fails_the_start(cluster, spoil, tmp_path, start):
-    (tmp_path / "headrace.py").write_text("raise ImportError('No module named headrace')")
+@pytest.mark.parametrize(
+    ("start", "module", "lack"),
+    [
+        (hr.fit, "raise ImportError('No module named headrace')", "cannot import Headrace"),
+        (lambda *a, **k: hr.tune(*a, space={}, metric="x", **k), "import os; os._exit(4)", "loses"),
+    ],
+    ids=["missing", "crashing"],
+)
+def test_a_node_without_headrace_fails_the_start(cluster, spoil, tmp_path, start, module, lack):
+    (tmp_path / "headrace.py").write_text(module)
     node = spoil(cluster.add_node(cpus=8, environment={"PYTHONPATH": str(tmp_path)}))
-    with pytest.raises(
-        hr.TrainingError, match=f"node {node.address} cannot import Headrace.*Install Headrace"
-    ):
+    with pytest.raises(hr.TrainingError, match=f"node {node.address} {lack}.*Install Headrace"):
         start(places, cluster="ray", cpus_per_worker=8)
 
 

@@ -168,7 +168,7 @@ def test_below_its_least_a_run_waits_says_why_and_asks_for_its_most(cluster, spo
     training(job, 4)
     assert job.finish().status["failures"] == 0
     assert (
-        "needs 4 workers with 4 CPUs each, and the cluster's 4 usable nodes have room for 3"
+        "needs 4 workers with 4 CPUs each, and the cluster's 3 usable nodes have room for 3"
         in capsys.readouterr().err
     )
 

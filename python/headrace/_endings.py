@@ -1,0 +1,29 @@
+"""What is left to do to a column once it is a tensor on its device."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from headrace.batch import Ragged
+
+Ending = Callable[[Any], Any]
+
+
+def as_bfloat16(bits: Any) -> Any:
+    if isinstance(bits, Ragged):
+        return Ragged(as_bfloat16(bits.values), bits.offsets)
+    return bits.view(torch.bfloat16)
+
+
+class Normalizer:
+    """Turns grey levels into the floats that the native kernel would, bit for bit."""
+
+    def __init__(self, offset: list[float], scale: list[float], dtype: torch.dtype) -> None:
+        self._values = torch.tensor([offset, scale], dtype=torch.float32).view(2, 3, 1, 1)
+        self._dtype = dtype
+
+    def __call__(self, levels: torch.Tensor) -> torch.Tensor:
+        self._values = self._values.to(levels.device)
+        offset, scale = self._values[:, : levels.shape[1]]
+        return levels.float().sub_(offset).mul_(scale).to(self._dtype)
