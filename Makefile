@@ -46,7 +46,8 @@ test-ray: build .venv/.group-test .venv/.group-mosaic
 demo: build
 	$(BIN)/python -m headrace.demo $(if $(DATA),--data "$(DATA)")
 
-bench: build .venv/.group-ray .venv/.group-shards .venv/.group-mosaic
+bench: build .venv/.group-ray .venv/.group-shards .venv/.group-mosaic .venv/.group-readers
+	$(BIN)/python -m bench.peers
 	$(BIN)/python -m bench --build-dir $(BUILD) $(BENCH)
 
 lint: configure .venv/.group-lint

@@ -1,6 +1,7 @@
 """Measures Headrace beside its peers, each in a fresh process, one at a time, on the same cores.
 
-Ends with status 1 if a contestant fails or, except with --quick, a target is missed.
+Ends with status 1 if a contestant fails or, except with --quick, a target is missed. An optional
+peer that would not run is only listed.
 """
 
 import argparse
@@ -106,7 +107,7 @@ def main() -> int:
     (output / "results.json").write_text(report.as_json(conditions, results))
     print(f"\n{markdown}\nWritten to {output}/results.md and results.json")
 
-    failed = any(standing.error for result in results for standing in result.standings.values())
+    failed = any(result.failed for result in results)
     missed = any(not verdict.met for result in results for verdict in result.verdicts)
     return 1 if failed or (missed and not arguments.quick) else 0
 

@@ -54,6 +54,8 @@ class Contestant:
     figure: str = ONLY_FIGURE
     """Which one counts, if the function returns Figures. Contestants that take figures from equal
     calls share those calls, whatever their cases."""
+    optional: bool = False
+    """If it is not installed or fails, the report says why, and the benchmark does not fail."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,14 @@ class Speedup:
     subject: Contestant
     peer: Contestant
     factor: float
+
+
+@dataclass(frozen=True)
+class AheadOfAll:
+    """The target that `subject`'s median rate is above those of all `peers` that ran."""
+
+    subject: Contestant
+    peers: Sequence[Contestant]
 
 
 @dataclass(frozen=True)
@@ -126,6 +136,7 @@ class ReadLimit:
 
 Target = (
     Speedup
+    | AheadOfAll
     | MemoryLimit
     | MemoryRatio
     | GrowthLimit

@@ -13,6 +13,7 @@ from pathlib import Path
 from PIL import Image
 
 from bench import fashion_files, photo_shards
+from workloads import learnable_table
 
 PHOTOS_VARIABLE = "HEADRACE_PHOTOS"
 
@@ -51,6 +52,13 @@ class Inputs:
         """A folder with the table of `headrace generate table`."""
         flags = f"--num-rows={rows}", f"--num-files={files}"
         return self._kept(f"table-{rows}-{files}", lambda to: self._generate("table", to, *flags))
+
+    def learnable_table(self, rows: int, files: int, features: int) -> Path:
+        """A folder with the table that workloads/tabular_train.py generates."""
+        return self._kept(
+            f"learnable-{rows}-{files}-{features}",
+            lambda to: learnable_table.write(str(to), rows, files, features),
+        )
 
     def photos(self, count: int) -> Photos:
         """Class folders of JPEG files: those under $HEADRACE_PHOTOS, else generated ones."""
@@ -92,16 +100,7 @@ class Inputs:
         return self._kept(name, lambda to: fashion_files.write(to, rows, test_rows))
 
     def _kept(self, name: str, write: Callable[[Path], None]) -> Path:
-        """A folder gets its name only once it is whole and on disk."""
-        folder, partial = self.work_dir / name, self.work_dir / f"{name}.partial"
-        if not folder.exists():
-            print(f"Making {folder}", file=sys.stderr)
-            if partial.exists():
-                shutil.rmtree(partial)
-            write(partial)
-            os.sync()
-            partial.rename(folder)
-        return folder
+        return kept(self.work_dir / name, write)
 
     def _generate(self, kind: str, folder: Path, *flags: str) -> None:
         program = self.build_dir / "src" / "cli" / "headrace"
@@ -110,6 +109,19 @@ class Inputs:
             stdout=subprocess.DEVNULL,
             check=True,
         )
+
+
+def kept(folder: Path, write: Callable[[Path], None]) -> Path:
+    """Writes a folder that is missing. It gets its name only once it is whole and on disk."""
+    partial = folder.with_name(f"{folder.name}.partial")
+    if not folder.exists():
+        print(f"Making {folder}", file=sys.stderr)
+        if partial.exists():
+            shutil.rmtree(partial)
+        write(partial)
+        os.sync()
+        partial.rename(folder)
+    return folder
 
 
 def warm_page_cache(folder: Path) -> None:

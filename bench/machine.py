@@ -7,7 +7,12 @@ import re
 from importlib import metadata
 from pathlib import Path
 
-_PACKAGES = ("torch", "torchvision", "pillow", "pyarrow", "ray", "mosaicml-streaming", "webdataset")
+from bench import peers
+
+_PACKAGES = (
+    *("torch", "torchvision", "pillow", "pyarrow", "polars", "duckdb", "ray"),
+    *("mosaicml-streaming", "webdataset"),
+)
 
 
 def describe_machine() -> dict[str, str]:
@@ -22,5 +27,5 @@ def describe_machine() -> dict[str, str]:
         "cores": str(len(os.sched_getaffinity(0))),
         "memory": f"{memory_bytes / 2**30:.0f} GiB",
         "load at the start": f"{os.getloadavg()[0]:.2f}",
-        "software": ", ".join(versions),
+        "software": ", ".join([*versions, *peers.versions()]),
     }

@@ -21,6 +21,19 @@ class Result:
     def verdicts(self) -> list[Verdict]:
         return [judge(target, self.standings) for target in self.case.targets]
 
+    @property
+    def absent(self) -> dict[str, str]:
+        """The optional contestants that would not run, each with the last line of its error."""
+        return {
+            contestant.name: error.strip().splitlines()[-1]
+            for contestant in self.case.contestants
+            if contestant.optional and (error := self.standings[contestant.name].error)
+        }
+
+    @property
+    def failed(self) -> bool:
+        return any(self.standings[name].error for name in self.standings.keys() - self.absent)
+
     def lead_over(self, contestant: str) -> float | None:
         """The first contestant's rate over this one's."""
         first, other = self.standings[self.case.contestants[0].name], self.standings[contestant]
@@ -33,6 +46,7 @@ def as_markdown(conditions: Mapping[str, str], results: Sequence[Result]) -> str
     parts = ["\n".join(f"- {name}: {value}" for name, value in conditions.items())]
     for result in results:
         parts += [f"## {result.name}", result.case.work, _rates(result)]
+        parts += [f"{name} would not run: {reason}" for name, reason in result.absent.items()]
         parts += [*_server_costs(result), *_redone_steps(result)]
         if result.verdicts:
             parts.append(_verdicts(result))
@@ -55,6 +69,7 @@ def as_json(conditions: Mapping[str, str], results: Sequence[Result]) -> str:
                 }
                 for name, standing in result.standings.items()
             },
+            "would_not_run": result.absent,
             "targets": [dataclasses.asdict(verdict) for verdict in result.verdicts],
         }
         for result in results
@@ -68,7 +83,7 @@ def _rates(result: Result) -> str:
     rows = [["contestant", f"median {heading(case)}", "range", "runs", ratio, "best settings"]]
     for name, standing in result.standings.items():
         if standing.rate is None:
-            rows.append([name, "failed", "", "", "", ""])
+            rows.append([name, "not run" if name in result.absent else "failed", "", "", "", ""])
             continue
         rates = sorted((run.rate for run in standing.runs), reverse=case.as_time)
         spread = f"{short(case, rates[0])} to {short(case, rates[-1])}" if len(rates) > 1 else ""

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from bench.case import (
+    AheadOfAll,
     GrowthLimit,
     MemoryLimit,
     MemoryRatio,
@@ -33,11 +34,12 @@ def judge(target: Target, standings: Mapping[str, Standing]) -> Verdict:
             peer_rate = standings[target.peer.name].rate
             ratio = own.rate / peer_rate if own.rate and peer_rate else None
             return _judge_speed(target, ratio)
+        case AheadOfAll():
+            return _judge_lead(target, standings)
         case NothingRedone(subject):
             text = f"{subject.name} redoes no committed step"
-            if own.redone_steps is None:
-                return Verdict(text, None, met=False)
-            return Verdict(text, f"{own.redone_steps:,} redone", met=own.redone_steps == 0)
+            redone = None if own.redone_steps is None else f"{own.redone_steps:,} redone"
+            return Verdict(text, redone, met=own.redone_steps == 0)
         case ReadOnce(subject, rows):
             text = f"{subject.name} read the {rows:,} rows once"
             counts = [run.rows_read for run in own.runs if run.rows_read is not None]
@@ -53,6 +55,27 @@ def judge(target: Target, standings: Mapping[str, Standing]) -> Verdict:
             return Verdict(
                 text, f"{max(sizes) / data_bytes:.3f}x", max(sizes) < factor * data_bytes
             )
+        case MemoryLimit() | MemoryRatio():
+            return _judge_memory(target, standings)
+
+
+def _judge_lead(target: AheadOfAll, standings: Mapping[str, Standing]) -> Verdict:
+    text = f"{target.subject.name} ahead of every peer that ran"
+    own_rate = standings[target.subject.name].rate
+    rates = {peer.name: rate for peer in target.peers if (rate := standings[peer.name].rate)}
+    absent = [peer for peer in target.peers if peer.name not in rates]
+    if own_rate is None or not rates or not all(peer.optional for peer in absent):
+        return Verdict(text, None, met=False)
+    fastest = max(rates, key=rates.__getitem__)
+    measured = f"{own_rate / rates[fastest]:.2f}x the fastest, {fastest}"
+    if absent:
+        measured += f"; not compared with {', '.join(peer.name for peer in absent)}"
+    return Verdict(text, measured, met=own_rate > rates[fastest])
+
+
+def _judge_memory(target: MemoryLimit | MemoryRatio, standings: Mapping[str, Standing]) -> Verdict:
+    own = standings[target.subject.name]
+    match target:
         case MemoryLimit(subject, limit_bytes):
             text = f"peak memory of {subject.name} under {_megabytes(limit_bytes)}"
             if own.peak_bytes is None:

@@ -3,7 +3,19 @@
 from collections.abc import Callable
 
 from bench.case import Case
-from bench.cases import cluster, elastic, open_images, photo_formats, photos, s3, table, train, tune
+from bench.cases import (
+    cluster,
+    elastic,
+    open_images,
+    photo_formats,
+    photos,
+    s3,
+    small_batches,
+    table,
+    tabular_train,
+    train,
+    tune,
+)
 from bench.inputs import Inputs
 
 CASES: dict[str, Callable[[Inputs], Case]] = {
@@ -12,6 +24,7 @@ CASES: dict[str, Callable[[Inputs], Case]] = {
     "table-out-of-core": table.out_of_core,
     "table-later-epochs": table.later_epochs,
     "ranks-memory": table.ranks_memory,
+    "small-batches": small_batches.against_data_loader,
     "photos": photos.training_transform,
     "photos-cached": photos.cached,
     "photo-formats": photo_formats.against_folders_and_peers,
@@ -21,6 +34,7 @@ CASES: dict[str, Callable[[Inputs], Case]] = {
     "train-start": train.start,
     "train-steps": train.steps,
     "train-recovery": train.recovery,
+    "tabular-train": tabular_train.against_ray,
     "elastic": elastic.walk,
     "tune-empty": tune.empty,
     "tune-vs-train": tune.against_training,

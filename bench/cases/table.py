@@ -6,6 +6,10 @@ from bench.inputs import Inputs
 
 _FILES = 8
 _ROW_BYTES = 4 * len(COLUMNS)
+_READERS = (
+    "pyarrow, the limit, and Polars and DuckDB only decode the same columns: they do not convert, "
+    "stack or shuffle them."
+)
 
 
 def first_epoch(inputs: Inputs) -> Case:
@@ -13,20 +17,13 @@ def first_epoch(inputs: Inputs) -> Case:
     table = {"folder": str(inputs.table(rows, _FILES))}
     headrace = Contestant("Headrace", "headrace_table.first_epoch", {**table, "shuffle": "global"})
     ray = _ray_from_files(inputs)
-    reading = Contestant(
-        "pyarrow, only reading",
-        "pyarrow_table.read",
-        table,
-        variants=[{"streaming": False}, {"streaming": True}],
-        only_once=True,
-    )
     return Case(
         work=f"{_work(rows)}, from the files to the last batch. Headrace shuffles globally; "
-        "Ray Data only locally.",
+        f"Ray Data only locally. {_READERS}",
         unit="rows",
         rows_per_epoch=rows,
-        contestants=[headrace, ray, reading],
-        targets=[Speedup(headrace, ray, 2.5), _memory_limit(headrace, rows)],
+        contestants=[headrace, ray, *_readers(inputs)],
+        targets=[Speedup(headrace, ray, 4), _memory_limit(headrace, rows)],
     )
 
 
@@ -41,11 +38,11 @@ def window(inputs: Inputs) -> Case:
     ray = _ray_from_files(inputs)
     return Case(
         work=f"{_work(rows)}, from the files to the last batch. Both stream, shuffle locally and "
-        "keep nothing.",
+        f"keep nothing. {_READERS}",
         unit="rows",
         rows_per_epoch=rows,
-        contestants=[headrace, ray],
-        targets=[Speedup(headrace, ray, 3)],
+        contestants=[headrace, ray, *_readers(inputs)],
+        targets=[Speedup(headrace, ray, 5)],
     )
 
 
@@ -104,7 +101,7 @@ def later_epochs(inputs: Inputs) -> Case:
         unit="rows",
         rows_per_epoch=rows,
         contestants=[headrace, torch, ray, gather],
-        targets=[Speedup(headrace, torch, 3), _memory_limit(headrace, rows)],
+        targets=[Speedup(headrace, torch, 4.5), _memory_limit(headrace, rows)],
     )
 
 
@@ -132,6 +129,19 @@ def _ray_from_files(inputs: Inputs) -> Contestant:
         {"folder": str(inputs.table(table_rows(inputs), _FILES))},
         variants=[{}, {"buffer_rows": 2 * BATCH_ROWS}],
     )
+
+
+def _readers(inputs: Inputs) -> list[Contestant]:
+    table = {"folder": str(inputs.table(table_rows(inputs), _FILES))}
+    whole_or_streaming = [{"streaming": False}, {"streaming": True}]
+    batch_sizes = [{"batch_rows": BATCH_ROWS}, {"batch_rows": 8192}]
+    return [
+        Contestant("pyarrow, only reading", "pyarrow_table.read", table, whole_or_streaming),
+        Contestant(
+            "Polars, only reading", "polars_table.read", table, whole_or_streaming, optional=True
+        ),
+        Contestant("DuckDB, only reading", "duckdb_table.read", table, batch_sizes, optional=True),
+    ]
 
 
 def _on_disk(inputs: Inputs, rows: int, files: int) -> tuple[Contestant, MemoryLimit]:

@@ -17,6 +17,8 @@ from bench.contestants.ray_instance import local_ray
 from bench.contestants.table_work import BATCH_ROWS, COLUMNS, checked_rows, table_files
 from bench.meters import timed
 
+_Convert = Callable[[pa.Table], dict[str, Matrix]]
+
 
 def from_files(folder: str, buffer_rows: int | None = None) -> Measurement:
     def epoch() -> int:
@@ -44,8 +46,12 @@ def shuffled(files: list[str], buffer_rows: int | None, system: Any = None) -> A
     return _read(files, _stack if buffer_rows else _stack_and_permute, system)
 
 
-def _read(
-    files: list[str], function: Callable[[pa.Table], dict[str, Matrix]], system: Any = None
+def _read(files: list[str], function: _Convert, system: Any = None) -> Any:
+    return map_files(files, function, COLUMNS, system)
+
+
+def map_files(
+    files: list[str], function: _Convert, columns: list[str] | None = None, system: Any = None
 ) -> Any:
     """One task a file, with the older reader: together over twice as fast as Ray's defaults."""
     import ray
@@ -54,7 +60,7 @@ def _read(
     table = ray.data.read_parquet(
         files,
         filesystem=system,
-        columns=COLUMNS,
+        columns=columns,
         file_extensions=None,
         shuffle="files",
         override_num_blocks=len(files),
