@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 
 from bench.case import Case, Contestant, GrowthLimit, NothingRedone, ReadLimit, Speedup
 from bench.cases import table, train
+from bench.contestants.on_cluster import EPOCHS
 from bench.contestants.table_work import BATCH_ROWS, COLUMNS
 from bench.inputs import Inputs
 
@@ -33,15 +34,18 @@ def shuffle(inputs: Inputs) -> Case:
     )
     return Case(
         work=f"{rows:,} rows in {_FILES} Parquet files on S3, as shuffled float32 batches of "
-        f"{BATCH_ROWS:,} for one consumer on each of three nodes. One epoch with nothing cached or "
-        "prepared, after another that starts the processes. The data's size is that of the columns "
-        "which are read.",
+        f"{BATCH_ROWS:,} for one consumer on each of three nodes. {EPOCHS} epochs with nothing "
+        "cached or prepared, after another that starts the processes. The data's size is that of "
+        "the columns which are read, once for each epoch.",
         unit="rows",
         rows_per_epoch=rows,
         contestants=[whole, window, ray],
         targets=[
             Speedup(whole, ray, 1.5),
-            *(ReadLimit(subject, _column_bytes(folder), 1.2) for subject in (whole, window)),
+            *(
+                ReadLimit(subject, EPOCHS * _column_bytes(folder), 1.2)
+                for subject in (whole, window)
+            ),
         ],
     )
 

@@ -10,9 +10,9 @@ from bench.contestants.on_cluster import NODES
 from bench.contestants.table_work import BATCH_ROWS, LABEL, checked_rows
 
 
-def epoch(address: str, shuffle: str) -> Measurement:
+def epochs(address: str, shuffle: str, count: int) -> Measurement:
     """The workers' opening of the files, and then from their entry to the last batch."""
-    config = {"address": address, "shuffle": shuffle}
+    config = {"address": address, "shuffle": shuffle, "epochs": count}
     result = hr.fit(
         _consume, config=config, data=_open, workers=NODES, cluster="ray", placement="spread"
     )
@@ -25,12 +25,18 @@ def _open(config: dict[str, Any]) -> dict[str, Any]:
     start = time.monotonic()
     table, shuffle = open_table(config["address"]), config["shuffle"]
     lanes = 2 * NODES if shuffle == "window" else None
-    loader = hr.Loader(table, batch_size=BATCH_ROWS, shuffle=shuffle, lanes=lanes, epochs=1)
+    loader = hr.Loader(
+        table, batch_size=BATCH_ROWS, shuffle=shuffle, lanes=lanes, epochs=config["epochs"]
+    )
     return {"train": loader, "opening_seconds": time.monotonic() - start}
 
 
 def _consume(ctx: hr.Context) -> list[tuple[int, float, float, str]]:
     feed = ctx.data["train"]
     start = time.monotonic() - ctx.data["opening_seconds"]
-    rows = sum(checked_rows(batch["x"], batch[LABEL]) for batch in feed)
+    rows = sum(
+        checked_rows(batch["x"], batch[LABEL])
+        for _ in ctx.epochs(ctx.config["epochs"])
+        for batch in feed
+    )
     return ctx.gather((rows, start, time.monotonic(), feed.stats()["strategy"]))

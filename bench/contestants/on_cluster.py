@@ -13,6 +13,7 @@ import testbed
 from bench.case import Figures, Measurement
 
 NODES = 3
+EPOCHS = 3
 
 _NODE_CPUS = 2
 _OBJECT_STORE_BYTES = 1 << 30
@@ -20,10 +21,10 @@ _OBJECT_STORE_BYTES = 1 << 30
 
 def headrace_shuffles(folder: str) -> Figures:
     with _table_on_s3(folder) as (address, counted):
-        from bench.contestants.headrace_spread import epoch
+        from bench.contestants.headrace_spread import epochs
 
-        epoch(address, "global")
-        return {name: counted(epoch, address, name) for name in ("global", "window")}
+        epochs(address, "global", 1)
+        return {name: counted(epochs, address, name, EPOCHS) for name in ("global", "window")}
 
 
 def ray_shuffle(folder: str, split: bool, buffer_rows: int | None = None) -> Measurement:
@@ -31,8 +32,8 @@ def ray_shuffle(folder: str, split: bool, buffer_rows: int | None = None) -> Mea
         from bench.contestants.ray_spread import Consumers
 
         consumers = Consumers(address, split, buffer_rows)
-        consumers.epoch()
-        return counted(consumers.epoch)
+        consumers.epochs(1)
+        return counted(consumers.epochs, EPOCHS)
 
 
 def fit(function: str, **arguments: Any) -> Figures:

@@ -33,8 +33,8 @@ class Consumers:
             for node in self._nodes
         ]
 
-    def epoch(self) -> Measurement:
-        return timed(lambda: sum(ray.get(self._start())))
+    def epochs(self, count: int) -> Measurement:
+        return timed(lambda: sum(ray.get(self._start())), count)
 
     def _start(self) -> list[Any]:
         if self._split:

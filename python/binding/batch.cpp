@@ -1,5 +1,6 @@
 #include <nanobind/ndarray.h>
 
+#include <dlpack/dlpack.h>
 #include <algorithm>
 #include <cstring>
 #include <vector>
@@ -102,7 +103,30 @@ nb::object column_object(const Column& column, const Field& field, int64_t rows)
   return list ? ragged(column, field) : cells(column, field.kind);
 }
 
+/// The consumer takes the capsule over by renaming it.
+nb::object tensor(const Batch& batch, std::string_view column, nb::handle from_dlpack) {
+  const auto drop = [](PyObject* capsule) {
+    if (PyCapsule_IsValid(capsule, "dltensor") == 0) return;
+    auto* const unused = static_cast<DLManagedTensor*>(PyCapsule_GetPointer(capsule, "dltensor"));
+    unused->deleter(unused);
+  };
+  return from_dlpack(nb::steal(PyCapsule_New(batch.to_dlpack(column), "dltensor", drop)));
+}
+
 }  // namespace
+
+nb::object to_tensors(const std::optional<Batch>& given, nb::handle from_dlpack) {
+  if (!given) return nb::none();
+  const Batch& batch = *given;
+  nb::dict columns;
+  for (const Field& field : *batch.schema) {
+    columns[to_text(field.name)] = tensor(batch, field.name, from_dlpack);
+  }
+  static const auto kIds = std::make_shared<const Schema>(1, Field{.dtype = DType::kInt64});
+  const Batch ids{.schema = kIds, .columns = {{batch.ids}}, .rows = batch.rows};
+  return nb::make_tuple(columns, tensor(ids, "", from_dlpack), batch.rows, batch.global_rows,
+                        batch.step);
+}
 
 nb::object to_python(const std::optional<Batch>& given) {
   if (!given) return nb::none();

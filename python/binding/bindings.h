@@ -28,6 +28,9 @@ void bind_worker(nb::module_& module);
 /// keep it alive.
 nb::object to_python(const std::optional<Batch>& given);
 
+/// The same for a batch of plain arrays, which go to a framework without passing through NumPy.
+nb::object to_tensors(const std::optional<Batch>& given, nb::handle from_dlpack);
+
 /// Metrics are ints, floats and strings; anything else travels as JSON, in bytes.
 nb::dict to_python(const Metrics& metrics);
 Metric to_metric(nb::handle value);

@@ -88,9 +88,12 @@ nb::dict describe(const LoaderStats& stats) {
 
 void bind_loader(nb::module_& module) {
   bind_loader_options(module);
-  nb::class_<Loader::Pass>(module, "Pass").def("next", [](Loader::Pass& self) {
-    return to_python(long_call([&] { return self.next(); }));
-  });
+  nb::class_<Loader::Pass>(module, "Pass")
+      .def("next",
+           [](Loader::Pass& self) { return to_python(long_call([&] { return self.next(); })); })
+      .def("next_tensors", [](Loader::Pass& self, nb::handle from_dlpack) {
+        return to_tensors(long_call([&] { return self.next(); }), from_dlpack);
+      });
   // Calls that may wait for another thread's `next` let go of the GIL, which that one needs.
   nb::class_<Loader>(module, "Loader", nb::is_weak_referenceable())
       .def(nb::init<Dataset, LoaderOptions>())

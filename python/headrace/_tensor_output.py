@@ -1,6 +1,7 @@
 """Turns a loader's arrays into tensors, on the device that they are wanted on."""
 
 import contextlib
+import functools
 import warnings
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -17,6 +18,7 @@ from headrace.batch import Ragged
 from headrace.errors import ArgumentError, Error
 
 _PLAIN_DTYPES = {np.dtype(code).name for code in "?bhiqBHIQefd"}
+_FEW_COLUMNS = 16  # The shortcut finds each by its name.
 
 
 class TensorOutput:
@@ -42,17 +44,29 @@ class TensorOutput:
         self._dtypes = dtypes
         self._endings: dict[str, Ending] | None = None
 
+    def shortcut(self, source: _native.Pass, loader: _native.Loader) -> Take | None:
+        """For small batches, most of whose time would go to making arrays and converting them."""
+        plain = not self._settle(loader) and set(self._dtypes.values()) <= _PLAIN_DTYPES
+        if not plain or len(self._dtypes) > _FEW_COLUMNS or self._copies():
+            return None
+        return functools.partial(source.next_tensors, torch._C._from_dlpack)
+
     def wrap(self, take: Take, loader: _native.Loader) -> Take:
         """Gives `take`'s batches as tensors. On the CPU, unpinned, they share their memory."""
+        self._settle(loader)
+        if not self._copies():
+            return lambda: (step := take()) and self._end(_convert(step, torch.from_numpy))
+        if self.device.type == "cuda" and self._stream is None:
+            self._stream = torch.cuda.Stream(self.device)
+        return _CopyAhead(take, loader.peek, self._copy)
+
+    def _copies(self) -> bool:
+        return self.device.type != "cpu" or self._pin_memory
+
+    def _settle(self, loader: _native.Loader) -> dict[str, Ending]:
         if self._endings is None:
             self._endings = self._choose_endings(loader)
-        if self.device.type != "cpu" or self._pin_memory:
-            if self.device.type == "cuda" and self._stream is None:
-                self._stream = torch.cuda.Stream(self.device)
-            return _CopyAhead(take, loader.peek, self._copy)
-        if self._endings or not set(self._dtypes.values()) <= _PLAIN_DTYPES:
-            return lambda: (step := take()) and self._end(_convert(step, torch.from_numpy))
-        return lambda: (step := take()) and _convert_plain(step)
+        return self._endings
 
     def _choose_endings(self, loader: _native.Loader) -> dict[str, Ending]:
         endings: dict[str, Ending] = {
@@ -136,14 +150,6 @@ class _CopyAhead:
 
 def _convert(step: Step, to_tensor: Callable[[Any], torch.Tensor]) -> Step:
     columns = {name: _convert_column(values, to_tensor) for name, values in step[0].items()}
-    return columns, torch.from_numpy(step[1]), step[2], step[3], step[4]
-
-
-def _convert_plain(step: Step) -> Step:
-    """For small batches, whose time goes to such calls."""
-    columns = step[0]
-    for name, values in columns.items():
-        columns[name] = torch.from_numpy(values)
     return columns, torch.from_numpy(step[1]), step[2], step[3], step[4]
 
 

@@ -111,7 +111,10 @@ class Loader:
         _open_loaders.add(self._loader)
 
     def __iter__(self) -> Iterator[Any]:
-        return self._batches(self._placed().new_pass().next)
+        source = self._placed().new_pass()
+        if self._tensors is not None and (take := self._tensors.shortcut(source, self._loader)):
+            return _Pass(take, self._collate)
+        return self._batches(source.next)
 
     def __len__(self) -> int:
         """The steps in a whole epoch, the same on every rank."""

@@ -10,6 +10,7 @@
 #include <deque>
 #include <optional>
 
+#include "core/vector_clones.h"
 #include "formats/parquet_pages.h"
 
 namespace headrace {
@@ -51,6 +52,27 @@ std::optional<std::span<const uint8_t>> values_of(const parquet::DataPage& page,
   return bytes.subspan(level_bytes);
 }
 
+/// Returns whether nothing was lost.
+HEADRACE_VECTOR_CLONES bool take_low_halves(const uint8_t* __restrict words,
+                                            std::span<uint32_t> halves) {
+  uint64_t seen = 0;
+  for (size_t i = 0; i < halves.size(); ++i) {
+    uint64_t word = 0;
+    std::memcpy(&word, words + (i * sizeof word), sizeof word);
+    seen |= word;
+    halves[i] = static_cast<uint32_t>(word);
+  }
+  return seen >> 32 == 0;
+}
+
+/// Empty unless the page's 64-bit words all fit into 32.
+Buffer halves_of(const parquet::DictionaryPage& page, const BufferPool& pool) {
+  std::array<uint32_t, 8> first{};
+  if (page.num_values() < std::ssize(first) || !take_low_halves(page.data(), first)) return {};
+  const Buffer halves = pool.allocate(page.num_values() * int64_t{sizeof(uint32_t)});
+  return take_low_halves(page.data(), halves.as<uint32_t>()) ? halves : Buffer();
+}
+
 }  // namespace
 
 template <typename Word>
@@ -76,10 +98,12 @@ template <typename Word>
 bool NumberPages<Word>::keep_dictionary() {
   const auto& page = dynamic_cast<const parquet::DictionaryPage&>(*page_);
   const int64_t bytes = page.num_values() * int64_t{sizeof(Word)};
-  if (dictionary_ || bytes > page.size() ||
+  if (dictionary_ || halves_.size() > 0 || bytes > page.size() ||
       (page.encoding() != Encoding::PLAIN && page.encoding() != Encoding::PLAIN_DICTIONARY)) {
     return false;
   }
+  if (sizeof(Word) == 8) halves_ = halves_of(page, pool_);
+  if (halves_.size() > 0) return true;
   // Any buffer but one of ours will be overwritten by the next page.
   std::shared_ptr<arrow::Buffer> words = std::dynamic_pointer_cast<PageBuffer>(page.buffer());
   if (!words) {
@@ -97,10 +121,14 @@ bool NumberPages<Word>::start_page(const parquet::DataPage& page) {
   const auto values = values_of(page, nullable_);
   if (!values) return false;
   const Encoding::type encoding = page.encoding();
+  const bool indices =
+      encoding == Encoding::RLE_DICTIONARY || encoding == Encoding::PLAIN_DICTIONARY;
   if (encoding == Encoding::PLAIN && values->size() / sizeof(Word) >= size_t(page.num_values())) {
     plain_ = values->data();
-  } else if (dictionary_ &&
-             (encoding == Encoding::RLE_DICTIONARY || encoding == Encoding::PLAIN_DICTIONARY)) {
+  } else if (indices && halves_.size() > 0) {
+    plain_ = nullptr;
+    half_indices_ = {*values, halves_.as<const uint32_t>()};
+  } else if (indices && dictionary_) {
     const auto& words = dynamic_cast<const parquet::DictionaryPage&>(*dictionary_);
     plain_ = nullptr;
     indices_ = {*values,
@@ -118,7 +146,8 @@ int64_t NumberPages<Word>::read(int64_t most, void* out) {
   if (plain_ != nullptr) {
     std::memcpy(out, plain_, count * sizeof(Word));
     plain_ += count * sizeof(Word);
-  } else if (!indices_.read(std::span(static_cast<Word*>(out), count))) {
+  } else if (const std::span words(static_cast<Word*>(out), count);
+             !(halves_.size() > 0 ? half_indices_.read(words) : indices_.read(words))) {
     throw parquet::ParquetException("a page's dictionary indices are out of range, or end early");
   }
   left_ -= count;
@@ -134,6 +163,13 @@ void NumberPages<Word>::skip(int64_t count) {
 template <typename Word>
 std::unique_ptr<parquet::PageReader> NumberPages<Word>::hand_over() {
   auto pages = std::make_unique<ReplayedPages>();
+  if (const auto halves = halves_.as<const uint32_t>(); !halves.empty()) {
+    const Buffer words = pool_.allocate(std::ssize(halves) * int64_t{sizeof(Word)});
+    std::ranges::copy(halves, words.as<Word>().begin());
+    dictionary_ = std::make_shared<parquet::DictionaryPage>(std::make_shared<PageBuffer>(words),
+                                                            halves.size(), Encoding::PLAIN);
+    halves_ = {};
+  }
   if (dictionary_) pages->first.push_back(std::move(dictionary_));
   pages->first.push_back(std::move(page_));
   pages->rest = std::move(pages_);

@@ -48,6 +48,11 @@ class NumberPages {
   int64_t left_ = 0;
   const uint8_t* plain_ = nullptr;  ///< Null in a page of indices.
   DictionaryDecoder<Word> indices_;
+
+  /// Instead of the dictionary's own page, if its int64 are all small: look-ups wait for the
+  /// CPU's cache, of which these take half as much.
+  Buffer halves_;
+  DictionaryDecoder<Word, uint32_t> half_indices_;
 };
 
 }  // namespace headrace

@@ -11,12 +11,14 @@ Prefetcher::Prefetcher(const BatchRecipe& recipe, const Course& course, Supply& 
       supply_(supply),
       meter_(meter),
       settings_(settings),
+      consumer_pool_(settings.thread_pool_bytes),
       next_tick_(course.start().step),
       unfinished_tick_(next_tick_) {
   // Held so that, if the system refuses a thread, those before it see `stopping_` first.
   const std::scoped_lock lock(mutex_);
   stopping_ = true;
-  for (int i = 0; i < settings.threads; ++i) threads_.start("hr-batch", [this] { work(); });
+  const int threads = std::max(settings.threads - (settings.brief ? 1 : 0), 1);
+  for (int i = 0; i < threads; ++i) threads_.start("hr-batch", [this] { work(); });
   stopping_ = false;
 }
 
@@ -66,30 +68,37 @@ void Prefetcher::end_pieces(Slot& slot, int64_t count) {
   if (demanded_) step_ready_.notify_one();
 }
 
+void Prefetcher::take_turn(std::unique_lock<std::mutex>& lock, const BufferPool& pool) {
+  if ((slots_.empty() || slots_.back()->started >= slots_.back()->pieces) && has_room()) {
+    slots_.push_back(std::make_unique<Slot>(recipe_, course_, next_tick_ + std::ssize(slots_)));
+  }
+  // A piece that is claimed and not yet ended keeps its slot alive.
+  Slot& slot = *slots_.back();
+  const int64_t piece = slot.started++;
+  if (piece >= slot.pieces) return;
+  const bool more = has_work();
+  lock.unlock();
+  if (more) work_added_.notify_one();
+  const int64_t count = fill_pieces(slot, piece, pool);
+  lock.lock();
+  end_pieces(slot, count);
+}
+
 void Prefetcher::work() {
   const BufferPool pool(settings_.thread_pool_bytes);
   std::unique_lock lock(mutex_);
   while (true) {
     work_added_.wait(lock, [this] { return stopping_ || has_work(); });
     if (stopping_) return;
-    if ((slots_.empty() || slots_.back()->started >= slots_.back()->pieces) && has_room()) {
-      slots_.push_back(std::make_unique<Slot>(recipe_, course_, next_tick_ + std::ssize(slots_)));
-    }
-    // A piece that is claimed and not yet ended keeps its slot alive.
-    Slot& slot = *slots_.back();
-    const int64_t piece = slot.started++;
-    if (piece >= slot.pieces) continue;
-    const bool more = has_work();
-    lock.unlock();
-    if (more) work_added_.notify_one();
-    const int64_t count = fill_pieces(slot, piece, pool);
-    lock.lock();
-    end_pieces(slot, count);
+    take_turn(lock, pool);
   }
 }
 
 FinishedStep Prefetcher::next() {
   std::unique_lock lock(mutex_);
+  while (settings_.brief && unfinished_tick_ == next_tick_ && has_work()) {
+    take_turn(lock, consumer_pool_);
+  }
   if (unfinished_tick_ == next_tick_) {
     demanded_ = true;
     work_added_.notify_one();

@@ -21,6 +21,10 @@ class Prefetcher {
     int threads;
     int64_t depth;              ///< Batches in the making or ready. Zero makes each on demand.
     int64_t thread_pool_bytes;  ///< What a thread keeps between pieces.
+
+    /// A batch takes less than waking a thread does, and never waits. The consumer then counts as
+    /// one of the threads, and makes batches when it would have to wait for one.
+    bool brief = false;
   };
 
   /// All that it refers to outlives it.
@@ -58,6 +62,7 @@ class Prefetcher {
   // These need the lock.
   [[nodiscard]] bool has_work() const;
   [[nodiscard]] bool has_room() const;
+  void take_turn(std::unique_lock<std::mutex>& lock, const BufferPool& pool);
   void end_pieces(Slot& slot, int64_t count);
 
   const BatchRecipe& recipe_;
@@ -65,6 +70,7 @@ class Prefetcher {
   Supply& supply_;
   Meter& meter_;
   Settings settings_;
+  BufferPool consumer_pool_;
 
   std::mutex mutex_;
   std::condition_variable work_added_;

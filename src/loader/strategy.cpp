@@ -44,7 +44,7 @@ class Chooser {
       budget_.require(0, "", "");
       const char* name = input.stored ? "row store" : "direct";
       const Program program = input.reasons ? whole_.reading_reasons() : whole_;
-      return strategy(name, direct_supplier(std::move(input), meter_), program);
+      return direct(name, std::move(input), program);
     }
     auto [late, feed] = CutPlan(plan_, std::move(input), skips(), order_.seed);
     if (reads_ahead(manifest, order_.shuffle))
@@ -54,7 +54,7 @@ class Chooser {
     auto stored =
         (global && !cluster) || options_.keep_rows ? store_if_it_fits(feed) : std::nullopt;
     if (stored && stored->source->manifest().random_access) {
-      return strategy("row store", direct_supplier(std::move(*stored), meter_), late);
+      return direct("row store", std::move(*stored), late);
     }
     if (!global) return strategy("stream", stream(std::move(feed)), late);
     const char* const name = cluster ? "cluster scatter" : "scatter";
@@ -62,6 +62,20 @@ class Chooser {
   }
 
  private:
+  Strategy direct(std::string name, Input input, const Program& program) {
+    const bool only_copies = !program.finds_bad_rows() && program.wanted_threads() == 0 &&
+                             std::ranges::none_of(plan_.columns, [](const NodePtr& node) {
+                               return node->field.ragged();
+                             });
+    Strategy chosen = strategy(std::move(name), direct_supplier(std::move(input), meter_), program);
+    chosen.prefetch.brief = only_copies && schedule_.slice_rows() <= budget_.piece_rows();
+    // A few such batches stay in the CPU's cache, and more would gain nothing.
+    if (chosen.prefetch.brief && !options_.prefetch) {
+      chosen.prefetch.depth = std::min<int64_t>(chosen.prefetch.depth, 12);
+    }
+    return chosen;
+  }
+
   std::unique_ptr<Supplier> read_ahead(Feed feed) {
     budget_.require(least_read_ahead_bytes(feed, schedule_), "fetching one step's files",
                     "lower the batch size");

@@ -18,7 +18,7 @@ namespace {
 /// A lost host ends the group far sooner, and with it this wait.
 constexpr double kUnreachableSeconds = 300;
 
-constexpr std::chrono::milliseconds kTendingPeriod{250};
+constexpr std::chrono::milliseconds kTendingPeriod{500};
 
 struct ClusterSettings {
   ShuffleBrief brief;

@@ -91,12 +91,12 @@ void RecordLayout::unpack(std::span<const std::byte* const> records, std::span<c
                           std::span<Column> out) const {
   // Records are far apart, so this loop waits for memory. The first column's pass asks for records
   // well ahead of those it copies; the other columns find a group still in the CPU's cache.
-  constexpr int64_t kAhead = 32;
+  const int64_t ahead = std::clamp<int64_t>(4096 / (fixed_bytes_ + 1), 4, 32);
   constexpr int64_t kGroup = 128;
   const int64_t rows = std::ssize(records);
   const int64_t prefetch_bytes = fixed_bytes_;
   const std::byte* const* const from = records.data();
-  for (int64_t row = 0; row < std::min(kAhead, rows); ++row)
+  for (int64_t row = 0; row < std::min(ahead, rows); ++row)
     prefetch_record(from[row], prefetch_bytes);
   for (size_t i = 0; i < columns.size(); ++i) {
     if (places_[columns[i]].width < 0) out[i].cells.resize(rows);
@@ -105,10 +105,10 @@ void RecordLayout::unpack(std::span<const std::byte* const> records, std::span<c
     const int64_t end = std::min(rows, first + kGroup);
     for (size_t i = 0; i < columns.size(); ++i) {
       const Place place = places_[columns[i]];
-      const int64_t prefetch_end = i == 0 ? rows - kAhead : 0;
+      const int64_t prefetch_end = i == 0 ? rows - ahead : 0;
       const auto each_row = [=](const auto& move) {
         for (int64_t row = first; row < end; ++row) {
-          if (row < prefetch_end) prefetch_record(from[row + kAhead], prefetch_bytes);
+          if (row < prefetch_end) prefetch_record(from[row + ahead], prefetch_bytes);
           move(row);
         }
       };

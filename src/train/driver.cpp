@@ -246,7 +246,7 @@ void Driver::obey(const command::Launch& launch) {
       .backend = backend_of(options_),
       .gpu = options_.use_gpu ? std::optional(seating_ ? 0 : place) : std::nullopt,
       .judged = trial_ && trial_->judge,
-      .heartbeat_seconds = std::min(0.1, options_.heartbeat_timeout_seconds / 4),
+      .heartbeat_seconds = std::min(seating_ ? 0.25 : 0.1, options_.heartbeat_timeout_seconds / 4),
       .checkpoint_seconds = options_.checkpoint_seconds,
       .token = probe_ ? probe_->token() : "",
       .node = seat.address,

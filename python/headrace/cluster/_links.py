@@ -20,6 +20,7 @@ from headrace.cluster._connection import Node
 from headrace.train import _supervision
 
 _POLL_SECONDS = 0.1
+_TAKE_SECONDS = 0.3  # Well within any heartbeat timeout, but each call costs milliseconds.
 _START_SECONDS = 600  # A node may first have a runtime environment to install.
 _WARM_SECONDS = 60  # Longer would keep an autoscaler from taking the node away.
 
@@ -71,7 +72,7 @@ class Link:
         try:
             self._start(name)
             while self.ready:
-                self.native.give(self._await(self.actor.take, _POLL_SECONDS))
+                self.native.give(self._await(self.actor.take, _TAKE_SECONDS))
         finally:
             self.native.close()
             if self._connected():

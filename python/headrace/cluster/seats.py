@@ -17,7 +17,7 @@ from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
 from headrace.cluster._links import Link, link_to
 
-_NODES_SECONDS = 0.25
+_NODES_SECONDS = 0.5
 _TURN_SECONDS = 0.02
 
 
@@ -56,7 +56,7 @@ class Seats:
 
     def _keep(self) -> None:
         try:
-            while not self._closing.wait(_TURN_SECONDS):
+            while not self._closing.wait(self._pause_seconds()):
                 if not ray.is_initialized():
                     raise ConnectionError("Ray was shut down")
                 self._turn()
@@ -70,6 +70,10 @@ class Seats:
                 remove_placement_group(seat.group)
             for link in self._adoptions if last else ():
                 link.actor.forget_shuffles.remote()
+
+    def _pause_seconds(self) -> float:
+        settled = self._seats and all(seat.ready for seat in self._seats.values())
+        return 5 * _TURN_SECONDS if settled else _TURN_SECONDS
 
     def _look_at_nodes(self) -> None:
         self._nodes = _connection.living_nodes()

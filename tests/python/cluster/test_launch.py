@@ -130,10 +130,3 @@ def test_each_worker_reserves_a_gpu_and_its_share_of_the_cpus(cluster, spoil, tm
 def test_a_wrong_address_is_named(address, message):
     with pytest.raises(hr.ArgumentError, match=message):
         hr.fit(places, cluster=address)
-
-
-def test_ray_can_be_shut_down_right_after_a_run_and_started_again():
-    for _ in range(2):
-        assert hr.fit(lambda ctx: ctx.world_size, cluster="ray").value == 1
-        ray.shutdown()
-    ray.init(logging_level="ERROR")

@@ -3,7 +3,6 @@
 import json
 import os
 import threading
-import time
 
 import pyarrow.fs
 import pytest
@@ -118,8 +117,7 @@ def test_stale_workers_that_still_reach_each_other_and_the_storage_leave_no_trac
     wait_until(lambda: list(run.glob("checkpoints/*/headrace-manifest.json")))
     node.cut_off()
     try:
-        time.sleep(0.2)
-        heard = job.status()["steps"]
+        heard = int(wait_until((tmp_path / f"steps-{stale[0]}").read_text))
         wait_until(lambda: not any(map(alive, stale)))
     finally:
         node.heal()
