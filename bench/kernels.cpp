@@ -82,21 +82,15 @@ void pack_narrow_rows(benchmark::State& state) {
 }
 BENCHMARK(pack_narrow_rows);
 
-void widen_narrow_rows(benchmark::State& state) {
-  const NarrowCodec codec(kWidths);
-  const std::vector<uint8_t> rows(kRows * codec.row_bytes(), 3);
-  std::vector<float> out(kRows * kWidths.size());
-  repeat(state, kRows, [&] { codec.widen(rows.data(), out); });
-}
-BENCHMARK(widen_narrow_rows);
-
 /// This one does wait for memory.
 void gather_records(benchmark::State& state) {
   constexpr int64_t kStoredRows = 4'000'000;
-  const RecordLayout layout({Field{.shape = {39}}});
+  const NarrowCodec codec(kWidths);
+  RecordLayout layout({Field{.shape = {codec.row_bytes()}}});
+  if (state.range(0) != 0) layout.set_codec(0, codec);
   const Buffer store = allocate_buffer(kStoredRows * layout.fixed_bytes());
   std::ranges::fill(store.as<uint8_t>(), 1);
-  std::vector<Column> out = {{allocate_buffer(kRows * layout.fixed_bytes())}};
+  std::vector<Column> out = {{allocate_buffer(kRows * 4 * codec.row_values())}};
   std::vector<const std::byte*> records(kRows);
   Random random(1);
   repeat(state, kRows, [&] {
@@ -106,7 +100,7 @@ void gather_records(benchmark::State& state) {
     layout.unpack(records, std::array{0}, out);
   });
 }
-BENCHMARK(gather_records);
+BENCHMARK(gather_records)->ArgName("widened")->Arg(0)->Arg(1);
 
 void transform_photo(benchmark::State& state, bool encoded, image::Format format) {
   constexpr image::Size kSize{375, 500};

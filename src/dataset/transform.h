@@ -54,6 +54,9 @@ struct Node {
   /// The `Source::value_width` of each value in a row; empty if none is known.
   std::vector<uint8_t> value_widths;
 
+  /// For bytes that stand for a row of floats: how many of them each float takes.
+  std::vector<uint8_t> narrowed_widths;
+
   std::shared_ptr<const std::vector<Value>> vocabulary;  ///< Of the `lookup` that made it.
 
   int source_column = -1;

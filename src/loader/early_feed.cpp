@@ -11,7 +11,7 @@ namespace {
 Feed early_part(const Plan& plan, const Program& late, Input input, bool skip_bad_rows,
                 uint64_t seed) {
   const std::vector<NodePtr> given = Program::whole(plan.columns).inputs();
-  Program early = Program::whole(late.inputs());
+  Program early = Program::whole(with_narrow_storage(late.inputs()));
   std::vector<int> columns;
   for (const NodePtr& node : early.inputs())
     columns.push_back(input.columns[std::ranges::find(given, node) - given.begin()]);
@@ -32,7 +32,7 @@ Feed make_feed(Input input, Program program, bool skip_bad_rows, uint64_t seed) 
 }
 
 CutPlan::CutPlan(const Plan& plan, Input input, bool skip_bad_rows, uint64_t seed)
-    : late(Program::late_part(with_narrow_storage(plan.columns))),
+    : late(Program::late_part(plan.columns)),
       early(early_part(plan, late, std::move(input), skip_bad_rows, seed)) {
   if (early.program.writes_reasons()) late = late.reading_reasons();
 }

@@ -32,7 +32,7 @@ std::vector<MemoryNeed> memory_needs(const Dataset& dataset, LoaderOptions optio
   if (manifest.random_access && !manifest.remote && !plan.cached) return {{"direct", enough(0)}};
 
   const std::vector<NodePtr> stored =
-      Program::late_part(with_narrow_storage(plan.columns)).inputs();
+      with_narrow_storage(Program::late_part(plan.columns).inputs());
   const Program early = PlainScan(plan, stored).program();
   const Feed feed({plan.source, early.source_columns()}, early, order.seed);
   const MemoryNeed in_memory{"row store", enough(store_bytes(feed) + feed.reader_bytes)};

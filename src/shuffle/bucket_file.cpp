@@ -15,6 +15,7 @@
 #include "core/fingerprint.h"
 #include "core/fixed_copy.h"
 #include "core/stopwatch.h"
+#include "shuffle/prefetch_record.h"
 #include "storage/file_system.h"
 #include "storage/host_cache.h"
 

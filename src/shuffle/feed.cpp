@@ -65,6 +65,10 @@ Feed::Feed(Input from, Program transforms, uint64_t draw_seed)
     if (node->random) hash.add(static_cast<int64_t>(seed));
     if (node->field.ragged()) record_bytes += node->cell_bytes;
   }
+  for (size_t i = 0; i < program.outputs().size(); ++i) {
+    const std::vector<uint8_t>& widths = program.outputs()[i]->narrowed_widths;
+    if (!widths.empty()) layout.set_codec(i, NarrowCodec(widths));
+  }
   key = hash.hex();
   reader_bytes = input.source->scanner_bytes(input.columns) + tile_bytes(*this);
 }

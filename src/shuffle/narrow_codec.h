@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -16,29 +17,28 @@ class NarrowCodec {
   explicit NarrowCodec(std::vector<uint8_t> widths);
 
   [[nodiscard]] int64_t row_bytes() const { return row_bytes_; }
+  [[nodiscard]] int64_t row_values() const { return std::ssize(widths_); }
 
-  void widen(const uint8_t* in, std::span<float> values) const;
+  struct Rows {
+    std::span<const std::byte* const> records;
+    int64_t offset = 0;  ///< Of the row within its record.
 
-  /// Four neighbouring values, and how their bytes move.
+    /// One of these is asked for with each row, so that memory works while the CPU does.
+    std::span<const std::byte* const> later;
+    int64_t later_bytes = 0;
+  };
+
+  void widen(const Rows& rows, float* out) const;
+
+  /// Four neighbouring values, and how they are made of sixteen bytes within the row.
   struct alignas(16) Group {
     std::array<uint8_t, 16> to_wide;
     std::array<int32_t, 4> raw;  ///< All bits set for a float that is kept as it is.
     int64_t first_value;
     int64_t first_byte;
-    bool any_raw;
-  };
-
-  /// Rows that have sixteen bytes to spare after them, as a group is moved whole.
-  struct Rows {
-    std::span<const Group> groups;
-    int64_t count;
-    int64_t values;
-    int64_t bytes;
   };
 
  private:
-  [[nodiscard]] Rows roomy_rows(size_t values) const;
-
   std::vector<uint8_t> widths_;
   std::vector<Group> groups_;
   int64_t row_bytes_;

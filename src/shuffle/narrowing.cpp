@@ -4,7 +4,6 @@
 
 #include "core/fail.h"
 #include "dataset/stack.h"
-#include "shuffle/narrow_codec.h"
 #include "shuffle/narrow_packer.h"
 
 namespace headrace {
@@ -46,23 +45,11 @@ NodePtr narrow_node(const Node& stack, int64_t bytes) {
     width += values;
   }
   return derive({.field = {.name = stack.field.name, .shape = {bytes}},
+                 .narrowed_widths = stack.value_widths,
                  .transform = std::make_shared<Narrow>(std::move(shapes), stack.field.name),
                  .inputs = std::move(inputs)},
                 "narrow " + std::string(stack.value_widths.begin(), stack.value_widths.end()));
 }
-
-class Widen : public Transform {
- public:
-  explicit Widen(const Node& wide) : codec_(wide.value_widths) {}
-
-  void apply(std::span<const Column* const> inputs, Column& out,
-             const RowContext& /*rows*/) const override {
-    codec_.widen(inputs[0]->values.as<const uint8_t>().data(), out.values.as<float>());
-  }
-
- private:
-  NarrowCodec codec_;
-};
 
 }  // namespace
 
@@ -72,11 +59,7 @@ std::vector<NodePtr> with_narrow_storage(std::vector<NodePtr> columns) {
     const int64_t bytes = std::accumulate(widths.begin(), widths.end(), int64_t{0});
     const bool worthwhile = widths.size() >= 4 && 4 * bytes <= 3 * column->cell_bytes;
     if (column->late || column->field.dtype != DType::kFloat32 || !worthwhile) continue;
-    column = derive({.field = column->field,
-                     .transform = std::make_shared<Widen>(*column),
-                     .inputs = {narrow_node(*column, bytes)},
-                     .late = true},
-                    "widen");
+    column = narrow_node(*column, bytes);
   }
   return columns;
 }

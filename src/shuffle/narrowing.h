@@ -6,9 +6,9 @@
 
 namespace headrace {
 
-/// The same columns, but with float32 matrices of small whole numbers routed through a narrow form:
-/// narrowed before the shuffle, and widened for each batch. What is stored then takes less memory
-/// and scratch, and fewer cache lines to gather.
+/// Columns that are to be stored, with float32 matrices of small whole numbers in a narrow form,
+/// which a feed's layout widens again. They then take less memory and scratch, and fewer cache
+/// lines to gather.
 std::vector<NodePtr> with_narrow_storage(std::vector<NodePtr> columns);
 
 }  // namespace headrace

@@ -7,6 +7,7 @@
 #include "core/fail.h"
 #include "core/fixed_copy.h"
 #include "dataset/interleave.h"
+#include "shuffle/prefetch_record.h"
 
 namespace headrace {
 namespace {
@@ -21,7 +22,7 @@ int64_t length_at(const std::byte* place) {
 
 }  // namespace
 
-RecordLayout::RecordLayout(const Schema& schema) : places_(schema.size()) {
+RecordLayout::RecordLayout(const Schema& schema) : places_(schema.size()), codecs_(schema.size()) {
   for (size_t i = 0; i < schema.size(); ++i) {
     (schema[i].ragged() ? ragged_columns_ : array_columns_).push_back(i);
   }
@@ -106,6 +107,12 @@ void RecordLayout::unpack(std::span<const std::byte* const> records, std::span<c
     for (size_t i = 0; i < columns.size(); ++i) {
       const Place place = places_[columns[i]];
       const int64_t prefetch_end = i == 0 ? rows - ahead : 0;
+      if (const std::optional<NarrowCodec>& codec = codecs_[columns[i]]) {
+        const auto later = records.subspan(i == 0 ? std::min(first + ahead, rows) : rows);
+        codec->widen({records.subspan(first, end - first), place.offset, later, prefetch_bytes},
+                     out[i].values.as<float>().data() + (first * codec->row_values()));
+        continue;
+      }
       const auto each_row = [=](const auto& move) {
         for (int64_t row = first; row < end; ++row) {
           if (row < prefetch_end) prefetch_record(from[row + ahead], prefetch_bytes);

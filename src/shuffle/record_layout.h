@@ -2,26 +2,23 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "headrace/batch.h"
+#include "shuffle/narrow_codec.h"
 
 namespace headrace {
-
-/// Asks memory for the start of a record; the hardware follows on by itself through a long one.
-[[gnu::always_inline]] inline void prefetch_record(const std::byte* record, int64_t bytes) {
-  constexpr int kIntoSecondLevel = 2;
-  const int64_t last = (bytes < 1024 ? bytes : 1024) - 1;
-  for (int64_t at = 0; at < last; at += 64) __builtin_prefetch(record + at, 0, kIntoSecondLevel);
-  __builtin_prefetch(record + last, 0, kIntoSecondLevel);
-}
 
 /// How a row is packed into one record, so that moving it touches as few cache lines as can be:
 /// the array columns, a uint32 length for each ragged column, then the ragged cells. No padding.
 class RecordLayout {
  public:
   explicit RecordLayout(const Schema& schema);
+
+  /// Says that a column of bytes stands for floats, which is what `unpack` then gives.
+  void set_codec(size_t column, NarrowCodec codec) { codecs_[column] = std::move(codec); }
 
   [[nodiscard]] bool ragged() const { return !ragged_columns_.empty(); }
 
@@ -48,6 +45,7 @@ class RecordLayout {
   [[nodiscard]] std::span<const std::byte> cell(const std::byte* record, const Place& place) const;
 
   std::vector<Place> places_;
+  std::vector<std::optional<NarrowCodec>> codecs_;
   std::vector<size_t> array_columns_;
   std::vector<size_t> ragged_columns_;
   std::vector<int64_t> array_widths_;

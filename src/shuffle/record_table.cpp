@@ -6,6 +6,7 @@
 
 #include "core/arithmetic.h"
 #include "core/fixed_copy.h"
+#include "shuffle/prefetch_record.h"
 
 namespace headrace {
 namespace {

@@ -106,5 +106,5 @@ def tables(tmp_path_factory):
 
 def pytest_ignore_collect(collection_path, config):
     return (
-        collection_path.name == "cluster" and not config.pluginmanager.has_plugin("on_ray") or None
-    )
+        collection_path.name == "cluster" and not config.pluginmanager.has_plugin("on_ray")
+    ) or None

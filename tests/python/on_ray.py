@@ -1,7 +1,7 @@
 """A pytest plug-in, `-p on_ray`, that runs tests on a Ray cluster of three nodes.
 
-It runs those of `cluster/`, and those marked `contract`, which hold for every launcher. It moves the
-whole process into the cluster's network, and so comes before anything starts a thread.
+It runs those of `cluster/`, and those marked `contract`, which hold for every launcher. It moves
+the whole process into the cluster's network, and so comes before anything starts a thread.
 """
 
 import contextlib

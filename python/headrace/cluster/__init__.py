@@ -1,1 +1,1 @@
-"""The adapter for Ray, which places processes and moves bytes. Ray is imported only for `cluster=`."""
+"""The adapter for Ray, which places processes and moves bytes. Only `cluster=` imports Ray."""

@@ -92,7 +92,7 @@ class Agent:
 
 
 def _own_folder(session: str) -> tuple[str, int]:
-    """Also gives a descriptor whose lock shows that it is in use, and removes dead agents' folders."""
+    """Also gives a descriptor whose lock shows it to be in use. Removes dead agents' folders."""
     for old in Path(session).glob("headrace-*/agent"):
         with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
             descriptor = os.open(old.parent, os.O_RDONLY)

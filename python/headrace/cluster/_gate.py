@@ -7,37 +7,37 @@ import contextlib
 import threading
 from collections.abc import Iterator
 
-_changed = threading.Condition()
-_runs = 0
-_calls = 0
+
+class _Gate:
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._runs = 0
+        self._calls = 0
+
+    def open_for_run(self) -> None:
+        with self._changed:
+            self._runs += 1
+            self._changed.notify_all()
+
+    def close_for_run(self) -> bool:
+        """Tells whether that was the last run, and then waits for the calls under way."""
+        with self._changed:
+            self._runs -= 1
+            self._changed.wait_for(lambda: self._runs > 0 or self._calls == 0)
+            return self._runs == 0
+
+    @contextlib.contextmanager
+    def passage(self, seconds: float) -> Iterator[bool]:
+        """Gives whether the gate opened within that time."""
+        with self._changed:
+            opened = self._changed.wait_for(lambda: self._runs > 0, seconds)
+            self._calls += opened
+        try:
+            yield opened
+        finally:
+            with self._changed:
+                self._calls -= opened
+                self._changed.notify_all()
 
 
-def open_for_run() -> None:
-    global _runs
-    with _changed:
-        _runs += 1
-        _changed.notify_all()
-
-
-def close_for_run() -> bool:
-    """Tells whether that was the last run, and then waits for the calls under way."""
-    global _runs
-    with _changed:
-        _runs -= 1
-        _changed.wait_for(lambda: _runs > 0 or _calls == 0)
-        return _runs == 0
-
-
-@contextlib.contextmanager
-def passage(seconds: float) -> Iterator[bool]:
-    """Gives whether the gate opened within that time."""
-    global _calls
-    with _changed:
-        opened = _changed.wait_for(lambda: _runs > 0, seconds)
-        _calls += opened
-    try:
-        yield opened
-    finally:
-        with _changed:
-            _calls -= opened
-            _changed.notify_all()
+GATE = _Gate()

@@ -15,8 +15,9 @@ from ray.exceptions import GetTimeoutError, RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from headrace import _native
-from headrace.cluster import _actor, _gate
+from headrace.cluster import _actor
 from headrace.cluster._connection import Node
+from headrace.cluster._gate import GATE
 from headrace.train import _supervision
 
 _POLL_SECONDS = 0.1
@@ -95,7 +96,7 @@ class Link:
         if lack:
             self.refusal = (
                 f"the node {self.node.address} {lack}. Install Headrace {_native.version} and "
-                "PyTorch on every node: in the cluster's image, or through ray.init(runtime_env=...)"
+                "PyTorch on every node: in the cluster's image, or with ray.init(runtime_env=...)"
             )
             return
         self.native.give(b"")
@@ -112,7 +113,7 @@ class Link:
     ) -> Any:
         call = None
         while not self.native.closed() and time.monotonic() < self.used_at + _WARM_SECONDS:
-            with _gate.passage(_POLL_SECONDS) as opened:
+            with GATE.passage(_POLL_SECONDS) as opened:
                 if not opened:
                     self.native.give(b"")  # Nobody has listened, so the node has not been silent.
                     continue

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from headrace import _native
-from headrace.cluster import _connection, _gate, _surroundings
+from headrace.cluster import _connection, _surroundings
+from headrace.cluster._gate import GATE
 
 # isort: split
 import ray
@@ -47,7 +48,7 @@ class Seats:
         self._refused: set[str] = set()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._keep, name="hr-seats", daemon=True)
-        _gate.open_for_run()
+        GATE.open_for_run()
         self._thread.start()
 
     def close(self) -> None:
@@ -62,7 +63,7 @@ class Seats:
                 self._turn()
         except Exception as error:
             self.native.fail(f"the Ray cluster cannot be used any more: {error!r}")
-        last = _gate.close_for_run()
+        last = GATE.close_for_run()
         if not ray.is_initialized():
             return
         with contextlib.suppress(RayError):
@@ -121,7 +122,7 @@ class Seats:
         seat.link = link_to(node)
         if "GPU" in self._bundle:
             strategy = PlacementGroupSchedulingStrategy(seat.group, 0)
-            task = ray.remote(lambda: ray.get_gpu_ids())
+            task = ray.remote(lambda: list(ray.get_gpu_ids()))
             seat.gpus = task.options(num_cpus=0, num_gpus=1, scheduling_strategy=strategy).remote()
 
     def _make_ready(self, number: int, seat: _Seat, link: Link) -> None:

@@ -131,8 +131,8 @@ def _shaped(value: Any, dtype: str, shape: tuple[int, ...]) -> Any:
         if converted.dtype.kind == array.dtype.kind == "f":
             same = np.array_equal(np.isfinite(converted), np.isfinite(array))
         else:
-            same = np.array_equal(converted.astype(array.dtype), array) and np.all(
-                converted == array
+            same = np.array_equal(converted.astype(array.dtype), array) and bool(
+                np.all(converted == array)
             )
     if not same:
         raise MisfitError(f"it is {dtype}, and now {value!r:.60}. Return one type for all rows")

@@ -2,9 +2,11 @@
 
 import struct
 from datetime import timedelta
+from typing import Any
 
 import torch
 import torch.distributed as dist
+from torch._C._distributed_c10d import PrefixStore
 
 from headrace import _native
 from headrace.train._process_group import DriverStore, finish, set_network_defaults
@@ -19,9 +21,11 @@ class Meetings:
         set_network_defaults()
         self._line = line
         self._store = DriverStore(line)
-        store = dist.PrefixStore("headrace/meetings", self._store)
+        store = PrefixStore("headrace/meetings", self._store)
         # The coordinator decides when a wait has been too long.
-        self._group = dist.ProcessGroupGloo(store, line.rank, line.world_size, timedelta(days=7))
+        self._group: Any = dist.ProcessGroupGloo(
+            store, line.rank, line.world_size, timedelta(days=7)
+        )
 
     def all_gather(self, data: bytes) -> list[bytes]:
         """Nearly all meetings fit the first round. The rest of a longer one is broadcast."""

@@ -19,8 +19,8 @@ _NEWS_SECONDS = 5
 
 
 def set_network_defaults() -> None:
-    # Connections stay on this machine, unless a cluster's agent has named its network. They are made
-    # at their first use, so that making a group waits for no peer, and may cost nothing.
+    # Connections stay on this machine, unless a cluster's agent has named its network. They are
+    # made at their first use, so that making a group waits for no peer, and may cost nothing.
     os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
     os.environ.setdefault("NCCL_SOCKET_IFNAME", "lo")
     os.environ.setdefault("TORCH_GLOO_LAZY_INIT", "1")

@@ -62,7 +62,11 @@ TEST_P(NarrowCodecTest, KeepsEveryBitAndWritesNothingElse) {
     ASSERT_EQ(sample.pack(narrow), std::nullopt);
     ASSERT_EQ(narrow, sample.bytes);
     std::vector<float> wide(sample.values.size());
-    codec.widen(narrow.data(), wide);
+    std::vector<const std::byte*> records(sample.rows);
+    for (int64_t row = 0; row < sample.rows; ++row) {
+      records[row] = reinterpret_cast<const std::byte*>(&narrow[row * codec.row_bytes()]);
+    }
+    codec.widen({records}, wide.data());
     ASSERT_TRUE(std::ranges::equal(std::as_bytes(std::span(wide)),
                                    std::as_bytes(std::span(sample.values))));
   }

@@ -106,8 +106,12 @@ def test_each_worker_reserves_a_gpu_and_its_share_of_the_cpus(cluster, spoil, tm
     # The node's GPUs exist only for Ray, so the worker gets no further than choosing its own.
     class NoteDevice:
         def __reduce__(self):
-            program = f"open('{tmp_path}/gpu-' + __import__('os').environ['CUDA_VISIBLE_DEVICES'], 'w') and __import__('time').sleep(60)"
-            return eval, (program,)
+            program = (
+                "import os, time\n"
+                f"open('{tmp_path}/gpu-' + os.environ['CUDA_VISIBLE_DEVICES'], 'w')\n"
+                "time.sleep(60)"
+            )
+            return exec, (program,)
 
     spoil(cluster.add_node(cpus=6, gpus=2))
     job = hr.start(places, config=NoteDevice(), cluster="ray", workers=(2, 3), use_gpu=True)

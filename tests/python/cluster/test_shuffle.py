@@ -47,7 +47,7 @@ def digest(batch):
 
 
 def consume(ctx):
-    """Gives every slice's digest, by epoch, step, world size and rank, and each rank's statistics."""
+    """Gives each slice's digest, by epoch, step, world size and rank, and the ranks' statistics."""
     seen = {}
     ctx.attach(seen=seen)
     for epoch in ctx.epochs(EPOCHS):
@@ -80,7 +80,7 @@ def test_each_block_is_read_once_and_each_node_receives_about_its_share(cluster,
         data = EPOCHS * ROWS * ROW_BYTES
         served = s3.served_bytes() - served
         assert data < served < 1.2 * data
-        # Besides its third of the files, a node is sent the two thirds of its rows that others read.
+        # Besides its third of the files, a node gets the two thirds of its rows that others read.
         from_peers = sum(node.received_bytes() for node in cluster.nodes) - sum(received) - served
         assert 0.6 * data < from_peers < 0.8 * data
     assert_as_on_one_machine(seen, stored, 35, **options)

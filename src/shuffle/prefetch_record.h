@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace headrace {
+
+/// Asks memory for the start of a record; the hardware follows on by itself through a long one.
+[[gnu::always_inline]] inline void prefetch_record(const std::byte* record, int64_t bytes) {
+  constexpr int kIntoSecondLevel = 2;
+  const int64_t last = (bytes < 1024 ? bytes : 1024) - 1;
+  for (int64_t at = 0; at < last; at += 64) __builtin_prefetch(record + at, 0, kIntoSecondLevel);
+  __builtin_prefetch(record + last, 0, kIntoSecondLevel);
+}
+
+}  // namespace headrace
