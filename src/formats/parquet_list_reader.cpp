@@ -123,6 +123,20 @@ class ListReader : public ParquetColumnReader {
     out.gaps.push_back({.row = row, .damage = null ? "" : wrong_count(count)});
   }
 
+  /// A list, an item or a value of it is missing, as `level` tells. `count` is the row's values.
+  void add_null(int16_t level, int64_t row, int64_t& count, std::vector<Gap>& gaps,
+                std::string& damage) {
+    const ParquetColumn& column = input_.column;
+    if (level < column.list_level) gaps.push_back({row});
+    if (level <= column.list_level && level < column.item_level) return;
+    if (level < column.item_level && column.list_depth > 2) damage = "a part of an item is null";
+    const int64_t zeros = field_.kind == Kind::kList ? width_ : int64_t{sizeof(uint32_t)};
+    for (int64_t i = level < column.item_level ? field_.row_values() : 1; i > 0; --i) {
+      std::memset(cells_.extend(zeros), 0, zeros);
+      gaps.push_back({row, count++});
+    }
+  }
+
   void read_list(int64_t row, std::vector<Gap>& gaps) {
     const bool numbers = field_.kind == Kind::kList;
     const size_t earlier_gaps = gaps.size();
@@ -138,18 +152,7 @@ class ListReader : public ParquetColumnReader {
             cells_.append_item(item);
           }
         },
-        [&](int16_t level) {
-          const ParquetColumn& column = input_.column;
-          if (level < column.list_level) gaps.push_back({row});
-          if (level <= column.list_level && level < column.item_level) return;
-          if (level < column.item_level && column.list_depth > 2)
-            damage = "a part of an item is null";
-          const int64_t zeros = numbers ? width_ : int64_t{sizeof(uint32_t)};
-          for (int64_t i = level < column.item_level ? field_.row_values() : 1; i > 0; --i) {
-            std::memset(cells_.extend(zeros), 0, zeros);
-            gaps.push_back({row, count++});
-          }
-        });
+        [&](int16_t level) { add_null(level, row, count, gaps, damage); });
     if (count % field_.row_values() != 0) damage = wrong_count(count);
     if (!damage.empty()) {
       cells_.empty_open_cell();

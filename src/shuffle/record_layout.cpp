@@ -88,6 +88,33 @@ void RecordLayout::pack(std::span<const Column> columns, int64_t rows, std::byte
   }
 }
 
+void RecordLayout::unpack_column(std::span<const std::byte* const> records, Range rows, int column,
+                                 int64_t ahead, Column& out) const {
+  const Place place = places_[column];
+  const int64_t prefetch_bytes = fixed_bytes_;
+  if (const std::optional<NarrowCodec>& codec = codecs_[column]) {
+    const auto later = records.subspan(std::min(rows.begin + ahead, std::ssize(records)));
+    codec->widen({records.subspan(rows.begin, rows.size()), place.offset, later, prefetch_bytes},
+                 out.values.as<float>().data() + (rows.begin * codec->row_values()));
+    return;
+  }
+  const std::byte* const* const from = records.data();
+  const int64_t prefetch_end = std::ssize(records) - ahead;
+  const auto each_row = [=](const auto& move) {
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      if (row < prefetch_end) prefetch_record(from[row + ahead], prefetch_bytes);
+      move(row);
+    }
+  };
+  if (place.width < 0) {
+    each_row([&](int64_t row) { out.cells[row] = cell(from[row], place); });
+    return;
+  }
+  with_fixed_copy(place.width, [=, to = out.values.data()](const auto& copy) {
+    each_row([=](int64_t row) { copy(to + (row * place.width), from[row] + place.offset); });
+  });
+}
+
 void RecordLayout::unpack(std::span<const std::byte* const> records, std::span<const int> columns,
                           std::span<Column> out) const {
   // Records are far apart, so this loop waits for memory. The first column's pass asks for records
@@ -95,37 +122,15 @@ void RecordLayout::unpack(std::span<const std::byte* const> records, std::span<c
   const int64_t ahead = std::clamp<int64_t>(4096 / (fixed_bytes_ + 1), 4, 32);
   constexpr int64_t kGroup = 128;
   const int64_t rows = std::ssize(records);
-  const int64_t prefetch_bytes = fixed_bytes_;
-  const std::byte* const* const from = records.data();
   for (int64_t row = 0; row < std::min(ahead, rows); ++row)
-    prefetch_record(from[row], prefetch_bytes);
+    prefetch_record(records[row], fixed_bytes_);
   for (size_t i = 0; i < columns.size(); ++i) {
     if (places_[columns[i]].width < 0) out[i].cells.resize(rows);
   }
   for (int64_t first = 0; first < rows; first += kGroup) {
-    const int64_t end = std::min(rows, first + kGroup);
+    const Range group{first, std::min(rows, first + kGroup)};
     for (size_t i = 0; i < columns.size(); ++i) {
-      const Place place = places_[columns[i]];
-      const int64_t prefetch_end = i == 0 ? rows - ahead : 0;
-      if (const std::optional<NarrowCodec>& codec = codecs_[columns[i]]) {
-        const auto later = records.subspan(i == 0 ? std::min(first + ahead, rows) : rows);
-        codec->widen({records.subspan(first, end - first), place.offset, later, prefetch_bytes},
-                     out[i].values.as<float>().data() + (first * codec->row_values()));
-        continue;
-      }
-      const auto each_row = [=](const auto& move) {
-        for (int64_t row = first; row < end; ++row) {
-          if (row < prefetch_end) prefetch_record(from[row + ahead], prefetch_bytes);
-          move(row);
-        }
-      };
-      if (place.width < 0) {
-        each_row([&](int64_t row) { out[i].cells[row] = cell(from[row], place); });
-        continue;
-      }
-      with_fixed_copy(place.width, [=, to = out[i].values.data()](const auto& copy) {
-        each_row([=](int64_t row) { copy(to + (row * place.width), from[row] + place.offset); });
-      });
+      unpack_column(records, group, columns[i], i == 0 ? ahead : rows, out[i]);
     }
   }
 }

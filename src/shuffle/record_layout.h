@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "core/arithmetic.h"
 #include "headrace/batch.h"
 #include "shuffle/narrow_codec.h"
 
@@ -43,6 +44,10 @@ class RecordLayout {
   };
 
   [[nodiscard]] std::span<const std::byte> cell(const std::byte* record, const Place& place) const;
+
+  /// It prefetches the record so many `ahead` of each row, if there is one.
+  void unpack_column(std::span<const std::byte* const> records, Range rows, int column,
+                     int64_t ahead, Column& out) const;
 
   std::vector<Place> places_;
   std::vector<std::optional<NarrowCodec>> codecs_;

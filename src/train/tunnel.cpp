@@ -60,10 +60,10 @@ void Tunnel::give(std::string_view bytes) {
   if (bytes.empty()) return;
   auto frames = wire::decode<std::vector<Frame>>(bytes);
   const std::scoped_lock lock(mutex_);
-  for (Frame& frame : frames) accept(std::move(frame));
+  for (const Frame& frame : frames) accept(frame);
 }
 
-void Tunnel::accept(Frame frame) {
+void Tunnel::accept(const Frame& frame) {
   if (frame.stream == Stream::kLaunch) {
     try {
       attach(frame.worker, launch_(), wire::decode<double>(frame.bytes));

@@ -62,7 +62,7 @@ class Tunnel {
 
   // These need the lock.
   void attach(int64_t id, WorkerSockets sockets, double lease_seconds);
-  void accept(Frame frame);
+  void accept(const Frame& frame);
   [[nodiscard]] std::vector<pollfd> watched() const;
   void move_bytes();
 
