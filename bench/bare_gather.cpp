@@ -1,5 +1,5 @@
 // How fast this machine copies rows of a float32 matrix into batches, in a random order that is
-// known beforehand. No loader that shuffles rows in memory has less to do.
+// known beforehand.
 
 #include <sys/mman.h>
 

@@ -51,7 +51,7 @@ def out_of_core(inputs: Inputs) -> Case:
     small, small_limit = _on_disk(inputs, rows, _FILES)
     large, large_limit = _on_disk(inputs, 10 * rows, 10 * _FILES)
     ray = _ray_from_files(inputs)
-    budget = "a small" if inputs.quick else "a tenth of the packed rows as its"
+    budget = "a small" if inputs.quick else "a tenth of the float32 rows as its"
     return Case(
         work=f"{_work(rows)}, from the files to the last batch of one epoch; and the same with "
         f"ten times the rows and files. Headrace shuffles globally through scratch files, with "
@@ -97,7 +97,8 @@ def later_epochs(inputs: Inputs) -> Case:
     )
     return Case(
         work=f"{_work(rows)}, in a new order each epoch, once the rows are in memory. The bare "
-        "gather is a limit: it is given its order, and hands over no batch.",
+        "gather is a limit: it is given its order, and hands over no batch. It and index_select "
+        "read float32 rows; Headrace stores these small integers in about half the bytes.",
         unit="rows",
         rows_per_epoch=rows,
         contestants=[headrace, torch, ray, gather],

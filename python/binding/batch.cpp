@@ -44,9 +44,9 @@ nb::object image(std::span<const std::byte> cell, nb::handle owner) {
 }
 
 nb::object numbers(const Buffer& values, int64_t rows, const Field& field) {
-  if (field.channels_last)
-    return array(values, rows, field.dtype, field.shape, field.strides().data());
-  const nb::object plain = array(values, rows, field.dtype, field.shape);
+  const nb::object plain =
+      field.channels_last ? array(values, rows, field.dtype, field.shape, field.strides().data())
+                          : array(values, rows, field.dtype, field.shape);
   return field.time_type.empty() ? plain : plain.attr("view")(field.time_type.c_str());
 }
 

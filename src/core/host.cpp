@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "core/arithmetic.h"
+#include "core/environment.h"
 
 namespace headrace {
 namespace {
@@ -60,7 +61,12 @@ int usable_cpus() {
 
 int cpus_as_one_of(int64_t ranks) {
   const int own = usable_cpus();
-  return static_cast<int>(std::clamp<int64_t>(std::max(own, cpus_of(getppid())) / ranks, 1, own));
+  int64_t all = cpus_of(getppid());
+  // Slurm's daemon, the parent, may use CPUs that the job may not.
+  if (const auto granted = environment("SLURM_CPUS_ON_NODE")) {
+    all = std::min<int64_t>(all, std::strtoll(granted->c_str(), nullptr, 10));
+  }
+  return static_cast<int>(std::clamp<int64_t>(std::max<int64_t>(own, all) / ranks, 1, own));
 }
 
 int64_t usable_memory_bytes() {

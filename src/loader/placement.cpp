@@ -34,6 +34,21 @@ std::optional<Placement> from_launcher() {
   return from_variables("SLURM_PROCID", "SLURM_NTASKS");
 }
 
+/// From a list such as "8(x3),4": eight on each of three nodes, and four on the next.
+int64_t tasks_on_node(std::string_view list, int64_t node) {
+  int64_t tasks = 1;
+  while (node >= 0 && !list.empty()) {
+    const std::string_view item = list.substr(0, list.find(','));
+    list.remove_prefix(std::min(item.size() + 1, list.size()));
+    std::from_chars(item.data(), item.data() + item.size(), tasks);
+    const std::string_view repeats = item.substr(std::min(item.find('x'), item.size() - 1) + 1);
+    int32_t nodes = 1;
+    std::from_chars(repeats.data(), repeats.data() + repeats.size(), nodes);
+    node -= std::max(nodes, 1);
+  }
+  return tasks;
+}
+
 }  // namespace
 
 Placement resolve_placement(const LoaderOptions& options, std::optional<Placement> suggested) {
@@ -58,7 +73,7 @@ int64_t ranks_on_host() {
   if (const auto torchrun = number_in("LOCAL_WORLD_SIZE")) {
     ranks = *torchrun;
   } else if (const auto slurm = environment("SLURM_STEP_TASKS_PER_NODE")) {
-    std::from_chars(slurm->data(), slurm->data() + slurm->size(), ranks);  // As in "8(x3),4".
+    ranks = tasks_on_node(*slurm, number_in("SLURM_NODEID").value_or(0));
   }
   return std::max<int64_t>(ranks, 1);
 }

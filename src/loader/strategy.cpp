@@ -67,8 +67,12 @@ class Chooser {
                              std::ranges::none_of(plan_.columns, [](const NodePtr& node) {
                                return node->field.ragged();
                              });
+    const bool in_memory = input.stored
+                               ? budget_.stored_bytes() > 0
+                               : std::holds_alternative<recipe::FromArrays>(plan_.recipe.reader);
     Strategy chosen = strategy(std::move(name), direct_supplier(std::move(input), meter_), program);
-    chosen.prefetch.brief = only_copies && schedule_.slice_rows() <= budget_.piece_rows();
+    chosen.prefetch.brief = only_copies && in_memory && chosen.prefetch.threads > 1 &&
+                            schedule_.slice_rows() <= budget_.piece_rows();
     // A few such batches stay in the CPU's cache, and more would gain nothing.
     if (chosen.prefetch.brief && !options_.prefetch) {
       chosen.prefetch.depth = std::min<int64_t>(chosen.prefetch.depth, 12);

@@ -91,6 +91,10 @@ def test_threads_are_the_ranks_share_of_the_cpus(table, monkeypatch):
     alone = threads()
     monkeypatch.setenv("SLURM_STEP_TASKS_PER_NODE", "2(x3),1")
     assert threads() == max(alone // 2, 1)
+    for node, share in (("2", max(alone // 2, 1)), ("3", alone)):
+        monkeypatch.setenv("SLURM_NODEID", node)
+        assert threads() == share
+    monkeypatch.delenv("SLURM_NODEID")
     monkeypatch.setenv("LOCAL_WORLD_SIZE", "1")
     assert threads() == alone
     allowed = os.sched_getaffinity(0)
