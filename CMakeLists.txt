@@ -4,6 +4,7 @@ project(headrace VERSION 0.1.0 LANGUAGES CXX)
 option(HEADRACE_TESTS "Build the C++ tests, examples and benchmark programs" OFF)
 option(HEADRACE_PYTHON "Build the Python binding" ON)
 option(HEADRACE_WERROR "Treat compiler warnings as errors" OFF)
+set(HEADRACE_SANITIZE "" CACHE STRING "Sanitizers, as -fsanitize= takes them")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -26,6 +27,12 @@ if(HEADRACE_WERROR)
   add_compile_options(-Werror)
 endif()
 
+if(HEADRACE_SANITIZE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -g1 -D_GLIBCXX_ASSERTIONS -fno-sanitize-recover=all")
+  add_compile_options(-fsanitize=${HEADRACE_SANITIZE})
+  add_link_options(-fsanitize=${HEADRACE_SANITIZE})
+endif()
+
 include(cmake/dependencies.cmake)
 include(cmake/layer.cmake)
 
@@ -40,6 +47,7 @@ headrace_layer(shuffle USES headrace_dataset headrace_order BUILT_ON PkgConfig::
 headrace_layer(loader USES headrace_shuffle)
 headrace_layer(train USES headrace_order headrace_storage BUILT_ON nlohmann_json::nlohmann_json)
 headrace_layer(tune USES headrace_train BUILT_ON nlohmann_json::nlohmann_json)
+headrace_layer(report USES headrace_train BUILT_ON nlohmann_json::nlohmann_json)
 
 # Highway includes its files again for each target, and the rest are inner loops, whose inlining
 # should not depend on their neighbours.
@@ -55,7 +63,8 @@ add_library(headrace::headrace ALIAS headrace)
 target_compile_features(headrace INTERFACE cxx_std_20)
 target_include_directories(headrace INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
-target_link_libraries(headrace INTERFACE $<LINK_ONLY:headrace_loader> $<LINK_ONLY:headrace_tune>)
+target_link_libraries(headrace INTERFACE
+  $<LINK_ONLY:headrace_loader> $<LINK_ONLY:headrace_tune> $<LINK_ONLY:headrace_report>)
 
 add_subdirectory(src/cli)
 if(NOT SKBUILD)

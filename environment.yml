@@ -33,7 +33,6 @@ dependencies:
   - pytorch-cpu
   - torchvision
   - pillow
-  - tqdm
   - psutil
   - gtest
   - gmock

@@ -33,6 +33,10 @@ inline std::shared_ptr<BatchStream> batches_of(Loader loader) {
     void set_hosts(const ShuffleHosts& hosts) override { loader_.set_hosts(hosts); }
     std::optional<Batch> next() override { return pass_.value().next(); }
     [[nodiscard]] Cursor cursor() const override { return loader_.state(); }
+    [[nodiscard]] std::pair<TimeUse, std::string> account() const override {
+      const LoaderStats stats = loader_.stats();
+      return {stats.time, stats.advice};
+    }
 
    private:
     Loader loader_;

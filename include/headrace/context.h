@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "headrace/batch.h"
@@ -13,6 +14,7 @@
 #include "headrace/fit_options.h"
 #include "headrace/metrics.h"
 #include "headrace/shuffle_host.h"
+#include "headrace/time_use.h"
 #include "headrace/trainable.h"
 
 namespace headrace {
@@ -35,6 +37,9 @@ class BatchStream {
 
   /// Says which machines the passes from now on run on.
   virtual void set_hosts(const ShuffleHosts& /*hosts*/) {}
+
+  /// Where its time has gone so far, and what to change if it is the bottleneck.
+  [[nodiscard]] virtual std::pair<TimeUse, std::string> account() const { return {}; }
 };
 
 /// One entry into the training function, on one worker. For the training thread, but for the calls

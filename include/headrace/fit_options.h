@@ -52,6 +52,12 @@ struct FitOptions {
   std::optional<std::string> metric;
   Mode mode = Mode::kMin;
 
+  bool private_files =
+      true;  ///< Whether local files are for their owner alone, whatever the umask.
+
+  bool tell_reports = false;     ///< Whether each new report also comes as a `Notice`.
+  std::optional<bool> terminal;  ///< Whether one shows error output. By default as `isatty` says.
+
   Packing placement = Packing::kPack;
   bool on_cluster = false;  ///< Set by `Cluster`: this machine's CPUs and GPUs then limit nothing.
 };

@@ -8,4 +8,6 @@
 #include "headrace/inspect.h"
 #include "headrace/interrupt.h"
 #include "headrace/loader.h"
+#include "headrace/preview.h"
+#include "headrace/report.h"
 #include "headrace/warning.h"

@@ -11,6 +11,7 @@
 #include "headrace/fit_options.h"
 #include "headrace/fork_server.h"
 #include "headrace/metrics.h"
+#include "headrace/time_use.h"
 
 namespace headrace {
 
@@ -47,6 +48,10 @@ struct JobStatus {
   int64_t failures = 0;
   std::vector<Recovery> recoveries;
   Metrics metrics;  ///< The latest report.
+
+  /// Under this driver. Threads' times are summed over workers, and the loop's are their mean.
+  TimeUse time;
+  std::string advice;  ///< What to change, if data is the bottleneck.
 };
 
 struct FitResult {
@@ -58,11 +63,14 @@ struct FitResult {
   JobStatus status;
 };
 
-/// A line for the user: a worker's output with its rank, or news of the run.
+/// A line for the user: a worker's output with its rank, or news of the run. Or, under
+/// `FitOptions::tell_reports`, a new report, which has no text.
 struct Notice {
-  enum class Kind : uint8_t { kOutput, kErrorOutput, kWarning };
+  enum class Kind : uint8_t { kOutput, kErrorOutput, kWarning, kReport };
   Kind kind;
   std::string text;
+  Metrics metrics;
+  std::optional<int64_t> trial;  ///< Whose report it is, in a search.
 };
 
 /// A training run, driven on a thread of its own. Any thread may call it. Destroying a job that is

@@ -13,6 +13,7 @@
 #include "headrace/cursor.h"
 #include "headrace/dataset.h"
 #include "headrace/loader_options.h"
+#include "headrace/time_use.h"
 
 namespace headrace {
 
@@ -25,6 +26,8 @@ struct LoaderStats {
   std::array<double, kStages> stage_seconds{};  ///< By `Stage`, summed over threads.
   int64_t rows_read = 0;                        ///< From the dataset's files rather than a cache.
   std::vector<int64_t> skipped_ids;
+  TimeUse time;
+  std::string advice;  ///< What to change, if data is the bottleneck.
 
   // Empty until the first batch is asked for.
   std::string

@@ -8,6 +8,7 @@
 
 #include "headrace/metrics.h"
 #include "headrace/space.h"
+#include "headrace/time_use.h"
 
 namespace headrace {
 
@@ -41,6 +42,8 @@ struct Trial {
   std::optional<std::string> best_checkpoint;
   std::string error;
   double seconds = 0;
+  TimeUse time;  ///< As in `JobStatus`, over its runs in this process.
+  std::string advice;
 };
 
 /// "waiting", "running", "finished", "stopped" or "failed".

@@ -8,6 +8,7 @@
 
 #include "headrace/batch.h"
 #include "headrace/metrics.h"
+#include "headrace/time_use.h"
 
 namespace headrace::python {
 
@@ -33,6 +34,7 @@ nb::object to_tensors(const std::optional<Batch>& given, nb::handle from_dlpack)
 
 /// Metrics are ints, floats and strings; anything else travels as JSON, in bytes.
 nb::dict to_python(const Metrics& metrics);
+nb::dict to_python(const TimeUse& time);
 Metric to_metric(nb::handle value);
 Metrics to_metrics(const nb::dict& metrics);
 

@@ -42,6 +42,9 @@ void bind_options(nb::module_& module) {
       .def_rw("keep_best", &FitOptions::keep_best)
       .def_rw("metric", &FitOptions::metric)
       .def_rw("mode", &FitOptions::mode)
+      .def_rw("private_files", &FitOptions::private_files)
+      .def_rw("tell_reports", &FitOptions::tell_reports)
+      .def_rw("terminal", &FitOptions::terminal)
       .def_rw("placement", &FitOptions::placement)
       .def("set_storage", [](FitOptions& self, const nb::bytes& path,
                              const std::vector<std::pair<std::string, std::string>>& settings) {
@@ -73,6 +76,8 @@ nb::dict to_python(const JobStatus& status) {
   dict["failures"] = status.failures;
   dict["recoveries"] = recoveries;
   dict["metrics"] = to_python(status.metrics);
+  dict["time"] = to_python(status.time);
+  dict["advice"] = to_text(status.advice);
   return dict;
 }
 
@@ -90,10 +95,14 @@ nb::dict to_python(const FitResult& result) {
 }
 
 nb::list to_python(const std::vector<Notice>& notices) {
-  constexpr std::array<const char*, 3> kKinds = {"stdout", "stderr", "warning"};
+  constexpr std::array<const char*, 4> kKinds = {"stdout", "stderr", "warning", "report"};
   nb::list list;
   for (const Notice& notice : notices) {
-    list.append(nb::make_tuple(kKinds.at(static_cast<size_t>(notice.kind)), to_text(notice.text)));
+    const nb::object content =
+        notice.kind == Notice::Kind::kReport
+            ? nb::object(nb::make_tuple(notice.trial, to_python(notice.metrics)))
+            : nb::object(to_text(notice.text));
+    list.append(nb::make_tuple(kKinds.at(static_cast<size_t>(notice.kind)), content));
   }
   return list;
 }

@@ -65,7 +65,7 @@ void bind_loader_options(nb::module_& module) {
       });
 }
 
-nb::dict describe(const LoaderStats& stats) {
+nb::dict figures_of(const LoaderStats& stats) {
   nb::dict figures;
   figures["batches"] = stats.batches;
   figures["rows"] = stats.rows;
@@ -81,10 +81,24 @@ nb::dict describe(const LoaderStats& stats) {
   figures["prefetch"] = stats.prefetch;
   figures["memory_bytes"] = stats.memory_bytes;
   figures["scratch_bytes"] = stats.scratch_bytes;
+  figures["time"] = to_python(stats.time);
+  figures["advice"] = stats.advice;
+  figures["summary"] =
+      describe(stats.time) + (stats.advice.empty() ? "" : ". Here " + stats.advice);
   return figures;
 }
 
 }  // namespace
+
+nb::dict to_python(const TimeUse& time) {
+  nb::dict seconds;
+  seconds["read"] = time.read;
+  seconds["decode"] = time.decode;
+  seconds["shuffle"] = time.shuffle;
+  seconds["wait"] = time.wait;
+  seconds["trainer"] = time.trainer;
+  return seconds;
+}
 
 void bind_loader(nb::module_& module) {
   bind_loader_options(module);
@@ -122,7 +136,7 @@ void bind_loader(nb::module_& module) {
            [](Loader& self, const std::string& json) {
              run_without_gil([&] { self.restore(Cursor::from_json(json)); });
            })
-      .def("stats", [](const Loader& self) { return describe(self.stats()); })
+      .def("stats", [](const Loader& self) { return figures_of(self.stats()); })
       .def("close", [](Loader& self) { run_without_gil([&] { self.close(); }); });
 }
 

@@ -197,6 +197,9 @@ class Packing(enum.Enum):
     spread = 1
 
 class FitOptions:
+    private_files: bool
+    tell_reports: bool
+    terminal: bool | None
     cpus_per_worker: float | None
     min_workers: int
     max_workers: int
@@ -252,7 +255,7 @@ class Job:
     def kill_worker(self, rank: int, /) -> None: ...
     def stop(self) -> None: ...
     def status(self) -> dict[str, Any]: ...
-    def take_notices(self) -> list[tuple[str, str]]: ...
+    def take_notices(self) -> list[tuple[str, Any]]: ...
     def wait(self, seconds: float | None, /) -> dict[str, Any] | None: ...
 
 class BatchStream:
@@ -341,6 +344,6 @@ def run_search(
     place: ForkServer | Cluster,
     program_for: Callable[[list[float], int], bytes],
     options: SearchOptions,
-    show: Callable[[str, str], None],
+    show: Callable[[str, Any], None],
     /,
 ) -> dict[str, Any]: ...

@@ -170,7 +170,8 @@ class Loader:
         self._loader.restore(text)
 
     def stats(self) -> dict[str, Any]:
-        """Counts and times since the loader was made, such as "wait_seconds"."""
+        """Counts and times since the loader was made. "summary" says in words where the time went
+        and, if data is the bottleneck, what to change."""
         return self._loader.stats()
 
     def close(self) -> None:

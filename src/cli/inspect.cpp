@@ -3,11 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "headrace/byte_size.h"
 #include "headrace/error.h"
 #include "headrace/inspect.h"
 #include "headrace/printable.h"
+#include "output_file.h"
 
 namespace headrace::cli {
 namespace {
@@ -70,7 +72,10 @@ void list_memory(const Dataset& dataset, int64_t batch_size) {
 }
 
 /// Whether a column starts with a JPEG, PNG or WebP file.
-bool holds_images(const Dataset& dataset, const std::string& column) {
+bool holds_image_files(const Dataset& dataset, Format format, const Field& field) {
+  if (field.kind != Kind::kBytes) return false;
+  if (format == Format::kImages) return true;
+  const std::string& column = field.name;
   try {
     for (const Batch& batch : dataset.select({column}).head(8)) {
       for (const auto cell : batch[column].cells) {
@@ -90,9 +95,7 @@ bool holds_images(const Dataset& dataset, const std::string& column) {
 void verify_rows(Dataset dataset, Format format, int64_t max_listed) {
   fmt::print("\n");
   for (const Field& field : dataset.schema()) {
-    if (field.kind != Kind::kBytes ||
-        (format != Format::kImages && !holds_images(dataset, field.name)))
-      continue;
+    if (!holds_image_files(dataset, format, field)) continue;
     fmt::print("Decoding the images in '{}'\n", printable(field.name));
     dataset = dataset.decode_image(field.name);
   }
@@ -116,6 +119,37 @@ void verify_rows(Dataset dataset, Format format, int64_t max_listed) {
   throw DataError(fmt::format("{} of {} rows are bad", verdict.bad_rows, dataset.size()));
 }
 
+std::string first_image_column(const Dataset& dataset, Format format) {
+  for (const Field& field : dataset.schema()) {
+    const bool pixels = field.kind == Kind::kArray && field.dtype == DType::kUInt8 &&
+                        (field.shape.size() == 2 || field.shape.size() == 3);
+    if (pixels || field.kind == Kind::kImage || holds_image_files(dataset, format, field))
+      return field.name;
+  }
+  throw ArgumentError("no column seems to hold images; name one with --preview-column");
+}
+
+bool names_png(const std::string& file) {
+  std::string ending = std::filesystem::path(file).extension();
+  for (char& letter : ending)
+    letter = static_cast<char>(std::tolower(static_cast<uint8_t>(letter)));
+  if (ending != ".png" && ending != ".jpg" && ending != ".jpeg") {
+    throw ArgumentError(
+        fmt::format("--preview writes a .png or .jpg file, not '{}'", printable(file)));
+  }
+  return ending == ".png";
+}
+
+void save_preview(const Dataset& dataset, Format format, const InspectSettings& settings) {
+  PreviewOptions options = settings.preview;
+  options.png = names_png(*settings.preview_file);
+  const std::string column =
+      settings.preview_column ? *settings.preview_column : first_image_column(dataset, format);
+  const std::vector<std::byte> sheet = preview_sheet(dataset, column, options);
+  fmt::print("\n");
+  write_output(*settings.preview_file, {reinterpret_cast<const char*>(sheet.data()), sheet.size()});
+}
+
 }  // namespace
 
 void inspect(const InspectSettings& settings) {
@@ -127,8 +161,12 @@ void inspect(const InspectSettings& settings) {
              dataset.blocks());
   if (!dataset.classes().empty()) fmt::print("Classes  {}\n", dataset.classes().size());
   const std::vector<std::string> readable = list_columns(dataset);
-  if (readable.empty() || dataset.size() == 0) return;
+  if (readable.empty() || dataset.size() == 0) {
+    if (settings.preview_file) throw DataError("there is no row to preview");
+    return;
+  }
   list_memory(dataset.select(readable), settings.batch_size);
+  if (settings.preview_file) save_preview(dataset, format, settings);
   if (settings.verify) verify_rows(dataset.select(readable), format, settings.max_listed);
 }
 

@@ -4,6 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "headrace/preview.h"
+
 namespace headrace::cli {
 
 struct InspectSettings {
@@ -12,6 +14,9 @@ struct InspectSettings {
   int64_t batch_size = 256;
   bool verify = false;
   int64_t max_listed = 100;
+  std::optional<std::string> preview_file;
+  std::optional<std::string> preview_column;
+  PreviewOptions preview;
 };
 
 /// Prints what a dataset holds. Throws DataError if `verify` finds bad rows.

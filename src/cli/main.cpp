@@ -5,7 +5,10 @@
 
 #include "cache.h"
 #include "commands.h"
+#include "headrace/report.h"
 #include "inspect.h"
+#include "output_file.h"
+#include "python_layer.h"
 #include "stop_signal.h"
 #include "whole_number.h"
 
@@ -46,7 +49,45 @@ void add_inspect(CLI::App& program) {
                    "Rows in a batch, for the memory figures");
   command.add_flag("--verify", settings->verify, "Read every row, and list the bad ones");
   add_whole_number(command, "--max-listed", settings->max_listed, "The most bad rows to list");
+  CLI::Option* const preview = command.add_flag_callback(
+      "--preview",
+      [settings] { settings->preview_file = settings->preview_file.value_or("preview.png"); },
+      "Save a sheet of images: each one's centre, then random crops and flips");
+  command
+      .add_option("-o,--output", settings->preview_file,
+                  "The sheet's .png or .jpg file [preview.png]")
+      ->needs(preview);
+  command
+      .add_option("--preview-column", settings->preview_column,
+                  "By default the first that holds images")
+      ->needs(preview);
+  add_whole_number(command, "--preview-images", settings->preview.images, "Rows of the sheet")
+      ->needs(preview);
+  add_whole_number(command, "--preview-size", settings->preview.size, "Each picture's side")
+      ->needs(preview);
+  add_whole_number(command, "--seed", settings->preview.seed, "Of the sheet's sample and crops")
+      ->needs(preview);
   command.callback([settings] { headrace::cli::inspect(*settings); });
+}
+
+void add_report(CLI::App& program) {
+  CLI::App& command =
+      *program.add_subcommand("report", "Write one HTML page about a run or a search");
+  const auto run = std::make_shared<std::string>();
+  const auto output = std::make_shared<std::string>("report.html");
+  command.add_option("run", *run, "The folder that was its storage; local or s3://")->required();
+  command.add_option("-o,--output", *output, "A local file");
+  command.callback(
+      [run, output] { headrace::cli::write_output(*output, headrace::report_page(*run)); });
+}
+
+/// Python reads its arguments, --help too.
+void add_demo(CLI::App& program) {
+  CLI::App& command =
+      *program.add_subcommand("demo", "Train on Fashion-MNIST with two workers, and kill one");
+  command.prefix_command()->set_help_flag();
+  command.callback(
+      [&command] { headrace::cli::become_python("headrace.demo.__main__", command.remaining()); });
 }
 
 }  // namespace
@@ -56,7 +97,9 @@ int main(int argc, char** argv) {
   program.set_version_flag("--version", "headrace " HEADRACE_VERSION);
   program.option_defaults()->always_capture_default();
   program.require_subcommand(0, 1);
+  add_demo(program);
   add_inspect(program);
+  add_report(program);
   headrace::cli::add_generate(program);
   headrace::cli::add_bench(program);
   const CLI::App& cache = add_cache(program);

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
@@ -30,7 +31,33 @@ std::string interpreter() {
   return access(beside.c_str(), X_OK) == 0 ? beside.string() : "python3";
 }
 
+/// With -m, the working directory's Python files could stand in for packages, and would be sent to
+/// a cluster's nodes.
+std::vector<std::string> command_for(const std::string& module) {
+  return {
+      interpreter(), "-c",
+      fmt::format("import sys; del sys.path[:sys.path[0] == '']; import {0}; {0}.main()", module)};
+}
+
+std::vector<char*> pointers_to(std::vector<std::string>& words) {
+  std::vector<char*> pointers(words.size() + 1);
+  std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
+  return pointers;
+}
+
+[[noreturn]] void fail_to_start(int error) {
+  throw IoError(fmt::format("cannot start '{}': {}; set HEADRACE_PYTHON to a Python with Headrace",
+                            interpreter(), std::strerror(error)));
+}
+
 }  // namespace
+
+void become_python(const std::string& module, const std::vector<std::string>& arguments) {
+  std::vector<std::string> words = command_for(module);
+  words.insert(words.end(), arguments.begin(), arguments.end());
+  execvp(words[0].c_str(), pointers_to(words).data());
+  fail_to_start(errno);
+}
 
 PythonLayer::PythonLayer(const std::string& module) {
   std::array<int, 2> ends{};
@@ -42,19 +69,15 @@ PythonLayer::PythonLayer(const std::string& module) {
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
   posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, 3);
-  // With -m, the working directory's Python files would be sent to a cluster's nodes.
-  std::array<std::string, 3> words = {
-      interpreter(), "-c",
-      fmt::format("import sys; del sys.path[:sys.path[0] == '']; import {0}; {0}.main()", module)};
-  std::array<char*, 4> arguments = {words[0].data(), words[1].data(), words[2].data(), nullptr};
+  std::vector<std::string> words = command_for(module);
+  const std::vector<char*> arguments = pointers_to(words);
   const int failure =
       posix_spawnp(&child_, arguments[0], &actions, nullptr, arguments.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
   close(ends[1]);
   if (failure == 0) return;
   close(socket_);
-  throw IoError(fmt::format("cannot start '{}': {}; set HEADRACE_PYTHON to a Python with Headrace",
-                            words[0], std::strerror(failure)));
+  fail_to_start(failure);
 }
 
 PythonLayer::~PythonLayer() {

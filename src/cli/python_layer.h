@@ -5,8 +5,13 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace headrace::cli {
+
+/// Hands this process to the `main` of a module of the Python package.
+[[noreturn]] void become_python(const std::string& module,
+                                const std::vector<std::string>& arguments);
 
 /// A module of the Python package, running as a child. It reads its standard input, and answers on
 /// descriptor 3, so that what it prints still reaches the user.

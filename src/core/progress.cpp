@@ -8,16 +8,29 @@
 #include <limits>
 
 #include "core/environment.h"
+#include "headrace/printable.h"
 
 namespace headrace {
 
-Progress::Progress(std::string title, int64_t total, std::string unit)
-    : title_(std::move(title)),
+bool progress_wanted() {
+  return environment("HEADRACE_PROGRESS") != "0";
+}
+
+std::string progress_line(std::string_view title, std::optional<double> share,
+                          std::string_view figures, bool terminal) {
+  if (!terminal) return fmt::format("headrace: {}: {}\n", title, figures);
+  const std::string filled(static_cast<size_t>(share.value_or(0) * 16), '#');
+  const std::string bar = share ? fmt::format("[{:<16}] ", filled) : "";
+  // A line that wraps could not be drawn over, so wrapping is off while it is written.
+  return fmt::format("\r\033[?7l{}: {}{}\033[K\033[?7h", title, bar, figures);
+}
+
+Progress::Progress(std::string_view title, int64_t total, std::string unit)
+    : title_(printable(title)),
       total_(total),
       unit_(std::move(unit)),
       terminal_(isatty(STDERR_FILENO) != 0),
-      next_seconds_(environment("HEADRACE_PROGRESS") == "0" ? std::numeric_limits<double>::max()
-                                                            : 2.0) {}
+      next_seconds_(progress_wanted() ? kQuietSeconds : std::numeric_limits<double>::max()) {}
 
 Progress::~Progress() {
   if (!shown_) return;
@@ -30,7 +43,7 @@ void Progress::add(int64_t count, bool visible) {
   if (!visible || watch_.seconds() < next_seconds_) return;
   const std::unique_lock lock(printing_, std::try_to_lock);
   if (!lock) return;
-  next_seconds_ = watch_.seconds() + (terminal_ ? 0.2 : 15);
+  next_seconds_ = watch_.seconds() + progress_period(terminal_);
   shown_ = true;
   show();
 }
@@ -45,12 +58,8 @@ void Progress::show() {
                                : fmt::format("{:.1f} s", seconds);
   const std::string figures =
       total_ == 0 ? time : fmt::format("{:.0f}% of {} {}, {}", 100 * share, total_, unit_, time);
-  const std::string filled(static_cast<size_t>(share * 16), '#');
-  const std::string bar = total_ == 0 ? "" : fmt::format("[{:<16}] ", filled);
-  // A line that wraps could not be drawn over, so wrapping is off while it is written.
   const std::string line =
-      terminal_ ? fmt::format("\r\033[?7l{}: {}{}\033[K\033[?7h", title_, bar, figures)
-                : fmt::format("headrace: {}: {}\n", title_, figures);
+      progress_line(title_, total_ == 0 ? std::nullopt : std::optional(share), figures, terminal_);
   std::fputs(line.c_str(), stderr);
 }
 

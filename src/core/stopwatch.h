@@ -4,6 +4,10 @@
 
 namespace headrace {
 
+inline double unix_seconds() {
+  return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
 class Stopwatch {
  public:
   [[nodiscard]] double seconds() const {

@@ -96,6 +96,7 @@ class BlockDecompressor : public Decompressor {
     const Buffer block = allocate_buffer(info.size);
     file.read(0, block.as<std::byte>());
     const auto bytes = snappy::content_bytes(block.as<const std::byte>());
+    if (bytes > 4 * kGiB) fail<DataError>("'{}' unpacks to over 4GiB, a shard's limit", info.path);
     if (bytes) content_ = allocate_buffer(*bytes + snappy::kSlackBytes).slice(0, *bytes);
     if (!bytes || !snappy::decompress(block.as<const std::byte>(), content_.data())) {
       fail<DataError>("'{}' is damaged: it is not Snappy data; fetch it again", info.path);

@@ -4,7 +4,9 @@
 #include <array>
 
 #include "core/fail.h"
+#include "core/limits.h"
 #include "formats/byte_stream.h"
+#include "headrace/byte_size.h"
 #include "storage/file_set.h"
 #include "storage/prefetched_file.h"
 
@@ -67,6 +69,10 @@ Header read_header(ByteStream& stream, const FileInfo& file) {
         "'{}' is truncated: its header promises {:.0f} bytes of values, but the file "
         "has {} bytes; fetch it again",
         file.path, bytes, file.size);
+  }
+  if (bytes / extents.front() > kMostRowBytes) {
+    fail<DataError>("the rows of '{}' are over the limit of {}", file.path,
+                    format_bytes(kMostRowBytes));
   }
   return {{.dtype = *dtype, .shape = {extents.begin() + 1, extents.end()}}, extents.front()};
 }

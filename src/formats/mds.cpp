@@ -6,8 +6,10 @@
 
 #include "core/fail.h"
 #include "core/field_lookup.h"
+#include "core/limits.h"
 #include "formats/mds_encoding.h"
 #include "formats/mds_shards.h"
+#include "headrace/byte_size.h"
 
 namespace headrace {
 namespace {
@@ -19,6 +21,10 @@ std::vector<Range> value_places(const std::vector<MdsColumn>& columns, Range byt
   const int64_t head_bytes =
       kLengthBytes *
       std::ranges::count_if(columns, [](const MdsColumn& column) { return !column.bytes; });
+  if (bytes.size() > kMostRowBytes) {
+    fail<DataError>("'{}' has a sample of {}, over the limit of {} for a row", stream.info().path,
+                    format_bytes(bytes.size()), format_bytes(kMostRowBytes));
+  }
   if (head_bytes > bytes.size()) return {};
   stream.seek(bytes.begin);
   const std::byte* length = stream.view(head_bytes).data();
@@ -192,6 +198,11 @@ class MdsSource : public Source {
     }
     Schema fields;
     for (size_t i = 0; i < stored.size(); ++i) {
+      const Field& field = all[i].field;
+      if (field.kind == Kind::kArray && !field.shape.empty() &&
+          field.row_bytes() > shards_[0].raw.bytes) {
+        all[i].field = {.kind = Kind::kUnsupported, .stored_type = "Array larger than its shard"};
+      }
       all[i].field.name = stored[i].name;
       fields.push_back(all[i].field);
     }

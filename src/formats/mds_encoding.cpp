@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include "core/limits.h"
 #include "formats/pillow_pixels.h"
 #include "formats/stored_array.h"
 
@@ -139,7 +140,7 @@ MdsEncoding array_encoding(const std::string& name, Cell first_value) {
   Field field{.dtype = dtype.value()};
   for (const std::string& part : std::span(parts).subspan(2)) {
     const int64_t extent = parse_number<int64_t>(part).value_or(0);
-    if (extent < 1 || extent > (int64_t{1} << 32) / field.row_bytes()) return unknown(name);
+    if (extent < 1 || extent > kMostRowBytes / field.row_bytes()) return unknown(name);
     field.shape.push_back(extent);
   }
   return as_stored(field);

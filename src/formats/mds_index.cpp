@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/fail.h"
+#include "core/json_depth.h"
 
 namespace headrace {
 namespace {
@@ -92,6 +93,7 @@ class IndexReader {
 
 std::vector<MdsShard> parse_mds_index(std::string_view text, const std::string& path) {
   IndexReader reader(path);
+  if (nests_too_deep(text)) reader.fail_damaged(fmt::format("it nests over {} deep", kMostNesting));
   try {
     return reader.read(Json::parse(text));
   } catch (const Json::exception& error) {

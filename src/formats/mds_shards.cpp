@@ -50,8 +50,7 @@ void MdsShards::read_indexes(std::vector<FileInfo>& files) {
   for (size_t i = 0; i < files_.files.size(); ++i) {
     const FileInfo& index = files_.files[i];
     const std::string folder = index.path.substr(0, index.path.rfind('/') + 1);
-    std::string text(index.size, '\0');
-    files_.open(i)->read(0, std::as_writable_bytes(std::span(text)));
+    const std::string text = read_index_file(*files_.open(i), index);
     for (MdsShard& shard : parse_mds_index(text, index.path)) {
       const std::string path = folder + shard.raw.name;
       if (!seen.insert(path).second) {

@@ -12,6 +12,8 @@
 
 #include "core/cells.h"
 #include "core/fail.h"
+#include "core/limits.h"
+#include "formats/parquet_nesting.h"
 
 namespace headrace {
 namespace {
@@ -133,6 +135,8 @@ std::vector<std::byte> footer_bytes(const File& file, const FileInfo& info) {
   uint32_t length = 0;
   std::memcpy(&length, &tail[tail.size() - kTrailer], sizeof length);
   check_range(info, info.size - kTrailer - length, length);
+  if (length > kMostIndexBytes)
+    fail<DataError>("the footer of '{}' is over the limit of 1GiB", info.path);
   tail.resize(tail.size() - kTrailer);
   if (length <= tail.size()) return {tail.end() - length, tail.end()};
   tail.resize(length);
@@ -178,6 +182,10 @@ ParquetFooter summarise(const parquet::FileMetaData& metadata, const FileInfo& i
 
 ParquetFooter read_parquet_footer(const File& file, const FileInfo& info) {
   const std::vector<std::byte> bytes = footer_bytes(file, info);
+  if (schema_nests_too_deep(bytes)) {
+    fail<DataError>("the schema of '{}' nests over the limit of {} levels", info.path,
+                    kMostNesting);
+  }
   try {
     auto length = static_cast<uint32_t>(bytes.size());
     return summarise(*parquet::FileMetaData::Make(bytes.data(), &length), info);

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "core/limits.h"
 #include "formats/arrow_hints.h"
 #include "formats/tensor_shape.h"
 
@@ -15,8 +16,6 @@ namespace {
 using parquet::schema::GroupNode;
 using parquet::schema::Node;
 using parquet::schema::PrimitiveNode;
-
-constexpr int64_t kMostRowValues = int64_t{1} << 31;
 
 DType integer_dtype(const parquet::IntLogicalType& type) {
   switch (type.bit_width()) {
@@ -99,7 +98,8 @@ Field with_axes(Field values, std::vector<int64_t> axes) {
   int64_t count = 1;
   for (const int64_t extent : axes) {
     if (extent == kAnyLength) return unsupported("List of lists");
-    if (extent < 1 || extent > kMostRowValues / count) return unsupported("Empty or huge tensor");
+    if (extent < 1 || extent > kMostRowBytes / size_of(values.dtype) / count)
+      return unsupported("Empty or huge tensor");
     count *= extent;
   }
   values.shape = std::move(axes);

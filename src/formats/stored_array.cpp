@@ -1,11 +1,11 @@
 #include "formats/stored_array.h"
-#include "core/arithmetic.h"
 
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
-#include <limits>
+
+#include "core/limits.h"
 
 namespace headrace {
 namespace {
@@ -24,12 +24,11 @@ std::optional<std::string_view> header_entry(std::string_view header, std::strin
 int64_t needed_bytes(const StoredArray& array) {
   int64_t bytes = size_of(array.dtype);
   for (const int64_t extent : array.shape) {
-    if (extent < 0 || extent > std::numeric_limits<int32_t>::max() ||
-        __builtin_mul_overflow(bytes, extent, &bytes) || bytes > 4 * kGiB) {
-      return -1;
-    }
+    if (extent < 0 || extent >= kMostRowBytes) return -1;
+    bytes *= std::max<int64_t>(extent, 1);
+    if (bytes > kMostRowBytes) return -1;
   }
-  return bytes;
+  return std::ranges::count(array.shape, 0) > 0 ? 0 : bytes;
 }
 
 bool looks_like_pixels(const StoredArray& array) {
@@ -67,7 +66,10 @@ std::optional<StoredArray> parse_npy(Cell file) {
 }
 
 Field field_for(const StoredArray& array, bool one_size) {
-  if (needed_bytes(array) < 0) return {.kind = Kind::kUnsupported, .stored_type = "Damaged array"};
+  // A row that is merely cut short is one bad row, but every row is given the room that this
+  // claims.
+  if (needed_bytes(array) < 0 || needed_bytes(array) > std::ssize(array.values) + kMiB)
+    return {.kind = Kind::kUnsupported, .stored_type = "Damaged array"};
   // A photo has the same size upright as on its side.
   if (looks_like_pixels(array) && array.shape[0] != array.shape[1]) return {.kind = Kind::kImage};
   if (array.shape.empty() || (one_size && needed_bytes(array) > 0)) {

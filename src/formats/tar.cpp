@@ -7,14 +7,17 @@
 #include "core/cancellation.h"
 #include "core/cells.h"
 #include "core/fail.h"
+#include "core/limits.h"
 #include "formats/text.h"
+#include "headrace/byte_size.h"
 
 namespace headrace {
 namespace {
 
 constexpr int64_t kTarBlockBytes = 512;
 constexpr int64_t kMostExtensionBytes = kMiB;
-constexpr int64_t kMostMemberBytes = int64_t{1} << 56;
+constexpr int64_t kMostPaddingBytes = 64 * kMiB;
+constexpr int64_t kLargestNumber = int64_t{1} << 56;
 
 std::string up_to_nul(std::string_view text) {
   return std::string(text.substr(0, text.find('\0')));
@@ -25,7 +28,7 @@ std::optional<int64_t> header_number(std::string_view field) {
   int64_t number = 0;
   if (field.front() == '\x80') {
     for (const char digit : field.substr(1)) {
-      if (number >= kMostMemberBytes / 256) return std::nullopt;
+      if (number >= kLargestNumber / 256) return std::nullopt;
       number = (number * 256) + static_cast<uint8_t>(digit);
     }
     return number;
@@ -69,6 +72,11 @@ class TarWalk {
       const bool holds_data = header->type < '1' || header->type > '6';
       const Range content{stream_.position(),
                           stream_.position() + (holds_data ? header->size.value() : 0)};
+      if (content.size() > kMostRowBytes) {
+        fail<DataError>("'{}' in '{}' has {}, over the limit of {} for a member", name,
+                        stream_.info().path, format_bytes(content.size()),
+                        format_bytes(kMostRowBytes));
+      }
       if (content.size() > 0) {
         stream_.seek(content.end - 1);
         stream_.view(1);
@@ -89,9 +97,11 @@ class TarWalk {
   /// nothing.
   std::optional<TarHeader> next_member() {
     TarHeader header;
-    while (true) {
+    for (const int64_t start = stream_.position();;) {
       check_cancelled();
       const int64_t at = stream_.position();
+      if (at - start > kMostPaddingBytes)
+        fail_damaged(at, "over 64MiB have passed without a member");
       const std::string_view block = text_of(stream_.view_at_most(kTarBlockBytes));
       if (block.empty() && closed_) return std::nullopt;
       if (block.empty()) fail_damaged(at, "it has no end mark");
@@ -139,7 +149,7 @@ class TarWalk {
       if (record.starts_with("GNU.sparse.")) fail_damaged(at, kSparse);
       if (record.starts_with("size=")) {
         header.size = parse_number<int64_t>(record.substr(5)).value_or(-1);
-        if (header.size < 0 || header.size > kMostMemberBytes)
+        if (header.size < 0 || header.size > kLargestNumber)
           fail_damaged(at, "a size is out of range");
       }
       text.remove_prefix(length);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <limits>
 #include <map>
 #include <unordered_map>
 #include <utility>
@@ -73,9 +72,6 @@ Samples index_shard(const FileSet& files, size_t index, TarIndex::Shard& shard) 
   walk_tar(stream, [&](const std::string& name, Range content) {
     const auto dot = key_end(name);
     if (!dot) return;
-    if (content.size() > std::numeric_limits<uint32_t>::max()) {
-      fail<DataError>("'{}' in '{}' is over the limit of 4GiB", name, file.path);
-    }
     const uint32_t field = found.fields.of(lower_case(name.substr(*dot + 1)), file.path);
     const auto [entry, added] = group_of.try_emplace(name.substr(0, *dot));
     // A field that its key already has begins another sample: archives were joined.

@@ -4,6 +4,8 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 
+#include "core/json_depth.h"
+
 namespace headrace {
 namespace {
 
@@ -64,7 +66,8 @@ std::optional<Shape> json_shape(std::string_view text) {
   if (!json.is_array()) return std::nullopt;
   Shape shape;
   for (const nlohmann::json& extent : json) {
-    if (!extent.is_null() && !extent.is_number_unsigned()) return std::nullopt;
+    const bool length = extent.is_number_unsigned() && extent.get<int64_t>() >= 0;
+    if (!extent.is_null() && !length) return std::nullopt;
     shape.push_back(extent.is_null() ? kAnyLength : extent.get<int64_t>());
   }
   return shape;
@@ -80,7 +83,8 @@ bool is_tensor_type(std::string_view name) {
 
 std::optional<Shape> tensor_shape(std::string_view metadata) {
   if (metadata.size() > kMostMetadataBytes) return std::nullopt;
-  return metadata.starts_with('\x80') ? pickled_shape(metadata) : json_shape(metadata);
+  if (metadata.starts_with('\x80')) return pickled_shape(metadata);
+  return nests_too_deep(metadata) ? std::nullopt : json_shape(metadata);
 }
 
 }  // namespace headrace

@@ -18,20 +18,34 @@ std::string_view ending_of(std::string_view field) {
   return field.substr(field.rfind('.') + 1);
 }
 
-/// Nothing if it is damaged or too large.
-std::optional<std::string> inflated(Cell member) {
+/// Its content's size, of which `content` takes as much as `kept_bytes` allows. Nothing if it is
+/// damaged or too large.
+std::optional<int64_t> inflate(Cell member, int64_t kept_bytes, std::string& content) {
   const FileInfo info{.size = std::ssize(member)};
   const std::shared_ptr<std::byte> borrowed(std::shared_ptr<void>(),
                                             const_cast<std::byte*>(member.data()));
-  std::string content;
+  content.clear();
   try {
     ByteStream stream(memory_file({borrowed, info.size}, info), info, Compression::kGzip);
     while (!stream.at_end()) {
-      content += text_of(stream.view_at_most(64 * kKiB));
-      if (std::ssize(content) > kMostInflatedBytes) return std::nullopt;
+      const std::string_view piece = text_of(stream.view_at_most(64 * kKiB));
+      if (stream.position() > kMostInflatedBytes) return std::nullopt;
+      if (stream.position() <= kept_bytes) content += piece;
     }
+    return stream.position();
   } catch (const DataError&) {
     return std::nullopt;
+  }
+}
+
+/// A large one is measured first, so that refusing it takes little memory.
+std::optional<std::string> inflated(Cell member) {
+  std::string content;
+  const std::optional<int64_t> bytes = inflate(member, 32 * kMiB, content);
+  if (!bytes) return std::nullopt;
+  if (*bytes > std::ssize(content)) {
+    content.reserve(*bytes);
+    inflate(member, *bytes, content);
   }
   return content;
 }

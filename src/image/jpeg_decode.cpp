@@ -13,6 +13,8 @@
 namespace headrace::image {
 namespace {
 
+constexpr int kMostScans = 500;
+
 /// Adobe's inverted CMYK to RGB, in place.
 void cmyk_to_rgb(uint8_t* row, ptrdiff_t width) {
   for (ptrdiff_t x = 0; x < width; ++x) {
@@ -36,6 +38,13 @@ class JpegReader {
       self->escape();
     };
     errors_.emit_message = [](j_common_ptr, int) {};
+    // Each scan of a few bytes can cost a pass over the whole image.
+    monitor_.progress_monitor = [](j_common_ptr info) {
+      auto* self = static_cast<JpegReader*>(info->client_data);
+      if (self->info_.input_scan_number <= kMostScans) return;
+      *fmt::format_to(self->message_.data(), "it has over {} scans", kMostScans) = 0;
+      self->escape();
+    };
   }
   JpegReader(const JpegReader&) = delete;
   JpegReader& operator=(const JpegReader&) = delete;
@@ -102,6 +111,7 @@ class JpegReader {
     if (stale_) {
       jpeg_destroy_decompress(&info_);
       jpeg_create_decompress(&info_);
+      info_.progress = &monitor_;
       // Makes the source, the last thing that has to outlive a file.
       jpeg_mem_src(&info_, file.data(), file.size());
       allocate_ = info_.mem->alloc_small;
@@ -145,6 +155,7 @@ class JpegReader {
   decltype(jpeg_memory_mgr::alloc_small) allocate_ = nullptr;
   jpeg_decompress_struct info_{};
   jpeg_error_mgr errors_{};
+  jpeg_progress_mgr monitor_{};
   std::jmp_buf failure_{};
   std::array<char, JMSG_LENGTH_MAX> message_{};  ///< Empty when the data ran out.
 };

@@ -14,6 +14,7 @@
 #include "dataset/plan.h"
 #include "headrace/interrupt.h"
 #include "headrace/warning.h"
+#include "loader/advice.h"
 #include "loader/bookmark.h"
 #include "loader/check_options.h"
 #include "loader/engine.h"
@@ -76,7 +77,10 @@ class Loader::State {
     make_step(schedule, epoch, step);
     FinishedStep finished = std::move(std::exchange(made_, std::nullopt)->finished);
     lock.lock();
-    count(finished, epoch, watch.seconds());
+    const double waited = watch.seconds();
+    count(finished, epoch, waited);
+    const double between = since_batch_.lap() - waited;
+    if (std::exchange(timed_pass_, pass) == pass) stats_.time.trainer += std::max(between, 0.0);
     ended = bookmark_.advance(schedule);
     return std::move(finished.batch);
   }
@@ -164,6 +168,8 @@ class Loader::State {
     stats.rows_read = meter_.rows_read;
     stats.scratch_bytes = meter_.scratch_bytes;
     if (engine_ && !inherited()) engine_->describe(stats);
+    stats.time = time_use_of(stats, meter_.stalled_seconds);
+    stats.advice = advise(stats, *dataset.plan(), options_);
     return stats;
   }
 
@@ -284,6 +290,8 @@ class Loader::State {
   std::optional<Placement> suggested_;
   std::optional<Placement> placement_;
   LoaderStats stats_;
+  Stopwatch since_batch_;
+  int64_t timed_pass_ = 0;
   bool warned_empty_ = false;
   int64_t skipping_epoch_ = 0;
   int64_t skipped_in_epoch_ = 0;

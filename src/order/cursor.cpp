@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/fail.h"
+#include "core/json_depth.h"
 
 namespace headrace {
 namespace {
@@ -70,7 +71,8 @@ std::string Cursor::to_json() const {
 }
 
 Cursor Cursor::from_json(std::string_view text) {
-  const Json json = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  const Json json =
+      Json::parse(nests_too_deep(text) ? "" : text, nullptr, /*allow_exceptions=*/false);
   if (!json.is_object()) {
     fail<CursorError>("the cursor is not a JSON object; pass what Loader.state_dict() returned");
   }

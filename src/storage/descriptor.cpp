@@ -163,11 +163,11 @@ void Descriptor::lock(bool exclusive) const {
   while (!try_lock(exclusive)) sleep_cancellably(std::chrono::milliseconds(2));
 }
 
-void make_folders(const std::string& path, unsigned mode) {
+void make_folders(const std::string& path, unsigned mode, unsigned parents_mode) {
   if (mkdir(path.c_str(), mode) == 0 || errno == EEXIST) return;
   const size_t slash = path.rfind('/');
   if (errno == ENOENT && slash != std::string::npos && slash > 0) {
-    make_folders(path.substr(0, slash), 0777);
+    make_folders(path.substr(0, slash), parents_mode, parents_mode);
     if (mkdir(path.c_str(), mode) == 0 || errno == EEXIST) return;
   }
   fail_system_call("make the folder", path);

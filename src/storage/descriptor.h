@@ -75,7 +75,7 @@ std::span<std::byte> bytes_of(T& value) {
 }
 
 /// Makes a folder and those above it. `mode` applies to the last.
-void make_folders(const std::string& path, unsigned mode);
+void make_folders(const std::string& path, unsigned mode, unsigned parents_mode = 0777);
 
 struct DiskSpace {
   int64_t total_bytes;

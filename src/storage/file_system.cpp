@@ -4,7 +4,9 @@
 
 #include "core/environment.h"
 #include "core/fail.h"
+#include "core/limits.h"
 #include "core/lower_case.h"
+#include "headrace/byte_size.h"
 #include "storage/local_file_system.h"
 #include "storage/retrying_file_system.h"
 #include "storage/s3_address.h"
@@ -40,6 +42,16 @@ std::string s3_path(std::string address, size_t scheme_end) {
 }
 
 }  // namespace
+
+std::string read_index_file(const File& file, const FileInfo& info) {
+  if (info.size > kMostIndexBytes) {
+    fail<DataError>("'{}' has {}, over the limit of {} for an index, journal or manifest",
+                    info.path, format_bytes(info.size), format_bytes(kMostIndexBytes));
+  }
+  std::string text(info.size, '\0');
+  if (!text.empty()) file.read(0, std::as_writable_bytes(std::span(text)));
+  return text;
+}
 
 void check_range(const FileInfo& file, int64_t offset, int64_t bytes) {
   if (offset < 0 || offset > file.size || bytes > file.size - offset) {

@@ -46,13 +46,15 @@ class LocalFile : public File {
 /// Writes under a hidden name, which readers pass over, and renames at the end.
 class LocalWriter : public FileWriter {
  public:
-  LocalWriter(std::string path, Durability durability)
+  LocalWriter(std::string path, Durability durability, Access access)
       : path_(std::move(path)), durability_(durability), descriptor_(-1, path_) {
     static std::atomic<int64_t> count = 0;
     const std::string folder = path_.substr(0, path_.rfind('/'));
-    if (!folder.empty()) make_folders(folder, 0777);
+    const unsigned mode = access == Access::kOwner ? 0700 : 0777;
+    if (!folder.empty()) make_folders(folder, mode, mode);
     draft_ = fmt::format("{}/.headrace-{}-{}.part", folder, getpid(), count++);
-    const int number = ::open(draft_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    const int number =
+        ::open(draft_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode & 0666);
     if (number < 0) fail_system_call("create", path_);
     descriptor_ = Descriptor(number, path_);
   }
@@ -131,7 +133,8 @@ class Walk {
 
 class LocalFileSystem : public FileSystem {
  public:
-  explicit LocalFileSystem(Durability durability) : durability_(durability) {}
+  LocalFileSystem(Durability durability, Access access)
+      : durability_(durability), access_(access) {}
 
   [[nodiscard]] std::optional<FileInfo> stat(const std::string& path) const override {
     struct stat status{};
@@ -157,7 +160,7 @@ class LocalFileSystem : public FileSystem {
   }
 
   [[nodiscard]] std::unique_ptr<FileWriter> create(const std::string& path) const override {
-    return std::make_unique<LocalWriter>(path, durability_);
+    return std::make_unique<LocalWriter>(path, durability_, access_);
   }
 
   void remove(const std::string& path) const override {
@@ -166,12 +169,13 @@ class LocalFileSystem : public FileSystem {
 
  private:
   Durability durability_;
+  Access access_;
 };
 
 }  // namespace
 
-std::shared_ptr<const FileSystem> local_file_system(Durability durability) {
-  return std::make_shared<LocalFileSystem>(durability);
+std::shared_ptr<const FileSystem> local_file_system(Durability durability, Access access) {
+  return std::make_shared<LocalFileSystem>(durability, access);
 }
 
 }  // namespace headrace

@@ -4,6 +4,7 @@
 
 #include "core/fail.h"
 #include "core/fingerprint.h"
+#include "core/json_depth.h"
 #include "train/metrics_json.h"
 
 namespace headrace {
@@ -88,6 +89,7 @@ std::string Checkpoint::to_json() const {
 }
 
 Checkpoint Checkpoint::from_json(std::string name, std::string_view text) {
+  if (nests_too_deep(text)) fail<DataError>("its manifest nests over {} deep", kMostNesting);
   try {
     const Json json = Json::parse(text.begin(), text.end());
     if (json.at("version").get<int64_t>() > kVersion) {
@@ -108,6 +110,8 @@ Checkpoint Checkpoint::from_json(std::string name, std::string_view text) {
     }
     return checkpoint;
   } catch (const Json::exception& error) {
+    fail<DataError>("its manifest is malformed: {}", error.what());
+  } catch (const CursorError& error) {
     fail<DataError>("its manifest is malformed: {}", error.what());
   }
 }

@@ -18,7 +18,8 @@ constexpr int64_t kMostStagedBytes = kGiB;
 Checkpointer::Checkpointer(Link& link, const message::Prepare& prepare)
     : link_(link),
       run_(prepare.storage, prepare.storage_options,
-           prepare.durable ? Durability::kFlushed : Durability::kCached),
+           prepare.durable ? Durability::kFlushed : Durability::kCached,
+           prepare.private_files ? Access::kOwner : Access::kByUmask),
       interval_seconds_(prepare.checkpoint_seconds) {}
 
 void Checkpointer::finish() {

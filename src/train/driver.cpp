@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/arithmetic.h"
 #include "core/fail.h"
 #include "headrace/interrupt.h"
 #include "train/brief.h"
@@ -13,8 +12,6 @@
 
 namespace headrace {
 namespace {
-
-constexpr size_t kMostNoticeBytes = 4 * kMiB;
 
 /// A killed process that is stuck in the kernel is not waited for beyond this.
 constexpr double kBurialSeconds = 10;
@@ -37,46 +34,29 @@ Driver::Driver(std::shared_ptr<Launcher> launcher, std::string program, const Fi
       coordinator_(options,
                    std::min(options.capacity.value_or(options.max_workers), most_workers(options)),
                    record_.first_generation()),
-      allowed_(coordinator_.capacity()) {
+      allowed_(coordinator_.capacity()),
+      bulletin_(options, trial_ ? std::optional(trial_->index) : std::nullopt) {
   if (options_.on_cluster) probe_.emplace(record_.folder());
-  for (const std::string& warning : record_.warnings()) say({Notice::Kind::kWarning, warning});
+  for (const std::string& warning : record_.warnings())
+    bulletin_.post({Notice::Kind::kWarning, warning});
   record_.note("start", {{"min_workers", options.min_workers},
                          {"max_workers", options.max_workers},
                          {"capacity", coordinator_.capacity()}});
 }
 
-bool Driver::wants_output() const {
-  return notice_bytes_ < kMostNoticeBytes;
-}
-
 std::vector<pollfd> Driver::watched() const {
   std::vector<pollfd> all;
   for (const auto& [id, worker] : workers_) {
-    std::ranges::copy(worker.watched(wants_output()), std::back_inserter(all));
+    std::ranges::copy(worker.watched(!bulletin_.full()), std::back_inserter(all));
   }
   return all;
-}
-
-void Driver::say(Notice notice) {
-  notice_bytes_ += sizeof notice + notice.text.size();
-  notices_.push_back(std::move(notice));
-}
-
-void Driver::tell(std::string_view news) {
-  const std::string whose = trial_ ? fmt::format("trial {}: ", trial_->index) : "";
-  say({Notice::Kind::kErrorOutput, fmt::format("headrace: {}{}\n", whose, news)});
-}
-
-std::vector<Notice> Driver::take_notices() {
-  notice_bytes_ = 0;
-  return std::exchange(notices_, {});
 }
 
 void Driver::listen() {
   for (auto it = workers_.begin(); it != workers_.end();) {
     const WorkerId id = it->first;
-    WorkerProcess::Harvest harvest = it->second.collect(wants_output());
-    for (Notice& line : harvest.lines) say(std::move(line));
+    WorkerProcess::Harvest harvest = it->second.collect(!bulletin_.full());
+    for (Notice& line : harvest.lines) bulletin_.post(std::move(line));
     for (message::News& news : harvest.news) {
       // One that is let go in good order finishes the checkpoint that it was writing.
       const bool parting = it->second.dismissed() && std::holds_alternative<message::Stored>(news);
@@ -92,6 +72,7 @@ void Driver::listen() {
       coordinator_.lost(id, harvest.death.value_or(""));
       occupied_.erase(places_.extract(id).mapped());
       seats_.erase(id);
+      pace_.forget(id);
     }
     it = gone ? workers_.erase(it) : std::next(it);
   }
@@ -102,7 +83,8 @@ void Driver::follow_cluster() {
   const Seating& seating =
       seating_.emplace(launcher_->seating(finish_ ? 0 : allowed_, occupied_).value());
   if (finish_) return;
-  for (const std::string& warning : seating.warnings) say({Notice::Kind::kWarning, warning});
+  for (const std::string& warning : seating.warnings)
+    bulletin_.post({Notice::Kind::kWarning, warning});
   if (seating.failure) coordinator_.give_up(*seating.failure);
   for (const auto& [worker, place] : places_) {
     const auto seat = seating.seats.find(place);
@@ -116,7 +98,7 @@ void Driver::follow_cluster() {
   const bool waits = seating.settled && allowed_ >= options_.min_workers;
   if (waits && std::exchange(told_shortage_, seating.shortage) != seating.shortage &&
       !seating.shortage.empty()) {
-    tell("the run waits: " + seating.shortage);
+    bulletin_.tell("the run waits: " + seating.shortage);
   }
 }
 
@@ -168,6 +150,15 @@ void Driver::turn() {
   const bool changed = coordinator_.group().empty() || coordinator_.generation() != generation;
   if (was_whole && changed && !upheaval_) upheaval_ = {.planned = true, .generation = generation};
   if (upheaval_ && coordinator_.failures() > failures) upheaval_->planned = false;
+  if (bulletin_.wants_progress(now_)) bulletin_.show_progress(now_, status(), pace_);
+}
+
+void Driver::note_pace(bool last) {
+  if (const auto facts = pace_.sample(now_, status_, last)) record_.note("pace", *facts);
+}
+
+void Driver::hear(WorkerId worker, const message::Account& account) {
+  pace_.hear(worker, account, world_size_, status_);
 }
 
 void Driver::hear(WorkerId worker, const message::Heartbeat& beat) {
@@ -176,6 +167,7 @@ void Driver::hear(WorkerId worker, const message::Heartbeat& beat) {
   status_.epoch = beat.epoch;
   status_.steps = beat.steps;
   status_.rows = beat.rows;
+  if (!finish_) note_pace(/*last=*/false);
   if (!upheaval_ || !beat.stepped || beat.generation == upheaval_->generation) return;
   const Recovery recovery{upheaval_->planned, upheaval_->watch.seconds(), world_size_};
   upheaval_.reset();
@@ -194,14 +186,16 @@ void Driver::hear(WorkerId /*worker*/, const message::Resumed& resumed) {
   record_.rewind(resumed.reports);
   status_.steps = resumed.steps;
   status_.rows = resumed.rows;
+  pace_.restart(now_, status_);
   if (!resumed.checkpoint) return;
   record_.note("resume", {{"name", *resumed.checkpoint}, {"steps", resumed.steps}});
   if (trial_) return;
-  tell(fmt::format("resuming from '{}'", record_.folder().path_of(place_of(*resumed.checkpoint))));
+  bulletin_.tell(
+      fmt::format("resuming from '{}'", record_.folder().path_of(place_of(*resumed.checkpoint))));
 }
 
 void Driver::hear(WorkerId /*worker*/, const message::Reported& reported) {
-  record_.report(reported.index, reported.metrics);
+  if (record_.report(reported.index, reported.metrics)) bulletin_.tell_report(reported.metrics);
 }
 
 void Driver::hear(WorkerId /*worker*/, const message::Stored& stored) {
@@ -209,7 +203,7 @@ void Driver::hear(WorkerId /*worker*/, const message::Stored& stored) {
 }
 
 void Driver::hear(WorkerId /*worker*/, const message::Damaged& damaged) {
-  say({Notice::Kind::kWarning, record_.distrust(damaged.checkpoint, damaged.reason)});
+  bulletin_.post({Notice::Kind::kWarning, record_.distrust(damaged.checkpoint, damaged.reason)});
 }
 
 void Driver::hear(WorkerId worker, const message::Question& question) {
@@ -243,6 +237,7 @@ void Driver::obey(const command::Launch& launch) {
       .storage = record_.folder().path(),
       .storage_options = options_.storage_options,
       .durable = record_.durable(),
+      .private_files = options_.private_files,
       .backend = backend_of(options_),
       .gpu = options_.use_gpu ? std::optional(seating_ ? 0 : place) : std::nullopt,
       .judged = trial_ && trial_->judge,
@@ -307,8 +302,8 @@ void Driver::obey(const command::Send& send) {
 
 void Driver::obey(const command::Tolerate& tolerate) {
   record_.note("failure", {{"cause", tolerate.cause}, {"steps", status_.steps}});
-  tell(fmt::format("{}; recovering (failure {} of {} allowed)", in_brief(tolerate.cause),
-                   coordinator_.failures(), options_.max_failures));
+  bulletin_.tell(fmt::format("{}; recovering (failure {} of {} allowed)", in_brief(tolerate.cause),
+                             coordinator_.failures(), options_.max_failures));
 }
 
 void Driver::obey(const command::Finish& finish) {
@@ -316,12 +311,24 @@ void Driver::obey(const command::Finish& finish) {
   finished_at_ = now_;
   Metrics facts = {{"state", coordinator_.state()}, {"steps", status_.steps}};
   if (!finish.cause.empty()) facts["cause"] = finish.cause;
+  const TimeUse& time = status_.time;
+  facts.insert({{"read_seconds", time.read},
+                {"decode_seconds", time.decode},
+                {"shuffle_seconds", time.shuffle},
+                {"wait_seconds", time.wait},
+                {"trainer_seconds", time.trainer}});
+  if (!status_.advice.empty()) facts["advice"] = status_.advice;
+  note_pace(/*last=*/true);
   record_.note("end", facts);
+  JobStatus ending = status_;
+  ending.state = coordinator_.state();
+  bulletin_.conclude(now_, ending);
   const std::vector<Checkpoint> stored = record_.checkpoints().newest_first();
   const int64_t unsaved =
       status_.steps - (stored.empty() ? 0 : stored.front().state.position.steps);
   if (finish.outcome != Outcome::kStopped || unsaved <= 0) return;
-  say({Notice::Kind::kWarning,
+  bulletin_.post(
+      {Notice::Kind::kWarning,
        fmt::format("the run was stopped before its last {} steps could be saved", unsaved)});
 }
 
@@ -355,8 +362,8 @@ void Driver::set_capacity(int64_t workers) {
     record_.note("capacity", {{"capacity", allowed_}});
   }
   if (workers >= options_.min_workers) return;
-  tell(fmt::format("the run will wait, as a capacity of {} is below its least of {}", workers,
-                   options_.min_workers));
+  bulletin_.tell(fmt::format("the run will wait, as a capacity of {} is below its least of {}",
+                             workers, options_.min_workers));
 }
 
 void Driver::kill_worker(int64_t rank) {

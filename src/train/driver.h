@@ -11,8 +11,10 @@
 #include <vector>
 
 #include "headrace/job.h"
+#include "train/bulletin.h"
 #include "train/coordinator.h"
 #include "train/launcher.h"
+#include "train/pace.h"
 #include "train/rendezvous.h"
 #include "train/run_record.h"
 #include "train/storage_probe.h"
@@ -46,8 +48,8 @@ class Driver {
   void stop() { coordinator_.stop(); }
   [[nodiscard]] JobStatus status() const;
 
-  [[nodiscard]] bool has_notices() const { return !notices_.empty(); }
-  std::vector<Notice> take_notices();
+  [[nodiscard]] bool has_notices() const { return !bulletin_.empty(); }
+  std::vector<Notice> take_notices() { return bulletin_.take(); }
 
  private:
   void hear(WorkerId worker, const message::Heartbeat& beat);
@@ -61,6 +63,7 @@ class Driver {
   void hear(WorkerId worker, const message::Stored& stored);
   void hear(WorkerId worker, const message::Damaged& damaged);
   void hear(WorkerId worker, const message::Question& question);
+  void hear(WorkerId worker, const message::Account& account);
 
   void obey(const command::Launch& launch);
   void obey(const command::Kill& kill);
@@ -74,11 +77,7 @@ class Driver {
   [[nodiscard]] int64_t place_for(const command::Launch& launch) const;
   void decide();
   void give_verdict();
-  void say(Notice notice);
-
-  /// Adds a line of the run's own.
-  void tell(std::string_view news);
-  [[nodiscard]] bool wants_output() const;
+  void note_pace(bool last);
 
   /// A change of membership that no committed step has followed yet.
   struct Upheaval {
@@ -117,8 +116,8 @@ class Driver {
   std::optional<std::string> value_;
   std::optional<command::Finish> finish_;
   double finished_at_ = 0;
-  std::vector<Notice> notices_;
-  size_t notice_bytes_ = 0;
+  Pace pace_;
+  Bulletin bulletin_;
 };
 
 }  // namespace headrace

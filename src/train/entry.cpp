@@ -30,6 +30,7 @@ Team& Context::State::team() {
 
 void Context::State::publish_progress(bool stepped) {
   workplace.link.note_progress(epoch(), run_, stepped);
+  give_account(/*last=*/false);
 }
 
 std::vector<Contribution> Context::State::meet(Contribution own) {
@@ -218,10 +219,12 @@ void Context::State::finish() {
   workplace.checkpointer.finish();
   workplace.checkpointer.tidy();
   workplace.link.beat();
+  give_account(/*last=*/true);
   meet({Occasion::kReturn});
 }
 
 void Context::State::close(bool keep) {
+  give_account(/*last=*/true);
   team_.reset();
   passes_.clear();
   streams_.clear();

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <map>
+#include "core/stopwatch.h"
 #include "headrace/context.h"
 #include "train/departure.h"
 #include "train/itinerary.h"
@@ -97,6 +98,9 @@ class Context::State {
   void hear_verdict();
   void publish_progress(bool stepped);
 
+  /// Ten times a second at most, unless it is the `last`.
+  void give_account(bool last);
+
   /// What comes before any meeting that the function asks for.
   void settle();
   [[nodiscard]] bool at_rest() const;
@@ -144,6 +148,8 @@ class Context::State {
   Logged own_logs_;
   Logged unweighed_logs_;  ///< Made outside our batches; the weight counts calls.
   int64_t own_checkpoints_ = 0;
+  int64_t epochs_ = 0;  ///< Of the latest loop over them.
+  Stopwatch since_account_;
 
   int64_t pending_rows_ = 0;  ///< Whose gradients this rank holds.
   int64_t weight_ = 0;        ///< The rows of the last batch among those.

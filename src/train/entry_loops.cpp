@@ -28,6 +28,7 @@ void Context::State::change_scope() {
 std::optional<int64_t> Context::State::next_epoch(int64_t count) {
   if (updating_) fail<StateError>("an epoch ended between sync_gradients and commit");
   workplace.link.note_activity();
+  epochs_ = count;
   if (owed_release_) settle();
   if (itinerary_.in_epoch()) {
     itinerary_.end_epoch();
@@ -173,6 +174,7 @@ std::optional<Batch> Context::State::fetch(OpenPass& pass) {
   pass.turn = ++turns_;
   pass.fresh = true;
   pass.counted = false;
+  give_account(/*last=*/false);
   if (trainable_ == nullptr) {
     publish_progress(true);
     return batch;

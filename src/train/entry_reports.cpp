@@ -3,6 +3,7 @@
 
 #include "core/fail.h"
 #include "core/wire.h"
+#include "headrace/printable.h"
 #include "train/checkpoint_shelf.h"
 #include "train/entry.h"
 #include "train/own_checkpoint.h"
@@ -48,6 +49,31 @@ Metrics Context::State::share_report(const Metrics& metrics, bool& any_folder) {
   // From every rank, as any of them may be the only one to get past this point.
   workplace.link.send(message::Reported{run_.reports++, entry});
   return entry;
+}
+
+void Context::State::give_account(bool last) {
+  if (!last && since_account_.seconds() < 0.1) return;
+  since_account_.lap();
+  message::Account account;
+  double longest_wait = 0;
+  for (const auto& [name, stream] : streams_) {
+    const auto [time, advice] = stream->account();
+    account.time += time;
+    if (time.wait <= longest_wait) continue;
+    longest_wait = time.wait;
+    account.advice =
+        advice.empty() ? "" : fmt::format("with loader '{}', {}", printable(name), advice);
+  }
+  if (epochs_ > 0) {
+    const Cursor* const at = passes_.empty() ? nullptr : &passes_.front().route.cursor;
+    const bool training = at != nullptr && (!keeper_ || passes_.front().route.trained);
+    const double within = training ? static_cast<double>(at->position) /
+                                         static_cast<double>(std::max<int64_t>(at->rows, 1))
+                                   : 0;
+    account.done =
+        std::min((static_cast<double>(epoch()) + within) / static_cast<double>(epochs_), 1.0);
+  }
+  workplace.link.send(account);
 }
 
 /// A trial that is turned down has been asked to pause by the time that it hears so.

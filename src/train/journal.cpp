@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <charconv>
-#include <chrono>
 #include <utility>
 
 #include "core/arithmetic.h"
 #include "core/fail.h"
+#include "core/json_depth.h"
+#include "core/stopwatch.h"
 #include "train/metrics_json.h"
 
 namespace headrace {
@@ -25,6 +26,10 @@ bool read_lines(std::string_view text, const std::string& path,
   while (!text.empty()) {
     const std::string_view line = text.substr(0, text.find('\n'));
     text.remove_prefix(std::min(line.size() + 1, text.size()));
+    if (nests_too_deep(line)) {
+      whole = false;
+      continue;
+    }
     try {
       Json json = Json::parse(line.begin(), line.end());
       if (json.contains("version") && !json.contains("event")) {
@@ -64,8 +69,7 @@ Journal::Past Journal::open() {
 }
 
 void Journal::add(const Entry& entry) {
-  const std::chrono::duration<double> time = std::chrono::system_clock::now().time_since_epoch();
-  Json json = {{"event", entry.event}, {"time", time.count()}};
+  Json json = {{"event", entry.event}, {"time", unix_seconds()}};
   json.update(metrics_to_json(entry.facts));
   if (!entry.metrics.empty()) json["metrics"] = metrics_to_json(entry.metrics);
   const std::string line = dump(json) + '\n';
@@ -85,6 +89,19 @@ void Journal::flush() {
   if (written_.empty()) written_ = dump({{"version", kVersion}}) + '\n';
   written_ += lines;
   folder_.write(file_name(file_), written_);
+}
+
+std::optional<int64_t> whole_in(const Metrics& facts, const char* name) {
+  const auto found = facts.find(name);
+  const auto* const number = found == facts.end() ? nullptr : std::get_if<int64_t>(&found->second);
+  if (number == nullptr || *number < 0 || *number > int64_t{1} << 30) return std::nullopt;
+  return *number;
+}
+
+void replay_onto(History& history, const Journal::Entry& entry) {
+  const std::optional<int64_t> index = whole_in(entry.facts, "index");
+  if (entry.event == "report" && index) history[*index] = entry.metrics;
+  if (entry.event == "rewind" && index) history.erase(history.lower_bound(*index), history.end());
 }
 
 }  // namespace headrace

@@ -2,11 +2,13 @@
 
 #include <cstdint>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "headrace/metrics.h"
 #include "train/run_folder.h"
+#include "train/trial_terms.h"
 
 namespace headrace {
 
@@ -45,5 +47,11 @@ class Journal {
   std::mutex mutex_;
   std::string pending_;
 };
+
+/// A fact that is a count. Nothing if it is missing or absurd.
+std::optional<int64_t> whole_in(const Metrics& facts, const char* name);
+
+/// Does to a history what the entry says, if it is a report or a rewind.
+void replay_onto(History& history, const Journal::Entry& entry);
 
 }  // namespace headrace

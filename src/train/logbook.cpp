@@ -7,8 +7,12 @@ namespace headrace {
 Logbook::Logbook(const FitOptions& options, const std::optional<TrialTerms>& trial)
     : durable_(trial ? trial->durable : options.storage.has_value()),
       folder_(options.storage ? *options.storage : make_temporary_folder(), options.storage_options,
-              durable_ ? Durability::kFlushed : Durability::kCached),
+              durable_ ? Durability::kFlushed : Durability::kCached,
+              options.private_files ? Access::kOwner : Access::kByUmask),
       journal_(folder_) {
+  const unsigned mode = options.private_files ? 0700 : 0777;
+  // What lies above a trial's folder is its search's, and above any other the user's own.
+  if (!folder_.remote()) make_folders(folder_.path(), mode, trial ? mode : 0777);
   if (!trial) lock_.emplace(folder_);
 }
 

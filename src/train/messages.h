@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "headrace/fit_options.h"
+#include "headrace/time_use.h"
 #include "train/checkpoint.h"
 
 namespace headrace {
@@ -15,6 +16,10 @@ void fields(auto& each, StorageOptions& it) {
   each(it.access_key, it.secret_key, it.session_token, it.anonymous, it.region, it.endpoint);
   each(it.tls, it.verify_tls, it.ca_file, it.virtual_addressing);
   each(it.connect_timeout_seconds, it.request_timeout_seconds, it.retry_seconds);
+}
+
+void fields(auto& each, TimeUse& it) {
+  each(it.read, it.decode, it.shuffle, it.wait, it.trainer);
 }
 
 }  // namespace headrace
@@ -29,6 +34,7 @@ struct Prepare {
   std::string storage;
   StorageOptions storage_options;
   bool durable = false;  ///< Whether the storage should outlast a power cut.
+  bool private_files = true;
   Backend backend = Backend::kSharedMemory;
   std::optional<int64_t> gpu;
   bool judged = false;  ///< Each report waits for a verdict.
@@ -94,6 +100,13 @@ struct Heartbeat {
   int64_t reports = 0;
 };
 
+/// Its loaders' time, since they were made.
+struct Account {
+  TimeUse time;
+  std::string advice;
+  std::optional<double> done;  ///< The share of its loop over epochs.
+};
+
 /// It is prepared, or has left the function.
 struct Idle {
   std::optional<Position> held;
@@ -151,11 +164,12 @@ struct Question {
 };
 
 using News = std::variant<Heartbeat, Idle, Attached, Spare, Failed, Returned, Resumed, Reported,
-                          Stored, Damaged, Question>;
+                          Stored, Damaged, Question, Account>;
 
 void fields(auto& each, Prepare& it) {
-  each(it.program, it.storage, it.storage_options, it.durable, it.backend, it.gpu, it.judged,
-       it.heartbeat_seconds, it.checkpoint_seconds, it.token, it.node, it.visible_devices);
+  each(it.program, it.storage, it.storage_options, it.durable, it.private_files, it.backend, it.gpu,
+       it.judged, it.heartbeat_seconds, it.checkpoint_seconds, it.token, it.node,
+       it.visible_devices);
 }
 void fields(auto& each, Enter& it) {
   each(it.generation, it.rank, it.world_size, it.threads, it.checkpoints, it.local_rank,
@@ -172,6 +186,9 @@ void fields(auto& each, Answer& it) {
 }
 void fields(auto& each, Heartbeat& it) {
   each(it.generation, it.activity, it.waiting, it.stepped, it.epoch, it.steps, it.rows, it.reports);
+}
+void fields(auto& each, Account& it) {
+  each(it.time, it.advice, it.done);
 }
 void fields(auto& each, Idle& it) {
   each(it.held);

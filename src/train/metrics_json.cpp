@@ -3,6 +3,8 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "core/json_depth.h"
+
 namespace headrace {
 namespace {
 
@@ -32,7 +34,9 @@ Json metrics_to_json(const Metrics& metrics) {
     if (const auto* real = std::get_if<double>(&metric)) json[name] = number_to_json(*real);
     if (const auto* text = std::get_if<std::string>(&metric)) json[name] = *text;
     if (const auto* other = std::get_if<JsonText>(&metric)) {
-      const Json parsed = Json::parse(other->text, nullptr, /*allow_exceptions=*/false);
+      // A manifest has levels of its own above its metrics.
+      const bool deep = nests_too_deep(other->text, kMostNesting - 8);
+      const Json parsed = Json::parse(deep ? "" : other->text, nullptr, /*allow_exceptions=*/false);
       json[name] = parsed.is_discarded() ? Json(other->text) : parsed;
     }
   }

@@ -7,9 +7,10 @@
 
 namespace headrace {
 
-RunFolder::RunFolder(const std::string& path, const StorageOptions& options, Durability durability)
+RunFolder::RunFolder(const std::string& path, const StorageOptions& options, Durability durability,
+                     Access access)
     : path_(absolute_path(path)), files_(file_system_for(path_, options)) {
-  if (!remote()) files_ = local_file_system(durability);
+  if (!remote()) files_ = local_file_system(durability, access);
 }
 
 std::string RunFolder::path_of(std::string_view name) const {
@@ -43,9 +44,9 @@ bool RunFolder::read(std::string_view name,
 }
 
 std::optional<std::string> RunFolder::read(std::string_view name) const {
-  std::string bytes;
-  if (!read(name, [&](std::string_view piece) { bytes += piece; })) return std::nullopt;
-  return bytes;
+  const std::optional<FileInfo> info = files_->stat(path_of(name));
+  if (!info || info->folder) return std::nullopt;
+  return read_index_file(*files_->open(*info), *info);
 }
 
 std::unique_ptr<FileWriter> RunFolder::create(std::string_view name) const {

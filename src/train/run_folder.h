@@ -16,7 +16,7 @@ namespace headrace {
 class RunFolder {
  public:
   explicit RunFolder(const std::string& path, const StorageOptions& options = {},
-                     Durability durability = Durability::kFlushed);
+                     Durability durability = Durability::kFlushed, Access access = Access::kOwner);
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] std::string path_of(std::string_view name) const;
@@ -28,6 +28,8 @@ class RunFolder {
 
   /// Hands over the file in pieces of `kPieceBytes`. False if there is no such file.
   bool read(std::string_view name, const std::function<void(std::string_view)>& take) const;
+
+  /// For a journal or a manifest. Throws DataError if it is over their limit.
   [[nodiscard]] std::optional<std::string> read(std::string_view name) const;
 
   /// The file appears whole, or not at all.

@@ -5,16 +5,10 @@
 
 #include "core/fail.h"
 #include "train/checkpoint_files.h"
+#include "train/score.h"
 
 namespace headrace {
 namespace {
-
-std::optional<int64_t> whole_in(const Metrics& facts, const char* name) {
-  const auto found = facts.find(name);
-  const auto* const number = found == facts.end() ? nullptr : std::get_if<int64_t>(&found->second);
-  if (number == nullptr || *number < 0 || *number > int64_t{1} << 30) return std::nullopt;
-  return *number;
-}
 
 /// Every checkpoint's folder, and whether it has a manifest.
 std::map<std::string, bool> list_checkpoints(const RunFolder& folder) {
@@ -38,18 +32,20 @@ RunRecord::RunRecord(const FitOptions& options, const std::optional<TrialTerms>&
 void RunRecord::read_journal() {
   Journal::Past past = logbook_.journal().open();
   warnings_ = std::move(past.damage);
+  std::map<int64_t, double> times;
   for (Journal::Entry& entry : past.entries) {
     if (entry.event == "search") {
       fail<ArgumentError>("'{}' holds a search of tune; pass another storage", folder().path());
     }
     had_finished_ = entry.event == "end" && entry.facts["state"] == Metric("finished");
+    replay_onto(history_, entry);
     const std::optional<int64_t> index = whole_in(entry.facts, "index");
-    if (entry.event == "report" && index) history_[*index] = std::move(entry.metrics);
-    if (entry.event == "rewind" && index)
-      history_.erase(history_.lower_bound(*index), history_.end());
+    if (entry.event == "report" && index)
+      times[*index] = finite_in(entry.facts, "time").value_or(0);
     first_generation_ =
         std::max(first_generation_, whole_in(entry.facts, "generation").value_or(0) + 1);
   }
+  for (const auto& [index, metrics] : history_) metric_files_.add(index, metrics, times[index]);
 }
 
 void RunRecord::read_checkpoints() {
@@ -77,6 +73,7 @@ void RunRecord::note(const std::string& event, const Metrics& facts) {
 bool RunRecord::report(int64_t index, const Metrics& metrics) {
   if (!history_.try_emplace(index, metrics).second) return false;
   logbook_.journal().add({"report", {{"index", index}}, metrics});
+  metric_files_.add(index, metrics, unix_seconds());
   return true;
 }
 
@@ -84,6 +81,7 @@ void RunRecord::rewind(int64_t index) {
   const auto first = history_.lower_bound(index);
   if (first == history_.end()) return;
   history_.erase(first, history_.end());
+  metric_files_.rewind(index);
   note("rewind", {{"index", index}});
 }
 
@@ -151,7 +149,18 @@ void RunRecord::describe(FitResult& result) const {
   result.storage = folder().path();
 }
 
+void RunRecord::export_metrics(bool last) {
+  if (!durable()) return;
+  if (auto work = metric_files_.take_work(folder(), last)) logbook_.write_later(std::move(work));
+}
+
+void RunRecord::maintain() {
+  logbook_.maintain();
+  export_metrics(/*last=*/false);
+}
+
 void RunRecord::close() {
+  export_metrics(/*last=*/true);
   logbook_.flush(/*wait=*/true);
   sweep();
   logbook_.close();

@@ -8,6 +8,7 @@
 #include "headrace/job.h"
 #include "train/checkpoint_shelf.h"
 #include "train/logbook.h"
+#include "train/metric_files.h"
 
 namespace headrace {
 
@@ -45,7 +46,7 @@ class RunRecord {
   /// Copies the other run's latest whole checkpoint, to be this one's latest. False if it has none.
   bool adopt_latest_of(const RunRecord& other);
 
-  void maintain() { logbook_.maintain(); }
+  void maintain();
 
   /// Fills in its part.
   void describe(FitResult& result) const;
@@ -58,9 +59,11 @@ class RunRecord {
   void read_checkpoints();
   void remove_checkpoint(const std::string& name) const;
   void sweep() const;
+  void export_metrics(bool last);
 
   CheckpointShelf shelf_;
   History history_;
+  MetricFiles metric_files_;
   std::vector<std::string> warnings_;
   int64_t first_generation_ = 1;
   bool had_finished_ = false;

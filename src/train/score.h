@@ -9,15 +9,23 @@
 
 namespace headrace {
 
-/// A metric such that lower is better. Nothing if it is missing, no number, NaN or infinite.
-inline std::optional<double> cost_in(const Metrics& metrics, const std::string& name, Mode mode) {
+inline std::optional<double> number_of(const Metric& metric) {
+  if (const auto* whole = std::get_if<int64_t>(&metric)) return static_cast<double>(*whole);
+  if (const auto* real = std::get_if<double>(&metric)) return *real;
+  return std::nullopt;
+}
+
+/// Nothing if it is missing, no number, NaN or infinite.
+inline std::optional<double> finite_in(const Metrics& metrics, const std::string& name) {
   const auto found = metrics.find(name);
-  if (found == metrics.end()) return std::nullopt;
-  double value = NAN;
-  if (const auto* whole = std::get_if<int64_t>(&found->second)) value = static_cast<double>(*whole);
-  if (const auto* real = std::get_if<double>(&found->second)) value = *real;
-  if (!std::isfinite(value)) return std::nullopt;
-  return mode == Mode::kMin ? value : -value;
+  const auto value = found == metrics.end() ? std::nullopt : number_of(found->second);
+  return value && std::isfinite(*value) ? value : std::nullopt;
+}
+
+/// Such a metric, with the sign that makes lower better.
+inline std::optional<double> cost_in(const Metrics& metrics, const std::string& name, Mode mode) {
+  const std::optional<double> value = finite_in(metrics, name);
+  return value && mode == Mode::kMax ? -*value : value;
 }
 
 }  // namespace headrace

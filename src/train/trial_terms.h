@@ -1,8 +1,11 @@
 #pragma once
 
+#include <fmt/format.h>
+
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <string>
 
 #include "headrace/metrics.h"
 
@@ -12,6 +15,11 @@ class SpareWorkers;
 
 /// A run's reports, by index.
 using History = std::map<int64_t, Metrics>;
+
+/// Within its search's folder.
+inline std::string trial_folder(int64_t index) {
+  return fmt::format("trials/{:06}", index);
+}
 
 /// What is different about a run that is a trial of a search. The search's lock covers its folder.
 struct TrialTerms {

@@ -8,7 +8,7 @@
 #include <map>
 #include <utility>
 
-#include "core/environment.h"
+#include "core/progress.h"
 #include "train/brief.h"
 #include "tune/space.h"
 
@@ -62,10 +62,7 @@ std::optional<int64_t> best_of(const std::vector<Trial>& trials, Mode mode) {
 }
 
 Scoreboard::Scoreboard(const SearchOptions& options, int64_t trials, Show show)
-    : options_(options),
-      trials_(trials),
-      show_(std::move(show)),
-      quiet_(environment("HEADRACE_PROGRESS") == "0") {}
+    : options_(options), trials_(trials), show_(std::move(show)), quiet_(!progress_wanted()) {}
 
 void Scoreboard::erase() {
   if (drawn_lines_ == 0) return;
@@ -154,6 +151,18 @@ void Scoreboard::update(const std::vector<Trial>& trials) {
 void Scoreboard::finish(const std::vector<Trial>& trials) {
   if (!quiet_) draw(trials);
   drawn_lines_ = 0;
+  TimeUse time;
+  const Trial* hungriest = nullptr;
+  for (const Trial& trial : trials) {
+    time += trial.time;
+    if (hungriest == nullptr || trial.time.wait > hungriest->time.wait) hungriest = &trial;
+  }
+  if (quiet_ || time.wait == 0) return;
+  show_(
+      {Notice::Kind::kErrorOutput, fmt::format("headrace: over all trials, {}\n", describe(time))});
+  if (hungriest->advice.empty()) return;
+  show_({Notice::Kind::kErrorOutput,
+         fmt::format("headrace: in trial {}, {}\n", hungriest->index, hungriest->advice)});
 }
 
 }  // namespace headrace

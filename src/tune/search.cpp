@@ -158,7 +158,7 @@ class Search {
       TrialRun::News news = running.run->take_news();
       trial.seconds = running.seconds_before + news.seconds;
       if (news.latest.contains(*plan_.fit.metric)) {
-        trial.score = cost_in(news.latest, *plan_.fit.metric, Mode::kMin);
+        trial.score = finite_in(news.latest, *plan_.fit.metric);
       }
       // A sampler that learns should hear of this trial before it is asked for the next.
       const bool free = sampler_->repeatable() ? news.vacated : news.result.has_value();

@@ -33,10 +33,11 @@ void take_result(Trial& trial, FitResult result, const FitOptions& options) {
   trial.value = std::move(result.value);
   trial.checkpoint = std::move(result.checkpoint);
   trial.best_checkpoint = std::move(result.best_checkpoint);
+  trial.time += result.status.time;
+  trial.advice = std::move(result.status.advice);
   trial.score.reset();
   for (const Metrics& report : trial.history) {
-    if (report.contains(*options.metric))
-      trial.score = cost_in(report, *options.metric, Mode::kMin);
+    if (report.contains(*options.metric)) trial.score = finite_in(report, *options.metric);
   }
 }
 
@@ -129,7 +130,7 @@ void SearchRecord::read_run(Trial& trial) {
 }
 
 FitOptions SearchRecord::options_for(int64_t trial, FitOptions options) const {
-  options.storage = logbook_.folder().path_of(fmt::format("trials/{:06}", trial));
+  options.storage = logbook_.folder().path_of(trial_folder(trial));
   return options;
 }
 
@@ -162,7 +163,10 @@ bool SearchRecord::end_round(const std::vector<Scheduler::Offspring>& offspring,
     copied = to.adopt_latest_of(from) && copied;
     to.close();
     maintain();
-    list.push_back({{"trial", trial}, {"donor", donor}, {"point", point}});
+    list.push_back({{"trial", trial},
+                    {"donor", donor},
+                    {"point", point},
+                    {"config", metrics_to_json(config_at(options_.space, point))}});
   }
   logbook_.journal().add(
       {"round", {{"round", round}, {"reports", reports}, {"offspring", JsonText{dump(list)}}}});

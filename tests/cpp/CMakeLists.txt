@@ -1,5 +1,7 @@
 find_package(GTest REQUIRED)
 
+add_custom_target(cpp_tests)
+
 # One program per layer, from tests/cpp/<layer>. Further arguments are libraries that it needs.
 function(headrace_test layer)
   file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)
@@ -7,6 +9,7 @@ function(headrace_test layer)
   target_include_directories(${layer}_test PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   target_compile_options(${layer}_test PRIVATE -O1)
   target_link_libraries(${layer}_test PRIVATE headrace_${layer} GTest::gmock GTest::gtest_main ${ARGN})
+  add_dependencies(cpp_tests ${layer}_test)
   add_test(NAME ${layer} COMMAND ${layer}_test --gtest_brief=1)
   set_tests_properties(${layer} PROPERTIES TIMEOUT 300
     ENVIRONMENT HEADRACE_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
@@ -21,3 +24,20 @@ headrace_test(shuffle PkgConfig::hwy)
 headrace_test(loader)
 headrace_test(train)
 headrace_test(tune)
+
+# The parsers' harnesses, for libFuzzer and for the test that replays its inputs.
+add_library(headrace_fuzz STATIC fuzz/parsers.cpp)
+target_include_directories(headrace_fuzz PUBLIC . ${PROJECT_SOURCE_DIR}/include)
+target_compile_options(headrace_fuzz PRIVATE -O1)
+target_link_libraries(headrace_fuzz PRIVATE headrace_formats headrace_image headrace_report
+                                            nlohmann_json::nlohmann_json)
+headrace_test(fuzz)
+set_property(TARGET fuzz_test PROPERTY SOURCES fuzz/replay_test.cpp)
+target_compile_definitions(fuzz_test PRIVATE INPUTS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/inputs")
+add_library(fuzzer_entry OBJECT fuzz/entry.cpp)
+target_link_libraries(fuzzer_entry PUBLIC headrace_fuzz)
+if(HEADRACE_SANITIZE MATCHES fuzzer)
+  add_executable(fuzzer)
+  target_link_libraries(fuzzer PRIVATE fuzzer_entry)
+  target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+endif()

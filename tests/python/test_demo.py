@@ -23,7 +23,7 @@ needs_real_data = pytest.mark.skipif(
 
 
 def demo(folder, *arguments):
-    command = [sys.executable, "-m", "headrace.demo", "--data", folder, *arguments]
+    command = [sys.executable, "-m", "headrace", "demo", "--data", folder, *arguments]
     return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
@@ -65,7 +65,8 @@ def mirror(tmp_path, monkeypatch):
 
 
 @needs_real_data
-def test_the_demo_learns_fashion_mnist_through_a_kill_and_trains_on_each_row_once():
+def test_the_demo_learns_fashion_mnist_through_a_kill_and_trains_on_each_row_once(monkeypatch):
+    monkeypatch.delenv("HEADRACE_PROGRESS")
     result = demo(REAL_DATA, "--epochs", "1")
     assert result.returncode == 0, result.stderr
     assert float(re.search(r"test accuracy ([\d.]+)%", result.stdout)[1]) > 80
@@ -74,7 +75,7 @@ def test_the_demo_learns_fashion_mnist_through_a_kill_and_trains_on_each_row_onc
     assert "60,000 images trained on once, 0 lost, 0 repeated" in result.stdout
     assert "Trained for 469 steps" in result.stdout
     assert re.search(r"Waited [\d.]+ s for data", result.stdout)
-    assert "/469" in result.stderr, "the progress bar knows the length of an epoch"
+    assert "finished at step 469" in result.stderr
 
 
 @pytest.mark.parametrize(

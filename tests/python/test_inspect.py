@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pytest
+from PIL import Image
 
 import headrace as hr
 from sample_files import parquet_dataset, photo, write_idx
@@ -104,3 +105,46 @@ def test_verify_goes_on_past_a_damaged_block_and_names_stay_text(tmp_path):
     assert re.search("rows 0 to 1: .* is damaged.*\nrow 3: .* is null", text)
     assert "unsupported (Map)" in text
     assert "\x1b" not in text
+
+
+def pictures_of(sheet, side):
+    pixels = np.asarray(Image.open(sheet))
+    starts = [range(4, extent, side + 4) for extent in pixels.shape[:2]]
+    return [[pixels[y : y + side, x : x + side] for x in starts[1]] for y in starts[0]]
+
+
+def test_a_preview_has_each_images_centre_and_then_different_crops(tmp_path):
+    (tmp_path / "a").mkdir()
+    originals = [photo(32, 48, seed) for seed in range(3)]
+    for i, original in enumerate(originals):
+        original.save(tmp_path / "a" / f"{i}.png")
+    (tmp_path / "a" / "1b.png").write_bytes(b"no image")
+    done = inspect(tmp_path, "--preview", "-o", tmp_path / "sheet.png", "--preview-size", 32)
+    assert (done.returncode, "1b.png" in done.stderr) == (0, True)
+    for original, row in zip(originals, pictures_of(tmp_path / "sheet.png", 32), strict=True):
+        np.testing.assert_array_equal(row[0], np.asarray(original)[:, 8:40])
+        assert len({picture.tobytes() for picture in row}) == 6
+
+
+def test_a_preview_finds_grey_pixel_arrays_and_writes_jpeg_too(tmp_path):
+    images = write_idx(tmp_path / "images", np.full((9, 5, 5), 100, np.uint8))
+    assert inspect(images, "--preview", "-o", tmp_path / "s.JPG").returncode == 0
+    assert Image.open(tmp_path / "s.JPG").format == "JPEG"
+    pictures = pictures_of(tmp_path / "s.JPG", 224)
+    assert len(pictures) == 6
+    np.testing.assert_allclose(pictures[5][5][100, 100], [100] * 3, atol=2)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ([], "no column seems to hold images"),
+        (["--preview-column", "nope"], "no column 'nope'"),
+        (["-o", "sheet.gif"], ".png or .jpg"),
+        (["--preview-column", "name", "--preview-size", "1e9"], "fewer or smaller"),
+    ],
+)
+def test_a_preview_that_cannot_be_made_says_why(table_folder, flags, message):
+    done = inspect(table_folder, "--preview", *flags)
+    assert done.returncode == 1
+    assert message in done.stderr

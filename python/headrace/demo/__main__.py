@@ -15,7 +15,7 @@ REQUIRED_ACCURACY = 0.8
 
 
 def _parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="python -m headrace.demo", description=__doc__)
+    parser = argparse.ArgumentParser(prog="headrace demo", description=__doc__)
     parser.add_argument(
         "--data",
         type=Path,
@@ -48,9 +48,9 @@ def conclude(reports: list[dict[str, Any]]) -> None:
     print(f"Trained for {last['step']:,} steps in {seconds:.1f} s")
     print(f"Waited {wait:.2f} s for data ({wait / seconds:.1%} of that time)", flush=True)
     if any(report["lost"] or report["repeated"] for report in reports):
-        sys.exit("headrace.demo: rows were lost or repeated")
+        sys.exit("headrace demo: rows were lost or repeated")
     if last["accuracy"] <= REQUIRED_ACCURACY:
-        sys.exit(f"headrace.demo: the test accuracy did not pass {REQUIRED_ACCURACY:.0%}")
+        sys.exit(f"headrace demo: the test accuracy did not pass {REQUIRED_ACCURACY:.0%}")
 
 
 def main() -> None:
@@ -58,7 +58,7 @@ def main() -> None:
     try:
         from headrace.demo import driver
     except ModuleNotFoundError as error:
-        sys.exit(f"headrace.demo: {error.name} is missing; run `pip install torch tqdm`")
+        sys.exit(f"headrace demo: {error.name} is missing; run `pip install torch`")
 
     try:
         folder = fashion_mnist.locate(arguments.data, arguments.mirror)
@@ -67,7 +67,7 @@ def main() -> None:
         print(f"{len(training_set):,} training and {len(test_set):,} test images from {folder}")
         result = driver.run(training_set, test_set, arguments.epochs)
     except (hr.Error, OSError) as error:
-        sys.exit(f"headrace.demo: {error}")
+        sys.exit(f"headrace demo: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
     conclude(result.history)

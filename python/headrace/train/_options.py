@@ -1,11 +1,12 @@
 """The arguments of `fit`, as the native module takes them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypedDict
 
 from headrace import _arguments as arguments
 from headrace import _native, _s3
 from headrace.errors import ArgumentError
+from headrace.train._notices import terminal_columns
 
 
 class Options(TypedDict, total=False):
@@ -29,6 +30,8 @@ class Options(TypedDict, total=False):
     keep_best: int
     metric: str | None
     mode: str
+    on_report: Callable[..., object] | None
+    private_files: bool
 
 
 _COUNTS = ("capacity", "max_failures", "keep_last", "keep_best")
@@ -64,6 +67,9 @@ def to_native(given: Mapping[str, Any]) -> _native.FitOptions:
     if "storage" in given:
         settings = _s3.settings(given.get("storage_options"))
         options.set_storage(arguments.path("storage", given["storage"]), settings)
+    options.private_files = bool(given.get("private_files", options.private_files))
+    options.tell_reports = "on_report" in given
+    options.terminal = terminal_columns() is not None
     options.use_gpu = bool(given.get("use_gpu"))
     if options.use_gpu and "cluster" not in given:
         import torch

@@ -6,23 +6,25 @@ import os
 import signal
 import sys
 import threading
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, Protocol
 
 from headrace import _arguments as arguments
 from headrace.errors import Error
+from headrace.train._notices import Listener, show
 
 
 class Run(Protocol):
     def stop(self) -> None: ...
-    def take_notices(self) -> list[tuple[str, str]]: ...
+    def take_notices(self) -> list[tuple[str, Any]]: ...
     def wait(self, seconds: float | None, /) -> dict[str, Any] | None: ...
 
 
 class Supervision:
-    def __init__(self, run: Run, at_end: Callable[[], None]) -> None:
+    def __init__(self, run: Run, listener: Listener, at_end: Callable[[], None]) -> None:
         self._run = run
+        self._listener = listener
+        self._listeners_error: BaseException | None = None
         self._at_end = at_end
         _running.add(self)
         _update_sigterm_handler()
@@ -42,6 +44,8 @@ class Supervision:
         if ended is None:
             raise TimeoutError(f"the run is still going on after {seconds:g} s")
         self._end()
+        if self._listeners_error is not None:
+            raise self._listeners_error
         return ended
 
     def stop_and_wait(self) -> None:
@@ -63,8 +67,12 @@ class Supervision:
 
     def _pass_on_notices(self) -> None:
         while notices := self._run.take_notices():
-            for kind, text in notices:
-                show(kind, text)
+            for notice in notices:
+                try:
+                    self._listener(*notice)
+                except BaseException as error:
+                    self._listeners_error = error
+                    self._run.stop()
         with contextlib.suppress(Error):
             self._run.wait(None)
         self._at_end()
@@ -80,20 +88,6 @@ os.register_at_fork(after_in_child=_running.clear)
 def stop_all() -> None:
     for supervision in list(_running):
         supervision.stop_and_wait()
-
-
-def show(kind: str, text: str) -> None:
-    """Never raises: a closed pipe, or warnings made errors, must not hold the workers up."""
-    if kind == "warning":
-        try:
-            warnings.warn(text, stacklevel=1)
-        except Warning:
-            show("stderr", f"headrace: {text}\n")
-        return
-    stream = getattr(sys, kind)
-    with contextlib.suppress(OSError, ValueError, AttributeError):
-        stream.write(text)
-        stream.flush()
 
 
 def _exit_on_sigterm(number: int, _frame: object) -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from headrace import _native
 from headrace.train import _options
 from headrace.train._fork_server import shared_server
+from headrace.train._notices import Listener
 from headrace.train._program import Data, Packer
 from headrace.train.context import Context
 from headrace.train.job import Job, Result
@@ -48,6 +49,9 @@ def fit(
         keep_best: The best ones by `metric` that are kept too. By default 1.
         metric: The name of a reported number.
         mode: "min" (the default) or "max".
+        on_report: Called in this process, on another thread, with each new report's metrics. If it
+            raises, the run checkpoints and stops, and the exception is raised here.
+        private_files: False leaves it to the umask who may read the run's files.
 
     Raises:
         TrainingError: The run has failed for good. It holds the worker's traceback.
@@ -64,15 +68,16 @@ def start(
 ) -> Job:
     """Like `fit`, but returns at once."""
     settings = _options.to_native(options)
+    listener = Listener(options.get("on_report"))
     cluster = options.get("cluster")
     program = Packer(train, data, cluster is not None).pack({} if config is None else config)
     if cluster is None:
-        return Job(_native.Job(shared_server(), program, settings))
+        return Job(_native.Job(shared_server(), program, settings), listener)
     from headrace.cluster.seats import Seats
 
     seats = Seats(cluster, settings)
     try:
-        return Job(_native.Job(seats.native, program), at_end=seats.close)
+        return Job(_native.Job(seats.native, program), listener, at_end=seats.close)
     except BaseException:
         seats.close()
         raise

@@ -12,6 +12,7 @@ from headrace import _arguments as arguments
 from headrace import _native
 from headrace.errors import TrainingError
 from headrace.train import _metrics
+from headrace.train._notices import Listener
 from headrace.train._supervision import Supervision
 
 
@@ -43,9 +44,11 @@ class Result:
 class Job:
     """A run that `start` has begun. Any thread may call it."""
 
-    def __init__(self, job: _native.Job, at_end: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self, job: _native.Job, listener: Listener, at_end: Callable[[], None] = lambda: None
+    ) -> None:
         self._job = job
-        self._supervision = Supervision(job, at_end)
+        self._supervision = Supervision(job, listener, at_end)
 
     def set_capacity(self, workers: int) -> None:
         """Grows or shrinks the job at a step's edge. Below its minimum it checkpoints and waits."""
@@ -61,7 +64,7 @@ class Job:
 
     def status(self) -> dict[str, Any]:
         """The keys are "state", "world_size", "capacity", "pids", "nodes", "epoch", "steps",
-        "rows", "failures", "recoveries" and "metrics"."""
+        "rows", "failures", "recoveries", "metrics", "time" and "advice"."""
         return _status(self._job.status())
 
     def wait(self, timeout: float | None = None) -> Result:

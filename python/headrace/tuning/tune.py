@@ -1,8 +1,6 @@
 """Runs a search."""
 
 import contextlib
-import os
-import sys
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -10,8 +8,9 @@ from headrace import _arguments as arguments
 from headrace import _native
 from headrace.train import _options
 from headrace.train._fork_server import shared_server
+from headrace.train._notices import Listener, terminal_columns
 from headrace.train._program import Data, Packer
-from headrace.train._supervision import show, unwinding_on_sigterm
+from headrace.train._supervision import unwinding_on_sigterm
 from headrace.train.context import Context
 from headrace.tuning import _samplers, schedulers
 from headrace.tuning.results import SearchResult
@@ -40,6 +39,7 @@ def tune(
 
     It takes `fit`'s options for each trial; `metric` is needed, and `cpus_per_worker` is by default
     one. The same `storage` resumes the search. Ctrl-C and SIGTERM checkpoint the running trials.
+    `on_report` is called on this thread, with the trial's index and the metrics.
 
     Args:
         space: A config, nested or not, in which some values are domains such as `loguniform`'s.
@@ -70,8 +70,9 @@ def tune(
     search.set_sampler(_samplers.to_native(sampler, template, search.fit.mode))
     if (native_scheduler := schedulers.to_native(scheduler)) is not None:
         search.set_scheduler(native_scheduler)
-    if columns := _terminal_columns():
+    if columns := terminal_columns():
         search.terminal_columns = columns
+    listener = Listener(options.get("on_report"))
     cluster = options.get("cluster")
     packer = Packer(train, data, cluster is not None)
 
@@ -79,7 +80,7 @@ def tune(
         return packer.pack(template.fill(point), index)
 
     with unwinding_on_sigterm(), _place_for(cluster, search.fit) as place:
-        ended = _native.run_search(place, program_for, search, show)
+        ended = _native.run_search(place, program_for, search, listener)
     return SearchResult(ended, template, search.fit.metric or "")
 
 
@@ -94,11 +95,3 @@ def _place_for(
 
     with contextlib.closing(Seats(cluster, options)) as seats:
         yield seats.native
-
-
-def _terminal_columns() -> int | None:
-    try:
-        live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
-        return (os.get_terminal_size(sys.stderr.fileno()).columns or 80) if live else None
-    except (AttributeError, OSError, ValueError):
-        return None

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+
+namespace headrace {
+
+/// Where a loader's time went, in seconds.
+struct TimeUse {
+  // Summed over the loader's threads.
+  double read = 0;     ///< Fetching files, and parsing them into rows.
+  double decode = 0;   ///< Decoding images, and whatever else runs for each batch.
+  double shuffle = 0;  ///< Scattering, placing and gathering rows.
+
+  // The training loop's own, and so by the clock.
+  double wait = 0;     ///< The trainer waited for data.
+  double trainer = 0;  ///< Between batches: the loader worked ahead, or waited for the trainer.
+
+  TimeUse& operator+=(const TimeUse& other);
+  [[nodiscard]] TimeUse operator-(const TimeUse& other) const;
+
+  /// From 0 to 1.
+  [[nodiscard]] double wait_share() const;
+};
+
+/// One sentence, without a full stop.
+std::string describe(const TimeUse& time);
+
+}  // namespace headrace

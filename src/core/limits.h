@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/arithmetic.h"
+
+/// What is refused in any file, before memory or time is spent on it. docs/limits.md has them all.
+namespace headrace {
+
+inline constexpr int64_t kMostRowBytes = 2 * kGiB;
+inline constexpr int64_t kMostIndexBytes = kGiB;
+
+/// Of JSON, and of a Parquet schema.
+inline constexpr int kMostNesting = 128;
+
+}  // namespace headrace

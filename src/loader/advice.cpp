@@ -1,0 +1,93 @@
+#include "loader/advice.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/host.h"
+
+namespace headrace {
+namespace {
+
+constexpr double kBottleneckShare = 0.1;
+constexpr double kNoticeableSeconds = 0.25;
+
+/// Whether image files are decoded for each batch. Only a mapped function also takes bytes then.
+bool decodes_files(const std::vector<NodePtr>& nodes) {
+  return std::ranges::any_of(nodes, [](const NodePtr& node) {
+    return node->transform && node->late &&
+           (node->inputs.front()->field.kind == Kind::kBytes || decodes_files(node->inputs));
+  });
+}
+
+std::string against_decoding(const Plan& plan) {
+  if (plan.maps > (plan.cached ? plan.cached->maps : 0)) {
+    return "the transforms and your mapped function take the most time: raise map's processes=, or "
+           "put cache() after what is not random";
+  }
+  if (decodes_files(plan.columns)) {
+    return "decoding images takes the most time: decode them once with "
+           "decode_image(column).cache(), and put the random steps after that";
+  }
+  return "the transforms take the most time: make the output smaller, or give the loader more CPUs";
+}
+
+std::string against_reading(const LoaderStats& stats, const Plan& plan) {
+  if (plan.cached || stats.strategy == "row store") {
+    return "reading takes the most time: select() fewer columns, or give the loader more CPUs";
+  }
+  return fmt::format("{} takes the most time: add cache() to do it once, or select() fewer columns",
+                     plan.source->manifest().remote ? "fetching from S3" : "reading the files");
+}
+
+std::string against_shuffling(const LoaderStats& stats) {
+  if (stats.strategy.ends_with("scatter")) {
+    return "the shuffle on disk takes the most time: raise memory= until the rows fit, put "
+           "scratch= on a faster disk, or use shuffle='window'";
+  }
+  return "gathering rows takes the most time: raise the batch size, cast() to narrower types, or "
+         "give the loader more CPUs";
+}
+
+std::string remedy(const LoaderStats& stats, const Plan& plan, const LoaderOptions& options) {
+  static const int cpus = usable_cpus();
+  const TimeUse& time = stats.time;
+  if (stats.startup_seconds > time.wait / 2) {
+    if (plan.cached) return "most of the wait was for cache(), which later runs find ready";
+    if (options.shuffle == Shuffle::kGlobal && !plan.source->manifest().random_access) {
+      return "a global shuffle reads all rows before the first batch: shuffle='window' starts at "
+             "once";
+    }
+  }
+  if (stats.prefetch == 0) {
+    return options.prefetch == 0 ? "no batch is made ahead: raise prefetch="
+                                 : "there is no room to make a batch ahead: raise memory=";
+  }
+  if (options.threads && *options.threads < cpus) {
+    return fmt::format("the loader uses {} of {} CPUs: raise threads=", *options.threads, cpus);
+  }
+  if (time.decode >= std::max(time.read, time.shuffle)) return against_decoding(plan);
+  return time.read >= time.shuffle ? against_reading(stats, plan) : against_shuffling(stats);
+}
+
+}  // namespace
+
+TimeUse time_use_of(const LoaderStats& stats, double stalled_seconds) {
+  const auto of = [&](Stage stage) { return stats.stage_seconds[static_cast<size_t>(stage)]; };
+  TimeUse time{.read = of(Stage::kRead),
+               .decode = of(Stage::kTransform),
+               .shuffle = of(Stage::kScatter) + of(Stage::kPlace),
+               .wait = stats.wait_seconds,
+               .trainer = stats.time.trainer};
+  // Straight from the files, gathering a row is reading it.
+  (stats.strategy == "direct" ? time.read : time.shuffle) +=
+      std::max(of(Stage::kGather) - stalled_seconds, 0.0);
+  return time;
+}
+
+std::string advise(const LoaderStats& stats, const Plan& plan, const LoaderOptions& options) {
+  if (stats.time.wait < kNoticeableSeconds || stats.time.wait_share() < kBottleneckShare) return {};
+  return "data is the bottleneck; " + remedy(stats, plan, options);
+}
+
+}  // namespace headrace

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "report/html.h"
+
+namespace headrace::report {
+
+/// A number in a few characters, such as "0.25", "12k" or "1.5M".
+std::string brief_number(double value);
+
+/// Maps values onto pixels. Any finite range will do, an empty one too.
+class Axis {
+ public:
+  Axis(double least, double most, double first_pixel, double last_pixel, bool logarithmic = false);
+
+  [[nodiscard]] double pixel(double value) const;
+
+  /// Grid lines from `from` to `to` across the axis, with their labels after `to`.
+  [[nodiscard]] Html as_horizontal(double from, double to) const;
+  [[nodiscard]] Html as_vertical(double from, double to) const;
+
+ private:
+  [[nodiscard]] double scaled(double value) const;
+  [[nodiscard]] std::vector<double> ticks() const;
+
+  bool logarithmic_;
+  double least_;
+  double most_;
+  double first_pixel_;
+  double last_pixel_;
+};
+
+}  // namespace headrace::report

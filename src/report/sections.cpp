@@ -1,0 +1,214 @@
+#include "report/sections.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <span>
+
+#include "report/timeline.h"
+#include "train/brief.h"
+#include "train/score.h"
+
+namespace headrace::report {
+namespace {
+
+constexpr size_t kMostCharts = 60;
+constexpr size_t kMostTableRows = 1000;
+constexpr size_t kMostDrawnTrials = 50;
+constexpr size_t kColours = 8;
+
+/// One line in each chart.
+struct Drawn {
+  std::string name;
+  std::string colour;
+  const RunStory* run;
+};
+
+Html section(std::string_view title, const Html& content) {
+  return content.source.empty() ? Html()
+                                : markup("<section><h2>{}</h2>{}</section>\n", title, content);
+}
+
+Html side_by_side(const Html& charts) {
+  return charts.source.empty() ? Html() : markup(R"(<div class="charts">{}</div>)", charts);
+}
+
+Html left_out(size_t all, size_t shown, std::string_view which) {
+  return all <= shown ? Html() : markup("<p>Of {}, only {} are shown: {}.</p>", all, shown, which);
+}
+
+Html figure_tile(std::string_view name, std::string_view value) {
+  return markup("<div><dt>{}</dt><dd>{}</dd></div>", name, value);
+}
+
+/// A traceback folds away behind its gist.
+Html long_text(const std::string& text) {
+  if (text.find('\n') == std::string::npos) return escape(text);
+  return markup("<details><summary>{}</summary><pre>{}</pre></details>", in_brief(text), text);
+}
+
+/// Whether every report has its step, to be drawn against.
+bool has_steps(std::span<const Drawn> runs) {
+  return std::ranges::all_of(runs, [](const Drawn& drawn) {
+    return std::ranges::all_of(drawn.run->history, [](const auto& report) {
+      return finite_in(report.second, "step") > 0;
+    });
+  });
+}
+
+/// Those of numbers, with `first` before the others.
+std::vector<std::string> metric_names(std::span<const Drawn> runs, const std::string& first) {
+  std::set<std::string> found;
+  for (const Drawn& drawn : runs) {
+    for (const auto& [index, report] : drawn.run->history) {
+      for (const auto& [name, value] : report) {
+        if (number_of(value) && name != "step" && name != "epoch") found.insert(name);
+      }
+    }
+  }
+  std::vector<std::string> names(found.begin(), found.end());
+  std::ranges::stable_partition(names, [&](const std::string& name) { return name == first; });
+  return names;
+}
+
+Html metric_charts(std::span<const Drawn> runs, const std::string& first) {
+  const std::vector<std::string> names = metric_names(runs, first);
+  const bool by_step = has_steps(runs);
+  Html charts;
+  for (const std::string& name : std::span(names).first(std::min(names.size(), kMostCharts))) {
+    Chart chart{name, by_step ? "step" : "report"};
+    for (const Drawn& drawn : runs) {
+      Series series{drawn.name, drawn.colour};
+      for (const auto& [index, report] : drawn.run->history) {
+        const double x = by_step ? *finite_in(report, "step") : static_cast<double>(index + 1);
+        if (const auto y = finite_in(report, name)) series.samples.push_back({x, *y});
+      }
+      chart.series.push_back(std::move(series));
+    }
+    charts += draw(chart);
+  }
+  return section("Metrics",
+                 side_by_side(charts) += left_out(names.size(), kMostCharts, "the first by name"));
+}
+
+Html speed_section(std::span<const Drawn> runs, const TimeUse& time, const std::string& advice) {
+  Chart rate{.title = "Rows a second", .x_label = "seconds", .from_zero = true};
+  Chart wait{.title = "Waiting for data, % of the time",
+             .x_label = "seconds",
+             .from_zero = true,
+             .ceiling = 10};
+  for (const Drawn& drawn : runs) {
+    rate.series.push_back({drawn.name, drawn.colour, drawn.run->rows_per_second});
+    wait.series.push_back({drawn.name, drawn.colour, drawn.run->wait_percent});
+  }
+  Html content = side_by_side(draw(rate) += draw(wait));
+  if (time.wait > 0) content += markup("<p>In all, {}.</p>", describe(time));
+  if (!advice.empty()) content += markup(R"(<p class="note">{}.</p>)", advice);
+  return section("Throughput and data wait", content);
+}
+
+Html incident_table(std::span<const Incident> incidents) {
+  if (incidents.empty()) return {};
+  Html rows;
+  for (const Incident& incident : incidents.last(std::min(incidents.size(), kMostTableRows))) {
+    rows += markup("<tr><td>{:.1f}<td>{}", incident.time, long_text(incident.text));
+  }
+  return markup(R"(<div class="table"><table><tr><th>seconds<th>event{}</table></div>{})", rows,
+                left_out(incidents.size(), kMostTableRows, "the latest"));
+}
+
+std::string colour_of_place(size_t place) {
+  return place < kColours ? fmt::format("c{}", place) : "grey";
+}
+
+Html trial_table(const SearchStory& search, const std::set<std::string>& settings) {
+  Html rows = markup("<tr><th>trial<th>state<th>{}<th>reports", search.metric);
+  for (const std::string& name : settings) rows += markup("<th>{}", name);
+  rows += markup("<th>");
+  for (size_t place = 0; place < std::min(search.trials.size(), kMostTableRows); ++place) {
+    const TrialStory& trial = search.trials[place];
+    rows += markup(R"(<tr><td><i class="{}"></i>{}<td>{}<td>{}<td>{})", colour_of_place(place),
+                   trial.index, trial.state, trial.score ? spell(*trial.score) : "",
+                   trial.run.history.size());
+    for (const std::string& name : settings) {
+      rows += markup("<td>{}", trial.config.contains(name) ? spell(trial.config.at(name)) : "");
+    }
+    rows += markup("<td>{}", long_text(trial.error));
+  }
+  return markup(R"(<div class="table"><table id="trials">{}</table></div>{})", rows,
+                left_out(search.trials.size(), kMostTableRows, "the best"));
+}
+
+/// A dot for each trial, if the setting is a number.
+Html score_by_setting(const SearchStory& search, const std::string& setting) {
+  Chart chart{search.metric + " by " + setting, setting};
+  double least = INFINITY;
+  double most = 0;
+  for (size_t place = 0; place < std::min(search.trials.size(), kMostTableRows); ++place) {
+    const TrialStory& trial = search.trials[place];
+    const std::optional<double> value = finite_in(trial.config, setting);
+    if (!value || !trial.score) continue;
+    chart.series.push_back(
+        {fmt::format("trial {}", trial.index), colour_of_place(place), {{*value, *trial.score}}});
+    least = std::min(least, *value);
+    most = std::max(most, *value);
+  }
+  chart.logarithmic_x = least > 0 && most >= 100 * least;
+  return draw(chart);
+}
+
+}  // namespace
+
+Html run_sections(const RunStory& run, double seconds) {
+  const auto count = [&](Incident::Kind kind) {
+    return fmt::to_string(std::ranges::count(run.incidents, kind, &Incident::kind));
+  };
+  Html page = markup("<dl>{}{}{}{}{}</dl>\n", figure_tile("state", run.state),
+                     figure_tile("steps", fmt::to_string(run.steps)),
+                     figure_tile("seconds", fmt::format("{:.1f}", seconds)),
+                     figure_tile("failures", count(Incident::Kind::kFailure)),
+                     figure_tile("resizes", count(Incident::Kind::kResize)));
+  const std::vector<Drawn> drawn = {{"the run", "c0", &run}};
+  page += metric_charts(drawn, "loss");
+  page += speed_section(drawn, run.time, run.advice);
+  return page += section("Workers", draw_timeline(lanes_by_rank(run), run.incidents, seconds) +=
+                                    incident_table(run.incidents));
+}
+
+Html search_sections(const SearchStory& search, double seconds) {
+  std::set<std::string> settings;
+  std::vector<Drawn> drawn;
+  std::map<int64_t, Lane> lanes_by_index;
+  TimeUse time;
+  for (const TrialStory& trial : search.trials) {
+    for (const auto& [name, value] : trial.config) settings.insert(name);
+    time += trial.run.time;
+    if (drawn.size() == kMostDrawnTrials) continue;
+    drawn.push_back(
+        {fmt::format("trial {}", trial.index), colour_of_place(drawn.size()), &trial.run});
+    lanes_by_index[trial.index] = {drawn.back().name, drawn.back().colour, trial.run.shifts,
+                                   trial.run.incidents};
+  }
+  std::vector<Lane> lanes;
+  lanes.reserve(lanes_by_index.size());
+  for (auto& [index, lane] : lanes_by_index) lanes.push_back(std::move(lane));
+  const TrialStory* const best =
+      !search.trials.empty() && search.trials.front().score ? search.trials.data() : nullptr;
+  Html page =
+      markup("<dl>{}{}{}{}</dl>\n", figure_tile("trials", fmt::to_string(search.trials.size())),
+             figure_tile("seconds", fmt::format("{:.1f}", seconds)),
+             figure_tile("best trial", best != nullptr ? fmt::to_string(best->index) : "none"),
+             figure_tile((search.maximises ? "highest " : "lowest ") + search.metric,
+                         best != nullptr ? spell(*best->score) : "none"));
+  page += section("Trials", trial_table(search, settings) +=
+                            left_out(search.trials.size(), kMostDrawnTrials,
+                                     "the best, in the curves and the timeline"));
+  page += metric_charts(drawn, search.metric);
+  Html dots;
+  for (const std::string& setting : settings) dots += score_by_setting(search, setting);
+  page += section("Settings", side_by_side(dots));
+  page += speed_section(drawn, time, best != nullptr ? best->run.advice : "");
+  return page += section("Workers", draw_timeline(lanes, {}, seconds));
+}
+
+}  // namespace headrace::report

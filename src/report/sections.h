@@ -1,0 +1,11 @@
+#pragma once
+
+#include "report/story.h"
+
+namespace headrace::report {
+
+/// What a page holds below its heading.
+Html run_sections(const RunStory& run, double seconds);
+Html search_sections(const SearchStory& search, double seconds);
+
+}  // namespace headrace::report

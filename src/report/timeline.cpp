@@ -1,0 +1,69 @@
+#include "report/timeline.h"
+
+#include <algorithm>
+
+#include "core/arithmetic.h"
+#include "report/axis.h"
+
+namespace headrace::report {
+namespace {
+
+Html draw_marks(const std::vector<Incident>& incidents, const Axis& axis, double top,
+                double bottom) {
+  Html marks;
+  for (const auto& [time, kind, text] : incidents) {
+    if (kind == Incident::Kind::kOther) continue;
+    marks += markup(R"(<path class="{}" d="M{:.1f} {}V{}"><title>{}</title></path>)",
+                    kind == Incident::Kind::kFailure ? "failure" : "resize", axis.pixel(time), top,
+                    bottom, text);
+  }
+  return marks;
+}
+
+}  // namespace
+
+std::vector<Lane> lanes_by_rank(const RunStory& run) {
+  constexpr int64_t kMostLanes = 32;
+  int64_t ranks = 0;
+  for (const Shift& shift : run.shifts) ranks = std::max(ranks, shift.workers);
+  const int64_t together = divide_up(ranks, kMostLanes);
+  std::vector<Lane> lanes;
+  for (int64_t rank = 0; rank < ranks; rank += together) {
+    Lane lane{together == 1 ? fmt::format("rank {}", rank)
+                            : fmt::format("{} to {}", rank, std::min(rank + together, ranks) - 1),
+              "c0"};
+    std::ranges::copy_if(run.shifts, std::back_inserter(lane.shifts),
+                         [rank](const Shift& shift) { return shift.workers > rank; });
+    lanes.push_back(std::move(lane));
+  }
+  return lanes;
+}
+
+Html draw_timeline(const std::vector<Lane>& lanes, const std::vector<Incident>& shared,
+                   double seconds) {
+  constexpr double kLanePixels = 20;
+  const Axis axis(0, seconds, 84, 1060);
+  const double bottom = 8 + (kLanePixels * static_cast<double>(lanes.size()));
+  Html drawing = axis.as_horizontal(0, bottom);
+  double top = 4;
+  for (const Lane& lane : lanes) {
+    drawing += markup(R"(<text x="76" y="{}" class="end">{}</text>)", top + 14, lane.label);
+    for (const auto& [begin, end, workers] : lane.shifts) {
+      drawing +=
+          markup(R"(<rect class="{}" x="{:.1f}" y="{}" width="{:.1f}" height="14" rx="2">)"
+                 "<title>{:.1f} s to {:.1f} s, in a group of {}</title></rect>",
+                 lane.colour, axis.pixel(begin), top + 3,
+                 std::max(axis.pixel(end) - axis.pixel(begin) - 1, 1.0), begin, end, workers);
+    }
+    drawing += draw_marks(lane.incidents, axis, top, top + kLanePixels);
+    top += kLanePixels;
+  }
+  drawing += draw_marks(shared, axis, 0, bottom);
+  return markup(
+      R"(<figure class="timeline"><svg viewBox="0 0 1080 {}" role="img" aria-label="Timeline">{})"
+      R"(<text x="572" y="{}" class="middle">seconds</text></svg><p class="legend">)"
+      R"(<b class="failure"></b> failure <b class="resize"></b> resize</p></figure>)",
+      bottom + 38, drawing, bottom + 33);
+}
+
+}  // namespace headrace::report

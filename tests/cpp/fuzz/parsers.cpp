@@ -1,0 +1,166 @@
+#include "fuzz/parsers.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <numeric>
+#include <stdexcept>
+
+#include "core/cells.h"
+#include "core/fingerprint.h"
+#include "core/json_depth.h"
+#include "formats/idx.h"
+#include "formats/mds.h"
+#include "formats/parquet_nesting.h"
+#include "formats/tensor_shape.h"
+#include "formats/webdataset.h"
+#include "headrace/cursor.h"
+#include "headrace/report.h"
+#include "image/exif.h"
+#include "temporary_folder.h"
+#include "train/checkpoint.h"
+#include "train/metrics_json.h"
+
+namespace headrace::fuzz {
+namespace {
+
+void require(bool holds, const char* what) {
+  if (!holds) throw std::logic_error(what);
+}
+
+/// Returns its path.
+std::string put_file(const std::string& name, std::string_view content) {
+  static const TemporaryFolder folder;
+  const std::filesystem::path path = std::filesystem::path(folder.path()) / name;
+  std::filesystem::create_directories(path.parent_path());
+  std::filesystem::remove(path);
+  std::ofstream(path, std::ios::binary) << content;
+  return path;
+}
+
+/// The text before the first NUL, and what follows it.
+std::pair<std::string_view, std::string_view> split(std::string_view input) {
+  const size_t end = std::min(input.find('\0'), input.size());
+  return {input.substr(0, end), input.substr(std::min(end + 1, input.size()))};
+}
+
+/// The first rows of the first blocks, with every byte of their cells.
+void read_some(const Source& source) {
+  const Manifest& manifest = source.manifest();
+  const BufferPool pool(0);
+  std::vector<int> columns;
+  for (int i = 0; i < std::ssize(manifest.schema); ++i) {
+    if (manifest.schema[i].kind != Kind::kUnsupported) columns.push_back(i);
+  }
+  for (int64_t block = 0; block < std::min<int64_t>(manifest.blocks(), 4); ++block) {
+    const Range ids = manifest.block_ids(block);
+    const auto scanner = source.scan(ids, columns, pool);
+    for (int64_t row = 0; row < std::min<int64_t>(ids.size(), 32); ++row) {
+      std::vector<Column> out(columns.size());
+      for (size_t i = 0; i < out.size(); ++i) {
+        const Field& field = manifest.schema[columns[i]];
+        if (!field.ragged()) out[i].values = pool.allocate(field.row_bytes());
+      }
+      scanner->next(1, out);
+      for (size_t i = 0; i < out.size(); ++i) {
+        require(out[i].cells.size() == (manifest.schema[columns[i]].ragged() ? 1U : 0U),
+                "a ragged row is one cell");
+        for (const Cell cell : out[i].cells) std::ignore = hash_bytes(cell);
+      }
+    }
+  }
+}
+
+/// No mutation would keep a header's checksum, so one that starts with '?' is filled in.
+void tar(std::string_view input) {
+  std::string archive(input);
+  for (size_t at = 0; at + 512 <= archive.size(); at += 512) {
+    if (archive[at + 148] != '?') continue;
+    archive.replace(at + 148, 8, 8, ' ');
+    const auto* const header = reinterpret_cast<const uint8_t*>(&archive[at]);
+    archive.replace(at + 148, 6, fmt::format("{:06o}", std::accumulate(header, header + 512, 0)));
+  }
+  read_some(*open_webdataset({put_file("shard.tar", archive)}, {}));
+}
+
+/// The index, in which '$' stands for the shard's size; a NUL; and the shard.
+void mds(std::string_view input) {
+  const auto [pattern, shard] = split(input);
+  std::string index;
+  for (const char letter : pattern)
+    index += letter == '$' ? std::to_string(shard.size()) : std::string(1, letter);
+  put_file("mds/s", shard);
+  read_some(*open_mds({put_file("mds/index.json", index)}, {}));
+}
+
+void idx(std::string_view input) {
+  read_some(*open_idx(put_file("idx", input), std::nullopt, {}));
+}
+
+void exif(std::string_view input) {
+  const int orientation = image::read_orientation(cell_of(input));
+  require(orientation >= 1 && orientation <= 8, "an orientation is from 1 to 8");
+}
+
+void tensor_metadata(std::string_view input) {
+  for (const int64_t extent : tensor_shape(input).value_or(std::vector<int64_t>())) {
+    require(extent >= kAnyLength, "an extent is a length");
+  }
+}
+
+void parquet_nesting(std::string_view input) {
+  const bool deep = schema_nests_too_deep(cell_of(input));
+  require(!deep || std::ssize(input) > kMostNesting, "each level takes a byte");
+}
+
+void cursor(std::string_view input) {
+  const std::string text = Cursor::from_json(input).to_json();
+  require(Cursor::from_json(text).to_json() == text, "a cursor is written as it is read");
+}
+
+/// A journal, a NUL, and its first trial's. The report reads all that they hold.
+void journal(std::string_view input) {
+  const auto [own, trials] = split(input);
+  put_file("run/trials/000000/journal/000000.jsonl", trials);
+  const std::filesystem::path file = put_file("run/journal/000000.jsonl", own);
+  const std::string page = report_page(file.parent_path().parent_path());
+  require(page.find("<script") == std::string::npos, "text stays text");
+  require(page.find("nan\" cy=") == std::string::npos && page.find("nan\" r=") == std::string::npos,
+          "every dot has a place");
+}
+
+/// A whole manifest, or content that is given its checksum.
+void manifest(std::string_view input) {
+  std::string text(input);
+  const Json json =
+      Json::parse(nests_too_deep(text) ? "" : text, nullptr, /*allow_exceptions=*/false);
+  if (json.contains("state")) {
+    text = dump(
+        {{"version", 1}, {"checksum", Fingerprint().add(dump(json)).hex()}, {"content", json}});
+  }
+  const Checkpoint checkpoint = Checkpoint::from_json("name", text);
+  for (const auto& [name, stored] : checkpoint.files) {
+    const std::string path = (std::filesystem::path("/run") / name).lexically_normal();
+    require(path.starts_with("/run/"), "a file lies within its folder");
+  }
+  std::ignore = checkpoint.to_json();
+}
+
+}  // namespace
+
+const std::map<std::string, Harness>& harnesses() {
+  static const std::map<std::string, Harness> all = {{"cursor", cursor},
+                                                     {"exif", exif},
+                                                     {"idx", idx},
+                                                     {"journal", journal},
+                                                     {"manifest", manifest},
+                                                     {"mds", mds},
+                                                     {"parquet_nesting", parquet_nesting},
+                                                     {"tar", tar},
+                                                     {"tensor_metadata", tensor_metadata}};
+  return all;
+}
+
+}  // namespace headrace::fuzz

@@ -1,0 +1,117 @@
+"""Where time went, and what to change: in `stats()`, and at the end of a run."""
+
+import contextlib
+import os
+import pty
+import re
+import subprocess
+import time
+
+import numpy as np
+import pytest
+
+import headrace as hr
+import recipes
+from headrace import image
+from processes import python_command
+
+pytest_plugins = ["s3_fixtures"]
+
+
+def starve(loader):
+    """Its statistics, after a loop that does nothing but wait for it."""
+    while loader.stats()["wait_seconds"] < max(0.3, 3 * loader.stats()["startup_seconds"]):
+        for _ in loader:
+            pass
+    return loader.stats()
+
+
+def test_a_slow_trainer_gets_its_time_and_no_advice(table):
+    loader = hr.Loader(table, batch_size=10)
+    began = time.perf_counter()
+    for _ in loader:
+        time.sleep(0.02)
+    seconds, stats = time.perf_counter() - began, loader.stats()
+    assert 10 * 0.02 <= stats["time"]["trainer"] <= seconds - stats["time"]["wait"]
+    assert stats["time"]["wait"] == stats["wait_seconds"]
+    assert stats["advice"] == ""
+    assert f"worked {stats['time']['trainer']:.2f} s" in stats["summary"]
+
+
+def test_time_between_passes_is_not_the_trainers(table):
+    loader = hr.Loader(table, batch_size=len(table))
+    for _ in range(3):
+        list(loader)
+    assert loader.stats()["time"]["trainer"] == 0
+
+
+def test_decoding_asks_for_a_cache_until_there_is_one(photos):
+    crop = image.RandomResizedCrop(256)
+    stats = starve(hr.Loader(photos.decode_image("image", crop), batch_size=4))
+    assert stats["time"]["decode"] > stats["time"]["read"] > stats["time"]["shuffle"] == 0
+    assert "decode_image(column).cache()" in stats["advice"]
+    assert stats["advice"] in stats["summary"]
+    cached = photos.decode_image("image").cache().decode_image("image", crop)
+    assert "make the output smaller" in starve(hr.Loader(cached, batch_size=4))["advice"]
+
+
+def test_slow_storage_counts_as_reading_and_asks_for_a_cache(s3_photos, proxy):
+    loader = hr.Loader(hr.read_images(s3_photos), batch_size=4, shuffle=True)
+    proxy.delay_seconds = 0.05
+    stats = starve(loader)
+    assert stats["time"]["shuffle"] < stats["gather_seconds"] / 2, "waiting is no shuffling"
+    assert "fetching from S3 takes the most time: add cache()" in stats["advice"]
+
+
+@pytest.mark.parametrize("option", ["prefetch", "threads"])
+def test_a_setting_that_holds_the_loader_back_comes_first(photos, option):
+    if len(os.sched_getaffinity(0)) == 1:
+        pytest.skip("one thread is all there can be")
+    given = {"prefetch": {"prefetch": 0}, "threads": {"threads": 1}}[option]
+    loader = hr.Loader(photos.decode_image("image"), batch_size=4, **given)
+    assert f"raise {option}=" in starve(loader)["advice"]
+
+
+def test_a_run_ends_by_saying_where_its_time_went(tables, monkeypatch, capsys):
+    monkeypatch.delenv("HEADRACE_PROGRESS")
+    rows = hr.from_numpy({"x": np.arange(100)})
+    rows = rows.map(lambda row: time.sleep(0.01) or row, processes=1)
+
+    def train(ctx):
+        for _ in ctx.data["slow"]:
+            pass
+
+    result = hr.fit(train, data={"slow": hr.Loader(rows, batch_size=10)})
+    assert result.status["time"]["wait"] > 0.5
+    assert result.status["advice"].startswith("with loader 'slow', data is the bottleneck")
+    assert "raise map's processes=" in result.status["advice"]
+    *_, ending, times, advice = capsys.readouterr().err.splitlines()
+    assert ending.startswith("headrace: finished at step ")
+    assert f"waited {result.status['time']['wait']:.2f} s" in times
+    assert advice == f"headrace: {result.status['advice']}"
+
+    hr.tune(recipes.train, space={}, data=recipes.loaders(tables), metric="loss")
+    assert "over all trials, the trainer worked" in capsys.readouterr().err
+
+
+def test_a_terminal_gets_a_bar_that_makes_way_for_output(monkeypatch):
+    monkeypatch.delenv("HEADRACE_PROGRESS")
+    monkeypatch.setenv("TERM", "xterm")
+    program = """
+        import time
+        def train(ctx):
+            for epoch in ctx.epochs(4):
+                time.sleep(0.6)
+                print("epoch", epoch)
+        hr.fit(train)
+    """
+    ours, theirs = pty.openpty()
+    process = subprocess.Popen(python_command(program), stdout=theirs, stderr=theirs)
+    os.close(theirs)
+    shown = b""
+    with open(ours, "rb", buffering=0) as terminal, contextlib.suppress(OSError):
+        while piece := terminal.read(65536):
+            shown += piece
+    assert process.wait() == 0
+    assert re.search(rb"running: \[#{12} {4}\] 75%, step 0 on 1 worker", shown)
+    assert re.search(rb"\r\x1b\[K[^\r]*epoch 3\r\n", shown)
