@@ -5,6 +5,10 @@
 #   make test-ray [PYTEST=...]      on a Ray cluster, all that `make test` runs a sample of there
 #   make demo    [DATA=folder]      train a classifier on Fashion-MNIST
 #   make bench   [BENCH='--quick']  Headrace beside its peers
+#   make wheel                      a wheel in dist/, with its image libraries
+#   make sanitize                   the C++ tests under three sanitizers
+#   make fuzz    [MINUTES=10]       libFuzzer on each of our parsers; needs Clang
+#   make soak    [MINUTES=20]       one run through random kills, resizes and S3 faults
 #   make lint                       check format, C++ and Python
 #   make format                     mend the format
 #   make clean                      remove what was built, but not .venv/
@@ -16,7 +20,7 @@ WERROR ?= OFF
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := build
-.PHONY: build test test-ray demo bench lint format clean configure environment
+.PHONY: build test test-ray demo bench wheel sanitize fuzz soak lint format clean configure environment
 .NOTPARALLEL:
 
 PREFIX := $(CURDIR)/.venv
@@ -25,6 +29,14 @@ export PATH := $(PREFIX)/bin:$(PATH)
 # With these, checkouts in different folders share ccache's results.
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_COMPILERCHECK := %compiler% -dumpfullversion
+
+# A plain virtual environment has neither a compiler nor ccache of its own.
+CONFIGURE = CONDA_PREFIX="$(PREFIX)" $(BIN)/cmake -S . -G Ninja --log-level=WARNING \
+  -DHEADRACE_TESTS=ON -DHEADRACE_WERROR=$(WERROR) -DCMAKE_PREFIX_PATH="$(PREFIX)" \
+  -DCMAKE_CXX_COMPILER_LAUNCHER="$$(command -v ccache || true)" \
+  -DPython_EXECUTABLE="$(PREFIX)/bin/python"
+COMPILER = -DCMAKE_CXX_COMPILER="$$(command -v x86_64-conda-linux-gnu-g++ || echo $(CXX))"
+FUZZ_CXX ?= clang++
 
 CPP_FOLDERS = $(wildcard include src python tests bench examples workloads)
 CPP_FILES = $(shell find $(CPP_FOLDERS) -name '*.cpp' -o -name '*.h')
@@ -44,11 +56,31 @@ test-ray: build .venv/.group-test .venv/.group-mosaic
 	$(BIN)/python -m pytest -p on_ray tests/python --whole-contract $(PYTEST)
 
 demo: build
-	$(BIN)/python -m headrace.demo $(if $(DATA),--data "$(DATA)")
+	$(BIN)/headrace demo $(if $(DATA),--data "$(DATA)")
 
 bench: build .venv/.group-ray .venv/.group-shards .venv/.group-mosaic .venv/.group-readers
 	$(BIN)/python -m bench.peers
 	$(BIN)/python -m bench --build-dir $(BUILD) $(BENCH)
+
+wheel:
+	scripts/build-wheel.sh dist
+
+sanitize: environment
+	for kind in address,undefined thread; do \
+	  folder=$(BUILD)-$${kind%,*}; \
+	  $(CONFIGURE) $(COMPILER) -B $$folder -DHEADRACE_SANITIZE=$$kind; \
+	  $(BIN)/cmake --build $$folder --parallel $(JOBS) --target cpp_tests; \
+	  $(BIN)/ctest --test-dir $$folder --parallel $(JOBS) --output-on-failure --no-tests=error; \
+	done
+
+fuzz: environment
+	@$(CONFIGURE) -DCMAKE_CXX_COMPILER=$(FUZZ_CXX) -B $(BUILD)-fuzz \
+	  -DHEADRACE_SANITIZE=address,undefined,fuzzer-no-link
+	$(BIN)/cmake --build $(BUILD)-fuzz --parallel $(JOBS) --target fuzzer
+	scripts/fuzz.sh $(BUILD)-fuzz $(or $(MINUTES),10) $(JOBS) $(PARSERS)
+
+soak: build .venv/.group-test
+	$(BIN)/python -m pytest tests/python/test_soak.py -s --soak-minutes $(or $(MINUTES),20)
 
 lint: configure .venv/.group-lint
 	@$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
@@ -63,18 +95,13 @@ format: .venv/.group-lint
 	$(BIN)/ruff format
 
 clean:
-	rm -rf $(BUILD) python/headrace/_native*.so $(BIN)/headrace
+	rm -rf $(BUILD) $(BUILD)-{address,thread,fuzz} dist python/headrace/_native*.so $(BIN)/headrace
 
 environment:
 	@scripts/environment.sh
 
 configure: environment
-	@CONDA_PREFIX="$(PREFIX)" $(BIN)/cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING \
-	  -DHEADRACE_TESTS=ON -DHEADRACE_WERROR=$(WERROR) \
-	  -DCMAKE_PREFIX_PATH="$(PREFIX)" \
-	  -DCMAKE_CXX_COMPILER="$(PREFIX)/bin/x86_64-conda-linux-gnu-g++" \
-	  -DCMAKE_CXX_COMPILER_LAUNCHER="$(PREFIX)/bin/ccache" \
-	  -DPython_EXECUTABLE="$(PREFIX)/bin/python"
+	@$(CONFIGURE) $(COMPILER) -B $(BUILD)
 
 # A dependency group of pyproject.toml. These come from PyPI, as conda-forge's builds would hold
 # Arrow or the compiler back.

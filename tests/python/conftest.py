@@ -108,3 +108,7 @@ def pytest_ignore_collect(collection_path, config):
     return (
         collection_path.name == "cluster" and not config.pluginmanager.has_plugin("on_ray")
     ) or None
+
+
+def pytest_addoption(parser):
+    parser.addoption("--soak-minutes", type=float, default=0.1, help="the length of test_soak.py")

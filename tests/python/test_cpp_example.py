@@ -35,6 +35,7 @@ def write_stripes(folder):
 
 @pytest.mark.timeout(400)
 @pytest.mark.skipif(not (BUILD / "CMakeCache.txt").exists(), reason="there is no CMake build")
+@pytest.mark.skipif(sys.prefix != sys.base_prefix, reason="needs conda-forge's LibTorch")
 def test_a_program_without_python_trains_through_a_kill_and_tunes(tmp_path):
     tools, prefix, folder = Path(sys.prefix), BUILD / "installed", BUILD / "libtorch-example"
     cmake = tools / "bin" / "cmake"

@@ -1,0 +1,99 @@
+"""The soak's run, as a program: soak.py DATA STORAGE SECONDS RESULT_FILE
+
+It kills and resizes at random, samples its processes, and in the end stops the run.
+"""
+
+import contextlib
+import json
+import random
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import torch
+
+import headrace as hr
+
+ROWS = 4001
+
+
+def loader_for(data):
+    """It fetches all rows anew in each epoch."""
+    rows = hr.read_parquet(data).stack("x", ["a", "b", "c"])
+    options = {"shuffle": "window", "lanes": 3, "window_rows": 256}
+    return hr.Loader(rows, global_batch_size=48, output="torch", **options)
+
+
+class Model(torch.nn.Module):
+    """Training forgets old mistakes, but `marks` keeps which rows each step held for good."""
+
+    def __init__(self):
+        super().__init__()
+        self.weight = torch.nn.Parameter(torch.zeros(3, dtype=torch.float64))
+        self.marks = torch.nn.Parameter(torch.zeros(ROWS, dtype=torch.float64))
+
+    def forward(self, batch, step):
+        error = (batch["x"] @ self.weight).tanh() - batch["y"]
+        return error.square().mean() + self.marks[batch.ids].mean() * (1 + step % 97) / 97
+
+
+def prepare():
+    model = Model()
+    return model, torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9)
+
+
+def train(ctx):
+    model, optimizer = prepare()
+    ctx.attach(model=model, optimizer=optimizer)
+    for _ in ctx.epochs(10**6):
+        for batch in ctx.data["train"]:
+            model(batch, ctx.steps).backward()
+            time.sleep(0.005)
+            ctx.step()
+        ctx.report(weight=model.weight[0].item())
+
+
+def disturb(job, chance, elder):
+    """`elder` is never killed, so that a leak in a worker has time to show."""
+    status = job.status()
+    victims = [rank for rank, pid in enumerate(status["pids"]) if pid != elder]
+    if victims and status["state"] == "running" and chance.random() < 0.5:
+        job.kill_worker(chance.choice(victims))
+    else:
+        job.set_capacity(chance.choice([n for n in (1, 2, 3) if n != status["capacity"]]))
+
+
+def sample(samples, seconds):
+    driver = psutil.Process()
+    for process in [driver, *driver.children(recursive=True)]:
+        with contextlib.suppress(psutil.Error):
+            figures = (seconds, process.memory_info().rss, process.num_fds())
+            samples.setdefault(process.pid, []).append(figures)
+
+
+def main(data, storage, seconds, result_file):
+    seconds, chance, samples = float(seconds), random.Random(0), {}
+    options = {"workers": (1, 3), "cpus_per_worker": 0.25, "max_failures": 10**6}
+    job = hr.start(train, data={"train": loader_for(data)}, storage=storage, **options)
+    began, elder = None, None
+    while began is None or time.monotonic() - began < seconds:
+        with contextlib.suppress(TimeoutError):
+            job.wait(chance.uniform(0.2, 0.2 + min(seconds / 10, 4)))
+        if job.status()["steps"] == 0:
+            continue
+        began = began or time.monotonic()
+        pids = job.status()["pids"]
+        if elder not in pids and time.monotonic() - began > seconds / 10:
+            elder = pids[0] if pids else elder
+        sample(samples, time.monotonic() - began)
+        with contextlib.suppress(hr.StateError):
+            disturb(job, chance, elder)
+    job.stop()
+    result = job.wait()
+    ended = {"status": result.status, "history": result.history, "samples": samples}
+    Path(result_file).write_text(json.dumps({**ended, "checkpoint": result.checkpoint}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
