@@ -8,12 +8,15 @@ checkout=$(cd "$(dirname "$0")/.." && pwd)
 folder=$(realpath -m "$1")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
+python=$(command -v "${PYTHON:-/usr/bin/python3}")
 export PATH=$work/venv/bin:/usr/bin:/bin
 unset CONDA_PREFIX PYTHONPATH
 
-"${PYTHON:-python3}" -m venv "$work/venv"
+"$python" -m venv "$work/venv"
 pip install --quiet auditwheel patchelf
 pip wheel --quiet --no-deps --wheel-dir "$work" "${@:2}" "$checkout"
-auditwheel repair --exclude 'libarrow.so.*' --exclude 'libparquet.so.*' --wheel-dir "$folder" \
+auditwheel repair --exclude 'libarrow.so.*' --exclude 'libparquet.so.*' --wheel-dir "$work/out" \
   "$work"/headrace-*.whl 2>"$work/log" || { cat "$work/log" >&2; exit 1; }
-ls "$folder"/headrace-*.whl
+mkdir -p "$folder"
+cp "$work"/out/*.whl "$folder"
+echo "$folder/$(ls "$work/out")"

@@ -20,6 +20,9 @@ struct TimeUse {
 
   /// From 0 to 1.
   [[nodiscard]] double wait_share() const;
+
+  /// Whether the wait is over a tenth of the loop's time, and long enough to notice.
+  [[nodiscard]] bool data_bound() const { return wait > 0.25 && wait_share() > 0.1; }
 };
 
 /// One sentence, without a full stop.

@@ -3,6 +3,7 @@
 
 #include "commands.h"
 #include "shuffle_bench/run.h"
+#include "table_flags.h"
 #include "whole_number.h"
 
 namespace headrace::cli {
@@ -12,13 +13,7 @@ void add_data_flags(CLI::App& command, ShuffleSettings& settings) {
   command.option_defaults()->group("Data");
   command.add_option("--data-dir", settings.data_dir, "Local or s3://; by default a temporary one")
       ->type_name("FOLDER");
-  SyntheticTable& table = settings.table;
-  add_whole_number(command, "--num-rows", table.num_rows, "Rows in all, as 8000000 or 8e6");
-  add_whole_number(command, "--num-files", table.num_files, "Files, which share the rows evenly");
-  add_whole_number(command, "--num-row-groups-per-file", table.num_row_groups_per_file,
-                   "Row groups in each file");
-  command.add_option("--max-row-group-skew", table.max_row_group_skew,
-                     "How far a row group's size may stray from the mean: 0 to 1");
+  add_table_flags(command, settings.table);
   command.add_flag("--clear-old-data", settings.clear_old_data, "First remove generated files");
   command.add_flag("--use-old-data", settings.use_old_data, "Read the table that is there");
 }

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "commands.h"
+#include "table_flags.h"
 #include "whole_number.h"
 
 namespace headrace::cli {
@@ -28,14 +29,8 @@ void add_shared_options(CLI::App& command, Request<Options>& request) {
 void add_table(CLI::App& generate) {
   CLI::App& command = *generate.add_subcommand("table", "A Parquet table like a click log");
   const auto request = std::make_shared<Request<SyntheticTable>>();
-  SyntheticTable& table = request->options;
   add_shared_options(command, *request);
-  add_whole_number(command, "--num-rows", table.num_rows, "Rows in all, as 8000000 or 8e6");
-  add_whole_number(command, "--num-files", table.num_files, "Files, which share the rows evenly");
-  add_whole_number(command, "--num-row-groups-per-file", table.num_row_groups_per_file,
-                   "Row groups in each file");
-  command.add_option("--max-row-group-skew", table.max_row_group_skew,
-                     "How far a row group's size may stray from the mean: 0 to 1");
+  add_table_flags(command, request->options);
   command.callback([request] {
     const auto paths = generate_table(request->folder, request->options);
     std::cout << "Wrote " << request->options.num_rows << " rows in " << paths.size()

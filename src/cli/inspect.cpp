@@ -143,6 +143,14 @@ bool names_png(const std::string& file) {
 void save_preview(const Dataset& dataset, Format format, const InspectSettings& settings) {
   PreviewOptions options = settings.preview;
   options.png = names_png(*settings.preview_file);
+  std::error_code unknown;
+  const std::filesystem::path within =
+      std::filesystem::relative(std::filesystem::absolute(*settings.preview_file),
+                                std::filesystem::absolute(settings.path), unknown);
+  if (!unknown && !within.empty() && *within.begin() != "..") {
+    throw ArgumentError(
+        "the sheet would become a part of the dataset; name a file elsewhere with -o");
+  }
   const std::string column =
       settings.preview_column ? *settings.preview_column : first_image_column(dataset, format);
   const std::vector<std::byte> sheet = preview_sheet(dataset, column, options);

@@ -157,8 +157,8 @@ Recipe decode(std::string_view bytes) {
     const Json json = Json::from_cbor(bytes);
     if (const int version = json.at("version"); version != kVersion) {
       fail<DataError>(
-          "the dataset's plan has format version {}, and this Headrace reads version {}", version,
-          kVersion);
+          "the dataset's plan has format version {}, and this Headrace reads version {}; {}",
+          version, kVersion, version > kVersion ? "upgrade Headrace" : "it is damaged");
     }
     return json.at("recipe").get<Recipe>();
   } catch (const Json::exception& error) {

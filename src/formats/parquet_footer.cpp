@@ -14,6 +14,7 @@
 #include "core/fail.h"
 #include "core/limits.h"
 #include "formats/parquet_nesting.h"
+#include "headrace/byte_size.h"
 
 namespace headrace {
 namespace {
@@ -136,7 +137,8 @@ std::vector<std::byte> footer_bytes(const File& file, const FileInfo& info) {
   std::memcpy(&length, &tail[tail.size() - kTrailer], sizeof length);
   check_range(info, info.size - kTrailer - length, length);
   if (length > kMostIndexBytes)
-    fail<DataError>("the footer of '{}' is over the limit of 1GiB", info.path);
+    fail<DataError>("the footer of '{}' is over the limit of {}", info.path,
+                    format_bytes(kMostIndexBytes));
   tail.resize(tail.size() - kTrailer);
   if (length <= tail.size()) return {tail.end() - length, tail.end()};
   tail.resize(length);

@@ -101,7 +101,8 @@ class TarWalk {
       check_cancelled();
       const int64_t at = stream_.position();
       if (at - start > kMostPaddingBytes)
-        fail_damaged(at, "over 64MiB have passed without a member");
+        fail_damaged(at,
+                     "over " + format_bytes(kMostPaddingBytes) + " have passed without a member");
       const std::string_view block = text_of(stream_.view_at_most(kTarBlockBytes));
       if (block.empty() && closed_) return std::nullopt;
       if (block.empty()) fail_damaged(at, "it has no end mark");

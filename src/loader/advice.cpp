@@ -9,9 +9,6 @@
 namespace headrace {
 namespace {
 
-constexpr double kBottleneckShare = 0.1;
-constexpr double kNoticeableSeconds = 0.25;
-
 /// Whether image files are decoded for each batch. Only a mapped function also takes bytes then.
 bool decodes_files(const std::vector<NodePtr>& nodes) {
   return std::ranges::any_of(nodes, [](const NodePtr& node) {
@@ -32,9 +29,9 @@ std::string against_decoding(const Plan& plan) {
   return "the transforms take the most time: make the output smaller, or give the loader more CPUs";
 }
 
-std::string against_reading(const LoaderStats& stats, const Plan& plan) {
-  if (plan.cached || stats.strategy == "row store") {
-    return "reading takes the most time: select() fewer columns, or give the loader more CPUs";
+std::string against_reading(const Plan& plan) {
+  if (plan.cached) {
+    return "reading the cache from disk takes the most time: raise memory= until it fits";
   }
   return fmt::format("{} takes the most time: add cache() to do it once, or select() fewer columns",
                      plan.source->manifest().remote ? "fetching from S3" : "reading the files");
@@ -49,10 +46,10 @@ std::string against_shuffling(const LoaderStats& stats) {
          "give the loader more CPUs";
 }
 
-std::string remedy(const LoaderStats& stats, const Plan& plan, const LoaderOptions& options) {
+std::string remedy(const LoaderStats& stats, const TimeUse& startup, const Plan& plan,
+                   const LoaderOptions& options) {
   static const int cpus = usable_cpus();
-  const TimeUse& time = stats.time;
-  if (stats.startup_seconds > time.wait / 2) {
+  if (startup.wait > stats.time.wait / 2) {
     if (plan.cached) return "most of the wait was for cache(), which later runs find ready";
     if (options.shuffle == Shuffle::kGlobal && !plan.source->manifest().random_access) {
       return "a global shuffle reads all rows before the first batch: shuffle='window' starts at "
@@ -66,28 +63,31 @@ std::string remedy(const LoaderStats& stats, const Plan& plan, const LoaderOptio
   if (options.threads && *options.threads < cpus) {
     return fmt::format("the loader uses {} of {} CPUs: raise threads=", *options.threads, cpus);
   }
+  // A row store is built once, and so is not what later batches wait for.
+  const TimeUse time = stats.strategy == "row store" ? stats.time - startup : stats.time;
   if (time.decode >= std::max(time.read, time.shuffle)) return against_decoding(plan);
-  return time.read >= time.shuffle ? against_reading(stats, plan) : against_shuffling(stats);
+  return time.read >= time.shuffle ? against_reading(plan) : against_shuffling(stats);
 }
 
 }  // namespace
 
-TimeUse time_use_of(const LoaderStats& stats, double stalled_seconds) {
+TimeUse time_use_of(const LoaderStats& stats, const Meter& meter) {
   const auto of = [&](Stage stage) { return stats.stage_seconds[static_cast<size_t>(stage)]; };
-  TimeUse time{.read = of(Stage::kRead),
-               .decode = of(Stage::kTransform),
+  TimeUse time{.read = std::max(of(Stage::kRead) - meter.early_decode_seconds, 0.0),
+               .decode = of(Stage::kTransform) + meter.early_decode_seconds,
                .shuffle = of(Stage::kScatter) + of(Stage::kPlace),
                .wait = stats.wait_seconds,
                .trainer = stats.time.trainer};
   // Straight from the files, gathering a row is reading it.
   (stats.strategy == "direct" ? time.read : time.shuffle) +=
-      std::max(of(Stage::kGather) - stalled_seconds, 0.0);
+      std::max(of(Stage::kGather) - meter.stalled_seconds, 0.0);
   return time;
 }
 
-std::string advise(const LoaderStats& stats, const Plan& plan, const LoaderOptions& options) {
-  if (stats.time.wait < kNoticeableSeconds || stats.time.wait_share() < kBottleneckShare) return {};
-  return "data is the bottleneck; " + remedy(stats, plan, options);
+std::string advise(const LoaderStats& stats, const TimeUse& startup, const Plan& plan,
+                   const LoaderOptions& options) {
+  if (!stats.time.data_bound()) return {};
+  return "data is the bottleneck; " + remedy(stats, startup, plan, options);
 }
 
 }  // namespace headrace

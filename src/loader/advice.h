@@ -4,14 +4,16 @@
 
 #include "dataset/plan.h"
 #include "headrace/loader.h"
+#include "shuffle/meter.h"
 
 namespace headrace {
 
-/// Sorts the stages' times into reading, decoding and shuffling. `stalled_seconds` is the part of
-/// gathering that only waited for other stages.
-TimeUse time_use_of(const LoaderStats& stats, double stalled_seconds);
+/// Sorts the stages' times into reading, decoding and shuffling.
+TimeUse time_use_of(const LoaderStats& stats, const Meter& meter);
 
 /// The setting to change, as a sentence without a full stop. Empty unless data is the bottleneck.
-std::string advise(const LoaderStats& stats, const Plan& plan, const LoaderOptions& options);
+/// `startup` is the time that had been used by the first batch.
+std::string advise(const LoaderStats& stats, const TimeUse& startup, const Plan& plan,
+                   const LoaderOptions& options);
 
 }  // namespace headrace

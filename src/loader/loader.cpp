@@ -79,10 +79,18 @@ class Loader::State {
     lock.lock();
     const double waited = watch.seconds();
     count(finished, epoch, waited);
-    const double between = since_batch_.lap() - waited;
-    if (std::exchange(timed_pass_, pass) == pass) stats_.time.trainer += std::max(between, 0.0);
+    count_trainers_time(pass, waited);
+    timed_pass_ = pass;
+    since_batch_.lap();
+    if (stats_.batches == 1) startup_ = stats().time;
     ended = bookmark_.advance(schedule);
     return std::move(finished.batch);
+  }
+
+  /// Under the short lock: the loop has come back from this pass's batch, `waited` seconds ago.
+  void count_trainers_time(int64_t pass, double waited) {
+    if (timed_pass_ != pass) return;
+    stats_.time.trainer += std::max(since_batch_.seconds() - waited, 0.0);
   }
 
   std::optional<Batch> next_batch() {
@@ -168,8 +176,8 @@ class Loader::State {
     stats.rows_read = meter_.rows_read;
     stats.scratch_bytes = meter_.scratch_bytes;
     if (engine_ && !inherited()) engine_->describe(stats);
-    stats.time = time_use_of(stats, meter_.stalled_seconds);
-    stats.advice = advise(stats, *dataset.plan(), options_);
+    stats.time = time_use_of(stats, meter_);
+    stats.advice = advise(stats, startup_, *dataset.plan(), options_);
     return stats;
   }
 
@@ -292,6 +300,7 @@ class Loader::State {
   LoaderStats stats_;
   Stopwatch since_batch_;
   int64_t timed_pass_ = 0;
+  TimeUse startup_;  ///< As it was at the first batch.
   bool warned_empty_ = false;
   int64_t skipping_epoch_ = 0;
   int64_t skipped_in_epoch_ = 0;
@@ -312,7 +321,10 @@ class Loader::State {
 };
 
 std::optional<Batch> Loader::Pass::next() {
-  return ended_ ? std::nullopt : state_->next(number_, ended_);
+  if (!ended_) return state_->next(number_, ended_);
+  if (number_ != 0)
+    state_->peek([this] { state_->count_trainers_time(std::exchange(number_, 0), 0); });
+  return std::nullopt;
 }
 
 Loader::Loader(Dataset dataset, LoaderOptions options)

@@ -60,7 +60,9 @@ class RunClock {
 std::optional<Incident> incident_of(const Journal::Entry& entry, double time) {
   using enum Incident::Kind;
   const std::string steps = text_in(entry, "steps");
-  const double seconds = number_in(entry, "seconds");
+  std::string outcome = fmt::format(" in {:.2f} s", number_in(entry, "seconds"));
+  if (entry.facts.contains("world_size"))
+    outcome += ", as a group of " + text_in(entry, "world_size");
   const auto told = [time](Incident::Kind kind, std::string text) {
     return Incident{time, kind, std::move(text)};
   };
@@ -70,9 +72,8 @@ std::optional<Incident> incident_of(const Journal::Entry& entry, double time) {
   if (entry.event == "end" && entry.facts.contains("cause")) {
     return told(kFailure, "Failed for good: " + text_in(entry, "cause"));
   }
-  if (entry.event == "recovered")
-    return told(kOther, fmt::format("Recovered in {:.2f} s", seconds));
-  if (entry.event == "resized") return told(kResize, fmt::format("Resized in {:.2f} s", seconds));
+  if (entry.event == "recovered") return told(kOther, "Recovered" + outcome);
+  if (entry.event == "resized") return told(kResize, "Resized" + outcome);
   if (entry.event == "capacity")
     return told(kOther, "The capacity is " + text_in(entry, "capacity"));
   if (entry.event == "resume") return told(kOther, "Resumed from the checkpoint at step " + steps);
@@ -102,19 +103,24 @@ std::vector<Shift> shifts_of(const Entries& entries, const RunClock& clock) {
 
 RunStory run_story(const Entries& entries, const RunClock& clock) {
   RunStory run{.shifts = shifts_of(entries, clock)};
+  TimeUse earlier_drivers;
   for (const Journal::Entry& entry : entries) {
     replay_onto(run.history, entry);
     if (auto incident = incident_of(entry, clock(entry)))
       run.incidents.push_back(std::move(*incident));
     if (entry.facts.contains("steps")) run.steps = static_cast<int64_t>(number_in(entry, "steps"));
-    if (entry.event == "start") run.state = "unfinished";
+    if (entry.event == "start") {
+      run.state = "unfinished";
+      earlier_drivers = run.time;
+    }
     if (entry.event == "pace") {
       run.rows_per_second.push_back({clock(entry), number_in(entry, "rows_per_second")});
       run.wait_percent.push_back({clock(entry), 100 * number_in(entry, "wait_share")});
     }
-    if (entry.event != "end") continue;
-    run.state = text_in(entry, "state");
+    if (entry.event == "end") run.state = text_in(entry, "state");
+    if (number_in(entry, "wait_seconds") == 0) continue;
     run.advice = text_in(entry, "advice");
+    run.time = earlier_drivers;
     run.time += {number_in(entry, "read_seconds"), number_in(entry, "decode_seconds"),
                  number_in(entry, "shuffle_seconds"), number_in(entry, "wait_seconds"),
                  number_in(entry, "trainer_seconds")};

@@ -126,6 +126,7 @@ double FeedReader::read(Range ids, int64_t until, const Visit& visit) {
     scanner = source.scan(ahead_, feed_.input.columns, pool_);
   }
   const int64_t tile_rows = feed_.tile_rows(source.manifest().block_of(ids.begin));
+  const bool decodes = std::ranges::any_of(feed_.program.outputs(), &Node::late);
   std::vector<int64_t> tile_ids;
   while (ahead_.begin < ids.end) {
     check_cancelled();
@@ -136,7 +137,9 @@ double FeedReader::read(Range ids, int64_t until, const Visit& visit) {
     std::vector<Column> inputs = feed_.program.make_inputs(tile.size(), outputs, pool_);
     scanner->next(tile.size(), inputs);
     BadRows bad(/*tolerated=*/feed_.program.writes_reasons());
+    const Stopwatch running;
     feed_.program.run(inputs, outputs, {tile_ids, feed_.seed, 0, source, pool_, bad});
+    if (decodes) meter_.early_decode_seconds += running.seconds();
     if (!feed_.input.stored) meter_.rows_read += tile.size();
     ahead_.begin = tile.end;
     seconds += watch.lap();

@@ -24,7 +24,8 @@ class Meter {
 
   std::atomic<int64_t> rows_read = 0;  ///< From the dataset's own files.
   std::atomic<int64_t> scratch_bytes = 0;
-  std::atomic<double> stalled_seconds = 0;  ///< Of `kGather`, waiting for earlier stages.
+  std::atomic<double> stalled_seconds = 0;       ///< Of `kGather`, waiting for earlier stages.
+  std::atomic<double> early_decode_seconds = 0;  ///< Of `kRead`, decoding or mapping for a cache.
 
  private:
   std::function<void(const StageEvent&)> observer_;

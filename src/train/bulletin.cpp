@@ -39,7 +39,7 @@ void Bulletin::tell_report(const Metrics& metrics) {
 }
 
 void Bulletin::show_progress(double now, const JobStatus& status, const Pace& pace) {
-  if (full() || (!terminal_ && status.state == "starting" && now < progress_period(false))) return;
+  if (full() || (!terminal_ && status.steps == 0 && now < progress_period(false))) return;
   next_seconds_ = now + progress_period(terminal_);
   std::string figures = pace.done() ? fmt::format("{:.0f}%, ", 100 * *pace.done()) : "";
   figures += fmt::format("step {}", status.steps);

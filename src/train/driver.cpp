@@ -173,7 +173,7 @@ void Driver::hear(WorkerId worker, const message::Heartbeat& beat) {
   upheaval_.reset();
   status_.recoveries.push_back(recovery);
   record_.note(recovery.planned ? "resized" : "recovered",
-               {{"seconds", recovery.seconds}, {"steps", beat.steps}});
+               {{"seconds", recovery.seconds}, {"steps", beat.steps}, {"world_size", world_size_}});
 }
 
 void Driver::hear(WorkerId worker, message::Returned& returned) {
@@ -311,13 +311,7 @@ void Driver::obey(const command::Finish& finish) {
   finished_at_ = now_;
   Metrics facts = {{"state", coordinator_.state()}, {"steps", status_.steps}};
   if (!finish.cause.empty()) facts["cause"] = finish.cause;
-  const TimeUse& time = status_.time;
-  facts.insert({{"read_seconds", time.read},
-                {"decode_seconds", time.decode},
-                {"shuffle_seconds", time.shuffle},
-                {"wait_seconds", time.wait},
-                {"trainer_seconds", time.trainer}});
-  if (!status_.advice.empty()) facts["advice"] = status_.advice;
+  facts.merge(time_facts(status_));
   note_pace(/*last=*/true);
   record_.note("end", facts);
   JobStatus ending = status_;

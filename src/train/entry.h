@@ -148,8 +148,8 @@ class Context::State {
   Logged own_logs_;
   Logged unweighed_logs_;  ///< Made outside our batches; the weight counts calls.
   int64_t own_checkpoints_ = 0;
-  int64_t epochs_ = 0;  ///< Of the latest loop over them.
-  Stopwatch since_account_;
+  int64_t epochs_ = 0;                      ///< Of the latest loop over them.
+  std::optional<Stopwatch> since_account_;  ///< While the loop's time counts.
 
   int64_t pending_rows_ = 0;  ///< Whose gradients this rank holds.
   int64_t weight_ = 0;        ///< The rows of the last batch among those.

@@ -29,6 +29,7 @@ std::optional<int64_t> Context::State::next_epoch(int64_t count) {
   if (updating_) fail<StateError>("an epoch ended between sync_gradients and commit");
   workplace.link.note_activity();
   epochs_ = count;
+  if (!since_account_) since_account_.emplace();
   if (owed_release_) settle();
   if (itinerary_.in_epoch()) {
     itinerary_.end_epoch();
@@ -79,6 +80,7 @@ void Context::State::use(const std::string& name, std::shared_ptr<BatchStream> s
 int64_t Context::State::begin_pass(const std::string& name) {
   if (!streams_.contains(name)) fail<ArgumentError>("the run has no loader called '{}'", name);
   std::shared_ptr<BatchStream> stream = streams_.at(name);
+  if (!since_account_) since_account_.emplace();
   // Validation may put other weights in the model, as an average's.
   const bool interlude = unmarked_ || !passes_.empty();
   settle();

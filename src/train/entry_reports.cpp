@@ -52,8 +52,9 @@ Metrics Context::State::share_report(const Metrics& metrics, bool& any_folder) {
 }
 
 void Context::State::give_account(bool last) {
-  if (!last && since_account_.seconds() < 0.1) return;
-  since_account_.lap();
+  if (!since_account_ || (!last && since_account_->seconds() < 0.1)) return;
+  workplace.loop_seconds += since_account_->lap();
+  if (last) since_account_.reset();
   message::Account account;
   double longest_wait = 0;
   for (const auto& [name, stream] : streams_) {
@@ -64,6 +65,9 @@ void Context::State::give_account(bool last) {
     account.advice =
         advice.empty() ? "" : fmt::format("with loader '{}', {}", printable(name), advice);
   }
+  // Loaders whose passes overlap would each count the same work.
+  account.time.trainer = std::max(workplace.loop_seconds - account.time.wait, 0.0);
+  if (!account.time.data_bound()) account.advice.clear();
   if (epochs_ > 0) {
     const Cursor* const at = passes_.empty() ? nullptr : &passes_.front().route.cursor;
     const bool training = at != nullptr && (!keeper_ || passes_.front().route.trained);

@@ -26,6 +26,7 @@ bool read_lines(std::string_view text, const std::string& path,
   while (!text.empty()) {
     const std::string_view line = text.substr(0, text.find('\n'));
     text.remove_prefix(std::min(line.size() + 1, text.size()));
+    if (line.find_first_not_of(" \t\r") == std::string_view::npos) continue;
     if (nests_too_deep(line)) {
       whole = false;
       continue;
@@ -37,6 +38,7 @@ bool read_lines(std::string_view text, const std::string& path,
         fail<StateError>("'{}' has format {}, from a later Headrace; upgrade to resume the run",
                          path, dump(json["version"]));
       }
+      std::ignore = json.value("time", 0.0);  // Throws unless it is a number.
       Journal::Entry entry{.event = json.at("event")};
       if (json.contains("metrics")) entry.metrics = metrics_from_json(json["metrics"]);
       json.erase("event");

@@ -16,12 +16,11 @@ constexpr std::string_view kEventFilePrefix = "events.out.tfevents.headrace.";
 constexpr int64_t kMostEventFiles = 100;
 
 /// NaN and infinity become null, which every reader of JSON takes for a missing number.
-std::string plain_line(const Metrics& metrics) {
-  Json json = metrics_to_json(metrics);
-  for (const auto& [name, metric] : metrics) {
-    if (const auto* real = std::get_if<double>(&metric)) json[name] = *real;
-  }
-  return dump(json) + '\n';
+Json without_named_floats(Json json) {
+  if (is_named_float(json)) return nullptr;
+  if (!json.is_structured()) return json;
+  for (Json& item : json) item = without_named_floats(std::move(item));
+  return json;
 }
 
 }  // namespace
@@ -30,7 +29,7 @@ void MetricFiles::add(int64_t index, const Metrics& metrics, double unix_seconds
   const auto step = metrics.find("step");
   const auto* const steps = step == metrics.end() ? nullptr : std::get_if<int64_t>(&step->second);
   reports_[index] = {
-      plain_line(metrics),
+      dump(without_named_floats(metrics_to_json(metrics))) + '\n',
       tensorboard::scalars(metrics, steps != nullptr ? *steps : index, unix_seconds)};
   changed_ = true;
   if (index < next_index_) event_files_ = 0;

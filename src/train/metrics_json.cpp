@@ -6,15 +6,12 @@
 #include "core/json_depth.h"
 
 namespace headrace {
-namespace {
 
 bool is_named_float(const Json& json) {
   if (!json.is_object() || json.size() != 1 || !json.contains("float")) return false;
   const Json& name = json["float"];
   return name == "nan" || name == "inf" || name == "-inf";
 }
-
-}  // namespace
 
 Json number_to_json(double number) {
   if (std::isfinite(number)) return number;

@@ -10,6 +10,7 @@ using Json = nlohmann::ordered_json;
 
 /// JSON has no NaN or infinity, so those become {"float": "nan"}, "inf" or "-inf".
 Json number_to_json(double number);
+bool is_named_float(const Json& json);
 double number_from_json(const Json& json);
 
 Json metrics_to_json(const Metrics& metrics);

@@ -37,15 +37,28 @@ std::optional<Metrics> Pace::sample(double now, const JobStatus& status, bool la
   if (!due) return std::nullopt;
   const Mark before = *std::exchange(sampled_, Mark{now, status.rows, status.time.wait});
   rows_per_second_ = static_cast<double>(status.rows - before.rows) / seconds;
-  return Metrics{{"steps", status.steps},
-                 {"rows", status.rows},
-                 {"rows_per_second", *rows_per_second_},
-                 {"wait_share", std::min((status.time.wait - before.wait) / seconds, 1.0)}};
+  Metrics facts = {{"steps", status.steps},
+                   {"rows", status.rows},
+                   {"rows_per_second", *rows_per_second_},
+                   {"wait_share", std::min((status.time.wait - before.wait) / seconds, 1.0)}};
+  facts.merge(time_facts(status));
+  return facts;
 }
 
 std::optional<double> Pace::seconds_left(double now) const {
   if (!first_done_ || *done_ <= first_done_->second) return std::nullopt;
   return (1 - *done_) * (now - first_done_->first) / (*done_ - first_done_->second);
+}
+
+Metrics time_facts(const JobStatus& status) {
+  const TimeUse& time = status.time;
+  Metrics facts = {{"read_seconds", time.read},
+                   {"decode_seconds", time.decode},
+                   {"shuffle_seconds", time.shuffle},
+                   {"wait_seconds", time.wait},
+                   {"trainer_seconds", time.trainer}};
+  if (!status.advice.empty()) facts["advice"] = status.advice;
+  return facts;
 }
 
 }  // namespace headrace

@@ -43,4 +43,7 @@ class Pace {
   std::optional<std::pair<double, double>> first_done_;  ///< When, and how much.
 };
 
+/// Where the time has gone so far, and the advice, as a journal's facts.
+Metrics time_facts(const JobStatus& status);
+
 }  // namespace headrace

@@ -31,6 +31,7 @@ struct Workplace {
   /// weights before it. A failure then finds none that are whole, so every safe point is copied.
   bool copy_every_step = false;
   bool warned_of_shares = false;
+  double loop_seconds = 0;  ///< In the function, from its first epoch or pass on.
 };
 
 }  // namespace headrace

@@ -119,11 +119,13 @@ def test_a_preview_has_each_images_centre_and_then_different_crops(tmp_path):
     for i, original in enumerate(originals):
         original.save(tmp_path / "a" / f"{i}.png")
     (tmp_path / "a" / "1b.png").write_bytes(b"no image")
-    done = inspect(tmp_path, "--preview", "-o", tmp_path / "sheet.png", "--preview-size", 32)
+    done = inspect(tmp_path / "a", "--preview", "-o", tmp_path / "sheet.png", "--preview-size", 32)
     assert (done.returncode, "1b.png" in done.stderr) == (0, True)
     for original, row in zip(originals, pictures_of(tmp_path / "sheet.png", 32), strict=True):
         np.testing.assert_array_equal(row[0], np.asarray(original)[:, 8:40])
         assert len({picture.tobytes() for picture in row}) == 6
+    done = inspect(tmp_path / "a", "--preview", "-o", tmp_path / "a" / "sheet.png")
+    assert (done.returncode, "a part of the dataset" in done.stderr) == (1, True)
 
 
 def test_a_preview_finds_grey_pixel_arrays_and_writes_jpeg_too(tmp_path):

@@ -44,12 +44,14 @@ def test_the_files_can_be_read_while_the_run_goes_on(tmp_path):
 
     def train(ctx):
         for i in range(2):
-            ctx.report({name: i, "bad": math.nan, "note": "text"})
+            ctx.report({name: i, "bad": math.nan, "note": ["text", {"x": -math.inf}]})
             while not (tmp_path / "metrics.jsonl").exists() or len(lines_of(tmp_path)) <= i:
                 time.sleep(0.02)
 
-    hr.fit(train, storage=tmp_path)
-    assert lines_of(tmp_path) == [{name: i, "bad": None, "note": "text"} for i in range(2)]
+    assert hr.fit(train, storage=tmp_path).metrics["note"] == ["text", {"x": -math.inf}]
+    assert lines_of(tmp_path) == [
+        {name: i, "bad": None, "note": ["text", {"x": None}]} for i in range(2)
+    ]
     assert scalars_of(tmp_path, name) == [(0, 0), (1, 1)]
     assert all(math.isnan(value) for _, value in scalars_of(tmp_path, "bad"))
 

@@ -151,6 +151,18 @@ def test_void_reports_and_the_time_between_drivers_are_left_out(tmp_path):
     ]
 
 
+def test_times_add_up_over_drivers_also_of_one_that_was_killed(tmp_path):
+    run = write_journal(
+        tmp_path / "run",
+        *((1, "start", {}), (2, "pace", {"wait_seconds": 1}), (3, "pace", {"wait_seconds": 2})),
+        *((4, "start", {}), (5, "end", {"wait_seconds": 3, "advice": "raise threads="})),
+        *((6, "start", {}), (7, "end", {"wait_seconds": 0})),
+    )
+    text = " ".join(page_of(run, tmp_path).texts["p"])
+    assert "waited 5.00 s" in text
+    assert "raise threads=" in text
+
+
 def test_a_long_curve_is_thinned_but_keeps_its_spike(tmp_path):
     reports = [{"index": i, "metrics": {"loss": 9 if i == 12345 else 1}} for i in range(20_000)]
     run = write_journal(tmp_path / "run", *((1, "report", facts) for facts in reports))

@@ -32,17 +32,39 @@ def test_a_slow_trainer_gets_its_time_and_no_advice(table):
     for _ in loader:
         time.sleep(0.02)
     seconds, stats = time.perf_counter() - began, loader.stats()
-    assert 10 * 0.02 <= stats["time"]["trainer"] <= seconds - stats["time"]["wait"]
+    assert len(loader) * 0.02 <= stats["time"]["trainer"] <= seconds - stats["time"]["wait"]
     assert stats["time"]["wait"] == stats["wait_seconds"]
     assert stats["advice"] == ""
     assert f"worked {stats['time']['trainer']:.2f} s" in stats["summary"]
 
 
-def test_time_between_passes_is_not_the_trainers(table):
+def test_the_last_batch_counts_for_the_trainer_but_no_time_between_passes(table):
     loader = hr.Loader(table, batch_size=len(table))
+    within = 0
     for _ in range(3):
-        list(loader)
-    assert loader.stats()["time"]["trainer"] == 0
+        began = time.perf_counter()
+        for _ in loader:
+            time.sleep(0.02)
+        within += time.perf_counter() - began
+        time.sleep(0.05)
+    assert 3 * 0.02 <= loader.stats()["time"]["trainer"] <= within
+
+
+def test_a_run_counts_its_loops_time_once_and_forgives_a_short_wait_for_one_loader(photos):
+    def train(ctx):
+        began = time.perf_counter()
+        for _ in zip(ctx.data["a"], ctx.data["b"], strict=True):
+            time.sleep(0.1)
+        while ctx.data["a"].stats()["advice"] == "":
+            list(ctx.data["a"])
+        time.sleep(10 * sum(ctx.data[name].stats()["wait_seconds"] for name in "ab"))
+        return time.perf_counter() - began
+
+    crops = photos.decode_image("image", image.RandomResizedCrop(256))
+    result = hr.fit(train, data={name: hr.Loader(crops, batch_size=2) for name in "ab"})
+    seconds = result.status["time"]
+    assert seconds["trainer"] + seconds["wait"] == pytest.approx(result.value, abs=0.5)
+    assert result.status["advice"] == ""
 
 
 def test_decoding_asks_for_a_cache_until_there_is_one(photos):

@@ -1,1 +1,1 @@
-"""`python -m headrace.demo` trains a classifier on Fashion-MNIST, through the loss of a worker."""
+"""`headrace demo` trains a classifier on Fashion-MNIST, through the loss of a worker."""

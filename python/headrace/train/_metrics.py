@@ -14,7 +14,16 @@ def to_native(metrics: Mapping[str, Any]) -> Native:
 
 
 def from_native(metrics: Native) -> dict[str, Any]:
-    return {name: json.loads(v) if isinstance(v, bytes) else v for name, v in metrics.items()}
+    return {
+        name: json.loads(value, object_hook=_named_float) if isinstance(value, bytes) else value
+        for name, value in metrics.items()
+    }
+
+
+def _named_float(value: dict[str, Any]) -> Any:
+    """JSON has no NaN or infinity, and the journal spells them so."""
+    named = value.keys() == {"float"} and value["float"] in ("nan", "inf", "-inf")
+    return float(value["float"]) if named else value
 
 
 def _text(name: Any) -> str:
@@ -39,7 +48,9 @@ def to_native_value(name: str, value: Any) -> int | float | str | bytes:
     if type(value) is int and abs(value) < 2**63:
         return value
     try:
-        return json.dumps(value, default=_plain).encode()
+        text = json.dumps(value, default=_plain)
+        spelled = json.loads(text, parse_constant=lambda word: {"float": str(float(word))})
+        return json.dumps(spelled).encode()
     except (TypeError, ValueError) as error:
         raise ArgumentError(
             f"the metric '{name}' must be a number, a string, or lists and dicts of those: {error}"
