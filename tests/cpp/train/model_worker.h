@@ -221,7 +221,7 @@ class ModelWorker {
   bool wait_for_meeting() {
     const Meeting& meeting = group().meetings[round_];
     const bool whole = meeting.arrivals == entry_.world_size;
-    if (whole && (meeting.cut_off >> entry_.rank & 1) == 0) {
+    if (whole && (meeting.cut_off >> (entry_.rank % 64) & 1) == 0) {
       ++activity_;
       pausing_ |= meeting.pause;
       finish_meeting(meeting);

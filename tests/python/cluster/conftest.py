@@ -19,7 +19,10 @@ def isolated(cluster):
 @pytest.fixture
 def s3(cluster, monkeypatch):
     """Only the driver has the keys."""
-    store = cluster.s3()
+    try:
+        store = cluster.s3()
+    except FileNotFoundError as error:
+        pytest.skip(str(error))
     for name, value in store.environment.items():
         monkeypatch.setenv(name, value)
     return store
