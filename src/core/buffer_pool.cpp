@@ -127,12 +127,6 @@ int64_t BufferPool::used_bytes() const {
   return state_->used_bytes;
 }
 
-void BufferPool::set_limit(int64_t limit_bytes) const {
-  const std::scoped_lock lock(state_->mutex);
-  state_->limit_bytes = limit_bytes;
-  state_->trim(limit_bytes);
-}
-
 Buffer allocate_buffer(int64_t bytes) {
   const int64_t capacity = round_up(std::max<int64_t>(bytes, 1), 64);
   const auto free_memory = [capacity](std::byte* memory) { release(memory, capacity); };

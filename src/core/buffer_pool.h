@@ -21,9 +21,6 @@ class BufferPool {
   [[nodiscard]] int64_t peak_bytes() const;
   [[nodiscard]] int64_t used_bytes() const;
 
-  /// Changes the limit, and frees idle buffers past it.
-  void set_limit(int64_t limit_bytes) const;
-
  private:
   struct State;
   std::shared_ptr<State> state_;

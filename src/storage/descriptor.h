@@ -74,7 +74,7 @@ std::span<std::byte> bytes_of(T& value) {
   return std::as_writable_bytes(std::span(&value, 1));
 }
 
-/// Makes a folder and those above it. `mode` applies to the last.
+/// Makes a folder with `mode`, and those above it with `parents_mode`.
 void make_folders(const std::string& path, unsigned mode, unsigned parents_mode = 0777);
 
 struct DiskSpace {
