@@ -35,6 +35,10 @@ nb::object to_tensors(const std::optional<Batch>& given, nb::handle from_dlpack)
 /// Metrics are ints, floats and strings; anything else travels as JSON, in bytes.
 nb::dict to_python(const Metrics& metrics);
 nb::dict to_python(const TimeUse& time);
+
+/// The exception object, with its traceback. Before Python 3.12, `value()` may be only its
+/// arguments.
+nb::object exception_of(const nb::python_error& error);
 Metric to_metric(nb::handle value);
 Metrics to_metrics(const nb::dict& metrics);
 

@@ -40,4 +40,15 @@ void bind_errors() {
   });
 }
 
+nb::object exception_of(const nb::python_error& error) {
+  PyObject* type = nb::borrow(error.type()).release().ptr();
+  PyObject* value = nb::borrow(error.value()).release().ptr();
+  PyObject* traceback = error.traceback().release().ptr();
+  PyErr_NormalizeException(&type, &value, &traceback);
+  if (traceback != nullptr) PyException_SetTraceback(value, traceback);
+  Py_XDECREF(type);
+  Py_XDECREF(traceback);
+  return nb::steal(value);
+}
+
 }  // namespace headrace::python

@@ -41,7 +41,7 @@ void call_python(const std::function<void()>& call) {
       call();
     } catch (const nb::python_error& error) {
       const nb::object errors = nb::module_::import_("headrace.errors");
-      const std::string text = nb::str(error.value()).c_str();
+      const std::string text = nb::str(exception_of(error)).c_str();
       if (error.matches(errors.attr("DataError"))) throw DataError(text);
       if (error.matches(errors.attr("IoError"))) throw IoError(text);
       throw Error(error.what());

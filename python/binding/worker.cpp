@@ -72,7 +72,7 @@ void translate(const nb::handle worker, const std::function<void()>& call) {
   try {
     call();
   } catch (const nb::python_error& error) {
-    const nb::object failure = worker.attr("describe")(error.value());
+    const nb::object failure = worker.attr("describe")(exception_of(error));
     if (failure.is_none()) throw Regroup();
     throw FunctionError(nb::cast<std::string>(failure[0]),
                         from_bytes(nb::cast<nb::bytes>(failure[1])), nb::cast<bool>(failure[2]));

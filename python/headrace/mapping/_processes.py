@@ -10,9 +10,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
-
-from headrace import _native
+from headrace import _native, _pickling
 from headrace._torch import Step
 from headrace.cluster._surroundings import shipped_path
 from headrace.errors import ArgumentError
@@ -44,7 +42,7 @@ def mapped(
         raise ArgumentError("map learns its columns from the first rows, but the dataset has none")
     function.learn_fields(plan)
     try:
-        payload = pickle.dumps((sys.path, cloudpickle.dumps(function)))
+        payload = pickle.dumps((sys.path, _pickling.dumps(function)))
     except Exception as error:
         if processes != 0:
             raise ArgumentError(

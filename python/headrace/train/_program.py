@@ -7,8 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import cloudpickle
-
+from headrace import _pickling
 from headrace.cluster._surroundings import ShippedSurroundings
 from headrace.dataset import Dataset
 from headrace.errors import ArgumentError, NotFoundError
@@ -85,7 +84,7 @@ class Packer:
 
 def _dump(name: str, value: Any) -> bytes:
     try:
-        return bytes(cloudpickle.dumps(value))
+        return _pickling.dumps(value)
     except Exception as error:
         raise ArgumentError(
             f"{name} cannot be sent to the workers ({error}). Make such an object inside the "
