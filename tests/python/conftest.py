@@ -1,6 +1,7 @@
 """Keeps each test apart from the host's cache and launcher, and provides small datasets."""
 
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -15,6 +16,9 @@ import headrace as hr
 from sample_files import ROWS, photo
 
 LAUNCHER_VARIABLES = ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE")
+
+# A shell starts a background job with SIGINT ignored, and the tests that send it need it heard.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # The tools that write test files read these when they are imported.
 os.environ.update(
