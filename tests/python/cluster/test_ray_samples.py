@@ -1,5 +1,7 @@
 """The manual's samples that need Ray: ours on a cluster, and Ray's own that stand beside ours."""
 
+import pytest
+
 from doc_samples import blocks_of, given_names, needs_ray, run_commands, run_sample
 
 
@@ -10,6 +12,7 @@ def test_the_cluster_pages_sample_runs(s3):
     assert names["result"].status["state"] == "finished"
 
 
+@pytest.mark.timeout(400)
 def test_the_samples_to_move_from_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = given_names()
