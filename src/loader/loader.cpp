@@ -111,7 +111,7 @@ class Loader::State {
 
   void defer_normalization() {
     const Turn turn(*this);
-    if (started_in_) fail<StateError>("normalization can only be deferred before the first batch");
+    if (started_) fail<StateError>("normalization can only be deferred before the first batch");
     plan_ = without_normalization(plan_);
   }
 
@@ -218,7 +218,7 @@ class Loader::State {
     std::unique_lock<std::mutex> lock_;
   };
 
-  [[nodiscard]] bool inherited() const { return started_in_ && started_in_->forked(); }
+  [[nodiscard]] bool inherited() const { return started_ && started_in_->forked(); }
 
   [[nodiscard]] const Cursor& cursor() const { return bookmark_.cursor(); }
 
@@ -246,7 +246,8 @@ class Loader::State {
       old->halt();
       if (!retired_) retired_ = std::move(old);
     }
-    peek([this] { started_in_.emplace(); });
+    if (!started_) started_in_.emplace();
+    started_ = true;
     auto engine =
         std::make_unique<Engine>(plan_, options_, cursor().order, schedule, thread_share_, meter_);
     const std::scoped_lock lock(mutex_);
@@ -291,7 +292,8 @@ class Loader::State {
   std::mutex turn_;
   std::atomic<std::thread::id> turn_holder_;
   std::atomic<bool> closed_ = false;
-  std::optional<ForkGuard> started_in_;
+  std::optional<ForkGuard> started_in_;  ///< Set once, and then read without a lock.
+  std::atomic<bool> started_ = false;
 
   std::mutex mutex_;
   Bookmark bookmark_;
