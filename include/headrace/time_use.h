@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <string>
+#include <utility>
 
 namespace headrace {
 
@@ -24,6 +26,15 @@ struct TimeUse {
   /// Whether the wait is over a tenth of the loop's time, and long enough to notice.
   [[nodiscard]] bool data_bound() const { return wait > 0.25 && wait_share() > 0.1; }
 };
+
+/// The parts by name, as Python and the journal know them.
+inline constexpr std::array<std::pair<const char*, double TimeUse::*>, 5> kTimeParts = {{
+    {"read", &TimeUse::read},
+    {"decode", &TimeUse::decode},
+    {"shuffle", &TimeUse::shuffle},
+    {"wait", &TimeUse::wait},
+    {"trainer", &TimeUse::trainer},
+}};
 
 /// One sentence, without a full stop.
 std::string describe(const TimeUse& time);

@@ -92,11 +92,7 @@ nb::dict figures_of(const LoaderStats& stats) {
 
 nb::dict to_python(const TimeUse& time) {
   nb::dict seconds;
-  seconds["read"] = time.read;
-  seconds["decode"] = time.decode;
-  seconds["shuffle"] = time.shuffle;
-  seconds["wait"] = time.wait;
-  seconds["trainer"] = time.trainer;
+  for (const auto& [name, part] : kTimeParts) seconds[name] = time.*part;
   return seconds;
 }
 

@@ -5,13 +5,14 @@
 namespace headrace {
 
 TimeUse& TimeUse::operator+=(const TimeUse& other) {
-  return *this = {read + other.read, decode + other.decode, shuffle + other.shuffle,
-                  wait + other.wait, trainer + other.trainer};
+  for (const auto& [name, part] : kTimeParts) this->*part += other.*part;
+  return *this;
 }
 
 TimeUse TimeUse::operator-(const TimeUse& other) const {
-  return {read - other.read, decode - other.decode, shuffle - other.shuffle, wait - other.wait,
-          trainer - other.trainer};
+  TimeUse rest = *this;
+  for (const auto& [name, part] : kTimeParts) rest.*part -= other.*part;
+  return rest;
 }
 
 double TimeUse::wait_share() const {

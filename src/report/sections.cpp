@@ -7,6 +7,7 @@
 
 #include "report/timeline.h"
 #include "train/brief.h"
+#include "train/metric_text.h"
 #include "train/score.h"
 
 namespace headrace::report {

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "core/fail.h"
 #include "core/parallel_for.h"
 #include "train/journal.h"
+#include "train/metric_text.h"
 #include "train/metrics_json.h"
 #include "train/score.h"
 
@@ -121,9 +123,8 @@ RunStory run_story(const Entries& entries, const RunClock& clock) {
     if (number_in(entry, "wait_seconds") == 0) continue;
     run.advice = text_in(entry, "advice");
     run.time = earlier_drivers;
-    run.time += {number_in(entry, "read_seconds"), number_in(entry, "decode_seconds"),
-                 number_in(entry, "shuffle_seconds"), number_in(entry, "wait_seconds"),
-                 number_in(entry, "trainer_seconds")};
+    for (const auto& [name, part] : kTimeParts)
+      run.time.*part += number_in(entry, std::string(name) + "_seconds");
   }
   return run;
 }
@@ -161,10 +162,8 @@ SearchStory search_story(const Entries& entries) {
 
 void rank_trials(SearchStory& search) {
   for (TrialStory& trial : search.trials) {
-    for (const auto& [index, report] : trial.run.history) {
-      if (report.contains(search.metric)) trial.score = finite_in(report, search.metric);
-    }
-    if (trial.state == "failed") trial.score.reset();
+    if (trial.state == "failed") continue;
+    trial.score = final_score(trial.run.history | std::views::values, search.metric);
   }
   std::ranges::stable_sort(search.trials, {}, [&](const TrialStory& trial) {
     return std::pair(!trial.score, trial.score.value_or(0) * (search.maximises ? -1 : 1));
@@ -172,13 +171,6 @@ void rank_trials(SearchStory& search) {
 }
 
 }  // namespace
-
-std::string spell(const Metric& value) {
-  if (const auto* text = std::get_if<std::string>(&value)) return *text;
-  if (const auto* json = std::get_if<JsonText>(&value)) return json->text;
-  if (const auto* whole = std::get_if<int64_t>(&value)) return fmt::to_string(*whole);
-  return fmt::format("{:.6g}", std::get<double>(value));
-}
 
 Story read_story(const RunFolder& folder, const StorageOptions& storage) {
   Journal::Past own = Journal(folder).open();

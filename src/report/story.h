@@ -65,7 +65,4 @@ struct Story {
 /// Takes no lock, and writes nothing. Facts that are missing or of the wrong type are passed over.
 Story read_story(const RunFolder& folder, const StorageOptions& storage);
 
-/// Whole text, or a number with six digits.
-std::string spell(const Metric& value);
-
 }  // namespace headrace::report

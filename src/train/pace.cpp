@@ -51,12 +51,9 @@ std::optional<double> Pace::seconds_left(double now) const {
 }
 
 Metrics time_facts(const JobStatus& status) {
-  const TimeUse& time = status.time;
-  Metrics facts = {{"read_seconds", time.read},
-                   {"decode_seconds", time.decode},
-                   {"shuffle_seconds", time.shuffle},
-                   {"wait_seconds", time.wait},
-                   {"trainer_seconds", time.trainer}};
+  Metrics facts;
+  for (const auto& [name, part] : kTimeParts)
+    facts[std::string(name) + "_seconds"] = status.time.*part;
   if (!status.advice.empty()) facts["advice"] = status.advice;
   return facts;
 }

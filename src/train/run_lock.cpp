@@ -38,7 +38,6 @@ std::string host_of(const std::string& folder) {
 
 RunLock::RunLock(RunFolder folder) : folder_(std::move(folder)) {
   const std::string place = folder_.remote() ? own_temporary_root() : folder_.path();
-  make_folders(place, 0700);
   const std::string name = folder_.remote() ? Fingerprint().add(folder_.address()).hex() : "";
   auto claim = Claim::try_take(fmt::format("{}/{}.lock", place, name));
   if (!claim) fail_in_use(folder_);

@@ -15,7 +15,7 @@ namespace headrace {
 /// temporary folder, and those of different hosts go by a lease that its holder keeps rewriting.
 class RunLock {
  public:
-  /// Throws StateError if the run is in use.
+  /// A local folder must exist. Throws StateError if the run is in use.
   explicit RunLock(RunFolder folder);
 
   /// To be called every second or so. Throws StateError if another driver has taken the run.

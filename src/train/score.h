@@ -22,7 +22,16 @@ inline std::optional<double> finite_in(const Metrics& metrics, const std::string
   return value && std::isfinite(*value) ? value : std::nullopt;
 }
 
-/// Such a metric, with the sign that makes lower better.
+/// That of the last among `reports` to have the metric at all.
+std::optional<double> final_score(const auto& reports, const std::string& name) {
+  std::optional<double> score;
+  for (const Metrics& report : reports) {
+    if (report.contains(name)) score = finite_in(report, name);
+  }
+  return score;
+}
+
+/// A finite metric, with the sign that makes lower better.
 inline std::optional<double> cost_in(const Metrics& metrics, const std::string& name, Mode mode) {
   const std::optional<double> value = finite_in(metrics, name);
   return value && mode == Mode::kMax ? -*value : value;

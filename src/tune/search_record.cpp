@@ -35,10 +35,7 @@ void take_result(Trial& trial, FitResult result, const FitOptions& options) {
   trial.best_checkpoint = std::move(result.best_checkpoint);
   trial.time += result.status.time;
   trial.advice = std::move(result.status.advice);
-  trial.score.reset();
-  for (const Metrics& report : trial.history) {
-    if (report.contains(*options.metric)) trial.score = finite_in(report, *options.metric);
-  }
+  trial.score = final_score(trial.history, *options.metric);
 }
 
 SearchRecord::SearchRecord(const SearchOptions& options)

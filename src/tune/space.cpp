@@ -7,6 +7,7 @@
 
 #include "core/fail.h"
 #include "headrace/printable.h"
+#include "train/metric_text.h"
 
 namespace headrace {
 namespace {
@@ -35,13 +36,6 @@ Domain range(Kind kind, double low, double high) {
 Domain options_of(Kind kind, std::vector<Metric> options) {
   if (options.empty()) fail<ArgumentError>("{} needs at least one option", name_of(kind));
   return {kind, 0, static_cast<double>(options.size()), std::move(options)};
-}
-
-std::string in_full(const Metric& value) {
-  if (const auto* whole = std::get_if<int64_t>(&value)) return fmt::to_string(*whole);
-  if (const auto* real = std::get_if<double>(&value)) return fmt::to_string(*real);
-  if (const auto* text = std::get_if<std::string>(&value)) return *text;
-  return std::get<JsonText>(value).text;
 }
 
 }  // namespace
@@ -143,8 +137,7 @@ std::string describe(const Space& space) {
 }
 
 std::string to_text(const Metric& value) {
-  if (const auto* real = std::get_if<double>(&value)) return fmt::format("{:.6g}", *real);
-  return printable(in_full(value));
+  return printable(spell(value));
 }
 
 }  // namespace headrace
