@@ -5,6 +5,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from testbed import namespace
+
 BRIDGE = 1
 _NUMBERS = range(1, 255)
 _PORT_DISABLED, _PORT_FORWARDING = 0, 3
@@ -21,7 +23,7 @@ def isolate() -> bool:
 
     Returns False, having changed nothing, where the system does not allow all that hosts need.
     """
-    user, group = os.geteuid(), os.getegid()
+    user = os.geteuid()
     trial = ["unshare", "--net", "--mount", "--uts", *(["--map-root-user"] if user else [])]
     devices = "link add name hub type bridge\nlink add name one type veth peer name two"
     try:
@@ -30,12 +32,8 @@ def isolate() -> bool:
         return False
     if user != 0 and len(os.listdir("/proc/self/task")) > 1:
         raise RuntimeError("enter the cluster before any thread starts")
-    os.unshare(os.CLONE_NEWNET | (os.CLONE_NEWUSER if user != 0 else 0))
-    if user != 0:
-        # Only root keeps its capabilities across exec, and `ip` and `mount` need them.
-        Path("/proc/self/setgroups").write_text("deny")
-        Path("/proc/self/uid_map").write_text(f"0 {user} 1")
-        Path("/proc/self/gid_map").write_text(f"0 {group} 1")
+    # Only root keeps its capabilities across exec, and `ip` and `mount` need them.
+    namespace.enter(as_root=True)
     _run("ip", "link", "add", "name", "eth0", "address", _mac(BRIDGE), "type", "bridge")
     _run("ip", "-batch", "-", lines=_interface_setup(BRIDGE))
     return True
