@@ -17,7 +17,7 @@ def keep_to_loopback() -> bool:
     """
     try:
         namespace.enter(as_root=False)
-    except OSError:
+    except namespace.RefusedError:
         return False
     with socket.socket() as handle:
         fcntl.ioctl(handle, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))

@@ -59,6 +59,10 @@ def cache_entries():
     return set(cache_folder().glob("*.hrcache"))
 
 
+def network_namespaces_work():
+    return subprocess.run(["unshare", "-rn", "true"], check=False).returncode == 0
+
+
 def run_on_small_disk(folder, mount_options, program, *arguments):
     """Runs a program that alone sees a tmpfs at `folder`, and returns the lines that it prints."""
     folder.mkdir()

@@ -2,9 +2,14 @@
 
 import subprocess
 import sys
-from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
+
+from bench.network import keep_to_loopback
+from doc_samples import ROOT
+from processes import network_namespaces_work
+from testbed import namespace
 
 PROGRAM = """
 import os, socket
@@ -20,13 +25,22 @@ with socket.create_server(("127.0.0.1", 0)) as server:
 
 
 def test_a_process_gets_a_loopback_of_its_own_on_any_python():
-    if subprocess.run(["unshare", "-rn", "true"], check=False).returncode:
+    if not network_namespaces_work():
         pytest.skip("the system allows no network namespace")
     result = subprocess.run(
         [sys.executable, "-c", PROGRAM],
-        cwd=Path(__file__).parents[2],
+        cwd=ROOT,
         capture_output=True,
         text=True,
         check=False,
     )
     assert result.returncode == 0, result.stderr
+
+
+def test_only_a_refusal_lets_the_benchmark_go_on_without_one(monkeypatch):
+    monkeypatch.setattr(namespace, "enter", Mock(side_effect=namespace.RefusedError))
+    assert not keep_to_loopback()
+    # Mapping the user fails after the move, when there is no way back.
+    monkeypatch.setattr(namespace, "enter", Mock(side_effect=PermissionError))
+    with pytest.raises(PermissionError):
+        keep_to_loopback()

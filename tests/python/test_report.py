@@ -15,6 +15,7 @@ import pytest
 import torch
 
 import headrace as hr
+from processes import network_namespaces_work
 
 FIXTURES = Path(__file__).parent / "fixtures"
 HOSTILE = "</title></svg><script>document.title='run'</script><img src=x> \" ' &amp; {0}"
@@ -60,7 +61,7 @@ def page_of(folder, tmp_path):
 
 def in_browser(folder, tmp_path):
     """The document as a browser has built it. The browser has no network."""
-    if BROWSER is None or subprocess.run(["unshare", "-rn", "true"], check=False).returncode:
+    if BROWSER is None or not network_namespaces_work():
         pytest.skip("needs Chromium, and a network namespace to run it in")
     page_of(folder, tmp_path)
     flags = ["--headless", "--no-sandbox", "--disable-gpu", f"--user-data-dir={tmp_path}/profile"]
