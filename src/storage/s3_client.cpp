@@ -1,6 +1,5 @@
 #include "storage/s3_client.h"
 
-#include <arrow/memory_pool.h>
 #include <arrow/util/thread_pool.h>
 #include <sys/resource.h>
 
@@ -12,6 +11,7 @@
 #include "core/fail.h"
 #include "core/io_task.h"
 #include "storage/s3_address.h"
+#include "storage/s3_memory.h"
 #include "storage/s3_resend.h"
 #include "storage/s3_settings.h"
 
@@ -89,7 +89,7 @@ std::shared_ptr<arrow::fs::S3FileSystem> connect(const StorageOptions& settings,
   options.background_writes = false;
   options.allow_delayed_open = true;
   static auto* const executor = new CallerExecutor;
-  const arrow::io::IOContext context(arrow::system_memory_pool(), executor);
+  const arrow::io::IOContext context(s3_memory_pool(), executor);
   set_credentials(options, settings, path);
   auto made = arrow::fs::S3FileSystem::Make(options, context);
   if (!made.ok()) S3Failure(made.status().message()).raise("reach", path, settings);

@@ -17,7 +17,7 @@ endfunction()
 
 headrace_test(core deps::dlpack)
 headrace_test(order)
-headrace_test(storage)
+headrace_test(storage deps::arrow)
 headrace_test(image JPEG::JPEG PNG::PNG PkgConfig::webp PkgConfig::hwy)
 headrace_test(formats deps::arrow)
 headrace_test(shuffle PkgConfig::hwy)
