@@ -69,7 +69,8 @@ def sample(samples, seconds):
     for process in [driver, *driver.children(recursive=True)]:
         with contextlib.suppress(psutil.Error):
             figures = (seconds, process.memory_info().rss, process.num_fds())
-            samples.setdefault(process.pid, []).append(figures)
+            # Not by pid alone, which comes round again in a long run.
+            samples.setdefault(process, []).append(figures)
 
 
 def main(data, storage, seconds, result_file):
@@ -91,7 +92,8 @@ def main(data, storage, seconds, result_file):
             disturb(job, chance, elder)
     job.stop()
     result = job.wait()
-    ended = {"status": result.status, "history": result.history, "samples": samples}
+    lives = [(process.pid, figures) for process, figures in samples.items()]
+    ended = {"status": result.status, "history": result.history, "samples": lives}
     Path(result_file).write_text(json.dumps({**ended, "checkpoint": result.checkpoint}))
 
 

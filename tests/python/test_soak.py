@@ -39,9 +39,9 @@ def plain_training(folder, steps):
 
 def assert_flat(samples, seconds):
     """In each process that lived long, from the second quarter of its life to the last."""
-    lasting = {pid: it for pid, it in samples.items() if it[-1][0] - it[0][0] > seconds / 3}
+    lasting = [(pid, it) for pid, it in samples if it[-1][0] - it[0][0] > seconds / 3]
     assert len(lasting) >= 3, "the driver, the fork server and a worker"
-    for pid, figures in lasting.items():
+    for pid, figures in lasting:
         quarters = np.array_split(np.array(figures), 4)
         (_, memory, files), (_, later_memory, later_files) = (
             [statistics.median(column) for column in quarters[i].T] for i in (1, 3)
