@@ -182,17 +182,18 @@ def test_a_passing_io_error_in_the_function_is_never_skipped(table):
 
 
 def test_a_process_that_dies_is_an_error_and_is_replaced(table, tmp_path):
-    marker = tmp_path / "died"
+    mended = tmp_path / "mended"
 
-    def crash_once(row):
-        if row["id"] == 60 and not marker.exists():
-            marker.touch()
+    # Not just once: that death could fall in a batch prefetched for the next epoch.
+    def crash(row):
+        if row["id"] == 60 and not mended.exists():
             os.kill(os.getpid(), 9)
         return row
 
-    dataset = table.map(crash_once, processes=1)
+    dataset = table.map(crash, processes=1)
     with pytest.raises(hr.Error, match="process of map.. was ended by signal 9"):
         read_all(dataset, on_error="skip")
+    mended.touch()
     assert len(read_all(dataset)["id"]) == ROWS
 
 
