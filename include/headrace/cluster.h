@@ -63,6 +63,8 @@ struct ClusterNode {
   double cpus = 0;
   double gpus = 0;
   bool draining = false;
+  double taken_cpus = 0;  ///< By any job, this one too.
+  double taken_gpus = 0;
 };
 
 /// The seats of one run or search. A seat is the CPUs and the GPU of one worker; it stays when its

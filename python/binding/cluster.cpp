@@ -44,7 +44,8 @@ void bind_cluster(nb::module_& module) {
                       .def("overdue", &NodeLink::overdue)
                       .def("close", &NodeLink::close)
                       .def("closed", &NodeLink::closed));
-  nb::class_<ClusterNode>(module, "ClusterNode").def(nb::init<std::string, double, double, bool>());
+  nb::class_<ClusterNode>(module, "ClusterNode")
+      .def(nb::init<std::string, double, double, bool, double, double>());
   nb::class_<Cluster>(module, "Cluster")
       .def(nb::init<const FitOptions&, const std::vector<ClusterNode>&>())
       .def("options", &Cluster::options)

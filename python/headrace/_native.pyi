@@ -227,7 +227,16 @@ class NodeLink:
     def closed(self) -> bool: ...
 
 class ClusterNode:
-    def __init__(self, id: str, cpus: float, gpus: float, draining: bool, /) -> None: ...
+    def __init__(
+        self,
+        id: str,
+        cpus: float,
+        gpus: float,
+        draining: bool,
+        taken_cpus: float,
+        taken_gpus: float,
+        /,
+    ) -> None: ...
 
 class Cluster:
     def __init__(self, options: FitOptions, nodes: list[ClusterNode], /) -> None: ...

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <random>
+#include <tuple>
 #include <utility>
 
 #include "core/fail.h"
@@ -17,6 +18,10 @@ constexpr double kPlacingSeconds = 1.5;
 int64_t room_on(const ClusterNode& node, const FitOptions& options) {
   const double by_cpus = (node.cpus / options.cpus_per_worker.value()) + 1e-6;
   return static_cast<int64_t>(options.use_gpu ? std::min(by_cpus, node.gpus) : by_cpus);
+}
+
+int64_t room_left_on(const ClusterNode& node, const FitOptions& options) {
+  return room_on({node.id, node.cpus - node.taken_cpus, node.gpus - node.taken_gpus}, options);
 }
 
 }  // namespace
@@ -154,19 +159,21 @@ int64_t SeatPool::demand() const {
   return seats;
 }
 
-std::string SeatPool::best_node(std::map<std::string, int64_t>& held) const {
+std::string SeatPool::best_node(std::map<std::string, Claims>& claims) const {
   const ClusterNode* best = nullptr;
   const auto merit = [&](const ClusterNode& node) {
-    return std::pair(options_.placement == Packing::kPack ? held[node.id] : -held[node.id],
-                     room_on(node, options_));
+    const auto [held, unplaced] = claims[node.id];
+    const int64_t left = room_left_on(node, options_) - unplaced;
+    return std::tuple(left > 0, options_.placement == Packing::kPack ? held : -held, left);
   };
   for (const ClusterNode& node : nodes_) {
-    if (node.draining || refused_.contains(node.id) || held[node.id] >= room_on(node, options_))
-      continue;
+    const bool full = claims[node.id].held >= room_on(node, options_);
+    if (node.draining || refused_.contains(node.id) || full) continue;
     if (best == nullptr || merit(node) > merit(*best)) best = &node;
   }
   if (best == nullptr) return {};
-  ++held[best->id];
+  ++claims[best->id].held;
+  ++claims[best->id].unplaced;
   return best->id;
 }
 
@@ -202,7 +209,7 @@ Cluster::Orders SeatPool::decide(const std::vector<ClusterNode>& nodes) {
   std::map<std::string_view, bool> draining;
   for (const ClusterNode& node : nodes) draining[node.id] = node.draining;
   Cluster::Orders orders;
-  std::map<std::string, int64_t> held;
+  std::map<std::string, Claims> claims;
   int64_t staying = 0;
   for (auto& [place, seat] : seats_) {
     const auto node = draining.find(seat.node);
@@ -212,7 +219,8 @@ Cluster::Orders SeatPool::decide(const std::vector<ClusterNode>& nodes) {
         (seat.leaving && !seat.booking)) {
       orders.release.push_back(place);
     } else if (!seat.leaving) {
-      ++held[seat.node];
+      ++claims[seat.node].held;
+      claims[seat.node].unplaced += seat.placed ? 0 : 1;
       ++staying;
     }
   }
@@ -220,7 +228,7 @@ Cluster::Orders SeatPool::decide(const std::vector<ClusterNode>& nodes) {
   const int64_t wanted = demand();
   release_surplus(staying - wanted, orders);
   for (; staying < wanted; ++staying) {
-    orders.reserve.emplace_back(next_seat_, best_node(held));
+    orders.reserve.emplace_back(next_seat_, best_node(claims));
     seats_[next_seat_++].node = orders.reserve.back().second;
   }
   return orders;

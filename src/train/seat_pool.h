@@ -67,9 +67,15 @@ class SeatPool : public std::enable_shared_from_this<SeatPool> {
     bool has_workers = false;
   };
 
+  /// This pool's seats on one node.
+  struct Claims {
+    int64_t held = 0;
+    int64_t unplaced = 0;  ///< Those of them that the node does not count as taken yet.
+  };
+
   // These need the lock.
   [[nodiscard]] int64_t demand() const;
-  [[nodiscard]] std::string best_node(std::map<std::string, int64_t>& held) const;
+  [[nodiscard]] std::string best_node(std::map<std::string, Claims>& claims) const;
   void make_way();
   void release_surplus(int64_t surplus, Cluster::Orders& orders);
   void share_out(int64_t booking, const std::set<int64_t>& occupied);

@@ -23,9 +23,13 @@ class Node:
     cpus: float
     gpus: float
     draining: bool
+    taken_cpus: float
+    taken_gpus: float
 
     def to_native(self) -> _native.ClusterNode:
-        return _native.ClusterNode(self.id, self.cpus, self.gpus, self.draining)
+        return _native.ClusterNode(
+            self.id, self.cpus, self.gpus, self.draining, self.taken_cpus, self.taken_gpus
+        )
 
 
 def connect(cluster: Any) -> None:
@@ -57,14 +61,13 @@ def connect(cluster: Any) -> None:
 
 def living_nodes() -> dict[str, Node]:
     draining = ray_state.state.get_draining_nodes()
-    return {
-        node["NodeID"]: Node(
-            node["NodeID"],
-            node["NodeManagerAddress"],
-            node["Resources"].get("CPU", 0),
-            node["Resources"].get("GPU", 0),
-            node["NodeID"] in draining,
-        )
-        for node in ray.nodes()
-        if node["Alive"]
-    }
+    free = ray_state.available_resources_per_node()
+
+    def describe(node: dict[str, Any]) -> Node:
+        name = node["NodeID"]
+        cpus, gpus = (node["Resources"].get(kind, 0) for kind in ("CPU", "GPU"))
+        free_cpus, free_gpus = (free.get(name, {}).get(kind, 0) for kind in ("CPU", "GPU"))
+        address = node["NodeManagerAddress"]
+        return Node(name, address, cpus, gpus, name in draining, cpus - free_cpus, gpus - free_gpus)
+
+    return {node["NodeID"]: describe(node) for node in ray.nodes() if node["Alive"]}

@@ -9,6 +9,7 @@ from typing import Any
 from headrace import _native
 from headrace.cluster import _connection, _surroundings
 from headrace.cluster._gate import GATE
+from headrace.cluster._releases import RELEASES
 
 # isort: split
 import ray
@@ -38,7 +39,8 @@ class Seats:
 
     def __init__(self, cluster: Any, options: _native.FitOptions) -> None:
         _connection.connect(cluster)
-        self._look_at_nodes()
+        self._nodes = RELEASES.settled_nodes()
+        self._looked_at = time.monotonic()
         self.native = _native.Cluster(options, [node.to_native() for node in self._nodes.values()])
         settled = self.native.options()
         self._bundle = {"CPU": settled.cpus_per_worker, **({"GPU": 1} if settled.use_gpu else {})}
@@ -68,7 +70,7 @@ class Seats:
             return
         with contextlib.suppress(RayError):
             for seat in self._seats.values():
-                remove_placement_group(seat.group)
+                self._release(seat)
             for link in self._adoptions if last else ():
                 link.actor.forget_shuffles.remote()
 
@@ -76,16 +78,13 @@ class Seats:
         settled = self._seats and all(seat.ready for seat in self._seats.values())
         return 5 * _TURN_SECONDS if settled else _TURN_SECONDS
 
-    def _look_at_nodes(self) -> None:
-        self._nodes = _connection.living_nodes()
-        self._looked_at = time.monotonic()
-
     def _turn(self) -> None:
         if time.monotonic() > self._looked_at + _NODES_SECONDS:
-            self._look_at_nodes()
+            self._nodes = _connection.living_nodes()
+            self._looked_at = time.monotonic()
         reserve, release = self.native.decide([node.to_native() for node in self._nodes.values()])
         for number in release:
-            remove_placement_group(self._seats.pop(number).group)
+            self._release(self._seats.pop(number))
         for number, node in reserve:
             self._seats[number] = self._reserve(node)
         for number, seat in self._seats.items():
@@ -104,6 +103,11 @@ class Seats:
             ]
         group = placement_group([self._bundle], "STRICT_PACK", **options)
         return _Seat(group, time.monotonic(), time.monotonic())
+
+    def _release(self, seat: _Seat) -> None:
+        if seat.link is not None and (node := self._nodes.get(seat.link.node.id)):
+            RELEASES.note(node, self._bundle["CPU"])
+        remove_placement_group(seat.group)
 
     def _find_place(self, number: int, seat: _Seat) -> None:
         now = time.monotonic()

@@ -19,6 +19,7 @@ class SeatPoolTest : public testing::Test {
     options.max_workers = most;
     options.cpus_per_worker = 2;
     options.placement = packing;
+    options.use_gpu = use_gpu;
     pool = std::make_shared<SeatPool>(options, patience_seconds);
   }
 
@@ -39,6 +40,7 @@ class SeatPoolTest : public testing::Test {
   }
 
   std::vector<ClusterNode> nodes = {{"a", 4}, {"b", 6}, {"c", 4}};
+  bool use_gpu = false;
   std::map<std::string, NodeLink> links;
   std::shared_ptr<SeatPool> pool;
 };
@@ -48,6 +50,25 @@ TEST_F(SeatPoolTest, PackingFillsTheLargestNodeFirst) {
   const auto run = pool->book(false);
   grant();
   EXPECT_THAT(addresses(run->seating(4, {}).value()), ElementsAre("a", "b", "b", "b"));
+}
+
+TEST_F(SeatPoolTest, PackingGoesByTheRoomThatOtherJobsLeave) {
+  nodes[0].taken_cpus = 1;
+  nodes[1].taken_cpus = 5;
+  open(3, 3, Packing::kPack);
+  const auto run = pool->book(false);
+  grant();
+  EXPECT_THAT(addresses(run->seating(3, {}).value()), ElementsAre("a", "c", "c"));
+}
+
+TEST_F(SeatPoolTest, SpreadingPassesOverANodeWhoseGpusAreTaken) {
+  for (ClusterNode& node : nodes) node.gpus = 2;
+  nodes[1].taken_gpus = 2;
+  use_gpu = true;
+  open(4, 4, Packing::kSpread);
+  const auto run = pool->book(false);
+  grant();
+  EXPECT_THAT(addresses(run->seating(4, {}).value()), ElementsAre("a", "a", "c", "c"));
 }
 
 TEST_F(SeatPoolTest, ADrainingNodesSeatIsReplacedBeforeItIsGivenUp) {

@@ -10,6 +10,7 @@ import pytest
 import ray
 import torch
 import torch.distributed as dist
+from ray.util import placement_group, remove_placement_group
 
 import headrace as hr
 from processes import wait_until
@@ -22,6 +23,18 @@ def places(ctx):
     return ctx.gather(
         (os.environ["HEADRACE_CACHE_DIR"], *local, total.item(), torch.get_num_threads())
     )
+
+
+def nodes_of(**options):
+    return {cache for cache, *_ in hr.fit(places, cluster="ray", **options).value}
+
+
+def taken_cpus():
+    return ray.cluster_resources()["CPU"] - ray.available_resources().get("CPU", 0)
+
+
+def idle():
+    return taken_cpus() == 0
 
 
 @pytest.mark.parametrize(
@@ -48,7 +61,30 @@ def test_workers_are_packed_or_spread_and_know_their_node(
         for cache, size in by_node.items()
         for rank in range(size)
     )
-    wait_until(lambda: ray.available_resources()["CPU"] == ray.cluster_resources()["CPU"])
+    wait_until(idle)
+
+
+def test_a_run_is_packed_right_after_one_that_had_a_part_of_every_node():
+    for _ in range(3):
+        assert len(nodes_of(workers=3, placement="spread")) == 3
+        assert len(nodes_of(workers=2, cpus_per_worker=2)) == 1
+
+
+def test_a_run_is_packed_on_the_node_that_other_jobs_leave_free(cluster):
+    wait_until(idle)
+    for free in cluster.nodes[:2]:
+        others = [
+            placement_group([{"CPU": 1}], bundle_label_selector=[{"ray.io/node-id": node.id}])
+            for node in cluster.nodes
+            if node is not free
+        ]
+        try:
+            wait_until(lambda: taken_cpus() == 2)
+            assert nodes_of(workers=2, cpus_per_worker=2) == {str(free.cache)}
+        finally:
+            for group in others:
+                remove_placement_group(group)
+        wait_until(idle)
 
 
 @pytest.mark.usefixtures("isolated")
