@@ -10,6 +10,7 @@ import headrace as hr
 from workloads.capacity_walk import Event
 
 _POLL_SECONDS = 0.01
+_NOTICE_SECONDS = 5
 
 
 class Disturbance:
@@ -33,10 +34,13 @@ class Disturbance:
             if not self.wait_until(event.seconds):
                 return
             falls = event.capacity < self.events[-1]["capacity"]
+            failures = self._job.status()["failures"]
             killed = self._kill_one() if falls else None
             self._job.set_capacity(event.capacity)
             done = {"seconds": self.seconds(), "capacity": event.capacity, "killed_rank": killed}
             self.events.append(done)
+            if killed is not None:
+                self._await_failure(failures + 1)
 
     def seconds(self) -> float:
         return time.monotonic() - self._zero
@@ -55,6 +59,13 @@ class Disturbance:
         except TimeoutError:
             return False
         return True
+
+    def _await_failure(self, number: int) -> None:
+        """A job that is told to stop before it has noticed a death does not count it."""
+        deadline = time.monotonic() + _NOTICE_SECONDS
+        while self._job.status()["failures"] < number and time.monotonic() < deadline:
+            if self._ends_within(_POLL_SECONDS):
+                break
 
     def _kill_one(self) -> int | None:
         """Waits out a recovery, in which no worker has a rank. A waiting job has none to kill."""
