@@ -70,7 +70,7 @@ class SeatPool : public std::enable_shared_from_this<SeatPool> {
   /// This pool's seats on one node.
   struct Claims {
     int64_t held = 0;
-    int64_t unplaced = 0;  ///< Those of them that the node does not count as taken yet.
+    int64_t unplaced = 0;  ///< Those of them that have not been seen on the node yet.
   };
 
   // These need the lock.

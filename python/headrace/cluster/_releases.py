@@ -1,11 +1,12 @@
 """Seats that this process has given back, but that Ray may still count as taken.
 
 Ray's head hears of freed resources with the node's next report, about 0.1 s later. Until then it
-would put a new run's seats on other nodes than it was asked to.
+would put new seats on other nodes than it was asked to.
 """
 
 import threading
 import time
+from collections.abc import Mapping
 
 from headrace.cluster import _connection
 from headrace.cluster._connection import Node
@@ -21,26 +22,43 @@ class _Releases:
         self._expected: dict[str, tuple[float, float]] = {}
         """By node, the CPUs that will stay taken, and until when that is waited for."""
 
-    def note(self, node: Node, cpus: float) -> None:
-        """`node` is as it was last seen with the seat on it."""
+    def announce(self, cpus: Mapping[str, float]) -> None:
+        """To be called just before so many CPUs of each node are given back."""
+        nodes = _connection.living_nodes()
         with self._lock:
-            now = time.monotonic()
-            self._expected = {name: it for name, it in self._expected.items() if it[1] > now}
-            taken, _ = self._expected.get(node.id, (node.taken_cpus, now))
-            self._expected[node.id] = max(taken - cpus, 0), now + _PATIENCE_SECONDS
+            self._drop_settled(nodes)
+            until = time.monotonic() + _PATIENCE_SECONDS
+            for name in cpus.keys() & nodes.keys():
+                taken, _ = self._expected.get(name, (nodes[name].taken_cpus, until))
+                self._expected[name] = max(taken - cpus[name], 0), until
+
+    def pending(self) -> bool:
+        """Whether Ray had yet to hear of one, at the last look."""
+        return bool(self._expected)
+
+    def look(self) -> dict[str, Node]:
+        """The living nodes."""
+        nodes = _connection.living_nodes()
+        with self._lock:
+            self._drop_settled(nodes)
+        return nodes
 
     def settled_nodes(self) -> dict[str, Node]:
         """The living nodes, once Ray knows of the releases so far."""
-        with self._lock:
-            expected, self._expected = self._expected, {}
+        deadline = time.monotonic() + _PATIENCE_SECONDS
         while True:
-            nodes, now = _connection.living_nodes(), time.monotonic()
-            if all(
-                name not in nodes or nodes[name].taken_cpus < taken + _ROUNDING or now > until
-                for name, (taken, until) in expected.items()
-            ):
+            nodes = self.look()
+            if not self.pending() or time.monotonic() > deadline:
                 return nodes
             time.sleep(_POLL_SECONDS)
+
+    def _drop_settled(self, nodes: Mapping[str, Node]) -> None:
+        now = time.monotonic()
+        self._expected = {
+            name: (taken, until)
+            for name, (taken, until) in self._expected.items()
+            if now < until and name in nodes and nodes[name].taken_cpus > taken + _ROUNDING
+        }
 
 
 RELEASES = _Releases()

@@ -3,6 +3,7 @@
 import contextlib
 import threading
 import time
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,7 +44,8 @@ class Seats:
         self._looked_at = time.monotonic()
         self.native = _native.Cluster(options, [node.to_native() for node in self._nodes.values()])
         settled = self.native.options()
-        self._bundle = {"CPU": settled.cpus_per_worker, **({"GPU": 1} if settled.use_gpu else {})}
+        self._cpus = settled.cpus_per_worker or 0  # `Cluster` has filled in the default.
+        self._bundle = {"CPU": self._cpus, **({"GPU": 1} if settled.use_gpu else {})}
         self._variables = _surroundings.forwarded_variables()
         self._seats: dict[int, _Seat] = {}
         self._adoptions: dict[Link, Any] = {}
@@ -69,8 +71,7 @@ class Seats:
         if not ray.is_initialized():
             return
         with contextlib.suppress(RayError):
-            for seat in self._seats.values():
-                self._release(seat)
+            self._release(list(self._seats))
             for link in self._adoptions if last else ():
                 link.actor.forget_shuffles.remote()
 
@@ -79,12 +80,11 @@ class Seats:
         return 5 * _TURN_SECONDS if settled else _TURN_SECONDS
 
     def _turn(self) -> None:
-        if time.monotonic() > self._looked_at + _NODES_SECONDS:
-            self._nodes = _connection.living_nodes()
+        if RELEASES.pending() or time.monotonic() > self._looked_at + _NODES_SECONDS:
+            self._nodes = RELEASES.look()
             self._looked_at = time.monotonic()
         reserve, release = self.native.decide([node.to_native() for node in self._nodes.values()])
-        for number in release:
-            self._release(self._seats.pop(number))
+        self._release(release)
         for number, node in reserve:
             self._seats[number] = self._reserve(node)
         for number, seat in self._seats.items():
@@ -104,10 +104,12 @@ class Seats:
         group = placement_group([self._bundle], "STRICT_PACK", **options)
         return _Seat(group, time.monotonic(), time.monotonic())
 
-    def _release(self, seat: _Seat) -> None:
-        if seat.link is not None and (node := self._nodes.get(seat.link.node.id)):
-            RELEASES.note(node, self._bundle["CPU"])
-        remove_placement_group(seat.group)
+    def _release(self, numbers: list[int]) -> None:
+        seats = [self._seats.pop(number) for number in numbers]
+        if by_node := Counter(seat.link.node.id for seat in seats if seat.link):
+            RELEASES.announce({node: count * self._cpus for node, count in by_node.items()})
+        for seat in seats:
+            remove_placement_group(seat.group)
 
     def _find_place(self, number: int, seat: _Seat) -> None:
         now = time.monotonic()

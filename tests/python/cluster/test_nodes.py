@@ -3,9 +3,11 @@
 import json
 import os
 import threading
+import time
 
 import pyarrow.fs
 import pytest
+import ray
 
 import headrace as hr
 import searches
@@ -22,8 +24,13 @@ def start(tables, tmp_path):
     """Starts a slow run. Its `finish` lets it hurry to the end, and checks its weights."""
     jobs = []
 
+    def linger(ctx, place):
+        """The run must outlast the start of a node, however slow."""
+        if place == "forward" and ctx.epoch > EPOCHS // 2 and not (tmp_path / "hurry").exists():
+            time.sleep(0.3)
+
     def start_run(at=lambda ctx, place: None, data=None, **options):
-        config = {"at": together(Pace(tmp_path / "hurry"), at), "epochs": EPOCHS}
+        config = {"at": together(Pace(tmp_path / "hurry"), linger, at), "epochs": EPOCHS}
         job = hr.start(train, config=config, data=data or loaders(tables), **WHOLE_NODE | options)
         jobs.append(job)
 
@@ -45,7 +52,8 @@ def start(tables, tmp_path):
 def training(job, workers):
     """Waits until so many workers have committed a step together."""
     first = wait_until(
-        lambda: (s := job.status())["world_size"] == workers and s["state"] == "running" and s
+        lambda: (s := job.status())["world_size"] == workers and s["state"] == "running" and s,
+        seconds=90,  # A new node's agent first imports PyTorch.
     )
     return wait_until(
         lambda: (
@@ -107,7 +115,7 @@ def test_stale_workers_that_still_reach_each_other_and_the_storage_leave_no_trac
         note_step,
         workers=2,
         cpus_per_worker=2,
-        heartbeat_timeout=3,
+        heartbeat_timeout=5,
         storage=run,
         keep_last=EPOCHS * 2,
     )
@@ -118,7 +126,7 @@ def test_stale_workers_that_still_reach_each_other_and_the_storage_leave_no_trac
     node.cut_off()
     try:
         heard = int(wait_until((tmp_path / f"steps-{stale[0]}").read_text))
-        wait_until(lambda: not any(map(alive, stale)))
+        wait_until(lambda: not any(map(alive, stale)) and job.status()["failures"])
     finally:
         node.heal()
     assert int((tmp_path / f"steps-{stale[0]}").read_text() or 1000) > heard + 14
@@ -136,6 +144,16 @@ def test_stale_workers_that_still_reach_each_other_and_the_storage_leave_no_trac
     assert {folder.name for folder in run.glob("checkpoints/000001-*")} == {
         e["name"] for e in theirs
     }
+
+
+def test_a_packed_run_that_shrinks_grows_again_on_its_node(start):
+    job = start(workers=(1, 2), cpus_per_worker=2)
+    for _ in range(3):
+        assert len(set(training(job, 2)["nodes"])) == 1
+        job.set_capacity(1)
+        wait_until(lambda: ray.available_resources()["CPU"] == ray.cluster_resources()["CPU"] - 2)
+        job.set_capacity(2)
+    assert job.finish().status["failures"] == 0
 
 
 @pytest.mark.parametrize("workers", [(1, 3), (1, 1)])

@@ -107,9 +107,12 @@ def test_a_lost_nodes_pieces_are_made_again(cluster, spoil, stored, tmp_path):
     job = hr.start(
         consume, config=config, data=loader, **SPREAD | {"workers": (2, 3), "cpus_per_worker": 4}
     )
-    pid = int(wait_until(lambda: list(tmp_path.glob("held-*")))[0].name[5:])
-    spoil(next(node for node in cluster.nodes if pid in node.pids())).kill()
-    seen, stats = job.wait().value
+    try:
+        pid = int(wait_until(lambda: list(tmp_path.glob("held-*")), seconds=90)[0].name[5:])
+        spoil(next(node for node in cluster.nodes if pid in node.pids())).kill()
+        seen, stats = job.wait().value
+    finally:
+        job.stop()
     assert {key.split()[2] for key in seen} == {"2", "3"}
     assert [each["strategy"] for each in stats] == ["cluster scatter"] * 2
     assert_as_on_one_machine(seen, stored, 35, **options)
