@@ -69,10 +69,12 @@ class Pace:
     """For `config["at"]`. Steps are slow until `marker` exists, so that a test can act in time."""
 
     marker: Path
+    seconds: float = 0.05
+    from_epoch: int = 0
 
-    def __call__(self, _ctx, place):
-        if place == "forward" and not self.marker.exists():
-            time.sleep(0.05)
+    def __call__(self, ctx, place):
+        if place == "forward" and ctx.epoch >= self.from_epoch and not self.marker.exists():
+            time.sleep(self.seconds)
 
 
 def alive(pid):

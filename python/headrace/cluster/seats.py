@@ -44,8 +44,8 @@ class Seats:
         self._looked_at = time.monotonic()
         self.native = _native.Cluster(options, [node.to_native() for node in self._nodes.values()])
         settled = self.native.options()
-        self._cpus = settled.cpus_per_worker or 0  # `Cluster` has filled in the default.
-        self._bundle = {"CPU": self._cpus, **({"GPU": 1} if settled.use_gpu else {})}
+        cpus = settled.cpus_per_worker or 0  # `Cluster` has filled in the default.
+        self._bundle = {"CPU": cpus, **({"GPU": 1} if settled.use_gpu else {})}
         self._variables = _surroundings.forwarded_variables()
         self._seats: dict[int, _Seat] = {}
         self._adoptions: dict[Link, Any] = {}
@@ -107,7 +107,7 @@ class Seats:
     def _release(self, numbers: list[int]) -> None:
         seats = [self._seats.pop(number) for number in numbers]
         if by_node := Counter(seat.link.node.id for seat in seats if seat.link):
-            RELEASES.announce({node: count * self._cpus for node, count in by_node.items()})
+            RELEASES.announce({node: n * self._bundle["CPU"] for node, n in by_node.items()})
         for seat in seats:
             remove_placement_group(seat.group)
 

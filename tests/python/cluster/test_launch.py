@@ -7,13 +7,13 @@ from collections import Counter
 
 import numpy as np
 import pytest
-import ray
 import torch
 import torch.distributed as dist
 from ray.util import placement_group, remove_placement_group
 
 import headrace as hr
 from processes import wait_until
+from ray_usage import taken_cpus
 
 
 def places(ctx):
@@ -27,10 +27,6 @@ def places(ctx):
 
 def nodes_of(**options):
     return {cache for cache, *_ in hr.fit(places, cluster="ray", **options).value}
-
-
-def taken_cpus():
-    return ray.cluster_resources()["CPU"] - ray.available_resources().get("CPU", 0)
 
 
 def idle():

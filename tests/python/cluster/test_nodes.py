@@ -3,16 +3,15 @@
 import json
 import os
 import threading
-import time
 
 import pyarrow.fs
 import pytest
-import ray
 
 import headrace as hr
 import searches
 from faults import Pace, alive, together
 from processes import wait_until
+from ray_usage import taken_cpus
 from recipes import assert_exact, loaders, train
 
 EPOCHS = 100
@@ -23,11 +22,8 @@ WHOLE_NODE = {"cluster": "ray", "cpus_per_worker": 4}
 def start(tables, tmp_path):
     """Starts a slow run. Its `finish` lets it hurry to the end, and checks its weights."""
     jobs = []
-
-    def linger(ctx, place):
-        """The run must outlast the start of a node, however slow."""
-        if place == "forward" and ctx.epoch > EPOCHS // 2 and not (tmp_path / "hurry").exists():
-            time.sleep(0.3)
+    # The run must outlast the start of a node, however slow.
+    linger = Pace(tmp_path / "hurry", seconds=0.3, from_epoch=EPOCHS // 2 + 1)
 
     def start_run(at=lambda ctx, place: None, data=None, **options):
         config = {"at": together(Pace(tmp_path / "hurry"), linger, at), "epochs": EPOCHS}
@@ -151,7 +147,7 @@ def test_a_packed_run_that_shrinks_grows_again_on_its_node(start):
     for _ in range(3):
         assert len(set(training(job, 2)["nodes"])) == 1
         job.set_capacity(1)
-        wait_until(lambda: ray.available_resources()["CPU"] == ray.cluster_resources()["CPU"] - 2)
+        wait_until(lambda: taken_cpus() == 2)
         job.set_capacity(2)
     assert job.finish().status["failures"] == 0
 
