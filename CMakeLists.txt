@@ -42,8 +42,10 @@ headrace_layer(storage USES headrace_core BUILT_ON deps::arrow)
 headrace_layer(image USES headrace_core BUILT_ON JPEG::JPEG PNG::PNG PkgConfig::webp PkgConfig::hwy)
 headrace_layer(formats USES headrace_storage
   BUILT_ON deps::parquet deps::xxhash nlohmann_json::nlohmann_json OpenSSL::Crypto)
-headrace_layer(dataset USES headrace_formats headrace_image BUILT_ON nlohmann_json::nlohmann_json)
-headrace_layer(shuffle USES headrace_dataset headrace_order BUILT_ON PkgConfig::hwy)
+headrace_layer(generate USES headrace_formats headrace_image BUILT_ON deps::parquet)
+headrace_layer(dataset USES headrace_formats headrace_image
+  BUILT_ON nlohmann_json::nlohmann_json PkgConfig::hwy)
+headrace_layer(shuffle USES headrace_dataset headrace_order)
 headrace_layer(loader USES headrace_shuffle)
 headrace_layer(train USES headrace_order headrace_storage BUILT_ON nlohmann_json::nlohmann_json)
 headrace_layer(tune USES headrace_train BUILT_ON nlohmann_json::nlohmann_json)
@@ -52,9 +54,16 @@ headrace_layer(report USES headrace_train BUILT_ON nlohmann_json::nlohmann_json)
 # Highway includes its files again for each target, and the rest are inner loops, whose inlining
 # should not depend on their neighbours.
 set_source_files_properties(
-  src/core/convert.cpp src/dataset/interleave.cpp src/formats/parquet_indices.cpp
-  src/formats/snappy.cpp src/image/format.cpp src/image/kernel.cpp src/order/permutation.cpp
-  src/shuffle/narrow_codec.cpp src/shuffle/narrow_packer.cpp src/shuffle/record_layout.cpp
+  src/core/column/convert.cpp
+  src/dataset/ops/interleave.cpp
+  src/dataset/records/narrow_codec.cpp
+  src/dataset/records/narrow_packer.cpp
+  src/dataset/records/record_layout.cpp
+  src/formats/io/snappy.cpp
+  src/formats/parquet/decode/rle_decoder.cpp
+  src/image/kernel/format.cpp
+  src/image/kernel/kernel.cpp
+  src/order/permutation.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # The library as its users see it: the public headers alone.
@@ -64,7 +73,8 @@ target_compile_features(headrace INTERFACE cxx_std_20)
 target_include_directories(headrace INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 target_link_libraries(headrace INTERFACE
-  $<LINK_ONLY:headrace_loader> $<LINK_ONLY:headrace_tune> $<LINK_ONLY:headrace_report>)
+  $<LINK_ONLY:headrace_loader> $<LINK_ONLY:headrace_tune> $<LINK_ONLY:headrace_report>
+  $<LINK_ONLY:headrace_generate>)
 
 add_subdirectory(src/cli)
 if(NOT SKBUILD)

@@ -9,7 +9,7 @@
 #include <string>
 
 #include "core/stopwatch.h"
-#include "train/coordinator.h"
+#include "train/driver/coordinator.h"
 
 namespace {
 

@@ -5,16 +5,16 @@
 #include <numeric>
 #include <vector>
 
-#include "core/buffer_pool.h"
+#include "core/memory/buffer_pool.h"
 #include "core/random.h"
-#include "formats/parquet_indices.h"
-#include "formats/snappy.h"
+#include "dataset/records/narrow_codec.h"
+#include "dataset/records/narrow_packer.h"
+#include "dataset/records/record_layout.h"
+#include "formats/io/snappy.h"
+#include "formats/parquet/decode/rle_decoder.h"
+#include "generate/photo_image.h"
 #include "image/pipeline.h"
-#include "image/synthetic_photo.h"
 #include "order/permutation.h"
-#include "shuffle/narrow_codec.h"
-#include "shuffle/narrow_packer.h"
-#include "shuffle/record_layout.h"
 
 namespace headrace {
 namespace {

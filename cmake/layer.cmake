@@ -9,7 +9,7 @@ function(headrace_layer name)
   set(headers ${PROJECT_BINARY_DIR}/layers/${name})
   file(MAKE_DIRECTORY ${headers})
   file(CREATE_LINK ${folder} ${headers}/${name} SYMBOLIC)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_library(headrace_${name} STATIC ${sources})
   set_property(GLOBAL APPEND PROPERTY HEADRACE_LAYERS headrace_${name})
   target_include_directories(headrace_${name} PUBLIC

@@ -9,11 +9,11 @@
 #include <utility>
 #include <vector>
 
+#include "headrace/adapter/shuffle_host.h"
 #include "headrace/batch.h"
 #include "headrace/cursor.h"
 #include "headrace/fit_options.h"
 #include "headrace/metrics.h"
-#include "headrace/shuffle_host.h"
 #include "headrace/time_use.h"
 #include "headrace/trainable.h"
 

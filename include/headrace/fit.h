@@ -6,9 +6,9 @@
 #include <string>
 #include <utility>
 
+#include "headrace/adapter/program.h"
 #include "headrace/batch_stream.h"
 #include "headrace/loops.h"
-#include "headrace/program.h"
 #include "headrace/search.h"
 
 namespace headrace {

@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "headrace/cluster.h"
+#include "headrace/adapter/cluster.h"
+#include "headrace/adapter/fork_server.h"
 #include "headrace/error.h"
 #include "headrace/fit_options.h"
-#include "headrace/fork_server.h"
 #include "headrace/metrics.h"
 #include "headrace/time_use.h"
 

@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
+#include "headrace/adapter/shuffle_host.h"
 #include "headrace/cursor.h"
-#include "headrace/shuffle_host.h"
 #include "headrace/stage.h"
 
 namespace headrace {

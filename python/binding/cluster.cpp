@@ -1,4 +1,4 @@
-#include "headrace/cluster.h"
+#include "headrace/adapter/cluster.h"
 
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/pair.h>
@@ -6,7 +6,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
-#include "headrace/shuffle_host.h"
+#include "headrace/adapter/shuffle_host.h"
 #include "long_call.h"
 
 namespace headrace::python {

@@ -5,9 +5,9 @@
 
 #include <cstdlib>
 #include "bindings.h"
+#include "headrace/adapter/fork_server.h"
+#include "headrace/adapter/worker.h"
 #include "headrace/batch_stream.h"
-#include "headrace/fork_server.h"
-#include "headrace/worker.h"
 #include "long_call.h"
 
 namespace headrace::python {

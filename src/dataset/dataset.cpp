@@ -10,11 +10,11 @@
 
 #include "core/fail.h"
 #include "core/fingerprint.h"
-#include "dataset/map_call.h"
-#include "dataset/plain_scan.h"
+#include "dataset/direct_scan.h"
+#include "dataset/executor.h"
+#include "dataset/map/call.h"
 #include "dataset/plan.h"
-#include "dataset/program.h"
-#include "formats/arrow_stream.h"
+#include "formats/memory/arrow_import.h"
 #include "headrace/warning.h"
 #include "storage/file_system.h"
 

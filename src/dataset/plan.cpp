@@ -6,18 +6,18 @@
 #include <numeric>
 #include <set>
 
+#include "core/column/field_lookup.h"
 #include "core/fail.h"
-#include "core/field_lookup.h"
-#include "dataset/categories.h"
-#include "dataset/decode_image.h"
-#include "dataset/gaps.h"
-#include "dataset/map.h"
-#include "dataset/pad.h"
-#include "dataset/program.h"
-#include "dataset/raw_pixels.h"
-#include "dataset/stack.h"
-#include "formats/cycled_source.h"
-#include "formats/split_source.h"
+#include "dataset/executor.h"
+#include "dataset/map/map.h"
+#include "dataset/ops/categories.h"
+#include "dataset/ops/decode_image.h"
+#include "dataset/ops/fill_null.h"
+#include "dataset/ops/pad.h"
+#include "dataset/ops/raw_pixels.h"
+#include "dataset/ops/stack.h"
+#include "formats/views/repeat_source.h"
+#include "formats/views/split_source.h"
 #include "image/pipeline.h"
 
 namespace headrace {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "dataset/recipe.h"
-#include "dataset/transform.h"
+#include "dataset/logical_plan.h"
+#include "dataset/node.h"
 
 namespace headrace {
 

@@ -1,11 +1,11 @@
 #include "dataset/plan.h"
-#include "formats/array_source.h"
-#include "formats/idx.h"
-#include "formats/image_folder.h"
-#include "formats/mds.h"
-#include "formats/parquet.h"
-#include "formats/webdataset.h"
-#include "storage/memory_file_system.h"
+#include "formats/mds/source.h"
+#include "formats/memory/array_source.h"
+#include "formats/parquet/source.h"
+#include "formats/simple/idx.h"
+#include "formats/simple/image_folder.h"
+#include "formats/webdataset/source.h"
+#include "storage/memory/file_system.h"
 
 namespace headrace {
 namespace {

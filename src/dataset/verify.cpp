@@ -1,7 +1,7 @@
 #include <map>
 #include <mutex>
 
-#include "dataset/plain_scan.h"
+#include "dataset/direct_scan.h"
 #include "headrace/inspect.h"
 
 namespace headrace {

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <array>
 
-#include "core/cells.h"
+#include "core/column/cells.h"
 #include "core/fail.h"
 #include "core/lower_case.h"
-#include "formats/brace_pattern.h"
-#include "formats/byte_stream.h"
+#include "formats/io/brace_pattern.h"
+#include "formats/io/byte_stream.h"
 #include "headrace/inspect.h"
 
 namespace headrace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/arithmetic.h"
-#include "core/buffer_pool.h"
+#include "core/memory/buffer_pool.h"
 #include "headrace/batch.h"
 #include "headrace/schema.h"
 

@@ -7,11 +7,11 @@
 
 #include "core/fail.h"
 #include "image/check_step.h"
-#include "image/decode.h"
-#include "image/exif.h"
+#include "image/codec/decode.h"
+#include "image/codec/exif.h"
+#include "image/codec/orientation.h"
 #include "image/geometry.h"
-#include "image/renderer.h"
-#include "image/turn.h"
+#include "image/kernel/renderer.h"
 
 namespace headrace::image {
 namespace {

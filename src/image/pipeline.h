@@ -9,7 +9,7 @@
 
 #include "core/random.h"
 #include "headrace/image.h"
-#include "image/format.h"
+#include "image/kernel/format.h"
 #include "image/plan.h"
 
 namespace headrace::image {

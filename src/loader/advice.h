@@ -3,8 +3,8 @@
 #include <string>
 
 #include "dataset/plan.h"
+#include "dataset/store/stage_metrics.h"
 #include "headrace/loader.h"
-#include "shuffle/meter.h"
 
 namespace headrace {
 

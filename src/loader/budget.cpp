@@ -5,7 +5,7 @@
 #include "core/fail.h"
 #include "core/host.h"
 #include "headrace/byte_size.h"
-#include "loader/placement.h"
+#include "loader/rank_info.h"
 
 namespace headrace {
 namespace {

@@ -4,7 +4,7 @@
 #include <functional>
 #include <string_view>
 
-#include "dataset/program.h"
+#include "dataset/executor.h"
 #include "headrace/loader_options.h"
 #include "loader/prefetcher.h"
 

@@ -3,7 +3,7 @@
 #include "core/fail.h"
 #include "core/require.h"
 #include "dataset/plan.h"
-#include "loader/placement.h"
+#include "loader/rank_info.h"
 #include "order/epoch_order.h"
 
 namespace headrace {

@@ -7,18 +7,18 @@
 #include <utility>
 
 #include "core/fail.h"
-#include "core/fork_guard.h"
 #include "core/stopwatch.h"
-#include "dataset/decode_image.h"
-#include "dataset/delivery.h"
+#include "core/thread/fork_guard.h"
+#include "dataset/ops/decode_image.h"
+#include "dataset/ops/output_layout.h"
 #include "dataset/plan.h"
 #include "headrace/interrupt.h"
 #include "headrace/warning.h"
 #include "loader/advice.h"
-#include "loader/bookmark.h"
 #include "loader/check_options.h"
+#include "loader/cursor_tracker.h"
 #include "loader/engine.h"
-#include "loader/placement.h"
+#include "loader/rank_info.h"
 
 namespace headrace {
 namespace {

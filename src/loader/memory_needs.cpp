@@ -1,13 +1,13 @@
-#include "dataset/plain_scan.h"
+#include "dataset/direct_scan.h"
+#include "dataset/records/narrowing.h"
+#include "dataset/store/row_store.h"
 #include "headrace/inspect.h"
 #include "loader/budget.h"
 #include "loader/check_options.h"
 #include "loader/strategy.h"
-#include "shuffle/narrowing.h"
-#include "shuffle/read_ahead.h"
-#include "shuffle/row_store.h"
-#include "shuffle/scatter.h"
-#include "shuffle/stream.h"
+#include "shuffle/external/external_shuffle.h"
+#include "shuffle/stream/read_ahead.h"
+#include "shuffle/stream/window_stream.h"
 
 namespace headrace {
 

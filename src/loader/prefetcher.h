@@ -8,8 +8,8 @@
 #include <memory>
 #include <mutex>
 
-#include "core/cancellation.h"
-#include "loader/step_draft.h"
+#include "core/thread/cancellation.h"
+#include "loader/batch_builder.h"
 
 namespace headrace {
 

@@ -4,8 +4,8 @@
 #include "core/require.h"
 #include "dataset/plan.h"
 #include "headrace/loader.h"
-#include "image/jpeg_encode.h"
-#include "image/png_encode.h"
+#include "image/codec/jpeg_encode.h"
+#include "image/codec/png_encode.h"
 
 namespace headrace {
 namespace {

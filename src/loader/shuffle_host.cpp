@@ -1,11 +1,11 @@
-#include "headrace/shuffle_host.h"
+#include "headrace/adapter/shuffle_host.h"
 
 #include <map>
 #include <mutex>
 
-#include "core/wire.h"
-#include "loader/early_feed.h"
-#include "shuffle/host_scatter.h"
+#include "core/ipc/wire.h"
+#include "loader/split_plan.h"
+#include "shuffle/distributed/server.h"
 
 namespace headrace {
 

@@ -4,14 +4,14 @@
 #include <numeric>
 
 #include "core/fail.h"
+#include "dataset/store/row_store.h"
 #include "headrace/warning.h"
 #include "loader/budget.h"
-#include "loader/early_feed.h"
-#include "shuffle/read_ahead.h"
-#include "shuffle/row_store.h"
-#include "shuffle/scatter.h"
-#include "shuffle/stream.h"
-#include "storage/descriptor.h"
+#include "loader/split_plan.h"
+#include "shuffle/external/external_shuffle.h"
+#include "shuffle/stream/read_ahead.h"
+#include "shuffle/stream/window_stream.h"
+#include "storage/local/file_descriptor.h"
 
 namespace headrace {
 namespace {

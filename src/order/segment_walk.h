@@ -5,7 +5,7 @@
 #include <map>
 #include <optional>
 
-#include "order/course.h"
+#include "order/step_sequence.h"
 
 namespace headrace {
 

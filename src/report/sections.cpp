@@ -6,9 +6,9 @@
 #include <span>
 
 #include "report/timeline.h"
-#include "train/brief.h"
-#include "train/metric_text.h"
-#include "train/score.h"
+#include "train/error_summary.h"
+#include "train/metrics/metric_text.h"
+#include "train/metrics/score.h"
 
 namespace headrace::report {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "report/story.h"
+#include "report/summary.h"
 
 namespace headrace::report {
 

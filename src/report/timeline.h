@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "report/story.h"
+#include "report/summary.h"
 
 namespace headrace::report {
 

@@ -7,10 +7,10 @@
 #include "core/limits.h"
 #include "core/lower_case.h"
 #include "headrace/byte_size.h"
-#include "storage/local_file_system.h"
-#include "storage/retrying_file_system.h"
-#include "storage/s3_address.h"
-#include "storage/s3_file_system.h"
+#include "storage/local/file_system.h"
+#include "storage/remote/retrying_file_system.h"
+#include "storage/s3/file_system.h"
+#include "storage/s3/uri.h"
 
 namespace headrace {
 namespace {

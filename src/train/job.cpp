@@ -4,12 +4,12 @@
 #include <condition_variable>
 #include <mutex>
 
-#include "core/cancellation.h"
 #include "core/fail.h"
-#include "core/fork_guard.h"
-#include "train/doorbell.h"
-#include "train/driver.h"
-#include "train/seat_pool.h"
+#include "core/thread/cancellation.h"
+#include "core/thread/fork_guard.h"
+#include "train/cluster/bundle_allocator.h"
+#include "train/driver/driver.h"
+#include "train/ipc/wakeup_fd.h"
 
 namespace headrace {
 

@@ -6,13 +6,13 @@
 #include <set>
 
 #include "core/fail.h"
-#include "train/score.h"
-#include "train/seat_pool.h"
-#include "train/spare_workers.h"
-#include "tune/referee.h"
-#include "tune/scoreboard.h"
+#include "train/cluster/bundle_allocator.h"
+#include "train/driver/idle_worker_pool.h"
+#include "train/metrics/score.h"
+#include "tune/progress_table.h"
+#include "tune/scheduler_runner.h"
 #include "tune/search_plan.h"
-#include "tune/search_record.h"
+#include "tune/search_store.h"
 #include "tune/space.h"
 #include "tune/trial_run.h"
 

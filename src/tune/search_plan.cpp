@@ -5,7 +5,7 @@
 #include "core/arithmetic.h"
 #include "core/host.h"
 #include "core/require.h"
-#include "train/job_plan.h"
+#include "train/fit_options.h"
 #include "tune/space.h"
 
 namespace headrace {

@@ -7,7 +7,7 @@
 
 #include "core/fail.h"
 #include "headrace/printable.h"
-#include "train/metric_text.h"
+#include "train/metrics/metric_text.h"
 
 namespace headrace {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "train/driver.h"
+#include "train/driver/driver.h"
 
 namespace headrace {
 

@@ -8,11 +8,11 @@
 #include <string>
 #include <vector>
 
-#include "core/cancellation.h"
+#include "core/thread/cancellation.h"
 #include "headrace/job.h"
-#include "train/doorbell.h"
-#include "train/launcher.h"
-#include "train/trial_terms.h"
+#include "train/driver/trial_options.h"
+#include "train/ipc/wakeup_fd.h"
+#include "train/launch/launcher.h"
 
 namespace headrace {
 

@@ -8,20 +8,20 @@
 #include <numeric>
 #include <stdexcept>
 
-#include "core/cells.h"
+#include "core/column/cells.h"
 #include "core/fingerprint.h"
 #include "core/json_depth.h"
-#include "formats/idx.h"
-#include "formats/mds.h"
-#include "formats/parquet_nesting.h"
-#include "formats/tensor_shape.h"
-#include "formats/webdataset.h"
+#include "formats/mds/source.h"
+#include "formats/parquet/depth_check.h"
+#include "formats/parquet/tensor_shape.h"
+#include "formats/simple/idx.h"
+#include "formats/webdataset/source.h"
 #include "headrace/cursor.h"
 #include "headrace/report.h"
-#include "image/exif.h"
+#include "image/codec/exif.h"
 #include "temporary_folder.h"
-#include "train/checkpoint.h"
-#include "train/metrics_json.h"
+#include "train/checkpoint/checkpoint.h"
+#include "train/metrics/metrics_json.h"
 
 namespace headrace::fuzz {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "headrace/error.h"
-#include "image/decode.h"
+#include "image/codec/decode.h"
 #include "image/pipeline.h"
 
 namespace headrace::image {

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <thread>
 
-#include "image/synthetic_photo.h"
-#include "picture.h"
+#include "generate/photo_image.h"
+#include "image/picture.h"
 
 namespace headrace::image {
 namespace {

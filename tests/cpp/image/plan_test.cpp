@@ -2,8 +2,8 @@
 
 #include <cstdlib>
 
-#include "image/renderer.h"
-#include "picture.h"
+#include "image/kernel/renderer.h"
+#include "image/picture.h"
 
 namespace headrace::image {
 namespace {

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "dataset/node.h"
+
+namespace headrace {
+
+/// The transforms that some columns need, in an order in which they can run. Immutable.
+class Program {
+ public:
+  /// From the source's columns.
+  static Program whole(std::vector<NodePtr> outputs);
+
+  /// Only the late transforms. Its inputs are what a shuffle should store.
+  static Program late_part(std::vector<NodePtr> outputs);
+
+  /// Rows that were found bad travel through a store or a shuffle with a column of their reasons.
+  /// These give the program such a column, as its last input or output.
+  [[nodiscard]] Program reading_reasons() const;
+  [[nodiscard]] Program writing_reasons() const;
+  [[nodiscard]] bool writes_reasons() const { return parts_.writes_reasons; }
+
+  /// Whether a step may, even if no input has a gap.
+  [[nodiscard]] bool finds_bad_rows() const;
+
+  /// See `Transform::wanted_threads`.
+  [[nodiscard]] int64_t wanted_threads() const;
+
+  [[nodiscard]] const std::vector<NodePtr>& inputs() const { return inputs_; }
+  [[nodiscard]] const std::vector<NodePtr>& outputs() const { return outputs_; }
+
+  /// For a whole program, the index in the source of each input.
+  [[nodiscard]] std::vector<int> source_columns() const;
+
+  /// The mean size of a row over all inputs and results.
+  [[nodiscard]] int64_t working_bytes() const { return working_bytes_; }
+
+  /// The columns for a source to fill. An array output that is given `values` in `outputs` gets
+  /// written there, by the source itself if it is also an input.
+  [[nodiscard]] std::vector<Column> make_inputs(int64_t rows, std::span<const Column> outputs,
+                                                const BufferPool& pool) const;
+
+  /// The outputs have no gaps: those that no step has filled are added to the bad rows.
+  void run(std::span<const Column> inputs, std::span<Column> outputs, const RowContext& rows) const;
+
+ private:
+  struct Parts {
+    std::vector<NodePtr> outputs;
+    bool late_only = false;
+    bool reads_reasons = false;
+    bool writes_reasons = false;
+  };
+  explicit Program(Parts parts);
+
+  /// Slots number the inputs, then the results of the steps.
+  struct Step {
+    NodePtr node;
+    std::vector<size_t> input_slots;
+  };
+
+  /// An array column for `slot`, in its output's memory if that was given.
+  [[nodiscard]] Column make_column(size_t slot, const Field& field, int64_t rows,
+                                   std::span<const Column> outputs, const BufferPool& pool) const;
+
+  Parts parts_;
+  std::vector<NodePtr> inputs_;
+  std::vector<NodePtr> outputs_;
+  std::vector<Step> steps_;
+  std::vector<size_t> output_slots_;
+  std::vector<int> output_of_slot_;  ///< -1 for a slot that is no output.
+  int64_t working_bytes_ = 0;
+};
+
+/// The fields of `nodes`, and the sum of their mean sizes.
+Schema schema_of(std::span<const NodePtr> nodes);
+int64_t row_bytes_of(std::span<const NodePtr> nodes);
+
+}  // namespace headrace

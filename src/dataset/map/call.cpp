@@ -1,0 +1,94 @@
+#include "dataset/map/call.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/column/cells.h"
+#include "core/fail.h"
+#include "core/thread/cancellation.h"
+
+namespace headrace {
+namespace {
+
+Column row_of(const Column& column, const Field& field, int64_t row) {
+  if (field.ragged()) return {.cells = {column.cells[row]}};
+  return {column.values.slice(row * field.row_bytes(), field.row_bytes())};
+}
+
+void require_cells(const Column& column, const Field& field, int64_t rows) {
+  if (field.ragged() && std::ssize(column.cells) != rows) {
+    fail<ArgumentError>("the function gave {} cells of column '{}' for {} rows",
+                        column.cells.size(), field.name, rows);
+  }
+}
+
+void call_for_row(const RowFunction& function, const Schema& output, const Batch& rows, int64_t row,
+                  uint64_t seed, std::span<Column> out) {
+  Batch one{rows.schema, {}, rows.ids.slice(row * 8, 8), 1, 1};
+  for (size_t i = 0; i < rows.columns.size(); ++i)
+    one.columns.push_back(row_of(rows.columns[i], (*rows.schema)[i], row));
+  std::vector<Column> made(out.size());
+  for (size_t i = 0; i < out.size(); ++i) {
+    if (!output[i].ragged()) made[i] = row_of(out[i], output[i], row);
+  }
+  try {
+    function(one, seed, made);
+  } catch (const DataError& error) {
+    for (Column& column : made) column.cells.assign(1, Cell());
+    made.front().gaps = {{.damage = error.what()}};
+  }
+  for (size_t i = 0; i < out.size(); ++i) {
+    require_cells(made[i], output[i], 1);
+    if (output[i].ragged()) out[i].cells.push_back(made[i].cells.front());
+    std::ranges::move(made[i].owners, std::back_inserter(out[i].owners));
+    for (const Gap& gap : made[i].gaps) out[i].gaps.push_back({.row = row, .damage = gap.damage});
+  }
+}
+
+}  // namespace
+
+MapCall::MapCall(const Schema& input, const Schema& output)
+    : input_(std::make_shared<const Schema>(input)), request_(input), reply_(output) {
+  request_.insert(request_.end(), 2, Field{.dtype = DType::kInt64});
+  reply_.push_back({.kind = Kind::kString});
+}
+
+Buffer MapCall::answer(const BatchFunction& function, const Buffer& request,
+                       const BufferPool& pool) const {
+  auto [rows, columns] = open_parcel(request_, request);
+  const Buffer seeds = columns.back().values;
+  const Buffer ids = columns[input_->size()].values;
+  columns.resize(input_->size());
+  std::vector<Column> out(reply_.size());
+  for (size_t i = 0; i < out.size(); ++i) {
+    if (!reply_[i].ragged()) out[i].values = pool.allocate(rows * reply_[i].row_bytes());
+  }
+  function({input_, std::move(columns), ids, rows, rows}, seeds.as<const uint64_t>(),
+           std::span(out).first(out.size() - 1));
+
+  out.back().cells.resize(rows);
+  std::vector<const Column*> results;
+  for (size_t i = 0; i < out.size(); ++i) {
+    require_cells(out[i], reply_[i], rows);
+    for (const Gap& gap : out[i].gaps) {
+      out.back().cells.at(gap.row) =
+          cell_of(gap.damage.empty() ? std::string_view("it gave a null") : gap.damage);
+    }
+    results.push_back(&out[i]);
+  }
+  std::vector<int64_t> all(rows);
+  std::iota(all.begin(), all.end(), 0);
+  return pack_parcel(reply_, results, all, pool);
+}
+
+BatchFunction row_by_row(RowFunction function, Schema output) {
+  return [function = std::move(function), output = std::move(output)](
+             const Batch& rows, std::span<const uint64_t> seeds, std::span<Column> out) {
+    for (int64_t row = 0; row < rows.rows; ++row) {
+      check_cancelled();
+      call_for_row(function, output, rows, row, seeds[row], out);
+    }
+  };
+}
+
+}  // namespace headrace

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "core/memory/buffer_pool.h"
+#include "core/thread/fork_guard.h"
+#include "storage/local/file_descriptor.h"
+
+namespace headrace {
+
+/// The processes that run one function. They start when they are needed, stay for later epochs and
+/// loaders, and end with this. Thread-safe.
+class MapProcesses {
+ public:
+  /// With a `socket`, that is the only one.
+  MapProcesses(std::string brief, int64_t most, const std::shared_ptr<Descriptor>& socket);
+  ~MapProcesses();
+  MapProcesses(const MapProcesses&) = delete;
+  MapProcesses& operator=(const MapProcesses&) = delete;
+
+  /// Waits for a free process and its reply, cancellably. Throws what its function threw.
+  Buffer call(const Buffer& request, const BufferPool& pool);
+
+ private:
+  class Process;
+
+  std::unique_ptr<Process> borrow();
+  void give_back(std::unique_ptr<Process> process);
+
+  std::string brief_;
+  int64_t most_;
+  ForkGuard guard_;
+  std::mutex mutex_;
+  std::condition_variable returned_;
+  std::vector<std::unique_ptr<Process>> idle_;
+  int64_t lent_ = 0;
+};
+
+}  // namespace headrace

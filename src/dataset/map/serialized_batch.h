@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "core/memory/buffer_pool.h"
+#include "headrace/batch.h"
+
+namespace headrace {
+
+/// Copies `rows` of the columns into one buffer, which another process of this build can open.
+Buffer pack_parcel(const Schema& schema, std::span<const Column* const> columns,
+                   std::span<const int64_t> rows, const BufferPool& pool);
+
+struct Parcel {
+  int64_t rows = 0;
+  std::vector<Column> columns;  ///< They share the buffer.
+};
+
+Parcel open_parcel(const Schema& schema, const Buffer& bytes);
+
+}  // namespace headrace

@@ -1,0 +1,45 @@
+#include "core/arithmetic.h"
+#include "core/ipc/socket_messages.h"
+#include "dataset/logical_plan.h"
+#include "dataset/map/call.h"
+
+namespace headrace {
+namespace {
+
+/// Sends what `work` gives, or how it failed. Returns whether it did not.
+template <typename Work>
+bool answer_with(int socket, const Work& work) {
+  try {
+    const Buffer content = work();
+    return send_message(socket, MessageStatus::kDone, content.as<const std::byte>());
+  } catch (const std::exception&) {
+    const auto [status, text] = current_failure_message();
+    send_message(socket, status, cell_of(text));
+  }
+  return false;
+}
+
+}  // namespace
+
+void serve_map(int socket, const std::function<BatchFunction(const std::string&)>& load) {
+  const Descriptor closing(socket, "the socket of a map");
+  const BufferPool pool(64 * kMiB);
+  // A first, empty message says that the process has started and is reading.
+  send_message(socket, MessageStatus::kDone, {});
+  const auto first = receive_message(socket, pool);
+  if (!first) return;
+  const recipe::MapBrief brief =
+      recipe::decode_brief(text_of(first->content.as<const std::byte>()));
+  const MapCall call(brief.input, brief.output);
+  BatchFunction function;
+  if (!answer_with(socket, [&] {
+        function = load(brief.payload);
+        return Buffer();
+      }))
+    return;
+  while (const auto request = receive_message(socket, pool)) {
+    answer_with(socket, [&] { return call.answer(function, request->content, pool); });
+  }
+}
+
+}  // namespace headrace

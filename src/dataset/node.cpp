@@ -1,0 +1,20 @@
+#include "dataset/node.h"
+
+#include "core/fingerprint.h"
+
+namespace headrace {
+
+NodePtr derive(Node node, const std::string& arguments) {
+  Fingerprint signature;
+  signature.add(node.field.name).add(node.field.type_name()).add(arguments);
+  for (const NodePtr& input : node.inputs) {
+    signature.add(input->signature);
+    node.random = node.random || input->random;
+    node.late = node.late || input->late;
+  }
+  node.signature = signature.hex();
+  if (!node.field.ragged()) node.cell_bytes = node.field.row_bytes();
+  return std::make_shared<const Node>(std::move(node));
+}
+
+}  // namespace headrace

@@ -1,0 +1,143 @@
+#include "dataset/ops/fill_null.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "core/column/cells.h"
+#include "core/column/scalar_value.h"
+#include "core/fail.h"
+#include "formats/values/text_parsing.h"
+
+namespace headrace {
+namespace {
+
+/// The column that a null came from, through casts and stacks.
+const std::string& origin_of(const Node& node, int64_t value) {
+  for (const NodePtr& input : node.inputs) {
+    if (node.inputs.size() == 1 || value < input->field.row_values())
+      return origin_of(*input, value);
+    value -= input->field.row_values();
+  }
+  return node.field.name;
+}
+
+/// By row and value.
+std::vector<const Gap*> gaps_where(const Column& column, bool damaged, bool null) {
+  std::vector<const Gap*> gaps;
+  for (const Gap& gap : column.gaps) {
+    if (gap.damage.empty() ? null : damaged) gaps.push_back(&gap);
+  }
+  std::ranges::sort(gaps, {}, [](const Gap* gap) { return std::tuple(gap->row, gap->value); });
+  return gaps;
+}
+
+class FillNull : public Transform {
+ public:
+  FillNull(Field field, const Value& value) : field_(std::move(field)) {
+    if (field_.kind == Kind::kArray || field_.kind == Kind::kList) {
+      filler_ = stored_number(value, field_, "fill_null");
+      return;
+    }
+    const std::string& text = text_for(value, field_, "fill_null");
+    if ((field_.kind == Kind::kString || field_.kind == Kind::kStringList) && !is_utf8(text)) {
+      fail<ArgumentError>("fill_null: column '{}' is text, and the value is not UTF-8",
+                          field_.name);
+    }
+    filler_.assign(cell_of(text).begin(), cell_of(text).end());
+  }
+
+  [[nodiscard]] bool takes_nulls() const override { return true; }
+
+  void apply(std::span<const Column* const> inputs, Column& out,
+             const RowContext& rows) const override {
+    const Column& in = *inputs[0];
+    if (!field_.ragged()) {
+      std::ranges::copy(in.values.as<const std::byte>(), out.values.data());
+      for (const Gap& gap : in.gaps)
+        fill_numbers(gap, out.values.data() + (gap.row * field_.row_bytes()));
+      return;
+    }
+    out.cells = in.cells;
+    out.owners = in.owners;
+    const std::vector<const Gap*> nulls = gaps_where(in, /*damaged=*/false, /*null=*/true);
+    for (auto first = nulls.begin(); first != nulls.end();) {
+      const int64_t row = (*first)->row;
+      const auto last =
+          std::find_if(first, nulls.end(), [&](const Gap* gap) { return gap->row != row; });
+      if (field_.kind == Kind::kString || field_.kind == Kind::kBytes) {
+        out.cells[row] = filler_;
+      } else if ((*first)->value != Gap::kWholeRow) {
+        const Column list = filled_list(in.cells[row], {first, last}, rows.pool);
+        out.cells[row] = list.cells[0];
+        out.owners.push_back(list.owners[0]);
+      }
+      first = last;
+    }
+  }
+
+ private:
+  void fill_numbers(const Gap& gap, std::byte* row) const {
+    const Range values = gap.value == Gap::kWholeRow ? Range{0, field_.row_values()}
+                                                     : Range{gap.value, gap.value + 1};
+    for (int64_t i = values.begin; i < values.end; ++i)
+      std::ranges::copy(filler_, row + (i * std::ssize(filler_)));
+  }
+
+  [[nodiscard]] Column filled_list(Cell list, std::span<const Gap* const> nulls,
+                                   const BufferPool& pool) const {
+    CellWriter cells(pool);
+    if (field_.kind == Kind::kList) {
+      std::byte* const numbers = cells.extend(std::ssize(list));
+      std::ranges::copy(list, numbers);
+      for (const Gap* gap : nulls) fill_numbers(*gap, numbers);
+    } else {
+      int64_t index = 0;
+      for_each_item(list, [&](Cell item) {
+        const bool null = !nulls.empty() && nulls.front()->value == index;
+        cells.append_item(null ? filler_ : item);
+        if (null) nulls = nulls.subspan(1);
+        ++index;
+      });
+    }
+    cells.close_cell();
+    Column column;
+    cells.finish(column);
+    return column;
+  }
+
+  Field field_;
+  std::vector<std::byte> filler_;
+};
+
+}  // namespace
+
+void report_gaps(const Column& column, const Node& node, bool nulls_too, const RowContext& rows) {
+  for (const Gap* gap : gaps_where(column, /*damaged=*/true, nulls_too)) {
+    if (rows.bad.has(gap->row)) continue;
+    const std::string& name = origin_of(node, gap->value);
+    const std::string place = rows.locate(gap->row);
+    rows.bad.add(
+        gap->row,
+        gap->damage.empty()
+            ? fmt::format("column '{}' is null in {}; give it a value with fill_null(), before any "
+                          "other use or cache(), or leave it out with select()",
+                          name, place)
+            : fmt::format("cannot read column '{}' in {}: {}", name, place, gap->damage));
+  }
+}
+
+NodePtr fill_null_node(const NodePtr& input, const Value& value) {
+  const Field& field = input->field;
+  if (field.kind == Kind::kImage || field.kind == Kind::kUnsupported) {
+    fail<ArgumentError>("fill_null cannot fill column '{}', which is {}", field.name,
+                        field.type_name());
+  }
+  return derive({.field = field,
+                 .cell_bytes = input->cell_bytes,
+                 .vocabulary = input->vocabulary,
+                 .transform = std::make_shared<FillNull>(field, value),
+                 .inputs = {input}},
+                fmt::format("fill_null {} {}", value.index(), spell(value)));
+}
+
+}  // namespace headrace

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "dataset/node.h"
+
+namespace headrace {
+
+NodePtr stack_node(const std::string& name, std::vector<NodePtr> inputs,
+                   std::optional<DType> dtype);
+
+/// A stack of one column that keeps its shape.
+NodePtr cast_node(const NodePtr& input, DType dtype);
+
+}  // namespace headrace

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "dataset/store/resources.h"
+#include "dataset/store/scan_pipeline.h"
+
+namespace headrace {
+
+struct RowStore {
+  /// The feed's outputs as a source, with the feed's blocks.
+  std::shared_ptr<const Source> source;
+
+  /// The memory that it takes. Zero for a store over the budget, which is read from disk; that has
+  /// random access only if its rows are large.
+  int64_t mapped_bytes = 0;
+};
+
+/// The size of the store for `feed`; an estimate if its records are ragged.
+int64_t store_bytes(const Feed& feed);
+
+/// Finds the packed records of `feed` in the host cache, or builds them there. If the cache has no
+/// room it warns and builds them in this process's memory, or throws NoSpaceError.
+RowStore open_row_store(const Feed& feed, const Resources& limits, Meter& meter);
+
+}  // namespace headrace

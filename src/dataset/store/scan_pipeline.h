@@ -1,0 +1,106 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "dataset/executor.h"
+#include "dataset/records/record_layout.h"
+#include "dataset/store/stage_metrics.h"
+
+namespace headrace {
+
+/// Some columns of a source, in the order in which a program takes them.
+struct Input {
+  std::shared_ptr<const Source> source;
+  std::vector<int> columns;
+  bool stored = false;   ///< Whether the source is a row store, not the dataset's own files.
+  bool reasons = false;  ///< Whether the last column is one more, with the reasons of bad rows.
+};
+
+/// What goes into a store or a shuffle: an input, and the transforms that come first. Immutable.
+struct Feed {
+  /// Random transforms draw as in epoch 0 of `draw_seed`.
+  Feed(Input from, Program transforms, uint64_t draw_seed);
+
+  [[nodiscard]] const Manifest& manifest() const { return input.source->manifest(); }
+
+  /// An estimate if records are ragged. Saturates far above any real size.
+  [[nodiscard]] int64_t bytes_of(int64_t rows) const;
+
+  /// The mean size of a record within one block, and of the `rows` largest by that measure.
+  [[nodiscard]] int64_t record_bytes_in(int64_t block) const;
+  [[nodiscard]] int64_t heaviest_record_bytes(int64_t rows) const;
+
+  /// As many rows of a block as stay in a CPU's cache from decoding to packing.
+  [[nodiscard]] int64_t tile_rows(int64_t block) const;
+
+  /// How many readers keep `cpus` busy: more, if they wait for a network.
+  [[nodiscard]] int reading_threads(int cpus) const;
+
+  Input input;
+  Program program;
+  uint64_t seed;
+  RecordLayout layout;
+  std::string key;       ///< Equal for feeds that give the same records.
+  int64_t record_bytes;  ///< The mean.
+  int64_t reader_bytes;  ///< The most memory that one `FeedReader` holds.
+};
+
+/// Reads a feed a tile at a time, on one thread at a time.
+class FeedReader {
+ public:
+  using Visit = std::function<void(Range ids, std::span<const Column> columns)>;
+
+  /// `feed` and `meter` outlive the reader.
+  FeedReader(const Feed& feed, Meter& meter)
+      : FeedReader(feed, meter, BufferPool(feed.reader_bytes)) {}
+  FeedReader(const Feed& feed, Meter& meter, BufferPool pool)
+      : feed_(feed), meter_(meter), pool_(std::move(pool)) {}
+
+  /// Visits `ids`, which lie in one block. The block stays open, for a next call to go on from
+  /// `ids.end`, until `until` is reached. Returns the seconds spent outside `visit`.
+  double read(Range ids, int64_t until, const Visit& visit);
+
+  /// The rows that the open block can go on to; empty if none is open.
+  [[nodiscard]] Range ahead() const { return scanner_ ? ahead_ : Range{}; }
+
+  /// For a visitor's own tile-sized buffers.
+  [[nodiscard]] const BufferPool& pool() const { return pool_; }
+
+ private:
+  const Feed& feed_;
+  Meter& meter_;
+  BufferPool pool_;
+  std::unique_ptr<Scanner> scanner_;
+  Range ahead_;
+};
+
+/// One tile of a `FeedScan`.
+struct Tile {
+  Range ids;
+  std::span<const Column> columns;
+  const BufferPool& pool;  ///< The thread's own.
+  int worker;
+};
+
+/// Reads all of a feed on several threads, with a progress bar.
+struct FeedScan {
+  std::string title;
+  int threads = 1;
+  int64_t epoch = 0;
+  Stage visit_stage = Stage::kRead;  ///< What the time in `visit` counts as.
+
+  /// Whether anybody is waiting for the scan just now. If not, no progress is shown.
+  std::function<bool()> awaited = [] { return true; };
+
+  std::optional<std::vector<Range>> only;  ///< Ids to read instead of all, each within a block.
+
+  void run(const Feed& feed, Meter& meter, const std::function<void(const Tile&)>& visit) const;
+};
+
+}  // namespace headrace

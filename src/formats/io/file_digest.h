@@ -1,0 +1,20 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "formats/io/byte_stream.h"
+
+namespace headrace {
+
+/// Hashes are named as in Python's hashlib and xxhash.
+bool can_digest(const std::string& hash);
+
+/// The quickest of the keys that `can_digest`.
+std::optional<std::string> quickest_digest(const std::map<std::string, std::string>& digests);
+
+/// The hash of the rest of `stream`, in hexadecimal.
+std::string digest(ByteStream& stream, const std::string& hash);
+
+}  // namespace headrace

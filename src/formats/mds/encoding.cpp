@@ -1,0 +1,170 @@
+#include "formats/mds/encoding.h"
+
+#include <fmt/format.h>
+
+#include <array>
+#include "core/limits.h"
+#include "formats/values/npy.h"
+#include "formats/values/pillow_pixels.h"
+
+namespace headrace {
+namespace {
+
+constexpr size_t kWordBytes = sizeof(uint32_t);
+
+int64_t word_at(Cell bytes, size_t index) {
+  return load_unaligned<uint32_t>(bytes.data() + (index * kWordBytes));
+}
+
+std::optional<DType> number_type(std::string_view name) {
+  for (auto type = static_cast<int>(DType::kInt8); type <= static_cast<int>(DType::kFloat64);
+       ++type) {
+    if (name_of(static_cast<DType>(type)) == name) return static_cast<DType>(type);
+  }
+  return std::nullopt;
+}
+
+/// A type's code is its bits, plus 1 if it is signed and 2 if it is a float.
+std::optional<DType> coded_type(std::byte code) {
+  constexpr std::array kFamilies = {"uint", "int", "float", ""};
+  const auto number = static_cast<size_t>(code);
+  return number_type(kFamilies[number % 4] + std::to_string(number - (number % 4)));
+}
+
+/// The type's code unless the encoding names it, a byte that describes the extents, those, and then
+/// the values.
+std::optional<StoredArray> parse_array(Cell bytes, std::optional<DType> dtype) {
+  if (!dtype && !bytes.empty()) {
+    dtype = coded_type(bytes.front());
+    bytes = bytes.subspan(1);
+  }
+  if (!dtype || bytes.empty()) return std::nullopt;
+  const size_t axes = static_cast<size_t>(bytes.front()) / 4;
+  const size_t width = size_t{1} << (static_cast<size_t>(bytes.front()) % 4);
+  if (bytes.size() <= axes * width) return std::nullopt;
+  StoredArray array{*dtype, std::vector<int64_t>(axes), bytes.subspan(1 + (axes * width))};
+  for (size_t i = 0; i < axes; ++i) std::memcpy(&array.shape[i], &bytes[1 + (i * width)], width);
+  return array;
+}
+
+/// Width, height and the mode's length, then the mode and the pixels.
+std::optional<PillowPixels> parse_pixels(Cell bytes) {
+  if (bytes.size() < 3 * kWordBytes) return std::nullopt;
+  const Cell rest = bytes.subspan(3 * kWordBytes);
+  const int64_t mode_bytes = word_at(bytes, 2);
+  if (mode_bytes > std::ssize(rest)) return std::nullopt;
+  const PillowPixels pixels{text_of(rest.first(mode_bytes)), word_at(bytes, 0), word_at(bytes, 1),
+                            rest.subspan(mode_bytes)};
+  return pixels.readable() ? std::optional(pixels) : std::nullopt;
+}
+
+constexpr const char* kNoPixels = "it is no whole image in a mode that can be read";
+
+void put_pixels(Cell bytes, ColumnFiller& filler) {
+  const auto pixels = parse_pixels(bytes);
+  if (!pixels) {
+    filler.put_gap(kNoPixels);
+    return;
+  }
+  const ImageHeader header{static_cast<int32_t>(pixels->height),
+                           static_cast<int32_t>(pixels->width)};
+  filler.cells().append(std::as_bytes(std::span(&header, 1)));
+  pixels->to_rgb(filler.cells().extend(3 * pixels->height * pixels->width));
+  filler.end_row();
+}
+
+/// As a PPM file, so that every list of images is one of files.
+bool append_pixels(Cell bytes, CellWriter& list) {
+  const auto pixels = parse_pixels(bytes);
+  if (!pixels) return false;
+  std::string file = fmt::format("P6 {} {} 255\n", pixels->width, pixels->height);
+  const size_t header_bytes = file.size();
+  file.resize(header_bytes + (3 * pixels->height * pixels->width));
+  pixels->to_rgb(reinterpret_cast<std::byte*>(&file[header_bytes]));
+  list.append_item(cell_of(file));
+  return true;
+}
+
+/// After `unused` words come the count, each item's length, and the items.
+void put_list(Cell bytes, size_t unused, bool of_pixels, ColumnFiller& filler) {
+  const size_t words = bytes.size() / kWordBytes;
+  const size_t count = words > unused ? word_at(bytes, unused) : 0;
+  bool whole = words > unused + count;
+  Cell items = whole ? bytes.subspan((unused + 1 + count) * kWordBytes) : Cell();
+  for (size_t i = 0; whole && i < count; ++i) {
+    const int64_t length = word_at(bytes, unused + 1 + i);
+    whole = length <= std::ssize(items) &&
+            (!of_pixels || append_pixels(items.first(length), filler.cells()));
+    if (whole && !of_pixels) filler.cells().append_item(items.first(length));
+    if (whole) items = items.subspan(length);
+  }
+  if (whole) {
+    filler.end_row();
+  } else {
+    filler.put_gap("it is no whole list of images");
+  }
+}
+
+MdsEncoding as_stored(Field field) {
+  return {std::move(field), [](Cell bytes, ColumnFiller& filler) { filler.put(bytes); }};
+}
+
+template <typename T>
+MdsEncoding spelled(DType dtype) {
+  return {{.dtype = dtype},
+          [](Cell bytes, ColumnFiller& filler) { filler.put_parsed<T>(text_of(bytes)); }};
+}
+
+MdsEncoding unknown(const std::string& name) {
+  return {{.kind = Kind::kUnsupported, .stored_type = name}};
+}
+
+/// "ndarray", "ndarray:float32" or "ndarray:float32:2,3".
+MdsEncoding array_encoding(const std::string& name, Cell first_value) {
+  std::vector<std::string> parts(1);
+  for (const char letter : name) {
+    if (letter == ':' || letter == ',')
+      parts.emplace_back();
+    else
+      parts.back() += letter;
+  }
+  const std::optional<DType> dtype = parts.size() > 1 ? number_type(parts[1]) : std::nullopt;
+  if (parts.size() > 1 && !dtype) return unknown(name);
+  if (parts.size() <= 2) {
+    const auto first = parse_array(first_value, dtype);
+    if (!first) return unknown(name);
+    return {field_for(*first, /*one_size=*/false), [dtype](Cell bytes, ColumnFiller& filler) {
+              put_array(parse_array(bytes, dtype), filler);
+            }};
+  }
+  Field field{.dtype = dtype.value()};
+  for (const std::string& part : std::span(parts).subspan(2)) {
+    const int64_t extent = parse_number<int64_t>(part).value_or(0);
+    if (extent < 1 || extent > kMostRowBytes / field.row_bytes()) return unknown(name);
+    field.shape.push_back(extent);
+  }
+  return as_stored(field);
+}
+
+}  // namespace
+
+MdsEncoding mds_encoding(const std::string& name, Cell first_value) {
+  if (name == "bytes" || name == "jpeg" || name == "png") return as_stored({.kind = Kind::kBytes});
+  if (name == "str" || name == "json") return as_stored({.kind = Kind::kString});
+  if (const auto dtype = number_type(name == "int" ? "int64" : name))
+    return as_stored({.dtype = *dtype});
+  if (name == "str_int") return spelled<int64_t>(DType::kInt64);
+  if (name == "str_float" || name == "str_decimal") return spelled<double>(DType::kFloat64);
+  if (name == "pil") return {{.kind = Kind::kImage}, put_pixels};
+  if (name == "ndarray" || name.starts_with("ndarray:")) return array_encoding(name, first_value);
+  const bool list = name == "list[pil]" || name == "list[jpeg]" || name == "list[png]";
+  if (list || name == "jpeg_array" || name == "jpegarray") {
+    return {{.kind = Kind::kBytesList},
+            [list, of_pixels = name == "list[pil]"](Cell bytes, ColumnFiller& filler) {
+              put_list(bytes, list ? 1 : 0, of_pixels, filler);
+            }};
+  }
+  return unknown(name == "pkl" ? "Pickle" : name);
+}
+
+}  // namespace headrace

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "formats/io/byte_stream.h"
+#include "formats/mds/index.h"
+#include "headrace/read_options.h"
+
+namespace headrace {
+
+/// The files behind some MDS indexes: each shard's raw one if it is there, else its compressed one.
+/// Thread-safe.
+class MdsShards {
+ public:
+  MdsShards(const std::vector<std::string>& paths, const MdsOptions& options);
+
+  [[nodiscard]] size_t size() const { return shards_.size(); }
+  [[nodiscard]] const MdsShard& operator[](size_t index) const { return shards_[index]; }
+  [[nodiscard]] const FileSet& files() const { return files_; }
+  [[nodiscard]] const std::string& title() const { return title_; }
+
+  /// Of the indexes and the shards.
+  [[nodiscard]] std::string identity() const {
+    return Fingerprint().add(index_identity_).add(files_.identity()).hex();
+  }
+
+  /// Equal for a moved copy, compressed or not.
+  [[nodiscard]] const std::string& fingerprint() const { return fingerprint_; }
+
+  /// Of the file that is read.
+  [[nodiscard]] Compression compression(size_t index) const { return shards_[index].compression; }
+
+  /// Where each of `samples` starts in the shard's content, and where the last ends. Checks the
+  /// shard's hash first, if that was asked for.
+  [[nodiscard]] std::vector<uint32_t> offsets(size_t index, Range samples,
+                                              ByteStream& stream) const;
+
+  /// All of them, which are kept, for a shard that is not compressed.
+  [[nodiscard]] const std::vector<uint32_t>& all_offsets(size_t index) const;
+
+ private:
+  struct Visited {
+    std::mutex hashing;
+    bool hashed = false;
+    std::mutex reading;
+    std::vector<uint32_t> offsets;
+  };
+
+  void read_indexes(std::vector<FileInfo>& files);
+  void find_file(size_t index, FileInfo& file);
+  [[nodiscard]] const MdsFile& listed(size_t index) const;
+  void check_hash(size_t index) const;
+
+  FileSet files_;
+  std::optional<std::string> hash_;
+  std::string title_;
+  std::string index_identity_;
+  std::string fingerprint_;
+  std::vector<MdsShard> shards_;
+  mutable std::vector<Visited> visited_;
+};
+
+}  // namespace headrace

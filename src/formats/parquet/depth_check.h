@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/column/cells.h"
+
+namespace headrace {
+
+/// Whether a footer's schema has over `kMostNesting` levels. Arrow builds its tree by recursion,
+/// without a limit, so this is asked first. Takes any bytes, and leaves other damage to Arrow.
+bool schema_nests_too_deep(Cell footer);
+
+}  // namespace headrace

@@ -1,0 +1,200 @@
+#include "formats/parquet/footer.h"
+
+#include <parquet/exception.h>
+#include <parquet/metadata.h>
+#include <parquet/schema.h>
+#include <parquet/size_statistics.h>
+#include <parquet/statistics.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "core/column/cells.h"
+#include "core/fail.h"
+#include "core/limits.h"
+#include "formats/parquet/depth_check.h"
+#include "headrace/byte_size.h"
+
+namespace headrace {
+namespace {
+
+using parquet::Type;
+
+int64_t decoded_bytes(const parquet::ColumnChunkMetaData& chunk,
+                      const parquet::ColumnDescriptor& leaf) {
+  if (leaf.physical_type() == Type::BYTE_ARRAY) {
+    const auto sizes = chunk.size_statistics();
+    if (sizes && sizes->unencoded_byte_array_data_bytes) {
+      return *sizes->unencoded_byte_array_data_bytes;
+    }
+    return chunk.total_uncompressed_size();
+  }
+  const bool fixed = leaf.physical_type() == Type::FIXED_LEN_BYTE_ARRAY;
+  return chunk.num_values() *
+         (fixed ? leaf.type_length() : parquet::GetTypeByteSize(leaf.physical_type()));
+}
+
+void add_statistics(const parquet::ColumnChunkMetaData& stored, const ParquetColumn& column,
+                    ParquetChunk& chunk) {
+  const auto known = stored.is_stats_set() ? stored.encoded_statistics() : nullptr;
+  chunk.may_have_nulls =
+      column.value_level > 0 && !(known && known->has_null_count && known->null_count == 0);
+  const size_t bytes = stored.type() == Type::INT32 ? 4 : 8;
+  if ((stored.type() != Type::INT32 && stored.type() != Type::INT64) || column.list_depth > 0 ||
+      column.decimal_scale >= 0 || !known || known->min().size() != bytes ||
+      known->max().size() != bytes) {
+    return;
+  }
+  const auto bound = [&](const std::string& text) -> int64_t {
+    const std::byte* const data = cell_of(text).data();
+    return bytes == 4 ? load_unaligned<int32_t>(data) : load_unaligned<int64_t>(data);
+  };
+  const int64_t least = bound(known->min());
+  const int64_t most = bound(known->max());
+  if (column.field.dtype >= DType::kUInt8 && (least < 0 || most < 0)) return;
+  chunk.least = least;
+  chunk.most = most;
+  if (least >= 0 && column.field.time_type.empty()) {
+    const auto bits = static_cast<int64_t>(std::bit_width(static_cast<uint64_t>(most)));
+    chunk.value_width = static_cast<uint8_t>(std::clamp<int64_t>(divide_up(bits, 8), 1, 4));
+  }
+}
+
+/// A reader holds one page as stored, one decompressed, and the dictionary. Arrow's decompressors
+/// and decoders also keep buffers that have grown to the dictionary's size; ours do not.
+ParquetChunk measure(const parquet::ColumnChunkMetaData& chunk, Range bytes) {
+  const int64_t plain = chunk.total_uncompressed_size();
+  const double stored_share =
+      static_cast<double>(bytes.size()) / static_cast<double>(std::max<int64_t>(plain, 1));
+  int64_t pages = 0;
+  for (const parquet::PageEncodingStats& stats : chunk.encoding_stats()) {
+    if (stats.page_type != parquet::PageType::DICTIONARY_PAGE) pages += stats.count;
+  }
+  // Writers close a page at about 1 MiB, but may look only once in a hundred rows.
+  const int64_t usual_page =
+      std::max(kMiB, 100 * (plain / std::max<int64_t>(chunk.num_values(), 1)));
+  const int64_t page = std::min(plain, pages > 0 ? 3 * (plain / pages) / 2 : usual_page);
+  const int64_t stored_dictionary = std::max<int64_t>(chunk.data_page_offset() - bytes.begin, 0);
+  const int64_t dictionary =
+      std::min(plain, std::max(stored_dictionary, std::min(2 * stored_dictionary, 5 * kMiB / 4)));
+  const auto stored_page = static_cast<int64_t>(static_cast<double>(page) * stored_share);
+  const bool ours = chunk.compression() == arrow::Compression::SNAPPY &&
+                    chunk.type() != Type::BYTE_ARRAY && chunk.type() != Type::FIXED_LEN_BYTE_ARRAY;
+  const int64_t pages_held =
+      ours ? stored_page + page
+           : std::max(stored_page, stored_dictionary) + std::max(page, dictionary);
+  const auto within_chunk = [&](int64_t size) {
+    return static_cast<int32_t>(std::clamp<int64_t>(size, 0, std::min(bytes.size(), kGiB)));
+  };
+  return {.bytes = bytes,
+          .levels = chunk.num_values(),
+          .reader_bytes = pages_held + dictionary + std::min(plain + kKiB, 32 * kKiB),
+          .dictionary_bytes = within_chunk(stored_dictionary),
+          .page_bytes = within_chunk(stored_page),
+          .codec = chunk.compression()};
+}
+
+ParquetChunk chunk_for(const parquet::ColumnChunkMetaData& chunk, const ParquetColumn& column,
+                       int64_t rows, const FileInfo& info, bool padded) {
+  if (static_cast<Physical>(chunk.type()) != column.physical) {
+    throw parquet::ParquetException("a column's type is not the schema's");
+  }
+  int64_t start = chunk.data_page_offset();
+  if (chunk.has_dictionary_page() && chunk.dictionary_page_offset() > 0) {
+    start = std::min(start, chunk.dictionary_page_offset());
+  }
+  const int64_t size = chunk.total_compressed_size();
+  if (!chunk.file_path().empty()) throw parquet::ParquetException("its data is in other files");
+  if (start < 0 || size < 0 || start > info.size || size > info.size - start) {
+    throw parquet::ParquetException("a column lies outside the file");
+  }
+  if (column.list_depth > 0 ? chunk.num_values() < rows : chunk.num_values() != rows) {
+    throw parquet::ParquetException("a column and its row group differ in length");
+  }
+  // parquet-mr before 1.2.9 left the dictionary page's header out of the size.
+  ParquetChunk measured =
+      measure(chunk, {start, std::min(info.size, start + size + (padded ? 100 : 0))});
+  add_statistics(chunk, column, measured);
+  return measured;
+}
+
+std::vector<std::byte> footer_bytes(const File& file, const FileInfo& info) {
+  constexpr int64_t kTrailer = 8;  // The footer's length, then "PAR1".
+  std::vector<std::byte> tail(std::min(info.size, 32 * kKiB));
+  file.read(info.size - std::ssize(tail), tail);
+  const auto ends_with = [&](const char* magic) {
+    return tail.size() > kTrailer && std::memcmp(&tail[tail.size() - 4], magic, 4) == 0;
+  };
+  if (ends_with("PARE")) fail<DataError>("'{}' is encrypted, which is not supported", info.path);
+  if (!ends_with("PAR1")) {
+    fail<DataError>(
+        "'{}' is truncated, or is not a Parquet file: its {} bytes do not end in a Parquet footer. "
+        "Write it again, or leave it out with a glob such as '*.parquet'",
+        info.path, info.size);
+  }
+  uint32_t length = 0;
+  std::memcpy(&length, &tail[tail.size() - kTrailer], sizeof length);
+  check_range(info, info.size - kTrailer - length, length);
+  if (length > kMostIndexBytes)
+    fail<DataError>("the footer of '{}' is over the limit of {}", info.path,
+                    format_bytes(kMostIndexBytes));
+  tail.resize(tail.size() - kTrailer);
+  if (length <= tail.size()) return {tail.end() - length, tail.end()};
+  tail.resize(length);
+  file.read(info.size - kTrailer - length, tail);
+  return tail;
+}
+
+ParquetFooter summarise(const parquet::FileMetaData& metadata, const FileInfo& info) {
+  using parquet::ApplicationVersion;
+  const parquet::SchemaDescriptor& schema = *metadata.schema();
+  const auto columns = std::make_shared<std::vector<ParquetColumn>>(parquet_columns(metadata));
+
+  const ApplicationVersion& writer = metadata.writer_version();
+  const bool padded = writer.VersionLt(ApplicationVersion::PARQUET_816_FIXED_VERSION());
+  ParquetFooter footer{.columns = columns};
+  footer.always_compressed =
+      writer.VersionLt(ApplicationVersion::PARQUET_CPP_10353_FIXED_VERSION());
+  std::vector<const ParquetColumn*> column_of_leaf(schema.num_columns());
+  for (const ParquetColumn& column : *columns) {
+    if (column.field.kind != Kind::kUnsupported) column_of_leaf.at(column.leaf) = &column;
+  }
+  for (int index = 0; index < metadata.num_row_groups(); ++index) {
+    const auto group = metadata.RowGroup(index);
+    const int64_t rows = group->num_rows();
+    if (rows == 0) continue;
+    if (rows < 0 || rows > 1024 * kGiB) throw parquet::ParquetException("impossible row count");
+    auto& chunks =
+        footer.row_groups.emplace_back(rows, std::vector<ParquetChunk>(column_of_leaf.size()))
+            .chunks;
+    for (int leaf = 0; leaf < schema.num_columns(); ++leaf) {
+      const auto chunk = group->ColumnChunk(leaf);
+      const int64_t value_bytes = std::max<int64_t>(decoded_bytes(*chunk, *schema.Column(leaf)), 0);
+      footer.value_bytes += value_bytes;
+      if (column_of_leaf[leaf] == nullptr) continue;
+      chunks[leaf] = chunk_for(*chunk, *column_of_leaf[leaf], rows, info, padded);
+      chunks[leaf].value_bytes = value_bytes;
+    }
+  }
+  return footer;
+}
+
+}  // namespace
+
+ParquetFooter read_parquet_footer(const File& file, const FileInfo& info) {
+  const std::vector<std::byte> bytes = footer_bytes(file, info);
+  if (schema_nests_too_deep(bytes)) {
+    fail<DataError>("the schema of '{}' nests over the limit of {} levels", info.path,
+                    kMostNesting);
+  }
+  try {
+    auto length = static_cast<uint32_t>(bytes.size());
+    return summarise(*parquet::FileMetaData::Make(bytes.data(), &length), info);
+  } catch (const parquet::ParquetException& error) {
+    fail<DataError>("'{}' has a damaged Parquet footer ({}); write the file again", info.path,
+                    error.what());
+  }
+}
+
+}  // namespace headrace

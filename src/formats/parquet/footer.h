@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <vector>
+
+#include "core/arithmetic.h"
+#include "formats/parquet/schema.h"
+#include "storage/file_system.h"
+
+namespace headrace {
+
+/// Enough for nearly any page's header, and what Arrow first looks at for one.
+inline constexpr int64_t kPageHeaderBytes = 16 * kKiB;
+
+/// One leaf of one row group.
+struct ParquetChunk {
+  Range bytes;
+  int64_t levels = 0;  ///< Its values, nulls and empty lists.
+
+  /// The bounds of its values as stored, if they are signed integers and the footer has them.
+  int64_t least = std::numeric_limits<int64_t>::min();
+  int64_t most = std::numeric_limits<int64_t>::max();
+
+  int64_t value_bytes = 0;       ///< Once decoded.
+  int64_t reader_bytes = 0;      ///< An estimate of the pages and dictionary that a reader holds.
+  int32_t dictionary_bytes = 0;  ///< As stored.
+  int32_t page_bytes = 0;        ///< An estimate of a large data page, as stored.
+  int codec = 0;                 ///< An arrow::Compression.
+  uint8_t value_width = 4;       ///< See `Source::value_width`.
+  bool may_have_nulls = true;
+};
+
+struct ParquetRowGroup {
+  int64_t rows = 0;
+  std::vector<ParquetChunk> chunks;  ///< By leaf; empty ones for unsupported columns.
+};
+
+/// The part of a footer that reading needs. Arrow's own takes twenty times the memory, which
+/// counts with ten thousand files.
+struct ParquetFooter {
+  std::shared_ptr<const std::vector<ParquetColumn>> columns;
+  std::vector<ParquetRowGroup> row_groups;  ///< None is empty.
+  int64_t value_bytes = 0;                  ///< Of all leaves, supported or not.
+  bool always_compressed = false;           ///< Old writers mislabel compressed pages.
+};
+
+/// Throws a DataError that names the file.
+ParquetFooter read_parquet_footer(const File& file, const FileInfo& info);
+
+}  // namespace headrace

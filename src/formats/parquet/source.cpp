@@ -1,0 +1,367 @@
+#include "formats/parquet/source.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <limits>
+#include <map>
+#include <mutex>
+#include <ranges>
+#include <utility>
+
+#include "core/column/cells.h"
+#include "core/column/field_lookup.h"
+#include "core/host.h"
+#include "core/progress.h"
+#include "core/thread/parallel_for.h"
+#include "formats/parquet/byte_range.h"
+#include "formats/parquet/decode/column_reader.h"
+#include "formats/parquet/footer.h"
+#include "formats/parquet/unified_schema.h"
+#include "formats/views/filtered_source.h"
+#include "formats/views/predicate.h"
+#include "storage/remote/prefetched_file.h"
+
+namespace headrace {
+namespace {
+
+/// For work that mostly waits for a network.
+constexpr int kRemoteThreads = 64;
+
+class ParquetScanner : public Scanner {
+ public:
+  void next(int64_t rows, std::span<Column> out) override {
+    if (std::exchange(seek_together_, false)) {
+      parallel_for(std::ssize(readers), kRemoteThreads,
+                   [&](int64_t i, int /*worker*/) { readers[i]->seek(); });
+    }
+    for (size_t i = 0; i < readers.size(); ++i) readers[i]->read(rows, out[i]);
+  }
+
+  /// For a remote row group that is entered in the middle, where each column must follow a chain
+  /// of page headers, a round trip each.
+  void seek_together() { seek_together_ = true; }
+
+  std::vector<std::unique_ptr<ParquetColumnReader>> readers;
+
+ private:
+  bool seek_together_ = false;
+};
+
+/// Whether any alternative is left once `fails` has ruled out the conditions that it can.
+template <typename Fails>
+bool may_keep(const Filters& filters, const Fails& fails) {
+  return filters.empty() || std::ranges::any_of(filters, [&](const std::vector<Condition>& all) {
+           return std::ranges::none_of(all, fails);
+         });
+}
+
+/// Makes each condition's test once, however many files and row groups there are.
+class Tests {
+ public:
+  const RowTest& of(const Condition& condition, const Field& field) {
+    return tests_.try_emplace(&condition, condition, field).first->second;
+  }
+
+ private:
+  std::map<const Condition*, RowTest> tests_;
+};
+
+class ParquetSource : public Source {
+ public:
+  ParquetSource(FileSet files, const ParquetOptions& options, bool by_folders)
+      : files_(std::move(files)), partitions_(hive_partitions(files_)) {
+    manifest_.title = files_.title();
+    manifest_.remote = files_.file_system->remote();
+    if (by_folders) drop_partitions(options.filters);
+    read_footers();
+    table_.emplace(files_.files, footers_, partitions_, options);
+    manifest_.schema = table_->schema();
+    manifest_.hidden_columns = table_->hidden_columns();
+    measure_files(options.filters);
+    index_blocks(options.filters);
+    measure_columns();
+  }
+
+  [[nodiscard]] std::unique_ptr<Scanner> scan(Range ids, std::span<const int> columns,
+                                              const BufferPool& pool) const override {
+    const int64_t index = manifest_.block_of(ids.begin);
+    const Range whole = manifest_.block_ids(index);
+    const Block& block = blocks_[index];
+    const Range rows{ids.begin - whole.begin, ids.end - whole.begin};
+    const std::vector<Stretch> stretches = stretches_of(block, columns, rows);
+    std::vector<std::shared_ptr<const File>> files;
+    if (!stretches.empty()) files.assign(stretches.size(), files_.open(block.file));
+    auto scanner = std::make_unique<ParquetScanner>();
+    if (manifest_.remote && !stretches.empty()) {
+      files = prefetch(files.front(), files_.files[block.file].size, stretches, pool);
+      const auto hops = [](const Stretch& one) { return one.wanted.begin > one.bytes.begin; };
+      if (std::ranges::any_of(stretches, hops)) scanner->seek_together();
+    }
+    auto file = files.begin();
+    for (const int column : columns) {
+      const Field& field = manifest_.schema[column];
+      const ParquetColumn* const stored = table_->stored(block.file, column);
+      if (stored == nullptr) {
+        scanner->readers.push_back(
+            read_constant_column(field, table_->constant(block.file, column)));
+        continue;
+      }
+      const ParquetChunk& chunk = block.group->chunks[stored->leaf];
+      const auto read = stored->list_depth > 0 ? read_list_column : read_flat_column;
+      scanner->readers.push_back(
+          read({.file = *file++,
+                .path = files_.files[block.file].path,
+                .column = *stored,
+                .chunk = chunk,
+                .always_compressed = footers_[block.file].always_compressed,
+                .group_rows = whole.size(),
+                .group_start = block.start_in_file,
+                .marks = ids == whole ? nullptr : marks_for(index, column, chunk),
+                .pool = pool},
+               field, rows.begin));
+    }
+    return scanner;
+  }
+
+  [[nodiscard]] int64_t scanner_bytes(std::span<const int> columns) const override {
+    int64_t most = 0;
+    for (const Block& block : blocks_) {
+      int64_t bytes = 0;
+      int64_t in_passing = 0;  // Dictionaries as stored: one at a time, or all when remote.
+      for (const int column : columns) {
+        const ParquetChunk* const chunk = chunk_of(block, column);
+        if (chunk == nullptr) continue;
+        bytes += chunk->reader_bytes;
+        in_passing = manifest_.remote ? in_passing + chunk->dictionary_bytes
+                                      : std::max<int64_t>(in_passing, chunk->dictionary_bytes);
+      }
+      bytes += in_passing;
+      if (manifest_.remote) {
+        const std::vector<Stretch> stretches = stretches_of(block, columns, {0, block.group->rows});
+        if (!stretches.empty())
+          bytes += FetchPlan(stretches, files_.files[block.file].size).memory_bytes;
+      }
+      most = std::max(most, bytes);
+    }
+    return most;
+  }
+
+  [[nodiscard]] int64_t cell_bytes(int64_t index, int column) const override {
+    return divide_up(value_bytes(blocks_[index], column), blocks_[index].group->rows);
+  }
+
+  [[nodiscard]] uint8_t value_width(int column) const override { return value_widths_[column]; }
+
+  [[nodiscard]] bool may_have_gaps(int column) const override { return may_have_gaps_[column]; }
+
+  [[nodiscard]] std::string identity() const override {
+    return Fingerprint().add(files_.identity()).add(manifest_.fingerprint).hex();
+  }
+
+  [[nodiscard]] std::string locate(int64_t id) const override {
+    const int64_t index = manifest_.block_of(id);
+    const Block& block = blocks_[index];
+    return fmt::format("row {} of '{}'", block.start_in_file + id - manifest_.block_starts[index],
+                       files_.files[block.file].path);
+  }
+
+  /// Whether the files hold the column, and not their folders' names.
+  [[nodiscard]] bool is_stored(const std::string& name) const {
+    return table_->in_files(static_cast<int>(field_index(manifest_.schema, name)));
+  }
+
+  [[nodiscard]] bool names_folders(const std::string& name) const {
+    return std::ranges::count(partitions_.schema, name, &Field::name) > 0;
+  }
+
+ private:
+  struct Block {
+    size_t file;
+    const ParquetRowGroup* group;
+    int64_t start_in_file;
+  };
+
+  void read_footers() {
+    footers_.resize(files_.files.size());
+    Progress progress("reading Parquet footers", std::ssize(footers_), "files");
+    std::mutex mutex;
+    std::shared_ptr<const std::vector<ParquetColumn>> latest;
+    const int threads = files_.file_system->remote() ? kRemoteThreads : std::min(usable_cpus(), 16);
+    parallel_for(std::ssize(footers_), threads, [&](int64_t i, int /*worker*/) {
+      footers_[i] = read_parquet_footer(*files_.open(i), files_.files[i]);
+      progress.add(1);
+      const std::scoped_lock lock(mutex);
+      if (latest && *latest == *footers_[i].columns) footers_[i].columns = latest;
+      latest = footers_[i].columns;
+    });
+  }
+
+  /// If no partition is left, the first file stays to give the schema.
+  void drop_partitions(const Filters& filters) {
+    const Schema& keys = partitions_.schema;
+    Tests tests;
+    size_t kept = 0;
+    for (size_t file = 0; file < files_.files.size(); ++file) {
+      const auto fails = [&](const Condition& condition) {
+        const auto key = std::ranges::find(keys, condition.column, &Field::name);
+        return key != keys.end() && !suits_only_the_files(condition, *key) &&
+               !tests.of(condition, *key)
+                    .passes_value(partitions_.values[file][key - keys.begin()]);
+      };
+      if (!may_keep(filters, fails)) continue;
+      std::swap(files_.files[kept], files_.files[file]);
+      std::swap(partitions_.values[kept++], partitions_.values[file]);
+    }
+    files_.files.resize(std::max<size_t>(kept, 1));
+    partitions_.values.resize(files_.files.size());
+  }
+
+  /// The files may hold a partition's column too, with a type that its folders do not show.
+  static bool suits_only_the_files(const Condition& condition, const Field& key) {
+    return std::ranges::any_of(condition.values, [&](const Value& value) {
+      return std::holds_alternative<Time>(value) ||
+             (value.index() > 0 && std::holds_alternative<std::string>(value) != key.ragged());
+    });
+  }
+
+  void measure_files(const Filters& filters) {
+    Fingerprint fingerprint = files_.fingerprint();
+    int64_t rows = 0;
+    int64_t bytes = 0;
+    for (const ParquetFooter& footer : footers_) {
+      for (const ParquetRowGroup& group : footer.row_groups) {
+        fingerprint.add(group.rows);
+        rows += group.rows;
+      }
+      bytes += footer.value_bytes;
+    }
+    for (const std::vector<Condition>& conditions : filters) {
+      fingerprint.add("or");
+      for (const Condition& condition : conditions) {
+        fingerprint.add(condition.column).add(condition.comparison);
+        for (const Value& value : condition.values) fingerprint.add(spell(value));
+      }
+    }
+    manifest_.row_bytes = divide_up(bytes, std::max<int64_t>(rows, 1));
+    manifest_.fingerprint = fingerprint.hex();
+  }
+
+  /// Leaves out the row groups whose statistics show that no row passes.
+  void index_blocks(const Filters& filters) {
+    Tests tests;
+    for (size_t file = 0; file < footers_.size(); ++file) {
+      int64_t start = 0;
+      for (const ParquetRowGroup& group : footers_[file].row_groups) {
+        const auto fails = [&](const Condition& condition) {
+          const auto column = static_cast<int>(field_index(manifest_.schema, condition.column));
+          const Field& field = manifest_.schema[column];
+          const RowTest& test = tests.of(condition, field);
+          const ParquetColumn* const stored = table_->stored(file, column);
+          if (stored == nullptr) return !test.passes_value(table_->constant(file, column));
+          const ParquetChunk& chunk = group.chunks[stored->leaf];
+          return chunk.most < std::numeric_limits<int64_t>::max() &&
+                 stored->field.time_type == field.time_type &&
+                 !test.may_pass(static_cast<Exact>(chunk.least), static_cast<Exact>(chunk.most));
+        };
+        if (may_keep(filters, fails)) {
+          blocks_.push_back({file, &group, start});
+          manifest_.block_starts.push_back(manifest_.rows() + group.rows);
+        }
+        start += group.rows;
+      }
+    }
+  }
+
+  void measure_columns() {
+    for (int column = 0; column < std::ssize(manifest_.schema); ++column) {
+      const Field& field = manifest_.schema[column];
+      int64_t bytes = 0;
+      uint8_t width = 1;
+      bool gaps = field.ragged() || !field.shape.empty();
+      for (const Block& block : blocks_) {
+        const ParquetChunk* const chunk = chunk_of(block, column);
+        if (field.ragged()) bytes += value_bytes(block, column);
+        width = std::max<uint8_t>(width, chunk != nullptr ? chunk->value_width : 4);
+        gaps = gaps || (chunk != nullptr ? chunk->may_have_nulls
+                                         : table_->constant(block.file, column) == Value());
+      }
+      manifest_.cell_bytes.push_back(field.ragged()
+                                         ? divide_up(bytes, std::max<int64_t>(manifest_.rows(), 1))
+                                         : field.row_bytes());
+      value_widths_.push_back(width);
+      may_have_gaps_.push_back(gaps);
+    }
+  }
+
+  [[nodiscard]] const ParquetChunk* chunk_of(const Block& block, int column) const {
+    const ParquetColumn* const stored = table_->stored(block.file, column);
+    return stored != nullptr ? &block.group->chunks[stored->leaf] : nullptr;
+  }
+
+  [[nodiscard]] int64_t value_bytes(const Block& block, int column) const {
+    const Field& field = manifest_.schema[column];
+    if (!field.ragged()) return block.group->rows * field.row_bytes();
+    const ParquetChunk* const chunk = chunk_of(block, column);
+    if (chunk == nullptr) {
+      const auto* text = std::get_if<std::string>(&table_->constant(block.file, column));
+      return text != nullptr ? block.group->rows * std::ssize(*text) : 0;
+    }
+    if (field.kind == Kind::kList) return chunk->levels * size_of(field.dtype);
+    return chunk->value_bytes +
+           (lists_cells(field.kind) ? chunk->levels * int64_t{sizeof(uint32_t)} : 0);
+  }
+
+  /// One for each of `columns` that the file holds.
+  [[nodiscard]] std::vector<Stretch> stretches_of(const Block& block, std::span<const int> columns,
+                                                  Range rows) const {
+    std::vector<Stretch> stretches;
+    for (const int column : columns) {
+      const ParquetColumn* const stored = table_->stored(block.file, column);
+      if (stored == nullptr) continue;
+      const ParquetChunk& chunk = block.group->chunks[stored->leaf];
+      const bool from_top = reads_from_the_top(*stored, chunk, block.group->rows);
+      stretches.push_back(
+          stretch_of(chunk, {from_top ? 0 : rows.begin, rows.end}, block.group->rows));
+    }
+    return stretches;
+  }
+
+  /// Null for a chunk so small that going through its pages is no cost.
+  std::shared_ptr<ChunkMarks> marks_for(int64_t block, int column,
+                                        const ParquetChunk& chunk) const {
+    if (chunk.bytes.size() < (manifest_.remote ? 128 * kKiB : 2 * kMiB)) return nullptr;
+    const std::scoped_lock lock(marks_mutex_);
+    std::shared_ptr<ChunkMarks>& marks = marks_[{block, column}];
+    if (!marks) marks = std::make_shared<ChunkMarks>();
+    return marks;
+  }
+
+  FileSet files_;
+  Partitions partitions_;
+  std::vector<ParquetFooter> footers_;
+  std::optional<ParquetTable> table_;
+  std::vector<Block> blocks_;
+  std::vector<uint8_t> value_widths_;
+  std::vector<bool> may_have_gaps_;
+  mutable std::mutex marks_mutex_;
+  mutable std::map<std::pair<int64_t, int>, std::shared_ptr<ChunkMarks>> marks_;
+};
+
+}  // namespace
+
+SourcePtr open_parquet(const FileSet& files, const ParquetOptions& options) {
+  auto source = std::make_shared<ParquetSource>(files, options, /*by_folders=*/true);
+  bool tests_rows = false;
+  bool misled =
+      false;  // By folders that are named for a column of the files, and may differ from it.
+  for (const Condition& condition : options.filters | std::views::join) {
+    if (!source->is_stored(condition.column)) continue;
+    tests_rows = true;
+    misled = misled || source->names_folders(condition.column);
+  }
+  if (misled) source = std::make_shared<ParquetSource>(files, options, /*by_folders=*/false);
+  return tests_rows ? filtered_source(source, options.filters) : source;
+}
+
+}  // namespace headrace

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "formats/source.h"
+#include "headrace/read_options.h"
+#include "storage/listing/file_set.h"
+
+namespace headrace {
+
+/// Parquet files, with a block for each row group. The footers of all partitions that `filters` may
+/// keep are read and checked here, and so are the columns that they test.
+SourcePtr open_parquet(const FileSet& files, const ParquetOptions& options);
+
+}  // namespace headrace

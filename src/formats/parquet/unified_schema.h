@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <vector>
+
+#include "formats/parquet/footer.h"
+#include "formats/parquet/hive_partitions.h"
+#include "headrace/read_options.h"
+
+namespace headrace {
+
+/// The columns that some Parquet files have together, and where each file keeps them.
+class ParquetTable {
+ public:
+  /// Throws a DataError that names file and column for a mismatch. All but `options` outlive it.
+  ParquetTable(const std::vector<FileInfo>& files, const std::vector<ParquetFooter>& footers,
+               const Partitions& partitions, const ParquetOptions& options);
+
+  /// Those that were asked for, then the hidden ones.
+  [[nodiscard]] const Schema& schema() const { return schema_; }
+  [[nodiscard]] int64_t hidden_columns() const { return std::ssize(schema_) - shown_; }
+
+  /// False for a partition's column.
+  [[nodiscard]] bool in_files(int column) const { return columns_[column].partition < 0; }
+
+  /// Null if all of the file's rows have one value, which `constant` then gives.
+  [[nodiscard]] const ParquetColumn* stored(size_t file, int column) const {
+    return places_.at(footers_[file].columns.get())[column];
+  }
+  [[nodiscard]] const Value& constant(size_t file, int column) const;
+
+ private:
+  struct Candidate {
+    Field field;
+    bool hidden;
+    bool typeless;
+    size_t file;    ///< The one that gave it its type.
+    int partition;  ///< Negative for a column within the files.
+  };
+
+  [[nodiscard]] std::vector<Candidate> candidates(bool of_all_files) const;
+  void choose(const std::vector<Candidate>& all, const ParquetOptions& options);
+  void match(size_t file, bool may_lack);
+  void widen(Candidate& column, const ParquetColumn& stored, size_t file) const;
+
+  const std::vector<FileInfo>& files_;
+  const std::vector<ParquetFooter>& footers_;
+  const Partitions& partitions_;
+  std::vector<Candidate> columns_;
+  Schema schema_;
+  int64_t shown_ = 0;
+  std::map<const std::vector<ParquetColumn>*, std::vector<const ParquetColumn*>> places_;
+};
+
+}  // namespace headrace

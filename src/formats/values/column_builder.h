@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstring>
+#include <string>
+#include <string_view>
+
+#include "core/column/cells.h"
+#include "formats/values/text_parsing.h"
+#include "headrace/printable.h"
+
+namespace headrace {
+
+/// Fills a column one row at a time, for formats that store rows. Each row ends with one of the
+/// `put` calls or with `end_row`.
+class ColumnFiller {
+ public:
+  /// `field` and `out` outlive it.
+  ColumnFiller(const Field& field, Column& out, const BufferPool& pool)
+      : field_(field), out_(out), cells_(pool) {}
+
+  [[nodiscard]] const Field& field() const { return field_; }
+
+  /// The row so far, of a ragged column.
+  CellWriter& cells() { return cells_; }
+
+  void end_row() {
+    if (field_.ragged()) cells_.close_cell();
+    ++row_;
+  }
+
+  /// A value in the column's own representation. One that cannot be is a gap.
+  void put(Cell value) {
+    const auto size = std::ssize(value);
+    if (field_.kind == Kind::kString && !is_utf8(text_of(value))) {
+      put_gap(kNotUtf8);
+    } else if (field_.ragged()) {
+      cells_.append(value);
+      end_row();
+    } else if (size == field_.row_bytes()) {
+      std::memcpy(out_.values.data() + (row_ * size), value.data(), size);
+      end_row();
+    } else {
+      put_gap("its " + std::to_string(size) + " bytes are no " + field_.type_name());
+    }
+  }
+
+  template <typename T>
+  void put_parsed(std::string_view text) {
+    if (const auto number = parse_number<T>(text)) {
+      put(std::as_bytes(std::span(&*number, 1)));
+    } else {
+      put_gap("'" + printable(text.substr(0, 40)) + "' is no " + field_.type_name());
+    }
+  }
+
+  /// A null if `damage` is empty.
+  void put_gap(std::string damage) {
+    if (field_.ragged()) {
+      cells_.empty_open_cell();
+    } else {
+      std::memset(out_.values.data() + (row_ * field_.row_bytes()), 0, field_.row_bytes());
+    }
+    out_.gaps.push_back({.row = row_, .damage = std::move(damage)});
+    end_row();
+  }
+
+  void finish() {
+    if (field_.ragged()) cells_.finish(out_);
+  }
+
+ private:
+  const Field& field_;
+  Column& out_;
+  CellWriter cells_;
+  int64_t row_ = 0;
+};
+
+inline std::vector<ColumnFiller> fillers_for(const Schema& schema, std::span<const int> columns,
+                                             std::span<Column> out, const BufferPool& pool) {
+  std::vector<ColumnFiller> fillers;
+  fillers.reserve(columns.size());
+  for (size_t i = 0; i < columns.size(); ++i)
+    fillers.emplace_back(schema[columns[i]], out[i], pool);
+  return fillers;
+}
+
+}  // namespace headrace

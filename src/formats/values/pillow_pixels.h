@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "core/column/cells.h"
+
+namespace headrace {
+
+/// What Pillow's `Image.tobytes` gives, with what is needed to read it.
+struct PillowPixels {
+  std::string_view mode;
+  int64_t width = 0;
+  int64_t height = 0;
+  Cell bytes;
+
+  /// Whether the mode is one that we know, and the bytes are as many as it needs.
+  [[nodiscard]] bool readable() const;
+
+  /// Writes what Pillow's `convert("RGB")` would.
+  void to_rgb(std::byte* out) const;
+};
+
+}  // namespace headrace

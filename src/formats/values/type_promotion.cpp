@@ -1,0 +1,55 @@
+#include "formats/values/type_promotion.h"
+
+#include <algorithm>
+
+#include "core/column/cells.h"
+#include "core/column/scalar_value.h"
+
+namespace headrace {
+namespace {
+
+/// The order of `DType` is relied on: bool, then signed, unsigned and floats, each by size.
+DType wider(DType one, DType other) {
+  const auto [low, high] = std::minmax(one, other);
+  const auto same_family = [&](DType first, DType last) { return low >= first && high <= last; };
+  if (low == DType::kBool || same_family(DType::kInt8, DType::kInt64) ||
+      same_family(DType::kUInt8, DType::kUInt64) || low >= DType::kFloat16) {
+    return high;
+  }
+  if (high >= DType::kFloat16) {
+    return size_of(low) <= 2 ? std::max(high, DType::kFloat32) : DType::kFloat64;
+  }
+  if (high == DType::kUInt8) return std::max(low, DType::kInt16);
+  return high == DType::kUInt16 ? std::max(low, DType::kInt32) : DType::kInt64;
+}
+
+bool is_text(Kind kind) {
+  return kind == Kind::kString || kind == Kind::kBytes;
+}
+
+}  // namespace
+
+std::optional<Field> widened(Field one, const Field& other) {
+  if (one == other) return one;
+  if (is_text(one.kind) && is_text(other.kind)) return Field{one.name, Kind::kBytes};
+  if (lists_cells(one.kind) && lists_cells(other.kind)) return Field{one.name, Kind::kBytesList};
+  // Writers without Arrow's schema store a fixed list as a plain one.
+  const auto is_vector = [](const Field& field) {
+    return field.kind == Kind::kList ? field.shape.empty()
+                                     : field.kind == Kind::kArray && field.shape.size() == 1;
+  };
+  if (one.kind != other.kind && is_vector(one) && is_vector(other)) {
+    one.kind = Kind::kList;
+    one.shape.clear();
+  } else if (one.kind != other.kind || one.shape != other.shape || one.kind == Kind::kUnsupported) {
+    return std::nullopt;
+  }
+  if (!same_sort_of_time(one.time_type, other.time_type)) return std::nullopt;
+  if (!one.time_type.empty() && nanoseconds_in(other.time_type) < nanoseconds_in(one.time_type)) {
+    one.time_type = other.time_type;
+  }
+  one.dtype = wider(one.dtype, other.dtype);
+  return one;
+}
+
+}  // namespace headrace

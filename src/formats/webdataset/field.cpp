@@ -1,0 +1,94 @@
+#include "formats/webdataset/field.h"
+
+#include <algorithm>
+#include <array>
+
+#include "formats/io/byte_stream.h"
+#include "formats/values/npy.h"
+#include "headrace/error.h"
+#include "storage/memory/file_system.h"
+
+namespace headrace {
+namespace {
+
+constexpr int64_t kMostInflatedBytes = kGiB;
+
+std::string_view ending_of(std::string_view field) {
+  if (field.ends_with(".gz")) field.remove_suffix(3);
+  return field.substr(field.rfind('.') + 1);
+}
+
+/// Its content's size, of which `content` takes as much as `kept_bytes` allows. Nothing if it is
+/// damaged or too large.
+std::optional<int64_t> inflate(Cell member, int64_t kept_bytes, std::string& content) {
+  const FileInfo info{.size = std::ssize(member)};
+  const std::shared_ptr<std::byte> borrowed(std::shared_ptr<void>(),
+                                            const_cast<std::byte*>(member.data()));
+  content.clear();
+  try {
+    ByteStream stream(memory_file({borrowed, info.size}, info), info, Compression::kGzip);
+    while (!stream.at_end()) {
+      const std::string_view piece = text_of(stream.view_at_most(64 * kKiB));
+      if (stream.position() > kMostInflatedBytes) return std::nullopt;
+      if (stream.position() <= kept_bytes) content += piece;
+    }
+    return stream.position();
+  } catch (const DataError&) {
+    return std::nullopt;
+  }
+}
+
+/// A large one is measured first, so that refusing it takes little memory.
+std::optional<std::string> inflated(Cell member) {
+  std::string content;
+  const std::optional<int64_t> bytes = inflate(member, 32 * kMiB, content);
+  if (!bytes) return std::nullopt;
+  if (*bytes > std::ssize(content)) {
+    content.reserve(*bytes);
+    inflate(member, *bytes, content);
+  }
+  return content;
+}
+
+}  // namespace
+
+bool needs_first_member(const std::string& field) {
+  return ending_of(field) == "npy";
+}
+
+Field member_field(const std::string& field, Cell first_member, bool one_size) {
+  constexpr std::array<std::string_view, 7> kIntegers = {"cls",   "cls2", "class", "count",
+                                                         "index", "inx",  "id"};
+  constexpr std::array<std::string_view, 5> kTexts = {"txt", "text", "transcript", "json", "jsn"};
+  const std::string_view ending = ending_of(field);
+  if (std::ranges::count(kIntegers, ending) > 0) return {.dtype = DType::kInt64};
+  if (std::ranges::count(kTexts, ending) > 0) return {.kind = Kind::kString};
+  if (needs_first_member(field)) {
+    const bool zipped = field.ends_with(".gz");
+    const std::string content = zipped ? inflated(first_member).value_or("") : "";
+    const auto array = parse_npy(zipped ? cell_of(content) : first_member);
+    if (array) return field_for(*array, one_size && !zipped);
+  }
+  return {.kind = Kind::kBytes};
+}
+
+void put_member(const std::string& field, Cell member, ColumnFiller& filler) {
+  std::optional<std::string> content;
+  if (field.ends_with(".gz")) {
+    content = inflated(member);
+    if (!content) {
+      filler.put_gap("it is no whole gzip file of up to 1GiB");
+      return;
+    }
+    member = cell_of(*content);
+  }
+  if (filler.field().kind == Kind::kBytes || filler.field().kind == Kind::kString) {
+    filler.put(member);
+  } else if (needs_first_member(field)) {
+    put_array(parse_npy(member), filler);
+  } else {
+    filler.put_parsed<int64_t>(text_of(member));
+  }
+}
+
+}  // namespace headrace

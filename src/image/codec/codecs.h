@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "image/codec/decode.h"
+
+namespace headrace::image {
+
+// `decode` for one format each. They call `choose` before they allocate for pixels.
+View decode_jpeg(std::span<const uint8_t> file, const ChooseRegion& choose, Scratch& scratch);
+View decode_png(std::span<const uint8_t> file, const ChooseRegion& choose, Scratch& scratch);
+View decode_webp(std::span<const uint8_t> file, const ChooseRegion& choose, Scratch& scratch);
+
+}  // namespace headrace::image

@@ -1,0 +1,71 @@
+#include "image/kernel/copy_window.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace headrace::image {
+namespace {
+
+/// The sample that shows at `index` of a padded axis, in a mode other than constant.
+int fold(int index, int length, PaddingMode mode) {
+  if (index >= 0 && index < length) return index;
+  if (mode == PaddingMode::kEdge || length == 1) return index < 0 ? 0 : length - 1;
+  const int repeats_edge = mode == PaddingMode::kSymmetric ? 1 : 0;
+  const int period = 2 * (length - 1 + repeats_edge);
+  const int phase = (index < 0 ? -index - repeats_edge : index) % period;
+  return phase < length ? phase : period - repeats_edge - phase;
+}
+
+/// Copies samples that lie `step` apart, which may be negative.
+void gather(const uint8_t* in, ptrdiff_t step, ptrdiff_t count, uint8_t* out) {
+  constexpr ptrdiff_t kWord = sizeof(uint64_t);
+  if (step == 1) {
+    std::memcpy(out, in, count);
+  } else if (step == -1 && count >= kWord) {
+    for (ptrdiff_t next = 0; next < count; next += kWord) {
+      const ptrdiff_t x = std::min(next, count - kWord);
+      uint64_t word = 0;
+      std::memcpy(&word, in - x - (kWord - 1), kWord);
+      word = __builtin_bswap64(word);
+      std::memcpy(out + x, &word, kWord);
+    }
+  } else {
+    for (ptrdiff_t x = 0; x < count; ++x) out[x] = in[x * step];
+  }
+}
+
+}  // namespace
+
+void copy_window(const View& source, const Pass& pass, uint8_t* out) {
+  const Rect window = pass.window;
+  const Size size = source.size;
+  const PaddingMode mode = pass.padding.mode;
+  const bool constant = mode == PaddingMode::kConstant;
+  const int width = window.size.width;
+
+  // Output column x shows column origin + x * direction, which exists for x in [begin, end).
+  const int origin = pass.flip ? window.right() - 1 : window.left;
+  const int direction = pass.flip ? -1 : 1;
+  const int lead = pass.flip ? window.right() - size.width : -window.left;
+  const int begin = std::clamp(lead, 0, width);
+  const int end = std::clamp(lead + size.width, 0, width);
+  const int first = begin < end ? origin + (begin * direction) : 0;
+  const ptrdiff_t step = source.pixel_stride;
+
+  for (int channel = 0; channel < source.channels; ++channel) {
+    if (constant && pass.pads()) std::memset(out, pass.padding.fill[channel], area(window.size));
+    for (int y = window.top; y < window.bottom(); ++y, out += width) {
+      if (constant && (y < 0 || y >= size.height)) continue;
+      const uint8_t* row = source.row(channel, fold(y, size.height, mode));
+      gather(row + (first * step), direction * step, end - begin, out + begin);
+      if (constant) continue;
+      const auto pad = [&](int x) {
+        out[x] = row[fold(origin + (x * direction), size.width, mode) * step];
+      };
+      for (int x = 0; x < begin; ++x) pad(x);
+      for (int x = end; x < width; ++x) pad(x);
+    }
+  }
+}
+
+}  // namespace headrace::image

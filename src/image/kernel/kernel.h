@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstddef>
+
+#include "headrace/image.h"
+#include "image/kernel/scratch.h"
+#include "image/kernel/taps.h"
+#include "image/view.h"
+
+// The SIMD code. Every instruction set gives the same bits.
+namespace headrace::image {
+
+/// Room for [channels, height, width]: of float32 with a `normalization`, else of uint8.
+struct Destination {
+  std::byte* data = nullptr;
+  const Normalization* normalization = nullptr;
+};
+
+/// Blends rows, then columns, rounds to grey levels and writes. `source` holds just the inputs
+/// that the taps read.
+void resample(const View& source, const Taps& rows, const Taps& columns, Destination destination,
+              Scratch& scratch);
+
+/// Writes `source` as it is. Its `pixel_stride` must be 1.
+void write_planes(const View& source, Destination destination);
+
+}  // namespace headrace::image

@@ -1,0 +1,162 @@
+#include "loader/batch_builder.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/stopwatch.h"
+
+namespace headrace {
+namespace {
+
+/// The part of `runs` that holds these rows of their concatenation.
+std::vector<LaneRun> cut(std::span<const LaneRun> runs, Range rows) {
+  std::vector<LaneRun> part;
+  int64_t before = 0;
+  for (const LaneRun& run : runs) {
+    const int64_t skip = std::max<int64_t>(rows.begin - before, 0);
+    const int64_t stop = std::min(rows.end - before, run.items.size());
+    if (skip < stop) part.push_back({run.lane, {run.items.begin + skip, run.items.begin + stop}});
+    before += run.items.size();
+  }
+  return part;
+}
+
+}  // namespace
+
+StepDraft::StepDraft(const BatchRecipe& recipe, const Course& course, int64_t tick)
+    : recipe_(recipe),
+      course_(course),
+      epoch_(course.epoch_of(tick)),
+      runs_(course.schedule().slice(course.step_of(tick))) {
+  for (const LaneRun& run : runs_) step_.batch.rows += run.items.size();
+  step_.batch.global_rows = course.schedule().positions(course.step_of(tick)).size();
+}
+
+int64_t StepDraft::pieces() const {
+  return std::max<int64_t>(divide_up(step_.batch.rows, recipe_.piece_rows), 1);
+}
+
+void StepDraft::allocate() {
+  if (allocated_) return;
+  const std::scoped_lock lock(mutex_);
+  if (allocated_) return;
+  Batch& batch = step_.batch;
+  batch.schema = recipe_.schema;
+  batch.ids = recipe_.pool.allocate(batch.rows * int64_t{sizeof(int64_t)});
+  batch.columns.resize(batch.schema->size());
+  for (size_t i = 0; i < batch.columns.size(); ++i) {
+    const Field& field = (*batch.schema)[i];
+    if (field.ragged()) {
+      batch.columns[i].cells.resize(batch.rows);
+    } else {
+      batch.columns[i].values = recipe_.pool.allocate(batch.rows * field.row_bytes());
+    }
+  }
+  order_ = course_.order(epoch_);
+  allocated_ = true;
+}
+
+std::vector<Column> StepDraft::destinations(Range rows) const {
+  std::vector<Column> columns(recipe_.schema->size());
+  for (size_t i = 0; i < columns.size(); ++i) {
+    const Field& field = (*recipe_.schema)[i];
+    if (field.ragged()) continue;
+    const int64_t width = field.row_bytes();
+    columns[i].values =
+        step_.batch.columns[i].values.slice(rows.begin * width, rows.size() * width);
+  }
+  return columns;
+}
+
+void StepDraft::fill(int64_t piece, Supply& supply, const BufferPool& pool, Meter& meter) {
+  allocate();
+  const Range rows = even_part(step_.batch.rows, pieces(), piece);
+  if (rows.size() == 0) return;
+  Stopwatch watch;
+  const std::vector<LaneRun> runs = cut(runs_, rows);
+  const auto ids = step_.batch.ids.as<int64_t>().subspan(rows.begin, rows.size());
+  const Buffer source_buffer = pool.allocate(std::ssize(ids) * int64_t{sizeof(int64_t)});
+  const auto sources = source_buffer.as<int64_t>();
+  int64_t done = 0;
+  for (const LaneRun& run : runs) {
+    const auto run_sources = sources.subspan(done, run.items.size());
+    const auto run_ids = ids.subspan(done, run.items.size());
+    order_->sources(run, run_sources);
+    std::ranges::copy(run_sources, run_ids.begin());
+    order_->sources_to_ids(run.lane, run_ids);
+    done += run.items.size();
+  }
+  std::vector<Column> inputs = recipe_.program.make_inputs(rows.size(), destinations(rows), pool);
+  supply.fetch({epoch_, runs, sources, ids}, inputs, pool);
+  meter.add(Stage::kGather, epoch_, watch.lap());
+  transform(inputs, rows, pool);
+  meter.add(Stage::kTransform, epoch_, watch.lap());
+}
+
+void StepDraft::transform(std::span<const Column> inputs, Range rows, const BufferPool& pool) {
+  std::vector<Column> outputs = destinations(rows);
+  const auto ids = step_.batch.ids.as<const int64_t>().subspan(rows.begin, rows.size());
+  BadRows bad(recipe_.skip_bad_rows);
+  recipe_.program.run(inputs, outputs,
+                      {ids, course_.spec().seed, epoch_, *recipe_.source, pool, bad});
+  for (const auto& [row, reason] : bad.reasons()) {
+    const std::scoped_lock lock(mutex_);
+    step_.skipped.push_back({rows.begin + row, ids[row], reason});
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if ((*recipe_.schema)[i].ragged()) keep_cells(i, outputs[i], rows);
+  }
+}
+
+/// Cells point into a cache, a window or the thread's pool, so the batch takes a copy.
+void StepDraft::keep_cells(size_t column, const Column& from, Range rows) {
+  int64_t bytes = 0;
+  for (const auto cell : from.cells) bytes += std::ssize(cell);
+  Buffer copy = recipe_.pool.allocate(bytes);
+  Column& to = step_.batch.columns[column];
+  std::byte* free = copy.data();
+  for (int64_t row = 0; row < rows.size(); ++row) {
+    to.cells[rows.begin + row] = {free, from.cells[row].size()};
+    free = std::ranges::copy(from.cells[row], free).out;
+  }
+  const std::scoped_lock lock(mutex_);
+  to.owners.push_back(std::move(copy));
+}
+
+void StepDraft::close_holes() {
+  std::ranges::sort(step_.skipped, {}, &SkippedRow::index);
+  Batch& batch = step_.batch;
+  const int64_t kept = batch.rows - std::ssize(step_.skipped);
+  const auto compact = [&](void* data, int64_t width) {
+    auto* const bytes = static_cast<std::byte*>(data);
+    for (int64_t hole = 0; hole < std::ssize(step_.skipped); ++hole) {
+      const int64_t first = step_.skipped[hole].index + 1;
+      const int64_t end =
+          hole + 1 < std::ssize(step_.skipped) ? step_.skipped[hole + 1].index : batch.rows;
+      std::memmove(bytes + ((first - hole - 1) * width), bytes + (first * width),
+                   (end - first) * width);
+    }
+  };
+  const auto shorten = [&](Buffer& values) {
+    const int64_t width = values.size() / batch.rows;
+    compact(values.data(), width);
+    values = values.slice(0, kept * width);
+  };
+  shorten(batch.ids);
+  for (Column& column : batch.columns) {
+    if (column.cells.empty()) {
+      shorten(column.values);
+    } else {
+      compact(column.cells.data(), sizeof(std::span<const std::byte>));
+      column.cells.resize(kept);
+    }
+  }
+  batch.rows = kept;
+}
+
+FinishedStep StepDraft::finish() {
+  if (!step_.skipped.empty()) close_holes();
+  return std::move(step_);
+}
+
+}  // namespace headrace

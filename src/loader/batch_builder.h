@@ -1,0 +1,69 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "dataset/executor.h"
+#include "order/step_sequence.h"
+#include "shuffle/row_provider.h"
+
+namespace headrace {
+
+/// How batches are made from a supply's rows. Immutable.
+struct BatchRecipe {
+  Program program;
+  std::shared_ptr<const Schema> schema;
+  std::shared_ptr<const Source> source;  ///< To name rows in errors.
+  BufferPool pool;                       ///< For batches.
+  int64_t piece_rows;
+  bool skip_bad_rows;
+};
+
+struct SkippedRow {
+  int64_t index;  ///< In the batch, had none been skipped.
+  int64_t id;
+  std::string reason;
+};
+
+struct FinishedStep {
+  Batch batch;
+  std::vector<SkippedRow> skipped;
+};
+
+/// One batch being made. Different threads may fill different pieces at once.
+class StepDraft {
+ public:
+  /// `recipe` and `course` outlive the draft.
+  StepDraft(const BatchRecipe& recipe, const Course& course, int64_t tick);
+
+  /// At least one, even for an empty slice.
+  [[nodiscard]] int64_t pieces() const;
+
+  /// `pool` is the calling thread's, for what does not outlast the call.
+  void fill(int64_t piece, Supply& supply, const BufferPool& pool, Meter& meter);
+
+  /// Once every piece is filled.
+  FinishedStep finish();
+
+ private:
+  void allocate();
+  void transform(std::span<const Column> inputs, Range rows, const BufferPool& pool);
+  [[nodiscard]] std::vector<Column> destinations(Range rows) const;
+  void keep_cells(size_t column, const Column& from, Range rows);
+  void close_holes();
+
+  const BatchRecipe& recipe_;
+  const Course& course_;
+  int64_t epoch_;
+  std::vector<LaneRun> runs_;
+  std::mutex mutex_;  ///< For allocating the batch, its owners, and the skipped rows.
+  std::atomic<bool> allocated_ = false;
+  std::shared_ptr<const EpochOrder> order_;
+  FinishedStep step_;
+};
+
+}  // namespace headrace

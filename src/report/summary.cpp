@@ -1,0 +1,205 @@
+#include "report/summary.h"
+
+#include <algorithm>
+#include <map>
+#include <ranges>
+
+#include "core/fail.h"
+#include "core/thread/parallel_for.h"
+#include "train/metrics/metric_text.h"
+#include "train/metrics/metrics_json.h"
+#include "train/metrics/score.h"
+#include "train/run/journal.h"
+
+namespace headrace::report {
+namespace {
+
+using Entries = std::vector<Journal::Entry>;
+
+double number_in(const Journal::Entry& entry, const std::string& name) {
+  return std::clamp(finite_in(entry.facts, name).value_or(0), 0.0, 1e18);
+}
+
+std::string text_in(const Journal::Entry& entry, const std::string& name) {
+  const auto found = entry.facts.find(name);
+  return found == entry.facts.end() ? "" : spell(found->second);
+}
+
+/// Turns times of day into seconds of running.
+class RunClock {
+ public:
+  /// A driver begins with the event `opening`.
+  void add(const Entries& entries, std::string_view opening) {
+    for (const Journal::Entry& entry : entries) {
+      moments_[number_in(entry, "time")].opens |= entry.event == opening;
+    }
+  }
+
+  /// After the last `add`. Returns the whole run's seconds.
+  double settle() {
+    double seconds = 0;
+    std::optional<double> before;
+    for (auto& [time, moment] : moments_) {
+      if (before && !moment.opens) seconds += time - *before;
+      moment.seconds = seconds;
+      before = time;
+    }
+    return seconds;
+  }
+
+  double operator()(const Journal::Entry& entry) const {
+    return moments_.at(number_in(entry, "time")).seconds;
+  }
+
+ private:
+  struct Moment {
+    bool opens = false;
+    double seconds = 0;
+  };
+  std::map<double, Moment> moments_;
+};
+
+std::optional<Incident> incident_of(const Journal::Entry& entry, double time) {
+  using enum Incident::Kind;
+  const std::string steps = text_in(entry, "steps");
+  std::string outcome = fmt::format(" in {:.2f} s", number_in(entry, "seconds"));
+  if (entry.facts.contains("world_size"))
+    outcome += ", as a group of " + text_in(entry, "world_size");
+  const auto told = [time](Incident::Kind kind, std::string text) {
+    return Incident{time, kind, std::move(text)};
+  };
+  if (entry.event == "failure") {
+    return told(kFailure, fmt::format("Failure near step {}: {}", steps, text_in(entry, "cause")));
+  }
+  if (entry.event == "end" && entry.facts.contains("cause")) {
+    return told(kFailure, "Failed for good: " + text_in(entry, "cause"));
+  }
+  if (entry.event == "recovered") return told(kOther, "Recovered" + outcome);
+  if (entry.event == "resized") return told(kResize, "Resized" + outcome);
+  if (entry.event == "capacity")
+    return told(kOther, "The capacity is " + text_in(entry, "capacity"));
+  if (entry.event == "resume") return told(kOther, "Resumed from the checkpoint at step " + steps);
+  if (entry.event == "damage")
+    return told(kOther, "A damaged checkpoint: " + text_in(entry, "reason"));
+  return std::nullopt;
+}
+
+std::vector<Shift> shifts_of(const Entries& entries, const RunClock& clock) {
+  std::vector<Shift> shifts;
+  bool open = false;
+  double least = 0;
+  for (const Journal::Entry& entry : entries) {
+    const std::string& event = entry.event;
+    if (event == "start") least = number_in(entry, "min_workers");
+    if (open && event != "start") shifts.back().end = std::max(clock(entry), shifts.back().begin);
+    if (event == "start" || event == "failure" || event == "end" ||
+        (event == "capacity" && number_in(entry, "capacity") < least)) {
+      open = false;
+    }
+    if (event != "group") continue;
+    shifts.push_back({clock(entry), clock(entry), whole_in(entry.facts, "world_size").value_or(1)});
+    open = true;
+  }
+  return shifts;
+}
+
+RunStory run_story(const Entries& entries, const RunClock& clock) {
+  RunStory run{.shifts = shifts_of(entries, clock)};
+  TimeUse earlier_drivers;
+  for (const Journal::Entry& entry : entries) {
+    replay_onto(run.history, entry);
+    if (auto incident = incident_of(entry, clock(entry)))
+      run.incidents.push_back(std::move(*incident));
+    if (entry.facts.contains("steps")) run.steps = static_cast<int64_t>(number_in(entry, "steps"));
+    if (entry.event == "start") {
+      run.state = "unfinished";
+      earlier_drivers = run.time;
+    }
+    if (entry.event == "pace") {
+      run.rows_per_second.push_back({clock(entry), number_in(entry, "rows_per_second")});
+      run.wait_percent.push_back({clock(entry), 100 * number_in(entry, "wait_share")});
+    }
+    if (entry.event == "end") run.state = text_in(entry, "state");
+    if (number_in(entry, "wait_seconds") == 0) continue;
+    run.advice = text_in(entry, "advice");
+    run.time = earlier_drivers;
+    for (const auto& [name, part] : kTimeParts)
+      run.time.*part += number_in(entry, std::string(name) + "_seconds");
+  }
+  return run;
+}
+
+void inherit_configs(const Journal::Entry& round, std::vector<TrialStory>& trials) {
+  const Json offspring = metrics_to_json(round.facts)["offspring"];
+  for (const Json& it : offspring) {
+    if (!it.contains("config") || !it["config"].is_object()) continue;
+    const auto index = whole_in(metrics_from_json(it), "trial");
+    if (index && *index < std::ssize(trials))
+      trials[*index].config = metrics_from_json(it["config"]);
+  }
+}
+
+/// Without the trials' own runs.
+SearchStory search_story(const Entries& entries) {
+  SearchStory search;
+  std::vector<TrialStory>& trials = search.trials;
+  for (const Journal::Entry& entry : entries) {
+    const std::optional<int64_t> index = whole_in(entry.facts, "trial");
+    if (entry.event == "search") {
+      search.metric = text_in(entry, "metric");
+      search.maximises = text_in(entry, "mode") == "max";
+    } else if (entry.event == "draw" && index == std::ssize(trials)) {
+      trials.push_back({*index, entry.metrics});
+    } else if (entry.event == "result" && index && *index < std::ssize(trials)) {
+      trials[*index].state = text_in(entry, "state");
+      trials[*index].error = text_in(entry, "error");
+    } else if (entry.event == "round") {
+      inherit_configs(entry, trials);
+    }
+  }
+  return search;
+}
+
+void rank_trials(SearchStory& search) {
+  for (TrialStory& trial : search.trials) {
+    if (trial.state == "failed") continue;
+    trial.score = final_score(trial.run.history | std::views::values, search.metric);
+  }
+  std::ranges::stable_sort(search.trials, {}, [&](const TrialStory& trial) {
+    return std::pair(!trial.score, trial.score.value_or(0) * (search.maximises ? -1 : 1));
+  });
+}
+
+}  // namespace
+
+Story read_story(const RunFolder& folder, const StorageOptions& storage) {
+  Journal::Past own = Journal(folder).open();
+  if (own.entries.empty() && own.damage.empty()) {
+    fail<NotFoundError>("'{}' has no journal; give the folder that was the storage of fit or tune",
+                        folder.path());
+  }
+  Story story{.path = folder.path(), .warnings = std::move(own.damage)};
+  RunClock clock;
+  if (std::ranges::count(own.entries, "search", &Journal::Entry::event) == 0) {
+    clock.add(own.entries, "start");
+    story.seconds = clock.settle();
+    story.run = run_story(own.entries, clock);
+    return story;
+  }
+  SearchStory& search = story.search.emplace(search_story(own.entries));
+  std::vector<Journal::Past> journals(search.trials.size());
+  parallel_for(std::ssize(journals), folder.remote() ? 32 : 1, [&](int64_t i, int /*worker*/) {
+    journals[i] = Journal(RunFolder(folder.path_of(trial_folder(i)), storage)).open();
+  });
+  clock.add(own.entries, "search");
+  for (const Journal::Past& journal : journals) clock.add(journal.entries, "search");
+  story.seconds = clock.settle();
+  for (TrialStory& trial : search.trials) {
+    trial.run = run_story(journals[trial.index].entries, clock);
+    std::ranges::copy(journals[trial.index].damage, std::back_inserter(story.warnings));
+  }
+  rank_trials(search);
+  return story;
+}
+
+}  // namespace headrace::report

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "order/schedule.h"
+#include "shuffle/external/bucket_file.h"
+
+namespace headrace {
+
+/// What `files` hold of the bucket at `positions`, as a piece for each rank: see `HostReply`.
+/// `expected_bytes` is an estimate of them all.
+std::vector<Buffer> split_bucket(std::span<const std::shared_ptr<const BucketFile>> files,
+                                 const RecordLayout& layout, int64_t bucket, Range positions,
+                                 Schedule schedule, int64_t expected_bytes, const BufferPool& pool);
+
+}  // namespace headrace

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+
+#include "shuffle/external/bucket_file.h"
+#include "shuffle/external/external_shuffle.h"
+#include "shuffle/stream/segment_queue.h"
+
+namespace headrace {
+
+/// A rank's side of a distributed shuffle: it fetches its rows of each bucket from all hosts, by
+/// way of its own agent, and places them.
+std::unique_ptr<Supplier> cluster_scatter_supplier(Feed feed, const Staging& staging,
+                                                   const BucketLayout& layout,
+                                                   const ScatterOptions& options, Meter& meter);
+
+}  // namespace headrace

@@ -1,0 +1,37 @@
+#include "shuffle/stream/reader_pool.h"
+
+#include <algorithm>
+
+namespace headrace {
+
+std::unique_ptr<FeedReader> ReaderShelf::choose(int64_t id) {
+  const std::scoped_lock lock(mutex_);
+  ++loans_;
+  auto found = std::ranges::find_if(shelf_, [&](const Shelved& shelved) {
+    const Range ahead = shelved.reader->ahead();
+    return ahead.size() > 0 && ahead.begin == id;
+  });
+  if (found == shelf_.end()) {
+    found = std::ranges::find_if(shelf_, [&](const Shelved& shelved) {
+      return shelved.reader->ahead().size() == 0 || loans_ - shelved.since > patience_;
+    });
+  }
+  if (found == shelf_.end() && (readers_ < capacity_ || shelf_.empty())) {
+    ++readers_;
+    return std::make_unique<FeedReader>(feed_, meter_);
+  }
+  // Lanes take turns, so the reader shelved last is the one whose lane comes round last.
+  if (found == shelf_.end()) --found;
+  std::unique_ptr<FeedReader> reader = std::move(found->reader);
+  shelf_.erase(found);
+  return reader;
+}
+
+ReaderShelf::Loan ReaderShelf::borrow(int64_t id) {
+  return {choose(id).release(), [this](FeedReader* reader) {
+            const std::scoped_lock lock(mutex_);
+            shelf_.push_back({std::unique_ptr<FeedReader>(reader), loans_});
+          }};
+}
+
+}  // namespace headrace

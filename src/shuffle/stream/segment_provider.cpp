@@ -1,0 +1,75 @@
+#include "shuffle/stream/segment_provider.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/stopwatch.h"
+
+namespace headrace {
+namespace {
+
+class StagedSupply : public Supply {
+ public:
+  StagedSupply(const Feed& feed, const Course& course, std::unique_ptr<SegmentLoader> loader,
+               const Staging& staging, Meter& meter)
+      : layout_(feed.layout),
+        meter_(meter),
+        columns_(feed.program.outputs().size()),
+        course_(course),
+        segment_rows_(staging.segment_rows),
+        loader_(std::move(loader)),
+        queue_(course, *loader_, staging) {
+    std::iota(columns_.begin(), columns_.end(), 0);
+  }
+
+  void fetch(const Piece& piece, std::span<Column> out, const BufferPool& /*pool*/) override {
+    std::vector<int64_t> slots(piece.sources.begin(), piece.sources.end());
+    std::vector<const std::byte*> records(slots.size());
+    int64_t row = 0;
+    double stalled = 0;
+    for (const LaneRun& run : piece.runs) {
+      for (int64_t item = run.items.begin; item < run.items.end;) {
+        const Stopwatch watch;
+        const auto& [segment, table] =
+            queue_.wait_for(piece.epoch, run.lane, item / segment_rows_ * segment_rows_);
+        stalled += watch.seconds();
+        const Range items{item, std::min(run.items.end, segment.run.items.end)};
+        loader_->find_slots(segment, items, std::span(slots).subspan(row, items.size()));
+        for (; item < items.end; ++item, ++row) records[row] = table->at(slots[row]);
+      }
+    }
+    meter_.stalled_seconds += stalled;
+    layout_.unpack(records, columns_, out);
+  }
+
+  void retire(int64_t tick) override {
+    queue_.retire(tick);
+    loader_->reach_epoch(course_.epoch_of(tick));
+  }
+
+ private:
+  const RecordLayout& layout_;
+  Meter& meter_;
+  std::vector<int> columns_;
+  const Course& course_;
+  int64_t segment_rows_;
+  std::unique_ptr<SegmentLoader> loader_;
+  SegmentQueue queue_;
+};
+
+}  // namespace
+
+std::unique_ptr<Supply> StagedSupplier::supply(const Course& course) {
+  return std::make_unique<StagedSupply>(feed_, course, loader(course), staging_, meter());
+}
+
+int64_t table_bytes(const Feed& feed, int64_t slots) {
+  return RecordTable::bytes_for(feed.layout, feed.bytes_of(slots) / feed.record_bytes,
+                                feed.record_bytes);
+}
+
+int64_t segments_touched(int64_t rows, int64_t segment_rows, int64_t lane_rows) {
+  return std::min(1 + divide_up(rows - 1, segment_rows), divide_up(lane_rows, segment_rows));
+}
+
+}  // namespace headrace

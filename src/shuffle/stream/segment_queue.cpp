@@ -1,0 +1,109 @@
+#include "shuffle/stream/segment_queue.h"
+
+#include <algorithm>
+
+namespace headrace {
+
+SegmentQueue::SegmentQueue(const Course& course, SegmentLoader& loader, const Staging& staging)
+    : loader_(loader),
+      limit_bytes_(staging.resident_bytes),
+      walk_(course, staging.segment_rows),
+      upcoming_(walk_.next()),
+      tick_(course.start().step) {
+  // Held so that, if the system refuses a thread, those before it see `stopping_` first.
+  const std::scoped_lock lock(mutex_);
+  admit();
+  stopping_ = true;
+  for (int i = 0; i < staging.threads; ++i) threads_.start("hr-load", [this] { work(); });
+  stopping_ = false;
+}
+
+SegmentQueue::~SegmentQueue() {
+  const std::scoped_lock lock(mutex_);
+  stopping_ = true;
+  startable_.notify_all();
+}
+
+void SegmentQueue::admit() {
+  // Tiny data would fill a large limit with hundreds of epochs.
+  constexpr size_t kMostResident = 4096;
+  for (; upcoming_; upcoming_ = walk_.next()) {
+    const Segment& segment = *upcoming_;
+    const int64_t bytes = loader_.bytes(segment);
+    if (segment.first_tick > tick_ &&
+        (resident_bytes_ + bytes > limit_bytes_ || resident_.size() >= kMostResident ||
+         (!resident_.empty() && segment.epoch > std::get<0>(resident_.begin()->first) + 1))) {
+      return;
+    }
+    auto item = std::make_shared<Item>();
+    item->segment = segment;
+    item->bytes = bytes;
+    item->chain = {segment.epoch, segment.run.lane, loader_.chain(segment)};
+    const Key key{segment.epoch, segment.run.lane, segment.run.items.begin};
+    resident_bytes_ += bytes;
+    resident_.emplace(key, item);
+    by_last_tick_.emplace(segment.last_tick, key);
+    unstarted_.push_back(std::move(item));
+  }
+}
+
+SegmentQueue::Items::iterator SegmentQueue::first_startable() {
+  return std::ranges::find_if(
+      unstarted_, [this](const auto& item) { return !busy_chains_.contains(item->chain); });
+}
+
+void SegmentQueue::work() {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    startable_.wait(lock, [this] { return stopping_ || first_startable() != unstarted_.end(); });
+    if (stopping_) return;
+    const auto found = first_startable();
+    const std::shared_ptr<Item> item = std::move(*found);
+    unstarted_.erase(found);
+    busy_chains_.insert(item->chain);
+    if (!unstarted_.empty()) startable_.notify_one();
+    lock.unlock();
+    try {
+      item->table = loader_.load(item->segment);
+    } catch (...) {
+      item->failure = std::current_exception();
+    }
+    const int64_t real_bytes = item->table ? item->table->bytes() : 0;
+    lock.lock();
+    if (real_bytes > item->bytes && item->segment.last_tick >= tick_) {
+      resident_bytes_ += real_bytes - item->bytes;  // Ragged rows were a guess.
+      item->bytes = real_bytes;
+    }
+    item->done = true;
+    busy_chains_.erase(item->chain);
+    loaded_.notify_all();
+  }
+}
+
+const SegmentQueue::Loaded& SegmentQueue::wait_for(int64_t epoch, int64_t lane,
+                                                   int64_t first_item) {
+  const Key key{epoch, lane, first_item};
+  std::unique_lock lock(mutex_);
+  wait_cancellably(loaded_, lock, [&] {
+    const auto found = resident_.find(key);
+    return found != resident_.end() && found->second->done;
+  });
+  const Item& item = *resident_.at(key);
+  if (item.failure) std::rethrow_exception(item.failure);
+  return item;
+}
+
+void SegmentQueue::retire(int64_t tick) {
+  const std::scoped_lock lock(mutex_);
+  tick_ = tick;
+  while (!by_last_tick_.empty() && by_last_tick_.begin()->first < tick) {
+    const auto used = resident_.extract(by_last_tick_.begin()->second);
+    resident_bytes_ -= used.mapped()->bytes;
+    by_last_tick_.erase(by_last_tick_.begin());
+  }
+  const size_t before = unstarted_.size();
+  admit();
+  if (unstarted_.size() > before) startable_.notify_one();
+}
+
+}  // namespace headrace

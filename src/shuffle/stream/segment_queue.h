@@ -1,0 +1,108 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <exception>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <tuple>
+
+#include "core/thread/cancellation.h"
+#include "order/segment_walk.h"
+#include "shuffle/stream/record_table.h"
+
+namespace headrace {
+
+/// Loads the segments of one course. Thread-safe.
+class SegmentLoader {
+ public:
+  virtual ~SegmentLoader() = default;
+
+  [[nodiscard]] virtual int64_t bytes(const Segment& segment) const = 0;
+
+  /// Segments of one lane and epoch that give the same number are loaded one after another.
+  [[nodiscard]] virtual int64_t chain(const Segment& segment) const {
+    return segment.run.items.begin;
+  }
+
+  virtual RecordTable load(const Segment& segment) = 0;
+
+  /// The slots of `items`, a part of the segment, whose `EpochOrder::sources` come in `slots`.
+  virtual void find_slots(const Segment& segment, Range items, std::span<int64_t> slots) const = 0;
+
+  /// Says that no segment of an epoch before this one is needed any more.
+  virtual void reach_epoch(int64_t /*epoch*/) {}
+};
+
+struct Staging {
+  int64_t segment_rows = 1;
+  int threads = 1;
+
+  /// Segments are loaded early while all together take no more. Those of the earliest unfinished
+  /// step are loaded regardless, so this must cover one step.
+  int64_t resident_bytes = 0;
+
+  /// Room beyond that for idle buffers, which segments of very different sizes need for reuse.
+  int64_t idle_bytes = 0;
+};
+
+/// Has its threads load segments ahead of their use, and drops them after it.
+class SegmentQueue {
+ public:
+  struct Loaded {
+    Segment segment;
+    std::optional<RecordTable> table;
+  };
+
+  /// `course` and `loader` outlive the queue.
+  SegmentQueue(const Course& course, SegmentLoader& loader, const Staging& staging);
+  ~SegmentQueue();
+  SegmentQueue(const SegmentQueue&) = delete;
+  SegmentQueue& operator=(const SegmentQueue&) = delete;
+
+  /// Throws what loading it threw. The result is valid until its last tick is retired.
+  const Loaded& wait_for(int64_t epoch, int64_t lane, int64_t first_item);
+
+  /// Says that every step before `tick` is finished.
+  void retire(int64_t tick);
+
+ private:
+  using Key = std::tuple<int64_t, int64_t, int64_t>;
+
+  struct Item : Loaded {
+    int64_t bytes = 0;
+    Key chain;
+    bool done = false;
+    std::exception_ptr failure;
+  };
+  using Items = std::deque<std::shared_ptr<Item>>;
+
+  void work();
+
+  // These need the lock.
+  void admit();
+  Items::iterator first_startable();
+
+  SegmentLoader& loader_;
+  int64_t limit_bytes_;
+
+  std::mutex mutex_;
+  std::condition_variable startable_;
+  std::condition_variable loaded_;
+  SegmentWalk walk_;
+  std::optional<Segment> upcoming_;
+  int64_t tick_;
+  int64_t resident_bytes_ = 0;
+  std::map<Key, std::shared_ptr<Item>> resident_;
+  std::multimap<int64_t, Key> by_last_tick_;
+  Items unstarted_;
+  std::set<Key> busy_chains_;
+  bool stopping_ = false;
+  ThreadGroup threads_;
+};
+
+}  // namespace headrace

@@ -1,0 +1,77 @@
+#include "storage/cache/shared_scratch.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "storage/cache/host_cache.h"
+
+namespace headrace {
+namespace {
+
+/// A holder's claim is called "<key>-<process>-<descriptor>".
+std::string notice_name(const std::string& key, const Descriptor& file) {
+  return fmt::format("{}-{}-{}", key, getpid(), file.number());
+}
+
+std::optional<Descriptor> open_by_notice(const std::string& name, const std::string& key) {
+  const size_t dash = name.rfind('-');
+  if (!name.starts_with(key + '-') || dash == key.size()) return std::nullopt;
+  const std::string path = fmt::format(
+      "/proc/{}/fd/{}", name.substr(key.size() + 1, dash - key.size() - 1), name.substr(dash + 1));
+  // In another container the same numbers stand for some other file.
+  struct stat status{};
+  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+  auto file = Descriptor::try_open(path, O_RDONLY | O_NONBLOCK);
+  std::string found(key.size(), '\0');
+  if (!file || pread(file->number(), found.data(), found.size(), 0) < 0 || found != key) {
+    return std::nullopt;
+  }
+  return file;
+}
+
+/// Runs a step of sharing, which the work can do without.
+void if_possible(const std::function<void()>& step) {
+  try {
+    step();
+  } catch (const IoError&) {
+    return;
+  } catch (const NoSpaceError&) {
+    return;
+  }
+}
+
+}  // namespace
+
+SharedScratch::SharedScratch(const std::string& folder, const std::string& key,
+                             const std::string& waiting_for,
+
+                             const std::function<void(const Descriptor&)>& build) {
+  std::optional<HostCache> cache;
+  std::optional<Claim> turn;
+  if_possible([&] {
+    turn.emplace(Claim::take(cache.emplace().claim_path(key), waiting_for));
+    for (const std::string& name : cache->held_claims()) {
+      if (auto file = open_by_notice(name, key)) {
+        file_ = std::move(*file);
+        file_.withhold_from_children();
+        return;
+      }
+    }
+  });
+  if (file_.number() < 0) {
+    file_ = Descriptor::unnamed(folder);
+    file_.withhold_from_children();
+    build(file_);
+    file_.write(0, std::as_bytes(std::span(key)));
+  }
+  if (!turn) return;
+  if_possible([&] {
+    notice_.emplace(Claim::take(cache->claim_path(notice_name(key, file_)), "the host cache"));
+  });
+}
+
+}  // namespace headrace

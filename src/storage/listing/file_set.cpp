@@ -1,0 +1,173 @@
+#include "storage/listing/file_set.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <map>
+#include <ranges>
+#include <span>
+
+#include "core/fail.h"
+#include "core/thread/parallel_for.h"
+
+namespace headrace {
+namespace {
+
+constexpr std::string_view kWildcards = "*?[";
+constexpr int kRemoteLookups = 64;
+
+/// Joins what `find` gives for each of `paths`, asking a remote system for many at once.
+template <typename Find>
+void find_each(const std::vector<std::string>& paths, bool at_once, std::vector<FileInfo>& found,
+               const Find& find) {
+  std::vector<std::vector<FileInfo>> parts(paths.size());
+  parallel_for(std::ssize(paths), at_once ? kRemoteLookups : 1,
+               [&](int64_t i, int /*worker*/) { find(paths[i], parts[i]); });
+  for (auto& part : parts) std::ranges::move(part, std::back_inserter(found));
+}
+
+std::vector<std::string> split_path(std::string_view path) {
+  std::vector<std::string> parts;
+  for (const auto part : std::views::split(path, '/')) parts.emplace_back(part.begin(), part.end());
+  return parts;
+}
+
+/// Hive's partition folders, such as "_day=1", are data whatever they start with.
+bool is_hidden(std::string_view name) {
+  return name.starts_with('.') || name.ends_with("_$folder$") ||
+         (name.starts_with('_') && name.find('=') == std::string_view::npos);
+}
+
+/// Whether `pattern` matches the path `parts`, or a folder above it.
+bool matches(std::span<const std::string> pattern, std::span<const std::string> parts) {
+  if (pattern.empty()) return std::ranges::none_of(parts, is_hidden);
+  if (pattern.front() == "**") {
+    return matches(pattern.subspan(1), parts) ||
+           (!parts.empty() && !is_hidden(parts.front()) && matches(pattern, parts.subspan(1)));
+  }
+  if (parts.empty()) return false;
+  if (is_hidden(parts.front()) && !is_hidden(pattern.front())) return false;
+  return fnmatch(pattern.front().c_str(), parts.front().c_str(), 0) == 0 &&
+         matches(pattern.subspan(1), parts.subspan(1));
+}
+
+/// Goes down one level at a time, so that folders which cannot match are never listed.
+void collect(const FileSystem& system, const std::string& folder,
+             std::span<const std::string> pattern, bool at_once, std::vector<FileInfo>& found) {
+  const bool any_depth = pattern.empty() || pattern.front() == "**";
+  const size_t prefix = folder == "/" ? 1 : folder.size() + 1;
+  std::vector<std::string> below;
+  for (FileInfo& entry : system.list(folder, any_depth)) {
+    const auto parts = split_path(std::string_view(entry.path).substr(prefix));
+    if (!entry.folder) {
+      if (matches(pattern, parts)) found.push_back(std::move(entry));
+    } else if (!any_depth && matches(pattern.first(1), parts)) {
+      below.push_back(std::move(entry.path));
+    }
+  }
+  find_each(below, at_once, found, [&](const std::string& path, std::vector<FileInfo>& part) {
+    collect(system, path, pattern.subspan(1), at_once && below.size() == 1, part);
+  });
+}
+
+std::vector<FileInfo> expand(const FileSystem& system, const std::string& path, bool at_once) {
+  std::vector<FileInfo> found;
+  if (const auto info = system.stat(path)) {
+    if (!info->folder) return {*info};
+    collect(system, path, {}, at_once, found);
+    if (found.empty()) {
+      fail<NotFoundError>(
+          "the folder '{}' is empty: it holds no files, apart from any whose names start with '.' "
+          "or '_'",
+          path);
+    }
+    return found;
+  }
+  size_t wildcard = path.find_first_of(kWildcards);
+  if (wildcard == std::string::npos) fail<NotFoundError>("'{}' does not exist", path);
+  size_t slash = path.rfind('/', wildcard);
+  // A folder that exists is meant literally, even if its name holds brackets.
+  for (size_t next = path.find('/', wildcard); next != std::string::npos;
+       next = path.find('/', wildcard)) {
+    wildcard = path.find_first_of(kWildcards, next);
+    if (wildcard == std::string::npos || !system.stat(path.substr(0, next))) break;
+    slash = path.rfind('/', wildcard);
+  }
+  const std::string base = path.substr(0, std::max<size_t>(slash, 1));
+  if (const auto info = system.stat(base); info && info->folder) {
+    collect(system, base, split_path(std::string_view(path).substr(slash + 1)), at_once, found);
+  }
+  if (found.empty()) fail<NotFoundError>("no file matches '{}'", path);
+  return found;
+}
+
+/// The files of each folder that holds so many of `paths` that listing it beats asking for each.
+std::map<std::string, FileInfo> list_crowded_folders(const FileSystem& system,
+                                                     const std::vector<std::string>& paths) {
+  constexpr int kCrowd = 2 * kRemoteLookups;
+  std::map<std::string, int> counts;
+  std::map<std::string, FileInfo> files;
+  for (const std::string& path : paths) {
+    const std::string folder = path.substr(0, path.rfind('/'));
+    if (folder.ends_with('/') || ++counts[folder] != kCrowd) continue;
+    try {
+      for (const FileInfo& entry : system.list(folder, /*recursive=*/false)) {
+        if (!entry.folder) files.emplace(entry.path, entry);
+      }
+    } catch (const IoError&) {
+      break;  // Reading may be allowed where listing is not.
+    }
+  }
+  return files;
+}
+
+}  // namespace
+
+FileSet::FileSet(std::shared_ptr<const FileSystem> system, std::vector<FileInfo> members)
+    : file_system(std::move(system)), files(std::move(members)), root(files.at(0).path) {
+  for (const FileInfo& file : files) {
+    root.erase(std::ranges::mismatch(root, file.path).in1, root.end());
+  }
+  root.resize(root.rfind('/') + 1);
+}
+
+Fingerprint FileSet::fingerprint() const {
+  Fingerprint hash;
+  for (const FileInfo& file : files) {
+    hash.add(std::string_view(file.path).substr(root.size())).add(file.size);
+  }
+  return hash;
+}
+
+std::string FileSet::identity() const {
+  Fingerprint hash;
+  hash.add(file_system->host());
+  for (const FileInfo& file : files) hash.add(file.path).add(file.size).add(file.modified_ns);
+  return hash.hex();
+}
+
+std::string FileSet::title() const {
+  return files.size() == 1 ? files.front().path : root;
+}
+
+FileSet find_files(const std::vector<std::string>& paths, const StorageOptions& options) {
+  const auto system = file_system_for_all(paths, options);
+  const bool remote = system->remote();
+  std::map<std::string, FileInfo> listed;
+  if (remote) listed = list_crowded_folders(*system, paths);
+  std::vector<FileInfo> files;
+  find_each(paths, remote, files, [&](const std::string& path, std::vector<FileInfo>& part) {
+    const auto known = listed.find(path);
+    part = known != listed.end() ? std::vector{known->second}
+                                 : expand(*system, path, remote && paths.size() == 1);
+  });
+  std::ranges::sort(files, {}, &FileInfo::path);
+  if (const auto twice = std::ranges::adjacent_find(files, {}, &FileInfo::path);
+      twice != files.end()) {
+    fail<ArgumentError>("the paths name '{}' twice, so its rows would come twice in each epoch",
+                        twice->path);
+  }
+  return {system, std::move(files)};
+}
+
+}  // namespace headrace

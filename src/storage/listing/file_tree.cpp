@@ -1,0 +1,126 @@
+#include "storage/listing/file_tree.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <utility>
+
+#include "core/arithmetic.h"
+#include "core/thread/cancellation.h"
+#include "core/thread/parallel_for.h"
+#include "storage/local/file_descriptor.h"
+
+namespace headrace {
+
+FileTree::FileTree(std::shared_ptr<const FileSystem> system, std::vector<FolderListing> folders)
+    : system_(std::move(system)),
+      remote_(system_->remote()),
+      folders_(std::move(folders)),
+      root_(folders_.at(0).path + '/') {
+  for (const FolderListing& folder : folders_) {
+    folder_starts_.push_back(folder_starts_.back() + folder.size());
+    const std::string prefix = folder.path + '/';
+    root_.erase(std::ranges::mismatch(root_, prefix).in1, root_.end());
+  }
+  root_.resize(root_.rfind('/') + 1);
+}
+
+int64_t FileTree::folder_of(int64_t file) const {
+  return std::ranges::upper_bound(folder_starts_, file) - folder_starts_.begin() - 1;
+}
+
+std::string FileTree::path(int64_t file) const {
+  const int64_t folder = folder_of(file);
+  std::string path = folders_[folder].path + '/';
+  path += folders_[folder].name(file - folder_starts_[folder]);
+  return path;
+}
+
+Buffer FileTree::read(int64_t file, const BufferPool& pool) const {
+  if (remote_) {
+    const FileStamp listed = stamp(file);
+    Buffer bytes = pool.allocate(listed.size);
+    system_->open({path(file), listed.size, listed.modified_ns})->read(0, bytes.as<std::byte>());
+    return bytes;
+  }
+  const Descriptor descriptor = Descriptor::open(path(file), O_RDONLY);
+  Buffer bytes = pool.allocate(descriptor.size());
+  descriptor.read(0, bytes.as<std::byte>());
+  return bytes;
+}
+
+FileTree::Survey FileTree::survey() const {
+  constexpr int64_t kMostSizes = 4096;
+  const int64_t count = std::min(size(), kMostSizes);
+  const std::vector<FileStamp> stamps = spaced_stamps(count);
+  Fingerprint hash;
+  int64_t bytes = 0;
+  int64_t file = 0;
+  int64_t sized = 0;
+  int64_t next_sized_file = 0;
+  for (const FolderListing& folder : folders_) {
+    check_cancelled();
+    std::string relative = (folder.path + '/').substr(root_.size());
+    const size_t prefix = relative.size();
+    for (int64_t i = 0; i < folder.size(); ++i, ++file) {
+      relative.resize(prefix);
+      hash.add(relative.append(folder.name(i)));
+      if (file != next_sized_file) continue;
+      hash.add(stamps[sized].size);
+      bytes += stamps[sized].size;
+      next_sized_file = spaced_file(++sized, count);
+    }
+  }
+  return {std::move(hash), divide_up(bytes, count)};
+}
+
+std::string FileTree::identity() const {
+  const std::vector<FileStamp> stamps = spaced_stamps(size());
+  Fingerprint hash;
+  hash.add(system_->host());
+  auto next = stamps.begin();
+  for (const FolderListing& folder : folders_) {
+    check_cancelled();
+    hash.add(folder.path).add(folder.size());
+    for (int64_t i = 0; i < folder.size(); ++i, ++next) {
+      hash.add(folder.name(i)).add(next->size).add(next->modified_ns);
+    }
+  }
+  return hash.hex();
+}
+
+int64_t FileTree::spaced_file(int64_t index, int64_t count) const {
+  return count == size() ? index : index * size() / count;
+}
+
+FileStamp FileTree::stamp(int64_t file) const {
+  if (remote_) {
+    const int64_t folder = folder_of(file);
+    return folders_[folder].stamps[file - folder_starts_[folder]];
+  }
+  const std::string name = path(file);
+  struct stat status{};
+  if (::stat(name.c_str(), &status) != 0) {
+    if (errno != ENOENT && errno != ELOOP && errno != ENOTDIR) fail_system_call("inspect", name);
+    // A broken link or a missing file is an error only for whoever reads it.
+    if (lstat(name.c_str(), &status) != 0) return {};
+  }
+  return {status.st_size, (status.st_mtim.tv_sec * 1'000'000'000) + status.st_mtim.tv_nsec};
+}
+
+std::vector<FileStamp> FileTree::spaced_stamps(int64_t count) const {
+  constexpr int64_t kFilesPerTask = 256;
+  std::vector<FileStamp> stamps(count);
+  parallel_for(divide_up(count, kFilesPerTask), remote_ ? 1 : listing_threads(),
+               [&](int64_t task, int /*worker*/) {
+                 const int64_t end = std::min(count, (task + 1) * kFilesPerTask);
+                 for (int64_t i = task * kFilesPerTask; i < end; ++i) {
+                   stamps[i] = stamp(spaced_file(i, count));
+                 }
+               });
+  return stamps;
+}
+
+}  // namespace headrace

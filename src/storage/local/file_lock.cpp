@@ -1,0 +1,58 @@
+#include "storage/local/file_lock.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "core/progress.h"
+#include "core/thread/cancellation.h"
+
+namespace headrace {
+
+bool still_linked(const Descriptor& file) {
+  struct stat opened{};
+  struct stat named{};
+  return fstat(file.number(), &opened) == 0 && stat(file.name().c_str(), &named) == 0 &&
+         opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
+}
+
+std::optional<Claim> Claim::try_take(const std::string& path) {
+  while (true) {
+    Descriptor file = Descriptor::open(path, O_RDWR | O_CREAT | O_NOFOLLOW);
+    file.withhold_from_children();
+    if (!file.try_lock(/*exclusive=*/true)) return std::nullopt;
+    // The last holder may have removed the file between our opening and locking it.
+    if (still_linked(file)) {
+      file.truncate(0);
+      return Claim(std::move(file));
+    }
+  }
+}
+
+Claim Claim::take(const std::string& path, const std::string& waiting_for) {
+  Progress progress("waiting for " + waiting_for);
+  while (true) {
+    if (auto claim = try_take(path)) return std::move(*claim);
+    sleep_cancellably(std::chrono::milliseconds(5));
+    progress.add(0, !waiting_for.empty());
+  }
+}
+
+Claim::~Claim() {
+  if (file_.number() < 0 || guard_.forked()) return;
+  unlink(file_.name().c_str());
+  flock(file_.number(), LOCK_UN);  // A child that is being started may have a copy for a moment.
+}
+
+void Claim::publish(int64_t number) const {
+  // As the length of a file without content, which needs no disk space.
+  file_.truncate(number);
+}
+
+int64_t Claim::published(const std::string& path) {
+  struct stat status{};
+  return stat(path.c_str(), &status) == 0 ? status.st_size : 0;
+}
+
+}  // namespace headrace

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "core/memory/buffer_pool.h"
+#include "storage/file_system.h"
+#include "storage/remote/range_coalescing.h"
+
+namespace headrace {
+
+/// Starts fetching `stretches` of a remote file on the I/O threads, as `FetchPlan` says, and gives
+/// a view of the file for each. A view reads any range, but is fast for those that go forward
+/// through its stretch. Dropping the views abandons what is under way.
+std::vector<std::shared_ptr<const File>> prefetch(const std::shared_ptr<const File>& file,
+                                                  int64_t file_bytes,
+                                                  std::span<const Stretch> stretches,
+                                                  const BufferPool& pool);
+
+}  // namespace headrace

@@ -1,0 +1,95 @@
+#include "storage/s3/file.h"
+
+#include <arrow/io/interfaces.h>
+
+#include <algorithm>
+
+#include "core/arithmetic.h"
+#include "core/thread/io_task.h"
+#include "storage/s3/client.h"
+#include "storage/s3/uri.h"
+
+namespace headrace {
+namespace {
+
+/// The AWS SDK puts an error's text where the data would go, and loses the error if it does not
+/// fit, or if anything but zeros follows it.
+constexpr int64_t kErrorBytes = 4 * kKiB;
+
+/// Asked for beyond the listed size, where only an object that grew has any.
+constexpr int64_t kBeyondBytes = 8;
+
+struct Object {
+  /// The bytes to ask for, to get `bytes` from `offset`.
+  [[nodiscard]] int64_t request_bytes(int64_t offset, int64_t bytes) const {
+    bytes = std::max(bytes, kErrorBytes);
+    const int64_t left = info.size - offset;
+    return bytes < left ? bytes : std::max(bytes, left + kBeyondBytes);
+  }
+
+  /// Arrow reports every read as complete, and hides the object's size. So marks are put where the
+  /// answer should end and just after, to see how far it came. The data's last byte may equal the
+  /// mark, but not two different ones.
+  void fetch(int64_t offset, std::span<std::byte> out) const {
+    const int64_t expected = std::min(std::ssize(out), info.size - offset);
+    const auto beyond = out.subspan(expected, std::min(std::ssize(out) - expected, kBeyondBytes));
+    for (const std::byte mark : {std::byte{0xa7}, std::byte{0x9b}}) {
+      std::ranges::fill(out.first(kErrorBytes), std::byte{0});
+      std::ranges::fill(beyond, mark);
+      out[expected - 1] = mark;
+      get(offset, out);
+      if (std::ranges::count(beyond, mark) != std::ssize(beyond)) break;
+      if (out[expected - 1] != mark) return;
+    }
+    fail_changed(info);
+  }
+
+  void get(int64_t offset, std::span<std::byte> out) const {
+    // With a size Arrow sends no HEAD, and with this one it does not shorten the request.
+    arrow::fs::FileInfo claimed(without_scheme(info.path), arrow::fs::FileType::File);
+    claimed.set_size(offset + std::ssize(out));
+    const S3Turn turn;
+    const auto file = client->arrow_for(info.path, turn).OpenInputFile(claimed);
+    client->check(file.status(), "read", info.path);
+    const auto read = (*file)->ReadAt(offset, std::ssize(out), out.data());
+    if (!read.ok() && S3Failure(read.status().message()).cause == S3Failure::Cause::kRange) {
+      fail_changed(info);
+    }
+    client->check(read.status(), "read", info.path);
+  }
+
+  std::shared_ptr<S3Client> client;
+  FileInfo info;
+};
+
+class S3File : public File {
+ public:
+  explicit S3File(Object object) : object_(std::make_shared<const Object>(std::move(object))) {}
+
+  void read(int64_t offset, std::span<std::byte> out) const override {
+    check_range(object_->info, offset, std::ssize(out));
+    if (out.empty()) return;
+    const int64_t bytes = object_->request_bytes(offset, std::ssize(out));
+    if (on_io_thread() && bytes == std::ssize(out)) {
+      object_->fetch(offset, out);
+      return;
+    }
+    // A request that was abandoned goes on writing, so it cannot have `out`.
+    const std::shared_ptr<std::byte[]> own(new std::byte[bytes]);
+    run_abandonably([object = object_, offset, own, bytes] {
+      object->fetch(offset, std::span(own.get(), bytes));
+    });
+    std::copy_n(own.get(), out.size(), out.begin());
+  }
+
+ private:
+  std::shared_ptr<const Object> object_;
+};
+
+}  // namespace
+
+std::unique_ptr<File> open_s3_file(std::shared_ptr<S3Client> client, const FileInfo& info) {
+  return std::make_unique<S3File>(Object{std::move(client), info});
+}
+
+}  // namespace headrace

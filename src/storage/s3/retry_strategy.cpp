@@ -1,0 +1,53 @@
+#include "storage/s3/retry_strategy.h"
+
+#include <arrow/filesystem/s3fs.h>
+
+#include "core/thread/cancellation.h"
+#include "headrace/interrupt.h"
+#include "storage/s3/call_guard.h"
+
+namespace headrace {
+namespace {
+
+thread_local S3Resend* current = nullptr;
+
+class Strategy : public arrow::fs::S3RetryStrategy {
+ public:
+  bool ShouldRetry(const AWSErrorDetail& error, int64_t attempted_retries) override {
+    return current != nullptr && error.should_retry && current->pause(attempted_retries == 0);
+  }
+
+  /// The SDK's own sleep could not be cancelled.
+  int64_t CalculateDelayBeforeNextRetry(const AWSErrorDetail& /*error*/,
+                                        int64_t /*attempted_retries*/) override {
+    return 0;
+  }
+};
+
+}  // namespace
+
+S3Resend::S3Resend(double limit_seconds) : limit_seconds_(limit_seconds) {
+  current = this;
+}
+
+S3Resend::~S3Resend() {
+  current = nullptr;
+}
+
+std::shared_ptr<arrow::fs::S3RetryStrategy> S3Resend::strategy() {
+  return std::make_shared<Strategy>();
+}
+
+bool S3Resend::pause(bool first_failure) {
+  if (first_failure) backoff_ = {};
+  try {
+    const InterruptScope scope([] {
+      if (S3Turn::closing()) throw Cancelled();
+    });
+    return backoff_.pause(limit_seconds_);
+  } catch (const Cancelled&) {
+    return false;
+  }
+}
+
+}  // namespace headrace

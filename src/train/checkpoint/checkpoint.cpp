@@ -1,0 +1,119 @@
+#include "train/checkpoint/checkpoint.h"
+
+#include <filesystem>
+
+#include "core/fail.h"
+#include "core/fingerprint.h"
+#include "core/json_depth.h"
+#include "train/metrics/metrics_json.h"
+
+namespace headrace {
+namespace {
+
+std::string checksum_of(const Json& content) {
+  return Fingerprint().add(dump(content)).hex();
+}
+
+Json state_to_json(const RunState& state) {
+  Json json = {{"steps", state.position.steps},
+               {"stage", state.position.stage},
+               {"rows", state.rows},
+               {"reports", state.reports},
+               {"seed", state.seed},
+               {"scope", state.scope},
+               {"early_reports", state.early_reports},
+               {"logged", Json::object()},
+               {"loops", Json::array()},
+               {"loaders", Json::object()}};
+  for (const auto& [name, mean] : state.logged) {
+    json["logged"][name] = {{"sum", number_to_json(mean.sum)}, {"weight", mean.weight}};
+  }
+  for (const EpochLoop& loop : state.loops) {
+    json["loops"].push_back({{"done", loop.done}, {"left", loop.left}});
+  }
+  for (const auto& [name, place] : state.loaders) {
+    Json trained = Json::array();
+    for (const auto& [scope, passes] : place.trained) {
+      trained.push_back(
+          {{"scope", scope}, {"first", passes.first}, {"end", passes.end}, {"open", passes.open}});
+    }
+    json["loaders"][name] = {{"cursor", Json::parse(place.cursor.to_json())}, {"trained", trained}};
+  }
+  return json;
+}
+
+RunState state_from_json(const Json& json) {
+  RunState state{.position = {json.at("steps"), json.at("stage")},
+                 .rows = json.at("rows"),
+                 .reports = json.at("reports"),
+                 .seed = json.at("seed"),
+                 .scope = json.at("scope"),
+                 .early_reports = json.at("early_reports")};
+  for (const auto& [name, mean] : json.at("logged").items()) {
+    state.logged[name] = {number_from_json(mean.at("sum")), mean.at("weight")};
+  }
+  for (const Json& loop : json.at("loops"))
+    state.loops.push_back({loop.at("done"), loop.at("left")});
+  for (const auto& [name, saved] : json.at("loaders").items()) {
+    LoaderPlace& place = state.loaders[name];
+    place.cursor = Cursor::from_json(dump(saved.at("cursor")));
+    for (const Json& passes : saved.at("trained")) {
+      place.trained[passes.at("scope")] = {passes.at("first"), passes.at("end"), passes.at("open")};
+    }
+  }
+  return state;
+}
+
+void check_within_folder(const std::string& file) {
+  const std::filesystem::path path(file);
+  bool within = !file.empty() && path.is_relative() && file.find('\0') == std::string::npos;
+  for (const auto& part : path) within = within && part != "..";
+  if (!within) fail<DataError>("its manifest names a file outside its folder");
+}
+
+}  // namespace
+
+std::string Checkpoint::to_json() const {
+  Json content = {{"attached", attached},
+                  {"metrics", metrics_to_json(metrics)},
+                  {"state", state_to_json(state)},
+                  {"files", Json::object()}};
+  for (const auto& [file, stored] : files) {
+    content["files"][file] = {{"size", stored.size}, {"checksum", stored.checksum}};
+  }
+  // As a reader will see it, with bytes that are not UTF-8 replaced.
+  content = Json::parse(dump(content));
+  return dump({{"version", kVersion}, {"checksum", checksum_of(content)}, {"content", content}},
+              1) +
+         '\n';
+}
+
+Checkpoint Checkpoint::from_json(std::string name, std::string_view text) {
+  if (nests_too_deep(text)) fail<DataError>("its manifest nests over {} deep", kMostNesting);
+  try {
+    const Json json = Json::parse(text.begin(), text.end());
+    if (json.at("version").get<int64_t>() > kVersion) {
+      fail<StateError>("checkpoint {} has format {}, from a later Headrace; upgrade to resume it",
+                       name, dump(json["version"]));
+    }
+    const Json& content = json.at("content");
+    if (json.at("checksum") != checksum_of(content)) {
+      fail<DataError>("its manifest does not match its checksum");
+    }
+    Checkpoint checkpoint{.name = std::move(name),
+                          .attached = content.at("attached"),
+                          .state = state_from_json(content.at("state")),
+                          .metrics = metrics_from_json(content.at("metrics"))};
+    for (const auto& [file, stored] : content.at("files").items()) {
+      check_within_folder(file);
+      checkpoint.files[file] = {stored.at("size"), stored.at("checksum")};
+    }
+    return checkpoint;
+  } catch (const Json::exception& error) {
+    fail<DataError>("its manifest is malformed: {}", error.what());
+  } catch (const CursorError& error) {
+    fail<DataError>("its manifest is malformed: {}", error.what());
+  }
+}
+
+}  // namespace headrace

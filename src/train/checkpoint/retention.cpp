@@ -1,0 +1,86 @@
+#include "train/checkpoint/retention.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <set>
+
+#include "train/metrics/score.h"
+
+namespace headrace {
+
+std::string checkpoint_name(int64_t generation, int64_t number) {
+  return fmt::format("{:06}-{:08}", generation, number);
+}
+
+std::optional<int64_t> generation_of(const std::string& checkpoint) {
+  const size_t dash = checkpoint.find('-');
+  if (dash == std::string::npos) return std::nullopt;
+  int32_t generation = 0;
+  int32_t number = 0;
+  std::from_chars(checkpoint.data(), checkpoint.data() + dash, generation);
+  std::from_chars(checkpoint.data() + dash + 1, checkpoint.data() + checkpoint.size(), number);
+  if (checkpoint_name(generation, number) != checkpoint) return std::nullopt;
+  return generation;
+}
+
+CheckpointShelf::CheckpointShelf(const FitOptions& options) : options_(options) {}
+
+std::optional<Checkpoint> CheckpointShelf::add(const Checkpoint& part, int64_t parts) {
+  auto& [checkpoint, seen] = partial_.try_emplace(part.name, part, 0).first->second;
+  checkpoint.files.insert(part.files.begin(), part.files.end());
+  if (++seen < parts) return std::nullopt;
+  const Checkpoint& whole = whole_[part.name] = std::move(checkpoint);
+  partial_.erase(part.name);
+  return whole;
+}
+
+std::vector<std::string> CheckpointShelf::best_first() const {
+  std::vector<std::pair<double, std::string>> scored;
+  for (const auto& [name, checkpoint] : whole_) {
+    if (!options_.metric) break;
+    if (const auto cost = cost_in(checkpoint.metrics, *options_.metric, options_.mode)) {
+      scored.emplace_back(*cost, name);
+    }
+  }
+  std::ranges::sort(scored);
+  std::vector<std::string> names;
+  names.reserve(scored.size());
+  for (auto& [cost, name] : scored) names.push_back(std::move(name));
+  return names;
+}
+
+std::vector<std::string> CheckpointShelf::prune() {
+  std::vector<std::string> best = best_first();
+  best.resize(std::min(std::ssize(best), options_.keep_best));
+  const std::set<std::string> kept(best.begin(), best.end());
+  std::vector<std::string> dropped;
+  int64_t later = std::ssize(whole_);
+  for (const auto& [name, checkpoint] : whole_) {
+    if (--later >= options_.keep_last && !kept.contains(name)) dropped.push_back(name);
+  }
+  for (const std::string& name : dropped) forget(name);
+  return dropped;
+}
+
+std::vector<Checkpoint> CheckpointShelf::newest_first() const {
+  std::vector<Checkpoint> checkpoints;
+  checkpoints.reserve(whole_.size());
+  for (const auto& [name, checkpoint] : whole_) checkpoints.push_back(checkpoint);
+  std::ranges::reverse(checkpoints);
+  return checkpoints;
+}
+
+std::optional<std::string> CheckpointShelf::latest() const {
+  if (whole_.empty()) return std::nullopt;
+  return whole_.rbegin()->first;
+}
+
+std::optional<std::string> CheckpointShelf::best() const {
+  const std::vector<std::string> names = best_first();
+  if (names.empty()) return std::nullopt;
+  return names.front();
+}
+
+}  // namespace headrace

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "headrace/fit_options.h"
+#include "train/checkpoint/checkpoint.h"
+
+namespace headrace {
+
+/// Names the `number`th checkpoint that a generation writes.
+std::string checkpoint_name(int64_t generation, int64_t number);
+
+/// Nothing for a name that is not one of those.
+std::optional<int64_t> generation_of(const std::string& checkpoint);
+
+/// Knows a run's whole checkpoints, and which to keep. It does no I/O.
+class CheckpointShelf {
+ public:
+  explicit CheckpointShelf(const FitOptions& options);
+
+  /// Takes one rank's part, and returns the checkpoint once that makes it whole.
+  std::optional<Checkpoint> add(const Checkpoint& part, int64_t parts = 1);
+
+  void forget(const std::string& name) { whole_.erase(name); }
+
+  /// Forgets all but the last and the best, and returns the names of those forgotten.
+  std::vector<std::string> prune();
+
+  [[nodiscard]] std::vector<Checkpoint> newest_first() const;
+  [[nodiscard]] std::optional<std::string> latest() const;
+  [[nodiscard]] std::optional<std::string> best() const;
+
+ private:
+  [[nodiscard]] std::vector<std::string> best_first() const;
+
+  FitOptions options_;
+  std::map<std::string, Checkpoint> whole_;
+  std::map<std::string, std::pair<Checkpoint, int64_t>> partial_;  ///< With the parts so far.
+};
+
+}  // namespace headrace

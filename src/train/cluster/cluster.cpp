@@ -1,0 +1,64 @@
+#include "headrace/adapter/cluster.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "headrace/warning.h"
+#include "train/cluster/bundle_allocator.h"
+#include "train/fit_options.h"
+
+namespace headrace {
+namespace {
+
+FitOptions for_cluster(FitOptions options, const std::vector<ClusterNode>& nodes) {
+  options.on_cluster = true;
+  check_options(options);
+  if (options.cpus_per_worker) return options;
+  std::optional<double> share;
+  for (const ClusterNode& node : nodes) {
+    if (!options.use_gpu || node.gpus < 1 || node.cpus <= 0) continue;
+    share = std::min(node.cpus / node.gpus, share.value_or(node.cpus));
+  }
+  if (options.use_gpu && !share) {
+    warn("the cluster has no GPU yet, so each worker gets one CPU; pass cpus_per_worker for more");
+  }
+  // A share below one CPU is rounded down, so that all of a node's GPUs get theirs.
+  options.cpus_per_worker =
+      share < 1.0 && share ? std::floor(*share * 100) / 100 : std::floor(share.value_or(1));
+  return options;
+}
+
+}  // namespace
+
+Cluster::Cluster(const FitOptions& options, const std::vector<ClusterNode>& nodes)
+    : pool_(std::make_shared<SeatPool>(for_cluster(options, nodes))) {}
+
+const FitOptions& Cluster::options() const {
+  return pool_->options();
+}
+
+Cluster::Orders Cluster::decide(const std::vector<ClusterNode>& nodes) const {
+  return pool_->decide(nodes);
+}
+
+void Cluster::placed(int64_t seat, const std::string& node) const {
+  pool_->placed(seat, node);
+}
+
+void Cluster::ready(int64_t seat, const NodeLink& link, const std::string& gpu) const {
+  pool_->ready(seat, link, gpu);
+}
+
+void Cluster::lost(int64_t seat) const {
+  pool_->lost(seat);
+}
+
+void Cluster::refuse(const std::string& node, const std::string& reason) const {
+  pool_->refuse(node, reason);
+}
+
+void Cluster::fail(const std::string& reason) const {
+  pool_->fail(reason);
+}
+
+}  // namespace headrace

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <atomic>
+#include <string>
+
+#include "core/stopwatch.h"
+#include "headrace/adapter/cluster.h"
+#include "train/cluster/tunnel.h"
+
+namespace headrace {
+
+/// The time since the other end last showed itself. Thread-safe.
+class Silence {
+ public:
+  void end() { ended_at_ = watch_.seconds(); }
+  [[nodiscard]] double seconds() const { return watch_.seconds() - ended_at_; }
+
+ private:
+  Stopwatch watch_;
+  std::atomic<double> ended_at_ = 0;
+};
+
+struct NodeLink::State {
+  std::string agent;
+  std::string address;
+  Tunnel tunnel;
+  Silence silence;
+  std::atomic<bool> closed = false;
+};
+
+}  // namespace headrace

@@ -1,0 +1,190 @@
+#include "train/cluster/tunnel.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <utility>
+
+#include "core/arithmetic.h"
+#include "core/ipc/wire.h"
+#include "core/stopwatch.h"
+#include "train/ipc/channel.h"
+
+namespace headrace {
+
+void fields(auto& each, Tunnel::Frame& it) {
+  each(it.worker, it.stream, it.bytes);
+}
+
+namespace {
+
+/// Output that the driver's user does not take is dropped past this; a local worker would wait.
+constexpr size_t kMostUnwrittenOutput = 16 * kMiB;
+
+constexpr size_t kFateEnd = static_cast<size_t>(Tunnel::Stream::kFate);
+
+}  // namespace
+
+WorkerSockets Tunnel::ask_for_worker(double lease_seconds) {
+  auto [control, our_control] = socket_pair(SOCK_STREAM);
+  auto [output, our_output] = socket_pair(SOCK_STREAM);
+  auto [errors, our_errors] = socket_pair(SOCK_STREAM);
+  auto [fate, our_fate] = socket_pair(SOCK_SEQPACKET);
+  for (Descriptor* end : {&control, &fate, &our_control, &our_fate}) end->withhold_from_children();
+  for (const Descriptor* end : {&output, &errors}) fcntl(end->number(), F_SETFL, O_NONBLOCK);
+  const std::scoped_lock lock(mutex_);
+  if (!closed_) {
+    attach(
+        next_id_,
+        {std::move(our_control), std::move(our_output), std::move(our_errors), std::move(our_fate)},
+        lease_seconds);
+    outgoing_.push_back({next_id_++, Stream::kLaunch, wire::encode(lease_seconds)});
+    doorbell_.ring();
+  }
+  return {std::move(control), std::move(output), std::move(errors), std::move(fate)};
+}
+
+void Tunnel::attach(int64_t id, WorkerSockets sockets, double lease_seconds) {
+  const bool at_node = static_cast<bool>(launch_);
+  Worker worker{{End{std::move(sockets.control)}, End{std::move(sockets.output), "", at_node},
+                 End{std::move(sockets.error_output), "", at_node}, End{std::move(sockets.fate)}},
+                lease_seconds};
+  for (const End& end : worker.ends) fcntl(end.socket.number(), F_SETFL, O_NONBLOCK);
+  workers_.emplace(id, std::move(worker));
+}
+
+void Tunnel::give(std::string_view bytes) {
+  if (bytes.empty()) return;
+  auto frames = wire::decode<std::vector<Frame>>(bytes);
+  const std::scoped_lock lock(mutex_);
+  for (const Frame& frame : frames) accept(frame);
+}
+
+void Tunnel::accept(const Frame& frame) {
+  if (frame.stream == Stream::kLaunch) {
+    try {
+      attach(frame.worker, launch_(), wire::decode<double>(frame.bytes));
+    } catch (const Error& error) {
+      outgoing_.push_back({frame.worker, Stream::kErrorOutput, error.what()});
+      outgoing_.push_back({frame.worker, Stream::kFate});
+    }
+    doorbell_.ring();
+    return;
+  }
+  const auto found = workers_.find(frame.worker);
+  if (found == workers_.end()) return;
+  Worker& worker = found->second;
+  End& end = worker.ends.at(static_cast<size_t>(frame.stream));
+  end.ending |= frame.bytes.empty();
+  if (frame.stream == Stream::kControl || end.unwritten.size() < kMostUnwrittenOutput)
+    end.unwritten += frame.bytes;
+  if (write_to(worker)) {
+    workers_.erase(found);
+    doorbell_.ring();  // A socket closes only once no poll holds it.
+  } else if (!end.unwritten.empty()) {
+    doorbell_.ring();
+  }
+}
+
+bool Tunnel::write_to(Worker& worker) const {
+  for (size_t i = 0; i < worker.ends.size(); ++i) {
+    End& end = worker.ends[i];
+    // All that a worker said comes before its death.
+    if (i == kFateEnd && !launch_ && !worker.ends[0].unwritten.empty()) return false;
+    size_t written = 0;
+    while (written < end.unwritten.size()) {
+      const size_t bytes = i == kFateEnd ? sizeof(int) : end.unwritten.size() - written;
+      const ssize_t count = send(end.socket.number(), &end.unwritten[written], bytes, MSG_NOSIGNAL);
+      if (count < 0 && (errno == EAGAIN || errno == EINTR)) break;
+      written += count < 0 ? bytes : count;
+    }
+    end.unwritten.erase(0, written);
+    if (end.ending && end.unwritten.empty()) shutdown(end.socket.number(), SHUT_WR);
+  }
+  return !launch_ && worker.ends[kFateEnd].ending;
+}
+
+bool Tunnel::read_some(int64_t id, Worker& worker, Stream stream) {
+  End& end = worker.ends[static_cast<size_t>(stream)];
+  if (!end.readable) return false;
+  std::array<char, 256 * kKiB> piece;
+  const ssize_t count = read(end.socket.number(), piece.data(), piece.size());
+  if (count < 0 && (errno == EAGAIN || errno == EINTR)) return false;
+  end.readable = count > 0;
+  outgoing_.push_back({id, stream, std::string(piece.data(), std::max<ssize_t>(count, 0))});
+  return end.readable;
+}
+
+bool Tunnel::read_from(int64_t id, Worker& worker) {
+  // Its fate is read first and sent last, so that all that a dead worker said goes before it.
+  const size_t before = outgoing_.size();
+  while (read_some(id, worker, Stream::kFate)) {
+  }
+  const size_t fates = outgoing_.size() - before;
+  for (const Stream stream : {Stream::kControl, Stream::kOutput, Stream::kErrorOutput}) {
+    for (int pieces = 0; pieces < 16 && read_some(id, worker, stream);) ++pieces;
+  }
+  std::rotate(outgoing_.begin() + before, outgoing_.begin() + before + fates, outgoing_.end());
+  return launch_ && !worker.ends[kFateEnd].readable;
+}
+
+std::vector<pollfd> Tunnel::watched() const {
+  std::vector<pollfd> all;
+  for (const auto& [id, worker] : workers_) {
+    for (const End& end : worker.ends) {
+      const auto events =
+          static_cast<short>((end.readable ? POLLIN : 0) | (end.unwritten.empty() ? 0 : POLLOUT));
+      if (events != 0) all.push_back({end.socket.number(), events});
+    }
+  }
+  return all;
+}
+
+void Tunnel::move_bytes() {
+  for (auto it = workers_.begin(); it != workers_.end();) {
+    const bool gone = write_to(it->second) || read_from(it->first, it->second);
+    it = gone ? workers_.erase(it) : std::next(it);
+  }
+}
+
+std::string Tunnel::take(double seconds) {
+  std::unique_lock lock(mutex_);
+  for (const Stopwatch watch; true;) {
+    move_bytes();
+    if (!outgoing_.empty()) return wire::encode(std::exchange(outgoing_, {}));
+    if (closed_ || watch.seconds() >= seconds) return {};
+    std::vector<pollfd> sockets = watched();
+    lock.unlock();
+    doorbell_.wait(std::move(sockets), std::max(seconds - watch.seconds(), 0.0));
+    lock.lock();
+  }
+}
+
+std::optional<double> Tunnel::shortest_lease() const {
+  const std::scoped_lock lock(mutex_);
+  std::optional<double> shortest;
+  for (const auto& [id, worker] : workers_) {
+    shortest = std::min(worker.lease_seconds, shortest.value_or(worker.lease_seconds));
+  }
+  return shortest;
+}
+
+void Tunnel::end_leases_within(double seconds) {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [id, worker] : workers_) {
+    if (worker.lease_seconds < seconds) shutdown(worker.ends[kFateEnd].socket.number(), SHUT_WR);
+  }
+}
+
+void Tunnel::close() {
+  const std::scoped_lock lock(mutex_);
+  closed_ = true;
+  workers_.clear();
+  outgoing_.clear();
+  doorbell_.ring();
+}
+
+}  // namespace headrace

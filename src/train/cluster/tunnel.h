@@ -1,0 +1,85 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "train/ipc/wakeup_fd.h"
+#include "train/launch/launcher.h"
+
+namespace headrace {
+
+/// Carries the sockets of many workers as one stream of bytes each way, so that a driver and a
+/// worker on two machines each see what they would on one. Thread-safe.
+class Tunnel {
+ public:
+  /// Starts a worker that the other end has asked for.
+  using Launch = std::function<WorkerSockets()>;
+
+  /// The node's end has `launch`.
+  explicit Tunnel(Launch launch = {}) : launch_(std::move(launch)) {}
+
+  /// At the driver's end. The worker may go unheard of for `lease_seconds`.
+  WorkerSockets ask_for_worker(double lease_seconds);
+
+  void give(std::string_view bytes);
+  std::string take(double seconds);
+
+  [[nodiscard]] std::optional<double> shortest_lease() const;
+
+  /// At the node's end: kills the workers whose lease is shorter than this.
+  void end_leases_within(double seconds);
+
+  /// Ends all workers' sockets, and those of later ones.
+  void close();
+
+  enum class Stream : uint8_t { kControl, kOutput, kErrorOutput, kFate, kLaunch };
+
+  struct Frame {
+    int64_t worker = 0;
+    Stream stream = Stream::kControl;
+    std::string bytes;  ///< Empty for the stream's end.
+  };
+
+ private:
+  struct End {
+    Descriptor socket;
+    std::string unwritten;
+    bool readable = true;
+    bool ending = false;
+  };
+
+  struct Worker {
+    std::array<End, 4> ends;  ///< By `Stream`.
+    double lease_seconds;
+  };
+
+  // These need the lock.
+  void attach(int64_t id, WorkerSockets sockets, double lease_seconds);
+  void accept(const Frame& frame);
+  [[nodiscard]] std::vector<pollfd> watched() const;
+  void move_bytes();
+
+  /// Both return whether the worker is gone.
+  bool read_from(int64_t id, Worker& worker);
+  bool write_to(Worker& worker) const;
+
+  /// Returns false if it had nothing.
+  bool read_some(int64_t id, Worker& worker, Stream stream);
+
+  Launch launch_;
+  Doorbell doorbell_;
+  mutable std::mutex mutex_;
+  std::map<int64_t, Worker> workers_;
+  std::vector<Frame> outgoing_;
+  int64_t next_id_ = 0;
+  bool closed_ = false;
+};
+
+}  // namespace headrace

@@ -1,0 +1,167 @@
+#include "train/collective/shared_memory_group.h"
+
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <climits>
+#include <cstring>
+#include <filesystem>
+#include <random>
+
+#include "core/arithmetic.h"
+#include "core/fail.h"
+#include "core/stopwatch.h"
+#include "core/vector_clones.h"
+
+namespace headrace {
+namespace {
+
+/// Small enough to stay in the CPUs' caches between its writer and its readers.
+constexpr int64_t kSlotBytes = 512 * kKiB;
+constexpr int64_t kHeadBytes = 4096;
+
+/// Ranks in step arrive sooner than a sleeping thread wakes. Yielding instead would give a whole
+/// time slice to any other busy process.
+constexpr double kSpinSeconds = 50e-6;
+
+struct Head {
+  std::atomic<uint32_t> arrivals;
+  std::atomic<uint32_t> sleepers;
+};
+
+template <typename T>
+HEADRACE_VECTOR_CLONES void add(const T* left, const T* right, T* out, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) out[i] = left[i] + right[i];
+}
+
+}  // namespace
+
+SharedMemoryGroup::SharedMemoryGroup(int64_t rank, int64_t world_size,
+                                     const std::optional<std::string>& address,
+                                     std::function<void()> check)
+    : rank_(rank), world_size_(world_size), check_(std::move(check)) {
+  if (world_size == 1) return;
+  const int64_t lane_bytes = kHeadBytes + (2 * world_size * kSlotBytes);
+  if (address) {
+    open(*address, 2 * lane_bytes);
+  } else {
+    const std::string name = fmt::format("headrace-{:08x}", std::random_device()());
+    file_.emplace(memfd_create(name.c_str(), MFD_CLOEXEC), "the workers' shared memory");
+    if (file_->number() < 0) fail_system_call("create", file_->name());
+    file_->truncate(2 * lane_bytes);
+    address_ = fmt::format("/proc/{}/fd/{} {}", getpid(), file_->number(), name);
+  }
+  memory_ = file_->map(2 * lane_bytes, /*writable=*/true);
+  gathers_.start = memory_.data();
+  sums_.start = memory_.data() + lane_bytes;
+}
+
+void SharedMemoryGroup::open(const std::string& address, int64_t bytes) {
+  // If rank 0 has let go of it, the path may lead to something else, so look before opening.
+  const size_t space = address.find(' ');
+  const Descriptor place = Descriptor::open(address.substr(0, space), O_PATH);
+  const std::string own_path = fmt::format("/proc/self/fd/{}", place.number());
+  std::error_code error;
+  const std::string target = std::filesystem::read_symlink(own_path, error);
+  if (!target.starts_with("/memfd:" + address.substr(space + 1)) || place.size() != bytes) {
+    fail<IoError>("rank 0's shared memory is gone");
+  }
+  file_ = Descriptor::open(own_path, O_RDWR);
+}
+
+std::byte* SharedMemoryGroup::slot(const Lane& lane, int64_t rank) const {
+  return lane.start + kHeadBytes + (((2 * rank) + (lane.round % 2)) * kSlotBytes);
+}
+
+void SharedMemoryGroup::meet(const Lane& lane) const {
+  Head& head = *reinterpret_cast<Head*>(lane.start);
+  const uint32_t all = (lane.round + 1) * static_cast<uint32_t>(world_size_);
+  const auto reached = [all](uint32_t arrivals) {
+    return static_cast<int32_t>(arrivals - all) >= 0;
+  };
+  if (reached(++head.arrivals)) {
+    if (head.sleepers > 0) syscall(SYS_futex, &head.arrivals, FUTEX_WAKE, INT_MAX);
+    return;
+  }
+  for (const Stopwatch watch; watch.seconds() < kSpinSeconds;) {
+    if (reached(head.arrivals)) return;
+  }
+  while (true) {
+    const timespec patience{.tv_nsec = 4'000'000};
+    ++head.sleepers;
+    const uint32_t seen = head.arrivals;
+    if (!reached(seen)) syscall(SYS_futex, &head.arrivals, FUTEX_WAIT, seen, &patience);
+    --head.sleepers;
+    if (reached(head.arrivals)) return;
+    check_();
+  }
+}
+
+std::vector<std::string> SharedMemoryGroup::all_gather(std::string_view bytes) {
+  std::vector<std::string> all(world_size_);
+  // A slot says how many bytes are left, and holds the first of them.
+  constexpr size_t kRoom = kSlotBytes - sizeof(size_t);
+  for (bool more = world_size_ > 1; more; ++gathers_.round) {
+    size_t left = bytes.size();
+    std::byte* const own = slot(gathers_, rank_);
+    std::memcpy(own, &left, sizeof left);
+    bytes.remove_prefix(bytes.copy(reinterpret_cast<char*>(own + sizeof left), kRoom));
+    more = !bytes.empty();
+    meet(gathers_);
+    for (int64_t rank = 0; rank < world_size_; ++rank) {
+      if (rank == rank_) continue;
+      const std::byte* const theirs = slot(gathers_, rank);
+      std::memcpy(&left, theirs, sizeof left);
+      if (all[rank].empty()) all[rank].reserve(left);
+      all[rank].append(reinterpret_cast<const char*>(theirs + sizeof left), std::min(left, kRoom));
+      more = more || left > kRoom;
+    }
+  }
+  return all;
+}
+
+template <typename T>
+void SharedMemoryGroup::reduce(std::span<T> values) {
+  const auto numbers = [this](int64_t rank) { return reinterpret_cast<T*>(slot(sums_, rank)); };
+  while (world_size_ > 1 && !values.empty()) {
+    const int64_t count = std::min<int64_t>(std::ssize(values), kSlotBytes / sizeof(T));
+    const Range own = even_part(count, world_size_, rank_);
+    T* const data = values.data();
+
+    // Each rank offers the parts that others add up, and adds up its own part.
+    std::copy(data, data + own.begin, numbers(rank_));
+    std::copy(data + own.end, data + count, numbers(rank_) + own.end);
+    meet(sums_);
+    std::vector<const T*> terms(world_size_);
+    for (int64_t rank = 0; rank < world_size_; ++rank) {
+      terms[rank] = (rank == rank_ ? data : numbers(rank)) + own.begin;
+    }
+    ++sums_.round;
+    T* const total = numbers(rank_) + own.begin;
+    add(terms[0], terms[1], total, own.size());
+    for (int64_t rank = 2; rank < world_size_; ++rank) add(total, terms[rank], total, own.size());
+
+    meet(sums_);
+    for (int64_t rank = 0; rank < world_size_; ++rank) {
+      const Range part = even_part(count, world_size_, rank);
+      std::copy_n(numbers(rank) + part.begin, part.size(), data + part.begin);
+    }
+    ++sums_.round;
+    values = values.subspan(count);
+  }
+}
+
+void SharedMemoryGroup::all_reduce(std::span<float> values) {
+  reduce(values);
+}
+
+void SharedMemoryGroup::all_reduce(std::span<double> values) {
+  reduce(values);
+}
+
+}  // namespace headrace

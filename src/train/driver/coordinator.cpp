@@ -1,0 +1,390 @@
+#include "train/driver/coordinator.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+namespace headrace {
+namespace {
+
+constexpr double kEchoSeconds = 0.2;
+constexpr double kDefaultProgressSeconds = 1800;
+
+std::string no_progress(std::string_view who, double seconds) {
+  return fmt::format("{} made no progress for {:g} s (progress_timeout)", who, seconds);
+}
+
+}  // namespace
+
+bool Coordinator::Raised::repeats(const Raised& earlier) const {
+  return failure.traceback == earlier.failure.traceback && epoch == earlier.epoch &&
+         steps == earlier.steps && reports == earlier.reports && most_steps == earlier.most_steps;
+}
+
+Coordinator::Coordinator(const FitOptions& options, int64_t capacity, int64_t first_generation)
+    : options_(options), capacity_(capacity), generation_(first_generation - 1) {}
+
+Coordinator::Member* Coordinator::member(WorkerId worker) {
+  Member* const found = members_.find(worker);
+  if (found == nullptr || found->phase == Phase::kDying) return nullptr;
+  found->fresh = true;
+  return found;
+}
+
+bool Coordinator::trusts(WorkerId worker) const {
+  const Member* const found = members_.find(worker);
+  return found != nullptr && (found->phase != Phase::kDying || found->finished);
+}
+
+int64_t Coordinator::count(Phase phase) const {
+  return std::ranges::count_if(members_, [&](const auto& it) { return it.second.phase == phase; });
+}
+
+int64_t Coordinator::wanted() const {
+  return std::min(capacity_, options_.max_workers);
+}
+
+std::string Coordinator::name_of(const Member& member) const {
+  return member.rank ? fmt::format("rank {} of {}", *member.rank, world_size_) : "a new worker";
+}
+
+std::vector<WorkerId> Coordinator::group() const {
+  if (broken_ || count(Phase::kRunning) < world_size_) return {};
+  std::vector<WorkerId> workers(world_size_);
+  for (const auto& [id, member] : members_) {
+    if (member.phase == Phase::kRunning) workers[*member.rank] = id;
+  }
+  return workers;
+}
+
+std::string Coordinator::state() const {
+  if (ending_) {
+    if (!done_) return "stopping";
+    if (ending_->finish.outcome == Outcome::kFailed) return "failed";
+    return ending_->finish.outcome == Outcome::kFinished ? "finished" : "stopped";
+  }
+  if (!group().empty()) return "running";
+  if (wanted() < options_.min_workers) return "waiting";
+  return formed_ ? "recovering" : "starting";
+}
+
+void Coordinator::heard(WorkerId worker, const message::Heartbeat& beat) {
+  Member* const from = member(worker);
+  if (from == nullptr) return;
+  active_ |= std::exchange(from->beat, beat).activity != beat.activity;
+  most_steps_ = std::max(most_steps_, beat.steps);
+}
+
+void Coordinator::idle(WorkerId worker, std::optional<Position> held) {
+  Member* const from = member(worker);
+  if (from == nullptr) return;
+  if (from->phase == Phase::kSaving) saved_ = held;
+  const bool ran = from->phase == Phase::kRunning;
+  from->phase = Phase::kIdle;
+  from->held = held;
+  from->busy_since.reset();
+  active_ = true;
+  // Unless all agreed to pause, the others would wait for it for ever.
+  if (ran && !pausing_ && !broken_) {
+    suffer(*from, name_of(*from) + " left its group unasked", std::nullopt);
+  }
+}
+
+void Coordinator::attached(WorkerId worker) {
+  if (member(worker) != nullptr) live_ = true;
+}
+
+void Coordinator::failed(WorkerId worker, const message::Failed& failure) {
+  Member* const from = member(worker);
+  if (from == nullptr) return;
+  suffer(*from, fmt::format("{} raised an exception:\n{}", name_of(*from), failure.traceback),
+         Raised{failure, from->beat.epoch, from->beat.steps, from->beat.reports, most_steps_});
+  if (from->phase != Phase::kRunning) kill(worker, *from);
+}
+
+void Coordinator::returned(WorkerId worker) {
+  if (member(worker) == nullptr) return;
+  for (auto& [id, member] : members_) member.finished = member.phase == Phase::kRunning;
+  ending_.reset();
+  end(Outcome::kFinished);
+  hurried_ = true;
+}
+
+void Coordinator::lost(WorkerId worker, const std::string& how) {
+  const auto gone = members_.extract(worker);
+  if (!gone || gone->phase == Phase::kDying) return;
+  suffer(*gone, fmt::format("{} {}", name_of(*gone), how), std::nullopt);
+}
+
+void Coordinator::withdraw(WorkerId worker) {
+  if (Member* const found = members_.find(worker)) found->leaving = true;
+}
+
+void Coordinator::stop() {
+  hurried_ |= std::exchange(asked_to_stop_, true);
+  end(Outcome::kStopped);
+}
+
+void Coordinator::give_up(const std::string& cause) {
+  // A stop promises a checkpoint.
+  if (ending_ && ending_->finish.outcome == Outcome::kStopped && !done_) ending_.reset();
+  end(Outcome::kFailed, cause);
+  hurried_ = true;
+}
+
+void Coordinator::end(Outcome outcome, std::string cause, std::string exception) {
+  if (!ending_) ending_ = {.finish = {outcome, std::move(cause), std::move(exception)}};
+}
+
+void Coordinator::kill(WorkerId worker, Member& member) {
+  const bool unbusy = member.phase == Phase::kIdle || member.finished;
+  member.phase = Phase::kDying;
+  commands_.emplace_back(command::Kill{worker, unbusy && member.responsive});
+}
+
+void Coordinator::kill_all(Phase phase) {
+  for (auto& [id, member] : members_) {
+    if (member.phase == phase) kill(id, member);
+  }
+}
+
+void Coordinator::tell_running(const message::Order& order) {
+  for (const auto& [id, member] : members_) {
+    if (member.phase == Phase::kRunning) commands_.emplace_back(command::Send{id, order});
+  }
+}
+
+void Coordinator::break_group() {
+  if (std::exchange(broken_, true)) return;
+  tell_running(message::Abort{});
+  active_ = true;
+}
+
+void Coordinator::suffer(const Member& member, std::string cause, std::optional<Raised> raised) {
+  if (member.phase == Phase::kSaving) {
+    // Only a loss can be mended, by asking the next worker.
+    if (raised) give_up(cause);
+    return;
+  }
+  const bool in_group = member.phase == Phase::kRunning || (member.rank && count(Phase::kRunning));
+  const bool echo = in_group && (blamed_ || (broken_ && raised));
+  if (in_group) break_group();
+  if (incident_ && incident_->raised && !raised) {
+    incident_ = {.cause = std::move(cause)};
+  } else if (!incident_ && !echo) {
+    incident_ = {.cause = std::move(cause), .raised = std::move(raised)};
+  }
+  blamed_ |= in_group;
+}
+
+void Coordinator::watch_heartbeats(double now) {
+  for (auto& [id, member] : members_) {
+    if (std::exchange(member.fresh, false)) member.heard_at = now;
+    if (member.phase == Phase::kDying || !member.heard_at) continue;
+    if (now - *member.heard_at <= options_.heartbeat_timeout_seconds) continue;
+    member.responsive = false;
+    suffer(member,
+           fmt::format("{} was silent for {:g} s (heartbeat_timeout), and was killed",
+                       name_of(member), options_.heartbeat_timeout_seconds),
+           std::nullopt);
+    kill(id, member);
+  }
+}
+
+/// Starting and saving can rightly take longer than a step.
+void Coordinator::watch_chores(double now) {
+  const double limit =
+      std::max(options_.progress_timeout_seconds.value_or(0), kDefaultProgressSeconds);
+  for (auto& [id, member] : members_) {
+    if (member.phase != Phase::kStarting && member.phase != Phase::kSaving) continue;
+    if (!member.busy_since) member.busy_since = now;
+    if (now - *member.busy_since <= limit) continue;
+    suffer(member, no_progress(name_of(member), limit), std::nullopt);
+    kill(id, member);
+  }
+}
+
+void Coordinator::watch_progress(double now) {
+  const auto running = [](const auto& it) { return it.second.phase == Phase::kRunning; };
+  const int64_t waiting = std::ranges::count_if(
+      members_, [&](const auto& it) { return running(it) && it.second.beat.waiting; });
+  const int64_t busy = count(Phase::kRunning);
+  const bool watched = busy > 0 && (options_.progress_timeout_seconds || waiting > 0 ||
+                                    busy < world_size_ || broken_);
+  if (std::exchange(active_, false) || !watched) active_at_ = now;
+  const double limit = options_.progress_timeout_seconds.value_or(kDefaultProgressSeconds);
+  if (now - active_at_ <= limit) return;
+  active_at_ = now;
+  // If all wait for each other, breaking the group frees them.
+  const bool deadlock = waiting == busy && !broken_;
+  for (auto& [id, member] : members_) {
+    if (member.phase != Phase::kRunning) continue;
+    if (member.beat.waiting && waiting < busy) continue;
+    suffer(member, no_progress(deadlock ? "the workers" : name_of(member), limit), std::nullopt);
+    if (!deadlock) kill(id, member);
+  }
+}
+
+void Coordinator::judge(double now) {
+  if (!incident_) return;
+  if (!incident_->since) incident_->since = now;
+  if (incident_->raised && now < *incident_->since + kEchoSeconds) return;
+  const Incident incident = *std::exchange(incident_, std::nullopt);
+  if (ending_) return;
+  ++failures_;
+  const std::string exception = incident.raised ? incident.raised->failure.exception : "";
+  if (incident.raised) {
+    // The same exception again, with no step gained, is a bug and no accident.
+    const std::optional<Raised> earlier = std::exchange(last_raised_, incident.raised);
+    if (incident.raised->failure.fatal || (earlier && incident.raised->repeats(*earlier))) {
+      end(Outcome::kFailed, incident.cause, exception);
+      return;
+    }
+  }
+  if (failures_ > options_.max_failures) {
+    end(Outcome::kFailed,
+        fmt::format("failure {} is more than max_failures={}: {}", failures_, options_.max_failures,
+                    incident.cause),
+        exception);
+    return;
+  }
+  commands_.emplace_back(command::Tolerate{incident.cause});
+}
+
+void Coordinator::steer_group(double now) {
+  const auto leaves = [](const auto& it) {
+    return it.second.leaving && it.second.phase == Phase::kRunning;
+  };
+  const bool shrinking = ending_ || wanted() < world_size_ || std::ranges::any_of(members_, leaves);
+  const bool growing =
+      wanted() > world_size_ && count(Phase::kStarting) == 0 && count(Phase::kIdle) > 0;
+  if (!shrinking) shrinking_since_.reset();
+  if (shrinking && !shrinking_since_) shrinking_since_ = now;
+  if ((shrinking || growing) && !broken_ && !std::exchange(pausing_, true)) {
+    tell_running(message::Pause{});
+  }
+  const bool overdue = shrinking && now - *shrinking_since_ > options_.grace_seconds;
+  if (overdue || (ending_ && !live_)) break_group();
+  // Nothing can be saved of a function that does not attach, and its collectives may be stuck.
+  if (broken_ && !live_ && !incident_) kill_all(Phase::kRunning);
+}
+
+std::vector<WorkerId> Coordinator::idle_by_progress() const {
+  std::vector<WorkerId> workers;
+  for (const auto& [id, member] : members_) {
+    if (member.phase == Phase::kIdle) workers.push_back(id);
+  }
+  std::ranges::stable_sort(workers, [&](WorkerId left, WorkerId right) {
+    const Member& a = members_.at(left);
+    const Member& b = members_.at(right);
+    if (a.held != b.held) return a.held > b.held;
+    if (a.leaving != b.leaving) return b.leaving;
+    return a.rank.value_or(world_size_) < b.rank.value_or(world_size_);
+  });
+  return workers;
+}
+
+/// Has the latest state written to storage, and tells whether that must be waited for.
+bool Coordinator::save_first() {
+  if (count(Phase::kSaving) > 0) return true;
+  const std::vector<WorkerId> workers = idle_by_progress();
+  if (workers.empty() || members_.at(workers[0]).held <= saved_) return false;
+  members_.at(workers[0]).phase = Phase::kSaving;
+  commands_.emplace_back(command::Send{workers[0], message::Save{}});
+  return true;
+}
+
+void Coordinator::wind_down(double now) {
+  if (!ending_->since) ending_->since = now;
+  kill_all(Phase::kStarting);
+  if (now - *ending_->since > 2 * options_.grace_seconds) kill_all(Phase::kRunning);
+  if (!hurried_ && (count(Phase::kRunning) > 0 || save_first())) return;
+  for (const Phase phase : {Phase::kIdle, Phase::kRunning, Phase::kSaving}) kill_all(phase);
+  commands_.emplace_back(ending_->finish);
+  done_ = true;
+}
+
+void Coordinator::staff() {
+  int64_t staying = 0;  // The dying count too, as they may still hold their devices.
+  int64_t surplus = -wanted();
+  for (auto& [id, member] : members_) {
+    const bool unused =
+        member.phase == Phase::kStarting || (member.phase == Phase::kIdle && !member.held);
+    if ((!live_ && member.phase == Phase::kIdle && member.rank) || (member.leaving && unused))
+      kill(id, member);
+    staying += member.leaving ? 0 : 1;
+    surplus += member.leaving || member.phase == Phase::kDying ? 0 : 1;
+  }
+  for (auto it = members_.end(); it != members_.begin() && surplus > 0;) {
+    auto& [id, member] = *--it;
+    if (member.phase == Phase::kDying || member.rank || member.held) continue;
+    kill(id, member);
+    --surplus;
+  }
+  if (wanted() < options_.min_workers || staying >= wanted()) return;
+  std::set<int64_t> taken;
+  for (const auto& [id, member] : members_) taken.insert(member.slot);
+  for (int64_t slot = 0; staying < wanted(); ++slot) {
+    if (taken.contains(slot)) continue;
+    ++staying;
+    members_.add(next_worker_).slot = slot;
+    commands_.emplace_back(command::Launch{next_worker_++, slot});
+  }
+}
+
+/// False while the latest state is theirs alone, and not yet in storage.
+bool Coordinator::see_leavers_off() {
+  if (std::ranges::none_of(members_, [](const auto& it) { return it.second.leaving; })) return true;
+  const std::vector<WorkerId> workers = idle_by_progress();
+  if (!workers.empty() && members_.at(workers[0]).leaving && save_first()) return false;
+  for (const WorkerId worker : workers) {
+    if (members_.at(worker).leaving) kill(worker, members_.at(worker));
+  }
+  return true;
+}
+
+void Coordinator::form() {
+  const bool enough = wanted() >= options_.min_workers;
+  if (count(Phase::kSaving) > 0 || (!enough && save_first()) || !see_leavers_off()) return;
+  if (count(Phase::kIdle) < std::min(wanted(), options_.min_workers)) return;
+  std::vector<WorkerId> workers = idle_by_progress();
+  for (; std::ssize(workers) > wanted(); workers.pop_back()) {
+    kill(workers.back(), members_.at(workers.back()));
+  }
+  // Survivors go on at once. A start waits for all, since `batch_size` freezes the global batch.
+  const bool surviving = !workers.empty() && members_.at(workers[0]).held;
+  if (!enough || std::ssize(workers) < (surviving ? options_.min_workers : wanted())) return;
+  for (auto& [id, member] : members_) member.rank.reset();
+  world_size_ = 0;
+  for (const WorkerId worker : workers) {
+    Member& member = members_.at(worker);
+    member.phase = Phase::kRunning;
+    member.rank = world_size_++;
+    member.beat.waiting = false;
+  }
+  formed_ = active_ = true;
+  pausing_ = broken_ = blamed_ = false;
+  shrinking_since_.reset();
+  saved_.reset();
+  commands_.emplace_back(command::Form{++generation_, std::move(workers)});
+}
+
+std::vector<Command> Coordinator::decide(double now) {
+  if (done_) return {};
+  watch_heartbeats(now);
+  watch_chores(now);
+  watch_progress(now);
+  judge(now);
+  if (count(Phase::kRunning) > 0) steer_group(now);
+  if (ending_) {
+    wind_down(now);
+  } else if (!incident_) {
+    staff();
+    if (count(Phase::kRunning) == 0) form();
+  }
+  return std::exchange(commands_, {});
+}
+
+}  // namespace headrace

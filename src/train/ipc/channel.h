@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "storage/local/file_descriptor.h"
+
+namespace headrace {
+
+/// Two connected local sockets of `type`, which programs that are run do not inherit.
+std::pair<Descriptor, Descriptor> socket_pair(int type);
+
+/// Whole messages over a stream socket. No call waits, so a stopped peer holds nobody up. One
+/// thread may send while another receives.
+class Channel {
+ public:
+  explicit Channel(Descriptor socket) : socket_(std::move(socket)) {}
+
+  [[nodiscard]] int descriptor() const { return socket_.number(); }
+
+  /// Queues the message, and sends what the socket takes. What a closed peer misses is dropped.
+  void send(std::string_view message);
+  void flush();
+  [[nodiscard]] bool has_unsent() const { return sent_ < outgoing_.size(); }
+
+  /// The messages that have arrived in full.
+  std::vector<std::string> receive();
+  [[nodiscard]] bool closed() const { return closed_; }
+
+ private:
+  Descriptor socket_;
+  std::string outgoing_;
+  size_t sent_ = 0;
+  std::string incoming_;
+  bool closed_ = false;
+};
+
+}  // namespace headrace

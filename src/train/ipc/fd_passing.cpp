@@ -1,0 +1,63 @@
+#include "train/ipc/fd_passing.h"
+
+#include <sys/socket.h>
+
+#include <cerrno>
+#include <cstring>
+
+namespace headrace {
+namespace {
+
+using Numbers = std::array<int, kWorkerSockets>;
+
+struct Parcel {
+  Parcel() {
+    header.msg_iov = &body;
+    header.msg_iovlen = 1;
+    header.msg_control = control.data();
+    header.msg_controllen = control.size();
+  }
+  Parcel(const Parcel&) = delete;
+  Parcel& operator=(const Parcel&) = delete;
+
+  char byte = 0;
+  iovec body{&byte, 1};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(Numbers))> control{};
+  msghdr header{};
+};
+
+}  // namespace
+
+bool send_sockets(int over, const Numbers& sockets) {
+  Parcel parcel;
+  cmsghdr* const rights = CMSG_FIRSTHDR(&parcel.header);
+  rights->cmsg_level = SOL_SOCKET;
+  rights->cmsg_type = SCM_RIGHTS;
+  rights->cmsg_len = CMSG_LEN(sizeof(Numbers));
+  std::memcpy(CMSG_DATA(rights), sockets.data(), sizeof(Numbers));
+  while (sendmsg(over, &parcel.header, MSG_NOSIGNAL) < 0) {
+    if (errno == EPIPE || errno == ECONNRESET) return false;
+    if (errno != EINTR) fail_system_call("reach", "the fork server");
+  }
+  return true;
+}
+
+std::optional<std::vector<Descriptor>> receive_sockets(int over) {
+  Parcel parcel;
+  ssize_t count = 0;
+  do {
+    count = recvmsg(over, &parcel.header, MSG_CMSG_CLOEXEC);
+  } while (count < 0 && errno == EINTR);
+  if (count <= 0) return std::nullopt;
+  std::vector<Descriptor> sockets;
+  // With too many files open, fewer arrive.
+  if (const cmsghdr* const rights = CMSG_FIRSTHDR(&parcel.header)) {
+    Numbers numbers{};
+    const size_t bytes = rights->cmsg_len - CMSG_LEN(0);
+    std::memcpy(numbers.data(), CMSG_DATA(rights), bytes);
+    for (size_t i = 0; i < bytes / sizeof(int); ++i) sockets.emplace_back(numbers[i], "socket");
+  }
+  return sockets;
+}
+
+}  // namespace headrace

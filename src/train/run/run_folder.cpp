@@ -1,0 +1,75 @@
+#include "train/run/run_folder.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "core/thread/cancellation.h"
+
+namespace headrace {
+
+RunFolder::RunFolder(const std::string& path, const StorageOptions& options, Durability durability,
+                     Access access)
+    : path_(absolute_path(path)), files_(file_system_for(path_, options)) {
+  if (!remote()) files_ = local_file_system(durability, access);
+}
+
+std::string RunFolder::path_of(std::string_view name) const {
+  return name.empty() ? path_ : path_ + '/' + std::string(name);
+}
+
+std::vector<std::string> RunFolder::list(std::string_view folder) const {
+  const std::string root = path_of(folder);
+  std::vector<std::string> names;
+  if (!files_->stat(root)) return names;
+  for (const FileInfo& file : files_->list(root, /*recursive=*/true)) {
+    names.push_back(file.path.substr(root.size() + 1));
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+bool RunFolder::read(std::string_view name,
+                     const std::function<void(std::string_view)>& take) const {
+  const std::optional<FileInfo> info = files_->stat(path_of(name));
+  if (!info || info->folder) return false;
+  const auto file = files_->open(*info);
+  std::string piece;
+  for (int64_t offset = 0; offset < info->size; offset += kPieceBytes) {
+    check_cancelled();
+    piece.resize(std::min(kPieceBytes, info->size - offset));
+    file->read(offset, std::as_writable_bytes(std::span(piece)));
+    take(piece);
+  }
+  return true;
+}
+
+std::optional<std::string> RunFolder::read(std::string_view name) const {
+  const std::optional<FileInfo> info = files_->stat(path_of(name));
+  if (!info || info->folder) return std::nullopt;
+  return read_index_file(*files_->open(*info), *info);
+}
+
+std::unique_ptr<FileWriter> RunFolder::create(std::string_view name) const {
+  return files_->create(path_of(name));
+}
+
+void RunFolder::write(std::string_view name, std::string_view bytes) const {
+  const auto writer = create(name);
+  writer->write(std::as_bytes(std::span(bytes)));
+  writer->commit();
+}
+
+void RunFolder::remove(std::string_view name) const {
+  files_->remove(path_of(name));
+}
+
+void RunFolder::remove_folder(std::string_view folder) const {
+  if (remote()) {
+    for (const std::string& file : list(folder)) remove(std::string(folder) + '/' + file);
+    return;
+  }
+  std::error_code left_for_later;
+  std::filesystem::remove_all(path_of(folder), left_for_later);
+}
+
+}  // namespace headrace

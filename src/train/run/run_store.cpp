@@ -1,0 +1,169 @@
+#include "train/run/run_store.h"
+
+#include <algorithm>
+#include <set>
+
+#include "core/fail.h"
+#include "train/checkpoint/checkpoint_files.h"
+#include "train/metrics/score.h"
+
+namespace headrace {
+namespace {
+
+/// Every checkpoint's folder, and whether it has a manifest.
+std::map<std::string, bool> list_checkpoints(const RunFolder& folder) {
+  std::map<std::string, bool> found;
+  for (const std::string& file : folder.list("checkpoints")) {
+    const std::string name = file.substr(0, file.find('/'));
+    if (!generation_of(name) || name == file) continue;
+    found[name] |= file.substr(name.size() + 1) == Checkpoint::kManifest;
+  }
+  return found;
+}
+
+}  // namespace
+
+RunRecord::RunRecord(const FitOptions& options, const std::optional<TrialTerms>& trial)
+    : shelf_(options), logbook_(options, trial) {
+  read_journal();
+  read_checkpoints();
+}
+
+void RunRecord::read_journal() {
+  Journal::Past past = logbook_.journal().open();
+  warnings_ = std::move(past.damage);
+  std::map<int64_t, double> times;
+  for (Journal::Entry& entry : past.entries) {
+    if (entry.event == "search") {
+      fail<ArgumentError>("'{}' holds a search of tune; pass another storage", folder().path());
+    }
+    had_finished_ = entry.event == "end" && entry.facts["state"] == Metric("finished");
+    replay_onto(history_, entry);
+    const std::optional<int64_t> index = whole_in(entry.facts, "index");
+    if (entry.event == "report" && index)
+      times[*index] = finite_in(entry.facts, "time").value_or(0);
+    first_generation_ =
+        std::max(first_generation_, whole_in(entry.facts, "generation").value_or(0) + 1);
+  }
+  for (const auto& [index, metrics] : history_) metric_files_.add(index, metrics, times[index]);
+}
+
+void RunRecord::read_checkpoints() {
+  std::optional<std::string> damage;
+  for (const auto& [name, published] : list_checkpoints(folder())) {
+    first_generation_ = std::max(first_generation_, *generation_of(name) + 1);
+    if (!published) continue;
+    try {
+      const std::string text = folder().read(place_of(name, Checkpoint::kManifest)).value_or("");
+      shelf_.add(Checkpoint::from_json(name, text));
+    } catch (const DataError& error) {
+      damage = warnings_.emplace_back(distrust(name, error.what()));
+    }
+  }
+  if (damage && !shelf_.latest()) {
+    fail<DataError>("{}. No other is whole: remove '{}' to start afresh, or pass another storage",
+                    *damage, folder().path_of("checkpoints"));
+  }
+}
+
+void RunRecord::note(const std::string& event, const Metrics& facts) {
+  logbook_.journal().add({event, facts});
+}
+
+bool RunRecord::report(int64_t index, const Metrics& metrics) {
+  if (!history_.try_emplace(index, metrics).second) return false;
+  logbook_.journal().add({"report", {{"index", index}}, metrics});
+  metric_files_.add(index, metrics, unix_seconds());
+  return true;
+}
+
+void RunRecord::rewind(int64_t index) {
+  const auto first = history_.lower_bound(index);
+  if (first == history_.end()) return;
+  history_.erase(first, history_.end());
+  metric_files_.rewind(index);
+  note("rewind", {{"index", index}});
+}
+
+Metrics RunRecord::latest_report() const {
+  return history_.empty() ? Metrics{} : history_.rbegin()->second;
+}
+
+void RunRecord::store(const Checkpoint& part, int64_t parts) {
+  const std::optional<Checkpoint> whole = shelf_.add(part, parts);
+  if (!whole) return;
+  note("checkpoint", {{"name", whole->name}, {"steps", whole->state.position.steps}});
+  // The history up to a checkpoint is safe before the checkpoint counts.
+  logbook_.write_later([this, checkpoint = *whole, dropped = shelf_.prune()] {
+    folder().write(place_of(checkpoint.name, Checkpoint::kManifest), checkpoint.to_json());
+    for (const std::string& name : dropped) remove_checkpoint(name);
+  });
+}
+
+std::string RunRecord::distrust(const std::string& checkpoint, const std::string& reason) {
+  shelf_.forget(checkpoint);
+  note("damage", {{"name", checkpoint}, {"reason", reason}});
+  return fmt::format("the checkpoint '{}' is damaged and is passed over: {}",
+                     folder().path_of(place_of(checkpoint)), reason);
+}
+
+void RunRecord::remove_checkpoint(const std::string& name) const {
+  folder().remove(place_of(name, Checkpoint::kManifest));
+  folder().remove_folder(place_of(name));
+}
+
+/// Removes unfinished checkpoints, and damaged ones that a later one has replaced.
+void RunRecord::sweep() const {
+  std::set<std::string> kept;
+  for (const Checkpoint& checkpoint : shelf_.newest_first()) kept.insert(checkpoint.name);
+  for (const auto& [name, published] : list_checkpoints(folder())) {
+    if (!kept.contains(name) && (!published || name < shelf_.latest())) remove_checkpoint(name);
+  }
+}
+
+bool RunRecord::adopt_latest_of(const RunRecord& other) {
+  for (const Checkpoint& theirs : other.shelf_.newest_first()) {
+    Checkpoint own = theirs;
+    own.name = checkpoint_name(first_generation_++, 0);
+    own.metrics.clear();
+    try {
+      for (const auto& [file, stored] : theirs.files) {
+        copy_checked(other.folder(), theirs, file, folder(), place_of(own.name, file));
+      }
+    } catch (const DataError&) {
+      continue;
+    }
+    store(own, 1);
+    return true;
+  }
+  return false;
+}
+
+void RunRecord::describe(FitResult& result) const {
+  const auto path_of = [this](const std::optional<std::string>& name) {
+    return name ? std::optional(folder().path_of(place_of(*name))) : std::nullopt;
+  };
+  for (const auto& [index, metrics] : history_) result.history.push_back(metrics);
+  result.checkpoint = path_of(shelf_.latest());
+  result.best_checkpoint = path_of(shelf_.best());
+  result.storage = folder().path();
+}
+
+void RunRecord::export_metrics(bool last) {
+  if (!durable()) return;
+  if (auto work = metric_files_.take_work(folder(), last)) logbook_.write_later(std::move(work));
+}
+
+void RunRecord::maintain() {
+  logbook_.maintain();
+  export_metrics(/*last=*/false);
+}
+
+void RunRecord::close() {
+  export_metrics(/*last=*/true);
+  logbook_.flush(/*wait=*/true);
+  sweep();
+  logbook_.close();
+}
+
+}  // namespace headrace

@@ -1,0 +1,45 @@
+#include "train/run/run_writer.h"
+
+#include "train/run/temporary_folder.h"
+
+namespace headrace {
+
+Logbook::Logbook(const FitOptions& options, const std::optional<TrialTerms>& trial)
+    : durable_(trial ? trial->durable : options.storage.has_value()),
+      folder_(options.storage ? *options.storage : make_temporary_folder(), options.storage_options,
+              durable_ ? Durability::kFlushed : Durability::kCached,
+              options.private_files ? Access::kOwner : Access::kByUmask),
+      journal_(folder_) {
+  const unsigned mode = options.private_files ? 0700 : 0777;
+  // What lies above a trial's folder is its search's, and above any other the user's own.
+  if (!folder_.remote()) make_folders(folder_.path(), mode, trial ? mode : 0777);
+  if (!trial) lock_.emplace(folder_);
+}
+
+void Logbook::flush(bool wait) {
+  writes_.add([this] { journal_.flush(); });
+  if (wait) writes_.finish();
+}
+
+void Logbook::write_later(std::function<void()> write) {
+  flush(/*wait=*/false);
+  writes_.add(std::move(write));
+}
+
+void Logbook::maintain() {
+  const bool writable = writes_.idle();
+  const bool renewable = renewals_.idle();
+  if (since_upkeep_.seconds() < 1) return;
+  since_upkeep_.lap();
+  if (writable) flush(/*wait=*/false);
+  if (renewable && lock_ && folder_.remote()) renewals_.add([this] { lock_->renew(); });
+}
+
+void Logbook::close() {
+  renewals_.finish();
+  writes_.finish();
+  journal_.flush();
+  if (lock_) lock_->release();
+}
+
+}  // namespace headrace

@@ -1,0 +1,166 @@
+#include "headrace/context.h"
+
+#include <charconv>
+
+#include "core/ipc/wire.h"
+#include "train/collective/group_store.h"
+#include "train/worker/context_state.h"
+
+namespace headrace {
+namespace {
+
+GroupLine line_of(Context::State& state) {
+  return {state.workplace.link, state.enter};
+}
+
+}  // namespace
+
+Context::Context(std::unique_ptr<State> state) : state_(std::move(state)) {}
+
+Context::~Context() = default;
+
+int64_t Context::rank() const {
+  return state_->enter.rank;
+}
+
+int64_t Context::world_size() const {
+  return state_->enter.world_size;
+}
+
+int64_t Context::local_rank() const {
+  return state_->enter.local_rank;
+}
+
+int64_t Context::local_world_size() const {
+  return state_->enter.local_world_size;
+}
+
+int64_t Context::threads() const {
+  return state_->enter.threads;
+}
+
+std::optional<int64_t> Context::gpu() const {
+  return state_->workplace.gpu;
+}
+
+Backend Context::backend() const {
+  const Backend backend = state_->workplace.backend;
+  return backend == Backend::kSharedMemory && state_->enter.spans_machines() ? Backend::kGloo
+                                                                             : backend;
+}
+
+int64_t Context::epoch() const {
+  return state_->epoch();
+}
+
+int64_t Context::steps() const {
+  return state_->run().position.steps;
+}
+
+int64_t Context::rows() const {
+  return state_->run().rows;
+}
+
+bool Context::resumed() const {
+  return state_->departure.resumed;
+}
+
+std::optional<std::string> Context::checkpoint() const {
+  return state_->departure.own_folder;
+}
+
+void Context::attach(std::shared_ptr<Trainable> trainable, uint64_t seed) {
+  state_->guarded([&] { state_->attach(std::move(trainable), seed); });
+}
+
+std::optional<int64_t> Context::next_epoch(int64_t count) {
+  return state_->guarded([&] { return state_->next_epoch(count); });
+}
+
+void Context::leave_epochs() {
+  state_->leave_epochs();
+}
+
+void Context::use(const std::string& name, std::shared_ptr<BatchStream> stream) {
+  state_->use(name, std::move(stream));
+}
+
+int64_t Context::begin_pass(const std::string& name) {
+  return state_->guarded([&] { return state_->begin_pass(name); });
+}
+
+std::optional<Batch> Context::next(int64_t pass) {
+  return state_->guarded([&] { return state_->next(pass); });
+}
+
+void Context::leave_pass(int64_t pass) {
+  state_->leave_pass(pass);
+}
+
+void Context::note_gradient() {
+  state_->note_gradient();
+}
+
+void Context::note_discard() {
+  state_->note_discard();
+}
+
+bool Context::broken() const {
+  return state_->workplace.link.broken(state_->enter.generation);
+}
+
+void Context::sync_gradients(std::optional<int64_t> rows) {
+  state_->guarded([&] { state_->sync_gradients(rows); });
+}
+
+void Context::commit() {
+  state_->guarded([&] { state_->commit(); });
+}
+
+void Context::log(const std::string& name, double value) {
+  state_->log(name, value);
+}
+
+void Context::report(const Metrics& metrics, bool save, const std::optional<std::string>& folder) {
+  state_->guarded([&] { state_->report(metrics, save, folder); });
+}
+
+std::vector<std::string> Context::gather(const std::string& bytes) {
+  return state_->guarded([&] { return state_->gather(bytes); });
+}
+
+double Context::sum(double value) {
+  double total = 0;
+  for (const std::string& part : gather(wire::encode(value))) total += wire::decode<double>(part);
+  return total;
+}
+
+void Context::start_sum(std::span<float> values) {
+  state_->team().start_sum(values);
+}
+
+void Context::start_sum(std::span<double> values) {
+  state_->team().start_sum(values);
+}
+
+void Context::finish_sums() {
+  state_->guarded([&] { state_->team().finish_sums(); });
+}
+
+void Context::wait_for(const std::function<bool()>& done) {
+  state_->guarded([&] { line_of(*state_).wait_for(done); });
+}
+
+void Context::set(const std::string& key, const std::string& value) {
+  line_of(*state_).set(key, value);
+}
+
+std::optional<std::string> Context::get(const std::string& key, bool wait) {
+  return line_of(*state_).get(key, wait);
+}
+
+int64_t Context::add(const std::string& key, int64_t amount) {
+  return line_of(*state_).add(key, amount);
+}
+
+}  // namespace headrace

@@ -1,0 +1,187 @@
+#include "train/worker/loop_tracker.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace headrace {
+namespace {
+
+void finish_epoch(RunState& state, int64_t scope) {
+  ++state.loops.at(scope / 2).done;
+  for (auto& [name, place] : state.loaders) place.trained.erase(scope);
+}
+
+void record_in(RunState& state, int64_t scope, const Itinerary::Pass& pass) {
+  TrainedPasses& passes =
+      state.loaders.at(pass.loader).trained.try_emplace(scope, pass.number).first->second;
+  passes.end = pass.number + (pass.at_end() ? 1 : 0);
+  passes.open = !pass.at_end();
+}
+
+}  // namespace
+
+Itinerary::Itinerary(RunState& state) : state_(state) {
+  enter_scope(0);
+}
+
+bool Itinerary::awaits_a_pass() const {
+  return std::ranges::any_of(state_.loaders, [this](const auto& entry) {
+    const auto& [name, place] = entry;
+    const auto passes = place.trained.find(scope_);
+    if (passes == place.trained.end()) return false;
+    const auto begun = begun_.find(name);
+    return passes->second.open || (begun == begun_.end() ? 0 : begun->second) < passes->second.end;
+  });
+}
+
+void Itinerary::catch_up() {
+  if (!behind_) return;
+  behind_ = false;
+  if (std::exchange(state_.scope, scope_) != scope_) state_.early_reports = 0;
+  for (auto& [name, place] : state_.loaders) {
+    place.trained.erase(place.trained.upper_bound(scope_), place.trained.end());
+  }
+}
+
+void Itinerary::enter_scope(int64_t scope) {
+  scope_ = scope;
+  begun_.clear();
+  if (scope > state_.scope || (scope == state_.scope && !awaits_a_pass())) catch_up();
+  if (!behind_ && std::exchange(state_.scope, scope) != scope) state_.early_reports = 0;
+  repeated_reports_ = 0;
+}
+
+bool Itinerary::repeats() const {
+  if (!behind_) return false;
+  if (in_epoch() || scope_ != state_.scope || repeated_reports_ < state_.early_reports) return true;
+  // A loop that goes by the step count may be over, and then begins none of its passes again.
+  return std::ranges::any_of(begun_, [this](const auto& entry) {
+    const auto& trained = state_.loaders.at(entry.first).trained;
+    return trained.contains(scope_) && entry.second > trained.at(scope_).first;
+  });
+}
+
+bool Itinerary::note_report() {
+  if (repeats()) {
+    ++repeated_reports_;
+    return false;
+  }
+  catch_up();
+  const auto trained = [this](const auto& entry) { return entry.second.trained.contains(scope_); };
+  if (std::ranges::none_of(state_.loaders, trained)) ++state_.early_reports;
+  return true;
+}
+
+int64_t Itinerary::epoch() const {
+  const int64_t loop = std::max<int64_t>(scope_ - 1, 0) / 2;
+  return loop < std::ssize(state_.loops) ? state_.loops[loop].done : 0;
+}
+
+void Itinerary::end_epoch() {
+  catch_up();
+  finish_epoch(state_, scope_);
+  begun_.clear();
+}
+
+std::optional<int64_t> Itinerary::begin_epoch(int64_t count) {
+  if (!in_epoch()) enter_scope(scope_ + 1);
+  if (std::ssize(state_.loops) <= scope_ / 2) state_.loops.resize((scope_ / 2) + 1);
+  const EpochLoop loop = state_.loops[scope_ / 2];
+  if (loop.left || loop.done >= count) {
+    enter_scope(scope_ + 1);
+    return std::nullopt;
+  }
+  // A finished run that is given more epochs goes on from here.
+  if (scope_ != state_.scope) catch_up();
+  return loop.done;
+}
+
+void Itinerary::leave_epochs() {
+  if (!in_epoch()) return;
+  end_epoch();
+  state_.loops[scope_ / 2].left = true;
+  enter_scope(scope_ + 1);
+}
+
+Itinerary::Pass Itinerary::begin_pass(const std::string& loader) {
+  const LoaderPlace& place = state_.loaders.at(loader);
+  Pass pass{.loader = loader, .number = begun_[loader]++, .start = place.cursor};
+  const auto found = place.trained.find(scope_);
+  const bool known = found != place.trained.end();
+  const TrainedPasses passes = known ? found->second : TrainedPasses{};
+  const bool here = scope_ == state_.scope;
+  if (pass.number >= passes.first && pass.number < passes.end) {
+    pass.kind = Pass::Kind::kSkipped;
+    if (here && !awaits_a_pass()) catch_up();
+  } else if (pass.number < passes.first || (behind_ && !(known && here))) {
+    pass.kind = Pass::Kind::kReplayed;
+    pass.start.position = 0;
+  } else {
+    pass.trained = pass.recorded = passes.open && pass.number == passes.end;
+    catch_up();
+  }
+  pass.cursor = pass.start;
+  return pass;
+}
+
+Itinerary::Pass Itinerary::begin_nested_pass(const std::string& loader) {
+  Cursor start = state_.loaders.at(loader).cursor;
+  start.position = 0;
+  return {loader, Pass::Kind::kReplayed, begun_[loader], start, start};
+}
+
+void Itinerary::set_aside(Pass& pass) {
+  if (pass.kind != Pass::Kind::kLive) return;
+  state_.loaders.at(pass.loader).cursor = pass.start;
+  pass.kind = Pass::Kind::kReplayed;
+}
+
+void Itinerary::record(const Pass& pass) {
+  if (pass.kind != Pass::Kind::kLive) return;
+  state_.loaders.at(pass.loader).cursor = pass.cursor;
+  if (pass.recorded) record_in(state_, scope_, pass);
+}
+
+void Itinerary::note_batch(Pass& pass, const Cursor& cursor) {
+  pass.cursor = cursor;
+  ++pass.batches;
+  record(pass);
+}
+
+void Itinerary::note_training(Pass& pass) {
+  if (pass.recorded) return;
+  catch_up();
+  pass.kind = Pass::Kind::kLive;
+  pass.trained = pass.recorded = true;
+  begun_[pass.loader] = std::max(begun_[pass.loader], pass.number + 1);
+  record(pass);
+}
+
+void Itinerary::abandon(Pass& pass, bool peek) {
+  if (peek) {
+    pass.cursor = pass.start;
+  } else {
+    pass.cursor.epoch = pass.start.epoch + 1;
+    pass.cursor.position = 0;
+  }
+  record(pass);
+}
+
+void Itinerary::carry_over(Pass& pass) {
+  pass.number = 0;
+  if (!pass.trained) return;
+  for (auto& [scope, passes] : state_.loaders.at(pass.loader).trained) passes.open = false;
+  pass.recorded = false;
+  begun_[pass.loader] = 1;
+}
+
+RunState Itinerary::own_checkpoint_state(const Pass* open) const {
+  RunState state = state_;
+  if (in_epoch() && open != nullptr) record_in(state, scope_, *open);
+  if (in_epoch() && open == nullptr) finish_epoch(state, scope_);
+  // Outside a loop the function finds its own way back, by what it saved.
+  if (!in_epoch()) state.scope = 0;
+  return state;
+}
+
+}  // namespace headrace

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "train/collective/communicator.h"
+#include "train/worker/worker_state.h"
+
+namespace headrace {
+
+/// Where a group starts from.
+struct Departure {
+  RunState state;
+  bool resumed = false;
+  bool attached = false;                  ///< Whether the workplace now holds a state to restore.
+  std::optional<std::string> own_folder;  ///< A local copy of a checkpoint of the user's own.
+};
+
+/// Brings every rank to what rank 0 holds, or to the latest whole checkpoint if that is further.
+/// A rank's own state is replaced only once all of the new one has arrived.
+Departure agree_on_departure(Workplace& workplace, Team& team, const message::Enter& enter);
+
+}  // namespace headrace

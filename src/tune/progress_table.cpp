@@ -1,0 +1,168 @@
+#include "tune/progress_table.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <map>
+#include <utility>
+
+#include "core/progress.h"
+#include "train/error_summary.h"
+#include "tune/space.h"
+
+namespace headrace {
+namespace {
+
+constexpr size_t kMostRows = 12;
+constexpr size_t kWidestCell = 24;
+constexpr double kRedrawSeconds = 0.2;
+
+double cost_of(const Trial& trial, Mode mode) {
+  if (!trial.score || trial.state == Trial::State::kFailed) {
+    return std::numeric_limits<double>::infinity();
+  }
+  return mode == Mode::kMin ? *trial.score : -*trial.score;
+}
+
+/// Cuts between characters. Bytes stand in for columns, of which there are never more.
+std::string cut(std::string text, size_t bytes) {
+  if (text.size() <= bytes) return text;
+  for (bytes -= 2; bytes > 0 && (text[bytes] & 0xC0) == 0x80;) --bytes;
+  return text.substr(0, bytes) + "..";
+}
+
+std::vector<std::string> align(const std::vector<std::vector<std::string>>& rows) {
+  std::vector<std::string> lines(rows.size());
+  for (size_t column = 0; column < rows.front().size(); ++column) {
+    size_t width = 0;
+    for (const auto& row : rows) width = std::max(width, std::min(row[column].size(), kWidestCell));
+    for (size_t i = 0; i < rows.size(); ++i) {
+      lines[i] += fmt::format("{:<{}}  ", cut(rows[i][column], kWidestCell), width);
+    }
+  }
+  for (std::string& line : lines) line.erase(line.find_last_not_of(' ') + 1);
+  return lines;
+}
+
+}  // namespace
+
+std::string_view name_of(Trial::State state) {
+  constexpr std::array<std::string_view, 5> kNames = {"waiting", "running", "finished", "stopped",
+                                                      "failed"};
+  return kNames.at(static_cast<size_t>(state));
+}
+
+std::optional<int64_t> best_of(const std::vector<Trial>& trials, Mode mode) {
+  const auto cost = [mode](const Trial& trial) { return cost_of(trial, mode); };
+  const auto best = std::ranges::min_element(trials, {}, cost);
+  if (best == trials.end() || cost(*best) == std::numeric_limits<double>::infinity()) return {};
+  return best->index;
+}
+
+Scoreboard::Scoreboard(const SearchOptions& options, int64_t trials, Show show)
+    : options_(options), trials_(trials), show_(std::move(show)), quiet_(!progress_wanted()) {}
+
+void Scoreboard::erase() {
+  if (drawn_lines_ == 0) return;
+  show_(
+      {Notice::Kind::kErrorOutput, fmt::format("\x1b[{}F\x1b[J", std::exchange(drawn_lines_, 0))});
+}
+
+void Scoreboard::pass_on(const Notice& notice) {
+  erase();
+  show_(notice);
+}
+
+void Scoreboard::announce(const Trial& trial) {
+  const bool failed = trial.state == Trial::State::kFailed;
+  if (!failed && (quiet_ || options_.terminal_columns)) return;
+  std::string settings;
+  for (const auto& [name, value] : trial.config) {
+    settings += fmt::format("{}{}={}", settings.empty() ? "" : ", ", to_text(name), to_text(value));
+  }
+  const std::string outcome =
+      failed ? in_brief(trial.error)
+             : fmt::format("{} {}", *options_.fit.metric,
+                           trial.score ? to_text(*trial.score) : "is missing or not finite");
+  pass_on(
+      {Notice::Kind::kErrorOutput, fmt::format("headrace: trial {} ({}) {}: {}\n", trial.index,
+                                               settings, name_of(trial.state), to_text(outcome))});
+}
+
+std::vector<std::string> Scoreboard::row_of(const Trial& trial) const {
+  std::vector<std::string> row = {fmt::to_string(trial.index), std::string(name_of(trial.state)),
+                                  trial.score ? to_text(*trial.score) : "-",
+                                  fmt::format("{:.1f}", trial.seconds)};
+  for (const Dimension& dimension : options_.space)
+    row.push_back(to_text(trial.config.at(dimension.name)));
+  return row;
+}
+
+std::vector<std::string> Scoreboard::table(const std::vector<Trial>& trials) const {
+  std::map<Trial::State, int64_t> counts = {{Trial::State::kWaiting, trials_ - std::ssize(trials)}};
+  std::vector<const Trial*> shown;
+  for (const Trial& trial : trials) {
+    ++counts[trial.state];
+    shown.push_back(&trial);
+  }
+  // Those that run, and then the best.
+  std::ranges::stable_sort(shown, {}, [this](const Trial* trial) {
+    const bool running = trial->state == Trial::State::kRunning;
+    return std::pair(!running, running ? 0 : cost_of(*trial, options_.fit.mode));
+  });
+  shown.resize(std::min(shown.size(), kMostRows));
+
+  std::vector<std::vector<std::string>> rows = {
+      {"trial", "state", to_text(*options_.fit.metric), "seconds"}};
+  for (const Dimension& dimension : options_.space) rows[0].push_back(to_text(dimension.name));
+  for (const Trial* trial : shown) rows.push_back(row_of(*trial));
+  std::vector<std::string> lines = align(rows);
+  std::string summary = fmt::format("{} trial{} in {:.0f} s", trials_, trials_ == 1 ? "" : "s",
+                                    since_start_.seconds());
+  for (const auto& [state, count] : counts) {
+    if (count > 0) summary += fmt::format(", {} {}", count, name_of(state));
+  }
+  if (const auto best = best_of(trials, options_.fit.mode))
+    summary += fmt::format("; the best is {}", *best);
+  lines.push_back(summary);
+  return lines;
+}
+
+void Scoreboard::draw(const std::vector<Trial>& trials) {
+  const std::vector<std::string> lines = table(trials);
+  // A line that wrapped could not be erased again.
+  const auto width =
+      static_cast<size_t>(std::max<int64_t>(options_.terminal_columns.value_or(1000), 8));
+  std::string text;
+  for (const std::string& line : lines) text += cut(line, width - 1) + '\n';
+  erase();
+  show_({Notice::Kind::kErrorOutput, (options_.terminal_columns ? "\r\x1b[K" : "") + text});
+  drawn_lines_ = lines.size();
+  since_drawn_.lap();
+}
+
+void Scoreboard::update(const std::vector<Trial>& trials) {
+  if (!quiet_ && options_.terminal_columns && since_drawn_.seconds() >= kRedrawSeconds)
+    draw(trials);
+}
+
+void Scoreboard::finish(const std::vector<Trial>& trials) {
+  if (!quiet_) draw(trials);
+  drawn_lines_ = 0;
+  TimeUse time;
+  const Trial* hungriest = nullptr;
+  for (const Trial& trial : trials) {
+    time += trial.time;
+    if (hungriest == nullptr || trial.time.wait > hungriest->time.wait) hungriest = &trial;
+  }
+  if (quiet_ || time.wait == 0) return;
+  show_(
+      {Notice::Kind::kErrorOutput, fmt::format("headrace: over all trials, {}\n", describe(time))});
+  if (hungriest->advice.empty()) return;
+  show_({Notice::Kind::kErrorOutput,
+         fmt::format("headrace: in trial {}, {}\n", hungriest->index, hungriest->advice)});
+}
+
+}  // namespace headrace

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "headrace/search.h"
+#include "train/driver/trial_options.h"
+
+namespace headrace {
+
+/// Keeps the trials' curves, and puts each report to the scheduler. Thread-safe.
+class Referee {
+ public:
+  Referee(const SearchOptions& options, int64_t rounds);
+
+  /// Whether the trial goes on after the last report in `history`.
+  bool judge(int64_t trial, const History& history);
+
+  void set_history(const Trial& trial);
+
+  /// Whether the scheduler has ended it for good.
+  [[nodiscard]] bool has_stopped(int64_t trial) const;
+
+  /// Whether it has got to the end of this round, and must wait for the others.
+  [[nodiscard]] bool holds(int64_t trial) const;
+
+  struct Round {
+    int64_t number = 0;
+    int64_t reports = 0;
+    std::vector<Scheduler::Offspring> offspring;
+  };
+
+  /// Ends the round, among the trials that are waiting.
+  Round end_round(const std::vector<Trial>& trials);
+
+ private:
+  Curve& curve_of(int64_t trial);
+  void extend(Curve& curve, const Metrics& report) const;
+  [[nodiscard]] bool at_end_of_round(int64_t trial) const;
+
+  const SearchOptions& options_;
+  mutable std::mutex mutex_;
+  std::vector<Curve> curves_;
+  std::set<int64_t> stopped_;
+  int64_t rounds_;  ///< That have ended.
+};
+
+}  // namespace headrace

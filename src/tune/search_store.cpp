@@ -1,0 +1,174 @@
+#include "tune/search_store.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "train/metrics/metrics_json.h"
+#include "train/metrics/score.h"
+#include "train/run/run_store.h"
+#include "tune/space.h"
+
+namespace headrace {
+namespace {
+
+constexpr int64_t kVersion = 1;
+
+Point point_in(const Json& json, const Space& space) {
+  auto point = json.get<Point>();
+  if (!contains(space, point)) throw std::out_of_range("a point lies outside the space");
+  return point;
+}
+
+}  // namespace
+
+void inherit(Trial& trial, const Space& space, const Scheduler::Offspring& offspring,
+             int64_t reports) {
+  trial.inheritances.push_back({reports, offspring.donor, trial.point});
+  trial.point = offspring.point;
+  trial.config = config_at(space, trial.point);
+}
+
+void take_result(Trial& trial, FitResult result, const FitOptions& options) {
+  trial.history = std::move(result.history);
+  trial.value = std::move(result.value);
+  trial.checkpoint = std::move(result.checkpoint);
+  trial.best_checkpoint = std::move(result.best_checkpoint);
+  trial.time += result.status.time;
+  trial.advice = std::move(result.status.advice);
+  trial.score = final_score(trial.history, *options.metric);
+}
+
+SearchRecord::SearchRecord(const SearchOptions& options)
+    : options_(options), logbook_(options.fit, std::nullopt) {
+  const Journal::Past journal = logbook_.journal().open();
+  past_.warnings = journal.damage;
+  for (const Journal::Entry& entry : journal.entries) {
+    if (entry.event == "start") {
+      fail<ArgumentError>("'{}' holds a run of fit, and no search; pass another storage", path());
+    }
+    if (entry.event == "search") check_same_search(entry.facts);
+    try {
+      replay(entry);
+    } catch (const std::exception& error) {
+      fail<DataError>("the journal of the search in '{}' is damaged: {}", path(), error.what());
+    }
+  }
+  for (Trial& trial : past_.trials) {
+    if (trial.state == Trial::State::kFailed && options.retry_failed) {
+      trial.state = Trial::State::kWaiting;
+      trial.error.clear();
+    }
+    read_run(trial);
+  }
+  logbook_.journal().add({"search", identity()});
+}
+
+Metrics SearchRecord::identity() const {
+  return {{"format", kVersion},
+          {"space", describe(options_.space)},
+          {"seed", fmt::to_string(options_.seed)},
+          {"metric", *options_.fit.metric},
+          {"mode", options_.fit.mode == Mode::kMin ? "min" : "max"}};
+}
+
+void SearchRecord::check_same_search(const Metrics& facts) const {
+  for (const auto& [name, value] : identity()) {
+    const auto found = facts.find(name);
+    if (found == facts.end() || found->second == value) continue;
+    if (name == "format") {
+      fail<StateError>("the search in '{}' is from a later Headrace; upgrade to resume it", path());
+    }
+    fail<ArgumentError>(
+        "the search in '{}' has the {} {}, and this one {}. Pass the same to resume it, or another "
+        "storage",
+        path(), name, to_text(found->second), to_text(value));
+  }
+}
+
+void SearchRecord::replay(const Journal::Entry& entry) {
+  const Json facts = metrics_to_json(entry.facts);
+  std::vector<Trial>& trials = past_.trials;
+  if (entry.event == "draw") {
+    if (facts.at("trial") != trials.size()) throw std::out_of_range("a trial's draw is missing");
+    const Point point = point_in(facts.at("point"), options_.space);
+    trials.push_back(
+        {.index = std::ssize(trials), .point = point, .config = config_at(options_.space, point)});
+  } else if (entry.event == "result") {
+    Trial& trial = trials.at(facts.at("trial"));
+    for (const auto state :
+         {Trial::State::kFinished, Trial::State::kStopped, Trial::State::kFailed}) {
+      if (facts.at("state").get<std::string>() == name_of(state)) trial.state = state;
+    }
+    trial.error = facts.value("error", "");
+    trial.seconds = facts.at("seconds");
+  } else if (entry.event == "round") {
+    past_.rounds = facts.at("round");
+    for (const Json& it : facts.at("offspring")) {
+      inherit(trials.at(it.at("trial")), options_.space,
+              {it.at("trial"), it.at("donor"), point_in(it.at("point"), options_.space)},
+              facts.at("reports"));
+    }
+  }
+}
+
+void SearchRecord::read_run(Trial& trial) {
+  try {
+    RunRecord run(options_for(trial.index, options_.fit), terms_for(trial.index));
+    FitResult result;
+    run.describe(result);
+    take_result(trial, std::move(result), options_.fit);
+    // It may have ended just before the search was killed.
+    if (run.had_finished()) trial.state = Trial::State::kFinished;
+  } catch (const DataError& error) {
+    past_.warnings.push_back(fmt::format("trial {} is lost: {}", trial.index, error.what()));
+    trial.state = Trial::State::kFailed;
+    trial.error = error.what();
+  }
+}
+
+FitOptions SearchRecord::options_for(int64_t trial, FitOptions options) const {
+  options.storage = logbook_.folder().path_of(trial_folder(trial));
+  return options;
+}
+
+TrialTerms SearchRecord::terms_for(int64_t trial) const {
+  return {.index = trial, .durable = options_.fit.storage.has_value()};
+}
+
+void SearchRecord::note_draw(const Trial& trial, bool wait) {
+  logbook_.journal().add(
+      {"draw", {{"trial", trial.index}, {"point", JsonText{dump(trial.point)}}}, trial.config});
+  logbook_.flush(wait);
+}
+
+void SearchRecord::note_end(const Trial& trial) {
+  Metrics facts = {{"trial", trial.index},
+                   {"state", std::string(name_of(trial.state))},
+                   {"seconds", trial.seconds}};
+  if (!trial.error.empty()) facts["error"] = trial.error;
+  logbook_.journal().add({"result", facts});
+  logbook_.flush(/*wait=*/false);
+}
+
+bool SearchRecord::end_round(const std::vector<Scheduler::Offspring>& offspring, int64_t round,
+                             int64_t reports) {
+  bool copied = true;
+  Json list = Json::array();
+  for (const auto& [trial, donor, point] : offspring) {
+    const RunRecord from(options_for(donor, options_.fit), terms_for(donor));
+    RunRecord to(options_for(trial, options_.fit), terms_for(trial));
+    copied = to.adopt_latest_of(from) && copied;
+    to.close();
+    maintain();
+    list.push_back({{"trial", trial},
+                    {"donor", donor},
+                    {"point", point},
+                    {"config", metrics_to_json(config_at(options_.space, point))}});
+  }
+  logbook_.journal().add(
+      {"round", {{"round", round}, {"reports", reports}, {"offspring", JsonText{dump(list)}}}});
+  logbook_.flush(/*wait=*/true);
+  return copied;
+}
+
+}  // namespace headrace

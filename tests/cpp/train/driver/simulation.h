@@ -1,0 +1,110 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <utility>
+
+#include "model_worker.h"
+#include "train/driver/coordinator.h"
+
+namespace headrace::simulation {
+
+/// Messages that are delayed, but keep their order.
+template <typename Message>
+class Line {
+ public:
+  void post(int64_t due, Message message) { queue_.emplace_back(due, std::move(message)); }
+  [[nodiscard]] bool empty() const { return queue_.empty(); }
+
+  std::optional<Message> take(int64_t tick) {
+    if (queue_.empty() || queue_.front().first > tick) return std::nullopt;
+    std::optional<Message> message = std::move(queue_.front().second);
+    queue_.pop_front();
+    return message;
+  }
+
+ private:
+  std::deque<std::pair<int64_t, Message>> queue_;
+};
+
+/// One job under the real coordinator. It plays the driver, the machine and the faults, all from a
+/// seed. A run that is stopped or fails is started again on the same storage.
+class Simulation {
+ public:
+  /// With `most_workers`, it has nearly that many, and otherwise a few.
+  Simulation(uint64_t seed, Tally& tally, std::optional<int64_t> most_workers = {});
+
+  /// Runs the job to its end. Throws std::logic_error when a promise is broken.
+  void run();
+
+ private:
+  struct Process {
+    ModelWorker worker;
+    int64_t slot = 0;
+    Line<message::Order> orders;
+    Line<message::News> news;
+    int64_t silent_until = 0;
+    bool hung = false;
+    bool faulted = false;
+    bool entered = false;
+    bool withdrawn = false;
+    std::optional<int64_t> doomed_at;   ///< When the coordinator's kill takes effect.
+    std::optional<int64_t> noticed_at;  ///< Once it is dead: when the driver can tell.
+  };
+
+  void start_driver();
+  void inject_fault();
+  void harm(Process& process);
+  void kill(Process& process);
+  void set_capacity(int64_t workers);
+  void run_process(Process& process, bool leap);
+  void end_undetectable_hangs();
+  void listen(bool leap);
+  void hear(WorkerId id, const message::News& news);
+  void send(WorkerId id, message::Order order);
+
+  void obey(const command::Launch& launch);
+  void obey(const command::Kill& kill);
+  void obey(const command::Form& form);
+  void obey(const command::Send& send);
+  void obey(const command::Tolerate& tolerate);
+  void obey(const command::Finish& finish);
+
+  void check_departure(int64_t steps);
+  void check_capacity();
+  void check_result(const State& state) const;
+  [[nodiscard]] int64_t steps_stored() const;
+  [[nodiscard]] int64_t most_steps_held(bool only_living) const;
+  int64_t due() { return tick_ + world_.draw(0, most_delay_); }
+
+  World world_;
+  FitOptions options_;
+  CheckpointShelf shelf_;
+  int64_t most_delay_;
+  double fault_rate_;
+  int64_t capacity_ = 0;
+  int64_t generation_ = 0;
+
+  int64_t tick_ = 0;
+  double now_ = 0;
+  int64_t moved_at_ = 0;
+  int64_t disturbed_at_ = 0;
+  State result_;
+
+  /// What does not outlast a driver.
+  struct Run {
+    Coordinator coordinator;
+    std::map<WorkerId, Process> processes;
+    int64_t world_size = 0;
+    int64_t faults = 0;
+    int64_t stops = 0;
+    bool known_to_attach = false;
+    bool save_failed = false;
+    std::optional<Outcome> outcome;
+  };
+  std::optional<Run> run_;
+};
+
+}  // namespace headrace::simulation
