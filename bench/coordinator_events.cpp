@@ -44,13 +44,13 @@ class Job {
       if (const auto* launch = std::get_if<command::Launch>(&command)) {
         idle_.emplace_back(launch->worker, std::nullopt);
       } else if (const auto* abort = std::get_if<command::Send>(&command)) {
-        idle_.emplace_back(abort->worker, Position{.steps = steps_});
+        idle_.emplace_back(abort->worker, StateVersion{.steps = steps_});
       }
     }
   }
 
   Coordinator coordinator_;
-  std::deque<std::pair<WorkerId, std::optional<Position>>> idle_;
+  std::deque<std::pair<WorkerId, std::optional<StateVersion>>> idle_;
   int64_t steps_ = 0;
   int64_t events_ = 0;
 };

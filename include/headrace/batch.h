@@ -17,7 +17,7 @@ struct DLManagedTensor;
 namespace headrace {
 
 /// A value that a column lacks. Zeros, or an empty cell, stand in its place.
-struct Gap {
+struct MissingValue {
   static constexpr int64_t kWholeRow = -1;
 
   int64_t row = 0;
@@ -26,6 +26,8 @@ struct Gap {
   /// Empty for a null, which `fill_null` can fill. Else why the row is bad: "it is not UTF-8".
   std::string damage;
 };
+
+using Gap = MissingValue;
 
 /// Some rows of one field.
 struct Column {
@@ -37,7 +39,7 @@ struct Column {
   std::vector<std::span<const std::byte>> cells;
   std::vector<Buffer> owners;
 
-  std::vector<Gap> gaps;  ///< In any order. A loader's batch has none.
+  std::vector<MissingValue> gaps;  ///< In any order. A loader's batch has none.
 };
 
 /// Visits the items in a cell of a `kBytesList` or `kStringList`.

@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "headrace/fields.h"
+
 namespace headrace {
 
 enum class Shuffle : uint8_t {
@@ -28,6 +30,7 @@ struct OrderSpec {
 
   bool operator==(const OrderSpec&) const = default;
 };
+HEADRACE_FIELDS(OrderSpec, shuffle, seed, lanes, window_rows)
 
 /// A loader's whole state. It is the same on every rank and fits any world size.
 struct Cursor {
@@ -47,5 +50,6 @@ struct Cursor {
   /// Throws CursorError.
   static Cursor from_json(std::string_view text);
 };
+HEADRACE_FIELDS(Cursor, epoch, position, global_batch_size, order, rows, fingerprint)
 
 }  // namespace headrace

@@ -12,6 +12,7 @@
 #include "headrace/read_options.h"
 #include "headrace/schema.h"
 #include "headrace/value.h"
+#include "headrace/fields.h"
 
 struct ArrowArrayStream;
 
@@ -26,11 +27,13 @@ struct DecodeOptions {
 
   bool exif_orientation = false;  ///< Turns an image as its file says, before the steps.
 };
+HEADRACE_FIELDS(DecodeOptions, height, width, exif_orientation)
 
 struct PadOptions {
   Value value = int64_t{0};
   bool truncate = false;  ///< Cuts a longer list, which is otherwise a DataError.
 };
+HEADRACE_FIELDS(PadOptions, value, truncate)
 
 /// An immutable plan: which files to read, and what to do to their rows. A cheap, thread-safe
 /// handle. Verbs check their arguments at once, and throw ArgumentError; rows are read by a Loader.

@@ -19,7 +19,8 @@ enum class Backend : uint8_t {
 };
 
 /// Where a cluster's workers go.
-enum class Packing : uint8_t { kPack, kSpread };
+enum class PlacementStrategy : uint8_t { kPack, kSpread };
+using Packing = PlacementStrategy;
 
 struct FitOptions {
   int64_t min_workers = 1;
@@ -58,7 +59,7 @@ struct FitOptions {
   bool tell_reports = false;     ///< Whether each new report also comes as a `Notice`.
   std::optional<bool> terminal;  ///< Whether one shows error output. By default as `isatty` says.
 
-  Packing placement = Packing::kPack;
+  PlacementStrategy placement = PlacementStrategy::kPack;
   bool on_cluster = false;  ///< Set by `Cluster`: this machine's CPUs and GPUs then limit nothing.
 };
 

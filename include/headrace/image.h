@@ -6,6 +6,8 @@
 #include <variant>
 #include <vector>
 
+#include "headrace/fields.h"
+
 /// The steps of `Dataset::decode_image`, with torchvision's arguments and meanings.
 namespace headrace::image {
 
@@ -14,6 +16,7 @@ struct Size {
   int width = 0;
   bool operator==(const Size&) const = default;
 };
+HEADRACE_FIELDS(Size, height, width)
 
 /// Bilinear and bicubic are antialiased. The two nearest modes are torch's.
 enum class Interpolation : uint8_t { kBilinear, kBicubic, kNearest, kNearestExact };
@@ -27,11 +30,13 @@ struct Resize {
   std::optional<int> max_size;  ///< A limit on the longer side; needs `shorter_side`.
   Interpolation interpolation = Interpolation::kBilinear;
 };
+HEADRACE_FIELDS(Resize, size, shorter_side, max_size, interpolation)
 
 /// Cuts out the centre. A smaller image is padded with zeros.
 struct CenterCrop {
   Size size;
 };
+HEADRACE_FIELDS(CenterCrop, size)
 
 struct RandomCrop {
   Size size;
@@ -40,6 +45,7 @@ struct RandomCrop {
   std::array<uint8_t, 3> fill = {0, 0, 0};
   PaddingMode padding_mode = PaddingMode::kConstant;
 };
+HEADRACE_FIELDS(RandomCrop, size, padding, pad_if_needed, fill, padding_mode)
 
 struct RandomResizedCrop {
   Size size;
@@ -47,16 +53,19 @@ struct RandomResizedCrop {
   std::array<double, 2> ratio = {3. / 4., 4. / 3.};  ///< Range of the crop's width over height.
   Interpolation interpolation = Interpolation::kBilinear;
 };
+HEADRACE_FIELDS(RandomResizedCrop, size, scale, ratio, interpolation)
 
 struct RandomHorizontalFlip {
   double p = 0.5;
 };
+HEADRACE_FIELDS(RandomHorizontalFlip, p)
 
 /// Gives float32 `(pixel / 255 - mean) / std`, with one value for all channels or one for each.
 struct Normalize {
   std::vector<double> mean;
   std::vector<double> std;
 };
+HEADRACE_FIELDS(Normalize, mean, std)
 
 /// `(grey level - offset) * scale` for each channel, in float32. Nothing can fuse that into one
 /// rounding, so all hardware gives the same bits.

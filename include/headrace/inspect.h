@@ -38,12 +38,14 @@ struct BadRow {
   std::string reason;
 };
 
-struct Verdict {
+struct VerifyResult {
   int64_t bad_rows = 0;
   std::vector<BadRow> first;  ///< By id.
 };
 
-/// Reads and transforms every row, and lists up to `most_listed` bad ones. I/O errors are thrown.
-Verdict verify(const Dataset& dataset, int64_t most_listed);
+using Verdict = VerifyResult;
+
+/// Reads and transforms every row, and lists up to `max_listed` bad ones. I/O errors are thrown.
+VerifyResult verify(const Dataset& dataset, int64_t max_listed);
 
 }  // namespace headrace

@@ -8,12 +8,13 @@
 #include <vector>
 
 #include "headrace/batch.h"
+#include "headrace/fields.h"
 
 namespace headrace {
 
 /// Computes new columns for some rows, each row by itself, on any thread. `seeds` has one for each
 /// row, which differs from epoch to epoch. Array columns arrive with `values` to fill; ragged ones
-/// need their `cells`, and `owners` unless the cells point into `rows`. A `Gap` marks a bad row.
+/// need their `cells`, and `owners` unless the cells point into `rows`. A `MissingValue` marks a bad row.
 using BatchFunction =
     std::function<void(const Batch& rows, std::span<const uint64_t> seeds, std::span<Column> out)>;
 
@@ -24,6 +25,7 @@ struct MapOptions {
   Schema schema;       ///< Of the result, which replaces all columns.
   bool random = true;  ///< Whether the function draws from its seeds.
 };
+HEADRACE_FIELDS(MapOptions, schema, random)
 
 /// A function in another language, which processes of their own run.
 struct MapProgram {

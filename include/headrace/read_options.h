@@ -6,6 +6,7 @@
 
 #include "headrace/storage_options.h"
 #include "headrace/value.h"
+#include "headrace/fields.h"
 
 namespace headrace {
 
@@ -18,16 +19,19 @@ struct ParquetOptions {
   /// Takes the columns of all files, with nulls where a file lacks one.
   bool union_by_name = false;
 };
+HEADRACE_FIELDS(ParquetOptions, columns, storage, filters, union_by_name)
 
 struct ImageFolderOptions {
   std::vector<std::string> classes;  ///< The folders to read, by label. By default all, sorted.
   StorageOptions storage;
 };
+HEADRACE_FIELDS(ImageFolderOptions, classes, storage)
 
 struct IdxOptions {
   std::optional<std::string> labels;  ///< The file of the "label" column.
   StorageOptions storage;
 };
+HEADRACE_FIELDS(IdxOptions, labels, storage)
 
 struct MdsOptions {
   std::optional<std::vector<std::string>> columns;  ///< By default, all of the first shard's.
@@ -37,11 +41,13 @@ struct MdsOptions {
   /// "any", it is the quickest that the shard has.
   std::optional<std::string> validate_hash;
 };
+HEADRACE_FIELDS(MdsOptions, columns, storage, validate_hash)
 
 struct WebDatasetOptions {
   /// By default "__key__" and every field. "jpg;png" takes whichever of the two a sample has.
   std::optional<std::vector<std::string>> columns;
   StorageOptions storage;
 };
+HEADRACE_FIELDS(WebDatasetOptions, columns, storage)
 
 }  // namespace headrace

@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "headrace/fields.h"
+
 namespace headrace {
 
 enum class DType : uint8_t {
@@ -76,6 +78,7 @@ struct Field {
   /// Such as "int64", "float32[3, 224, 224]", "list<int32>" or "bytes".
   [[nodiscard]] std::string type_name() const;
 };
+HEADRACE_FIELDS(Field, name, kind, dtype, shape, stored_type, time_type, channels_last)
 
 using Schema = std::vector<Field>;
 

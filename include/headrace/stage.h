@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "headrace/fields.h"
+
 namespace headrace {
 
 /// The kinds of work that a loader's threads do.
@@ -21,5 +23,6 @@ struct StageEvent {
   int64_t epoch;
   double seconds;
 };
+HEADRACE_FIELDS(StageEvent, stage, epoch, seconds)
 
 }  // namespace headrace

@@ -4,6 +4,8 @@
 #include <string>
 #include <utility>
 
+#include "headrace/fields.h"
+
 namespace headrace {
 
 /// Where a loader's time went, in seconds.
@@ -26,6 +28,7 @@ struct TimeUse {
   /// Whether the wait is over a tenth of the loop's time, and long enough to notice.
   [[nodiscard]] bool data_bound() const { return wait > 0.25 && wait_share() > 0.1; }
 };
+HEADRACE_FIELDS(TimeUse, read, decode, shuffle, wait, trainer)
 
 /// The parts by name, as Python and the journal know them.
 inline constexpr std::array<std::pair<const char*, double TimeUse::*>, 5> kTimeParts = {{

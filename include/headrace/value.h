@@ -6,6 +6,8 @@
 #include <variant>
 #include <vector>
 
+#include "headrace/fields.h"
+
 namespace headrace {
 
 /// A point in time or a duration.
@@ -15,6 +17,7 @@ struct Time {
 
   auto operator<=>(const Time&) const = default;
 };
+HEADRACE_FIELDS(Time, count, type)
 
 /// A constant in a plan. The empty one is a null, and text stands for bytes too.
 using Value = std::variant<std::monostate, int64_t, uint64_t, double, std::string, Time>;
@@ -25,6 +28,7 @@ struct Condition {
   std::string comparison;     ///< "==" (or "="), "!=", "<", "<=", ">", ">=", "in" or "not in".
   std::vector<Value> values;  ///< One, but for "in" and "not in".
 };
+HEADRACE_FIELDS(Condition, column, comparison, values)
 
 /// Keeps the rows that pass all conditions of any one inner list. None keeps all rows.
 using Filters = std::vector<std::vector<Condition>>;

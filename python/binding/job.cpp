@@ -21,9 +21,9 @@ void bind_options(nb::module_& module) {
       .value("shared_memory", Backend::kSharedMemory)
       .value("gloo", Backend::kGloo)
       .value("nccl", Backend::kNccl);
-  nb::enum_<Packing>(module, "Packing")
-      .value("pack", Packing::kPack)
-      .value("spread", Packing::kSpread);
+  nb::enum_<PlacementStrategy>(module, "Packing")
+      .value("pack", PlacementStrategy::kPack)
+      .value("spread", PlacementStrategy::kSpread);
   nb::class_<FitOptions>(module, "FitOptions")
       .def(nb::init<>())
       .def_rw("min_workers", &FitOptions::min_workers)

@@ -80,7 +80,7 @@ void translate(const nb::handle worker, const std::function<void()>& call) {
 }
 
 /// The worker keeps what it has connected, so that nothing here holds a Python object.
-AllGather connect(nb::handle worker, const std::shared_ptr<Switchboard>& switchboard) {
+AllGather connect(nb::handle worker, const std::shared_ptr<GroupStore>& switchboard) {
   translate(worker, [&] { worker.attr("connect")(switchboard); });
   return [worker](std::string_view bytes) {
     std::vector<std::string> all;
@@ -114,7 +114,7 @@ void run_python_worker(int descriptor, nb::handle worker) {
           },
       .leave = [&] { translate(worker, [&] { worker.attr("leave")(); }); },
       .connect =
-          [&](const std::shared_ptr<Switchboard>& switchboard) {
+          [&](const std::shared_ptr<GroupStore>& switchboard) {
             return connect(worker, switchboard);
           }};
   const nb::gil_scoped_release released;
@@ -127,7 +127,7 @@ void start_sum(Context& context,
   context.start_sum(std::span(values.data(), values.size()));
 }
 
-/// What a `Context` and a `Switchboard` have in common.
+/// What a `Context` and a `GroupStore` have in common.
 template <typename Line>
 void bind_line(nb::class_<Line>& type) {
   using Released = nb::call_guard<nb::gil_scoped_release>;
@@ -238,7 +238,7 @@ void bind_worker(nb::module_& module) {
   nb::class_<PythonTrainable>(module, "Trainable").def(nb::init<nb::object, nb::object>());
   nb::class_<StreamHandle>(module, "BatchStream").def(nb::init<const Loader&>());
   bind_context(module);
-  nb::class_<Switchboard> switchboard(module, "Switchboard");
+  nb::class_<GroupStore> switchboard(module, "Switchboard");
   bind_line(switchboard);
   module.def("serve_forks", [](const nb::callable& fork) {
     return ForkServer::serve([&] { return nb::cast<int64_t>(fork()); });

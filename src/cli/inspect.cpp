@@ -100,7 +100,7 @@ void verify_rows(Dataset dataset, Format format, int64_t max_listed) {
     dataset = dataset.decode_image(field.name);
   }
   std::fflush(stdout);
-  const Verdict verdict = verify(dataset, max_listed);
+  const VerifyResult verdict = verify(dataset, max_listed);
   int64_t listed = 0;
   for (const BadRow& row : verdict.first) {
     const std::string ids = row.rows > 1

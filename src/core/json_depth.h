@@ -7,7 +7,7 @@
 namespace headrace {
 
 /// To be asked before parsing: copying or comparing a JSON value recurses through all its levels.
-inline bool nests_too_deep(std::string_view json, int most = kMostNesting) {
+inline bool nests_too_deep(std::string_view json, int most = kMaxNesting) {
   int64_t depth = 0;
   bool quoted = false;
   for (size_t i = 0; i < json.size() && depth <= most; ++i) {

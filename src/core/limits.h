@@ -7,10 +7,10 @@
 /// What is refused in any file, before memory or time is spent on it. docs/limits.md has them all.
 namespace headrace {
 
-inline constexpr int64_t kMostRowBytes = 2 * kGiB;
-inline constexpr int64_t kMostIndexBytes = kGiB;
+inline constexpr int64_t kMaxRowBytes = 2 * kGiB;
+inline constexpr int64_t kMaxIndexBytes = kGiB;
 
 /// Of JSON, and of a Parquet schema.
-inline constexpr int kMostNesting = 128;
+inline constexpr int kMaxNesting = 128;
 
 }  // namespace headrace

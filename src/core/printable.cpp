@@ -21,9 +21,9 @@ size_t printable_bytes(std::string_view text) {
     code = (code << 6) | (next & 0x3f);
   }
   // By length. Below these lie the C1 controls and overlong forms.
-  constexpr std::array<uint32_t, 3> kLeast = {0xa0, 0x800, 0x10000};
+  constexpr std::array<uint32_t, 3> kMin = {0xa0, 0x800, 0x10000};
   const bool surrogate = code >= 0xd800 && code < 0xe000;
-  return code >= kLeast[bytes - 2] && code <= 0x10ffff && !surrogate ? bytes : 0;
+  return code >= kMin[bytes - 2] && code <= 0x10ffff && !surrogate ? bytes : 0;
 }
 
 }  // namespace

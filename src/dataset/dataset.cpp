@@ -106,7 +106,7 @@ Dataset Dataset::map_batches(const BatchFunction& function, const MapOptions& op
 Dataset Dataset::map_in_processes(const MapProgram& program, const MapOptions& options) const {
   recipe::Map map{options, program.payload, program.processes, fresh_token()};
   if (program.socket >= 0)
-    map.socket = std::make_shared<Descriptor>(program.socket, "the socket of a map");
+    map.socket = std::make_shared<FileDescriptor>(program.socket, "the socket of a map");
   return wrap(extend_plan(*plan_, map));
 }
 
@@ -198,7 +198,7 @@ Dataset read_webdataset(const std::vector<std::string>& paths, const WebDatasetO
 }
 
 Dataset from_arrow(ArrowArrayStream* stream) {
-  return wrap(open_plan(recipe::FromArrow{parquet_of(stream)}));
+  return wrap(open_plan(recipe::FromArrow{arrow_to_parquet(stream)}));
 }
 
 Dataset from_arrays(const Schema& schema, const std::vector<Buffer>& values) {

@@ -31,7 +31,7 @@ std::vector<NodePtr> uncached(std::vector<NodePtr> nodes, std::map<NodePtr, Node
   return nodes;
 }
 
-Program plain_program(const std::vector<NodePtr>& columns) {
+Executor plain_program(const std::vector<NodePtr>& columns) {
   for (const NodePtr& column : columns) {
     if (column->field.kind != Kind::kUnsupported) continue;
     fail<ArgumentError>(
@@ -39,33 +39,33 @@ Program plain_program(const std::vector<NodePtr>& columns) {
         column->field.name, column->field.stored_type);
   }
   std::map<NodePtr, NodePtr> done;
-  return Program::whole(uncached(columns, done));
+  return Executor::whole(uncached(columns, done));
 }
 
 }  // namespace
 
-PlainScan::PlainScan(const Plan& plan, const std::vector<NodePtr>& columns)
-    : source_(plan.source), program_(plain_program(columns)), pool_(64 * kMiB) {}
+DirectScan::DirectScan(const Plan& plan, const std::vector<NodePtr>& columns)
+    : source_(plan.source), executor_(plain_program(columns)), pool_(64 * kMiB) {}
 
-void PlainScan::read(Range ids, const Visit& visit) const {
-  const int64_t tile_rows = std::clamp<int64_t>(kMiB / (program_.working_bytes() + 1), 1, 8192);
-  const std::unique_ptr<Scanner> scanner = source_->scan(ids, program_.source_columns(), pool_);
+void DirectScan::read(Range ids, const Visit& visit) const {
+  const int64_t tile_rows = std::clamp<int64_t>(kMiB / (executor_.working_bytes() + 1), 1, 8192);
+  const std::unique_ptr<Scanner> scanner = source_->scan(ids, executor_.source_columns(), pool_);
   std::vector<int64_t> tile;
   for (int64_t first = ids.begin; first < ids.end; first += tile_rows) {
     check_cancelled();
     tile.resize(std::min(tile_rows, ids.end - first));
     std::iota(tile.begin(), tile.end(), first);
-    std::vector<Column> outputs(program_.outputs().size());
-    std::vector<Column> inputs = program_.make_inputs(std::ssize(tile), outputs, pool_);
+    std::vector<Column> outputs(executor_.outputs().size());
+    std::vector<Column> inputs = executor_.make_inputs(std::ssize(tile), outputs, pool_);
     scanner->next(std::ssize(tile), inputs);
     BadRows bad(/*tolerated=*/true);
     const RowContext rows{tile, 0, 0, *source_, pool_, bad};
-    program_.run(inputs, outputs, rows);
+    executor_.run(inputs, outputs, rows);
     visit(rows, outputs);
   }
 }
 
-void PlainScan::for_each_block(const std::string& title,
+void DirectScan::for_each_block(const std::string& title,
                                const std::function<void(Range)>& body) const {
   const Manifest& manifest = source_->manifest();
   Progress progress(title, manifest.rows(), "rows");
@@ -77,8 +77,8 @@ void PlainScan::for_each_block(const std::string& title,
 }
 
 std::vector<Batch> head_of(const Plan& plan, int64_t rows) {
-  constexpr int64_t kMostBadRows = 1000;
-  const PlainScan scan(plan, plan.columns);
+  constexpr int64_t kMaxBadRows = 1000;
+  const DirectScan scan(plan, plan.columns);
   const Manifest& manifest = plan.source->manifest();
   const auto schema = std::make_shared<const Schema>(schema_of(plan.columns));
   std::vector<Batch> batches;
@@ -92,14 +92,14 @@ std::vector<Batch> head_of(const Plan& plan, int64_t rows) {
     if (good.empty()) return;
     std::vector<const Column*> parts;
     for (const Column& column : columns) parts.push_back(&column);
-    Parcel copy = open_parcel(*schema, pack_parcel(*schema, parts, good, BufferPool(0)));
+    ColumnViews copy = view_columns(*schema, serialize_columns(*schema, parts, good, BufferPool(0)));
     const Buffer ids = allocate_buffer(8 * copy.rows);
     std::ranges::transform(good, ids.as<int64_t>().begin(),
                            [&](int64_t row) { return tile.ids[row]; });
     batches.push_back({schema, std::move(copy.columns), ids, copy.rows, copy.rows});
     rows -= copy.rows;
   };
-  const int64_t end = std::min(manifest.rows(), std::min(rows, manifest.rows()) + kMostBadRows);
+  const int64_t end = std::min(manifest.rows(), std::min(rows, manifest.rows()) + kMaxBadRows);
   for (int64_t id = 0; rows > 0 && id < end;) {
     const Range ids{id, id + std::min(rows, manifest.block_ids(manifest.block_of(id)).end - id)};
     scan.read(ids, keep);
@@ -114,7 +114,7 @@ std::vector<Value> distinct_values(const Plan& plan, const NodePtr& column) {
   using Keys = std::unordered_set<std::string, KeyHash, std::equal_to<>>;
   const Field& field = column->field;
   require_categories("a vocabulary", field);
-  const PlainScan scan(plan, {column});
+  const DirectScan scan(plan, {column});
   std::mutex mutex;
   Keys all;
   scan.for_each_block(fmt::format("reading the values of '{}'", field.name), [&](Range ids) {

@@ -11,9 +11,9 @@ namespace headrace {
 
 /// Reads some of a plan's columns without a loader: from its files and past any cache, with the
 /// draws of epoch 0 and seed 0. Thread-safe.
-class PlainScan {
+class DirectScan {
  public:
-  PlainScan(const Plan& plan, const std::vector<NodePtr>& columns);
+  DirectScan(const Plan& plan, const std::vector<NodePtr>& columns);
 
   using Visit = std::function<void(const RowContext& rows, std::span<const Column> columns)>;
 
@@ -23,11 +23,11 @@ class PlainScan {
   /// Calls `body(ids)` for every block, on several threads and with a progress bar.
   void for_each_block(const std::string& title, const std::function<void(Range)>& body) const;
 
-  [[nodiscard]] const Program& program() const { return program_; }
+  [[nodiscard]] const Executor& executor() const { return executor_; }
 
  private:
   SourcePtr source_;
-  Program program_;
+  Executor executor_;
   BufferPool pool_;
 };
 

@@ -31,43 +31,43 @@ Column reasons_column(const RowContext& rows) {
 
 }  // namespace
 
-Program Program::whole(std::vector<NodePtr> outputs) {
-  return Program({std::move(outputs)});
+Executor Executor::whole(std::vector<NodePtr> outputs) {
+  return Executor({std::move(outputs)});
 }
 
-Program Program::late_part(std::vector<NodePtr> outputs) {
-  return Program({.outputs = std::move(outputs), .late_only = true});
+Executor Executor::after_shuffle(std::vector<NodePtr> outputs) {
+  return Executor({.outputs = std::move(outputs), .after_shuffle_only = true});
 }
 
-Program Program::reading_reasons() const {
+Executor Executor::reading_reasons() const {
   Parts parts = parts_;
   parts.reads_reasons = true;
-  return Program(std::move(parts));
+  return Executor(std::move(parts));
 }
 
-Program Program::writing_reasons() const {
+Executor Executor::writing_reasons() const {
   Parts parts = parts_;
   parts.writes_reasons = true;
-  return Program(std::move(parts));
+  return Executor(std::move(parts));
 }
 
-bool Program::finds_bad_rows() const {
+bool Executor::finds_bad_rows() const {
   return std::ranges::any_of(
       steps_, [](const Step& step) { return step.node->transform->finds_bad_rows(); });
 }
 
-int64_t Program::wanted_threads() const {
+int64_t Executor::wanted_threads() const {
   int64_t most = 0;
   for (const Step& step : steps_) most = std::max(most, step.node->transform->wanted_threads());
   return most;
 }
 
-Program::Program(Parts parts) : parts_(std::move(parts)), outputs_(parts_.outputs) {
+Executor::Executor(Parts parts) : parts_(std::move(parts)), outputs_(parts_.outputs) {
   std::unordered_set<const Node*> seen;
   const std::function<void(const NodePtr&)> visit = [&](const NodePtr& node) {
     if (!seen.insert(node.get()).second) return;
     working_bytes_ += node->cell_bytes + (node->field.ragged() ? kCellOverhead : 0);
-    if (!node->transform || (parts_.late_only && !node->late)) {
+    if (!node->transform || (parts_.after_shuffle_only && !node->after_shuffle)) {
       inputs_.push_back(node);
       return;
     }
@@ -92,14 +92,14 @@ Program::Program(Parts parts) : parts_(std::move(parts)), outputs_(parts_.output
   if (parts_.writes_reasons) outputs_.push_back(reasons_node());
 }
 
-std::vector<int> Program::source_columns() const {
+std::vector<int> Executor::source_columns() const {
   std::vector<int> columns;
   columns.reserve(inputs_.size());
   for (const NodePtr& input : inputs_) columns.push_back(input->source_column);
   return columns;
 }
 
-Column Program::make_column(size_t slot, const Field& field, int64_t rows,
+Column Executor::make_column(size_t slot, const Field& field, int64_t rows,
                             std::span<const Column> outputs, const BufferPool& pool) const {
   if (field.ragged()) return {};
   const int output = output_of_slot_[slot];
@@ -107,7 +107,7 @@ Column Program::make_column(size_t slot, const Field& field, int64_t rows,
   return {pool.allocate(rows * field.row_bytes())};
 }
 
-std::vector<Column> Program::make_inputs(int64_t rows, std::span<const Column> outputs,
+std::vector<Column> Executor::make_inputs(int64_t rows, std::span<const Column> outputs,
                                          const BufferPool& pool) const {
   std::vector<Column> columns;
   columns.reserve(inputs_.size());
@@ -117,7 +117,7 @@ std::vector<Column> Program::make_inputs(int64_t rows, std::span<const Column> o
   return columns;
 }
 
-void Program::run(std::span<const Column> inputs, std::span<Column> outputs,
+void Executor::run(std::span<const Column> inputs, std::span<Column> outputs,
                   const RowContext& rows) const {
   for (int64_t row = 0; parts_.reads_reasons && row < rows.size(); ++row) {
     const Cell reason = inputs.back().cells[row];

@@ -9,18 +9,18 @@
 namespace headrace {
 
 /// The transforms that some columns need, in an order in which they can run. Immutable.
-class Program {
+class Executor {
  public:
   /// From the source's columns.
-  static Program whole(std::vector<NodePtr> outputs);
+  static Executor whole(std::vector<NodePtr> outputs);
 
   /// Only the late transforms. Its inputs are what a shuffle should store.
-  static Program late_part(std::vector<NodePtr> outputs);
+  static Executor after_shuffle(std::vector<NodePtr> outputs);
 
   /// Rows that were found bad travel through a store or a shuffle with a column of their reasons.
   /// These give the program such a column, as its last input or output.
-  [[nodiscard]] Program reading_reasons() const;
-  [[nodiscard]] Program writing_reasons() const;
+  [[nodiscard]] Executor reading_reasons() const;
+  [[nodiscard]] Executor writing_reasons() const;
   [[nodiscard]] bool writes_reasons() const { return parts_.writes_reasons; }
 
   /// Whether a step may, even if no input has a gap.
@@ -49,11 +49,11 @@ class Program {
  private:
   struct Parts {
     std::vector<NodePtr> outputs;
-    bool late_only = false;
+    bool after_shuffle_only = false;
     bool reads_reasons = false;
     bool writes_reasons = false;
   };
-  explicit Program(Parts parts);
+  explicit Executor(Parts parts);
 
   /// Slots number the inputs, then the results of the steps.
   struct Step {

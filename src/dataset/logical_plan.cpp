@@ -109,7 +109,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Lookup, column, vocabulary, unknown)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hash, column, buckets)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Split, sizes, part, seed)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Map, options, payload, processes, token)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MapBrief, input, output, payload)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MapSpec, input, output, payload)
 static void to_json(Json& json, const Cache& /*verb*/) {
   json = Json::object();
 }
@@ -144,12 +144,12 @@ std::string encode(const std::vector<image::Step>& steps) {
   return to_bytes(steps);
 }
 
-std::string encode(const MapBrief& brief) {
+std::string encode(const MapSpec& brief) {
   return to_bytes(brief);
 }
 
-MapBrief decode_brief(std::string_view bytes) {
-  return Json::from_cbor(bytes).get<MapBrief>();
+MapSpec decode_map_spec(std::string_view bytes) {
+  return Json::from_cbor(bytes).get<MapSpec>();
 }
 
 Recipe decode(std::string_view bytes) {

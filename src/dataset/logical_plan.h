@@ -98,7 +98,7 @@ struct Map {
 
   // These stay in the process.
   BatchFunction function;
-  std::shared_ptr<Descriptor> socket;
+  std::shared_ptr<FileDescriptor> socket;
 };
 
 using Reader =
@@ -119,12 +119,12 @@ std::string encode(const std::vector<image::Step>& steps);
 Recipe decode(std::string_view bytes);
 
 /// What a process needs to know before it can run a `Map`.
-struct MapBrief {
+struct MapSpec {
   Schema input;
   Schema output;
   std::string payload;
 };
-std::string encode(const MapBrief& brief);
-MapBrief decode_brief(std::string_view bytes);
+std::string encode(const MapSpec& brief);
+MapSpec decode_map_spec(std::string_view bytes);
 
 }  // namespace headrace::recipe

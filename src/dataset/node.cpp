@@ -10,7 +10,7 @@ NodePtr derive(Node node, const std::string& arguments) {
   for (const NodePtr& input : node.inputs) {
     signature.add(input->signature);
     node.random = node.random || input->random;
-    node.late = node.late || input->late;
+    node.after_shuffle = node.after_shuffle || input->after_shuffle;
   }
   node.signature = signature.hex();
   if (!node.field.ragged()) node.cell_bytes = node.field.row_bytes();

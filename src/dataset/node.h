@@ -68,7 +68,7 @@ struct Node {
 
   /// Whether it is computed after the shuffle, for each batch: random columns, and decoded images,
   /// which are far larger than their files.
-  bool late = false;
+  bool after_shuffle = false;
 };
 
 using NodePtr = std::shared_ptr<const Node>;

@@ -163,7 +163,7 @@ void add_view(Plan& plan, const std::function<SourcePtr(SourcePtr)>& view) {
 }
 
 void set_length(Plan& plan, int64_t rows) {
-  add_view(plan, [rows](SourcePtr source) { return cycled_source(std::move(source), rows); });
+  add_view(plan, [rows](SourcePtr source) { return repeat_source(std::move(source), rows); });
 }
 
 void apply_verb(Plan& plan, const recipe::Split& split) {

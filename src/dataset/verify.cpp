@@ -6,17 +6,17 @@
 
 namespace headrace {
 
-Verdict verify(const Dataset& dataset, int64_t most_listed) {
+VerifyResult verify(const Dataset& dataset, int64_t max_listed) {
   const Plan& plan = *dataset.plan();
-  const PlainScan scan(plan, plan.columns);
+  const DirectScan scan(plan, plan.columns);
   std::mutex mutex;
-  Verdict verdict;
+  VerifyResult verdict;
   std::map<int64_t, BadRow> first;
   const auto add = [&](const BadRow& row) {
     const std::scoped_lock lock(mutex);
     verdict.bad_rows += row.rows;
     first.emplace(row.id, row);
-    if (std::ssize(first) > most_listed) first.erase(std::prev(first.end()));
+    if (std::ssize(first) > max_listed) first.erase(std::prev(first.end()));
   };
   scan.for_each_block("verifying " + plan.source->manifest().title, [&](Range ids) {
     int64_t next = ids.begin;

@@ -14,7 +14,7 @@
 namespace headrace {
 
 /// Rows of this size or more are worth a read each; smaller ones are quicker to scan.
-inline constexpr int64_t kLeastRandomRowBytes = 4 * kKiB;
+inline constexpr int64_t kMinRandomRowBytes = 4 * kKiB;
 
 /// What is known of a source without reading its rows.
 struct Manifest {
@@ -53,7 +53,7 @@ class Scanner {
   virtual ~Scanner() = default;
 
   /// Reads exactly `rows` rows. Array columns arrive with `values` to fill; a ragged column's cells
-  /// stay valid until the next call. A null, or a row that is damaged by itself, is a `Gap`; all
+  /// stay valid until the next call. A null, or a row that is damaged by itself, is a `MissingValue`; all
   /// other trouble is thrown.
   virtual void next(int64_t rows, std::span<Column> out) = 0;
 };
@@ -85,7 +85,7 @@ class Source {
   /// bytes; else 4.
   [[nodiscard]] virtual uint8_t value_width(int /*column*/) const { return 4; }
 
-  /// False if a column is known to have no `Gap`.
+  /// False if a column is known to have no `MissingValue`.
   [[nodiscard]] virtual bool may_have_gaps(int /*column*/) const { return true; }
 
   /// Reads any rows, if the manifest has `random_access`. Array columns arrive with `values` to

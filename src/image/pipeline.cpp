@@ -197,7 +197,7 @@ void Pipeline::check_channels(int channels) const {
 void Pipeline::run(std::span<const std::byte> encoded, Random random,
                    const Allocate& allocate) const {
   Workspace& work = this_threads_workspace();
-  const Turn turn(exif_orientation_ ? read_orientation(encoded) : 1);
+  const Orientation turn(exif_orientation_ ? read_orientation(encoded) : 1);
   const auto choose_region = [&](Size stored) {
     make_plan(turn.upright_size(stored), random, work.plan);
     return turn.stored_region(work.renderer.prepare(work.plan.passes()), stored);

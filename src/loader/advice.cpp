@@ -12,7 +12,7 @@ namespace {
 /// Whether image files are decoded for each batch. Only a mapped function also takes bytes then.
 bool decodes_files(const std::vector<NodePtr>& nodes) {
   return std::ranges::any_of(nodes, [](const NodePtr& node) {
-    return node->transform && node->late &&
+    return node->transform && node->after_shuffle &&
            (node->inputs.front()->field.kind == Kind::kBytes || decodes_files(node->inputs));
   });
 }
@@ -71,16 +71,16 @@ std::string remedy(const LoaderStats& stats, const TimeUse& startup, const Plan&
 
 }  // namespace
 
-TimeUse time_use_of(const LoaderStats& stats, const Meter& meter) {
+TimeUse time_use_of(const LoaderStats& stats, const StageMetrics& metrics) {
   const auto of = [&](Stage stage) { return stats.stage_seconds[static_cast<size_t>(stage)]; };
-  TimeUse time{.read = std::max(of(Stage::kRead) - meter.early_decode_seconds, 0.0),
-               .decode = of(Stage::kTransform) + meter.early_decode_seconds,
+  TimeUse time{.read = std::max(of(Stage::kRead) - metrics.early_decode_seconds, 0.0),
+               .decode = of(Stage::kTransform) + metrics.early_decode_seconds,
                .shuffle = of(Stage::kScatter) + of(Stage::kPlace),
                .wait = stats.wait_seconds,
                .trainer = stats.time.trainer};
   // Straight from the files, gathering a row is reading it.
   (stats.strategy == "direct" ? time.read : time.shuffle) +=
-      std::max(of(Stage::kGather) - meter.stalled_seconds, 0.0);
+      std::max(of(Stage::kGather) - metrics.stalled_seconds, 0.0);
   return time;
 }
 

@@ -9,7 +9,7 @@
 namespace headrace {
 
 /// Sorts the stages' times into reading, decoding and shuffling.
-TimeUse time_use_of(const LoaderStats& stats, const Meter& meter);
+TimeUse time_use_of(const LoaderStats& stats, const StageMetrics& metrics);
 
 /// The setting to change, as a sentence without a full stop. Empty unless data is the bottleneck.
 /// `startup` is the time that had been used by the first batch.

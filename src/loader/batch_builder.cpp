@@ -23,20 +23,20 @@ std::vector<LaneRun> cut(std::span<const LaneRun> runs, Range rows) {
 
 }  // namespace
 
-StepDraft::StepDraft(const BatchRecipe& recipe, const Course& course, int64_t tick)
+BatchBuilder::BatchBuilder(const BatchSpec& recipe, const StepSequence& sequence, int64_t tick)
     : recipe_(recipe),
-      course_(course),
-      epoch_(course.epoch_of(tick)),
-      runs_(course.schedule().slice(course.step_of(tick))) {
+      sequence_(sequence),
+      epoch_(sequence.epoch_of(tick)),
+      runs_(sequence.schedule().slice(sequence.step_of(tick))) {
   for (const LaneRun& run : runs_) step_.batch.rows += run.items.size();
-  step_.batch.global_rows = course.schedule().positions(course.step_of(tick)).size();
+  step_.batch.global_rows = sequence.schedule().positions(sequence.step_of(tick)).size();
 }
 
-int64_t StepDraft::pieces() const {
+int64_t BatchBuilder::pieces() const {
   return std::max<int64_t>(divide_up(step_.batch.rows, recipe_.piece_rows), 1);
 }
 
-void StepDraft::allocate() {
+void BatchBuilder::allocate() {
   if (allocated_) return;
   const std::scoped_lock lock(mutex_);
   if (allocated_) return;
@@ -52,11 +52,11 @@ void StepDraft::allocate() {
       batch.columns[i].values = recipe_.pool.allocate(batch.rows * field.row_bytes());
     }
   }
-  order_ = course_.order(epoch_);
+  order_ = sequence_.order(epoch_);
   allocated_ = true;
 }
 
-std::vector<Column> StepDraft::destinations(Range rows) const {
+std::vector<Column> BatchBuilder::destinations(Range rows) const {
   std::vector<Column> columns(recipe_.schema->size());
   for (size_t i = 0; i < columns.size(); ++i) {
     const Field& field = (*recipe_.schema)[i];
@@ -68,7 +68,7 @@ std::vector<Column> StepDraft::destinations(Range rows) const {
   return columns;
 }
 
-void StepDraft::fill(int64_t piece, Supply& supply, const BufferPool& pool, Meter& meter) {
+void BatchBuilder::fill(int64_t piece, RowProvider& provider, const BufferPool& pool, StageMetrics& metrics) {
   allocate();
   const Range rows = even_part(step_.batch.rows, pieces(), piece);
   if (rows.size() == 0) return;
@@ -86,19 +86,19 @@ void StepDraft::fill(int64_t piece, Supply& supply, const BufferPool& pool, Mete
     order_->sources_to_ids(run.lane, run_ids);
     done += run.items.size();
   }
-  std::vector<Column> inputs = recipe_.program.make_inputs(rows.size(), destinations(rows), pool);
-  supply.fetch({epoch_, runs, sources, ids}, inputs, pool);
-  meter.add(Stage::kGather, epoch_, watch.lap());
+  std::vector<Column> inputs = recipe_.executor.make_inputs(rows.size(), destinations(rows), pool);
+  provider.fetch({epoch_, runs, sources, ids}, inputs, pool);
+  metrics.add(Stage::kGather, epoch_, watch.lap());
   transform(inputs, rows, pool);
-  meter.add(Stage::kTransform, epoch_, watch.lap());
+  metrics.add(Stage::kTransform, epoch_, watch.lap());
 }
 
-void StepDraft::transform(std::span<const Column> inputs, Range rows, const BufferPool& pool) {
+void BatchBuilder::transform(std::span<const Column> inputs, Range rows, const BufferPool& pool) {
   std::vector<Column> outputs = destinations(rows);
   const auto ids = step_.batch.ids.as<const int64_t>().subspan(rows.begin, rows.size());
   BadRows bad(recipe_.skip_bad_rows);
-  recipe_.program.run(inputs, outputs,
-                      {ids, course_.spec().seed, epoch_, *recipe_.source, pool, bad});
+  recipe_.executor.run(inputs, outputs,
+                      {ids, sequence_.spec().seed, epoch_, *recipe_.source, pool, bad});
   for (const auto& [row, reason] : bad.reasons()) {
     const std::scoped_lock lock(mutex_);
     step_.skipped.push_back({rows.begin + row, ids[row], reason});
@@ -109,7 +109,7 @@ void StepDraft::transform(std::span<const Column> inputs, Range rows, const Buff
 }
 
 /// Cells point into a cache, a window or the thread's pool, so the batch takes a copy.
-void StepDraft::keep_cells(size_t column, const Column& from, Range rows) {
+void BatchBuilder::keep_cells(size_t column, const Column& from, Range rows) {
   int64_t bytes = 0;
   for (const auto cell : from.cells) bytes += std::ssize(cell);
   Buffer copy = recipe_.pool.allocate(bytes);
@@ -123,7 +123,7 @@ void StepDraft::keep_cells(size_t column, const Column& from, Range rows) {
   to.owners.push_back(std::move(copy));
 }
 
-void StepDraft::close_holes() {
+void BatchBuilder::close_holes() {
   std::ranges::sort(step_.skipped, {}, &SkippedRow::index);
   Batch& batch = step_.batch;
   const int64_t kept = batch.rows - std::ssize(step_.skipped);
@@ -154,7 +154,7 @@ void StepDraft::close_holes() {
   batch.rows = kept;
 }
 
-FinishedStep StepDraft::finish() {
+FinishedStep BatchBuilder::finish() {
   if (!step_.skipped.empty()) close_holes();
   return std::move(step_);
 }

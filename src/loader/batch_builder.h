@@ -14,8 +14,8 @@
 namespace headrace {
 
 /// How batches are made from a supply's rows. Immutable.
-struct BatchRecipe {
-  Program program;
+struct BatchSpec {
+  Executor executor;
   std::shared_ptr<const Schema> schema;
   std::shared_ptr<const Source> source;  ///< To name rows in errors.
   BufferPool pool;                       ///< For batches.
@@ -35,16 +35,16 @@ struct FinishedStep {
 };
 
 /// One batch being made. Different threads may fill different pieces at once.
-class StepDraft {
+class BatchBuilder {
  public:
-  /// `recipe` and `course` outlive the draft.
-  StepDraft(const BatchRecipe& recipe, const Course& course, int64_t tick);
+  /// `recipe` and `sequence` outlive the draft.
+  BatchBuilder(const BatchSpec& recipe, const StepSequence& sequence, int64_t tick);
 
   /// At least one, even for an empty slice.
   [[nodiscard]] int64_t pieces() const;
 
   /// `pool` is the calling thread's, for what does not outlast the call.
-  void fill(int64_t piece, Supply& supply, const BufferPool& pool, Meter& meter);
+  void fill(int64_t piece, RowProvider& provider, const BufferPool& pool, StageMetrics& metrics);
 
   /// Once every piece is filled.
   FinishedStep finish();
@@ -56,8 +56,8 @@ class StepDraft {
   void keep_cells(size_t column, const Column& from, Range rows);
   void close_holes();
 
-  const BatchRecipe& recipe_;
-  const Course& course_;
+  const BatchSpec& recipe_;
+  const StepSequence& sequence_;
   int64_t epoch_;
   std::vector<LaneRun> runs_;
   std::mutex mutex_;  ///< For allocating the batch, its owners, and the skipped rows.

@@ -13,9 +13,9 @@ namespace headrace {
 /// How a loader's memory and CPUs are shared out between making batches and supplying rows.
 class Budget {
  public:
-  /// `program` makes batches of up to `batch_rows` rows.
+  /// `executor` makes batches of up to `batch_rows` rows.
   /// `thread_share` is what a job gives this rank, if it is in one.
-  Budget(const LoaderOptions& options, const Program& program, int64_t batch_rows,
+  Budget(const LoaderOptions& options, const Executor& executor, int64_t batch_rows,
          std::optional<int64_t> thread_share);
 
   [[nodiscard]] int64_t piece_rows() const { return piece_rows_; }

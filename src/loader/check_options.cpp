@@ -23,15 +23,15 @@ OrderSpec check_options(const Dataset& dataset, const LoaderOptions& options) {
     fail<ArgumentError>("give either batch_size (rows per rank) or global_batch_size{}",
                         options.batch_size ? ", not both" : "");
   }
-  constexpr int64_t kMostRows = int64_t{1} << 40;
-  constexpr int64_t kMostRanks = int64_t{1} << 20;
+  constexpr int64_t kMaxRows = int64_t{1} << 40;
+  constexpr int64_t kMaxRanks = int64_t{1} << 20;
   constexpr int64_t kNoLimit = int64_t{1} << 62;
-  check_range("batch_size", options.batch_size, 1, kMostRows);
-  check_range("global_batch_size", options.global_batch_size, 1, kMostRows);
+  check_range("batch_size", options.batch_size, 1, kMaxRows);
+  check_range("global_batch_size", options.global_batch_size, 1, kMaxRows);
   check_range("lanes", options.lanes, 1, 65536);
-  check_range("window_rows", options.window_rows, 1, kMostRows);
-  check_range("rank", options.rank, 0, kMostRanks);
-  check_range("world_size", options.world_size, 1, kMostRanks);
+  check_range("window_rows", options.window_rows, 1, kMaxRows);
+  check_range("rank", options.rank, 0, kMaxRanks);
+  check_range("world_size", options.world_size, 1, kMaxRanks);
   check_range("threads", options.threads, 1, 1024);
   check_range("prefetch", options.prefetch, 0, 65536);
   check_range("memory", options.memory_bytes, 1, kNoLimit);
@@ -39,7 +39,7 @@ OrderSpec check_options(const Dataset& dataset, const LoaderOptions& options) {
   check_range("epochs_ahead", options.epochs_ahead, 0, 1024);
   check_range("epochs", options.epochs, 1, kNoLimit);
   check_range("max_errors", options.max_errors, 0, kNoLimit);
-  if (options.rank && options.world_size) resolve_placement(options, std::nullopt);
+  if (options.rank && options.world_size) resolve_rank_info(options, std::nullopt);
 
   const Manifest& manifest = dataset.plan()->source->manifest();
   const Schema schema = dataset.schema();

@@ -17,16 +17,16 @@ void require_same(std::string_view option, const T& saved, const T& own) {
 
 }  // namespace
 
-Bookmark::Bookmark(Cursor start, bool repeats_matter)
+CursorTracker::CursorTracker(Cursor start, bool repeats_matter)
     : cursor_(std::move(start)), repeats_matter_(repeats_matter) {}
 
-Cursor Bookmark::next_start() const {
+Cursor CursorTracker::next_start() const {
   Cursor start = cursor_;
   if (!resuming_) start.position = 0;
   return start;
 }
 
-int64_t Bookmark::begin_pass(int64_t global_batch_size) {
+int64_t CursorTracker::begin_pass(int64_t global_batch_size) {
   cursor_.global_batch_size = global_batch_size;
   if (cursor_.position > 0 && !resuming_) {
     const int64_t steps = cursor_.position / global_batch_size;
@@ -44,14 +44,14 @@ int64_t Bookmark::begin_pass(int64_t global_batch_size) {
   return ++pass_;
 }
 
-void Bookmark::check_pass(int64_t number) const {
+void CursorTracker::check_pass(int64_t number) const {
   if (number == pass_) return;
   fail<StateError>(
       "this iterator is out of date: the loader has since begun another pass, changed "
       "its epoch or loaded a state. Iterate anew, or use a second Loader");
 }
 
-bool Bookmark::advance(const Schedule& schedule) {
+bool CursorTracker::advance(const Schedule& schedule) {
   resuming_ = rewound_ = false;
   const int64_t next_step = (cursor_.position / schedule.global_batch_size) + 1;
   if (next_step >= schedule.steps()) {
@@ -62,7 +62,7 @@ bool Bookmark::advance(const Schedule& schedule) {
   return false;
 }
 
-void Bookmark::move_to(int64_t epoch, int64_t position) {
+void CursorTracker::move_to(int64_t epoch, int64_t position) {
   cursor_.epoch = epoch;
   cursor_.position = position;
   resuming_ = resumed_ = position > 0;
@@ -70,13 +70,13 @@ void Bookmark::move_to(int64_t epoch, int64_t position) {
   ++pass_;
 }
 
-void Bookmark::set_epoch(int64_t epoch) {
+void CursorTracker::set_epoch(int64_t epoch) {
   if (epoch < 0 || epoch > int64_t{1} << 61) fail<ArgumentError>("there is no epoch {}", epoch);
   if (epoch != cursor_.epoch) move_to(epoch, 0);
   rewound_ = true;
 }
 
-void Bookmark::restore(const Cursor& saved, std::optional<int64_t> global_batch_size) {
+void CursorTracker::restore(const Cursor& saved, std::optional<int64_t> global_batch_size) {
   if (saved.rows != cursor_.rows) {
     fail<CursorError>(
         "the cursor is from other data: that had {} rows, and this dataset has {}. "

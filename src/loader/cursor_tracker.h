@@ -9,10 +9,10 @@
 namespace headrace {
 
 /// A loader's cursor, and the rules by which passes move it.
-class Bookmark {
+class CursorTracker {
  public:
   /// `repeats_matter` says whether starting an epoch again gives rows that a new epoch would not.
-  Bookmark(Cursor start, bool repeats_matter);
+  CursorTracker(Cursor start, bool repeats_matter);
 
   [[nodiscard]] const Cursor& cursor() const { return cursor_; }
 

@@ -12,9 +12,9 @@ namespace headrace {
 /// A started loader's machinery, for one schedule. It gives any step, and the next one quickest.
 class Engine {
  public:
-  /// Builds or finds the row stores that the plan needs. `meter` outlives the engine.
+  /// Builds or finds the row stores that the plan needs. `metrics` outlives the engine.
   Engine(const Plan& plan, const LoaderOptions& options, const OrderSpec& order,
-         const Schedule& schedule, std::optional<int64_t> thread_share, Meter& meter);
+         const Schedule& schedule, std::optional<int64_t> thread_share, StageMetrics& metrics);
 
   [[nodiscard]] const Schedule& schedule() const { return schedule_; }
 
@@ -29,17 +29,17 @@ class Engine {
  private:
   /// One course and the threads that are on it.
   struct Run {
-    Run(Engine& engine, Course::Start start);
+    Run(Engine& engine, StepSequence::Start start);
 
-    Course course;
-    std::unique_ptr<Supply> supply;
+    StepSequence sequence;
+    std::unique_ptr<RowProvider> provider;
     Prefetcher prefetcher;
   };
 
   Schedule schedule_;
   OrderSpec order_;
   int64_t end_epoch_;
-  Meter& meter_;
+  StageMetrics& metrics_;
   Strategy strategy_;
   std::optional<Run> run_;
 };

@@ -23,7 +23,7 @@
 namespace headrace {
 namespace {
 
-Bookmark first_bookmark(const Dataset& dataset, const LoaderOptions& options) {
+CursorTracker first_bookmark(const Dataset& dataset, const LoaderOptions& options) {
   const Plan& plan = *dataset.plan();
   const Cursor start{.global_batch_size = options.global_batch_size.value_or(0),
                      .order = check_options(dataset, options),
@@ -43,8 +43,8 @@ class Loader::State {
       : dataset(std::move(rows)),
         options_(std::move(settings)),
         plan_(options_.channels_last ? with_channels_last(*dataset.plan()) : *dataset.plan()),
-        bookmark_(first_bookmark(dataset, options_)),
-        meter_(options_.observer) {}
+        cursor_(first_bookmark(dataset, options_)),
+        metrics_(options_.observer) {}
 
   /// A forked child has the parent's threads and locks in name only, so it frees nothing.
   static void destroy(State* state) {
@@ -53,15 +53,15 @@ class Loader::State {
 
   std::optional<Batch> next(int64_t& pass, bool& ended) {
     const Stopwatch watch;
-    const Turn turn(*this);
+    const CallLock turn(*this);
     const InterruptScope scope([this] { check_open(); });
     std::unique_lock lock(mutex_);
-    if (!placement_) placement_ = resolve_placement(options_, suggested_);
+    if (!placement_) placement_ = resolve_rank_info(options_, suggested_);
     const Schedule schedule = this->schedule();
-    if (pass == 0) pass = bookmark_.begin_pass(schedule.global_batch_size);
-    bookmark_.check_pass(pass);
-    const int64_t epoch = bookmark_.cursor().epoch;
-    const int64_t step = bookmark_.cursor().position / schedule.global_batch_size;
+    if (pass == 0) pass = cursor_.begin_pass(schedule.global_batch_size);
+    cursor_.check_pass(pass);
+    const int64_t epoch = cursor_.cursor().epoch;
+    const int64_t step = cursor_.cursor().position / schedule.global_batch_size;
     if (step >= schedule.steps()) {
       if (step == 0 && !std::exchange(warned_empty_, true)) {
         warn(fmt::format("epochs have no batches: the dataset has {} rows{}", schedule.rows,
@@ -70,7 +70,7 @@ class Loader::State {
                              : fmt::format(", and drop_last leaves out a step of under {}",
                                            schedule.global_batch_size)));
       }
-      ended = bookmark_.advance(schedule);
+      ended = cursor_.advance(schedule);
       return std::nullopt;
     }
     lock.unlock();
@@ -83,7 +83,7 @@ class Loader::State {
     timed_pass_ = pass;
     since_batch_.lap();
     if (stats_.batches == 1) startup_ = stats().time;
-    ended = bookmark_.advance(schedule);
+    ended = cursor_.advance(schedule);
     return std::move(finished.batch);
   }
 
@@ -94,7 +94,7 @@ class Loader::State {
   }
 
   std::optional<Batch> next_batch() {
-    const Turn turn(*this);
+    const CallLock turn(*this);
     const InterruptScope scope([this] { check_open(); });
     std::unique_lock lock(mutex_);
     const Schedule schedule = this->schedule();
@@ -105,25 +105,25 @@ class Loader::State {
   }
 
   void keep_rows() {
-    const Turn turn(*this);
+    const CallLock turn(*this);
     options_.keep_rows = true;
   }
 
   void defer_normalization() {
-    const Turn turn(*this);
+    const CallLock turn(*this);
     if (started_) fail<StateError>("normalization can only be deferred before the first batch");
     plan_ = without_normalization(plan_);
   }
 
   void set_hosts(const ShuffleHosts& hosts) {
-    const Turn turn(*this);
+    const CallLock turn(*this);
     hosts_changed_ |= std::exchange(options_.hosts, hosts) != hosts;
   }
 
-  void move_to_rank(Placement placement, int64_t threads) {
-    const Turn turn(*this);
+  void move_to_rank(RankInfo placement, int64_t threads) {
+    const CallLock turn(*this);
     const std::scoped_lock lock(mutex_);
-    placement_ = resolve_placement(options_, placement);
+    placement_ = resolve_rank_info(options_, placement);
     suggested_ = placement;
     thread_share_ = threads;
   }
@@ -138,14 +138,14 @@ class Loader::State {
 
   template <typename Move>
   void move_bookmark(const Move& move) {
-    const Turn turn(*this);
+    const CallLock turn(*this);
     const std::scoped_lock lock(mutex_);
-    move(bookmark_, options_);
+    move(cursor_, options_);
   }
 
   [[nodiscard]] Schedule schedule() const {
-    const Placement place = placement_ ? *placement_ : resolve_placement(options_, suggested_);
-    const Cursor& cursor = bookmark_.cursor();
+    const RankInfo place = placement_ ? *placement_ : resolve_rank_info(options_, suggested_);
+    const Cursor& cursor = cursor_.cursor();
     return {.rows = cursor.rows,
             .global_batch_size = cursor.global_batch_size > 0
                                      ? cursor.global_batch_size
@@ -156,10 +156,10 @@ class Loader::State {
             .world_size = place.world_size};
   }
 
-  [[nodiscard]] const Bookmark& bookmark() const { return bookmark_; }
+  [[nodiscard]] const CursorTracker& bookmark() const { return cursor_; }
 
-  void suggest(Placement placement) {
-    if (placement_ && !suggested_ && resolve_placement(options_, placement) != *placement_) {
+  void suggest(RankInfo placement) {
+    if (placement_ && !suggested_ && resolve_rank_info(options_, placement) != *placement_) {
       warn(fmt::format(
           "this loader began as rank {} of {} before the process group was made, and "
           "stays so although the process is rank {} of {}. Make the group before the "
@@ -172,11 +172,11 @@ class Loader::State {
   [[nodiscard]] LoaderStats stats() const {
     LoaderStats stats = stats_;
     for (int i = 0; i < kStages; ++i)
-      stats.stage_seconds[i] = meter_.seconds(static_cast<Stage>(i));
-    stats.rows_read = meter_.rows_read;
-    stats.scratch_bytes = meter_.scratch_bytes;
+      stats.stage_seconds[i] = metrics_.seconds(static_cast<Stage>(i));
+    stats.rows_read = metrics_.rows_read;
+    stats.scratch_bytes = metrics_.scratch_bytes;
     if (engine_ && !inherited()) engine_->describe(stats);
-    stats.time = time_use_of(stats, meter_);
+    stats.time = time_use_of(stats, metrics_);
     stats.advice = advise(stats, startup_, *dataset.plan(), options_);
     return stats;
   }
@@ -191,9 +191,9 @@ class Loader::State {
   const Dataset dataset;
 
  private:
-  class Turn {
+  class CallLock {
    public:
-    explicit Turn(State& state) : state_(state) {
+    explicit CallLock(State& state) : state_(state) {
       if (state.inherited()) {
         fail<StateError>(
             "this loader was started before the process forked, and its threads stayed "
@@ -206,9 +206,9 @@ class Loader::State {
       state.check_open();
       state.turn_holder_ = std::this_thread::get_id();
     }
-    Turn(const Turn&) = delete;
-    Turn& operator=(const Turn&) = delete;
-    ~Turn() {
+    CallLock(const CallLock&) = delete;
+    CallLock& operator=(const CallLock&) = delete;
+    ~CallLock() {
       if (state_.closed_) state_.drop_engine();
       state_.turn_holder_ = std::thread::id();
     }
@@ -220,7 +220,7 @@ class Loader::State {
 
   [[nodiscard]] bool inherited() const { return started_ && started_in_->forked(); }
 
-  [[nodiscard]] const Cursor& cursor() const { return bookmark_.cursor(); }
+  [[nodiscard]] const Cursor& cursor() const { return cursor_.cursor(); }
 
   void check_open() const {
     if (closed_) fail<StateError>("the loader is closed");
@@ -249,7 +249,7 @@ class Loader::State {
     if (!started_) started_in_.emplace();
     started_ = true;
     auto engine =
-        std::make_unique<Engine>(plan_, options_, cursor().order, schedule, thread_share_, meter_);
+        std::make_unique<Engine>(plan_, options_, cursor().order, schedule, thread_share_, metrics_);
     const std::scoped_lock lock(mutex_);
     engine_ = std::move(engine);
   }
@@ -296,9 +296,9 @@ class Loader::State {
   std::atomic<bool> started_ = false;
 
   std::mutex mutex_;
-  Bookmark bookmark_;
-  std::optional<Placement> suggested_;
-  std::optional<Placement> placement_;
+  CursorTracker cursor_;
+  std::optional<RankInfo> suggested_;
+  std::optional<RankInfo> placement_;
   LoaderStats stats_;
   Stopwatch since_batch_;
   int64_t timed_pass_ = 0;
@@ -306,7 +306,7 @@ class Loader::State {
   bool warned_empty_ = false;
   int64_t skipping_epoch_ = 0;
   int64_t skipped_in_epoch_ = 0;
-  Meter meter_;
+  StageMetrics metrics_;
   std::optional<int64_t> thread_share_;
   std::unique_ptr<Engine> engine_;
 
@@ -384,7 +384,7 @@ std::optional<Batch> Loader::peek() {
 
 void Loader::set_epoch(int64_t epoch) {
   state_->move_bookmark(
-      [&](Bookmark& bookmark, const LoaderOptions& /*options*/) { bookmark.set_epoch(epoch); });
+      [&](CursorTracker& bookmark, const LoaderOptions& /*options*/) { bookmark.set_epoch(epoch); });
 }
 
 Cursor Loader::state() const {
@@ -396,7 +396,7 @@ Cursor Loader::next_start() const {
 }
 
 void Loader::restore(const Cursor& cursor) {
-  state_->move_bookmark([&](Bookmark& bookmark, const LoaderOptions& options) {
+  state_->move_bookmark([&](CursorTracker& bookmark, const LoaderOptions& options) {
     bookmark.restore(cursor, options.global_batch_size);
   });
 }

@@ -24,7 +24,7 @@ std::vector<MemoryNeed> memory_needs(const Dataset& dataset, LoaderOptions optio
                           .drop_last = options.drop_last,
                           .rank = options.rank.value_or(0),
                           .world_size = world_size};
-  const Budget budget(options, Program::whole(plan.columns), schedule.slice_rows(), std::nullopt);
+  const Budget budget(options, Executor::whole(plan.columns), schedule.slice_rows(), std::nullopt);
   const auto enough = [&](int64_t bytes) {
     return budget.enough_bytes([bytes](int64_t /*total*/) { return bytes; });
   };
@@ -32,21 +32,21 @@ std::vector<MemoryNeed> memory_needs(const Dataset& dataset, LoaderOptions optio
   if (manifest.random_access && !manifest.remote && !plan.cached) return {{"direct", enough(0)}};
 
   const std::vector<NodePtr> stored =
-      with_narrow_storage(Program::late_part(plan.columns).inputs());
-  const Program early = PlainScan(plan, stored).program();
-  const Feed feed({plan.source, early.source_columns()}, early, order.seed);
-  const MemoryNeed in_memory{"row store", enough(store_bytes(feed) + feed.reader_bytes)};
+      with_narrow_storage(Executor::after_shuffle(plan.columns).inputs());
+  const Executor early = DirectScan(plan, stored).executor();
+  const ScanPipeline pipeline({plan.source, early.source_columns()}, early, order.seed);
+  const MemoryNeed in_memory{"row store", enough(store_bytes(pipeline) + pipeline.reader_bytes)};
   if (plan.cached) return {in_memory};
   if (reads_ahead(manifest, order.shuffle))
-    return {{"read ahead", enough(least_read_ahead_bytes(feed, schedule))}};
+    return {{"read ahead", enough(min_read_ahead_bytes(pipeline, schedule))}};
   if (order.shuffle != Shuffle::kGlobal)
-    return {{"stream", enough(least_stream_bytes(feed, schedule, order))}};
+    return {{"stream", enough(min_stream_bytes(pipeline, schedule, order))}};
   const MemoryNeed on_disk{"scatter", budget.enough_bytes([&](int64_t total) {
-                             return least_scatter_bytes(
-                                 feed, schedule,
+                             return min_scatter_bytes(
+                                 pipeline, schedule,
                                  {options.scratch, options.buckets, options.epochs_ahead, total});
                            }),
-                           feed.bytes_of(manifest.rows())};
+                           pipeline.bytes_of(manifest.rows())};
   if (on_disk.memory_bytes >= in_memory.memory_bytes) return {in_memory};
   return {in_memory, on_disk};
 }

@@ -4,15 +4,15 @@
 
 namespace headrace {
 
-Prefetcher::Prefetcher(const BatchRecipe& recipe, const Course& course, Supply& supply,
-                       Meter& meter, Settings settings)
+Prefetcher::Prefetcher(const BatchSpec& recipe, const StepSequence& sequence, RowProvider& provider,
+                       StageMetrics& metrics, Settings settings)
     : recipe_(recipe),
-      course_(course),
-      supply_(supply),
-      meter_(meter),
+      sequence_(sequence),
+      provider_(provider),
+      metrics_(metrics),
       settings_(settings),
       consumer_pool_(settings.thread_pool_bytes),
-      next_tick_(course.start().step),
+      next_tick_(sequence.start().step),
       unfinished_tick_(next_tick_) {
   // Held so that, if the system refuses a thread, those before it see `stopping_` first.
   const std::scoped_lock lock(mutex_);
@@ -34,14 +34,14 @@ bool Prefetcher::has_work() const {
 
 bool Prefetcher::has_room() const {
   const int64_t depth = std::max<int64_t>(settings_.depth, demanded_ ? 1 : 0);
-  return std::ssize(slots_) < depth && course_.has(next_tick_ + std::ssize(slots_));
+  return std::ssize(slots_) < depth && sequence_.has(next_tick_ + std::ssize(slots_));
 }
 
 int64_t Prefetcher::fill_pieces(Slot& slot, int64_t piece, const BufferPool& pool) {
   int64_t count = 0;
   for (; piece < slot.pieces; piece = slot.started++, ++count) {
     try {
-      if (piece < slot.failed_piece) slot.draft.fill(piece, supply_, pool, meter_);
+      if (piece < slot.failed_piece) slot.draft.fill(piece, provider_, pool, metrics_);
     } catch (...) {
       // The earliest failure is kept, so that the error does not depend on the threads' timing.
       const std::scoped_lock lock(mutex_);
@@ -64,13 +64,13 @@ void Prefetcher::end_pieces(Slot& slot, int64_t count) {
     ++unfinished_tick_;
   }
   if (unfinished_tick_ == before) return;
-  supply_.retire(unfinished_tick_);
+  provider_.retire(unfinished_tick_);
   if (demanded_) step_ready_.notify_one();
 }
 
 void Prefetcher::take_turn(std::unique_lock<std::mutex>& lock, const BufferPool& pool) {
   if ((slots_.empty() || slots_.back()->started >= slots_.back()->pieces) && has_room()) {
-    slots_.push_back(std::make_unique<Slot>(recipe_, course_, next_tick_ + std::ssize(slots_)));
+    slots_.push_back(std::make_unique<Slot>(recipe_, sequence_, next_tick_ + std::ssize(slots_)));
   }
   // A piece that is claimed and not yet ended keeps its slot alive.
   Slot& slot = *slots_.back();

@@ -28,7 +28,7 @@ class Prefetcher {
   };
 
   /// All that it refers to outlives it.
-  Prefetcher(const BatchRecipe& recipe, const Course& course, Supply& supply, Meter& meter,
+  Prefetcher(const BatchSpec& recipe, const StepSequence& sequence, RowProvider& provider, StageMetrics& metrics,
              Settings settings);
   ~Prefetcher();
   Prefetcher(const Prefetcher&) = delete;
@@ -44,10 +44,10 @@ class Prefetcher {
 
  private:
   struct Slot {
-    Slot(const BatchRecipe& recipe, const Course& course, int64_t tick)
-        : draft(recipe, course, tick), pieces(draft.pieces()) {}
+    Slot(const BatchSpec& recipe, const StepSequence& sequence, int64_t tick)
+        : draft(recipe, sequence, tick), pieces(draft.pieces()) {}
 
-    StepDraft draft;
+    BatchBuilder draft;
     const int64_t pieces;
     std::atomic<int64_t> started = 0;  ///< Pieces are claimed without the lock; it can overshoot.
     int64_t ended = 0;
@@ -65,10 +65,10 @@ class Prefetcher {
   void take_turn(std::unique_lock<std::mutex>& lock, const BufferPool& pool);
   void end_pieces(Slot& slot, int64_t count);
 
-  const BatchRecipe& recipe_;
-  const Course& course_;
-  Supply& supply_;
-  Meter& meter_;
+  const BatchSpec& recipe_;
+  const StepSequence& sequence_;
+  RowProvider& provider_;
+  StageMetrics& metrics_;
   Settings settings_;
   BufferPool consumer_pool_;
 

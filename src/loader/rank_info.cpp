@@ -21,12 +21,12 @@ std::optional<int64_t> number_in(const char* variable) {
   return number;
 }
 
-std::optional<Placement> from_variables(const char* rank_variable, const char* size_variable) {
+std::optional<RankInfo> from_variables(const char* rank_variable, const char* size_variable) {
   if (!environment(rank_variable) || !environment(size_variable)) return std::nullopt;
-  return Placement{number_in(rank_variable).value_or(0), number_in(size_variable).value_or(1)};
+  return RankInfo{number_in(rank_variable).value_or(0), number_in(size_variable).value_or(1)};
 }
 
-std::optional<Placement> from_launcher() {
+std::optional<RankInfo> from_launcher() {
   if (const auto torchrun = from_variables("RANK", "WORLD_SIZE")) return torchrun;
   if (const auto step = from_variables("SLURM_PROCID", "SLURM_STEP_NUM_TASKS")) return step;
   // An sbatch script sees the task count too, but is one process until it calls srun.
@@ -51,15 +51,15 @@ int64_t tasks_on_node(std::string_view list, int64_t node) {
 
 }  // namespace
 
-Placement resolve_placement(const LoaderOptions& options, std::optional<Placement> suggested) {
-  if (options.world_size == 1) suggested = Placement{};
+RankInfo resolve_rank_info(const LoaderOptions& options, std::optional<RankInfo> suggested) {
+  if (options.world_size == 1) suggested = RankInfo{};
   if (!suggested && !(options.rank && options.world_size)) suggested = from_launcher();
   if (!suggested && options.world_size && !options.rank) {
     fail<ArgumentError>("world_size={} needs a rank: pass one, or start under torchrun",
                         *options.world_size);
   }
-  const Placement found = suggested.value_or(Placement{});
-  const Placement placement{options.rank.value_or(found.rank),
+  const RankInfo found = suggested.value_or(RankInfo{});
+  const RankInfo placement{options.rank.value_or(found.rank),
                             options.world_size.value_or(found.world_size)};
   if (placement.rank < 0 || placement.rank >= placement.world_size) {
     fail<ArgumentError>("rank {} is outside a world_size of {}", placement.rank,

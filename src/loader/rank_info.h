@@ -7,14 +7,14 @@
 
 namespace headrace {
 
-struct Placement {
+struct RankInfo {
   int64_t rank = 0;
   int64_t world_size = 1;
-  bool operator==(const Placement&) const = default;
+  bool operator==(const RankInfo&) const = default;
 };
 
 /// The options', else `suggested`, else torchrun's or Slurm's, else one process alone.
-Placement resolve_placement(const LoaderOptions& options, std::optional<Placement> suggested);
+RankInfo resolve_rank_info(const LoaderOptions& options, std::optional<RankInfo> suggested);
 
 /// How many ranks share this process's CPUs, as far as the launcher has said.
 int64_t ranks_on_host();

@@ -44,19 +44,19 @@ class ShuffleHost::State {
 
  private:
   struct Hosted {
-    explicit Hosted(ShuffleBrief given) : brief(std::move(given)) {}
+    explicit Hosted(ShuffleSpec given) : brief(std::move(given)) {}
 
     void open_with(const std::string& agent) {
       const std::shared_ptr<const Plan> plan = Dataset::deserialize(brief.dataset).plan();
-      const Input input{plan->source, Program::whole(plan->columns).source_columns()};
-      scatter.emplace(CutPlan(*plan, input, brief.skip_bad_rows, brief.seed).early, brief, agent);
+      const Projection input{plan->source, Executor::whole(plan->columns).source_columns()};
+      scatter.emplace(SplitPlan(*plan, input, brief.skip_bad_rows, brief.seed).early, brief, agent);
       open = true;
     }
 
-    ShuffleBrief brief;
+    ShuffleSpec brief;
     std::mutex opening;
     std::atomic<bool> open = false;
-    std::optional<HostScatter> scatter;
+    std::optional<ShuffleServer> scatter;
   };
 
   std::shared_ptr<Hosted> find(const HostRequest& request) {

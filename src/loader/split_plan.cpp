@@ -8,33 +8,33 @@ namespace headrace {
 namespace {
 
 /// The two programs read the same columns, but perhaps in another order.
-Feed early_part(const Plan& plan, const Program& late, Input input, bool skip_bad_rows,
+ScanPipeline early_part(const Plan& plan, const Executor& after_shuffle, Projection input, bool skip_bad_rows,
                 uint64_t seed) {
-  const std::vector<NodePtr> given = Program::whole(plan.columns).inputs();
-  Program early = Program::whole(with_narrow_storage(late.inputs()));
+  const std::vector<NodePtr> given = Executor::whole(plan.columns).inputs();
+  Executor early = Executor::whole(with_narrow_storage(after_shuffle.inputs()));
   std::vector<int> columns;
   for (const NodePtr& node : early.inputs())
     columns.push_back(input.columns[std::ranges::find(given, node) - given.begin()]);
   if (input.reasons) columns.push_back(input.columns.back());
   input.columns = std::move(columns);
-  return make_feed(std::move(input), std::move(early), skip_bad_rows, seed);
+  return make_pipeline(std::move(input), std::move(early), skip_bad_rows, seed);
 }
 
 }  // namespace
 
-Feed make_feed(Input input, Program program, bool skip_bad_rows, uint64_t seed) {
+ScanPipeline make_pipeline(Projection input, Executor executor, bool skip_bad_rows, uint64_t seed) {
   const bool gaps = std::ranges::any_of(
       input.columns, [&](int column) { return input.source->may_have_gaps(column); });
-  if (input.reasons) program = program.reading_reasons();
-  if (skip_bad_rows && (gaps || input.reasons || program.finds_bad_rows()))
-    program = program.writing_reasons();
-  return {std::move(input), std::move(program), seed};
+  if (input.reasons) executor = executor.reading_reasons();
+  if (skip_bad_rows && (gaps || input.reasons || executor.finds_bad_rows()))
+    executor = executor.writing_reasons();
+  return {std::move(input), std::move(executor), seed};
 }
 
-CutPlan::CutPlan(const Plan& plan, Input input, bool skip_bad_rows, uint64_t seed)
-    : late(Program::late_part(plan.columns)),
-      early(early_part(plan, late, std::move(input), skip_bad_rows, seed)) {
-  if (early.program.writes_reasons()) late = late.reading_reasons();
+SplitPlan::SplitPlan(const Plan& plan, Projection input, bool skip_bad_rows, uint64_t seed)
+    : after_shuffle(Executor::after_shuffle(plan.columns)),
+      early(early_part(plan, after_shuffle, std::move(input), skip_bad_rows, seed)) {
+  if (early.executor.writes_reasons()) after_shuffle = after_shuffle.reading_reasons();
 }
 
 }  // namespace headrace

@@ -6,15 +6,15 @@
 namespace headrace {
 
 /// With `skip_bad_rows`, those must keep their places until a batch is made of them.
-Feed make_feed(Input input, Program program, bool skip_bad_rows, uint64_t seed);
+ScanPipeline make_pipeline(Projection input, Executor executor, bool skip_bad_rows, uint64_t seed);
 
 /// A plan's work, cut where its rows are stored or shuffled.
-struct CutPlan {
+struct SplitPlan {
   /// `input` has the inputs of the plan's whole program.
-  CutPlan(const Plan& plan, Input input, bool skip_bad_rows, uint64_t seed);
+  SplitPlan(const Plan& plan, Projection input, bool skip_bad_rows, uint64_t seed);
 
-  Program late;
-  Feed early;
+  Executor after_shuffle;
+  ScanPipeline early;
 };
 
 }  // namespace headrace

@@ -17,7 +17,7 @@ namespace headrace {
 namespace {
 
 /// Below this, keeping all rows on each host costs less than any exchange.
-constexpr int64_t kLeastSharedBytes = 32 * kMiB;
+constexpr int64_t kMinSharedBytes = 32 * kMiB;
 
 std::vector<int> first_columns(size_t count) {
   std::vector<int> columns(count);
@@ -28,49 +28,49 @@ std::vector<int> first_columns(size_t count) {
 class Chooser {
  public:
   Chooser(const Plan& plan, const LoaderOptions& options, const OrderSpec& order,
-          const Schedule& schedule, std::optional<int64_t> thread_share, Meter& meter)
+          const Schedule& schedule, std::optional<int64_t> thread_share, StageMetrics& metrics)
       : plan_(plan),
         options_(options),
         order_(order),
         schedule_(schedule),
-        meter_(meter),
-        whole_(Program::whole(plan.columns)),
+        metrics_(metrics),
+        whole_(Executor::whole(plan.columns)),
         budget_(options, whole_, schedule.slice_rows(), thread_share) {}
 
   Strategy choose() {
-    Input input = open_input(plan_, whole_);
+    Projection input = open_input(plan_, whole_);
     const Manifest& manifest = input.source->manifest();
     if (manifest.random_access && !manifest.remote) {
       budget_.require(0, "", "");
       const char* name = input.stored ? "row store" : "direct";
-      const Program program = input.reasons ? whole_.reading_reasons() : whole_;
-      return direct(name, std::move(input), program);
+      const Executor executor = input.reasons ? whole_.reading_reasons() : whole_;
+      return direct(name, std::move(input), executor);
     }
-    auto [late, feed] = CutPlan(plan_, std::move(input), skips(), order_.seed);
+    auto [after_shuffle, pipeline] = SplitPlan(plan_, std::move(input), skips(), order_.seed);
     if (reads_ahead(manifest, order_.shuffle))
-      return strategy("read ahead", read_ahead(std::move(feed)), late);
+      return strategy("read ahead", read_ahead(std::move(pipeline)), after_shuffle);
     const bool global = order_.shuffle == Shuffle::kGlobal;
-    std::optional<ClusterShuffle> cluster = global ? cluster_shuffle(feed) : std::nullopt;
+    std::optional<ClusterShuffle> cluster = global ? cluster_shuffle(pipeline) : std::nullopt;
     auto stored =
-        (global && !cluster) || options_.keep_rows ? store_if_it_fits(feed) : std::nullopt;
+        (global && !cluster) || options_.keep_rows ? store_if_it_fits(pipeline) : std::nullopt;
     if (stored && stored->source->manifest().random_access) {
-      return direct("row store", std::move(*stored), late);
+      return direct("row store", std::move(*stored), after_shuffle);
     }
-    if (!global) return strategy("stream", stream(std::move(feed)), late);
+    if (!global) return strategy("stream", stream(std::move(pipeline)), after_shuffle);
     const char* const name = cluster ? "cluster scatter" : "scatter";
-    return strategy(name, scatter(std::move(feed), cluster), late);
+    return strategy(name, scatter(std::move(pipeline), cluster), after_shuffle);
   }
 
  private:
-  Strategy direct(std::string name, Input input, const Program& program) {
-    const bool only_copies = !program.finds_bad_rows() && program.wanted_threads() == 0 &&
+  Strategy direct(std::string name, Projection input, const Executor& executor) {
+    const bool only_copies = !executor.finds_bad_rows() && executor.wanted_threads() == 0 &&
                              std::ranges::none_of(plan_.columns, [](const NodePtr& node) {
                                return node->field.ragged();
                              });
     const bool in_memory = input.stored
                                ? budget_.stored_bytes() > 0
                                : std::holds_alternative<recipe::FromArrays>(plan_.recipe.reader);
-    Strategy chosen = strategy(std::move(name), direct_supplier(std::move(input), meter_), program);
+    Strategy chosen = strategy(std::move(name), direct_provider_factory(std::move(input), metrics_), executor);
     chosen.prefetch.brief = only_copies && in_memory && chosen.prefetch.threads > 1 &&
                             schedule_.slice_rows() <= budget_.piece_rows();
     // A few such batches stay in the CPU's cache, and more would gain nothing.
@@ -80,23 +80,23 @@ class Chooser {
     return chosen;
   }
 
-  std::unique_ptr<Supplier> read_ahead(Feed feed) {
-    budget_.require(least_read_ahead_bytes(feed, schedule_), "fetching one step's files",
+  std::unique_ptr<RowProviderFactory> read_ahead(ScanPipeline pipeline) {
+    budget_.require(min_read_ahead_bytes(pipeline, schedule_), "fetching one step's files",
                     "lower the batch size");
-    return read_ahead_supplier(std::move(feed), schedule_, budget_.resources(), meter_);
+    return read_ahead_provider_factory(std::move(pipeline), schedule_, budget_.resources(), metrics_);
   }
 
-  std::unique_ptr<Supplier> stream(Feed feed) {
+  std::unique_ptr<RowProviderFactory> stream(ScanPipeline pipeline) {
     const bool windows = order_.shuffle == Shuffle::kWindow;
-    const int64_t least = least_stream_bytes(feed, schedule_, order_);
+    const int64_t least = min_stream_bytes(pipeline, schedule_, order_);
     budget_.require(least,
                     windows ? fmt::format("streaming {} lanes in windows of {} rows", order_.lanes,
                                           order_.window_rows)
                             : "streaming the rows",
-                    windows && least > 2 * feed.reader_bytes ? "lower window_rows or lanes"
+                    windows && least > 2 * pipeline.reader_bytes ? "lower window_rows or lanes"
                                                              : "select fewer columns");
     warn_of_amplified_reads();
-    return stream_supplier(std::move(feed), schedule_, order_, budget_.resources(), meter_);
+    return stream_provider_factory(std::move(pipeline), schedule_, order_, budget_.resources(), metrics_);
   }
 
   void warn_of_amplified_reads() const {
@@ -114,26 +114,26 @@ class Chooser {
         order_.lanes, schedule_.world_size, times, schedule_.global_batch_size));
   }
 
-  std::optional<Input> store_if_it_fits(const Feed& feed) {
-    if (options_.buckets || feed.input.stored ||
-        store_bytes(feed) + feed.reader_bytes > budget_.supply_bytes()) {
+  std::optional<Projection> store_if_it_fits(const ScanPipeline& pipeline) {
+    if (options_.buckets || pipeline.input.stored ||
+        store_bytes(pipeline) + pipeline.reader_bytes > budget_.supply_bytes()) {
       return std::nullopt;
     }
     try {
-      return Input{store(feed), first_columns(feed.program.outputs().size()), true};
+      return Projection{store(pipeline), first_columns(pipeline.executor.outputs().size()), true};
     } catch (const NoSpaceError&) {
       return std::nullopt;  // Ragged rows can turn out larger than their footers suggest.
     }
   }
 
   /// Nothing where every host had better read all rows itself, or must.
-  [[nodiscard]] std::optional<ClusterShuffle> cluster_shuffle(const Feed& feed) const {
+  [[nodiscard]] std::optional<ClusterShuffle> cluster_shuffle(const ScanPipeline& pipeline) const {
     const std::vector<int64_t>& ranks = options_.hosts.ranks;
     const bool in_memory = std::holds_alternative<recipe::FromArrow>(plan_.recipe.reader);
-    const bool small = !options_.buckets && store_bytes(feed) < kLeastSharedBytes;
+    const bool small = !options_.buckets && store_bytes(pipeline) < kMinSharedBytes;
     if (ranks.size() < 2 ||
         std::accumulate(ranks.begin(), ranks.end(), int64_t{0}) != schedule_.world_size ||
-        feed.input.stored || in_memory || small) {
+        pipeline.input.stored || in_memory || small) {
       return std::nullopt;
     }
     try {
@@ -143,7 +143,7 @@ class Chooser {
     }
   }
 
-  std::unique_ptr<Supplier> scatter(Feed feed, const std::optional<ClusterShuffle>& cluster) {
+  std::unique_ptr<RowProviderFactory> scatter(ScanPipeline pipeline, const std::optional<ClusterShuffle>& cluster) {
     const auto options_for = [&](int64_t total) {
       // All hosts must cut the same buckets, whatever memory each has.
       if (cluster && !options_.memory_bytes) total = 16 * kGiB;
@@ -151,19 +151,19 @@ class Chooser {
                             cluster};
     };
     budget_.require(
-        [&](int64_t total) { return least_scatter_bytes(feed, schedule_, options_for(total)); },
+        [&](int64_t total) { return min_scatter_bytes(pipeline, schedule_, options_for(total)); },
         "a global shuffle on disk",
         options_.buckets ? "leave buckets to its default" : "select fewer columns");
     Resources resources = budget_.resources();
     if (cluster)
       resources.shared_threads = resources.threads;  // Its host counts them for each rank.
-    return scatter_supplier(std::move(feed), schedule_, options_for(budget_.total_bytes()),
-                            resources, meter_);
+    return scatter_provider_factory(std::move(pipeline), schedule_, options_for(budget_.total_bytes()),
+                            resources, metrics_);
   }
 
-  /// The source of `program`'s inputs: the files, or what `cache()` made of them.
-  Input open_input(const Plan& plan, const Program& program) {
-    std::vector<int> wanted = program.source_columns();
+  /// The source of `executor`'s inputs: the files, or what `cache()` made of them.
+  Projection open_input(const Plan& plan, const Executor& executor) {
+    std::vector<int> wanted = executor.source_columns();
     if (!plan.cached) return {plan.source, wanted};
     // In a fixed order, so that loaders which want the same columns share a store.
     std::vector<int> sorted = wanted;
@@ -174,29 +174,29 @@ class Chooser {
     for (int& column : wanted) {
       column = static_cast<int>(std::ranges::lower_bound(sorted, column) - sorted.begin());
     }
-    Program upstream = Program::whole(std::move(nodes));
-    Input input = open_input(*plan.cached, upstream);
-    const Feed feed = make_feed(std::move(input), std::move(upstream), skips(), order_.seed);
-    budget_.require(feed.reader_bytes, "reading the files", "select fewer columns");
-    std::shared_ptr<const Source> source = store(feed);
+    Executor upstream = Executor::whole(std::move(nodes));
+    Projection input = open_input(*plan.cached, upstream);
+    const ScanPipeline pipeline = make_pipeline(std::move(input), std::move(upstream), skips(), order_.seed);
+    budget_.require(pipeline.reader_bytes, "reading the files", "select fewer columns");
+    std::shared_ptr<const Source> source = store(pipeline);
     for (const auto& view : plan.views) source = view(source);
-    if (feed.program.writes_reasons()) wanted.push_back(static_cast<int>(sorted.size()));
-    return {source, wanted, true, feed.program.writes_reasons()};
+    if (pipeline.executor.writes_reasons()) wanted.push_back(static_cast<int>(sorted.size()));
+    return {source, wanted, true, pipeline.executor.writes_reasons()};
   }
 
   [[nodiscard]] bool skips() const { return options_.on_error == OnError::kSkip; }
 
-  std::shared_ptr<const Source> store(const Feed& feed) {
-    RowStore rows = open_row_store(feed, budget_.resources(), meter_);
+  std::shared_ptr<const Source> store(const ScanPipeline& pipeline) {
+    RowStore rows = open_row_store(pipeline, budget_.resources(), metrics_);
     budget_.set_stored_bytes(budget_.stored_bytes() + rows.mapped_bytes);
     return std::move(rows.source);
   }
 
-  Strategy strategy(std::string name, std::unique_ptr<Supplier> supplier, Program program) const {
+  Strategy strategy(std::string name, std::unique_ptr<RowProviderFactory> factory, Executor executor) const {
     return {.name = std::move(name),
-            .supplier = std::move(supplier),
+            .factory = std::move(factory),
             .stored_bytes = budget_.stored_bytes(),
-            .recipe = {.program = std::move(program),
+            .recipe = {.executor = std::move(executor),
                        .schema = std::make_shared<const Schema>(schema_of(plan_.columns)),
                        .source = plan_.source,
                        .pool = BufferPool(budget_.batch_pool_bytes()),
@@ -209,8 +209,8 @@ class Chooser {
   const LoaderOptions& options_;
   const OrderSpec& order_;
   const Schedule& schedule_;
-  Meter& meter_;
-  Program whole_;
+  StageMetrics& metrics_;
+  Executor whole_;
   Budget budget_;
 };
 
@@ -224,8 +224,8 @@ bool reads_ahead(const Manifest& manifest, Shuffle shuffle) {
 
 Strategy choose_strategy(const Plan& plan, const LoaderOptions& options, const OrderSpec& order,
                          const Schedule& schedule, std::optional<int64_t> thread_share,
-                         Meter& meter) {
-  return Chooser(plan, options, order, schedule, thread_share, meter).choose();
+                         StageMetrics& metrics) {
+  return Chooser(plan, options, order, schedule, thread_share, metrics).choose();
 }
 
 }  // namespace headrace

@@ -13,9 +13,9 @@ namespace headrace {
 /// How one loader gets its rows and makes its batches.
 struct Strategy {
   std::string name;
-  std::unique_ptr<Supplier> supplier;
+  std::unique_ptr<RowProviderFactory> factory;
   int64_t stored_bytes;  ///< Of mapped row stores.
-  BatchRecipe recipe;
+  BatchSpec recipe;
   Prefetcher::Settings prefetch;
 };
 
@@ -27,6 +27,6 @@ bool reads_ahead(const Manifest& manifest, Shuffle shuffle);
 /// row stores that this needs. Throws BudgetError before any work if nothing fits.
 Strategy choose_strategy(const Plan& plan, const LoaderOptions& options, const OrderSpec& order,
                          const Schedule& schedule, std::optional<int64_t> thread_share,
-                         Meter& meter);
+                         StageMetrics& metrics);
 
 }  // namespace headrace

@@ -5,6 +5,7 @@
 
 #include "core/arithmetic.h"
 #include "order/epoch_order.h"
+#include "headrace/fields.h"
 
 namespace headrace {
 
@@ -39,5 +40,6 @@ struct Schedule {
   /// The rows that all ranks together read, if each reads its touched lanes, over those they use.
   [[nodiscard]] double read_amplification() const;
 };
+HEADRACE_FIELDS(Schedule, rows, global_batch_size, lanes, drop_last, rank, world_size)
 
 }  // namespace headrace

@@ -4,7 +4,7 @@
 
 namespace headrace {
 
-SegmentWalk::SegmentWalk(const Course& course, int64_t segment_rows)
+SegmentWalk::SegmentWalk(const StepSequence& course, int64_t segment_rows)
     : course_(course),
       segment_rows_(segment_rows),
       tick_(course.start().step),

@@ -21,7 +21,7 @@ struct Segment {
 class SegmentWalk {
  public:
   /// `course` outlives the walk.
-  SegmentWalk(const Course& course, int64_t segment_rows);
+  SegmentWalk(const StepSequence& course, int64_t segment_rows);
 
   /// Nothing once the course has ended, or if it never gives this rank a row.
   std::optional<Segment> next();
@@ -30,7 +30,7 @@ class SegmentWalk {
   void visit_tick();
   void add(int64_t lane, int64_t first_item);
 
-  const Course& course_;
+  const StepSequence& course_;
   int64_t segment_rows_;
   int64_t tick_;
   bool idle_;

@@ -2,7 +2,7 @@
 
 namespace headrace {
 
-std::shared_ptr<const EpochOrder> Course::order(int64_t epoch) const {
+std::shared_ptr<const EpochOrder> StepSequence::order(int64_t epoch) const {
   constexpr size_t kEpochsKept = 3;
   const std::scoped_lock lock(mutex_);
   if (const auto found = recent_.find(epoch); found != recent_.end()) return found->second;

@@ -14,7 +14,7 @@ namespace headrace {
 
 /// The steps that one rank goes through from some start on, over all later epochs. Ticks number
 /// them without a break, from the top of the first epoch. Thread-safe.
-class Course {
+class StepSequence {
  public:
   static constexpr int64_t kEndless = std::numeric_limits<int64_t>::max();
 
@@ -25,7 +25,7 @@ class Course {
   };
 
   /// An epoch has at least one step. `block_starts` outlives the course.
-  Course(const Schedule& schedule, const OrderSpec& spec, std::span<const int64_t> block_starts,
+  StepSequence(const Schedule& schedule, const OrderSpec& spec, std::span<const int64_t> block_starts,
          Start start)
       : schedule_(schedule), spec_(spec), block_starts_(block_starts), start_(start) {}
 

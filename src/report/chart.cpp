@@ -25,12 +25,12 @@ std::vector<Sample> thinned(std::span<const Sample> samples) {
 }
 
 Html draw_series(const Series& series, const Axis& across, const Axis& up) {
-  constexpr size_t kMostDots = 40;
+  constexpr size_t kMaxDots = 40;
   Html line;
   Html dots;
   for (const auto [x, y] : thinned(series.samples)) {
     line += markup("{:.1f},{:.1f} ", across.pixel(x), up.pixel(y));
-    if (series.samples.size() > kMostDots) continue;
+    if (series.samples.size() > kMaxDots) continue;
     dots += markup(
         R"(<circle cx="{:.1f}" cy="{:.1f}" r="{}"><title>{}: {:.6g} at {:.6g}</title></circle>)",
         across.pixel(x), up.pixel(y), series.samples.size() == 1 ? 4 : 2, series.name, y, x);

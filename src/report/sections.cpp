@@ -13,16 +13,16 @@
 namespace headrace::report {
 namespace {
 
-constexpr size_t kMostCharts = 60;
-constexpr size_t kMostTableRows = 1000;
-constexpr size_t kMostDrawnTrials = 50;
+constexpr size_t kMaxCharts = 60;
+constexpr size_t kMaxTableRows = 1000;
+constexpr size_t kMaxDrawnTrials = 50;
 constexpr size_t kColours = 8;
 
 /// One line in each chart.
 struct Drawn {
   std::string name;
   std::string colour;
-  const RunStory* run;
+  const RunSummary* run;
 };
 
 Html section(std::string_view title, const Html& content) {
@@ -45,7 +45,7 @@ Html figure_tile(std::string_view name, std::string_view value) {
 /// A traceback folds away behind its gist.
 Html long_text(const std::string& text) {
   if (text.find('\n') == std::string::npos) return escape(text);
-  return markup("<details><summary>{}</summary><pre>{}</pre></details>", in_brief(text), text);
+  return markup("<details><summary>{}</summary><pre>{}</pre></details>", summarize_error(text), text);
 }
 
 /// Whether every report has its step, to be drawn against.
@@ -76,7 +76,7 @@ Html metric_charts(std::span<const Drawn> runs, const std::string& first) {
   const std::vector<std::string> names = metric_names(runs, first);
   const bool by_step = has_steps(runs);
   Html charts;
-  for (const std::string& name : std::span(names).first(std::min(names.size(), kMostCharts))) {
+  for (const std::string& name : std::span(names).first(std::min(names.size(), kMaxCharts))) {
     Chart chart{name, by_step ? "step" : "report"};
     for (const Drawn& drawn : runs) {
       Series series{drawn.name, drawn.colour};
@@ -89,7 +89,7 @@ Html metric_charts(std::span<const Drawn> runs, const std::string& first) {
     charts += draw(chart);
   }
   return section("Metrics",
-                 side_by_side(charts) += left_out(names.size(), kMostCharts, "the first by name"));
+                 side_by_side(charts) += left_out(names.size(), kMaxCharts, "the first by name"));
 }
 
 Html speed_section(std::span<const Drawn> runs, const TimeUse& time, const std::string& advice) {
@@ -111,42 +111,42 @@ Html speed_section(std::span<const Drawn> runs, const TimeUse& time, const std::
 Html incident_table(std::span<const Incident> incidents) {
   if (incidents.empty()) return {};
   Html rows;
-  for (const Incident& incident : incidents.last(std::min(incidents.size(), kMostTableRows))) {
+  for (const Incident& incident : incidents.last(std::min(incidents.size(), kMaxTableRows))) {
     rows += markup("<tr><td>{:.1f}<td>{}", incident.time, long_text(incident.text));
   }
   return markup(R"(<div class="table"><table><tr><th>seconds<th>event{}</table></div>{})", rows,
-                left_out(incidents.size(), kMostTableRows, "the latest"));
+                left_out(incidents.size(), kMaxTableRows, "the latest"));
 }
 
 std::string colour_of_place(size_t place) {
   return place < kColours ? fmt::format("c{}", place) : "grey";
 }
 
-Html trial_table(const SearchStory& search, const std::set<std::string>& settings) {
+Html trial_table(const SearchSummary& search, const std::set<std::string>& settings) {
   Html rows = markup("<tr><th>trial<th>state<th>{}<th>reports", search.metric);
   for (const std::string& name : settings) rows += markup("<th>{}", name);
   rows += markup("<th>");
-  for (size_t place = 0; place < std::min(search.trials.size(), kMostTableRows); ++place) {
-    const TrialStory& trial = search.trials[place];
+  for (size_t place = 0; place < std::min(search.trials.size(), kMaxTableRows); ++place) {
+    const TrialSummary& trial = search.trials[place];
     rows += markup(R"(<tr><td><i class="{}"></i>{}<td>{}<td>{}<td>{})", colour_of_place(place),
-                   trial.index, trial.state, trial.score ? spell(*trial.score) : "",
+                   trial.index, trial.state, trial.score ? to_string(*trial.score) : "",
                    trial.run.history.size());
     for (const std::string& name : settings) {
-      rows += markup("<td>{}", trial.config.contains(name) ? spell(trial.config.at(name)) : "");
+      rows += markup("<td>{}", trial.config.contains(name) ? to_string(trial.config.at(name)) : "");
     }
     rows += markup("<td>{}", long_text(trial.error));
   }
   return markup(R"(<div class="table"><table id="trials">{}</table></div>{})", rows,
-                left_out(search.trials.size(), kMostTableRows, "the best"));
+                left_out(search.trials.size(), kMaxTableRows, "the best"));
 }
 
 /// A dot for each trial, if the setting is a number.
-Html score_by_setting(const SearchStory& search, const std::string& setting) {
+Html score_by_setting(const SearchSummary& search, const std::string& setting) {
   Chart chart{search.metric + " by " + setting, setting};
   double least = INFINITY;
   double most = 0;
-  for (size_t place = 0; place < std::min(search.trials.size(), kMostTableRows); ++place) {
-    const TrialStory& trial = search.trials[place];
+  for (size_t place = 0; place < std::min(search.trials.size(), kMaxTableRows); ++place) {
+    const TrialSummary& trial = search.trials[place];
     const std::optional<double> value = finite_in(trial.config, setting);
     if (!value || !trial.score) continue;
     chart.series.push_back(
@@ -160,7 +160,7 @@ Html score_by_setting(const SearchStory& search, const std::string& setting) {
 
 }  // namespace
 
-Html run_sections(const RunStory& run, double seconds) {
+Html run_sections(const RunSummary& run, double seconds) {
   const auto count = [&](Incident::Kind kind) {
     return fmt::to_string(std::ranges::count(run.incidents, kind, &Incident::kind));
   };
@@ -176,15 +176,15 @@ Html run_sections(const RunStory& run, double seconds) {
                                     incident_table(run.incidents));
 }
 
-Html search_sections(const SearchStory& search, double seconds) {
+Html search_sections(const SearchSummary& search, double seconds) {
   std::set<std::string> settings;
   std::vector<Drawn> drawn;
   std::map<int64_t, Lane> lanes_by_index;
   TimeUse time;
-  for (const TrialStory& trial : search.trials) {
+  for (const TrialSummary& trial : search.trials) {
     for (const auto& [name, value] : trial.config) settings.insert(name);
     time += trial.run.time;
-    if (drawn.size() == kMostDrawnTrials) continue;
+    if (drawn.size() == kMaxDrawnTrials) continue;
     drawn.push_back(
         {fmt::format("trial {}", trial.index), colour_of_place(drawn.size()), &trial.run});
     lanes_by_index[trial.index] = {drawn.back().name, drawn.back().colour, trial.run.shifts,
@@ -193,16 +193,16 @@ Html search_sections(const SearchStory& search, double seconds) {
   std::vector<Lane> lanes;
   lanes.reserve(lanes_by_index.size());
   for (auto& [index, lane] : lanes_by_index) lanes.push_back(std::move(lane));
-  const TrialStory* const best =
+  const TrialSummary* const best =
       !search.trials.empty() && search.trials.front().score ? search.trials.data() : nullptr;
   Html page =
       markup("<dl>{}{}{}{}</dl>\n", figure_tile("trials", fmt::to_string(search.trials.size())),
              figure_tile("seconds", fmt::format("{:.1f}", seconds)),
              figure_tile("best trial", best != nullptr ? fmt::to_string(best->index) : "none"),
              figure_tile((search.maximises ? "highest " : "lowest ") + search.metric,
-                         best != nullptr ? spell(*best->score) : "none"));
+                         best != nullptr ? to_string(*best->score) : "none"));
   page += section("Trials", trial_table(search, settings) +=
-                            left_out(search.trials.size(), kMostDrawnTrials,
+                            left_out(search.trials.size(), kMaxDrawnTrials,
                                      "the best, in the curves and the timeline"));
   page += metric_charts(drawn, search.metric);
   Html dots;

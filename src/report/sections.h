@@ -5,7 +5,7 @@
 namespace headrace::report {
 
 /// What a page holds below its heading.
-Html run_sections(const RunStory& run, double seconds);
-Html search_sections(const SearchStory& search, double seconds);
+Html run_sections(const RunSummary& run, double seconds);
+Html search_sections(const SearchSummary& search, double seconds);
 
 }  // namespace headrace::report

@@ -22,7 +22,7 @@ double number_in(const Journal::Entry& entry, const std::string& name) {
 
 std::string text_in(const Journal::Entry& entry, const std::string& name) {
   const auto found = entry.facts.find(name);
-  return found == entry.facts.end() ? "" : spell(found->second);
+  return found == entry.facts.end() ? "" : to_string(found->second);
 }
 
 /// Turns times of day into seconds of running.
@@ -84,8 +84,8 @@ std::optional<Incident> incident_of(const Journal::Entry& entry, double time) {
   return std::nullopt;
 }
 
-std::vector<Shift> shifts_of(const Entries& entries, const RunClock& clock) {
-  std::vector<Shift> shifts;
+std::vector<GroupInterval> shifts_of(const Entries& entries, const RunClock& clock) {
+  std::vector<GroupInterval> shifts;
   bool open = false;
   double least = 0;
   for (const Journal::Entry& entry : entries) {
@@ -103,8 +103,8 @@ std::vector<Shift> shifts_of(const Entries& entries, const RunClock& clock) {
   return shifts;
 }
 
-RunStory run_story(const Entries& entries, const RunClock& clock) {
-  RunStory run{.shifts = shifts_of(entries, clock)};
+RunSummary run_story(const Entries& entries, const RunClock& clock) {
+  RunSummary run{.shifts = shifts_of(entries, clock)};
   TimeUse earlier_drivers;
   for (const Journal::Entry& entry : entries) {
     replay_onto(run.history, entry);
@@ -129,7 +129,7 @@ RunStory run_story(const Entries& entries, const RunClock& clock) {
   return run;
 }
 
-void inherit_configs(const Journal::Entry& round, std::vector<TrialStory>& trials) {
+void inherit_configs(const Journal::Entry& round, std::vector<TrialSummary>& trials) {
   const Json offspring = metrics_to_json(round.facts)["offspring"];
   for (const Json& it : offspring) {
     if (!it.contains("config") || !it["config"].is_object()) continue;
@@ -140,9 +140,9 @@ void inherit_configs(const Journal::Entry& round, std::vector<TrialStory>& trial
 }
 
 /// Without the trials' own runs.
-SearchStory search_story(const Entries& entries) {
-  SearchStory search;
-  std::vector<TrialStory>& trials = search.trials;
+SearchSummary search_story(const Entries& entries) {
+  SearchSummary search;
+  std::vector<TrialSummary>& trials = search.trials;
   for (const Journal::Entry& entry : entries) {
     const std::optional<int64_t> index = whole_in(entry.facts, "trial");
     if (entry.event == "search") {
@@ -160,25 +160,25 @@ SearchStory search_story(const Entries& entries) {
   return search;
 }
 
-void rank_trials(SearchStory& search) {
-  for (TrialStory& trial : search.trials) {
+void rank_trials(SearchSummary& search) {
+  for (TrialSummary& trial : search.trials) {
     if (trial.state == "failed") continue;
     trial.score = final_score(trial.run.history | std::views::values, search.metric);
   }
-  std::ranges::stable_sort(search.trials, {}, [&](const TrialStory& trial) {
+  std::ranges::stable_sort(search.trials, {}, [&](const TrialSummary& trial) {
     return std::pair(!trial.score, trial.score.value_or(0) * (search.maximises ? -1 : 1));
   });
 }
 
 }  // namespace
 
-Story read_story(const RunFolder& folder, const StorageOptions& storage) {
+Summary read_summary(const RunFolder& folder, const StorageOptions& storage) {
   Journal::Past own = Journal(folder).open();
   if (own.entries.empty() && own.damage.empty()) {
     fail<NotFoundError>("'{}' has no journal; give the folder that was the storage of fit or tune",
                         folder.path());
   }
-  Story story{.path = folder.path(), .warnings = std::move(own.damage)};
+  Summary story{.path = folder.path(), .warnings = std::move(own.damage)};
   RunClock clock;
   if (std::ranges::count(own.entries, "search", &Journal::Entry::event) == 0) {
     clock.add(own.entries, "start");
@@ -186,7 +186,7 @@ Story read_story(const RunFolder& folder, const StorageOptions& storage) {
     story.run = run_story(own.entries, clock);
     return story;
   }
-  SearchStory& search = story.search.emplace(search_story(own.entries));
+  SearchSummary& search = story.search.emplace(search_story(own.entries));
   std::vector<Journal::Past> journals(search.trials.size());
   parallel_for(std::ssize(journals), folder.remote() ? 32 : 1, [&](int64_t i, int /*worker*/) {
     journals[i] = Journal(RunFolder(folder.path_of(trial_folder(i)), storage)).open();
@@ -194,7 +194,7 @@ Story read_story(const RunFolder& folder, const StorageOptions& storage) {
   clock.add(own.entries, "search");
   for (const Journal::Past& journal : journals) clock.add(journal.entries, "search");
   story.seconds = clock.settle();
-  for (TrialStory& trial : search.trials) {
+  for (TrialSummary& trial : search.trials) {
     trial.run = run_story(journals[trial.index].entries, clock);
     std::ranges::copy(journals[trial.index].damage, std::back_inserter(story.warnings));
   }

@@ -14,7 +14,7 @@
 namespace headrace::report {
 
 /// A stretch in which one group of workers trained.
-struct Shift {
+struct GroupInterval {
   double begin = 0;
   double end = 0;
   int64_t workers = 0;
@@ -27,42 +27,42 @@ struct Incident {
   std::string text;
 };
 
-struct RunStory {
+struct RunSummary {
   std::string state = "unfinished";
   int64_t steps = 0;
   History history;
   std::vector<Sample> rows_per_second;
   std::vector<Sample> wait_percent;
-  std::vector<Shift> shifts;
+  std::vector<GroupInterval> shifts;
   std::vector<Incident> incidents;
   TimeUse time;
   std::string advice;
 };
 
-struct TrialStory {
+struct TrialSummary {
   int64_t index = 0;
   Metrics config;  ///< The latest, if it has inherited some.
   std::string state = "unfinished";
   std::string error;
   std::optional<double> score;
-  RunStory run;
+  RunSummary run;
 };
 
-struct SearchStory {
+struct SearchSummary {
   std::string metric;
   bool maximises = false;
-  std::vector<TrialStory> trials;  ///< The best first.
+  std::vector<TrialSummary> trials;  ///< The best first.
 };
 
-struct Story {
+struct Summary {
   std::string path;
   double seconds = 0;
   std::vector<std::string> warnings;
-  RunStory run;  ///< Empty for a search.
-  std::optional<SearchStory> search;
+  RunSummary run;  ///< Empty for a search.
+  std::optional<SearchSummary> search;
 };
 
 /// Takes no lock, and writes nothing. Facts that are missing or of the wrong type are passed over.
-Story read_story(const RunFolder& folder, const StorageOptions& storage);
+Summary read_summary(const RunFolder& folder, const StorageOptions& storage);
 
 }  // namespace headrace::report

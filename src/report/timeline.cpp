@@ -22,18 +22,18 @@ Html draw_marks(const std::vector<Incident>& incidents, const Axis& axis, double
 
 }  // namespace
 
-std::vector<Lane> lanes_by_rank(const RunStory& run) {
-  constexpr int64_t kMostLanes = 32;
+std::vector<Lane> lanes_by_rank(const RunSummary& run) {
+  constexpr int64_t kMaxLanes = 32;
   int64_t ranks = 0;
-  for (const Shift& shift : run.shifts) ranks = std::max(ranks, shift.workers);
-  const int64_t together = divide_up(ranks, kMostLanes);
+  for (const GroupInterval& shift : run.shifts) ranks = std::max(ranks, shift.workers);
+  const int64_t together = divide_up(ranks, kMaxLanes);
   std::vector<Lane> lanes;
   for (int64_t rank = 0; rank < ranks; rank += together) {
     Lane lane{together == 1 ? fmt::format("rank {}", rank)
                             : fmt::format("{} to {}", rank, std::min(rank + together, ranks) - 1),
               "c0"};
     std::ranges::copy_if(run.shifts, std::back_inserter(lane.shifts),
-                         [rank](const Shift& shift) { return shift.workers > rank; });
+                         [rank](const GroupInterval& shift) { return shift.workers > rank; });
     lanes.push_back(std::move(lane));
   }
   return lanes;

@@ -3,41 +3,41 @@
 namespace headrace {
 namespace {
 
-class DirectSupply : public Supply {
+class DirectSupply : public RowProvider {
  public:
-  DirectSupply(const Input& input, Meter& meter) : input_(input), meter_(meter) {}
+  DirectSupply(const Projection& input, StageMetrics& metrics) : input_(input), metrics_(metrics) {}
 
-  void fetch(const Piece& piece, std::span<Column> out, const BufferPool& pool) override {
+  void fetch(const RowRequest& piece, std::span<Column> out, const BufferPool& pool) override {
     input_.source->take(piece.ids, input_.columns, out, pool);
-    if (!input_.stored) meter_.rows_read += std::ssize(piece.ids);
+    if (!input_.stored) metrics_.rows_read += std::ssize(piece.ids);
   }
 
   void retire(int64_t /*tick*/) override {}
 
  private:
-  const Input& input_;
-  Meter& meter_;
+  const Projection& input_;
+  StageMetrics& metrics_;
 };
 
-class DirectSupplier : public Supplier {
+class DirectSupplier : public RowProviderFactory {
  public:
-  DirectSupplier(Input input, Meter& meter) : input_(std::move(input)), meter_(meter) {}
+  DirectSupplier(Projection input, StageMetrics& metrics) : input_(std::move(input)), metrics_(metrics) {}
 
-  std::unique_ptr<Supply> supply(const Course& /*course*/) override {
-    return std::make_unique<DirectSupply>(input_, meter_);
+  std::unique_ptr<RowProvider> provider(const StepSequence& /*course*/) override {
+    return std::make_unique<DirectSupply>(input_, metrics_);
   }
 
   [[nodiscard]] int64_t memory_bytes() const override { return 0; }
 
  private:
-  Input input_;
-  Meter& meter_;
+  Projection input_;
+  StageMetrics& metrics_;
 };
 
 }  // namespace
 
-std::unique_ptr<Supplier> direct_supplier(Input input, Meter& meter) {
-  return std::make_unique<DirectSupplier>(std::move(input), meter);
+std::unique_ptr<RowProviderFactory> direct_provider_factory(Projection input, StageMetrics& metrics) {
+  return std::make_unique<DirectSupplier>(std::move(input), metrics);
 }
 
 }  // namespace headrace

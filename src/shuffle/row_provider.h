@@ -11,7 +11,7 @@
 namespace headrace {
 
 /// Some of one step's rows, in the order in which the batch holds them.
-struct Piece {
+struct RowRequest {
   int64_t epoch;
   std::span<const LaneRun> runs;
   std::span<const int64_t> sources;  ///< See `EpochOrder::sources`.
@@ -19,31 +19,31 @@ struct Piece {
 };
 
 /// Gives the rows of one course, by whatever means the source needs.
-class Supply {
+class RowProvider {
  public:
-  virtual ~Supply() = default;
+  virtual ~RowProvider() = default;
 
   /// Called from many threads, which start on pieces in the course's order; may wait. Array columns
   /// arrive with `values` to fill. Ragged cells stay valid until their tick is retired.
-  virtual void fetch(const Piece& piece, std::span<Column> out, const BufferPool& pool) = 0;
+  virtual void fetch(const RowRequest& piece, std::span<Column> out, const BufferPool& pool) = 0;
 
   /// Says that every step before `tick` is finished.
   virtual void retire(int64_t tick) = 0;
 };
 
 /// Makes the supplies of one loader, and holds what should outlast a change of course.
-class Supplier {
+class RowProviderFactory {
  public:
-  virtual ~Supplier() = default;
+  virtual ~RowProviderFactory() = default;
 
-  /// `course` and this outlive the supply. One supply lives at a time.
-  virtual std::unique_ptr<Supply> supply(const Course& course) = 0;
+  /// `sequence` and this outlive the supply. One supply lives at a time.
+  virtual std::unique_ptr<RowProvider> provider(const StepSequence& sequence) = 0;
 
   /// The memory that its rows take now. Thread-safe.
   [[nodiscard]] virtual int64_t memory_bytes() const = 0;
 };
 
 /// For a source with random access, which needs no preparation.
-std::unique_ptr<Supplier> direct_supplier(Input input, Meter& meter);
+std::unique_ptr<RowProviderFactory> direct_provider_factory(Projection input, StageMetrics& metrics);
 
 }  // namespace headrace

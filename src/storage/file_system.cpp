@@ -44,9 +44,9 @@ std::string s3_path(std::string address, size_t scheme_end) {
 }  // namespace
 
 std::string read_index_file(const File& file, const FileInfo& info) {
-  if (info.size > kMostIndexBytes) {
+  if (info.size > kMaxIndexBytes) {
     fail<DataError>("'{}' has {}, over the limit of {} for an index, journal or manifest",
-                    info.path, format_bytes(info.size), format_bytes(kMostIndexBytes));
+                    info.path, format_bytes(info.size), format_bytes(kMaxIndexBytes));
   }
   std::string text(info.size, '\0');
   if (!text.empty()) file.read(0, std::as_writable_bytes(std::span(text)));

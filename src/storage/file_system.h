@@ -70,7 +70,7 @@ class FileSystem {
 void check_range(const FileInfo& file, int64_t offset, int64_t bytes);
 [[noreturn]] void fail_changed(const FileInfo& file);
 
-/// All of a file that describes others. Throws DataError if it is over `kMostIndexBytes`.
+/// All of a file that describes others. Throws DataError if it is over `kMaxIndexBytes`.
 std::string read_index_file(const File& file, const FileInfo& info);
 
 /// The file system that holds an absolute `path`.

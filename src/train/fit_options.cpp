@@ -9,16 +9,16 @@
 namespace headrace {
 namespace {
 
-constexpr int64_t kMostWorkers = 65536;
+constexpr int64_t kMaxWorkers = 65536;
 
 void require_positive(std::string_view name, std::optional<double> value) {
   if (value && !(*value > 0)) fail<ArgumentError>("{} must be above 0, not {}", name, *value);
 }
 
 int64_t fitting_the_cpus(const FitOptions& options) {
-  if (!options.cpus_per_worker || options.on_cluster) return kMostWorkers;
+  if (!options.cpus_per_worker || options.on_cluster) return kMaxWorkers;
   return static_cast<int64_t>(
-      std::min<double>((usable_cpus() / *options.cpus_per_worker) + 1e-6, kMostWorkers));
+      std::min<double>((usable_cpus() / *options.cpus_per_worker) + 1e-6, kMaxWorkers));
 }
 
 bool uses_own_gpus(const FitOptions& options) {
@@ -51,9 +51,9 @@ void check_devices(const FitOptions& options) {
 
 void check_options(const FitOptions& options) {
   require_at_least("workers", options.min_workers, 1);
-  if (options.max_workers < options.min_workers || options.max_workers > kMostWorkers) {
+  if (options.max_workers < options.min_workers || options.max_workers > kMaxWorkers) {
     fail<ArgumentError>("workers=({}, {}) must be (least, most), and at most {}",
-                        options.min_workers, options.max_workers, kMostWorkers);
+                        options.min_workers, options.max_workers, kMaxWorkers);
   }
   require_at_least("capacity", options.capacity.value_or(0), 0);
   require_at_least("max_failures", options.max_failures, 0);
@@ -68,10 +68,10 @@ void check_options(const FitOptions& options) {
 }
 
 int64_t workers_that_fit(const FitOptions& options) {
-  return std::min(fitting_the_cpus(options), uses_own_gpus(options) ? options.gpus : kMostWorkers);
+  return std::min(fitting_the_cpus(options), uses_own_gpus(options) ? options.gpus : kMaxWorkers);
 }
 
-int64_t most_workers(const FitOptions& options) {
+int64_t max_workers_of(const FitOptions& options) {
   return std::min(options.max_workers, workers_that_fit(options));
 }
 

@@ -13,7 +13,7 @@ void check_options(const FitOptions& options);
 int64_t workers_that_fit(const FitOptions& options);
 
 /// The most workers that the options and this machine allow.
-int64_t most_workers(const FitOptions& options);
+int64_t max_workers_of(const FitOptions& options);
 
 /// One worker's share of the CPUs, for its framework and likewise for its loaders.
 int64_t threads_per_worker(const FitOptions& options, int64_t world_size);

@@ -111,7 +111,7 @@ class Job::State {
 
   ForkGuard guard_;
   std::atomic<int> stops_ = 0;
-  Doorbell doorbell_;
+  WakeupFd doorbell_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::optional<Driver> driver_;

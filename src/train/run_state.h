@@ -8,16 +8,18 @@
 #include <vector>
 
 #include "headrace/cursor.h"
+#include "headrace/fields.h"
 
 namespace headrace {
 
 /// Orders the points from which a run can go on.
-struct Position {
+struct StateVersion {
   int64_t steps = 0;  ///< Committed.
   int64_t stage = 0;  ///< Safe points since the last of those.
 
-  auto operator<=>(const Position&) const = default;
+  auto operator<=>(const StateVersion&) const = default;
 };
+HEADRACE_FIELDS(StateVersion, steps, stage)
 
 struct WeightedSum {
   double sum = 0;
@@ -25,6 +27,7 @@ struct WeightedSum {
 
   bool operator==(const WeightedSum&) const = default;
 };
+HEADRACE_FIELDS(WeightedSum, sum, weight)
 using Logged = std::map<std::string, WeightedSum>;
 
 inline void merge(Logged& into, const Logged& from, double factor = 1) {
@@ -43,6 +46,7 @@ struct TrainedPasses {
 
   bool operator==(const TrainedPasses&) const = default;
 };
+HEADRACE_FIELDS(TrainedPasses, first, end, open)
 
 struct LoaderPlace {
   Cursor cursor;
@@ -50,6 +54,7 @@ struct LoaderPlace {
 
   bool operator==(const LoaderPlace&) const = default;
 };
+HEADRACE_FIELDS(LoaderPlace, cursor, trained)
 
 struct EpochLoop {
   int64_t done = 0;
@@ -57,12 +62,13 @@ struct EpochLoop {
 
   bool operator==(const EpochLoop&) const = default;
 };
+HEADRACE_FIELDS(EpochLoop, done, left)
 
 /// All of a run's state but what the user attached. It is the same on every rank.
 struct RunState {
   static constexpr int64_t kReturned = std::numeric_limits<int32_t>::max();
 
-  Position position;
+  StateVersion position;
   int64_t rows = 0;
   int64_t reports = 0;
   uint64_t seed = 0;
@@ -76,29 +82,7 @@ struct RunState {
 
   bool operator==(const RunState&) const = default;
 };
+HEADRACE_FIELDS(RunState, position, rows, reports, seed, logged, scope, early_reports, loops, loaders)
 
-void fields(auto& each, Position& it) {
-  each(it.steps, it.stage);
-}
-void fields(auto& each, WeightedSum& it) {
-  each(it.sum, it.weight);
-}
-void fields(auto& each, TrainedPasses& it) {
-  each(it.first, it.end, it.open);
-}
-void fields(auto& each, Cursor& it) {
-  each(it.epoch, it.position, it.global_batch_size, it.rows, it.fingerprint);
-  each(it.order.shuffle, it.order.seed, it.order.lanes, it.order.window_rows);
-}
-void fields(auto& each, LoaderPlace& it) {
-  each(it.cursor, it.trained);
-}
-void fields(auto& each, EpochLoop& it) {
-  each(it.done, it.left);
-}
-void fields(auto& each, RunState& it) {
-  each(it.position, it.rows, it.reports, it.seed, it.logged, it.scope, it.early_reports, it.loops,
-       it.loaders);
-}
 
 }  // namespace headrace

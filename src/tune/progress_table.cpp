@@ -15,7 +15,7 @@
 namespace headrace {
 namespace {
 
-constexpr size_t kMostRows = 12;
+constexpr size_t kMaxRows = 12;
 constexpr size_t kWidestCell = 24;
 constexpr double kRedrawSeconds = 0.2;
 
@@ -61,21 +61,21 @@ std::optional<int64_t> best_of(const std::vector<Trial>& trials, Mode mode) {
   return best->index;
 }
 
-Scoreboard::Scoreboard(const SearchOptions& options, int64_t trials, Show show)
+ProgressTable::ProgressTable(const SearchOptions& options, int64_t trials, Show show)
     : options_(options), trials_(trials), show_(std::move(show)), quiet_(!progress_wanted()) {}
 
-void Scoreboard::erase() {
+void ProgressTable::erase() {
   if (drawn_lines_ == 0) return;
   show_(
       {Notice::Kind::kErrorOutput, fmt::format("\x1b[{}F\x1b[J", std::exchange(drawn_lines_, 0))});
 }
 
-void Scoreboard::pass_on(const Notice& notice) {
+void ProgressTable::pass_on(const Notice& notice) {
   erase();
   show_(notice);
 }
 
-void Scoreboard::announce(const Trial& trial) {
+void ProgressTable::announce(const Trial& trial) {
   const bool failed = trial.state == Trial::State::kFailed;
   if (!failed && (quiet_ || options_.terminal_columns)) return;
   std::string settings;
@@ -83,7 +83,7 @@ void Scoreboard::announce(const Trial& trial) {
     settings += fmt::format("{}{}={}", settings.empty() ? "" : ", ", to_text(name), to_text(value));
   }
   const std::string outcome =
-      failed ? in_brief(trial.error)
+      failed ? summarize_error(trial.error)
              : fmt::format("{} {}", *options_.fit.metric,
                            trial.score ? to_text(*trial.score) : "is missing or not finite");
   pass_on(
@@ -91,7 +91,7 @@ void Scoreboard::announce(const Trial& trial) {
                                                settings, name_of(trial.state), to_text(outcome))});
 }
 
-std::vector<std::string> Scoreboard::row_of(const Trial& trial) const {
+std::vector<std::string> ProgressTable::row_of(const Trial& trial) const {
   std::vector<std::string> row = {fmt::to_string(trial.index), std::string(name_of(trial.state)),
                                   trial.score ? to_text(*trial.score) : "-",
                                   fmt::format("{:.1f}", trial.seconds)};
@@ -100,7 +100,7 @@ std::vector<std::string> Scoreboard::row_of(const Trial& trial) const {
   return row;
 }
 
-std::vector<std::string> Scoreboard::table(const std::vector<Trial>& trials) const {
+std::vector<std::string> ProgressTable::table(const std::vector<Trial>& trials) const {
   std::map<Trial::State, int64_t> counts = {{Trial::State::kWaiting, trials_ - std::ssize(trials)}};
   std::vector<const Trial*> shown;
   for (const Trial& trial : trials) {
@@ -112,7 +112,7 @@ std::vector<std::string> Scoreboard::table(const std::vector<Trial>& trials) con
     const bool running = trial->state == Trial::State::kRunning;
     return std::pair(!running, running ? 0 : cost_of(*trial, options_.fit.mode));
   });
-  shown.resize(std::min(shown.size(), kMostRows));
+  shown.resize(std::min(shown.size(), kMaxRows));
 
   std::vector<std::vector<std::string>> rows = {
       {"trial", "state", to_text(*options_.fit.metric), "seconds"}};
@@ -130,7 +130,7 @@ std::vector<std::string> Scoreboard::table(const std::vector<Trial>& trials) con
   return lines;
 }
 
-void Scoreboard::draw(const std::vector<Trial>& trials) {
+void ProgressTable::draw(const std::vector<Trial>& trials) {
   const std::vector<std::string> lines = table(trials);
   // A line that wrapped could not be erased again.
   const auto width =
@@ -143,12 +143,12 @@ void Scoreboard::draw(const std::vector<Trial>& trials) {
   since_drawn_.lap();
 }
 
-void Scoreboard::update(const std::vector<Trial>& trials) {
+void ProgressTable::update(const std::vector<Trial>& trials) {
   if (!quiet_ && options_.terminal_columns && since_drawn_.seconds() >= kRedrawSeconds)
     draw(trials);
 }
 
-void Scoreboard::finish(const std::vector<Trial>& trials) {
+void ProgressTable::finish(const std::vector<Trial>& trials) {
   if (!quiet_) draw(trials);
   drawn_lines_ = 0;
   TimeUse time;

@@ -17,11 +17,11 @@ std::optional<int64_t> best_of(const std::vector<Trial>& trials, Mode mode);
 /// Shows a search. A terminal gets a live table below the workers' output; anything else gets a
 /// line for each trial, and the table at the end. HEADRACE_PROGRESS=0 leaves only failures and
 /// output.
-class Scoreboard {
+class ProgressTable {
  public:
   using Show = std::function<void(const Notice&)>;
 
-  Scoreboard(const SearchOptions& options, int64_t trials, Show show);
+  ProgressTable(const SearchOptions& options, int64_t trials, Show show);
 
   void pass_on(const Notice& notice);
   void announce(const Trial& trial);

@@ -7,27 +7,27 @@
 
 namespace headrace {
 
-Referee::Referee(const SearchOptions& options, int64_t rounds)
+SchedulerRunner::SchedulerRunner(const SearchOptions& options, int64_t rounds)
     : options_(options), rounds_(rounds) {}
 
-Curve& Referee::curve_of(int64_t trial) {
+Curve& SchedulerRunner::curve_of(int64_t trial) {
   if (trial >= std::ssize(curves_)) curves_.resize(trial + 1);
   return curves_[trial];
 }
 
-void Referee::extend(Curve& curve, const Metrics& report) const {
+void SchedulerRunner::extend(Curve& curve, const Metrics& report) const {
   const std::string& metric = *options_.fit.metric;
   if (!report.contains(metric)) return;
   curve.push_back(
       cost_in(report, metric, options_.fit.mode).value_or(std::numeric_limits<double>::infinity()));
 }
 
-bool Referee::at_end_of_round(int64_t trial) const {
+bool SchedulerRunner::at_end_of_round(int64_t trial) const {
   const auto reports = options_.scheduler ? options_.scheduler->round_reports() : std::nullopt;
   return reports && trial < std::ssize(curves_) && std::ssize(curves_[trial]) / *reports > rounds_;
 }
 
-bool Referee::judge(int64_t trial, const History& history) {
+bool SchedulerRunner::judge(int64_t trial, const History& history) {
   if (history.empty() || !history.rbegin()->second.contains(*options_.fit.metric)) return true;
   // From the start, since a recovery may have taken reports back.
   Curve curve;
@@ -38,24 +38,24 @@ bool Referee::judge(int64_t trial, const History& history) {
   return !stopped_.contains(trial) && !at_end_of_round(trial);
 }
 
-void Referee::set_history(const Trial& trial) {
+void SchedulerRunner::set_history(const Trial& trial) {
   Curve curve;
   for (const Metrics& report : trial.history) extend(curve, report);
   const std::scoped_lock lock(mutex_);
   curve_of(trial.index) = std::move(curve);
 }
 
-bool Referee::has_stopped(int64_t trial) const {
+bool SchedulerRunner::has_stopped(int64_t trial) const {
   const std::scoped_lock lock(mutex_);
   return stopped_.contains(trial);
 }
 
-bool Referee::holds(int64_t trial) const {
+bool SchedulerRunner::holds(int64_t trial) const {
   const std::scoped_lock lock(mutex_);
   return at_end_of_round(trial);
 }
 
-Referee::Round Referee::end_round(const std::vector<Trial>& trials) {
+SchedulerRunner::Round SchedulerRunner::end_round(const std::vector<Trial>& trials) {
   const std::scoped_lock lock(mutex_);
   Round round{.number = ++rounds_};
   round.reports = round.number * options_.scheduler->round_reports().value_or(1);

@@ -14,9 +14,9 @@
 namespace headrace {
 
 /// Keeps the trials' curves, and puts each report to the scheduler. Thread-safe.
-class Referee {
+class SchedulerRunner {
  public:
-  Referee(const SearchOptions& options, int64_t rounds);
+  SchedulerRunner(const SearchOptions& options, int64_t rounds);
 
   /// Whether the trial goes on after the last report in `history`.
   bool judge(int64_t trial, const History& history);

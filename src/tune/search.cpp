@@ -24,9 +24,9 @@ using State = Trial::State;
 class Search {
  public:
   /// It has `launcher` on one machine, and `pool` on a cluster.
-  Search(std::shared_ptr<Launcher> launcher, std::shared_ptr<SeatPool> pool,
+  Search(std::shared_ptr<Launcher> launcher, std::shared_ptr<BundleAllocator> pool,
          const std::function<std::string(const Trial&)>& program_for, const SearchOptions& options,
-         Scoreboard::Show show)
+         ProgressTable::Show show)
       : launcher_(std::move(launcher)),
         pool_(std::move(pool)),
         program_for_(program_for),
@@ -95,7 +95,7 @@ class Search {
   /// On a cluster, also asks for the seats of the trials that could run next.
   bool has_seats() {
     if (!pool_) return true;
-    constexpr int64_t kMostAskedAhead = 16;
+    constexpr int64_t kMaxAskedAhead = 16;
     const int64_t unstarted =
         std::ssize(queue_) + std::max<int64_t>(plan_.trials - std::ssize(trials_), 0);
     // Spare workers, and trials that wait for a round, come back to the seats that there are.
@@ -103,8 +103,8 @@ class Search {
         options_.reuse_workers ||
         std::ranges::count(trials_, State::kWaiting, &Trial::state) > std::ssize(queue_);
     const int64_t next =
-        std::min({comes_back ? plan_.trials : unstarted, std::ssize(free_slots_), kMostAskedAhead});
-    const Seating free = pool_->free_seats(next * plan_.slot_workers);
+        std::min({comes_back ? plan_.trials : unstarted, std::ssize(free_slots_), kMaxAskedAhead});
+    const Allocation free = pool_->free_seats(next * plan_.slot_workers);
     for (const std::string& warning : free.warnings)
       board_.pass_on({Notice::Kind::kWarning, warning});
     if (free.failure) throw TrainingError(*free.failure);
@@ -132,7 +132,7 @@ class Search {
 
   void start(Trial& trial) {
     const int64_t slot = *free_slots_.begin();
-    TrialTerms terms = record_.terms_for(trial.index);
+    TrialOptions terms = record_.terms_for(trial.index);
     terms.first_place = slot * plan_.slot_workers;
     if (options_.reuse_workers) terms.spares = &spares_;
     if (options_.scheduler) {
@@ -192,7 +192,7 @@ class Search {
   }
 
   void end_round() {
-    const Referee::Round round = referee_.end_round(trials_);
+    const SchedulerRunner::Round round = referee_.end_round(trials_);
     const bool copied = record_.end_round(round.offspring, round.number, round.reports);
     if (!copied && !std::exchange(warned_, true)) {
       board_.pass_on(
@@ -220,18 +220,18 @@ class Search {
   }
 
   std::shared_ptr<Launcher> launcher_;
-  std::shared_ptr<SeatPool> pool_;
+  std::shared_ptr<BundleAllocator> pool_;
   const std::function<std::string(const Trial&)>& program_for_;
   const SearchOptions& options_;
   SearchPlan plan_;
   std::shared_ptr<Sampler> sampler_;
-  SearchRecord record_;
-  SearchRecord::Past past_;
+  SearchStore record_;
+  SearchStore::Past past_;
   std::vector<Trial> trials_;
-  Referee referee_;
-  Scoreboard board_;
-  Doorbell doorbell_;
-  SpareWorkers spares_;
+  SchedulerRunner referee_;
+  ProgressTable board_;
+  WakeupFd doorbell_;
+  IdleWorkerPool spares_;
   std::deque<int64_t> queue_;
   std::set<int64_t> free_slots_;
   std::map<int64_t, Running> running_;

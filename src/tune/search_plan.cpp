@@ -20,7 +20,7 @@ int64_t count_trials(const SearchOptions& options) {
   }
   const int64_t trials = options.trials.value_or(1);
   require_at_least("trials", trials, 1);
-  if (trials > kMostTrials) fail<ArgumentError>("trials must be at most {}", kMostTrials);
+  if (trials > kMaxTrials) fail<ArgumentError>("trials must be at most {}", kMaxTrials);
   return round_up(trials, grid);
 }
 
@@ -41,7 +41,7 @@ SearchPlan::SearchPlan(const SearchOptions& options) : fit(options.fit) {
     fit.cpus_per_worker = fit.use_gpu ? cpus / static_cast<double>(fit.gpus)
                                       : std::min(1.0, cpus / static_cast<double>(fit.max_workers));
   }
-  slot_workers = most_workers(fit);
+  slot_workers = max_workers_of(fit);
   slots = std::min(
       {options.max_concurrent.value_or(trials), trials, workers_that_fit(fit) / slot_workers});
 }

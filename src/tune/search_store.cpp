@@ -38,7 +38,7 @@ void take_result(Trial& trial, FitResult result, const FitOptions& options) {
   trial.score = final_score(trial.history, *options.metric);
 }
 
-SearchRecord::SearchRecord(const SearchOptions& options)
+SearchStore::SearchStore(const SearchOptions& options)
     : options_(options), logbook_(options.fit, std::nullopt) {
   const Journal::Past journal = logbook_.journal().open();
   past_.warnings = journal.damage;
@@ -63,7 +63,7 @@ SearchRecord::SearchRecord(const SearchOptions& options)
   logbook_.journal().add({"search", identity()});
 }
 
-Metrics SearchRecord::identity() const {
+Metrics SearchStore::identity() const {
   return {{"format", kVersion},
           {"space", describe(options_.space)},
           {"seed", fmt::to_string(options_.seed)},
@@ -71,7 +71,7 @@ Metrics SearchRecord::identity() const {
           {"mode", options_.fit.mode == Mode::kMin ? "min" : "max"}};
 }
 
-void SearchRecord::check_same_search(const Metrics& facts) const {
+void SearchStore::check_same_search(const Metrics& facts) const {
   for (const auto& [name, value] : identity()) {
     const auto found = facts.find(name);
     if (found == facts.end() || found->second == value) continue;
@@ -85,7 +85,7 @@ void SearchRecord::check_same_search(const Metrics& facts) const {
   }
 }
 
-void SearchRecord::replay(const Journal::Entry& entry) {
+void SearchStore::replay(const Journal::Entry& entry) {
   const Json facts = metrics_to_json(entry.facts);
   std::vector<Trial>& trials = past_.trials;
   if (entry.event == "draw") {
@@ -111,9 +111,9 @@ void SearchRecord::replay(const Journal::Entry& entry) {
   }
 }
 
-void SearchRecord::read_run(Trial& trial) {
+void SearchStore::read_run(Trial& trial) {
   try {
-    RunRecord run(options_for(trial.index, options_.fit), terms_for(trial.index));
+    RunStore run(options_for(trial.index, options_.fit), terms_for(trial.index));
     FitResult result;
     run.describe(result);
     take_result(trial, std::move(result), options_.fit);
@@ -126,22 +126,22 @@ void SearchRecord::read_run(Trial& trial) {
   }
 }
 
-FitOptions SearchRecord::options_for(int64_t trial, FitOptions options) const {
+FitOptions SearchStore::options_for(int64_t trial, FitOptions options) const {
   options.storage = logbook_.folder().path_of(trial_folder(trial));
   return options;
 }
 
-TrialTerms SearchRecord::terms_for(int64_t trial) const {
+TrialOptions SearchStore::terms_for(int64_t trial) const {
   return {.index = trial, .durable = options_.fit.storage.has_value()};
 }
 
-void SearchRecord::note_draw(const Trial& trial, bool wait) {
+void SearchStore::note_draw(const Trial& trial, bool wait) {
   logbook_.journal().add(
       {"draw", {{"trial", trial.index}, {"point", JsonText{dump(trial.point)}}}, trial.config});
   logbook_.flush(wait);
 }
 
-void SearchRecord::note_end(const Trial& trial) {
+void SearchStore::note_end(const Trial& trial) {
   Metrics facts = {{"trial", trial.index},
                    {"state", std::string(name_of(trial.state))},
                    {"seconds", trial.seconds}};
@@ -150,13 +150,13 @@ void SearchRecord::note_end(const Trial& trial) {
   logbook_.flush(/*wait=*/false);
 }
 
-bool SearchRecord::end_round(const std::vector<Scheduler::Offspring>& offspring, int64_t round,
+bool SearchStore::end_round(const std::vector<Scheduler::Offspring>& offspring, int64_t round,
                              int64_t reports) {
   bool copied = true;
   Json list = Json::array();
   for (const auto& [trial, donor, point] : offspring) {
-    const RunRecord from(options_for(donor, options_.fit), terms_for(donor));
-    RunRecord to(options_for(trial, options_.fit), terms_for(trial));
+    const RunStore from(options_for(donor, options_.fit), terms_for(donor));
+    RunStore to(options_for(trial, options_.fit), terms_for(trial));
     copied = to.adopt_latest_of(from) && copied;
     to.close();
     maintain();

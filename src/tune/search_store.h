@@ -11,10 +11,10 @@
 namespace headrace {
 
 /// A search's folder: its journal, and a run's folder for each trial.
-class SearchRecord {
+class SearchStore {
  public:
   /// Takes the folder. Throws ArgumentError if it holds a search of another space or metric.
-  explicit SearchRecord(const SearchOptions& options);
+  explicit SearchStore(const SearchOptions& options);
 
   struct Past {
     std::vector<Trial> trials;  ///< Those that had been drawn.
@@ -27,7 +27,7 @@ class SearchRecord {
 
   /// The search's options for one trial, with its own storage.
   [[nodiscard]] FitOptions options_for(int64_t trial, FitOptions options) const;
-  [[nodiscard]] TrialTerms terms_for(int64_t trial) const;
+  [[nodiscard]] TrialOptions terms_for(int64_t trial) const;
 
   /// The draw is on storage when this returns, if `wait`.
   void note_draw(const Trial& trial, bool wait);
@@ -48,7 +48,7 @@ class SearchRecord {
   [[nodiscard]] Metrics identity() const;
 
   const SearchOptions& options_;
-  Logbook logbook_;
+  RunWriter logbook_;
   Past past_;
 };
 

@@ -50,8 +50,8 @@ Domain loguniform(double low, double high) {
 }
 
 Domain randint(int64_t low, int64_t high) {
-  constexpr int64_t kMost = int64_t{1} << 52;
-  if (low < -kMost || high > kMost) fail<ArgumentError>("randint's bounds must be within 2^52");
+  constexpr int64_t kMax = int64_t{1} << 52;
+  if (low < -kMax || high > kMax) fail<ArgumentError>("randint's bounds must be within 2^52");
   return range(Kind::kRandInt, static_cast<double>(low), static_cast<double>(high));
 }
 
@@ -81,9 +81,9 @@ void check_space(const Space& space) {
     if (!names.insert(name).second) fail<ArgumentError>("the space names '{}' twice", name);
     if (domain.kind == Kind::kGrid) points *= domain.high;
   }
-  if (points > kMostTrials) {
+  if (points > kMaxTrials) {
     fail<ArgumentError>("the grid has {:g} points, and a search at most {} trials; use choice",
-                        points, kMostTrials);
+                        points, kMaxTrials);
   }
 }
 
@@ -137,7 +137,7 @@ std::string describe(const Space& space) {
 }
 
 std::string to_text(const Metric& value) {
-  return printable(spell(value));
+  return printable(to_string(value));
 }
 
 }  // namespace headrace

@@ -28,6 +28,6 @@ std::string describe(const Space& space);
 /// A value in a few characters, none of which can steer a terminal.
 std::string to_text(const Metric& value);
 
-inline constexpr int64_t kMostTrials = 1'000'000;
+inline constexpr int64_t kMaxTrials = 1'000'000;
 
 }  // namespace headrace

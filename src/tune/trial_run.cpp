@@ -7,7 +7,7 @@
 namespace headrace {
 
 TrialRun::TrialRun(std::shared_ptr<Launcher> launcher, std::string program, FitOptions options,
-                   TrialTerms terms, const Doorbell& doorbell)
+                   TrialOptions terms, const WakeupFd& doorbell)
     : search_doorbell_(doorbell) {
   thread_.start("hr-trial", [this, launcher = std::move(launcher), program = std::move(program),
                              options = std::move(options), terms = std::move(terms)]() mutable {
@@ -26,7 +26,7 @@ TrialRun::TrialRun(std::shared_ptr<Launcher> launcher, std::string program, FitO
 }
 
 void TrialRun::drive(std::shared_ptr<Launcher> launcher, std::string program,
-                     const FitOptions& options, TrialTerms terms) {
+                     const FitOptions& options, TrialOptions terms) {
   const Stopwatch watch;
   Driver driver(std::move(launcher), std::move(program), options, std::move(terms));
   for (int stops = 0;; doorbell_.wait(driver.watched(), Driver::kTurnSeconds)) {

@@ -32,7 +32,7 @@ class TrialRun {
 
   /// It rings `doorbell`, which outlives it, when it has news.
   TrialRun(std::shared_ptr<Launcher> launcher, std::string program, FitOptions options,
-           TrialTerms terms, const Doorbell& doorbell);
+           TrialOptions terms, const WakeupFd& doorbell);
 
   /// As `Job::stop`.
   void stop();
@@ -40,10 +40,10 @@ class TrialRun {
 
  private:
   void drive(std::shared_ptr<Launcher> launcher, std::string program, const FitOptions& options,
-             TrialTerms terms);
+             TrialOptions terms);
 
-  const Doorbell& search_doorbell_;
-  Doorbell doorbell_;
+  const WakeupFd& search_doorbell_;
+  WakeupFd doorbell_;
   std::atomic<int> stops_ = 0;
   std::mutex mutex_;
   News news_;

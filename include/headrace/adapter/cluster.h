@@ -14,7 +14,8 @@
 // each node, carries bytes between agents and driver in order, and reserves resources when asked.
 namespace headrace {
 
-class SeatPool;
+class BundleAllocator;
+using SeatPool = BundleAllocator;
 
 /// An agent's end: it starts and feeds the workers of one node. A worker whose driver has not
 /// called `take` for its job's heartbeat timeout is killed, since the driver will have given it up.
@@ -100,10 +101,10 @@ class Cluster {
   /// Ends the run or search.
   void fail(const std::string& reason) const;
 
-  [[nodiscard]] const std::shared_ptr<SeatPool>& pool() const { return pool_; }
+  [[nodiscard]] const std::shared_ptr<BundleAllocator>& pool() const { return pool_; }
 
  private:
-  std::shared_ptr<SeatPool> pool_;
+  std::shared_ptr<BundleAllocator> pool_;
 };
 
 }  // namespace headrace

@@ -23,9 +23,9 @@ class FunctionError : public std::runtime_error {
 };
 
 /// What a framework needs to connect one group's ranks. Its calls are those of `Context`.
-class Switchboard {
+class GroupStore {
  public:
-  virtual ~Switchboard() = default;
+  virtual ~GroupStore() = default;
   [[nodiscard]] virtual int64_t rank() const = 0;
   [[nodiscard]] virtual int64_t world_size() const = 0;
   virtual void set(const std::string& key, const std::string& value) = 0;
@@ -33,6 +33,7 @@ class Switchboard {
   virtual int64_t add(const std::string& key, int64_t amount) = 0;
   virtual void wait_for(const std::function<bool()>& done) = 0;
 };
+using Switchboard = GroupStore;
 
 /// Gives every rank's bytes, by rank; the caller's own may be left out.
 using AllGather = std::function<std::vector<std::string>(std::string_view)>;
@@ -49,7 +50,7 @@ struct WorkerProgram {
   std::function<void()> leave;
 
   /// Before `enter`, for a group on several machines: how its ranks meet.
-  std::function<AllGather(const std::shared_ptr<Switchboard>&)> connect;
+  std::function<AllGather(const std::shared_ptr<GroupStore>&)> connect;
 };
 
 /// Serves the driver at the other end of `descriptor`, once in a process. When it returns, the

@@ -29,10 +29,10 @@ LoaderOptions trainer_options(const Dataset& table, const ShuffleSettings& setti
   const int64_t trainer_bytes = settings.memory_bytes() / settings.num_trainers;
   // A loader leaves an epoch when it has prefetched its last block. That must be near the epoch's
   // end, or it would begin a shuffle early, and drop buckets that the others have yet to open.
-  constexpr int64_t kLeastSteps = 16;
+  constexpr int64_t kMinSteps = 16;
   constexpr int64_t kPrefetch = 2;
   const int64_t block_rows = std::min(std::min(4 * kMiB, trainer_bytes / 32) / row_bytes,
-                                      table.size() / settings.num_trainers / kLeastSteps);
+                                      table.size() / settings.num_trainers / kMinSteps);
 
   LoaderOptions options;
   options.batch_size = std::max<int64_t>(block_rows, 1);

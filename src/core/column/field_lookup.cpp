@@ -11,13 +11,13 @@ size_t field_index(const Schema& schema, std::string_view name) {
   for (size_t i = 0; i < schema.size(); ++i) {
     if (schema[i].name == name) return i;
   }
-  constexpr size_t kMostListed = 40;
+  constexpr size_t kMaxListed = 40;
   std::string names;
-  for (size_t i = 0; i < schema.size() && i < kMostListed; ++i) {
+  for (size_t i = 0; i < schema.size() && i < kMaxListed; ++i) {
     names += fmt::format("{}'{}'", i == 0 ? "" : ", ", schema[i].name);
   }
-  if (schema.size() > kMostListed)
-    names += fmt::format(" and {} more", schema.size() - kMostListed);
+  if (schema.size() > kMaxListed)
+    names += fmt::format(" and {} more", schema.size() - kMaxListed);
   fail<ArgumentError>("there is no column '{}'; the columns are {}", name, names);
 }
 

@@ -14,7 +14,7 @@ namespace {
 static_assert(std::numeric_limits<Exact>::digits >= 64);
 
 [[noreturn]] void fail_unsuited(const Value& value, const Field& field, std::string_view use) {
-  fail<ArgumentError>("{}: {} does not suit column '{}', which is {}", use, spell(value),
+  fail<ArgumentError>("{}: {} does not suit column '{}', which is {}", use, to_string(value),
                       field.name, field.type_name());
 }
 
@@ -49,7 +49,7 @@ bool same_sort_of_time(std::string_view one, std::string_view other) {
   return one.substr(0, one.find('[')) == other.substr(0, other.find('['));
 }
 
-std::string spell(const Value& value) {
+std::string to_string(const Value& value) {
   return std::visit(
       []<typename T>(const T& held) -> std::string {
         if constexpr (std::is_same_v<T, std::monostate>) {
@@ -104,7 +104,7 @@ std::vector<std::byte> stored_number(const Value& value, const Field& field, std
   }
   if (!fits) {
     fail<ArgumentError>("{}: column '{}' is {}, which cannot hold {}; cast it first", use,
-                        field.name, field.type_name(), spell(value));
+                        field.name, field.type_name(), to_string(value));
   }
   return stored;
 }

@@ -23,7 +23,7 @@ int64_t nanoseconds_in(std::string_view time_type);
 bool same_sort_of_time(std::string_view one, std::string_view other);
 
 /// As a user would write it. Different values give different texts.
-std::string spell(const Value& value);
+std::string to_string(const Value& value);
 
 // These throw an ArgumentError, which names `use`, if `value` does not suit `field`.
 

@@ -10,9 +10,10 @@
 #include <variant>
 
 #include "headrace/error.h"
+#include "headrace/fields.h"
 
 /// Values as bytes, between processes of one build. Nothing is stored this way. A struct takes part
-/// through a function `fields(archive, value)`, which hands each member to the archive.
+/// through `HEADRACE_FIELDS`.
 namespace headrace::wire {
 
 template <typename T>
@@ -47,7 +48,7 @@ class Writer {
       put(value.size());
       for (const auto& item : value) put(item);
     } else if constexpr (!std::is_empty_v<T>) {
-      fields(*this, const_cast<T&>(value));
+      for_each_member<T>([&](const auto& member) { this->put(value.*member.pointer); });
     }
   }
 };
@@ -97,7 +98,7 @@ class Reader {
     } else if constexpr (requires { value.begin(); }) {
       for (auto count = read<size_t>(); count > 0; --count) get(value.emplace_back());
     } else if constexpr (!std::is_empty_v<T>) {
-      fields(*this, value);
+      for_each_member<T>([&](const auto& member) { this->get(value.*member.pointer); });
     }
   }
 

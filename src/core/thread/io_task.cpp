@@ -62,7 +62,7 @@ class Pool {
 
   void submit(std::shared_ptr<IoTask::State> task) {
     std::unique_lock lock(mutex_);
-    if (std::ssize(queue_) >= idle_ && threads_ < kMostIoThreads) add_thread();
+    if (std::ssize(queue_) >= idle_ && threads_ < kMaxIoThreads) add_thread();
     queue_.push_back(std::move(task));
     lock.unlock();
     queued_.notify_one();
@@ -138,7 +138,7 @@ bool on_io_thread() {
   return io_thread;
 }
 
-void run_abandonably(std::function<void()> call) {
+void run_interruptible(std::function<void()> call) {
   if (on_io_thread()) {
     call();
   } else {

@@ -5,7 +5,7 @@
 
 namespace headrace {
 
-inline constexpr int kMostIoThreads = 256;
+inline constexpr int kMaxIoThreads = 256;
 
 /// Work that waits for a network, on a pool of the process apart from the CPU threads.
 ///
@@ -33,6 +33,6 @@ bool on_io_thread();
 
 /// Runs a call that cannot be interrupted so that its caller still can be. As for an `IoTask`, the
 /// call must own all that it touches.
-void run_abandonably(std::function<void()> call);
+void run_interruptible(std::function<void()> call);
 
 }  // namespace headrace

@@ -2,13 +2,13 @@
 
 namespace headrace {
 
-TaskLine::~TaskLine() {
+SerialExecutor::~SerialExecutor() {
   const std::scoped_lock lock(mutex_);
   stopping_ = true;
   changed_.notify_all();
 }
 
-void TaskLine::add(std::function<void()> task) {
+void SerialExecutor::add(std::function<void()> task) {
   std::unique_lock lock(mutex_);
   if (failure_) return;
   tasks_.push_back(std::move(task));
@@ -17,19 +17,19 @@ void TaskLine::add(std::function<void()> task) {
   changed_.notify_all();
 }
 
-bool TaskLine::idle() {
+bool SerialExecutor::idle() {
   const std::scoped_lock lock(mutex_);
   if (failure_) std::rethrow_exception(failure_);
   return tasks_.empty();
 }
 
-void TaskLine::finish() {
+void SerialExecutor::finish() {
   std::unique_lock lock(mutex_);
   wait_cancellably(changed_, lock, [this] { return tasks_.empty(); });
   if (failure_) std::rethrow_exception(failure_);
 }
 
-void TaskLine::work() {
+void SerialExecutor::work() {
   std::unique_lock lock(mutex_);
   while (true) {
     changed_.wait(lock, [this] { return stopping_ || !tasks_.empty(); });

@@ -12,12 +12,12 @@ namespace headrace {
 
 /// Runs tasks in order on a thread of its own. After one has thrown, the rest are dropped.
 /// Destroying it drops those that wait, and cancels the one under way.
-class TaskLine {
+class SerialExecutor {
  public:
-  explicit TaskLine(const char* name) : name_(name) {}
-  ~TaskLine();
-  TaskLine(const TaskLine&) = delete;
-  TaskLine& operator=(const TaskLine&) = delete;
+  explicit SerialExecutor(const char* name) : name_(name) {}
+  ~SerialExecutor();
+  SerialExecutor(const SerialExecutor&) = delete;
+  SerialExecutor& operator=(const SerialExecutor&) = delete;
 
   void add(std::function<void()> task);
 

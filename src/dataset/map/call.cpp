@@ -41,7 +41,7 @@ void call_for_row(const RowFunction& function, const Schema& output, const Batch
     require_cells(made[i], output[i], 1);
     if (output[i].ragged()) out[i].cells.push_back(made[i].cells.front());
     std::ranges::move(made[i].owners, std::back_inserter(out[i].owners));
-    for (const Gap& gap : made[i].gaps) out[i].gaps.push_back({.row = row, .damage = gap.damage});
+    for (const MissingValue& gap : made[i].gaps) out[i].gaps.push_back({.row = row, .damage = gap.damage});
   }
 }
 
@@ -55,7 +55,7 @@ MapCall::MapCall(const Schema& input, const Schema& output)
 
 Buffer MapCall::answer(const BatchFunction& function, const Buffer& request,
                        const BufferPool& pool) const {
-  auto [rows, columns] = open_parcel(request_, request);
+  auto [rows, columns] = view_columns(request_, request);
   const Buffer seeds = columns.back().values;
   const Buffer ids = columns[input_->size()].values;
   columns.resize(input_->size());
@@ -70,7 +70,7 @@ Buffer MapCall::answer(const BatchFunction& function, const Buffer& request,
   std::vector<const Column*> results;
   for (size_t i = 0; i < out.size(); ++i) {
     require_cells(out[i], reply_[i], rows);
-    for (const Gap& gap : out[i].gaps) {
+    for (const MissingValue& gap : out[i].gaps) {
       out.back().cells.at(gap.row) =
           cell_of(gap.damage.empty() ? std::string_view("it gave a null") : gap.damage);
     }
@@ -78,7 +78,7 @@ Buffer MapCall::answer(const BatchFunction& function, const Buffer& request,
   }
   std::vector<int64_t> all(rows);
   std::iota(all.begin(), all.end(), 0);
-  return pack_parcel(reply_, results, all, pool);
+  return serialize_columns(reply_, results, all, pool);
 }
 
 BatchFunction row_by_row(RowFunction function, Schema output) {

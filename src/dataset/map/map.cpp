@@ -16,7 +16,7 @@ namespace {
 /// Keeps a map's seeds apart from the keys of orders, augmentations and splits.
 constexpr uint64_t kMapStream = 5;
 
-constexpr int64_t kMostProcesses = 1024;
+constexpr int64_t kMaxProcesses = 1024;
 
 /// Calls the function for the rows that are not bad. Its column has two owners: the reply, and
 /// which rows were sent.
@@ -28,9 +28,9 @@ class Call : public Transform {
         stream_(make_key(kMapStream, index)),
         wanted_threads_(map.processes.value_or(0)) {
     if (function_) return;
-    processes_ = std::make_unique<MapProcesses>(
-        recipe::encode(recipe::MapBrief{input, map.options.schema, map.socket ? "" : map.payload}),
-        std::max<int64_t>(map.processes.value_or(kMostProcesses), 1), map.socket);
+    processes_ = std::make_unique<MapProcessPool>(
+        recipe::encode(recipe::MapSpec{input, map.options.schema, map.socket ? "" : map.payload}),
+        std::max<int64_t>(map.processes.value_or(kMaxProcesses), 1), map.socket);
   }
 
   [[nodiscard]] const Schema& reply() const { return call_.reply(); }
@@ -52,11 +52,11 @@ class Call : public Transform {
     if (count == 0) return;
     std::vector<const Column*> columns(inputs.begin(), inputs.end());
     columns.insert(columns.end(), {&ids, &seeds});
-    const Buffer request = pack_parcel(call_.request(), columns, sent.as<int64_t>(), rows.pool);
+    const Buffer request = serialize_columns(call_.request(), columns, sent.as<int64_t>(), rows.pool);
     out.owners = {function_ ? call_.answer(function_, request, rows.pool)
                             : processes_->call(request, rows.pool),
                   sent};
-    const Column failures = open_parcel(reply(), out.owners[0]).columns.back();
+    const Column failures = view_columns(reply(), out.owners[0]).columns.back();
     for (int64_t i = 0; i < count; ++i) {
       if (failures.cells[i].empty()) continue;
       const int64_t row = sent.as<int64_t>()[i];
@@ -68,7 +68,7 @@ class Call : public Transform {
  private:
   MapCall call_;
   BatchFunction function_;
-  std::unique_ptr<MapProcesses> processes_;
+  std::unique_ptr<MapProcessPool> processes_;
   uint64_t stream_;
   int64_t wanted_threads_;
 };
@@ -86,7 +86,7 @@ class Result : public Transform {
     if (field.ragged()) out.cells.resize(rows.size());
     if (!rows.bad.reasons().empty()) std::ranges::fill(out.values.as<std::byte>(), std::byte{0});
     if (inputs[0]->owners.empty()) return;
-    const Column made = open_parcel(call_->reply(), inputs[0]->owners[0]).columns[column_];
+    const Column made = view_columns(call_->reply(), inputs[0]->owners[0]).columns[column_];
     out.owners = made.owners;
     const auto sent = inputs[0]->owners[1].as<int64_t>();
     for (int64_t i = 0; i < std::ssize(sent); ++i) {
@@ -107,8 +107,8 @@ void check(const Schema& input, const recipe::Map& map) {
     fail<ArgumentError>("map gets all columns, but '{}' is {}; leave it out with select()",
                         field.name, field.type_name());
   }
-  if (map.processes && (*map.processes < 0 || *map.processes > kMostProcesses)) {
-    fail<ArgumentError>("processes must be from 0 to {}, not {}", kMostProcesses, *map.processes);
+  if (map.processes && (*map.processes < 0 || *map.processes > kMaxProcesses)) {
+    fail<ArgumentError>("processes must be from 0 to {}, not {}", kMaxProcesses, *map.processes);
   }
   if (map.options.schema.empty())
     fail<ArgumentError>("a mapped function must give at least one column");
@@ -135,7 +135,7 @@ std::vector<NodePtr> map_nodes(const std::vector<NodePtr>& inputs, const recipe:
                                 .transform = call,
                                 .inputs = inputs,
                                 .random = map.options.random,
-                                .late = true},
+                                .after_shuffle = true},
                                "map " + map.token);
   std::vector<NodePtr> nodes;
   for (const Field& field : map.options.schema) {

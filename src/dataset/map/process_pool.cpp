@@ -55,9 +55,9 @@ void set_map_command(std::vector<std::string> command) {
   map_command() = std::move(command);
 }
 
-class MapProcesses::Process {
+class MapProcessPool::Process {
  public:
-  explicit Process(Descriptor socket) : socket_(std::move(socket)) {
+  explicit Process(FileDescriptor socket) : socket_(std::move(socket)) {
     socket_.withhold_from_children();
   }
 
@@ -65,8 +65,8 @@ class MapProcesses::Process {
     std::array<int, 2> ends{};
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
       fail_system_call("make", "a socket");
-    const Descriptor theirs(ends[1], "the socket of a map");
-    auto process = std::make_unique<Process>(Descriptor(ends[0], theirs.name()));
+    const FileDescriptor theirs(ends[1], "the socket of a map");
+    auto process = std::make_unique<Process>(FileDescriptor(ends[0], theirs.name()));
     process->id_ = spawn(theirs.number());
     return process;
   }
@@ -134,7 +134,7 @@ class MapProcesses::Process {
     return status;
   }
 
-  Descriptor socket_;
+  FileDescriptor socket_;
   pid_t id_ = 0;
   ForkGuard guard_;
   int64_t asked_ = 0;
@@ -142,15 +142,15 @@ class MapProcesses::Process {
   bool broken_ = false;
 };
 
-MapProcesses::MapProcesses(std::string brief, int64_t most,
-                           const std::shared_ptr<Descriptor>& socket)
+MapProcessPool::MapProcessPool(std::string brief, int64_t most,
+                           const std::shared_ptr<FileDescriptor>& socket)
     : brief_(std::move(brief)), most_(socket ? 1 : most) {
   if (socket) idle_.push_back(std::make_unique<Process>(std::move(*socket)));
 }
 
-MapProcesses::~MapProcesses() = default;
+MapProcessPool::~MapProcessPool() = default;
 
-std::unique_ptr<MapProcesses::Process> MapProcesses::borrow() {
+std::unique_ptr<MapProcessPool::Process> MapProcessPool::borrow() {
   std::unique_lock lock(mutex_);
   if (guard_.forked()) {
     idle_.clear();
@@ -165,7 +165,7 @@ std::unique_ptr<MapProcesses::Process> MapProcesses::borrow() {
   return process;
 }
 
-void MapProcesses::give_back(std::unique_ptr<Process> process) {
+void MapProcessPool::give_back(std::unique_ptr<Process> process) {
   if (process->broken()) process.reset();
   const std::scoped_lock lock(mutex_);
   if (process) idle_.push_back(std::move(process));
@@ -173,7 +173,7 @@ void MapProcesses::give_back(std::unique_ptr<Process> process) {
   returned_.notify_one();
 }
 
-Buffer MapProcesses::call(const Buffer& request, const BufferPool& pool) {
+Buffer MapProcessPool::call(const Buffer& request, const BufferPool& pool) {
   const auto back = [this](Process* process) { give_back(std::unique_ptr<Process>(process)); };
   return std::unique_ptr<Process, decltype(back)>(borrow().release(), back)
       ->call(brief_, request, pool);

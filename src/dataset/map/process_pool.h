@@ -15,13 +15,13 @@ namespace headrace {
 
 /// The processes that run one function. They start when they are needed, stay for later epochs and
 /// loaders, and end with this. Thread-safe.
-class MapProcesses {
+class MapProcessPool {
  public:
   /// With a `socket`, that is the only one.
-  MapProcesses(std::string brief, int64_t most, const std::shared_ptr<Descriptor>& socket);
-  ~MapProcesses();
-  MapProcesses(const MapProcesses&) = delete;
-  MapProcesses& operator=(const MapProcesses&) = delete;
+  MapProcessPool(std::string brief, int64_t most, const std::shared_ptr<FileDescriptor>& socket);
+  ~MapProcessPool();
+  MapProcessPool(const MapProcessPool&) = delete;
+  MapProcessPool& operator=(const MapProcessPool&) = delete;
 
   /// Waits for a free process and its reply, cancellably. Throws what its function threw.
   Buffer call(const Buffer& request, const BufferPool& pool);

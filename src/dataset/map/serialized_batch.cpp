@@ -13,7 +13,7 @@ constexpr int64_t kLengthBytes = sizeof(int64_t);
 
 }  // namespace
 
-Buffer pack_parcel(const Schema& schema, std::span<const Column* const> columns,
+Buffer serialize_columns(const Schema& schema, std::span<const Column* const> columns,
                    std::span<const int64_t> rows, const BufferPool& pool) {
   std::vector<int64_t> starts = {kAlignment};
   for (size_t i = 0; i < schema.size(); ++i) {
@@ -45,8 +45,8 @@ Buffer pack_parcel(const Schema& schema, std::span<const Column* const> columns,
   return parcel;
 }
 
-Parcel open_parcel(const Schema& schema, const Buffer& bytes) {
-  Parcel parcel{bytes.as<int64_t>()[0]};
+ColumnViews view_columns(const Schema& schema, const Buffer& bytes) {
+  ColumnViews parcel{bytes.as<int64_t>()[0]};
   int64_t at = kAlignment;
   for (const Field& field : schema) {
     Column& column = parcel.columns.emplace_back();

@@ -10,14 +10,14 @@
 namespace headrace {
 
 /// Copies `rows` of the columns into one buffer, which another process of this build can open.
-Buffer pack_parcel(const Schema& schema, std::span<const Column* const> columns,
+Buffer serialize_columns(const Schema& schema, std::span<const Column* const> columns,
                    std::span<const int64_t> rows, const BufferPool& pool);
 
-struct Parcel {
+struct ColumnViews {
   int64_t rows = 0;
   std::vector<Column> columns;  ///< They share the buffer.
 };
 
-Parcel open_parcel(const Schema& schema, const Buffer& bytes);
+ColumnViews view_columns(const Schema& schema, const Buffer& bytes);
 
 }  // namespace headrace

@@ -61,7 +61,7 @@ struct Vocabulary {
     fail<DataError>(
         "column '{}' holds {} in {}, which is not in the vocabulary; add it, or give "
         "lookup an index for such values with unknown=",
-        field.name, printable(spell(value_of(key.substr(0, 200), field))), rows.locate(row));
+        field.name, printable(to_string(value_of(key.substr(0, 200), field))), rows.locate(row));
   }
 
   Field field;
@@ -80,7 +80,7 @@ NodePtr lookup_node(const NodePtr& input, std::shared_ptr<const std::vector<Valu
   for (const Value& value : *vocabulary) {
     const auto [entry, added] =
         table.indices.emplace(key_of(value, input->field), table.indices.size());
-    if (!added) fail<ArgumentError>("the vocabulary has {} twice", spell(value));
+    if (!added) fail<ArgumentError>("the vocabulary has {} twice", to_string(value));
     arguments.add(entry->first);
   }
   Node node = indices_node(input, std::move(table));

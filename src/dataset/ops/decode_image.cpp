@@ -189,7 +189,7 @@ NodePtr decode_image_node(const NodePtr& input, const std::vector<image::Step>& 
                  .transform = transform,
                  .inputs = {input},
                  .random = transform->random(),
-                 .late = true},
+                 .after_shuffle = true},
                 fmt::format("decode_image {} {} {}", draw_index, exif_orientation, arguments));
 }
 

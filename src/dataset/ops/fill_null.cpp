@@ -22,12 +22,12 @@ const std::string& origin_of(const Node& node, int64_t value) {
 }
 
 /// By row and value.
-std::vector<const Gap*> gaps_where(const Column& column, bool damaged, bool null) {
-  std::vector<const Gap*> gaps;
-  for (const Gap& gap : column.gaps) {
+std::vector<const MissingValue*> gaps_where(const Column& column, bool damaged, bool null) {
+  std::vector<const MissingValue*> gaps;
+  for (const MissingValue& gap : column.gaps) {
     if (gap.damage.empty() ? null : damaged) gaps.push_back(&gap);
   }
-  std::ranges::sort(gaps, {}, [](const Gap* gap) { return std::tuple(gap->row, gap->value); });
+  std::ranges::sort(gaps, {}, [](const MissingValue* gap) { return std::tuple(gap->row, gap->value); });
   return gaps;
 }
 
@@ -53,20 +53,20 @@ class FillNull : public Transform {
     const Column& in = *inputs[0];
     if (!field_.ragged()) {
       std::ranges::copy(in.values.as<const std::byte>(), out.values.data());
-      for (const Gap& gap : in.gaps)
+      for (const MissingValue& gap : in.gaps)
         fill_numbers(gap, out.values.data() + (gap.row * field_.row_bytes()));
       return;
     }
     out.cells = in.cells;
     out.owners = in.owners;
-    const std::vector<const Gap*> nulls = gaps_where(in, /*damaged=*/false, /*null=*/true);
+    const std::vector<const MissingValue*> nulls = gaps_where(in, /*damaged=*/false, /*null=*/true);
     for (auto first = nulls.begin(); first != nulls.end();) {
       const int64_t row = (*first)->row;
       const auto last =
-          std::find_if(first, nulls.end(), [&](const Gap* gap) { return gap->row != row; });
+          std::find_if(first, nulls.end(), [&](const MissingValue* gap) { return gap->row != row; });
       if (field_.kind == Kind::kString || field_.kind == Kind::kBytes) {
         out.cells[row] = filler_;
-      } else if ((*first)->value != Gap::kWholeRow) {
+      } else if ((*first)->value != MissingValue::kWholeRow) {
         const Column list = filled_list(in.cells[row], {first, last}, rows.pool);
         out.cells[row] = list.cells[0];
         out.owners.push_back(list.owners[0]);
@@ -76,20 +76,20 @@ class FillNull : public Transform {
   }
 
  private:
-  void fill_numbers(const Gap& gap, std::byte* row) const {
-    const Range values = gap.value == Gap::kWholeRow ? Range{0, field_.row_values()}
+  void fill_numbers(const MissingValue& gap, std::byte* row) const {
+    const Range values = gap.value == MissingValue::kWholeRow ? Range{0, field_.row_values()}
                                                      : Range{gap.value, gap.value + 1};
     for (int64_t i = values.begin; i < values.end; ++i)
       std::ranges::copy(filler_, row + (i * std::ssize(filler_)));
   }
 
-  [[nodiscard]] Column filled_list(Cell list, std::span<const Gap* const> nulls,
+  [[nodiscard]] Column filled_list(Cell list, std::span<const MissingValue* const> nulls,
                                    const BufferPool& pool) const {
     CellWriter cells(pool);
     if (field_.kind == Kind::kList) {
       std::byte* const numbers = cells.extend(std::ssize(list));
       std::ranges::copy(list, numbers);
-      for (const Gap* gap : nulls) fill_numbers(*gap, numbers);
+      for (const MissingValue* gap : nulls) fill_numbers(*gap, numbers);
     } else {
       int64_t index = 0;
       for_each_item(list, [&](Cell item) {
@@ -112,7 +112,7 @@ class FillNull : public Transform {
 }  // namespace
 
 void report_gaps(const Column& column, const Node& node, bool nulls_too, const RowContext& rows) {
-  for (const Gap* gap : gaps_where(column, /*damaged=*/true, nulls_too)) {
+  for (const MissingValue* gap : gaps_where(column, /*damaged=*/true, nulls_too)) {
     if (rows.bad.has(gap->row)) continue;
     const std::string& name = origin_of(node, gap->value);
     const std::string place = rows.locate(gap->row);
@@ -137,7 +137,7 @@ NodePtr fill_null_node(const NodePtr& input, const Value& value) {
                  .vocabulary = input->vocabulary,
                  .transform = std::make_shared<FillNull>(field, value),
                  .inputs = {input}},
-                fmt::format("fill_null {} {}", value.index(), spell(value)));
+                fmt::format("fill_null {} {}", value.index(), to_string(value)));
 }
 
 }  // namespace headrace

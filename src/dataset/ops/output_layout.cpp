@@ -40,7 +40,7 @@ Plan with_channels_last(Plan plan) {
                                    : derive({.field = field,
                                              .transform = std::make_shared<ChannelsLast>(field),
                                              .inputs = {node},
-                                             .late = true},
+                                             .after_shuffle = true},
                                             "channels last");
   }
   return plan;

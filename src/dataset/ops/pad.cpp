@@ -61,7 +61,7 @@ NodePtr pad_node(const NodePtr& input, int64_t length, const PadOptions& options
                  .vocabulary = input->vocabulary,
                  .transform = std::make_shared<Pad>(input->field, length, options),
                  .inputs = {input}},
-                fmt::format("pad {} {}", spell(options.value), options.truncate));
+                fmt::format("pad {} {}", to_string(options.value), options.truncate));
 }
 
 }  // namespace headrace

@@ -83,7 +83,7 @@ NodePtr raw_pixels_node(const NodePtr& pixels, const NodePtr& height, const Node
                  .cell_bytes = pixels->cell_bytes,
                  .transform = std::make_shared<RawPixels>(field),
                  .inputs = {pixels, side_node(height), side_node(width)},
-                 .late = true},
+                 .after_shuffle = true},
                 "raw pixels");
 }
 

@@ -90,9 +90,9 @@ class Stack : public Transform {
     int64_t first = 0;
     for (size_t i = 0; i < inputs.size(); ++i) {
       const int64_t values = widths_[i] / value_bytes_;
-      for (const Gap& gap : inputs[i]->gaps) {
+      for (const MissingValue& gap : inputs[i]->gaps) {
         const Range own =
-            gap.value == Gap::kWholeRow ? Range{0, values} : Range{gap.value, gap.value + 1};
+            gap.value == MissingValue::kWholeRow ? Range{0, values} : Range{gap.value, gap.value + 1};
         for (int64_t value = own.begin; value < own.end; ++value)
           out.gaps.push_back({gap.row, first + value});
       }

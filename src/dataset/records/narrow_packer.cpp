@@ -11,7 +11,7 @@
 namespace headrace {
 namespace {
 
-constexpr int64_t kMostStripRows = 256;
+constexpr int64_t kMaxStripRows = 256;
 
 /// Returns all bits that are set in any value.
 HEADRACE_VECTOR_CLONES uint64_t add_whole(const uint64_t* __restrict in, int64_t count, int shift,
@@ -64,8 +64,8 @@ NarrowPacker::NarrowPacker(std::vector<Input> inputs) : inputs_(std::move(inputs
 
 std::optional<int64_t> NarrowPacker::pack(std::span<const std::byte* const> columns, int64_t rows,
                                           std::byte* out) const {
-  const int64_t strip_rows = std::clamp<int64_t>(16 * kKiB / row_bytes_, 32, kMostStripRows);
-  alignas(64) std::array<uint64_t, kMostStripRows> strip;
+  const int64_t strip_rows = std::clamp<int64_t>(16 * kKiB / row_bytes_, 32, kMaxStripRows);
+  alignas(64) std::array<uint64_t, kMaxStripRows> strip;
   for (int64_t first = 0; first < rows; first += strip_rows) {
     const auto words = std::span(strip).first(std::min(strip_rows, rows - first));
     for (const Word& word : words_) {

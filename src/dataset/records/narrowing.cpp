@@ -58,7 +58,7 @@ std::vector<NodePtr> with_narrow_storage(std::vector<NodePtr> columns) {
     const std::vector<uint8_t>& widths = column->value_widths;
     const int64_t bytes = std::accumulate(widths.begin(), widths.end(), int64_t{0});
     const bool worthwhile = widths.size() >= 4 && 4 * bytes <= 3 * column->cell_bytes;
-    if (column->late || column->field.dtype != DType::kFloat32 || !worthwhile) continue;
+    if (column->after_shuffle || column->field.dtype != DType::kFloat32 || !worthwhile) continue;
     column = narrow_node(*column, bytes);
   }
   return columns;

@@ -17,11 +17,11 @@ struct RowStore {
   int64_t mapped_bytes = 0;
 };
 
-/// The size of the store for `feed`; an estimate if its records are ragged.
-int64_t store_bytes(const Feed& feed);
+/// The size of the store for `pipeline`; an estimate if its records are ragged.
+int64_t store_bytes(const ScanPipeline& pipeline);
 
-/// Finds the packed records of `feed` in the host cache, or builds them there. If the cache has no
+/// Finds the packed records of `pipeline` in the host cache, or builds them there. If the cache has no
 /// room it warns and builds them in this process's memory, or throws NoSpaceError.
-RowStore open_row_store(const Feed& feed, const Resources& limits, Meter& meter);
+RowStore open_row_store(const ScanPipeline& pipeline, const Resources& limits, StageMetrics& metrics);
 
 }  // namespace headrace

@@ -10,24 +10,24 @@ namespace {
 
 class RowStoreSource : public Source {
  public:
-  RowStoreSource(const Feed& feed, Entry entry, bool mapped)
-      : origin_(feed.input.source), key_(feed.key), layout_(feed.layout), entry_(std::move(entry)) {
-    manifest_ = feed.manifest();
+  RowStoreSource(const ScanPipeline& pipeline, CacheEntry entry, bool mapped)
+      : origin_(pipeline.input.source), key_(pipeline.key), layout_(pipeline.layout), entry_(std::move(entry)) {
+    manifest_ = pipeline.manifest();
     manifest_.remote = false;
-    manifest_.schema = schema_of(feed.program.outputs());
+    manifest_.schema = schema_of(pipeline.executor.outputs());
     manifest_.cell_bytes.clear();
     // The real size of ragged cells is known now; it is shared out as the estimates were.
     const int64_t mean_bytes = divide_up(entry_.size(), manifest_.rows());
     const int64_t index_bytes = layout_.ragged() ? sizeof(RecordPlace) : 0;
     const double scale =
         static_cast<double>(mean_bytes - index_bytes - layout_.fixed_bytes()) /
-        static_cast<double>(std::max<int64_t>(feed.record_bytes - layout_.fixed_bytes(), 1));
-    for (const NodePtr& node : feed.program.outputs()) {
+        static_cast<double>(std::max<int64_t>(pipeline.record_bytes - layout_.fixed_bytes(), 1));
+    for (const NodePtr& node : pipeline.executor.outputs()) {
       const auto bytes = static_cast<double>(node->cell_bytes);
       manifest_.cell_bytes.push_back(
           static_cast<int64_t>(node->field.ragged() ? bytes * scale : bytes));
     }
-    manifest_.random_access = mapped || mean_bytes >= kLeastRandomRowBytes;
+    manifest_.random_access = mapped || mean_bytes >= kMinRandomRowBytes;
     if (mapped) mapping_ = entry_.map();
   }
 
@@ -124,14 +124,14 @@ class RowStoreSource : public Source {
   std::shared_ptr<const Source> origin_;
   std::string key_;
   RecordLayout layout_;
-  Entry entry_;
+  CacheEntry entry_;
   Buffer mapping_;
 };
 
 }  // namespace
 
-std::shared_ptr<const Source> row_store_source(const Feed& feed, Entry entry, bool mapped) {
-  return std::make_shared<RowStoreSource>(feed, std::move(entry), mapped);
+std::shared_ptr<const Source> row_store_source(const ScanPipeline& pipeline, CacheEntry entry, bool mapped) {
+  return std::make_shared<RowStoreSource>(pipeline, std::move(entry), mapped);
 }
 
 }  // namespace headrace

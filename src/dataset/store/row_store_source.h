@@ -16,6 +16,6 @@ struct RecordPlace {
 };
 
 /// Reads a built store, through a mapping or from its file.
-std::shared_ptr<const Source> row_store_source(const Feed& feed, Entry entry, bool mapped);
+std::shared_ptr<const Source> row_store_source(const ScanPipeline& pipeline, CacheEntry entry, bool mapped);
 
 }  // namespace headrace

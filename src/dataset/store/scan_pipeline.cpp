@@ -23,21 +23,21 @@ int64_t tile_rows_for(int64_t row_bytes) {
 }
 
 /// A row on its way through a reader: as read, as transformed, and packed.
-int64_t working_bytes(const Feed& feed, int64_t record_bytes) {
-  return std::max<int64_t>(feed.program.working_bytes() + record_bytes - feed.record_bytes, 1);
+int64_t working_bytes(const ScanPipeline& pipeline, int64_t record_bytes) {
+  return std::max<int64_t>(pipeline.executor.working_bytes() + record_bytes - pipeline.record_bytes, 1);
 }
 
-int64_t tile_bytes(const Feed& feed) {
-  const int64_t record_bytes = feed.heaviest_record_bytes(1);
-  const int64_t row_bytes = working_bytes(feed, record_bytes);
+int64_t tile_bytes(const ScanPipeline& pipeline) {
+  const int64_t record_bytes = pipeline.heaviest_record_bytes(1);
+  const int64_t row_bytes = working_bytes(pipeline, record_bytes);
   return tile_rows_for(row_bytes) * (row_bytes + record_bytes + 16);
 }
 
 /// The blocks, with those cut up that would leave threads idle at the end. Entering a block in the
 /// middle costs some reading, so parts stay large.
-std::vector<Range> parts_of(const Feed& feed, std::span<const Range> blocks, int64_t rows,
+std::vector<Range> parts_of(const ScanPipeline& pipeline, std::span<const Range> blocks, int64_t rows,
                             int threads) {
-  const int64_t least = std::max<int64_t>(16 * kMiB / feed.program.working_bytes(), 1);
+  const int64_t least = std::max<int64_t>(16 * kMiB / pipeline.executor.working_bytes(), 1);
   const int64_t most = std::max(least, divide_up(rows, threads));
   std::vector<Range> parts;
   for (const Range ids : blocks) {
@@ -52,32 +52,32 @@ std::vector<Range> parts_of(const Feed& feed, std::span<const Range> blocks, int
 
 }  // namespace
 
-Feed::Feed(Input from, Program transforms, uint64_t draw_seed)
+ScanPipeline::ScanPipeline(Projection from, Executor transforms, uint64_t draw_seed)
     : input(std::move(from)),
-      program(std::move(transforms)),
+      executor(std::move(transforms)),
       seed(draw_seed),
-      layout(schema_of(program.outputs())),
+      layout(schema_of(executor.outputs())),
       record_bytes(layout.fixed_bytes()) {
   Fingerprint hash;
   hash.add(input.source->identity());
-  for (const NodePtr& node : program.outputs()) {
+  for (const NodePtr& node : executor.outputs()) {
     hash.add(node->signature).add(node->field.type_name());
     if (node->random) hash.add(static_cast<int64_t>(seed));
     if (node->field.ragged()) record_bytes += node->cell_bytes;
   }
-  for (size_t i = 0; i < program.outputs().size(); ++i) {
-    const std::vector<uint8_t>& widths = program.outputs()[i]->narrowed_widths;
+  for (size_t i = 0; i < executor.outputs().size(); ++i) {
+    const std::vector<uint8_t>& widths = executor.outputs()[i]->narrowed_widths;
     if (!widths.empty()) layout.set_codec(i, NarrowCodec(widths));
   }
   key = hash.hex();
   reader_bytes = input.source->scanner_bytes(input.columns) + tile_bytes(*this);
 }
 
-int64_t Feed::bytes_of(int64_t rows) const {
+int64_t ScanPipeline::bytes_of(int64_t rows) const {
   return std::min(rows, (int64_t{1} << 58) / record_bytes) * record_bytes;
 }
 
-int64_t Feed::record_bytes_in(int64_t block) const {
+int64_t ScanPipeline::record_bytes_in(int64_t block) const {
   int64_t bytes = record_bytes;
   for (size_t i = 0; layout.ragged() && i < input.columns.size(); ++i) {
     const int column = input.columns[i];
@@ -87,7 +87,7 @@ int64_t Feed::record_bytes_in(int64_t block) const {
   return std::max(bytes, layout.fixed_bytes());
 }
 
-int64_t Feed::heaviest_record_bytes(int64_t rows) const {
+int64_t ScanPipeline::heaviest_record_bytes(int64_t rows) const {
   if (!layout.ragged()) return record_bytes;
   std::map<int64_t, int64_t, std::greater<>> rows_by_size;
   for (int64_t block = 0; block < manifest().blocks(); ++block) {
@@ -103,44 +103,44 @@ int64_t Feed::heaviest_record_bytes(int64_t rows) const {
   return static_cast<int64_t>(std::ceil(bytes / static_cast<double>(counted)));
 }
 
-int64_t Feed::tile_rows(int64_t block) const {
+int64_t ScanPipeline::tile_rows(int64_t block) const {
   return tile_rows_for(working_bytes(*this, record_bytes_in(block)));
 }
 
-int Feed::reading_threads(int cpus) const {
+int ScanPipeline::reading_threads(int cpus) const {
   if (!manifest().remote) return cpus;
   // A scanner of large blocks has many reads in flight by itself; small ones need a thread each.
   const bool small_blocks = bytes_of(manifest().rows() / manifest().blocks()) < 4 * kMiB;
   return small_blocks ? std::max(64, cpus) : 2 * cpus;
 }
 
-double FeedReader::read(Range ids, int64_t until, const Visit& visit) {
+double ScanReader::read(Range ids, int64_t until, const Visit& visit) {
   Stopwatch watch;
   double seconds = 0;
-  const Source& source = *feed_.input.source;
+  const Source& source = *pipeline_.input.source;
   // After a failure the scanner's place is unknown, so it is put back only on success.
   std::unique_ptr<Scanner> scanner = std::move(scanner_);
   if (!scanner || ahead_.begin != ids.begin || ahead_.end < ids.end) {
     scanner.reset();
     ahead_ = {ids.begin, until};
-    scanner = source.scan(ahead_, feed_.input.columns, pool_);
+    scanner = source.scan(ahead_, pipeline_.input.columns, pool_);
   }
-  const int64_t tile_rows = feed_.tile_rows(source.manifest().block_of(ids.begin));
-  const bool decodes = std::ranges::any_of(feed_.program.outputs(), &Node::late);
+  const int64_t tile_rows = pipeline_.tile_rows(source.manifest().block_of(ids.begin));
+  const bool decodes = std::ranges::any_of(pipeline_.executor.outputs(), &Node::after_shuffle);
   std::vector<int64_t> tile_ids;
   while (ahead_.begin < ids.end) {
     check_cancelled();
     const Range tile{ahead_.begin, std::min(ids.end, ahead_.begin + tile_rows)};
     tile_ids.resize(tile.size());
     std::iota(tile_ids.begin(), tile_ids.end(), tile.begin);
-    std::vector<Column> outputs(feed_.program.outputs().size());
-    std::vector<Column> inputs = feed_.program.make_inputs(tile.size(), outputs, pool_);
+    std::vector<Column> outputs(pipeline_.executor.outputs().size());
+    std::vector<Column> inputs = pipeline_.executor.make_inputs(tile.size(), outputs, pool_);
     scanner->next(tile.size(), inputs);
-    BadRows bad(/*tolerated=*/feed_.program.writes_reasons());
+    BadRows bad(/*tolerated=*/pipeline_.executor.writes_reasons());
     const Stopwatch running;
-    feed_.program.run(inputs, outputs, {tile_ids, feed_.seed, 0, source, pool_, bad});
-    if (decodes) meter_.early_decode_seconds += running.seconds();
-    if (!feed_.input.stored) meter_.rows_read += tile.size();
+    pipeline_.executor.run(inputs, outputs, {tile_ids, pipeline_.seed, 0, source, pool_, bad});
+    if (decodes) metrics_.early_decode_seconds += running.seconds();
+    if (!pipeline_.input.stored) metrics_.rows_read += tile.size();
     ahead_.begin = tile.end;
     seconds += watch.lap();
     visit(tile, outputs);
@@ -150,28 +150,28 @@ double FeedReader::read(Range ids, int64_t until, const Visit& visit) {
   return seconds;
 }
 
-void FeedScan::run(const Feed& feed, Meter& meter,
+void ParallelScan::run(const ScanPipeline& pipeline, StageMetrics& metrics,
                    const std::function<void(const Tile&)>& visit) const {
   std::vector<Range> blocks = only.value_or(std::vector<Range>());
-  for (int64_t block = 0; !only && block < feed.manifest().blocks(); ++block)
-    blocks.push_back(feed.manifest().block_ids(block));
+  for (int64_t block = 0; !only && block < pipeline.manifest().blocks(); ++block)
+    blocks.push_back(pipeline.manifest().block_ids(block));
   int64_t rows = 0;
   for (const Range ids : blocks) rows += ids.size();
-  const std::vector<Range> parts = parts_of(feed, blocks, rows, threads);
+  const std::vector<Range> parts = parts_of(pipeline, blocks, rows, threads);
   Progress progress(title, rows, "rows");
-  std::vector<std::optional<FeedReader>> readers(threads);
+  std::vector<std::optional<ScanReader>> readers(threads);
   parallel_for(std::ssize(parts), threads, [&](int64_t index, int worker) {
     const Stopwatch watch;
-    std::optional<FeedReader>& held = readers[worker];
-    FeedReader& reader = held ? *held : held.emplace(feed, meter);
+    std::optional<ScanReader>& held = readers[worker];
+    ScanReader& reader = held ? *held : held.emplace(pipeline, metrics);
     const double read_seconds = reader.read(parts[index], parts[index].end,
                                             [&](Range ids, std::span<const Column> columns) {
                                               visit({ids, columns, reader.pool(), worker});
                                               progress.add(ids.size(), awaited());
                                             });
     const bool apart = visit_stage != Stage::kRead;
-    meter.add(Stage::kRead, epoch, apart ? read_seconds : watch.seconds());
-    if (apart) meter.add(visit_stage, epoch, watch.seconds() - read_seconds);
+    metrics.add(Stage::kRead, epoch, apart ? read_seconds : watch.seconds());
+    if (apart) metrics.add(visit_stage, epoch, watch.seconds() - read_seconds);
   });
 }
 

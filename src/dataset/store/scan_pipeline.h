@@ -15,7 +15,7 @@
 namespace headrace {
 
 /// Some columns of a source, in the order in which a program takes them.
-struct Input {
+struct Projection {
   std::shared_ptr<const Source> source;
   std::vector<int> columns;
   bool stored = false;   ///< Whether the source is a row store, not the dataset's own files.
@@ -23,9 +23,9 @@ struct Input {
 };
 
 /// What goes into a store or a shuffle: an input, and the transforms that come first. Immutable.
-struct Feed {
+struct ScanPipeline {
   /// Random transforms draw as in epoch 0 of `draw_seed`.
-  Feed(Input from, Program transforms, uint64_t draw_seed);
+  ScanPipeline(Projection from, Executor transforms, uint64_t draw_seed);
 
   [[nodiscard]] const Manifest& manifest() const { return input.source->manifest(); }
 
@@ -42,25 +42,25 @@ struct Feed {
   /// How many readers keep `cpus` busy: more, if they wait for a network.
   [[nodiscard]] int reading_threads(int cpus) const;
 
-  Input input;
-  Program program;
+  Projection input;
+  Executor executor;
   uint64_t seed;
   RecordLayout layout;
   std::string key;       ///< Equal for feeds that give the same records.
   int64_t record_bytes;  ///< The mean.
-  int64_t reader_bytes;  ///< The most memory that one `FeedReader` holds.
+  int64_t reader_bytes;  ///< The most memory that one `ScanReader` holds.
 };
 
 /// Reads a feed a tile at a time, on one thread at a time.
-class FeedReader {
+class ScanReader {
  public:
   using Visit = std::function<void(Range ids, std::span<const Column> columns)>;
 
-  /// `feed` and `meter` outlive the reader.
-  FeedReader(const Feed& feed, Meter& meter)
-      : FeedReader(feed, meter, BufferPool(feed.reader_bytes)) {}
-  FeedReader(const Feed& feed, Meter& meter, BufferPool pool)
-      : feed_(feed), meter_(meter), pool_(std::move(pool)) {}
+  /// `pipeline` and `metrics` outlive the reader.
+  ScanReader(const ScanPipeline& pipeline, StageMetrics& metrics)
+      : ScanReader(pipeline, metrics, BufferPool(pipeline.reader_bytes)) {}
+  ScanReader(const ScanPipeline& pipeline, StageMetrics& metrics, BufferPool pool)
+      : pipeline_(pipeline), metrics_(metrics), pool_(std::move(pool)) {}
 
   /// Visits `ids`, which lie in one block. The block stays open, for a next call to go on from
   /// `ids.end`, until `until` is reached. Returns the seconds spent outside `visit`.
@@ -73,14 +73,14 @@ class FeedReader {
   [[nodiscard]] const BufferPool& pool() const { return pool_; }
 
  private:
-  const Feed& feed_;
-  Meter& meter_;
+  const ScanPipeline& pipeline_;
+  StageMetrics& metrics_;
   BufferPool pool_;
   std::unique_ptr<Scanner> scanner_;
   Range ahead_;
 };
 
-/// One tile of a `FeedScan`.
+/// One tile of a `ParallelScan`.
 struct Tile {
   Range ids;
   std::span<const Column> columns;
@@ -89,7 +89,7 @@ struct Tile {
 };
 
 /// Reads all of a feed on several threads, with a progress bar.
-struct FeedScan {
+struct ParallelScan {
   std::string title;
   int threads = 1;
   int64_t epoch = 0;
@@ -100,7 +100,7 @@ struct FeedScan {
 
   std::optional<std::vector<Range>> only;  ///< Ids to read instead of all, each within a block.
 
-  void run(const Feed& feed, Meter& meter, const std::function<void(const Tile&)>& visit) const;
+  void run(const ScanPipeline& pipeline, StageMetrics& metrics, const std::function<void(const Tile&)>& visit) const;
 };
 
 }  // namespace headrace

@@ -10,9 +10,9 @@
 namespace headrace {
 
 /// Adds up what a loader's threads have done. Thread-safe.
-class Meter {
+class StageMetrics {
  public:
-  explicit Meter(std::function<void(const StageEvent&)> observer)
+  explicit StageMetrics(std::function<void(const StageEvent&)> observer)
       : observer_(std::move(observer)) {}
 
   void add(Stage stage, int64_t epoch, double seconds) {

@@ -9,11 +9,11 @@
 namespace headrace {
 namespace {
 
-constexpr int64_t kMostNames = 1'000'000;
+constexpr int64_t kMaxNames = 1'000'000;
 constexpr size_t kNone = std::string::npos;
 
 [[noreturn]] void fail_too_many() {
-  fail<ArgumentError>("a brace pattern gives over {} names; use a folder or a glob", kMostNames);
+  fail<ArgumentError>("a brace pattern gives over {} names; use a folder or a glob", kMaxNames);
 }
 
 /// None unless `body` is "first..last" or "first..last..step".
@@ -29,7 +29,7 @@ std::vector<std::string> numbers(std::string_view body) {
       more_dots == kNone ? 1 : parse_number<int>(body.substr(more_dots + 2)).value_or(0);
   if (first < 0 || last < 0 || step < 1) return {};
   const int64_t count = (std::abs(last - first) / step) + 1;
-  if (count > kMostNames) fail_too_many();
+  if (count > kMaxNames) fail_too_many();
   const auto padded = [](std::string_view text) { return text.size() > 1 && text.front() == '0'; };
   const size_t width = padded(from) || padded(to) ? std::max(from.size(), to.size()) : 1;
   std::vector<std::string> texts;
@@ -65,7 +65,7 @@ void expand(const std::string& pattern, size_t from, std::vector<std::string>& n
     }
     if (!parts.empty()) return;
   }
-  if (std::ssize(names) == kMostNames) fail_too_many();
+  if (std::ssize(names) == kMaxNames) fail_too_many();
   names.push_back(pattern);
 }
 

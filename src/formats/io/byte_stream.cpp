@@ -11,7 +11,7 @@
 namespace headrace {
 namespace {
 
-Stretch stretch_over(Range bytes) {
+ReadRange stretch_over(Range bytes) {
   return {.bytes = bytes, .wanted = bytes, .read_bytes = ByteStream::kBufferBytes};
 }
 

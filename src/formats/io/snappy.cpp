@@ -52,9 +52,9 @@ class Decoder {
     for (int shift = 0; shift < 35 && in_ < in_end_; shift += 7) {
       const uint8_t byte = *in_++;
       size |= int64_t{byte & 0x7f} << shift;
-      constexpr int64_t kMostGrowth = 22;  // 64 bytes from three.
+      constexpr int64_t kMaxGrowth = 22;  // 64 bytes from three.
       if (byte < 0x80)
-        return size <= (in_end_ - in_) * kMostGrowth ? std::optional(size) : std::nullopt;
+        return size <= (in_end_ - in_) * kMaxGrowth ? std::optional(size) : std::nullopt;
     }
     return std::nullopt;
   }

@@ -33,7 +33,7 @@ std::optional<DType> coded_type(std::byte code) {
 
 /// The type's code unless the encoding names it, a byte that describes the extents, those, and then
 /// the values.
-std::optional<StoredArray> parse_array(Cell bytes, std::optional<DType> dtype) {
+std::optional<NdArrayView> parse_array(Cell bytes, std::optional<DType> dtype) {
   if (!dtype && !bytes.empty()) {
     dtype = coded_type(bytes.front());
     bytes = bytes.subspan(1);
@@ -42,7 +42,7 @@ std::optional<StoredArray> parse_array(Cell bytes, std::optional<DType> dtype) {
   const size_t axes = static_cast<size_t>(bytes.front()) / 4;
   const size_t width = size_t{1} << (static_cast<size_t>(bytes.front()) % 4);
   if (bytes.size() <= axes * width) return std::nullopt;
-  StoredArray array{*dtype, std::vector<int64_t>(axes), bytes.subspan(1 + (axes * width))};
+  NdArrayView array{*dtype, std::vector<int64_t>(axes), bytes.subspan(1 + (axes * width))};
   for (size_t i = 0; i < axes; ++i) std::memcpy(&array.shape[i], &bytes[1 + (i * width)], width);
   return array;
 }
@@ -60,7 +60,7 @@ std::optional<PillowPixels> parse_pixels(Cell bytes) {
 
 constexpr const char* kNoPixels = "it is no whole image in a mode that can be read";
 
-void put_pixels(Cell bytes, ColumnFiller& filler) {
+void put_pixels(Cell bytes, ColumnBuilder& filler) {
   const auto pixels = parse_pixels(bytes);
   if (!pixels) {
     filler.put_gap(kNoPixels);
@@ -86,7 +86,7 @@ bool append_pixels(Cell bytes, CellWriter& list) {
 }
 
 /// After `unused` words come the count, each item's length, and the items.
-void put_list(Cell bytes, size_t unused, bool of_pixels, ColumnFiller& filler) {
+void put_list(Cell bytes, size_t unused, bool of_pixels, ColumnBuilder& filler) {
   const size_t words = bytes.size() / kWordBytes;
   const size_t count = words > unused ? word_at(bytes, unused) : 0;
   bool whole = words > unused + count;
@@ -106,13 +106,13 @@ void put_list(Cell bytes, size_t unused, bool of_pixels, ColumnFiller& filler) {
 }
 
 MdsEncoding as_stored(Field field) {
-  return {std::move(field), [](Cell bytes, ColumnFiller& filler) { filler.put(bytes); }};
+  return {std::move(field), [](Cell bytes, ColumnBuilder& filler) { filler.put(bytes); }};
 }
 
 template <typename T>
 MdsEncoding spelled(DType dtype) {
   return {{.dtype = dtype},
-          [](Cell bytes, ColumnFiller& filler) { filler.put_parsed<T>(text_of(bytes)); }};
+          [](Cell bytes, ColumnBuilder& filler) { filler.put_parsed<T>(text_of(bytes)); }};
 }
 
 MdsEncoding unknown(const std::string& name) {
@@ -133,14 +133,14 @@ MdsEncoding array_encoding(const std::string& name, Cell first_value) {
   if (parts.size() <= 2) {
     const auto first = parse_array(first_value, dtype);
     if (!first) return unknown(name);
-    return {field_for(*first, /*one_size=*/false), [dtype](Cell bytes, ColumnFiller& filler) {
+    return {field_for(*first, /*one_size=*/false), [dtype](Cell bytes, ColumnBuilder& filler) {
               put_array(parse_array(bytes, dtype), filler);
             }};
   }
   Field field{.dtype = dtype.value()};
   for (const std::string& part : std::span(parts).subspan(2)) {
     const int64_t extent = parse_number<int64_t>(part).value_or(0);
-    if (extent < 1 || extent > kMostRowBytes / field.row_bytes()) return unknown(name);
+    if (extent < 1 || extent > kMaxRowBytes / field.row_bytes()) return unknown(name);
     field.shape.push_back(extent);
   }
   return as_stored(field);
@@ -160,7 +160,7 @@ MdsEncoding mds_encoding(const std::string& name, Cell first_value) {
   const bool list = name == "list[pil]" || name == "list[jpeg]" || name == "list[png]";
   if (list || name == "jpeg_array" || name == "jpegarray") {
     return {{.kind = Kind::kBytesList},
-            [list, of_pixels = name == "list[pil]"](Cell bytes, ColumnFiller& filler) {
+            [list, of_pixels = name == "list[pil]"](Cell bytes, ColumnBuilder& filler) {
               put_list(bytes, list ? 1 : 0, of_pixels, filler);
             }};
   }

@@ -10,7 +10,7 @@ namespace headrace {
 /// How the values of an MDS column are read.
 struct MdsEncoding {
   Field field;                                      ///< Without its name.
-  std::function<void(Cell, ColumnFiller&)> decode;  ///< Empty if the field is unsupported.
+  std::function<void(Cell, ColumnBuilder&)> decode;  ///< Empty if the field is unsupported.
 };
 
 /// `first_value` gives the type of arrays that carry their own.

@@ -93,7 +93,7 @@ class IndexReader {
 
 std::vector<MdsShard> parse_mds_index(std::string_view text, const std::string& path) {
   IndexReader reader(path);
-  if (nests_too_deep(text)) reader.fail_damaged(fmt::format("it nests over {} deep", kMostNesting));
+  if (nests_too_deep(text)) reader.fail_damaged(fmt::format("it nests over {} deep", kMaxNesting));
   try {
     return reader.read(Json::parse(text));
   } catch (const Json::exception& error) {

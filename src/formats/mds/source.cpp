@@ -21,9 +21,9 @@ std::vector<Range> value_places(const std::vector<MdsColumn>& columns, Range byt
   const int64_t head_bytes =
       kLengthBytes *
       std::ranges::count_if(columns, [](const MdsColumn& column) { return !column.bytes; });
-  if (bytes.size() > kMostRowBytes) {
+  if (bytes.size() > kMaxRowBytes) {
     fail<DataError>("'{}' has a sample of {}, over the limit of {} for a row", stream.info().path,
-                    format_bytes(bytes.size()), format_bytes(kMostRowBytes));
+                    format_bytes(bytes.size()), format_bytes(kMaxRowBytes));
   }
   if (head_bytes > bytes.size()) return {};
   stream.seek(bytes.begin);
@@ -56,7 +56,7 @@ class MdsSource : public Source {
     manifest_.fingerprint = shards_.fingerprint();
     manifest_.title = shards_.title();
     manifest_.remote = shards_.files().file_system->remote();
-    manifest_.random_access = !compressed && manifest_.row_bytes >= kLeastRandomRowBytes;
+    manifest_.random_access = !compressed && manifest_.row_bytes >= kMinRandomRowBytes;
     if (shards_.size() == 0) return;
     choose_columns(options.columns);
     for (size_t i = 0; i < shards_.size(); ++i) match_columns(i);
@@ -73,7 +73,7 @@ class MdsSource : public Source {
 
   void take(std::span<const int64_t> ids, std::span<const int> columns, std::span<Column> out,
             const BufferPool& pool) const override {
-    std::vector<ColumnFiller> fillers = fillers_for(manifest_.schema, columns, out, pool);
+    std::vector<ColumnBuilder> fillers = builders_for(manifest_.schema, columns, out, pool);
     for (const int64_t id : ids) {
       const int64_t shard = manifest_.block_of(id);
       const uint32_t* const offset =
@@ -84,7 +84,7 @@ class MdsSource : public Source {
       if (manifest_.remote) stream.expect(offset[1] - offset[0]);
       read_sample(shard, {offset[0], offset[1]}, stream, columns, fillers);
     }
-    for (ColumnFiller& filler : fillers) filler.finish();
+    for (ColumnBuilder& filler : fillers) filler.finish();
   }
 
   [[nodiscard]] int64_t scanner_bytes(std::span<const int> /*columns*/) const override {
@@ -123,13 +123,13 @@ class MdsSource : public Source {
           pool_(std::move(pool)) {}
 
     void next(int64_t rows, std::span<Column> out) override {
-      std::vector<ColumnFiller> fillers =
-          fillers_for(source_.manifest_.schema, columns_, out, pool_);
+      std::vector<ColumnBuilder> fillers =
+          builders_for(source_.manifest_.schema, columns_, out, pool_);
       for (; rows > 0; --rows, ++next_) {
         const Range bytes{entered_.offsets[next_], entered_.offsets[next_ + 1]};
         source_.read_sample(shard_, bytes, entered_.stream, columns_, fillers);
       }
-      for (ColumnFiller& filler : fillers) filler.finish();
+      for (ColumnBuilder& filler : fillers) filler.finish();
       // Coming to the very end is what checks a compressed shard's checksum.
       const int64_t end = source_.shards_[shard_].raw.bytes;
       if (entered_.offsets[next_] != end) return;
@@ -161,11 +161,11 @@ class MdsSource : public Source {
   }
 
   void read_sample(size_t shard, Range bytes, ByteStream& stream, std::span<const int> columns,
-                   std::vector<ColumnFiller>& fillers) const {
+                   std::vector<ColumnBuilder>& fillers) const {
     const std::vector<MdsColumn>& stored = *shards_[shard].columns;
     const std::vector<Range> places = value_places(stored, bytes, stream);
     if (places.empty()) {
-      for (ColumnFiller& filler : fillers) filler.put_gap("the sample's lengths do not add up");
+      for (ColumnBuilder& filler : fillers) filler.put_gap("the sample's lengths do not add up");
       return;
     }
     // In the stored order, as a compressed stream cannot go back.

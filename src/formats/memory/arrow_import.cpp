@@ -150,7 +150,7 @@ std::shared_ptr<arrow::Table> with_storable(const std::shared_ptr<arrow::Table>&
 
 }  // namespace
 
-Buffer parquet_of(ArrowArrayStream* stream) {
+Buffer arrow_to_parquet(ArrowArrayStream* stream) {
   std::shared_ptr<arrow::Table> table = table_of(stream);
   if (table->num_columns() == 0) fail<ArgumentError>("the Arrow data has no columns");
   for (int column = 0; column < table->num_columns(); ++column)

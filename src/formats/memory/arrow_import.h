@@ -8,6 +8,6 @@ namespace headrace {
 
 /// Reads and releases `stream`, and gives its rows as an uncompressed Parquet file. Tables in
 /// memory so get the types, the nulls and the checks of files, from the one reader.
-Buffer parquet_of(ArrowArrayStream* stream);
+Buffer arrow_to_parquet(ArrowArrayStream* stream);
 
 }  // namespace headrace

@@ -22,8 +22,8 @@ std::string entry(const arrow::Field& field, std::string_view key) {
   return field.metadata() ? field.metadata()->Get(key).ValueOr("") : "";
 }
 
-void visit(const arrow::Field& field, const std::string& name, ArrowHint hint, bool in_tensor,
-           std::map<std::string, ArrowHint>& hints) {
+void visit(const arrow::Field& field, const std::string& name, ArrowFieldInfo hint, bool in_tensor,
+           std::map<std::string, ArrowFieldInfo>& hints) {
   if (hint.unsupported.empty()) hint.unsupported = entry(field, kUnsupportedKey);
   if (is_tensor_type(entry(field, kInertKey))) {
     const auto shape = tensor_shape(entry(field, "ARROW:extension:metadata"));
@@ -58,13 +58,13 @@ std::string without_extension_types(std::string bytes) {
   return bytes;
 }
 
-std::map<std::string, ArrowHint> arrow_hints(const std::string& encoded_schema) {
+std::map<std::string, ArrowFieldInfo> arrow_field_infos(const std::string& encoded_schema) {
   std::string bytes =
       without_extension_types(arrow::util::base64_decode(encoded_schema).ValueOr(""));
   arrow::io::BufferReader stream(arrow::Buffer::FromString(std::move(bytes)));
   arrow::ipc::DictionaryMemo dictionaries;
   const auto schema = arrow::ipc::ReadSchema(&stream, &dictionaries);
-  std::map<std::string, ArrowHint> hints;
+  std::map<std::string, ArrowFieldInfo> hints;
   if (!schema.ok()) return hints;
   for (const auto& field : (*schema)->fields()) visit(*field, field->name(), {}, false, hints);
   return hints;

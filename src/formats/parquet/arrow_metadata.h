@@ -8,7 +8,7 @@
 namespace headrace {
 
 /// What Parquet's own schema does not say about a column.
-struct ArrowHint {
+struct ArrowFieldInfo {
   std::vector<int64_t> axes;  ///< Of its lists and tensors, outermost first; some are kAnyLength.
   std::string time_type;      ///< If it holds durations.
   std::string unsupported;    ///< Its type, if it cannot be read.
@@ -22,6 +22,6 @@ inline constexpr const char* kUnsupportedKey = "headrace:unsupported";
 std::string without_extension_types(std::string bytes);
 
 /// By dotted name, from the "ARROW:schema" entry of a footer. Empty if that is malformed.
-std::map<std::string, ArrowHint> arrow_hints(const std::string& encoded_schema);
+std::map<std::string, ArrowFieldInfo> arrow_field_infos(const std::string& encoded_schema);
 
 }  // namespace headrace

@@ -8,7 +8,7 @@
 namespace headrace {
 
 /// What a reader of `rows`, within a row group of `group_rows`, is likely to read of a chunk.
-inline Stretch stretch_of(const ParquetChunk& chunk, Range rows, int64_t group_rows) {
+inline ReadRange estimate_range(const ParquetChunk& chunk, Range rows, int64_t group_rows) {
   const Range data{chunk.bytes.begin + chunk.dictionary_bytes, chunk.bytes.end};
   const auto offset_of = [&](int64_t row) {
     const double share = static_cast<double>(row) / static_cast<double>(group_rows);

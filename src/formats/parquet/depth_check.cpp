@@ -86,7 +86,7 @@ class FooterWalk {
     while (!open_.empty() && open_.back() == 0) open_.pop_back();
     if (!open_.empty()) --open_.back();
     if (children > 0) open_.push_back(children);
-    if (std::ssize(open_) > kMostNesting) refuse();
+    if (std::ssize(open_) > kMaxNesting) refuse();
   }
 
   void pass_list(Place place, int depth) {
@@ -107,7 +107,7 @@ class FooterWalk {
   }
 
   void pass(int type, int depth) {
-    if (++depth > kMostNesting) refuse();
+    if (++depth > kMaxNesting) refuse();
     if (type == kStruct) {
       pass_struct(Place::kOther, depth);
     } else if (type == kList || type == kSet) {

@@ -4,7 +4,7 @@
 
 namespace headrace {
 
-/// Whether a footer's schema has over `kMostNesting` levels. Arrow builds its tree by recursion,
+/// Whether a footer's schema has over `kMaxNesting` levels. Arrow builds its tree by recursion,
 /// without a limit, so this is asked first. Takes any bytes, and leaves other damage to Arrow.
 bool schema_nests_too_deep(Cell footer);
 

@@ -136,9 +136,9 @@ std::vector<std::byte> footer_bytes(const File& file, const FileInfo& info) {
   uint32_t length = 0;
   std::memcpy(&length, &tail[tail.size() - kTrailer], sizeof length);
   check_range(info, info.size - kTrailer - length, length);
-  if (length > kMostIndexBytes)
+  if (length > kMaxIndexBytes)
     fail<DataError>("the footer of '{}' is over the limit of {}", info.path,
-                    format_bytes(kMostIndexBytes));
+                    format_bytes(kMaxIndexBytes));
   tail.resize(tail.size() - kTrailer);
   if (length <= tail.size()) return {tail.end() - length, tail.end()};
   tail.resize(length);
@@ -186,7 +186,7 @@ ParquetFooter read_parquet_footer(const File& file, const FileInfo& info) {
   const std::vector<std::byte> bytes = footer_bytes(file, info);
   if (schema_nests_too_deep(bytes)) {
     fail<DataError>("the schema of '{}' nests over the limit of {} levels", info.path,
-                    kMostNesting);
+                    kMaxNesting);
   }
   try {
     auto length = static_cast<uint32_t>(bytes.size());

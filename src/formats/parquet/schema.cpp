@@ -98,7 +98,7 @@ Field with_axes(Field values, std::vector<int64_t> axes) {
   int64_t count = 1;
   for (const int64_t extent : axes) {
     if (extent == kAnyLength) return unsupported("List of lists");
-    if (extent < 1 || extent > kMostRowBytes / size_of(values.dtype) / count)
+    if (extent < 1 || extent > kMaxRowBytes / size_of(values.dtype) / count)
       return unsupported("Empty or huge tensor");
     count *= extent;
   }
@@ -125,7 +125,7 @@ class SchemaWalk {
   explicit SchemaWalk(const parquet::FileMetaData& metadata) {
     if (const auto& entries = metadata.key_value_metadata()) {
       if (const auto schema = entries->Get("ARROW:schema"); schema.ok())
-        hints_ = arrow_hints(*schema);
+        hints_ = arrow_field_infos(*schema);
       by_spark_ = std::ranges::any_of(entries->keys(), [](const std::string& key) {
         return key.starts_with("org.apache.spark");
       });
@@ -201,7 +201,7 @@ class SchemaWalk {
     if (by_spark_ && column.physical == Physical::kInt96) values.time_type = "datetime64[us]";
     std::vector<int64_t> axes(column.list_depth, kAnyLength);
     if (const auto found = hints_.find(name); found != hints_.end()) {
-      const ArrowHint& hint = found->second;
+      const ArrowFieldInfo& hint = found->second;
       if (!axes.empty() && !hint.axes.empty()) axes = hint.axes;
       if (values == Field{.dtype = DType::kInt64}) values.time_type = hint.time_type;
       if (!hint.unsupported.empty()) values = unsupported(hint.unsupported);
@@ -211,7 +211,7 @@ class SchemaWalk {
     columns.push_back(std::move(column));
   }
 
-  std::map<std::string, ArrowHint> hints_;
+  std::map<std::string, ArrowFieldInfo> hints_;
   bool by_spark_ = false;
   int leaves_ = 0;
 };

@@ -59,12 +59,12 @@ bool may_keep(const Filters& filters, const Fails& fails) {
 /// Makes each condition's test once, however many files and row groups there are.
 class Tests {
  public:
-  const RowTest& of(const Condition& condition, const Field& field) {
+  const Predicate& of(const Condition& condition, const Field& field) {
     return tests_.try_emplace(&condition, condition, field).first->second;
   }
 
  private:
-  std::map<const Condition*, RowTest> tests_;
+  std::map<const Condition*, Predicate> tests_;
 };
 
 class ParquetSource : public Source {
@@ -89,14 +89,14 @@ class ParquetSource : public Source {
     const Range whole = manifest_.block_ids(index);
     const Block& block = blocks_[index];
     const Range rows{ids.begin - whole.begin, ids.end - whole.begin};
-    const std::vector<Stretch> stretches = stretches_of(block, columns, rows);
+    const std::vector<ReadRange> ranges = ranges_of(block, columns, rows);
     std::vector<std::shared_ptr<const File>> files;
-    if (!stretches.empty()) files.assign(stretches.size(), files_.open(block.file));
+    if (!ranges.empty()) files.assign(ranges.size(), files_.open(block.file));
     auto scanner = std::make_unique<ParquetScanner>();
-    if (manifest_.remote && !stretches.empty()) {
-      files = prefetch(files.front(), files_.files[block.file].size, stretches, pool);
-      const auto hops = [](const Stretch& one) { return one.wanted.begin > one.bytes.begin; };
-      if (std::ranges::any_of(stretches, hops)) scanner->seek_together();
+    if (manifest_.remote && !ranges.empty()) {
+      files = prefetch(files.front(), files_.files[block.file].size, ranges, pool);
+      const auto hops = [](const ReadRange& one) { return one.wanted.begin > one.bytes.begin; };
+      if (std::ranges::any_of(ranges, hops)) scanner->seek_together();
     }
     auto file = files.begin();
     for (const int column : columns) {
@@ -138,9 +138,9 @@ class ParquetSource : public Source {
       }
       bytes += in_passing;
       if (manifest_.remote) {
-        const std::vector<Stretch> stretches = stretches_of(block, columns, {0, block.group->rows});
-        if (!stretches.empty())
-          bytes += FetchPlan(stretches, files_.files[block.file].size).memory_bytes;
+        const std::vector<ReadRange> ranges = ranges_of(block, columns, {0, block.group->rows});
+        if (!ranges.empty())
+          bytes += FetchPlan(ranges, files_.files[block.file].size).memory_bytes;
       }
       most = std::max(most, bytes);
     }
@@ -240,7 +240,7 @@ class ParquetSource : public Source {
       fingerprint.add("or");
       for (const Condition& condition : conditions) {
         fingerprint.add(condition.column).add(condition.comparison);
-        for (const Value& value : condition.values) fingerprint.add(spell(value));
+        for (const Value& value : condition.values) fingerprint.add(to_string(value));
       }
     }
     manifest_.row_bytes = divide_up(bytes, std::max<int64_t>(rows, 1));
@@ -256,7 +256,7 @@ class ParquetSource : public Source {
         const auto fails = [&](const Condition& condition) {
           const auto column = static_cast<int>(field_index(manifest_.schema, condition.column));
           const Field& field = manifest_.schema[column];
-          const RowTest& test = tests.of(condition, field);
+          const Predicate& test = tests.of(condition, field);
           const ParquetColumn* const stored = table_->stored(file, column);
           if (stored == nullptr) return !test.passes_value(table_->constant(file, column));
           const ParquetChunk& chunk = group.chunks[stored->leaf];
@@ -313,39 +313,39 @@ class ParquetSource : public Source {
   }
 
   /// One for each of `columns` that the file holds.
-  [[nodiscard]] std::vector<Stretch> stretches_of(const Block& block, std::span<const int> columns,
+  [[nodiscard]] std::vector<ReadRange> ranges_of(const Block& block, std::span<const int> columns,
                                                   Range rows) const {
-    std::vector<Stretch> stretches;
+    std::vector<ReadRange> ranges;
     for (const int column : columns) {
       const ParquetColumn* const stored = table_->stored(block.file, column);
       if (stored == nullptr) continue;
       const ParquetChunk& chunk = block.group->chunks[stored->leaf];
       const bool from_top = reads_from_the_top(*stored, chunk, block.group->rows);
-      stretches.push_back(
-          stretch_of(chunk, {from_top ? 0 : rows.begin, rows.end}, block.group->rows));
+      ranges.push_back(
+          estimate_range(chunk, {from_top ? 0 : rows.begin, rows.end}, block.group->rows));
     }
-    return stretches;
+    return ranges;
   }
 
   /// Null for a chunk so small that going through its pages is no cost.
-  std::shared_ptr<ChunkMarks> marks_for(int64_t block, int column,
+  std::shared_ptr<PageOffsetCache> marks_for(int64_t block, int column,
                                         const ParquetChunk& chunk) const {
     if (chunk.bytes.size() < (manifest_.remote ? 128 * kKiB : 2 * kMiB)) return nullptr;
     const std::scoped_lock lock(marks_mutex_);
-    std::shared_ptr<ChunkMarks>& marks = marks_[{block, column}];
-    if (!marks) marks = std::make_shared<ChunkMarks>();
+    std::shared_ptr<PageOffsetCache>& marks = marks_[{block, column}];
+    if (!marks) marks = std::make_shared<PageOffsetCache>();
     return marks;
   }
 
   FileSet files_;
   Partitions partitions_;
   std::vector<ParquetFooter> footers_;
-  std::optional<ParquetTable> table_;
+  std::optional<UnifiedSchema> table_;
   std::vector<Block> blocks_;
   std::vector<uint8_t> value_widths_;
   std::vector<bool> may_have_gaps_;
   mutable std::mutex marks_mutex_;
-  mutable std::map<std::pair<int64_t, int>, std::shared_ptr<ChunkMarks>> marks_;
+  mutable std::map<std::pair<int64_t, int>, std::shared_ptr<PageOffsetCache>> marks_;
 };
 
 }  // namespace

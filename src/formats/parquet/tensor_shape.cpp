@@ -11,7 +11,7 @@ namespace {
 
 using Shape = std::vector<int64_t>;
 
-constexpr size_t kMostMetadataBytes = 4096;
+constexpr size_t kMaxMetadataBytes = 4096;
 
 std::optional<Shape> pickled_shape(std::string_view bytes) {
   Shape shape;
@@ -82,7 +82,7 @@ bool is_tensor_type(std::string_view name) {
 }
 
 std::optional<Shape> tensor_shape(std::string_view metadata) {
-  if (metadata.size() > kMostMetadataBytes) return std::nullopt;
+  if (metadata.size() > kMaxMetadataBytes) return std::nullopt;
   if (metadata.starts_with('\x80')) return pickled_shape(metadata);
   return nests_too_deep(metadata) ? std::nullopt : json_shape(metadata);
 }

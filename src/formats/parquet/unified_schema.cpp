@@ -27,7 +27,7 @@ bool can_stand_for(const Field& typeless, const Field& field) {
 
 }  // namespace
 
-ParquetTable::ParquetTable(const std::vector<FileInfo>& files,
+UnifiedSchema::UnifiedSchema(const std::vector<FileInfo>& files,
                            const std::vector<ParquetFooter>& footers, const Partitions& partitions,
                            const ParquetOptions& options)
     : files_(files), footers_(footers), partitions_(partitions) {
@@ -38,13 +38,13 @@ ParquetTable::ParquetTable(const std::vector<FileInfo>& files,
   for (const Candidate& column : columns_) schema_.push_back(column.field);
 }
 
-const Value& ParquetTable::constant(size_t file, int column) const {
+const Value& UnifiedSchema::constant(size_t file, int column) const {
   static const Value null;
   const int partition = columns_[column].partition;
   return partition < 0 ? null : partitions_.values[file][partition];
 }
 
-std::vector<ParquetTable::Candidate> ParquetTable::candidates(bool of_all_files) const {
+std::vector<UnifiedSchema::Candidate> UnifiedSchema::candidates(bool of_all_files) const {
   // Writers leave empty files with a made-up schema, or none.
   // A column of nulls may stand for a struct, whose fields only another file shows.
   const auto vagueness = [](const ParquetFooter& footer) {
@@ -72,7 +72,7 @@ std::vector<ParquetTable::Candidate> ParquetTable::candidates(bool of_all_files)
   return all;
 }
 
-void ParquetTable::choose(const std::vector<Candidate>& all, const ParquetOptions& options) {
+void UnifiedSchema::choose(const std::vector<Candidate>& all, const ParquetOptions& options) {
   Schema fields;
   for (const Candidate& column : all) fields.push_back(column.field);
   std::vector<bool> chosen(all.size());
@@ -90,7 +90,7 @@ void ParquetTable::choose(const std::vector<Candidate>& all, const ParquetOption
   }
 }
 
-void ParquetTable::match(size_t file, bool may_lack) {
+void UnifiedSchema::match(size_t file, bool may_lack) {
   const std::vector<ParquetColumn>& stored = *footers_[file].columns;
   const auto [entry, added] = places_.try_emplace(&stored);
   if (!added) return;
@@ -121,7 +121,7 @@ void ParquetTable::match(size_t file, bool may_lack) {
   }
 }
 
-void ParquetTable::widen(Candidate& column, const ParquetColumn& stored, size_t file) const {
+void UnifiedSchema::widen(Candidate& column, const ParquetColumn& stored, size_t file) const {
   if (stored.typeless && can_stand_for(stored.field, column.field)) return;
   if (stored.field.kind == Kind::kUnsupported) {
     column.field = stored.field;
@@ -130,7 +130,7 @@ void ParquetTable::widen(Candidate& column, const ParquetColumn& stored, size_t 
   }
   const auto wide = column.typeless && can_stand_for(column.field, stored.field)
                         ? stored.field
-                        : widened(column.field, stored.field);
+                        : promote(column.field, stored.field);
   if (!wide) {
     fail<DataError>("column '{}' is {} in '{}', but {} in '{}'; {}", column.field.name,
                     stored.field.type_name(), files_[file].path, column.field.type_name(),

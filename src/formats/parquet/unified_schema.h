@@ -11,10 +11,10 @@
 namespace headrace {
 
 /// The columns that some Parquet files have together, and where each file keeps them.
-class ParquetTable {
+class UnifiedSchema {
  public:
   /// Throws a DataError that names file and column for a mismatch. All but `options` outlive it.
-  ParquetTable(const std::vector<FileInfo>& files, const std::vector<ParquetFooter>& footers,
+  UnifiedSchema(const std::vector<FileInfo>& files, const std::vector<ParquetFooter>& footers,
                const Partitions& partitions, const ParquetOptions& options);
 
   /// Those that were asked for, then the hidden ones.

@@ -59,10 +59,10 @@ Header read_header(ByteStream& stream, const FileInfo& file) {
 
   auto bytes = static_cast<double>(size_of(*dtype));
   for (const uint32_t extent : extents) bytes *= std::max<uint32_t>(extent, 1);
-  constexpr double kMostGzipRatio = 1032;
+  constexpr double kMaxGzipRatio = 1032;
   const auto header_bytes = static_cast<double>(4 + (4 * extents.size()));
   const auto size = static_cast<double>(file.size);
-  const double room = stream.compressed() ? size * kMostGzipRatio : size - header_bytes;
+  const double room = stream.compressed() ? size * kMaxGzipRatio : size - header_bytes;
   if (std::ranges::count(extents, 0) > 0) fail<DataError>("'{}' holds no values", file.path);
   if (bytes > room) {
     fail<DataError>(
@@ -70,15 +70,15 @@ Header read_header(ByteStream& stream, const FileInfo& file) {
         "has {} bytes; fetch it again",
         file.path, bytes, file.size);
   }
-  if (bytes / extents.front() > kMostRowBytes) {
+  if (bytes / extents.front() > kMaxRowBytes) {
     fail<DataError>("the rows of '{}' are over the limit of {}", file.path,
-                    format_bytes(kMostRowBytes));
+                    format_bytes(kMaxRowBytes));
   }
   return {{.dtype = *dtype, .shape = {extents.begin() + 1, extents.end()}}, extents.front()};
 }
 
 /// What a reader of `ids` is likely to read of a file.
-Stretch stretch_of(const FileInfo& file, Range ids, int64_t rows) {
+ReadRange estimate_range(const FileInfo& file, Range ids, int64_t rows) {
   const int64_t row_bytes = divide_up(file.size, rows);
   const int64_t end = std::min(ids.end * row_bytes, file.size);
   return {.bytes = {0, file.size},
@@ -95,7 +95,7 @@ class IdxScanner : public Scanner {
       const FileInfo& file = files.files[column];
       std::shared_ptr<const File> opened = files.open(column);
       if (manifest.remote) {
-        const std::array stretch = {stretch_of(file, ids, manifest.rows())};
+        const std::array stretch = {estimate_range(file, ids, manifest.rows())};
         opened = prefetch(opened, file.size, stretch, pool).front();
       }
       auto stream = std::make_unique<ByteStream>(std::move(opened), file);
@@ -160,7 +160,7 @@ class IdxSource : public Source {
     if (!manifest_.remote) return bytes;
     for (const int column : columns) {
       const FileInfo& file = files_.files[column];
-      const std::array stretch = {stretch_of(file, {0, manifest_.rows()}, manifest_.rows())};
+      const std::array stretch = {estimate_range(file, {0, manifest_.rows()}, manifest_.rows())};
       bytes += FetchPlan(stretch, file.size).memory_bytes;
     }
     return bytes;

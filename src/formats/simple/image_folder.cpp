@@ -128,8 +128,8 @@ Labels number_classes(const std::vector<std::string>& classes) {
 void warn_of_classes(const std::set<std::string>& names, const std::string& root,
                      std::string_view what) {
   if (names.empty()) return;
-  constexpr size_t kMostListed = 10;
-  const size_t listed = std::min(names.size(), kMostListed);
+  constexpr size_t kMaxListed = 10;
+  const size_t listed = std::min(names.size(), kMaxListed);
   warn(
       fmt::format("in '{}', {}: '{}'{}", root, what,
                   fmt::join(names.begin(), std::next(names.begin(), listed), "', '"),

@@ -12,10 +12,10 @@ namespace headrace {
 
 /// Fills a column one row at a time, for formats that store rows. Each row ends with one of the
 /// `put` calls or with `end_row`.
-class ColumnFiller {
+class ColumnBuilder {
  public:
   /// `field` and `out` outlive it.
-  ColumnFiller(const Field& field, Column& out, const BufferPool& pool)
+  ColumnBuilder(const Field& field, Column& out, const BufferPool& pool)
       : field_(field), out_(out), cells_(pool) {}
 
   [[nodiscard]] const Field& field() const { return field_; }
@@ -75,9 +75,9 @@ class ColumnFiller {
   int64_t row_ = 0;
 };
 
-inline std::vector<ColumnFiller> fillers_for(const Schema& schema, std::span<const int> columns,
+inline std::vector<ColumnBuilder> builders_for(const Schema& schema, std::span<const int> columns,
                                              std::span<Column> out, const BufferPool& pool) {
-  std::vector<ColumnFiller> fillers;
+  std::vector<ColumnBuilder> fillers;
   fillers.reserve(columns.size());
   for (size_t i = 0; i < columns.size(); ++i)
     fillers.emplace_back(schema[columns[i]], out[i], pool);

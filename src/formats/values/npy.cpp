@@ -21,24 +21,24 @@ std::optional<std::string_view> header_entry(std::string_view header, std::strin
 }
 
 /// What its shape needs; negative if no array can have that shape.
-int64_t needed_bytes(const StoredArray& array) {
+int64_t needed_bytes(const NdArrayView& array) {
   int64_t bytes = size_of(array.dtype);
   for (const int64_t extent : array.shape) {
-    if (extent < 0 || extent >= kMostRowBytes) return -1;
+    if (extent < 0 || extent >= kMaxRowBytes) return -1;
     bytes *= std::max<int64_t>(extent, 1);
-    if (bytes > kMostRowBytes) return -1;
+    if (bytes > kMaxRowBytes) return -1;
   }
   return std::ranges::count(array.shape, 0) > 0 ? 0 : bytes;
 }
 
-bool looks_like_pixels(const StoredArray& array) {
+bool looks_like_pixels(const NdArrayView& array) {
   return array.dtype == DType::kUInt8 && array.shape.size() == 3 && array.shape[2] == 3 &&
          !array.values.empty();
 }
 
 }  // namespace
 
-std::optional<StoredArray> parse_npy(Cell file) {
+std::optional<NdArrayView> parse_npy(Cell file) {
   constexpr std::array<std::string_view, 12> kCodes = {"|b1", "|i1", "<i2", "<i4", "<i8", "|u1",
                                                        "<u2", "<u4", "<u8", "<f2", "<f4", "<f8"};
   if (file.size() < 12 || !text_of(file).starts_with("\x93NUMPY")) return std::nullopt;
@@ -54,7 +54,7 @@ std::optional<StoredArray> parse_npy(Cell file) {
       header.find("'fortran_order': False") == std::string_view::npos) {
     return std::nullopt;
   }
-  StoredArray array{static_cast<DType>(code - kCodes.begin()), {}, file.subspan(start + length)};
+  NdArrayView array{static_cast<DType>(code - kCodes.begin()), {}, file.subspan(start + length)};
   for (std::string_view rest = *extents; !rest.empty();) {
     const size_t comma = std::min(rest.find(','), rest.size());
     const auto extent = parse_number<int64_t>(rest.substr(0, comma));
@@ -65,7 +65,7 @@ std::optional<StoredArray> parse_npy(Cell file) {
   return array;
 }
 
-Field field_for(const StoredArray& array, bool one_size) {
+Field field_for(const NdArrayView& array, bool one_size) {
   // A row that is merely cut short is one bad row, but every row is given the room that this
   // claims.
   if (needed_bytes(array) < 0 || needed_bytes(array) > std::ssize(array.values) + kMiB)
@@ -83,7 +83,7 @@ Field field_for(const StoredArray& array, bool one_size) {
                                : Field{.kind = Kind::kUnsupported, .stored_type = "Empty array"};
 }
 
-void put_array(const std::optional<StoredArray>& array, ColumnFiller& filler) {
+void put_array(const std::optional<NdArrayView>& array, ColumnBuilder& filler) {
   if (!array || needed_bytes(*array) != std::ssize(array->values)) {
     filler.put_gap("it is no whole array of numbers in C order");
     return;

@@ -29,7 +29,7 @@ bool is_text(Kind kind) {
 
 }  // namespace
 
-std::optional<Field> widened(Field one, const Field& other) {
+std::optional<Field> promote(Field one, const Field& other) {
   if (one == other) return one;
   if (is_text(one.kind) && is_text(other.kind)) return Field{one.name, Kind::kBytes};
   if (lists_cells(one.kind) && lists_cells(other.kind)) return Field{one.name, Kind::kBytesList};

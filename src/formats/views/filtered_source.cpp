@@ -68,7 +68,7 @@ class Filtering {
         const auto column = static_cast<int>(field_index(schema_, condition.column));
         const size_t slot = std::ranges::find(columns_, column) - columns_.begin();
         if (slot == columns_.size()) columns_.push_back(column);
-        tests.push_back({RowTest(condition, schema_[column]), slot});
+        tests.push_back({Predicate(condition, schema_[column]), slot});
       }
     }
   }
@@ -95,7 +95,7 @@ class Filtering {
 
  private:
   struct Test {
-    RowTest test;
+    Predicate test;
     size_t slot;
   };
 
@@ -123,7 +123,7 @@ class Filtering {
               ? test.test.passes(text_of(column.cells[row]))
               : test.test.passes(load_exact(column.values.data() + (row * width), field.dtype)));
     }
-    for (const Gap& gap : column.gaps) {
+    for (const MissingValue& gap : column.gaps) {
       if (!gap.damage.empty()) {
         fail<DataError>("cannot filter by column '{}' in {}: {}", field.name,
                         source_.locate(ids.begin + gap.row), gap.damage);

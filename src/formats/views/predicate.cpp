@@ -8,7 +8,7 @@
 
 namespace headrace {
 
-RowTest::RowTest(const Condition& condition, const Field& field) {
+Predicate::Predicate(const Condition& condition, const Field& field) {
   using enum Comparison;
   const std::map<std::string_view, Comparison> known = {
       {"==", kIn},   {"=", kIn},      {"in", kIn},   {"!=", kNotIn},  {"not in", kNotIn},
@@ -50,7 +50,7 @@ RowTest::RowTest(const Condition& condition, const Field& field) {
 }
 
 template <typename T, typename Held>
-bool RowTest::compare(const T& value, const std::vector<Held>& sorted) const {
+bool Predicate::compare(const T& value, const std::vector<Held>& sorted) const {
   switch (comparison_) {
     case Comparison::kBelow:
       return value < sorted.front();
@@ -66,22 +66,22 @@ bool RowTest::compare(const T& value, const std::vector<Held>& sorted) const {
   }
 }
 
-bool RowTest::passes(Exact number) const {
+bool Predicate::passes(Exact number) const {
   if (lists_nan_ && std::isnan(number)) return comparison_ == Comparison::kIn;
   return compare(number, numbers_);
 }
 
-bool RowTest::passes(std::string_view text) const {
+bool Predicate::passes(std::string_view text) const {
   return compare(text, texts_);
 }
 
-bool RowTest::passes_value(const Value& value) const {
+bool Predicate::passes_value(const Value& value) const {
   if (const auto* number = std::get_if<int64_t>(&value)) return passes(static_cast<Exact>(*number));
   const auto* text = std::get_if<std::string>(&value);
   return text != nullptr ? passes(*text) : passes_null_;
 }
 
-bool RowTest::may_pass(Exact least, Exact most) const {
+bool Predicate::may_pass(Exact least, Exact most) const {
   if (passes_null_ || comparison_ == Comparison::kNotIn) return true;
   if (comparison_ != Comparison::kIn) return passes(least) || passes(most);
   const auto place = std::ranges::lower_bound(numbers_, least);

@@ -10,10 +10,10 @@
 namespace headrace {
 
 /// A `Condition`, made ready for the values of one field.
-class RowTest {
+class Predicate {
  public:
   /// Throws ArgumentError if they do not go together.
-  RowTest(const Condition& condition, const Field& field);
+  Predicate(const Condition& condition, const Field& field);
 
   [[nodiscard]] bool passes(Exact number) const;
   [[nodiscard]] bool passes(std::string_view text) const;

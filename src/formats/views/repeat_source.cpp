@@ -9,14 +9,14 @@
 namespace headrace {
 namespace {
 
-constexpr int64_t kMostBlocks = int64_t{1} << 26;
+constexpr int64_t kMaxBlocks = int64_t{1} << 26;
 
-class CycledSource : public ViewSource {
+class RepeatSource : public ViewSource {
  public:
-  CycledSource(std::shared_ptr<const Source> origin, int64_t rows)
+  RepeatSource(std::shared_ptr<const Source> origin, int64_t rows)
       : ViewSource(std::move(origin)), period_(origin_->manifest().rows()) {
     const Manifest& whole = origin_->manifest();
-    if (rows / period_ > kMostBlocks / whole.blocks()) {
+    if (rows / period_ > kMaxBlocks / whole.blocks()) {
       fail<ArgumentError>("{} copies of '{}' are too many; run more epochs instead", rows / period_,
                           whole.title);
     }
@@ -41,9 +41,9 @@ class CycledSource : public ViewSource {
 
 }  // namespace
 
-std::shared_ptr<const Source> cycled_source(std::shared_ptr<const Source> origin, int64_t rows) {
+std::shared_ptr<const Source> repeat_source(std::shared_ptr<const Source> origin, int64_t rows) {
   if (rows == origin->manifest().rows()) return origin;
-  return std::make_shared<CycledSource>(std::move(origin), rows);
+  return std::make_shared<RepeatSource>(std::move(origin), rows);
 }
 
 }  // namespace headrace

@@ -78,7 +78,7 @@ class SubsetScanner : public Scanner {
  private:
   /// From a tile that starts at `next_id_`, to the rows of `out` from `row` on.
   void copy(size_t column, Column& tile, std::span<const int64_t> ids, int64_t row, Column& out) {
-    for (Gap& gap : tile.gaps) {
+    for (MissingValue& gap : tile.gaps) {
       const auto place = std::ranges::lower_bound(ids, next_id_ + gap.row);
       if (place == ids.end() || *place != next_id_ + gap.row) continue;
       gap.row = row + (place - ids.begin());

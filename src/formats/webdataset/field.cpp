@@ -11,7 +11,7 @@
 namespace headrace {
 namespace {
 
-constexpr int64_t kMostInflatedBytes = kGiB;
+constexpr int64_t kMaxInflatedBytes = kGiB;
 
 std::string_view ending_of(std::string_view field) {
   if (field.ends_with(".gz")) field.remove_suffix(3);
@@ -29,7 +29,7 @@ std::optional<int64_t> inflate(Cell member, int64_t kept_bytes, std::string& con
     ByteStream stream(memory_file({borrowed, info.size}, info), info, Compression::kGzip);
     while (!stream.at_end()) {
       const std::string_view piece = text_of(stream.view_at_most(64 * kKiB));
-      if (stream.position() > kMostInflatedBytes) return std::nullopt;
+      if (stream.position() > kMaxInflatedBytes) return std::nullopt;
       if (stream.position() <= kept_bytes) content += piece;
     }
     return stream.position();
@@ -72,7 +72,7 @@ Field member_field(const std::string& field, Cell first_member, bool one_size) {
   return {.kind = Kind::kBytes};
 }
 
-void put_member(const std::string& field, Cell member, ColumnFiller& filler) {
+void put_member(const std::string& field, Cell member, ColumnBuilder& filler) {
   std::optional<std::string> content;
   if (field.ends_with(".gz")) {
     content = inflated(member);

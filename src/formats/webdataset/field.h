@@ -12,6 +12,6 @@ bool needs_first_member(const std::string& field);
 /// The column for members called "<key>.<field>", without its name.
 Field member_field(const std::string& field, Cell first_member, bool one_size);
 
-void put_member(const std::string& field, Cell member, ColumnFiller& filler);
+void put_member(const std::string& field, Cell member, ColumnBuilder& filler);
 
 }  // namespace headrace

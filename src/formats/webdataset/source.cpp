@@ -39,11 +39,11 @@ FileSet find_shards(const std::vector<std::string>& patterns, const StorageOptio
 
 class EntryFile : public File {
  public:
-  explicit EntryFile(Entry entry) : entry_(std::move(entry)) {}
+  explicit EntryFile(CacheEntry entry) : entry_(std::move(entry)) {}
   void read(int64_t offset, std::span<std::byte> out) const override { entry_.read(offset, out); }
 
  private:
-  Entry entry_;
+  CacheEntry entry_;
 };
 
 class WebDatasetSource : public Source {
@@ -66,7 +66,7 @@ class WebDatasetSource : public Source {
     manifest_.fingerprint = fingerprint.hex();
     manifest_.title = files_.title();
     manifest_.remote = files_.file_system->remote();
-    manifest_.random_access = !compressed && manifest_.row_bytes >= kLeastRandomRowBytes;
+    manifest_.random_access = !compressed && manifest_.row_bytes >= kMinRandomRowBytes;
     choose_columns(columns);
   }
 
@@ -78,7 +78,7 @@ class WebDatasetSource : public Source {
 
   void take(std::span<const int64_t> ids, std::span<const int> columns, std::span<Column> out,
             const BufferPool& pool) const override {
-    std::vector<ColumnFiller> fillers = fillers_for(manifest_.schema, columns, out, pool);
+    std::vector<ColumnBuilder> fillers = builders_for(manifest_.schema, columns, out, pool);
     for (const int64_t id : ids) {
       const size_t file = file_of(id);
       ByteStream stream(files_.open(file), files_.files[file], Compression::kNone, pool);
@@ -89,7 +89,7 @@ class WebDatasetSource : public Source {
       }
       read_sample(id, stream, columns, fillers);
     }
-    for (ColumnFiller& filler : fillers) filler.finish();
+    for (ColumnBuilder& filler : fillers) filler.finish();
   }
 
   [[nodiscard]] int64_t scanner_bytes(std::span<const int> /*columns*/) const override {
@@ -119,10 +119,10 @@ class WebDatasetSource : public Source {
           stream_(source.enter(ids, pool)) {}
 
     void next(int64_t rows, std::span<Column> out) override {
-      std::vector<ColumnFiller> fillers =
-          fillers_for(source_.manifest_.schema, columns_, out, pool_);
+      std::vector<ColumnBuilder> fillers =
+          builders_for(source_.manifest_.schema, columns_, out, pool_);
       for (; rows > 0; --rows) source_.read_sample(next_++, stream_, columns_, fillers);
-      for (ColumnFiller& filler : fillers) filler.finish();
+      for (ColumnBuilder& filler : fillers) filler.finish();
     }
 
    private:
@@ -155,14 +155,14 @@ class WebDatasetSource : public Source {
     const FileInfo& info = files_.files[file];
     const std::string key =
         Fingerprint().add("unpacked").add(FileSet(files_.file_system, {info}).identity()).hex();
-    Entry entry =
-        HostCache().open_or_build(key, "the content of " + info.path, [&](EntryDraft& draft) {
-          draft.reserve(shard.content_bytes);
+    CacheEntry entry =
+        HostCache().open_or_build(key, "the content of " + info.path, [&](CacheEntryWriter& writer) {
+          writer.reserve(shard.content_bytes);
           ByteStream stream =
               ByteStream::through(files_, file, shard.compression, {0, info.size}, pool);
           for (int64_t at = 0; at < shard.content_bytes; at = stream.position()) {
             check_cancelled();
-            draft.write(at, stream.view(std::min(128 * kKiB, shard.content_bytes - at)));
+            writer.write(at, stream.view(std::min(128 * kKiB, shard.content_bytes - at)));
           }
           return shard.content_bytes;
         });
@@ -183,7 +183,7 @@ class WebDatasetSource : public Source {
   }
 
   void read_sample(int64_t id, ByteStream& stream, std::span<const int> columns,
-                   std::vector<ColumnFiller>& fillers) const {
+                   std::vector<ColumnBuilder>& fillers) const {
     const std::span<const TarIndex::Member> members = index_.members(id);
     std::vector<const TarIndex::Member*> wanted(columns.size());
     for (size_t i = 0; i < columns.size(); ++i) {

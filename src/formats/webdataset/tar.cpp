@@ -15,8 +15,8 @@ namespace headrace {
 namespace {
 
 constexpr int64_t kTarBlockBytes = 512;
-constexpr int64_t kMostExtensionBytes = kMiB;
-constexpr int64_t kMostPaddingBytes = 64 * kMiB;
+constexpr int64_t kMaxExtensionBytes = kMiB;
+constexpr int64_t kMaxPaddingBytes = 64 * kMiB;
 constexpr int64_t kLargestNumber = int64_t{1} << 56;
 
 std::string up_to_nul(std::string_view text) {
@@ -72,10 +72,10 @@ class TarWalk {
       const bool holds_data = header->type < '1' || header->type > '6';
       const Range content{stream_.position(),
                           stream_.position() + (holds_data ? header->size.value() : 0)};
-      if (content.size() > kMostRowBytes) {
+      if (content.size() > kMaxRowBytes) {
         fail<DataError>("'{}' in '{}' has {}, over the limit of {} for a member", name,
                         stream_.info().path, format_bytes(content.size()),
-                        format_bytes(kMostRowBytes));
+                        format_bytes(kMaxRowBytes));
       }
       if (content.size() > 0) {
         stream_.seek(content.end - 1);
@@ -100,9 +100,9 @@ class TarWalk {
     for (const int64_t start = stream_.position();;) {
       check_cancelled();
       const int64_t at = stream_.position();
-      if (at - start > kMostPaddingBytes)
+      if (at - start > kMaxPaddingBytes)
         fail_damaged(at,
-                     "over " + format_bytes(kMostPaddingBytes) + " have passed without a member");
+                     "over " + format_bytes(kMaxPaddingBytes) + " have passed without a member");
       const std::string_view block = text_of(stream_.view_at_most(kTarBlockBytes));
       if (block.empty() && closed_) return std::nullopt;
       if (block.empty()) fail_damaged(at, "it has no end mark");
@@ -133,7 +133,7 @@ class TarWalk {
 
   void extend(TarHeader& header, int64_t size) {
     const int64_t at = stream_.position();
-    if (size > kMostExtensionBytes) fail_damaged(at, "an extension header is over 1MiB");
+    if (size > kMaxExtensionBytes) fail_damaged(at, "an extension header is over 1MiB");
     std::string_view text = text_of(stream_.view(round_up(size, kTarBlockBytes))).substr(0, size);
     if (header.type == 'L') header.name = up_to_nul(text);
     if (header.type == 'K') header.link = up_to_nul(text);

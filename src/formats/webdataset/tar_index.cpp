@@ -21,7 +21,7 @@ namespace {
 using Member = TarIndex::Member;
 using Sample = TarIndex::Sample;
 
-constexpr size_t kMostFields = 4096;
+constexpr size_t kMaxFields = 4096;
 
 /// Numbers names in the order in which they come.
 class FieldNumbers {
@@ -29,11 +29,11 @@ class FieldNumbers {
   uint32_t of(const std::string& name, const std::string& path) {
     const auto [entry, added] = numbers_.try_emplace(name, names.size());
     if (added) names.push_back(name);
-    if (names.size() > kMostFields) {
+    if (names.size() > kMaxFields) {
       fail<DataError>(
           "'{}' has over {} fields, such as '{}'. A sample's key ends at the first dot "
           "of its files' names, so rename the files",
-          path, kMostFields, name);
+          path, kMaxFields, name);
     }
     return entry->second;
   }
@@ -153,11 +153,11 @@ Buffer find_or_build(const FileSet& files) {
     const std::string key = Fingerprint().add("tar index 1").add(files.identity()).hex();
     return HostCache()
         .open_or_build(key, "the index of " + files.title(),
-                       [&](EntryDraft& draft) {
+                       [&](CacheEntryWriter& writer) {
                          building = true;
                          built = build(files);
                          building = false;
-                         draft.write(0, built.as<std::byte>());
+                         writer.write(0, built.as<std::byte>());
                          return built.size();
                        })
         .map();

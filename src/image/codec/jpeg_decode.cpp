@@ -13,7 +13,7 @@
 namespace headrace::image {
 namespace {
 
-constexpr int kMostScans = 500;
+constexpr int kMaxScans = 500;
 
 /// Adobe's inverted CMYK to RGB, in place.
 void cmyk_to_rgb(uint8_t* row, ptrdiff_t width) {
@@ -41,8 +41,8 @@ class JpegReader {
     // Each scan of a few bytes can cost a pass over the whole image.
     monitor_.progress_monitor = [](j_common_ptr info) {
       auto* self = static_cast<JpegReader*>(info->client_data);
-      if (self->info_.input_scan_number <= kMostScans) return;
-      *fmt::format_to(self->message_.data(), "it has over {} scans", kMostScans) = 0;
+      if (self->info_.input_scan_number <= kMaxScans) return;
+      *fmt::format_to(self->message_.data(), "it has over {} scans", kMaxScans) = 0;
       self->escape();
     };
   }

@@ -6,23 +6,23 @@
 
 namespace headrace::image {
 
-Turn::Turn(int orientation)
+Orientation::Orientation(int orientation)
     : reverses_rows_(orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7),
       reverses_columns_(orientation == 2 || orientation == 3 || orientation >= 7),
       transposes_(orientation >= 5) {}
 
-Size Turn::upright_size(Size stored) const {
+Size Orientation::upright_size(Size stored) const {
   return transposes_ ? Size{stored.width, stored.height} : stored;
 }
 
-Rect Turn::stored_region(Rect region, Size stored) const {
+Rect Orientation::stored_region(Rect region, Size stored) const {
   if (transposes_) region = {region.left, region.top, {region.size.width, region.size.height}};
   if (reverses_rows_) region.top = stored.height - region.bottom();
   if (reverses_columns_) region.left = stored.width - region.right();
   return region;
 }
 
-View Turn::apply(const View& stored, Scratch& scratch) const {
+View Orientation::apply(const View& stored, Scratch& scratch) const {
   if (!reverses_rows_ && !reverses_columns_ && !transposes_) return stored;
   const uint8_t* corner = stored.row(0, reverses_rows_ ? stored.size.height - 1 : 0);
   if (reverses_columns_) corner += (stored.size.width - 1) * stored.pixel_stride;

@@ -6,10 +6,10 @@
 namespace headrace::image {
 
 /// How a stored image becomes the upright one.
-class Turn {
+class Orientation {
  public:
   /// From an EXIF orientation, 1 to 8.
-  explicit Turn(int orientation);
+  explicit Orientation(int orientation);
 
   [[nodiscard]] Size upright_size(Size stored) const;
 

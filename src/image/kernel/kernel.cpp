@@ -223,7 +223,7 @@ void resample_bands(const View& source, const Taps& rows, const Taps& columns,
   uint8_t* memory = scratch.take(transposed_bytes + band_bytes + widened_bytes);
   auto* transposed = reinterpret_cast<int16_t*>(memory);
   uint8_t* band = memory + transposed_bytes;
-  uint8_t* widened = band + band_bytes;
+  uint8_t* promote = band + band_bytes;
 
   auto* blend_band_rows = row_blender(rows.count);
   auto* blend_band_columns =
@@ -231,9 +231,9 @@ void resample_bands(const View& source, const Taps& rows, const Taps& columns,
 
   for (int channel = 0; channel < source.channels; channel += together) {
     for (int y = 0; narrow && y < source.size.height; ++y) {
-      std::memcpy(widened + (y * kVectorBytes), source.row(channel, y), source_bytes);
+      std::memcpy(promote + (y * kVectorBytes), source.row(channel, y), source_bytes);
     }
-    const uint8_t* pixels = narrow ? widened : source.row(channel, 0);
+    const uint8_t* pixels = narrow ? promote : source.row(channel, 0);
     const ptrdiff_t stride = narrow ? kVectorBytes : source.row_stride;
 
     const ptrdiff_t plane_bytes =

@@ -29,7 +29,7 @@ struct Cubic {
   }
 };
 
-int position(const Stretch& stretch, int output) {
+int position(const AxisWindow& stretch, int output) {
   return stretch.start + (stretch.reversed ? stretch.length - 1 - output : output);
 }
 
@@ -42,7 +42,7 @@ void allot(Taps& taps, int count) {
 
 /// `pick` maps a position on the scaled axis to the one input that it copies.
 template <typename Pick>
-void fill_picking(Taps& taps, const Stretch& stretch, Pick pick) {
+void fill_picking(Taps& taps, const AxisWindow& stretch, Pick pick) {
   allot(taps, 1);
   for (int i = 0; i < stretch.length; ++i) {
     taps.first[i] = std::min(pick(position(stretch, i)), stretch.input - 1);
@@ -79,7 +79,7 @@ void weigh_block(const std::array<float, kBlock>& distance, float step, int coun
 }
 
 template <typename Filter>
-void fill_blending(Taps& taps, const Stretch stretch) {
+void fill_blending(Taps& taps, const AxisWindow stretch) {
   const double scale = static_cast<double>(stretch.input) / stretch.scaled;
   // Antialiasing: when shrinking, the filter widens to cover every input.
   const double radius = Filter::kRadius * std::max(scale, 1.0);
@@ -101,7 +101,7 @@ void fill_blending(Taps& taps, const Stretch stretch) {
   }
 }
 
-void fill(Taps& taps, const Stretch& stretch, Interpolation interpolation) {
+void fill(Taps& taps, const AxisWindow& stretch, Interpolation interpolation) {
   if (stretch.input == stretch.scaled) {
     fill_picking(taps, stretch, [](int x) { return x; });
     return;
@@ -127,7 +127,7 @@ void fill(Taps& taps, const Stretch& stretch, Interpolation interpolation) {
 
 }  // namespace
 
-void Taps::compute(const Stretch& stretch, Interpolation interpolation) {
+void Taps::compute(const AxisWindow& stretch, Interpolation interpolation) {
   outputs = stretch.length;
   fill(*this, stretch, interpolation);
 

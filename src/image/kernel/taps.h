@@ -9,7 +9,7 @@
 namespace headrace::image {
 
 /// A stretch of one axis, after the axis is scaled from `input` to `scaled` samples.
-struct Stretch {
+struct AxisWindow {
   int input = 0;
   int scaled = 0;
   int start = 0;
@@ -44,7 +44,7 @@ struct Taps {
   }
 
   /// Fills the tables with torch's filter, in the memory that they have.
-  void compute(const Stretch& stretch, Interpolation interpolation);
+  void compute(const AxisWindow& stretch, Interpolation interpolation);
 };
 
 }  // namespace headrace::image

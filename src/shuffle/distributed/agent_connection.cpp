@@ -11,7 +11,7 @@
 
 namespace headrace {
 
-AgentLine::AgentLine(const std::vector<std::string>& agents, const HostRequest& request)
+AgentConnection::AgentConnection(const std::vector<std::string>& agents, const HostRequest& request)
     : socket_(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0),
               std::string(environment(kAgentSocketVariable).value_or(""))) {
   sockaddr_un address{.sun_family = AF_UNIX};
@@ -24,7 +24,7 @@ AgentLine::AgentLine(const std::vector<std::string>& agents, const HostRequest& 
   send_message(socket_.number(), MessageStatus::kDone, cell_of(wire::encode(request)));
 }
 
-Buffer AgentLine::receive(const BufferPool& pool) {
+Buffer AgentConnection::receive(const BufferPool& pool) {
   await_message(socket_.number());
   const auto message = receive_message(socket_.number(), pool);
   if (!message)
@@ -32,7 +32,7 @@ Buffer AgentLine::receive(const BufferPool& pool) {
   return message->content;
 }
 
-std::optional<AgentLine::Reply> AgentLine::next(const BufferPool& pool) {
+std::optional<AgentConnection::Reply> AgentConnection::next(const BufferPool& pool) {
   const Buffer head = receive(pool);
   Buffer body = receive(pool);
   if (head.size() == 0) return std::nullopt;

@@ -10,9 +10,9 @@
 namespace headrace {
 
 /// One request to some hosts, through this machine's agent. Waits are cancellable.
-class AgentLine {
+class AgentConnection {
  public:
-  AgentLine(const std::vector<std::string>& agents, const HostRequest& request);
+  AgentConnection(const std::vector<std::string>& agents, const HostRequest& request);
 
   struct Reply {
     HostReply head;
@@ -25,7 +25,7 @@ class AgentLine {
  private:
   Buffer receive(const BufferPool& pool);
 
-  Descriptor socket_;
+  FileDescriptor socket_;
 };
 
 }  // namespace headrace

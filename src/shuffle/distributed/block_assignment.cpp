@@ -9,7 +9,7 @@
 
 namespace headrace {
 
-std::vector<size_t> share_parts(const std::vector<Range>& parts,
+std::vector<size_t> assign_blocks(const std::vector<Range>& parts,
                                 const std::vector<std::string>& hosts,
                                 const std::vector<int64_t>& weights) {
   double rows = 0;

@@ -31,7 +31,7 @@ class SliceOwner {
 };
 
 struct RankPiece {
-  OwnPositions own;
+  RankPositions own;
   int64_t first_slot;
   Buffer bytes;
   int64_t used = 0;
@@ -58,7 +58,7 @@ std::vector<Buffer> split_bucket(std::span<const std::shared_ptr<const BucketFil
   const SliceOwner last(schedule.rows - whole_rows, schedule.world_size);
   std::vector<RankPiece> pieces;
   for (schedule.rank = 0; schedule.rank < schedule.world_size; ++schedule.rank) {
-    const OwnPositions own(schedule);
+    const RankPositions own(schedule);
     const double share =
         static_cast<double>(own.within(positions)) / static_cast<double>(positions.size());
     pieces.push_back(

@@ -21,24 +21,24 @@ constexpr double kUnreachableSeconds = 300;
 constexpr std::chrono::milliseconds kTendingPeriod{500};
 
 struct ClusterSettings {
-  ShuffleBrief brief;
+  ShuffleSpec brief;
   HostRequest request;  ///< What all requests have in common.
   int64_t epochs_ahead;
 };
 
 class PieceLoader : public SegmentLoader {
  public:
-  PieceLoader(const StagedSupplier& supplier, const ClusterSettings& settings, const Course& course)
-      : supplier_(supplier),
+  PieceLoader(const SegmentProviderFactory& factory, const ClusterSettings& settings, const StepSequence& sequence)
+      : supplier_(factory),
         settings_(settings),
-        course_(course),
-        own_(course.schedule()),
-        current_(course.start().epoch) {
+        sequence_(sequence),
+        own_(sequence.schedule()),
+        current_(sequence.start().epoch) {
     tending_.start("hr-hosts", [this] { tend(); });
   }
 
   [[nodiscard]] int64_t bytes(const Segment& segment) const override {
-    return table_bytes(supplier_.feed(), own_.within(segment.run.items));
+    return table_bytes(supplier_.pipeline(), own_.within(segment.run.items));
   }
 
   RecordTable load(const Segment& segment) override {
@@ -60,14 +60,14 @@ class PieceLoader : public SegmentLoader {
     request.bucket = positions.begin / settings_.brief.bucket_rows;
     ask_until_done(request.agents, request, [&](const Buffer& piece) {
       const Stopwatch watch;
-      visit_entries(piece.as<const std::byte>(), supplier_.feed().layout, place);
+      visit_entries(piece.as<const std::byte>(), supplier_.pipeline().layout, place);
       seconds += watch.seconds();
     });
     if (const auto missing = std::ranges::count(filled, 0); missing > 0) {
       fail<IoError>("the hosts of a shuffle of '{}' left out {} rows of a bucket",
-                    supplier_.feed().manifest().title, missing);
+                    supplier_.pipeline().manifest().title, missing);
     }
-    supplier_.meter().add(Stage::kPlace, segment.epoch, seconds);
+    supplier_.metrics().add(Stage::kPlace, segment.epoch, seconds);
     return table;
   }
 
@@ -80,22 +80,22 @@ class PieceLoader : public SegmentLoader {
  private:
   [[nodiscard]] HostRequest request_for(int64_t epoch) const {
     HostRequest request = settings_.request;
-    const Course::Start& start = course_.start();
-    request.schedule = course_.schedule();
+    const StepSequence::Start& start = sequence_.start();
+    request.schedule = sequence_.schedule();
     request.current_epoch = std::min(epoch, current_.load());
     request.epochs_ahead =
         std::min(settings_.epochs_ahead, start.end_epoch - 1 - request.current_epoch);
     request.epoch = epoch;
     if (epoch == start.epoch)
       request.first_bucket =
-          course_.schedule().positions(start.step).begin / settings_.brief.bucket_rows;
+          sequence_.schedule().positions(start.step).begin / settings_.brief.bucket_rows;
     return request;
   }
 
   void ask_until_done(std::vector<std::string> agents, HostRequest request,
                       const std::function<void(const Buffer&)>& take) {
     for (Stopwatch unreached; !agents.empty(); check_cancelled()) {
-      AgentLine line(agents, request);
+      AgentConnection line(agents, request);
       request.brief.reset();
       std::vector<std::string> again;
       std::optional<std::string> missed;
@@ -121,10 +121,10 @@ class PieceLoader : public SegmentLoader {
 
   void count(const HostReply& reply) const {
     throw_if_failed(reply.status, reply.failure);
-    Meter& meter = supplier_.meter();
-    for (const StageEvent& event : reply.events) meter.add(event.stage, event.epoch, event.seconds);
-    meter.rows_read += reply.rows_read;
-    meter.scratch_bytes = reply.scratch_bytes;
+    StageMetrics& metrics = supplier_.metrics();
+    for (const StageEvent& event : reply.events) metrics.add(event.stage, event.epoch, event.seconds);
+    metrics.rows_read += reply.rows_read;
+    metrics.scratch_bytes = reply.scratch_bytes;
   }
 
   /// Each rank tells one host that the shuffle is still wanted, and how far it has got.
@@ -133,7 +133,7 @@ class PieceLoader : public SegmentLoader {
     while (true) {
       sleep_cancellably(kTendingPeriod);
       try {
-        ask_until_done({agents[course_.schedule().rank % agents.size()]}, request_for(current_),
+        ask_until_done({agents[sequence_.schedule().rank % agents.size()]}, request_for(current_),
                        [](const Buffer& /*nothing*/) {});
       } catch (const Error&) {
         sleep_cancellably(4 * kTendingPeriod);  // A request for rows meets it too, at its step.
@@ -141,22 +141,22 @@ class PieceLoader : public SegmentLoader {
     }
   }
 
-  const StagedSupplier& supplier_;
+  const SegmentProviderFactory& supplier_;
   const ClusterSettings& settings_;
-  const Course& course_;
-  OwnPositions own_;
+  const StepSequence& sequence_;
+  RankPositions own_;
   std::atomic<int64_t> current_;
   ThreadGroup tending_;
 };
 
-class ClusterSupplier : public StagedSupplier {
+class ClusterSupplier : public SegmentProviderFactory {
  public:
-  ClusterSupplier(Feed feed, const Staging& staging, ClusterSettings settings, Meter& meter)
-      : StagedSupplier(std::move(feed), staging, meter), settings_(std::move(settings)) {}
+  ClusterSupplier(ScanPipeline pipeline, const SegmentOptions& staging, ClusterSettings settings, StageMetrics& metrics)
+      : SegmentProviderFactory(std::move(pipeline), staging, metrics), settings_(std::move(settings)) {}
 
  private:
-  std::unique_ptr<SegmentLoader> loader(const Course& course) override {
-    return std::make_unique<PieceLoader>(*this, settings_, course);
+  std::unique_ptr<SegmentLoader> loader(const StepSequence& sequence) override {
+    return std::make_unique<PieceLoader>(*this, settings_, sequence);
   }
 
   ClusterSettings settings_;
@@ -164,11 +164,11 @@ class ClusterSupplier : public StagedSupplier {
 
 }  // namespace
 
-std::unique_ptr<Supplier> cluster_scatter_supplier(Feed feed, const Staging& staging,
+std::unique_ptr<RowProviderFactory> cluster_scatter_provider_factory(ScanPipeline pipeline, const SegmentOptions& staging,
                                                    const BucketLayout& layout,
-                                                   const ScatterOptions& options, Meter& meter) {
+                                                   const ScatterOptions& options, StageMetrics& metrics) {
   const ClusterShuffle& cluster = options.cluster.value();
-  const ShuffleBrief brief{cluster.dataset, cluster.skip_bad_rows, feed.seed, layout.bucket_rows,
+  const ShuffleSpec brief{cluster.dataset, cluster.skip_bad_rows, pipeline.seed, layout.bucket_rows,
                            options.scratch};
   const HostRequest request{
       .key = Fingerprint().add(cluster.hosts.job).add(wire::encode(brief)).hex(),
@@ -177,11 +177,11 @@ std::unique_ptr<Supplier> cluster_scatter_supplier(Feed feed, const Staging& sta
       .threads = layout.threads,
       .extent_bytes = layout.extent_bytes};
   // A piece needs a buffer of its own.
-  Staging fetching = staging;
+  SegmentOptions fetching = staging;
   fetching.idle_bytes = staging.resident_bytes / 2;
   return std::make_unique<ClusterSupplier>(
-      std::move(feed), fetching, ClusterSettings{brief, request, options.epochs_ahead.value_or(1)},
-      meter);
+      std::move(pipeline), fetching, ClusterSettings{brief, request, options.epochs_ahead.value_or(1)},
+      metrics);
 }
 
 }  // namespace headrace

@@ -10,8 +10,8 @@ namespace headrace {
 
 /// A rank's side of a distributed shuffle: it fetches its rows of each bucket from all hosts, by
 /// way of its own agent, and places them.
-std::unique_ptr<Supplier> cluster_scatter_supplier(Feed feed, const Staging& staging,
+std::unique_ptr<RowProviderFactory> cluster_scatter_provider_factory(ScanPipeline pipeline, const SegmentOptions& staging,
                                                    const BucketLayout& layout,
-                                                   const ScatterOptions& options, Meter& meter);
+                                                   const ScatterOptions& options, StageMetrics& metrics);
 
 }  // namespace headrace

@@ -9,22 +9,24 @@
 #include "headrace/stage.h"
 #include "order/schedule.h"
 #include "shuffle/external/bucket_file.h"
+#include "headrace/fields.h"
 
 // What a loader and the hosts of a distributed shuffle say to each other.
 namespace headrace {
 
 /// All that a host's scatter depends on. It is sent only to a host that does not know its key.
-struct ShuffleBrief {
+struct ShuffleSpec {
   std::string dataset;
   bool skip_bad_rows = false;
   uint64_t seed = 0;
   int64_t bucket_rows = 1;
   std::optional<std::string> scratch;
 };
+HEADRACE_FIELDS(ShuffleSpec, dataset, skip_bad_rows, seed, bucket_rows, scratch)
 
 struct HostRequest {
   std::string key;
-  std::optional<ShuffleBrief> brief;
+  std::optional<ShuffleSpec> brief;
   std::vector<std::string> agents;
   std::vector<int64_t> ranks;
   Schedule schedule;
@@ -39,6 +41,7 @@ struct HostRequest {
   int64_t first_bucket = 0;
   std::optional<int64_t> bucket;
 };
+HEADRACE_FIELDS(HostRequest, key, brief, agents, ranks, schedule, threads, extent_bytes, current_epoch, epochs_ahead, epoch, first_bucket, bucket)
 
 /// Its body is entries of a uint32 slot among the rank's rows of the bucket, then a record. A row
 /// can come from two hosts, once the hosts have changed.
@@ -53,22 +56,7 @@ struct HostReply {
   int64_t rows_read = 0;
   int64_t scratch_bytes = 0;  ///< Now.
 };
+HEADRACE_FIELDS(HostReply, progress, status, failure, events, rows_read, scratch_bytes)
 
-void fields(auto& each, ShuffleBrief& it) {
-  each(it.dataset, it.skip_bad_rows, it.seed, it.bucket_rows, it.scratch);
-}
-void fields(auto& each, Schedule& it) {
-  each(it.rows, it.global_batch_size, it.lanes, it.drop_last, it.rank, it.world_size);
-}
-void fields(auto& each, HostRequest& it) {
-  each(it.key, it.brief, it.agents, it.ranks, it.schedule, it.threads, it.extent_bytes);
-  each(it.current_epoch, it.epochs_ahead, it.epoch, it.first_bucket, it.bucket);
-}
-void fields(auto& each, StageEvent& it) {
-  each(it.stage, it.epoch, it.seconds);
-}
-void fields(auto& each, HostReply& it) {
-  each(it.progress, it.status, it.failure, it.events, it.rows_read, it.scratch_bytes);
-}
 
 }  // namespace headrace

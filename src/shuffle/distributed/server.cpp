@@ -16,17 +16,17 @@ namespace headrace {
 namespace {
 
 /// Ranks are in step, so they ask for the same few buckets.
-constexpr size_t kMostSplits = 6;
+constexpr size_t kMaxSplits = 6;
 
 /// An early scatter is given up when no rank has been heard of for so long.
 constexpr double kDesertedSeconds = 10;
 
 /// The blocks, with very large ones cut up so that several hosts can share them.
-std::vector<Range> shareable_parts(const Feed& feed) {
-  const int64_t most_rows = divide_up(kGiB, feed.record_bytes);
+std::vector<Range> shareable_parts(const ScanPipeline& pipeline) {
+  const int64_t most_rows = divide_up(kGiB, pipeline.record_bytes);
   std::vector<Range> parts;
-  for (int64_t block = 0; block < feed.manifest().blocks(); ++block) {
-    const Range ids = feed.manifest().block_ids(block);
+  for (int64_t block = 0; block < pipeline.manifest().blocks(); ++block) {
+    const Range ids = pipeline.manifest().block_ids(block);
     for (int64_t first = ids.begin; first < ids.end; first += most_rows) {
       parts.push_back({first, std::min(ids.end, first + most_rows)});
     }
@@ -36,26 +36,26 @@ std::vector<Range> shareable_parts(const Feed& feed) {
 
 }  // namespace
 
-HostScatter::HostScatter(Feed feed, const ShuffleBrief& brief, std::string agent)
-    : feed_(std::move(feed)),
+ShuffleServer::ShuffleServer(ScanPipeline pipeline, const ShuffleSpec& brief, std::string agent)
+    : pipeline_(std::move(pipeline)),
       bucket_rows_(brief.bucket_rows),
       folder_(scratch_folder(brief.scratch)),
       agent_(std::move(agent)),
-      parts_(shareable_parts(feed_)),
-      pool_(2 * feed_.bytes_of(bucket_rows_)),
-      meter_([this](const StageEvent& event) {
+      parts_(shareable_parts(pipeline_)),
+      pool_(2 * pipeline_.bytes_of(bucket_rows_)),
+      metrics_([this](const StageEvent& event) {
         const std::scoped_lock lock(mutex_);
         events_.push_back(event);
       }) {}
 
-void HostScatter::follow(const HostRequest& request, Runs& unwanted) {
+void ShuffleServer::follow(const HostRequest& request, Runs& unwanted) {
   Schedule schedule = request.schedule;
   schedule.rank = 0;
   if (request.agents != group_.agents || request.ranks != group_.ranks ||
       schedule != group_.schedule) {
     group_ = {.agents = request.agents, .ranks = request.ranks, .schedule = schedule};
     const size_t self = std::ranges::find(request.agents, agent_) - request.agents.begin();
-    const std::vector<size_t> owners = share_parts(parts_, request.agents, request.ranks);
+    const std::vector<size_t> owners = assign_blocks(parts_, request.agents, request.ranks);
     own_ranks_ = request.ranks.at(self);
     own_parts_.clear();
     own_rows_ = 0;
@@ -80,7 +80,7 @@ void HostScatter::follow(const HostRequest& request, Runs& unwanted) {
   }
 }
 
-void HostScatter::start_missing(const HostRequest& request, int64_t epoch, int64_t first_bucket,
+void ShuffleServer::start_missing(const HostRequest& request, int64_t epoch, int64_t first_bucket,
                                 bool early) {
   Runs& runs = runs_[epoch];
   const int64_t request_bucket = early ? 0 : request.bucket.value();
@@ -94,14 +94,14 @@ void HostScatter::start_missing(const HostRequest& request, int64_t epoch, int64
                        [&](size_t part) { return !covered[part]; });
   if (missing.empty()) return;
   const int64_t threads =
-      std::min<int64_t>(request.threads * own_ranks_, feed_.reading_threads(usable_cpus()));
-  const BucketLayout layout{divide_up(feed_.manifest().rows(), bucket_rows_), bucket_rows_,
+      std::min<int64_t>(request.threads * own_ranks_, pipeline_.reading_threads(usable_cpus()));
+  const BucketLayout layout{divide_up(pipeline_.manifest().rows(), bucket_rows_), bucket_rows_,
                             static_cast<int>(threads), request.extent_bytes};
   Run& run = *runs.emplace_back(std::make_shared<Run>(std::move(missing), first_bucket, early));
   run.thread.start("hr-scatter", [this, &run, epoch, layout] { scatter(run, epoch, layout); });
 }
 
-void HostScatter::scatter(Run& run, int64_t epoch, const BucketLayout& layout) {
+void ShuffleServer::scatter(Run& run, int64_t epoch, const BucketLayout& layout) {
   std::shared_ptr<const BucketFile> file;
   std::exception_ptr failure;
   try {
@@ -119,15 +119,15 @@ void HostScatter::scatter(Run& run, int64_t epoch, const BucketLayout& layout) {
           "a node's share of a global shuffle of '{}' needs {} of scratch space, but its '{}' has "
           "{} free. Pass scratch= a folder with more room, add nodes, or use shuffle='window', "
           "which needs none",
-          feed_.manifest().title, format_bytes(bytes), folder_, format_bytes(disk.free_bytes));
+          pipeline_.manifest().title, format_bytes(bytes), folder_, format_bytes(disk.free_bytes));
     };
     const OrderSpec spec =
-        resolve_order(Shuffle::kGlobal, feed_.seed, 0, 0, feed_.manifest().row_bytes);
-    const EpochOrder order(spec, feed_.manifest().block_starts, epoch);
+        resolve_order(Shuffle::kGlobal, pipeline_.seed, 0, 0, pipeline_.manifest().row_bytes);
+    const EpochOrder order(spec, pipeline_.manifest().block_starts, epoch);
     file = std::make_shared<const BucketFile>(
-        BucketFile::Job{feed_, layout, order.window(0, 0), epoch, run.first_bucket, folder_,
+        BucketFile::Job{pipeline_, layout, order.window(0, 0), epoch, run.first_bucket, folder_,
                         check_space, [] { return false; }, ids},
-        meter_);
+        metrics_);
   } catch (const Cancelled&) {
     throw;
   } catch (...) {
@@ -139,7 +139,7 @@ void HostScatter::scatter(Run& run, int64_t epoch, const BucketLayout& layout) {
   finished_.notify_all();
 }
 
-bool HostScatter::scatters(int64_t epoch) const {
+bool ShuffleServer::scatters(int64_t epoch) const {
   const auto found = runs_.find(epoch);
   return found != runs_.end() && std::ranges::any_of(found->second, [](const auto& run) {
            return !run->file && !run->failure;
@@ -147,7 +147,7 @@ bool HostScatter::scatters(int64_t epoch) const {
 }
 
 /// A failure is told once, and tried again by the next request; an early one is not even told.
-HostScatter::Files HostScatter::finished_files(int64_t epoch, int64_t bucket, Runs& unwanted) {
+ShuffleServer::Files ShuffleServer::finished_files(int64_t epoch, int64_t bucket, Runs& unwanted) {
   Runs& runs = runs_[epoch];
   Files files;
   for (auto it = runs.begin(); it != runs.end();) {
@@ -163,40 +163,40 @@ HostScatter::Files HostScatter::finished_files(int64_t epoch, int64_t bucket, Ru
   return files;
 }
 
-std::shared_ptr<HostScatter::Split> HostScatter::split_for(const HostRequest& request,
+std::shared_ptr<ShuffleServer::Split> ShuffleServer::split_for(const HostRequest& request,
                                                            Files files) {
   for (const auto& split : splits_) {
     if (split->epoch == request.epoch && split->bucket == request.bucket && split->files == files)
       return split;
   }
-  if (splits_.size() == kMostSplits) splits_.pop_front();
+  if (splits_.size() == kMaxSplits) splits_.pop_front();
   return splits_.emplace_back(
       std::make_shared<Split>(request.epoch, request.bucket.value(), std::move(files)));
 }
 
-Buffer HostScatter::piece_of(Split& split, const HostRequest& request, int64_t own_rows) const {
+Buffer ShuffleServer::piece_of(Split& split, const HostRequest& request, int64_t own_rows) const {
   const std::scoped_lock lock(split.making);
   const int64_t rank = request.schedule.rank;
   if (split.pieces.empty() || split.pieces[rank].data() == nullptr) {
-    const int64_t rows = feed_.manifest().rows();
+    const int64_t rows = pipeline_.manifest().rows();
     const Range positions{split.bucket * bucket_rows_,
                           std::min(rows, (split.bucket + 1) * bucket_rows_)};
     const auto expected_rows = static_cast<int64_t>(__int128_t{positions.size()} * own_rows / rows);
     split.pieces =
-        split_bucket(split.files, feed_.layout, split.bucket, positions, request.schedule,
-                     expected_rows * (feed_.record_bytes + int64_t{sizeof(uint32_t)}), pool_);
+        split_bucket(split.files, pipeline_.layout, split.bucket, positions, request.schedule,
+                     expected_rows * (pipeline_.record_bytes + int64_t{sizeof(uint32_t)}), pool_);
   }
   return std::exchange(split.pieces[rank], {});
 }
 
-Buffer HostScatter::answer(const HostRequest& request, HostReply& reply) {
+Buffer ShuffleServer::answer(const HostRequest& request, HostReply& reply) {
   asked_at_ = clock_.seconds();
   Runs unwanted;  // Their threads need the lock to end, so they go after it.
   std::unique_lock lock(mutex_);
   follow(request, unwanted);
   reply.events = std::exchange(events_, {});
-  reply.rows_read = meter_.rows_read.exchange(0);
-  reply.scratch_bytes = meter_.scratch_bytes;
+  reply.rows_read = metrics_.rows_read.exchange(0);
+  reply.scratch_bytes = metrics_.scratch_bytes;
   if (!request.bucket) return {};
   finished_files(request.epoch, *request.bucket, unwanted);
   start_missing(request, request.epoch, request.first_bucket, /*early=*/false);

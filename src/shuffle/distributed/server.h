@@ -19,10 +19,10 @@ namespace headrace {
 /// One host's part in one distributed shuffle. Which blocks are its own follows from the list of
 /// hosts in each request, so when one is lost, the others scatter its blocks as they are asked for
 /// the next bucket. Thread-safe.
-class HostScatter {
+class ShuffleServer {
  public:
-  /// `feed` is the one that the ranks have made of `brief`.
-  HostScatter(Feed feed, const ShuffleBrief& brief, std::string agent);
+  /// `pipeline` is the one that the ranks have made of `brief`.
+  ShuffleServer(ScanPipeline pipeline, const ShuffleSpec& brief, std::string agent);
 
   /// Fills in `reply`, and gives the piece once there is one. Throws what a scatter threw.
   Buffer answer(const HostRequest& request, HostReply& reply);
@@ -61,7 +61,7 @@ class HostScatter {
   void scatter(Run& run, int64_t epoch, const BucketLayout& layout);
   Buffer piece_of(Split& split, const HostRequest& request, int64_t own_rows) const;
 
-  Feed feed_;
+  ScanPipeline pipeline_;
   int64_t bucket_rows_;
   std::string folder_;
   std::string agent_;
@@ -73,7 +73,7 @@ class HostScatter {
   std::mutex mutex_;
   std::condition_variable finished_;
   std::vector<StageEvent> events_;
-  Meter meter_;
+  StageMetrics metrics_;
   HostRequest group_;  ///< The latest hosts and schedule.
   std::vector<size_t> own_parts_;
   int64_t own_rows_ = 0;

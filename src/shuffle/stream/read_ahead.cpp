@@ -9,29 +9,29 @@ namespace headrace {
 namespace {
 
 /// A request's row, before it is packed, and its connection.
-int64_t request_bytes(const Feed& feed) {
-  return feed.record_bytes + (256 * kKiB);
+int64_t request_bytes(const ScanPipeline& pipeline) {
+  return pipeline.record_bytes + (256 * kKiB);
 }
 
 class RowLoader : public SegmentLoader {
  public:
-  RowLoader(const StagedSupplier& supplier, const Course& course)
-      : supplier_(supplier), course_(course) {}
+  RowLoader(const SegmentProviderFactory& factory, const StepSequence& sequence)
+      : supplier_(factory), sequence_(sequence) {}
 
   [[nodiscard]] int64_t bytes(const Segment& /*segment*/) const override {
-    return table_bytes(supplier_.feed(), 1);
+    return table_bytes(supplier_.pipeline(), 1);
   }
 
   RecordTable load(const Segment& segment) override {
     const Stopwatch watch;
-    const Feed& feed = supplier_.feed();
-    const int64_t position = (segment.run.items.begin * course_.spec().lanes) + segment.run.lane;
-    const int64_t id = course_.order(segment.epoch)->row_at(position);
+    const ScanPipeline& pipeline = supplier_.pipeline();
+    const int64_t position = (segment.run.items.begin * sequence_.spec().lanes) + segment.run.lane;
+    const int64_t id = sequence_.order(segment.epoch)->row_at(position);
     RecordTable table = supplier_.make_table(1);
-    FeedReader(feed, supplier_.meter(), supplier_.pool())
+    ScanReader(pipeline, supplier_.metrics(), supplier_.pool())
         .read({id, id + 1}, id + 1,
               [&](Range /*ids*/, std::span<const Column> row) { table.pack(0, row, 1); });
-    supplier_.meter().add(Stage::kRead, segment.epoch, watch.seconds());
+    supplier_.metrics().add(Stage::kRead, segment.epoch, watch.seconds());
     return table;
   }
 
@@ -41,44 +41,44 @@ class RowLoader : public SegmentLoader {
   }
 
  private:
-  const StagedSupplier& supplier_;
-  const Course& course_;
+  const SegmentProviderFactory& supplier_;
+  const StepSequence& sequence_;
 };
 
-class ReadAheadSupplier : public StagedSupplier {
+class ReadAheadSupplier : public SegmentProviderFactory {
  public:
-  ReadAheadSupplier(Feed feed, const Staging& staging, Meter& meter)
-      : StagedSupplier(std::move(feed), staging, meter) {}
+  ReadAheadSupplier(ScanPipeline pipeline, const SegmentOptions& staging, StageMetrics& metrics)
+      : SegmentProviderFactory(std::move(pipeline), staging, metrics) {}
 
  private:
-  std::unique_ptr<SegmentLoader> loader(const Course& course) override {
-    return std::make_unique<RowLoader>(*this, course);
+  std::unique_ptr<SegmentLoader> loader(const StepSequence& sequence) override {
+    return std::make_unique<RowLoader>(*this, sequence);
   }
 };
 
 }  // namespace
 
-int64_t least_read_ahead_bytes(const Feed& feed, const Schedule& schedule) {
-  return (schedule.slice_rows() * table_bytes(feed, 1)) + request_bytes(feed);
+int64_t min_read_ahead_bytes(const ScanPipeline& pipeline, const Schedule& schedule) {
+  return (schedule.slice_rows() * table_bytes(pipeline, 1)) + request_bytes(pipeline);
 }
 
-std::unique_ptr<Supplier> read_ahead_supplier(Feed feed, const Schedule& schedule,
-                                              const Resources& resources, Meter& meter) {
-  constexpr int64_t kMostRequests = 256;
+std::unique_ptr<RowProviderFactory> read_ahead_provider_factory(ScanPipeline pipeline, const Schedule& schedule,
+                                              const Resources& resources, StageMetrics& metrics) {
+  constexpr int64_t kMaxRequests = 256;
   constexpr int64_t kRowsAheadPerRequest = 3;
-  const int64_t row_bytes = table_bytes(feed, 1);
+  const int64_t row_bytes = table_bytes(pipeline, 1);
   const int64_t step_bytes = schedule.slice_rows() * row_bytes;
   const int64_t spare = resources.memory_bytes - step_bytes;
   const int64_t requests =
-      std::clamp<int64_t>(spare / (request_bytes(feed) + (kRowsAheadPerRequest * row_bytes)), 1,
-                          std::min(kMostRequests, schedule.rows));
-  const int64_t ahead = std::min(spare - (requests * request_bytes(feed)),
+      std::clamp<int64_t>(spare / (request_bytes(pipeline) + (kRowsAheadPerRequest * row_bytes)), 1,
+                          std::min(kMaxRequests, schedule.rows));
+  const int64_t ahead = std::min(spare - (requests * request_bytes(pipeline)),
                                  step_bytes + (requests * kRowsAheadPerRequest * row_bytes));
-  const int64_t unused = spare - (requests * request_bytes(feed)) - ahead;
-  const Staging staging{.threads = static_cast<int>(requests),
+  const int64_t unused = spare - (requests * request_bytes(pipeline)) - ahead;
+  const SegmentOptions staging{.threads = static_cast<int>(requests),
                         .resident_bytes = step_bytes + ahead,
                         .idle_bytes = std::min(unused, step_bytes + ahead)};
-  return std::make_unique<ReadAheadSupplier>(std::move(feed), staging, meter);
+  return std::make_unique<ReadAheadSupplier>(std::move(pipeline), staging, metrics);
 }
 
 }  // namespace headrace

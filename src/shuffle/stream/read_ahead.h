@@ -10,9 +10,9 @@ namespace headrace {
 // Random access over a network: rows are fetched one by one, hundreds at a time, well before the
 // threads that decode them come for them.
 
-int64_t least_read_ahead_bytes(const Feed& feed, const Schedule& schedule);
+int64_t min_read_ahead_bytes(const ScanPipeline& pipeline, const Schedule& schedule);
 
-std::unique_ptr<Supplier> read_ahead_supplier(Feed feed, const Schedule& schedule,
-                                              const Resources& resources, Meter& meter);
+std::unique_ptr<RowProviderFactory> read_ahead_provider_factory(ScanPipeline pipeline, const Schedule& schedule,
+                                              const Resources& resources, StageMetrics& metrics);
 
 }  // namespace headrace

@@ -4,7 +4,7 @@
 
 namespace headrace {
 
-std::unique_ptr<FeedReader> ReaderShelf::choose(int64_t id) {
+std::unique_ptr<ScanReader> ReaderPool::choose(int64_t id) {
   const std::scoped_lock lock(mutex_);
   ++loans_;
   auto found = std::ranges::find_if(shelf_, [&](const Shelved& shelved) {
@@ -18,19 +18,19 @@ std::unique_ptr<FeedReader> ReaderShelf::choose(int64_t id) {
   }
   if (found == shelf_.end() && (readers_ < capacity_ || shelf_.empty())) {
     ++readers_;
-    return std::make_unique<FeedReader>(feed_, meter_);
+    return std::make_unique<ScanReader>(pipeline_, metrics_);
   }
   // Lanes take turns, so the reader shelved last is the one whose lane comes round last.
   if (found == shelf_.end()) --found;
-  std::unique_ptr<FeedReader> reader = std::move(found->reader);
+  std::unique_ptr<ScanReader> reader = std::move(found->reader);
   shelf_.erase(found);
   return reader;
 }
 
-ReaderShelf::Loan ReaderShelf::borrow(int64_t id) {
-  return {choose(id).release(), [this](FeedReader* reader) {
+ReaderPool::Handle ReaderPool::borrow(int64_t id) {
+  return {choose(id).release(), [this](ScanReader* reader) {
             const std::scoped_lock lock(mutex_);
-            shelf_.push_back({std::unique_ptr<FeedReader>(reader), loans_});
+            shelf_.push_back({std::unique_ptr<ScanReader>(reader), loans_});
           }};
 }
 

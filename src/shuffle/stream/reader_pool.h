@@ -11,27 +11,27 @@ namespace headrace {
 
 /// Keeps readers open between the segments of their lanes, as far as memory allows: entering a
 /// block again means decoding its dictionaries again. Thread-safe.
-class ReaderShelf {
+class ReaderPool {
  public:
   /// At most `capacity` readers exist, shelved or lent, if no more than that are lent at once.
-  ReaderShelf(const Feed& feed, Meter& meter, int64_t capacity, int64_t lanes)
-      : feed_(feed), meter_(meter), capacity_(capacity), patience_(4 * (capacity + lanes)) {}
+  ReaderPool(const ScanPipeline& pipeline, StageMetrics& metrics, int64_t capacity, int64_t lanes)
+      : pipeline_(pipeline), metrics_(metrics), capacity_(capacity), patience_(4 * (capacity + lanes)) {}
 
-  using Loan = std::unique_ptr<FeedReader, std::function<void(FeedReader*)>>;
+  using Handle = std::unique_ptr<ScanReader, std::function<void(ScanReader*)>>;
 
   /// The reader that stopped just before the row `id`, or else another. It comes back by itself.
-  Loan borrow(int64_t id);
+  Handle borrow(int64_t id);
 
  private:
   struct Shelved {
-    std::unique_ptr<FeedReader> reader;
+    std::unique_ptr<ScanReader> reader;
     int64_t since;
   };
 
-  std::unique_ptr<FeedReader> choose(int64_t id);
+  std::unique_ptr<ScanReader> choose(int64_t id);
 
-  const Feed& feed_;
-  Meter& meter_;
+  const ScanPipeline& pipeline_;
+  StageMetrics& metrics_;
   int64_t capacity_;
   int64_t patience_;  ///< The loans after which nobody will come for a reader any more.
   std::mutex mutex_;

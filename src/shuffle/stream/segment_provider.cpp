@@ -8,21 +8,21 @@
 namespace headrace {
 namespace {
 
-class StagedSupply : public Supply {
+class StagedSupply : public RowProvider {
  public:
-  StagedSupply(const Feed& feed, const Course& course, std::unique_ptr<SegmentLoader> loader,
-               const Staging& staging, Meter& meter)
-      : layout_(feed.layout),
-        meter_(meter),
-        columns_(feed.program.outputs().size()),
-        course_(course),
+  StagedSupply(const ScanPipeline& pipeline, const StepSequence& sequence, std::unique_ptr<SegmentLoader> loader,
+               const SegmentOptions& staging, StageMetrics& metrics)
+      : layout_(pipeline.layout),
+        metrics_(metrics),
+        columns_(pipeline.executor.outputs().size()),
+        sequence_(sequence),
         segment_rows_(staging.segment_rows),
         loader_(std::move(loader)),
-        queue_(course, *loader_, staging) {
+        queue_(sequence, *loader_, staging) {
     std::iota(columns_.begin(), columns_.end(), 0);
   }
 
-  void fetch(const Piece& piece, std::span<Column> out, const BufferPool& /*pool*/) override {
+  void fetch(const RowRequest& piece, std::span<Column> out, const BufferPool& /*pool*/) override {
     std::vector<int64_t> slots(piece.sources.begin(), piece.sources.end());
     std::vector<const std::byte*> records(slots.size());
     int64_t row = 0;
@@ -38,20 +38,20 @@ class StagedSupply : public Supply {
         for (; item < items.end; ++item, ++row) records[row] = table->at(slots[row]);
       }
     }
-    meter_.stalled_seconds += stalled;
+    metrics_.stalled_seconds += stalled;
     layout_.unpack(records, columns_, out);
   }
 
   void retire(int64_t tick) override {
     queue_.retire(tick);
-    loader_->reach_epoch(course_.epoch_of(tick));
+    loader_->reach_epoch(sequence_.epoch_of(tick));
   }
 
  private:
   const RecordLayout& layout_;
-  Meter& meter_;
+  StageMetrics& metrics_;
   std::vector<int> columns_;
-  const Course& course_;
+  const StepSequence& sequence_;
   int64_t segment_rows_;
   std::unique_ptr<SegmentLoader> loader_;
   SegmentQueue queue_;
@@ -59,13 +59,13 @@ class StagedSupply : public Supply {
 
 }  // namespace
 
-std::unique_ptr<Supply> StagedSupplier::supply(const Course& course) {
-  return std::make_unique<StagedSupply>(feed_, course, loader(course), staging_, meter());
+std::unique_ptr<RowProvider> SegmentProviderFactory::provider(const StepSequence& sequence) {
+  return std::make_unique<StagedSupply>(pipeline_, sequence, loader(sequence), staging_, metrics());
 }
 
-int64_t table_bytes(const Feed& feed, int64_t slots) {
-  return RecordTable::bytes_for(feed.layout, feed.bytes_of(slots) / feed.record_bytes,
-                                feed.record_bytes);
+int64_t table_bytes(const ScanPipeline& pipeline, int64_t slots) {
+  return RecordTable::bytes_for(pipeline.layout, pipeline.bytes_of(slots) / pipeline.record_bytes,
+                                pipeline.record_bytes);
 }
 
 int64_t segments_touched(int64_t rows, int64_t segment_rows, int64_t lane_rows) {

@@ -4,12 +4,12 @@
 
 namespace headrace {
 
-SegmentQueue::SegmentQueue(const Course& course, SegmentLoader& loader, const Staging& staging)
+SegmentQueue::SegmentQueue(const StepSequence& sequence, SegmentLoader& loader, const SegmentOptions& staging)
     : loader_(loader),
       limit_bytes_(staging.resident_bytes),
-      walk_(course, staging.segment_rows),
+      walk_(sequence, staging.segment_rows),
       upcoming_(walk_.next()),
-      tick_(course.start().step) {
+      tick_(sequence.start().step) {
   // Held so that, if the system refuses a thread, those before it see `stopping_` first.
   const std::scoped_lock lock(mutex_);
   admit();
@@ -26,12 +26,12 @@ SegmentQueue::~SegmentQueue() {
 
 void SegmentQueue::admit() {
   // Tiny data would fill a large limit with hundreds of epochs.
-  constexpr size_t kMostResident = 4096;
+  constexpr size_t kMaxResident = 4096;
   for (; upcoming_; upcoming_ = walk_.next()) {
     const Segment& segment = *upcoming_;
     const int64_t bytes = loader_.bytes(segment);
     if (segment.first_tick > tick_ &&
-        (resident_bytes_ + bytes > limit_bytes_ || resident_.size() >= kMostResident ||
+        (resident_bytes_ + bytes > limit_bytes_ || resident_.size() >= kMaxResident ||
          (!resident_.empty() && segment.epoch > std::get<0>(resident_.begin()->first) + 1))) {
       return;
     }

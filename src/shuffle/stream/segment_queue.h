@@ -38,7 +38,7 @@ class SegmentLoader {
   virtual void reach_epoch(int64_t /*epoch*/) {}
 };
 
-struct Staging {
+struct SegmentOptions {
   int64_t segment_rows = 1;
   int threads = 1;
 
@@ -58,8 +58,8 @@ class SegmentQueue {
     std::optional<RecordTable> table;
   };
 
-  /// `course` and `loader` outlive the queue.
-  SegmentQueue(const Course& course, SegmentLoader& loader, const Staging& staging);
+  /// `sequence` and `loader` outlive the queue.
+  SegmentQueue(const StepSequence& sequence, SegmentLoader& loader, const SegmentOptions& staging);
   ~SegmentQueue();
   SegmentQueue(const SegmentQueue&) = delete;
   SegmentQueue& operator=(const SegmentQueue&) = delete;

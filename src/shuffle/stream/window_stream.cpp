@@ -15,22 +15,22 @@ namespace {
 
 /// What one rank must hold.
 struct StreamNeeds {
-  StreamNeeds(const Feed& feed, const Schedule& schedule, const OrderSpec& order)
+  StreamNeeds(const ScanPipeline& pipeline, const Schedule& schedule, const OrderSpec& order)
       : lanes(schedule.touched_lanes().size()) {
     // A segment is a window, or several small ones, so that loading it is worth a thread's while.
     const int64_t lane_rows = divide_up(schedule.rows, order.lanes);
-    int64_t worthwhile = std::max(4 * kMiB / order.lanes, 256 * kKiB) / feed.record_bytes;
+    int64_t worthwhile = std::max(4 * kMiB / order.lanes, 256 * kKiB) / pipeline.record_bytes;
     // Its blocks are read one after another, which over a network must be few.
-    if (feed.manifest().remote)
-      worthwhile = std::min(worthwhile, 4 * (schedule.rows / feed.manifest().blocks()));
+    if (pipeline.manifest().remote)
+      worthwhile = std::min(worthwhile, 4 * (schedule.rows / pipeline.manifest().blocks()));
     segment_rows = order.window_rows * std::max<int64_t>(worthwhile / order.window_rows, 1);
     const int64_t step_rows =
         std::min(divide_up(schedule.positions(0).size(), order.lanes), schedule.slice_rows());
     const int64_t segments = lanes * segments_touched(step_rows, segment_rows, lane_rows);
     const int64_t slots = std::min(segment_rows, lane_rows);
-    segment_bytes = table_bytes(feed, slots);
-    step_bytes = segments * RecordTable::bytes_for(feed.layout, slots,
-                                                   feed.heaviest_record_bytes(segments * slots));
+    segment_bytes = table_bytes(pipeline, slots);
+    step_bytes = segments * RecordTable::bytes_for(pipeline.layout, slots,
+                                                   pipeline.heaviest_record_bytes(segments * slots));
   }
 
   int64_t lanes;
@@ -48,39 +48,39 @@ struct StreamShape {
 
 class StreamLoader : public SegmentLoader {
  public:
-  StreamLoader(const StagedSupplier& supplier, const Course& course, StreamShape shape)
-      : supplier_(supplier),
-        course_(course),
+  StreamLoader(const SegmentProviderFactory& factory, const StepSequence& sequence, StreamShape shape)
+      : supplier_(factory),
+        sequence_(sequence),
         serial_lanes_(shape.serial_lanes),
-        shelf_(supplier.feed(), supplier.meter(), shape.readers, course.spec().lanes) {}
+        shelf_(factory.pipeline(), factory.metrics(), shape.readers, sequence.spec().lanes) {}
 
   [[nodiscard]] int64_t bytes(const Segment& segment) const override {
-    const Feed& feed = supplier_.feed();
+    const ScanPipeline& pipeline = supplier_.pipeline();
     const auto& [lane, items] = segment.run;
-    if (!feed.layout.ragged()) return table_bytes(feed, items.size());
+    if (!pipeline.layout.ragged()) return table_bytes(pipeline, items.size());
     int64_t bytes = 0;
-    for (const BlockRun& run : course_.order(segment.epoch)->block_runs(lane, items)) {
-      bytes += run.ids.size() * feed.record_bytes_in(run.block);
+    for (const BlockRun& run : sequence_.order(segment.epoch)->block_runs(lane, items)) {
+      bytes += run.ids.size() * pipeline.record_bytes_in(run.block);
     }
-    return RecordTable::bytes_for(feed.layout, items.size(), divide_up(bytes, items.size()));
+    return RecordTable::bytes_for(pipeline.layout, items.size(), divide_up(bytes, items.size()));
   }
 
   /// The block that it starts in: one reader goes through a block, while others take later blocks.
   [[nodiscard]] int64_t chain(const Segment& segment) const override {
     if (serial_lanes_) return 0;
     const int64_t first = segment.run.items.begin;
-    return course_.order(segment.epoch)->block_runs(segment.run.lane, {first, first + 1})[0].block;
+    return sequence_.order(segment.epoch)->block_runs(segment.run.lane, {first, first + 1})[0].block;
   }
 
   RecordTable load(const Segment& segment) override {
     const Stopwatch watch;
-    const auto order = course_.order(segment.epoch);
+    const auto order = sequence_.order(segment.epoch);
     const auto& [lane, items] = segment.run;
     RecordTable table = supplier_.make_table(items.size());
     int64_t slot = 0;
     for (const BlockRun& run : order->block_runs(lane, items)) {
       const int64_t lane_left = order->lane_rows(lane) - items.begin - slot;
-      const int64_t block_end = supplier_.feed().manifest().block_ids(run.block).end;
+      const int64_t block_end = supplier_.pipeline().manifest().block_ids(run.block).end;
       shelf_.borrow(run.ids.begin)
           ->read(run.ids, std::min(block_end, run.ids.begin + lane_left),
                  [&](Range ids, std::span<const Column> columns) {
@@ -88,7 +88,7 @@ class StreamLoader : public SegmentLoader {
                    slot += ids.size();
                  });
     }
-    supplier_.meter().add(Stage::kRead, segment.epoch, watch.seconds());
+    supplier_.metrics().add(Stage::kRead, segment.epoch, watch.seconds());
     return table;
   }
 
@@ -98,20 +98,20 @@ class StreamLoader : public SegmentLoader {
   }
 
  private:
-  const StagedSupplier& supplier_;
-  const Course& course_;
+  const SegmentProviderFactory& supplier_;
+  const StepSequence& sequence_;
   bool serial_lanes_;
-  ReaderShelf shelf_;
+  ReaderPool shelf_;
 };
 
-class StreamSupplier : public StagedSupplier {
+class StreamSupplier : public SegmentProviderFactory {
  public:
-  StreamSupplier(Feed feed, const Staging& staging, StreamShape shape, Meter& meter)
-      : StagedSupplier(std::move(feed), staging, meter), shape_(shape) {}
+  StreamSupplier(ScanPipeline pipeline, const SegmentOptions& staging, StreamShape shape, StageMetrics& metrics)
+      : SegmentProviderFactory(std::move(pipeline), staging, metrics), shape_(shape) {}
 
  private:
-  std::unique_ptr<SegmentLoader> loader(const Course& course) override {
-    return std::make_unique<StreamLoader>(*this, course, shape_);
+  std::unique_ptr<SegmentLoader> loader(const StepSequence& sequence) override {
+    return std::make_unique<StreamLoader>(*this, sequence, shape_);
   }
 
   StreamShape shape_;
@@ -119,41 +119,41 @@ class StreamSupplier : public StagedSupplier {
 
 }  // namespace
 
-int64_t least_stream_bytes(const Feed& feed, const Schedule& schedule, const OrderSpec& order) {
-  return StreamNeeds(feed, schedule, order).step_bytes + feed.reader_bytes;
+int64_t min_stream_bytes(const ScanPipeline& pipeline, const Schedule& schedule, const OrderSpec& order) {
+  return StreamNeeds(pipeline, schedule, order).step_bytes + pipeline.reader_bytes;
 }
 
-std::unique_ptr<Supplier> stream_supplier(Feed feed, const Schedule& schedule,
+std::unique_ptr<RowProviderFactory> stream_provider_factory(ScanPipeline pipeline, const Schedule& schedule,
                                           const OrderSpec& order, const Resources& resources,
-                                          Meter& meter) {
+                                          StageMetrics& metrics) {
   // What one step does not need goes first to open readers, then to loading further ahead.
-  const StreamNeeds needs(feed, schedule, order);
-  const int threads = feed.reading_threads(resources.threads);
+  const StreamNeeds needs(pipeline, schedule, order);
+  const int threads = pipeline.reading_threads(resources.threads);
   const int64_t readers = std::clamp<int64_t>(
-      (resources.memory_bytes - needs.step_bytes) / feed.reader_bytes, 1, needs.lanes + threads);
+      (resources.memory_bytes - needs.step_bytes) / pipeline.reader_bytes, 1, needs.lanes + threads);
   // With fewer lanes than threads, the others can only work on blocks further on.
-  const int64_t block_bytes = table_bytes(feed, schedule.rows / feed.manifest().blocks());
+  const int64_t block_bytes = table_bytes(pipeline, schedule.rows / pipeline.manifest().blocks());
   if (readers < needs.lanes && block_bytes > 2 * needs.segment_bytes &&
-      feed.reader_bytes > 4 * needs.segment_bytes) {
+      pipeline.reader_bytes > 4 * needs.segment_bytes) {
     warn(fmt::format(
         "streaming '{}' will be slow: `memory` keeps only {} of this rank's {} lanes open, and "
         "the others enter their block anew for each window. Add {} to it, lower lanes, "
         "or use shuffle='global'",
-        feed.manifest().title, readers, needs.lanes,
-        format_bytes((needs.lanes - readers) * feed.reader_bytes)));
+        pipeline.manifest().title, readers, needs.lanes,
+        format_bytes((needs.lanes - readers) * pipeline.reader_bytes)));
   }
   const int64_t idle_threads =
       std::max<int64_t>(std::min<int64_t>(threads, readers) - needs.lanes, 0);
   const int64_t useful = ((needs.lanes + threads) * needs.segment_bytes) +
                          std::min(idle_threads * std::min(block_bytes, kGiB), 2 * kGiB);
-  const int64_t room = resources.memory_bytes - (readers * feed.reader_bytes);
-  const Staging staging{.segment_rows = needs.segment_rows,
+  const int64_t room = resources.memory_bytes - (readers * pipeline.reader_bytes);
+  const SegmentOptions staging{.segment_rows = needs.segment_rows,
                         .threads = static_cast<int>(std::min<int64_t>(threads, readers)),
                         .resident_bytes = std::min(room, needs.step_bytes + useful)};
-  const bool dear_meetings = feed.manifest().remote && order.shuffle == Shuffle::kWindow &&
+  const bool dear_meetings = pipeline.manifest().remote && order.shuffle == Shuffle::kWindow &&
                              2 * block_bytes > needs.segment_bytes;
   const StreamShape shape{readers, needs.lanes >= threads || dear_meetings};
-  return std::make_unique<StreamSupplier>(std::move(feed), staging, shape, meter);
+  return std::make_unique<StreamSupplier>(std::move(pipeline), staging, shape, metrics);
 }
 
 }  // namespace headrace

@@ -49,7 +49,7 @@ std::string boot_id() {
 
 }  // namespace
 
-std::optional<EntryHeader> EntryHeader::read(const Descriptor& file) {
+std::optional<EntryHeader> EntryHeader::read(const FileDescriptor& file) {
   StoredHeader stored{};
   const int64_t size = file.size();
   file.read(0, bytes_of(stored).first(std::min<size_t>(size, sizeof stored)));
@@ -64,7 +64,7 @@ std::optional<EntryHeader> EntryHeader::read(const Descriptor& file) {
                                (stored.durable != 0 || (!boot.empty() && boot == boot_id()))};
 }
 
-void EntryHeader::write(const Descriptor& file) const {
+void EntryHeader::write(const FileDescriptor& file) const {
   StoredHeader stored{kMagic,
                       kVersion,
                       durable ? 1 : 0,
@@ -75,29 +75,29 @@ void EntryHeader::write(const Descriptor& file) const {
   file.write(0, bytes_of(stored));
 }
 
-void EntryHeader::mark_durable(const Descriptor& file) {
+void EntryHeader::mark_durable(const FileDescriptor& file) {
   int32_t durable = 1;
   file.write(offsetof(StoredHeader, durable), bytes_of(durable));
 }
 
-void Entry::read(int64_t offset, std::span<std::byte> out) const {
+void CacheEntry::read(int64_t offset, std::span<std::byte> out) const {
   file_.read(EntryHeader::kBytes + offset, out);
 }
 
-Buffer Entry::map() const {
+Buffer CacheEntry::map() const {
   return file_.map(EntryHeader::kBytes + bytes_, false).slice(EntryHeader::kBytes, bytes_);
 }
 
-EntryDraft::EntryDraft(Descriptor file, std::function<void(int64_t)> admit)
+CacheEntryWriter::CacheEntryWriter(FileDescriptor file, std::function<void(int64_t)> admit)
     : file_(std::move(file)), admit_(std::move(admit)) {}
 
-void EntryDraft::grow_to(int64_t bytes) {
+void CacheEntryWriter::grow_to(int64_t bytes) {
   admit_(EntryHeader::kBytes + bytes);
   file_.allocate(EntryHeader::kBytes + bytes);
   reserved_ = bytes;
 }
 
-void EntryDraft::reserve(int64_t bytes) {
+void CacheEntryWriter::reserve(int64_t bytes) {
   const std::scoped_lock lock(mutex_);
   if (bytes <= reserved_) return;
   // Content of unknown size grows in strides, and to the byte once those no longer fit.
@@ -113,34 +113,34 @@ void EntryDraft::reserve(int64_t bytes) {
   grow_to(bytes);
 }
 
-void EntryDraft::write(int64_t offset, std::span<const std::byte> bytes) {
+void CacheEntryWriter::write(int64_t offset, std::span<const std::byte> bytes) {
   reserve(offset + std::ssize(bytes));
   file_.write(EntryHeader::kBytes + offset, bytes);
 }
 
-Buffer EntryDraft::map(int64_t bytes) {
+Buffer CacheEntryWriter::map(int64_t bytes) {
   reserve(bytes);
   return file_.map(EntryHeader::kBytes + bytes, true).slice(EntryHeader::kBytes, bytes);
 }
 
-Entry EntryDraft::finish(const EntryHeader& header) && {
+CacheEntry CacheEntryWriter::finish(const EntryHeader& header) && {
   reserve(header.content_bytes);
   file_.truncate(EntryHeader::kBytes + header.content_bytes);
   header.write(file_);
   return {std::move(file_), header.content_bytes};
 }
 
-Entry build_in_memory(int64_t limit_bytes, const BuildEntry& build) {
+CacheEntry build_in_memory(int64_t limit_bytes, const BuildEntry& build) {
   const int number = memfd_create("headrace", MFD_CLOEXEC);
   if (number < 0) fail_system_call("make a file in", "memory");
-  EntryDraft draft(Descriptor(number, "memory"), [limit_bytes](int64_t bytes) {
+  CacheEntryWriter writer(FileDescriptor(number, "memory"), [limit_bytes](int64_t bytes) {
     if (bytes - EntryHeader::kBytes > limit_bytes) {
       fail<NoSpaceError>("the rows take more than the {} that `memory` leaves for them",
                          format_bytes(limit_bytes));
     }
   });
-  const int64_t bytes = build(draft);
-  return std::move(draft).finish({.content_bytes = bytes});
+  const int64_t bytes = build(writer);
+  return std::move(writer).finish({.content_bytes = bytes});
 }
 
 }  // namespace headrace

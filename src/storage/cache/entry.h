@@ -30,33 +30,33 @@ struct EntryHeader {
   bool usable = false;
 
   /// Nothing if Headrace did not write the file.
-  static std::optional<EntryHeader> read(const Descriptor& file);
-  void write(const Descriptor& file) const;
-  static void mark_durable(const Descriptor& file);
+  static std::optional<EntryHeader> read(const FileDescriptor& file);
+  void write(const FileDescriptor& file) const;
+  static void mark_durable(const FileDescriptor& file);
 };
 
 /// Finished, immutable content. Thread-safe.
-class Entry {
+class CacheEntry {
  public:
-  Entry(Descriptor file, int64_t bytes) : file_(std::move(file)), bytes_(bytes) {}
+  CacheEntry(FileDescriptor file, int64_t bytes) : file_(std::move(file)), bytes_(bytes) {}
 
   [[nodiscard]] int64_t size() const { return bytes_; }
-  [[nodiscard]] const Descriptor& file() const { return file_; }
+  [[nodiscard]] const FileDescriptor& file() const { return file_; }
   void read(int64_t offset, std::span<std::byte> out) const;
 
   /// Read-only: writing to it crashes, so it must never reach a user.
   [[nodiscard]] Buffer map() const;
 
  private:
-  Descriptor file_;
+  FileDescriptor file_;
   int64_t bytes_;
 };
 
 /// Content being written, in a file that has no name yet. Thread-safe.
-class EntryDraft {
+class CacheEntryWriter {
  public:
   /// `admit(bytes)` is asked before the file grows to that size, and may throw NoSpaceError.
-  EntryDraft(Descriptor file, std::function<void(int64_t)> admit);
+  CacheEntryWriter(FileDescriptor file, std::function<void(int64_t)> admit);
 
   /// Makes sure of room for the first `bytes`. Throws NoSpaceError.
   void reserve(int64_t bytes);
@@ -65,21 +65,21 @@ class EntryDraft {
   void write(int64_t offset, std::span<const std::byte> bytes);
   [[nodiscard]] Buffer map(int64_t bytes);
 
-  [[nodiscard]] Entry finish(const EntryHeader& header) &&;
+  [[nodiscard]] CacheEntry finish(const EntryHeader& header) &&;
 
  private:
   void grow_to(int64_t bytes);
 
-  Descriptor file_;
+  FileDescriptor file_;
   std::function<void(int64_t)> admit_;
   std::mutex mutex_;
   int64_t reserved_ = -1;
 };
 
 /// Writes an entry's content and returns its size.
-using BuildEntry = std::function<int64_t(EntryDraft&)>;
+using BuildEntry = std::function<int64_t(CacheEntryWriter&)>;
 
 /// An entry in this process's memory alone. Throws NoSpaceError past `limit_bytes`.
-Entry build_in_memory(int64_t limit_bytes, const BuildEntry& build);
+CacheEntry build_in_memory(int64_t limit_bytes, const BuildEntry& build);
 
 }  // namespace headrace

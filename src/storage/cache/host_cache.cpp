@@ -50,7 +50,7 @@ void make_durable_later(const std::string& path) {
     // Writing back would compete with the first batches.
     std::this_thread::sleep_for(std::chrono::seconds(10));
     try {
-      const Descriptor file = Descriptor::open(path, O_RDWR);
+      const FileDescriptor file = FileDescriptor::open(path, O_RDWR);
       const auto header = EntryHeader::read(file);
       if (header && header->usable && fdatasync(file.number()) == 0)
         EntryHeader::mark_durable(file);
@@ -88,7 +88,7 @@ std::string HostCache::claim_path(const std::string& name) const {
 std::vector<std::string> HostCache::held_claims() const {
   std::vector<std::string> names;
   for (auto& [name, file] : files_ending(folder_, kClaimEnding)) {
-    if (!Claim::try_take(file.path)) names.push_back(std::move(name));
+    if (!FileLock::try_take(file.path)) names.push_back(std::move(name));
   }
   return names;
 }
@@ -96,7 +96,7 @@ std::vector<std::string> HostCache::held_claims() const {
 std::vector<CacheEntryInfo> HostCache::entries() const {
   std::vector<CacheEntryInfo> entries;
   for (const auto& [key, info] : files_ending(folder_, kEntryEnding)) {
-    const auto file = Descriptor::try_open(info.path, O_RDWR | O_NOFOLLOW);
+    const auto file = FileDescriptor::try_open(info.path, O_RDWR | O_NOFOLLOW);
     const auto header = file ? EntryHeader::read(*file) : std::nullopt;
     if (!file || !header) continue;
     entries.push_back({key, header->description, info.size, info.modified_ns,
@@ -107,28 +107,28 @@ std::vector<CacheEntryInfo> HostCache::entries() const {
 }
 
 bool HostCache::evict(const std::string& key) const {
-  const auto file = Descriptor::try_open(entry_path(key), O_RDWR);
+  const auto file = FileDescriptor::try_open(entry_path(key), O_RDWR);
   if (!file) return errno == ENOENT;
   return file->try_lock(/*exclusive=*/true) &&
          (!still_linked(*file) || unlink(file->name().c_str()) == 0);
 }
 
-std::optional<Entry> HostCache::open(const std::string& key) const {
-  auto file = Descriptor::try_open(entry_path(key), O_RDONLY);
+std::optional<CacheEntry> HostCache::open(const std::string& key) const {
+  auto file = FileDescriptor::try_open(entry_path(key), O_RDONLY);
   if (!file) return std::nullopt;
   file->lock(/*exclusive=*/false);
   const auto header = EntryHeader::read(*file);
   if (!header || !header->usable || header->key != key) return std::nullopt;
   futimens(file->number(), nullptr);
   if (!header->durable) make_durable_later(file->name());
-  return Entry(std::move(*file), header->content_bytes);
+  return CacheEntry(std::move(*file), header->content_bytes);
 }
 
-void HostCache::make_room(const Claim& claim, const std::string& key, int64_t bytes) const {
-  const Claim turn = Claim::take(claim_path(std::string(32, '0')), "the host cache");
-  const int64_t growth = bytes - Claim::published(claim_path(key));
+void HostCache::make_room(const FileLock& claim, const std::string& key, int64_t bytes) const {
+  const FileLock turn = FileLock::take(claim_path(std::string(32, '0')), "the host cache");
+  const int64_t growth = bytes - FileLock::published(claim_path(key));
   int64_t used = growth;
-  for (const std::string& name : held_claims()) used += Claim::published(claim_path(name));
+  for (const std::string& name : held_claims()) used += FileLock::published(claim_path(name));
   int64_t evictable = 0;
   const std::vector<CacheEntryInfo> present = entries();
   for (const CacheEntryInfo& entry : present) {
@@ -152,23 +152,23 @@ void HostCache::make_room(const Claim& claim, const std::string& key, int64_t by
   claim.publish(bytes);
 }
 
-Entry HostCache::open_or_build(const std::string& key, const std::string& description,
+CacheEntry HostCache::open_or_build(const std::string& key, const std::string& description,
                                const BuildEntry& build) const {
   if (auto entry = open(key)) return std::move(*entry);
-  const Claim claim = Claim::take(claim_path(key), "another loader to cache " + description);
+  const FileLock claim = FileLock::take(claim_path(key), "another loader to cache " + description);
   if (auto entry = open(key)) return std::move(*entry);
 
   const std::string path = entry_path(key);
   unlink(path.c_str());  // One that is damaged, or from another version.
-  auto file = Descriptor::try_open(folder_, O_TMPFILE | O_RDWR);
+  auto file = FileDescriptor::try_open(folder_, O_TMPFILE | O_RDWR);
   if (!file) {
     fail_system_call(
         errno == EOPNOTSUPP ? "keep a cache, which needs a local disk, in" : "write to", folder_);
   }
   file->withhold_from_children();
-  EntryDraft draft(std::move(*file), [&](int64_t bytes) { make_room(claim, key, bytes); });
-  const int64_t bytes = build(draft);
-  Entry entry = std::move(draft).finish({key, description, bytes});
+  CacheEntryWriter writer(std::move(*file), [&](int64_t bytes) { make_room(claim, key, bytes); });
+  const int64_t bytes = build(writer);
+  CacheEntry entry = std::move(writer).finish({key, description, bytes});
   entry.file().lock(/*exclusive=*/false);
   const std::string own_path = fmt::format("/proc/self/fd/{}", entry.file().number());
   // An entry that cannot be named still serves this process.

@@ -25,10 +25,10 @@ class HostCache {
 
   /// The entry for `key`, which is 32 hexadecimal digits. Of the processes that find it missing,
   /// one builds it and the rest wait. Throws NoSpaceError if eviction cannot make room.
-  [[nodiscard]] Entry open_or_build(const std::string& key, const std::string& description,
+  [[nodiscard]] CacheEntry open_or_build(const std::string& key, const std::string& description,
                                     const BuildEntry& build) const;
 
-  /// The path of the `Claim` called `name`, which starts with a key.
+  /// The path of the `FileLock` called `name`, which starts with a key.
   [[nodiscard]] std::string claim_path(const std::string& name) const;
 
   /// The names of the claims that are held now. The files of the others are removed.
@@ -42,8 +42,8 @@ class HostCache {
 
  private:
   [[nodiscard]] std::string entry_path(const std::string& key) const;
-  [[nodiscard]] std::optional<Entry> open(const std::string& key) const;
-  void make_room(const Claim& claim, const std::string& key, int64_t bytes) const;
+  [[nodiscard]] std::optional<CacheEntry> open(const std::string& key) const;
+  void make_room(const FileLock& claim, const std::string& key, int64_t bytes) const;
 
   std::string folder_;
   int64_t limit_bytes_;

@@ -13,11 +13,11 @@ namespace headrace {
 namespace {
 
 /// A holder's claim is called "<key>-<process>-<descriptor>".
-std::string notice_name(const std::string& key, const Descriptor& file) {
+std::string notice_name(const std::string& key, const FileDescriptor& file) {
   return fmt::format("{}-{}-{}", key, getpid(), file.number());
 }
 
-std::optional<Descriptor> open_by_notice(const std::string& name, const std::string& key) {
+std::optional<FileDescriptor> open_by_notice(const std::string& name, const std::string& key) {
   const size_t dash = name.rfind('-');
   if (!name.starts_with(key + '-') || dash == key.size()) return std::nullopt;
   const std::string path = fmt::format(
@@ -25,7 +25,7 @@ std::optional<Descriptor> open_by_notice(const std::string& name, const std::str
   // In another container the same numbers stand for some other file.
   struct stat status{};
   if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
-  auto file = Descriptor::try_open(path, O_RDONLY | O_NONBLOCK);
+  auto file = FileDescriptor::try_open(path, O_RDONLY | O_NONBLOCK);
   std::string found(key.size(), '\0');
   if (!file || pread(file->number(), found.data(), found.size(), 0) < 0 || found != key) {
     return std::nullopt;
@@ -49,11 +49,11 @@ void if_possible(const std::function<void()>& step) {
 SharedScratch::SharedScratch(const std::string& folder, const std::string& key,
                              const std::string& waiting_for,
 
-                             const std::function<void(const Descriptor&)>& build) {
+                             const std::function<void(const FileDescriptor&)>& build) {
   std::optional<HostCache> cache;
-  std::optional<Claim> turn;
+  std::optional<FileLock> turn;
   if_possible([&] {
-    turn.emplace(Claim::take(cache.emplace().claim_path(key), waiting_for));
+    turn.emplace(FileLock::take(cache.emplace().claim_path(key), waiting_for));
     for (const std::string& name : cache->held_claims()) {
       if (auto file = open_by_notice(name, key)) {
         file_ = std::move(*file);
@@ -63,14 +63,14 @@ SharedScratch::SharedScratch(const std::string& folder, const std::string& key,
     }
   });
   if (file_.number() < 0) {
-    file_ = Descriptor::unnamed(folder);
+    file_ = FileDescriptor::unnamed(folder);
     file_.withhold_from_children();
     build(file_);
     file_.write(0, std::as_bytes(std::span(key)));
   }
   if (!turn) return;
   if_possible([&] {
-    notice_.emplace(Claim::take(cache->claim_path(notice_name(key, file_)), "the host cache"));
+    notice_.emplace(FileLock::take(cache->claim_path(notice_name(key, file_)), "the host cache"));
   });
 }
 

@@ -20,13 +20,13 @@ class SharedScratch {
   /// Joins the holders of `key`, or has `build` write the file in `folder` while later comers wait.
   /// `build` leaves the first `kKeyBytes` alone.
   SharedScratch(const std::string& folder, const std::string& key, const std::string& waiting_for,
-                const std::function<void(const Descriptor&)>& build);
+                const std::function<void(const FileDescriptor&)>& build);
 
-  [[nodiscard]] const Descriptor& file() const { return file_; }
+  [[nodiscard]] const FileDescriptor& file() const { return file_; }
 
  private:
-  Descriptor file_{-1, ""};
-  std::optional<Claim> notice_;
+  FileDescriptor file_{-1, ""};
+  std::optional<FileLock> notice_;
 };
 
 }  // namespace headrace

@@ -45,15 +45,15 @@ Buffer FileTree::read(int64_t file, const BufferPool& pool) const {
     system_->open({path(file), listed.size, listed.modified_ns})->read(0, bytes.as<std::byte>());
     return bytes;
   }
-  const Descriptor descriptor = Descriptor::open(path(file), O_RDONLY);
+  const FileDescriptor descriptor = FileDescriptor::open(path(file), O_RDONLY);
   Buffer bytes = pool.allocate(descriptor.size());
   descriptor.read(0, bytes.as<std::byte>());
   return bytes;
 }
 
 FileTree::Survey FileTree::survey() const {
-  constexpr int64_t kMostSizes = 4096;
-  const int64_t count = std::min(size(), kMostSizes);
+  constexpr int64_t kMaxSizes = 4096;
+  const int64_t count = std::min(size(), kMaxSizes);
   const std::vector<FileStamp> stamps = spaced_stamps(count);
   Fingerprint hash;
   int64_t bytes = 0;

@@ -56,19 +56,19 @@ void fail_system_call(std::string_view action, std::string_view path) {
   throw IoError(message);
 }
 
-Descriptor::Descriptor(Descriptor&& other) noexcept
+FileDescriptor::FileDescriptor(FileDescriptor&& other) noexcept
     : number_(std::exchange(other.number_, -1)),
       name_(std::move(other.name_)),
       withheld_(std::exchange(other.withheld_, false)) {}
 
-Descriptor& Descriptor::operator=(Descriptor&& other) noexcept {
+FileDescriptor& FileDescriptor::operator=(FileDescriptor&& other) noexcept {
   std::swap(number_, other.number_);
   std::swap(name_, other.name_);
   std::swap(withheld_, other.withheld_);
   return *this;
 }
 
-Descriptor::~Descriptor() {
+FileDescriptor::~FileDescriptor() {
   if (withheld_) {
     const std::scoped_lock lock(Withheld::instance().mutex);
     Withheld::instance().numbers.erase(number_);
@@ -76,25 +76,25 @@ Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);
 }
 
-void Descriptor::withhold_from_children() {
+void FileDescriptor::withhold_from_children() {
   const std::scoped_lock lock(Withheld::instance().mutex);
   Withheld::instance().numbers.insert(number_);
   withheld_ = true;
 }
 
-std::optional<Descriptor> Descriptor::try_open(const std::string& path, int flags) {
+std::optional<FileDescriptor> FileDescriptor::try_open(const std::string& path, int flags) {
   const int number = ::open(path.c_str(), flags | O_CLOEXEC, 0600);
   if (number < 0) return std::nullopt;
-  return Descriptor(number, path);
+  return FileDescriptor(number, path);
 }
 
-Descriptor Descriptor::open(const std::string& path, int flags) {
+FileDescriptor FileDescriptor::open(const std::string& path, int flags) {
   auto file = try_open(path, flags);
   if (!file) fail_system_call("open", path);
   return std::move(*file);
 }
 
-Descriptor Descriptor::unnamed(const std::string& folder) {
+FileDescriptor FileDescriptor::unnamed(const std::string& folder) {
   if (auto file = try_open(folder, O_TMPFILE | O_RDWR)) return std::move(*file);
   // Network file systems lack O_TMPFILE.
   std::string path = folder + "/.headrace-XXXXXX";
@@ -104,13 +104,13 @@ Descriptor Descriptor::unnamed(const std::string& folder) {
   return {number, folder};
 }
 
-int64_t Descriptor::size() const {
+int64_t FileDescriptor::size() const {
   struct stat status{};
   if (fstat(number_, &status) != 0) fail_system_call("inspect", name_);
   return status.st_size;
 }
 
-void Descriptor::read(int64_t offset, std::span<std::byte> out) const {
+void FileDescriptor::read(int64_t offset, std::span<std::byte> out) const {
   while (!out.empty()) {
     const ssize_t count = pread(number_, out.data(), out.size(), offset);
     if (count < 0 && errno == EINTR) continue;
@@ -121,7 +121,7 @@ void Descriptor::read(int64_t offset, std::span<std::byte> out) const {
   }
 }
 
-void Descriptor::write(int64_t offset, std::span<const std::byte> bytes) const {
+void FileDescriptor::write(int64_t offset, std::span<const std::byte> bytes) const {
   while (!bytes.empty()) {
     const ssize_t count = pwrite(number_, bytes.data(), bytes.size(), offset);
     if (count < 0 && errno == EINTR) continue;
@@ -131,7 +131,7 @@ void Descriptor::write(int64_t offset, std::span<const std::byte> bytes) const {
   }
 }
 
-void Descriptor::allocate(int64_t bytes) const {
+void FileDescriptor::allocate(int64_t bytes) const {
   int code = 0;
   do {
     code = posix_fallocate(number_, 0, std::max<int64_t>(bytes, 1));
@@ -140,11 +140,11 @@ void Descriptor::allocate(int64_t bytes) const {
   if (code != 0) fail_system_call("claim space in", name_);
 }
 
-void Descriptor::truncate(int64_t bytes) const {
+void FileDescriptor::truncate(int64_t bytes) const {
   if (ftruncate(number_, bytes) != 0) fail_system_call("resize", name_);
 }
 
-Buffer Descriptor::map(int64_t bytes, bool writable) const {
+Buffer FileDescriptor::map(int64_t bytes, bool writable) const {
   void* memory =
       mmap(nullptr, bytes, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED, number_, 0);
   if (memory == MAP_FAILED) fail_system_call("map", name_);
@@ -153,13 +153,13 @@ Buffer Descriptor::map(int64_t bytes, bool writable) const {
   return {std::shared_ptr<std::byte>(static_cast<std::byte*>(memory), unmap), bytes};
 }
 
-bool Descriptor::try_lock(bool exclusive) const {
+bool FileDescriptor::try_lock(bool exclusive) const {
   if (flock(number_, (exclusive ? LOCK_EX : LOCK_SH) | LOCK_NB) == 0) return true;
   if (errno != EWOULDBLOCK && errno != EINTR) fail_system_call("lock", name_);
   return false;
 }
 
-void Descriptor::lock(bool exclusive) const {
+void FileDescriptor::lock(bool exclusive) const {
   while (!try_lock(exclusive)) sleep_cancellably(std::chrono::milliseconds(2));
 }
 

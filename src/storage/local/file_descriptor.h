@@ -22,23 +22,23 @@ class NoSpaceError : public BudgetError {
 [[noreturn]] void fail_system_call(std::string_view action, std::string_view path);
 
 /// An open local file, with the name to use for it in errors. Reads and writes are thread-safe.
-class Descriptor {
+class FileDescriptor {
  public:
-  Descriptor(int number, std::string name) : number_(number), name_(std::move(name)) {}
-  Descriptor(Descriptor&& other) noexcept;
-  Descriptor& operator=(Descriptor&& other) noexcept;
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor();
+  FileDescriptor(int number, std::string name) : number_(number), name_(std::move(name)) {}
+  FileDescriptor(FileDescriptor&& other) noexcept;
+  FileDescriptor& operator=(FileDescriptor&& other) noexcept;
+  FileDescriptor(const FileDescriptor&) = delete;
+  FileDescriptor& operator=(const FileDescriptor&) = delete;
+  ~FileDescriptor();
 
   /// A file that `flags` creates is private to its user.
-  static Descriptor open(const std::string& path, int flags);
+  static FileDescriptor open(const std::string& path, int flags);
 
   /// Nothing where `open` would throw.
-  static std::optional<Descriptor> try_open(const std::string& path, int flags);
+  static std::optional<FileDescriptor> try_open(const std::string& path, int flags);
 
   /// A file without a name in `folder`, which vanishes with its last descriptor.
-  static Descriptor unnamed(const std::string& folder);
+  static FileDescriptor unnamed(const std::string& folder);
 
   [[nodiscard]] int number() const { return number_; }
   [[nodiscard]] const std::string& name() const { return name_; }

@@ -10,27 +10,27 @@
 
 namespace headrace {
 
-bool still_linked(const Descriptor& file) {
+bool still_linked(const FileDescriptor& file) {
   struct stat opened{};
   struct stat named{};
   return fstat(file.number(), &opened) == 0 && stat(file.name().c_str(), &named) == 0 &&
          opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
 }
 
-std::optional<Claim> Claim::try_take(const std::string& path) {
+std::optional<FileLock> FileLock::try_take(const std::string& path) {
   while (true) {
-    Descriptor file = Descriptor::open(path, O_RDWR | O_CREAT | O_NOFOLLOW);
+    FileDescriptor file = FileDescriptor::open(path, O_RDWR | O_CREAT | O_NOFOLLOW);
     file.withhold_from_children();
     if (!file.try_lock(/*exclusive=*/true)) return std::nullopt;
     // The last holder may have removed the file between our opening and locking it.
     if (still_linked(file)) {
       file.truncate(0);
-      return Claim(std::move(file));
+      return FileLock(std::move(file));
     }
   }
 }
 
-Claim Claim::take(const std::string& path, const std::string& waiting_for) {
+FileLock FileLock::take(const std::string& path, const std::string& waiting_for) {
   Progress progress("waiting for " + waiting_for);
   while (true) {
     if (auto claim = try_take(path)) return std::move(*claim);
@@ -39,18 +39,18 @@ Claim Claim::take(const std::string& path, const std::string& waiting_for) {
   }
 }
 
-Claim::~Claim() {
+FileLock::~FileLock() {
   if (file_.number() < 0 || guard_.forked()) return;
   unlink(file_.name().c_str());
   flock(file_.number(), LOCK_UN);  // A child that is being started may have a copy for a moment.
 }
 
-void Claim::publish(int64_t number) const {
+void FileLock::publish(int64_t number) const {
   // As the length of a file without content, which needs no disk space.
   file_.truncate(number);
 }
 
-int64_t Claim::published(const std::string& path) {
+int64_t FileLock::published(const std::string& path) {
   struct stat status{};
   return stat(path.c_str(), &status) == 0 ? status.st_size : 0;
 }

@@ -27,7 +27,7 @@ FileInfo info_from(std::string path, const struct stat& status) {
 class LocalFile : public File {
  public:
   explicit LocalFile(const FileInfo& info)
-      : descriptor_(Descriptor::open(info.path, O_RDONLY)), info_(info) {}
+      : descriptor_(FileDescriptor::open(info.path, O_RDONLY)), info_(info) {}
 
   void read(int64_t offset, std::span<std::byte> out) const override {
     check_range(info_, offset, std::ssize(out));
@@ -39,7 +39,7 @@ class LocalFile : public File {
   }
 
  private:
-  Descriptor descriptor_;
+  FileDescriptor descriptor_;
   FileInfo info_;
 };
 
@@ -56,7 +56,7 @@ class LocalWriter : public FileWriter {
     const int number =
         ::open(draft_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode & 0666);
     if (number < 0) fail_system_call("create", path_);
-    descriptor_ = Descriptor(number, path_);
+    descriptor_ = FileDescriptor(number, path_);
   }
   LocalWriter(const LocalWriter&) = delete;
   LocalWriter& operator=(const LocalWriter&) = delete;
@@ -73,7 +73,7 @@ class LocalWriter : public FileWriter {
     if (std::rename(draft_.c_str(), path_.c_str()) != 0) fail_system_call("create", path_);
     if (!flush) return;
     // Not every file system can flush a folder.
-    const auto folder = Descriptor::try_open(path_.substr(0, path_.rfind('/') + 1), O_RDONLY);
+    const auto folder = FileDescriptor::try_open(path_.substr(0, path_.rfind('/') + 1), O_RDONLY);
     if (folder) fsync(folder->number());
   }
 
@@ -81,7 +81,7 @@ class LocalWriter : public FileWriter {
   std::string path_;
   Durability durability_;
   std::string draft_;
-  Descriptor descriptor_;
+  FileDescriptor descriptor_;
   int64_t size_ = 0;
 };
 

@@ -42,7 +42,7 @@ using PiecePtr = std::shared_ptr<const Piece>;
 class Window {
  public:
   /// `whole`, if not null, holds all of the stretch.
-  Window(std::shared_ptr<const File> file, const Stretch& stretch, int64_t piece_bytes,
+  Window(std::shared_ptr<const File> file, const ReadRange& stretch, int64_t piece_bytes,
          BufferPool pool, PiecePtr whole)
       : file_(std::move(file)),
         stretch_(stretch),
@@ -99,7 +99,7 @@ class Window {
   }
 
   std::shared_ptr<const File> file_;
-  Stretch stretch_;
+  ReadRange stretch_;
   int64_t piece_bytes_;
   BufferPool pool_;
   std::deque<PiecePtr> pieces_;
@@ -129,19 +129,19 @@ class View : public File {
 
 std::vector<std::shared_ptr<const File>> prefetch(const std::shared_ptr<const File>& file,
                                                   int64_t file_bytes,
-                                                  std::span<const Stretch> stretches,
+                                                  std::span<const ReadRange> ranges,
                                                   const BufferPool& pool) {
-  const FetchPlan plan(stretches, file_bytes);
+  const FetchPlan plan(ranges, file_bytes);
   std::vector<PiecePtr> requests;
   requests.reserve(plan.requests.size());
   for (const Range& range : plan.requests) {
     requests.push_back(std::make_shared<const Piece>(file, range, pool));
   }
   std::vector<std::shared_ptr<const File>> views;
-  views.reserve(stretches.size());
-  for (size_t i = 0; i < stretches.size(); ++i) {
+  views.reserve(ranges.size());
+  for (size_t i = 0; i < ranges.size(); ++i) {
     const FetchPlan::Way& way = plan.ways[i];
-    Window window(file, stretches[i], way.piece_bytes, pool,
+    Window window(file, ranges[i], way.piece_bytes, pool,
                   way.request < 0 ? nullptr : requests[way.request]);
     views.push_back(std::make_shared<View>(std::move(window), requests.back()));
   }

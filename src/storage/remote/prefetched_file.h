@@ -10,12 +10,12 @@
 
 namespace headrace {
 
-/// Starts fetching `stretches` of a remote file on the I/O threads, as `FetchPlan` says, and gives
+/// Starts fetching `ranges` of a remote file on the I/O threads, as `FetchPlan` says, and gives
 /// a view of the file for each. A view reads any range, but is fast for those that go forward
 /// through its stretch. Dropping the views abandons what is under way.
 std::vector<std::shared_ptr<const File>> prefetch(const std::shared_ptr<const File>& file,
                                                   int64_t file_bytes,
-                                                  std::span<const Stretch> stretches,
+                                                  std::span<const ReadRange> ranges,
                                                   const BufferPool& pool);
 
 }  // namespace headrace

@@ -9,7 +9,7 @@
 namespace headrace {
 
 /// A part of a remote file that one reader goes through from front to back: a column chunk.
-struct Stretch {
+struct ReadRange {
   Range bytes;
   Range wanted;            ///< An estimate of the part that the reader is after.
   int64_t head_bytes = 0;  ///< What it reads first in any case: a dictionary.
@@ -21,7 +21,7 @@ struct FetchPlan {
   /// The pieces of one long stretch that are under way, or wait to be read, at a time.
   static constexpr int kPiecesAhead = 3;
 
-  FetchPlan(std::span<const Stretch> stretches, int64_t file_bytes);
+  FetchPlan(std::span<const ReadRange> ranges, int64_t file_bytes);
 
   /// Sent at once, in the file's order. Each holds short stretches that lie close together. The
   /// last reaches the file's end, if need be for that alone, which shows whether the file changed.

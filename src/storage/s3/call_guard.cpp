@@ -71,7 +71,7 @@ void finalise_at_exit(int status, void* /*argument*/) {
 
 }  // namespace
 
-S3Turn::S3Turn() {
+S3CallGuard::S3CallGuard() {
   Gate& gate = open_gate();
   std::unique_lock lock(gate.mutex);
   gate.changed.wait(lock, [&] { return gate.forks == 0; });
@@ -84,19 +84,19 @@ S3Turn::S3Turn() {
   ++gate.turns;
 }
 
-S3Turn::~S3Turn() {
+S3CallGuard::~S3CallGuard() {
   Gate& gate = *current_gate;
   const std::scoped_lock lock(gate.mutex);
   if (--gate.turns == 0) gate.changed.notify_all();
 }
 
-bool S3Turn::closing() {
+bool S3CallGuard::closing() {
   Gate& gate = *current_gate;
   const std::scoped_lock lock(gate.mutex);
   return gate.closed;
 }
 
-void S3Turn::at_exit(void (*finalise)()) {
+void S3CallGuard::at_exit(void (*finalise)()) {
   if (finaliser.exchange(finalise) == nullptr) on_exit(finalise_at_exit, nullptr);
 }
 

@@ -4,13 +4,13 @@ namespace headrace {
 
 /// Held around every use of Arrow's S3, whose locks survive neither a fork nor the exit: both wait
 /// for the turns under way, and hold new ones back. Turns do not nest.
-class S3Turn {
+class S3CallGuard {
  public:
   /// Throws StateError once the process is exiting, and in a child that was forked amid a turn.
-  S3Turn();
-  ~S3Turn();
-  S3Turn(const S3Turn&) = delete;
-  S3Turn& operator=(const S3Turn&) = delete;
+  S3CallGuard();
+  ~S3CallGuard();
+  S3CallGuard(const S3CallGuard&) = delete;
+  S3CallGuard& operator=(const S3CallGuard&) = delete;
 
   /// Whether the exit is waiting for this turn.
   static bool closing();

@@ -24,7 +24,7 @@ thread_local std::deque<arrow::internal::FnOnce<void()>> queued_steps;
 class CallerExecutor : public arrow::internal::Executor {
  public:
   /// Arrow takes this for the number of connections.
-  int GetCapacity() override { return kMostIoThreads; }
+  int GetCapacity() override { return kMaxIoThreads; }
 
  private:
   arrow::Status SpawnReal(arrow::internal::TaskHints /*hints*/,
@@ -37,7 +37,7 @@ class CallerExecutor : public arrow::internal::Executor {
 
 /// A connection takes up to three descriptors, and the usual soft limit is 1,024.
 void allow_descriptors() {
-  constexpr rlim_t kWanted = 16 * kMostIoThreads;
+  constexpr rlim_t kWanted = 16 * kMaxIoThreads;
   rlimit limit{};
   if (getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= kWanted) return;
   limit.rlim_cur = std::min(limit.rlim_max, kWanted);
@@ -71,7 +71,7 @@ std::shared_ptr<arrow::fs::S3FileSystem> connect(const StorageOptions& settings,
   // Handlers run in reverse, so this must follow all that makes Arrow's statics.
   struct FinaliseAtExit {
     ~FinaliseAtExit() {
-      S3Turn::at_exit([] { std::ignore = arrow::fs::EnsureS3Finalized(); });
+      S3CallGuard::at_exit([] { std::ignore = arrow::fs::EnsureS3Finalized(); });
     }
   } const finalise;
   allow_descriptors();
@@ -85,14 +85,14 @@ std::shared_ptr<arrow::fs::S3FileSystem> connect(const StorageOptions& settings,
   options.force_virtual_addressing = settings.virtual_addressing;
   options.connect_timeout = settings.connect_timeout_seconds;
   options.request_timeout = settings.request_timeout_seconds;
-  options.retry_strategy = S3Resend::strategy();
+  options.retry_strategy = S3RetryScope::strategy();
   options.background_writes = false;
   options.allow_delayed_open = true;
   static auto* const executor = new CallerExecutor;
   const arrow::io::IOContext context(s3_memory_pool(), executor);
   set_credentials(options, settings, path);
   auto made = arrow::fs::S3FileSystem::Make(options, context);
-  if (!made.ok()) S3Failure(made.status().message()).raise("reach", path, settings);
+  if (!made.ok()) S3Error(made.status().message()).raise("reach", path, settings);
   return *std::move(made);
 }
 
@@ -103,7 +103,7 @@ std::shared_ptr<S3Client> S3Client::shared(const StorageOptions& settings) {
     std::mutex mutex;
     std::map<std::string, std::weak_ptr<S3Client>> clients;
   };
-  const S3Turn turn;
+  const S3CallGuard turn;
   static auto* const registry = new Registry;
   const std::scoped_lock lock(registry->mutex);
   std::erase_if(registry->clients, [](const auto& entry) { return entry.second.expired(); });
@@ -116,14 +116,14 @@ std::shared_ptr<S3Client> S3Client::shared(const StorageOptions& settings) {
 // Connections are leaked where closing them is unsafe: they are the parent's, or Arrow is gone.
 S3Client::~S3Client() {
   try {
-    const S3Turn turn;
+    const S3CallGuard turn;
     if (!guard_.forked()) by_region_.reset();
   } catch (const StateError&) {  // NOLINT(bugprone-empty-catch)
   }
   std::ignore = by_region_.release();
 }
 
-arrow::fs::S3FileSystem& S3Client::arrow_for(const std::string& path, const S3Turn& /*turn*/) {
+arrow::fs::S3FileSystem& S3Client::arrow_for(const std::string& path, const S3CallGuard& /*turn*/) {
   const std::scoped_lock lock(mutex_);
   if (guard_.forked()) {
     std::ignore = by_region_.release();
@@ -140,8 +140,8 @@ arrow::fs::S3FileSystem& S3Client::arrow_for(const std::string& path, const S3Tu
   return *system;
 }
 
-bool S3Client::follow_region(const std::string& path, const S3Failure& failure,
-                             const S3Turn& /*turn*/) {
+bool S3Client::follow_region(const std::string& path, const S3Error& failure,
+                             const S3CallGuard& /*turn*/) {
   if (!settings_.region.empty() || !failure.bucket_region) return false;
   const std::scoped_lock lock(mutex_);
   bucket_regions_[bucket_of(path)] = *failure.bucket_region;
@@ -162,10 +162,10 @@ void S3Client::check(const arrow::Status& status, std::string_view action,
     in_use.session_token = options.GetSessionToken();
   }
   lock.unlock();
-  S3Failure(status.message()).raise(action, path, in_use);
+  S3Error(status.message()).raise(action, path, in_use);
 }
 
-bool S3Client::run_queued_step(const S3Turn& /*turn*/) {
+bool S3Client::run_queued_step(const S3CallGuard& /*turn*/) {
   if (queued_steps.empty()) return false;
   auto step = std::move(queued_steps.front());
   queued_steps.pop_front();

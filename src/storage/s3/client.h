@@ -29,17 +29,17 @@ class S3Client {
   [[nodiscard]] const StorageOptions& settings() const { return settings_; }
 
   /// Arrow's file system for the bucket of `path`. The first call may look for credentials.
-  arrow::fs::S3FileSystem& arrow_for(const std::string& path, const S3Turn& turn);
+  arrow::fs::S3FileSystem& arrow_for(const std::string& path, const S3CallGuard& turn);
 
   /// Takes the region that `failure` names for the bucket of `path`, unless the user chose one.
-  bool follow_region(const std::string& path, const S3Failure& failure, const S3Turn& turn);
+  bool follow_region(const std::string& path, const S3Error& failure, const S3CallGuard& turn);
 
   /// Throws the error for a `status` that is not OK.
   void check(const arrow::Status& status, std::string_view action, const std::string& path) const;
 
   /// Runs one of the steps that Arrow has queued for this thread: a page of a listing. False if
   /// there is none.
-  static bool run_queued_step(const S3Turn& turn);
+  static bool run_queued_step(const S3CallGuard& turn);
   static void drop_queued_steps();
 
  private:

@@ -10,7 +10,7 @@
 namespace headrace {
 namespace {
 
-using Cause = S3Failure::Cause;
+using Cause = S3Error::Cause;
 
 // The first that a message holds decides.
 constexpr auto kSigns = std::to_array<std::pair<std::string_view, Cause>>({
@@ -62,7 +62,7 @@ std::string without_credentials(std::string text, const StorageOptions& settings
 
 }  // namespace
 
-S3Failure::S3Failure(const std::string& message) : detail(message) {
+S3Error::S3Error(const std::string& message) : detail(message) {
   // What comes before quotes the key, which could hold any of the signs.
   constexpr std::string_view kStart = "AWS Error ";
   const size_t start = message.rfind(kStart);
@@ -83,7 +83,7 @@ S3Failure::S3Failure(const std::string& message) : detail(message) {
   }
 }
 
-void S3Failure::raise(std::string_view action, const std::string& path,
+void S3Error::raise(std::string_view action, const std::string& path,
                       const StorageOptions& settings) const {
   const std::string host = settings.endpoint.empty() ? "AWS" : settings.endpoint;
   const auto say = [&](std::string_view what, std::string_view remedy) {

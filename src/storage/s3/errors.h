@@ -9,7 +9,7 @@
 namespace headrace {
 
 /// A failed request, read from Arrow's message, which is all that Arrow tells.
-struct S3Failure {
+struct S3Error {
   enum class Cause {
     kOther,
     kNetwork,
@@ -23,7 +23,7 @@ struct S3Failure {
     kRange,
   };
 
-  explicit S3Failure(const std::string& message);
+  explicit S3Error(const std::string& message);
 
   /// Throws the error that fits, with a remedy and without the credentials of `settings`. `action`
   /// is a verb: "read".

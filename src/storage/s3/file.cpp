@@ -48,11 +48,11 @@ struct Object {
     // With a size Arrow sends no HEAD, and with this one it does not shorten the request.
     arrow::fs::FileInfo claimed(without_scheme(info.path), arrow::fs::FileType::File);
     claimed.set_size(offset + std::ssize(out));
-    const S3Turn turn;
+    const S3CallGuard turn;
     const auto file = client->arrow_for(info.path, turn).OpenInputFile(claimed);
     client->check(file.status(), "read", info.path);
     const auto read = (*file)->ReadAt(offset, std::ssize(out), out.data());
-    if (!read.ok() && S3Failure(read.status().message()).cause == S3Failure::Cause::kRange) {
+    if (!read.ok() && S3Error(read.status().message()).cause == S3Error::Cause::kRange) {
       fail_changed(info);
     }
     client->check(read.status(), "read", info.path);
@@ -76,7 +76,7 @@ class S3File : public File {
     }
     // A request that was abandoned goes on writing, so it cannot have `out`.
     const std::shared_ptr<std::byte[]> own(new std::byte[bytes]);
-    run_abandonably([object = object_, offset, own, bytes] {
+    run_interruptible([object = object_, offset, own, bytes] {
       object->fetch(offset, std::span(own.get(), bytes));
     });
     std::copy_n(own.get(), out.size(), out.begin());

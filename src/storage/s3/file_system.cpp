@@ -17,14 +17,14 @@ class S3FileSystem : public FileSystem {
 
   [[nodiscard]] std::optional<FileInfo> stat(const std::string& path) const override {
     const auto info = std::make_shared<std::optional<FileInfo>>();
-    run_abandonably([client = client_, path, info] { *info = stat_s3(*client, path); });
+    run_interruptible([client = client_, path, info] { *info = stat_s3(*client, path); });
     return std::move(*info);
   }
 
   [[nodiscard]] std::vector<FileInfo> list(const std::string& folder,
                                            bool recursive) const override {
     const auto entries = std::make_shared<std::vector<FileInfo>>();
-    run_abandonably([client = client_, folder, recursive, entries] {
+    run_interruptible([client = client_, folder, recursive, entries] {
       *entries = list_s3(*client, folder, recursive);
     });
     return std::move(*entries);
@@ -39,10 +39,10 @@ class S3FileSystem : public FileSystem {
   }
 
   void remove(const std::string& path) const override {
-    run_abandonably([client = client_, path] {
-      const S3Turn turn;
+    run_interruptible([client = client_, path] {
+      const S3CallGuard turn;
       const arrow::Status status = client->arrow_for(path, turn).DeleteFile(without_scheme(path));
-      if (S3Failure(status.message()).cause == S3Failure::Cause::kNoKey) return;
+      if (S3Error(status.message()).cause == S3Error::Cause::kNoKey) return;
       client->check(status, "remove", path);
     });
   }

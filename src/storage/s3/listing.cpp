@@ -13,7 +13,7 @@
 namespace headrace {
 namespace {
 
-using Cause = S3Failure::Cause;
+using Cause = S3Error::Cause;
 
 FileInfo info_from(const arrow::fs::FileInfo& info) {
   std::string path = std::string(kS3Scheme) + info.path();
@@ -29,7 +29,7 @@ class Pages {
     arrow::fs::FileSelector selector;
     selector.base_dir = without_scheme(folder);
     selector.recursive = recursive;
-    const S3Turn turn;
+    const S3CallGuard turn;
     pages_ = client.arrow_for(folder, turn).GetFileInfoGenerator(selector);
   }
   Pages(const Pages&) = delete;
@@ -41,13 +41,13 @@ class Pages {
     auto page = pages_();
     while (!page.is_finished()) {
       check_cancelled();
-      const S3Turn turn;
+      const S3CallGuard turn;
       // To start over after each failure might never finish a long listing.
-      const S3Resend resend(begun_ ? client_.settings().retry_seconds : 0);
+      const S3RetryScope resend(begun_ ? client_.settings().retry_seconds : 0);
       if (!S3Client::run_queued_step(turn)) throw std::logic_error("an S3 listing is stuck");
     }
     const arrow::Status& status = page.status();
-    if (!status.ok() && !begun_ && S3Failure(status.message()).cause == Cause::kNoKey) return {};
+    if (!status.ok() && !begun_ && S3Error(status.message()).cause == Cause::kNoKey) return {};
     client_.check(status, "list", folder_);
     begun_ = true;
     return *page.MoveResult();
@@ -61,9 +61,9 @@ class Pages {
 };
 
 arrow::Result<arrow::fs::FileInfo> head(S3Client& client, const std::string& path) {
-  const S3Turn turn;
+  const S3CallGuard turn;
   auto info = client.arrow_for(path, turn).GetFileInfo(without_scheme(path));
-  if (info.ok() || !client.follow_region(path, S3Failure(info.status().message()), turn)) {
+  if (info.ok() || !client.follow_region(path, S3Error(info.status().message()), turn)) {
     return info;
   }
   return client.arrow_for(path, turn).GetFileInfo(without_scheme(path));
@@ -74,7 +74,7 @@ arrow::Result<arrow::fs::FileInfo> head(S3Client& client, const std::string& pat
 std::optional<FileInfo> stat_s3(S3Client& client, const std::string& path) {
   const auto info = head(client, path);
   if (info.ok() && (info->IsDirectory() || info->size() > 0)) return info_from(*info);
-  const Cause cause = S3Failure(info.status().message()).cause;
+  const Cause cause = S3Error(info.status().message()).cause;
   if (cause != Cause::kDenied && cause != Cause::kOther) {
     client.check(info.status(), "inspect", path);
   }

@@ -9,7 +9,7 @@
 namespace headrace {
 namespace {
 
-thread_local S3Resend* current = nullptr;
+thread_local S3RetryScope* current = nullptr;
 
 class Strategy : public arrow::fs::S3RetryStrategy {
  public:
@@ -26,23 +26,23 @@ class Strategy : public arrow::fs::S3RetryStrategy {
 
 }  // namespace
 
-S3Resend::S3Resend(double limit_seconds) : limit_seconds_(limit_seconds) {
+S3RetryScope::S3RetryScope(double limit_seconds) : limit_seconds_(limit_seconds) {
   current = this;
 }
 
-S3Resend::~S3Resend() {
+S3RetryScope::~S3RetryScope() {
   current = nullptr;
 }
 
-std::shared_ptr<arrow::fs::S3RetryStrategy> S3Resend::strategy() {
+std::shared_ptr<arrow::fs::S3RetryStrategy> S3RetryScope::strategy() {
   return std::make_shared<Strategy>();
 }
 
-bool S3Resend::pause(bool first_failure) {
+bool S3RetryScope::pause(bool first_failure) {
   if (first_failure) backoff_ = {};
   try {
     const InterruptScope scope([] {
-      if (S3Turn::closing()) throw Cancelled();
+      if (S3CallGuard::closing()) throw Cancelled();
     });
     return backoff_.pause(limit_seconds_);
   } catch (const Cancelled&) {

@@ -12,12 +12,12 @@ namespace headrace {
 
 /// While it lives, Arrow repeats the requests of this thread that fail in passing. It is for steps
 /// that cannot be repeated from outside: a later page of a listing, or a part of an upload.
-class S3Resend {
+class S3RetryScope {
  public:
-  explicit S3Resend(double limit_seconds);
-  ~S3Resend();
-  S3Resend(const S3Resend&) = delete;
-  S3Resend& operator=(const S3Resend&) = delete;
+  explicit S3RetryScope(double limit_seconds);
+  ~S3RetryScope();
+  S3RetryScope(const S3RetryScope&) = delete;
+  S3RetryScope& operator=(const S3RetryScope&) = delete;
 
   /// What a client needs for this. Outside such a scope it never retries.
   static std::shared_ptr<arrow::fs::S3RetryStrategy> strategy();

@@ -26,7 +26,7 @@ class Upload {
   // Destroying Arrow's stream would publish what it holds, so one that cannot be aborted is leaked.
   ~Upload() {
     try {
-      const S3Turn turn;
+      const S3CallGuard turn;
       if (!*stream_ || (!guard_.forked() && (*stream_)->Abort().ok())) stream_.reset();
     } catch (const StateError&) {  // NOLINT(bugprone-empty-catch)
     }
@@ -34,8 +34,8 @@ class Upload {
   }
 
   void send(const std::vector<std::byte>& bytes, bool last) {
-    const S3Turn turn;
-    const S3Resend resend(client_->settings().retry_seconds);
+    const S3CallGuard turn;
+    const S3RetryScope resend(client_->settings().retry_seconds);
     if (!*stream_) {
       auto opened = client_->arrow_for(path_, turn).OpenOutputStream(without_scheme(path_), {});
       client_->check(opened.status(), "write", path_);
@@ -50,8 +50,8 @@ class Upload {
 
  private:
   /// The request that completes an upload cannot be repeated: it finds the upload gone.
-  bool completed_twice(const arrow::Status& closed, const S3Turn& turn) {
-    if (S3Failure(closed.message()).cause != S3Failure::Cause::kNoUpload) return false;
+  bool completed_twice(const arrow::Status& closed, const S3CallGuard& turn) {
+    if (S3Error(closed.message()).cause != S3Error::Cause::kNoUpload) return false;
     const auto info = client_->arrow_for(path_, turn).GetFileInfo(without_scheme(path_));
     return info.ok() && info->size() == size_;
   }
@@ -78,7 +78,7 @@ class S3Writer : public FileWriter {
 
  private:
   void flush(bool last) {
-    run_abandonably([upload = upload_, bytes = std::exchange(pending_, {}), last] {
+    run_interruptible([upload = upload_, bytes = std::exchange(pending_, {}), last] {
       upload->send(bytes, last);
     });
   }

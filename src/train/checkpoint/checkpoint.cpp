@@ -89,7 +89,7 @@ std::string Checkpoint::to_json() const {
 }
 
 Checkpoint Checkpoint::from_json(std::string name, std::string_view text) {
-  if (nests_too_deep(text)) fail<DataError>("its manifest nests over {} deep", kMostNesting);
+  if (nests_too_deep(text)) fail<DataError>("its manifest nests over {} deep", kMaxNesting);
   try {
     const Json json = Json::parse(text.begin(), text.end());
     if (json.at("version").get<int64_t>() > kVersion) {

@@ -7,6 +7,7 @@
 
 #include "headrace/metrics.h"
 #include "train/run_state.h"
+#include "headrace/fields.h"
 
 namespace headrace {
 
@@ -16,6 +17,7 @@ struct StoredFile {
 
   bool operator==(const StoredFile&) const = default;
 };
+HEADRACE_FIELDS(StoredFile, size, checksum)
 
 /// A checkpoint's manifest. The checkpoint exists once that is written, after its files.
 struct Checkpoint {
@@ -34,15 +36,7 @@ struct Checkpoint {
   /// Throws DataError if it is damaged, and StateError if it is from a later release.
   static Checkpoint from_json(std::string name, std::string_view text);
 };
+HEADRACE_FIELDS(Checkpoint, name, attached, state, metrics, files)
 
-void fields(auto& each, JsonText& it) {
-  each(it.text);
-}
-void fields(auto& each, StoredFile& it) {
-  each(it.size, it.checksum);
-}
-void fields(auto& each, Checkpoint& it) {
-  each(it.name, it.attached, it.state, it.metrics, it.files);
-}
 
 }  // namespace headrace

@@ -11,11 +11,11 @@ namespace headrace {
 namespace {
 
 /// A user's files up to this size are written from memory while training goes on.
-constexpr int64_t kMostStagedBytes = kGiB;
+constexpr int64_t kMaxStagedBytes = kGiB;
 
 }  // namespace
 
-Checkpointer::Checkpointer(Link& link, const message::Prepare& prepare)
+Checkpointer::Checkpointer(DriverClient& link, const message::Prepare& prepare)
     : link_(link),
       run_(prepare.storage, prepare.storage_options,
            prepare.durable ? Durability::kFlushed : Durability::kCached,
@@ -36,7 +36,7 @@ void Checkpointer::finish() {
 void Checkpointer::write_later(Checkpoint checkpoint, int64_t parts,
                                std::map<std::string, std::shared_ptr<const std::string>> files) {
   since_last_.lap();
-  if (!writes_) writes_ = std::make_unique<TaskLine>("hr-checkpoint");
+  if (!writes_) writes_ = std::make_unique<SerialExecutor>("hr-checkpoint");
   writes_->add(
       [this, checkpoint = std::move(checkpoint), parts, files = std::move(files)]() mutable {
         for (const auto& [file, bytes] : files) {
@@ -46,7 +46,7 @@ void Checkpointer::write_later(Checkpoint checkpoint, int64_t parts,
       });
 }
 
-void Checkpointer::write(const SafePoint& point, std::string name, Metrics metrics) {
+void Checkpointer::write(const Snapshot& point, std::string name, Metrics metrics) {
   finish();
   latest = point.state.position;
   write_later({std::move(name), true, point.state, std::move(metrics)}, 1,
@@ -58,7 +58,7 @@ void Checkpointer::write_own(Checkpoint checkpoint, int64_t parts,
                              const std::vector<std::string>& files) {
   finish();
   std::map<std::string, std::shared_ptr<const std::string>> staged;
-  int64_t room = kMostStagedBytes;
+  int64_t room = kMaxStagedBytes;
   for (const std::string& file : files) {
     std::error_code missing;
     const auto size =
@@ -74,7 +74,7 @@ void Checkpointer::write_own(Checkpoint checkpoint, int64_t parts,
   write_later(std::move(checkpoint), parts, std::move(staged));
 }
 
-SafePoint Checkpointer::read(const Checkpoint& checkpoint) const {
+Snapshot Checkpointer::read(const Checkpoint& checkpoint) const {
   auto bytes = std::make_shared<std::string>();
   read_checked(run_, checkpoint, std::string(Checkpoint::kAttachedFile),
                [&](std::string_view piece) { *bytes += piece; });

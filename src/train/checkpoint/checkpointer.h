@@ -14,7 +14,7 @@
 namespace headrace {
 
 /// A point from which a run can go on.
-struct SafePoint {
+struct Snapshot {
   RunState state;
   Logged own_logs;                              ///< This rank's, which no other has been told yet.
   std::shared_ptr<const std::string> attached;  ///< As `Trainable::save` gives it.
@@ -24,10 +24,10 @@ struct SafePoint {
 /// driver when its files are whole.
 class Checkpointer {
  public:
-  Checkpointer(Link& link, const message::Prepare& prepare);
+  Checkpointer(DriverClient& link, const message::Prepare& prepare);
 
   /// These wait for the checkpoint before, and throw if that one failed.
-  void write(const SafePoint& point, std::string name, Metrics metrics);
+  void write(const Snapshot& point, std::string name, Metrics metrics);
 
   /// `files` are paths within `folder`, which the user may remove once this returns.
   void write_own(Checkpoint checkpoint, int64_t parts, const std::optional<RunFolder>& folder,
@@ -38,10 +38,10 @@ class Checkpointer {
   [[nodiscard]] bool overdue() const { return since_last_.seconds() > interval_seconds_; }
 
   /// Where the latest attached checkpoint that this worker knows of was taken.
-  std::optional<Position> latest;
+  std::optional<StateVersion> latest;
 
   /// These throw DataError if it is damaged. The second gives a local folder, valid until `tidy`.
-  [[nodiscard]] SafePoint read(const Checkpoint& checkpoint) const;
+  [[nodiscard]] Snapshot read(const Checkpoint& checkpoint) const;
   std::string fetch(const Checkpoint& checkpoint, bool verify);
   void tidy();
 
@@ -49,12 +49,12 @@ class Checkpointer {
   void write_later(Checkpoint checkpoint, int64_t parts,
                    std::map<std::string, std::shared_ptr<const std::string>> files);
 
-  Link& link_;
+  DriverClient& link_;
   RunFolder run_;
   double interval_seconds_;
   Stopwatch since_last_;
   std::optional<RunFolder> download_;
-  std::unique_ptr<TaskLine> writes_;
+  std::unique_ptr<SerialExecutor> writes_;
 };
 
 }  // namespace headrace

@@ -25,9 +25,9 @@ std::optional<int64_t> generation_of(const std::string& checkpoint) {
   return generation;
 }
 
-CheckpointShelf::CheckpointShelf(const FitOptions& options) : options_(options) {}
+CheckpointIndex::CheckpointIndex(const FitOptions& options) : options_(options) {}
 
-std::optional<Checkpoint> CheckpointShelf::add(const Checkpoint& part, int64_t parts) {
+std::optional<Checkpoint> CheckpointIndex::add(const Checkpoint& part, int64_t parts) {
   auto& [checkpoint, seen] = partial_.try_emplace(part.name, part, 0).first->second;
   checkpoint.files.insert(part.files.begin(), part.files.end());
   if (++seen < parts) return std::nullopt;
@@ -36,7 +36,7 @@ std::optional<Checkpoint> CheckpointShelf::add(const Checkpoint& part, int64_t p
   return whole;
 }
 
-std::vector<std::string> CheckpointShelf::best_first() const {
+std::vector<std::string> CheckpointIndex::best_first() const {
   std::vector<std::pair<double, std::string>> scored;
   for (const auto& [name, checkpoint] : whole_) {
     if (!options_.metric) break;
@@ -51,7 +51,7 @@ std::vector<std::string> CheckpointShelf::best_first() const {
   return names;
 }
 
-std::vector<std::string> CheckpointShelf::prune() {
+std::vector<std::string> CheckpointIndex::prune() {
   std::vector<std::string> best = best_first();
   best.resize(std::min(std::ssize(best), options_.keep_best));
   const std::set<std::string> kept(best.begin(), best.end());
@@ -64,7 +64,7 @@ std::vector<std::string> CheckpointShelf::prune() {
   return dropped;
 }
 
-std::vector<Checkpoint> CheckpointShelf::newest_first() const {
+std::vector<Checkpoint> CheckpointIndex::newest_first() const {
   std::vector<Checkpoint> checkpoints;
   checkpoints.reserve(whole_.size());
   for (const auto& [name, checkpoint] : whole_) checkpoints.push_back(checkpoint);
@@ -72,12 +72,12 @@ std::vector<Checkpoint> CheckpointShelf::newest_first() const {
   return checkpoints;
 }
 
-std::optional<std::string> CheckpointShelf::latest() const {
+std::optional<std::string> CheckpointIndex::latest() const {
   if (whole_.empty()) return std::nullopt;
   return whole_.rbegin()->first;
 }
 
-std::optional<std::string> CheckpointShelf::best() const {
+std::optional<std::string> CheckpointIndex::best() const {
   const std::vector<std::string> names = best_first();
   if (names.empty()) return std::nullopt;
   return names.front();

@@ -18,9 +18,9 @@ std::string checkpoint_name(int64_t generation, int64_t number);
 std::optional<int64_t> generation_of(const std::string& checkpoint);
 
 /// Knows a run's whole checkpoints, and which to keep. It does no I/O.
-class CheckpointShelf {
+class CheckpointIndex {
  public:
-  explicit CheckpointShelf(const FitOptions& options);
+  explicit CheckpointIndex(const FitOptions& options);
 
   /// Takes one rank's part, and returns the checkpoint once that makes it whole.
   std::optional<Checkpoint> add(const Checkpoint& part, int64_t parts = 1);

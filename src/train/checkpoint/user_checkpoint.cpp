@@ -7,7 +7,7 @@
 
 namespace headrace {
 
-void store_own_checkpoint(Workplace& workplace, Team& team, int64_t rank, Checkpoint checkpoint,
+void store_user_checkpoint(WorkerState& workplace, Communicator& team, int64_t rank, Checkpoint checkpoint,
                           const std::optional<std::string>& folder) {
   using Names = std::vector<std::string>;
   std::optional<RunFolder> source;
@@ -21,7 +21,7 @@ void store_own_checkpoint(Workplace& workplace, Team& team, int64_t rank, Checkp
     // The folder may be one that this run was resumed from.
     std::erase(files, Checkpoint::kManifest);
   }
-  const std::vector<Contribution> all = team.meet({Occasion::kFiles, wire::encode(files)});
+  const std::vector<GatherPayload> all = team.meet({CollectiveKind::kFiles, wire::encode(files)});
   std::map<std::string, int64_t> owners;
   for (int64_t other = 0; other < std::ssize(all); ++other) {
     for (const std::string& file : wire::decode<Names>(all[other].body))
@@ -31,7 +31,7 @@ void store_own_checkpoint(Workplace& workplace, Team& team, int64_t rank, Checkp
   std::erase_if(files, [&](const std::string& file) { return owners.at(file) != rank; });
   workplace.checkpointer.write_own(std::move(checkpoint), std::ssize(all), source, files);
   // Ranks may share the folder, and the first to go on may remove it.
-  team.meet({Occasion::kFiles});
+  team.meet({CollectiveKind::kFiles});
 }
 
 }  // namespace headrace

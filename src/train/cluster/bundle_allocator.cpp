@@ -26,16 +26,16 @@ int64_t room_left_on(const ClusterNode& node, const FitOptions& options) {
 
 }  // namespace
 
-SeatPool::SeatPool(FitOptions options, double patience_seconds)
+BundleAllocator::BundleAllocator(FitOptions options, double patience_seconds)
     : options_(std::move(options)),
       patience_seconds_(patience_seconds * Random(std::random_device()()).uniform(1, 2)) {}
 
-class SeatPool::Booking : public Launcher {
+class BundleAllocator::RunShare : public Launcher {
  public:
-  Booking(std::shared_ptr<SeatPool> pool, int64_t id) : pool_(std::move(pool)), id_(id) {}
-  Booking(const Booking&) = delete;
-  Booking& operator=(const Booking&) = delete;
-  ~Booking() override {
+  RunShare(std::shared_ptr<BundleAllocator> pool, int64_t id) : pool_(std::move(pool)), id_(id) {}
+  RunShare(const RunShare&) = delete;
+  RunShare& operator=(const RunShare&) = delete;
+  ~RunShare() override {
     const std::scoped_lock lock(pool_->mutex_);
     pool_->bookings_.erase(id_);
     for (auto& [place, seat] : pool_->seats_) {
@@ -52,31 +52,31 @@ class SeatPool::Booking : public Launcher {
         pool_->options_.heartbeat_timeout_seconds);
   }
 
-  std::optional<Seating> seating(int64_t wanted, const std::set<int64_t>& occupied) override {
+  std::optional<Allocation> seating(int64_t wanted, const std::set<int64_t>& occupied) override {
     const std::scoped_lock lock(pool_->mutex_);
     Booked& booked = pool_->bookings_.at(id_);
     booked.wanted = wanted;
     pool_->share_out(id_, occupied);
-    Seating seating = pool_->seating_of(id_);
+    Allocation seating = pool_->seating_of(id_);
     for (auto& [place, seat] : seating.seats) seat.leaving |= booked.trial && booked.short_of_seats;
     return seating;
   }
 
  private:
-  std::shared_ptr<SeatPool> pool_;
+  std::shared_ptr<BundleAllocator> pool_;
   int64_t id_;
 };
 
-std::shared_ptr<Launcher> SeatPool::book(bool trial) {
+std::shared_ptr<Launcher> BundleAllocator::book(bool trial) {
   const std::scoped_lock lock(mutex_);
   const int64_t id = next_booking_++;
   bookings_[id] = {std::min(options_.capacity.value_or(options_.max_workers), options_.max_workers),
                    trial};
   share_out(id, {});
-  return std::make_shared<Booking>(shared_from_this(), id);
+  return std::make_shared<RunShare>(shared_from_this(), id);
 }
 
-void SeatPool::share_out(int64_t booking, const std::set<int64_t>& occupied) {
+void BundleAllocator::share_out(int64_t booking, const std::set<int64_t>& occupied) {
   Booked& booked = bookings_.at(booking);
   int64_t held = 0;
   std::vector<Reservation*> empty;  // Its own first, so that it keeps its seats.
@@ -98,7 +98,7 @@ void SeatPool::share_out(int64_t booking, const std::set<int64_t>& occupied) {
   std::multimap<int64_t, Reservation*> by_turn;
   for (const auto& [node, seats] : free_by_node) {
     for (int64_t i = 0; i < std::ssize(seats); ++i) {
-      by_turn.emplace(options_.placement == Packing::kPack ? -std::ssize(seats) : i, seats[i]);
+      by_turn.emplace(options_.placement == PlacementStrategy::kPack ? -std::ssize(seats) : i, seats[i]);
     }
   }
   for (const auto& [turn, seat] : by_turn) empty.push_back(seat);
@@ -110,17 +110,17 @@ void SeatPool::share_out(int64_t booking, const std::set<int64_t>& occupied) {
   }
 }
 
-Seating SeatPool::free_seats(int64_t wanted) {
+Allocation BundleAllocator::free_seats(int64_t wanted) {
   const std::scoped_lock lock(mutex_);
   spare_wanted_ = wanted;
-  Seating seating = seating_of(std::nullopt);
+  Allocation seating = seating_of(std::nullopt);
   const auto waits = [](const auto& booked) { return booked.second.short_of_seats; };
   if (std::ranges::any_of(bookings_, waits)) seating.seats.clear();
   return seating;
 }
 
-Seating SeatPool::seating_of(std::optional<int64_t> booking) {
-  Seating seating{.warnings = std::exchange(warnings_, {}), .failure = failure_};
+Allocation BundleAllocator::seating_of(std::optional<int64_t> booking) {
+  Allocation seating{.warnings = std::exchange(warnings_, {}), .failure = failure_};
   bool coming = std::ssize(seats_) < demand();
   for (const auto& [place, seat] : seats_) {
     coming = coming || (!seat.link && (seat.placed || seat.age.seconds() < kPlacingSeconds));
@@ -135,7 +135,7 @@ Seating SeatPool::seating_of(std::optional<int64_t> booking) {
   return seating;
 }
 
-std::string SeatPool::shortage() const {
+std::string BundleAllocator::shortage() const {
   int64_t room = 0;
   int64_t nodes = 0;
   for (const ClusterNode& node : nodes_) {
@@ -153,18 +153,18 @@ std::string SeatPool::shortage() const {
       room > held ? fmt::format(", of which {} are taken or out of reach", room - held) : "");
 }
 
-int64_t SeatPool::demand() const {
+int64_t BundleAllocator::demand() const {
   int64_t seats = spare_wanted_;
   for (const auto& [id, booked] : bookings_) seats += booked.wanted;
   return seats;
 }
 
-std::string SeatPool::best_node(std::map<std::string, Claims>& claims) const {
+std::string BundleAllocator::best_node(std::map<std::string, Claims>& claims) const {
   const ClusterNode* best = nullptr;
   const auto merit = [&](const ClusterNode& node) {
     const auto [held, unplaced] = claims[node.id];
     const int64_t left = room_left_on(node, options_) - unplaced;
-    return std::tuple(left > 0, options_.placement == Packing::kPack ? held : -held, left);
+    return std::tuple(left > 0, options_.placement == PlacementStrategy::kPack ? held : -held, left);
   };
   for (const ClusterNode& node : nodes_) {
     const bool full = claims[node.id].held >= room_on(node, options_);
@@ -178,7 +178,7 @@ std::string SeatPool::best_node(std::map<std::string, Claims>& claims) const {
 }
 
 /// Those that have no resources yet go first.
-void SeatPool::release_surplus(int64_t surplus, Cluster::Orders& orders) {
+void BundleAllocator::release_surplus(int64_t surplus, Cluster::Orders& orders) {
   for (const bool placed : {false, true}) {
     for (auto it = seats_.rbegin(); it != seats_.rend() && surplus > 0; ++it) {
       auto& [place, seat] = *it;
@@ -190,7 +190,7 @@ void SeatPool::release_surplus(int64_t surplus, Cluster::Orders& orders) {
   for (const int64_t place : orders.release) seats_.erase(place);
 }
 
-void SeatPool::make_way() {
+void BundleAllocator::make_way() {
   const auto placed =
       std::ranges::count_if(seats_, [](const auto& it) { return it.second.placed; });
   const auto works = [](const auto& booked) { return booked.second.has_workers; };
@@ -202,7 +202,7 @@ void SeatPool::make_way() {
   }
 }
 
-Cluster::Orders SeatPool::decide(const std::vector<ClusterNode>& nodes) {
+Cluster::Orders BundleAllocator::decide(const std::vector<ClusterNode>& nodes) {
   const std::scoped_lock lock(mutex_);
   nodes_ = nodes;
   make_way();
@@ -234,31 +234,31 @@ Cluster::Orders SeatPool::decide(const std::vector<ClusterNode>& nodes) {
   return orders;
 }
 
-void SeatPool::placed(int64_t seat, const std::string& node) {
+void BundleAllocator::placed(int64_t seat, const std::string& node) {
   const std::scoped_lock lock(mutex_);
   seats_.at(seat).node = node;
   seats_.at(seat).placed = true;
 }
 
-void SeatPool::ready(int64_t seat, const NodeLink& link, const std::string& gpu) {
+void BundleAllocator::ready(int64_t seat, const NodeLink& link, const std::string& gpu) {
   const std::scoped_lock lock(mutex_);
   seats_.at(seat).link = link;
   seats_.at(seat).gpu = gpu;
 }
 
-void SeatPool::lost(int64_t seat) {
+void BundleAllocator::lost(int64_t seat) {
   const std::scoped_lock lock(mutex_);
   seats_.at(seat).lost = true;
 }
 
-void SeatPool::refuse(const std::string& node, const std::string& reason) {
+void BundleAllocator::refuse(const std::string& node, const std::string& reason) {
   const std::scoped_lock lock(mutex_);
   if (!refused_.insert(node).second) return;
   if (begun_) warnings_.push_back(reason + ". The run goes on without that node");
   if (!begun_ && !failure_) failure_ = reason;
 }
 
-void SeatPool::fail(const std::string& reason) {
+void BundleAllocator::fail(const std::string& reason) {
   const std::scoped_lock lock(mutex_);
   if (!failure_) failure_ = reason;
 }

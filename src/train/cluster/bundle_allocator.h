@@ -17,11 +17,11 @@ namespace headrace {
 
 /// Decides which seats to have a cluster reserve, and shares them out among the runs that have
 /// booked some: one `fit`, or a search's trials. Thread-safe.
-class SeatPool : public std::enable_shared_from_this<SeatPool> {
+class BundleAllocator : public std::enable_shared_from_this<BundleAllocator> {
  public:
   /// Seats that are too few for a run are given up, and asked for again, after one to two times
   /// `patience_seconds`: else two jobs could each hold a part of what both need.
-  explicit SeatPool(FitOptions options, double patience_seconds = 20);
+  explicit BundleAllocator(FitOptions options, double patience_seconds = 20);
 
   [[nodiscard]] const FitOptions& options() const { return options_; }
 
@@ -41,10 +41,10 @@ class SeatPool : public std::enable_shared_from_this<SeatPool> {
   std::shared_ptr<Launcher> book(bool trial);
 
   /// Keeps so many more seats reserved, for trials to come, and tells what no run has taken.
-  Seating free_seats(int64_t wanted);
+  Allocation free_seats(int64_t wanted);
 
  private:
-  class Booking;
+  class RunShare;
 
   struct Reservation {
     std::string node;  ///< Until it is placed, the one that was asked for.
@@ -79,7 +79,7 @@ class SeatPool : public std::enable_shared_from_this<SeatPool> {
   void make_way();
   void release_surplus(int64_t surplus, Cluster::Orders& orders);
   void share_out(int64_t booking, const std::set<int64_t>& occupied);
-  Seating seating_of(std::optional<int64_t> booking);
+  Allocation seating_of(std::optional<int64_t> booking);
   [[nodiscard]] std::string shortage() const;
 
   FitOptions options_;

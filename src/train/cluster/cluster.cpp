@@ -31,7 +31,7 @@ FitOptions for_cluster(FitOptions options, const std::vector<ClusterNode>& nodes
 }  // namespace
 
 Cluster::Cluster(const FitOptions& options, const std::vector<ClusterNode>& nodes)
-    : pool_(std::make_shared<SeatPool>(for_cluster(options, nodes))) {}
+    : pool_(std::make_shared<BundleAllocator>(for_cluster(options, nodes))) {}
 
 const FitOptions& Cluster::options() const {
   return pool_->options();

@@ -12,17 +12,16 @@
 #include "core/ipc/wire.h"
 #include "core/stopwatch.h"
 #include "train/ipc/channel.h"
+#include "headrace/fields.h"
 
 namespace headrace {
 
-void fields(auto& each, Tunnel::Frame& it) {
-  each(it.worker, it.stream, it.bytes);
-}
+HEADRACE_FIELDS(Tunnel::Frame, worker, stream, bytes)
 
 namespace {
 
 /// Output that the driver's user does not take is dropped past this; a local worker would wait.
-constexpr size_t kMostUnwrittenOutput = 16 * kMiB;
+constexpr size_t kMaxUnwrittenOutput = 16 * kMiB;
 
 constexpr size_t kFateEnd = static_cast<size_t>(Tunnel::Stream::kFate);
 
@@ -33,8 +32,8 @@ WorkerSockets Tunnel::ask_for_worker(double lease_seconds) {
   auto [output, our_output] = socket_pair(SOCK_STREAM);
   auto [errors, our_errors] = socket_pair(SOCK_STREAM);
   auto [fate, our_fate] = socket_pair(SOCK_SEQPACKET);
-  for (Descriptor* end : {&control, &fate, &our_control, &our_fate}) end->withhold_from_children();
-  for (const Descriptor* end : {&output, &errors}) fcntl(end->number(), F_SETFL, O_NONBLOCK);
+  for (FileDescriptor* end : {&control, &fate, &our_control, &our_fate}) end->withhold_from_children();
+  for (const FileDescriptor* end : {&output, &errors}) fcntl(end->number(), F_SETFL, O_NONBLOCK);
   const std::scoped_lock lock(mutex_);
   if (!closed_) {
     attach(
@@ -79,7 +78,7 @@ void Tunnel::accept(const Frame& frame) {
   Worker& worker = found->second;
   End& end = worker.ends.at(static_cast<size_t>(frame.stream));
   end.ending |= frame.bytes.empty();
-  if (frame.stream == Stream::kControl || end.unwritten.size() < kMostUnwrittenOutput)
+  if (frame.stream == Stream::kControl || end.unwritten.size() < kMaxUnwrittenOutput)
     end.unwritten += frame.bytes;
   if (write_to(worker)) {
     workers_.erase(found);

@@ -49,7 +49,7 @@ class Tunnel {
 
  private:
   struct End {
-    Descriptor socket;
+    FileDescriptor socket;
     std::string unwritten;
     bool readable = true;
     bool ending = false;
@@ -74,7 +74,7 @@ class Tunnel {
   bool read_some(int64_t id, Worker& worker, Stream stream);
 
   Launch launch_;
-  Doorbell doorbell_;
+  WakeupFd doorbell_;
   mutable std::mutex mutex_;
   std::map<int64_t, Worker> workers_;
   std::vector<Frame> outgoing_;

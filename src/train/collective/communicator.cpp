@@ -7,15 +7,12 @@
 
 namespace headrace {
 
-void fields(auto& each, Contribution& it) {
-  each(it.occasion, it.body, it.rows, it.logged, it.pause);
-}
 
 namespace {
 
 constexpr const char* kAddressKey = "headrace/memory";
 
-std::string_view describe(Occasion occasion) {
+std::string_view describe(CollectiveKind occasion) {
   constexpr std::array<std::string_view, 12> kTexts = {
       "is starting",          "is in attach",
       "is in step",           "is in step",
@@ -26,14 +23,14 @@ std::string_view describe(Occasion occasion) {
   return kTexts.at(static_cast<size_t>(occasion));
 }
 
-std::optional<std::string> address_for(Link& link, const message::Enter& enter) {
+std::optional<std::string> address_for(DriverClient& link, const message::Enter& enter) {
   if (enter.rank == 0) return std::nullopt;
-  return link.ask(enter.generation, {.verb = message::Question::Verb::kWait, .key = kAddressKey});
+  return link.ask(enter.generation, {.verb = message::StoreRequest::Verb::kWait, .key = kAddressKey});
 }
 
 }  // namespace
 
-Team::Team(Link& link, const message::Enter& enter, AllGather across)
+Communicator::Communicator(DriverClient& link, const message::Enter& enter, AllGather across)
     : link_(link),
       generation_(enter.generation),
       rank_(enter.rank),
@@ -46,21 +43,21 @@ Team::Team(Link& link, const message::Enter& enter, AllGather across)
   all_gather_ = [this](std::string_view bytes) { return group_->all_gather(bytes); };
   if (rank_ != 0 || enter.world_size == 1) return;
   link.ask(generation_,
-           {.verb = message::Question::Verb::kSet, .key = kAddressKey, .value = group_->address()});
+           {.verb = message::StoreRequest::Verb::kSet, .key = kAddressKey, .value = group_->address()});
 }
 
-std::vector<Contribution> Team::meet(Contribution own) {
+std::vector<GatherPayload> Communicator::meet(GatherPayload own) {
   link_.check(generation_);
-  const Link::Waiting waiting(link_);
+  const DriverClient::Waiting waiting(link_);
   own.pause = link_.asked_to_pause();
   const std::vector<std::string> bytes = all_gather_(wire::encode(own));
-  std::vector<Contribution> all(bytes.size());
+  std::vector<GatherPayload> all(bytes.size());
   std::swap(all[rank_], own);
   for (int64_t rank = 0; rank < std::ssize(all); ++rank) {
-    if (rank != rank_) all[rank] = wire::decode<Contribution>(bytes[rank]);
+    if (rank != rank_) all[rank] = wire::decode<GatherPayload>(bytes[rank]);
     pausing_ = pausing_ || all[rank].pause;
-    const Occasion occasion = all[rank].occasion;
-    const bool follows = occasion == Occasion::kFollow && all[0].occasion != Occasion::kReturn;
+    const CollectiveKind occasion = all[rank].occasion;
+    const bool follows = occasion == CollectiveKind::kFollow && all[0].occasion != CollectiveKind::kReturn;
     if (occasion == all[0].occasion || follows) continue;
     fail<StateError>(
         "the ranks are out of step: rank 0 {}, but rank {} {}. Every rank must make the same "
@@ -71,13 +68,13 @@ std::vector<Contribution> Team::meet(Contribution own) {
   return all;
 }
 
-std::string Team::broadcast(std::string_view bytes) {
-  const Link::Waiting waiting(link_);
+std::string Communicator::broadcast(std::string_view bytes) {
+  const DriverClient::Waiting waiting(link_);
   return std::move(all_gather_(rank_ == 0 ? bytes : std::string_view())[0]);
 }
 
-void Team::finish_sums() {
-  const Link::Waiting waiting(link_);
+void Communicator::finish_sums() {
+  const DriverClient::Waiting waiting(link_);
   sums_.finish();
 }
 

@@ -11,11 +11,12 @@
 #include "headrace/error.h"
 #include "train/collective/shared_memory_group.h"
 #include "train/worker/driver_client.h"
+#include "headrace/fields.h"
 
 namespace headrace {
 
 /// Why ranks meet. They must all give the same reason, or `kFollow`.
-enum class Occasion : uint8_t {
+enum class CollectiveKind : uint8_t {
   kStart,
   kAttach,
   kSyncAhead,  ///< Tells followers to join the `kSync` that comes next.
@@ -31,22 +32,23 @@ enum class Occasion : uint8_t {
 };
 
 /// What one rank brings to a meeting.
-struct Contribution {
-  Occasion occasion = Occasion::kFollow;
+struct GatherPayload {
+  CollectiveKind occasion = CollectiveKind::kFollow;
   std::string body;
   int64_t rows = 0;
   Logged logged;
   bool pause = false;
 };
+HEADRACE_FIELDS(GatherPayload, occasion, body, rows, logged, pause)
 
 /// One generation's ranks, as one of them sees the others. Every wait may throw Regroup.
-class Team {
+class Communicator {
  public:
   /// They meet through `across`, if there is one. Else this waits for rank 0's memory.
-  Team(Link& link, const message::Enter& enter, AllGather across);
+  Communicator(DriverClient& link, const message::Enter& enter, AllGather across);
 
   /// All ranks' contributions. Throws StateError if they have come for different reasons.
-  std::vector<Contribution> meet(Contribution own);
+  std::vector<GatherPayload> meet(GatherPayload own);
 
   /// Gives the other ranks rank 0's bytes, and rank 0 nothing. For use right after a meeting.
   std::string broadcast(std::string_view bytes);
@@ -62,13 +64,13 @@ class Team {
   void finish_sums();
 
  private:
-  Link& link_;
+  DriverClient& link_;
   int64_t generation_;
   int64_t rank_;
   std::optional<SharedMemoryGroup> group_;
   AllGather all_gather_;
   bool pausing_ = false;
-  TaskLine sums_{"hr-reduce"};
+  SerialExecutor sums_{"hr-reduce"};
 };
 
 }  // namespace headrace

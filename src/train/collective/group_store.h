@@ -10,9 +10,9 @@
 namespace headrace {
 
 /// One generation's rendezvous and waits, over a worker's link. Any call may throw Regroup.
-class GroupLine : public Switchboard {
+class DriverGroupStore : public GroupStore {
  public:
-  GroupLine(Link& link, const message::Enter& enter)
+  DriverGroupStore(DriverClient& link, const message::Enter& enter)
       : link_(link),
         generation_(enter.generation),
         rank_(enter.rank),
@@ -34,7 +34,7 @@ class GroupLine : public Switchboard {
   }
 
   void wait_for(const std::function<bool()>& done) override {
-    const Link::Waiting waiting(link_);
+    const DriverClient::Waiting waiting(link_);
     // A long wait is for a slow or a lost peer, and should leave the CPU to the loaders.
     for (const Stopwatch watch; !done();) {
       link_.check(generation_);
@@ -46,13 +46,13 @@ class GroupLine : public Switchboard {
   }
 
  private:
-  using Verb = message::Question::Verb;
+  using Verb = message::StoreRequest::Verb;
 
   std::optional<std::string> ask(Verb verb, const std::string& key, const std::string& value) {
     return link_.ask(generation_, {.verb = verb, .key = key, .value = value});
   }
 
-  Link& link_;
+  DriverClient& link_;
   int64_t generation_;
   int64_t rank_;
   int64_t world_size_;

@@ -64,14 +64,14 @@ SharedMemoryGroup::SharedMemoryGroup(int64_t rank, int64_t world_size,
 void SharedMemoryGroup::open(const std::string& address, int64_t bytes) {
   // If rank 0 has let go of it, the path may lead to something else, so look before opening.
   const size_t space = address.find(' ');
-  const Descriptor place = Descriptor::open(address.substr(0, space), O_PATH);
+  const FileDescriptor place = FileDescriptor::open(address.substr(0, space), O_PATH);
   const std::string own_path = fmt::format("/proc/self/fd/{}", place.number());
   std::error_code error;
   const std::string target = std::filesystem::read_symlink(own_path, error);
   if (!target.starts_with("/memfd:" + address.substr(space + 1)) || place.size() != bytes) {
     fail<IoError>("rank 0's shared memory is gone");
   }
-  file_ = Descriptor::open(own_path, O_RDWR);
+  file_ = FileDescriptor::open(own_path, O_RDWR);
 }
 
 std::byte* SharedMemoryGroup::slot(const Lane& lane, int64_t rank) const {

@@ -50,7 +50,7 @@ class SharedMemoryGroup {
   int64_t rank_;
   int64_t world_size_;
   std::function<void()> check_;
-  std::optional<Descriptor> file_;
+  std::optional<FileDescriptor> file_;
   std::string address_;
   Buffer memory_;
   Lane gathers_;

@@ -77,7 +77,7 @@ void Coordinator::heard(WorkerId worker, const message::Heartbeat& beat) {
   most_steps_ = std::max(most_steps_, beat.steps);
 }
 
-void Coordinator::idle(WorkerId worker, std::optional<Position> held) {
+void Coordinator::idle(WorkerId worker, std::optional<StateVersion> held) {
   Member* const from = member(worker);
   if (from == nullptr) return;
   if (from->phase == Phase::kSaving) saved_ = held;
@@ -150,7 +150,7 @@ void Coordinator::kill_all(Phase phase) {
   }
 }
 
-void Coordinator::tell_running(const message::Order& order) {
+void Coordinator::tell_running(const message::ToWorker& order) {
   for (const auto& [id, member] : members_) {
     if (member.phase == Phase::kRunning) commands_.emplace_back(command::Send{id, order});
   }

@@ -37,7 +37,7 @@ struct Form {
 
 struct Send {
   WorkerId worker;
-  message::Order order;
+  message::ToWorker order;
 };
 
 /// The run goes on after this failure.
@@ -69,7 +69,7 @@ class Coordinator {
   // Events. Each worker's come in the order in which it sent them.
 
   void heard(WorkerId worker, const message::Heartbeat& beat);
-  void idle(WorkerId worker, std::optional<Position> held);
+  void idle(WorkerId worker, std::optional<StateVersion> held);
   void attached(WorkerId worker);
   void failed(WorkerId worker, const message::Failed& failure);
   void returned(WorkerId worker);
@@ -107,7 +107,7 @@ class Coordinator {
     int64_t slot = 0;
     Phase phase = Phase::kStarting;
     std::optional<int64_t> rank;  ///< In the latest generation.
-    std::optional<Position> held;
+    std::optional<StateVersion> held;
     bool fresh = false;  ///< It has spoken since the last decision.
     std::optional<double> heard_at;
     std::optional<double> busy_since;  ///< While it starts or saves.
@@ -149,7 +149,7 @@ class Coordinator {
 
   void kill(WorkerId worker, Member& member);
   void kill_all(Phase phase);
-  void tell_running(const message::Order& order);
+  void tell_running(const message::ToWorker& order);
   void suffer(const Member& member, std::string cause, std::optional<Raised> raised);
   void break_group();
   void end(Outcome outcome, std::string cause = {}, std::string exception = {});
@@ -168,7 +168,7 @@ class Coordinator {
   FitOptions options_;
   int64_t capacity_;
   int64_t generation_;
-  Roster<Member> members_;
+  FlatMap<Member> members_;
   WorkerId next_worker_ = 0;
   std::vector<Command> commands_;
 
@@ -186,7 +186,7 @@ class Coordinator {
   int64_t most_steps_ = 0;
   std::optional<Incident> incident_;
   std::optional<Raised> last_raised_;
-  std::optional<Position> saved_;
+  std::optional<StateVersion> saved_;
   std::optional<Ending> ending_;
   bool asked_to_stop_ = false;
   bool hurried_ = false;

@@ -25,14 +25,14 @@ FitOptions checked(const FitOptions& options) {
 }  // namespace
 
 Driver::Driver(std::shared_ptr<Launcher> launcher, std::string program, const FitOptions& options,
-               std::optional<TrialTerms> trial)
+               std::optional<TrialOptions> trial)
     : launcher_(std::move(launcher)),
       program_(std::move(program)),
       options_(checked(options)),
       trial_(std::move(trial)),
       record_(options, trial_),
       coordinator_(options,
-                   std::min(options.capacity.value_or(options.max_workers), most_workers(options)),
+                   std::min(options.capacity.value_or(options.max_workers), max_workers_of(options)),
                    record_.first_generation()),
       allowed_(coordinator_.capacity()),
       bulletin_(options, trial_ ? std::optional(trial_->index) : std::nullopt) {
@@ -55,9 +55,9 @@ std::vector<pollfd> Driver::watched() const {
 void Driver::listen() {
   for (auto it = workers_.begin(); it != workers_.end();) {
     const WorkerId id = it->first;
-    WorkerProcess::Harvest harvest = it->second.collect(!bulletin_.full());
+    WorkerProcess::WorkerEvents harvest = it->second.collect(!bulletin_.full());
     for (Notice& line : harvest.lines) bulletin_.post(std::move(line));
-    for (message::News& news : harvest.news) {
+    for (message::FromWorker& news : harvest.news) {
       // One that is let go in good order finishes the checkpoint that it was writing.
       const bool parting = it->second.dismissed() && std::holds_alternative<message::Stored>(news);
       if (parting || coordinator_.trusts(id))
@@ -80,7 +80,7 @@ void Driver::listen() {
 
 void Driver::follow_cluster() {
   if (!options_.on_cluster) return;
-  const Seating& seating =
+  const Allocation& seating =
       seating_.emplace(launcher_->seating(finish_ ? 0 : allowed_, occupied_).value());
   if (finish_) return;
   for (const std::string& warning : seating.warnings)
@@ -128,7 +128,7 @@ void Driver::give_verdict() {
   for (const auto& [worker, question] : std::exchange(awaiting_verdict_, {})) {
     obey(command::Send{
         worker,
-        message::Answer{question.number, goes_on ? std::optional<std::string>("") : std::nullopt}});
+        message::StoreReply{question.number, goes_on ? std::optional<std::string>("") : std::nullopt}});
   }
 }
 
@@ -157,7 +157,7 @@ void Driver::note_pace(bool last) {
   if (const auto facts = pace_.sample(now_, status_, last)) record_.note("pace", *facts);
 }
 
-void Driver::hear(WorkerId worker, const message::Account& account) {
+void Driver::hear(WorkerId worker, const message::TimingReport& account) {
   pace_.hear(worker, account, world_size_, status_);
 }
 
@@ -206,9 +206,9 @@ void Driver::hear(WorkerId /*worker*/, const message::Damaged& damaged) {
   bulletin_.post({Notice::Kind::kWarning, record_.distrust(damaged.checkpoint, damaged.reason)});
 }
 
-void Driver::hear(WorkerId worker, const message::Question& question) {
+void Driver::hear(WorkerId worker, const message::StoreRequest& question) {
   if (question.generation != coordinator_.generation()) return;
-  if (question.verb == message::Question::Verb::kVerdict) {
+  if (question.verb == message::StoreRequest::Verb::kVerdict) {
     awaiting_verdict_[worker] = question;
     return;
   }
@@ -230,7 +230,7 @@ void Driver::obey(const command::Launch& launch) {
     coordinator_.lost(launch.worker, fmt::format("could not be started: {}", error.what()));
     return;
   }
-  const Seat& seat = seats_[launch.worker] = seating_ ? seating_->seats.at(place) : Seat();
+  const ResourceBundle& seat = seats_[launch.worker] = seating_ ? seating_->seats.at(place) : ResourceBundle();
   workers_.at(launch.worker).set_node(seat.address);
   const message::Prepare prepare{
       .program = program_,
@@ -288,7 +288,7 @@ void Driver::obey(const command::Form& form) {
 }
 
 void Driver::obey(const command::Send& send) {
-  message::Order order = send.order;
+  message::ToWorker order = send.order;
   if (auto* const save = std::get_if<message::Save>(&order)) {
     // After any that the generation numbered by itself.
     save->name = checkpoint_name(coordinator_.generation(), 90'000'000 + saves_++);
@@ -302,7 +302,7 @@ void Driver::obey(const command::Send& send) {
 
 void Driver::obey(const command::Tolerate& tolerate) {
   record_.note("failure", {{"cause", tolerate.cause}, {"steps", status_.steps}});
-  bulletin_.tell(fmt::format("{}; recovering (failure {} of {} allowed)", in_brief(tolerate.cause),
+  bulletin_.tell(fmt::format("{}; recovering (failure {} of {} allowed)", summarize_error(tolerate.cause),
                              coordinator_.failures(), options_.max_failures));
 }
 
@@ -350,7 +350,7 @@ void Driver::close(FitResult& result, const std::atomic<int>& stops) {
 void Driver::set_capacity(int64_t workers) {
   if (workers < 0) fail<ArgumentError>("the capacity must be at least 0, not {}", workers);
   if (finish_) return;
-  allowed_ = std::min(workers, most_workers(options_));
+  allowed_ = std::min(workers, max_workers_of(options_));
   if (!options_.on_cluster) {
     coordinator_.set_capacity(allowed_);
     record_.note("capacity", {{"capacity", allowed_}});

@@ -27,7 +27,7 @@ namespace headrace {
 class Driver {
  public:
   Driver(std::shared_ptr<Launcher> launcher, std::string program, const FitOptions& options,
-         std::optional<TrialTerms> trial = std::nullopt);
+         std::optional<TrialOptions> trial = std::nullopt);
 
   /// What to wait for between turns, though never for longer than `kTurnSeconds`.
   [[nodiscard]] std::vector<pollfd> watched() const;
@@ -56,14 +56,14 @@ class Driver {
   void hear(WorkerId worker, const message::Idle& idle) { coordinator_.idle(worker, idle.held); }
   void hear(WorkerId worker, const message::Attached& /*news*/) { coordinator_.attached(worker); }
   void hear(WorkerId worker, const message::Failed& news) { coordinator_.failed(worker, news); }
-  void hear(WorkerId /*worker*/, const message::Spare& /*news*/) {}
+  void hear(WorkerId /*worker*/, const message::Reusable& /*news*/) {}
   void hear(WorkerId worker, message::Returned& returned);
   void hear(WorkerId worker, const message::Resumed& resumed);
   void hear(WorkerId worker, const message::Reported& reported);
   void hear(WorkerId worker, const message::Stored& stored);
   void hear(WorkerId worker, const message::Damaged& damaged);
-  void hear(WorkerId worker, const message::Question& question);
-  void hear(WorkerId worker, const message::Account& account);
+  void hear(WorkerId worker, const message::StoreRequest& question);
+  void hear(WorkerId worker, const message::TimingReport& account);
 
   void obey(const command::Launch& launch);
   void obey(const command::Kill& kill);
@@ -80,7 +80,7 @@ class Driver {
   void note_pace(bool last);
 
   /// A change of membership that no committed step has followed yet.
-  struct Upheaval {
+  struct PendingRecovery {
     Stopwatch watch;
     bool planned = false;
     int64_t generation = 0;  ///< The last before it.
@@ -89,8 +89,8 @@ class Driver {
   std::shared_ptr<Launcher> launcher_;
   std::string program_;
   FitOptions options_;
-  std::optional<TrialTerms> trial_;
-  RunRecord record_;
+  std::optional<TrialOptions> trial_;
+  RunStore record_;
   Coordinator coordinator_;
   std::map<WorkerId, WorkerProcess> workers_;
   std::map<WorkerId, int64_t> places_;
@@ -99,12 +99,12 @@ class Driver {
 
   // These are for a cluster.
   std::optional<StorageProbe> probe_;
-  std::optional<Seating> seating_;
-  std::map<WorkerId, Seat> seats_;
+  std::optional<Allocation> seating_;
+  std::map<WorkerId, ResourceBundle> seats_;
   std::string told_shortage_;
 
   Rendezvous rendezvous_;
-  std::map<WorkerId, message::Question> awaiting_verdict_;
+  std::map<WorkerId, message::StoreRequest> awaiting_verdict_;
 
   Stopwatch lap_;
   double now_ = 0;
@@ -112,12 +112,12 @@ class Driver {
   int64_t world_size_ = 0;
   bool resumed_ = false;  ///< This generation has said where it starts.
   int64_t saves_ = 0;
-  std::optional<Upheaval> upheaval_;
+  std::optional<PendingRecovery> upheaval_;
   std::optional<std::string> value_;
   std::optional<command::Finish> finish_;
   double finished_at_ = 0;
-  Pace pace_;
-  Bulletin bulletin_;
+  ThroughputMeter pace_;
+  NoticeQueue bulletin_;
 };
 
 }  // namespace headrace

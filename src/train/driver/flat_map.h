@@ -10,7 +10,7 @@ namespace headrace {
 
 /// A map from rising numbers that is quick to go through, as its entries lie side by side.
 template <typename Value>
-class Roster {
+class FlatMap {
  public:
   /// `id` must be above all earlier ones.
   Value& add(int64_t id) { return entries_.emplace_back(id, Value()).second; }

@@ -4,25 +4,25 @@
 
 namespace headrace {
 
-void SpareWorkers::put(int64_t place, WorkerProcess worker) {
+void IdleWorkerPool::put(int64_t place, WorkerProcess worker) {
   const std::scoped_lock lock(mutex_);
   workers_.emplace(place, std::move(worker));
 }
 
-std::optional<WorkerProcess> SpareWorkers::take(int64_t place) {
+std::optional<WorkerProcess> IdleWorkerPool::take(int64_t place) {
   const std::scoped_lock lock(mutex_);
   auto found = workers_.extract(place);
   if (!found || found.mapped().collect(/*output=*/false).death) return std::nullopt;
   return std::move(found.mapped());
 }
 
-void SpareWorkers::dismiss(const std::function<void(const Notice&)>& show) {
+void IdleWorkerPool::dismiss(const std::function<void(const Notice&)>& show) {
   const std::scoped_lock lock(mutex_);
   for (auto& [place, worker] : workers_) worker.dismiss(/*stay=*/false);
   for (const Stopwatch watch; !workers_.empty() && watch.seconds() < WorkerProcess::kExitSeconds;) {
     sleep_cancellably(std::chrono::milliseconds(2));
     for (auto it = workers_.begin(); it != workers_.end();) {
-      const WorkerProcess::Harvest harvest = it->second.collect(/*output=*/true);
+      const WorkerProcess::WorkerEvents harvest = it->second.collect(/*output=*/true);
       for (const Notice& line : harvest.lines) show(line);
       it = harvest.death ? workers_.erase(it) : std::next(it);
     }

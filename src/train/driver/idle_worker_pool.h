@@ -12,7 +12,7 @@ namespace headrace {
 
 /// Workers that have served one trial and wait for the next, by their place on the machine, which
 /// is also their GPU. Thread-safe. Destroying it kills them.
-class SpareWorkers {
+class IdleWorkerPool {
  public:
   void put(int64_t place, WorkerProcess worker);
   std::optional<WorkerProcess> take(int64_t place);

@@ -9,36 +9,36 @@
 
 namespace headrace {
 
-Bulletin::Bulletin(const FitOptions& options, std::optional<int64_t> trial)
+NoticeQueue::NoticeQueue(const FitOptions& options, std::optional<int64_t> trial)
     : trial_(trial),
       tells_reports_(options.tell_reports),
       terminal_(options.terminal.value_or(isatty(STDERR_FILENO) != 0)),
       shows_(!trial && progress_wanted()) {}
 
-void Bulletin::add(Notice notice) {
+void NoticeQueue::add(Notice notice) {
   bytes_ += (sizeof notice * (1 + notice.metrics.size())) + notice.text.size();
   notices_.push_back(std::move(notice));
 }
 
-void Bulletin::erase_bar() {
+void NoticeQueue::erase_bar() {
   if (std::exchange(bar_drawn_, false)) add({Notice::Kind::kErrorOutput, "\r\033[K"});
 }
 
-void Bulletin::post(Notice notice) {
+void NoticeQueue::post(Notice notice) {
   erase_bar();
   add(std::move(notice));
 }
 
-void Bulletin::tell(std::string_view news) {
+void NoticeQueue::tell(std::string_view news) {
   const std::string whose = trial_ ? fmt::format("trial {}: ", *trial_) : "";
   post({Notice::Kind::kErrorOutput, fmt::format("headrace: {}{}\n", whose, news)});
 }
 
-void Bulletin::tell_report(const Metrics& metrics) {
+void NoticeQueue::tell_report(const Metrics& metrics) {
   if (tells_reports_) post({.kind = Notice::Kind::kReport, .metrics = metrics, .trial = trial_});
 }
 
-void Bulletin::show_progress(double now, const JobStatus& status, const Pace& pace) {
+void NoticeQueue::show_progress(double now, const JobStatus& status, const ThroughputMeter& pace) {
   if (full() || (!terminal_ && status.steps == 0 && now < progress_period(false))) return;
   next_seconds_ = now + progress_period(terminal_);
   std::string figures = pace.done() ? fmt::format("{:.0f}%, ", 100 * *pace.done()) : "";
@@ -53,19 +53,19 @@ void Bulletin::show_progress(double now, const JobStatus& status, const Pace& pa
   bar_drawn_ = terminal_;
 }
 
-void Bulletin::conclude(double now, const JobStatus& status) {
+void NoticeQueue::conclude(double now, const JobStatus& status) {
   if (!std::exchange(shows_, false)) return;
   tell(fmt::format("{} at step {}, after {:.1f} s", status.state, status.steps, now));
   if (status.time.wait > 0) tell(describe(status.time));
   if (!status.advice.empty()) tell(status.advice);
 }
 
-bool Bulletin::full() const {
-  constexpr size_t kMostBytes = 4 * kMiB;
-  return bytes_ >= kMostBytes;
+bool NoticeQueue::full() const {
+  constexpr size_t kMaxBytes = 4 * kMiB;
+  return bytes_ >= kMaxBytes;
 }
 
-std::vector<Notice> Bulletin::take() {
+std::vector<Notice> NoticeQueue::take() {
   bytes_ = 0;
   return std::exchange(notices_, {});
 }

@@ -11,10 +11,10 @@
 namespace headrace {
 
 /// What a run has to tell its user: notices, its progress, and at the end where the time went.
-class Bulletin {
+class NoticeQueue {
  public:
   /// A trial leaves progress and the summary to its search.
-  Bulletin(const FitOptions& options, std::optional<int64_t> trial);
+  NoticeQueue(const FitOptions& options, std::optional<int64_t> trial);
 
   void post(Notice notice);
 
@@ -23,7 +23,7 @@ class Bulletin {
   void tell_report(const Metrics& metrics);
 
   [[nodiscard]] bool wants_progress(double now) const { return shows_ && now >= next_seconds_; }
-  void show_progress(double now, const JobStatus& status, const Pace& pace);
+  void show_progress(double now, const JobStatus& status, const ThroughputMeter& pace);
   void conclude(double now, const JobStatus& status);
 
   [[nodiscard]] bool empty() const { return notices_.empty(); }

@@ -4,8 +4,8 @@
 
 namespace headrace {
 
-Rendezvous::Answers Rendezvous::ask(int64_t worker, const message::Question& question) {
-  using Verb = message::Question::Verb;
+Rendezvous::Answers Rendezvous::ask(int64_t worker, const message::StoreRequest& question) {
+  using Verb = message::StoreRequest::Verb;
   const std::string& key = question.key;
   if (question.verb == Verb::kSet) values_[key] = question.value;
   if (question.verb == Verb::kAdd) {
@@ -22,7 +22,7 @@ Rendezvous::Answers Rendezvous::ask(int64_t worker, const message::Question& que
   Answers answers;
   const auto askers = waiting_.extract(key);
   for (const auto& [asker, number] : askers.mapped()) {
-    answers.emplace_back(asker, message::Answer{number, found->second});
+    answers.emplace_back(asker, message::StoreReply{number, found->second});
   }
   return answers;
 }

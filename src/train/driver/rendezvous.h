@@ -13,10 +13,10 @@ namespace headrace {
 /// One generation's key-value store, which the driver keeps.
 class Rendezvous {
  public:
-  using Answers = std::vector<std::pair<int64_t, message::Answer>>;
+  using Answers = std::vector<std::pair<int64_t, message::StoreReply>>;
 
   /// The answers that are now due, each with the worker that asked.
-  Answers ask(int64_t worker, const message::Question& question);
+  Answers ask(int64_t worker, const message::StoreRequest& question);
 
  private:
   std::map<std::string, std::string> values_;

@@ -5,7 +5,7 @@
 
 namespace headrace {
 
-void Pace::hear(int64_t worker, const message::Account& account, int64_t world_size,
+void ThroughputMeter::hear(int64_t worker, const message::TimingReport& account, int64_t world_size,
                 JobStatus& status) {
   TimeUse& before = accounts_[worker];
   // An entry that has ended before it took its loaders gives an account of none.
@@ -23,12 +23,12 @@ void Pace::hear(int64_t worker, const message::Account& account, int64_t world_s
   done_ = std::max(done_, account.done);
 }
 
-void Pace::restart(double now, const JobStatus& status) {
+void ThroughputMeter::restart(double now, const JobStatus& status) {
   if (sampled_ && status.rows >= sampled_->rows) return;
   sampled_ = {now, status.rows, status.time.wait};
 }
 
-std::optional<Metrics> Pace::sample(double now, const JobStatus& status, bool last) {
+std::optional<Metrics> ThroughputMeter::sample(double now, const JobStatus& status, bool last) {
   if (!sampled_) return std::nullopt;
   if (done_ && !first_done_) first_done_.emplace(now, *done_);
   const double seconds = now - sampled_->seconds;
@@ -45,7 +45,7 @@ std::optional<Metrics> Pace::sample(double now, const JobStatus& status, bool la
   return facts;
 }
 
-std::optional<double> Pace::seconds_left(double now) const {
+std::optional<double> ThroughputMeter::seconds_left(double now) const {
   if (!first_done_ || *done_ <= first_done_->second) return std::nullopt;
   return (1 - *done_) * (now - first_done_->first) / (*done_ - first_done_->second);
 }

@@ -10,10 +10,10 @@
 namespace headrace {
 
 /// Follows a run's throughput, and its workers' waits for data.
-class Pace {
+class ThroughputMeter {
  public:
   /// Adds what is new in a worker's account to `status`.
-  void hear(int64_t worker, const message::Account& account, int64_t world_size, JobStatus& status);
+  void hear(int64_t worker, const message::TimingReport& account, int64_t world_size, JobStatus& status);
   void forget(int64_t worker) { accounts_.erase(worker); }
 
   /// A group starts from `status`, which may be behind the last sample.

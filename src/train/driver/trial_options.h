@@ -11,7 +11,7 @@
 
 namespace headrace {
 
-class SpareWorkers;
+class IdleWorkerPool;
 
 /// A run's reports, by index.
 using History = std::map<int64_t, Metrics>;
@@ -22,11 +22,11 @@ inline std::string trial_folder(int64_t index) {
 }
 
 /// What is different about a run that is a trial of a search. The search's lock covers its folder.
-struct TrialTerms {
+struct TrialOptions {
   int64_t index = 0;
   bool durable = true;      ///< Whether its folder should outlast a power cut.
   int64_t first_place = 0;  ///< Its workers' places on the machine, and so their GPUs, start here.
-  SpareWorkers* spares = nullptr;  ///< If workers are reused. It outlives the run.
+  IdleWorkerPool* spares = nullptr;  ///< If workers are reused. It outlives the run.
 
   /// Whether the run goes on after its latest report. The workers wait for the answer.
   std::function<bool(const History&)> judge;

@@ -30,7 +30,7 @@ WorkerProcess::WorkerProcess(WorkerSockets sockets)
                 {std::move(sockets.error_output), Notice::Kind::kErrorOutput}}},
       fate_(std::move(sockets.fate)) {}
 
-void WorkerProcess::send(const message::Order& order) {
+void WorkerProcess::send(const message::ToWorker& order) {
   channel_.send(wire::encode(order));
 }
 
@@ -40,7 +40,7 @@ void WorkerProcess::kill() {
 }
 
 void WorkerProcess::dismiss(bool stay) {
-  send(message::Dismiss{stay});
+  send(message::Shutdown{stay});
   dismissed_.emplace();
 }
 
@@ -94,14 +94,14 @@ void WorkerProcess::read_lines(Output& output, bool last, std::vector<Notice>& l
   output.unfinished = std::string(rest);
 }
 
-WorkerProcess::Harvest WorkerProcess::collect(bool output) {
+WorkerProcess::WorkerEvents WorkerProcess::collect(bool output) {
   if (dismissed_ && dismissed_->seconds() > kExitSeconds) kill();
   // First, so that all that a dead worker said is there to be read.
-  Harvest harvest{.death = read_fate()};
+  WorkerEvents harvest{.death = read_fate()};
   channel_.flush();
   for (const std::string& bytes : channel_.receive()) {
-    const auto& news = harvest.news.emplace_back(wire::decode<message::News>(bytes));
-    harvest.spare |= std::holds_alternative<message::Spare>(news) && !killed_;
+    const auto& news = harvest.news.emplace_back(wire::decode<message::FromWorker>(bytes));
+    harvest.spare |= std::holds_alternative<message::Reusable>(news) && !killed_;
   }
   const bool last = harvest.death || harvest.spare;
   if (output || last) {

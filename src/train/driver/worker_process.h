@@ -20,14 +20,14 @@ class WorkerProcess {
  public:
   explicit WorkerProcess(WorkerSockets sockets);
 
-  struct Harvest {
-    std::vector<message::News> news;
+  struct WorkerEvents {
+    std::vector<message::FromWorker> news;
     std::vector<Notice> lines;
     std::optional<std::string> death;  ///< Such as "was killed by SIGKILL". Nothing follows it.
     bool spare = false;
   };
 
-  void send(const message::Order& order);
+  void send(const message::ToWorker& order);
   void kill();
 
   /// Asks it to exit or, with `stay`, to become spare. It is killed if it takes too long.
@@ -36,7 +36,7 @@ class WorkerProcess {
 
   /// What to wait for before `collect`. Output that is not wanted stays in its pipes.
   [[nodiscard]] std::array<pollfd, 4> watched(bool output) const;
-  Harvest collect(bool output);
+  WorkerEvents collect(bool output);
 
   [[nodiscard]] int64_t pid() const { return pid_; }
   void retain() { dismissed_.reset(); }
@@ -51,7 +51,7 @@ class WorkerProcess {
 
  private:
   struct Output {
-    Descriptor pipe;
+    FileDescriptor pipe;
     Notice::Kind kind;
     std::string unfinished;
     bool closed = false;
@@ -62,7 +62,7 @@ class WorkerProcess {
 
   Channel channel_;
   std::array<Output, 2> outputs_;
-  Descriptor fate_;
+  FileDescriptor fate_;
   std::string label_;
   std::string node_;
   int64_t pid_ = 0;

@@ -8,12 +8,12 @@
 
 namespace headrace {
 
-std::pair<Descriptor, Descriptor> socket_pair(int type) {
+std::pair<FileDescriptor, FileDescriptor> socket_pair(int type) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     fail_system_call("create", "a socket to a worker");
   }
-  return {Descriptor(ends[0], "socket"), Descriptor(ends[1], "socket")};
+  return {FileDescriptor(ends[0], "socket"), FileDescriptor(ends[1], "socket")};
 }
 
 void Channel::send(std::string_view message) {

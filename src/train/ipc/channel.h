@@ -11,13 +11,13 @@
 namespace headrace {
 
 /// Two connected local sockets of `type`, which programs that are run do not inherit.
-std::pair<Descriptor, Descriptor> socket_pair(int type);
+std::pair<FileDescriptor, FileDescriptor> socket_pair(int type);
 
 /// Whole messages over a stream socket. No call waits, so a stopped peer holds nobody up. One
 /// thread may send while another receives.
 class Channel {
  public:
-  explicit Channel(Descriptor socket) : socket_(std::move(socket)) {}
+  explicit Channel(FileDescriptor socket) : socket_(std::move(socket)) {}
 
   [[nodiscard]] int descriptor() const { return socket_.number(); }
 
@@ -31,7 +31,7 @@ class Channel {
   [[nodiscard]] bool closed() const { return closed_; }
 
  private:
-  Descriptor socket_;
+  FileDescriptor socket_;
   std::string outgoing_;
   size_t sent_ = 0;
   std::string incoming_;

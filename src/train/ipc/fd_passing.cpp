@@ -42,14 +42,14 @@ bool send_sockets(int over, const Numbers& sockets) {
   return true;
 }
 
-std::optional<std::vector<Descriptor>> receive_sockets(int over) {
+std::optional<std::vector<FileDescriptor>> receive_sockets(int over) {
   Parcel parcel;
   ssize_t count = 0;
   do {
     count = recvmsg(over, &parcel.header, MSG_CMSG_CLOEXEC);
   } while (count < 0 && errno == EINTR);
   if (count <= 0) return std::nullopt;
-  std::vector<Descriptor> sockets;
+  std::vector<FileDescriptor> sockets;
   // With too many files open, fewer arrive.
   if (const cmsghdr* const rights = CMSG_FIRSTHDR(&parcel.header)) {
     Numbers numbers{};

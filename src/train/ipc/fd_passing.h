@@ -15,6 +15,6 @@ inline constexpr int kWorkerSockets = 4;
 bool send_sockets(int over, const std::array<int, kWorkerSockets>& sockets);
 
 /// Nothing if the other end has gone.
-std::optional<std::vector<Descriptor>> receive_sockets(int over);
+std::optional<std::vector<FileDescriptor>> receive_sockets(int over);
 
 }  // namespace headrace

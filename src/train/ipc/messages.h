@@ -9,20 +9,7 @@
 #include "headrace/fit_options.h"
 #include "headrace/time_use.h"
 #include "train/checkpoint/checkpoint.h"
-
-namespace headrace {
-
-void fields(auto& each, StorageOptions& it) {
-  each(it.access_key, it.secret_key, it.session_token, it.anonymous, it.region, it.endpoint);
-  each(it.tls, it.verify_tls, it.ca_file, it.virtual_addressing);
-  each(it.connect_timeout_seconds, it.request_timeout_seconds, it.retry_seconds);
-}
-
-void fields(auto& each, TimeUse& it) {
-  each(it.read, it.decode, it.shuffle, it.wait, it.trainer);
-}
-
-}  // namespace headrace
+#include "headrace/fields.h"
 
 /// What a driver and its workers say to each other. A generation numbers one group of workers.
 namespace headrace::message {
@@ -46,6 +33,7 @@ struct Prepare {
   std::string node;             ///< Its address.
   std::string visible_devices;  ///< The seat's GPU.
 };
+HEADRACE_FIELDS(Prepare, program, storage, storage_options, durable, private_files, backend, gpu, judged, heartbeat_seconds, checkpoint_seconds, token, node, visible_devices)
 
 struct Enter {
   int64_t generation = 0;
@@ -62,6 +50,7 @@ struct Enter {
 
   [[nodiscard]] bool spans_machines() const { return local_world_size < world_size; }
 };
+HEADRACE_FIELDS(Enter, generation, rank, world_size, threads, checkpoints, local_rank, local_world_size, agents, agents_ranks)
 
 /// Leave together, at the next step's edge.
 struct Pause {};
@@ -72,20 +61,23 @@ struct Abort {};
 /// Write a checkpoint of what you hold, and say `Idle` again.
 struct Save {
   std::string name;
-  std::optional<Position> stored;  ///< The latest checkpoint's, which need not be written again.
+  std::optional<StateVersion> stored;  ///< The latest checkpoint's, which need not be written again.
 };
+HEADRACE_FIELDS(Save, name, stored)
 
-/// Leave this run in good order, and then exit, or say `Spare` and wait for another `Prepare`.
-struct Dismiss {
+/// Leave this run in good order, and then exit, or say `Reusable` and wait for another `Prepare`.
+struct Shutdown {
   bool stay = false;
 };
+HEADRACE_FIELDS(Shutdown, stay)
 
-struct Answer {
+struct StoreReply {
   int64_t question = 0;
   std::optional<std::string> value;
 };
+HEADRACE_FIELDS(StoreReply, question, value)
 
-using Order = std::variant<Prepare, Enter, Pause, Abort, Save, Dismiss, Answer>;
+using ToWorker = std::variant<Prepare, Enter, Pause, Abort, Save, Shutdown, StoreReply>;
 
 // From a worker.
 
@@ -99,33 +91,38 @@ struct Heartbeat {
   int64_t rows = 0;
   int64_t reports = 0;
 };
+HEADRACE_FIELDS(Heartbeat, generation, activity, waiting, stepped, epoch, steps, rows, reports)
 
 /// Its loaders' time, since they were made.
-struct Account {
+struct TimingReport {
   TimeUse time;
   std::string advice;
   std::optional<double> done;  ///< The share of its loop over epochs.
 };
+HEADRACE_FIELDS(TimingReport, time, advice, done)
 
 /// It is prepared, or has left the function.
 struct Idle {
-  std::optional<Position> held;
+  std::optional<StateVersion> held;
 };
+HEADRACE_FIELDS(Idle, held)
 
 struct Attached {};
 
-struct Spare {};
+struct Reusable {};
 
 struct Failed {
   std::string traceback;
   std::string exception;
   bool fatal = false;
 };
+HEADRACE_FIELDS(Failed, traceback, exception, fatal)
 
 /// Rank 0, once all ranks have returned.
 struct Returned {
   std::string value;
 };
+HEADRACE_FIELDS(Returned, value)
 
 /// Where the group starts; reports past that are void. Every rank says it before its own reports.
 struct Resumed {
@@ -134,26 +131,30 @@ struct Resumed {
   int64_t reports = 0;
   std::optional<std::string> checkpoint;
 };
+HEADRACE_FIELDS(Resumed, steps, rows, reports, checkpoint)
 
 struct Reported {
   int64_t index = 0;
   Metrics metrics;
 };
+HEADRACE_FIELDS(Reported, index, metrics)
 
 /// One of `parts` ranks has written its files of a checkpoint.
 struct Stored {
   Checkpoint checkpoint;
   int64_t parts = 1;
 };
+HEADRACE_FIELDS(Stored, checkpoint, parts)
 
 struct Damaged {
   std::string checkpoint;
   std::string reason;
 };
+HEADRACE_FIELDS(Damaged, checkpoint, reason)
 
 /// To the generation's key-value store, or for the verdict on the latest report: any value to go
 /// on.
-struct Question {
+struct StoreRequest {
   enum class Verb : uint8_t { kSet, kAdd, kGet, kWait, kVerdict };
   int64_t generation = 0;
   int64_t number = 0;
@@ -162,57 +163,10 @@ struct Question {
   std::string value;
   int64_t askers = 1;  ///< A verdict is given once so many ranks have asked for it.
 };
+HEADRACE_FIELDS(StoreRequest, generation, number, verb, key, value, askers)
 
-using News = std::variant<Heartbeat, Idle, Attached, Spare, Failed, Returned, Resumed, Reported,
-                          Stored, Damaged, Question, Account>;
+using FromWorker = std::variant<Heartbeat, Idle, Attached, Reusable, Failed, Returned, Resumed, Reported,
+                          Stored, Damaged, StoreRequest, TimingReport>;
 
-void fields(auto& each, Prepare& it) {
-  each(it.program, it.storage, it.storage_options, it.durable, it.private_files, it.backend, it.gpu,
-       it.judged, it.heartbeat_seconds, it.checkpoint_seconds, it.token, it.node,
-       it.visible_devices);
-}
-void fields(auto& each, Enter& it) {
-  each(it.generation, it.rank, it.world_size, it.threads, it.checkpoints, it.local_rank,
-       it.local_world_size, it.agents, it.agents_ranks);
-}
-void fields(auto& each, Save& it) {
-  each(it.name, it.stored);
-}
-void fields(auto& each, Dismiss& it) {
-  each(it.stay);
-}
-void fields(auto& each, Answer& it) {
-  each(it.question, it.value);
-}
-void fields(auto& each, Heartbeat& it) {
-  each(it.generation, it.activity, it.waiting, it.stepped, it.epoch, it.steps, it.rows, it.reports);
-}
-void fields(auto& each, Account& it) {
-  each(it.time, it.advice, it.done);
-}
-void fields(auto& each, Idle& it) {
-  each(it.held);
-}
-void fields(auto& each, Failed& it) {
-  each(it.traceback, it.exception, it.fatal);
-}
-void fields(auto& each, Returned& it) {
-  each(it.value);
-}
-void fields(auto& each, Resumed& it) {
-  each(it.steps, it.rows, it.reports, it.checkpoint);
-}
-void fields(auto& each, Reported& it) {
-  each(it.index, it.metrics);
-}
-void fields(auto& each, Stored& it) {
-  each(it.checkpoint, it.parts);
-}
-void fields(auto& each, Damaged& it) {
-  each(it.checkpoint, it.reason);
-}
-void fields(auto& each, Question& it) {
-  each(it.generation, it.number, it.verb, it.key, it.value, it.askers);
-}
 
 }  // namespace headrace::message

@@ -10,9 +10,9 @@
 namespace headrace {
 
 /// Wakes a thread that waits for descriptors.
-class Doorbell {
+class WakeupFd {
  public:
-  Doorbell() : event_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "doorbell") {
+  WakeupFd() : event_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "doorbell") {
     if (event_.number() < 0) fail_system_call("create", "an event descriptor");
   }
 
@@ -27,7 +27,7 @@ class Doorbell {
   }
 
  private:
-  Descriptor event_;
+  FileDescriptor event_;
 };
 
 }  // namespace headrace

@@ -40,7 +40,7 @@ void leave_stop_signals_to_the_driver(bool leave) {
   for (const int signal : {SIGINT, SIGTERM}) handle(signal, leave ? +[](int) {} : SIG_DFL);
 }
 
-void tell(const Descriptor& fate, int number) {
+void tell(const FileDescriptor& fate, int number) {
   send(fate.number(), &number, sizeof number, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
@@ -74,7 +74,7 @@ class Server {
 
  private:
   struct Child {
-    Descriptor fate;
+    FileDescriptor fate;
     bool killed = false;
   };
 
@@ -110,7 +110,7 @@ class Server {
     }
   }
 
-  int become_worker(const std::vector<Descriptor>& sockets) const {
+  int become_worker(const std::vector<FileDescriptor>& sockets) const {
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != pid_) _exit(1);
@@ -125,9 +125,9 @@ class Server {
     return fcntl(sockets[0].number(), F_DUPFD_CLOEXEC, 0);
   }
 
-  Descriptor driver_{ForkServer::kDescriptor, "the driver's socket"};
+  FileDescriptor driver_{ForkServer::kDescriptor, "the driver's socket"};
   pid_t pid_ = getpid();
-  std::pair<Descriptor, Descriptor> alarm_;
+  std::pair<FileDescriptor, FileDescriptor> alarm_;
   std::map<pid_t, Child> children_;
   int64_t finished_ = 0;
 };

@@ -14,17 +14,17 @@ namespace headrace {
 
 /// The driver's ends of the sockets that lead to one worker.
 struct WorkerSockets {
-  Descriptor control;  ///< For a `Channel`.
-  Descriptor output;
-  Descriptor error_output;
+  FileDescriptor control;  ///< For a `Channel`.
+  FileDescriptor output;
+  FileDescriptor error_output;
 
   /// Gives the worker's process id and later its wait status, as a packet of one int each. Shutting
   /// it for writing, or closing it, kills the worker and its process group.
-  Descriptor fate;
+  FileDescriptor fate;
 };
 
 /// The room for one worker on a cluster.
-struct Seat {
+struct ResourceBundle {
   std::string agent;
   std::string address;
   std::string gpu;
@@ -32,8 +32,8 @@ struct Seat {
 };
 
 /// What a cluster has for one run just now.
-struct Seating {
-  std::map<int64_t, Seat> seats;  ///< By place.
+struct Allocation {
+  std::map<int64_t, ResourceBundle> seats;  ///< By place.
   bool settled = true;            ///< False while seats that are on their way hold the start up.
   std::string shortage;           ///< Why there are no more.
   std::vector<std::string> warnings;
@@ -54,7 +54,7 @@ class Launcher {
 
   /// Asks for `wanted` seats, and gives up others unless they are `occupied`. Nothing on one
   /// machine, where any number is a place.
-  virtual std::optional<Seating> seating(int64_t /*wanted*/,
+  virtual std::optional<Allocation> seating(int64_t /*wanted*/,
                                          const std::set<int64_t>& /*occupied*/) {
     return std::nullopt;
   }

@@ -74,11 +74,11 @@ class LocalLauncher : public Launcher {
 
  private:
   /// Output goes through pipes, as a socket cannot be opened again as /dev/stdout.
-  static std::pair<Descriptor, Descriptor> pipe_ends() {
+  static std::pair<FileDescriptor, FileDescriptor> pipe_ends() {
     std::array<int, 2> ends{};
     if (pipe2(ends.data(), O_CLOEXEC) != 0) fail_system_call("create", "a pipe from a worker");
     fcntl(ends[0], F_SETFL, O_NONBLOCK);
-    return {Descriptor(ends[0], "pipe"), Descriptor(ends[1], "pipe")};
+    return {FileDescriptor(ends[0], "pipe"), FileDescriptor(ends[1], "pipe")};
   }
 
   void start() {
@@ -101,7 +101,7 @@ class LocalLauncher : public Launcher {
   std::vector<std::string> command_;
   ForkGuard guard_;
   std::mutex mutex_;
-  std::optional<Descriptor> socket_;
+  std::optional<FileDescriptor> socket_;
   pid_t pid_ = 0;
 };
 

@@ -13,7 +13,7 @@ namespace headrace {
 namespace {
 
 constexpr std::string_view kEventFilePrefix = "events.out.tfevents.headrace.";
-constexpr int64_t kMostEventFiles = 100;
+constexpr int64_t kMaxEventFiles = 100;
 
 /// NaN and infinity become null, which every reader of JSON takes for a missing number.
 Json without_named_floats(Json json) {
@@ -46,7 +46,7 @@ std::function<void()> MetricFiles::take_work(const RunFolder& folder, bool last)
   if (!changed_ || (!last && age < due_seconds_)) return nullptr;
   changed_ = false;
   due_seconds_ = age + std::clamp(age / 20, 2.0, 60.0);
-  const bool afresh = event_files_++ % kMostEventFiles == 0;
+  const bool afresh = event_files_++ % kMaxEventFiles == 0;
   const double now = unix_seconds();
   std::string lines;
   std::string events = tensorboard::file_header(now);

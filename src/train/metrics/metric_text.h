@@ -16,7 +16,7 @@ inline std::string in_full(const Metric& value) {
 }
 
 /// The same, but a float has six digits.
-inline std::string spell(const Metric& value) {
+inline std::string to_string(const Metric& value) {
   const auto* const real = std::get_if<double>(&value);
   return real != nullptr ? fmt::format("{:.6g}", *real) : in_full(value);
 }

@@ -32,7 +32,7 @@ Json metrics_to_json(const Metrics& metrics) {
     if (const auto* text = std::get_if<std::string>(&metric)) json[name] = *text;
     if (const auto* other = std::get_if<JsonText>(&metric)) {
       // A manifest has levels of its own above its metrics.
-      const bool deep = nests_too_deep(other->text, kMostNesting - 8);
+      const bool deep = nests_too_deep(other->text, kMaxNesting - 8);
       const Json parsed = Json::parse(deep ? "" : other->text, nullptr, /*allow_exceptions=*/false);
       json[name] = parsed.is_discarded() ? Json(other->text) : parsed;
     }

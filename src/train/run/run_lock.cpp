@@ -39,7 +39,7 @@ std::string host_of(const std::string& folder) {
 RunLock::RunLock(RunFolder folder) : folder_(std::move(folder)) {
   const std::string place = folder_.remote() ? own_temporary_root() : folder_.path();
   const std::string name = folder_.remote() ? Fingerprint().add(folder_.address()).hex() : "";
-  auto claim = Claim::try_take(fmt::format("{}/{}.lock", place, name));
+  auto claim = FileLock::try_take(fmt::format("{}/{}.lock", place, name));
   if (!claim) fail_in_use(folder_);
   claim_.emplace(std::move(*claim));
   if (folder_.remote()) take_lease(host_of(place));
@@ -81,7 +81,7 @@ void RunLock::renew() {
 }
 
 void RunLock::release() {
-  const std::optional<Claim> claim = std::move(claim_);
+  const std::optional<FileLock> claim = std::move(claim_);
   if (!holder_.empty() && holds_lease()) folder_.remove(kLease);
   holder_.clear();
 }

@@ -28,7 +28,7 @@ class RunLock {
   [[nodiscard]] bool holds_lease() const;
 
   RunFolder folder_;
-  std::optional<Claim> claim_;
+  std::optional<FileLock> claim_;
   std::string holder_;  ///< Empty without a lease.
   int64_t renewals_ = 0;
   Stopwatch since_renewal_;

@@ -23,13 +23,13 @@ std::map<std::string, bool> list_checkpoints(const RunFolder& folder) {
 
 }  // namespace
 
-RunRecord::RunRecord(const FitOptions& options, const std::optional<TrialTerms>& trial)
+RunStore::RunStore(const FitOptions& options, const std::optional<TrialOptions>& trial)
     : shelf_(options), logbook_(options, trial) {
   read_journal();
   read_checkpoints();
 }
 
-void RunRecord::read_journal() {
+void RunStore::read_journal() {
   Journal::Past past = logbook_.journal().open();
   warnings_ = std::move(past.damage);
   std::map<int64_t, double> times;
@@ -48,7 +48,7 @@ void RunRecord::read_journal() {
   for (const auto& [index, metrics] : history_) metric_files_.add(index, metrics, times[index]);
 }
 
-void RunRecord::read_checkpoints() {
+void RunStore::read_checkpoints() {
   std::optional<std::string> damage;
   for (const auto& [name, published] : list_checkpoints(folder())) {
     first_generation_ = std::max(first_generation_, *generation_of(name) + 1);
@@ -66,18 +66,18 @@ void RunRecord::read_checkpoints() {
   }
 }
 
-void RunRecord::note(const std::string& event, const Metrics& facts) {
+void RunStore::note(const std::string& event, const Metrics& facts) {
   logbook_.journal().add({event, facts});
 }
 
-bool RunRecord::report(int64_t index, const Metrics& metrics) {
+bool RunStore::report(int64_t index, const Metrics& metrics) {
   if (!history_.try_emplace(index, metrics).second) return false;
   logbook_.journal().add({"report", {{"index", index}}, metrics});
   metric_files_.add(index, metrics, unix_seconds());
   return true;
 }
 
-void RunRecord::rewind(int64_t index) {
+void RunStore::rewind(int64_t index) {
   const auto first = history_.lower_bound(index);
   if (first == history_.end()) return;
   history_.erase(first, history_.end());
@@ -85,11 +85,11 @@ void RunRecord::rewind(int64_t index) {
   note("rewind", {{"index", index}});
 }
 
-Metrics RunRecord::latest_report() const {
+Metrics RunStore::latest_report() const {
   return history_.empty() ? Metrics{} : history_.rbegin()->second;
 }
 
-void RunRecord::store(const Checkpoint& part, int64_t parts) {
+void RunStore::store(const Checkpoint& part, int64_t parts) {
   const std::optional<Checkpoint> whole = shelf_.add(part, parts);
   if (!whole) return;
   note("checkpoint", {{"name", whole->name}, {"steps", whole->state.position.steps}});
@@ -100,20 +100,20 @@ void RunRecord::store(const Checkpoint& part, int64_t parts) {
   });
 }
 
-std::string RunRecord::distrust(const std::string& checkpoint, const std::string& reason) {
+std::string RunStore::distrust(const std::string& checkpoint, const std::string& reason) {
   shelf_.forget(checkpoint);
   note("damage", {{"name", checkpoint}, {"reason", reason}});
   return fmt::format("the checkpoint '{}' is damaged and is passed over: {}",
                      folder().path_of(place_of(checkpoint)), reason);
 }
 
-void RunRecord::remove_checkpoint(const std::string& name) const {
+void RunStore::remove_checkpoint(const std::string& name) const {
   folder().remove(place_of(name, Checkpoint::kManifest));
   folder().remove_folder(place_of(name));
 }
 
 /// Removes unfinished checkpoints, and damaged ones that a later one has replaced.
-void RunRecord::sweep() const {
+void RunStore::sweep() const {
   std::set<std::string> kept;
   for (const Checkpoint& checkpoint : shelf_.newest_first()) kept.insert(checkpoint.name);
   for (const auto& [name, published] : list_checkpoints(folder())) {
@@ -121,7 +121,7 @@ void RunRecord::sweep() const {
   }
 }
 
-bool RunRecord::adopt_latest_of(const RunRecord& other) {
+bool RunStore::adopt_latest_of(const RunStore& other) {
   for (const Checkpoint& theirs : other.shelf_.newest_first()) {
     Checkpoint own = theirs;
     own.name = checkpoint_name(first_generation_++, 0);
@@ -139,7 +139,7 @@ bool RunRecord::adopt_latest_of(const RunRecord& other) {
   return false;
 }
 
-void RunRecord::describe(FitResult& result) const {
+void RunStore::describe(FitResult& result) const {
   const auto path_of = [this](const std::optional<std::string>& name) {
     return name ? std::optional(folder().path_of(place_of(*name))) : std::nullopt;
   };
@@ -149,17 +149,17 @@ void RunRecord::describe(FitResult& result) const {
   result.storage = folder().path();
 }
 
-void RunRecord::export_metrics(bool last) {
+void RunStore::export_metrics(bool last) {
   if (!durable()) return;
   if (auto work = metric_files_.take_work(folder(), last)) logbook_.write_later(std::move(work));
 }
 
-void RunRecord::maintain() {
+void RunStore::maintain() {
   logbook_.maintain();
   export_metrics(/*last=*/false);
 }
 
-void RunRecord::close() {
+void RunStore::close() {
   export_metrics(/*last=*/true);
   logbook_.flush(/*wait=*/true);
   sweep();

@@ -14,16 +14,16 @@ namespace headrace {
 
 /// The driver's side of a run's folder: its history and checkpoints. Only the driver writes
 /// manifests, so a worker that it has given up on cannot publish anything.
-class RunRecord {
+class RunStore {
  public:
   /// Takes the run, and reads what is there.
-  RunRecord(const FitOptions& options, const std::optional<TrialTerms>& trial);
+  RunStore(const FitOptions& options, const std::optional<TrialOptions>& trial);
 
   [[nodiscard]] const RunFolder& folder() const { return logbook_.folder(); }
   [[nodiscard]] bool durable() const { return logbook_.durable(); }
   [[nodiscard]] const History& history() const { return history_; }
   [[nodiscard]] bool had_finished() const { return had_finished_; }
-  [[nodiscard]] const CheckpointShelf& checkpoints() const { return shelf_; }
+  [[nodiscard]] const CheckpointIndex& checkpoints() const { return shelf_; }
   [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 
   /// Above any that an earlier driver used.
@@ -44,7 +44,7 @@ class RunRecord {
   std::string distrust(const std::string& checkpoint, const std::string& reason);
 
   /// Copies the other run's latest whole checkpoint, to be this one's latest. False if it has none.
-  bool adopt_latest_of(const RunRecord& other);
+  bool adopt_latest_of(const RunStore& other);
 
   void maintain();
 
@@ -61,13 +61,13 @@ class RunRecord {
   void sweep() const;
   void export_metrics(bool last);
 
-  CheckpointShelf shelf_;
+  CheckpointIndex shelf_;
   History history_;
   MetricFiles metric_files_;
   std::vector<std::string> warnings_;
   int64_t first_generation_ = 1;
   bool had_finished_ = false;
-  Logbook logbook_;  ///< Last, so that its threads stop first.
+  RunWriter logbook_;  ///< Last, so that its threads stop first.
 };
 
 }  // namespace headrace

@@ -4,7 +4,7 @@
 
 namespace headrace {
 
-Logbook::Logbook(const FitOptions& options, const std::optional<TrialTerms>& trial)
+RunWriter::RunWriter(const FitOptions& options, const std::optional<TrialOptions>& trial)
     : durable_(trial ? trial->durable : options.storage.has_value()),
       folder_(options.storage ? *options.storage : make_temporary_folder(), options.storage_options,
               durable_ ? Durability::kFlushed : Durability::kCached,
@@ -16,17 +16,17 @@ Logbook::Logbook(const FitOptions& options, const std::optional<TrialTerms>& tri
   if (!trial) lock_.emplace(folder_);
 }
 
-void Logbook::flush(bool wait) {
+void RunWriter::flush(bool wait) {
   writes_.add([this] { journal_.flush(); });
   if (wait) writes_.finish();
 }
 
-void Logbook::write_later(std::function<void()> write) {
+void RunWriter::write_later(std::function<void()> write) {
   flush(/*wait=*/false);
   writes_.add(std::move(write));
 }
 
-void Logbook::maintain() {
+void RunWriter::maintain() {
   const bool writable = writes_.idle();
   const bool renewable = renewals_.idle();
   if (since_upkeep_.seconds() < 1) return;
@@ -35,7 +35,7 @@ void Logbook::maintain() {
   if (renewable && lock_ && folder_.remote()) renewals_.add([this] { lock_->renew(); });
 }
 
-void Logbook::close() {
+void RunWriter::close() {
   renewals_.finish();
   writes_.finish();
   journal_.flush();

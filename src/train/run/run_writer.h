@@ -13,10 +13,10 @@
 namespace headrace {
 
 /// A folder that this driver has taken, with its journal. Writing happens on other threads.
-class Logbook {
+class RunWriter {
  public:
   /// Takes `options.storage`, or makes a temporary folder.
-  Logbook(const FitOptions& options, const std::optional<TrialTerms>& trial);
+  RunWriter(const FitOptions& options, const std::optional<TrialOptions>& trial);
 
   [[nodiscard]] const RunFolder& folder() const { return folder_; }
   [[nodiscard]] bool durable() const { return durable_; }
@@ -40,8 +40,8 @@ class Logbook {
   std::optional<RunLock> lock_;
   Journal journal_;
   Stopwatch since_upkeep_;
-  TaskLine renewals_{"hr-lease"};
-  TaskLine writes_{"hr-record"};
+  SerialExecutor renewals_{"hr-lease"};
+  SerialExecutor writes_{"hr-record"};
 };
 
 }  // namespace headrace

@@ -32,11 +32,11 @@ class Home {
     for (const auto& entry : std::filesystem::directory_iterator(root)) {
       std::filesystem::path path = entry.path();
       if (path.extension() != kClaimEnding) continue;
-      if (const auto abandoned = Claim::try_take(path)) remove_folder(path.replace_extension());
+      if (const auto abandoned = FileLock::try_take(path)) remove_folder(path.replace_extension());
     }
     while (!claim_) {
       path_ = fmt::format("{}/{:08x}", root, std::random_device()());
-      if (auto claim = Claim::try_take(path_ + std::string(kClaimEnding))) {
+      if (auto claim = FileLock::try_take(path_ + std::string(kClaimEnding))) {
         claim_.emplace(std::move(*claim));
       }
     }
@@ -58,7 +58,7 @@ class Home {
  private:
   ForkGuard guard_;
   std::string path_;
-  std::optional<Claim> claim_;
+  std::optional<FileLock> claim_;
   int64_t count_ = 0;
 };
 

@@ -9,7 +9,7 @@
 namespace headrace {
 namespace {
 
-GroupLine line_of(Context::State& state) {
+DriverGroupStore line_of(Context::State& state) {
   return {state.workplace.link, state.enter};
 }
 

@@ -3,6 +3,7 @@
 #include "core/fail.h"
 #include "core/ipc/wire.h"
 #include "train/worker/context_state.h"
+#include "headrace/fields.h"
 
 // A rank without rows cannot run the loop body: a mean over nothing is NaN, and many models fail on
 // an empty batch. So it joins the others' meetings, with true zeros for its gradients, until rank 0
@@ -10,7 +11,9 @@
 
 namespace headrace {
 
-struct Context::State::Release {
+namespace {
+
+struct Release {
   int64_t widen_to = 0;  ///< It is for the ranks below this one.
   bool trained = false;
   bool left = false;
@@ -19,12 +22,10 @@ struct Context::State::Release {
   bool buffers_apart = false;
   RunState run;
   std::optional<RunState> held;  ///< If the weights follow.
-
-  friend void fields(auto& each, Release& it) {
-    each(it.widen_to, it.trained, it.left, it.uncommitted, it.discarded, it.buffers_apart, it.run,
-         it.held);
-  }
 };
+HEADRACE_FIELDS(Release, widen_to, trained, left, uncommitted, discarded, buffers_apart, run, held)
+
+}  // namespace
 
 void Context::State::release(OpenPass& pass) {
   if (!pass.widen_to) return;
@@ -44,7 +45,7 @@ void Context::State::release(int64_t widen_to, bool trained, bool left) {
     }
   }
   // Without logs, which would make the others' state differ from the one that is sent.
-  team().meet({Occasion::kRelease, enter.rank == 0 ? wire::encode(news) : ""});
+  team().meet({CollectiveKind::kRelease, enter.rank == 0 ? wire::encode(news) : ""});
   if (with_weights)
     team().broadcast(enter.rank == 0 ? *workplace.held->attached : std::string_view());
   active_ = widen_to;
@@ -57,13 +58,13 @@ bool Context::State::follow(OpenPass& pass) {
     note_discard();
   };
   while (true) {
-    const Contribution leader = std::move(team().meet({Occasion::kFollow})[0]);
-    if (leader.occasion == Occasion::kSyncAhead) {
+    const GatherPayload leader = std::move(team().meet({CollectiveKind::kFollow})[0]);
+    if (leader.occasion == CollectiveKind::kSyncAhead) {
       if (wire::decode<bool>(leader.body)) discard();
       reduce_gradients(std::nullopt);
       trainable_->clear_gradients();
     }
-    if (leader.occasion != Occasion::kRelease) continue;
+    if (leader.occasion != CollectiveKind::kRelease) continue;
     auto news = wire::decode<Release>(leader.body);
     std::string bytes = news.held ? team().broadcast({}) : std::string();
     if (enter.rank >= news.widen_to) continue;

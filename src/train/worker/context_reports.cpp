@@ -7,6 +7,7 @@
 #include "train/checkpoint/retention.h"
 #include "train/checkpoint/user_checkpoint.h"
 #include "train/worker/context_state.h"
+#include "headrace/fields.h"
 
 namespace headrace {
 namespace {
@@ -15,10 +16,8 @@ struct ReportNote {
   Metrics metrics;
   bool has_folder = false;
 };
+HEADRACE_FIELDS(ReportNote, metrics, has_folder)
 
-void fields(auto& each, ReportNote& it) {
-  each(it.metrics, it.has_folder);
-}
 
 }  // namespace
 
@@ -34,7 +33,7 @@ void Context::State::log(const std::string& name, double value) {
 Metrics Context::State::share_report(const Metrics& metrics, bool& any_folder) {
   merge(own_logs_, std::exchange(unweighed_logs_, {}),
         static_cast<double>(std::max<int64_t>(weight_, 1)));
-  const auto all = meet({Occasion::kReport, wire::encode(ReportNote{metrics, any_folder})});
+  const auto all = meet({CollectiveKind::kReport, wire::encode(ReportNote{metrics, any_folder})});
   Metrics entry;
   for (int64_t rank = 0; rank < active_; ++rank) {
     auto note = wire::decode<ReportNote>(all[rank].body);
@@ -55,7 +54,7 @@ void Context::State::give_account(bool last) {
   if (!since_account_ || (!last && since_account_->seconds() < 0.1)) return;
   workplace.loop_seconds += since_account_->lap();
   if (last) since_account_.reset();
-  message::Account account;
+  message::TimingReport account;
   double longest_wait = 0;
   for (const auto& [name, stream] : streams_) {
     const auto [time, advice] = stream->account();
@@ -86,9 +85,9 @@ void Context::State::hear_verdict() {
   // A function that does not attach is killed on the spot, so its checkpoint must be whole.
   if (!keeper_) workplace.checkpointer.finish();
   const auto goes_on = workplace.link.ask(
-      enter.generation, {.verb = message::Question::Verb::kVerdict, .askers = active_});
+      enter.generation, {.verb = message::StoreRequest::Verb::kVerdict, .askers = active_});
   if (goes_on) return;
-  meet({Occasion::kReport});
+  meet({CollectiveKind::kReport});
   if (itinerary_.in_epoch() || !passes_.empty() || run_.position.steps > 0) return;
   // A function without steps or epochs has no other edge to leave at.
   mark();
@@ -116,7 +115,7 @@ void Context::State::report(const Metrics& metrics, bool save,
   }
   if (any_folder) {
     const OpenPass* const pass = current();
-    store_own_checkpoint(workplace, team(), enter.rank,
+    store_user_checkpoint(workplace, team(), enter.rank,
                          {.name = checkpoint_name(enter.generation, own_checkpoints_++),
                           .state = itinerary_.own_checkpoint_state(pass ? &pass->route : nullptr),
                           .metrics = entry},

@@ -20,7 +20,7 @@ namespace headrace {
 class Context::State {
  public:
   /// Waits for the group to form.
-  State(Workplace& workplace, const message::Enter& enter, AllGather across);
+  State(WorkerState& workplace, const message::Enter& enter, AllGather across);
 
   // In entry.cpp and entry_reports.cpp: attaching, steps and reports.
 
@@ -40,7 +40,7 @@ class Context::State {
   void close(bool keep);
 
   /// Throws Regroup once the function should be unwinding, and StateError once it has ended.
-  Team& team();
+  Communicator& team();
 
   /// Runs `call`, and remembers if it throws Regroup.
   template <typename Call>
@@ -66,19 +66,19 @@ class Context::State {
   [[nodiscard]] int64_t epoch() const { return itinerary_.epoch(); }
   [[nodiscard]] const RunState& run() const { return run_; }
 
-  Workplace& workplace;
+  WorkerState& workplace;
   const message::Enter enter;
 
  private:
-  std::optional<Team> team_;
+  std::optional<Communicator> team_;
 
  public:
-  const Departure departure;
+  const ResumePoint departure;
 
  private:
   struct OpenPass {
     int64_t id = 0;
-    Itinerary::Pass route;
+    LoopTracker::Pass route;
     std::shared_ptr<BatchStream> stream;
     int64_t world_size = 1;
     int64_t rows = 0;  ///< Of its latest batch.
@@ -90,7 +90,7 @@ class Context::State {
     std::optional<int64_t> widen_to;  ///< While its step has followers: the active ranks before.
   };
 
-  std::vector<Contribution> meet(Contribution own);
+  std::vector<GatherPayload> meet(GatherPayload own);
   void require_attached(const char* call) const;
   void count_rows(OpenPass& pass);
   int64_t reduce_gradients(std::optional<int64_t> rows);
@@ -125,7 +125,6 @@ class Context::State {
 
   // In entry_follow.cpp: steps with fewer rows than ranks.
 
-  struct Release;
   void release(int64_t widen_to, bool trained, bool left);
   void release(OpenPass& pass);
 
@@ -133,9 +132,9 @@ class Context::State {
   bool follow(OpenPass& pass);
 
   RunState run_;
-  Itinerary itinerary_;
+  LoopTracker itinerary_;
   std::shared_ptr<Trainable> trainable_;
-  std::optional<Keeper> keeper_;
+  std::optional<SnapshotManager> keeper_;
   bool replaying_ = false;  ///< Code runs again that the restored state has already been through.
   bool unwinding_ = false;
   std::map<std::string, std::shared_ptr<BatchStream>> streams_;

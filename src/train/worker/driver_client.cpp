@@ -11,26 +11,26 @@
 namespace headrace {
 namespace {
 
-Descriptor own_socket(int number) {
-  Descriptor socket(number, "the driver's socket");
+FileDescriptor own_socket(int number) {
+  FileDescriptor socket(number, "the driver's socket");
   socket.withhold_from_children();
   return socket;
 }
 
 }  // namespace
 
-Link::Link(int descriptor) : channel_(own_socket(descriptor)) {
+DriverClient::DriverClient(int descriptor) : channel_(own_socket(descriptor)) {
   thread_.start("hr-link", [this] { listen(); });
 }
 
-void Link::send(const message::News& news) {
+void DriverClient::send(const message::FromWorker& news) {
   const std::string bytes = wire::encode(news);
   const std::scoped_lock lock(sending_);
   channel_.send(bytes);
   if (channel_.has_unsent()) doorbell_.ring();
 }
 
-void Link::note_progress(int64_t epoch, const RunState& state, bool stepped) {
+void DriverClient::note_progress(int64_t epoch, const RunState& state, bool stepped) {
   std::unique_lock lock(sending_);
   const bool first_step = stepped && !beat_.stepped;
   beat_ = {.generation = beat_.generation,
@@ -43,14 +43,14 @@ void Link::note_progress(int64_t epoch, const RunState& state, bool stepped) {
   if (first_step) beat();
 }
 
-void Link::beat() {
+void DriverClient::beat() {
   const std::scoped_lock lock(sending_);
   beat_.activity = activity_;
   beat_.waiting = waiting_ > 0;
-  channel_.send(wire::encode(message::News(beat_)));
+  channel_.send(wire::encode(message::FromWorker(beat_)));
 }
 
-void Link::listen() {
+void DriverClient::listen() {
   beat();
   for (Stopwatch since_beat;; check_cancelled()) {
     std::unique_lock lock(sending_);
@@ -59,7 +59,7 @@ void Link::listen() {
     lock.unlock();
     doorbell_.wait({{channel_.descriptor(), events}},
                    std::max(heartbeat_seconds_ - since_beat.seconds(), 0.0));
-    for (const std::string& bytes : channel_.receive()) take(wire::decode<message::Order>(bytes));
+    for (const std::string& bytes : channel_.receive()) take(wire::decode<message::ToWorker>(bytes));
     if (channel_.closed()) kill(0, SIGKILL);
     if (since_beat.seconds() < heartbeat_seconds_) continue;
     since_beat.lap();
@@ -67,7 +67,7 @@ void Link::listen() {
   }
 }
 
-void Link::take(message::Order order) {
+void DriverClient::take(message::ToWorker order) {
   const std::scoped_lock lock(mutex_);
   changed_.notify_all();
   if (const auto* prepare = std::get_if<message::Prepare>(&order)) {
@@ -78,7 +78,7 @@ void Link::take(message::Order order) {
     answers_.clear();
     const std::scoped_lock sending(sending_);
     beat_ = {.generation = enter->generation};
-  } else if (auto* answer = std::get_if<message::Answer>(&order)) {
+  } else if (auto* answer = std::get_if<message::StoreReply>(&order)) {
     answers_[answer->question] = std::move(answer->value);
     return;
   } else if (std::holds_alternative<message::Pause>(order)) {
@@ -87,7 +87,7 @@ void Link::take(message::Order order) {
   } else if (std::holds_alternative<message::Abort>(order)) {
     whole_generation_ = 0;
     return;
-  } else if (std::holds_alternative<message::Dismiss>(order)) {
+  } else if (std::holds_alternative<message::Shutdown>(order)) {
     whole_generation_ = 0;
     const std::scoped_lock sending(sending_);
     beat_ = {};
@@ -95,29 +95,29 @@ void Link::take(message::Order order) {
   orders_.push_back(std::move(order));
 }
 
-message::Order Link::next_order() {
+message::ToWorker DriverClient::next_order() {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [this] { return !orders_.empty(); });
-  message::Order order = std::move(orders_.front());
+  message::ToWorker order = std::move(orders_.front());
   orders_.pop_front();
   return order;
 }
 
-bool Link::has_orders() {
+bool DriverClient::has_orders() {
   const std::scoped_lock lock(mutex_);
   return !orders_.empty();
 }
 
-void Link::check(int64_t generation) const {
+void DriverClient::check(int64_t generation) const {
   if (broken(generation)) throw Regroup();
 }
 
-void Link::wait_until_broken() {
+void DriverClient::wait_until_broken() {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [this] { return whole_generation_ == 0 || !orders_.empty(); });
 }
 
-std::optional<std::string> Link::ask(int64_t generation, message::Question question) {
+std::optional<std::string> DriverClient::ask(int64_t generation, message::StoreRequest question) {
   const Waiting waiting(*this);
   std::unique_lock lock(mutex_);
   check(generation);

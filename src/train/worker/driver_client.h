@@ -17,14 +17,14 @@ namespace headrace {
 
 /// A worker's connection to its driver. Its own thread listens and sends heartbeats, whatever the
 /// training thread is doing, and ends the process if the driver is gone. Thread-safe.
-class Link {
+class DriverClient {
  public:
-  explicit Link(int descriptor);
+  explicit DriverClient(int descriptor);
 
-  void send(const message::News& news);
+  void send(const message::FromWorker& news);
 
-  /// Waits for the next order that is no `Pause`, `Abort` or `Answer`.
-  message::Order next_order();
+  /// Waits for the next order that is no `Pause`, `Abort` or `StoreReply`.
+  message::ToWorker next_order();
 
   [[nodiscard]] bool has_orders();
 
@@ -38,7 +38,7 @@ class Link {
   void wait_until_broken();
 
   /// Asks that generation's key-value store. Throws Regroup.
-  std::optional<std::string> ask(int64_t generation, message::Question question);
+  std::optional<std::string> ask(int64_t generation, message::StoreRequest question);
 
   // For the heartbeats.
 
@@ -49,7 +49,7 @@ class Link {
   /// While it lives, this worker waits for others, and so is not the one that holds them up.
   class Waiting {
    public:
-    explicit Waiting(Link& link) : link_(link) { ++link_.waiting_; }
+    explicit Waiting(DriverClient& link) : link_(link) { ++link_.waiting_; }
     ~Waiting() {
       --link_.waiting_;
       link_.note_activity();
@@ -58,15 +58,15 @@ class Link {
     Waiting& operator=(const Waiting&) = delete;
 
    private:
-    Link& link_;
+    DriverClient& link_;
   };
 
  private:
   void listen();
-  void take(message::Order order);
+  void take(message::ToWorker order);
 
   Channel channel_;
-  Doorbell doorbell_;
+  WakeupFd doorbell_;
   std::atomic<int64_t> whole_generation_ = 0;  ///< Zero once broken.
   std::atomic<bool> pause_ = false;
   std::atomic<int64_t> activity_ = 0;
@@ -78,7 +78,7 @@ class Link {
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::deque<message::Order> orders_;
+  std::deque<message::ToWorker> orders_;
   std::map<int64_t, std::optional<std::string>> answers_;
   int64_t questions_ = 0;
   ThreadGroup thread_;

@@ -11,7 +11,7 @@ void finish_epoch(RunState& state, int64_t scope) {
   for (auto& [name, place] : state.loaders) place.trained.erase(scope);
 }
 
-void record_in(RunState& state, int64_t scope, const Itinerary::Pass& pass) {
+void record_in(RunState& state, int64_t scope, const LoopTracker::Pass& pass) {
   TrainedPasses& passes =
       state.loaders.at(pass.loader).trained.try_emplace(scope, pass.number).first->second;
   passes.end = pass.number + (pass.at_end() ? 1 : 0);
@@ -20,11 +20,11 @@ void record_in(RunState& state, int64_t scope, const Itinerary::Pass& pass) {
 
 }  // namespace
 
-Itinerary::Itinerary(RunState& state) : state_(state) {
+LoopTracker::LoopTracker(RunState& state) : state_(state) {
   enter_scope(0);
 }
 
-bool Itinerary::awaits_a_pass() const {
+bool LoopTracker::awaits_a_pass() const {
   return std::ranges::any_of(state_.loaders, [this](const auto& entry) {
     const auto& [name, place] = entry;
     const auto passes = place.trained.find(scope_);
@@ -34,7 +34,7 @@ bool Itinerary::awaits_a_pass() const {
   });
 }
 
-void Itinerary::catch_up() {
+void LoopTracker::catch_up() {
   if (!behind_) return;
   behind_ = false;
   if (std::exchange(state_.scope, scope_) != scope_) state_.early_reports = 0;
@@ -43,7 +43,7 @@ void Itinerary::catch_up() {
   }
 }
 
-void Itinerary::enter_scope(int64_t scope) {
+void LoopTracker::enter_scope(int64_t scope) {
   scope_ = scope;
   begun_.clear();
   if (scope > state_.scope || (scope == state_.scope && !awaits_a_pass())) catch_up();
@@ -51,7 +51,7 @@ void Itinerary::enter_scope(int64_t scope) {
   repeated_reports_ = 0;
 }
 
-bool Itinerary::repeats() const {
+bool LoopTracker::repeats() const {
   if (!behind_) return false;
   if (in_epoch() || scope_ != state_.scope || repeated_reports_ < state_.early_reports) return true;
   // A loop that goes by the step count may be over, and then begins none of its passes again.
@@ -61,7 +61,7 @@ bool Itinerary::repeats() const {
   });
 }
 
-bool Itinerary::note_report() {
+bool LoopTracker::note_report() {
   if (repeats()) {
     ++repeated_reports_;
     return false;
@@ -72,18 +72,18 @@ bool Itinerary::note_report() {
   return true;
 }
 
-int64_t Itinerary::epoch() const {
+int64_t LoopTracker::epoch() const {
   const int64_t loop = std::max<int64_t>(scope_ - 1, 0) / 2;
   return loop < std::ssize(state_.loops) ? state_.loops[loop].done : 0;
 }
 
-void Itinerary::end_epoch() {
+void LoopTracker::end_epoch() {
   catch_up();
   finish_epoch(state_, scope_);
   begun_.clear();
 }
 
-std::optional<int64_t> Itinerary::begin_epoch(int64_t count) {
+std::optional<int64_t> LoopTracker::begin_epoch(int64_t count) {
   if (!in_epoch()) enter_scope(scope_ + 1);
   if (std::ssize(state_.loops) <= scope_ / 2) state_.loops.resize((scope_ / 2) + 1);
   const EpochLoop loop = state_.loops[scope_ / 2];
@@ -96,14 +96,14 @@ std::optional<int64_t> Itinerary::begin_epoch(int64_t count) {
   return loop.done;
 }
 
-void Itinerary::leave_epochs() {
+void LoopTracker::leave_epochs() {
   if (!in_epoch()) return;
   end_epoch();
   state_.loops[scope_ / 2].left = true;
   enter_scope(scope_ + 1);
 }
 
-Itinerary::Pass Itinerary::begin_pass(const std::string& loader) {
+LoopTracker::Pass LoopTracker::begin_pass(const std::string& loader) {
   const LoaderPlace& place = state_.loaders.at(loader);
   Pass pass{.loader = loader, .number = begun_[loader]++, .start = place.cursor};
   const auto found = place.trained.find(scope_);
@@ -124,31 +124,31 @@ Itinerary::Pass Itinerary::begin_pass(const std::string& loader) {
   return pass;
 }
 
-Itinerary::Pass Itinerary::begin_nested_pass(const std::string& loader) {
+LoopTracker::Pass LoopTracker::begin_nested_pass(const std::string& loader) {
   Cursor start = state_.loaders.at(loader).cursor;
   start.position = 0;
   return {loader, Pass::Kind::kReplayed, begun_[loader], start, start};
 }
 
-void Itinerary::set_aside(Pass& pass) {
+void LoopTracker::set_aside(Pass& pass) {
   if (pass.kind != Pass::Kind::kLive) return;
   state_.loaders.at(pass.loader).cursor = pass.start;
   pass.kind = Pass::Kind::kReplayed;
 }
 
-void Itinerary::record(const Pass& pass) {
+void LoopTracker::record(const Pass& pass) {
   if (pass.kind != Pass::Kind::kLive) return;
   state_.loaders.at(pass.loader).cursor = pass.cursor;
   if (pass.recorded) record_in(state_, scope_, pass);
 }
 
-void Itinerary::note_batch(Pass& pass, const Cursor& cursor) {
+void LoopTracker::note_batch(Pass& pass, const Cursor& cursor) {
   pass.cursor = cursor;
   ++pass.batches;
   record(pass);
 }
 
-void Itinerary::note_training(Pass& pass) {
+void LoopTracker::note_training(Pass& pass) {
   if (pass.recorded) return;
   catch_up();
   pass.kind = Pass::Kind::kLive;
@@ -157,7 +157,7 @@ void Itinerary::note_training(Pass& pass) {
   record(pass);
 }
 
-void Itinerary::abandon(Pass& pass, bool peek) {
+void LoopTracker::abandon(Pass& pass, bool peek) {
   if (peek) {
     pass.cursor = pass.start;
   } else {
@@ -167,7 +167,7 @@ void Itinerary::abandon(Pass& pass, bool peek) {
   record(pass);
 }
 
-void Itinerary::carry_over(Pass& pass) {
+void LoopTracker::carry_over(Pass& pass) {
   pass.number = 0;
   if (!pass.trained) return;
   for (auto& [scope, passes] : state_.loaders.at(pass.loader).trained) passes.open = false;
@@ -175,7 +175,7 @@ void Itinerary::carry_over(Pass& pass) {
   begun_[pass.loader] = 1;
 }
 
-RunState Itinerary::own_checkpoint_state(const Pass* open) const {
+RunState LoopTracker::own_checkpoint_state(const Pass* open) const {
   RunState state = state_;
   if (in_epoch() && open != nullptr) record_in(state, scope_, *open);
   if (in_epoch() && open == nullptr) finish_epoch(state, scope_);

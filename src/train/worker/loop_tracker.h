@@ -13,7 +13,7 @@ namespace headrace {
 /// Follows a training function through its loops over epochs and loaders, and keeps that part of
 /// the run's state. When the function is entered again, it leads it back to where it was: finished
 /// epochs and finished training passes are empty. No I/O, and no other rank.
-class Itinerary {
+class LoopTracker {
  public:
   struct Pass {
     enum class Kind : uint8_t {
@@ -36,7 +36,7 @@ class Itinerary {
   };
 
   /// `state` outlives it.
-  explicit Itinerary(RunState& state);
+  explicit LoopTracker(RunState& state);
 
   /// Whether the function has yet to reach the place that `state` was taken at.
   [[nodiscard]] bool behind() const { return behind_; }

@@ -2,6 +2,7 @@
 
 #include "core/fail.h"
 #include "core/ipc/wire.h"
+#include "headrace/fields.h"
 
 namespace headrace {
 namespace {
@@ -11,14 +12,12 @@ struct Announcement {
   std::optional<Checkpoint> own;
   std::optional<std::string> checkpoint;  ///< That either comes from.
 };
+HEADRACE_FIELDS(Announcement, held, own, checkpoint)
 
-void fields(auto& each, Announcement& it) {
-  each(it.held, it.own, it.checkpoint);
-}
 
 /// Rank 0's part. Returns the checkpoint that it has loaded, if any.
-const Checkpoint* choose(Workplace& workplace, const message::Enter& enter, Departure& departure) {
-  std::optional<SafePoint>& held = workplace.held;
+const Checkpoint* choose(WorkerState& workplace, const message::Enter& enter, ResumePoint& departure) {
+  std::optional<Snapshot>& held = workplace.held;
   std::optional<std::string> damage;
   for (const Checkpoint& checkpoint : enter.checkpoints) {
     if (checkpoint.attached) workplace.checkpointer.latest = checkpoint.state.position;
@@ -47,17 +46,17 @@ const Checkpoint* choose(Workplace& workplace, const message::Enter& enter, Depa
 
 }  // namespace
 
-Departure agree_on_departure(Workplace& workplace, Team& team, const message::Enter& enter) {
-  Departure departure;
+ResumePoint restore_group_state(WorkerState& workplace, Communicator& team, const message::Enter& enter) {
+  ResumePoint departure;
   Announcement news;
-  std::optional<SafePoint>& held = workplace.held;
+  std::optional<Snapshot>& held = workplace.held;
   if (enter.rank == 0) {
     const Checkpoint* const loaded = choose(workplace, enter, departure);
     if (departure.own_folder) news.own = *loaded;
     if (held && !news.own) news.held = held->state;
     if (loaded != nullptr) news.checkpoint = loaded->name;
   }
-  news = wire::decode<Announcement>(team.meet({Occasion::kStart, wire::encode(news)})[0].body);
+  news = wire::decode<Announcement>(team.meet({CollectiveKind::kStart, wire::encode(news)})[0].body);
   if (news.own) {
     departure.state = news.own->state;
     if (enter.rank != 0) departure.own_folder = workplace.checkpointer.fetch(*news.own, false);

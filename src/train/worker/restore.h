@@ -9,7 +9,7 @@
 namespace headrace {
 
 /// Where a group starts from.
-struct Departure {
+struct ResumePoint {
   RunState state;
   bool resumed = false;
   bool attached = false;                  ///< Whether the workplace now holds a state to restore.
@@ -18,6 +18,6 @@ struct Departure {
 
 /// Brings every rank to what rank 0 holds, or to the latest whole checkpoint if that is further.
 /// A rank's own state is replaced only once all of the new one has arrived.
-Departure agree_on_departure(Workplace& workplace, Team& team, const message::Enter& enter);
+ResumePoint restore_group_state(WorkerState& workplace, Communicator& team, const message::Enter& enter);
 
 }  // namespace headrace

@@ -6,13 +6,13 @@
 
 namespace headrace {
 
-void Keeper::prepare_mark() {
+void SnapshotManager::prepare_mark() {
   mark_.reset();
   trainable_.snapshot();
   prepared_ = std::make_shared<const std::string>(trainable_.save());
 }
 
-void Keeper::mark(RunState& state, const Logged& own_logs) {
+void SnapshotManager::mark(RunState& state, const Logged& own_logs) {
   mark_.reset();
   spoilt_ = false;
   ++state.position.stage;
@@ -26,14 +26,14 @@ void Keeper::mark(RunState& state, const Logged& own_logs) {
   if (wanted_ || workplace_.checkpointer.overdue()) write_checkpoint();
 }
 
-void Keeper::amend(RunState& state, const Logged& own_logs) {
-  std::optional<SafePoint>& point = mark_ ? mark_ : workplace_.held;
+void SnapshotManager::amend(RunState& state, const Logged& own_logs) {
+  std::optional<Snapshot>& point = mark_ ? mark_ : workplace_.held;
   if (!point || point->state.position != state.position) return;
   ++state.position.stage;
   point = {state, own_logs, point->attached};
 }
 
-void Keeper::copy() {
+void SnapshotManager::copy() {
   if (mark_ && !trainable_.intact()) {
     mark_.reset();
     spoilt_ = true;
@@ -43,7 +43,7 @@ void Keeper::copy() {
   workplace_.held = std::exchange(mark_, std::nullopt);
 }
 
-void Keeper::before_update() {
+void SnapshotManager::before_update() {
   prepared_.reset();
   const bool spoilt = spoilt_ || (mark_ && !trainable_.intact());
   // Now and then, as for validation with other weights, a failure can go back to the last copy.
@@ -51,11 +51,11 @@ void Keeper::before_update() {
   if (wanted_ && !spoilt) write_checkpoint();
 }
 
-void Keeper::write_checkpoint() {
+void SnapshotManager::write_checkpoint() {
   Metrics metrics = std::exchange(wanted_, std::nullopt).value_or(Metrics{});
   if (!writes_) return;
   copy();
-  const std::optional<SafePoint>& held = workplace_.held;
+  const std::optional<Snapshot>& held = workplace_.held;
   if (!held || (workplace_.checkpointer.latest == held->state.position && metrics.empty())) return;
   workplace_.checkpointer.write(*held, checkpoint_name(generation_, written_++),
                                 std::move(metrics));

@@ -12,9 +12,9 @@ namespace headrace {
 ///
 /// Marking one is cheap, as it leaves the weights where they are; so it lasts only until the next
 /// update. Copying it to the workplace makes it last.
-class Keeper {
+class SnapshotManager {
  public:
-  Keeper(Workplace& workplace, Trainable& trainable, const message::Enter& enter)
+  SnapshotManager(WorkerState& workplace, Trainable& trainable, const message::Enter& enter)
       : workplace_(workplace),
         trainable_(trainable),
         generation_(enter.generation),
@@ -45,7 +45,7 @@ class Keeper {
   void write_checkpoint();
 
  private:
-  Workplace& workplace_;
+  WorkerState& workplace_;
   Trainable& trainable_;
   int64_t generation_;
   bool writes_;
@@ -53,7 +53,7 @@ class Keeper {
   std::shared_ptr<const std::string> prepared_;
   bool spoilt_ = false;            ///< The user has changed weights since the last mark.
   bool spoilt_before_ = false;     ///< Likewise in the step before.
-  std::optional<SafePoint> mark_;  ///< Until it is copied or lost.
+  std::optional<Snapshot> mark_;  ///< Until it is copied or lost.
   std::optional<Metrics> wanted_;
 };
 

@@ -32,8 +32,8 @@ class Worker {
 
   void serve() {
     while (true) {
-      const message::Order order = link_.next_order();
-      const auto* const dismissed = std::get_if<message::Dismiss>(&order);
+      const message::ToWorker order = link_.next_order();
+      const auto* const dismissed = std::get_if<message::Shutdown>(&order);
       try {
         if (const auto* it = std::get_if<message::Prepare>(&order)) prepare(*it);
         if (const auto* it = std::get_if<message::Enter>(&order)) enter(*it);
@@ -45,7 +45,7 @@ class Worker {
       if (dismissed != nullptr) {
         if (!dismissed->stay) return;
         workplace_.reset();
-        link_.send(message::Spare{});
+        link_.send(message::Reusable{});
         continue;
       }
       const bool holds = workplace_ && workplace_->held;
@@ -69,7 +69,7 @@ class Worker {
     bool returned = false;
     try {
       AllGather across = order.spans_machines()
-                             ? program_.connect(std::make_shared<GroupLine>(link_, order))
+                             ? program_.connect(std::make_shared<DriverGroupStore>(link_, order))
                              : nullptr;
       context = std::make_shared<Context>(
           std::make_unique<Context::State>(*workplace_, order, std::move(across)));
@@ -99,15 +99,15 @@ class Worker {
   void save(const message::Save& order) {
     Checkpointer& checkpointer = workplace_->checkpointer;
     checkpointer.finish();
-    const Position position = workplace_->held->state.position;
+    const StateVersion position = workplace_->held->state.position;
     if (position <= order.stored || position <= checkpointer.latest) return;
     checkpointer.write(*workplace_->held, order.name, {});
     checkpointer.finish();
   }
 
-  Link link_;
+  DriverClient link_;
   const WorkerProgram& program_;
-  std::optional<Workplace> workplace_;
+  std::optional<WorkerState> workplace_;
 };
 
 }  // namespace

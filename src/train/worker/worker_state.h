@@ -8,8 +8,8 @@
 namespace headrace {
 
 /// What a worker keeps from one entry into the function to the next.
-struct Workplace {
-  Workplace(Link& link, const message::Prepare& prepare)
+struct WorkerState {
+  WorkerState(DriverClient& link, const message::Prepare& prepare)
       : link(link),
         backend(prepare.backend),
         gpu(prepare.gpu),
@@ -17,7 +17,7 @@ struct Workplace {
         token(prepare.token),
         checkpointer(link, prepare) {}
 
-  Link& link;
+  DriverClient& link;
   Backend backend;
   std::optional<int64_t> gpu;
   bool judged;
@@ -25,7 +25,7 @@ struct Workplace {
   Checkpointer checkpointer;
 
   /// The latest safe point that is wholly copied, and so beyond the reach of the user's code.
-  std::optional<SafePoint> held;
+  std::optional<Snapshot> held;
 
   /// Set once the function has waited for other ranks in the middle of an update, or keeps changing
   /// weights before it. A failure then finds none that are whole, so every safe point is copied.

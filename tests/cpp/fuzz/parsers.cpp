@@ -112,7 +112,7 @@ void tensor_metadata(std::string_view input) {
 
 void parquet_nesting(std::string_view input) {
   const bool deep = schema_nests_too_deep(cell_of(input));
-  require(!deep || std::ssize(input) > kMostNesting, "each level takes a byte");
+  require(!deep || std::ssize(input) > kMaxNesting, "each level takes a byte");
 }
 
 void cursor(std::string_view input) {

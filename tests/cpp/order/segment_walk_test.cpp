@@ -14,12 +14,12 @@ namespace {
 using Key = std::tuple<int64_t, int64_t, int64_t>;
 
 /// The first and last tick that touch each segment, by looking at every row of every step.
-std::map<Key, Range> needs_of(const Course& course, int64_t segment_rows) {
+std::map<Key, Range> needs_of(const StepSequence& sequence, int64_t segment_rows) {
   std::map<Key, Range> needs;
-  for (int64_t tick = course.start().step; course.has(tick); ++tick) {
-    for (const LaneRun& run : course.schedule().slice(course.step_of(tick))) {
+  for (int64_t tick = sequence.start().step; sequence.has(tick); ++tick) {
+    for (const LaneRun& run : sequence.schedule().slice(sequence.step_of(tick))) {
       for (int64_t item = run.items.begin; item < run.items.end; ++item) {
-        const Key key{course.epoch_of(tick), run.lane, item / segment_rows * segment_rows};
+        const Key key{sequence.epoch_of(tick), run.lane, item / segment_rows * segment_rows};
         needs.try_emplace(key, Range{tick, tick}).first->second.end = tick;
       }
     }
@@ -39,10 +39,10 @@ TEST(SegmentWalk, ListsJustTheSegmentsThatStepsTouchInTheOrderOfNeed) {
     schedule.rank = below(schedule.world_size);
     if (schedule.steps() == 0) continue;
     const std::vector<int64_t> blocks = {0, schedule.rows};
-    const Course course(schedule, {}, blocks, {3, below(schedule.steps()), 6});
+    const StepSequence sequence(schedule, {}, blocks, {3, below(schedule.steps()), 6});
     const int64_t segment_rows = 1 + below(120);
-    std::map<Key, Range> needs = needs_of(course, segment_rows);
-    SegmentWalk walk(course, segment_rows);
+    std::map<Key, Range> needs = needs_of(sequence, segment_rows);
+    SegmentWalk walk(sequence, segment_rows);
     int64_t latest_tick = 0;
     while (const auto segment = walk.next()) {
       const auto need =

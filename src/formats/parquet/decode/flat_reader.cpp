@@ -15,19 +15,19 @@ class FlatReader : public ParquetColumnReader {
       : input_(std::move(input)),
         field_(field),
         numbers_(input_, field),
-        leaf_(ParquetLeaf::open(input_, first_row)),
+        leaf_(LeafReader::open(input_, first_row)),
         cells_(input_.pool) {}
 
   void seek() override { leaf_->seek(); }
 
   void read(int64_t rows, Column& out) override {
     const bool direct = !field_.ragged() && numbers_.as_stored();
-    const int64_t stored_bytes = ParquetLeaf::value_bytes(input_.column.physical);
+    const int64_t stored_bytes = LeafReader::value_bytes(input_.column.physical);
     const Buffer staged = direct ? Buffer() : input_.pool.allocate(rows * stored_bytes);
     const int64_t width = size_of(field_.dtype);
     for (int64_t row = 0; row < rows;) {
       std::byte* const numbers = field_.ragged() ? nullptr : out.values.data() + (row * width);
-      const ParquetLeaf::Run run = leaf_->read(rows - row, direct ? numbers : staged.data());
+      const LeafReader::Run run = leaf_->read(rows - row, direct ? numbers : staged.data());
       if (field_.ragged()) {
         add_cells(run, staged.as<const Cell>().data(), row, out.gaps);
       } else {
@@ -40,12 +40,12 @@ class FlatReader : public ParquetColumnReader {
   }
 
  private:
-  [[nodiscard]] bool is_null(const ParquetLeaf::Run& run, int64_t index) const {
+  [[nodiscard]] bool is_null(const LeafReader::Run& run, int64_t index) const {
     return run.values < run.levels && run.definitions[index] < input_.column.value_level;
   }
 
-  void add_cells(const ParquetLeaf::Run& run, const Cell* values, int64_t first_row,
-                 std::vector<Gap>& gaps) {
+  void add_cells(const LeafReader::Run& run, const Cell* values, int64_t first_row,
+                 std::vector<MissingValue>& gaps) {
     for (int64_t i = 0; i < run.levels; ++i) {
       if (is_null(run, i)) {
         gaps.push_back({first_row + i});
@@ -59,8 +59,8 @@ class FlatReader : public ParquetColumnReader {
     }
   }
 
-  void make_room_for_nulls(const ParquetLeaf::Run& run, std::byte* numbers, int64_t first_row,
-                           std::vector<Gap>& gaps) const {
+  void make_room_for_nulls(const LeafReader::Run& run, std::byte* numbers, int64_t first_row,
+                           std::vector<MissingValue>& gaps) const {
     const int64_t width = size_of(field_.dtype);
     for (int64_t end = run.levels, values = run.values; values < end;) {
       int64_t begin = end;
@@ -75,8 +75,8 @@ class FlatReader : public ParquetColumnReader {
 
   ChunkInput input_;
   const Field& field_;
-  ParquetNumbers numbers_;
-  std::unique_ptr<ParquetLeaf> leaf_;
+  ValueConverter numbers_;
+  std::unique_ptr<LeafReader> leaf_;
   CellWriter cells_;
 };
 

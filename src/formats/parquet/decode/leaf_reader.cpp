@@ -34,7 +34,7 @@ parquet::ColumnDescriptor describe(const ParquetColumn& column) {
 }
 
 template <typename Type>
-class TypedLeaf : public ParquetLeaf {
+class TypedLeaf : public LeafReader {
   using Value = typename Type::c_type;
   static constexpr bool kPointers =
       std::is_same_v<Value, parquet::ByteArray> || std::is_same_v<Value, parquet::FLBA>;
@@ -164,7 +164,7 @@ class TypedLeaf : public ParquetLeaf {
 
   const ChunkInput& input_;
   parquet::ColumnDescriptor descriptor_;
-  std::optional<NumberPages<Word>> numbers_;
+  std::optional<NumericPageDecoder<Word>> numbers_;
   std::shared_ptr<parquet::TypedColumnReader<Type>> reader_;
   int64_t first_level_;
   int64_t level_;
@@ -185,12 +185,12 @@ void ChunkInput::fail_damaged(int64_t level, std::string_view how) const {
                   how);
 }
 
-int64_t ParquetLeaf::value_bytes(Physical physical) {
+int64_t LeafReader::value_bytes(Physical physical) {
   if (physical == Physical::kBytes || physical == Physical::kFixed) return sizeof(Cell);
   return parquet::GetTypeByteSize(static_cast<parquet::Type::type>(physical));
 }
 
-std::unique_ptr<ParquetLeaf> ParquetLeaf::open(const ChunkInput& input, int64_t first_level) {
+std::unique_ptr<LeafReader> LeafReader::open(const ChunkInput& input, int64_t first_level) {
   switch (input.column.physical) {
     case Physical::kBool:
       return std::make_unique<TypedLeaf<parquet::BooleanType>>(input, first_level);

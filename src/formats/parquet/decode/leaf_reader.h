@@ -21,22 +21,22 @@ struct ChunkInput {
   bool always_compressed;
   int64_t group_rows;
   int64_t group_start;                ///< The row group's first row in its file, for errors.
-  std::shared_ptr<ChunkMarks> marks;  ///< Null for a read of the whole chunk.
+  std::shared_ptr<PageOffsetCache> marks;  ///< Null for a read of the whole chunk.
   BufferPool pool;
 
   [[noreturn]] void fail_damaged(int64_t level, std::string_view how) const;
 };
 
 /// Decodes a column chunk into levels and values as they are stored, a page at a time.
-class ParquetLeaf {
+class LeafReader {
  public:
   /// `input` outlives the leaf.
-  static std::unique_ptr<ParquetLeaf> open(const ChunkInput& input, int64_t first_level);
+  static std::unique_ptr<LeafReader> open(const ChunkInput& input, int64_t first_level);
 
   /// The size of a value that `read` gives. Byte strings come as `Cell`s.
   static int64_t value_bytes(Physical physical);
 
-  virtual ~ParquetLeaf() = default;
+  virtual ~LeafReader() = default;
 
   /// Goes to the first level now, which the first `read` would otherwise do.
   virtual void seek() = 0;

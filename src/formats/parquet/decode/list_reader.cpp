@@ -30,7 +30,7 @@ class ListReader : public ParquetColumnReader {
       place_ = input_.marks->rows.find(first_row).second;
     }
     whole_rows_ = place_;
-    leaf_ = ParquetLeaf::open(input_, place_.offset);
+    leaf_ = LeafReader::open(input_, place_.offset);
   }
   ListReader(const ListReader&) = delete;
   ListReader& operator=(const ListReader&) = delete;
@@ -67,7 +67,7 @@ class ListReader : public ParquetColumnReader {
     check_cancelled();
     const bool direct = lists_cells(field_.kind) || numbers_.as_stored();
     if (values_.size() == 0) values_ = input_.pool.allocate(kRunLevels * width_);
-    const int64_t stored_bytes = kRunLevels * ParquetLeaf::value_bytes(input_.column.physical);
+    const int64_t stored_bytes = kRunLevels * LeafReader::value_bytes(input_.column.physical);
     const Buffer stored = direct ? values_ : input_.pool.allocate(stored_bytes);
     run_ = leaf_->read(std::min(kRunLevels, input_.chunk.levels - place_.offset), stored.data());
     if (input_.column.typeless && run_.values > 0) {
@@ -124,7 +124,7 @@ class ListReader : public ParquetColumnReader {
   }
 
   /// A list, an item or a value of it is missing, as `level` tells. `count` is the row's values.
-  void add_null(int16_t level, int64_t row, int64_t& count, std::vector<Gap>& gaps,
+  void add_null(int16_t level, int64_t row, int64_t& count, std::vector<MissingValue>& gaps,
                 std::string& damage) {
     const ParquetColumn& column = input_.column;
     if (level < column.list_level) gaps.push_back({row});
@@ -137,7 +137,7 @@ class ListReader : public ParquetColumnReader {
     }
   }
 
-  void read_list(int64_t row, std::vector<Gap>& gaps) {
+  void read_list(int64_t row, std::vector<MissingValue>& gaps) {
     const bool numbers = field_.kind == Kind::kList;
     const size_t earlier_gaps = gaps.size();
     int64_t count = 0;
@@ -169,13 +169,13 @@ class ListReader : public ParquetColumnReader {
   ChunkInput input_;
   const Field& field_;
   int64_t width_;
-  ParquetNumbers numbers_;
+  ValueConverter numbers_;
   int64_t first_row_;
   CellWriter cells_;
-  std::unique_ptr<ParquetLeaf> leaf_;
+  std::unique_ptr<LeafReader> leaf_;
   Mark place_;       ///< The next row and level.
   Mark whole_rows_;  ///< The place after the last row that was read to its end.
-  ParquetLeaf::Run run_;
+  LeafReader::Run run_;
   Buffer values_;
   int64_t at_ = 0;  ///< Within the run.
   const std::byte* next_value_ = nullptr;

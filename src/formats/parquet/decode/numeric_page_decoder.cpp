@@ -76,15 +76,15 @@ Buffer halves_of(const parquet::DictionaryPage& page, const BufferPool& pool) {
 }  // namespace
 
 template <typename Word>
-NumberPages<Word>::NumberPages(std::unique_ptr<parquet::PageReader> pages, bool nullable,
+NumericPageDecoder<Word>::NumericPageDecoder(std::unique_ptr<parquet::PageReader> pages, bool nullable,
                                BufferPool pool)
     : pages_(std::move(pages)), nullable_(nullable), pool_(std::move(pool)) {}
 
 template <typename Word>
-NumberPages<Word>::~NumberPages() = default;
+NumericPageDecoder<Word>::~NumericPageDecoder() = default;
 
 template <typename Word>
-bool NumberPages<Word>::ready() {
+bool NumericPageDecoder<Word>::ready() {
   while (left_ == 0) {
     page_.reset();  // First, so that the next page can have its memory.
     page_ = pages_->NextPage();
@@ -95,7 +95,7 @@ bool NumberPages<Word>::ready() {
 }
 
 template <typename Word>
-bool NumberPages<Word>::keep_dictionary() {
+bool NumericPageDecoder<Word>::keep_dictionary() {
   const auto& page = dynamic_cast<const parquet::DictionaryPage&>(*page_);
   const int64_t bytes = page.num_values() * int64_t{sizeof(Word)};
   if (dictionary_ || halves_.size() > 0 || bytes > page.size() ||
@@ -117,7 +117,7 @@ bool NumberPages<Word>::keep_dictionary() {
 }
 
 template <typename Word>
-bool NumberPages<Word>::start_page(const parquet::DataPage& page) {
+bool NumericPageDecoder<Word>::start_page(const parquet::DataPage& page) {
   const auto values = values_of(page, nullable_);
   if (!values) return false;
   const Encoding::type encoding = page.encoding();
@@ -141,7 +141,7 @@ bool NumberPages<Word>::start_page(const parquet::DataPage& page) {
 }
 
 template <typename Word>
-int64_t NumberPages<Word>::read(int64_t most, void* out) {
+int64_t NumericPageDecoder<Word>::read(int64_t most, void* out) {
   const int64_t count = std::min(most, left_);
   if (plain_ != nullptr) {
     std::memcpy(out, plain_, count * sizeof(Word));
@@ -155,13 +155,13 @@ int64_t NumberPages<Word>::read(int64_t most, void* out) {
 }
 
 template <typename Word>
-void NumberPages<Word>::skip(int64_t count) {
+void NumericPageDecoder<Word>::skip(int64_t count) {
   std::array<Word, 512> waste{};
   while (count > 0 && left_ > 0) count -= read(std::min(count, std::ssize(waste)), waste.data());
 }
 
 template <typename Word>
-std::unique_ptr<parquet::PageReader> NumberPages<Word>::hand_over() {
+std::unique_ptr<parquet::PageReader> NumericPageDecoder<Word>::hand_over() {
   auto pages = std::make_unique<ReplayedPages>();
   if (const auto halves = halves_.as<const uint32_t>(); !halves.empty()) {
     const Buffer words = pool_.allocate(std::ssize(halves) * int64_t{sizeof(Word)});
@@ -176,7 +176,7 @@ std::unique_ptr<parquet::PageReader> NumberPages<Word>::hand_over() {
   return pages;
 }
 
-template class NumberPages<uint32_t>;
-template class NumberPages<uint64_t>;
+template class NumericPageDecoder<uint32_t>;
+template class NumericPageDecoder<uint64_t>;
 
 }  // namespace headrace

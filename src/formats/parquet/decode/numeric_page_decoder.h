@@ -19,12 +19,12 @@ namespace headrace {
 /// dictionary-encoded, without nulls. At the first other page it hands the column over.
 /// `Word` is uint32_t or uint64_t. Damage is a parquet::ParquetException.
 template <typename Word>
-class NumberPages {
+class NumericPageDecoder {
  public:
-  NumberPages(std::unique_ptr<parquet::PageReader> pages, bool nullable, BufferPool pool);
-  ~NumberPages();
-  NumberPages(const NumberPages&) = delete;
-  NumberPages& operator=(const NumberPages&) = delete;
+  NumericPageDecoder(std::unique_ptr<parquet::PageReader> pages, bool nullable, BufferPool pool);
+  ~NumericPageDecoder();
+  NumericPageDecoder(const NumericPageDecoder&) = delete;
+  NumericPageDecoder& operator=(const NumericPageDecoder&) = delete;
 
   /// Moves to the next page if this one is used up. False if that is not one for this class.
   bool ready();

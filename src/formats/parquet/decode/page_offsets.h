@@ -37,7 +37,7 @@ class Marks {
 
 /// What earlier readers of a column chunk came across, so that a later one can start in the middle
 /// without going through all before.
-struct ChunkMarks {
+struct PageOffsetCache {
   Marks pages;  ///< From the level at which a data page starts, to its place in the file.
   Marks rows;   ///< From a row of lists, to its first level.
 };

@@ -40,10 +40,10 @@ uint64_t number_at(std::span<const uint8_t> bytes) {
 
 /// With the width known, each index is a load, a shift and a mask. Reads up to eight bytes past
 /// the last group.
-template <typename Word, typename Entry, unsigned Width>
-bool look_up_groups(const uint8_t* in, int64_t groups, std::span<const Entry> dictionary,
+template <typename Word, typename CacheEntry, unsigned Width>
+bool look_up_groups(const uint8_t* in, int64_t groups, std::span<const CacheEntry> dictionary,
                     Word* out) {
-  const Entry* const words = dictionary.data();
+  const CacheEntry* const words = dictionary.data();
   const uint64_t size = dictionary.size();
   for (; groups > 0; --groups, in += Width, out += kGroup) {
 #pragma GCC unroll 8
@@ -59,9 +59,9 @@ bool look_up_groups(const uint8_t* in, int64_t groups, std::span<const Entry> di
   return true;
 }
 
-template <typename Word, typename Entry>
+template <typename Word, typename CacheEntry>
 constexpr auto kLookUps = []<unsigned... Widths>(std::integer_sequence<unsigned, Widths...>) {
-  return std::array{&look_up_groups<Word, Entry, Widths>...};
+  return std::array{&look_up_groups<Word, CacheEntry, Widths>...};
 }(std::make_integer_sequence<unsigned, kWidest + 1>());
 
 }  // namespace
@@ -81,17 +81,17 @@ bool all_defined(std::span<const uint8_t> levels, int64_t count) {
   return true;
 }
 
-template <typename Word, typename Entry>
-DictionaryDecoder<Word, Entry>::DictionaryDecoder(std::span<const uint8_t> page,
-                                                  std::span<const Entry> dictionary)
+template <typename Word, typename CacheEntry>
+DictionaryDecoder<Word, CacheEntry>::DictionaryDecoder(std::span<const uint8_t> page,
+                                                  std::span<const CacheEntry> dictionary)
     : dictionary_(dictionary) {
   if (page.empty() || page[0] > kWidest) return;
   width_ = page[0];
   rest_ = page.subspan(1);
 }
 
-template <typename Word, typename Entry>
-bool DictionaryDecoder<Word, Entry>::start_run() {
+template <typename Word, typename CacheEntry>
+bool DictionaryDecoder<Word, CacheEntry>::start_run() {
   const auto run = read_run(rest_);
   if (!run) return false;
   run_left_ = run->values;
@@ -112,8 +112,8 @@ bool DictionaryDecoder<Word, Entry>::start_run() {
   return true;
 }
 
-template <typename Word, typename Entry>
-int64_t DictionaryDecoder<Word, Entry>::read_groups(std::span<Word> out) {
+template <typename Word, typename CacheEntry>
+int64_t DictionaryDecoder<Word, CacheEntry>::read_groups(std::span<Word> out) {
   if (packed_done_ % kGroup != 0) return 0;
   const int64_t offset = packed_done_ / kGroup * width_;
   const int64_t safe_bytes = std::ssize(packed_bytes_) - offset - int64_t{sizeof(uint64_t)};
@@ -121,12 +121,12 @@ int64_t DictionaryDecoder<Word, Entry>::read_groups(std::span<Word> out) {
   int64_t groups = std::ssize(out) / kGroup;
   if (groups * width_ > safe_bytes) groups = safe_bytes / width_;
   const bool valid =
-      kLookUps<Word, Entry>[width_](packed_bytes_.data() + offset, groups, dictionary_, out.data());
+      kLookUps<Word, CacheEntry>[width_](packed_bytes_.data() + offset, groups, dictionary_, out.data());
   return valid ? groups * kGroup : -1;
 }
 
-template <typename Word, typename Entry>
-int64_t DictionaryDecoder<Word, Entry>::read_one(Word& out) {
+template <typename Word, typename CacheEntry>
+int64_t DictionaryDecoder<Word, CacheEntry>::read_one(Word& out) {
   const int64_t bit = packed_done_ * width_;
   if (bit + width_ > 8 * std::ssize(packed_bytes_)) return -1;
   const uint64_t index =
@@ -136,8 +136,8 @@ int64_t DictionaryDecoder<Word, Entry>::read_one(Word& out) {
   return 1;
 }
 
-template <typename Word, typename Entry>
-bool DictionaryDecoder<Word, Entry>::read(std::span<Word> out) {
+template <typename Word, typename CacheEntry>
+bool DictionaryDecoder<Word, CacheEntry>::read(std::span<Word> out) {
   while (!out.empty()) {
     if (run_left_ == 0 && !start_run()) return false;
     int64_t count = std::min(run_left_, std::ssize(out));

@@ -11,15 +11,15 @@ namespace headrace {
 /// Whether the first `count` levels, of one bit each, are there and all set: no row is null.
 bool all_defined(std::span<const uint8_t> levels, int64_t count);
 
-/// Looks a page's indices up as it unpacks them. `Word` is uint32_t or uint64_t, and `Entry` the
+/// Looks a page's indices up as it unpacks them. `Word` is uint32_t or uint64_t, and `CacheEntry` the
 /// same or narrower.
-template <typename Word, typename Entry = Word>
+template <typename Word, typename CacheEntry = Word>
 class DictionaryDecoder {
  public:
   DictionaryDecoder() = default;
 
   /// `page` starts with the indices' bit width. Both spans outlive the decoder.
-  DictionaryDecoder(std::span<const uint8_t> page, std::span<const Entry> dictionary);
+  DictionaryDecoder(std::span<const uint8_t> page, std::span<const CacheEntry> dictionary);
 
   /// False for a damaged page.
   [[nodiscard]] bool read(std::span<Word> out);
@@ -32,7 +32,7 @@ class DictionaryDecoder {
   int64_t read_one(Word& out);
 
   std::span<const uint8_t> rest_;  ///< From the next run on.
-  std::span<const Entry> dictionary_;
+  std::span<const CacheEntry> dictionary_;
   unsigned width_ = 0;
   int64_t run_left_ = 0;
   bool packed_ = false;

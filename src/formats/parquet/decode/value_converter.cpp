@@ -22,15 +22,15 @@ Exact unscaled_decimal(Cell bytes) {
 
 }  // namespace
 
-ParquetNumbers::ParquetNumbers(const ChunkInput& input, const Field& target)
+ValueConverter::ValueConverter(const ChunkInput& input, const Field& target)
     : input_(input),
       stored_(input.column.field),
       target_(target),
       widens_(stored_.dtype != target.dtype || stored_.time_type != target.time_type),
       as_stored_(!widens_ && input.column.decimal_scale < 0 &&
-                 ParquetLeaf::value_bytes(input.column.physical) == size_of(target.dtype)) {}
+                 LeafReader::value_bytes(input.column.physical) == size_of(target.dtype)) {}
 
-void ParquetNumbers::convert(const std::byte* values, int64_t count, std::byte* out) const {
+void ValueConverter::convert(const std::byte* values, int64_t count, std::byte* out) const {
   if (!widens_) {
     decode(values, count, out);
     return;
@@ -40,7 +40,7 @@ void ParquetNumbers::convert(const std::byte* values, int64_t count, std::byte* 
   widen(numbers.data(), count, out);
 }
 
-void ParquetNumbers::decode(const std::byte* values, int64_t count, std::byte* out) const {
+void ValueConverter::decode(const std::byte* values, int64_t count, std::byte* out) const {
   const Physical physical = input_.column.physical;
   const int64_t width = size_of(stored_.dtype);
   const auto* const words = reinterpret_cast<const int32_t*>(values);
@@ -52,7 +52,7 @@ void ParquetNumbers::decode(const std::byte* values, int64_t count, std::byte* o
     for (const Cell half : std::span(reinterpret_cast<const Cell*>(values), count)) {
       out = std::ranges::copy(half.first(width), out).out;
     }
-  } else if (ParquetLeaf::value_bytes(physical) == width) {
+  } else if (LeafReader::value_bytes(physical) == width) {
     std::copy_n(values, count * width, out);
   } else if (width == 1) {
     std::copy_n(words, count, reinterpret_cast<uint8_t*>(out));
@@ -63,7 +63,7 @@ void ParquetNumbers::decode(const std::byte* values, int64_t count, std::byte* o
   }
 }
 
-void ParquetNumbers::decode_decimals(const std::byte* values, int64_t count, std::byte* out) const {
+void ValueConverter::decode_decimals(const std::byte* values, int64_t count, std::byte* out) const {
   const Physical physical = input_.column.physical;
   const int scale = input_.column.decimal_scale;
   const Exact power = std::pow(Exact{10}, scale);
@@ -88,7 +88,7 @@ void ParquetNumbers::decode_decimals(const std::byte* values, int64_t count, std
 }
 
 /// Nanoseconds within a day, then the Julian day.
-void ParquetNumbers::decode_int96(const std::byte* values, int64_t count, int64_t* out) const {
+void ValueConverter::decode_int96(const std::byte* values, int64_t count, int64_t* out) const {
   constexpr int64_t kDayOf1970 = 2'440'588;
   const int64_t unit = nanoseconds_in(stored_.time_type);
   const int64_t per_day = nanoseconds_in("[D]") / unit;
@@ -101,13 +101,13 @@ void ParquetNumbers::decode_int96(const std::byte* values, int64_t count, int64_
   }
 }
 
-void ParquetNumbers::widen(const std::byte* numbers, int64_t count, std::byte* out) const {
+void ValueConverter::widen(const std::byte* numbers, int64_t count, std::byte* out) const {
   if (!target_.time_type.empty()) {
     const int64_t ratio = nanoseconds_in(stored_.time_type) / nanoseconds_in(target_.time_type);
     const auto* const times = reinterpret_cast<const int64_t*>(numbers);
     for (int64_t i = 0; i < count; ++i) {
       if (__builtin_mul_overflow(times[i], ratio, reinterpret_cast<int64_t*>(out) + i)) {
-        fail_misfit(spell(Time{times[i], stored_.time_type}));
+        fail_misfit(to_string(Time{times[i], stored_.time_type}));
       }
     }
     return;
@@ -122,7 +122,7 @@ void ParquetNumbers::widen(const std::byte* numbers, int64_t count, std::byte* o
   }
 }
 
-void ParquetNumbers::fail_misfit(const std::string& value) const {
+void ValueConverter::fail_misfit(const std::string& value) const {
   fail<DataError>("column '{}' holds {} in '{}', which {} cannot hold exactly; {}", target_.name,
                   value, input_.path, target_.type_name(),
                   widens_ ? "other files make that the column's type, so write them all with one"

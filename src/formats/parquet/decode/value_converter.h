@@ -7,12 +7,12 @@
 
 namespace headrace {
 
-/// Turns the values that a `ParquetLeaf` gives into the numbers of the dataset's field, which may
+/// Turns the values that a `LeafReader` gives into the numbers of the dataset's field, which may
 /// be wider than this file's.
-class ParquetNumbers {
+class ValueConverter {
  public:
   /// Both outlive it.
-  ParquetNumbers(const ChunkInput& input, const Field& target);
+  ValueConverter(const ChunkInput& input, const Field& target);
 
   /// Whether they are those numbers already.
   [[nodiscard]] bool as_stored() const { return as_stored_; }

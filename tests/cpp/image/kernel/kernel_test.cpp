@@ -69,7 +69,7 @@ TEST_P(Kernel, ResamplesAsAPlainLoopDoes) {
   Random random(2);
   const auto below = [&](int bound) { return static_cast<int>(random.below(bound)); };
   const auto draw_stretch = [&] {
-    Stretch stretch{1 + below(100), 1 + below(70)};
+    AxisWindow stretch{1 + below(100), 1 + below(70)};
     stretch.start = below(1 + (stretch.scaled / 4));
     stretch.length = stretch.scaled - stretch.start;
     stretch.reversed = below(2) == 0;

@@ -12,7 +12,7 @@ namespace {
 
 constexpr int64_t kFileBytes = 4 * kGiB;
 
-Stretch whole(Range bytes) {
+ReadRange whole(Range bytes) {
   return {.bytes = bytes, .wanted = bytes};
 }
 
@@ -27,10 +27,10 @@ bool reads_right(const File& view, int64_t offset, int64_t bytes) {
 
 TEST(Prefetch, AViewGivesTheFilesBytesInAnyOrder) {
   const auto file = std::make_shared<MemoryFile>();
-  const std::array stretches = {whole({10, 500}), whole({600, 900}), whole({kMiB, 3 * kMiB}),
-                                Stretch{{3 * kMiB, 9 * kMiB}, {5 * kMiB, 6 * kMiB}, 100}};
+  const std::array ranges = {whole({10, 500}), whole({600, 900}), whole({kMiB, 3 * kMiB}),
+                                ReadRange{{3 * kMiB, 9 * kMiB}, {5 * kMiB, 6 * kMiB}, 100}};
   Random random(1);
-  for (const auto& view : prefetch(file, kFileBytes, stretches, BufferPool(0))) {
+  for (const auto& view : prefetch(file, kFileBytes, ranges, BufferPool(0))) {
     for (int i = 0; i < 20; ++i) {
       EXPECT_TRUE(reads_right(*view, random.below(i % 2 == 0 ? 1000 : 9 * kMiB),
                               random.below(i % 3 == 0 ? kMiB : 100)));
@@ -39,17 +39,17 @@ TEST(Prefetch, AViewGivesTheFilesBytesInAnyOrder) {
 }
 
 TEST(Prefetch, ShortNeighboursShareARequestThatReachesANearEnd) {
-  const std::array stretches = {whole({900'000, 901'000}), whole({4, 100}), whole({200, 300})};
+  const std::array ranges = {whole({900'000, 901'000}), whole({4, 100}), whole({200, 300})};
   const std::vector<Range> expected = {{4, 300}, {900'000, 905'000}};
-  EXPECT_EQ(FetchPlan(stretches, 905'000).requests, expected);
+  EXPECT_EQ(FetchPlan(ranges, 905'000).requests, expected);
 }
 
 TEST(Prefetch, WhatIsFetchedAheadStaysWithinThePlannedMemory) {
   const auto file = std::make_shared<MemoryFile>();
-  const std::array stretches = {whole({0, kGiB}), whole({kGiB, 3 * kGiB})};
-  const int64_t planned = FetchPlan(stretches, kFileBytes).memory_bytes;
+  const std::array ranges = {whole({0, kGiB}), whole({kGiB, 3 * kGiB})};
+  const int64_t planned = FetchPlan(ranges, kFileBytes).memory_bytes;
   EXPECT_LT(planned, 20 * kMiB);
-  const auto views = prefetch(file, kFileBytes, stretches, BufferPool(0));
+  const auto views = prefetch(file, kFileBytes, ranges, BufferPool(0));
   EXPECT_TRUE(reads_right(*views[0], 0, 10 * kMiB));
   while (file->bytes_read() < 20 * kMiB) std::this_thread::yield();
   std::this_thread::sleep_for(std::chrono::milliseconds(100));
@@ -58,7 +58,7 @@ TEST(Prefetch, WhatIsFetchedAheadStaysWithinThePlannedMemory) {
 
 TEST(Prefetch, OnlyHeadersAreFetchedOnTheWayToTheWantedPartAndNothingAfterIt) {
   const auto file = std::make_shared<MemoryFile>();
-  const std::array stretch = {Stretch{{0, kGiB}, {50 * kMiB, 52 * kMiB}, kKiB}};
+  const std::array stretch = {ReadRange{{0, kGiB}, {50 * kMiB, 52 * kMiB}, kKiB}};
   const auto view = prefetch(file, kFileBytes, stretch, BufferPool(0)).front();
   for (int64_t page = 0; page < 50; ++page) EXPECT_TRUE(reads_right(*view, page * kMiB, kKiB));
   EXPECT_TRUE(reads_right(*view, 50 * kMiB, 2 * kMiB));

@@ -134,7 +134,7 @@ message::Enter nested_message() {
 TEST(Wire, NestedValuesComeBackAsTheyWere) {
   const message::Enter sent = nested_message();
   const auto got =
-      std::get<message::Enter>(wire::decode<message::Order>(wire::encode(message::Order(sent))));
+      std::get<message::Enter>(wire::decode<message::ToWorker>(wire::encode(message::ToWorker(sent))));
   EXPECT_THAT((std::vector{got.generation, got.rank, got.world_size, got.threads}),
               ElementsAre(5, 1, 3, 2));
   ASSERT_EQ(got.checkpoints.size(), 2);
@@ -150,17 +150,17 @@ TEST(Wire, NothingIsToldApartFromAnEmptyValue) {
   for (const Value& value : {Value(), Value("")}) {
     EXPECT_EQ(wire::decode<Value>(wire::encode(value)), value);
   }
-  const std::string abort = wire::encode(message::Order(message::Abort{}));
-  EXPECT_TRUE(std::holds_alternative<message::Abort>(wire::decode<message::Order>(abort)));
+  const std::string abort = wire::encode(message::ToWorker(message::Abort{}));
+  EXPECT_TRUE(std::holds_alternative<message::Abort>(wire::decode<message::ToWorker>(abort)));
 }
 
 TEST(Wire, AMessageThatIsCutShortOrUnknownIsAnError) {
-  const std::string bytes = wire::encode(message::Order(nested_message()));
+  const std::string bytes = wire::encode(message::ToWorker(nested_message()));
   for (size_t size = 0; size < bytes.size(); ++size) {
-    EXPECT_THROW(wire::decode<message::Order>(bytes.substr(0, size)), Error) << size;
+    EXPECT_THROW(wire::decode<message::ToWorker>(bytes.substr(0, size)), Error) << size;
   }
-  const std::string unknown = wire::encode(std::variant_size_v<message::Order>);
-  EXPECT_THROW(wire::decode<message::Order>(unknown), Error);
+  const std::string unknown = wire::encode(std::variant_size_v<message::ToWorker>);
+  EXPECT_THROW(wire::decode<message::ToWorker>(unknown), Error);
 }
 
 TEST(Channel, MessagesArriveWholeAndInOrderWithoutASendThatWaits) {

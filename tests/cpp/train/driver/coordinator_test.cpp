@@ -95,7 +95,7 @@ class CoordinatorTest : public testing::Test {
   }
 
   /// All workers say that they are idle.
-  void regroup(std::optional<Position> held = std::nullopt) {
+  void regroup(std::optional<StateVersion> held = std::nullopt) {
     for (auto& [id, beat] : beats) {
       beat.waiting = false;
       job->idle(id, held);
@@ -125,11 +125,11 @@ class CoordinatorTest : public testing::Test {
     return found;
   }
 
-  template <typename Order>
+  template <typename ToWorker>
   [[nodiscard]] Ids told() const {
     Ids workers;
     for (const command::Send& send : given<command::Send>()) {
-      if (std::holds_alternative<Order>(send.order)) workers.push_back(send.worker);
+      if (std::holds_alternative<ToWorker>(send.order)) workers.push_back(send.worker);
     }
     return workers;
   }
@@ -154,8 +154,8 @@ TEST_F(CoordinatorTest, SurvivorsGoOnAtOnceFromTheOneThatGotFurthest) {
   pass(0);
   EXPECT_THAT(told<message::Abort>(), ElementsAre(1, 2));
   EXPECT_EQ(given<command::Launch>().at(0).slot, 0);
-  job->idle(1, Position{7});
-  job->idle(2, Position{8});
+  job->idle(1, StateVersion{7});
+  job->idle(2, StateVersion{8});
   pass(0);
   EXPECT_THAT(job->group(), ElementsAre(2, 1));
 }
@@ -164,7 +164,7 @@ TEST_F(CoordinatorTest, AFixedJobWaitsForTheReplacement) {
   options.min_workers = 2;
   start(2);
   job->lost(0, "died");
-  job->idle(1, Position{7});
+  job->idle(1, StateVersion{7});
   pass(60);
   EXPECT_EQ(job->state(), "recovering");
   job->idle(2, std::nullopt);
@@ -177,13 +177,13 @@ TEST_F(CoordinatorTest, AFailureBeyondTheBudgetSavesAndEndsTheRun) {
   start(2);
   job->lost(0, "died");
   pass(0);
-  regroup(Position{3});
+  regroup(StateVersion{3});
   job->lost(2, "ran out of memory");
-  job->idle(1, Position{5});
+  job->idle(1, StateVersion{5});
   pass(1);
   EXPECT_THAT(told<message::Save>(), ElementsAre(1));
   EXPECT_EQ(job->state(), "stopping");
-  regroup(Position{5});
+  regroup(StateVersion{5});
   EXPECT_EQ(job->state(), "failed");
   EXPECT_THAT(given<command::Finish>().at(0).cause, HasSubstr("rank 1 of 2 ran out of memory"));
 }
@@ -288,11 +288,11 @@ TEST_F(CoordinatorTest, AStopAsksForAPauseThenAbortsThenKills) {
   EXPECT_THAT(told<message::Abort>(), IsEmpty());
   pass(1);
   EXPECT_THAT(told<message::Abort>(), ElementsAre(0, 1));
-  job->idle(1, Position{4});
+  job->idle(1, StateVersion{4});
   pass(10);
   EXPECT_THAT(killed(), ElementsAre(0));
   EXPECT_THAT(told<message::Save>(), ElementsAre(1));
-  regroup(Position{4});
+  regroup(StateVersion{4});
   EXPECT_EQ(job->state(), "stopped");
   EXPECT_EQ(job->failures(), 0);
 }
@@ -307,7 +307,7 @@ TEST_F(CoordinatorTest, AWorkerThatHangsAloneIsKilledOnceItIgnoresAnAbort) {
 TEST_F(CoordinatorTest, OnlyASecondStopCutsASaveShort) {
   start(1);
   raise(0, {.fatal = true});
-  regroup(Position{4});
+  regroup(StateVersion{4});
   job->stop();
   pass(1);
   EXPECT_EQ(job->state(), "stopping");
@@ -320,7 +320,7 @@ TEST_F(CoordinatorTest, AStopWhoseCheckpointCannotBeWrittenFails) {
   start(1);
   job->stop();
   pass(0);
-  regroup(Position{4});
+  regroup(StateVersion{4});
   raise(0, {"the disk is full"});
   EXPECT_EQ(job->state(), "failed");
   EXPECT_THAT(given<command::Finish>().at(0).cause, HasSubstr("the disk is full"));
@@ -330,7 +330,7 @@ TEST_F(CoordinatorTest, ASaveThatHangsGoesToTheNextWorker) {
   start(2);
   job->stop();
   pass(0);
-  regroup(Position{4});
+  regroup(StateVersion{4});
   pass(1810);
   EXPECT_THAT(killed(), ElementsAre(0));
   EXPECT_THAT(told<message::Save>(), ElementsAre(1));
@@ -340,10 +340,10 @@ TEST_F(CoordinatorTest, WithoutCapacityItSavesAndWaitsAtNoCostToTheBudget) {
   start(2);
   job->set_capacity(0);
   pass(0);
-  regroup(Position{4});
+  regroup(StateVersion{4});
   EXPECT_THAT(told<message::Save>(), ElementsAre(0));
   EXPECT_THAT(killed(), IsEmpty());
-  regroup(Position{4});
+  regroup(StateVersion{4});
   EXPECT_THAT(killed(), testing::UnorderedElementsAre(0, 1));
   EXPECT_EQ(job->state(), "waiting");
   job->set_capacity(1);

@@ -24,8 +24,8 @@ struct Weights {
 };
 using State = std::shared_ptr<const Weights>;
 
-inline std::optional<Position> position_of(const State& state) {
-  return state ? std::optional(Position{.steps = state->steps}) : std::nullopt;
+inline std::optional<StateVersion> position_of(const State& state) {
+  return state ? std::optional(StateVersion{.steps = state->steps}) : std::nullopt;
 }
 
 /// One collective. Each rank sees it complete in its own time, or never.
@@ -84,7 +84,7 @@ class ModelWorker {
   explicit ModelWorker(World& world) : world_(world) { begin(Task::kPrepare, 8); }
 
   /// The link's thread, which also runs while the function hangs.
-  void take(message::Order order) {
+  void take(message::ToWorker order) {
     if (std::holds_alternative<message::Pause>(order)) {
       asked_to_pause_ = true;
     } else if (std::holds_alternative<message::Abort>(order)) {
@@ -152,7 +152,7 @@ class ModelWorker {
     return world_.attaches && best ? best->steps : 0;
   }
 
-  std::vector<message::News> news;
+  std::vector<message::FromWorker> news;
 
  private:
   Group& group() { return world_.groups[entry_.generation]; }
@@ -174,7 +174,7 @@ class ModelWorker {
 
   bool obey() {
     if (orders_.empty()) return false;
-    const message::Order order = std::move(orders_.front());
+    const message::ToWorker order = std::move(orders_.front());
     orders_.pop_front();
     if (const auto* const it = std::get_if<message::Enter>(&order)) {
       enter(*it);
@@ -298,7 +298,7 @@ class ModelWorker {
     if (task_ == Task::kAwaitAbort) return begin(Task::kLeave, 2);
     if (task_ == Task::kLeave && world_.attaches && state_) held_ = state_;
     if (task_ == Task::kSave) {
-      const std::optional<Position> position = position_of(held_);
+      const std::optional<StateVersion> position = position_of(held_);
       if (position != save_.stored && position != latest_) write(held_, save_.name);
       finish_writing();
     }
@@ -322,7 +322,7 @@ class ModelWorker {
   World& world_;
   Task task_ = Task::kPrepare;
   int64_t delay_ = 0;  ///< Ticks until the task can end.
-  std::deque<message::Order> orders_;
+  std::deque<message::ToWorker> orders_;
   bool asked_to_pause_ = false;
   bool aborted_ = false;
   int64_t activity_ = 0;
@@ -335,7 +335,7 @@ class ModelWorker {
 
   message::Save save_;
   int64_t written_ = 0;
-  std::optional<Position> latest_;
+  std::optional<StateVersion> latest_;
   std::optional<message::Stored> writing_;
 };
 

@@ -12,7 +12,7 @@ using Task = ModelWorker::Task;
 
 constexpr double kTickSeconds = 0.05;
 constexpr int64_t kFaultyTicks = 250;
-constexpr int64_t kMostTicks = 2500;
+constexpr int64_t kMaxTicks = 2500;
 
 /// After so long a standstill only the half-hour deadlines are left, and the clock leaps.
 constexpr int64_t kStillTicks = 90;
@@ -24,7 +24,7 @@ void require(bool kept, const char* otherwise) {
 
 }  // namespace
 
-Simulation::Simulation(uint64_t seed, Tally& tally, std::optional<int64_t> most_workers)
+Simulation::Simulation(uint64_t seed, Tally& tally, std::optional<int64_t> max_workers_of)
     : world_{Random(make_key(seed)), tally},
       shelf_(options_),
       most_delay_(world_.draw(0, 5)),
@@ -36,11 +36,11 @@ Simulation::Simulation(uint64_t seed, Tally& tally, std::optional<int64_t> most_
                      .lanes = world_.draw(1, 3)};
   options_.min_workers = world_.draw(1, 3);
   options_.max_workers = options_.min_workers + (world_.chance(0.3) ? 0 : world_.draw(1, 3));
-  if (most_workers) {
-    options_.min_workers += *most_workers - options_.max_workers;
-    options_.max_workers = *most_workers;
-    world_.schedule.rows *= *most_workers / 4;
-    world_.schedule.global_batch_size *= *most_workers / 4;
+  if (max_workers_of) {
+    options_.min_workers += *max_workers_of - options_.max_workers;
+    options_.max_workers = *max_workers_of;
+    world_.schedule.rows *= *max_workers_of / 4;
+    world_.schedule.global_batch_size *= *max_workers_of / 4;
   }
   options_.max_failures = world_.chance(0.3) ? world_.draw(0, 3) : 1000;
   options_.heartbeat_timeout_seconds = 1;
@@ -51,7 +51,7 @@ Simulation::Simulation(uint64_t seed, Tally& tally, std::optional<int64_t> most_
 
 void Simulation::run() {
   for (start_driver(); !run_->processes.empty() || run_->outcome != Outcome::kFinished; ++tick_) {
-    require(tick_ < kMostTicks, "the job makes no progress, though the faults have ceased");
+    require(tick_ < kMaxTicks, "the job makes no progress, though the faults have ceased");
     if (run_->outcome && run_->processes.empty()) start_driver();
     if (tick_ < kFaultyTicks && !run_->outcome && world_.chance(fault_rate_)) inject_fault();
     if (tick_ == kFaultyTicks) set_capacity(std::max(capacity_, options_.min_workers));
@@ -169,7 +169,7 @@ void Simulation::run_process(Process& process, bool leap) {
     if (worker.task() == Task::kExit) kill(process);
     if (leap || tick_ % 3 == 0) worker.beat();
   }
-  for (message::News& news : worker.news) {
+  for (message::FromWorker& news : worker.news) {
     if (const auto* const resumed = std::get_if<message::Resumed>(&news)) {
       if (!process.doomed_at) check_departure(resumed->steps);
     }
@@ -192,7 +192,7 @@ void Simulation::listen(bool leap) {
   }
 }
 
-void Simulation::hear(WorkerId id, const message::News& news) {
+void Simulation::hear(WorkerId id, const message::FromWorker& news) {
   Coordinator& coordinator = run_->coordinator;
   if (const auto* it = std::get_if<message::Heartbeat>(&news)) coordinator.heard(id, *it);
   if (const auto* it = std::get_if<message::Idle>(&news)) coordinator.idle(id, it->held);
@@ -208,7 +208,7 @@ void Simulation::hear(WorkerId id, const message::News& news) {
   }
 }
 
-void Simulation::send(WorkerId id, message::Order order) {
+void Simulation::send(WorkerId id, message::ToWorker order) {
   const auto found = run_->processes.find(id);
   if (found != run_->processes.end()) found->second.orders.post(due(), std::move(order));
 }
@@ -232,7 +232,7 @@ void Simulation::obey(const command::Kill& kill) {
   require(!process.doomed_at, "a worker is killed twice");
   // The driver kills a dismissed worker that does not exit.
   process.doomed_at = kill.gently ? tick_ + 15 : due();
-  if (kill.gently) send(kill.worker, message::Dismiss{});
+  if (kill.gently) send(kill.worker, message::Shutdown{});
   const bool hurried = result_ || run_->stops > 1 || run_->save_failed;
   if (process.faulted || hurried || !run_->known_to_attach) return;
   require(!process.worker.in_function(), "a sound worker is killed in the function");
@@ -265,11 +265,11 @@ void Simulation::obey(const command::Form& form) {
 }
 
 void Simulation::obey(const command::Send& send) {
-  message::Order order = send.order;
+  message::ToWorker order = send.order;
   if (auto* const save = std::get_if<message::Save>(&order)) {
     require(run_->processes.at(send.worker).worker.task() == Task::kIdle, "a busy worker saves");
     save->name = checkpoint_name(generation_, 90'000'000 + tick_);
-    if (shelf_.latest()) save->stored = Position{.steps = steps_stored()};
+    if (shelf_.latest()) save->stored = StateVersion{.steps = steps_stored()};
     ++world_.tally[run_->coordinator.state() == "waiting" ? "a save to wait" : "a save to end"];
   }
   this->send(send.worker, std::move(order));

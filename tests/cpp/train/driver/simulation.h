@@ -33,8 +33,8 @@ class Line {
 /// seed. A run that is stopped or fails is started again on the same storage.
 class Simulation {
  public:
-  /// With `most_workers`, it has nearly that many, and otherwise a few.
-  Simulation(uint64_t seed, Tally& tally, std::optional<int64_t> most_workers = {});
+  /// With `max_workers_of`, it has nearly that many, and otherwise a few.
+  Simulation(uint64_t seed, Tally& tally, std::optional<int64_t> max_workers_of = {});
 
   /// Runs the job to its end. Throws std::logic_error when a promise is broken.
   void run();
@@ -43,8 +43,8 @@ class Simulation {
   struct Process {
     ModelWorker worker;
     int64_t slot = 0;
-    Line<message::Order> orders;
-    Line<message::News> news;
+    Line<message::ToWorker> orders;
+    Line<message::FromWorker> news;
     int64_t silent_until = 0;
     bool hung = false;
     bool faulted = false;
@@ -62,8 +62,8 @@ class Simulation {
   void run_process(Process& process, bool leap);
   void end_undetectable_hangs();
   void listen(bool leap);
-  void hear(WorkerId id, const message::News& news);
-  void send(WorkerId id, message::Order order);
+  void hear(WorkerId id, const message::FromWorker& news);
+  void send(WorkerId id, message::ToWorker order);
 
   void obey(const command::Launch& launch);
   void obey(const command::Kill& kill);
@@ -81,7 +81,7 @@ class Simulation {
 
   World world_;
   FitOptions options_;
-  CheckpointShelf shelf_;
+  CheckpointIndex shelf_;
   int64_t most_delay_;
   double fault_rate_;
   int64_t capacity_ = 0;

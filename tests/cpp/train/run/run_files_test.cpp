@@ -20,7 +20,7 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 /// Adds checkpoints "0", "1" and so on, pruning as a driver does. Returns those kept, oldest first.
-std::string keep(CheckpointShelf& shelf, const std::vector<Metric>& scores) {
+std::string keep(CheckpointIndex& shelf, const std::vector<Metric>& scores) {
   for (size_t i = 0; i < scores.size(); ++i) {
     shelf.add({.name = std::to_string(i), .metrics = {{"score", scores[i]}}});
     shelf.prune();
@@ -30,35 +30,35 @@ std::string keep(CheckpointShelf& shelf, const std::vector<Metric>& scores) {
   return names;
 }
 
-TEST(CheckpointShelf, KeepsTheLastAndTheBest) {
+TEST(CheckpointIndex, KeepsTheLastAndTheBest) {
   const std::vector<Metric> scores = {5.0, int64_t{1}, 9.0, 2.0, 8.0, 4.0, 6.0};
-  CheckpointShelf last({.keep_last = 3});
+  CheckpointIndex last({.keep_last = 3});
   EXPECT_EQ(keep(last, scores), "456");
   EXPECT_EQ(last.best(), std::nullopt);
-  CheckpointShelf least({.keep_last = 1, .keep_best = 2, .metric = "score"});
+  CheckpointIndex least({.keep_last = 1, .keep_best = 2, .metric = "score"});
   EXPECT_EQ(keep(least, scores), "136");
   EXPECT_EQ(least.best(), "1");
-  CheckpointShelf most({.keep_last = 2, .metric = "score", .mode = Mode::kMax});
+  CheckpointIndex most({.keep_last = 2, .metric = "score", .mode = Mode::kMax});
   EXPECT_EQ(keep(most, scores), "256");
   EXPECT_EQ(most.latest(), "6");
 }
 
-TEST(CheckpointShelf, OnlyAFiniteNumberWinsAndOfEqualsTheFirst) {
+TEST(CheckpointIndex, OnlyAFiniteNumberWinsAndOfEqualsTheFirst) {
   for (const Mode mode : {Mode::kMin, Mode::kMax}) {
-    CheckpointShelf shelf({.keep_last = 1, .metric = "score", .mode = mode});
+    CheckpointIndex shelf({.keep_last = 1, .metric = "score", .mode = mode});
     EXPECT_EQ(keep(shelf, {kNan, 3.0, kInfinity, -kInfinity, "text", 3.0, kNan}), "16");
   }
 }
 
-TEST(CheckpointShelf, ACheckpointCountsOnceAllItsPartsAreThere) {
-  CheckpointShelf shelf({});
+TEST(CheckpointIndex, ACheckpointCountsOnceAllItsPartsAreThere) {
+  CheckpointIndex shelf({});
   EXPECT_FALSE(shelf.add({.name = "a", .files = {{"one", {}}}}, 2));
   EXPECT_EQ(shelf.latest(), std::nullopt);
   EXPECT_EQ(shelf.add({.name = "a", .files = {{"two", {}}}}, 2).value().files.size(), 2);
   EXPECT_EQ(shelf.latest(), "a");
 }
 
-TEST(CheckpointShelf, LaterNamesSortLaterAndOtherNamesAreNotOurs) {
+TEST(CheckpointIndex, LaterNamesSortLaterAndOtherNamesAreNotOurs) {
   EXPECT_LT(checkpoint_name(9, 9), checkpoint_name(9, 10));
   EXPECT_LT(checkpoint_name(9, 90'000'000), checkpoint_name(10, 0));
   EXPECT_EQ(generation_of(checkpoint_name(12, 3)), 12);
