@@ -43,8 +43,8 @@ headrace_layer(image USES headrace_core BUILT_ON JPEG::JPEG PNG::PNG PkgConfig::
 headrace_layer(formats USES headrace_storage
   BUILT_ON deps::parquet deps::xxhash nlohmann_json::nlohmann_json OpenSSL::Crypto)
 headrace_layer(generate USES headrace_formats headrace_image BUILT_ON deps::parquet)
-headrace_layer(dataset USES headrace_formats headrace_image
-  BUILT_ON nlohmann_json::nlohmann_json PkgConfig::hwy)
+headrace_layer(dataset USES headrace_formats headrace_image nlohmann_json::nlohmann_json
+  BUILT_ON PkgConfig::hwy)
 headrace_layer(shuffle USES headrace_dataset headrace_order)
 headrace_layer(loader USES headrace_shuffle)
 headrace_layer(train USES headrace_order headrace_storage BUILT_ON nlohmann_json::nlohmann_json)

@@ -14,4 +14,4 @@ target_link_libraries(s3_endpoint PRIVATE Threads::Threads)
 
 find_package(benchmark REQUIRED)
 add_executable(kernels kernels.cpp)
-target_link_libraries(kernels PRIVATE headrace_shuffle benchmark::benchmark_main)
+target_link_libraries(kernels PRIVATE headrace_generate headrace_shuffle benchmark::benchmark_main)

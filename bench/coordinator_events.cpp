@@ -26,10 +26,10 @@ class Job {
       coordinator_.idle(idle_.front().first, idle_.front().second);
       decide();
     }
-    const std::vector<WorkerId> group = coordinator_.group();
+    const std::vector<train::WorkerId> group = coordinator_.group();
     coordinator_.attached(group.at(0));
     ++steps_;
-    for (const WorkerId worker : group) {
+    for (const train::WorkerId worker : group) {
       coordinator_.heard(worker, {.activity = steps_, .steps = steps_});
       decide();
     }
@@ -40,17 +40,18 @@ class Job {
 
  private:
   void decide() {
-    for (const Command& command : coordinator_.decide(1e-6 * static_cast<double>(++events_))) {
-      if (const auto* launch = std::get_if<command::Launch>(&command)) {
+    for (const train::Command& command :
+         coordinator_.decide(1e-6 * static_cast<double>(++events_))) {
+      if (const auto* launch = std::get_if<train::command::Launch>(&command)) {
         idle_.emplace_back(launch->worker, std::nullopt);
-      } else if (const auto* abort = std::get_if<command::Send>(&command)) {
-        idle_.emplace_back(abort->worker, StateVersion{.steps = steps_});
+      } else if (const auto* abort = std::get_if<train::command::Send>(&command)) {
+        idle_.emplace_back(abort->worker, train::StateVersion{.steps = steps_});
       }
     }
   }
 
-  Coordinator coordinator_;
-  std::deque<std::pair<WorkerId, std::optional<StateVersion>>> idle_;
+  train::Coordinator coordinator_;
+  std::deque<std::pair<train::WorkerId, std::optional<train::StateVersion>>> idle_;
   int64_t steps_ = 0;
   int64_t events_ = 0;
 };

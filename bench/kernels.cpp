@@ -34,7 +34,7 @@ void repeat(benchmark::State& state, int64_t items, const Body& body) {
 }
 
 void permute(benchmark::State& state) {
-  const Permutation permutation(state.range(0), 1);
+  const order::Permutation permutation(state.range(0), 1);
   std::vector<int64_t> indices(kRows);
   std::iota(indices.begin(), indices.end(), 0);
   repeat(state, kRows, [&] { permutation.apply(indices); });
@@ -48,7 +48,8 @@ void look_up_indices(benchmark::State& state) {
   for (Random random(1); std::ssize(page) < kRows * width / 8 + 3;) page.push_back(random.bits());
   std::vector<uint64_t> values(kRows);
   repeat(state, kRows, [&] {
-    if (!DictionaryDecoder<uint64_t>(page, dictionary).read(values)) state.SkipWithError("damaged");
+    if (!formats::DictionaryDecoder<uint64_t>(page, dictionary).read(values))
+      state.SkipWithError("damaged");
   });
 }
 BENCHMARK(look_up_indices)->Arg(8)->Arg(17);
@@ -57,9 +58,9 @@ BENCHMARK(look_up_indices)->Arg(8)->Arg(17);
 void expand_snappy(benchmark::State& state) {
   std::vector<uint8_t> block = {0x80, 0x80, 0x01, 7 << 2, 0, 0, 0, 0, 0, 0, 0, 0};
   for (int64_t i = 1; i < kRows; ++i) block.insert(block.end(), {2 << 2, 1, 2, 3, 5, 8});
-  std::vector<std::byte> out((8 * kRows) + snappy::kSlackBytes);
+  std::vector<std::byte> out((8 * kRows) + formats::snappy::kSlackBytes);
   repeat(state, kRows, [&] {
-    if (!snappy::decompress(std::as_bytes(std::span(block)), out.data())) {
+    if (!formats::snappy::decompress(std::as_bytes(std::span(block)), out.data())) {
       state.SkipWithError("damaged");
     }
   });
@@ -68,14 +69,14 @@ BENCHMARK(expand_snappy);
 
 void pack_narrow_rows(benchmark::State& state) {
   const std::vector<int64_t> values(kWidths.size() * kRows, 200);
-  std::vector<NarrowPacker::Input> inputs;
+  std::vector<dataset::NarrowPacker::Input> inputs;
   std::vector<const std::byte*> columns;
   for (const int width : kWidths) {
     columns.push_back(reinterpret_cast<const std::byte*>(&values[inputs.size() * kRows]));
     inputs.push_back({width});
   }
-  const NarrowPacker packer(inputs);
-  std::vector<std::byte> out(kRows * NarrowCodec(kWidths).row_bytes());
+  const dataset::NarrowPacker packer(inputs);
+  std::vector<std::byte> out(kRows * dataset::NarrowCodec(kWidths).row_bytes());
   repeat(state, kRows, [&] {
     if (packer.pack(columns, kRows, out.data())) state.SkipWithError("a misfit");
   });
@@ -85,8 +86,8 @@ BENCHMARK(pack_narrow_rows);
 /// This one does wait for memory.
 void gather_records(benchmark::State& state) {
   constexpr int64_t kStoredRows = 4'000'000;
-  const NarrowCodec codec(kWidths);
-  RecordLayout layout({Field{.shape = {codec.row_bytes()}}});
+  const dataset::NarrowCodec codec(kWidths);
+  dataset::RecordLayout layout({Field{.shape = {codec.row_bytes()}}});
   if (state.range(0) != 0) layout.set_codec(0, codec);
   const Buffer store = allocate_buffer(kStoredRows * layout.fixed_bytes());
   std::ranges::fill(store.as<uint8_t>(), 1);
@@ -105,7 +106,7 @@ BENCHMARK(gather_records)->ArgName("widened")->Arg(0)->Arg(1);
 void transform_photo(benchmark::State& state, bool encoded, image::Format format) {
   constexpr image::Size kSize{375, 500};
   const std::vector<uint8_t> pixels(3 * image::area(kSize), 99);
-  const std::vector<std::byte> file = image::synthetic_photo(0, kSize.width, Random(1));
+  const std::vector<std::byte> file = generate::synthetic_photo(0, kSize.width, Random(1));
   image::Pipeline pipeline({image::RandomResizedCrop{{224, 224}}, image::RandomHorizontalFlip{},
                             image::Normalize{{0.45}, {0.22}}});
   pipeline.set_format(format);
@@ -127,4 +128,5 @@ BENCHMARK_CAPTURE(transform_photo, bfloat16_channels_last, false,
                   (image::Format{DType::kBFloat16, true}));
 
 }  // namespace
+
 }  // namespace headrace

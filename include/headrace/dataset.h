@@ -7,12 +7,12 @@
 #include <string_view>
 #include <vector>
 
+#include "headrace/fields.h"
 #include "headrace/image.h"
 #include "headrace/map.h"
 #include "headrace/read_options.h"
 #include "headrace/schema.h"
 #include "headrace/value.h"
-#include "headrace/fields.h"
 
 struct ArrowArrayStream;
 

@@ -35,20 +35,21 @@ void for_each_member(const Visit& visit) {
 
 /// The struct's name, as it was given to `HEADRACE_FIELDS`.
 template <HasFields T>
-inline constexpr std::string_view kStructName = field_list_of(static_cast<const T*>(nullptr)).struct_name;
+inline constexpr std::string_view kStructName =
+    field_list_of(static_cast<const T*>(nullptr)).struct_name;
 
 }  // namespace headrace
 
 /// Lists the members of a struct, below it and in its namespace. Messages between processes, stored
 /// plans and Python's arguments all follow from this one list, so the names of a stored struct's
 /// members are part of its format. A list that leaves out a member does not compile.
-#define HEADRACE_FIELDS(Type, ...)                                                         \
-  [[maybe_unused]] constexpr auto field_list_of(const Type* /*type*/) {                           \
-    using Self [[maybe_unused]] = Type;                                                    \
-    __VA_OPT__(static_cast<void>([](const Self& headrace_value) {                          \
-                 [[maybe_unused]] const auto& [__VA_ARGS__] = headrace_value;              \
-               });)                                                                        \
-    return ::headrace::FieldList{                                                          \
+#define HEADRACE_FIELDS(Type, ...)                                                           \
+  [[maybe_unused]] constexpr auto field_list_of(const Type* /*type*/) {                      \
+    using Self [[maybe_unused]] = Type;                                                      \
+    __VA_OPT__(static_cast<void>([](const Self& headrace_value) {                            \
+                 [[maybe_unused]] const auto& [__VA_ARGS__] = headrace_value;                \
+               });)                                                                          \
+    return ::headrace::FieldList{                                                            \
         #Type, std::make_tuple(__VA_OPT__(HEADRACE_RESCAN(HEADRACE_MEMBERS(__VA_ARGS__))))}; \
   }
 

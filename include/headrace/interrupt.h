@@ -13,9 +13,10 @@ class InterruptScope {
   InterruptScope(const InterruptScope&) = delete;
   InterruptScope& operator=(const InterruptScope&) = delete;
 
- private:
-  friend void check_cancelled();
+  /// Runs the checks of all scopes that live on this thread, the innermost first.
+  static void check_all();
 
+ private:
   std::function<void()> check_;
   const InterruptScope* outer_;
 };

@@ -14,7 +14,8 @@ namespace headrace {
 
 /// Computes new columns for some rows, each row by itself, on any thread. `seeds` has one for each
 /// row, which differs from epoch to epoch. Array columns arrive with `values` to fill; ragged ones
-/// need their `cells`, and `owners` unless the cells point into `rows`. A `MissingValue` marks a bad row.
+/// need their `cells`, and `owners` unless the cells point into `rows`. A `MissingValue` marks a
+/// bad row.
 using BatchFunction =
     std::function<void(const Batch& rows, std::span<const uint64_t> seeds, std::span<Column> out)>;
 

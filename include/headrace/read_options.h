@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "headrace/fields.h"
 #include "headrace/storage_options.h"
 #include "headrace/value.h"
-#include "headrace/fields.h"
 
 namespace headrace {
 

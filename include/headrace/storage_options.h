@@ -31,7 +31,9 @@ struct StorageOptions {
   /// value, for an unknown name, a malformed value, or two names for one field that disagree.
   static StorageOptions parse(const std::vector<std::pair<std::string, std::string>>& settings);
 };
-HEADRACE_FIELDS(StorageOptions, access_key, secret_key, session_token, anonymous, region, endpoint, tls, verify_tls, ca_file, virtual_addressing, connect_timeout_seconds, request_timeout_seconds, retry_seconds)
+HEADRACE_FIELDS(StorageOptions, access_key, secret_key, session_token, anonymous, region, endpoint,
+                tls, verify_tls, ca_file, virtual_addressing, connect_timeout_seconds,
+                request_timeout_seconds, retry_seconds)
 
 /// Waits for the S3 requests under way, and fails all later ones. It runs at exit by itself; a host
 /// that finalises Arrow's S3 earlier, as pyarrow does, calls it before that.

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace headrace {
+namespace headrace::inline core {
 
 inline constexpr int64_t kKiB = 1024;
 inline constexpr int64_t kMiB = 1024 * kKiB;
@@ -33,4 +33,4 @@ constexpr Range even_part(int64_t total, int64_t parts, int64_t index) {
   return {begin, begin + base + (index < longer ? 1 : 0)};
 }
 
-}  // namespace headrace
+}  // namespace headrace::inline core

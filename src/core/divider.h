@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace headrace {
+namespace headrace::inline core {
 
 /// Divides many numbers by one divisor, several times as fast as a 64-bit division does.
 class Divider {
@@ -23,4 +23,4 @@ class Divider {
   uint64_t reciprocal_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::inline core

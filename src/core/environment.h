@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-namespace headrace {
+namespace headrace::inline core {
 
 /// An environment variable; nothing if it is unset or empty.
 inline std::optional<std::string> environment(const char* name) {
@@ -13,4 +13,4 @@ inline std::optional<std::string> environment(const char* name) {
   return value;
 }
 
-}  // namespace headrace
+}  // namespace headrace::inline core

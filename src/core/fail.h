@@ -6,7 +6,7 @@
 
 #include "headrace/error.h"
 
-namespace headrace {
+namespace headrace::inline core {
 
 /// Throws an `E` with a formatted message.
 template <typename E, typename... Args>
@@ -14,4 +14,4 @@ template <typename E, typename... Args>
   throw E(fmt::format(message, std::forward<Args>(args)...));
 }
 
-}  // namespace headrace
+}  // namespace headrace::inline core

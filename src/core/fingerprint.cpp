@@ -7,7 +7,7 @@
 
 #include <bit>
 
-namespace headrace {
+namespace headrace::inline core {
 
 static_assert(std::endian::native == std::endian::little, "stored formats are little-endian");
 
@@ -34,4 +34,4 @@ std::string Fingerprint::hex() const {
   return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 
-}  // namespace headrace
+}  // namespace headrace::inline core

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace headrace {
+namespace headrace::inline core {
 
 /// XXH3, which is the same on every machine and in every version.
 uint64_t hash_bytes(std::span<const std::byte> bytes);
@@ -24,4 +24,4 @@ class Fingerprint {
   std::string pending_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::inline core

@@ -12,7 +12,7 @@
 #include "core/arithmetic.h"
 #include "core/environment.h"
 
-namespace headrace {
+namespace headrace::inline core {
 namespace {
 
 /// This process's version 2 control group and those above it, all of whose limits apply.
@@ -79,4 +79,4 @@ int64_t usable_memory_bytes() {
   return bytes;
 }
 
-}  // namespace headrace
+}  // namespace headrace::inline core

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace headrace {
+namespace headrace::inline core {
 
 /// The CPUs that this process may use, by its affinity and its control group's quota.
 int usable_cpus();
@@ -14,4 +14,4 @@ int cpus_as_one_of(int64_t ranks);
 /// The machine's memory, or its control group's limit if that is less.
 int64_t usable_memory_bytes();
 
-}  // namespace headrace
+}  // namespace headrace::inline core

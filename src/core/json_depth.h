@@ -4,7 +4,7 @@
 
 #include "core/limits.h"
 
-namespace headrace {
+namespace headrace::inline core {
 
 /// To be asked before parsing: copying or comparing a JSON value recurses through all its levels.
 inline bool nests_too_deep(std::string_view json, int most = kMaxNesting) {
@@ -21,4 +21,4 @@ inline bool nests_too_deep(std::string_view json, int most = kMaxNesting) {
   return depth > most;
 }
 
-}  // namespace headrace
+}  // namespace headrace::inline core

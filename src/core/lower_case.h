@@ -2,7 +2,7 @@
 
 #include <string>
 
-namespace headrace {
+namespace headrace::inline core {
 
 /// Of ASCII letters only, whatever the locale.
 inline std::string lower_case(std::string text) {
@@ -12,4 +12,4 @@ inline std::string lower_case(std::string text) {
   return text;
 }
 
-}  // namespace headrace
+}  // namespace headrace::inline core

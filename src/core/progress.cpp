@@ -10,7 +10,7 @@
 #include "core/environment.h"
 #include "headrace/printable.h"
 
-namespace headrace {
+namespace headrace::inline core {
 
 bool progress_wanted() {
   return environment("HEADRACE_PROGRESS") != "0";
@@ -63,4 +63,4 @@ void Progress::show() {
   std::fputs(line.c_str(), stderr);
 }
 
-}  // namespace headrace
+}  // namespace headrace::inline core

@@ -9,7 +9,7 @@
 
 #include "core/stopwatch.h"
 
-namespace headrace {
+namespace headrace::inline core {
 
 /// Work that ends sooner shows no progress.
 inline constexpr double kQuietSeconds = 2;
@@ -54,4 +54,4 @@ class Progress {
   bool shown_ = false;
 };
 
-}  // namespace headrace
+}  // namespace headrace::inline core

@@ -2,7 +2,17 @@
 
 #include <cstdint>
 
-namespace headrace {
+namespace headrace::inline core {
+
+/// The first part of a key, which keeps the draws for one purpose apart from those for the others.
+/// The numbers are part of the cursor's format, so a new purpose takes the next one.
+enum RandomStream : uint64_t {
+  kBlockStream = 1,
+  kWindowStream = 2,
+  kAugmentationStream = 3,
+  kSplitStream = 4,
+  kMapStream = 5,
+};
 
 // Every function here is part of the cursor's format: orders and augmentations are made from them.
 
@@ -45,4 +55,4 @@ class Random {
   uint64_t counter_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::inline core

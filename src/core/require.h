@@ -5,11 +5,11 @@
 
 #include "core/fail.h"
 
-namespace headrace {
+namespace headrace::inline core {
 
 /// Throws an ArgumentError that names the option.
 inline void require_at_least(std::string_view name, int64_t value, int64_t least) {
   if (value < least) fail<ArgumentError>("{} must be at least {}, not {}", name, least, value);
 }
 
-}  // namespace headrace
+}  // namespace headrace::inline core

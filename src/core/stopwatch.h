@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-namespace headrace {
+namespace headrace::inline core {
 
 inline double unix_seconds() {
   return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
@@ -25,4 +25,4 @@ class Stopwatch {
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
-}  // namespace headrace
+}  // namespace headrace::inline core

@@ -6,7 +6,7 @@
 
 #include "headrace/error.h"
 
-namespace headrace {
+namespace headrace::dataset {
 
 /// The rows, among those being worked on, that cannot be made now or ever: the only failures that a
 /// loader may skip. Their columns hold zeros and empty cells, or what came of those.
@@ -29,4 +29,4 @@ class BadRows {
   std::map<int64_t, std::string> reasons_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::dataset

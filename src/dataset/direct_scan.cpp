@@ -14,7 +14,7 @@
 #include "dataset/map/serialized_batch.h"
 #include "dataset/ops/category_keys.h"
 
-namespace headrace {
+namespace headrace::dataset {
 namespace {
 
 std::vector<NodePtr> uncached(std::vector<NodePtr> nodes, std::map<NodePtr, NodePtr>& done) {
@@ -49,7 +49,8 @@ DirectScan::DirectScan(const Plan& plan, const std::vector<NodePtr>& columns)
 
 void DirectScan::read(Range ids, const Visit& visit) const {
   const int64_t tile_rows = std::clamp<int64_t>(kMiB / (executor_.working_bytes() + 1), 1, 8192);
-  const std::unique_ptr<Scanner> scanner = source_->scan(ids, executor_.source_columns(), pool_);
+  const std::unique_ptr<formats::Scanner> scanner =
+      source_->scan(ids, executor_.source_columns(), pool_);
   std::vector<int64_t> tile;
   for (int64_t first = ids.begin; first < ids.end; first += tile_rows) {
     check_cancelled();
@@ -66,8 +67,8 @@ void DirectScan::read(Range ids, const Visit& visit) const {
 }
 
 void DirectScan::for_each_block(const std::string& title,
-                               const std::function<void(Range)>& body) const {
-  const Manifest& manifest = source_->manifest();
+                                const std::function<void(Range)>& body) const {
+  const formats::Manifest& manifest = source_->manifest();
   Progress progress(title, manifest.rows(), "rows");
   parallel_for(manifest.blocks(), std::max(usable_cpus(), manifest.remote ? 16 : 1),
                [&](int64_t block, int /*worker*/) {
@@ -79,7 +80,7 @@ void DirectScan::for_each_block(const std::string& title,
 std::vector<Batch> head_of(const Plan& plan, int64_t rows) {
   constexpr int64_t kMaxBadRows = 1000;
   const DirectScan scan(plan, plan.columns);
-  const Manifest& manifest = plan.source->manifest();
+  const formats::Manifest& manifest = plan.source->manifest();
   const auto schema = std::make_shared<const Schema>(schema_of(plan.columns));
   std::vector<Batch> batches;
   std::string first_reason;
@@ -92,7 +93,8 @@ std::vector<Batch> head_of(const Plan& plan, int64_t rows) {
     if (good.empty()) return;
     std::vector<const Column*> parts;
     for (const Column& column : columns) parts.push_back(&column);
-    ColumnViews copy = view_columns(*schema, serialize_columns(*schema, parts, good, BufferPool(0)));
+    ColumnViews copy =
+        view_columns(*schema, serialize_columns(*schema, parts, good, BufferPool(0)));
     const Buffer ids = allocate_buffer(8 * copy.rows);
     std::ranges::transform(good, ids.as<int64_t>().begin(),
                            [&](int64_t row) { return tile.ids[row]; });
@@ -135,4 +137,4 @@ std::vector<Value> distinct_values(const Plan& plan, const NodePtr& column) {
   return values;
 }
 
-}  // namespace headrace
+}  // namespace headrace::dataset

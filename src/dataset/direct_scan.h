@@ -7,7 +7,7 @@
 #include "dataset/executor.h"
 #include "dataset/plan.h"
 
-namespace headrace {
+namespace headrace::dataset {
 
 /// Reads some of a plan's columns without a loader: from its files and past any cache, with the
 /// draws of epoch 0 and seed 0. Thread-safe.
@@ -26,7 +26,7 @@ class DirectScan {
   [[nodiscard]] const Executor& executor() const { return executor_; }
 
  private:
-  SourcePtr source_;
+  formats::SourcePtr source_;
   Executor executor_;
   BufferPool pool_;
 };
@@ -36,4 +36,4 @@ std::vector<Batch> head_of(const Plan& plan, int64_t rows);
 /// Nulls and bad rows aside.
 std::vector<Value> distinct_values(const Plan& plan, const NodePtr& column);
 
-}  // namespace headrace
+}  // namespace headrace::dataset

@@ -7,8 +7,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-namespace headrace {
-
+namespace headrace::dataset {
 namespace {
 
 constexpr int64_t kCellOverhead = sizeof(std::span<const std::byte>);
@@ -100,7 +99,7 @@ std::vector<int> Executor::source_columns() const {
 }
 
 Column Executor::make_column(size_t slot, const Field& field, int64_t rows,
-                            std::span<const Column> outputs, const BufferPool& pool) const {
+                             std::span<const Column> outputs, const BufferPool& pool) const {
   if (field.ragged()) return {};
   const int output = output_of_slot_[slot];
   if (output >= 0 && outputs[output].values.data() != nullptr) return {outputs[output].values};
@@ -108,7 +107,7 @@ Column Executor::make_column(size_t slot, const Field& field, int64_t rows,
 }
 
 std::vector<Column> Executor::make_inputs(int64_t rows, std::span<const Column> outputs,
-                                         const BufferPool& pool) const {
+                                          const BufferPool& pool) const {
   std::vector<Column> columns;
   columns.reserve(inputs_.size());
   for (size_t slot = 0; slot < inputs_.size(); ++slot) {
@@ -118,7 +117,7 @@ std::vector<Column> Executor::make_inputs(int64_t rows, std::span<const Column> 
 }
 
 void Executor::run(std::span<const Column> inputs, std::span<Column> outputs,
-                  const RowContext& rows) const {
+                   const RowContext& rows) const {
   for (int64_t row = 0; parts_.reads_reasons && row < rows.size(); ++row) {
     const Cell reason = inputs.back().cells[row];
     if (!reason.empty()) rows.bad.add(row, std::string(text_of(reason)));
@@ -163,4 +162,4 @@ int64_t row_bytes_of(std::span<const NodePtr> nodes) {
   return bytes;
 }
 
-}  // namespace headrace
+}  // namespace headrace::dataset

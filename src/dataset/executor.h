@@ -6,7 +6,7 @@
 
 #include "dataset/node.h"
 
-namespace headrace {
+namespace headrace::dataset {
 
 /// The transforms that some columns need, in an order in which they can run. Immutable.
 class Executor {
@@ -78,4 +78,4 @@ class Executor {
 Schema schema_of(std::span<const NodePtr> nodes);
 int64_t row_bytes_of(std::span<const NodePtr> nodes);
 
-}  // namespace headrace
+}  // namespace headrace::dataset

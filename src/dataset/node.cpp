@@ -2,7 +2,7 @@
 
 #include "core/fingerprint.h"
 
-namespace headrace {
+namespace headrace::dataset {
 
 NodePtr derive(Node node, const std::string& arguments) {
   Fingerprint signature;
@@ -17,4 +17,4 @@ NodePtr derive(Node node, const std::string& arguments) {
   return std::make_shared<const Node>(std::move(node));
 }
 
-}  // namespace headrace
+}  // namespace headrace::dataset

@@ -12,14 +12,14 @@
 #include "headrace/batch.h"
 #include "headrace/value.h"
 
-namespace headrace {
+namespace headrace::dataset {
 
 /// The rows that a transform is working on.
 struct RowContext {
   std::span<const int64_t> ids;
   uint64_t seed;
   int64_t epoch;
-  const Source& source;  ///< To name a row in an error.
+  const formats::Source& source;  ///< To name a row in an error.
   const BufferPool& pool;
   BadRows& bad;
 
@@ -77,4 +77,4 @@ using NodePtr = std::shared_ptr<const Node>;
 /// values depend on.
 NodePtr derive(Node node, const std::string& arguments);
 
-}  // namespace headrace
+}  // namespace headrace::dataset

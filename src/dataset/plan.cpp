@@ -20,7 +20,7 @@
 #include "formats/views/split_source.h"
 #include "image/pipeline.h"
 
-namespace headrace {
+namespace headrace::dataset {
 namespace {
 
 /// Finds a plan's columns by name, hidden ones too.
@@ -157,13 +157,15 @@ void apply_verb(Plan& plan, const recipe::Cache& /*cache*/) {
   plan.views.clear();
 }
 
-void add_view(Plan& plan, const std::function<SourcePtr(SourcePtr)>& view) {
+void add_view(Plan& plan, const std::function<formats::SourcePtr(formats::SourcePtr)>& view) {
   plan.source = view(plan.source);
   plan.views.push_back(view);
 }
 
 void set_length(Plan& plan, int64_t rows) {
-  add_view(plan, [rows](SourcePtr source) { return repeat_source(std::move(source), rows); });
+  add_view(plan, [rows](formats::SourcePtr source) {
+    return formats::repeat_source(std::move(source), rows);
+  });
 }
 
 void apply_verb(Plan& plan, const recipe::Split& split) {
@@ -175,8 +177,8 @@ void apply_verb(Plan& plan, const recipe::Split& split) {
     fail<ArgumentError>("split takes sizes that add up to the dataset's {} rows, not [{}]", rows,
                         fmt::join(split.sizes, ", "));
   }
-  add_view(plan, [split](SourcePtr source) {
-    return split_source(std::move(source), split.sizes, split.part, split.seed);
+  add_view(plan, [split](formats::SourcePtr source) {
+    return formats::split_source(std::move(source), split.sizes, split.part, split.seed);
   });
 }
 
@@ -207,4 +209,4 @@ Plan extend_plan(const Plan& plan, const recipe::Verb& verb) {
   return next;
 }
 
-}  // namespace headrace
+}  // namespace headrace::dataset

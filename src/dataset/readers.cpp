@@ -7,12 +7,12 @@
 #include "formats/webdataset/source.h"
 #include "storage/memory/file_system.h"
 
-namespace headrace {
+namespace headrace::dataset {
 namespace {
 
-Plan plan_over(std::shared_ptr<const Source> source) {
+Plan plan_over(std::shared_ptr<const formats::Source> source) {
   Plan plan{.source = std::move(source)};
-  const Manifest& manifest = plan.source->manifest();
+  const formats::Manifest& manifest = plan.source->manifest();
   for (int i = 0; i < std::ssize(manifest.schema); ++i) {
     const Field& field = manifest.schema[i];
     const bool shown = i < std::ssize(manifest.schema) - manifest.hidden_columns;
@@ -27,19 +27,21 @@ Plan plan_over(std::shared_ptr<const Source> source) {
 }
 
 Plan open(const recipe::ReadParquet& reader) {
-  return plan_over(open_parquet(find_files(reader.paths, reader.options.storage), reader.options));
+  return plan_over(formats::open_parquet(storage::find_files(reader.paths, reader.options.storage),
+                                         reader.options));
 }
 
 Plan open(const recipe::ReadImages& reader) {
-  ImageFolder folder =
-      open_image_folder(reader.root, reader.options.classes, reader.options.storage);
+  formats::ImageFolder folder =
+      formats::open_image_folder(reader.root, reader.options.classes, reader.options.storage);
   Plan plan = plan_over(std::move(folder.source));
   plan.classes = std::move(folder.classes);
   return plan;
 }
 
 Plan open(const recipe::ReadIdx& reader) {
-  Plan plan = plan_over(open_idx(reader.images, reader.options.labels, reader.options.storage));
+  Plan plan =
+      plan_over(formats::open_idx(reader.images, reader.options.labels, reader.options.storage));
   if (reader.options.labels && plan.columns[1]->field.dtype < DType::kFloat16) {
     plan = extend_plan(plan, recipe::Cast{"label", DType::kInt64});
   }
@@ -47,19 +49,19 @@ Plan open(const recipe::ReadIdx& reader) {
 }
 
 Plan open(const recipe::ReadMds& reader) {
-  return plan_over(open_mds(reader.paths, reader.options));
+  return plan_over(formats::open_mds(reader.paths, reader.options));
 }
 
 Plan open(const recipe::ReadWebDataset& reader) {
-  return plan_over(open_webdataset(reader.paths, reader.options));
+  return plan_over(formats::open_webdataset(reader.paths, reader.options));
 }
 
 Plan open(const recipe::FromArrow& reader) {
-  return plan_over(open_parquet(memory_file_set(reader.parquet, "table"), {}));
+  return plan_over(formats::open_parquet(storage::memory_file_set(reader.parquet, "table"), {}));
 }
 
 Plan open(const recipe::FromArrays& reader) {
-  return plan_over(array_source(reader.schema, reader.values));
+  return plan_over(formats::array_source(reader.schema, reader.values));
 }
 
 }  // namespace
@@ -70,4 +72,4 @@ Plan open_plan(const recipe::Reader& reader) {
   return plan;
 }
 
-}  // namespace headrace
+}  // namespace headrace::dataset

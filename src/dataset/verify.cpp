@@ -8,7 +8,7 @@ namespace headrace {
 
 VerifyResult verify(const Dataset& dataset, int64_t max_listed) {
   const Plan& plan = *dataset.plan();
-  const DirectScan scan(plan, plan.columns);
+  const dataset::DirectScan scan(plan, plan.columns);
   std::mutex mutex;
   VerifyResult verdict;
   std::map<int64_t, BadRow> first;
@@ -21,7 +21,7 @@ VerifyResult verify(const Dataset& dataset, int64_t max_listed) {
   scan.for_each_block("verifying " + plan.source->manifest().title, [&](Range ids) {
     int64_t next = ids.begin;
     try {
-      scan.read(ids, [&](const RowContext& rows, std::span<const Column> /*columns*/) {
+      scan.read(ids, [&](const dataset::RowContext& rows, std::span<const Column> /*columns*/) {
         for (const auto& [row, reason] : rows.bad.reasons()) add({rows.ids[row], 1, reason});
         next += rows.size();
       });

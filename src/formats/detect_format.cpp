@@ -16,7 +16,7 @@ namespace {
 constexpr std::array<std::string_view, 5> kFormats = {"parquet", "images", "mds", "webdataset",
                                                       "idx"};
 
-std::optional<Format> by_name(const FileInfo& file) {
+std::optional<Format> by_name(const storage::FileInfo& file) {
   const std::string name = lower_case(file.path);
   const auto ends = [&](auto... endings) { return (name.ends_with(endings) || ...); };
   if (ends(".tar", ".tgz", ".tar.gz", ".tar.zst", ".tar.bz2")) return Format::kWebDataset;
@@ -26,8 +26,8 @@ std::optional<Format> by_name(const FileInfo& file) {
   return std::nullopt;
 }
 
-std::optional<Format> by_content(const FileSet& files, size_t index) {
-  ByteStream stream(files.open(index), files.files[index]);
+std::optional<Format> by_content(const storage::FileSet& files, size_t index) {
+  formats::ByteStream stream(files.open(index), files.files[index]);
   const std::string_view start = text_of(stream.view_at_most(512));
   if (start.starts_with("PAR1")) return Format::kParquet;
   if (start.size() == 512 && start.substr(257, 5) == "ustar") return Format::kWebDataset;
@@ -51,9 +51,10 @@ Format parse_format(std::string_view name) {
 }
 
 Format detect_format(const std::string& path, const StorageOptions& storage) {
-  const FileSet files = find_files({expand_braces(absolute_path(path)).front()}, storage);
+  const storage::FileSet files =
+      storage::find_files({formats::expand_braces(storage::absolute_path(path)).front()}, storage);
   std::array<int64_t, kFormats.size()> bytes{};
-  for (const FileInfo& file : files.files) {
+  for (const storage::FileInfo& file : files.files) {
     if (const auto format = by_name(file)) bytes.at(static_cast<size_t>(*format)) += file.size + 1;
   }
   // Shards come with tables of their metadata, and tables with previews.

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <stdexcept>
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
 
 class TakingScanner : public Scanner {
@@ -49,4 +49,4 @@ void Source::take(std::span<const int64_t> /*ids*/, std::span<const int> /*colum
   throw std::logic_error("take() was called on a source without random access");
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

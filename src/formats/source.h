@@ -11,7 +11,7 @@
 #include "headrace/batch.h"
 #include "headrace/schema.h"
 
-namespace headrace {
+namespace headrace::formats {
 
 /// Rows of this size or more are worth a read each; smaller ones are quicker to scan.
 inline constexpr int64_t kMinRandomRowBytes = 4 * kKiB;
@@ -53,8 +53,8 @@ class Scanner {
   virtual ~Scanner() = default;
 
   /// Reads exactly `rows` rows. Array columns arrive with `values` to fill; a ragged column's cells
-  /// stay valid until the next call. A null, or a row that is damaged by itself, is a `MissingValue`; all
-  /// other trouble is thrown.
+  /// stay valid until the next call. A null, or a row that is damaged by itself, is a
+  /// `MissingValue`; all other trouble is thrown.
   virtual void next(int64_t rows, std::span<Column> out) = 0;
 };
 
@@ -102,4 +102,4 @@ class Source {
 
 using SourcePtr = std::shared_ptr<const Source>;
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -8,7 +8,7 @@
 #include "core/fail.h"
 #include "image/codec/jpeg_encode.h"
 
-namespace headrace::image {
+namespace headrace::generate {
 namespace {
 
 using Colour = std::array<float, 3>;
@@ -22,17 +22,18 @@ Colour draw_colour(Random& random, double low, double high) {
 }
 
 /// Mostly landscape, in the shapes of common cameras.
-Size draw_size(int longer_side, Random& random) {
+image::Size draw_size(int longer_side, Random& random) {
   constexpr std::array kShapes = {0.75, 0.75, 0.75, 0.667, 0.667, 0.8, 0.5625, 1.0};
   const double shape = kShapes[random.below(kShapes.size())];
   const int shorter_side = std::max(static_cast<int>(longer_side * shape), 1);
-  return random.below(4) == 0 ? Size{longer_side, shorter_side} : Size{shorter_side, longer_side};
+  return random.below(4) == 0 ? image::Size{longer_side, shorter_side}
+                              : image::Size{shorter_side, longer_side};
 }
 
 /// A plane wave, as sines and cosines along each axis, so that a pixel costs two products.
 class Wave {
  public:
-  Wave(Size size, double cycles, double angle, double phase) {
+  Wave(image::Size size, double cycles, double angle, double phase) {
     const double rate = 2 * std::numbers::pi * cycles / std::max(size.height, size.width);
     for (int x = 0; x < size.width; ++x) across_.push_back(turn(rate * std::cos(angle) * x));
     for (int y = 0; y < size.height; ++y)
@@ -57,7 +58,7 @@ class Wave {
   std::vector<Turn> down_;
 };
 
-Wave draw_wave(Size size, double cycles, double angle, Random& random) {
+Wave draw_wave(image::Size size, double cycles, double angle, Random& random) {
   return {size, cycles, angle, random.uniform(0, 2 * std::numbers::pi)};
 }
 
@@ -69,7 +70,7 @@ std::vector<std::byte> synthetic_photo(int label, int longer_side, Random random
     fail<ArgumentError>("a synthetic photo's longer side must be from 1 to {}, got {}",
                         kLongestSide, longer_side);
   }
-  const Size size = draw_size(longer_side, random);
+  const image::Size size = draw_size(longer_side, random);
 
   // The label sets the ground colour and the stripes, which both outlast a crop and a flip.
   Random look(make_key(label));
@@ -104,7 +105,7 @@ std::vector<std::byte> synthetic_photo(int label, int longer_side, Random random
     }
   }
   // Like ImageNet's, most files keep their chroma at full resolution.
-  return encode_jpeg(rgb.data(), size, 92, random.below(5) == 0);
+  return image::encode_jpeg(rgb.data(), size, 92, random.below(5) == 0);
 }
 
-}  // namespace headrace::image
+}  // namespace headrace::generate

@@ -5,10 +5,10 @@
 
 #include "core/random.h"
 
-namespace headrace::image {
+namespace headrace::generate {
 
 /// A JPEG file that costs about as much to store and decode as an ImageNet photo, when
 /// `longer_side` is 500. Pictures of one `label` share a look that a model can learn.
 std::vector<std::byte> synthetic_photo(int label, int longer_side, Random random);
 
-}  // namespace headrace::image
+}  // namespace headrace::generate

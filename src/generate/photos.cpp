@@ -28,9 +28,9 @@ void generate_photos(const std::string& folder, const SyntheticPhotos& photos) {
     fail<ArgumentError>("{} photos cannot fill {} classes; ask for more photos, or fewer classes",
                         photos.num_photos, photos.num_classes);
   }
-  const std::string root = absolute_path(folder);
-  const auto files = file_system_for(root);
-  const std::optional<FileInfo> found = files->stat(root);
+  const std::string root = storage::absolute_path(folder);
+  const auto files = storage::file_system_for(root);
+  const std::optional<storage::FileInfo> found = files->stat(root);
   if (found && (!found->folder || !files->list(root, true).empty())) {
     fail<IoError>("{} is not an empty folder; name a new or empty one for the photos", root);
   }
@@ -39,8 +39,8 @@ void generate_photos(const std::string& folder, const SyntheticPhotos& photos) {
   const int threads = photos.threads > 0 ? photos.threads : usable_cpus();
   parallel_for(photos.num_photos, threads, [&](int64_t index, int /*worker*/) {
     const auto label = static_cast<int>(index % photos.num_classes);
-    const auto jpeg = image::synthetic_photo(label, photos.longer_side_pixels,
-                                             Random(make_key(photos.seed, index)));
+    const auto jpeg = generate::synthetic_photo(label, photos.longer_side_pixels,
+                                                Random(make_key(photos.seed, index)));
     const auto file = files->create(fmt::format("{}/class_{}/photo_{}.jpg", root,
                                                 padded(label, photos.num_classes),
                                                 padded(index, photos.num_photos)));

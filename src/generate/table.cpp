@@ -53,7 +53,7 @@ std::optional<int64_t> file_index(std::string_view path) {
   return index;
 }
 
-bool has_footer_mark(const FileSystem& files, const FileInfo& info) {
+bool has_footer_mark(const storage::FileSystem& files, const storage::FileInfo& info) {
   struct {
     uint32_t footer_bytes = 0;
     std::array<char, 4> magic = {};
@@ -76,12 +76,13 @@ bool has_footer_mark(const FileSystem& files, const FileInfo& info) {
 }
 
 // Removes nothing if a file that was not generated has one of the first `needed_names` names.
-int64_t remove_generated(const FileSystem& files, const std::string& folder, int64_t needed_names) {
-  const std::optional<FileInfo> found = files.stat(folder);
+int64_t remove_generated(const storage::FileSystem& files, const std::string& folder,
+                         int64_t needed_names) {
+  const std::optional<storage::FileInfo> found = files.stat(folder);
   if (!found) return 0;
   if (!found->folder) fail<IoError>("{} is a file; name a folder for the table", folder);
   std::vector<std::string> generated;
-  for (const FileInfo& file : files.list(folder, false)) {
+  for (const storage::FileInfo& file : files.list(folder, false)) {
     const std::optional<int64_t> index = file_index(file.path);
     if (!index) continue;
     if (has_footer_mark(files, file)) {
@@ -98,7 +99,7 @@ int64_t remove_generated(const FileSystem& files, const std::string& folder, int
 // A failed write throws through Parquet's writer, which is built for exceptions.
 class WriterStream : public arrow::io::OutputStream {
  public:
-  explicit WriterStream(FileWriter& file) : file_(file) {}
+  explicit WriterStream(storage::FileWriter& file) : file_(file) {}
 
   using OutputStream::Write;
   arrow::Status Write(const void* data, int64_t bytes) override {
@@ -111,7 +112,7 @@ class WriterStream : public arrow::io::OutputStream {
   bool closed() const override { return false; }
 
  private:
-  FileWriter& file_;
+  storage::FileWriter& file_;
   int64_t position_ = 0;
 };
 
@@ -167,7 +168,8 @@ int64_t row_group_end(const SyntheticTable& table, Range file_rows, int64_t grou
          static_cast<int64_t>(shift * table.max_row_group_skew * static_cast<double>(spare_rows));
 }
 
-void write_file(FileWriter& file, const SyntheticTable& table, Range rows, Progress& progress) {
+void write_file(storage::FileWriter& file, const SyntheticTable& table, Range rows,
+                Progress& progress) {
   parquet::WriterProperties::Builder properties;
   properties.compression(parquet::Compression::SNAPPY)->disable_write_page_index();
   if (rows.size() / table.num_row_groups_per_file > kMaxDictionaryRows) {
@@ -206,8 +208,8 @@ void check(const SyntheticTable& table) {
 
 std::vector<std::string> generate_table(const std::string& folder, const SyntheticTable& table) {
   check(table);
-  const std::string root = absolute_path(folder);
-  const auto files = file_system_for(root);
+  const std::string root = storage::absolute_path(folder);
+  const auto files = storage::file_system_for(root);
   remove_generated(*files, root, table.num_files);
 
   std::vector<std::string> paths(table.num_files);
@@ -226,8 +228,8 @@ std::vector<std::string> generate_table(const std::string& folder, const Synthet
 }
 
 int64_t remove_generated_table(const std::string& folder) {
-  const std::string root = absolute_path(folder);
-  return remove_generated(*file_system_for(root), root, 0);
+  const std::string root = storage::absolute_path(folder);
+  return remove_generated(*storage::file_system_for(root), root, 0);
 }
 
 }  // namespace headrace

@@ -6,12 +6,12 @@
 
 #include "core/host.h"
 
-namespace headrace {
+namespace headrace::loader {
 namespace {
 
 /// Whether image files are decoded for each batch. Only a mapped function also takes bytes then.
-bool decodes_files(const std::vector<NodePtr>& nodes) {
-  return std::ranges::any_of(nodes, [](const NodePtr& node) {
+bool decodes_files(const std::vector<dataset::NodePtr>& nodes) {
+  return std::ranges::any_of(nodes, [](const dataset::NodePtr& node) {
     return node->transform && node->after_shuffle &&
            (node->inputs.front()->field.kind == Kind::kBytes || decodes_files(node->inputs));
   });
@@ -71,7 +71,7 @@ std::string remedy(const LoaderStats& stats, const TimeUse& startup, const Plan&
 
 }  // namespace
 
-TimeUse time_use_of(const LoaderStats& stats, const StageMetrics& metrics) {
+TimeUse time_use_of(const LoaderStats& stats, const dataset::StageMetrics& metrics) {
   const auto of = [&](Stage stage) { return stats.stage_seconds[static_cast<size_t>(stage)]; };
   TimeUse time{.read = std::max(of(Stage::kRead) - metrics.early_decode_seconds, 0.0),
                .decode = of(Stage::kTransform) + metrics.early_decode_seconds,
@@ -90,4 +90,4 @@ std::string advise(const LoaderStats& stats, const TimeUse& startup, const Plan&
   return "data is the bottleneck; " + remedy(stats, startup, plan, options);
 }
 
-}  // namespace headrace
+}  // namespace headrace::loader

@@ -6,14 +6,14 @@
 #include "dataset/store/stage_metrics.h"
 #include "headrace/loader.h"
 
-namespace headrace {
+namespace headrace::loader {
 
 /// Sorts the stages' times into reading, decoding and shuffling.
-TimeUse time_use_of(const LoaderStats& stats, const StageMetrics& metrics);
+TimeUse time_use_of(const LoaderStats& stats, const dataset::StageMetrics& metrics);
 
 /// The setting to change, as a sentence without a full stop. Empty unless data is the bottleneck.
 /// `startup` is the time that had been used by the first batch.
 std::string advise(const LoaderStats& stats, const TimeUse& startup, const Plan& plan,
                    const LoaderOptions& options);
 
-}  // namespace headrace
+}  // namespace headrace::loader

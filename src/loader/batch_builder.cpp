@@ -5,14 +5,14 @@
 
 #include "core/stopwatch.h"
 
-namespace headrace {
+namespace headrace::loader {
 namespace {
 
 /// The part of `runs` that holds these rows of their concatenation.
-std::vector<LaneRun> cut(std::span<const LaneRun> runs, Range rows) {
-  std::vector<LaneRun> part;
+std::vector<order::LaneRun> cut(std::span<const order::LaneRun> runs, Range rows) {
+  std::vector<order::LaneRun> part;
   int64_t before = 0;
-  for (const LaneRun& run : runs) {
+  for (const order::LaneRun& run : runs) {
     const int64_t skip = std::max<int64_t>(rows.begin - before, 0);
     const int64_t stop = std::min(rows.end - before, run.items.size());
     if (skip < stop) part.push_back({run.lane, {run.items.begin + skip, run.items.begin + stop}});
@@ -23,12 +23,13 @@ std::vector<LaneRun> cut(std::span<const LaneRun> runs, Range rows) {
 
 }  // namespace
 
-BatchBuilder::BatchBuilder(const BatchSpec& recipe, const StepSequence& sequence, int64_t tick)
+BatchBuilder::BatchBuilder(const BatchSpec& recipe, const order::StepSequence& sequence,
+                           int64_t tick)
     : recipe_(recipe),
       sequence_(sequence),
       epoch_(sequence.epoch_of(tick)),
       runs_(sequence.schedule().slice(sequence.step_of(tick))) {
-  for (const LaneRun& run : runs_) step_.batch.rows += run.items.size();
+  for (const order::LaneRun& run : runs_) step_.batch.rows += run.items.size();
   step_.batch.global_rows = sequence.schedule().positions(sequence.step_of(tick)).size();
 }
 
@@ -68,17 +69,18 @@ std::vector<Column> BatchBuilder::destinations(Range rows) const {
   return columns;
 }
 
-void BatchBuilder::fill(int64_t piece, RowProvider& provider, const BufferPool& pool, StageMetrics& metrics) {
+void BatchBuilder::fill(int64_t piece, shuffle::RowProvider& provider, const BufferPool& pool,
+                        dataset::StageMetrics& metrics) {
   allocate();
   const Range rows = even_part(step_.batch.rows, pieces(), piece);
   if (rows.size() == 0) return;
   Stopwatch watch;
-  const std::vector<LaneRun> runs = cut(runs_, rows);
+  const std::vector<order::LaneRun> runs = cut(runs_, rows);
   const auto ids = step_.batch.ids.as<int64_t>().subspan(rows.begin, rows.size());
   const Buffer source_buffer = pool.allocate(std::ssize(ids) * int64_t{sizeof(int64_t)});
   const auto sources = source_buffer.as<int64_t>();
   int64_t done = 0;
-  for (const LaneRun& run : runs) {
+  for (const order::LaneRun& run : runs) {
     const auto run_sources = sources.subspan(done, run.items.size());
     const auto run_ids = ids.subspan(done, run.items.size());
     order_->sources(run, run_sources);
@@ -96,9 +98,9 @@ void BatchBuilder::fill(int64_t piece, RowProvider& provider, const BufferPool& 
 void BatchBuilder::transform(std::span<const Column> inputs, Range rows, const BufferPool& pool) {
   std::vector<Column> outputs = destinations(rows);
   const auto ids = step_.batch.ids.as<const int64_t>().subspan(rows.begin, rows.size());
-  BadRows bad(recipe_.skip_bad_rows);
+  dataset::BadRows bad(recipe_.skip_bad_rows);
   recipe_.executor.run(inputs, outputs,
-                      {ids, sequence_.spec().seed, epoch_, *recipe_.source, pool, bad});
+                       {ids, sequence_.spec().seed, epoch_, *recipe_.source, pool, bad});
   for (const auto& [row, reason] : bad.reasons()) {
     const std::scoped_lock lock(mutex_);
     step_.skipped.push_back({rows.begin + row, ids[row], reason});
@@ -159,4 +161,4 @@ FinishedStep BatchBuilder::finish() {
   return std::move(step_);
 }
 
-}  // namespace headrace
+}  // namespace headrace::loader

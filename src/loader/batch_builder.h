@@ -11,14 +11,14 @@
 #include "order/step_sequence.h"
 #include "shuffle/row_provider.h"
 
-namespace headrace {
+namespace headrace::loader {
 
 /// How batches are made from a supply's rows. Immutable.
 struct BatchSpec {
-  Executor executor;
+  dataset::Executor executor;
   std::shared_ptr<const Schema> schema;
-  std::shared_ptr<const Source> source;  ///< To name rows in errors.
-  BufferPool pool;                       ///< For batches.
+  std::shared_ptr<const formats::Source> source;  ///< To name rows in errors.
+  BufferPool pool;                                ///< For batches.
   int64_t piece_rows;
   bool skip_bad_rows;
 };
@@ -38,13 +38,14 @@ struct FinishedStep {
 class BatchBuilder {
  public:
   /// `recipe` and `sequence` outlive the draft.
-  BatchBuilder(const BatchSpec& recipe, const StepSequence& sequence, int64_t tick);
+  BatchBuilder(const BatchSpec& recipe, const order::StepSequence& sequence, int64_t tick);
 
   /// At least one, even for an empty slice.
   [[nodiscard]] int64_t pieces() const;
 
   /// `pool` is the calling thread's, for what does not outlast the call.
-  void fill(int64_t piece, RowProvider& provider, const BufferPool& pool, StageMetrics& metrics);
+  void fill(int64_t piece, shuffle::RowProvider& provider, const BufferPool& pool,
+            dataset::StageMetrics& metrics);
 
   /// Once every piece is filled.
   FinishedStep finish();
@@ -57,13 +58,13 @@ class BatchBuilder {
   void close_holes();
 
   const BatchSpec& recipe_;
-  const StepSequence& sequence_;
+  const order::StepSequence& sequence_;
   int64_t epoch_;
-  std::vector<LaneRun> runs_;
+  std::vector<order::LaneRun> runs_;
   std::mutex mutex_;  ///< For allocating the batch, its owners, and the skipped rows.
   std::atomic<bool> allocated_ = false;
-  std::shared_ptr<const EpochOrder> order_;
+  std::shared_ptr<const order::EpochOrder> order_;
   FinishedStep step_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::loader

@@ -7,7 +7,7 @@
 #include "headrace/byte_size.h"
 #include "loader/rank_info.h"
 
-namespace headrace {
+namespace headrace::loader {
 namespace {
 
 /// A `for` loop holds one batch while it asks for the next, and then both for a moment.
@@ -18,11 +18,12 @@ constexpr int64_t kRowOverhead = 24;
 
 }  // namespace
 
-Budget::Budget(const LoaderOptions& options, const Executor& executor, int64_t batch_rows,
+Budget::Budget(const LoaderOptions& options, const dataset::Executor& executor, int64_t batch_rows,
                std::optional<int64_t> thread_share)
     : total_bytes_(options.memory_bytes.value_or(usable_memory_bytes() / 2)),
       sharing_ranks_(options.memory_bytes ? 1 : ranks_on_host()),
-      batch_bytes_(batch_rows * (row_bytes_of(executor.outputs()) + int64_t{sizeof(int64_t)})),
+      batch_bytes_(batch_rows *
+                   (dataset::row_bytes_of(executor.outputs()) + int64_t{sizeof(int64_t)})),
       shared_threads_(static_cast<int>(options.threads.value_or(usable_cpus()))),
       depth_is_fixed_(options.prefetch.has_value()),
       threads_are_fixed_(options.threads.has_value()) {
@@ -76,4 +77,4 @@ void Budget::require(const std::function<int64_t(int64_t)>& need, std::string_vi
       taken_bytes() > bytes ? "lower the batch size or prefetch" : alternative);
 }
 
-}  // namespace headrace
+}  // namespace headrace::loader

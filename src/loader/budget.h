@@ -8,14 +8,14 @@
 #include "headrace/loader_options.h"
 #include "loader/prefetcher.h"
 
-namespace headrace {
+namespace headrace::loader {
 
 /// How a loader's memory and CPUs are shared out between making batches and supplying rows.
 class Budget {
  public:
   /// `executor` makes batches of up to `batch_rows` rows.
   /// `thread_share` is what a job gives this rank, if it is in one.
-  Budget(const LoaderOptions& options, const Executor& executor, int64_t batch_rows,
+  Budget(const LoaderOptions& options, const dataset::Executor& executor, int64_t batch_rows,
          std::optional<int64_t> thread_share);
 
   [[nodiscard]] int64_t piece_rows() const { return piece_rows_; }
@@ -23,7 +23,7 @@ class Budget {
   [[nodiscard]] const Prefetcher::Settings& prefetch() const { return prefetch_; }
 
   [[nodiscard]] int64_t total_bytes() const { return total_bytes_; }
-  [[nodiscard]] Resources resources() const {
+  [[nodiscard]] dataset::Resources resources() const {
     return {supply_bytes(), supply_bytes() / sharing_ranks_, prefetch_.threads, shared_threads_};
   }
 
@@ -57,4 +57,4 @@ class Budget {
   Prefetcher::Settings prefetch_{};
 };
 
-}  // namespace headrace
+}  // namespace headrace::loader

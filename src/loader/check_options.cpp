@@ -6,7 +6,7 @@
 #include "loader/rank_info.h"
 #include "order/epoch_order.h"
 
-namespace headrace {
+namespace headrace::loader {
 namespace {
 
 void check_range(std::string_view name, std::optional<int64_t> value, int64_t least, int64_t most) {
@@ -41,7 +41,7 @@ OrderSpec check_options(const Dataset& dataset, const LoaderOptions& options) {
   check_range("max_errors", options.max_errors, 0, kNoLimit);
   if (options.rank && options.world_size) resolve_rank_info(options, std::nullopt);
 
-  const Manifest& manifest = dataset.plan()->source->manifest();
+  const formats::Manifest& manifest = dataset.plan()->source->manifest();
   const Schema schema = dataset.schema();
   if (schema.empty()) fail<ArgumentError>("'{}' has no columns", manifest.title);
   for (const Field& field : schema) {
@@ -51,8 +51,8 @@ OrderSpec check_options(const Dataset& dataset, const LoaderOptions& options) {
         "with select()",
         field.name, manifest.title, field.stored_type);
   }
-  return resolve_order(options.shuffle, options.seed, options.lanes.value_or(0),
-                       options.window_rows.value_or(0), manifest.row_bytes);
+  return order::resolve_order(options.shuffle, options.seed, options.lanes.value_or(0),
+                              options.window_rows.value_or(0), manifest.row_bytes);
 }
 
-}  // namespace headrace
+}  // namespace headrace::loader

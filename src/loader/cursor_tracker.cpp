@@ -3,7 +3,7 @@
 #include "core/fail.h"
 #include "headrace/warning.h"
 
-namespace headrace {
+namespace headrace::loader {
 namespace {
 
 template <typename T>
@@ -51,7 +51,7 @@ void CursorTracker::check_pass(int64_t number) const {
       "its epoch or loaded a state. Iterate anew, or use a second Loader");
 }
 
-bool CursorTracker::advance(const Schedule& schedule) {
+bool CursorTracker::advance(const order::Schedule& schedule) {
   resuming_ = rewound_ = false;
   const int64_t next_step = (cursor_.position / schedule.global_batch_size) + 1;
   if (next_step >= schedule.steps()) {
@@ -104,4 +104,4 @@ void CursorTracker::restore(const Cursor& saved, std::optional<int64_t> global_b
   move_to(saved.epoch, saved.position);
 }
 
-}  // namespace headrace
+}  // namespace headrace::loader

@@ -6,7 +6,7 @@
 #include "headrace/cursor.h"
 #include "order/schedule.h"
 
-namespace headrace {
+namespace headrace::loader {
 
 /// A loader's cursor, and the rules by which passes move it.
 class CursorTracker {
@@ -29,7 +29,7 @@ class CursorTracker {
   void check_pass(int64_t number) const;
 
   /// Moves past one step, and tells whether that ended the epoch.
-  bool advance(const Schedule& schedule);
+  bool advance(const order::Schedule& schedule);
 
   void set_epoch(int64_t epoch);
 
@@ -49,4 +49,4 @@ class CursorTracker {
   bool warned_ = false;
 };
 
-}  // namespace headrace
+}  // namespace headrace::loader

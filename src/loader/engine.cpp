@@ -1,18 +1,19 @@
 #include "loader/engine.h"
 
-namespace headrace {
+namespace headrace::loader {
 
 Engine::Engine(const Plan& plan, const LoaderOptions& options, const OrderSpec& order,
-               const Schedule& schedule, std::optional<int64_t> thread_share, StageMetrics& metrics)
+               const order::Schedule& schedule, std::optional<int64_t> thread_share,
+               dataset::StageMetrics& metrics)
     : schedule_(schedule),
       order_(order),
-      end_epoch_(options.epochs.value_or(StepSequence::kEndless)),
+      end_epoch_(options.epochs.value_or(order::StepSequence::kEndless)),
       metrics_(metrics),
       strategy_(choose_strategy(plan, options, order, schedule, thread_share, metrics)) {}
 
-Engine::Run::Run(Engine& engine, StepSequence::Start start)
+Engine::Run::Run(Engine& engine, order::StepSequence::Start start)
     : sequence(engine.schedule_, engine.order_,
-             engine.strategy_.recipe.source->manifest().block_starts, start),
+               engine.strategy_.recipe.source->manifest().block_starts, start),
       provider(engine.strategy_.factory->provider(sequence)),
       prefetcher(engine.strategy_.recipe, sequence, *provider, engine.metrics_,
                  engine.strategy_.prefetch) {}
@@ -20,14 +21,15 @@ Engine::Run::Run(Engine& engine, StepSequence::Start start)
 FinishedStep Engine::step(int64_t epoch, int64_t step) {
   if (run_) {
     const int64_t tick = run_->prefetcher.next_tick();
-    const StepSequence& sequence = run_->sequence;
+    const order::StepSequence& sequence = run_->sequence;
     if (!run_->prefetcher.failed() && sequence.has(tick) && sequence.epoch_of(tick) == epoch &&
         sequence.step_of(tick) == step) {
       return run_->prefetcher.next();
     }
   }
   // `epochs` is only a hint: a loader that is asked for more gives more.
-  const StepSequence::Start start{epoch, step, epoch < end_epoch_ ? end_epoch_ : StepSequence::kEndless};
+  const order::StepSequence::Start start{
+      epoch, step, epoch < end_epoch_ ? end_epoch_ : order::StepSequence::kEndless};
   return run_.emplace(*this, start).prefetcher.next();
 }
 
@@ -39,4 +41,4 @@ void Engine::describe(LoaderStats& stats) const {
                        strategy_.recipe.pool.used_bytes();
 }
 
-}  // namespace headrace
+}  // namespace headrace::loader

@@ -7,16 +7,17 @@
 #include "loader/prefetcher.h"
 #include "loader/strategy.h"
 
-namespace headrace {
+namespace headrace::loader {
 
 /// A started loader's machinery, for one schedule. It gives any step, and the next one quickest.
 class Engine {
  public:
   /// Builds or finds the row stores that the plan needs. `metrics` outlives the engine.
   Engine(const Plan& plan, const LoaderOptions& options, const OrderSpec& order,
-         const Schedule& schedule, std::optional<int64_t> thread_share, StageMetrics& metrics);
+         const order::Schedule& schedule, std::optional<int64_t> thread_share,
+         dataset::StageMetrics& metrics);
 
-  [[nodiscard]] const Schedule& schedule() const { return schedule_; }
+  [[nodiscard]] const order::Schedule& schedule() const { return schedule_; }
 
   FinishedStep step(int64_t epoch, int64_t step);
 
@@ -29,19 +30,19 @@ class Engine {
  private:
   /// One course and the threads that are on it.
   struct Run {
-    Run(Engine& engine, StepSequence::Start start);
+    Run(Engine& engine, order::StepSequence::Start start);
 
-    StepSequence sequence;
-    std::unique_ptr<RowProvider> provider;
+    order::StepSequence sequence;
+    std::unique_ptr<shuffle::RowProvider> provider;
     Prefetcher prefetcher;
   };
 
-  Schedule schedule_;
+  order::Schedule schedule_;
   OrderSpec order_;
   int64_t end_epoch_;
-  StageMetrics& metrics_;
+  dataset::StageMetrics& metrics_;
   Strategy strategy_;
   std::optional<Run> run_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::loader

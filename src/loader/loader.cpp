@@ -23,13 +23,14 @@
 namespace headrace {
 namespace {
 
-CursorTracker first_bookmark(const Dataset& dataset, const LoaderOptions& options) {
+loader::CursorTracker first_bookmark(const Dataset& dataset, const LoaderOptions& options) {
   const Plan& plan = *dataset.plan();
   const Cursor start{.global_batch_size = options.global_batch_size.value_or(0),
-                     .order = check_options(dataset, options),
+                     .order = loader::check_options(dataset, options),
                      .rows = dataset.size(),
                      .fingerprint = plan.source->manifest().fingerprint};
-  const bool random = std::ranges::any_of(plan.columns, [](const NodePtr& c) { return c->random; });
+  const bool random =
+      std::ranges::any_of(plan.columns, [](const dataset::NodePtr& c) { return c->random; });
   return {start, random || options.shuffle != Shuffle::kNone};
 }
 
@@ -42,7 +43,8 @@ class Loader::State {
   State(Dataset rows, LoaderOptions settings)
       : dataset(std::move(rows)),
         options_(std::move(settings)),
-        plan_(options_.channels_last ? with_channels_last(*dataset.plan()) : *dataset.plan()),
+        plan_(options_.channels_last ? dataset::with_channels_last(*dataset.plan())
+                                     : *dataset.plan()),
         cursor_(first_bookmark(dataset, options_)),
         metrics_(options_.observer) {}
 
@@ -56,8 +58,8 @@ class Loader::State {
     const CallLock turn(*this);
     const InterruptScope scope([this] { check_open(); });
     std::unique_lock lock(mutex_);
-    if (!placement_) placement_ = resolve_rank_info(options_, suggested_);
-    const Schedule schedule = this->schedule();
+    if (!placement_) placement_ = loader::resolve_rank_info(options_, suggested_);
+    const order::Schedule schedule = this->schedule();
     if (pass == 0) pass = cursor_.begin_pass(schedule.global_batch_size);
     cursor_.check_pass(pass);
     const int64_t epoch = cursor_.cursor().epoch;
@@ -75,7 +77,7 @@ class Loader::State {
     }
     lock.unlock();
     make_step(schedule, epoch, step);
-    FinishedStep finished = std::move(std::exchange(made_, std::nullopt)->finished);
+    loader::FinishedStep finished = std::move(std::exchange(made_, std::nullopt)->finished);
     lock.lock();
     const double waited = watch.seconds();
     count(finished, epoch, waited);
@@ -97,7 +99,7 @@ class Loader::State {
     const CallLock turn(*this);
     const InterruptScope scope([this] { check_open(); });
     std::unique_lock lock(mutex_);
-    const Schedule schedule = this->schedule();
+    const order::Schedule schedule = this->schedule();
     const Cursor at = cursor();
     lock.unlock();
     if (!placement_ || at.position == 0) return std::nullopt;
@@ -112,7 +114,7 @@ class Loader::State {
   void defer_normalization() {
     const CallLock turn(*this);
     if (started_) fail<StateError>("normalization can only be deferred before the first batch");
-    plan_ = without_normalization(plan_);
+    plan_ = dataset::without_normalization(plan_);
   }
 
   void set_hosts(const ShuffleHosts& hosts) {
@@ -120,10 +122,10 @@ class Loader::State {
     hosts_changed_ |= std::exchange(options_.hosts, hosts) != hosts;
   }
 
-  void move_to_rank(RankInfo placement, int64_t threads) {
+  void move_to_rank(loader::RankInfo placement, int64_t threads) {
     const CallLock turn(*this);
     const std::scoped_lock lock(mutex_);
-    placement_ = resolve_rank_info(options_, placement);
+    placement_ = loader::resolve_rank_info(options_, placement);
     suggested_ = placement;
     thread_share_ = threads;
   }
@@ -143,8 +145,9 @@ class Loader::State {
     move(cursor_, options_);
   }
 
-  [[nodiscard]] Schedule schedule() const {
-    const RankInfo place = placement_ ? *placement_ : resolve_rank_info(options_, suggested_);
+  [[nodiscard]] order::Schedule schedule() const {
+    const loader::RankInfo place =
+        placement_ ? *placement_ : loader::resolve_rank_info(options_, suggested_);
     const Cursor& cursor = cursor_.cursor();
     return {.rows = cursor.rows,
             .global_batch_size = cursor.global_batch_size > 0
@@ -156,10 +159,11 @@ class Loader::State {
             .world_size = place.world_size};
   }
 
-  [[nodiscard]] const CursorTracker& bookmark() const { return cursor_; }
+  [[nodiscard]] const loader::CursorTracker& bookmark() const { return cursor_; }
 
-  void suggest(RankInfo placement) {
-    if (placement_ && !suggested_ && resolve_rank_info(options_, placement) != *placement_) {
+  void suggest(loader::RankInfo placement) {
+    if (placement_ && !suggested_ &&
+        loader::resolve_rank_info(options_, placement) != *placement_) {
       warn(fmt::format(
           "this loader began as rank {} of {} before the process group was made, and "
           "stays so although the process is rank {} of {}. Make the group before the "
@@ -176,8 +180,8 @@ class Loader::State {
     stats.rows_read = metrics_.rows_read;
     stats.scratch_bytes = metrics_.scratch_bytes;
     if (engine_ && !inherited()) engine_->describe(stats);
-    stats.time = time_use_of(stats, metrics_);
-    stats.advice = advise(stats, startup_, *dataset.plan(), options_);
+    stats.time = loader::time_use_of(stats, metrics_);
+    stats.advice = loader::advise(stats, startup_, *dataset.plan(), options_);
     return stats;
   }
 
@@ -227,7 +231,8 @@ class Loader::State {
   }
 
   /// Leaves the step in `made_`.
-  const FinishedStep& make_step(const Schedule& schedule, int64_t epoch, int64_t step) {
+  const loader::FinishedStep& make_step(const order::Schedule& schedule, int64_t epoch,
+                                        int64_t step) {
     if (made_ && made_->schedule == schedule && made_->epoch == epoch && made_->step == step) {
       return made_->finished;
     }
@@ -240,22 +245,22 @@ class Loader::State {
     return made_->finished;
   }
 
-  void replace_engine(const Schedule& schedule) {
+  void replace_engine(const order::Schedule& schedule) {
     // Until the new engine has found them, the old one holds on to what the host's ranks share.
-    if (std::unique_ptr<Engine> old = take_engine()) {
+    if (std::unique_ptr<loader::Engine> old = take_engine()) {
       old->halt();
       if (!retired_) retired_ = std::move(old);
     }
     if (!started_) started_in_.emplace();
     started_ = true;
-    auto engine =
-        std::make_unique<Engine>(plan_, options_, cursor().order, schedule, thread_share_, metrics_);
+    auto engine = std::make_unique<loader::Engine>(plan_, options_, cursor().order, schedule,
+                                                   thread_share_, metrics_);
     const std::scoped_lock lock(mutex_);
     engine_ = std::move(engine);
   }
 
   /// Stopping its threads takes a while, and so is left to the caller, outside the lock.
-  std::unique_ptr<Engine> take_engine() {
+  std::unique_ptr<loader::Engine> take_engine() {
     const std::scoped_lock lock(mutex_);
     if (engine_) engine_->describe(stats_);
     stats_.memory_bytes = 0;
@@ -268,7 +273,7 @@ class Loader::State {
     take_engine();
   }
 
-  void count(const FinishedStep& step, int64_t epoch, double seconds) {
+  void count(const loader::FinishedStep& step, int64_t epoch, double seconds) {
     if (cursor().position == 0 || epoch != skipping_epoch_) skipped_in_epoch_ = 0;
     skipping_epoch_ = epoch;
     if (skipped_in_epoch_ + std::ssize(step.skipped) > options_.max_errors) {
@@ -276,7 +281,7 @@ class Loader::State {
                       options_.max_errors, epoch, step.skipped.back().reason);
     }
     skipped_in_epoch_ += std::ssize(step.skipped);
-    for (const SkippedRow& row : step.skipped) {
+    for (const loader::SkippedRow& row : step.skipped) {
       const auto place = std::ranges::lower_bound(stats_.skipped_ids, row.id);
       if (place != stats_.skipped_ids.end() && *place == row.id) continue;
       stats_.skipped_ids.insert(place, row.id);
@@ -296,9 +301,9 @@ class Loader::State {
   std::atomic<bool> started_ = false;
 
   std::mutex mutex_;
-  CursorTracker cursor_;
-  std::optional<RankInfo> suggested_;
-  std::optional<RankInfo> placement_;
+  loader::CursorTracker cursor_;
+  std::optional<loader::RankInfo> suggested_;
+  std::optional<loader::RankInfo> placement_;
   LoaderStats stats_;
   Stopwatch since_batch_;
   int64_t timed_pass_ = 0;
@@ -306,18 +311,18 @@ class Loader::State {
   bool warned_empty_ = false;
   int64_t skipping_epoch_ = 0;
   int64_t skipped_in_epoch_ = 0;
-  StageMetrics metrics_;
+  dataset::StageMetrics metrics_;
   std::optional<int64_t> thread_share_;
-  std::unique_ptr<Engine> engine_;
+  std::unique_ptr<loader::Engine> engine_;
 
   // These are for the holder of the turn.
   bool hosts_changed_ = false;
-  std::unique_ptr<Engine> retired_;
+  std::unique_ptr<loader::Engine> retired_;
   struct MadeStep {
-    Schedule schedule;
+    order::Schedule schedule;
     int64_t epoch;
     int64_t step;
-    FinishedStep finished;
+    loader::FinishedStep finished;
   };
   std::optional<MadeStep> made_;
 };
@@ -371,8 +376,8 @@ void Loader::keep_rows() {
 std::map<std::string, image::Normalization> Loader::defer_normalization() {
   state_->defer_normalization();
   std::map<std::string, image::Normalization> deferred;
-  for (const NodePtr& node : dataset().plan()->columns) {
-    const auto values = normalization_of(*node);
+  for (const dataset::NodePtr& node : dataset().plan()->columns) {
+    const auto values = dataset::normalization_of(*node);
     if (values && node->field.dtype != DType::kUInt8) deferred[node->field.name] = *values;
   }
   return deferred;
@@ -383,8 +388,9 @@ std::optional<Batch> Loader::peek() {
 }
 
 void Loader::set_epoch(int64_t epoch) {
-  state_->move_bookmark(
-      [&](CursorTracker& bookmark, const LoaderOptions& /*options*/) { bookmark.set_epoch(epoch); });
+  state_->move_bookmark([&](loader::CursorTracker& bookmark, const LoaderOptions& /*options*/) {
+    bookmark.set_epoch(epoch);
+  });
 }
 
 Cursor Loader::state() const {
@@ -396,7 +402,7 @@ Cursor Loader::next_start() const {
 }
 
 void Loader::restore(const Cursor& cursor) {
-  state_->move_bookmark([&](CursorTracker& bookmark, const LoaderOptions& options) {
+  state_->move_bookmark([&](loader::CursorTracker& bookmark, const LoaderOptions& options) {
     bookmark.restore(cursor, options.global_batch_size);
   });
 }

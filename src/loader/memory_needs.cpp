@@ -13,36 +13,38 @@ namespace headrace {
 
 std::vector<MemoryNeed> memory_needs(const Dataset& dataset, LoaderOptions options) {
   options.threads = options.prefetch = options.memory_bytes = 1;
-  const OrderSpec order = check_options(dataset, options);
+  const OrderSpec order = loader::check_options(dataset, options);
   if (dataset.size() == 0) return {};
   const Plan& plan = *dataset.plan();
   const int64_t world_size = options.world_size.value_or(1);
-  const Schedule schedule{.rows = dataset.size(),
-                          .global_batch_size = options.global_batch_size.value_or(
-                              options.batch_size.value_or(1) * world_size),
-                          .lanes = order.lanes,
-                          .drop_last = options.drop_last,
-                          .rank = options.rank.value_or(0),
-                          .world_size = world_size};
-  const Budget budget(options, Executor::whole(plan.columns), schedule.slice_rows(), std::nullopt);
+  const order::Schedule schedule{.rows = dataset.size(),
+                                 .global_batch_size = options.global_batch_size.value_or(
+                                     options.batch_size.value_or(1) * world_size),
+                                 .lanes = order.lanes,
+                                 .drop_last = options.drop_last,
+                                 .rank = options.rank.value_or(0),
+                                 .world_size = world_size};
+  const loader::Budget budget(options, dataset::Executor::whole(plan.columns),
+                              schedule.slice_rows(), std::nullopt);
   const auto enough = [&](int64_t bytes) {
     return budget.enough_bytes([bytes](int64_t /*total*/) { return bytes; });
   };
-  const Manifest& manifest = plan.source->manifest();
+  const formats::Manifest& manifest = plan.source->manifest();
   if (manifest.random_access && !manifest.remote && !plan.cached) return {{"direct", enough(0)}};
 
-  const std::vector<NodePtr> stored =
-      with_narrow_storage(Executor::after_shuffle(plan.columns).inputs());
-  const Executor early = DirectScan(plan, stored).executor();
-  const ScanPipeline pipeline({plan.source, early.source_columns()}, early, order.seed);
-  const MemoryNeed in_memory{"row store", enough(store_bytes(pipeline) + pipeline.reader_bytes)};
+  const std::vector<dataset::NodePtr> stored =
+      dataset::with_narrow_storage(dataset::Executor::after_shuffle(plan.columns).inputs());
+  const dataset::Executor early = dataset::DirectScan(plan, stored).executor();
+  const dataset::ScanPipeline pipeline({plan.source, early.source_columns()}, early, order.seed);
+  const MemoryNeed in_memory{"row store",
+                             enough(dataset::store_bytes(pipeline) + pipeline.reader_bytes)};
   if (plan.cached) return {in_memory};
-  if (reads_ahead(manifest, order.shuffle))
-    return {{"read ahead", enough(min_read_ahead_bytes(pipeline, schedule))}};
+  if (loader::reads_ahead(manifest, order.shuffle))
+    return {{"read ahead", enough(shuffle::min_read_ahead_bytes(pipeline, schedule))}};
   if (order.shuffle != Shuffle::kGlobal)
-    return {{"stream", enough(min_stream_bytes(pipeline, schedule, order))}};
+    return {{"stream", enough(shuffle::min_stream_bytes(pipeline, schedule, order))}};
   const MemoryNeed on_disk{"scatter", budget.enough_bytes([&](int64_t total) {
-                             return min_scatter_bytes(
+                             return shuffle::min_scatter_bytes(
                                  pipeline, schedule,
                                  {options.scratch, options.buckets, options.epochs_ahead, total});
                            }),

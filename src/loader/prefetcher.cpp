@@ -2,10 +2,11 @@
 
 #include <algorithm>
 
-namespace headrace {
+namespace headrace::loader {
 
-Prefetcher::Prefetcher(const BatchSpec& recipe, const StepSequence& sequence, RowProvider& provider,
-                       StageMetrics& metrics, Settings settings)
+Prefetcher::Prefetcher(const BatchSpec& recipe, const order::StepSequence& sequence,
+                       shuffle::RowProvider& provider, dataset::StageMetrics& metrics,
+                       Settings settings)
     : recipe_(recipe),
       sequence_(sequence),
       provider_(provider),
@@ -119,4 +120,4 @@ FinishedStep Prefetcher::next() {
   return slot->draft.finish();
 }
 
-}  // namespace headrace
+}  // namespace headrace::loader

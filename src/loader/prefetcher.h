@@ -11,7 +11,7 @@
 #include "core/thread/cancellation.h"
 #include "loader/batch_builder.h"
 
-namespace headrace {
+namespace headrace::loader {
 
 /// Makes the batches of one course, in order, a bounded number ahead of the consumer. Its threads
 /// all work on the earliest batch that has a piece left, so a small batch count serves many cores.
@@ -28,8 +28,8 @@ class Prefetcher {
   };
 
   /// All that it refers to outlives it.
-  Prefetcher(const BatchSpec& recipe, const StepSequence& sequence, RowProvider& provider, StageMetrics& metrics,
-             Settings settings);
+  Prefetcher(const BatchSpec& recipe, const order::StepSequence& sequence,
+             shuffle::RowProvider& provider, dataset::StageMetrics& metrics, Settings settings);
   ~Prefetcher();
   Prefetcher(const Prefetcher&) = delete;
   Prefetcher& operator=(const Prefetcher&) = delete;
@@ -44,7 +44,7 @@ class Prefetcher {
 
  private:
   struct Slot {
-    Slot(const BatchSpec& recipe, const StepSequence& sequence, int64_t tick)
+    Slot(const BatchSpec& recipe, const order::StepSequence& sequence, int64_t tick)
         : draft(recipe, sequence, tick), pieces(draft.pieces()) {}
 
     BatchBuilder draft;
@@ -66,9 +66,9 @@ class Prefetcher {
   void end_pieces(Slot& slot, int64_t count);
 
   const BatchSpec& recipe_;
-  const StepSequence& sequence_;
-  RowProvider& provider_;
-  StageMetrics& metrics_;
+  const order::StepSequence& sequence_;
+  shuffle::RowProvider& provider_;
+  dataset::StageMetrics& metrics_;
   Settings settings_;
   BufferPool consumer_pool_;
 
@@ -84,4 +84,4 @@ class Prefetcher {
   ThreadGroup threads_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::loader

@@ -6,7 +6,7 @@
 #include "core/environment.h"
 #include "core/fail.h"
 
-namespace headrace {
+namespace headrace::loader {
 namespace {
 
 std::optional<int64_t> number_in(const char* variable) {
@@ -60,7 +60,7 @@ RankInfo resolve_rank_info(const LoaderOptions& options, std::optional<RankInfo>
   }
   const RankInfo found = suggested.value_or(RankInfo{});
   const RankInfo placement{options.rank.value_or(found.rank),
-                            options.world_size.value_or(found.world_size)};
+                           options.world_size.value_or(found.world_size)};
   if (placement.rank < 0 || placement.rank >= placement.world_size) {
     fail<ArgumentError>("rank {} is outside a world_size of {}", placement.rank,
                         placement.world_size);
@@ -78,4 +78,4 @@ int64_t ranks_on_host() {
   return std::max<int64_t>(ranks, 1);
 }
 
-}  // namespace headrace
+}  // namespace headrace::loader

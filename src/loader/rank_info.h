@@ -5,7 +5,7 @@
 
 #include "headrace/loader_options.h"
 
-namespace headrace {
+namespace headrace::loader {
 
 struct RankInfo {
   int64_t rank = 0;
@@ -19,4 +19,4 @@ RankInfo resolve_rank_info(const LoaderOptions& options, std::optional<RankInfo>
 /// How many ranks share this process's CPUs, as far as the launcher has said.
 int64_t ranks_on_host();
 
-}  // namespace headrace
+}  // namespace headrace::loader

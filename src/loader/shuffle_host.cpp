@@ -13,10 +13,10 @@ class ShuffleHost::State {
  public:
   explicit State(std::string agent) : agent_(std::move(agent)) {}
 
-  Buffer answer(const HostRequest& request, HostReply& reply) {
+  Buffer answer(const shuffle::HostRequest& request, shuffle::HostReply& reply) {
     const std::shared_ptr<Hosted> shuffle = find(request);
     if (!shuffle) {
-      reply.progress = HostReply::Progress::kNeedsBrief;
+      reply.progress = shuffle::HostReply::Progress::kNeedsBrief;
       return {};
     }
     // Opening a large dataset takes a while, which only one request needs to sit out.
@@ -26,7 +26,7 @@ class ShuffleHost::State {
     }
     if (shuffle->open) return shuffle->scatter->answer(request, reply);
     sleep_cancellably(kCancellationPeriod);
-    reply.progress = HostReply::Progress::kBusy;
+    reply.progress = shuffle::HostReply::Progress::kBusy;
     return {};
   }
 
@@ -44,22 +44,24 @@ class ShuffleHost::State {
 
  private:
   struct Hosted {
-    explicit Hosted(ShuffleSpec given) : brief(std::move(given)) {}
+    explicit Hosted(shuffle::ShuffleSpec given) : brief(std::move(given)) {}
 
     void open_with(const std::string& agent) {
       const std::shared_ptr<const Plan> plan = Dataset::deserialize(brief.dataset).plan();
-      const Projection input{plan->source, Executor::whole(plan->columns).source_columns()};
-      scatter.emplace(SplitPlan(*plan, input, brief.skip_bad_rows, brief.seed).early, brief, agent);
+      const dataset::Projection input{plan->source,
+                                      dataset::Executor::whole(plan->columns).source_columns()};
+      scatter.emplace(loader::SplitPlan(*plan, input, brief.skip_bad_rows, brief.seed).early, brief,
+                      agent);
       open = true;
     }
 
-    ShuffleSpec brief;
+    shuffle::ShuffleSpec brief;
     std::mutex opening;
     std::atomic<bool> open = false;
-    std::optional<ShuffleServer> scatter;
+    std::optional<shuffle::ShuffleServer> scatter;
   };
 
-  std::shared_ptr<Hosted> find(const HostRequest& request) {
+  std::shared_ptr<Hosted> find(const shuffle::HostRequest& request) {
     const std::scoped_lock lock(mutex_);
     if (const auto found = shuffles_.find(request.key); found != shuffles_.end())
       return found->second;
@@ -77,10 +79,10 @@ ShuffleHost::ShuffleHost(std::string agent) : state_(std::make_unique<State>(std
 ShuffleHost::~ShuffleHost() = default;
 
 ShuffleHost::Answer ShuffleHost::answer(std::string_view request) {
-  HostReply reply;
+  shuffle::HostReply reply;
   Buffer body;
   try {
-    body = state_->answer(wire::decode<HostRequest>(request), reply);
+    body = state_->answer(wire::decode<shuffle::HostRequest>(request), reply);
   } catch (const std::exception&) {
     std::tie(reply.status, reply.failure) = current_failure_message();
   }

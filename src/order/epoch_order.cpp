@@ -7,12 +7,10 @@
 #include "core/fail.h"
 #include "core/random.h"
 
-namespace headrace {
+namespace headrace::order {
 namespace {
 
 // These keep the keys of different uses apart.
-constexpr uint64_t kBlockStream = 1;
-constexpr uint64_t kWindowStream = 2;
 
 }  // namespace
 
@@ -124,4 +122,4 @@ OrderSpec resolve_order(Shuffle shuffle, uint64_t seed, int64_t lanes, int64_t w
   return {shuffle, seed, lanes == 0 ? kDefaultLanes : lanes, window_rows};
 }
 
-}  // namespace headrace
+}  // namespace headrace::order

@@ -8,7 +8,7 @@
 #include "headrace/cursor.h"
 #include "order/permutation.h"
 
-namespace headrace {
+namespace headrace::order {
 
 /// Consecutive items of one lane. Item i of lane l sits at position i * lanes + l.
 struct LaneRun {
@@ -71,4 +71,4 @@ class EpochOrder {
 OrderSpec resolve_order(Shuffle shuffle, uint64_t seed, int64_t lanes, int64_t window_rows,
                         int64_t row_bytes);
 
-}  // namespace headrace
+}  // namespace headrace::order

@@ -7,7 +7,7 @@
 #include "core/random.h"
 #include "core/vector_clones.h"
 
-namespace headrace {
+namespace headrace::order {
 namespace {
 
 using Network = Permutation::Network;
@@ -121,4 +121,4 @@ void Permutation::invert(std::span<int64_t> values) const {
   walk_all<true>(network_, size_, values);
 }
 
-}  // namespace headrace
+}  // namespace headrace::order

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-namespace headrace {
+namespace headrace::order {
 
 /// A keyed permutation of [0, size), computed per index in constant memory.
 ///
@@ -38,4 +38,4 @@ class Permutation {
   Network network_{};
 };
 
-}  // namespace headrace
+}  // namespace headrace::order

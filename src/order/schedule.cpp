@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace headrace {
+namespace headrace::order {
 
 Range Schedule::positions(int64_t step) const {
   const int64_t begin = step * global_batch_size;
@@ -49,4 +49,4 @@ double Schedule::read_amplification() const {
   return static_cast<double>(touched * world_size) / static_cast<double>(samples * lanes);
 }
 
-}  // namespace headrace
+}  // namespace headrace::order

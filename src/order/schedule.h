@@ -4,10 +4,10 @@
 #include <vector>
 
 #include "core/arithmetic.h"
-#include "order/epoch_order.h"
 #include "headrace/fields.h"
+#include "order/epoch_order.h"
 
-namespace headrace {
+namespace headrace::order {
 
 /// How an epoch's positions fall into steps, and which of them one rank takes.
 struct Schedule {
@@ -42,4 +42,4 @@ struct Schedule {
 };
 HEADRACE_FIELDS(Schedule, rows, global_batch_size, lanes, drop_last, rank, world_size)
 
-}  // namespace headrace
+}  // namespace headrace::order

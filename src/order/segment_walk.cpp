@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace headrace {
+namespace headrace::order {
 
 SegmentWalk::SegmentWalk(const StepSequence& course, int64_t segment_rows)
     : course_(course),
@@ -58,4 +58,4 @@ void SegmentWalk::add(int64_t lane, int64_t first_item) {
   found_.push_back(segment);
 }
 
-}  // namespace headrace
+}  // namespace headrace::order

@@ -7,7 +7,7 @@
 
 #include "order/step_sequence.h"
 
-namespace headrace {
+namespace headrace::order {
 
 /// One of the equal stretches into which a lane's items are cut, to be loaded as a whole.
 struct Segment {
@@ -39,4 +39,4 @@ class SegmentWalk {
   std::deque<Segment> found_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::order

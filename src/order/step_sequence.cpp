@@ -1,6 +1,6 @@
 #include "order/step_sequence.h"
 
-namespace headrace {
+namespace headrace::order {
 
 std::shared_ptr<const EpochOrder> StepSequence::order(int64_t epoch) const {
   constexpr size_t kEpochsKept = 3;
@@ -10,4 +10,4 @@ std::shared_ptr<const EpochOrder> StepSequence::order(int64_t epoch) const {
   return recent_[epoch] = std::make_shared<EpochOrder>(spec_, block_starts_, epoch);
 }
 
-}  // namespace headrace
+}  // namespace headrace::order

@@ -10,7 +10,7 @@
 #include "order/epoch_order.h"
 #include "order/schedule.h"
 
-namespace headrace {
+namespace headrace::order {
 
 /// The steps that one rank goes through from some start on, over all later epochs. Ticks number
 /// them without a break, from the top of the first epoch. Thread-safe.
@@ -25,8 +25,8 @@ class StepSequence {
   };
 
   /// An epoch has at least one step. `block_starts` outlives the course.
-  StepSequence(const Schedule& schedule, const OrderSpec& spec, std::span<const int64_t> block_starts,
-         Start start)
+  StepSequence(const Schedule& schedule, const OrderSpec& spec,
+               std::span<const int64_t> block_starts, Start start)
       : schedule_(schedule), spec_(spec), block_starts_(block_starts), start_(start) {}
 
   [[nodiscard]] const Schedule& schedule() const { return schedule_; }
@@ -50,4 +50,4 @@ class StepSequence {
   mutable std::map<int64_t, std::shared_ptr<const EpochOrder>> recent_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::order

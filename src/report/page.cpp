@@ -50,7 +50,7 @@ i { display: inline-block; width: .7em; height: .7em; margin-right: .5em; border
 
 std::string report_page(const std::string& folder, const StorageOptions& storage) {
   using report::markup;
-  const report::Summary story = report::read_summary(RunFolder(folder, storage), storage);
+  const report::Summary story = report::read_summary(train::RunFolder(folder, storage), storage);
   report::Html body;
   for (const std::string& warning : story.warnings)
     body += markup(R"(<p class="note">{}.</p>)", warning);

@@ -45,14 +45,15 @@ Html figure_tile(std::string_view name, std::string_view value) {
 /// A traceback folds away behind its gist.
 Html long_text(const std::string& text) {
   if (text.find('\n') == std::string::npos) return escape(text);
-  return markup("<details><summary>{}</summary><pre>{}</pre></details>", summarize_error(text), text);
+  return markup("<details><summary>{}</summary><pre>{}</pre></details>",
+                train::summarize_error(text), text);
 }
 
 /// Whether every report has its step, to be drawn against.
 bool has_steps(std::span<const Drawn> runs) {
   return std::ranges::all_of(runs, [](const Drawn& drawn) {
     return std::ranges::all_of(drawn.run->history, [](const auto& report) {
-      return finite_in(report.second, "step") > 0;
+      return train::finite_in(report.second, "step") > 0;
     });
   });
 }
@@ -63,7 +64,7 @@ std::vector<std::string> metric_names(std::span<const Drawn> runs, const std::st
   for (const Drawn& drawn : runs) {
     for (const auto& [index, report] : drawn.run->history) {
       for (const auto& [name, value] : report) {
-        if (number_of(value) && name != "step" && name != "epoch") found.insert(name);
+        if (train::number_of(value) && name != "step" && name != "epoch") found.insert(name);
       }
     }
   }
@@ -81,8 +82,9 @@ Html metric_charts(std::span<const Drawn> runs, const std::string& first) {
     for (const Drawn& drawn : runs) {
       Series series{drawn.name, drawn.colour};
       for (const auto& [index, report] : drawn.run->history) {
-        const double x = by_step ? *finite_in(report, "step") : static_cast<double>(index + 1);
-        if (const auto y = finite_in(report, name)) series.samples.push_back({x, *y});
+        const double x =
+            by_step ? *train::finite_in(report, "step") : static_cast<double>(index + 1);
+        if (const auto y = train::finite_in(report, name)) series.samples.push_back({x, *y});
       }
       chart.series.push_back(std::move(series));
     }
@@ -129,10 +131,11 @@ Html trial_table(const SearchSummary& search, const std::set<std::string>& setti
   for (size_t place = 0; place < std::min(search.trials.size(), kMaxTableRows); ++place) {
     const TrialSummary& trial = search.trials[place];
     rows += markup(R"(<tr><td><i class="{}"></i>{}<td>{}<td>{}<td>{})", colour_of_place(place),
-                   trial.index, trial.state, trial.score ? to_string(*trial.score) : "",
+                   trial.index, trial.state, trial.score ? train::to_string(*trial.score) : "",
                    trial.run.history.size());
     for (const std::string& name : settings) {
-      rows += markup("<td>{}", trial.config.contains(name) ? to_string(trial.config.at(name)) : "");
+      rows += markup("<td>{}",
+                     trial.config.contains(name) ? train::to_string(trial.config.at(name)) : "");
     }
     rows += markup("<td>{}", long_text(trial.error));
   }
@@ -147,7 +150,7 @@ Html score_by_setting(const SearchSummary& search, const std::string& setting) {
   double most = 0;
   for (size_t place = 0; place < std::min(search.trials.size(), kMaxTableRows); ++place) {
     const TrialSummary& trial = search.trials[place];
-    const std::optional<double> value = finite_in(trial.config, setting);
+    const std::optional<double> value = train::finite_in(trial.config, setting);
     if (!value || !trial.score) continue;
     chart.series.push_back(
         {fmt::format("trial {}", trial.index), colour_of_place(place), {{*value, *trial.score}}});
@@ -200,7 +203,7 @@ Html search_sections(const SearchSummary& search, double seconds) {
              figure_tile("seconds", fmt::format("{:.1f}", seconds)),
              figure_tile("best trial", best != nullptr ? fmt::to_string(best->index) : "none"),
              figure_tile((search.maximises ? "highest " : "lowest ") + search.metric,
-                         best != nullptr ? to_string(*best->score) : "none"));
+                         best != nullptr ? train::to_string(*best->score) : "none"));
   page += section("Trials", trial_table(search, settings) +=
                             left_out(search.trials.size(), kMaxDrawnTrials,
                                      "the best, in the curves and the timeline"));

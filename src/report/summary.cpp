@@ -14,15 +14,15 @@
 namespace headrace::report {
 namespace {
 
-using Entries = std::vector<Journal::Entry>;
+using Entries = std::vector<train::Journal::Entry>;
 
-double number_in(const Journal::Entry& entry, const std::string& name) {
-  return std::clamp(finite_in(entry.facts, name).value_or(0), 0.0, 1e18);
+double number_in(const train::Journal::Entry& entry, const std::string& name) {
+  return std::clamp(train::finite_in(entry.facts, name).value_or(0), 0.0, 1e18);
 }
 
-std::string text_in(const Journal::Entry& entry, const std::string& name) {
+std::string text_in(const train::Journal::Entry& entry, const std::string& name) {
   const auto found = entry.facts.find(name);
-  return found == entry.facts.end() ? "" : to_string(found->second);
+  return found == entry.facts.end() ? "" : train::to_string(found->second);
 }
 
 /// Turns times of day into seconds of running.
@@ -30,7 +30,7 @@ class RunClock {
  public:
   /// A driver begins with the event `opening`.
   void add(const Entries& entries, std::string_view opening) {
-    for (const Journal::Entry& entry : entries) {
+    for (const train::Journal::Entry& entry : entries) {
       moments_[number_in(entry, "time")].opens |= entry.event == opening;
     }
   }
@@ -47,7 +47,7 @@ class RunClock {
     return seconds;
   }
 
-  double operator()(const Journal::Entry& entry) const {
+  double operator()(const train::Journal::Entry& entry) const {
     return moments_.at(number_in(entry, "time")).seconds;
   }
 
@@ -59,7 +59,7 @@ class RunClock {
   std::map<double, Moment> moments_;
 };
 
-std::optional<Incident> incident_of(const Journal::Entry& entry, double time) {
+std::optional<Incident> incident_of(const train::Journal::Entry& entry, double time) {
   using enum Incident::Kind;
   const std::string steps = text_in(entry, "steps");
   std::string outcome = fmt::format(" in {:.2f} s", number_in(entry, "seconds"));
@@ -88,7 +88,7 @@ std::vector<GroupInterval> shifts_of(const Entries& entries, const RunClock& clo
   std::vector<GroupInterval> shifts;
   bool open = false;
   double least = 0;
-  for (const Journal::Entry& entry : entries) {
+  for (const train::Journal::Entry& entry : entries) {
     const std::string& event = entry.event;
     if (event == "start") least = number_in(entry, "min_workers");
     if (open && event != "start") shifts.back().end = std::max(clock(entry), shifts.back().begin);
@@ -97,7 +97,8 @@ std::vector<GroupInterval> shifts_of(const Entries& entries, const RunClock& clo
       open = false;
     }
     if (event != "group") continue;
-    shifts.push_back({clock(entry), clock(entry), whole_in(entry.facts, "world_size").value_or(1)});
+    shifts.push_back(
+        {clock(entry), clock(entry), train::whole_in(entry.facts, "world_size").value_or(1)});
     open = true;
   }
   return shifts;
@@ -106,8 +107,8 @@ std::vector<GroupInterval> shifts_of(const Entries& entries, const RunClock& clo
 RunSummary run_story(const Entries& entries, const RunClock& clock) {
   RunSummary run{.shifts = shifts_of(entries, clock)};
   TimeUse earlier_drivers;
-  for (const Journal::Entry& entry : entries) {
-    replay_onto(run.history, entry);
+  for (const train::Journal::Entry& entry : entries) {
+    train::replay_onto(run.history, entry);
     if (auto incident = incident_of(entry, clock(entry)))
       run.incidents.push_back(std::move(*incident));
     if (entry.facts.contains("steps")) run.steps = static_cast<int64_t>(number_in(entry, "steps"));
@@ -129,13 +130,13 @@ RunSummary run_story(const Entries& entries, const RunClock& clock) {
   return run;
 }
 
-void inherit_configs(const Journal::Entry& round, std::vector<TrialSummary>& trials) {
-  const Json offspring = metrics_to_json(round.facts)["offspring"];
-  for (const Json& it : offspring) {
+void inherit_configs(const train::Journal::Entry& round, std::vector<TrialSummary>& trials) {
+  const train::Json offspring = train::metrics_to_json(round.facts)["offspring"];
+  for (const train::Json& it : offspring) {
     if (!it.contains("config") || !it["config"].is_object()) continue;
-    const auto index = whole_in(metrics_from_json(it), "trial");
+    const auto index = train::whole_in(train::metrics_from_json(it), "trial");
     if (index && *index < std::ssize(trials))
-      trials[*index].config = metrics_from_json(it["config"]);
+      trials[*index].config = train::metrics_from_json(it["config"]);
   }
 }
 
@@ -143,8 +144,8 @@ void inherit_configs(const Journal::Entry& round, std::vector<TrialSummary>& tri
 SearchSummary search_story(const Entries& entries) {
   SearchSummary search;
   std::vector<TrialSummary>& trials = search.trials;
-  for (const Journal::Entry& entry : entries) {
-    const std::optional<int64_t> index = whole_in(entry.facts, "trial");
+  for (const train::Journal::Entry& entry : entries) {
+    const std::optional<int64_t> index = train::whole_in(entry.facts, "trial");
     if (entry.event == "search") {
       search.metric = text_in(entry, "metric");
       search.maximises = text_in(entry, "mode") == "max";
@@ -163,7 +164,7 @@ SearchSummary search_story(const Entries& entries) {
 void rank_trials(SearchSummary& search) {
   for (TrialSummary& trial : search.trials) {
     if (trial.state == "failed") continue;
-    trial.score = final_score(trial.run.history | std::views::values, search.metric);
+    trial.score = train::final_score(trial.run.history | std::views::values, search.metric);
   }
   std::ranges::stable_sort(search.trials, {}, [&](const TrialSummary& trial) {
     return std::pair(!trial.score, trial.score.value_or(0) * (search.maximises ? -1 : 1));
@@ -172,27 +173,28 @@ void rank_trials(SearchSummary& search) {
 
 }  // namespace
 
-Summary read_summary(const RunFolder& folder, const StorageOptions& storage) {
-  Journal::Past own = Journal(folder).open();
+Summary read_summary(const train::RunFolder& folder, const StorageOptions& storage) {
+  train::Journal::Past own = train::Journal(folder).open();
   if (own.entries.empty() && own.damage.empty()) {
     fail<NotFoundError>("'{}' has no journal; give the folder that was the storage of fit or tune",
                         folder.path());
   }
   Summary story{.path = folder.path(), .warnings = std::move(own.damage)};
   RunClock clock;
-  if (std::ranges::count(own.entries, "search", &Journal::Entry::event) == 0) {
+  if (std::ranges::count(own.entries, "search", &train::Journal::Entry::event) == 0) {
     clock.add(own.entries, "start");
     story.seconds = clock.settle();
     story.run = run_story(own.entries, clock);
     return story;
   }
   SearchSummary& search = story.search.emplace(search_story(own.entries));
-  std::vector<Journal::Past> journals(search.trials.size());
+  std::vector<train::Journal::Past> journals(search.trials.size());
   parallel_for(std::ssize(journals), folder.remote() ? 32 : 1, [&](int64_t i, int /*worker*/) {
-    journals[i] = Journal(RunFolder(folder.path_of(trial_folder(i)), storage)).open();
+    journals[i] =
+        train::Journal(train::RunFolder(folder.path_of(train::trial_folder(i)), storage)).open();
   });
   clock.add(own.entries, "search");
-  for (const Journal::Past& journal : journals) clock.add(journal.entries, "search");
+  for (const train::Journal::Past& journal : journals) clock.add(journal.entries, "search");
   story.seconds = clock.settle();
   for (TrialSummary& trial : search.trials) {
     trial.run = run_story(journals[trial.index].entries, clock);

@@ -30,7 +30,7 @@ struct Incident {
 struct RunSummary {
   std::string state = "unfinished";
   int64_t steps = 0;
-  History history;
+  train::History history;
   std::vector<Sample> rows_per_second;
   std::vector<Sample> wait_percent;
   std::vector<GroupInterval> shifts;
@@ -63,6 +63,6 @@ struct Summary {
 };
 
 /// Takes no lock, and writes nothing. Facts that are missing or of the wrong type are passed over.
-Summary read_summary(const RunFolder& folder, const StorageOptions& storage);
+Summary read_summary(const train::RunFolder& folder, const StorageOptions& storage);
 
 }  // namespace headrace::report

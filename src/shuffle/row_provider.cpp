@@ -1,11 +1,12 @@
 #include "shuffle/row_provider.h"
 
-namespace headrace {
+namespace headrace::shuffle {
 namespace {
 
 class DirectSupply : public RowProvider {
  public:
-  DirectSupply(const Projection& input, StageMetrics& metrics) : input_(input), metrics_(metrics) {}
+  DirectSupply(const dataset::Projection& input, dataset::StageMetrics& metrics)
+      : input_(input), metrics_(metrics) {}
 
   void fetch(const RowRequest& piece, std::span<Column> out, const BufferPool& pool) override {
     input_.source->take(piece.ids, input_.columns, out, pool);
@@ -15,29 +16,31 @@ class DirectSupply : public RowProvider {
   void retire(int64_t /*tick*/) override {}
 
  private:
-  const Projection& input_;
-  StageMetrics& metrics_;
+  const dataset::Projection& input_;
+  dataset::StageMetrics& metrics_;
 };
 
 class DirectSupplier : public RowProviderFactory {
  public:
-  DirectSupplier(Projection input, StageMetrics& metrics) : input_(std::move(input)), metrics_(metrics) {}
+  DirectSupplier(dataset::Projection input, dataset::StageMetrics& metrics)
+      : input_(std::move(input)), metrics_(metrics) {}
 
-  std::unique_ptr<RowProvider> provider(const StepSequence& /*course*/) override {
+  std::unique_ptr<RowProvider> provider(const order::StepSequence& /*course*/) override {
     return std::make_unique<DirectSupply>(input_, metrics_);
   }
 
   [[nodiscard]] int64_t memory_bytes() const override { return 0; }
 
  private:
-  Projection input_;
-  StageMetrics& metrics_;
+  dataset::Projection input_;
+  dataset::StageMetrics& metrics_;
 };
 
 }  // namespace
 
-std::unique_ptr<RowProviderFactory> direct_provider_factory(Projection input, StageMetrics& metrics) {
+std::unique_ptr<RowProviderFactory> direct_provider_factory(dataset::Projection input,
+                                                            dataset::StageMetrics& metrics) {
   return std::make_unique<DirectSupplier>(std::move(input), metrics);
 }
 
-}  // namespace headrace
+}  // namespace headrace::shuffle

@@ -8,12 +8,12 @@
 #include "dataset/store/scan_pipeline.h"
 #include "order/step_sequence.h"
 
-namespace headrace {
+namespace headrace::shuffle {
 
 /// Some of one step's rows, in the order in which the batch holds them.
 struct RowRequest {
   int64_t epoch;
-  std::span<const LaneRun> runs;
+  std::span<const order::LaneRun> runs;
   std::span<const int64_t> sources;  ///< See `EpochOrder::sources`.
   std::span<const int64_t> ids;
 };
@@ -37,13 +37,14 @@ class RowProviderFactory {
   virtual ~RowProviderFactory() = default;
 
   /// `sequence` and this outlive the supply. One supply lives at a time.
-  virtual std::unique_ptr<RowProvider> provider(const StepSequence& sequence) = 0;
+  virtual std::unique_ptr<RowProvider> provider(const order::StepSequence& sequence) = 0;
 
   /// The memory that its rows take now. Thread-safe.
   [[nodiscard]] virtual int64_t memory_bytes() const = 0;
 };
 
 /// For a source with random access, which needs no preparation.
-std::unique_ptr<RowProviderFactory> direct_provider_factory(Projection input, StageMetrics& metrics);
+std::unique_ptr<RowProviderFactory> direct_provider_factory(dataset::Projection input,
+                                                            dataset::StageMetrics& metrics);
 
-}  // namespace headrace
+}  // namespace headrace::shuffle

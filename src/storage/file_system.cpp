@@ -12,7 +12,7 @@
 #include "storage/s3/file_system.h"
 #include "storage/s3/uri.h"
 
-namespace headrace {
+namespace headrace::storage {
 namespace {
 
 std::string absolute_local_path(std::string path) {
@@ -92,4 +92,4 @@ std::string absolute_path(const std::string& path) {
   return result;
 }
 
-}  // namespace headrace
+}  // namespace headrace::storage

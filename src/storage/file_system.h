@@ -10,7 +10,7 @@
 
 #include "headrace/storage_options.h"
 
-namespace headrace {
+namespace headrace::storage {
 
 /// A file or folder as it was when listed.
 struct FileInfo {
@@ -85,4 +85,4 @@ std::shared_ptr<const FileSystem> file_system_for_all(const std::vector<std::str
 /// ArgumentError, which does not quote it, for an address that no file system takes.
 std::string absolute_path(const std::string& path);
 
-}  // namespace headrace
+}  // namespace headrace::storage

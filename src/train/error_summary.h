@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-namespace headrace {
+namespace headrace::train {
 
 /// A cause's first line and, if it has a traceback, the last.
 inline std::string summarize_error(std::string_view cause) {
@@ -13,4 +13,4 @@ inline std::string summarize_error(std::string_view cause) {
   return brief;
 }
 
-}  // namespace headrace
+}  // namespace headrace::train

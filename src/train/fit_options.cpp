@@ -6,7 +6,7 @@
 #include "core/host.h"
 #include "core/require.h"
 
-namespace headrace {
+namespace headrace::train {
 namespace {
 
 constexpr int64_t kMaxWorkers = 65536;
@@ -86,4 +86,4 @@ Backend backend_of(const FitOptions& options) {
   return options.use_gpu ? Backend::kNccl : Backend::kSharedMemory;
 }
 
-}  // namespace headrace
+}  // namespace headrace::train

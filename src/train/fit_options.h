@@ -4,7 +4,7 @@
 
 #include "headrace/fit_options.h"
 
-namespace headrace {
+namespace headrace::train {
 
 /// Throws ArgumentError for options that are wrong, or that this machine can never meet.
 void check_options(const FitOptions& options);
@@ -20,4 +20,4 @@ int64_t threads_per_worker(const FitOptions& options, int64_t world_size);
 
 Backend backend_of(const FitOptions& options);
 
-}  // namespace headrace
+}  // namespace headrace::train

@@ -34,7 +34,7 @@ class Job::State {
 
   void stop() {
     ++stops_;
-    steer([](Driver& driver) { driver.stop(); });
+    steer([](train::Driver& driver) { driver.stop(); });
   }
 
   JobStatus status() {
@@ -93,7 +93,7 @@ class Job::State {
       if (driver_->has_notices()) changed_.notify_all();
       std::vector<pollfd> watched = driver_->watched();
       lock.unlock();
-      doorbell_.wait(std::move(watched), Driver::kTurnSeconds);
+      doorbell_.wait(std::move(watched), train::Driver::kTurnSeconds);
       check_cancelled();
       lock.lock();
     }
@@ -111,10 +111,10 @@ class Job::State {
 
   ForkGuard guard_;
   std::atomic<int> stops_ = 0;
-  WakeupFd doorbell_;
+  train::WakeupFd doorbell_;
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::optional<Driver> driver_;
+  std::optional<train::Driver> driver_;
   bool closing_ = false;
   JobStatus last_status_;
   std::vector<Notice> last_notices_;
@@ -136,11 +136,11 @@ Job::~Job() {
 }
 
 void Job::set_capacity(int64_t workers) {
-  state_->steer([&](Driver& driver) { driver.set_capacity(workers); });
+  state_->steer([&](train::Driver& driver) { driver.set_capacity(workers); });
 }
 
 void Job::kill_worker(int64_t rank) {
-  if (!state_->steer([&](Driver& driver) { driver.kill_worker(rank); })) {
+  if (!state_->steer([&](train::Driver& driver) { driver.kill_worker(rank); })) {
     fail<StateError>("no worker has rank {}: the job has ended", rank);
   }
 }

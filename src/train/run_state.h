@@ -10,7 +10,7 @@
 #include "headrace/cursor.h"
 #include "headrace/fields.h"
 
-namespace headrace {
+namespace headrace::train {
 
 /// Orders the points from which a run can go on.
 struct StateVersion {
@@ -82,7 +82,7 @@ struct RunState {
 
   bool operator==(const RunState&) const = default;
 };
-HEADRACE_FIELDS(RunState, position, rows, reports, seed, logged, scope, early_reports, loops, loaders)
+HEADRACE_FIELDS(RunState, position, rows, reports, seed, logged, scope, early_reports, loops,
+                loaders)
 
-
-}  // namespace headrace
+}  // namespace headrace::train

@@ -51,7 +51,7 @@ class PopulationBased : public Scheduler {
   void check(const Space& space) const override {
     for (const std::string& name : options_.vary.value_or(std::vector<std::string>{})) {
       if (std::ranges::count(space, name, &Dimension::name) > 0) continue;
-      fail<ArgumentError>("vary names '{}', but the space has {}", name, describe(space));
+      fail<ArgumentError>("vary names '{}', but the space has {}", name, tune::describe(space));
     }
   }
 
@@ -66,7 +66,7 @@ class PopulationBased : public Scheduler {
       if (!varies(space[i])) continue;
       const bool anew = random.uniform() < options_.resample_probability;
       const double draw = random.uniform();
-      point[i] = anew ? coordinate_at(space[i].domain, draw)
+      point[i] = anew ? tune::coordinate_at(space[i].domain, draw)
                       : perturbed(space[i].domain, point[i], draw < 0.5);
     }
     return point;

@@ -12,7 +12,7 @@
 #include "train/error_summary.h"
 #include "tune/space.h"
 
-namespace headrace {
+namespace headrace::tune {
 namespace {
 
 constexpr size_t kMaxRows = 12;
@@ -48,12 +48,6 @@ std::vector<std::string> align(const std::vector<std::vector<std::string>>& rows
 
 }  // namespace
 
-std::string_view name_of(Trial::State state) {
-  constexpr std::array<std::string_view, 5> kNames = {"waiting", "running", "finished", "stopped",
-                                                      "failed"};
-  return kNames.at(static_cast<size_t>(state));
-}
-
 std::optional<int64_t> best_of(const std::vector<Trial>& trials, Mode mode) {
   const auto cost = [mode](const Trial& trial) { return cost_of(trial, mode); };
   const auto best = std::ranges::min_element(trials, {}, cost);
@@ -83,7 +77,7 @@ void ProgressTable::announce(const Trial& trial) {
     settings += fmt::format("{}{}={}", settings.empty() ? "" : ", ", to_text(name), to_text(value));
   }
   const std::string outcome =
-      failed ? summarize_error(trial.error)
+      failed ? train::summarize_error(trial.error)
              : fmt::format("{} {}", *options_.fit.metric,
                            trial.score ? to_text(*trial.score) : "is missing or not finite");
   pass_on(
@@ -163,6 +157,16 @@ void ProgressTable::finish(const std::vector<Trial>& trials) {
   if (hungriest->advice.empty()) return;
   show_({Notice::Kind::kErrorOutput,
          fmt::format("headrace: in trial {}, {}\n", hungriest->index, hungriest->advice)});
+}
+
+}  // namespace headrace::tune
+
+namespace headrace {
+
+std::string_view name_of(Trial::State state) {
+  constexpr std::array<std::string_view, 5> kNames = {"waiting", "running", "finished", "stopped",
+                                                      "failed"};
+  return kNames.at(static_cast<size_t>(state));
 }
 
 }  // namespace headrace

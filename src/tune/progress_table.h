@@ -9,7 +9,7 @@
 #include "core/stopwatch.h"
 #include "headrace/search.h"
 
-namespace headrace {
+namespace headrace::tune {
 
 /// The trial with the best score, of those that have not failed. The earlier wins a tie.
 std::optional<int64_t> best_of(const std::vector<Trial>& trials, Mode mode);
@@ -45,4 +45,4 @@ class ProgressTable {
   size_t drawn_lines_ = 0;
 };
 
-}  // namespace headrace
+}  // namespace headrace::tune

@@ -20,7 +20,8 @@ class RandomSampler : public Sampler {
   Point suggest(const Space& space, int64_t trial, uint64_t seed) override {
     Point point;
     for (const auto& [name, domain] : space) {
-      point.push_back(coordinate_at(domain, Random(make_key(seed, trial, key_of(name))).uniform()));
+      point.push_back(
+          tune::coordinate_at(domain, Random(make_key(seed, trial, key_of(name))).uniform()));
     }
     return point;
   }
@@ -57,7 +58,7 @@ class QuasiRandomSampler : public Sampler {
 
   Point suggest(const Space& space, int64_t trial, uint64_t seed) override {
     // Each point of a grid gets the whole sequence, not every so-manieth of its points.
-    const int64_t index = trial / grid_size(space);
+    const int64_t index = trial / tune::grid_size(space);
     Point point;
     int64_t base = 1;
     for (const auto& [name, domain] : space) {
@@ -66,7 +67,7 @@ class QuasiRandomSampler : public Sampler {
         base = next_prime(base);
         fraction = scrambled_inverse(index, base, make_key(seed, key_of(name)));
       }
-      point.push_back(coordinate_at(domain, fraction));
+      point.push_back(tune::coordinate_at(domain, fraction));
     }
     return point;
   }

@@ -5,7 +5,7 @@
 #include "core/random.h"
 #include "train/metrics/score.h"
 
-namespace headrace {
+namespace headrace::tune {
 
 SchedulerRunner::SchedulerRunner(const SearchOptions& options, int64_t rounds)
     : options_(options), rounds_(rounds) {}
@@ -18,8 +18,8 @@ Curve& SchedulerRunner::curve_of(int64_t trial) {
 void SchedulerRunner::extend(Curve& curve, const Metrics& report) const {
   const std::string& metric = *options_.fit.metric;
   if (!report.contains(metric)) return;
-  curve.push_back(
-      cost_in(report, metric, options_.fit.mode).value_or(std::numeric_limits<double>::infinity()));
+  curve.push_back(train::cost_in(report, metric, options_.fit.mode)
+                      .value_or(std::numeric_limits<double>::infinity()));
 }
 
 bool SchedulerRunner::at_end_of_round(int64_t trial) const {
@@ -27,7 +27,7 @@ bool SchedulerRunner::at_end_of_round(int64_t trial) const {
   return reports && trial < std::ssize(curves_) && std::ssize(curves_[trial]) / *reports > rounds_;
 }
 
-bool SchedulerRunner::judge(int64_t trial, const History& history) {
+bool SchedulerRunner::judge(int64_t trial, const train::History& history) {
   if (history.empty() || !history.rbegin()->second.contains(*options_.fit.metric)) return true;
   // From the start, since a recovery may have taken reports back.
   Curve curve;
@@ -69,4 +69,4 @@ SchedulerRunner::Round SchedulerRunner::end_round(const std::vector<Trial>& tria
   return round;
 }
 
-}  // namespace headrace
+}  // namespace headrace::tune

@@ -11,7 +11,7 @@
 #include "headrace/search.h"
 #include "train/driver/trial_options.h"
 
-namespace headrace {
+namespace headrace::tune {
 
 /// Keeps the trials' curves, and puts each report to the scheduler. Thread-safe.
 class SchedulerRunner {
@@ -19,7 +19,7 @@ class SchedulerRunner {
   SchedulerRunner(const SearchOptions& options, int64_t rounds);
 
   /// Whether the trial goes on after the last report in `history`.
-  bool judge(int64_t trial, const History& history);
+  bool judge(int64_t trial, const train::History& history);
 
   void set_history(const Trial& trial);
 
@@ -50,4 +50,4 @@ class SchedulerRunner {
   int64_t rounds_;  ///< That have ended.
 };
 
-}  // namespace headrace
+}  // namespace headrace::tune

@@ -26,7 +26,7 @@ class Search {
   /// It has `launcher` on one machine, and `pool` on a cluster.
   Search(std::shared_ptr<Launcher> launcher, std::shared_ptr<BundleAllocator> pool,
          const std::function<std::string(const Trial&)>& program_for, const SearchOptions& options,
-         ProgressTable::Show show)
+         tune::ProgressTable::Show show)
       : launcher_(std::move(launcher)),
         pool_(std::move(pool)),
         program_for_(program_for),
@@ -58,13 +58,13 @@ class Search {
     spares_.dismiss([this](const Notice& line) { board_.pass_on(line); });
     board_.finish(trials_);
     record_.close();
-    const std::optional<int64_t> best = best_of(trials_, options_.fit.mode);
+    const std::optional<int64_t> best = tune::best_of(trials_, options_.fit.mode);
     return {std::move(trials_), best, record_.path()};
   }
 
  private:
   struct Running {
-    std::unique_ptr<TrialRun> run;
+    std::unique_ptr<tune::TrialRun> run;
     std::optional<int64_t> slot;
     double seconds_before = 0;
   };
@@ -104,7 +104,7 @@ class Search {
         std::ranges::count(trials_, State::kWaiting, &Trial::state) > std::ssize(queue_);
     const int64_t next =
         std::min({comes_back ? plan_.trials : unstarted, std::ssize(free_slots_), kMaxAskedAhead});
-    const Allocation free = pool_->free_seats(next * plan_.slot_workers);
+    const train::Allocation free = pool_->free_seats(next * plan_.slot_workers);
     for (const std::string& warning : free.warnings)
       board_.pass_on({Notice::Kind::kWarning, warning});
     if (free.failure) throw TrainingError(*free.failure);
@@ -119,8 +119,8 @@ class Search {
   void draw() {
     Trial trial{.index = std::ssize(trials_)};
     trial.point = sampler_->suggest(options_.space, trial.index, options_.seed);
-    place_on_grid(options_.space, trial.index, trial.point);
-    if (!contains(options_.space, trial.point)) {
+    tune::place_on_grid(options_.space, trial.index, trial.point);
+    if (!tune::contains(options_.space, trial.point)) {
       fail<ArgumentError>("the sampler's point for trial {} lies outside the space", trial.index);
     }
     trial.config = config_at(options_.space, trial.point);
@@ -132,15 +132,15 @@ class Search {
 
   void start(Trial& trial) {
     const int64_t slot = *free_slots_.begin();
-    TrialOptions terms = record_.terms_for(trial.index);
+    train::TrialOptions terms = record_.terms_for(trial.index);
     terms.first_place = slot * plan_.slot_workers;
     if (options_.reuse_workers) terms.spares = &spares_;
     if (options_.scheduler) {
-      terms.judge = [this, index = trial.index](const History& history) {
+      terms.judge = [this, index = trial.index](const train::History& history) {
         return referee_.judge(index, history);
       };
     }
-    auto run = std::make_unique<TrialRun>(
+    auto run = std::make_unique<tune::TrialRun>(
         pool_ ? pool_->book(/*trial=*/true) : launcher_, program_for_(trial),
         record_.options_for(trial.index, plan_.fit), std::move(terms), doorbell_);
     running_[trial.index] = {std::move(run), slot, trial.seconds};
@@ -155,10 +155,10 @@ class Search {
     for (auto it = running_.begin(); it != running_.end();) {
       Trial& trial = trials_[it->first];
       Running& running = it->second;
-      TrialRun::News news = running.run->take_news();
+      tune::TrialRun::News news = running.run->take_news();
       trial.seconds = running.seconds_before + news.seconds;
       if (news.latest.contains(*plan_.fit.metric)) {
-        trial.score = finite_in(news.latest, *plan_.fit.metric);
+        trial.score = train::finite_in(news.latest, *plan_.fit.metric);
       }
       // A sampler that learns should hear of this trial before it is asked for the next.
       const bool free = sampler_->repeatable() ? news.vacated : news.result.has_value();
@@ -175,7 +175,7 @@ class Search {
 
   /// False if the trial has only paused.
   bool conclude(Trial& trial, FitResult result, const std::optional<std::string>& error) {
-    take_result(trial, std::move(result), plan_.fit);
+    tune::take_result(trial, std::move(result), plan_.fit);
     referee_.set_history(trial);
     trial.state = referee_.has_stopped(trial.index) ? State::kStopped : State::kWaiting;
     if (trial.value) trial.state = State::kFinished;
@@ -192,7 +192,7 @@ class Search {
   }
 
   void end_round() {
-    const SchedulerRunner::Round round = referee_.end_round(trials_);
+    const tune::SchedulerRunner::Round round = referee_.end_round(trials_);
     const bool copied = record_.end_round(round.offspring, round.number, round.reports);
     if (!copied && !std::exchange(warned_, true)) {
       board_.pass_on(
@@ -201,7 +201,7 @@ class Search {
            "Call attach, or report a checkpoint folder"});
     }
     for (const Scheduler::Offspring& offspring : round.offspring) {
-      inherit(trials_.at(offspring.trial), options_.space, offspring, round.reports);
+      tune::inherit(trials_.at(offspring.trial), options_.space, offspring, round.reports);
     }
     queue_waiting();
   }
@@ -223,15 +223,15 @@ class Search {
   std::shared_ptr<BundleAllocator> pool_;
   const std::function<std::string(const Trial&)>& program_for_;
   const SearchOptions& options_;
-  SearchPlan plan_;
+  tune::SearchPlan plan_;
   std::shared_ptr<Sampler> sampler_;
-  SearchStore record_;
-  SearchStore::Past past_;
+  tune::SearchStore record_;
+  tune::SearchStore::Past past_;
   std::vector<Trial> trials_;
-  SchedulerRunner referee_;
-  ProgressTable board_;
-  WakeupFd doorbell_;
-  IdleWorkerPool spares_;
+  tune::SchedulerRunner referee_;
+  tune::ProgressTable board_;
+  train::WakeupFd doorbell_;
+  train::IdleWorkerPool spares_;
   std::deque<int64_t> queue_;
   std::set<int64_t> free_slots_;
   std::map<int64_t, Running> running_;

@@ -8,7 +8,7 @@
 #include "train/fit_options.h"
 #include "tune/space.h"
 
-namespace headrace {
+namespace headrace::tune {
 namespace {
 
 int64_t count_trials(const SearchOptions& options) {
@@ -27,7 +27,7 @@ int64_t count_trials(const SearchOptions& options) {
 }  // namespace
 
 SearchPlan::SearchPlan(const SearchOptions& options) : fit(options.fit) {
-  check_options(fit);
+  train::check_options(fit);
   check_space(options.space);
   if (options.scheduler) options.scheduler->check(options.space);
   if (!fit.metric) fail<ArgumentError>("a search needs the name of a reported metric");
@@ -41,9 +41,9 @@ SearchPlan::SearchPlan(const SearchOptions& options) : fit(options.fit) {
     fit.cpus_per_worker = fit.use_gpu ? cpus / static_cast<double>(fit.gpus)
                                       : std::min(1.0, cpus / static_cast<double>(fit.max_workers));
   }
-  slot_workers = max_workers_of(fit);
-  slots = std::min(
-      {options.max_concurrent.value_or(trials), trials, workers_that_fit(fit) / slot_workers});
+  slot_workers = train::max_workers_of(fit);
+  slots = std::min({options.max_concurrent.value_or(trials), trials,
+                    train::workers_that_fit(fit) / slot_workers});
 }
 
-}  // namespace headrace
+}  // namespace headrace::tune

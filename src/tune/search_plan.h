@@ -4,7 +4,7 @@
 
 #include "headrace/search.h"
 
-namespace headrace {
+namespace headrace::tune {
 
 /// How a search fits this machine. All trials ask for the same, and each takes a whole slot or
 /// waits, so none can hold a part of what another needs.
@@ -18,4 +18,4 @@ struct SearchPlan {
   int64_t slot_workers = 0;
 };
 
-}  // namespace headrace
+}  // namespace headrace::tune

@@ -8,12 +8,12 @@
 #include "train/run/run_store.h"
 #include "tune/space.h"
 
-namespace headrace {
+namespace headrace::tune {
 namespace {
 
 constexpr int64_t kVersion = 1;
 
-Point point_in(const Json& json, const Space& space) {
+Point point_in(const train::Json& json, const Space& space) {
   auto point = json.get<Point>();
   if (!contains(space, point)) throw std::out_of_range("a point lies outside the space");
   return point;
@@ -35,14 +35,14 @@ void take_result(Trial& trial, FitResult result, const FitOptions& options) {
   trial.best_checkpoint = std::move(result.best_checkpoint);
   trial.time += result.status.time;
   trial.advice = std::move(result.status.advice);
-  trial.score = final_score(trial.history, *options.metric);
+  trial.score = train::final_score(trial.history, *options.metric);
 }
 
 SearchStore::SearchStore(const SearchOptions& options)
     : options_(options), logbook_(options.fit, std::nullopt) {
-  const Journal::Past journal = logbook_.journal().open();
+  const train::Journal::Past journal = logbook_.journal().open();
   past_.warnings = journal.damage;
-  for (const Journal::Entry& entry : journal.entries) {
+  for (const train::Journal::Entry& entry : journal.entries) {
     if (entry.event == "start") {
       fail<ArgumentError>("'{}' holds a run of fit, and no search; pass another storage", path());
     }
@@ -85,8 +85,8 @@ void SearchStore::check_same_search(const Metrics& facts) const {
   }
 }
 
-void SearchStore::replay(const Journal::Entry& entry) {
-  const Json facts = metrics_to_json(entry.facts);
+void SearchStore::replay(const train::Journal::Entry& entry) {
+  const train::Json facts = train::metrics_to_json(entry.facts);
   std::vector<Trial>& trials = past_.trials;
   if (entry.event == "draw") {
     if (facts.at("trial") != trials.size()) throw std::out_of_range("a trial's draw is missing");
@@ -103,7 +103,7 @@ void SearchStore::replay(const Journal::Entry& entry) {
     trial.seconds = facts.at("seconds");
   } else if (entry.event == "round") {
     past_.rounds = facts.at("round");
-    for (const Json& it : facts.at("offspring")) {
+    for (const train::Json& it : facts.at("offspring")) {
       inherit(trials.at(it.at("trial")), options_.space,
               {it.at("trial"), it.at("donor"), point_in(it.at("point"), options_.space)},
               facts.at("reports"));
@@ -113,7 +113,7 @@ void SearchStore::replay(const Journal::Entry& entry) {
 
 void SearchStore::read_run(Trial& trial) {
   try {
-    RunStore run(options_for(trial.index, options_.fit), terms_for(trial.index));
+    train::RunStore run(options_for(trial.index, options_.fit), terms_for(trial.index));
     FitResult result;
     run.describe(result);
     take_result(trial, std::move(result), options_.fit);
@@ -127,17 +127,18 @@ void SearchStore::read_run(Trial& trial) {
 }
 
 FitOptions SearchStore::options_for(int64_t trial, FitOptions options) const {
-  options.storage = logbook_.folder().path_of(trial_folder(trial));
+  options.storage = logbook_.folder().path_of(train::trial_folder(trial));
   return options;
 }
 
-TrialOptions SearchStore::terms_for(int64_t trial) const {
+train::TrialOptions SearchStore::terms_for(int64_t trial) const {
   return {.index = trial, .durable = options_.fit.storage.has_value()};
 }
 
 void SearchStore::note_draw(const Trial& trial, bool wait) {
-  logbook_.journal().add(
-      {"draw", {{"trial", trial.index}, {"point", JsonText{dump(trial.point)}}}, trial.config});
+  logbook_.journal().add({"draw",
+                          {{"trial", trial.index}, {"point", JsonText{train::dump(trial.point)}}},
+                          trial.config});
   logbook_.flush(wait);
 }
 
@@ -151,24 +152,25 @@ void SearchStore::note_end(const Trial& trial) {
 }
 
 bool SearchStore::end_round(const std::vector<Scheduler::Offspring>& offspring, int64_t round,
-                             int64_t reports) {
+                            int64_t reports) {
   bool copied = true;
-  Json list = Json::array();
+  train::Json list = train::Json::array();
   for (const auto& [trial, donor, point] : offspring) {
-    const RunStore from(options_for(donor, options_.fit), terms_for(donor));
-    RunStore to(options_for(trial, options_.fit), terms_for(trial));
+    const train::RunStore from(options_for(donor, options_.fit), terms_for(donor));
+    train::RunStore to(options_for(trial, options_.fit), terms_for(trial));
     copied = to.adopt_latest_of(from) && copied;
     to.close();
     maintain();
     list.push_back({{"trial", trial},
                     {"donor", donor},
                     {"point", point},
-                    {"config", metrics_to_json(config_at(options_.space, point))}});
+                    {"config", train::metrics_to_json(config_at(options_.space, point))}});
   }
   logbook_.journal().add(
-      {"round", {{"round", round}, {"reports", reports}, {"offspring", JsonText{dump(list)}}}});
+      {"round",
+       {{"round", round}, {"reports", reports}, {"offspring", JsonText{train::dump(list)}}}});
   logbook_.flush(/*wait=*/true);
   return copied;
 }
 
-}  // namespace headrace
+}  // namespace headrace::tune

@@ -8,7 +8,7 @@
 #include "train/driver/trial_options.h"
 #include "train/run/run_writer.h"
 
-namespace headrace {
+namespace headrace::tune {
 
 /// A search's folder: its journal, and a run's folder for each trial.
 class SearchStore {
@@ -27,7 +27,7 @@ class SearchStore {
 
   /// The search's options for one trial, with its own storage.
   [[nodiscard]] FitOptions options_for(int64_t trial, FitOptions options) const;
-  [[nodiscard]] TrialOptions terms_for(int64_t trial) const;
+  [[nodiscard]] train::TrialOptions terms_for(int64_t trial) const;
 
   /// The draw is on storage when this returns, if `wait`.
   void note_draw(const Trial& trial, bool wait);
@@ -43,12 +43,12 @@ class SearchStore {
 
  private:
   void check_same_search(const Metrics& facts) const;
-  void replay(const Journal::Entry& entry);
+  void replay(const train::Journal::Entry& entry);
   void read_run(Trial& trial);
   [[nodiscard]] Metrics identity() const;
 
   const SearchOptions& options_;
-  RunWriter logbook_;
+  train::RunWriter logbook_;
   Past past_;
 };
 
@@ -59,4 +59,4 @@ void inherit(Trial& trial, const Space& space, const Scheduler::Offspring& offsp
 /// Fills in what a trial's run has left.
 void take_result(Trial& trial, FitResult result, const FitOptions& options);
 
-}  // namespace headrace
+}  // namespace headrace::tune

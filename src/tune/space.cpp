@@ -9,7 +9,7 @@
 #include "headrace/printable.h"
 #include "train/metrics/metric_text.h"
 
-namespace headrace {
+namespace headrace::tune {
 namespace {
 
 using Kind = Domain::Kind;
@@ -39,40 +39,6 @@ Domain options_of(Kind kind, std::vector<Metric> options) {
 }
 
 }  // namespace
-
-Domain uniform(double low, double high) {
-  return range(Kind::kUniform, low, high);
-}
-
-Domain loguniform(double low, double high) {
-  if (low <= 0) fail<ArgumentError>("loguniform({}, {}) needs bounds above 0", low, high);
-  return range(Kind::kLogUniform, low, high);
-}
-
-Domain randint(int64_t low, int64_t high) {
-  constexpr int64_t kMax = int64_t{1} << 52;
-  if (low < -kMax || high > kMax) fail<ArgumentError>("randint's bounds must be within 2^52");
-  return range(Kind::kRandInt, static_cast<double>(low), static_cast<double>(high));
-}
-
-Domain choice(std::vector<Metric> options) {
-  return options_of(Kind::kChoice, std::move(options));
-}
-
-Domain grid(std::vector<Metric> options) {
-  return options_of(Kind::kGrid, std::move(options));
-}
-
-Metrics config_at(const Space& space, const Point& point) {
-  Metrics config;
-  for (size_t i = 0; i < space.size(); ++i) {
-    const auto& [name, domain] = space[i];
-    config[name] = point.at(i);
-    if (is_whole(domain)) config[name] = static_cast<int64_t>(point[i]);
-    if (!domain.options.empty()) config[name] = domain.options.at(static_cast<size_t>(point[i]));
-  }
-  return config;
-}
 
 void check_space(const Space& space) {
   std::set<std::string> names;
@@ -122,12 +88,16 @@ void place_on_grid(const Space& space, int64_t trial, Point& point) {
   }
 }
 
+std::string to_text(const Metric& value) {
+  return printable(train::to_string(value));
+}
+
 std::string describe(const Space& space) {
   std::string text;
   for (const auto& [name, domain] : space) {
     std::string arguments;
     for (const Metric& option : domain.options) {
-      arguments += (arguments.empty() ? "" : ", ") + in_full(option);
+      arguments += (arguments.empty() ? "" : ", ") + train::in_full(option);
     }
     if (domain.options.empty()) arguments = fmt::format("{}, {}", domain.low, domain.high);
     text +=
@@ -136,8 +106,42 @@ std::string describe(const Space& space) {
   return printable(text);
 }
 
-std::string to_text(const Metric& value) {
-  return printable(to_string(value));
+}  // namespace headrace::tune
+
+namespace headrace {
+
+Domain uniform(double low, double high) {
+  return tune::range(tune::Kind::kUniform, low, high);
+}
+
+Domain loguniform(double low, double high) {
+  if (low <= 0) fail<ArgumentError>("loguniform({}, {}) needs bounds above 0", low, high);
+  return tune::range(tune::Kind::kLogUniform, low, high);
+}
+
+Domain randint(int64_t low, int64_t high) {
+  constexpr int64_t kMax = int64_t{1} << 52;
+  if (low < -kMax || high > kMax) fail<ArgumentError>("randint's bounds must be within 2^52");
+  return tune::range(tune::Kind::kRandInt, static_cast<double>(low), static_cast<double>(high));
+}
+
+Domain choice(std::vector<Metric> options) {
+  return tune::options_of(tune::Kind::kChoice, std::move(options));
+}
+
+Domain grid(std::vector<Metric> options) {
+  return tune::options_of(tune::Kind::kGrid, std::move(options));
+}
+
+Metrics config_at(const Space& space, const Point& point) {
+  Metrics config;
+  for (size_t i = 0; i < space.size(); ++i) {
+    const auto& [name, domain] = space[i];
+    config[name] = point.at(i);
+    if (tune::is_whole(domain)) config[name] = static_cast<int64_t>(point[i]);
+    if (!domain.options.empty()) config[name] = domain.options.at(static_cast<size_t>(point[i]));
+  }
+  return config;
 }
 
 }  // namespace headrace

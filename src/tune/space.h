@@ -5,7 +5,7 @@
 
 #include "headrace/space.h"
 
-namespace headrace {
+namespace headrace::tune {
 
 /// Throws ArgumentError if two dimensions share a name, or the grid is too large.
 void check_space(const Space& space);
@@ -30,4 +30,4 @@ std::string to_text(const Metric& value);
 
 inline constexpr int64_t kMaxTrials = 1'000'000;
 
-}  // namespace headrace
+}  // namespace headrace::tune

@@ -4,10 +4,10 @@
 
 #include "train/driver/driver.h"
 
-namespace headrace {
+namespace headrace::tune {
 
 TrialRun::TrialRun(std::shared_ptr<Launcher> launcher, std::string program, FitOptions options,
-                   TrialOptions terms, const WakeupFd& doorbell)
+                   train::TrialOptions terms, const train::WakeupFd& doorbell)
     : search_doorbell_(doorbell) {
   thread_.start("hr-trial", [this, launcher = std::move(launcher), program = std::move(program),
                              options = std::move(options), terms = std::move(terms)]() mutable {
@@ -26,10 +26,10 @@ TrialRun::TrialRun(std::shared_ptr<Launcher> launcher, std::string program, FitO
 }
 
 void TrialRun::drive(std::shared_ptr<Launcher> launcher, std::string program,
-                     const FitOptions& options, TrialOptions terms) {
+                     const FitOptions& options, train::TrialOptions terms) {
   const Stopwatch watch;
-  Driver driver(std::move(launcher), std::move(program), options, std::move(terms));
-  for (int stops = 0;; doorbell_.wait(driver.watched(), Driver::kTurnSeconds)) {
+  train::Driver driver(std::move(launcher), std::move(program), options, std::move(terms));
+  for (int stops = 0;; doorbell_.wait(driver.watched(), train::Driver::kTurnSeconds)) {
     check_cancelled();
     for (; stops < stops_; ++stops) {
       // After the scheduler's stop this would count as a second, which skips the checkpoint.
@@ -71,4 +71,4 @@ TrialRun::News TrialRun::take_news() {
           std::exchange(news_.result, std::nullopt), news_.error};
 }
 
-}  // namespace headrace
+}  // namespace headrace::tune

@@ -14,7 +14,7 @@
 #include "train/ipc/wakeup_fd.h"
 #include "train/launch/launcher.h"
 
-namespace headrace {
+namespace headrace::tune {
 
 /// One stretch of one trial: a job that is opened, driven and closed on a thread of its own, so
 /// that no trial's storage holds another up. Destroying it kills its workers.
@@ -32,7 +32,7 @@ class TrialRun {
 
   /// It rings `doorbell`, which outlives it, when it has news.
   TrialRun(std::shared_ptr<Launcher> launcher, std::string program, FitOptions options,
-           TrialOptions terms, const WakeupFd& doorbell);
+           train::TrialOptions terms, const train::WakeupFd& doorbell);
 
   /// As `Job::stop`.
   void stop();
@@ -40,14 +40,14 @@ class TrialRun {
 
  private:
   void drive(std::shared_ptr<Launcher> launcher, std::string program, const FitOptions& options,
-             TrialOptions terms);
+             train::TrialOptions terms);
 
-  const WakeupFd& search_doorbell_;
-  WakeupFd doorbell_;
+  const train::WakeupFd& search_doorbell_;
+  train::WakeupFd doorbell_;
   std::atomic<int> stops_ = 0;
   std::mutex mutex_;
   News news_;
   ThreadGroup thread_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::tune

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace headrace {
+namespace headrace::inline core {
 
 std::byte* CellWriter::extend(int64_t bytes) {
   if (buffer_.data() == nullptr || used_ + bytes > buffer_.size()) {
@@ -38,4 +38,4 @@ void CellWriter::finish(Column& out) {
   ends_.clear();
 }
 
-}  // namespace headrace
+}  // namespace headrace::inline core

@@ -10,7 +10,7 @@
 #include "core/memory/buffer_pool.h"
 #include "headrace/batch.h"
 
-namespace headrace {
+namespace headrace::inline core {
 
 using Cell = std::span<const std::byte>;
 
@@ -59,4 +59,4 @@ class CellWriter {
   std::vector<int64_t> ends_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::inline core

@@ -10,7 +10,7 @@
 #include "core/column/dtype_dispatch.h"
 #include "core/vector_clones.h"
 
-namespace headrace {
+namespace headrace::inline core {
 namespace {
 
 template <typename T>
@@ -81,4 +81,4 @@ std::optional<Overflow> convert(const std::byte* in, DType from, std::byte* out,
   });
 }
 
-}  // namespace headrace
+}  // namespace headrace::inline core

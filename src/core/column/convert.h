@@ -7,7 +7,7 @@
 
 #include "headrace/schema.h"
 
-namespace headrace {
+namespace headrace::inline core {
 
 /// A value that its new type cannot hold.
 struct Overflow {
@@ -19,4 +19,4 @@ struct Overflow {
 std::optional<Overflow> convert(const std::byte* in, DType from, std::byte* out, DType to,
                                 int64_t count);
 
-}  // namespace headrace
+}  // namespace headrace::inline core

@@ -5,7 +5,7 @@
 #include "core/column/short_floats.h"
 #include "headrace/schema.h"
 
-namespace headrace {
+namespace headrace::inline core {
 
 using Half = _Float16;
 
@@ -43,4 +43,4 @@ decltype(auto) with_type(DType dtype, const Visit& visit) {
   return visit.template operator()<double>();
 }
 
-}  // namespace headrace
+}  // namespace headrace::inline core

@@ -5,7 +5,7 @@
 
 #include "core/fail.h"
 
-namespace headrace {
+namespace headrace::inline core {
 
 size_t field_index(const Schema& schema, std::string_view name) {
   for (size_t i = 0; i < schema.size(); ++i) {
@@ -16,8 +16,7 @@ size_t field_index(const Schema& schema, std::string_view name) {
   for (size_t i = 0; i < schema.size() && i < kMaxListed; ++i) {
     names += fmt::format("{}'{}'", i == 0 ? "" : ", ", schema[i].name);
   }
-  if (schema.size() > kMaxListed)
-    names += fmt::format(" and {} more", schema.size() - kMaxListed);
+  if (schema.size() > kMaxListed) names += fmt::format(" and {} more", schema.size() - kMaxListed);
   fail<ArgumentError>("there is no column '{}'; the columns are {}", name, names);
 }
 
@@ -50,4 +49,4 @@ std::vector<size_t> chosen_fields(const Schema& schema,
   return chosen;
 }
 
-}  // namespace headrace
+}  // namespace headrace::inline core

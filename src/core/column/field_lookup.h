@@ -8,7 +8,7 @@
 
 #include "headrace/schema.h"
 
-namespace headrace {
+namespace headrace::inline core {
 
 /// The index of the field called `name`. Throws an ArgumentError that lists the names there are.
 size_t field_index(const Schema& schema, std::string_view name);
@@ -20,4 +20,4 @@ std::vector<size_t> fields_named(const Schema& schema, std::string_view name);
 std::vector<size_t> chosen_fields(const Schema& schema,
                                   const std::optional<std::vector<std::string>>& names);
 
-}  // namespace headrace
+}  // namespace headrace::inline core

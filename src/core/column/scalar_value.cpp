@@ -8,7 +8,7 @@
 #include "core/column/dtype_dispatch.h"
 #include "core/fail.h"
 
-namespace headrace {
+namespace headrace::inline core {
 namespace {
 
 static_assert(std::numeric_limits<Exact>::digits >= 64);
@@ -109,4 +109,4 @@ std::vector<std::byte> stored_number(const Value& value, const Field& field, std
   return stored;
 }
 
-}  // namespace headrace
+}  // namespace headrace::inline core

@@ -9,7 +9,7 @@
 #include "headrace/schema.h"
 #include "headrace/value.h"
 
-namespace headrace {
+namespace headrace::inline core {
 
 /// Holds every int64, uint64 and double exactly.
 using Exact = long double;
@@ -34,4 +34,4 @@ const std::string& text_for(const Value& value, const Field& field, std::string_
 /// One number in the field's dtype. Only floats are rounded.
 std::vector<std::byte> stored_number(const Value& value, const Field& field, std::string_view use);
 
-}  // namespace headrace
+}  // namespace headrace::inline core

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 // Rounding to 16-bit floats, to the nearest and ties to even, in arithmetic that vectorises.
-namespace headrace {
+namespace headrace::inline core {
 
 /// `value` is not NaN.
 constexpr uint16_t bfloat16_bits(float value) {
@@ -39,4 +39,4 @@ struct BFloat16 {
   uint16_t bits;
 };
 
-}  // namespace headrace
+}  // namespace headrace::inline core

@@ -9,7 +9,7 @@
 #include "core/thread/cancellation.h"
 #include "headrace/error.h"
 
-namespace headrace {
+namespace headrace::inline core {
 namespace {
 
 template <typename Byte, typename Move>
@@ -71,4 +71,4 @@ void throw_if_failed(MessageStatus status, std::string_view text) {
   if (status != MessageStatus::kDone) throw Error(std::string(text));
 }
 
-}  // namespace headrace
+}  // namespace headrace::inline core

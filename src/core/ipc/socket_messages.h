@@ -10,7 +10,7 @@
 #include "core/memory/buffer_pool.h"
 
 // Whole messages on a blocking local socket, each a status, a length and so many bytes.
-namespace headrace {
+namespace headrace::inline core {
 
 enum class MessageStatus : uint8_t { kDone, kWrongData, kStorageFailed, kNoRoom, kFailed };
 
@@ -32,4 +32,4 @@ std::pair<MessageStatus, std::string> current_failure_message();
 /// Throws that error again, unless the status is `kDone`.
 void throw_if_failed(MessageStatus status, std::string_view text);
 
-}  // namespace headrace
+}  // namespace headrace::inline core

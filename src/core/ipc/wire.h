@@ -14,7 +14,7 @@
 
 /// Values as bytes, between processes of one build. Nothing is stored this way. A struct takes part
 /// through `HEADRACE_FIELDS`.
-namespace headrace::wire {
+namespace headrace::inline core::wire {
 
 template <typename T>
 concept Scalar = std::is_arithmetic_v<T> || std::is_enum_v<T>;
@@ -117,4 +117,4 @@ T decode(std::string_view bytes) {
   return Reader(bytes).read<T>();
 }
 
-}  // namespace headrace::wire
+}  // namespace headrace::inline core::wire

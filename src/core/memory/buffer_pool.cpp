@@ -12,7 +12,7 @@
 #include "core/thread/fork_guard.h"
 #include "headrace/byte_size.h"
 
-namespace headrace {
+namespace headrace::inline core {
 namespace {
 
 /// From here on buffers are mapped, so that freeing one always gives it back to the system.
@@ -133,4 +133,4 @@ Buffer allocate_buffer(int64_t bytes) {
   return {std::shared_ptr<std::byte>(acquire(capacity), free_memory), bytes};
 }
 
-}  // namespace headrace
+}  // namespace headrace::inline core

@@ -5,7 +5,7 @@
 
 #include "headrace/buffer.h"
 
-namespace headrace {
+namespace headrace::inline core {
 
 /// Recycles buffers, because touching fresh memory costs more than filling it. A cheap,
 /// thread-safe handle; buffers may outlive it.
@@ -29,4 +29,4 @@ class BufferPool {
 /// A buffer that is freed rather than recycled.
 Buffer allocate_buffer(int64_t bytes);
 
-}  // namespace headrace
+}  // namespace headrace::inline core

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <cstring>
 
-namespace headrace {
+namespace headrace::inline core {
 
 /// Calls `loop(copy)`, where `copy(to, from)` copies `width` bytes. Choosing once, outside the
 /// loop, turns the copy of a short row into a few moves instead of a call.
@@ -39,4 +39,4 @@ void with_fixed_copy(int64_t width, const Loop& loop) {
   }
 }
 
-}  // namespace headrace
+}  // namespace headrace::inline core

@@ -7,7 +7,7 @@
 
 #include "core/arithmetic.h"
 
-namespace headrace {
+namespace headrace::inline core {
 namespace {
 
 /// Of addresses. Only the huge page that is being cut up takes memory that nobody has asked for.
@@ -56,4 +56,4 @@ void unmap_pages(std::byte* memory, int64_t bytes) {
   if (bytes > 0) munmap(memory, bytes);
 }
 
-}  // namespace headrace
+}  // namespace headrace::inline core

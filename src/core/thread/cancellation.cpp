@@ -6,24 +6,15 @@
 
 #include "headrace/interrupt.h"
 
-namespace headrace {
+namespace headrace::inline core {
 namespace {
 
 thread_local const InterruptScope* innermost = nullptr;
 
 }  // namespace
 
-InterruptScope::InterruptScope(std::function<void()> check)
-    : check_(std::move(check)), outer_(innermost) {
-  innermost = this;
-}
-
-InterruptScope::~InterruptScope() {
-  innermost = outer_;
-}
-
 void check_cancelled() {
-  for (const auto* scope = innermost; scope != nullptr; scope = scope->outer_) scope->check_();
+  InterruptScope::check_all();
 }
 
 void ThreadGroup::start(const char* name, std::function<void()> body) {
@@ -51,6 +42,23 @@ void sleep_cancellably(std::chrono::duration<double> time) {
     check_cancelled();
     std::this_thread::sleep_until(std::min(end, Clock::now() + kCancellationPeriod));
   }
+}
+
+}  // namespace headrace::inline core
+
+namespace headrace {
+
+InterruptScope::InterruptScope(std::function<void()> check)
+    : check_(std::move(check)), outer_(innermost) {
+  innermost = this;
+}
+
+void InterruptScope::check_all() {
+  for (const auto* scope = innermost; scope != nullptr; scope = scope->outer_) scope->check_();
+}
+
+InterruptScope::~InterruptScope() {
+  innermost = outer_;
 }
 
 }  // namespace headrace

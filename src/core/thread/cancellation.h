@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-namespace headrace {
+namespace headrace::inline core {
 
 /// Unwinds a background thread that was asked to stop. Users never see it.
 class Cancelled : public std::exception {};
@@ -49,4 +49,4 @@ void wait_cancellably(std::condition_variable& signal, std::unique_lock<std::mut
   }
 }
 
-}  // namespace headrace
+}  // namespace headrace::inline core

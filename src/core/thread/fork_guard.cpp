@@ -4,7 +4,7 @@
 
 #include <atomic>
 
-namespace headrace {
+namespace headrace::inline core {
 namespace {
 
 std::atomic<int> forks = 0;
@@ -22,4 +22,4 @@ bool ForkGuard::forked() const {
   return generation_ != forks;
 }
 
-}  // namespace headrace
+}  // namespace headrace::inline core

@@ -1,6 +1,6 @@
 #pragma once
 
-namespace headrace {
+namespace headrace::inline core {
 
 /// Tells an object that it has been copied into a forked child, where its threads are gone and its
 /// locks may be held for ever.
@@ -13,4 +13,4 @@ class ForkGuard {
   int generation_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::inline core

@@ -13,7 +13,7 @@
 #include "core/thread/fork_guard.h"
 #include "headrace/interrupt.h"
 
-namespace headrace {
+namespace headrace::inline core {
 
 struct IoTask::State {
   void run() {
@@ -146,4 +146,4 @@ void run_interruptible(std::function<void()> call) {
   }
 }
 
-}  // namespace headrace
+}  // namespace headrace::inline core

@@ -3,7 +3,7 @@
 #include <functional>
 #include <memory>
 
-namespace headrace {
+namespace headrace::inline core {
 
 inline constexpr int kMaxIoThreads = 256;
 
@@ -35,4 +35,4 @@ bool on_io_thread();
 /// call must own all that it touches.
 void run_interruptible(std::function<void()> call);
 
-}  // namespace headrace
+}  // namespace headrace::inline core

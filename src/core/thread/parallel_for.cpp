@@ -5,7 +5,7 @@
 
 #include "core/thread/cancellation.h"
 
-namespace headrace {
+namespace headrace::inline core {
 
 void parallel_for(int64_t count, int threads, const std::function<void(int64_t, int)>& body) {
   std::atomic<int64_t> next = 0;
@@ -45,4 +45,4 @@ void parallel_for(int64_t count, int threads, const std::function<void(int64_t, 
   if (failure) std::rethrow_exception(failure);
 }
 
-}  // namespace headrace
+}  // namespace headrace::inline core

@@ -3,11 +3,11 @@
 #include <cstdint>
 #include <functional>
 
-namespace headrace {
+namespace headrace::inline core {
 
 /// Calls `body(index, worker)` for each index below `count`, starting them in order, on up to
 /// `threads` threads; `worker` is the thread's number. The first failure, or the caller's
 /// cancellation, stops the rest and is thrown once they have ended.
 void parallel_for(int64_t count, int threads, const std::function<void(int64_t, int)>& body);
 
-}  // namespace headrace
+}  // namespace headrace::inline core

@@ -1,6 +1,6 @@
 #include "core/thread/serial_executor.h"
 
-namespace headrace {
+namespace headrace::inline core {
 
 SerialExecutor::~SerialExecutor() {
   const std::scoped_lock lock(mutex_);
@@ -51,4 +51,4 @@ void SerialExecutor::work() {
   }
 }
 
-}  // namespace headrace
+}  // namespace headrace::inline core

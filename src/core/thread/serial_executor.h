@@ -8,7 +8,7 @@
 
 #include "core/thread/cancellation.h"
 
-namespace headrace {
+namespace headrace::inline core {
 
 /// Runs tasks in order on a thread of its own. After one has thrown, the rest are dropped.
 /// Destroying it drops those that wait, and cancels the one under way.
@@ -39,4 +39,4 @@ class SerialExecutor {
   ThreadGroup thread_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::inline core

@@ -7,7 +7,7 @@
 #include "core/fail.h"
 #include "core/thread/cancellation.h"
 
-namespace headrace {
+namespace headrace::dataset {
 namespace {
 
 Column row_of(const Column& column, const Field& field, int64_t row) {
@@ -41,7 +41,8 @@ void call_for_row(const RowFunction& function, const Schema& output, const Batch
     require_cells(made[i], output[i], 1);
     if (output[i].ragged()) out[i].cells.push_back(made[i].cells.front());
     std::ranges::move(made[i].owners, std::back_inserter(out[i].owners));
-    for (const MissingValue& gap : made[i].gaps) out[i].gaps.push_back({.row = row, .damage = gap.damage});
+    for (const MissingValue& gap : made[i].gaps)
+      out[i].gaps.push_back({.row = row, .damage = gap.damage});
   }
 }
 
@@ -91,4 +92,4 @@ BatchFunction row_by_row(RowFunction function, Schema output) {
   };
 }
 
-}  // namespace headrace
+}  // namespace headrace::dataset

@@ -5,7 +5,7 @@
 #include "dataset/map/serialized_batch.h"
 #include "headrace/map.h"
 
-namespace headrace {
+namespace headrace::dataset {
 
 /// The two parcels of a call to a user's function. The request has the input's columns, then ids
 /// and seeds. The reply has the output's columns, then a text for each row that failed.
@@ -28,4 +28,4 @@ class MapCall {
 /// Calls `function` for one row after another.
 BatchFunction row_by_row(RowFunction function, Schema output);
 
-}  // namespace headrace
+}  // namespace headrace::dataset

@@ -10,11 +10,8 @@
 #include "dataset/map/call.h"
 #include "dataset/map/process_pool.h"
 
-namespace headrace {
+namespace headrace::dataset {
 namespace {
-
-/// Keeps a map's seeds apart from the keys of orders, augmentations and splits.
-constexpr uint64_t kMapStream = 5;
 
 constexpr int64_t kMaxProcesses = 1024;
 
@@ -24,13 +21,14 @@ class Call : public Transform {
  public:
   Call(const Schema& input, const recipe::Map& map, int64_t index)
       : call_(input, map.options.schema),
-        function_(map.function),
+        function_(map.function.value),
         stream_(make_key(kMapStream, index)),
         wanted_threads_(map.processes.value_or(0)) {
     if (function_) return;
     processes_ = std::make_unique<MapProcessPool>(
-        recipe::encode(recipe::MapSpec{input, map.options.schema, map.socket ? "" : map.payload}),
-        std::max<int64_t>(map.processes.value_or(kMaxProcesses), 1), map.socket);
+        recipe::encode(
+            recipe::MapSpec{input, map.options.schema, map.socket.value ? "" : map.payload}),
+        std::max<int64_t>(map.processes.value_or(kMaxProcesses), 1), map.socket.value);
   }
 
   [[nodiscard]] const Schema& reply() const { return call_.reply(); }
@@ -52,7 +50,8 @@ class Call : public Transform {
     if (count == 0) return;
     std::vector<const Column*> columns(inputs.begin(), inputs.end());
     columns.insert(columns.end(), {&ids, &seeds});
-    const Buffer request = serialize_columns(call_.request(), columns, sent.as<int64_t>(), rows.pool);
+    const Buffer request =
+        serialize_columns(call_.request(), columns, sent.as<int64_t>(), rows.pool);
     out.owners = {function_ ? call_.answer(function_, request, rows.pool)
                             : processes_->call(request, rows.pool),
                   sent};
@@ -152,4 +151,4 @@ std::vector<NodePtr> map_nodes(const std::vector<NodePtr>& inputs, const recipe:
   return nodes;
 }
 
-}  // namespace headrace
+}  // namespace headrace::dataset

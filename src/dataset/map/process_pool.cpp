@@ -15,7 +15,7 @@
 #include "core/thread/cancellation.h"
 #include "headrace/map.h"
 
-namespace headrace {
+namespace headrace::dataset {
 namespace {
 
 std::vector<std::string>& map_command() {
@@ -45,28 +45,24 @@ pid_t spawn(int socket) {
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   errno = error;
-  if (error != 0) fail_system_call("start", arguments[0]);
+  if (error != 0) storage::fail_system_call("start", arguments[0]);
   return id;
 }
 
 }  // namespace
 
-void set_map_command(std::vector<std::string> command) {
-  map_command() = std::move(command);
-}
-
 class MapProcessPool::Process {
  public:
-  explicit Process(FileDescriptor socket) : socket_(std::move(socket)) {
+  explicit Process(storage::FileDescriptor socket) : socket_(std::move(socket)) {
     socket_.withhold_from_children();
   }
 
   static std::unique_ptr<Process> start() {
     std::array<int, 2> ends{};
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
-      fail_system_call("make", "a socket");
-    const FileDescriptor theirs(ends[1], "the socket of a map");
-    auto process = std::make_unique<Process>(FileDescriptor(ends[0], theirs.name()));
+      storage::fail_system_call("make", "a socket");
+    const storage::FileDescriptor theirs(ends[1], "the socket of a map");
+    auto process = std::make_unique<Process>(storage::FileDescriptor(ends[0], theirs.name()));
     process->id_ = spawn(theirs.number());
     return process;
   }
@@ -134,7 +130,7 @@ class MapProcessPool::Process {
     return status;
   }
 
-  FileDescriptor socket_;
+  storage::FileDescriptor socket_;
   pid_t id_ = 0;
   ForkGuard guard_;
   int64_t asked_ = 0;
@@ -143,7 +139,7 @@ class MapProcessPool::Process {
 };
 
 MapProcessPool::MapProcessPool(std::string brief, int64_t most,
-                           const std::shared_ptr<FileDescriptor>& socket)
+                               const std::shared_ptr<storage::FileDescriptor>& socket)
     : brief_(std::move(brief)), most_(socket ? 1 : most) {
   if (socket) idle_.push_back(std::make_unique<Process>(std::move(*socket)));
 }
@@ -177,6 +173,14 @@ Buffer MapProcessPool::call(const Buffer& request, const BufferPool& pool) {
   const auto back = [this](Process* process) { give_back(std::unique_ptr<Process>(process)); };
   return std::unique_ptr<Process, decltype(back)>(borrow().release(), back)
       ->call(brief_, request, pool);
+}
+
+}  // namespace headrace::dataset
+
+namespace headrace {
+
+void set_map_command(std::vector<std::string> command) {
+  dataset::map_command() = std::move(command);
 }
 
 }  // namespace headrace

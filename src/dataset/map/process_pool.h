@@ -11,14 +11,15 @@
 #include "core/thread/fork_guard.h"
 #include "storage/local/file_descriptor.h"
 
-namespace headrace {
+namespace headrace::dataset {
 
 /// The processes that run one function. They start when they are needed, stay for later epochs and
 /// loaders, and end with this. Thread-safe.
 class MapProcessPool {
  public:
   /// With a `socket`, that is the only one.
-  MapProcessPool(std::string brief, int64_t most, const std::shared_ptr<FileDescriptor>& socket);
+  MapProcessPool(std::string brief, int64_t most,
+                 const std::shared_ptr<storage::FileDescriptor>& socket);
   ~MapProcessPool();
   MapProcessPool(const MapProcessPool&) = delete;
   MapProcessPool& operator=(const MapProcessPool&) = delete;
@@ -41,4 +42,4 @@ class MapProcessPool {
   int64_t lent_ = 0;
 };
 
-}  // namespace headrace
+}  // namespace headrace::dataset

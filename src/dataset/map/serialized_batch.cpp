@@ -5,7 +5,7 @@
 #include "core/arithmetic.h"
 
 // The number of rows, then each column: its values, or its cells' lengths and then the cells.
-namespace headrace {
+namespace headrace::dataset {
 namespace {
 
 constexpr int64_t kAlignment = 64;
@@ -14,7 +14,7 @@ constexpr int64_t kLengthBytes = sizeof(int64_t);
 }  // namespace
 
 Buffer serialize_columns(const Schema& schema, std::span<const Column* const> columns,
-                   std::span<const int64_t> rows, const BufferPool& pool) {
+                         std::span<const int64_t> rows, const BufferPool& pool) {
   std::vector<int64_t> starts = {kAlignment};
   for (size_t i = 0; i < schema.size(); ++i) {
     int64_t bytes = std::ssize(rows) * (schema[i].ragged() ? kLengthBytes : schema[i].row_bytes());
@@ -67,4 +67,4 @@ ColumnViews view_columns(const Schema& schema, const Buffer& bytes) {
   return parcel;
 }
 
-}  // namespace headrace
+}  // namespace headrace::dataset

@@ -22,15 +22,15 @@ bool answer_with(int socket, const Work& work) {
 }  // namespace
 
 void serve_map(int socket, const std::function<BatchFunction(const std::string&)>& load) {
-  const FileDescriptor closing(socket, "the socket of a map");
+  const storage::FileDescriptor closing(socket, "the socket of a map");
   const BufferPool pool(64 * kMiB);
   // A first, empty message says that the process has started and is reading.
   send_message(socket, MessageStatus::kDone, {});
   const auto first = receive_message(socket, pool);
   if (!first) return;
-  const recipe::MapSpec brief =
-      recipe::decode_map_spec(text_of(first->content.as<const std::byte>()));
-  const MapCall call(brief.input, brief.output);
+  const dataset::recipe::MapSpec brief =
+      dataset::recipe::decode_map_spec(text_of(first->content.as<const std::byte>()));
+  const dataset::MapCall call(brief.input, brief.output);
   BatchFunction function;
   if (!answer_with(socket, [&] {
         function = load(brief.payload);

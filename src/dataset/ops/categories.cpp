@@ -9,7 +9,7 @@
 #include "dataset/ops/category_keys.h"
 #include "headrace/printable.h"
 
-namespace headrace {
+namespace headrace::dataset {
 namespace {
 
 Field indices_for(const Field& input) {
@@ -97,4 +97,4 @@ NodePtr hash_node(const NodePtr& input, int64_t buckets) {
   return derive(indices_node(input, bucket), fmt::format("hash {}", buckets));
 }
 
-}  // namespace headrace
+}  // namespace headrace::dataset

@@ -3,7 +3,7 @@
 #include "core/column/scalar_value.h"
 #include "core/fail.h"
 
-namespace headrace {
+namespace headrace::dataset {
 namespace {
 
 bool holds_numbers(const Field& field) {
@@ -34,4 +34,4 @@ Value value_of(std::string_view key, const Field& field) {
   return field.time_type.empty() ? Value(number) : Time{number, field.time_type};
 }
 
-}  // namespace headrace
+}  // namespace headrace::dataset

@@ -10,7 +10,7 @@
 #include "headrace/value.h"
 
 // A category's key is its text, or the eight little-endian bytes of its integer.
-namespace headrace {
+namespace headrace::dataset {
 
 /// Throws an ArgumentError, which names `verb`, unless the field holds texts or integers.
 void require_categories(std::string_view verb, const Field& field);
@@ -54,4 +54,4 @@ void for_each_key(const Column& column, const Field& field, int64_t rows, const 
   });
 }
 
-}  // namespace headrace
+}  // namespace headrace::dataset

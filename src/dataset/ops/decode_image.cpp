@@ -9,11 +9,8 @@
 #include "core/thread/cancellation.h"
 #include "image/pipeline.h"
 
-namespace headrace {
+namespace headrace::dataset {
 namespace {
-
-/// Keeps the keys of augmentations apart from those of orders.
-constexpr uint64_t kAugmentationStream = 3;
 
 /// How to see an array column as pixels: [height, width], or channels first or last.
 image::Pixels array_layout(const Field& field) {
@@ -193,4 +190,4 @@ NodePtr decode_image_node(const NodePtr& input, const std::vector<image::Step>& 
                 fmt::format("decode_image {} {} {}", draw_index, exif_orientation, arguments));
 }
 
-}  // namespace headrace
+}  // namespace headrace::dataset

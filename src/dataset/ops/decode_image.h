@@ -9,7 +9,7 @@
 #include "headrace/image.h"
 #include "image/kernel/format.h"
 
-namespace headrace {
+namespace headrace::dataset {
 
 /// `draw_index` counts the random transforms that came before on this column, and keeps their draws
 /// apart. `arguments` spells out `steps`.
@@ -25,4 +25,4 @@ NodePtr decoded_as(const NodePtr& node, image::Format format);
 /// A node that gives what a cast of `node` would, in the same pass as the decoding; or null.
 NodePtr fused_cast(const NodePtr& node, DType dtype);
 
-}  // namespace headrace
+}  // namespace headrace::dataset

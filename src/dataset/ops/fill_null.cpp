@@ -8,7 +8,7 @@
 #include "core/fail.h"
 #include "formats/values/text_parsing.h"
 
-namespace headrace {
+namespace headrace::dataset {
 namespace {
 
 /// The column that a null came from, through casts and stacks.
@@ -27,7 +27,8 @@ std::vector<const MissingValue*> gaps_where(const Column& column, bool damaged, 
   for (const MissingValue& gap : column.gaps) {
     if (gap.damage.empty() ? null : damaged) gaps.push_back(&gap);
   }
-  std::ranges::sort(gaps, {}, [](const MissingValue* gap) { return std::tuple(gap->row, gap->value); });
+  std::ranges::sort(gaps, {},
+                    [](const MissingValue* gap) { return std::tuple(gap->row, gap->value); });
   return gaps;
 }
 
@@ -39,7 +40,8 @@ class FillNull : public Transform {
       return;
     }
     const std::string& text = text_for(value, field_, "fill_null");
-    if ((field_.kind == Kind::kString || field_.kind == Kind::kStringList) && !is_utf8(text)) {
+    if ((field_.kind == Kind::kString || field_.kind == Kind::kStringList) &&
+        !formats::is_utf8(text)) {
       fail<ArgumentError>("fill_null: column '{}' is text, and the value is not UTF-8",
                           field_.name);
     }
@@ -62,8 +64,8 @@ class FillNull : public Transform {
     const std::vector<const MissingValue*> nulls = gaps_where(in, /*damaged=*/false, /*null=*/true);
     for (auto first = nulls.begin(); first != nulls.end();) {
       const int64_t row = (*first)->row;
-      const auto last =
-          std::find_if(first, nulls.end(), [&](const MissingValue* gap) { return gap->row != row; });
+      const auto last = std::find_if(first, nulls.end(),
+                                     [&](const MissingValue* gap) { return gap->row != row; });
       if (field_.kind == Kind::kString || field_.kind == Kind::kBytes) {
         out.cells[row] = filler_;
       } else if ((*first)->value != MissingValue::kWholeRow) {
@@ -78,7 +80,7 @@ class FillNull : public Transform {
  private:
   void fill_numbers(const MissingValue& gap, std::byte* row) const {
     const Range values = gap.value == MissingValue::kWholeRow ? Range{0, field_.row_values()}
-                                                     : Range{gap.value, gap.value + 1};
+                                                              : Range{gap.value, gap.value + 1};
     for (int64_t i = values.begin; i < values.end; ++i)
       std::ranges::copy(filler_, row + (i * std::ssize(filler_)));
   }
@@ -140,4 +142,4 @@ NodePtr fill_null_node(const NodePtr& input, const Value& value) {
                 fmt::format("fill_null {} {}", value.index(), to_string(value)));
 }
 
-}  // namespace headrace
+}  // namespace headrace::dataset

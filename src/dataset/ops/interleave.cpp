@@ -6,7 +6,7 @@
 
 #include "core/memory/fixed_copy.h"
 
-namespace headrace {
+namespace headrace::dataset {
 namespace {
 
 using Four = uint32_t __attribute__((vector_size(16)));
@@ -65,4 +65,4 @@ void interleave(std::span<const std::byte* const> columns, std::span<const int64
   }
 }
 
-}  // namespace headrace
+}  // namespace headrace::dataset

@@ -5,7 +5,7 @@
 #include "dataset/ops/decode_image.h"
 #include "dataset/ops/interleave.h"
 
-namespace headrace {
+namespace headrace::dataset {
 namespace {
 
 class ChannelsLast : public Transform {
@@ -54,4 +54,4 @@ Plan without_normalization(Plan plan) {
   return plan;
 }
 
-}  // namespace headrace
+}  // namespace headrace::dataset

@@ -6,7 +6,7 @@
 #include "core/column/scalar_value.h"
 #include "core/fail.h"
 
-namespace headrace {
+namespace headrace::dataset {
 namespace {
 
 class Pad : public Transform {
@@ -64,4 +64,4 @@ NodePtr pad_node(const NodePtr& input, int64_t length, const PadOptions& options
                 fmt::format("pad {} {}", to_string(options.value), options.truncate));
 }
 
-}  // namespace headrace
+}  // namespace headrace::dataset

@@ -6,7 +6,7 @@
 #include "core/fail.h"
 #include "dataset/ops/stack.h"
 
-namespace headrace {
+namespace headrace::dataset {
 namespace {
 
 class RawPixels : public Transform {
@@ -87,4 +87,4 @@ NodePtr raw_pixels_node(const NodePtr& pixels, const NodePtr& height, const Node
                 "raw pixels");
 }
 
-}  // namespace headrace
+}  // namespace headrace::dataset

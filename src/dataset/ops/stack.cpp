@@ -8,7 +8,7 @@
 #include "dataset/ops/decode_image.h"
 #include "dataset/ops/interleave.h"
 
-namespace headrace {
+namespace headrace::dataset {
 namespace {
 
 [[noreturn]] void fail_overflow(const Field& field, const Overflow& overflow,
@@ -91,8 +91,8 @@ class Stack : public Transform {
     for (size_t i = 0; i < inputs.size(); ++i) {
       const int64_t values = widths_[i] / value_bytes_;
       for (const MissingValue& gap : inputs[i]->gaps) {
-        const Range own =
-            gap.value == MissingValue::kWholeRow ? Range{0, values} : Range{gap.value, gap.value + 1};
+        const Range own = gap.value == MissingValue::kWholeRow ? Range{0, values}
+                                                               : Range{gap.value, gap.value + 1};
         for (int64_t value = own.begin; value < own.end; ++value)
           out.gaps.push_back({gap.row, first + value});
       }
@@ -177,4 +177,4 @@ NodePtr cast_node(const NodePtr& input, DType dtype) {
                 "cast");
 }
 
-}  // namespace headrace
+}  // namespace headrace::dataset

@@ -6,7 +6,7 @@
 
 #include "dataset/node.h"
 
-namespace headrace {
+namespace headrace::dataset {
 
 NodePtr stack_node(const std::string& name, std::vector<NodePtr> inputs,
                    std::optional<DType> dtype);
@@ -14,4 +14,4 @@ NodePtr stack_node(const std::string& name, std::vector<NodePtr> inputs,
 /// A stack of one column that keeps its shape.
 NodePtr cast_node(const NodePtr& input, DType dtype);
 
-}  // namespace headrace
+}  // namespace headrace::dataset

@@ -13,7 +13,7 @@
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
-namespace headrace::HWY_NAMESPACE {
+namespace headrace::dataset::HWY_NAMESPACE {
 namespace {
 
 #if HWY_TARGET == HWY_SCALAR
@@ -63,11 +63,12 @@ void widen_rows(std::span<const NarrowCodec::Group> groups, int64_t row_bytes,
 }
 
 }  // namespace
-}  // namespace headrace::HWY_NAMESPACE
+
+}  // namespace headrace::dataset::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace headrace {
+namespace headrace::dataset {
 
 HWY_EXPORT(widen_rows);
 
@@ -95,5 +96,5 @@ void NarrowCodec::widen(const Rows& rows, float* out) const {
   HWY_DYNAMIC_DISPATCH(widen_rows)(groups_, row_bytes_, rows, out);
 }
 
-}  // namespace headrace
+}  // namespace headrace::dataset
 #endif

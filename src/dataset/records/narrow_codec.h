@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-namespace headrace {
+namespace headrace::dataset {
 
 /// Reads rows of floats that are stored without loss in fewer bytes, since some of their places
 /// only ever hold small whole numbers. Immutable.
@@ -44,4 +44,4 @@ class NarrowCodec {
   int64_t row_bytes_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::dataset

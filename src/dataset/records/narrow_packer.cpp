@@ -8,7 +8,7 @@
 #include "core/arithmetic.h"
 #include "core/vector_clones.h"
 
-namespace headrace {
+namespace headrace::dataset {
 namespace {
 
 constexpr int64_t kMaxStripRows = 256;
@@ -100,4 +100,4 @@ int64_t NarrowPacker::first_misfit(std::span<const std::byte* const> columns) co
   }
 }
 
-}  // namespace headrace
+}  // namespace headrace::dataset

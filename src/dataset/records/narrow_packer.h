@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-namespace headrace {
+namespace headrace::dataset {
 
 /// Joins columns into the rows that `NarrowCodec` widens. Immutable.
 class NarrowPacker {
@@ -45,4 +45,4 @@ class NarrowPacker {
   int64_t word_bytes_ = 8;
 };
 
-}  // namespace headrace
+}  // namespace headrace::dataset

@@ -6,7 +6,7 @@
 #include "dataset/ops/stack.h"
 #include "dataset/records/narrow_packer.h"
 
-namespace headrace {
+namespace headrace::dataset {
 namespace {
 
 /// A stack's columns, straight to narrow rows.
@@ -64,4 +64,4 @@ std::vector<NodePtr> with_narrow_storage(std::vector<NodePtr> columns) {
   return columns;
 }
 
-}  // namespace headrace
+}  // namespace headrace::dataset

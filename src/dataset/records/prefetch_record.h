@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-namespace headrace {
+namespace headrace::dataset {
 
 /// Asks memory for the start of a record; the hardware follows on by itself through a long one.
 [[gnu::always_inline]] inline void prefetch_record(const std::byte* record, int64_t bytes) {
@@ -13,4 +13,4 @@ namespace headrace {
   __builtin_prefetch(record + last, 0, kIntoSecondLevel);
 }
 
-}  // namespace headrace
+}  // namespace headrace::dataset

@@ -9,7 +9,7 @@
 #include "dataset/ops/interleave.h"
 #include "dataset/records/prefetch_record.h"
 
-namespace headrace {
+namespace headrace::dataset {
 namespace {
 
 constexpr int64_t kLengthBytes = sizeof(uint32_t);
@@ -135,4 +135,4 @@ void RecordLayout::unpack(std::span<const std::byte* const> records, std::span<c
   }
 }
 
-}  // namespace headrace
+}  // namespace headrace::dataset

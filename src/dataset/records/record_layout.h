@@ -10,7 +10,7 @@
 #include "dataset/records/narrow_codec.h"
 #include "headrace/batch.h"
 
-namespace headrace {
+namespace headrace::dataset {
 
 /// How a row is packed into one record, so that moving it touches as few cache lines as can be:
 /// the array columns, a uint32 length for each ragged column, then the ragged cells. No padding.
@@ -58,4 +58,4 @@ class RecordLayout {
   int64_t fixed_bytes_ = 0;
 };
 
-}  // namespace headrace
+}  // namespace headrace::dataset

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace headrace {
+namespace headrace::dataset {
 
 /// What a shuffle or a row store may use.
 struct Resources {
@@ -12,4 +12,4 @@ struct Resources {
   int shared_threads;     ///< For work that it does for all ranks of the host.
 };
 
-}  // namespace headrace
+}  // namespace headrace::dataset

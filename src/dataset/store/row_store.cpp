@@ -9,13 +9,14 @@
 #include "headrace/warning.h"
 #include "storage/cache/host_cache.h"
 
-namespace headrace {
+namespace headrace::dataset {
 namespace {
 
 constexpr int64_t kPlaceBytes = sizeof(RecordPlace);
 
 std::string describe(const ScanPipeline& pipeline) {
-  std::string text = fmt::format("{} rows of {}:", pipeline.manifest().rows(), pipeline.manifest().title);
+  std::string text =
+      fmt::format("{} rows of {}:", pipeline.manifest().rows(), pipeline.manifest().title);
   constexpr size_t kMaxColumns = 4;
   const std::vector<NodePtr>& columns = pipeline.executor.outputs();
   for (size_t i = 0; i < std::min(columns.size(), kMaxColumns); ++i) {
@@ -31,7 +32,7 @@ class Builder {
       : pipeline_(pipeline), limits_(limits), metrics_(metrics) {}
 
   /// `resident` says that the draft is in memory however it is written.
-  int64_t build(CacheEntryWriter& writer, bool resident) {
+  int64_t build(storage::CacheEntryWriter& writer, bool resident) {
     const int64_t bytes = store_bytes(pipeline_);
     const bool fits = bytes + pipeline_.reader_bytes <= limits_.memory_bytes;
     const bool mapped = fits && !pipeline_.layout.ragged();
@@ -57,12 +58,13 @@ class Builder {
 
  private:
   [[nodiscard]] Buffer pack(const Tile& tile) const {
-    Buffer records = tile.pool.allocate(pipeline_.layout.packed_bytes(tile.columns, tile.ids.size()));
+    Buffer records =
+        tile.pool.allocate(pipeline_.layout.packed_bytes(tile.columns, tile.ids.size()));
     pipeline_.layout.pack(tile.columns, tile.ids.size(), records.data());
     return records;
   }
 
-  int64_t write_ragged(CacheEntryWriter& writer, const ParallelScan& scan) {
+  int64_t write_ragged(storage::CacheEntryWriter& writer, const ParallelScan& scan) {
     std::atomic<int64_t> end = pipeline_.manifest().rows() * kPlaceBytes;
     // Files' sizes are known, and so refused at once if too large; decoded sizes are a guess.
     const bool guessed = std::ranges::any_of(pipeline_.executor.outputs(), [](const NodePtr& node) {
@@ -87,16 +89,18 @@ class Builder {
   StageMetrics& metrics_;
 };
 
-CacheEntry find_or_build(const ScanPipeline& pipeline, const Resources& limits, StageMetrics& metrics) {
+storage::CacheEntry find_or_build(const ScanPipeline& pipeline, const Resources& limits,
+                                  StageMetrics& metrics) {
   Builder builder(pipeline, limits, metrics);
   std::string trouble;
   bool building = false;
   try {
-    return HostCache().open_or_build(pipeline.key, describe(pipeline), [&](CacheEntryWriter& writer) {
-      building = true;
-      return builder.build(writer, /*resident=*/false);
-    });
-  } catch (const NoSpaceError& error) {
+    return storage::HostCache().open_or_build(pipeline.key, describe(pipeline),
+                                              [&](storage::CacheEntryWriter& writer) {
+                                                building = true;
+                                                return builder.build(writer, /*resident=*/false);
+                                              });
+  } catch (const storage::NoSpaceError& error) {
     trouble = error.what();
   } catch (const IoError& error) {
     if (building) throw;  // The dataset's own files would fail again.
@@ -105,15 +109,16 @@ CacheEntry find_or_build(const ScanPipeline& pipeline, const Resources& limits, 
   constexpr std::string_view kRemedy =
       "Set HEADRACE_CACHE_DIR to a folder with room, or raise HEADRACE_CACHE_SIZE";
   try {
-    CacheEntry entry = build_in_memory(limits.private_bytes - pipeline.reader_bytes, [&](CacheEntryWriter& writer) {
-      return builder.build(writer, /*resident=*/true);
-    });
+    storage::CacheEntry entry = storage::build_in_memory(
+        limits.private_bytes - pipeline.reader_bytes, [&](storage::CacheEntryWriter& writer) {
+          return builder.build(writer, /*resident=*/true);
+        });
     warn(fmt::format("{}, so this process holds its own copy of '{}'. {}", trouble,
                      pipeline.manifest().title, kRemedy));
     return entry;
-  } catch (const NoSpaceError& error) {
-    fail<NoSpaceError>("cannot cache '{}': {}, and {}. {}", pipeline.manifest().title, trouble,
-                       error.what(), kRemedy);
+  } catch (const storage::NoSpaceError& error) {
+    fail<storage::NoSpaceError>("cannot cache '{}': {}, and {}. {}", pipeline.manifest().title,
+                                trouble, error.what(), kRemedy);
   }
 }
 
@@ -124,11 +129,12 @@ int64_t store_bytes(const ScanPipeline& pipeline) {
   return pipeline.bytes_of(rows) + (pipeline.layout.ragged() ? rows * kPlaceBytes : 0);
 }
 
-RowStore open_row_store(const ScanPipeline& pipeline, const Resources& limits, StageMetrics& metrics) {
-  CacheEntry entry = find_or_build(pipeline, limits, metrics);
+RowStore open_row_store(const ScanPipeline& pipeline, const Resources& limits,
+                        StageMetrics& metrics) {
+  storage::CacheEntry entry = find_or_build(pipeline, limits, metrics);
   const int64_t bytes = entry.size();
   const bool mapped = bytes <= limits.memory_bytes;
   return {row_store_source(pipeline, std::move(entry), mapped), mapped ? bytes : 0};
 }
 
-}  // namespace headrace
+}  // namespace headrace::dataset

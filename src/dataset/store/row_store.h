@@ -6,11 +6,11 @@
 #include "dataset/store/resources.h"
 #include "dataset/store/scan_pipeline.h"
 
-namespace headrace {
+namespace headrace::dataset {
 
 struct RowStore {
   /// The feed's outputs as a source, with the feed's blocks.
-  std::shared_ptr<const Source> source;
+  std::shared_ptr<const formats::Source> source;
 
   /// The memory that it takes. Zero for a store over the budget, which is read from disk; that has
   /// random access only if its rows are large.
@@ -20,8 +20,9 @@ struct RowStore {
 /// The size of the store for `pipeline`; an estimate if its records are ragged.
 int64_t store_bytes(const ScanPipeline& pipeline);
 
-/// Finds the packed records of `pipeline` in the host cache, or builds them there. If the cache has no
-/// room it warns and builds them in this process's memory, or throws NoSpaceError.
-RowStore open_row_store(const ScanPipeline& pipeline, const Resources& limits, StageMetrics& metrics);
+/// Finds the packed records of `pipeline` in the host cache, or builds them there. If the cache has
+/// no room it warns and builds them in this process's memory, or throws NoSpaceError.
+RowStore open_row_store(const ScanPipeline& pipeline, const Resources& limits,
+                        StageMetrics& metrics);
 
-}  // namespace headrace
+}  // namespace headrace::dataset

@@ -5,13 +5,16 @@
 
 #include "core/fail.h"
 
-namespace headrace {
+namespace headrace::dataset {
 namespace {
 
-class RowStoreSource : public Source {
+class RowStoreSource : public formats::Source {
  public:
-  RowStoreSource(const ScanPipeline& pipeline, CacheEntry entry, bool mapped)
-      : origin_(pipeline.input.source), key_(pipeline.key), layout_(pipeline.layout), entry_(std::move(entry)) {
+  RowStoreSource(const ScanPipeline& pipeline, storage::CacheEntry entry, bool mapped)
+      : origin_(pipeline.input.source),
+        key_(pipeline.key),
+        layout_(pipeline.layout),
+        entry_(std::move(entry)) {
     manifest_ = pipeline.manifest();
     manifest_.remote = false;
     manifest_.schema = schema_of(pipeline.executor.outputs());
@@ -27,7 +30,7 @@ class RowStoreSource : public Source {
       manifest_.cell_bytes.push_back(
           static_cast<int64_t>(node->field.ragged() ? bytes * scale : bytes));
     }
-    manifest_.random_access = mapped || mean_bytes >= kMinRandomRowBytes;
+    manifest_.random_access = mapped || mean_bytes >= formats::kMinRandomRowBytes;
     if (mapped) mapping_ = entry_.map();
   }
 
@@ -121,17 +124,18 @@ class RowStoreSource : public Source {
     return buffer;
   }
 
-  std::shared_ptr<const Source> origin_;
+  std::shared_ptr<const formats::Source> origin_;
   std::string key_;
   RecordLayout layout_;
-  CacheEntry entry_;
+  storage::CacheEntry entry_;
   Buffer mapping_;
 };
 
 }  // namespace
 
-std::shared_ptr<const Source> row_store_source(const ScanPipeline& pipeline, CacheEntry entry, bool mapped) {
+std::shared_ptr<const formats::Source> row_store_source(const ScanPipeline& pipeline,
+                                                        storage::CacheEntry entry, bool mapped) {
   return std::make_shared<RowStoreSource>(pipeline, std::move(entry), mapped);
 }
 
-}  // namespace headrace
+}  // namespace headrace::dataset

@@ -6,7 +6,7 @@
 #include "dataset/store/scan_pipeline.h"
 #include "storage/cache/entry.h"
 
-namespace headrace {
+namespace headrace::dataset {
 
 /// A store of fixed records is those records in id order. A store of ragged ones starts with one of
 /// these for each id; the records follow in any order.
@@ -16,6 +16,7 @@ struct RecordPlace {
 };
 
 /// Reads a built store, through a mapping or from its file.
-std::shared_ptr<const Source> row_store_source(const ScanPipeline& pipeline, CacheEntry entry, bool mapped);
+std::shared_ptr<const formats::Source> row_store_source(const ScanPipeline& pipeline,
+                                                        storage::CacheEntry entry, bool mapped);
 
-}  // namespace headrace
+}  // namespace headrace::dataset

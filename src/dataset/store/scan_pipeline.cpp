@@ -12,7 +12,7 @@
 #include "core/thread/cancellation.h"
 #include "core/thread/parallel_for.h"
 
-namespace headrace {
+namespace headrace::dataset {
 namespace {
 
 int64_t tile_rows_for(int64_t row_bytes) {
@@ -24,7 +24,8 @@ int64_t tile_rows_for(int64_t row_bytes) {
 
 /// A row on its way through a reader: as read, as transformed, and packed.
 int64_t working_bytes(const ScanPipeline& pipeline, int64_t record_bytes) {
-  return std::max<int64_t>(pipeline.executor.working_bytes() + record_bytes - pipeline.record_bytes, 1);
+  return std::max<int64_t>(pipeline.executor.working_bytes() + record_bytes - pipeline.record_bytes,
+                           1);
 }
 
 int64_t tile_bytes(const ScanPipeline& pipeline) {
@@ -35,8 +36,8 @@ int64_t tile_bytes(const ScanPipeline& pipeline) {
 
 /// The blocks, with those cut up that would leave threads idle at the end. Entering a block in the
 /// middle costs some reading, so parts stay large.
-std::vector<Range> parts_of(const ScanPipeline& pipeline, std::span<const Range> blocks, int64_t rows,
-                            int threads) {
+std::vector<Range> parts_of(const ScanPipeline& pipeline, std::span<const Range> blocks,
+                            int64_t rows, int threads) {
   const int64_t least = std::max<int64_t>(16 * kMiB / pipeline.executor.working_bytes(), 1);
   const int64_t most = std::max(least, divide_up(rows, threads));
   std::vector<Range> parts;
@@ -117,9 +118,9 @@ int ScanPipeline::reading_threads(int cpus) const {
 double ScanReader::read(Range ids, int64_t until, const Visit& visit) {
   Stopwatch watch;
   double seconds = 0;
-  const Source& source = *pipeline_.input.source;
+  const formats::Source& source = *pipeline_.input.source;
   // After a failure the scanner's place is unknown, so it is put back only on success.
-  std::unique_ptr<Scanner> scanner = std::move(scanner_);
+  std::unique_ptr<formats::Scanner> scanner = std::move(scanner_);
   if (!scanner || ahead_.begin != ids.begin || ahead_.end < ids.end) {
     scanner.reset();
     ahead_ = {ids.begin, until};
@@ -151,7 +152,7 @@ double ScanReader::read(Range ids, int64_t until, const Visit& visit) {
 }
 
 void ParallelScan::run(const ScanPipeline& pipeline, StageMetrics& metrics,
-                   const std::function<void(const Tile&)>& visit) const {
+                       const std::function<void(const Tile&)>& visit) const {
   std::vector<Range> blocks = only.value_or(std::vector<Range>());
   for (int64_t block = 0; !only && block < pipeline.manifest().blocks(); ++block)
     blocks.push_back(pipeline.manifest().block_ids(block));
@@ -175,4 +176,4 @@ void ParallelScan::run(const ScanPipeline& pipeline, StageMetrics& metrics,
   });
 }
 
-}  // namespace headrace
+}  // namespace headrace::dataset

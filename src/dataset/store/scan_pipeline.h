@@ -12,11 +12,11 @@
 #include "dataset/records/record_layout.h"
 #include "dataset/store/stage_metrics.h"
 
-namespace headrace {
+namespace headrace::dataset {
 
 /// Some columns of a source, in the order in which a program takes them.
 struct Projection {
-  std::shared_ptr<const Source> source;
+  std::shared_ptr<const formats::Source> source;
   std::vector<int> columns;
   bool stored = false;   ///< Whether the source is a row store, not the dataset's own files.
   bool reasons = false;  ///< Whether the last column is one more, with the reasons of bad rows.
@@ -27,7 +27,7 @@ struct ScanPipeline {
   /// Random transforms draw as in epoch 0 of `draw_seed`.
   ScanPipeline(Projection from, Executor transforms, uint64_t draw_seed);
 
-  [[nodiscard]] const Manifest& manifest() const { return input.source->manifest(); }
+  [[nodiscard]] const formats::Manifest& manifest() const { return input.source->manifest(); }
 
   /// An estimate if records are ragged. Saturates far above any real size.
   [[nodiscard]] int64_t bytes_of(int64_t rows) const;
@@ -76,7 +76,7 @@ class ScanReader {
   const ScanPipeline& pipeline_;
   StageMetrics& metrics_;
   BufferPool pool_;
-  std::unique_ptr<Scanner> scanner_;
+  std::unique_ptr<formats::Scanner> scanner_;
   Range ahead_;
 };
 
@@ -100,7 +100,8 @@ struct ParallelScan {
 
   std::optional<std::vector<Range>> only;  ///< Ids to read instead of all, each within a block.
 
-  void run(const ScanPipeline& pipeline, StageMetrics& metrics, const std::function<void(const Tile&)>& visit) const;
+  void run(const ScanPipeline& pipeline, StageMetrics& metrics,
+           const std::function<void(const Tile&)>& visit) const;
 };
 
-}  // namespace headrace
+}  // namespace headrace::dataset

@@ -7,7 +7,7 @@
 
 #include "headrace/stage.h"
 
-namespace headrace {
+namespace headrace::dataset {
 
 /// Adds up what a loader's threads have done. Thread-safe.
 class StageMetrics {
@@ -32,4 +32,4 @@ class StageMetrics {
   std::array<std::atomic<double>, kStages> seconds_{};
 };
 
-}  // namespace headrace
+}  // namespace headrace::dataset

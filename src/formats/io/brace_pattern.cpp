@@ -6,7 +6,7 @@
 #include "core/fail.h"
 #include "formats/values/text_parsing.h"
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
 
 constexpr int64_t kMaxNames = 1'000'000;
@@ -77,4 +77,4 @@ std::vector<std::string> expand_braces(const std::string& pattern) {
   return names;
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -3,10 +3,10 @@
 #include <string>
 #include <vector>
 
-namespace headrace {
+namespace headrace::formats {
 
 /// Expands "{a,b}", "{000..123}" and "{0..10..2}" as a shell does. Other braces stay as they are.
 /// Throws ArgumentError past a million names.
 std::vector<std::string> expand_braces(const std::string& pattern);
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -8,41 +8,43 @@
 #include "core/fail.h"
 #include "storage/remote/prefetched_file.h"
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
 
-ReadRange stretch_over(Range bytes) {
+storage::ReadRange stretch_over(Range bytes) {
   return {.bytes = bytes, .wanted = bytes, .read_bytes = ByteStream::kBufferBytes};
 }
 
 }  // namespace
 
-ByteStream::ByteStream(std::shared_ptr<const File> file, FileInfo info, Compression compression,
-                       BufferPool pool)
+ByteStream::ByteStream(std::shared_ptr<const storage::File> file, storage::FileInfo info,
+                       Compression compression, BufferPool pool)
     : file_(std::move(file)), info_(std::move(info)), pool_(std::move(pool)) {
   if (compression != Compression::kNone) decompressor_ = decompress(file_, info_, compression);
 }
 
-ByteStream ByteStream::through(const FileSet& files, size_t index, Compression compression,
+ByteStream ByteStream::through(const storage::FileSet& files, size_t index, Compression compression,
                                Range wanted, const BufferPool& pool) {
-  const FileInfo& info = files.files[index];
-  std::shared_ptr<const File> file = files.open(index);
+  const storage::FileInfo& info = files.files[index];
+  std::shared_ptr<const storage::File> file = files.open(index);
   const Range bytes = compression == Compression::kNone
                           ? Range{wanted.begin, std::min(wanted.end, info.size)}
                           : Range{0, info.size};
   if (files.file_system->remote() && bytes.size() > 0) {
-    file = prefetch(file, info.size, std::array{stretch_over(bytes)}, pool).front();
+    file = storage::prefetch(file, info.size, std::array{stretch_over(bytes)}, pool).front();
   }
   ByteStream stream(file, info, compression, pool);
   stream.seek(wanted.begin);
   return stream;
 }
 
-int64_t ByteStream::memory_bytes(const FileSet& files, size_t index, Compression compression) {
+int64_t ByteStream::memory_bytes(const storage::FileSet& files, size_t index,
+                                 Compression compression) {
   const int64_t size = files.files[index].size;
-  const int64_t fetched = files.file_system->remote() && size > 0
-                              ? FetchPlan(std::array{stretch_over({0, size})}, size).memory_bytes
-                              : 0;
+  const int64_t fetched =
+      files.file_system->remote() && size > 0
+          ? storage::FetchPlan(std::array{stretch_over({0, size})}, size).memory_bytes
+          : 0;
   return fetched + (128 * kKiB) + decompressor_bytes(compression, size);
 }
 
@@ -101,4 +103,4 @@ void ByteStream::read(std::span<std::byte> out) {
   }
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

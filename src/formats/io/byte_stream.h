@@ -10,30 +10,30 @@
 #include "formats/io/decompressor.h"
 #include "storage/listing/file_set.h"
 
-namespace headrace {
+namespace headrace::formats {
 
 /// A file's content, decompressed if need be. Calls throw DataError if the content ends first.
 class ByteStream {
  public:
-  ByteStream(std::shared_ptr<const File> file, FileInfo info, Compression compression,
-             BufferPool pool = BufferPool(0));
+  ByteStream(std::shared_ptr<const storage::File> file, storage::FileInfo info,
+             Compression compression, BufferPool pool = BufferPool(0));
 
   /// For a file whose first bytes show its compression.
-  ByteStream(const std::shared_ptr<const File>& file, const FileInfo& info)
+  ByteStream(const std::shared_ptr<const storage::File>& file, const storage::FileInfo& info)
       : ByteStream(file, info, compression_of(*file, info)) {}
 
   /// For going forward through `wanted`, which a remote file then fetches ahead. A compressed file
   /// is read from its start.
-  static ByteStream through(const FileSet& files, size_t index, Compression compression,
+  static ByteStream through(const storage::FileSet& files, size_t index, Compression compression,
                             Range wanted, const BufferPool& pool);
 
   /// The most that such a stream holds, apart from its longest `view`.
-  static int64_t memory_bytes(const FileSet& files, size_t index, Compression compression);
+  static int64_t memory_bytes(const storage::FileSet& files, size_t index, Compression compression);
 
   static constexpr int64_t kBufferBytes = int64_t{1} << 20;
 
   [[nodiscard]] bool compressed() const { return decompressor_ != nullptr; }
-  [[nodiscard]] const FileInfo& info() const { return info_; }
+  [[nodiscard]] const storage::FileInfo& info() const { return info_; }
   [[nodiscard]] int64_t position() const { return position_; }
 
   void read(std::span<std::byte> out);
@@ -60,8 +60,8 @@ class ByteStream {
   int64_t hold(int64_t bytes);
   void require(int64_t got, int64_t wanted) const;
 
-  std::shared_ptr<const File> file_;
-  FileInfo info_;
+  std::shared_ptr<const storage::File> file_;
+  storage::FileInfo info_;
   std::unique_ptr<Decompressor> decompressor_;
   BufferPool pool_;
   int64_t position_ = 0;
@@ -69,4 +69,4 @@ class ByteStream {
   Range held_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::formats

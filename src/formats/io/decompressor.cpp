@@ -13,7 +13,7 @@
 #include "core/thread/cancellation.h"
 #include "formats/io/snappy.h"
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
 
 constexpr int64_t kInputBytes = 256 * kKiB;
@@ -33,7 +33,8 @@ arrow::Compression::type arrow_codec(Compression compression) {
 
 class StreamDecompressor : public Decompressor {
  public:
-  StreamDecompressor(std::shared_ptr<const File> file, FileInfo info, Compression compression)
+  StreamDecompressor(std::shared_ptr<const storage::File> file, storage::FileInfo info,
+                     Compression compression)
       : file_(std::move(file)),
         info_(std::move(info)),
         codec_(checked(arrow::util::Codec::Create(arrow_codec(compression)))),
@@ -79,8 +80,8 @@ class StreamDecompressor : public Decompressor {
     return std::move(result).ValueUnsafe();
   }
 
-  std::shared_ptr<const File> file_;
-  FileInfo info_;
+  std::shared_ptr<const storage::File> file_;
+  storage::FileInfo info_;
   std::unique_ptr<arrow::util::Codec> codec_;
   std::shared_ptr<arrow::util::Decompressor> stream_;
   std::vector<uint8_t> input_;
@@ -92,7 +93,7 @@ class StreamDecompressor : public Decompressor {
 /// Snappy has no stream: the whole file is one block.
 class BlockDecompressor : public Decompressor {
  public:
-  BlockDecompressor(const File& file, const FileInfo& info) {
+  BlockDecompressor(const storage::File& file, const storage::FileInfo& info) {
     const Buffer block = allocate_buffer(info.size);
     file.read(0, block.as<std::byte>());
     const auto bytes = snappy::content_bytes(block.as<const std::byte>());
@@ -125,15 +126,15 @@ Compression compression_of(Cell content) {
   return bzip2 ? Compression::kBzip2 : Compression::kNone;
 }
 
-Compression compression_of(const File& file, const FileInfo& info) {
+Compression compression_of(const storage::File& file, const storage::FileInfo& info) {
   std::array<std::byte, 10> magic{};
   const auto start = std::span(magic).first(std::min(info.size, std::ssize(magic)));
   file.read(0, start);
   return compression_of(start);
 }
 
-std::unique_ptr<Decompressor> decompress(std::shared_ptr<const File> file, FileInfo info,
-                                         Compression compression) {
+std::unique_ptr<Decompressor> decompress(std::shared_ptr<const storage::File> file,
+                                         storage::FileInfo info, Compression compression) {
   if (compression == Compression::kSnappy) return std::make_unique<BlockDecompressor>(*file, info);
   return std::make_unique<StreamDecompressor>(std::move(file), std::move(info), compression);
 }
@@ -145,4 +146,4 @@ int64_t decompressor_bytes(Compression compression, int64_t file_bytes) {
   return std::min(kInputBytes, file_bytes) + window;
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

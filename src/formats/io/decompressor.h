@@ -7,12 +7,12 @@
 
 #include "storage/file_system.h"
 
-namespace headrace {
+namespace headrace::formats {
 
 enum class Compression : uint8_t { kNone, kGzip, kZstd, kBzip2, kBrotli, kSnappy };
 
 /// By its first bytes, which tell gzip, zstd and bzip2.
-Compression compression_of(const File& file, const FileInfo& info);
+Compression compression_of(const storage::File& file, const storage::FileInfo& info);
 Compression compression_of(std::span<const std::byte> content);
 
 /// A compressed file's content, from its start.
@@ -24,10 +24,10 @@ class Decompressor {
   virtual int64_t read(std::span<std::byte> out) = 0;
 };
 
-std::unique_ptr<Decompressor> decompress(std::shared_ptr<const File> file, FileInfo info,
-                                         Compression compression);
+std::unique_ptr<Decompressor> decompress(std::shared_ptr<const storage::File> file,
+                                         storage::FileInfo info, Compression compression);
 
 /// An estimate of what a decompressor holds.
 int64_t decompressor_bytes(Compression compression, int64_t file_bytes);
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -12,7 +12,7 @@
 #include "core/fail.h"
 #include "core/thread/cancellation.h"
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
 
 /// The quickest first.
@@ -83,4 +83,4 @@ std::string digest(ByteStream& stream, const std::string& hash) {
   return hash.starts_with("xxh") ? xx_digest(stream, hash) : openssl_digest(stream, hash);
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -6,7 +6,7 @@
 
 #include "formats/io/byte_stream.h"
 
-namespace headrace {
+namespace headrace::formats {
 
 /// Hashes are named as in Python's hashlib and xxhash.
 bool can_digest(const std::string& hash);
@@ -17,4 +17,4 @@ std::optional<std::string> quickest_digest(const std::map<std::string, std::stri
 /// The hash of the rest of `stream`, in hexadecimal.
 std::string digest(ByteStream& stream, const std::string& hash);
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -4,7 +4,7 @@
 #include <array>
 #include <cstring>
 
-namespace headrace::snappy {
+namespace headrace::formats::snappy {
 namespace {
 
 // An element starts with a tag byte whose low two bits give its kind.
@@ -173,4 +173,4 @@ bool decompress(std::span<const std::byte> block, std::byte* out) {
   return size && decoder.run(out, *size);
 }
 
-}  // namespace headrace::snappy
+}  // namespace headrace::formats::snappy

@@ -7,7 +7,7 @@
 
 // Raw Snappy blocks. A page of small integers is two elements of a few bytes for each value, and
 // the packaged builds of the reference library make a call for each; see docs/architecture.md.
-namespace headrace::snappy {
+namespace headrace::formats::snappy {
 
 /// `decompress` may write this far past the content's end.
 inline constexpr int64_t kSlackBytes = 64;
@@ -18,4 +18,4 @@ std::optional<int64_t> content_bytes(std::span<const std::byte> block);
 /// Writes the content to `out`, which has room for it and the slack. False for a damaged block.
 [[nodiscard]] bool decompress(std::span<const std::byte> block, std::byte* out);
 
-}  // namespace headrace::snappy
+}  // namespace headrace::formats::snappy

@@ -7,7 +7,7 @@
 #include "formats/values/npy.h"
 #include "formats/values/pillow_pixels.h"
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
 
 constexpr size_t kWordBytes = sizeof(uint32_t);
@@ -167,4 +167,4 @@ MdsEncoding mds_encoding(const std::string& name, Cell first_value) {
   return unknown(name == "pkl" ? "Pickle" : name);
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -5,7 +5,7 @@
 #include "core/fail.h"
 #include "core/json_depth.h"
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
 
 using Json = nlohmann::json;
@@ -101,4 +101,4 @@ std::vector<MdsShard> parse_mds_index(std::string_view text, const std::string& 
   }
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -10,7 +10,7 @@
 
 #include "formats/io/decompressor.h"
 
-namespace headrace {
+namespace headrace::formats {
 
 struct MdsColumn {
   std::string name;
@@ -37,4 +37,4 @@ struct MdsShard {
 /// The shards of an index.json that hold any samples. Throws a DataError that names `path`.
 std::vector<MdsShard> parse_mds_index(std::string_view text, const std::string& path);
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -8,15 +8,15 @@
 #include "core/thread/parallel_for.h"
 #include "formats/io/file_digest.h"
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
 
-FileSet find_indexes(std::vector<std::string> paths, const StorageOptions& storage) {
+storage::FileSet find_indexes(std::vector<std::string> paths, const StorageOptions& storage) {
   for (std::string& path : paths) {
     if (!path.ends_with(".json")) path += "/index.json";
   }
   try {
-    return find_files(paths, storage);
+    return storage::find_files(paths, storage);
   } catch (const NotFoundError& error) {
     fail<NotFoundError>(
         "{}. read_mds takes the folder that holds index.json; for several, give a "
@@ -35,7 +35,7 @@ MdsShards::MdsShards(const std::vector<std::string>& paths, const MdsOptions& op
   if (hash_ && *hash_ != "any" && !can_digest(*hash_)) {
     fail<ArgumentError>("validate_hash takes a name such as 'xxh64' or 'sha1', not '{}'", *hash_);
   }
-  std::vector<FileInfo> files;
+  std::vector<storage::FileInfo> files;
   read_indexes(files);
   parallel_for(std::ssize(files), files_.file_system->remote() ? 64 : 1,
                [&](int64_t i, int /*worker*/) { find_file(i, files[i]); });
@@ -44,13 +44,13 @@ MdsShards::MdsShards(const std::vector<std::string>& paths, const MdsOptions& op
 }
 
 /// Leaves the folder of each shard's index in `files`.
-void MdsShards::read_indexes(std::vector<FileInfo>& files) {
+void MdsShards::read_indexes(std::vector<storage::FileInfo>& files) {
   Fingerprint fingerprint;
   std::set<std::string> seen;
   for (size_t i = 0; i < files_.files.size(); ++i) {
-    const FileInfo& index = files_.files[i];
+    const storage::FileInfo& index = files_.files[i];
     const std::string folder = index.path.substr(0, index.path.rfind('/') + 1);
-    const std::string text = read_index_file(*files_.open(i), index);
+    const std::string text = storage::read_index_file(*files_.open(i), index);
     for (MdsShard& shard : parse_mds_index(text, index.path)) {
       const std::string path = folder + shard.raw.name;
       if (!seen.insert(path).second) {
@@ -67,10 +67,10 @@ void MdsShards::read_indexes(std::vector<FileInfo>& files) {
   fingerprint_ = fingerprint.hex();
 }
 
-void MdsShards::find_file(size_t index, FileInfo& file) {
+void MdsShards::find_file(size_t index, storage::FileInfo& file) {
   MdsShard& shard = shards_[index];
   const std::string folder = file.path;
-  std::optional<FileInfo> found = files_.file_system->stat(folder + shard.raw.name);
+  std::optional<storage::FileInfo> found = files_.file_system->stat(folder + shard.raw.name);
   if (found || !shard.zipped) {
     shard.zipped.reset();
     shard.compression = Compression::kNone;
@@ -140,4 +140,4 @@ const std::vector<uint32_t>& MdsShards::all_offsets(size_t index) const {
   return visited.offsets;
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -11,7 +11,7 @@
 #include "formats/mds/index.h"
 #include "headrace/read_options.h"
 
-namespace headrace {
+namespace headrace::formats {
 
 /// The files behind some MDS indexes: each shard's raw one if it is there, else its compressed one.
 /// Thread-safe.
@@ -21,7 +21,7 @@ class MdsShards {
 
   [[nodiscard]] size_t size() const { return shards_.size(); }
   [[nodiscard]] const MdsShard& operator[](size_t index) const { return shards_[index]; }
-  [[nodiscard]] const FileSet& files() const { return files_; }
+  [[nodiscard]] const storage::FileSet& files() const { return files_; }
   [[nodiscard]] const std::string& title() const { return title_; }
 
   /// Of the indexes and the shards.
@@ -51,12 +51,12 @@ class MdsShards {
     std::vector<uint32_t> offsets;
   };
 
-  void read_indexes(std::vector<FileInfo>& files);
-  void find_file(size_t index, FileInfo& file);
+  void read_indexes(std::vector<storage::FileInfo>& files);
+  void find_file(size_t index, storage::FileInfo& file);
   [[nodiscard]] const MdsFile& listed(size_t index) const;
   void check_hash(size_t index) const;
 
-  FileSet files_;
+  storage::FileSet files_;
   std::optional<std::string> hash_;
   std::string title_;
   std::string index_identity_;
@@ -65,4 +65,4 @@ class MdsShards {
   mutable std::vector<Visited> visited_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::formats

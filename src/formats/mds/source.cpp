@@ -11,7 +11,7 @@
 #include "formats/mds/shards.h"
 #include "headrace/byte_size.h"
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
 
 /// Where each column's value lies in the sample at `bytes`. Empty if its lengths do not add up.
@@ -250,4 +250,4 @@ SourcePtr open_mds(const std::vector<std::string>& paths, const MdsOptions& opti
   return std::make_shared<MdsSource>(paths, options);
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -8,7 +8,7 @@
 #include "core/memory/fixed_copy.h"
 #include "core/thread/cancellation.h"
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
 
 constexpr int64_t kBlockBytes = kMiB;
@@ -105,4 +105,4 @@ SourcePtr array_source(Schema schema, std::vector<Buffer> values) {
   return std::make_shared<ArraySource>(std::move(schema), std::move(values));
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -21,7 +21,7 @@
 #include "core/thread/cancellation.h"
 #include "formats/parquet/arrow_metadata.h"
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
 
 /// Blocks have a fixed number of rows, so that the order does not depend on the stream's batches.
@@ -160,4 +160,4 @@ Buffer arrow_to_parquet(ArrowArrayStream* stream) {
           file->size()};
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

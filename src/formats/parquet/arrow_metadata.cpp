@@ -12,7 +12,7 @@
 
 #include "formats/parquet/tensor_shape.h"
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
 
 constexpr std::string_view kLiveKey = "ARROW:extension:name";
@@ -70,4 +70,4 @@ std::map<std::string, ArrowFieldInfo> arrow_field_infos(const std::string& encod
   return hints;
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace headrace {
+namespace headrace::formats {
 
 /// What Parquet's own schema does not say about a column.
 struct ArrowFieldInfo {
@@ -24,4 +24,4 @@ std::string without_extension_types(std::string bytes);
 /// By dotted name, from the "ARROW:schema" entry of a footer. Empty if that is malformed.
 std::map<std::string, ArrowFieldInfo> arrow_field_infos(const std::string& encoded_schema);
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -5,10 +5,11 @@
 #include "formats/parquet/footer.h"
 #include "storage/remote/range_coalescing.h"
 
-namespace headrace {
+namespace headrace::formats {
 
 /// What a reader of `rows`, within a row group of `group_rows`, is likely to read of a chunk.
-inline ReadRange estimate_range(const ParquetChunk& chunk, Range rows, int64_t group_rows) {
+inline storage::ReadRange estimate_range(const ParquetChunk& chunk, Range rows,
+                                         int64_t group_rows) {
   const Range data{chunk.bytes.begin + chunk.dictionary_bytes, chunk.bytes.end};
   const auto offset_of = [&](int64_t row) {
     const double share = static_cast<double>(row) / static_cast<double>(group_rows);
@@ -22,4 +23,4 @@ inline ReadRange estimate_range(const ParquetChunk& chunk, Range rows, int64_t g
           .read_bytes = chunk.page_bytes};
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -5,7 +5,7 @@
 
 #include "core/limits.h"
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
 
 /// Goes through Thrift's compact encoding. The schema is a flat list, in which each element says
@@ -139,4 +139,4 @@ bool schema_nests_too_deep(Cell footer) {
   return FooterWalk(footer).too_deep();
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -16,7 +16,7 @@
 #include "formats/parquet/depth_check.h"
 #include "headrace/byte_size.h"
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
 
 using parquet::Type;
@@ -96,7 +96,7 @@ ParquetChunk measure(const parquet::ColumnChunkMetaData& chunk, Range bytes) {
 }
 
 ParquetChunk chunk_for(const parquet::ColumnChunkMetaData& chunk, const ParquetColumn& column,
-                       int64_t rows, const FileInfo& info, bool padded) {
+                       int64_t rows, const storage::FileInfo& info, bool padded) {
   if (static_cast<Physical>(chunk.type()) != column.physical) {
     throw parquet::ParquetException("a column's type is not the schema's");
   }
@@ -119,7 +119,7 @@ ParquetChunk chunk_for(const parquet::ColumnChunkMetaData& chunk, const ParquetC
   return measured;
 }
 
-std::vector<std::byte> footer_bytes(const File& file, const FileInfo& info) {
+std::vector<std::byte> footer_bytes(const storage::File& file, const storage::FileInfo& info) {
   constexpr int64_t kTrailer = 8;  // The footer's length, then "PAR1".
   std::vector<std::byte> tail(std::min(info.size, 32 * kKiB));
   file.read(info.size - std::ssize(tail), tail);
@@ -135,7 +135,7 @@ std::vector<std::byte> footer_bytes(const File& file, const FileInfo& info) {
   }
   uint32_t length = 0;
   std::memcpy(&length, &tail[tail.size() - kTrailer], sizeof length);
-  check_range(info, info.size - kTrailer - length, length);
+  storage::check_range(info, info.size - kTrailer - length, length);
   if (length > kMaxIndexBytes)
     fail<DataError>("the footer of '{}' is over the limit of {}", info.path,
                     format_bytes(kMaxIndexBytes));
@@ -146,7 +146,7 @@ std::vector<std::byte> footer_bytes(const File& file, const FileInfo& info) {
   return tail;
 }
 
-ParquetFooter summarise(const parquet::FileMetaData& metadata, const FileInfo& info) {
+ParquetFooter summarise(const parquet::FileMetaData& metadata, const storage::FileInfo& info) {
   using parquet::ApplicationVersion;
   const parquet::SchemaDescriptor& schema = *metadata.schema();
   const auto columns = std::make_shared<std::vector<ParquetColumn>>(parquet_columns(metadata));
@@ -182,11 +182,10 @@ ParquetFooter summarise(const parquet::FileMetaData& metadata, const FileInfo& i
 
 }  // namespace
 
-ParquetFooter read_parquet_footer(const File& file, const FileInfo& info) {
+ParquetFooter read_parquet_footer(const storage::File& file, const storage::FileInfo& info) {
   const std::vector<std::byte> bytes = footer_bytes(file, info);
   if (schema_nests_too_deep(bytes)) {
-    fail<DataError>("the schema of '{}' nests over the limit of {} levels", info.path,
-                    kMaxNesting);
+    fail<DataError>("the schema of '{}' nests over the limit of {} levels", info.path, kMaxNesting);
   }
   try {
     auto length = static_cast<uint32_t>(bytes.size());
@@ -197,4 +196,4 @@ ParquetFooter read_parquet_footer(const File& file, const FileInfo& info) {
   }
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -9,7 +9,7 @@
 #include "formats/parquet/schema.h"
 #include "storage/file_system.h"
 
-namespace headrace {
+namespace headrace::formats {
 
 /// Enough for nearly any page's header, and what Arrow first looks at for one.
 inline constexpr int64_t kPageHeaderBytes = 16 * kKiB;
@@ -47,6 +47,6 @@ struct ParquetFooter {
 };
 
 /// Throws a DataError that names the file.
-ParquetFooter read_parquet_footer(const File& file, const FileInfo& info);
+ParquetFooter read_parquet_footer(const storage::File& file, const storage::FileInfo& info);
 
-}  // namespace headrace
+}  // namespace headrace::formats

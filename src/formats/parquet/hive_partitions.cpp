@@ -5,7 +5,7 @@
 
 #include "formats/values/text_parsing.h"
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
 
 std::string percent_decoded(std::string_view text) {
@@ -58,12 +58,12 @@ void choose_type(Partitions& partitions, size_t column) {
 
 }  // namespace
 
-Partitions hive_partitions(const FileSet& files) {
+Partitions hive_partitions(const storage::FileSet& files) {
   Partitions partitions;
   std::vector<size_t> files_with;
   Schema& schema = partitions.schema;
   const size_t root_bytes = table_root_bytes(files.root);
-  for (const FileInfo& file : files.files) {
+  for (const storage::FileInfo& file : files.files) {
     std::vector<Value>& values = partitions.values.emplace_back();
     std::string_view rest = std::string_view(file.path).substr(root_bytes);
     for (size_t slash = rest.find('/'); slash != std::string_view::npos; slash = rest.find('/')) {
@@ -89,4 +89,4 @@ Partitions hive_partitions(const FileSet& files) {
   return partitions;
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

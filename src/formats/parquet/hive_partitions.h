@@ -6,7 +6,7 @@
 #include "headrace/value.h"
 #include "storage/listing/file_set.h"
 
-namespace headrace {
+namespace headrace::formats {
 
 /// The columns that folders named "key=value" stand for.
 struct Partitions {
@@ -16,6 +16,6 @@ struct Partitions {
 };
 
 /// Takes such folders from below the files' common root, and those in which that root ends.
-Partitions hive_partitions(const FileSet& files);
+Partitions hive_partitions(const storage::FileSet& files);
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -10,7 +10,7 @@
 #include "formats/parquet/arrow_metadata.h"
 #include "formats/parquet/tensor_shape.h"
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
 
 using parquet::schema::GroupNode;
@@ -222,4 +222,4 @@ std::vector<ParquetColumn> parquet_columns(const parquet::FileMetaData& metadata
   return SchemaWalk(metadata).columns;
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

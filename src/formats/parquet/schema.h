@@ -9,7 +9,7 @@ namespace parquet {
 class FileMetaData;
 }
 
-namespace headrace {
+namespace headrace::formats {
 
 /// A parquet::Type, for files that need no more of Parquet's headers.
 enum class Physical : uint8_t { kBool, kInt32, kInt64, kInt96, kFloat, kDouble, kBytes, kFixed };
@@ -38,4 +38,4 @@ struct ParquetColumn {
 /// A struct gives a column for each field, by dotted name.
 std::vector<ParquetColumn> parquet_columns(const parquet::FileMetaData& metadata);
 
-}  // namespace headrace
+}  // namespace headrace::formats

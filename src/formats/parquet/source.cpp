@@ -22,7 +22,7 @@
 #include "formats/views/predicate.h"
 #include "storage/remote/prefetched_file.h"
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
 
 /// For work that mostly waits for a network.
@@ -69,7 +69,7 @@ class Tests {
 
 class ParquetSource : public Source {
  public:
-  ParquetSource(FileSet files, const ParquetOptions& options, bool by_folders)
+  ParquetSource(storage::FileSet files, const ParquetOptions& options, bool by_folders)
       : files_(std::move(files)), partitions_(hive_partitions(files_)) {
     manifest_.title = files_.title();
     manifest_.remote = files_.file_system->remote();
@@ -89,13 +89,15 @@ class ParquetSource : public Source {
     const Range whole = manifest_.block_ids(index);
     const Block& block = blocks_[index];
     const Range rows{ids.begin - whole.begin, ids.end - whole.begin};
-    const std::vector<ReadRange> ranges = ranges_of(block, columns, rows);
-    std::vector<std::shared_ptr<const File>> files;
+    const std::vector<storage::ReadRange> ranges = ranges_of(block, columns, rows);
+    std::vector<std::shared_ptr<const storage::File>> files;
     if (!ranges.empty()) files.assign(ranges.size(), files_.open(block.file));
     auto scanner = std::make_unique<ParquetScanner>();
     if (manifest_.remote && !ranges.empty()) {
-      files = prefetch(files.front(), files_.files[block.file].size, ranges, pool);
-      const auto hops = [](const ReadRange& one) { return one.wanted.begin > one.bytes.begin; };
+      files = storage::prefetch(files.front(), files_.files[block.file].size, ranges, pool);
+      const auto hops = [](const storage::ReadRange& one) {
+        return one.wanted.begin > one.bytes.begin;
+      };
       if (std::ranges::any_of(ranges, hops)) scanner->seek_together();
     }
     auto file = files.begin();
@@ -138,9 +140,10 @@ class ParquetSource : public Source {
       }
       bytes += in_passing;
       if (manifest_.remote) {
-        const std::vector<ReadRange> ranges = ranges_of(block, columns, {0, block.group->rows});
+        const std::vector<storage::ReadRange> ranges =
+            ranges_of(block, columns, {0, block.group->rows});
         if (!ranges.empty())
-          bytes += FetchPlan(ranges, files_.files[block.file].size).memory_bytes;
+          bytes += storage::FetchPlan(ranges, files_.files[block.file].size).memory_bytes;
       }
       most = std::max(most, bytes);
     }
@@ -313,9 +316,10 @@ class ParquetSource : public Source {
   }
 
   /// One for each of `columns` that the file holds.
-  [[nodiscard]] std::vector<ReadRange> ranges_of(const Block& block, std::span<const int> columns,
-                                                  Range rows) const {
-    std::vector<ReadRange> ranges;
+  [[nodiscard]] std::vector<storage::ReadRange> ranges_of(const Block& block,
+                                                          std::span<const int> columns,
+                                                          Range rows) const {
+    std::vector<storage::ReadRange> ranges;
     for (const int column : columns) {
       const ParquetColumn* const stored = table_->stored(block.file, column);
       if (stored == nullptr) continue;
@@ -329,7 +333,7 @@ class ParquetSource : public Source {
 
   /// Null for a chunk so small that going through its pages is no cost.
   std::shared_ptr<PageOffsetCache> marks_for(int64_t block, int column,
-                                        const ParquetChunk& chunk) const {
+                                             const ParquetChunk& chunk) const {
     if (chunk.bytes.size() < (manifest_.remote ? 128 * kKiB : 2 * kMiB)) return nullptr;
     const std::scoped_lock lock(marks_mutex_);
     std::shared_ptr<PageOffsetCache>& marks = marks_[{block, column}];
@@ -337,7 +341,7 @@ class ParquetSource : public Source {
     return marks;
   }
 
-  FileSet files_;
+  storage::FileSet files_;
   Partitions partitions_;
   std::vector<ParquetFooter> footers_;
   std::optional<UnifiedSchema> table_;
@@ -350,7 +354,7 @@ class ParquetSource : public Source {
 
 }  // namespace
 
-SourcePtr open_parquet(const FileSet& files, const ParquetOptions& options) {
+SourcePtr open_parquet(const storage::FileSet& files, const ParquetOptions& options) {
   auto source = std::make_shared<ParquetSource>(files, options, /*by_folders=*/true);
   bool tests_rows = false;
   bool misled =
@@ -364,4 +368,4 @@ SourcePtr open_parquet(const FileSet& files, const ParquetOptions& options) {
   return tests_rows ? filtered_source(source, options.filters) : source;
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -4,10 +4,10 @@
 #include "headrace/read_options.h"
 #include "storage/listing/file_set.h"
 
-namespace headrace {
+namespace headrace::formats {
 
 /// Parquet files, with a block for each row group. The footers of all partitions that `filters` may
 /// keep are read and checked here, and so are the columns that they test.
-SourcePtr open_parquet(const FileSet& files, const ParquetOptions& options);
+SourcePtr open_parquet(const storage::FileSet& files, const ParquetOptions& options);
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -6,7 +6,7 @@
 
 #include "core/json_depth.h"
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
 
 using Shape = std::vector<int64_t>;
@@ -87,4 +87,4 @@ std::optional<Shape> tensor_shape(std::string_view metadata) {
   return nests_too_deep(metadata) ? std::nullopt : json_shape(metadata);
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace headrace {
+namespace headrace::formats {
 
 /// An axis whose length differs from row to row.
 inline constexpr int64_t kAnyLength = -1;
@@ -17,4 +17,4 @@ bool is_tensor_type(std::string_view name);
 /// may be a pickled tuple, whose few opcodes are read and never run.
 std::optional<std::vector<int64_t>> tensor_shape(std::string_view metadata);
 
-}  // namespace headrace
+}  // namespace headrace::formats

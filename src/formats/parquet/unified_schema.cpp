@@ -10,7 +10,7 @@
 #include "core/fail.h"
 #include "formats/values/type_promotion.h"
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
 
 constexpr std::string_view kLeaveItOut = "leave it out with columns=[...], or rewrite the file";
@@ -27,9 +27,9 @@ bool can_stand_for(const Field& typeless, const Field& field) {
 
 }  // namespace
 
-UnifiedSchema::UnifiedSchema(const std::vector<FileInfo>& files,
-                           const std::vector<ParquetFooter>& footers, const Partitions& partitions,
-                           const ParquetOptions& options)
+UnifiedSchema::UnifiedSchema(const std::vector<storage::FileInfo>& files,
+                             const std::vector<ParquetFooter>& footers,
+                             const Partitions& partitions, const ParquetOptions& options)
     : files_(files), footers_(footers), partitions_(partitions) {
   choose(candidates(options.union_by_name), options);
   for (size_t file = 0; file < footers.size(); ++file) {
@@ -141,4 +141,4 @@ void UnifiedSchema::widen(Candidate& column, const ParquetColumn& stored, size_t
   column.typeless = stored.typeless;
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -8,14 +8,15 @@
 #include "formats/parquet/hive_partitions.h"
 #include "headrace/read_options.h"
 
-namespace headrace {
+namespace headrace::formats {
 
 /// The columns that some Parquet files have together, and where each file keeps them.
 class UnifiedSchema {
  public:
   /// Throws a DataError that names file and column for a mismatch. All but `options` outlive it.
-  UnifiedSchema(const std::vector<FileInfo>& files, const std::vector<ParquetFooter>& footers,
-               const Partitions& partitions, const ParquetOptions& options);
+  UnifiedSchema(const std::vector<storage::FileInfo>& files,
+                const std::vector<ParquetFooter>& footers, const Partitions& partitions,
+                const ParquetOptions& options);
 
   /// Those that were asked for, then the hidden ones.
   [[nodiscard]] const Schema& schema() const { return schema_; }
@@ -44,7 +45,7 @@ class UnifiedSchema {
   void match(size_t file, bool may_lack);
   void widen(Candidate& column, const ParquetColumn& stored, size_t file) const;
 
-  const std::vector<FileInfo>& files_;
+  const std::vector<storage::FileInfo>& files_;
   const std::vector<ParquetFooter>& footers_;
   const Partitions& partitions_;
   std::vector<Candidate> columns_;
@@ -53,4 +54,4 @@ class UnifiedSchema {
   std::map<const std::vector<ParquetColumn>*, std::vector<const ParquetColumn*>> places_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::formats

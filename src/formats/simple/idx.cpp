@@ -10,7 +10,7 @@
 #include "storage/listing/file_set.h"
 #include "storage/remote/prefetched_file.h"
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
 
 struct Header {
@@ -45,7 +45,7 @@ void swap_bytes(std::span<std::byte> values, int64_t width) {
   }
 }
 
-Header read_header(ByteStream& stream, const FileInfo& file) {
+Header read_header(ByteStream& stream, const storage::FileInfo& file) {
   std::array<uint8_t, 4> magic{};
   stream.read(std::as_writable_bytes(std::span(magic)));
   const auto dtype = dtype_from_code(magic[2]);
@@ -78,7 +78,7 @@ Header read_header(ByteStream& stream, const FileInfo& file) {
 }
 
 /// What a reader of `ids` is likely to read of a file.
-ReadRange estimate_range(const FileInfo& file, Range ids, int64_t rows) {
+storage::ReadRange estimate_range(const storage::FileInfo& file, Range ids, int64_t rows) {
   const int64_t row_bytes = divide_up(file.size, rows);
   const int64_t end = std::min(ids.end * row_bytes, file.size);
   return {.bytes = {0, file.size},
@@ -88,15 +88,15 @@ ReadRange estimate_range(const FileInfo& file, Range ids, int64_t rows) {
 
 class IdxScanner : public Scanner {
  public:
-  IdxScanner(const FileSet& files, const Manifest& manifest, Range ids,
+  IdxScanner(const storage::FileSet& files, const Manifest& manifest, Range ids,
              std::span<const int> columns, const BufferPool& pool)
       : rows_left_(manifest.rows() - ids.begin) {
     for (const int column : columns) {
-      const FileInfo& file = files.files[column];
-      std::shared_ptr<const File> opened = files.open(column);
+      const storage::FileInfo& file = files.files[column];
+      std::shared_ptr<const storage::File> opened = files.open(column);
       if (manifest.remote) {
         const std::array stretch = {estimate_range(file, ids, manifest.rows())};
-        opened = prefetch(opened, file.size, stretch, pool).front();
+        opened = storage::prefetch(opened, file.size, stretch, pool).front();
       }
       auto stream = std::make_unique<ByteStream>(std::move(opened), file);
       const Field field = read_header(*stream, file).field;
@@ -130,9 +130,9 @@ class IdxScanner : public Scanner {
 
 class IdxSource : public Source {
  public:
-  explicit IdxSource(FileSet files) : files_(std::move(files)) {
+  explicit IdxSource(storage::FileSet files) : files_(std::move(files)) {
     for (size_t i = 0; i < files_.files.size(); ++i) {
-      const FileInfo& file = files_.files[i];
+      const storage::FileInfo& file = files_.files[i];
       ByteStream stream(files_.open(i), file);
       Header header = read_header(stream, file);
       if (i == 0) manifest_.block_starts.push_back(header.rows);
@@ -159,9 +159,9 @@ class IdxSource : public Source {
     int64_t bytes = 2 * ByteStream::kBufferBytes * std::ssize(columns);
     if (!manifest_.remote) return bytes;
     for (const int column : columns) {
-      const FileInfo& file = files_.files[column];
+      const storage::FileInfo& file = files_.files[column];
       const std::array stretch = {estimate_range(file, {0, manifest_.rows()}, manifest_.rows())};
-      bytes += FetchPlan(stretch, file.size).memory_bytes;
+      bytes += storage::FetchPlan(stretch, file.size).memory_bytes;
     }
     return bytes;
   }
@@ -175,7 +175,7 @@ class IdxSource : public Source {
   }
 
  private:
-  FileSet files_;
+  storage::FileSet files_;
 };
 
 }  // namespace
@@ -185,8 +185,8 @@ std::shared_ptr<const Source> open_idx(const std::string& images,
                                        const StorageOptions& storage) {
   std::vector<std::string> paths = {images};
   if (labels) paths.push_back(*labels);
-  const auto system = file_system_for_all(paths, storage);
-  std::vector<FileInfo> files;
+  const auto system = storage::file_system_for_all(paths, storage);
+  std::vector<storage::FileInfo> files;
   for (const std::string& path : paths) {
     const auto info = system->stat(path);
     if (!info) fail<NotFoundError>("'{}' does not exist", path);
@@ -196,7 +196,7 @@ std::shared_ptr<const Source> open_idx(const std::string& images,
     }
     files.push_back(*info);
   }
-  return std::make_shared<IdxSource>(FileSet(system, std::move(files)));
+  return std::make_shared<IdxSource>(storage::FileSet(system, std::move(files)));
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

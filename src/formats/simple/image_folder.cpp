@@ -13,7 +13,7 @@
 #include "headrace/warning.h"
 #include "storage/listing/file_tree.h"
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
 
 /// torchvision's endings. Formats that cannot be decoded are listed too, so that they are an error
@@ -30,7 +30,7 @@ bool has_image_ending(std::string_view name) {
 }
 
 struct LabelledFolder {
-  FolderListing listing;
+  storage::FolderListing listing;
   int64_t label = 0;
 
   /// The order of Python's sorted `os.walk` over each class.
@@ -39,10 +39,10 @@ struct LabelledFolder {
 
 class ImageFolderSource : public Source {
  public:
-  ImageFolderSource(FileTree files, std::vector<int64_t> labels)
+  ImageFolderSource(storage::FileTree files, std::vector<int64_t> labels)
       : files_(std::move(files)), labels_(std::move(labels)) {
     const int64_t rows = files_.size();
-    FileTree::Survey survey = files_.survey();
+    storage::FileTree::Survey survey = files_.survey();
     manifest_.row_bytes = survey.mean_bytes;
     manifest_.schema = {{.name = "image", .kind = Kind::kBytes}};
     manifest_.cell_bytes = {manifest_.row_bytes};
@@ -90,22 +90,22 @@ class ImageFolderSource : public Source {
     }
   }
 
-  FileTree files_;
+  storage::FileTree files_;
   std::vector<int64_t> labels_;  ///< Of each folder.
 };
 
 using Labels = std::map<std::string, int64_t, std::less<>>;
 
 /// Empty for `root` itself.
-std::string_view path_below(const std::string& root, const FolderListing& folder) {
+std::string_view path_below(const std::string& root, const storage::FolderListing& folder) {
   const size_t prefix = root == "/" ? 1 : root.size() + 1;
   return std::string_view(folder.path).substr(std::min(prefix, folder.path.size()));
 }
 
-std::vector<std::string> class_folders(const std::vector<FolderListing>& folders,
+std::vector<std::string> class_folders(const std::vector<storage::FolderListing>& folders,
                                        const std::string& root) {
   std::vector<std::string> names;
-  for (const FolderListing& folder : folders) {
+  for (const storage::FolderListing& folder : folders) {
     const std::string_view name = path_below(root, folder);
     if (!name.empty() && name.find('/') == std::string_view::npos && name != "__MACOSX") {
       names.emplace_back(name);
@@ -148,12 +148,12 @@ void warn_of_empty_classes(const std::vector<LabelledFolder>& folders,
   warn_of_classes(empty, root, "these classes have no folder, or no image in it");
 }
 
-std::vector<LabelledFolder> label_folders(std::vector<FolderListing> folders,
+std::vector<LabelledFolder> label_folders(std::vector<storage::FolderListing> folders,
                                           const std::string& root, const Labels& labels) {
   std::vector<LabelledFolder> chosen;
   int64_t loose = 0;
   std::set<std::string> unlisted;
-  for (FolderListing& folder : folders) {
+  for (storage::FolderListing& folder : folders) {
     if (folder.size() == 0) continue;
     const std::string_view relative = path_below(root, folder);
     const std::string_view top = relative.substr(0, relative.find('/'));
@@ -187,14 +187,14 @@ std::vector<LabelledFolder> label_folders(std::vector<FolderListing> folders,
 
 ImageFolder open_image_folder(const std::string& root, const std::vector<std::string>& classes,
                               const StorageOptions& storage) {
-  const auto system = file_system_for(root, storage);
+  const auto system = storage::file_system_for(root, storage);
   const auto info = system->stat(root);
   if (!info) fail<NotFoundError>("'{}' does not exist", root);
   if (!info->folder) {
     fail<ArgumentError>("'{}' is a file; read_images takes the folder that holds the class folders",
                         root);
   }
-  std::vector<FolderListing> all = list_folders(*system, root, has_image_ending);
+  std::vector<storage::FolderListing> all = storage::list_folders(*system, root, has_image_ending);
   const std::vector<std::string> names = classes.empty() ? class_folders(all, root) : classes;
   std::vector<LabelledFolder> chosen = label_folders(std::move(all), root, number_classes(names));
   if (chosen.empty()) {
@@ -202,14 +202,14 @@ ImageFolder open_image_folder(const std::string& root, const std::vector<std::st
                         classes.empty() ? "" : " in the given classes");
   }
   warn_of_empty_classes(chosen, names, root);
-  std::vector<FolderListing> folders;
+  std::vector<storage::FolderListing> folders;
   std::vector<int64_t> labels;
   for (LabelledFolder& folder : chosen) {
     folders.push_back(std::move(folder.listing));
     if (!names.empty()) labels.push_back(folder.label);
   }
-  FileTree files(system, std::move(folders));
+  storage::FileTree files(system, std::move(folders));
   return {std::make_shared<ImageFolderSource>(std::move(files), std::move(labels)), names};
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -7,7 +7,7 @@
 #include "formats/source.h"
 #include "headrace/storage_options.h"
 
-namespace headrace {
+namespace headrace::formats {
 
 struct ImageFolder {
   std::shared_ptr<const Source> source;
@@ -21,4 +21,4 @@ struct ImageFolder {
 ImageFolder open_image_folder(const std::string& root, const std::vector<std::string>& classes,
                               const StorageOptions& storage);
 
-}  // namespace headrace
+}  // namespace headrace::formats

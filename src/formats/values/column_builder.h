@@ -8,7 +8,7 @@
 #include "formats/values/text_parsing.h"
 #include "headrace/printable.h"
 
-namespace headrace {
+namespace headrace::formats {
 
 /// Fills a column one row at a time, for formats that store rows. Each row ends with one of the
 /// `put` calls or with `end_row`.
@@ -76,7 +76,7 @@ class ColumnBuilder {
 };
 
 inline std::vector<ColumnBuilder> builders_for(const Schema& schema, std::span<const int> columns,
-                                             std::span<Column> out, const BufferPool& pool) {
+                                               std::span<Column> out, const BufferPool& pool) {
   std::vector<ColumnBuilder> fillers;
   fillers.reserve(columns.size());
   for (size_t i = 0; i < columns.size(); ++i)
@@ -84,4 +84,4 @@ inline std::vector<ColumnBuilder> builders_for(const Schema& schema, std::span<c
   return fillers;
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

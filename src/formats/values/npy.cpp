@@ -7,7 +7,7 @@
 
 #include "core/limits.h"
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
 
 /// What follows `key` in the header's dict, from just after `open` up to `close`.
@@ -104,4 +104,4 @@ void put_array(const std::optional<NdArrayView>& array, ColumnBuilder& filler) {
   }
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -6,7 +6,7 @@
 
 #include "formats/values/column_builder.h"
 
-namespace headrace {
+namespace headrace::formats {
 
 /// An array that carries its own type and shape.
 struct NdArrayView {
@@ -25,4 +25,4 @@ Field field_for(const NdArrayView& array, bool one_size);
 /// One that does not suit the column is a gap.
 void put_array(const std::optional<NdArrayView>& array, ColumnBuilder& filler);
 
-}  // namespace headrace
+}  // namespace headrace::formats

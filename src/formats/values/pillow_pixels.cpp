@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <array>
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
 
 using Rgb = std::array<uint8_t, 3>;
@@ -76,4 +76,4 @@ void PillowPixels::to_rgb(std::byte* out) const {
   }
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

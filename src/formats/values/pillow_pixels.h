@@ -6,7 +6,7 @@
 
 #include "core/column/cells.h"
 
-namespace headrace {
+namespace headrace::formats {
 
 /// What Pillow's `Image.tobytes` gives, with what is needed to read it.
 struct PillowPixels {
@@ -22,4 +22,4 @@ struct PillowPixels {
   void to_rgb(std::byte* out) const;
 };
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -4,7 +4,7 @@
 
 #include <mutex>
 
-namespace headrace {
+namespace headrace::formats {
 
 bool is_utf8(std::string_view text) {
   static std::once_flag once;
@@ -12,4 +12,4 @@ bool is_utf8(std::string_view text) {
   return arrow::util::ValidateUTF8(text);
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

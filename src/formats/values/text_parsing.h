@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-namespace headrace {
+namespace headrace::formats {
 
 bool is_utf8(std::string_view text);
 
@@ -22,4 +22,4 @@ std::optional<T> parse_number(std::string_view text) {
   return error == std::errc() && stop == end ? std::optional(number) : std::nullopt;
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -5,7 +5,7 @@
 #include "core/column/cells.h"
 #include "core/column/scalar_value.h"
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
 
 /// The order of `DType` is relied on: bool, then signed, unsigned and floats, each by size.
@@ -52,4 +52,4 @@ std::optional<Field> promote(Field one, const Field& other) {
   return one;
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -15,7 +15,7 @@
 #include "formats/views/predicate.h"
 #include "formats/views/subset_source.h"
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
 
 class Bitmap : public Selection {
@@ -153,4 +153,4 @@ SourcePtr filtered_source(SourcePtr origin, const Filters& filters) {
   return subset_source(std::move(origin), std::make_shared<Bitmap>(std::move(filtering.words)));
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

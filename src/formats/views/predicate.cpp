@@ -6,7 +6,7 @@
 
 #include "core/fail.h"
 
-namespace headrace {
+namespace headrace::formats {
 
 Predicate::Predicate(const Condition& condition, const Field& field) {
   using enum Comparison;
@@ -88,4 +88,4 @@ bool Predicate::may_pass(Exact least, Exact most) const {
   return place != numbers_.end() && *place <= most;
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

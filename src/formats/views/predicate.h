@@ -7,7 +7,7 @@
 
 #include "core/column/scalar_value.h"
 
-namespace headrace {
+namespace headrace::formats {
 
 /// A `Condition`, made ready for the values of one field.
 class Predicate {
@@ -38,4 +38,4 @@ class Predicate {
   std::vector<std::string> texts_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::formats

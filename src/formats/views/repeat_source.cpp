@@ -6,7 +6,7 @@
 #include "core/fingerprint.h"
 #include "formats/views/view_source.h"
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
 
 constexpr int64_t kMaxBlocks = int64_t{1} << 26;
@@ -46,4 +46,4 @@ std::shared_ptr<const Source> repeat_source(std::shared_ptr<const Source> origin
   return std::make_shared<RepeatSource>(std::move(origin), rows);
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -5,9 +5,9 @@
 
 #include "formats/source.h"
 
-namespace headrace {
+namespace headrace::formats {
 
 /// A source of `rows` rows, in which row i is row i mod n of `origin`'s n: its start, or copies.
 std::shared_ptr<const Source> repeat_source(std::shared_ptr<const Source> origin, int64_t rows);
 
-}  // namespace headrace
+}  // namespace headrace::formats

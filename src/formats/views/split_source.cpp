@@ -7,11 +7,8 @@
 #include "core/random.h"
 #include "formats/views/subset_source.h"
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
-
-/// Keeps the keys of splits apart from those of orders and augmentations.
-constexpr uint64_t kSplitStream = 4;
 
 uint64_t low_bits(int64_t count) {
   return count >= 64 ? ~uint64_t{0} : (uint64_t{1} << std::max<int64_t>(count, 0)) - 1;
@@ -117,4 +114,4 @@ SourcePtr split_source(SourcePtr origin, std::span<const int64_t> sizes, int64_t
   return origin;
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

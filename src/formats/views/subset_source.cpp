@@ -8,7 +8,7 @@
 #include "core/thread/cancellation.h"
 #include "formats/views/view_source.h"
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
 
 /// The origin's rows are read about so much at a time.
@@ -147,4 +147,4 @@ SourcePtr subset_source(SourcePtr origin, std::shared_ptr<const Selection> selec
   return std::make_shared<SubsetSource>(std::move(origin), std::move(selection));
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

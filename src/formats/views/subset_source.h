@@ -6,7 +6,7 @@
 
 #include "formats/source.h"
 
-namespace headrace {
+namespace headrace::formats {
 
 /// Which ids are kept, as words of 64 bits: bit b of word w stands for id 64 w + b. Thread-safe.
 class Selection {
@@ -27,4 +27,4 @@ class Selection {
 /// The selected rows, in their order and their blocks.
 SourcePtr subset_source(SourcePtr origin, std::shared_ptr<const Selection> selection);
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -7,7 +7,7 @@
 #include "core/fingerprint.h"
 #include "formats/source.h"
 
-namespace headrace {
+namespace headrace::formats {
 
 /// Shows some of another source's rows, in blocks that each lie within one of that source's.
 class ViewSource : public Source {
@@ -56,4 +56,4 @@ class ViewSource : public Source {
   SourcePtr origin_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -8,7 +8,7 @@
 #include "headrace/error.h"
 #include "storage/memory/file_system.h"
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
 
 constexpr int64_t kMaxInflatedBytes = kGiB;
@@ -21,12 +21,12 @@ std::string_view ending_of(std::string_view field) {
 /// Its content's size, of which `content` takes as much as `kept_bytes` allows. Nothing if it is
 /// damaged or too large.
 std::optional<int64_t> inflate(Cell member, int64_t kept_bytes, std::string& content) {
-  const FileInfo info{.size = std::ssize(member)};
+  const storage::FileInfo info{.size = std::ssize(member)};
   const std::shared_ptr<std::byte> borrowed(std::shared_ptr<void>(),
                                             const_cast<std::byte*>(member.data()));
   content.clear();
   try {
-    ByteStream stream(memory_file({borrowed, info.size}, info), info, Compression::kGzip);
+    ByteStream stream(storage::memory_file({borrowed, info.size}, info), info, Compression::kGzip);
     while (!stream.at_end()) {
       const std::string_view piece = text_of(stream.view_at_most(64 * kKiB));
       if (stream.position() > kMaxInflatedBytes) return std::nullopt;
@@ -91,4 +91,4 @@ void put_member(const std::string& field, Cell member, ColumnBuilder& filler) {
   }
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

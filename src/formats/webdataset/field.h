@@ -4,7 +4,7 @@
 
 #include "formats/values/column_builder.h"
 
-namespace headrace {
+namespace headrace::formats {
 
 /// Whether the field's type is that of its first member, and not given by its ending alone.
 bool needs_first_member(const std::string& field);
@@ -14,4 +14,4 @@ Field member_field(const std::string& field, Cell first_member, bool one_size);
 
 void put_member(const std::string& field, Cell member, ColumnBuilder& filler);
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -14,41 +14,42 @@
 #include "formats/webdataset/tar_index.h"
 #include "storage/cache/host_cache.h"
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
 
 constexpr const char* kKeyColumn = "__key__";
 
 /// Folders hold the files of other tools too, such as img2dataset's tables and statistics.
-FileSet find_shards(const std::vector<std::string>& patterns, const StorageOptions& storage) {
+storage::FileSet find_shards(const std::vector<std::string>& patterns,
+                             const StorageOptions& storage) {
   std::vector<std::string> paths;
   for (const std::string& pattern : patterns)
     std::ranges::move(expand_braces(pattern), std::back_inserter(paths));
-  FileSet found = find_files(paths, storage);
+  storage::FileSet found = storage::find_files(paths, storage);
   std::ranges::sort(paths);
-  std::vector<FileInfo> shards;
-  std::ranges::copy_if(found.files, std::back_inserter(shards), [&](const FileInfo& file) {
+  std::vector<storage::FileInfo> shards;
+  std::ranges::copy_if(found.files, std::back_inserter(shards), [&](const storage::FileInfo& file) {
     constexpr std::array kEndings = {".tar", ".tgz", ".tar.gz", ".tar.zst", ".tar.bz2"};
     const std::string name = lower_case(file.path);
     return std::ranges::binary_search(paths, file.path) ||
            std::ranges::any_of(kEndings,
                                [&](const char* ending) { return name.ends_with(ending); });
   });
-  return shards.empty() ? found : FileSet(found.file_system, std::move(shards));
+  return shards.empty() ? found : storage::FileSet(found.file_system, std::move(shards));
 }
 
-class EntryFile : public File {
+class EntryFile : public storage::File {
  public:
-  explicit EntryFile(CacheEntry entry) : entry_(std::move(entry)) {}
+  explicit EntryFile(storage::CacheEntry entry) : entry_(std::move(entry)) {}
   void read(int64_t offset, std::span<std::byte> out) const override { entry_.read(offset, out); }
 
  private:
-  CacheEntry entry_;
+  storage::CacheEntry entry_;
 };
 
 class WebDatasetSource : public Source {
  public:
-  WebDatasetSource(FileSet files, const std::optional<std::vector<std::string>>& columns)
+  WebDatasetSource(storage::FileSet files, const std::optional<std::vector<std::string>>& columns)
       : files_(std::move(files)), index_(files_) {
     Fingerprint fingerprint = files_.fingerprint();
     bool compressed = false;
@@ -152,11 +153,13 @@ class WebDatasetSource : public Source {
     if (shard.in_order || (shard.compression == Compression::kNone && !manifest_.remote)) {
       return ByteStream::through(files_, file, shard.compression, bytes_of(ids), pool);
     }
-    const FileInfo& info = files_.files[file];
-    const std::string key =
-        Fingerprint().add("unpacked").add(FileSet(files_.file_system, {info}).identity()).hex();
-    CacheEntry entry =
-        HostCache().open_or_build(key, "the content of " + info.path, [&](CacheEntryWriter& writer) {
+    const storage::FileInfo& info = files_.files[file];
+    const std::string key = Fingerprint()
+                                .add("unpacked")
+                                .add(storage::FileSet(files_.file_system, {info}).identity())
+                                .hex();
+    storage::CacheEntry entry = storage::HostCache().open_or_build(
+        key, "the content of " + info.path, [&](storage::CacheEntryWriter& writer) {
           writer.reserve(shard.content_bytes);
           ByteStream stream =
               ByteStream::through(files_, file, shard.compression, {0, info.size}, pool);
@@ -255,7 +258,7 @@ class WebDatasetSource : public Source {
     return member_field(info.name, stream.view(first->bytes), info.one_size);
   }
 
-  FileSet files_;
+  storage::FileSet files_;
   TarIndex index_;
   std::vector<size_t> file_of_block_;
   std::vector<std::vector<uint32_t>>
@@ -268,4 +271,4 @@ SourcePtr open_webdataset(const std::vector<std::string>& paths, const WebDatase
   return std::make_shared<WebDatasetSource>(find_shards(paths, options.storage), options.columns);
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -11,7 +11,7 @@
 #include "formats/values/text_parsing.h"
 #include "headrace/byte_size.h"
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
 
 constexpr int64_t kTarBlockBytes = 512;
@@ -176,4 +176,4 @@ void walk_tar(ByteStream& stream, const std::function<void(const std::string&, R
   TarWalk(stream).run(visit);
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -15,7 +15,7 @@
 #include "formats/webdataset/tar.h"
 #include "storage/cache/host_cache.h"
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
 
 using Member = TarIndex::Member;
@@ -61,8 +61,8 @@ std::optional<size_t> key_end(const std::string& name) {
   return metadata || dot == start || dot == std::string::npos ? std::nullopt : std::optional(dot);
 }
 
-Samples index_shard(const FileSet& files, size_t index, TarIndex::Shard& shard) {
-  const FileInfo& file = files.files[index];
+Samples index_shard(const storage::FileSet& files, size_t index, TarIndex::Shard& shard) {
+  const storage::FileInfo& file = files.files[index];
   shard.compression = compression_of(*files.open(index), file);
   ByteStream stream =
       ByteStream::through(files, index, shard.compression, {0, file.size}, BufferPool(32 * kMiB));
@@ -99,7 +99,7 @@ Samples index_shard(const FileSet& files, size_t index, TarIndex::Shard& shard) 
 }
 
 /// Five parts, each its length and then its bytes up to a multiple of eight.
-Buffer build(const FileSet& files) {
+Buffer build(const storage::FileSet& files) {
   std::vector<TarIndex::Shard> shards(files.files.size());
   std::vector<Samples> parts(shards.size());
   Progress progress("indexing " + files.title(), std::ssize(shards), "shards");
@@ -143,17 +143,17 @@ Buffer build(const FileSet& files) {
   return bytes;
 }
 
-Buffer find_or_build(const FileSet& files) {
+Buffer find_or_build(const storage::FileSet& files) {
   int64_t total = 0;
-  for (const FileInfo& file : files.files) total += file.size;
+  for (const storage::FileInfo& file : files.files) total += file.size;
   if (total < 32 * kMiB && !files.file_system->remote()) return build(files);
   Buffer built;
   bool building = false;
   try {
     const std::string key = Fingerprint().add("tar index 1").add(files.identity()).hex();
-    return HostCache()
+    return storage::HostCache()
         .open_or_build(key, "the index of " + files.title(),
-                       [&](CacheEntryWriter& writer) {
+                       [&](storage::CacheEntryWriter& writer) {
                          building = true;
                          built = build(files);
                          building = false;
@@ -178,7 +178,7 @@ std::span<const T> next_section(const Buffer& bytes, int64_t& at) {
 
 }  // namespace
 
-TarIndex::TarIndex(const FileSet& files) : bytes_(find_or_build(files)) {
+TarIndex::TarIndex(const storage::FileSet& files) : bytes_(find_or_build(files)) {
   int64_t at = 0;
   shards_ = next_section<Shard>(bytes_, at);
   samples_ = next_section<Sample>(bytes_, at);
@@ -202,4 +202,4 @@ TarIndex::TarIndex(const FileSet& files) : bytes_(find_or_build(files)) {
   }
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -10,13 +10,13 @@
 #include "headrace/buffer.h"
 #include "storage/listing/file_set.h"
 
-namespace headrace {
+namespace headrace::formats {
 
 /// Where the samples of some WebDataset shards lie. Making it reads every header, and all of a
 /// remote or compressed shard, so a large one is kept in the host cache.
 class TarIndex {
  public:
-  explicit TarIndex(const FileSet& files);
+  explicit TarIndex(const storage::FileSet& files);
 
   struct Shard {
     int64_t samples = 0;
@@ -70,4 +70,4 @@ class TarIndex {
   std::vector<FieldInfo> fields_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::formats

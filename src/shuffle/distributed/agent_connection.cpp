@@ -9,7 +9,7 @@
 #include "core/ipc/wire.h"
 #include "headrace/adapter/shuffle_host.h"
 
-namespace headrace {
+namespace headrace::shuffle {
 
 AgentConnection::AgentConnection(const std::vector<std::string>& agents, const HostRequest& request)
     : socket_(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0),
@@ -17,7 +17,7 @@ AgentConnection::AgentConnection(const std::vector<std::string>& agents, const H
   sockaddr_un address{.sun_family = AF_UNIX};
   socket_.name().copy(address.sun_path, sizeof address.sun_path - 1);
   if (connect(socket_.number(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
-    fail_system_call("reach the node's agent at", socket_.name());
+    storage::fail_system_call("reach the node's agent at", socket_.name());
   }
   send_message(socket_.number(), MessageStatus::kDone,
                cell_of(fmt::format("{}", fmt::join(agents, "\n"))));
@@ -39,4 +39,4 @@ std::optional<AgentConnection::Reply> AgentConnection::next(const BufferPool& po
   return Reply{wire::decode<HostReply>(text_of(head.as<const std::byte>())), std::move(body)};
 }
 
-}  // namespace headrace
+}  // namespace headrace::shuffle

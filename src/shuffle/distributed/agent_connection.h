@@ -7,7 +7,7 @@
 #include "shuffle/distributed/messages.h"
 #include "storage/local/file_descriptor.h"
 
-namespace headrace {
+namespace headrace::shuffle {
 
 /// One request to some hosts, through this machine's agent. Waits are cancellable.
 class AgentConnection {
@@ -25,7 +25,7 @@ class AgentConnection {
  private:
   Buffer receive(const BufferPool& pool);
 
-  FileDescriptor socket_;
+  storage::FileDescriptor socket_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::shuffle

@@ -7,11 +7,11 @@
 #include "core/fingerprint.h"
 #include "core/random.h"
 
-namespace headrace {
+namespace headrace::shuffle {
 
 std::vector<size_t> assign_blocks(const std::vector<Range>& parts,
-                                const std::vector<std::string>& hosts,
-                                const std::vector<int64_t>& weights) {
+                                  const std::vector<std::string>& hosts,
+                                  const std::vector<int64_t>& weights) {
   double rows = 0;
   for (const Range part : parts) rows += static_cast<double>(part.size());
   const auto all_weights =
@@ -39,4 +39,4 @@ std::vector<size_t> assign_blocks(const std::vector<Range>& parts,
   return owners;
 }
 
-}  // namespace headrace
+}  // namespace headrace::shuffle

@@ -6,7 +6,7 @@
 #include "core/memory/fixed_copy.h"
 #include "shuffle/external/rank_positions.h"
 
-namespace headrace {
+namespace headrace::shuffle {
 namespace {
 
 /// The inverse of `even_part`: which rank has an offset within a step of so many rows.
@@ -48,8 +48,8 @@ struct RankPiece {
 }  // namespace
 
 std::vector<Buffer> split_bucket(std::span<const std::shared_ptr<const BucketFile>> files,
-                                 const RecordLayout& layout, int64_t bucket, Range positions,
-                                 Schedule schedule, int64_t expected_bytes,
+                                 const dataset::RecordLayout& layout, int64_t bucket,
+                                 Range positions, order::Schedule schedule, int64_t expected_bytes,
                                  const BufferPool& pool) {
   const int64_t batch = schedule.global_batch_size;
   const int64_t whole_rows = schedule.rows / batch * batch;
@@ -93,4 +93,4 @@ std::vector<Buffer> split_bucket(std::span<const std::shared_ptr<const BucketFil
   return bytes;
 }
 
-}  // namespace headrace
+}  // namespace headrace::shuffle

@@ -12,7 +12,7 @@
 #include "shuffle/external/rank_positions.h"
 #include "shuffle/stream/segment_provider.h"
 
-namespace headrace {
+namespace headrace::shuffle {
 namespace {
 
 /// A lost host ends the group far sooner, and with it this wait.
@@ -28,7 +28,8 @@ struct ClusterSettings {
 
 class PieceLoader : public SegmentLoader {
  public:
-  PieceLoader(const SegmentProviderFactory& factory, const ClusterSettings& settings, const StepSequence& sequence)
+  PieceLoader(const SegmentProviderFactory& factory, const ClusterSettings& settings,
+              const order::StepSequence& sequence)
       : supplier_(factory),
         settings_(settings),
         sequence_(sequence),
@@ -37,11 +38,11 @@ class PieceLoader : public SegmentLoader {
     tending_.start("hr-hosts", [this] { tend(); });
   }
 
-  [[nodiscard]] int64_t bytes(const Segment& segment) const override {
+  [[nodiscard]] int64_t bytes(const order::Segment& segment) const override {
     return table_bytes(supplier_.pipeline(), own_.within(segment.run.items));
   }
 
-  RecordTable load(const Segment& segment) override {
+  RecordTable load(const order::Segment& segment) override {
     const Range positions = segment.run.items;
     const int64_t rows = own_.within(positions);
     RecordTable table = supplier_.make_table(rows);
@@ -71,7 +72,8 @@ class PieceLoader : public SegmentLoader {
     return table;
   }
 
-  void find_slots(const Segment& segment, Range items, std::span<int64_t> slots) const override {
+  void find_slots(const order::Segment& segment, Range items,
+                  std::span<int64_t> slots) const override {
     std::iota(slots.begin(), slots.end(), own_.within({segment.run.items.begin, items.begin}));
   }
 
@@ -80,7 +82,7 @@ class PieceLoader : public SegmentLoader {
  private:
   [[nodiscard]] HostRequest request_for(int64_t epoch) const {
     HostRequest request = settings_.request;
-    const StepSequence::Start& start = sequence_.start();
+    const order::StepSequence::Start& start = sequence_.start();
     request.schedule = sequence_.schedule();
     request.current_epoch = std::min(epoch, current_.load());
     request.epochs_ahead =
@@ -121,8 +123,9 @@ class PieceLoader : public SegmentLoader {
 
   void count(const HostReply& reply) const {
     throw_if_failed(reply.status, reply.failure);
-    StageMetrics& metrics = supplier_.metrics();
-    for (const StageEvent& event : reply.events) metrics.add(event.stage, event.epoch, event.seconds);
+    dataset::StageMetrics& metrics = supplier_.metrics();
+    for (const StageEvent& event : reply.events)
+      metrics.add(event.stage, event.epoch, event.seconds);
     metrics.rows_read += reply.rows_read;
     metrics.scratch_bytes = reply.scratch_bytes;
   }
@@ -143,7 +146,7 @@ class PieceLoader : public SegmentLoader {
 
   const SegmentProviderFactory& supplier_;
   const ClusterSettings& settings_;
-  const StepSequence& sequence_;
+  const order::StepSequence& sequence_;
   RankPositions own_;
   std::atomic<int64_t> current_;
   ThreadGroup tending_;
@@ -151,11 +154,13 @@ class PieceLoader : public SegmentLoader {
 
 class ClusterSupplier : public SegmentProviderFactory {
  public:
-  ClusterSupplier(ScanPipeline pipeline, const SegmentOptions& staging, ClusterSettings settings, StageMetrics& metrics)
-      : SegmentProviderFactory(std::move(pipeline), staging, metrics), settings_(std::move(settings)) {}
+  ClusterSupplier(dataset::ScanPipeline pipeline, const SegmentOptions& staging,
+                  ClusterSettings settings, dataset::StageMetrics& metrics)
+      : SegmentProviderFactory(std::move(pipeline), staging, metrics),
+        settings_(std::move(settings)) {}
 
  private:
-  std::unique_ptr<SegmentLoader> loader(const StepSequence& sequence) override {
+  std::unique_ptr<SegmentLoader> loader(const order::StepSequence& sequence) override {
     return std::make_unique<PieceLoader>(*this, settings_, sequence);
   }
 
@@ -164,12 +169,12 @@ class ClusterSupplier : public SegmentProviderFactory {
 
 }  // namespace
 
-std::unique_ptr<RowProviderFactory> cluster_scatter_provider_factory(ScanPipeline pipeline, const SegmentOptions& staging,
-                                                   const BucketLayout& layout,
-                                                   const ScatterOptions& options, StageMetrics& metrics) {
+std::unique_ptr<RowProviderFactory> cluster_scatter_provider_factory(
+    dataset::ScanPipeline pipeline, const SegmentOptions& staging, const BucketLayout& layout,
+    const ScatterOptions& options, dataset::StageMetrics& metrics) {
   const ClusterShuffle& cluster = options.cluster.value();
   const ShuffleSpec brief{cluster.dataset, cluster.skip_bad_rows, pipeline.seed, layout.bucket_rows,
-                           options.scratch};
+                          options.scratch};
   const HostRequest request{
       .key = Fingerprint().add(cluster.hosts.job).add(wire::encode(brief)).hex(),
       .agents = cluster.hosts.agents,
@@ -180,8 +185,8 @@ std::unique_ptr<RowProviderFactory> cluster_scatter_provider_factory(ScanPipelin
   SegmentOptions fetching = staging;
   fetching.idle_bytes = staging.resident_bytes / 2;
   return std::make_unique<ClusterSupplier>(
-      std::move(pipeline), fetching, ClusterSettings{brief, request, options.epochs_ahead.value_or(1)},
-      metrics);
+      std::move(pipeline), fetching,
+      ClusterSettings{brief, request, options.epochs_ahead.value_or(1)}, metrics);
 }
 
-}  // namespace headrace
+}  // namespace headrace::shuffle

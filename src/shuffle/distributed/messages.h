@@ -6,13 +6,13 @@
 #include <vector>
 
 #include "core/ipc/socket_messages.h"
+#include "headrace/fields.h"
 #include "headrace/stage.h"
 #include "order/schedule.h"
 #include "shuffle/external/bucket_file.h"
-#include "headrace/fields.h"
 
 // What a loader and the hosts of a distributed shuffle say to each other.
-namespace headrace {
+namespace headrace::shuffle {
 
 /// All that a host's scatter depends on. It is sent only to a host that does not know its key.
 struct ShuffleSpec {
@@ -29,7 +29,7 @@ struct HostRequest {
   std::optional<ShuffleSpec> brief;
   std::vector<std::string> agents;
   std::vector<int64_t> ranks;
-  Schedule schedule;
+  order::Schedule schedule;
   int threads = 1;  ///< For each of a host's ranks.
   int64_t extent_bytes = 0;
 
@@ -41,7 +41,8 @@ struct HostRequest {
   int64_t first_bucket = 0;
   std::optional<int64_t> bucket;
 };
-HEADRACE_FIELDS(HostRequest, key, brief, agents, ranks, schedule, threads, extent_bytes, current_epoch, epochs_ahead, epoch, first_bucket, bucket)
+HEADRACE_FIELDS(HostRequest, key, brief, agents, ranks, schedule, threads, extent_bytes,
+                current_epoch, epochs_ahead, epoch, first_bucket, bucket)
 
 /// Its body is entries of a uint32 slot among the rank's rows of the bucket, then a record. A row
 /// can come from two hosts, once the hosts have changed.
@@ -58,5 +59,4 @@ struct HostReply {
 };
 HEADRACE_FIELDS(HostReply, progress, status, failure, events, rows_read, scratch_bytes)
 
-
-}  // namespace headrace
+}  // namespace headrace::shuffle

@@ -12,7 +12,7 @@
 #include "shuffle/distributed/block_assignment.h"
 #include "shuffle/distributed/bucket_split.h"
 
-namespace headrace {
+namespace headrace::shuffle {
 namespace {
 
 /// Ranks are in step, so they ask for the same few buckets.
@@ -22,7 +22,7 @@ constexpr size_t kMaxSplits = 6;
 constexpr double kDesertedSeconds = 10;
 
 /// The blocks, with very large ones cut up so that several hosts can share them.
-std::vector<Range> shareable_parts(const ScanPipeline& pipeline) {
+std::vector<Range> shareable_parts(const dataset::ScanPipeline& pipeline) {
   const int64_t most_rows = divide_up(kGiB, pipeline.record_bytes);
   std::vector<Range> parts;
   for (int64_t block = 0; block < pipeline.manifest().blocks(); ++block) {
@@ -36,7 +36,8 @@ std::vector<Range> shareable_parts(const ScanPipeline& pipeline) {
 
 }  // namespace
 
-ShuffleServer::ShuffleServer(ScanPipeline pipeline, const ShuffleSpec& brief, std::string agent)
+ShuffleServer::ShuffleServer(dataset::ScanPipeline pipeline, const ShuffleSpec& brief,
+                             std::string agent)
     : pipeline_(std::move(pipeline)),
       bucket_rows_(brief.bucket_rows),
       folder_(scratch_folder(brief.scratch)),
@@ -49,7 +50,7 @@ ShuffleServer::ShuffleServer(ScanPipeline pipeline, const ShuffleSpec& brief, st
       }) {}
 
 void ShuffleServer::follow(const HostRequest& request, Runs& unwanted) {
-  Schedule schedule = request.schedule;
+  order::Schedule schedule = request.schedule;
   schedule.rank = 0;
   if (request.agents != group_.agents || request.ranks != group_.ranks ||
       schedule != group_.schedule) {
@@ -81,7 +82,7 @@ void ShuffleServer::follow(const HostRequest& request, Runs& unwanted) {
 }
 
 void ShuffleServer::start_missing(const HostRequest& request, int64_t epoch, int64_t first_bucket,
-                                bool early) {
+                                  bool early) {
   Runs& runs = runs_[epoch];
   const int64_t request_bucket = early ? 0 : request.bucket.value();
   std::vector<bool> covered(parts_.size());
@@ -113,17 +114,17 @@ void ShuffleServer::scatter(Run& run, int64_t epoch, const BucketLayout& layout)
     ids.reserve(run.parts.size());
     for (const size_t part : run.parts) ids.push_back(parts_[part]);
     const auto check_space = [&](int64_t bytes) {
-      const DiskSpace disk = disk_space(folder_);
+      const storage::DiskSpace disk = storage::disk_space(folder_);
       if (bytes <= (run.early ? disk.spare_bytes() : disk.free_bytes)) return;
-      fail<NoSpaceError>(
+      fail<storage::NoSpaceError>(
           "a node's share of a global shuffle of '{}' needs {} of scratch space, but its '{}' has "
           "{} free. Pass scratch= a folder with more room, add nodes, or use shuffle='window', "
           "which needs none",
           pipeline_.manifest().title, format_bytes(bytes), folder_, format_bytes(disk.free_bytes));
     };
-    const OrderSpec spec =
-        resolve_order(Shuffle::kGlobal, pipeline_.seed, 0, 0, pipeline_.manifest().row_bytes);
-    const EpochOrder order(spec, pipeline_.manifest().block_starts, epoch);
+    const OrderSpec spec = order::resolve_order(Shuffle::kGlobal, pipeline_.seed, 0, 0,
+                                                pipeline_.manifest().row_bytes);
+    const order::EpochOrder order(spec, pipeline_.manifest().block_starts, epoch);
     file = std::make_shared<const BucketFile>(
         BucketFile::Job{pipeline_, layout, order.window(0, 0), epoch, run.first_bucket, folder_,
                         check_space, [] { return false; }, ids},
@@ -164,7 +165,7 @@ ShuffleServer::Files ShuffleServer::finished_files(int64_t epoch, int64_t bucket
 }
 
 std::shared_ptr<ShuffleServer::Split> ShuffleServer::split_for(const HostRequest& request,
-                                                           Files files) {
+                                                               Files files) {
   for (const auto& split : splits_) {
     if (split->epoch == request.epoch && split->bucket == request.bucket && split->files == files)
       return split;
@@ -216,4 +217,4 @@ Buffer ShuffleServer::answer(const HostRequest& request, HostReply& reply) {
   return piece_of(*split, request, own_rows);
 }
 
-}  // namespace headrace
+}  // namespace headrace::shuffle

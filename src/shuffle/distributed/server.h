@@ -14,7 +14,7 @@
 #include "core/thread/cancellation.h"
 #include "shuffle/distributed/messages.h"
 
-namespace headrace {
+namespace headrace::shuffle {
 
 /// One host's part in one distributed shuffle. Which blocks are its own follows from the list of
 /// hosts in each request, so when one is lost, the others scatter its blocks as they are asked for
@@ -22,7 +22,7 @@ namespace headrace {
 class ShuffleServer {
  public:
   /// `pipeline` is the one that the ranks have made of `brief`.
-  ShuffleServer(ScanPipeline pipeline, const ShuffleSpec& brief, std::string agent);
+  ShuffleServer(dataset::ScanPipeline pipeline, const ShuffleSpec& brief, std::string agent);
 
   /// Fills in `reply`, and gives the piece once there is one. Throws what a scatter threw.
   Buffer answer(const HostRequest& request, HostReply& reply);
@@ -61,7 +61,7 @@ class ShuffleServer {
   void scatter(Run& run, int64_t epoch, const BucketLayout& layout);
   Buffer piece_of(Split& split, const HostRequest& request, int64_t own_rows) const;
 
-  ScanPipeline pipeline_;
+  dataset::ScanPipeline pipeline_;
   int64_t bucket_rows_;
   std::string folder_;
   std::string agent_;
@@ -73,7 +73,7 @@ class ShuffleServer {
   std::mutex mutex_;
   std::condition_variable finished_;
   std::vector<StageEvent> events_;
-  StageMetrics metrics_;
+  dataset::StageMetrics metrics_;
   HostRequest group_;  ///< The latest hosts and schedule.
   std::vector<size_t> own_parts_;
   int64_t own_rows_ = 0;
@@ -83,4 +83,4 @@ class ShuffleServer {
   std::map<int64_t, Runs> runs_;  ///< By epoch. Last, as their threads use all above.
 };
 
-}  // namespace headrace
+}  // namespace headrace::shuffle

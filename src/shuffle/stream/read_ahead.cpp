@@ -5,65 +5,69 @@
 #include "core/stopwatch.h"
 #include "shuffle/stream/segment_provider.h"
 
-namespace headrace {
+namespace headrace::shuffle {
 namespace {
 
 /// A request's row, before it is packed, and its connection.
-int64_t request_bytes(const ScanPipeline& pipeline) {
+int64_t request_bytes(const dataset::ScanPipeline& pipeline) {
   return pipeline.record_bytes + (256 * kKiB);
 }
 
 class RowLoader : public SegmentLoader {
  public:
-  RowLoader(const SegmentProviderFactory& factory, const StepSequence& sequence)
+  RowLoader(const SegmentProviderFactory& factory, const order::StepSequence& sequence)
       : supplier_(factory), sequence_(sequence) {}
 
-  [[nodiscard]] int64_t bytes(const Segment& /*segment*/) const override {
+  [[nodiscard]] int64_t bytes(const order::Segment& /*segment*/) const override {
     return table_bytes(supplier_.pipeline(), 1);
   }
 
-  RecordTable load(const Segment& segment) override {
+  RecordTable load(const order::Segment& segment) override {
     const Stopwatch watch;
-    const ScanPipeline& pipeline = supplier_.pipeline();
+    const dataset::ScanPipeline& pipeline = supplier_.pipeline();
     const int64_t position = (segment.run.items.begin * sequence_.spec().lanes) + segment.run.lane;
     const int64_t id = sequence_.order(segment.epoch)->row_at(position);
     RecordTable table = supplier_.make_table(1);
-    ScanReader(pipeline, supplier_.metrics(), supplier_.pool())
+    dataset::ScanReader(pipeline, supplier_.metrics(), supplier_.pool())
         .read({id, id + 1}, id + 1,
               [&](Range /*ids*/, std::span<const Column> row) { table.pack(0, row, 1); });
     supplier_.metrics().add(Stage::kRead, segment.epoch, watch.seconds());
     return table;
   }
 
-  void find_slots(const Segment& /*segment*/, Range /*items*/,
+  void find_slots(const order::Segment& /*segment*/, Range /*items*/,
                   std::span<int64_t> slots) const override {
     slots[0] = 0;
   }
 
  private:
   const SegmentProviderFactory& supplier_;
-  const StepSequence& sequence_;
+  const order::StepSequence& sequence_;
 };
 
 class ReadAheadSupplier : public SegmentProviderFactory {
  public:
-  ReadAheadSupplier(ScanPipeline pipeline, const SegmentOptions& staging, StageMetrics& metrics)
+  ReadAheadSupplier(dataset::ScanPipeline pipeline, const SegmentOptions& staging,
+                    dataset::StageMetrics& metrics)
       : SegmentProviderFactory(std::move(pipeline), staging, metrics) {}
 
  private:
-  std::unique_ptr<SegmentLoader> loader(const StepSequence& sequence) override {
+  std::unique_ptr<SegmentLoader> loader(const order::StepSequence& sequence) override {
     return std::make_unique<RowLoader>(*this, sequence);
   }
 };
 
 }  // namespace
 
-int64_t min_read_ahead_bytes(const ScanPipeline& pipeline, const Schedule& schedule) {
+int64_t min_read_ahead_bytes(const dataset::ScanPipeline& pipeline,
+                             const order::Schedule& schedule) {
   return (schedule.slice_rows() * table_bytes(pipeline, 1)) + request_bytes(pipeline);
 }
 
-std::unique_ptr<RowProviderFactory> read_ahead_provider_factory(ScanPipeline pipeline, const Schedule& schedule,
-                                              const Resources& resources, StageMetrics& metrics) {
+std::unique_ptr<RowProviderFactory> read_ahead_provider_factory(dataset::ScanPipeline pipeline,
+                                                                const order::Schedule& schedule,
+                                                                const dataset::Resources& resources,
+                                                                dataset::StageMetrics& metrics) {
   constexpr int64_t kMaxRequests = 256;
   constexpr int64_t kRowsAheadPerRequest = 3;
   const int64_t row_bytes = table_bytes(pipeline, 1);
@@ -76,9 +80,9 @@ std::unique_ptr<RowProviderFactory> read_ahead_provider_factory(ScanPipeline pip
                                  step_bytes + (requests * kRowsAheadPerRequest * row_bytes));
   const int64_t unused = spare - (requests * request_bytes(pipeline)) - ahead;
   const SegmentOptions staging{.threads = static_cast<int>(requests),
-                        .resident_bytes = step_bytes + ahead,
-                        .idle_bytes = std::min(unused, step_bytes + ahead)};
+                               .resident_bytes = step_bytes + ahead,
+                               .idle_bytes = std::min(unused, step_bytes + ahead)};
   return std::make_unique<ReadAheadSupplier>(std::move(pipeline), staging, metrics);
 }
 
-}  // namespace headrace
+}  // namespace headrace::shuffle

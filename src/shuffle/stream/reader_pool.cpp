@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-namespace headrace {
+namespace headrace::shuffle {
 
-std::unique_ptr<ScanReader> ReaderPool::choose(int64_t id) {
+std::unique_ptr<dataset::ScanReader> ReaderPool::choose(int64_t id) {
   const std::scoped_lock lock(mutex_);
   ++loans_;
   auto found = std::ranges::find_if(shelf_, [&](const Shelved& shelved) {
@@ -18,20 +18,20 @@ std::unique_ptr<ScanReader> ReaderPool::choose(int64_t id) {
   }
   if (found == shelf_.end() && (readers_ < capacity_ || shelf_.empty())) {
     ++readers_;
-    return std::make_unique<ScanReader>(pipeline_, metrics_);
+    return std::make_unique<dataset::ScanReader>(pipeline_, metrics_);
   }
   // Lanes take turns, so the reader shelved last is the one whose lane comes round last.
   if (found == shelf_.end()) --found;
-  std::unique_ptr<ScanReader> reader = std::move(found->reader);
+  std::unique_ptr<dataset::ScanReader> reader = std::move(found->reader);
   shelf_.erase(found);
   return reader;
 }
 
 ReaderPool::Handle ReaderPool::borrow(int64_t id) {
-  return {choose(id).release(), [this](ScanReader* reader) {
+  return {choose(id).release(), [this](dataset::ScanReader* reader) {
             const std::scoped_lock lock(mutex_);
-            shelf_.push_back({std::unique_ptr<ScanReader>(reader), loans_});
+            shelf_.push_back({std::unique_ptr<dataset::ScanReader>(reader), loans_});
           }};
 }
 
-}  // namespace headrace
+}  // namespace headrace::shuffle

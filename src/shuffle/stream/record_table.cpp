@@ -8,14 +8,14 @@
 #include "core/memory/fixed_copy.h"
 #include "dataset/records/prefetch_record.h"
 
-namespace headrace {
+namespace headrace::shuffle {
 namespace {
 
 constexpr int64_t kPointerBytes = sizeof(const std::byte*);
 
 }  // namespace
 
-RecordTable::RecordTable(const RecordLayout& layout, int64_t slots, int64_t record_bytes,
+RecordTable::RecordTable(const dataset::RecordLayout& layout, int64_t slots, int64_t record_bytes,
                          BufferPool pool)
     : layout_(&layout),
       pool_(std::move(pool)),
@@ -23,7 +23,8 @@ RecordTable::RecordTable(const RecordLayout& layout, int64_t slots, int64_t reco
       slots_(pool_.allocate(slots * (layout.ragged() ? kPointerBytes : stride_))),
       chunk_bytes_(std::min(slots * record_bytes / 16, 4 * kMiB)) {}
 
-int64_t RecordTable::bytes_for(const RecordLayout& layout, int64_t slots, int64_t record_bytes) {
+int64_t RecordTable::bytes_for(const dataset::RecordLayout& layout, int64_t slots,
+                               int64_t record_bytes) {
   const int64_t bytes = slots * (record_bytes + (layout.ragged() ? kPointerBytes : 0));
   return bytes + (bytes / (layout.ragged() ? 6 : 16)) + 512;
 }
@@ -72,10 +73,11 @@ void RecordTable::place(std::span<const int64_t> slots, std::span<const std::byt
   with_fixed_copy(stride_, [=, base = slots_.data(), stride = stride_](const auto& copy) {
     constexpr size_t kAhead = 16;
     for (size_t i = 0; i < slots.size(); ++i) {
-      if (i + kAhead < slots.size()) prefetch_record(base + (slots[i + kAhead] * stride), stride);
+      if (i + kAhead < slots.size())
+        dataset::prefetch_record(base + (slots[i + kAhead] * stride), stride);
       copy(base + (slots[i] * stride), records[i]);
     }
   });
 }
 
-}  // namespace headrace
+}  // namespace headrace::shuffle

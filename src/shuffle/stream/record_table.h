@@ -8,16 +8,18 @@
 #include "core/memory/buffer_pool.h"
 #include "dataset/records/record_layout.h"
 
-namespace headrace {
+namespace headrace::shuffle {
 
 /// Records in numbered slots, filled by one thread and then read by many.
 class RecordTable {
  public:
   /// `layout` outlives the table. `record_bytes` is the expected mean.
-  RecordTable(const RecordLayout& layout, int64_t slots, int64_t record_bytes, BufferPool pool);
+  RecordTable(const dataset::RecordLayout& layout, int64_t slots, int64_t record_bytes,
+              BufferPool pool);
 
   /// What such a table takes, with the pool's rounding.
-  static int64_t bytes_for(const RecordLayout& layout, int64_t slots, int64_t record_bytes);
+  static int64_t bytes_for(const dataset::RecordLayout& layout, int64_t slots,
+                           int64_t record_bytes);
 
   /// What it has taken so far.
   [[nodiscard]] int64_t bytes() const;
@@ -36,7 +38,7 @@ class RecordTable {
   [[nodiscard]] const std::byte** pointers() const { return slots_.as<const std::byte*>().data(); }
   std::byte* room_for(int64_t bytes);
 
-  const RecordLayout* layout_;
+  const dataset::RecordLayout* layout_;
   BufferPool pool_;
   int64_t stride_;  ///< Zero for ragged records, whose slots hold pointers into `chunks_`.
   Buffer slots_;
@@ -45,4 +47,4 @@ class RecordTable {
   int64_t chunk_used_ = 0;
 };
 
-}  // namespace headrace
+}  // namespace headrace::shuffle

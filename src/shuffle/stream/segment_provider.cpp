@@ -5,13 +5,14 @@
 
 #include "core/stopwatch.h"
 
-namespace headrace {
+namespace headrace::shuffle {
 namespace {
 
 class StagedSupply : public RowProvider {
  public:
-  StagedSupply(const ScanPipeline& pipeline, const StepSequence& sequence, std::unique_ptr<SegmentLoader> loader,
-               const SegmentOptions& staging, StageMetrics& metrics)
+  StagedSupply(const dataset::ScanPipeline& pipeline, const order::StepSequence& sequence,
+               std::unique_ptr<SegmentLoader> loader, const SegmentOptions& staging,
+               dataset::StageMetrics& metrics)
       : layout_(pipeline.layout),
         metrics_(metrics),
         columns_(pipeline.executor.outputs().size()),
@@ -27,7 +28,7 @@ class StagedSupply : public RowProvider {
     std::vector<const std::byte*> records(slots.size());
     int64_t row = 0;
     double stalled = 0;
-    for (const LaneRun& run : piece.runs) {
+    for (const order::LaneRun& run : piece.runs) {
       for (int64_t item = run.items.begin; item < run.items.end;) {
         const Stopwatch watch;
         const auto& [segment, table] =
@@ -48,10 +49,10 @@ class StagedSupply : public RowProvider {
   }
 
  private:
-  const RecordLayout& layout_;
-  StageMetrics& metrics_;
+  const dataset::RecordLayout& layout_;
+  dataset::StageMetrics& metrics_;
   std::vector<int> columns_;
-  const StepSequence& sequence_;
+  const order::StepSequence& sequence_;
   int64_t segment_rows_;
   std::unique_ptr<SegmentLoader> loader_;
   SegmentQueue queue_;
@@ -59,11 +60,11 @@ class StagedSupply : public RowProvider {
 
 }  // namespace
 
-std::unique_ptr<RowProvider> SegmentProviderFactory::provider(const StepSequence& sequence) {
+std::unique_ptr<RowProvider> SegmentProviderFactory::provider(const order::StepSequence& sequence) {
   return std::make_unique<StagedSupply>(pipeline_, sequence, loader(sequence), staging_, metrics());
 }
 
-int64_t table_bytes(const ScanPipeline& pipeline, int64_t slots) {
+int64_t table_bytes(const dataset::ScanPipeline& pipeline, int64_t slots) {
   return RecordTable::bytes_for(pipeline.layout, pipeline.bytes_of(slots) / pipeline.record_bytes,
                                 pipeline.record_bytes);
 }
@@ -72,4 +73,4 @@ int64_t segments_touched(int64_t rows, int64_t segment_rows, int64_t lane_rows) 
   return std::min(1 + divide_up(rows - 1, segment_rows), divide_up(lane_rows, segment_rows));
 }
 
-}  // namespace headrace
+}  // namespace headrace::shuffle

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
-namespace headrace {
+namespace headrace::shuffle {
 
-SegmentQueue::SegmentQueue(const StepSequence& sequence, SegmentLoader& loader, const SegmentOptions& staging)
+SegmentQueue::SegmentQueue(const order::StepSequence& sequence, SegmentLoader& loader,
+                           const SegmentOptions& staging)
     : loader_(loader),
       limit_bytes_(staging.resident_bytes),
       walk_(sequence, staging.segment_rows),
@@ -28,7 +29,7 @@ void SegmentQueue::admit() {
   // Tiny data would fill a large limit with hundreds of epochs.
   constexpr size_t kMaxResident = 4096;
   for (; upcoming_; upcoming_ = walk_.next()) {
-    const Segment& segment = *upcoming_;
+    const order::Segment& segment = *upcoming_;
     const int64_t bytes = loader_.bytes(segment);
     if (segment.first_tick > tick_ &&
         (resident_bytes_ + bytes > limit_bytes_ || resident_.size() >= kMaxResident ||
@@ -106,4 +107,4 @@ void SegmentQueue::retire(int64_t tick) {
   if (unstarted_.size() > before) startable_.notify_one();
 }
 
-}  // namespace headrace
+}  // namespace headrace::shuffle

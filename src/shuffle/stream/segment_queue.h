@@ -15,24 +15,25 @@
 #include "order/segment_walk.h"
 #include "shuffle/stream/record_table.h"
 
-namespace headrace {
+namespace headrace::shuffle {
 
 /// Loads the segments of one course. Thread-safe.
 class SegmentLoader {
  public:
   virtual ~SegmentLoader() = default;
 
-  [[nodiscard]] virtual int64_t bytes(const Segment& segment) const = 0;
+  [[nodiscard]] virtual int64_t bytes(const order::Segment& segment) const = 0;
 
   /// Segments of one lane and epoch that give the same number are loaded one after another.
-  [[nodiscard]] virtual int64_t chain(const Segment& segment) const {
+  [[nodiscard]] virtual int64_t chain(const order::Segment& segment) const {
     return segment.run.items.begin;
   }
 
-  virtual RecordTable load(const Segment& segment) = 0;
+  virtual RecordTable load(const order::Segment& segment) = 0;
 
   /// The slots of `items`, a part of the segment, whose `EpochOrder::sources` come in `slots`.
-  virtual void find_slots(const Segment& segment, Range items, std::span<int64_t> slots) const = 0;
+  virtual void find_slots(const order::Segment& segment, Range items,
+                          std::span<int64_t> slots) const = 0;
 
   /// Says that no segment of an epoch before this one is needed any more.
   virtual void reach_epoch(int64_t /*epoch*/) {}
@@ -54,12 +55,13 @@ struct SegmentOptions {
 class SegmentQueue {
  public:
   struct Loaded {
-    Segment segment;
+    order::Segment segment;
     std::optional<RecordTable> table;
   };
 
   /// `sequence` and `loader` outlive the queue.
-  SegmentQueue(const StepSequence& sequence, SegmentLoader& loader, const SegmentOptions& staging);
+  SegmentQueue(const order::StepSequence& sequence, SegmentLoader& loader,
+               const SegmentOptions& staging);
   ~SegmentQueue();
   SegmentQueue(const SegmentQueue&) = delete;
   SegmentQueue& operator=(const SegmentQueue&) = delete;
@@ -93,8 +95,8 @@ class SegmentQueue {
   std::mutex mutex_;
   std::condition_variable startable_;
   std::condition_variable loaded_;
-  SegmentWalk walk_;
-  std::optional<Segment> upcoming_;
+  order::SegmentWalk walk_;
+  std::optional<order::Segment> upcoming_;
   int64_t tick_;
   int64_t resident_bytes_ = 0;
   std::map<Key, std::shared_ptr<Item>> resident_;
@@ -105,4 +107,4 @@ class SegmentQueue {
   ThreadGroup threads_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::shuffle

@@ -10,12 +10,13 @@
 #include "shuffle/stream/reader_pool.h"
 #include "shuffle/stream/segment_provider.h"
 
-namespace headrace {
+namespace headrace::shuffle {
 namespace {
 
 /// What one rank must hold.
 struct StreamNeeds {
-  StreamNeeds(const ScanPipeline& pipeline, const Schedule& schedule, const OrderSpec& order)
+  StreamNeeds(const dataset::ScanPipeline& pipeline, const order::Schedule& schedule,
+              const OrderSpec& order)
       : lanes(schedule.touched_lanes().size()) {
     // A segment is a window, or several small ones, so that loading it is worth a thread's while.
     const int64_t lane_rows = divide_up(schedule.rows, order.lanes);
@@ -29,8 +30,9 @@ struct StreamNeeds {
     const int64_t segments = lanes * segments_touched(step_rows, segment_rows, lane_rows);
     const int64_t slots = std::min(segment_rows, lane_rows);
     segment_bytes = table_bytes(pipeline, slots);
-    step_bytes = segments * RecordTable::bytes_for(pipeline.layout, slots,
-                                                   pipeline.heaviest_record_bytes(segments * slots));
+    step_bytes =
+        segments * RecordTable::bytes_for(pipeline.layout, slots,
+                                          pipeline.heaviest_record_bytes(segments * slots));
   }
 
   int64_t lanes;
@@ -48,37 +50,40 @@ struct StreamShape {
 
 class StreamLoader : public SegmentLoader {
  public:
-  StreamLoader(const SegmentProviderFactory& factory, const StepSequence& sequence, StreamShape shape)
+  StreamLoader(const SegmentProviderFactory& factory, const order::StepSequence& sequence,
+               StreamShape shape)
       : supplier_(factory),
         sequence_(sequence),
         serial_lanes_(shape.serial_lanes),
         shelf_(factory.pipeline(), factory.metrics(), shape.readers, sequence.spec().lanes) {}
 
-  [[nodiscard]] int64_t bytes(const Segment& segment) const override {
-    const ScanPipeline& pipeline = supplier_.pipeline();
+  [[nodiscard]] int64_t bytes(const order::Segment& segment) const override {
+    const dataset::ScanPipeline& pipeline = supplier_.pipeline();
     const auto& [lane, items] = segment.run;
     if (!pipeline.layout.ragged()) return table_bytes(pipeline, items.size());
     int64_t bytes = 0;
-    for (const BlockRun& run : sequence_.order(segment.epoch)->block_runs(lane, items)) {
+    for (const order::BlockRun& run : sequence_.order(segment.epoch)->block_runs(lane, items)) {
       bytes += run.ids.size() * pipeline.record_bytes_in(run.block);
     }
     return RecordTable::bytes_for(pipeline.layout, items.size(), divide_up(bytes, items.size()));
   }
 
   /// The block that it starts in: one reader goes through a block, while others take later blocks.
-  [[nodiscard]] int64_t chain(const Segment& segment) const override {
+  [[nodiscard]] int64_t chain(const order::Segment& segment) const override {
     if (serial_lanes_) return 0;
     const int64_t first = segment.run.items.begin;
-    return sequence_.order(segment.epoch)->block_runs(segment.run.lane, {first, first + 1})[0].block;
+    return sequence_.order(segment.epoch)
+        ->block_runs(segment.run.lane, {first, first + 1})[0]
+        .block;
   }
 
-  RecordTable load(const Segment& segment) override {
+  RecordTable load(const order::Segment& segment) override {
     const Stopwatch watch;
     const auto order = sequence_.order(segment.epoch);
     const auto& [lane, items] = segment.run;
     RecordTable table = supplier_.make_table(items.size());
     int64_t slot = 0;
-    for (const BlockRun& run : order->block_runs(lane, items)) {
+    for (const order::BlockRun& run : order->block_runs(lane, items)) {
       const int64_t lane_left = order->lane_rows(lane) - items.begin - slot;
       const int64_t block_end = supplier_.pipeline().manifest().block_ids(run.block).end;
       shelf_.borrow(run.ids.begin)
@@ -92,25 +97,26 @@ class StreamLoader : public SegmentLoader {
     return table;
   }
 
-  void find_slots(const Segment& segment, Range /*items*/,
+  void find_slots(const order::Segment& segment, Range /*items*/,
                   std::span<int64_t> slots) const override {
     for (int64_t& source : slots) source -= segment.run.items.begin;
   }
 
  private:
   const SegmentProviderFactory& supplier_;
-  const StepSequence& sequence_;
+  const order::StepSequence& sequence_;
   bool serial_lanes_;
   ReaderPool shelf_;
 };
 
 class StreamSupplier : public SegmentProviderFactory {
  public:
-  StreamSupplier(ScanPipeline pipeline, const SegmentOptions& staging, StreamShape shape, StageMetrics& metrics)
+  StreamSupplier(dataset::ScanPipeline pipeline, const SegmentOptions& staging, StreamShape shape,
+                 dataset::StageMetrics& metrics)
       : SegmentProviderFactory(std::move(pipeline), staging, metrics), shape_(shape) {}
 
  private:
-  std::unique_ptr<SegmentLoader> loader(const StepSequence& sequence) override {
+  std::unique_ptr<SegmentLoader> loader(const order::StepSequence& sequence) override {
     return std::make_unique<StreamLoader>(*this, sequence, shape_);
   }
 
@@ -119,18 +125,22 @@ class StreamSupplier : public SegmentProviderFactory {
 
 }  // namespace
 
-int64_t min_stream_bytes(const ScanPipeline& pipeline, const Schedule& schedule, const OrderSpec& order) {
+int64_t min_stream_bytes(const dataset::ScanPipeline& pipeline, const order::Schedule& schedule,
+                         const OrderSpec& order) {
   return StreamNeeds(pipeline, schedule, order).step_bytes + pipeline.reader_bytes;
 }
 
-std::unique_ptr<RowProviderFactory> stream_provider_factory(ScanPipeline pipeline, const Schedule& schedule,
-                                          const OrderSpec& order, const Resources& resources,
-                                          StageMetrics& metrics) {
+std::unique_ptr<RowProviderFactory> stream_provider_factory(dataset::ScanPipeline pipeline,
+                                                            const order::Schedule& schedule,
+                                                            const OrderSpec& order,
+                                                            const dataset::Resources& resources,
+                                                            dataset::StageMetrics& metrics) {
   // What one step does not need goes first to open readers, then to loading further ahead.
   const StreamNeeds needs(pipeline, schedule, order);
   const int threads = pipeline.reading_threads(resources.threads);
-  const int64_t readers = std::clamp<int64_t>(
-      (resources.memory_bytes - needs.step_bytes) / pipeline.reader_bytes, 1, needs.lanes + threads);
+  const int64_t readers =
+      std::clamp<int64_t>((resources.memory_bytes - needs.step_bytes) / pipeline.reader_bytes, 1,
+                          needs.lanes + threads);
   // With fewer lanes than threads, the others can only work on blocks further on.
   const int64_t block_bytes = table_bytes(pipeline, schedule.rows / pipeline.manifest().blocks());
   if (readers < needs.lanes && block_bytes > 2 * needs.segment_bytes &&
@@ -148,12 +158,12 @@ std::unique_ptr<RowProviderFactory> stream_provider_factory(ScanPipeline pipelin
                          std::min(idle_threads * std::min(block_bytes, kGiB), 2 * kGiB);
   const int64_t room = resources.memory_bytes - (readers * pipeline.reader_bytes);
   const SegmentOptions staging{.segment_rows = needs.segment_rows,
-                        .threads = static_cast<int>(std::min<int64_t>(threads, readers)),
-                        .resident_bytes = std::min(room, needs.step_bytes + useful)};
+                               .threads = static_cast<int>(std::min<int64_t>(threads, readers)),
+                               .resident_bytes = std::min(room, needs.step_bytes + useful)};
   const bool dear_meetings = pipeline.manifest().remote && order.shuffle == Shuffle::kWindow &&
                              2 * block_bytes > needs.segment_bytes;
   const StreamShape shape{readers, needs.lanes >= threads || dear_meetings};
   return std::make_unique<StreamSupplier>(std::move(pipeline), staging, shape, metrics);
 }
 
-}  // namespace headrace
+}  // namespace headrace::shuffle

@@ -5,15 +5,18 @@
 
 #include "shuffle/row_provider.h"
 
-namespace headrace {
+namespace headrace::shuffle {
 
 // The orders that read each lane from start to end: "window", "blocks" and "none".
 
 /// The least memory in which a rank can stream.
-int64_t min_stream_bytes(const ScanPipeline& pipeline, const Schedule& schedule, const OrderSpec& order);
+int64_t min_stream_bytes(const dataset::ScanPipeline& pipeline, const order::Schedule& schedule,
+                         const OrderSpec& order);
 
-std::unique_ptr<RowProviderFactory> stream_provider_factory(ScanPipeline pipeline, const Schedule& schedule,
-                                          const OrderSpec& order, const Resources& resources,
-                                          StageMetrics& metrics);
+std::unique_ptr<RowProviderFactory> stream_provider_factory(dataset::ScanPipeline pipeline,
+                                                            const order::Schedule& schedule,
+                                                            const OrderSpec& order,
+                                                            const dataset::Resources& resources,
+                                                            dataset::StageMetrics& metrics);
 
-}  // namespace headrace
+}  // namespace headrace::shuffle

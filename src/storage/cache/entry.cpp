@@ -11,7 +11,7 @@
 #include "core/fail.h"
 #include "headrace/byte_size.h"
 
-namespace headrace {
+namespace headrace::storage {
 namespace {
 
 constexpr std::array<char, 16> kMagic = {"headrace entry\n"};
@@ -143,4 +143,4 @@ CacheEntry build_in_memory(int64_t limit_bytes, const BuildEntry& build) {
   return std::move(writer).finish({.content_bytes = bytes});
 }
 
-}  // namespace headrace
+}  // namespace headrace::storage

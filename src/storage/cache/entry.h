@@ -11,7 +11,7 @@
 #include "headrace/buffer.h"
 #include "storage/local/file_descriptor.h"
 
-namespace headrace {
+namespace headrace::storage {
 
 /// The first page of an entry's file. Its content follows.
 struct EntryHeader {
@@ -82,4 +82,4 @@ using BuildEntry = std::function<int64_t(CacheEntryWriter&)>;
 /// An entry in this process's memory alone. Throws NoSpaceError past `limit_bytes`.
 CacheEntry build_in_memory(int64_t limit_bytes, const BuildEntry& build);
 
-}  // namespace headrace
+}  // namespace headrace::storage

@@ -13,7 +13,7 @@
 #include "headrace/byte_size.h"
 #include "storage/local/file_system.h"
 
-namespace headrace {
+namespace headrace::storage {
 namespace {
 
 constexpr std::string_view kEntryEnding = ".hrcache";
@@ -153,7 +153,7 @@ void HostCache::make_room(const FileLock& claim, const std::string& key, int64_t
 }
 
 CacheEntry HostCache::open_or_build(const std::string& key, const std::string& description,
-                               const BuildEntry& build) const {
+                                    const BuildEntry& build) const {
   if (auto entry = open(key)) return std::move(*entry);
   const FileLock claim = FileLock::take(claim_path(key), "another loader to cache " + description);
   if (auto entry = open(key)) return std::move(*entry);
@@ -178,13 +178,17 @@ CacheEntry HostCache::open_or_build(const std::string& key, const std::string& d
   return entry;
 }
 
+}  // namespace headrace::storage
+
+namespace headrace {
+
 CacheInfo inspect_cache() {
-  const HostCache cache;
+  const storage::HostCache cache;
   return {cache.folder(), cache.limit_bytes(), cache.entries()};
 }
 
 std::vector<CacheEntryInfo> clear_cache() {
-  const HostCache cache;
+  const storage::HostCache cache;
   static_cast<void>(cache.held_claims());
   std::vector<CacheEntryInfo> entries = cache.entries();
   std::erase_if(entries, [&](const CacheEntryInfo& entry) { return !cache.evict(entry.key); });

@@ -8,7 +8,7 @@
 #include "storage/cache/entry.h"
 #include "storage/local/file_lock.h"
 
-namespace headrace {
+namespace headrace::storage {
 
 /// A folder of immutable entries that all of a user's processes on one host share. An entry appears
 /// whole or not at all, and is never evicted while it is open.
@@ -26,7 +26,7 @@ class HostCache {
   /// The entry for `key`, which is 32 hexadecimal digits. Of the processes that find it missing,
   /// one builds it and the rest wait. Throws NoSpaceError if eviction cannot make room.
   [[nodiscard]] CacheEntry open_or_build(const std::string& key, const std::string& description,
-                                    const BuildEntry& build) const;
+                                         const BuildEntry& build) const;
 
   /// The path of the `FileLock` called `name`, which starts with a key.
   [[nodiscard]] std::string claim_path(const std::string& name) const;
@@ -49,4 +49,4 @@ class HostCache {
   int64_t limit_bytes_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::storage

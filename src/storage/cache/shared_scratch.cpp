@@ -9,7 +9,7 @@
 
 #include "storage/cache/host_cache.h"
 
-namespace headrace {
+namespace headrace::storage {
 namespace {
 
 /// A holder's claim is called "<key>-<process>-<descriptor>".
@@ -74,4 +74,4 @@ SharedScratch::SharedScratch(const std::string& folder, const std::string& key,
   });
 }
 
-}  // namespace headrace
+}  // namespace headrace::storage

@@ -6,7 +6,7 @@
 
 #include "storage/local/file_lock.h"
 
-namespace headrace {
+namespace headrace::storage {
 
 /// A scratch file that the processes of one host share while any of them holds it.
 ///
@@ -29,4 +29,4 @@ class SharedScratch {
   std::optional<FileLock> notice_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::storage

@@ -10,7 +10,7 @@
 #include "core/fail.h"
 #include "core/thread/parallel_for.h"
 
-namespace headrace {
+namespace headrace::storage {
 namespace {
 
 constexpr std::string_view kWildcards = "*?[";
@@ -170,4 +170,4 @@ FileSet find_files(const std::vector<std::string>& paths, const StorageOptions& 
   return {system, std::move(files)};
 }
 
-}  // namespace headrace
+}  // namespace headrace::storage

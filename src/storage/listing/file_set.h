@@ -7,7 +7,7 @@
 #include "core/fingerprint.h"
 #include "storage/file_system.h"
 
-namespace headrace {
+namespace headrace::storage {
 
 /// The files of one dataset.
 struct FileSet {
@@ -36,4 +36,4 @@ struct FileSet {
 /// folder markers are passed over. Throws NotFoundError for a path that gives no file.
 FileSet find_files(const std::vector<std::string>& paths, const StorageOptions& options = {});
 
-}  // namespace headrace
+}  // namespace headrace::storage

@@ -12,7 +12,7 @@
 #include "core/thread/parallel_for.h"
 #include "storage/local/file_descriptor.h"
 
-namespace headrace {
+namespace headrace::storage {
 
 FileTree::FileTree(std::shared_ptr<const FileSystem> system, std::vector<FolderListing> folders)
     : system_(std::move(system)),
@@ -123,4 +123,4 @@ std::vector<FileStamp> FileTree::spaced_stamps(int64_t count) const {
   return stamps;
 }
 
-}  // namespace headrace
+}  // namespace headrace::storage

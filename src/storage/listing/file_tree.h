@@ -9,7 +9,7 @@
 #include "core/memory/buffer_pool.h"
 #include "storage/listing/folder_listing.h"
 
-namespace headrace {
+namespace headrace::storage {
 
 /// Like a FileSet, for millions of small files that are read whole. It keeps only the names of
 /// local files, so it reads one that has changed as it then is. Thread-safe.
@@ -50,4 +50,4 @@ class FileTree {
   std::string root_;                          ///< With a closing slash.
 };
 
-}  // namespace headrace
+}  // namespace headrace::storage

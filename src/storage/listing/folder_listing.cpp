@@ -15,7 +15,7 @@
 #include "core/thread/parallel_for.h"
 #include "storage/local/file_descriptor.h"
 
-namespace headrace {
+namespace headrace::storage {
 namespace {
 
 /// Names tend to share a long start. The eight bytes after it settle most comparisons.
@@ -140,4 +140,4 @@ int listing_threads() {
   return std::clamp(usable_cpus(), 4, 16);
 }
 
-}  // namespace headrace
+}  // namespace headrace::storage

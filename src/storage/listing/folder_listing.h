@@ -9,7 +9,7 @@
 
 #include "storage/file_system.h"
 
-namespace headrace {
+namespace headrace::storage {
 
 struct FileStamp {
   int64_t size = 0;
@@ -44,4 +44,4 @@ std::vector<FolderListing> list_folders(const FileSystem& system, const std::str
 /// How many threads should list or inspect local files. On a network mount they mostly wait.
 int listing_threads();
 
-}  // namespace headrace
+}  // namespace headrace::storage

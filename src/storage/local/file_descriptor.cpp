@@ -19,8 +19,7 @@
 #include "core/fail.h"
 #include "core/thread/cancellation.h"
 
-namespace headrace {
-
+namespace headrace::storage {
 namespace {
 
 /// In a forked child these descriptors become /dev/null, so that their numbers stay taken.
@@ -184,4 +183,4 @@ DiskSpace disk_space(const std::string& folder) {
           static_cast<int64_t>(status.f_bavail * status.f_frsize)};
 }
 
-}  // namespace headrace
+}  // namespace headrace::storage

@@ -10,7 +10,7 @@
 #include "headrace/buffer.h"
 #include "headrace/error.h"
 
-namespace headrace {
+namespace headrace::storage {
 
 /// A disk, a quota or the host cache has no room.
 class NoSpaceError : public BudgetError {
@@ -86,4 +86,4 @@ struct DiskSpace {
 };
 DiskSpace disk_space(const std::string& folder);
 
-}  // namespace headrace
+}  // namespace headrace::storage

@@ -8,7 +8,7 @@
 #include "core/progress.h"
 #include "core/thread/cancellation.h"
 
-namespace headrace {
+namespace headrace::storage {
 
 bool still_linked(const FileDescriptor& file) {
   struct stat opened{};
@@ -55,4 +55,4 @@ int64_t FileLock::published(const std::string& path) {
   return stat(path.c_str(), &status) == 0 ? status.st_size : 0;
 }
 
-}  // namespace headrace
+}  // namespace headrace::storage

@@ -7,7 +7,7 @@
 #include "core/thread/fork_guard.h"
 #include "storage/local/file_descriptor.h"
 
-namespace headrace {
+namespace headrace::storage {
 
 /// A name that one holder on the host has at a time: a locked file, removed on release. A killed
 /// holder's claim is free at once, and its file goes with the next to take it.
@@ -39,4 +39,4 @@ class FileLock {
 /// Whether the name that `file` was opened by still leads to it.
 bool still_linked(const FileDescriptor& file);
 
-}  // namespace headrace
+}  // namespace headrace::storage

@@ -14,7 +14,7 @@
 #include "core/thread/cancellation.h"
 #include "storage/local/file_descriptor.h"
 
-namespace headrace {
+namespace headrace::storage {
 namespace {
 
 FileInfo info_from(std::string path, const struct stat& status) {
@@ -178,4 +178,4 @@ std::shared_ptr<const FileSystem> local_file_system(Durability durability, Acces
   return std::make_shared<LocalFileSystem>(durability, access);
 }
 
-}  // namespace headrace
+}  // namespace headrace::storage

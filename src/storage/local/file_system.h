@@ -4,7 +4,7 @@
 
 #include "storage/file_system.h"
 
-namespace headrace {
+namespace headrace::storage {
 
 enum class Durability : uint8_t {
   kCached,   ///< A committed file outlasts its process.
@@ -21,4 +21,4 @@ enum class Access : uint8_t {
 std::shared_ptr<const FileSystem> local_file_system(Durability durability = Durability::kCached,
                                                     Access access = Access::kByUmask);
 
-}  // namespace headrace
+}  // namespace headrace::storage

@@ -4,7 +4,7 @@
 
 #include "core/fail.h"
 
-namespace headrace {
+namespace headrace::storage {
 namespace {
 
 class MemoryFile : public File {
@@ -59,4 +59,4 @@ FileSet memory_file_set(const Buffer& content, const std::string& kind) {
   return {std::make_shared<MemoryFileSystem>(content, info), {info}};
 }
 
-}  // namespace headrace
+}  // namespace headrace::storage

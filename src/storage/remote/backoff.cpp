@@ -7,7 +7,7 @@
 #include "core/random.h"
 #include "core/thread/cancellation.h"
 
-namespace headrace {
+namespace headrace::storage {
 
 bool Backoff::pause(double limit_seconds) {
   const double left = limit_seconds - seconds();
@@ -21,4 +21,4 @@ bool Backoff::pause(double limit_seconds) {
   return true;
 }
 
-}  // namespace headrace
+}  // namespace headrace::storage

@@ -2,7 +2,7 @@
 
 #include "core/stopwatch.h"
 
-namespace headrace {
+namespace headrace::storage {
 
 /// The pauses between the attempts at one request: random, and longer each time.
 class Backoff {
@@ -17,4 +17,4 @@ class Backoff {
   double longest_seconds_ = 0.05;
 };
 
-}  // namespace headrace
+}  // namespace headrace::storage

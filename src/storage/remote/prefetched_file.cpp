@@ -7,7 +7,7 @@
 #include "core/memory/buffer_pool.h"
 #include "core/thread/io_task.h"
 
-namespace headrace {
+namespace headrace::storage {
 namespace {
 
 /// One request.
@@ -148,4 +148,4 @@ std::vector<std::shared_ptr<const File>> prefetch(const std::shared_ptr<const Fi
   return views;
 }
 
-}  // namespace headrace
+}  // namespace headrace::storage

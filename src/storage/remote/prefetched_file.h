@@ -8,7 +8,7 @@
 #include "storage/file_system.h"
 #include "storage/remote/range_coalescing.h"
 
-namespace headrace {
+namespace headrace::storage {
 
 /// Starts fetching `ranges` of a remote file on the I/O threads, as `FetchPlan` says, and gives
 /// a view of the file for each. A view reads any range, but is fast for those that go forward
@@ -18,4 +18,4 @@ std::vector<std::shared_ptr<const File>> prefetch(const std::shared_ptr<const Fi
                                                   std::span<const ReadRange> ranges,
                                                   const BufferPool& pool);
 
-}  // namespace headrace
+}  // namespace headrace::storage

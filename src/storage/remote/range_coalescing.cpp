@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace headrace {
+namespace headrace::storage {
 namespace {
 
 /// For all stretches together. At 50 ms a request, this is 300 MB/s.
@@ -36,8 +36,7 @@ void add_request(std::vector<Range>& requests, Range bytes) {
 
 }  // namespace
 
-FetchPlan::FetchPlan(std::span<const ReadRange> ranges, int64_t file_bytes)
-    : ways(ranges.size()) {
+FetchPlan::FetchPlan(std::span<const ReadRange> ranges, int64_t file_bytes) : ways(ranges.size()) {
   if (ranges.empty()) return;
   int64_t all_bytes = 1;
   for (const ReadRange& stretch : ranges) all_bytes += stretch.bytes.size();
@@ -63,4 +62,4 @@ FetchPlan::FetchPlan(std::span<const ReadRange> ranges, int64_t file_bytes)
   memory_bytes += (memory_bytes / 16) + requests.back().size() + last_piece_bytes;
 }
 
-}  // namespace headrace
+}  // namespace headrace::storage

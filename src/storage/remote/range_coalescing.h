@@ -6,7 +6,7 @@
 
 #include "core/arithmetic.h"
 
-namespace headrace {
+namespace headrace::storage {
 
 /// A part of a remote file that one reader goes through from front to back: a column chunk.
 struct ReadRange {
@@ -37,4 +37,4 @@ struct FetchPlan {
   int64_t memory_bytes = 0;
 };
 
-}  // namespace headrace
+}  // namespace headrace::storage

@@ -7,7 +7,7 @@
 #include "headrace/warning.h"
 #include "storage/remote/backoff.h"
 
-namespace headrace {
+namespace headrace::storage {
 namespace {
 
 enum Access : uint8_t { kLook = 1, kRead = 2, kRemove = 4 };
@@ -126,4 +126,4 @@ std::shared_ptr<const FileSystem> with_retries(std::shared_ptr<const FileSystem>
   return std::make_shared<RetryingFileSystem>(std::move(inner), limits);
 }
 
-}  // namespace headrace
+}  // namespace headrace::storage

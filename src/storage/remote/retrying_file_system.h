@@ -5,7 +5,7 @@
 #include "headrace/error.h"
 #include "storage/file_system.h"
 
-namespace headrace {
+namespace headrace::storage {
 
 /// A failure that may pass: throttling, a server's error, a reset or a time-out.
 class TransientError : public IoError {
@@ -35,4 +35,4 @@ struct RetryLimits {
 std::shared_ptr<const FileSystem> with_retries(std::shared_ptr<const FileSystem> inner,
                                                RetryLimits limits);
 
-}  // namespace headrace
+}  // namespace headrace::storage

@@ -13,7 +13,7 @@
 #include "core/fail.h"
 #include "headrace/storage_options.h"
 
-namespace headrace {
+namespace headrace::storage {
 namespace {
 
 struct Gate {
@@ -100,16 +100,20 @@ void S3CallGuard::at_exit(void (*finalise)()) {
   if (finaliser.exchange(finalise) == nullptr) on_exit(finalise_at_exit, nullptr);
 }
 
+}  // namespace headrace::storage
+
+namespace headrace {
+
 void close_s3() {
-  if (current_gate == nullptr) return;
-  Gate& gate = *current_gate;
+  if (storage::current_gate == nullptr) return;
+  storage::Gate& gate = *storage::current_gate;
   std::unique_lock lock(gate.mutex);
   gate.closed = true;
   gate.changed.wait(lock, [&] { return gate.turns == 0; });
 }
 
 bool s3_is_inherited() {
-  return inherited;
+  return storage::inherited;
 }
 
 }  // namespace headrace

@@ -1,6 +1,6 @@
 #pragma once
 
-namespace headrace {
+namespace headrace::storage {
 
 /// Held around every use of Arrow's S3, whose locks survive neither a fork nor the exit: both wait
 /// for the turns under way, and hold new ones back. Turns do not nest.
@@ -20,4 +20,4 @@ class S3CallGuard {
   static void at_exit(void (*finalise)());
 };
 
-}  // namespace headrace
+}  // namespace headrace::storage

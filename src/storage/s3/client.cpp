@@ -15,7 +15,7 @@
 #include "storage/s3/settings.h"
 #include "storage/s3/uri.h"
 
-namespace headrace {
+namespace headrace::storage {
 namespace {
 
 thread_local std::deque<arrow::internal::FnOnce<void()>> queued_steps;
@@ -177,4 +177,4 @@ void S3Client::drop_queued_steps() {
   queued_steps.clear();
 }
 
-}  // namespace headrace
+}  // namespace headrace::storage

@@ -13,7 +13,7 @@
 #include "storage/s3/call_guard.h"
 #include "storage/s3/errors.h"
 
-namespace headrace {
+namespace headrace::storage {
 
 /// The connections of one set of settings. Thread-safe; a forked child makes its own.
 class S3Client {
@@ -52,4 +52,4 @@ class S3Client {
   std::map<std::string, std::string> bucket_regions_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::storage

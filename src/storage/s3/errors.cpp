@@ -7,7 +7,7 @@
 #include "storage/remote/retrying_file_system.h"
 #include "storage/s3/uri.h"
 
-namespace headrace {
+namespace headrace::storage {
 namespace {
 
 using Cause = S3Error::Cause;
@@ -84,7 +84,7 @@ S3Error::S3Error(const std::string& message) : detail(message) {
 }
 
 void S3Error::raise(std::string_view action, const std::string& path,
-                      const StorageOptions& settings) const {
+                    const StorageOptions& settings) const {
   const std::string host = settings.endpoint.empty() ? "AWS" : settings.endpoint;
   const auto say = [&](std::string_view what, std::string_view remedy) {
     return fmt::format("cannot {} '{}': {} ({}); {}", action, path, what,
@@ -124,4 +124,4 @@ void S3Error::raise(std::string_view action, const std::string& path,
   }
 }
 
-}  // namespace headrace
+}  // namespace headrace::storage

@@ -6,7 +6,7 @@
 
 #include "headrace/storage_options.h"
 
-namespace headrace {
+namespace headrace::storage {
 
 /// A failed request, read from Arrow's message, which is all that Arrow tells.
 struct S3Error {
@@ -35,4 +35,4 @@ struct S3Error {
   std::optional<std::string> bucket_region;  ///< If the server named one other than ours.
 };
 
-}  // namespace headrace
+}  // namespace headrace::storage

@@ -9,7 +9,7 @@
 #include "storage/s3/client.h"
 #include "storage/s3/uri.h"
 
-namespace headrace {
+namespace headrace::storage {
 namespace {
 
 /// The AWS SDK puts an error's text where the data would go, and loses the error if it does not
@@ -92,4 +92,4 @@ std::unique_ptr<File> open_s3_file(std::shared_ptr<S3Client> client, const FileI
   return std::make_unique<S3File>(Object{std::move(client), info});
 }
 
-}  // namespace headrace
+}  // namespace headrace::storage

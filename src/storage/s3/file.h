@@ -4,11 +4,11 @@
 
 #include "storage/file_system.h"
 
-namespace headrace {
+namespace headrace::storage {
 
 class S3Client;
 
 /// Opening sends no request, and each read sends one.
 std::unique_ptr<File> open_s3_file(std::shared_ptr<S3Client> client, const FileInfo& info);
 
-}  // namespace headrace
+}  // namespace headrace::storage

@@ -8,7 +8,7 @@
 #include "storage/s3/uri.h"
 #include "storage/s3/writer.h"
 
-namespace headrace {
+namespace headrace::storage {
 namespace {
 
 class S3FileSystem : public FileSystem {
@@ -62,4 +62,4 @@ std::shared_ptr<const FileSystem> s3_file_system(const StorageOptions& options) 
   return std::make_shared<S3FileSystem>(S3Client::shared(resolve_s3_settings(options)));
 }
 
-}  // namespace headrace
+}  // namespace headrace::storage

@@ -5,10 +5,10 @@
 #include "headrace/storage_options.h"
 #include "storage/file_system.h"
 
-namespace headrace {
+namespace headrace::storage {
 
 /// S3 or a store like it, through Arrow, for paths of the form "s3://bucket/key". It tries a call
 /// once, and throws the errors that `with_retries` looks for. Folder markers are not listed.
 std::shared_ptr<const FileSystem> s3_file_system(const StorageOptions& options);
 
-}  // namespace headrace
+}  // namespace headrace::storage

@@ -10,7 +10,7 @@
 #include "storage/s3/retry_strategy.h"
 #include "storage/s3/uri.h"
 
-namespace headrace {
+namespace headrace::storage {
 namespace {
 
 using Cause = S3Error::Cause;
@@ -106,4 +106,4 @@ std::vector<FileInfo> list_s3(S3Client& client, const std::string& folder, bool 
   return entries;
 }
 
-}  // namespace headrace
+}  // namespace headrace::storage

@@ -6,7 +6,7 @@
 
 #include "storage/file_system.h"
 
-namespace headrace {
+namespace headrace::storage {
 
 class S3Client;
 
@@ -15,4 +15,4 @@ class S3Client;
 std::optional<FileInfo> stat_s3(S3Client& client, const std::string& path);
 std::vector<FileInfo> list_s3(S3Client& client, const std::string& folder, bool recursive);
 
-}  // namespace headrace
+}  // namespace headrace::storage

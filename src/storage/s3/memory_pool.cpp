@@ -8,7 +8,7 @@
 #include "core/arithmetic.h"
 #include "core/memory/pages.h"
 
-namespace headrace {
+namespace headrace::storage {
 namespace {
 
 constexpr int64_t kLargeBytes = kMiB;
@@ -51,4 +51,4 @@ arrow::MemoryPool* s3_memory_pool() {
   return pool;
 }
 
-}  // namespace headrace
+}  // namespace headrace::storage

@@ -2,7 +2,7 @@
 
 #include <arrow/memory_pool.h>
 
-namespace headrace {
+namespace headrace::storage {
 
 /// For Arrow's S3 client. A large buffer goes back to the system when it is freed.
 ///
@@ -10,4 +10,4 @@ namespace headrace {
 /// I/O thread that has ever written, so that a long run would seem to leak.
 arrow::MemoryPool* s3_memory_pool();
 
-}  // namespace headrace
+}  // namespace headrace::storage

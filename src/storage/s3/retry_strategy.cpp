@@ -6,7 +6,7 @@
 #include "headrace/interrupt.h"
 #include "storage/s3/call_guard.h"
 
-namespace headrace {
+namespace headrace::storage {
 namespace {
 
 thread_local S3RetryScope* current = nullptr;
@@ -50,4 +50,4 @@ bool S3RetryScope::pause(bool first_failure) {
   }
 }
 
-}  // namespace headrace
+}  // namespace headrace::storage

@@ -8,7 +8,7 @@ namespace arrow::fs {
 class S3RetryStrategy;
 }
 
-namespace headrace {
+namespace headrace::storage {
 
 /// While it lives, Arrow repeats the requests of this thread that fail in passing. It is for steps
 /// that cannot be repeated from outside: a later page of a listing, or a part of an upload.
@@ -30,4 +30,4 @@ class S3RetryScope {
   Backoff backoff_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::storage

@@ -8,7 +8,7 @@
 #include "core/fingerprint.h"
 #include "core/lower_case.h"
 
-namespace headrace {
+namespace headrace::storage {
 namespace {
 
 void fill(std::string& field, std::initializer_list<const char*> variables) {
@@ -102,4 +102,4 @@ std::string s3_client_key(const StorageOptions& settings) {
   return key.hex();
 }
 
-}  // namespace headrace
+}  // namespace headrace::storage

@@ -4,7 +4,7 @@
 
 #include "headrace/storage_options.h"
 
-namespace headrace {
+namespace headrace::storage {
 
 /// `options`, checked, with its gaps filled from the AWS environment variables and with a scheme
 /// on its endpoint. Keys that stay empty are left to the AWS SDK: profiles, roles and the like.
@@ -14,4 +14,4 @@ StorageOptions resolve_s3_settings(StorageOptions options);
 /// it never leaves memory.
 std::string s3_client_key(const StorageOptions& settings);
 
-}  // namespace headrace
+}  // namespace headrace::storage

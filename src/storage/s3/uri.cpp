@@ -6,7 +6,7 @@
 #include "core/fail.h"
 #include "core/lower_case.h"
 
-namespace headrace {
+namespace headrace::storage {
 namespace {
 
 /// A question mark is a wildcard too, so only what settings and signed links carry counts.
@@ -46,4 +46,4 @@ std::string bucket_of(const std::string& path) {
   return path.substr(kS3Scheme.size(), path.find('/', kS3Scheme.size()) - kS3Scheme.size());
 }
 
-}  // namespace headrace
+}  // namespace headrace::storage

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-namespace headrace {
+namespace headrace::storage {
 
 inline constexpr std::string_view kS3Scheme = "s3://";
 
@@ -16,4 +16,4 @@ std::string without_scheme(const std::string& path);
 
 std::string bucket_of(const std::string& path);
 
-}  // namespace headrace
+}  // namespace headrace::storage

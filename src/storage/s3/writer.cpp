@@ -13,7 +13,7 @@
 #include "storage/s3/retry_strategy.h"
 #include "storage/s3/uri.h"
 
-namespace headrace {
+namespace headrace::storage {
 namespace {
 
 class Upload {
@@ -93,4 +93,4 @@ std::unique_ptr<FileWriter> create_s3_file(std::shared_ptr<S3Client> client, std
   return std::make_unique<S3Writer>(std::make_shared<Upload>(std::move(client), std::move(path)));
 }
 
-}  // namespace headrace
+}  // namespace headrace::storage

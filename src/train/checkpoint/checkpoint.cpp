@@ -7,7 +7,7 @@
 #include "core/json_depth.h"
 #include "train/metrics/metrics_json.h"
 
-namespace headrace {
+namespace headrace::train {
 namespace {
 
 std::string checksum_of(const Json& content) {
@@ -116,4 +116,4 @@ Checkpoint Checkpoint::from_json(std::string name, std::string_view text) {
   }
 }
 
-}  // namespace headrace
+}  // namespace headrace::train

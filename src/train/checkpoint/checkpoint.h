@@ -5,11 +5,11 @@
 #include <string>
 #include <string_view>
 
+#include "headrace/fields.h"
 #include "headrace/metrics.h"
 #include "train/run_state.h"
-#include "headrace/fields.h"
 
-namespace headrace {
+namespace headrace::train {
 
 struct StoredFile {
   int64_t size = 0;
@@ -38,5 +38,4 @@ struct Checkpoint {
 };
 HEADRACE_FIELDS(Checkpoint, name, attached, state, metrics, files)
 
-
-}  // namespace headrace
+}  // namespace headrace::train

@@ -3,7 +3,7 @@
 #include "core/fail.h"
 #include "core/fingerprint.h"
 
-namespace headrace {
+namespace headrace::train {
 namespace {
 
 /// The fingerprint of the hashes of a file's pieces, whose size is thus part of the format.
@@ -74,4 +74,4 @@ void read_checked(const RunFolder& run, const Checkpoint& checkpoint, const std:
   if (read != listed->second) fail<DataError>("'{}' does not match its checksum", file);
 }
 
-}  // namespace headrace
+}  // namespace headrace::train

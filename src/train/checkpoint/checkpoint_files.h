@@ -7,7 +7,7 @@
 #include "train/run/run_folder.h"
 
 /// The content of checkpoints, which workers write and read.
-namespace headrace {
+namespace headrace::train {
 
 /// A checkpoint's folder or, with `file`, a file in it, as a name within the run's folder.
 std::string place_of(std::string_view checkpoint, std::string_view file = {});
@@ -26,4 +26,4 @@ void copy_checked(const RunFolder& run, const Checkpoint& checkpoint, const std:
 void read_checked(const RunFolder& run, const Checkpoint& checkpoint, const std::string& file,
                   const std::function<void(std::string_view)>& take);
 
-}  // namespace headrace
+}  // namespace headrace::train

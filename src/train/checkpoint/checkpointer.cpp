@@ -7,7 +7,7 @@
 #include "train/checkpoint/checkpoint_files.h"
 #include "train/run/temporary_folder.h"
 
-namespace headrace {
+namespace headrace::train {
 namespace {
 
 /// A user's files up to this size are written from memory while training goes on.
@@ -18,8 +18,8 @@ constexpr int64_t kMaxStagedBytes = kGiB;
 Checkpointer::Checkpointer(DriverClient& link, const message::Prepare& prepare)
     : link_(link),
       run_(prepare.storage, prepare.storage_options,
-           prepare.durable ? Durability::kFlushed : Durability::kCached,
-           prepare.private_files ? Access::kOwner : Access::kByUmask),
+           prepare.durable ? storage::Durability::kFlushed : storage::Durability::kCached,
+           prepare.private_files ? storage::Access::kOwner : storage::Access::kByUmask),
       interval_seconds_(prepare.checkpoint_seconds) {}
 
 void Checkpointer::finish() {
@@ -89,7 +89,7 @@ std::string Checkpointer::fetch(const Checkpoint& checkpoint, bool verify) {
     return run_.path_of(place_of(checkpoint.name));
   }
   tidy();
-  download_.emplace(make_temporary_folder(), StorageOptions{}, Durability::kCached);
+  download_.emplace(make_temporary_folder(), StorageOptions{}, storage::Durability::kCached);
   for (const auto& [file, stored] : checkpoint.files) {
     copy_checked(run_, checkpoint, file, *download_, file);
   }
@@ -100,4 +100,4 @@ void Checkpointer::tidy() {
   if (download_) std::exchange(download_, std::nullopt)->remove_folder("");
 }
 
-}  // namespace headrace
+}  // namespace headrace::train

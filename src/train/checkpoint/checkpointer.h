@@ -11,7 +11,7 @@
 #include "train/run/run_folder.h"
 #include "train/worker/driver_client.h"
 
-namespace headrace {
+namespace headrace::train {
 
 /// A point from which a run can go on.
 struct Snapshot {
@@ -57,4 +57,4 @@ class Checkpointer {
   std::unique_ptr<SerialExecutor> writes_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::train

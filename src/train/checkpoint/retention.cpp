@@ -8,7 +8,7 @@
 
 #include "train/metrics/score.h"
 
-namespace headrace {
+namespace headrace::train {
 
 std::string checkpoint_name(int64_t generation, int64_t number) {
   return fmt::format("{:06}-{:08}", generation, number);
@@ -83,4 +83,4 @@ std::optional<std::string> CheckpointIndex::best() const {
   return names.front();
 }
 
-}  // namespace headrace
+}  // namespace headrace::train

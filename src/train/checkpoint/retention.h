@@ -9,7 +9,7 @@
 #include "headrace/fit_options.h"
 #include "train/checkpoint/checkpoint.h"
 
-namespace headrace {
+namespace headrace::train {
 
 /// Names the `number`th checkpoint that a generation writes.
 std::string checkpoint_name(int64_t generation, int64_t number);
@@ -42,4 +42,4 @@ class CheckpointIndex {
   std::map<std::string, std::pair<Checkpoint, int64_t>> partial_;  ///< With the parts so far.
 };
 
-}  // namespace headrace
+}  // namespace headrace::train

@@ -5,10 +5,10 @@
 #include "core/fail.h"
 #include "core/ipc/wire.h"
 
-namespace headrace {
+namespace headrace::train {
 
-void store_user_checkpoint(WorkerState& workplace, Communicator& team, int64_t rank, Checkpoint checkpoint,
-                          const std::optional<std::string>& folder) {
+void store_user_checkpoint(WorkerState& workplace, Communicator& team, int64_t rank,
+                           Checkpoint checkpoint, const std::optional<std::string>& folder) {
   using Names = std::vector<std::string>;
   std::optional<RunFolder> source;
   Names files;
@@ -34,4 +34,4 @@ void store_user_checkpoint(WorkerState& workplace, Communicator& team, int64_t r
   team.meet({CollectiveKind::kFiles});
 }
 
-}  // namespace headrace
+}  // namespace headrace::train

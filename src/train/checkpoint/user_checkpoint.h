@@ -7,11 +7,11 @@
 #include "train/collective/communicator.h"
 #include "train/worker/worker_state.h"
 
-namespace headrace {
+namespace headrace::train {
 
 /// Merges the folders that ranks have reported into one checkpoint. All ranks call it. Where
 /// several have a file of the same name, the lowest rank's is kept.
-void store_user_checkpoint(WorkerState& workplace, Communicator& team, int64_t rank, Checkpoint checkpoint,
-                          const std::optional<std::string>& folder);
+void store_user_checkpoint(WorkerState& workplace, Communicator& team, int64_t rank,
+                           Checkpoint checkpoint, const std::optional<std::string>& folder);
 
-}  // namespace headrace
+}  // namespace headrace::train

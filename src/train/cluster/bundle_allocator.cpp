@@ -43,7 +43,7 @@ class BundleAllocator::RunShare : public Launcher {
     }
   }
 
-  WorkerSockets launch(int64_t place) override {
+  train::WorkerSockets launch(int64_t place) override {
     const std::scoped_lock lock(pool_->mutex_);
     const auto seat = pool_->seats_.find(place);
     if (seat == pool_->seats_.end() || !seat->second.link) throw Error("its node is gone");
@@ -52,12 +52,13 @@ class BundleAllocator::RunShare : public Launcher {
         pool_->options_.heartbeat_timeout_seconds);
   }
 
-  std::optional<Allocation> seating(int64_t wanted, const std::set<int64_t>& occupied) override {
+  std::optional<train::Allocation> seating(int64_t wanted,
+                                           const std::set<int64_t>& occupied) override {
     const std::scoped_lock lock(pool_->mutex_);
     Booked& booked = pool_->bookings_.at(id_);
     booked.wanted = wanted;
     pool_->share_out(id_, occupied);
-    Allocation seating = pool_->seating_of(id_);
+    train::Allocation seating = pool_->seating_of(id_);
     for (auto& [place, seat] : seating.seats) seat.leaving |= booked.trial && booked.short_of_seats;
     return seating;
   }
@@ -98,7 +99,8 @@ void BundleAllocator::share_out(int64_t booking, const std::set<int64_t>& occupi
   std::multimap<int64_t, Reservation*> by_turn;
   for (const auto& [node, seats] : free_by_node) {
     for (int64_t i = 0; i < std::ssize(seats); ++i) {
-      by_turn.emplace(options_.placement == PlacementStrategy::kPack ? -std::ssize(seats) : i, seats[i]);
+      by_turn.emplace(options_.placement == PlacementStrategy::kPack ? -std::ssize(seats) : i,
+                      seats[i]);
     }
   }
   for (const auto& [turn, seat] : by_turn) empty.push_back(seat);
@@ -110,17 +112,17 @@ void BundleAllocator::share_out(int64_t booking, const std::set<int64_t>& occupi
   }
 }
 
-Allocation BundleAllocator::free_seats(int64_t wanted) {
+train::Allocation BundleAllocator::free_seats(int64_t wanted) {
   const std::scoped_lock lock(mutex_);
   spare_wanted_ = wanted;
-  Allocation seating = seating_of(std::nullopt);
+  train::Allocation seating = seating_of(std::nullopt);
   const auto waits = [](const auto& booked) { return booked.second.short_of_seats; };
   if (std::ranges::any_of(bookings_, waits)) seating.seats.clear();
   return seating;
 }
 
-Allocation BundleAllocator::seating_of(std::optional<int64_t> booking) {
-  Allocation seating{.warnings = std::exchange(warnings_, {}), .failure = failure_};
+train::Allocation BundleAllocator::seating_of(std::optional<int64_t> booking) {
+  train::Allocation seating{.warnings = std::exchange(warnings_, {}), .failure = failure_};
   bool coming = std::ssize(seats_) < demand();
   for (const auto& [place, seat] : seats_) {
     coming = coming || (!seat.link && (seat.placed || seat.age.seconds() < kPlacingSeconds));
@@ -164,7 +166,8 @@ std::string BundleAllocator::best_node(std::map<std::string, Claims>& claims) co
   const auto merit = [&](const ClusterNode& node) {
     const auto [held, unplaced] = claims[node.id];
     const int64_t left = room_left_on(node, options_) - unplaced;
-    return std::tuple(left > 0, options_.placement == PlacementStrategy::kPack ? held : -held, left);
+    return std::tuple(left > 0, options_.placement == PlacementStrategy::kPack ? held : -held,
+                      left);
   };
   for (const ClusterNode& node : nodes_) {
     const bool full = claims[node.id].held >= room_on(node, options_);

@@ -41,7 +41,7 @@ class BundleAllocator : public std::enable_shared_from_this<BundleAllocator> {
   std::shared_ptr<Launcher> book(bool trial);
 
   /// Keeps so many more seats reserved, for trials to come, and tells what no run has taken.
-  Allocation free_seats(int64_t wanted);
+  train::Allocation free_seats(int64_t wanted);
 
  private:
   class RunShare;
@@ -79,7 +79,7 @@ class BundleAllocator : public std::enable_shared_from_this<BundleAllocator> {
   void make_way();
   void release_surplus(int64_t surplus, Cluster::Orders& orders);
   void share_out(int64_t booking, const std::set<int64_t>& occupied);
-  Allocation seating_of(std::optional<int64_t> booking);
+  train::Allocation seating_of(std::optional<int64_t> booking);
   [[nodiscard]] std::string shortage() const;
 
   FitOptions options_;

@@ -12,7 +12,7 @@ namespace {
 
 FitOptions for_cluster(FitOptions options, const std::vector<ClusterNode>& nodes) {
   options.on_cluster = true;
-  check_options(options);
+  train::check_options(options);
   if (options.cpus_per_worker) return options;
   std::optional<double> share;
   for (const ClusterNode& node : nodes) {

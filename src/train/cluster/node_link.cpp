@@ -24,8 +24,8 @@ class NodeRelay::State {
     });
   }
 
-  Tunnel tunnel;
-  Silence silence;
+  train::Tunnel tunnel;
+  train::Silence silence;
 
  private:
   ThreadGroup watchdog_;

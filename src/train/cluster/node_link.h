@@ -7,7 +7,7 @@
 #include "headrace/adapter/cluster.h"
 #include "train/cluster/tunnel.h"
 
-namespace headrace {
+namespace headrace::train {
 
 /// The time since the other end last showed itself. Thread-safe.
 class Silence {
@@ -20,11 +20,15 @@ class Silence {
   std::atomic<double> ended_at_ = 0;
 };
 
+}  // namespace headrace::train
+
+namespace headrace {
+
 struct NodeLink::State {
   std::string agent;
   std::string address;
-  Tunnel tunnel;
-  Silence silence;
+  train::Tunnel tunnel;
+  train::Silence silence;
   std::atomic<bool> closed = false;
 };
 

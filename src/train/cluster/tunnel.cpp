@@ -11,10 +11,10 @@
 #include "core/arithmetic.h"
 #include "core/ipc/wire.h"
 #include "core/stopwatch.h"
-#include "train/ipc/channel.h"
 #include "headrace/fields.h"
+#include "train/ipc/channel.h"
 
-namespace headrace {
+namespace headrace::train {
 
 HEADRACE_FIELDS(Tunnel::Frame, worker, stream, bytes)
 
@@ -32,8 +32,10 @@ WorkerSockets Tunnel::ask_for_worker(double lease_seconds) {
   auto [output, our_output] = socket_pair(SOCK_STREAM);
   auto [errors, our_errors] = socket_pair(SOCK_STREAM);
   auto [fate, our_fate] = socket_pair(SOCK_SEQPACKET);
-  for (FileDescriptor* end : {&control, &fate, &our_control, &our_fate}) end->withhold_from_children();
-  for (const FileDescriptor* end : {&output, &errors}) fcntl(end->number(), F_SETFL, O_NONBLOCK);
+  for (storage::FileDescriptor* end : {&control, &fate, &our_control, &our_fate})
+    end->withhold_from_children();
+  for (const storage::FileDescriptor* end : {&output, &errors})
+    fcntl(end->number(), F_SETFL, O_NONBLOCK);
   const std::scoped_lock lock(mutex_);
   if (!closed_) {
     attach(
@@ -186,4 +188,4 @@ void Tunnel::close() {
   doorbell_.ring();
 }
 
-}  // namespace headrace
+}  // namespace headrace::train

@@ -13,7 +13,7 @@
 #include "train/ipc/wakeup_fd.h"
 #include "train/launch/launcher.h"
 
-namespace headrace {
+namespace headrace::train {
 
 /// Carries the sockets of many workers as one stream of bytes each way, so that a driver and a
 /// worker on two machines each see what they would on one. Thread-safe.
@@ -49,7 +49,7 @@ class Tunnel {
 
  private:
   struct End {
-    FileDescriptor socket;
+    storage::FileDescriptor socket;
     std::string unwritten;
     bool readable = true;
     bool ending = false;
@@ -82,4 +82,4 @@ class Tunnel {
   bool closed_ = false;
 };
 
-}  // namespace headrace
+}  // namespace headrace::train

@@ -5,9 +5,7 @@
 #include "core/fail.h"
 #include "core/ipc/wire.h"
 
-namespace headrace {
-
-
+namespace headrace::train {
 namespace {
 
 constexpr const char* kAddressKey = "headrace/memory";
@@ -25,7 +23,8 @@ std::string_view describe(CollectiveKind occasion) {
 
 std::optional<std::string> address_for(DriverClient& link, const message::Enter& enter) {
   if (enter.rank == 0) return std::nullopt;
-  return link.ask(enter.generation, {.verb = message::StoreRequest::Verb::kWait, .key = kAddressKey});
+  return link.ask(enter.generation,
+                  {.verb = message::StoreRequest::Verb::kWait, .key = kAddressKey});
 }
 
 }  // namespace
@@ -42,8 +41,9 @@ Communicator::Communicator(DriverClient& link, const message::Enter& enter, AllG
   });
   all_gather_ = [this](std::string_view bytes) { return group_->all_gather(bytes); };
   if (rank_ != 0 || enter.world_size == 1) return;
-  link.ask(generation_,
-           {.verb = message::StoreRequest::Verb::kSet, .key = kAddressKey, .value = group_->address()});
+  link.ask(
+      generation_,
+      {.verb = message::StoreRequest::Verb::kSet, .key = kAddressKey, .value = group_->address()});
 }
 
 std::vector<GatherPayload> Communicator::meet(GatherPayload own) {
@@ -57,7 +57,8 @@ std::vector<GatherPayload> Communicator::meet(GatherPayload own) {
     if (rank != rank_) all[rank] = wire::decode<GatherPayload>(bytes[rank]);
     pausing_ = pausing_ || all[rank].pause;
     const CollectiveKind occasion = all[rank].occasion;
-    const bool follows = occasion == CollectiveKind::kFollow && all[0].occasion != CollectiveKind::kReturn;
+    const bool follows =
+        occasion == CollectiveKind::kFollow && all[0].occasion != CollectiveKind::kReturn;
     if (occasion == all[0].occasion || follows) continue;
     fail<StateError>(
         "the ranks are out of step: rank 0 {}, but rank {} {}. Every rank must make the same "
@@ -78,4 +79,4 @@ void Communicator::finish_sums() {
   sums_.finish();
 }
 
-}  // namespace headrace
+}  // namespace headrace::train

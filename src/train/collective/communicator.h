@@ -9,11 +9,11 @@
 #include "core/thread/serial_executor.h"
 #include "headrace/adapter/worker.h"
 #include "headrace/error.h"
+#include "headrace/fields.h"
 #include "train/collective/shared_memory_group.h"
 #include "train/worker/driver_client.h"
-#include "headrace/fields.h"
 
-namespace headrace {
+namespace headrace::train {
 
 /// Why ranks meet. They must all give the same reason, or `kFollow`.
 enum class CollectiveKind : uint8_t {
@@ -73,4 +73,4 @@ class Communicator {
   SerialExecutor sums_{"hr-reduce"};
 };
 
-}  // namespace headrace
+}  // namespace headrace::train

@@ -7,7 +7,7 @@
 #include "headrace/adapter/worker.h"
 #include "train/worker/driver_client.h"
 
-namespace headrace {
+namespace headrace::train {
 
 /// One generation's rendezvous and waits, over a worker's link. Any call may throw Regroup.
 class DriverGroupStore : public GroupStore {
@@ -58,4 +58,4 @@ class DriverGroupStore : public GroupStore {
   int64_t world_size_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::train

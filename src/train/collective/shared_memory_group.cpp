@@ -18,7 +18,7 @@
 #include "core/stopwatch.h"
 #include "core/vector_clones.h"
 
-namespace headrace {
+namespace headrace::train {
 namespace {
 
 /// Small enough to stay in the CPUs' caches between its writer and its readers.
@@ -52,7 +52,7 @@ SharedMemoryGroup::SharedMemoryGroup(int64_t rank, int64_t world_size,
   } else {
     const std::string name = fmt::format("headrace-{:08x}", std::random_device()());
     file_.emplace(memfd_create(name.c_str(), MFD_CLOEXEC), "the workers' shared memory");
-    if (file_->number() < 0) fail_system_call("create", file_->name());
+    if (file_->number() < 0) storage::fail_system_call("create", file_->name());
     file_->truncate(2 * lane_bytes);
     address_ = fmt::format("/proc/{}/fd/{} {}", getpid(), file_->number(), name);
   }
@@ -64,14 +64,15 @@ SharedMemoryGroup::SharedMemoryGroup(int64_t rank, int64_t world_size,
 void SharedMemoryGroup::open(const std::string& address, int64_t bytes) {
   // If rank 0 has let go of it, the path may lead to something else, so look before opening.
   const size_t space = address.find(' ');
-  const FileDescriptor place = FileDescriptor::open(address.substr(0, space), O_PATH);
+  const storage::FileDescriptor place =
+      storage::FileDescriptor::open(address.substr(0, space), O_PATH);
   const std::string own_path = fmt::format("/proc/self/fd/{}", place.number());
   std::error_code error;
   const std::string target = std::filesystem::read_symlink(own_path, error);
   if (!target.starts_with("/memfd:" + address.substr(space + 1)) || place.size() != bytes) {
     fail<IoError>("rank 0's shared memory is gone");
   }
-  file_ = FileDescriptor::open(own_path, O_RDWR);
+  file_ = storage::FileDescriptor::open(own_path, O_RDWR);
 }
 
 std::byte* SharedMemoryGroup::slot(const Lane& lane, int64_t rank) const {
@@ -164,4 +165,4 @@ void SharedMemoryGroup::all_reduce(std::span<double> values) {
   reduce(values);
 }
 
-}  // namespace headrace
+}  // namespace headrace::train

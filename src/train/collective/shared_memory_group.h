@@ -11,7 +11,7 @@
 #include "headrace/buffer.h"
 #include "storage/local/file_descriptor.h"
 
-namespace headrace {
+namespace headrace::train {
 
 /// Collectives among the processes of one host, through a few megabytes of unnamed shared memory.
 /// Any wait can be given up, and nothing writes the caller's memory after that. One thread may
@@ -50,11 +50,11 @@ class SharedMemoryGroup {
   int64_t rank_;
   int64_t world_size_;
   std::function<void()> check_;
-  std::optional<FileDescriptor> file_;
+  std::optional<storage::FileDescriptor> file_;
   std::string address_;
   Buffer memory_;
   Lane gathers_;
   Lane sums_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::train

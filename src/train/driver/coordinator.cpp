@@ -6,7 +6,7 @@
 #include <set>
 #include <utility>
 
-namespace headrace {
+namespace headrace::train {
 namespace {
 
 constexpr double kEchoSeconds = 0.2;
@@ -387,4 +387,4 @@ std::vector<Command> Coordinator::decide(double now) {
   return std::exchange(commands_, {});
 }
 
-}  // namespace headrace
+}  // namespace headrace::train

@@ -9,7 +9,7 @@
 #include "train/driver/flat_map.h"
 #include "train/ipc/messages.h"
 
-namespace headrace {
+namespace headrace::train {
 
 using WorkerId = int64_t;
 
@@ -193,4 +193,4 @@ class Coordinator {
   bool done_ = false;
 };
 
-}  // namespace headrace
+}  // namespace headrace::train

@@ -10,7 +10,7 @@
 #include "train/error_summary.h"
 #include "train/fit_options.h"
 
-namespace headrace {
+namespace headrace::train {
 namespace {
 
 /// A killed process that is stuck in the kernel is not waited for beyond this.
@@ -31,9 +31,10 @@ Driver::Driver(std::shared_ptr<Launcher> launcher, std::string program, const Fi
       options_(checked(options)),
       trial_(std::move(trial)),
       record_(options, trial_),
-      coordinator_(options,
-                   std::min(options.capacity.value_or(options.max_workers), max_workers_of(options)),
-                   record_.first_generation()),
+      coordinator_(
+          options,
+          std::min(options.capacity.value_or(options.max_workers), max_workers_of(options)),
+          record_.first_generation()),
       allowed_(coordinator_.capacity()),
       bulletin_(options, trial_ ? std::optional(trial_->index) : std::nullopt) {
   if (options_.on_cluster) probe_.emplace(record_.folder());
@@ -127,8 +128,8 @@ void Driver::give_verdict() {
   }
   for (const auto& [worker, question] : std::exchange(awaiting_verdict_, {})) {
     obey(command::Send{
-        worker,
-        message::StoreReply{question.number, goes_on ? std::optional<std::string>("") : std::nullopt}});
+        worker, message::StoreReply{question.number,
+                                    goes_on ? std::optional<std::string>("") : std::nullopt}});
   }
 }
 
@@ -230,7 +231,8 @@ void Driver::obey(const command::Launch& launch) {
     coordinator_.lost(launch.worker, fmt::format("could not be started: {}", error.what()));
     return;
   }
-  const ResourceBundle& seat = seats_[launch.worker] = seating_ ? seating_->seats.at(place) : ResourceBundle();
+  const ResourceBundle& seat = seats_[launch.worker] =
+      seating_ ? seating_->seats.at(place) : ResourceBundle();
   workers_.at(launch.worker).set_node(seat.address);
   const message::Prepare prepare{
       .program = program_,
@@ -302,8 +304,9 @@ void Driver::obey(const command::Send& send) {
 
 void Driver::obey(const command::Tolerate& tolerate) {
   record_.note("failure", {{"cause", tolerate.cause}, {"steps", status_.steps}});
-  bulletin_.tell(fmt::format("{}; recovering (failure {} of {} allowed)", summarize_error(tolerate.cause),
-                             coordinator_.failures(), options_.max_failures));
+  bulletin_.tell(fmt::format("{}; recovering (failure {} of {} allowed)",
+                             summarize_error(tolerate.cause), coordinator_.failures(),
+                             options_.max_failures));
 }
 
 void Driver::obey(const command::Finish& finish) {
@@ -388,4 +391,4 @@ JobStatus Driver::status() const {
   return status;
 }
 
-}  // namespace headrace
+}  // namespace headrace::train

@@ -20,7 +20,7 @@
 #include "train/launch/launcher.h"
 #include "train/run/run_store.h"
 
-namespace headrace {
+namespace headrace::train {
 
 /// Joins the coordinator to real workers and to the run's folder. It never waits, but in `close`,
 /// and it has no thread or lock of its own.
@@ -120,4 +120,4 @@ class Driver {
   NoticeQueue bulletin_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::train

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-namespace headrace {
+namespace headrace::train {
 
 /// A map from rising numbers that is quick to go through, as its entries lie side by side.
 template <typename Value>
@@ -43,4 +43,4 @@ class FlatMap {
   std::vector<Entry> entries_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::train

@@ -2,7 +2,7 @@
 
 #include "core/thread/cancellation.h"
 
-namespace headrace {
+namespace headrace::train {
 
 void IdleWorkerPool::put(int64_t place, WorkerProcess worker) {
   const std::scoped_lock lock(mutex_);
@@ -29,4 +29,4 @@ void IdleWorkerPool::dismiss(const std::function<void(const Notice&)>& show) {
   }
 }
 
-}  // namespace headrace
+}  // namespace headrace::train

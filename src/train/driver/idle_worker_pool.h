@@ -8,7 +8,7 @@
 
 #include "train/driver/worker_process.h"
 
-namespace headrace {
+namespace headrace::train {
 
 /// Workers that have served one trial and wait for the next, by their place on the machine, which
 /// is also their GPU. Thread-safe. Destroying it kills them.
@@ -25,4 +25,4 @@ class IdleWorkerPool {
   std::map<int64_t, WorkerProcess> workers_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::train

@@ -7,7 +7,7 @@
 
 #include "core/arithmetic.h"
 
-namespace headrace {
+namespace headrace::train {
 
 NoticeQueue::NoticeQueue(const FitOptions& options, std::optional<int64_t> trial)
     : trial_(trial),
@@ -70,4 +70,4 @@ std::vector<Notice> NoticeQueue::take() {
   return std::exchange(notices_, {});
 }
 
-}  // namespace headrace
+}  // namespace headrace::train

@@ -8,7 +8,7 @@
 #include "headrace/job.h"
 #include "train/driver/throughput_meter.h"
 
-namespace headrace {
+namespace headrace::train {
 
 /// What a run has to tell its user: notices, its progress, and at the end where the time went.
 class NoticeQueue {
@@ -46,4 +46,4 @@ class NoticeQueue {
   size_t bytes_ = 0;
 };
 
-}  // namespace headrace
+}  // namespace headrace::train

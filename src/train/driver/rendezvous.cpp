@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-namespace headrace {
+namespace headrace::train {
 
 Rendezvous::Answers Rendezvous::ask(int64_t worker, const message::StoreRequest& question) {
   using Verb = message::StoreRequest::Verb;
@@ -27,4 +27,4 @@ Rendezvous::Answers Rendezvous::ask(int64_t worker, const message::StoreRequest&
   return answers;
 }
 
-}  // namespace headrace
+}  // namespace headrace::train

@@ -8,7 +8,7 @@
 
 #include "train/ipc/messages.h"
 
-namespace headrace {
+namespace headrace::train {
 
 /// One generation's key-value store, which the driver keeps.
 class Rendezvous {
@@ -23,4 +23,4 @@ class Rendezvous {
   std::map<std::string, std::vector<std::pair<int64_t, int64_t>>> waiting_;  ///< Worker, question.
 };
 
-}  // namespace headrace
+}  // namespace headrace::train

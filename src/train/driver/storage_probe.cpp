@@ -6,7 +6,7 @@
 #include "core/stopwatch.h"
 #include "core/thread/cancellation.h"
 
-namespace headrace {
+namespace headrace::train {
 namespace {
 
 constexpr const char* kProbeFile = "headrace-probe";
@@ -42,4 +42,4 @@ void StorageProbe::check(const message::Prepare& prepare) {
   }
 }
 
-}  // namespace headrace
+}  // namespace headrace::train

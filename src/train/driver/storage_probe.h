@@ -5,7 +5,7 @@
 #include "train/ipc/messages.h"
 #include "train/run/run_folder.h"
 
-namespace headrace {
+namespace headrace::train {
 
 /// Shows whether a cluster's workers see the run's folder: a file with a token, while this lives.
 class StorageProbe {
@@ -25,4 +25,4 @@ class StorageProbe {
   std::string token_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::train

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-namespace headrace {
+namespace headrace::train {
 
 void ThroughputMeter::hear(int64_t worker, const message::TimingReport& account, int64_t world_size,
-                JobStatus& status) {
+                           JobStatus& status) {
   TimeUse& before = accounts_[worker];
   // An entry that has ended before it took its loaders gives an account of none.
   if (account.time.wait < before.wait) return;
@@ -58,4 +58,4 @@ Metrics time_facts(const JobStatus& status) {
   return facts;
 }
 
-}  // namespace headrace
+}  // namespace headrace::train

@@ -7,13 +7,14 @@
 #include "headrace/job.h"
 #include "train/ipc/messages.h"
 
-namespace headrace {
+namespace headrace::train {
 
 /// Follows a run's throughput, and its workers' waits for data.
 class ThroughputMeter {
  public:
   /// Adds what is new in a worker's account to `status`.
-  void hear(int64_t worker, const message::TimingReport& account, int64_t world_size, JobStatus& status);
+  void hear(int64_t worker, const message::TimingReport& account, int64_t world_size,
+            JobStatus& status);
   void forget(int64_t worker) { accounts_.erase(worker); }
 
   /// A group starts from `status`, which may be behind the last sample.
@@ -46,4 +47,4 @@ class ThroughputMeter {
 /// Where the time has gone so far, and the advice, as a journal's facts.
 Metrics time_facts(const JobStatus& status);
 
-}  // namespace headrace
+}  // namespace headrace::train

@@ -9,7 +9,7 @@
 
 #include "headrace/metrics.h"
 
-namespace headrace {
+namespace headrace::train {
 
 class IdleWorkerPool;
 
@@ -32,4 +32,4 @@ struct TrialOptions {
   std::function<bool(const History&)> judge;
 };
 
-}  // namespace headrace
+}  // namespace headrace::train

@@ -11,7 +11,7 @@
 
 #include "core/ipc/wire.h"
 
-namespace headrace {
+namespace headrace::train {
 namespace {
 
 constexpr size_t kLongestLine = 65536;
@@ -110,4 +110,4 @@ WorkerProcess::WorkerEvents WorkerProcess::collect(bool output) {
   return harvest;
 }
 
-}  // namespace headrace
+}  // namespace headrace::train

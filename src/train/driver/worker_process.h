@@ -13,7 +13,7 @@
 #include "train/ipc/messages.h"
 #include "train/launch/launcher.h"
 
-namespace headrace {
+namespace headrace::train {
 
 /// The driver's view of one worker. Destroying it kills the worker.
 class WorkerProcess {
@@ -51,7 +51,7 @@ class WorkerProcess {
 
  private:
   struct Output {
-    FileDescriptor pipe;
+    storage::FileDescriptor pipe;
     Notice::Kind kind;
     std::string unfinished;
     bool closed = false;
@@ -62,7 +62,7 @@ class WorkerProcess {
 
   Channel channel_;
   std::array<Output, 2> outputs_;
-  FileDescriptor fate_;
+  storage::FileDescriptor fate_;
   std::string label_;
   std::string node_;
   int64_t pid_ = 0;
@@ -70,4 +70,4 @@ class WorkerProcess {
   std::optional<Stopwatch> dismissed_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::train

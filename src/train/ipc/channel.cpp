@@ -6,14 +6,14 @@
 #include <cerrno>
 #include <cstring>
 
-namespace headrace {
+namespace headrace::train {
 
-std::pair<FileDescriptor, FileDescriptor> socket_pair(int type) {
+std::pair<storage::FileDescriptor, storage::FileDescriptor> socket_pair(int type) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    fail_system_call("create", "a socket to a worker");
+    storage::fail_system_call("create", "a socket to a worker");
   }
-  return {FileDescriptor(ends[0], "socket"), FileDescriptor(ends[1], "socket")};
+  return {storage::FileDescriptor(ends[0], "socket"), storage::FileDescriptor(ends[1], "socket")};
 }
 
 void Channel::send(std::string_view message) {
@@ -62,4 +62,4 @@ std::vector<std::string> Channel::receive() {
   return messages;
 }
 
-}  // namespace headrace
+}  // namespace headrace::train

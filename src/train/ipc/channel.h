@@ -8,16 +8,16 @@
 
 #include "storage/local/file_descriptor.h"
 
-namespace headrace {
+namespace headrace::train {
 
 /// Two connected local sockets of `type`, which programs that are run do not inherit.
-std::pair<FileDescriptor, FileDescriptor> socket_pair(int type);
+std::pair<storage::FileDescriptor, storage::FileDescriptor> socket_pair(int type);
 
 /// Whole messages over a stream socket. No call waits, so a stopped peer holds nobody up. One
 /// thread may send while another receives.
 class Channel {
  public:
-  explicit Channel(FileDescriptor socket) : socket_(std::move(socket)) {}
+  explicit Channel(storage::FileDescriptor socket) : socket_(std::move(socket)) {}
 
   [[nodiscard]] int descriptor() const { return socket_.number(); }
 
@@ -31,11 +31,11 @@ class Channel {
   [[nodiscard]] bool closed() const { return closed_; }
 
  private:
-  FileDescriptor socket_;
+  storage::FileDescriptor socket_;
   std::string outgoing_;
   size_t sent_ = 0;
   std::string incoming_;
   bool closed_ = false;
 };
 
-}  // namespace headrace
+}  // namespace headrace::train

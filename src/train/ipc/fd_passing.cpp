@@ -5,7 +5,7 @@
 #include <cerrno>
 #include <cstring>
 
-namespace headrace {
+namespace headrace::train {
 namespace {
 
 using Numbers = std::array<int, kWorkerSockets>;
@@ -37,19 +37,19 @@ bool send_sockets(int over, const Numbers& sockets) {
   std::memcpy(CMSG_DATA(rights), sockets.data(), sizeof(Numbers));
   while (sendmsg(over, &parcel.header, MSG_NOSIGNAL) < 0) {
     if (errno == EPIPE || errno == ECONNRESET) return false;
-    if (errno != EINTR) fail_system_call("reach", "the fork server");
+    if (errno != EINTR) storage::fail_system_call("reach", "the fork server");
   }
   return true;
 }
 
-std::optional<std::vector<FileDescriptor>> receive_sockets(int over) {
+std::optional<std::vector<storage::FileDescriptor>> receive_sockets(int over) {
   Parcel parcel;
   ssize_t count = 0;
   do {
     count = recvmsg(over, &parcel.header, MSG_CMSG_CLOEXEC);
   } while (count < 0 && errno == EINTR);
   if (count <= 0) return std::nullopt;
-  std::vector<FileDescriptor> sockets;
+  std::vector<storage::FileDescriptor> sockets;
   // With too many files open, fewer arrive.
   if (const cmsghdr* const rights = CMSG_FIRSTHDR(&parcel.header)) {
     Numbers numbers{};
@@ -60,4 +60,4 @@ std::optional<std::vector<FileDescriptor>> receive_sockets(int over) {
   return sockets;
 }
 
-}  // namespace headrace
+}  // namespace headrace::train

@@ -6,7 +6,7 @@
 
 #include "storage/local/file_descriptor.h"
 
-namespace headrace {
+namespace headrace::train {
 
 /// A request for a worker is its four sockets, in the order of `WorkerSockets`.
 inline constexpr int kWorkerSockets = 4;
@@ -15,6 +15,6 @@ inline constexpr int kWorkerSockets = 4;
 bool send_sockets(int over, const std::array<int, kWorkerSockets>& sockets);
 
 /// Nothing if the other end has gone.
-std::optional<std::vector<FileDescriptor>> receive_sockets(int over);
+std::optional<std::vector<storage::FileDescriptor>> receive_sockets(int over);
 
-}  // namespace headrace
+}  // namespace headrace::train

@@ -6,13 +6,13 @@
 #include <variant>
 #include <vector>
 
+#include "headrace/fields.h"
 #include "headrace/fit_options.h"
 #include "headrace/time_use.h"
 #include "train/checkpoint/checkpoint.h"
-#include "headrace/fields.h"
 
 /// What a driver and its workers say to each other. A generation numbers one group of workers.
-namespace headrace::message {
+namespace headrace::train::message {
 
 // From the driver.
 
@@ -33,7 +33,8 @@ struct Prepare {
   std::string node;             ///< Its address.
   std::string visible_devices;  ///< The seat's GPU.
 };
-HEADRACE_FIELDS(Prepare, program, storage, storage_options, durable, private_files, backend, gpu, judged, heartbeat_seconds, checkpoint_seconds, token, node, visible_devices)
+HEADRACE_FIELDS(Prepare, program, storage, storage_options, durable, private_files, backend, gpu,
+                judged, heartbeat_seconds, checkpoint_seconds, token, node, visible_devices)
 
 struct Enter {
   int64_t generation = 0;
@@ -50,7 +51,8 @@ struct Enter {
 
   [[nodiscard]] bool spans_machines() const { return local_world_size < world_size; }
 };
-HEADRACE_FIELDS(Enter, generation, rank, world_size, threads, checkpoints, local_rank, local_world_size, agents, agents_ranks)
+HEADRACE_FIELDS(Enter, generation, rank, world_size, threads, checkpoints, local_rank,
+                local_world_size, agents, agents_ranks)
 
 /// Leave together, at the next step's edge.
 struct Pause {};
@@ -61,7 +63,8 @@ struct Abort {};
 /// Write a checkpoint of what you hold, and say `Idle` again.
 struct Save {
   std::string name;
-  std::optional<StateVersion> stored;  ///< The latest checkpoint's, which need not be written again.
+  std::optional<StateVersion>
+      stored;  ///< The latest checkpoint's, which need not be written again.
 };
 HEADRACE_FIELDS(Save, name, stored)
 
@@ -165,8 +168,7 @@ struct StoreRequest {
 };
 HEADRACE_FIELDS(StoreRequest, generation, number, verb, key, value, askers)
 
-using FromWorker = std::variant<Heartbeat, Idle, Attached, Reusable, Failed, Returned, Resumed, Reported,
-                          Stored, Damaged, StoreRequest, TimingReport>;
+using FromWorker = std::variant<Heartbeat, Idle, Attached, Reusable, Failed, Returned, Resumed,
+                                Reported, Stored, Damaged, StoreRequest, TimingReport>;
 
-
-}  // namespace headrace::message
+}  // namespace headrace::train::message

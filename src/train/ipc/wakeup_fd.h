@@ -7,13 +7,13 @@
 
 #include "storage/local/file_descriptor.h"
 
-namespace headrace {
+namespace headrace::train {
 
 /// Wakes a thread that waits for descriptors.
 class WakeupFd {
  public:
   WakeupFd() : event_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "doorbell") {
-    if (event_.number() < 0) fail_system_call("create", "an event descriptor");
+    if (event_.number() < 0) storage::fail_system_call("create", "an event descriptor");
   }
 
   void ring() const { eventfd_write(event_.number(), 1); }
@@ -27,7 +27,7 @@ class WakeupFd {
   }
 
  private:
-  FileDescriptor event_;
+  storage::FileDescriptor event_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::train

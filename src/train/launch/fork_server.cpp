@@ -40,13 +40,13 @@ void leave_stop_signals_to_the_driver(bool leave) {
   for (const int signal : {SIGINT, SIGTERM}) handle(signal, leave ? +[](int) {} : SIG_DFL);
 }
 
-void tell(const FileDescriptor& fate, int number) {
+void tell(const storage::FileDescriptor& fate, int number) {
   send(fate.number(), &number, sizeof number, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
 class Server {
  public:
-  Server() : alarm_(socket_pair(SOCK_STREAM)) {
+  Server() : alarm_(train::socket_pair(SOCK_STREAM)) {
     alarm_socket = alarm_.second.number();
     handle(SIGCHLD, ring);
     leave_stop_signals_to_the_driver(true);
@@ -57,9 +57,9 @@ class Server {
       const bool requested = wait();
       reap();
       if (!requested) continue;
-      auto sockets = receive_sockets(driver_.number());
+      auto sockets = train::receive_sockets(driver_.number());
       if (!sockets) break;
-      if (sockets->size() < kWorkerSockets) continue;
+      if (sockets->size() < train::kWorkerSockets) continue;
       const auto pid = static_cast<pid_t>(fork());
       if (pid == 0) return become_worker(*sockets);
       if (pid < 0) continue;
@@ -74,7 +74,7 @@ class Server {
 
  private:
   struct Child {
-    FileDescriptor fate;
+    storage::FileDescriptor fate;
     bool killed = false;
   };
 
@@ -106,11 +106,11 @@ class Server {
       int status = 0;
       waitpid(ended.si_pid, &status, 0);
       if (child) tell(child.mapped().fate, status);
-      if (child && status == 0 && ++finished_ == kManyFinished) gather_into_huge_pages();
+      if (child && status == 0 && ++finished_ == kManyFinished) train::gather_into_huge_pages();
     }
   }
 
-  int become_worker(const std::vector<FileDescriptor>& sockets) const {
+  int become_worker(const std::vector<storage::FileDescriptor>& sockets) const {
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != pid_) _exit(1);
@@ -125,9 +125,9 @@ class Server {
     return fcntl(sockets[0].number(), F_DUPFD_CLOEXEC, 0);
   }
 
-  FileDescriptor driver_{ForkServer::kDescriptor, "the driver's socket"};
+  storage::FileDescriptor driver_{ForkServer::kDescriptor, "the driver's socket"};
   pid_t pid_ = getpid();
-  std::pair<FileDescriptor, FileDescriptor> alarm_;
+  std::pair<storage::FileDescriptor, storage::FileDescriptor> alarm_;
   std::map<pid_t, Child> children_;
   int64_t finished_ = 0;
 };

@@ -9,7 +9,7 @@
 
 #include "core/arithmetic.h"
 
-namespace headrace {
+namespace headrace::train {
 
 void gather_into_huge_pages() {
   constexpr int kCollapse = 25;  // MADV_COLLAPSE, of Linux 6.1.
@@ -32,4 +32,4 @@ void gather_into_huge_pages() {
   }
 }
 
-}  // namespace headrace
+}  // namespace headrace::train

@@ -10,17 +10,17 @@
 
 #include "storage/local/file_descriptor.h"
 
-namespace headrace {
+namespace headrace::train {
 
 /// The driver's ends of the sockets that lead to one worker.
 struct WorkerSockets {
-  FileDescriptor control;  ///< For a `Channel`.
-  FileDescriptor output;
-  FileDescriptor error_output;
+  storage::FileDescriptor control;  ///< For a `Channel`.
+  storage::FileDescriptor output;
+  storage::FileDescriptor error_output;
 
   /// Gives the worker's process id and later its wait status, as a packet of one int each. Shutting
   /// it for writing, or closing it, kills the worker and its process group.
-  FileDescriptor fate;
+  storage::FileDescriptor fate;
 };
 
 /// The room for one worker on a cluster.
@@ -34,8 +34,8 @@ struct ResourceBundle {
 /// What a cluster has for one run just now.
 struct Allocation {
   std::map<int64_t, ResourceBundle> seats;  ///< By place.
-  bool settled = true;            ///< False while seats that are on their way hold the start up.
-  std::string shortage;           ///< Why there are no more.
+  bool settled = true;   ///< False while seats that are on their way hold the start up.
+  std::string shortage;  ///< Why there are no more.
   std::vector<std::string> warnings;
   std::optional<std::string> failure;
 
@@ -44,18 +44,22 @@ struct Allocation {
   }
 };
 
+}  // namespace headrace::train
+
+namespace headrace {
+
 /// Starts workers. Thread-safe.
 class Launcher {
  public:
   virtual ~Launcher() = default;
 
   /// Returns at once. A worker that cannot start shows as one whose `fate` closes.
-  virtual WorkerSockets launch(int64_t place) = 0;
+  virtual train::WorkerSockets launch(int64_t place) = 0;
 
   /// Asks for `wanted` seats, and gives up others unless they are `occupied`. Nothing on one
   /// machine, where any number is a place.
-  virtual std::optional<Allocation> seating(int64_t /*wanted*/,
-                                         const std::set<int64_t>& /*occupied*/) {
+  virtual std::optional<train::Allocation> seating(int64_t /*wanted*/,
+                                                   const std::set<int64_t>& /*occupied*/) {
     return std::nullopt;
   }
 };

@@ -38,7 +38,7 @@ pid_t spawn(std::vector<std::string> command, int socket) {
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&files);
   errno = error;
-  if (error != 0) fail_system_call("run", command[0]);
+  if (error != 0) storage::fail_system_call("run", command[0]);
   return pid;
 }
 
@@ -54,35 +54,36 @@ class LocalLauncher : public Launcher {
     if (!guard_.forked()) end();
   }
 
-  WorkerSockets launch(int64_t /*place*/) override {
-    auto [control, their_control] = socket_pair(SOCK_STREAM);
+  train::WorkerSockets launch(int64_t /*place*/) override {
+    auto [control, their_control] = train::socket_pair(SOCK_STREAM);
     auto [output, their_output] = pipe_ends();
     auto [errors, their_errors] = pipe_ends();
-    auto [fate, their_fate] = socket_pair(SOCK_SEQPACKET);
+    auto [fate, their_fate] = train::socket_pair(SOCK_SEQPACKET);
     control.withhold_from_children();
     fate.withhold_from_children();
     const std::array theirs = {their_control.number(), their_output.number(), their_errors.number(),
                                their_fate.number()};
     const std::scoped_lock lock(mutex_);
-    if (!send_sockets(socket_->number(), theirs)) {
+    if (!train::send_sockets(socket_->number(), theirs)) {
       end();
       start();
-      send_sockets(socket_->number(), theirs);
+      train::send_sockets(socket_->number(), theirs);
     }
     return {std::move(control), std::move(output), std::move(errors), std::move(fate)};
   }
 
  private:
   /// Output goes through pipes, as a socket cannot be opened again as /dev/stdout.
-  static std::pair<FileDescriptor, FileDescriptor> pipe_ends() {
+  static std::pair<storage::FileDescriptor, storage::FileDescriptor> pipe_ends() {
     std::array<int, 2> ends{};
-    if (pipe2(ends.data(), O_CLOEXEC) != 0) fail_system_call("create", "a pipe from a worker");
+    if (pipe2(ends.data(), O_CLOEXEC) != 0)
+      storage::fail_system_call("create", "a pipe from a worker");
     fcntl(ends[0], F_SETFL, O_NONBLOCK);
-    return {FileDescriptor(ends[0], "pipe"), FileDescriptor(ends[1], "pipe")};
+    return {storage::FileDescriptor(ends[0], "pipe"), storage::FileDescriptor(ends[1], "pipe")};
   }
 
   void start() {
-    auto [ours, theirs] = socket_pair(SOCK_SEQPACKET);
+    auto [ours, theirs] = train::socket_pair(SOCK_SEQPACKET);
     ours.withhold_from_children();
     pid_ = spawn(command_, theirs.number());
     socket_ = std::move(ours);
@@ -101,7 +102,7 @@ class LocalLauncher : public Launcher {
   std::vector<std::string> command_;
   ForkGuard guard_;
   std::mutex mutex_;
-  std::optional<FileDescriptor> socket_;
+  std::optional<storage::FileDescriptor> socket_;
   pid_t pid_ = 0;
 };
 

@@ -9,7 +9,7 @@
 #include "train/metrics/score.h"
 #include "train/metrics/tensorboard.h"
 
-namespace headrace {
+namespace headrace::train {
 namespace {
 
 constexpr std::string_view kEventFilePrefix = "events.out.tfevents.headrace.";
@@ -66,4 +66,4 @@ std::function<void()> MetricFiles::take_work(const RunFolder& folder, bool last)
   };
 }
 
-}  // namespace headrace
+}  // namespace headrace::train

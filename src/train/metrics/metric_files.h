@@ -9,7 +9,7 @@
 #include "headrace/metrics.h"
 #include "train/run/run_folder.h"
 
-namespace headrace {
+namespace headrace::train {
 
 /// Keeps a run's history where other tools read it: `metrics.jsonl`, and `tensorboard/`. Both
 /// follow from the journal, and are never read back.
@@ -41,4 +41,4 @@ class MetricFiles {
   double due_seconds_ = 0;
 };
 
-}  // namespace headrace
+}  // namespace headrace::train

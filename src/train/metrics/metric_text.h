@@ -6,7 +6,7 @@
 
 #include "headrace/metrics.h"
 
-namespace headrace {
+namespace headrace::train {
 
 inline std::string in_full(const Metric& value) {
   if (const auto* whole = std::get_if<int64_t>(&value)) return fmt::to_string(*whole);
@@ -21,4 +21,4 @@ inline std::string to_string(const Metric& value) {
   return real != nullptr ? fmt::format("{:.6g}", *real) : in_full(value);
 }
 
-}  // namespace headrace
+}  // namespace headrace::train

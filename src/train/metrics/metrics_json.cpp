@@ -5,7 +5,7 @@
 
 #include "core/json_depth.h"
 
-namespace headrace {
+namespace headrace::train {
 
 bool is_named_float(const Json& json) {
   if (!json.is_object() || json.size() != 1 || !json.contains("float")) return false;
@@ -60,4 +60,4 @@ std::string dump(const Json& json, int indent) {
   return json.dump(indent, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
 }
 
-}  // namespace headrace
+}  // namespace headrace::train

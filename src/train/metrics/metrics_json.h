@@ -5,7 +5,7 @@
 
 #include "headrace/metrics.h"
 
-namespace headrace {
+namespace headrace::train {
 
 /// The library would cast any number to an integer, which is undefined for one that does not fit.
 template <typename T, typename = void>
@@ -36,4 +36,4 @@ Metrics metrics_from_json(const Json& json);
 /// Never throws: bytes that are not UTF-8 are replaced.
 std::string dump(const Json& json, int indent = -1);
 
-}  // namespace headrace
+}  // namespace headrace::train

@@ -7,7 +7,7 @@
 #include "headrace/fit_options.h"
 #include "headrace/metrics.h"
 
-namespace headrace {
+namespace headrace::train {
 
 inline std::optional<double> number_of(const Metric& metric) {
   if (const auto* whole = std::get_if<int64_t>(&metric)) return static_cast<double>(*whole);
@@ -37,4 +37,4 @@ inline std::optional<double> cost_in(const Metrics& metrics, const std::string& 
   return value && mode == Mode::kMax ? -*value : value;
 }
 
-}  // namespace headrace
+}  // namespace headrace::train

@@ -5,7 +5,7 @@
 
 #include "train/metrics/score.h"
 
-namespace headrace::tensorboard {
+namespace headrace::train::tensorboard {
 namespace {
 
 template <typename T>
@@ -66,4 +66,4 @@ std::string scalars(const Metrics& metrics, int64_t step, double unix_seconds) {
   return summary.empty() ? "" : record(unix_seconds, field(2, step) + field(5, summary));
 }
 
-}  // namespace headrace::tensorboard
+}  // namespace headrace::train::tensorboard

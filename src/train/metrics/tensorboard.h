@@ -6,7 +6,7 @@
 #include "headrace/metrics.h"
 
 /// TensorBoard's event files: checksummed records, each an `Event` in protobuf's encoding.
-namespace headrace::tensorboard {
+namespace headrace::train::tensorboard {
 
 /// The record that starts a file.
 std::string file_header(double unix_seconds);
@@ -14,4 +14,4 @@ std::string file_header(double unix_seconds);
 /// A record with each number among `metrics` as a scalar. Empty if there is none.
 std::string scalars(const Metrics& metrics, int64_t step, double unix_seconds);
 
-}  // namespace headrace::tensorboard
+}  // namespace headrace::train::tensorboard

@@ -10,7 +10,7 @@
 #include "core/stopwatch.h"
 #include "train/metrics/metrics_json.h"
 
-namespace headrace {
+namespace headrace::train {
 namespace {
 
 constexpr int64_t kFileBytes = 256 * kKiB;
@@ -106,4 +106,4 @@ void replay_onto(History& history, const Journal::Entry& entry) {
   if (entry.event == "rewind" && index) history.erase(history.lower_bound(*index), history.end());
 }
 
-}  // namespace headrace
+}  // namespace headrace::train

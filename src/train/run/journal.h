@@ -10,7 +10,7 @@
 #include "train/driver/trial_options.h"
 #include "train/run/run_folder.h"
 
-namespace headrace {
+namespace headrace::train {
 
 /// What has happened in a run, as JSON lines. S3 cannot append, so the lines are kept in small
 /// numbered files, and the last is replaced whole. No way of dying leaves half a line.
@@ -54,4 +54,4 @@ std::optional<int64_t> whole_in(const Metrics& facts, const char* name);
 /// Does to a history what the entry says, if it is a report or a rewind.
 void replay_onto(History& history, const Journal::Entry& entry);
 
-}  // namespace headrace
+}  // namespace headrace::train

@@ -5,12 +5,12 @@
 
 #include "core/thread/cancellation.h"
 
-namespace headrace {
+namespace headrace::train {
 
-RunFolder::RunFolder(const std::string& path, const StorageOptions& options, Durability durability,
-                     Access access)
-    : path_(absolute_path(path)), files_(file_system_for(path_, options)) {
-  if (!remote()) files_ = local_file_system(durability, access);
+RunFolder::RunFolder(const std::string& path, const StorageOptions& options,
+                     storage::Durability durability, storage::Access access)
+    : path_(storage::absolute_path(path)), files_(storage::file_system_for(path_, options)) {
+  if (!remote()) files_ = storage::local_file_system(durability, access);
 }
 
 std::string RunFolder::path_of(std::string_view name) const {
@@ -21,7 +21,7 @@ std::vector<std::string> RunFolder::list(std::string_view folder) const {
   const std::string root = path_of(folder);
   std::vector<std::string> names;
   if (!files_->stat(root)) return names;
-  for (const FileInfo& file : files_->list(root, /*recursive=*/true)) {
+  for (const storage::FileInfo& file : files_->list(root, /*recursive=*/true)) {
     names.push_back(file.path.substr(root.size() + 1));
   }
   std::ranges::sort(names);
@@ -30,7 +30,7 @@ std::vector<std::string> RunFolder::list(std::string_view folder) const {
 
 bool RunFolder::read(std::string_view name,
                      const std::function<void(std::string_view)>& take) const {
-  const std::optional<FileInfo> info = files_->stat(path_of(name));
+  const std::optional<storage::FileInfo> info = files_->stat(path_of(name));
   if (!info || info->folder) return false;
   const auto file = files_->open(*info);
   std::string piece;
@@ -44,12 +44,12 @@ bool RunFolder::read(std::string_view name,
 }
 
 std::optional<std::string> RunFolder::read(std::string_view name) const {
-  const std::optional<FileInfo> info = files_->stat(path_of(name));
+  const std::optional<storage::FileInfo> info = files_->stat(path_of(name));
   if (!info || info->folder) return std::nullopt;
-  return read_index_file(*files_->open(*info), *info);
+  return storage::read_index_file(*files_->open(*info), *info);
 }
 
-std::unique_ptr<FileWriter> RunFolder::create(std::string_view name) const {
+std::unique_ptr<storage::FileWriter> RunFolder::create(std::string_view name) const {
   return files_->create(path_of(name));
 }
 
@@ -72,4 +72,4 @@ void RunFolder::remove_folder(std::string_view folder) const {
   std::filesystem::remove_all(path_of(folder), left_for_later);
 }
 
-}  // namespace headrace
+}  // namespace headrace::train

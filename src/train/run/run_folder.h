@@ -10,13 +10,14 @@
 
 #include "storage/local/file_system.h"
 
-namespace headrace {
+namespace headrace::train {
 
 /// A folder of whole files, local or on S3. Names are paths within it. A thread-safe handle.
 class RunFolder {
  public:
   explicit RunFolder(const std::string& path, const StorageOptions& options = {},
-                     Durability durability = Durability::kFlushed, Access access = Access::kOwner);
+                     storage::Durability durability = storage::Durability::kFlushed,
+                     storage::Access access = storage::Access::kOwner);
 
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] std::string path_of(std::string_view name) const;
@@ -33,7 +34,7 @@ class RunFolder {
   [[nodiscard]] std::optional<std::string> read(std::string_view name) const;
 
   /// The file appears whole, or not at all.
-  [[nodiscard]] std::unique_ptr<FileWriter> create(std::string_view name) const;
+  [[nodiscard]] std::unique_ptr<storage::FileWriter> create(std::string_view name) const;
   void write(std::string_view name, std::string_view bytes) const;
 
   void remove(std::string_view name) const;
@@ -43,7 +44,7 @@ class RunFolder {
 
  private:
   std::string path_;
-  std::shared_ptr<const FileSystem> files_;
+  std::shared_ptr<const storage::FileSystem> files_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::train

@@ -11,7 +11,7 @@
 #include "core/thread/cancellation.h"
 #include "train/run/temporary_folder.h"
 
-namespace headrace {
+namespace headrace::train {
 namespace {
 
 constexpr std::string_view kLease = "lease";
@@ -30,7 +30,7 @@ std::string host_of(const std::string& folder) {
   std::string boot;
   std::ifstream("/proc/sys/kernel/random/boot_id") >> boot;
   struct stat status{};
-  if (stat(folder.c_str(), &status) != 0) fail_system_call("inspect", folder);
+  if (stat(folder.c_str(), &status) != 0) storage::fail_system_call("inspect", folder);
   return Fingerprint().add(boot).add(status.st_dev).add(status.st_ino).hex();
 }
 
@@ -39,7 +39,7 @@ std::string host_of(const std::string& folder) {
 RunLock::RunLock(RunFolder folder) : folder_(std::move(folder)) {
   const std::string place = folder_.remote() ? own_temporary_root() : folder_.path();
   const std::string name = folder_.remote() ? Fingerprint().add(folder_.address()).hex() : "";
-  auto claim = FileLock::try_take(fmt::format("{}/{}.lock", place, name));
+  auto claim = storage::FileLock::try_take(fmt::format("{}/{}.lock", place, name));
   if (!claim) fail_in_use(folder_);
   claim_.emplace(std::move(*claim));
   if (folder_.remote()) take_lease(host_of(place));
@@ -81,9 +81,9 @@ void RunLock::renew() {
 }
 
 void RunLock::release() {
-  const std::optional<FileLock> claim = std::move(claim_);
+  const std::optional<storage::FileLock> claim = std::move(claim_);
   if (!holder_.empty() && holds_lease()) folder_.remove(kLease);
   holder_.clear();
 }
 
-}  // namespace headrace
+}  // namespace headrace::train

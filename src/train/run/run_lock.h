@@ -7,7 +7,7 @@
 #include "storage/local/file_lock.h"
 #include "train/run/run_folder.h"
 
-namespace headrace {
+namespace headrace::train {
 
 /// Keeps a second driver out of a run, and is free again when its holder dies.
 ///
@@ -28,10 +28,10 @@ class RunLock {
   [[nodiscard]] bool holds_lease() const;
 
   RunFolder folder_;
-  std::optional<FileLock> claim_;
+  std::optional<storage::FileLock> claim_;
   std::string holder_;  ///< Empty without a lease.
   int64_t renewals_ = 0;
   Stopwatch since_renewal_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::train

@@ -7,7 +7,7 @@
 #include "train/checkpoint/checkpoint_files.h"
 #include "train/metrics/score.h"
 
-namespace headrace {
+namespace headrace::train {
 namespace {
 
 /// Every checkpoint's folder, and whether it has a manifest.
@@ -166,4 +166,4 @@ void RunStore::close() {
   logbook_.close();
 }
 
-}  // namespace headrace
+}  // namespace headrace::train

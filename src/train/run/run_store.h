@@ -10,7 +10,7 @@
 #include "train/metrics/metric_files.h"
 #include "train/run/run_writer.h"
 
-namespace headrace {
+namespace headrace::train {
 
 /// The driver's side of a run's folder: its history and checkpoints. Only the driver writes
 /// manifests, so a worker that it has given up on cannot publish anything.
@@ -70,4 +70,4 @@ class RunStore {
   RunWriter logbook_;  ///< Last, so that its threads stop first.
 };
 
-}  // namespace headrace
+}  // namespace headrace::train

@@ -2,17 +2,17 @@
 
 #include "train/run/temporary_folder.h"
 
-namespace headrace {
+namespace headrace::train {
 
 RunWriter::RunWriter(const FitOptions& options, const std::optional<TrialOptions>& trial)
     : durable_(trial ? trial->durable : options.storage.has_value()),
       folder_(options.storage ? *options.storage : make_temporary_folder(), options.storage_options,
-              durable_ ? Durability::kFlushed : Durability::kCached,
-              options.private_files ? Access::kOwner : Access::kByUmask),
+              durable_ ? storage::Durability::kFlushed : storage::Durability::kCached,
+              options.private_files ? storage::Access::kOwner : storage::Access::kByUmask),
       journal_(folder_) {
   const unsigned mode = options.private_files ? 0700 : 0777;
   // What lies above a trial's folder is its search's, and above any other the user's own.
-  if (!folder_.remote()) make_folders(folder_.path(), mode, trial ? mode : 0777);
+  if (!folder_.remote()) storage::make_folders(folder_.path(), mode, trial ? mode : 0777);
   if (!trial) lock_.emplace(folder_);
 }
 
@@ -42,4 +42,4 @@ void RunWriter::close() {
   if (lock_) lock_->release();
 }
 
-}  // namespace headrace
+}  // namespace headrace::train

@@ -10,7 +10,7 @@
 #include "train/run/journal.h"
 #include "train/run/run_lock.h"
 
-namespace headrace {
+namespace headrace::train {
 
 /// A folder that this driver has taken, with its journal. Writing happens on other threads.
 class RunWriter {
@@ -44,4 +44,4 @@ class RunWriter {
   SerialExecutor writes_{"hr-record"};
 };
 
-}  // namespace headrace
+}  // namespace headrace::train

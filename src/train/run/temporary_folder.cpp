@@ -14,7 +14,7 @@
 #include "storage/file_system.h"
 #include "storage/local/file_lock.h"
 
-namespace headrace {
+namespace headrace::train {
 namespace {
 
 constexpr std::string_view kClaimEnding = ".owner";
@@ -32,11 +32,12 @@ class Home {
     for (const auto& entry : std::filesystem::directory_iterator(root)) {
       std::filesystem::path path = entry.path();
       if (path.extension() != kClaimEnding) continue;
-      if (const auto abandoned = FileLock::try_take(path)) remove_folder(path.replace_extension());
+      if (const auto abandoned = storage::FileLock::try_take(path))
+        remove_folder(path.replace_extension());
     }
     while (!claim_) {
       path_ = fmt::format("{}/{:08x}", root, std::random_device()());
-      if (auto claim = FileLock::try_take(path_ + std::string(kClaimEnding))) {
+      if (auto claim = storage::FileLock::try_take(path_ + std::string(kClaimEnding))) {
         claim_.emplace(std::move(*claim));
       }
     }
@@ -51,23 +52,23 @@ class Home {
 
   std::string make_folder() {
     std::string folder = fmt::format("{}/{}", path_, count_++);
-    make_folders(folder, 0700);
+    storage::make_folders(folder, 0700);
     return folder;
   }
 
  private:
   ForkGuard guard_;
   std::string path_;
-  std::optional<FileLock> claim_;
+  std::optional<storage::FileLock> claim_;
   int64_t count_ = 0;
 };
 
 }  // namespace
 
 std::string own_temporary_root() {
-  std::string root = fmt::format("{}/headrace-{}",
-                                 absolute_path(environment("TMPDIR").value_or("/tmp")), geteuid());
-  make_folders(root, 0700);
+  std::string root = fmt::format(
+      "{}/headrace-{}", storage::absolute_path(environment("TMPDIR").value_or("/tmp")), geteuid());
+  storage::make_folders(root, 0700);
   struct stat status{};
   if (lstat(root.c_str(), &status) != 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid()) {
     fail<IoError>("'{}' is not this user's own folder; remove it, or set TMPDIR", root);
@@ -83,4 +84,4 @@ std::string make_temporary_folder() {
   return home->make_folder();
 }
 
-}  // namespace headrace
+}  // namespace headrace::train

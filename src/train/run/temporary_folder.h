@@ -2,7 +2,7 @@
 
 #include <string>
 
-namespace headrace {
+namespace headrace::train {
 
 /// This user's private folder under $TMPDIR or /tmp.
 std::string own_temporary_root();
@@ -11,4 +11,4 @@ std::string own_temporary_root();
 /// process of this user removes it.
 std::string make_temporary_folder();
 
-}  // namespace headrace
+}  // namespace headrace::train

@@ -9,7 +9,7 @@
 namespace headrace {
 namespace {
 
-DriverGroupStore line_of(Context::State& state) {
+train::DriverGroupStore line_of(Context::State& state) {
   return {state.workplace.link, state.enter};
 }
 

@@ -2,15 +2,14 @@
 
 #include "core/fail.h"
 #include "core/ipc/wire.h"
-#include "train/worker/context_state.h"
 #include "headrace/fields.h"
+#include "train/worker/context_state.h"
 
 // A rank without rows cannot run the loop body: a mean over nothing is NaN, and many models fail on
 // an empty batch. So it joins the others' meetings, with true zeros for its gradients, until rank 0
 // leaves the body. Then it takes rank 0's state, whatever the body has done to that.
 
 namespace headrace {
-
 namespace {
 
 struct Release {
@@ -20,8 +19,8 @@ struct Release {
   bool uncommitted = false;
   bool discarded = false;
   bool buffers_apart = false;
-  RunState run;
-  std::optional<RunState> held;  ///< If the weights follow.
+  train::RunState run;
+  std::optional<train::RunState> held;  ///< If the weights follow.
 };
 HEADRACE_FIELDS(Release, widen_to, trained, left, uncommitted, discarded, buffers_apart, run, held)
 
@@ -45,7 +44,7 @@ void Context::State::release(int64_t widen_to, bool trained, bool left) {
     }
   }
   // Without logs, which would make the others' state differ from the one that is sent.
-  team().meet({CollectiveKind::kRelease, enter.rank == 0 ? wire::encode(news) : ""});
+  team().meet({train::CollectiveKind::kRelease, enter.rank == 0 ? wire::encode(news) : ""});
   if (with_weights)
     team().broadcast(enter.rank == 0 ? *workplace.held->attached : std::string_view());
   active_ = widen_to;
@@ -58,13 +57,13 @@ bool Context::State::follow(OpenPass& pass) {
     note_discard();
   };
   while (true) {
-    const GatherPayload leader = std::move(team().meet({CollectiveKind::kFollow})[0]);
-    if (leader.occasion == CollectiveKind::kSyncAhead) {
+    const train::GatherPayload leader = std::move(team().meet({train::CollectiveKind::kFollow})[0]);
+    if (leader.occasion == train::CollectiveKind::kSyncAhead) {
       if (wire::decode<bool>(leader.body)) discard();
       reduce_gradients(std::nullopt);
       trainable_->clear_gradients();
     }
-    if (leader.occasion != CollectiveKind::kRelease) continue;
+    if (leader.occasion != train::CollectiveKind::kRelease) continue;
     auto news = wire::decode<Release>(leader.body);
     std::string bytes = news.held ? team().broadcast({}) : std::string();
     if (enter.rank >= news.widen_to) continue;

@@ -59,7 +59,8 @@ void Context::State::undo_replay() {
 
 void Context::State::share_buffers() {
   if (!std::exchange(buffers_apart_, false) || enter.world_size == 1) return;
-  const auto all = meet({CollectiveKind::kBuffers, enter.rank == 0 ? trainable_->save_buffers() : ""});
+  const auto all =
+      meet({train::CollectiveKind::kBuffers, enter.rank == 0 ? trainable_->save_buffers() : ""});
   if (enter.rank != 0 && !all[0].body.empty()) trainable_->load_buffers(all[0].body);
 }
 
@@ -98,7 +99,7 @@ int64_t Context::State::begin_pass(const std::string& name) {
   OpenPass pass{.id = ++turns_,
                 .route = nested ? itinerary_.begin_nested_pass(name) : itinerary_.begin_pass(name)};
   if (!itinerary_.behind()) undo_replay();
-  if (pass.route.kind != LoopTracker::Pass::Kind::kSkipped) {
+  if (pass.route.kind != train::LoopTracker::Pass::Kind::kSkipped) {
     pass.world_size = stream->begin(pass.route.start, enter.rank, active_, enter.threads);
     pass.stream = std::move(stream);
   }

@@ -3,11 +3,11 @@
 
 #include "core/fail.h"
 #include "core/ipc/wire.h"
+#include "headrace/fields.h"
 #include "headrace/printable.h"
 #include "train/checkpoint/retention.h"
 #include "train/checkpoint/user_checkpoint.h"
 #include "train/worker/context_state.h"
-#include "headrace/fields.h"
 
 namespace headrace {
 namespace {
@@ -18,22 +18,22 @@ struct ReportNote {
 };
 HEADRACE_FIELDS(ReportNote, metrics, has_folder)
 
-
 }  // namespace
 
 void Context::State::log(const std::string& name, double value) {
   if (itinerary_.repeats()) return;
   const OpenPass* const pass = current();
-  const Logged one = {{name, {value, 1}}};
-  if (pass == nullptr) merge(unweighed_logs_, one);
-  if (pass != nullptr) merge(own_logs_, one, static_cast<double>(pass->rows));
+  const train::Logged one = {{name, {value, 1}}};
+  if (pass == nullptr) train::merge(unweighed_logs_, one);
+  if (pass != nullptr) train::merge(own_logs_, one, static_cast<double>(pass->rows));
 }
 
 /// Returns the history's entry. `any_folder` comes in as this rank's, and goes out as all ranks'.
 Metrics Context::State::share_report(const Metrics& metrics, bool& any_folder) {
-  merge(own_logs_, std::exchange(unweighed_logs_, {}),
-        static_cast<double>(std::max<int64_t>(weight_, 1)));
-  const auto all = meet({CollectiveKind::kReport, wire::encode(ReportNote{metrics, any_folder})});
+  train::merge(own_logs_, std::exchange(unweighed_logs_, {}),
+               static_cast<double>(std::max<int64_t>(weight_, 1)));
+  const auto all =
+      meet({train::CollectiveKind::kReport, wire::encode(ReportNote{metrics, any_folder})});
   Metrics entry;
   for (int64_t rank = 0; rank < active_; ++rank) {
     auto note = wire::decode<ReportNote>(all[rank].body);
@@ -46,7 +46,7 @@ Metrics Context::State::share_report(const Metrics& metrics, bool& any_folder) {
   if (itinerary_.in_epoch()) entry.emplace("epoch", epoch());
   if (keeper_) entry.emplace("step", run_.position.steps);
   // From every rank, as any of them may be the only one to get past this point.
-  workplace.link.send(message::Reported{run_.reports++, entry});
+  workplace.link.send(train::message::Reported{run_.reports++, entry});
   return entry;
 }
 
@@ -54,7 +54,7 @@ void Context::State::give_account(bool last) {
   if (!since_account_ || (!last && since_account_->seconds() < 0.1)) return;
   workplace.loop_seconds += since_account_->lap();
   if (last) since_account_.reset();
-  message::TimingReport account;
+  train::message::TimingReport account;
   double longest_wait = 0;
   for (const auto& [name, stream] : streams_) {
     const auto [time, advice] = stream->account();
@@ -85,9 +85,9 @@ void Context::State::hear_verdict() {
   // A function that does not attach is killed on the spot, so its checkpoint must be whole.
   if (!keeper_) workplace.checkpointer.finish();
   const auto goes_on = workplace.link.ask(
-      enter.generation, {.verb = message::StoreRequest::Verb::kVerdict, .askers = active_});
+      enter.generation, {.verb = train::message::StoreRequest::Verb::kVerdict, .askers = active_});
   if (goes_on) return;
-  meet({CollectiveKind::kReport});
+  meet({train::CollectiveKind::kReport});
   if (itinerary_.in_epoch() || !passes_.empty() || run_.position.steps > 0) return;
   // A function without steps or epochs has no other edge to leave at.
   mark();
@@ -115,11 +115,12 @@ void Context::State::report(const Metrics& metrics, bool save,
   }
   if (any_folder) {
     const OpenPass* const pass = current();
-    store_user_checkpoint(workplace, team(), enter.rank,
-                         {.name = checkpoint_name(enter.generation, own_checkpoints_++),
-                          .state = itinerary_.own_checkpoint_state(pass ? &pass->route : nullptr),
-                          .metrics = entry},
-                         folder);
+    train::store_user_checkpoint(
+        workplace, team(), enter.rank,
+        {.name = train::checkpoint_name(enter.generation, own_checkpoints_++),
+         .state = itinerary_.own_checkpoint_state(pass ? &pass->route : nullptr),
+         .metrics = entry},
+        folder);
   }
   hear_verdict();
   if (!any_folder || !team().pausing()) return;

@@ -10,11 +10,12 @@
 
 namespace headrace {
 
-Context::State::State(WorkerState& workplace, const message::Enter& enter, AllGather across)
+Context::State::State(train::WorkerState& workplace, const train::message::Enter& enter,
+                      AllGather across)
     : workplace(workplace),
       enter(enter),
       team_(std::in_place, workplace.link, enter, std::move(across)),
-      departure(restore_group_state(workplace, *team_, enter)),
+      departure(train::restore_group_state(workplace, *team_, enter)),
       run_(departure.state),
       itinerary_(run_),
       active_(enter.world_size) {
@@ -22,7 +23,7 @@ Context::State::State(WorkerState& workplace, const message::Enter& enter, AllGa
   publish_progress(false);
 }
 
-Communicator& Context::State::team() {
+train::Communicator& Context::State::team() {
   if (!team_) fail<StateError>("this ctx belongs to a call of the function that has ended");
   if (unwinding_) throw Regroup();
   return *team_;
@@ -33,11 +34,11 @@ void Context::State::publish_progress(bool stepped) {
   give_account(/*last=*/false);
 }
 
-std::vector<GatherPayload> Context::State::meet(GatherPayload own) {
+std::vector<train::GatherPayload> Context::State::meet(train::GatherPayload own) {
   workplace.copy_every_step |= updating_;
   own.logged = std::exchange(own_logs_, {});
-  std::vector<GatherPayload> all = team().meet(std::move(own));
-  for (const GatherPayload& part : all) merge(run_.logged, part.logged);
+  std::vector<train::GatherPayload> all = team().meet(std::move(own));
+  for (const train::GatherPayload& part : all) train::merge(run_.logged, part.logged);
   return all;
 }
 
@@ -51,8 +52,8 @@ void Context::State::attach(std::shared_ptr<Trainable> attached, uint64_t seed) 
   if (trainable_ != nullptr) {
     fail<StateError>("attach was called before; pass everything to one call");
   }
-  workplace.link.send(message::Attached{});
-  const auto seeds = meet({CollectiveKind::kAttach, wire::encode(seed)});
+  workplace.link.send(train::message::Attached{});
+  const auto seeds = meet({train::CollectiveKind::kAttach, wire::encode(seed)});
   if (!departure.attached) {
     run_.seed = wire::decode<uint64_t>(seeds[0].body);
     std::string first;
@@ -92,7 +93,7 @@ void Context::State::mark_in_passing() {
 void Context::State::pause_if_agreed() {
   if (!team().pausing() || !at_rest() || active_ != enter.world_size) return;
   // A rank that leaves would take along what it has logged since the step.
-  meet({CollectiveKind::kPause});
+  meet({train::CollectiveKind::kPause});
   keeper_->amend(run_, own_logs_);
   throw Regroup();
 }
@@ -138,14 +139,14 @@ void Context::State::note_gradient() {
 /// Returns the rows behind the gradients, on all ranks together.
 int64_t Context::State::reduce_gradients(std::optional<int64_t> rows) {
   if (rows) pending_rows_ = weight_ = *rows;
-  merge(own_logs_, std::exchange(unweighed_logs_, {}), static_cast<double>(pending_rows_));
+  train::merge(own_logs_, std::exchange(unweighed_logs_, {}), static_cast<double>(pending_rows_));
   std::string note = trainable_->begin_sync(weight_);
-  std::vector<GatherPayload> all =
-      meet({CollectiveKind::kSync, std::move(note), std::exchange(pending_rows_, 0)});
+  std::vector<train::GatherPayload> all =
+      meet({train::CollectiveKind::kSync, std::move(note), std::exchange(pending_rows_, 0)});
   for (OpenPass& pass : passes_) pass.counted = false;
   int64_t total = 0;
   std::vector<std::string> notes;
-  for (GatherPayload& part : all) {
+  for (train::GatherPayload& part : all) {
     total += part.rows;
     notes.push_back(std::move(part.body));
   }
@@ -172,7 +173,7 @@ void Context::State::sync_gradients(std::optional<int64_t> rows) {
   }
   keeper_->before_update();
   if (active_ < enter.world_size) {
-    meet({CollectiveKind::kSyncAhead, wire::encode(std::exchange(discarded_, false))});
+    meet({train::CollectiveKind::kSyncAhead, wire::encode(std::exchange(discarded_, false))});
     updated_among_followers_ = true;
   }
   // Without a count, ranks weigh the same.
@@ -199,7 +200,7 @@ void Context::State::commit() {
 
 std::vector<std::string> Context::State::gather(const std::string& bytes) {
   settle();
-  std::vector<GatherPayload> all = meet({CollectiveKind::kGather, bytes});
+  std::vector<train::GatherPayload> all = meet({train::CollectiveKind::kGather, bytes});
   std::vector<std::string> bodies(active_);
   for (int64_t rank = 0; rank < active_; ++rank) bodies[rank] = std::move(all[rank].body);
   return bodies;
@@ -220,7 +221,7 @@ void Context::State::finish() {
   workplace.checkpointer.tidy();
   workplace.link.beat();
   give_account(/*last=*/true);
-  meet({CollectiveKind::kReturn});
+  meet({train::CollectiveKind::kReturn});
 }
 
 void Context::State::close(bool keep) {
@@ -228,7 +229,7 @@ void Context::State::close(bool keep) {
   team_.reset();
   passes_.clear();
   streams_.clear();
-  std::optional<SnapshotManager> keeper = std::move(keeper_);
+  std::optional<train::SnapshotManager> keeper = std::move(keeper_);
   keeper_.reset();
   const std::shared_ptr<Trainable> trainable = std::move(trainable_);
   if (keeper && keep) keeper->copy();

@@ -20,7 +20,7 @@ namespace headrace {
 class Context::State {
  public:
   /// Waits for the group to form.
-  State(WorkerState& workplace, const message::Enter& enter, AllGather across);
+  State(train::WorkerState& workplace, const train::message::Enter& enter, AllGather across);
 
   // In entry.cpp and entry_reports.cpp: attaching, steps and reports.
 
@@ -40,7 +40,7 @@ class Context::State {
   void close(bool keep);
 
   /// Throws Regroup once the function should be unwinding, and StateError once it has ended.
-  Communicator& team();
+  train::Communicator& team();
 
   /// Runs `call`, and remembers if it throws Regroup.
   template <typename Call>
@@ -64,21 +64,21 @@ class Context::State {
   void leave_pass(int64_t id);
 
   [[nodiscard]] int64_t epoch() const { return itinerary_.epoch(); }
-  [[nodiscard]] const RunState& run() const { return run_; }
+  [[nodiscard]] const train::RunState& run() const { return run_; }
 
-  WorkerState& workplace;
-  const message::Enter enter;
+  train::WorkerState& workplace;
+  const train::message::Enter enter;
 
  private:
-  std::optional<Communicator> team_;
+  std::optional<train::Communicator> team_;
 
  public:
-  const ResumePoint departure;
+  const train::ResumePoint departure;
 
  private:
   struct OpenPass {
     int64_t id = 0;
-    LoopTracker::Pass route;
+    train::LoopTracker::Pass route;
     std::shared_ptr<BatchStream> stream;
     int64_t world_size = 1;
     int64_t rows = 0;  ///< Of its latest batch.
@@ -90,7 +90,7 @@ class Context::State {
     std::optional<int64_t> widen_to;  ///< While its step has followers: the active ranks before.
   };
 
-  std::vector<GatherPayload> meet(GatherPayload own);
+  std::vector<train::GatherPayload> meet(train::GatherPayload own);
   void require_attached(const char* call) const;
   void count_rows(OpenPass& pass);
   int64_t reduce_gradients(std::optional<int64_t> rows);
@@ -131,10 +131,10 @@ class Context::State {
   /// Returns whether the others have left the pass.
   bool follow(OpenPass& pass);
 
-  RunState run_;
-  LoopTracker itinerary_;
+  train::RunState run_;
+  train::LoopTracker itinerary_;
   std::shared_ptr<Trainable> trainable_;
-  std::optional<SnapshotManager> keeper_;
+  std::optional<train::SnapshotManager> keeper_;
   bool replaying_ = false;  ///< Code runs again that the restored state has already been through.
   bool unwinding_ = false;
   std::map<std::string, std::shared_ptr<BatchStream>> streams_;
@@ -144,8 +144,8 @@ class Context::State {
   std::optional<std::pair<int64_t, bool>> owed_release_;  ///< By a pass that was left.
   bool updated_among_followers_ = false;
 
-  Logged own_logs_;
-  Logged unweighed_logs_;  ///< Made outside our batches; the weight counts calls.
+  train::Logged own_logs_;
+  train::Logged unweighed_logs_;  ///< Made outside our batches; the weight counts calls.
   int64_t own_checkpoints_ = 0;
   int64_t epochs_ = 0;                      ///< Of the latest loop over them.
   std::optional<Stopwatch> since_account_;  ///< While the loop's time counts.

@@ -8,11 +8,11 @@
 #include "core/stopwatch.h"
 #include "headrace/context.h"
 
-namespace headrace {
+namespace headrace::train {
 namespace {
 
-FileDescriptor own_socket(int number) {
-  FileDescriptor socket(number, "the driver's socket");
+storage::FileDescriptor own_socket(int number) {
+  storage::FileDescriptor socket(number, "the driver's socket");
   socket.withhold_from_children();
   return socket;
 }
@@ -59,7 +59,8 @@ void DriverClient::listen() {
     lock.unlock();
     doorbell_.wait({{channel_.descriptor(), events}},
                    std::max(heartbeat_seconds_ - since_beat.seconds(), 0.0));
-    for (const std::string& bytes : channel_.receive()) take(wire::decode<message::ToWorker>(bytes));
+    for (const std::string& bytes : channel_.receive())
+      take(wire::decode<message::ToWorker>(bytes));
     if (channel_.closed()) kill(0, SIGKILL);
     if (since_beat.seconds() < heartbeat_seconds_) continue;
     since_beat.lap();
@@ -130,4 +131,4 @@ std::optional<std::string> DriverClient::ask(int64_t generation, message::StoreR
   return std::move(answers_.extract(question.number).mapped());
 }
 
-}  // namespace headrace
+}  // namespace headrace::train

@@ -13,7 +13,7 @@
 #include "train/ipc/messages.h"
 #include "train/ipc/wakeup_fd.h"
 
-namespace headrace {
+namespace headrace::train {
 
 /// A worker's connection to its driver. Its own thread listens and sends heartbeats, whatever the
 /// training thread is doing, and ends the process if the driver is gone. Thread-safe.
@@ -84,4 +84,4 @@ class DriverClient {
   ThreadGroup thread_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::train

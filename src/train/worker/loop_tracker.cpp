@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace headrace {
+namespace headrace::train {
 namespace {
 
 void finish_epoch(RunState& state, int64_t scope) {
@@ -184,4 +184,4 @@ RunState LoopTracker::own_checkpoint_state(const Pass* open) const {
   return state;
 }
 
-}  // namespace headrace
+}  // namespace headrace::train

@@ -8,7 +8,7 @@
 
 #include "train/run_state.h"
 
-namespace headrace {
+namespace headrace::train {
 
 /// Follows a training function through its loops over epochs and loaders, and keeps that part of
 /// the run's state. When the function is entered again, it leads it back to where it was: finished
@@ -91,4 +91,4 @@ class LoopTracker {
   std::map<std::string, int64_t> begun_;  ///< Passes in this scope or epoch, by loader.
 };
 
-}  // namespace headrace
+}  // namespace headrace::train

@@ -4,7 +4,7 @@
 #include "core/ipc/wire.h"
 #include "headrace/fields.h"
 
-namespace headrace {
+namespace headrace::train {
 namespace {
 
 struct Announcement {
@@ -14,9 +14,9 @@ struct Announcement {
 };
 HEADRACE_FIELDS(Announcement, held, own, checkpoint)
 
-
 /// Rank 0's part. Returns the checkpoint that it has loaded, if any.
-const Checkpoint* choose(WorkerState& workplace, const message::Enter& enter, ResumePoint& departure) {
+const Checkpoint* choose(WorkerState& workplace, const message::Enter& enter,
+                         ResumePoint& departure) {
   std::optional<Snapshot>& held = workplace.held;
   std::optional<std::string> damage;
   for (const Checkpoint& checkpoint : enter.checkpoints) {
@@ -46,7 +46,8 @@ const Checkpoint* choose(WorkerState& workplace, const message::Enter& enter, Re
 
 }  // namespace
 
-ResumePoint restore_group_state(WorkerState& workplace, Communicator& team, const message::Enter& enter) {
+ResumePoint restore_group_state(WorkerState& workplace, Communicator& team,
+                                const message::Enter& enter) {
   ResumePoint departure;
   Announcement news;
   std::optional<Snapshot>& held = workplace.held;
@@ -56,7 +57,8 @@ ResumePoint restore_group_state(WorkerState& workplace, Communicator& team, cons
     if (held && !news.own) news.held = held->state;
     if (loaded != nullptr) news.checkpoint = loaded->name;
   }
-  news = wire::decode<Announcement>(team.meet({CollectiveKind::kStart, wire::encode(news)})[0].body);
+  news =
+      wire::decode<Announcement>(team.meet({CollectiveKind::kStart, wire::encode(news)})[0].body);
   if (news.own) {
     departure.state = news.own->state;
     if (enter.rank != 0) departure.own_folder = workplace.checkpointer.fetch(*news.own, false);
@@ -78,4 +80,4 @@ ResumePoint restore_group_state(WorkerState& workplace, Communicator& team, cons
   return departure;
 }
 
-}  // namespace headrace
+}  // namespace headrace::train

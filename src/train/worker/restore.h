@@ -6,7 +6,7 @@
 #include "train/collective/communicator.h"
 #include "train/worker/worker_state.h"
 
-namespace headrace {
+namespace headrace::train {
 
 /// Where a group starts from.
 struct ResumePoint {
@@ -18,6 +18,7 @@ struct ResumePoint {
 
 /// Brings every rank to what rank 0 holds, or to the latest whole checkpoint if that is further.
 /// A rank's own state is replaced only once all of the new one has arrived.
-ResumePoint restore_group_state(WorkerState& workplace, Communicator& team, const message::Enter& enter);
+ResumePoint restore_group_state(WorkerState& workplace, Communicator& team,
+                                const message::Enter& enter);
 
-}  // namespace headrace
+}  // namespace headrace::train

@@ -4,7 +4,7 @@
 
 #include "train/checkpoint/retention.h"
 
-namespace headrace {
+namespace headrace::train {
 
 void SnapshotManager::prepare_mark() {
   mark_.reset();
@@ -61,4 +61,4 @@ void SnapshotManager::write_checkpoint() {
                                 std::move(metrics));
 }
 
-}  // namespace headrace
+}  // namespace headrace::train

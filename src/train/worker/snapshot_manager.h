@@ -6,7 +6,7 @@
 #include "headrace/trainable.h"
 #include "train/worker/worker_state.h"
 
-namespace headrace {
+namespace headrace::train {
 
 /// Keeps the safe points of one entry, and has checkpoints written from them.
 ///
@@ -51,10 +51,10 @@ class SnapshotManager {
   bool writes_;
   int64_t written_ = 0;
   std::shared_ptr<const std::string> prepared_;
-  bool spoilt_ = false;            ///< The user has changed weights since the last mark.
-  bool spoilt_before_ = false;     ///< Likewise in the step before.
+  bool spoilt_ = false;           ///< The user has changed weights since the last mark.
+  bool spoilt_before_ = false;    ///< Likewise in the step before.
   std::optional<Snapshot> mark_;  ///< Until it is copied or lost.
   std::optional<Metrics> wanted_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::train

@@ -12,7 +12,7 @@ namespace headrace {
 namespace {
 
 /// Describes the exception that is being handled.
-message::Failed current_failure() {
+train::message::Failed current_failure() {
   try {
     throw;
   } catch (const FunctionError& error) {
@@ -32,12 +32,12 @@ class Worker {
 
   void serve() {
     while (true) {
-      const message::ToWorker order = link_.next_order();
-      const auto* const dismissed = std::get_if<message::Shutdown>(&order);
+      const train::message::ToWorker order = link_.next_order();
+      const auto* const dismissed = std::get_if<train::message::Shutdown>(&order);
       try {
-        if (const auto* it = std::get_if<message::Prepare>(&order)) prepare(*it);
-        if (const auto* it = std::get_if<message::Enter>(&order)) enter(*it);
-        if (const auto* it = std::get_if<message::Save>(&order)) save(*it);
+        if (const auto* it = std::get_if<train::message::Prepare>(&order)) prepare(*it);
+        if (const auto* it = std::get_if<train::message::Enter>(&order)) enter(*it);
+        if (const auto* it = std::get_if<train::message::Save>(&order)) save(*it);
         if (dismissed != nullptr && workplace_) workplace_->checkpointer.finish();
       } catch (...) {
         link_.send(current_failure());
@@ -45,37 +45,38 @@ class Worker {
       if (dismissed != nullptr) {
         if (!dismissed->stay) return;
         workplace_.reset();
-        link_.send(message::Reusable{});
+        link_.send(train::message::Reusable{});
         continue;
       }
       const bool holds = workplace_ && workplace_->held;
-      link_.send(
-          message::Idle{holds ? std::optional(workplace_->held->state.position) : std::nullopt});
+      link_.send(train::message::Idle{holds ? std::optional(workplace_->held->state.position)
+                                            : std::nullopt});
     }
   }
 
  private:
-  void prepare(const message::Prepare& order) {
+  void prepare(const train::message::Prepare& order) {
     if (!order.visible_devices.empty())
       setenv("CUDA_VISIBLE_DEVICES", order.visible_devices.c_str(), 1);
     // The program may bring the environment that says how to reach the storage.
     program_.prepare(order.program, order.gpu);
-    if (!order.token.empty()) StorageProbe::check(order);
+    if (!order.token.empty()) train::StorageProbe::check(order);
     workplace_.emplace(link_, order);
   }
 
-  void enter(const message::Enter& order) {
+  void enter(const train::message::Enter& order) {
     std::shared_ptr<Context> context;
     bool returned = false;
     try {
-      AllGather across = order.spans_machines()
-                             ? program_.connect(std::make_shared<DriverGroupStore>(link_, order))
-                             : nullptr;
+      AllGather across =
+          order.spans_machines()
+              ? program_.connect(std::make_shared<train::DriverGroupStore>(link_, order))
+              : nullptr;
       context = std::make_shared<Context>(
           std::make_unique<Context::State>(*workplace_, order, std::move(across)));
       std::string value = program_.enter(context);
       context->state().guarded([&] { context->state().finish(); });
-      if (order.rank == 0) link_.send(message::Returned{std::move(value)});
+      if (order.rank == 0) link_.send(train::message::Returned{std::move(value)});
       returned = true;
     } catch (const Regroup&) {
       link_.beat();
@@ -96,18 +97,18 @@ class Worker {
     program_.leave();
   }
 
-  void save(const message::Save& order) {
-    Checkpointer& checkpointer = workplace_->checkpointer;
+  void save(const train::message::Save& order) {
+    train::Checkpointer& checkpointer = workplace_->checkpointer;
     checkpointer.finish();
-    const StateVersion position = workplace_->held->state.position;
+    const train::StateVersion position = workplace_->held->state.position;
     if (position <= order.stored || position <= checkpointer.latest) return;
     checkpointer.write(*workplace_->held, order.name, {});
     checkpointer.finish();
   }
 
-  DriverClient link_;
+  train::DriverClient link_;
   const WorkerProgram& program_;
-  std::optional<WorkerState> workplace_;
+  std::optional<train::WorkerState> workplace_;
 };
 
 }  // namespace

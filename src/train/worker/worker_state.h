@@ -5,7 +5,7 @@
 #include "train/checkpoint/checkpointer.h"
 #include "train/worker/driver_client.h"
 
-namespace headrace {
+namespace headrace::train {
 
 /// What a worker keeps from one entry into the function to the next.
 struct WorkerState {
@@ -34,4 +34,4 @@ struct WorkerState {
   double loop_seconds = 0;  ///< In the function, from its first epoch or pass on.
 };
 
-}  // namespace headrace
+}  // namespace headrace::train

@@ -31,4 +31,5 @@ TEST(ByteSize, APrintedSizeIsNeverTooSmall) {
 }
 
 }  // namespace
+
 }  // namespace headrace

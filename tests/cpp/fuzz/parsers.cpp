@@ -47,8 +47,8 @@ std::pair<std::string_view, std::string_view> split(std::string_view input) {
 }
 
 /// The first rows of the first blocks, with every byte of their cells.
-void read_some(const Source& source) {
-  const Manifest& manifest = source.manifest();
+void read_some(const formats::Source& source) {
+  const formats::Manifest& manifest = source.manifest();
   const BufferPool pool(0);
   std::vector<int> columns;
   for (int i = 0; i < std::ssize(manifest.schema); ++i) {
@@ -82,7 +82,7 @@ void tar(std::string_view input) {
     const auto* const header = reinterpret_cast<const uint8_t*>(&archive[at]);
     archive.replace(at + 148, 6, fmt::format("{:06o}", std::accumulate(header, header + 512, 0)));
   }
-  read_some(*open_webdataset({put_file("shard.tar", archive)}, {}));
+  read_some(*formats::open_webdataset({put_file("shard.tar", archive)}, {}));
 }
 
 /// The index, in which '$' stands for the shard's size; a NUL; and the shard.
@@ -92,11 +92,11 @@ void mds(std::string_view input) {
   for (const char letter : pattern)
     index += letter == '$' ? std::to_string(shard.size()) : std::string(1, letter);
   put_file("mds/s", shard);
-  read_some(*open_mds({put_file("mds/index.json", index)}, {}));
+  read_some(*formats::open_mds({put_file("mds/index.json", index)}, {}));
 }
 
 void idx(std::string_view input) {
-  read_some(*open_idx(put_file("idx", input), std::nullopt, {}));
+  read_some(*formats::open_idx(put_file("idx", input), std::nullopt, {}));
 }
 
 void exif(std::string_view input) {
@@ -105,13 +105,13 @@ void exif(std::string_view input) {
 }
 
 void tensor_metadata(std::string_view input) {
-  for (const int64_t extent : tensor_shape(input).value_or(std::vector<int64_t>())) {
-    require(extent >= kAnyLength, "an extent is a length");
+  for (const int64_t extent : formats::tensor_shape(input).value_or(std::vector<int64_t>())) {
+    require(extent >= formats::kAnyLength, "an extent is a length");
   }
 }
 
 void parquet_nesting(std::string_view input) {
-  const bool deep = schema_nests_too_deep(cell_of(input));
+  const bool deep = formats::schema_nests_too_deep(cell_of(input));
   require(!deep || std::ssize(input) > kMaxNesting, "each level takes a byte");
 }
 
@@ -134,13 +134,14 @@ void journal(std::string_view input) {
 /// A whole manifest, or content that is given its checksum.
 void manifest(std::string_view input) {
   std::string text(input);
-  const Json json =
-      Json::parse(nests_too_deep(text) ? "" : text, nullptr, /*allow_exceptions=*/false);
+  const train::Json json =
+      train::Json::parse(nests_too_deep(text) ? "" : text, nullptr, /*allow_exceptions=*/false);
   if (json.contains("state")) {
-    text = dump(
-        {{"version", 1}, {"checksum", Fingerprint().add(dump(json)).hex()}, {"content", json}});
+    text = train::dump({{"version", 1},
+                        {"checksum", Fingerprint().add(train::dump(json)).hex()},
+                        {"content", json}});
   }
-  const Checkpoint checkpoint = Checkpoint::from_json("name", text);
+  const train::Checkpoint checkpoint = train::Checkpoint::from_json("name", text);
   for (const auto& [name, stored] : checkpoint.files) {
     const std::string path = (std::filesystem::path("/run") / name).lexically_normal();
     require(path.starts_with("/run/"), "a file lies within its folder");

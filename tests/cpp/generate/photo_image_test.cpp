@@ -9,6 +9,8 @@
 namespace headrace::image {
 namespace {
 
+using generate::synthetic_photo;
+
 TEST(SyntheticPhoto, IsAFunctionOfItsArguments) {
   EXPECT_TRUE(synthetic_photo(1, 40, Random(2)) == synthetic_photo(1, 40, Random(2)));
   EXPECT_FALSE(synthetic_photo(1, 40, Random(2)) == synthetic_photo(1, 40, Random(3)));
@@ -54,4 +56,5 @@ TEST(SyntheticPhoto, RefusesAnImpossibleSize) {
 }
 
 }  // namespace
+
 }  // namespace headrace::image

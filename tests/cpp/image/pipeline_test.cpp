@@ -29,7 +29,7 @@ TEST(Pipeline, EncodedInterleavedAndPlanarInputsGiveTheSameBits) {
       {RandomCrop{{30, 30}}, RandomHorizontalFlip{}, imagenet()},
       {imagenet()}};
   for (uint64_t key = 0; key < 20; ++key) {
-    const File file = synthetic_photo(0, 120, Random(key));
+    const File file = generate::synthetic_photo(0, 120, Random(key));
     const Picture picture = decode_whole(file);
     const std::vector<uint8_t> planes = picture.planes();
     for (const Steps& steps : pipelines) {
@@ -43,7 +43,7 @@ TEST(Pipeline, EncodedInterleavedAndPlanarInputsGiveTheSameBits) {
 }
 
 TEST(Pipeline, ThreadsDoNotDisturbEachOther) {
-  const File file = synthetic_photo(0, 120, Random(0));
+  const File file = generate::synthetic_photo(0, 120, Random(0));
   const auto expected = transform<float>(training(), file, 5);
   std::vector<std::jthread> threads(3);
   for (auto& thread : threads) {

@@ -12,7 +12,7 @@
 #include "headrace/generate.h"
 #include "temporary_folder.h"
 
-namespace headrace {
+namespace headrace::loader {
 namespace {
 
 constexpr int64_t kRows = 3001;
@@ -106,4 +106,5 @@ TEST_F(LoaderTest, ClosingFromAnotherThreadEndsALoopThatIsRunning) {
 }
 
 }  // namespace
-}  // namespace headrace
+
+}  // namespace headrace::loader

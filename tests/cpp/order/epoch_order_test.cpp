@@ -7,7 +7,7 @@
 #include <set>
 #include <vector>
 
-namespace headrace {
+namespace headrace::order {
 namespace {
 
 const std::vector<int64_t> kBlocks = {0, 7, 8, 40, 41, 90, 150, 163, 211};
@@ -87,4 +87,5 @@ TEST(EpochOrder, TheDefaultWindowFollowsTheSizeOfARow) {
 }
 
 }  // namespace
-}  // namespace headrace
+
+}  // namespace headrace::order

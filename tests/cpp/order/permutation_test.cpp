@@ -10,7 +10,7 @@
 
 #include "core/random.h"
 
-namespace headrace {
+namespace headrace::order {
 namespace {
 
 std::vector<int64_t> count_to(int64_t size) {
@@ -131,4 +131,5 @@ TEST(Permutation, TurnsClassSortedRowsIntoBatchesLikeUniformDraws) {
 }
 
 }  // namespace
-}  // namespace headrace
+
+}  // namespace headrace::order

@@ -8,7 +8,7 @@
 
 #include "core/random.h"
 
-namespace headrace {
+namespace headrace::order {
 namespace {
 
 std::vector<int64_t> positions_of(const Schedule& schedule, int64_t step) {
@@ -69,4 +69,5 @@ TEST(Schedule, ReadsAreAmplifiedWhenRanksShareLanes) {
 }
 
 }  // namespace
-}  // namespace headrace
+
+}  // namespace headrace::order

@@ -8,7 +8,7 @@
 
 #include "core/random.h"
 
-namespace headrace {
+namespace headrace::order {
 namespace {
 
 using Key = std::tuple<int64_t, int64_t, int64_t>;
@@ -58,4 +58,5 @@ TEST(SegmentWalk, ListsJustTheSegmentsThatStepsTouchInTheOrderOfNeed) {
 }
 
 }  // namespace
-}  // namespace headrace
+
+}  // namespace headrace::order

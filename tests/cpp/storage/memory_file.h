@@ -7,7 +7,7 @@
 #include "core/random.h"
 #include "storage/file_system.h"
 
-namespace headrace {
+namespace headrace::storage {
 
 /// A file whose bytes follow from their offsets, and that notes what is read.
 class MemoryFile : public File {
@@ -36,4 +36,4 @@ class MemoryFile : public File {
   mutable std::vector<Range> reads_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::storage

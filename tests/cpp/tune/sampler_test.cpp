@@ -9,7 +9,7 @@
 #include "headrace/error.h"
 #include "tune/space.h"
 
-namespace headrace {
+namespace headrace::tune {
 namespace {
 
 std::vector<Point> draw(Sampler& sampler, const Space& space, int64_t trials, uint64_t seed = 0) {
@@ -129,4 +129,5 @@ TEST(Domain, RefusesBoundsWithNothingBetween) {
 }
 
 }  // namespace
-}  // namespace headrace
+
+}  // namespace headrace::tune

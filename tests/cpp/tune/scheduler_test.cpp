@@ -8,7 +8,7 @@
 
 #include "headrace/error.h"
 
-namespace headrace {
+namespace headrace::tune {
 namespace {
 
 constexpr double kDiverged = std::numeric_limits<double>::infinity();
@@ -203,4 +203,5 @@ TEST(Schedulers, RefuseOptionsThatMakeNoSense) {
 }
 
 }  // namespace
-}  // namespace headrace
+
+}  // namespace headrace::tune

@@ -6,9 +6,10 @@
 #include "core/memory/buffer_pool.h"
 #include "formats/parquet/footer.h"
 
-namespace headrace {
+namespace headrace::formats {
 
-ChunkStream::ChunkStream(std::shared_ptr<const File> file, Range bytes, Range jump, BufferPool pool)
+ChunkStream::ChunkStream(std::shared_ptr<const storage::File> file, Range bytes, Range jump,
+                         BufferPool pool)
     : file_(std::move(file)),
       position_(bytes.begin),
       end_(bytes.end),
@@ -58,4 +59,4 @@ arrow::Result<int64_t> ChunkStream::Read(int64_t bytes, void* out) {
   return std::ssize(data);
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

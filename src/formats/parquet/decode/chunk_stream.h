@@ -11,7 +11,7 @@
 #include "core/memory/buffer_pool.h"
 #include "storage/file_system.h"
 
-namespace headrace {
+namespace headrace::formats {
 
 /// Our memory as a page's, which stays valid for as long as the page is held.
 class PageBuffer : public arrow::Buffer {
@@ -28,7 +28,7 @@ class PageBuffer : public arrow::Buffer {
 class ChunkStream : public arrow::io::InputStream {
  public:
   /// On reaching `jump.begin`, the stream goes on from `jump.end`.
-  ChunkStream(std::shared_ptr<const File> file, Range bytes, Range jump, BufferPool pool);
+  ChunkStream(std::shared_ptr<const storage::File> file, Range bytes, Range jump, BufferPool pool);
 
   /// The offset of the page header that was read last.
   [[nodiscard]] int64_t page_offset() const { return page_offset_; }
@@ -46,7 +46,7 @@ class ChunkStream : public arrow::io::InputStream {
  private:
   std::string_view view(int64_t bytes);
 
-  std::shared_ptr<const File> file_;
+  std::shared_ptr<const storage::File> file_;
   int64_t position_;
   int64_t end_;
   Range jump_;
@@ -57,4 +57,4 @@ class ChunkStream : public arrow::io::InputStream {
   Range held_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::formats

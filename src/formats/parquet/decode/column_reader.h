@@ -7,7 +7,7 @@
 #include "headrace/batch.h"
 #include "headrace/value.h"
 
-namespace headrace {
+namespace headrace::formats {
 
 /// Gives one column of one row group, as rows of the dataset's field.
 class ParquetColumnReader {
@@ -37,4 +37,4 @@ bool reads_from_the_top(const ParquetColumn& column, const ParquetChunk& chunk, 
 /// For a column that the file does not hold. `value`, if not null, outlives the reader.
 std::unique_ptr<ParquetColumnReader> read_constant_column(const Field& field, const Value& value);
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -6,7 +6,7 @@
 #include "formats/parquet/decode/value_converter.h"
 #include "formats/values/text_parsing.h"
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
 
 class FlatReader : public ParquetColumnReader {
@@ -112,4 +112,4 @@ std::unique_ptr<ParquetColumnReader> read_constant_column(const Field& field, co
   return std::make_unique<ConstantReader>(field, value);
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -16,7 +16,7 @@
 #include "formats/parquet/decode/numeric_page_decoder.h"
 #include "formats/parquet/decode/snappy_pages.h"
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
 
 /// The default pool keeps freed memory, which a budget cannot afford.
@@ -211,4 +211,4 @@ std::unique_ptr<LeafReader> LeafReader::open(const ChunkInput& input, int64_t fi
   }
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -10,17 +10,17 @@
 #include "formats/parquet/decode/page_offsets.h"
 #include "formats/parquet/footer.h"
 
-namespace headrace {
+namespace headrace::formats {
 
 /// A column chunk to read. All that it refers to outlives the reader.
 struct ChunkInput {
-  std::shared_ptr<const File> file;
+  std::shared_ptr<const storage::File> file;
   const std::string& path;
   const ParquetColumn& column;
   const ParquetChunk& chunk;
   bool always_compressed;
   int64_t group_rows;
-  int64_t group_start;                ///< The row group's first row in its file, for errors.
+  int64_t group_start;                     ///< The row group's first row in its file, for errors.
   std::shared_ptr<PageOffsetCache> marks;  ///< Null for a read of the whole chunk.
   BufferPool pool;
 
@@ -53,4 +53,4 @@ class LeafReader {
   virtual Run read(int64_t most, std::byte* values) = 0;
 };
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -9,7 +9,7 @@
 #include "formats/parquet/decode/value_converter.h"
 #include "formats/values/text_parsing.h"
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
 
 constexpr int64_t kRunLevels = 4096;
@@ -194,4 +194,4 @@ std::unique_ptr<ParquetColumnReader> read_list_column(ChunkInput input, const Fi
   return std::make_unique<ListReader>(std::move(input), field, first_row);
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -13,7 +13,7 @@
 #include "core/vector_clones.h"
 #include "formats/parquet/decode/chunk_stream.h"
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
 
 using parquet::Encoding;
@@ -76,8 +76,8 @@ Buffer halves_of(const parquet::DictionaryPage& page, const BufferPool& pool) {
 }  // namespace
 
 template <typename Word>
-NumericPageDecoder<Word>::NumericPageDecoder(std::unique_ptr<parquet::PageReader> pages, bool nullable,
-                               BufferPool pool)
+NumericPageDecoder<Word>::NumericPageDecoder(std::unique_ptr<parquet::PageReader> pages,
+                                             bool nullable, BufferPool pool)
     : pages_(std::move(pages)), nullable_(nullable), pool_(std::move(pool)) {}
 
 template <typename Word>
@@ -179,4 +179,4 @@ std::unique_ptr<parquet::PageReader> NumericPageDecoder<Word>::hand_over() {
 template class NumericPageDecoder<uint32_t>;
 template class NumericPageDecoder<uint64_t>;
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -13,7 +13,7 @@ class Page;
 class PageReader;
 }  // namespace parquet
 
-namespace headrace {
+namespace headrace::formats {
 
 /// Decodes the usual pages of numbers, several times as fast as Arrow's general reader: plain or
 /// dictionary-encoded, without nulls. At the first other page it hands the column over.
@@ -55,4 +55,4 @@ class NumericPageDecoder {
   DictionaryDecoder<Word, uint32_t> half_indices_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::formats

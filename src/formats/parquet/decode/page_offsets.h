@@ -6,7 +6,7 @@
 #include <mutex>
 #include <utility>
 
-namespace headrace {
+namespace headrace::formats {
 
 /// That item `index` of a sequence starts at `offset`.
 struct Mark {
@@ -42,4 +42,4 @@ struct PageOffsetCache {
   Marks rows;   ///< From a row of lists, to its first level.
 };
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -6,7 +6,7 @@
 #include <optional>
 #include <utility>
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
 
 constexpr int64_t kGroup = 8;  // Packed values come in groups, each `width` bytes long.
@@ -83,7 +83,7 @@ bool all_defined(std::span<const uint8_t> levels, int64_t count) {
 
 template <typename Word, typename CacheEntry>
 DictionaryDecoder<Word, CacheEntry>::DictionaryDecoder(std::span<const uint8_t> page,
-                                                  std::span<const CacheEntry> dictionary)
+                                                       std::span<const CacheEntry> dictionary)
     : dictionary_(dictionary) {
   if (page.empty() || page[0] > kWidest) return;
   width_ = page[0];
@@ -120,8 +120,8 @@ int64_t DictionaryDecoder<Word, CacheEntry>::read_groups(std::span<Word> out) {
   if (safe_bytes < 0) return 0;
   int64_t groups = std::ssize(out) / kGroup;
   if (groups * width_ > safe_bytes) groups = safe_bytes / width_;
-  const bool valid =
-      kLookUps<Word, CacheEntry>[width_](packed_bytes_.data() + offset, groups, dictionary_, out.data());
+  const bool valid = kLookUps<Word, CacheEntry>[width_](packed_bytes_.data() + offset, groups,
+                                                        dictionary_, out.data());
   return valid ? groups * kGroup : -1;
 }
 
@@ -159,4 +159,4 @@ template class DictionaryDecoder<uint32_t>;
 template class DictionaryDecoder<uint64_t>;
 template class DictionaryDecoder<uint64_t, uint32_t>;
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -6,13 +6,13 @@
 
 // Parquet's hybrid of repeated and bit-packed runs, which holds a page's definition levels and its
 // indices into the dictionary.
-namespace headrace {
+namespace headrace::formats {
 
 /// Whether the first `count` levels, of one bit each, are there and all set: no row is null.
 bool all_defined(std::span<const uint8_t> levels, int64_t count);
 
-/// Looks a page's indices up as it unpacks them. `Word` is uint32_t or uint64_t, and `CacheEntry` the
-/// same or narrower.
+/// Looks a page's indices up as it unpacks them. `Word` is uint32_t or uint64_t, and `CacheEntry`
+/// the same or narrower.
 template <typename Word, typename CacheEntry = Word>
 class DictionaryDecoder {
  public:
@@ -41,4 +41,4 @@ class DictionaryDecoder {
   int64_t packed_done_ = 0;
 };
 
-}  // namespace headrace
+}  // namespace headrace::formats

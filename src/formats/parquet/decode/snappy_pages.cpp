@@ -10,7 +10,7 @@
 #include "formats/io/snappy.h"
 #include "formats/parquet/decode/chunk_stream.h"
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
 
 class SnappyPages : public parquet::PageReader {
@@ -79,4 +79,4 @@ std::unique_ptr<parquet::PageReader> with_snappy(std::unique_ptr<parquet::PageRe
   return std::make_unique<SnappyPages>(std::move(stored), std::move(pool));
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -8,10 +8,10 @@ namespace parquet {
 class PageReader;
 }
 
-namespace headrace {
+namespace headrace::formats {
 
 /// Decompresses the pages of a reader that was told that its Snappy column is not compressed.
 std::unique_ptr<parquet::PageReader> with_snappy(std::unique_ptr<parquet::PageReader> stored,
                                                  BufferPool pool);
 
-}  // namespace headrace
+}  // namespace headrace::formats

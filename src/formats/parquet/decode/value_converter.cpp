@@ -9,7 +9,7 @@
 #include "core/column/scalar_value.h"
 #include "core/fail.h"
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
 
 /// Big-endian two's complement, of any length.
@@ -129,4 +129,4 @@ void ValueConverter::fail_misfit(const std::string& value) const {
                           : "write the column with another type");
 }
 
-}  // namespace headrace
+}  // namespace headrace::formats

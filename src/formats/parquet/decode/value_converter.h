@@ -5,7 +5,7 @@
 
 #include "formats/parquet/decode/leaf_reader.h"
 
-namespace headrace {
+namespace headrace::formats {
 
 /// Turns the values that a `LeafReader` gives into the numbers of the dataset's field, which may
 /// be wider than this file's.
@@ -34,4 +34,4 @@ class ValueConverter {
   bool as_stored_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::formats

@@ -28,4 +28,5 @@ TEST(Batch, ADlpackTensorSharesTheColumnAndKeepsItAlive) {
 }
 
 }  // namespace
+
 }  // namespace headrace

@@ -50,4 +50,5 @@ TEST(BufferPool, BuffersOutliveThePool) {
 }
 
 }  // namespace
+
 }  // namespace headrace

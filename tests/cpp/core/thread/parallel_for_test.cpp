@@ -39,4 +39,5 @@ TEST(ParallelFor, InterruptingTheCallerStopsItsThreads) {
 }
 
 }  // namespace
+
 }  // namespace headrace

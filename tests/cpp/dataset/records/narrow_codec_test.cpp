@@ -10,7 +10,7 @@
 #include "core/random.h"
 #include "dataset/records/narrow_packer.h"
 
-namespace headrace {
+namespace headrace::dataset {
 namespace {
 
 struct Sample {
@@ -90,4 +90,5 @@ INSTANTIATE_TEST_SUITE_P(EveryTarget, NarrowCodecTest,
                          testing::ValuesIn(hwy::SupportedAndGeneratedTargets()));
 
 }  // namespace
-}  // namespace headrace
+
+}  // namespace headrace::dataset

@@ -9,7 +9,7 @@
 
 #include "core/random.h"
 
-namespace headrace {
+namespace headrace::formats {
 namespace {
 
 using Bytes = std::vector<uint8_t>;
@@ -92,4 +92,5 @@ TEST(Snappy, ReadsFourByteOffsetsWhichTheReferenceNeverWrites) {
 }
 
 }  // namespace
-}  // namespace headrace
+
+}  // namespace headrace::formats

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace headrace {
+namespace headrace::shuffle {
 namespace {
 
 std::vector<Range> equal_parts(int64_t count) {
@@ -30,4 +30,5 @@ TEST(BlockShares, SurvivorsKeepNearlyAllOfTheirs) {
 }
 
 }  // namespace
-}  // namespace headrace
+
+}  // namespace headrace::shuffle

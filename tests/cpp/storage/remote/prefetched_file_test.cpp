@@ -7,7 +7,7 @@
 
 #include "storage/memory_file.h"
 
-namespace headrace {
+namespace headrace::storage {
 namespace {
 
 constexpr int64_t kFileBytes = 4 * kGiB;
@@ -28,7 +28,7 @@ bool reads_right(const File& view, int64_t offset, int64_t bytes) {
 TEST(Prefetch, AViewGivesTheFilesBytesInAnyOrder) {
   const auto file = std::make_shared<MemoryFile>();
   const std::array ranges = {whole({10, 500}), whole({600, 900}), whole({kMiB, 3 * kMiB}),
-                                ReadRange{{3 * kMiB, 9 * kMiB}, {5 * kMiB, 6 * kMiB}, 100}};
+                             ReadRange{{3 * kMiB, 9 * kMiB}, {5 * kMiB, 6 * kMiB}, 100}};
   Random random(1);
   for (const auto& view : prefetch(file, kFileBytes, ranges, BufferPool(0))) {
     for (int i = 0; i < 20; ++i) {
@@ -66,4 +66,5 @@ TEST(Prefetch, OnlyHeadersAreFetchedOnTheWayToTheWantedPartAndNothingAfterIt) {
 }
 
 }  // namespace
-}  // namespace headrace
+
+}  // namespace headrace::storage

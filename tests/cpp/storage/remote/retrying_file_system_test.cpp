@@ -7,7 +7,7 @@
 #include "core/thread/cancellation.h"
 #include "headrace/interrupt.h"
 
-namespace headrace {
+namespace headrace::storage {
 namespace {
 
 /// Throws `error` for the next `failures` calls.
@@ -91,4 +91,5 @@ TEST_F(Retries, APauseCanBeCancelled) {
 }
 
 }  // namespace
-}  // namespace headrace
+
+}  // namespace headrace::storage

@@ -9,7 +9,7 @@
 
 #include "core/arithmetic.h"
 
-namespace headrace {
+namespace headrace::storage {
 namespace {
 
 TEST(S3Memory, AnUploadsBufferGoesBackToTheSystemEveryTime) {
@@ -40,4 +40,5 @@ TEST(S3Memory, ABufferKeepsItsBytesThroughEverySize) {
 }
 
 }  // namespace
-}  // namespace headrace
+
+}  // namespace headrace::storage

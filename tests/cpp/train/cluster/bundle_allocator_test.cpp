@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-namespace headrace {
+namespace headrace::train {
 namespace {
 
 using testing::ElementsAre;
@@ -13,7 +13,8 @@ using testing::IsEmpty;
 /// A cluster that grants at once each seat for which the pool names a node.
 class SeatPoolTest : public testing::Test {
  protected:
-  void open(int64_t least, int64_t most, PlacementStrategy packing, double patience_seconds = 1000) {
+  void open(int64_t least, int64_t most, PlacementStrategy packing,
+            double patience_seconds = 1000) {
     FitOptions options;
     options.min_workers = least;
     options.max_workers = most;
@@ -107,4 +108,5 @@ TEST_F(SeatPoolTest, ATrialGetsAllItsSeatsOrNone) {
 }
 
 }  // namespace
-}  // namespace headrace
+
+}  // namespace headrace::train

@@ -11,7 +11,7 @@
 #include "train/ipc/channel.h"
 #include "train/ipc/messages.h"
 
-namespace headrace {
+namespace headrace::train {
 namespace {
 
 using testing::ElementsAre;
@@ -133,8 +133,8 @@ message::Enter nested_message() {
 
 TEST(Wire, NestedValuesComeBackAsTheyWere) {
   const message::Enter sent = nested_message();
-  const auto got =
-      std::get<message::Enter>(wire::decode<message::ToWorker>(wire::encode(message::ToWorker(sent))));
+  const auto got = std::get<message::Enter>(
+      wire::decode<message::ToWorker>(wire::encode(message::ToWorker(sent))));
   EXPECT_THAT((std::vector{got.generation, got.rank, got.world_size, got.threads}),
               ElementsAre(5, 1, 3, 2));
   ASSERT_EQ(got.checkpoints.size(), 2);
@@ -197,4 +197,5 @@ TEST(Channel, APeerThatDiesLeavesItsWholeMessagesAndTakesNoMore) {
 }
 
 }  // namespace
-}  // namespace headrace
+
+}  // namespace headrace::train

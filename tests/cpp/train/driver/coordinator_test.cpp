@@ -9,7 +9,7 @@
 
 #include "simulation.h"
 
-namespace headrace {
+namespace headrace::train {
 namespace {
 
 using testing::ElementsAre;
@@ -353,4 +353,5 @@ TEST_F(CoordinatorTest, WithoutCapacityItSavesAndWaitsAtNoCostToTheBudget) {
 }
 
 }  // namespace
-}  // namespace headrace
+
+}  // namespace headrace::train

@@ -14,13 +14,13 @@
 #include "train/checkpoint/retention.h"
 #include "train/ipc/messages.h"
 
-namespace headrace::simulation {
+namespace headrace::train::simulation {
 
 /// Stands for a model's weights: it says which rows have gone into them, step by step.
 struct Weights {
   std::shared_ptr<const Weights> before;
   int64_t steps = 0;
-  std::vector<LaneRun> rows;  ///< Of the last step, from all ranks.
+  std::vector<order::LaneRun> rows;  ///< Of the last step, from all ranks.
 };
 using State = std::shared_ptr<const Weights>;
 
@@ -34,7 +34,7 @@ struct Meeting {
   uint64_t cut_off = 0;  ///< A bit for each rank that a dead one's part did not reach.
   bool pause = false;
   State state;  ///< Rank 0's.
-  std::vector<LaneRun> rows;
+  std::vector<order::LaneRun> rows;
 };
 
 struct Group {
@@ -51,7 +51,7 @@ struct World {
   Tally& tally;
   bool attaches = true;
   bool echoes = false;  ///< Whether a collective may raise when a peer dies, as Gloo's do.
-  Schedule schedule;
+  order::Schedule schedule;
   int64_t epochs = 3;
   std::map<int64_t, Group> groups;     ///< By generation.
   std::map<std::string, State> files;  ///< By checkpoint, whole or not.
@@ -276,11 +276,12 @@ class ModelWorker {
   }
 
   void offer_gradients() {
-    Schedule mine = world_.schedule;
+    order::Schedule mine = world_.schedule;
     mine.rank = entry_.rank;
     mine.world_size = entry_.world_size;
     Meeting& meeting = arrive(Task::kReduce, 1);
-    for (const LaneRun& run : mine.slice(state_->steps % mine.steps())) meeting.rows.push_back(run);
+    for (const order::LaneRun& run : mine.slice(state_->steps % mine.steps()))
+      meeting.rows.push_back(run);
   }
 
   void commit() {
@@ -339,4 +340,4 @@ class ModelWorker {
   std::optional<message::Stored> writing_;
 };
 
-}  // namespace headrace::simulation
+}  // namespace headrace::train::simulation

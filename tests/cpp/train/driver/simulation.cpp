@@ -5,7 +5,7 @@
 #include <set>
 #include <stdexcept>
 
-namespace headrace::simulation {
+namespace headrace::train::simulation {
 namespace {
 
 using Task = ModelWorker::Task;
@@ -331,11 +331,11 @@ void Simulation::check_capacity() {
 }
 
 void Simulation::check_result(const State& state) const {
-  const Schedule& schedule = world_.schedule;
+  const order::Schedule& schedule = world_.schedule;
   int64_t step = world_.epochs * schedule.steps();
   for (const Weights* weights = state.get(); weights->before; weights = weights->before.get()) {
     std::vector<int64_t> positions;
-    for (const LaneRun& run : weights->rows) {
+    for (const order::LaneRun& run : weights->rows) {
       for (int64_t item = run.items.begin; item < run.items.end; ++item) {
         positions.push_back((item * schedule.lanes) + run.lane);
       }
@@ -351,4 +351,4 @@ void Simulation::check_result(const State& state) const {
   require(step == 0, "the history has too few or too many steps");
 }
 
-}  // namespace headrace::simulation
+}  // namespace headrace::train::simulation

@@ -9,7 +9,7 @@
 #include "model_worker.h"
 #include "train/driver/coordinator.h"
 
-namespace headrace::simulation {
+namespace headrace::train::simulation {
 
 /// Messages that are delayed, but keep their order.
 template <typename Message>
@@ -107,4 +107,4 @@ class Simulation {
   std::optional<Run> run_;
 };
 
-}  // namespace headrace::simulation
+}  // namespace headrace::train::simulation

@@ -9,7 +9,7 @@
 #include "train/checkpoint/retention.h"
 #include "train/run/journal.h"
 
-namespace headrace {
+namespace headrace::train {
 namespace {
 
 using testing::ElementsAre;
@@ -151,7 +151,7 @@ class JournalTest : public testing::Test {
   }
 
   TemporaryFolder temporary;
-  RunFolder folder{temporary.path(), {}, Durability::kCached};
+  RunFolder folder{temporary.path(), {}, storage::Durability::kCached};
 };
 
 TEST_F(JournalTest, AnEntryComesBackWhateverItsMetricsAreCalled) {
@@ -188,4 +188,5 @@ TEST_F(JournalTest, ALaterFormatIsRefused) {
 }
 
 }  // namespace
-}  // namespace headrace
+
+}  // namespace headrace::train
