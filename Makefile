@@ -81,7 +81,7 @@ fuzz: environment
 	scripts/fuzz.sh $(BUILD)-fuzz $(or $(MINUTES),10) $(JOBS) $(PARSERS)
 
 soak: build .venv/.group-test
-	$(BIN)/python -m pytest tests/python/test_soak.py -s --soak-minutes $(or $(MINUTES),20)
+	$(BIN)/python -m pytest tests/python/fit/test_soak.py -s --soak-minutes $(or $(MINUTES),20)
 
 lint: configure .venv/.group-lint
 	@$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)

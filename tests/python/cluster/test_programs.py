@@ -5,13 +5,12 @@ import json
 import runpy
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-from test_generate import PROGRAM
+from paths import PROGRAM, ROOT
 
-WORKLOADS = Path(__file__).parents[3] / "workloads"
+WORKLOADS = ROOT / "workloads"
 
 
 @pytest.fixture

@@ -15,9 +15,9 @@ import pytest
 import torch
 
 import headrace as hr
+from paths import FIXTURES
 from processes import network_namespaces_work
 
-FIXTURES = Path(__file__).parent / "fixtures"
 HOSTILE = "</title></svg><script>document.title='run'</script><img src=x> \" ' &amp; {0}"
 BROWSER = shutil.which("chromium") or shutil.which("google-chrome")
 

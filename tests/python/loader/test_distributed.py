@@ -4,7 +4,6 @@ import re
 import socket
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,9 +11,10 @@ import torch.distributed as dist
 
 import headrace as hr
 from passes import steps
+from paths import ROOT
 from sample_files import parquet_dataset
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "ddp.py"
+EXAMPLE = ROOT / "examples" / "ddp.py"
 TORCHRUN = {"RANK": "1", "WORLD_SIZE": "2"}
 SBATCH = {"SLURM_JOB_ID": "7", "SLURM_PROCID": "0", "SLURM_NTASKS": "4"}
 SRUN = SBATCH | {"SLURM_STEP_ID": "0", "SLURM_PROCID": "3"}

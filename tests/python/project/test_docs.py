@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from doc_samples import (
-    ROOT,
     blocks_of,
     given_names,
     needs_ray,
@@ -14,6 +13,7 @@ from doc_samples import (
     run_sample,
     write_files,
 )
+from paths import ROOT
 from shard_files import write_mds
 
 pytest_plugins = ["s3_fixtures"]

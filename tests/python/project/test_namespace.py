@@ -7,7 +7,7 @@ from unittest.mock import Mock
 import pytest
 
 from bench.network import keep_to_loopback
-from doc_samples import ROOT
+from paths import ROOT
 from processes import network_namespaces_work
 from testbed import namespace
 

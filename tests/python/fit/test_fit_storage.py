@@ -5,7 +5,6 @@ import os
 import shutil
 import signal
 import threading
-from pathlib import Path
 
 import pytest
 import torch
@@ -15,6 +14,7 @@ import headrace as hr
 import recipes
 import s3_proxy
 from faults import Once, Pace
+from paths import FIXTURES, SUPPORT
 from processes import started, wait_until
 from recipes import STEPS, assert_exact, loaders, train
 
@@ -23,7 +23,7 @@ pytestmark = pytest.mark.contract
 pytest_plugins = ["s3_fixtures"]
 
 DRIVER = f"""
-    sys.path.insert(0, {str(Path(__file__).parent)!r})
+    sys.path.insert(0, {str(SUPPORT)!r})
     from pathlib import Path
     import faults, recipes
 
@@ -232,7 +232,7 @@ def test_a_stop_does_not_wait_for_ever_for_a_worker_that_hangs(tables, tmp_path)
 
 
 def test_a_run_folder_of_format_1_resumes(tmp_path):
-    shutil.copytree(Path(__file__).parent / "fixtures" / "run_v1", tmp_path, dirs_exist_ok=True)
+    shutil.copytree(FIXTURES / "run_v1", tmp_path, dirs_exist_ok=True)
     result = fit(tmp_path, tmp_path / "run", 3)
     assert_exact(result, tmp_path)
     assert [report["world_size"] for report in result.history] == [2, 1, 1]

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from paths import ROOT
 from sample_files import write_idx
 
-ROOT = Path(__file__).parents[2]
 BUILD = ROOT / os.environ.get("HEADRACE_BUILD", "build")
 ROWS = 6000
 

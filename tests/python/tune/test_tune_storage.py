@@ -3,13 +3,13 @@
 import os
 import shutil
 import signal
-from pathlib import Path
 
 import pytest
 
 import faults
 import headrace as hr
 import searches
+from paths import FIXTURES, SUPPORT
 from processes import started, wait_until
 from recipes import EPOCHS, STEPS
 from searches import assert_exact, losses_of, report_x
@@ -17,7 +17,7 @@ from searches import assert_exact, losses_of, report_x
 pytest_plugins = ["s3_fixtures"]
 
 DRIVER = f"""
-    sys.path.insert(0, {str(Path(__file__).parent)!r})
+    sys.path.insert(0, {str(SUPPORT)!r})
     import time
     from pathlib import Path
     import searches
@@ -136,7 +136,7 @@ def test_another_search_is_refused_and_leaves_the_folder_usable(tmp_path):
 
 def test_a_search_folder_of_format_1_resumes(tmp_path):
     """It holds a population in its second round, of which one trial has failed."""
-    shutil.copytree(Path(__file__).parent / "fixtures" / "search_v1", tmp_path, dirs_exist_ok=True)
+    shutil.copytree(FIXTURES / "search_v1", tmp_path, dirs_exist_ok=True)
     options = {"metric": "loss", "scheduler": hr.PBT(interval=2), "storage": tmp_path}
     result = hr.tune(searches.own_checkpoint, space={"x": hr.grid([1, 10, 5, 0])}, **options)
     assert [trial.state for trial in result.trials] == ["finished"] * 3 + ["failed"]

@@ -5,7 +5,6 @@ import resource
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -13,53 +12,25 @@ import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
-PROGRAM = Path(sys.executable).with_name("headrace")
+from command_line import (
+    assert_fails,
+    contents,
+    flags,
+    generate,
+    headrace,
+    row_group_sizes,
+    table_file,
+)
+from paths import PROGRAM
+
 EMBEDDINGS = [2385, 201, 201, 6, 19, 1441, 201, 22, 156, 1216, 9216, 88999, 941792, 9405, 83332]
 EMBEDDINGS += [828767, 945195]
 CATEGORIES = {f"embeddings_name{i}": bound for i, bound in enumerate(EMBEDDINGS)}
 CATEGORIES |= {"one_hot0": 3, "one_hot1": 50}
 
 
-def headrace(*arguments, **options):
-    return subprocess.run(
-        [PROGRAM, *arguments], capture_output=True, text=True, check=False, **options
-    )
-
-
-def flags(**values):
-    return [f"--{name.replace('_', '-')}={value}" for name, value in values.items()]
-
-
-def generate(kind, folder, **values):
-    result = headrace("generate", kind, *flags(data_dir=folder, **values))
-    assert result.returncode == 0, result.stderr
-    return folder
-
-
-def table_file(folder, index):
-    return folder / f"input_data_{index}.parquet.snappy"
-
-
 def read_table(folder, files):
     return pa.concat_tables(pq.read_table(table_file(folder, index)) for index in range(files))
-
-
-def row_group_sizes(path):
-    metadata = pq.read_metadata(path)
-    return [metadata.row_group(index).num_rows for index in range(metadata.num_row_groups)]
-
-
-def contents(folder):
-    files = filter(Path.is_file, folder.rglob("*"))
-    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
-
-
-def assert_fails(result, status, cause):
-    assert result.returncode == status
-    assert result.stdout == ""
-    (line,) = result.stderr.splitlines()
-    assert line.startswith("headrace: ")
-    assert cause in line
 
 
 @pytest.fixture(scope="module")

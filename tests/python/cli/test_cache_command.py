@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import headrace as hr
-from test_generate import assert_fails, headrace
+from command_line import assert_fails, headrace
 
 
 @pytest.fixture

@@ -5,7 +5,6 @@ The data is written byte by byte, so that its fingerprint depends on no library.
 
 import json
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,9 +12,9 @@ import pytest
 import headrace as hr
 from headrace import image
 from passes import ids, read_all, steps
+from paths import FIXTURES
 from sample_files import parquet_dataset, write_idx
 
-FIXTURES = Path(__file__).parent / "fixtures"
 DRAWS = {
     "RandomCrop": image.RandomCrop(8),
     "RandomResizedCrop": image.RandomResizedCrop(32, interpolation="nearest-exact"),

@@ -7,15 +7,15 @@ import json
 import struct
 import tarfile
 from itertools import accumulate
-from pathlib import Path
 
 import pytest
 
 import headrace as hr
 from passes import steps
+from paths import FIXTURES
 from shard_files import write_tar
 
-FIXTURE = Path(__file__).parent / "fixtures" / "shard_cursors_v1.json"
+FIXTURE = FIXTURES / "shard_cursors_v1.json"
 COUNTS = [9, 1, 13]
 
 

@@ -14,10 +14,10 @@ import torch
 
 import headrace as hr
 from headrace import image
+from paths import ROOT
 from sample_files import photo
 from shard_files import write_tar
 
-ROOT = Path(__file__).parents[2]
 ROWS = 128
 
 

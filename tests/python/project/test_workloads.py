@@ -11,16 +11,17 @@ import statistics
 import struct
 import subprocess
 import sys
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
+from paths import ROOT
+
 pytest_plugins = ["s3_fixtures"]
 
-WORKLOADS = Path(__file__).parents[2] / "workloads"
+WORKLOADS = ROOT / "workloads"
 capacity_walk = runpy.run_path(WORKLOADS / "capacity_walk.py")
 
 

@@ -13,8 +13,7 @@ import pyarrow.fs
 import pyarrow.parquet as pq
 import pytest
 
-from test_generate import (
-    PROGRAM,
+from command_line import (
     assert_fails,
     contents,
     flags,
@@ -23,6 +22,7 @@ from test_generate import (
     row_group_sizes,
     table_file,
 )
+from paths import PROGRAM
 
 pytest_plugins = ["s3_fixtures"]
 
