@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from testbed import keeper
+from testbed import subreaper
 
 _START_SECONDS = 120
 
@@ -24,7 +24,7 @@ class Host:
         prefix = ["unshare", "--net", "--mount", "--uts"] if isolated else []
         with self._log.open("wb") as log:
             self._keeper = subprocess.Popen(
-                [*prefix, sys.executable, "-IS", keeper.__file__, str(os.getpid()), *command],
+                [*prefix, sys.executable, "-IS", subreaper.__file__, str(os.getpid()), *command],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
@@ -49,12 +49,12 @@ class Host:
             time.sleep(0.02)
 
     def pids(self) -> list[int]:
-        return keeper.descendants(self.pid) if self._keeper.poll() is None else []
+        return subreaper.descendants(self.pid) if self._keeper.poll() is None else []
 
     def kill(self) -> None:
         """The namespaces stay, so peers see their connections close."""
         if self._keeper.poll() is None:
-            keeper.kill_descendants(self.pid)
+            subreaper.kill_descendants(self.pid)
 
     def close(self) -> None:
         if self._keeper.returncode is None:

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from headrace import _native
-from headrace._endings import Ending, Normalizer, as_bfloat16
+from headrace._device_ops import Ending, Normalizer, as_bfloat16
 from headrace._torch import Step, Take
 from headrace.batch import Ragged
 from headrace.errors import ArgumentError, Error

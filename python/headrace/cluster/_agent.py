@@ -16,8 +16,7 @@ from typing import Any
 import ray
 from ray.exceptions import RayError
 
-from headrace import _native
-from headrace.cluster import _surroundings
+from headrace import _environment, _native
 from headrace.train._fork_server import shared_server
 
 _HEAD = struct.Struct("qq")
@@ -33,7 +32,7 @@ class Agent:
         self.shuffles = _native.ShuffleHost(name)
         session = ray._private.worker.global_worker.node.get_session_dir_path()
         folder, held = _own_folder(session)
-        os.environ[_surroundings.CODE_VARIABLE] = folder
+        os.environ[_environment.CODE_VARIABLE] = folder
         if interface := _interface_of(ray.util.get_node_ip_address()):
             os.environ.setdefault("GLOO_SOCKET_IFNAME", interface)
             os.environ.setdefault("NCCL_SOCKET_IFNAME", interface)
@@ -49,9 +48,9 @@ class Agent:
 
     def adopt(self, variables: dict[str, str]) -> None:
         """Its shuffles read the run's data, as the workers do."""
-        for name in _surroundings.FORWARDED - self._own_variables - variables.keys():
+        for name in _environment.FORWARDED - self._own_variables - variables.keys():
             os.environ.pop(name, None)
-        os.environ.update(_surroundings.missing_here(variables, self._own_variables))
+        os.environ.update(_environment.missing_here(variables, self._own_variables))
 
     def _forget(self) -> None:
         while True:

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from headrace import _native, _pickling
+from headrace._environment import shipped_path
 from headrace._torch import Step
-from headrace.cluster._surroundings import shipped_path
 from headrace.errors import ArgumentError
 from headrace.mapping import _generators
 from headrace.mapping._function import Function

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypedDict
 
 from headrace import _arguments as arguments
-from headrace import _native, _s3
+from headrace import _native, _storage
 from headrace.errors import ArgumentError
 from headrace.train._notices import terminal_columns
 
@@ -24,7 +24,7 @@ class Options(TypedDict, total=False):
     progress_timeout: float | None
     grace_period: float
     storage: arguments.Path | None
-    storage_options: _s3.StorageOptions | None
+    storage_options: _storage.StorageOptions | None
     checkpoint_interval: float
     keep_last: int
     keep_best: int
@@ -65,7 +65,7 @@ def to_native(given: Mapping[str, Any]) -> _native.FitOptions:
     if "metric" in given:
         options.metric = arguments.text("metric", given["metric"])
     if "storage" in given:
-        settings = _s3.settings(given.get("storage_options"))
+        settings = _storage.settings(given.get("storage_options"))
         options.set_storage(arguments.path("storage", given["storage"]), settings)
     options.private_files = bool(given.get("private_files", options.private_files))
     options.tell_reports = "on_report" in given

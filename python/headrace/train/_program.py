@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from headrace import _pickling
-from headrace.cluster._surroundings import ShippedSurroundings
+from headrace._environment import ShippedSurroundings
 from headrace.dataset import Dataset
 from headrace.errors import ArgumentError, NotFoundError
 from headrace.loader import Loader

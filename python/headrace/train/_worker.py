@@ -16,11 +16,11 @@ import torch
 from headrace import _native
 from headrace.errors import ArgumentError, Error, IoError, Regroup
 from headrace.loader import Loader
-from headrace.train import _attachment  # noqa: F401 (so that the fork server loads it)
-from headrace.train._feed import Feed
-from headrace.train._meetings import Meetings
-from headrace.train._process_group import ProcessGroup
+from headrace.train._managed_loader import Feed
 from headrace.train._program import Program, named_data
+from headrace.train._torch import attachment  # noqa: F401 (so that the fork server loads it)
+from headrace.train._torch.control_group import Meetings
+from headrace.train._torch.process_group import ProcessGroup
 from headrace.train.context import Context
 
 _OWN_FOLDER = str(Path(__file__).parent)

@@ -16,7 +16,7 @@ from headrace.train import _metrics
 if TYPE_CHECKING:
     import torch
 
-    from headrace.train._attachment import Attachment
+    from headrace.train._torch.attachment import Attachment
 
 T = TypeVar("T")
 
@@ -71,7 +71,7 @@ class Context:
         and `load_state_dict`, and tensors, dicts and lists, which are restored in place. In a new
         run, all ranks get rank 0's.
         """
-        from headrace.train._attachment import Attachment
+        from headrace.train._torch.attachment import Attachment
 
         if self._attachment is not None:
             raise StateError("attach was called before; pass everything to one call")

@@ -73,7 +73,7 @@ def start(
     program = Packer(train, data, cluster is not None).pack({} if config is None else config)
     if cluster is None:
         return Job(_native.Job(shared_server(), program, settings), listener)
-    from headrace.cluster.seats import Seats
+    from headrace.cluster._placement_groups import Seats
 
     seats = Seats(cluster, settings)
     try:

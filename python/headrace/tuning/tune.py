@@ -91,7 +91,7 @@ def _place_for(
     if cluster is None:
         yield shared_server()
         return
-    from headrace.cluster.seats import Seats
+    from headrace.cluster._placement_groups import Seats
 
     with contextlib.closing(Seats(cluster, options)) as seats:
         yield seats.native

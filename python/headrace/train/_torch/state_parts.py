@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import torch
 
 from headrace.errors import ArgumentError
-from headrace.train._plain_state import LARGE, copy_plain, refill
+from headrace.train._torch.plain_state import LARGE, copy_plain, refill
 
 
 class Part(Protocol):

@@ -7,7 +7,7 @@ import torch.distributed as dist
 
 from headrace import _native
 from headrace.errors import ArgumentError
-from headrace.train import _process_group
+from headrace.train._torch import process_group
 
 
 class Sums(Protocol):
@@ -62,7 +62,7 @@ class _ProcessGroupSums:
     def finish(self) -> None:
         started, self._started = self._started, []
         for work in started:
-            _process_group.finish(self._context, work)
+            process_group.finish(self._context, work)
 
 
 def _as_real(flat: torch.Tensor) -> torch.Tensor:

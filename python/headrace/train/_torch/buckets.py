@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import torch
 
-from headrace.train._sums import Sums
+from headrace.train._torch.all_reduce import Sums
 
 # A small first bucket starts the sums early. NCCL wants large ones after that.
 _FIRST_BYTES = 2**20

@@ -6,9 +6,9 @@ from typing import Any
 import torch
 
 from headrace.errors import ArgumentError
-from headrace.train._own_settings import OwnSettings
-from headrace.train._plain_state import from_bytes, to_bytes
-from headrace.train._state_parts import ModulePart, part_for
+from headrace.train._torch.plain_state import from_bytes, to_bytes
+from headrace.train._torch.state_parts import ModulePart, part_for
+from headrace.train._torch.trial_settings import OwnSettings
 
 
 class State:

@@ -14,9 +14,9 @@ import torch
 
 from headrace import _native
 from headrace.errors import StateError
-from headrace.train._buckets import Bucket, plan_buckets
-from headrace.train._earlier_gradients import EarlierGradients
-from headrace.train._sums import Sums
+from headrace.train._torch.all_reduce import Sums
+from headrace.train._torch.buckets import Bucket, plan_buckets
+from headrace.train._torch.cleared_gradients import EarlierGradients
 
 _NONE, _DENSE, _SPARSE = range(3)
 _CAUTIOUS_STEPS = 16  # In which nothing is sent early, after a wrong guess.

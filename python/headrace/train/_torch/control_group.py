@@ -9,7 +9,7 @@ import torch.distributed as dist
 from torch._C._distributed_c10d import PrefixStore
 
 from headrace import _native
-from headrace.train._process_group import DriverStore, finish, set_network_defaults
+from headrace.train._torch.process_group import DriverStore, finish, set_network_defaults
 
 _LENGTH = struct.Struct("q")
 _SLOT_BYTES = 1024

@@ -7,9 +7,9 @@ import torch
 
 from headrace import _native
 from headrace.errors import ArgumentError, StateError
-from headrace.train._gradients import Gradients
-from headrace.train._state import State
-from headrace.train._sums import sums_for
+from headrace.train._torch.all_reduce import sums_for
+from headrace.train._torch.gradients import Gradients
+from headrace.train._torch.state import State
 
 
 class Attachment:

@@ -7,8 +7,8 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from headrace import _native
-from headrace.cluster import _connection, _surroundings
+from headrace import _environment, _native
+from headrace.cluster import _connection
 from headrace.cluster._gate import GATE
 from headrace.cluster._releases import RELEASES
 
@@ -18,7 +18,7 @@ from ray.exceptions import GetTimeoutError, RayError
 from ray.util import placement_group, placement_group_table, remove_placement_group
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
-from headrace.cluster._links import Link, link_to
+from headrace.cluster._agent_client import Link, link_to
 
 _NODES_SECONDS = 0.5
 _TURN_SECONDS = 0.02
@@ -46,7 +46,7 @@ class Seats:
         settled = self.native.options()
         cpus = settled.cpus_per_worker or 0  # `Cluster` has filled in the default.
         self._bundle = {"CPU": cpus, **({"GPU": 1} if settled.use_gpu else {})}
-        self._variables = _surroundings.forwarded_variables()
+        self._variables = _environment.forwarded_variables()
         self._seats: dict[int, _Seat] = {}
         self._adoptions: dict[Link, Any] = {}
         self._refused: set[str] = set()

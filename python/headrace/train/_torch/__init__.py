@@ -1,0 +1,1 @@
+"""Snapshots, gradients and process groups for PyTorch. Only workers import this package."""
