@@ -13,8 +13,8 @@ Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 T = TypeVar("T")
 
 
-def whole(name: str, value: Any, least: int = -(2**63), most: int = 2**63 - 1) -> int:
-    """`value` as an int. A float such as 5e4 passes if it is whole."""
+def whole(name: str, value: Any, minimum: int = -(2**63), maximum: int = 2**63 - 1) -> int:
+    """Returns `value` as an int. A float such as 5e4 is accepted if it is a whole number."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     try:
@@ -23,8 +23,8 @@ def whole(name: str, value: Any, least: int = -(2**63), most: int = 2**63 - 1) -
         number = None
     if number is None or isinstance(value, bool):
         raise ArgumentError(f"{name} must be a whole number, not {value!r}")
-    if not least <= number <= most:
-        raise ArgumentError(f"{name} must be from {least} to {most}, not {number}")
+    if not minimum <= number <= maximum:
+        raise ArgumentError(f"{name} must be from {minimum} to {maximum}, not {number}")
     return number
 
 
@@ -48,7 +48,7 @@ def text(name: str, value: Any) -> str:
 
 
 def names(name: str, value: Any) -> list[str]:
-    """One name, or several in an order that is the same in every process."""
+    """Accepts one name, or several in an order that is the same in every process."""
     if isinstance(value, str):
         return [value]
     unordered = isinstance(value, Set) and not isinstance(value, type({}.keys()))

@@ -1,4 +1,4 @@
-"""What is left to do to a column once it is a tensor on its device."""
+"""Operations that are applied to a column after it has been copied to its device."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,7 +7,7 @@ import torch
 
 from headrace.batch import Ragged
 
-Ending = Callable[[Any], Any]
+DeviceOp = Callable[[Any], Any]
 
 
 def as_bfloat16(bits: Any) -> Any:
@@ -17,7 +17,7 @@ def as_bfloat16(bits: Any) -> Any:
 
 
 class Normalizer:
-    """Turns grey levels into the floats that the native kernel would, bit for bit."""
+    """Normalises uint8 pixels to the same floats as the native kernel, bit for bit."""
 
     def __init__(self, offset: list[float], scale: list[float], dtype: torch.dtype) -> None:
         self._values = torch.tensor([offset, scale], dtype=torch.float32).view(2, 3, 1, 1)

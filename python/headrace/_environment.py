@@ -1,6 +1,6 @@
-"""What a node's workers take from the driver: the user's code, and the way to S3.
+"""What workers on other machines take from the driver: the user's code and the S3 settings.
 
-It needs no Ray, which a worker does not import.
+Workers and the processes of `map` use this module, so it must not import Ray.
 """
 
 import hashlib
@@ -19,7 +19,7 @@ from pathlib import Path
 from headrace.errors import ArgumentError
 
 CODE_VARIABLE = "HEADRACE_CODE_DIR"
-"""The agent's folder for the code of all its runs."""
+"""Names the folder in which a node's agent keeps the code of all its runs."""
 
 _OWN_CODE_VARIABLE = "HEADRACE_SHIPPED_CODE"
 
@@ -28,15 +28,18 @@ FORWARDED = _KEYS | {
     *("AWS_REGION", "AWS_DEFAULT_REGION", "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"),
     *("AWS_EC2_METADATA_DISABLED", "HEADRACE_PROGRESS", "HEADRACE_CACHE_SIZE"),
 }
-_MOST_CODE_BYTES = 64 * 2**20
+_MAX_CODE_BYTES = 64 * 2**20
 
 
 def forwarded_variables() -> dict[str, str]:
     return {name: os.environ[name] for name in FORWARDED & os.environ.keys()}
 
 
-def missing_here(variables: dict[str, str], own: Container[str]) -> dict[str, str]:
-    """A node's own settings count for more, and its keys are never mixed with the driver's."""
+def variables_to_set(variables: dict[str, str], own: Container[str]) -> dict[str, str]:
+    """Returns those of the driver's `variables` that a node should set, given its `own`.
+
+    A node's own settings take precedence, and its AWS keys are never mixed with the driver's.
+    """
     has_keys = "AWS_ACCESS_KEY_ID" in own
     return {
         name: value
@@ -46,18 +49,20 @@ def missing_here(variables: dict[str, str], own: Container[str]) -> dict[str, st
 
 
 @dataclass(frozen=True)
-class ShippedSurroundings:
+class WorkerEnvironment:
+    """The driver's code, variables, working folder and arguments, for a worker on a cluster."""
+
     code: bytes
     variables: dict[str, str]
     folder: str
     arguments: list[str]
 
     @staticmethod
-    def here() -> "ShippedSurroundings":
-        return ShippedSurroundings(_zipped_code(), forwarded_variables(), os.getcwd(), sys.argv)
+    def capture() -> "WorkerEnvironment":
+        return WorkerEnvironment(_zipped_code(), forwarded_variables(), os.getcwd(), sys.argv)
 
-    def enter(self) -> None:
-        os.environ.update(missing_here(self.variables, set(os.environ)))
+    def apply(self) -> None:
+        os.environ.update(variables_to_set(self.variables, set(os.environ)))
         sys.argv[:] = self.arguments
         if os.path.isdir(self.folder):
             os.chdir(self.folder)
@@ -70,12 +75,12 @@ class ShippedSurroundings:
 
 
 def shipped_path() -> list[str]:
-    """For the processes that a worker starts."""
+    """Returns the folder with the driver's code, for processes that a worker starts."""
     return [os.environ[_OWN_CODE_VARIABLE]] if _OWN_CODE_VARIABLE in os.environ else []
 
 
 def _unzip(archive: bytes, folder: Path) -> None:
-    """The folder appears whole, whichever of the node's workers is first."""
+    """Creates the folder atomically, since several workers of a node may try at once."""
     draft = tempfile.mkdtemp(dir=folder.parent)
     zipfile.ZipFile(io.BytesIO(archive)).extractall(draft)
     try:
@@ -85,7 +90,7 @@ def _unzip(archive: bytes, folder: Path) -> None:
 
 
 def _zipped_code() -> bytes:
-    """The modules and packages on the import path, but for installed ones."""
+    """Zips the modules and packages on the import path, except installed ones."""
     archive = io.BytesIO()
     taken = {"headrace", "__main__"}
     with zipfile.ZipFile(archive, "w") as zipped:
@@ -98,7 +103,7 @@ def _zipped_code() -> bytes:
                 for file in _sources(top):
                     # Without a date, the same code gives the same bytes.
                     zipped.writestr(zipfile.ZipInfo(str(file.relative_to(root))), file.read_bytes())
-                if archive.tell() > _MOST_CODE_BYTES:
+                if archive.tell() > _MAX_CODE_BYTES:
                     raise ArgumentError(
                         f"the Python files under '{root}' come to over 64 MiB, too much to send to "
                         "the nodes; move the program to a folder of its own, or install the rest"
@@ -127,7 +132,7 @@ def _is_code(path: Path) -> bool:
         Path(place).resolve() == path.resolve() for place in places
     ):
         return False
-    # One with compiled parts works only as it is installed on the nodes.
+    # A package with compiled parts is not sent. It must be installed on the nodes.
     return (bool(places) or os.path.exists(path / "__init__.py")) and not any(path.glob("*.so"))
 
 

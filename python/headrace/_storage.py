@@ -17,8 +17,8 @@ StorageOptions = Mapping[str, Any]
 _GROUPS = ("client_kwargs", "config_kwargs", "s3")
 
 
-def settings(options: Any, name: str = "storage_options") -> list[tuple[str, str]]:
-    """Flattens `options` into names and texts. No error quotes a value: it may be a secret."""
+def flatten_options(options: Any, name: str = "storage_options") -> list[tuple[str, str]]:
+    """Flattens `options` into pairs of strings. No error quotes a value, which may be a secret."""
     if options is None:
         return []
     if not isinstance(options, Mapping):
@@ -28,7 +28,7 @@ def settings(options: Any, name: str = "storage_options") -> list[tuple[str, str
         if not isinstance(key, str) or not key.isprintable():
             raise ArgumentError(f"the keys of {name} must be names")
         if key in _GROUPS:
-            flat += settings(value, key)
+            flat += flatten_options(value, key)
         elif value is not None:
             flat.append((key, _text(f"'{key}' in {name}", value)))
     return flat
@@ -49,4 +49,4 @@ def _leave_s3_to_the_parent() -> None:
 
 
 os.register_at_fork(after_in_child=_leave_s3_to_the_parent)
-atexit.register(_native.close_s3)  # After pyarrow's handler, so that it runs before.
+atexit.register(_native.close_s3)  # Registered after pyarrow's handler, so it runs first.

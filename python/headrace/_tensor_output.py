@@ -12,13 +12,13 @@ import numpy as np
 import torch
 
 from headrace import _native
-from headrace._device_ops import Ending, Normalizer, as_bfloat16
+from headrace._device_ops import DeviceOp, Normalizer, as_bfloat16
 from headrace._torch import Step, Take
 from headrace.batch import Ragged
 from headrace.errors import ArgumentError, Error
 
 _PLAIN_DTYPES = {np.dtype(code).name for code in "?bhiqBHIQefd"}
-_FEW_COLUMNS = 16  # The shortcut finds each by its name.
+_FEW_COLUMNS = 16  # The shortcut looks each column up by name, which is slow for many.
 
 
 class TensorOutput:
@@ -42,20 +42,22 @@ class TensorOutput:
         self._stream: torch.cuda.Stream | None = None
         self._normalize_on_device = normalize_on_device
         self._dtypes = dtypes
-        self._endings: dict[str, Ending] | None = None
+        self._ops: dict[str, DeviceOp] | None = None
 
     def shortcut(self, source: _native.Pass, loader: _native.Loader) -> Take | None:
-        """For small batches, most of whose time would go to making arrays and converting them."""
-        plain = not self._settle(loader) and set(self._dtypes.values()) <= _PLAIN_DTYPES
+        """Returns a function that makes tensors without NumPy, or None if the columns need more
+        work. Most of a small batch's time would otherwise go to making arrays and converting them.
+        """
+        plain = not self._device_ops(loader) and set(self._dtypes.values()) <= _PLAIN_DTYPES
         if not plain or len(self._dtypes) > _FEW_COLUMNS or self._copies():
             return None
         return functools.partial(source.next_tensors, torch._C._from_dlpack)
 
     def wrap(self, take: Take, loader: _native.Loader) -> Take:
-        """Gives `take`'s batches as tensors. On the CPU, unpinned, they share their memory."""
-        self._settle(loader)
+        """Converts `take`'s batches to tensors. Unpinned CPU tensors share the batch's memory."""
+        self._device_ops(loader)
         if not self._copies():
-            return lambda: (step := take()) and self._end(_convert(step, torch.from_numpy))
+            return lambda: (step := take()) and self._apply_ops(_convert(step, torch.from_numpy))
         if self.device.type == "cuda" and self._stream is None:
             self._stream = torch.cuda.Stream(self.device)
         return _CopyAhead(take, loader.peek, self._copy)
@@ -63,24 +65,24 @@ class TensorOutput:
     def _copies(self) -> bool:
         return self.device.type != "cpu" or self._pin_memory
 
-    def _settle(self, loader: _native.Loader) -> dict[str, Ending]:
-        if self._endings is None:
-            self._endings = self._choose_endings(loader)
-        return self._endings
+    def _device_ops(self, loader: _native.Loader) -> dict[str, DeviceOp]:
+        if self._ops is None:
+            self._ops = self._choose_ops(loader)
+        return self._ops
 
-    def _choose_endings(self, loader: _native.Loader) -> dict[str, Ending]:
-        endings: dict[str, Ending] = {
+    def _choose_ops(self, loader: _native.Loader) -> dict[str, DeviceOp]:
+        ops: dict[str, DeviceOp] = {
             name: as_bfloat16 for name, dtype in self._dtypes.items() if "bfloat16" in dtype
         }
         wanted = self._normalize_on_device
         if self.device.type != "cpu" if wanted is None else wanted:
             for name, (offset, scale) in loader.defer_normalization().items():
-                endings[name] = Normalizer(offset, scale, getattr(torch, self._dtypes[name]))
-        return endings
+                ops[name] = Normalizer(offset, scale, getattr(torch, self._dtypes[name]))
+        return ops
 
-    def _end(self, step: Step) -> Step:
-        for name, ending in (self._endings or {}).items():
-            step[0][name] = ending(step[0][name])
+    def _apply_ops(self, step: Step) -> Step:
+        for name, op in (self._ops or {}).items():
+            step[0][name] = op(step[0][name])
         return step
 
     def _copy(self, step: Step) -> "_Copy":
@@ -95,7 +97,7 @@ class TensorOutput:
             return tensors[-1]
 
         with contextlib.nullcontext() if stream is None else torch.cuda.stream(stream):
-            moved = self._end(_convert(step, move))
+            moved = self._apply_ops(_convert(step, move))
         tensors += [value for value in moved[0].values() if isinstance(value, torch.Tensor)]
         return _Copy(step, moved, tensors, None if stream is None else stream.record_event())
 
@@ -115,7 +117,7 @@ class _Copy:
             stream = torch.cuda.current_stream(self.tensors[0].device)
             stream.wait_event(self.arrival)
             for tensor in self.tensors:
-                # Else the copying stream could reuse its memory while this one still reads it.
+                # Otherwise the copy stream could reuse the memory while this stream still reads it.
                 tensor.record_stream(stream)
         return self.moved
 

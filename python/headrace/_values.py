@@ -25,7 +25,7 @@ def constant(name: str, value: Any) -> Value:
         time = _numpy_time(value)
         return int(time.astype(np.int64)), time.dtype.name
     if isinstance(value, int | np.integer | np.bool_):
-        return arguments.whole(name, int(value), most=2**64 - 1)
+        return arguments.whole(name, int(value), maximum=2**64 - 1)
     if isinstance(value, decimal.Decimal) and value.as_tuple().exponent == 0:
         return constant(name, int(value))
     if isinstance(value, float | np.floating | decimal.Decimal):

@@ -237,7 +237,7 @@ class Dataset:
         share of every 64 rows, drawn by `seed`; without `shuffle` they follow each other. Rows keep
         their order, and get new ids.
         """
-        key = arguments.whole("seed", seed, most=2**64 - 1) % 2**64 if shuffle else None
+        key = arguments.whole("seed", seed, maximum=2**64 - 1) % 2**64 if shuffle else None
         if not isinstance(sizes, Iterable):
             count = arguments.whole("sizes, if it is no list such as [0.9, 0.1],", sizes, 1, 2**16)
             sizes = [1 / count] * count

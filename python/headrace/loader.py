@@ -251,7 +251,7 @@ def _native_options(given: Mapping[str, Any]) -> _native.LoaderOptions:
         if given[name] is not None:
             setattr(options, name, arguments.whole(name, given[name]))
     if given["seed"] is not None:
-        options.seed = arguments.whole("seed", given["seed"], most=2**64 - 1) % 2**64
+        options.seed = arguments.whole("seed", given["seed"], maximum=2**64 - 1) % 2**64
     shuffle = given["shuffle"]
     if shuffle in (None, False, True):
         shuffle = "global" if shuffle else "none"

@@ -35,7 +35,7 @@ def read_parquet(
             rows that pass both, and a list of such lists those that pass any.
         union_by_name: Takes the columns of all files, with nulls where a file lacks one.
     """
-    storage = _storage.settings(storage_options)
+    storage = _storage.flatten_options(storage_options)
     tests = _values.filters(filters)
     return Dataset(
         _native.read_parquet(_paths(paths), _columns(columns), storage, tests, bool(union_by_name))
@@ -58,7 +58,7 @@ def read_mds(
     name = "any" if validate_hash is True else validate_hash or None
     if name is not None:
         name = arguments.text("validate_hash", name)
-    storage = _storage.settings(storage_options)
+    storage = _storage.flatten_options(storage_options)
     return Dataset(_native.read_mds(_paths(paths), _columns(columns), storage, name))
 
 
@@ -73,7 +73,7 @@ def read_webdataset(
     The columns are "__key__" and the members' endings, such as "jpg" and "cls". In `columns`,
     "jpg;png" takes whichever of the two a sample has.
     """
-    storage = _storage.settings(storage_options)
+    storage = _storage.flatten_options(storage_options)
     return Dataset(_native.read_webdataset(_paths(paths), _columns(columns), storage))
 
 
@@ -93,7 +93,7 @@ def read_images(
     if classes is not None and not names:
         raise ArgumentError("classes is empty")
     encoded = [os.fsencode(name) for name in names]
-    storage = _storage.settings(storage_options)
+    storage = _storage.flatten_options(storage_options)
     return Dataset(_native.read_images(arguments.path("root", root), encoded, storage))
 
 
@@ -102,7 +102,7 @@ def read_idx(
 ) -> Dataset:
     """Opens IDX files such as MNIST's, plain or gzip, as columns "image" and "label" (int64)."""
     label_path = None if labels is None else arguments.path("labels", labels)
-    storage = _storage.settings(storage_options)
+    storage = _storage.flatten_options(storage_options)
     return Dataset(_native.read_idx(arguments.path("images", images), label_path, storage))
 
 

@@ -1,6 +1,7 @@
-"""The actor that a node's agent lives in.
+"""The Ray actor that hosts a node's agent.
 
-It travels by value and imports Headrace only when asked, so that a node without it can say so.
+It is pickled by value and imports Headrace only in `start`, so that it can report a node on which
+Headrace is missing.
 """
 
 import importlib.util
@@ -29,8 +30,8 @@ class AgentActor:
     def take(self, seconds: float) -> bytes:
         return self._agent.relay.take(seconds)
 
-    def adopt(self, variables: dict[str, str]) -> None:
-        self._agent.adopt(variables)
+    def set_variables(self, variables: dict[str, str]) -> None:
+        self._agent.set_variables(variables)
 
     def shuffle(self, request: bytes) -> tuple[bytes, Any]:
         return self._agent.shuffles.answer(request)

@@ -1,4 +1,4 @@
-"""What runs on each node: a warm fork server for its workers, and its part in shuffles."""
+"""The agent on each node. It runs a fork server for workers, and serves distributed shuffles."""
 
 import contextlib
 import fcntl
@@ -19,7 +19,7 @@ from ray.exceptions import RayError
 from headrace import _environment, _native
 from headrace.train._fork_server import shared_server
 
-_HEAD = struct.Struct("qq")
+_HEADER = struct.Struct("qq")
 _ANSWER_SECONDS = 20
 _FORGET_SECONDS = 60
 
@@ -36,7 +36,7 @@ class Agent:
         if interface := _interface_of(ray.util.get_node_ip_address()):
             os.environ.setdefault("GLOO_SOCKET_IFNAME", interface)
             os.environ.setdefault("NCCL_SOCKET_IFNAME", interface)
-        # A socket's path is short, and Ray's folder has a long one.
+        # A socket's path is limited to 107 bytes, which Ray's session folder can exceed.
         path = f"/proc/{os.getpid()}/fd/{held}/agent"
         os.environ[_native.agent_socket_variable] = path
         self._listener = socket.socket(socket.AF_UNIX)
@@ -46,11 +46,11 @@ class Agent:
         for task in (self._accept, self._forget):
             threading.Thread(target=task, daemon=True).start()
 
-    def adopt(self, variables: dict[str, str]) -> None:
-        """Its shuffles read the run's data, as the workers do."""
+    def set_variables(self, variables: dict[str, str]) -> None:
+        """Takes the driver's S3 settings, since the agent reads the run's data for shuffles."""
         for name in _environment.FORWARDED - self._own_variables - variables.keys():
             os.environ.pop(name, None)
-        os.environ.update(_environment.missing_here(variables, self._own_variables))
+        os.environ.update(_environment.variables_to_set(variables, self._own_variables))
 
     def _forget(self) -> None:
         while True:
@@ -63,21 +63,21 @@ class Agent:
             threading.Thread(target=self._serve, args=(connection,), daemon=True).start()
 
     def _serve(self, connection: socket.socket) -> None:
-        """Passes a worker's request to the agents that it names, and their answers back."""
+        """Forwards a worker's request to the agents that it names, and sends their replies back."""
         with (
             connection,
             connection.makefile("rb") as stream,
             contextlib.suppress(OSError, struct.error),
         ):
             names, request = (
-                stream.read(_HEAD.unpack(stream.read(_HEAD.size))[1]) for _ in range(2)
+                stream.read(_HEADER.unpack(stream.read(_HEADER.size))[1]) for _ in range(2)
             )
             agents = names.decode().split("\n")
             calls = {name: self._call(name, request) for name in agents if name != self._name}
             own = self.shuffles.answer(request) if self._name in agents else None
             for name in agents:
                 for part in own if name == self._name and own else _answer_to(calls.pop(name)):
-                    connection.sendall(_HEAD.pack(0, len(part)))
+                    connection.sendall(_HEADER.pack(0, len(part)))
                     connection.sendall(part)
 
     def _call(self, name: str, request: bytes) -> Any:
@@ -91,7 +91,8 @@ class Agent:
 
 
 def _own_folder(session: str) -> tuple[str, int]:
-    """Also gives a descriptor whose lock shows it to be in use. Removes dead agents' folders."""
+    """Creates this agent's folder, and removes those of dead agents. Returns its path, and a
+    descriptor whose lock marks the folder as in use."""
     for old in Path(session).glob("headrace-*/agent"):
         with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
             descriptor = os.open(old.parent, os.O_RDONLY)

@@ -1,4 +1,7 @@
-"""The driver's agents, one on each node that has had a seat. They stay warm for its next run."""
+"""The driver's clients of the nodes' agents.
+
+An agent starts when its node first gets a worker, and stays alive for the driver's next run.
+"""
 
 import atexit
 import contextlib
@@ -28,8 +31,8 @@ _WARM_SECONDS = 60  # Longer would keep an autoscaler from taking the node away.
 ray.cloudpickle.register_pickle_by_value(_actor)
 
 
-class Link:
-    """Carries bytes to one agent and back, each way on a thread, with one call under way."""
+class AgentClient:
+    """Carries bytes to and from one agent. Each direction has a thread and one call in flight."""
 
     def __init__(self, node: Node) -> None:
         self.node = node
@@ -65,7 +68,7 @@ class Link:
             finally:
                 self.native.close()
 
-        thread = threading.Thread(target=guarded, name="hr-link", daemon=True)
+        thread = threading.Thread(target=guarded, name="hr-agent", daemon=True)
         thread.start()
         return thread
 
@@ -82,20 +85,20 @@ class Link:
     def _start(self, name: str) -> None:
         deadline = time.monotonic() + _START_SECONDS
         try:
-            lack = self._await(
+            problem = self._await(
                 self.actor.start, name, _native.version, overdue=lambda: time.monotonic() > deadline
             )
         except (ray.exceptions.RayTaskError, ray.exceptions.RuntimeEnvSetupError) as error:
-            lack = f"cannot start Headrace's agent ({error})"
+            problem = f"cannot start Headrace's agent ({error})"
         except ray.exceptions.ActorDiedError:
-            # Once, it may have gone with its node.
+            # The first death may just be the loss of the node.
             _deaths[self.node.id] += 1
             if _deaths[self.node.id] < 2:
                 raise
-            lack = "loses Headrace's agent as it starts; Ray's logs of that node say why"
-        if lack:
+            problem = "loses Headrace's agent as it starts; Ray's logs of that node say why"
+        if problem:
             self.refusal = (
-                f"the node {self.node.address} {lack}. Install Headrace {_native.version} and "
+                f"the node {self.node.address} {problem}. Install Headrace {_native.version} and "
                 "PyTorch on every node: in the cluster's image, or with ray.init(runtime_env=...)"
             )
             return
@@ -113,9 +116,9 @@ class Link:
     ) -> Any:
         call = None
         while not self.native.closed() and time.monotonic() < self.used_at + _WARM_SECONDS:
-            with GATE.passage(_POLL_SECONDS) as opened:
+            with GATE.call(_POLL_SECONDS) as opened:
                 if not opened:
-                    self.native.give(b"")  # Nobody has listened, so the node has not been silent.
+                    self.native.give(b"")  # Time between runs is not a missed heartbeat.
                     continue
                 if not self._connected():
                     break
@@ -136,24 +139,24 @@ def _session() -> object:
     return ray.is_initialized() and ray._private.worker.global_worker.current_cluster_and_job
 
 
-_links: dict[str, Link] = {}
+_clients: dict[str, AgentClient] = {}
 _deaths: Counter[str] = Counter()
 _lock = threading.Lock()
-os.register_at_fork(after_in_child=_links.clear)
+os.register_at_fork(after_in_child=_clients.clear)
 
 
-def link_to(node: Node) -> Link:
+def client_for(node: Node) -> AgentClient:
     with _lock:
-        link = _links.get(node.id)
-        if link is None or link.native.closed() or link.session != _session():
-            link = _links[node.id] = Link(node)
-        link.used_at = time.monotonic()
-        return link
+        client = _clients.get(node.id)
+        if client is None or client.native.closed() or client.session != _session():
+            client = _clients[node.id] = AgentClient(node)
+        client.used_at = time.monotonic()
+        return client
 
 
 @atexit.register
 def _close_all() -> None:
-    """It runs before Ray's own handler, so that runs can still reach their workers to stop them."""
+    """Runs before Ray's exit handler, so that runs can still reach their workers to stop them."""
     _supervision.stop_all()
-    for link in list(_links.values()):
-        link.close()
+    for client in list(_clients.values()):
+        client.close()

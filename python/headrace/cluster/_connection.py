@@ -33,7 +33,7 @@ class Node:
 
 
 def connect(cluster: Any) -> None:
-    """With "ray", to the cluster that this process is connected to, or that Ray finds."""
+    """Connects to an address. "ray" means the current connection, or the cluster that Ray finds."""
     address = arguments.text("cluster", cluster)
     if address.startswith("ray://") or ray.util.client.ray.is_connected():
         raise ArgumentError(
@@ -56,7 +56,7 @@ def connect(cluster: Any) -> None:
             "`ray start --head`; give its address as cluster=; or call ray.init() first"
         ) from error
     if on_sigterm is not None and threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGTERM, on_sigterm)  # Ray's own prints what looks like a crash.
+        signal.signal(signal.SIGTERM, on_sigterm)  # Ray's handler prints what looks like a crash.
 
 
 def living_nodes() -> dict[str, Node]:

@@ -1,6 +1,7 @@
-"""Keeps Headrace's threads out of Ray between runs.
+"""Keeps Headrace's threads from calling Ray while no run is active.
 
-A call that overlaps the user's `ray.shutdown()` ends the process, and Ray tells nobody beforehand.
+A call that overlaps the user's `ray.shutdown()` ends the process, and Ray has no hook that runs
+before a shutdown.
 """
 
 import contextlib
@@ -20,15 +21,15 @@ class _Gate:
             self._changed.notify_all()
 
     def close_for_run(self) -> bool:
-        """Tells whether that was the last run, and then waits for the calls under way."""
+        """Returns whether this was the last run. If so, it first waits for calls in progress."""
         with self._changed:
             self._runs -= 1
             self._changed.wait_for(lambda: self._runs > 0 or self._calls == 0)
             return self._runs == 0
 
     @contextlib.contextmanager
-    def passage(self, seconds: float) -> Iterator[bool]:
-        """Gives whether the gate opened within that time."""
+    def call(self, seconds: float) -> Iterator[bool]:
+        """Wraps a call to Ray. Yields False if no run became active within `seconds`."""
         with self._changed:
             opened = self._changed.wait_for(lambda: self._runs > 0, seconds)
             self._calls += opened

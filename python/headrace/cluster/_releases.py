@@ -1,7 +1,7 @@
-"""Seats that this process has given back, but that Ray may still count as taken.
+"""Tracks bundles that this process has released, but that Ray may still count as in use.
 
-Ray's head hears of freed resources with the node's next report, about 0.1 s later. Until then it
-would put new seats on other nodes than it was asked to.
+Ray's head learns of freed resources from the node's next report, about 0.1 s later. Until then it
+would place new bundles on other nodes than the requested ones.
 """
 
 import threading
@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from headrace.cluster import _connection
 from headrace.cluster._connection import Node
 
-_PATIENCE_SECONDS = 2  # Another job may have taken the room at once.
+_TIMEOUT_SECONDS = 2  # The count may never drop, as another job can take the freed CPUs at once.
 _POLL_SECONDS = 0.01
 _ROUNDING = 1e-3
 
@@ -20,34 +20,34 @@ class _Releases:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._expected: dict[str, tuple[float, float]] = {}
-        """By node, the CPUs that will stay taken, and until when that is waited for."""
+        """By node, the CPUs in use once Ray has seen the releases, and a deadline for that."""
 
     def announce(self, cpus: Mapping[str, float]) -> None:
-        """To be called just before so many CPUs of each node are given back."""
+        """Call this just before releasing `cpus`, which gives the number of CPUs by node."""
         nodes = _connection.living_nodes()
         with self._lock:
             self._drop_settled(nodes)
-            until = time.monotonic() + _PATIENCE_SECONDS
+            until = time.monotonic() + _TIMEOUT_SECONDS
             for name in cpus.keys() & nodes.keys():
                 taken, _ = self._expected.get(name, (nodes[name].taken_cpus, until))
                 self._expected[name] = max(taken - cpus[name], 0), until
 
     def pending(self) -> bool:
-        """Whether Ray had yet to hear of one, at the last look."""
+        """Whether Ray had not yet seen some release at the last refresh."""
         return bool(self._expected)
 
-    def look(self) -> dict[str, Node]:
-        """The living nodes."""
+    def refresh(self) -> dict[str, Node]:
+        """Returns the living nodes, and forgets the releases that Ray has seen."""
         nodes = _connection.living_nodes()
         with self._lock:
             self._drop_settled(nodes)
         return nodes
 
     def settled_nodes(self) -> dict[str, Node]:
-        """The living nodes, once Ray knows of the releases so far."""
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        """Returns the living nodes, after waiting until Ray has seen the releases so far."""
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
         while True:
-            nodes = self.look()
+            nodes = self.refresh()
             if not self.pending() or time.monotonic() > deadline:
                 return nodes
             time.sleep(_POLL_SECONDS)

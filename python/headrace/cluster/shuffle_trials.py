@@ -1,4 +1,4 @@
-"""The trainers of `headrace bench shuffle --cluster`, which does the rest.
+"""Runs the trainers for `headrace bench shuffle --cluster`, which starts this module.
 
 A request is a line of JSON and a dataset's plan. Its answer is lines of JSON and an empty one: a
 string for a failure, or else these facts.
@@ -34,7 +34,7 @@ class _LoggingLoader(hr.Loader):
 
 
 def _checksum(keys: npt.NDArray[np.int64]) -> int:
-    """As the program's `KeyTally`, which the result is compared with."""
+    """Computes the same checksum as `KeyTally` in the C++ program, which compares the two."""
     bits = keys.view(np.uint64) + np.uint64(1)
     for _ in range(2):
         bits *= np.uint64(0x9E3779B97F4A7C15)
@@ -43,14 +43,14 @@ def _checksum(keys: npt.NDArray[np.int64]) -> int:
 
 
 def _epoch(ctx: hr.Context, epoch: int) -> Iterator[Fact]:
-    feed = ctx.data["train"]
+    loader = ctx.data["train"]
     ctx.sum(0)
     start, sampled = time.perf_counter(), -float("inf")
-    for block in feed:
+    for block in loader:
         arrived = time.perf_counter() - start
         tally = block.rows, _checksum(block["key"])
         yield ["block", epoch, ctx.rank, *tally, arrived, time.perf_counter() - start]
-        stats = feed.stats()
+        stats = loader.stats()
         due = ctx.rank == 0 and arrived >= sampled + ctx.config["sample_period"]
         held = np.array([due, stats["memory_bytes"]], float)
         memory = ctx.sum(held)[1]
@@ -83,7 +83,7 @@ def _trial(request: dict[str, Any]) -> list[Fact]:
         cluster=request["address"],
         placement="spread",
         storage=f"{request['storage'].rstrip('/')}/_runs/{secrets.token_hex(6)}",
-        max_failures=0,  # Its times would mean nothing.
+        max_failures=0,  # The timings of a run that recovered would mean nothing.
     )
     return list(result.value)
 

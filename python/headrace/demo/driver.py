@@ -36,7 +36,7 @@ def run(training_set: hr.Dataset, test_set: hr.Dataset, epochs: int) -> hr.Resul
 
 
 def _say(news: str) -> None:
-    """On a terminal, over the run's progress bar."""
+    """Prints a line. On a terminal, it first erases the run's progress bar."""
     print("\r\x1b[K" * sys.stdout.isatty() + news, flush=True)
 
 

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 class Ledger:
     """Holds the counts of all ranks, since a recovery gives everyone a single survivor's state.
 
-    Once attached, it is saved and restored with the weights, and so tells what went into them.
+    Once attached, it is saved and restored with the weights, so it counts the rows behind them.
     """
 
     def __init__(self, rows: int) -> None:
         self._counts = np.zeros(rows, np.int32)
 
-    def enter(self, ids_by_rank: Iterable[NDArray[np.int64]]) -> None:
+    def record(self, ids_by_rank: Iterable[NDArray[np.int64]]) -> None:
         for ids in ids_by_rank:
             np.add.at(self._counts, ids, 1)
 

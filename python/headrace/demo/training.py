@@ -40,7 +40,7 @@ def train(ctx: hr.Context) -> None:
     for _ in ctx.epochs(ctx.config["epochs"]):
         before = _clocks(batches)
         for batch in batches:
-            ledger.enter(ctx.gather(batch.ids))
+            ledger.record(ctx.gather(batch.ids))
             nn.functional.cross_entropy(model(batch["image"]), batch["label"]).backward()
             ctx.step()
             # Step by step, so that a recovery keeps the times of the committed ones.

@@ -16,7 +16,7 @@ from headrace.errors import ArgumentError
 # The first optimiser imports torch._dynamo, which takes a second or more.
 _ALWAYS_LOADED = ("torch", "torch._dynamo", "headrace.train._worker")
 
-# Slow to import and safe to fork. They are loaded if the driver uses them.
+# These are slow to import and safe to fork. The server loads those that the driver has imported.
 _LOADED_IF_USED = ("torchvision", "torch.utils.tensorboard", "pandas")
 
 _START = (
@@ -27,7 +27,7 @@ _START = (
 
 @functools.cache
 def shared_server() -> _native.ForkServer:
-    """A fresh interpreter, since a fork of one that has run a parallel op or CUDA would hang."""
+    """Starts a fresh interpreter, as forking after a parallel op or a CUDA call would hang."""
     if importlib.util.find_spec("torch") is None:
         raise ArgumentError("training needs PyTorch: pip install torch")
     modules = [*_ALWAYS_LOADED, *(name for name in _LOADED_IF_USED if name in sys.modules)]
@@ -41,7 +41,7 @@ os.register_at_fork(after_in_child=shared_server.cache_clear)
 
 
 def serve(modules: list[str]) -> None:
-    # What is loaded here lives for ever, and a collection in a worker would copy all its pages.
+    # These objects are never freed, and a garbage collection in a worker would copy their pages.
     gc.disable()
     for name in modules:
         importlib.import_module(name)

@@ -1,4 +1,4 @@
-"""A loader whose place is kept by a run."""
+"""A loader whose cursor is saved and restored by a run."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -8,8 +8,8 @@ from headrace.errors import StateError
 from headrace.loader import Loader
 
 
-class Feed:
-    """An entry of `ctx.data`. It has its loader's attributes, such as `dataset` and `stats`."""
+class ManagedLoader:
+    """A value of `ctx.data`. It forwards the loader's attributes, such as `dataset` and `stats`."""
 
     def __init__(self, context: _native.Context, name: str, loader: Loader) -> None:
         self._context = context
@@ -33,4 +33,4 @@ class Feed:
         return getattr(self._loader, name)
 
     def load_state_dict(self, _state: object) -> None:
-        raise StateError("the run keeps this loader's place, and restores it by itself")
+        raise StateError("the run saves this loader's cursor, and restores it by itself")

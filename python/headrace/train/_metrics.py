@@ -1,4 +1,4 @@
-"""Metrics on their way to and from the native module."""
+"""Converts metrics to and from the native module's types."""
 
 import json
 from collections.abc import Mapping
@@ -21,7 +21,7 @@ def from_native(metrics: Native) -> dict[str, Any]:
 
 
 def _named_float(value: dict[str, Any]) -> Any:
-    """JSON has no NaN or infinity, and the journal spells them so."""
+    """JSON has no NaN or infinity, so the journal writes them as {"float": "nan"} and so on."""
     named = value.keys() == {"float"} and value["float"] in ("nan", "inf", "-inf")
     return float(value["float"]) if named else value
 

@@ -12,7 +12,8 @@ from headrace.train import _metrics
 
 
 class Listener:
-    """Raises what `on_report` raises, and then calls it no more."""
+    """Handles one notice for each call. If `on_report` raises, the exception propagates and
+    `on_report` is not called again."""
 
     def __init__(self, on_report: Callable[..., object] | None) -> None:
         if on_report is not None and not callable(on_report):
@@ -30,7 +31,7 @@ class Listener:
 
 
 def show(kind: str, text: str) -> None:
-    """Never raises: a closed pipe, or warnings made errors, must not hold the workers up."""
+    """Never raises, so that a closed pipe or a warning filter cannot block the workers."""
     if kind == "warning":
         try:
             warnings.warn(text, stacklevel=1)
@@ -44,7 +45,7 @@ def show(kind: str, text: str) -> None:
 
 
 def terminal_columns() -> int | None:
-    """Of the terminal that shows error output, if one does."""
+    """Returns the terminal's width, or None if stderr is not a terminal."""
     try:
         live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
         return (os.get_terminal_size(sys.stderr.fileno()).columns or 80) if live else None

@@ -65,7 +65,7 @@ def to_native(given: Mapping[str, Any]) -> _native.FitOptions:
     if "metric" in given:
         options.metric = arguments.text("metric", given["metric"])
     if "storage" in given:
-        settings = _storage.settings(given.get("storage_options"))
+        settings = _storage.flatten_options(given.get("storage_options"))
         options.set_storage(arguments.path("storage", given["storage"]), settings)
     options.private_files = bool(given.get("private_files", options.private_files))
     options.tell_reports = "on_report" in given
@@ -81,5 +81,5 @@ def to_native(given: Mapping[str, Any]) -> _native.FitOptions:
 def _worker_range(workers: Any) -> tuple[int, int]:
     bounds = workers if isinstance(workers, tuple | list) else (workers, workers)
     if len(bounds) != 2:
-        raise ArgumentError(f"workers must be a number or (least, most), not {workers!r}")
+        raise ArgumentError(f"workers must be a number or (min, max), not {workers!r}")
     return arguments.whole("workers", bounds[0]), arguments.whole("workers", bounds[1])

@@ -1,4 +1,4 @@
-"""What a worker is given: the user's function and data, and the surroundings to run them in."""
+"""What a worker is given: the user's function and data, and the environment to run them in."""
 
 import os
 import pickle
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from headrace import _pickling
-from headrace._environment import ShippedSurroundings
+from headrace._environment import WorkerEnvironment
 from headrace.dataset import Dataset
 from headrace.errors import ArgumentError, NotFoundError
 from headrace.loader import Loader
@@ -25,14 +25,14 @@ class Program:
 
     @staticmethod
     def unpack(packed: bytes) -> "Program":
-        """Also gives this process the driver's surroundings."""
-        surroundings, *parts, trial = pickle.loads(packed)
-        surroundings = pickle.loads(surroundings)
-        surroundings.enter()
+        """Also gives this process the driver's environment."""
+        environment, *parts, trial = pickle.loads(packed)
+        environment = pickle.loads(environment)
+        environment.apply()
         try:
             function, data, config = map(pickle.loads, parts)
         except NotFoundError as error:
-            if not isinstance(surroundings, ShippedSurroundings):
+            if not isinstance(environment, WorkerEnvironment):
                 raise
             raise ArgumentError(
                 f"{error} on one of the nodes. Put the data on S3, or in a folder that every node "
@@ -42,8 +42,8 @@ class Program:
 
 
 @dataclass(frozen=True)
-class _Surroundings:
-    """On one machine, all of the driver's."""
+class _LocalEnvironment:
+    """Workers on the driver's machine take its whole environment."""
 
     environment: dict[str, str]
     folder: str
@@ -51,10 +51,10 @@ class _Surroundings:
     arguments: list[str]
 
     @staticmethod
-    def here() -> "_Surroundings":
-        return _Surroundings(dict(os.environ), os.getcwd(), sys.path, sys.argv)
+    def capture() -> "_LocalEnvironment":
+        return _LocalEnvironment(dict(os.environ), os.getcwd(), sys.path, sys.argv)
 
-    def enter(self) -> None:
+    def apply(self) -> None:
         for name in os.environ.keys() - self.environment.keys():
             del os.environ[name]
         os.environ.update(self.environment.items() - os.environ.items())
@@ -73,7 +73,7 @@ class Packer:
         if not callable(data):
             named_data(data)
         self._parts = (
-            pickle.dumps((ShippedSurroundings if on_cluster else _Surroundings).here()),
+            pickle.dumps((WorkerEnvironment if on_cluster else _LocalEnvironment).capture()),
             _dump("the function, or something that it refers to,", function),
             _dump("data", data),
         )

@@ -98,7 +98,7 @@ def _exit_on_sigterm(number: int, _frame: object) -> None:
 
 
 def _update_sigterm_handler() -> None:
-    """While something runs, SIGTERM unwinds the program, unless that has a handler of its own."""
+    """While a run is active, SIGTERM raises SystemExit, unless the user has set a handler."""
     ours = signal.getsignal(signal.SIGTERM) in (signal.SIG_DFL, _exit_on_sigterm)
     if ours and threading.current_thread() is threading.main_thread():
         wanted = _running or _blocking_calls
@@ -107,7 +107,7 @@ def _update_sigterm_handler() -> None:
 
 @contextlib.contextmanager
 def unwinding_on_sigterm() -> Iterator[None]:
-    """For a call that runs its jobs on this thread."""
+    """Makes SIGTERM raise SystemExit during a call that runs its jobs on this thread."""
     _blocking_calls.append(None)
     try:
         _update_sigterm_handler()

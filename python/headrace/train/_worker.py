@@ -1,4 +1,8 @@
-"""A worker process's program: it prepares once, and enters the function for each group."""
+"""The Python side of a worker process.
+
+The native worker calls `prepare` once, and then `enter` and `leave` for each attempt. An attempt is
+one call of the training function, with one group of workers.
+"""
 
 import contextlib
 import copy
@@ -16,18 +20,18 @@ import torch
 from headrace import _native
 from headrace.errors import ArgumentError, Error, IoError, Regroup
 from headrace.loader import Loader
-from headrace.train._managed_loader import Feed
+from headrace.train._managed_loader import ManagedLoader
 from headrace.train._program import Program, named_data
 from headrace.train._torch import attachment  # noqa: F401 (so that the fork server loads it)
-from headrace.train._torch.control_group import Meetings
+from headrace.train._torch.control_group import ControlGroup
 from headrace.train._torch.process_group import ProcessGroup
 from headrace.train.context import Context
 
 _OWN_FOLDER = str(Path(__file__).parent)
 
-_REENTRY_HINT = (
-    "The function was entered again at step {}, so the epochs and passes before that were skipped, "
-    "and variables that are set in them are not. Set them before the loop, or attach them.\n"
+_RESUME_HINT = (
+    "The function was called again to resume at step {}. Earlier epochs and passes were skipped, "
+    "so variables that they assign are unset. Set them before the loop, or attach them.\n"
 )
 
 
@@ -35,12 +39,12 @@ class Worker:
     def __init__(self) -> None:
         self._device = torch.device("cpu")
         self._group: ProcessGroup | None = None
-        self._meetings: Meetings | None = None
+        self._control_group: ControlGroup | None = None
         self._context: Context | None = None
         self._resumed_at: int | None = None
 
     def prepare(self, packed: bytes, gpu: int | None) -> None:
-        # A fork has its server's seeds.
+        # A forked process inherits the fork server's random state.
         np.random.seed()
         torch.default_generator.seed()
         self._program = Program.unpack(packed)
@@ -58,12 +62,12 @@ class Worker:
                 if loader._tensors is not None and loader._given["device"] is None:
                     loader._tensors.device = self._device
 
-    def connect(self, line: _native.Switchboard) -> None:
-        self._meetings = Meetings(line)
+    def connect(self, store: _native.Switchboard) -> None:
+        self._control_group = ControlGroup(store)
 
     def all_gather(self, data: bytes) -> list[bytes]:
-        assert self._meetings is not None
-        return self._meetings.all_gather(data)
+        assert self._control_group is not None
+        return self._control_group.all_gather(data)
 
     def enter(self, native: _native.Context) -> bytes:
         self._resumed_at = native.steps if native.resumed else None
@@ -72,8 +76,8 @@ class Worker:
         data = dict(self._data)
         for name, stream in self._streams.items():
             native.use(name, stream)
-            data[name] = Feed(native, name, data[name])
-        # An entry that changes its config must not leave survivors unlike newcomers.
+            data[name] = ManagedLoader(native, name, data[name])
+        # An attempt may edit its config. The next one must see the same config as a new worker.
         config = self._program.config
         config = copy.copy(config) if isinstance(config, dict) else config
         self._context = Context(native, config, data, self._device, self._program.trial)
@@ -86,8 +90,8 @@ class Worker:
             raise ArgumentError(f"the function's value cannot be sent back: {error}") from error
 
     def leave(self) -> None:
-        held: list[Any] = [self._meetings] if self._meetings else []
-        self._meetings = None
+        held: list[Any] = [self._control_group] if self._control_group else []
+        self._control_group = None
         if self._context is not None and self._context._attachment is not None:
             self._context._attachment.close()
             held.append(self._context._attachment)
@@ -97,12 +101,13 @@ class Worker:
             self._group.abandon(held)
             self._group = None
         if held:
-            # A group that is stuck never ends.
+            # The destructor of a process group blocks for as long as a collective is stuck.
             threading.Thread(target=held.clear, name="hr-abandon", daemon=True).start()
         gc.collect()
 
     def describe(self, error: BaseException) -> tuple[str, bytes, bool] | None:
-        """Its traceback, its pickle, and whether a retry is pointless. None for a `Regroup`."""
+        """Returns the error's traceback, its pickle, and whether a retry is pointless. Returns None
+        for a `Regroup`, which is not a failure."""
         if isinstance(error, Regroup):
             return None
         frames = error.__traceback__
@@ -115,7 +120,7 @@ class Worker:
             isinstance(error, UnboundLocalError | ZeroDivisionError)
             and self._resumed_at is not None
         ):
-            text += _REENTRY_HINT.format(self._resumed_at)
+            text += _RESUME_HINT.format(self._resumed_at)
         pickled = b""
         with contextlib.suppress(Exception):
             pickled = cloudpickle.dumps(error)

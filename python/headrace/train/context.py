@@ -22,8 +22,8 @@ T = TypeVar("T")
 
 
 class Context:
-    """One worker's part in a run. When the group of workers changes, the function is unwound and
-    called again with a new context, which leads it back to the last committed step.
+    """One worker's view of a run. When the group of workers changes, the training function is
+    unwound and called again with a new context, whose loops skip to the last committed step.
 
     All ranks must make the same calls to `step`, `report`, `sum` and `gather`.
     """
@@ -65,11 +65,12 @@ class Context:
         return self._native.rows
 
     def attach(self, **objects: Any) -> None:
-        """Names all that training changes, and restores it from a peer or a checkpoint.
+        """Registers the objects that training changes, and restores them from a peer or a
+        checkpoint.
 
         It takes models, optimisers, schedulers, a gradient scaler, anything else with `state_dict`
         and `load_state_dict`, and tensors, dicts and lists, which are restored in place. In a new
-        run, all ranks get rank 0's.
+        run, all ranks get rank 0's state.
         """
         from headrace.train._torch.attachment import Attachment
 
@@ -80,7 +81,7 @@ class Context:
 
     def epochs(self, count: int) -> Iterator[int]:
         """Like `range(count)`, but without the epochs that the run has finished."""
-        count = arguments.whole("the number of epochs", count, least=0)
+        count = arguments.whole("the number of epochs", count, minimum=0)
         while (epoch := self._native.next_epoch(count)) is not None:
             try:
                 yield epoch
@@ -99,16 +100,16 @@ class Context:
         self._native.commit()
 
     def sync_gradients(self, rows: int | None = None) -> None:
-        """The first half of `step`. It makes each gradient the mean over all rows, on all ranks,
-        of the batches since the last commit; each loss is taken to be the mean over its batch."""
+        """The first half of `step`. On all ranks, each gradient becomes the mean over all rows of
+        the batches since the last commit. Each loss must be the mean over its own batch."""
         self._native.sync_gradients(rows if rows is None else arguments.whole("rows", rows))
 
     def commit(self) -> None:
-        """The second half of `step`, after the optimisers' own. It clears the gradients."""
+        """The second half of `step`. Call it after the optimisers; it clears the gradients."""
         self._native.commit()
 
     def log(self, values: Mapping[str, Any] | None = None, /, **named: Any) -> None:
-        """Adds to means, weighted by the batch's rows, which the next `report` holds."""
+        """Adds values to running means, weighted by the batch's rows, for the next `report`."""
         for name, value in {**(values or {}), **named}.items():
             try:
                 number = float(value.item() if hasattr(value, "item") else value)

@@ -73,11 +73,11 @@ def start(
     program = Packer(train, data, cluster is not None).pack({} if config is None else config)
     if cluster is None:
         return Job(_native.Job(shared_server(), program, settings), listener)
-    from headrace.cluster._placement_groups import Seats
+    from headrace.cluster._placement_groups import PlacementGroups
 
-    seats = Seats(cluster, settings)
+    groups = PlacementGroups(cluster, settings)
     try:
-        return Job(_native.Job(seats.native, program), listener, at_end=seats.close)
+        return Job(_native.Job(groups.native, program), listener, at_end=groups.close)
     except BaseException:
-        seats.close()
+        groups.close()
         raise

@@ -18,7 +18,7 @@ from headrace.train._supervision import Supervision
 
 @dataclass(frozen=True)
 class Result:
-    """What a run has left. Local paths are `Path`s, and S3 addresses are strings."""
+    """The outcome of a run. Local paths are `Path`s, and S3 addresses are strings."""
 
     value: Any = field(repr=False)
     """What rank 0 returned, or None if the run was stopped."""
@@ -27,13 +27,13 @@ class Result:
     """The last report."""
 
     history: list[dict[str, Any]] = field(repr=False)
-    """Every report once, those from before a resume too."""
+    """Every report exactly once, including those from before the run was resumed."""
 
     checkpoint: Path | str | None
-    """The latest one's folder. What was attached is in its file `state.pt`."""
+    """The latest checkpoint's folder. The attached state is in its file `state.pt`."""
 
     best_checkpoint: Path | str | None
-    """The best one's by `metric`, if that was given."""
+    """The folder of the best checkpoint by `metric`, if a metric was given."""
 
     storage: Path | str
 
@@ -51,11 +51,11 @@ class Job:
         self._supervision = Supervision(job, listener, at_end)
 
     def set_capacity(self, workers: int) -> None:
-        """Grows or shrinks the job at a step's edge. Below its minimum it checkpoints and waits."""
+        """Resizes the job between two steps. Below its minimum size it checkpoints and waits."""
         self._job.set_capacity(arguments.whole("the capacity", workers))
 
     def kill_worker(self, rank: int) -> None:
-        """Kills it without warning, as a crash would. That counts as a failure."""
+        """Kills a worker without warning, as a crash would. That counts as a failure."""
         self._job.kill_worker(arguments.whole("rank", rank))
 
     def stop(self) -> None:
@@ -81,7 +81,7 @@ class Job:
 
 
 def cause_of(pickled: bytes) -> BaseException | None:
-    """The worker's exception, if it can be made again here."""
+    """Returns the worker's exception, or None if it cannot be unpickled in this process."""
     with contextlib.suppress(Exception):
         cause = pickle.loads(pickled)
         if isinstance(cause, BaseException):
@@ -95,14 +95,14 @@ def to_result(ended: Mapping[str, Any]) -> Result:
         value=None if ended["value"] is None else pickle.loads(ended["value"]),
         metrics=history[-1] if history else {},
         history=history,
-        checkpoint=ended["checkpoint"] and to_place(ended["checkpoint"]),
-        best_checkpoint=ended["best_checkpoint"] and to_place(ended["best_checkpoint"]),
-        storage=to_place(ended["storage"]),
+        checkpoint=ended["checkpoint"] and to_location(ended["checkpoint"]),
+        best_checkpoint=ended["best_checkpoint"] and to_location(ended["best_checkpoint"]),
+        storage=to_location(ended["storage"]),
         status=_status(ended["status"]),
     )
 
 
-def to_place(path: bytes) -> Path | str:
+def to_location(path: bytes) -> Path | str:
     return os.fsdecode(path) if path.startswith(b"s3://") else Path(os.fsdecode(path))
 
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from headrace.errors import TrainingError
 from headrace.train._metrics import from_native
-from headrace.train.job import to_place
+from headrace.train.job import to_location
 from headrace.tuning.space import Template
 
 
@@ -27,15 +27,15 @@ class Trial:
         """The search's metric as last reported, if that was a finite number."""
         self.history = [from_native(report) for report in ended["history"]]
         self.metrics = self.history[-1] if self.history else {}
-        self.checkpoint = _place(ended["checkpoint"])
-        self.best_checkpoint = _place(ended["best_checkpoint"])
+        self.checkpoint = _optional_location(ended["checkpoint"])
+        self.best_checkpoint = _optional_location(ended["best_checkpoint"])
         self.error: str | None = ended["error"] or None
         self.seconds: float = ended["seconds"]
         self.inheritances = [
             {"reports": reports, "donor": donor, "config_before": template.fill(before)}
             for reports, donor, before in ended["inheritances"]
         ]
-        """Under `PBT`: after how many reports it took which trial's checkpoint."""
+        """Under `PBT`, each time that this trial continued from another trial's checkpoint."""
         self._settings = from_native(ended["settings"])
         self._pickled_value: bytes | None = ended["value"]
 
@@ -51,13 +51,13 @@ class Trial:
 class SearchResult:
     def __init__(self, ended: Mapping[str, Any], template: Template, metric: str) -> None:
         self.trials = [Trial(trial, template) for trial in ended["trials"]]
-        self.storage = to_place(ended["storage"])
+        self.storage = to_location(ended["storage"])
         self._best: int | None = ended["best"]
         self._metric = metric
 
     @property
     def best(self) -> Trial:
-        """The trial with the best last report. One that failed, or ended on NaN, is never it.
+        """The trial with the best last report, among those that did not fail or end on NaN.
 
         Raises:
             TrainingError: No trial has a score.
@@ -97,8 +97,8 @@ class SearchResult:
         return f"SearchResult({len(self.trials)} trials, best={best})"
 
 
-def _place(path: bytes | None) -> Path | str | None:
-    return None if path is None else to_place(path)
+def _optional_location(path: bytes | None) -> Path | str | None:
+    return None if path is None else to_location(path)
 
 
 def _joined(*parts: Mapping[str, Any]) -> dict[str, Any]:

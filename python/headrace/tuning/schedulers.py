@@ -1,4 +1,4 @@
-"""What decides which trials go on. Lengths are counted in reports of the search's metric."""
+"""Schedulers decide which trials continue. They count time in reports of the search's metric."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,8 +19,9 @@ class FIFO:
 
 @dataclass(frozen=True)
 class ASHA:
-    """Asynchronous successive halving. At each rung a trial goes on only if it is in the best
-    1 / `reduction_factor` of those that have got there, or the best of fewer than that."""
+    """Asynchronous successive halving. At each rung, a trial continues only if it is in the best 1
+    / `reduction_factor` of the trials that have reached the rung. While fewer than
+    `reduction_factor` have reached it, only the best continues."""
 
     min_reports: int = 1
     """The first rung. Each later one is `reduction_factor` times further."""
@@ -41,7 +42,7 @@ class MedianStopping:
 
     min_reports: int = 1
     min_trials: int = 3
-    """Others that must have got as far."""
+    """The number of other trials that must have made as many reports."""
 
     def _to_native(self) -> _native.Scheduler:
         return _native.median_stopping(
@@ -58,7 +59,7 @@ class PBT:
     interval: int = 1
     fraction: float = 0.2
     resample_probability: float = 0.25
-    """Else a setting is multiplied by 0.8 or 1.2, or moves to a neighbouring option."""
+    """A setting that is not resampled is scaled by 0.8 or 1.2, or moves to an adjacent option."""
     vary: Sequence[str] | None = None
     """Names such as "optimizer/lr". By default the uniform and log-uniform settings."""
 

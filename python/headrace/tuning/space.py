@@ -67,7 +67,8 @@ def _listed(kind: str, options: Any) -> tuple[Any, ...]:
 
 
 def _label(option: Any) -> int | float | str | bytes:
-    """How tables and the journal show it. It is the same in every process, unlike a `repr`."""
+    """Returns the option as tables and the journal show it. Unlike a `repr`, the label is the same
+    in every process."""
     return to_native_value("an option", _outline(option))
 
 

@@ -64,7 +64,7 @@ def tune(
         search.trials = arguments.whole("trials", trials)
     if max_concurrent is not None:
         search.max_concurrent = arguments.whole("max_concurrent", max_concurrent)
-    search.seed = arguments.whole("seed", seed, most=2**64 - 1) % 2**64
+    search.seed = arguments.whole("seed", seed, maximum=2**64 - 1) % 2**64
     search.reuse_workers = bool(reuse_workers)
     search.retry_failed = bool(retry_failed)
     search.set_sampler(_samplers.to_native(sampler, template, search.fit.mode))
@@ -91,7 +91,7 @@ def _place_for(
     if cluster is None:
         yield shared_server()
         return
-    from headrace.cluster._placement_groups import Seats
+    from headrace.cluster._placement_groups import PlacementGroups
 
-    with contextlib.closing(Seats(cluster, options)) as seats:
-        yield seats.native
+    with contextlib.closing(PlacementGroups(cluster, options)) as groups:
+        yield groups.native

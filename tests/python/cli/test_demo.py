@@ -89,7 +89,7 @@ def test_the_demo_learns_fashion_mnist_through_a_kill_and_trains_on_each_row_onc
 def test_the_demo_fails_when_a_row_is_lost_or_repeated(steps, verdict, capsys):
     ledger = Ledger(4)
     for slices in steps:
-        ledger.enter(np.array(ids, np.int64) for ids in slices)
+        ledger.record(np.array(ids, np.int64) for ids in slices)
     report = {"epoch": 0, "step": 2, "accuracy": 1, "training_seconds": 1, "wait_seconds": 0}
     with pytest.raises(SystemExit, match="rows were lost or repeated"):
         conclude([{**report, **ledger.close_epoch()}])

@@ -1,4 +1,4 @@
-"""The ways in which flat tensors are summed over all ranks, in place and in the background."""
+"""Asynchronous, in-place all-reduces of flat tensors, over shared memory or torch.distributed."""
 
 from typing import Any, Protocol
 
@@ -10,25 +10,25 @@ from headrace.errors import ArgumentError
 from headrace.train._torch import process_group
 
 
-class Sums(Protocol):
+class AllReducer(Protocol):
     def dtype_for(self, parameter: torch.Tensor) -> torch.dtype:
-        """The type in which that parameter's gradient travels."""
+        """Returns the dtype in which the parameter's gradient is all-reduced."""
 
     def start(self, flat: torch.Tensor) -> None: ...
 
-    def finish(self) -> None:
-        """Waits for all that were started, or for the group to change."""
+    def wait(self) -> None:
+        """Waits for all started all-reduces. Raises `Regroup` if the group of workers changes."""
 
 
-def sums_for(context: _native.Context) -> Sums | None:
+def all_reducer_for(context: _native.Context) -> AllReducer | None:
     if context.world_size == 1:
         return None
     if context.backend == _native.Backend.shared_memory:
-        return _SharedMemorySums(context)
-    return _ProcessGroupSums(context)
+        return _SharedMemoryAllReducer(context)
+    return _ProcessGroupAllReducer(context)
 
 
-class _SharedMemorySums:
+class _SharedMemoryAllReducer:
     def __init__(self, context: _native.Context) -> None:
         self._context = context
 
@@ -40,12 +40,12 @@ class _SharedMemorySums:
     def start(self, flat: torch.Tensor) -> None:
         self._context.start_sum(_as_real(flat).numpy())
 
-    def finish(self) -> None:
+    def wait(self) -> None:
         self._context.finish_sums()
 
 
-class _ProcessGroupSums:
-    """Has a group of its own, so that its sums cannot cross the user's collectives."""
+class _ProcessGroupAllReducer:
+    """Uses its own process group, so that its calls never pair with the user's collectives."""
 
     def __init__(self, context: _native.Context) -> None:
         self._context = context
@@ -53,16 +53,16 @@ class _ProcessGroupSums:
         self._started: list[Any] = []
 
     def dtype_for(self, parameter: torch.Tensor) -> torch.dtype:
-        # A weighted sum can pass float16's range.
+        # A weighted sum can overflow float16.
         return torch.float32 if parameter.dtype == torch.float16 else parameter.dtype
 
     def start(self, flat: torch.Tensor) -> None:
         self._started.append(dist.all_reduce(_as_real(flat), group=self._group, async_op=True))
 
-    def finish(self) -> None:
+    def wait(self) -> None:
         started, self._started = self._started, []
         for work in started:
-            process_group.finish(self._context, work)
+            process_group.wait_for_work(self._context, work)
 
 
 def _as_real(flat: torch.Tensor) -> torch.Tensor:

@@ -1,4 +1,4 @@
-"""All that one entry into the function has attached."""
+"""The objects that one attempt of the training function has attached."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,7 +7,7 @@ import torch
 
 from headrace import _native
 from headrace.errors import ArgumentError, StateError
-from headrace.train._torch.all_reduce import sums_for
+from headrace.train._torch.all_reduce import all_reducer_for
 from headrace.train._torch.gradients import Gradients
 from headrace.train._torch.state import State
 
@@ -32,7 +32,7 @@ class Attachment:
             *_of_type(objects, torch.nn.Parameter),
         ]
         unique = list({id(parameter): parameter for parameter in parameters}.values())
-        self._gradients = Gradients(unique, context, sums_for(context))
+        self._gradients = Gradients(unique, context, all_reducer_for(context))
         self._hooks = [it.register_step_pre_hook(self._check_synced) for it in self._optimizers]
         self._trainable = _native.Trainable(state, self._gradients)
 
@@ -58,7 +58,7 @@ class Attachment:
             self._scalers[0].update()
 
     def close(self) -> None:
-        """The objects may outlive the entry, as globals do."""
+        """Removes the hooks, since the objects may outlive the attempt, as globals do."""
         for hook in self._hooks:
             hook.remove()
         self._gradients.close()

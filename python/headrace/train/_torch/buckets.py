@@ -1,26 +1,28 @@
-"""Gradients packed into flat tensors, which are summed while the backward pass goes on."""
+"""Gradients packed into flat tensors, which are all-reduced during the backward pass."""
 
 from collections.abc import Iterable, Sequence
 
 import torch
 
-from headrace.train._torch.all_reduce import Sums
+from headrace.train._torch.all_reduce import AllReducer
 
-# A small first bucket starts the sums early. NCCL wants large ones after that.
+# A small first bucket starts communication early. NCCL is faster with large buckets after that.
 _FIRST_BYTES = 2**20
 _CPU_BYTES = 4 * 2**20
 _GPU_BYTES = 25 * 2**20
 
 
 class Bucket:
-    """Its memory is private, so a sum that is abandoned can spoil nothing else."""
+    """A bucket owns its memory, so an abandoned all-reduce cannot overwrite any other tensor."""
 
-    def __init__(self, indices: list[int], parameters: Sequence[torch.Tensor], sums: Sums) -> None:
+    def __init__(
+        self, indices: list[int], parameters: Sequence[torch.Tensor], reducer: AllReducer
+    ) -> None:
         self.indices = indices
-        self._sums = sums
+        self._reducer = reducer
         own = [parameters[index] for index in indices]
         sizes = [parameter.numel() for parameter in own]
-        self.flat = torch.empty(sum(sizes), dtype=sums.dtype_for(own[0]), device=own[0].device)
+        self.flat = torch.empty(sum(sizes), dtype=reducer.dtype_for(own[0]), device=own[0].device)
         self.views = [
             part.as_strided(parameter.shape, torch.empty_like(parameter, device="meta").stride())
             for part, parameter in zip(self.flat.split(sizes), own, strict=True)
@@ -30,7 +32,7 @@ class Bucket:
         self._digest: torch.Tensor | None = None
 
     def send(self, gradients: Sequence[torch.Tensor | None], scale: float) -> None:
-        """Starts the sum of `gradients`, one for each of `indices`, times `scale`."""
+        """Starts the all-reduce of `gradients`, one for each of `indices`, times `scale`."""
         for view, gradient in zip(self.views, gradients, strict=True):
             if gradient is None:
                 view.zero_()
@@ -38,7 +40,7 @@ class Bucket:
                 torch.mul(gradient, scale, out=view)
             else:
                 view.copy_(gradient.to_dense()).mul_(scale)
-        self._sums.start(self.flat)
+        self._reducer.start(self.flat)
 
     def send_early(self, gradients: Sequence[torch.Tensor | None], scale: float) -> None:
         self._sent = [(g, 0 if g is None else g._version) for g in gradients]
@@ -47,12 +49,12 @@ class Bucket:
         self.send(gradients, scale)
 
     def was_sent(self, gradients: Sequence[torch.Tensor | None], scale: float) -> bool:
-        """Whether nothing has changed since `send_early`."""
+        """Whether these gradients and this scale are exactly what `send_early` sent."""
         same = scale == self._scale and all(
             now is then and (now is None or now._version == version)
             for now, (then, version) in zip(gradients, self._sent, strict=True)
         )
-        # An edit through `.data` leaves the version alone.
+        # An edit through `.data` does not change a tensor's version, so compare digests too.
         return same and self._digest is not None and self._digest.equal(_digest(gradients))
 
     def forget(self) -> None:
@@ -63,19 +65,19 @@ def _digest(gradients: Sequence[torch.Tensor | None]) -> torch.Tensor:
     given = [gradient.to_dense() for gradient in gradients if gradient is not None]
     if not given:
         return torch.zeros(0)
-    # On a CPU sums are quickest; on a GPU, one kernel for all.
+    # On a CPU, summing each tensor is fastest. On a GPU, one kernel computes all the norms.
     return torch.stack([g.sum() for g in given] if given[0].is_cpu else torch._foreach_norm(given))
 
 
 def plan_buckets(
-    indices: Iterable[int], parameters: Sequence[torch.Tensor], sums: Sums
+    indices: Iterable[int], parameters: Sequence[torch.Tensor], reducer: AllReducer
 ) -> list[Bucket]:
-    """From the last parameter to the first, which is about the order of the backward pass."""
+    """Fills buckets from the last parameter to the first, roughly as the backward pass goes."""
     full: list[list[int]] = []
     filling: dict[tuple[torch.dtype, torch.device], tuple[list[int], int]] = {}
     for index in sorted(indices, reverse=True):
         parameter = parameters[index]
-        kind = sums.dtype_for(parameter), parameter.device
+        kind = reducer.dtype_for(parameter), parameter.device
         members, size = filling.pop(kind, ([], 0))
         members.append(index)
         size += parameter.numel() * kind[0].itemsize
@@ -85,4 +87,4 @@ def plan_buckets(
         else:
             filling[kind] = members, size
     full += (members for members, _ in filling.values())
-    return [Bucket(members, parameters, sums) for members in full]
+    return [Bucket(members, parameters, reducer) for members in full]

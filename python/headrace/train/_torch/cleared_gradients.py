@@ -1,4 +1,4 @@
-"""Notices that the user has cleared gradients which were waiting for a step."""
+"""Detects a `zero_grad` that discards gradients which were being accumulated for a step."""
 
 import weakref
 from collections.abc import Iterable
@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import torch
 
 
-class EarlierGradients:
+class ClearedGradients:
     def __init__(self) -> None:
         self._noted: list[tuple[torch.Tensor, weakref.ref[torch.Tensor], int]] = []
 
@@ -18,8 +18,11 @@ class EarlierGradients:
         ]
 
     def were_cleared(self, growing: torch.Tensor | None) -> bool:
-        """Whether all that were noted are gone or zeroed, and forgets them. `growing` is a
-        parameter that has just had another gradient added, and so says little."""
+        """Whether all the noted gradients have been removed or zeroed. It also forgets them.
+
+        `growing` is a parameter that has just accumulated a new gradient, so its value does not
+        show whether it was cleared.
+        """
         noted, self._noted = self._noted, []
         if len(noted) == 1 and noted[0][0] is growing:
             return growing is not None and growing.grad is not noted[0][1]()

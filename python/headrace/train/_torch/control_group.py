@@ -1,4 +1,4 @@
-"""How ranks on several machines meet: over a Gloo group of their own."""
+"""An all-gather of bytes for ranks on several machines, over a Gloo group of its own."""
 
 import struct
 from datetime import timedelta
@@ -9,44 +9,47 @@ import torch.distributed as dist
 from torch._C._distributed_c10d import PrefixStore
 
 from headrace import _native
-from headrace.train._torch.process_group import DriverStore, finish, set_network_defaults
+from headrace.train._torch.process_group import DriverStore, set_network_defaults, wait_for_work
 
 _LENGTH = struct.Struct("q")
 _SLOT_BYTES = 1024
-_ROOM = _SLOT_BYTES - _LENGTH.size
+_PAYLOAD_BYTES = _SLOT_BYTES - _LENGTH.size
 
 
-class Meetings:
-    def __init__(self, line: _native.Switchboard) -> None:
+class ControlGroup:
+    def __init__(self, peers: _native.Switchboard) -> None:
         set_network_defaults()
-        self._line = line
-        self._store = DriverStore(line)
-        store = PrefixStore("headrace/meetings", self._store)
+        self._peers = peers
+        self._store = DriverStore(peers)
+        store = PrefixStore("headrace/control", self._store)
         # The coordinator decides when a wait has been too long.
         self._group: Any = dist.ProcessGroupGloo(
-            store, line.rank, line.world_size, timedelta(days=7)
+            store, peers.rank, peers.world_size, timedelta(days=7)
         )
 
     def all_gather(self, data: bytes) -> list[bytes]:
-        """Nearly all meetings fit the first round. The rest of a longer one is broadcast."""
-        world_size = self._line.world_size
+        """Gathers one fixed-size slot from each rank, which nearly all payloads fit. A rank whose
+        payload is longer then broadcasts the rest."""
+        world_size = self._peers.world_size
         slots = bytearray(world_size * _SLOT_BYTES)
-        own = bytearray(_LENGTH.pack(len(data)) + data[:_ROOM].ljust(_ROOM))
-        finish(self._line, self._group._allgather_base(_tensor(slots), _tensor(own)))
+        own = bytearray(_LENGTH.pack(len(data)) + data[:_PAYLOAD_BYTES].ljust(_PAYLOAD_BYTES))
+        wait_for_work(self._peers, self._group._allgather_base(_tensor(slots), _tensor(own)))
         parts = []
         rests = {}
         for rank in range(world_size):
             [length] = _LENGTH.unpack_from(slots, rank * _SLOT_BYTES)
             first = rank * _SLOT_BYTES + _LENGTH.size
-            parts.append(bytes(slots[first : first + min(length, _ROOM)]))
-            if length > _ROOM:
+            parts.append(bytes(slots[first : first + min(length, _PAYLOAD_BYTES)]))
+            if length > _PAYLOAD_BYTES:
                 rest = bytearray(
-                    memoryview(data)[_ROOM:] if rank == self._line.rank else length - _ROOM
+                    memoryview(data)[_PAYLOAD_BYTES:]
+                    if rank == self._peers.rank
+                    else length - _PAYLOAD_BYTES
                 )
                 rests[rank] = rest, self._group.broadcast(_tensor(rest), rank)
         for rank, (rest, work) in rests.items():
-            finish(self._line, work)
-            parts[rank] = b"" if rank == self._line.rank else parts[rank] + rest
+            wait_for_work(self._peers, work)
+            parts[rank] = b"" if rank == self._peers.rank else parts[rank] + rest
         return parts
 
 

@@ -1,8 +1,9 @@
 """Makes each gradient the mean over a step's rows. See `Trainable` in the C++ interface.
 
-No rank can know during a backward pass whether a step follows, so it guesses: a bucket is sent once
-its parameters have had as many gradients as in the step before. Every rank sends every bucket once
-a step, early or not, and a wrong guess by any of them has that bucket sent again.
+During a backward pass, a rank cannot know whether a step or another backward pass follows, so it
+guesses: it starts a bucket's all-reduce once the bucket's parameters have received as many
+gradients as in the previous step. Every rank sends every bucket once a step, early or not. If any
+rank guessed wrong, all ranks send that bucket again.
 """
 
 import functools
@@ -14,33 +15,32 @@ import torch
 
 from headrace import _native
 from headrace.errors import StateError
-from headrace.train._torch.all_reduce import Sums
+from headrace.train._torch.all_reduce import AllReducer
 from headrace.train._torch.buckets import Bucket, plan_buckets
-from headrace.train._torch.cleared_gradients import EarlierGradients
+from headrace.train._torch.cleared_gradients import ClearedGradients
 
 _NONE, _DENSE, _SPARSE = range(3)
-_CAUTIOUS_STEPS = 16  # In which nothing is sent early, after a wrong guess.
+_CAUTIOUS_STEPS = 16  # After a wrong guess, no bucket is sent early for this many steps.
 
 
 class Gradients:
     def __init__(
-        self, parameters: list[torch.Tensor], context: _native.Context, sums: Sums | None
+        self, parameters: list[torch.Tensor], context: _native.Context, reducer: AllReducer | None
     ) -> None:
         self.pending = False
         """Whether there are gradients that have not been averaged."""
         self._parameters = parameters
         self._context = context
-        self._sums = sums
+        self._reducer = reducer
         self._hooks: dict[int, Any] = {}
         self._noted = False
         self._updated: list[tuple[torch.Tensor, int]] = []
 
-        self._rows = 1  # The weight of what `.grad` holds.
-        self._set_aside: dict[
-            int, torch.Tensor
-        ] = {}  # Sums over rows, from batches of other sizes.
-        # Weights are shares of it, which often spares a division. As a power of two it changes no
-        # bit of the result, so a step that is run again gives the same.
+        self._rows = 1  # `.grad` holds a mean over this many rows.
+        # By parameter, the gradients of earlier batches of other sizes, each times its rows.
+        self._set_aside: dict[int, torch.Tensor] = {}
+        # Row counts are divided by this before the all-reduce, which often saves a division after
+        # it. A power of two changes no bit of the result, so a repeated step gives the same values.
         self._unit = 1
         self._own: list[torch.Tensor | None] = []
         self._own_weight = 0
@@ -50,9 +50,10 @@ class Gradients:
         self._sent = 0
         self._arrivals = [0] * len(parameters)
         self._expected = [0] * len(parameters)
-        self._missing: list[int] = []  # By bucket; empty while none may be sent early.
+        # How many gradients each bucket still waits for. Empty while none may be sent early.
+        self._missing: list[int] = []
         self._cautious_steps = 0
-        self._earlier = EarlierGradients()
+        self._cleared = ClearedGradients()
         self.add_hooks()
 
     def any(self) -> bool:
@@ -66,7 +67,7 @@ class Gradients:
             self._reweigh(rows)
         self._rows = rows
         if self.pending:
-            self._earlier.note(self._parameters)
+            self._cleared.note(self._parameters)
 
     @torch.no_grad()
     def begin_sync(self, rows: int) -> bytes:
@@ -79,7 +80,7 @@ class Gradients:
             self._own_weight = 1
         else:
             self._own = [parameter.grad if rows else None for parameter in self._parameters]
-        if self._sums is None:
+        if self._reducer is None:
             return b""
         scale = self._own_weight / self._unit
         for bucket in self._buckets[self._sent :]:
@@ -98,11 +99,11 @@ class Gradients:
     @torch.no_grad()
     def end_sync(self, notes: list[bytes], rows: int) -> None:
         rows = max(rows, 1)
-        if self._sums is None:
+        if self._reducer is None:
             factor = self._own_weight / rows
             means = [g if g is None or factor == 1 else g * factor for g in self._own]
         else:
-            means = self._means([pickle.loads(note) for note in notes], rows, self._sums)
+            means = self._means([pickle.loads(note) for note in notes], rows, self._reducer)
         for parameter, mean in zip(self._parameters, means, strict=True):
             parameter.grad = mean if mean is None else mean.to(parameter.dtype)
         self._unit = 1 << (rows.bit_length() - 1)
@@ -121,7 +122,7 @@ class Gradients:
             parameter.grad = None
         self._set_aside.clear()
         self.pending = False
-        # Nothing is gained by sending the last one early.
+        # Nothing is gained by sending the last bucket early.
         early = [] if self._cautious_steps else self._buckets[:-1]
         self._missing = [sum(self._expected[i] > 0 for i in it.indices) for it in early]
 
@@ -157,7 +158,7 @@ class Gradients:
                 bucket.send_early(gradients, self._rows / self._unit)
 
     def _check_for_discard(self, growing: torch.Tensor | None) -> None:
-        gone = self._earlier.were_cleared(growing)
+        gone = self._cleared.were_cleared(growing)
         if gone or (growing is None and not self._set_aside and not self.any()):
             self._set_aside.clear()
             self._context.note_discard()
@@ -165,7 +166,8 @@ class Gradients:
 
     @torch.no_grad()
     def _reweigh(self, rows: int) -> None:
-        """In place where that is safe, so that the user's `zero_grad` still reaches everything."""
+        """Rescales the gradients to a batch of `rows`. It works in place where that is safe, so
+        that the user's `zero_grad` still clears everything accumulated."""
         gradients = [p.grad for p in self._parameters if p.grad is not None]
         if rows == 0 or self._rows == 0 or any(g.dtype == torch.float16 for g in gradients):
             self._put_aside()
@@ -187,25 +189,27 @@ class Gradients:
     def _own_of(self, bucket: Bucket) -> list[torch.Tensor | None]:
         return [self._own[index] for index in bucket.indices]
 
-    def _means(self, notes: Sequence[Any], rows: int, sums: Sums) -> list[torch.Tensor | None]:
+    def _means(
+        self, notes: Sequence[Any], rows: int, reducer: AllReducer
+    ) -> list[torch.Tensor | None]:
         """A parameter that no rank has used is left without a gradient, as in one process."""
         all_kinds = {kinds for kinds, _, _ in notes}
         if any(len(kinds) != len(self._parameters) for kinds in all_kinds):
             raise StateError("the ranks have attached different models")
         dense = {i for kinds in all_kinds for i, kind in enumerate(kinds) if kind == _DENSE}
         sparse = {index for _, _, parts in notes for index in parts}
-        sums.finish()
+        reducer.wait()
         again = [self._buckets[n] for n in sorted({n for _, stale, _ in notes for n in stale})]
         if not dense <= self._bucket_of.keys():
             self._buckets = again = plan_buckets(
-                dense | self._bucket_of.keys(), self._parameters, sums
+                dense | self._bucket_of.keys(), self._parameters, reducer
             )
             self._bucket_of = {i: n for n, bucket in enumerate(again) for i in bucket.indices}
             self.add_hooks()
         for bucket in again:
             bucket.send(self._own_of(bucket), self._own_weight / self._unit)
         if again:
-            sums.finish()
+            reducer.wait()
 
         means: list[torch.Tensor | None] = [None] * len(self._parameters)
         for bucket in self._buckets:

@@ -10,7 +10,7 @@ import torch
 from headrace.errors import ArgumentError
 
 LARGE = 65536
-"""Tensors with more elements are taken to change only in updates, so no step copies them."""
+"""Snapshots do not copy tensors with more elements, assuming that only updates change them."""
 
 _ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, torch.dtype, torch.device})
 _MAPPINGS = (collections.OrderedDict, collections.Counter)
@@ -23,7 +23,7 @@ _ARRAY_MAKERS: list[Any] = [
 
 
 def copy_plain(value: Any, owner: str) -> Any:
-    """A copy of all but the large tensors. Raises for what could not be read back."""
+    """Copies `value`, but shares its large tensors. Raises for what a checkpoint cannot hold."""
     if type(value) in _ATOMS:
         return value
     if isinstance(value, torch.Tensor):
@@ -45,9 +45,10 @@ def copy_plain(value: Any, owner: str) -> Any:
 
 
 def refill(target: Any, state: Any, taken: set[int]) -> Any:
-    """`target` with the content of `state`, in place as far as that goes, or else `state`.
+    """Copies `state` into `target` and returns `target`, or returns `state` if it does not fit.
 
-    `taken` has the addresses of what is restored already, which an alias must not overwrite.
+    `taken` holds the addresses of objects that are already restored. An alias of one of them must
+    not overwrite it.
     """
     if isinstance(target, torch.Tensor) and isinstance(state, torch.Tensor):
         fits = (target.shape, target.dtype) == (state.shape, state.dtype) and not target.is_sparse
@@ -79,7 +80,7 @@ def to_bytes(state: Any) -> bytes:
 
 
 def from_bytes(saved: bytes, device: torch.device) -> Any:
-    """Tensors from another worker's GPU come to this one's."""
+    """Loads a state. Tensors that were saved on any GPU are put on `device`."""
 
     def place(storage: Any, location: str) -> Any:
         return storage if location == "cpu" or device.type == "cpu" else storage.cuda(device)

@@ -1,4 +1,4 @@
-"""The default group of torch.distributed, made anew for each entry into the function."""
+"""The default group of torch.distributed, which is created again for each attempt."""
 
 import contextlib
 import os
@@ -13,39 +13,40 @@ from torch._C._distributed_c10d import Store
 from headrace import _native
 from headrace.errors import Regroup
 
-Line = _native.Context | _native.Switchboard
+Peers = _native.Context | _native.Switchboard
+"""Either of these gives the rank, the group's key-value store and an interruptible wait."""
 
-_NEWS_SECONDS = 5
+_REGROUP_WAIT_SECONDS = 5
 
 
 def set_network_defaults() -> None:
-    # Connections stay on this machine, unless a cluster's agent has named its network. They are
-    # made at their first use, so that making a group waits for no peer, and may cost nothing.
+    # Gloo and NCCL use loopback, unless a node's agent has named an interface. Gloo connects at
+    # first use, so creating a group does not wait for peers, and an unused group costs nothing.
     os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
     os.environ.setdefault("NCCL_SOCKET_IFNAME", "lo")
     os.environ.setdefault("TORCH_GLOO_LAZY_INIT", "1")
 
 
-def finish(line: Line, work: Any) -> None:
-    """Waits for a collective, or for the group to change.
+def wait_for_work(peers: Peers, work: Any) -> None:
+    """Waits for a collective. Raises `Regroup` if the group of workers changes first.
 
-    A plain wait could not be broken off. With NCCL it would not even hold the update back, and a
-    step that failed would spoil the weights.
+    A plain `work.wait()` cannot be interrupted. With NCCL it does not block the host either, so the
+    optimiser could apply the gradients of a failed all-reduce.
     """
-    line.wait_for(work.is_completed)
+    peers.wait_for(work.is_completed)
     try:
         work.wait()
     except RuntimeError:
-        # Most likely a peer is lost, of which the driver's news is on its way.
-        deadline = time.monotonic() + _NEWS_SECONDS
-        line.wait_for(lambda: time.monotonic() > deadline)
+        # A peer has probably died. Give the driver time to say so, which raises `Regroup`.
+        deadline = time.monotonic() + _REGROUP_WAIT_SECONDS
+        peers.wait_for(lambda: time.monotonic() > deadline)
         raise
 
 
 class ProcessGroup:
     def __init__(self, context: _native.Context) -> None:
         set_network_defaults()
-        # Else NCCL's watchdog ends a survivor when a peer dies.
+        # Otherwise NCCL's watchdog ends a survivor when a peer dies.
         os.environ.setdefault("TORCH_NCCL_ASYNC_ERROR_HANDLING", "0")
         os.environ.update(
             RANK=str(context.rank),
@@ -67,7 +68,8 @@ class ProcessGroup:
             self._watcher.start()
 
     def _watch(self, context: _native.Context) -> None:
-        """A collective whose peer is lost blocks the device, and with it the training thread."""
+        """Aborts all groups when a peer is lost. Its collective would otherwise block the device,
+        and with it the training thread."""
         while not self._ended.wait(0.01):
             if context.broken():
                 for group in list(dist.distributed_c10d._world.pg_map):
@@ -88,9 +90,9 @@ class ProcessGroup:
 
 
 class DriverStore(Store):
-    """The rendezvous, carried by the driver's own channel."""
+    """A store for the rendezvous, which the driver serves over the worker's control connection."""
 
-    def __init__(self, context: Line) -> None:
+    def __init__(self, context: Peers) -> None:
         super().__init__()
         self._context = context
 
@@ -108,7 +110,7 @@ class DriverStore(Store):
             self.get(key)
 
     def check(self, keys: Sequence[str]) -> bool:
-        # NCCL's monitor thread keeps asking, also once the group is past.
+        # NCCL's monitor thread keeps calling this, even after the group has been replaced.
         with contextlib.suppress(Regroup):
             return all(self._context.get(key, False) is not None for key in keys)
         return False

@@ -8,12 +8,12 @@ import torch
 from headrace.errors import ArgumentError
 from headrace.train._torch.plain_state import from_bytes, to_bytes
 from headrace.train._torch.state_parts import ModulePart, part_for
-from headrace.train._torch.trial_settings import OwnSettings
+from headrace.train._torch.trial_settings import TrialSettings
 
 
 class State:
     def __init__(self, objects: Mapping[str, Any], device: torch.device, tuned: bool) -> None:
-        self._settings = OwnSettings(objects) if tuned else None
+        self._settings = TrialSettings(objects) if tuned else None
         self._device = device
         modules = [it for it in objects.values() if isinstance(it, torch.nn.Module)]
         self._weights = [parameter for module in modules for parameter in module.parameters()]
@@ -57,7 +57,7 @@ class State:
                     f"storage: {error}"
                 ) from error
         if self._settings:
-            self._settings.impose(states)
+            self._settings.reapply(states)
 
     def save_buffers(self) -> bytes | None:
         buffers = [buffer for module in self._modules for buffer in module.buffers()]

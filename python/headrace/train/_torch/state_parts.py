@@ -16,7 +16,7 @@ class Part(Protocol):
 
 
 class ModulePart:
-    """Its buffers change in the forward pass, and so are copied each step."""
+    """A module's buffers change in the forward pass, so each snapshot copies them."""
 
     def __init__(self, module: torch.nn.Module) -> None:
         self._module = module
@@ -53,7 +53,7 @@ class ModulePart:
             if isinstance(value, torch.Tensor):
                 state[key] = copies.get(id(value), value).detach()
         if hasattr(state, "_metadata"):
-            # Where `load_state_dict` overlooks it.
+            # `load_state_dict` ignores unknown metadata, so a plain model still loads this state.
             state._metadata["headrace"] = [p.requires_grad for p in self._module.parameters()]
         return state
 
@@ -64,14 +64,14 @@ class ModulePart:
             parameter.requires_grad_(flag)
 
     def _changed(self, index: int, buffer: torch.Tensor) -> bool:
-        """Spares the copy of a large constant, such as a mask."""
+        """Whether a large buffer needs copying. A constant one, such as a mask, is copied once."""
         before = self._large.get(index)
         self._large[index] = buffer, buffer._version
         return before is None or before[0] is not buffer or before[1] != buffer._version
 
 
 class _OptimizerPart:
-    """Its rates change between updates, and its moments only within them."""
+    """A snapshot copies settings such as the learning rate. Moments change only in an update."""
 
     def __init__(
         self, name: str, optimizer: torch.optim.Optimizer, modules: list[torch.nn.Module]

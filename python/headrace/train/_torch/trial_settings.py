@@ -11,9 +11,12 @@ _KEY = "attached_with"
 _SCHEDULERS_KEY = "schedulers_attached_with"
 
 
-class OwnSettings:
-    """Remembers how the function has set up its optimisers and their schedulers. A state carries
-    the same record, and where the two differ the config does, so this trial's settings win."""
+class TrialSettings:
+    """Records the settings that the function gave its optimisers and their schedulers.
+
+    A saved state holds the same record. A setting that differs between the two records must come
+    from the trials' configs, so this trial's value replaces the loaded one.
+    """
 
     def __init__(self, objects: Mapping[str, Any]) -> None:
         self._optimizers = {
@@ -34,22 +37,22 @@ class OwnSettings:
             states[name][_KEY] = settings
             states[name][_SCHEDULERS_KEY] = [own for _, own in self._schedulers[name]]
 
-    def impose(self, states: Mapping[str, Any]) -> None:
-        """After `states` were loaded. A rate keeps its place in its schedule."""
+    def reapply(self, states: Mapping[str, Any]) -> None:
+        """Call after loading `states`. A changed learning rate keeps its place in its schedule."""
         for name, optimizer in self._optimizers.items():
             records = self._settings[name], states[name].get(_KEY, [])
             for group, own, theirs in zip(optimizer.param_groups, *records, strict=False):
-                news = _changes(own, theirs)
+                changes = _changes(own, theirs)
                 start = "initial_lr" if "initial_lr" in own else "lr"
-                if start in news and theirs.get(start):
-                    news["lr"] = group["lr"] / theirs[start] * own[start]
-                group.update(news)
+                if start in changes and theirs.get(start):
+                    changes["lr"] = group["lr"] / theirs[start] * own[start]
+                group.update(changes)
             recorded = states[name].get(_SCHEDULERS_KEY, [])
             for (scheduler, own), theirs in zip(self._schedulers[name], recorded, strict=False):
-                news = _changes(own, theirs)
-                if "_last_lr" in news:
-                    news["_last_lr"] = [group["lr"] for group in optimizer.param_groups]
-                vars(scheduler).update(news)
+                changes = _changes(own, theirs)
+                if "_last_lr" in changes:
+                    changes["_last_lr"] = [group["lr"] for group in optimizer.param_groups]
+                vars(scheduler).update(changes)
 
 
 def _changes(own: Mapping[str, Any], theirs: Mapping[str, Any]) -> dict[str, Any]:
