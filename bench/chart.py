@@ -18,7 +18,7 @@ def _text(x: float, y: float, words: str, style: str = "") -> str:
 
 
 def _lines(cases: Mapping[str, Any]) -> Iterator[tuple[str, float | None]]:
-    """A case's name has no share. Its first contestant is the measure of the others."""
+    """The line that names a case has no share. Shares are relative to its first contestant."""
     for name, case in cases.items():
         rates = {who: it["median_rate"] for who, it in case["contestants"].items()}
         own = next(iter(rates.values()))

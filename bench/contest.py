@@ -33,7 +33,7 @@ class Standing:
 
     @property
     def redone_steps(self) -> int | None:
-        """The most in any run."""
+        """The maximum over all runs."""
         counts = [run.redone_steps for run in self.runs if run.redone_steps is not None]
         return None if self.error else max(counts, default=None)
 

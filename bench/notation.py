@@ -8,7 +8,7 @@ def heading(case: Case) -> str:
 
 
 def short(case: Case, rate: float) -> str:
-    """For a column under `heading`."""
+    """Formats a value briefly for the column under `heading`."""
     if case.as_time:
         scale, unit = (1, "s") if rate <= 10 else (1e3, "ms") if rate <= 1e4 else (1e6, "us")
         return f"{_digits(scale / rate)} {unit}"

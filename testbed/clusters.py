@@ -65,7 +65,7 @@ class Cluster:
 
     @property
     def nodes(self) -> list[Node]:
-        """Those not removed, oldest first, without the head."""
+        """The nodes that have not been removed, oldest first, without the head."""
         return [node for node in self._nodes if not node.removed]
 
     @property
@@ -104,7 +104,7 @@ class Cluster:
         return node
 
     def s3(self) -> S3:
-        """The first call starts it."""
+        """Returns the cluster's S3 server, which the first call starts."""
         if self._s3 is None:
             number = next(self._numbers)
             s3 = S3(self._address_of(number))

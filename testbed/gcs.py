@@ -33,7 +33,7 @@ class Gcs:
         return [dict(bundle.resources_bundle) for group in groups for bundle in group.requests]
 
     def mark_dead(self, node_id: str) -> None:
-        """Sends the raylet's own farewell, which Ray's Python client does not offer."""
+        """Unregisters a node as its raylet would. Ray's Python client has no call for that."""
         from ray.core.generated.common_pb2 import NodeDeathInfo
         from ray.core.generated.gcs_service_pb2 import UnregisterNodeRequest
 

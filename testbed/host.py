@@ -13,7 +13,7 @@ _START_SECONDS = 120
 
 
 class Host:
-    """The command waits for `start`, so that its namespaces can be furnished first."""
+    """The command waits for `start`, so that its namespaces can be set up first."""
 
     def __init__(
         self, folder: Path, command: Sequence[str], environment: Mapping[str, str], isolated: bool
@@ -23,7 +23,7 @@ class Host:
         self._command_pid = 0
         prefix = ["unshare", "--net", "--mount", "--uts"] if isolated else []
         with self._log.open("wb") as log:
-            self._keeper = subprocess.Popen(
+            self._subreaper = subprocess.Popen(
                 [*prefix, sys.executable, "-IS", subreaper.__file__, str(os.getpid()), *command],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -33,12 +33,12 @@ class Host:
                 env=environment,
                 start_new_session=True,  # It must outlive a signal to the driver's group.
             )
-        self.pid = self._keeper.pid
+        self.pid = self._subreaper.pid
         self._read_line()
 
     def start(self) -> None:
-        assert self._keeper.stdin
-        self._keeper.stdin.write(b"\n")
+        assert self._subreaper.stdin
+        self._subreaper.stdin.write(b"\n")
         self._command_pid = int(self._read_line())
 
     def wait_until(self, ready: Callable[[], bool]) -> None:
@@ -49,21 +49,21 @@ class Host:
             time.sleep(0.02)
 
     def pids(self) -> list[int]:
-        return subreaper.descendants(self.pid) if self._keeper.poll() is None else []
+        return subreaper.descendants(self.pid) if self._subreaper.poll() is None else []
 
     def kill(self) -> None:
         """The namespaces stay, so peers see their connections close."""
-        if self._keeper.poll() is None:
+        if self._subreaper.poll() is None:
             subreaper.kill_descendants(self.pid)
 
     def close(self) -> None:
-        if self._keeper.returncode is None:
-            self._keeper.terminate()
-            self._keeper.communicate()
+        if self._subreaper.returncode is None:
+            self._subreaper.terminate()
+            self._subreaper.communicate()
 
     def _read_line(self) -> bytes:
-        assert self._keeper.stdout
-        line: bytes = self._keeper.stdout.readline()
+        assert self._subreaper.stdout
+        line: bytes = self._subreaper.stdout.readline()
         if not line:
             raise self._failure()
         return line

@@ -1,4 +1,4 @@
-"""One Ray node, and what can befall it."""
+"""One Ray node, and the faults that a test can give it."""
 
 from collections.abc import Callable
 
@@ -20,7 +20,7 @@ class Node:
         self._gcs = gcs
 
     def wait(self) -> None:
-        """Until Ray lists the node."""
+        """Waits until Ray lists the node."""
         self._host.wait_until((self._host.folder / "ready").exists)
 
     def pids(self) -> list[int]:

@@ -31,7 +31,7 @@ class S3:
         }
 
     def served_bytes(self) -> int:
-        """All that it has sent, to the driver too, with the protocols' headers."""
+        """The bytes that the server has sent to anyone, including protocol headers."""
         if self._link is None:
             raise RuntimeError("the server of a loopback cluster has no link of its own")
         return self._link.sent_bytes()

@@ -16,7 +16,7 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 
 def descendants(root: int) -> list[int]:
-    """The live ones only."""
+    """Returns the ids of a process's descendants, without zombies."""
     children = defaultdict(list)
     zombies = set()
     for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
@@ -47,7 +47,7 @@ def _reap() -> None:
             pass
 
 
-def _keep(parent: int, command: list[str]) -> None:
+def _supervise(parent: int, command: list[str]) -> None:
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
     print(flush=True)
@@ -68,4 +68,4 @@ def _keep(parent: int, command: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    _keep(int(sys.argv[1]), sys.argv[2:])
+    _supervise(int(sys.argv[1]), sys.argv[2:])

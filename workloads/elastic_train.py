@@ -42,11 +42,11 @@ def parse_flags() -> Flags:
     photos.add_flags(parser)
     image_classifier.add_flags(parser)
     add = parser.add_argument
-    add("--levels", type=rising_levels, help="such as 4,8,16,32; else doubling from least to most")
+    add("--levels", type=rising_levels, help="such as 4,8,16,32; else doubling from min to max")
     add(
         "--min-workers", type=whole(1), help="below this the job waits; else the lowest level, or 1"
     )
-    add("--max-workers", type=whole(1), help="else the top level, or twice the least")
+    add("--max-workers", type=whole(1), help="else the top level, or twice the minimum")
     add("--num-workers", type=whole(1), help="a fixed number, with no events")
     add("--cpus-per-worker", type=positive(), help="else the CPUs are shared among the workers")
     add("--interval", type=positive(), default=30, help="seconds between events")
@@ -74,9 +74,9 @@ def parse_flags() -> Flags:
     return flags
 
 
-def doubling(least: int, most: int | None) -> list[int]:
-    most = most or 2 * least
-    return [least << n for n in range(most.bit_length()) if least << n < most] + [most]
+def doubling(minimum: int, maximum: int | None) -> list[int]:
+    maximum = maximum or 2 * minimum
+    return [minimum << n for n in range(maximum.bit_length()) if minimum << n < maximum] + [maximum]
 
 
 def is_due(every: int, steps: int) -> bool:

@@ -16,7 +16,7 @@ from workloads.image_classifier import Batch
 
 
 class ForeignBatches(ABC):
-    """A run does not keep the place of these, so a pass can start at any step."""
+    """A run keeps no cursor for these batches, so a pass must be able to start at any step."""
 
     @abstractmethod
     def __len__(self) -> int:

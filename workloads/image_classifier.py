@@ -44,7 +44,7 @@ def small_network(num_classes: int) -> nn.Module:
 
 
 class Classifier:
-    """A model and its optimiser in one entry into the training function."""
+    """A model and its optimiser for one call of the training function."""
 
     def __init__(self, ctx: hr.Context, make: Architecture, classes: int) -> None:
         torch.manual_seed(0)

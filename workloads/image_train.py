@@ -105,8 +105,8 @@ def parse_flags() -> Flags:
 def batches_of(ctx: hr.Context, name: str) -> Iterable[Batch]:
     source = ctx.data[name]
     if not isinstance(source, ForeignBatches):
-        feed: Iterable[Batch] = source
-        return feed
+        loader: Iterable[Batch] = source
+        return loader
     committed = ctx.steps - ctx.epoch * len(source) if name == "train" else 0
     return source.slices(ctx.rank, ctx.world_size, ctx.epoch, committed)
 

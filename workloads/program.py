@@ -22,13 +22,13 @@ class InputError(Exception):
     """The data does not suit the workload."""
 
 
-def whole(least: int, *, or_all: bool = False) -> Callable[[str], int]:
-    """A flag's type: a whole number such as 8e6, from `least` up. `or_all` allows -1 too."""
+def whole(minimum: int, *, or_all: bool = False) -> Callable[[str], int]:
+    """A flag's type: a whole number such as 8e6, from `minimum` up. `or_all` allows -1 too."""
 
     def number(text: str) -> int:
         value = float(text)
-        if not value.is_integer() or (value < least and not (or_all and value == -1)):
-            wanted = f"a whole number from {least} up" + (", or -1" if or_all else "")
+        if not value.is_integer() or (value < minimum and not (or_all and value == -1)):
+            wanted = f"a whole number from {minimum} up" + (", or -1" if or_all else "")
             raise argparse.ArgumentTypeError(f"must be {wanted}, not {text}")
         return int(value)
 

@@ -36,7 +36,7 @@ class Lap:
 
 
 class Stopwatch:
-    """Must be attached: its lap then passes to newcomers, and goes back with a lost step.
+    """Attach it, so that new workers get its lap, and a step that is lost leaves the lap too.
 
     `launch` tells this launch of the program from earlier ones on the same storage, whose laps
     would count the time between the two.

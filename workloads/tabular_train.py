@@ -22,7 +22,7 @@ from workloads.stopwatch import Stopwatch
 WIDTH = 50
 HIDDEN_LAYERS = 3
 DROPOUT_EVERY = 5
-MOST_LANES_PER_WORKER = 8
+MAX_LANES_PER_WORKER = 8
 SMOKE_TEST = {"num_rows": 60_000, "num_files": 4, "batch_size": 250, "num_epochs": 2}
 
 
@@ -135,7 +135,7 @@ def loaders(flags: Flags, paths: list[str]) -> dict[str, hr.Loader]:
         )
 
     # Lanes that divide the batch evenly among the workers are each read by only one of them.
-    lanes = flags.num_workers * math.gcd(flags.batch_size, MOST_LANES_PER_WORKER)
+    lanes = flags.num_workers * math.gcd(flags.batch_size, MAX_LANES_PER_WORKER)
     window_rows = math.ceil(len(train_table) / (flags.num_windows * lanes))
     windows = {"shuffle": "window", "lanes": lanes, "window_rows": window_rows}
     return {

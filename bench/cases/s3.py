@@ -8,18 +8,18 @@ _DELAY_MILLISECONDS = 30
 
 
 def images(inputs: Inputs) -> Case:
-    return _beside_local(inputs, photos_for(inputs), epochs=3, least_share=0.8)
+    return _beside_local(inputs, photos_for(inputs), epochs=3, min_share=0.8)
 
 
 def thumbnails(inputs: Inputs) -> Case:
     """Has no target. It shows the cost of a request, which larger files hide."""
-    return _beside_local(inputs, inputs.thumbnails(photos_for(inputs)), epochs=6, least_share=None)
+    return _beside_local(inputs, inputs.thumbnails(photos_for(inputs)), epochs=6, min_share=None)
 
 
-def _beside_local(inputs: Inputs, photos: Photos, epochs: int, least_share: float | None) -> Case:
+def _beside_local(inputs: Inputs, photos: Photos, epochs: int, min_share: float | None) -> Case:
     arguments = {"folder": str(photos.folder), "epochs": epochs}
     endpoint = {"program": inputs.program("s3_endpoint"), "delay_milliseconds": _DELAY_MILLISECONDS}
-    once = least_share is None
+    once = min_share is None
     remote = Contestant(
         "Headrace from S3", "headrace_s3.uncached", {**arguments, **endpoint}, only_once=once
     )
@@ -31,5 +31,5 @@ def _beside_local(inputs: Inputs, photos: Photos, epochs: int, least_share: floa
         unit="images",
         rows_per_epoch=photos.count,
         contestants=[remote, local],
-        targets=[] if least_share is None else [Speedup(remote, local, least_share)],
+        targets=[] if min_share is None else [Speedup(remote, local, min_share)],
     )

@@ -9,12 +9,12 @@ _FILES = 8
 
 def against_ray(inputs: Inputs) -> Case:
     # A file holds whole steps. The quick run is too short to learn.
-    file_rows, epochs, least_accuracy = (100_000, 1, 0) if inputs.quick else (300_000, 4, 0.8)
+    file_rows, epochs, min_accuracy = (100_000, 1, 0) if inputs.quick else (300_000, 4, 0.8)
     train_rows = (_FILES - 1) * file_rows
     job = {
         "folder": str(inputs.learnable_table(_FILES * file_rows, _FILES, FEATURES)),
         "epochs": epochs,
-        "least_accuracy": least_accuracy,
+        "min_accuracy": min_accuracy,
     }
     headrace = Contestant("Headrace", "headrace_tabular.fit", job)
     ray = Contestant("Ray Data and Ray Train", "ray_tabular.fit", job)

@@ -8,7 +8,7 @@ from bench.contest import describe
 from bench.contestants.train_plan import GLOBAL_BATCH_ROWS, KILLED_RANK, WORKERS, Plan
 from bench.inputs import Inputs
 
-# A stated cap puts all gradients into one bucket, which Gloo sums sooner than the default two.
+# This cap puts all gradients in one bucket, which Gloo all-reduces faster than the usual two.
 _DDP = {"gradient_as_bucket_view": True, "static_graph": True, "bucket_cap_mb": 25}
 
 
@@ -48,7 +48,7 @@ def steps(inputs: Inputs) -> Case:
 
 def recovery(inputs: Inputs) -> Case:
     headrace, ray = _headrace(inputs, "recovery"), _ray_train(inputs, "recovery")
-    elastic = _headrace(inputs, "recovery", f"Headrace, workers=(1, {WORKERS})", least_workers=1)
+    elastic = _headrace(inputs, "recovery", f"Headrace, workers=(1, {WORKERS})", min_workers=1)
     return Case(
         work=f"{_work(inputs)} Rank {KILLED_RANK} gets a SIGKILL after a forward pass, in the "
         "middle of the second epoch. From then to the end of the next committed step, even if it "
@@ -79,7 +79,7 @@ def _run(inputs: Inputs, kill: bool) -> Arguments:
 
 
 def _headrace(inputs: Inputs, figure: str, name: str = "Headrace", **changes: object) -> Contestant:
-    defaults = {**_run(inputs, kill=True), "backend": "shared_memory", "least_workers": WORKERS}
+    defaults = {**_run(inputs, kill=True), "backend": "shared_memory", "min_workers": WORKERS}
     return Contestant(name, "headrace_train.fit", {**defaults, **changes}, figure=figure)
 
 

@@ -94,7 +94,7 @@ def memory(inputs: Inputs) -> Case:
     arguments = {
         "folder": str(inputs.table(rows, files)),
         "cpus_per_worker": min(1, inputs.cores / _TRIALS),
-        "least_bytes": stored_bytes,
+        "min_bytes": stored_bytes,
     }
     function = "headrace_trials.share_a_table"
     many = Contestant(f"{_TRIALS} trials", function, {**arguments, "trials": _TRIALS})

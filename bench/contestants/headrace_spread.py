@@ -11,7 +11,7 @@ from bench.contestants.table_work import BATCH_ROWS, LABEL, checked_rows
 
 
 def epochs(address: str, shuffle: str, count: int) -> Measurement:
-    """The workers' opening of the files, and then from their entry to the last batch."""
+    """Times the workers' opening of the files, plus their function up to the last batch."""
     config = {"address": address, "shuffle": shuffle, "epochs": count}
     result = hr.fit(
         _consume, config=config, data=_open, workers=NODES, cluster="ray", placement="spread"
@@ -32,11 +32,11 @@ def _open(config: dict[str, Any]) -> dict[str, Any]:
 
 
 def _consume(ctx: hr.Context) -> list[tuple[int, float, float, str]]:
-    feed = ctx.data["train"]
+    loader = ctx.data["train"]
     start = time.monotonic() - ctx.data["opening_seconds"]
     rows = sum(
         checked_rows(batch["x"], batch[LABEL])
         for _ in ctx.epochs(ctx.config["epochs"])
-        for batch in feed
+        for batch in loader
     )
-    return ctx.gather((rows, start, time.monotonic(), feed.stats()["strategy"]))
+    return ctx.gather((rows, start, time.monotonic(), loader.stats()["strategy"]))

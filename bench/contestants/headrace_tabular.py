@@ -12,7 +12,7 @@ from bench.contestants.tabular_work import BATCH_ROWS, WORKERS
 _PROGRAM = Path(__file__).parents[2] / "workloads" / "tabular_train.py"
 
 
-def fit(folder: str, epochs: int, least_accuracy: float) -> Measurement:
+def fit(folder: str, epochs: int, min_accuracy: float) -> Measurement:
     with tempfile.TemporaryDirectory() as scratch:
         output = Path(scratch, "result.json")
         flags = [
@@ -22,5 +22,5 @@ def fit(folder: str, epochs: int, least_accuracy: float) -> Measurement:
         subprocess.run([sys.executable, _PROGRAM, *flags], check=True)
         result = json.loads(output.read_text())
     assert len(result["epochs"]) == epochs, result
-    assert result["epochs"][-1]["test_accuracy"] >= least_accuracy, result
+    assert result["epochs"][-1]["test_accuracy"] >= min_accuracy, result
     return Measurement(round(sum(epoch["rows"] for epoch in result["epochs"])), result["time"])

@@ -14,7 +14,7 @@ from bench.fashion_files import IMAGES, LABELS
 
 
 def fit(
-    folder: str, rows: int, kill: bool, backend: str, least_workers: int, on_cluster: bool = False
+    folder: str, rows: int, kill: bool, backend: str, min_workers: int, on_cluster: bool = False
 ) -> Figures:
     plan = Plan(rows, kill)
     with tempfile.TemporaryDirectory() as logs:
@@ -23,7 +23,7 @@ def fit(
             _train,
             config={"folder": folder, "logs": logs, "plan": plan},
             data=_open_data,
-            workers=(least_workers, WORKERS),
+            workers=(min_workers, WORKERS),
             capacity=WORKERS,
             backend=backend,
             storage=Path(logs, "run"),

@@ -19,13 +19,11 @@ _POLL_SECONDS = 0.02
 _SETTLE_SECONDS = 0.5
 
 
-def share_a_table(
-    folder: str, trials: int, cpus_per_worker: float, least_bytes: int
-) -> Measurement:
-    """Fails if the stored rows take under `least_bytes`."""
+def share_a_table(folder: str, trials: int, cpus_per_worker: float, min_bytes: int) -> Measurement:
+    """Fails if the stored rows take under `min_bytes`."""
     ended = threading.Event()
     with tempfile.TemporaryDirectory() as gates, ThreadPoolExecutor(1) as pool:
-        watched = pool.submit(_watch, Path(gates), trials, least_bytes, ended)
+        watched = pool.submit(_watch, Path(gates), trials, min_bytes, ended)
         try:
             result = hr.tune(
                 _read_epoch,
@@ -74,7 +72,7 @@ def _wait_at(gate: Path) -> None:
         time.sleep(_POLL_SECONDS)
 
 
-def _watch(gates: Path, trials: int, least_bytes: int, ended: threading.Event) -> tuple[float, int]:
+def _watch(gates: Path, trials: int, min_bytes: int, ended: threading.Event) -> tuple[float, int]:
     """The seconds from one gate to the next, and the memory that was added between them."""
 
     def arrivals(gate: str) -> list[int]:
@@ -98,7 +96,7 @@ def _watch(gates: Path, trials: int, least_bytes: int, ended: threading.Event) -
         assert set(pids) <= set(family(os.getpid())), "a trial's memory would not be counted"
         cache = Path(os.environ["HEADRACE_CACHE_DIR"])
         stored = sum(entry.stat().st_size for entry in cache.iterdir())
-        assert stored >= least_bytes, f"the row store has only {stored:,} bytes"
+        assert stored >= min_bytes, f"the row store has only {stored:,} bytes"
         for pid in pids:
             resident = mapped_bytes(pid, "Rss", under=cache)
             assert resident >= 0.99 * stored, f"a trial has only {resident:,} stored bytes"

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 _ENVIRONMENT = {
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Else it binds the machine's outward address.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Otherwise Ray binds the machine's outward address.
     "RAY_USAGE_STATS_ENABLED": "0",
     "AWS_EC2_METADATA_DISABLED": "true",
     "RAY_DATA_DISABLE_PROGRESS_BARS": "1",

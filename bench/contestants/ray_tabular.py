@@ -24,7 +24,7 @@ _STATE = "state.pt"
 _RESERVED = {"CPU": 0, "memory": 2**28}
 
 
-def fit(folder: str, epochs: int, least_accuracy: float) -> Measurement:
+def fit(folder: str, epochs: int, min_accuracy: float) -> Measurement:
     test_file, *train_files = table_files(folder)
     # A report waits for the controller's next poll, which by default comes every two seconds.
     os.environ.update(ENVIRONMENT, RAY_TRAIN_HEALTH_CHECK_INTERVAL_S="0.2")
@@ -45,7 +45,7 @@ def fit(folder: str, epochs: int, least_accuracy: float) -> Measurement:
             ).fit()
             with result.checkpoint.as_directory() as saved:
                 assert torch.load(Path(saved, _STATE))["model"]
-            assert result.metrics["test_accuracy"] >= least_accuracy, result.metrics
+            assert result.metrics["test_accuracy"] >= min_accuracy, result.metrics
             return int(result.metrics["rows"])
 
         # Starts Ray Data's workers and its own actors, and touches the object store's memory.

@@ -17,7 +17,7 @@ _KILL_FILE = "kill"
 
 
 class StepLog:
-    """One worker's record of one entry into its training function."""
+    """One worker's record of one attempt, which is one call of its training function."""
 
     def __init__(self, folder: str, plan: Plan, rank: int) -> None:
         self._kill_file = Path(folder, _KILL_FILE)

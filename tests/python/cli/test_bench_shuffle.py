@@ -93,9 +93,9 @@ def test_statistics_follow_their_definitions():
         assert row["batches_per_second_per_trainer"] == pytest.approx(row["batches_per_second"] / 3)
         assert 0 < row["store_memory_bytes_mean"] <= row["store_memory_bytes_peak"] <= 2 << 30
         for stage in ("read", "map", "reduce", "consume", "time_to_consume"):
-            mean, deviation, least, most = spread(row, stage)
-            assert 0 <= least <= mean <= most
-            assert deviation <= most - least
+            mean, deviation, minimum, maximum = spread(row, stage)
+            assert 0 <= minimum <= mean <= maximum
+            assert deviation <= maximum - minimum
     for trial, own in zip(trials, (epochs[:4], epochs[4:]), strict=True):
         times = column(own, "seconds")
         assert trial["seconds"] == pytest.approx(sum(times))

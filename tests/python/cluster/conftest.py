@@ -2,8 +2,8 @@ import pytest
 
 
 @pytest.fixture
-def spoil(cluster):
-    """Takes the nodes that a test harms or adds, and removes them after it."""
+def disposable(cluster):
+    """Marks a node that the test harms or adds, so that it is removed after the test."""
     nodes = []
     yield lambda node: nodes.append(node) or node
     for node in nodes:

@@ -127,14 +127,16 @@ def test_storage_that_the_nodes_do_not_share_fails_at_the_start(cluster, tmp_pat
     ],
     ids=["missing", "crashing"],
 )
-def test_a_node_without_headrace_fails_the_start(cluster, spoil, tmp_path, start, module, lack):
+def test_a_node_without_headrace_fails_the_start(
+    cluster, disposable, tmp_path, start, module, lack
+):
     (tmp_path / "headrace.py").write_text(module)
-    node = spoil(cluster.add_node(cpus=8, environment={"PYTHONPATH": str(tmp_path)}))
+    node = disposable(cluster.add_node(cpus=8, environment={"PYTHONPATH": str(tmp_path)}))
     with pytest.raises(hr.TrainingError, match=f"node {node.address} {lack}.*Install Headrace"):
         start(places, cluster="ray", cpus_per_worker=8)
 
 
-def test_each_worker_reserves_a_gpu_and_its_share_of_the_cpus(cluster, spoil, tmp_path):
+def test_each_worker_reserves_a_gpu_and_its_share_of_the_cpus(cluster, disposable, tmp_path):
     # The node's GPUs exist only for Ray, so the worker gets no further than choosing its own.
     class NoteDevice:
         def __reduce__(self):
@@ -145,7 +147,7 @@ def test_each_worker_reserves_a_gpu_and_its_share_of_the_cpus(cluster, spoil, tm
             )
             return exec, (program,)
 
-    spoil(cluster.add_node(cpus=6, gpus=2))
+    disposable(cluster.add_node(cpus=6, gpus=2))
     job = hr.start(places, config=NoteDevice(), cluster="ray", workers=(2, 3), use_gpu=True)
     try:
         wait_until(lambda: {path.name for path in tmp_path.glob("gpu-*")} == {"gpu-0", "gpu-1"})

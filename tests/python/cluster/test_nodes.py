@@ -63,7 +63,7 @@ def node_of(cluster, pid):
 
 
 def test_a_killed_node_shrinks_the_job_and_a_new_one_grows_it(
-    cluster, spoil, start, s3, tables, capsys
+    cluster, disposable, start, s3, tables, capsys
 ):
     pyarrow.fs.copy_files(str(tables), f"{s3.bucket}/tables", destination_filesystem=s3.files)
     job = start(
@@ -73,7 +73,7 @@ def test_a_killed_node_shrinks_the_job_and_a_new_one_grows_it(
     )
     before = training(job, 3)
     wait_until(lambda: cluster.pending_demand() == [{"CPU": 4}])
-    victim = spoil(node_of(cluster, before["pids"][0]))
+    victim = disposable(node_of(cluster, before["pids"][0]))
     victim.kill()
     assert training(job, 2)["pids"] == before["pids"][1:]
     cluster.add_node()
@@ -153,8 +153,8 @@ def test_a_packed_run_that_shrinks_grows_again_on_its_node(start):
 
 
 @pytest.mark.parametrize("workers", [(1, 3), (1, 1)])
-def test_a_draining_node_leaves_at_a_steps_edge_even_with_the_only_state(
-    cluster, spoil, start, tmp_path, workers
+def test_a_draining_node_leaves_between_steps_even_with_the_only_state(
+    cluster, disposable, start, tmp_path, workers
 ):
     def note_step(ctx, place):
         if place == "committed" and ctx.rank == 0:
@@ -163,7 +163,7 @@ def test_a_draining_node_leaves_at_a_steps_edge_even_with_the_only_state(
 
     job = start(note_step, workers=workers)
     leaver = training(job, workers[1])["pids"][0]
-    spoil(node_of(cluster, leaver)).drain(600)
+    disposable(node_of(cluster, leaver)).drain(600)
     wait_until(lambda: not alive(leaver))
     training(job, min(workers[1], 2))
     result = job.finish()
@@ -173,10 +173,12 @@ def test_a_draining_node_leaves_at_a_steps_edge_even_with_the_only_state(
     )
 
 
-def test_below_its_least_a_run_waits_says_why_and_asks_for_its_most(cluster, spoil, start, capsys):
+def test_below_its_minimum_a_run_waits_says_why_and_asks_for_its_maximum(
+    cluster, disposable, start, capsys
+):
     job = start(workers=(4, 6))
     wait_until(lambda: job.status()["state"] == "waiting" and len(cluster.pending_demand()) == 3)
-    spoil(cluster.add_node())
+    disposable(cluster.add_node())
     training(job, 4)
     assert job.finish().status["failures"] == 0
     assert (
@@ -185,12 +187,12 @@ def test_below_its_least_a_run_waits_says_why_and_asks_for_its_most(cluster, spo
     )
 
 
-def test_a_search_outlives_a_node_without_any_trial_holding_half_its_seats(
-    cluster, spoil, tables, tmp_path
+def test_a_search_outlives_a_node_without_any_trial_holding_half_its_bundles(
+    cluster, disposable, tables, tmp_path
 ):
     def kill_a_node():
         wait_until(lambda: len(list(tmp_path.glob("pid-*"))) == 6)
-        spoil(node_of(cluster, int(next(tmp_path.glob("pid-*")).name[4:]))).kill()
+        disposable(node_of(cluster, int(next(tmp_path.glob("pid-*")).name[4:]))).kill()
         (tmp_path / "hurry").touch()
 
     def note_process(_ctx, _place):

@@ -96,7 +96,7 @@ def test_a_killed_worker_loses_no_piece(cluster, stored, s3, tmp_path, isolated)
     assert_as_on_one_machine(result.value[0], stored, 35, **options)
 
 
-def test_a_lost_nodes_pieces_are_made_again(cluster, spoil, stored, tmp_path):
+def test_a_lost_nodes_pieces_are_made_again(cluster, disposable, stored, tmp_path):
     def hold(_ctx):
         (tmp_path / f"held-{os.getpid()}").touch()
         wait_until((tmp_path / "never").exists)
@@ -109,7 +109,7 @@ def test_a_lost_nodes_pieces_are_made_again(cluster, spoil, stored, tmp_path):
     )
     try:
         pid = int(wait_until(lambda: list(tmp_path.glob("held-*")), seconds=90)[0].name[5:])
-        spoil(next(node for node in cluster.nodes if pid in node.pids())).kill()
+        disposable(next(node for node in cluster.nodes if pid in node.pids())).kill()
         seen, stats = job.wait().value
     finally:
         job.stop()

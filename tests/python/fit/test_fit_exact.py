@@ -92,7 +92,7 @@ def test_gradients_changed_after_the_backward_pass_are_the_ones_that_count(table
     assert_exact(result, tables, recipes.Wide)
 
 
-def test_sums_start_within_the_backward_pass(tables):
+def test_all_reduces_start_within_the_backward_pass(tables):
     def function(ctx):
         it = recipes.Wide()
         ctx.attach(**it.state)

@@ -17,7 +17,7 @@ from recipes import EPOCHS, STEPS, assert_exact, loaders, train
 pytestmark = pytest.mark.contract
 
 PLACES = [
-    *(("entry", 0), ("top", STEPS), ("forward", 3), ("reduce", 9), ("update", 9), ("committed", 9)),
+    *(("start", 0), ("top", STEPS), ("forward", 3), ("reduce", 9), ("update", 9), ("committed", 9)),
     *(("edge", STEPS), ("validation", STEPS), ("reported", STEPS), ("return", 0)),
 ]
 QUICK = {"heartbeat_timeout": 1.5}
@@ -66,7 +66,7 @@ def test_the_only_rank_with_rows_or_one_that_sits_out_can_be_lost(tables, tmp_pa
         os.kill(int((tmp_path / f"pid-{rank}").read_text()), 9)
 
     def at(ctx, place):
-        if place == "entry":
+        if place == "start":
             (tmp_path / f"pid-{ctx.rank}").write_text(str(os.getpid()))
         Once(tmp_path / "fault", "committed", STEPS, action=kill_rank)(ctx, place)
 

@@ -19,8 +19,8 @@ from s3_proxy import FAULTS
 
 pytest_plugins = ["s3_fixtures"]
 
-MOST_GROWTH_BYTES = 16 * 2**20
-MOST_MORE_DESCRIPTORS = 8
+MAX_GROWTH_BYTES = 16 * 2**20
+MAX_EXTRA_DESCRIPTORS = 8
 
 
 def plain_training(folder, steps):
@@ -50,8 +50,8 @@ def assert_flat(samples, seconds):
             f"process {pid}: {memory / 1e6:.1f} to {later_memory / 1e6:.1f} MB, "
             f"{files:.0f} to {later_files:.0f} descriptors"
         )
-        assert later_memory - memory < MOST_GROWTH_BYTES
-        assert later_files - files <= MOST_MORE_DESCRIPTORS
+        assert later_memory - memory < MAX_GROWTH_BYTES
+        assert later_files - files <= MAX_EXTRA_DESCRIPTORS
 
 
 @pytest.mark.timeout(0)
@@ -64,11 +64,11 @@ def test_the_weights_are_exact_and_nothing_grows(store, proxy, tmp_path, request
     store.put("data/rows.parquet", (tmp_path / "data" / "rows.parquet").read_bytes())
     chance = random.Random(0)
 
-    def spoil(_request):
+    def random_fault(_request):
         proxy.forget()
         return FAULTS[chance.choice(["503", "500", "reset"])] if chance.random() < 0.05 else None
 
-    proxy.fault = spoil
+    proxy.fault = random_fault
     arguments = [f"{store.url}/data", f"{store.url}/run", str(seconds), tmp_path / "result.json"]
     subprocess.run([sys.executable, soak.__file__, *arguments], check=True, timeout=seconds + 140)
     ended = json.loads((tmp_path / "result.json").read_text())

@@ -42,13 +42,13 @@ def test_the_scatter_runs_as_far_ahead_as_it_may_and_no_further(rows, tmp_path, 
     with hr.Loader(rows, **OPTIONS, epochs_ahead=ahead, scratch=tmp_path) as loader:
         for epoch in range(3):
             next(batches := iter(loader))
-            least = (ahead + 1) * ROWS * 1024
-            wait_until(lambda least=least: loader.stats()["scratch_bytes"] >= least)
+            minimum = (ahead + 1) * ROWS * 1024
+            wait_until(lambda minimum=minimum: loader.stats()["scratch_bytes"] >= minimum)
             wait_until(lambda n=(epoch + ahead + 1) * ROWS: loader.stats()["rows_read"] >= n)
             for _ in range(30):
                 next(batches)
             assert loader.stats()["rows_read"] == (epoch + ahead + 1) * ROWS
-            assert loader.stats()["scratch_bytes"] < 1.2 * least
+            assert loader.stats()["scratch_bytes"] < 1.2 * minimum
             assert len(unnamed_files(tmp_path)) == ahead + 1
             list(batches)
 

@@ -51,7 +51,7 @@ def test_ranks_start_or_resume_at_any_world_size(rows, order, world_size, steps_
         assert_steps_as_in_memory(rows, "stream", order | place, state=state)
 
 
-def test_the_least_budget_which_keeps_one_reader_open_is_enough(rows, order):
+def test_the_minimum_budget_which_keeps_one_reader_open_is_enough(rows, order):
     assert_steps_as_in_memory(rows, "stream", order, memory=advised_memory(rows, **order))
 
 

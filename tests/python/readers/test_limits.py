@@ -24,7 +24,7 @@ from shard_files import write_tar
 
 GIB = 2**30
 DEEP = "[" * 200_000 + "]" * 200_000
-MOST_RESIDENT_KIB = 250 * 1024
+MAX_RESIDENT_KIB = 250 * 1024
 
 
 def zeros_in_gzip(size):
@@ -131,7 +131,7 @@ def test_a_file_past_a_limit_is_refused_in_little_memory(case, tmp_path):
     assert message in done.stdout + done.stderr
     status, resident_kib = map(int, done.stdout.split()[-2:])
     assert status == 1
-    assert resident_kib < MOST_RESIDENT_KIB
+    assert resident_kib < MAX_RESIDENT_KIB
 
 
 def test_what_is_within_the_limits_is_read(tmp_path):

@@ -23,7 +23,7 @@ IMPATIENT = {"request_timeout": 1}
 
 
 def first_attempts(faults):
-    """Spoils the first attempt at each read, with each of `faults` in turn."""
+    """Fails the first attempt at each read, with each of `faults` in turn."""
     turns = itertools.cycle(faults)
     seen = set()
 

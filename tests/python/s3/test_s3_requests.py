@@ -75,7 +75,7 @@ def test_images_take_one_request_each_and_many_at_once(proxy, crowd):
     assert [int(bytes(cell)) for cell in first["image"]] == list(range(100))
     assert {request.method for request in proxy.requests} == {"GET"}
     assert len({request.path for request in proxy.requests}) == len(proxy.requests)
-    assert proxy.most_in_flight > 16
+    assert proxy.max_in_flight > 16
 
 
 def test_folder_markers_are_not_files_or_classes(proxy, store):
@@ -91,13 +91,13 @@ def test_tiny_files_take_a_request_for_the_footer_and_one_for_the_rows(proxy, ti
     proxy.delay_seconds = 0.1
     dataset = hr.read_parquet(f"{tiny_files}/0[01]?")
     assert len(proxy.requests) < 20 + 12
-    assert proxy.most_in_flight > 4
+    assert proxy.max_in_flight > 4
     proxy.forget()
     batch = next(iter(hr.Loader(dataset, batch_size=200, shuffle=shuffle, epochs=1)))
     assert sorted(batch["c20"]) == sorted(list(range(20)) * 10)
     # A file may be read again, by another lane, but never in parts.
     assert len({(request.path, request.headers["range"]) for request in proxy.requests}) == 20
-    assert proxy.most_in_flight > 4
+    assert proxy.max_in_flight > 4
 
 
 def test_a_long_list_of_files_takes_no_request_for_each_size(proxy, tiny_files):
@@ -117,7 +117,7 @@ def test_only_projected_columns_are_fetched(proxy, large):
         end = start + unwanted.total_compressed_size
         assert all(one.sent.stop <= start or one.sent.start >= end for one in proxy.requests)
     assert max(len(request.sent) for request in proxy.requests) <= 4 * 2**20
-    assert proxy.most_in_flight >= 6
+    assert proxy.max_in_flight >= 6
 
 
 @pytest.mark.parametrize("rank", [0, 2])

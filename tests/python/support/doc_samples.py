@@ -92,7 +92,7 @@ def given_names():
 
 
 def run_commands(code):
-    """Those of `headrace`. The others install and build, which CI does anyway."""
+    """Runs only the `headrace` commands. The others install and build, which CI does anyway."""
     for line in code.splitlines():
         if line.startswith("headrace "):
             words = shlex.split(line, comments=True)
@@ -100,7 +100,7 @@ def run_commands(code):
 
 
 def run_sample(page, code, names):
-    """Then runs a function or a dataset that the sample has only made."""
+    """Runs a sample, and then any training function or dataset that it defines but never uses."""
     before = dict(names)
     exec(compile(code, page, "exec"), names)
     made = {name: value for name, value in names.items() if before.get(name) is not value}

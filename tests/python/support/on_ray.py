@@ -54,14 +54,14 @@ def pytest_collection_modifyitems(config, items):
     if not config.getoption("whole_contract"):
         # Of a test's cases, the last is the one with the most going on.
         contract = list({(item.path, item.originalname): item for item in contract}.values())[::4]
-    # The cluster's own tests lose nodes, whose successors are cold.
+    # The cluster's own tests run last: they lose nodes, and new nodes are slow to start.
     config.hook.pytest_deselected(items=list(set(items) - {*contract, *own}))
     items[:] = contract + own
 
 
 @pytest.fixture
 def cluster(request):
-    """With three whole nodes, whatever the test before did."""
+    """The cluster with three healthy nodes, whatever the previous test did to it."""
     bed = request.config.stash[_cluster]
     for node in [bed.add_node(wait=False) for _ in range(NODES - len(bed.nodes))]:
         node.wait()

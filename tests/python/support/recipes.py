@@ -190,7 +190,7 @@ def train(ctx):
     """Calls `config["at"](ctx, place)` at each place where a test may want something to happen."""
     at = ctx.config.get("at", lambda ctx, place: None)
     recipe = ctx.config.get("recipe", Plain)()
-    at(ctx, "entry")
+    at(ctx, "start")
     ctx.attach(**recipe.state)
     for _ in ctx.epochs(ctx.config.get("epochs", EPOCHS)):
         recipe.before_epoch()

@@ -1,4 +1,4 @@
-"""An HTTP proxy on loopback that records the requests to an S3 server, and spoils some."""
+"""An HTTP proxy on loopback that records the requests to an S3 server, and fails some."""
 
 import contextlib
 import http.client
@@ -61,7 +61,7 @@ class Proxy(ThreadingHTTPServer):
         self.delay_seconds = 0
         self.requests = []
         self.faults = 0
-        self.in_flight = self.most_in_flight = 0
+        self.in_flight = self.max_in_flight = 0
         self.lock = threading.Lock()
         self.closing = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -73,7 +73,7 @@ class Proxy(ThreadingHTTPServer):
 
     def forget(self):
         self.requests = []
-        self.most_in_flight = 0
+        self.max_in_flight = 0
 
     def handle_error(self, request, client_address):
         """Clients hang up on purpose."""
@@ -97,7 +97,7 @@ class Handler(BaseHTTPRequestHandler):
             fault = proxy.fault(request)
             proxy.faults += fault is not None
             proxy.in_flight += 1
-            proxy.most_in_flight = max(proxy.most_in_flight, proxy.in_flight)
+            proxy.max_in_flight = max(proxy.max_in_flight, proxy.in_flight)
         time.sleep(proxy.delay_seconds)
         with proxy.lock:
             proxy.in_flight -= 1

@@ -59,12 +59,12 @@ def test_each_trial_of_two_workers_equals_a_plain_loop_despite_a_kill(tables, tm
 def test_as_many_trials_run_at_once_as_fit_and_no_more(tmp_path, workers, fitting, limit, expected):
     def function(ctx):
         (tmp_path / f"{ctx.trial}-{os.getpid()}").touch()
-        most = 0
+        peak = 0
         while True:
             seen = [path.name.split("-") for path in tmp_path.iterdir()]
-            most = max(most, len({trial for trial, pid in seen if faults.alive(int(pid))}))
+            peak = max(peak, len({trial for trial, pid in seen if faults.alive(int(pid))}))
             if len({trial for trial, _ in seen}) >= expected:
-                return most
+                return peak
             time.sleep(0.005)
 
     with pytest.raises(hr.ArgumentError, match="can never fit") as refusal:
