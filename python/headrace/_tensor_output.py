@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from headrace import _native
+from headrace import _native, _private_torch
 from headrace._device_ops import DeviceOp, Normalizer, as_bfloat16
 from headrace._torch import Step, Take
 from headrace.batch import Ragged
@@ -51,7 +51,7 @@ class TensorOutput:
         plain = not self._device_ops(loader) and set(self._dtypes.values()) <= _PLAIN_DTYPES
         if not plain or len(self._dtypes) > _FEW_COLUMNS or self._copies():
             return None
-        return functools.partial(source.next_tensors, torch._C._from_dlpack)
+        return functools.partial(source.next_tensors, _private_torch.from_dlpack_capsule)
 
     def wrap(self, take: Take, loader: _native.Loader) -> Take:
         """Converts `take`'s batches to tensors. Unpinned CPU tensors share the batch's memory."""

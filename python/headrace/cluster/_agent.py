@@ -17,6 +17,7 @@ import ray
 from ray.exceptions import RayError
 
 from headrace import _environment, _native
+from headrace.cluster import _private_ray
 from headrace.train._fork_server import shared_server
 
 _HEADER = struct.Struct("qq")
@@ -30,8 +31,7 @@ class Agent:
         self._own_variables = set(os.environ)
         self._peers: dict[str, Any] = {}
         self.shuffles = _native.ShuffleHost(name)
-        session = ray._private.worker.global_worker.node.get_session_dir_path()
-        folder, held = _own_folder(session)
+        folder, held = _own_folder(_private_ray.session_folder())
         os.environ[_environment.CODE_VARIABLE] = folder
         if interface := _interface_of(ray.util.get_node_ip_address()):
             os.environ.setdefault("GLOO_SOCKET_IFNAME", interface)

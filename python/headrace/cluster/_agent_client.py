@@ -18,7 +18,7 @@ from ray.exceptions import GetTimeoutError, RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from headrace import _native
-from headrace.cluster import _actor
+from headrace.cluster import _actor, _private_ray
 from headrace.cluster._connection import Node
 from headrace.cluster._gate import GATE
 from headrace.train import _supervision
@@ -28,7 +28,7 @@ _TAKE_SECONDS = 0.3  # Well within any heartbeat timeout, but each call costs mi
 _START_SECONDS = 600  # A node may first have a runtime environment to install.
 _WARM_SECONDS = 60  # Longer would keep an autoscaler from taking the node away.
 
-ray.cloudpickle.register_pickle_by_value(_actor)
+_private_ray.pickle_by_value(_actor)
 
 
 class AgentClient:
@@ -36,7 +36,7 @@ class AgentClient:
 
     def __init__(self, node: Node) -> None:
         self.node = node
-        self.session = _session()
+        self.connection_id = _private_ray.connection_id()
         name = f"headrace-{secrets.token_hex(6)}"
         self.native = _native.NodeLink(name, node.address)
         self.ready = False
@@ -132,11 +132,7 @@ class AgentClient:
 
     def _connected(self) -> bool:
         """Once the user has shut Ray down, any call would start a new one."""
-        return _session() == self.session
-
-
-def _session() -> object:
-    return ray.is_initialized() and ray._private.worker.global_worker.current_cluster_and_job
+        return _private_ray.connection_id() == self.connection_id
 
 
 _clients: dict[str, AgentClient] = {}
@@ -148,7 +144,11 @@ os.register_at_fork(after_in_child=_clients.clear)
 def client_for(node: Node) -> AgentClient:
     with _lock:
         client = _clients.get(node.id)
-        if client is None or client.native.closed() or client.session != _session():
+        if (
+            client is None
+            or client.native.closed()
+            or client.connection_id != _private_ray.connection_id()
+        ):
             client = _clients[node.id] = AgentClient(node)
         client.used_at = time.monotonic()
         return client

@@ -11,7 +11,8 @@ from headrace.errors import ArgumentError, IoError
 
 try:
     import ray
-    from ray._private import state as ray_state
+
+    from headrace.cluster import _private_ray
 except ImportError as error:
     raise ArgumentError("cluster= needs Ray: pip install 'headrace[ray]'") from error
 
@@ -35,7 +36,7 @@ class Node:
 def connect(cluster: Any) -> None:
     """Connects to an address. "ray" means the current connection, or the cluster that Ray finds."""
     address = arguments.text("cluster", cluster)
-    if address.startswith("ray://") or ray.util.client.ray.is_connected():
+    if address.startswith("ray://") or _private_ray.uses_ray_client():
         raise ArgumentError(
             "a run cannot be driven through Ray Client; start the program on the cluster, as with "
             "`ray job submit`, and pass cluster='ray'"
@@ -60,8 +61,8 @@ def connect(cluster: Any) -> None:
 
 
 def living_nodes() -> dict[str, Node]:
-    draining = ray_state.state.get_draining_nodes()
-    free = ray_state.available_resources_per_node()
+    draining = _private_ray.draining_nodes()
+    free = _private_ray.free_resources_by_node()
 
     def describe(node: dict[str, Any]) -> Node:
         name = node["NodeID"]

@@ -12,13 +12,15 @@ from headrace.cluster import _connection
 from headrace.cluster._gate import GATE
 from headrace.cluster._releases import RELEASES
 
+# `_connection` comes first, as it explains what to install if Ray is missing.
 # isort: split
 import ray
 from ray.exceptions import GetTimeoutError, RayError
-from ray.util import placement_group, placement_group_table, remove_placement_group
+from ray.util import placement_group_table, remove_placement_group
 from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
 from headrace.cluster._agent_client import AgentClient, client_for
+from headrace.cluster._private_ray import reserve_bundle
 
 _NODES_SECONDS = 0.5
 _POLL_SECONDS = 0.02
@@ -98,12 +100,12 @@ class PlacementGroups:
                 reservation.agent.used_at = time.monotonic()
 
     def _reserve(self, node: str) -> _Reservation:
-        options: dict[str, Any] = {"_soft_target_node_id": node or None}
+        options: dict[str, Any] = {}
         if self._refused:
             options["bundle_label_selector"] = [
                 {"ray.io/node-id": f"!in({','.join(self._refused)})"}
             ]
-        group = placement_group([self._bundle], "STRICT_PACK", **options)
+        group = reserve_bundle(self._bundle, node or None, **options)
         return _Reservation(group, time.monotonic(), time.monotonic())
 
     def _release(self, numbers: list[int]) -> None:

@@ -13,8 +13,7 @@ import warnings
 from headrace import _native
 from headrace.errors import ArgumentError
 
-# The first optimiser imports torch._dynamo, which takes a second or more.
-_ALWAYS_LOADED = ("torch", "torch._dynamo", "headrace.train._worker")
+_ALWAYS_LOADED = ("torch", "headrace.train._worker")
 
 # These are slow to import and safe to fork. The server loads those that the driver has imported.
 _LOADED_IF_USED = ("torchvision", "torch.utils.tensorboard", "pandas")
@@ -45,8 +44,9 @@ def serve(modules: list[str]) -> None:
     gc.disable()
     for name in modules:
         importlib.import_module(name)
-    # Else each worker does this as it makes its process group, and copies the pages that it frees.
-    sys.modules["torch._dynamo.trace_rules"].clear_lru_cache()
+    from headrace import _private_torch
+
+    _private_torch.preload_dynamo()
     gc.freeze()
     gc.enable()
     descriptor = _native.serve_forks(_fork)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import torch
 
+from headrace._private_torch import norms, version_of
 from headrace.train._torch.all_reduce import AllReducer
 
 # A small first bucket starts communication early. NCCL is faster with large buckets after that.
@@ -43,7 +44,7 @@ class Bucket:
         self._reducer.start(self.flat)
 
     def send_early(self, gradients: Sequence[torch.Tensor | None], scale: float) -> None:
-        self._sent = [(g, 0 if g is None else g._version) for g in gradients]
+        self._sent = [(g, 0 if g is None else version_of(g)) for g in gradients]
         self._scale = scale
         self._digest = _digest(gradients)
         self.send(gradients, scale)
@@ -51,7 +52,7 @@ class Bucket:
     def was_sent(self, gradients: Sequence[torch.Tensor | None], scale: float) -> bool:
         """Whether these gradients and this scale are exactly what `send_early` sent."""
         same = scale == self._scale and all(
-            now is then and (now is None or now._version == version)
+            now is then and (now is None or version_of(now) == version)
             for now, (then, version) in zip(gradients, self._sent, strict=True)
         )
         # An edit through `.data` does not change a tensor's version, so compare digests too.
@@ -66,7 +67,7 @@ def _digest(gradients: Sequence[torch.Tensor | None]) -> torch.Tensor:
     if not given:
         return torch.zeros(0)
     # On a CPU, summing each tensor is fastest. On a GPU, one kernel computes all the norms.
-    return torch.stack([g.sum() for g in given] if given[0].is_cpu else torch._foreach_norm(given))
+    return torch.stack([g.sum() for g in given] if given[0].is_cpu else norms(given))
 
 
 def plan_buckets(

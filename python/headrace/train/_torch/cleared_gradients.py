@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 import torch
 
+from headrace._private_torch import version_of
+
 
 class ClearedGradients:
     def __init__(self) -> None:
@@ -12,7 +14,7 @@ class ClearedGradients:
 
     def note(self, parameters: Iterable[torch.Tensor]) -> None:
         self._noted = [
-            (parameter, weakref.ref(gradient), gradient._version)
+            (parameter, weakref.ref(gradient), version_of(gradient))
             for parameter in parameters
             if (gradient := parameter.grad) is not None and not gradient.is_sparse
         ]
@@ -29,6 +31,6 @@ class ClearedGradients:
         return bool(noted) and all(
             parameter is growing
             or parameter.grad is None
-            or (parameter.grad._version != version and not parameter.grad.any())
+            or (version_of(parameter.grad) != version and not parameter.grad.any())
             for parameter, _, version in noted
         )

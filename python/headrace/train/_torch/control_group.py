@@ -6,9 +6,9 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
-from torch._C._distributed_c10d import PrefixStore
 
 from headrace import _native
+from headrace._private_torch import all_gather_into
 from headrace.train._torch.process_group import DriverStore, set_network_defaults, wait_for_work
 
 _LENGTH = struct.Struct("q")
@@ -21,7 +21,7 @@ class ControlGroup:
         set_network_defaults()
         self._peers = peers
         self._store = DriverStore(peers)
-        store = PrefixStore("headrace/control", self._store)
+        store = dist.PrefixStore("headrace/control", self._store)  # type: ignore[attr-defined, unused-ignore]
         # The coordinator decides when a wait has been too long.
         self._group: Any = dist.ProcessGroupGloo(
             store, peers.rank, peers.world_size, timedelta(days=7)
@@ -33,7 +33,7 @@ class ControlGroup:
         world_size = self._peers.world_size
         slots = bytearray(world_size * _SLOT_BYTES)
         own = bytearray(_LENGTH.pack(len(data)) + data[:_PAYLOAD_BYTES].ljust(_PAYLOAD_BYTES))
-        wait_for_work(self._peers, self._group._allgather_base(_tensor(slots), _tensor(own)))
+        wait_for_work(self._peers, all_gather_into(self._group, _tensor(slots), _tensor(own)))
         parts = []
         rests = {}
         for rank in range(world_size):

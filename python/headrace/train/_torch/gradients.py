@@ -14,6 +14,7 @@ from typing import Any
 import torch
 
 from headrace import _native
+from headrace._private_torch import version_of
 from headrace.errors import StateError
 from headrace.train._torch.all_reduce import AllReducer
 from headrace.train._torch.buckets import Bucket, plan_buckets
@@ -114,10 +115,10 @@ class Gradients:
         self.pending = self._noted = False
 
     def as_updated(self) -> bool:
-        return all(parameter._version == version for parameter, version in self._updated)
+        return all(version_of(parameter) == version for parameter, version in self._updated)
 
     def clear(self) -> None:
-        self._updated = [(p, p._version) for p in self._parameters if p.grad is not None]
+        self._updated = [(p, version_of(p)) for p in self._parameters if p.grad is not None]
         for parameter in self._parameters:
             parameter.grad = None
         self._set_aside.clear()

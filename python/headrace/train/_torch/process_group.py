@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch.distributed as dist
-from torch._C._distributed_c10d import Store
 
 from headrace import _native
+from headrace._private_torch import abort_process_groups, process_groups
 from headrace.errors import Regroup
 
 Peers = _native.Context | _native.Switchboard
@@ -72,7 +72,7 @@ class ProcessGroup:
         and with it the training thread."""
         while not self._ended.wait(0.01):
             if context.broken():
-                for group in list(dist.distributed_c10d._world.pg_map):
+                for group in process_groups():
                     group.abort()
                 return
 
@@ -81,15 +81,15 @@ class ProcessGroup:
         self._ended.set()
         if self._nccl:
             self._watcher.join()
-        held += [self._store, *dist.distributed_c10d._world.pg_map]
+        held += [self._store, *process_groups()]
         if dist.is_initialized():
             if self._nccl:
-                dist.distributed_c10d._abort_process_group()
+                abort_process_groups()
             else:
                 dist.destroy_process_group()
 
 
-class DriverStore(Store):
+class DriverStore(dist.Store):  # type: ignore[name-defined, misc, unused-ignore]
     """A store for the rendezvous, which the driver serves over the worker's control connection."""
 
     def __init__(self, context: Peers) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from headrace._private_torch import version_of
 from headrace.errors import ArgumentError
 from headrace.train._torch.plain_state import from_bytes, to_bytes
 from headrace.train._torch.state_parts import ModulePart, part_for
@@ -73,4 +74,4 @@ class State:
             generator.manual_seed(seed)
 
     def _count_versions(self) -> int:
-        return sum(parameter._version for parameter in self._weights)
+        return sum(map(version_of, self._weights))

@@ -5,6 +5,12 @@ from typing import Any, Protocol
 
 import torch
 
+from headrace._private_torch import (
+    copy_all,
+    persistent_buffer_slots,
+    state_dict_metadata,
+    version_of,
+)
 from headrace.errors import ArgumentError
 from headrace.train._torch.plain_state import LARGE, copy_plain, refill
 
@@ -20,20 +26,15 @@ class ModulePart:
 
     def __init__(self, module: torch.nn.Module) -> None:
         self._module = module
-        self._places = [
-            (owner._buffers, name)
-            for owner in module.modules()
-            for name in owner._buffers
-            if name not in owner._non_persistent_buffers_set
-        ]
+        self._slots = persistent_buffer_slots(module)
         self._copies: list[torch.Tensor] = []
         self._large: dict[int, tuple[torch.Tensor, int]] = {}
 
     def buffers(self) -> list[torch.Tensor]:
-        return [buffer for owner, name in self._places if (buffer := owner[name]) is not None]
+        return [buffer for owner, name in self._slots if (buffer := owner[name]) is not None]
 
     def snapshot(self) -> None:
-        if not self._places:
+        if not self._slots:
             return
         buffers = self.buffers()
         if [b.shape for b in buffers] != [copy.shape for copy in self._copies]:
@@ -42,9 +43,7 @@ class ModulePart:
         changed = [i for i, b in enumerate(buffers) if b.numel() <= LARGE or self._changed(i, b)]
         if changed:
             with torch.no_grad():
-                torch._foreach_copy_(
-                    [self._copies[i] for i in changed], [buffers[i] for i in changed]
-                )
+                copy_all([self._copies[i] for i in changed], [buffers[i] for i in changed])
 
     def save(self) -> Any:
         copies = dict(zip(map(id, self.buffers()), self._copies, strict=False))
@@ -52,22 +51,23 @@ class ModulePart:
         for key, value in state.items():
             if isinstance(value, torch.Tensor):
                 state[key] = copies.get(id(value), value).detach()
-        if hasattr(state, "_metadata"):
-            # `load_state_dict` ignores unknown metadata, so a plain model still loads this state.
-            state._metadata["headrace"] = [p.requires_grad for p in self._module.parameters()]
+        # `load_state_dict` ignores unknown metadata, so a plain model still loads this state.
+        state_dict_metadata(state)["headrace"] = [
+            p.requires_grad for p in self._module.parameters()
+        ]
         return state
 
     def load(self, state: Any) -> None:
         self._module.load_state_dict(state)
-        trained = getattr(state, "_metadata", {}).get("headrace", ())
+        trained = state_dict_metadata(state).get("headrace", ())
         for parameter, flag in zip(self._module.parameters(), trained, strict=False):
             parameter.requires_grad_(flag)
 
     def _changed(self, index: int, buffer: torch.Tensor) -> bool:
         """Whether a large buffer needs copying. A constant one, such as a mask, is copied once."""
         before = self._large.get(index)
-        self._large[index] = buffer, buffer._version
-        return before is None or before[0] is not buffer or before[1] != buffer._version
+        self._large[index] = buffer, version_of(buffer)
+        return before is None or before[0] is not buffer or before[1] != version_of(buffer)
 
 
 class _OptimizerPart:

@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch.optim.lr_scheduler import LRScheduler
 
+from headrace._private_torch import inner_schedulers, scheduler_attributes, update_scheduler
+
 _KEY = "attached_with"
 _SCHEDULERS_KEY = "schedulers_attached_with"
 
@@ -28,7 +30,11 @@ class TrialSettings:
         }
         schedulers = [inner for it in objects.values() for inner in _schedulers_in(it)]
         self._schedulers = {
-            name: [(it, _numbers_of(vars(it))) for it in schedulers if it.optimizer is optimizer]
+            name: [
+                (it, _numbers_of(scheduler_attributes(it)))
+                for it in schedulers
+                if it.optimizer is optimizer
+            ]
             for name, optimizer in self._optimizers.items()
         }
 
@@ -49,10 +55,7 @@ class TrialSettings:
                 group.update(changes)
             recorded = states[name].get(_SCHEDULERS_KEY, [])
             for (scheduler, own), theirs in zip(self._schedulers[name], recorded, strict=False):
-                changes = _changes(own, theirs)
-                if "_last_lr" in changes:
-                    changes["_last_lr"] = [group["lr"] for group in optimizer.param_groups]
-                vars(scheduler).update(changes)
+                update_scheduler(scheduler, _changes(own, theirs))
 
 
 def _changes(own: Mapping[str, Any], theirs: Mapping[str, Any]) -> dict[str, Any]:
@@ -73,5 +76,5 @@ def _numbers_of(settings: Mapping[str, Any]) -> dict[str, Any]:
 def _schedulers_in(value: Any) -> Iterator[LRScheduler]:
     if isinstance(value, LRScheduler):
         yield value
-        for inner in getattr(value, "_schedulers", ()):
+        for inner in inner_schedulers(value):
             yield from _schedulers_in(inner)

@@ -1,0 +1,101 @@
+"""Every use of PyTorch's private interfaces. Check each of them when PyTorch is upgraded.
+
+This module imports PyTorch, so only modules that need PyTorch may import it. Functions that run for
+every parameter or batch are aliases, which add no Python call.
+"""
+
+import importlib
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+import torch.distributed as dist
+
+version_of: Callable[[torch.Tensor], int] = operator.attrgetter("_version")
+"""Counts a tensor's in-place changes. The public way to notice one is to compare with a copy."""
+
+from_dlpack_capsule: Callable[[Any], torch.Tensor] = torch._C._from_dlpack
+"""The public `torch.from_dlpack` wraps this in Python checks, which small batches cannot afford."""
+
+
+def copy_all(targets: list[torch.Tensor], sources: list[torch.Tensor]) -> None:
+    """Copies in one call. The public `copy_` needs a call and a kernel for each tensor."""
+    torch._foreach_copy_(targets, sources)
+
+
+def norms(tensors: list[torch.Tensor]) -> tuple[torch.Tensor, ...]:
+    """Each tensor's norm from one kernel. The public `get_total_norm` gives only their total."""
+    return torch._foreach_norm(tensors)
+
+
+def persistent_buffer_slots(
+    module: torch.nn.Module,
+) -> list[tuple[dict[str, torch.Tensor | None], str]]:
+    """Returns the dict and the key of each buffer that `state_dict` saves, in all submodules.
+
+    The public `named_buffers` leaves out buffers that are None for now, does not tell which are
+    persistent, and walks the whole model on every call.
+    """
+    return [
+        (owner._buffers, name)
+        for owner in module.modules()
+        for name in owner._buffers
+        if name not in owner._non_persistent_buffers_set
+    ]
+
+
+def state_dict_metadata(state: Any) -> dict[str, Any]:
+    """Returns the metadata of a module's state dict, or a new dict if it has none.
+
+    It is the only place for extra values that a strict `load_state_dict` does not refuse.
+    """
+    return getattr(state, "_metadata", {})
+
+
+def inner_schedulers(scheduler: Any) -> Sequence[Any]:
+    """`SequentialLR` and `ChainedScheduler` have no public way to list their parts."""
+    return getattr(scheduler, "_schedulers", ())
+
+
+def scheduler_attributes(scheduler: Any) -> dict[str, Any]:
+    """Returns a scheduler's own attributes. Its `state_dict` may leave some out or convert them."""
+    attributes: dict[str, Any] = vars(scheduler)
+    return attributes
+
+
+def update_scheduler(scheduler: Any, changes: dict[str, Any]) -> None:
+    """Sets some of a scheduler's attributes, and keeps `get_last_lr` true to its optimiser.
+
+    The public way to refresh that value is `step`, which would also advance the schedule.
+    """
+    vars(scheduler).update(changes)
+    if "_last_lr" in changes:
+        scheduler._last_lr = [group["lr"] for group in scheduler.optimizer.param_groups]
+
+
+def all_gather_into(group: Any, output: torch.Tensor, own: torch.Tensor) -> Any:
+    """Starts an all-gather into one tensor, and returns its work handle.
+
+    The public `all_gather_into_tensor` takes a `ProcessGroup`, and `group` is a bare Gloo backend.
+    """
+    return group._allgather_base(output, own)
+
+
+def process_groups() -> list[Any]:
+    """Returns all groups of this process, the user's too. No public function lists them."""
+    return list(dist.distributed_c10d._world.pg_map)
+
+
+def abort_process_groups() -> None:
+    """Aborts all groups at once. The public `destroy_process_group` waits for stuck NCCL calls."""
+    dist.distributed_c10d._abort_process_group()
+
+
+def preload_dynamo() -> None:
+    """Does work in the fork server that each worker would repeat. No public function does only it.
+
+    The first optimiser imports Dynamo, which takes a second or more. Creating a process group then
+    clears Dynamo's caches, and a worker would copy the pages that this frees.
+    """
+    importlib.import_module("torch._dynamo.trace_rules").clear_lru_cache()
