@@ -13,10 +13,9 @@ import warnings
 from headrace import _native
 from headrace.errors import ArgumentError
 
-# The first optimiser imports torch._dynamo, which takes a second or more.
-_ALWAYS_LOADED = ("torch", "torch._dynamo", "headrace.train._worker")
+_ALWAYS_LOADED = ("torch", "headrace.train._worker")
 
-# Slow to import and safe to fork. They are loaded if the driver uses them.
+# These are slow to import and safe to fork. The server loads those that the driver has imported.
 _LOADED_IF_USED = ("torchvision", "torch.utils.tensorboard", "pandas")
 
 _START = (
@@ -27,7 +26,7 @@ _START = (
 
 @functools.cache
 def shared_server() -> _native.ForkServer:
-    """A fresh interpreter, since a fork of one that has run a parallel op or CUDA would hang."""
+    """Starts a fresh interpreter, as forking after a parallel op or a CUDA call would hang."""
     if importlib.util.find_spec("torch") is None:
         raise ArgumentError("training needs PyTorch: pip install torch")
     modules = [*_ALWAYS_LOADED, *(name for name in _LOADED_IF_USED if name in sys.modules)]
@@ -41,12 +40,13 @@ os.register_at_fork(after_in_child=shared_server.cache_clear)
 
 
 def serve(modules: list[str]) -> None:
-    # What is loaded here lives for ever, and a collection in a worker would copy all its pages.
+    # These objects are never freed, and a garbage collection in a worker would copy their pages.
     gc.disable()
     for name in modules:
         importlib.import_module(name)
-    # Else each worker does this as it makes its process group, and copies the pages that it frees.
-    sys.modules["torch._dynamo.trace_rules"].clear_lru_cache()
+    from headrace import _private_torch
+
+    _private_torch.preload_dynamo()
     gc.freeze()
     gc.enable()
     descriptor = _native.serve_forks(_fork)

@@ -1,0 +1,69 @@
+"""Asynchronous, in-place all-reduces of flat tensors, over shared memory or torch.distributed."""
+
+from typing import Any, Protocol
+
+import torch
+import torch.distributed as dist
+
+from headrace import _native
+from headrace.errors import ArgumentError
+from headrace.train._torch import process_group
+
+
+class AllReducer(Protocol):
+    def dtype_for(self, parameter: torch.Tensor) -> torch.dtype:
+        """Returns the dtype in which the parameter's gradient is all-reduced."""
+
+    def start(self, flat: torch.Tensor) -> None: ...
+
+    def wait(self) -> None:
+        """Waits for all started all-reduces. Raises `Regroup` if the group of workers changes."""
+
+
+def all_reducer_for(context: _native.Context) -> AllReducer | None:
+    if context.world_size == 1:
+        return None
+    if context.backend == _native.Backend.shared_memory:
+        return _SharedMemoryAllReducer(context)
+    return _ProcessGroupAllReducer(context)
+
+
+class _SharedMemoryAllReducer:
+    def __init__(self, context: _native.Context) -> None:
+        self._context = context
+
+    def dtype_for(self, parameter: torch.Tensor) -> torch.dtype:
+        if parameter.device.type != "cpu":
+            raise ArgumentError(f"the model is on {parameter.device}; pass use_gpu=True")
+        return torch.promote_types(parameter.dtype, torch.float32)
+
+    def start(self, flat: torch.Tensor) -> None:
+        self._context.start_sum(_as_real(flat).numpy())
+
+    def wait(self) -> None:
+        self._context.finish_sums()
+
+
+class _ProcessGroupAllReducer:
+    """Uses its own process group, so that its calls never pair with the user's collectives."""
+
+    def __init__(self, context: _native.Context) -> None:
+        self._context = context
+        self._group = dist.new_group()
+        self._started: list[Any] = []
+
+    def dtype_for(self, parameter: torch.Tensor) -> torch.dtype:
+        # A weighted sum can overflow float16.
+        return torch.float32 if parameter.dtype == torch.float16 else parameter.dtype
+
+    def start(self, flat: torch.Tensor) -> None:
+        self._started.append(dist.all_reduce(_as_real(flat), group=self._group, async_op=True))
+
+    def wait(self) -> None:
+        started, self._started = self._started, []
+        for work in started:
+            process_group.wait_for_work(self._context, work)
+
+
+def _as_real(flat: torch.Tensor) -> torch.Tensor:
+    return torch.view_as_real(flat).view(-1) if flat.is_complex() else flat
