@@ -51,6 +51,13 @@ headrace_layer(train USES headrace_order headrace_storage BUILT_ON nlohmann_json
 headrace_layer(tune USES headrace_train BUILT_ON nlohmann_json::nlohmann_json)
 headrace_layer(report USES headrace_train BUILT_ON nlohmann_json::nlohmann_json)
 
+# An image step is one header in src/image/steps. This generated header includes them all.
+file(GLOB image_steps CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src
+  ${PROJECT_SOURCE_DIR}/src/image/steps/*.h)
+list(TRANSFORM image_steps REPLACE ".+" "#include \"\\0\"\n")
+list(JOIN image_steps "" image_steps)
+file(CONFIGURE OUTPUT layers/image/image_steps.h CONTENT "${image_steps}")
+
 # Highway includes its files again for each target, and the rest are inner loops, whose inlining
 # should not depend on their neighbours.
 set_source_files_properties(

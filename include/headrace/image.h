@@ -74,6 +74,7 @@ struct Normalization {
   std::array<float, 3> scale = {1, 1, 1};
 };
 
+/// Every step. A stored plan holds the index of the alternative, so a new step goes at the end.
 using Step = std::variant<Resize, CenterCrop, RandomCrop, RandomResizedCrop, RandomHorizontalFlip,
                           Normalize>;
 

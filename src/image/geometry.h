@@ -1,28 +1,22 @@
 #pragma once
 
-#include <optional>
+#include <cmath>
 
 #include "core/random.h"
-#include "headrace/image.h"
-#include "image/view.h"
 
-// Where each step cuts, by torchvision's rules. The order and number of draws are part of the
-// cursor's format. A rectangle that overhangs the input stands for padding.
 namespace headrace::image {
 
-/// The longest side that an argument or a resized image may have; sums of a few still fit an int.
+/// The longest side that an argument or a resized image may have. Sums of a few still fit an int.
 inline constexpr int kMaxSide = 1 << 27;
 
-/// Nothing if the longer side would exceed kMaxSide.
-std::optional<Size> resized_size(const Resize& step, Size input);
+/// Rounds as Python's `round` does: halves go to the even neighbour.
+inline double round_even(double value) {
+  return std::nearbyint(value);
+}
 
-Rect center_crop(const CenterCrop& step, Size input);
-
-/// Nothing if the padded input is smaller than the crop.
-std::optional<Rect> draw_crop(const RandomCrop& step, Size input, Random& random);
-
-Rect draw_crop(const RandomResizedCrop& step, Size input, Random& random);
-
-bool draw_flip(const RandomHorizontalFlip& step, Random& random);
+/// Draws a whole number from 0 to `max`, both included.
+inline int draw_offset(int max, Random& random) {
+  return static_cast<int>(random.below(max + 1));
+}
 
 }  // namespace headrace::image

@@ -11,6 +11,8 @@
 #include "headrace/image.h"
 #include "image/kernel/format.h"
 #include "image/plan.h"
+#include "image/step_op.h"
+#include "image/value_scale.h"
 
 namespace headrace::image {
 
@@ -30,17 +32,18 @@ class Pipeline {
  public:
   /// Throws ArgumentError for a step with impossible arguments. With `exif_orientation`, an encoded
   /// image is turned upright before the steps.
-  explicit Pipeline(std::vector<Step> steps, bool exif_orientation = false);
+  explicit Pipeline(const std::vector<Step>& steps, bool exif_orientation = false);
 
+  /// Whether any step makes random draws.
   [[nodiscard]] bool random() const;
   [[nodiscard]] bool normalizes() const { return normalization_.has_value(); }
 
-  /// Without a Normalize step, one that changes nothing.
+  /// Without a `Normalize` step, this is the normalisation that changes nothing.
   [[nodiscard]] Normalization normalization() const {
     return normalization_.value_or(Normalization{});
   }
 
-  /// At first planes: of float32 if it normalises, else of uint8.
+  /// The default is channels first, as float32 if the pipeline normalises and as uint8 if not.
   [[nodiscard]] Format format() const { return format_; }
   void set_format(Format format) { format_ = format; }
 
@@ -62,11 +65,10 @@ class Pipeline {
   void make_plan(Size input, Random random, Plan& plan) const;
   void finish(const View& region, const Allocate& allocate) const;
 
-  std::vector<Step> steps_;
-  std::vector<Padding> paddings_;               ///< For each step, in grey levels.
-  std::optional<Normalization> normalization_;  ///< Every Normalize in one, applied last.
+  std::vector<AnyStepOp> steps_;
+  ValueScale values_;
+  std::optional<Normalization> normalization_;  ///< That of `values_`, computed once.
   Format format_;
-  bool needs_three_channels_ = false;
   bool exif_orientation_;
 };
 

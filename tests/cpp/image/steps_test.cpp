@@ -1,14 +1,51 @@
-#include "image/geometry.h"
-
 #include <gtest/gtest.h>
 
 #include <set>
 #include <vector>
 
+#include "image/step_op.h"
+#include "image/steps/random_resized_crop.h"
+
 namespace headrace::image {
 namespace {
 
-TEST(Geometry, ResizeRoundsTheLongerSideDown) {
+/// The last pass of a plan that holds this one step.
+Pass planned(const Step& step, Size input, Random& random) {
+  ValueScale values;
+  Plan plan;
+  plan.start(input);
+  AnyStepOp(step, values).add_to(plan, random);
+  return plan.passes().back();
+}
+
+Size resized_size(const Resize& step, Size input) {
+  Random unused(0);
+  return planned(step, input, unused).window.size;
+}
+
+Rect center_crop(const CenterCrop& step, Size input) {
+  Random unused(0);
+  return planned(step, input, unused).window;
+}
+
+Rect draw_crop(const RandomResizedCrop& step, Size input, Random& random) {
+  ValueScale values;
+  return StepOp<RandomResizedCrop>(step, values).draw_crop(input, random);
+}
+
+TEST(Steps, AreRandomExactlyIfTheyDraw) {
+  const std::vector<Step> steps = {Resize{.shorter_side = 8}, CenterCrop{{8, 8}},
+                                   RandomCrop{{8, 8}},        RandomResizedCrop{{8, 8}},
+                                   RandomHorizontalFlip{},    Normalize{{0}, {1}}};
+  for (const Step& step : steps) {
+    Random random(0);
+    planned(step, {20, 30}, random);
+    ValueScale values;
+    EXPECT_EQ(AnyStepOp(step, values).random(), random.bits() != Random(0).bits()) << step.index();
+  }
+}
+
+TEST(Steps, ResizeRoundsTheLongerSideDown) {
   EXPECT_EQ(resized_size({.shorter_side = 256}, {375, 500}), (Size{256, 341}));
   EXPECT_EQ(resized_size({.shorter_side = 256}, {500, 333}), (Size{384, 256}));
   EXPECT_EQ(resized_size({.shorter_side = 256, .max_size = 300}, {375, 500}), (Size{225, 300}));
@@ -16,19 +53,19 @@ TEST(Geometry, ResizeRoundsTheLongerSideDown) {
   EXPECT_EQ(resized_size({.size = Size{3, 4}}, {375, 500}), (Size{3, 4}));
 }
 
-TEST(Geometry, CenterCropRoundsHalvesToEvenAndPadsMoreAtTheEnd) {
+TEST(Steps, CenterCropRoundsHalvesToEvenAndPadsMoreAtTheEnd) {
   EXPECT_EQ(center_crop({{224, 224}}, {256, 341}), (Rect{16, 58, {224, 224}}));
   EXPECT_EQ(center_crop({{224, 224}}, {225, 343}), (Rect{0, 60, {224, 224}}));
   EXPECT_EQ(center_crop({{8, 8}}, {5, 7}), (Rect{-1, 0, {8, 8}}));
 }
 
-TEST(Geometry, RandomCropReachesEveryPlaceInThePaddedImage) {
+TEST(Steps, RandomCropReachesEveryPlaceInThePaddedImage) {
   const RandomCrop step{.size = {6, 4}, .padding = {1, 0, 2, 0}, .pad_if_needed = true};
   std::set<int> tops;
   std::set<int> lefts;
   Random random(0);
   for (int i = 0; i < 200; ++i) {
-    const Rect rect = draw_crop(step, {4, 5}, random).value_or(Rect{99, 99});
+    const Rect rect = planned(step, {4, 5}, random).window;
     tops.insert(rect.top);
     lefts.insert(rect.left);
   }
@@ -36,7 +73,7 @@ TEST(Geometry, RandomCropReachesEveryPlaceInThePaddedImage) {
   EXPECT_EQ(lefts, (std::set{-1, 0, 1, 2, 3}));
 }
 
-TEST(Geometry, RandomResizedCropKeepsToItsRanges) {
+TEST(Steps, RandomResizedCropKeepsToItsRanges) {
   const RandomResizedCrop step{{224, 224}, {0.1, 0.4}, {0.5, 2}};
   Random random(0);
   double mean_share = 0;
@@ -54,7 +91,7 @@ TEST(Geometry, RandomResizedCropKeepsToItsRanges) {
   EXPECT_NEAR(wide, 2000, 120);
 }
 
-TEST(Geometry, RandomResizedCropFallsBackToTheCentre) {
+TEST(Steps, RandomResizedCropFallsBackToTheCentre) {
   const RandomResizedCrop step{{224, 224}, {2, 3}};
   Random random(0);
   EXPECT_EQ(draw_crop(step, {10, 500}, random), (Rect{0, 243, {10, 13}}));
@@ -63,7 +100,7 @@ TEST(Geometry, RandomResizedCropFallsBackToTheCentre) {
 }
 
 // If these change, a run that resumes from a stored cursor sees other crops.
-TEST(Geometry, DrawsAreGolden) {
+TEST(Steps, DrawsAreGolden) {
   struct Draws {
     Rect resized_crop;
     bool flip;
@@ -80,8 +117,8 @@ TEST(Geometry, DrawsAreGolden) {
     Random random(key);
     EXPECT_EQ(draw_crop(RandomResizedCrop{{224, 224}}, {375, 500}, random),
               by_key[key].resized_crop);
-    EXPECT_EQ(draw_flip({}, random), by_key[key].flip);
-    EXPECT_EQ(draw_crop(RandomCrop{{32, 32}, {4, 4, 4, 4}}, {32, 32}, random),
+    EXPECT_EQ(planned(RandomHorizontalFlip{}, {32, 32}, random).flip, by_key[key].flip);
+    EXPECT_EQ(planned(RandomCrop{{32, 32}, {4, 4, 4, 4}}, {32, 32}, random).window,
               by_key[key].padded_crop);
   }
 }

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string_view>
+
+#include "headrace/image.h"
+
+namespace headrace::image {
+
+// Checks of the arguments that several steps have. Each throws an ArgumentError.
+
+/// `what` names the step and the argument, as in "Resize: max_size".
+void check_length(std::string_view what, int length, int min = 1);
+void check_size(std::string_view step, Size size);
+void check_probability(std::string_view step, double p);
+
+}  // namespace headrace::image

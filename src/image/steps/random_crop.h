@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "core/fail.h"
+#include "image/check_arguments.h"
+#include "image/geometry.h"
+#include "image/step_op.h"
+
+namespace headrace::image {
+
+template <>
+class StepOp<RandomCrop> {
+ public:
+  static constexpr bool kRandom = true;
+
+  StepOp(const RandomCrop& step, ValueScale& values) : step_(step) {
+    check_size("RandomCrop", step.size);
+    for (const int side : step.padding) check_length("RandomCrop: padding", side, 0);
+    if (step.pad_if_needed || step.padding != std::array{0, 0, 0, 0}) {
+      padding_ = values.in_grey_levels({step.padding_mode, step.fill});
+    }
+  }
+
+  [[nodiscard]] std::optional<Size> fixed_size() const { return step_.size; }
+
+  void add_to(Plan& plan, Random& random) const {
+    const Size input = plan.size();
+    const Size size = step_.size;
+    const std::array<int, 4>& padding = step_.padding;
+    const auto top = draw_start(input.height, size.height, padding[1], padding[3], random);
+    const auto left = draw_start(input.width, size.width, padding[0], padding[2], random);
+    if (!top || !left) {
+      fail<DataError>(
+          "RandomCrop: size ({}, {}) does not fit in an image of ({}, {}) and its padding; "
+          "set pad_if_needed, or resize first",
+          size.height, size.width, input.height, input.width);
+    }
+    plan.crop({*top, *left, size}, padding_);
+  }
+
+ private:
+  /// Where the crop starts on one axis, counted from the unpadded image. Nothing if the padded
+  /// image is shorter than the crop.
+  std::optional<int> draw_start(int input, int crop, int before, int after, Random& random) const {
+    const int room = before + input + after - crop;
+    if (room >= 0) return draw_offset(room, random) - before;
+    if (!step_.pad_if_needed) return std::nullopt;
+    // As in torchvision, the whole shortfall is added on both sides.
+    return draw_offset(-room, random) - before + room;
+  }
+
+  RandomCrop step_;
+  Padding padding_;
+};
+
+}  // namespace headrace::image
