@@ -16,7 +16,7 @@ constexpr int64_t round_up(int64_t value, int64_t multiple) {
   return divide_up(value, multiple) * multiple;
 }
 
-/// The whole numbers from `begin` up to, but without, `end`.
+/// The half-open range of integers [begin, end).
 struct Range {
   int64_t begin = 0;
   int64_t end = 0;
@@ -25,7 +25,8 @@ struct Range {
   bool operator==(const Range&) const = default;
 };
 
-/// Part `index` of [0, total) cut into `parts` that differ by at most one, the longer ones first.
+/// Cuts [0, total) into `parts` ranges, and returns the one at `index`. Their lengths differ by at
+/// most one, and the longer ones come first.
 constexpr Range even_part(int64_t total, int64_t parts, int64_t index) {
   const int64_t base = total / parts;
   const int64_t longer = total % parts;

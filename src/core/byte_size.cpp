@@ -10,7 +10,7 @@
 namespace headrace {
 namespace {
 
-/// Zero for an unknown unit.
+/// Returns the bytes in a unit such as "MiB", or zero for an unknown unit.
 double unit_bytes(std::string_view unit) {
   std::string name;
   for (const unsigned char letter : unit) {

@@ -10,7 +10,7 @@ class Divider {
   explicit constexpr Divider(int64_t divisor)
       : divisor_(divisor), reciprocal_(~uint64_t{0} / static_cast<uint64_t>(divisor)) {}
 
-  /// `value` is not negative.
+  /// `value` must not be negative.
   [[nodiscard]] constexpr int64_t quotient(int64_t value) const {
     // The reciprocal is rounded down, which leaves the estimate at most one short.
     const auto estimate =

@@ -6,7 +6,7 @@
 
 namespace headrace::inline core {
 
-/// An environment variable; nothing if it is unset or empty.
+/// Returns an environment variable, or nothing if it is unset or empty.
 inline std::optional<std::string> environment(const char* name) {
   const char* value = std::getenv(name);
   if (value == nullptr || *value == '\0') return std::nullopt;

@@ -18,7 +18,8 @@ uint64_t hash_bytes(std::span<const std::byte> bytes) {
 Fingerprint& Fingerprint::add(std::string_view text) {
   add(std::ssize(text));
   pending_ += text;
-  // Folding bounds the memory for millions of files. Where it happens is part of the value.
+  // Replacing the text so far by its hash bounds the memory for millions of files. Changing the
+  // threshold would change stored fingerprints.
   constexpr size_t kFoldBytes = 65536;
   if (pending_.size() > kFoldBytes) pending_ = hex();
   return *this;

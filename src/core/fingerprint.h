@@ -8,7 +8,7 @@
 
 namespace headrace::inline core {
 
-/// XXH3, which is the same on every machine and in every version.
+/// Returns the XXH3 hash, which is the same on every machine and in every version.
 uint64_t hash_bytes(std::span<const std::byte> bytes);
 
 /// A 128-bit hash of a sequence of texts and numbers.
@@ -17,7 +17,7 @@ class Fingerprint {
   Fingerprint& add(std::string_view text);
   Fingerprint& add(int64_t number);
 
-  /// 32 hexadecimal digits.
+  /// Returns the hash as 32 hexadecimal digits.
   [[nodiscard]] std::string hex() const;
 
  private:

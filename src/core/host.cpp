@@ -15,7 +15,8 @@
 namespace headrace::inline core {
 namespace {
 
-/// This process's version 2 control group and those above it, all of whose limits apply.
+/// Returns the folders of this process's cgroup (version 2) and of its ancestors, whose limits all
+/// apply.
 std::vector<std::string> control_groups() {
   const std::string root = "/sys/fs/cgroup";
   std::vector<std::string> folders = {root};
@@ -29,7 +30,7 @@ std::vector<std::string> control_groups() {
   return folders;
 }
 
-/// The numbers that a file starts with. A missing file, or "max", gives none.
+/// Returns the numbers at the start of a file. There are none if the file is missing or says "max".
 std::vector<int64_t> numbers_in(const std::string& path) {
   std::vector<int64_t> numbers;
   std::ifstream file(path);
@@ -37,7 +38,7 @@ std::vector<int64_t> numbers_in(const std::string& path) {
   return numbers;
 }
 
-/// Those of a process's affinity, within our own quota.
+/// Counts the CPUs in the affinity mask of `process`, capped by this process's cgroup quota.
 int cpus_of(pid_t process) {
   cpu_set_t set;
   int64_t cpus = sched_getaffinity(process, sizeof set, &set) == 0
@@ -62,7 +63,7 @@ int usable_cpus() {
 int cpus_as_one_of(int64_t ranks) {
   const int own = usable_cpus();
   int64_t all = cpus_of(getppid());
-  // Slurm's daemon, the parent, may use CPUs that the job may not.
+  // Under Slurm the parent is Slurm's daemon, which may use more CPUs than the job was granted.
   if (const auto granted = environment("SLURM_CPUS_ON_NODE")) {
     all = std::min<int64_t>(all, std::strtoll(granted->c_str(), nullptr, 10));
   }

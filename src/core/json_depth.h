@@ -6,11 +6,12 @@
 
 namespace headrace::inline core {
 
-/// To be asked before parsing: copying or comparing a JSON value recurses through all its levels.
-inline bool nests_too_deep(std::string_view json, int most = kMaxNesting) {
+/// Call this before parsing untrusted JSON. Copying or comparing a parsed value recurses through
+/// all its levels, which could overflow the stack.
+inline bool nests_too_deep(std::string_view json, int max_depth = kMaxNesting) {
   int64_t depth = 0;
   bool quoted = false;
-  for (size_t i = 0; i < json.size() && depth <= most; ++i) {
+  for (size_t i = 0; i < json.size() && depth <= max_depth; ++i) {
     const char letter = json[i];
     if (letter == '"') quoted = !quoted;
     if (letter == '\\') ++i;
@@ -18,7 +19,7 @@ inline bool nests_too_deep(std::string_view json, int most = kMaxNesting) {
     if (letter == '[' || letter == '{') ++depth;
     if (letter == ']' || letter == '}') --depth;
   }
-  return depth > most;
+  return depth > max_depth;
 }
 
 }  // namespace headrace::inline core

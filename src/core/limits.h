@@ -4,13 +4,14 @@
 
 #include "core/arithmetic.h"
 
-/// What is refused in any file, before memory or time is spent on it. docs/limits.md has them all.
+/// A file that exceeds these limits is refused before memory or time is spent on it. docs/limits.md
+/// lists all limits.
 namespace headrace::inline core {
 
 inline constexpr int64_t kMaxRowBytes = 2 * kGiB;
 inline constexpr int64_t kMaxIndexBytes = kGiB;
 
-/// Of JSON, and of a Parquet schema.
+/// The maximum depth of JSON and of a Parquet schema.
 inline constexpr int kMaxNesting = 128;
 
 }  // namespace headrace::inline core

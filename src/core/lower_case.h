@@ -4,7 +4,7 @@
 
 namespace headrace::inline core {
 
-/// Of ASCII letters only, whatever the locale.
+/// Converts only ASCII letters, whatever the locale.
 inline std::string lower_case(std::string text) {
   for (char& letter : text) {
     if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');

@@ -9,7 +9,8 @@
 namespace headrace {
 namespace {
 
-/// The bytes of the first character, or zero unless it is well formed and printable.
+/// Returns the length in bytes of the first UTF-8 character, or zero if it is malformed or
+/// unprintable.
 size_t printable_bytes(std::string_view text) {
   const auto lead = static_cast<uint8_t>(text.front());
   if (lead < 0x80) return lead >= 0x20 && lead != 0x7f ? 1 : 0;
@@ -20,7 +21,8 @@ size_t printable_bytes(std::string_view text) {
     if ((next & 0xc0) != 0x80) return 0;
     code = (code << 6) | (next & 0x3f);
   }
-  // By length. Below these lie the C1 controls and overlong forms.
+  // The smallest code point for 2, 3 and 4 bytes. Below these lie the C1 controls and overlong
+  // forms.
   constexpr std::array<uint32_t, 3> kMin = {0xa0, 0x800, 0x10000};
   const bool surrogate = code >= 0xd800 && code < 0xe000;
   return code >= kMin[bytes - 2] && code <= 0x10ffff && !surrogate ? bytes : 0;

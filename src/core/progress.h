@@ -11,18 +11,19 @@
 
 namespace headrace::inline core {
 
-/// Work that ends sooner shows no progress.
+/// Work that ends within this time shows no progress.
 inline constexpr double kQuietSeconds = 2;
 
-/// False with HEADRACE_PROGRESS=0.
+/// Returns false if HEADRACE_PROGRESS=0 is set.
 bool progress_wanted();
 
-/// The seconds from one line to the next.
+/// The seconds between two progress lines.
 constexpr double progress_period(bool terminal) {
   return terminal ? 0.2 : 15;
 }
 
-/// On a terminal it is drawn over the one before, with a bar if `share`, from 0 to 1, is known.
+/// Formats a progress line. On a terminal it overwrites the previous line, and has a bar if
+/// `share`, the finished fraction from 0 to 1, is known.
 std::string progress_line(std::string_view title, std::optional<double> share,
                           std::string_view figures, bool terminal);
 
@@ -31,13 +32,13 @@ class Progress {
  public:
   Progress(std::string_view title, int64_t total, std::string unit);
 
-  /// For work of unknown length.
+  /// This form is for work of unknown length.
   explicit Progress(std::string_view title) : Progress(title, 0, "") {}
   ~Progress();
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
 
-  /// Thread-safe.
+  /// Counts finished work, and prints a line if one is due and `visible` is set. Thread-safe.
   void add(int64_t count, bool visible = true);
 
  private:

@@ -16,7 +16,8 @@ enum RandomStream : uint64_t {
 
 // Every function here is part of the cursor's format: orders and augmentations are made from them.
 
-/// A bijection on 64 bits in which every input bit affects every output bit (SplitMix64's).
+/// SplitMix64's finaliser: a bijection on 64 bits in which every input bit affects every output
+/// bit.
 constexpr uint64_t mix(uint64_t x) {
   x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
   x = (x ^ (x >> 27)) * 0x94d049bb133111eb;
@@ -40,15 +41,15 @@ class Random {
 
   constexpr uint64_t bits() { return mix(counter_ += kGoldenGamma); }
 
-  /// Uniform in [0, bound), with a bias under bound / 2^64.
+  /// Draws uniformly from [0, bound), with a bias under bound / 2^64.
   constexpr uint64_t below(uint64_t bound) {
     return static_cast<uint64_t>((static_cast<__uint128_t>(bits()) * bound) >> 64);
   }
 
-  /// Uniform in [0, 1).
+  /// Draws uniformly from [0, 1).
   constexpr double uniform() { return static_cast<double>(bits() >> 11) * 0x1p-53; }
 
-  /// Uniform in [low, high).
+  /// Draws uniformly from [low, high).
   constexpr double uniform(double low, double high) { return low + ((high - low) * uniform()); }
 
  private:

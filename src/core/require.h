@@ -7,9 +7,9 @@
 
 namespace headrace::inline core {
 
-/// Throws an ArgumentError that names the option.
-inline void require_at_least(std::string_view name, int64_t value, int64_t least) {
-  if (value < least) fail<ArgumentError>("{} must be at least {}, not {}", name, least, value);
+/// Throws an ArgumentError that names the option if `value` is below `min`.
+inline void require_at_least(std::string_view name, int64_t value, int64_t min) {
+  if (value < min) fail<ArgumentError>("{} must be at least {}, not {}", name, min, value);
 }
 
 }  // namespace headrace::inline core

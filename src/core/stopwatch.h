@@ -14,7 +14,7 @@ class Stopwatch {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
   }
 
-  /// The seconds so far; then starts again.
+  /// Returns the seconds so far, and restarts the stopwatch.
   double lap() {
     const auto previous = start_;
     start_ = std::chrono::steady_clock::now();

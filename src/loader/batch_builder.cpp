@@ -8,7 +8,7 @@
 namespace headrace::loader {
 namespace {
 
-/// The part of `runs` that holds these rows of their concatenation.
+/// Returns the part of `runs` that holds the given `rows` of their concatenation.
 std::vector<order::LaneRun> cut(std::span<const order::LaneRun> runs, Range rows) {
   std::vector<order::LaneRun> part;
   int64_t before = 0;
@@ -23,18 +23,18 @@ std::vector<order::LaneRun> cut(std::span<const order::LaneRun> runs, Range rows
 
 }  // namespace
 
-BatchBuilder::BatchBuilder(const BatchSpec& recipe, const order::StepSequence& sequence,
-                           int64_t tick)
-    : recipe_(recipe),
+BatchBuilder::BatchBuilder(const BatchSpec& spec, const order::StepSequence& sequence,
+                           int64_t global_step)
+    : spec_(spec),
       sequence_(sequence),
-      epoch_(sequence.epoch_of(tick)),
-      runs_(sequence.schedule().slice(sequence.step_of(tick))) {
+      epoch_(sequence.epoch_of(global_step)),
+      runs_(sequence.schedule().slice(sequence.step_of(global_step))) {
   for (const order::LaneRun& run : runs_) step_.batch.rows += run.items.size();
-  step_.batch.global_rows = sequence.schedule().positions(sequence.step_of(tick)).size();
+  step_.batch.global_rows = sequence.schedule().positions(sequence.step_of(global_step)).size();
 }
 
 int64_t BatchBuilder::pieces() const {
-  return std::max<int64_t>(divide_up(step_.batch.rows, recipe_.piece_rows), 1);
+  return std::max<int64_t>(divide_up(step_.batch.rows, spec_.piece_rows), 1);
 }
 
 void BatchBuilder::allocate() {
@@ -42,15 +42,15 @@ void BatchBuilder::allocate() {
   const std::scoped_lock lock(mutex_);
   if (allocated_) return;
   Batch& batch = step_.batch;
-  batch.schema = recipe_.schema;
-  batch.ids = recipe_.pool.allocate(batch.rows * int64_t{sizeof(int64_t)});
+  batch.schema = spec_.schema;
+  batch.ids = spec_.pool.allocate(batch.rows * int64_t{sizeof(int64_t)});
   batch.columns.resize(batch.schema->size());
   for (size_t i = 0; i < batch.columns.size(); ++i) {
     const Field& field = (*batch.schema)[i];
     if (field.ragged()) {
       batch.columns[i].cells.resize(batch.rows);
     } else {
-      batch.columns[i].values = recipe_.pool.allocate(batch.rows * field.row_bytes());
+      batch.columns[i].values = spec_.pool.allocate(batch.rows * field.row_bytes());
     }
   }
   order_ = sequence_.order(epoch_);
@@ -58,9 +58,9 @@ void BatchBuilder::allocate() {
 }
 
 std::vector<Column> BatchBuilder::destinations(Range rows) const {
-  std::vector<Column> columns(recipe_.schema->size());
+  std::vector<Column> columns(spec_.schema->size());
   for (size_t i = 0; i < columns.size(); ++i) {
-    const Field& field = (*recipe_.schema)[i];
+    const Field& field = (*spec_.schema)[i];
     if (field.ragged()) continue;
     const int64_t width = field.row_bytes();
     columns[i].values =
@@ -69,10 +69,10 @@ std::vector<Column> BatchBuilder::destinations(Range rows) const {
   return columns;
 }
 
-void BatchBuilder::fill(int64_t piece, shuffle::RowProvider& provider, const BufferPool& pool,
+void BatchBuilder::fill(int64_t chunk, shuffle::RowProvider& provider, const BufferPool& pool,
                         dataset::StageMetrics& metrics) {
   allocate();
-  const Range rows = even_part(step_.batch.rows, pieces(), piece);
+  const Range rows = even_part(step_.batch.rows, pieces(), chunk);
   if (rows.size() == 0) return;
   Stopwatch watch;
   const std::vector<order::LaneRun> runs = cut(runs_, rows);
@@ -88,7 +88,7 @@ void BatchBuilder::fill(int64_t piece, shuffle::RowProvider& provider, const Buf
     order_->sources_to_ids(run.lane, run_ids);
     done += run.items.size();
   }
-  std::vector<Column> inputs = recipe_.executor.make_inputs(rows.size(), destinations(rows), pool);
+  std::vector<Column> inputs = spec_.executor.make_inputs(rows.size(), destinations(rows), pool);
   provider.fetch({epoch_, runs, sources, ids}, inputs, pool);
   metrics.add(Stage::kGather, epoch_, watch.lap());
   transform(inputs, rows, pool);
@@ -98,15 +98,15 @@ void BatchBuilder::fill(int64_t piece, shuffle::RowProvider& provider, const Buf
 void BatchBuilder::transform(std::span<const Column> inputs, Range rows, const BufferPool& pool) {
   std::vector<Column> outputs = destinations(rows);
   const auto ids = step_.batch.ids.as<const int64_t>().subspan(rows.begin, rows.size());
-  dataset::BadRows bad(recipe_.skip_bad_rows);
-  recipe_.executor.run(inputs, outputs,
-                       {ids, sequence_.spec().seed, epoch_, *recipe_.source, pool, bad});
+  dataset::BadRows bad(spec_.skip_bad_rows);
+  spec_.executor.run(inputs, outputs,
+                     {ids, sequence_.spec().seed, epoch_, *spec_.source, pool, bad});
   for (const auto& [row, reason] : bad.reasons()) {
     const std::scoped_lock lock(mutex_);
     step_.skipped.push_back({rows.begin + row, ids[row], reason});
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
-    if ((*recipe_.schema)[i].ragged()) keep_cells(i, outputs[i], rows);
+    if ((*spec_.schema)[i].ragged()) keep_cells(i, outputs[i], rows);
   }
 }
 
@@ -114,7 +114,7 @@ void BatchBuilder::transform(std::span<const Column> inputs, Range rows, const B
 void BatchBuilder::keep_cells(size_t column, const Column& from, Range rows) {
   int64_t bytes = 0;
   for (const auto cell : from.cells) bytes += std::ssize(cell);
-  Buffer copy = recipe_.pool.allocate(bytes);
+  Buffer copy = spec_.pool.allocate(bytes);
   Column& to = step_.batch.columns[column];
   std::byte* free = copy.data();
   for (int64_t row = 0; row < rows.size(); ++row) {

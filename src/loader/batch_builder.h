@@ -13,18 +13,19 @@
 
 namespace headrace::loader {
 
-/// How batches are made from a supply's rows. Immutable.
+/// Says how to make batches from the rows of a `RowProvider`. Immutable.
 struct BatchSpec {
   dataset::Executor executor;
   std::shared_ptr<const Schema> schema;
-  std::shared_ptr<const formats::Source> source;  ///< To name rows in errors.
-  BufferPool pool;                                ///< For batches.
+  std::shared_ptr<const formats::Source> source;  ///< It is used to name rows in errors.
+  BufferPool pool;                                ///< Batches are allocated from it.
+  /// The maximum number of rows in a chunk, the part of a batch that one thread fills at a time.
   int64_t piece_rows;
   bool skip_bad_rows;
 };
 
 struct SkippedRow {
-  int64_t index;  ///< In the batch, had none been skipped.
+  int64_t index;  ///< The index that the row would have had in the batch, had none been skipped.
   int64_t id;
   std::string reason;
 };
@@ -34,20 +35,21 @@ struct FinishedStep {
   std::vector<SkippedRow> skipped;
 };
 
-/// One batch being made. Different threads may fill different pieces at once.
+/// Builds one batch. The batch is cut into chunks of rows, and different threads may fill different
+/// chunks at once.
 class BatchBuilder {
  public:
-  /// `recipe` and `sequence` outlive the draft.
-  BatchBuilder(const BatchSpec& recipe, const order::StepSequence& sequence, int64_t tick);
+  /// `spec` and `sequence` must outlive the builder.
+  BatchBuilder(const BatchSpec& spec, const order::StepSequence& sequence, int64_t global_step);
 
-  /// At least one, even for an empty slice.
+  /// The number of chunks. It is at least one, even if this rank has no rows in the step.
   [[nodiscard]] int64_t pieces() const;
 
-  /// `pool` is the calling thread's, for what does not outlast the call.
-  void fill(int64_t piece, shuffle::RowProvider& provider, const BufferPool& pool,
+  /// `pool` belongs to the calling thread, and is for buffers that do not outlast the call.
+  void fill(int64_t chunk, shuffle::RowProvider& provider, const BufferPool& pool,
             dataset::StageMetrics& metrics);
 
-  /// Once every piece is filled.
+  /// Call this once every chunk is filled.
   FinishedStep finish();
 
  private:
@@ -57,11 +59,11 @@ class BatchBuilder {
   void keep_cells(size_t column, const Column& from, Range rows);
   void close_holes();
 
-  const BatchSpec& recipe_;
+  const BatchSpec& spec_;
   const order::StepSequence& sequence_;
   int64_t epoch_;
   std::vector<order::LaneRun> runs_;
-  std::mutex mutex_;  ///< For allocating the batch, its owners, and the skipped rows.
+  std::mutex mutex_;  ///< It guards the batch's allocation, its `owners`, and the skipped rows.
   std::atomic<bool> allocated_ = false;
   std::shared_ptr<const order::EpochOrder> order_;
   FinishedStep step_;

@@ -13,7 +13,7 @@ namespace {
 /// A `for` loop holds one batch while it asks for the next, and then both for a moment.
 constexpr int64_t kBatchesHeld = 2;
 
-/// A row's id, its source and a pointer to its record.
+/// Each row also needs its id, its source index and a pointer to its record.
 constexpr int64_t kRowOverhead = 24;
 
 }  // namespace
@@ -28,17 +28,18 @@ Budget::Budget(const LoaderOptions& options, const dataset::Executor& executor, 
       depth_is_fixed_(options.prefetch.has_value()),
       threads_are_fixed_(options.threads.has_value()) {
   const int64_t row_bytes = executor.working_bytes() + kRowOverhead;
-  piece_rows_ = std::clamp<int64_t>(384 * kKiB / row_bytes, 1, std::min<int64_t>(batch_rows, 8192));
-  prefetch_.thread_pool_bytes = 2 * piece_rows_ * row_bytes;
+  chunk_rows_ = std::clamp<int64_t>(384 * kKiB / row_bytes, 1, std::min<int64_t>(batch_rows, 8192));
+  prefetch_.thread_pool_bytes = 2 * chunk_rows_ * row_bytes;
   const int64_t share = std::min(thread_share.value_or(cpus_as_one_of(ranks_on_host())),
                                  total_bytes_ / 8 / prefetch_.thread_pool_bytes);
   prefetch_.threads = static_cast<int>(
       options.threads.value_or(std::max({share, executor.wanted_threads(), int64_t{1}})));
 
-  // Few batches stay in the CPU's cache; but there must be pieces enough for all threads.
-  const int64_t pieces = divide_up(batch_rows, piece_rows_);
+  // A short queue of batches stays in the CPU's cache, but it must hold enough chunks for all
+  // threads.
+  const int64_t chunks = divide_up(batch_rows, chunk_rows_);
   const int64_t wanted = std::max(std::clamp<int64_t>(16 * kMiB / batch_bytes_, 2, 64),
-                                  1 + divide_up(int64_t{2} * prefetch_.threads, pieces));
+                                  1 + divide_up(int64_t{2} * prefetch_.threads, chunks));
   const int64_t affordable = std::max<int64_t>((total_bytes_ / 4 / batch_bytes_) - kBatchesHeld, 1);
   prefetch_.depth = options.prefetch.value_or(std::min(wanted, affordable));
 }

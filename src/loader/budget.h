@@ -10,15 +10,15 @@
 
 namespace headrace::loader {
 
-/// How a loader's memory and CPUs are shared out between making batches and supplying rows.
+/// Divides a loader's memory and CPUs between making batches and providing rows.
 class Budget {
  public:
-  /// `executor` makes batches of up to `batch_rows` rows.
-  /// `thread_share` is what a job gives this rank, if it is in one.
+  /// `executor` makes batches of up to `batch_rows` rows. `thread_share` is the number of threads
+  /// that a training job gives this rank, if the loader runs in one.
   Budget(const LoaderOptions& options, const dataset::Executor& executor, int64_t batch_rows,
          std::optional<int64_t> thread_share);
 
-  [[nodiscard]] int64_t piece_rows() const { return piece_rows_; }
+  [[nodiscard]] int64_t piece_rows() const { return chunk_rows_; }
   [[nodiscard]] int64_t batch_pool_bytes() const;
   [[nodiscard]] const Prefetcher::Settings& prefetch() const { return prefetch_; }
 
@@ -27,16 +27,19 @@ class Budget {
     return {supply_bytes(), supply_bytes() / sharing_ranks_, prefetch_.threads, shared_threads_};
   }
 
-  /// What batches and earlier stores leave for the rows. May be negative.
+  /// The memory that batches and earlier row stores leave for the `RowProvider`. It may be
+  /// negative.
   [[nodiscard]] int64_t supply_bytes() const { return total_bytes_ - taken_bytes(); }
   [[nodiscard]] int64_t stored_bytes() const { return stored_bytes_; }
   void set_stored_bytes(int64_t bytes) { stored_bytes_ = bytes; }
 
-  /// The least total, from this one up, that leaves the supply `need(total)`.
+  /// Returns the smallest total budget, from the current one up, that leaves `need(total)` bytes
+  /// for the `RowProvider`.
   [[nodiscard]] int64_t enough_bytes(const std::function<int64_t(int64_t total)>& need) const;
 
-  /// Makes `need(total)` available to the supply, with less prefetch if that was left to us. Else
-  /// throws a BudgetError that says what `memory` would do for `purpose`, or what else would.
+  /// Makes `need(total)` bytes available to the `RowProvider`, by lowering `prefetch` and `threads`
+  /// unless the user set them. If that is not enough, it throws a BudgetError that gives the
+  /// `memory` which `purpose` needs, and suggests `alternative`.
   void require(const std::function<int64_t(int64_t total)>& need, std::string_view purpose,
                std::string_view alternative);
   void require(int64_t bytes, std::string_view purpose, std::string_view alternative) {
@@ -47,9 +50,11 @@ class Budget {
   [[nodiscard]] int64_t taken_bytes() const;
 
   int64_t total_bytes_;
-  int64_t sharing_ranks_;  ///< The default budget is the host's, which holds shared rows once.
+  /// The ranks that share the budget. The default budget is the whole host's, which holds shared
+  /// rows only once.
+  int64_t sharing_ranks_;
   int64_t batch_bytes_;
-  int64_t piece_rows_;
+  int64_t chunk_rows_;
   int64_t stored_bytes_ = 0;
   int shared_threads_;
   bool depth_is_fixed_;

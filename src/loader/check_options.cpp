@@ -9,10 +9,10 @@
 namespace headrace::loader {
 namespace {
 
-void check_range(std::string_view name, std::optional<int64_t> value, int64_t least, int64_t most) {
-  if (value) require_at_least(name, *value, least);
-  if (value && *value > most) {
-    fail<ArgumentError>("{} must be at most {}, not {}", name, most, *value);
+void check_range(std::string_view name, std::optional<int64_t> value, int64_t min, int64_t max) {
+  if (value) require_at_least(name, *value, min);
+  if (value && *value > max) {
+    fail<ArgumentError>("{} must be at most {}, not {}", name, max, *value);
   }
 }
 

@@ -8,32 +8,38 @@
 
 namespace headrace::loader {
 
-/// A loader's cursor, and the rules by which passes move it.
+/// Holds a loader's cursor, and the rules by which it moves. A pass is one iteration over the
+/// loader, such as one `for` loop.
 class CursorTracker {
  public:
-  /// `repeats_matter` says whether starting an epoch again gives rows that a new epoch would not.
+  /// `repeats_matter` says whether restarting an epoch gives other batches than moving on to the
+  /// next epoch would.
   CursorTracker(Cursor start, bool repeats_matter);
 
   [[nodiscard]] const Cursor& cursor() const { return cursor_; }
 
-  /// Where a new pass would start.
+  /// Returns where a new pass would start.
   [[nodiscard]] Cursor next_start() const;
 
-  /// What to save: the cursor, unless `set_epoch` has since said that the epoch starts anew.
+  /// Returns the cursor to save. It is the current one, unless `set_epoch` has since asked to
+  /// restart the epoch.
   [[nodiscard]] Cursor saved() const { return rewound_ ? next_start() : cursor_; }
 
-  /// Returns the pass's number. Goes back to the top, unless a restored cursor is still unused.
+  /// Starts a pass, and returns its number. The pass starts at the beginning of the epoch, unless a
+  /// restored cursor is still unused.
   int64_t begin_pass(int64_t global_batch_size);
 
-  /// Throws StateError unless this is the latest pass, and the cursor is where it left it.
+  /// Throws StateError unless `number` is the latest pass, and nothing else has moved the cursor
+  /// since.
   void check_pass(int64_t number) const;
 
-  /// Moves past one step, and tells whether that ended the epoch.
+  /// Moves past one step, and returns whether that ended the epoch.
   bool advance(const order::Schedule& schedule);
 
   void set_epoch(int64_t epoch);
 
-  /// `global_batch_size` is one that the user has fixed. Throws CursorError.
+  /// `global_batch_size` is set if the user has fixed it. Throws CursorError if `saved` is for
+  /// other data or another order.
   void restore(const Cursor& saved, std::optional<int64_t> global_batch_size);
 
  private:
@@ -44,7 +50,7 @@ class CursorTracker {
   int64_t pass_ = 0;
   bool resuming_ = false;  ///< No batch has been given since `restore`.
   bool resumed_ = false;   ///< This epoch was entered in the middle.
-  int64_t restarts_ = 0;   ///< Of this epoch.
+  int64_t restarts_ = 0;   ///< How often this epoch was restarted after one step.
   bool rewound_ = false;
   bool warned_ = false;
 };

@@ -4,18 +4,19 @@
 
 namespace headrace::loader {
 
-Prefetcher::Prefetcher(const BatchSpec& recipe, const order::StepSequence& sequence,
+Prefetcher::Prefetcher(const BatchSpec& spec, const order::StepSequence& sequence,
                        shuffle::RowProvider& provider, dataset::StageMetrics& metrics,
                        Settings settings)
-    : recipe_(recipe),
+    : spec_(spec),
       sequence_(sequence),
       provider_(provider),
       metrics_(metrics),
       settings_(settings),
       consumer_pool_(settings.thread_pool_bytes),
-      next_tick_(sequence.start().step),
-      unfinished_tick_(next_tick_) {
-  // Held so that, if the system refuses a thread, those before it see `stopping_` first.
+      next_global_step_(sequence.start().step),
+      first_unfinished_(next_global_step_) {
+  // If the system refuses a thread, those already started must exit. So the lock is held, and
+  // `stopping_` is set, until all have started.
   const std::scoped_lock lock(mutex_);
   stopping_ = true;
   const int threads = std::max(settings.threads - (settings.brief ? 1 : 0), 1);
@@ -30,59 +31,60 @@ Prefetcher::~Prefetcher() {
 }
 
 bool Prefetcher::has_work() const {
-  return (!slots_.empty() && slots_.back()->started < slots_.back()->pieces) || has_room();
+  return (!slots_.empty() && slots_.back()->started < slots_.back()->chunks) || has_room();
 }
 
 bool Prefetcher::has_room() const {
   const int64_t depth = std::max<int64_t>(settings_.depth, demanded_ ? 1 : 0);
-  return std::ssize(slots_) < depth && sequence_.has(next_tick_ + std::ssize(slots_));
+  return std::ssize(slots_) < depth && sequence_.has(next_global_step_ + std::ssize(slots_));
 }
 
-int64_t Prefetcher::fill_pieces(Slot& slot, int64_t piece, const BufferPool& pool) {
+int64_t Prefetcher::fill_chunks(Slot& slot, int64_t chunk, const BufferPool& pool) {
   int64_t count = 0;
-  for (; piece < slot.pieces; piece = slot.started++, ++count) {
+  for (; chunk < slot.chunks; chunk = slot.started++, ++count) {
     try {
-      if (piece < slot.failed_piece) slot.draft.fill(piece, provider_, pool, metrics_);
+      if (chunk < slot.failed_chunk) slot.builder.fill(chunk, provider_, pool, metrics_);
     } catch (...) {
       // The earliest failure is kept, so that the error does not depend on the threads' timing.
       const std::scoped_lock lock(mutex_);
-      if (piece < slot.failed_piece) {
+      if (chunk < slot.failed_chunk) {
         slot.failure = std::current_exception();
-        slot.failed_piece = piece;
+        slot.failed_chunk = chunk;
       }
     }
   }
   return count;
 }
 
-void Prefetcher::end_pieces(Slot& slot, int64_t count) {
+void Prefetcher::end_chunks(Slot& slot, int64_t count) {
   slot.ended += count;
-  if (slot.ended < slot.pieces) return;
-  const int64_t before = unfinished_tick_;
-  while (unfinished_tick_ - next_tick_ < std::ssize(slots_)) {
-    const Slot& oldest = *slots_[unfinished_tick_ - next_tick_];
-    if (oldest.ended < oldest.pieces) break;
-    ++unfinished_tick_;
+  if (slot.ended < slot.chunks) return;
+  const int64_t before = first_unfinished_;
+  while (first_unfinished_ - next_global_step_ < std::ssize(slots_)) {
+    const Slot& oldest = *slots_[first_unfinished_ - next_global_step_];
+    if (oldest.ended < oldest.chunks) break;
+    ++first_unfinished_;
   }
-  if (unfinished_tick_ == before) return;
-  provider_.retire(unfinished_tick_);
+  if (first_unfinished_ == before) return;
+  provider_.retire(first_unfinished_);
   if (demanded_) step_ready_.notify_one();
 }
 
-void Prefetcher::take_turn(std::unique_lock<std::mutex>& lock, const BufferPool& pool) {
-  if ((slots_.empty() || slots_.back()->started >= slots_.back()->pieces) && has_room()) {
-    slots_.push_back(std::make_unique<Slot>(recipe_, sequence_, next_tick_ + std::ssize(slots_)));
+void Prefetcher::work_on_batch(std::unique_lock<std::mutex>& lock, const BufferPool& pool) {
+  if ((slots_.empty() || slots_.back()->started >= slots_.back()->chunks) && has_room()) {
+    slots_.push_back(
+        std::make_unique<Slot>(spec_, sequence_, next_global_step_ + std::ssize(slots_)));
   }
-  // A piece that is claimed and not yet ended keeps its slot alive.
+  // A slot stays alive while any of its chunks is started and not yet ended.
   Slot& slot = *slots_.back();
-  const int64_t piece = slot.started++;
-  if (piece >= slot.pieces) return;
+  const int64_t chunk = slot.started++;
+  if (chunk >= slot.chunks) return;
   const bool more = has_work();
   lock.unlock();
   if (more) work_added_.notify_one();
-  const int64_t count = fill_pieces(slot, piece, pool);
+  const int64_t count = fill_chunks(slot, chunk, pool);
   lock.lock();
-  end_pieces(slot, count);
+  end_chunks(slot, count);
 }
 
 void Prefetcher::work() {
@@ -91,24 +93,24 @@ void Prefetcher::work() {
   while (true) {
     work_added_.wait(lock, [this] { return stopping_ || has_work(); });
     if (stopping_) return;
-    take_turn(lock, pool);
+    work_on_batch(lock, pool);
   }
 }
 
 FinishedStep Prefetcher::next() {
   std::unique_lock lock(mutex_);
-  while (settings_.brief && unfinished_tick_ == next_tick_ && has_work()) {
-    take_turn(lock, consumer_pool_);
+  while (settings_.brief && first_unfinished_ == next_global_step_ && has_work()) {
+    work_on_batch(lock, consumer_pool_);
   }
-  if (unfinished_tick_ == next_tick_) {
+  if (first_unfinished_ == next_global_step_) {
     demanded_ = true;
     work_added_.notify_one();
-    wait_cancellably(step_ready_, lock, [this] { return unfinished_tick_ > next_tick_; });
+    wait_cancellably(step_ready_, lock, [this] { return first_unfinished_ > next_global_step_; });
   }
   demanded_ = false;
   const std::unique_ptr<Slot> slot = std::move(slots_.front());
   slots_.pop_front();
-  ++next_tick_;
+  ++next_global_step_;
   // Waking a thread costs as much as a small batch, so a deep queue is refilled in bursts.
   const bool refill = settings_.depth - std::ssize(slots_) > settings_.depth / 4;
   lock.unlock();
@@ -117,7 +119,7 @@ FinishedStep Prefetcher::next() {
     failed_ = true;
     std::rethrow_exception(slot->failure);
   }
-  return slot->draft.finish();
+  return slot->builder.finish();
 }
 
 }  // namespace headrace::loader

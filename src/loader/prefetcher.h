@@ -13,59 +13,63 @@
 
 namespace headrace::loader {
 
-/// Makes the batches of one course, in order, a bounded number ahead of the consumer. Its threads
-/// all work on the earliest batch that has a piece left, so a small batch count serves many cores.
+/// Makes the batches of one step sequence in order, a bounded number ahead of the consumer. All its
+/// threads work on the earliest batch that has a chunk left, so a short queue keeps many cores
+/// busy.
 class Prefetcher {
  public:
   struct Settings {
     int threads;
-    int64_t depth;              ///< Batches in the making or ready. Zero makes each on demand.
-    int64_t thread_pool_bytes;  ///< What a thread keeps between pieces.
+    int64_t depth;  ///< The batches that may be unfinished or ready. Zero makes each on demand.
+    int64_t thread_pool_bytes;  ///< The buffers that a thread keeps between chunks.
 
-    /// A batch takes less than waking a thread does, and never waits. The consumer then counts as
-    /// one of the threads, and makes batches when it would have to wait for one.
+    /// Set this if making a batch takes less time than waking a thread, and never waits. The
+    /// consumer then counts as one of the threads, and makes a batch itself instead of waiting for
+    /// one.
     bool brief = false;
   };
 
-  /// All that it refers to outlives it.
-  Prefetcher(const BatchSpec& recipe, const order::StepSequence& sequence,
+  /// All arguments passed by reference must outlive the prefetcher.
+  Prefetcher(const BatchSpec& spec, const order::StepSequence& sequence,
              shuffle::RowProvider& provider, dataset::StageMetrics& metrics, Settings settings);
   ~Prefetcher();
   Prefetcher(const Prefetcher&) = delete;
   Prefetcher& operator=(const Prefetcher&) = delete;
 
-  /// The tick of the step that `next` gives.
-  [[nodiscard]] int64_t next_tick() const { return next_tick_; }
+  /// The global step of the batch that `next` will return.
+  [[nodiscard]] int64_t next_tick() const { return next_global_step_; }
 
-  /// For one consumer. If it is interrupted it can be called again; if it throws the step's own
-  /// failure, `failed` is true from then on.
+  /// Returns the next batch. Only one thread may call it. After an interruption it can be called
+  /// again. If it throws because the step failed, `failed` is true from then on.
   FinishedStep next();
   [[nodiscard]] bool failed() const { return failed_; }
 
  private:
   struct Slot {
-    Slot(const BatchSpec& recipe, const order::StepSequence& sequence, int64_t tick)
-        : draft(recipe, sequence, tick), pieces(draft.pieces()) {}
+    Slot(const BatchSpec& spec, const order::StepSequence& sequence, int64_t global_step)
+        : builder(spec, sequence, global_step), chunks(builder.pieces()) {}
 
-    BatchBuilder draft;
-    const int64_t pieces;
-    std::atomic<int64_t> started = 0;  ///< Pieces are claimed without the lock; it can overshoot.
+    BatchBuilder builder;
+    const int64_t chunks;
+    /// Threads take chunks from this counter without the lock, so it can overshoot.
+    std::atomic<int64_t> started = 0;
     int64_t ended = 0;
     std::exception_ptr failure;
-    std::atomic<int64_t> failed_piece = pieces;
+    std::atomic<int64_t> failed_chunk = chunks;
   };
 
-  /// Fills `piece`, and then others for as long as there are any. Returns how many it took.
-  int64_t fill_pieces(Slot& slot, int64_t piece, const BufferPool& pool);
+  /// Fills `chunk`, and then further chunks of the slot until none is left. Returns how many it
+  /// took.
+  int64_t fill_chunks(Slot& slot, int64_t chunk, const BufferPool& pool);
   void work();
 
-  // These need the lock.
+  // The caller of these must hold `mutex_`.
   [[nodiscard]] bool has_work() const;
   [[nodiscard]] bool has_room() const;
-  void take_turn(std::unique_lock<std::mutex>& lock, const BufferPool& pool);
-  void end_pieces(Slot& slot, int64_t count);
+  void work_on_batch(std::unique_lock<std::mutex>& lock, const BufferPool& pool);
+  void end_chunks(Slot& slot, int64_t count);
 
-  const BatchSpec& recipe_;
+  const BatchSpec& spec_;
   const order::StepSequence& sequence_;
   shuffle::RowProvider& provider_;
   dataset::StageMetrics& metrics_;
@@ -76,8 +80,8 @@ class Prefetcher {
   std::condition_variable work_added_;
   std::condition_variable step_ready_;
   std::deque<std::unique_ptr<Slot>> slots_;
-  int64_t next_tick_;        ///< Of the first slot.
-  int64_t unfinished_tick_;  ///< All steps before it are made.
+  int64_t next_global_step_;  ///< The step of the first slot.
+  int64_t first_unfinished_;  ///< All steps before it are finished.
   bool demanded_ = false;
   bool stopping_ = false;
   bool failed_ = false;

@@ -34,7 +34,8 @@ std::optional<RankInfo> from_launcher() {
   return from_variables("SLURM_PROCID", "SLURM_NTASKS");
 }
 
-/// From a list such as "8(x3),4": eight on each of three nodes, and four on the next.
+/// Reads the task count of `node` from a Slurm list such as "8(x3),4", which means eight on each of
+/// three nodes and four on the next.
 int64_t tasks_on_node(std::string_view list, int64_t node) {
   int64_t tasks = 1;
   while (node >= 0 && !list.empty()) {
@@ -59,13 +60,13 @@ RankInfo resolve_rank_info(const LoaderOptions& options, std::optional<RankInfo>
                         *options.world_size);
   }
   const RankInfo found = suggested.value_or(RankInfo{});
-  const RankInfo placement{options.rank.value_or(found.rank),
-                           options.world_size.value_or(found.world_size)};
-  if (placement.rank < 0 || placement.rank >= placement.world_size) {
-    fail<ArgumentError>("rank {} is outside a world_size of {}", placement.rank,
-                        placement.world_size);
+  const RankInfo resolved{options.rank.value_or(found.rank),
+                          options.world_size.value_or(found.world_size)};
+  if (resolved.rank < 0 || resolved.rank >= resolved.world_size) {
+    fail<ArgumentError>("rank {} is outside a world_size of {}", resolved.rank,
+                        resolved.world_size);
   }
-  return placement;
+  return resolved;
 }
 
 int64_t ranks_on_host() {

@@ -13,7 +13,8 @@ struct RankInfo {
   bool operator==(const RankInfo&) const = default;
 };
 
-/// The options', else `suggested`, else torchrun's or Slurm's, else one process alone.
+/// Takes the rank and world size from the first of these that has them: the options, `suggested`,
+/// torchrun's variables and Slurm's. The default is rank 0 of 1.
 RankInfo resolve_rank_info(const LoaderOptions& options, std::optional<RankInfo> suggested);
 
 /// How many ranks share this process's CPUs, as far as the launcher has said.

@@ -22,10 +22,10 @@ const Json& member(const Json& object, const char* name) {
   return *found;
 }
 
-uint64_t number(const Json& object, const char* name, uint64_t most) {
+uint64_t number(const Json& object, const char* name, uint64_t max) {
   const Json& value = member(object, name);
-  if (!value.is_number_unsigned() || value.get<uint64_t>() > most) {
-    fail<CursorError>("the cursor's '{}' must be a whole number from 0 to {}, not {}", name, most,
+  if (!value.is_number_unsigned() || value.get<uint64_t>() > max) {
+    fail<CursorError>("the cursor's '{}' must be a whole number from 0 to {}, not {}", name, max,
                       value.is_primitive() ? value.dump() : value.type_name());
   }
   return value.get<uint64_t>();

@@ -8,11 +8,7 @@
 #include "core/random.h"
 
 namespace headrace::order {
-namespace {
-
-// These keep the keys of different uses apart.
-
-}  // namespace
+namespace {}  // namespace
 
 EpochOrder::EpochOrder(const OrderSpec& spec, std::span<const int64_t> block_starts, int64_t epoch)
     : spec_(spec),
@@ -71,7 +67,7 @@ int64_t EpochOrder::slot_of(int64_t sequence_index) const {
 }
 
 void EpochOrder::sources_to_ids(int64_t lane, std::span<int64_t> sources) const {
-  if (blocks_.empty()) return;  // One lane in file order.
+  if (blocks_.empty()) return;  // There is one lane, in file order.
   const int64_t lane_start = lane_range(lane).begin;
   Range slot_range;
   int64_t shift = 0;
@@ -112,7 +108,7 @@ OrderSpec resolve_order(Shuffle shuffle, uint64_t seed, int64_t lanes, int64_t w
   }
   if (shuffle != Shuffle::kWindow) return {shuffle, seed, std::max<int64_t>(lanes, 1), 1};
 
-  // These defaults are part of the order that cursors stand for.
+  // Changing these defaults would change the order that stored cursors stand for.
   constexpr int64_t kDefaultLanes = 16;
   if (window_rows == 0) {
     const int64_t fitting =

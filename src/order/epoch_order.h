@@ -10,45 +10,50 @@
 
 namespace headrace::order {
 
-/// Consecutive items of one lane. Item i of lane l sits at position i * lanes + l.
+/// Consecutive items of one lane. A lane is a sequence of rows that is read from front to back, and
+/// an epoch interleaves its lanes: item i of lane l is at position i * lanes + l.
 struct LaneRun {
   int64_t lane = 0;
   Range items;
   bool operator==(const LaneRun&) const = default;
 };
 
-/// Consecutive rows of one block, as row ids.
+/// Consecutive rows of one block, as row ids. A block is a source's unit of sequential reading,
+/// such as a Parquet row group or a shard.
 struct BlockRun {
   int64_t block = 0;
   Range ids;
 };
 
-/// Which row sits at each position of one epoch.
+/// Computes which row is at each position of one epoch.
 ///
-/// Every mode is one scheme: put the blocks in a sequence, cut its rows into lanes, and permute
-/// each lane in windows. A global shuffle is one lane with one window.
+/// All shuffle modes follow one scheme: put the blocks in a sequence, cut the rows of that sequence
+/// into lanes, and permute the rows within each window of a lane. A global shuffle is one lane with
+/// one window.
 class EpochOrder {
  public:
-  /// `block_starts` holds the first id of each block, then the row count, and outlives this.
+  /// `block_starts` holds the first id of each block, and then the row count. It must outlive this.
   EpochOrder(const OrderSpec& spec, std::span<const int64_t> block_starts, int64_t epoch);
 
   [[nodiscard]] int64_t epoch() const { return epoch_; }
   [[nodiscard]] int64_t rows() const { return block_starts_.back(); }
   [[nodiscard]] int64_t lane_rows(int64_t lane) const { return lane_range(lane).size(); }
 
-  /// The id of the row at `position`.
+  /// Returns the id of the row at `position`.
   [[nodiscard]] int64_t row_at(int64_t position) const;
 
-  /// For each item of `run`, the index that its row has in the lane before windows are permuted.
+  /// Writes the source index of each item of `run`: the index that its row has in the lane before
+  /// the windows are permuted.
   void sources(const LaneRun& run, std::span<int64_t> out) const;
 
-  /// Turns a lane's `sources` into row ids.
+  /// Converts a lane's source indices to row ids, in place.
   void sources_to_ids(int64_t lane, std::span<int64_t> sources) const;
 
-  /// The rows that a lane holds at `sources`, in that order.
+  /// Returns the rows that a lane holds at a range of source indices, in that order.
   [[nodiscard]] std::vector<BlockRun> block_runs(int64_t lane, Range sources) const;
 
-  /// The permutation within one window. In a global shuffle, (0, 0) maps positions to ids.
+  /// Returns the permutation within one window. In a global shuffle, `window(0, 0)` maps positions
+  /// to row ids.
   [[nodiscard]] Permutation window(int64_t lane, int64_t index) const;
 
  private:
@@ -66,8 +71,8 @@ class EpochOrder {
   std::vector<int64_t> starts_;  ///< Where each slot starts in the sequence.
 };
 
-/// Fills in and checks the settings that a shuffle needs; zero asks for the default. Defaults
-/// depend on the data alone, through the mean size of a row with all its columns.
+/// Checks a shuffle's settings, and replaces each zero by its default. The defaults depend only on
+/// `row_bytes`, the mean size of a row with all its columns, and never on the machine.
 OrderSpec resolve_order(Shuffle shuffle, uint64_t seed, int64_t lanes, int64_t window_rows,
                         int64_t row_bytes);
 

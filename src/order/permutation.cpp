@@ -72,8 +72,8 @@ HEADRACE_VECTOR_CLONES void run_group(const Network& network, bool inverse,
 
 template <bool Inverse>
 void walk_all(const Network& network, int64_t size, std::span<int64_t> indices) {
-  constexpr size_t kFewestWorthAGroup = 12;
-  while (indices.size() >= kFewestWorthAGroup) {
+  constexpr size_t kMinGroup = 12;
+  while (indices.size() >= kMinGroup) {
     const auto group = indices.first(std::min(kGroup, indices.size()));
     run_group(network, Inverse, group);
     for (int64_t& index : group) {
@@ -84,7 +84,7 @@ void walk_all(const Network& network, int64_t size, std::span<int64_t> indices) 
   for (int64_t& index : indices) index = walk<Inverse>(network, size, index);
 }
 
-/// Narrow halves collide often, and need more rounds to hide it.
+/// In a small network the halves collide often, and it takes more rounds to hide that.
 int rounds_for(int64_t size) {
   if (size <= 256) return 24;
   return size < 65536 ? 10 : 6;

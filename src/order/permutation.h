@@ -13,7 +13,7 @@ namespace headrace::order {
 /// one row, that is rare, and whole spans are computed with vector instructions.
 class Permutation {
  public:
-  /// `size` is at most 2^62.
+  /// `size` must be at most 2^62.
   Permutation(int64_t size, uint64_t key);
 
   [[nodiscard]] int64_t at(int64_t index) const;
@@ -23,7 +23,7 @@ class Permutation {
   void apply(std::span<int64_t> indices) const;
   void invert(std::span<int64_t> values) const;
 
-  /// With the size, these decide the permutation.
+  /// These round keys and the size determine the permutation.
   [[nodiscard]] std::span<const uint32_t> keys() const { return network_.keys; }
 
   struct Network {

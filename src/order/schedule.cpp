@@ -13,7 +13,7 @@ std::vector<LaneRun> Schedule::slice(int64_t step) const {
   const Range range = positions(step);
   const Range part = even_part(range.size(), world_size, rank);
   std::vector<LaneRun> runs;
-  int64_t before = 0;  // The step's rows in earlier lanes.
+  int64_t before = 0;  // This counts the step's rows in earlier lanes.
   for (int64_t lane = 0; lane < lanes && before < part.end; ++lane) {
     const int64_t first = divide_up(range.begin - lane, lanes);
     const int64_t count = divide_up(range.end - lane, lanes) - first;
@@ -26,7 +26,8 @@ std::vector<LaneRun> Schedule::slice(int64_t step) const {
 }
 
 Range Schedule::touched_lanes() const {
-  // Which lanes hold one row more than the others repeats within `lanes` steps.
+  // In a step some lanes have one row more than the others. That pattern repeats within `lanes`
+  // steps.
   Range touched{lanes, 0};
   const int64_t whole_steps = std::clamp<int64_t>(rows / global_batch_size, 1, 256);
   for (int64_t step = 0; step < std::min(lanes, whole_steps); ++step) {

@@ -9,7 +9,7 @@
 
 namespace headrace::order {
 
-/// How an epoch's positions fall into steps, and which of them one rank takes.
+/// Divides an epoch's positions into steps, and says which of them one rank takes.
 struct Schedule {
   int64_t rows = 0;
   int64_t global_batch_size = 1;
@@ -20,24 +20,25 @@ struct Schedule {
 
   bool operator==(const Schedule&) const = default;
 
-  /// The same on every rank.
+  /// The number of steps in an epoch, which is the same on every rank.
   [[nodiscard]] int64_t steps() const {
     return drop_last ? rows / global_batch_size : divide_up(rows, global_batch_size);
   }
 
   [[nodiscard]] Range positions(int64_t step) const;
 
-  /// The most rows that any rank takes in one step.
+  /// The maximum number of rows that any rank takes in one step.
   [[nodiscard]] int64_t slice_rows() const { return divide_up(positions(0).size(), world_size); }
 
-  /// This rank's part of a step, once the step's positions are grouped by lane. Empty when the
-  /// step has too few rows to reach this rank.
+  /// Returns this rank's slice of a step. The step's positions are grouped by lane, and then cut
+  /// evenly among the ranks. The slice is empty if the step has too few rows to reach this rank.
   [[nodiscard]] std::vector<LaneRun> slice(int64_t step) const;
 
-  /// The lanes that this rank's slices of whole steps can touch.
+  /// The lanes from which this rank can get rows in a step of full size.
   [[nodiscard]] Range touched_lanes() const;
 
-  /// The rows that all ranks together read, if each reads its touched lanes, over those they use.
+  /// The ratio of rows read to rows used, over all ranks, if each rank reads all of its
+  /// `touched_lanes`.
   [[nodiscard]] double read_amplification() const;
 };
 HEADRACE_FIELDS(Schedule, rows, global_batch_size, lanes, drop_last, rank, world_size)

@@ -12,8 +12,11 @@
 
 namespace headrace::order {
 
-/// The steps that one rank goes through from some start on, over all later epochs. Ticks number
-/// them without a break, from the top of the first epoch. Thread-safe.
+/// The steps that one rank goes through from a starting point, across all later epochs.
+/// Thread-safe.
+///
+/// A global step numbers them without a break between epochs. Global step 0 is step 0 of the
+/// starting epoch, which need not be epoch 0.
 class StepSequence {
  public:
   static constexpr int64_t kEndless = std::numeric_limits<int64_t>::max();
@@ -24,7 +27,7 @@ class StepSequence {
     int64_t end_epoch = kEndless;  ///< Nothing is prepared for this epoch or later ones.
   };
 
-  /// An epoch has at least one step. `block_starts` outlives the course.
+  /// An epoch must have at least one step. `block_starts` must outlive the sequence.
   StepSequence(const Schedule& schedule, const OrderSpec& spec,
                std::span<const int64_t> block_starts, Start start)
       : schedule_(schedule), spec_(spec), block_starts_(block_starts), start_(start) {}
@@ -33,11 +36,15 @@ class StepSequence {
   [[nodiscard]] const OrderSpec& spec() const { return spec_; }
   [[nodiscard]] const Start& start() const { return start_; }
 
-  [[nodiscard]] int64_t epoch_of(int64_t tick) const {
-    return start_.epoch + (tick / schedule_.steps());
+  [[nodiscard]] int64_t epoch_of(int64_t global_step) const {
+    return start_.epoch + (global_step / schedule_.steps());
   }
-  [[nodiscard]] int64_t step_of(int64_t tick) const { return tick % schedule_.steps(); }
-  [[nodiscard]] bool has(int64_t tick) const { return epoch_of(tick) < start_.end_epoch; }
+  [[nodiscard]] int64_t step_of(int64_t global_step) const {
+    return global_step % schedule_.steps();
+  }
+  [[nodiscard]] bool has(int64_t global_step) const {
+    return epoch_of(global_step) < start_.end_epoch;
+  }
 
   [[nodiscard]] std::shared_ptr<const EpochOrder> order(int64_t epoch) const;
 

@@ -3,30 +3,30 @@
 namespace headrace::shuffle {
 namespace {
 
-class DirectSupply : public RowProvider {
+class DirectProvider : public RowProvider {
  public:
-  DirectSupply(const dataset::Projection& input, dataset::StageMetrics& metrics)
+  DirectProvider(const dataset::Projection& input, dataset::StageMetrics& metrics)
       : input_(input), metrics_(metrics) {}
 
-  void fetch(const RowRequest& piece, std::span<Column> out, const BufferPool& pool) override {
-    input_.source->take(piece.ids, input_.columns, out, pool);
-    if (!input_.stored) metrics_.rows_read += std::ssize(piece.ids);
+  void fetch(const RowRequest& request, std::span<Column> out, const BufferPool& pool) override {
+    input_.source->take(request.ids, input_.columns, out, pool);
+    if (!input_.stored) metrics_.rows_read += std::ssize(request.ids);
   }
 
-  void retire(int64_t /*tick*/) override {}
+  void retire(int64_t /*global_step*/) override {}
 
  private:
   const dataset::Projection& input_;
   dataset::StageMetrics& metrics_;
 };
 
-class DirectSupplier : public RowProviderFactory {
+class DirectProviderFactory : public RowProviderFactory {
  public:
-  DirectSupplier(dataset::Projection input, dataset::StageMetrics& metrics)
+  DirectProviderFactory(dataset::Projection input, dataset::StageMetrics& metrics)
       : input_(std::move(input)), metrics_(metrics) {}
 
-  std::unique_ptr<RowProvider> provider(const order::StepSequence& /*course*/) override {
-    return std::make_unique<DirectSupply>(input_, metrics_);
+  std::unique_ptr<RowProvider> provider(const order::StepSequence& /*sequence*/) override {
+    return std::make_unique<DirectProvider>(input_, metrics_);
   }
 
   [[nodiscard]] int64_t memory_bytes() const override { return 0; }
@@ -40,7 +40,7 @@ class DirectSupplier : public RowProviderFactory {
 
 std::unique_ptr<RowProviderFactory> direct_provider_factory(dataset::Projection input,
                                                             dataset::StageMetrics& metrics) {
-  return std::make_unique<DirectSupplier>(std::move(input), metrics);
+  return std::make_unique<DirectProviderFactory>(std::move(input), metrics);
 }
 
 }  // namespace headrace::shuffle

@@ -18,32 +18,34 @@ struct RowRequest {
   std::span<const int64_t> ids;
 };
 
-/// Gives the rows of one course, by whatever means the source needs.
+/// Provides the rows of one step sequence. Each loading strategy has its own implementation.
 class RowProvider {
  public:
   virtual ~RowProvider() = default;
 
-  /// Called from many threads, which start on pieces in the course's order; may wait. Array columns
-  /// arrive with `values` to fill. Ragged cells stay valid until their tick is retired.
-  virtual void fetch(const RowRequest& piece, std::span<Column> out, const BufferPool& pool) = 0;
+  /// Fetches the requested rows, and may wait. Many threads call it, and they start their requests
+  /// in the sequence's order. The array columns of `out` arrive with `values` to fill. Ragged cells
+  /// stay valid until their step is retired.
+  virtual void fetch(const RowRequest& request, std::span<Column> out, const BufferPool& pool) = 0;
 
-  /// Says that every step before `tick` is finished.
-  virtual void retire(int64_t tick) = 0;
+  /// Says that every step before `global_step` is finished.
+  virtual void retire(int64_t global_step) = 0;
 };
 
-/// Makes the supplies of one loader, and holds what should outlast a change of course.
+/// Makes the row providers of one loader. It holds what should survive when the loader starts a new
+/// step sequence.
 class RowProviderFactory {
  public:
   virtual ~RowProviderFactory() = default;
 
-  /// `sequence` and this outlive the supply. One supply lives at a time.
+  /// `sequence` and the factory must outlive the provider. Only one provider may exist at a time.
   virtual std::unique_ptr<RowProvider> provider(const order::StepSequence& sequence) = 0;
 
-  /// The memory that its rows take now. Thread-safe.
+  /// The memory that loaded rows take now. Thread-safe.
   [[nodiscard]] virtual int64_t memory_bytes() const = 0;
 };
 
-/// For a source with random access, which needs no preparation.
+/// Reads rows straight from a source with random access, which needs no preparation.
 std::unique_ptr<RowProviderFactory> direct_provider_factory(dataset::Projection input,
                                                             dataset::StageMetrics& metrics);
 

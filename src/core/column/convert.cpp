@@ -16,7 +16,7 @@ namespace {
 template <typename T>
 constexpr bool kInteger = std::is_integral_v<T> && !std::is_same_v<T, bool>;
 
-/// The least magnitude that rounds to infinity.
+/// The smallest magnitude that rounds to infinity in `T`.
 template <typename T>
 constexpr double kFloatLimit = 0x1.ffffffp127;
 template <>

@@ -15,7 +15,7 @@ struct Overflow {
   std::string value;
 };
 
-/// Converts `count` numbers, unless one overflows: then `out` holds nothing of use.
+/// Converts `count` numbers. Returns the first that overflows, if any; `out` is then unspecified.
 std::optional<Overflow> convert(const std::byte* in, DType from, std::byte* out, DType to,
                                 int64_t count);
 

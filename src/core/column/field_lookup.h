@@ -10,13 +10,15 @@
 
 namespace headrace::inline core {
 
-/// The index of the field called `name`. Throws an ArgumentError that lists the names there are.
+/// Returns the index of the field called `name`. If there is none, it throws an ArgumentError that
+/// lists the existing names.
 size_t field_index(const Schema& schema, std::string_view name);
 
-/// That field or, if there is none, the fields of the struct called `name`.
+/// Returns the field called `name` or, if there is none, all fields of the struct called `name`.
 std::vector<size_t> fields_named(const Schema& schema, std::string_view name);
 
-/// The fields that a reader's `columns` names, or all. Throws ArgumentError for one named twice.
+/// Returns the fields that a reader's `columns` option selects, or all fields if it is unset.
+/// Throws ArgumentError if a field is named twice.
 std::vector<size_t> chosen_fields(const Schema& schema,
                                   const std::optional<std::vector<std::string>>& names);
 

@@ -16,22 +16,25 @@ using Exact = long double;
 
 Exact load_exact(const std::byte* number, DType dtype);
 
-/// The length of a time type's unit. Throws ArgumentError if it has none that we know.
+/// Returns the nanoseconds in the unit of a type such as "datetime64[ms]". Throws ArgumentError for
+/// an unknown unit.
 int64_t nanoseconds_in(std::string_view time_type);
 
-/// Whether both are points in time, or both durations.
+/// Whether both types are points in time, or both are durations.
 bool same_sort_of_time(std::string_view one, std::string_view other);
 
-/// As a user would write it. Different values give different texts.
+/// Formats a value as a user would write it. Different values give different texts.
 std::string to_string(const Value& value);
 
-// These throw an ArgumentError, which names `use`, if `value` does not suit `field`.
+// The functions below convert `value` for `field`. If it does not suit the field, they throw an
+// ArgumentError that starts with `use`, the name of the operation.
 
-/// In the field's unit, if it counts time.
+/// A time is converted to the field's unit.
 Exact number_for(const Value& value, const Field& field, std::string_view use);
 const std::string& text_for(const Value& value, const Field& field, std::string_view use);
 
-/// One number in the field's dtype. Only floats are rounded.
+/// Returns the bytes of one number in the field's dtype. A float is rounded; an integer must be
+/// exact.
 std::vector<std::byte> stored_number(const Value& value, const Field& field, std::string_view use);
 
 }  // namespace headrace::inline core

@@ -3,20 +3,21 @@
 #include <bit>
 #include <cstdint>
 
-// Rounding to 16-bit floats, to the nearest and ties to even, in arithmetic that vectorises.
+// These round to 16-bit floats (to the nearest, ties to even) in arithmetic that compilers
+// vectorise.
 namespace headrace::inline core {
 
-/// `value` is not NaN.
+/// `value` must not be NaN.
 constexpr uint16_t bfloat16_bits(float value) {
   const auto bits = std::bit_cast<uint32_t>(value);
   return static_cast<uint16_t>((bits + 0x7fff + ((bits >> 16) & 1)) >> 16);
 }
 
-/// `value` lies within float16's range.
+/// `value` must lie within float16's range.
 constexpr uint16_t float16_bits(float value) {
   const auto bits = std::bit_cast<uint32_t>(value);
   const uint32_t size = bits & 0x7fffffff;
-  // Added to a half, a subnormal is rounded by the hardware and left in the low bits.
+  // Adding 0.5 makes the hardware round a subnormal, and leaves the result in the low bits.
   const uint32_t subnormal =
       std::bit_cast<uint32_t>(std::bit_cast<float>(size) + 0.5F) - std::bit_cast<uint32_t>(0.5F);
   const uint32_t normal = (size - ((127 - 15) << 23) + 0xfff + ((size >> 13) & 1)) >> 13;

@@ -9,27 +9,28 @@
 #include "core/column/cells.h"
 #include "core/memory/buffer_pool.h"
 
-// Whole messages on a blocking local socket, each a status, a length and so many bytes.
+// Messages on a blocking Unix socket. Each is a status, a length, and that many bytes.
 namespace headrace::inline core {
 
 enum class MessageStatus : uint8_t { kDone, kWrongData, kStorageFailed, kNoRoom, kFailed };
 
 struct SocketMessage {
   MessageStatus status;
-  Buffer content;  ///< A failure's is its text.
+  Buffer content;  ///< For a failure, this is the error's text.
 };
 
-/// Both wait. They give false, or nothing, if the other end has gone.
+/// Both block. They return false, or nothing, if the other end has closed.
 bool send_message(int socket, MessageStatus status, Cell content);
 std::optional<SocketMessage> receive_message(int socket, const BufferPool& pool);
 
-/// Waits, cancellably, until a message has begun to arrive.
+/// Waits until a message has begun to arrive. The wait can be cancelled.
 void await_message(int socket);
 
-/// The status and text of the exception that is being handled, which is a std::exception.
+/// Returns the status and text for the exception that is being handled. Call it only while handling
+/// a std::exception.
 std::pair<MessageStatus, std::string> current_failure_message();
 
-/// Throws that error again, unless the status is `kDone`.
+/// Throws the exception that `status` stands for, unless it is `kDone`.
 void throw_if_failed(MessageStatus status, std::string_view text);
 
 }  // namespace headrace::inline core

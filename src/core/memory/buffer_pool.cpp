@@ -15,10 +15,11 @@
 namespace headrace::inline core {
 namespace {
 
-/// From here on buffers are mapped, so that freeing one always gives it back to the system.
+/// Buffers of this size or more come from `mmap`, so that freeing one always returns it to the
+/// system.
 constexpr int64_t kMappedBytes = 64 * kKiB;
 
-/// Sixteen size classes to each power of two.
+/// Rounds up to a size class. There are sixteen between two powers of two.
 int64_t capacity_for(int64_t bytes) {
   const auto step = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(bytes)) / 16);
   return round_up(std::max<int64_t>(bytes, 1), std::max<int64_t>(step, 64));
@@ -53,12 +54,13 @@ struct BufferPool::State {
     for (const auto& [capacity, memory] : idle) release(memory, capacity);
   }
 
-  /// `capacity` grows to that of an idle buffer which is not much larger.
+  /// If an idle buffer is only slightly larger, this returns it and raises `capacity` to its size.
   std::byte* take(int64_t& capacity) {
     const std::scoped_lock lock(mutex);
     if (const auto fit = idle.lower_bound(capacity);
         fit != idle.end() && fit->first <= capacity + (capacity / 8)) {
-      // The last of equal sizes is the most recently used, so the likeliest to be in a CPU's cache.
+      // Among equal sizes the last was used most recently, so it is the likeliest to be in a CPU's
+      // cache.
       capacity = fit->first;
       const auto found = std::prev(idle.upper_bound(capacity));
       std::byte* memory = found->second;

@@ -10,7 +10,8 @@
 namespace headrace::inline core {
 namespace {
 
-/// Of addresses. Only the huge page that is being cut up takes memory that nobody has asked for.
+/// Small allocations are cut from regions of this much address space. Of a region's unused part,
+/// only the huge page that is being cut up takes physical memory.
 constexpr int64_t kRegionBytes = 64 * kMiB;
 constexpr int64_t kHugePageBytes = 2 * kMiB;
 
@@ -38,7 +39,8 @@ std::byte* map_aligned(int64_t bytes, int64_t alignment) {
 }  // namespace
 
 std::byte* map_pages(int64_t bytes) {
-  // The start of the current region's rest. A lock could be inherited by a fork while it is held.
+  // This points to the unused part of the current region. It is an atomic because a forked child
+  // could inherit a lock while it is held.
   static std::atomic<std::byte*> rest = nullptr;
   bytes = whole_pages(bytes);
   if (bytes > kRegionBytes / 8) return map_aligned(bytes, kHugePageBytes);

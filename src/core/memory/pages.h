@@ -5,11 +5,12 @@
 
 namespace headrace::inline core {
 
-/// Zeroed memory, or null. It lies in huge pages where the system has them, even if it is far
-/// smaller than one: the first touch of small pages costs several times their filling.
+/// Returns zeroed memory, or null. It lies in huge pages where the system has them, even if it is
+/// far smaller than one, because faulting small pages in costs several times as much as filling
+/// them.
 std::byte* map_pages(int64_t bytes);
 
-/// Gives it back to the system.
+/// Returns memory from `map_pages` to the system.
 void unmap_pages(std::byte* memory, int64_t bytes);
 
 }  // namespace headrace::inline core

@@ -13,11 +13,13 @@ namespace headrace::inline core {
 /// Unwinds a background thread that was asked to stop. Users never see it.
 class Cancelled : public std::exception {};
 
-/// Runs the checks of this thread's `InterruptScope`s. Every long loop calls it.
+/// Runs the checks of this thread's `InterruptScope`s, which throw to cancel the work. Every long
+/// loop must call it.
 void check_cancelled();
 
-/// Threads on which `check_cancelled` throws `Cancelled` once they are asked to stop. Destroying
-/// the group asks them all and waits, so declare it after everything that they use.
+/// A group of threads that can be cancelled: after `request_stop`, `check_cancelled` throws
+/// `Cancelled` on them. The destructor stops and joins them, so declare the group after everything
+/// that they use.
 class ThreadGroup {
  public:
   ThreadGroup() = default;
@@ -38,7 +40,7 @@ inline constexpr std::chrono::milliseconds kCancellationPeriod{20};
 
 void sleep_cancellably(std::chrono::duration<double> time);
 
-/// Like `signal.wait(lock, ready)`. If cancellation throws, the lock is not held.
+/// Works like `signal.wait(lock, ready)`, but can be cancelled. If it throws, the lock is not held.
 template <typename Ready>
 void wait_cancellably(std::condition_variable& signal, std::unique_lock<std::mutex>& lock,
                       const Ready& ready) {

@@ -48,10 +48,10 @@ namespace {
 
 thread_local bool io_thread = false;
 
-/// Threads start when there is work for them, and end after a while without.
+/// Starts threads when there is work for them. A thread ends after it has been idle for a while.
 class Pool {
  public:
-  /// Never freed, as its threads are detached; a forked child gets a new one.
+  /// The pool is never freed, because its threads are detached. A forked child gets a new one.
   static Pool& instance() {
     static std::atomic<Pool*> current = new Pool;
     Pool* pool = current;
@@ -125,7 +125,8 @@ IoTask::~IoTask() {
 
 void IoTask::wait() const {
   std::unique_lock lock(state_->mutex);
-  // Hundreds of threads wait here: waking them at the usual period costs more than their requests.
+  // Hundreds of threads wait here. Waking them at the usual period would cost more than their
+  // requests.
   while (!state_->ended.wait_for(lock, 10 * kCancellationPeriod, [this] { return state_->done; })) {
     lock.unlock();
     check_cancelled();

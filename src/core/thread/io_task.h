@@ -7,11 +7,12 @@ namespace headrace::inline core {
 
 inline constexpr int kMaxIoThreads = 256;
 
-/// Work that waits for a network, on a pool of the process apart from the CPU threads.
+/// Runs a function that waits for a network. It uses one thread pool for the whole process, which
+/// is separate from the threads that compute.
 ///
-/// Destroying the handle abandons the work and does not wait: if it has begun, `check_cancelled`
-/// throws in it from then on. So the work must own all that it touches. It must not wait for
-/// another task.
+/// The destructor abandons the function and does not wait for it: if it has begun,
+/// `check_cancelled` throws in it from then on. So the function must own everything that it
+/// touches. It must not wait for another task.
 class IoTask {
  public:
   explicit IoTask(std::function<void()> work);
@@ -19,7 +20,8 @@ class IoTask {
   IoTask(const IoTask&) = delete;
   IoTask& operator=(const IoTask&) = delete;
 
-  /// Cancellable. Throws what the work threw. Any number of threads may wait.
+  /// Waits for the function, and throws what it threw. The wait can be cancelled, and any number of
+  /// threads may wait.
   void wait() const;
 
   struct State;
@@ -28,11 +30,11 @@ class IoTask {
   std::shared_ptr<State> state_;
 };
 
-/// Whether the caller is the work of an `IoTask`.
+/// Whether the caller runs inside an `IoTask`.
 bool on_io_thread();
 
-/// Runs a call that cannot be interrupted so that its caller still can be. As for an `IoTask`, the
-/// call must own all that it touches.
+/// Runs a blocking call on an I/O thread, so that the caller can be interrupted even though the
+/// call cannot. As in an `IoTask`, the call must own everything that it touches.
 void run_interruptible(std::function<void()> call);
 
 }  // namespace headrace::inline core

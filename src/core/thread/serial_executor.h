@@ -10,8 +10,8 @@
 
 namespace headrace::inline core {
 
-/// Runs tasks in order on a thread of its own. After one has thrown, the rest are dropped.
-/// Destroying it drops those that wait, and cancels the one under way.
+/// Runs tasks in order on a thread of its own. If a task throws, the remaining ones are dropped.
+/// The destructor drops the queued tasks, and cancels the running one.
 class SerialExecutor {
  public:
   explicit SerialExecutor(const char* name) : name_(name) {}
@@ -21,10 +21,10 @@ class SerialExecutor {
 
   void add(std::function<void()> task);
 
-  /// Whether all are done. Throws what a task threw.
+  /// Returns whether all tasks are done. Throws what a task threw.
   bool idle();
 
-  /// Waits for that, open to cancellation.
+  /// Waits until all tasks are done, and throws what a task threw. The wait can be cancelled.
   void finish();
 
  private:
@@ -33,7 +33,7 @@ class SerialExecutor {
   const char* name_;
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::deque<std::function<void()>> tasks_;  ///< The first may be under way.
+  std::deque<std::function<void()>> tasks_;  ///< The first may be running.
   std::exception_ptr failure_;
   bool stopping_ = false;
   ThreadGroup thread_;

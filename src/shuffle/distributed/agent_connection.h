@@ -9,7 +9,8 @@
 
 namespace headrace::shuffle {
 
-/// One request to some hosts, through this machine's agent. Waits are cancellable.
+/// Sends one request to several hosts through this node's agent, the Ray actor that relays calls
+/// between nodes. Its waits can be cancelled.
 class AgentConnection {
  public:
   AgentConnection(const std::vector<std::string>& agents, const HostRequest& request);
@@ -19,7 +20,8 @@ class AgentConnection {
     Buffer body;
   };
 
-  /// The next host's, in the order asked. Nothing if it was not reached.
+  /// Returns the next host's reply, in the order of `agents`, or nothing if that host was not
+  /// reached.
   std::optional<Reply> next(const BufferPool& pool);
 
  private:

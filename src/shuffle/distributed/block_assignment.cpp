@@ -22,7 +22,8 @@ std::vector<size_t> assign_blocks(const std::vector<Range>& parts,
     keys.push_back(hash_bytes(cell_of(hosts[host])));
     room.push_back(rows * static_cast<double>(weights[host]) / all_weights);
   }
-  // Each part ranks the hosts by a draw of its own, and goes to the first that has room.
+  // This is weighted rendezvous hashing: each part ranks the hosts by its own draws, and goes to
+  // the first that has room.
   std::vector<size_t> owners;
   owners.reserve(parts.size());
   for (const Range part : parts) {

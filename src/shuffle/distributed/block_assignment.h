@@ -8,8 +8,8 @@
 
 namespace headrace::shuffle {
 
-/// The host of each of `parts`. Hosts get rows in proportion to their `weights`, to within a part,
-/// and most parts stay where they are when a host comes or goes.
+/// Returns the index of the host that reads each of `parts`. Hosts get rows in proportion to their
+/// `weights`, to within one part. Most parts keep their host when another host joins or leaves.
 std::vector<size_t> assign_blocks(const std::vector<Range>& parts,
                                   const std::vector<std::string>& hosts,
                                   const std::vector<int64_t>& weights);

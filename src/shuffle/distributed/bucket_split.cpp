@@ -9,7 +9,8 @@
 namespace headrace::shuffle {
 namespace {
 
-/// The inverse of `even_part`: which rank has an offset within a step of so many rows.
+/// The inverse of `even_part`. It finds the rank that takes a given offset within a step of `rows`
+/// rows.
 class SliceOwner {
  public:
   SliceOwner(int64_t rows, int64_t world_size)
@@ -30,7 +31,7 @@ class SliceOwner {
   Divider by_short_;
 };
 
-struct RankPiece {
+struct RankPartition {
   RankPositions own;
   int64_t first_slot;
   Buffer bytes;
@@ -56,12 +57,12 @@ std::vector<Buffer> split_bucket(std::span<const std::shared_ptr<const BucketFil
   const Divider by_batch(batch);
   const SliceOwner whole(batch, schedule.world_size);
   const SliceOwner last(schedule.rows - whole_rows, schedule.world_size);
-  std::vector<RankPiece> pieces;
+  std::vector<RankPartition> partitions;
   for (schedule.rank = 0; schedule.rank < schedule.world_size; ++schedule.rank) {
     const RankPositions own(schedule);
     const double share =
         static_cast<double>(own.within(positions)) / static_cast<double>(positions.size());
-    pieces.push_back(
+    partitions.push_back(
         {own, own.before(positions.begin),
          pool.allocate(static_cast<int64_t>(1.1 * share * static_cast<double>(expected_bytes)))});
   }
@@ -71,9 +72,12 @@ std::vector<Buffer> split_bucket(std::span<const std::shared_ptr<const BucketFil
       for (size_t i = 0; i < indices.size(); ++i) {
         const int64_t position = positions.begin + indices[i];
         const int64_t offset = position - (by_batch.quotient(position) * batch);
-        RankPiece& piece = pieces[position < whole_rows ? whole.of(offset) : last.of(offset)];
-        const auto slot = static_cast<uint32_t>(piece.own.before(position) - piece.first_slot);
-        std::byte* const to = piece.extend(int64_t{sizeof slot} + size_of_record(records[i]), pool);
+        RankPartition& partition =
+            partitions[position < whole_rows ? whole.of(offset) : last.of(offset)];
+        const auto slot =
+            static_cast<uint32_t>(partition.own.before(position) - partition.first_slot);
+        std::byte* const to =
+            partition.extend(int64_t{sizeof slot} + size_of_record(records[i]), pool);
         std::memcpy(to, &slot, sizeof slot);
         copy(to + sizeof slot, records[i]);
       }
@@ -88,8 +92,9 @@ std::vector<Buffer> split_bucket(std::span<const std::shared_ptr<const BucketFil
     with_fixed_copy(layout.fixed_bytes(), [&](const auto& copy) { spread(size, copy); });
   }
   std::vector<Buffer> bytes;
-  bytes.reserve(pieces.size());
-  for (const RankPiece& piece : pieces) bytes.push_back(piece.bytes.slice(0, piece.used));
+  bytes.reserve(partitions.size());
+  for (const RankPartition& partition : partitions)
+    bytes.push_back(partition.bytes.slice(0, partition.used));
   return bytes;
 }
 

@@ -9,8 +9,9 @@
 
 namespace headrace::shuffle {
 
-/// What `files` hold of the bucket at `positions`, as a piece for each rank: see `HostReply`.
-/// `expected_bytes` is an estimate of them all.
+/// Reads the bucket that covers `positions` from `files`, and splits it into one partition for each
+/// rank. `HostReply` describes a partition's format. `expected_bytes` is an estimate of their total
+/// size.
 std::vector<Buffer> split_bucket(std::span<const std::shared_ptr<const BucketFile>> files,
                                  const dataset::RecordLayout& layout, int64_t bucket,
                                  Range positions, order::Schedule schedule, int64_t expected_bytes,

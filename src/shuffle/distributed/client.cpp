@@ -15,37 +15,38 @@
 namespace headrace::shuffle {
 namespace {
 
-/// A lost host ends the group far sooner, and with it this wait.
+/// If a host is lost, the group of workers normally ends far sooner than this, which cancels the
+/// wait.
 constexpr double kUnreachableSeconds = 300;
 
-constexpr std::chrono::milliseconds kTendingPeriod{500};
+constexpr std::chrono::milliseconds kKeepalivePeriod{500};
 
 struct ClusterSettings {
-  ShuffleSpec brief;
-  HostRequest request;  ///< What all requests have in common.
+  ShuffleSpec spec;
+  HostRequest request;  ///< The fields that all requests have in common.
   int64_t epochs_ahead;
 };
 
-class PieceLoader : public SegmentLoader {
+class PartitionLoader : public SegmentLoader {
  public:
-  PieceLoader(const SegmentProviderFactory& factory, const ClusterSettings& settings,
-              const order::StepSequence& sequence)
-      : supplier_(factory),
+  PartitionLoader(const SegmentProviderFactory& factory, const ClusterSettings& settings,
+                  const order::StepSequence& sequence)
+      : factory_(factory),
         settings_(settings),
         sequence_(sequence),
         own_(sequence.schedule()),
         current_(sequence.start().epoch) {
-    tending_.start("hr-hosts", [this] { tend(); });
+    keepalive_thread_.start("hr-hosts", [this] { send_keepalives(); });
   }
 
   [[nodiscard]] int64_t bytes(const order::Segment& segment) const override {
-    return table_bytes(supplier_.pipeline(), own_.within(segment.run.items));
+    return table_bytes(factory_.pipeline(), own_.within(segment.run.items));
   }
 
   RecordTable load(const order::Segment& segment) override {
     const Range positions = segment.run.items;
     const int64_t rows = own_.within(positions);
-    RecordTable table = supplier_.make_table(rows);
+    RecordTable table = factory_.make_table(rows);
     std::vector<uint8_t> filled(rows);
     double seconds = 0;
     const VisitEntries place = [&](std::span<int64_t> slots, std::span<const std::byte*> records) {
@@ -58,17 +59,17 @@ class PieceLoader : public SegmentLoader {
       table.place(slots.first(kept), records.first(kept));
     };
     HostRequest request = request_for(segment.epoch);
-    request.bucket = positions.begin / settings_.brief.bucket_rows;
-    ask_until_done(request.agents, request, [&](const Buffer& piece) {
+    request.bucket = positions.begin / settings_.spec.bucket_rows;
+    ask_until_done(request.agents, request, [&](const Buffer& partition) {
       const Stopwatch watch;
-      visit_entries(piece.as<const std::byte>(), supplier_.pipeline().layout, place);
+      visit_entries(partition.as<const std::byte>(), factory_.pipeline().layout, place);
       seconds += watch.seconds();
     });
     if (const auto missing = std::ranges::count(filled, 0); missing > 0) {
       fail<IoError>("the hosts of a shuffle of '{}' left out {} rows of a bucket",
-                    supplier_.pipeline().manifest().title, missing);
+                    factory_.pipeline().manifest().title, missing);
     }
-    supplier_.metrics().add(Stage::kPlace, segment.epoch, seconds);
+    factory_.metrics().add(Stage::kPlace, segment.epoch, seconds);
     return table;
   }
 
@@ -90,23 +91,23 @@ class PieceLoader : public SegmentLoader {
     request.epoch = epoch;
     if (epoch == start.epoch)
       request.first_bucket =
-          sequence_.schedule().positions(start.step).begin / settings_.brief.bucket_rows;
+          sequence_.schedule().positions(start.step).begin / settings_.spec.bucket_rows;
     return request;
   }
 
   void ask_until_done(std::vector<std::string> agents, HostRequest request,
                       const std::function<void(const Buffer&)>& take) {
     for (Stopwatch unreached; !agents.empty(); check_cancelled()) {
-      AgentConnection line(agents, request);
+      AgentConnection connection(agents, request);
       request.brief.reset();
       std::vector<std::string> again;
       std::optional<std::string> missed;
       for (const std::string& agent : agents) {
-        const auto reply = line.next(supplier_.pool());
+        const auto reply = connection.next(factory_.pool());
         if (!reply) missed = agent;
         if (reply) count(reply->head);
         if (reply && reply->head.progress == HostReply::Progress::kNeedsBrief)
-          request.brief = settings_.brief;
+          request.brief = settings_.spec;
         if (reply && reply->head.progress == HostReply::Progress::kDone) {
           take(reply->body);
         } else {
@@ -117,51 +118,53 @@ class PieceLoader : public SegmentLoader {
       if (!missed) unreached.lap();
       if (unreached.seconds() > kUnreachableSeconds)
         fail<IoError>("a shuffle cannot reach the agent '{}'", missed.value_or(""));
-      if (missed) sleep_cancellably(kTendingPeriod);
+      if (missed) sleep_cancellably(kKeepalivePeriod);
     }
   }
 
   void count(const HostReply& reply) const {
     throw_if_failed(reply.status, reply.failure);
-    dataset::StageMetrics& metrics = supplier_.metrics();
+    dataset::StageMetrics& metrics = factory_.metrics();
     for (const StageEvent& event : reply.events)
       metrics.add(event.stage, event.epoch, event.seconds);
     metrics.rows_read += reply.rows_read;
     metrics.scratch_bytes = reply.scratch_bytes;
   }
 
-  /// Each rank tells one host that the shuffle is still wanted, and how far it has got.
-  void tend() {
+  /// Each rank regularly tells one host that the shuffle is still wanted, and which epoch it has
+  /// reached.
+  void send_keepalives() {
     const std::vector<std::string>& agents = settings_.request.agents;
     while (true) {
-      sleep_cancellably(kTendingPeriod);
+      sleep_cancellably(kKeepalivePeriod);
       try {
         ask_until_done({agents[sequence_.schedule().rank % agents.size()]}, request_for(current_),
                        [](const Buffer& /*nothing*/) {});
       } catch (const Error&) {
-        sleep_cancellably(4 * kTendingPeriod);  // A request for rows meets it too, at its step.
+        // A request for rows will report the same error, at the step that needs them.
+        sleep_cancellably(4 * kKeepalivePeriod);
       }
     }
   }
 
-  const SegmentProviderFactory& supplier_;
+  const SegmentProviderFactory& factory_;
   const ClusterSettings& settings_;
   const order::StepSequence& sequence_;
   RankPositions own_;
   std::atomic<int64_t> current_;
-  ThreadGroup tending_;
+  ThreadGroup keepalive_thread_;
 };
 
-class ClusterSupplier : public SegmentProviderFactory {
+class ClusterProviderFactory : public SegmentProviderFactory {
  public:
-  ClusterSupplier(dataset::ScanPipeline pipeline, const SegmentOptions& staging,
-                  ClusterSettings settings, dataset::StageMetrics& metrics)
-      : SegmentProviderFactory(std::move(pipeline), staging, metrics),
+  ClusterProviderFactory(dataset::ScanPipeline pipeline, const SegmentOptions& segment_options,
+                         ClusterSettings settings, dataset::StageMetrics& metrics)
+      : SegmentProviderFactory(std::move(pipeline), segment_options, metrics),
         settings_(std::move(settings)) {}
 
  private:
   std::unique_ptr<SegmentLoader> loader(const order::StepSequence& sequence) override {
-    return std::make_unique<PieceLoader>(*this, settings_, sequence);
+    return std::make_unique<PartitionLoader>(*this, settings_, sequence);
   }
 
   ClusterSettings settings_;
@@ -170,23 +173,23 @@ class ClusterSupplier : public SegmentProviderFactory {
 }  // namespace
 
 std::unique_ptr<RowProviderFactory> cluster_scatter_provider_factory(
-    dataset::ScanPipeline pipeline, const SegmentOptions& staging, const BucketLayout& layout,
-    const ScatterOptions& options, dataset::StageMetrics& metrics) {
+    dataset::ScanPipeline pipeline, const SegmentOptions& segment_options,
+    const BucketLayout& layout, const ScatterOptions& options, dataset::StageMetrics& metrics) {
   const ClusterShuffle& cluster = options.cluster.value();
-  const ShuffleSpec brief{cluster.dataset, cluster.skip_bad_rows, pipeline.seed, layout.bucket_rows,
-                          options.scratch};
+  const ShuffleSpec spec{cluster.dataset, cluster.skip_bad_rows, pipeline.seed, layout.bucket_rows,
+                         options.scratch};
   const HostRequest request{
-      .key = Fingerprint().add(cluster.hosts.job).add(wire::encode(brief)).hex(),
+      .key = Fingerprint().add(cluster.hosts.job).add(wire::encode(spec)).hex(),
       .agents = cluster.hosts.agents,
       .ranks = cluster.hosts.ranks,
       .threads = layout.threads,
       .extent_bytes = layout.extent_bytes};
-  // A piece needs a buffer of its own.
-  SegmentOptions fetching = staging;
-  fetching.idle_bytes = staging.resident_bytes / 2;
-  return std::make_unique<ClusterSupplier>(
+  // A fetched partition needs a buffer of its own, so the pool keeps room for idle ones.
+  SegmentOptions fetching = segment_options;
+  fetching.idle_bytes = segment_options.resident_bytes / 2;
+  return std::make_unique<ClusterProviderFactory>(
       std::move(pipeline), fetching,
-      ClusterSettings{brief, request, options.epochs_ahead.value_or(1)}, metrics);
+      ClusterSettings{spec, request, options.epochs_ahead.value_or(1)}, metrics);
 }
 
 }  // namespace headrace::shuffle

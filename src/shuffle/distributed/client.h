@@ -8,10 +8,10 @@
 
 namespace headrace::shuffle {
 
-/// A rank's side of a distributed shuffle: it fetches its rows of each bucket from all hosts, by
-/// way of its own agent, and places them.
+/// A rank's side of a distributed shuffle. It fetches its partition of each bucket from all hosts,
+/// through its own node's agent, and puts the rows in order.
 std::unique_ptr<RowProviderFactory> cluster_scatter_provider_factory(
-    dataset::ScanPipeline pipeline, const SegmentOptions& staging, const BucketLayout& layout,
-    const ScatterOptions& options, dataset::StageMetrics& metrics);
+    dataset::ScanPipeline pipeline, const SegmentOptions& segment_options,
+    const BucketLayout& layout, const ScatterOptions& options, dataset::StageMetrics& metrics);
 
 }  // namespace headrace::shuffle

@@ -11,10 +11,11 @@
 #include "order/schedule.h"
 #include "shuffle/external/bucket_file.h"
 
-// What a loader and the hosts of a distributed shuffle say to each other.
+// The messages between a loader and the hosts of a distributed shuffle.
 namespace headrace::shuffle {
 
-/// All that a host's scatter depends on. It is sent only to a host that does not know its key.
+/// Everything that a host's scatter depends on. It is sent only to a host that does not know the
+/// request's key yet.
 struct ShuffleSpec {
   std::string dataset;
   bool skip_bad_rows = false;
@@ -30,13 +31,14 @@ struct HostRequest {
   std::vector<std::string> agents;
   std::vector<int64_t> ranks;
   order::Schedule schedule;
-  int threads = 1;  ///< For each of a host's ranks.
+  int threads = 1;  ///< The threads to use for each of a host's ranks.
   int64_t extent_bytes = 0;
 
-  int64_t current_epoch = 0;  ///< This rank needs none before it.
-  int64_t epochs_ahead = 0;   ///< So many after it may be scattered early.
+  int64_t current_epoch = 0;  ///< This rank needs no earlier epoch.
+  int64_t epochs_ahead = 0;   ///< This many later epochs may be scattered early.
 
-  /// The piece that is wanted, if any. No rank will want an earlier bucket than `first_bucket`.
+  /// If `bucket` is set, the rank wants its partition of that bucket of `epoch`. No rank will want
+  /// a bucket before `first_bucket`.
   int64_t epoch = 0;
   int64_t first_bucket = 0;
   std::optional<int64_t> bucket;
@@ -44,18 +46,19 @@ struct HostRequest {
 HEADRACE_FIELDS(HostRequest, key, brief, agents, ranks, schedule, threads, extent_bytes,
                 current_epoch, epochs_ahead, epoch, first_bucket, bucket)
 
-/// Its body is entries of a uint32 slot among the rank's rows of the bucket, then a record. A row
-/// can come from two hosts, once the hosts have changed.
+/// The head of a host's reply. The body that follows is the rank's partition: for each row, a
+/// uint32 slot among the rank's rows of the bucket, and then the record. After the hosts have
+/// changed, the same row can come from two of them.
 struct HostReply {
   enum class Progress : uint8_t { kDone, kBusy, kNeedsBrief };
   Progress progress = Progress::kDone;
   MessageStatus status = MessageStatus::kDone;
   std::string failure;
 
-  // The host's work since its last reply to any rank.
+  // These two report the host's work since its last reply to any rank.
   std::vector<StageEvent> events;
   int64_t rows_read = 0;
-  int64_t scratch_bytes = 0;  ///< Now.
+  int64_t scratch_bytes = 0;  ///< The scratch space that the host uses now.
 };
 HEADRACE_FIELDS(HostReply, progress, status, failure, events, rows_read, scratch_bytes)
 

@@ -15,20 +15,21 @@
 namespace headrace::shuffle {
 namespace {
 
-/// Ranks are in step, so they ask for the same few buckets.
+/// The number of split buckets to keep. Ranks move in step, so they ask for the same few.
 constexpr size_t kMaxSplits = 6;
 
-/// An early scatter is given up when no rank has been heard of for so long.
-constexpr double kDesertedSeconds = 10;
+/// An early scatter is abandoned when no rank has sent a request for this long.
+constexpr double kMaxIdleSeconds = 10;
 
-/// The blocks, with very large ones cut up so that several hosts can share them.
+/// Returns the id ranges of the blocks. Very large blocks are cut up, so that several hosts can
+/// share them.
 std::vector<Range> shareable_parts(const dataset::ScanPipeline& pipeline) {
-  const int64_t most_rows = divide_up(kGiB, pipeline.record_bytes);
+  const int64_t max_rows = divide_up(kGiB, pipeline.record_bytes);
   std::vector<Range> parts;
   for (int64_t block = 0; block < pipeline.manifest().blocks(); ++block) {
     const Range ids = pipeline.manifest().block_ids(block);
-    for (int64_t first = ids.begin; first < ids.end; first += most_rows) {
-      parts.push_back({first, std::min(ids.end, first + most_rows)});
+    for (int64_t first = ids.begin; first < ids.end; first += max_rows) {
+      parts.push_back({first, std::min(ids.end, first + max_rows)});
     }
   }
   return parts;
@@ -36,11 +37,11 @@ std::vector<Range> shareable_parts(const dataset::ScanPipeline& pipeline) {
 
 }  // namespace
 
-ShuffleServer::ShuffleServer(dataset::ScanPipeline pipeline, const ShuffleSpec& brief,
+ShuffleServer::ShuffleServer(dataset::ScanPipeline pipeline, const ShuffleSpec& spec,
                              std::string agent)
     : pipeline_(std::move(pipeline)),
-      bucket_rows_(brief.bucket_rows),
-      folder_(scratch_folder(brief.scratch)),
+      bucket_rows_(spec.bucket_rows),
+      folder_(scratch_folder(spec.scratch)),
       agent_(std::move(agent)),
       parts_(shareable_parts(pipeline_)),
       pool_(2 * pipeline_.bytes_of(bucket_rows_)),
@@ -74,7 +75,8 @@ void ShuffleServer::follow(const HostRequest& request, Runs& unwanted) {
     std::ranges::move(runs_.extract(runs_.begin()).mapped(), std::back_inserter(unwanted));
   }
   std::erase_if(splits_, [&](const auto& split) { return split->epoch < oldest; });
-  // One epoch after another, and only once the one in use has been asked for.
+  // Scatter ahead one epoch at a time, and only after a bucket of the current epoch has been
+  // requested.
   for (int64_t epoch = oldest; epoch < oldest + request.epochs_ahead; ++epoch) {
     if (!runs_.contains(epoch) || scatters(epoch) || request.current_epoch != oldest) break;
     start_missing(request, epoch + 1, 0, /*early=*/true);
@@ -107,7 +109,7 @@ void ShuffleServer::scatter(Run& run, int64_t epoch, const BucketLayout& layout)
   std::exception_ptr failure;
   try {
     const InterruptScope scope([&] {
-      if (run.early && idle_seconds() > kDesertedSeconds)
+      if (run.early && idle_seconds() > kMaxIdleSeconds)
         throw IoError("no rank wants the shuffle any more");
     });
     std::vector<Range> ids;
@@ -147,7 +149,8 @@ bool ShuffleServer::scatters(int64_t epoch) const {
          });
 }
 
-/// A failure is told once, and tried again by the next request; an early one is not even told.
+/// A scatter's failure is thrown once, and the next request tries again. The failure of an early
+/// scatter is not thrown at all.
 ShuffleServer::Files ShuffleServer::finished_files(int64_t epoch, int64_t bucket, Runs& unwanted) {
   Runs& runs = runs_[epoch];
   Files files;
@@ -175,24 +178,25 @@ std::shared_ptr<ShuffleServer::Split> ShuffleServer::split_for(const HostRequest
       std::make_shared<Split>(request.epoch, request.bucket.value(), std::move(files)));
 }
 
-Buffer ShuffleServer::piece_of(Split& split, const HostRequest& request, int64_t own_rows) const {
+Buffer ShuffleServer::partition_of(Split& split, const HostRequest& request,
+                                   int64_t own_rows) const {
   const std::scoped_lock lock(split.making);
   const int64_t rank = request.schedule.rank;
-  if (split.pieces.empty() || split.pieces[rank].data() == nullptr) {
+  if (split.partitions.empty() || split.partitions[rank].data() == nullptr) {
     const int64_t rows = pipeline_.manifest().rows();
     const Range positions{split.bucket * bucket_rows_,
                           std::min(rows, (split.bucket + 1) * bucket_rows_)};
     const auto expected_rows = static_cast<int64_t>(__int128_t{positions.size()} * own_rows / rows);
-    split.pieces =
+    split.partitions =
         split_bucket(split.files, pipeline_.layout, split.bucket, positions, request.schedule,
                      expected_rows * (pipeline_.record_bytes + int64_t{sizeof(uint32_t)}), pool_);
   }
-  return std::exchange(split.pieces[rank], {});
+  return std::exchange(split.partitions[rank], {});
 }
 
 Buffer ShuffleServer::answer(const HostRequest& request, HostReply& reply) {
   asked_at_ = clock_.seconds();
-  Runs unwanted;  // Their threads need the lock to end, so they go after it.
+  Runs unwanted;  // Their threads need the lock to end, so they are destroyed after it is released.
   std::unique_lock lock(mutex_);
   follow(request, unwanted);
   reply.events = std::exchange(events_, {});
@@ -204,7 +208,7 @@ Buffer ShuffleServer::answer(const HostRequest& request, HostReply& reply) {
   const size_t runs = runs_[request.epoch].size();
   finished_.wait_for(lock, std::chrono::seconds(1), [&] { return !scatters(request.epoch); });
   Files files = finished_files(request.epoch, *request.bucket, unwanted);
-  // During the wait another group may have come, or a run have failed.
+  // During the wait the group of workers may have changed, or a scatter may have failed.
   if (scatters(request.epoch) || runs_[request.epoch].size() != runs ||
       request.agents != group_.agents || request.ranks != group_.ranks ||
       request.schedule.world_size != group_.schedule.world_size) {
@@ -214,7 +218,7 @@ Buffer ShuffleServer::answer(const HostRequest& request, HostReply& reply) {
   const std::shared_ptr<Split> split = split_for(request, std::move(files));
   const int64_t own_rows = own_rows_;
   lock.unlock();
-  return piece_of(*split, request, own_rows);
+  return partition_of(*split, request, own_rows);
 }
 
 }  // namespace headrace::shuffle

@@ -8,7 +8,7 @@
 namespace headrace::shuffle {
 namespace {
 
-/// A request's row, before it is packed, and its connection.
+/// The memory for one request in flight: its row before it is packed, and its connection.
 int64_t request_bytes(const dataset::ScanPipeline& pipeline) {
   return pipeline.record_bytes + (256 * kKiB);
 }
@@ -16,22 +16,22 @@ int64_t request_bytes(const dataset::ScanPipeline& pipeline) {
 class RowLoader : public SegmentLoader {
  public:
   RowLoader(const SegmentProviderFactory& factory, const order::StepSequence& sequence)
-      : supplier_(factory), sequence_(sequence) {}
+      : factory_(factory), sequence_(sequence) {}
 
   [[nodiscard]] int64_t bytes(const order::Segment& /*segment*/) const override {
-    return table_bytes(supplier_.pipeline(), 1);
+    return table_bytes(factory_.pipeline(), 1);
   }
 
   RecordTable load(const order::Segment& segment) override {
     const Stopwatch watch;
-    const dataset::ScanPipeline& pipeline = supplier_.pipeline();
+    const dataset::ScanPipeline& pipeline = factory_.pipeline();
     const int64_t position = (segment.run.items.begin * sequence_.spec().lanes) + segment.run.lane;
     const int64_t id = sequence_.order(segment.epoch)->row_at(position);
-    RecordTable table = supplier_.make_table(1);
-    dataset::ScanReader(pipeline, supplier_.metrics(), supplier_.pool())
+    RecordTable table = factory_.make_table(1);
+    dataset::ScanReader(pipeline, factory_.metrics(), factory_.pool())
         .read({id, id + 1}, id + 1,
               [&](Range /*ids*/, std::span<const Column> row) { table.pack(0, row, 1); });
-    supplier_.metrics().add(Stage::kRead, segment.epoch, watch.seconds());
+    factory_.metrics().add(Stage::kRead, segment.epoch, watch.seconds());
     return table;
   }
 
@@ -41,15 +41,15 @@ class RowLoader : public SegmentLoader {
   }
 
  private:
-  const SegmentProviderFactory& supplier_;
+  const SegmentProviderFactory& factory_;
   const order::StepSequence& sequence_;
 };
 
-class ReadAheadSupplier : public SegmentProviderFactory {
+class ReadAheadProviderFactory : public SegmentProviderFactory {
  public:
-  ReadAheadSupplier(dataset::ScanPipeline pipeline, const SegmentOptions& staging,
-                    dataset::StageMetrics& metrics)
-      : SegmentProviderFactory(std::move(pipeline), staging, metrics) {}
+  ReadAheadProviderFactory(dataset::ScanPipeline pipeline, const SegmentOptions& segment_options,
+                           dataset::StageMetrics& metrics)
+      : SegmentProviderFactory(std::move(pipeline), segment_options, metrics) {}
 
  private:
   std::unique_ptr<SegmentLoader> loader(const order::StepSequence& sequence) override {
@@ -79,10 +79,10 @@ std::unique_ptr<RowProviderFactory> read_ahead_provider_factory(dataset::ScanPip
   const int64_t ahead = std::min(spare - (requests * request_bytes(pipeline)),
                                  step_bytes + (requests * kRowsAheadPerRequest * row_bytes));
   const int64_t unused = spare - (requests * request_bytes(pipeline)) - ahead;
-  const SegmentOptions staging{.threads = static_cast<int>(requests),
-                               .resident_bytes = step_bytes + ahead,
-                               .idle_bytes = std::min(unused, step_bytes + ahead)};
-  return std::make_unique<ReadAheadSupplier>(std::move(pipeline), staging, metrics);
+  const SegmentOptions segment_options{.threads = static_cast<int>(requests),
+                                       .resident_bytes = step_bytes + ahead,
+                                       .idle_bytes = std::min(unused, step_bytes + ahead)};
+  return std::make_unique<ReadAheadProviderFactory>(std::move(pipeline), segment_options, metrics);
 }
 
 }  // namespace headrace::shuffle

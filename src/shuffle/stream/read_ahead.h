@@ -7,8 +7,8 @@
 
 namespace headrace::shuffle {
 
-// Random access over a network: rows are fetched one by one, hundreds at a time, well before the
-// threads that decode them come for them.
+// Random access over a network. Each row is its own request, and hundreds are in flight at a time,
+// well before the threads that decode the rows need them.
 
 int64_t min_read_ahead_bytes(const dataset::ScanPipeline& pipeline,
                              const order::Schedule& schedule);

@@ -36,7 +36,8 @@ int64_t RecordTable::bytes() const {
 }
 
 std::byte* RecordTable::room_for(int64_t bytes) {
-  // What would waste much of a shared chunk gets one of its own, behind the shared one.
+  // A large record would waste much of a shared chunk, so it gets its own. The shared chunk stays
+  // last in `chunks_`.
   if (bytes > chunk_bytes_ / 8) {
     if (chunks_.empty()) chunks_.emplace_back();
     return chunks_.insert(std::prev(chunks_.end()), pool_.allocate(bytes))->data();

@@ -13,15 +13,15 @@ namespace headrace::shuffle {
 /// Records in numbered slots, filled by one thread and then read by many.
 class RecordTable {
  public:
-  /// `layout` outlives the table. `record_bytes` is the expected mean.
+  /// `layout` must outlive the table. `record_bytes` is the expected mean size of a record.
   RecordTable(const dataset::RecordLayout& layout, int64_t slots, int64_t record_bytes,
               BufferPool pool);
 
-  /// What such a table takes, with the pool's rounding.
+  /// Estimates the memory of such a table, including the pool's rounding.
   static int64_t bytes_for(const dataset::RecordLayout& layout, int64_t slots,
                            int64_t record_bytes);
 
-  /// What it has taken so far.
+  /// The memory that the table has allocated so far.
   [[nodiscard]] int64_t bytes() const;
 
   /// Packs rows into the slots from `first_slot` on.

@@ -8,31 +8,32 @@
 namespace headrace::shuffle {
 namespace {
 
-class StagedSupply : public RowProvider {
+class SegmentProvider : public RowProvider {
  public:
-  StagedSupply(const dataset::ScanPipeline& pipeline, const order::StepSequence& sequence,
-               std::unique_ptr<SegmentLoader> loader, const SegmentOptions& staging,
-               dataset::StageMetrics& metrics)
+  SegmentProvider(const dataset::ScanPipeline& pipeline, const order::StepSequence& sequence,
+                  std::unique_ptr<SegmentLoader> loader, const SegmentOptions& segment_options,
+                  dataset::StageMetrics& metrics)
       : layout_(pipeline.layout),
         metrics_(metrics),
         columns_(pipeline.executor.outputs().size()),
         sequence_(sequence),
-        segment_rows_(staging.segment_rows),
+        segment_rows_(segment_options.segment_rows),
         loader_(std::move(loader)),
-        queue_(sequence, *loader_, staging) {
+        queue_(sequence, *loader_, segment_options) {
     std::iota(columns_.begin(), columns_.end(), 0);
   }
 
-  void fetch(const RowRequest& piece, std::span<Column> out, const BufferPool& /*pool*/) override {
-    std::vector<int64_t> slots(piece.sources.begin(), piece.sources.end());
+  void fetch(const RowRequest& request, std::span<Column> out,
+             const BufferPool& /*pool*/) override {
+    std::vector<int64_t> slots(request.sources.begin(), request.sources.end());
     std::vector<const std::byte*> records(slots.size());
     int64_t row = 0;
     double stalled = 0;
-    for (const order::LaneRun& run : piece.runs) {
+    for (const order::LaneRun& run : request.runs) {
       for (int64_t item = run.items.begin; item < run.items.end;) {
         const Stopwatch watch;
         const auto& [segment, table] =
-            queue_.wait_for(piece.epoch, run.lane, item / segment_rows_ * segment_rows_);
+            queue_.wait_for(request.epoch, run.lane, item / segment_rows_ * segment_rows_);
         stalled += watch.seconds();
         const Range items{item, std::min(run.items.end, segment.run.items.end)};
         loader_->find_slots(segment, items, std::span(slots).subspan(row, items.size()));
@@ -43,9 +44,9 @@ class StagedSupply : public RowProvider {
     layout_.unpack(records, columns_, out);
   }
 
-  void retire(int64_t tick) override {
-    queue_.retire(tick);
-    loader_->reach_epoch(sequence_.epoch_of(tick));
+  void retire(int64_t global_step) override {
+    queue_.retire(global_step);
+    loader_->reach_epoch(sequence_.epoch_of(global_step));
   }
 
  private:
@@ -61,7 +62,8 @@ class StagedSupply : public RowProvider {
 }  // namespace
 
 std::unique_ptr<RowProvider> SegmentProviderFactory::provider(const order::StepSequence& sequence) {
-  return std::make_unique<StagedSupply>(pipeline_, sequence, loader(sequence), staging_, metrics());
+  return std::make_unique<SegmentProvider>(pipeline_, sequence, loader(sequence), segment_options_,
+                                           metrics());
 }
 
 int64_t table_bytes(const dataset::ScanPipeline& pipeline, int64_t slots) {

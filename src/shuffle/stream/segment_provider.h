@@ -7,8 +7,8 @@
 
 namespace headrace::shuffle {
 
-/// A supplier whose rows come from segments that are loaded ahead: windows, buckets or downloads.
-/// Its supplies give the feed's outputs.
+/// The base of the strategies that load rows ahead in segments: windows, buckets or single remote
+/// rows. Its providers give the output columns of the `ScanPipeline`.
 class SegmentProviderFactory : public RowProviderFactory {
  public:
   std::unique_ptr<RowProvider> provider(const order::StepSequence& sequence) final;
@@ -22,27 +22,28 @@ class SegmentProviderFactory : public RowProviderFactory {
   }
 
  protected:
-  SegmentProviderFactory(dataset::ScanPipeline pipeline, const SegmentOptions& staging,
+  SegmentProviderFactory(dataset::ScanPipeline pipeline, const SegmentOptions& segment_options,
                          dataset::StageMetrics& metrics)
       : pipeline_(std::move(pipeline)),
-        staging_(staging),
+        segment_options_(segment_options),
         metrics_(metrics),
-        pool_(staging.resident_bytes + staging.idle_bytes) {}
+        pool_(segment_options.resident_bytes + segment_options.idle_bytes) {}
 
-  /// `sequence` and this outlive the loader.
+  /// `sequence` and the factory must outlive the segment loader.
   virtual std::unique_ptr<SegmentLoader> loader(const order::StepSequence& sequence) = 0;
 
  private:
   dataset::ScanPipeline pipeline_;
-  SegmentOptions staging_;
+  SegmentOptions segment_options_;
   dataset::StageMetrics& metrics_;
   BufferPool pool_;
 };
 
-/// What a table of `slots` of the feed's records takes.
+/// Estimates the memory of a `RecordTable` that holds `slots` of the pipeline's records.
 int64_t table_bytes(const dataset::ScanPipeline& pipeline, int64_t slots);
 
-/// The most segments that `rows` consecutive items of a lane of `lane_rows` can touch.
+/// The maximum number of segments that `rows` consecutive items can touch, in a lane of `lane_rows`
+/// rows.
 int64_t segments_touched(int64_t rows, int64_t segment_rows, int64_t lane_rows);
 
 }  // namespace headrace::shuffle

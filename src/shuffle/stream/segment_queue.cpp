@@ -5,17 +5,18 @@
 namespace headrace::shuffle {
 
 SegmentQueue::SegmentQueue(const order::StepSequence& sequence, SegmentLoader& loader,
-                           const SegmentOptions& staging)
+                           const SegmentOptions& segment_options)
     : loader_(loader),
-      limit_bytes_(staging.resident_bytes),
-      walk_(sequence, staging.segment_rows),
+      limit_bytes_(segment_options.resident_bytes),
+      walk_(sequence, segment_options.segment_rows),
       upcoming_(walk_.next()),
-      tick_(sequence.start().step) {
-  // Held so that, if the system refuses a thread, those before it see `stopping_` first.
+      global_step_(sequence.start().step) {
+  // If the system refuses a thread, those already started must exit. So the lock is held, and
+  // `stopping_` is set, until all have started.
   const std::scoped_lock lock(mutex_);
   admit();
   stopping_ = true;
-  for (int i = 0; i < staging.threads; ++i) threads_.start("hr-load", [this] { work(); });
+  for (int i = 0; i < segment_options.threads; ++i) threads_.start("hr-load", [this] { work(); });
   stopping_ = false;
 }
 
@@ -26,12 +27,12 @@ SegmentQueue::~SegmentQueue() {
 }
 
 void SegmentQueue::admit() {
-  // Tiny data would fill a large limit with hundreds of epochs.
+  // Without this cap, a tiny dataset would fill a large memory limit with hundreds of epochs.
   constexpr size_t kMaxResident = 4096;
   for (; upcoming_; upcoming_ = walk_.next()) {
     const order::Segment& segment = *upcoming_;
     const int64_t bytes = loader_.bytes(segment);
-    if (segment.first_tick > tick_ &&
+    if (segment.first_global_step > global_step_ &&
         (resident_bytes_ + bytes > limit_bytes_ || resident_.size() >= kMaxResident ||
          (!resident_.empty() && segment.epoch > std::get<0>(resident_.begin()->first) + 1))) {
       return;
@@ -43,7 +44,7 @@ void SegmentQueue::admit() {
     const Key key{segment.epoch, segment.run.lane, segment.run.items.begin};
     resident_bytes_ += bytes;
     resident_.emplace(key, item);
-    by_last_tick_.emplace(segment.last_tick, key);
+    by_last_step_.emplace(segment.last_global_step, key);
     unstarted_.push_back(std::move(item));
   }
 }
@@ -71,8 +72,8 @@ void SegmentQueue::work() {
     }
     const int64_t real_bytes = item->table ? item->table->bytes() : 0;
     lock.lock();
-    if (real_bytes > item->bytes && item->segment.last_tick >= tick_) {
-      resident_bytes_ += real_bytes - item->bytes;  // Ragged rows were a guess.
+    if (real_bytes > item->bytes && item->segment.last_global_step >= global_step_) {
+      resident_bytes_ += real_bytes - item->bytes;  // The size of ragged rows was an estimate.
       item->bytes = real_bytes;
     }
     item->done = true;
@@ -94,13 +95,13 @@ const SegmentQueue::Loaded& SegmentQueue::wait_for(int64_t epoch, int64_t lane,
   return item;
 }
 
-void SegmentQueue::retire(int64_t tick) {
+void SegmentQueue::retire(int64_t global_step) {
   const std::scoped_lock lock(mutex_);
-  tick_ = tick;
-  while (!by_last_tick_.empty() && by_last_tick_.begin()->first < tick) {
-    const auto used = resident_.extract(by_last_tick_.begin()->second);
+  global_step_ = global_step;
+  while (!by_last_step_.empty() && by_last_step_.begin()->first < global_step) {
+    const auto used = resident_.extract(by_last_step_.begin()->second);
     resident_bytes_ -= used.mapped()->bytes;
-    by_last_tick_.erase(by_last_tick_.begin());
+    by_last_step_.erase(by_last_step_.begin());
   }
   const size_t before = unstarted_.size();
   admit();

@@ -17,21 +17,23 @@
 
 namespace headrace::shuffle {
 
-/// Loads the segments of one course. Thread-safe.
+/// Loads the segments of one step sequence. Thread-safe.
 class SegmentLoader {
  public:
   virtual ~SegmentLoader() = default;
 
   [[nodiscard]] virtual int64_t bytes(const order::Segment& segment) const = 0;
 
-  /// Segments of one lane and epoch that give the same number are loaded one after another.
+  /// Segments of one lane and epoch that return the same number are loaded one after another, never
+  /// at once.
   [[nodiscard]] virtual int64_t chain(const order::Segment& segment) const {
     return segment.run.items.begin;
   }
 
   virtual RecordTable load(const order::Segment& segment) = 0;
 
-  /// The slots of `items`, a part of the segment, whose `EpochOrder::sources` come in `slots`.
+  /// Finds the table slots of `items`, which are part of the segment. On entry `slots` holds their
+  /// `EpochOrder::sources`.
   virtual void find_slots(const order::Segment& segment, Range items,
                           std::span<int64_t> slots) const = 0;
 
@@ -43,15 +45,16 @@ struct SegmentOptions {
   int64_t segment_rows = 1;
   int threads = 1;
 
-  /// Segments are loaded early while all together take no more. Those of the earliest unfinished
-  /// step are loaded regardless, so this must cover one step.
+  /// Segments are loaded ahead as long as their total stays within this. Those of the earliest
+  /// unfinished step are loaded regardless, so this must cover one step.
   int64_t resident_bytes = 0;
 
-  /// Room beyond that for idle buffers, which segments of very different sizes need for reuse.
+  /// Extra memory for the pool's idle buffers. Segments of very different sizes need it to reuse
+  /// buffers.
   int64_t idle_bytes = 0;
 };
 
-/// Has its threads load segments ahead of their use, and drops them after it.
+/// Loads segments on its own threads before they are needed, and drops each after its last step.
 class SegmentQueue {
  public:
   struct Loaded {
@@ -59,18 +62,19 @@ class SegmentQueue {
     std::optional<RecordTable> table;
   };
 
-  /// `sequence` and `loader` outlive the queue.
+  /// `sequence` and `loader` must outlive the queue.
   SegmentQueue(const order::StepSequence& sequence, SegmentLoader& loader,
-               const SegmentOptions& staging);
+               const SegmentOptions& segment_options);
   ~SegmentQueue();
   SegmentQueue(const SegmentQueue&) = delete;
   SegmentQueue& operator=(const SegmentQueue&) = delete;
 
-  /// Throws what loading it threw. The result is valid until its last tick is retired.
+  /// Waits for a segment, and throws what loading it threw. The result is valid until the segment's
+  /// last step is retired.
   const Loaded& wait_for(int64_t epoch, int64_t lane, int64_t first_item);
 
-  /// Says that every step before `tick` is finished.
-  void retire(int64_t tick);
+  /// Says that every step before `global_step` is finished.
+  void retire(int64_t global_step);
 
  private:
   using Key = std::tuple<int64_t, int64_t, int64_t>;
@@ -85,7 +89,7 @@ class SegmentQueue {
 
   void work();
 
-  // These need the lock.
+  // The caller of these must hold `mutex_`.
   void admit();
   Items::iterator first_startable();
 
@@ -97,10 +101,10 @@ class SegmentQueue {
   std::condition_variable loaded_;
   order::SegmentWalk walk_;
   std::optional<order::Segment> upcoming_;
-  int64_t tick_;
+  int64_t global_step_;
   int64_t resident_bytes_ = 0;
   std::map<Key, std::shared_ptr<Item>> resident_;
-  std::multimap<int64_t, Key> by_last_tick_;
+  std::multimap<int64_t, Key> by_last_step_;
   Items unstarted_;
   std::set<Key> busy_chains_;
   bool stopping_ = false;

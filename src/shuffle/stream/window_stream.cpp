@@ -13,15 +13,16 @@
 namespace headrace::shuffle {
 namespace {
 
-/// What one rank must hold.
+/// The size of a segment, and the memory that one rank needs for streaming.
 struct StreamNeeds {
   StreamNeeds(const dataset::ScanPipeline& pipeline, const order::Schedule& schedule,
               const OrderSpec& order)
       : lanes(schedule.touched_lanes().size()) {
-    // A segment is a window, or several small ones, so that loading it is worth a thread's while.
+    // A segment is one window, or several small ones, so that loading it is worth handing to a
+    // thread.
     const int64_t lane_rows = divide_up(schedule.rows, order.lanes);
     int64_t worthwhile = std::max(4 * kMiB / order.lanes, 256 * kKiB) / pipeline.record_bytes;
-    // Its blocks are read one after another, which over a network must be few.
+    // A segment's blocks are read one after another, so over a network it must have few.
     if (pipeline.manifest().remote)
       worthwhile = std::min(worthwhile, 4 * (schedule.rows / pipeline.manifest().blocks()));
     segment_rows = order.window_rows * std::max<int64_t>(worthwhile / order.window_rows, 1);
@@ -44,7 +45,8 @@ struct StreamNeeds {
 struct StreamShape {
   int64_t readers;
 
-  /// Two threads in one lane meet within a block, and both then read its start.
+  /// Whether only one thread at a time reads a lane. Two threads in one lane can end up in the same
+  /// block, and both then read its start.
   bool serial_lanes;
 };
 
@@ -52,13 +54,13 @@ class StreamLoader : public SegmentLoader {
  public:
   StreamLoader(const SegmentProviderFactory& factory, const order::StepSequence& sequence,
                StreamShape shape)
-      : supplier_(factory),
+      : factory_(factory),
         sequence_(sequence),
         serial_lanes_(shape.serial_lanes),
-        shelf_(factory.pipeline(), factory.metrics(), shape.readers, sequence.spec().lanes) {}
+        readers_(factory.pipeline(), factory.metrics(), shape.readers, sequence.spec().lanes) {}
 
   [[nodiscard]] int64_t bytes(const order::Segment& segment) const override {
-    const dataset::ScanPipeline& pipeline = supplier_.pipeline();
+    const dataset::ScanPipeline& pipeline = factory_.pipeline();
     const auto& [lane, items] = segment.run;
     if (!pipeline.layout.ragged()) return table_bytes(pipeline, items.size());
     int64_t bytes = 0;
@@ -68,7 +70,8 @@ class StreamLoader : public SegmentLoader {
     return RecordTable::bytes_for(pipeline.layout, items.size(), divide_up(bytes, items.size()));
   }
 
-  /// The block that it starts in: one reader goes through a block, while others take later blocks.
+  /// Returns the block in which the segment starts. So one reader goes through a block, while
+  /// others take later blocks.
   [[nodiscard]] int64_t chain(const order::Segment& segment) const override {
     if (serial_lanes_) return 0;
     const int64_t first = segment.run.items.begin;
@@ -81,19 +84,19 @@ class StreamLoader : public SegmentLoader {
     const Stopwatch watch;
     const auto order = sequence_.order(segment.epoch);
     const auto& [lane, items] = segment.run;
-    RecordTable table = supplier_.make_table(items.size());
+    RecordTable table = factory_.make_table(items.size());
     int64_t slot = 0;
     for (const order::BlockRun& run : order->block_runs(lane, items)) {
       const int64_t lane_left = order->lane_rows(lane) - items.begin - slot;
-      const int64_t block_end = supplier_.pipeline().manifest().block_ids(run.block).end;
-      shelf_.borrow(run.ids.begin)
+      const int64_t block_end = factory_.pipeline().manifest().block_ids(run.block).end;
+      readers_.borrow(run.ids.begin)
           ->read(run.ids, std::min(block_end, run.ids.begin + lane_left),
                  [&](Range ids, std::span<const Column> columns) {
                    table.pack(slot, columns, ids.size());
                    slot += ids.size();
                  });
     }
-    supplier_.metrics().add(Stage::kRead, segment.epoch, watch.seconds());
+    factory_.metrics().add(Stage::kRead, segment.epoch, watch.seconds());
     return table;
   }
 
@@ -103,17 +106,17 @@ class StreamLoader : public SegmentLoader {
   }
 
  private:
-  const SegmentProviderFactory& supplier_;
+  const SegmentProviderFactory& factory_;
   const order::StepSequence& sequence_;
   bool serial_lanes_;
-  ReaderPool shelf_;
+  ReaderPool readers_;
 };
 
-class StreamSupplier : public SegmentProviderFactory {
+class StreamProviderFactory : public SegmentProviderFactory {
  public:
-  StreamSupplier(dataset::ScanPipeline pipeline, const SegmentOptions& staging, StreamShape shape,
-                 dataset::StageMetrics& metrics)
-      : SegmentProviderFactory(std::move(pipeline), staging, metrics), shape_(shape) {}
+  StreamProviderFactory(dataset::ScanPipeline pipeline, const SegmentOptions& segment_options,
+                        StreamShape shape, dataset::StageMetrics& metrics)
+      : SegmentProviderFactory(std::move(pipeline), segment_options, metrics), shape_(shape) {}
 
  private:
   std::unique_ptr<SegmentLoader> loader(const order::StepSequence& sequence) override {
@@ -135,13 +138,14 @@ std::unique_ptr<RowProviderFactory> stream_provider_factory(dataset::ScanPipelin
                                                             const OrderSpec& order,
                                                             const dataset::Resources& resources,
                                                             dataset::StageMetrics& metrics) {
-  // What one step does not need goes first to open readers, then to loading further ahead.
+  // Memory beyond what one step needs goes first to open readers, and then to loading further
+  // ahead.
   const StreamNeeds needs(pipeline, schedule, order);
   const int threads = pipeline.reading_threads(resources.threads);
   const int64_t readers =
       std::clamp<int64_t>((resources.memory_bytes - needs.step_bytes) / pipeline.reader_bytes, 1,
                           needs.lanes + threads);
-  // With fewer lanes than threads, the others can only work on blocks further on.
+  // If there are fewer lanes than threads, the extra threads can only work on later blocks.
   const int64_t block_bytes = table_bytes(pipeline, schedule.rows / pipeline.manifest().blocks());
   if (readers < needs.lanes && block_bytes > 2 * needs.segment_bytes &&
       pipeline.reader_bytes > 4 * needs.segment_bytes) {
@@ -157,13 +161,16 @@ std::unique_ptr<RowProviderFactory> stream_provider_factory(dataset::ScanPipelin
   const int64_t useful = ((needs.lanes + threads) * needs.segment_bytes) +
                          std::min(idle_threads * std::min(block_bytes, kGiB), 2 * kGiB);
   const int64_t room = resources.memory_bytes - (readers * pipeline.reader_bytes);
-  const SegmentOptions staging{.segment_rows = needs.segment_rows,
-                               .threads = static_cast<int>(std::min<int64_t>(threads, readers)),
-                               .resident_bytes = std::min(room, needs.step_bytes + useful)};
-  const bool dear_meetings = pipeline.manifest().remote && order.shuffle == Shuffle::kWindow &&
-                             2 * block_bytes > needs.segment_bytes;
-  const StreamShape shape{readers, needs.lanes >= threads || dear_meetings};
-  return std::make_unique<StreamSupplier>(std::move(pipeline), staging, shape, metrics);
+  const SegmentOptions segment_options{
+      .segment_rows = needs.segment_rows,
+      .threads = static_cast<int>(std::min<int64_t>(threads, readers)),
+      .resident_bytes = std::min(room, needs.step_bytes + useful)};
+  const bool shared_blocks_are_costly = pipeline.manifest().remote &&
+                                        order.shuffle == Shuffle::kWindow &&
+                                        2 * block_bytes > needs.segment_bytes;
+  const StreamShape shape{readers, needs.lanes >= threads || shared_blocks_are_costly};
+  return std::make_unique<StreamProviderFactory>(std::move(pipeline), segment_options, shape,
+                                                 metrics);
 }
 
 }  // namespace headrace::shuffle

@@ -7,9 +7,10 @@
 
 namespace headrace::shuffle {
 
-// The orders that read each lane from start to end: "window", "blocks" and "none".
+// The strategy for the shuffles that read each lane from start to end: "window", "blocks" and
+// "none".
 
-/// The least memory in which a rank can stream.
+/// The minimum memory in which a rank can stream.
 int64_t min_stream_bytes(const dataset::ScanPipeline& pipeline, const order::Schedule& schedule,
                          const OrderSpec& order);
 

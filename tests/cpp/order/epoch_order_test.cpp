@@ -49,7 +49,7 @@ TEST(EpochOrder, BlocksKeepTheirRowsInOrder) {
   }
 }
 
-TEST(EpochOrder, AWindowHoldsOneStretchOfItsLaneOfTheBlockOrder) {
+TEST(EpochOrder, AWindowHoldsOneRangeOfItsLaneOfTheBlockOrder) {
   constexpr int64_t kLanes = 4;
   constexpr int64_t kWindow = 16;
   const OrderSpec spec{Shuffle::kWindow, 3, kLanes, kWindow};
@@ -60,17 +60,17 @@ TEST(EpochOrder, AWindowHoldsOneStretchOfItsLaneOfTheBlockOrder) {
   for (int64_t lane = 0; lane < kLanes; ++lane) {
     for (int64_t first = 0; first < order.lane_rows(lane); first += kWindow) {
       const Range items{first, std::min(first + kWindow, order.lane_rows(lane))};
-      const std::vector<int64_t> stretch(next, next + items.size());
+      const std::vector<int64_t> expected(next, next + items.size());
       next += items.size();
       std::set<int64_t> held;
       for (int64_t item = items.begin; item < items.end; ++item)
         held.insert(ids[(item * kLanes) + lane]);
-      EXPECT_EQ(held, std::set(stretch.begin(), stretch.end()));
+      EXPECT_EQ(held, std::set(expected.begin(), expected.end()));
       std::vector<int64_t> read;
       for (const BlockRun& run : order.block_runs(lane, items)) {
         for (int64_t id = run.ids.begin; id < run.ids.end; ++id) read.push_back(id);
       }
-      EXPECT_EQ(read, stretch);
+      EXPECT_EQ(read, expected);
     }
   }
   EXPECT_EQ(next, sequence.end());

@@ -25,7 +25,7 @@ std::vector<int64_t> permuted(int64_t size, uint64_t key) {
   return values;
 }
 
-/// Values in range that the inverse takes back to distinct indices are distinct.
+/// If all values are in range and the inverse maps each back to its own index, they are distinct.
 void expect_bijection(int64_t size) {
   std::vector<int64_t> values = permuted(size, size);
   ASSERT_GE(std::ranges::min(values), 0) << size;

@@ -23,7 +23,7 @@ std::vector<int64_t> positions_of(const Schedule& schedule, int64_t step) {
 
 TEST(Schedule, SlicesAreTheStepGroupedByLaneAndCutEvenly) {
   Random random(5);
-  const auto draw = [&](uint64_t most) { return 1 + static_cast<int64_t>(random.below(most)); };
+  const auto draw = [&](uint64_t max) { return 1 + static_cast<int64_t>(random.below(max)); };
   for (int trial = 0; trial < 2000; ++trial) {
     Schedule schedule{
         .rows = draw(200), .global_batch_size = draw(40), .lanes = draw(9), .world_size = draw(7)};

@@ -13,14 +13,15 @@ namespace {
 
 using Key = std::tuple<int64_t, int64_t, int64_t>;
 
-/// The first and last tick that touch each segment, by looking at every row of every step.
+/// Finds the first and last global step that touch each segment, by looking at every row of every
+/// step.
 std::map<Key, Range> needs_of(const StepSequence& sequence, int64_t segment_rows) {
   std::map<Key, Range> needs;
-  for (int64_t tick = sequence.start().step; sequence.has(tick); ++tick) {
-    for (const LaneRun& run : sequence.schedule().slice(sequence.step_of(tick))) {
+  for (int64_t global_step = sequence.start().step; sequence.has(global_step); ++global_step) {
+    for (const LaneRun& run : sequence.schedule().slice(sequence.step_of(global_step))) {
       for (int64_t item = run.items.begin; item < run.items.end; ++item) {
-        const Key key{sequence.epoch_of(tick), run.lane, item / segment_rows * segment_rows};
-        needs.try_emplace(key, Range{tick, tick}).first->second.end = tick;
+        const Key key{sequence.epoch_of(global_step), run.lane, item / segment_rows * segment_rows};
+        needs.try_emplace(key, Range{global_step, global_step}).first->second.end = global_step;
       }
     }
   }
@@ -43,15 +44,15 @@ TEST(SegmentWalk, ListsJustTheSegmentsThatStepsTouchInTheOrderOfNeed) {
     const int64_t segment_rows = 1 + below(120);
     std::map<Key, Range> needs = needs_of(sequence, segment_rows);
     SegmentWalk walk(sequence, segment_rows);
-    int64_t latest_tick = 0;
+    int64_t latest_global_step = 0;
     while (const auto segment = walk.next()) {
       const auto need =
           needs.extract({segment->epoch, segment->run.lane, segment->run.items.begin});
       ASSERT_FALSE(need.empty()) << trial;
-      ASSERT_EQ(segment->first_tick, need.mapped().begin) << trial;
-      ASSERT_GE(segment->last_tick, need.mapped().end) << trial;
-      ASSERT_GE(segment->first_tick, latest_tick) << trial;
-      latest_tick = segment->first_tick;
+      ASSERT_EQ(segment->first_global_step, need.mapped().begin) << trial;
+      ASSERT_GE(segment->last_global_step, need.mapped().end) << trial;
+      ASSERT_GE(segment->first_global_step, latest_global_step) << trial;
+      latest_global_step = segment->first_global_step;
     }
     ASSERT_TRUE(needs.empty()) << trial;
   }

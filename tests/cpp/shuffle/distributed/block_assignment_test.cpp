@@ -13,13 +13,13 @@ std::vector<Range> equal_parts(int64_t count) {
   return parts;
 }
 
-TEST(BlockShares, FollowTheWeights) {
+TEST(BlockAssignment, FollowsTheWeights) {
   const std::vector<size_t> owners = assign_blocks(equal_parts(700), {"a", "b", "c"}, {1, 4, 2});
   EXPECT_EQ(std::ranges::count(owners, 0), 100);
   EXPECT_EQ(std::ranges::count(owners, 1), 400);
 }
 
-TEST(BlockShares, SurvivorsKeepNearlyAllOfTheirs) {
+TEST(BlockAssignment, SurvivorsKeepNearlyAllOfTheirBlocks) {
   const std::vector<Range> parts = equal_parts(1200);
   const std::vector<size_t> before = assign_blocks(parts, {"a", "b", "c", "d"}, {1, 1, 1, 1});
   const std::vector<size_t> after = assign_blocks(parts, {"a", "b", "c"}, {1, 1, 1});
