@@ -22,7 +22,7 @@ std::string absolute_local_path(std::string path) {
         "slash");
   }
   if (path == "~" || path.starts_with("~/")) path.replace(0, 1, environment("HOME").value_or("~"));
-  // ".." stays: after a link it does not mean the folder before.
+  // ".." is kept, because after a symbolic link it does not undo the previous part.
   std::filesystem::path clean;
   for (const auto& part : std::filesystem::current_path() / path) {
     if (part != ".") clean /= part;

@@ -27,7 +27,7 @@ class File {
 
   /// Fills all of `out` or throws: there are no short reads. Throws DataError for a range past the
   /// listed size, and IoError if the file is no longer the one that was listed. A remote file
-  /// can tell that only by its size, in a read that reaches its end.
+  /// detects a change only by its size, and only in a read that reaches its end.
   virtual void read(int64_t offset, std::span<std::byte> out) const = 0;
 };
 
@@ -39,50 +39,54 @@ class FileWriter {
   virtual void commit() = 0;
 };
 
-/// Where users' files live. Thread-safe. Failures are IoErrors that name the path.
+/// A place that holds users' files, such as the local disk or S3. Thread-safe. Failures are
+/// IoErrors that name the path.
 class FileSystem {
  public:
   virtual ~FileSystem() = default;
 
-  /// Nothing if the path does not exist.
+  /// Returns nothing if the path does not exist.
   [[nodiscard]] virtual std::optional<FileInfo> stat(const std::string& path) const = 0;
 
-  /// In no order: a folder's files and folders or, if `recursive`, only the files, at any depth.
+  /// Lists a folder's files and folders, in no order. If `recursive` is set, it lists only files,
+  /// at any depth.
   [[nodiscard]] virtual std::vector<FileInfo> list(const std::string& folder,
                                                    bool recursive) const = 0;
 
   [[nodiscard]] virtual std::unique_ptr<File> open(const FileInfo& file) const = 0;
 
-  /// Makes the folders above `path` too, and replaces a file that is there.
+  /// Also makes the parent folders of `path`, and replaces a file that is there.
   [[nodiscard]] virtual std::unique_ptr<FileWriter> create(const std::string& path) const = 0;
 
   /// Removes a file, if it exists.
   virtual void remove(const std::string& path) const = 0;
 
-  /// The server that holds the files, without credentials. Empty for this machine.
+  /// The server that holds the files, without credentials. It is empty for this machine.
   [[nodiscard]] virtual std::string host() const { return {}; }
 
-  /// Whether calls wait for a network, so that many should be under way at once.
+  /// Whether calls wait for a network, so that many should be in flight at once.
   [[nodiscard]] bool remote() const { return !host().empty(); }
 };
 
-/// What every `File::read` throws for a range past the file's end, and for a changed file.
+/// Every `File::read` uses these to throw for a range past the file's end, and for a changed file.
 void check_range(const FileInfo& file, int64_t offset, int64_t bytes);
 [[noreturn]] void fail_changed(const FileInfo& file);
 
-/// All of a file that describes others. Throws DataError if it is over `kMaxIndexBytes`.
+/// Reads all of an index, journal or manifest. Throws DataError if it is over `kMaxIndexBytes`.
 std::string read_index_file(const File& file, const FileInfo& info);
 
-/// The file system that holds an absolute `path`.
+/// Returns the file system that holds an absolute `path`.
 std::shared_ptr<const FileSystem> file_system_for(const std::string& path,
                                                   const StorageOptions& options = {});
 
-/// The one that holds all of `paths`. Throws ArgumentError if they are of different kinds.
+/// Returns the file system that holds all of `paths`. Throws ArgumentError if they mix local and S3
+/// paths.
 std::shared_ptr<const FileSystem> file_system_for_all(const std::vector<std::string>& paths,
                                                       const StorageOptions& options);
 
-/// `path` as file systems take it: absolute, with `~` expanded and no closing slash. Throws an
-/// ArgumentError, which does not quote it, for an address that no file system takes.
+/// Returns `path` as file systems take it: absolute, with `~` expanded and no closing slash. Throws
+/// ArgumentError for an unsupported address. The error does not quote the address, which may hold
+/// credentials.
 std::string absolute_path(const std::string& path);
 
 }  // namespace headrace::storage

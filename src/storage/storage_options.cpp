@@ -14,7 +14,7 @@ namespace {
 using Options = StorageOptions;
 
 struct Setting {
-  std::string_view names;  ///< With a space between them; the first is ours.
+  std::string_view names;  ///< Synonyms, separated by spaces. The first is Headrace's own name.
   std::variant<std::string Options::*, bool Options::*, double Options::*> field;
 };
 
@@ -103,7 +103,8 @@ StorageOptions StorageOptions::parse(
     std::string name = lower_case(given_name);
     std::string value = setting_given.second;
     if (name.starts_with("aws_")) name.erase(0, 4);
-    if (name == "allow_http") continue;  // An endpoint that says "http://" is allowance enough.
+    // An endpoint that starts with "http://" already allows it.
+    if (name == "allow_http") continue;
     translate(name, value);
     const Setting& setting = setting_for(name, given_name);
     const auto earlier = given_as.emplace(&setting, given_name);

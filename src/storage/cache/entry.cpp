@@ -16,7 +16,8 @@ namespace {
 
 constexpr std::array<char, 16> kMagic = {"headrace entry\n"};
 
-/// Covers the layout of the content too. Entries of another version are rebuilt, not migrated.
+/// The version covers the layout of the content too. Entries of another version are rebuilt, not
+/// migrated.
 constexpr int32_t kVersion = 1;
 
 struct StoredHeader {
@@ -100,7 +101,8 @@ void CacheEntryWriter::grow_to(int64_t bytes) {
 void CacheEntryWriter::reserve(int64_t bytes) {
   const std::scoped_lock lock(mutex_);
   if (bytes <= reserved_) return;
-  // Content of unknown size grows in strides, and to the byte once those no longer fit.
+  // A file of unknown final size grows in large strides. Once a stride no longer fits, it grows by
+  // exactly what is needed.
   const int64_t stride = std::clamp(reserved_ / 8, kMiB, kGiB);
   if (reserved_ >= 0 && bytes < reserved_ + stride) {
     try {

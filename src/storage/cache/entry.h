@@ -13,7 +13,7 @@
 
 namespace headrace::storage {
 
-/// The first page of an entry's file. Its content follows.
+/// The first page of a cache entry's file. The content follows it.
 struct EntryHeader {
   static constexpr int64_t kBytes = 4096;
 
@@ -21,21 +21,21 @@ struct EntryHeader {
   std::string description;
   int64_t content_bytes = 0;
 
-  /// Whether the content is known to be on the disk. Until then it is trusted only while the
-  /// machine stays up, so that nobody has to wait for the disk before using a new entry.
+  /// Whether the content is known to be flushed to the disk. Until then the entry is trusted only
+  /// as long as the machine has not rebooted, so nobody has to wait for a flush before using it.
   bool durable = false;
 
-  /// Whether this Headrace can use the entry: it has our format version, its whole length, and
-  /// cannot have been lost in a crash.
+  /// Whether this Headrace can use the entry: it has our format version and its full length, and no
+  /// crash can have lost part of it.
   bool usable = false;
 
-  /// Nothing if Headrace did not write the file.
+  /// Returns nothing if Headrace did not write the file.
   static std::optional<EntryHeader> read(const FileDescriptor& file);
   void write(const FileDescriptor& file) const;
   static void mark_durable(const FileDescriptor& file);
 };
 
-/// Finished, immutable content. Thread-safe.
+/// One finished, immutable file of the host cache. Thread-safe.
 class CacheEntry {
  public:
   CacheEntry(FileDescriptor file, int64_t bytes) : file_(std::move(file)), bytes_(bytes) {}
@@ -44,7 +44,7 @@ class CacheEntry {
   [[nodiscard]] const FileDescriptor& file() const { return file_; }
   void read(int64_t offset, std::span<std::byte> out) const;
 
-  /// Read-only: writing to it crashes, so it must never reach a user.
+  /// Maps the content read-only. A write to it would crash, so the buffer must never reach a user.
   [[nodiscard]] Buffer map() const;
 
  private:
@@ -52,16 +52,16 @@ class CacheEntry {
   int64_t bytes_;
 };
 
-/// Content being written, in a file that has no name yet. Thread-safe.
+/// Writes a cache entry, in a file that has no name yet. Thread-safe.
 class CacheEntryWriter {
  public:
-  /// `admit(bytes)` is asked before the file grows to that size, and may throw NoSpaceError.
+  /// `admit(bytes)` is called before the file grows to that size, and may throw NoSpaceError.
   CacheEntryWriter(FileDescriptor file, std::function<void(int64_t)> admit);
 
-  /// Makes sure of room for the first `bytes`. Throws NoSpaceError.
+  /// Allocates disk space for the first `bytes` of content. Throws NoSpaceError.
   void reserve(int64_t bytes);
 
-  /// Both reserve what they need.
+  /// Both call `reserve` for the space that they need.
   void write(int64_t offset, std::span<const std::byte> bytes);
   [[nodiscard]] Buffer map(int64_t bytes);
 
@@ -79,7 +79,8 @@ class CacheEntryWriter {
 /// Writes an entry's content and returns its size.
 using BuildEntry = std::function<int64_t(CacheEntryWriter&)>;
 
-/// An entry in this process's memory alone. Throws NoSpaceError past `limit_bytes`.
+/// Builds an entry that lives only in this process's memory. Throws NoSpaceError if it grows past
+/// `limit_bytes`.
 CacheEntry build_in_memory(int64_t limit_bytes, const BuildEntry& build);
 
 }  // namespace headrace::storage

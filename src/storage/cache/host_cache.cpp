@@ -17,9 +17,10 @@ namespace headrace::storage {
 namespace {
 
 constexpr std::string_view kEntryEnding = ".hrcache";
-constexpr std::string_view kClaimEnding = ".hrclaim";
+constexpr std::string_view kLockEnding = ".hrclaim";
 
-/// The files whose names start with a key and end in `ending`, with the names less that ending.
+/// Lists the files whose names start with a key and end in `ending`. Each comes with its name,
+/// without that ending.
 std::vector<std::pair<std::string, FileInfo>> files_ending(const std::string& folder,
                                                            std::string_view ending) {
   constexpr size_t kKeyDigits = 32;
@@ -44,10 +45,11 @@ int64_t configured_limit(const std::string& folder) {
   }
 }
 
-/// Nobody waits for this thread: an entry that it never marks is merely rebuilt after a restart.
+/// Flushes an entry in the background. Nobody waits for this thread: an entry that is never marked
+/// durable is merely rebuilt after a reboot.
 void make_durable_later(const std::string& path) {
   std::thread([path] {
-    // Writing back would compete with the first batches.
+    // An immediate flush would compete with the first batches.
     std::this_thread::sleep_for(std::chrono::seconds(10));
     try {
       const FileDescriptor file = FileDescriptor::open(path, O_RDWR);
@@ -81,13 +83,13 @@ std::string HostCache::entry_path(const std::string& key) const {
   return fmt::format("{}/{}{}", folder_, key, kEntryEnding);
 }
 
-std::string HostCache::claim_path(const std::string& name) const {
-  return fmt::format("{}/{}{}", folder_, name, kClaimEnding);
+std::string HostCache::lock_path(const std::string& name) const {
+  return fmt::format("{}/{}{}", folder_, name, kLockEnding);
 }
 
-std::vector<std::string> HostCache::held_claims() const {
+std::vector<std::string> HostCache::held_locks() const {
   std::vector<std::string> names;
-  for (auto& [name, file] : files_ending(folder_, kClaimEnding)) {
+  for (auto& [name, file] : files_ending(folder_, kLockEnding)) {
     if (!FileLock::try_take(file.path)) names.push_back(std::move(name));
   }
   return names;
@@ -124,11 +126,11 @@ std::optional<CacheEntry> HostCache::open(const std::string& key) const {
   return CacheEntry(std::move(*file), header->content_bytes);
 }
 
-void HostCache::make_room(const FileLock& claim, const std::string& key, int64_t bytes) const {
-  const FileLock turn = FileLock::take(claim_path(std::string(32, '0')), "the host cache");
-  const int64_t growth = bytes - FileLock::published(claim_path(key));
+void HostCache::make_room(const FileLock& lock, const std::string& key, int64_t bytes) const {
+  const FileLock eviction_lock = FileLock::take(lock_path(std::string(32, '0')), "the host cache");
+  const int64_t growth = bytes - FileLock::published(lock_path(key));
   int64_t used = growth;
-  for (const std::string& name : held_claims()) used += FileLock::published(claim_path(name));
+  for (const std::string& name : held_locks()) used += FileLock::published(lock_path(name));
   int64_t evictable = 0;
   const std::vector<CacheEntryInfo> present = entries();
   for (const CacheEntryInfo& entry : present) {
@@ -149,29 +151,29 @@ void HostCache::make_room(const FileLock& claim, const std::string& key, int64_t
     if (excess > 0 && evict(entry.key)) excess -= entry.bytes;
   }
   if (excess > 0) fail<NoSpaceError>("the host cache in '{}' is full of entries in use", folder_);
-  claim.publish(bytes);
+  lock.publish(bytes);
 }
 
 CacheEntry HostCache::open_or_build(const std::string& key, const std::string& description,
                                     const BuildEntry& build) const {
   if (auto entry = open(key)) return std::move(*entry);
-  const FileLock claim = FileLock::take(claim_path(key), "another loader to cache " + description);
+  const FileLock lock = FileLock::take(lock_path(key), "another loader to cache " + description);
   if (auto entry = open(key)) return std::move(*entry);
 
   const std::string path = entry_path(key);
-  unlink(path.c_str());  // One that is damaged, or from another version.
+  unlink(path.c_str());  // This removes an entry that is damaged, or from another version.
   auto file = FileDescriptor::try_open(folder_, O_TMPFILE | O_RDWR);
   if (!file) {
     fail_system_call(
         errno == EOPNOTSUPP ? "keep a cache, which needs a local disk, in" : "write to", folder_);
   }
   file->withhold_from_children();
-  CacheEntryWriter writer(std::move(*file), [&](int64_t bytes) { make_room(claim, key, bytes); });
+  CacheEntryWriter writer(std::move(*file), [&](int64_t bytes) { make_room(lock, key, bytes); });
   const int64_t bytes = build(writer);
   CacheEntry entry = std::move(writer).finish({key, description, bytes});
   entry.file().lock(/*exclusive=*/false);
   const std::string own_path = fmt::format("/proc/self/fd/{}", entry.file().number());
-  // An entry that cannot be named still serves this process.
+  // If the link fails, this process can still use the entry.
   if (linkat(AT_FDCWD, own_path.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0) {
     make_durable_later(path);
   }
@@ -189,7 +191,7 @@ CacheInfo inspect_cache() {
 
 std::vector<CacheEntryInfo> clear_cache() {
   const storage::HostCache cache;
-  static_cast<void>(cache.held_claims());
+  static_cast<void>(cache.held_locks());
   std::vector<CacheEntryInfo> entries = cache.entries();
   std::erase_if(entries, [&](const CacheEntryInfo& entry) { return !cache.evict(entry.key); });
   return entries;

@@ -12,17 +12,17 @@
 namespace headrace::storage {
 namespace {
 
-/// A holder's claim is called "<key>-<process>-<descriptor>".
-std::string notice_name(const std::string& key, const FileDescriptor& file) {
+/// A holder's lock file is called "<key>-<process>-<descriptor>".
+std::string holder_lock_name(const std::string& key, const FileDescriptor& file) {
   return fmt::format("{}-{}-{}", key, getpid(), file.number());
 }
 
-std::optional<FileDescriptor> open_by_notice(const std::string& name, const std::string& key) {
+std::optional<FileDescriptor> open_from_holder(const std::string& name, const std::string& key) {
   const size_t dash = name.rfind('-');
   if (!name.starts_with(key + '-') || dash == key.size()) return std::nullopt;
   const std::string path = fmt::format(
       "/proc/{}/fd/{}", name.substr(key.size() + 1, dash - key.size() - 1), name.substr(dash + 1));
-  // In another container the same numbers stand for some other file.
+  // In another container, the same process and descriptor numbers stand for some other file.
   struct stat status{};
   if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
   auto file = FileDescriptor::try_open(path, O_RDONLY | O_NONBLOCK);
@@ -33,7 +33,8 @@ std::optional<FileDescriptor> open_by_notice(const std::string& name, const std:
   return file;
 }
 
-/// Runs a step of sharing, which the work can do without.
+/// Runs a step that only serves sharing. Its failure is ignored, because the process can build its
+/// own file.
 void if_possible(const std::function<void()>& step) {
   try {
     step();
@@ -51,11 +52,11 @@ SharedScratch::SharedScratch(const std::string& folder, const std::string& key,
 
                              const std::function<void(const FileDescriptor&)>& build) {
   std::optional<HostCache> cache;
-  std::optional<FileLock> turn;
+  std::optional<FileLock> build_lock;
   if_possible([&] {
-    turn.emplace(FileLock::take(cache.emplace().claim_path(key), waiting_for));
-    for (const std::string& name : cache->held_claims()) {
-      if (auto file = open_by_notice(name, key)) {
+    build_lock.emplace(FileLock::take(cache.emplace().lock_path(key), waiting_for));
+    for (const std::string& name : cache->held_locks()) {
+      if (auto file = open_from_holder(name, key)) {
         file_ = std::move(*file);
         file_.withhold_from_children();
         return;
@@ -68,9 +69,10 @@ SharedScratch::SharedScratch(const std::string& folder, const std::string& key,
     build(file_);
     file_.write(0, std::as_bytes(std::span(key)));
   }
-  if (!turn) return;
+  if (!build_lock) return;
   if_possible([&] {
-    notice_.emplace(FileLock::take(cache->claim_path(notice_name(key, file_)), "the host cache"));
+    holder_lock_.emplace(
+        FileLock::take(cache->lock_path(holder_lock_name(key, file_)), "the host cache"));
   });
 }
 

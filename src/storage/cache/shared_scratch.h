@@ -10,15 +10,16 @@ namespace headrace::storage {
 
 /// A scratch file that the processes of one host share while any of them holds it.
 ///
-/// It never has a name, so its space is freed however its holders end. They find it through
-/// /proc, by claims in the host cache; where either is out of reach, each builds its own.
+/// It never has a name, so its space is freed however its holders end. Each holder advertises its
+/// descriptor with a lock file in the host cache, and others open that descriptor through /proc. If
+/// the cache or /proc is unavailable, each process builds its own file.
 class SharedScratch {
  public:
   /// The first bytes of the file hold its key.
   static constexpr int64_t kKeyBytes = 32;
 
-  /// Joins the holders of `key`, or has `build` write the file in `folder` while later comers wait.
-  /// `build` leaves the first `kKeyBytes` alone.
+  /// Opens the file that another process holds for `key`. If there is none, `build` writes it in
+  /// `folder` while later processes wait. `build` must not touch the first `kKeyBytes`.
   SharedScratch(const std::string& folder, const std::string& key, const std::string& waiting_for,
                 const std::function<void(const FileDescriptor&)>& build);
 
@@ -26,7 +27,7 @@ class SharedScratch {
 
  private:
   FileDescriptor file_{-1, ""};
-  std::optional<FileLock> notice_;
+  std::optional<FileLock> holder_lock_;
 };
 
 }  // namespace headrace::storage

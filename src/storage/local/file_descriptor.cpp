@@ -22,13 +22,14 @@
 namespace headrace::storage {
 namespace {
 
-/// In a forked child these descriptors become /dev/null, so that their numbers stay taken.
+/// The descriptors that forked children must not keep. In a child they become /dev/null, so that
+/// their numbers stay taken.
 struct Withheld {
   static Withheld& instance() {
     static Withheld& withheld = []() -> Withheld& {
       pthread_atfork([] { instance().mutex.lock(); }, [] { instance().mutex.unlock(); },
                      [] { instance().replace_all(); });
-      return *new Withheld;  // Never freed: threads may outlast the static objects.
+      return *new Withheld;  // It is never freed, since threads may outlast the static objects.
     }();
     return withheld;
   }
@@ -136,7 +137,7 @@ void FileDescriptor::allocate(int64_t bytes) const {
     code = posix_fallocate(number_, 0, std::max<int64_t>(bytes, 1));
   } while (code == EINTR);
   errno = code;
-  if (code != 0) fail_system_call("claim space in", name_);
+  if (code != 0) fail_system_call("allocate space in", name_);
 }
 
 void FileDescriptor::truncate(int64_t bytes) const {

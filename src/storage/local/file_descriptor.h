@@ -31,24 +31,25 @@ class FileDescriptor {
   FileDescriptor& operator=(const FileDescriptor&) = delete;
   ~FileDescriptor();
 
-  /// A file that `flags` creates is private to its user.
+  /// If `flags` creates the file, only its owner can access it.
   static FileDescriptor open(const std::string& path, int flags);
 
-  /// Nothing where `open` would throw.
+  /// Returns nothing where `open` would throw.
   static std::optional<FileDescriptor> try_open(const std::string& path, int flags);
 
-  /// A file without a name in `folder`, which vanishes with its last descriptor.
+  /// Makes a file without a name in `folder`. It vanishes with its last descriptor.
   static FileDescriptor unnamed(const std::string& folder);
 
   [[nodiscard]] int number() const { return number_; }
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] int64_t size() const;
 
-  /// Both move every byte or throw.
+  /// Both transfer every byte, or throw.
   void read(int64_t offset, std::span<std::byte> out) const;
   void write(int64_t offset, std::span<const std::byte> bytes) const;
 
-  /// Claims disk for the first `bytes`, so that a full disk is an error now and no SIGBUS later.
+  /// Allocates disk space for the first `bytes`, so that a full disk is an error now and not a
+  /// SIGBUS later.
   void allocate(int64_t bytes) const;
   void truncate(int64_t bytes) const;
 
@@ -59,7 +60,7 @@ class FileDescriptor {
   /// and its space after this process has ended.
   void withhold_from_children();
 
-  /// `flock`. It ends with the descriptor, so also with a killed process.
+  /// These use `flock`. The lock ends with the descriptor, so also when the process is killed.
   [[nodiscard]] bool try_lock(bool exclusive) const;
   void lock(bool exclusive) const;
 
@@ -81,7 +82,8 @@ struct DiskSpace {
   int64_t total_bytes;
   int64_t free_bytes;
 
-  /// What optional files may take. They leave the last of a disk for the user's checkpoints.
+  /// The space that optional files may take. They leave the last part of a disk free for the user's
+  /// checkpoints.
   [[nodiscard]] int64_t spare_bytes() const;
 };
 DiskSpace disk_space(const std::string& folder);

@@ -33,7 +33,7 @@ std::optional<FileLock> FileLock::try_take(const std::string& path) {
 FileLock FileLock::take(const std::string& path, const std::string& waiting_for) {
   Progress progress("waiting for " + waiting_for);
   while (true) {
-    if (auto claim = try_take(path)) return std::move(*claim);
+    if (auto lock = try_take(path)) return std::move(*lock);
     sleep_cancellably(std::chrono::milliseconds(5));
     progress.add(0, !waiting_for.empty());
   }
@@ -42,11 +42,12 @@ FileLock FileLock::take(const std::string& path, const std::string& waiting_for)
 FileLock::~FileLock() {
   if (file_.number() < 0 || guard_.forked()) return;
   unlink(file_.name().c_str());
-  flock(file_.number(), LOCK_UN);  // A child that is being started may have a copy for a moment.
+  // A child that is being started may briefly have a copy of the descriptor.
+  flock(file_.number(), LOCK_UN);
 }
 
 void FileLock::publish(int64_t number) const {
-  // As the length of a file without content, which needs no disk space.
+  // The number is stored as the length of a sparse file, which needs no disk space.
   file_.truncate(number);
 }
 

@@ -9,14 +9,15 @@
 
 namespace headrace::storage {
 
-/// A name that one holder on the host has at a time: a locked file, removed on release. A killed
-/// holder's claim is free at once, and its file goes with the next to take it.
+/// An exclusive lock among the processes of a host: a file under `flock`, which is removed on
+/// release. If its holder is killed, the lock is free at once, and the next holder removes the
+/// file.
 class FileLock {
  public:
-  /// Nothing while another holds it.
+  /// Returns nothing while the lock has another holder.
   static std::optional<FileLock> try_take(const std::string& path);
 
-  /// Waits for it, and says after a while that it is `waiting_for` something, unless that is empty.
+  /// Waits for the lock. After a while it prints "waiting for <waiting_for>", unless that is empty.
   static FileLock take(const std::string& path, const std::string& waiting_for);
 
   FileLock(FileLock&& other) noexcept = default;
@@ -25,7 +26,7 @@ class FileLock {
   FileLock& operator=(const FileLock&) = delete;
   ~FileLock();
 
-  /// A number that others can see while the claim is held.
+  /// Stores a number that other processes can read with `published` while the lock is held.
   void publish(int64_t number) const;
   static int64_t published(const std::string& path);
 
@@ -36,7 +37,7 @@ class FileLock {
   ForkGuard guard_;
 };
 
-/// Whether the name that `file` was opened by still leads to it.
+/// Whether the path by which `file` was opened still leads to it.
 bool still_linked(const FileDescriptor& file);
 
 }  // namespace headrace::storage

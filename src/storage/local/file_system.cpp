@@ -43,7 +43,7 @@ class LocalFile : public File {
   FileInfo info_;
 };
 
-/// Writes under a hidden name, which readers pass over, and renames at the end.
+/// Writes under a hidden name, which readers skip, and renames the file on commit.
 class LocalWriter : public FileWriter {
  public:
   LocalWriter(std::string path, Durability durability, Access access)
@@ -52,15 +52,15 @@ class LocalWriter : public FileWriter {
     const std::string folder = path_.substr(0, path_.rfind('/'));
     const unsigned mode = access == Access::kOwner ? 0700 : 0777;
     if (!folder.empty()) make_folders(folder, mode, mode);
-    draft_ = fmt::format("{}/.headrace-{}-{}.part", folder, getpid(), count++);
+    temporary_path_ = fmt::format("{}/.headrace-{}-{}.part", folder, getpid(), count++);
     const int number =
-        ::open(draft_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode & 0666);
+        ::open(temporary_path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode & 0666);
     if (number < 0) fail_system_call("create", path_);
     descriptor_ = FileDescriptor(number, path_);
   }
   LocalWriter(const LocalWriter&) = delete;
   LocalWriter& operator=(const LocalWriter&) = delete;
-  ~LocalWriter() override { unlink(draft_.c_str()); }
+  ~LocalWriter() override { unlink(temporary_path_.c_str()); }
 
   void write(std::span<const std::byte> bytes) override {
     descriptor_.write(size_, bytes);
@@ -70,7 +70,7 @@ class LocalWriter : public FileWriter {
   void commit() override {
     const bool flush = durability_ == Durability::kFlushed;
     if (flush && fdatasync(descriptor_.number()) != 0) fail_system_call("write", path_);
-    if (std::rename(draft_.c_str(), path_.c_str()) != 0) fail_system_call("create", path_);
+    if (std::rename(temporary_path_.c_str(), path_.c_str()) != 0) fail_system_call("create", path_);
     if (!flush) return;
     // Not every file system can flush a folder.
     const auto folder = FileDescriptor::try_open(path_.substr(0, path_.rfind('/') + 1), O_RDONLY);
@@ -80,7 +80,7 @@ class LocalWriter : public FileWriter {
  private:
   std::string path_;
   Durability durability_;
-  std::string draft_;
+  std::string temporary_path_;
   FileDescriptor descriptor_;
   int64_t size_ = 0;
 };
@@ -117,7 +117,7 @@ class Walk {
     struct stat status{};
     if (fstatat(folder, name, &status, 0) != 0) {
       if (errno != ENOENT && errno != ELOOP) fail_system_call("inspect", prefix + name);
-      // A broken link is listed, so that whoever wants the file hears that it is missing.
+      // A broken link is listed, so that opening it reports the missing file.
       if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0) return;
     }
     if (S_ISDIR(status.st_mode) && recursive_) {

@@ -7,8 +7,8 @@
 namespace headrace::storage {
 
 enum class Durability : uint8_t {
-  kCached,   ///< A committed file outlasts its process.
-  kFlushed,  ///< It outlasts a power cut too.
+  kCached,   ///< A committed file survives the end of its process.
+  kFlushed,  ///< It survives a power cut too.
 };
 
 /// Who may read the files and folders that are made.
@@ -17,7 +17,8 @@ enum class Access : uint8_t {
   kOwner,
 };
 
-/// The machine's own files. Links are followed; a link back to a folder above is passed over.
+/// Returns this machine's file system. It follows symbolic links, but skips one that leads back to
+/// a parent folder.
 std::shared_ptr<const FileSystem> local_file_system(Durability durability = Durability::kCached,
                                                     Access access = Access::kByUmask);
 

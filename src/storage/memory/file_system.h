@@ -8,10 +8,11 @@
 
 namespace headrace::storage {
 
-/// Bytes in memory, as a file.
+/// Wraps bytes in memory as a file.
 std::unique_ptr<File> memory_file(Buffer content, FileInfo info);
 
-/// That file alone. Its identity, and its name, come from its content.
+/// Returns a file set that holds only that file. Its name, and so its identity, is a hash of the
+/// content.
 FileSet memory_file_set(const Buffer& content, const std::string& kind);
 
 }  // namespace headrace::storage

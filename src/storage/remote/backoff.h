@@ -4,17 +4,18 @@
 
 namespace headrace::storage {
 
-/// The pauses between the attempts at one request: random, and longer each time.
+/// Exponential backoff with jitter, for the pauses between the attempts at one request.
 class Backoff {
  public:
-  /// Sleeps, cancellably. False, at once, if `limit_seconds` have passed since the first attempt.
+  /// Sleeps, and can be cancelled. Returns false at once if `limit_seconds` have passed since the
+  /// first attempt.
   bool pause(double limit_seconds);
 
   [[nodiscard]] double seconds() const { return watch_.seconds(); }
 
  private:
   Stopwatch watch_;
-  double longest_seconds_ = 0.05;
+  double max_pause_seconds_ = 0.05;
 };
 
 }  // namespace headrace::storage

@@ -10,10 +10,10 @@
 namespace headrace::storage {
 namespace {
 
-/// One request.
-class Piece {
+/// One read of a byte range, which runs on an I/O thread.
+class Request {
  public:
-  Piece(std::shared_ptr<const File> file, Range range, const BufferPool& pool)
+  Request(std::shared_ptr<const File> file, Range range, const BufferPool& pool)
       : range_(range),
         buffer_(pool.allocate(range.size())),
         task_([file = std::move(file), range, buffer = buffer_] {
@@ -22,7 +22,7 @@ class Piece {
 
   [[nodiscard]] Range range() const { return range_; }
 
-  /// Waits for them.
+  /// Waits for the request to finish.
   [[nodiscard]] std::span<const std::byte> bytes_from(int64_t offset) const {
     task_.wait();
     return buffer_.as<const std::byte>().subspan(offset - range_.begin);
@@ -36,21 +36,21 @@ class Piece {
   IoTask task_;
 };
 
-using PiecePtr = std::shared_ptr<const Piece>;
+using RequestPtr = std::shared_ptr<const Request>;
 
-/// The pieces of one stretch that lie ahead of its reader.
+/// A sliding window of requests that lie ahead of the reader of one `ReadRange`.
 class Window {
  public:
-  /// `whole`, if not null, holds all of the stretch.
-  Window(std::shared_ptr<const File> file, const ReadRange& stretch, int64_t piece_bytes,
-         BufferPool pool, PiecePtr whole)
+  /// If `whole` is not null, it is a request that covers the whole range.
+  Window(std::shared_ptr<const File> file, const ReadRange& read_range, int64_t request_bytes,
+         BufferPool pool, RequestPtr whole)
       : file_(std::move(file)),
-        stretch_(stretch),
-        piece_bytes_(piece_bytes),
+        read_range_(read_range),
+        request_bytes_(request_bytes),
         pool_(std::move(pool)),
-        requested_(whole ? whole->range().end : stretch.bytes.begin),
-        position_(stretch.bytes.begin) {
-    if (whole) pieces_.push_back(std::move(whole));
+        requested_(whole ? whole->range().end : read_range.bytes.begin),
+        position_(read_range.bytes.begin) {
+    if (whole) requests_.push_back(std::move(whole));
     request_until(limit_for({position_, position_}));
   }
 
@@ -58,7 +58,7 @@ class Window {
     const int64_t limit = limit_for({offset, offset + std::ssize(out)});
     move_to(offset, limit);
     while (!out.empty()) {
-      const std::span<const std::byte> ready = pieces_.front()->bytes_from(position_);
+      const std::span<const std::byte> ready = requests_.front()->bytes_from(position_);
       const size_t count = std::min(ready.size(), out.size());
       std::copy_n(ready.begin(), count, out.begin());
       out = out.subspan(count);
@@ -67,54 +67,55 @@ class Window {
   }
 
  private:
-  /// How far it pays to fetch, given that `read` is asked for.
+  /// Returns the offset up to which it is worth fetching, given that the reader asks for `read`.
   [[nodiscard]] int64_t limit_for(Range read) const {
     // On the way to the wanted part, a reader hops from one page's header to the next.
     constexpr int64_t kLongHopBytes = 256 * kKiB;
-    const Range& wanted = stretch_.wanted;
-    const int64_t head_end = stretch_.bytes.begin + stretch_.head_bytes;
-    // Beyond the estimate, the further it was off, the further to look.
+    const Range& wanted = read_range_.wanted;
+    const int64_t head_end = read_range_.bytes.begin + read_range_.head_bytes;
+    // Once reads pass the estimated end, fetch further ahead the more the estimate was off.
     int64_t limit = std::max(wanted.end, read.end + (read.end - wanted.end));
     if (read.begin < wanted.begin && wanted.begin > head_end) {
       if (read.begin < head_end) limit = head_end;
       if (read.begin - position_ > kLongHopBytes) limit = read.end;
     }
-    return std::max(read.end, std::min(limit, stretch_.bytes.end));
+    return std::max(read.end, std::min(limit, read_range_.bytes.end));
   }
 
   void move_to(int64_t offset, int64_t limit) {
     position_ = offset;
-    while (!pieces_.empty() && pieces_.front()->range().end <= offset) pieces_.pop_front();
-    if (!pieces_.empty() && pieces_.front()->range().begin > offset) pieces_.clear();
-    if (pieces_.empty()) requested_ = offset;
+    while (!requests_.empty() && requests_.front()->range().end <= offset) requests_.pop_front();
+    if (!requests_.empty() && requests_.front()->range().begin > offset) requests_.clear();
+    if (requests_.empty()) requested_ = offset;
     request_until(limit);
   }
 
   void request_until(int64_t limit) {
-    while (requested_ < limit && pieces_.size() < FetchPlan::kPiecesAhead) {
-      const Range range{requested_, std::min(requested_ + piece_bytes_, limit)};
-      pieces_.push_back(std::make_shared<const Piece>(file_, range, pool_));
+    while (requested_ < limit && requests_.size() < FetchPlan::kRequestsAhead) {
+      const Range range{requested_, std::min(requested_ + request_bytes_, limit)};
+      requests_.push_back(std::make_shared<const Request>(file_, range, pool_));
       requested_ = range.end;
     }
   }
 
   std::shared_ptr<const File> file_;
-  ReadRange stretch_;
-  int64_t piece_bytes_;
+  ReadRange read_range_;
+  int64_t request_bytes_;
   BufferPool pool_;
-  std::deque<PiecePtr> pieces_;
+  std::deque<RequestPtr> requests_;
   int64_t requested_;
   int64_t position_;
 };
 
 class View : public File {
  public:
-  View(Window window, PiecePtr file_end)
+  View(Window window, RequestPtr file_end)
       : window_(std::move(window)), file_end_(std::move(file_end)) {}
 
   void read(int64_t offset, std::span<std::byte> out) const override {
     const std::scoped_lock lock(mutex_);
-    if (file_end_) file_end_->wait();  // Nothing of a changed file may be given out.
+    // That request detects a changed file, of which no byte may be returned.
+    if (file_end_) file_end_->wait();
     file_end_ = nullptr;
     window_.read(offset, out);
   }
@@ -122,7 +123,7 @@ class View : public File {
  private:
   mutable std::mutex mutex_;
   mutable Window window_;
-  mutable PiecePtr file_end_;
+  mutable RequestPtr file_end_;
 };
 
 }  // namespace
@@ -132,17 +133,17 @@ std::vector<std::shared_ptr<const File>> prefetch(const std::shared_ptr<const Fi
                                                   std::span<const ReadRange> ranges,
                                                   const BufferPool& pool) {
   const FetchPlan plan(ranges, file_bytes);
-  std::vector<PiecePtr> requests;
+  std::vector<RequestPtr> requests;
   requests.reserve(plan.requests.size());
   for (const Range& range : plan.requests) {
-    requests.push_back(std::make_shared<const Piece>(file, range, pool));
+    requests.push_back(std::make_shared<const Request>(file, range, pool));
   }
   std::vector<std::shared_ptr<const File>> views;
   views.reserve(ranges.size());
   for (size_t i = 0; i < ranges.size(); ++i) {
-    const FetchPlan::Way& way = plan.ways[i];
-    Window window(file, ranges[i], way.piece_bytes, pool,
-                  way.request < 0 ? nullptr : requests[way.request]);
+    const FetchPlan::RangePlan& range_plan = plan.range_plans[i];
+    Window window(file, ranges[i], range_plan.request_bytes, pool,
+                  range_plan.request < 0 ? nullptr : requests[range_plan.request]);
     views.push_back(std::make_shared<View>(std::move(window), requests.back()));
   }
   return views;

@@ -10,9 +10,9 @@
 
 namespace headrace::storage {
 
-/// Starts fetching `ranges` of a remote file on the I/O threads, as `FetchPlan` says, and gives
-/// a view of the file for each. A view reads any range, but is fast for those that go forward
-/// through its stretch. Dropping the views abandons what is under way.
+/// Starts fetching `ranges` of a remote file on the I/O threads, as `FetchPlan` says, and returns a
+/// view of the file for each range. A view can read any bytes, but is fast only for reads that go
+/// forward through its range. Dropping the views abandons the requests in flight.
 std::vector<std::shared_ptr<const File>> prefetch(const std::shared_ptr<const File>& file,
                                                   int64_t file_bytes,
                                                   std::span<const ReadRange> ranges,

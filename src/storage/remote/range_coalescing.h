@@ -8,32 +8,36 @@
 
 namespace headrace::storage {
 
-/// A part of a remote file that one reader goes through from front to back: a column chunk.
+/// A part of a remote file that one reader goes through from front to back, such as a Parquet
+/// column chunk.
 struct ReadRange {
   Range bytes;
-  Range wanted;            ///< An estimate of the part that the reader is after.
-  int64_t head_bytes = 0;  ///< What it reads first in any case: a dictionary.
-  int64_t read_bytes = 0;  ///< About the most that it reads at once: a page.
+  Range wanted;            ///< An estimate of the part that the reader needs.
+  int64_t head_bytes = 0;  ///< The bytes at the start that it always reads, such as a dictionary.
+  int64_t read_bytes = 0;  ///< The approximate size of its largest read, such as a page.
 };
 
-/// How the stretches of one file are cut into requests.
+/// Merges the short ranges of one file into shared requests, and cuts the long ones into several.
 struct FetchPlan {
-  /// The pieces of one long stretch that are under way, or wait to be read, at a time.
-  static constexpr int kPiecesAhead = 3;
+  /// The number of requests for one long range that may be in flight or unread at a time.
+  static constexpr int kRequestsAhead = 3;
 
   FetchPlan(std::span<const ReadRange> ranges, int64_t file_bytes);
 
-  /// Sent at once, in the file's order. Each holds short stretches that lie close together. The
-  /// last reaches the file's end, if need be for that alone, which shows whether the file changed.
+  /// These requests are sent at once, in the file's order. Each covers short ranges that lie close
+  /// together. The last one always reaches the file's end, even if no range needs it, because that
+  /// shows whether the file has changed.
   std::vector<Range> requests;
 
-  struct Way {
-    int request = -1;  ///< The one that holds the stretch; none if it comes in pieces.
-    int64_t piece_bytes = 0;
+  struct RangePlan {
+    /// The index in `requests` that covers a short range, or -1 for a long range.
+    int request = -1;
+    /// The size of the requests that the range's own window sends.
+    int64_t request_bytes = 0;
   };
-  std::vector<Way> ways;  ///< One for each stretch.
+  std::vector<RangePlan> range_plans;  ///< One for each `ReadRange`.
 
-  /// The most that fetched bytes take. It is largest when all of every stretch is wanted.
+  /// The maximum memory that fetched bytes take. It is largest when all of every range is wanted.
   int64_t memory_bytes = 0;
 };
 

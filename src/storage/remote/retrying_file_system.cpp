@@ -12,7 +12,7 @@ namespace {
 
 enum Access : uint8_t { kLook = 1, kRead = 2, kRemove = 4 };
 
-/// What has worked so far, and so how long a failure is worth waiting out.
+/// Remembers which kinds of call have worked, which decides how long a failure is retried.
 class Retrier {
  public:
   explicit Retrier(RetryLimits limits) : limits_(limits) {
@@ -71,7 +71,7 @@ class RetryingFile : public File {
 
   void read(int64_t offset, std::span<std::byte> out) const override {
     if (out.empty()) {
-      inner_->read(offset, out);  // It needs no request, so it proves nothing.
+      inner_->read(offset, out);  // An empty read sends no request, so it does not prove access.
     } else {
       retrier_->run(kRead, [&] { inner_->read(offset, out); });
     }

@@ -19,23 +19,23 @@ namespace {
 struct Gate {
   std::mutex mutex;
   std::condition_variable changed;
-  int turns = 0;
+  int calls = 0;
   int forks = 0;
   bool closed = false;
   bool broken = false;
 };
 
-/// Null until the first turn. Never freed, as threads may come by during exit.
+/// This is null until the first guard. It is never freed, because threads may use it during exit.
 std::atomic<Gate*> current_gate = nullptr;
 std::atomic<void (*)()> finaliser = nullptr;
 std::atomic<bool> inherited = false;
 
 void before_fork() {
-  constexpr std::chrono::seconds kLongestWait{30};
+  constexpr std::chrono::seconds kMaxWait{30};
   Gate& gate = *current_gate;
   std::unique_lock lock(gate.mutex);
   ++gate.forks;
-  gate.changed.wait_for(lock, kLongestWait, [&] { return gate.turns == 0; });
+  gate.changed.wait_for(lock, kMaxWait, [&] { return gate.calls == 0; });
   lock.release();  // NOLINT(bugprone-unused-return-value)
 }
 
@@ -48,7 +48,7 @@ void after_fork_in_parent() {
 
 void after_fork_in_child() {
   const Gate& old = *current_gate;
-  current_gate = new Gate{.closed = old.closed, .broken = old.broken || old.turns > 0};
+  current_gate = new Gate{.closed = old.closed, .broken = old.broken || old.calls > 0};
   inherited = finaliser != nullptr;
 }
 
@@ -81,13 +81,13 @@ S3CallGuard::S3CallGuard() {
         "this process was forked while a request to S3 was stalled, so it cannot use S3; start it "
         "with 'spawn' instead");
   }
-  ++gate.turns;
+  ++gate.calls;
 }
 
 S3CallGuard::~S3CallGuard() {
   Gate& gate = *current_gate;
   const std::scoped_lock lock(gate.mutex);
-  if (--gate.turns == 0) gate.changed.notify_all();
+  if (--gate.calls == 0) gate.changed.notify_all();
 }
 
 bool S3CallGuard::closing() {
@@ -109,7 +109,7 @@ void close_s3() {
   storage::Gate& gate = *storage::current_gate;
   std::unique_lock lock(gate.mutex);
   gate.closed = true;
-  gate.changed.wait(lock, [&] { return gate.turns == 0; });
+  gate.changed.wait(lock, [&] { return gate.calls == 0; });
 }
 
 bool s3_is_inherited() {

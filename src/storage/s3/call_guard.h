@@ -2,21 +2,24 @@
 
 namespace headrace::storage {
 
-/// Held around every use of Arrow's S3, whose locks survive neither a fork nor the exit: both wait
-/// for the turns under way, and hold new ones back. Turns do not nest.
+/// Hold one around every call into Arrow's S3 client, whose locks survive neither a fork nor the
+/// process's exit. A fork or an exit waits for the guards that exist, and blocks new ones. Guards
+/// must not nest.
 class S3CallGuard {
  public:
-  /// Throws StateError once the process is exiting, and in a child that was forked amid a turn.
+  /// Throws StateError once the process is exiting, and in a child that was forked during a guarded
+  /// call.
   S3CallGuard();
   ~S3CallGuard();
   S3CallGuard(const S3CallGuard&) = delete;
   S3CallGuard& operator=(const S3CallGuard&) = delete;
 
-  /// Whether the exit is waiting for this turn.
+  /// Whether the process is exiting, and waits for the guards to end.
   static bool closing();
 
-  /// Has `finalise` run at exit, after the last turn. Only the first call counts. A forked child
-  /// leaves at that point instead, as what it would wait for stayed with its parent.
+  /// Registers `finalise` to run at exit, after the last guard has ended. Only the first call
+  /// counts. A forked child calls `_exit` at that point instead, because the threads that it would
+  /// wait for stayed with its parent.
   static void at_exit(void (*finalise)());
 };
 

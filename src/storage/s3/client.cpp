@@ -20,7 +20,8 @@ namespace {
 
 thread_local std::deque<arrow::internal::FnOnce<void()>> queued_steps;
 
-/// Keeps Arrow's asynchronous steps on the thread that asked for them, and so within its turns.
+/// Keeps Arrow's asynchronous steps on the thread that asked for them, so that they run under its
+/// `S3CallGuard`.
 class CallerExecutor : public arrow::internal::Executor {
  public:
   /// Arrow takes this for the number of connections.
@@ -35,7 +36,8 @@ class CallerExecutor : public arrow::internal::Executor {
   }
 };
 
-/// A connection takes up to three descriptors, and the usual soft limit is 1,024.
+/// Raises the limit on open files. A connection takes up to three descriptors, and the usual soft
+/// limit is 1,024.
 void allow_descriptors() {
   constexpr rlim_t kWanted = 16 * kMaxIoThreads;
   rlimit limit{};
@@ -52,7 +54,7 @@ void set_credentials(arrow::fs::S3Options& options, const StorageOptions& settin
     options.ConfigureAccessKey(settings.access_key, settings.secret_key, settings.session_token);
   } else {
     options.ConfigureDefaultCredentials();
-    // Without any, the SDK would search for them again, slowly, before each request.
+    // Without credentials, the SDK would repeat its slow search for them before each request.
     if (!options.GetAccessKey().empty()) return;
     fail<IoError>(
         "cannot reach '{}': no credentials were found; set AWS_ACCESS_KEY_ID and "
@@ -68,7 +70,8 @@ std::shared_ptr<arrow::fs::S3FileSystem> connect(const StorageOptions& settings,
   if (const auto status = arrow::fs::EnsureS3Initialized(); !status.ok()) {
     fail<StateError>("cannot use S3: {}", status.message());
   }
-  // Handlers run in reverse, so this must follow all that makes Arrow's statics.
+  // Exit handlers run in reverse order, so ours must be registered after Arrow has made its
+  // statics.
   struct FinaliseAtExit {
     ~FinaliseAtExit() {
       S3CallGuard::at_exit([] { std::ignore = arrow::fs::EnsureS3Finalized(); });
@@ -103,7 +106,7 @@ std::shared_ptr<S3Client> S3Client::shared(const StorageOptions& settings) {
     std::mutex mutex;
     std::map<std::string, std::weak_ptr<S3Client>> clients;
   };
-  const S3CallGuard turn;
+  const S3CallGuard call_guard;
   static auto* const registry = new Registry;
   const std::scoped_lock lock(registry->mutex);
   std::erase_if(registry->clients, [](const auto& entry) { return entry.second.expired(); });
@@ -113,17 +116,19 @@ std::shared_ptr<S3Client> S3Client::shared(const StorageOptions& settings) {
   return client;
 }
 
-// Connections are leaked where closing them is unsafe: they are the parent's, or Arrow is gone.
+// The connections are leaked if closing them is unsafe: in a forked child, or after Arrow has been
+// finalised.
 S3Client::~S3Client() {
   try {
-    const S3CallGuard turn;
+    const S3CallGuard call_guard;
     if (!guard_.forked()) by_region_.reset();
   } catch (const StateError&) {  // NOLINT(bugprone-empty-catch)
   }
   std::ignore = by_region_.release();
 }
 
-arrow::fs::S3FileSystem& S3Client::arrow_for(const std::string& path, const S3CallGuard& /*turn*/) {
+arrow::fs::S3FileSystem& S3Client::arrow_for(const std::string& path,
+                                             const S3CallGuard& /*call_guard*/) {
   const std::scoped_lock lock(mutex_);
   if (guard_.forked()) {
     std::ignore = by_region_.release();
@@ -141,7 +146,7 @@ arrow::fs::S3FileSystem& S3Client::arrow_for(const std::string& path, const S3Ca
 }
 
 bool S3Client::follow_region(const std::string& path, const S3Error& failure,
-                             const S3CallGuard& /*turn*/) {
+                             const S3CallGuard& /*call_guard*/) {
   if (!settings_.region.empty() || !failure.bucket_region) return false;
   const std::scoped_lock lock(mutex_);
   bucket_regions_[bucket_of(path)] = *failure.bucket_region;
@@ -165,7 +170,7 @@ void S3Client::check(const arrow::Status& status, std::string_view action,
   S3Error(status.message()).raise(action, path, in_use);
 }
 
-bool S3Client::run_queued_step(const S3CallGuard& /*turn*/) {
+bool S3Client::run_queued_step(const S3CallGuard& /*call_guard*/) {
   if (queued_steps.empty()) return false;
   auto step = std::move(queued_steps.front());
   queued_steps.pop_front();

@@ -12,7 +12,7 @@ namespace {
 
 using Cause = S3Error::Cause;
 
-// The first that a message holds decides.
+// The first of these texts that a message contains decides its cause.
 constexpr auto kSigns = std::to_array<std::pair<std::string_view, Cause>>({
     {"bucket is located in '", Cause::kRegion},
     {"AuthorizationHeaderMalformed", Cause::kRegion},
@@ -46,7 +46,7 @@ constexpr auto kSigns = std::to_array<std::pair<std::string_view, Cause>>({
     {"status 403", Cause::kDenied},
 });
 
-/// Servers quote parts of a request that they refuse.
+/// Masks credentials, because servers quote parts of a request that they refuse.
 std::string without_credentials(std::string text, const StorageOptions& settings) {
   constexpr std::string_view kMask = "***";
   for (const std::string& secret :
@@ -63,7 +63,7 @@ std::string without_credentials(std::string text, const StorageOptions& settings
 }  // namespace
 
 S3Error::S3Error(const std::string& message) : detail(message) {
-  // What comes before quotes the key, which could hold any of the signs.
+  // The text before this quotes the object's key, which could contain any of `kSigns`.
   constexpr std::string_view kStart = "AWS Error ";
   const size_t start = message.rfind(kStart);
   if (start == std::string::npos) {

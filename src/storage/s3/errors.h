@@ -8,7 +8,7 @@
 
 namespace headrace::storage {
 
-/// A failed request, read from Arrow's message, which is all that Arrow tells.
+/// A failed request, classified by parsing Arrow's message, since Arrow gives no error code.
 struct S3Error {
   enum class Cause {
     kOther,
@@ -25,14 +25,15 @@ struct S3Error {
 
   explicit S3Error(const std::string& message);
 
-  /// Throws the error that fits, with a remedy and without the credentials of `settings`. `action`
-  /// is a verb: "read".
+  /// Throws the exception for this cause. Its message suggests a remedy, and has the credentials in
+  /// `settings` masked. `action` is a verb, such as "read".
   [[noreturn]] void raise(std::string_view action, const std::string& path,
                           const StorageOptions& settings) const;
 
   Cause cause = Cause::kOther;
   std::string detail;
-  std::optional<std::string> bucket_region;  ///< If the server named one other than ours.
+  /// This is set if the server named another region than ours.
+  std::optional<std::string> bucket_region;
 };
 
 }  // namespace headrace::storage

@@ -12,44 +12,46 @@
 namespace headrace::storage {
 namespace {
 
-/// The AWS SDK puts an error's text where the data would go, and loses the error if it does not
-/// fit, or if anything but zeros follows it.
+/// The minimum size of a read's buffer. The AWS SDK writes an error's text where the data would go,
+/// and loses the error if the text does not fit, or if anything but zeros follows it.
 constexpr int64_t kErrorBytes = 4 * kKiB;
 
-/// Asked for beyond the listed size, where only an object that grew has any.
+/// A read to the end asks for this many bytes past the listed size. They arrive only if the object
+/// has grown.
 constexpr int64_t kBeyondBytes = 8;
 
 struct Object {
-  /// The bytes to ask for, to get `bytes` from `offset`.
+  /// Returns the number of bytes to request, in order to get `bytes` from `offset`.
   [[nodiscard]] int64_t request_bytes(int64_t offset, int64_t bytes) const {
     bytes = std::max(bytes, kErrorBytes);
     const int64_t left = info.size - offset;
     return bytes < left ? bytes : std::max(bytes, left + kBeyondBytes);
   }
 
-  /// Arrow reports every read as complete, and hides the object's size. So marks are put where the
-  /// answer should end and just after, to see how far it came. The data's last byte may equal the
-  /// mark, but not two different ones.
+  /// Reads, and detects an object whose size has changed. Arrow reports every read as complete and
+  /// hides the size, so sentinel bytes are put at the expected end and just after it, to see how
+  /// far the response reached. The data's last byte may equal one sentinel, so the read is then
+  /// repeated with another.
   void fetch(int64_t offset, std::span<std::byte> out) const {
     const int64_t expected = std::min(std::ssize(out), info.size - offset);
     const auto beyond = out.subspan(expected, std::min(std::ssize(out) - expected, kBeyondBytes));
-    for (const std::byte mark : {std::byte{0xa7}, std::byte{0x9b}}) {
+    for (const std::byte sentinel : {std::byte{0xa7}, std::byte{0x9b}}) {
       std::ranges::fill(out.first(kErrorBytes), std::byte{0});
-      std::ranges::fill(beyond, mark);
-      out[expected - 1] = mark;
+      std::ranges::fill(beyond, sentinel);
+      out[expected - 1] = sentinel;
       get(offset, out);
-      if (std::ranges::count(beyond, mark) != std::ssize(beyond)) break;
-      if (out[expected - 1] != mark) return;
+      if (std::ranges::count(beyond, sentinel) != std::ssize(beyond)) break;
+      if (out[expected - 1] != sentinel) return;
     }
     fail_changed(info);
   }
 
   void get(int64_t offset, std::span<std::byte> out) const {
-    // With a size Arrow sends no HEAD, and with this one it does not shorten the request.
-    arrow::fs::FileInfo claimed(without_scheme(info.path), arrow::fs::FileType::File);
-    claimed.set_size(offset + std::ssize(out));
-    const S3CallGuard turn;
-    const auto file = client->arrow_for(info.path, turn).OpenInputFile(claimed);
+    // Given a size, Arrow sends no HEAD request. Given this size, it does not shorten the read.
+    arrow::fs::FileInfo sized(without_scheme(info.path), arrow::fs::FileType::File);
+    sized.set_size(offset + std::ssize(out));
+    const S3CallGuard call_guard;
+    const auto file = client->arrow_for(info.path, call_guard).OpenInputFile(sized);
     client->check(file.status(), "read", info.path);
     const auto read = (*file)->ReadAt(offset, std::ssize(out), out.data());
     if (!read.ok() && S3Error(read.status().message()).cause == S3Error::Cause::kRange) {
@@ -74,7 +76,7 @@ class S3File : public File {
       object_->fetch(offset, out);
       return;
     }
-    // A request that was abandoned goes on writing, so it cannot have `out`.
+    // An abandoned request goes on writing, so it needs a buffer of its own and cannot use `out`.
     const std::shared_ptr<std::byte[]> own(new std::byte[bytes]);
     run_interruptible([object = object_, offset, own, bytes] {
       object->fetch(offset, std::span(own.get(), bytes));

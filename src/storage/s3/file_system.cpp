@@ -40,8 +40,9 @@ class S3FileSystem : public FileSystem {
 
   void remove(const std::string& path) const override {
     run_interruptible([client = client_, path] {
-      const S3CallGuard turn;
-      const arrow::Status status = client->arrow_for(path, turn).DeleteFile(without_scheme(path));
+      const S3CallGuard call_guard;
+      const arrow::Status status =
+          client->arrow_for(path, call_guard).DeleteFile(without_scheme(path));
       if (S3Error(status.message()).cause == S3Error::Cause::kNoKey) return;
       client->check(status, "remove", path);
     });

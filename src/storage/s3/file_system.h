@@ -7,8 +7,9 @@
 
 namespace headrace::storage {
 
-/// S3 or a store like it, through Arrow, for paths of the form "s3://bucket/key". It tries a call
-/// once, and throws the errors that `with_retries` looks for. Folder markers are not listed.
+/// Returns a file system for S3 or a compatible store, for paths of the form "s3://bucket/key". It
+/// tries each call once, and throws the errors that `with_retries` looks for. Folder markers are
+/// not listed.
 std::shared_ptr<const FileSystem> s3_file_system(const StorageOptions& options);
 
 }  // namespace headrace::storage

@@ -21,7 +21,7 @@ FileInfo info_from(const arrow::fs::FileInfo& info) {
   return {std::move(path), info.size(), info.mtime().time_since_epoch().count()};
 }
 
-/// A listing, a page at a time. A thread has one at most.
+/// Fetches a listing one page at a time. A thread may have only one of these at a time.
 class Pages {
  public:
   Pages(S3Client& client, const std::string& folder, bool recursive)
@@ -29,22 +29,23 @@ class Pages {
     arrow::fs::FileSelector selector;
     selector.base_dir = without_scheme(folder);
     selector.recursive = recursive;
-    const S3CallGuard turn;
-    pages_ = client.arrow_for(folder, turn).GetFileInfoGenerator(selector);
+    const S3CallGuard call_guard;
+    pages_ = client.arrow_for(folder, call_guard).GetFileInfoGenerator(selector);
   }
   Pages(const Pages&) = delete;
   Pages& operator=(const Pages&) = delete;
   ~Pages() { S3Client::drop_queued_steps(); }
 
-  /// Empty at the end.
+  /// Returns an empty page at the end.
   arrow::fs::FileInfoVector next() {
     auto page = pages_();
     while (!page.is_finished()) {
       check_cancelled();
-      const S3CallGuard turn;
-      // To start over after each failure might never finish a long listing.
-      const S3RetryScope resend(begun_ ? client_.settings().retry_seconds : 0);
-      if (!S3Client::run_queued_step(turn)) throw std::logic_error("an S3 listing is stuck");
+      const S3CallGuard call_guard;
+      // Later pages are retried in place. Starting over after each failure might never finish a
+      // long listing.
+      const S3RetryScope retry_scope(begun_ ? client_.settings().retry_seconds : 0);
+      if (!S3Client::run_queued_step(call_guard)) throw std::logic_error("an S3 listing is stuck");
     }
     const arrow::Status& status = page.status();
     if (!status.ok() && !begun_ && S3Error(status.message()).cause == Cause::kNoKey) return {};
@@ -61,12 +62,12 @@ class Pages {
 };
 
 arrow::Result<arrow::fs::FileInfo> head(S3Client& client, const std::string& path) {
-  const S3CallGuard turn;
-  auto info = client.arrow_for(path, turn).GetFileInfo(without_scheme(path));
-  if (info.ok() || !client.follow_region(path, S3Error(info.status().message()), turn)) {
+  const S3CallGuard call_guard;
+  auto info = client.arrow_for(path, call_guard).GetFileInfo(without_scheme(path));
+  if (info.ok() || !client.follow_region(path, S3Error(info.status().message()), call_guard)) {
     return info;
   }
-  return client.arrow_for(path, turn).GetFileInfo(without_scheme(path));
+  return client.arrow_for(path, call_guard).GetFileInfo(without_scheme(path));
 }
 
 }  // namespace
@@ -78,7 +79,7 @@ std::optional<FileInfo> stat_s3(S3Client& client, const std::string& path) {
   if (cause != Cause::kDenied && cause != Cause::kOther) {
     client.check(info.status(), "inspect", path);
   }
-  // An answer to HEAD has no text, and a listing tells more: why access failed, that the bucket is
+  // A response to HEAD has no text, and a listing tells more: why access failed, that the bucket is
   // missing, or that the path is a folder after all. An empty object may be a folder's marker, and
   // a policy that allows listing one prefix denies HEAD for keys that do not exist.
   if (!Pages(client, path, false).next().empty()) return FileInfo{.path = path, .folder = true};

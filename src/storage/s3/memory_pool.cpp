@@ -46,7 +46,7 @@ class S3MemoryPool : public arrow::ProxyMemoryPool {
 }  // namespace
 
 arrow::MemoryPool* s3_memory_pool() {
-  // Never destroyed, as abandoned requests may outlive the program's statics.
+  // The pool is never destroyed, because abandoned requests may outlive the static objects.
   static auto* const pool = new S3MemoryPool;
   return pool;
 }

@@ -4,7 +4,7 @@
 
 namespace headrace::storage {
 
-/// For Arrow's S3 client. A large buffer goes back to the system when it is freed.
+/// The memory pool for Arrow's S3 client. It returns a large buffer to the system when it is freed.
 ///
 /// Arrow fills a buffer of 10 MiB for every upload, however small. malloc would keep one for each
 /// I/O thread that has ever written, so that a long run would seem to leak.

@@ -17,7 +17,7 @@ class Strategy : public arrow::fs::S3RetryStrategy {
     return current != nullptr && error.should_retry && current->pause(attempted_retries == 0);
   }
 
-  /// The SDK's own sleep could not be cancelled.
+  /// `ShouldRetry` has already slept, because the SDK's own sleep could not be cancelled.
   int64_t CalculateDelayBeforeNextRetry(const AWSErrorDetail& /*error*/,
                                         int64_t /*attempted_retries*/) override {
     return 0;

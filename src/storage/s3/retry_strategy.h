@@ -10,8 +10,8 @@ class S3RetryStrategy;
 
 namespace headrace::storage {
 
-/// While it lives, Arrow repeats the requests of this thread that fail in passing. It is for steps
-/// that cannot be repeated from outside: a later page of a listing, or a part of an upload.
+/// While one of these exists, Arrow retries this thread's requests after transient failures. It is
+/// for steps that `with_retries` cannot repeat: a later page of a listing, or a part of an upload.
 class S3RetryScope {
  public:
   explicit S3RetryScope(double limit_seconds);
@@ -19,10 +19,10 @@ class S3RetryScope {
   S3RetryScope(const S3RetryScope&) = delete;
   S3RetryScope& operator=(const S3RetryScope&) = delete;
 
-  /// What a client needs for this. Outside such a scope it never retries.
+  /// The retry strategy to give to Arrow's client. Outside an `S3RetryScope` it never retries.
   static std::shared_ptr<arrow::fs::S3RetryStrategy> strategy();
 
-  /// Whether to try again. Does not throw, as the AWS SDK calls it.
+  /// Sleeps, and returns whether to try again. It does not throw, because the AWS SDK calls it.
   bool pause(bool first_failure);
 
  private:

@@ -6,12 +6,12 @@
 
 namespace headrace::storage {
 
-/// `options`, checked, with its gaps filled from the AWS environment variables and with a scheme
-/// on its endpoint. Keys that stay empty are left to the AWS SDK: profiles, roles and the like.
+/// Checks `options`, fills unset fields from the AWS environment variables, and gives the endpoint
+/// a scheme. If the keys stay empty, the AWS SDK looks for them in profiles, roles and the like.
 StorageOptions resolve_s3_settings(StorageOptions options);
 
-/// Equal for resolved settings that can share connections. It is a hash of the credentials too, so
-/// it never leaves memory.
+/// Returns a key that is equal for resolved settings which can share connections. The credentials
+/// are hashed into it, so it must never be stored or printed.
 std::string s3_client_key(const StorageOptions& settings);
 
 }  // namespace headrace::storage

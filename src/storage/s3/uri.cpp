@@ -9,7 +9,8 @@
 namespace headrace::storage {
 namespace {
 
-/// A question mark is a wildcard too, so only what settings and signed links carry counts.
+/// Whether the path ends in a URL query. A question mark is also a wildcard, so only a query that
+/// looks like settings or a signed link counts.
 bool has_query(const std::string& path) {
   const size_t mark = path.find('?');
   if (mark == std::string::npos) return false;

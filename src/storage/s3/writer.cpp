@@ -23,10 +23,11 @@ class Upload {
   Upload(const Upload&) = delete;
   Upload& operator=(const Upload&) = delete;
 
-  // Destroying Arrow's stream would publish what it holds, so one that cannot be aborted is leaked.
+  // Destroying Arrow's stream would publish its partial content, so a stream that cannot be aborted
+  // is leaked.
   ~Upload() {
     try {
-      const S3CallGuard turn;
+      const S3CallGuard call_guard;
       if (!*stream_ || (!guard_.forked() && (*stream_)->Abort().ok())) stream_.reset();
     } catch (const StateError&) {  // NOLINT(bugprone-empty-catch)
     }
@@ -34,10 +35,11 @@ class Upload {
   }
 
   void send(const std::vector<std::byte>& bytes, bool last) {
-    const S3CallGuard turn;
-    const S3RetryScope resend(client_->settings().retry_seconds);
+    const S3CallGuard call_guard;
+    const S3RetryScope retry_scope(client_->settings().retry_seconds);
     if (!*stream_) {
-      auto opened = client_->arrow_for(path_, turn).OpenOutputStream(without_scheme(path_), {});
+      auto opened =
+          client_->arrow_for(path_, call_guard).OpenOutputStream(without_scheme(path_), {});
       client_->check(opened.status(), "write", path_);
       *stream_ = *std::move(opened);
     }
@@ -45,14 +47,15 @@ class Upload {
     size_ += std::ssize(bytes);
     if (!last) return;
     const arrow::Status closed = (*stream_)->Close();
-    if (!completed_twice(closed, turn)) client_->check(closed, "write", path_);
+    if (!completed_twice(closed, call_guard)) client_->check(closed, "write", path_);
   }
 
  private:
-  /// The request that completes an upload cannot be repeated: it finds the upload gone.
-  bool completed_twice(const arrow::Status& closed, const S3CallGuard& turn) {
+  /// Detects an upload that succeeded although closing it failed. If the request that completes an
+  /// upload is retried, the second attempt finds the upload gone.
+  bool completed_twice(const arrow::Status& closed, const S3CallGuard& call_guard) {
     if (S3Error(closed.message()).cause != S3Error::Cause::kNoUpload) return false;
-    const auto info = client_->arrow_for(path_, turn).GetFileInfo(without_scheme(path_));
+    const auto info = client_->arrow_for(path_, call_guard).GetFileInfo(without_scheme(path_));
     return info.ok() && info->size() == size_;
   }
 

@@ -9,7 +9,8 @@ namespace headrace::storage {
 
 class S3Client;
 
-/// Uploads in parts of 10 MiB, each resent until the client's retry time is up.
+/// The writer uploads in parts of 10 MiB, and retries each part until the client's retry time is
+/// up.
 std::unique_ptr<FileWriter> create_s3_file(std::shared_ptr<S3Client> client, std::string path);
 
 }  // namespace headrace::storage

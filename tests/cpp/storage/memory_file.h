@@ -9,7 +9,7 @@
 
 namespace headrace::storage {
 
-/// A file whose bytes follow from their offsets, and that notes what is read.
+/// A file whose bytes follow from their offsets, and that records which ranges are read.
 class MemoryFile : public File {
  public:
   static std::byte byte_at(int64_t offset) { return static_cast<std::byte>(mix(offset)); }

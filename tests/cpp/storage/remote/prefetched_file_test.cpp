@@ -58,8 +58,8 @@ TEST(Prefetch, WhatIsFetchedAheadStaysWithinThePlannedMemory) {
 
 TEST(Prefetch, OnlyHeadersAreFetchedOnTheWayToTheWantedPartAndNothingAfterIt) {
   const auto file = std::make_shared<MemoryFile>();
-  const std::array stretch = {ReadRange{{0, kGiB}, {50 * kMiB, 52 * kMiB}, kKiB}};
-  const auto view = prefetch(file, kFileBytes, stretch, BufferPool(0)).front();
+  const std::array read_range = {ReadRange{{0, kGiB}, {50 * kMiB, 52 * kMiB}, kKiB}};
+  const auto view = prefetch(file, kFileBytes, read_range, BufferPool(0)).front();
   for (int64_t page = 0; page < 50; ++page) EXPECT_TRUE(reads_right(*view, page * kMiB, kKiB));
   EXPECT_TRUE(reads_right(*view, 50 * kMiB, 2 * kMiB));
   EXPECT_EQ(file->bytes_read(), (50 * kKiB) + (2 * kMiB) + 1);

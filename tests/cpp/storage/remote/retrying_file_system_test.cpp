@@ -62,7 +62,7 @@ TEST_F(Retries, ADenialIsFinalUntilAccessHasWorked) {
   EXPECT_NO_THROW(look());
 }
 
-TEST_F(Retries, LeaveToLookIsNoProofOfOtherLeave) {
+TEST_F(Retries, PermissionToListProvesNoOtherPermission) {
   look();
   flaky->fail_next<DeniedError>(3);
   EXPECT_THROW(files->remove("a"), IoError);

@@ -12,7 +12,7 @@
 namespace headrace::storage {
 namespace {
 
-TEST(S3Memory, AnUploadsBufferGoesBackToTheSystemEveryTime) {
+TEST(S3MemoryPool, AnUploadsBufferGoesBackToTheSystemEveryTime) {
   constexpr int64_t kPartBytes = 10 * kMiB;
   for (int upload = 0; upload < 3; ++upload) {
     uint8_t* buffer = nullptr;
@@ -25,7 +25,7 @@ TEST(S3Memory, AnUploadsBufferGoesBackToTheSystemEveryTime) {
   }
 }
 
-TEST(S3Memory, ABufferKeepsItsBytesThroughEverySize) {
+TEST(S3MemoryPool, ABufferKeepsItsBytesThroughEverySize) {
   int64_t size = 0;
   uint8_t* buffer = nullptr;
   ASSERT_TRUE(s3_memory_pool()->Allocate(size, &buffer).ok());
