@@ -21,7 +21,7 @@ Colour draw_colour(Random& random, double low, double high) {
   return {draw(random, low, high), draw(random, low, high), draw(random, low, high)};
 }
 
-/// Mostly landscape, in the shapes of common cameras.
+/// Draws a size in the aspect ratios of common cameras, mostly landscape.
 image::Size draw_size(int longer_side, Random& random) {
   constexpr std::array kShapes = {0.75, 0.75, 0.75, 0.667, 0.667, 0.8, 0.5625, 1.0};
   const double shape = kShapes[random.below(kShapes.size())];
@@ -35,9 +35,9 @@ class Wave {
  public:
   Wave(image::Size size, double cycles, double angle, double phase) {
     const double rate = 2 * std::numbers::pi * cycles / std::max(size.height, size.width);
-    for (int x = 0; x < size.width; ++x) across_.push_back(turn(rate * std::cos(angle) * x));
+    for (int x = 0; x < size.width; ++x) across_.push_back(sin_cos(rate * std::cos(angle) * x));
     for (int y = 0; y < size.height; ++y)
-      down_.push_back(turn((rate * std::sin(angle) * y) + phase));
+      down_.push_back(sin_cos((rate * std::sin(angle) * y) + phase));
   }
 
   [[nodiscard]] float at(int y, int x) const {
@@ -45,17 +45,17 @@ class Wave {
   }
 
  private:
-  struct Turn {
+  struct SinCos {
     float sine;
     float cosine;
   };
 
-  static Turn turn(double angle) {
+  static SinCos sin_cos(double angle) {
     return {static_cast<float>(std::sin(angle)), static_cast<float>(std::cos(angle))};
   }
 
-  std::vector<Turn> across_;
-  std::vector<Turn> down_;
+  std::vector<SinCos> across_;
+  std::vector<SinCos> down_;
 };
 
 Wave draw_wave(image::Size size, double cycles, double angle, Random& random) {
@@ -65,21 +65,22 @@ Wave draw_wave(image::Size size, double cycles, double angle, Random& random) {
 }  // namespace
 
 std::vector<std::byte> synthetic_photo(int label, int longer_side, Random random) {
-  constexpr int kLongestSide = 10'000;
-  if (longer_side < 1 || longer_side > kLongestSide) {
-    fail<ArgumentError>("a synthetic photo's longer side must be from 1 to {}, got {}",
-                        kLongestSide, longer_side);
+  constexpr int kMaxSide = 10'000;
+  if (longer_side < 1 || longer_side > kMaxSide) {
+    fail<ArgumentError>("a synthetic photo's longer side must be from 1 to {}, got {}", kMaxSide,
+                        longer_side);
   }
   const image::Size size = draw_size(longer_side, random);
 
-  // The label sets the ground colour and the stripes, which both outlast a crop and a flip.
+  // The label sets the background colour and the stripes, which both survive a crop and a flip.
   Random look(make_key(label));
   const Colour ground = draw_colour(look, 60, 195);
   const Colour stripe_colour = draw_colour(look, -45, 45);
   const double stripe_cycles = look.uniform(4, 20);
   const Wave stripes = draw_wave(size, stripe_cycles, look.uniform(0, std::numbers::pi), random);
 
-  // The rest is the picture's own: light, and grain in patches that gives the file its size.
+  // The rest differs in each picture: the lighting, and patches of grain that give the file its
+  // size.
   const Colour light_colour = draw_colour(random, 10, 40);
   const Wave light = draw_wave(size, 1, random.uniform(0, std::numbers::pi), random);
   const Wave patches = draw_wave(size, 2.5, random.uniform(0, std::numbers::pi), random);

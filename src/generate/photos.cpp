@@ -13,7 +13,7 @@
 namespace headrace {
 namespace {
 
-// With leading zeros, so that names sort as numbers do and a class's label is its number.
+// Adds leading zeros, so that names sort as numbers do and a class's label is its number.
 std::string padded(int64_t index, int64_t count) {
   return fmt::format("{:0{}}", index, fmt::formatted_size("{}", count - 1));
 }

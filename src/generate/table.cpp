@@ -34,7 +34,8 @@ constexpr std::array<uint64_t, kEmbeddings + 2> kCategories = {
 constexpr std::string_view kNamePrefix = "input_data_";
 constexpr const char* kFooterMark = "headrace.generated";
 constexpr int64_t kChunkRows = 16 * kKiB;
-// Parquet holds a column's pages back until its dictionary is whole, which is a row group's end.
+// Parquet's writer buffers a column's pages until its dictionary is complete, at the end of the row
+// group. So larger row groups get no dictionary.
 constexpr int64_t kMaxDictionaryRows = 8 * kMiB;
 
 enum Draw : uint8_t { kFeatureDraw, kLabelDraw, kRowGroupDraw };
@@ -75,7 +76,8 @@ bool has_footer_mark(const storage::FileSystem& files, const storage::FileInfo& 
   }
 }
 
-// Removes nothing if a file that was not generated has one of the first `needed_names` names.
+// Removes the generated files in `folder`, and returns their number. If another file has one of the
+// first `needed_names` names, it throws and removes nothing.
 int64_t remove_generated(const storage::FileSystem& files, const std::string& folder,
                          int64_t needed_names) {
   const std::optional<storage::FileInfo> found = files.stat(folder);
@@ -157,7 +159,7 @@ void write_row_group(parquet::RowGroupWriter& group, Range rows, uint64_t seed) 
       group, rows, [&](int64_t row) { return Random(key ^ mix(row)).uniform(); });
 }
 
-// Each inner edge of an even cut moves by up to half the skew, and no row group becomes empty.
+// Each boundary between even row groups moves by up to half the skew. No row group becomes empty.
 int64_t row_group_end(const SyntheticTable& table, Range file_rows, int64_t group) {
   const int64_t groups = table.num_row_groups_per_file;
   const int64_t even_end = file_rows.begin + even_part(file_rows.size(), groups, group).end;

@@ -13,8 +13,8 @@ struct Padding {
   std::array<uint8_t, 3> fill = {0, 0, 0};
 };
 
-/// One trip over the pixels: cut `source` from the input, scale it, take `window` of that, and
-/// perhaps mirror it. A pass scales or pads, never both.
+/// One pass over the pixels. It crops `source` from the input, resizes that to `scaled`, crops
+/// `window` from the result, and mirrors it if `flip` is set. A pass resizes or pads, never both.
 struct Pass {
   Rect source;
   Size scaled;

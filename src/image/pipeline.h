@@ -16,7 +16,7 @@
 
 namespace headrace::image {
 
-/// Decoded 8-bit pixels without gaps between rows, which the caller owns.
+/// Decoded, contiguous 8-bit pixels, which the caller owns.
 struct Pixels {
   const uint8_t* data = nullptr;
   Size size;
@@ -24,14 +24,15 @@ struct Pixels {
   bool planar = false;  ///< [channels, height, width] rather than [height, width, channels].
 };
 
-/// Gives the memory for a result of that size, aligned for its format. Called once per image.
+/// Returns the memory for a result of that size, aligned for its format. It is called once per
+/// image.
 using Allocate = std::function<std::byte*(Size)>;
 
 /// A list of steps, ready to run on one image at a time, from any number of threads.
 class Pipeline {
  public:
   /// Throws ArgumentError for a step with impossible arguments. With `exif_orientation`, an encoded
-  /// image is turned upright before the steps.
+  /// image is made upright before the steps.
   explicit Pipeline(const std::vector<Step>& steps, bool exif_orientation = false);
 
   /// Whether any step makes random draws.

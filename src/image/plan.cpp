@@ -9,8 +9,9 @@ bool blends(Interpolation interpolation) {
   return interpolation == Interpolation::kBilinear || interpolation == Interpolation::kBicubic;
 }
 
-/// The next length on the way to `target`. The kernel rounds each product, which would show in a
-/// sum of a hundred, so a steep shrink goes by stages that are too fine to change the result.
+/// Returns the next length on the way to `target`. The kernel rounds each product, which would show
+/// in a sum of a hundred. So a steep shrink goes in stages, each fine enough not to change the
+/// result.
 int next_length(int length, int target) {
   constexpr int kMaxShrink = 16;
   const int shortest = (length + kMaxShrink - 1) / kMaxShrink;
@@ -44,7 +45,8 @@ void Plan::flip() {
 }
 
 void Plan::scale(Size target, Interpolation interpolation) {
-  // A pass flips last. Blending is symmetric, so that is as good as first; picking is not.
+  // A pass flips last. Bilinear and bicubic filters are symmetric, so an earlier flip may move
+  // after them. The nearest modes are not.
   Pass& pass = plain_pass(blends(interpolation));
   pass.scaled = target;
   pass.window = {0, 0, target};

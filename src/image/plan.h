@@ -10,10 +10,10 @@ namespace headrace::image {
 /// Folds one image's crops, resizes and flips into as few passes as give the same picture.
 class Plan {
  public:
-  /// Begins again with one pass that changes nothing, and keeps the memory.
+  /// Resets the plan to one pass that changes nothing, and keeps its memory.
   void start(Size input);
 
-  /// Pads where `rect` overhangs.
+  /// Pads where `rect` reaches outside the image.
   void crop(Rect rect, const Padding& padding = {});
   void resize(Size target, Interpolation interpolation);
   void flip();
@@ -22,7 +22,8 @@ class Plan {
   [[nodiscard]] std::span<const Pass> passes() const { return passes_; }
 
  private:
-  /// The last pass, or a new one, with its whole source in its window.
+  /// Returns a pass that neither resizes nor pads yet. That is the last pass if it can take more
+  /// work, and a new one if not.
   Pass& plain_pass(bool may_flip);
   void scale(Size target, Interpolation interpolation);
 

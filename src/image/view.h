@@ -7,7 +7,8 @@
 
 namespace headrace::image {
 
-/// The most pixels in one image, decoded or resized. Pillow refuses files at the same count.
+/// The maximum number of pixels in one image, decoded or resized. Pillow refuses files at the same
+/// count.
 inline constexpr int64_t kMaxPixels = 178'956'970;
 
 constexpr int64_t area(Size size) {

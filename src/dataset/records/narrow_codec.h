@@ -8,12 +8,12 @@
 
 namespace headrace::dataset {
 
-/// Reads rows of floats that are stored without loss in fewer bytes, since some of their places
-/// only ever hold small whole numbers. Immutable.
+/// Decodes narrow rows. A narrow row stores float32 values without loss in fewer bytes, because
+/// some of its columns only ever hold small whole numbers. Immutable.
 class NarrowCodec {
  public:
-  /// The bytes for each of a row's four or more values: 1 to 3 for an unsigned integer, 4 for any
-  /// float.
+  /// `widths` gives the bytes of each value in a row: 1 to 3 for an unsigned integer, and 4 for any
+  /// float. A row must have at least four values.
   explicit NarrowCodec(std::vector<uint8_t> widths);
 
   [[nodiscard]] int64_t row_bytes() const { return row_bytes_; }
@@ -21,16 +21,16 @@ class NarrowCodec {
 
   struct Rows {
     std::span<const std::byte* const> records;
-    int64_t offset = 0;  ///< Of the row within its record.
+    int64_t offset = 0;  ///< The offset of the narrow row within its record.
 
-    /// One of these is asked for with each row, so that memory works while the CPU does.
+    /// One of these records is prefetched with each row, so that memory loads overlap the decoding.
     std::span<const std::byte* const> later;
     int64_t later_bytes = 0;
   };
 
   void widen(const Rows& rows, float* out) const;
 
-  /// Four neighbouring values, and how they are made of sixteen bytes within the row.
+  /// Four neighbouring values, and the byte shuffle that makes them from sixteen bytes of the row.
   struct alignas(16) Group {
     std::array<uint8_t, 16> to_wide;
     std::array<int32_t, 4> raw;  ///< All bits set for a float that is kept as it is.

@@ -13,7 +13,7 @@ namespace {
 
 constexpr int64_t kMaxStripRows = 256;
 
-/// Returns all bits that are set in any value.
+/// Shifts each value and ORs it into its word. Returns the OR of all values.
 HEADRACE_VECTOR_CLONES uint64_t add_whole(const uint64_t* __restrict in, int64_t count, int shift,
                                           uint64_t* __restrict words) {
   uint64_t seen = 0;

@@ -8,19 +8,20 @@
 
 namespace headrace::dataset {
 
-/// Joins columns into the rows that `NarrowCodec` widens. Immutable.
+/// Packs columns into the narrow rows that `NarrowCodec` decodes. Immutable.
 class NarrowPacker {
  public:
-  /// A column of int64 to be cut to `width` bytes or, if that is 4, of `values` floats in each row.
+  /// One input column. If `width` is 1 to 3, it is int64 and is cut to that many bytes. If `width`
+  /// is 4, it has `values` floats in each row.
   struct Input {
     int width;
     int64_t values = 1;
   };
 
-  /// They make up four bytes or more.
+  /// The inputs must add up to at least four bytes a row.
   explicit NarrowPacker(std::vector<Input> inputs);
 
-  /// Stops at a whole number that is negative or too large for its width, and returns its row.
+  /// If an integer is negative or too large for its width, this stops and returns its row.
   [[nodiscard]] std::optional<int64_t> pack(std::span<const std::byte* const> columns, int64_t rows,
                                             std::byte* out) const;
 
@@ -28,7 +29,7 @@ class NarrowPacker {
   struct Part {
     size_t input;
     int64_t value;
-    int shift;  ///< Bits to the left; negative for a value that starts before the word.
+    int shift;  ///< A left shift in bits. It is negative for a value that starts before the word.
   };
 
   /// Eight bytes of a row, which vector arithmetic makes for many rows at once.

@@ -9,7 +9,7 @@
 namespace headrace::dataset {
 namespace {
 
-/// A stack's columns, straight to narrow rows.
+/// Packs the inputs of a `stack` straight into narrow rows, without making the float32 matrix.
 class Narrow : public Transform {
  public:
   Narrow(std::vector<NarrowPacker::Input> inputs, std::string name)

@@ -6,9 +6,9 @@
 
 namespace headrace::dataset {
 
-/// Columns that are to be stored, with float32 matrices of small whole numbers in a narrow form,
-/// which a feed's layout widens again. They then take less memory and scratch, and fewer cache
-/// lines to gather.
+/// Rewrites columns that are about to be stored, so that float32 matrices of small whole numbers
+/// become narrow rows. They then take less memory and scratch space, and fewer cache lines to
+/// gather. The `RecordLayout` of a `ScanPipeline` widens them again.
 std::vector<NodePtr> with_narrow_storage(std::vector<NodePtr> columns);
 
 }  // namespace headrace::dataset

@@ -5,7 +5,8 @@
 
 namespace headrace::dataset {
 
-/// Asks memory for the start of a record; the hardware follows on by itself through a long one.
+/// Prefetches the start of a record. The hardware prefetcher continues through a long one by
+/// itself.
 [[gnu::always_inline]] inline void prefetch_record(const std::byte* record, int64_t bytes) {
   constexpr int kIntoSecondLevel = 2;
   const int64_t last = (bytes < 1024 ? bytes : 1024) - 1;

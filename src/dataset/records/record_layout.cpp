@@ -117,8 +117,9 @@ void RecordLayout::unpack_column(std::span<const std::byte* const> records, Rang
 
 void RecordLayout::unpack(std::span<const std::byte* const> records, std::span<const int> columns,
                           std::span<Column> out) const {
-  // Records are far apart, so this loop waits for memory. The first column's pass asks for records
-  // well ahead of those it copies; the other columns find a group still in the CPU's cache.
+  // Records are far apart, so this loop is limited by memory latency. The pass for the first column
+  // prefetches records well ahead of those that it copies. The other columns find that group of
+  // records still in the CPU's cache.
   const int64_t ahead = std::clamp<int64_t>(4096 / (fixed_bytes_ + 1), 4, 32);
   constexpr int64_t kGroup = 128;
   const int64_t rows = std::ssize(records);

@@ -12,13 +12,14 @@
 
 namespace headrace::dataset {
 
-/// How a row is packed into one record, so that moving it touches as few cache lines as can be:
-/// the array columns, a uint32 length for each ragged column, then the ragged cells. No padding.
+/// Says how a row is packed into one record, so that moving it touches as few cache lines as
+/// possible. A record holds the array columns, a uint32 length for each ragged column, and then the
+/// ragged cells, with no padding.
 class RecordLayout {
  public:
   explicit RecordLayout(const Schema& schema);
 
-  /// Says that a column of bytes stands for floats, which is what `unpack` then gives.
+  /// Says that a column of bytes holds narrow rows, which `unpack` then widens to floats.
   void set_codec(size_t column, NarrowCodec codec) { codecs_[column] = std::move(codec); }
 
   [[nodiscard]] bool ragged() const { return !ragged_columns_.empty(); }
@@ -39,13 +40,13 @@ class RecordLayout {
 
  private:
   struct Place {
-    int64_t offset;  ///< Of the values, or of the length.
+    int64_t offset;  ///< The offset of the values, or of a ragged column's length.
     int64_t width;   ///< Negative for a ragged column.
   };
 
   [[nodiscard]] std::span<const std::byte> cell(const std::byte* record, const Place& place) const;
 
-  /// It prefetches the record so many `ahead` of each row, if there is one.
+  /// With each row, this prefetches the record that is `ahead` rows later, if there is one.
   void unpack_column(std::span<const std::byte* const> records, Range rows, int column,
                      int64_t ahead, Column& out) const;
 

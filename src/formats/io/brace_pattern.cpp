@@ -16,7 +16,8 @@ constexpr size_t kNone = std::string::npos;
   fail<ArgumentError>("a brace pattern gives over {} names; use a folder or a glob", kMaxNames);
 }
 
-/// None unless `body` is "first..last" or "first..last..step".
+/// Expands the text between braces. The result is empty unless `body` is "first..last" or
+/// "first..last..step".
 std::vector<std::string> numbers(std::string_view body) {
   const size_t dots = body.find("..");
   if (dots == kNone) return {};
@@ -40,7 +41,8 @@ std::vector<std::string> numbers(std::string_view body) {
   return texts;
 }
 
-/// What the braces that open at `open` stand for, and where they close.
+/// Returns the alternatives that the braces at `open` stand for, and the position of the closing
+/// brace.
 std::pair<std::vector<std::string>, size_t> choices(const std::string& pattern, size_t open) {
   std::vector<std::string> parts(1);
   int depth = 0;

@@ -11,7 +11,7 @@
 namespace headrace::formats {
 namespace {
 
-storage::ReadRange stretch_over(Range bytes) {
+storage::ReadRange read_range_of(Range bytes) {
   return {.bytes = bytes, .wanted = bytes, .read_bytes = ByteStream::kBufferBytes};
 }
 
@@ -31,7 +31,7 @@ ByteStream ByteStream::through(const storage::FileSet& files, size_t index, Comp
                           ? Range{wanted.begin, std::min(wanted.end, info.size)}
                           : Range{0, info.size};
   if (files.file_system->remote() && bytes.size() > 0) {
-    file = storage::prefetch(file, info.size, std::array{stretch_over(bytes)}, pool).front();
+    file = storage::prefetch(file, info.size, std::array{read_range_of(bytes)}, pool).front();
   }
   ByteStream stream(file, info, compression, pool);
   stream.seek(wanted.begin);
@@ -43,7 +43,7 @@ int64_t ByteStream::memory_bytes(const storage::FileSet& files, size_t index,
   const int64_t size = files.files[index].size;
   const int64_t fetched =
       files.file_system->remote() && size > 0
-          ? storage::FetchPlan(std::array{stretch_over({0, size})}, size).memory_bytes
+          ? storage::FetchPlan(std::array{read_range_of({0, size})}, size).memory_bytes
           : 0;
   return fetched + (128 * kKiB) + decompressor_bytes(compression, size);
 }

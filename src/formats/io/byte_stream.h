@@ -12,22 +12,23 @@
 
 namespace headrace::formats {
 
-/// A file's content, decompressed if need be. Calls throw DataError if the content ends first.
+/// Reads a file's content, and decompresses it if needed. Calls throw DataError if the content ends
+/// too early.
 class ByteStream {
  public:
   ByteStream(std::shared_ptr<const storage::File> file, storage::FileInfo info,
              Compression compression, BufferPool pool = BufferPool(0));
 
-  /// For a file whose first bytes show its compression.
+  /// Detects the compression from the file's first bytes.
   ByteStream(const std::shared_ptr<const storage::File>& file, const storage::FileInfo& info)
       : ByteStream(file, info, compression_of(*file, info)) {}
 
-  /// For going forward through `wanted`, which a remote file then fetches ahead. A compressed file
-  /// is read from its start.
+  /// Opens a stream for reading forward through `wanted`. A remote file is prefetched. A compressed
+  /// file is read from its start.
   static ByteStream through(const storage::FileSet& files, size_t index, Compression compression,
                             Range wanted, const BufferPool& pool);
 
-  /// The most that such a stream holds, apart from its longest `view`.
+  /// The maximum memory that a stream from `through` holds, apart from its longest `view`.
   static int64_t memory_bytes(const storage::FileSet& files, size_t index, Compression compression);
 
   static constexpr int64_t kBufferBytes = int64_t{1} << 20;
@@ -52,7 +53,7 @@ class ByteStream {
   /// Whether all content has been read. Reaching the end verifies a compression's checksum.
   [[nodiscard]] bool at_end() { return hold(1) == 0; }
 
-  /// As `view`, but shorter at the end of the content.
+  /// Works like `view`, but returns fewer bytes at the end of the content.
   std::span<const std::byte> view_at_most(int64_t bytes);
 
  private:

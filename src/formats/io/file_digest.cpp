@@ -15,14 +15,14 @@
 namespace headrace::formats {
 namespace {
 
-/// The quickest first.
+/// The fastest come first.
 constexpr std::array<std::string_view, 17> kHashes = {
     "xxh3_64", "xxh3_128", "xxh128",   "xxh64",    "xxh32",   "sha1",
     "sha256",  "sha224",   "blake2b",  "sha512",   "sha384",  "blake2s",
     "md5",     "sha3_224", "sha3_256", "sha3_384", "sha3_512"};
 
 template <typename Update>
-void feed(ByteStream& stream, const Update& update) {
+void hash_stream(ByteStream& stream, const Update& update) {
   while (!stream.at_end()) {
     check_cancelled();
     const auto part = stream.view_at_most(ByteStream::kBufferBytes / 4);
@@ -34,18 +34,19 @@ std::string xx_digest(ByteStream& stream, const std::string& hash) {
   if (hash == "xxh32") {
     XXH32_state_t state{};
     XXH32_reset(&state, 0);
-    feed(stream, [&](const void* data, size_t size) { XXH32_update(&state, data, size); });
+    hash_stream(stream, [&](const void* data, size_t size) { XXH32_update(&state, data, size); });
     return fmt::format("{:08x}", XXH32_digest(&state));
   }
   if (hash == "xxh64") {
     XXH64_state_t state{};
     XXH64_reset(&state, 0);
-    feed(stream, [&](const void* data, size_t size) { XXH64_update(&state, data, size); });
+    hash_stream(stream, [&](const void* data, size_t size) { XXH64_update(&state, data, size); });
     return fmt::format("{:016x}", XXH64_digest(&state));
   }
   XXH3_state_t state{};
   XXH3_64bits_reset(&state);  // The two widths differ only in their last step.
-  feed(stream, [&](const void* data, size_t size) { XXH3_64bits_update(&state, data, size); });
+  hash_stream(stream,
+              [&](const void* data, size_t size) { XXH3_64bits_update(&state, data, size); });
   if (hash == "xxh3_64") return fmt::format("{:016x}", XXH3_64bits_digest(&state));
   const XXH128_hash_t wide = XXH3_128bits_digest(&state);
   return fmt::format("{:016x}{:016x}", wide.high64, wide.low64);
@@ -59,7 +60,8 @@ std::string openssl_digest(ByteStream& stream, std::string hash) {
   if (!state || method == nullptr || EVP_DigestInit_ex(state.get(), method, nullptr) != 1) {
     fail<ArgumentError>("this machine's OpenSSL does not offer the hash '{}'", hash);
   }
-  feed(stream, [&](const void* data, size_t size) { EVP_DigestUpdate(state.get(), data, size); });
+  hash_stream(stream,
+              [&](const void* data, size_t size) { EVP_DigestUpdate(state.get(), data, size); });
   std::array<unsigned char, EVP_MAX_MD_SIZE> bytes{};
   unsigned size = 0;
   EVP_DigestFinal_ex(state.get(), bytes.data(), &size);

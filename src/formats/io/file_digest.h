@@ -11,10 +11,10 @@ namespace headrace::formats {
 /// Hashes are named as in Python's hashlib and xxhash.
 bool can_digest(const std::string& hash);
 
-/// The quickest of the keys that `can_digest`.
+/// Returns the key of `digests` that names the fastest supported hash, if there is one.
 std::optional<std::string> quickest_digest(const std::map<std::string, std::string>& digests);
 
-/// The hash of the rest of `stream`, in hexadecimal.
+/// Returns the hash of the rest of `stream`, in hexadecimal.
 std::string digest(ByteStream& stream, const std::string& hash);
 
 }  // namespace headrace::formats

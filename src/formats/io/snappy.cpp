@@ -15,9 +15,10 @@ constexpr unsigned kCopyFar = 3;   // A four-byte offset.
 
 constexpr size_t kShort = 16;
 
-/// A copy's tag. The other kinds have an offset of zero, which no copy has.
+/// The decoded tag of a copy with a one-byte or two-byte offset. Other kinds get an offset of zero,
+/// which no valid copy has.
 struct Tag {
-  uint16_t offset_mask;  ///< Of the two bytes that follow.
+  uint16_t offset_mask;  ///< It masks the two bytes that follow the tag.
   uint16_t offset_high;
   uint32_t length;
 };
@@ -52,7 +53,7 @@ class Decoder {
     for (int shift = 0; shift < 35 && in_ < in_end_; shift += 7) {
       const uint8_t byte = *in_++;
       size |= int64_t{byte & 0x7f} << shift;
-      constexpr int64_t kMaxGrowth = 22;  // 64 bytes from three.
+      constexpr int64_t kMaxGrowth = 22;  // At best, three bytes expand to 64.
       if (byte < 0x80)
         return size <= (in_end_ - in_) * kMaxGrowth ? std::optional(size) : std::nullopt;
     }
@@ -70,8 +71,9 @@ class Decoder {
   }
 
  private:
-  /// The usual pattern, a short copy that may follow a short literal, as moves of a fixed size.
-  /// Stops at any other element, and well before either end.
+  /// The fast path. It decodes the usual pattern, a short copy that may follow a short literal,
+  /// with moves of a fixed size. It stops at any other element, and well before the end of the
+  /// input or the output.
   void take_short_elements() {
     constexpr ptrdiff_t kMargin = 3 * kShort;
     if (in_end_ - in_ <= kMargin || out_end_ - out_ <= kMargin) return;
@@ -110,7 +112,7 @@ class Decoder {
     out_ = out;
   }
 
-  /// A little-endian number of `bytes` bytes; false if the block ends first.
+  /// Reads a little-endian number of `bytes` bytes. Returns false if the block ends first.
   bool read_number(ptrdiff_t bytes, size_t& number) {
     if (in_end_ - in_ < bytes) return false;
     number = 0;
@@ -143,7 +145,8 @@ class Decoder {
     return true;
   }
 
-  /// A copy that overlaps its source repeats it; each move doubles what the next can take.
+  /// A copy that overlaps its source repeats it. Each move doubles the length that the next can
+  /// copy.
   void repeat(size_t offset, size_t length) {
     uint8_t* const end = out_ + length;
     const uint8_t* from = out_ - offset;

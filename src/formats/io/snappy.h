@@ -5,17 +5,19 @@
 #include <optional>
 #include <span>
 
-// Raw Snappy blocks. A page of small integers is two elements of a few bytes for each value, and
-// the packaged builds of the reference library make a call for each; see docs/architecture.md.
+// A decoder for raw Snappy blocks. A Parquet page of small integers compresses to two tiny elements
+// for each value, and the packaged builds of the reference library make a function call for each
+// element. See docs/architecture.md.
 namespace headrace::formats::snappy {
 
 /// `decompress` may write this far past the content's end.
 inline constexpr int64_t kSlackBytes = 64;
 
-/// The size of a block's content. Nothing if no block of that length could hold so much.
+/// Returns the size of a block's content, or nothing if no block of that length could hold so much.
 std::optional<int64_t> content_bytes(std::span<const std::byte> block);
 
-/// Writes the content to `out`, which has room for it and the slack. False for a damaged block.
+/// Writes the content to `out`, which must have room for it and `kSlackBytes` more. Returns false
+/// for a damaged block.
 [[nodiscard]] bool decompress(std::span<const std::byte> block, std::byte* out);
 
 }  // namespace headrace::formats::snappy

@@ -31,8 +31,8 @@ std::optional<DType> coded_type(std::byte code) {
   return number_type(kFamilies[number % 4] + std::to_string(number - (number % 4)));
 }
 
-/// The type's code unless the encoding names it, a byte that describes the extents, those, and then
-/// the values.
+/// An MDS array holds a type code (unless the encoding names the type), a byte with the number and
+/// width of the extents, the extents, and then the values.
 std::optional<NdArrayView> parse_array(Cell bytes, std::optional<DType> dtype) {
   if (!dtype && !bytes.empty()) {
     dtype = coded_type(bytes.front());
@@ -47,7 +47,8 @@ std::optional<NdArrayView> parse_array(Cell bytes, std::optional<DType> dtype) {
   return array;
 }
 
-/// Width, height and the mode's length, then the mode and the pixels.
+/// An MDS image holds its width, its height and the length of its mode, and then the mode and the
+/// pixels.
 std::optional<PillowPixels> parse_pixels(Cell bytes) {
   if (bytes.size() < 3 * kWordBytes) return std::nullopt;
   const Cell rest = bytes.subspan(3 * kWordBytes);
@@ -60,21 +61,21 @@ std::optional<PillowPixels> parse_pixels(Cell bytes) {
 
 constexpr const char* kNoPixels = "it is no whole image in a mode that can be read";
 
-void put_pixels(Cell bytes, ColumnBuilder& filler) {
+void append_pixels(Cell bytes, ColumnBuilder& builder) {
   const auto pixels = parse_pixels(bytes);
   if (!pixels) {
-    filler.put_gap(kNoPixels);
+    builder.put_gap(kNoPixels);
     return;
   }
   const ImageHeader header{static_cast<int32_t>(pixels->height),
                            static_cast<int32_t>(pixels->width)};
-  filler.cells().append(std::as_bytes(std::span(&header, 1)));
-  pixels->to_rgb(filler.cells().extend(3 * pixels->height * pixels->width));
-  filler.end_row();
+  builder.cells().append(std::as_bytes(std::span(&header, 1)));
+  pixels->to_rgb(builder.cells().extend(3 * pixels->height * pixels->width));
+  builder.end_row();
 }
 
-/// As a PPM file, so that every list of images is one of files.
-bool append_pixels(Cell bytes, CellWriter& list) {
+/// Appends an image as a PPM file, so that every list of images is a list of encoded files.
+bool append_ppm_item(Cell bytes, CellWriter& list) {
   const auto pixels = parse_pixels(bytes);
   if (!pixels) return false;
   std::string file = fmt::format("P6 {} {} 255\n", pixels->width, pixels->height);
@@ -85,8 +86,8 @@ bool append_pixels(Cell bytes, CellWriter& list) {
   return true;
 }
 
-/// After `unused` words come the count, each item's length, and the items.
-void put_list(Cell bytes, size_t unused, bool of_pixels, ColumnBuilder& filler) {
+/// An MDS list holds `unused` words, the item count, each item's length, and then the items.
+void append_list(Cell bytes, size_t unused, bool of_pixels, ColumnBuilder& builder) {
   const size_t words = bytes.size() / kWordBytes;
   const size_t count = words > unused ? word_at(bytes, unused) : 0;
   bool whole = words > unused + count;
@@ -94,32 +95,32 @@ void put_list(Cell bytes, size_t unused, bool of_pixels, ColumnBuilder& filler) 
   for (size_t i = 0; whole && i < count; ++i) {
     const int64_t length = word_at(bytes, unused + 1 + i);
     whole = length <= std::ssize(items) &&
-            (!of_pixels || append_pixels(items.first(length), filler.cells()));
-    if (whole && !of_pixels) filler.cells().append_item(items.first(length));
+            (!of_pixels || append_ppm_item(items.first(length), builder.cells()));
+    if (whole && !of_pixels) builder.cells().append_item(items.first(length));
     if (whole) items = items.subspan(length);
   }
   if (whole) {
-    filler.end_row();
+    builder.end_row();
   } else {
-    filler.put_gap("it is no whole list of images");
+    builder.put_gap("it is no whole list of images");
   }
 }
 
 MdsEncoding as_stored(Field field) {
-  return {std::move(field), [](Cell bytes, ColumnBuilder& filler) { filler.put(bytes); }};
+  return {std::move(field), [](Cell bytes, ColumnBuilder& builder) { builder.put(bytes); }};
 }
 
 template <typename T>
-MdsEncoding spelled(DType dtype) {
+MdsEncoding parsed_from_text(DType dtype) {
   return {{.dtype = dtype},
-          [](Cell bytes, ColumnBuilder& filler) { filler.put_parsed<T>(text_of(bytes)); }};
+          [](Cell bytes, ColumnBuilder& builder) { builder.append_parsed<T>(text_of(bytes)); }};
 }
 
 MdsEncoding unknown(const std::string& name) {
   return {{.kind = Kind::kUnsupported, .stored_type = name}};
 }
 
-/// "ndarray", "ndarray:float32" or "ndarray:float32:2,3".
+/// `name` is like "ndarray", "ndarray:float32" or "ndarray:float32:2,3".
 MdsEncoding array_encoding(const std::string& name, Cell first_value) {
   std::vector<std::string> parts(1);
   for (const char letter : name) {
@@ -133,8 +134,8 @@ MdsEncoding array_encoding(const std::string& name, Cell first_value) {
   if (parts.size() <= 2) {
     const auto first = parse_array(first_value, dtype);
     if (!first) return unknown(name);
-    return {field_for(*first, /*one_size=*/false), [dtype](Cell bytes, ColumnBuilder& filler) {
-              put_array(parse_array(bytes, dtype), filler);
+    return {field_for(*first, /*one_size=*/false), [dtype](Cell bytes, ColumnBuilder& builder) {
+              append_array(parse_array(bytes, dtype), builder);
             }};
   }
   Field field{.dtype = dtype.value()};
@@ -153,15 +154,16 @@ MdsEncoding mds_encoding(const std::string& name, Cell first_value) {
   if (name == "str" || name == "json") return as_stored({.kind = Kind::kString});
   if (const auto dtype = number_type(name == "int" ? "int64" : name))
     return as_stored({.dtype = *dtype});
-  if (name == "str_int") return spelled<int64_t>(DType::kInt64);
-  if (name == "str_float" || name == "str_decimal") return spelled<double>(DType::kFloat64);
-  if (name == "pil") return {{.kind = Kind::kImage}, put_pixels};
+  if (name == "str_int") return parsed_from_text<int64_t>(DType::kInt64);
+  if (name == "str_float" || name == "str_decimal")
+    return parsed_from_text<double>(DType::kFloat64);
+  if (name == "pil") return {{.kind = Kind::kImage}, append_pixels};
   if (name == "ndarray" || name.starts_with("ndarray:")) return array_encoding(name, first_value);
   const bool list = name == "list[pil]" || name == "list[jpeg]" || name == "list[png]";
   if (list || name == "jpeg_array" || name == "jpegarray") {
     return {{.kind = Kind::kBytesList},
-            [list, of_pixels = name == "list[pil]"](Cell bytes, ColumnBuilder& filler) {
-              put_list(bytes, list ? 1 : 0, of_pixels, filler);
+            [list, of_pixels = name == "list[pil]"](Cell bytes, ColumnBuilder& builder) {
+              append_list(bytes, list ? 1 : 0, of_pixels, builder);
             }};
   }
   return unknown(name == "pkl" ? "Pickle" : name);

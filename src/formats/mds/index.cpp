@@ -41,7 +41,7 @@ class IndexReader {
   }
 
  private:
-  /// A shard's offsets have 32 bits.
+  /// Reads a count or size. It must fit into 32 bits, like a shard's offsets.
   [[nodiscard]] int64_t count(const Json& number) const {
     if (!number.is_number_unsigned() || number.get<uint64_t>() >> 32 != 0) {
       fail_damaged("a count or size is out of range");

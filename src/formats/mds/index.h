@@ -15,7 +15,7 @@ namespace headrace::formats {
 struct MdsColumn {
   std::string name;
   std::string encoding;
-  std::optional<int64_t> bytes;  ///< Nothing if each sample states its own.
+  std::optional<int64_t> bytes;  ///< This is unset if each sample states its own size.
 
   bool operator==(const MdsColumn&) const = default;
 };
@@ -31,10 +31,10 @@ struct MdsShard {
   int64_t samples = 0;
   MdsFile raw;
   std::optional<MdsFile> zipped;
-  Compression compression = Compression::kNone;  ///< Of `zipped`.
+  Compression compression = Compression::kNone;  ///< The compression of `zipped`.
 };
 
-/// The shards of an index.json that hold any samples. Throws a DataError that names `path`.
+/// Returns the shards of an index.json that hold any samples. Throws a DataError that names `path`.
 std::vector<MdsShard> parse_mds_index(std::string_view text, const std::string& path);
 
 }  // namespace headrace::formats

@@ -37,8 +37,8 @@ T checked(arrow::Result<T> result) {
   return std::move(result).ValueUnsafe();
 }
 
-/// A schema of the C interface without extension types. With `storable`, also without dictionaries
-/// of string views, which Polars has and Parquet's writer does not take.
+/// A copy of an Arrow C schema without extension types. With `storable`, it is also without
+/// dictionaries of string views, which Polars makes and Parquet's writer does not take.
 class PlainSchema {
  public:
   PlainSchema(const ArrowSchema& schema, bool storable) : root_(copy(schema, storable)) {}
@@ -52,7 +52,8 @@ class PlainSchema {
     std::vector<ArrowSchema*> children;
   };
 
-  /// A count, then keys and values, each after its length.
+  /// Finds the end of C-interface metadata, which is a count and then keys and values, each after
+  /// its length.
   static std::string_view metadata_of(const char* start) {
     const auto number = [](const char* at) {
       return load_unaligned<int32_t>(reinterpret_cast<const std::byte*>(at));
@@ -133,7 +134,8 @@ std::shared_ptr<arrow::Buffer> written(const arrow::Table& table) {
   return checked(sink->Finish());
 }
 
-/// The column, or a stand-in that is listed as unsupported if Parquet has no place for its type.
+/// Returns `table` unchanged if Parquet can store the type of `column`. If not, the column is
+/// replaced by a placeholder that is listed as unsupported.
 std::shared_ptr<arrow::Table> with_storable(const std::shared_ptr<arrow::Table>& table,
                                             int column) {
   try {

@@ -6,8 +6,8 @@ struct ArrowArrayStream;
 
 namespace headrace::formats {
 
-/// Reads and releases `stream`, and gives its rows as an uncompressed Parquet file. Tables in
-/// memory so get the types, the nulls and the checks of files, from the one reader.
+/// Reads and releases `stream`, and returns its rows as an uncompressed Parquet file. Tables in
+/// memory then go through the Parquet reader, and get the same types, nulls and checks as files.
 Buffer arrow_to_parquet(ArrowArrayStream* stream);
 
 }  // namespace headrace::formats

@@ -22,30 +22,30 @@ std::string entry(const arrow::Field& field, std::string_view key) {
   return field.metadata() ? field.metadata()->Get(key).ValueOr("") : "";
 }
 
-void visit(const arrow::Field& field, const std::string& name, ArrowFieldInfo hint, bool in_tensor,
-           std::map<std::string, ArrowFieldInfo>& hints) {
-  if (hint.unsupported.empty()) hint.unsupported = entry(field, kUnsupportedKey);
+void visit(const arrow::Field& field, const std::string& name, ArrowFieldInfo info, bool in_tensor,
+           std::map<std::string, ArrowFieldInfo>& infos) {
+  if (info.unsupported.empty()) info.unsupported = entry(field, kUnsupportedKey);
   if (is_tensor_type(entry(field, kInertKey))) {
     const auto shape = tensor_shape(entry(field, "ARROW:extension:metadata"));
-    if (shape) hint.axes.insert(hint.axes.end(), shape->begin(), shape->end());
-    if (!shape) hint.unsupported = "Tensor with a permuted or unreadable shape";
+    if (shape) info.axes.insert(info.axes.end(), shape->begin(), shape->end());
+    if (!shape) info.unsupported = "Tensor with a permuted or unreadable shape";
     in_tensor = true;
   }
   const arrow::DataType& type = *field.type();
   if (type.id() == arrow::Type::STRUCT) {
     for (const auto& child : type.fields()) {
-      visit(*child, name + "." + child->name(), hint, in_tensor, hints);
+      visit(*child, name + "." + child->name(), info, in_tensor, infos);
     }
   } else if (const auto* list = dynamic_cast<const arrow::BaseListType*>(&type)) {
     const auto* fixed = dynamic_cast<const arrow::FixedSizeListType*>(list);
-    if (!in_tensor) hint.axes.push_back(fixed != nullptr ? fixed->list_size() : kAnyLength);
-    visit(*list->value_field(), name, std::move(hint), in_tensor, hints);
+    if (!in_tensor) info.axes.push_back(fixed != nullptr ? fixed->list_size() : kAnyLength);
+    visit(*list->value_field(), name, std::move(info), in_tensor, infos);
   } else {
     if (const auto* duration = dynamic_cast<const arrow::DurationType*>(&type)) {
       constexpr std::array kUnits = {"s", "ms", "us", "ns"};
-      hint.time_type = std::string("timedelta64[") + kUnits.at(duration->unit()) + "]";
+      info.time_type = std::string("timedelta64[") + kUnits.at(duration->unit()) + "]";
     }
-    hints[name] = std::move(hint);
+    infos[name] = std::move(info);
   }
 }
 
@@ -64,10 +64,10 @@ std::map<std::string, ArrowFieldInfo> arrow_field_infos(const std::string& encod
   arrow::io::BufferReader stream(arrow::Buffer::FromString(std::move(bytes)));
   arrow::ipc::DictionaryMemo dictionaries;
   const auto schema = arrow::ipc::ReadSchema(&stream, &dictionaries);
-  std::map<std::string, ArrowFieldInfo> hints;
-  if (!schema.ok()) return hints;
-  for (const auto& field : (*schema)->fields()) visit(*field, field->name(), {}, false, hints);
-  return hints;
+  std::map<std::string, ArrowFieldInfo> infos;
+  if (!schema.ok()) return infos;
+  for (const auto& field : (*schema)->fields()) visit(*field, field->name(), {}, false, infos);
+  return infos;
 }
 
 }  // namespace headrace::formats

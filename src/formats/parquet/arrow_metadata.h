@@ -7,11 +7,12 @@
 
 namespace headrace::formats {
 
-/// What Parquet's own schema does not say about a column.
+/// What the Arrow schema in a footer says about a column, beyond Parquet's own schema.
 struct ArrowFieldInfo {
-  std::vector<int64_t> axes;  ///< Of its lists and tensors, outermost first; some are kAnyLength.
-  std::string time_type;      ///< If it holds durations.
-  std::string unsupported;    ///< Its type, if it cannot be read.
+  /// The extents of its lists and tensors, outermost first. Some may be `kAnyLength`.
+  std::vector<int64_t> axes;
+  std::string time_type;    ///< This is set if it holds durations.
+  std::string unsupported;  ///< The name of its type, if that cannot be read.
 };
 
 /// The key of a field's metadata that names the type of a column which could not be stored.
@@ -21,7 +22,8 @@ inline constexpr const char* kUnsupportedKey = "headrace:unsupported";
 /// unpickle it. This renames the key, in any encoding of a schema, so that it stays plain metadata.
 std::string without_extension_types(std::string bytes);
 
-/// By dotted name, from the "ARROW:schema" entry of a footer. Empty if that is malformed.
+/// Parses the "ARROW:schema" value of a footer, and returns the fields by dotted name. The result
+/// is empty if the value is malformed.
 std::map<std::string, ArrowFieldInfo> arrow_field_infos(const std::string& encoded_schema);
 
 }  // namespace headrace::formats

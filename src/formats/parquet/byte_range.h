@@ -7,7 +7,8 @@
 
 namespace headrace::formats {
 
-/// What a reader of `rows`, within a row group of `group_rows`, is likely to read of a chunk.
+/// Estimates the bytes of a column chunk that are needed to read `rows`, in a row group of
+/// `group_rows` rows.
 inline storage::ReadRange estimate_range(const ParquetChunk& chunk, Range rows,
                                          int64_t group_rows) {
   const Range data{chunk.bytes.begin + chunk.dictionary_bytes, chunk.bytes.end};

@@ -8,8 +8,8 @@
 namespace headrace::formats {
 namespace {
 
-/// Goes through Thrift's compact encoding. The schema is a flat list, in which each element says
-/// how many of those after it are its children.
+/// Walks a footer in Thrift's compact encoding. The schema is a flat list, in which each element
+/// says how many children it has.
 class FooterWalk {
  public:
   explicit FooterWalk(Cell bytes) : rest_(bytes) {}
@@ -39,7 +39,7 @@ class FooterWalk {
   static constexpr int16_t kSchemaField = 2;
   static constexpr int16_t kChildrenField = 5;
 
-  /// Zero at the end, which closes every struct.
+  /// Returns zero past the end of the footer, which closes every open struct.
   uint8_t byte() {
     const auto value = rest_.empty() ? std::byte{0} : rest_.front();
     skip(1);
@@ -48,7 +48,7 @@ class FooterWalk {
 
   void skip(uint64_t bytes) { rest_ = rest_.subspan(std::min<uint64_t>(bytes, rest_.size())); }
 
-  /// Its low 32 bits, as Thrift takes lengths and counts.
+  /// Returns the low 32 bits of a varint, as Thrift does for lengths and counts.
   uint32_t varint() {
     uint64_t value = 0;
     for (int shift = 0; shift < 70; shift += 7) {

@@ -26,7 +26,7 @@ bool is_partition(std::string_view folder) {
   return sign != 0 && sign != std::string_view::npos;
 }
 
-/// The length of `root` without the partitions in which it ends.
+/// Returns the length of `root` without the "key=value" folders at its end.
 size_t table_root_bytes(std::string_view root) {
   while (root.size() > 1) {
     const size_t start = root.rfind('/', root.size() - 2) + 1;

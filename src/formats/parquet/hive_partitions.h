@@ -10,12 +10,14 @@ namespace headrace::formats {
 
 /// The columns that folders named "key=value" stand for.
 struct Partitions {
-  Schema schema;  ///< int64 if all of a key's values are whole numbers, else string or bytes.
-  std::vector<std::vector<Value>> values;  ///< By file, then by column. Null where there is none.
-  std::vector<bool> partial;               ///< By column: whether some files lie in no such folder.
+  Schema schema;  ///< A column is int64 if all its values are whole numbers, else string or bytes.
+  /// Indexed by file and then column. A missing value is null.
+  std::vector<std::vector<Value>> values;
+  /// For each column, whether some files lie in no folder with its key.
+  std::vector<bool> partial;
 };
 
-/// Takes such folders from below the files' common root, and those in which that root ends.
+/// Finds the "key=value" folders below the files' common root, and those at the end of that root.
 Partitions hive_partitions(const storage::FileSet& files);
 
 }  // namespace headrace::formats

@@ -84,7 +84,7 @@ Field value_field(const parquet::LogicalType& logical, const ParquetColumn& colu
   return physical_field(column.physical);
 }
 
-/// The field whose rows hold `values` along `axes`.
+/// Returns the field whose rows are lists or tensors of `values`, with the extents `axes`.
 Field with_axes(Field values, std::vector<int64_t> axes) {
   if (axes.empty() || values.kind == Kind::kUnsupported) return values;
   if (values.ragged()) {
@@ -114,7 +114,8 @@ int count_leaves(const Node& node) {
   return leaves;
 }
 
-/// How Hugging Face stores an image or a sound.
+/// Whether `group` is the struct of bytes and path in which Hugging Face stores an image or a
+/// sound.
 bool is_file_struct(const GroupNode& group) {
   return group.field_count() == 2 && group.FieldIndex("bytes") >= 0 &&
          group.FieldIndex("path") >= 0;
@@ -125,7 +126,7 @@ class SchemaWalk {
   explicit SchemaWalk(const parquet::FileMetaData& metadata) {
     if (const auto& entries = metadata.key_value_metadata()) {
       if (const auto schema = entries->Get("ARROW:schema"); schema.ok())
-        hints_ = arrow_field_infos(*schema);
+        arrow_fields_ = arrow_field_infos(*schema);
       by_spark_ = std::ranges::any_of(entries->keys(), [](const std::string& key) {
         return key.starts_with("org.apache.spark");
       });
@@ -162,7 +163,8 @@ class SchemaWalk {
     }
   }
 
-  /// Today's lists wrap each item in a repeated group; older ones repeat the item itself.
+  /// The standard list encoding wraps each item in a repeated group. The legacy encodings repeat
+  /// the item itself.
   void visit_items(const GroupNode& list, const std::string& name, ParquetColumn path) {
     const Node& repeated = *list.field(0);
     const auto* wrapper = dynamic_cast<const GroupNode*>(&repeated);
@@ -200,18 +202,18 @@ class SchemaWalk {
     // Spark keeps microseconds, and has dates that nanoseconds cannot reach.
     if (by_spark_ && column.physical == Physical::kInt96) values.time_type = "datetime64[us]";
     std::vector<int64_t> axes(column.list_depth, kAnyLength);
-    if (const auto found = hints_.find(name); found != hints_.end()) {
-      const ArrowFieldInfo& hint = found->second;
-      if (!axes.empty() && !hint.axes.empty()) axes = hint.axes;
-      if (values == Field{.dtype = DType::kInt64}) values.time_type = hint.time_type;
-      if (!hint.unsupported.empty()) values = unsupported(hint.unsupported);
+    if (const auto found = arrow_fields_.find(name); found != arrow_fields_.end()) {
+      const ArrowFieldInfo& info = found->second;
+      if (!axes.empty() && !info.axes.empty()) axes = info.axes;
+      if (values == Field{.dtype = DType::kInt64}) values.time_type = info.time_type;
+      if (!info.unsupported.empty()) values = unsupported(info.unsupported);
     }
     column.field = with_axes(std::move(values), std::move(axes));
     column.field.name = name;
     columns.push_back(std::move(column));
   }
 
-  std::map<std::string, ArrowFieldInfo> hints_;
+  std::map<std::string, ArrowFieldInfo> arrow_fields_;
   bool by_spark_ = false;
   int leaves_ = 0;
 };

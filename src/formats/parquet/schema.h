@@ -11,7 +11,7 @@ class FileMetaData;
 
 namespace headrace::formats {
 
-/// A parquet::Type, for files that need no more of Parquet's headers.
+/// Mirrors parquet::Type, so that users of this header need none of Parquet's headers.
 enum class Physical : uint8_t { kBool, kInt32, kInt64, kInt96, kFloat, kDouble, kBytes, kFixed };
 
 /// How one column is stored: a leaf of the file's schema.
@@ -22,12 +22,13 @@ struct ParquetColumn {
   int type_length = 0;
   int decimal_scale = -1;  ///< Negative unless it holds decimals.
   bool typeless = false;   ///< It holds only nulls, and so matches any type in other files.
-  bool hidden = false;     ///< Shown only once it is named.
+  bool hidden = false;     ///< It is in the dataset's schema only if the user names it.
 
   int16_t list_depth = 0;  ///< The highest repetition level.
 
-  // The definition levels from which a row's list is not null (and one more if it is not empty), an
-  // item has a place in the innermost list, and a value is not null.
+  // These are thresholds of the definition level. From `list_level` on, a row's list is not null,
+  // and above it the list is not empty. From `item_level` on, the innermost list has an item. At
+  // `value_level`, that item is not null.
   int16_t list_level = 0;
   int16_t item_level = 0;
   int16_t value_level = 0;
@@ -35,7 +36,8 @@ struct ParquetColumn {
   bool operator==(const ParquetColumn&) const = default;
 };
 
-/// A struct gives a column for each field, by dotted name.
+/// Returns the columns of a file. A struct gives one column for each of its fields, with a dotted
+/// name.
 std::vector<ParquetColumn> parquet_columns(const parquet::FileMetaData& metadata);
 
 }  // namespace headrace::formats

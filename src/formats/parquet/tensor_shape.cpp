@@ -61,7 +61,7 @@ std::optional<Shape> json_shape(std::string_view text) {
     if (!std::is_sorted(order.begin(), order.end())) return std::nullopt;
     json = nlohmann::json(json["shape"]);
   } else if (json.is_array() && !json.empty() && json[0].is_array()) {
-    json = nlohmann::json(json[0]);  // Hugging Face's: the shape, then the dtype.
+    json = nlohmann::json(json[0]);  // Hugging Face stores the shape, then the dtype.
   }
   if (!json.is_array()) return std::nullopt;
   Shape shape;

@@ -13,8 +13,9 @@ inline constexpr int64_t kAnyLength = -1;
 /// Whether `name` is an Arrow extension type for tensors: Arrow's own, Ray's or Hugging Face's.
 bool is_tensor_type(std::string_view name);
 
-/// The row shape in such a type's metadata. Nothing if it is malformed or permutes the axes. Ray's
-/// may be a pickled tuple, whose few opcodes are read and never run.
+/// Returns the row shape in the metadata of such a type, or nothing if it is malformed or permutes
+/// the axes. Ray's metadata may be a pickled tuple, whose few opcodes are parsed and never
+/// executed.
 std::optional<std::vector<int64_t>> tensor_shape(std::string_view metadata);
 
 }  // namespace headrace::formats

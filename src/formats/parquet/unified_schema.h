@@ -13,19 +13,21 @@ namespace headrace::formats {
 /// The columns that some Parquet files have together, and where each file keeps them.
 class UnifiedSchema {
  public:
-  /// Throws a DataError that names file and column for a mismatch. All but `options` outlive it.
+  /// If the files disagree, this throws a DataError that names file and column. All arguments but
+  /// `options` must outlive the object.
   UnifiedSchema(const std::vector<storage::FileInfo>& files,
                 const std::vector<ParquetFooter>& footers, const Partitions& partitions,
                 const ParquetOptions& options);
 
-  /// Those that were asked for, then the hidden ones.
+  /// The columns that were asked for, followed by the hidden ones.
   [[nodiscard]] const Schema& schema() const { return schema_; }
   [[nodiscard]] int64_t hidden_columns() const { return std::ssize(schema_) - shown_; }
 
-  /// False for a partition's column.
+  /// Returns false for a column that comes from Hive partition folders.
   [[nodiscard]] bool in_files(int column) const { return columns_[column].partition < 0; }
 
-  /// Null if all of the file's rows have one value, which `constant` then gives.
+  /// Returns how `file` stores `column`. It is null if all the file's rows have one value, which
+  /// `constant` then gives.
   [[nodiscard]] const ParquetColumn* stored(size_t file, int column) const {
     return places_.at(footers_[file].columns.get())[column];
   }
@@ -36,7 +38,7 @@ class UnifiedSchema {
     Field field;
     bool hidden;
     bool typeless;
-    size_t file;    ///< The one that gave it its type.
+    size_t file;    ///< The file that gave the column its type.
     int partition;  ///< Negative for a column within the files.
   };
 

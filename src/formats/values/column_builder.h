@@ -10,17 +10,18 @@
 
 namespace headrace::formats {
 
-/// Fills a column one row at a time, for formats that store rows. Each row ends with one of the
-/// `put` calls or with `end_row`.
+/// Fills a column one row at a time, like an Arrow builder, for formats that store rows. Each call
+/// that adds a value or a missing value ends its row. A row that is written through `cells` must be
+/// ended with `end_row`.
 class ColumnBuilder {
  public:
-  /// `field` and `out` outlive it.
+  /// `field` and `out` must outlive the builder.
   ColumnBuilder(const Field& field, Column& out, const BufferPool& pool)
       : field_(field), out_(out), cells_(pool) {}
 
   [[nodiscard]] const Field& field() const { return field_; }
 
-  /// The row so far, of a ragged column.
+  /// The writer of the current row of a ragged column.
   CellWriter& cells() { return cells_; }
 
   void end_row() {
@@ -28,7 +29,8 @@ class ColumnBuilder {
     ++row_;
   }
 
-  /// A value in the column's own representation. One that cannot be is a gap.
+  /// Adds a value that is already in the column's representation. One of the wrong size, or a
+  /// string that is not UTF-8, is recorded as damaged.
   void put(Cell value) {
     const auto size = std::ssize(value);
     if (field_.kind == Kind::kString && !is_utf8(text_of(value))) {
@@ -45,7 +47,7 @@ class ColumnBuilder {
   }
 
   template <typename T>
-  void put_parsed(std::string_view text) {
+  void append_parsed(std::string_view text) {
     if (const auto number = parse_number<T>(text)) {
       put(std::as_bytes(std::span(&*number, 1)));
     } else {
@@ -53,7 +55,7 @@ class ColumnBuilder {
     }
   }
 
-  /// A null if `damage` is empty.
+  /// Adds a missing value. `damage` says why the row is bad, and is empty for a null.
   void put_gap(std::string damage) {
     if (field_.ragged()) {
       cells_.empty_open_cell();
@@ -77,11 +79,11 @@ class ColumnBuilder {
 
 inline std::vector<ColumnBuilder> builders_for(const Schema& schema, std::span<const int> columns,
                                                std::span<Column> out, const BufferPool& pool) {
-  std::vector<ColumnBuilder> fillers;
-  fillers.reserve(columns.size());
+  std::vector<ColumnBuilder> builders;
+  builders.reserve(columns.size());
   for (size_t i = 0; i < columns.size(); ++i)
-    fillers.emplace_back(schema[columns[i]], out[i], pool);
-  return fillers;
+    builders.emplace_back(schema[columns[i]], out[i], pool);
+  return builders;
 }
 
 }  // namespace headrace::formats

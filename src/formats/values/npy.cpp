@@ -10,7 +10,7 @@
 namespace headrace::formats {
 namespace {
 
-/// What follows `key` in the header's dict, from just after `open` up to `close`.
+/// Returns the value of `key` in the header's dict: the text between `open` and `close`.
 std::optional<std::string_view> header_entry(std::string_view header, std::string_view key,
                                              char open, char close) {
   const size_t at = header.find(key);
@@ -20,7 +20,8 @@ std::optional<std::string_view> header_entry(std::string_view header, std::strin
   return header.substr(begin + 1, end - begin - 1);
 }
 
-/// What its shape needs; negative if no array can have that shape.
+/// Returns the bytes that the array's shape needs, or a negative number if no array can have that
+/// shape.
 int64_t needed_bytes(const NdArrayView& array) {
   int64_t bytes = size_of(array.dtype);
   for (const int64_t extent : array.shape) {
@@ -66,11 +67,12 @@ std::optional<NdArrayView> parse_npy(Cell file) {
 }
 
 Field field_for(const NdArrayView& array, bool one_size) {
-  // A row that is merely cut short is one bad row, but every row is given the room that this
-  // claims.
+  // An array that is slightly truncated is only one bad row. But this shape sets the memory for
+  // every row, so a shape far larger than its data is refused.
   if (needed_bytes(array) < 0 || needed_bytes(array) > std::ssize(array.values) + kMiB)
     return {.kind = Kind::kUnsupported, .stored_type = "Damaged array"};
-  // A photo has the same size upright as on its side.
+  // Portrait and landscape photos can have the same byte size, so `one_size` does not prove one
+  // shape.
   if (looks_like_pixels(array) && array.shape[0] != array.shape[1]) return {.kind = Kind::kImage};
   if (array.shape.empty() || (one_size && needed_bytes(array) > 0)) {
     return {.dtype = array.dtype, .shape = array.shape};
@@ -83,24 +85,24 @@ Field field_for(const NdArrayView& array, bool one_size) {
                                : Field{.kind = Kind::kUnsupported, .stored_type = "Empty array"};
 }
 
-void put_array(const std::optional<NdArrayView>& array, ColumnBuilder& filler) {
+void append_array(const std::optional<NdArrayView>& array, ColumnBuilder& builder) {
   if (!array || needed_bytes(*array) != std::ssize(array->values)) {
-    filler.put_gap("it is no whole array of numbers in C order");
+    builder.put_gap("it is no whole array of numbers in C order");
     return;
   }
-  const Field& field = filler.field();
+  const Field& field = builder.field();
   const std::span<const int64_t> shape = array->shape;
   const bool listed = field.kind == Kind::kList && !shape.empty();
   if (field.kind == Kind::kImage && looks_like_pixels(*array)) {
     const ImageHeader header{static_cast<int32_t>(shape[0]), static_cast<int32_t>(shape[1])};
-    filler.cells().append(std::as_bytes(std::span(&header, 1)));
-    filler.put(array->values);
+    builder.cells().append(std::as_bytes(std::span(&header, 1)));
+    builder.put(array->values);
   } else if ((listed || !field.ragged()) && array->dtype == field.dtype &&
              std::ranges::equal(shape.subspan(listed ? 1 : 0), field.shape)) {
-    filler.put(array->values);
+    builder.put(array->values);
   } else {
-    filler.put_gap(fmt::format("it is {}[{}], but the first row makes the column {}",
-                               name_of(array->dtype), fmt::join(shape, ", "), field.type_name()));
+    builder.put_gap(fmt::format("it is {}[{}], but the first row makes the column {}",
+                                name_of(array->dtype), fmt::join(shape, ", "), field.type_name()));
   }
 }
 

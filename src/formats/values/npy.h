@@ -15,14 +15,15 @@ struct NdArrayView {
   Cell values;
 };
 
-/// Nothing unless it is an .npy file of little-endian numbers in C order.
+/// Returns nothing unless `file` is an .npy file of little-endian numbers in C order.
 std::optional<NdArrayView> parse_npy(Cell file);
 
-/// The column for arrays like this one. If their sizes may differ, they are lists along the first
-/// axis, or images if they look like pixels.
+/// Returns the field for a column of arrays like this one. Unless all have `one_size`, they become
+/// lists along the first axis, or images if they look like pixels.
 Field field_for(const NdArrayView& array, bool one_size);
 
-/// One that does not suit the column is a gap.
-void put_array(const std::optional<NdArrayView>& array, ColumnBuilder& filler);
+/// Adds an array as one row. An array that is absent or does not suit the column is recorded as
+/// damaged.
+void append_array(const std::optional<NdArrayView>& array, ColumnBuilder& builder);
 
 }  // namespace headrace::formats

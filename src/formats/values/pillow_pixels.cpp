@@ -9,7 +9,7 @@ namespace {
 
 using Rgb = std::array<uint8_t, 3>;
 
-/// Zero for a mode that we do not know. A palette is not among the bytes, so "P" is one.
+/// Returns zero for an unsupported mode. That includes "P", whose palette is not among the bytes.
 int64_t pixel_bits(std::string_view mode) {
   if (mode == "1") return 1;
   if (mode == "L") return 8;
@@ -35,9 +35,9 @@ Rgb from_cmyk(const std::byte* pixel) {
 }  // namespace
 
 bool PillowPixels::readable() const {
-  constexpr int64_t kLongestSide = int64_t{1} << 24;
+  constexpr int64_t kMaxSide = int64_t{1} << 24;
   const int64_t bits = pixel_bits(mode);
-  return bits > 0 && std::min(width, height) > 0 && std::max(width, height) < kLongestSide &&
+  return bits > 0 && std::min(width, height) > 0 && std::max(width, height) < kMaxSide &&
          height * divide_up(width * bits, 8) == std::ssize(bytes);
 }
 

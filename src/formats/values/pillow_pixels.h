@@ -8,7 +8,7 @@
 
 namespace headrace::formats {
 
-/// What Pillow's `Image.tobytes` gives, with what is needed to read it.
+/// The result of Pillow's `Image.tobytes`, with the mode and size that are needed to read it.
 struct PillowPixels {
   std::string_view mode;
   int64_t width = 0;

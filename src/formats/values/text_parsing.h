@@ -10,7 +10,7 @@ bool is_utf8(std::string_view text);
 
 inline constexpr const char* kNotUtf8 = "it is not UTF-8";
 
-/// The number that all of `text` spells, white space around it aside.
+/// Parses all of `text` as a number, ignoring white space around it.
 template <typename T>
 std::optional<T> parse_number(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r\n";

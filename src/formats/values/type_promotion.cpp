@@ -8,7 +8,7 @@
 namespace headrace::formats {
 namespace {
 
-/// The order of `DType` is relied on: bool, then signed, unsigned and floats, each by size.
+/// This relies on the order of `DType`: bool, then signed, unsigned and floats, each by size.
 DType wider(DType one, DType other) {
   const auto [low, high] = std::minmax(one, other);
   const auto same_family = [&](DType first, DType last) { return low >= first && high <= last; };

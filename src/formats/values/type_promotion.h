@@ -6,8 +6,8 @@
 
 namespace headrace::formats {
 
-/// The field for a column that is `one` in some files and `other` in the rest, or nothing if they
-/// have no type in common. Only with 64-bit integers or times can a value fail to fit it.
+/// Returns the common field for a column that is `one` in some files and `other` in the rest, or
+/// nothing if there is none. Every value fits the result, except perhaps 64-bit integers and times.
 std::optional<Field> promote(Field one, const Field& other);
 
 }  // namespace headrace::formats

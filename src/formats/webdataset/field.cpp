@@ -18,8 +18,8 @@ std::string_view ending_of(std::string_view field) {
   return field.substr(field.rfind('.') + 1);
 }
 
-/// Its content's size, of which `content` takes as much as `kept_bytes` allows. Nothing if it is
-/// damaged or too large.
+/// Decompresses a gzip member, and keeps up to `kept_bytes` of it in `content`. Returns the full
+/// size, or nothing if the member is damaged or too large.
 std::optional<int64_t> inflate(Cell member, int64_t kept_bytes, std::string& content) {
   const storage::FileInfo info{.size = std::ssize(member)};
   const std::shared_ptr<std::byte> borrowed(std::shared_ptr<void>(),
@@ -28,9 +28,9 @@ std::optional<int64_t> inflate(Cell member, int64_t kept_bytes, std::string& con
   try {
     ByteStream stream(storage::memory_file({borrowed, info.size}, info), info, Compression::kGzip);
     while (!stream.at_end()) {
-      const std::string_view piece = text_of(stream.view_at_most(64 * kKiB));
+      const std::string_view part = text_of(stream.view_at_most(64 * kKiB));
       if (stream.position() > kMaxInflatedBytes) return std::nullopt;
-      if (stream.position() <= kept_bytes) content += piece;
+      if (stream.position() <= kept_bytes) content += part;
     }
     return stream.position();
   } catch (const DataError&) {
@@ -38,7 +38,7 @@ std::optional<int64_t> inflate(Cell member, int64_t kept_bytes, std::string& con
   }
 }
 
-/// A large one is measured first, so that refusing it takes little memory.
+/// A large member is measured before it is kept, so that refusing it takes little memory.
 std::optional<std::string> inflated(Cell member) {
   std::string content;
   const std::optional<int64_t> bytes = inflate(member, 32 * kMiB, content);
@@ -72,22 +72,22 @@ Field member_field(const std::string& field, Cell first_member, bool one_size) {
   return {.kind = Kind::kBytes};
 }
 
-void put_member(const std::string& field, Cell member, ColumnBuilder& filler) {
+void put_member(const std::string& field, Cell member, ColumnBuilder& builder) {
   std::optional<std::string> content;
   if (field.ends_with(".gz")) {
     content = inflated(member);
     if (!content) {
-      filler.put_gap("it is no whole gzip file of up to 1GiB");
+      builder.put_gap("it is no whole gzip file of up to 1GiB");
       return;
     }
     member = cell_of(*content);
   }
-  if (filler.field().kind == Kind::kBytes || filler.field().kind == Kind::kString) {
-    filler.put(member);
+  if (builder.field().kind == Kind::kBytes || builder.field().kind == Kind::kString) {
+    builder.put(member);
   } else if (needs_first_member(field)) {
-    put_array(parse_npy(member), filler);
+    append_array(parse_npy(member), builder);
   } else {
-    filler.put_parsed<int64_t>(text_of(member));
+    builder.append_parsed<int64_t>(text_of(member));
   }
 }
 

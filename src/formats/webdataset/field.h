@@ -6,12 +6,13 @@
 
 namespace headrace::formats {
 
-/// Whether the field's type is that of its first member, and not given by its ending alone.
+/// Whether the field's type must be read from its first tar member, because the file extension does
+/// not give it.
 bool needs_first_member(const std::string& field);
 
-/// The column for members called "<key>.<field>", without its name.
+/// Returns the field, without its name, for tar members called "<key>.<field>".
 Field member_field(const std::string& field, Cell first_member, bool one_size);
 
-void put_member(const std::string& field, Cell member, ColumnBuilder& filler);
+void put_member(const std::string& field, Cell member, ColumnBuilder& builder);
 
 }  // namespace headrace::formats

@@ -17,18 +17,18 @@ namespace {
 constexpr int64_t kTarBlockBytes = 512;
 constexpr int64_t kMaxExtensionBytes = kMiB;
 constexpr int64_t kMaxPaddingBytes = 64 * kMiB;
-constexpr int64_t kLargestNumber = int64_t{1} << 56;
+constexpr int64_t kMaxHeaderNumber = int64_t{1} << 56;
 
 std::string up_to_nul(std::string_view text) {
   return std::string(text.substr(0, text.find('\0')));
 }
 
-/// Octal, or base 256 if its first bit is set.
+/// Parses a number in a header. It is octal, or in base 256 if its first bit is set.
 std::optional<int64_t> header_number(std::string_view field) {
   int64_t number = 0;
   if (field.front() == '\x80') {
     for (const char digit : field.substr(1)) {
-      if (number >= kLargestNumber / 256) return std::nullopt;
+      if (number >= kMaxHeaderNumber / 256) return std::nullopt;
       number = (number * 256) + static_cast<uint8_t>(digit);
     }
     return number;
@@ -44,7 +44,7 @@ std::optional<int64_t> header_number(std::string_view field) {
 bool has_checksum(std::string_view block) {
   constexpr size_t kPlace = 148;
   int64_t sum = 0;
-  int64_t high = 0;  // Some old programs added the bytes as signed ones.
+  int64_t high = 0;  // Some old versions of tar summed the bytes as signed ones.
   for (size_t i = 0; i < block.size(); ++i) {
     const auto byte = static_cast<uint8_t>(i >= kPlace && i < kPlace + 8 ? ' ' : block[i]);
     sum += byte;
@@ -93,8 +93,8 @@ class TarWalk {
   }
 
  private:
-  /// With what the extension headers before it say. Archives may follow one another, so zeros end
-  /// nothing.
+  /// Returns the next member's header, merged with the extension headers before it. Archives may be
+  /// concatenated, so blocks of zeros do not end the walk.
   std::optional<TarHeader> next_member() {
     TarHeader header;
     for (const int64_t start = stream_.position();;) {
@@ -150,7 +150,7 @@ class TarWalk {
       if (record.starts_with("GNU.sparse.")) fail_damaged(at, kSparse);
       if (record.starts_with("size=")) {
         header.size = parse_number<int64_t>(record.substr(5)).value_or(-1);
-        if (header.size < 0 || header.size > kLargestNumber)
+        if (header.size < 0 || header.size > kMaxHeaderNumber)
           fail_damaged(at, "a size is out of range");
       }
       text.remove_prefix(length);

@@ -7,7 +7,8 @@
 
 namespace headrace::image {
 
-// `decode` for one format each. They call `choose` before they allocate for pixels.
+// Each of these implements `decode` for one format, and calls `choose` before it allocates memory
+// for pixels.
 View decode_jpeg(std::span<const uint8_t> file, const ChooseRegion& choose, Scratch& scratch);
 View decode_png(std::span<const uint8_t> file, const ChooseRegion& choose, Scratch& scratch);
 View decode_webp(std::span<const uint8_t> file, const ChooseRegion& choose, Scratch& scratch);

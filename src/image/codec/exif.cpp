@@ -12,7 +12,7 @@ using namespace std::string_view_literals;
 
 constexpr std::string_view kExifPrefix = "Exif\0\0"sv;
 
-// Every read goes through `slice`, which gives what there is of a range.
+// Every read goes through `slice`, which clips a range to the bytes that exist.
 std::string_view slice(std::string_view bytes, size_t start, size_t count = SIZE_MAX) {
   return bytes.substr(std::min(start, bytes.size()), count);
 }
@@ -36,7 +36,7 @@ Metadata jpeg_metadata(std::string_view file) {
   constexpr size_t kStartOfScan = 0xDA;
   constexpr size_t kApp1 = 0xE1;
   Metadata found;
-  // Decoders pass over stray bytes between segments.
+  // Decoders skip stray bytes between segments, so this does too.
   for (size_t at = file.find('\xFF', 2); at < file.size(); at = file.find('\xFF', at + 1)) {
     const size_t marker = number_at(file, at + 1, 1, true);
     if (marker == kStartOfScan) break;
@@ -113,7 +113,7 @@ std::optional<size_t> orientation_in_exif(std::string_view tiff) {
   return std::nullopt;
 }
 
-/// It is an attribute or an element.
+/// In XMP the orientation is either an XML attribute or an element.
 std::optional<size_t> orientation_in_xmp(std::string_view xmp) {
   constexpr std::string_view kName = "tiff:Orientation";
   for (size_t at = xmp.find(kName); at < xmp.size(); at = xmp.find(kName, at + 1)) {

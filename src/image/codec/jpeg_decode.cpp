@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <string_view>
 
-// After <cstdio>, which it needs and does not include.
+// This must come after <cstdio>, which it needs and does not include.
 #include <jpeglib.h>
 
 #include "core/fail.h"
@@ -15,7 +15,7 @@ namespace {
 
 constexpr int kMaxScans = 500;
 
-/// Adobe's inverted CMYK to RGB, in place.
+/// Converts Adobe's inverted CMYK to RGB, in place.
 void cmyk_to_rgb(uint8_t* row, ptrdiff_t width) {
   for (ptrdiff_t x = 0; x < width; ++x) {
     const int white = row[(4 * x) + 3];
@@ -25,8 +25,8 @@ void cmyk_to_rgb(uint8_t* row, ptrdiff_t width) {
   }
 }
 
-/// Reads one file after another. Making a libjpeg object asks the CPU for its features, which is
-/// slow in a virtual machine.
+/// Decodes one file after another with the same libjpeg object. Making a new one queries the CPU's
+/// features, which is slow in a virtual machine.
 class JpegReader {
  public:
   JpegReader() {
@@ -38,7 +38,8 @@ class JpegReader {
       self->escape();
     };
     errors_.emit_message = [](j_common_ptr, int) {};
-    // Each scan of a few bytes can cost a pass over the whole image.
+    // The number of scans is limited, because a scan of a few bytes can cost a pass over the whole
+    // image.
     monitor_.progress_monitor = [](j_common_ptr info) {
       auto* self = static_cast<JpegReader*>(info->client_data);
       if (self->info_.input_scan_number <= kMaxScans) return;
@@ -61,7 +62,7 @@ class JpegReader {
     return {static_cast<int>(info_.image_height), static_cast<int>(info_.image_width)};
   }
 
-  /// After the header: whether the decoder is sure to meet an end marker before the file ends.
+  /// Whether the decoder is sure to meet an end marker before the file ends. Call it after `open`.
   [[nodiscard]] bool has_end_marker() const {
     const std::string_view rest(reinterpret_cast<const char*>(info_.src->next_input_byte),
                                 info_.src->bytes_in_buffer);
@@ -78,7 +79,8 @@ class JpegReader {
       jpeg_skip_scanlines(&info_, region.top);
     });
 
-    // libjpeg-turbo writes aligned rows past the cache, and we read them straight back.
+    // libjpeg-turbo writes aligned rows with stores that bypass the cache. We read the rows
+    // straight back, so we misalign them.
     constexpr ptrdiff_t kMisalignment = 8;
     const ptrdiff_t width = info_.output_width;
     const ptrdiff_t stride = ((width * info_.output_components) + 31) / 32 * 32;
@@ -112,7 +114,7 @@ class JpegReader {
       jpeg_destroy_decompress(&info_);
       jpeg_create_decompress(&info_);
       info_.progress = &monitor_;
-      // Makes the source, the last thing that has to outlive a file.
+      // This allocates the source manager, the last object that has to outlive a file.
       jpeg_mem_src(&info_, file.data(), file.size());
       allocate_ = info_.mem->alloc_small;
       info_.mem->alloc_small = [](j_common_ptr info, int /*pool*/, size_t bytes) {
@@ -120,8 +122,8 @@ class JpegReader {
       };
       stale_ = false;
     }
-    // libjpeg would keep a file's tables and lend them to a later file that lacks its own. With the
-    // allocator above they are freed here instead.
+    // libjpeg would keep a file's tables, and use them for a later file that lacks its own. With
+    // the allocator above they are freed here instead.
     jpeg_abort_decompress(&info_);
     std::ranges::fill(info_.quant_tbl_ptrs, nullptr);
     std::ranges::fill(info_.dc_huff_tbl_ptrs, nullptr);
@@ -151,7 +153,7 @@ class JpegReader {
     }
   }
 
-  bool stale_ = true;  ///< `info_` is not made yet, or was left in the middle of a call.
+  bool stale_ = true;  ///< Set if `info_` is not made yet, or was left in the middle of a call.
   decltype(jpeg_memory_mgr::alloc_small) allocate_ = nullptr;
   jpeg_decompress_struct info_{};
   jpeg_error_mgr errors_{};
@@ -167,7 +169,8 @@ View decode_jpeg(std::span<const uint8_t> file, const ChooseRegion& choose, Scra
   const Size size = reader.open(file);
   const Rect region = choose(size);
   if (reader.has_end_marker()) return reader.read(region, scratch);
-  // Probably truncated. Decoding all of it gives the same verdict whatever the region.
+  // The file is probably truncated. Decode all of it, so that an error does not depend on the
+  // region.
   return reader.read({0, 0, size}, scratch).crop(region);
 }
 

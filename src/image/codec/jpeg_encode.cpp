@@ -4,7 +4,7 @@
 #include <csetjmp>
 #include <cstdio>
 
-// After <cstdio>, which it needs and does not include.
+// This must come after <cstdio>, which it needs and does not include.
 #include <jpeglib.h>
 
 #include "core/fail.h"

@@ -8,7 +8,8 @@
 
 namespace headrace::image {
 
-/// A baseline JPEG file of interleaved RGB without gaps, with 4:2:0 or full chroma.
+/// Encodes contiguous, interleaved RGB as a baseline JPEG file. The chroma is 4:2:0 if `subsample`
+/// is set, and at full resolution if not.
 std::vector<std::byte> encode_jpeg(const uint8_t* rgb, Size size, int quality, bool subsample);
 
 }  // namespace headrace::image

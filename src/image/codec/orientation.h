@@ -5,22 +5,23 @@
 
 namespace headrace::image {
 
-/// How a stored image becomes the upright one.
+/// The rotation or mirroring that makes a stored image upright.
 class Orientation {
  public:
-  /// From an EXIF orientation, 1 to 8.
+  /// `orientation` is EXIF's number, from 1 to 8.
   explicit Orientation(int orientation);
 
   [[nodiscard]] Size upright_size(Size stored) const;
 
-  /// Where `region` of the upright image lies in a stored image of that size.
+  /// Returns where `region` of the upright image lies in a stored image of size `stored`.
   [[nodiscard]] Rect stored_region(Rect region, Size stored) const;
 
-  /// Turns interleaved pixels. The result is held in `scratch`, or is `stored` if that is upright.
+  /// Makes interleaved pixels upright. The result is held in `scratch`, or is `stored` if that is
+  /// upright already.
   [[nodiscard]] View apply(const View& stored, Scratch& scratch) const;
 
  private:
-  // In this order.
+  // These are applied in this order.
   bool reverses_rows_;
   bool reverses_columns_;
   bool transposes_;

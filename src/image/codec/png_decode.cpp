@@ -12,7 +12,8 @@
 namespace headrace::image {
 namespace {
 
-/// Big-endian 16-bit grey to RGB, in place. Pillow clips this one kind instead of scaling it.
+/// Converts big-endian 16-bit grey to RGB, in place. Pillow clips this one kind of PNG instead of
+/// scaling it.
 void clip_wide_grey(uint8_t* row, ptrdiff_t width) {
   for (ptrdiff_t x = width - 1; x >= 0; --x) {
     const uint8_t grey = row[2 * x] != 0 ? 255 : row[(2 * x) + 1];

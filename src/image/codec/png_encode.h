@@ -8,7 +8,7 @@
 
 namespace headrace::image {
 
-/// A PNG file of interleaved RGB without gaps.
+/// Encodes contiguous, interleaved RGB as a PNG file.
 std::vector<std::byte> encode_png(const uint8_t* rgb, Size size);
 
 }  // namespace headrace::image

@@ -6,7 +6,7 @@
 namespace headrace::image {
 namespace {
 
-/// The sample that shows at `index` of a padded axis, in a mode other than constant.
+/// Maps `index` on a padded axis to the input sample that shows there. `mode` must not be constant.
 int fold(int index, int length, PaddingMode mode) {
   if (index >= 0 && index < length) return index;
   if (mode == PaddingMode::kEdge || length == 1) return index < 0 ? 0 : length - 1;

@@ -6,7 +6,8 @@
 
 namespace headrace::image {
 
-/// Runs a pass that does not scale. `source` is the pass's source, and `out` is planar.
+/// Runs a pass that only crops, pads or flips. `source` holds the pass's source rectangle, and
+/// `out` is planar.
 void copy_window(const View& source, const Pass& pass, uint8_t* out);
 
 }  // namespace headrace::image

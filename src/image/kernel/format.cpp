@@ -9,7 +9,8 @@
 namespace headrace::image {
 namespace {
 
-/// Pixels at a time, so that all in between stays in the first-level cache.
+/// This many pixels are converted at a time, so that intermediate values stay in the first-level
+/// cache.
 constexpr int64_t kStripPixels = 256;
 constexpr int64_t kStripValues = 3 * kStripPixels;
 

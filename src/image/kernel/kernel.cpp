@@ -123,7 +123,7 @@ void blend_rows(const uint8_t* source, ptrdiff_t stride, ptrdiff_t row_bytes, co
   }
 }
 
-/// One output column of the band, as grey levels.
+/// Computes one output column of the band, as grey levels.
 template <int kCount, int kChannels>
 HWY_INLINE std::array<Vector, kChannels> blend_column(const int16_t* columns, int first,
                                                       const Taps::Weight* weights, int any_count) {
@@ -223,7 +223,7 @@ void resample_bands(const View& source, const Taps& rows, const Taps& columns,
   uint8_t* memory = scratch.take(transposed_bytes + band_bytes + widened_bytes);
   auto* transposed = reinterpret_cast<int16_t*>(memory);
   uint8_t* band = memory + transposed_bytes;
-  uint8_t* promote = band + band_bytes;
+  uint8_t* widened = band + band_bytes;
 
   auto* blend_band_rows = row_blender(rows.count);
   auto* blend_band_columns =
@@ -231,9 +231,9 @@ void resample_bands(const View& source, const Taps& rows, const Taps& columns,
 
   for (int channel = 0; channel < source.channels; channel += together) {
     for (int y = 0; narrow && y < source.size.height; ++y) {
-      std::memcpy(promote + (y * kVectorBytes), source.row(channel, y), source_bytes);
+      std::memcpy(widened + (y * kVectorBytes), source.row(channel, y), source_bytes);
     }
-    const uint8_t* pixels = narrow ? promote : source.row(channel, 0);
+    const uint8_t* pixels = narrow ? widened : source.row(channel, 0);
     const ptrdiff_t stride = narrow ? kVectorBytes : source.row_stride;
 
     const ptrdiff_t plane_bytes =
@@ -256,9 +256,9 @@ void resample_bands(const View& source, const Taps& rows, const Taps& columns,
 }
 
 void write_rows(const View& source, Destination destination) {
-  const bool gapless = source.row_stride == source.size.width;
-  const int runs = gapless ? 1 : source.size.height;
-  const ptrdiff_t length = gapless ? area(source.size) : source.size.width;
+  const bool contiguous = source.row_stride == source.size.width;
+  const int runs = contiguous ? 1 : source.size.height;
+  const ptrdiff_t length = contiguous ? area(source.size) : source.size.width;
   ptrdiff_t index = 0;
   for (int channel = 0; channel < source.channels; ++channel) {
     for (int y = 0; y < runs; ++y, index += length) {

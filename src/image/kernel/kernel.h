@@ -10,14 +10,15 @@
 // The SIMD code. Every instruction set gives the same bits.
 namespace headrace::image {
 
-/// Room for [channels, height, width]: of float32 with a `normalization`, else of uint8.
+/// The memory for a result of shape [channels, height, width]. It is float32 if there is a
+/// `normalization`, and uint8 if not.
 struct Destination {
   std::byte* data = nullptr;
   const Normalization* normalization = nullptr;
 };
 
-/// Blends rows, then columns, rounds to grey levels and writes. `source` holds just the inputs
-/// that the taps read.
+/// Resizes by blending rows and then columns, rounds to grey levels, and writes the result.
+/// `source` holds only the inputs that the taps read.
 void resample(const View& source, const Taps& rows, const Taps& columns, Destination destination,
               Scratch& scratch);
 

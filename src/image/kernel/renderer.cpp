@@ -48,7 +48,7 @@ void Renderer::render_pass(const Pass& pass, const View& input, Destination dest
   } else if (pass.pads()) {
     copy(pass, input, destination);
   } else if (input.pixel_stride != 1) {
-    // Taps that change nothing are still the quickest way to split channels.
+    // Resampling with identity taps is the quickest way to split interleaved channels into planes.
     rows_.compute({size.height, size.height, 0, size.height}, pass.interpolation);
     columns_.compute({size.width, size.width, 0, size.width, pass.flip}, pass.interpolation);
     resample(input, rows_, columns_, destination, within_pass_);

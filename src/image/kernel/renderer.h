@@ -10,13 +10,14 @@
 
 namespace headrace::image {
 
-/// Carries out passes, in memory that it keeps from one image to the next. For one thread.
+/// Runs the passes of a `Plan`, in memory that it keeps from one image to the next. Only one thread
+/// may use it.
 class Renderer {
  public:
-  /// Returns the part of the input that `passes` read. They must live until `render` returns.
+  /// Returns the part of the input that `passes` read. `passes` must live until `render` returns.
   Rect prepare(std::span<const Pass> passes);
 
-  /// `input` is the part that `prepare` named.
+  /// `input` is the part that `prepare` returned.
   void render(View input, Destination destination);
 
  private:

@@ -12,7 +12,7 @@ class Scratch {
  public:
   static constexpr size_t kAlignment = 64;
 
-  /// At least `bytes` of unspecified content. Ends the life of what the last call gave.
+  /// Returns at least `bytes` of uninitialised memory, and invalidates what the last call returned.
   uint8_t* take(size_t bytes) {
     // A rare huge image should not hold its memory for the rest of the run.
     const bool oversized = capacity_ > kKeptBytes && bytes < capacity_ / 4;

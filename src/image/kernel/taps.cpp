@@ -29,8 +29,8 @@ struct Cubic {
   }
 };
 
-int position(const AxisWindow& stretch, int output) {
-  return stretch.start + (stretch.reversed ? stretch.length - 1 - output : output);
+int position(const AxisWindow& axis, int output) {
+  return axis.start + (axis.reversed ? axis.length - 1 - output : output);
 }
 
 void allot(Taps& taps, int count) {
@@ -42,15 +42,16 @@ void allot(Taps& taps, int count) {
 
 /// `pick` maps a position on the scaled axis to the one input that it copies.
 template <typename Pick>
-void fill_picking(Taps& taps, const AxisWindow& stretch, Pick pick) {
+void fill_picking(Taps& taps, const AxisWindow& axis, Pick pick) {
   allot(taps, 1);
-  for (int i = 0; i < stretch.length; ++i) {
-    taps.first[i] = std::min(pick(position(stretch, i)), stretch.input - 1);
+  for (int i = 0; i < axis.length; ++i) {
+    taps.first[i] = std::min(pick(position(axis, i)), axis.input - 1);
   }
   std::ranges::fill(taps.weights, Taps::Weight{Taps::kOne, Taps::kOne});
 }
 
-/// The weights of a block of outputs, whose first inputs lie at `distance` from their centres.
+/// Computes the weights of a block of outputs, whose first inputs lie at `distance` from their
+/// centres.
 template <typename Filter>
 void weigh_block(const std::array<float, kBlock>& distance, float step, int count,
                  Taps::Weight* weights) {
@@ -69,7 +70,8 @@ void weigh_block(const std::array<float, kBlock>& distance, float step, int coun
   for (int k = 0; k < count; ++k, weights += kBlock) {
     for (int i = 0; i < kBlock; ++i) {
       sum[i] += value(i, k);
-      const float biased = (sum[i] * unit[i]) + (Taps::kOne + 0.5F);  // So that the cast floors.
+      // The bias makes the cast floor.
+      const float biased = (sum[i] * unit[i]) + (Taps::kOne + 0.5F);
       const int due = static_cast<int>(biased) - Taps::kOne;
       const auto share = static_cast<int16_t>(due - given[i]);
       weights[i] = {share, share};
@@ -79,46 +81,46 @@ void weigh_block(const std::array<float, kBlock>& distance, float step, int coun
 }
 
 template <typename Filter>
-void fill_blending(Taps& taps, const AxisWindow stretch) {
-  const double scale = static_cast<double>(stretch.input) / stretch.scaled;
+void fill_blending(Taps& taps, const AxisWindow axis) {
+  const double scale = static_cast<double>(axis.input) / axis.scaled;
   // Antialiasing: when shrinking, the filter widens to cover every input.
   const double radius = Filter::kRadius * std::max(scale, 1.0);
   const auto step = static_cast<float>(Filter::kRadius / radius);
-  const int count = std::min(static_cast<int>(std::ceil(2 * radius)), stretch.input);
+  const int count = std::min(static_cast<int>(std::ceil(2 * radius)), axis.input);
   allot(taps, count);
 
-  for (int block = 0; block < stretch.length; block += kBlock) {
+  for (int block = 0; block < axis.length; block += kBlock) {
     std::array<float, kBlock> distance{};
     int* first = &taps.first[block];
     for (int i = 0; i < kBlock; ++i) {
-      const int output = std::min(block + i, stretch.length - 1);
-      const double center = (scale * (position(stretch, output) + 0.5)) - 0.5;
+      const int output = std::min(block + i, axis.length - 1);
+      const double center = (scale * (position(axis, output) + 0.5)) - 0.5;
       const double past_edge = center - radius + 1;
-      first[i] = std::min(std::max(static_cast<int>(past_edge), 0), stretch.input - count);
+      first[i] = std::min(std::max(static_cast<int>(past_edge), 0), axis.input - count);
       distance[i] = static_cast<float>(first[i] - center);
     }
     weigh_block<Filter>(distance, step, count, &taps.weights[static_cast<size_t>(block) * count]);
   }
 }
 
-void fill(Taps& taps, const AxisWindow& stretch, Interpolation interpolation) {
-  if (stretch.input == stretch.scaled) {
-    fill_picking(taps, stretch, [](int x) { return x; });
+void fill(Taps& taps, const AxisWindow& axis, Interpolation interpolation) {
+  if (axis.input == axis.scaled) {
+    fill_picking(taps, axis, [](int x) { return x; });
     return;
   }
-  // In single precision, as torch picks.
-  const float scale = static_cast<float>(stretch.input) / static_cast<float>(stretch.scaled);
+  // torch computes the nearest input in single precision, so this does too.
+  const float scale = static_cast<float>(axis.input) / static_cast<float>(axis.scaled);
   const float offset = interpolation == Interpolation::kNearestExact ? 0.5F : 0.0F;
   switch (interpolation) {
     case Interpolation::kBilinear:
-      fill_blending<Tent>(taps, stretch);
+      fill_blending<Tent>(taps, axis);
       break;
     case Interpolation::kBicubic:
-      fill_blending<Cubic>(taps, stretch);
+      fill_blending<Cubic>(taps, axis);
       break;
     case Interpolation::kNearest:
     case Interpolation::kNearestExact:
-      fill_picking(taps, stretch, [=](int x) {
+      fill_picking(taps, axis, [=](int x) {
         return static_cast<int>((static_cast<float>(x) + offset) * scale);
       });
       break;
@@ -127,9 +129,9 @@ void fill(Taps& taps, const AxisWindow& stretch, Interpolation interpolation) {
 
 }  // namespace
 
-void Taps::compute(const AxisWindow& stretch, Interpolation interpolation) {
-  outputs = stretch.length;
-  fill(*this, stretch, interpolation);
+void Taps::compute(const AxisWindow& axis, Interpolation interpolation) {
+  outputs = axis.length;
+  fill(*this, axis, interpolation);
 
   const int last = first[outputs - 1];
   const int start = std::min(first[0], last);

@@ -4,19 +4,19 @@
 
 namespace headrace::image {
 
-/// Into the second-level cache, since the first is full of the band in hand.
+/// Prefetches into the second-level cache, since the first is full of the rows being resampled.
 inline void prefetch(const void* address) {
   __builtin_prefetch(address, 0, 2);
 }
 
-/// Pulls a destination into the cache a little at a time. A batch is rarely cached, and fetching it
-/// takes as long as computing it, so we do both at once.
+/// Prefetches a destination into the cache a little at a time. A batch's memory is rarely cached,
+/// and fetching it takes as long as computing its pixels, so the kernel overlaps the two.
 class WriteAhead {
  public:
   WriteAhead(const std::byte* data, int planes, ptrdiff_t plane_bytes)
       : data_(data), planes_(planes), plane_bytes_(plane_bytes) {}
 
-  /// Asks for the next cache line of each plane.
+  /// Prefetches the next cache line of each plane.
   void step() {
     if (offset_ >= plane_bytes_) return;
     prefetch(data_ + offset_);

@@ -24,7 +24,8 @@ std::string_view ChunkStream::view(int64_t bytes) {
         std::min(bytes + (bytes > kPageHeaderBytes ? kPageHeaderBytes : 0), end_ - position_);
     const int64_t kept = std::max<int64_t>(held_.end - position_, 0);
     const Buffer old = buffer_;
-    // A dictionary's page can be far larger than those after it; the next column can use its room.
+    // A dictionary page can be far larger than the pages after it. Shrink the buffer, so that the
+    // next column can reuse the large one.
     if (wanted > buffer_.size() || (bytes > kPageHeaderBytes && wanted < buffer_.size() / 2)) {
       buffer_ = pool_.allocate(wanted + (wanted / 16));
     }

@@ -13,7 +13,7 @@
 
 namespace headrace::formats {
 
-/// Our memory as a page's, which stays valid for as long as the page is held.
+/// Wraps one of our buffers for Arrow, and keeps it alive for as long as the page is held.
 class PageBuffer : public arrow::Buffer {
  public:
   explicit PageBuffer(headrace::Buffer bytes)
@@ -40,7 +40,8 @@ class ChunkStream : public arrow::io::InputStream {
   arrow::Status Close() override { return arrow::Status::OK(); }
   [[nodiscard]] bool closed() const override { return false; }
 
-  /// Makes the next read, by which Arrow passes over a page, cost nothing.
+  /// Makes the next read return no data. Arrow skips a page by reading it, and this makes that
+  /// free.
   void skip_page() { skipping_ = true; }
 
  private:

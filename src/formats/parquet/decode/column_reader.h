@@ -9,32 +9,35 @@
 
 namespace headrace::formats {
 
-/// Gives one column of one row group, as rows of the dataset's field.
+/// Reads one column of one row group, as rows of the dataset's field.
 class ParquetColumnReader {
  public:
   virtual ~ParquetColumnReader() = default;
 
-  /// Goes to the first row now, which the first `read` would otherwise do.
+  /// Moves to the first row now. Otherwise the first `read` does that.
   virtual void seek() {}
 
-  /// As `Scanner::next`. Throws a DataError that names file, column and row for damage.
+  /// Works like `Scanner::next`. For damaged data it throws a DataError that names file, column and
+  /// row.
   virtual void read(int64_t rows, Column& out) = 0;
 };
 
-// `field` outlives the reader, and `first_row` counts within the row group.
+// In the functions below, `field` must outlive the reader, and `first_row` counts within the row
+// group.
 
-/// For a column with one value in each row.
+/// Reads a column with one value in each row.
 std::unique_ptr<ParquetColumnReader> read_flat_column(ChunkInput input, const Field& field,
                                                       int64_t first_row);
 
-/// For lists and tensors.
+/// Reads a column of lists or tensors.
 std::unique_ptr<ParquetColumnReader> read_list_column(ChunkInput input, const Field& field,
                                                       int64_t first_row);
 
-/// Whether a reader must decode the rows before its first, to find where that starts.
+/// Whether a reader must decode all earlier rows of the chunk to find where its first row starts.
 bool reads_from_the_top(const ParquetColumn& column, const ParquetChunk& chunk, int64_t rows);
 
-/// For a column that the file does not hold. `value`, if not null, outlives the reader.
+/// Reads a column that the file does not hold: every row has `value`. Unless that is null, it must
+/// outlive the reader.
 std::unique_ptr<ParquetColumnReader> read_constant_column(const Field& field, const Value& value);
 
 }  // namespace headrace::formats

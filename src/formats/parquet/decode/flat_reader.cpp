@@ -45,22 +45,22 @@ class FlatReader : public ParquetColumnReader {
   }
 
   void add_cells(const LeafReader::Run& run, const Cell* values, int64_t first_row,
-                 std::vector<MissingValue>& gaps) {
+                 std::vector<MissingValue>& missing) {
     for (int64_t i = 0; i < run.levels; ++i) {
       if (is_null(run, i)) {
-        gaps.push_back({first_row + i});
+        missing.push_back({first_row + i});
       } else if (const Cell cell = *values++;
                  field_.kind == Kind::kBytes || is_utf8(text_of(cell))) {
         cells_.append(cell);
       } else {
-        gaps.push_back({.row = first_row + i, .damage = kNotUtf8});
+        missing.push_back({.row = first_row + i, .damage = kNotUtf8});
       }
       cells_.close_cell();
     }
   }
 
   void make_room_for_nulls(const LeafReader::Run& run, std::byte* numbers, int64_t first_row,
-                           std::vector<MissingValue>& gaps) const {
+                           std::vector<MissingValue>& missing) const {
     const int64_t width = size_of(field_.dtype);
     for (int64_t end = run.levels, values = run.values; values < end;) {
       int64_t begin = end;
@@ -69,7 +69,7 @@ class FlatReader : public ParquetColumnReader {
       std::memmove(numbers + (begin * width), numbers + (values * width), (end - begin) * width);
       end = begin - 1;
       std::memset(numbers + (end * width), 0, width);
-      gaps.push_back({first_row + end});
+      missing.push_back({first_row + end});
     }
   }
 

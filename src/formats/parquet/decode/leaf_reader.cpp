@@ -19,7 +19,7 @@
 namespace headrace::formats {
 namespace {
 
-/// The default pool keeps freed memory, which a budget cannot afford.
+/// Arrow's default pool keeps freed memory, which would break the loader's memory budget.
 arrow::MemoryPool* memory_pool() {
   return arrow::system_memory_pool();
 }
@@ -61,20 +61,20 @@ class TypedLeaf : public LeafReader {
     }
   }
 
-  Run read(int64_t most, std::byte* values) override {
+  Run read(int64_t max_count, std::byte* values) override {
     seek();
     try {
       Run run;
       if (numbers_ready()) {
-        run.levels = run.values = numbers_->read(most, values);
+        run.levels = run.values = numbers_->read(max_count, values);
       } else if constexpr (kPointers) {
-        pointers_.resize(std::max<size_t>(pointers_.size(), most));
-        run = read_with_arrow(most, pointers_.data());
+        pointers_.resize(std::max<size_t>(pointers_.size(), max_count));
+        run = read_with_arrow(max_count, pointers_.data());
         std::transform(pointers_.begin(), pointers_.begin() + run.values,
                        reinterpret_cast<Cell*>(values),
                        [this](Value value) { return cell(value); });
       } else {
-        run = read_with_arrow(most, reinterpret_cast<Value*>(values));
+        run = read_with_arrow(max_count, reinterpret_cast<Value*>(values));
       }
       level_ += run.levels;
       return run;
@@ -86,7 +86,7 @@ class TypedLeaf : public LeafReader {
  private:
   void start() {
     const auto [first, nearest] =
-        input_.marks ? input_.marks->pages.find(level_) : std::pair<Mark, Mark>();
+        input_.marks ? input_.marks->pages.find(level_) : std::pair<ItemOffset, ItemOffset>();
     next_page_level_ = nearest.index;
     const auto stream = std::make_shared<ChunkStream>(
         input_.file, input_.chunk.bytes, Range{first.offset, nearest.offset}, input_.pool);
@@ -124,28 +124,30 @@ class TypedLeaf : public LeafReader {
     return numbers_.has_value();
   }
 
-  /// Sees each data page's header, and tells whether the page lies before the first wanted level.
+  /// Arrow calls this with each data page's header. Returns whether to skip the page, because it
+  /// lies before the first wanted level.
   bool pass_over(ChunkStream& stream, int64_t levels) {
     check_cancelled();
     page_ = {next_page_level_, stream.page_offset()};
     next_page_level_ += levels;
     // Arrow would take an empty page for the end of the chunk.
     const bool skip = levels == 0 || next_page_level_ <= first_level_;
-    if (input_.marks && (page_.index == 0 || (skip && page_.offset >= last_mark_ + kMiB))) {
+    if (input_.marks &&
+        (page_.index == 0 || (skip && page_.offset >= last_cached_offset_ + kMiB))) {
       input_.marks->pages.add(page_);
-      last_mark_ = page_.offset;
+      last_cached_offset_ = page_.offset;
     }
     if (skip) stream.skip_page();
     return skip;
   }
 
-  Run read_with_arrow(int64_t most, Value* values) {
+  Run read_with_arrow(int64_t max_count, Value* values) {
     const ParquetColumn& column = input_.column;
-    definitions_.resize(std::max<size_t>(definitions_.size(), most));
+    definitions_.resize(std::max<size_t>(definitions_.size(), max_count));
     if (column.list_depth > 0) repetitions_.resize(definitions_.size());
     Run run{.definitions = definitions_.data(), .repetitions = repetitions_.data()};
-    run.levels =
-        reader_->ReadBatch(most, definitions_.data(), repetitions_.data(), values, &run.values);
+    run.levels = reader_->ReadBatch(max_count, definitions_.data(), repetitions_.data(), values,
+                                    &run.values);
     if (run.levels == 0) throw parquet::ParquetException("its pages end early");
     if (run.values != run.levels &&
         run.values !=
@@ -168,9 +170,9 @@ class TypedLeaf : public LeafReader {
   std::shared_ptr<parquet::TypedColumnReader<Type>> reader_;
   int64_t first_level_;
   int64_t level_;
-  Mark page_;
+  ItemOffset page_;
   int64_t next_page_level_ = 0;
-  int64_t last_mark_ = 0;
+  int64_t last_cached_offset_ = 0;
   std::vector<int16_t> definitions_;
   std::vector<int16_t> repetitions_;
   std::vector<Value> pointers_;

@@ -12,7 +12,7 @@
 
 namespace headrace::formats {
 
-/// A column chunk to read. All that it refers to outlives the reader.
+/// A column chunk to read. Everything that it refers to must outlive the reader.
 struct ChunkInput {
   std::shared_ptr<const storage::File> file;
   const std::string& path;
@@ -27,30 +27,32 @@ struct ChunkInput {
   [[noreturn]] void fail_damaged(int64_t level, std::string_view how) const;
 };
 
-/// Decodes a column chunk into levels and values as they are stored, a page at a time.
+/// Decodes a column chunk into levels and physical values, a page at a time. Here a "level" is one
+/// pair of Parquet's definition and repetition levels, which stands for a value, a null or an empty
+/// list.
 class LeafReader {
  public:
-  /// `input` outlives the leaf.
+  /// `input` must outlive the reader.
   static std::unique_ptr<LeafReader> open(const ChunkInput& input, int64_t first_level);
 
-  /// The size of a value that `read` gives. Byte strings come as `Cell`s.
+  /// The size of one value that `read` writes. Byte strings are written as `Cell`s.
   static int64_t value_bytes(Physical physical);
 
   virtual ~LeafReader() = default;
 
-  /// Goes to the first level now, which the first `read` would otherwise do.
+  /// Moves to the first level now. Otherwise the first `read` does that.
   virtual void seek() = 0;
 
   struct Run {
     int64_t levels = 0;
-    int64_t values = 0;                    ///< The levels that are no null or empty list.
-    const int16_t* definitions = nullptr;  ///< Only if there are fewer values than levels.
-    const int16_t* repetitions = nullptr;  ///< Only for lists.
+    int64_t values = 0;                    ///< The levels that are neither null nor an empty list.
+    const int16_t* definitions = nullptr;  ///< Valid only if there are fewer values than levels.
+    const int16_t* repetitions = nullptr;  ///< Valid only for lists.
   };
 
-  /// Reads at least one level, and at most up to the end of the page. What it points to is valid
-  /// until the next call. Damage is a DataError.
-  virtual Run read(int64_t most, std::byte* values) = 0;
+  /// Reads from 1 to `max_count` levels, and stops at the end of a page. What the result points to
+  /// is valid until the next call. Throws DataError for damaged data.
+  virtual Run read(int64_t max_count, std::byte* values) = 0;
 };
 
 }  // namespace headrace::formats

@@ -60,7 +60,7 @@ class ListReader : public ParquetColumnReader {
   }
 
  private:
-  /// Whether there is another level.
+  /// Reads the next run if the current one is used up. Returns whether there is another level.
   bool load() {
     if (at_ < run_.levels) return true;
     if (place_.offset >= input_.chunk.levels) return false;
@@ -79,7 +79,8 @@ class ListReader : public ParquetColumnReader {
     return true;
   }
 
-  /// Passes on the next row, as runs of values and as the definition levels that have no value.
+  /// Reads the next row. It calls `values` for each run of values, and `absent` for each definition
+  /// level that has no value.
   template <typename Values, typename Absent>
   void read_row(const Values& values, const Absent& absent) {
     if (!load() || run_.repetitions[at_] != 0) {
@@ -123,23 +124,24 @@ class ListReader : public ParquetColumnReader {
     out.gaps.push_back({.row = row, .damage = null ? "" : wrong_count(count)});
   }
 
-  /// A list, an item or a value of it is missing, as `level` tells. `count` is the row's values.
-  void add_null(int16_t level, int64_t row, int64_t& count, std::vector<MissingValue>& gaps,
+  /// Records a null list, item or value; the definition `level` tells which. `count` is the number
+  /// of values in the row so far.
+  void add_null(int16_t level, int64_t row, int64_t& count, std::vector<MissingValue>& missing,
                 std::string& damage) {
     const ParquetColumn& column = input_.column;
-    if (level < column.list_level) gaps.push_back({row});
+    if (level < column.list_level) missing.push_back({row});
     if (level <= column.list_level && level < column.item_level) return;
     if (level < column.item_level && column.list_depth > 2) damage = "a part of an item is null";
     const int64_t zeros = field_.kind == Kind::kList ? width_ : int64_t{sizeof(uint32_t)};
     for (int64_t i = level < column.item_level ? field_.row_values() : 1; i > 0; --i) {
       std::memset(cells_.extend(zeros), 0, zeros);
-      gaps.push_back({row, count++});
+      missing.push_back({row, count++});
     }
   }
 
-  void read_list(int64_t row, std::vector<MissingValue>& gaps) {
+  void read_list(int64_t row, std::vector<MissingValue>& missing) {
     const bool numbers = field_.kind == Kind::kList;
-    const size_t earlier_gaps = gaps.size();
+    const size_t earlier_missing = missing.size();
     int64_t count = 0;
     std::string damage;
     read_row(
@@ -152,12 +154,12 @@ class ListReader : public ParquetColumnReader {
             cells_.append_item(item);
           }
         },
-        [&](int16_t level) { add_null(level, row, count, gaps, damage); });
+        [&](int16_t level) { add_null(level, row, count, missing, damage); });
     if (count % field_.row_values() != 0) damage = wrong_count(count);
     if (!damage.empty()) {
       cells_.empty_open_cell();
-      gaps.resize(earlier_gaps);
-      gaps.push_back({.row = row, .damage = damage});
+      missing.resize(earlier_missing);
+      missing.push_back({.row = row, .damage = damage});
     }
     cells_.close_cell();
   }
@@ -173,11 +175,11 @@ class ListReader : public ParquetColumnReader {
   int64_t first_row_;
   CellWriter cells_;
   std::unique_ptr<LeafReader> leaf_;
-  Mark place_;       ///< The next row and level.
-  Mark whole_rows_;  ///< The place after the last row that was read to its end.
+  ItemOffset place_;       ///< The next row, and its first level.
+  ItemOffset whole_rows_;  ///< The value of `place_` after the last row that was read to its end.
   LeafReader::Run run_;
   Buffer values_;
-  int64_t at_ = 0;  ///< Within the run.
+  int64_t at_ = 0;  ///< The index of the next level in `run_`.
   const std::byte* next_value_ = nullptr;
 };
 

@@ -32,7 +32,7 @@ class ReplayedPages : public parquet::PageReader {
   std::unique_ptr<parquet::PageReader> rest;
 };
 
-/// A page's values, if its levels say that none is null.
+/// Returns the bytes of a page's values, or nothing unless its levels show that none is null.
 std::optional<std::span<const uint8_t>> values_of(const parquet::DataPage& page, bool nullable) {
   std::span<const uint8_t> bytes(page.data(), page.size());
   uint32_t level_bytes = 0;
@@ -52,7 +52,7 @@ std::optional<std::span<const uint8_t>> values_of(const parquet::DataPage& page,
   return bytes.subspan(level_bytes);
 }
 
-/// Returns whether nothing was lost.
+/// Copies the low 32 bits of each word, and returns whether all high bits were zero.
 HEADRACE_VECTOR_CLONES bool take_low_halves(const uint8_t* __restrict words,
                                             std::span<uint32_t> halves) {
   uint64_t seen = 0;
@@ -65,7 +65,7 @@ HEADRACE_VECTOR_CLONES bool take_low_halves(const uint8_t* __restrict words,
   return seen >> 32 == 0;
 }
 
-/// Empty unless the page's 64-bit words all fit into 32.
+/// Returns a 32-bit copy of a 64-bit dictionary, or an empty buffer unless all its values fit.
 Buffer halves_of(const parquet::DictionaryPage& page, const BufferPool& pool) {
   std::array<uint32_t, 8> first{};
   if (page.num_values() < std::ssize(first) || !take_low_halves(page.data(), first)) return {};
@@ -86,7 +86,7 @@ NumericPageDecoder<Word>::~NumericPageDecoder() = default;
 template <typename Word>
 bool NumericPageDecoder<Word>::ready() {
   while (left_ == 0) {
-    page_.reset();  // First, so that the next page can have its memory.
+    page_.reset();  // Release it first, so that the next page can reuse its memory.
     page_ = pages_->NextPage();
     const auto* data = dynamic_cast<const parquet::DataPage*>(page_.get());
     if (!page_ || !(data != nullptr ? start_page(*data) : keep_dictionary())) return false;
@@ -104,7 +104,7 @@ bool NumericPageDecoder<Word>::keep_dictionary() {
   }
   if (sizeof(Word) == 8) halves_ = halves_of(page, pool_);
   if (halves_.size() > 0) return true;
-  // Any buffer but one of ours will be overwritten by the next page.
+  // Unless the page is in a `PageBuffer`, the next page will overwrite it, so it must be copied.
   std::shared_ptr<arrow::Buffer> words = std::dynamic_pointer_cast<PageBuffer>(page.buffer());
   if (!words) {
     const Buffer copy = pool_.allocate(bytes);
@@ -141,8 +141,8 @@ bool NumericPageDecoder<Word>::start_page(const parquet::DataPage& page) {
 }
 
 template <typename Word>
-int64_t NumericPageDecoder<Word>::read(int64_t most, void* out) {
-  const int64_t count = std::min(most, left_);
+int64_t NumericPageDecoder<Word>::read(int64_t max_count, void* out) {
+  const int64_t count = std::min(max_count, left_);
   if (plain_ != nullptr) {
     std::memcpy(out, plain_, count * sizeof(Word));
     plain_ += count * sizeof(Word);

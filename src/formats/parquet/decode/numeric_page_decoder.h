@@ -15,9 +15,10 @@ class PageReader;
 
 namespace headrace::formats {
 
-/// Decodes the usual pages of numbers, several times as fast as Arrow's general reader: plain or
-/// dictionary-encoded, without nulls. At the first other page it hands the column over.
-/// `Word` is uint32_t or uint64_t. Damage is a parquet::ParquetException.
+/// The fast path for the usual pages of numbers: plain or dictionary-encoded, without nulls. It is
+/// several times as fast as Arrow's general reader, which takes the column over at the first page
+/// of another kind. `Word` is uint32_t or uint64_t. Damaged data throws a
+/// parquet::ParquetException.
 template <typename Word>
 class NumericPageDecoder {
  public:
@@ -26,14 +27,17 @@ class NumericPageDecoder {
   NumericPageDecoder(const NumericPageDecoder&) = delete;
   NumericPageDecoder& operator=(const NumericPageDecoder&) = delete;
 
-  /// Moves to the next page if this one is used up. False if that is not one for this class.
+  /// Moves to the next page if this one is used up. Returns false if this class cannot decode that
+  /// page.
   bool ready();
 
-  /// Once `ready`: reads up to the end of the page, and returns how many values that gave.
-  int64_t read(int64_t most, void* out);
+  /// Reads up to the end of the page, and returns the number of values. `ready` must have returned
+  /// true.
+  int64_t read(int64_t max_count, void* out);
   void skip(int64_t count);
 
-  /// Once not `ready`: the dictionary, the page that stopped it, and all after that.
+  /// Call this once `ready` has returned false. It returns the pages for Arrow's reader: the
+  /// dictionary, the page that could not be decoded, and all later pages.
   std::unique_ptr<parquet::PageReader> hand_over();
 
  private:
@@ -46,11 +50,11 @@ class NumericPageDecoder {
   std::shared_ptr<parquet::Page> dictionary_;
   std::shared_ptr<parquet::Page> page_;
   int64_t left_ = 0;
-  const uint8_t* plain_ = nullptr;  ///< Null in a page of indices.
+  const uint8_t* plain_ = nullptr;  ///< Null in a page of dictionary indices.
   DictionaryDecoder<Word> indices_;
 
-  /// Instead of the dictionary's own page, if its int64 are all small: look-ups wait for the
-  /// CPU's cache, of which these take half as much.
+  /// A 32-bit copy that replaces a 64-bit dictionary whose values all fit. Look-ups are limited by
+  /// cache misses, and the copy takes half as much of the CPU's cache.
   Buffer halves_;
   DictionaryDecoder<Word, uint32_t> half_indices_;
 };

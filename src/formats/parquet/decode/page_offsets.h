@@ -8,22 +8,23 @@
 
 namespace headrace::formats {
 
-/// That item `index` of a sequence starts at `offset`.
-struct Mark {
+/// Records that item `index` of a sequence starts at `offset`.
+struct ItemOffset {
   int64_t index = 0;
   int64_t offset = 0;
 };
 
-/// Thread-safe.
-class Marks {
+/// The known offsets of some items of a sequence. Thread-safe.
+class OffsetMap {
  public:
-  void add(Mark mark) {
+  void add(ItemOffset item) {
     const std::scoped_lock lock(mutex_);
-    offsets_.emplace(mark.index, mark.offset);
+    offsets_.emplace(item.index, item.offset);
   }
 
-  /// The mark of item 0, and the last at or before `index`. Both are zero until item 0 has one.
-  [[nodiscard]] std::pair<Mark, Mark> find(int64_t index) const {
+  /// Returns the offset of item 0, and the last known one at or before `index`. Both are zero until
+  /// item 0 has been added.
+  [[nodiscard]] std::pair<ItemOffset, ItemOffset> find(int64_t index) const {
     const std::scoped_lock lock(mutex_);
     if (!offsets_.contains(0)) return {};
     const auto nearest = std::prev(offsets_.upper_bound(index));
@@ -35,11 +36,11 @@ class Marks {
   std::map<int64_t, int64_t> offsets_;
 };
 
-/// What earlier readers of a column chunk came across, so that a later one can start in the middle
-/// without going through all before.
+/// The offsets that earlier readers of a column chunk found. They let a later reader start in the
+/// middle of the chunk without going through everything before.
 struct PageOffsetCache {
-  Marks pages;  ///< From the level at which a data page starts, to its place in the file.
-  Marks rows;   ///< From a row of lists, to its first level.
+  OffsetMap pages;  ///< Maps the first level of a data page to its offset in the file.
+  OffsetMap rows;   ///< Maps a row of a list column to its first level.
 };
 
 }  // namespace headrace::formats

@@ -10,7 +10,7 @@ namespace headrace::formats {
 namespace {
 
 constexpr int64_t kGroup = 8;  // Packed values come in groups, each `width` bytes long.
-constexpr unsigned kWidest = 32;
+constexpr unsigned kMaxBitWidth = 32;
 
 struct Run {
   int64_t values;
@@ -31,7 +31,7 @@ std::optional<Run> read_run(std::span<const uint8_t>& bytes) {
   return std::nullopt;
 }
 
-/// Up to eight bytes as a little-endian number.
+/// Reads up to eight bytes as a little-endian number.
 uint64_t number_at(std::span<const uint8_t> bytes) {
   uint64_t number = 0;
   std::memcpy(&number, bytes.data(), std::min(bytes.size(), sizeof number));
@@ -40,10 +40,10 @@ uint64_t number_at(std::span<const uint8_t> bytes) {
 
 /// With the width known, each index is a load, a shift and a mask. Reads up to eight bytes past
 /// the last group.
-template <typename Word, typename CacheEntry, unsigned Width>
-bool look_up_groups(const uint8_t* in, int64_t groups, std::span<const CacheEntry> dictionary,
+template <typename Word, typename Stored, unsigned Width>
+bool look_up_groups(const uint8_t* in, int64_t groups, std::span<const Stored> dictionary,
                     Word* out) {
-  const CacheEntry* const words = dictionary.data();
+  const Stored* const words = dictionary.data();
   const uint64_t size = dictionary.size();
   for (; groups > 0; --groups, in += Width, out += kGroup) {
 #pragma GCC unroll 8
@@ -59,10 +59,10 @@ bool look_up_groups(const uint8_t* in, int64_t groups, std::span<const CacheEntr
   return true;
 }
 
-template <typename Word, typename CacheEntry>
+template <typename Word, typename Stored>
 constexpr auto kLookUps = []<unsigned... Widths>(std::integer_sequence<unsigned, Widths...>) {
-  return std::array{&look_up_groups<Word, CacheEntry, Widths>...};
-}(std::make_integer_sequence<unsigned, kWidest + 1>());
+  return std::array{&look_up_groups<Word, Stored, Widths>...};
+}(std::make_integer_sequence<unsigned, kMaxBitWidth + 1>());
 
 }  // namespace
 
@@ -81,17 +81,17 @@ bool all_defined(std::span<const uint8_t> levels, int64_t count) {
   return true;
 }
 
-template <typename Word, typename CacheEntry>
-DictionaryDecoder<Word, CacheEntry>::DictionaryDecoder(std::span<const uint8_t> page,
-                                                       std::span<const CacheEntry> dictionary)
+template <typename Word, typename Stored>
+DictionaryDecoder<Word, Stored>::DictionaryDecoder(std::span<const uint8_t> page,
+                                                   std::span<const Stored> dictionary)
     : dictionary_(dictionary) {
-  if (page.empty() || page[0] > kWidest) return;
+  if (page.empty() || page[0] > kMaxBitWidth) return;
   width_ = page[0];
   rest_ = page.subspan(1);
 }
 
-template <typename Word, typename CacheEntry>
-bool DictionaryDecoder<Word, CacheEntry>::start_run() {
+template <typename Word, typename Stored>
+bool DictionaryDecoder<Word, Stored>::start_run() {
   const auto run = read_run(rest_);
   if (!run) return false;
   run_left_ = run->values;
@@ -112,21 +112,21 @@ bool DictionaryDecoder<Word, CacheEntry>::start_run() {
   return true;
 }
 
-template <typename Word, typename CacheEntry>
-int64_t DictionaryDecoder<Word, CacheEntry>::read_groups(std::span<Word> out) {
+template <typename Word, typename Stored>
+int64_t DictionaryDecoder<Word, Stored>::read_groups(std::span<Word> out) {
   if (packed_done_ % kGroup != 0) return 0;
   const int64_t offset = packed_done_ / kGroup * width_;
   const int64_t safe_bytes = std::ssize(packed_bytes_) - offset - int64_t{sizeof(uint64_t)};
   if (safe_bytes < 0) return 0;
   int64_t groups = std::ssize(out) / kGroup;
   if (groups * width_ > safe_bytes) groups = safe_bytes / width_;
-  const bool valid = kLookUps<Word, CacheEntry>[width_](packed_bytes_.data() + offset, groups,
-                                                        dictionary_, out.data());
+  const bool valid = kLookUps<Word, Stored>[width_](packed_bytes_.data() + offset, groups,
+                                                    dictionary_, out.data());
   return valid ? groups * kGroup : -1;
 }
 
-template <typename Word, typename CacheEntry>
-int64_t DictionaryDecoder<Word, CacheEntry>::read_one(Word& out) {
+template <typename Word, typename Stored>
+int64_t DictionaryDecoder<Word, Stored>::read_one(Word& out) {
   const int64_t bit = packed_done_ * width_;
   if (bit + width_ > 8 * std::ssize(packed_bytes_)) return -1;
   const uint64_t index =
@@ -136,8 +136,8 @@ int64_t DictionaryDecoder<Word, CacheEntry>::read_one(Word& out) {
   return 1;
 }
 
-template <typename Word, typename CacheEntry>
-bool DictionaryDecoder<Word, CacheEntry>::read(std::span<Word> out) {
+template <typename Word, typename Stored>
+bool DictionaryDecoder<Word, Stored>::read(std::span<Word> out) {
   while (!out.empty()) {
     if (run_left_ == 0 && !start_run()) return false;
     int64_t count = std::min(run_left_, std::ssize(out));

@@ -42,7 +42,8 @@ class SnappyPages : public parquet::PageReader {
   void set_max_page_header_size(uint32_t size) override { stored_->set_max_page_header_size(size); }
 
  private:
-  /// The page's first `plain_bytes`, which version 2 does not compress, then the rest's content.
+  /// Decompresses a page. Its first `plain_bytes` are copied as they are, since a version 2 page
+  /// does not compress its levels.
   std::shared_ptr<arrow::Buffer> expand(const parquet::Page& page, int64_t plain_bytes) {
     const auto stored = std::as_bytes(std::span(page.data(), page.size()));
     if (plain_bytes > std::ssize(stored)) throw parquet::ParquetException("a page is too short");

@@ -10,7 +10,8 @@ class PageReader;
 
 namespace headrace::formats {
 
-/// Decompresses the pages of a reader that was told that its Snappy column is not compressed.
+/// Decompresses pages with our own Snappy decoder. `stored` must have been opened as if its Snappy
+/// column were not compressed.
 std::unique_ptr<parquet::PageReader> with_snappy(std::unique_ptr<parquet::PageReader> stored,
                                                  BufferPool pool);
 

@@ -12,7 +12,7 @@
 namespace headrace::formats {
 namespace {
 
-/// Big-endian two's complement, of any length.
+/// Reads a big-endian two's complement number of any length.
 Exact unscaled_decimal(Cell bytes) {
   if (bytes.empty()) return 0;
   Exact number = static_cast<int8_t>(bytes.front());
@@ -87,7 +87,7 @@ void ValueConverter::decode_decimals(const std::byte* values, int64_t count, std
   }
 }
 
-/// Nanoseconds within a day, then the Julian day.
+/// An INT96 holds the nanoseconds within a day, and then the Julian day.
 void ValueConverter::decode_int96(const std::byte* values, int64_t count, int64_t* out) const {
   constexpr int64_t kDayOf1970 = 2'440'588;
   const int64_t unit = nanoseconds_in(stored_.time_type);

@@ -7,14 +7,14 @@
 
 namespace headrace::formats {
 
-/// Turns the values that a `LeafReader` gives into the numbers of the dataset's field, which may
+/// Converts the physical values from a `LeafReader` to the dtype of the dataset's field, which may
 /// be wider than this file's.
 class ValueConverter {
  public:
-  /// Both outlive it.
+  /// Both arguments must outlive the converter.
   ValueConverter(const ChunkInput& input, const Field& target);
 
-  /// Whether they are those numbers already.
+  /// Whether the physical values need no conversion.
   [[nodiscard]] bool as_stored() const { return as_stored_; }
 
   /// Throws a DataError for a value that would not stay exact.

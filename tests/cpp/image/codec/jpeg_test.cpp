@@ -2,7 +2,7 @@
 #include <array>
 #include <cstdio>
 
-// After <cstdio>, which it needs and does not include.
+// This must come after <cstdio>, which it needs and does not include.
 #include <jpeglib.h>
 
 #include "image/picture.h"

@@ -68,19 +68,19 @@ INSTANTIATE_TEST_SUITE_P(EveryTarget, Kernel,
 TEST_P(Kernel, ResamplesAsAPlainLoopDoes) {
   Random random(2);
   const auto below = [&](int bound) { return static_cast<int>(random.below(bound)); };
-  const auto draw_stretch = [&] {
-    AxisWindow stretch{1 + below(100), 1 + below(70)};
-    stretch.start = below(1 + (stretch.scaled / 4));
-    stretch.length = stretch.scaled - stretch.start;
-    stretch.reversed = below(2) == 0;
-    return stretch;
+  const auto draw_axis = [&] {
+    AxisWindow axis{1 + below(100), 1 + below(70)};
+    axis.start = below(1 + (axis.scaled / 4));
+    axis.length = axis.scaled - axis.start;
+    axis.reversed = below(2) == 0;
+    return axis;
   };
   Scratch scratch;
   Taps rows;
   Taps columns;
   for (int round = 0; round < 240; ++round) {
-    rows.compute(draw_stretch(), static_cast<Interpolation>(round % 4));
-    columns.compute(draw_stretch(), static_cast<Interpolation>(round % 4));
+    rows.compute(draw_axis(), static_cast<Interpolation>(round % 4));
+    columns.compute(draw_axis(), static_cast<Interpolation>(round % 4));
     const Picture picture =
         Picture::noise({rows.input_length, columns.input_length}, round % 3 == 0 ? 1 : 3);
     const View source =
