@@ -9,6 +9,7 @@
 #   make sanitize                   the C++ tests under three sanitizers
 #   make fuzz    [MINUTES=10]       libFuzzer on each of our parsers; needs Clang
 #   make soak    [MINUTES=20]       one run through random kills, resizes and S3 faults
+#   make stubs                      generate _native.pyi after a change to python/binding
 #   make lint                       check format, C++ and Python
 #   make format                     mend the format
 #   make clean                      remove what was built, but not .venv/
@@ -20,7 +21,8 @@ WERROR ?= OFF
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := build
-.PHONY: build test test-ray demo bench wheel sanitize fuzz soak lint format clean configure environment
+.PHONY: build test test-ray demo bench wheel sanitize fuzz soak stubs lint format clean \
+  configure environment
 .NOTPARALLEL:
 
 PREFIX := $(CURDIR)/.venv
@@ -82,6 +84,10 @@ fuzz: environment
 
 soak: build .venv/.group-test
 	$(BIN)/python -m pytest tests/python/fit/test_soak.py -s --soak-minutes $(or $(MINUTES),20)
+
+stubs: build
+	$(BIN)/python scripts/stubs.py > $(BUILD)/_native.pyi
+	cp $(BUILD)/_native.pyi python/headrace/_native.pyi
 
 lint: configure .venv/.group-lint
 	@$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)

@@ -30,7 +30,7 @@ class Job {
     coordinator_.attached(group.at(0));
     ++steps_;
     for (const train::WorkerId worker : group) {
-      coordinator_.heard(worker, {.activity = steps_, .steps = steps_});
+      coordinator_.heartbeat(worker, {.activity = steps_, .steps = steps_});
       decide();
     }
     coordinator_.lost(group[steps_ % group.size()], "was killed");

@@ -19,31 +19,37 @@
 
 namespace headrace {
 
-/// Unwinds the training function when the group changes. It is no std::exception: let it pass.
+/// Thrown to unwind the training function when the group of workers changes. It does not derive
+/// from std::exception, and the function must not swallow it.
 struct Regroup {};
 
-/// A loader, as `Context` needs it. `batches_of` in "headrace/batch_stream.h" makes one.
+/// The interface through which a `Context` drives a loader. `batches_of` in
+/// "headrace/batch_stream.h" makes one.
 class BatchStream {
  public:
   virtual ~BatchStream() = default;
 
-  /// Where a new run of so many workers starts, with its global batch frozen.
+  /// Returns the cursor at which a new run of `world_size` workers starts. It fixes the global
+  /// batch size.
   virtual Cursor first(int64_t world_size) = 0;
 
-  /// Begins a pass at `start`, and returns the world size that it is cut for.
+  /// Begins a pass at `start`, and returns the number of ranks that share each batch.
   virtual int64_t begin(const Cursor& start, int64_t rank, int64_t world_size, int64_t threads) = 0;
   virtual std::optional<Batch> next() = 0;
   [[nodiscard]] virtual Cursor cursor() const = 0;
 
-  /// Says which machines the passes from now on run on.
+  /// Tells the loader which machines the following passes run on.
   virtual void set_hosts(const ShuffleHosts& /*hosts*/) {}
 
-  /// Where its time has gone so far, and what to change if it is the bottleneck.
+  /// Returns where the loader's time has gone, and advice if it is the bottleneck.
   [[nodiscard]] virtual std::pair<TimeUse, std::string> account() const { return {}; }
 };
 
-/// One entry into the training function, on one worker. For the training thread, but for the calls
-/// that say otherwise. Whatever waits for other ranks may throw `Regroup`.
+/// One worker's view of one attempt. An attempt is one call of the training function, with one
+/// group of workers.
+///
+/// Only the training thread may call it, unless a method says otherwise. Any call that waits for
+/// other ranks may throw `Regroup`.
 class Context {
  public:
   class State;
@@ -54,44 +60,51 @@ class Context {
 
   [[nodiscard]] int64_t rank() const;
   [[nodiscard]] int64_t world_size() const;
-  [[nodiscard]] int64_t local_rank() const;  ///< Among the ranks of its machine.
+  [[nodiscard]] int64_t local_rank() const;  ///< Counts only the ranks of this machine.
   [[nodiscard]] int64_t local_world_size() const;
   [[nodiscard]] int64_t threads() const;             ///< This worker's share of the CPUs.
   [[nodiscard]] std::optional<int64_t> gpu() const;  ///< The index of its device.
   [[nodiscard]] Backend backend() const;             ///< Never `kAuto`.
 
   [[nodiscard]] int64_t epoch() const;
-  [[nodiscard]] int64_t steps() const;  ///< Committed in the whole run.
-  [[nodiscard]] int64_t rows() const;   ///< In those steps.
-  [[nodiscard]] bool resumed() const;   ///< Whether this entry goes on from an earlier one.
+  [[nodiscard]] int64_t steps() const;  ///< The steps that the whole run has committed.
+  [[nodiscard]] int64_t rows() const;   ///< The rows in those steps, over all ranks.
+  [[nodiscard]] bool resumed() const;   ///< Whether this attempt continues an earlier one.
 
   /// For a function that does not attach: a local folder with the files that it last reported.
   [[nodiscard]] std::optional<std::string> checkpoint() const;
 
-  /// Restores `trainable`, or at first makes it rank 0's.
-  /// `seed` keys the reseeding; rank 0's first one is kept.
+  /// Restores `trainable` from a peer or a checkpoint. In a new run, every rank gets rank 0's
+  /// state. The random generators are reseeded for each batch from the `seed` that rank 0 passed
+  /// first.
   void attach(std::shared_ptr<Trainable> trainable, uint64_t seed);
 
-  /// A loop over epochs: `next_epoch` until it gives nothing, or `leave_epochs` to break out.
+  /// To loop over epochs, call `next_epoch` until it returns nothing, or `leave_epochs` to break
+  /// out.
   std::optional<int64_t> next_epoch(int64_t count);
   void leave_epochs();
 
-  /// Makes a loader part of the run, before `attach`. Its place is from now on the run's.
+  /// Makes a loader part of the run, which from now on saves and restores its cursor. Call it
+  /// before `attach`.
   void use(const std::string& name, std::shared_ptr<BatchStream> stream);
 
-  /// A pass over a loader: `next` until it gives nothing, or `leave_pass` to break out. A pass that
-  /// was trained on before this entry gives only what is left of it.
+  /// To iterate over a loader, call `begin_pass`, and then `next` until it returns nothing, or
+  /// `leave_pass` to break out. A pass that an earlier attempt trained on gives only its remaining
+  /// batches.
   int64_t begin_pass(const std::string& name);
   std::optional<Batch> next(int64_t pass);
   void leave_pass(int64_t pass);
 
-  /// Says that the current batch has made a gradient. Any thread, while the training thread waits.
+  /// Records that the current batch has produced a gradient. Any thread may call it while the
+  /// training thread waits, as in a backward pass.
   void note_gradient();
 
-  /// Says that the gradients so far were thrown away, so their rows no longer count. Likewise.
+  /// Records that the gradients so far were cleared, so that their rows no longer count. The same
+  /// threads may call it as `note_gradient`.
   void note_discard();
 
-  /// `rows` stands for the batches of a loader that is not ours.
+  /// Averages the gradients over all ranks. Pass this rank's `rows` if the batches come from a
+  /// loader that was not given to `use`.
   void sync_gradients(std::optional<int64_t> rows = std::nullopt);
   void commit();
 
@@ -103,25 +116,31 @@ class Context {
   void report(const Metrics& metrics, bool save = true,
               const std::optional<std::string>& folder = std::nullopt);
 
-  /// Every rank's bytes, but for ranks that sit out a step in which they have no rows.
+  /// An all-gather. It leaves out the ranks that have no rows in the current step.
   std::vector<std::string> gather(const std::string& bytes);
   double sum(double value);
 
-  /// Within one machine only. Sums over all ranks, in place, in rank order, on another thread. All
-  /// ranks start the same sums in the same order; the memory stays valid until `finish_sums`, or
-  /// the end of the entry.
-  void start_sum(std::span<float> values);
-  void start_sum(std::span<double> values);
-  void finish_sums();
+  /// Starts an in-place all-reduce on another thread, which adds in rank order. All ranks must be
+  /// on one machine, and must start the same all-reduces in the same order. `values` must stay
+  /// valid until `finish_all_reduces` returns or the attempt ends.
+  void start_all_reduce(std::span<float> values);
+  void start_all_reduce(std::span<double> values);
+  void finish_all_reduces();
 
-  /// Waits for a framework's own collective, until `done` or a change of group.
+  /// These are the earlier names of `start_all_reduce` and `finish_all_reduces`.
+  void start_sum(std::span<float> values) { start_all_reduce(values); }
+  void start_sum(std::span<double> values) { start_all_reduce(values); }
+  void finish_sums() { finish_all_reduces(); }
+
+  /// Waits for a framework's own collective, until `done` returns true or the group changes.
   void wait_for(const std::function<bool()>& done);
 
-  /// Whether the group has failed or is past. Any thread.
+  /// Whether the group has failed or has been replaced. Any thread may call it.
   [[nodiscard]] bool broken() const;
 
-  /// The group's key-value store, for a framework's rendezvous. Any thread. `get` waits for the
-  /// key unless told not to, and `add` treats a value as a decimal counter.
+  /// These use the group's key-value store, which serves a framework's rendezvous. Any thread may
+  /// call them. `get` waits for the key unless told not to, and `add` treats a value as a decimal
+  /// counter.
   void set(const std::string& key, const std::string& value);
   std::optional<std::string> get(const std::string& key, bool wait = true);
   int64_t add(const std::string& key, int64_t amount);

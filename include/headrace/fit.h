@@ -20,18 +20,19 @@ struct Training {
   /// Called once in each worker, with the config. It may be empty.
   std::function<Loaders(const Metrics&)> data;
 
-  /// Called for each group that the worker is in. Rank 0's bytes are the run's value.
+  /// Called once for each attempt, that is, for each group that the worker joins. The bytes that
+  /// rank 0 returns are the run's value.
   std::function<std::string(Context&, const Metrics&)> train;
 };
 
 /// Runs one `Training`, any number of times.
 class Trainer {
  public:
-  /// Make it first in `main`. The program is started again as its own fork server, and in that copy
-  /// nothing after this call is reached.
+  /// Construct it first in `main`. It starts this program again as a fork server, and in that copy
+  /// the constructor never returns.
   Trainer(int argc, char** argv, const Training& training) : server_(serve(argc, argv, training)) {}
 
-  /// Its notices must be taken.
+  /// Starts a run and returns at once. The caller must keep calling `Job::take_notices`.
   [[nodiscard]] std::unique_ptr<Job> start(const Metrics& config, const FitOptions& options) const {
     return std::make_unique<Job>(server_, pack({config}), options);
   }

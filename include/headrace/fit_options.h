@@ -4,13 +4,14 @@
 #include <optional>
 #include <string>
 
+#include "headrace/fields.h"
 #include "headrace/storage_options.h"
 
 namespace headrace {
 
 enum class Mode : uint8_t { kMin, kMax };
 
-/// What carries gradients.
+/// How gradients are all-reduced.
 enum class Backend : uint8_t {
   kAuto,  ///< NCCL for GPUs, else shared memory within a machine and Gloo between several.
   kSharedMemory,
@@ -18,7 +19,7 @@ enum class Backend : uint8_t {
   kNccl,
 };
 
-/// Where a cluster's workers go.
+/// How workers are distributed over a cluster's nodes.
 enum class PlacementStrategy : uint8_t { kPack, kSpread };
 using Packing = PlacementStrategy;
 
@@ -27,40 +28,48 @@ struct FitOptions {
   int64_t max_workers = 1;
   std::optional<int64_t> capacity;  ///< Workers allowed at the start. By default as many as fit.
 
-  /// By default the usable CPUs are divided among the workers, however many those are. On a cluster
-  /// it is one, or a GPU's share of its node.
+  /// By default the usable CPUs are divided among the workers. On a cluster the default is one CPU
+  /// or, with `use_gpu`, a node's CPUs divided by its GPUs.
   std::optional<double> cpus_per_worker;
   bool use_gpu = false;
-  int64_t gpus = 0;  ///< The devices that workers can see, as their framework counts them.
+  int64_t gpus = 0;  ///< The number of GPUs that the workers' framework can see.
   Backend backend = Backend::kAuto;
 
   /// Workers that are lost together, or raise together, count as one failure.
   int64_t max_failures = 3;
-  /// A worker whose process is silent for so long is killed.
+  /// A worker that sends no heartbeat for this long is killed.
   double heartbeat_timeout_seconds = 10;
-  /// When no worker has asked for a batch or finished a collective for so long, those that the
-  /// others wait for are killed. By default half an hour, and only while some worker waits.
+  /// If no worker has asked for a batch or finished a collective for this long, the workers that
+  /// the others wait for are killed. By default the limit is half an hour, and applies only while
+  /// some worker is waiting.
   std::optional<double> progress_timeout_seconds;
-  /// How long a stop or a shrink waits for a step's edge, and then as long again for the workers.
+  /// How long a stop or a shrink waits for the current step to end. A stop then waits as long again
+  /// before it kills the workers.
   double grace_seconds = 10;
 
   /// The run's folder, local or on S3. By default a temporary one.
   std::optional<std::string> storage;
   StorageOptions storage_options;
-  double checkpoint_seconds = 600;  ///< The longest that an attached run goes without one.
+  /// A run that has called `attach` writes a checkpoint at least this often.
+  double checkpoint_seconds = 600;
   int64_t keep_last = 2;
-  int64_t keep_best = 1;  ///< Also kept, by `metric`.
+  int64_t keep_best = 1;  ///< The best checkpoints by `metric` are kept too.
   std::optional<std::string> metric;
   Mode mode = Mode::kMin;
 
   bool private_files =
       true;  ///< Whether local files are for their owner alone, whatever the umask.
 
-  bool tell_reports = false;     ///< Whether each new report also comes as a `Notice`.
-  std::optional<bool> terminal;  ///< Whether one shows error output. By default as `isatty` says.
+  bool tell_reports = false;  ///< Whether each new report also comes as a `Notice`.
+  /// Whether standard error is a terminal. By default `isatty` decides.
+  std::optional<bool> terminal;
 
   PlacementStrategy placement = PlacementStrategy::kPack;
   bool on_cluster = false;  ///< Set by `Cluster`: this machine's CPUs and GPUs then limit nothing.
 };
+HEADRACE_FIELDS(FitOptions, min_workers, max_workers, capacity, cpus_per_worker, use_gpu, gpus,
+                backend, max_failures, heartbeat_timeout_seconds, progress_timeout_seconds,
+                grace_seconds, storage, storage_options, checkpoint_seconds, keep_last, keep_best,
+                metric, mode, private_files, tell_reports, terminal, placement, on_cluster)
 
 }  // namespace headrace

@@ -15,7 +15,7 @@
 
 namespace headrace {
 
-/// A run has failed for good. The message holds the last cause, with its traceback.
+/// A run has failed and will not be retried. The message holds the last cause, with its traceback.
 class TrainingError : public Error {
  public:
   explicit TrainingError(const std::string& message, std::string exception = {})
@@ -28,9 +28,9 @@ class TrainingError : public Error {
   std::string exception_;
 };
 
-/// From a change of membership to the first step that the next group commits.
+/// Measures the time from a change of the group to the first step that the next group commits.
 struct Recovery {
-  bool planned = false;  ///< A resize, rather than a failure.
+  bool planned = false;  ///< True for a resize, and false for a failure.
   double seconds = 0;
   int64_t world_size = 0;
 };
@@ -40,57 +40,60 @@ struct JobStatus {
   /// "finished", "stopped" or "failed".
   std::string state = "starting";
   int64_t capacity = 0;
-  std::vector<int64_t> pids;       ///< Of the workers that are training, by rank.
-  std::vector<std::string> nodes;  ///< On a cluster, their nodes' addresses.
+  std::vector<int64_t> pids;       ///< The process ids of the training workers, by rank.
+  std::vector<std::string> nodes;  ///< On a cluster, the address of each rank's node.
   int64_t epoch = 0;
-  int64_t steps = 0;  ///< Committed, as last heard.
-  int64_t rows = 0;   ///< In those steps.
+  int64_t steps = 0;  ///< The committed steps, as of the latest heartbeat.
+  int64_t rows = 0;   ///< The rows in those steps, over all ranks.
   int64_t failures = 0;
   std::vector<Recovery> recoveries;
   Metrics metrics;  ///< The latest report.
 
-  /// Under this driver. Threads' times are summed over workers, and the loop's are their mean.
+  /// The time since this driver started. The loader threads' times are summed over the workers, and
+  /// the training loop's times are averaged over them.
   TimeUse time;
   std::string advice;  ///< What to change, if data is the bottleneck.
 };
 
 struct FitResult {
   std::optional<std::string> value;  ///< What rank 0 returned. Nothing if the run was stopped.
-  std::vector<Metrics> history;      ///< Each report once, those before a resume too.
+  std::vector<Metrics> history;      ///< Every report once, also those from before a resume.
   std::optional<std::string> checkpoint;
   std::optional<std::string> best_checkpoint;
   std::string storage;
   JobStatus status;
 };
 
-/// A line for the user: a worker's output with its rank, or news of the run. Or, under
-/// `FitOptions::tell_reports`, a new report, which has no text.
+/// A line for the user: a worker's output with its rank, or a message about the run. With
+/// `FitOptions::tell_reports` it can also be a new report, which has metrics and no text.
 struct Notice {
   enum class Kind : uint8_t { kOutput, kErrorOutput, kWarning, kReport };
   Kind kind;
   std::string text;
   Metrics metrics;
-  std::optional<int64_t> trial;  ///< Whose report it is, in a search.
+  std::optional<int64_t> trial;  ///< In a search, the trial that made the report.
 };
 
 /// A training run, driven on a thread of its own. Any thread may call it. Destroying a job that is
 /// still running kills its workers.
 class Job {
  public:
-  /// Starts the run, or resumes the one in `options.storage`. Workers get `program` as it is.
-  /// Throws ArgumentError for a request that can never fit, and StateError if the run is in use.
+  /// Starts the run, or resumes the one in `options.storage`. Each worker receives `program`
+  /// unchanged. Throws ArgumentError for a request that can never fit, and StateError if another
+  /// driver is using the run.
   Job(const ForkServer& server, std::string program, const FitOptions& options);
 
-  /// With the cluster's options. It grows and shrinks with the seats that it has.
+  /// Runs on a cluster, with the cluster's options. The job grows and shrinks with the resources
+  /// that the cluster has reserved for it.
   Job(const Cluster& cluster, std::string program);
   ~Job();
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
 
-  /// Grows or shrinks the job at a step's edge. Below the minimum it checkpoints and waits.
+  /// Grows or shrinks the job between two steps. Below `min_workers` it checkpoints and waits.
   void set_capacity(int64_t workers);
 
-  /// Kills it without warning, as a crash would. Throws StateError if no worker has that rank.
+  /// Kills a worker as a crash would. Throws StateError if no worker has that rank.
   void kill_worker(int64_t rank);
 
   /// Checkpoints and ends the run. A second call ends it at once.
@@ -98,11 +101,11 @@ class Job {
 
   [[nodiscard]] JobStatus status() const;
 
-  /// Waits for some notices, and gives none only after the last. They must be taken: with too many
-  /// waiting, workers that print are held up.
+  /// Waits for notices, and returns an empty list only when the run has ended. Keep calling it:
+  /// when the queue is full, workers that print are blocked.
   std::vector<Notice> take_notices();
 
-  /// Nothing if the run goes on after `seconds`. Throws TrainingError.
+  /// Waits for the result. Returns nothing if `seconds` pass first. Throws TrainingError.
   std::optional<FitResult> wait(std::optional<double> seconds = std::nullopt);
 
  private:

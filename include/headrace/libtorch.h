@@ -20,7 +20,7 @@
 /// The adapter for LibTorch on CPUs. It is all in this header, as the library never links LibTorch.
 namespace headrace::libtorch {
 
-/// An array column, without a copy.
+/// Returns an array column as a tensor, without a copy.
 inline torch::Tensor tensor(const Batch& batch, std::string_view column) {
   return at::fromDLPack(batch.to_dlpack(column));
 }
@@ -122,14 +122,14 @@ class Model : public Trainable {
     }
     const auto size = static_cast<size_t>(flat_.numel());
     if (flat_.dtype() == torch::kFloat)
-      context_.start_sum(std::span(flat_.data_ptr<float>(), size));
+      context_.start_all_reduce(std::span(flat_.data_ptr<float>(), size));
     if (flat_.dtype() == torch::kDouble)
-      context_.start_sum(std::span(flat_.data_ptr<double>(), size));
+      context_.start_all_reduce(std::span(flat_.data_ptr<double>(), size));
     return std::exchange(used_, std::string(used_.size(), kUnused));
   }
 
   void end_sync(std::span<const std::string> notes, int64_t rows) override {
-    context_.finish_sums();
+    context_.finish_all_reduces();
     flat_.div_(std::max<int64_t>(rows, 1));
     for (size_t i = 0; i < sums_.size(); ++i) {
       if (std::ranges::all_of(notes, [i](const auto& note) { return note.at(i) == kUnused; }))
@@ -152,7 +152,8 @@ class Model : public Trainable {
     return sum;
   }
 
-  /// Moves the gradients, which are means over `rows`, into the sums.
+  /// Adds the gradients, which are means over `rows` rows, to the row-weighted sums, and clears
+  /// them.
   void collect(int64_t rows) {
     const torch::NoGradGuard plain;
     for (size_t i = 0; i < sums_.size() && rows > 0; ++i) {
@@ -200,14 +201,15 @@ class Model : public Trainable {
   std::vector<torch::Tensor> buffers_;
   std::vector<double> rates_;
   torch::Tensor flat_;
-  std::vector<torch::Tensor> sums_;  ///< Its parts, by parameter.
-  std::string used_;                 ///< Which of those hold something.
+  std::vector<torch::Tensor> sums_;  ///< Views of `flat_`, one for each parameter.
+  std::string used_;                 ///< For each of `sums_`, whether it holds a gradient.
   int64_t rows_ = 1;
   int64_t versions_ = 0;
   int64_t updated_versions_ = 0;
 };
 
-/// Restores both from a peer or a checkpoint, and gives LibTorch this worker's share of the CPUs.
+/// Restores the module and the optimiser from a peer or a checkpoint, and gives LibTorch this
+/// worker's share of the CPUs.
 inline std::shared_ptr<Model> attach(Context& context, std::shared_ptr<torch::nn::Module> module,
                                      std::shared_ptr<torch::optim::Optimizer> optimizer) {
   at::set_num_threads(static_cast<int>(context.threads()));

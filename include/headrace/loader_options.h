@@ -7,6 +7,7 @@
 
 #include "headrace/adapter/shuffle_host.h"
 #include "headrace/cursor.h"
+#include "headrace/fields.h"
 #include "headrace/stage.h"
 
 namespace headrace {
@@ -26,8 +27,9 @@ struct LoaderOptions {
   Shuffle shuffle = Shuffle::kNone;
   uint64_t seed = 0;
   bool drop_last = false;
-  std::optional<int64_t> lanes;        ///< 16 for a window shuffle, 1 for blocks.
-  std::optional<int64_t> window_rows;  ///< Per lane. By default about 8 MiB of stored rows.
+  std::optional<int64_t> lanes;  ///< 16 for a window shuffle, 1 for blocks.
+  /// The rows in each lane's window. By default about 8 MiB of stored rows.
+  std::optional<int64_t> window_rows;
 
   // These decide which part of a step is this loader's. By default torchrun's, else Slurm's.
 
@@ -39,25 +41,33 @@ struct LoaderOptions {
   std::optional<int64_t> threads;   ///< By default this rank's share of the usable CPUs.
   std::optional<int64_t> prefetch;  ///< Batches made ahead. By default about 16 MiB, at least 2.
   std::optional<int64_t> memory_bytes;  ///< By default half of the host's.
-  std::optional<std::string> scratch;   ///< For a global shuffle on disk. By default the cache's.
-  std::optional<int64_t> buckets;       ///< Setting it puts a global shuffle on disk, fit or not.
-  std::optional<int64_t> epochs_ahead;  ///< Scattered early. By default 1, if scratch has room.
-  std::optional<int64_t> epochs;        ///< If known; then nothing is prepared past the last.
+  /// The folder for a global shuffle on disk. By default the host cache's.
+  std::optional<std::string> scratch;
+  /// Setting it puts a global shuffle on disk, even if the rows fit in memory.
+  std::optional<int64_t> buckets;
+  /// How many epochs a shuffle on disk prepares early. By default 1, if scratch has room.
+  std::optional<int64_t> epochs_ahead;
+  /// The number of epochs, if known. Nothing is prepared past the last.
+  std::optional<int64_t> epochs;
 
   /// Keeps rows that fit the budget in the host cache under any shuffle, and not only under a
   /// global one, so that the host's jobs read them once.
   bool keep_rows = false;
 
-  /// Lays columns of [3, height, width] out with the channels last. Their shape stays.
+  /// Stores columns of shape [3, height, width] in PyTorch's channels-last memory format.
   bool channels_last = false;
 
   ShuffleHosts hosts;  ///< A job on a cluster sets them.
 
   OnError on_error = OnError::kRaise;
-  int64_t max_errors = 100;  ///< The most rows that this loader may skip in one epoch.
+  int64_t max_errors = 100;  ///< The maximum number of rows to skip in one epoch.
 
   /// Called on the loader's threads after each task.
   std::function<void(const StageEvent&)> observer;
 };
+HEADRACE_FIELDS(LoaderOptions, batch_size, global_batch_size, shuffle, seed, drop_last, lanes,
+                window_rows, rank, world_size, threads, prefetch, memory_bytes, scratch, buckets,
+                epochs_ahead, epochs, keep_rows, channels_last, hosts, on_error, max_errors,
+                observer)
 
 }  // namespace headrace

@@ -6,8 +6,8 @@
 
 namespace headrace {
 
-/// One HTML page about the run or search in `folder`, which may still be going on. It has no script
-/// and loads nothing. Throws NotFoundError if the folder has no journal.
+/// Returns one HTML page about the run or search in `folder`, which may still be running. The page
+/// has no script and loads no other file. Throws NotFoundError if the folder has no journal.
 std::string report_page(const std::string& folder, const StorageOptions& storage = {});
 
 }  // namespace headrace

@@ -11,10 +11,12 @@
 
 namespace headrace {
 
-/// A trial's reports of the metric, such that lower is better. NaN counts as infinity.
+/// A trial's reported values of the metric, with the sign that makes lower better. NaN counts as
+/// infinity.
 using Curve = std::vector<double>;
 
-/// Decides which trials go on. It has no state but the curves, so a resumed search needs no more.
+/// Decides which trials continue. Its decisions depend only on its arguments, so a resumed search
+/// needs no saved scheduler state.
 class Scheduler {
  public:
   virtual ~Scheduler() = default;
@@ -24,7 +26,8 @@ class Scheduler {
     return false;
   }
 
-  /// With a value, trials run in rounds of so many reports, and `breed` is called between those.
+  /// If this returns a value, trials run in rounds of that many reports, and `breed` is called
+  /// between rounds.
   [[nodiscard]] virtual std::optional<int64_t> round_reports() const { return std::nullopt; }
 
   struct Member {
@@ -38,7 +41,8 @@ class Scheduler {
     Point point;
   };
 
-  /// The trials that go on from another's checkpoint. A pure function of its arguments.
+  /// Returns the trials that continue from another trial's checkpoint. It must be a pure function
+  /// of its arguments.
   [[nodiscard]] virtual std::vector<Offspring> breed(const Space& /*space*/,
                                                      const std::vector<Member>& /*population*/,
                                                      uint64_t /*key*/) const {
@@ -49,7 +53,7 @@ class Scheduler {
   virtual void check(const Space& /*space*/) const {}
 };
 
-// Lengths are counted in reports of the metric. These throw ArgumentError.
+// These options count time in reports of the metric. The functions throw ArgumentError.
 
 struct AshaOptions {
   int64_t min_reports = 1;  ///< The first rung. Each later one is `reduction_factor` times further.
@@ -57,13 +61,14 @@ struct AshaOptions {
   std::optional<int64_t> max_reports;
 };
 
-/// Asynchronous successive halving (Li et al., 2020). At each rung a trial goes on only if it is in
-/// the best 1 / `reduction_factor` of those that have got there, or the best of fewer than that.
+/// Asynchronous successive halving (Li et al., 2020). At each rung, a trial continues only if it is
+/// in the best 1 / `reduction_factor` of the trials that have reached the rung. While fewer than
+/// `reduction_factor` have reached it, only the best continues.
 std::shared_ptr<const Scheduler> asha(const AshaOptions& options = {});
 
 struct MedianStoppingOptions {
   int64_t min_reports = 1;
-  int64_t min_trials = 3;  ///< Others that must have got as far.
+  int64_t min_trials = 3;  ///< The number of other trials that must have as many reports.
 };
 
 /// The median rule (Golovin et al., 2017). It stops a trial whose best report is worse than the
@@ -72,8 +77,11 @@ std::shared_ptr<const Scheduler> median_stopping(const MedianStoppingOptions& op
 
 struct PopulationOptions {
   int64_t interval = 1;
-  double fraction = 0.2;  ///< The worst so many, and at least one, copy one of the best so many.
-  double resample_probability = 0.25;  ///< Else a setting is multiplied by 0.8 or 1.2.
+  /// This share of the worst trials, and at least one, each copy a trial from the same share of the
+  /// best.
+  double fraction = 0.2;
+  /// A setting that is not resampled is multiplied by 0.8 or 1.2.
+  double resample_probability = 0.25;
 
   /// The dimensions that are varied. By default the uniform and log-uniform ones.
   std::optional<std::vector<std::string>> vary;

@@ -16,38 +16,41 @@ namespace headrace {
 struct SearchOptions {
   Space space;
 
-  /// Rounded up, so that each point of a grid is tried as often. By default each once.
+  /// The number of trials. It is rounded up so that each point of a grid is tried equally often. By
+  /// default each point is tried once.
   std::optional<int64_t> trials;
   uint64_t seed = 0;
   std::shared_ptr<Sampler> sampler;            ///< By default random.
-  std::shared_ptr<const Scheduler> scheduler;  ///< By default every trial runs to its end, in turn.
+  std::shared_ptr<const Scheduler> scheduler;  ///< By default every trial runs to its end.
   std::optional<int64_t> max_concurrent;       ///< By default as many as fit.
-  bool reuse_workers = false;  ///< Those of a trial without failures then serve the next.
-  bool retry_failed = false;   ///< When the search is resumed.
+  /// Whether a trial without failures passes its worker processes on to the next trial.
+  bool reuse_workers = false;
+  bool retry_failed = false;  ///< Whether a resumed search runs its failed trials again.
 
-  /// For every trial; `metric` is needed. `storage` is the search's own folder, and
-  /// `cpus_per_worker` is by default one, or a GPU's share.
+  /// The options of every trial. `metric` is required, and `storage` is the search's own folder. By
+  /// default `cpus_per_worker` is one or, with `use_gpu`, the CPUs divided by the GPUs.
   FitOptions fit;
 
-  /// The width of the terminal that shows error output, if one does: it gets a live table.
+  /// The width of the terminal, if standard error is one. A terminal gets a live table.
   std::optional<int64_t> terminal_columns;
 };
 
 struct SearchResult {
   std::vector<Trial> trials;
-  std::optional<int64_t> best;  ///< By score, of those that have not failed.
+  std::optional<int64_t> best;  ///< The trial with the best score, among those that did not fail.
   std::string storage;
 };
 
 /// Runs a search to its end, or resumes the one in `options.fit.storage`. Each trial is a job whose
-/// workers get `program_for` it. Both callbacks run on this thread. If they or an `InterruptScope`
-/// throw, the running trials are checkpointed and stopped first; a second interrupt skips that.
+/// workers receive `program_for(trial)`. Both callbacks run on this thread. If they or an
+/// `InterruptScope` throw, the running trials are checkpointed and stopped first; a second
+/// interrupt skips that.
 SearchResult run_search(const ForkServer& server,
                         const std::function<std::string(const Trial&)>& program_for,
                         const SearchOptions& options,
                         const std::function<void(const Notice&)>& show);
 
-/// With the cluster's options in place of `options.fit`.
+/// Runs the search on a cluster, whose options replace `options.fit`.
 SearchResult run_search(const Cluster& cluster,
                         const std::function<std::string(const Trial&)>& program_for,
                         const SearchOptions& options,

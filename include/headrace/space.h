@@ -14,7 +14,7 @@ struct Domain {
 
   Kind kind = Kind::kUniform;
   double low = 0;
-  double high = 1;  ///< Not included.
+  double high = 1;  ///< The upper bound is exclusive.
   std::vector<Metric> options;
 };
 

@@ -10,19 +10,19 @@ namespace headrace {
 
 /// Where a loader's time went, in seconds.
 struct TimeUse {
-  // Summed over the loader's threads.
+  // These are summed over the loader's threads.
   double read = 0;     ///< Fetching files, and parsing them into rows.
   double decode = 0;   ///< Decoding images, and whatever else runs for each batch.
   double shuffle = 0;  ///< Scattering, placing and gathering rows.
 
-  // The training loop's own, and so by the clock.
+  // These are the training loop's wall-clock time.
   double wait = 0;     ///< The trainer waited for data.
   double trainer = 0;  ///< Between batches: the loader worked ahead, or waited for the trainer.
 
   TimeUse& operator+=(const TimeUse& other);
   [[nodiscard]] TimeUse operator-(const TimeUse& other) const;
 
-  /// From 0 to 1.
+  /// Returns the share of the loop's time that it waited for data, from 0 to 1.
   [[nodiscard]] double wait_share() const;
 
   /// Whether the wait is over a tenth of the loop's time, and long enough to notice.
@@ -39,7 +39,7 @@ inline constexpr std::array<std::pair<const char*, double TimeUse::*>, 5> kTimeP
     {"trainer", &TimeUse::trainer},
 }};
 
-/// One sentence, without a full stop.
+/// Describes the times in one sentence, without a full stop.
 std::string describe(const TimeUse& time);
 
 }  // namespace headrace

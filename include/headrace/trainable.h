@@ -7,40 +7,43 @@
 
 namespace headrace {
 
-/// A framework's models and optimisers, as `Context` needs them. It is called on the training
-/// thread only.
+/// The interface through which a `Context` saves, restores and all-reduces a framework's models and
+/// optimisers. It is called on the training thread only.
 class Trainable {
  public:
   virtual ~Trainable() = default;
 
-  /// Remembers what can change without an update: buffers, schedulers, learning rates. Called once
-  /// a step, so it leaves weights and optimiser moments where they are.
+  /// Copies the state that can change without an optimiser step: buffers, schedulers and learning
+  /// rates. It is called every step, so it does not copy weights or optimiser moments.
   virtual void snapshot() = 0;
 
-  /// Whether the weights are still those of the last snapshot, as far as that can be told.
+  /// Whether the weights are unchanged since the last `snapshot`, as far as the framework can tell.
   virtual bool intact() { return true; }
 
-  /// Whether the trained weights are still as the last update left them, likewise.
+  /// Whether the trained weights are unchanged since the last optimiser step, as far as the
+  /// framework can tell.
   virtual bool as_updated() { return true; }
 
-  /// The last snapshot, with the weights and moments as they are now.
+  /// Serialises the last snapshot, together with the current weights and moments.
   virtual std::string save() = 0;
   virtual void load(std::string_view saved) = 0;
 
-  /// Empty if there are none.
+  /// Serialises the models' buffers. Returns an empty string if there are none.
   virtual std::string save_buffers() = 0;
   virtual void load_buffers(std::string_view saved) = 0;
 
   virtual void reseed(uint64_t seed) = 0;
 
-  /// Gradients from now on are means over so many rows. Those from before keep their weight.
+  /// Declares that the gradients produced from now on are means over `rows` rows. Gradients that
+  /// were accumulated earlier keep their weight.
   virtual void weigh(int64_t rows) = 0;
 
-  /// Starts summing the weighted gradients over all ranks, and returns a note for those ranks.
-  /// Those made since the last `weigh` count for `rows`.
+  /// Starts the all-reduce of the row-weighted gradients. Those produced since the last `weigh`
+  /// count for `rows` rows. Returns a note, which every rank's `end_sync` receives.
   virtual std::string begin_sync(int64_t rows) = 0;
 
-  /// Given every rank's note, makes each gradient the mean over the step's `rows`.
+  /// Finishes the all-reduce, and makes each gradient the mean over the step's `rows`. `notes`
+  /// holds what `begin_sync` returned on each rank.
   virtual void end_sync(std::span<const std::string> notes, int64_t rows) = 0;
 
   virtual void clear_gradients() = 0;

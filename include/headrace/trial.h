@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -12,9 +13,10 @@
 
 namespace headrace {
 
-/// A trial has taken another's checkpoint, and a variation of its settings.
+/// Records that a trial continued from another trial's checkpoint, with a variation of that trial's
+/// settings.
 struct Inheritance {
-  int64_t reports = 0;  ///< Of the metric, by then.
+  int64_t reports = 0;  ///< How many reports of the metric the trial had made by then.
   int64_t donor = 0;
   Point before;  ///< The settings that it had until then.
 };
@@ -24,7 +26,7 @@ struct Trial {
     kWaiting,
     kRunning,
     kFinished,  ///< Its function has returned.
-    kStopped,   ///< By the scheduler.
+    kStopped,   ///< The scheduler has ended it early.
     kFailed,
   };
 
@@ -37,16 +39,21 @@ struct Trial {
   std::vector<Metrics> history;
   std::optional<double> score;  ///< The metric as last reported, if that was a finite number.
 
-  std::optional<std::string> value;  ///< Only if it has finished in this process.
+  /// What rank 0 returned, if the trial finished in this process.
+  std::optional<std::string> value;
   std::optional<std::string> checkpoint;
   std::optional<std::string> best_checkpoint;
   std::string error;
   double seconds = 0;
-  TimeUse time;  ///< As in `JobStatus`, over its runs in this process.
+  TimeUse time;  ///< As in `JobStatus`, summed over the trial's runs in this process.
   std::string advice;
 };
 
 /// "waiting", "running", "finished", "stopped" or "failed".
-std::string_view name_of(Trial::State state);
+constexpr std::string_view name_of(Trial::State state) {
+  constexpr std::array<std::string_view, 5> kNames = {"waiting", "running", "finished", "stopped",
+                                                      "failed"};
+  return kNames.at(static_cast<size_t>(state));
+}
 
 }  // namespace headrace

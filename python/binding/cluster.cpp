@@ -12,7 +12,7 @@
 namespace headrace::python {
 namespace {
 
-/// Both ends of a node's tunnel.
+/// Binds the methods that `NodeRelay` and `NodeLink` have in common.
 template <typename End>
 void bind_tunnel_end(nb::class_<End>& type) {
   type.def("give",

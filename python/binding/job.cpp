@@ -1,7 +1,6 @@
 #include "headrace/job.h"
 
 #include <nanobind/stl/optional.h>
-#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -10,6 +9,7 @@
 #include "bindings.h"
 #include "job.h"
 #include "long_call.h"
+#include "options.h"
 
 namespace headrace::python {
 namespace {
@@ -21,36 +21,15 @@ void bind_options(nb::module_& module) {
       .value("shared_memory", Backend::kSharedMemory)
       .value("gloo", Backend::kGloo)
       .value("nccl", Backend::kNccl);
-  nb::enum_<PlacementStrategy>(module, "Packing")
+  nb::enum_<PlacementStrategy>(module, "PlacementStrategy")
       .value("pack", PlacementStrategy::kPack)
       .value("spread", PlacementStrategy::kSpread);
-  nb::class_<FitOptions>(module, "FitOptions")
-      .def(nb::init<>())
-      .def_rw("min_workers", &FitOptions::min_workers)
-      .def_rw("max_workers", &FitOptions::max_workers)
-      .def_rw("capacity", &FitOptions::capacity)
-      .def_rw("cpus_per_worker", &FitOptions::cpus_per_worker)
-      .def_rw("use_gpu", &FitOptions::use_gpu)
-      .def_rw("gpus", &FitOptions::gpus)
-      .def_rw("backend", &FitOptions::backend)
-      .def_rw("max_failures", &FitOptions::max_failures)
-      .def_rw("heartbeat_timeout", &FitOptions::heartbeat_timeout_seconds)
-      .def_rw("progress_timeout", &FitOptions::progress_timeout_seconds)
-      .def_rw("grace_period", &FitOptions::grace_seconds)
-      .def_rw("checkpoint_interval", &FitOptions::checkpoint_seconds)
-      .def_rw("keep_last", &FitOptions::keep_last)
-      .def_rw("keep_best", &FitOptions::keep_best)
-      .def_rw("metric", &FitOptions::metric)
-      .def_rw("mode", &FitOptions::mode)
-      .def_rw("private_files", &FitOptions::private_files)
-      .def_rw("tell_reports", &FitOptions::tell_reports)
-      .def_rw("terminal", &FitOptions::terminal)
-      .def_rw("placement", &FitOptions::placement)
-      .def("set_storage", [](FitOptions& self, const nb::bytes& path,
-                             const std::vector<std::pair<std::string, std::string>>& settings) {
-        self.storage = from_bytes(path);
-        self.storage_options = StorageOptions::parse(settings);
-      });
+  bind_option_struct<FitOptions>(module, "FitOptions",
+                                 {{"heartbeat_timeout_seconds", "heartbeat_timeout"},
+                                  {"progress_timeout_seconds", "progress_timeout"},
+                                  {"grace_seconds", "grace_period"},
+                                  {"checkpoint_seconds", "checkpoint_interval"},
+                                  {.field = "storage", .is_path = true}});
 }
 
 }  // namespace
@@ -136,9 +115,9 @@ void bind_job(nb::module_& module) {
            [](Job& self) { return to_python(quiet_call([&] { return self.take_notices(); })); })
       .def(
           "wait",
-          [](Job& self, std::optional<double> seconds) -> nb::object {
+          [](Job& self, std::optional<double> seconds) -> std::optional<nb::dict> {
             const auto result = long_call([&] { return self.wait(seconds); });
-            return result ? nb::object(to_python(*result)) : nb::none();
+            return result ? std::optional(to_python(*result)) : std::nullopt;
           },
           nb::arg().none());
 }

@@ -1,17 +1,19 @@
 #include "headrace/loader.h"
 
+#include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include <nanobind/stl/array.h>
 #include <mutex>
 #include <utility>
 
 #include "bindings.h"
 #include "long_call.h"
+#include "options.h"
+#include "typed_batch.h"
 
 namespace headrace::python {
 namespace {
@@ -30,38 +32,15 @@ void bind_loader_options(nb::module_& module) {
   nb::enum_<OnError>(module, "OnError")
       .value("raise", OnError::kRaise)
       .value("skip", OnError::kSkip);
-  nb::class_<LoaderOptions>(module, "LoaderOptions")
-      .def(nb::init<>())
-      .def_rw("batch_size", &LoaderOptions::batch_size)
-      .def_rw("global_batch_size", &LoaderOptions::global_batch_size)
-      .def_rw("seed", &LoaderOptions::seed)
-      .def_rw("drop_last", &LoaderOptions::drop_last)
-      .def_rw("channels_last", &LoaderOptions::channels_last)
-      .def_rw("lanes", &LoaderOptions::lanes)
-      .def_rw("window_rows", &LoaderOptions::window_rows)
-      .def_rw("rank", &LoaderOptions::rank)
-      .def_rw("world_size", &LoaderOptions::world_size)
-      .def_rw("threads", &LoaderOptions::threads)
-      .def_rw("prefetch", &LoaderOptions::prefetch)
-      .def_rw("memory", &LoaderOptions::memory_bytes)
-      .def_rw("buckets", &LoaderOptions::buckets)
-      .def_rw("epochs_ahead", &LoaderOptions::epochs_ahead)
-      .def_rw("epochs", &LoaderOptions::epochs)
-      .def_rw("on_error", &LoaderOptions::on_error)
-      .def_rw("max_errors", &LoaderOptions::max_errors)
-      .def("log_stages",
-           [](LoaderOptions& self) {
-             const auto log = std::make_shared<StageLog>();
-             self.observer = [log](const StageEvent& event) {
-               const std::scoped_lock lock(log->mutex);
-               log->events.emplace_back(static_cast<int>(event.stage), event.epoch, event.seconds);
-             };
-             return log;
-           })
-      .def("set_shuffle",
-           [](LoaderOptions& self, const std::string& name) { self.shuffle = parse_shuffle(name); })
-      .def("set_scratch", [](LoaderOptions& self, const nb::bytes& path) {
-        self.scratch.emplace(path.c_str(), path.size());
+  bind_option_struct<LoaderOptions>(
+      module, "LoaderOptions", {{"memory_bytes", "memory"}, {.field = "scratch", .is_path = true}})
+      .def("log_stages", [](LoaderOptions& self) {
+        const auto log = std::make_shared<StageLog>();
+        self.observer = [log](const StageEvent& event) {
+          const std::scoped_lock lock(log->mutex);
+          log->events.emplace_back(static_cast<int>(event.stage), event.epoch, event.seconds);
+        };
+        return log;
       });
 }
 
@@ -100,15 +79,20 @@ void bind_loader(nb::module_& module) {
   bind_loader_options(module);
   nb::class_<Loader::Pass>(module, "Pass")
       .def("next",
-           [](Loader::Pass& self) { return to_python(long_call([&] { return self.next(); })); })
-      .def("next_tensors", [](Loader::Pass& self, nb::handle from_dlpack) {
+           [](Loader::Pass& self) -> OptionalBatch {
+             return to_python(long_call([&] { return self.next(); }));
+           })
+      .def("next_tensors", [](Loader::Pass& self, nb::handle from_dlpack) -> OptionalBatch {
         return to_tensors(long_call([&] { return self.next(); }), from_dlpack);
       });
   // Calls that may wait for another thread's `next` let go of the GIL, which that one needs.
   nb::class_<Loader>(module, "Loader", nb::is_weak_referenceable())
       .def(nb::init<Dataset, LoaderOptions>())
       .def("new_pass", &Loader::pass)
-      .def("peek", [](Loader& self) { return to_python(long_call([&] { return self.peek(); })); })
+      .def("peek",
+           [](Loader& self) -> OptionalBatch {
+             return to_python(long_call([&] { return self.peek(); }));
+           })
       .def("keep_rows", &Loader::keep_rows)
       .def("defer_normalization",
            [](Loader& self) {

@@ -20,8 +20,8 @@ struct WarningQueue {
   std::vector<std::string> messages;
 };
 
-/// Never freed, as threads may warn during exit; replaced in a forked child, where it may be
-/// locked.
+/// The queue is never freed, as threads may warn during exit. A forked child replaces it, since it
+/// may have inherited a locked mutex.
 WarningQueue* queue = nullptr;
 
 /// At exit, Python ends a daemon thread that asks for the GIL by unwinding it, which C++ frames do

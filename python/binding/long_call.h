@@ -19,7 +19,7 @@ auto long_call(const Call& call) {
   return std::move(*result);
 }
 
-/// Runs `call` without the GIL, on a thread that neither signals nor warnings are meant for.
+/// Runs `call` without the GIL. Unlike `long_call`, it handles no signals and raises no warnings.
 void run_quietly(const std::function<void()>& call);
 
 /// Takes the GIL back for `call`, from within `run_quietly` on the same thread.

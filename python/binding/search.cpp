@@ -47,7 +47,8 @@ class PythonSampler : public Sampler {
 
   void observe(const Trial& trial) override {
     const Gil gil;
-    sampler_.attr("observe")(trial.index, trial.point, to_text(name_of(trial.state)), trial.score);
+    const bool failed = trial.state == Trial::State::kFailed;
+    sampler_.attr("observe")(trial.index, trial.point, failed ? std::nullopt : trial.score);
   }
 
  private:
@@ -84,8 +85,8 @@ void bind_parts(nb::module_& module) {
   const nb::class_<SchedulerHandle> scheduler(module, "Scheduler");
   module.def(
       "asha",
-      [](int64_t least, int64_t factor, std::optional<int64_t> most) {
-        return SchedulerHandle{asha({least, factor, most})};
+      [](int64_t min_reports, int64_t factor, std::optional<int64_t> max_reports) {
+        return SchedulerHandle{asha({min_reports, factor, max_reports})};
       },
       nb::arg(), nb::arg(), nb::arg().none());
   module.def("median_stopping", [](int64_t reports, int64_t trials) {

@@ -4,18 +4,21 @@
 #include <nanobind/stl/string.h>
 
 #include <cstdlib>
+
 #include "bindings.h"
 #include "headrace/adapter/fork_server.h"
 #include "headrace/adapter/worker.h"
 #include "headrace/batch_stream.h"
 #include "long_call.h"
+#include "typed_batch.h"
 
 namespace headrace::python {
 namespace {
 
 using Gil = nb::gil_scoped_acquire;
+using OptionalBytes = nb::typed<nb::object, std::optional<nb::bytes>>;
 
-/// Calls the two halves of the PyTorch adapter.
+/// Forwards to the PyTorch adapter's `State` and `Gradients` objects.
 class PythonTrainable : public Trainable {
  public:
   PythonTrainable(nb::object state, nb::object gradients)
@@ -50,7 +53,7 @@ class PythonTrainable : public Trainable {
     return nb::cast<bool>(object.attr(method)());
   }
 
-  /// Empty unless the method returns bytes.
+  /// Returns the method's bytes, or an empty string if it returns None.
   static std::string call(const nb::object& object, const char* method, const auto&... arguments) {
     const Gil gil;
     const nb::object result = object.attr(method)(convert(arguments)...);
@@ -79,9 +82,10 @@ void translate(const nb::handle worker, const std::function<void()>& call) {
   }
 }
 
-/// The worker keeps what it has connected, so that nothing here holds a Python object.
-AllGather connect(nb::handle worker, const std::shared_ptr<GroupStore>& switchboard) {
-  translate(worker, [&] { worker.attr("connect")(switchboard); });
+/// The Python worker owns the control group, so that the returned function holds no Python
+/// reference.
+AllGather connect(nb::handle worker, const std::shared_ptr<GroupStore>& store) {
+  translate(worker, [&] { worker.attr("connect")(store); });
   return [worker](std::string_view bytes) {
     std::vector<std::string> all;
     translate(worker, [&] {
@@ -113,28 +117,25 @@ void run_python_worker(int descriptor, nb::handle worker) {
             return value;
           },
       .leave = [&] { translate(worker, [&] { worker.attr("leave")(); }); },
-      .connect =
-          [&](const std::shared_ptr<GroupStore>& switchboard) {
-            return connect(worker, switchboard);
-          }};
+      .connect = [&](const std::shared_ptr<GroupStore>& store) { return connect(worker, store); }};
   const nb::gil_scoped_release released;
   run_worker(descriptor, program);
 }
 
 template <typename T>
-void start_sum(Context& context,
-               const nb::ndarray<T, nb::ndim<1>, nb::c_contig, nb::device::cpu>& values) {
-  context.start_sum(std::span(values.data(), values.size()));
+void start_all_reduce(Context& context,
+                      const nb::ndarray<T, nb::ndim<1>, nb::c_contig, nb::device::cpu>& values) {
+  context.start_all_reduce(std::span(values.data(), values.size()));
 }
 
-/// What a `Context` and a `GroupStore` have in common.
-template <typename Line>
-void bind_line(nb::class_<Line>& type) {
+/// Binds the methods that `Context` and `GroupStore` have in common.
+template <typename Peers>
+void bind_store_calls(nb::class_<Peers>& type) {
   using Released = nb::call_guard<nb::gil_scoped_release>;
-  type.def_prop_ro("rank", &Line::rank)
-      .def_prop_ro("world_size", &Line::world_size)
+  type.def_prop_ro("rank", &Peers::rank)
+      .def_prop_ro("world_size", &Peers::world_size)
       .def("wait_for",
-           [](Line& self, const nb::callable& done) {
+           [](Peers& self, const nb::callable& done) {
              const nb::gil_scoped_release released;
              self.wait_for([&] {
                const Gil gil;
@@ -142,17 +143,17 @@ void bind_line(nb::class_<Line>& type) {
              });
            })
       .def("set",
-           [](Line& self, const std::string& key, const nb::bytes& value) {
+           [](Peers& self, const std::string& key, const nb::bytes& value) {
              const std::string bytes = from_bytes(value);
              const nb::gil_scoped_release released;
              self.set(key, bytes);
            })
       .def("get",
-           [](Line& self, const std::string& key, bool wait) -> nb::object {
+           [](Peers& self, const std::string& key, bool wait) -> OptionalBytes {
              const auto value = quiet_call([&] { return self.get(key, wait); });
-             return value ? nb::object(to_bytes(*value)) : nb::none();
+             return optional_bytes(value);
            })
-      .def("add", &Line::add, Released());
+      .def("add", &Peers::add, Released());
 }
 
 void bind_collectives(nb::class_<Context>& type) {
@@ -166,9 +167,9 @@ void bind_collectives(nb::class_<Context>& type) {
              }
              return all;
            })
-      .def("start_sum", &start_sum<float>, nb::arg().noconvert())
-      .def("start_sum", &start_sum<double>, nb::arg().noconvert())
-      .def("finish_sums", &Context::finish_sums, Released());
+      .def("start_all_reduce", &start_all_reduce<float>, nb::arg().noconvert())
+      .def("start_all_reduce", &start_all_reduce<double>, nb::arg().noconvert())
+      .def("finish_all_reduces", &Context::finish_all_reduces, Released());
 }
 
 void bind_context(nb::module_& module) {
@@ -183,11 +184,9 @@ void bind_context(nb::module_& module) {
       .def_prop_ro("steps", &Context::steps)
       .def_prop_ro("rows", &Context::rows)
       .def_prop_ro("resumed", &Context::resumed)
-      .def_prop_ro("checkpoint",
-                   [](const Context& self) -> nb::object {
-                     const auto folder = self.checkpoint();
-                     return folder ? nb::object(to_bytes(*folder)) : nb::none();
-                   })
+      .def_prop_ro(
+          "checkpoint",
+          [](const Context& self) -> OptionalBytes { return optional_bytes(self.checkpoint()); })
       .def(
           "attach",
           [](Context& self, const std::shared_ptr<PythonTrainable>& trainable, uint64_t seed) {
@@ -204,7 +203,7 @@ void bind_context(nb::module_& module) {
           Released())
       .def("begin_pass", &Context::begin_pass, Released())
       .def("next",
-           [](Context& self, int64_t pass) {
+           [](Context& self, int64_t pass) -> OptionalBatch {
              return to_python(long_call([&] { return self.next(pass); }));
            })
       .def("leave_pass", &Context::leave_pass)
@@ -229,7 +228,7 @@ void bind_context(nb::module_& module) {
           },
           nb::arg(), nb::arg(), nb::arg().none());
   bind_collectives(type);
-  bind_line(type);
+  bind_store_calls(type);
 }
 
 }  // namespace
@@ -238,8 +237,8 @@ void bind_worker(nb::module_& module) {
   nb::class_<PythonTrainable>(module, "Trainable").def(nb::init<nb::object, nb::object>());
   nb::class_<StreamHandle>(module, "BatchStream").def(nb::init<const Loader&>());
   bind_context(module);
-  nb::class_<GroupStore> switchboard(module, "Switchboard");
-  bind_line(switchboard);
+  nb::class_<GroupStore> store(module, "GroupStore");
+  bind_store_calls(store);
   module.def("serve_forks", [](const nb::callable& fork) {
     return ForkServer::serve([&] { return nb::cast<int64_t>(fork()); });
   });

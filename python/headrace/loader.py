@@ -54,7 +54,7 @@ class Loader:
         epochs_ahead: Epochs that such a shuffle prepares early.
         epochs: The number of epochs, if known; then nothing is prepared past the last.
         on_error: "raise", or "skip" to leave out bad rows, such as images that cannot be decoded.
-        max_errors: The most rows that may be skipped in one epoch.
+        max_errors: The maximum number of rows that may be skipped in one epoch.
     """
 
     batch_sampler = None
@@ -122,7 +122,7 @@ class Loader:
 
     @property
     def batch_size(self) -> int:
-        """The most rows that one rank gets in a step."""
+        """The maximum number of rows that one rank gets in a step."""
         return -(-self.global_batch_size // self.world_size)
 
     @property
@@ -238,33 +238,20 @@ class _Pass:
         return batch if self._collate is None else self._collate(batch)
 
 
-_COUNTS = (
-    *("batch_size", "global_batch_size", "lanes", "window_rows", "rank", "world_size"),
-    *("threads", "prefetch", "buckets", "epochs_ahead", "epochs", "max_errors"),
-)
+_HANDLED_IN_PYTHON = {"output", "device", "pin_memory", "normalize_on_device", "collate"}
 
 
 def _native_options(given: Mapping[str, Any]) -> _native.LoaderOptions:
-    """Options left at None keep the native defaults."""
-    options = _native.LoaderOptions()
-    for name in _COUNTS:
-        if given[name] is not None:
-            setattr(options, name, arguments.whole(name, given[name]))
-    if given["seed"] is not None:
-        options.seed = arguments.whole("seed", given["seed"], maximum=2**64 - 1) % 2**64
-    shuffle = given["shuffle"]
-    if shuffle in (None, False, True):
-        shuffle = "global" if shuffle else "none"
-    options.set_shuffle(str(shuffle))
-    options.drop_last = bool(given["drop_last"])
-    options.channels_last = bool(given["channels_last"])
-    options.on_error = arguments.choice("on_error", given["on_error"], _native.OnError.__members__)
+    """The native module checks each value by the type of its field. None keeps the default."""
+    values = {name: value for name, value in given.items() if value is not None}
+    values["on_error"] = given["on_error"]  # None is not one of its choices.
+    if given["shuffle"] in (None, False, True):
+        values["shuffle"] = "global" if given["shuffle"] else "none"
     if isinstance(given["memory"], str):
-        options.memory = _native.parse_bytes(given["memory"])
-    elif given["memory"] is not None:
-        options.memory = arguments.whole("memory", given["memory"])
-    if given["scratch"] is not None:
-        options.set_scratch(arguments.path("scratch", given["scratch"]))
+        values["memory"] = _native.parse_bytes(given["memory"])
+    options = _native.LoaderOptions()
+    for name in sorted(values.keys() - _HANDLED_IN_PYTHON):
+        options.set(name, values[name])
     return options
 
 

@@ -48,7 +48,8 @@ void add_inspect(CLI::App& program) {
   add_whole_number(command, "--batch-size", settings->batch_size,
                    "Rows in a batch, for the memory figures");
   command.add_flag("--verify", settings->verify, "Read every row, and list the bad ones");
-  add_whole_number(command, "--max-listed", settings->max_listed, "The most bad rows to list");
+  add_whole_number(command, "--max-listed", settings->max_listed,
+                   "The maximum number of bad rows to list");
   CLI::Option* const preview = command.add_flag_callback(
       "--preview",
       [settings] { settings->preview_file = settings->preview_file.value_or("preview.png"); },
@@ -81,7 +82,7 @@ void add_report(CLI::App& program) {
       [run, output] { headrace::cli::write_output(*output, headrace::report_page(*run)); });
 }
 
-/// Python reads its arguments, --help too.
+/// Adds a command that Python implements. Python parses all its arguments, including --help.
 void add_demo(CLI::App& program) {
   CLI::App& command =
       *program.add_subcommand("demo", "Train on Fashion-MNIST with two workers, and kill one");

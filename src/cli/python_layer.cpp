@@ -22,7 +22,8 @@
 namespace headrace::cli {
 namespace {
 
-/// The one that started this program, else that of the environment whose `bin` it was found in.
+/// Returns the Python that started this program, or else the Python of the environment whose `bin`
+/// holds this program.
 std::string interpreter() {
   if (const char* const named = std::getenv("HEADRACE_PYTHON")) return named;
   // NOLINTNEXTLINE(performance-no-int-to-ptr): that is how the kernel passes it.
@@ -31,8 +32,8 @@ std::string interpreter() {
   return access(beside.c_str(), X_OK) == 0 ? beside.string() : "python3";
 }
 
-/// With -m, the working directory's Python files could stand in for packages, and would be sent to
-/// a cluster's nodes.
+/// Python is not started with -m, because files in the working directory could then shadow
+/// packages, and would be sent to a cluster's nodes.
 std::vector<std::string> command_for(const std::string& module) {
   return {
       interpreter(), "-c",

@@ -9,7 +9,7 @@
 
 namespace headrace::cli {
 
-/// Hands this process to the `main` of a module of the Python package.
+/// Replaces this process with Python, running the `main` of a module of the Python package.
 [[noreturn]] void become_python(const std::string& module,
                                 const std::vector<std::string>& arguments);
 
@@ -19,14 +19,15 @@ class PythonLayer {
  public:
   explicit PythonLayer(const std::string& module);
 
-  /// Closes its input, interrupts it if it is owed an answer, and waits for its end.
+  /// Closes the child's input, interrupts it if an answer is outstanding, and waits for it to exit.
   ~PythonLayer();
   PythonLayer(const PythonLayer&) = delete;
   PythonLayer& operator=(const PythonLayer&) = delete;
 
   void send(std::string_view bytes);
 
-  /// Its next line, or nothing at an empty one, which ends an answer. Throws if it has ended.
+  /// Returns the child's next line, or nothing for the empty line that ends an answer. Throws if
+  /// the child has exited.
   std::optional<std::string> receive();
 
  private:

@@ -20,7 +20,7 @@ void defer(int number) {
 
 void defer_stop_signals() {
   for (const int number : {SIGINT, SIGTERM}) {
-    // A shell has its background jobs ignore Ctrl-C.
+    // A shell starts background jobs with SIGINT ignored, and it must stay ignored.
     if (std::signal(number, defer) == SIG_IGN) std::signal(number, SIG_IGN);
   }
 }

@@ -8,12 +8,12 @@
 namespace headrace::report {
 
 /// A number in a few characters, such as "0.25", "12k" or "1.5M".
-std::string brief_number(double value);
+std::string short_number(double value);
 
 /// Maps values onto pixels. Any finite range will do, an empty one too.
 class Axis {
  public:
-  Axis(double least, double most, double first_pixel, double last_pixel, bool logarithmic = false);
+  Axis(double min, double max, double first_pixel, double last_pixel, bool logarithmic = false);
 
   [[nodiscard]] double pixel(double value) const;
 
@@ -26,8 +26,8 @@ class Axis {
   [[nodiscard]] std::vector<double> ticks() const;
 
   bool logarithmic_;
-  double least_;
-  double most_;
+  double min_;
+  double max_;
   double first_pixel_;
   double last_pixel_;
 };

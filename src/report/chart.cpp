@@ -10,14 +10,14 @@
 namespace headrace::report {
 namespace {
 
-/// Keeps each stretch's least and most, so that no spike is lost.
+/// Keeps the minimum and the maximum of each bin of samples, so that no spike is lost.
 std::vector<Sample> thinned(std::span<const Sample> samples) {
-  const size_t stretches = std::min<size_t>(samples.size(), 300);
+  const size_t bins = std::min<size_t>(samples.size(), 300);
   std::vector<Sample> kept;
-  for (size_t i = 0; i < stretches; ++i) {
-    const size_t begin = samples.size() * i / stretches;
-    const auto stretch = samples.subspan(begin, (samples.size() * (i + 1) / stretches) - begin);
-    const auto [low, high] = std::ranges::minmax_element(stretch, {}, &Sample::y);
+  for (size_t i = 0; i < bins; ++i) {
+    const size_t begin = samples.size() * i / bins;
+    const auto bin = samples.subspan(begin, (samples.size() * (i + 1) / bins) - begin);
+    const auto [low, high] = std::ranges::minmax_element(bin, {}, &Sample::y);
     kept.push_back(*std::min(low, high));
     if (low != high) kept.push_back(*std::max(low, high));
   }
@@ -42,18 +42,18 @@ Html draw_series(const Series& series, const Axis& across, const Axis& up) {
 }  // namespace
 
 Html draw(const Chart& chart) {
-  Sample least{INFINITY, INFINITY};
-  Sample most{-INFINITY, chart.ceiling.value_or(-INFINITY)};
+  Sample min{INFINITY, INFINITY};
+  Sample max{-INFINITY, chart.ceiling.value_or(-INFINITY)};
   for (const Series& series : chart.series) {
     for (const auto [x, y] : series.samples) {
-      least = {std::min(least.x, x), std::min(least.y, y)};
-      most = {std::max(most.x, x), std::max(most.y, y)};
+      min = {std::min(min.x, x), std::min(min.y, y)};
+      max = {std::max(max.x, x), std::max(max.y, y)};
     }
   }
-  if (least.x > most.x) return {};
-  if (chart.from_zero) least = {std::min(least.x, 0.0), std::min(least.y, 0.0)};
-  const Axis across(least.x, most.x, 68, 404, chart.logarithmic_x);
-  const Axis up(least.y, most.y, 186, 14);
+  if (min.x > max.x) return {};
+  if (chart.from_zero) min = {std::min(min.x, 0.0), std::min(min.y, 0.0)};
+  const Axis across(min.x, max.x, 68, 404, chart.logarithmic_x);
+  const Axis up(min.y, max.y, 186, 14);
   Html drawing = across.as_horizontal(6, 194);
   drawing += up.as_vertical(412, 60);
   for (const Series& series : chart.series | std::views::reverse) {

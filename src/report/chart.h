@@ -15,20 +15,20 @@ struct Sample {
 
 struct Series {
   std::string name;
-  std::string colour;           ///< A class of the page's style.
-  std::vector<Sample> samples;  ///< Finite.
+  std::string colour;           ///< A CSS class of the page.
+  std::vector<Sample> samples;  ///< All must be finite.
 };
 
 struct Chart {
   std::string title;
   std::string x_label;
-  std::vector<Series> series;  ///< The first lies on top.
+  std::vector<Series> series;  ///< The first is drawn on top.
   bool from_zero = false;
   bool logarithmic_x = false;
-  std::optional<double> ceiling;  ///< The vertical axis reaches at least so far.
+  std::optional<double> ceiling;  ///< The vertical axis reaches at least this value.
 };
 
-/// A figure with a line for each series. Nothing if there is no sample.
+/// Draws a figure with a line for each series. The result is empty if there is no sample.
 Html draw(const Chart& chart);
 
 }  // namespace headrace::report

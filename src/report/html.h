@@ -18,7 +18,8 @@ struct Html {
   }
 };
 
-/// Safe in an element and in a quoted attribute. Control characters but line ends become \xNN.
+/// The result is safe in an element and in a quoted attribute. Control characters other than line
+/// ends become \xNN.
 Html escape(std::string_view text);
 
 /// Fills the `{}` of a literal with numbers, markup, and strings, which it escapes.

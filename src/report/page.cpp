@@ -50,12 +50,12 @@ i { display: inline-block; width: .7em; height: .7em; margin-right: .5em; border
 
 std::string report_page(const std::string& folder, const StorageOptions& storage) {
   using report::markup;
-  const report::Summary story = report::read_summary(train::RunFolder(folder, storage), storage);
+  const report::Summary summary = report::read_summary(train::RunFolder(folder, storage), storage);
   report::Html body;
-  for (const std::string& warning : story.warnings)
+  for (const std::string& warning : summary.warnings)
     body += markup(R"(<p class="note">{}.</p>)", warning);
-  body += story.search ? search_sections(*story.search, story.seconds)
-                       : run_sections(story.run, story.seconds);
+  body += summary.search ? search_sections(*summary.search, summary.seconds)
+                         : run_sections(summary.run, summary.seconds);
   return markup(R"(<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
@@ -64,8 +64,8 @@ std::string report_page(const std::string& folder, const StorageOptions& storage
 <body><header><h1>{0}</h1><p>A Headrace {2} in {3}</p></header>
 {4}</body></html>
 )",
-                story.path.substr(story.path.rfind('/') + 1), report::Html{kStyle},
-                story.search ? "search" : "run", story.path, body)
+                summary.path.substr(summary.path.rfind('/') + 1), report::Html{kStyle},
+                summary.search ? "search" : "run", summary.path, body)
       .source;
 }
 

@@ -18,7 +18,7 @@ constexpr size_t kMaxTableRows = 1000;
 constexpr size_t kMaxDrawnTrials = 50;
 constexpr size_t kColours = 8;
 
-/// One line in each chart.
+/// A run that is drawn as one line in each chart.
 struct Drawn {
   std::string name;
   std::string colour;
@@ -42,14 +42,14 @@ Html figure_tile(std::string_view name, std::string_view value) {
   return markup("<div><dt>{}</dt><dd>{}</dd></div>", name, value);
 }
 
-/// A traceback folds away behind its gist.
+/// Shows a traceback as a one-line summary that expands on a click.
 Html long_text(const std::string& text) {
   if (text.find('\n') == std::string::npos) return escape(text);
   return markup("<details><summary>{}</summary><pre>{}</pre></details>",
                 train::summarize_error(text), text);
 }
 
-/// Whether every report has its step, to be drawn against.
+/// Whether every report has a step number, which can then be the horizontal axis.
 bool has_steps(std::span<const Drawn> runs) {
   return std::ranges::all_of(runs, [](const Drawn& drawn) {
     return std::ranges::all_of(drawn.run->history, [](const auto& report) {
@@ -58,7 +58,7 @@ bool has_steps(std::span<const Drawn> runs) {
   });
 }
 
-/// Those of numbers, with `first` before the others.
+/// Returns the names of the numeric metrics, with `first` before the others.
 std::vector<std::string> metric_names(std::span<const Drawn> runs, const std::string& first) {
   std::set<std::string> found;
   for (const Drawn& drawn : runs) {
@@ -143,21 +143,21 @@ Html trial_table(const SearchSummary& search, const std::set<std::string>& setti
                 left_out(search.trials.size(), kMaxTableRows, "the best"));
 }
 
-/// A dot for each trial, if the setting is a number.
+/// Draws a dot for each trial, if the setting is a number.
 Html score_by_setting(const SearchSummary& search, const std::string& setting) {
   Chart chart{search.metric + " by " + setting, setting};
-  double least = INFINITY;
-  double most = 0;
+  double min = INFINITY;
+  double max = 0;
   for (size_t place = 0; place < std::min(search.trials.size(), kMaxTableRows); ++place) {
     const TrialSummary& trial = search.trials[place];
     const std::optional<double> value = train::finite_in(trial.config, setting);
     if (!value || !trial.score) continue;
     chart.series.push_back(
         {fmt::format("trial {}", trial.index), colour_of_place(place), {{*value, *trial.score}}});
-    least = std::min(least, *value);
-    most = std::max(most, *value);
+    min = std::min(min, *value);
+    max = std::max(max, *value);
   }
-  chart.logarithmic_x = least > 0 && most >= 100 * least;
+  chart.logarithmic_x = min > 0 && max >= 100 * min;
   return draw(chart);
 }
 
@@ -175,14 +175,14 @@ Html run_sections(const RunSummary& run, double seconds) {
   const std::vector<Drawn> drawn = {{"the run", "c0", &run}};
   page += metric_charts(drawn, "loss");
   page += speed_section(drawn, run.time, run.advice);
-  return page += section("Workers", draw_timeline(lanes_by_rank(run), run.incidents, seconds) +=
+  return page += section("Workers", draw_timeline(tracks_by_rank(run), run.incidents, seconds) +=
                                     incident_table(run.incidents));
 }
 
 Html search_sections(const SearchSummary& search, double seconds) {
   std::set<std::string> settings;
   std::vector<Drawn> drawn;
-  std::map<int64_t, Lane> lanes_by_index;
+  std::map<int64_t, Track> tracks_by_index;
   TimeUse time;
   for (const TrialSummary& trial : search.trials) {
     for (const auto& [name, value] : trial.config) settings.insert(name);
@@ -190,12 +190,12 @@ Html search_sections(const SearchSummary& search, double seconds) {
     if (drawn.size() == kMaxDrawnTrials) continue;
     drawn.push_back(
         {fmt::format("trial {}", trial.index), colour_of_place(drawn.size()), &trial.run});
-    lanes_by_index[trial.index] = {drawn.back().name, drawn.back().colour, trial.run.shifts,
-                                   trial.run.incidents};
+    tracks_by_index[trial.index] = {drawn.back().name, drawn.back().colour, trial.run.intervals,
+                                    trial.run.incidents};
   }
-  std::vector<Lane> lanes;
-  lanes.reserve(lanes_by_index.size());
-  for (auto& [index, lane] : lanes_by_index) lanes.push_back(std::move(lane));
+  std::vector<Track> tracks;
+  tracks.reserve(tracks_by_index.size());
+  for (auto& [index, track] : tracks_by_index) tracks.push_back(std::move(track));
   const TrialSummary* const best =
       !search.trials.empty() && search.trials.front().score ? search.trials.data() : nullptr;
   Html page =
@@ -212,7 +212,7 @@ Html search_sections(const SearchSummary& search, double seconds) {
   for (const std::string& setting : settings) dots += score_by_setting(search, setting);
   page += section("Settings", side_by_side(dots));
   page += speed_section(drawn, time, best != nullptr ? best->run.advice : "");
-  return page += section("Workers", draw_timeline(lanes, {}, seconds));
+  return page += section("Workers", draw_timeline(tracks, {}, seconds));
 }
 
 }  // namespace headrace::report

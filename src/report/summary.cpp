@@ -6,6 +6,7 @@
 
 #include "core/fail.h"
 #include "core/thread/parallel_for.h"
+#include "headrace/trial.h"
 #include "train/metrics/metric_text.h"
 #include "train/metrics/metrics_json.h"
 #include "train/metrics/score.h"
@@ -17,25 +18,25 @@ namespace {
 using Entries = std::vector<train::Journal::Entry>;
 
 double number_in(const train::Journal::Entry& entry, const std::string& name) {
-  return std::clamp(train::finite_in(entry.facts, name).value_or(0), 0.0, 1e18);
+  return std::clamp(train::finite_in(entry.fields, name).value_or(0), 0.0, 1e18);
 }
 
 std::string text_in(const train::Journal::Entry& entry, const std::string& name) {
-  const auto found = entry.facts.find(name);
-  return found == entry.facts.end() ? "" : train::to_string(found->second);
+  const auto found = entry.fields.find(name);
+  return found == entry.fields.end() ? "" : train::to_string(found->second);
 }
 
-/// Turns times of day into seconds of running.
+/// Converts timestamps to seconds of running time, which leave out the gaps between drivers.
 class RunClock {
  public:
-  /// A driver begins with the event `opening`.
+  /// `opening` is the first event that each driver writes.
   void add(const Entries& entries, std::string_view opening) {
     for (const train::Journal::Entry& entry : entries) {
       moments_[number_in(entry, "time")].opens |= entry.event == opening;
     }
   }
 
-  /// After the last `add`. Returns the whole run's seconds.
+  /// Call this after the last `add`. Returns the whole run's seconds.
   double settle() {
     double seconds = 0;
     std::optional<double> before;
@@ -63,55 +64,58 @@ std::optional<Incident> incident_of(const train::Journal::Entry& entry, double t
   using enum Incident::Kind;
   const std::string steps = text_in(entry, "steps");
   std::string outcome = fmt::format(" in {:.2f} s", number_in(entry, "seconds"));
-  if (entry.facts.contains("world_size"))
+  if (entry.fields.contains("world_size"))
     outcome += ", as a group of " + text_in(entry, "world_size");
-  const auto told = [time](Incident::Kind kind, std::string text) {
+  const auto incident = [time](Incident::Kind kind, std::string text) {
     return Incident{time, kind, std::move(text)};
   };
   if (entry.event == "failure") {
-    return told(kFailure, fmt::format("Failure near step {}: {}", steps, text_in(entry, "cause")));
+    return incident(kFailure,
+                    fmt::format("Failure near step {}: {}", steps, text_in(entry, "cause")));
   }
-  if (entry.event == "end" && entry.facts.contains("cause")) {
-    return told(kFailure, "Failed for good: " + text_in(entry, "cause"));
+  if (entry.event == "end" && entry.fields.contains("cause")) {
+    return incident(kFailure, "Failed for good: " + text_in(entry, "cause"));
   }
-  if (entry.event == "recovered") return told(kOther, "Recovered" + outcome);
-  if (entry.event == "resized") return told(kResize, "Resized" + outcome);
+  if (entry.event == "recovered") return incident(kOther, "Recovered" + outcome);
+  if (entry.event == "resized") return incident(kResize, "Resized" + outcome);
   if (entry.event == "capacity")
-    return told(kOther, "The capacity is " + text_in(entry, "capacity"));
-  if (entry.event == "resume") return told(kOther, "Resumed from the checkpoint at step " + steps);
+    return incident(kOther, "The capacity is " + text_in(entry, "capacity"));
+  if (entry.event == "resume")
+    return incident(kOther, "Resumed from the checkpoint at step " + steps);
   if (entry.event == "damage")
-    return told(kOther, "A damaged checkpoint: " + text_in(entry, "reason"));
+    return incident(kOther, "A damaged checkpoint: " + text_in(entry, "reason"));
   return std::nullopt;
 }
 
-std::vector<GroupInterval> shifts_of(const Entries& entries, const RunClock& clock) {
-  std::vector<GroupInterval> shifts;
+std::vector<GroupInterval> intervals_of(const Entries& entries, const RunClock& clock) {
+  std::vector<GroupInterval> intervals;
   bool open = false;
-  double least = 0;
+  double min_workers = 0;
   for (const train::Journal::Entry& entry : entries) {
     const std::string& event = entry.event;
-    if (event == "start") least = number_in(entry, "min_workers");
-    if (open && event != "start") shifts.back().end = std::max(clock(entry), shifts.back().begin);
+    if (event == "start") min_workers = number_in(entry, "min_workers");
+    if (open && event != "start")
+      intervals.back().end = std::max(clock(entry), intervals.back().begin);
     if (event == "start" || event == "failure" || event == "end" ||
-        (event == "capacity" && number_in(entry, "capacity") < least)) {
+        (event == "capacity" && number_in(entry, "capacity") < min_workers)) {
       open = false;
     }
     if (event != "group") continue;
-    shifts.push_back(
-        {clock(entry), clock(entry), train::whole_in(entry.facts, "world_size").value_or(1)});
+    intervals.push_back(
+        {clock(entry), clock(entry), train::count_in(entry.fields, "world_size").value_or(1)});
     open = true;
   }
-  return shifts;
+  return intervals;
 }
 
-RunSummary run_story(const Entries& entries, const RunClock& clock) {
-  RunSummary run{.shifts = shifts_of(entries, clock)};
+RunSummary summarize_run(const Entries& entries, const RunClock& clock) {
+  RunSummary run{.intervals = intervals_of(entries, clock)};
   TimeUse earlier_drivers;
   for (const train::Journal::Entry& entry : entries) {
     train::replay_onto(run.history, entry);
     if (auto incident = incident_of(entry, clock(entry)))
       run.incidents.push_back(std::move(*incident));
-    if (entry.facts.contains("steps")) run.steps = static_cast<int64_t>(number_in(entry, "steps"));
+    if (entry.fields.contains("steps")) run.steps = static_cast<int64_t>(number_in(entry, "steps"));
     if (entry.event == "start") {
       run.state = "unfinished";
       earlier_drivers = run.time;
@@ -131,21 +135,21 @@ RunSummary run_story(const Entries& entries, const RunClock& clock) {
 }
 
 void inherit_configs(const train::Journal::Entry& round, std::vector<TrialSummary>& trials) {
-  const train::Json offspring = train::metrics_to_json(round.facts)["offspring"];
+  const train::Json offspring = train::metrics_to_json(round.fields)["offspring"];
   for (const train::Json& it : offspring) {
     if (!it.contains("config") || !it["config"].is_object()) continue;
-    const auto index = train::whole_in(train::metrics_from_json(it), "trial");
+    const auto index = train::count_in(train::metrics_from_json(it), "trial");
     if (index && *index < std::ssize(trials))
       trials[*index].config = train::metrics_from_json(it["config"]);
   }
 }
 
-/// Without the trials' own runs.
-SearchSummary search_story(const Entries& entries) {
+/// Reads the search's own journal. It leaves each trial's `run` empty.
+SearchSummary summarize_search(const Entries& entries) {
   SearchSummary search;
   std::vector<TrialSummary>& trials = search.trials;
   for (const train::Journal::Entry& entry : entries) {
-    const std::optional<int64_t> index = train::whole_in(entry.facts, "trial");
+    const std::optional<int64_t> index = train::count_in(entry.fields, "trial");
     if (entry.event == "search") {
       search.metric = text_in(entry, "metric");
       search.maximises = text_in(entry, "mode") == "max";
@@ -163,7 +167,7 @@ SearchSummary search_story(const Entries& entries) {
 
 void rank_trials(SearchSummary& search) {
   for (TrialSummary& trial : search.trials) {
-    if (trial.state == "failed") continue;
+    if (trial.state == name_of(Trial::State::kFailed)) continue;
     trial.score = train::final_score(trial.run.history | std::views::values, search.metric);
   }
   std::ranges::stable_sort(search.trials, {}, [&](const TrialSummary& trial) {
@@ -179,15 +183,15 @@ Summary read_summary(const train::RunFolder& folder, const StorageOptions& stora
     fail<NotFoundError>("'{}' has no journal; give the folder that was the storage of fit or tune",
                         folder.path());
   }
-  Summary story{.path = folder.path(), .warnings = std::move(own.damage)};
+  Summary summary{.path = folder.path(), .warnings = std::move(own.damage)};
   RunClock clock;
   if (std::ranges::count(own.entries, "search", &train::Journal::Entry::event) == 0) {
     clock.add(own.entries, "start");
-    story.seconds = clock.settle();
-    story.run = run_story(own.entries, clock);
-    return story;
+    summary.seconds = clock.settle();
+    summary.run = summarize_run(own.entries, clock);
+    return summary;
   }
-  SearchSummary& search = story.search.emplace(search_story(own.entries));
+  SearchSummary& search = summary.search.emplace(summarize_search(own.entries));
   std::vector<train::Journal::Past> journals(search.trials.size());
   parallel_for(std::ssize(journals), folder.remote() ? 32 : 1, [&](int64_t i, int /*worker*/) {
     journals[i] =
@@ -195,13 +199,13 @@ Summary read_summary(const train::RunFolder& folder, const StorageOptions& stora
   });
   clock.add(own.entries, "search");
   for (const train::Journal::Past& journal : journals) clock.add(journal.entries, "search");
-  story.seconds = clock.settle();
+  summary.seconds = clock.settle();
   for (TrialSummary& trial : search.trials) {
-    trial.run = run_story(journals[trial.index].entries, clock);
-    std::ranges::copy(journals[trial.index].damage, std::back_inserter(story.warnings));
+    trial.run = summarize_run(journals[trial.index].entries, clock);
+    std::ranges::copy(journals[trial.index].damage, std::back_inserter(summary.warnings));
   }
   rank_trials(search);
-  return story;
+  return summary;
 }
 
 }  // namespace headrace::report

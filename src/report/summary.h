@@ -10,10 +10,11 @@
 #include "train/driver/trial_options.h"
 #include "train/run/run_folder.h"
 
-/// What a folder's journals tell. Times are seconds from the start, without those between drivers.
+/// What the report shows of a folder's journals. Times are seconds from the start, without the gaps
+/// between drivers.
 namespace headrace::report {
 
-/// A stretch in which one group of workers trained.
+/// The time during which one group of workers trained.
 struct GroupInterval {
   double begin = 0;
   double end = 0;
@@ -33,7 +34,7 @@ struct RunSummary {
   train::History history;
   std::vector<Sample> rows_per_second;
   std::vector<Sample> wait_percent;
-  std::vector<GroupInterval> shifts;
+  std::vector<GroupInterval> intervals;
   std::vector<Incident> incidents;
   TimeUse time;
   std::string advice;
@@ -41,7 +42,7 @@ struct RunSummary {
 
 struct TrialSummary {
   int64_t index = 0;
-  Metrics config;  ///< The latest, if it has inherited some.
+  Metrics config;  ///< The latest settings, which population-based training may have changed.
   std::string state = "unfinished";
   std::string error;
   std::optional<double> score;
@@ -62,7 +63,7 @@ struct Summary {
   std::optional<SearchSummary> search;
 };
 
-/// Takes no lock, and writes nothing. Facts that are missing or of the wrong type are passed over.
+/// Takes no lock, and writes nothing. Fields that are missing or of the wrong type are ignored.
 Summary read_summary(const train::RunFolder& folder, const StorageOptions& storage);
 
 }  // namespace headrace::report

@@ -22,41 +22,41 @@ Html draw_marks(const std::vector<Incident>& incidents, const Axis& axis, double
 
 }  // namespace
 
-std::vector<Lane> lanes_by_rank(const RunSummary& run) {
-  constexpr int64_t kMaxLanes = 32;
+std::vector<Track> tracks_by_rank(const RunSummary& run) {
+  constexpr int64_t kMaxTracks = 32;
   int64_t ranks = 0;
-  for (const GroupInterval& shift : run.shifts) ranks = std::max(ranks, shift.workers);
-  const int64_t together = divide_up(ranks, kMaxLanes);
-  std::vector<Lane> lanes;
+  for (const GroupInterval& interval : run.intervals) ranks = std::max(ranks, interval.workers);
+  const int64_t together = divide_up(ranks, kMaxTracks);
+  std::vector<Track> tracks;
   for (int64_t rank = 0; rank < ranks; rank += together) {
-    Lane lane{together == 1 ? fmt::format("rank {}", rank)
-                            : fmt::format("{} to {}", rank, std::min(rank + together, ranks) - 1),
-              "c0"};
-    std::ranges::copy_if(run.shifts, std::back_inserter(lane.shifts),
-                         [rank](const GroupInterval& shift) { return shift.workers > rank; });
-    lanes.push_back(std::move(lane));
+    Track track{together == 1 ? fmt::format("rank {}", rank)
+                              : fmt::format("{} to {}", rank, std::min(rank + together, ranks) - 1),
+                "c0"};
+    std::ranges::copy_if(run.intervals, std::back_inserter(track.intervals),
+                         [rank](const GroupInterval& interval) { return interval.workers > rank; });
+    tracks.push_back(std::move(track));
   }
-  return lanes;
+  return tracks;
 }
 
-Html draw_timeline(const std::vector<Lane>& lanes, const std::vector<Incident>& shared,
+Html draw_timeline(const std::vector<Track>& tracks, const std::vector<Incident>& shared,
                    double seconds) {
-  constexpr double kLanePixels = 20;
+  constexpr double kTrackPixels = 20;
   const Axis axis(0, seconds, 84, 1060);
-  const double bottom = 8 + (kLanePixels * static_cast<double>(lanes.size()));
+  const double bottom = 8 + (kTrackPixels * static_cast<double>(tracks.size()));
   Html drawing = axis.as_horizontal(0, bottom);
   double top = 4;
-  for (const Lane& lane : lanes) {
-    drawing += markup(R"(<text x="76" y="{}" class="end">{}</text>)", top + 14, lane.label);
-    for (const auto& [begin, end, workers] : lane.shifts) {
+  for (const Track& track : tracks) {
+    drawing += markup(R"(<text x="76" y="{}" class="end">{}</text>)", top + 14, track.label);
+    for (const auto& [begin, end, workers] : track.intervals) {
       drawing +=
           markup(R"(<rect class="{}" x="{:.1f}" y="{}" width="{:.1f}" height="14" rx="2">)"
                  "<title>{:.1f} s to {:.1f} s, in a group of {}</title></rect>",
-                 lane.colour, axis.pixel(begin), top + 3,
+                 track.colour, axis.pixel(begin), top + 3,
                  std::max(axis.pixel(end) - axis.pixel(begin) - 1, 1.0), begin, end, workers);
     }
-    drawing += draw_marks(lane.incidents, axis, top, top + kLanePixels);
-    top += kLanePixels;
+    drawing += draw_marks(track.incidents, axis, top, top + kTrackPixels);
+    top += kTrackPixels;
   }
   drawing += draw_marks(shared, axis, 0, bottom);
   return markup(

@@ -7,18 +7,19 @@
 
 namespace headrace::report {
 
-struct Lane {
+struct Track {
   std::string label;
-  std::string colour;  ///< A class of the page's style.
-  std::vector<GroupInterval> shifts;
+  std::string colour;  ///< A CSS class of the page.
+  std::vector<GroupInterval> intervals;
   std::vector<Incident> incidents;
 };
 
-/// A lane for each rank, or for several if there are very many.
-std::vector<Lane> lanes_by_rank(const RunSummary& run);
+/// Returns a track for each rank, or for each range of ranks if there are very many.
+std::vector<Track> tracks_by_rank(const RunSummary& run);
 
-/// Bars for the shifts, and marks for failures and resizes. Those in `shared` cross all lanes.
-Html draw_timeline(const std::vector<Lane>& lanes, const std::vector<Incident>& shared,
+/// Draws bars for the intervals, and marks for failures and resizes. The marks in `shared` cross
+/// all tracks.
+Html draw_timeline(const std::vector<Track>& tracks, const std::vector<Incident>& shared,
                    double seconds);
 
 }  // namespace headrace::report

@@ -52,8 +52,8 @@ void check_devices(const FitOptions& options) {
 void check_options(const FitOptions& options) {
   require_at_least("workers", options.min_workers, 1);
   if (options.max_workers < options.min_workers || options.max_workers > kMaxWorkers) {
-    fail<ArgumentError>("workers=({}, {}) must be (least, most), and at most {}",
-                        options.min_workers, options.max_workers, kMaxWorkers);
+    fail<ArgumentError>("workers=({}, {}) must be (min, max), and at most {}", options.min_workers,
+                        options.max_workers, kMaxWorkers);
   }
   require_at_least("capacity", options.capacity.value_or(0), 0);
   require_at_least("max_failures", options.max_failures, 0);

@@ -22,19 +22,19 @@ class Job::State {
 
   [[nodiscard]] bool inherited() const { return guard_.forked(); }
 
-  /// Runs `use` on the driver, and tells whether the run was still there for that.
+  /// Calls `use` with the driver. Returns false, without calling it, if the run has ended.
   template <typename Use>
-  bool steer(const Use& use) {
+  bool with_driver(const Use& use) {
     const auto lock = enter();
     if (closing_) return false;
     use(*driver_);
-    doorbell_.ring();
+    wakeup_.notify();
     return true;
   }
 
   void stop() {
     ++stops_;
-    steer([](train::Driver& driver) { driver.stop(); });
+    with_driver([](train::Driver& driver) { driver.stop(); });
   }
 
   JobStatus status() {
@@ -69,8 +69,8 @@ class Job::State {
     std::optional<FitResult> result;
     std::exception_ptr failure;
     try {
-      take_turns(lock);
-      stop_steering(lock);
+      run_event_loop(lock);
+      begin_closing(lock);
       FitResult ended;
       driver_->close(ended, stops_);
       result = std::move(ended);
@@ -78,32 +78,33 @@ class Job::State {
       throw;
     } catch (...) {
       failure = std::current_exception();
-      if (lock) stop_steering(lock);
+      if (lock) begin_closing(lock);
     }
     driver_.reset();
     lock.lock();
-    last_status_.state = result ? result->status.state : "failed";
+    last_status_.state =
+        result ? result->status.state : std::string(name_of(train::JobState::kFailed));
     result_ = std::move(result);
     failure_ = failure;
     changed_.notify_all();
   }
 
-  void take_turns(std::unique_lock<std::mutex>& lock) {
-    for (driver_->turn(); !driver_->over(); driver_->turn()) {
+  void run_event_loop(std::unique_lock<std::mutex>& lock) {
+    for (driver_->poll_once(); !driver_->over(); driver_->poll_once()) {
       if (driver_->has_notices()) changed_.notify_all();
       std::vector<pollfd> watched = driver_->watched();
       lock.unlock();
-      doorbell_.wait(std::move(watched), train::Driver::kTurnSeconds);
+      wakeup_.wait(std::move(watched), train::Driver::kPollSeconds);
       check_cancelled();
       lock.lock();
     }
   }
 
-  /// From here on the driver is this thread's alone.
-  void stop_steering(std::unique_lock<std::mutex>& lock) {
+  /// From here on only this thread uses the driver, so it needs no lock.
+  void begin_closing(std::unique_lock<std::mutex>& lock) {
     closing_ = true;
     last_status_ = driver_->status();
-    last_status_.state = "stopping";
+    last_status_.state = name_of(train::JobState::kStopping);
     last_notices_ = driver_->take_notices();
     changed_.notify_all();
     lock.unlock();
@@ -111,7 +112,7 @@ class Job::State {
 
   ForkGuard guard_;
   std::atomic<int> stops_ = 0;
-  train::WakeupFd doorbell_;
+  train::WakeupFd wakeup_;
   std::mutex mutex_;
   std::condition_variable changed_;
   std::optional<train::Driver> driver_;
@@ -127,20 +128,20 @@ Job::Job(const ForkServer& server, std::string program, const FitOptions& option
     : state_(std::make_unique<State>(server.launcher(), std::move(program), options)) {}
 
 Job::Job(const Cluster& cluster, std::string program)
-    : state_(std::make_unique<State>(cluster.pool()->book(/*trial=*/false), std::move(program),
-                                     cluster.options())) {}
+    : state_(std::make_unique<State>(cluster.allocator()->add_run(/*trial=*/false),
+                                     std::move(program), cluster.options())) {}
 
 Job::~Job() {
-  // A forked child has the driver's thread in name only.
+  // The driver's thread does not exist in a forked child, so it must not be joined there.
   if (state_->inherited()) std::ignore = state_.release();
 }
 
 void Job::set_capacity(int64_t workers) {
-  state_->steer([&](train::Driver& driver) { driver.set_capacity(workers); });
+  state_->with_driver([&](train::Driver& driver) { driver.set_capacity(workers); });
 }
 
 void Job::kill_worker(int64_t rank) {
-  if (!state_->steer([&](train::Driver& driver) { driver.kill_worker(rank); })) {
+  if (!state_->with_driver([&](train::Driver& driver) { driver.kill_worker(rank); })) {
     fail<StateError>("no worker has rank {}: the job has ended", rank);
   }
 }

@@ -12,14 +12,14 @@
 
 namespace headrace::train {
 
-/// Orders the points from which a run can go on.
+/// Orders a run's snapshots: a later snapshot has a greater version.
 struct StateVersion {
-  int64_t steps = 0;  ///< Committed.
-  int64_t stage = 0;  ///< Safe points since the last of those.
+  int64_t steps = 0;      ///< The number of committed steps.
+  int64_t snapshots = 0;  ///< The number of snapshots since the last commit.
 
   auto operator<=>(const StateVersion&) const = default;
 };
-HEADRACE_FIELDS(StateVersion, steps, stage)
+HEADRACE_FIELDS(StateVersion, steps, snapshots)
 
 struct WeightedSum {
   double sum = 0;
@@ -38,51 +38,53 @@ inline void merge(Logged& into, const Logged& from, double factor = 1) {
   }
 }
 
-/// A loader's passes that were trained on, numbered in the order in which one scope began them.
+/// Records which passes over a loader were trained on. Passes are numbered in the order in which
+/// they began within one scope (see `RunState::scope`).
 struct TrainedPasses {
   int64_t first = 0;
-  int64_t end = 0;    ///< Those from `first` up to this one are finished.
+  int64_t end = 0;    ///< The passes from `first` up to, but without, `end` are finished.
   bool open = false;  ///< Whether pass `end` is under way.
 
   bool operator==(const TrainedPasses&) const = default;
 };
 HEADRACE_FIELDS(TrainedPasses, first, end, open)
 
-struct LoaderPlace {
+struct LoaderProgress {
   Cursor cursor;
   std::map<int64_t, TrainedPasses> trained;  ///< By scope.
 
-  bool operator==(const LoaderPlace&) const = default;
+  bool operator==(const LoaderProgress&) const = default;
 };
-HEADRACE_FIELDS(LoaderPlace, cursor, trained)
+HEADRACE_FIELDS(LoaderProgress, cursor, trained)
 
 struct EpochLoop {
   int64_t done = 0;
-  bool left = false;  ///< By a break.
+  bool left = false;  ///< Whether the function broke out of the loop.
 
   bool operator==(const EpochLoop&) const = default;
 };
 HEADRACE_FIELDS(EpochLoop, done, left)
 
-/// All of a run's state but what the user attached. It is the same on every rank.
+/// All of a run's state except the objects that the user attached. It is the same on every rank.
 struct RunState {
   static constexpr int64_t kReturned = std::numeric_limits<int32_t>::max();
 
-  StateVersion position;
+  StateVersion version;
   int64_t rows = 0;
   int64_t reports = 0;
   uint64_t seed = 0;
-  Logged logged;  ///< Since the last report.
+  Logged logged;  ///< What has been logged since the last report.
 
-  /// Where the function is: 2k + 1 within its loop k over epochs, 2k before it, or `kReturned`.
+  /// The part of the training function that is running: 2k before its loop number k over epochs, 2k
+  /// + 1 within that loop, or `kReturned`.
   int64_t scope = 0;
-  int64_t early_reports = 0;  ///< Made in that scope before any training in it.
+  int64_t early_reports = 0;  ///< The reports made in that scope before any training in it.
   std::vector<EpochLoop> loops;
-  std::map<std::string, LoaderPlace> loaders;
+  std::map<std::string, LoaderProgress> loaders;
 
   bool operator==(const RunState&) const = default;
 };
-HEADRACE_FIELDS(RunState, position, rows, reports, seed, logged, scope, early_reports, loops,
+HEADRACE_FIELDS(RunState, version, rows, reports, seed, logged, scope, early_reports, loops,
                 loaders)
 
 }  // namespace headrace::train

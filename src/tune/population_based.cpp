@@ -11,7 +11,7 @@ namespace {
 
 using Kind = Domain::Kind;
 
-/// A number moves by a fifth, a whole one by at least one, and an option to its neighbour.
+/// Moves a number by a fifth, an integer by at least one, and an option to its neighbour.
 double perturbed(const Domain& domain, double value, bool up) {
   const double scaled = value * (up ? 1.2 : 0.8);
   if (domain.kind == Kind::kUniform || domain.kind == Kind::kLogUniform) {
@@ -38,7 +38,7 @@ class PopulationBased : public Scheduler {
         std::ranges::count_if(population, [](const Member& it) { return std::isfinite(it.cost); });
     const int64_t donors = std::min(losers, sound);
     std::vector<Offspring> offspring;
-    // A trial that has diverged cannot come back by itself, however many there are.
+    // Every trial that has diverged is replaced, even beyond `fraction`, since it cannot recover.
     for (int64_t place = std::min(size - losers, sound); place < size && donors > 0; ++place) {
       Random random(make_key(key, population[place].trial));
       const Member& donor = population[random.below(donors)];

@@ -10,23 +10,18 @@
 
 #include "core/progress.h"
 #include "train/error_summary.h"
+#include "tune/best_trial.h"
 #include "tune/space.h"
 
 namespace headrace::tune {
 namespace {
 
 constexpr size_t kMaxRows = 12;
-constexpr size_t kWidestCell = 24;
+constexpr size_t kMaxCellWidth = 24;
 constexpr double kRedrawSeconds = 0.2;
 
-double cost_of(const Trial& trial, Mode mode) {
-  if (!trial.score || trial.state == Trial::State::kFailed) {
-    return std::numeric_limits<double>::infinity();
-  }
-  return mode == Mode::kMin ? *trial.score : -*trial.score;
-}
-
-/// Cuts between characters. Bytes stand in for columns, of which there are never more.
+/// Shortens text at a character boundary. It counts bytes, since a text never has more columns than
+/// bytes.
 std::string cut(std::string text, size_t bytes) {
   if (text.size() <= bytes) return text;
   for (bytes -= 2; bytes > 0 && (text[bytes] & 0xC0) == 0x80;) --bytes;
@@ -37,9 +32,10 @@ std::vector<std::string> align(const std::vector<std::vector<std::string>>& rows
   std::vector<std::string> lines(rows.size());
   for (size_t column = 0; column < rows.front().size(); ++column) {
     size_t width = 0;
-    for (const auto& row : rows) width = std::max(width, std::min(row[column].size(), kWidestCell));
+    for (const auto& row : rows)
+      width = std::max(width, std::min(row[column].size(), kMaxCellWidth));
     for (size_t i = 0; i < rows.size(); ++i) {
-      lines[i] += fmt::format("{:<{}}  ", cut(rows[i][column], kWidestCell), width);
+      lines[i] += fmt::format("{:<{}}  ", cut(rows[i][column], kMaxCellWidth), width);
     }
   }
   for (std::string& line : lines) line.erase(line.find_last_not_of(' ') + 1);
@@ -47,13 +43,6 @@ std::vector<std::string> align(const std::vector<std::vector<std::string>>& rows
 }
 
 }  // namespace
-
-std::optional<int64_t> best_of(const std::vector<Trial>& trials, Mode mode) {
-  const auto cost = [mode](const Trial& trial) { return cost_of(trial, mode); };
-  const auto best = std::ranges::min_element(trials, {}, cost);
-  if (best == trials.end() || cost(*best) == std::numeric_limits<double>::infinity()) return {};
-  return best->index;
-}
 
 ProgressTable::ProgressTable(const SearchOptions& options, int64_t trials, Show show)
     : options_(options), trials_(trials), show_(std::move(show)), quiet_(!progress_wanted()) {}
@@ -101,7 +90,7 @@ std::vector<std::string> ProgressTable::table(const std::vector<Trial>& trials) 
     ++counts[trial.state];
     shown.push_back(&trial);
   }
-  // Those that run, and then the best.
+  // Running trials come first, and then the best.
   std::ranges::stable_sort(shown, {}, [this](const Trial* trial) {
     const bool running = trial->state == Trial::State::kRunning;
     return std::pair(!running, running ? 0 : cost_of(*trial, options_.fit.mode));
@@ -146,27 +135,19 @@ void ProgressTable::finish(const std::vector<Trial>& trials) {
   if (!quiet_) draw(trials);
   drawn_lines_ = 0;
   TimeUse time;
-  const Trial* hungriest = nullptr;
+  const Trial* longest_wait = nullptr;
   for (const Trial& trial : trials) {
     time += trial.time;
-    if (hungriest == nullptr || trial.time.wait > hungriest->time.wait) hungriest = &trial;
+    if (longest_wait == nullptr || trial.time.wait > longest_wait->time.wait) longest_wait = &trial;
   }
   if (quiet_ || time.wait == 0) return;
   show_(
       {Notice::Kind::kErrorOutput, fmt::format("headrace: over all trials, {}\n", describe(time))});
-  if (hungriest->advice.empty()) return;
+  if (longest_wait->advice.empty()) return;
   show_({Notice::Kind::kErrorOutput,
-         fmt::format("headrace: in trial {}, {}\n", hungriest->index, hungriest->advice)});
+         fmt::format("headrace: in trial {}, {}\n", longest_wait->index, longest_wait->advice)});
 }
 
 }  // namespace headrace::tune
 
-namespace headrace {
-
-std::string_view name_of(Trial::State state) {
-  constexpr std::array<std::string_view, 5> kNames = {"waiting", "running", "finished", "stopped",
-                                                      "failed"};
-  return kNames.at(static_cast<size_t>(state));
-}
-
-}  // namespace headrace
+namespace headrace {}  // namespace headrace

@@ -11,12 +11,9 @@
 
 namespace headrace::tune {
 
-/// The trial with the best score, of those that have not failed. The earlier wins a tie.
-std::optional<int64_t> best_of(const std::vector<Trial>& trials, Mode mode);
-
-/// Shows a search. A terminal gets a live table below the workers' output; anything else gets a
-/// line for each trial, and the table at the end. HEADRACE_PROGRESS=0 leaves only failures and
-/// output.
+/// Shows a search's progress. A terminal gets a live table below the workers' output. Any other
+/// stream gets a line for each trial, and the table at the end. HEADRACE_PROGRESS=0 leaves only
+/// failures and output.
 class ProgressTable {
  public:
   using Show = std::function<void(const Notice&)>;

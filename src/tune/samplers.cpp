@@ -35,8 +35,9 @@ int64_t next_prime(int64_t after) {
   }
 }
 
-/// Mirrors the digits of `index` at the point. Each goes through a permutation that depends on the
-/// digits before it (Owen's scrambling), which keeps the strata and unties the dimensions.
+/// Returns the radical inverse of `index` in `base`. Each digit goes through a permutation that
+/// depends on the digits before it (Owen's scrambling), which keeps the strata and decorrelates the
+/// dimensions.
 double scrambled_inverse(int64_t index, int64_t base, uint64_t key) {
   std::vector<int64_t> digits(base);
   double value = 0;
@@ -57,7 +58,8 @@ class QuasiRandomSampler : public Sampler {
   [[nodiscard]] bool repeatable() const override { return true; }
 
   Point suggest(const Space& space, int64_t trial, uint64_t seed) override {
-    // Each point of a grid gets the whole sequence, not every so-manieth of its points.
+    // Each point of a grid gets consecutive elements of the sequence. A strided subsequence would
+    // not be evenly spread.
     const int64_t index = trial / tune::grid_size(space);
     Point point;
     int64_t base = 1;

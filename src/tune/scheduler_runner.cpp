@@ -27,9 +27,9 @@ bool SchedulerRunner::at_end_of_round(int64_t trial) const {
   return reports && trial < std::ssize(curves_) && std::ssize(curves_[trial]) / *reports > rounds_;
 }
 
-bool SchedulerRunner::judge(int64_t trial, const train::History& history) {
+bool SchedulerRunner::should_continue(int64_t trial, const train::History& history) {
   if (history.empty() || !history.rbegin()->second.contains(*options_.fit.metric)) return true;
-  // From the start, since a recovery may have taken reports back.
+  // The curve is rebuilt from the start, since a recovery may have dropped reports.
   Curve curve;
   for (const auto& [index, report] : history) extend(curve, report);
   const std::scoped_lock lock(mutex_);
@@ -50,7 +50,7 @@ bool SchedulerRunner::has_stopped(int64_t trial) const {
   return stopped_.contains(trial);
 }
 
-bool SchedulerRunner::holds(int64_t trial) const {
+bool SchedulerRunner::waits_for_round(int64_t trial) const {
   const std::scoped_lock lock(mutex_);
   return at_end_of_round(trial);
 }

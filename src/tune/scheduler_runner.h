@@ -13,21 +13,21 @@
 
 namespace headrace::tune {
 
-/// Keeps the trials' curves, and puts each report to the scheduler. Thread-safe.
+/// Keeps the trials' curves, and asks the scheduler about each report. It is thread-safe.
 class SchedulerRunner {
  public:
   SchedulerRunner(const SearchOptions& options, int64_t rounds);
 
   /// Whether the trial goes on after the last report in `history`.
-  bool judge(int64_t trial, const train::History& history);
+  bool should_continue(int64_t trial, const train::History& history);
 
   void set_history(const Trial& trial);
 
-  /// Whether the scheduler has ended it for good.
+  /// Whether the scheduler has stopped the trial permanently.
   [[nodiscard]] bool has_stopped(int64_t trial) const;
 
-  /// Whether it has got to the end of this round, and must wait for the others.
-  [[nodiscard]] bool holds(int64_t trial) const;
+  /// Whether the trial has reached the end of this round, and must wait for the others.
+  [[nodiscard]] bool waits_for_round(int64_t trial) const;
 
   struct Round {
     int64_t number = 0;
@@ -47,7 +47,7 @@ class SchedulerRunner {
   mutable std::mutex mutex_;
   std::vector<Curve> curves_;
   std::set<int64_t> stopped_;
-  int64_t rounds_;  ///< That have ended.
+  int64_t rounds_;  ///< The number of rounds that have ended.
 };
 
 }  // namespace headrace::tune

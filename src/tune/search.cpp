@@ -9,6 +9,7 @@
 #include "train/cluster/bundle_allocator.h"
 #include "train/driver/idle_worker_pool.h"
 #include "train/metrics/score.h"
+#include "tune/best_trial.h"
 #include "tune/progress_table.h"
 #include "tune/scheduler_runner.h"
 #include "tune/search_plan.h"
@@ -23,26 +24,26 @@ using State = Trial::State;
 
 class Search {
  public:
-  /// It has `launcher` on one machine, and `pool` on a cluster.
-  Search(std::shared_ptr<Launcher> launcher, std::shared_ptr<BundleAllocator> pool,
+  /// `launcher` is set on one machine, and `allocator` on a cluster.
+  Search(std::shared_ptr<Launcher> launcher, std::shared_ptr<BundleAllocator> allocator,
          const std::function<std::string(const Trial&)>& program_for, const SearchOptions& options,
          tune::ProgressTable::Show show)
       : launcher_(std::move(launcher)),
-        pool_(std::move(pool)),
+        allocator_(std::move(allocator)),
         program_for_(program_for),
         options_(options),
         plan_(options),
         sampler_(options.sampler ? options.sampler : random_sampler()),
-        record_(options),
-        past_(record_.take_past()),
+        store_(options),
+        past_(store_.take_past()),
         trials_(std::move(past_.trials)),
-        referee_(options, past_.rounds),
-        board_(options, std::max(plan_.trials, std::ssize(trials_)), std::move(show)) {
+        scheduler_(options, past_.rounds),
+        table_(options, std::max(plan_.trials, std::ssize(trials_)), std::move(show)) {
     for (int64_t slot = 0; slot < plan_.slots; ++slot) free_slots_.insert(slot);
     for (const std::string& warning : past_.warnings)
-      board_.pass_on({Notice::Kind::kWarning, warning});
+      table_.pass_on({Notice::Kind::kWarning, warning});
     for (const Trial& trial : trials_) {
-      referee_.set_history(trial);
+      scheduler_.set_history(trial);
       if (trial.state != State::kWaiting) sampler_->observe(trial);
     }
     queue_waiting();
@@ -55,11 +56,11 @@ class Search {
       wind_down();
       throw;
     }
-    spares_.dismiss([this](const Notice& line) { board_.pass_on(line); });
-    board_.finish(trials_);
-    record_.close();
+    idle_workers_.shut_down([this](const Notice& line) { table_.pass_on(line); });
+    table_.finish(trials_);
+    store_.close();
     const std::optional<int64_t> best = tune::best_of(trials_, options_.fit.mode);
-    return {std::move(trials_), best, record_.path()};
+    return {std::move(trials_), best, store_.path()};
   }
 
  private:
@@ -71,19 +72,19 @@ class Search {
 
   void queue_waiting() {
     for (const Trial& trial : trials_) {
-      if (trial.state == State::kWaiting && !referee_.holds(trial.index))
+      if (trial.state == State::kWaiting && !scheduler_.waits_for_round(trial.index))
         queue_.push_back(trial.index);
     }
   }
 
-  /// False once there is nothing left to do.
+  /// Returns false once there is nothing left to do.
   bool start_trials() {
     while (running_.empty() && queue_.empty() && std::ssize(trials_) >= plan_.trials) {
       if (std::ranges::count(trials_, State::kWaiting, &Trial::state) == 0) return false;
       end_round();
     }
     // Slow storage must not let the trials that are still closing pile up.
-    while (has_seats() && !free_slots_.empty() && std::ssize(running_) < 4 * plan_.slots) {
+    while (has_bundles() && !free_slots_.empty() && std::ssize(running_) < 4 * plan_.slots) {
       if (queue_.empty() && std::ssize(trials_) < plan_.trials) draw();
       if (queue_.empty()) break;
       start(trials_[queue_.front()]);
@@ -92,25 +93,26 @@ class Search {
     return true;
   }
 
-  /// On a cluster, also asks for the seats of the trials that could run next.
-  bool has_seats() {
-    if (!pool_) return true;
+  /// Whether there are resources for another trial. On a cluster, it also asks for the bundles of
+  /// the trials that could run next.
+  bool has_bundles() {
+    if (!allocator_) return true;
     constexpr int64_t kMaxAskedAhead = 16;
     const int64_t unstarted =
         std::ssize(queue_) + std::max<int64_t>(plan_.trials - std::ssize(trials_), 0);
-    // Spare workers, and trials that wait for a round, come back to the seats that there are.
+    // Reused workers, and trials that wait for the next round, will need the current bundles again.
     const bool comes_back =
         options_.reuse_workers ||
         std::ranges::count(trials_, State::kWaiting, &Trial::state) > std::ssize(queue_);
     const int64_t next =
         std::min({comes_back ? plan_.trials : unstarted, std::ssize(free_slots_), kMaxAskedAhead});
-    const train::Allocation free = pool_->free_seats(next * plan_.slot_workers);
+    const train::Allocation free = allocator_->free_bundles(next * plan_.slot_workers);
     for (const std::string& warning : free.warnings)
-      board_.pass_on({Notice::Kind::kWarning, warning});
+      table_.pass_on({Notice::Kind::kWarning, warning});
     if (free.failure) throw TrainingError(*free.failure);
     if (running_.empty() && free.settled &&
-        std::exchange(told_shortage_, free.shortage) != free.shortage && !free.shortage.empty()) {
-      board_.pass_on(
+        std::exchange(shown_shortage_, free.shortage) != free.shortage && !free.shortage.empty()) {
+      table_.pass_on(
           {Notice::Kind::kErrorOutput, "headrace: the next trial waits: " + free.shortage + "\n"});
     }
     return free.usable() >= plan_.fit.min_workers;
@@ -124,78 +126,80 @@ class Search {
       fail<ArgumentError>("the sampler's point for trial {} lies outside the space", trial.index);
     }
     trial.config = config_at(options_.space, trial.point);
-    // A checkpoint must never outlast the record of the settings that it was trained with.
-    record_.note_draw(trial, /*wait=*/!sampler_->repeatable());
+    // The settings must reach storage before the trial's first checkpoint, unless they can be drawn
+    // again.
+    store_.note_draw(trial, /*wait=*/!sampler_->repeatable());
     queue_.push_back(trial.index);
     trials_.push_back(std::move(trial));
   }
 
   void start(Trial& trial) {
     const int64_t slot = *free_slots_.begin();
-    train::TrialOptions terms = record_.terms_for(trial.index);
-    terms.first_place = slot * plan_.slot_workers;
-    if (options_.reuse_workers) terms.spares = &spares_;
+    train::TrialOptions trial_options = store_.trial_options_for(trial.index);
+    trial_options.first_place = slot * plan_.slot_workers;
+    if (options_.reuse_workers) trial_options.idle_workers = &idle_workers_;
     if (options_.scheduler) {
-      terms.judge = [this, index = trial.index](const train::History& history) {
-        return referee_.judge(index, history);
+      trial_options.should_continue = [this, index = trial.index](const train::History& history) {
+        return scheduler_.should_continue(index, history);
       };
     }
     auto run = std::make_unique<tune::TrialRun>(
-        pool_ ? pool_->book(/*trial=*/true) : launcher_, program_for_(trial),
-        record_.options_for(trial.index, plan_.fit), std::move(terms), doorbell_);
+        allocator_ ? allocator_->add_run(/*trial=*/true) : launcher_, program_for_(trial),
+        store_.options_for(trial.index, plan_.fit), std::move(trial_options), wakeup_);
     running_[trial.index] = {std::move(run), slot, trial.seconds};
     free_slots_.erase(slot);
     trial.state = State::kRunning;
   }
 
   void wait() {
-    doorbell_.wait({}, 0.05);
+    wakeup_.wait({}, 0.05);
     check_cancelled();
-    if (!stopping_) record_.maintain();
+    if (!stopping_) store_.maintain();
     for (auto it = running_.begin(); it != running_.end();) {
       Trial& trial = trials_[it->first];
       Running& running = it->second;
-      tune::TrialRun::News news = running.run->take_news();
-      trial.seconds = running.seconds_before + news.seconds;
-      if (news.latest.contains(*plan_.fit.metric)) {
-        trial.score = train::finite_in(news.latest, *plan_.fit.metric);
+      tune::TrialRun::Update update = running.run->take_update();
+      trial.seconds = running.seconds_before + update.seconds;
+      if (update.latest.contains(*plan_.fit.metric)) {
+        trial.score = train::finite_in(update.latest, *plan_.fit.metric);
       }
-      // A sampler that learns should hear of this trial before it is asked for the next.
-      const bool free = sampler_->repeatable() ? news.vacated : news.result.has_value();
+      // An adaptive sampler must see this trial's result before it suggests the next, so the slot
+      // stays taken until then.
+      const bool free = sampler_->repeatable() ? update.vacated : update.result.has_value();
       if (free && running.slot) free_slots_.insert(*std::exchange(running.slot, std::nullopt));
-      it = news.result ? running_.erase(it) : std::next(it);
+      it = update.result ? running_.erase(it) : std::next(it);
       // The result is recorded first, since showing anything may throw an interrupt.
-      const bool ended = news.result && conclude(trial, std::move(*news.result), news.error);
-      for (const Notice& notice : news.notices) board_.pass_on(notice);
-      if (ended) board_.announce(trial);
+      const bool ended = update.result && conclude(trial, std::move(*update.result), update.error);
+      for (const Notice& notice : update.notices) table_.pass_on(notice);
+      if (ended) table_.announce(trial);
       if (ended && !stopping_) sampler_->observe(trial);
     }
-    board_.update(trials_);
+    table_.update(trials_);
   }
 
-  /// False if the trial has only paused.
+  /// Records the end of a trial's run. Returns false if the trial has only paused.
   bool conclude(Trial& trial, FitResult result, const std::optional<std::string>& error) {
     tune::take_result(trial, std::move(result), plan_.fit);
-    referee_.set_history(trial);
-    trial.state = referee_.has_stopped(trial.index) ? State::kStopped : State::kWaiting;
+    scheduler_.set_history(trial);
+    trial.state = scheduler_.has_stopped(trial.index) ? State::kStopped : State::kWaiting;
     if (trial.value) trial.state = State::kFinished;
     if (error && !stopping_) {
       trial.state = State::kFailed;
       trial.error = *error;
     }
     if (trial.state == State::kWaiting) {
-      if (!referee_.holds(trial.index)) queue_.push_back(trial.index);
+      if (!scheduler_.waits_for_round(trial.index)) queue_.push_back(trial.index);
       return false;
     }
-    record_.note_end(trial);
+    store_.note_end(trial);
     return true;
   }
 
   void end_round() {
-    const tune::SchedulerRunner::Round round = referee_.end_round(trials_);
-    const bool copied = record_.end_round(round.offspring, round.number, round.reports);
+    const tune::SchedulerRunner::Round round = scheduler_.end_round(trials_);
+    const bool copied = store_.end_round(round.offspring, round.number, round.reports);
     if (!copied && !std::exchange(warned_, true)) {
-      board_.pass_on(
+      table_.pass_on(
           {Notice::Kind::kWarning,
            "the trials have no checkpoints to pass on, so each round starts them afresh. "
            "Call attach, or report a checkpoint folder"});
@@ -206,38 +210,39 @@ class Search {
     queue_waiting();
   }
 
-  /// If it is interrupted in turn, the trials are killed as this object goes.
+  /// Checkpoints and stops the running trials. If this is interrupted too, the destructor kills
+  /// them.
   void wind_down() {
     stopping_ = true;
     for (auto& [index, running] : running_) running.run->stop();
     if (!running_.empty()) {
-      board_.pass_on(
+      table_.pass_on(
           {Notice::Kind::kErrorOutput, "headrace: stopping; interrupt again to stop at once\n"});
     }
     while (!running_.empty()) wait();
-    board_.finish(trials_);
-    record_.close();
+    table_.finish(trials_);
+    store_.close();
   }
 
   std::shared_ptr<Launcher> launcher_;
-  std::shared_ptr<BundleAllocator> pool_;
+  std::shared_ptr<BundleAllocator> allocator_;
   const std::function<std::string(const Trial&)>& program_for_;
   const SearchOptions& options_;
   tune::SearchPlan plan_;
   std::shared_ptr<Sampler> sampler_;
-  tune::SearchStore record_;
+  tune::SearchStore store_;
   tune::SearchStore::Past past_;
   std::vector<Trial> trials_;
-  tune::SchedulerRunner referee_;
-  tune::ProgressTable board_;
-  train::WakeupFd doorbell_;
-  train::IdleWorkerPool spares_;
+  tune::SchedulerRunner scheduler_;
+  tune::ProgressTable table_;
+  train::WakeupFd wakeup_;
+  train::IdleWorkerPool idle_workers_;
   std::deque<int64_t> queue_;
   std::set<int64_t> free_slots_;
   std::map<int64_t, Running> running_;
   bool stopping_ = false;
   bool warned_ = false;
-  std::string told_shortage_;
+  std::string shown_shortage_;
 };
 
 }  // namespace
@@ -255,7 +260,7 @@ SearchResult run_search(const Cluster& cluster,
                         const std::function<void(const Notice&)>& show) {
   SearchOptions there = options;
   there.fit = cluster.options();
-  return Search(nullptr, cluster.pool(), program_for, there, show).run();
+  return Search(nullptr, cluster.allocator(), program_for, there, show).run();
 }
 
 }  // namespace headrace

@@ -6,8 +6,8 @@
 
 namespace headrace::tune {
 
-/// How a search fits this machine. All trials ask for the same, and each takes a whole slot or
-/// waits, so none can hold a part of what another needs.
+/// Divides this machine into slots that each hold one trial's workers. A trial takes a whole slot
+/// or waits, so trials cannot deadlock over resources.
 struct SearchPlan {
   /// Throws ArgumentError for options that are wrong, or a trial that can never fit.
   explicit SearchPlan(const SearchOptions& options);

@@ -39,14 +39,14 @@ void take_result(Trial& trial, FitResult result, const FitOptions& options) {
 }
 
 SearchStore::SearchStore(const SearchOptions& options)
-    : options_(options), logbook_(options.fit, std::nullopt) {
-  const train::Journal::Past journal = logbook_.journal().open();
+    : options_(options), writer_(options.fit, std::nullopt) {
+  const train::Journal::Past journal = writer_.journal().open();
   past_.warnings = journal.damage;
   for (const train::Journal::Entry& entry : journal.entries) {
     if (entry.event == "start") {
       fail<ArgumentError>("'{}' holds a run of fit, and no search; pass another storage", path());
     }
-    if (entry.event == "search") check_same_search(entry.facts);
+    if (entry.event == "search") check_same_search(entry.fields);
     try {
       replay(entry);
     } catch (const std::exception& error) {
@@ -60,7 +60,7 @@ SearchStore::SearchStore(const SearchOptions& options)
     }
     read_run(trial);
   }
-  logbook_.journal().add({"search", identity()});
+  writer_.journal().add({"search", identity()});
 }
 
 Metrics SearchStore::identity() const {
@@ -71,10 +71,10 @@ Metrics SearchStore::identity() const {
           {"mode", options_.fit.mode == Mode::kMin ? "min" : "max"}};
 }
 
-void SearchStore::check_same_search(const Metrics& facts) const {
+void SearchStore::check_same_search(const Metrics& fields) const {
   for (const auto& [name, value] : identity()) {
-    const auto found = facts.find(name);
-    if (found == facts.end() || found->second == value) continue;
+    const auto found = fields.find(name);
+    if (found == fields.end() || found->second == value) continue;
     if (name == "format") {
       fail<StateError>("the search in '{}' is from a later Headrace; upgrade to resume it", path());
     }
@@ -86,38 +86,38 @@ void SearchStore::check_same_search(const Metrics& facts) const {
 }
 
 void SearchStore::replay(const train::Journal::Entry& entry) {
-  const train::Json facts = train::metrics_to_json(entry.facts);
+  const train::Json fields = train::metrics_to_json(entry.fields);
   std::vector<Trial>& trials = past_.trials;
   if (entry.event == "draw") {
-    if (facts.at("trial") != trials.size()) throw std::out_of_range("a trial's draw is missing");
-    const Point point = point_in(facts.at("point"), options_.space);
+    if (fields.at("trial") != trials.size()) throw std::out_of_range("a trial's draw is missing");
+    const Point point = point_in(fields.at("point"), options_.space);
     trials.push_back(
         {.index = std::ssize(trials), .point = point, .config = config_at(options_.space, point)});
   } else if (entry.event == "result") {
-    Trial& trial = trials.at(facts.at("trial"));
+    Trial& trial = trials.at(fields.at("trial"));
     for (const auto state :
          {Trial::State::kFinished, Trial::State::kStopped, Trial::State::kFailed}) {
-      if (facts.at("state").get<std::string>() == name_of(state)) trial.state = state;
+      if (fields.at("state").get<std::string>() == name_of(state)) trial.state = state;
     }
-    trial.error = facts.value("error", "");
-    trial.seconds = facts.at("seconds");
+    trial.error = fields.value("error", "");
+    trial.seconds = fields.at("seconds");
   } else if (entry.event == "round") {
-    past_.rounds = facts.at("round");
-    for (const train::Json& it : facts.at("offspring")) {
+    past_.rounds = fields.at("round");
+    for (const train::Json& it : fields.at("offspring")) {
       inherit(trials.at(it.at("trial")), options_.space,
               {it.at("trial"), it.at("donor"), point_in(it.at("point"), options_.space)},
-              facts.at("reports"));
+              fields.at("reports"));
     }
   }
 }
 
 void SearchStore::read_run(Trial& trial) {
   try {
-    train::RunStore run(options_for(trial.index, options_.fit), terms_for(trial.index));
+    train::RunStore run(options_for(trial.index, options_.fit), trial_options_for(trial.index));
     FitResult result;
     run.describe(result);
     take_result(trial, std::move(result), options_.fit);
-    // It may have ended just before the search was killed.
+    // The trial may have finished just before the search was killed.
     if (run.had_finished()) trial.state = Trial::State::kFinished;
   } catch (const DataError& error) {
     past_.warnings.push_back(fmt::format("trial {} is lost: {}", trial.index, error.what()));
@@ -127,28 +127,28 @@ void SearchStore::read_run(Trial& trial) {
 }
 
 FitOptions SearchStore::options_for(int64_t trial, FitOptions options) const {
-  options.storage = logbook_.folder().path_of(train::trial_folder(trial));
+  options.storage = writer_.folder().path_of(train::trial_folder(trial));
   return options;
 }
 
-train::TrialOptions SearchStore::terms_for(int64_t trial) const {
+train::TrialOptions SearchStore::trial_options_for(int64_t trial) const {
   return {.index = trial, .durable = options_.fit.storage.has_value()};
 }
 
 void SearchStore::note_draw(const Trial& trial, bool wait) {
-  logbook_.journal().add({"draw",
-                          {{"trial", trial.index}, {"point", JsonText{train::dump(trial.point)}}},
-                          trial.config});
-  logbook_.flush(wait);
+  writer_.journal().add({"draw",
+                         {{"trial", trial.index}, {"point", JsonText{train::dump(trial.point)}}},
+                         trial.config});
+  writer_.flush(wait);
 }
 
 void SearchStore::note_end(const Trial& trial) {
-  Metrics facts = {{"trial", trial.index},
-                   {"state", std::string(name_of(trial.state))},
-                   {"seconds", trial.seconds}};
-  if (!trial.error.empty()) facts["error"] = trial.error;
-  logbook_.journal().add({"result", facts});
-  logbook_.flush(/*wait=*/false);
+  Metrics fields = {{"trial", trial.index},
+                    {"state", std::string(name_of(trial.state))},
+                    {"seconds", trial.seconds}};
+  if (!trial.error.empty()) fields["error"] = trial.error;
+  writer_.journal().add({"result", fields});
+  writer_.flush(/*wait=*/false);
 }
 
 bool SearchStore::end_round(const std::vector<Scheduler::Offspring>& offspring, int64_t round,
@@ -156,8 +156,8 @@ bool SearchStore::end_round(const std::vector<Scheduler::Offspring>& offspring, 
   bool copied = true;
   train::Json list = train::Json::array();
   for (const auto& [trial, donor, point] : offspring) {
-    const train::RunStore from(options_for(donor, options_.fit), terms_for(donor));
-    train::RunStore to(options_for(trial, options_.fit), terms_for(trial));
+    const train::RunStore from(options_for(donor, options_.fit), trial_options_for(donor));
+    train::RunStore to(options_for(trial, options_.fit), trial_options_for(trial));
     copied = to.adopt_latest_of(from) && copied;
     to.close();
     maintain();
@@ -166,10 +166,10 @@ bool SearchStore::end_round(const std::vector<Scheduler::Offspring>& offspring, 
                     {"point", point},
                     {"config", train::metrics_to_json(config_at(options_.space, point))}});
   }
-  logbook_.journal().add(
+  writer_.journal().add(
       {"round",
        {{"round", round}, {"reports", reports}, {"offspring", JsonText{train::dump(list)}}}});
-  logbook_.flush(/*wait=*/true);
+  writer_.flush(/*wait=*/true);
   return copied;
 }
 

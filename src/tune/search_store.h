@@ -13,42 +13,43 @@ namespace headrace::tune {
 /// A search's folder: its journal, and a run's folder for each trial.
 class SearchStore {
  public:
-  /// Takes the folder. Throws ArgumentError if it holds a search of another space or metric.
+  /// Locks the folder. Throws ArgumentError if it holds a search of another space or metric.
   explicit SearchStore(const SearchOptions& options);
 
   struct Past {
-    std::vector<Trial> trials;  ///< Those that had been drawn.
-    int64_t rounds = 0;         ///< That have ended.
+    std::vector<Trial> trials;  ///< The trials whose settings had been drawn.
+    int64_t rounds = 0;         ///< The number of rounds that have ended.
     std::vector<std::string> warnings;
   };
   Past take_past() { return std::move(past_); }
 
-  [[nodiscard]] const std::string& path() const { return logbook_.folder().path(); }
+  [[nodiscard]] const std::string& path() const { return writer_.folder().path(); }
 
-  /// The search's options for one trial, with its own storage.
+  /// Returns `options` with the trial's own folder as `storage`.
   [[nodiscard]] FitOptions options_for(int64_t trial, FitOptions options) const;
-  [[nodiscard]] train::TrialOptions terms_for(int64_t trial) const;
+  [[nodiscard]] train::TrialOptions trial_options_for(int64_t trial) const;
 
-  /// The draw is on storage when this returns, if `wait`.
+  /// Records a trial's settings. With `wait`, they are in storage when this returns.
   void note_draw(const Trial& trial, bool wait);
   void note_end(const Trial& trial);
 
-  /// Gives each trial its donor's last checkpoint, and then records the round. Doing it again after
-  /// a crash does no harm, since no donor has moved. False if some donor had no checkpoint.
+  /// Gives each trial its donor's last checkpoint, and then records the round. Repeating it after a
+  /// crash is harmless, since no donor has trained further. Returns false if some donor had no
+  /// checkpoint.
   bool end_round(const std::vector<Scheduler::Offspring>& offspring, int64_t round,
                  int64_t reports);
 
-  void maintain() { logbook_.maintain(); }
-  void close() { logbook_.close(); }
+  void maintain() { writer_.maintain(); }
+  void close() { writer_.close(); }
 
  private:
-  void check_same_search(const Metrics& facts) const;
+  void check_same_search(const Metrics& fields) const;
   void replay(const train::Journal::Entry& entry);
   void read_run(Trial& trial);
   [[nodiscard]] Metrics identity() const;
 
   const SearchOptions& options_;
-  train::RunWriter logbook_;
+  train::RunWriter writer_;
   Past past_;
 };
 
@@ -56,7 +57,7 @@ class SearchStore {
 void inherit(Trial& trial, const Space& space, const Scheduler::Offspring& offspring,
              int64_t reports);
 
-/// Fills in what a trial's run has left.
+/// Copies the result of a trial's run into the trial.
 void take_result(Trial& trial, FitResult result, const FitOptions& options);
 
 }  // namespace headrace::tune

@@ -7,45 +7,46 @@
 namespace headrace::tune {
 
 TrialRun::TrialRun(std::shared_ptr<Launcher> launcher, std::string program, FitOptions options,
-                   train::TrialOptions terms, const train::WakeupFd& doorbell)
-    : search_doorbell_(doorbell) {
+                   train::TrialOptions trial_options, const train::WakeupFd& wakeup)
+    : search_wakeup_(wakeup) {
   thread_.start("hr-trial", [this, launcher = std::move(launcher), program = std::move(program),
-                             options = std::move(options), terms = std::move(terms)]() mutable {
+                             options = std::move(options),
+                             trial_options = std::move(trial_options)]() mutable {
     try {
-      drive(std::move(launcher), std::move(program), options, std::move(terms));
+      drive(std::move(launcher), std::move(program), options, std::move(trial_options));
     } catch (const Cancelled&) {
       throw;
     } catch (const std::exception& error) {
       const std::scoped_lock lock(mutex_);
-      news_.vacated = true;
-      news_.result.emplace();
-      news_.error = error.what();
+      update_.vacated = true;
+      update_.result.emplace();
+      update_.error = error.what();
     }
-    search_doorbell_.ring();
+    search_wakeup_.notify();
   });
 }
 
 void TrialRun::drive(std::shared_ptr<Launcher> launcher, std::string program,
-                     const FitOptions& options, train::TrialOptions terms) {
+                     const FitOptions& options, train::TrialOptions trial_options) {
   const Stopwatch watch;
-  train::Driver driver(std::move(launcher), std::move(program), options, std::move(terms));
-  for (int stops = 0;; doorbell_.wait(driver.watched(), train::Driver::kTurnSeconds)) {
+  train::Driver driver(std::move(launcher), std::move(program), options, std::move(trial_options));
+  for (int stops = 0;; wakeup_.wait(driver.watched(), train::Driver::kPollSeconds)) {
     check_cancelled();
     for (; stops < stops_; ++stops) {
-      // After the scheduler's stop this would count as a second, which skips the checkpoint.
-      if (stops > 0 || driver.status().state != "stopping") driver.stop();
+      // If the scheduler has already stopped the trial, another stop would skip the checkpoint.
+      if (stops > 0 || driver.state() != train::JobState::kStopping) driver.stop();
     }
-    driver.turn();
+    driver.poll_once();
     const bool over = driver.over();
     const std::scoped_lock lock(mutex_);
-    news_.latest = driver.status().metrics;
-    news_.seconds = watch.seconds();
-    news_.vacated = over;
-    // What is not taken stays with the driver, which bounds it.
-    if (news_.notices.empty() || over) {
-      for (Notice& notice : driver.take_notices()) news_.notices.push_back(std::move(notice));
+    update_.latest = driver.status().metrics;
+    update_.seconds = watch.seconds();
+    update_.vacated = over;
+    // Notices stay in the driver's bounded queue until the search has taken the previous ones.
+    if (update_.notices.empty() || over) {
+      for (Notice& notice : driver.take_notices()) update_.notices.push_back(std::move(notice));
     }
-    if (over || !news_.notices.empty()) search_doorbell_.ring();
+    if (over || !update_.notices.empty()) search_wakeup_.notify();
     if (over) break;
   }
   FitResult result;
@@ -56,19 +57,20 @@ void TrialRun::drive(std::shared_ptr<Launcher> launcher, std::string program,
     error = failure.what();
   }
   const std::scoped_lock lock(mutex_);
-  news_.result = std::move(result);
-  news_.error = std::move(error);
+  update_.result = std::move(result);
+  update_.error = std::move(error);
 }
 
 void TrialRun::stop() {
   ++stops_;
-  doorbell_.ring();
+  wakeup_.notify();
 }
 
-TrialRun::News TrialRun::take_news() {
+TrialRun::Update TrialRun::take_update() {
   const std::scoped_lock lock(mutex_);
-  return {std::exchange(news_.notices, {}),          news_.latest, news_.vacated, news_.seconds,
-          std::exchange(news_.result, std::nullopt), news_.error};
+  return {
+      std::exchange(update_.notices, {}),          update_.latest, update_.vacated, update_.seconds,
+      std::exchange(update_.result, std::nullopt), update_.error};
 }
 
 }  // namespace headrace::tune

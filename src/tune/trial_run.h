@@ -16,37 +16,37 @@
 
 namespace headrace::tune {
 
-/// One stretch of one trial: a job that is opened, driven and closed on a thread of its own, so
-/// that no trial's storage holds another up. Destroying it kills its workers.
+/// Runs one trial until it ends or pauses. The run is opened, driven and closed on a thread of its
+/// own, so that one trial's slow storage does not delay another. Destroying it kills its workers.
 class TrialRun {
  public:
-  struct News {
+  struct Update {
     std::vector<Notice> notices;
     Metrics latest;
     bool vacated = false;  ///< Its workers are gone, so another trial can have its slot.
-    double seconds = 0;    ///< Until then.
+    double seconds = 0;    ///< How long its workers have run.
 
-    std::optional<FitResult> result;  ///< In the end.
+    std::optional<FitResult> result;  ///< Set once the run has been closed.
     std::optional<std::string> error;
   };
 
-  /// It rings `doorbell`, which outlives it, when it has news.
+  /// Notifies `wakeup` when there is an update. `wakeup` must outlive this object.
   TrialRun(std::shared_ptr<Launcher> launcher, std::string program, FitOptions options,
-           train::TrialOptions terms, const train::WakeupFd& doorbell);
+           train::TrialOptions trial_options, const train::WakeupFd& wakeup);
 
   /// As `Job::stop`.
   void stop();
-  News take_news();
+  Update take_update();
 
  private:
   void drive(std::shared_ptr<Launcher> launcher, std::string program, const FitOptions& options,
-             train::TrialOptions terms);
+             train::TrialOptions trial_options);
 
-  const train::WakeupFd& search_doorbell_;
-  train::WakeupFd doorbell_;
+  const train::WakeupFd& search_wakeup_;
+  train::WakeupFd wakeup_;
   std::atomic<int> stops_ = 0;
   std::mutex mutex_;
-  News news_;
+  Update update_;
   ThreadGroup thread_;
 };
 

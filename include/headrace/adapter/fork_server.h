@@ -11,8 +11,9 @@ namespace headrace {
 
 class Launcher;
 
-/// A warm process from which workers are forked. It and they end with the process that made it.
-/// A cheap, thread-safe handle, which any number of jobs can share.
+/// A process that has already loaded the framework, and from which workers are forked. The server
+/// and its workers end with the process that started it. This is a cheap, thread-safe handle, which
+/// any number of jobs can share.
 class ForkServer {
  public:
   /// The descriptor on which the server's process finds its driver.
@@ -22,8 +23,8 @@ class ForkServer {
   /// process is lost.
   explicit ForkServer(std::vector<std::string> command);
 
-  /// The server's side. Returns a descriptor for `Worker` in each child, and nothing in the server
-  /// once the driver has gone. `fork` lets an interpreter do the forking.
+  /// Runs the server. In each forked child it returns a descriptor for `run_worker`. In the server
+  /// it returns nothing, once the driver has gone. `fork` lets an interpreter do the forking.
   static std::optional<int> serve(const std::function<int64_t()>& fork);
 
   [[nodiscard]] const std::shared_ptr<Launcher>& launcher() const { return launcher_; }

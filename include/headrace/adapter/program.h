@@ -8,7 +8,7 @@
 #include "headrace/adapter/worker.h"
 #include "headrace/job.h"
 
-/// What "headrace/fit.h" is made of, for a C++ program that is its own worker.
+/// The parts that "headrace/fit.h" is built from, for a C++ program that is its own worker.
 namespace headrace {
 
 /// Starts this program again as a fork server, with the same arguments and one more. In that copy
@@ -23,7 +23,7 @@ struct Assignment {
 std::string pack(const Assignment& assignment);
 Assignment unpack_assignment(std::string_view program);
 
-/// To the standard output or error.
+/// Writes a notice to standard output or standard error.
 void print(const Notice& notice);
 
 }  // namespace headrace

@@ -18,11 +18,12 @@ class FunctionError : public std::runtime_error {
   FunctionError(const std::string& traceback, std::string exception, bool fatal)
       : std::runtime_error(traceback), exception(std::move(exception)), fatal(fatal) {}
 
-  std::string exception;  ///< Comes back as `TrainingError::exception`.
+  std::string exception;  ///< The driver returns it as `TrainingError::exception`.
   bool fatal;             ///< Trying again cannot help.
 };
 
-/// What a framework needs to connect one group's ranks. Its calls are those of `Context`.
+/// The key-value store through which a framework connects one group's ranks, like `c10d::Store`.
+/// Its methods are the same as those of `Context`.
 class GroupStore {
  public:
   virtual ~GroupStore() = default;
@@ -35,26 +36,27 @@ class GroupStore {
 };
 using Switchboard = GroupStore;
 
-/// Gives every rank's bytes, by rank; the caller's own may be left out.
+/// Returns every rank's bytes, by rank. The caller's own may be left empty.
 using AllGather = std::function<std::vector<std::string>(std::string_view)>;
 
 /// What a worker runs. Any of these may throw.
 struct WorkerProgram {
-  /// Once for each run, with the job's `program` and the index of the worker's GPU.
+  /// Called once for each run, with the job's `program` and the index of the worker's GPU.
   std::function<void(const std::string&, std::optional<int64_t>)> prepare;
 
-  /// For each group that the worker is in. Returns the run's value; only rank 0's is kept.
+  /// Calls the training function, once for each attempt. Only rank 0's return value is kept.
   std::function<std::string(const std::shared_ptr<Context>&)> enter;
 
-  /// After each entry, once what it attached is saved. It frees what the entry held.
+  /// Called after each attempt, once the attached state is saved. It frees what the attempt held.
   std::function<void()> leave;
 
-  /// Before `enter`, for a group on several machines: how its ranks meet.
+  /// Called before `enter` if the group spans machines. Returns the all-gather that the ranks use
+  /// for control messages.
   std::function<AllGather(const std::shared_ptr<GroupStore>&)> connect;
 };
 
-/// Serves the driver at the other end of `descriptor`, once in a process. When it returns, the
-/// process has a few seconds to exit.
+/// Serves the driver at the other end of `descriptor`. Call it once in a process. When it returns,
+/// the process has a few seconds to exit.
 void run_worker(int descriptor, const WorkerProgram& program);
 
 }  // namespace headrace

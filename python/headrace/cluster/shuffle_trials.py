@@ -1,7 +1,7 @@
 """Runs the trainers for `headrace bench shuffle --cluster`, which starts this module.
 
 A request is a line of JSON and a dataset's plan. Its answer is lines of JSON and an empty one: a
-string for a failure, or else these facts.
+string for a failure, or else these records.
 
     ["epoch", epoch, seconds]
     ["task", epoch, stage, seconds]
@@ -24,7 +24,7 @@ import numpy.typing as npt
 import headrace as hr
 from headrace import _native
 
-Fact = list[Any]
+Record = list[Any]
 
 
 class _LoggingLoader(hr.Loader):
@@ -42,7 +42,7 @@ def _checksum(keys: npt.NDArray[np.int64]) -> int:
     return int(bits.sum())
 
 
-def _epoch(ctx: hr.Context, epoch: int) -> Iterator[Fact]:
+def _epoch(ctx: hr.Context, epoch: int) -> Iterator[Record]:
     loader = ctx.data["train"]
     ctx.sum(0)
     start, sampled = time.perf_counter(), -float("inf")
@@ -66,15 +66,15 @@ def _open_loader(request: dict[str, Any]) -> hr.Loader:
     return _LoggingLoader(request["table"], shuffle="global", **request["loader"])
 
 
-def _count(ctx: hr.Context) -> list[Fact]:
+def _count(ctx: hr.Context) -> list[Record]:
     epochs = ctx.epochs(ctx.config["loader"]["epochs"])
-    facts = [fact for epoch in epochs for fact in _epoch(ctx, epoch)]
+    records = [record for epoch in epochs for record in _epoch(ctx, epoch)]
     tasks = ctx.data["train"].stages.take()
-    facts += [["task", epoch, stage, seconds] for stage, epoch, seconds in tasks]
-    return [fact for own in ctx.gather(facts) for fact in own]
+    records += [["task", epoch, stage, seconds] for stage, epoch, seconds in tasks]
+    return [record for own in ctx.gather(records) for record in own]
 
 
-def _trial(request: dict[str, Any]) -> list[Fact]:
+def _trial(request: dict[str, Any]) -> list[Record]:
     result = hr.fit(
         _count,
         config=request,
@@ -95,8 +95,8 @@ def main() -> None:
             request = json.loads(line)
             plan = sys.stdin.buffer.read(request["plan_bytes"])
             try:
-                facts = _trial({**request, "table": hr.Dataset(_native.deserialize(plan))})
-                answers.writelines(f"{json.dumps(fact)}\n" for fact in facts)
+                records = _trial({**request, "table": hr.Dataset(_native.deserialize(plan))})
+                answers.writelines(f"{json.dumps(record)}\n" for record in records)
             except hr.Error as error:
                 print(
                     json.dumps(str(error).replace("pass storage=", "pass --storage")), file=answers

@@ -34,47 +34,30 @@ class Options(TypedDict, total=False):
     private_files: bool
 
 
-_COUNTS = ("capacity", "max_failures", "keep_last", "keep_best")
-_AMOUNTS = (
-    *("cpus_per_worker", "heartbeat_timeout", "progress_timeout"),
-    *("grace_period", "checkpoint_interval"),
-)
-_CHOICES: dict[str, Any] = {
-    "backend": _native.Backend,
-    "mode": _native.Mode,
-    "placement": _native.Packing,
-}
+_HANDLED_IN_PYTHON = {"workers", "cluster", "on_report", "storage_options"}
 
 
 def to_native(given: Mapping[str, Any]) -> _native.FitOptions:
-    """Options that are left out, or None, keep the native defaults."""
+    """The native module checks each value by the type of its field. None keeps the default."""
     if unknown := given.keys() - Options.__optional_keys__:
         known = ", ".join(Options.__annotations__)
         raise ArgumentError(f"there is no option '{min(unknown)}'; there are {known}")
     given = {name: value for name, value in given.items() if value is not None}
     options = _native.FitOptions()
-    for name in given.keys() & _COUNTS:
-        setattr(options, name, arguments.whole(name, given[name]))
-    for name in given.keys() & _AMOUNTS:
-        setattr(options, name, arguments.real(name, given[name]))
-    for name, kind in _CHOICES.items():
-        if name in given:
-            setattr(options, name, arguments.choice(name, given[name], kind.__members__))
+    for name in sorted(given.keys() - _HANDLED_IN_PYTHON):
+        options.set(name, given[name])
     if "workers" in given:
-        options.min_workers, options.max_workers = _worker_range(given["workers"])
-    if "metric" in given:
-        options.metric = arguments.text("metric", given["metric"])
+        min_workers, max_workers = _worker_range(given["workers"])
+        options.set("min_workers", min_workers)
+        options.set("max_workers", max_workers)
     if "storage" in given:
-        settings = _storage.flatten_options(given.get("storage_options"))
-        options.set_storage(arguments.path("storage", given["storage"]), settings)
-    options.private_files = bool(given.get("private_files", options.private_files))
-    options.tell_reports = "on_report" in given
-    options.terminal = terminal_columns() is not None
-    options.use_gpu = bool(given.get("use_gpu"))
+        options.set("storage_options", _storage.flatten_options(given.get("storage_options")))
+    options.set("tell_reports", "on_report" in given)
+    options.set("terminal", terminal_columns() is not None)
     if options.use_gpu and "cluster" not in given:
         import torch
 
-        options.gpus = torch.cuda.device_count()
+        options.set("gpus", torch.cuda.device_count())
     return options
 
 

@@ -62,7 +62,7 @@ class Worker:
                 if loader._tensors is not None and loader._given["device"] is None:
                     loader._tensors.device = self._device
 
-    def connect(self, store: _native.Switchboard) -> None:
+    def connect(self, store: _native.GroupStore) -> None:
         self._control_group = ControlGroup(store)
 
     def all_gather(self, data: bytes) -> list[bytes]:

@@ -27,8 +27,8 @@ def fit(
     Args:
         config: Becomes `ctx.config`. By default an empty dict.
         data: Loaders by name, or a function of the config that each worker calls once to make them.
-        workers: A number, or (least, most) for a job that shrinks and grows. By default 1.
-        capacity: The workers allowed at the start. By default the most that fit.
+        workers: A number, or (min, max) for a job that shrinks and grows. By default 1.
+        capacity: The workers allowed at the start. By default as many as fit.
         use_gpu: Gives each worker a GPU of its own.
         cpus_per_worker: May be a fraction. By default the usable CPUs are divided among workers.
         cluster: "ray", or a Ray address, to run there and not on this machine. Each worker then
@@ -36,15 +36,16 @@ def fit(
         placement: "pack" (the default) or "spread", over a cluster's nodes.
         backend: What carries gradients: "shared_memory", "gloo" or "nccl". By default NCCL for
             GPUs, else shared memory within a machine and Gloo between several.
-        max_failures: The failures that the run outlives. By default 3.
+        max_failures: The number of failures that the run recovers from. By default 3.
         heartbeat_timeout: Seconds after which a silent process is killed. By default 10.
         progress_timeout: Seconds without a batch or a collective after which the workers that hold
             the others up are killed. By default 1800, and only while some worker waits.
-        grace_period: Seconds that a stop or a shrink waits for a step's edge. By default 10.
+        grace_period: Seconds that a stop or a shrink waits for a step to end. By default 10.
         storage: The run's folder, local or on S3. Passing it again resumes the run. By default a
             temporary one, which lasts as long as this process.
         storage_options: How to reach S3, as for the readers.
-        checkpoint_interval: The most seconds between checkpoints, reports aside. By default 600.
+        checkpoint_interval: Seconds without a checkpoint after which one is written.
+            By default 600.
         keep_last: The latest checkpoints that are kept. By default 2.
         keep_best: The best ones by `metric` that are kept too. By default 1.
         metric: The name of a reported number.

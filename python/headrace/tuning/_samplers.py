@@ -45,9 +45,8 @@ class _OptunaSampler:
         trial = self._asked[index] = self._study.ask(self._distributions)
         return [float(trial.params.get(name, 0)) for name, _ in self._dimensions]
 
-    def observe(self, index: int, point: list[float], state: str, score: float | None) -> None:
-        """A trial that was stopped early counts with the score that it had by then."""
-        value = None if state == "failed" else score
+    def observe(self, index: int, point: list[float], value: float | None) -> None:
+        """A failed trial has no value. One that was stopped early has its last score."""
         outcome = self._state("FAIL" if value is None else "COMPLETE")
         if index in self._asked:
             self._study.tell(self._asked[index], value, state=outcome)

@@ -50,7 +50,7 @@ def tune(
             "median" or "pbt" for one at its defaults.
         sampler: "random", "quasi-random", or an Optuna sampler.
         seed: Of the first two samplers, and of `PBT`.
-        max_concurrent: The most trials at a time. By default as many as the CPUs and GPUs hold.
+        max_concurrent: A limit on trials at a time. By default as many as the CPUs and GPUs hold.
         reuse_workers: Gives a trial the processes of one that has ended well, instead of new
             ones. That spares their imports and CUDA's start, but what modules hold carries over.
         retry_failed: Whether a resumed search runs its failed trials again.

@@ -20,18 +20,20 @@ nlohmann::json loader_arguments(const LoaderOptions& options) {
   return arguments;
 }
 
-/// `fact` is its kind, its epoch, and what `shuffle_trials.py` says of that kind.
-void note_fact(const nlohmann::json& fact, TrialFigures& figures) {
-  EpochFigures& epoch = figures.epochs.at(fact.at(1));
-  if (fact[0] == "epoch") {
-    epoch.seconds = fact.at(2);
-  } else if (fact[0] == "task") {
-    epoch.work.add(static_cast<Stage>(fact.at(2)), fact.at(3));
-  } else if (fact[0] == "sample") {
-    epoch.work.memory_bytes.add(fact.at(2).get<double>());
-    epoch.work.scratch_bytes.add(fact.at(3).get<double>());
+/// A record is a list of its kind, its epoch, and the values that `shuffle_trials.py` documents for
+/// that kind.
+void add_record(const nlohmann::json& record, TrialFigures& figures) {
+  EpochFigures& epoch = figures.epochs.at(record.at(1));
+  if (record[0] == "epoch") {
+    epoch.seconds = record.at(2);
+  } else if (record[0] == "task") {
+    epoch.work.add(static_cast<Stage>(record.at(2)), record.at(3));
+  } else if (record[0] == "sample") {
+    epoch.work.memory_bytes.add(record.at(2).get<double>());
+    epoch.work.scratch_bytes.add(record.at(3).get<double>());
   } else {
-    epoch.consumers.at(fact.at(2)).add_block({fact.at(3), fact.at(4)}, fact.at(5), fact.at(6));
+    epoch.consumers.at(record.at(2))
+        .add_block({record.at(3), record.at(4)}, record.at(5), record.at(6));
   }
 }
 
@@ -55,9 +57,9 @@ TrialFigures ClusterTrials::run(const Dataset& table, const LoaderOptions& optio
   TrialFigures figures(*options.epochs, *options.world_size);
   std::optional<std::string> failure;
   while (const auto line = python_.receive()) {
-    const auto fact = nlohmann::json::parse(*line);
-    if (fact.is_string()) failure = fact;
-    if (!fact.is_string()) note_fact(fact, figures);
+    const auto record = nlohmann::json::parse(*line);
+    if (record.is_string()) failure = record;
+    if (!record.is_string()) add_record(record, figures);
   }
   if (failure) throw Error(*failure);
   for (int64_t epoch = 0; epoch < *options.epochs; ++epoch) figures.end_epoch(epoch, expected);

@@ -14,7 +14,7 @@ class ClusterTrials {
   /// Each trial's run gets a folder under `storage`.
   ClusterTrials(const ShuffleSettings& settings, std::string storage);
 
-  /// As `run_trial`.
+  /// Does what `run_trial` does, on the cluster.
   TrialFigures run(const Dataset& table, const LoaderOptions& options, const KeyTally& expected);
 
  private:

@@ -12,7 +12,7 @@ namespace headrace::cli {
 
 struct Delivery {
   KeyTally keys;
-  Spread consume;          ///< Counting one block.
+  Spread consume;          ///< The time to count one block.
   Spread time_to_consume;  ///< From the epoch's start to a block's arrival.
 
   void add(const Delivery& other) {
@@ -73,7 +73,7 @@ struct TrialFigures {
   /// Adds up its consumers. Throws DataError if they were given other keys than `expected`.
   void end_epoch(int64_t index, const KeyTally& expected);
 
-  /// Once all epochs have ended.
+  /// Call this once all epochs have ended.
   void add_up();
 
   double seconds = 0;

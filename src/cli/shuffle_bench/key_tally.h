@@ -12,7 +12,8 @@ struct KeyTally {
   bool operator==(const KeyTally&) const = default;
 
   void add(int64_t key) {
-    // Mixed first, or a key that is too high could make up for one that is too low.
+    // Keys are hashed before they are added, so that one that is too high cannot cancel one that is
+    // too low.
     uint64_t bits = static_cast<uint64_t>(key) + 1;
     for (int round = 0; round < 2; ++round) {
       bits *= 0x9e3779b97f4a7c15;

@@ -14,18 +14,18 @@ class LockStep {
 
   /// Waits for all threads. The last to arrive runs `between` before any goes on.
   template <typename Between>
-  void meet(const Between& between) {
+  void arrive_and_wait(const Between& between) {
     std::unique_lock lock(mutex_);
-    const int64_t meeting = arrivals_++ / threads_;
+    const int64_t round = arrivals_++ / threads_;
     if (arrivals_ % threads_ == 0) {
       between();
       changed_.notify_all();
     }
-    changed_.wait(lock, [&] { return arrivals_ / threads_ > meeting || failure_; });
+    changed_.wait(lock, [&] { return arrivals_ / threads_ > round || failure_; });
     if (failure_) std::rethrow_exception(failure_);
   }
 
-  /// From now on `meet` and `check` throw the first failure.
+  /// From now on `arrive_and_wait` and `check` throw the first failure.
   void fail(const std::exception_ptr& failure) {
     const std::scoped_lock lock(mutex_);
     if (!failure_) failure_ = failure;

@@ -11,10 +11,10 @@
 namespace headrace::cli {
 namespace {
 
-void check_count(std::string_view flag, int64_t count, std::optional<int64_t> most = {}) {
+void check_count(std::string_view flag, int64_t count, std::optional<int64_t> max = {}) {
   if (count < 1) throw ArgumentError(fmt::format("{} must be at least 1", flag));
-  if (count > most.value_or(count)) {
-    throw ArgumentError(fmt::format("{} must be at most {}, not {}", flag, *most, count));
+  if (count > max.value_or(count)) {
+    throw ArgumentError(fmt::format("{} must be at most {}, not {}", flag, *max, count));
   }
 }
 

@@ -42,7 +42,7 @@ class Spread {
  private:
   int64_t count_ = 0;
   double mean_ = 0;
-  double squares_ = 0;  ///< Of the distances from the mean.
+  double squares_ = 0;  ///< The sum of squared distances from the mean.
   double min_ = std::numeric_limits<double>::infinity();
   double max_ = -std::numeric_limits<double>::infinity();
 };

@@ -10,7 +10,7 @@
 
 namespace headrace::cli {
 
-/// What a trial ran on, where the flags leave it open.
+/// The resources that a trial used, where the flags do not fix them.
 struct TrialLabel {
   int64_t trial = 0;
   int64_t num_rows = 0;

@@ -23,7 +23,7 @@ struct Summary {
 
   [[nodiscard]] int64_t trials() const { return seconds.count(); }
 
-  /// Needs a trial.
+  /// At least one trial must have ended.
   [[nodiscard]] std::string to_text() const;
 
   [[nodiscard]] std::string to_json(const ShuffleSettings& settings,

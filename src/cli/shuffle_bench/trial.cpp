@@ -64,13 +64,14 @@ class Trial {
     for (EpochFigures& epoch : figures_.epochs) {
       ConsumerFigures& own = epoch.consumers[rank];
       for (const Batch& block : loaders_[rank]) {
-        // So that an epoch which is shorter than the period has a sample too.
+        // This gives a sample even to an epoch that is shorter than the sampling period.
         if (rank == 0 && own.delivery.consume.count() == 0) sample();
         consume(block, own);
-        // As a gradient exchange would. A rank far ahead would scatter an epoch for itself alone.
-        lock_step_.meet([] {});
+        // The ranks wait for each other, as in an all-reduce. A rank that ran far ahead would
+        // scatter an epoch for itself alone.
+        lock_step_.arrive_and_wait([] {});
       }
-      lock_step_.meet([&] { end_epoch(epoch); });
+      lock_step_.arrive_and_wait([&] { end_epoch(epoch); });
     }
   }
 
@@ -124,7 +125,7 @@ class Trial {
 
   const KeyTally expected_;
   LockStep lock_step_;
-  std::mutex work_mutex_;  ///< For each epoch's `work`.
+  std::mutex work_mutex_;  ///< Guards each epoch's `work`.
   TrialFigures figures_;
   // These two change only while all trainers wait in `lock_step_`.
   std::atomic<int64_t> epoch_ = 0;

@@ -15,8 +15,8 @@ std::string checksum_of(const Json& content) {
 }
 
 Json state_to_json(const RunState& state) {
-  Json json = {{"steps", state.position.steps},
-               {"stage", state.position.stage},
+  Json json = {{"steps", state.version.steps},
+               {"stage", state.version.snapshots},
                {"rows", state.rows},
                {"reports", state.reports},
                {"seed", state.seed},
@@ -31,19 +31,20 @@ Json state_to_json(const RunState& state) {
   for (const EpochLoop& loop : state.loops) {
     json["loops"].push_back({{"done", loop.done}, {"left", loop.left}});
   }
-  for (const auto& [name, place] : state.loaders) {
+  for (const auto& [name, progress] : state.loaders) {
     Json trained = Json::array();
-    for (const auto& [scope, passes] : place.trained) {
+    for (const auto& [scope, passes] : progress.trained) {
       trained.push_back(
           {{"scope", scope}, {"first", passes.first}, {"end", passes.end}, {"open", passes.open}});
     }
-    json["loaders"][name] = {{"cursor", Json::parse(place.cursor.to_json())}, {"trained", trained}};
+    json["loaders"][name] = {{"cursor", Json::parse(progress.cursor.to_json())},
+                             {"trained", trained}};
   }
   return json;
 }
 
 RunState state_from_json(const Json& json) {
-  RunState state{.position = {json.at("steps"), json.at("stage")},
+  RunState state{.version = {json.at("steps"), json.at("stage")},
                  .rows = json.at("rows"),
                  .reports = json.at("reports"),
                  .seed = json.at("seed"),
@@ -55,10 +56,11 @@ RunState state_from_json(const Json& json) {
   for (const Json& loop : json.at("loops"))
     state.loops.push_back({loop.at("done"), loop.at("left")});
   for (const auto& [name, saved] : json.at("loaders").items()) {
-    LoaderPlace& place = state.loaders[name];
-    place.cursor = Cursor::from_json(dump(saved.at("cursor")));
+    LoaderProgress& progress = state.loaders[name];
+    progress.cursor = Cursor::from_json(dump(saved.at("cursor")));
     for (const Json& passes : saved.at("trained")) {
-      place.trained[passes.at("scope")] = {passes.at("first"), passes.at("end"), passes.at("open")};
+      progress.trained[passes.at("scope")] = {passes.at("first"), passes.at("end"),
+                                              passes.at("open")};
     }
   }
   return state;
@@ -81,7 +83,7 @@ std::string Checkpoint::to_json() const {
   for (const auto& [file, stored] : files) {
     content["files"][file] = {{"size", stored.size}, {"checksum", stored.checksum}};
   }
-  // As a reader will see it, with bytes that are not UTF-8 replaced.
+  // The checksum must cover the text that a reader sees, in which invalid UTF-8 has been replaced.
   content = Json::parse(dump(content));
   return dump({{"version", kVersion}, {"checksum", checksum_of(content)}, {"content", content}},
               1) +

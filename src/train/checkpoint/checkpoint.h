@@ -25,10 +25,10 @@ struct Checkpoint {
   static constexpr std::string_view kManifest = "headrace-manifest.json";
   static constexpr std::string_view kAttachedFile = "state.pt";
 
-  std::string name;       ///< Of its folder. Later ones sort later.
+  std::string name;       ///< The name of its folder. Later checkpoints sort later.
   bool attached = false;  ///< Whether it holds `kAttachedFile`, rather than the user's own files.
   RunState state;
-  Metrics metrics;                          ///< Of the report that asked for it.
+  Metrics metrics;                          ///< The metrics of the report that asked for it.
   std::map<std::string, StoredFile> files;  ///< By path within the folder.
 
   [[nodiscard]] std::string to_json() const;

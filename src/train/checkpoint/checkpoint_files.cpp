@@ -23,7 +23,7 @@ class Checksum {
 
 }  // namespace
 
-std::string place_of(std::string_view checkpoint, std::string_view file) {
+std::string checkpoint_path(std::string_view checkpoint, std::string_view file) {
   return fmt::format("checkpoints/{}{}{}", checkpoint, file.empty() ? "" : "/", file);
 }
 
@@ -62,7 +62,7 @@ void read_checked(const RunFolder& run, const Checkpoint& checkpoint, const std:
   Checksum checksum;
   const auto listed = checkpoint.files.find(file);
   const bool found = listed != checkpoint.files.end() &&
-                     run.read(place_of(checkpoint.name, file), [&](std::string_view piece) {
+                     run.read(checkpoint_path(checkpoint.name, file), [&](std::string_view piece) {
                        checksum.add(piece);
                        take(piece);
                      });

@@ -6,11 +6,11 @@
 #include "train/checkpoint/checkpoint.h"
 #include "train/run/run_folder.h"
 
-/// The content of checkpoints, which workers write and read.
+/// Workers write and read the files of checkpoints through these functions, which keep checksums.
 namespace headrace::train {
 
-/// A checkpoint's folder or, with `file`, a file in it, as a name within the run's folder.
-std::string place_of(std::string_view checkpoint, std::string_view file = {});
+/// Returns the path of a checkpoint's folder or of a `file` in it, relative to the run's folder.
+std::string checkpoint_path(std::string_view checkpoint, std::string_view file = {});
 
 StoredFile write_checked(const RunFolder& to, const std::string& name, std::string_view bytes);
 
@@ -22,7 +22,8 @@ StoredFile copy_checked(const RunFolder& from, const std::string& source, const 
 void copy_checked(const RunFolder& run, const Checkpoint& checkpoint, const std::string& file,
                   const RunFolder& to, const std::string& name);
 
-/// Hands over one file's pieces, and then throws DataError unless they were what the manifest says.
+/// Passes one file to `take` in pieces. Afterwards it throws DataError if the file does not match
+/// the manifest.
 void read_checked(const RunFolder& run, const Checkpoint& checkpoint, const std::string& file,
                   const std::function<void(std::string_view)>& take);
 

@@ -15,8 +15,8 @@ constexpr int64_t kMaxStagedBytes = kGiB;
 
 }  // namespace
 
-Checkpointer::Checkpointer(DriverClient& link, const message::Prepare& prepare)
-    : link_(link),
+Checkpointer::Checkpointer(DriverClient& driver, const message::Prepare& prepare)
+    : driver_(driver),
       run_(prepare.storage, prepare.storage_options,
            prepare.durable ? storage::Durability::kFlushed : storage::Durability::kCached,
            prepare.private_files ? storage::Access::kOwner : storage::Access::kByUmask),
@@ -37,25 +37,25 @@ void Checkpointer::write_later(Checkpoint checkpoint, int64_t parts,
                                std::map<std::string, std::shared_ptr<const std::string>> files) {
   since_last_.lap();
   if (!writes_) writes_ = std::make_unique<SerialExecutor>("hr-checkpoint");
-  writes_->add(
-      [this, checkpoint = std::move(checkpoint), parts, files = std::move(files)]() mutable {
-        for (const auto& [file, bytes] : files) {
-          checkpoint.files[file] = write_checked(run_, place_of(checkpoint.name, file), *bytes);
-        }
-        link_.send(message::Stored{checkpoint, parts});
-      });
+  writes_->add([this, checkpoint = std::move(checkpoint), parts,
+                files = std::move(files)]() mutable {
+    for (const auto& [file, bytes] : files) {
+      checkpoint.files[file] = write_checked(run_, checkpoint_path(checkpoint.name, file), *bytes);
+    }
+    driver_.send(message::Stored{checkpoint, parts});
+  });
 }
 
-void Checkpointer::write(const Snapshot& point, std::string name, Metrics metrics) {
+void Checkpointer::write(const Snapshot& snapshot, std::string name, Metrics metrics) {
   finish();
-  latest = point.state.position;
-  write_later({std::move(name), true, point.state, std::move(metrics)}, 1,
-              {{std::string(Checkpoint::kAttachedFile), point.attached}});
+  latest = snapshot.state.version;
+  write_later({std::move(name), true, snapshot.state, std::move(metrics)}, 1,
+              {{std::string(Checkpoint::kAttachedFile), snapshot.attached}});
 }
 
-void Checkpointer::write_own(Checkpoint checkpoint, int64_t parts,
-                             const std::optional<RunFolder>& folder,
-                             const std::vector<std::string>& files) {
+void Checkpointer::write_user_files(Checkpoint checkpoint, int64_t parts,
+                                    const std::optional<RunFolder>& folder,
+                                    const std::vector<std::string>& files) {
   finish();
   std::map<std::string, std::shared_ptr<const std::string>> staged;
   int64_t room = kMaxStagedBytes;
@@ -68,7 +68,8 @@ void Checkpointer::write_own(Checkpoint checkpoint, int64_t parts,
       room -= size;
       staged[file] = std::make_shared<const std::string>(std::move(*bytes));
     } else {
-      checkpoint.files[file] = copy_checked(*folder, file, run_, place_of(checkpoint.name, file));
+      checkpoint.files[file] =
+          copy_checked(*folder, file, run_, checkpoint_path(checkpoint.name, file));
     }
   }
   write_later(std::move(checkpoint), parts, std::move(staged));
@@ -86,7 +87,7 @@ std::string Checkpointer::fetch(const Checkpoint& checkpoint, bool verify) {
     for (const auto& [file, stored] : checkpoint.files) {
       if (verify) read_checked(run_, checkpoint, file, [](std::string_view /*piece*/) {});
     }
-    return run_.path_of(place_of(checkpoint.name));
+    return run_.path_of(checkpoint_path(checkpoint.name));
   }
   tidy();
   download_.emplace(make_temporary_folder(), StorageOptions{}, storage::Durability::kCached);

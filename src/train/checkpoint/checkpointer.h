@@ -13,34 +13,37 @@
 
 namespace headrace::train {
 
-/// A point from which a run can go on.
+/// A state from which a run can resume.
 struct Snapshot {
   RunState state;
-  Logged own_logs;                              ///< This rank's, which no other has been told yet.
-  std::shared_ptr<const std::string> attached;  ///< As `Trainable::save` gives it.
+  Logged local_logs;                            ///< What this rank has logged and not yet shared.
+  std::shared_ptr<const std::string> attached;  ///< The result of `Trainable::save`.
 };
 
-/// A worker's side of the checkpoints. It writes one at a time, in the background, and tells the
-/// driver when its files are whole.
+/// Writes and reads checkpoints in a worker. It writes one at a time, in the background, and tells
+/// the driver when the files are complete.
 class Checkpointer {
  public:
-  Checkpointer(DriverClient& link, const message::Prepare& prepare);
+  Checkpointer(DriverClient& driver, const message::Prepare& prepare);
 
-  /// These wait for the checkpoint before, and throw if that one failed.
-  void write(const Snapshot& point, std::string name, Metrics metrics);
+  /// `write` and `write_user_files` first wait for the previous checkpoint, and throw if that one
+  /// failed.
+  void write(const Snapshot& snapshot, std::string name, Metrics metrics);
 
   /// `files` are paths within `folder`, which the user may remove once this returns.
-  void write_own(Checkpoint checkpoint, int64_t parts, const std::optional<RunFolder>& folder,
-                 const std::vector<std::string>& files);
+  void write_user_files(Checkpoint checkpoint, int64_t parts,
+                        const std::optional<RunFolder>& folder,
+                        const std::vector<std::string>& files);
   void finish();
 
-  /// Whether the run has gone too long without one.
+  /// Whether the checkpoint interval has passed since the last checkpoint.
   [[nodiscard]] bool overdue() const { return since_last_.seconds() > interval_seconds_; }
 
-  /// Where the latest attached checkpoint that this worker knows of was taken.
+  /// The version of the latest checkpoint of attached state that this worker knows of.
   std::optional<StateVersion> latest;
 
-  /// These throw DataError if it is damaged. The second gives a local folder, valid until `tidy`.
+  /// These throw DataError if the checkpoint is damaged. `fetch` returns a local folder, which is
+  /// valid until `tidy`.
   [[nodiscard]] Snapshot read(const Checkpoint& checkpoint) const;
   std::string fetch(const Checkpoint& checkpoint, bool verify);
   void tidy();
@@ -49,7 +52,7 @@ class Checkpointer {
   void write_later(Checkpoint checkpoint, int64_t parts,
                    std::map<std::string, std::shared_ptr<const std::string>> files);
 
-  DriverClient& link_;
+  DriverClient& driver_;
   RunFolder run_;
   double interval_seconds_;
   Stopwatch since_last_;

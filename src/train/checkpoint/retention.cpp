@@ -31,14 +31,14 @@ std::optional<Checkpoint> CheckpointIndex::add(const Checkpoint& part, int64_t p
   auto& [checkpoint, seen] = partial_.try_emplace(part.name, part, 0).first->second;
   checkpoint.files.insert(part.files.begin(), part.files.end());
   if (++seen < parts) return std::nullopt;
-  const Checkpoint& whole = whole_[part.name] = std::move(checkpoint);
+  const Checkpoint& complete = complete_[part.name] = std::move(checkpoint);
   partial_.erase(part.name);
-  return whole;
+  return complete;
 }
 
 std::vector<std::string> CheckpointIndex::best_first() const {
   std::vector<std::pair<double, std::string>> scored;
-  for (const auto& [name, checkpoint] : whole_) {
+  for (const auto& [name, checkpoint] : complete_) {
     if (!options_.metric) break;
     if (const auto cost = cost_in(checkpoint.metrics, *options_.metric, options_.mode)) {
       scored.emplace_back(*cost, name);
@@ -56,8 +56,8 @@ std::vector<std::string> CheckpointIndex::prune() {
   best.resize(std::min(std::ssize(best), options_.keep_best));
   const std::set<std::string> kept(best.begin(), best.end());
   std::vector<std::string> dropped;
-  int64_t later = std::ssize(whole_);
-  for (const auto& [name, checkpoint] : whole_) {
+  int64_t later = std::ssize(complete_);
+  for (const auto& [name, checkpoint] : complete_) {
     if (--later >= options_.keep_last && !kept.contains(name)) dropped.push_back(name);
   }
   for (const std::string& name : dropped) forget(name);
@@ -66,15 +66,15 @@ std::vector<std::string> CheckpointIndex::prune() {
 
 std::vector<Checkpoint> CheckpointIndex::newest_first() const {
   std::vector<Checkpoint> checkpoints;
-  checkpoints.reserve(whole_.size());
-  for (const auto& [name, checkpoint] : whole_) checkpoints.push_back(checkpoint);
+  checkpoints.reserve(complete_.size());
+  for (const auto& [name, checkpoint] : complete_) checkpoints.push_back(checkpoint);
   std::ranges::reverse(checkpoints);
   return checkpoints;
 }
 
 std::optional<std::string> CheckpointIndex::latest() const {
-  if (whole_.empty()) return std::nullopt;
-  return whole_.rbegin()->first;
+  if (complete_.empty()) return std::nullopt;
+  return complete_.rbegin()->first;
 }
 
 std::optional<std::string> CheckpointIndex::best() const {

@@ -14,18 +14,18 @@ namespace headrace::train {
 /// Names the `number`th checkpoint that a generation writes.
 std::string checkpoint_name(int64_t generation, int64_t number);
 
-/// Nothing for a name that is not one of those.
+/// Returns nothing for a name that `checkpoint_name` cannot have made.
 std::optional<int64_t> generation_of(const std::string& checkpoint);
 
-/// Knows a run's whole checkpoints, and which to keep. It does no I/O.
+/// Knows a run's complete checkpoints, and which of them to keep. It does no I/O.
 class CheckpointIndex {
  public:
   explicit CheckpointIndex(const FitOptions& options);
 
-  /// Takes one rank's part, and returns the checkpoint once that makes it whole.
+  /// Adds one rank's part. Returns the checkpoint once all `parts` have been added.
   std::optional<Checkpoint> add(const Checkpoint& part, int64_t parts = 1);
 
-  void forget(const std::string& name) { whole_.erase(name); }
+  void forget(const std::string& name) { complete_.erase(name); }
 
   /// Forgets all but the last and the best, and returns the names of those forgotten.
   std::vector<std::string> prune();
@@ -38,8 +38,9 @@ class CheckpointIndex {
   [[nodiscard]] std::vector<std::string> best_first() const;
 
   FitOptions options_;
-  std::map<std::string, Checkpoint> whole_;
-  std::map<std::string, std::pair<Checkpoint, int64_t>> partial_;  ///< With the parts so far.
+  std::map<std::string, Checkpoint> complete_;
+  /// Each has the number of parts added so far.
+  std::map<std::string, std::pair<Checkpoint, int64_t>> partial_;
 };
 
 }  // namespace headrace::train

@@ -7,7 +7,7 @@
 
 namespace headrace::train {
 
-void store_user_checkpoint(WorkerState& workplace, Communicator& team, int64_t rank,
+void store_user_checkpoint(WorkerState& worker, Communicator& communicator, int64_t rank,
                            Checkpoint checkpoint, const std::optional<std::string>& folder) {
   using Names = std::vector<std::string>;
   std::optional<RunFolder> source;
@@ -21,7 +21,8 @@ void store_user_checkpoint(WorkerState& workplace, Communicator& team, int64_t r
     // The folder may be one that this run was resumed from.
     std::erase(files, Checkpoint::kManifest);
   }
-  const std::vector<GatherPayload> all = team.meet({CollectiveKind::kFiles, wire::encode(files)});
+  const std::vector<GatherPayload> all =
+      communicator.all_gather({CollectiveKind::kFiles, wire::encode(files)});
   std::map<std::string, int64_t> owners;
   for (int64_t other = 0; other < std::ssize(all); ++other) {
     for (const std::string& file : wire::decode<Names>(all[other].body))
@@ -29,9 +30,9 @@ void store_user_checkpoint(WorkerState& workplace, Communicator& team, int64_t r
   }
   if (owners.empty()) fail<ArgumentError>("report's checkpoint folder has no files on any rank");
   std::erase_if(files, [&](const std::string& file) { return owners.at(file) != rank; });
-  workplace.checkpointer.write_own(std::move(checkpoint), std::ssize(all), source, files);
-  // Ranks may share the folder, and the first to go on may remove it.
-  team.meet({CollectiveKind::kFiles});
+  worker.checkpointer.write_user_files(std::move(checkpoint), std::ssize(all), source, files);
+  // This is a barrier: ranks may share the folder, and the first to continue may remove it.
+  communicator.all_gather({CollectiveKind::kFiles});
 }
 
 }  // namespace headrace::train

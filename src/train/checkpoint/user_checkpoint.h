@@ -11,7 +11,7 @@ namespace headrace::train {
 
 /// Merges the folders that ranks have reported into one checkpoint. All ranks call it. Where
 /// several have a file of the same name, the lowest rank's is kept.
-void store_user_checkpoint(WorkerState& workplace, Communicator& team, int64_t rank,
+void store_user_checkpoint(WorkerState& worker, Communicator& communicator, int64_t rank,
                            Checkpoint checkpoint, const std::optional<std::string>& folder);
 
 }  // namespace headrace::train

@@ -15,83 +15,84 @@
 
 namespace headrace {
 
-/// Decides which seats to have a cluster reserve, and shares them out among the runs that have
-/// booked some: one `fit`, or a search's trials. Thread-safe.
+/// Decides which resource bundles a cluster should reserve, one for each worker, and shares them
+/// among runs: one `fit`, or a search's trials. It is thread-safe.
 class BundleAllocator : public std::enable_shared_from_this<BundleAllocator> {
  public:
-  /// Seats that are too few for a run are given up, and asked for again, after one to two times
-  /// `patience_seconds`: else two jobs could each hold a part of what both need.
+  /// If it holds too few bundles for a run for one to two times `patience_seconds`, it releases
+  /// them and asks again. Otherwise two jobs could deadlock, each holding a part of what both need.
   explicit BundleAllocator(FitOptions options, double patience_seconds = 20);
 
   [[nodiscard]] const FitOptions& options() const { return options_; }
 
-  // For the adapter, through `Cluster`.
+  // The adapter calls these through `Cluster`.
 
   Cluster::Orders decide(const std::vector<ClusterNode>& nodes);
-  void placed(int64_t seat, const std::string& node);
-  void ready(int64_t seat, const NodeLink& link, const std::string& gpu);
-  void lost(int64_t seat);
+  void placed(int64_t bundle, const std::string& node);
+  void ready(int64_t bundle, const NodeLink& link, const std::string& gpu);
+  void lost(int64_t bundle);
   void refuse(const std::string& node, const std::string& reason);
   void fail(const std::string& reason);
 
-  // For runs.
+  // Runs and searches call these.
 
-  /// Earlier bookings are served first. A trial that falls below its least gives up all its seats,
-  /// so that none can hold a part of what another needs.
-  std::shared_ptr<Launcher> book(bool trial);
+  /// Returns the launcher for a new run. Earlier runs are served first. A trial that falls below
+  /// `min_workers` gives up all its bundles, so that trials cannot deadlock.
+  std::shared_ptr<Launcher> add_run(bool trial);
 
-  /// Keeps so many more seats reserved, for trials to come, and tells what no run has taken.
-  train::Allocation free_seats(int64_t wanted);
+  /// Keeps `wanted` more bundles reserved for future trials, and returns the bundles that no run
+  /// has taken.
+  train::Allocation free_bundles(int64_t wanted);
 
  private:
   class RunShare;
 
   struct Reservation {
-    std::string node;  ///< Until it is placed, the one that was asked for.
+    std::string node;  ///< Until the bundle is placed, this is the preferred node.
     bool placed = false;
     std::optional<NodeLink> link;
     std::string gpu;
     bool leaving = false;
     bool lost = false;
-    std::optional<int64_t> booking;
+    std::optional<int64_t> share_id;
     Stopwatch age;
 
     [[nodiscard]] bool gone() const { return lost || (link && link->closed()); }
     [[nodiscard]] bool usable() const { return link && !gone() && !leaving; }
   };
 
-  struct Booked {
+  struct Share {
     int64_t wanted = 0;
     bool trial = false;
-    bool short_of_seats = false;
+    bool short_of_bundles = false;
     bool has_workers = false;
   };
 
-  /// This pool's seats on one node.
-  struct Claims {
+  /// Counts this allocator's bundles on one node.
+  struct NodeUsage {
     int64_t held = 0;
-    int64_t unplaced = 0;  ///< Those of them that have not been seen on the node yet.
+    int64_t unplaced = 0;  ///< How many of those are not placed yet.
   };
 
-  // These need the lock.
+  // The caller of these must hold `mutex_`.
   [[nodiscard]] int64_t demand() const;
-  [[nodiscard]] std::string best_node(std::map<std::string, Claims>& claims) const;
-  void make_way();
+  [[nodiscard]] std::string best_node(std::map<std::string, NodeUsage>& usage) const;
+  void release_if_too_few();
   void release_surplus(int64_t surplus, Cluster::Orders& orders);
-  void share_out(int64_t booking, const std::set<int64_t>& occupied);
-  train::Allocation seating_of(std::optional<int64_t> booking);
+  void assign_bundles(int64_t share_id, const std::set<int64_t>& occupied);
+  train::Allocation allocation_of(std::optional<int64_t> share_id);
   [[nodiscard]] std::string shortage() const;
 
   FitOptions options_;
   std::mutex mutex_;
   std::vector<ClusterNode> nodes_;
   std::set<std::string> refused_;
-  std::map<int64_t, Reservation> seats_;
-  std::map<int64_t, Booked> bookings_;
-  int64_t next_seat_ = 0;
-  int64_t next_booking_ = 0;
-  int64_t spare_wanted_ = 0;
-  Stopwatch useless_;  ///< Since it has held too few seats to do anything.
+  std::map<int64_t, Reservation> bundles_;
+  std::map<int64_t, Share> shares_;
+  int64_t next_bundle_ = 0;
+  int64_t next_share_id_ = 0;
+  int64_t extra_wanted_ = 0;
+  Stopwatch too_few_for_;  ///< How long it has held too few bundles for any run.
   double patience_seconds_;
   bool begun_ = false;  ///< A worker has been started.
   std::vector<std::string> warnings_;

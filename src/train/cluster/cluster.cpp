@@ -31,34 +31,34 @@ FitOptions for_cluster(FitOptions options, const std::vector<ClusterNode>& nodes
 }  // namespace
 
 Cluster::Cluster(const FitOptions& options, const std::vector<ClusterNode>& nodes)
-    : pool_(std::make_shared<BundleAllocator>(for_cluster(options, nodes))) {}
+    : allocator_(std::make_shared<BundleAllocator>(for_cluster(options, nodes))) {}
 
 const FitOptions& Cluster::options() const {
-  return pool_->options();
+  return allocator_->options();
 }
 
 Cluster::Orders Cluster::decide(const std::vector<ClusterNode>& nodes) const {
-  return pool_->decide(nodes);
+  return allocator_->decide(nodes);
 }
 
-void Cluster::placed(int64_t seat, const std::string& node) const {
-  pool_->placed(seat, node);
+void Cluster::placed(int64_t bundle, const std::string& node) const {
+  allocator_->placed(bundle, node);
 }
 
-void Cluster::ready(int64_t seat, const NodeLink& link, const std::string& gpu) const {
-  pool_->ready(seat, link, gpu);
+void Cluster::ready(int64_t bundle, const NodeLink& link, const std::string& gpu) const {
+  allocator_->ready(bundle, link, gpu);
 }
 
-void Cluster::lost(int64_t seat) const {
-  pool_->lost(seat);
+void Cluster::lost(int64_t bundle) const {
+  allocator_->lost(bundle);
 }
 
 void Cluster::refuse(const std::string& node, const std::string& reason) const {
-  pool_->refuse(node, reason);
+  allocator_->refuse(node, reason);
 }
 
 void Cluster::fail(const std::string& reason) const {
-  pool_->fail(reason);
+  allocator_->fail(reason);
 }
 
 }  // namespace headrace

@@ -70,7 +70,8 @@ bool NodeLink::overdue() const {
 }
 
 void NodeLink::close() const {
-  state_->closed = true;  // First, so that no seat is offered for a worker that was lost with it.
+  // This is set first, so that the node's bundles are not offered to replace its lost workers.
+  state_->closed = true;
   state_->tunnel.close();
 }
 

@@ -9,7 +9,7 @@
 
 namespace headrace::train {
 
-/// The time since the other end last showed itself. Thread-safe.
+/// Measures the time since the other end was last heard from. It is thread-safe.
 class Silence {
  public:
   void end() { ended_at_ = watch_.seconds(); }

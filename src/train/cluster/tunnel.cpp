@@ -20,10 +20,10 @@ HEADRACE_FIELDS(Tunnel::Frame, worker, stream, bytes)
 
 namespace {
 
-/// Output that the driver's user does not take is dropped past this; a local worker would wait.
+/// A worker's unread output is dropped past this size. A local worker would block instead.
 constexpr size_t kMaxUnwrittenOutput = 16 * kMiB;
 
-constexpr size_t kFateEnd = static_cast<size_t>(Tunnel::Stream::kFate);
+constexpr size_t kExitStatusEnd = static_cast<size_t>(Tunnel::Stream::kExitStatus);
 
 }  // namespace
 
@@ -31,28 +31,29 @@ WorkerSockets Tunnel::ask_for_worker(double lease_seconds) {
   auto [control, our_control] = socket_pair(SOCK_STREAM);
   auto [output, our_output] = socket_pair(SOCK_STREAM);
   auto [errors, our_errors] = socket_pair(SOCK_STREAM);
-  auto [fate, our_fate] = socket_pair(SOCK_SEQPACKET);
-  for (storage::FileDescriptor* end : {&control, &fate, &our_control, &our_fate})
+  auto [exit_status, our_exit_status] = socket_pair(SOCK_SEQPACKET);
+  for (storage::FileDescriptor* end : {&control, &exit_status, &our_control, &our_exit_status})
     end->withhold_from_children();
   for (const storage::FileDescriptor* end : {&output, &errors})
     fcntl(end->number(), F_SETFL, O_NONBLOCK);
   const std::scoped_lock lock(mutex_);
   if (!closed_) {
-    attach(
-        next_id_,
-        {std::move(our_control), std::move(our_output), std::move(our_errors), std::move(our_fate)},
-        lease_seconds);
+    attach(next_id_,
+           {std::move(our_control), std::move(our_output), std::move(our_errors),
+            std::move(our_exit_status)},
+           lease_seconds);
     outgoing_.push_back({next_id_++, Stream::kLaunch, wire::encode(lease_seconds)});
-    doorbell_.ring();
+    wakeup_.notify();
   }
-  return {std::move(control), std::move(output), std::move(errors), std::move(fate)};
+  return {std::move(control), std::move(output), std::move(errors), std::move(exit_status)};
 }
 
 void Tunnel::attach(int64_t id, WorkerSockets sockets, double lease_seconds) {
   const bool at_node = static_cast<bool>(launch_);
-  Worker worker{{End{std::move(sockets.control)}, End{std::move(sockets.output), "", at_node},
-                 End{std::move(sockets.error_output), "", at_node}, End{std::move(sockets.fate)}},
-                lease_seconds};
+  Worker worker{
+      {End{std::move(sockets.control)}, End{std::move(sockets.output), "", at_node},
+       End{std::move(sockets.error_output), "", at_node}, End{std::move(sockets.exit_status)}},
+      lease_seconds};
   for (const End& end : worker.ends) fcntl(end.socket.number(), F_SETFL, O_NONBLOCK);
   workers_.emplace(id, std::move(worker));
 }
@@ -70,9 +71,9 @@ void Tunnel::accept(const Frame& frame) {
       attach(frame.worker, launch_(), wire::decode<double>(frame.bytes));
     } catch (const Error& error) {
       outgoing_.push_back({frame.worker, Stream::kErrorOutput, error.what()});
-      outgoing_.push_back({frame.worker, Stream::kFate});
+      outgoing_.push_back({frame.worker, Stream::kExitStatus});
     }
-    doorbell_.ring();
+    wakeup_.notify();
     return;
   }
   const auto found = workers_.find(frame.worker);
@@ -84,20 +85,20 @@ void Tunnel::accept(const Frame& frame) {
     end.unwritten += frame.bytes;
   if (write_to(worker)) {
     workers_.erase(found);
-    doorbell_.ring();  // A socket closes only once no poll holds it.
+    wakeup_.notify();  // A socket closes only once no poll holds it.
   } else if (!end.unwritten.empty()) {
-    doorbell_.ring();
+    wakeup_.notify();
   }
 }
 
 bool Tunnel::write_to(Worker& worker) const {
   for (size_t i = 0; i < worker.ends.size(); ++i) {
     End& end = worker.ends[i];
-    // All that a worker said comes before its death.
-    if (i == kFateEnd && !launch_ && !worker.ends[0].unwritten.empty()) return false;
+    // The driver must get all of a worker's messages before its exit status.
+    if (i == kExitStatusEnd && !launch_ && !worker.ends[0].unwritten.empty()) return false;
     size_t written = 0;
     while (written < end.unwritten.size()) {
-      const size_t bytes = i == kFateEnd ? sizeof(int) : end.unwritten.size() - written;
+      const size_t bytes = i == kExitStatusEnd ? sizeof(int) : end.unwritten.size() - written;
       const ssize_t count = send(end.socket.number(), &end.unwritten[written], bytes, MSG_NOSIGNAL);
       if (count < 0 && (errno == EAGAIN || errno == EINTR)) break;
       written += count < 0 ? bytes : count;
@@ -105,7 +106,7 @@ bool Tunnel::write_to(Worker& worker) const {
     end.unwritten.erase(0, written);
     if (end.ending && end.unwritten.empty()) shutdown(end.socket.number(), SHUT_WR);
   }
-  return !launch_ && worker.ends[kFateEnd].ending;
+  return !launch_ && worker.ends[kExitStatusEnd].ending;
 }
 
 bool Tunnel::read_some(int64_t id, Worker& worker, Stream stream) {
@@ -120,16 +121,18 @@ bool Tunnel::read_some(int64_t id, Worker& worker, Stream stream) {
 }
 
 bool Tunnel::read_from(int64_t id, Worker& worker) {
-  // Its fate is read first and sent last, so that all that a dead worker said goes before it.
+  // The exit status is read first and sent last, so that all of a dead worker's messages arrive
+  // before it.
   const size_t before = outgoing_.size();
-  while (read_some(id, worker, Stream::kFate)) {
+  while (read_some(id, worker, Stream::kExitStatus)) {
   }
-  const size_t fates = outgoing_.size() - before;
+  const size_t status_frames = outgoing_.size() - before;
   for (const Stream stream : {Stream::kControl, Stream::kOutput, Stream::kErrorOutput}) {
     for (int pieces = 0; pieces < 16 && read_some(id, worker, stream);) ++pieces;
   }
-  std::rotate(outgoing_.begin() + before, outgoing_.begin() + before + fates, outgoing_.end());
-  return launch_ && !worker.ends[kFateEnd].readable;
+  std::rotate(outgoing_.begin() + before, outgoing_.begin() + before + status_frames,
+              outgoing_.end());
+  return launch_ && !worker.ends[kExitStatusEnd].readable;
 }
 
 std::vector<pollfd> Tunnel::watched() const {
@@ -159,7 +162,7 @@ std::string Tunnel::take(double seconds) {
     if (closed_ || watch.seconds() >= seconds) return {};
     std::vector<pollfd> sockets = watched();
     lock.unlock();
-    doorbell_.wait(std::move(sockets), std::max(seconds - watch.seconds(), 0.0));
+    wakeup_.wait(std::move(sockets), std::max(seconds - watch.seconds(), 0.0));
     lock.lock();
   }
 }
@@ -176,7 +179,8 @@ std::optional<double> Tunnel::shortest_lease() const {
 void Tunnel::end_leases_within(double seconds) {
   const std::scoped_lock lock(mutex_);
   for (const auto& [id, worker] : workers_) {
-    if (worker.lease_seconds < seconds) shutdown(worker.ends[kFateEnd].socket.number(), SHUT_WR);
+    if (worker.lease_seconds < seconds)
+      shutdown(worker.ends[kExitStatusEnd].socket.number(), SHUT_WR);
   }
 }
 
@@ -185,7 +189,7 @@ void Tunnel::close() {
   closed_ = true;
   workers_.clear();
   outgoing_.clear();
-  doorbell_.ring();
+  wakeup_.notify();
 }
 
 }  // namespace headrace::train

@@ -22,10 +22,11 @@ class Tunnel {
   /// Starts a worker that the other end has asked for.
   using Launch = std::function<WorkerSockets()>;
 
-  /// The node's end has `launch`.
+  /// Only the node's end passes `launch`.
   explicit Tunnel(Launch launch = {}) : launch_(std::move(launch)) {}
 
-  /// At the driver's end. The worker may go unheard of for `lease_seconds`.
+  /// Called at the driver's end. The node kills the worker if it does not hear from the driver for
+  /// `lease_seconds`.
   WorkerSockets ask_for_worker(double lease_seconds);
 
   void give(std::string_view bytes);
@@ -33,13 +34,13 @@ class Tunnel {
 
   [[nodiscard]] std::optional<double> shortest_lease() const;
 
-  /// At the node's end: kills the workers whose lease is shorter than this.
+  /// Called at the node's end. Kills the workers whose lease is shorter than `seconds`.
   void end_leases_within(double seconds);
 
-  /// Ends all workers' sockets, and those of later ones.
+  /// Closes the sockets of all workers, and of any that are asked for later.
   void close();
 
-  enum class Stream : uint8_t { kControl, kOutput, kErrorOutput, kFate, kLaunch };
+  enum class Stream : uint8_t { kControl, kOutput, kErrorOutput, kExitStatus, kLaunch };
 
   struct Frame {
     int64_t worker = 0;
@@ -60,7 +61,7 @@ class Tunnel {
     double lease_seconds;
   };
 
-  // These need the lock.
+  // The caller of these must hold `mutex_`.
   void attach(int64_t id, WorkerSockets sockets, double lease_seconds);
   void accept(const Frame& frame);
   [[nodiscard]] std::vector<pollfd> watched() const;
@@ -70,11 +71,11 @@ class Tunnel {
   bool read_from(int64_t id, Worker& worker);
   bool write_to(Worker& worker) const;
 
-  /// Returns false if it had nothing.
+  /// Returns false if there was nothing to read.
   bool read_some(int64_t id, Worker& worker, Stream stream);
 
   Launch launch_;
-  WakeupFd doorbell_;
+  WakeupFd wakeup_;
   mutable std::mutex mutex_;
   std::map<int64_t, Worker> workers_;
   std::vector<Frame> outgoing_;

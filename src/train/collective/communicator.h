@@ -15,62 +15,67 @@
 
 namespace headrace::train {
 
-/// Why ranks meet. They must all give the same reason, or `kFollow`.
+/// The purpose of an all-gather. All ranks must give the same kind as rank 0, or `kJoin`.
 enum class CollectiveKind : uint8_t {
   kStart,
   kAttach,
-  kSyncAhead,  ///< Tells followers to join the `kSync` that comes next.
+  kSyncAhead,  ///< Tells the ranks without rows to join the `kSync` that comes next.
   kSync,
   kGather,
   kReport,
   kFiles,
   kBuffers,
-  kRelease,
+  kEndJoin,
   kPause,
   kReturn,
-  kFollow,  ///< This rank has no rows in the step, and goes along with what rank 0 does.
+  kJoin,  ///< This rank has no rows in the step, and goes along with what rank 0 does.
 };
 
-/// What one rank brings to a meeting.
+/// What one rank contributes to an all-gather.
 struct GatherPayload {
-  CollectiveKind occasion = CollectiveKind::kFollow;
+  CollectiveKind kind = CollectiveKind::kJoin;
   std::string body;
   int64_t rows = 0;
   Logged logged;
   bool pause = false;
 };
-HEADRACE_FIELDS(GatherPayload, occasion, body, rows, logged, pause)
+HEADRACE_FIELDS(GatherPayload, kind, body, rows, logged, pause)
 
-/// One generation's ranks, as one of them sees the others. Every wait may throw Regroup.
+/// One rank's collectives with the other ranks of its generation. Every call that waits may throw
+/// Regroup.
 class Communicator {
  public:
-  /// They meet through `across`, if there is one. Else this waits for rank 0's memory.
-  Communicator(DriverClient& link, const message::Enter& enter, AllGather across);
+  /// Uses `cross_node` if it is set. Otherwise it uses shared memory, and waits for rank 0 to
+  /// create that.
+  Communicator(DriverClient& driver, const message::Enter& enter, AllGather cross_node);
 
-  /// All ranks' contributions. Throws StateError if they have come for different reasons.
-  std::vector<GatherPayload> meet(GatherPayload own);
+  /// Returns all ranks' payloads. Throws StateError if their kinds differ, so that mismatched calls
+  /// do not hang.
+  std::vector<GatherPayload> all_gather(GatherPayload own);
 
-  /// Gives the other ranks rank 0's bytes, and rank 0 nothing. For use right after a meeting.
+  /// Returns rank 0's bytes on the other ranks, and nothing on rank 0. It does not check for
+  /// mismatched calls, so call it right after `all_gather`.
   std::string broadcast(std::string_view bytes);
 
-  /// Whether some rank had been asked to pause by the last meeting. All ranks agree on it.
+  /// Whether some rank had been asked to pause by the time of the last all-gather. All ranks get
+  /// the same answer.
   [[nodiscard]] bool pausing() const { return pausing_; }
 
   template <typename T>
-  void start_sum(std::span<T> values) {
+  void start_all_reduce(std::span<T> values) {
     if (!group_) throw StateError("ranks on several machines sum through their framework");
-    sums_.add([this, values] { group_->all_reduce(values); });
+    all_reduces_.add([this, values] { group_->all_reduce(values); });
   }
-  void finish_sums();
+  void finish_all_reduces();
 
  private:
-  DriverClient& link_;
+  DriverClient& driver_;
   int64_t generation_;
   int64_t rank_;
   std::optional<SharedMemoryGroup> group_;
   AllGather all_gather_;
   bool pausing_ = false;
-  SerialExecutor sums_{"hr-reduce"};
+  SerialExecutor all_reduces_{"hr-reduce"};
 };
 
 }  // namespace headrace::train

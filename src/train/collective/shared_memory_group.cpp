@@ -25,8 +25,8 @@ namespace {
 constexpr int64_t kSlotBytes = 512 * kKiB;
 constexpr int64_t kHeadBytes = 4096;
 
-/// Ranks in step arrive sooner than a sleeping thread wakes. Yielding instead would give a whole
-/// time slice to any other busy process.
+/// Ranks usually arrive sooner than a sleeping thread can wake, so a barrier spins first. Yielding
+/// instead would give a whole time slice to any other busy process.
 constexpr double kSpinSeconds = 50e-6;
 
 struct Head {
@@ -46,23 +46,24 @@ SharedMemoryGroup::SharedMemoryGroup(int64_t rank, int64_t world_size,
                                      std::function<void()> check)
     : rank_(rank), world_size_(world_size), check_(std::move(check)) {
   if (world_size == 1) return;
-  const int64_t lane_bytes = kHeadBytes + (2 * world_size * kSlotBytes);
+  const int64_t region_bytes = kHeadBytes + (2 * world_size * kSlotBytes);
   if (address) {
-    open(*address, 2 * lane_bytes);
+    open(*address, 2 * region_bytes);
   } else {
     const std::string name = fmt::format("headrace-{:08x}", std::random_device()());
     file_.emplace(memfd_create(name.c_str(), MFD_CLOEXEC), "the workers' shared memory");
     if (file_->number() < 0) storage::fail_system_call("create", file_->name());
-    file_->truncate(2 * lane_bytes);
+    file_->truncate(2 * region_bytes);
     address_ = fmt::format("/proc/{}/fd/{} {}", getpid(), file_->number(), name);
   }
-  memory_ = file_->map(2 * lane_bytes, /*writable=*/true);
-  gathers_.start = memory_.data();
-  sums_.start = memory_.data() + lane_bytes;
+  memory_ = file_->map(2 * region_bytes, /*writable=*/true);
+  all_gathers_.start = memory_.data();
+  all_reduces_.start = memory_.data() + region_bytes;
 }
 
 void SharedMemoryGroup::open(const std::string& address, int64_t bytes) {
-  // If rank 0 has let go of it, the path may lead to something else, so look before opening.
+  // If rank 0 has closed the descriptor, its number may now be another file's, so check before
+  // opening it.
   const size_t space = address.find(' ');
   const storage::FileDescriptor place =
       storage::FileDescriptor::open(address.substr(0, space), O_PATH);
@@ -75,13 +76,13 @@ void SharedMemoryGroup::open(const std::string& address, int64_t bytes) {
   file_ = storage::FileDescriptor::open(own_path, O_RDWR);
 }
 
-std::byte* SharedMemoryGroup::slot(const Lane& lane, int64_t rank) const {
-  return lane.start + kHeadBytes + (((2 * rank) + (lane.round % 2)) * kSlotBytes);
+std::byte* SharedMemoryGroup::slot(const Region& region, int64_t rank) const {
+  return region.start + kHeadBytes + (((2 * rank) + (region.round % 2)) * kSlotBytes);
 }
 
-void SharedMemoryGroup::meet(const Lane& lane) const {
-  Head& head = *reinterpret_cast<Head*>(lane.start);
-  const uint32_t all = (lane.round + 1) * static_cast<uint32_t>(world_size_);
+void SharedMemoryGroup::barrier(const Region& region) const {
+  Head& head = *reinterpret_cast<Head*>(region.start);
+  const uint32_t all = (region.round + 1) * static_cast<uint32_t>(world_size_);
   const auto reached = [all](uint32_t arrivals) {
     return static_cast<int32_t>(arrivals - all) >= 0;
   };
@@ -107,16 +108,16 @@ std::vector<std::string> SharedMemoryGroup::all_gather(std::string_view bytes) {
   std::vector<std::string> all(world_size_);
   // A slot says how many bytes are left, and holds the first of them.
   constexpr size_t kRoom = kSlotBytes - sizeof(size_t);
-  for (bool more = world_size_ > 1; more; ++gathers_.round) {
+  for (bool more = world_size_ > 1; more; ++all_gathers_.round) {
     size_t left = bytes.size();
-    std::byte* const own = slot(gathers_, rank_);
+    std::byte* const own = slot(all_gathers_, rank_);
     std::memcpy(own, &left, sizeof left);
     bytes.remove_prefix(bytes.copy(reinterpret_cast<char*>(own + sizeof left), kRoom));
     more = !bytes.empty();
-    meet(gathers_);
+    barrier(all_gathers_);
     for (int64_t rank = 0; rank < world_size_; ++rank) {
       if (rank == rank_) continue;
-      const std::byte* const theirs = slot(gathers_, rank);
+      const std::byte* const theirs = slot(all_gathers_, rank);
       std::memcpy(&left, theirs, sizeof left);
       if (all[rank].empty()) all[rank].reserve(left);
       all[rank].append(reinterpret_cast<const char*>(theirs + sizeof left), std::min(left, kRoom));
@@ -128,31 +129,34 @@ std::vector<std::string> SharedMemoryGroup::all_gather(std::string_view bytes) {
 
 template <typename T>
 void SharedMemoryGroup::reduce(std::span<T> values) {
-  const auto numbers = [this](int64_t rank) { return reinterpret_cast<T*>(slot(sums_, rank)); };
+  const auto numbers = [this](int64_t rank) {
+    return reinterpret_cast<T*>(slot(all_reduces_, rank));
+  };
   while (world_size_ > 1 && !values.empty()) {
     const int64_t count = std::min<int64_t>(std::ssize(values), kSlotBytes / sizeof(T));
     const Range own = even_part(count, world_size_, rank_);
     T* const data = values.data();
 
-    // Each rank offers the parts that others add up, and adds up its own part.
+    // This is a reduce-scatter: each rank publishes the parts that others add up, and adds up its
+    // own part.
     std::copy(data, data + own.begin, numbers(rank_));
     std::copy(data + own.end, data + count, numbers(rank_) + own.end);
-    meet(sums_);
+    barrier(all_reduces_);
     std::vector<const T*> terms(world_size_);
     for (int64_t rank = 0; rank < world_size_; ++rank) {
       terms[rank] = (rank == rank_ ? data : numbers(rank)) + own.begin;
     }
-    ++sums_.round;
+    ++all_reduces_.round;
     T* const total = numbers(rank_) + own.begin;
     add(terms[0], terms[1], total, own.size());
     for (int64_t rank = 2; rank < world_size_; ++rank) add(total, terms[rank], total, own.size());
 
-    meet(sums_);
+    barrier(all_reduces_);
     for (int64_t rank = 0; rank < world_size_; ++rank) {
       const Range part = even_part(count, world_size_, rank);
       std::copy_n(numbers(rank) + part.begin, part.size(), data + part.begin);
     }
-    ++sums_.round;
+    ++all_reduces_.round;
     values = values.subspan(count);
   }
 }

@@ -13,19 +13,19 @@
 
 namespace headrace::train {
 
-/// Collectives among the processes of one host, through a few megabytes of unnamed shared memory.
-/// Any wait can be given up, and nothing writes the caller's memory after that. One thread may
-/// gather while another sums.
+/// Collectives among the processes of one host, through a few megabytes of anonymous shared memory.
+/// Any wait can be abandoned, and nothing writes to the caller's memory after that. One thread may
+/// all-gather while another all-reduces.
 class SharedMemoryGroup {
  public:
-  /// Rank 0 makes the memory, and gives the others its `address`. While waiting, a call runs
-  /// `check` every few milliseconds; once that has thrown, the group is of no further use.
+  /// Rank 0 creates the memory, and the other ranks pass its `address`. A call that waits runs
+  /// `check` every few milliseconds. Once that has thrown, the group cannot be used again.
   SharedMemoryGroup(int64_t rank, int64_t world_size, const std::optional<std::string>& address,
                     std::function<void()> check);
 
   [[nodiscard]] const std::string& address() const { return address_; }
 
-  /// The other ranks' bytes, by rank. This rank's own entry is left empty.
+  /// Returns the other ranks' bytes, by rank. This rank's own element is left empty.
   std::vector<std::string> all_gather(std::string_view bytes);
 
   /// Adds in rank order, so that every rank and every run get the same bits.
@@ -33,15 +33,16 @@ class SharedMemoryGroup {
   void all_reduce(std::span<double> values);
 
  private:
-  /// Rounds in which each rank fills its slot, waits for all, and reads the others'. Slots
-  /// alternate, so a rank that is a round ahead overwrites nothing that is being read.
-  struct Lane {
+  /// The memory for one kind of collective. In each round, a rank fills its slot, waits at a
+  /// barrier, and reads the other slots. Each rank alternates between two slots, so a rank that is
+  /// a round ahead overwrites nothing that is being read.
+  struct Region {
     std::byte* start = nullptr;
     uint32_t round = 0;
   };
 
-  [[nodiscard]] std::byte* slot(const Lane& lane, int64_t rank) const;
-  void meet(const Lane& lane) const;
+  [[nodiscard]] std::byte* slot(const Region& region, int64_t rank) const;
+  void barrier(const Region& region) const;
   void open(const std::string& address, int64_t bytes);
 
   template <typename T>
@@ -53,8 +54,8 @@ class SharedMemoryGroup {
   std::optional<storage::FileDescriptor> file_;
   std::string address_;
   Buffer memory_;
-  Lane gathers_;
-  Lane sums_;
+  Region all_gathers_;
+  Region all_reduces_;
 };
 
 }  // namespace headrace::train

@@ -9,7 +9,7 @@
 namespace headrace::train {
 namespace {
 
-constexpr double kEchoSeconds = 0.2;
+constexpr double kRootCauseSeconds = 0.2;
 constexpr double kDefaultProgressSeconds = 1800;
 
 std::string no_progress(std::string_view who, double seconds) {
@@ -20,7 +20,7 @@ std::string no_progress(std::string_view who, double seconds) {
 
 bool Coordinator::Raised::repeats(const Raised& earlier) const {
   return failure.traceback == earlier.failure.traceback && epoch == earlier.epoch &&
-         steps == earlier.steps && reports == earlier.reports && most_steps == earlier.most_steps;
+         steps == earlier.steps && reports == earlier.reports && max_steps == earlier.max_steps;
 }
 
 Coordinator::Coordinator(const FitOptions& options, int64_t capacity, int64_t first_generation)
@@ -33,7 +33,7 @@ Coordinator::Member* Coordinator::member(WorkerId worker) {
   return found;
 }
 
-bool Coordinator::trusts(WorkerId worker) const {
+bool Coordinator::accepts_messages_from(WorkerId worker) const {
   const Member* const found = members_.find(worker);
   return found != nullptr && (found->phase != Phase::kDying || found->finished);
 }
@@ -46,7 +46,7 @@ int64_t Coordinator::wanted() const {
   return std::min(capacity_, options_.max_workers);
 }
 
-std::string Coordinator::name_of(const Member& member) const {
+std::string Coordinator::label_of(const Member& member) const {
   return member.rank ? fmt::format("rank {} of {}", *member.rank, world_size_) : "a new worker";
 }
 
@@ -59,48 +59,49 @@ std::vector<WorkerId> Coordinator::group() const {
   return workers;
 }
 
-std::string Coordinator::state() const {
+JobState Coordinator::state() const {
   if (ending_) {
-    if (!done_) return "stopping";
-    if (ending_->finish.outcome == Outcome::kFailed) return "failed";
-    return ending_->finish.outcome == Outcome::kFinished ? "finished" : "stopped";
+    if (!done_) return JobState::kStopping;
+    if (ending_->finish.outcome == Outcome::kFailed) return JobState::kFailed;
+    return ending_->finish.outcome == Outcome::kFinished ? JobState::kFinished : JobState::kStopped;
   }
-  if (!group().empty()) return "running";
-  if (wanted() < options_.min_workers) return "waiting";
-  return formed_ ? "recovering" : "starting";
+  if (!group().empty()) return JobState::kRunning;
+  if (wanted() < options_.min_workers) return JobState::kWaiting;
+  return formed_ ? JobState::kRecovering : JobState::kStarting;
 }
 
-void Coordinator::heard(WorkerId worker, const message::Heartbeat& beat) {
+void Coordinator::heartbeat(WorkerId worker, const message::Heartbeat& beat) {
   Member* const from = member(worker);
   if (from == nullptr) return;
   active_ |= std::exchange(from->beat, beat).activity != beat.activity;
-  most_steps_ = std::max(most_steps_, beat.steps);
+  max_steps_ = std::max(max_steps_, beat.steps);
 }
 
-void Coordinator::idle(WorkerId worker, std::optional<StateVersion> held) {
+void Coordinator::idle(WorkerId worker, std::optional<StateVersion> snapshot_version) {
   Member* const from = member(worker);
   if (from == nullptr) return;
-  if (from->phase == Phase::kSaving) saved_ = held;
+  if (from->phase == Phase::kSaving) saved_ = snapshot_version;
   const bool ran = from->phase == Phase::kRunning;
   from->phase = Phase::kIdle;
-  from->held = held;
+  from->snapshot_version = snapshot_version;
   from->busy_since.reset();
   active_ = true;
-  // Unless all agreed to pause, the others would wait for it for ever.
+  // Unless all ranks agreed to pause, the others would wait for this one for ever.
   if (ran && !pausing_ && !broken_) {
-    suffer(*from, name_of(*from) + " left its group unasked", std::nullopt);
+    record_failure(*from, label_of(*from) + " left its group unasked", std::nullopt);
   }
 }
 
 void Coordinator::attached(WorkerId worker) {
-  if (member(worker) != nullptr) live_ = true;
+  if (member(worker) != nullptr) attached_ = true;
 }
 
 void Coordinator::failed(WorkerId worker, const message::Failed& failure) {
   Member* const from = member(worker);
   if (from == nullptr) return;
-  suffer(*from, fmt::format("{} raised an exception:\n{}", name_of(*from), failure.traceback),
-         Raised{failure, from->beat.epoch, from->beat.steps, from->beat.reports, most_steps_});
+  record_failure(
+      *from, fmt::format("{} raised an exception:\n{}", label_of(*from), failure.traceback),
+      Raised{failure, from->beat.epoch, from->beat.steps, from->beat.reports, max_steps_});
   if (from->phase != Phase::kRunning) kill(worker, *from);
 }
 
@@ -109,13 +110,13 @@ void Coordinator::returned(WorkerId worker) {
   for (auto& [id, member] : members_) member.finished = member.phase == Phase::kRunning;
   ending_.reset();
   end(Outcome::kFinished);
-  hurried_ = true;
+  skip_final_save_ = true;
 }
 
 void Coordinator::lost(WorkerId worker, const std::string& how) {
   const auto gone = members_.extract(worker);
   if (!gone || gone->phase == Phase::kDying) return;
-  suffer(*gone, fmt::format("{} {}", name_of(*gone), how), std::nullopt);
+  record_failure(*gone, fmt::format("{} {}", label_of(*gone), how), std::nullopt);
 }
 
 void Coordinator::withdraw(WorkerId worker) {
@@ -123,15 +124,15 @@ void Coordinator::withdraw(WorkerId worker) {
 }
 
 void Coordinator::stop() {
-  hurried_ |= std::exchange(asked_to_stop_, true);
+  skip_final_save_ |= std::exchange(asked_to_stop_, true);
   end(Outcome::kStopped);
 }
 
 void Coordinator::give_up(const std::string& cause) {
-  // A stop promises a checkpoint.
+  // A stop must end with a checkpoint, so this error turns it into a failure.
   if (ending_ && ending_->finish.outcome == Outcome::kStopped && !done_) ending_.reset();
   end(Outcome::kFailed, cause);
-  hurried_ = true;
+  skip_final_save_ = true;
 }
 
 void Coordinator::end(Outcome outcome, std::string cause, std::string exception) {
@@ -139,9 +140,9 @@ void Coordinator::end(Outcome outcome, std::string cause, std::string exception)
 }
 
 void Coordinator::kill(WorkerId worker, Member& member) {
-  const bool unbusy = member.phase == Phase::kIdle || member.finished;
+  const bool not_busy = member.phase == Phase::kIdle || member.finished;
   member.phase = Phase::kDying;
-  commands_.emplace_back(command::Kill{worker, unbusy && member.responsive});
+  commands_.emplace_back(command::Kill{worker, not_busy && member.responsive});
 }
 
 void Coordinator::kill_all(Phase phase) {
@@ -150,63 +151,64 @@ void Coordinator::kill_all(Phase phase) {
   }
 }
 
-void Coordinator::tell_running(const message::ToWorker& order) {
+void Coordinator::send_to_running(const message::ToWorker& message) {
   for (const auto& [id, member] : members_) {
-    if (member.phase == Phase::kRunning) commands_.emplace_back(command::Send{id, order});
+    if (member.phase == Phase::kRunning) commands_.emplace_back(command::Send{id, message});
   }
 }
 
 void Coordinator::break_group() {
   if (std::exchange(broken_, true)) return;
-  tell_running(message::Abort{});
+  send_to_running(message::Abort{});
   active_ = true;
 }
 
-void Coordinator::suffer(const Member& member, std::string cause, std::optional<Raised> raised) {
+void Coordinator::record_failure(const Member& member, std::string cause,
+                                 std::optional<Raised> raised) {
   if (member.phase == Phase::kSaving) {
-    // Only a loss can be mended, by asking the next worker.
+    // If the saving worker died, the next one is asked to save. An exception would only repeat.
     if (raised) give_up(cause);
     return;
   }
   const bool in_group = member.phase == Phase::kRunning || (member.rank && count(Phase::kRunning));
-  const bool echo = in_group && (blamed_ || (broken_ && raised));
+  const bool side_effect = in_group && (blamed_ || (broken_ && raised));
   if (in_group) break_group();
   if (incident_ && incident_->raised && !raised) {
     incident_ = {.cause = std::move(cause)};
-  } else if (!incident_ && !echo) {
+  } else if (!incident_ && !side_effect) {
     incident_ = {.cause = std::move(cause), .raised = std::move(raised)};
   }
   blamed_ |= in_group;
 }
 
-void Coordinator::watch_heartbeats(double now) {
+void Coordinator::check_heartbeats(double now) {
   for (auto& [id, member] : members_) {
     if (std::exchange(member.fresh, false)) member.heard_at = now;
     if (member.phase == Phase::kDying || !member.heard_at) continue;
     if (now - *member.heard_at <= options_.heartbeat_timeout_seconds) continue;
     member.responsive = false;
-    suffer(member,
-           fmt::format("{} was silent for {:g} s (heartbeat_timeout), and was killed",
-                       name_of(member), options_.heartbeat_timeout_seconds),
-           std::nullopt);
+    record_failure(member,
+                   fmt::format("{} was silent for {:g} s (heartbeat_timeout), and was killed",
+                               label_of(member), options_.heartbeat_timeout_seconds),
+                   std::nullopt);
     kill(id, member);
   }
 }
 
-/// Starting and saving can rightly take longer than a step.
-void Coordinator::watch_chores(double now) {
+/// Starting and saving get a longer limit, since they can take much longer than a step.
+void Coordinator::check_busy_timeouts(double now) {
   const double limit =
       std::max(options_.progress_timeout_seconds.value_or(0), kDefaultProgressSeconds);
   for (auto& [id, member] : members_) {
     if (member.phase != Phase::kStarting && member.phase != Phase::kSaving) continue;
     if (!member.busy_since) member.busy_since = now;
     if (now - *member.busy_since <= limit) continue;
-    suffer(member, no_progress(name_of(member), limit), std::nullopt);
+    record_failure(member, no_progress(label_of(member), limit), std::nullopt);
     kill(id, member);
   }
 }
 
-void Coordinator::watch_progress(double now) {
+void Coordinator::check_progress(double now) {
   const auto running = [](const auto& it) { return it.second.phase == Phase::kRunning; };
   const int64_t waiting = std::ranges::count_if(
       members_, [&](const auto& it) { return running(it) && it.second.beat.waiting; });
@@ -217,26 +219,27 @@ void Coordinator::watch_progress(double now) {
   const double limit = options_.progress_timeout_seconds.value_or(kDefaultProgressSeconds);
   if (now - active_at_ <= limit) return;
   active_at_ = now;
-  // If all wait for each other, breaking the group frees them.
+  // If all ranks wait for each other, aborting the group frees them without a kill.
   const bool deadlock = waiting == busy && !broken_;
   for (auto& [id, member] : members_) {
     if (member.phase != Phase::kRunning) continue;
     if (member.beat.waiting && waiting < busy) continue;
-    suffer(member, no_progress(deadlock ? "the workers" : name_of(member), limit), std::nullopt);
+    record_failure(member, no_progress(deadlock ? "the workers" : label_of(member), limit),
+                   std::nullopt);
     if (!deadlock) kill(id, member);
   }
 }
 
-void Coordinator::judge(double now) {
+void Coordinator::classify_failure(double now) {
   if (!incident_) return;
   if (!incident_->since) incident_->since = now;
-  if (incident_->raised && now < *incident_->since + kEchoSeconds) return;
+  if (incident_->raised && now < *incident_->since + kRootCauseSeconds) return;
   const Incident incident = *std::exchange(incident_, std::nullopt);
   if (ending_) return;
   ++failures_;
   const std::string exception = incident.raised ? incident.raised->failure.exception : "";
   if (incident.raised) {
-    // The same exception again, with no step gained, is a bug and no accident.
+    // If the same exception comes again with no progress in between, a retry will not help.
     const std::optional<Raised> earlier = std::exchange(last_raised_, incident.raised);
     if (incident.raised->failure.fatal || (earlier && incident.raised->repeats(*earlier))) {
       end(Outcome::kFailed, incident.cause, exception);
@@ -253,7 +256,7 @@ void Coordinator::judge(double now) {
   commands_.emplace_back(command::Tolerate{incident.cause});
 }
 
-void Coordinator::steer_group(double now) {
+void Coordinator::resize_group(double now) {
   const auto leaves = [](const auto& it) {
     return it.second.leaving && it.second.phase == Phase::kRunning;
   };
@@ -263,12 +266,12 @@ void Coordinator::steer_group(double now) {
   if (!shrinking) shrinking_since_.reset();
   if (shrinking && !shrinking_since_) shrinking_since_ = now;
   if ((shrinking || growing) && !broken_ && !std::exchange(pausing_, true)) {
-    tell_running(message::Pause{});
+    send_to_running(message::Pause{});
   }
   const bool overdue = shrinking && now - *shrinking_since_ > options_.grace_seconds;
-  if (overdue || (ending_ && !live_)) break_group();
-  // Nothing can be saved of a function that does not attach, and its collectives may be stuck.
-  if (broken_ && !live_ && !incident_) kill_all(Phase::kRunning);
+  if (overdue || (ending_ && !attached_)) break_group();
+  // A function that does not attach has no state to save, and may be stuck in its own collectives.
+  if (broken_ && !attached_ && !incident_) kill_all(Phase::kRunning);
 }
 
 std::vector<WorkerId> Coordinator::idle_by_progress() const {
@@ -279,18 +282,19 @@ std::vector<WorkerId> Coordinator::idle_by_progress() const {
   std::ranges::stable_sort(workers, [&](WorkerId left, WorkerId right) {
     const Member& a = members_.at(left);
     const Member& b = members_.at(right);
-    if (a.held != b.held) return a.held > b.held;
+    if (a.snapshot_version != b.snapshot_version) return a.snapshot_version > b.snapshot_version;
     if (a.leaving != b.leaving) return b.leaving;
     return a.rank.value_or(world_size_) < b.rank.value_or(world_size_);
   });
   return workers;
 }
 
-/// Has the latest state written to storage, and tells whether that must be waited for.
+/// Asks the worker with the newest snapshot to save it, if that is needed. Returns whether a save
+/// is under way.
 bool Coordinator::save_first() {
   if (count(Phase::kSaving) > 0) return true;
   const std::vector<WorkerId> workers = idle_by_progress();
-  if (workers.empty() || members_.at(workers[0]).held <= saved_) return false;
+  if (workers.empty() || members_.at(workers[0]).snapshot_version <= saved_) return false;
   members_.at(workers[0]).phase = Phase::kSaving;
   commands_.emplace_back(command::Send{workers[0], message::Save{}});
   return true;
@@ -300,26 +304,26 @@ void Coordinator::wind_down(double now) {
   if (!ending_->since) ending_->since = now;
   kill_all(Phase::kStarting);
   if (now - *ending_->since > 2 * options_.grace_seconds) kill_all(Phase::kRunning);
-  if (!hurried_ && (count(Phase::kRunning) > 0 || save_first())) return;
+  if (!skip_final_save_ && (count(Phase::kRunning) > 0 || save_first())) return;
   for (const Phase phase : {Phase::kIdle, Phase::kRunning, Phase::kSaving}) kill_all(phase);
   commands_.emplace_back(ending_->finish);
   done_ = true;
 }
 
-void Coordinator::staff() {
-  int64_t staying = 0;  // The dying count too, as they may still hold their devices.
+void Coordinator::launch_missing() {
+  int64_t staying = 0;  // Dying workers count too, as they may still hold their devices.
   int64_t surplus = -wanted();
   for (auto& [id, member] : members_) {
-    const bool unused =
-        member.phase == Phase::kStarting || (member.phase == Phase::kIdle && !member.held);
-    if ((!live_ && member.phase == Phase::kIdle && member.rank) || (member.leaving && unused))
+    const bool unused = member.phase == Phase::kStarting ||
+                        (member.phase == Phase::kIdle && !member.snapshot_version);
+    if ((!attached_ && member.phase == Phase::kIdle && member.rank) || (member.leaving && unused))
       kill(id, member);
     staying += member.leaving ? 0 : 1;
     surplus += member.leaving || member.phase == Phase::kDying ? 0 : 1;
   }
   for (auto it = members_.end(); it != members_.begin() && surplus > 0;) {
     auto& [id, member] = *--it;
-    if (member.phase == Phase::kDying || member.rank || member.held) continue;
+    if (member.phase == Phase::kDying || member.rank || member.snapshot_version) continue;
     kill(id, member);
     --surplus;
   }
@@ -334,8 +338,9 @@ void Coordinator::staff() {
   }
 }
 
-/// False while the latest state is theirs alone, and not yet in storage.
-bool Coordinator::see_leavers_off() {
+/// Stops the idle workers that were withdrawn. Returns false while one of them must first save the
+/// newest snapshot.
+bool Coordinator::stop_leavers() {
   if (std::ranges::none_of(members_, [](const auto& it) { return it.second.leaving; })) return true;
   const std::vector<WorkerId> workers = idle_by_progress();
   if (!workers.empty() && members_.at(workers[0]).leaving && save_first()) return false;
@@ -347,14 +352,15 @@ bool Coordinator::see_leavers_off() {
 
 void Coordinator::form() {
   const bool enough = wanted() >= options_.min_workers;
-  if (count(Phase::kSaving) > 0 || (!enough && save_first()) || !see_leavers_off()) return;
+  if (count(Phase::kSaving) > 0 || (!enough && save_first()) || !stop_leavers()) return;
   if (count(Phase::kIdle) < std::min(wanted(), options_.min_workers)) return;
   std::vector<WorkerId> workers = idle_by_progress();
   for (; std::ssize(workers) > wanted(); workers.pop_back()) {
     kill(workers.back(), members_.at(workers.back()));
   }
-  // Survivors go on at once. A start waits for all, since `batch_size` freezes the global batch.
-  const bool surviving = !workers.empty() && members_.at(workers[0]).held;
+  // Survivors continue at once. A fresh start waits for all workers, because the first group's size
+  // fixes the global batch that `batch_size` implies.
+  const bool surviving = !workers.empty() && members_.at(workers[0]).snapshot_version;
   if (!enough || std::ssize(workers) < (surviving ? options_.min_workers : wanted())) return;
   for (auto& [id, member] : members_) member.rank.reset();
   world_size_ = 0;
@@ -373,15 +379,15 @@ void Coordinator::form() {
 
 std::vector<Command> Coordinator::decide(double now) {
   if (done_) return {};
-  watch_heartbeats(now);
-  watch_chores(now);
-  watch_progress(now);
-  judge(now);
-  if (count(Phase::kRunning) > 0) steer_group(now);
+  check_heartbeats(now);
+  check_busy_timeouts(now);
+  check_progress(now);
+  classify_failure(now);
+  if (count(Phase::kRunning) > 0) resize_group(now);
   if (ending_) {
     wind_down(now);
   } else if (!incident_) {
-    staff();
+    launch_missing();
     if (count(Phase::kRunning) == 0) form();
   }
   return std::exchange(commands_, {});

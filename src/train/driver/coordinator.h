@@ -8,6 +8,7 @@
 
 #include "train/driver/flat_map.h"
 #include "train/ipc/messages.h"
+#include "train/job_state.h"
 
 namespace headrace::train {
 
@@ -17,19 +18,20 @@ enum class Outcome : uint8_t { kFinished, kStopped, kFailed };
 
 namespace command {
 
-/// `slot` is the lowest number that no other living worker has, such as a GPU's index.
+/// Starts a worker. `slot` is the lowest number that no other living worker has, and can serve as a
+/// GPU's index.
 struct Launch {
   WorkerId worker;
   int64_t slot;
 };
 
-/// The coordinator expects `lost` in answer.
+/// Ends a worker. The driver must call `lost` once it is gone.
 struct Kill {
   WorkerId worker;
-  bool gently = false;  ///< It is not busy, and may be left to exit by itself.
+  bool gently = false;  ///< The worker is not busy, so it can be asked to exit by itself.
 };
 
-/// Start a generation with these workers, by rank. Rank 0 holds the latest state.
+/// Starts a generation with these workers, in rank order. Rank 0 has the newest snapshot.
 struct Form {
   int64_t generation;
   std::vector<WorkerId> workers;
@@ -37,15 +39,15 @@ struct Form {
 
 struct Send {
   WorkerId worker;
-  message::ToWorker order;
+  message::ToWorker message;
 };
 
-/// The run goes on after this failure.
+/// Announces a failure from which the run will recover.
 struct Tolerate {
   std::string cause;
 };
 
-/// The last command. Every worker has been told to die.
+/// The last command. A `Kill` has already been issued for every worker.
 struct Finish {
   Outcome outcome;
   std::string cause;
@@ -57,48 +59,50 @@ struct Finish {
 using Command = std::variant<command::Launch, command::Kill, command::Form, command::Send,
                              command::Tolerate, command::Finish>;
 
-/// Decides who trains. A pure state machine: it is told events, and `decide` says what to do.
+/// Decides which workers train. It is a state machine without I/O: the driver passes it events, and
+/// `decide` returns commands.
 ///
-/// Steps are not its business. Workers commit them by themselves, and tell it how far they got when
-/// they leave a group. The next group starts from whoever got furthest.
+/// It takes no part in steps. Workers commit steps by themselves, and send the version of their
+/// last snapshot when they leave a group. The next group starts from the newest snapshot.
 class Coordinator {
  public:
   /// Of `options` it uses the worker counts, the failure budget and the time limits.
   Coordinator(const FitOptions& options, int64_t capacity, int64_t first_generation);
 
-  // Events. Each worker's come in the order in which it sent them.
+  // These are the events. Each worker's must be passed in the order in which it sent them.
 
-  void heard(WorkerId worker, const message::Heartbeat& beat);
-  void idle(WorkerId worker, std::optional<StateVersion> held);
+  void heartbeat(WorkerId worker, const message::Heartbeat& beat);
+  void idle(WorkerId worker, std::optional<StateVersion> snapshot_version);
   void attached(WorkerId worker);
   void failed(WorkerId worker, const message::Failed& failure);
   void returned(WorkerId worker);
   void lost(WorkerId worker, const std::string& how);
   void set_capacity(int64_t workers) { capacity_ = workers; }
 
-  /// The worker must go at a step's edge. It no longer counts towards the capacity.
+  /// Makes a worker leave at the end of a step. It no longer counts towards the capacity.
   void withdraw(WorkerId worker);
   void stop();
 
-  /// For a failure that is no worker's, such as the storage's.
+  /// Fails the run for a cause outside the workers, such as a storage error.
   void give_up(const std::string& cause);
 
-  /// To be called after events, and several times within the shortest time limit. `now` is in
+  /// Call this after passing events, and several times within the shortest timeout. `now` is in
   /// seconds, and is taken as the time of those events.
   std::vector<Command> decide(double now);
 
-  /// Whether its word still counts. That of a group that has returned does to the last, as parts of
-  /// its last checkpoint may be heard of after rank 0's value.
-  [[nodiscard]] bool trusts(WorkerId worker) const;
+  /// Whether the driver should still act on the worker's messages. A killed worker is ignored,
+  /// unless its group has returned: its part of the last checkpoint may arrive after rank 0's
+  /// value.
+  [[nodiscard]] bool accepts_messages_from(WorkerId worker) const;
   [[nodiscard]] int64_t generation() const { return generation_; }
   [[nodiscard]] int64_t capacity() const { return capacity_; }
   [[nodiscard]] int64_t failures() const { return failures_; }
 
-  /// The group that is training, by rank. Empty while there is none, or it is broken.
+  /// Returns the training workers, by rank. It is empty while there is no group, or the group is
+  /// broken.
   [[nodiscard]] std::vector<WorkerId> group() const;
 
-  /// As in `JobStatus`.
-  [[nodiscard]] std::string state() const;
+  [[nodiscard]] JobState state() const;
 
  private:
   enum class Phase : uint8_t { kStarting, kIdle, kRunning, kSaving, kDying };
@@ -106,11 +110,11 @@ class Coordinator {
   struct Member {
     int64_t slot = 0;
     Phase phase = Phase::kStarting;
-    std::optional<int64_t> rank;  ///< In the latest generation.
-    std::optional<StateVersion> held;
-    bool fresh = false;  ///< It has spoken since the last decision.
+    std::optional<int64_t> rank;  ///< Its rank in the latest generation.
+    std::optional<StateVersion> snapshot_version;
+    bool fresh = false;  ///< It has sent a message since the last `decide`.
     std::optional<double> heard_at;
-    std::optional<double> busy_since;  ///< While it starts or saves.
+    std::optional<double> busy_since;  ///< When it began to start up or to save.
     bool responsive = true;
     bool leaving = false;
     bool finished = false;  ///< It was in the group that returned.
@@ -123,13 +127,13 @@ class Coordinator {
     int64_t epoch = 0;
     int64_t steps = 0;
     int64_t reports = 0;
-    int64_t most_steps = 0;
+    int64_t max_steps = 0;
 
     [[nodiscard]] bool repeats(const Raised& earlier) const;
   };
 
-  /// The failures of one generation. An exception may be the mere echo of a loss that is not yet
-  /// known, so it is judged after a moment.
+  /// The failures of one generation, which count as one. An exception may only be the effect of a
+  /// peer's death that is not yet known, so it is classified after a short delay.
   struct Incident {
     std::string cause;
     std::optional<Raised> raised;
@@ -144,24 +148,24 @@ class Coordinator {
   Member* member(WorkerId worker);
   [[nodiscard]] int64_t count(Phase phase) const;
   [[nodiscard]] int64_t wanted() const;
-  [[nodiscard]] std::string name_of(const Member& member) const;
+  [[nodiscard]] std::string label_of(const Member& member) const;
   [[nodiscard]] std::vector<WorkerId> idle_by_progress() const;
 
   void kill(WorkerId worker, Member& member);
   void kill_all(Phase phase);
-  void tell_running(const message::ToWorker& order);
-  void suffer(const Member& member, std::string cause, std::optional<Raised> raised);
+  void send_to_running(const message::ToWorker& message);
+  void record_failure(const Member& member, std::string cause, std::optional<Raised> raised);
   void break_group();
   void end(Outcome outcome, std::string cause = {}, std::string exception = {});
 
-  void watch_heartbeats(double now);
-  void watch_chores(double now);
-  void watch_progress(double now);
-  void judge(double now);
-  void steer_group(double now);
+  void check_heartbeats(double now);
+  void check_busy_timeouts(double now);
+  void check_progress(double now);
+  void classify_failure(double now);
+  void resize_group(double now);
   void wind_down(double now);
-  void staff();
-  bool see_leavers_off();
+  void launch_missing();
+  bool stop_leavers();
   void form();
   bool save_first();
 
@@ -172,24 +176,24 @@ class Coordinator {
   WorkerId next_worker_ = 0;
   std::vector<Command> commands_;
 
-  bool live_ = false;  ///< The function attaches, so survivors carry its state.
+  bool attached_ = false;  ///< The function attaches, so survivors carry its state.
   bool formed_ = false;
   int64_t world_size_ = 0;
   bool pausing_ = false;
   bool broken_ = false;
   bool blamed_ = false;  ///< This generation's failure has been counted.
   std::optional<double> shrinking_since_;
-  bool active_ = true;  ///< Something has moved since the last decision.
+  bool active_ = true;  ///< Some worker has made progress since the last `decide`.
   double active_at_ = 0;
 
   int64_t failures_ = 0;
-  int64_t most_steps_ = 0;
+  int64_t max_steps_ = 0;
   std::optional<Incident> incident_;
   std::optional<Raised> last_raised_;
   std::optional<StateVersion> saved_;
   std::optional<Ending> ending_;
   bool asked_to_stop_ = false;
-  bool hurried_ = false;
+  bool skip_final_save_ = false;
   bool done_ = false;
 };
 

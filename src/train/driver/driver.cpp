@@ -14,7 +14,7 @@ namespace headrace::train {
 namespace {
 
 /// A killed process that is stuck in the kernel is not waited for beyond this.
-constexpr double kBurialSeconds = 10;
+constexpr double kReapSeconds = 10;
 constexpr double kHurriedSeconds = 2;
 
 FitOptions checked(const FitOptions& options) {
@@ -30,243 +30,252 @@ Driver::Driver(std::shared_ptr<Launcher> launcher, std::string program, const Fi
       program_(std::move(program)),
       options_(checked(options)),
       trial_(std::move(trial)),
-      record_(options, trial_),
+      store_(options, trial_),
       coordinator_(
           options,
           std::min(options.capacity.value_or(options.max_workers), max_workers_of(options)),
-          record_.first_generation()),
+          store_.first_generation()),
       allowed_(coordinator_.capacity()),
-      bulletin_(options, trial_ ? std::optional(trial_->index) : std::nullopt) {
-  if (options_.on_cluster) probe_.emplace(record_.folder());
-  for (const std::string& warning : record_.warnings())
-    bulletin_.post({Notice::Kind::kWarning, warning});
-  record_.note("start", {{"min_workers", options.min_workers},
-                         {"max_workers", options.max_workers},
-                         {"capacity", coordinator_.capacity()}});
+      notices_(options, trial_ ? std::optional(trial_->index) : std::nullopt) {
+  if (options_.on_cluster) probe_.emplace(store_.folder());
+  for (const std::string& warning : store_.warnings())
+    notices_.post({Notice::Kind::kWarning, warning});
+  store_.log_event("start", {{"min_workers", options.min_workers},
+                             {"max_workers", options.max_workers},
+                             {"capacity", coordinator_.capacity()}});
 }
 
 std::vector<pollfd> Driver::watched() const {
   std::vector<pollfd> all;
   for (const auto& [id, worker] : workers_) {
-    std::ranges::copy(worker.watched(!bulletin_.full()), std::back_inserter(all));
+    std::ranges::copy(worker.watched(!notices_.full()), std::back_inserter(all));
   }
   return all;
 }
 
-void Driver::listen() {
+void Driver::collect_events() {
   for (auto it = workers_.begin(); it != workers_.end();) {
     const WorkerId id = it->first;
-    WorkerProcess::WorkerEvents harvest = it->second.collect(!bulletin_.full());
-    for (Notice& line : harvest.lines) bulletin_.post(std::move(line));
-    for (message::FromWorker& news : harvest.news) {
-      // One that is let go in good order finishes the checkpoint that it was writing.
-      const bool parting = it->second.dismissed() && std::holds_alternative<message::Stored>(news);
-      if (parting || coordinator_.trusts(id))
-        std::visit([&](auto& item) { this->hear(id, item); }, news);
+    WorkerProcess::WorkerEvents events = it->second.collect(!notices_.full());
+    for (Notice& line : events.lines) notices_.post(std::move(line));
+    for (message::FromWorker& message : events.messages) {
+      // A worker that is shutting down still finishes the checkpoint that it was writing.
+      const bool parting =
+          it->second.shutting_down() && std::holds_alternative<message::Stored>(message);
+      if (parting || coordinator_.accepts_messages_from(id))
+        std::visit([&](auto& item) { this->handle(id, item); }, message);
     }
-    if (harvest.spare && !harvest.death) {
-      it->second.retain();
-      trial_->spares->put(places_.at(id), std::move(it->second));
+    if (events.reusable && !events.death) {
+      it->second.cancel_shutdown();
+      trial_->idle_workers->put(places_.at(id), std::move(it->second));
     }
-    const bool gone = harvest.death || harvest.spare;
+    const bool gone = events.death || events.reusable;
     if (gone) {
-      coordinator_.lost(id, harvest.death.value_or(""));
+      coordinator_.lost(id, events.death.value_or(""));
       occupied_.erase(places_.extract(id).mapped());
-      seats_.erase(id);
-      pace_.forget(id);
+      bundles_.erase(id);
+      throughput_.forget(id);
     }
     it = gone ? workers_.erase(it) : std::next(it);
   }
 }
 
-void Driver::follow_cluster() {
+void Driver::apply_allocation() {
   if (!options_.on_cluster) return;
-  const Allocation& seating =
-      seating_.emplace(launcher_->seating(finish_ ? 0 : allowed_, occupied_).value());
+  const Allocation& allocation =
+      allocation_.emplace(launcher_->allocate(finish_ ? 0 : allowed_, occupied_).value());
   if (finish_) return;
-  for (const std::string& warning : seating.warnings)
-    bulletin_.post({Notice::Kind::kWarning, warning});
-  if (seating.failure) coordinator_.give_up(*seating.failure);
+  for (const std::string& warning : allocation.warnings)
+    notices_.post({Notice::Kind::kWarning, warning});
+  if (allocation.failure) coordinator_.give_up(*allocation.failure);
   for (const auto& [worker, place] : places_) {
-    const auto seat = seating.seats.find(place);
-    if (seat == seating.seats.end() || seat->second.leaving) coordinator_.withdraw(worker);
+    const auto bundle = allocation.bundles.find(place);
+    if (bundle == allocation.bundles.end() || bundle->second.leaving) coordinator_.withdraw(worker);
   }
-  if (const int64_t capacity = std::min(allowed_, seating.usable());
+  if (const int64_t capacity = std::min(allowed_, allocation.usable());
       capacity != coordinator_.capacity()) {
     coordinator_.set_capacity(capacity);
-    if (seating.settled || capacity > 0) record_.note("capacity", {{"capacity", capacity}});
+    if (allocation.settled || capacity > 0) store_.log_event("capacity", {{"capacity", capacity}});
   }
-  const bool waits = seating.settled && allowed_ >= options_.min_workers;
-  if (waits && std::exchange(told_shortage_, seating.shortage) != seating.shortage &&
-      !seating.shortage.empty()) {
-    bulletin_.tell("the run waits: " + seating.shortage);
+  const bool waits = allocation.settled && allowed_ >= options_.min_workers;
+  if (waits && std::exchange(shown_shortage_, allocation.shortage) != allocation.shortage &&
+      !allocation.shortage.empty()) {
+    notices_.post_line("the run waits: " + allocation.shortage);
   }
 }
 
 int64_t Driver::place_for(const command::Launch& launch) const {
-  if (!seating_) return launch.slot + (trial_ ? trial_->first_place : 0);
-  for (const auto& [place, seat] : seating_->seats) {
-    if (!seat.leaving && !occupied_.contains(place)) return place;
+  if (!allocation_) return launch.slot + (trial_ ? trial_->first_place : 0);
+  for (const auto& [place, bundle] : allocation_->bundles) {
+    if (!bundle.leaving && !occupied_.contains(place)) return place;
   }
-  throw Error("the cluster has no seat for it");
+  throw Error("the cluster has no resources reserved for it");
 }
 
 void Driver::decide() {
   for (const Command& command : coordinator_.decide(now_)) {
-    std::visit([this](const auto& item) { this->obey(item); }, command);
+    std::visit([this](const auto& item) { this->execute(item); }, command);
   }
 }
 
-void Driver::give_verdict() {
-  if (awaiting_verdict_.empty() ||
-      std::ssize(awaiting_verdict_) < awaiting_verdict_.begin()->second.askers)
+void Driver::answer_should_continue() {
+  if (awaiting_scheduler_.empty() ||
+      std::ssize(awaiting_scheduler_) < awaiting_scheduler_.begin()->second.askers)
     return;
-  const bool goes_on = trial_->judge(record_.history());
-  if (!goes_on && coordinator_.state() != "stopping") {
+  const bool goes_on = trial_->should_continue(store_.history());
+  if (!goes_on && coordinator_.state() != JobState::kStopping) {
     coordinator_.stop();
     decide();
   }
-  for (const auto& [worker, question] : std::exchange(awaiting_verdict_, {})) {
-    obey(command::Send{
-        worker, message::StoreReply{question.number,
+  for (const auto& [worker, request] : std::exchange(awaiting_scheduler_, {})) {
+    execute(command::Send{
+        worker, message::StoreReply{request.number,
                                     goes_on ? std::optional<std::string>("") : std::nullopt}});
   }
 }
 
-void Driver::turn() {
-  // Time in which this process did not run, as in a suspended machine, is nobody's silence.
-  now_ += std::min(lap_.lap(), 4 * kTurnSeconds);
+void Driver::poll_once() {
+  // Time in which this process did not run, as on a suspended machine, must not count towards the
+  // workers' timeouts.
+  now_ += std::min(lap_.lap(), 4 * kPollSeconds);
   const int64_t generation = coordinator_.generation();
-  const bool was_whole = !coordinator_.group().empty();
+  const bool was_training = !coordinator_.group().empty();
   const int64_t failures = coordinator_.failures();
   try {
-    listen();
-    follow_cluster();
-    record_.maintain();
+    collect_events();
+    apply_allocation();
+    store_.maintain();
   } catch (const Error& error) {
     coordinator_.give_up(error.what());
   }
   decide();
-  give_verdict();
+  answer_should_continue();
   const bool changed = coordinator_.group().empty() || coordinator_.generation() != generation;
-  if (was_whole && changed && !upheaval_) upheaval_ = {.planned = true, .generation = generation};
-  if (upheaval_ && coordinator_.failures() > failures) upheaval_->planned = false;
-  if (bulletin_.wants_progress(now_)) bulletin_.show_progress(now_, status(), pace_);
+  if (was_training && changed && !pending_recovery_)
+    pending_recovery_ = {.planned = true, .generation = generation};
+  if (pending_recovery_ && coordinator_.failures() > failures) pending_recovery_->planned = false;
+  if (notices_.wants_progress(now_)) notices_.show_progress(now_, state(), status(), throughput_);
 }
 
-void Driver::note_pace(bool last) {
-  if (const auto facts = pace_.sample(now_, status_, last)) record_.note("pace", *facts);
+void Driver::record_throughput(bool last) {
+  if (const auto fields = throughput_.sample(now_, status_, last))
+    store_.log_event("pace", *fields);
 }
 
-void Driver::hear(WorkerId worker, const message::TimingReport& account) {
-  pace_.hear(worker, account, world_size_, status_);
+void Driver::handle(WorkerId worker, const message::TimingReport& timing) {
+  throughput_.handle(worker, timing, world_size_, status_);
 }
 
-void Driver::hear(WorkerId worker, const message::Heartbeat& beat) {
-  coordinator_.heard(worker, beat);
+void Driver::handle(WorkerId worker, const message::Heartbeat& beat) {
+  coordinator_.heartbeat(worker, beat);
   if (beat.generation != coordinator_.generation() || beat.steps < status_.steps) return;
   status_.epoch = beat.epoch;
   status_.steps = beat.steps;
   status_.rows = beat.rows;
-  if (!finish_) note_pace(/*last=*/false);
-  if (!upheaval_ || !beat.stepped || beat.generation == upheaval_->generation) return;
-  const Recovery recovery{upheaval_->planned, upheaval_->watch.seconds(), world_size_};
-  upheaval_.reset();
+  if (!finish_) record_throughput(/*last=*/false);
+  if (!pending_recovery_ || !beat.stepped || beat.generation == pending_recovery_->generation)
+    return;
+  const Recovery recovery{pending_recovery_->planned, pending_recovery_->watch.seconds(),
+                          world_size_};
+  pending_recovery_.reset();
   status_.recoveries.push_back(recovery);
-  record_.note(recovery.planned ? "resized" : "recovered",
-               {{"seconds", recovery.seconds}, {"steps", beat.steps}, {"world_size", world_size_}});
+  store_.log_event(
+      recovery.planned ? "resized" : "recovered",
+      {{"seconds", recovery.seconds}, {"steps", beat.steps}, {"world_size", world_size_}});
 }
 
-void Driver::hear(WorkerId worker, message::Returned& returned) {
+void Driver::handle(WorkerId worker, message::Returned& returned) {
   value_ = std::move(returned.value);
   coordinator_.returned(worker);
 }
 
-void Driver::hear(WorkerId /*worker*/, const message::Resumed& resumed) {
+void Driver::handle(WorkerId /*worker*/, const message::Resumed& resumed) {
   if (std::exchange(resumed_, true)) return;
-  record_.rewind(resumed.reports);
+  store_.rewind(resumed.reports);
   status_.steps = resumed.steps;
   status_.rows = resumed.rows;
-  pace_.restart(now_, status_);
+  throughput_.restart(now_, status_);
   if (!resumed.checkpoint) return;
-  record_.note("resume", {{"name", *resumed.checkpoint}, {"steps", resumed.steps}});
+  store_.log_event("resume", {{"name", *resumed.checkpoint}, {"steps", resumed.steps}});
   if (trial_) return;
-  bulletin_.tell(
-      fmt::format("resuming from '{}'", record_.folder().path_of(place_of(*resumed.checkpoint))));
+  notices_.post_line(fmt::format("resuming from '{}'",
+                                 store_.folder().path_of(checkpoint_path(*resumed.checkpoint))));
 }
 
-void Driver::hear(WorkerId /*worker*/, const message::Reported& reported) {
-  if (record_.report(reported.index, reported.metrics)) bulletin_.tell_report(reported.metrics);
+void Driver::handle(WorkerId /*worker*/, const message::Reported& reported) {
+  if (store_.report(reported.index, reported.metrics)) notices_.post_report(reported.metrics);
 }
 
-void Driver::hear(WorkerId /*worker*/, const message::Stored& stored) {
-  record_.store(stored.checkpoint, stored.parts);
+void Driver::handle(WorkerId /*worker*/, const message::Stored& stored) {
+  store_.store(stored.checkpoint, stored.parts);
 }
 
-void Driver::hear(WorkerId /*worker*/, const message::Damaged& damaged) {
-  bulletin_.post({Notice::Kind::kWarning, record_.distrust(damaged.checkpoint, damaged.reason)});
+void Driver::handle(WorkerId /*worker*/, const message::Damaged& damaged) {
+  notices_.post({Notice::Kind::kWarning, store_.mark_damaged(damaged.checkpoint, damaged.reason)});
 }
 
-void Driver::hear(WorkerId worker, const message::StoreRequest& question) {
-  if (question.generation != coordinator_.generation()) return;
-  if (question.verb == message::StoreRequest::Verb::kVerdict) {
-    awaiting_verdict_[worker] = question;
+void Driver::handle(WorkerId worker, const message::StoreRequest& request) {
+  if (request.generation != coordinator_.generation()) return;
+  if (request.op == message::StoreRequest::Op::kShouldContinue) {
+    awaiting_scheduler_[worker] = request;
     return;
   }
-  for (auto& [asker, answer] : rendezvous_.ask(worker, question)) {
-    obey(command::Send{asker, std::move(answer)});
+  for (auto& [asker, reply] : rendezvous_.ask(worker, request)) {
+    execute(command::Send{asker, std::move(reply)});
   }
 }
 
-void Driver::obey(const command::Launch& launch) {
+void Driver::execute(const command::Launch& launch) {
   int64_t place = 0;
   try {
     place = place_for(launch);
-    auto spare = trial_ && trial_->spares != nullptr ? trial_->spares->take(place) : std::nullopt;
+    auto reusable = trial_ && trial_->idle_workers != nullptr ? trial_->idle_workers->take(place)
+                                                              : std::nullopt;
     workers_.emplace(launch.worker,
-                     spare ? std::move(*spare) : WorkerProcess(launcher_->launch(place)));
+                     reusable ? std::move(*reusable) : WorkerProcess(launcher_->launch(place)));
     places_[launch.worker] = place;
     occupied_.insert(place);
   } catch (const Error& error) {
     coordinator_.lost(launch.worker, fmt::format("could not be started: {}", error.what()));
     return;
   }
-  const ResourceBundle& seat = seats_[launch.worker] =
-      seating_ ? seating_->seats.at(place) : ResourceBundle();
-  workers_.at(launch.worker).set_node(seat.address);
+  const ResourceBundle& bundle = bundles_[launch.worker] =
+      allocation_ ? allocation_->bundles.at(place) : ResourceBundle();
+  workers_.at(launch.worker).set_node(bundle.address);
   const message::Prepare prepare{
       .program = program_,
-      .storage = record_.folder().path(),
+      .storage = store_.folder().path(),
       .storage_options = options_.storage_options,
-      .durable = record_.durable(),
+      .durable = store_.durable(),
       .private_files = options_.private_files,
       .backend = backend_of(options_),
-      .gpu = options_.use_gpu ? std::optional(seating_ ? 0 : place) : std::nullopt,
-      .judged = trial_ && trial_->judge,
-      .heartbeat_seconds = std::min(seating_ ? 0.25 : 0.1, options_.heartbeat_timeout_seconds / 4),
+      .gpu = options_.use_gpu ? std::optional(allocation_ ? 0 : place) : std::nullopt,
+      .waits_for_scheduler = trial_ && trial_->should_continue,
+      .heartbeat_seconds =
+          std::min(allocation_ ? 0.25 : 0.1, options_.heartbeat_timeout_seconds / 4),
       .checkpoint_seconds = options_.checkpoint_seconds,
       .token = probe_ ? probe_->token() : "",
-      .node = seat.address,
-      .visible_devices = seat.gpu};
+      .node = bundle.address,
+      .visible_devices = bundle.gpu};
   workers_.at(launch.worker)
       .set_name(trial_ ? fmt::format("trial {}", trial_->index) : "new worker");
   workers_.at(launch.worker).send(prepare);
 }
 
-void Driver::obey(const command::Kill& kill) {
+void Driver::execute(const command::Kill& kill) {
   const auto found = workers_.find(kill.worker);
   if (found == workers_.end()) return;
-  const bool reuse = trial_ && trial_->spares != nullptr && coordinator_.failures() == 0;
-  kill.gently ? found->second.dismiss(reuse) : found->second.kill();
+  const bool reuse = trial_ && trial_->idle_workers != nullptr && coordinator_.failures() == 0;
+  kill.gently ? found->second.shut_down(reuse) : found->second.kill();
 }
 
-void Driver::obey(const command::Form& form) {
+void Driver::execute(const command::Form& form) {
   rendezvous_ = {};
-  awaiting_verdict_.clear();
+  awaiting_scheduler_.clear();
   resumed_ = false;
   world_size_ = std::ssize(form.workers);
   std::map<std::string, int64_t> ranks_of;
-  for (const WorkerId worker : form.workers) ++ranks_of[seats_.at(worker).agent];
+  for (const WorkerId worker : form.workers) ++ranks_of[bundles_.at(worker).agent];
   message::Enter enter{form.generation, 0, world_size_, threads_per_worker(options_, world_size_)};
   for (const auto& [agent, ranks] : ranks_of) {
     if (ranks == world_size_) break;
@@ -275,67 +284,64 @@ void Driver::obey(const command::Form& form) {
   }
   std::map<std::string, int64_t> numbered;
   for (int64_t rank = 0; rank < world_size_; ++rank) {
-    const std::string& agent = seats_.at(form.workers[rank]).agent;
+    const std::string& agent = bundles_.at(form.workers[rank]).agent;
     enter.rank = rank;
     enter.local_rank = numbered[agent]++;
     enter.local_world_size = ranks_of.at(agent);
-    enter.checkpoints =
-        rank == 0 ? record_.checkpoints().newest_first() : std::vector<Checkpoint>();
+    enter.checkpoints = rank == 0 ? store_.checkpoints().newest_first() : std::vector<Checkpoint>();
     WorkerProcess& worker = workers_.at(form.workers[rank]);
     worker.set_name(trial_ ? fmt::format("trial {}, rank {}", trial_->index, rank)
                            : fmt::format("rank {}", rank));
     worker.send(enter);
   }
-  record_.note("group", {{"generation", form.generation}, {"world_size", world_size_}});
+  store_.log_event("group", {{"generation", form.generation}, {"world_size", world_size_}});
 }
 
-void Driver::obey(const command::Send& send) {
-  message::ToWorker order = send.order;
-  if (auto* const save = std::get_if<message::Save>(&order)) {
-    // After any that the generation numbered by itself.
+void Driver::execute(const command::Send& send) {
+  message::ToWorker message = send.message;
+  if (auto* const save = std::get_if<message::Save>(&message)) {
+    // The large number makes this name sort after those that the generation's workers chose.
     save->name = checkpoint_name(coordinator_.generation(), 90'000'000 + saves_++);
-    const std::vector<Checkpoint> stored = record_.checkpoints().newest_first();
-    if (!stored.empty()) save->stored = stored.front().state.position;
+    const std::vector<Checkpoint> stored = store_.checkpoints().newest_first();
+    if (!stored.empty()) save->stored = stored.front().state.version;
   }
   if (const auto found = workers_.find(send.worker); found != workers_.end()) {
-    found->second.send(order);
+    found->second.send(message);
   }
 }
 
-void Driver::obey(const command::Tolerate& tolerate) {
-  record_.note("failure", {{"cause", tolerate.cause}, {"steps", status_.steps}});
-  bulletin_.tell(fmt::format("{}; recovering (failure {} of {} allowed)",
-                             summarize_error(tolerate.cause), coordinator_.failures(),
-                             options_.max_failures));
+void Driver::execute(const command::Tolerate& tolerate) {
+  store_.log_event("failure", {{"cause", tolerate.cause}, {"steps", status_.steps}});
+  notices_.post_line(fmt::format("{}; recovering (failure {} of {} allowed)",
+                                 summarize_error(tolerate.cause), coordinator_.failures(),
+                                 options_.max_failures));
 }
 
-void Driver::obey(const command::Finish& finish) {
+void Driver::execute(const command::Finish& finish) {
   finish_ = finish;
   finished_at_ = now_;
-  Metrics facts = {{"state", coordinator_.state()}, {"steps", status_.steps}};
-  if (!finish.cause.empty()) facts["cause"] = finish.cause;
-  facts.merge(time_facts(status_));
-  note_pace(/*last=*/true);
-  record_.note("end", facts);
-  JobStatus ending = status_;
-  ending.state = coordinator_.state();
-  bulletin_.conclude(now_, ending);
-  const std::vector<Checkpoint> stored = record_.checkpoints().newest_first();
-  const int64_t unsaved =
-      status_.steps - (stored.empty() ? 0 : stored.front().state.position.steps);
+  Metrics fields = {{"state", std::string(name_of(coordinator_.state()))},
+                    {"steps", status_.steps}};
+  if (!finish.cause.empty()) fields["cause"] = finish.cause;
+  fields.merge(time_fields(status_));
+  record_throughput(/*last=*/true);
+  store_.log_event("end", fields);
+  notices_.post_summary(now_, coordinator_.state(), status_);
+  const std::vector<Checkpoint> stored = store_.checkpoints().newest_first();
+  const int64_t unsaved = status_.steps - (stored.empty() ? 0 : stored.front().state.version.steps);
   if (finish.outcome != Outcome::kStopped || unsaved <= 0) return;
-  bulletin_.post(
+  notices_.post(
       {Notice::Kind::kWarning,
        fmt::format("the run was stopped before its last {} steps could be saved", unsaved)});
 }
 
 bool Driver::over() const {
-  return finish_ && (workers_.empty() || now_ > finished_at_ + kBurialSeconds);
+  return finish_ && (workers_.empty() || now_ > finished_at_ + kReapSeconds);
 }
 
 void Driver::close(FitResult& result, const std::atomic<int>& stops) {
   result = {.value = std::move(value_), .status = status()};
-  record_.describe(result);
+  store_.describe(result);
   const bool failed = finish_->outcome == Outcome::kFailed;
   const InterruptScope scope([&stops, watch = Stopwatch()] {
     if (stops < 2 || watch.seconds() < kHurriedSeconds) return;
@@ -343,7 +349,7 @@ void Driver::close(FitResult& result, const std::atomic<int>& stops) {
   });
   try {
     probe_.reset();
-    record_.close();
+    store_.close();
   } catch (const Error& error) {
     if (!failed) throw TrainingError(error.what());
   }
@@ -356,37 +362,46 @@ void Driver::set_capacity(int64_t workers) {
   allowed_ = std::min(workers, max_workers_of(options_));
   if (!options_.on_cluster) {
     coordinator_.set_capacity(allowed_);
-    record_.note("capacity", {{"capacity", allowed_}});
+    store_.log_event("capacity", {{"capacity", allowed_}});
   }
   if (workers >= options_.min_workers) return;
-  bulletin_.tell(fmt::format("the run will wait, as a capacity of {} is below its least of {}",
-                             workers, options_.min_workers));
+  notices_.post_line(
+      fmt::format("the run will wait, as a capacity of {} is below its minimum of {}", workers,
+                  options_.min_workers));
 }
 
 void Driver::kill_worker(int64_t rank) {
   const std::vector<WorkerId> group = coordinator_.group();
   if (rank < 0 || rank >= std::ssize(group)) {
     fail<StateError>("no worker has rank {}: the job is {}, with {} training", rank,
-                     coordinator_.state(), group.size());
+                     name_of(coordinator_.state()), group.size());
   }
   workers_.at(group[rank]).kill();
-  if (!upheaval_) upheaval_ = {.generation = coordinator_.generation()};
+  if (!pending_recovery_) pending_recovery_ = {.generation = coordinator_.generation()};
+}
+
+JobState Driver::state() const {
+  const JobState state = coordinator_.state();
+  if (state == JobState::kWaiting && allocation_ && !allocation_->settled) {
+    return world_size_ > 0 ? JobState::kRecovering : JobState::kStarting;
+  }
+  // The coordinator learns of a `kill_worker` only once the process has died.
+  const auto killed = [this](WorkerId id) { return workers_.at(id).killed(); };
+  if (state == JobState::kRunning && std::ranges::any_of(coordinator_.group(), killed)) {
+    return JobState::kRecovering;
+  }
+  return state;
 }
 
 JobStatus Driver::status() const {
   JobStatus status = status_;
-  status.state = coordinator_.state();
-  if (status.state == "waiting" && seating_ && !seating_->settled) {
-    status.state = world_size_ > 0 ? "recovering" : "starting";
-  }
+  status.state = name_of(state());
   status.capacity = coordinator_.capacity();
   status.failures = coordinator_.failures();
-  status.metrics = record_.latest_report();
+  status.metrics = store_.latest_report();
   for (const WorkerId id : coordinator_.group()) {
-    const WorkerProcess& worker = workers_.at(id);
-    status.pids.push_back(worker.pid());
-    if (seating_) status.nodes.push_back(seats_.at(id).address);
-    if (worker.killed() && status.state == "running") status.state = "recovering";
+    status.pids.push_back(workers_.at(id).pid());
+    if (allocation_) status.nodes.push_back(bundles_.at(id).address);
   }
   return status;
 }

@@ -22,102 +22,110 @@
 
 namespace headrace::train {
 
-/// Joins the coordinator to real workers and to the run's folder. It never waits, but in `close`,
-/// and it has no thread or lock of its own.
+/// Connects the coordinator to real workers and to the run's folder. Only `close` blocks. It has no
+/// thread or lock of its own.
 class Driver {
  public:
   Driver(std::shared_ptr<Launcher> launcher, std::string program, const FitOptions& options,
          std::optional<TrialOptions> trial = std::nullopt);
 
-  /// What to wait for between turns, though never for longer than `kTurnSeconds`.
+  /// Returns the descriptors to wait on between calls of `poll_once`. Wait for at most
+  /// `kPollSeconds`.
   [[nodiscard]] std::vector<pollfd> watched() const;
-  static constexpr double kTurnSeconds = 0.05;
+  static constexpr double kPollSeconds = 0.05;
 
-  /// Takes in what has happened, and acts on it.
-  void turn();
+  /// Handles the workers' messages, and executes the coordinator's commands.
+  void poll_once();
 
   /// Whether the run has ended and its workers are gone.
   [[nodiscard]] bool over() const;
 
-  /// Then this fills in the result and finishes the writing, but waits only moments for that once
-  /// `stops` has reached two. Throws TrainingError.
+  /// Call this once `over` is true. It fills in the result and waits for pending writes, but only
+  /// for two seconds if `stops` has reached two. Throws TrainingError.
   void close(FitResult& result, const std::atomic<int>& stops);
 
   void set_capacity(int64_t workers);
   void kill_worker(int64_t rank);
   void stop() { coordinator_.stop(); }
+  [[nodiscard]] JobState state() const;
   [[nodiscard]] JobStatus status() const;
 
-  [[nodiscard]] bool has_notices() const { return !bulletin_.empty(); }
-  std::vector<Notice> take_notices() { return bulletin_.take(); }
+  [[nodiscard]] bool has_notices() const { return !notices_.empty(); }
+  std::vector<Notice> take_notices() { return notices_.take(); }
 
  private:
-  void hear(WorkerId worker, const message::Heartbeat& beat);
-  void hear(WorkerId worker, const message::Idle& idle) { coordinator_.idle(worker, idle.held); }
-  void hear(WorkerId worker, const message::Attached& /*news*/) { coordinator_.attached(worker); }
-  void hear(WorkerId worker, const message::Failed& news) { coordinator_.failed(worker, news); }
-  void hear(WorkerId /*worker*/, const message::Reusable& /*news*/) {}
-  void hear(WorkerId worker, message::Returned& returned);
-  void hear(WorkerId worker, const message::Resumed& resumed);
-  void hear(WorkerId worker, const message::Reported& reported);
-  void hear(WorkerId worker, const message::Stored& stored);
-  void hear(WorkerId worker, const message::Damaged& damaged);
-  void hear(WorkerId worker, const message::StoreRequest& question);
-  void hear(WorkerId worker, const message::TimingReport& account);
+  void handle(WorkerId worker, const message::Heartbeat& beat);
+  void handle(WorkerId worker, const message::Idle& idle) {
+    coordinator_.idle(worker, idle.snapshot_version);
+  }
+  void handle(WorkerId worker, const message::Attached& /*message*/) {
+    coordinator_.attached(worker);
+  }
+  void handle(WorkerId worker, const message::Failed& message) {
+    coordinator_.failed(worker, message);
+  }
+  void handle(WorkerId /*worker*/, const message::Reusable& /*message*/) {}
+  void handle(WorkerId worker, message::Returned& returned);
+  void handle(WorkerId worker, const message::Resumed& resumed);
+  void handle(WorkerId worker, const message::Reported& reported);
+  void handle(WorkerId worker, const message::Stored& stored);
+  void handle(WorkerId worker, const message::Damaged& damaged);
+  void handle(WorkerId worker, const message::StoreRequest& request);
+  void handle(WorkerId worker, const message::TimingReport& timing);
 
-  void obey(const command::Launch& launch);
-  void obey(const command::Kill& kill);
-  void obey(const command::Form& form);
-  void obey(const command::Send& send);
-  void obey(const command::Tolerate& tolerate);
-  void obey(const command::Finish& finish);
+  void execute(const command::Launch& launch);
+  void execute(const command::Kill& kill);
+  void execute(const command::Form& form);
+  void execute(const command::Send& send);
+  void execute(const command::Tolerate& tolerate);
+  void execute(const command::Finish& finish);
 
-  void listen();
-  void follow_cluster();
+  void collect_events();
+  void apply_allocation();
   [[nodiscard]] int64_t place_for(const command::Launch& launch) const;
   void decide();
-  void give_verdict();
-  void note_pace(bool last);
+  void answer_should_continue();
+  void record_throughput(bool last);
 
-  /// A change of membership that no committed step has followed yet.
+  /// A change of the group after which no step has been committed yet.
   struct PendingRecovery {
     Stopwatch watch;
     bool planned = false;
-    int64_t generation = 0;  ///< The last before it.
+    int64_t generation = 0;  ///< The last generation before the change.
   };
 
   std::shared_ptr<Launcher> launcher_;
   std::string program_;
   FitOptions options_;
   std::optional<TrialOptions> trial_;
-  RunStore record_;
+  RunStore store_;
   Coordinator coordinator_;
   std::map<WorkerId, WorkerProcess> workers_;
   std::map<WorkerId, int64_t> places_;
   std::set<int64_t> occupied_;
   int64_t allowed_;  ///< The capacity that the user has set.
 
-  // These are for a cluster.
+  // These are used only on a cluster.
   std::optional<StorageProbe> probe_;
-  std::optional<Allocation> seating_;
-  std::map<WorkerId, ResourceBundle> seats_;
-  std::string told_shortage_;
+  std::optional<Allocation> allocation_;
+  std::map<WorkerId, ResourceBundle> bundles_;
+  std::string shown_shortage_;
 
   Rendezvous rendezvous_;
-  std::map<WorkerId, message::StoreRequest> awaiting_verdict_;
+  std::map<WorkerId, message::StoreRequest> awaiting_scheduler_;
 
   Stopwatch lap_;
   double now_ = 0;
   JobStatus status_;
   int64_t world_size_ = 0;
-  bool resumed_ = false;  ///< This generation has said where it starts.
+  bool resumed_ = false;  ///< Whether this generation has sent `Resumed`.
   int64_t saves_ = 0;
-  std::optional<PendingRecovery> upheaval_;
+  std::optional<PendingRecovery> pending_recovery_;
   std::optional<std::string> value_;
   std::optional<command::Finish> finish_;
   double finished_at_ = 0;
-  ThroughputMeter pace_;
-  NoticeQueue bulletin_;
+  ThroughputMeter throughput_;
+  NoticeQueue notices_;
 };
 
 }  // namespace headrace::train

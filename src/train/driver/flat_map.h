@@ -8,7 +8,7 @@
 
 namespace headrace::train {
 
-/// A map from rising numbers that is quick to go through, as its entries lie side by side.
+/// A map from increasing ids, stored as a sorted vector so that iteration is fast.
 template <typename Value>
 class FlatMap {
  public:

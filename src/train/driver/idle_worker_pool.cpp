@@ -16,15 +16,15 @@ std::optional<WorkerProcess> IdleWorkerPool::take(int64_t place) {
   return std::move(found.mapped());
 }
 
-void IdleWorkerPool::dismiss(const std::function<void(const Notice&)>& show) {
+void IdleWorkerPool::shut_down(const std::function<void(const Notice&)>& show) {
   const std::scoped_lock lock(mutex_);
-  for (auto& [place, worker] : workers_) worker.dismiss(/*stay=*/false);
+  for (auto& [place, worker] : workers_) worker.shut_down(/*stay=*/false);
   for (const Stopwatch watch; !workers_.empty() && watch.seconds() < WorkerProcess::kExitSeconds;) {
     sleep_cancellably(std::chrono::milliseconds(2));
     for (auto it = workers_.begin(); it != workers_.end();) {
-      const WorkerProcess::WorkerEvents harvest = it->second.collect(/*output=*/true);
-      for (const Notice& line : harvest.lines) show(line);
-      it = harvest.death ? workers_.erase(it) : std::next(it);
+      const WorkerProcess::WorkerEvents events = it->second.collect(/*output=*/true);
+      for (const Notice& line : events.lines) show(line);
+      it = events.death ? workers_.erase(it) : std::next(it);
     }
   }
 }

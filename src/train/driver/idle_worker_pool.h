@@ -10,15 +10,15 @@
 
 namespace headrace::train {
 
-/// Workers that have served one trial and wait for the next, by their place on the machine, which
-/// is also their GPU. Thread-safe. Destroying it kills them.
+/// Keeps the workers that have served one trial and wait for the next, by place (see `Launcher`).
+/// It is thread-safe. Destroying it kills the workers.
 class IdleWorkerPool {
  public:
   void put(int64_t place, WorkerProcess worker);
   std::optional<WorkerProcess> take(int64_t place);
 
-  /// Lets them exit in good order, and shows their last output.
-  void dismiss(const std::function<void(const Notice&)>& show);
+  /// Asks the workers to exit, waits for them, and shows their last output.
+  void shut_down(const std::function<void(const Notice&)>& show);
 
  private:
   std::mutex mutex_;

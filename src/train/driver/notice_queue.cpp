@@ -11,7 +11,7 @@ namespace headrace::train {
 
 NoticeQueue::NoticeQueue(const FitOptions& options, std::optional<int64_t> trial)
     : trial_(trial),
-      tells_reports_(options.tell_reports),
+      posts_reports_(options.tell_reports),
       terminal_(options.terminal.value_or(isatty(STDERR_FILENO) != 0)),
       shows_(!trial && progress_wanted()) {}
 
@@ -29,35 +29,39 @@ void NoticeQueue::post(Notice notice) {
   add(std::move(notice));
 }
 
-void NoticeQueue::tell(std::string_view news) {
+void NoticeQueue::post_line(std::string_view text) {
   const std::string whose = trial_ ? fmt::format("trial {}: ", *trial_) : "";
-  post({Notice::Kind::kErrorOutput, fmt::format("headrace: {}{}\n", whose, news)});
+  post({Notice::Kind::kErrorOutput, fmt::format("headrace: {}{}\n", whose, text)});
 }
 
-void NoticeQueue::tell_report(const Metrics& metrics) {
-  if (tells_reports_) post({.kind = Notice::Kind::kReport, .metrics = metrics, .trial = trial_});
+void NoticeQueue::post_report(const Metrics& metrics) {
+  if (posts_reports_) post({.kind = Notice::Kind::kReport, .metrics = metrics, .trial = trial_});
 }
 
-void NoticeQueue::show_progress(double now, const JobStatus& status, const ThroughputMeter& pace) {
+void NoticeQueue::show_progress(double now, JobState state, const JobStatus& status,
+                                const ThroughputMeter& throughput) {
   if (full() || (!terminal_ && status.steps == 0 && now < progress_period(false))) return;
   next_seconds_ = now + progress_period(terminal_);
-  std::string figures = pace.done() ? fmt::format("{:.0f}%, ", 100 * *pace.done()) : "";
+  std::string figures = throughput.done() ? fmt::format("{:.0f}%, ", 100 * *throughput.done()) : "";
   figures += fmt::format("step {}", status.steps);
-  if (status.state == "running") {
+  if (state == JobState::kRunning) {
     const size_t workers = status.pids.size();
     figures += fmt::format(" on {} worker{}", workers, workers == 1 ? "" : "s");
-    if (const auto rate = pace.rows_per_second()) figures += fmt::format(", {:.0f} rows/s", *rate);
-    if (const auto left = pace.seconds_left(now)) figures += fmt::format(", {:.0f} s left", *left);
+    if (const auto rate = throughput.rows_per_second())
+      figures += fmt::format(", {:.0f} rows/s", *rate);
+    if (const auto left = throughput.seconds_left(now))
+      figures += fmt::format(", {:.0f} s left", *left);
   }
-  add({Notice::Kind::kErrorOutput, progress_line(status.state, pace.done(), figures, terminal_)});
+  add({Notice::Kind::kErrorOutput,
+       progress_line(name_of(state), throughput.done(), figures, terminal_)});
   bar_drawn_ = terminal_;
 }
 
-void NoticeQueue::conclude(double now, const JobStatus& status) {
+void NoticeQueue::post_summary(double now, JobState state, const JobStatus& status) {
   if (!std::exchange(shows_, false)) return;
-  tell(fmt::format("{} at step {}, after {:.1f} s", status.state, status.steps, now));
-  if (status.time.wait > 0) tell(describe(status.time));
-  if (!status.advice.empty()) tell(status.advice);
+  post_line(fmt::format("{} at step {}, after {:.1f} s", name_of(state), status.steps, now));
+  if (status.time.wait > 0) post_line(describe(status.time));
+  if (!status.advice.empty()) post_line(status.advice);
 }
 
 bool NoticeQueue::full() const {

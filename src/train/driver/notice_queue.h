@@ -7,24 +7,27 @@
 #include "core/progress.h"
 #include "headrace/job.h"
 #include "train/driver/throughput_meter.h"
+#include "train/job_state.h"
 
 namespace headrace::train {
 
-/// What a run has to tell its user: notices, its progress, and at the end where the time went.
+/// A bounded queue of a run's notices for the user. It also writes the progress line, and the
+/// summary at the end.
 class NoticeQueue {
  public:
-  /// A trial leaves progress and the summary to its search.
+  /// A trial's queue shows no progress and no summary, because its search does.
   NoticeQueue(const FitOptions& options, std::optional<int64_t> trial);
 
   void post(Notice notice);
 
-  /// Adds a line of the run's own.
-  void tell(std::string_view news);
-  void tell_report(const Metrics& metrics);
+  /// Adds a message from Headrace itself.
+  void post_line(std::string_view text);
+  void post_report(const Metrics& metrics);
 
   [[nodiscard]] bool wants_progress(double now) const { return shows_ && now >= next_seconds_; }
-  void show_progress(double now, const JobStatus& status, const ThroughputMeter& pace);
-  void conclude(double now, const JobStatus& status);
+  void show_progress(double now, JobState state, const JobStatus& status,
+                     const ThroughputMeter& throughput);
+  void post_summary(double now, JobState state, const JobStatus& status);
 
   [[nodiscard]] bool empty() const { return notices_.empty(); }
 
@@ -37,7 +40,7 @@ class NoticeQueue {
   void erase_bar();
 
   std::optional<int64_t> trial_;
-  bool tells_reports_;
+  bool posts_reports_;
   bool terminal_;
   bool shows_;
   bool bar_drawn_ = false;

@@ -7,7 +7,8 @@
 
 namespace headrace::train {
 
-/// Shows whether a cluster's workers see the run's folder: a file with a token, while this lives.
+/// Checks that a cluster's workers see the same run folder as the driver. While it lives, the
+/// folder holds a file with a random token.
 class StorageProbe {
  public:
   explicit StorageProbe(RunFolder folder);
@@ -17,7 +18,7 @@ class StorageProbe {
 
   [[nodiscard]] const std::string& token() const { return token_; }
 
-  /// The worker's side. Throws an ArgumentError with the remedy.
+  /// Looks for the token, in a worker. Throws an ArgumentError that says how to share the folder.
   static void check(const message::Prepare& prepare);
 
  private:

@@ -5,22 +5,22 @@
 
 namespace headrace::train {
 
-void ThroughputMeter::hear(int64_t worker, const message::TimingReport& account, int64_t world_size,
-                           JobStatus& status) {
-  TimeUse& before = accounts_[worker];
-  // An entry that has ended before it took its loaders gives an account of none.
-  if (account.time.wait < before.wait) return;
-  TimeUse added = account.time - std::exchange(before, account.time);
+void ThroughputMeter::handle(int64_t worker, const message::TimingReport& timing,
+                             int64_t world_size, JobStatus& status) {
+  TimeUse& before = timings_[worker];
+  // An attempt that ended before it used its loaders reports no time at all.
+  if (timing.time.wait < before.wait) return;
+  TimeUse added = timing.time - std::exchange(before, timing.time);
   const auto workers = static_cast<double>(std::max<int64_t>(world_size, 1));
   added.wait /= workers;
   added.trainer /= workers;
   status.time += added;
-  // The slowest rank holds all up, and so the others may have no advice.
-  if (worker == adviser_ || !account.advice.empty() || !accounts_.contains(adviser_)) {
+  // All ranks wait for the slowest one, which may be the only one that has advice.
+  if (worker == adviser_ || !timing.advice.empty() || !timings_.contains(adviser_)) {
     adviser_ = worker;
-    status.advice = account.advice;
+    status.advice = timing.advice;
   }
-  done_ = std::max(done_, account.done);
+  done_ = std::max(done_, timing.done);
 }
 
 void ThroughputMeter::restart(double now, const JobStatus& status) {
@@ -35,14 +35,14 @@ std::optional<Metrics> ThroughputMeter::sample(double now, const JobStatus& stat
   const bool due = last ? !rows_per_second_ && seconds > 0 && status.rows > sampled_->rows
                         : seconds >= std::clamp(now / 100, 0.5, 60.0);
   if (!due) return std::nullopt;
-  const Mark before = *std::exchange(sampled_, Mark{now, status.rows, status.time.wait});
+  const Totals before = *std::exchange(sampled_, Totals{now, status.rows, status.time.wait});
   rows_per_second_ = static_cast<double>(status.rows - before.rows) / seconds;
-  Metrics facts = {{"steps", status.steps},
-                   {"rows", status.rows},
-                   {"rows_per_second", *rows_per_second_},
-                   {"wait_share", std::min((status.time.wait - before.wait) / seconds, 1.0)}};
-  facts.merge(time_facts(status));
-  return facts;
+  Metrics fields = {{"steps", status.steps},
+                    {"rows", status.rows},
+                    {"rows_per_second", *rows_per_second_},
+                    {"wait_share", std::min((status.time.wait - before.wait) / seconds, 1.0)}};
+  fields.merge(time_fields(status));
+  return fields;
 }
 
 std::optional<double> ThroughputMeter::seconds_left(double now) const {
@@ -50,12 +50,12 @@ std::optional<double> ThroughputMeter::seconds_left(double now) const {
   return (1 - *done_) * (now - first_done_->first) / (*done_ - first_done_->second);
 }
 
-Metrics time_facts(const JobStatus& status) {
-  Metrics facts;
+Metrics time_fields(const JobStatus& status) {
+  Metrics fields;
   for (const auto& [name, part] : kTimeParts)
-    facts[std::string(name) + "_seconds"] = status.time.*part;
-  if (!status.advice.empty()) facts["advice"] = status.advice;
-  return facts;
+    fields[std::string(name) + "_seconds"] = status.time.*part;
+  if (!status.advice.empty()) fields["advice"] = status.advice;
+  return fields;
 }
 
 }  // namespace headrace::train

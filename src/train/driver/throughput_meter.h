@@ -9,42 +9,44 @@
 
 namespace headrace::train {
 
-/// Follows a run's throughput, and its workers' waits for data.
+/// Measures a run's throughput, and how long its workers wait for data.
 class ThroughputMeter {
  public:
-  /// Adds what is new in a worker's account to `status`.
-  void hear(int64_t worker, const message::TimingReport& account, int64_t world_size,
-            JobStatus& status);
-  void forget(int64_t worker) { accounts_.erase(worker); }
+  /// Adds to `status` the time that the worker has spent since its previous report.
+  void handle(int64_t worker, const message::TimingReport& timing, int64_t world_size,
+              JobStatus& status);
+  void forget(int64_t worker) { timings_.erase(worker); }
 
-  /// A group starts from `status`, which may be behind the last sample.
+  /// Call this when a group starts. After a rollback, `status` has fewer rows than the last sample.
   void restart(double now, const JobStatus& status);
 
-  /// The facts of a journal's "pace" entry, if one is due. They come less often as the run ages.
+  /// Returns the fields of a "pace" event for the journal, if one is due. They become less frequent
+  /// as the run gets older.
   std::optional<Metrics> sample(double now, const JobStatus& status, bool last);
 
   [[nodiscard]] std::optional<double> done() const { return done_; }
   [[nodiscard]] std::optional<double> rows_per_second() const { return rows_per_second_; }
 
-  /// Nothing until the share that is done has grown.
+  /// Estimates the time left. Returns nothing until the finished share of the run has grown.
   [[nodiscard]] std::optional<double> seconds_left(double now) const;
 
  private:
-  struct Mark {
+  struct Totals {
     double seconds = 0;
     int64_t rows = 0;
     double wait = 0;
   };
 
-  std::map<int64_t, TimeUse> accounts_;
+  std::map<int64_t, TimeUse> timings_;
   int64_t adviser_ = -1;
-  std::optional<Mark> sampled_;
+  std::optional<Totals> sampled_;
   std::optional<double> done_;
   std::optional<double> rows_per_second_;
-  std::optional<std::pair<double, double>> first_done_;  ///< When, and how much.
+  /// The time and value of the first `done_`.
+  std::optional<std::pair<double, double>> first_done_;
 };
 
-/// Where the time has gone so far, and the advice, as a journal's facts.
-Metrics time_facts(const JobStatus& status);
+/// Returns the times and the advice in `status` as fields of a journal entry.
+Metrics time_fields(const JobStatus& status);
 
 }  // namespace headrace::train

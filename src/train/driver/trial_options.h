@@ -4,32 +4,30 @@
 
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <string>
 
-#include "headrace/metrics.h"
+#include "train/metrics/history.h"
 
 namespace headrace::train {
 
 class IdleWorkerPool;
 
-/// A run's reports, by index.
-using History = std::map<int64_t, Metrics>;
-
-/// Within its search's folder.
+/// Returns the path of a trial's folder within its search's folder.
 inline std::string trial_folder(int64_t index) {
   return fmt::format("trials/{:06}", index);
 }
 
-/// What is different about a run that is a trial of a search. The search's lock covers its folder.
+/// The extra options of a run that is a trial of a search. A trial takes no lock, because the
+/// search's lock covers its folder.
 struct TrialOptions {
   int64_t index = 0;
   bool durable = true;      ///< Whether its folder should outlast a power cut.
-  int64_t first_place = 0;  ///< Its workers' places on the machine, and so their GPUs, start here.
-  IdleWorkerPool* spares = nullptr;  ///< If workers are reused. It outlives the run.
+  int64_t first_place = 0;  ///< The first of its workers' places (see `Launcher`).
+  /// Set if workers are reused. The pool outlives the run.
+  IdleWorkerPool* idle_workers = nullptr;
 
-  /// Whether the run goes on after its latest report. The workers wait for the answer.
-  std::function<bool(const History&)> judge;
+  /// Decides whether the run continues after its latest report. The workers wait for the answer.
+  std::function<bool(const History&)> should_continue;
 };
 
 }  // namespace headrace::train

@@ -14,7 +14,7 @@
 namespace headrace::train {
 namespace {
 
-constexpr size_t kLongestLine = 65536;
+constexpr size_t kMaxLineBytes = 65536;
 
 std::string describe_end(int status) {
   if (WIFEXITED(status)) return fmt::format("exited with status {}", WEXITSTATUS(status));
@@ -28,35 +28,35 @@ WorkerProcess::WorkerProcess(WorkerSockets sockets)
     : channel_(std::move(sockets.control)),
       outputs_{{{std::move(sockets.output), Notice::Kind::kOutput},
                 {std::move(sockets.error_output), Notice::Kind::kErrorOutput}}},
-      fate_(std::move(sockets.fate)) {}
+      exit_status_(std::move(sockets.exit_status)) {}
 
-void WorkerProcess::send(const message::ToWorker& order) {
-  channel_.send(wire::encode(order));
+void WorkerProcess::send(const message::ToWorker& message) {
+  channel_.send(wire::encode(message));
 }
 
 void WorkerProcess::kill() {
   killed_ = true;
-  shutdown(fate_.number(), SHUT_WR);
+  shutdown(exit_status_.number(), SHUT_WR);
 }
 
-void WorkerProcess::dismiss(bool stay) {
+void WorkerProcess::shut_down(bool stay) {
   send(message::Shutdown{stay});
-  dismissed_.emplace();
+  shutting_down_.emplace();
 }
 
 std::array<pollfd, 4> WorkerProcess::watched(bool output) const {
   const auto pipe = [&](const Output& it) { return output && !it.closed ? it.pipe.number() : -1; };
   const auto events = static_cast<short>(channel_.has_unsent() ? POLLIN | POLLOUT : POLLIN);
   return {{{channel_.closed() ? -1 : channel_.descriptor(), events},
-           {fate_.number(), POLLIN},
+           {exit_status_.number(), POLLIN},
            {pipe(outputs_[0]), POLLIN},
            {pipe(outputs_[1]), POLLIN}}};
 }
 
-std::optional<std::string> WorkerProcess::read_fate() {
+std::optional<std::string> WorkerProcess::read_exit_status() {
   while (true) {
     int number = 0;
-    const ssize_t count = recv(fate_.number(), &number, sizeof number, MSG_DONTWAIT);
+    const ssize_t count = recv(exit_status_.number(), &number, sizeof number, MSG_DONTWAIT);
     if (count < 0 && (errno == EAGAIN || errno == EINTR)) return std::nullopt;
     if (count <= 0 && !node_.empty()) return fmt::format("was lost with its node {}", node_);
     if (count <= 0) {
@@ -71,7 +71,7 @@ std::optional<std::string> WorkerProcess::read_fate() {
 }
 
 void WorkerProcess::read_lines(Output& output, bool last, std::vector<Notice>& lines) const {
-  std::array<char, kLongestLine> piece;
+  std::array<char, kMaxLineBytes> piece;
   const ssize_t count = output.closed ? 0 : read(output.pipe.number(), piece.data(), piece.size());
   output.closed = count == 0;
   if (count > 0) output.unfinished.append(piece.data(), count);
@@ -81,7 +81,7 @@ void WorkerProcess::read_lines(Output& output, bool last, std::vector<Notice>& l
     const size_t start = rest.front() == '\r' ? 1 : 0;
     const size_t end = rest.find_first_of("\r\n", start);
     const bool bar = start == 1 && rest.size() > 1;
-    if (end == std::string::npos && !bar && !last && rest.size() < kLongestLine) break;
+    if (end == std::string::npos && !bar && !last && rest.size() < kMaxLineBytes) break;
     const std::string_view line = rest.substr(0, end);
     rest.remove_prefix(line.size());
     const bool ended = rest.starts_with('\n') || (rest.empty() && (last || !bar));
@@ -95,19 +95,20 @@ void WorkerProcess::read_lines(Output& output, bool last, std::vector<Notice>& l
 }
 
 WorkerProcess::WorkerEvents WorkerProcess::collect(bool output) {
-  if (dismissed_ && dismissed_->seconds() > kExitSeconds) kill();
-  // First, so that all that a dead worker said is there to be read.
-  WorkerEvents harvest{.death = read_fate()};
+  if (shutting_down_ && shutting_down_->seconds() > kExitSeconds) kill();
+  // The exit status is read first, so that all of a dead worker's messages are in the socket by
+  // now.
+  WorkerEvents events{.death = read_exit_status()};
   channel_.flush();
   for (const std::string& bytes : channel_.receive()) {
-    const auto& news = harvest.news.emplace_back(wire::decode<message::FromWorker>(bytes));
-    harvest.spare |= std::holds_alternative<message::Reusable>(news) && !killed_;
+    const auto& message = events.messages.emplace_back(wire::decode<message::FromWorker>(bytes));
+    events.reusable |= std::holds_alternative<message::Reusable>(message) && !killed_;
   }
-  const bool last = harvest.death || harvest.spare;
+  const bool last = events.death || events.reusable;
   if (output || last) {
-    for (Output& it : outputs_) read_lines(it, last, harvest.lines);
+    for (Output& it : outputs_) read_lines(it, last, events.lines);
   }
-  return harvest;
+  return events;
 }
 
 }  // namespace headrace::train

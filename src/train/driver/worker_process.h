@@ -21,32 +21,35 @@ class WorkerProcess {
   explicit WorkerProcess(WorkerSockets sockets);
 
   struct WorkerEvents {
-    std::vector<message::FromWorker> news;
+    std::vector<message::FromWorker> messages;
     std::vector<Notice> lines;
-    std::optional<std::string> death;  ///< Such as "was killed by SIGKILL". Nothing follows it.
-    bool spare = false;
+    /// How it died, such as "exited with status 1". No event follows.
+    std::optional<std::string> death;
+    bool reusable = false;
   };
 
-  void send(const message::ToWorker& order);
+  void send(const message::ToWorker& message);
   void kill();
 
-  /// Asks it to exit or, with `stay`, to become spare. It is killed if it takes too long.
-  void dismiss(bool stay);
+  /// Asks the worker to exit or, with `stay`, to become reusable. It is killed after
+  /// `kExitSeconds`.
+  void shut_down(bool stay);
   static constexpr double kExitSeconds = 5;
 
-  /// What to wait for before `collect`. Output that is not wanted stays in its pipes.
+  /// Returns the descriptors to wait on before `collect`. If `output` is false, the worker's output
+  /// stays in its pipes.
   [[nodiscard]] std::array<pollfd, 4> watched(bool output) const;
   WorkerEvents collect(bool output);
 
   [[nodiscard]] int64_t pid() const { return pid_; }
-  void retain() { dismissed_.reset(); }
-  [[nodiscard]] bool dismissed() const { return dismissed_.has_value(); }
+  void cancel_shutdown() { shutting_down_.reset(); }
+  [[nodiscard]] bool shutting_down() const { return shutting_down_.has_value(); }
   [[nodiscard]] bool killed() const { return killed_; }
 
-  /// Marks its output from now on.
+  /// Sets the label that is put before each line of its output.
   void set_name(const std::string& name) { label_ = '[' + name + "] "; }
 
-  /// On a cluster: its node's address, for the news of its death.
+  /// On a cluster, sets the node's address, which the message about its death names.
   void set_node(const std::string& address) { node_ = address; }
 
  private:
@@ -57,17 +60,17 @@ class WorkerProcess {
     bool closed = false;
   };
 
-  std::optional<std::string> read_fate();
+  std::optional<std::string> read_exit_status();
   void read_lines(Output& output, bool last, std::vector<Notice>& lines) const;
 
   Channel channel_;
   std::array<Output, 2> outputs_;
-  storage::FileDescriptor fate_;
+  storage::FileDescriptor exit_status_;
   std::string label_;
   std::string node_;
   int64_t pid_ = 0;
   bool killed_ = false;
-  std::optional<Stopwatch> dismissed_;
+  std::optional<Stopwatch> shutting_down_;
 };
 
 }  // namespace headrace::train

@@ -10,23 +10,24 @@
 
 namespace headrace::train {
 
-/// Two connected local sockets of `type`, which programs that are run do not inherit.
+/// Returns two connected Unix sockets of `type`, which are closed on exec.
 std::pair<storage::FileDescriptor, storage::FileDescriptor> socket_pair(int type);
 
-/// Whole messages over a stream socket. No call waits, so a stopped peer holds nobody up. One
-/// thread may send while another receives.
+/// Sends and receives length-prefixed messages over a stream socket. No call blocks, so a stopped
+/// peer cannot stall the caller. One thread may send while another receives.
 class Channel {
  public:
   explicit Channel(storage::FileDescriptor socket) : socket_(std::move(socket)) {}
 
   [[nodiscard]] int descriptor() const { return socket_.number(); }
 
-  /// Queues the message, and sends what the socket takes. What a closed peer misses is dropped.
+  /// Queues the message, and sends as much as the socket accepts. Messages to a closed peer are
+  /// dropped.
   void send(std::string_view message);
   void flush();
   [[nodiscard]] bool has_unsent() const { return sent_ < outgoing_.size(); }
 
-  /// The messages that have arrived in full.
+  /// Returns the messages that have arrived in full.
   std::vector<std::string> receive();
   [[nodiscard]] bool closed() const { return closed_; }
 

@@ -8,13 +8,14 @@
 
 namespace headrace::train {
 
-/// A request for a worker is its four sockets, in the order of `WorkerSockets`.
+/// The driver asks the fork server for a worker by sending it the worker's four sockets, in the
+/// order of `WorkerSockets`.
 inline constexpr int kWorkerSockets = 4;
 
-/// False if the other end has gone.
+/// Returns false if the other end has closed.
 bool send_sockets(int over, const std::array<int, kWorkerSockets>& sockets);
 
-/// Nothing if the other end has gone.
+/// Returns nothing if the other end has closed.
 std::optional<std::vector<storage::FileDescriptor>> receive_sockets(int over);
 
 }  // namespace headrace::train

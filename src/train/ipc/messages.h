@@ -11,10 +11,11 @@
 #include "headrace/time_use.h"
 #include "train/checkpoint/checkpoint.h"
 
-/// What a driver and its workers say to each other. A generation numbers one group of workers.
+/// The control protocol between a driver and its workers. Each new group of workers gets the next
+/// generation number.
 namespace headrace::train::message {
 
-// From the driver.
+// The driver sends these to a worker.
 
 struct Prepare {
   std::string program;
@@ -24,24 +25,27 @@ struct Prepare {
   bool private_files = true;
   Backend backend = Backend::kSharedMemory;
   std::optional<int64_t> gpu;
-  bool judged = false;  ///< Each report waits for a verdict.
+  /// Whether each report waits for a search's scheduler to let the trial continue.
+  bool waits_for_scheduler = false;
   double heartbeat_seconds = 0;
   double checkpoint_seconds = 0;
 
-  // These are for a cluster.
-  std::string token;            ///< Of this driver. The run's folder holds it too.
-  std::string node;             ///< Its address.
-  std::string visible_devices;  ///< The seat's GPU.
+  // These are used only on a cluster.
+  std::string token;  ///< Identifies this driver. `StorageProbe` writes it to the run's folder.
+  std::string node;   ///< The address of the worker's node.
+  std::string visible_devices;  ///< The GPU of the worker's resource bundle.
 };
 HEADRACE_FIELDS(Prepare, program, storage, storage_options, durable, private_files, backend, gpu,
-                judged, heartbeat_seconds, checkpoint_seconds, token, node, visible_devices)
+                waits_for_scheduler, heartbeat_seconds, checkpoint_seconds, token, node,
+                visible_devices)
 
 struct Enter {
   int64_t generation = 0;
   int64_t rank = 0;
   int64_t world_size = 0;
   int64_t threads = 1;
-  /// For rank 0, newest first. It goes on from one of these if that is ahead of what it holds.
+  /// Sent only to rank 0, newest first. It resumes from one of these if that is newer than its own
+  /// snapshot.
   std::vector<Checkpoint> checkpoints;
 
   int64_t local_rank = 0;
@@ -54,40 +58,41 @@ struct Enter {
 HEADRACE_FIELDS(Enter, generation, rank, world_size, threads, checkpoints, local_rank,
                 local_world_size, agents, agents_ranks)
 
-/// Leave together, at the next step's edge.
+/// Asks the workers to leave the training function together, at the end of a step.
 struct Pause {};
 
-/// Leave now: the group is broken.
+/// Tells a worker to leave the training function at once, because its group is broken.
 struct Abort {};
 
-/// Write a checkpoint of what you hold, and say `Idle` again.
+/// Tells a worker to write its last snapshot as a checkpoint, and then to send `Idle` again.
 struct Save {
   std::string name;
   std::optional<StateVersion>
-      stored;  ///< The latest checkpoint's, which need not be written again.
+      stored;  ///< The latest checkpoint's version, which need not be written again.
 };
 HEADRACE_FIELDS(Save, name, stored)
 
-/// Leave this run in good order, and then exit, or say `Reusable` and wait for another `Prepare`.
+/// Tells a worker to finish its writes and exit. With `stay`, it instead sends `Reusable` and waits
+/// for another `Prepare`.
 struct Shutdown {
   bool stay = false;
 };
 HEADRACE_FIELDS(Shutdown, stay)
 
 struct StoreReply {
-  int64_t question = 0;
+  int64_t request = 0;
   std::optional<std::string> value;
 };
-HEADRACE_FIELDS(StoreReply, question, value)
+HEADRACE_FIELDS(StoreReply, request, value)
 
 using ToWorker = std::variant<Prepare, Enter, Pause, Abort, Save, Shutdown, StoreReply>;
 
-// From a worker.
+// A worker sends these to the driver.
 
 struct Heartbeat {
   int64_t generation = 0;
   int64_t activity = 0;  ///< Rises with every batch and every finished collective.
-  bool waiting = false;  ///< For other ranks.
+  bool waiting = false;  ///< Whether it is waiting for other ranks.
   bool stepped = false;  ///< Whether it has committed a step in this generation.
   int64_t epoch = 0;
   int64_t steps = 0;
@@ -96,19 +101,19 @@ struct Heartbeat {
 };
 HEADRACE_FIELDS(Heartbeat, generation, activity, waiting, stepped, epoch, steps, rows, reports)
 
-/// Its loaders' time, since they were made.
+/// Says where the time of a worker's loaders has gone since they were made.
 struct TimingReport {
   TimeUse time;
   std::string advice;
-  std::optional<double> done;  ///< The share of its loop over epochs.
+  std::optional<double> done;  ///< The finished share of its loop over epochs.
 };
 HEADRACE_FIELDS(TimingReport, time, advice, done)
 
-/// It is prepared, or has left the function.
+/// Says that the worker has finished preparing or saving, or has left the training function.
 struct Idle {
-  std::optional<StateVersion> held;
+  std::optional<StateVersion> snapshot_version;
 };
-HEADRACE_FIELDS(Idle, held)
+HEADRACE_FIELDS(Idle, snapshot_version)
 
 struct Attached {};
 
@@ -121,13 +126,14 @@ struct Failed {
 };
 HEADRACE_FIELDS(Failed, traceback, exception, fatal)
 
-/// Rank 0, once all ranks have returned.
+/// Rank 0 sends this once all ranks have returned.
 struct Returned {
   std::string value;
 };
 HEADRACE_FIELDS(Returned, value)
 
-/// Where the group starts; reports past that are void. Every rank says it before its own reports.
+/// Says where the group starts; the driver drops any later reports from the history. Every rank
+/// sends it before its first report.
 struct Resumed {
   int64_t steps = 0;
   int64_t rows = 0;
@@ -155,18 +161,18 @@ struct Damaged {
 };
 HEADRACE_FIELDS(Damaged, checkpoint, reason)
 
-/// To the generation's key-value store, or for the verdict on the latest report: any value to go
-/// on.
+/// A request to the generation's key-value store. `kShouldContinue` instead asks the search's
+/// scheduler about the latest report; a reply with any value means that the trial continues.
 struct StoreRequest {
-  enum class Verb : uint8_t { kSet, kAdd, kGet, kWait, kVerdict };
+  enum class Op : uint8_t { kSet, kAdd, kGet, kWait, kShouldContinue };
   int64_t generation = 0;
   int64_t number = 0;
-  Verb verb = Verb::kGet;
+  Op op = Op::kGet;
   std::string key;
   std::string value;
-  int64_t askers = 1;  ///< A verdict is given once so many ranks have asked for it.
+  int64_t askers = 1;  ///< The driver answers `kShouldContinue` once this many ranks have asked.
 };
-HEADRACE_FIELDS(StoreRequest, generation, number, verb, key, value, askers)
+HEADRACE_FIELDS(StoreRequest, generation, number, op, key, value, askers)
 
 using FromWorker = std::variant<Heartbeat, Idle, Attached, Reusable, Failed, Returned, Resumed,
                                 Reported, Stored, Damaged, StoreRequest, TimingReport>;

@@ -17,12 +17,13 @@
 namespace headrace {
 namespace {
 
-/// By then a search is under way, for which a fifth of a second now is worth spending.
+/// After this many workers have finished, a search is probably running. Moving to huge pages takes
+/// 0.2 s, which the faster forks then repay.
 constexpr int64_t kManyFinished = 8;
 
 int alarm_socket = -1;
 
-void ring(int /*signal*/) {
+void notify_of_child(int /*signal*/) {
   const int error = errno;
   send(alarm_socket, "", 1, MSG_DONTWAIT);
   errno = error;
@@ -35,20 +36,21 @@ void handle(int signal, void (*handler)(int)) {
   sigaction(signal, &action, nullptr);
 }
 
-/// A scheduler sends these to every process of a job, and it is for the driver to answer them.
+/// A job scheduler sends SIGINT or SIGTERM to every process of a job. Only the driver should react,
+/// so that it can checkpoint first.
 void leave_stop_signals_to_the_driver(bool leave) {
   for (const int signal : {SIGINT, SIGTERM}) handle(signal, leave ? +[](int) {} : SIG_DFL);
 }
 
-void tell(const storage::FileDescriptor& fate, int number) {
-  send(fate.number(), &number, sizeof number, MSG_NOSIGNAL | MSG_DONTWAIT);
+void send_status(const storage::FileDescriptor& exit_status, int number) {
+  send(exit_status.number(), &number, sizeof number, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
 class Server {
  public:
   Server() : alarm_(train::socket_pair(SOCK_STREAM)) {
     alarm_socket = alarm_.second.number();
-    handle(SIGCHLD, ring);
+    handle(SIGCHLD, notify_of_child);
     leave_stop_signals_to_the_driver(true);
   }
 
@@ -64,7 +66,7 @@ class Server {
       if (pid == 0) return become_worker(*sockets);
       if (pid < 0) continue;
       setpgid(pid, pid);
-      tell(sockets->back(), pid);
+      send_status(sockets->back(), pid);
       children_.emplace(pid, Child{std::move(sockets->back())});
     }
     for (const auto& [pid, child] : children_) kill(-pid, SIGKILL);
@@ -74,19 +76,20 @@ class Server {
 
  private:
   struct Child {
-    storage::FileDescriptor fate;
+    storage::FileDescriptor exit_status;
     bool killed = false;
   };
 
-  /// Kills the children that the driver lets go of, and tells whether it has a request.
+  /// Waits for an event, and kills each child whose exit status socket the driver has shut. Returns
+  /// whether the driver has sent a request.
   bool wait() {
     std::vector<pollfd> watched = {{driver_.number(), POLLIN}, {alarm_.first.number(), POLLIN}};
     for (const auto& [pid, child] : children_) {
-      watched.push_back({child.killed ? -1 : child.fate.number(), POLLIN});
+      watched.push_back({child.killed ? -1 : child.exit_status.number(), POLLIN});
     }
     if (poll(watched.data(), watched.size(), -1) < 0) return false;
-    std::array<char, 256> rings;
-    recv(alarm_.first.number(), rings.data(), rings.size(), MSG_DONTWAIT);
+    std::array<char, 256> notifications;
+    recv(alarm_.first.number(), notifications.data(), notifications.size(), MSG_DONTWAIT);
     auto entry = watched.begin() + 2;
     for (auto& [pid, child] : children_) {
       if ((entry++)->revents == 0) continue;
@@ -99,13 +102,14 @@ class Server {
   void reap() {
     while (true) {
       siginfo_t ended{};
-      // Until it is reaped, its id cannot pass to another process group.
+      // The child is reaped only after its process group is killed, so that the id cannot be reused
+      // in between.
       if (waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT) != 0 || ended.si_pid == 0) return;
       const auto child = children_.extract(ended.si_pid);
       if (child) kill(-ended.si_pid, SIGKILL);
       int status = 0;
       waitpid(ended.si_pid, &status, 0);
-      if (child) tell(child.mapped().fate, status);
+      if (child) send_status(child.mapped().exit_status, status);
       if (child && status == 0 && ++finished_ == kManyFinished) train::gather_into_huge_pages();
     }
   }

@@ -25,7 +25,7 @@ void gather_into_huge_pages() {
     std::string name;
     fields >> std::hex >> begin >> dash >> end >> access >> skipped >> skipped >> skipped >> name;
     if (access != "rw-p" || (!name.empty() && name != "[heap]")) continue;
-    // A page at a time, as the call gives up at the first that has never been touched.
+    // This goes one huge page at a time, because the call stops at the first untouched one.
     for (int64_t page = round_up(begin, kHugeBytes); page + kHugeBytes <= end; page += kHugeBytes) {
       madvise(reinterpret_cast<void*>(page), kHugeBytes, kCollapse);  // NOLINT(*-int-to-ptr)
     }

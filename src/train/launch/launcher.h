@@ -20,27 +20,28 @@ struct WorkerSockets {
 
   /// Gives the worker's process id and later its wait status, as a packet of one int each. Shutting
   /// it for writing, or closing it, kills the worker and its process group.
-  storage::FileDescriptor fate;
+  storage::FileDescriptor exit_status;
 };
 
-/// The room for one worker on a cluster.
+/// The resources that a cluster has reserved for one worker.
 struct ResourceBundle {
   std::string agent;
   std::string address;
   std::string gpu;
-  bool leaving = false;  ///< Its worker should go at a step's edge, and no other come.
+  bool leaving = false;  ///< Its worker must leave after a step, and must not be replaced.
 };
 
-/// What a cluster has for one run just now.
+/// The bundles that a cluster currently provides to one run.
 struct Allocation {
-  std::map<int64_t, ResourceBundle> seats;  ///< By place.
-  bool settled = true;   ///< False while seats that are on their way hold the start up.
-  std::string shortage;  ///< Why there are no more.
+  std::map<int64_t, ResourceBundle> bundles;  ///< By place.
+  bool settled = true;   ///< False while more bundles are about to become ready.
+  std::string shortage;  ///< Explains why there are too few bundles, if there are.
   std::vector<std::string> warnings;
   std::optional<std::string> failure;
 
   [[nodiscard]] int64_t usable() const {
-    return std::ranges::count_if(seats, [](const auto& seat) { return !seat.second.leaving; });
+    return std::ranges::count_if(bundles,
+                                 [](const auto& bundle) { return !bundle.second.leaving; });
   }
 };
 
@@ -48,18 +49,21 @@ struct Allocation {
 
 namespace headrace {
 
-/// Starts workers. Thread-safe.
+/// Starts workers. It is thread-safe.
+///
+/// A place is a number that says where a worker runs. On one machine it is the index of the
+/// worker's GPU, if it uses one. On a cluster it is the id of a resource bundle.
 class Launcher {
  public:
   virtual ~Launcher() = default;
 
-  /// Returns at once. A worker that cannot start shows as one whose `fate` closes.
+  /// Returns at once. If the worker cannot start, its `exit_status` socket closes.
   virtual train::WorkerSockets launch(int64_t place) = 0;
 
-  /// Asks for `wanted` seats, and gives up others unless they are `occupied`. Nothing on one
-  /// machine, where any number is a place.
-  virtual std::optional<train::Allocation> seating(int64_t /*wanted*/,
-                                                   const std::set<int64_t>& /*occupied*/) {
+  /// Asks for `wanted` bundles, and releases any others that are not `occupied`. Returns nothing on
+  /// one machine, where nothing is reserved.
+  virtual std::optional<train::Allocation> allocate(int64_t /*wanted*/,
+                                                    const std::set<int64_t>& /*occupied*/) {
     return std::nullopt;
   }
 };

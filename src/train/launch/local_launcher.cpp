@@ -18,7 +18,8 @@
 namespace headrace {
 namespace {
 
-/// In a session of its own, so that a terminal's Ctrl-C reaches the driver alone.
+/// Starts the fork server in a session of its own, so that a terminal's Ctrl-C reaches only the
+/// driver.
 pid_t spawn(std::vector<std::string> command, int socket) {
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
@@ -58,18 +59,18 @@ class LocalLauncher : public Launcher {
     auto [control, their_control] = train::socket_pair(SOCK_STREAM);
     auto [output, their_output] = pipe_ends();
     auto [errors, their_errors] = pipe_ends();
-    auto [fate, their_fate] = train::socket_pair(SOCK_SEQPACKET);
+    auto [exit_status, their_exit_status] = train::socket_pair(SOCK_SEQPACKET);
     control.withhold_from_children();
-    fate.withhold_from_children();
+    exit_status.withhold_from_children();
     const std::array theirs = {their_control.number(), their_output.number(), their_errors.number(),
-                               their_fate.number()};
+                               their_exit_status.number()};
     const std::scoped_lock lock(mutex_);
     if (!train::send_sockets(socket_->number(), theirs)) {
       end();
       start();
       train::send_sockets(socket_->number(), theirs);
     }
-    return {std::move(control), std::move(output), std::move(errors), std::move(fate)};
+    return {std::move(control), std::move(output), std::move(errors), std::move(exit_status)};
   }
 
  private:
@@ -89,7 +90,7 @@ class LocalLauncher : public Launcher {
     socket_ = std::move(ours);
   }
 
-  /// Its workers die with it.
+  /// Kills the fork server. Its workers die with it.
   void end() {
     if (pid_ == 0) return;
     if (waitpid(pid_, nullptr, WNOHANG) == 0) {

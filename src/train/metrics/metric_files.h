@@ -11,8 +11,8 @@
 
 namespace headrace::train {
 
-/// Keeps a run's history where other tools read it: `metrics.jsonl`, and `tensorboard/`. Both
-/// follow from the journal, and are never read back.
+/// Exports a run's history for other tools, as `metrics.jsonl` and `tensorboard/`. Both are derived
+/// from the journal, and are never read back.
 class MetricFiles {
  public:
   void add(int64_t index, const Metrics& metrics, double unix_seconds);
@@ -20,8 +20,8 @@ class MetricFiles {
   /// Drops the reports from `index` on.
   void rewind(int64_t index);
 
-  /// The writing that is due, for another thread to do; or nothing. It is due less often as the run
-  /// ages, but at once if this is the `last` call.
+  /// Returns the writes that are due, for another thread to run, or an empty function. Writes
+  /// become less frequent as the run gets older, but are due at once on the `last` call.
   std::function<void()> take_work(const RunFolder& folder, bool last);
 
  private:
@@ -33,8 +33,7 @@ class MetricFiles {
   std::map<int64_t, Encoded> reports_;
   bool changed_ = false;
 
-  /// TensorBoard does not notice a file that is replaced, so each write adds one with the new
-  /// events.
+  /// TensorBoard does not notice a replaced file, so each write adds a file with the new events.
   int64_t event_files_ = 0;
   int64_t next_index_ = 0;
   Stopwatch age_;

@@ -15,7 +15,7 @@ inline std::string in_full(const Metric& value) {
   return std::get<JsonText>(value).text;
 }
 
-/// The same, but a float has six digits.
+/// Like `in_full`, but a float has six significant digits.
 inline std::string to_string(const Metric& value) {
   const auto* const real = std::get_if<double>(&value);
   return real != nullptr ? fmt::format("{:.6g}", *real) : in_full(value);

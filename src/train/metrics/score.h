@@ -15,14 +15,14 @@ inline std::optional<double> number_of(const Metric& metric) {
   return std::nullopt;
 }
 
-/// Nothing if it is missing, no number, NaN or infinite.
+/// Returns a metric's value, or nothing if it is missing, not a number, NaN or infinite.
 inline std::optional<double> finite_in(const Metrics& metrics, const std::string& name) {
   const auto found = metrics.find(name);
   const auto value = found == metrics.end() ? std::nullopt : number_of(found->second);
   return value && std::isfinite(*value) ? value : std::nullopt;
 }
 
-/// That of the last among `reports` to have the metric at all.
+/// Returns `finite_in` for the last of `reports` that has the metric.
 std::optional<double> final_score(const auto& reports, const std::string& name) {
   std::optional<double> score;
   for (const Metrics& report : reports) {

@@ -19,16 +19,16 @@ std::string file_name(int64_t number) {
   return fmt::format("journal/{:06}.jsonl", number);
 }
 
-/// False if some line was damaged.
+/// Returns false if some line was damaged.
 bool read_lines(std::string_view text, const std::string& path,
                 std::vector<Journal::Entry>& entries) {
-  bool whole = true;
+  bool intact = true;
   while (!text.empty()) {
     const std::string_view line = text.substr(0, text.find('\n'));
     text.remove_prefix(std::min(line.size() + 1, text.size()));
     if (line.find_first_not_of(" \t\r") == std::string_view::npos) continue;
     if (nests_too_deep(line)) {
-      whole = false;
+      intact = false;
       continue;
     }
     try {
@@ -43,13 +43,13 @@ bool read_lines(std::string_view text, const std::string& path,
       if (json.contains("metrics")) entry.metrics = metrics_from_json(json["metrics"]);
       json.erase("event");
       json.erase("metrics");
-      entry.facts = metrics_from_json(json);
+      entry.fields = metrics_from_json(json);
       entries.push_back(std::move(entry));
     } catch (const Json::exception&) {
-      whole = false;
+      intact = false;
     }
   }
-  return whole;
+  return intact;
 }
 
 }  // namespace
@@ -72,7 +72,7 @@ Journal::Past Journal::open() {
 
 void Journal::add(const Entry& entry) {
   Json json = {{"event", entry.event}, {"time", unix_seconds()}};
-  json.update(metrics_to_json(entry.facts));
+  json.update(metrics_to_json(entry.fields));
   if (!entry.metrics.empty()) json["metrics"] = metrics_to_json(entry.metrics);
   const std::string line = dump(json) + '\n';
   const std::scoped_lock lock(mutex_);
@@ -93,15 +93,15 @@ void Journal::flush() {
   folder_.write(file_name(file_), written_);
 }
 
-std::optional<int64_t> whole_in(const Metrics& facts, const char* name) {
-  const auto found = facts.find(name);
-  const auto* const number = found == facts.end() ? nullptr : std::get_if<int64_t>(&found->second);
+std::optional<int64_t> count_in(const Metrics& fields, const char* name) {
+  const auto found = fields.find(name);
+  const auto* const number = found == fields.end() ? nullptr : std::get_if<int64_t>(&found->second);
   if (number == nullptr || *number < 0 || *number > int64_t{1} << 30) return std::nullopt;
   return *number;
 }
 
 void replay_onto(History& history, const Journal::Entry& entry) {
-  const std::optional<int64_t> index = whole_in(entry.facts, "index");
+  const std::optional<int64_t> index = count_in(entry.fields, "index");
   if (entry.event == "report" && index) history[*index] = entry.metrics;
   if (entry.event == "rewind" && index) history.erase(history.lower_bound(*index), history.end());
 }

@@ -12,16 +12,16 @@
 
 namespace headrace::train {
 
-/// What has happened in a run, as JSON lines. S3 cannot append, so the lines are kept in small
-/// numbered files, and the last is replaced whole. No way of dying leaves half a line.
+/// A run's events, as JSON lines. S3 cannot append, so the lines are kept in small numbered files,
+/// and the last file is replaced atomically. A crash therefore never leaves half a line.
 class Journal {
  public:
   static constexpr int kVersion = 1;
 
   struct Entry {
     std::string event;
-    Metrics facts;
-    Metrics metrics;  ///< The user's, kept apart so that no name is reserved.
+    Metrics fields;
+    Metrics metrics;  ///< The user's metrics are kept apart, so that no name is reserved.
   };
 
   struct Past {
@@ -37,21 +37,21 @@ class Journal {
   /// Thread-safe, and does no I/O.
   void add(const Entry& entry);
 
-  /// Writes what has been added. One thread at a time.
+  /// Writes the entries that have been added. Only one thread may call it at a time.
   void flush();
 
  private:
   RunFolder folder_;
   int64_t file_ = 0;
-  std::string written_;  ///< That file's content.
+  std::string written_;  ///< The content of file number `file_`.
   std::mutex mutex_;
   std::string pending_;
 };
 
-/// A fact that is a count. Nothing if it is missing or absurd.
-std::optional<int64_t> whole_in(const Metrics& facts, const char* name);
+/// Returns a field that holds a count, or nothing if it is missing, negative or above 2^30.
+std::optional<int64_t> count_in(const Metrics& fields, const char* name);
 
-/// Does to a history what the entry says, if it is a report or a rewind.
+/// Applies a "report" or "rewind" entry to a history, and ignores other entries.
 void replay_onto(History& history, const Journal::Entry& entry);
 
 }  // namespace headrace::train

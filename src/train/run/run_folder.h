@@ -12,7 +12,8 @@
 
 namespace headrace::train {
 
-/// A folder of whole files, local or on S3. Names are paths within it. A thread-safe handle.
+/// A folder, local or on S3, whose files are written atomically. Names are paths within it. This is
+/// a thread-safe handle.
 class RunFolder {
  public:
   explicit RunFolder(const std::string& path, const StorageOptions& options = {},
@@ -27,10 +28,11 @@ class RunFolder {
   /// The files below a folder, at any depth, in order, as paths within that folder.
   [[nodiscard]] std::vector<std::string> list(std::string_view folder) const;
 
-  /// Hands over the file in pieces of `kPieceBytes`. False if there is no such file.
+  /// Passes the file to `take` in pieces of `kPieceBytes`. Returns false if there is no such file.
   bool read(std::string_view name, const std::function<void(std::string_view)>& take) const;
 
-  /// For a journal or a manifest. Throws DataError if it is over their limit.
+  /// Reads a small file, such as a journal or a manifest. Throws DataError if it is over the size
+  /// limit for those.
   [[nodiscard]] std::optional<std::string> read(std::string_view name) const;
 
   /// The file appears whole, or not at all.

@@ -25,7 +25,7 @@ constexpr double kLeaseSeconds = 15;
       folder.path());
 }
 
-/// The same for drivers that see each other's locks in `folder`.
+/// Returns an id that is equal for drivers that can see each other's file locks in `folder`.
 std::string host_of(const std::string& folder) {
   std::string boot;
   std::ifstream("/proc/sys/kernel/random/boot_id") >> boot;
@@ -39,15 +39,15 @@ std::string host_of(const std::string& folder) {
 RunLock::RunLock(RunFolder folder) : folder_(std::move(folder)) {
   const std::string place = folder_.remote() ? own_temporary_root() : folder_.path();
   const std::string name = folder_.remote() ? Fingerprint().add(folder_.address()).hex() : "";
-  auto claim = storage::FileLock::try_take(fmt::format("{}/{}.lock", place, name));
-  if (!claim) fail_in_use(folder_);
-  claim_.emplace(std::move(*claim));
+  auto file_lock = storage::FileLock::try_take(fmt::format("{}/{}.lock", place, name));
+  if (!file_lock) fail_in_use(folder_);
+  file_lock_.emplace(std::move(*file_lock));
   if (folder_.remote()) take_lease(host_of(place));
 }
 
 void RunLock::take_lease(const std::string& host) {
   const std::optional<std::string> found = folder_.read(kLease);
-  // One of this host's is a dead driver's, since its lock was free.
+  // A lease from this host must be a dead driver's, since the file lock was free.
   if (found && !found->starts_with(host)) {
     Progress progress("waiting to see whether the run's last driver is alive");
     for (const Stopwatch watch; watch.seconds() < kLeaseSeconds; progress.add(0)) {
@@ -63,7 +63,8 @@ void RunLock::take_lease(const std::string& host) {
 }
 
 void RunLock::write_lease() {
-  // Of one length, so that a read never sees the size of another version.
+  // Every version has the same length, so a read is correct even if the file is replaced after its
+  // size was taken.
   folder_.write(kLease, fmt::format("{} {:012}\n", holder_, renewals_++));
   since_renewal_.lap();
 }
@@ -81,7 +82,7 @@ void RunLock::renew() {
 }
 
 void RunLock::release() {
-  const std::optional<storage::FileLock> claim = std::move(claim_);
+  const std::optional<storage::FileLock> file_lock = std::move(file_lock_);
   if (!holder_.empty() && holds_lease()) folder_.remove(kLease);
   holder_.clear();
 }

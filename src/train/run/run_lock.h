@@ -9,16 +9,17 @@
 
 namespace headrace::train {
 
-/// Keeps a second driver out of a run, and is free again when its holder dies.
+/// Keeps a second driver out of a run. The lock is released when its holder dies.
 ///
-/// A local folder has a locked file. S3 has no locks: drivers of one host lock a file in the
-/// temporary folder, and those of different hosts go by a lease that its holder keeps rewriting.
+/// A local folder has a locked file. S3 has no locks, so drivers on one host lock a file in the
+/// temporary folder, and drivers on different hosts use a lease file that its holder keeps
+/// rewriting.
 class RunLock {
  public:
   /// A local folder must exist. Throws StateError if the run is in use.
   explicit RunLock(RunFolder folder);
 
-  /// To be called every second or so. Throws StateError if another driver has taken the run.
+  /// Call this about once a second. Throws StateError if another driver has taken over the run.
   void renew();
   void release();
 
@@ -28,7 +29,7 @@ class RunLock {
   [[nodiscard]] bool holds_lease() const;
 
   RunFolder folder_;
-  std::optional<storage::FileLock> claim_;
+  std::optional<storage::FileLock> file_lock_;
   std::string holder_;  ///< Empty without a lease.
   int64_t renewals_ = 0;
   Stopwatch since_renewal_;

@@ -12,26 +12,27 @@
 
 namespace headrace::train {
 
-/// The driver's side of a run's folder: its history and checkpoints. Only the driver writes
-/// manifests, so a worker that it has given up on cannot publish anything.
+/// A run's history and checkpoint manifests, which the driver reads from and writes to the run's
+/// folder. Only the driver writes manifests, so a worker that it has given up on cannot publish a
+/// checkpoint.
 class RunStore {
  public:
-  /// Takes the run, and reads what is there.
+  /// Locks the run's folder, and reads what it holds.
   RunStore(const FitOptions& options, const std::optional<TrialOptions>& trial);
 
-  [[nodiscard]] const RunFolder& folder() const { return logbook_.folder(); }
-  [[nodiscard]] bool durable() const { return logbook_.durable(); }
+  [[nodiscard]] const RunFolder& folder() const { return writer_.folder(); }
+  [[nodiscard]] bool durable() const { return writer_.durable(); }
   [[nodiscard]] const History& history() const { return history_; }
   [[nodiscard]] bool had_finished() const { return had_finished_; }
-  [[nodiscard]] const CheckpointIndex& checkpoints() const { return shelf_; }
+  [[nodiscard]] const CheckpointIndex& checkpoints() const { return checkpoints_; }
   [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 
-  /// Above any that an earlier driver used.
+  /// Returns a generation number above any that an earlier driver used.
   [[nodiscard]] int64_t first_generation() const { return first_generation_; }
 
-  void note(const std::string& event, const Metrics& facts = {});
+  void log_event(const std::string& event, const Metrics& fields = {});
 
-  /// False if the history has it already.
+  /// Adds a report. Returns false if the history already has that index.
   bool report(int64_t index, const Metrics& metrics);
 
   /// Drops the reports from `index` on, whose steps were lost.
@@ -40,18 +41,19 @@ class RunStore {
 
   void store(const Checkpoint& part, int64_t parts);
 
-  /// Passes over a checkpoint from now on, and returns a warning.
-  std::string distrust(const std::string& checkpoint, const std::string& reason);
+  /// Ignores a checkpoint from now on, and returns a warning for the user.
+  std::string mark_damaged(const std::string& checkpoint, const std::string& reason);
 
-  /// Copies the other run's latest whole checkpoint, to be this one's latest. False if it has none.
+  /// Copies the other run's latest intact checkpoint, which becomes this run's latest. Returns
+  /// false if it has none.
   bool adopt_latest_of(const RunStore& other);
 
   void maintain();
 
-  /// Fills in its part.
+  /// Fills in the result's history, checkpoints and storage.
   void describe(FitResult& result) const;
 
-  /// Once no worker is left: finishes all writing, and lets go of the run.
+  /// Finishes all writes, and unlocks the folder. Call it once no worker is left.
   void close();
 
  private:
@@ -61,13 +63,13 @@ class RunStore {
   void sweep() const;
   void export_metrics(bool last);
 
-  CheckpointIndex shelf_;
+  CheckpointIndex checkpoints_;
   History history_;
   MetricFiles metric_files_;
   std::vector<std::string> warnings_;
   int64_t first_generation_ = 1;
   bool had_finished_ = false;
-  RunWriter logbook_;  ///< Last, so that its threads stop first.
+  RunWriter writer_;  ///< It is declared last, so that its threads stop first.
 };
 
 }  // namespace headrace::train

@@ -11,7 +11,8 @@ RunWriter::RunWriter(const FitOptions& options, const std::optional<TrialOptions
               options.private_files ? storage::Access::kOwner : storage::Access::kByUmask),
       journal_(folder_) {
   const unsigned mode = options.private_files ? 0700 : 0777;
-  // What lies above a trial's folder is its search's, and above any other the user's own.
+  // The parents of a trial's folder belong to the search. Those of any other run's are the user's,
+  // and follow the umask.
   if (!folder_.remote()) storage::make_folders(folder_.path(), mode, trial ? mode : 0777);
   if (!trial) lock_.emplace(folder_);
 }

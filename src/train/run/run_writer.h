@@ -12,26 +12,27 @@
 
 namespace headrace::train {
 
-/// A folder that this driver has taken, with its journal. Writing happens on other threads.
+/// Holds the lock of a run's folder, renews its lease, and writes its journal on a background
+/// thread.
 class RunWriter {
  public:
-  /// Takes `options.storage`, or makes a temporary folder.
+  /// Locks `options.storage`, or makes a temporary folder.
   RunWriter(const FitOptions& options, const std::optional<TrialOptions>& trial);
 
   [[nodiscard]] const RunFolder& folder() const { return folder_; }
   [[nodiscard]] bool durable() const { return durable_; }
   Journal& journal() { return journal_; }
 
-  /// Has the journal written now, rather than within a second.
+  /// Starts writing the journal now, rather than within a second.
   void flush(bool wait);
 
   /// Runs `write` once the journal, as it is now, is on storage.
   void write_later(std::function<void()> write);
 
-  /// To be called several times a second. Throws what the storage threw.
+  /// Call this several times a second. It rethrows the errors of background writes.
   void maintain();
 
-  /// Finishes all writing, and lets go of the folder.
+  /// Finishes all writes, and unlocks the folder.
   void close();
 
  private:

@@ -17,34 +17,34 @@
 namespace headrace::train {
 namespace {
 
-constexpr std::string_view kClaimEnding = ".owner";
+constexpr std::string_view kLockEnding = ".owner";
 
 void remove_folder(const std::filesystem::path& folder) {
   std::error_code left_for_later;
   std::filesystem::remove_all(folder, left_for_later);
 }
 
-/// A process's folder, beside the claim that shows it to be alive.
-class Home {
+/// One process's temporary folder. A locked file beside it shows that the process is alive.
+class ProcessFolder {
  public:
-  Home() {
+  ProcessFolder() {
     const std::string root = own_temporary_root();
     for (const auto& entry : std::filesystem::directory_iterator(root)) {
       std::filesystem::path path = entry.path();
-      if (path.extension() != kClaimEnding) continue;
+      if (path.extension() != kLockEnding) continue;
       if (const auto abandoned = storage::FileLock::try_take(path))
         remove_folder(path.replace_extension());
     }
-    while (!claim_) {
+    while (!file_lock_) {
       path_ = fmt::format("{}/{:08x}", root, std::random_device()());
-      if (auto claim = storage::FileLock::try_take(path_ + std::string(kClaimEnding))) {
-        claim_.emplace(std::move(*claim));
+      if (auto file_lock = storage::FileLock::try_take(path_ + std::string(kLockEnding))) {
+        file_lock_.emplace(std::move(*file_lock));
       }
     }
   }
-  Home(const Home&) = delete;
-  Home& operator=(const Home&) = delete;
-  ~Home() {
+  ProcessFolder(const ProcessFolder&) = delete;
+  ProcessFolder& operator=(const ProcessFolder&) = delete;
+  ~ProcessFolder() {
     if (!inherited()) remove_folder(path_);
   }
 
@@ -59,7 +59,7 @@ class Home {
  private:
   ForkGuard guard_;
   std::string path_;
-  std::optional<storage::FileLock> claim_;
+  std::optional<storage::FileLock> file_lock_;
   int64_t count_ = 0;
 };
 
@@ -78,10 +78,10 @@ std::string own_temporary_root() {
 
 std::string make_temporary_folder() {
   static std::mutex mutex;
-  static std::optional<Home> home;
+  static std::optional<ProcessFolder> folder;
   const std::scoped_lock lock(mutex);
-  if (!home || home->inherited()) home.emplace();
-  return home->make_folder();
+  if (!folder || folder->inherited()) folder.emplace();
+  return folder->make_folder();
 }
 
 }  // namespace headrace::train

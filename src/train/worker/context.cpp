@@ -9,8 +9,8 @@
 namespace headrace {
 namespace {
 
-train::DriverGroupStore line_of(Context::State& state) {
-  return {state.workplace.link, state.enter};
+train::DriverGroupStore store_of(Context::State& state) {
+  return {state.worker.driver, state.enter};
 }
 
 }  // namespace
@@ -40,11 +40,11 @@ int64_t Context::threads() const {
 }
 
 std::optional<int64_t> Context::gpu() const {
-  return state_->workplace.gpu;
+  return state_->worker.gpu;
 }
 
 Backend Context::backend() const {
-  const Backend backend = state_->workplace.backend;
+  const Backend backend = state_->worker.backend;
   return backend == Backend::kSharedMemory && state_->enter.spans_machines() ? Backend::kGloo
                                                                              : backend;
 }
@@ -54,7 +54,7 @@ int64_t Context::epoch() const {
 }
 
 int64_t Context::steps() const {
-  return state_->run().position.steps;
+  return state_->run().version.steps;
 }
 
 int64_t Context::rows() const {
@@ -62,11 +62,11 @@ int64_t Context::rows() const {
 }
 
 bool Context::resumed() const {
-  return state_->departure.resumed;
+  return state_->resume_point.resumed;
 }
 
 std::optional<std::string> Context::checkpoint() const {
-  return state_->departure.own_folder;
+  return state_->resume_point.user_folder;
 }
 
 void Context::attach(std::shared_ptr<Trainable> trainable, uint64_t seed) {
@@ -106,7 +106,7 @@ void Context::note_discard() {
 }
 
 bool Context::broken() const {
-  return state_->workplace.link.broken(state_->enter.generation);
+  return state_->worker.driver.broken(state_->enter.generation);
 }
 
 void Context::sync_gradients(std::optional<int64_t> rows) {
@@ -135,32 +135,32 @@ double Context::sum(double value) {
   return total;
 }
 
-void Context::start_sum(std::span<float> values) {
-  state_->team().start_sum(values);
+void Context::start_all_reduce(std::span<float> values) {
+  state_->communicator().start_all_reduce(values);
 }
 
-void Context::start_sum(std::span<double> values) {
-  state_->team().start_sum(values);
+void Context::start_all_reduce(std::span<double> values) {
+  state_->communicator().start_all_reduce(values);
 }
 
-void Context::finish_sums() {
-  state_->guarded([&] { state_->team().finish_sums(); });
+void Context::finish_all_reduces() {
+  state_->guarded([&] { state_->communicator().finish_all_reduces(); });
 }
 
 void Context::wait_for(const std::function<bool()>& done) {
-  state_->guarded([&] { line_of(*state_).wait_for(done); });
+  state_->guarded([&] { store_of(*state_).wait_for(done); });
 }
 
 void Context::set(const std::string& key, const std::string& value) {
-  line_of(*state_).set(key, value);
+  store_of(*state_).set(key, value);
 }
 
 std::optional<std::string> Context::get(const std::string& key, bool wait) {
-  return line_of(*state_).get(key, wait);
+  return store_of(*state_).get(key, wait);
 }
 
 int64_t Context::add(const std::string& key, int64_t amount) {
-  return line_of(*state_).add(key, amount);
+  return store_of(*state_).add(key, amount);
 }
 
 }  // namespace headrace

@@ -5,85 +5,92 @@
 #include "headrace/fields.h"
 #include "train/worker/context_state.h"
 
-// A rank without rows cannot run the loop body: a mean over nothing is NaN, and many models fail on
-// an empty batch. So it joins the others' meetings, with true zeros for its gradients, until rank 0
-// leaves the body. Then it takes rank 0's state, whatever the body has done to that.
+// A rank without rows in a step cannot run the loop body: a mean over nothing is NaN, and many
+// models fail on an empty batch. So it joins the other ranks' collectives with zero gradients, as
+// under `torch.distributed.algorithms.Join`, until rank 0 leaves the loop body. Then it copies rank
+// 0's state, which the loop body may have changed in any way.
 
 namespace headrace {
 namespace {
 
-struct Release {
-  int64_t widen_to = 0;  ///< It is for the ranks below this one.
+struct JoinEnd {
+  int64_t active_before = 0;  ///< The join ends for the ranks below this one.
   bool trained = false;
   bool left = false;
   bool uncommitted = false;
   bool discarded = false;
-  bool buffers_apart = false;
+  bool buffers_diverged = false;
   train::RunState run;
-  std::optional<train::RunState> held;  ///< If the weights follow.
+  /// Set if a broadcast of the attached state follows.
+  std::optional<train::RunState> snapshot_state;
 };
-HEADRACE_FIELDS(Release, widen_to, trained, left, uncommitted, discarded, buffers_apart, run, held)
+HEADRACE_FIELDS(JoinEnd, active_before, trained, left, uncommitted, discarded, buffers_diverged,
+                run, snapshot_state)
 
 }  // namespace
 
-void Context::State::release(OpenPass& pass) {
-  if (!pass.widen_to) return;
-  release(*std::exchange(pass.widen_to, std::nullopt), pass.route.trained, /*left=*/false);
+void Context::State::end_join(OpenPass& pass) {
+  if (!pass.active_before) return;
+  end_join(*std::exchange(pass.active_before, std::nullopt), pass.tracked.trained, /*left=*/false);
 }
 
-void Context::State::release(int64_t widen_to, bool trained, bool left) {
-  Release news{widen_to, trained, left, uncommitted_, discarded_, buffers_apart_, run_};
-  const bool with_weights = updated_among_followers_;
+void Context::State::end_join(int64_t active_before, bool trained, bool left) {
+  JoinEnd end{active_before, trained, left, uncommitted_, discarded_, buffers_diverged_, run_};
+  const bool with_weights = updated_during_join_;
   if (with_weights && enter.rank == 0) {
-    keeper_->copy();
-    news.held = workplace.held->state;
-    if (news.held->position.steps != run_.position.steps) {
+    snapshots_->materialize();
+    end.snapshot_state = worker.last_snapshot->state;
+    if (end.snapshot_state->version.steps != run_.version.steps) {
       fail<StateError>(
-          "ranks without rows cannot follow a loop body that leaves gradients after its "
+          "ranks without rows cannot join a loop body that leaves gradients after its "
           "step; pass drop_last=True to the loader");
     }
   }
-  // Without logs, which would make the others' state differ from the one that is sent.
-  team().meet({train::CollectiveKind::kRelease, enter.rank == 0 ? wire::encode(news) : ""});
+  // This all-gather carries no logged values, which would change the run state after it was
+  // encoded.
+  communicator().all_gather(
+      {train::CollectiveKind::kEndJoin, enter.rank == 0 ? wire::encode(end) : ""});
   if (with_weights)
-    team().broadcast(enter.rank == 0 ? *workplace.held->attached : std::string_view());
-  active_ = widen_to;
-  if (active_ == enter.world_size) updated_among_followers_ = false;
+    communicator().broadcast(enter.rank == 0 ? *worker.last_snapshot->attached
+                                             : std::string_view());
+  active_ = active_before;
+  if (active_ == enter.world_size) updated_during_join_ = false;
 }
 
-bool Context::State::follow(OpenPass& pass) {
+bool Context::State::join_without_rows(OpenPass& pass) {
   const auto discard = [this] {
     trainable_->clear_gradients();
     note_discard();
   };
   while (true) {
-    const train::GatherPayload leader = std::move(team().meet({train::CollectiveKind::kFollow})[0]);
-    if (leader.occasion == train::CollectiveKind::kSyncAhead) {
+    const train::GatherPayload leader =
+        std::move(communicator().all_gather({train::CollectiveKind::kJoin})[0]);
+    if (leader.kind == train::CollectiveKind::kSyncAhead) {
       if (wire::decode<bool>(leader.body)) discard();
       reduce_gradients(std::nullopt);
       trainable_->clear_gradients();
     }
-    if (leader.occasion != train::CollectiveKind::kRelease) continue;
-    auto news = wire::decode<Release>(leader.body);
-    std::string bytes = news.held ? team().broadcast({}) : std::string();
-    if (enter.rank >= news.widen_to) continue;
-    if (news.held) {
-      keeper_->lose_mark();
-      workplace.held = {*news.held, own_logs_,
-                        std::make_shared<const std::string>(std::move(bytes))};
-      trainable_->load(*workplace.held->attached);
-      unmarked_ = after_step_ = pass.fresh = false;
-      updated_among_followers_ = news.widen_to < enter.world_size;
+    if (leader.kind != train::CollectiveKind::kEndJoin) continue;
+    auto end = wire::decode<JoinEnd>(leader.body);
+    std::string bytes = end.snapshot_state ? communicator().broadcast({}) : std::string();
+    if (enter.rank >= end.active_before) continue;
+    if (end.snapshot_state) {
+      snapshots_->drop_shallow();
+      worker.last_snapshot = {*end.snapshot_state, local_logs_,
+                              std::make_shared<const std::string>(std::move(bytes))};
+      trainable_->load(*worker.last_snapshot->attached);
+      snapshot_due_ = after_step_ = pass.fresh = false;
+      updated_during_join_ = end.active_before < enter.world_size;
     }
-    if (news.discarded) discard();
-    if (news.trained) itinerary_.note_training(pass.route);
-    run_ = std::move(news.run);
-    uncommitted_ = news.uncommitted;
-    buffers_apart_ = news.buffers_apart;
-    active_ = news.widen_to;
-    pass.widen_to.reset();
-    publish_progress(news.held.has_value());
-    return news.left;
+    if (end.discarded) discard();
+    if (end.trained) loops_.note_training(pass.tracked);
+    run_ = std::move(end.run);
+    uncommitted_ = end.uncommitted;
+    buffers_diverged_ = end.buffers_diverged;
+    active_ = end.active_before;
+    pass.active_before.reset();
+    publish_progress(end.snapshot_state.has_value());
+    return end.left;
   }
 }
 

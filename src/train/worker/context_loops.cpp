@@ -9,8 +9,8 @@
 namespace headrace {
 
 Context::State::OpenPass* Context::State::current() {
-  const auto latest = std::ranges::max_element(passes_, {}, &OpenPass::turn);
-  return latest == passes_.end() || latest->turn == 0 ? nullptr : &*latest;
+  const auto latest = std::ranges::max_element(passes_, {}, &OpenPass::last_batch_at);
+  return latest == passes_.end() || latest->last_batch_at == 0 ? nullptr : &*latest;
 }
 
 Context::State::OpenPass& Context::State::open_pass(int64_t id) {
@@ -20,52 +20,52 @@ Context::State::OpenPass& Context::State::open_pass(int64_t id) {
 }
 
 void Context::State::change_scope() {
-  for (OpenPass& pass : passes_) itinerary_.carry_over(pass.route);
+  for (OpenPass& pass : passes_) loops_.carry_over(pass.tracked);
   after_step_ = false;
   publish_progress(false);
 }
 
 std::optional<int64_t> Context::State::next_epoch(int64_t count) {
   if (updating_) fail<StateError>("an epoch ended between sync_gradients and commit");
-  workplace.link.note_activity();
+  worker.driver.note_activity();
   epochs_ = count;
-  if (!since_account_) since_account_.emplace();
-  if (owed_release_) settle();
-  if (itinerary_.in_epoch()) {
-    itinerary_.end_epoch();
+  if (!since_timing_) since_timing_.emplace();
+  if (pending_end_join_) prepare_collective();
+  if (loops_.in_epoch()) {
+    loops_.end_epoch();
     change_scope();
-    if (keeper_) keeper_->forget_preparation();
-    mark();
+    if (snapshots_) snapshots_->drop_prepared();
+    take_snapshot();
     if (epoch() < count) pause_if_agreed();
   }
-  const std::optional<int64_t> epoch = itinerary_.begin_epoch(count);
-  if (!itinerary_.behind()) change_scope();
-  if (!epoch || !itinerary_.behind()) undo_replay();
+  const std::optional<int64_t> epoch = loops_.begin_epoch(count);
+  if (!loops_.replaying()) change_scope();
+  if (!epoch || !loops_.replaying()) undo_replay();
   return epoch;
 }
 
 void Context::State::leave_epochs() {
-  if (!team_ || unwinding_) return;
-  itinerary_.leave_epochs();
+  if (!communicator_ || unwinding_) return;
+  loops_.leave_epochs();
   change_scope();
-  if (keeper_) keeper_->forget_preparation();
+  if (snapshots_) snapshots_->drop_prepared();
 }
 
 void Context::State::undo_replay() {
-  if (!replaying_) return;
-  trainable_->load(*workplace.held->attached);
-  replaying_ = itinerary_.behind();
+  if (!undo_replay_) return;
+  trainable_->load(*worker.last_snapshot->attached);
+  undo_replay_ = loops_.replaying();
 }
 
-void Context::State::share_buffers() {
-  if (!std::exchange(buffers_apart_, false) || enter.world_size == 1) return;
-  const auto all =
-      meet({train::CollectiveKind::kBuffers, enter.rank == 0 ? trainable_->save_buffers() : ""});
+void Context::State::broadcast_buffers() {
+  if (!std::exchange(buffers_diverged_, false) || enter.world_size == 1) return;
+  const auto all = all_gather(
+      {train::CollectiveKind::kBuffers, enter.rank == 0 ? trainable_->save_buffers() : ""});
   if (enter.rank != 0 && !all[0].body.empty()) trainable_->load_buffers(all[0].body);
 }
 
 void Context::State::use(const std::string& name, std::shared_ptr<BatchStream> stream) {
-  stream->set_hosts({workplace.token + name, enter.agents, enter.agents_ranks});
+  stream->set_hosts({worker.token + name, enter.agents, enter.agents_ranks});
   if (!run_.loaders.contains(name)) run_.loaders[name].cursor = stream->first(enter.world_size);
   try {
     stream->begin(run_.loaders[name].cursor, enter.rank, enter.world_size, enter.threads);
@@ -81,103 +81,108 @@ void Context::State::use(const std::string& name, std::shared_ptr<BatchStream> s
 int64_t Context::State::begin_pass(const std::string& name) {
   if (!streams_.contains(name)) fail<ArgumentError>("the run has no loader called '{}'", name);
   std::shared_ptr<BatchStream> stream = streams_.at(name);
-  if (!since_account_) since_account_.emplace();
-  // Validation may put other weights in the model, as an average's.
-  const bool interlude = unmarked_ || !passes_.empty();
-  settle();
-  if (keeper_ && interlude) keeper_->copy();
-  if (!updating_) share_buffers();
+  if (!since_timing_) since_timing_.emplace();
+  // A validation pass may load other weights, such as a moving average, so the trained ones are
+  // copied first.
+  const bool interlude = snapshot_due_ || !passes_.empty();
+  prepare_collective();
+  if (snapshots_ && interlude) snapshots_->materialize();
+  if (!updating_) broadcast_buffers();
   bool nested = false;
   for (OpenPass& other : passes_) {
-    if (other.route.loader != name) continue;
+    if (other.tracked.loader != name) continue;
     other.displaced = true;
-    nested = nested || other.route.trained;
-    if (other.route.trained) continue;
+    nested = nested || other.tracked.trained;
+    if (other.tracked.trained) continue;
     other.fresh = false;
-    itinerary_.set_aside(other.route);
+    loops_.set_aside(other.tracked);
   }
-  OpenPass pass{.id = ++turns_,
-                .route = nested ? itinerary_.begin_nested_pass(name) : itinerary_.begin_pass(name)};
-  if (!itinerary_.behind()) undo_replay();
-  if (pass.route.kind != train::LoopTracker::Pass::Kind::kSkipped) {
-    pass.world_size = stream->begin(pass.route.start, enter.rank, active_, enter.threads);
+  OpenPass pass{.id = ++clock_,
+                .tracked = nested ? loops_.begin_nested_pass(name) : loops_.begin_pass(name)};
+  if (!loops_.replaying()) undo_replay();
+  if (pass.tracked.kind != train::LoopTracker::Pass::Kind::kSkipped) {
+    pass.world_size = stream->begin(pass.tracked.start, enter.rank, active_, enter.threads);
     pass.stream = std::move(stream);
   }
   passes_.push_back(std::move(pass));
-  return turns_;
+  return clock_;
 }
 
 void Context::State::close_pass(OpenPass& pass) {
-  if (pass.route.trained) after_step_ = false;
+  if (pass.tracked.trained) after_step_ = false;
   passes_.remove_if([id = pass.id](const OpenPass& open) { return open.id == id; });
   if (const OpenPass* const outer = current(); outer != nullptr && trainable_ != nullptr) {
     trainable_->weigh(outer->rows);
   }
 }
 
-/// The safe point at the end of training is copied, as the rest of the epoch may change anything.
+/// The snapshot at the end of a training pass is materialised, because the rest of the epoch may
+/// change the weights.
 void Context::State::end_pass(OpenPass& pass) {
-  if (pass.route.trained && at_rest() && !zipped(pass)) {
-    mark();
-    keeper_->copy();
+  if (pass.tracked.trained && can_snapshot() && !zipped(pass)) {
+    take_snapshot();
+    snapshots_->materialize();
   }
-  release(pass);
-  const bool trained = pass.route.trained;
+  end_join(pass);
+  const bool trained = pass.tracked.trained;
   close_pass(pass);
-  if (trained) share_buffers();
+  if (trained) broadcast_buffers();
 }
 
 void Context::State::leave_pass(int64_t id) {
-  if (!team_ || unwinding_ || std::ranges::count(passes_, id, &OpenPass::id) == 0) return;
-  // An exception ends a loop just as a break does, so nothing lasting may be done here.
+  if (!communicator_ || unwinding_ || std::ranges::count(passes_, id, &OpenPass::id) == 0) return;
+  // An exception leaves a loop just as a break does, so this must not take a snapshot or run a
+  // collective.
   OpenPass& pass = open_pass(id);
-  const bool peek = trainable_ != nullptr ? !pass.route.trained : pass.route.batches < 2;
-  itinerary_.abandon(pass.route, peek);
-  if (pass.widen_to) owed_release_ = {*pass.widen_to, pass.route.trained};
-  if (unmarked_ && at_rest() && !peek) keeper_->prepare_mark();
+  const bool peek = trainable_ != nullptr ? !pass.tracked.trained : pass.tracked.batches < 2;
+  loops_.abandon(pass.tracked, peek);
+  if (pass.active_before) pending_end_join_ = {*pass.active_before, pass.tracked.trained};
+  if (snapshot_due_ && can_snapshot() && !peek) snapshots_->prepare();
   close_pass(pass);
 }
 
-/// Whether another loader has given a batch since this one did, which is not yet trained on.
+/// Whether another training pass has given a batch that is not committed yet, as when the function
+/// zips two loaders.
 bool Context::State::zipped(const OpenPass& pass) const {
   return std::ranges::any_of(passes_, [&](const OpenPass& other) {
-    return other.id != pass.id && other.fresh && other.route.trained;
+    return other.id != pass.id && other.fresh && other.tracked.trained;
   });
 }
 
-bool Context::State::sits_out(OpenPass& pass, const Batch& batch, bool interleaved) {
+bool Context::State::begin_join(OpenPass& pass, const Batch& batch, bool interleaved) {
   if (trainable_ == nullptr || interleaved || batch.global_rows >= pass.world_size) return false;
-  pass.widen_to = std::exchange(active_, batch.global_rows);
+  pass.active_before = std::exchange(active_, batch.global_rows);
   return enter.rank >= active_;
 }
 
-/// What comes between one batch's loop body and the next batch.
-void Context::State::pass_edge(OpenPass& pass, bool followed) {
-  const bool edge = pass.route.trained && (after_step_ || followed) && !zipped(pass);
-  if (edge && std::exchange(after_step_, false)) mark();
-  mark_in_passing();
-  release(pass);
-  if (edge) pause_if_agreed();
-  workplace.link.check(enter.generation);
+/// Runs between one batch's loop body and the next batch. This is where a step's snapshot is taken,
+/// and where the ranks pause.
+void Context::State::between_batches(OpenPass& pass, bool joined) {
+  const bool step_ended = pass.tracked.trained && (after_step_ || joined) && !zipped(pass);
+  if (step_ended && std::exchange(after_step_, false)) take_snapshot();
+  snapshot_if_due();
+  end_join(pass);
+  if (step_ended) pause_if_agreed();
+  worker.driver.check(enter.generation);
 }
 
 std::optional<Batch> Context::State::fetch(OpenPass& pass) {
   if (std::exchange(pass.displaced, false)) {
-    pass.stream->begin(pass.route.cursor, enter.rank, pass.world_size, enter.threads);
+    pass.stream->begin(pass.tracked.cursor, enter.rank, pass.world_size, enter.threads);
     for (OpenPass& other : passes_)
       other.displaced |= &other != &pass && other.stream == pass.stream;
   }
   std::optional<Batch> batch = pass.stream->next();
-  workplace.link.note_activity();
+  worker.driver.note_activity();
   if (!batch) return batch;
-  const Cursor before = pass.route.cursor;
-  itinerary_.note_batch(pass.route, pass.stream->cursor());
+  const Cursor before = pass.tracked.cursor;
+  loops_.note_batch(pass.tracked, pass.stream->cursor());
   pass.rows = batch->rows;
   pass.global_rows = batch->global_rows;
-  pass.turn = ++turns_;
+  pass.last_batch_at = ++clock_;
   pass.fresh = true;
   pass.counted = false;
-  give_account(/*last=*/false);
+  send_timing(/*last=*/false);
   if (trainable_ == nullptr) {
     publish_progress(true);
     return batch;
@@ -190,19 +195,20 @@ std::optional<Batch> Context::State::fetch(OpenPass& pass) {
 
 std::optional<Batch> Context::State::next(int64_t id) {
   OpenPass& pass = open_pass(id);
-  if (updating_ && pass.route.trained) {
+  if (updating_ && pass.tracked.trained) {
     fail<StateError>("a batch was asked for between sync_gradients and commit");
   }
-  const InterruptScope scope([this] { workplace.link.check(enter.generation); });
-  if (owed_release_) settle();
-  for (bool followed = false; pass.stream && !pass.route.at_end(); followed = true) {
-    pass_edge(pass, followed);
-    // A rank that sat this step out would miss the rows of the other loader.
-    const bool interleaved = pass.turn != 0 && current() != &pass;
+  const InterruptScope scope([this] { worker.driver.check(enter.generation); });
+  if (pending_end_join_) prepare_collective();
+  for (bool joined = false; pass.stream && !pass.tracked.at_end(); joined = true) {
+    between_batches(pass, joined);
+    // With interleaved loaders every rank runs the loop body, or it would miss its rows of the
+    // other loader.
+    const bool interleaved = pass.last_batch_at != 0 && current() != &pass;
     std::optional<Batch> batch = fetch(pass);
     if (!batch) break;
-    if (!sits_out(pass, *batch, interleaved)) return batch;
-    if (follow(pass)) {
+    if (!begin_join(pass, *batch, interleaved)) return batch;
+    if (join_without_rows(pass)) {
       close_pass(pass);
       return std::nullopt;
     }

@@ -12,119 +12,124 @@
 namespace headrace {
 namespace {
 
-struct ReportNote {
+struct ReportPayload {
   Metrics metrics;
   bool has_folder = false;
 };
-HEADRACE_FIELDS(ReportNote, metrics, has_folder)
+HEADRACE_FIELDS(ReportPayload, metrics, has_folder)
 
 }  // namespace
 
 void Context::State::log(const std::string& name, double value) {
-  if (itinerary_.repeats()) return;
+  if (loops_.repeats()) return;
   const OpenPass* const pass = current();
   const train::Logged one = {{name, {value, 1}}};
   if (pass == nullptr) train::merge(unweighed_logs_, one);
-  if (pass != nullptr) train::merge(own_logs_, one, static_cast<double>(pass->rows));
+  if (pass != nullptr) train::merge(local_logs_, one, static_cast<double>(pass->rows));
 }
 
-/// Returns the history's entry. `any_folder` comes in as this rank's, and goes out as all ranks'.
+/// Merges all ranks' metrics and logged means into one report, which it sends to the driver and
+/// returns. `any_folder` says on input whether this rank passed a folder, and on output whether any
+/// rank did.
 Metrics Context::State::share_report(const Metrics& metrics, bool& any_folder) {
-  train::merge(own_logs_, std::exchange(unweighed_logs_, {}),
+  train::merge(local_logs_, std::exchange(unweighed_logs_, {}),
                static_cast<double>(std::max<int64_t>(weight_, 1)));
-  const auto all =
-      meet({train::CollectiveKind::kReport, wire::encode(ReportNote{metrics, any_folder})});
-  Metrics entry;
+  const auto all = all_gather(
+      {train::CollectiveKind::kReport, wire::encode(ReportPayload{metrics, any_folder})});
+  Metrics merged;
   for (int64_t rank = 0; rank < active_; ++rank) {
-    auto note = wire::decode<ReportNote>(all[rank].body);
-    entry.merge(note.metrics);
+    auto note = wire::decode<ReportPayload>(all[rank].body);
+    merged.merge(note.metrics);
     any_folder = any_folder || note.has_folder;
   }
   for (const auto& [name, mean] : std::exchange(run_.logged, {})) {
-    entry.emplace(name, mean.sum / mean.weight);
+    merged.emplace(name, mean.sum / mean.weight);
   }
-  if (itinerary_.in_epoch()) entry.emplace("epoch", epoch());
-  if (keeper_) entry.emplace("step", run_.position.steps);
-  // From every rank, as any of them may be the only one to get past this point.
-  workplace.link.send(train::message::Reported{run_.reports++, entry});
-  return entry;
+  if (loops_.in_epoch()) merged.emplace("epoch", epoch());
+  if (snapshots_) merged.emplace("step", run_.version.steps);
+  // Every rank sends the report, because any of them may be the only survivor.
+  worker.driver.send(train::message::Reported{run_.reports++, merged});
+  return merged;
 }
 
-void Context::State::give_account(bool last) {
-  if (!since_account_ || (!last && since_account_->seconds() < 0.1)) return;
-  workplace.loop_seconds += since_account_->lap();
-  if (last) since_account_.reset();
-  train::message::TimingReport account;
+void Context::State::send_timing(bool last) {
+  if (!since_timing_ || (!last && since_timing_->seconds() < 0.1)) return;
+  worker.loop_seconds += since_timing_->lap();
+  if (last) since_timing_.reset();
+  train::message::TimingReport timing;
   double longest_wait = 0;
   for (const auto& [name, stream] : streams_) {
     const auto [time, advice] = stream->account();
-    account.time += time;
+    timing.time += time;
     if (time.wait <= longest_wait) continue;
     longest_wait = time.wait;
-    account.advice =
+    timing.advice =
         advice.empty() ? "" : fmt::format("with loader '{}', {}", printable(name), advice);
   }
-  // Loaders whose passes overlap would each count the same work.
-  account.time.trainer = std::max(workplace.loop_seconds - account.time.wait, 0.0);
-  if (!account.time.data_bound()) account.advice.clear();
+  // The trainer's time is measured here, because loaders whose passes overlap would each count it.
+  timing.time.trainer = std::max(worker.loop_seconds - timing.time.wait, 0.0);
+  if (!timing.time.data_bound()) timing.advice.clear();
   if (epochs_ > 0) {
-    const Cursor* const at = passes_.empty() ? nullptr : &passes_.front().route.cursor;
-    const bool training = at != nullptr && (!keeper_ || passes_.front().route.trained);
+    const Cursor* const at = passes_.empty() ? nullptr : &passes_.front().tracked.cursor;
+    const bool training = at != nullptr && (!snapshots_ || passes_.front().tracked.trained);
     const double within = training ? static_cast<double>(at->position) /
                                          static_cast<double>(std::max<int64_t>(at->rows, 1))
                                    : 0;
-    account.done =
+    timing.done =
         std::min((static_cast<double>(epoch()) + within) / static_cast<double>(epochs_), 1.0);
   }
-  workplace.link.send(account);
+  worker.driver.send(timing);
 }
 
-/// A trial that is turned down has been asked to pause by the time that it hears so.
-void Context::State::hear_verdict() {
-  if (!workplace.judged) return;
-  // A function that does not attach is killed on the spot, so its checkpoint must be whole.
-  if (!keeper_) workplace.checkpointer.finish();
-  const auto goes_on = workplace.link.ask(
-      enter.generation, {.verb = train::message::StoreRequest::Verb::kVerdict, .askers = active_});
+/// Waits for the scheduler's decision on the latest report. If the trial must stop, the driver has
+/// sent `Pause` before its reply.
+void Context::State::await_scheduler() {
+  if (!worker.waits_for_scheduler) return;
+  // A function that does not attach is killed at once, so its checkpoint must be written first.
+  if (!snapshots_) worker.checkpointer.finish();
+  const auto goes_on = worker.driver.ask(
+      enter.generation,
+      {.op = train::message::StoreRequest::Op::kShouldContinue, .askers = active_});
   if (goes_on) return;
-  meet({train::CollectiveKind::kReport});
-  if (itinerary_.in_epoch() || !passes_.empty() || run_.position.steps > 0) return;
-  // A function without steps or epochs has no other edge to leave at.
-  mark();
+  all_gather({train::CollectiveKind::kReport});
+  if (loops_.in_epoch() || !passes_.empty() || run_.version.steps > 0) return;
+  // A function without steps or epochs has no later point at which it could pause.
+  take_snapshot();
   throw Regroup();
 }
 
 void Context::State::report(const Metrics& metrics, bool save,
                             const std::optional<std::string>& folder) {
-  if (folder && keeper_) {
+  if (folder && snapshots_) {
     fail<ArgumentError>(
         "report takes no checkpoint folder after attach: what is attached is saved by itself");
   }
-  // The safe point comes first: this report is not among those that it has seen.
-  settle();
-  if (!itinerary_.note_report()) return;
-  replaying_ = false;
+  // A snapshot that is due is taken first, so that it does not count this report.
+  prepare_collective();
+  if (!loops_.note_report()) return;
+  undo_replay_ = false;
   bool any_folder = folder.has_value();
-  const Metrics entry = share_report(metrics, any_folder);
-  if (keeper_) {
-    // The rest of a committed batch's loop body is not run again, so this report must not be lost.
-    if (after_step_ && !passes_.empty() && at_rest()) keeper_->amend(run_, own_logs_);
-    if (save) keeper_->want_checkpoint(entry);
+  const Metrics merged = share_report(metrics, any_folder);
+  if (snapshots_) {
+    // After a recovery, the rest of a committed batch's loop body does not run again. So the
+    // snapshot must count this report.
+    if (after_step_ && !passes_.empty() && can_snapshot()) snapshots_->amend(run_, local_logs_);
+    if (save) snapshots_->want_checkpoint(merged);
   } else {
     publish_progress(true);
   }
   if (any_folder) {
     const OpenPass* const pass = current();
     train::store_user_checkpoint(
-        workplace, team(), enter.rank,
-        {.name = train::checkpoint_name(enter.generation, own_checkpoints_++),
-         .state = itinerary_.own_checkpoint_state(pass ? &pass->route : nullptr),
-         .metrics = entry},
+        worker, communicator(), enter.rank,
+        {.name = train::checkpoint_name(enter.generation, user_checkpoints_++),
+         .state = loops_.user_checkpoint_state(pass ? &pass->tracked : nullptr),
+         .metrics = merged},
         folder);
   }
-  hear_verdict();
-  if (!any_folder || !team().pausing()) return;
-  workplace.checkpointer.finish();
+  await_scheduler();
+  if (!any_folder || !communicator().pausing()) return;
+  worker.checkpointer.finish();
   throw Regroup();
 }
 

@@ -10,34 +10,34 @@
 
 namespace headrace {
 
-Context::State::State(train::WorkerState& workplace, const train::message::Enter& enter,
-                      AllGather across)
-    : workplace(workplace),
+Context::State::State(train::WorkerState& worker, const train::message::Enter& enter,
+                      AllGather cross_node)
+    : worker(worker),
       enter(enter),
-      team_(std::in_place, workplace.link, enter, std::move(across)),
-      departure(train::restore_group_state(workplace, *team_, enter)),
-      run_(departure.state),
-      itinerary_(run_),
+      communicator_(std::in_place, worker.driver, enter, std::move(cross_node)),
+      resume_point(train::restore_group_state(worker, *communicator_, enter)),
+      run_(resume_point.state),
+      loops_(run_),
       active_(enter.world_size) {
-  if (departure.attached) own_logs_ = workplace.held->own_logs;
+  if (resume_point.attached) local_logs_ = worker.last_snapshot->local_logs;
   publish_progress(false);
 }
 
-train::Communicator& Context::State::team() {
-  if (!team_) fail<StateError>("this ctx belongs to a call of the function that has ended");
+train::Communicator& Context::State::communicator() {
+  if (!communicator_) fail<StateError>("this ctx belongs to a call of the function that has ended");
   if (unwinding_) throw Regroup();
-  return *team_;
+  return *communicator_;
 }
 
 void Context::State::publish_progress(bool stepped) {
-  workplace.link.note_progress(epoch(), run_, stepped);
-  give_account(/*last=*/false);
+  worker.driver.note_progress(epoch(), run_, stepped);
+  send_timing(/*last=*/false);
 }
 
-std::vector<train::GatherPayload> Context::State::meet(train::GatherPayload own) {
-  workplace.copy_every_step |= updating_;
-  own.logged = std::exchange(own_logs_, {});
-  std::vector<train::GatherPayload> all = team().meet(std::move(own));
+std::vector<train::GatherPayload> Context::State::all_gather(train::GatherPayload own) {
+  worker.materialize_every_step |= updating_;
+  own.logged = std::exchange(local_logs_, {});
+  std::vector<train::GatherPayload> all = communicator().all_gather(std::move(own));
   for (const train::GatherPayload& part : all) train::merge(run_.logged, part.logged);
   return all;
 }
@@ -52,56 +52,57 @@ void Context::State::attach(std::shared_ptr<Trainable> attached, uint64_t seed) 
   if (trainable_ != nullptr) {
     fail<StateError>("attach was called before; pass everything to one call");
   }
-  workplace.link.send(train::message::Attached{});
-  const auto seeds = meet({train::CollectiveKind::kAttach, wire::encode(seed)});
-  if (!departure.attached) {
+  worker.driver.send(train::message::Attached{});
+  const auto seeds = all_gather({train::CollectiveKind::kAttach, wire::encode(seed)});
+  if (!resume_point.attached) {
     run_.seed = wire::decode<uint64_t>(seeds[0].body);
     std::string first;
     if (enter.rank == 0) {
       trainable.snapshot();
       first = trainable.save();
     }
-    std::string received = team().broadcast(first);
-    ++run_.position.stage;
-    workplace.held = {
+    std::string received = communicator().broadcast(first);
+    ++run_.version.snapshots;
+    worker.last_snapshot = {
         run_,
         {},
         std::make_shared<const std::string>(std::move(enter.rank == 0 ? first : received))};
   }
-  trainable.load(*workplace.held->attached);
-  trainable.reseed(make_key(run_.seed, run_.position.steps, enter.rank));
+  trainable.load(*worker.last_snapshot->attached);
+  trainable.reseed(make_key(run_.seed, run_.version.steps, enter.rank));
   trainable_ = std::move(attached);
-  replaying_ = itinerary_.behind();
-  keeper_.emplace(workplace, trainable, enter);
+  undo_replay_ = loops_.replaying();
+  snapshots_.emplace(worker, trainable, enter);
   if (const OpenPass* const pass = current()) trainable.weigh(pass->rows);
 }
 
-bool Context::State::at_rest() const {
-  return keeper_ && !uncommitted_ && !updating_ && !itinerary_.behind();
+bool Context::State::can_snapshot() const {
+  return snapshots_ && !uncommitted_ && !updating_ && !loops_.replaying();
 }
 
-void Context::State::mark() {
-  if (!at_rest()) return;
-  unmarked_ = false;
-  keeper_->mark(run_, own_logs_);
+void Context::State::take_snapshot() {
+  if (!can_snapshot()) return;
+  snapshot_due_ = false;
+  snapshots_->take_shallow(run_, local_logs_);
 }
 
-void Context::State::mark_in_passing() {
-  if (unmarked_ && (keeper_->prepared() || trainable_->as_updated())) mark();
+void Context::State::snapshot_if_due() {
+  if (snapshot_due_ && (snapshots_->prepared() || trainable_->as_updated())) take_snapshot();
 }
 
 void Context::State::pause_if_agreed() {
-  if (!team().pausing() || !at_rest() || active_ != enter.world_size) return;
-  // A rank that leaves would take along what it has logged since the step.
-  meet({train::CollectiveKind::kPause});
-  keeper_->amend(run_, own_logs_);
+  if (!communicator().pausing() || !can_snapshot() || active_ != enter.world_size) return;
+  // The all-gather shares what each rank has logged since the step, which a leaving rank would
+  // otherwise take with it.
+  all_gather({train::CollectiveKind::kPause});
+  snapshots_->amend(run_, local_logs_);
   throw Regroup();
 }
 
-void Context::State::settle() {
-  mark_in_passing();
-  if (const auto owed = std::exchange(owed_release_, std::nullopt)) {
-    release(owed->first, owed->second, /*left=*/true);
+void Context::State::prepare_collective() {
+  snapshot_if_due();
+  if (const auto owed = std::exchange(pending_end_join_, std::nullopt)) {
+    end_join(owed->first, owed->second, /*left=*/true);
   }
 }
 
@@ -109,20 +110,20 @@ void Context::State::count_rows(OpenPass& pass) {
   if (!std::exchange(pass.counted, true)) pending_rows_ += pass.rows;
   weight_ = pass.rows;
   uncommitted_ = true;
-  itinerary_.note_training(pass.route);
+  loops_.note_training(pass.tracked);
   check_shares(pass);
 }
 
 void Context::State::check_shares(const OpenPass& pass) {
   for (const OpenPass& other : passes_) {
     if (!other.fresh || other.rows * pass.global_rows == pass.rows * other.global_rows) continue;
-    if (std::exchange(workplace.warned_of_shares, true)) return;
+    if (std::exchange(worker.warned_of_shares, true)) return;
     warn(fmt::format(
         "a step has batches of the loaders '{}' and '{}', of which this rank has unequal shares. "
         "Its "
         "gradient is weighted by the second, so the result depends on the number of workers. Use "
         "global batches that the world size divides, and drop_last",
-        other.route.loader, pass.route.loader));
+        other.tracked.loader, pass.tracked.loader));
   }
 }
 
@@ -136,13 +137,13 @@ void Context::State::note_gradient() {
   if (OpenPass* const pass = current()) count_rows(*pass);
 }
 
-/// Returns the rows behind the gradients, on all ranks together.
+/// All-reduces the gradients. Returns the number of rows that they cover, over all ranks.
 int64_t Context::State::reduce_gradients(std::optional<int64_t> rows) {
   if (rows) pending_rows_ = weight_ = *rows;
-  train::merge(own_logs_, std::exchange(unweighed_logs_, {}), static_cast<double>(pending_rows_));
+  train::merge(local_logs_, std::exchange(unweighed_logs_, {}), static_cast<double>(pending_rows_));
   std::string note = trainable_->begin_sync(weight_);
   std::vector<train::GatherPayload> all =
-      meet({train::CollectiveKind::kSync, std::move(note), std::exchange(pending_rows_, 0)});
+      all_gather({train::CollectiveKind::kSync, std::move(note), std::exchange(pending_rows_, 0)});
   for (OpenPass& pass : passes_) pass.counted = false;
   int64_t total = 0;
   std::vector<std::string> notes;
@@ -157,29 +158,30 @@ int64_t Context::State::reduce_gradients(std::optional<int64_t> rows) {
 void Context::State::sync_gradients(std::optional<int64_t> rows) {
   require_attached("step");
   if (rows && *rows < 0) fail<ArgumentError>("rows must be at least 0, not {}", *rows);
-  itinerary_.catch_up();
-  replaying_ = false;
+  loops_.end_replay();
+  undo_replay_ = false;
   OpenPass* const pass = current();
   const bool foreign = pass == nullptr && !uncommitted_;
   if (foreign) {
-    // No batch request shows where its steps begin, so this is the nearest point.
-    mark();
+    // The batches come from a loader that the run does not manage, so this is the only known point
+    // between two steps.
+    take_snapshot();
     pause_if_agreed();
   }
-  settle();
+  prepare_collective();
   if (pass != nullptr && pending_rows_ == 0) count_rows(*pass);
   for (OpenPass& open : passes_) {
-    if (open.fresh) itinerary_.note_training(open.route);
+    if (open.fresh) loops_.note_training(open.tracked);
   }
-  keeper_->before_update();
+  snapshots_->before_update();
   if (active_ < enter.world_size) {
-    meet({train::CollectiveKind::kSyncAhead, wire::encode(std::exchange(discarded_, false))});
-    updated_among_followers_ = true;
+    all_gather({train::CollectiveKind::kSyncAhead, wire::encode(std::exchange(discarded_, false))});
+    updated_during_join_ = true;
   }
-  // Without a count, ranks weigh the same.
+  // Without a row count, all ranks get the same weight.
   const int64_t total = reduce_gradients(foreign ? rows.value_or(1) : rows);
   if (!foreign || rows) step_rows_ = std::max(step_rows_, total);
-  keeper_->lose_mark();
+  snapshots_->drop_shallow();
   updating_ = true;
 }
 
@@ -189,18 +191,18 @@ void Context::State::commit() {
     fail<StateError>("commit needs sync_gradients before it, and the update between the two");
   }
   trainable_->clear_gradients();
-  run_.position = {.steps = run_.position.steps + 1};
+  run_.version = {.steps = run_.version.steps + 1};
   run_.rows += std::exchange(step_rows_, 0);
   updating_ = uncommitted_ = false;
-  unmarked_ = after_step_ = buffers_apart_ = true;
+  snapshot_due_ = after_step_ = buffers_diverged_ = true;
   for (OpenPass& pass : passes_) pass.fresh = false;
-  if (passes_.empty()) trainable_->reseed(make_key(run_.seed, run_.position.steps, enter.rank));
+  if (passes_.empty()) trainable_->reseed(make_key(run_.seed, run_.version.steps, enter.rank));
   publish_progress(true);
 }
 
 std::vector<std::string> Context::State::gather(const std::string& bytes) {
-  settle();
-  std::vector<train::GatherPayload> all = meet({train::CollectiveKind::kGather, bytes});
+  prepare_collective();
+  std::vector<train::GatherPayload> all = all_gather({train::CollectiveKind::kGather, bytes});
   std::vector<std::string> bodies(active_);
   for (int64_t rank = 0; rank < active_; ++rank) bodies[rank] = std::move(all[rank].body);
   return bodies;
@@ -209,30 +211,30 @@ std::vector<std::string> Context::State::gather(const std::string& bytes) {
 void Context::State::finish() {
   while (!passes_.empty()) leave_pass(passes_.back().id);
   if (updating_) fail<StateError>("the function returned between sync_gradients and commit");
-  if (owed_release_) settle();
-  if (at_rest() && (unmarked_ || keeper_->wants_checkpoint())) {
-    itinerary_.note_return();
-    keeper_->forget_preparation();
-    mark();
+  if (pending_end_join_) prepare_collective();
+  if (can_snapshot() && (snapshot_due_ || snapshots_->wants_checkpoint())) {
+    loops_.note_return();
+    snapshots_->drop_prepared();
+    take_snapshot();
   }
-  settle();
-  if (keeper_) keeper_->write_checkpoint();
-  workplace.checkpointer.finish();
-  workplace.checkpointer.tidy();
-  workplace.link.beat();
-  give_account(/*last=*/true);
-  meet({train::CollectiveKind::kReturn});
+  prepare_collective();
+  if (snapshots_) snapshots_->write_checkpoint();
+  worker.checkpointer.finish();
+  worker.checkpointer.tidy();
+  worker.driver.beat();
+  send_timing(/*last=*/true);
+  all_gather({train::CollectiveKind::kReturn});
 }
 
 void Context::State::close(bool keep) {
-  give_account(/*last=*/true);
-  team_.reset();
+  send_timing(/*last=*/true);
+  communicator_.reset();
   passes_.clear();
   streams_.clear();
-  std::optional<train::SnapshotManager> keeper = std::move(keeper_);
-  keeper_.reset();
+  std::optional<train::SnapshotManager> snapshots = std::move(snapshots_);
+  snapshots_.reset();
   const std::shared_ptr<Trainable> trainable = std::move(trainable_);
-  if (keeper && keep) keeper->copy();
+  if (snapshots && keep) snapshots->materialize();
 }
 
 }  // namespace headrace

@@ -15,14 +15,15 @@
 
 namespace headrace {
 
-/// The workings of `Context`. Whether to mark a safe point or to meet follows from the function's
-/// calls and from what meetings have told, never from timing, so all ranks decide alike.
+/// The implementation of `Context`, for one attempt. Whether to take a snapshot or run a collective
+/// depends only on the training function's calls and on the results of earlier collectives, never
+/// on timing. So all ranks decide alike.
 class Context::State {
  public:
   /// Waits for the group to form.
-  State(train::WorkerState& workplace, const train::message::Enter& enter, AllGather across);
+  State(train::WorkerState& worker, const train::message::Enter& enter, AllGather cross_node);
 
-  // In entry.cpp and entry_reports.cpp: attaching, steps and reports.
+  // context_state.cpp and context_reports.cpp implement attaching, steps and reports.
 
   void attach(std::shared_ptr<Trainable> attached, uint64_t seed);
   void note_gradient();
@@ -33,19 +34,20 @@ class Context::State {
   void report(const Metrics& metrics, bool save, const std::optional<std::string>& folder);
   std::vector<std::string> gather(const std::string& bytes);
 
-  /// After the function has returned: the last checkpoint, and the barrier.
+  /// Called after the function has returned. Writes the last checkpoint, and waits for all ranks.
   void finish();
 
-  /// After the function has ended in any way. Stops the sums and, with `keep`, saves what it can.
+  /// Called after the function has ended in any way. Stops the all-reduces and, with `keep`,
+  /// materialises the latest snapshot.
   void close(bool keep);
 
   /// Throws Regroup once the function should be unwinding, and StateError once it has ended.
-  train::Communicator& team();
+  train::Communicator& communicator();
 
   /// Runs `call`, and remembers if it throws Regroup.
   template <typename Call>
   decltype(auto) guarded(const Call& call) {
-    team();
+    communicator();
     try {
       return call();
     } catch (const Regroup&) {
@@ -54,7 +56,7 @@ class Context::State {
     }
   }
 
-  // In entry_loops.cpp: epochs and passes.
+  // context_loops.cpp implements epochs and passes.
 
   std::optional<int64_t> next_epoch(int64_t count);
   void leave_epochs();
@@ -63,51 +65,55 @@ class Context::State {
   std::optional<Batch> next(int64_t id);
   void leave_pass(int64_t id);
 
-  [[nodiscard]] int64_t epoch() const { return itinerary_.epoch(); }
+  [[nodiscard]] int64_t epoch() const { return loops_.epoch(); }
   [[nodiscard]] const train::RunState& run() const { return run_; }
 
-  train::WorkerState& workplace;
+  train::WorkerState& worker;
   const train::message::Enter enter;
 
  private:
-  std::optional<train::Communicator> team_;
+  std::optional<train::Communicator> communicator_;
 
  public:
-  const train::ResumePoint departure;
+  const train::ResumePoint resume_point;
 
  private:
   struct OpenPass {
     int64_t id = 0;
-    train::LoopTracker::Pass route;
+    train::LoopTracker::Pass tracked;
     std::shared_ptr<BatchStream> stream;
     int64_t world_size = 1;
-    int64_t rows = 0;  ///< Of its latest batch.
+    int64_t rows = 0;  ///< This rank's rows in the latest batch.
     int64_t global_rows = 0;
-    bool displaced = false;           ///< Another pass has moved its loader since.
-    int64_t turn = 0;                 ///< When that was given.
-    bool fresh = false;               ///< Given since the last commit.
-    bool counted = false;             ///< Its rows are among `pending_rows_`.
-    std::optional<int64_t> widen_to;  ///< While its step has followers: the active ranks before.
+    bool displaced = false;     ///< Another pass has moved the loader's cursor since then.
+    int64_t last_batch_at = 0;  ///< The value of `clock_` at the latest batch.
+    bool fresh = false;         ///< The latest batch came after the last commit.
+    bool counted = false;       ///< The latest batch's rows are in `pending_rows_`.
+    /// While ranks without rows join this pass's step with zeros, the value that `active_` had
+    /// before.
+    std::optional<int64_t> active_before;
   };
 
-  std::vector<train::GatherPayload> meet(train::GatherPayload own);
+  std::vector<train::GatherPayload> all_gather(train::GatherPayload own);
   void require_attached(const char* call) const;
   void count_rows(OpenPass& pass);
   int64_t reduce_gradients(std::optional<int64_t> rows);
   Metrics share_report(const Metrics& metrics, bool& any_folder);
-  void hear_verdict();
+  void await_scheduler();
   void publish_progress(bool stepped);
 
-  /// Ten times a second at most, unless it is the `last`.
-  void give_account(bool last);
+  /// Sends a `TimingReport`. Except for the `last`, it sends at most ten a second.
+  void send_timing(bool last);
 
-  /// What comes before any meeting that the function asks for.
-  void settle();
-  [[nodiscard]] bool at_rest() const;
-  void mark();
+  /// Takes a snapshot that is due and ends a pending join. It runs before any collective that the
+  /// function asks for.
+  void prepare_collective();
+  [[nodiscard]] bool can_snapshot() const;
+  void take_snapshot();
 
-  /// In the midst of the user's code, which may have put other weights in the model for a while.
-  void mark_in_passing();
+  /// Takes the last commit's snapshot if it is still due, unless the user's code has put other
+  /// weights in the model since.
+  void snapshot_if_due();
   void pause_if_agreed();
 
   [[nodiscard]] OpenPass* current();
@@ -115,50 +121,55 @@ class Context::State {
   void change_scope();
   void undo_replay();
   void check_shares(const OpenPass& pass);
-  void share_buffers();
-  void pass_edge(OpenPass& pass, bool followed);
+  void broadcast_buffers();
+  void between_batches(OpenPass& pass, bool joined);
   std::optional<Batch> fetch(OpenPass& pass);
   void end_pass(OpenPass& pass);
   void close_pass(OpenPass& pass);
   [[nodiscard]] bool zipped(const OpenPass& pass) const;
-  bool sits_out(OpenPass& pass, const Batch& batch, bool interleaved);
+  bool begin_join(OpenPass& pass, const Batch& batch, bool interleaved);
 
-  // In entry_follow.cpp: steps with fewer rows than ranks.
+  // context_empty_ranks.cpp implements steps that have fewer rows than ranks.
 
-  void release(int64_t widen_to, bool trained, bool left);
-  void release(OpenPass& pass);
+  void end_join(int64_t active_before, bool trained, bool left);
+  void end_join(OpenPass& pass);
 
-  /// Returns whether the others have left the pass.
-  bool follow(OpenPass& pass);
+  /// Joins the other ranks' collectives until their loop body ends. Returns whether they broke out
+  /// of the pass.
+  bool join_without_rows(OpenPass& pass);
 
   train::RunState run_;
-  train::LoopTracker itinerary_;
+  train::LoopTracker loops_;
   std::shared_ptr<Trainable> trainable_;
-  std::optional<train::SnapshotManager> keeper_;
-  bool replaying_ = false;  ///< Code runs again that the restored state has already been through.
+  std::optional<train::SnapshotManager> snapshots_;
+  /// The function is replaying code whose effects the restored state already has, so the state must
+  /// be loaded again afterwards.
+  bool undo_replay_ = false;
   bool unwinding_ = false;
   std::map<std::string, std::shared_ptr<BatchStream>> streams_;
   std::list<OpenPass> passes_;
-  int64_t turns_ = 0;
-  int64_t active_;                                        ///< Ranks from this one on are following.
-  std::optional<std::pair<int64_t, bool>> owed_release_;  ///< By a pass that was left.
-  bool updated_among_followers_ = false;
+  int64_t clock_ = 0;
+  int64_t active_;  ///< The ranks from this one on have no rows in the current step.
+  /// The first two arguments of the `end_join` that is still due after a break.
+  std::optional<std::pair<int64_t, bool>> pending_end_join_;
+  bool updated_during_join_ = false;
 
-  train::Logged own_logs_;
-  train::Logged unweighed_logs_;  ///< Made outside our batches; the weight counts calls.
-  int64_t own_checkpoints_ = 0;
-  int64_t epochs_ = 0;                      ///< Of the latest loop over them.
-  std::optional<Stopwatch> since_account_;  ///< While the loop's time counts.
+  train::Logged local_logs_;
+  /// Values logged outside a pass. Their weight counts calls, not rows.
+  train::Logged unweighed_logs_;
+  int64_t user_checkpoints_ = 0;
+  int64_t epochs_ = 0;                     ///< The count that was last passed to `next_epoch`.
+  std::optional<Stopwatch> since_timing_;  ///< Runs from the first epoch or pass on.
 
-  int64_t pending_rows_ = 0;  ///< Whose gradients this rank holds.
+  int64_t pending_rows_ = 0;  ///< The rows whose gradients this rank has accumulated.
   int64_t weight_ = 0;        ///< The rows of the last batch among those.
   int64_t step_rows_ = 0;
-  bool uncommitted_ = false;    ///< Batches have made gradients since the last commit.
-  bool discarded_ = false;      ///< The earlier ones were thrown away within the current batch.
-  bool updating_ = false;       ///< Between `sync_gradients` and `commit`.
-  bool unmarked_ = false;       ///< A commit has come since the last safe point.
-  bool after_step_ = false;     ///< The loop body of a committed batch is still running.
-  bool buffers_apart_ = false;  ///< A commit has come since buffers were shared.
+  bool uncommitted_ = false;       ///< Batches have made gradients since the last commit.
+  bool discarded_ = false;         ///< Earlier gradients were cleared during the current batch.
+  bool updating_ = false;          ///< Between `sync_gradients` and `commit`.
+  bool snapshot_due_ = false;      ///< There was a commit after the last snapshot.
+  bool after_step_ = false;        ///< The loop body of a committed batch is still running.
+  bool buffers_diverged_ = false;  ///< There was a commit after the last buffer broadcast.
 };
 
 }  // namespace headrace

@@ -23,11 +23,11 @@ DriverClient::DriverClient(int descriptor) : channel_(own_socket(descriptor)) {
   thread_.start("hr-link", [this] { listen(); });
 }
 
-void DriverClient::send(const message::FromWorker& news) {
-  const std::string bytes = wire::encode(news);
+void DriverClient::send(const message::FromWorker& message) {
+  const std::string bytes = wire::encode(message);
   const std::scoped_lock lock(sending_);
   channel_.send(bytes);
-  if (channel_.has_unsent()) doorbell_.ring();
+  if (channel_.has_unsent()) wakeup_.notify();
 }
 
 void DriverClient::note_progress(int64_t epoch, const RunState& state, bool stepped) {
@@ -36,7 +36,7 @@ void DriverClient::note_progress(int64_t epoch, const RunState& state, bool step
   beat_ = {.generation = beat_.generation,
            .stepped = beat_.stepped || stepped,
            .epoch = epoch,
-           .steps = state.position.steps,
+           .steps = state.version.steps,
            .rows = state.rows,
            .reports = state.reports};
   lock.unlock();
@@ -57,10 +57,10 @@ void DriverClient::listen() {
     channel_.flush();
     const auto events = static_cast<short>(channel_.has_unsent() ? POLLIN | POLLOUT : POLLIN);
     lock.unlock();
-    doorbell_.wait({{channel_.descriptor(), events}},
-                   std::max(heartbeat_seconds_ - since_beat.seconds(), 0.0));
+    wakeup_.wait({{channel_.descriptor(), events}},
+                 std::max(heartbeat_seconds_ - since_beat.seconds(), 0.0));
     for (const std::string& bytes : channel_.receive())
-      take(wire::decode<message::ToWorker>(bytes));
+      handle(wire::decode<message::ToWorker>(bytes));
     if (channel_.closed()) kill(0, SIGKILL);
     if (since_beat.seconds() < heartbeat_seconds_) continue;
     since_beat.lap();
@@ -68,45 +68,45 @@ void DriverClient::listen() {
   }
 }
 
-void DriverClient::take(message::ToWorker order) {
+void DriverClient::handle(message::ToWorker message) {
   const std::scoped_lock lock(mutex_);
   changed_.notify_all();
-  if (const auto* prepare = std::get_if<message::Prepare>(&order)) {
+  if (const auto* prepare = std::get_if<message::Prepare>(&message)) {
     heartbeat_seconds_ = prepare->heartbeat_seconds;
-  } else if (const auto* enter = std::get_if<message::Enter>(&order)) {
+  } else if (const auto* enter = std::get_if<message::Enter>(&message)) {
     pause_ = false;
-    whole_generation_ = enter->generation;
-    answers_.clear();
+    live_generation_ = enter->generation;
+    replies_.clear();
     const std::scoped_lock sending(sending_);
     beat_ = {.generation = enter->generation};
-  } else if (auto* answer = std::get_if<message::StoreReply>(&order)) {
-    answers_[answer->question] = std::move(answer->value);
+  } else if (auto* reply = std::get_if<message::StoreReply>(&message)) {
+    replies_[reply->request] = std::move(reply->value);
     return;
-  } else if (std::holds_alternative<message::Pause>(order)) {
+  } else if (std::holds_alternative<message::Pause>(message)) {
     pause_ = true;
     return;
-  } else if (std::holds_alternative<message::Abort>(order)) {
-    whole_generation_ = 0;
+  } else if (std::holds_alternative<message::Abort>(message)) {
+    live_generation_ = 0;
     return;
-  } else if (std::holds_alternative<message::Shutdown>(order)) {
-    whole_generation_ = 0;
+  } else if (std::holds_alternative<message::Shutdown>(message)) {
+    live_generation_ = 0;
     const std::scoped_lock sending(sending_);
     beat_ = {};
   }
-  orders_.push_back(std::move(order));
+  inbox_.push_back(std::move(message));
 }
 
-message::ToWorker DriverClient::next_order() {
+message::ToWorker DriverClient::next_message() {
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, [this] { return !orders_.empty(); });
-  message::ToWorker order = std::move(orders_.front());
-  orders_.pop_front();
-  return order;
+  changed_.wait(lock, [this] { return !inbox_.empty(); });
+  message::ToWorker message = std::move(inbox_.front());
+  inbox_.pop_front();
+  return message;
 }
 
-bool DriverClient::has_orders() {
+bool DriverClient::has_messages() {
   const std::scoped_lock lock(mutex_);
-  return !orders_.empty();
+  return !inbox_.empty();
 }
 
 void DriverClient::check(int64_t generation) const {
@@ -115,20 +115,20 @@ void DriverClient::check(int64_t generation) const {
 
 void DriverClient::wait_until_broken() {
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, [this] { return whole_generation_ == 0 || !orders_.empty(); });
+  changed_.wait(lock, [this] { return live_generation_ == 0 || !inbox_.empty(); });
 }
 
-std::optional<std::string> DriverClient::ask(int64_t generation, message::StoreRequest question) {
+std::optional<std::string> DriverClient::ask(int64_t generation, message::StoreRequest request) {
   const Waiting waiting(*this);
   std::unique_lock lock(mutex_);
   check(generation);
-  question.number = ++questions_;
-  question.generation = generation;
-  send(question);
+  request.number = ++last_request_;
+  request.generation = generation;
+  send(request);
   changed_.wait(
-      lock, [&] { return answers_.contains(question.number) || whole_generation_ != generation; });
+      lock, [&] { return replies_.contains(request.number) || live_generation_ != generation; });
   check(generation);
-  return std::move(answers_.extract(question.number).mapped());
+  return std::move(replies_.extract(request.number).mapped());
 }
 
 }  // namespace headrace::train

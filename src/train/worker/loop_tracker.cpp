@@ -8,7 +8,7 @@ namespace {
 
 void finish_epoch(RunState& state, int64_t scope) {
   ++state.loops.at(scope / 2).done;
-  for (auto& [name, place] : state.loaders) place.trained.erase(scope);
+  for (auto& [name, progress] : state.loaders) progress.trained.erase(scope);
 }
 
 void record_in(RunState& state, int64_t scope, const LoopTracker::Pass& pass) {
@@ -26,35 +26,35 @@ LoopTracker::LoopTracker(RunState& state) : state_(state) {
 
 bool LoopTracker::awaits_a_pass() const {
   return std::ranges::any_of(state_.loaders, [this](const auto& entry) {
-    const auto& [name, place] = entry;
-    const auto passes = place.trained.find(scope_);
-    if (passes == place.trained.end()) return false;
+    const auto& [name, progress] = entry;
+    const auto passes = progress.trained.find(scope_);
+    if (passes == progress.trained.end()) return false;
     const auto begun = begun_.find(name);
     return passes->second.open || (begun == begun_.end() ? 0 : begun->second) < passes->second.end;
   });
 }
 
-void LoopTracker::catch_up() {
-  if (!behind_) return;
-  behind_ = false;
+void LoopTracker::end_replay() {
+  if (!replaying_) return;
+  replaying_ = false;
   if (std::exchange(state_.scope, scope_) != scope_) state_.early_reports = 0;
-  for (auto& [name, place] : state_.loaders) {
-    place.trained.erase(place.trained.upper_bound(scope_), place.trained.end());
+  for (auto& [name, progress] : state_.loaders) {
+    progress.trained.erase(progress.trained.upper_bound(scope_), progress.trained.end());
   }
 }
 
 void LoopTracker::enter_scope(int64_t scope) {
   scope_ = scope;
   begun_.clear();
-  if (scope > state_.scope || (scope == state_.scope && !awaits_a_pass())) catch_up();
-  if (!behind_ && std::exchange(state_.scope, scope) != scope) state_.early_reports = 0;
+  if (scope > state_.scope || (scope == state_.scope && !awaits_a_pass())) end_replay();
+  if (!replaying_ && std::exchange(state_.scope, scope) != scope) state_.early_reports = 0;
   repeated_reports_ = 0;
 }
 
 bool LoopTracker::repeats() const {
-  if (!behind_) return false;
+  if (!replaying_) return false;
   if (in_epoch() || scope_ != state_.scope || repeated_reports_ < state_.early_reports) return true;
-  // A loop that goes by the step count may be over, and then begins none of its passes again.
+  // A loop such as `while steps < n` may already be over, and then does not begin its passes again.
   return std::ranges::any_of(begun_, [this](const auto& entry) {
     const auto& trained = state_.loaders.at(entry.first).trained;
     return trained.contains(scope_) && entry.second > trained.at(scope_).first;
@@ -66,7 +66,7 @@ bool LoopTracker::note_report() {
     ++repeated_reports_;
     return false;
   }
-  catch_up();
+  end_replay();
   const auto trained = [this](const auto& entry) { return entry.second.trained.contains(scope_); };
   if (std::ranges::none_of(state_.loaders, trained)) ++state_.early_reports;
   return true;
@@ -78,7 +78,7 @@ int64_t LoopTracker::epoch() const {
 }
 
 void LoopTracker::end_epoch() {
-  catch_up();
+  end_replay();
   finish_epoch(state_, scope_);
   begun_.clear();
 }
@@ -91,8 +91,8 @@ std::optional<int64_t> LoopTracker::begin_epoch(int64_t count) {
     enter_scope(scope_ + 1);
     return std::nullopt;
   }
-  // A finished run that is given more epochs goes on from here.
-  if (scope_ != state_.scope) catch_up();
+  // A finished run that is given more epochs continues from here.
+  if (scope_ != state_.scope) end_replay();
   return loop.done;
 }
 
@@ -104,21 +104,21 @@ void LoopTracker::leave_epochs() {
 }
 
 LoopTracker::Pass LoopTracker::begin_pass(const std::string& loader) {
-  const LoaderPlace& place = state_.loaders.at(loader);
-  Pass pass{.loader = loader, .number = begun_[loader]++, .start = place.cursor};
-  const auto found = place.trained.find(scope_);
-  const bool known = found != place.trained.end();
+  const LoaderProgress& progress = state_.loaders.at(loader);
+  Pass pass{.loader = loader, .number = begun_[loader]++, .start = progress.cursor};
+  const auto found = progress.trained.find(scope_);
+  const bool known = found != progress.trained.end();
   const TrainedPasses passes = known ? found->second : TrainedPasses{};
   const bool here = scope_ == state_.scope;
   if (pass.number >= passes.first && pass.number < passes.end) {
     pass.kind = Pass::Kind::kSkipped;
-    if (here && !awaits_a_pass()) catch_up();
-  } else if (pass.number < passes.first || (behind_ && !(known && here))) {
+    if (here && !awaits_a_pass()) end_replay();
+  } else if (pass.number < passes.first || (replaying_ && !(known && here))) {
     pass.kind = Pass::Kind::kReplayed;
     pass.start.position = 0;
   } else {
     pass.trained = pass.recorded = passes.open && pass.number == passes.end;
-    catch_up();
+    end_replay();
   }
   pass.cursor = pass.start;
   return pass;
@@ -150,7 +150,7 @@ void LoopTracker::note_batch(Pass& pass, const Cursor& cursor) {
 
 void LoopTracker::note_training(Pass& pass) {
   if (pass.recorded) return;
-  catch_up();
+  end_replay();
   pass.kind = Pass::Kind::kLive;
   pass.trained = pass.recorded = true;
   begun_[pass.loader] = std::max(begun_[pass.loader], pass.number + 1);
@@ -175,11 +175,11 @@ void LoopTracker::carry_over(Pass& pass) {
   begun_[pass.loader] = 1;
 }
 
-RunState LoopTracker::own_checkpoint_state(const Pass* open) const {
+RunState LoopTracker::user_checkpoint_state(const Pass* open) const {
   RunState state = state_;
   if (in_epoch() && open != nullptr) record_in(state, scope_, *open);
   if (in_epoch() && open == nullptr) finish_epoch(state, scope_);
-  // Outside a loop the function finds its own way back, by what it saved.
+  // Outside a loop over epochs, the function must resume by itself from the files that it saved.
   if (!in_epoch()) state.scope = 0;
   return state;
 }

@@ -10,21 +10,24 @@
 
 namespace headrace::train {
 
-/// Follows a training function through its loops over epochs and loaders, and keeps that part of
-/// the run's state. When the function is entered again, it leads it back to where it was: finished
-/// epochs and finished training passes are empty. No I/O, and no other rank.
+/// Records where the training function is in its loops over epochs and loaders, as part of the
+/// `RunState`.
+///
+/// After a recovery the function starts from its first line. Until it is back at the recorded point
+/// it is replaying: finished epochs and finished training passes are empty. This class does no I/O
+/// and no communication.
 class LoopTracker {
  public:
   struct Pass {
     enum class Kind : uint8_t {
-      kSkipped,   ///< Trained on before.
-      kReplayed,  ///< On the way back, and not trained on: it runs, but moves no cursor.
+      kSkipped,   ///< An earlier attempt trained on it, so it gives no batch.
+      kReplayed,  ///< It gives batches, but does not move the run's cursor.
       kLive,
     };
 
     std::string loader;
     Kind kind = Kind::kLive;
-    int64_t number = 0;  ///< Among the loader's passes in this scope or epoch.
+    int64_t number = 0;  ///< Its index among the loader's passes in this scope or epoch.
     Cursor start;
     Cursor cursor;
     int64_t batches = 0;
@@ -35,17 +38,17 @@ class LoopTracker {
     [[nodiscard]] bool at_end() const { return cursor.epoch > start.epoch; }
   };
 
-  /// `state` outlives it.
+  /// `state` must outlive the tracker.
   explicit LoopTracker(RunState& state);
 
-  /// Whether the function has yet to reach the place that `state` was taken at.
-  [[nodiscard]] bool behind() const { return behind_; }
-  void catch_up();
+  /// Whether the function has yet to reach the point at which `state` was saved.
+  [[nodiscard]] bool replaying() const { return replaying_; }
+  void end_replay();
 
   /// Whether what the function logs or reports now has been counted before.
   [[nodiscard]] bool repeats() const;
 
-  /// Tells whether the report is a new one.
+  /// Counts a report. Returns false if an earlier attempt has already made it.
   bool note_report();
 
   [[nodiscard]] bool in_epoch() const { return scope_ % 2 == 1; }
@@ -58,26 +61,29 @@ class LoopTracker {
   void leave_epochs();
   void note_return() { state_.scope = RunState::kReturned; }
 
-  /// The state has a place for `loader`.
+  /// `loader` must be a key of `RunState::loaders`.
   Pass begin_pass(const std::string& loader);
 
-  /// For a second pass over a loader. Within one that is trained on, it moves no cursor; one that
-  /// is not is set aside like a peek, until it is trained on after all.
+  /// These handle a pass that begins while another pass over the same loader is open. If the outer
+  /// pass is trained on, the inner one comes from `begin_nested_pass` and does not move the cursor.
+  /// Otherwise `set_aside` undoes the outer pass's effect on the cursor, unless it is trained on
+  /// later.
   Pass begin_nested_pass(const std::string& loader);
   void set_aside(Pass& pass);
 
   void note_batch(Pass& pass, const Cursor& cursor);
   void note_training(Pass& pass);
 
-  /// After a break, training moves on to the loader's next epoch, and a peek has eaten nothing.
+  /// Handles a break. The loader moves on to its next epoch, unless the pass was only a `peek`,
+  /// which leaves the cursor where the pass began.
   void abandon(Pass& pass, bool peek);
 
-  /// For a pass that stays open while the epoch or scope changes.
+  /// Moves a pass that is still open into the new epoch or scope.
   void carry_over(Pass& pass);
 
-  /// The state to store with a checkpoint of the user's own. Within an epoch, that ends the epoch,
-  /// unless it is taken in the loop over `open`.
-  [[nodiscard]] RunState own_checkpoint_state(const Pass* open) const;
+  /// Returns the state to store with a checkpoint of the user's own files. Within an epoch, such a
+  /// checkpoint ends the epoch, unless it is taken during the pass `open`.
+  [[nodiscard]] RunState user_checkpoint_state(const Pass* open) const;
 
  private:
   void enter_scope(int64_t scope);
@@ -86,8 +92,8 @@ class LoopTracker {
 
   RunState& state_;
   int64_t scope_ = 0;
-  bool behind_ = true;
-  int64_t repeated_reports_ = 0;          ///< In this scope.
+  bool replaying_ = true;
+  int64_t repeated_reports_ = 0;          ///< The reports replayed in this scope.
   std::map<std::string, int64_t> begun_;  ///< Passes in this scope or epoch, by loader.
 };
 

@@ -8,34 +8,35 @@ namespace headrace::train {
 namespace {
 
 struct Announcement {
-  std::optional<RunState> held;
-  std::optional<Checkpoint> own;
-  std::optional<std::string> checkpoint;  ///< That either comes from.
+  std::optional<RunState> snapshot_state;
+  std::optional<Checkpoint> user_checkpoint;
+  std::optional<std::string> checkpoint;  ///< The checkpoint that rank 0 has loaded, if any.
 };
-HEADRACE_FIELDS(Announcement, held, own, checkpoint)
+HEADRACE_FIELDS(Announcement, snapshot_state, user_checkpoint, checkpoint)
 
-/// Rank 0's part. Returns the checkpoint that it has loaded, if any.
-const Checkpoint* choose(WorkerState& workplace, const message::Enter& enter,
-                         ResumePoint& departure) {
-  std::optional<Snapshot>& held = workplace.held;
+/// Runs on rank 0, and loads the newest intact checkpoint if that is newer than the worker's
+/// snapshot. Returns the checkpoint that it has loaded, or null.
+const Checkpoint* choose(WorkerState& worker, const message::Enter& enter,
+                         ResumePoint& resume_point) {
+  std::optional<Snapshot>& last_snapshot = worker.last_snapshot;
   std::optional<std::string> damage;
   for (const Checkpoint& checkpoint : enter.checkpoints) {
-    if (checkpoint.attached) workplace.checkpointer.latest = checkpoint.state.position;
-    if (held && held->state.position >= checkpoint.state.position) return nullptr;
+    if (checkpoint.attached) worker.checkpointer.latest = checkpoint.state.version;
+    if (last_snapshot && last_snapshot->state.version >= checkpoint.state.version) return nullptr;
     try {
       if (checkpoint.attached) {
-        held = workplace.checkpointer.read(checkpoint);
+        last_snapshot = worker.checkpointer.read(checkpoint);
       } else {
-        departure.own_folder = workplace.checkpointer.fetch(checkpoint, /*verify=*/true);
+        resume_point.user_folder = worker.checkpointer.fetch(checkpoint, /*verify=*/true);
       }
       return &checkpoint;
     } catch (const DataError& error) {
-      workplace.link.send(message::Damaged{checkpoint.name, error.what()});
-      workplace.checkpointer.latest.reset();
+      worker.driver.send(message::Damaged{checkpoint.name, error.what()});
+      worker.checkpointer.latest.reset();
       damage = error.what();
     }
   }
-  if (damage && !held) {
+  if (damage && !last_snapshot) {
     fail<DataError>(
         "every checkpoint of the run is damaged (the oldest: {}). Remove its folder "
         "'checkpoints' to start afresh, or pass another storage",
@@ -46,38 +47,43 @@ const Checkpoint* choose(WorkerState& workplace, const message::Enter& enter,
 
 }  // namespace
 
-ResumePoint restore_group_state(WorkerState& workplace, Communicator& team,
+ResumePoint restore_group_state(WorkerState& worker, Communicator& communicator,
                                 const message::Enter& enter) {
-  ResumePoint departure;
-  Announcement news;
-  std::optional<Snapshot>& held = workplace.held;
+  ResumePoint resume_point;
+  Announcement announcement;
+  std::optional<Snapshot>& last_snapshot = worker.last_snapshot;
   if (enter.rank == 0) {
-    const Checkpoint* const loaded = choose(workplace, enter, departure);
-    if (departure.own_folder) news.own = *loaded;
-    if (held && !news.own) news.held = held->state;
-    if (loaded != nullptr) news.checkpoint = loaded->name;
+    const Checkpoint* const loaded = choose(worker, enter, resume_point);
+    if (resume_point.user_folder) announcement.user_checkpoint = *loaded;
+    if (last_snapshot && !announcement.user_checkpoint)
+      announcement.snapshot_state = last_snapshot->state;
+    if (loaded != nullptr) announcement.checkpoint = loaded->name;
   }
-  news =
-      wire::decode<Announcement>(team.meet({CollectiveKind::kStart, wire::encode(news)})[0].body);
-  if (news.own) {
-    departure.state = news.own->state;
-    if (enter.rank != 0) departure.own_folder = workplace.checkpointer.fetch(*news.own, false);
+  announcement = wire::decode<Announcement>(
+      communicator.all_gather({CollectiveKind::kStart, wire::encode(announcement)})[0].body);
+  if (announcement.user_checkpoint) {
+    resume_point.state = announcement.user_checkpoint->state;
+    if (enter.rank != 0)
+      resume_point.user_folder = worker.checkpointer.fetch(*announcement.user_checkpoint, false);
   }
-  if (news.held) {
-    departure.state = *news.held;
-    std::string bytes = team.broadcast(enter.rank == 0 ? *held->attached : std::string_view());
+  if (announcement.snapshot_state) {
+    resume_point.state = *announcement.snapshot_state;
+    std::string bytes =
+        communicator.broadcast(enter.rank == 0 ? *last_snapshot->attached : std::string_view());
     if (enter.rank != 0) {
-      const bool level = held && held->state.position == news.held->position;
-      held = {*news.held, level ? held->own_logs : Logged{},
-              std::make_shared<const std::string>(std::move(bytes))};
+      const bool same_version =
+          last_snapshot && last_snapshot->state.version == announcement.snapshot_state->version;
+      last_snapshot = {*announcement.snapshot_state,
+                       same_version ? last_snapshot->local_logs : Logged{},
+                       std::make_shared<const std::string>(std::move(bytes))};
     }
   }
-  const RunState& start = departure.state;
-  workplace.link.send(
-      message::Resumed{start.position.steps, start.rows, start.reports, news.checkpoint});
-  departure.attached = news.held.has_value();
-  departure.resumed = news.held || news.own;
-  return departure;
+  const RunState& start = resume_point.state;
+  worker.driver.send(
+      message::Resumed{start.version.steps, start.rows, start.reports, announcement.checkpoint});
+  resume_point.attached = announcement.snapshot_state.has_value();
+  resume_point.resumed = announcement.snapshot_state || announcement.user_checkpoint;
+  return resume_point;
 }
 
 }  // namespace headrace::train

@@ -12,13 +12,13 @@ namespace headrace::train {
 struct ResumePoint {
   RunState state;
   bool resumed = false;
-  bool attached = false;                  ///< Whether the workplace now holds a state to restore.
-  std::optional<std::string> own_folder;  ///< A local copy of a checkpoint of the user's own.
+  bool attached = false;  ///< Whether `WorkerState::last_snapshot` now holds the state to restore.
+  std::optional<std::string> user_folder;  ///< A local copy of a checkpoint of the user's own.
 };
 
-/// Brings every rank to what rank 0 holds, or to the latest whole checkpoint if that is further.
-/// A rank's own state is replaced only once all of the new one has arrived.
-ResumePoint restore_group_state(WorkerState& workplace, Communicator& team,
+/// Gives every rank the snapshot of rank 0, or the newest intact checkpoint if that is newer. A
+/// rank's own snapshot is replaced only once all of the new one has arrived.
+ResumePoint restore_group_state(WorkerState& worker, Communicator& communicator,
                                 const message::Enter& enter);
 
 }  // namespace headrace::train

@@ -6,59 +6,63 @@
 
 namespace headrace::train {
 
-void SnapshotManager::prepare_mark() {
-  mark_.reset();
+void SnapshotManager::prepare() {
+  shallow_.reset();
   trainable_.snapshot();
   prepared_ = std::make_shared<const std::string>(trainable_.save());
 }
 
-void SnapshotManager::mark(RunState& state, const Logged& own_logs) {
-  mark_.reset();
-  spoilt_ = false;
-  ++state.position.stage;
+void SnapshotManager::take_shallow(RunState& state, const Logged& local_logs) {
+  shallow_.reset();
+  weights_changed_ = false;
+  ++state.version.snapshots;
   if (prepared_) {
-    workplace_.held = {state, own_logs, std::exchange(prepared_, nullptr)};
+    worker_.last_snapshot = {state, local_logs, std::exchange(prepared_, nullptr)};
   } else {
     trainable_.snapshot();
-    mark_ = {state, own_logs};
+    shallow_ = {state, local_logs};
   }
-  if (workplace_.copy_every_step) copy();
-  if (wanted_ || workplace_.checkpointer.overdue()) write_checkpoint();
+  if (worker_.materialize_every_step) materialize();
+  if (wanted_ || worker_.checkpointer.overdue()) write_checkpoint();
 }
 
-void SnapshotManager::amend(RunState& state, const Logged& own_logs) {
-  std::optional<Snapshot>& point = mark_ ? mark_ : workplace_.held;
-  if (!point || point->state.position != state.position) return;
-  ++state.position.stage;
-  point = {state, own_logs, point->attached};
+void SnapshotManager::amend(RunState& state, const Logged& local_logs) {
+  std::optional<Snapshot>& snapshot = shallow_ ? shallow_ : worker_.last_snapshot;
+  if (!snapshot || snapshot->state.version != state.version) return;
+  ++state.version.snapshots;
+  snapshot = {state, local_logs, snapshot->attached};
 }
 
-void SnapshotManager::copy() {
-  if (mark_ && !trainable_.intact()) {
-    mark_.reset();
-    spoilt_ = true;
+void SnapshotManager::materialize() {
+  if (shallow_ && !trainable_.intact()) {
+    shallow_.reset();
+    weights_changed_ = true;
   }
-  if (!mark_) return;
-  mark_->attached = std::make_shared<const std::string>(trainable_.save());
-  workplace_.held = std::exchange(mark_, std::nullopt);
+  if (!shallow_) return;
+  shallow_->attached = std::make_shared<const std::string>(trainable_.save());
+  worker_.last_snapshot = std::exchange(shallow_, std::nullopt);
 }
 
 void SnapshotManager::before_update() {
   prepared_.reset();
-  const bool spoilt = spoilt_ || (mark_ && !trainable_.intact());
-  // Now and then, as for validation with other weights, a failure can go back to the last copy.
-  workplace_.copy_every_step |= std::exchange(spoilt_before_, spoilt) && spoilt;
-  if (wanted_ && !spoilt) write_checkpoint();
+  const bool weights_changed = weights_changed_ || (shallow_ && !trainable_.intact());
+  // If the user changes the weights only now and then, as for validation, a failure can go back to
+  // the last full copy. If it happens in two steps in a row, every snapshot is materialised.
+  worker_.materialize_every_step |=
+      std::exchange(weights_changed_before_, weights_changed) && weights_changed;
+  if (wanted_ && !weights_changed) write_checkpoint();
 }
 
 void SnapshotManager::write_checkpoint() {
   Metrics metrics = std::exchange(wanted_, std::nullopt).value_or(Metrics{});
   if (!writes_) return;
-  copy();
-  const std::optional<Snapshot>& held = workplace_.held;
-  if (!held || (workplace_.checkpointer.latest == held->state.position && metrics.empty())) return;
-  workplace_.checkpointer.write(*held, checkpoint_name(generation_, written_++),
-                                std::move(metrics));
+  materialize();
+  const std::optional<Snapshot>& last_snapshot = worker_.last_snapshot;
+  if (!last_snapshot ||
+      (worker_.checkpointer.latest == last_snapshot->state.version && metrics.empty()))
+    return;
+  worker_.checkpointer.write(*last_snapshot, checkpoint_name(generation_, written_++),
+                             std::move(metrics));
 }
 
 }  // namespace headrace::train

@@ -8,52 +8,55 @@
 
 namespace headrace::train {
 
-/// Keeps the safe points of one entry, and has checkpoints written from them.
+/// Takes the snapshots of one attempt, and has checkpoints written from them.
 ///
-/// Marking one is cheap, as it leaves the weights where they are; so it lasts only until the next
-/// update. Copying it to the workplace makes it last.
+/// A shallow snapshot is cheap, because it does not copy the weights; so it is valid only until the
+/// next optimiser step. Materialising it copies everything to host memory, as
+/// `WorkerState::last_snapshot`.
 class SnapshotManager {
  public:
-  SnapshotManager(WorkerState& workplace, Trainable& trainable, const message::Enter& enter)
-      : workplace_(workplace),
+  SnapshotManager(WorkerState& worker, Trainable& trainable, const message::Enter& enter)
+      : worker_(worker),
         trainable_(trainable),
         generation_(enter.generation),
         writes_(enter.rank == 0) {}
 
-  /// Copies the framework's part of the next `mark` now.
-  void prepare_mark();
-  void forget_preparation() { prepared_.reset(); }
+  /// Copies the attached state now, for the next `take_shallow` to use.
+  void prepare();
+  void drop_prepared() { prepared_.reset(); }
   [[nodiscard]] bool prepared() const { return prepared_ != nullptr; }
 
-  /// Moves `state` to its next stage. Writes a checkpoint if one is wanted or overdue.
-  void mark(RunState& state, const Logged& own_logs);
+  /// Takes a shallow snapshot, and advances `state.version`. Writes a checkpoint if one is wanted
+  /// or overdue.
+  void take_shallow(RunState& state, const Logged& local_logs);
 
-  /// Like `mark`, where the framework's part has not changed since the last.
-  void amend(RunState& state, const Logged& own_logs);
+  /// Updates the run state in the latest snapshot, and keeps its attached state.
+  void amend(RunState& state, const Logged& local_logs);
 
-  /// Does nothing if the mark is lost, or is copied already.
-  void copy();
+  /// Does nothing if there is no shallow snapshot, or if the weights have changed since it was
+  /// taken.
+  void materialize();
 
-  /// The next mark becomes a checkpoint, or the last one if an update comes first.
+  /// Makes the next snapshot a checkpoint, or the latest one if an optimiser step comes first.
   void want_checkpoint(const Metrics& metrics) { wanted_ = metrics; }
   [[nodiscard]] bool wants_checkpoint() const { return wanted_.has_value(); }
 
   void before_update();
-  void lose_mark() { mark_.reset(); }
+  void drop_shallow() { shallow_.reset(); }
 
-  /// Writes the latest safe point, unless that has been done.
+  /// Writes the latest snapshot as a checkpoint, unless that has been done.
   void write_checkpoint();
 
  private:
-  WorkerState& workplace_;
+  WorkerState& worker_;
   Trainable& trainable_;
   int64_t generation_;
   bool writes_;
   int64_t written_ = 0;
   std::shared_ptr<const std::string> prepared_;
-  bool spoilt_ = false;           ///< The user has changed weights since the last mark.
-  bool spoilt_before_ = false;    ///< Likewise in the step before.
-  std::optional<Snapshot> mark_;  ///< Until it is copied or lost.
+  bool weights_changed_ = false;  ///< The user has changed the weights since the last snapshot.
+  bool weights_changed_before_ = false;  ///< The same was true in the previous step.
+  std::optional<Snapshot> shallow_;      ///< Set until it is materialised or invalid.
   std::optional<Metrics> wanted_;
 };
 

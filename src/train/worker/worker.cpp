@@ -28,68 +28,70 @@ train::message::Failed current_failure() {
 
 class Worker {
  public:
-  Worker(int descriptor, const WorkerProgram& program) : link_(descriptor), program_(program) {}
+  Worker(int descriptor, const WorkerProgram& program) : driver_(descriptor), program_(program) {}
 
   void serve() {
     while (true) {
-      const train::message::ToWorker order = link_.next_order();
-      const auto* const dismissed = std::get_if<train::message::Shutdown>(&order);
+      const train::message::ToWorker message = driver_.next_message();
+      const auto* const shutdown = std::get_if<train::message::Shutdown>(&message);
       try {
-        if (const auto* it = std::get_if<train::message::Prepare>(&order)) prepare(*it);
-        if (const auto* it = std::get_if<train::message::Enter>(&order)) enter(*it);
-        if (const auto* it = std::get_if<train::message::Save>(&order)) save(*it);
-        if (dismissed != nullptr && workplace_) workplace_->checkpointer.finish();
+        if (const auto* it = std::get_if<train::message::Prepare>(&message)) prepare(*it);
+        if (const auto* it = std::get_if<train::message::Enter>(&message)) enter(*it);
+        if (const auto* it = std::get_if<train::message::Save>(&message)) save(*it);
+        if (shutdown != nullptr && state_) state_->checkpointer.finish();
       } catch (...) {
-        link_.send(current_failure());
+        driver_.send(current_failure());
       }
-      if (dismissed != nullptr) {
-        if (!dismissed->stay) return;
-        workplace_.reset();
-        link_.send(train::message::Reusable{});
+      if (shutdown != nullptr) {
+        if (!shutdown->stay) return;
+        state_.reset();
+        driver_.send(train::message::Reusable{});
         continue;
       }
-      const bool holds = workplace_ && workplace_->held;
-      link_.send(train::message::Idle{holds ? std::optional(workplace_->held->state.position)
-                                            : std::nullopt});
+      const bool has_snapshot = state_ && state_->last_snapshot;
+      driver_.send(train::message::Idle{
+          has_snapshot ? std::optional(state_->last_snapshot->state.version) : std::nullopt});
     }
   }
 
  private:
-  void prepare(const train::message::Prepare& order) {
-    if (!order.visible_devices.empty())
-      setenv("CUDA_VISIBLE_DEVICES", order.visible_devices.c_str(), 1);
-    // The program may bring the environment that says how to reach the storage.
-    program_.prepare(order.program, order.gpu);
-    if (!order.token.empty()) train::StorageProbe::check(order);
-    workplace_.emplace(link_, order);
+  void prepare(const train::message::Prepare& message) {
+    if (!message.visible_devices.empty())
+      setenv("CUDA_VISIBLE_DEVICES", message.visible_devices.c_str(), 1);
+    // The program is prepared first, as it may set the environment variables that give access to
+    // the storage.
+    program_.prepare(message.program, message.gpu);
+    if (!message.token.empty()) train::StorageProbe::check(message);
+    state_.emplace(driver_, message);
   }
 
-  void enter(const train::message::Enter& order) {
+  void enter(const train::message::Enter& message) {
     std::shared_ptr<Context> context;
     bool returned = false;
     try {
-      AllGather across =
-          order.spans_machines()
-              ? program_.connect(std::make_shared<train::DriverGroupStore>(link_, order))
+      AllGather cross_node =
+          message.spans_machines()
+              ? program_.connect(std::make_shared<train::DriverGroupStore>(driver_, message))
               : nullptr;
       context = std::make_shared<Context>(
-          std::make_unique<Context::State>(*workplace_, order, std::move(across)));
+          std::make_unique<Context::State>(*state_, message, std::move(cross_node)));
       std::string value = program_.enter(context);
       context->state().guarded([&] { context->state().finish(); });
-      if (order.rank == 0) link_.send(train::message::Returned{std::move(value)});
+      if (message.rank == 0) driver_.send(train::message::Returned{std::move(value)});
       returned = true;
     } catch (const Regroup&) {
-      link_.beat();
+      driver_.beat();
     } catch (...) {
-      link_.beat();
-      link_.send(current_failure());
-      // Leaving would make others fail too, so the driver must know the first cause by then.
-      link_.wait_until_broken();
+      driver_.beat();
+      driver_.send(current_failure());
+      // Leaving the group makes other ranks fail too, so wait until the driver knows the first
+      // cause.
+      driver_.wait_until_broken();
     }
-    // Until the driver has rank 0's value, the run may yet need what this worker has.
-    if (returned) link_.wait_until_broken();
+    // Until the driver has rank 0's value, a recovery may still need this worker's state.
+    if (returned) driver_.wait_until_broken();
     try {
-      if (context) context->state().close(/*keep=*/!link_.has_orders());
+      if (context) context->state().close(/*keep=*/!driver_.has_messages());
     } catch (...) {
       program_.leave();
       throw;
@@ -97,18 +99,18 @@ class Worker {
     program_.leave();
   }
 
-  void save(const train::message::Save& order) {
-    train::Checkpointer& checkpointer = workplace_->checkpointer;
+  void save(const train::message::Save& message) {
+    train::Checkpointer& checkpointer = state_->checkpointer;
     checkpointer.finish();
-    const train::StateVersion position = workplace_->held->state.position;
-    if (position <= order.stored || position <= checkpointer.latest) return;
-    checkpointer.write(*workplace_->held, order.name, {});
+    const train::StateVersion version = state_->last_snapshot->state.version;
+    if (version <= message.stored || version <= checkpointer.latest) return;
+    checkpointer.write(*state_->last_snapshot, message.name, {});
     checkpointer.finish();
   }
 
-  train::DriverClient link_;
+  train::DriverClient driver_;
   const WorkerProgram& program_;
-  std::optional<train::WorkerState> workplace_;
+  std::optional<train::WorkerState> state_;
 };
 
 }  // namespace

@@ -7,31 +7,32 @@
 
 namespace headrace::train {
 
-/// What a worker keeps from one entry into the function to the next.
+/// What a worker keeps from one attempt to the next.
 struct WorkerState {
-  WorkerState(DriverClient& link, const message::Prepare& prepare)
-      : link(link),
+  WorkerState(DriverClient& driver, const message::Prepare& prepare)
+      : driver(driver),
         backend(prepare.backend),
         gpu(prepare.gpu),
-        judged(prepare.judged),
+        waits_for_scheduler(prepare.waits_for_scheduler),
         token(prepare.token),
-        checkpointer(link, prepare) {}
+        checkpointer(driver, prepare) {}
 
-  DriverClient& link;
+  DriverClient& driver;
   Backend backend;
   std::optional<int64_t> gpu;
-  bool judged;
+  bool waits_for_scheduler;
   std::string token;
   Checkpointer checkpointer;
 
-  /// The latest safe point that is wholly copied, and so beyond the reach of the user's code.
-  std::optional<Snapshot> held;
+  /// The latest materialised snapshot. It is a full copy, so the user's code cannot change it.
+  std::optional<Snapshot> last_snapshot;
 
-  /// Set once the function has waited for other ranks in the middle of an update, or keeps changing
-  /// weights before it. A failure then finds none that are whole, so every safe point is copied.
-  bool copy_every_step = false;
+  /// Set once the function has run a collective in the middle of an update, or keeps changing the
+  /// weights before updates. A failure would then find no valid shallow snapshot, so every snapshot
+  /// is materialised.
+  bool materialize_every_step = false;
   bool warned_of_shares = false;
-  double loop_seconds = 0;  ///< In the function, from its first epoch or pass on.
+  double loop_seconds = 0;  ///< The time in the function, from its first epoch or pass on.
 };
 
 }  // namespace headrace::train

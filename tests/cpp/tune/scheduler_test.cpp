@@ -73,7 +73,7 @@ TEST(Asha, LetsATieGoOnButNeverATrialThatHasDiverged) {
   EXPECT_TRUE(stops_last(*asha(), {{kDiverged}}));
 }
 
-TEST(Asha, EndsEvenTheBestAtTheMostReports) {
+TEST(Asha, EndsEvenTheBestAtMaxReports) {
   EXPECT_EQ(lengths(*asha({.max_reports = 3}), {Curve(9, 0)}), std::vector<size_t>{3});
 }
 

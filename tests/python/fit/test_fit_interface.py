@@ -142,7 +142,7 @@ def test_a_mistake_in_the_function_is_named(tables, function, message):
     ("options", "message"),
     [
         ({"workers": 0}, "workers must be at least 1"),
-        ({"workers": (3, 2)}, "must be \\(least, most\\)"),
+        ({"workers": (3, 2)}, "must be \\(min, max\\)"),
         ({"workers": "two"}, "workers must be a whole number"),
         ({"workers": 2, "cpus_per_worker": CPUS}, "can never fit"),
         ({"cpus_per_worker": float("nan")}, "must be above 0"),

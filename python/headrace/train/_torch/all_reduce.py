@@ -38,10 +38,10 @@ class _SharedMemoryAllReducer:
         return torch.promote_types(parameter.dtype, torch.float32)
 
     def start(self, flat: torch.Tensor) -> None:
-        self._context.start_sum(_as_real(flat).numpy())
+        self._context.start_all_reduce(_as_real(flat).numpy())
 
     def wait(self) -> None:
-        self._context.finish_sums()
+        self._context.finish_all_reduces()
 
 
 class _ProcessGroupAllReducer:

@@ -17,7 +17,7 @@ _PAYLOAD_BYTES = _SLOT_BYTES - _LENGTH.size
 
 
 class ControlGroup:
-    def __init__(self, peers: _native.Switchboard) -> None:
+    def __init__(self, peers: _native.GroupStore) -> None:
         set_network_defaults()
         self._peers = peers
         self._store = DriverStore(peers)

@@ -13,7 +13,7 @@ from headrace import _native
 from headrace._private_torch import abort_process_groups, process_groups
 from headrace.errors import Regroup
 
-Peers = _native.Context | _native.Switchboard
+Peers = _native.Context | _native.GroupStore
 """Either of these gives the rank, the group's key-value store and an interruptible wait."""
 
 _REGROUP_WAIT_SECONDS = 5

@@ -64,7 +64,7 @@ void expect_plain_sum(SharedMemoryGroup& group, int64_t rank, int64_t world_size
   EXPECT_TRUE(values == expected) << count << " values on rank " << rank << " of " << world_size;
 }
 
-TEST(SharedMemoryGroup, SumsEqualAPlainLoopInRankOrderBitForBit) {
+TEST(SharedMemoryGroup, AllReduceEqualsAPlainLoopInRankOrderBitForBit) {
   for (const int64_t world_size : {1, 2, 3, 5}) {
     on_each_rank(world_size, [&](SharedMemoryGroup& group, int64_t rank) {
       for (const size_t count : std::vector<size_t>{0, 1, 2, 1001, kSlotBytes / 4, 262'147, 7}) {
@@ -75,26 +75,26 @@ TEST(SharedMemoryGroup, SumsEqualAPlainLoopInRankOrderBitForBit) {
   }
 }
 
-TEST(SharedMemoryGroup, GathersPartsOfUnequalSizes) {
+TEST(SharedMemoryGroup, AllGathersPartsOfUnequalSizes) {
   const size_t room = kSlotBytes - sizeof(size_t);
   const std::vector<size_t> sizes = {0, 0, 0, 1, room, 9, room + 1, (3 * room) + 5};
   on_each_rank(3, [&](SharedMemoryGroup& group, int64_t rank) {
-    for (size_t turn = 0; turn < sizes.size(); ++turn) {
-      const auto part = [&](int64_t of) { return noise(sizes[(turn + of) % sizes.size()], of); };
+    for (size_t round = 0; round < sizes.size(); ++round) {
+      const auto part = [&](int64_t of) { return noise(sizes[(round + of) % sizes.size()], of); };
       std::vector<std::string> expected = {part(0), part(1), part(2)};
       expected[rank].clear();
-      EXPECT_TRUE(group.all_gather(part(rank)) == expected) << "turn " << turn;
+      EXPECT_TRUE(group.all_gather(part(rank)) == expected) << "round " << round;
     }
   });
 }
 
-TEST(SharedMemoryGroup, OneThreadMayGatherWhileAnotherSums) {
+TEST(SharedMemoryGroup, OneThreadMayAllGatherWhileAnotherAllReduces) {
   on_each_rank(2, [](SharedMemoryGroup& group, int64_t rank) {
-    const std::jthread sums([&] {
+    const std::jthread all_reduces([&] {
       for (size_t count = 0; count < 100; ++count) expect_plain_sum<float>(group, rank, 2, count);
     });
-    for (int64_t turn = 0; turn < 100; ++turn) {
-      EXPECT_EQ(group.all_gather(noise(50, turn + rank))[1 - rank], noise(50, turn + 1 - rank));
+    for (int64_t round = 0; round < 100; ++round) {
+      EXPECT_EQ(group.all_gather(noise(50, round + rank))[1 - rank], noise(50, round + 1 - rank));
     }
   });
 }
@@ -108,7 +108,7 @@ TEST(SharedMemoryGroup, AWaitThatIsGivenUpLeavesTheValuesAlone) {
   EXPECT_THROW(first.all_reduce(values), StateError);
   EXPECT_EQ(checks, 3);
 
-  // A late rank gets through the first half of the sum, and is then left waiting too.
+  // A late rank gets through the first half of the all-reduce, and is then left waiting too.
   SharedMemoryGroup late(1, 2, first.address(), [] { throw StateError("given up"); });
   std::vector<float> others = {4, 5, 6};
   EXPECT_THROW(late.all_reduce(others), StateError);

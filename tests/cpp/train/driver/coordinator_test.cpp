@@ -47,7 +47,7 @@ TEST(Simulation, EveryScheduleOfFaultsEndsWithEachRowTrainedOnOnce) {
                            "a transfer cut short",
                            "an exception",
                            "an exception in an update",
-                           "an exception that echoes a loss",
+                           "an exception caused by a peer's death",
                            "heartbeat_timeout",
                            "progress_timeout",
                            "survivors that disagree"}) {
@@ -56,7 +56,7 @@ TEST(Simulation, EveryScheduleOfFaultsEndsWithEachRowTrainedOnOnce) {
   }
 }
 
-TEST(Simulation, SoDoesOneWith1024Workers) {
+TEST(Simulation, AScheduleWith1024WorkersEndsWithEachRowTrainedOnOnce) {
   simulation::Tally tally;
   for (uint64_t seed = 0; seed < 4; ++seed) {
     EXPECT_NO_THROW(simulation::Simulation(seed, tally, 1024).run()) << "seed " << seed;
@@ -84,7 +84,7 @@ class CoordinatorTest : public testing::Test {
     commands.clear();
     for (const double end = now + seconds;; now = std::min(end, now + 1)) {
       for (const auto& [id, beat] : beats) {
-        if (!silent.contains(id)) job->heard(id, beat);
+        if (!silent.contains(id)) job->heartbeat(id, beat);
       }
       for (Command& command : job->decide(now)) {
         if (const auto* it = std::get_if<command::Launch>(&command)) beats[it->worker] = {};
@@ -104,7 +104,7 @@ class CoordinatorTest : public testing::Test {
   }
 
   void raise(WorkerId worker, const message::Failed& failure) {
-    job->heard(worker, beats.at(worker));
+    job->heartbeat(worker, beats.at(worker));
     job->failed(worker, failure);
     pass(1);
   }
@@ -129,7 +129,7 @@ class CoordinatorTest : public testing::Test {
   [[nodiscard]] Ids told() const {
     Ids workers;
     for (const command::Send& send : given<command::Send>()) {
-      if (std::holds_alternative<ToWorker>(send.order)) workers.push_back(send.worker);
+      if (std::holds_alternative<ToWorker>(send.message)) workers.push_back(send.worker);
     }
     return workers;
   }
@@ -166,7 +166,7 @@ TEST_F(CoordinatorTest, AFixedJobWaitsForTheReplacement) {
   job->lost(0, "died");
   job->idle(1, StateVersion{7});
   pass(60);
-  EXPECT_EQ(job->state(), "recovering");
+  EXPECT_EQ(job->state(), JobState::kRecovering);
   job->idle(2, std::nullopt);
   pass(0);
   EXPECT_THAT(job->group(), ElementsAre(1, 2));
@@ -182,9 +182,9 @@ TEST_F(CoordinatorTest, AFailureBeyondTheBudgetSavesAndEndsTheRun) {
   job->idle(1, StateVersion{5});
   pass(1);
   EXPECT_THAT(told<message::Save>(), ElementsAre(1));
-  EXPECT_EQ(job->state(), "stopping");
+  EXPECT_EQ(job->state(), JobState::kStopping);
   regroup(StateVersion{5});
-  EXPECT_EQ(job->state(), "failed");
+  EXPECT_EQ(job->state(), JobState::kFailed);
   EXPECT_THAT(given<command::Finish>().at(0).cause, HasSubstr("rank 1 of 2 ran out of memory"));
 }
 
@@ -199,7 +199,7 @@ TEST_F(CoordinatorTest, WorkersThatFailTogetherCountOnce) {
   EXPECT_EQ(job->failures(), 1);
 }
 
-TEST_F(CoordinatorTest, AnExceptionThatEchoesALossIsBlamedOnTheLoss) {
+TEST_F(CoordinatorTest, AnExceptionCausedByAPeersDeathIsBlamedOnTheDeath) {
   start(2);
   job->failed(0, {.traceback = "connection reset", .fatal = true});
   pass(0.1);
@@ -219,12 +219,12 @@ TEST_F(CoordinatorTest, AFatalExceptionEndsTheRunAndComesBack) {
 TEST_F(CoordinatorTest, TheSameExceptionWithoutAStepBetweenEndsTheRun) {
   start(1);
   for (const int64_t steps : {9, 4, 5, 5}) {
-    ASSERT_EQ(job->state(), "running") << "before step " << steps;
+    ASSERT_EQ(job->state(), JobState::kRunning) << "before step " << steps;
     beats[0].steps = steps;
     raise(0, {"bug"});
     regroup();
   }
-  EXPECT_EQ(job->state(), "failed");
+  EXPECT_EQ(job->state(), JobState::kFailed);
 }
 
 TEST_F(CoordinatorTest, AFunctionThatCommitsNoStepsMayRaiseAgainInALaterEpoch) {
@@ -236,17 +236,17 @@ TEST_F(CoordinatorTest, AFunctionThatCommitsNoStepsMayRaiseAgainInALaterEpoch) {
     restart();
   }
   EXPECT_EQ(job->failures(), 3);
-  EXPECT_EQ(job->state(), "failed");
+  EXPECT_EQ(job->state(), JobState::kFailed);
 }
 
-TEST_F(CoordinatorTest, ASilentWorkerIsKilledAndNoLongerBelieved) {
+TEST_F(CoordinatorTest, ASilentWorkerIsKilledAndItsMessagesAreIgnored) {
   start(2);
   silent.insert(1);
   pass(10);
   EXPECT_THAT(commands, IsEmpty());
   pass(1);
   EXPECT_THAT(killed(), ElementsAre(1));
-  EXPECT_FALSE(job->trusts(1));
+  EXPECT_FALSE(job->accepts_messages_from(1));
 }
 
 TEST_F(CoordinatorTest, ByDefaultASlowStepIsEndedOnlyWhileSomeWorkerWaits) {
@@ -254,7 +254,7 @@ TEST_F(CoordinatorTest, ByDefaultASlowStepIsEndedOnlyWhileSomeWorkerWaits) {
   pass(4000);
   beats[0].waiting = beats[2].waiting = true;
   pass(1790);
-  EXPECT_EQ(job->state(), "running");
+  EXPECT_EQ(job->state(), JobState::kRunning);
   pass(20);
   EXPECT_THAT(killed(), ElementsAre(1));
 }
@@ -293,7 +293,7 @@ TEST_F(CoordinatorTest, AStopAsksForAPauseThenAbortsThenKills) {
   EXPECT_THAT(killed(), ElementsAre(0));
   EXPECT_THAT(told<message::Save>(), ElementsAre(1));
   regroup(StateVersion{4});
-  EXPECT_EQ(job->state(), "stopped");
+  EXPECT_EQ(job->state(), JobState::kStopped);
   EXPECT_EQ(job->failures(), 0);
 }
 
@@ -310,10 +310,10 @@ TEST_F(CoordinatorTest, OnlyASecondStopCutsASaveShort) {
   regroup(StateVersion{4});
   job->stop();
   pass(1);
-  EXPECT_EQ(job->state(), "stopping");
+  EXPECT_EQ(job->state(), JobState::kStopping);
   job->stop();
   pass(0);
-  EXPECT_EQ(job->state(), "failed");
+  EXPECT_EQ(job->state(), JobState::kFailed);
 }
 
 TEST_F(CoordinatorTest, AStopWhoseCheckpointCannotBeWrittenFails) {
@@ -322,7 +322,7 @@ TEST_F(CoordinatorTest, AStopWhoseCheckpointCannotBeWrittenFails) {
   pass(0);
   regroup(StateVersion{4});
   raise(0, {"the disk is full"});
-  EXPECT_EQ(job->state(), "failed");
+  EXPECT_EQ(job->state(), JobState::kFailed);
   EXPECT_THAT(given<command::Finish>().at(0).cause, HasSubstr("the disk is full"));
 }
 
@@ -345,7 +345,7 @@ TEST_F(CoordinatorTest, WithoutCapacityItSavesAndWaitsAtNoCostToTheBudget) {
   EXPECT_THAT(killed(), IsEmpty());
   regroup(StateVersion{4});
   EXPECT_THAT(killed(), testing::UnorderedElementsAre(0, 1));
-  EXPECT_EQ(job->state(), "waiting");
+  EXPECT_EQ(job->state(), JobState::kWaiting);
   job->set_capacity(1);
   restart();
   EXPECT_THAT(job->group(), ElementsAre(2));

@@ -24,22 +24,22 @@ struct Weights {
 };
 using State = std::shared_ptr<const Weights>;
 
-inline std::optional<StateVersion> position_of(const State& state) {
+inline std::optional<StateVersion> version_of(const State& state) {
   return state ? std::optional(StateVersion{.steps = state->steps}) : std::nullopt;
 }
 
 /// One collective. Each rank sees it complete in its own time, or never.
-struct Meeting {
+struct Collective {
   int64_t arrivals = 0;
-  uint64_t cut_off = 0;  ///< A bit for each rank that a dead one's part did not reach.
+  uint64_t cut_off = 0;  ///< A bit for each rank that a dead rank's part did not reach.
   bool pause = false;
   State state;  ///< Rank 0's.
   std::vector<order::LaneRun> rows;
 };
 
 struct Group {
-  std::deque<Meeting> meetings;
-  bool bereaved = false;
+  std::deque<Collective> collectives;
+  bool lost_peer = false;
 };
 
 /// How often each case came up, by name.
@@ -50,15 +50,16 @@ struct World {
   Random random;
   Tally& tally;
   bool attaches = true;
-  bool echoes = false;  ///< Whether a collective may raise when a peer dies, as Gloo's do.
+  bool raises_on_lost_peer =
+      false;  ///< Whether a collective may raise when a peer dies, as Gloo's do.
   order::Schedule schedule;
   int64_t epochs = 3;
   std::map<int64_t, Group> groups;     ///< By generation.
-  std::map<std::string, State> files;  ///< By checkpoint, whole or not.
+  std::map<std::string, State> files;  ///< By checkpoint, complete or not.
   int64_t exceptions = 0;
 
-  int64_t draw(int64_t least, int64_t most) {
-    return least + static_cast<int64_t>(random.below(most - least + 1));
+  int64_t draw(int64_t min, int64_t max) {
+    return min + static_cast<int64_t>(random.below(max - min + 1));
   }
   bool chance(double probability) { return random.uniform() < probability; }
 };
@@ -83,34 +84,34 @@ class ModelWorker {
 
   explicit ModelWorker(World& world) : world_(world) { begin(Task::kPrepare, 8); }
 
-  /// The link's thread, which also runs while the function hangs.
-  void take(message::ToWorker order) {
-    if (std::holds_alternative<message::Pause>(order)) {
+  /// Models the thread of `DriverClient`, which also runs while the function hangs.
+  void take(message::ToWorker message) {
+    if (std::holds_alternative<message::Pause>(message)) {
       asked_to_pause_ = true;
-    } else if (std::holds_alternative<message::Abort>(order)) {
+    } else if (std::holds_alternative<message::Abort>(message)) {
       aborted_ = true;
     } else {
-      if (std::holds_alternative<message::Enter>(order)) asked_to_pause_ = aborted_ = false;
-      orders_.push_back(std::move(order));
+      if (std::holds_alternative<message::Enter>(message)) asked_to_pause_ = aborted_ = false;
+      inbox_.push_back(std::move(message));
     }
   }
 
   void beat() {
     const int64_t steps = state_ ? state_->steps : 0;
-    news.emplace_back(message::Heartbeat{.generation = entry_.generation,
-                                         .activity = activity_,
-                                         .waiting = waiting(),
-                                         .epoch = steps / world_.schedule.steps(),
-                                         .steps = world_.attaches ? steps : 0});
+    from_worker.emplace_back(message::Heartbeat{.generation = enter_.generation,
+                                                .activity = activity_,
+                                                .waiting = waiting(),
+                                                .epoch = steps / world_.schedule.steps(),
+                                                .steps = world_.attaches ? steps : 0});
   }
 
-  /// The function's thread. Returns whether it got anywhere.
+  /// Models the training thread. Returns whether it made progress.
   bool work() {
     if (writing_ && world_.chance(0.15)) finish_writing();
     if (delay_ > 0) return delay_-- > 0;
-    if (in_meeting()) return wait_for_meeting();
-    if (task_ == Task::kIdle) return obey();
-    if (task_ == Task::kAwaitAbort && !aborted_ && orders_.empty()) return false;
+    if (in_collective()) return wait_for_collective();
+    if (task_ == Task::kIdle) return execute();
+    if (task_ == Task::kAwaitAbort && !aborted_ && inbox_.empty()) return false;
     finish_task();
     return true;
   }
@@ -122,63 +123,63 @@ class ModelWorker {
 
   void raise() {
     if (in_function()) beat();
-    news.emplace_back(message::Failed{"exception " + std::to_string(++world_.exceptions)});
+    from_worker.emplace_back(message::Failed{"exception " + std::to_string(++world_.exceptions)});
     // Weights that are half updated are of no use, so only the last copy is left.
-    if (task_ == Task::kUpdate) state_ = held_;
+    if (task_ == Task::kUpdate) state_ = last_snapshot_;
     in_function() ? begin(Task::kAwaitAbort, 0) : rest();
   }
 
   void die() {
     if (writing_) ++world_.tally["a checkpoint left half written"];
     if (!in_function()) return;
-    group().bereaved = true;
-    if (in_meeting()) group().meetings[round_].cut_off |= world_.random.bits();
+    group().lost_peer = true;
+    if (in_collective()) group().collectives[round_].cut_off |= world_.random.bits();
   }
 
   [[nodiscard]] Task task() const { return task_; }
   [[nodiscard]] bool in_function() const { return task_ > Task::kSave && task_ < Task::kExit; }
   [[nodiscard]] bool aborted() const { return aborted_; }
-  [[nodiscard]] int64_t generation() const { return entry_.generation; }
+  [[nodiscard]] int64_t generation() const { return enter_.generation; }
   [[nodiscard]] const State& state() const { return state_; }
 
   /// The library cannot see a wait in the user's own all-reduce, nor end it.
   [[nodiscard]] bool waiting() const {
-    return in_meeting() && (world_.attaches || task_ != Task::kReduce);
+    return in_collective() && (world_.attaches || task_ != Task::kReduce);
   }
 
-  /// The furthest state that it could hand on.
+  /// Returns the steps in the newest state that it could pass to a new group.
   [[nodiscard]] int64_t steps_held() const {
-    const State& best = in_function() && state_ ? state_ : held_;
+    const State& best = in_function() && state_ ? state_ : last_snapshot_;
     return world_.attaches && best ? best->steps : 0;
   }
 
-  std::vector<message::FromWorker> news;
+  std::vector<message::FromWorker> from_worker;
 
  private:
-  Group& group() { return world_.groups[entry_.generation]; }
+  Group& group() { return world_.groups[enter_.generation]; }
 
-  [[nodiscard]] bool in_meeting() const {
+  [[nodiscard]] bool in_collective() const {
     return task_ == Task::kTransfer || task_ == Task::kAttach || task_ == Task::kReduce ||
            task_ == Task::kBarrier;
   }
 
-  void begin(Task task, int64_t most_ticks) {
+  void begin(Task task, int64_t max_ticks) {
     task_ = task;
-    delay_ = world_.draw(0, most_ticks);
+    delay_ = world_.draw(0, max_ticks);
   }
 
   void rest() {
-    news.emplace_back(message::Idle{position_of(held_)});
+    from_worker.emplace_back(message::Idle{version_of(last_snapshot_)});
     begin(Task::kIdle, 0);
   }
 
-  bool obey() {
-    if (orders_.empty()) return false;
-    const message::ToWorker order = std::move(orders_.front());
-    orders_.pop_front();
-    if (const auto* const it = std::get_if<message::Enter>(&order)) {
+  bool execute() {
+    if (inbox_.empty()) return false;
+    const message::ToWorker message = std::move(inbox_.front());
+    inbox_.pop_front();
+    if (const auto* const it = std::get_if<message::Enter>(&message)) {
       enter(*it);
-    } else if (const auto* const save = std::get_if<message::Save>(&order)) {
+    } else if (const auto* const save = std::get_if<message::Save>(&message)) {
       save_ = *save;
       begin(Task::kSave, 10);
     } else {
@@ -187,49 +188,49 @@ class ModelWorker {
     return true;
   }
 
-  void enter(const message::Enter& order) {
-    entry_ = order;
+  void enter(const message::Enter& message) {
+    enter_ = message;
     round_ = -1;
     written_ = 0;
     state_ = nullptr;
     pausing_ = false;
-    State start = held_;
-    if (!order.checkpoints.empty()) {
-      const Checkpoint& newest = order.checkpoints.front();
-      latest_ = newest.state.position;
-      if (position_of(held_) < latest_) start = world_.files.at(newest.name);
-      if (start != held_) ++world_.tally["a start from a checkpoint"];
+    State start = last_snapshot_;
+    if (!message.checkpoints.empty()) {
+      const Checkpoint& newest = message.checkpoints.front();
+      latest_ = newest.state.version;
+      if (version_of(last_snapshot_) < latest_) start = world_.files.at(newest.name);
+      if (start != last_snapshot_) ++world_.tally["a start from a checkpoint"];
     }
-    if (order.rank == 0) {
-      if (world_.attaches) held_ = start;
-      news.emplace_back(message::Resumed{.steps = start ? start->steps : 0});
+    if (message.rank == 0) {
+      if (world_.attaches) last_snapshot_ = start;
+      from_worker.emplace_back(message::Resumed{.steps = start ? start->steps : 0});
     }
-    Meeting& meeting = arrive(Task::kTransfer, 4);
-    if (order.rank == 0) meeting.state = start;
+    Collective& collective = arrive(Task::kTransfer, 4);
+    if (message.rank == 0) collective.state = start;
   }
 
-  Meeting& arrive(Task task, int64_t most_ticks) {
-    begin(task, most_ticks);
-    std::deque<Meeting>& meetings = group().meetings;
-    if (++round_ == std::ssize(meetings)) meetings.emplace_back();
-    Meeting& meeting = meetings[round_];
-    ++meeting.arrivals;
-    meeting.pause |= asked_to_pause_;
-    return meeting;
+  Collective& arrive(Task task, int64_t max_ticks) {
+    begin(task, max_ticks);
+    std::deque<Collective>& collectives = group().collectives;
+    if (++round_ == std::ssize(collectives)) collectives.emplace_back();
+    Collective& collective = collectives[round_];
+    ++collective.arrivals;
+    collective.pause |= asked_to_pause_;
+    return collective;
   }
 
-  bool wait_for_meeting() {
-    const Meeting& meeting = group().meetings[round_];
-    const bool whole = meeting.arrivals == entry_.world_size;
-    if (whole && (meeting.cut_off >> (entry_.rank % 64) & 1) == 0) {
+  bool wait_for_collective() {
+    const Collective& collective = group().collectives[round_];
+    const bool complete = collective.arrivals == enter_.world_size;
+    if (complete && (collective.cut_off >> (enter_.rank % 64) & 1) == 0) {
       ++activity_;
-      pausing_ |= meeting.pause;
-      finish_meeting(meeting);
+      pausing_ |= collective.pause;
+      finish_collective(collective);
     } else if (aborted_ && waiting()) {
       if (task_ == Task::kTransfer) ++world_.tally["a transfer cut short"];
       begin(Task::kLeave, 2);
-    } else if (world_.echoes && group().bereaved && world_.chance(0.3)) {
-      ++world_.tally["an exception that echoes a loss"];
+    } else if (world_.raises_on_lost_peer && group().lost_peer && world_.chance(0.3)) {
+      ++world_.tally["an exception caused by a peer's death"];
       raise();
     } else {
       return false;
@@ -237,33 +238,33 @@ class ModelWorker {
     return true;
   }
 
-  void finish_meeting(const Meeting& meeting) {
+  void finish_collective(const Collective& collective) {
     if (task_ == Task::kTransfer) {
-      state_ = meeting.state;
-      if (!world_.attaches) return depart();
-      if (state_) held_ = state_;
-      news.emplace_back(message::Attached{});
+      state_ = collective.state;
+      if (!world_.attaches) return begin_training();
+      if (state_) last_snapshot_ = state_;
+      from_worker.emplace_back(message::Attached{});
       arrive(Task::kAttach, 1);
     } else if (task_ == Task::kAttach) {
-      depart();
+      begin_training();
     } else if (task_ == Task::kReduce) {
       begin(Task::kUpdate, 1);
     } else {
-      if (entry_.rank == 0) news.emplace_back(message::Returned{});
+      if (enter_.rank == 0) from_worker.emplace_back(message::Returned{});
       begin(Task::kAwaitAbort, 0);
     }
   }
 
-  void depart() {
+  void begin_training() {
     if (!state_) state_ = std::make_shared<Weights>();
-    if (world_.attaches) held_ = state_;
+    if (world_.attaches) last_snapshot_ = state_;
     next_batch(/*may_pause=*/false);
   }
 
   void next_batch(bool may_pause) {
     ++activity_;
     if (state_->steps == world_.epochs * world_.schedule.steps()) {
-      if (world_.attaches && entry_.rank == 0 && latest_ != position_of(state_)) write_own_name();
+      if (world_.attaches && enter_.rank == 0 && latest_ != version_of(state_)) write_own_name();
       finish_writing();
       arrive(Task::kBarrier, 1);
     } else if (aborted_ || (may_pause && pausing_)) {
@@ -277,19 +278,19 @@ class ModelWorker {
 
   void offer_gradients() {
     order::Schedule mine = world_.schedule;
-    mine.rank = entry_.rank;
-    mine.world_size = entry_.world_size;
-    Meeting& meeting = arrive(Task::kReduce, 1);
+    mine.rank = enter_.rank;
+    mine.world_size = enter_.world_size;
+    Collective& collective = arrive(Task::kReduce, 1);
     for (const order::LaneRun& run : mine.slice(state_->steps % mine.steps()))
-      meeting.rows.push_back(run);
+      collective.rows.push_back(run);
   }
 
   void commit() {
     state_ = std::make_shared<Weights>(
-        Weights{state_, state_->steps + 1, group().meetings[round_].rows});
+        Weights{state_, state_->steps + 1, group().collectives[round_].rows});
     const bool epoch_ends = state_->steps % world_.schedule.steps() == 0;
-    if (epoch_ends && world_.attaches) held_ = state_;
-    if (epoch_ends && (entry_.rank == 0 || !world_.attaches)) write_own_name();
+    if (epoch_ends && world_.attaches) last_snapshot_ = state_;
+    if (epoch_ends && (enter_.rank == 0 || !world_.attaches)) write_own_name();
     next_batch(/*may_pause=*/world_.attaches || epoch_ends);
   }
 
@@ -297,42 +298,42 @@ class ModelWorker {
     if (task_ == Task::kCompute) return offer_gradients();
     if (task_ == Task::kUpdate) return commit();
     if (task_ == Task::kAwaitAbort) return begin(Task::kLeave, 2);
-    if (task_ == Task::kLeave && world_.attaches && state_) held_ = state_;
+    if (task_ == Task::kLeave && world_.attaches && state_) last_snapshot_ = state_;
     if (task_ == Task::kSave) {
-      const std::optional<StateVersion> position = position_of(held_);
-      if (position != save_.stored && position != latest_) write(held_, save_.name);
+      const std::optional<StateVersion> version = version_of(last_snapshot_);
+      if (version != save_.stored && version != latest_) write(last_snapshot_, save_.name);
       finish_writing();
     }
     rest();
   }
 
-  void write_own_name() { write(state_, checkpoint_name(entry_.generation, written_++)); }
+  void write_own_name() { write(state_, checkpoint_name(enter_.generation, written_++)); }
 
   void write(const State& state, const std::string& name) {
     finish_writing();
-    latest_ = position_of(state);
+    latest_ = version_of(state);
     world_.files[name] = state;
-    writing_ = {{.name = name, .state = {.position = *latest_}},
-                world_.attaches ? 1 : entry_.world_size};
+    writing_ = {{.name = name, .state = {.version = *latest_}},
+                world_.attaches ? 1 : enter_.world_size};
   }
 
   void finish_writing() {
-    if (writing_) news.emplace_back(*std::exchange(writing_, std::nullopt));
+    if (writing_) from_worker.emplace_back(*std::exchange(writing_, std::nullopt));
   }
 
   World& world_;
   Task task_ = Task::kPrepare;
   int64_t delay_ = 0;  ///< Ticks until the task can end.
-  std::deque<message::ToWorker> orders_;
+  std::deque<message::ToWorker> inbox_;
   bool asked_to_pause_ = false;
   bool aborted_ = false;
   int64_t activity_ = 0;
 
-  message::Enter entry_;
+  message::Enter enter_;
   int64_t round_ = 0;
   bool pausing_ = false;
-  State state_;  ///< Within the function.
-  State held_;   ///< The copy that outlasts it.
+  State state_;          ///< Within the function.
+  State last_snapshot_;  ///< The copy that outlasts an attempt.
 
   message::Save save_;
   int64_t written_ = 0;

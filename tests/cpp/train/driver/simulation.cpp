@@ -14,7 +14,7 @@ constexpr double kTickSeconds = 0.05;
 constexpr int64_t kFaultyTicks = 250;
 constexpr int64_t kMaxTicks = 2500;
 
-/// After so long a standstill only the half-hour deadlines are left, and the clock leaps.
+/// After this long without activity only the half-hour timeouts are left, so the clock jumps ahead.
 constexpr int64_t kStillTicks = 90;
 constexpr double kLeapSeconds = 300;
 
@@ -24,23 +24,23 @@ void require(bool kept, const char* otherwise) {
 
 }  // namespace
 
-Simulation::Simulation(uint64_t seed, Tally& tally, std::optional<int64_t> max_workers_of)
+Simulation::Simulation(uint64_t seed, Tally& tally, std::optional<int64_t> max_workers)
     : world_{Random(make_key(seed)), tally},
-      shelf_(options_),
-      most_delay_(world_.draw(0, 5)),
+      checkpoints_(options_),
+      max_delay_(world_.draw(0, 5)),
       fault_rate_(world_.random.uniform(0.01, 0.15)) {
   world_.attaches = world_.chance(0.75);
-  world_.echoes = world_.chance(0.3);
+  world_.raises_on_lost_peer = world_.chance(0.3);
   world_.schedule = {.rows = world_.draw(30, 50),
                      .global_batch_size = world_.draw(4, 9),
                      .lanes = world_.draw(1, 3)};
   options_.min_workers = world_.draw(1, 3);
   options_.max_workers = options_.min_workers + (world_.chance(0.3) ? 0 : world_.draw(1, 3));
-  if (max_workers_of) {
-    options_.min_workers += *max_workers_of - options_.max_workers;
-    options_.max_workers = *max_workers_of;
-    world_.schedule.rows *= *max_workers_of / 4;
-    world_.schedule.global_batch_size *= *max_workers_of / 4;
+  if (max_workers) {
+    options_.min_workers += *max_workers - options_.max_workers;
+    options_.max_workers = *max_workers;
+    world_.schedule.rows *= *max_workers / 4;
+    world_.schedule.global_batch_size *= *max_workers / 4;
   }
   options_.max_failures = world_.chance(0.3) ? world_.draw(0, 3) : 1000;
   options_.heartbeat_timeout_seconds = 1;
@@ -64,13 +64,14 @@ void Simulation::run() {
     for (const Command& command : run_->coordinator.decide(now_)) {
       require(!run_->outcome, "a command follows the last");
       moved_at_ = tick_;
-      std::visit([this](const auto& it) { this->obey(it); }, command);
+      std::visit([this](const auto& it) { this->execute(it); }, command);
     }
     check_capacity();
   }
   check_result(result_);
-  require(shelf_.latest() && steps_stored() == result_->steps, "the last checkpoint is missing");
-  check_result(world_.files.at(*shelf_.latest()));
+  require(checkpoints_.latest() && steps_stored() == result_->steps,
+          "the last checkpoint is missing");
+  check_result(world_.files.at(*checkpoints_.latest()));
 }
 
 void Simulation::start_driver() {
@@ -160,7 +161,7 @@ void Simulation::run_process(Process& process, bool leap) {
   ModelWorker& worker = process.worker;
   if (process.doomed_at && tick_ >= *process.doomed_at) kill(process);
   if (!process.noticed_at && tick_ >= process.silent_until) {
-    while (auto order = process.orders.take(tick_)) worker.take(std::move(*order));
+    while (auto message = process.to_worker.take(tick_)) worker.take(std::move(*message));
     const Task before = worker.task();
     if (!process.hung && worker.work()) moved_at_ = tick_;
     if (before == Task::kUpdate && worker.task() != before && !process.doomed_at) {
@@ -169,13 +170,13 @@ void Simulation::run_process(Process& process, bool leap) {
     if (worker.task() == Task::kExit) kill(process);
     if (leap || tick_ % 3 == 0) worker.beat();
   }
-  for (message::FromWorker& news : worker.news) {
-    if (const auto* const resumed = std::get_if<message::Resumed>(&news)) {
-      if (!process.doomed_at) check_departure(resumed->steps);
+  for (message::FromWorker& from_worker : worker.from_worker) {
+    if (const auto* const resumed = std::get_if<message::Resumed>(&from_worker)) {
+      if (!process.doomed_at) check_resume_point(resumed->steps);
     }
-    process.news.post(due(), std::move(news));
+    process.from_worker.post(due(), std::move(from_worker));
   }
-  worker.news.clear();
+  worker.from_worker.clear();
 }
 
 // The driver.
@@ -183,37 +184,40 @@ void Simulation::run_process(Process& process, bool leap) {
 void Simulation::listen(bool leap) {
   for (auto it = run_->processes.begin(); it != run_->processes.end();) {
     auto& [id, process] = *it;
-    while (const auto news = process.news.take(leap ? tick_ + most_delay_ : tick_)) {
-      if (run_->coordinator.trusts(id)) hear(id, *news);
+    while (const auto from_worker = process.from_worker.take(leap ? tick_ + max_delay_ : tick_)) {
+      if (run_->coordinator.accepts_messages_from(id)) handle(id, *from_worker);
     }
-    const bool gone = process.noticed_at && tick_ >= *process.noticed_at && process.news.empty();
+    const bool gone =
+        process.noticed_at && tick_ >= *process.noticed_at && process.from_worker.empty();
     if (gone) run_->coordinator.lost(id, "died");
     it = gone ? run_->processes.erase(it) : std::next(it);
   }
 }
 
-void Simulation::hear(WorkerId id, const message::FromWorker& news) {
+void Simulation::handle(WorkerId id, const message::FromWorker& from_worker) {
   Coordinator& coordinator = run_->coordinator;
-  if (const auto* it = std::get_if<message::Heartbeat>(&news)) coordinator.heard(id, *it);
-  if (const auto* it = std::get_if<message::Idle>(&news)) coordinator.idle(id, it->held);
-  if (const auto* it = std::get_if<message::Failed>(&news)) coordinator.failed(id, *it);
-  if (const auto* it = std::get_if<message::Stored>(&news)) shelf_.add(it->checkpoint, it->parts);
-  if (std::holds_alternative<message::Attached>(news)) {
+  if (const auto* it = std::get_if<message::Heartbeat>(&from_worker))
+    coordinator.heartbeat(id, *it);
+  if (const auto* it = std::get_if<message::Idle>(&from_worker)) coordinator.idle(id, it->held);
+  if (const auto* it = std::get_if<message::Failed>(&from_worker)) coordinator.failed(id, *it);
+  if (const auto* it = std::get_if<message::Stored>(&from_worker))
+    checkpoints_.add(it->checkpoint, it->parts);
+  if (std::holds_alternative<message::Attached>(from_worker)) {
     run_->known_to_attach = true;
     coordinator.attached(id);
   }
-  if (std::holds_alternative<message::Returned>(news)) {
+  if (std::holds_alternative<message::Returned>(from_worker)) {
     result_ = run_->processes.at(id).worker.state();
     coordinator.returned(id);
   }
 }
 
-void Simulation::send(WorkerId id, message::ToWorker order) {
+void Simulation::send(WorkerId id, message::ToWorker message) {
   const auto found = run_->processes.find(id);
-  if (found != run_->processes.end()) found->second.orders.post(due(), std::move(order));
+  if (found != run_->processes.end()) found->second.to_worker.post(due(), std::move(message));
 }
 
-void Simulation::obey(const command::Launch& launch) {
+void Simulation::execute(const command::Launch& launch) {
   const int64_t leaving =
       std::ranges::count_if(run_->processes, [](const auto& it) { return it.second.withdrawn; });
   require(std::ssize(run_->processes) - leaving < capacity_, "a launch exceeds the capacity");
@@ -225,22 +229,22 @@ void Simulation::obey(const command::Launch& launch) {
   run_->processes.emplace(launch.worker, Process{ModelWorker(world_), launch.slot});
 }
 
-void Simulation::obey(const command::Kill& kill) {
-  // An earlier event of the same turn may have led to a command for a worker that is now gone.
+void Simulation::execute(const command::Kill& kill) {
+  // An earlier event of the same poll may have led to a command for a worker that is now gone.
   if (!run_->processes.contains(kill.worker)) return;
   Process& process = run_->processes.at(kill.worker);
   require(!process.doomed_at, "a worker is killed twice");
-  // The driver kills a dismissed worker that does not exit.
+  // The driver kills a worker that does not exit after `Shutdown`.
   process.doomed_at = kill.gently ? tick_ + 15 : due();
   if (kill.gently) send(kill.worker, message::Shutdown{});
   const bool hurried = result_ || run_->stops > 1 || run_->save_failed;
   if (process.faulted || hurried || !run_->known_to_attach) return;
   require(!process.worker.in_function(), "a sound worker is killed in the function");
-  require(process.worker.steps_held() <= std::max(steps_stored(), most_steps_held(false)),
+  require(process.worker.steps_held() <= std::max(steps_stored(), max_steps_held(false)),
           "the only copy of a step is killed");
 }
 
-void Simulation::obey(const command::Form& form) {
+void Simulation::execute(const command::Form& form) {
   const int64_t size = std::ssize(form.workers);
   require(form.generation > generation_, "a generation's number is used again");
   require(size >= options_.min_workers && size <= std::min(capacity_, options_.max_workers),
@@ -258,24 +262,25 @@ void Simulation::obey(const command::Form& form) {
     require(world_.attaches || !process.entered, "a process runs the user's own DDP twice");
     if (std::exchange(process.entered, true)) held.insert(process.worker.steps_held());
     message::Enter enter{form.generation, rank, size};
-    if (rank == 0) enter.checkpoints = shelf_.newest_first();
+    if (rank == 0) enter.checkpoints = checkpoints_.newest_first();
     send(form.workers[rank], std::move(enter));
   }
   if (held.size() > 1) ++world_.tally["survivors that disagree"];
 }
 
-void Simulation::obey(const command::Send& send) {
-  message::ToWorker order = send.order;
-  if (auto* const save = std::get_if<message::Save>(&order)) {
+void Simulation::execute(const command::Send& send) {
+  message::ToWorker message = send.message;
+  if (auto* const save = std::get_if<message::Save>(&message)) {
     require(run_->processes.at(send.worker).worker.task() == Task::kIdle, "a busy worker saves");
     save->name = checkpoint_name(generation_, 90'000'000 + tick_);
-    if (shelf_.latest()) save->stored = StateVersion{.steps = steps_stored()};
-    ++world_.tally[run_->coordinator.state() == "waiting" ? "a save to wait" : "a save to end"];
+    if (checkpoints_.latest()) save->stored = StateVersion{.steps = steps_stored()};
+    ++world_.tally[run_->coordinator.state() == JobState::kWaiting ? "a save to wait"
+                                                                   : "a save to end"];
   }
-  this->send(send.worker, std::move(order));
+  this->send(send.worker, std::move(message));
 }
 
-void Simulation::obey(const command::Tolerate& tolerate) {
+void Simulation::execute(const command::Tolerate& tolerate) {
   const int64_t failures = run_->coordinator.failures();
   require(failures <= run_->faults, "more failures are counted than have happened");
   require(failures <= options_.max_failures, "a failure beyond the budget is tolerated");
@@ -284,7 +289,7 @@ void Simulation::obey(const command::Tolerate& tolerate) {
   }
 }
 
-void Simulation::obey(const command::Finish& finish) {
+void Simulation::execute(const command::Finish& finish) {
   run_->outcome = finish.outcome;
   for (const auto& [id, process] : run_->processes) {
     require(process.doomed_at.has_value(), "a worker outlives the run");
@@ -301,24 +306,24 @@ void Simulation::obey(const command::Finish& finish) {
   }
 }
 
-// The promises.
+// These check the invariants.
 
 int64_t Simulation::steps_stored() const {
-  return shelf_.latest() ? world_.files.at(*shelf_.latest())->steps : 0;
+  return checkpoints_.latest() ? world_.files.at(*checkpoints_.latest())->steps : 0;
 }
 
-/// Among those that the coordinator has not killed. It may not know yet that some are dead.
-int64_t Simulation::most_steps_held(bool only_living) const {
-  int64_t most = 0;
+/// Counts the workers that the coordinator has not killed. It may not know yet that some are dead.
+int64_t Simulation::max_steps_held(bool only_living) const {
+  int64_t max = 0;
   for (const auto& [id, process] : run_->processes) {
     if (process.doomed_at || (only_living && process.noticed_at)) continue;
-    most = std::max(most, process.worker.steps_held());
+    max = std::max(max, process.worker.steps_held());
   }
-  return most;
+  return max;
 }
 
-void Simulation::check_departure(int64_t steps) {
-  require(steps >= most_steps_held(true), "a step is redone while a live worker holds it");
+void Simulation::check_resume_point(int64_t steps) {
+  require(steps >= max_steps_held(true), "a step is redone while a live worker holds it");
   if (steps > steps_stored()) ++world_.tally["a start from memory"];
 }
 

@@ -13,7 +13,7 @@ namespace headrace::train::simulation {
 
 /// Messages that are delayed, but keep their order.
 template <typename Message>
-class Line {
+class DelayedQueue {
  public:
   void post(int64_t due, Message message) { queue_.emplace_back(due, std::move(message)); }
   [[nodiscard]] bool empty() const { return queue_.empty(); }
@@ -33,18 +33,18 @@ class Line {
 /// seed. A run that is stopped or fails is started again on the same storage.
 class Simulation {
  public:
-  /// With `max_workers_of`, it has nearly that many, and otherwise a few.
-  Simulation(uint64_t seed, Tally& tally, std::optional<int64_t> max_workers_of = {});
+  /// With `max_workers`, it has nearly that many, and otherwise a few.
+  Simulation(uint64_t seed, Tally& tally, std::optional<int64_t> max_workers = {});
 
-  /// Runs the job to its end. Throws std::logic_error when a promise is broken.
+  /// Runs the job to its end. Throws std::logic_error when an invariant is broken.
   void run();
 
  private:
   struct Process {
     ModelWorker worker;
     int64_t slot = 0;
-    Line<message::ToWorker> orders;
-    Line<message::FromWorker> news;
+    DelayedQueue<message::ToWorker> to_worker;
+    DelayedQueue<message::FromWorker> from_worker;
     int64_t silent_until = 0;
     bool hung = false;
     bool faulted = false;
@@ -62,27 +62,27 @@ class Simulation {
   void run_process(Process& process, bool leap);
   void end_undetectable_hangs();
   void listen(bool leap);
-  void hear(WorkerId id, const message::FromWorker& news);
-  void send(WorkerId id, message::ToWorker order);
+  void handle(WorkerId id, const message::FromWorker& from_worker);
+  void send(WorkerId id, message::ToWorker message);
 
-  void obey(const command::Launch& launch);
-  void obey(const command::Kill& kill);
-  void obey(const command::Form& form);
-  void obey(const command::Send& send);
-  void obey(const command::Tolerate& tolerate);
-  void obey(const command::Finish& finish);
+  void execute(const command::Launch& launch);
+  void execute(const command::Kill& kill);
+  void execute(const command::Form& form);
+  void execute(const command::Send& send);
+  void execute(const command::Tolerate& tolerate);
+  void execute(const command::Finish& finish);
 
-  void check_departure(int64_t steps);
+  void check_resume_point(int64_t steps);
   void check_capacity();
   void check_result(const State& state) const;
   [[nodiscard]] int64_t steps_stored() const;
-  [[nodiscard]] int64_t most_steps_held(bool only_living) const;
-  int64_t due() { return tick_ + world_.draw(0, most_delay_); }
+  [[nodiscard]] int64_t max_steps_held(bool only_living) const;
+  int64_t due() { return tick_ + world_.draw(0, max_delay_); }
 
   World world_;
   FitOptions options_;
-  CheckpointIndex shelf_;
-  int64_t most_delay_;
+  CheckpointIndex checkpoints_;
+  int64_t max_delay_;
   double fault_rate_;
   int64_t capacity_ = 0;
   int64_t generation_ = 0;

@@ -20,13 +20,13 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 /// Adds checkpoints "0", "1" and so on, pruning as a driver does. Returns those kept, oldest first.
-std::string keep(CheckpointIndex& shelf, const std::vector<Metric>& scores) {
+std::string keep(CheckpointIndex& checkpoints, const std::vector<Metric>& scores) {
   for (size_t i = 0; i < scores.size(); ++i) {
-    shelf.add({.name = std::to_string(i), .metrics = {{"score", scores[i]}}});
-    shelf.prune();
+    checkpoints.add({.name = std::to_string(i), .metrics = {{"score", scores[i]}}});
+    checkpoints.prune();
   }
   std::string names;
-  for (const Checkpoint& checkpoint : shelf.newest_first()) names.insert(0, checkpoint.name);
+  for (const Checkpoint& checkpoint : checkpoints.newest_first()) names.insert(0, checkpoint.name);
   return names;
 }
 
@@ -35,27 +35,27 @@ TEST(CheckpointIndex, KeepsTheLastAndTheBest) {
   CheckpointIndex last({.keep_last = 3});
   EXPECT_EQ(keep(last, scores), "456");
   EXPECT_EQ(last.best(), std::nullopt);
-  CheckpointIndex least({.keep_last = 1, .keep_best = 2, .metric = "score"});
-  EXPECT_EQ(keep(least, scores), "136");
-  EXPECT_EQ(least.best(), "1");
-  CheckpointIndex most({.keep_last = 2, .metric = "score", .mode = Mode::kMax});
-  EXPECT_EQ(keep(most, scores), "256");
-  EXPECT_EQ(most.latest(), "6");
+  CheckpointIndex min({.keep_last = 1, .keep_best = 2, .metric = "score"});
+  EXPECT_EQ(keep(min, scores), "136");
+  EXPECT_EQ(min.best(), "1");
+  CheckpointIndex max({.keep_last = 2, .metric = "score", .mode = Mode::kMax});
+  EXPECT_EQ(keep(max, scores), "256");
+  EXPECT_EQ(max.latest(), "6");
 }
 
 TEST(CheckpointIndex, OnlyAFiniteNumberWinsAndOfEqualsTheFirst) {
   for (const Mode mode : {Mode::kMin, Mode::kMax}) {
-    CheckpointIndex shelf({.keep_last = 1, .metric = "score", .mode = mode});
-    EXPECT_EQ(keep(shelf, {kNan, 3.0, kInfinity, -kInfinity, "text", 3.0, kNan}), "16");
+    CheckpointIndex checkpoints({.keep_last = 1, .metric = "score", .mode = mode});
+    EXPECT_EQ(keep(checkpoints, {kNan, 3.0, kInfinity, -kInfinity, "text", 3.0, kNan}), "16");
   }
 }
 
 TEST(CheckpointIndex, ACheckpointCountsOnceAllItsPartsAreThere) {
-  CheckpointIndex shelf({});
-  EXPECT_FALSE(shelf.add({.name = "a", .files = {{"one", {}}}}, 2));
-  EXPECT_EQ(shelf.latest(), std::nullopt);
-  EXPECT_EQ(shelf.add({.name = "a", .files = {{"two", {}}}}, 2).value().files.size(), 2);
-  EXPECT_EQ(shelf.latest(), "a");
+  CheckpointIndex checkpoints({});
+  EXPECT_FALSE(checkpoints.add({.name = "a", .files = {{"one", {}}}}, 2));
+  EXPECT_EQ(checkpoints.latest(), std::nullopt);
+  EXPECT_EQ(checkpoints.add({.name = "a", .files = {{"two", {}}}}, 2).value().files.size(), 2);
+  EXPECT_EQ(checkpoints.latest(), "a");
 }
 
 TEST(CheckpointIndex, LaterNamesSortLaterAndOtherNamesAreNotOurs) {
@@ -75,7 +75,7 @@ Metrics every_kind() {
 Checkpoint example() {
   Checkpoint checkpoint{.name = "name",
                         .attached = true,
-                        .state = {.position = {700, 2},
+                        .state = {.version = {700, 2},
                                   .rows = int64_t{1} << 40,
                                   .reports = 4,
                                   .seed = ~uint64_t{0},
@@ -160,7 +160,7 @@ TEST_F(JournalTest, AnEntryComesBackWhateverItsMetricsAreCalled) {
   write({{"report", {{"index", int64_t{2}}}, metrics}});
   const Journal::Entry entry = past().entries.at(0);
   EXPECT_EQ(entry.event, "report");
-  EXPECT_EQ(std::get<int64_t>(entry.facts.at("index")), 2);
+  EXPECT_EQ(std::get<int64_t>(entry.fields.at("index")), 2);
   EXPECT_TRUE(entry.metrics == metrics);
 }
 
