@@ -25,6 +25,9 @@ struct MissingValue {
 
   /// Empty for a null, which `fill_null` can fill. Else why the row is bad: "it is not UTF-8".
   std::string damage;
+
+  /// Whether `damage` is a whole message, which names the column and the row by itself.
+  bool explained = false;
 };
 
 using Gap = MissingValue;

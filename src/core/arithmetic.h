@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "headrace/fields.h"
+
 namespace headrace::inline core {
 
 inline constexpr int64_t kKiB = 1024;
@@ -24,6 +26,7 @@ struct Range {
   [[nodiscard]] constexpr int64_t size() const { return end - begin; }
   bool operator==(const Range&) const = default;
 };
+HEADRACE_FIELDS(Range, begin, end)
 
 /// Cuts [0, total) into `parts` ranges, and returns the one at `index`. Their lengths differ by at
 /// most one, and the longer ones come first.

@@ -39,6 +39,9 @@ struct Manifest {
   /// Whether a read waits for a network, so that many should be under way at once.
   bool remote = false;
 
+  bool in_memory = false;  ///< Whether `take` only copies rows that are in memory.
+  bool stored = false;     ///< Whether the rows come from row stores, and not from the user's files.
+
   [[nodiscard]] int64_t rows() const { return block_starts.back(); }
   [[nodiscard]] int64_t blocks() const { return std::ssize(block_starts) - 1; }
   [[nodiscard]] int64_t block_of(int64_t id) const;
@@ -58,7 +61,7 @@ class Scanner {
   virtual void next(int64_t rows, std::span<Column> out) = 0;
 };
 
-/// The rows of one format. Immutable and thread-safe. It never decodes images.
+/// The rows of one format. Immutable and thread-safe. A format never decodes images.
 class Source {
  public:
   virtual ~Source() = default;

@@ -9,9 +9,8 @@
 #include "formats/io/file_digest.h"
 
 namespace headrace::formats {
-namespace {
 
-storage::FileSet find_indexes(std::vector<std::string> paths, const StorageOptions& storage) {
+storage::FileSet find_mds_indexes(std::vector<std::string> paths, const StorageOptions& storage) {
   for (std::string& path : paths) {
     if (!path.ends_with(".json")) path += "/index.json";
   }
@@ -25,10 +24,8 @@ storage::FileSet find_indexes(std::vector<std::string> paths, const StorageOptio
   }
 }
 
-}  // namespace
-
-MdsShards::MdsShards(const std::vector<std::string>& paths, const MdsOptions& options)
-    : files_(find_indexes(paths, options.storage)),
+MdsShards::MdsShards(storage::FileSet indexes, const MdsOptions& options)
+    : files_(std::move(indexes)),
       hash_(options.validate_hash),
       title_(files_.root),
       index_identity_(files_.identity()) {

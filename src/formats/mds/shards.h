@@ -13,11 +13,14 @@
 
 namespace headrace::formats {
 
+/// A path is an index.json or its folder, or a glob of those.
+storage::FileSet find_mds_indexes(std::vector<std::string> paths, const StorageOptions& storage);
+
 /// The files behind some MDS indexes: each shard's raw one if it is there, else its compressed one.
 /// Thread-safe.
 class MdsShards {
  public:
-  MdsShards(const std::vector<std::string>& paths, const MdsOptions& options);
+  MdsShards(storage::FileSet indexes, const MdsOptions& options);
 
   [[nodiscard]] size_t size() const { return shards_.size(); }
   [[nodiscard]] const MdsShard& operator[](size_t index) const { return shards_[index]; }

@@ -43,8 +43,8 @@ std::vector<Range> value_places(const std::vector<MdsColumn>& columns, Range byt
 
 class MdsSource : public Source {
  public:
-  MdsSource(const std::vector<std::string>& paths, const MdsOptions& options)
-      : shards_(paths, options) {
+  MdsSource(const storage::FileSet& indexes, const MdsOptions& options)
+      : shards_(indexes, options) {
     int64_t bytes = 0;
     bool compressed = false;
     for (size_t i = 0; i < shards_.size(); ++i) {
@@ -246,8 +246,8 @@ class MdsSource : public Source {
 
 }  // namespace
 
-SourcePtr open_mds(const std::vector<std::string>& paths, const MdsOptions& options) {
-  return std::make_shared<MdsSource>(paths, options);
+SourcePtr open_mds(const storage::FileSet& indexes, const MdsOptions& options) {
+  return std::make_shared<MdsSource>(indexes, options);
 }
 
 }  // namespace headrace::formats

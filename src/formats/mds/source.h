@@ -1,14 +1,12 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "formats/source.h"
 #include "headrace/read_options.h"
+#include "storage/listing/file_set.h"
 
 namespace headrace::formats {
 
-/// Mosaic's MDS, with a block for each shard. A path is an index.json or its folder, or a glob.
-SourcePtr open_mds(const std::vector<std::string>& paths, const MdsOptions& options);
+/// Mosaic's MDS, with a block for each shard.
+SourcePtr open_mds(const storage::FileSet& indexes, const MdsOptions& options);
 
 }  // namespace headrace::formats

@@ -32,6 +32,7 @@ class ArraySource : public Source {
     manifest_.fingerprint = fingerprint.add(rows).hex();
     manifest_.title = "<arrays>";
     manifest_.random_access = true;
+    manifest_.in_memory = true;
   }
 
   void take(std::span<const int64_t> ids, std::span<const int> columns, std::span<Column> out,

@@ -31,11 +31,13 @@ struct ParquetChunk {
   uint8_t value_width = 4;       ///< See `Source::value_width`.
   bool may_have_nulls = true;
 };
+HEADRACE_FIELDS(ParquetChunk, bytes, levels, least, most, value_bytes, reader_bytes, dictionary_bytes, page_bytes, codec, value_width, may_have_nulls)
 
 struct ParquetRowGroup {
   int64_t rows = 0;
   std::vector<ParquetChunk> chunks;  ///< By leaf; empty ones for unsupported columns.
 };
+HEADRACE_FIELDS(ParquetRowGroup, rows, chunks)
 
 /// The part of a footer that reading needs. Arrow's own takes twenty times the memory, which
 /// counts with ten thousand files.

@@ -11,14 +11,11 @@
 
 #include "core/column/cells.h"
 #include "core/column/field_lookup.h"
-#include "core/host.h"
-#include "core/progress.h"
 #include "core/thread/parallel_for.h"
 #include "formats/parquet/byte_range.h"
 #include "formats/parquet/decode/column_reader.h"
-#include "formats/parquet/footer.h"
+#include "formats/parquet/footer_set.h"
 #include "formats/parquet/unified_schema.h"
-#include "formats/views/filtered_source.h"
 #include "formats/views/predicate.h"
 #include "storage/remote/prefetched_file.h"
 
@@ -69,13 +66,13 @@ class Tests {
 
 class ParquetSource : public Source {
  public:
-  ParquetSource(storage::FileSet files, const ParquetOptions& options, bool by_folders)
+  ParquetSource(storage::FileSet files, const ParquetOptions& options, bool by_folders, storage::Indexes& indexes)
       : files_(std::move(files)), partitions_(hive_partitions(files_)) {
     manifest_.title = files_.title();
     manifest_.remote = files_.file_system->remote();
     if (by_folders) drop_partitions(options.filters);
-    read_footers();
-    table_.emplace(files_.files, footers_, partitions_, options);
+    footers_ = parquet_footers(files_, indexes);
+    table_.emplace(files_.files, *footers_, partitions_, options);
     manifest_.schema = table_->schema();
     manifest_.hidden_columns = table_->hidden_columns();
     measure_files(options.filters);
@@ -116,7 +113,7 @@ class ParquetSource : public Source {
                 .path = files_.files[block.file].path,
                 .column = *stored,
                 .chunk = chunk,
-                .always_compressed = footers_[block.file].always_compressed,
+                .always_compressed = (*footers_)[block.file].always_compressed,
                 .group_rows = whole.size(),
                 .group_start = block.start_in_file,
                 .marks = ids == whole ? nullptr : marks_for(index, column, chunk),
@@ -185,21 +182,6 @@ class ParquetSource : public Source {
     int64_t start_in_file;
   };
 
-  void read_footers() {
-    footers_.resize(files_.files.size());
-    Progress progress("reading Parquet footers", std::ssize(footers_), "files");
-    std::mutex mutex;
-    std::shared_ptr<const std::vector<ParquetColumn>> latest;
-    const int threads = files_.file_system->remote() ? kRemoteThreads : std::min(usable_cpus(), 16);
-    parallel_for(std::ssize(footers_), threads, [&](int64_t i, int /*worker*/) {
-      footers_[i] = read_parquet_footer(*files_.open(i), files_.files[i]);
-      progress.add(1);
-      const std::scoped_lock lock(mutex);
-      if (latest && *latest == *footers_[i].columns) footers_[i].columns = latest;
-      latest = footers_[i].columns;
-    });
-  }
-
   /// If no partition is left, the first file stays to give the schema.
   void drop_partitions(const Filters& filters) {
     const Schema& keys = partitions_.schema;
@@ -232,7 +214,7 @@ class ParquetSource : public Source {
     Fingerprint fingerprint = files_.fingerprint();
     int64_t rows = 0;
     int64_t bytes = 0;
-    for (const ParquetFooter& footer : footers_) {
+    for (const ParquetFooter& footer : *footers_) {
       for (const ParquetRowGroup& group : footer.row_groups) {
         fingerprint.add(group.rows);
         rows += group.rows;
@@ -253,9 +235,9 @@ class ParquetSource : public Source {
   /// Leaves out the row groups whose statistics show that no row passes.
   void index_blocks(const Filters& filters) {
     Tests tests;
-    for (size_t file = 0; file < footers_.size(); ++file) {
+    for (size_t file = 0; file < footers_->size(); ++file) {
       int64_t start = 0;
-      for (const ParquetRowGroup& group : footers_[file].row_groups) {
+      for (const ParquetRowGroup& group : (*footers_)[file].row_groups) {
         const auto fails = [&](const Condition& condition) {
           const auto column = static_cast<int>(field_index(manifest_.schema, condition.column));
           const Field& field = manifest_.schema[column];
@@ -343,7 +325,7 @@ class ParquetSource : public Source {
 
   storage::FileSet files_;
   Partitions partitions_;
-  std::vector<ParquetFooter> footers_;
+  std::shared_ptr<const std::vector<ParquetFooter>> footers_;
   std::optional<UnifiedSchema> table_;
   std::vector<Block> blocks_;
   std::vector<uint8_t> value_widths_;
@@ -354,18 +336,19 @@ class ParquetSource : public Source {
 
 }  // namespace
 
-SourcePtr open_parquet(const storage::FileSet& files, const ParquetOptions& options) {
-  auto source = std::make_shared<ParquetSource>(files, options, /*by_folders=*/true);
+ParquetRows open_parquet(const storage::FileSet& files, const ParquetOptions& options,
+                         storage::Indexes& indexes) {
+  auto source = std::make_shared<ParquetSource>(files, options, /*by_folders=*/true, indexes);
   bool tests_rows = false;
-  bool misled =
-      false;  // By folders that are named for a column of the files, and may differ from it.
+  // A folder that is named for a column of the files may disagree with that column.
+  bool misled = false;
   for (const Condition& condition : options.filters | std::views::join) {
     if (!source->is_stored(condition.column)) continue;
     tests_rows = true;
     misled = misled || source->names_folders(condition.column);
   }
-  if (misled) source = std::make_shared<ParquetSource>(files, options, /*by_folders=*/false);
-  return tests_rows ? filtered_source(source, options.filters) : source;
+  if (misled) source = std::make_shared<ParquetSource>(files, options, /*by_folders=*/false, indexes);
+  return {source, tests_rows};
 }
 
 }  // namespace headrace::formats

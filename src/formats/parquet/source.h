@@ -2,12 +2,21 @@
 
 #include "formats/source.h"
 #include "headrace/read_options.h"
+#include "storage/cache/indexes.h"
 #include "storage/listing/file_set.h"
 
 namespace headrace::formats {
 
-/// Parquet files, with a block for each row group. The footers of all partitions that `filters` may
-/// keep are read and checked here, and so are the columns that they test.
-SourcePtr open_parquet(const storage::FileSet& files, const ParquetOptions& options);
+struct ParquetRows {
+  SourcePtr source;  ///< It has a block for each row group.
+
+  /// Whether the filters must still be tested on each row. If not, folders have settled them.
+  bool needs_filter = false;
+};
+
+/// Leaves out the partitions and row groups that cannot pass the filters. The footers of all other
+/// partitions are read and checked here.
+ParquetRows open_parquet(const storage::FileSet& files, const ParquetOptions& options,
+                         storage::Indexes& indexes);
 
 }  // namespace headrace::formats

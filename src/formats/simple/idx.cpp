@@ -180,11 +180,8 @@ class IdxSource : public Source {
 
 }  // namespace
 
-std::shared_ptr<const Source> open_idx(const std::string& images,
-                                       const std::optional<std::string>& labels,
-                                       const StorageOptions& storage) {
-  std::vector<std::string> paths = {images};
-  if (labels) paths.push_back(*labels);
+storage::FileSet find_idx_files(const std::vector<std::string>& paths,
+ const StorageOptions& storage) {
   const auto system = storage::file_system_for_all(paths, storage);
   std::vector<storage::FileInfo> files;
   for (const std::string& path : paths) {
@@ -196,7 +193,11 @@ std::shared_ptr<const Source> open_idx(const std::string& images,
     }
     files.push_back(*info);
   }
-  return std::make_shared<IdxSource>(storage::FileSet(system, std::move(files)));
+  return {system, std::move(files)};
+}
+
+SourcePtr open_idx(const storage::FileSet& files) {
+  return std::make_shared<IdxSource>(files);
 }
 
 }  // namespace headrace::formats

@@ -1,17 +1,18 @@
 #pragma once
 
-#include <memory>
-#include <optional>
 #include <string>
+#include <vector>
 
 #include "formats/source.h"
-#include "headrace/storage_options.h"
+#include "storage/listing/file_set.h"
 
 namespace headrace::formats {
 
-/// IDX files, plain or gzip, as one block: columns "image" and, if `labels` is given, "label".
-std::shared_ptr<const Source> open_idx(const std::string& images,
-                                       const std::optional<std::string>& labels,
-                                       const StorageOptions& storage);
+/// `paths` names the file of the images, and then perhaps the file of the labels.
+storage::FileSet find_idx_files(const std::vector<std::string>& paths,
+                                const StorageOptions& storage);
+
+/// IDX files, plain or gzip, as one block: the column "image" and, from a second file, "label".
+SourcePtr open_idx(const storage::FileSet& files);
 
 }  // namespace headrace::formats

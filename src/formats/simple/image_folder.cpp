@@ -185,7 +185,7 @@ std::vector<LabelledFolder> label_folders(std::vector<storage::FolderListing> fo
 
 }  // namespace
 
-ImageFolder open_image_folder(const std::string& root, const std::vector<std::string>& classes,
+ImageFolder find_images(const std::string& root, const std::vector<std::string>& classes,
                               const StorageOptions& storage) {
   const auto system = storage::file_system_for(root, storage);
   const auto info = system->stat(root);
@@ -202,14 +202,26 @@ ImageFolder open_image_folder(const std::string& root, const std::vector<std::st
                         classes.empty() ? "" : " in the given classes");
   }
   warn_of_empty_classes(chosen, names, root);
-  std::vector<storage::FolderListing> folders;
+  auto files = std::make_shared<storage::FileList>();
+  for (LabelledFolder& folder : chosen) files->folders.push_back(std::move(folder.listing));
+  return {std::move(files), names};
+}
+
+SourcePtr open_images(const std::string& root, const ImageFolder& found,
+                      const StorageOptions& storage) {
+  const auto system = storage::file_system_for(root, storage);
+  if (!system->remote() && !system->stat(root)) fail<NotFoundError>("'{}' does not exist", root);
+  const Labels numbers = number_classes(found.classes);
   std::vector<int64_t> labels;
-  for (LabelledFolder& folder : chosen) {
-    folders.push_back(std::move(folder.listing));
-    if (!names.empty()) labels.push_back(folder.label);
+  for (const storage::FolderListing& folder : found.files->folders) {
+    const std::string_view relative = path_below(root, folder);
+    const auto label = numbers.find(relative.substr(0, relative.find('/')));
+    if (label != numbers.end()) labels.push_back(label->second);
   }
-  storage::FileTree files(system, std::move(folders));
-  return {std::make_shared<ImageFolderSource>(std::move(files), std::move(labels)), names};
+  if (!numbers.empty() && labels.size() != found.files->folders.size())
+    fail<DataError>("the dataset's plan is damaged: it lists images that are in no class");
+  return std::make_shared<ImageFolderSource>(storage::FileTree(system, found.files),
+                                             std::move(labels));
 }
 
 }  // namespace headrace::formats

@@ -1,24 +1,27 @@
 #pragma once
 
-#include <memory>
 #include <string>
 #include <vector>
 
 #include "formats/source.h"
 #include "headrace/storage_options.h"
+#include "storage/listing/file_list.h"
 
 namespace headrace::formats {
 
 struct ImageFolder {
-  std::shared_ptr<const Source> source;
+  storage::FileListPtr files;
   std::vector<std::string> classes;
 };
 
-/// The images under `root`, in torchvision's ImageFolder order: columns "image" (the file's bytes)
-/// and "label" (the index of its top folder among `classes`, or among all, sorted, if that is
-/// empty). Images that lie in `root` itself, with no class folder beside them, have no label.
-/// Each file is a block.
-ImageFolder open_image_folder(const std::string& root, const std::vector<std::string>& classes,
-                              const StorageOptions& storage);
+/// Lists the images under `root`, in the order of torchvision's ImageFolder. If `classes` is empty,
+/// the classes are all folders in `root`, sorted.
+ImageFolder find_images(const std::string& root, const std::vector<std::string>& classes,
+                        const StorageOptions& storage);
+
+/// The columns are "image", with the file's bytes, and "label", with the index of its top folder
+/// among the classes. Without classes there is no label. Each file is a block.
+SourcePtr open_images(const std::string& root, const ImageFolder& found,
+                      const StorageOptions& storage);
 
 }  // namespace headrace::formats

@@ -10,6 +10,9 @@ namespace {
 
 /// This relies on the order of `DType`: bool, then signed, unsigned and floats, each by size.
 DType wider(DType one, DType other) {
+  if (one == other) return one;
+  if (one == DType::kBFloat16) one = DType::kFloat32;
+  if (other == DType::kBFloat16) other = DType::kFloat32;
   const auto [low, high] = std::minmax(one, other);
   const auto same_family = [&](DType first, DType last) { return low >= first && high <= last; };
   if (low == DType::kBool || same_family(DType::kInt8, DType::kInt64) ||

@@ -19,25 +19,6 @@ namespace {
 
 constexpr const char* kKeyColumn = "__key__";
 
-/// Folders hold the files of other tools too, such as img2dataset's tables and statistics.
-storage::FileSet find_shards(const std::vector<std::string>& patterns,
-                             const StorageOptions& storage) {
-  std::vector<std::string> paths;
-  for (const std::string& pattern : patterns)
-    std::ranges::move(expand_braces(pattern), std::back_inserter(paths));
-  storage::FileSet found = storage::find_files(paths, storage);
-  std::ranges::sort(paths);
-  std::vector<storage::FileInfo> shards;
-  std::ranges::copy_if(found.files, std::back_inserter(shards), [&](const storage::FileInfo& file) {
-    constexpr std::array kEndings = {".tar", ".tgz", ".tar.gz", ".tar.zst", ".tar.bz2"};
-    const std::string name = lower_case(file.path);
-    return std::ranges::binary_search(paths, file.path) ||
-           std::ranges::any_of(kEndings,
-                               [&](const char* ending) { return name.ends_with(ending); });
-  });
-  return shards.empty() ? found : storage::FileSet(found.file_system, std::move(shards));
-}
-
 class EntryFile : public storage::File {
  public:
   explicit EntryFile(storage::CacheEntry entry) : entry_(std::move(entry)) {}
@@ -49,8 +30,8 @@ class EntryFile : public storage::File {
 
 class WebDatasetSource : public Source {
  public:
-  WebDatasetSource(storage::FileSet files, const std::optional<std::vector<std::string>>& columns)
-      : files_(std::move(files)), index_(files_) {
+  WebDatasetSource(storage::FileSet files, const std::optional<std::vector<std::string>>& columns, storage::Indexes& indexes)
+      : files_(std::move(files)), index_(files_, indexes) {
     Fingerprint fingerprint = files_.fingerprint();
     bool compressed = false;
     for (size_t i = 0; i < index_.shards().size(); ++i) {
@@ -267,8 +248,29 @@ class WebDatasetSource : public Source {
 
 }  // namespace
 
-SourcePtr open_webdataset(const std::vector<std::string>& paths, const WebDatasetOptions& options) {
-  return std::make_shared<WebDatasetSource>(find_shards(paths, options.storage), options.columns);
+/// Folders hold the files of other tools too, such as img2dataset's tables and statistics.
+storage::FileSet find_tar_shards(const std::vector<std::string>& patterns,
+                             const StorageOptions& storage) {
+  std::vector<std::string> paths;
+  for (const std::string& pattern : patterns)
+    std::ranges::move(expand_braces(pattern), std::back_inserter(paths));
+  storage::FileSet found = storage::find_files(paths, storage);
+  std::ranges::sort(paths);
+  std::vector<storage::FileInfo> shards;
+  std::ranges::copy_if(found.files, std::back_inserter(shards), [&](const storage::FileInfo& file) {
+    constexpr std::array kEndings = {".tar", ".tgz", ".tar.gz", ".tar.zst", ".tar.bz2"};
+    const std::string name = lower_case(file.path);
+    return std::ranges::binary_search(paths, file.path) ||
+           std::ranges::any_of(kEndings,
+                               [&](const char* ending) { return name.ends_with(ending); });
+  });
+  return shards.empty() ? found : storage::FileSet(found.file_system, std::move(shards));
+}
+
+SourcePtr open_webdataset(const storage::FileSet& shards,
+                          const std::optional<std::vector<std::string>>& columns,
+                          storage::Indexes& indexes) {
+  return std::make_shared<WebDatasetSource>(shards, columns, indexes);
 }
 
 }  // namespace headrace::formats

@@ -13,7 +13,6 @@
 #include "core/progress.h"
 #include "core/thread/parallel_for.h"
 #include "formats/webdataset/tar.h"
-#include "storage/cache/host_cache.h"
 
 namespace headrace::formats {
 namespace {
@@ -143,28 +142,20 @@ Buffer build(const storage::FileSet& files) {
   return bytes;
 }
 
-Buffer find_or_build(const storage::FileSet& files) {
+Buffer find_or_build(const storage::FileSet& files, storage::Indexes& indexes) {
+  const std::string key = Fingerprint().add("tar index 1").add(files.identity()).hex();
   int64_t total = 0;
   for (const storage::FileInfo& file : files.files) total += file.size;
-  if (total < 32 * kMiB && !files.file_system->remote()) return build(files);
-  Buffer built;
-  bool building = false;
-  try {
-    const std::string key = Fingerprint().add("tar index 1").add(files.identity()).hex();
-    return storage::HostCache()
-        .open_or_build(key, "the index of " + files.title(),
-                       [&](storage::CacheEntryWriter& writer) {
-                         building = true;
-                         built = build(files);
-                         building = false;
-                         writer.write(0, built.as<std::byte>());
-                         return built.size();
-                       })
-        .map();
-  } catch (const Error&) {
-    if (building) throw;  // Else the cache is at fault, which only saves time.
+  std::optional<Buffer> index = indexes.find(key);
+  if (!index) {
+    index = total < storage::kMinCachedPassBytes && !files.file_system->remote()
+                ? build(files)
+                : storage::cached_index(key, "the index of " + files.title(),
+                                        [&] { return build(files); });
   }
-  return built.data() != nullptr ? built : build(files);
+  if (index->size() <= storage::kMaxCarriedIndexBytes)
+    indexes.carried[key] = [bytes = *index] { return bytes; };
+  return *index;
 }
 
 template <typename T>
@@ -178,7 +169,7 @@ std::span<const T> next_section(const Buffer& bytes, int64_t& at) {
 
 }  // namespace
 
-TarIndex::TarIndex(const storage::FileSet& files) : bytes_(find_or_build(files)) {
+TarIndex::TarIndex(const storage::FileSet& files, storage::Indexes& indexes) : bytes_(find_or_build(files, indexes)) {
   int64_t at = 0;
   shards_ = next_section<Shard>(bytes_, at);
   samples_ = next_section<Sample>(bytes_, at);

@@ -8,6 +8,7 @@
 
 #include "formats/io/decompressor.h"
 #include "headrace/buffer.h"
+#include "storage/cache/indexes.h"
 #include "storage/listing/file_set.h"
 
 namespace headrace::formats {
@@ -16,7 +17,7 @@ namespace headrace::formats {
 /// remote or compressed shard, so a large one is kept in the host cache.
 class TarIndex {
  public:
-  explicit TarIndex(const storage::FileSet& files);
+  TarIndex(const storage::FileSet& files, storage::Indexes& indexes);
 
   struct Shard {
     int64_t samples = 0;

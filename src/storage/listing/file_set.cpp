@@ -150,6 +150,19 @@ std::string FileSet::title() const {
   return files.size() == 1 ? files.front().path : root;
 }
 
+std::vector<std::optional<FileInfo>> stat_files(const FileSystem& system,
+                                                const std::vector<std::string>& paths) {
+  std::map<std::string, FileInfo> listed;
+  if (system.remote()) listed = list_crowded_folders(system, paths);
+  std::vector<std::optional<FileInfo>> found(paths.size());
+  parallel_for(std::ssize(paths), system.remote() ? kRemoteLookups : 1,
+               [&](int64_t i, int /*worker*/) {
+                 const auto known = listed.find(paths[i]);
+                 found[i] = known != listed.end() ? known->second : system.stat(paths[i]);
+               });
+  return found;
+}
+
 FileSet find_files(const std::vector<std::string>& paths, const StorageOptions& options) {
   const auto system = file_system_for_all(paths, options);
   const bool remote = system->remote();

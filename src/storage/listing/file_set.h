@@ -31,6 +31,10 @@ struct FileSet {
   [[nodiscard]] std::string title() const;
 };
 
+/// Looks up each of `paths`, which are no globs. It asks a remote system for many at once.
+std::vector<std::optional<FileInfo>> stat_files(const FileSystem& system,
+                                                const std::vector<std::string>& paths);
+
 /// Expands absolute files, folders and globs (`*`, `?`, `[a-z]`, and `**` for any depth) into
 /// files sorted by path. Within folders and wildcards, names that start with '.' or '_' and
 /// folder markers are passed over. Throws NotFoundError for a path that gives no file.

@@ -14,17 +14,14 @@
 
 namespace headrace::storage {
 
-FileTree::FileTree(std::shared_ptr<const FileSystem> system, std::vector<FolderListing> folders)
+FileTree::FileTree(std::shared_ptr<const FileSystem> system, FileListPtr files)
     : system_(std::move(system)),
       remote_(system_->remote()),
-      folders_(std::move(folders)),
-      root_(folders_.at(0).path + '/') {
-  for (const FolderListing& folder : folders_) {
+      files_(std::move(files)),
+      folders_(files_->folders),
+      root_(files_->root()) {
+  for (const FolderListing& folder : folders_)
     folder_starts_.push_back(folder_starts_.back() + folder.size());
-    const std::string prefix = folder.path + '/';
-    root_.erase(std::ranges::mismatch(root_, prefix).in1, root_.end());
-  }
-  root_.resize(root_.rfind('/') + 1);
 }
 
 int64_t FileTree::folder_of(int64_t file) const {

@@ -2,12 +2,13 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "core/fingerprint.h"
 #include "core/memory/buffer_pool.h"
-#include "storage/listing/folder_listing.h"
+#include "storage/listing/file_list.h"
 
 namespace headrace::storage {
 
@@ -15,8 +16,8 @@ namespace headrace::storage {
 /// local files, so it reads one that has changed as it then is. Thread-safe.
 class FileTree {
  public:
-  /// Numbers the files in the order given. There is a folder, and none is empty.
-  FileTree(std::shared_ptr<const FileSystem> system, std::vector<FolderListing> folders);
+  /// Numbers the files in the order given. There is at least one.
+  FileTree(std::shared_ptr<const FileSystem> system, FileListPtr files);
 
   [[nodiscard]] int64_t size() const { return folder_starts_.back(); }
   [[nodiscard]] bool remote() const { return remote_; }
@@ -45,7 +46,8 @@ class FileTree {
 
   std::shared_ptr<const FileSystem> system_;
   bool remote_;
-  std::vector<FolderListing> folders_;
+  FileListPtr files_;
+  std::span<const FolderListing> folders_;
   std::vector<int64_t> folder_starts_ = {0};  ///< Each folder's first file, then the file count.
   std::string root_;                          ///< With a closing slash.
 };

@@ -1,0 +1,87 @@
+#include "formats/parquet/footer_set.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "core/column/cells.h"
+#include "core/host.h"
+#include "core/ipc/wire.h"
+#include "core/progress.h"
+#include "core/thread/parallel_for.h"
+
+namespace headrace::formats {
+namespace {
+
+using Footers = std::vector<ParquetFooter>;
+
+Footers read_footers(const storage::FileSet& files) {
+  Footers footers(files.files.size());
+  Progress progress("reading Parquet footers", std::ssize(footers), "files");
+  std::mutex mutex;
+  std::shared_ptr<const std::vector<ParquetColumn>> latest;
+  const int threads = files.file_system->remote() ? 64 : std::min(usable_cpus(), 16);
+  parallel_for(std::ssize(footers), threads, [&](int64_t i, int /*worker*/) {
+    footers[i] = read_parquet_footer(*files.open(i), files.files[i]);
+    progress.add(1);
+    const std::scoped_lock lock(mutex);
+    if (latest && *latest == *footers[i].columns) footers[i].columns = latest;
+    latest = footers[i].columns;
+  });
+  return footers;
+}
+
+/// A footer whose columns are those of the one before does not repeat them.
+Buffer encode_footers(const Footers& footers) {
+  wire::Writer write;
+  const std::vector<ParquetColumn>* latest = nullptr;
+  for (const ParquetFooter& footer : footers) {
+    const bool same = latest != nullptr && *latest == *footer.columns;
+    latest = footer.columns.get();
+    write(same ? std::nullopt : std::optional(*latest), footer.row_groups, footer.value_bytes,
+          footer.always_compressed);
+    if (std::ssize(write.bytes) > storage::kMaxCarriedIndexBytes) return {};
+  }
+  Buffer bytes = allocate_buffer(std::ssize(write.bytes));
+  std::ranges::copy(cell_of(write.bytes), bytes.data());
+  return bytes;
+}
+
+Footers decode_footers(const Buffer& bytes, size_t count) {
+  wire::Reader read(text_of(bytes.as<const std::byte>()));
+  Footers footers(count);
+  std::shared_ptr<const std::vector<ParquetColumn>> latest;
+  for (ParquetFooter& footer : footers) {
+    std::optional<std::vector<ParquetColumn>> columns;
+    read(columns, footer.row_groups, footer.value_bytes, footer.always_compressed);
+    if (columns) latest = std::make_shared<const std::vector<ParquetColumn>>(std::move(*columns));
+    footer.columns = latest;
+  }
+  return footers;
+}
+
+/// A pickled plan outlives its release, so the name changes with the members of the structs. Raise
+/// the number if a member gets another meaning.
+template <typename... Structs>
+std::string index_name(const storage::FileSet& files) {
+  Fingerprint name;
+  name.add("parquet footers 1").add(files.identity());
+  const auto add = [&]<typename S, typename T>(const NamedMember<S, T>& member) {
+    name.add(member.name).add(int64_t{sizeof(T)});
+  };
+  (for_each_member<Structs>(add), ...);
+  return name.hex();
+}
+
+}  // namespace
+
+std::shared_ptr<const Footers> parquet_footers(const storage::FileSet& files,
+                                               storage::Indexes& indexes) {
+  const std::string name = index_name<Field, ParquetColumn, ParquetRowGroup, ParquetChunk>(files);
+  const std::optional<Buffer> received = indexes.find(name);
+  auto footers = std::make_shared<const Footers>(
+      received ? decode_footers(*received, files.files.size()) : read_footers(files));
+  indexes.carried[name] = [footers] { return encode_footers(*footers); };
+  return footers;
+}
+
+}  // namespace headrace::formats

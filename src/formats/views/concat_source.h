@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "formats/source.h"
+
+namespace headrace::formats {
+
+/// The rows of `parts`, one part after another and in their own blocks. All have the same schema.
+SourcePtr concat_source(std::vector<SourcePtr> parts);
+
+}  // namespace headrace::formats
