@@ -62,7 +62,7 @@ file(CONFIGURE OUTPUT layers/image/image_steps.h CONTENT "${image_steps}")
 # should not depend on their neighbours.
 set_source_files_properties(
   src/core/column/convert.cpp
-  src/dataset/ops/interleave.cpp
+  src/dataset/transforms/interleave.cpp
   src/dataset/records/narrow_codec.cpp
   src/dataset/records/narrow_packer.cpp
   src/dataset/records/record_layout.cpp

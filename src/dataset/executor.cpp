@@ -1,16 +1,27 @@
 #include "dataset/executor.h"
-#include "core/column/cells.h"
-#include "dataset/ops/fill_null.h"
 
 #include <algorithm>
 #include <functional>
-#include <unordered_map>
-#include <unordered_set>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "core/column/cells.h"
+#include "core/column/row_copy.h"
+#include "dataset/gaps.h"
 
 namespace headrace::dataset {
 namespace {
 
 constexpr int64_t kCellOverhead = sizeof(std::span<const std::byte>);
+
+/// Equal for nodes that differ only in name, and so hold the same values.
+using ValueKey = std::pair<const Transform*, int64_t>;
+
+ValueKey value_key(const Node& node) {
+  return {node.transform.get(),
+          node.transform ? static_cast<int64_t>(node.output) : node.source_column};
+}
 
 NodePtr reasons_node() {
   return std::make_shared<Node>(
@@ -50,6 +61,21 @@ Executor Executor::writing_reasons() const {
   return Executor(std::move(parts));
 }
 
+Executor Executor::keeping_nulls() const {
+  Parts parts = parts_;
+  parts.keeps_nulls = true;
+  return Executor(std::move(parts));
+}
+
+bool Executor::calls_function() const {
+  return std::ranges::any_of(
+      steps_, [](const Step& step) { return step.node->transform->calls_function(); });
+}
+
+void Executor::stop_processes() const {
+  for (const Step& step : steps_) step.node->transform->stop_processes();
+}
+
 bool Executor::finds_bad_rows() const {
   return std::ranges::any_of(
       steps_, [](const Step& step) { return step.node->transform->finds_bad_rows(); });
@@ -62,31 +88,43 @@ int64_t Executor::wanted_threads() const {
 }
 
 Executor::Executor(Parts parts) : parts_(std::move(parts)), outputs_(parts_.outputs) {
-  std::unordered_set<const Node*> seen;
+  std::set<ValueKey> seen;
+  std::vector<NodePtr> results;
   const std::function<void(const NodePtr&)> visit = [&](const NodePtr& node) {
-    if (!seen.insert(node.get()).second) return;
+    if (!seen.insert(value_key(*node)).second) return;
     working_bytes_ += node->cell_bytes + (node->field.ragged() ? kCellOverhead : 0);
     if (!node->transform || (parts_.after_shuffle_only && !node->after_shuffle)) {
       inputs_.push_back(node);
       return;
     }
     std::ranges::for_each(node->inputs, visit);
-    steps_.push_back({node});
+    results.push_back(node);
   };
   std::ranges::for_each(outputs_, visit);
   if (parts_.reads_reasons) visit(reasons_node());
 
-  std::unordered_map<const Node*, size_t> slots;
-  for (const NodePtr& input : inputs_) slots.emplace(input.get(), slots.size());
-  for (Step& step : steps_) {
-    for (const NodePtr& input : step.node->inputs)
-      step.input_slots.push_back(slots.at(input.get()));
-    slots.emplace(step.node.get(), slots.size());
+  slots_ = inputs_;
+  slots_.insert(slots_.end(), results.begin(), results.end());
+  std::map<ValueKey, size_t> slot_of;
+  for (const NodePtr& node : slots_) slot_of.emplace(value_key(*node), slot_of.size());
+  std::map<const Transform*, size_t> step_of;
+  for (const NodePtr& node : results) {
+    const auto [entry, added] = step_of.emplace(node->transform.get(), steps_.size());
+    if (added) {
+      Step& step = steps_.emplace_back(Step{.node = node});
+      for (const NodePtr& input : node->inputs)
+        step.input_slots.push_back(slot_of.at(value_key(*input)));
+      step.output_slots.resize(node->transform->output_count());
+      // A function's rows are copied into its request and into its reply.
+      if (node->transform->calls_function()) working_bytes_ += 2 * row_bytes_of(node->inputs);
+    }
+    steps_[entry->second].output_slots[node->output] = slot_of.at(value_key(*node));
   }
-  output_of_slot_.assign(slots.size(), -1);
+  output_of_slot_.assign(slots_.size(), -1);
   for (const NodePtr& output : outputs_) {
-    output_of_slot_[slots.at(output.get())] = static_cast<int>(output_slots_.size());
-    output_slots_.push_back(slots.at(output.get()));
+    const size_t slot = slot_of.at(value_key(*output));
+    output_of_slot_[slot] = static_cast<int>(output_slots_.size());
+    output_slots_.push_back(slot);
   }
   if (parts_.writes_reasons) outputs_.push_back(reasons_node());
 }
@@ -98,12 +136,11 @@ std::vector<int> Executor::source_columns() const {
   return columns;
 }
 
-Column Executor::make_column(size_t slot, const Field& field, int64_t rows,
-                             std::span<const Column> outputs, const BufferPool& pool) const {
-  if (field.ragged()) return {};
+Column Executor::make_column(size_t slot, int64_t rows, std::span<const Column> outputs,
+                             const BufferPool& pool) const {
   const int output = output_of_slot_[slot];
   if (output >= 0 && outputs[output].values.data() != nullptr) return {outputs[output].values};
-  return {pool.allocate(rows * field.row_bytes())};
+  return allocate_column(slots_[slot]->field, rows, pool);
 }
 
 std::vector<Column> Executor::make_inputs(int64_t rows, std::span<const Column> outputs,
@@ -111,7 +148,7 @@ std::vector<Column> Executor::make_inputs(int64_t rows, std::span<const Column> 
   std::vector<Column> columns;
   columns.reserve(inputs_.size());
   for (size_t slot = 0; slot < inputs_.size(); ++slot) {
-    columns.push_back(make_column(slot, inputs_[slot]->field, rows, outputs, pool));
+    columns.push_back(make_column(slot, rows, outputs, pool));
   }
   return columns;
 }
@@ -122,12 +159,12 @@ void Executor::run(std::span<const Column> inputs, std::span<Column> outputs,
     const Cell reason = inputs.back().cells[row];
     if (!reason.empty()) rows.bad.add(row, std::string(text_of(reason)));
   }
-  std::vector<Column> results;
-  results.reserve(steps_.size());
+  std::vector<Column> results(slots_.size() - inputs.size());
   const auto column_at = [&](size_t slot) -> const Column& {
     return slot < inputs.size() ? inputs[slot] : results[slot - inputs.size()];
   };
   std::vector<const Column*> arguments;
+  std::vector<Column*> targets;
   for (const Step& step : steps_) {
     arguments.clear();
     for (const size_t slot : step.input_slots) {
@@ -138,14 +175,25 @@ void Executor::run(std::span<const Column> inputs, std::span<Column> outputs,
       }
       arguments.push_back(&column);
     }
-    results.push_back(make_column(inputs.size() + results.size(), step.node->field,
-                                  std::ssize(rows.ids), outputs, rows.pool));
-    step.node->transform->apply(arguments, results.back(), rows);
+    targets.clear();
+    for (const std::optional<size_t>& slot : step.output_slots) {
+      targets.push_back(slot ? &results[*slot - inputs.size()] : nullptr);
+      if (slot) *targets.back() = make_column(*slot, rows.size(), outputs, rows.pool);
+    }
+    step.node->transform->apply(arguments, targets, rows);
   }
   for (size_t i = 0; i < output_slots_.size(); ++i) {
     const Column& column = column_at(output_slots_[i]);
-    if (!column.gaps.empty()) report_gaps(column, *outputs_[i], /*nulls_too=*/true, rows);
-    outputs[i] = {column.values, column.cells, column.owners};
+    if (!column.gaps.empty()) report_gaps(column, *outputs_[i], !parts_.keeps_nulls, rows);
+    // Of two outputs with the same values, only one was written in place.
+    Buffer values = outputs[i].values.data() != nullptr ? outputs[i].values : column.values;
+    if (values.data() != column.values.data())
+      std::ranges::copy(column.values.as<const std::byte>(), values.data());
+    outputs[i] = {std::move(values), column.cells, column.owners};
+    if (parts_.keeps_nulls) {
+      std::ranges::copy_if(column.gaps, std::back_inserter(outputs[i].gaps),
+                           [&](const MissingValue& gap) { return !rows.bad.has(gap.row); });
+    }
   }
   if (parts_.writes_reasons) outputs.back() = reasons_column(rows);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -14,25 +15,32 @@ class Executor {
   /// From the source's columns.
   static Executor whole(std::vector<NodePtr> outputs);
 
-  /// Only the late transforms. Its inputs are what a shuffle should store.
+  /// Only the transforms that run after the shuffle. Its inputs are what a shuffle should store.
   static Executor after_shuffle(std::vector<NodePtr> outputs);
 
   /// Rows that were found bad travel through a store or a shuffle with a column of their reasons.
-  /// These give the program such a column, as its last input or output.
+  /// These give the executor such a column, as its last input or output.
   [[nodiscard]] Executor reading_reasons() const;
   [[nodiscard]] Executor writing_reasons() const;
   [[nodiscard]] bool writes_reasons() const { return parts_.writes_reasons; }
 
+  /// Leaves the nulls of the outputs in their `gaps`. Otherwise a null makes its row bad.
+  [[nodiscard]] Executor keeping_nulls() const;
+
+  [[nodiscard]] bool has_transforms() const { return !steps_.empty(); }
+
   /// Whether a step may, even if no input has a gap.
   [[nodiscard]] bool finds_bad_rows() const;
 
-  /// See `Transform::wanted_threads`.
+  /// See the methods of `Transform`.
   [[nodiscard]] int64_t wanted_threads() const;
+  [[nodiscard]] bool calls_function() const;
+  void stop_processes() const;
 
   [[nodiscard]] const std::vector<NodePtr>& inputs() const { return inputs_; }
   [[nodiscard]] const std::vector<NodePtr>& outputs() const { return outputs_; }
 
-  /// For a whole program, the index in the source of each input.
+  /// For a `whole` executor, the index in the source of each input.
   [[nodiscard]] std::vector<int> source_columns() const;
 
   /// The mean size of a row over all inputs and results.
@@ -43,7 +51,7 @@ class Executor {
   [[nodiscard]] std::vector<Column> make_inputs(int64_t rows, std::span<const Column> outputs,
                                                 const BufferPool& pool) const;
 
-  /// The outputs have no gaps: those that no step has filled are added to the bad rows.
+  /// Damaged values, and nulls that no step has filled, are added to the bad rows.
   void run(std::span<const Column> inputs, std::span<Column> outputs, const RowContext& rows) const;
 
  private:
@@ -52,23 +60,26 @@ class Executor {
     bool after_shuffle_only = false;
     bool reads_reasons = false;
     bool writes_reasons = false;
+    bool keeps_nulls = false;
   };
   explicit Executor(Parts parts);
 
-  /// Slots number the inputs, then the results of the steps.
+  /// One call of a transform. A slot holds one column while the steps run.
   struct Step {
-    NodePtr node;
+    NodePtr node;  ///< Any of the transform's nodes.
     std::vector<size_t> input_slots;
+    std::vector<std::optional<size_t>> output_slots;
   };
 
   /// An array column for `slot`, in its output's memory if that was given.
-  [[nodiscard]] Column make_column(size_t slot, const Field& field, int64_t rows,
+  [[nodiscard]] Column make_column(size_t slot, int64_t rows,
                                    std::span<const Column> outputs, const BufferPool& pool) const;
 
   Parts parts_;
   std::vector<NodePtr> inputs_;
   std::vector<NodePtr> outputs_;
   std::vector<Step> steps_;
+  std::vector<NodePtr> slots_;  ///< The inputs, and then the results of the steps.
   std::vector<size_t> output_slots_;
   std::vector<int> output_of_slot_;  ///< -1 for a slot that is no output.
   int64_t working_bytes_ = 0;

@@ -9,6 +9,8 @@ NodePtr derive(Node node, const std::string& arguments) {
   signature.add(node.field.name).add(node.field.type_name()).add(arguments);
   for (const NodePtr& input : node.inputs) {
     signature.add(input->signature);
+    // A function may give its numbers any meaning.
+    if (!node.transform->calls_function()) node.categories += input->categories;
     node.random = node.random || input->random;
     node.after_shuffle = node.after_shuffle || input->after_shuffle;
   }

@@ -27,14 +27,17 @@ struct RowContext {
   [[nodiscard]] std::string locate(int64_t row) const { return source.locate(ids[row]); }
 };
 
-/// Computes one column from others, row by row. Immutable and thread-safe.
+/// Computes columns from other columns, row by row. Immutable and thread-safe.
 class Transform {
  public:
   virtual ~Transform() = default;
 
-  /// An array column arrives with `values` to fill; a ragged one arrives empty.
-  virtual void apply(std::span<const Column* const> inputs, Column& out,
+  /// An output that nothing needs is null. An array column arrives with `values` to fill, and a
+  /// ragged one arrives empty.
+  virtual void apply(std::span<const Column* const> inputs, std::span<Column* const> outputs,
                      const RowContext& rows) const = 0;
+
+  [[nodiscard]] virtual size_t output_count() const = 0;
 
   /// Whether it fills its inputs' nulls or passes them on. For any other they are bad rows.
   [[nodiscard]] virtual bool takes_nulls() const { return false; }
@@ -43,6 +46,25 @@ class Transform {
 
   /// How many threads should call it at once, if it waits for other processes.
   [[nodiscard]] virtual int64_t wanted_threads() const { return 0; }
+
+  /// Whether it calls a user's function, which may take any time for a row.
+  [[nodiscard]] virtual bool calls_function() const { return false; }
+
+  /// Ends the idle processes that it has started. It starts others when it needs them.
+  virtual void stop_processes() const {}
+};
+
+/// A transform with one output.
+class ColumnTransform : public Transform {
+ public:
+  virtual void compute(std::span<const Column* const> inputs, Column& out,
+                       const RowContext& rows) const = 0;
+
+  void apply(std::span<const Column* const> inputs, std::span<Column* const> outputs,
+             const RowContext& rows) const final {
+    compute(inputs, *outputs.front(), rows);
+  }
+  [[nodiscard]] size_t output_count() const final { return 1; }
 };
 
 /// One column of a plan: a column of the source, or a transform of other nodes.
@@ -59,10 +81,15 @@ struct Node {
 
   std::shared_ptr<const std::vector<Value>> vocabulary;  ///< Of the `lookup` that made it.
 
+  /// Stands for the classes or vocabularies whose indices the column holds. Empty if there are none.
+  std::string categories;
+
   int source_column = -1;
-  std::shared_ptr<const Node> cached_from;  ///< For a column of a `cache()`, what was stored.
+
+  /// Nodes that share a transform also share its inputs, and it runs once for all of them.
   std::shared_ptr<const Transform> transform;
   std::vector<std::shared_ptr<const Node>> inputs;
+  size_t output = 0;  ///< Which of the transform's outputs this is.
 
   bool random = false;  ///< Whether it differs from epoch to epoch.
 

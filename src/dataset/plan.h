@@ -4,45 +4,99 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
-#include "dataset/logical_plan.h"
+#include "dataset/logical/op.h"
 #include "dataset/node.h"
+#include "headrace/dataset.h"
+#include "storage/cache/indexes.h"
+
+namespace headrace::dataset {
+
+struct ScanPipeline;
+
+/// How whoever reads a plan wants the row stores of its `cache()` verbs to be opened.
+struct StoreOpener {
+  bool skip_bad_rows = false;
+  uint64_t seed = 0;  ///< For random transforms before a cache.
+
+  /// Finds or builds the store that holds the pipeline's outputs.
+  std::function<formats::SourcePtr(const ScanPipeline&)> open;
+};
+
+using View = std::function<formats::SourcePtr(formats::SourcePtr)>;
+
+}  // namespace headrace::dataset
 
 namespace headrace {
 
 /// What a `Dataset` holds: a graph of columns over a source.
 struct Plan {
-  std::shared_ptr<const formats::Source>
-      source;  ///< The files, as `repeat`, `limit` and `split` show them.
+  /// The rows that the nodes without a transform read. It computes them anew, past any cache.
+  formats::SourcePtr source;
 
-  /// Set by `cache()`: what is stored. Nodes without a transform then refer to this plan's
-  /// `columns`, not to the source's.
-  std::shared_ptr<const Plan> cached;
-
-  /// What those three verbs have done to the rows since then, in turn.
-  std::vector<std::function<formats::SourcePtr(formats::SourcePtr)>> views;
+  /// Set if `source` stands on a `cache()`. It gives the same rows from row stores, of which only
+  /// `columns` can be read.
+  std::function<formats::SourcePtr(std::span<const int> columns, const dataset::StoreOpener&)>
+      open_stores;
 
   std::vector<dataset::NodePtr> columns;
   std::vector<dataset::NodePtr> hidden;  ///< Out of the schema, but still open to later verbs.
-  std::map<std::string, int64_t> random_transforms;  ///< How many each column has had.
+
+  // These two counts keep the draws of one transform apart from those of the next.
+  std::map<std::string, int64_t> random_transforms;  ///< By column.
   int64_t maps = 0;
+
   std::vector<std::string> classes;
-  dataset::recipe::Recipe recipe;
+  std::string categories;  ///< Stands for all classes and vocabularies so far.
+
+  /// Changes when a file is written again, as far as that is known without asking storage.
+  std::string stamp;
+
+  bool caches_costly_work = false;  ///< Whether a cache holds decoded images or a map's results.
+  bool holds_rows = false;          ///< Whether some rows are in the plan itself, and in no file.
+  bool replaying = false;           ///< Whether the calls are being made again, from `logical`.
+
+  storage::Indexes indexes;
+  dataset::LogicalPlan logical;
+
+  [[nodiscard]] int64_t rows() const { return source->manifest().rows(); }
+
+  /// Makes each column of `files` a node. A reader calls it.
+  void set_source(formats::SourcePtr files);
+
+  /// Changes which rows there are, both in `source` and in the row stores.
+  void add_view(const dataset::View& view);
+
+  /// Returns `source`, or what `open_stores` gives.
+  [[nodiscard]] formats::SourcePtr open(std::span<const int> wanted,
+                                        const dataset::StoreOpener& opener) const;
+
+  /// Finds a column, or a hidden one. Throws an ArgumentError that lists the names there are.
+  [[nodiscard]] dataset::NodePtr column(const std::string& name) const;
+
+  /// Likewise for several names. A struct's name stands for all its fields.
+  [[nodiscard]] std::vector<dataset::NodePtr> named(const std::vector<std::string>& names) const;
+
+  void replace(const dataset::NodePtr& old_node, const dataset::NodePtr& new_node);
 };
 
 }  // namespace headrace
 
 namespace headrace::dataset {
 
-/// Hidden columns too. Throws an ArgumentError that lists the names there are.
-NodePtr column_named(const Plan& plan, const std::string& name);
+Dataset open_dataset(const Op& reader);
+Dataset extend_dataset(const Dataset& dataset, const Op& verb);
 
-/// The plan of a reader. Its paths are absolute.
-Plan open_plan(const recipe::Reader& reader);
+/// Makes the calls again. Throws DataError if they give other rows than they did.
+Dataset replay(const LogicalPlan& logical, const storage::Indexes& indexes);
 
-/// `plan` with one more verb.
-Plan extend_plan(const Plan& plan, const recipe::Verb& verb);
+/// Returns what `Dataset::serialize` does.
+std::string encode_plan(const Plan& plan);
+
+/// Throws an ArgumentError if a column has a type that cannot be read.
+void require_readable(std::span<const NodePtr> columns);
 
 }  // namespace headrace::dataset

@@ -1,36 +1,54 @@
+#include <algorithm>
 #include <map>
 #include <mutex>
 
-#include "dataset/direct_scan.h"
+#include "core/host.h"
+#include "core/progress.h"
+#include "core/thread/cancellation.h"
+#include "core/thread/parallel_for.h"
+#include "dataset/plan.h"
+#include "dataset/plan_source.h"
 #include "headrace/inspect.h"
 
 namespace headrace {
 
 VerifyResult verify(const Dataset& dataset, int64_t max_listed) {
   const Plan& plan = *dataset.plan();
-  const dataset::DirectScan scan(plan, plan.columns);
+  dataset::require_readable(plan.columns);
+  const formats::Manifest& manifest = plan.source->manifest();
+  const auto executor = std::make_shared<dataset::Executor>(dataset::Executor::whole(plan.columns));
+  const int64_t tile_rows = std::clamp<int64_t>(kMiB / (executor->working_bytes() + 1), 1, 8192);
+  const BufferPool pool(64 * kMiB);
   std::mutex mutex;
-  VerifyResult verdict;
+  VerifyResult result;
   std::map<int64_t, BadRow> first;
   const auto add = [&](const BadRow& row) {
     const std::scoped_lock lock(mutex);
-    verdict.bad_rows += row.rows;
+    result.bad_rows += row.rows;
     first.emplace(row.id, row);
     if (std::ssize(first) > max_listed) first.erase(std::prev(first.end()));
   };
-  scan.for_each_block("verifying " + plan.source->manifest().title, [&](Range ids) {
-    int64_t next = ids.begin;
+  Progress progress("verifying " + manifest.title, manifest.rows(), "rows");
+  const auto verify_block = [&](int64_t block, int /*worker*/) {
+    Range ids = manifest.block_ids(block);
     try {
-      scan.read(ids, [&](const dataset::RowContext& rows, std::span<const Column> /*columns*/) {
-        for (const auto& [row, reason] : rows.bad.reasons()) add({rows.ids[row], 1, reason});
-        next += rows.size();
-      });
+      const auto scanner = dataset::plan_scanner(*plan.source, executor, ids, pool);
+      while (ids.size() > 0) {
+        check_cancelled();
+        const int64_t rows = std::min(tile_rows, ids.size());
+        std::vector<Column> columns(plan.columns.size());
+        scanner->next(rows, columns);
+        for (const MissingValue& gap : columns.at(0).gaps) add({ids.begin + gap.row, 1, gap.damage});
+        ids.begin += rows;
+      }
     } catch (const DataError& error) {
-      add({next, ids.end - next, error.what()});
+      add({ids.begin, ids.size(), error.what()});
     }
-  });
-  for (auto& [id, row] : first) verdict.first.push_back(std::move(row));
-  return verdict;
+    progress.add(manifest.block_ids(block).size());
+  };
+  parallel_for(manifest.blocks(), std::max(usable_cpus(), manifest.remote ? 16 : 1), verify_block);
+  for (auto& [id, row] : first) result.first.push_back(std::move(row));
+  return result;
 }
 
 }  // namespace headrace

@@ -10,7 +10,7 @@ class DirectProvider : public RowProvider {
 
   void fetch(const RowRequest& request, std::span<Column> out, const BufferPool& pool) override {
     input_.source->take(request.ids, input_.columns, out, pool);
-    if (!input_.stored) metrics_.rows_read += std::ssize(request.ids);
+    if (!input_.source->manifest().stored) metrics_.rows_read += std::ssize(request.ids);
   }
 
   void retire(int64_t /*global_step*/) override {}

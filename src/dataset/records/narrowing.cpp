@@ -3,19 +3,19 @@
 #include <numeric>
 
 #include "core/fail.h"
-#include "dataset/ops/stack.h"
+#include "dataset/transforms/stack.h"
 #include "dataset/records/narrow_packer.h"
 
 namespace headrace::dataset {
 namespace {
 
 /// Packs the inputs of a `stack` straight into narrow rows, without making the float32 matrix.
-class Narrow : public Transform {
+class Narrow : public ColumnTransform {
  public:
   Narrow(std::vector<NarrowPacker::Input> inputs, std::string name)
       : packer_(std::move(inputs)), name_(std::move(name)) {}
 
-  void apply(std::span<const Column* const> inputs, Column& out,
+  void compute(std::span<const Column* const> inputs, Column& out,
              const RowContext& rows) const override {
     std::vector<const std::byte*> columns;
     columns.reserve(inputs.size());

@@ -6,7 +6,7 @@
 
 #include "core/fail.h"
 #include "core/memory/fixed_copy.h"
-#include "dataset/ops/interleave.h"
+#include "dataset/transforms/interleave.h"
 #include "dataset/records/prefetch_record.h"
 
 namespace headrace::dataset {

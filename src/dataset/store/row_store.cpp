@@ -95,7 +95,7 @@ storage::CacheEntry find_or_build(const ScanPipeline& pipeline, const Resources&
   std::string trouble;
   bool building = false;
   try {
-    return storage::HostCache().open_or_build(pipeline.key, describe(pipeline),
+    return storage::HostCache().open_or_build(pipeline.key(), describe(pipeline),
                                               [&](storage::CacheEntryWriter& writer) {
                                                 building = true;
                                                 return builder.build(writer, /*resident=*/false);

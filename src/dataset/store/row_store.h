@@ -9,7 +9,7 @@
 namespace headrace::dataset {
 
 struct RowStore {
-  /// The feed's outputs as a source, with the feed's blocks.
+  /// The pipeline's outputs as a source, with the pipeline's blocks.
   std::shared_ptr<const formats::Source> source;
 
   /// The memory that it takes. Zero for a store over the budget, which is read from disk; that has

@@ -12,11 +12,13 @@ class RowStoreSource : public formats::Source {
  public:
   RowStoreSource(const ScanPipeline& pipeline, storage::CacheEntry entry, bool mapped)
       : origin_(pipeline.input.source),
-        key_(pipeline.key),
+        key_(pipeline.key()),
         layout_(pipeline.layout),
         entry_(std::move(entry)) {
     manifest_ = pipeline.manifest();
     manifest_.remote = false;
+    manifest_.stored = true;
+    manifest_.in_memory = mapped;
     manifest_.schema = schema_of(pipeline.executor.outputs());
     manifest_.cell_bytes.clear();
     // The real size of ragged cells is known now; it is shared out as the estimates were.

@@ -34,14 +34,24 @@ int64_t tile_bytes(const ScanPipeline& pipeline) {
   return tile_rows_for(row_bytes) * (row_bytes + record_bytes + 16);
 }
 
-/// The blocks, with those cut up that would leave threads idle at the end. Entering a block in the
-/// middle costs some reading, so parts stay large.
+/// Cuts up the blocks that would leave threads idle at the end. Entering a block in the middle costs
+/// some reading, so parts stay large, unless a user's function takes the time. Tiny blocks, such as
+/// image files, are joined.
 std::vector<Range> parts_of(const ScanPipeline& pipeline, std::span<const Range> blocks,
                             int64_t rows, int threads) {
+  const int64_t small_share = divide_up(rows, int64_t{8} * threads);
   const int64_t least = std::max<int64_t>(16 * kMiB / pipeline.executor.working_bytes(), 1);
-  const int64_t most = std::max(least, divide_up(rows, threads));
+  const int64_t most = pipeline.executor.calls_function()
+                           ? std::max<int64_t>(small_share, 16)
+                           : std::max(least, divide_up(rows, threads));
+  const bool joins = pipeline.manifest().random_access && !pipeline.manifest().remote;
   std::vector<Range> parts;
   for (const Range ids : blocks) {
+    if (joins && !parts.empty() && parts.back().end == ids.begin &&
+        ids.end - parts.back().begin <= std::min<int64_t>(small_share, 64)) {
+      parts.back().end = ids.end;
+      continue;
+    }
     const int64_t count = divide_up(ids.size(), most);
     for (int64_t i = 0; i < count; ++i) {
       const Range part = even_part(ids.size(), count, i);
@@ -60,7 +70,6 @@ ScanPipeline::ScanPipeline(Projection from, Executor transforms, uint64_t draw_s
       layout(schema_of(executor.outputs())),
       record_bytes(layout.fixed_bytes()) {
   Fingerprint hash;
-  hash.add(input.source->identity());
   for (const NodePtr& node : executor.outputs()) {
     hash.add(node->signature).add(node->field.type_name());
     if (node->random) hash.add(static_cast<int64_t>(seed));
@@ -70,8 +79,24 @@ ScanPipeline::ScanPipeline(Projection from, Executor transforms, uint64_t draw_s
     const std::vector<uint8_t>& widths = executor.outputs()[i]->narrowed_widths;
     if (!widths.empty()) layout.set_codec(i, NarrowCodec(widths));
   }
-  key = hash.hex();
+  signature = hash.hex();
   reader_bytes = input.source->scanner_bytes(input.columns) + tile_bytes(*this);
+}
+
+ScanPipeline make_pipeline(formats::SourcePtr source, Executor executor, bool skip_bad_rows,
+                           uint64_t seed) {
+  std::vector<int> columns = executor.source_columns();
+  const auto has_gaps = [&](int column) { return source->may_have_gaps(column); };
+  if (skip_bad_rows && (executor.finds_bad_rows() || std::ranges::any_of(columns, has_gaps)))
+    executor = executor.writing_reasons();
+  return {{std::move(source), std::move(columns)}, std::move(executor), seed};
+}
+
+const std::string& ScanPipeline::key() const {
+  const std::scoped_lock lock(key_->mutex);
+  if (key_->text.empty())
+    key_->text = Fingerprint().add(input.source->identity()).add(signature).hex();
+  return key_->text;
 }
 
 int64_t ScanPipeline::bytes_of(int64_t rows) const {
@@ -124,14 +149,19 @@ double ScanReader::read(Range ids, int64_t until, const Visit& visit) {
   if (!scanner || ahead_.begin != ids.begin || ahead_.end < ids.end) {
     scanner.reset();
     ahead_ = {ids.begin, until};
-    scanner = source.scan(ahead_, pipeline_.input.columns, pool_);
+    // The base class scans by `take`, which can go on from one block into the next.
+    const bool one_block = until <= source.manifest().block_ids(source.manifest().block_of(ids.begin)).end;
+    scanner = one_block ? source.scan(ahead_, pipeline_.input.columns, pool_)
+                        : source.Source::scan(ahead_, pipeline_.input.columns, pool_);
   }
   const int64_t tile_rows = pipeline_.tile_rows(source.manifest().block_of(ids.begin));
   const bool decodes = std::ranges::any_of(pipeline_.executor.outputs(), &Node::after_shuffle);
+  const bool calls_function = pipeline_.executor.calls_function();
   std::vector<int64_t> tile_ids;
   while (ahead_.begin < ids.end) {
     check_cancelled();
-    const Range tile{ahead_.begin, std::min(ids.end, ahead_.begin + tile_rows)};
+    const int64_t rows = calls_function ? std::min(tile_rows, function_rows_) : tile_rows;
+    const Range tile{ahead_.begin, std::min(ids.end, ahead_.begin + rows)};
     tile_ids.resize(tile.size());
     std::iota(tile_ids.begin(), tile_ids.end(), tile.begin);
     std::vector<Column> outputs(pipeline_.executor.outputs().size());
@@ -141,7 +171,9 @@ double ScanReader::read(Range ids, int64_t until, const Visit& visit) {
     const Stopwatch running;
     pipeline_.executor.run(inputs, outputs, {tile_ids, pipeline_.seed, 0, source, pool_, bad});
     if (decodes) metrics_.early_decode_seconds += running.seconds();
-    if (!pipeline_.input.stored) metrics_.rows_read += tile.size();
+    // Calls stay short enough for the progress bar to move.
+    if (calls_function && running.seconds() < 0.1) function_rows_ = std::max(function_rows_, 2 * tile.size());
+    if (!source.manifest().stored) metrics_.rows_read += tile.size();
     ahead_.begin = tile.end;
     seconds += watch.lap();
     visit(tile, outputs);

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
@@ -14,12 +15,10 @@
 
 namespace headrace::dataset {
 
-/// Some columns of a source, in the order in which a program takes them.
+/// Some columns of a source, in the order in which an executor takes them.
 struct Projection {
   std::shared_ptr<const formats::Source> source;
   std::vector<int> columns;
-  bool stored = false;   ///< Whether the source is a row store, not the dataset's own files.
-  bool reasons = false;  ///< Whether the last column is one more, with the reasons of bad rows.
 };
 
 /// What goes into a store or a shuffle: an input, and the transforms that come first. Immutable.
@@ -42,16 +41,30 @@ struct ScanPipeline {
   /// How many readers keep `cpus` busy: more, if they wait for a network.
   [[nodiscard]] int reading_threads(int cpus) const;
 
+  /// Equal for pipelines that give the same records. The first call may ask storage about every file.
+  [[nodiscard]] const std::string& key() const;
+
   Projection input;
   Executor executor;
   uint64_t seed;
   RecordLayout layout;
-  std::string key;       ///< Equal for feeds that give the same records.
+  std::string signature;  ///< Equal for pipelines that compute the same from the same source.
   int64_t record_bytes;  ///< The mean.
   int64_t reader_bytes;  ///< The most memory that one `ScanReader` holds.
+
+ private:
+  struct LazyKey {
+    std::mutex mutex;
+    std::string text;
+  };
+  std::shared_ptr<LazyKey> key_ = std::make_shared<LazyKey>();
 };
 
-/// Reads a feed a tile at a time, on one thread at a time.
+/// With `skip_bad_rows`, bad rows keep their places, and one more output holds their reasons.
+ScanPipeline make_pipeline(formats::SourcePtr source, Executor executor, bool skip_bad_rows,
+                           uint64_t seed);
+
+/// Reads a pipeline a tile at a time, on one thread at a time.
 class ScanReader {
  public:
   using Visit = std::function<void(Range ids, std::span<const Column> columns)>;
@@ -62,7 +75,7 @@ class ScanReader {
   ScanReader(const ScanPipeline& pipeline, StageMetrics& metrics, BufferPool pool)
       : pipeline_(pipeline), metrics_(metrics), pool_(std::move(pool)) {}
 
-  /// Visits `ids`, which lie in one block. The block stays open, for a next call to go on from
+  /// Visits `ids`, which lie in one block unless the source has random access. The block stays open, for a next call to go on from
   /// `ids.end`, until `until` is reached. Returns the seconds spent outside `visit`.
   double read(Range ids, int64_t until, const Visit& visit);
 
@@ -78,6 +91,7 @@ class ScanReader {
   BufferPool pool_;
   std::unique_ptr<formats::Scanner> scanner_;
   Range ahead_;
+  int64_t function_rows_ = 8;  ///< The most rows of a tile, if a user's function is called.
 };
 
 /// One tile of a `ParallelScan`.
@@ -88,7 +102,7 @@ struct Tile {
   int worker;
 };
 
-/// Reads all of a feed on several threads, with a progress bar.
+/// Reads all of a pipeline on several threads, with a progress bar.
 struct ParallelScan {
   std::string title;
   int threads = 1;

@@ -178,8 +178,12 @@ std::unique_ptr<RowProviderFactory> cluster_scatter_provider_factory(
   const ClusterShuffle& cluster = options.cluster.value();
   const ShuffleSpec spec{cluster.dataset, cluster.skip_bad_rows, pipeline.seed, layout.bucket_rows,
                          options.scratch};
+  // The key leaves out the files' times, which may differ between the hosts' copies.
+  Fingerprint key;
+  key.add(cluster.hosts.job).add(pipeline.manifest().fingerprint).add(pipeline.signature);
+  key.add(static_cast<int64_t>(spec.seed));
   const HostRequest request{
-      .key = Fingerprint().add(cluster.hosts.job).add(wire::encode(spec)).hex(),
+      .key = key.add(spec.bucket_rows).add(wire::encode(spec.scratch)).hex(),
       .agents = cluster.hosts.agents,
       .ranks = cluster.hosts.ranks,
       .threads = layout.threads,

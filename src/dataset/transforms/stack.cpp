@@ -1,12 +1,12 @@
-#include "dataset/ops/stack.h"
+#include "dataset/transforms/stack.h"
 
 #include <algorithm>
 
 #include "core/column/cells.h"
 #include "core/column/convert.h"
 #include "core/fail.h"
-#include "dataset/ops/decode_image.h"
-#include "dataset/ops/interleave.h"
+#include "dataset/transforms/decode_image.h"
+#include "dataset/transforms/interleave.h"
 
 namespace headrace::dataset {
 namespace {
@@ -17,13 +17,13 @@ namespace {
                   field.name, overflow.value, row, name_of(dtype));
 }
 
-class CastList : public Transform {
+class CastList : public ColumnTransform {
  public:
   CastList(Field from, DType to) : from_(std::move(from)), to_(to) {}
 
   [[nodiscard]] bool takes_nulls() const override { return true; }
 
-  void apply(std::span<const Column* const> inputs, Column& out,
+  void compute(std::span<const Column* const> inputs, Column& out,
              const RowContext& rows) const override {
     CellWriter cells(rows.pool);
     std::vector<std::byte> aligned;
@@ -44,9 +44,9 @@ class CastList : public Transform {
   DType to_;
 };
 
-class Stack : public Transform {
+class Stacker : public ColumnTransform {
  public:
-  Stack(const std::vector<NodePtr>& inputs, const Field& out)
+  Stacker(const std::vector<NodePtr>& inputs, const Field& out)
       : dtype_(out.dtype), value_bytes_(size_of(dtype_)), row_bytes_(out.row_bytes()) {
     for (const NodePtr& input : inputs) {
       fields_.push_back(input->field);
@@ -56,7 +56,7 @@ class Stack : public Transform {
 
   [[nodiscard]] bool takes_nulls() const override { return true; }
 
-  void apply(std::span<const Column* const> inputs, Column& out,
+  void compute(std::span<const Column* const> inputs, Column& out,
              const RowContext& rows) const override {
     pass_on_nulls(inputs, out);
     const int64_t count = rows.size();
@@ -127,7 +127,7 @@ void require_numbers(std::string_view verb, const Field& field) {
 }
 
 NodePtr make_node(Field field, std::vector<NodePtr> inputs) {
-  auto transform = std::make_shared<Stack>(inputs, field);
+  auto transform = std::make_shared<Stacker>(inputs, field);
   std::vector<uint8_t> widths;
   for (const NodePtr& input : inputs) {
     // Only a source's own scalars are known; a cast in between may have changed them.

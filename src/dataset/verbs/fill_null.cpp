@@ -1,4 +1,4 @@
-#include "dataset/ops/fill_null.h"
+#include "dataset/transforms/fill_null.h"
 
 #include <algorithm>
 #include <tuple>
@@ -11,30 +11,9 @@
 namespace headrace::dataset {
 namespace {
 
-/// The column that a null came from, through casts and stacks.
-const std::string& origin_of(const Node& node, int64_t value) {
-  for (const NodePtr& input : node.inputs) {
-    if (node.inputs.size() == 1 || value < input->field.row_values())
-      return origin_of(*input, value);
-    value -= input->field.row_values();
-  }
-  return node.field.name;
-}
-
-/// By row and value.
-std::vector<const MissingValue*> gaps_where(const Column& column, bool damaged, bool null) {
-  std::vector<const MissingValue*> gaps;
-  for (const MissingValue& gap : column.gaps) {
-    if (gap.damage.empty() ? null : damaged) gaps.push_back(&gap);
-  }
-  std::ranges::sort(gaps, {},
-                    [](const MissingValue* gap) { return std::tuple(gap->row, gap->value); });
-  return gaps;
-}
-
-class FillNull : public Transform {
+class NullFiller : public ColumnTransform {
  public:
-  FillNull(Field field, const Value& value) : field_(std::move(field)) {
+  NullFiller(Field field, const Value& value) : field_(std::move(field)) {
     if (field_.kind == Kind::kArray || field_.kind == Kind::kList) {
       filler_ = stored_number(value, field_, "fill_null");
       return;
@@ -50,7 +29,7 @@ class FillNull : public Transform {
 
   [[nodiscard]] bool takes_nulls() const override { return true; }
 
-  void apply(std::span<const Column* const> inputs, Column& out,
+  void compute(std::span<const Column* const> inputs, Column& out,
              const RowContext& rows) const override {
     const Column& in = *inputs[0];
     if (!field_.ragged()) {
@@ -113,21 +92,6 @@ class FillNull : public Transform {
 
 }  // namespace
 
-void report_gaps(const Column& column, const Node& node, bool nulls_too, const RowContext& rows) {
-  for (const MissingValue* gap : gaps_where(column, /*damaged=*/true, nulls_too)) {
-    if (rows.bad.has(gap->row)) continue;
-    const std::string& name = origin_of(node, gap->value);
-    const std::string place = rows.locate(gap->row);
-    rows.bad.add(
-        gap->row,
-        gap->damage.empty()
-            ? fmt::format("column '{}' is null in {}; give it a value with fill_null(), before any "
-                          "other use or cache(), or leave it out with select()",
-                          name, place)
-            : fmt::format("cannot read column '{}' in {}: {}", name, place, gap->damage));
-  }
-}
-
 NodePtr fill_null_node(const NodePtr& input, const Value& value) {
   const Field& field = input->field;
   if (field.kind == Kind::kImage || field.kind == Kind::kUnsupported) {
@@ -137,7 +101,7 @@ NodePtr fill_null_node(const NodePtr& input, const Value& value) {
   return derive({.field = field,
                  .cell_bytes = input->cell_bytes,
                  .vocabulary = input->vocabulary,
-                 .transform = std::make_shared<FillNull>(field, value),
+                 .transform = std::make_shared<NullFiller>(field, value),
                  .inputs = {input}},
                 fmt::format("fill_null {} {}", value.index(), to_string(value)));
 }

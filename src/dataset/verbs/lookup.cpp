@@ -1,4 +1,4 @@
-#include "dataset/ops/categories.h"
+#include "dataset/transforms/categories.h"
 
 #include <unordered_map>
 
@@ -6,7 +6,7 @@
 #include "core/fail.h"
 #include "core/fingerprint.h"
 #include "core/require.h"
-#include "dataset/ops/category_keys.h"
+#include "dataset/transforms/category_keys.h"
 #include "headrace/printable.h"
 
 namespace headrace::dataset {
@@ -19,11 +19,11 @@ Field indices_for(const Field& input) {
 
 /// Replaces each key by `index(key, row, rows)`.
 template <typename Index>
-class Indices : public Transform {
+class Indices : public ColumnTransform {
  public:
   Indices(Field input, Index index) : input_(std::move(input)), index_(std::move(index)) {}
 
-  void apply(std::span<const Column* const> inputs, Column& out,
+  void compute(std::span<const Column* const> inputs, Column& out,
              const RowContext& rows) const override {
     if (!indices_for(input_).ragged()) {
       int64_t* to = out.values.as<int64_t>().data();

@@ -1,4 +1,4 @@
-#include "dataset/ops/interleave.h"
+#include "dataset/transforms/interleave.h"
 
 #include <algorithm>
 #include <array>

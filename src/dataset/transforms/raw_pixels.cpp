@@ -1,21 +1,21 @@
-#include "dataset/ops/raw_pixels.h"
+#include "dataset/transforms/raw_pixels.h"
 
 #include <algorithm>
 
 #include "core/column/cells.h"
 #include "core/fail.h"
-#include "dataset/ops/stack.h"
+#include "dataset/transforms/stack.h"
 
 namespace headrace::dataset {
 namespace {
 
-class RawPixels : public Transform {
+class RawPixels : public ColumnTransform {
  public:
   explicit RawPixels(Field pixels) : pixels_(std::move(pixels)) {}
 
   [[nodiscard]] bool finds_bad_rows() const override { return true; }
 
-  void apply(std::span<const Column* const> inputs, Column& out,
+  void compute(std::span<const Column* const> inputs, Column& out,
              const RowContext& rows) const override {
     constexpr int64_t kLongestSide = int64_t{1} << 24;
     out.cells.resize(rows.size());

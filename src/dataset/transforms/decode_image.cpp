@@ -1,4 +1,4 @@
-#include "dataset/ops/decode_image.h"
+#include "dataset/transforms/decode_image.h"
 
 #include <algorithm>
 #include <cmath>
@@ -41,9 +41,9 @@ Buffer image_cell(const std::byte* planes, image::Size size, const BufferPool& p
   return cell;
 }
 
-class DecodeImage : public Transform {
+class ImageDecoder : public ColumnTransform {
  public:
-  DecodeImage(Field input, const std::vector<image::Step>& steps, bool exif_orientation,
+  ImageDecoder(Field input, const std::vector<image::Step>& steps, bool exif_orientation,
               int64_t draw_index)
       : input_(std::move(input)),
         pipeline_(steps, exif_orientation),
@@ -80,7 +80,7 @@ class DecodeImage : public Transform {
     output_.channels_last = format.channels_last;
   }
 
-  void apply(std::span<const Column* const> inputs, Column& out,
+  void compute(std::span<const Column* const> inputs, Column& out,
              const RowContext& rows) const override {
     const int64_t row_bytes = output_.ragged() ? 0 : output_.row_bytes();
     std::byte* target = nullptr;
@@ -142,22 +142,23 @@ class DecodeImage : public Transform {
 };
 
 /// Null unless the node decodes images into one size.
-const DecodeImage* decoder_of(const Node& node) {
-  return node.field.ragged() ? nullptr : dynamic_cast<const DecodeImage*>(node.transform.get());
+const ImageDecoder* decoder_of(const Node& node) {
+  return node.field.ragged() ? nullptr : dynamic_cast<const ImageDecoder*>(node.transform.get());
 }
 
 }  // namespace
 
 std::optional<image::Normalization> normalization_of(const Node& node) {
-  const DecodeImage* const decoder = decoder_of(node);
+  const ImageDecoder* const decoder = decoder_of(node);
   return decoder != nullptr ? std::optional(decoder->pipeline().normalization()) : std::nullopt;
 }
 
 NodePtr decoded_as(const NodePtr& node, image::Format format) {
-  const auto transform = std::make_shared<DecodeImage>(*decoder_of(*node));
+  const auto transform = std::make_shared<ImageDecoder>(*decoder_of(*node));
   transform->set_format(format);
   Node changed = *node;
   changed.field = transform->output();
+  changed.field.name = node->field.name;
   changed.transform = transform;
   return derive(std::move(changed), fmt::format("{} {}", node->signature, format.channels_last));
 }
@@ -178,7 +179,7 @@ NodePtr fused_cast(const NodePtr& node, DType dtype) {
 NodePtr decode_image_node(const NodePtr& input, const std::vector<image::Step>& steps,
                           bool exif_orientation, int64_t draw_index, const std::string& arguments) {
   const auto transform =
-      std::make_shared<DecodeImage>(input->field, steps, exif_orientation, draw_index);
+      std::make_shared<ImageDecoder>(input->field, steps, exif_orientation, draw_index);
   constexpr int64_t kUsualCompression = 6;
   const int64_t growth = input->field.kind == Kind::kBytes ? kUsualCompression : 1;
   return derive({.field = transform->output(),

@@ -1,4 +1,4 @@
-#include "dataset/ops/category_keys.h"
+#include "dataset/transforms/category_keys.h"
 
 #include "core/column/scalar_value.h"
 #include "core/fail.h"

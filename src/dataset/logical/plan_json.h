@@ -13,6 +13,7 @@
 
 #include "core/fail.h"
 #include "core/memory/buffer_pool.h"
+#include "dataset/logical/op.h"
 #include "headrace/fields.h"
 #include "headrace/schema.h"
 #include "headrace/storage_options.h"
@@ -22,8 +23,6 @@
 // passes arguments. A struct is an object with the names in its HEADRACE_FIELDS. A member that the
 // object lacks keeps its default, so a plan from before that member was added still opens.
 namespace headrace::dataset {
-
-using Json = nlohmann::json;
 
 /// A member that stays in its process, such as a function or a socket. It is not stored.
 template <typename T>
@@ -35,6 +34,12 @@ template <typename T, template <typename...> typename Template>
 inline constexpr bool kIsA = false;
 template <template <typename...> typename Template, typename... Arguments>
 inline constexpr bool kIsA<Template<Arguments...>, Template> = true;
+
+/// These two types have a stored form of their own.
+Json to_json(const LogicalPlan& plan);
+Json to_json(const storage::FileList& files);
+LogicalPlan plan_from_json(const Json& json);
+storage::FileList files_from_json(const Json& json);
 
 template <typename T>
 Json to_json(const T& value) {
@@ -121,9 +126,13 @@ template <typename T>
 T from_json(const Json& json) {
   if constexpr (std::is_same_v<T, Value>) {
     return value_from_json(json);
+  } else if constexpr (std::is_same_v<T, LogicalPlan>) {
+    return plan_from_json(json);
+  } else if constexpr (std::is_same_v<T, storage::FileList>) {
+    return files_from_json(json);
   } else if constexpr (std::is_same_v<T, StorageOptions>) {
     // Python gives pairs of the user's own names and values.
-    return json.is_array() ? StorageOptions::parse(json) : struct_from_json<T>(json);
+    return json.is_array() ? StorageOptions::parse(json.get<std::vector<std::pair<std::string, std::string>>>()) : struct_from_json<T>(json);
   } else if constexpr (std::is_same_v<T, DType>) {
     return json.is_string() ? parse_dtype(json.get<std::string>()) : json.get<DType>();
   } else if constexpr (HasFields<T>) {
@@ -134,7 +143,7 @@ T from_json(const Json& json) {
     return json.is_null() ? T() : T(from_json<typename T::value_type>(json));
   } else if constexpr (kIsA<T, std::shared_ptr>) {
     using Held = std::remove_const_t<typename T::element_type>;
-    return std::make_shared<const Held>(from_json<Held>(json));
+    return json.is_null() ? nullptr : std::make_shared<const Held>(from_json<Held>(json));
   } else if constexpr (kIsA<T, std::vector>) {
     T items;
     for (const Json& item : json.get_ref<const Json::array_t&>())
@@ -154,10 +163,9 @@ T from_json(const Json& json) {
 }
 
 /// CBOR, unlike JSON text, takes file names that are not UTF-8.
-template <typename T>
-std::string to_cbor(const T& value) {
+inline std::string to_cbor(const Json& json) {
   std::string bytes;
-  Json::to_cbor(to_json(value), bytes);
+  Json::to_cbor(json, bytes);
   return bytes;
 }
 

@@ -1,4 +1,4 @@
-#include "dataset/ops/pad.h"
+#include "dataset/transforms/pad.h"
 
 #include <algorithm>
 
@@ -9,9 +9,9 @@
 namespace headrace::dataset {
 namespace {
 
-class Pad : public Transform {
+class Padder : public ColumnTransform {
  public:
-  Pad(Field list, int64_t length, const PadOptions& options)
+  Padder(Field list, int64_t length, const PadOptions& options)
       : list_(std::move(list)), length_(length), truncate_(options.truncate) {
     const std::vector<std::byte> number = stored_number(options.value, list_, "pad");
     for (int64_t i = 0; i < length * list_.row_values(); ++i) {
@@ -19,7 +19,7 @@ class Pad : public Transform {
     }
   }
 
-  void apply(std::span<const Column* const> inputs, Column& out,
+  void compute(std::span<const Column* const> inputs, Column& out,
              const RowContext& rows) const override {
     std::byte* to = out.values.data();
     for (int64_t row = 0; row < rows.size(); ++row) {
@@ -59,7 +59,7 @@ NodePtr pad_node(const NodePtr& input, int64_t length, const PadOptions& options
   field.shape.insert(field.shape.begin(), length);
   return derive({.field = field,
                  .vocabulary = input->vocabulary,
-                 .transform = std::make_shared<Pad>(input->field, length, options),
+                 .transform = std::make_shared<Padder>(input->field, length, options),
                  .inputs = {input}},
                 fmt::format("pad {} {}", to_string(options.value), options.truncate));
 }

@@ -1,19 +1,19 @@
-#include "dataset/ops/output_layout.h"
+#include "dataset/transforms/output_layout.h"
 
 #include <array>
 
-#include "dataset/ops/decode_image.h"
-#include "dataset/ops/interleave.h"
+#include "dataset/transforms/decode_image.h"
+#include "dataset/transforms/interleave.h"
 
 namespace headrace::dataset {
 namespace {
 
-class ChannelsLast : public Transform {
+class ChannelsLast : public ColumnTransform {
  public:
   explicit ChannelsLast(const Field& field)
       : width_(size_of(field.dtype)), area_(field.row_values() / 3) {}
 
-  void apply(std::span<const Column* const> inputs, Column& out,
+  void compute(std::span<const Column* const> inputs, Column& out,
              const RowContext& rows) const override {
     const int64_t plane_bytes = area_ * width_;
     const std::array widths = {width_, width_, width_};

@@ -1,0 +1,59 @@
+#include "dataset/column_scan.h"
+
+#include <algorithm>
+
+#include "core/column/cells.h"
+#include "core/host.h"
+#include "dataset/store/row_store.h"
+
+namespace headrace::dataset {
+namespace {
+
+/// Opens the row stores that a loader of this plan will want, so that their work is done only once.
+formats::SourcePtr open_costly_stores(const Plan& plan, const NodePtr& column,
+                                      StageMetrics& metrics) {
+  std::vector<NodePtr> nodes = plan.columns;
+  std::erase_if(nodes, [](const NodePtr& node) { return node->field.kind == Kind::kUnsupported; });
+  nodes.push_back(column);
+  const std::vector<int> wanted = Executor::whole(nodes).source_columns();
+  const int64_t memory = usable_memory_bytes() / 2;
+  const auto open = [&](const ScanPipeline& pipeline) {
+    const RowStore store =
+        open_row_store(pipeline, {memory, memory, usable_cpus(), usable_cpus()}, metrics);
+    pipeline.executor.stop_processes();
+    return store.source;
+  };
+  try {
+    return plan.open(wanted, {.open = open});
+  } catch (const DataError&) {
+    return plan.open(wanted, {.skip_bad_rows = true, .open = open});
+  }
+}
+
+}  // namespace
+
+void scan_column(const Plan& plan, const NodePtr& column, const std::string& title, bool in_order,
+                 const std::function<void(const Tile&, const ReasonOf&)>& visit) {
+  if (plan.rows() == 0) return;
+  StageMetrics metrics(nullptr);
+  const Executor executor = Executor::whole({column});
+  require_readable(executor.inputs());
+  const formats::SourcePtr source =
+      plan.caches_costly_work ? open_costly_stores(plan, column, metrics) : plan.source;
+  const ScanPipeline pipeline = make_pipeline(source, executor, /*skip_bad_rows=*/true, /*seed=*/0);
+  const int64_t wanted = std::max<int64_t>(pipeline.reading_threads(usable_cpus()),
+                                           executor.wanted_threads());
+  const int64_t affordable = usable_memory_bytes() / 2 / pipeline.reader_bytes;
+  const ParallelScan scan{
+      .title = title,
+      .threads = in_order ? 1 : static_cast<int>(std::clamp<int64_t>(affordable, 1, wanted))};
+  const bool has_reasons = pipeline.executor.writes_reasons();
+  scan.run(pipeline, metrics, [&](const Tile& tile) {
+    visit(tile, [&](int64_t row) {
+      return has_reasons ? text_of(tile.columns.back().cells[row]) : std::string_view();
+    });
+  });
+  executor.stop_processes();
+}
+
+}  // namespace headrace::dataset

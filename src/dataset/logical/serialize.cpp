@@ -1,0 +1,74 @@
+#include "core/fingerprint.h"
+#include "dataset/logical/plan_json.h"
+#include "dataset/plan.h"
+#include "headrace/dataset.h"
+
+namespace headrace::dataset {
+namespace {
+
+constexpr int kPlanVersion = 1;
+
+struct StoredIndex {
+  std::string name;
+  Buffer bytes;
+  uint64_t checksum = 0;
+};
+HEADRACE_FIELDS(StoredIndex, name, bytes, checksum)
+
+Json indexes_to_json(const storage::Indexes& indexes) {
+  Json stored = Json::array();
+  for (const auto& [name, make] : indexes.carried) {
+    const Buffer bytes = make();
+    if (bytes.size() > 0)
+      stored.push_back(to_json(StoredIndex{name, bytes, hash_bytes(bytes.as<const std::byte>())}));
+  }
+  return stored;
+}
+
+storage::Indexes indexes_from_json(const Json& json) {
+  auto received = std::make_shared<std::map<std::string, Buffer>>();
+  for (const StoredIndex& index : from_json<std::vector<StoredIndex>>(json)) {
+    if (hash_bytes(index.bytes.as<const std::byte>()) != index.checksum)
+      fail<DataError>("the dataset's plan is damaged: an index does not match its checksum");
+    received->emplace(index.name, index.bytes);
+  }
+  return {.received = std::move(received)};
+}
+
+std::pair<LogicalPlan, storage::Indexes> decode_plan(std::string_view bytes) {
+  try {
+    const Json json = Json::from_cbor(bytes);
+    if (const int version = json.at("version"); version != kPlanVersion) {
+      fail<DataError>(
+          "the dataset's plan has format version {}, and this Headrace reads version {}; {}",
+          version, kPlanVersion, version > kPlanVersion ? "upgrade Headrace" : "it is damaged");
+    }
+    return {plan_from_json(json.at("recipe")),
+            indexes_from_json(json.contains("indexes") ? json.at("indexes") : Json::array())};
+  } catch (const Json::exception& error) {
+    fail<DataError>("the dataset's plan is damaged: {}", error.what());
+  }
+}
+
+}  // namespace
+
+std::string encode_plan(const Plan& plan) {
+  return to_cbor({{"version", kPlanVersion},
+                  {"recipe", to_json(plan.logical)},
+                  {"indexes", indexes_to_json(plan.indexes)}});
+}
+
+}  // namespace headrace::dataset
+
+namespace headrace {
+
+std::string Dataset::serialize() const {
+  return dataset::encode_plan(*plan_);
+}
+
+Dataset Dataset::deserialize(std::string_view bytes) {
+  const auto [logical, indexes] = dataset::decode_plan(bytes);
+  return dataset::replay(logical, indexes);
+}
+
+}  // namespace headrace

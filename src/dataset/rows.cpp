@@ -1,0 +1,134 @@
+#include <algorithm>
+
+#include "core/column/row_copy.h"
+#include "core/fail.h"
+#include "core/thread/cancellation.h"
+#include "dataset/plan.h"
+#include "dataset/plan_source.h"
+#include "headrace/warning.h"
+
+// Reads a few rows at once, on the caller's thread and without a loader.
+namespace headrace::dataset {
+namespace {
+
+class RowReader {
+ public:
+  RowReader(const Plan& plan, bool keep_nulls)
+      : source_(*plan.source), schema_(std::make_shared<const Schema>(schema_of(plan.columns))) {
+    require_readable(plan.columns);
+    const Executor executor = Executor::whole(plan.columns);
+    executor_ = std::make_shared<const Executor>(keep_nulls ? executor.keeping_nulls() : executor);
+  }
+
+  /// Returns the good rows among `ids`, in a batch for each block that has any.
+  std::vector<Batch> read(Range ids) {
+    const formats::Manifest& manifest = source_.manifest();
+    std::vector<Batch> batches;
+    while (ids.size() > 0) {
+      check_cancelled();
+      const int64_t end = std::min(ids.end, manifest.block_ids(manifest.block_of(ids.begin)).end);
+      if (Batch batch = read_in_block({ids.begin, end}); batch.rows > 0)
+        batches.push_back(std::move(batch));
+      ids.begin = end;
+    }
+    return batches;
+  }
+
+  /// Returns the first `rows` good rows, or as many as come before very many bad ones.
+  std::vector<Batch> read_first(int64_t rows) {
+    constexpr int64_t kMaxBadRows = 1000;
+    const int64_t all = source_.manifest().rows();
+    const int64_t end = std::min(all, std::min(rows, all) + kMaxBadRows);
+    std::vector<Batch> batches;
+    for (int64_t id = 0; rows > 0 && id < end;) {
+      const Range ids{id, id + std::min(rows, end - id)};
+      for (Batch& batch : read(ids)) rows -= batches.emplace_back(std::move(batch)).rows;
+      id = ids.end;
+    }
+    if (batches.empty() && bad_rows > 0)
+      fail<DataError>("the first rows are all bad: {}", first_reason);
+    return batches;
+  }
+
+  [[nodiscard]] Batch join(const std::vector<Batch>& batches) const {
+    int64_t rows = 0;
+    for (const Batch& batch : batches) rows += batch.rows;
+    Batch joined{schema_, {}, pool_.allocate(8 * rows), rows, rows};
+    for (const Field& field : *schema_) {
+      joined.columns.push_back(allocate_column(field, rows, pool_));
+      if (field.ragged()) joined.columns.back().cells.resize(rows);
+    }
+    int64_t first = 0;
+    for (const Batch& batch : batches) {
+      const std::vector<int64_t> places = consecutive(first, batch.rows);
+      for (size_t i = 0; i < schema_->size(); ++i)
+        scatter_rows(batch.columns[i], (*schema_)[i], places, joined.columns[i]);
+      std::ranges::copy(batch.ids.as<int64_t>(), joined.ids.as<int64_t>().begin() + first);
+      first += batch.rows;
+    }
+    return joined;
+  }
+
+  int64_t bad_rows = 0;
+  std::string first_reason;
+
+ private:
+  Batch read_in_block(Range ids) {
+    std::vector<Column> columns;
+    for (const Field& field : *schema_) columns.push_back(allocate_column(field, ids.size(), pool_));
+    const std::unique_ptr<formats::Scanner> scanner = plan_scanner(source_, executor_, ids, pool_);
+    scanner->next(ids.size(), columns);
+    std::vector<int64_t> good = consecutive(0, ids.size());
+    for (size_t i = 0; !columns.empty() && i < columns.front().gaps.size(); ++i) {
+      const MissingValue& gap = columns.front().gaps[i];
+      if (gap.damage.empty()) continue;
+      good[gap.row] = -1;
+      if (bad_rows++ == 0) first_reason = gap.damage;
+    }
+    std::erase(good, -1);
+    const int64_t rows = std::ssize(good);
+    Batch batch{schema_, {}, pool_.allocate(8 * rows), rows, rows};
+    for (size_t i = 0; i < columns.size(); ++i)
+      copy_cells(batch.columns.emplace_back(gather_rows(columns[i], (*schema_)[i], good, pool_)), pool_);
+    std::ranges::transform(good, batch.ids.as<int64_t>().begin(),
+                           [&](int64_t row) { return ids.begin + row; });
+    return batch;
+  }
+
+  const formats::Source& source_;
+  std::shared_ptr<const Schema> schema_;
+  std::shared_ptr<const Executor> executor_;
+  BufferPool pool_{0};
+};
+
+}  // namespace
+}  // namespace headrace::dataset
+
+namespace headrace {
+
+std::vector<Batch> Dataset::head(int64_t rows) const {
+  return dataset::RowReader(*plan_, /*keep_nulls=*/false).read_first(rows);
+}
+
+Batch Dataset::first_rows(int64_t rows) const {
+  if (rows < 0) fail<ArgumentError>("head takes 0 rows or more, not {}", rows);
+  dataset::RowReader reader(*plan_, /*keep_nulls=*/true);
+  const Batch batch = reader.join(reader.read_first(rows));
+  if (reader.bad_rows > 0) {
+    warn(fmt::format("head() leaves out {} bad rows; the first: {}", reader.bad_rows,
+                     reader.first_reason));
+  }
+  return batch;
+}
+
+Batch Dataset::slice(int64_t first, int64_t rows) const {
+  if (first < 0 || rows < 0 || first > size() - rows) {
+    fail<ArgumentError>("cannot read {} rows from row {}: the dataset has {}", rows, first, size());
+  }
+  dataset::RowReader reader(*plan_, /*keep_nulls=*/true);
+  const std::vector<Batch> batches = reader.read({first, first + rows});
+  if (reader.bad_rows > 0) throw DataError(reader.first_reason);
+  return reader.join(batches);
+}
+
+}  // namespace headrace
