@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -53,6 +54,15 @@ class Dataset {
   /// Keeps these columns, in this order; a struct's name means all its fields. Columns that nothing
   /// needs are never read.
   [[nodiscard]] Dataset select(const std::vector<std::string>& columns) const;
+
+  /// Gives columns new names, all at once. A struct's name stands for all its fields.
+  [[nodiscard]] Dataset rename(const std::map<std::string, std::string>& names) const;
+
+  /// These keep the rows that pass, in their order and with new ids. They test every row now, as in
+  /// epoch 0 of seed 0. The program's function gives one bool column.
+  [[nodiscard]] Dataset filter(const Filters& conditions, const FilterOptions& options = {}) const;
+  [[nodiscard]] Dataset filter_rows(const RowPredicate& keep, const FilterOptions& options = {}) const;
+  [[nodiscard]] Dataset filter_in_processes(const MapProgram& program, const FilterOptions& options) const;
 
   /// Turns number columns into one [rows, k] column, flattening any that have a shape. Without
   /// `dtype` they must agree on one. They leave the schema, but later verbs can still name them.
@@ -110,14 +120,21 @@ class Dataset {
   /// The first rows that are not bad, read now and past any cache, as in epoch 0 of seed 0.
   [[nodiscard]] std::vector<Batch> head(int64_t rows) const;
 
+  /// The same as one batch, whose nulls stay in its columns' `gaps`. It warns of bad rows.
+  [[nodiscard]] Batch first_rows(int64_t rows) const;
+
+  /// So many rows from the id `first` on, read in the same way. A bad row is a DataError.
+  [[nodiscard]] Batch slice(int64_t first, int64_t rows) const;
+
   /// Computes the rows so far once, and keeps them in the host cache.
   [[nodiscard]] Dataset cache() const;
 
-  /// The plan as bytes, for another process with the same Headrace. They hold the reader's
-  /// `StorageOptions` as given, keys included, but nothing from the environment.
+  /// The plan as bytes, for another process. They hold the list of files, their footers and the
+  /// results of filters. They also hold the reader's `StorageOptions` as given, keys included, but
+  /// nothing from the environment.
   [[nodiscard]] std::string serialize() const;
 
-  /// Opens the files again. Throws DataError if they are no longer the same.
+  /// Opens the same files again, and none that were added. Throws DataError if one has changed.
   static Dataset deserialize(std::string_view bytes);
 
   [[nodiscard]] const std::shared_ptr<const Plan>& plan() const { return plan_; }
@@ -141,6 +158,10 @@ Dataset read_mds(const std::vector<std::string>& paths, const MdsOptions& option
 /// Reads tar shards: files, folders, globs or brace patterns such as "train-{000..146}.tar".
 Dataset read_webdataset(const std::vector<std::string>& paths,
                         const WebDatasetOptions& options = {});
+
+/// The rows of one dataset after those of another. They must have the same columns, in any order;
+/// types are widened as between Parquet files.
+Dataset concat(const std::vector<Dataset>& datasets);
 
 /// Copies all rows of a stream of Arrow's C interface, and releases it.
 Dataset from_arrow(ArrowArrayStream* stream);

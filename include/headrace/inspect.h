@@ -21,6 +21,9 @@ Format parse_format(std::string_view name);
 /// What a file, folder, glob or brace pattern holds, by its files' names and first bytes.
 Format detect_format(const std::string& path, const StorageOptions& storage = {});
 
+/// Calls the format's reader with its default options.
+Dataset read_as(Format format, const std::string& path);
+
 /// One way for a loader to get its rows.
 struct MemoryNeed {
   std::string strategy;       ///< As in `LoaderStats`.

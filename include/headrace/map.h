@@ -25,8 +25,22 @@ using RowFunction = std::function<void(const Batch& row, uint64_t seed, std::spa
 struct MapOptions {
   Schema schema;       ///< Of the result, which replaces all columns.
   bool random = true;  ///< Whether the function draws from its seeds.
+
+  /// Promises that the function gives the same result for the same row, and that any function with
+  /// this version is this one. What is cached after it then serves other ranks and later programs.
+  std::optional<std::string> version;
 };
-HEADRACE_FIELDS(MapOptions, schema, random)
+HEADRACE_FIELDS(MapOptions, schema, random, version)
+
+/// Says whether a row is kept. The row's nulls are in its columns' `gaps`. It runs on any thread.
+using RowPredicate = std::function<bool(const Batch& row)>;
+
+struct FilterOptions {
+  std::optional<std::vector<std::string>> columns;  ///< Those that a function gets; by default all.
+  std::optional<std::string> version;               ///< As in `MapOptions`.
+  bool skip_bad_rows = false;  ///< Leaves out rows that cannot be tested, which are else a DataError.
+};
+HEADRACE_FIELDS(FilterOptions, columns, version, skip_bad_rows)
 
 /// A function in another language, which processes of their own run.
 struct MapProgram {

@@ -14,29 +14,13 @@
 namespace headrace::cli {
 namespace {
 
-Dataset open_mds(const InspectSettings& settings) {
+Dataset open_dataset(const InspectSettings& settings, Format format) {
   try {
-    if (settings.verify) return read_mds({settings.path}, {.validate_hash = "any"});
+    if (settings.verify && format == Format::kMds) return read_mds({settings.path}, {.validate_hash = "any"});
   } catch (const ArgumentError& error) {
     fmt::print("Hashes are not checked: {}\n\n", printable(error.what()));
   }
-  return read_mds({settings.path});
-}
-
-Dataset open_dataset(const InspectSettings& settings, Format format) {
-  switch (format) {
-    case Format::kParquet:
-      return read_parquet({settings.path});
-    case Format::kImages:
-      return read_images(settings.path);
-    case Format::kMds:
-      return open_mds(settings);
-    case Format::kWebDataset:
-      return read_webdataset({settings.path});
-    case Format::kIdx:
-      break;
-  }
-  return read_idx(settings.path);
+  return read_as(format, settings.path);
 }
 
 /// Prints them, and returns those that can be read.

@@ -5,20 +5,25 @@
 #include <algorithm>
 
 #include "core/host.h"
+#include "loader/candidates.h"
 
 namespace headrace::loader {
 namespace {
+
+bool uses(const LoaderStats& stats, StrategyKind kind) {
+  return stats.strategy == name_of(kind);
+}
 
 /// Whether image files are decoded for each batch. Only a mapped function also takes bytes then.
 bool decodes_files(const std::vector<dataset::NodePtr>& nodes) {
   return std::ranges::any_of(nodes, [](const dataset::NodePtr& node) {
     return node->transform && node->after_shuffle &&
-           (node->inputs.front()->field.kind == Kind::kBytes || decodes_files(node->inputs));
+           (std::ranges::any_of(node->inputs, [](const dataset::NodePtr& input) { return input->field.kind == Kind::kBytes; }) || decodes_files(node->inputs));
   });
 }
 
 std::string against_decoding(const Plan& plan) {
-  if (plan.maps > (plan.cached ? plan.cached->maps : 0)) {
+  if (dataset::Executor::whole(plan.columns).calls_function()) {
     return "the transforms and your mapped function take the most time: raise map's processes=, or "
            "put cache() after what is not random";
   }
@@ -30,7 +35,7 @@ std::string against_decoding(const Plan& plan) {
 }
 
 std::string against_reading(const Plan& plan) {
-  if (plan.cached) {
+  if (plan.open_stores) {
     return "reading the cache from disk takes the most time: raise memory= until it fits";
   }
   return fmt::format("{} takes the most time: add cache() to do it once, or select() fewer columns",
@@ -38,7 +43,7 @@ std::string against_reading(const Plan& plan) {
 }
 
 std::string against_shuffling(const LoaderStats& stats) {
-  if (stats.strategy.ends_with("scatter")) {
+  if (uses(stats, StrategyKind::kScatter) || uses(stats, StrategyKind::kClusterScatter)) {
     return "the shuffle on disk takes the most time: raise memory= until the rows fit, put "
            "scratch= on a faster disk, or use shuffle='window'";
   }
@@ -50,7 +55,7 @@ std::string remedy(const LoaderStats& stats, const TimeUse& startup, const Plan&
                    const LoaderOptions& options) {
   static const int cpus = usable_cpus();
   if (startup.wait > stats.time.wait / 2) {
-    if (plan.cached) return "most of the wait was for cache(), which later runs find ready";
+    if (plan.open_stores) return "most of the wait was for cache(), which later runs find ready";
     if (options.shuffle == Shuffle::kGlobal && !plan.source->manifest().random_access) {
       return "a global shuffle reads all rows before the first batch: shuffle='window' starts at "
              "once";
@@ -64,7 +69,7 @@ std::string remedy(const LoaderStats& stats, const TimeUse& startup, const Plan&
     return fmt::format("the loader uses {} of {} CPUs: raise threads=", *options.threads, cpus);
   }
   // A row store is built once, and so is not what later batches wait for.
-  const TimeUse time = stats.strategy == "row store" ? stats.time - startup : stats.time;
+  const TimeUse time = uses(stats, StrategyKind::kRowStore) ? stats.time - startup : stats.time;
   if (time.decode >= std::max(time.read, time.shuffle)) return against_decoding(plan);
   return time.read >= time.shuffle ? against_reading(plan) : against_shuffling(stats);
 }
@@ -79,7 +84,7 @@ TimeUse time_use_of(const LoaderStats& stats, const dataset::StageMetrics& metri
                .wait = stats.wait_seconds,
                .trainer = stats.time.trainer};
   // Straight from the files, gathering a row is reading it.
-  (stats.strategy == "direct" ? time.read : time.shuffle) +=
+  (uses(stats, StrategyKind::kDirect) ? time.read : time.shuffle) +=
       std::max(of(Stage::kGather) - metrics.stalled_seconds, 0.0);
   return time;
 }

@@ -13,9 +13,9 @@ Engine::Engine(const Plan& plan, const LoaderOptions& options, const OrderSpec& 
 
 Engine::Run::Run(Engine& engine, order::StepSequence::Start start)
     : sequence(engine.schedule_, engine.order_,
-               engine.strategy_.recipe.source->manifest().block_starts, start),
+               engine.strategy_.batches.source->manifest().block_starts, start),
       provider(engine.strategy_.factory->provider(sequence)),
-      prefetcher(engine.strategy_.recipe, sequence, *provider, engine.metrics_,
+      prefetcher(engine.strategy_.batches, sequence, *provider, engine.metrics_,
                  engine.strategy_.prefetch) {}
 
 FinishedStep Engine::step(int64_t epoch, int64_t step) {
@@ -34,11 +34,11 @@ FinishedStep Engine::step(int64_t epoch, int64_t step) {
 }
 
 void Engine::describe(LoaderStats& stats) const {
-  stats.strategy = strategy_.name;
+  stats.strategy = name_of(strategy_.kind);
   stats.threads = strategy_.prefetch.threads;
   stats.prefetch = strategy_.prefetch.depth;
   stats.memory_bytes = strategy_.stored_bytes + strategy_.factory->memory_bytes() +
-                       strategy_.recipe.pool.used_bytes();
+                       strategy_.batches.pool.used_bytes();
 }
 
 }  // namespace headrace::loader

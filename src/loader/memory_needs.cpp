@@ -1,15 +1,30 @@
-#include "dataset/direct_scan.h"
-#include "dataset/records/narrowing.h"
 #include "dataset/store/row_store.h"
 #include "headrace/inspect.h"
 #include "loader/budget.h"
+#include "loader/candidates.h"
 #include "loader/check_options.h"
-#include "loader/strategy.h"
-#include "shuffle/external/external_shuffle.h"
-#include "shuffle/stream/read_ahead.h"
-#include "shuffle/stream/window_stream.h"
 
 namespace headrace {
+namespace {
+
+/// Stands for a row store that has not been built. It cannot be read.
+class UnbuiltStore : public formats::Source {
+ public:
+  explicit UnbuiltStore(const dataset::ScanPipeline& pipeline) {
+    manifest_ = pipeline.manifest();
+    manifest_.schema = dataset::schema_of(pipeline.executor.outputs());
+    manifest_.cell_bytes.clear();
+    for (const dataset::NodePtr& node : pipeline.executor.outputs())
+      manifest_.cell_bytes.push_back(node->cell_bytes);
+    manifest_.random_access = manifest_.stored = true;
+    manifest_.remote = false;
+  }
+
+  [[nodiscard]] std::string identity() const override { return {}; }
+  [[nodiscard]] std::string locate(int64_t /*id*/) const override { return {}; }
+};
+
+}  // namespace
 
 std::vector<MemoryNeed> memory_needs(const Dataset& dataset, LoaderOptions options) {
   options.threads = options.prefetch = options.memory_bytes = 1;
@@ -24,33 +39,23 @@ std::vector<MemoryNeed> memory_needs(const Dataset& dataset, LoaderOptions optio
                                  .drop_last = options.drop_last,
                                  .rank = options.rank.value_or(0),
                                  .world_size = world_size};
-  const loader::Budget budget(options, dataset::Executor::whole(plan.columns),
-                              schedule.slice_rows(), std::nullopt);
-  const auto enough = [&](int64_t bytes) {
-    return budget.enough_bytes([bytes](int64_t /*total*/) { return bytes; });
+  const dataset::Executor whole = dataset::Executor::whole(plan.columns);
+  const loader::Budget budget(options, whole, schedule.slice_rows(), std::nullopt);
+  int64_t cached_bytes = 0;
+  const auto count_store = [&](const dataset::ScanPipeline& pipeline) {
+    cached_bytes += dataset::store_bytes(pipeline) + pipeline.reader_bytes;
+    return std::make_shared<UnbuiltStore>(pipeline);
   };
-  const formats::Manifest& manifest = plan.source->manifest();
-  if (manifest.random_access && !manifest.remote && !plan.cached) return {{"direct", enough(0)}};
-
-  const std::vector<dataset::NodePtr> stored =
-      dataset::with_narrow_storage(dataset::Executor::after_shuffle(plan.columns).inputs());
-  const dataset::Executor early = dataset::DirectScan(plan, stored).executor();
-  const dataset::ScanPipeline pipeline({plan.source, early.source_columns()}, early, order.seed);
-  const MemoryNeed in_memory{"row store",
-                             enough(dataset::store_bytes(pipeline) + pipeline.reader_bytes)};
-  if (plan.cached) return {in_memory};
-  if (loader::reads_ahead(manifest, order.shuffle))
-    return {{"read ahead", enough(shuffle::min_read_ahead_bytes(pipeline, schedule))}};
-  if (order.shuffle != Shuffle::kGlobal)
-    return {{"stream", enough(shuffle::min_stream_bytes(pipeline, schedule, order))}};
-  const MemoryNeed on_disk{"scatter", budget.enough_bytes([&](int64_t total) {
-                             return shuffle::min_scatter_bytes(
-                                 pipeline, schedule,
-                                 {options.scratch, options.buckets, options.epochs_ahead, total});
-                           }),
-                           pipeline.bytes_of(manifest.rows())};
-  if (on_disk.memory_bytes >= in_memory.memory_bytes) return {in_memory};
-  return {in_memory, on_disk};
+  const bool skips = options.on_error == OnError::kSkip;
+  const loader::SplitPlan split(plan, plan.open(whole.source_columns(), {skips, order.seed, count_store}), skips, order.seed);
+  std::vector<MemoryNeed> needs;
+  for (const loader::Candidate& candidate : loader::list_candidates({split, options, order, schedule})) {
+    const int64_t bytes = budget.enough_bytes([&](int64_t total) { return cached_bytes + candidate.need(total); });
+    // A later candidate is used only under a budget that is too small for the earlier ones.
+    if (needs.empty() || bytes < needs.back().memory_bytes)
+      needs.push_back({std::string(name_of(candidate.kind)), bytes, candidate.scratch_bytes});
+  }
+  return needs;
 }
 
 }  // namespace headrace

@@ -44,18 +44,16 @@ class ShuffleHost::State {
 
  private:
   struct Hosted {
-    explicit Hosted(shuffle::ShuffleSpec given) : brief(std::move(given)) {}
+    explicit Hosted(shuffle::ShuffleSpec given) : spec(std::move(given)) {}
 
     void open_with(const std::string& agent) {
-      const std::shared_ptr<const Plan> plan = Dataset::deserialize(brief.dataset).plan();
-      const dataset::Projection input{plan->source,
-                                      dataset::Executor::whole(plan->columns).source_columns()};
-      scatter.emplace(loader::SplitPlan(*plan, input, brief.skip_bad_rows, brief.seed).early, brief,
+      const std::shared_ptr<const Plan> plan = Dataset::deserialize(spec.dataset).plan();
+      scatter.emplace(loader::SplitPlan(*plan, plan->source, spec.skip_bad_rows, spec.seed).early, spec,
                       agent);
       open = true;
     }
 
-    shuffle::ShuffleSpec brief;
+    shuffle::ShuffleSpec spec;
     std::mutex opening;
     std::atomic<bool> open = false;
     std::optional<shuffle::ShuffleServer> scatter;

@@ -15,7 +15,7 @@
 // - `files`, the `storage::FileListPtr` that pins a reader's files;
 // - `void edit_files(const FileEdit&)`, if it holds other plans;
 // - `void check_storable() const`, which throws if the arguments cannot leave this process;
-// - `static const FileFormat kFormat`, by which `detect_format` knows a reader's files.
+// - `static FileFormat format()`, by which `detect_format` knows a reader's files.
 namespace headrace::dataset {
 
 template <typename T>
@@ -27,7 +27,7 @@ class OpOf : public Op {
     OpType type{kStructName<T>, [](const Json& arguments) -> OpPtr {
                   return std::make_shared<OpOf>(from_json<T>(arguments));
                 }};
-    if constexpr (requires { T::kFormat; }) type.format = &T::kFormat;
+    if constexpr (requires { T::format(); }) type.format = &T::format;
     return type;
   }
 

@@ -43,7 +43,7 @@ struct FileFormat;
 struct OpType {
   std::string_view name;
   OpPtr (*parse)(const Json& arguments);
-  const FileFormat* format;  ///< Null unless it is a reader that `detect_format` can choose.
+  FileFormat (*format)();  ///< Null unless it is a reader that `detect_format` can choose.
 };
 
 // HEADRACE_OP defines each of these functions, in the op's own file.

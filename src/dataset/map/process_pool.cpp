@@ -73,12 +73,12 @@ class MapProcessPool::Process {
 
   [[nodiscard]] bool broken() const { return broken_; }
 
-  Buffer call(const std::string& brief, const Buffer& request, const BufferPool& pool) {
+  Buffer call(const std::string& spec, const Buffer& request, const BufferPool& pool) {
     if (owes_answer_) {
       const SocketMessage earlier = await(pool);
       if (asked_ < 2) check(earlier, /*fatal=*/true);
     }
-    if (asked_ == 0) check(ask(cell_of(brief), pool), /*fatal=*/true);
+    if (asked_ == 0) check(ask(cell_of(spec), pool), /*fatal=*/true);
     const SocketMessage reply = ask(request.as<const std::byte>(), pool);
     check(reply, /*fatal=*/false);
     return reply.content;
@@ -138,9 +138,9 @@ class MapProcessPool::Process {
   bool broken_ = false;
 };
 
-MapProcessPool::MapProcessPool(std::string brief, int64_t most,
+MapProcessPool::MapProcessPool(std::string spec, int64_t most,
                                const std::shared_ptr<storage::FileDescriptor>& socket)
-    : brief_(std::move(brief)), most_(socket ? 1 : most) {
+    : spec_(std::move(spec)), most_(socket ? 1 : most), given_socket_(socket != nullptr) {
   if (socket) idle_.push_back(std::make_unique<Process>(std::move(*socket)));
 }
 
@@ -169,10 +169,15 @@ void MapProcessPool::give_back(std::unique_ptr<Process> process) {
   returned_.notify_one();
 }
 
+void MapProcessPool::stop_idle() {
+  const std::scoped_lock lock(mutex_);
+  if (!given_socket_) idle_.clear();
+}
+
 Buffer MapProcessPool::call(const Buffer& request, const BufferPool& pool) {
   const auto back = [this](Process* process) { give_back(std::unique_ptr<Process>(process)); };
   return std::unique_ptr<Process, decltype(back)>(borrow().release(), back)
-      ->call(brief_, request, pool);
+      ->call(spec_, request, pool);
 }
 
 }  // namespace headrace::dataset

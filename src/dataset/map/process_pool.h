@@ -18,7 +18,7 @@ namespace headrace::dataset {
 class MapProcessPool {
  public:
   /// With a `socket`, that is the only one.
-  MapProcessPool(std::string brief, int64_t most,
+  MapProcessPool(std::string spec, int64_t most,
                  const std::shared_ptr<storage::FileDescriptor>& socket);
   ~MapProcessPool();
   MapProcessPool(const MapProcessPool&) = delete;
@@ -27,14 +27,18 @@ class MapProcessPool {
   /// Waits for a free process and its reply, cancellably. Throws what its function threw.
   Buffer call(const Buffer& request, const BufferPool& pool);
 
+  /// Ends the processes that no call is using. One that was given as a socket stays.
+  void stop_idle();
+
  private:
   class Process;
 
   std::unique_ptr<Process> borrow();
   void give_back(std::unique_ptr<Process> process);
 
-  std::string brief_;
+  std::string spec_;
   int64_t most_;
+  bool given_socket_;
   ForkGuard guard_;
   std::mutex mutex_;
   std::condition_variable returned_;

@@ -23,11 +23,11 @@ Buffer serialize_columns(const Schema& schema, std::span<const Column* const> co
     }
     starts.push_back(round_up(starts.back() + bytes, kAlignment));
   }
-  Buffer parcel = pool.allocate(starts.back());
-  std::fill_n(parcel.data(), kAlignment, std::byte{0});
-  parcel.as<int64_t>()[0] = std::ssize(rows);
+  Buffer message = pool.allocate(starts.back());
+  std::fill_n(message.data(), kAlignment, std::byte{0});
+  message.as<int64_t>()[0] = std::ssize(rows);
   for (size_t i = 0; i < schema.size(); ++i) {
-    std::byte* to = parcel.data() + starts[i];
+    std::byte* to = message.data() + starts[i];
     if (schema[i].ragged()) {
       auto* length = reinterpret_cast<int64_t*>(to);
       to += std::ssize(rows) * kLengthBytes;
@@ -40,18 +40,18 @@ Buffer serialize_columns(const Schema& schema, std::span<const Column* const> co
       for (const int64_t row : rows)
         to = std::copy_n(columns[i]->values.data() + (row * width), width, to);
     }
-    std::fill(to, parcel.data() + starts[i + 1], std::byte{0});
+    std::fill(to, message.data() + starts[i + 1], std::byte{0});
   }
-  return parcel;
+  return message;
 }
 
 ColumnViews view_columns(const Schema& schema, const Buffer& bytes) {
-  ColumnViews parcel{bytes.as<int64_t>()[0]};
+  ColumnViews views{bytes.as<int64_t>()[0]};
   int64_t at = kAlignment;
   for (const Field& field : schema) {
-    Column& column = parcel.columns.emplace_back();
+    Column& column = views.columns.emplace_back();
     const Buffer start =
-        bytes.slice(at, parcel.rows * (field.ragged() ? kLengthBytes : field.row_bytes()));
+        bytes.slice(at, views.rows * (field.ragged() ? kLengthBytes : field.row_bytes()));
     at += start.size();
     if (field.ragged()) {
       column.owners = {bytes};
@@ -64,7 +64,7 @@ ColumnViews view_columns(const Schema& schema, const Buffer& bytes) {
     }
     at = round_up(at, kAlignment);
   }
-  return parcel;
+  return views;
 }
 
 }  // namespace headrace::dataset

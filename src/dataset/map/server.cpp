@@ -1,7 +1,8 @@
 #include "core/arithmetic.h"
 #include "core/ipc/socket_messages.h"
-#include "dataset/logical_plan.h"
+#include "dataset/logical/plan_json.h"
 #include "dataset/map/call.h"
+#include "storage/local/file_descriptor.h"
 
 namespace headrace {
 namespace {
@@ -28,12 +29,11 @@ void serve_map(int socket, const std::function<BatchFunction(const std::string&)
   send_message(socket, MessageStatus::kDone, {});
   const auto first = receive_message(socket, pool);
   if (!first) return;
-  const dataset::recipe::MapSpec brief =
-      dataset::recipe::decode_map_spec(text_of(first->content.as<const std::byte>()));
-  const dataset::MapCall call(brief.input, brief.output);
+  const auto spec = dataset::from_json<dataset::MapSpec>(dataset::Json::from_cbor(text_of(first->content.as<const std::byte>())));
+  const dataset::MapCall call(spec);
   BatchFunction function;
   if (!answer_with(socket, [&] {
-        function = load(brief.payload);
+        function = load(spec.payload);
         return Buffer();
       }))
     return;

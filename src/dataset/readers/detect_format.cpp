@@ -1,69 +1,90 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
 
 #include "core/column/cells.h"
 #include "core/fail.h"
 #include "core/lower_case.h"
+#include "dataset/logical/op_table.h"
+#include "dataset/readers/file_reader.h"
 #include "formats/io/brace_pattern.h"
 #include "formats/io/byte_stream.h"
-#include "headrace/inspect.h"
 
-namespace headrace {
+namespace headrace::dataset {
 namespace {
 
-constexpr std::array<std::string_view, 5> kFormats = {"parquet", "images", "mds", "webdataset",
-                                                      "idx"};
+/// They are sorted by their numbers.
+const std::vector<FileFormat>& file_formats() {
+  static const std::vector<FileFormat> formats = [] {
+    std::vector<FileFormat> all;
+    for (const OpType& type : reader_types()) {
+      if (type.format != nullptr) all.push_back(type.format());
+    }
+    std::ranges::sort(all, {}, &FileFormat::format);
+    return all;
+  }();
+  return formats;
+}
 
-std::optional<Format> by_name(const storage::FileInfo& file) {
-  const std::string name = lower_case(file.path);
-  const auto ends = [&](auto... endings) { return (name.ends_with(endings) || ...); };
-  if (ends(".tar", ".tgz", ".tar.gz", ".tar.zst", ".tar.bz2")) return Format::kWebDataset;
-  if (ends(".mds") || name.find(".mds.") != std::string::npos) return Format::kMds;
-  if (ends(".parquet")) return Format::kParquet;
-  if (ends(".jpg", ".jpeg", ".png", ".webp")) return Format::kImages;
+std::string format_names() {
+  std::vector<std::string_view> names;
+  for (const FileFormat& format : file_formats()) names.push_back(format.name);
+  return fmt::to_string(fmt::join(names, ", "));
+}
+
+/// Shards come with tables of their metadata, and tables with previews, so the most bytes decide.
+std::optional<Format> format_by_endings(const storage::FileSet& files) {
+  std::optional<Format> best;
+  int64_t most = 0;
+  for (const FileFormat& format : file_formats()) {
+    int64_t bytes = 0;
+    for (const storage::FileInfo& file : files.files) {
+      const auto ends = [name = lower_case(file.path)](std::string_view ending) { return name.ends_with(ending); };
+      if (std::ranges::any_of(format.endings, ends)) bytes += file.size + 1;
+    }
+    if (bytes > most) best = format.format;
+    most = std::max(most, bytes);
+  }
+  return best;
+}
+
+std::optional<Format> format_by_content(const storage::FileSet& files) {
+  for (size_t i = 0; i < std::min<size_t>(files.files.size(), 16); ++i) {
+    formats::ByteStream stream(files.open(i), files.files[i]);
+    const std::string_view start = text_of(stream.view_at_most(512));
+    for (const FileFormat& format : file_formats()) {
+      if (format.recognizes(files.files[i].path, start)) return format.format;
+    }
+  }
   return std::nullopt;
 }
 
-std::optional<Format> by_content(const storage::FileSet& files, size_t index) {
-  formats::ByteStream stream(files.open(index), files.files[index]);
-  const std::string_view start = text_of(stream.view_at_most(512));
-  if (start.starts_with("PAR1")) return Format::kParquet;
-  if (start.size() == 512 && start.substr(257, 5) == "ustar") return Format::kWebDataset;
-  if (files.files[index].path.ends_with("/index.json")) return Format::kMds;
-  const bool idx =
-      start.size() > 4 && start[0] == 0 && start[1] == 0 && start[2] >= 8 && start[2] <= 14;
-  return idx ? std::optional(Format::kIdx) : std::nullopt;
-}
-
 }  // namespace
+}  // namespace headrace::dataset
+
+namespace headrace {
 
 std::string_view name_of(Format format) {
-  return kFormats.at(static_cast<size_t>(format));
+  return dataset::file_formats().at(static_cast<size_t>(format)).name;
 }
 
 Format parse_format(std::string_view name) {
-  const auto* const found = std::ranges::find(kFormats, name);
-  if (found == kFormats.end())
-    fail<ArgumentError>("unknown format '{}'; use one of {}", name, fmt::join(kFormats, ", "));
-  return static_cast<Format>(found - kFormats.begin());
+  const auto found = std::ranges::find(dataset::file_formats(), name, &dataset::FileFormat::name);
+  if (found == dataset::file_formats().end())
+    fail<ArgumentError>("unknown format '{}'; use one of {}", name, dataset::format_names());
+  return found->format;
 }
 
 Format detect_format(const std::string& path, const StorageOptions& storage) {
   const storage::FileSet files =
       storage::find_files({formats::expand_braces(storage::absolute_path(path)).front()}, storage);
-  std::array<int64_t, kFormats.size()> bytes{};
-  for (const storage::FileInfo& file : files.files) {
-    if (const auto format = by_name(file)) bytes.at(static_cast<size_t>(*format)) += file.size + 1;
-  }
-  // Shards come with tables of their metadata, and tables with previews.
-  if (const auto* most = std::ranges::max_element(bytes); *most > 0)
-    return static_cast<Format>(most - bytes.begin());
-  for (size_t i = 0; i < std::min<size_t>(files.files.size(), 16); ++i) {
-    if (const auto format = by_content(files, i)) return *format;
-  }
-  fail<DataError>("cannot tell what '{}' holds; it is none of {}", path, fmt::join(kFormats, ", "));
+  if (const auto format = dataset::format_by_endings(files)) return *format;
+  if (const auto format = dataset::format_by_content(files)) return *format;
+  fail<DataError>("cannot tell what '{}' holds; it is none of {}", path, dataset::format_names());
+}
+
+Dataset read_as(Format format, const std::string& path) {
+  return dataset::file_formats().at(static_cast<size_t>(format)).read(path);
 }
 
 }  // namespace headrace

@@ -1,11 +1,10 @@
-#include "dataset/transforms/fill_null.h"
-
 #include <algorithm>
-#include <tuple>
 
 #include "core/column/cells.h"
 #include "core/column/scalar_value.h"
 #include "core/fail.h"
+#include "dataset/logical/define_op.h"
+#include "dataset/gaps.h"
 #include "formats/values/text_parsing.h"
 
 namespace headrace::dataset {
@@ -90,8 +89,6 @@ class NullFiller : public ColumnTransform {
   std::vector<std::byte> filler_;
 };
 
-}  // namespace
-
 NodePtr fill_null_node(const NodePtr& input, const Value& value) {
   const Field& field = input->field;
   if (field.kind == Kind::kImage || field.kind == Kind::kUnsupported) {
@@ -106,4 +103,26 @@ NodePtr fill_null_node(const NodePtr& input, const Value& value) {
                 fmt::format("fill_null {} {}", value.index(), to_string(value)));
 }
 
+}  // namespace
+
+struct FillNull {
+  std::string column;
+  Value value;
+
+  void apply(Plan& plan) const {
+    const NodePtr input = plan.column(column);
+    plan.replace(input, fill_null_node(input, value));
+  }
+};
+HEADRACE_FIELDS(FillNull, column, value)
+HEADRACE_OP(FillNull)
+
 }  // namespace headrace::dataset
+
+namespace headrace {
+
+Dataset Dataset::fill_null(const std::string& column, const Value& value) const {
+  return dataset::extend_with(*this, dataset::FillNull{column, value});
+}
+
+}  // namespace headrace

@@ -1,10 +1,9 @@
-#include "dataset/transforms/pad.h"
-
 #include <algorithm>
 
 #include "core/column/cells.h"
 #include "core/column/scalar_value.h"
 #include "core/fail.h"
+#include "dataset/logical/define_op.h"
 
 namespace headrace::dataset {
 namespace {
@@ -43,8 +42,6 @@ class Padder : public ColumnTransform {
   std::vector<std::byte> blank_row_;
 };
 
-}  // namespace
-
 NodePtr pad_node(const NodePtr& input, int64_t length, const PadOptions& options) {
   Field field = input->field;
   if (field.kind != Kind::kList) {
@@ -64,4 +61,27 @@ NodePtr pad_node(const NodePtr& input, int64_t length, const PadOptions& options
                 fmt::format("pad {} {}", to_string(options.value), options.truncate));
 }
 
+}  // namespace
+
+struct Pad {
+  std::string column;
+  int64_t length = 1;
+  PadOptions options;
+
+  void apply(Plan& plan) const {
+    const NodePtr input = plan.column(column);
+    plan.replace(input, pad_node(input, length, options));
+  }
+};
+HEADRACE_FIELDS(Pad, column, length, options)
+HEADRACE_OP(Pad)
+
 }  // namespace headrace::dataset
+
+namespace headrace {
+
+Dataset Dataset::pad(const std::string& column, int64_t length, const PadOptions& options) const {
+  return dataset::extend_with(*this, dataset::Pad{column, length, options});
+}
+
+}  // namespace headrace

@@ -82,7 +82,8 @@ void tar(std::string_view input) {
     const auto* const header = reinterpret_cast<const uint8_t*>(&archive[at]);
     archive.replace(at + 148, 6, fmt::format("{:06o}", std::accumulate(header, header + 512, 0)));
   }
-  read_some(*formats::open_webdataset({put_file("shard.tar", archive)}, {}));
+  storage::Indexes indexes;
+  read_some(*formats::open_webdataset(storage::find_files({put_file("shard.tar", archive)}), {}, indexes));
 }
 
 /// The index, in which '$' stands for the shard's size; a NUL; and the shard.
@@ -92,11 +93,11 @@ void mds(std::string_view input) {
   for (const char letter : pattern)
     index += letter == '$' ? std::to_string(shard.size()) : std::string(1, letter);
   put_file("mds/s", shard);
-  read_some(*formats::open_mds({put_file("mds/index.json", index)}, {}));
+  read_some(*formats::open_mds(storage::find_files({put_file("mds/index.json", index)}), {}));
 }
 
 void idx(std::string_view input) {
-  read_some(*formats::open_idx(put_file("idx", input), std::nullopt, {}));
+  read_some(*formats::open_idx(storage::find_files({put_file("idx", input)})));
 }
 
 void exif(std::string_view input) {

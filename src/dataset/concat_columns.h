@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "dataset/plan.h"
+
+namespace headrace::dataset {
+
+struct ConcatColumns {
+  /// For each part, the nodes that are the columns of the joined source.
+  std::vector<std::vector<NodePtr>> of_parts;
+
+  /// The dataset's columns, as nodes over the joined source.
+  std::vector<NodePtr> joined;
+};
+
+/// Matches the parts' columns by name, and widens their types. What a part does after the shuffle,
+/// such as decoding, still happens there. Throws ArgumentError if the columns do not go together.
+ConcatColumns concat_columns(const std::vector<std::shared_ptr<const Plan>>& parts);
+
+}  // namespace headrace::dataset

@@ -1,0 +1,28 @@
+#include "dataset/logical/define_op.h"
+#include "formats/memory/arrow_import.h"
+#include "formats/parquet/source.h"
+#include "storage/memory/file_system.h"
+
+namespace headrace::dataset {
+
+struct FromArrow {
+  Buffer parquet;
+
+  void apply(Plan& plan) const {
+    storage::Indexes not_carried;
+    plan.set_source(formats::open_parquet(storage::memory_file_set(parquet, "table"), {}, not_carried).source);
+    plan.holds_rows = true;
+  }
+};
+HEADRACE_FIELDS(FromArrow, parquet)
+HEADRACE_OP(FromArrow)
+
+}  // namespace headrace::dataset
+
+namespace headrace {
+
+Dataset from_arrow(ArrowArrayStream* stream) {
+  return dataset::read_with(dataset::FromArrow{formats::arrow_to_parquet(stream)});
+}
+
+}  // namespace headrace

@@ -1,0 +1,98 @@
+#include <set>
+
+#include "core/fail.h"
+#include "core/fingerprint.h"
+#include "dataset/concat_columns.h"
+#include "dataset/executor.h"
+#include "dataset/logical/define_op.h"
+#include "dataset/plan_source.h"
+#include "formats/views/concat_source.h"
+
+namespace headrace::dataset {
+
+namespace {
+
+/// Joins the parts' rows. With an opener, it reads the `wanted` columns through their row stores.
+formats::SourcePtr join_sources(const std::vector<std::shared_ptr<const Plan>>& parts,
+                                const ConcatColumns& columns, std::span<const int> wanted,
+                                const StoreOpener* opener) {
+  std::vector<formats::SourcePtr> sources;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    const Plan& part = *parts[i];
+    formats::SourcePtr source = part.source;
+    if (opener != nullptr && part.rows() > 0) {
+      std::vector<NodePtr> nodes;
+      for (const int column : wanted) nodes.push_back(columns.of_parts[i][column]);
+      const std::vector<int> read = Executor::whole(nodes).source_columns();
+      if (!read.empty()) source = part.open(read, *opener);
+    }
+    sources.push_back(plan_source(source, columns.of_parts[i]));
+  }
+  return formats::concat_source(std::move(sources));
+}
+
+void add_part(Plan& plan, const Plan& part) {
+  for (const auto& [name, count] : part.random_transforms)
+    plan.random_transforms[name] = std::max(plan.random_transforms[name], count);
+  plan.maps = std::max(plan.maps, part.maps);
+  plan.categories += part.categories;
+  plan.stamp = Fingerprint().add(plan.stamp).add(part.stamp).hex();
+  plan.caches_costly_work |= part.caches_costly_work;
+  plan.holds_rows |= part.holds_rows;
+  plan.indexes.carried.insert(part.indexes.carried.begin(), part.indexes.carried.end());
+}
+
+}  // namespace
+
+struct Concat {
+  std::vector<LogicalPlan> parts;
+  Transient<std::vector<std::shared_ptr<const Plan>>> opened;
+
+  void edit_files(const FileEdit& edit) {
+    for (LogicalPlan& part : parts) part = part.with_files(edit);
+    opened.value.clear();
+  }
+
+  void apply(Plan& plan) {
+    std::vector<std::shared_ptr<const Plan>>& plans = opened.value;
+    for (size_t i = plans.size(); i < parts.size(); ++i) plans.push_back(replay(parts[i], plan.indexes).plan());
+    if (plans.empty()) fail<ArgumentError>("concat needs at least one dataset");
+    parts.clear();
+    std::set<std::vector<std::string>> classes;
+    for (const auto& part : plans) {
+      parts.push_back(part->logical);
+      add_part(plan, *part);
+      if (!part->classes.empty()) classes.insert(part->classes);
+    }
+    if (classes.size() == 1) plan.classes = *classes.begin();
+    const auto columns = std::make_shared<const ConcatColumns>(concat_columns(plans));
+    plan.source = join_sources(plans, *columns, {}, nullptr);
+    for (NodePtr node : columns->joined) {
+      if (!node->transform) {
+        auto measured = std::make_shared<Node>(*node);
+        measured->value_widths = {plan.source->value_width(node->source_column)};
+        node = std::move(measured);
+      }
+      plan.columns.push_back(std::move(node));
+    }
+    if (std::ranges::none_of(plans, [](const auto& part) { return bool{part->open_stores}; })) return;
+    plan.open_stores = [plans, columns](std::span<const int> wanted, const StoreOpener& opener) {
+      return join_sources(plans, *columns, wanted, &opener);
+    };
+  }
+};
+HEADRACE_FIELDS(Concat, parts, opened)
+HEADRACE_OP(Concat)
+
+}  // namespace headrace::dataset
+
+namespace headrace {
+
+Dataset concat(const std::vector<Dataset>& datasets) {
+  if (datasets.size() == 1) return datasets.front();
+  dataset::Concat concat;
+  for (const Dataset& part : datasets) concat.opened.value.push_back(part.plan());
+  return dataset::read_with(std::move(concat));
+}
+
+}  // namespace headrace

@@ -1,0 +1,75 @@
+#include <set>
+
+#include "dataset/logical/define_op.h"
+#include "dataset/plan_source.h"
+#include "dataset/store/scan_pipeline.h"
+#include "dataset/store/stored_columns.h"
+#include "dataset/verbs/cache.h"
+#include "headrace/warning.h"
+
+namespace headrace::dataset {
+
+void add_cache(Plan& plan) {
+  std::vector<NodePtr> stored = plan.columns;
+  stored.insert(stored.end(), plan.hidden.begin(), plan.hidden.end());
+  const auto below = std::make_shared<const Plan>(plan);
+  plan.source = plan_source(plan.source, stored);
+  plan.caches_costly_work |= std::ranges::any_of(stored, &Node::after_shuffle);
+  plan.open_stores = [below, stored, computed = plan.source](std::span<const int> wanted,
+                                                             const StoreOpener& opener) {
+    // The order is fixed, so that loaders which want the same columns share a store.
+    const std::set<int> distinct(wanted.begin(), wanted.end());
+    const std::vector<int> columns(distinct.begin(), distinct.end());
+    std::vector<NodePtr> nodes;
+    nodes.reserve(columns.size());
+    for (const int column : columns) nodes.push_back(stored[column]);
+    // Without a random column the store serves every seed, so it must not depend on one.
+    const uint64_t seed = std::ranges::any_of(nodes, &Node::random) ? opener.seed : 0;
+    const Executor executor = Executor::whole(std::move(nodes));
+    const ScanPipeline pipeline = make_pipeline(below->open(executor.source_columns(), opener),
+                                                executor, opener.skip_bad_rows, seed);
+    return stored_columns(opener.open(pipeline), *computed, columns);
+  };
+  int index = 0;
+  for (auto* nodes : {&plan.columns, &plan.hidden}) {
+    for (NodePtr& node : *nodes) {
+      node = std::make_shared<Node>(Node{.field = node->field,
+                                         .cell_bytes = node->cell_bytes,
+                                         .signature = node->signature,
+                                         .vocabulary = node->vocabulary,
+                                         .categories = node->categories,
+                                         .source_column = index++});
+    }
+  }
+}
+
+struct Cache {
+  static void apply(Plan& plan) {
+    const auto drawn = std::ranges::find_if(plan.columns, &Node::random);
+    if (drawn != plan.columns.end() && !plan.replaying) {
+      const std::string& name = (*drawn)->field.name;
+      warn(fmt::format(
+          "cache() after a random transform freezes epoch 0's draws for each row of column '{}'. {}",
+          name,
+          plan.maps > 0
+              ? "For fresh ones, cache() first; if a mapped function draws nothing, pass it "
+                "random=False, or a version"
+              : fmt::format(
+                    "For fresh ones, write decode_image('{0}').cache().decode_image('{0}', ...)",
+                    name)));
+    }
+    add_cache(plan);
+  }
+};
+HEADRACE_FIELDS(Cache)
+HEADRACE_OP(Cache)
+
+}  // namespace headrace::dataset
+
+namespace headrace {
+
+Dataset Dataset::cache() const {
+  return dataset::extend_with(*this, dataset::Cache{});
+}
+
+}  // namespace headrace

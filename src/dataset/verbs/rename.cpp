@@ -1,0 +1,55 @@
+#include <map>
+#include <set>
+
+#include "core/fail.h"
+#include "dataset/logical/define_op.h"
+
+namespace headrace::dataset {
+
+struct Rename {
+  std::vector<std::string> old_names;
+  std::vector<std::string> new_names;
+
+  void apply(Plan& plan) const {
+    // All columns are found first, so that two can swap their names.
+    std::map<NodePtr, std::string> names;
+    for (size_t i = 0; i < old_names.size(); ++i) {
+      if (new_names.at(i).empty()) fail<ArgumentError>("rename gives '{}' an empty name", old_names[i]);
+      for (const NodePtr& node : plan.named({old_names[i]})) {
+        // A struct's field keeps the part of its name that follows the struct's.
+        if (!names.emplace(node, new_names[i] + node->field.name.substr(old_names[i].size())).second)
+          fail<ArgumentError>("rename names '{}' twice", node->field.name);
+      }
+    }
+    for (const auto& [node, name] : names) {
+      auto renamed = std::make_shared<Node>(*node);
+      renamed->field.name = name;
+      plan.replace(node, renamed);
+    }
+    std::set<std::string_view> seen;
+    for (const NodePtr& node : plan.columns) {
+      if (seen.insert(node->field.name).second) continue;
+      fail<ArgumentError>(
+          "rename would give two columns the name '{}'; rename the other one too, or leave it out "
+          "with select()",
+          node->field.name);
+    }
+  }
+};
+HEADRACE_FIELDS(Rename, old_names, new_names)
+HEADRACE_OP(Rename)
+
+}  // namespace headrace::dataset
+
+namespace headrace {
+
+Dataset Dataset::rename(const std::map<std::string, std::string>& names) const {
+  dataset::Rename rename;
+  for (const auto& [old_name, new_name] : names) {
+    rename.old_names.push_back(old_name);
+    rename.new_names.push_back(new_name);
+  }
+  return dataset::extend_with(*this, rename);
+}
+
+}  // namespace headrace
