@@ -19,7 +19,7 @@ class Job {
  public:
   explicit Job(const FitOptions& options) : coordinator_(options, options.max_workers, 1) {}
 
-  /// Regroups, hears a heartbeat from each worker, and loses one.
+  /// Regroups, receives a heartbeat from each worker, and loses one.
   void round() {
     decide();
     for (; !idle_.empty(); idle_.pop_front()) {

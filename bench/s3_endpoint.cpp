@@ -59,14 +59,14 @@ string list(const Bucket& bucket, const string& query) {
   const string prefix = parameter("prefix");
   const bool by_folder = parameter("delimiter") == "/";
   const long asked = std::strtol(parameter("max-keys").c_str(), nullptr, 10);
-  const long most = asked > 0 ? std::min(asked, 1000L) : 1000;
+  const long max_keys = asked > 0 ? std::min(asked, 1000L) : 1000;
 
   auto next = bucket.sizes.lower_bound(std::max(prefix, parameter("continuation-token")));
   const auto more = [&] { return next != bucket.sizes.end() && next->first.starts_with(prefix); };
   string files;
   string folders;
   long count = 0;
-  for (; count < most && more(); ++count) {
+  for (; count < max_keys && more(); ++count) {
     const auto& [key, size] = *next++;
     const size_t slash = by_folder ? key.find('/', prefix.size()) : string::npos;
     if (slash == string::npos) {

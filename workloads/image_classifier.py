@@ -35,7 +35,7 @@ def architecture(name: str) -> Architecture:
 
 
 def small_network(num_classes: int) -> nn.Module:
-    """Has no batch statistics, so its course does not depend on the number of workers."""
+    """Has no batch statistics, so its training does not depend on the number of workers."""
     layers: list[nn.Module] = []
     for before, after in itertools.pairwise((3, 16, 32, 64, 64)):
         layers += [nn.Conv2d(before, after, 3, stride=2, padding=1), nn.GroupNorm(4, after)]

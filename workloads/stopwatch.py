@@ -12,7 +12,7 @@ import headrace as hr
 
 @dataclass
 class Lap:
-    """The committed steps of a stretch of training, as one worker saw them.
+    """The committed steps of a period of training, as one worker saw them.
 
     A step that is run again counts once. What a failure wastes shows only in `seconds`.
     """

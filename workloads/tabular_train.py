@@ -110,7 +110,7 @@ def table_files(flags: Flags, scratch: Path) -> list[str]:
 
 
 def _is_data(name: str) -> bool:
-    """As `read_parquet` judges the files of a folder."""
+    """Applies the rule by which `read_parquet` picks the files of a folder."""
     return not any(
         part.startswith(".") or (part.startswith("_") and "=" not in part)
         for part in name.split("/")

@@ -1,4 +1,4 @@
-"""The course of a training run, which is the same for every contestant."""
+"""The schedule of a training run, which is the same for every contestant."""
 
 import math
 import os

@@ -9,7 +9,7 @@
 
 namespace headrace {
 
-/// Lets a `Context` lead a loader. Make it once in a worker, and use it in every entry.
+/// Lets a `Context` drive a loader. Make it once in a worker, and use it in every attempt.
 inline std::shared_ptr<BatchStream> batches_of(Loader loader) {
   class Stream : public BatchStream {
    public:

@@ -81,12 +81,12 @@ def shipped_path() -> list[str]:
 
 def _unzip(archive: bytes, folder: Path) -> None:
     """Creates the folder atomically, since several workers of a node may try at once."""
-    draft = tempfile.mkdtemp(dir=folder.parent)
-    zipfile.ZipFile(io.BytesIO(archive)).extractall(draft)
+    staged = tempfile.mkdtemp(dir=folder.parent)
+    zipfile.ZipFile(io.BytesIO(archive)).extractall(staged)
     try:
-        os.rename(draft, folder)
+        os.rename(staged, folder)
     except OSError:
-        shutil.rmtree(draft)
+        shutil.rmtree(staged)
 
 
 def _zipped_code() -> bytes:

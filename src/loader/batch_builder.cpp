@@ -33,7 +33,7 @@ BatchBuilder::BatchBuilder(const BatchSpec& spec, const order::StepSequence& seq
   step_.batch.global_rows = sequence.schedule().positions(sequence.step_of(global_step)).size();
 }
 
-int64_t BatchBuilder::pieces() const {
+int64_t BatchBuilder::chunks() const {
   return std::max<int64_t>(divide_up(step_.batch.rows, spec_.piece_rows), 1);
 }
 
@@ -72,7 +72,7 @@ std::vector<Column> BatchBuilder::destinations(Range rows) const {
 void BatchBuilder::fill(int64_t chunk, shuffle::RowProvider& provider, const BufferPool& pool,
                         dataset::StageMetrics& metrics) {
   allocate();
-  const Range rows = even_part(step_.batch.rows, pieces(), chunk);
+  const Range rows = even_part(step_.batch.rows, chunks(), chunk);
   if (rows.size() == 0) return;
   Stopwatch watch;
   const std::vector<order::LaneRun> runs = cut(runs_, rows);

@@ -43,7 +43,7 @@ class BatchBuilder {
   BatchBuilder(const BatchSpec& spec, const order::StepSequence& sequence, int64_t global_step);
 
   /// The number of chunks. It is at least one, even if this rank has no rows in the step.
-  [[nodiscard]] int64_t pieces() const;
+  [[nodiscard]] int64_t chunks() const;
 
   /// `pool` belongs to the calling thread, and is for buffers that do not outlast the call.
   void fill(int64_t chunk, shuffle::RowProvider& provider, const BufferPool& pool,

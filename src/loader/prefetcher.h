@@ -47,7 +47,7 @@ class Prefetcher {
  private:
   struct Slot {
     Slot(const BatchSpec& spec, const order::StepSequence& sequence, int64_t global_step)
-        : builder(spec, sequence, global_step), chunks(builder.pieces()) {}
+        : builder(spec, sequence, global_step), chunks(builder.chunks()) {}
 
     BatchBuilder builder;
     const int64_t chunks;

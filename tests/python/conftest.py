@@ -17,7 +17,7 @@ from sample_files import ROWS, photo
 
 LAUNCHER_VARIABLES = ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE")
 
-# A shell starts a background job with SIGINT ignored, and the tests that send it need it heard.
+# A shell starts a background job with SIGINT ignored, and the tests that send it need it handled.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # The tools that write test files read these when they are imported.

@@ -14,15 +14,15 @@ namespace headrace {
 struct ShuffleHosts {
   std::string job;                  ///< The same on all ranks, and for no other loader.
   std::vector<std::string> agents;  ///< Empty on one machine.
-  std::vector<int64_t> ranks;       ///< How many each has.
+  std::vector<int64_t> ranks;       ///< The number of ranks on each agent's node.
 
   bool operator==(const ShuffleHosts&) const = default;
 };
 
-/// Names the local socket on which a worker's agent takes requests. Messages on it are two int64, a
-/// status and a length, and then so many bytes. The worker sends the agents to ask, a line each,
-/// and the request; it gets each one's head and body, or two empty messages if that was not
-/// reached.
+/// Names the local socket on which a worker's agent takes requests. A message on it is two int64, a
+/// status and a length, followed by that many bytes. The worker sends the names of the agents to
+/// ask, one on each line, and then the request. It receives the head and the body of each agent's
+/// answer, or two empty messages for an agent that was not reached.
 inline constexpr const char* kAgentSocketVariable = "HEADRACE_AGENT_SOCKET";
 
 /// An agent's part in distributed shuffles: it scatters its share of the blocks to its own disk,
@@ -39,10 +39,10 @@ class ShuffleHost {
     Buffer body;
   };
 
-  /// Waits a second at most for a scatter. Failures are in the answer.
+  /// Waits for a scatter for up to a second. A failure is returned in the answer, not thrown.
   Answer answer(std::string_view request);
 
-  /// Frees the shuffles that nobody has asked about for so long.
+  /// Frees the shuffles that no rank has asked about for that many seconds.
   void forget(double idle_seconds);
 
  private:

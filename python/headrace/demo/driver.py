@@ -29,18 +29,18 @@ def run(training_set: hr.Dataset, test_set: hr.Dataset, epochs: int) -> hr.Resul
                 killed = True
                 _say(f"Killed rank 0 near step {status['steps']} of {epoch_steps}")
         for recovery in status["recoveries"][told:]:
-            _say(_news_of(recovery))
+            _say(_describe(recovery))
         told = len(status["recoveries"])
         if result is not None:
             return result
 
 
-def _say(news: str) -> None:
+def _say(message: str) -> None:
     """Prints a line. On a terminal, it first erases the run's progress bar."""
-    print("\r\x1b[K" * sys.stdout.isatty() + news, flush=True)
+    print("\r\x1b[K" * sys.stdout.isatty() + message, flush=True)
 
 
-def _news_of(recovery: dict[str, Any]) -> str:
+def _describe(recovery: dict[str, Any]) -> str:
     what = "A new worker joined" if recovery["planned"] else "Recovered from memory"
     workers = "1 worker" if recovery["world_size"] == 1 else f"{recovery['world_size']} workers"
     return f"{what}: the next step was committed {recovery['seconds']:.2f} s later, on {workers}"

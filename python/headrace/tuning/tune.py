@@ -52,7 +52,7 @@ def tune(
         seed: Of the first two samplers, and of `PBT`.
         max_concurrent: A limit on trials at a time. By default as many as the CPUs and GPUs hold.
         reuse_workers: Gives a trial the processes of one that has ended well, instead of new
-            ones. That spares their imports and CUDA's start, but what modules hold carries over.
+            ones. That avoids imports and CUDA's initialisation, but module state carries over.
         retry_failed: Whether a resumed search runs its failed trials again.
     """
     template = Template(space, {} if config is None else config)

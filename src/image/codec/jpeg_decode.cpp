@@ -62,7 +62,7 @@ class JpegReader {
     return {static_cast<int>(info_.image_height), static_cast<int>(info_.image_width)};
   }
 
-  /// Whether the decoder is sure to meet an end marker before the file ends. Call it after `open`.
+  /// Whether the decoder is sure to find an end marker before the file ends. Call it after `open`.
   [[nodiscard]] bool has_end_marker() const {
     const std::string_view rest(reinterpret_cast<const char*>(info_.src->next_input_byte),
                                 info_.src->bytes_in_buffer);

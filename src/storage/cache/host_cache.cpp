@@ -16,20 +16,20 @@
 namespace headrace::storage {
 namespace {
 
-constexpr std::string_view kEntryEnding = ".hrcache";
-constexpr std::string_view kLockEnding = ".hrclaim";
+constexpr std::string_view kEntrySuffix = ".hrcache";
+constexpr std::string_view kLockSuffix = ".hrclaim";
 
-/// Lists the files whose names start with a key and end in `ending`. Each comes with its name,
-/// without that ending.
-std::vector<std::pair<std::string, FileInfo>> files_ending(const std::string& folder,
-                                                           std::string_view ending) {
+/// Lists the files whose names start with a key and end in `suffix`. Each comes with its name,
+/// without that suffix.
+std::vector<std::pair<std::string, FileInfo>> files_with_suffix(const std::string& folder,
+                                                           std::string_view suffix) {
   constexpr size_t kKeyDigits = 32;
   std::vector<std::pair<std::string, FileInfo>> files;
   for (FileInfo& file : local_file_system()->list(folder, /*recursive=*/false)) {
     const std::string name = file.path.substr(file.path.rfind('/') + 1);
-    if (!file.folder && name.ends_with(ending) &&
+    if (!file.folder && name.ends_with(suffix) &&
         name.find_first_not_of("0123456789abcdef") == kKeyDigits) {
-      files.emplace_back(name.substr(0, name.size() - ending.size()), std::move(file));
+      files.emplace_back(name.substr(0, name.size() - suffix.size()), std::move(file));
     }
   }
   return files;
@@ -80,16 +80,16 @@ HostCache::HostCache() : folder_(location()) {
 }
 
 std::string HostCache::entry_path(const std::string& key) const {
-  return fmt::format("{}/{}{}", folder_, key, kEntryEnding);
+  return fmt::format("{}/{}{}", folder_, key, kEntrySuffix);
 }
 
 std::string HostCache::lock_path(const std::string& name) const {
-  return fmt::format("{}/{}{}", folder_, name, kLockEnding);
+  return fmt::format("{}/{}{}", folder_, name, kLockSuffix);
 }
 
 std::vector<std::string> HostCache::held_locks() const {
   std::vector<std::string> names;
-  for (auto& [name, file] : files_ending(folder_, kLockEnding)) {
+  for (auto& [name, file] : files_with_suffix(folder_, kLockSuffix)) {
     if (!FileLock::try_take(file.path)) names.push_back(std::move(name));
   }
   return names;
@@ -97,7 +97,7 @@ std::vector<std::string> HostCache::held_locks() const {
 
 std::vector<CacheEntryInfo> HostCache::entries() const {
   std::vector<CacheEntryInfo> entries;
-  for (const auto& [key, info] : files_ending(folder_, kEntryEnding)) {
+  for (const auto& [key, info] : files_with_suffix(folder_, kEntrySuffix)) {
     const auto file = FileDescriptor::try_open(info.path, O_RDWR | O_NOFOLLOW);
     const auto header = file ? EntryHeader::read(*file) : std::nullopt;
     if (!file || !header) continue;

@@ -60,10 +60,10 @@ std::vector<WorkerId> Coordinator::group() const {
 }
 
 JobState Coordinator::state() const {
-  if (ending_) {
+  if (finishing_) {
     if (!done_) return JobState::kStopping;
-    if (ending_->finish.outcome == Outcome::kFailed) return JobState::kFailed;
-    return ending_->finish.outcome == Outcome::kFinished ? JobState::kFinished : JobState::kStopped;
+    if (finishing_->finish.outcome == Outcome::kFailed) return JobState::kFailed;
+    return finishing_->finish.outcome == Outcome::kFinished ? JobState::kFinished : JobState::kStopped;
   }
   if (!group().empty()) return JobState::kRunning;
   if (wanted() < options_.min_workers) return JobState::kWaiting;
@@ -108,7 +108,7 @@ void Coordinator::failed(WorkerId worker, const message::Failed& failure) {
 void Coordinator::returned(WorkerId worker) {
   if (member(worker) == nullptr) return;
   for (auto& [id, member] : members_) member.finished = member.phase == Phase::kRunning;
-  ending_.reset();
+  finishing_.reset();
   end(Outcome::kFinished);
   skip_final_save_ = true;
 }
@@ -130,13 +130,13 @@ void Coordinator::stop() {
 
 void Coordinator::give_up(const std::string& cause) {
   // A stop must end with a checkpoint, so this error turns it into a failure.
-  if (ending_ && ending_->finish.outcome == Outcome::kStopped && !done_) ending_.reset();
+  if (finishing_ && finishing_->finish.outcome == Outcome::kStopped && !done_) finishing_.reset();
   end(Outcome::kFailed, cause);
   skip_final_save_ = true;
 }
 
 void Coordinator::end(Outcome outcome, std::string cause, std::string exception) {
-  if (!ending_) ending_ = {.finish = {outcome, std::move(cause), std::move(exception)}};
+  if (!finishing_) finishing_ = {.finish = {outcome, std::move(cause), std::move(exception)}};
 }
 
 void Coordinator::kill(WorkerId worker, Member& member) {
@@ -235,7 +235,7 @@ void Coordinator::classify_failure(double now) {
   if (!incident_->since) incident_->since = now;
   if (incident_->raised && now < *incident_->since + kRootCauseSeconds) return;
   const Incident incident = *std::exchange(incident_, std::nullopt);
-  if (ending_) return;
+  if (finishing_) return;
   ++failures_;
   const std::string exception = incident.raised ? incident.raised->failure.exception : "";
   if (incident.raised) {
@@ -260,7 +260,7 @@ void Coordinator::resize_group(double now) {
   const auto leaves = [](const auto& it) {
     return it.second.leaving && it.second.phase == Phase::kRunning;
   };
-  const bool shrinking = ending_ || wanted() < world_size_ || std::ranges::any_of(members_, leaves);
+  const bool shrinking = finishing_ || wanted() < world_size_ || std::ranges::any_of(members_, leaves);
   const bool growing =
       wanted() > world_size_ && count(Phase::kStarting) == 0 && count(Phase::kIdle) > 0;
   if (!shrinking) shrinking_since_.reset();
@@ -269,7 +269,7 @@ void Coordinator::resize_group(double now) {
     send_to_running(message::Pause{});
   }
   const bool overdue = shrinking && now - *shrinking_since_ > options_.grace_seconds;
-  if (overdue || (ending_ && !attached_)) break_group();
+  if (overdue || (finishing_ && !attached_)) break_group();
   // A function that does not attach has no state to save, and may be stuck in its own collectives.
   if (broken_ && !attached_ && !incident_) kill_all(Phase::kRunning);
 }
@@ -301,12 +301,12 @@ bool Coordinator::save_first() {
 }
 
 void Coordinator::wind_down(double now) {
-  if (!ending_->since) ending_->since = now;
+  if (!finishing_->since) finishing_->since = now;
   kill_all(Phase::kStarting);
-  if (now - *ending_->since > 2 * options_.grace_seconds) kill_all(Phase::kRunning);
+  if (now - *finishing_->since > 2 * options_.grace_seconds) kill_all(Phase::kRunning);
   if (!skip_final_save_ && (count(Phase::kRunning) > 0 || save_first())) return;
   for (const Phase phase : {Phase::kIdle, Phase::kRunning, Phase::kSaving}) kill_all(phase);
-  commands_.emplace_back(ending_->finish);
+  commands_.emplace_back(finishing_->finish);
   done_ = true;
 }
 
@@ -384,7 +384,7 @@ std::vector<Command> Coordinator::decide(double now) {
   check_progress(now);
   classify_failure(now);
   if (count(Phase::kRunning) > 0) resize_group(now);
-  if (ending_) {
+  if (finishing_) {
     wind_down(now);
   } else if (!incident_) {
     launch_missing();

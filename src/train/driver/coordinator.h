@@ -140,7 +140,7 @@ class Coordinator {
     std::optional<double> since;
   };
 
-  struct Ending {
+  struct PendingFinish {
     command::Finish finish;
     std::optional<double> since;
   };
@@ -191,7 +191,7 @@ class Coordinator {
   std::optional<Incident> incident_;
   std::optional<Raised> last_raised_;
   std::optional<StateVersion> saved_;
-  std::optional<Ending> ending_;
+  std::optional<PendingFinish> finishing_;
   bool asked_to_stop_ = false;
   bool skip_final_save_ = false;
   bool done_ = false;

@@ -17,7 +17,7 @@
 namespace headrace::train {
 namespace {
 
-constexpr std::string_view kLockEnding = ".owner";
+constexpr std::string_view kLockSuffix = ".owner";
 
 void remove_folder(const std::filesystem::path& folder) {
   std::error_code left_for_later;
@@ -31,13 +31,13 @@ class ProcessFolder {
     const std::string root = own_temporary_root();
     for (const auto& entry : std::filesystem::directory_iterator(root)) {
       std::filesystem::path path = entry.path();
-      if (path.extension() != kLockEnding) continue;
+      if (path.extension() != kLockSuffix) continue;
       if (const auto abandoned = storage::FileLock::try_take(path))
         remove_folder(path.replace_extension());
     }
     while (!file_lock_) {
       path_ = fmt::format("{}/{:08x}", root, std::random_device()());
-      if (auto file_lock = storage::FileLock::try_take(path_ + std::string(kLockEnding))) {
+      if (auto file_lock = storage::FileLock::try_take(path_ + std::string(kLockSuffix))) {
         file_lock_.emplace(std::move(*file_lock));
       }
     }

@@ -1,4 +1,4 @@
-"""Nodes are killed, cut off, drained and added, and the run stays on its course."""
+"""Nodes are killed, cut off, drained and added, and the result does not change."""
 
 import json
 import os

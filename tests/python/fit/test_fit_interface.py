@@ -1,4 +1,4 @@
-"""What users meet around a run: arguments, output, errors and resources."""
+"""What users see around a run: arguments, output, errors and resources."""
 
 import atexit
 import os
@@ -43,7 +43,7 @@ def test_a_script_without_a_guard_trains_and_its_driver_needs_no_torch(run_pytho
 
 
 @pytest.mark.local
-def test_workers_have_the_drivers_surroundings_at_the_time_of_the_call(tmp_path, monkeypatch):
+def test_workers_have_the_drivers_environment_at_the_time_of_the_call(tmp_path, monkeypatch):
     hr.fit(nothing)
     (tmp_path / "late_module.py").write_text("VALUE = 7")
     monkeypatch.syspath_prepend(tmp_path)

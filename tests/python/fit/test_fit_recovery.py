@@ -1,4 +1,4 @@
-"""Workers are killed, stopped, added and taken away, and the run stays on its course."""
+"""Workers are killed, stopped, added and taken away, and the result does not change."""
 
 import os
 import time

@@ -25,13 +25,13 @@ def scalars_of(folder, tag):
 
 
 def test_all_three_hold_the_history_once_through_a_resume_that_goes_back(tables, tmp_path):
-    heard = []
-    options = {"data": recipes.loaders(tables), "storage": tmp_path, "on_report": heard.append}
+    received = []
+    options = {"data": recipes.loaders(tables), "storage": tmp_path, "on_report": received.append}
     first = hr.fit(recipes.train, workers=2, **options)
-    assert heard == first.history == lines_of(tmp_path)
+    assert received == first.history == lines_of(tmp_path)
     shutil.rmtree(first.checkpoint)
     second = hr.fit(recipes.train, config={"epochs": 5}, **options)
-    assert [report["epoch"] for report in heard] == [0, 1, 2, 2, 3, 4]
+    assert [report["epoch"] for report in received] == [0, 1, 2, 2, 3, 4]
     assert lines_of(tmp_path) == second.history
     assert scalars_of(tmp_path, "loss") == [
         (report["step"], pytest.approx(report["loss"])) for report in second.history
@@ -57,15 +57,15 @@ def test_the_files_can_be_read_while_the_run_goes_on(tmp_path):
 
 
 def test_a_search_tells_whose_report_it_is(tmp_path):
-    heard = []
+    received = []
     hr.tune(
         lambda ctx: ctx.report(loss=ctx.config["x"]),
         space={"x": hr.grid([5, 7])},
         metric="loss",
         storage=tmp_path,
-        on_report=lambda trial, metrics: heard.append((trial, metrics["loss"])),
+        on_report=lambda trial, metrics: received.append((trial, metrics["loss"])),
     )
-    assert sorted(heard) == [(0, 5), (1, 7)]
+    assert sorted(received) == [(0, 5), (1, 7)]
     assert scalars_of(tmp_path / "trials" / "000001", "loss") == [(0, 7)]
 
 
