@@ -22,7 +22,7 @@ constexpr std::string_view kLockSuffix = ".hrclaim";
 /// Lists the files whose names start with a key and end in `suffix`. Each comes with its name,
 /// without that suffix.
 std::vector<std::pair<std::string, FileInfo>> files_with_suffix(const std::string& folder,
-                                                           std::string_view suffix) {
+                                                                std::string_view suffix) {
   constexpr size_t kKeyDigits = 32;
   std::vector<std::pair<std::string, FileInfo>> files;
   for (FileInfo& file : local_file_system()->list(folder, /*recursive=*/false)) {

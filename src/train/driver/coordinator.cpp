@@ -63,7 +63,8 @@ JobState Coordinator::state() const {
   if (finishing_) {
     if (!done_) return JobState::kStopping;
     if (finishing_->finish.outcome == Outcome::kFailed) return JobState::kFailed;
-    return finishing_->finish.outcome == Outcome::kFinished ? JobState::kFinished : JobState::kStopped;
+    return finishing_->finish.outcome == Outcome::kFinished ? JobState::kFinished
+                                                            : JobState::kStopped;
   }
   if (!group().empty()) return JobState::kRunning;
   if (wanted() < options_.min_workers) return JobState::kWaiting;
@@ -260,7 +261,8 @@ void Coordinator::resize_group(double now) {
   const auto leaves = [](const auto& it) {
     return it.second.leaving && it.second.phase == Phase::kRunning;
   };
-  const bool shrinking = finishing_ || wanted() < world_size_ || std::ranges::any_of(members_, leaves);
+  const bool shrinking =
+      finishing_ || wanted() < world_size_ || std::ranges::any_of(members_, leaves);
   const bool growing =
       wanted() > world_size_ && count(Phase::kStarting) == 0 && count(Phase::kIdle) > 0;
   if (!shrinking) shrinking_since_.reset();
