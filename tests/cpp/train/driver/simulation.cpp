@@ -198,7 +198,8 @@ void Simulation::handle(WorkerId id, const message::FromWorker& from_worker) {
   Coordinator& coordinator = run_->coordinator;
   if (const auto* it = std::get_if<message::Heartbeat>(&from_worker))
     coordinator.heartbeat(id, *it);
-  if (const auto* it = std::get_if<message::Idle>(&from_worker)) coordinator.idle(id, it->held);
+  if (const auto* it = std::get_if<message::Idle>(&from_worker))
+    coordinator.idle(id, it->snapshot_version);
   if (const auto* it = std::get_if<message::Failed>(&from_worker)) coordinator.failed(id, *it);
   if (const auto* it = std::get_if<message::Stored>(&from_worker))
     checkpoints_.add(it->checkpoint, it->parts);
