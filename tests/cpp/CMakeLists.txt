@@ -23,7 +23,7 @@ headrace_test(formats deps::arrow)
 headrace_test(generate)
 headrace_test(dataset PkgConfig::hwy)
 headrace_test(shuffle)
-headrace_test(loader)
+headrace_test(loader headrace_generate)
 headrace_test(train)
 headrace_test(tune)
 
