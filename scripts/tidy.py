@@ -50,7 +50,7 @@ def content_digest(path: Path) -> bytes:
 
 
 def inputs_digest(unit: Unit, build: Path, version: bytes) -> str | None:
-    """Covers all that decides the verdict, but not where the checkout is.
+    """Covers all that decides the result, but not where the checkout is.
 
     It takes the headers' bytes, as preprocessed text would lack macros and NOLINT comments.
     """

@@ -124,7 +124,7 @@ TEST(SharedMemoryGroup, AnOldAddressDoesNotLeadToALaterGroup) {
 
 message::Enter nested_message() {
   Checkpoint checkpoint{.name = std::string("a\0b", 3),
-                        .state = {.position = {7, 2}, .loops = {{3, true}}},
+                        .state = {.version = {7, 2}, .loops = {{3, true}}},
                         .metrics = {{"n", int64_t{-1}}, {"x", 0.5}, {"list", JsonText{"[1]"}}},
                         .files = {{"state.pt", {12, "sum"}}}};
   checkpoint.state.loaders["train"] = {{.position = 64, .fingerprint = "f"}, {{1, {0, 2, true}}}};
