@@ -28,6 +28,10 @@ from sample_files import parquet_dataset
         ({"output": "jax"}, "output must be one of"),
         ({"output": "numpy", "device": "cpu"}, "need output='torch'"),
         ({"on_error": "ignore"}, "on_error must be one of"),
+        ({"on_error": None}, "on_error must be one of 'raise', 'skip', not None"),
+        ({"seed": 2**64}, f"seed must be from {-(2**63)} to {2**64 - 1}, not {2**64}"),
+        ({"memory": 1.5}, "memory must be a whole number, not 1.5"),
+        ({"scratch": 3}, "scratch must be a path, not 3"),
         ({"collate": "x"}, "collate must be a function"),
     ],
 )
