@@ -1,4 +1,4 @@
-"""What users meet around a run: arguments, output, errors and resources."""
+"""What users see around a run: arguments, output, errors and resources."""
 
 import atexit
 import os
@@ -43,7 +43,7 @@ def test_a_script_without_a_guard_trains_and_its_driver_needs_no_torch(run_pytho
 
 
 @pytest.mark.local
-def test_workers_have_the_drivers_surroundings_at_the_time_of_the_call(tmp_path, monkeypatch):
+def test_workers_have_the_drivers_environment_at_the_time_of_the_call(tmp_path, monkeypatch):
     hr.fit(nothing)
     (tmp_path / "late_module.py").write_text("VALUE = 7")
     monkeypatch.syspath_prepend(tmp_path)
@@ -149,6 +149,10 @@ def test_a_mistake_in_the_function_is_named(tables, function, message):
         ({"max_failures": -1}, "max_failures must be at least 0"),
         ({"backend": "nccl"}, "cannot carry the gradients of CPUs"),
         ({"placement": "near"}, "placement must be one of"),
+        ({"grace_period": "long"}, "grace_period must be a number, not 'long'"),
+        ({"keep_last": 1.5}, "keep_last must be a whole number, not 1.5"),
+        ({"metric": 3}, "metric must be a string, not 3"),
+        ({"storage": 3}, "storage must be a path, not 3"),
         ({"num_workers": 2}, "no option 'num_workers'; there are workers"),
         ({"storage": "gs://bucket/run"}, "gs://"),
         ({"config": {"lock": threading.Lock()}}, "config cannot be sent"),
