@@ -7,7 +7,7 @@ file(GLOB sources CONFIGURE_DEPENDS binding/*.cpp)
 nanobind_add_module(_native NB_STATIC NB_SUPPRESS_WARNINGS NOSTRIP ${sources})
 set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF)
 target_compile_definitions(_native PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(_native PRIVATE headrace::headrace deps::dlpack)
+target_link_libraries(_native PRIVATE headrace::headrace deps::dlpack nlohmann_json::nlohmann_json)
 
 if(SKBUILD)
   set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN/../pyarrow)

@@ -31,6 +31,11 @@ inline std::shared_ptr<BatchStream> batches_of(Loader loader) {
       return loader_.world_size();
     }
     void set_hosts(const ShuffleHosts& hosts) override { loader_.set_hosts(hosts); }
+    [[nodiscard]] std::string record_files() const override { return loader_.record_files(); }
+    [[nodiscard]] std::string categories() const override { return loader_.categories(); }
+    int64_t restrict_files(std::string_view record) override {
+      return loader_.restrict_files(record);
+    }
     std::optional<Batch> next() override { return pass_.value().next(); }
     [[nodiscard]] Cursor cursor() const override { return loader_.state(); }
     [[nodiscard]] std::pair<TimeUse, std::string> account() const override {

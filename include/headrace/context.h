@@ -41,6 +41,11 @@ class BatchStream {
   /// Tells the loader which machines the following passes run on.
   virtual void set_hosts(const ShuffleHosts& /*hosts*/) {}
 
+  /// With these a run resumes after files were added to its data. See the methods of `Loader`.
+  [[nodiscard]] virtual std::string record_files() const { return {}; }
+  [[nodiscard]] virtual std::string categories() const { return {}; }
+  virtual int64_t restrict_files(std::string_view /*record*/) { return 0; }
+
   /// Returns where the loader's time has gone, and advice if it is the bottleneck.
   [[nodiscard]] virtual std::pair<TimeUse, std::string> account() const { return {}; }
 };

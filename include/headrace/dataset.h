@@ -45,6 +45,9 @@ class Dataset {
   [[nodiscard]] int64_t size() const;
   [[nodiscard]] Schema schema() const;
 
+  /// An estimate of the size of a row in a batch.
+  [[nodiscard]] int64_t row_bytes() const;
+
   /// How many row groups, shards or image files hold the rows.
   [[nodiscard]] int64_t blocks() const;
 
@@ -61,8 +64,10 @@ class Dataset {
   /// These keep the rows that pass, in their order and with new ids. They test every row now, as in
   /// epoch 0 of seed 0. The program's function gives one bool column.
   [[nodiscard]] Dataset filter(const Filters& conditions, const FilterOptions& options = {}) const;
-  [[nodiscard]] Dataset filter_rows(const RowPredicate& keep, const FilterOptions& options = {}) const;
-  [[nodiscard]] Dataset filter_in_processes(const MapProgram& program, const FilterOptions& options) const;
+  [[nodiscard]] Dataset filter_rows(const RowPredicate& keep,
+                                    const FilterOptions& options = {}) const;
+  [[nodiscard]] Dataset filter_in_processes(const MapProgram& program,
+                                            const FilterOptions& options) const;
 
   /// Turns number columns into one [rows, k] column, flattening any that have a shape. Without
   /// `dtype` they must agree on one. They leave the schema, but later verbs can still name them.
@@ -133,6 +138,14 @@ class Dataset {
   /// results of filters. They also hold the reader's `StorageOptions` as given, keys included, but
   /// nothing from the environment.
   [[nodiscard]] std::string serialize() const;
+
+  /// The same, for other processes of this host. An array that is mapped from a file is not copied
+  /// into the bytes, which can therefore be opened only while `lease` is held.
+  struct HostPlan {
+    std::string bytes;
+    std::shared_ptr<const void> lease;
+  };
+  [[nodiscard]] HostPlan serialize_for_host() const;
 
   /// Opens the same files again, and none that were added. Throws DataError if one has changed.
   static Dataset deserialize(std::string_view bytes);

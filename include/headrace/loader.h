@@ -117,6 +117,16 @@ class Loader {
   /// Sets the option of that name, before the first batch.
   void keep_rows();
 
+  /// Lists the files that the dataset reads, in a stored format. It is empty if there are none.
+  [[nodiscard]] std::string record_files() const;
+
+  /// Stands for the dataset's classes and vocabularies, as hexadecimal digits.
+  [[nodiscard]] std::string categories() const;
+
+  /// Starts afresh on only those of the dataset's files that are in `record`, and returns how many
+  /// others there are. Throws DataError if a recorded file is not among them.
+  int64_t restrict_files(std::string_view record);
+
   /// Before the first batch: leaves decoded images as uint8, a half or a quarter of the bytes to
   /// send to a device. Returns, by column, what turns them into the dataset's floats there.
   std::map<std::string, image::Normalization> defer_normalization();

@@ -38,7 +38,8 @@ using RowPredicate = std::function<bool(const Batch& row)>;
 struct FilterOptions {
   std::optional<std::vector<std::string>> columns;  ///< Those that a function gets; by default all.
   std::optional<std::string> version;               ///< As in `MapOptions`.
-  bool skip_bad_rows = false;  ///< Leaves out rows that cannot be tested, which are else a DataError.
+  bool skip_bad_rows =
+      false;  ///< Leaves out rows that cannot be tested, which are else a DataError.
 };
 HEADRACE_FIELDS(FilterOptions, columns, version, skip_bad_rows)
 

@@ -103,6 +103,14 @@ nb::object column_object(const Column& column, const Field& field, int64_t rows)
   return list ? ragged(column, field) : cells(column, field.kind);
 }
 
+/// A column that has nulls becomes a list with each row's value.
+nb::object with_nulls(const nb::object& values, const Column& column) {
+  if (column.gaps.empty()) return values;
+  nb::list nulls;
+  for (const MissingValue& gap : column.gaps) nulls.append(nb::make_tuple(gap.row, gap.value));
+  return nb::module_::import_("headrace._rows").attr("with_nulls")(values, nulls);
+}
+
 /// The consumer takes the capsule over by renaming it.
 nb::object tensor(const Batch& batch, std::string_view column, nb::handle from_dlpack) {
   const auto drop = [](PyObject* capsule) {
@@ -134,7 +142,8 @@ nb::object to_python(const std::optional<Batch>& given) {
   nb::dict columns;
   for (size_t i = 0; i < batch.columns.size(); ++i) {
     const Field& field = (*batch.schema)[i];
-    columns[to_text(field.name)] = column_object(batch.columns[i], field, batch.rows);
+    columns[to_text(field.name)] =
+        with_nulls(column_object(batch.columns[i], field, batch.rows), batch.columns[i]);
   }
   return nb::make_tuple(columns, array(batch.ids, batch.rows, DType::kInt64, {}), batch.rows,
                         batch.global_rows, batch.step);

@@ -1,17 +1,16 @@
 #include "headrace/dataset.h"
 
-#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
-#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include "headrace/adapter/named_ops.h"
 #include "long_call.h"
 #include "plan_values.h"
+#include "typed_batch.h"
 
 namespace headrace::python {
 namespace {
-
-using Names = std::vector<std::string>;
 
 nb::list describe_schema(const Dataset& dataset) {
   nb::list fields;
@@ -44,28 +43,13 @@ void bind_dataset(nb::module_& module) {
              for (const std::string& name : self.classes()) names.append(to_bytes(name));
              return names;
            })
-      .def("select", &Dataset::select)
-      .def(
-          "stack",
-          [](const Dataset& self, const std::string& name, const Names& columns,
-             const std::optional<std::string>& dtype) {
-            return self.stack(name, columns,
-                              dtype ? std::optional(parse_dtype(*dtype)) : std::nullopt);
-          },
-          nb::arg(), nb::arg(), nb::arg().none())
-      .def("cast", [](const Dataset& self, const std::string& column,
-                      const std::string& dtype) { return self.cast(column, parse_dtype(dtype)); })
-      .def(
-          "fill_null",
-          [](const Dataset& self, const std::string& column, nb::handle value) {
-            return self.fill_null(column, to_value(value));
-          },
-          nb::arg(), nb::arg().none())
-      .def(
-          "pad",
-          [](const Dataset& self, const std::string& column, int64_t length, nb::handle value,
-             bool truncate) { return self.pad(column, length, {to_value(value), truncate}); },
-          nb::arg(), nb::arg(), nb::arg().none(), nb::arg())
+      .def("row_bytes", &Dataset::row_bytes)
+      .def("apply",
+           [](const Dataset& self, const std::string& verb, const nb::dict& arguments) {
+             return long_call([&, encoded = encode_arguments(arguments)] {
+               return call_verb(self, verb, encoded);
+             });
+           })
       .def("vocabulary",
            [](const Dataset& self, const std::string& column) {
              nb::list values;
@@ -73,24 +57,6 @@ void bind_dataset(nb::module_& module) {
                values.append(from_value(value));
              return values;
            })
-      .def(
-          "lookup",
-          [](const Dataset& self, const std::string& column, nb::handle vocabulary,
-             std::optional<int64_t> unknown) {
-            return self.lookup(column, to_values(vocabulary), unknown);
-          },
-          nb::arg(), nb::arg(), nb::arg().none())
-      .def("hash", &Dataset::hash)
-      .def(
-          "decode_image",
-          [](const Dataset& self, const std::string& column, const std::vector<image::Step>& steps,
-             const std::optional<std::string>& height, const std::optional<std::string>& width,
-             bool exif_orientation) {
-            return self.decode_image(column, steps, {height, width, exif_orientation});
-          },
-          nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg())
-      .def("split", &Dataset::split, nb::arg(), nb::arg().none())
-      .def("split_rows", &Dataset::split_rows, nb::arg(), nb::arg().none())
       .def("head",
            [](const Dataset& self, int64_t rows) {
              nb::list batches;
@@ -98,10 +64,22 @@ void bind_dataset(nb::module_& module) {
                batches.append(to_python(batch));
              return batches;
            })
-      .def("repeat", &Dataset::repeat)
-      .def("limit", &Dataset::limit)
-      .def("cache", [](const Dataset& self) { return long_call([&] { return self.cache(); }); })
-      .def("serialize", [](const Dataset& self) { return to_bytes(self.serialize()); });
+      .def("first_rows",
+           [](const Dataset& self, int64_t rows) -> BatchParts {
+             return to_python(long_call([&] { return self.first_rows(rows); }));
+           })
+      .def("slice",
+           [](const Dataset& self, int64_t first, int64_t rows) -> BatchParts {
+             return to_python(long_call([&] { return self.slice(first, rows); }));
+           })
+      .def("serialize", [](const Dataset& self) { return to_bytes(self.serialize()); })
+      .def("serialize_for_host", [](const Dataset& self) {
+        using Lease = std::shared_ptr<const void>;
+        const Dataset::HostPlan plan = self.serialize_for_host();
+        const nb::capsule lease(new Lease(plan.lease),
+                                [](void* held) noexcept { delete static_cast<Lease*>(held); });
+        return std::pair(to_bytes(plan.bytes), nb::object(lease));
+      });
 }
 
 }  // namespace headrace::python

@@ -93,6 +93,7 @@ void bind_loader(nb::module_& module) {
            [](Loader& self) -> OptionalBatch {
              return to_python(long_call([&] { return self.peek(); }));
            })
+      .def("dataset", [](const Loader& self) { return long_call([&] { return self.dataset(); }); })
       .def("keep_rows", &Loader::keep_rows)
       .def("defer_normalization",
            [](Loader& self) {

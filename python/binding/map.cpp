@@ -81,14 +81,28 @@ void bind_map(nb::module_& module) {
     set_map_command(std::move(words));
   });
   module.def("serve_map", &serve);
+  nb::class_<MapProgram>(module, "MapProgram")
+      .def(
+          "__init__",
+          [](MapProgram* self, const nb::bytes& payload, std::optional<int64_t> processes,
+             int socket) { new (self) MapProgram{from_bytes(payload), processes, socket}; },
+          nb::arg(), nb::arg().none(), nb::arg());
   module.def(
       "map_in_processes",
-      [](const Dataset& dataset, nb::handle fields, bool random, const nb::bytes& payload,
-         std::optional<int64_t> processes, int socket) {
-        return dataset.map_in_processes({from_bytes(payload), processes, socket},
-                                        {to_schema(fields), random});
+      [](const Dataset& dataset, nb::handle fields, bool random,
+         const std::optional<std::string>& version, const MapProgram& program) {
+        return dataset.map_in_processes(program, {to_schema(fields), random, version});
       },
-      nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
+      nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
+  module.def(
+      "filter_in_processes",
+      [](const Dataset& dataset, const std::optional<std::vector<std::string>>& columns,
+         const std::optional<std::string>& version, bool skip_bad_rows, const MapProgram& program) {
+        return long_call([&] {
+          return dataset.filter_in_processes(program, {columns, version, skip_bad_rows});
+        });
+      },
+      nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg());
 }
 
 }  // namespace headrace::python

@@ -2,23 +2,39 @@
 
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
+#include <nlohmann/json.hpp>
 
 namespace headrace::python {
+namespace {
 
-Value to_value(nb::handle value) {
+nlohmann::json argument_json(nb::handle value) {
   if (value.is_none()) return {};
-  if (nb::isinstance<nb::bytes>(value)) return from_bytes(nb::borrow<nb::bytes>(value));
+  if (nb::isinstance<nb::bool_>(value)) return nb::cast<bool>(value);
   if (nb::isinstance<nb::float_>(value)) return nb::cast<double>(value);
-  if (nb::isinstance<nb::tuple>(value))
-    return Time{nb::cast<int64_t>(value[0]), nb::cast<std::string>(value[1])};
-  int64_t number = 0;
-  return nb::try_cast(value, number) ? Value(number) : Value(nb::cast<uint64_t>(value));
+  if (nb::isinstance<nb::bytes>(value)) return from_bytes(nb::borrow<nb::bytes>(value));
+  if (nb::isinstance<nb::str>(value)) return argument_json(value.attr("encode")());
+  if (nb::isinstance<nb::int_>(value)) {
+    int64_t number = 0;
+    return nb::try_cast(value, number) ? nlohmann::json(number)
+                                       : nlohmann::json(nb::cast<uint64_t>(value));
+  }
+  if (nb::isinstance<nb::dict>(value)) {
+    nlohmann::json object = nlohmann::json::object();
+    for (const auto [name, item] : nb::borrow<nb::dict>(value))
+      object[nb::cast<std::string>(name)] = argument_json(item);
+    return object;
+  }
+  nlohmann::json array = nlohmann::json::array();
+  for (const nb::handle item : value) array.push_back(argument_json(item));
+  return array;
 }
 
-std::vector<Value> to_values(nb::handle values) {
-  std::vector<Value> all;
-  for (const nb::handle value : values) all.push_back(to_value(value));
-  return all;
+}  // namespace
+
+std::string encode_arguments(nb::handle arguments) {
+  std::string bytes;
+  nlohmann::json::to_cbor(argument_json(arguments), bytes);
+  return bytes;
 }
 
 nb::object from_value(const Value& value) {
@@ -27,7 +43,10 @@ nb::object from_value(const Value& value) {
         if constexpr (std::is_same_v<T, std::monostate>) {
           return nb::none();
         } else if constexpr (std::is_same_v<T, Time>) {
-          return nb::make_tuple(held.count, held.type);
+          nb::dict time;
+          time["count"] = held.count;
+          time["type"] = held.type;
+          return time;
         } else if constexpr (std::is_same_v<T, std::string>) {
           return to_bytes(held);
         } else {

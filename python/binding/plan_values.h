@@ -1,20 +1,20 @@
 #pragma once
 
-#include <vector>
+#include <string>
 
 #include "bindings.h"
 #include "headrace/value.h"
 
 namespace headrace::python {
 
-/// From None, an int, a float, bytes, or a time as (count, type).
-Value to_value(nb::handle value);
-std::vector<Value> to_values(nb::handle values);
+/// Encodes the arguments of a reader or a verb for `call_reader` and `call_verb`. They are made of
+/// None, bools, ints, floats, strings, bytes, lists, tuples and dicts.
+std::string encode_arguments(nb::handle arguments);
 
-/// The inverse.
+/// Gives None, an int, a float, bytes, or a time as a dict of its "count" and "type".
 nb::object from_value(const Value& value);
 
-/// From a list of (name, kind, dtype, shape), where dtype may be a time type.
+/// Takes a list of (name, kind, dtype, shape), where dtype may be a time type.
 Schema to_schema(nb::handle fields);
 
 }  // namespace headrace::python

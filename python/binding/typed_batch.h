@@ -11,5 +11,6 @@ namespace headrace::python {
 /// would show an `nb::object` as `object`.
 using OptionalBatch =
     nb::typed<nb::object, std::optional<std::tuple<nb::dict, nb::any, int64_t, int64_t, int64_t>>>;
+using BatchParts = nb::typed<nb::object, std::tuple<nb::dict, nb::any, int64_t, int64_t, int64_t>>;
 
 }  // namespace headrace::python

@@ -4,7 +4,7 @@
 # handler, registered later, stops our threads before pyarrow shuts S3 down.
 import pyarrow.fs as _arrow_file_systems  # noqa: F401
 
-from headrace import _native, image
+from headrace import _native, image, readers
 from headrace.batch import Batch, Ragged
 from headrace.dataset import Dataset, Field
 from headrace.errors import (
@@ -20,7 +20,7 @@ from headrace.errors import (
 )
 from headrace.in_memory import from_arrow, from_numpy
 from headrace.loader import Loader
-from headrace.readers import read_idx, read_images, read_mds, read_parquet, read_webdataset
+from headrace.readers import *  # noqa: F403
 from headrace.train.context import Context
 from headrace.train.fit import fit, start
 from headrace.train.job import Job, Result
@@ -63,12 +63,8 @@ __all__ = [
     "image",
     "loguniform",
     "randint",
-    "read_idx",
-    "read_images",
-    "read_mds",
-    "read_parquet",
-    "read_webdataset",
     "start",
     "tune",
     "uniform",
 ]
+__all__ += readers.__all__

@@ -10,8 +10,10 @@ import numpy as np
 from headrace import _arguments as arguments
 from headrace.errors import ArgumentError
 
-Value = int | float | bytes | tuple[int, str] | None
-Condition = tuple[str, str, list[Value]]
+Value = int | float | bytes | dict[str, Any] | None
+"""A dict is a time, with its "count" and "type"."""
+
+Condition = dict[str, Any]
 
 
 def constant(name: str, value: Any) -> Value:
@@ -23,7 +25,7 @@ def constant(name: str, value: Any) -> Value:
         value, datetime.date | datetime.time | datetime.timedelta | np.datetime64 | np.timedelta64
     ):
         time = _numpy_time(value)
-        return int(time.astype(np.int64)), time.dtype.name
+        return {"count": int(time.astype(np.int64)), "type": time.dtype.name}
     if isinstance(value, int | np.integer | np.bool_):
         return arguments.whole(name, int(value), maximum=2**64 - 1)
     if isinstance(value, decimal.Decimal) and value.as_tuple().exponent == 0:
@@ -40,8 +42,8 @@ def constants(name: str, values: Any) -> list[Value]:
 
 
 def from_constant(value: Value) -> Any:
-    if isinstance(value, tuple):
-        return np.array(value[0]).astype(value[1])[()]
+    if isinstance(value, dict):
+        return np.array(value["count"]).astype(value["type"])[()]
     return value.decode(errors="surrogateescape") if isinstance(value, bytes) else value
 
 
@@ -77,7 +79,8 @@ def _condition(item: Any) -> Condition:
     column, comparison, value = item
     name = f"the value for '{column}' in filters"
     listed = comparison in ("in", "not in")
-    return column, comparison, constants(name, value) if listed else [constant(name, value)]
+    values = constants(name, value) if listed else [constant(name, value)]
+    return {"column": column, "comparison": comparison, "values": values}
 
 
 def _numpy_time(value: Any) -> Any:

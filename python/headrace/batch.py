@@ -38,6 +38,12 @@ class Batch(dict[str, Any]):
     step: int
     """The step's number within its epoch, from zero."""
 
+    @classmethod
+    def _of(cls, parts: tuple[dict[str, Any], Any, int, int, int]) -> "Batch":
+        batch = cls(parts[0])
+        _, batch.ids, batch.rows, batch.global_rows, batch.step = parts
+        return batch
+
     def copy(self) -> "Batch":
         return copy.copy(self)
 

@@ -1,16 +1,22 @@
 """Datasets: immutable plans of what to read and what to do to it."""
 
-from collections.abc import Callable, Iterable, Mapping
+import operator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from os import fsdecode
-from typing import Any
+from typing import Any, SupportsIndex, overload
+
+import numpy as np
 
 from headrace import _arguments as arguments
-from headrace import _native, _values, image
+from headrace import _native, _rows, _values, image
+from headrace.batch import Batch
 from headrace.errors import ArgumentError
 from headrace.mapping._function import Function
-from headrace.mapping._processes import mapped
+from headrace.mapping._processes import filtered, mapped
+
+_CHUNK_BYTES = 32 << 20
 
 
 @dataclass(frozen=True)
@@ -29,7 +35,7 @@ class Field:
 class Dataset:
     """A plan made by a reader such as `read_parquet`. Each verb returns a new one.
 
-    Verbs check their arguments at once. No row is read until a `Loader` asks for it.
+    Verbs check their arguments at once. Most of them read no row until a `Loader` asks for it.
     """
 
     def __init__(self, plan: _native.Dataset) -> None:
@@ -37,6 +43,46 @@ class Dataset:
 
     def __len__(self) -> int:
         return self._plan.size()
+
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> dict[str, Any]: ...
+    @overload
+    def __getitem__(self, index: slice) -> Batch: ...
+    def __getitem__(self, index: SupportsIndex | slice) -> dict[str, Any]:
+        """Reads one row as a dict, or a slice as a batch. A null is None.
+
+        Random steps draw as in epoch 0 under seed 0. To read many rows, a `Loader` is far quicker.
+        """
+        plan = _rows.for_numpy(self._plan)
+        if isinstance(index, slice):
+            ids = range(len(self))[index]
+            if ids.step != 1:
+                raise ArgumentError(f"a slice of a dataset takes no step, and this has {ids.step}")
+            return Batch._of(plan.slice(ids.start, len(ids)))
+        if not isinstance(index, SupportsIndex) or np.ndim(index) > 0:
+            raise TypeError(
+                f"a dataset is indexed by a row's number or a slice, not {index!r:.60}; for "
+                "columns, use select()"
+            )
+        if not -len(self) <= (row := operator.index(index)) < len(self):
+            raise IndexError(f"there is no row {row}: the dataset has {len(self)}")
+        return next(_rows.rows_of(plan.slice(row % len(self), 1)[0]))
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        """Gives each row as `dataset[i]` would, reading more and more of them at a time."""
+        most = min(_CHUNK_BYTES // (self._plan.row_bytes() + 1) + 1, 2**16)
+        first = 0
+        while first < len(self):
+            chunk = self[first : first + min(first + 1, most)]
+            yield from _rows.rows_of(chunk)
+            first += chunk.rows
+
+    def head(self, rows: int = 5) -> Batch:
+        """Reads the first rows as one batch. It passes over bad rows, with a warning.
+
+        A column that has nulls comes as a list, with None for each.
+        """
+        return Batch._of(_rows.for_numpy(self._plan).first_rows(arguments.whole("rows", rows)))
 
     @property
     def schema(self) -> dict[str, Field]:
@@ -53,7 +99,52 @@ class Dataset:
 
         Columns that nothing needs are never read.
         """
-        return Dataset(self._plan.select(arguments.names("columns", columns)))
+        return self._with("Select", columns=arguments.names("columns", columns))
+
+    def rename(self, names: Mapping[str, str]) -> "Dataset":
+        """Gives columns new names, all at once: `rename({"img": "image"})`."""
+        if not isinstance(names, Mapping):
+            raise ArgumentError(f"rename takes a dict from old names to new ones, not {names!r}")
+        return self._with(
+            "Rename",
+            old_names=[arguments.text("a column's name", name) for name in names],
+            new_names=[arguments.text("a column's new name", name) for name in names.values()],
+        )
+
+    def filter(
+        self,
+        test: Sequence[Any] | Callable[[dict[str, Any]], Any],
+        *,
+        columns: str | Iterable[str] | None = None,
+        version: str | None = None,
+        processes: int | None = None,
+        on_error: str = "raise",
+    ) -> "Dataset":
+        """Keeps the rows that pass, in their order and with new ids. It tests every row now.
+
+        After a random step it judges the values of epoch 0 under seed 0.
+
+        Args:
+            test: Conditions as for `read_parquet`, such as `[("fold", "!=", 0)]`, or a function of
+                a row's dict, in which a null is None. Conditions are far quicker.
+            columns: Those that the function gets. Others are not read, decoded or mapped for it.
+            version: As for `map`. If all maps before have one too, later programs find the result.
+            processes: By default one for each CPU. With 0 the function runs in this process, once
+                for each row and in order, so it may keep state.
+            on_error: "raise", or "skip" to leave out rows that are bad or make the function raise.
+        """
+        skip = arguments.choice("on_error", on_error, {"raise": False, "skip": True})
+        if callable(test):
+            names = None if columns is None else arguments.names("columns", columns)
+            return Dataset(filtered(self._plan, test, names, _count(processes), version, skip))
+        if not isinstance(test, list | tuple):
+            raise ArgumentError(
+                f"filter takes a function, or conditions such as [('year', '>=', 2024)], not "
+                f"{test!r:.80}"
+            )
+        return self._with(
+            "Filter", conditions=_values.filters(test), options={"skip_bad_rows": skip}
+        )
 
     def stack(self, name: str, columns: Iterable[str], dtype: Any = None) -> "Dataset":
         """Turns number columns into one [rows, k] matrix called `name`.
@@ -61,12 +152,11 @@ class Dataset:
         Without `dtype` they must agree on one. They leave the schema, but later verbs, such as
         `select`, can still name them.
         """
-        return Dataset(
-            self._plan.stack(
-                arguments.text("name", name),
-                arguments.names("columns", columns),
-                None if dtype is None else arguments.dtype_name(dtype),
-            )
+        return self._with(
+            "Stack",
+            name=arguments.text("name", name),
+            columns=arguments.names("columns", columns),
+            dtype=None if dtype is None else arguments.dtype_name(dtype),
         )
 
     def cast(
@@ -79,11 +169,11 @@ class Dataset:
         """
         if isinstance(columns, Mapping) == (dtype is not None):
             raise ArgumentError("cast takes columns and a dtype, or a dict from column to dtype")
-        plan = self._plan
+        dataset = self
         for name in arguments.names("columns", columns):
             wanted = columns[name] if isinstance(columns, Mapping) else dtype
-            plan = plan.cast(name, arguments.dtype_name(wanted))
-        return Dataset(plan)
+            dataset = dataset._with("Cast", column=name, dtype=arguments.dtype_name(wanted))
+        return dataset
 
     def fill_null(
         self, columns: str | Iterable[str] | Mapping[str, Any], value: Any = None
@@ -96,21 +186,21 @@ class Dataset:
             raise ArgumentError(
                 "fill_null takes columns and a value, or a dict from column to value"
             )
-        plan = self._plan
+        dataset = self
         for name in arguments.names("columns", columns):
             wanted = columns[name] if isinstance(columns, Mapping) else value
-            plan = plan.fill_null(name, _values.constant("value", wanted))
-        return Dataset(plan)
+            dataset = dataset._with(
+                "FillNull", column=name, value=_values.constant("value", wanted)
+            )
+        return dataset
 
     def pad(self, column: str, length: int, value: Any = 0, *, truncate: bool = False) -> "Dataset":
         """Turns lists of numbers into [rows, length]. Only `truncate` allows longer ones."""
-        return Dataset(
-            self._plan.pad(
-                arguments.text("column", column),
-                arguments.whole("length", length),
-                _values.constant("value", value),
-                bool(truncate),
-            )
+        return self._with(
+            "Pad",
+            column=arguments.text("column", column),
+            length=arguments.whole("length", length),
+            options={"value": _values.constant("value", value), "truncate": bool(truncate)},
         )
 
     def vocabulary(self, column: str) -> list[Any]:
@@ -141,24 +231,27 @@ class Dataset:
             else _values.constants("vocabulary", vocabulary)
         )
         index = None if unknown is None else arguments.whole("unknown", unknown)
-        return Dataset(self._plan.lookup(name, words, index))
+        return self._with("Lookup", column=name, vocabulary=words, unknown=index)
 
     def hash(self, columns: str | Iterable[str], buckets: int) -> "Dataset":
         """Replaces strings or integers, in lists too, by an int64 below `buckets`.
 
         It is XXH3 of the value's bytes (eight, little-endian, for an integer), modulo `buckets`.
         """
-        plan = self._plan
+        dataset = self
         for name in arguments.names("columns", columns):
-            plan = plan.hash(name, arguments.whole("buckets", buckets))
-        return Dataset(plan)
+            dataset = dataset._with(
+                "Hash", column=name, buckets=arguments.whole("buckets", buckets)
+            )
+        return dataset
 
     def map(
         self,
         function: Callable[[dict[str, Any]], Mapping[str, Any]],
         *,
         processes: int | None = None,
-        random: bool = True,
+        random: bool | None = None,
+        version: str | None = None,
     ) -> "Dataset":
         """Replaces each row, a dict, by the dict that `function` returns, in each epoch anew.
 
@@ -168,9 +261,15 @@ class Dataset:
         Args:
             processes: By default one for each of the loader's threads. With 0 it runs on a thread
                 of this process, and shares the generators with whatever else draws at the time.
-            random: False says that it draws nothing, so that `cache()` need not warn.
+            random: False says that it draws nothing, so that `cache()` need not warn. That is the
+                default if it has a version.
+            version: Your word that the function is deterministic and unchanged. What `cache()` or
+                `filter` makes of its results then serves other ranks and later programs. Change it
+                when the function, or anything that it uses, changes.
         """
-        return self._mapped(Function(function, by_row=True), processes, random)
+        draws = version is None if random is None else bool(random)
+        call = Function(function, by_row=True)
+        return Dataset(mapped(self._plan, call, _count(processes), draws, version))
 
     def map_batches(
         self,
@@ -178,13 +277,15 @@ class Dataset:
         *,
         processes: int | None = None,
         random: bool = False,
+        version: str | None = None,
     ) -> "Dataset":
         """As `map`, for a dict of NumPy columns with any number of rows. It returns as many.
 
         Which rows come together is not fixed, so it should treat each by itself and draw nothing.
         For whole batches there is the loader's `collate`.
         """
-        return self._mapped(Function(function, by_row=False), processes, random)
+        call = Function(function, by_row=False)
+        return Dataset(mapped(self._plan, call, _count(processes), bool(random), version))
 
     def decode_image(
         self,
@@ -209,24 +310,28 @@ class Dataset:
                     f"decode_image takes transforms of headrace.image, each as an argument of its "
                     f"own, not {type(transform).__module__}.{type(transform).__qualname__}"
                 )
-        steps = [transform._step() for transform in transforms]
-        return Dataset(
-            self._plan.decode_image(
-                arguments.text("column", column),
-                steps,
-                None if height is None else arguments.text("height, a column's name,", height),
-                None if width is None else arguments.text("width, a column's name,", width),
-                bool(exif_orientation),
-            )
+        return self._with(
+            "DecodeImage",
+            column=arguments.text("column", column),
+            steps=[transform._step() for transform in transforms],
+            options={
+                "height": None
+                if height is None
+                else arguments.text("height, a column's name,", height),
+                "width": None
+                if width is None
+                else arguments.text("width, a column's name,", width),
+                "exif_orientation": bool(exif_orientation),
+            },
         )
 
     def repeat(self, times: int) -> "Dataset":
         """So many copies of the rows, one after another, each with its own ids and random draws."""
-        return Dataset(self._plan.repeat(arguments.whole("times", times)))
+        return self._with("Repeat", times=arguments.whole("times", times))
 
     def limit(self, rows: int) -> "Dataset":
         """The first `rows` rows, or all if there are fewer."""
-        return Dataset(self._plan.limit(arguments.whole("rows", rows)))
+        return self._with("Limit", rows=arguments.whole("rows", rows))
 
     def split(
         self, sizes: int | Iterable[float], *, shuffle: bool = True, seed: int = 0
@@ -242,22 +347,29 @@ class Dataset:
             count = arguments.whole("sizes, if it is no list such as [0.9, 0.1],", sizes, 1, 2**16)
             sizes = [1 / count] * count
         given = list(sizes)
+        wanted: dict[str, list[Any]]
         if all(isinstance(size, Integral) for size in given):
-            parts = self._plan.split_rows([arguments.whole("a size", size) for size in given], key)
+            wanted = {"sizes": [arguments.whole("a size", size) for size in given]}
         else:
-            parts = self._plan.split([arguments.real("a share", size) for size in given], key)
-        return [Dataset(part) for part in parts]
+            wanted = {"shares": [arguments.real("a share", size) for size in given]}
+        # The first part is always made, since that checks the sizes.
+        return [self._with("Split", part=i, seed=key, **wanted) for i in range(len(given) or 1)]
 
     def cache(self) -> "Dataset":
         """Computes the rows so far once, and keeps them for every rank and job on this host.
 
         After a random transform it freezes epoch 0's draws, and warns of that.
         """
-        return Dataset(self._plan.cache())
+        return self._with("Cache")
 
-    def _mapped(self, function: Function, processes: int | None, random: bool) -> "Dataset":
-        count = None if processes is None else arguments.whole("processes", processes)
-        return Dataset(mapped(self._plan, function, count, bool(random)))
+    def _with(self, verb: str, /, **given: Any) -> "Dataset":
+        """Calls the native struct of that name, whose members are the arguments."""
+        return Dataset(self._plan.apply(verb, given))
+
+    def _reduce_for_host(self, leases: list[object]) -> tuple[Any, ...]:
+        plan, lease = self._plan.serialize_for_host()
+        leases.append(lease)
+        return _unpickle, (plan,)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self._plan.serialize(),)
@@ -268,6 +380,10 @@ class Dataset:
     def __repr__(self) -> str:
         columns = ", ".join(f"{name}: {field}" for name, field in self.schema.items())
         return f"Dataset({len(self):,} rows; {columns})"
+
+
+def _count(processes: int | None) -> int | None:
+    return None if processes is None else arguments.whole("processes", processes)
 
 
 def _by_index(indices: Mapping[Any, int]) -> list[Any]:

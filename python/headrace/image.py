@@ -38,12 +38,12 @@ def _reals(name: str, value: Any, counts: tuple[int, ...]) -> list[float]:
     return [arguments.real(name, item) for item in _values(name, value, counts)]
 
 
-def _size(value: Any) -> _native.Size:
+def _size(value: Any) -> dict[str, int]:
     sides = _integers("size", value, (1, 2))
-    return _native.Size(sides[0], sides[-1])
+    return {"height": sides[0], "width": sides[-1]}
 
 
-def _interpolation(value: Any, antialias: bool | None) -> _native.Interpolation:
+def _interpolation(value: Any, antialias: bool | None) -> int:
     """From a name, torchvision's `InterpolationMode` or Pillow's number."""
     name = getattr(value, "value", value)
     if isinstance(name, int):
@@ -52,17 +52,22 @@ def _interpolation(value: Any, antialias: bool | None) -> _native.Interpolation:
     mode = arguments.choice("interpolation", name, modes)
     if not antialias and not name.startswith("nearest"):
         raise ArgumentError(f"{name} resizing is always antialiased, as Pillow's is")
-    return mode
+    return mode.value
 
 
 class Transform(abc.ABC):
     """The base of the transforms below. They run natively, so it is not for subclassing."""
 
     def __post_init__(self) -> None:
-        self._step()
+        self._arguments()
+
+    def _step(self) -> tuple[str, dict[str, Any]]:
+        """The native step is the struct with the name of this module's class."""
+        name = next(base for base in type(self).__mro__ if base.__module__ == __name__).__name__
+        return name, self._arguments()
 
     @abc.abstractmethod
-    def _step(self) -> "_native.Step": ...
+    def _arguments(self) -> dict[str, Any]: ...
 
 
 @dataclass(frozen=True)
@@ -74,14 +79,16 @@ class Resize(Transform):
     max_size: int | None = None
     antialias: bool | None = True
 
-    def _step(self) -> _native.Resize:
+    def _arguments(self) -> dict[str, Any]:
         sides = _integers("size", self.size, (1, 2))
-        return _native.Resize(
-            _size(sides) if len(sides) == 2 else None,
-            sides[0] if len(sides) == 1 else None,
-            None if self.max_size is None else _integers("max_size", self.max_size, (1,))[0],
-            _interpolation(self.interpolation, self.antialias),
-        )
+        return {
+            "size": _size(sides) if len(sides) == 2 else None,
+            "shorter_side": sides[0] if len(sides) == 1 else None,
+            "max_size": None
+            if self.max_size is None
+            else _integers("max_size", self.max_size, (1,))[0],
+            "interpolation": _interpolation(self.interpolation, self.antialias),
+        }
 
 
 @dataclass(frozen=True)
@@ -90,8 +97,8 @@ class CenterCrop(Transform):
 
     size: int | Sequence[int]
 
-    def _step(self) -> _native.CenterCrop:
-        return _native.CenterCrop(_size(self.size))
+    def _arguments(self) -> dict[str, Any]:
+        return {"size": _size(self.size)}
 
 
 @dataclass(frozen=True)
@@ -104,16 +111,18 @@ class RandomCrop(Transform):
     fill: int | Sequence[int] = 0
     padding_mode: str = "constant"
 
-    def _step(self) -> _native.RandomCrop:
+    def _arguments(self) -> dict[str, Any]:
         padding = _integers("padding", 0 if self.padding is None else self.padding, (1, 2, 4))
         fill = _integers("fill", self.fill, (1, 3), most=255)
-        return _native.RandomCrop(
-            _size(self.size),
-            padding * (4 // len(padding)),
-            bool(self.pad_if_needed),
-            fill * (3 // len(fill)),
-            arguments.choice("padding_mode", self.padding_mode, _native.PaddingMode.__members__),
-        )
+        return {
+            "size": _size(self.size),
+            "padding": padding * (4 // len(padding)),
+            "pad_if_needed": bool(self.pad_if_needed),
+            "fill": fill * (3 // len(fill)),
+            "padding_mode": arguments.choice(
+                "padding_mode", self.padding_mode, _native.PaddingMode.__members__
+            ).value,
+        }
 
 
 @dataclass(frozen=True)
@@ -126,13 +135,13 @@ class RandomResizedCrop(Transform):
     interpolation: Any = "bilinear"
     antialias: bool | None = True
 
-    def _step(self) -> _native.RandomResizedCrop:
-        return _native.RandomResizedCrop(
-            _size(self.size),
-            _reals("scale", self.scale, (2,)),
-            _reals("ratio", self.ratio, (2,)),
-            _interpolation(self.interpolation, self.antialias),
-        )
+    def _arguments(self) -> dict[str, Any]:
+        return {
+            "size": _size(self.size),
+            "scale": _reals("scale", self.scale, (2,)),
+            "ratio": _reals("ratio", self.ratio, (2,)),
+            "interpolation": _interpolation(self.interpolation, self.antialias),
+        }
 
 
 @dataclass(frozen=True)
@@ -141,8 +150,8 @@ class RandomHorizontalFlip(Transform):
 
     p: float = 0.5
 
-    def _step(self) -> _native.RandomHorizontalFlip:
-        return _native.RandomHorizontalFlip(arguments.real("p", self.p))
+    def _arguments(self) -> dict[str, Any]:
+        return {"p": arguments.real("p", self.p)}
 
 
 @dataclass(frozen=True)
@@ -153,5 +162,5 @@ class Normalize(Transform):
     std: float | Sequence[float]
     inplace: bool = False
 
-    def _step(self) -> _native.Normalize:
-        return _native.Normalize(_reals("mean", self.mean, (1, 3)), _reals("std", self.std, (1, 3)))
+    def _arguments(self) -> dict[str, Any]:
+        return {"mean": _reals("mean", self.mean, (1, 3)), "std": _reals("std", self.std, (1, 3))}

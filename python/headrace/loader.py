@@ -198,6 +198,11 @@ class Loader:
     def _open(self, options: _native.LoaderOptions) -> _native.Loader:
         return _native.Loader(self.dataset._plan, options)
 
+    def _follow_dataset(self) -> None:
+        """A run may have restricted the native loader to the files that it began with."""
+        if len(current := Dataset(self._loader.dataset())) != len(self.dataset):
+            self.dataset = current
+
     def _batches(self, take: _torch.Take) -> Iterator[Any]:
         if self._tensors is not None:
             take = self._tensors.wrap(take, self._loader)

@@ -15,6 +15,8 @@ from headrace._storage import StorageOptions
 from headrace.dataset import Dataset
 from headrace.errors import ArgumentError
 
+__all__ = ["concat", "read_idx", "read_images", "read_mds", "read_parquet", "read_webdataset"]
+
 
 def read_parquet(
     paths: Path | Iterable[Path],
@@ -35,11 +37,13 @@ def read_parquet(
             rows that pass both, and a list of such lists those that pass any.
         union_by_name: Takes the columns of all files, with nulls where a file lacks one.
     """
-    storage = _storage.flatten_options(storage_options)
-    tests = _values.filters(filters)
-    return Dataset(
-        _native.read_parquet(_paths(paths), _columns(columns), storage, tests, bool(union_by_name))
+    options = _options(
+        storage_options,
+        columns=_columns(columns),
+        filters=_values.filters(filters),
+        union_by_name=bool(union_by_name),
     )
+    return _read("ReadParquet", paths=_paths(paths), options=options)
 
 
 def read_mds(
@@ -58,8 +62,8 @@ def read_mds(
     name = "any" if validate_hash is True else validate_hash or None
     if name is not None:
         name = arguments.text("validate_hash", name)
-    storage = _storage.flatten_options(storage_options)
-    return Dataset(_native.read_mds(_paths(paths), _columns(columns), storage, name))
+    options = _options(storage_options, columns=_columns(columns), validate_hash=name)
+    return _read("ReadMds", paths=_paths(paths), options=options)
 
 
 def read_webdataset(
@@ -73,8 +77,8 @@ def read_webdataset(
     The columns are "__key__" and the members' endings, such as "jpg" and "cls". In `columns`,
     "jpg;png" takes whichever of the two a sample has.
     """
-    storage = _storage.flatten_options(storage_options)
-    return Dataset(_native.read_webdataset(_paths(paths), _columns(columns), storage))
+    options = _options(storage_options, columns=_columns(columns))
+    return _read("ReadWebDataset", paths=_paths(paths), options=options)
 
 
 def read_images(
@@ -93,8 +97,8 @@ def read_images(
     if classes is not None and not names:
         raise ArgumentError("classes is empty")
     encoded = [os.fsencode(name) for name in names]
-    storage = _storage.flatten_options(storage_options)
-    return Dataset(_native.read_images(arguments.path("root", root), encoded, storage))
+    options = _options(storage_options, classes=encoded)
+    return _read("ReadImages", root=arguments.path("root", root), options=options)
 
 
 def read_idx(
@@ -102,8 +106,32 @@ def read_idx(
 ) -> Dataset:
     """Opens IDX files such as MNIST's, plain or gzip, as columns "image" and "label" (int64)."""
     label_path = None if labels is None else arguments.path("labels", labels)
-    storage = _storage.flatten_options(storage_options)
-    return Dataset(_native.read_idx(arguments.path("images", images), label_path, storage))
+    options = _options(storage_options, labels=label_path)
+    return _read("ReadIdx", images=arguments.path("images", images), options=options)
+
+
+def concat(datasets: Iterable[Dataset]) -> Dataset:
+    """Joins datasets of any readers, one after another. Ids run on from one to the next.
+
+    They must have the same columns, in any order. Types are widened as between Parquet files, so
+    int32 and int64 become int64.
+    """
+    if isinstance(datasets, Dataset) or not isinstance(datasets, Iterable):
+        raise ArgumentError("concat takes a list of datasets: concat([a, b])")
+    parts = list(datasets)
+    for part in parts:
+        if not isinstance(part, Dataset):
+            raise ArgumentError(f"concat takes headrace Datasets, not a {type(part).__qualname__}")
+    return Dataset(_native.concat([part._plan for part in parts]))
+
+
+def _read(reader: str, /, **given: Any) -> Dataset:
+    """Calls the native struct of that name, whose members are the arguments."""
+    return Dataset(_native.read(reader, given))
+
+
+def _options(storage_options: StorageOptions | None, **others: Any) -> dict[str, Any]:
+    return {"storage": _storage.flatten_options(storage_options), **others}
 
 
 def _paths(paths: Any) -> list[bytes]:

@@ -16,7 +16,8 @@ namespace {
 
 Dataset open_dataset(const InspectSettings& settings, Format format) {
   try {
-    if (settings.verify && format == Format::kMds) return read_mds({settings.path}, {.validate_hash = "any"});
+    if (settings.verify && format == Format::kMds)
+      return read_mds({settings.path}, {.validate_hash = "any"});
   } catch (const ArgumentError& error) {
     fmt::print("Hashes are not checked: {}\n\n", printable(error.what()));
   }

@@ -41,8 +41,8 @@ void scan_column(const Plan& plan, const NodePtr& column, const std::string& tit
   const formats::SourcePtr source =
       plan.caches_costly_work ? open_costly_stores(plan, column, metrics) : plan.source;
   const ScanPipeline pipeline = make_pipeline(source, executor, /*skip_bad_rows=*/true, /*seed=*/0);
-  const int64_t wanted = std::max<int64_t>(pipeline.reading_threads(usable_cpus()),
-                                           executor.wanted_threads());
+  const int64_t wanted =
+      std::max<int64_t>(pipeline.reading_threads(usable_cpus()), executor.wanted_threads());
   const int64_t affordable = usable_memory_bytes() / 2 / pipeline.reader_bytes;
   const ParallelScan scan{
       .title = title,

@@ -38,10 +38,13 @@ Across matched_column(const Parts& parts, Field field) {
           field.name, node->field.type_name(), part, field.type_name());
     }
     for (const NodePtr& earlier : nodes) {
-      if (earlier->categories.empty() || node->categories.empty() || earlier->categories == node->categories) continue;
+      if (earlier->categories.empty() || node->categories.empty() ||
+          earlier->categories == node->categories)
+        continue;
       fail<ArgumentError>(
           "concat cannot join column '{}': dataset {} numbers it by other classes or another "
-          "vocabulary, so equal numbers would mean different things. Pass the same classes= to every "
+          "vocabulary, so equal numbers would mean different things. Pass the same classes= to "
+          "every "
           "read_images, or call lookup() after concat",
           field.name, part);
     }
@@ -68,7 +71,8 @@ Node joined_node(const Parts& parts, const Across& nodes) {
     rows += static_cast<double>(parts[part]->rows());
   }
   joined.signature = signature.hex();
-  joined.cell_bytes = joined.field.ragged() ? static_cast<int64_t>(bytes / std::max(rows, 1.0)) : joined.field.row_bytes();
+  joined.cell_bytes = joined.field.ragged() ? static_cast<int64_t>(bytes / std::max(rows, 1.0))
+                                            : joined.field.row_bytes();
   return joined;
 }
 
@@ -80,7 +84,8 @@ class Joiner {
   NodePtr add(const Across& nodes) {
     Node joined = joined_node(parts_, nodes);
     joined.source_column = static_cast<int>(columns.of_parts.front().size());
-    for (size_t part = 0; part < parts_.size(); ++part) columns.of_parts[part].push_back(nodes[part]);
+    for (size_t part = 0; part < parts_.size(); ++part)
+      columns.of_parts[part].push_back(nodes[part]);
     return std::make_shared<const Node>(std::move(joined));
   }
 
@@ -89,12 +94,14 @@ class Joiner {
     std::vector<Across> carried(1);
     std::vector<PartWork> work;
     for (size_t part = 0; part < parts_.size(); ++part) {
-      carried[0].push_back(constant_node({.name = "(dataset)", .dtype = DType::kInt32}, static_cast<int32_t>(part)));
+      carried[0].push_back(
+          constant_node({.name = "(dataset)", .dtype = DType::kInt32}, static_cast<int32_t>(part)));
       std::vector<NodePtr> outputs;
       outputs.reserve(wanted.size());
       for (const Across& nodes : wanted) outputs.push_back(nodes[part]);
       PartWork& own = work.emplace_back(PartWork{Executor::after_shuffle(std::move(outputs))});
-      for (const NodePtr& input : own.executor.inputs()) own.inputs.push_back(carry(carried, part, input));
+      for (const NodePtr& input : own.executor.inputs())
+        own.inputs.push_back(carry(carried, part, input));
     }
     std::vector<NodePtr> inputs;
     inputs.reserve(carried.size());
@@ -138,7 +145,8 @@ class Joiner {
 
 ConcatColumns concat_columns(const Parts& parts) {
   for (size_t part = 1; part < parts.size(); ++part) {
-    for (const NodePtr& node : parts[part]->columns) required_column(parts, 0, node->field.name, part);
+    for (const NodePtr& node : parts[part]->columns)
+      required_column(parts, 0, node->field.name, part);
   }
   Joiner joiner(parts);
   std::vector<NodePtr>& joined = joiner.columns.joined;
@@ -150,7 +158,8 @@ ConcatColumns concat_columns(const Parts& parts) {
     if (late) dispatched.push_back(nodes);
   }
   if (!dispatched.empty()) {
-    for (const NodePtr& node : joiner.add_dispatched(dispatched)) *std::ranges::find(joined, nullptr) = node;
+    for (const NodePtr& node : joiner.add_dispatched(dispatched))
+      *std::ranges::find(joined, nullptr) = node;
   }
   return std::move(joiner.columns);
 }

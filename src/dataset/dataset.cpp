@@ -14,6 +14,10 @@ int64_t Dataset::size() const {
   return plan_->rows();
 }
 
+int64_t Dataset::row_bytes() const {
+  return dataset::row_bytes_of(plan_->columns);
+}
+
 Schema Dataset::schema() const {
   return dataset::schema_of(plan_->columns);
 }

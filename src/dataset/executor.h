@@ -72,8 +72,8 @@ class Executor {
   };
 
   /// An array column for `slot`, in its output's memory if that was given.
-  [[nodiscard]] Column make_column(size_t slot, int64_t rows,
-                                   std::span<const Column> outputs, const BufferPool& pool) const;
+  [[nodiscard]] Column make_column(size_t slot, int64_t rows, std::span<const Column> outputs,
+                                   const BufferPool& pool) const;
 
   Parts parts_;
   std::vector<NodePtr> inputs_;

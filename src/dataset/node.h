@@ -81,7 +81,8 @@ struct Node {
 
   std::shared_ptr<const std::vector<Value>> vocabulary;  ///< Of the `lookup` that made it.
 
-  /// Stands for the classes or vocabularies whose indices the column holds. Empty if there are none.
+  /// Stands for the classes or vocabularies whose indices the column holds. Empty if there are
+  /// none.
   std::string categories;
 
   int source_column = -1;

@@ -18,7 +18,8 @@ Buffer test_rows(const Plan& plan, const RowFilter& filter) {
   const std::string& title = plan.source->manifest().title;
   if (!filter.computable) {
     fail<DataError>(
-        "the files of '{}' have changed since the dataset was made, and its filter's function could "
+        "the files of '{}' have changed since the dataset was made, and its filter's function "
+        "could "
         "not leave that process; make the dataset again",
         title);
   }
@@ -30,7 +31,8 @@ Buffer test_rows(const Plan& plan, const RowFilter& filter) {
   std::string example;
   const auto skip = [&](std::string_view reason) {
     if (!filter.skip_bad_rows) {
-      fail<DataError>("cannot filter: {}. Dataset.filter with on_error='skip' leaves out such rows", reason);
+      fail<DataError>("cannot filter: {}. Dataset.filter with on_error='skip' leaves out such rows",
+                      reason);
     }
     const std::scoped_lock lock(mutex);
     if (bad_rows++ == 0) example = reason;
@@ -50,7 +52,8 @@ Buffer test_rows(const Plan& plan, const RowFilter& filter) {
     }
   };
   scan_column(plan, filter.test, "filtering " + title, filter.in_order, visit);
-  if (bad_rows > 0) warn(fmt::format("filter() leaves out {} bad rows, such as this: {}", bad_rows, example));
+  if (bad_rows > 0)
+    warn(fmt::format("filter() leaves out {} bad rows, such as this: {}", bad_rows, example));
   return bitmap;
 }
 
@@ -71,7 +74,8 @@ void filter_rows(Plan& plan, const RowFilter& filter) {
   std::optional<Buffer> bitmap = plan.indexes.find(name);
   if (!bitmap && worth_caching(plan, filter)) {
     bitmap = storage::cached_index(Fingerprint().add(name).add(plan.source->identity()).hex(),
-                                   "a filter of " + manifest.title, [&] { return test_rows(plan, filter); });
+                                   "a filter of " + manifest.title,
+                                   [&] { return test_rows(plan, filter); });
   }
   if (!bitmap) bitmap = test_rows(plan, filter);
   if (bitmap->size() != formats::bitmap_bytes(plan.rows()))

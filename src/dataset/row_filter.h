@@ -12,7 +12,8 @@ struct RowFilter {
   bool skip_bad_rows = false;  ///< Leaves out a row that cannot be tested, which is else an error.
   bool in_order = false;       ///< Tests the rows on one thread, from the first to the last.
 
-  /// Whether `test` can be computed in this process. If not, its result must have come with the plan.
+  /// Whether `test` can be computed in this process. If not, its result must have come with the
+  /// plan.
   bool computable = true;
 
   /// Stands for the kept rows in a cursor. By default it is a hash of their ids.

@@ -75,7 +75,8 @@ class RowReader {
  private:
   Batch read_in_block(Range ids) {
     std::vector<Column> columns;
-    for (const Field& field : *schema_) columns.push_back(allocate_column(field, ids.size(), pool_));
+    for (const Field& field : *schema_)
+      columns.push_back(allocate_column(field, ids.size(), pool_));
     const std::unique_ptr<formats::Scanner> scanner = plan_scanner(source_, executor_, ids, pool_);
     scanner->next(ids.size(), columns);
     std::vector<int64_t> good = consecutive(0, ids.size());
@@ -89,7 +90,8 @@ class RowReader {
     const int64_t rows = std::ssize(good);
     Batch batch{schema_, {}, pool_.allocate(8 * rows), rows, rows};
     for (size_t i = 0; i < columns.size(); ++i)
-      copy_cells(batch.columns.emplace_back(gather_rows(columns[i], (*schema_)[i], good, pool_)), pool_);
+      copy_cells(batch.columns.emplace_back(gather_rows(columns[i], (*schema_)[i], good, pool_)),
+                 pool_);
     std::ranges::transform(good, batch.ids.as<int64_t>().begin(),
                            [&](int64_t row) { return ids.begin + row; });
     return batch;

@@ -38,7 +38,8 @@ VerifyResult verify(const Dataset& dataset, int64_t max_listed) {
         const int64_t rows = std::min(tile_rows, ids.size());
         std::vector<Column> columns(plan.columns.size());
         scanner->next(rows, columns);
-        for (const MissingValue& gap : columns.at(0).gaps) add({ids.begin + gap.row, 1, gap.damage});
+        for (const MissingValue& gap : columns.at(0).gaps)
+          add({ids.begin + gap.row, 1, gap.damage});
         ids.begin += rows;
       }
     } catch (const DataError& error) {

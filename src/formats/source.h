@@ -40,7 +40,7 @@ struct Manifest {
   bool remote = false;
 
   bool in_memory = false;  ///< Whether `take` only copies rows that are in memory.
-  bool stored = false;     ///< Whether the rows come from row stores, and not from the user's files.
+  bool stored = false;  ///< Whether the rows come from row stores, and not from the user's files.
 
   [[nodiscard]] int64_t rows() const { return block_starts.back(); }
   [[nodiscard]] int64_t blocks() const { return std::ssize(block_starts) - 1; }

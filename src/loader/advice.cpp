@@ -18,7 +18,10 @@ bool uses(const LoaderStats& stats, StrategyKind kind) {
 bool decodes_files(const std::vector<dataset::NodePtr>& nodes) {
   return std::ranges::any_of(nodes, [](const dataset::NodePtr& node) {
     return node->transform && node->after_shuffle &&
-           (std::ranges::any_of(node->inputs, [](const dataset::NodePtr& input) { return input->field.kind == Kind::kBytes; }) || decodes_files(node->inputs));
+           (std::ranges::any_of(
+                node->inputs,
+                [](const dataset::NodePtr& input) { return input->field.kind == Kind::kBytes; }) ||
+            decodes_files(node->inputs));
   });
 }
 

@@ -35,7 +35,8 @@ auto fixed_need(int64_t bytes) {
 }  // namespace
 
 std::string_view name_of(StrategyKind kind) {
-  constexpr std::array<std::string_view, 6> kNames = {"direct", "row store", "read ahead", "stream", "scatter", "cluster scatter"};
+  constexpr std::array<std::string_view, 6> kNames = {"direct", "row store", "read ahead",
+                                                      "stream", "scatter",   "cluster scatter"};
   return kNames.at(static_cast<size_t>(kind));
 }
 
@@ -43,7 +44,8 @@ bool takes_directly(const formats::Manifest& manifest) {
   return manifest.random_access && !manifest.remote;
 }
 
-shuffle::ScatterOptions scatter_options(const LoaderOptions& options, StrategyKind kind, int64_t total) {
+shuffle::ScatterOptions scatter_options(const LoaderOptions& options, StrategyKind kind,
+                                        int64_t total) {
   // All hosts must cut the same buckets, whatever memory each has.
   if (kind == StrategyKind::kClusterScatter && !options.memory_bytes) total = 16 * kGiB;
   return {options.scratch, options.buckets, options.epochs_ahead, total};
@@ -61,10 +63,13 @@ std::vector<Candidate> list_candidates(const StrategyInput& input) {
   const bool global = input.order.shuffle == Shuffle::kGlobal;
   const StrategyKind scatter = global && shuffles_across_hosts(input) ? kClusterScatter : kScatter;
   std::vector<Candidate> candidates;
-  if (((global && scatter == kScatter) || options.keep_rows) && !options.buckets && !manifest.stored)
-    candidates.push_back({kRowStore, fixed_need(dataset::store_bytes(pipeline) + pipeline.reader_bytes)});
+  if (((global && scatter == kScatter) || options.keep_rows) && !options.buckets &&
+      !manifest.stored)
+    candidates.push_back(
+        {kRowStore, fixed_need(dataset::store_bytes(pipeline) + pipeline.reader_bytes)});
   if (!global) {
-    candidates.push_back({kStream, fixed_need(shuffle::min_stream_bytes(pipeline, input.schedule, input.order))});
+    candidates.push_back(
+        {kStream, fixed_need(shuffle::min_stream_bytes(pipeline, input.schedule, input.order))});
     return candidates;
   }
   const auto need = [input, scatter](int64_t total) {

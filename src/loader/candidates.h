@@ -12,7 +12,14 @@
 
 namespace headrace::loader {
 
-enum class StrategyKind : uint8_t { kDirect, kRowStore, kReadAhead, kStream, kScatter, kClusterScatter };
+enum class StrategyKind : uint8_t {
+  kDirect,
+  kRowStore,
+  kReadAhead,
+  kStream,
+  kScatter,
+  kClusterScatter
+};
 
 /// Returns the name that `LoaderStats::strategy` has for it.
 std::string_view name_of(StrategyKind kind);
@@ -39,11 +46,12 @@ struct StrategyInput {
 /// Whether each batch can take its rows straight from the source, so that no stage comes before.
 bool takes_directly(const formats::Manifest& manifest);
 
-/// Lists the strategies that suit, the preferred one first. It goes by what the source can do, never
-/// by its format, and it reads nothing. The input must outlive the list.
+/// Lists the strategies that suit, the preferred one first. It goes by what the source can do,
+/// never by its format, and it reads nothing. The input must outlive the list.
 std::vector<Candidate> list_candidates(const StrategyInput& input);
 
 /// The options of a shuffle on disk, but for its cluster, under a budget of `total` bytes.
-shuffle::ScatterOptions scatter_options(const LoaderOptions& options, StrategyKind kind, int64_t total);
+shuffle::ScatterOptions scatter_options(const LoaderOptions& options, StrategyKind kind,
+                                        int64_t total);
 
 }  // namespace headrace::loader

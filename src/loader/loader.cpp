@@ -7,11 +7,13 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "core/fingerprint.h"
 #include "core/stopwatch.h"
 #include "core/thread/fork_guard.h"
+#include "dataset/file_record.h"
+#include "dataset/plan.h"
 #include "dataset/transforms/decode_image.h"
 #include "dataset/transforms/output_layout.h"
-#include "dataset/plan.h"
 #include "headrace/interrupt.h"
 #include "headrace/warning.h"
 #include "loader/advice.h"
@@ -23,7 +25,7 @@
 namespace headrace {
 namespace {
 
-loader::CursorTracker first_bookmark(const Dataset& dataset, const LoaderOptions& options) {
+loader::CursorTracker first_cursor(const Dataset& dataset, const LoaderOptions& options) {
   const Plan& plan = *dataset.plan();
   const Cursor start{.global_batch_size = options.global_batch_size.value_or(0),
                      .order = loader::check_options(dataset, options),
@@ -42,10 +44,10 @@ class Loader::State {
  public:
   State(Dataset rows, LoaderOptions settings)
       : dataset(std::move(rows)),
+        given(dataset),
         options_(std::move(settings)),
-        plan_(options_.channels_last ? dataset::with_channels_last(*dataset.plan())
-                                     : *dataset.plan()),
-        cursor_(first_bookmark(dataset, options_)),
+        plan_(output_plan()),
+        cursor_(first_cursor(dataset, options_)),
         metrics_(options_.observer) {}
 
   /// A forked child has the parent's threads and locks in name only, so it frees nothing.
@@ -114,7 +116,19 @@ class Loader::State {
   void defer_normalization() {
     const CallLock turn(*this);
     if (started_) fail<StateError>("normalization can only be deferred before the first batch");
-    plan_ = dataset::without_normalization(plan_);
+    defers_normalization_ = true;
+    plan_ = output_plan();
+  }
+
+  int64_t restrict_files(std::string_view record) {
+    const CallLock turn(*this);
+    const auto [restricted, ignored] = dataset::restrict_to_record(*given.plan(), record);
+    drop_engine();
+    const std::scoped_lock lock(mutex_);
+    cursor_ = first_cursor(restricted, options_);
+    dataset = restricted;
+    plan_ = output_plan();
+    return ignored;
   }
 
   void set_hosts(const ShuffleHosts& hosts) {
@@ -139,7 +153,7 @@ class Loader::State {
   }
 
   template <typename Move>
-  void move_bookmark(const Move& move) {
+  void move_cursor(const Move& move) {
     const CallLock turn(*this);
     const std::scoped_lock lock(mutex_);
     move(cursor_, options_);
@@ -159,7 +173,7 @@ class Loader::State {
             .world_size = place.world_size};
   }
 
-  [[nodiscard]] const loader::CursorTracker& bookmark() const { return cursor_; }
+  [[nodiscard]] const loader::CursorTracker& tracker() const { return cursor_; }
 
   void suggest(loader::RankInfo placement) {
     if (placement_ && !suggested_ &&
@@ -192,7 +206,8 @@ class Loader::State {
     drop_engine();
   }
 
-  const Dataset dataset;
+  Dataset dataset;
+  const Dataset given;  ///< As it was before any `restrict_files`.
 
  private:
   class CallLock {
@@ -221,6 +236,12 @@ class Loader::State {
     State& state_;
     std::unique_lock<std::mutex> lock_;
   };
+
+  [[nodiscard]] Plan output_plan() const {
+    const Plan plan =
+        options_.channels_last ? dataset::with_channels_last(*dataset.plan()) : *dataset.plan();
+    return defers_normalization_ ? dataset::without_normalization(plan) : plan;
+  }
 
   [[nodiscard]] bool inherited() const { return started_ && started_in_->forked(); }
 
@@ -293,6 +314,7 @@ class Loader::State {
   }
 
   LoaderOptions options_;
+  bool defers_normalization_ = false;
   Plan plan_;
   std::mutex turn_;
   std::atomic<std::thread::id> turn_holder_;
@@ -373,6 +395,18 @@ void Loader::keep_rows() {
   state_->keep_rows();
 }
 
+std::string Loader::record_files() const {
+  return dataset::record_files(*dataset().plan());
+}
+
+std::string Loader::categories() const {
+  return Fingerprint().add(dataset().plan()->categories).hex();
+}
+
+int64_t Loader::restrict_files(std::string_view record) {
+  return state_->restrict_files(record);
+}
+
 std::map<std::string, image::Normalization> Loader::defer_normalization() {
   state_->defer_normalization();
   std::map<std::string, image::Normalization> deferred;
@@ -388,22 +422,22 @@ std::optional<Batch> Loader::peek() {
 }
 
 void Loader::set_epoch(int64_t epoch) {
-  state_->move_bookmark([&](loader::CursorTracker& bookmark, const LoaderOptions& /*options*/) {
-    bookmark.set_epoch(epoch);
+  state_->move_cursor([&](loader::CursorTracker& tracker, const LoaderOptions& /*options*/) {
+    tracker.set_epoch(epoch);
   });
 }
 
 Cursor Loader::state() const {
-  return state_->peek([this] { return state_->bookmark().saved(); });
+  return state_->peek([this] { return state_->tracker().saved(); });
 }
 
 Cursor Loader::next_start() const {
-  return state_->peek([this] { return state_->bookmark().next_start(); });
+  return state_->peek([this] { return state_->tracker().next_start(); });
 }
 
 void Loader::restore(const Cursor& cursor) {
-  state_->move_bookmark([&](loader::CursorTracker& bookmark, const LoaderOptions& options) {
-    bookmark.restore(cursor, options.global_batch_size);
+  state_->move_cursor([&](loader::CursorTracker& tracker, const LoaderOptions& options) {
+    tracker.restore(cursor, options.global_batch_size);
   });
 }
 

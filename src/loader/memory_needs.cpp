@@ -47,10 +47,13 @@ std::vector<MemoryNeed> memory_needs(const Dataset& dataset, LoaderOptions optio
     return std::make_shared<UnbuiltStore>(pipeline);
   };
   const bool skips = options.on_error == OnError::kSkip;
-  const loader::SplitPlan split(plan, plan.open(whole.source_columns(), {skips, order.seed, count_store}), skips, order.seed);
+  const loader::SplitPlan split(
+      plan, plan.open(whole.source_columns(), {skips, order.seed, count_store}), skips, order.seed);
   std::vector<MemoryNeed> needs;
-  for (const loader::Candidate& candidate : loader::list_candidates({split, options, order, schedule})) {
-    const int64_t bytes = budget.enough_bytes([&](int64_t total) { return cached_bytes + candidate.need(total); });
+  for (const loader::Candidate& candidate :
+       loader::list_candidates({split, options, order, schedule})) {
+    const int64_t bytes =
+        budget.enough_bytes([&](int64_t total) { return cached_bytes + candidate.need(total); });
     // A later candidate is used only under a budget that is too small for the earlier ones.
     if (needs.empty() || bytes < needs.back().memory_bytes)
       needs.push_back({std::string(name_of(candidate.kind)), bytes, candidate.scratch_bytes});

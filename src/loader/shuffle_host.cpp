@@ -48,8 +48,8 @@ class ShuffleHost::State {
 
     void open_with(const std::string& agent) {
       const std::shared_ptr<const Plan> plan = Dataset::deserialize(spec.dataset).plan();
-      scatter.emplace(loader::SplitPlan(*plan, plan->source, spec.skip_bad_rows, spec.seed).early, spec,
-                      agent);
+      scatter.emplace(loader::SplitPlan(*plan, plan->source, spec.skip_bad_rows, spec.seed).early,
+                      spec, agent);
       open = true;
     }
 

@@ -33,11 +33,13 @@ class Chooser {
       budget_.require(pipeline.reader_bytes, "reading the files", "select fewer columns");
       return store(pipeline);
     };
-    const SplitPlan split(plan_, plan_.open(whole_.source_columns(), {skips(), order_.seed, open_store}),
+    const SplitPlan split(plan_,
+                          plan_.open(whole_.source_columns(), {skips(), order_.seed, open_store}),
                           skips(), order_.seed);
     const std::optional<std::string> encoded = encoded_for_hosts();
     // Only a row store may turn out not to fit, and it is never the last candidate.
-    for (const Candidate& candidate : list_candidates({split, options_, order_, schedule_, encoded.has_value()})) {
+    for (const Candidate& candidate :
+         list_candidates({split, options_, order_, schedule_, encoded.has_value()})) {
       if (auto chosen = set_up(candidate, split, encoded)) return std::move(*chosen);
     }
     throw std::logic_error("no strategy suits the loader");
@@ -69,7 +71,8 @@ class Chooser {
                                return node->field.ragged();
                              });
     const bool in_memory = input.source->manifest().in_memory;
-    Strategy chosen = strategy(kind, shuffle::direct_provider_factory(std::move(input), metrics_), executor);
+    Strategy chosen =
+        strategy(kind, shuffle::direct_provider_factory(std::move(input), metrics_), executor);
     chosen.prefetch.brief = only_copies && in_memory && chosen.prefetch.threads > 1 &&
                             schedule_.slice_rows() <= budget_.piece_rows();
     // A few such batches stay in the CPU's cache, and more would gain nothing.
@@ -109,7 +112,8 @@ class Chooser {
                     windows && least > 2 * pipeline.reader_bytes ? "lower window_rows or lanes"
                                                                  : "select fewer columns");
     warn_of_amplified_reads();
-    return shuffle::stream_provider_factory(pipeline, schedule_, order_, budget_.resources(), metrics_);
+    return shuffle::stream_provider_factory(pipeline, schedule_, order_, budget_.resources(),
+                                            metrics_);
   }
 
   void warn_of_amplified_reads() const {
@@ -145,7 +149,8 @@ class Chooser {
                                                        const std::optional<std::string>& encoded) {
     budget_.require(candidate.need, "a global shuffle on disk",
                     options_.buckets ? "leave buckets to its default" : "select fewer columns");
-    shuffle::ScatterOptions settings = scatter_options(options_, candidate.kind, budget_.total_bytes());
+    shuffle::ScatterOptions settings =
+        scatter_options(options_, candidate.kind, budget_.total_bytes());
     dataset::Resources resources = budget_.resources();
     if (candidate.kind == StrategyKind::kClusterScatter && encoded) {
       settings.cluster = {options_.hosts, *encoded, skips()};
@@ -168,11 +173,11 @@ class Chooser {
             .factory = std::move(factory),
             .stored_bytes = budget_.stored_bytes(),
             .batches = {.executor = std::move(executor),
-                       .schema = std::make_shared<const Schema>(dataset::schema_of(plan_.columns)),
-                       .source = plan_.source,
-                       .pool = BufferPool(budget_.batch_pool_bytes()),
-                       .piece_rows = budget_.piece_rows(),
-                       .skip_bad_rows = skips()},
+                        .schema = std::make_shared<const Schema>(dataset::schema_of(plan_.columns)),
+                        .source = plan_.source,
+                        .pool = BufferPool(budget_.batch_pool_bytes()),
+                        .piece_rows = budget_.piece_rows(),
+                        .skip_bad_rows = skips()},
             .prefetch = budget_.prefetch()};
   }
 

@@ -132,7 +132,7 @@ FitOptions SearchStore::options_for(int64_t trial, FitOptions options) const {
 }
 
 train::TrialOptions SearchStore::trial_options_for(int64_t trial) const {
-  return {.index = trial, .durable = options_.fit.storage.has_value()};
+  return {.index = trial, .search_folder = path(), .durable = options_.fit.storage.has_value()};
 }
 
 void SearchStore::note_draw(const Trial& trial, bool wait) {

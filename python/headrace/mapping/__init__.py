@@ -1,1 +1,1 @@
-"""Runs the Python functions of `map` and `map_batches`, away from the loader's threads."""
+"""Runs the Python functions of `map`, `map_batches` and `filter`, away from the loader's threads."""

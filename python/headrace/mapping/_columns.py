@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from headrace._native import Kind
-from headrace.batch import Ragged
 
 FieldParts = tuple[str, Kind, str, Sequence[int]]
 """A column's name, kind, dtype and shape."""
@@ -16,11 +15,6 @@ FieldParts = tuple[str, Kind, str, Sequence[int]]
 
 class MisfitError(Exception):
     """A value cannot be part of its column."""
-
-
-def rows_of(column: Any) -> Any:
-    """Something that gives the value of each row."""
-    return column.to_list() if isinstance(column, Ragged) else column
 
 
 def kept(value: Any) -> Any:

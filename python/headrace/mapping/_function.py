@@ -1,17 +1,16 @@
 """Calls a user's function on rows or on a batch, and takes what it returns."""
 
 import contextlib
-import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from headrace import _native
+from headrace import _native, _rows
 from headrace._torch import Step
 from headrace.batch import Batch, Ragged
-from headrace.errors import ArgumentError, DataError, Error, IoError
-from headrace.mapping import _columns, _generators
+from headrace.errors import ArgumentError, DataError
+from headrace.mapping import _columns, _failures, _generators
 
 Columns = dict[str, Any]
 Failures = dict[int, Exception]
@@ -56,14 +55,14 @@ class Function:
     def __call__(self, batch: Step, seeds: Sequence[int]) -> tuple[list[Any], dict[int, str]]:
         rows = batch[2]
         columns, failures = self._run(batch, seeds)
-        reasons = {row: _describe(error) for row, error in failures.items()}
+        reasons = {row: _failures.describe(error) for row, error in failures.items()}
         names = [parts[0] for parts in self.fields]
         if len(failures) == rows:
             columns = {name: [None] * rows for name in names}
         _require_names(columns, names)
         stored = []
         for parts in self.fields:
-            values = _columns.rows_of(columns[parts[0]])
+            values = _rows.values_of(columns[parts[0]])
             with _naming(parts[0]):
                 stored.append(_columns.column_bytes(parts, values, rows))
             for row, value in enumerate(values if isinstance(values, list | tuple) else ()):
@@ -77,15 +76,14 @@ class Function:
         )
 
     def _run_batch(self, parts: Step, seeds: Sequence[int]) -> Columns:
-        batch = Batch(parts[0])
-        _, batch.ids, batch.rows, batch.global_rows, batch.step = parts
+        batch = Batch._of(parts)
         try:
             made = _generators.seeded(seeds[0], lambda: self.call(batch.copy()))
         except Exception as error:
-            raise _failure(error) from error
+            raise _failures.as_error(error) from error
         columns = dict(_checked(made))
         for name, given in columns.items():
-            column = _columns.rows_of(given)
+            column = _rows.values_of(given)
             if (
                 getattr(column, "ndim", 1) == 0
                 or not hasattr(column, "__len__")
@@ -98,15 +96,15 @@ class Function:
         return columns
 
     def _run_rows(self, given: Columns, seeds: Sequence[int]) -> tuple[Columns, Failures]:
-        inputs = {name: _columns.rows_of(column) for name, column in given.items()}
+        inputs = {name: _rows.values_of(column) for name, column in given.items()}
         columns: Columns = {}
         failures: Failures = {}
         for row, seed in enumerate(seeds):
             try:
                 made = _generators.seeded(seed, partial(self._call_row, inputs, row))
             except Exception as error:
-                if _may_pass(error):
-                    raise _failure(error) from error
+                if _failures.may_pass(error):
+                    raise _failures.as_error(error) from error
                 failures[row] = error
                 continue
             if not columns:
@@ -125,7 +123,7 @@ def _joined(parts: Iterable[Columns]) -> dict[str, list[Any]]:
     values: dict[str, list[Any]] = {}
     for columns in parts:
         for name, column in columns.items():
-            values.setdefault(name, []).extend(v for v in _columns.rows_of(column) if v is not None)
+            values.setdefault(name, []).extend(v for v in _rows.values_of(column) if v is not None)
     return values
 
 
@@ -149,27 +147,3 @@ def _naming(column: str) -> Iterator[None]:
         yield
     except _columns.MisfitError as error:
         raise DataError(f"the mapped function cannot return column '{column}': {error}") from None
-
-
-def _may_pass(error: BaseException) -> bool:
-    """Whether the row may be fine later. Pillow's OSErrors for bad files have no errno."""
-    if isinstance(error, MemoryError | ImportError | ConnectionError | TimeoutError | IoError):
-        return True
-    if isinstance(error, OSError) and error.errno is not None:
-        return True
-    cause = error.__cause__ or error.__context__
-    return cause is not None and _may_pass(cause)
-
-
-def _failure(error: Exception) -> Error:
-    kind = IoError if isinstance(error, OSError) and _may_pass(error) else DataError
-    return kind(f"the mapped function failed: {_describe(error)}")
-
-
-def _describe(error: Exception) -> str:
-    frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if "/headrace/mapping/" not in frame.filename]
-    shown = own[:1] + own[1:][-1:]
-    places = ", ".join(f"line {f.lineno} of {f.filename}, in {f.name}" for f in shown)
-    text = f"{type(error).__qualname__}: {error}" + (f" ({places})" if places else "")
-    return text.encode(errors="backslashreplace").decode()

@@ -1,6 +1,7 @@
 """The global random generators of Python, NumPy and torch."""
 
 import contextlib
+import pickle
 import random
 import sys
 import threading
@@ -23,6 +24,13 @@ def seeded(seed: int, call: Callable[[], T]) -> T:
     result = call()
     # A call that imports torch by itself has drawn from a generator that was not seeded.
     return seeded(seed, call) if torch is None and "torch" in sys.modules else result
+
+
+def states() -> bytes:
+    """Returns bytes that change with any draw."""
+    torch = sys.modules.get("torch")
+    of_torch = None if torch is None else torch.get_rng_state().numpy()
+    return pickle.dumps((random.getstate(), np.random.get_state(), of_torch))
 
 
 @contextlib.contextmanager

@@ -1,21 +1,30 @@
-"""Where a mapped function runs: in processes of its own, or on a thread of this one."""
+"""Where the function of a map or a filter runs: in processes of its own, or on a thread of this one."""
 
+import contextlib
 import os
 import pickle
 import select
 import socket
 import sys
 import threading
+import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from headrace import _native, _pickling
+from headrace import _native, _pickling, _rows
 from headrace._environment import shipped_path
 from headrace._torch import Step
-from headrace.errors import ArgumentError
+from headrace.errors import ArgumentError, DataError
 from headrace.mapping import _generators
 from headrace.mapping._function import Function
+from headrace.mapping._predicate import Predicate
+from headrace.mapping._version import version_key
+
+Served = Function | Predicate
+
+_PROBED_ROWS = 7
+"""A prime, so that a function which keeps every n-th row shows that it counts."""
 
 _START = """
 import os, sys
@@ -34,15 +43,16 @@ _native.set_map_command(
 
 
 def mapped(
-    plan: _native.Dataset, function: Function, processes: int | None, random: bool
+    plan: _native.Dataset, function: Function, processes: int | None, random: bool, version: Any
 ) -> _native.Dataset:
     if not callable(function.call):
         raise ArgumentError(f"map takes a function, not {function.call!r}")
     if plan.size() == 0:
         raise ArgumentError("map learns its columns from the first rows, but the dataset has none")
+    key = version_key(function.call, version)
     function.learn_fields(plan)
     try:
-        payload = pickle.dumps((sys.path, _pickling.dumps(function)))
+        payload = _payload(function)
     except Exception as error:
         if processes != 0:
             raise ArgumentError(
@@ -50,8 +60,41 @@ def mapped(
                 "run it in this one"
             ) from error
         payload = b""
-    served = _serve_here(function) if processes == 0 else -1
-    return _native.map_in_processes(plan, function.fields, random, payload, processes, served)
+    program = _program(function, payload, processes)
+    return _native.map_in_processes(plan, function.fields, random, key, program)
+
+
+def filtered(
+    plan: _native.Dataset,
+    function: Callable[[Any], Any],
+    columns: list[str] | None,
+    processes: int | None,
+    version: Any,
+    skip_bad_rows: bool,
+) -> _native.Dataset:
+    key = version_key(function, version)
+    try:
+        payload = _payload(Predicate(function, seeds_rows=False))
+    except Exception:
+        # Only the result has to reach other processes.
+        payload, processes = b"", 0
+    # In this process other threads may draw, so a draw of the function could not be told apart.
+    predicate = Predicate(function, seeds_rows=True)
+    if processes != 0:
+        given = plan if columns is None else plan.apply("Select", {"columns": columns})
+        with contextlib.suppress(DataError), warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # The pass over all rows reports the bad ones.
+            predicate.require_stateless(_rows.for_numpy(given).first_rows(_PROBED_ROWS))
+    program = _program(predicate, payload, processes)
+    return _native.filter_in_processes(plan, columns, key, skip_bad_rows, program)
+
+
+def _payload(function: Served) -> bytes:
+    return pickle.dumps((sys.path, _pickling.dumps(function)))
+
+
+def _program(function: Served, payload: bytes, processes: int | None) -> _native.MapProgram:
+    return _native.MapProgram(payload, processes, _serve_here(function) if processes == 0 else -1)
 
 
 def serve() -> None:
@@ -65,7 +108,7 @@ def serve() -> None:
 def _load(payload: bytes) -> Callable[..., Any]:
     path, pickled = pickle.loads(payload)
     sys.path[:] = dict.fromkeys([*shipped_path(), *path, *sys.path])
-    function: Function = pickle.loads(pickled)
+    function: Served = pickle.loads(pickled)
 
     def call(batch: Step, seeds: Sequence[int]) -> Any:
         try:
@@ -83,7 +126,7 @@ def _exit_with_parent() -> None:
     os._exit(0)
 
 
-def _serve_here(function: Function) -> int:
+def _serve_here(function: Served) -> int:
     """Returns a socket. The thread ends when that is closed."""
 
     def call(batch: Step, seeds: Sequence[int]) -> Any:

@@ -72,24 +72,29 @@ class Packer:
             raise ArgumentError(f"the first argument must be a function, not {function!r}")
         if not callable(data):
             named_data(data)
+        self._leases: list[object] | None = None if on_cluster else []
         self._parts = (
             pickle.dumps((WorkerEnvironment if on_cluster else _LocalEnvironment).capture()),
-            _dump("the function, or something that it refers to,", function),
-            _dump("data", data),
+            self._dump("the function, or something that it refers to,", function),
+            self._dump("data", data),
         )
 
     def pack(self, config: Any, trial: int | None = None) -> bytes:
-        return pickle.dumps((*self._parts, _dump("config", config), trial))
+        return pickle.dumps((*self._parts, self._dump("config", config), trial))
 
+    def close(self) -> None:
+        """Lets go of the files of memory-mapped arrays, once no further worker will start."""
+        if self._leases is not None:
+            self._leases.clear()
 
-def _dump(name: str, value: Any) -> bytes:
-    try:
-        return _pickling.dumps(value)
-    except Exception as error:
-        raise ArgumentError(
-            f"{name} cannot be sent to the workers ({error}). Make such an object inside the "
-            "function instead"
-        ) from error
+    def _dump(self, name: str, value: Any) -> bytes:
+        try:
+            return _pickling.dumps(value, self._leases)
+        except Exception as error:
+            raise ArgumentError(
+                f"{name} cannot be sent to the workers ({error}). Make such an object inside the "
+                "function instead"
+            ) from error
 
 
 def named_data(data: Any) -> dict[str, Any]:

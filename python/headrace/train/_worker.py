@@ -76,6 +76,7 @@ class Worker:
         data = dict(self._data)
         for name, stream in self._streams.items():
             native.use(name, stream)
+            data[name]._follow_dataset()
             data[name] = ManagedLoader(native, name, data[name])
         # An attempt may edit its config. The next one must see the same config as a new worker.
         config = self._program.config

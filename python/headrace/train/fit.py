@@ -71,9 +71,10 @@ def start(
     settings = _options.to_native(options)
     listener = Listener(options.get("on_report"))
     cluster = options.get("cluster")
-    program = Packer(train, data, cluster is not None).pack({} if config is None else config)
+    packer = Packer(train, data, cluster is not None)
+    program = packer.pack({} if config is None else config)
     if cluster is None:
-        return Job(_native.Job(shared_server(), program, settings), listener)
+        return Job(_native.Job(shared_server(), program, settings), listener, at_end=packer.close)
     from headrace.cluster._placement_groups import PlacementGroups
 
     groups = PlacementGroups(cluster, settings)

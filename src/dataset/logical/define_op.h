@@ -13,7 +13,7 @@
 // and HEADRACE_OP follow it. The struct may also have:
 //
 // - `files`, the `storage::FileListPtr` that pins a reader's files;
-// - `void edit_files(const FileEdit&)`, if it holds other plans;
+// - `void apply_edit(const ReaderEdit&)`, if it holds other plans or arrays;
 // - `void check_storable() const`, which throws if the arguments cannot leave this process;
 // - `static FileFormat format()`, by which `detect_format` knows a reader's files.
 namespace headrace::dataset {
@@ -44,10 +44,12 @@ class OpOf : public Op {
     return std::make_shared<OpOf>(std::move(call));
   }
 
-  [[nodiscard]] OpPtr with_files(const FileEdit& edit) const override {
+  [[nodiscard]] OpPtr edited(const ReaderEdit& edit) const override {
     T call = call_;
-    if constexpr (requires { call.files; }) call.files = edit(call.files);
-    if constexpr (requires { call.edit_files(edit); }) call.edit_files(edit);
+    if constexpr (requires { call.files; }) {
+      if (edit.files) call.files = edit.files(call.files);
+    }
+    if constexpr (requires { call.apply_edit(edit); }) call.apply_edit(edit);
     return std::make_shared<OpOf>(std::move(call));
   }
 
@@ -68,9 +70,9 @@ Dataset extend_with(const Dataset& dataset, Verb verb) {
 }  // namespace headrace::dataset
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define HEADRACE_OP(Type)                                                                    \
+#define HEADRACE_OP(Type)                                                                 \
   static_assert(std::ranges::count(kOpNames, #Type) == 1, "add " #Type " to op_table.h"); \
-  OpType op_type(const Type* /*type*/) {                                                     \
-    return OpOf<Type>::type();                                                               \
+  OpType op_type(const Type* /*type*/) {                                                  \
+    return OpOf<Type>::type();                                                            \
   }
 // NOLINTEND(bugprone-macro-parentheses)

@@ -4,11 +4,13 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "storage/listing/file_list.h"
+#include "storage/local/file_region.h"
 
 namespace headrace {
 struct Plan;
@@ -21,8 +23,14 @@ using Json = nlohmann::json;
 class Op;
 using OpPtr = std::shared_ptr<const Op>;
 
-/// Returns the files that a reader is to open in place of those that it has.
-using FileEdit = std::function<storage::FileListPtr(const storage::FileListPtr&)>;
+/// Changes where the readers of a plan find their rows. A function that is not set changes nothing.
+struct ReaderEdit {
+  /// Returns the files that a reader is to open in place of those that it has.
+  std::function<storage::FileListPtr(const storage::FileListPtr&)> files;
+
+  /// Returns a part of a file from which an array can be mapped, so that it need not be stored.
+  std::function<std::optional<storage::FileRegion>(const Buffer&)> region;
+};
 
 /// One call of a reader or a verb, with its arguments. Immutable. See "define_op.h".
 class Op {
@@ -34,11 +42,11 @@ class Op {
   /// Throws ArgumentError if the arguments cannot leave this process.
   [[nodiscard]] virtual Json arguments() const = 0;
 
-  /// Changes `plan`, which is empty for a reader. Returns the same call, with whatever it has worked
-  /// out and wants to keep, such as the files that it found.
+  /// Changes `plan`, which is empty for a reader. Returns the same call, with whatever it has
+  /// worked out and wants to keep, such as the files that it found.
   virtual OpPtr apply(Plan& plan) const = 0;
 
-  [[nodiscard]] virtual OpPtr with_files(const FileEdit& edit) const = 0;
+  [[nodiscard]] virtual OpPtr edited(const ReaderEdit& edit) const = 0;
 };
 
 /// The calls that made a dataset.
@@ -50,8 +58,8 @@ struct LogicalPlan {
   std::string fingerprint;        ///< Of the reader's rows.
   std::string final_fingerprint;  ///< Of the rows after all verbs.
 
-  /// Returns the same calls, on the files that `edit` gives for each reader in turn.
-  [[nodiscard]] LogicalPlan with_files(const FileEdit& edit) const;
+  /// Returns the same calls, with `edit` applied to each reader in turn.
+  [[nodiscard]] LogicalPlan edited(const ReaderEdit& edit) const;
 };
 
 }  // namespace headrace::dataset

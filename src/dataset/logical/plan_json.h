@@ -132,7 +132,9 @@ T from_json(const Json& json) {
     return files_from_json(json);
   } else if constexpr (std::is_same_v<T, StorageOptions>) {
     // Python gives pairs of the user's own names and values.
-    return json.is_array() ? StorageOptions::parse(json.get<std::vector<std::pair<std::string, std::string>>>()) : struct_from_json<T>(json);
+    return json.is_array()
+               ? StorageOptions::parse(json.get<std::vector<std::pair<std::string, std::string>>>())
+               : struct_from_json<T>(json);
   } else if constexpr (std::is_same_v<T, DType>) {
     return json.is_string() ? parse_dtype(json.get<std::string>()) : json.get<DType>();
   } else if constexpr (HasFields<T>) {

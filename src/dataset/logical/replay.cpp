@@ -23,8 +23,11 @@ void require_same_rows(const Plan& plan, const std::string& fingerprint) {
 
 }  // namespace
 
-LogicalPlan LogicalPlan::with_files(const FileEdit& edit) const {
-  return {reader->with_files(edit), verbs};
+LogicalPlan LogicalPlan::edited(const ReaderEdit& edit) const {
+  LogicalPlan plan = *this;
+  plan.reader = reader->edited(edit);
+  if (edit.files) plan.fingerprint = plan.final_fingerprint = "";
+  return plan;
 }
 
 Dataset open_dataset(const Op& reader) {

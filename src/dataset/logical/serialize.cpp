@@ -50,12 +50,16 @@ std::pair<LogicalPlan, storage::Indexes> decode_plan(std::string_view bytes) {
   }
 }
 
+std::string encode_with(const LogicalPlan& logical, const storage::Indexes& indexes) {
+  return to_cbor({{"version", kPlanVersion},
+                  {"recipe", to_json(logical)},
+                  {"indexes", indexes_to_json(indexes)}});
+}
+
 }  // namespace
 
 std::string encode_plan(const Plan& plan) {
-  return to_cbor({{"version", kPlanVersion},
-                  {"recipe", to_json(plan.logical)},
-                  {"indexes", indexes_to_json(plan.indexes)}});
+  return encode_with(plan.logical, plan.indexes);
 }
 
 }  // namespace headrace::dataset
@@ -64,6 +68,14 @@ namespace headrace {
 
 std::string Dataset::serialize() const {
   return dataset::encode_plan(*plan_);
+}
+
+Dataset::HostPlan Dataset::serialize_for_host() const {
+  const auto held = std::make_shared<std::vector<storage::FileDescriptor>>();
+  const auto region = [&](const Buffer& array) {
+    return array.size() < kMiB ? std::nullopt : storage::share_mapping(array, *held);
+  };
+  return {dataset::encode_with(plan_->logical.edited({.region = region}), plan_->indexes), held};
 }
 
 Dataset Dataset::deserialize(std::string_view bytes) {

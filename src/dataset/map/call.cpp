@@ -11,8 +11,9 @@ namespace headrace::dataset {
 namespace {
 
 Column row_of(const Column& column, const Field& field, int64_t row) {
-  Column one = field.ragged() ? Column{.cells = {column.cells[row]}}
-                              : Column{column.values.slice(row * field.row_bytes(), field.row_bytes())};
+  Column one = field.ragged()
+                   ? Column{.cells = {column.cells[row]}}
+                   : Column{column.values.slice(row * field.row_bytes(), field.row_bytes())};
   // A request's nulls are sorted by row.
   for (const MissingValue& gap : std::ranges::equal_range(column.gaps, row, {}, &MissingValue::row))
     one.gaps.push_back({0, gap.value});
@@ -59,7 +60,8 @@ struct NullPlace {
 Column nulls_by_row(std::span<const Column* const> inputs, int64_t rows, const BufferPool& pool) {
   std::vector<std::vector<NullPlace>> places(rows);
   for (int64_t column = 0; column < std::ssize(inputs); ++column) {
-    for (const MissingValue& gap : inputs[column]->gaps) places[gap.row].push_back({column, gap.value});
+    for (const MissingValue& gap : inputs[column]->gaps)
+      places[gap.row].push_back({column, gap.value});
   }
   CellWriter cells(pool);
   for (const std::vector<NullPlace>& own : places) {

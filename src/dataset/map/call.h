@@ -26,9 +26,9 @@ class MapCall {
   [[nodiscard]] const Schema& reply() const { return reply_; }
 
   /// The request holds only the rows in `sent`.
-  [[nodiscard]] Buffer make_request(std::span<const Column* const> inputs, std::span<const int64_t> ids,
-                                    std::span<const uint64_t> seeds, std::span<const int64_t> sent,
-                                    const BufferPool& pool) const;
+  [[nodiscard]] Buffer make_request(std::span<const Column* const> inputs,
+                                    std::span<const int64_t> ids, std::span<const uint64_t> seeds,
+                                    std::span<const int64_t> sent, const BufferPool& pool) const;
 
   [[nodiscard]] Buffer answer(const BatchFunction& function, const Buffer& request,
                               const BufferPool& pool) const;

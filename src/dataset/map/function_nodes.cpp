@@ -40,12 +40,14 @@ class FunctionCall : public Transform {
              const RowContext& rows) const override {
     std::vector<int64_t> sent = consecutive(0, rows.size());
     std::erase_if(sent, [&](int64_t row) { return rows.bad.has(row); });
-    const std::vector<Column> made = sent.empty() ? std::vector<Column>() : call(inputs, sent, rows);
+    const std::vector<Column> made =
+        sent.empty() ? std::vector<Column>() : call(inputs, sent, rows);
     for (size_t i = 0; i < sent.size(); ++i) {
       const std::string_view failure = text_of(made.back().cells[i]);
       if (failure.empty()) continue;
       rows.bad.add(sent[i], fmt::format("the {} function failed on {}: {}",
-                                        takes_nulls_ ? "filter's" : "mapped", rows.locate(sent[i]), failure));
+                                        takes_nulls_ ? "filter's" : "mapped", rows.locate(sent[i]),
+                                        failure));
     }
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (outputs[i] == nullptr) continue;
@@ -57,7 +59,8 @@ class FunctionCall : public Transform {
         if (field.ragged()) {
           out.cells[row] = {};
         } else {
-          std::fill_n(out.values.data() + (row * field.row_bytes()), field.row_bytes(), std::byte{0});
+          std::fill_n(out.values.data() + (row * field.row_bytes()), field.row_bytes(),
+                      std::byte{0});
         }
       }
     }
@@ -66,7 +69,8 @@ class FunctionCall : public Transform {
  private:
   /// Returns the columns of the reply.
   [[nodiscard]] std::vector<Column> call(std::span<const Column* const> inputs,
-                                         std::span<const int64_t> sent, const RowContext& rows) const {
+                                         std::span<const int64_t> sent,
+                                         const RowContext& rows) const {
     std::vector<uint64_t> seeds(rows.size());
     std::ranges::transform(rows.ids, seeds.begin(), [&](int64_t id) {
       return make_key(stream_, rows.seed, rows.epoch, id);
@@ -114,7 +118,8 @@ std::vector<NodePtr> Map::nodes_over(const std::vector<NodePtr>& inputs, int64_t
   check_map(spec.input, *this);
   if (!function.value && !pool.value) {
     pool.value = std::make_shared<MapProcessPool>(
-        to_cbor(to_json(spec)), std::max<int64_t>(processes.value_or(kMaxProcesses), 1), socket.value);
+        to_cbor(to_json(spec)), std::max<int64_t>(processes.value_or(kMaxProcesses), 1),
+        socket.value);
   }
   const auto call = std::make_shared<const FunctionCall>(spec, *this, index);
   // The function sees the names of its inputs, which their signatures leave out.

@@ -29,7 +29,8 @@ void serve_map(int socket, const std::function<BatchFunction(const std::string&)
   send_message(socket, MessageStatus::kDone, {});
   const auto first = receive_message(socket, pool);
   if (!first) return;
-  const auto spec = dataset::from_json<dataset::MapSpec>(dataset::Json::from_cbor(text_of(first->content.as<const std::byte>())));
+  const auto spec = dataset::from_json<dataset::MapSpec>(
+      dataset::Json::from_cbor(text_of(first->content.as<const std::byte>())));
   const dataset::MapCall call(spec);
   BatchFunction function;
   if (!answer_with(socket, [&] {

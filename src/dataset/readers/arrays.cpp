@@ -7,12 +7,26 @@ struct FromArrays {
   Schema schema;
   std::vector<Buffer> values;
 
-  void apply(Plan& plan) const {
+  /// For each array that is left out of `values`, where a process of this host can map it from.
+  std::vector<std::optional<storage::FileRegion>> regions;
+
+  void apply_edit(const ReaderEdit& edit) {
+    if (!edit.region) return;
+    for (Buffer& array : values) {
+      if (regions.emplace_back(edit.region(array))) array = {};
+    }
+  }
+
+  void apply(Plan& plan) {
+    for (size_t i = 0; i < regions.size(); ++i) {
+      if (const auto& region = regions[i]) values.at(i) = storage::map_region(*region);
+    }
+    regions.clear();
     plan.set_source(formats::array_source(schema, values));
     plan.holds_rows = true;
   }
 };
-HEADRACE_FIELDS(FromArrays, schema, values)
+HEADRACE_FIELDS(FromArrays, schema, values, regions)
 HEADRACE_OP(FromArrays)
 
 }  // namespace headrace::dataset

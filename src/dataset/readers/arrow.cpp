@@ -10,7 +10,8 @@ struct FromArrow {
 
   void apply(Plan& plan) const {
     storage::Indexes not_carried;
-    plan.set_source(formats::open_parquet(storage::memory_file_set(parquet, "table"), {}, not_carried).source);
+    plan.set_source(
+        formats::open_parquet(storage::memory_file_set(parquet, "table"), {}, not_carried).source);
     plan.holds_rows = true;
   }
 };

@@ -48,14 +48,15 @@ struct Concat {
   std::vector<LogicalPlan> parts;
   Transient<std::vector<std::shared_ptr<const Plan>>> opened;
 
-  void edit_files(const FileEdit& edit) {
-    for (LogicalPlan& part : parts) part = part.with_files(edit);
+  void apply_edit(const ReaderEdit& edit) {
+    for (LogicalPlan& part : parts) part = part.edited(edit);
     opened.value.clear();
   }
 
   void apply(Plan& plan) {
     std::vector<std::shared_ptr<const Plan>>& plans = opened.value;
-    for (size_t i = plans.size(); i < parts.size(); ++i) plans.push_back(replay(parts[i], plan.indexes).plan());
+    for (size_t i = plans.size(); i < parts.size(); ++i)
+      plans.push_back(replay(parts[i], plan.indexes).plan());
     if (plans.empty()) fail<ArgumentError>("concat needs at least one dataset");
     parts.clear();
     std::set<std::vector<std::string>> classes;
@@ -75,7 +76,8 @@ struct Concat {
       }
       plan.columns.push_back(std::move(node));
     }
-    if (std::ranges::none_of(plans, [](const auto& part) { return bool{part->open_stores}; })) return;
+    if (std::ranges::none_of(plans, [](const auto& part) { return bool{part->open_stores}; }))
+      return;
     plan.open_stores = [plans, columns](std::span<const int> wanted, const StoreOpener& opener) {
       return join_sources(plans, *columns, wanted, &opener);
     };

@@ -39,7 +39,9 @@ std::optional<Format> format_by_endings(const storage::FileSet& files) {
   for (const FileFormat& format : file_formats()) {
     int64_t bytes = 0;
     for (const storage::FileInfo& file : files.files) {
-      const auto ends = [name = lower_case(file.path)](std::string_view ending) { return name.ends_with(ending); };
+      const auto ends = [name = lower_case(file.path)](std::string_view ending) {
+        return name.ends_with(ending);
+      };
       if (std::ranges::any_of(format.endings, ends)) bytes += file.size + 1;
     }
     if (bytes > most) best = format.format;

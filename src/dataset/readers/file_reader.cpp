@@ -6,7 +6,8 @@ namespace headrace::dataset {
 
 storage::FileSet reader_files(Plan& plan, std::vector<std::string>& paths,
                               storage::FileListPtr& files, const StorageOptions& storage,
-                              const std::function<storage::FileSet(const std::vector<std::string>&, const StorageOptions&)>& find) {
+                              const std::function<storage::FileSet(const std::vector<std::string>&,
+                                                                   const StorageOptions&)>& find) {
   for (std::string& path : paths) path = storage::absolute_path(path);
   storage::FileSet found = storage::pin_files(files, storage, [&] { return find(paths, storage); });
   plan.stamp = found.identity();

@@ -27,7 +27,8 @@ struct FileFormat {
 /// `files` already, it returns those.
 storage::FileSet reader_files(Plan& plan, std::vector<std::string>& paths,
                               storage::FileListPtr& files, const StorageOptions& storage,
-                              const std::function<storage::FileSet(const std::vector<std::string>&, const StorageOptions&)>& find);
+                              const std::function<storage::FileSet(const std::vector<std::string>&,
+                                                                   const StorageOptions&)>& find);
 
 void check_columns_option(const std::optional<std::vector<std::string>>& columns);
 

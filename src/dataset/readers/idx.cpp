@@ -1,8 +1,8 @@
+#include "formats/simple/idx.h"
 #include "dataset/logical/define_op.h"
 #include "dataset/readers/file_reader.h"
 #include "dataset/transforms/stack.h"
 #include "dataset/verbs/cache.h"
-#include "formats/simple/idx.h"
 
 namespace headrace::dataset {
 
@@ -12,9 +12,12 @@ struct ReadIdx {
   storage::FileListPtr files;
 
   static FileFormat format() {
-    return {Format::kIdx, "idx", {},
+    return {Format::kIdx,
+            "idx",
+            {},
             [](std::string_view /*path*/, std::string_view start) {
-              return start.size() > 4 && start[0] == 0 && start[1] == 0 && start[2] >= 8 && start[2] <= 14;
+              return start.size() > 4 && start[0] == 0 && start[1] == 0 && start[2] >= 8 &&
+                     start[2] <= 14;
             },
             [](const std::string& path) { return read_idx(path); }};
   }
@@ -22,7 +25,8 @@ struct ReadIdx {
   void apply(Plan& plan) {
     std::vector<std::string> paths = {images};
     if (options.labels) paths.push_back(*options.labels);
-    plan.set_source(formats::open_idx(reader_files(plan, paths, files, options.storage, formats::find_idx_files)));
+    plan.set_source(formats::open_idx(
+        reader_files(plan, paths, files, options.storage, formats::find_idx_files)));
     images = paths.front();
     if (options.labels) {
       options.labels = paths.back();

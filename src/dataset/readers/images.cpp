@@ -11,15 +11,18 @@ struct ReadImages {
   storage::FileListPtr files;
 
   static FileFormat format() {
-    return {Format::kImages, "images", {".jpg", ".jpeg", ".png", ".webp"},
+    return {Format::kImages,
+            "images",
+            {".jpg", ".jpeg", ".png", ".webp"},
             [](std::string_view /*path*/, std::string_view /*start*/) { return false; },
             [](const std::string& path) { return read_images(path); }};
   }
 
   void apply(Plan& plan) {
     root = storage::absolute_path(root);
-    const formats::ImageFolder found = files ? formats::ImageFolder{files, options.classes}
-                                             : formats::find_images(root, options.classes, options.storage);
+    const formats::ImageFolder found =
+        files ? formats::ImageFolder{files, options.classes}
+              : formats::find_images(root, options.classes, options.storage);
     files = found.files;
     plan.classes = options.classes = found.classes;
     plan.set_source(formats::open_images(root, found, options.storage));

@@ -11,14 +11,19 @@ struct ReadMds {
   storage::FileListPtr files;  ///< The index.json files.
 
   static FileFormat format() {
-    return {Format::kMds, "mds", {".mds", ".mds.zstd", ".mds.gz", ".mds.bz2", ".mds.br", ".mds.snappy"},
-            [](std::string_view path, std::string_view /*start*/) { return path.ends_with("/index.json"); },
+    return {Format::kMds,
+            "mds",
+            {".mds", ".mds.zstd", ".mds.gz", ".mds.bz2", ".mds.br", ".mds.snappy"},
+            [](std::string_view path, std::string_view /*start*/) {
+              return path.ends_with("/index.json");
+            },
             [](const std::string& path) { return read_mds({path}); }};
   }
 
   void apply(Plan& plan) {
     check_columns_option(options.columns);
-    plan.set_source(formats::open_mds(reader_files(plan, paths, files, options.storage, formats::find_mds_indexes), options));
+    plan.set_source(formats::open_mds(
+        reader_files(plan, paths, files, options.storage, formats::find_mds_indexes), options));
     plan.stamp = plan.source->identity();
   }
 };

@@ -12,18 +12,24 @@ struct ReadParquet {
   storage::FileListPtr files;
 
   static FileFormat format() {
-    return {Format::kParquet, "parquet", {".parquet"},
-            [](std::string_view /*path*/, std::string_view start) { return start.starts_with("PAR1"); },
-            [](const std::string& path) { return read_parquet({path}); }};
+    return {
+        Format::kParquet,
+        "parquet",
+        {".parquet"},
+        [](std::string_view /*path*/, std::string_view start) { return start.starts_with("PAR1"); },
+        [](const std::string& path) { return read_parquet({path}); }};
   }
 
   void apply(Plan& plan) {
     check_columns_option(options.columns);
     const auto [source, needs_filter] = formats::open_parquet(
-        reader_files(plan, paths, files, options.storage, storage::find_files), options, plan.indexes);
+        reader_files(plan, paths, files, options.storage, storage::find_files), options,
+        plan.indexes);
     plan.set_source(source);
     // The source's fingerprint covers the filters, so this constant is enough for a cursor.
-    if (needs_filter) filter_rows(plan, {.test = conditions_node(plan, options.filters), .fingerprint = "filtered"});
+    if (needs_filter)
+      filter_rows(plan,
+                  {.test = conditions_node(plan, options.filters), .fingerprint = "filtered"});
   }
 };
 HEADRACE_FIELDS(ReadParquet, paths, options, files)

@@ -10,15 +10,20 @@ struct ReadWebDataset {
   storage::FileListPtr files;
 
   static FileFormat format() {
-    return {Format::kWebDataset, "webdataset", {".tar", ".tgz", ".tar.gz", ".tar.zst", ".tar.bz2"},
-            [](std::string_view /*path*/, std::string_view start) { return start.size() == 512 && start.substr(257, 5) == "ustar"; },
+    return {Format::kWebDataset,
+            "webdataset",
+            {".tar", ".tgz", ".tar.gz", ".tar.zst", ".tar.bz2"},
+            [](std::string_view /*path*/, std::string_view start) {
+              return start.size() == 512 && start.substr(257, 5) == "ustar";
+            },
             [](const std::string& path) { return read_webdataset({path}); }};
   }
 
   void apply(Plan& plan) {
     check_columns_option(options.columns);
     plan.set_source(formats::open_webdataset(
-        reader_files(plan, paths, files, options.storage, formats::find_tar_shards), options.columns, plan.indexes));
+        reader_files(plan, paths, files, options.storage, formats::find_tar_shards),
+        options.columns, plan.indexes));
   }
 };
 HEADRACE_FIELDS(ReadWebDataset, paths, options, files)

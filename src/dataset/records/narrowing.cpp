@@ -3,8 +3,8 @@
 #include <numeric>
 
 #include "core/fail.h"
-#include "dataset/transforms/stack.h"
 #include "dataset/records/narrow_packer.h"
+#include "dataset/transforms/stack.h"
 
 namespace headrace::dataset {
 namespace {
@@ -16,7 +16,7 @@ class Narrow : public ColumnTransform {
       : packer_(std::move(inputs)), name_(std::move(name)) {}
 
   void compute(std::span<const Column* const> inputs, Column& out,
-             const RowContext& rows) const override {
+               const RowContext& rows) const override {
     std::vector<const std::byte*> columns;
     columns.reserve(inputs.size());
     for (const Column* input : inputs) columns.push_back(input->values.data());

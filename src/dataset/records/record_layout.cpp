@@ -6,8 +6,8 @@
 
 #include "core/fail.h"
 #include "core/memory/fixed_copy.h"
-#include "dataset/transforms/interleave.h"
 #include "dataset/records/prefetch_record.h"
+#include "dataset/transforms/interleave.h"
 
 namespace headrace::dataset {
 namespace {

@@ -34,9 +34,9 @@ int64_t tile_bytes(const ScanPipeline& pipeline) {
   return tile_rows_for(row_bytes) * (row_bytes + record_bytes + 16);
 }
 
-/// Cuts up the blocks that would leave threads idle at the end. Entering a block in the middle costs
-/// some reading, so parts stay large, unless a user's function takes the time. Tiny blocks, such as
-/// image files, are joined.
+/// Cuts up the blocks that would leave threads idle at the end. Entering a block in the middle
+/// costs some reading, so parts stay large, unless a user's function takes the time. Tiny blocks,
+/// such as image files, are joined.
 std::vector<Range> parts_of(const ScanPipeline& pipeline, std::span<const Range> blocks,
                             int64_t rows, int threads) {
   const int64_t small_share = divide_up(rows, int64_t{8} * threads);
@@ -150,7 +150,8 @@ double ScanReader::read(Range ids, int64_t until, const Visit& visit) {
     scanner.reset();
     ahead_ = {ids.begin, until};
     // The base class scans by `take`, which can go on from one block into the next.
-    const bool one_block = until <= source.manifest().block_ids(source.manifest().block_of(ids.begin)).end;
+    const bool one_block =
+        until <= source.manifest().block_ids(source.manifest().block_of(ids.begin)).end;
     scanner = one_block ? source.scan(ahead_, pipeline_.input.columns, pool_)
                         : source.Source::scan(ahead_, pipeline_.input.columns, pool_);
   }
@@ -172,7 +173,8 @@ double ScanReader::read(Range ids, int64_t until, const Visit& visit) {
     pipeline_.executor.run(inputs, outputs, {tile_ids, pipeline_.seed, 0, source, pool_, bad});
     if (decodes) metrics_.early_decode_seconds += running.seconds();
     // Calls stay short enough for the progress bar to move.
-    if (calls_function && running.seconds() < 0.1) function_rows_ = std::max(function_rows_, 2 * tile.size());
+    if (calls_function && running.seconds() < 0.1)
+      function_rows_ = std::max(function_rows_, 2 * tile.size());
     if (!source.manifest().stored) metrics_.rows_read += tile.size();
     ahead_.begin = tile.end;
     seconds += watch.lap();

@@ -41,7 +41,8 @@ struct ScanPipeline {
   /// How many readers keep `cpus` busy: more, if they wait for a network.
   [[nodiscard]] int reading_threads(int cpus) const;
 
-  /// Equal for pipelines that give the same records. The first call may ask storage about every file.
+  /// Equal for pipelines that give the same records. The first call may ask storage about every
+  /// file.
   [[nodiscard]] const std::string& key() const;
 
   Projection input;
@@ -49,8 +50,8 @@ struct ScanPipeline {
   uint64_t seed;
   RecordLayout layout;
   std::string signature;  ///< Equal for pipelines that compute the same from the same source.
-  int64_t record_bytes;  ///< The mean.
-  int64_t reader_bytes;  ///< The most memory that one `ScanReader` holds.
+  int64_t record_bytes;   ///< The mean.
+  int64_t reader_bytes;   ///< The most memory that one `ScanReader` holds.
 
  private:
   struct LazyKey {
@@ -75,8 +76,9 @@ class ScanReader {
   ScanReader(const ScanPipeline& pipeline, StageMetrics& metrics, BufferPool pool)
       : pipeline_(pipeline), metrics_(metrics), pool_(std::move(pool)) {}
 
-  /// Visits `ids`, which lie in one block unless the source has random access. The block stays open, for a next call to go on from
-  /// `ids.end`, until `until` is reached. Returns the seconds spent outside `visit`.
+  /// Visits `ids`, which lie in one block unless the source has random access. The block stays
+  /// open, for a next call to go on from `ids.end`, until `until` is reached. Returns the seconds
+  /// spent outside `visit`.
   double read(Range ids, int64_t until, const Visit& visit);
 
   /// The rows that the open block can go on to; empty if none is open.

@@ -21,7 +21,7 @@ class Indices : public ColumnTransform {
   Indices(Field input, Index index) : input_(std::move(input)), index_(std::move(index)) {}
 
   void compute(std::span<const Column* const> inputs, Column& out,
-             const RowContext& rows) const override {
+               const RowContext& rows) const override {
     if (!indices_for(input_).ragged()) {
       int64_t* to = out.values.as<int64_t>().data();
       const auto put = [&](int64_t row, std::string_view key) { *to++ = index_(key, row, rows); };

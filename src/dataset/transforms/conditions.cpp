@@ -19,8 +19,9 @@ struct ColumnTest {
     std::vector<uint8_t> passed(rows);
     for (int64_t row = 0; row < rows; ++row) {
       passed[row] = static_cast<uint8_t>(
-          field.ragged() ? predicate.passes(text_of(column.cells[row]))
-                         : predicate.passes(load_exact(column.values.data() + (row * width), field.dtype)));
+          field.ragged()
+              ? predicate.passes(text_of(column.cells[row]))
+              : predicate.passes(load_exact(column.values.data() + (row * width), field.dtype)));
     }
     for (const MissingValue& gap : column.gaps)
       passed[gap.row] = static_cast<uint8_t>(predicate.passes_null());
@@ -42,7 +43,8 @@ class Conditions : public ColumnTransform {
     for (const std::vector<ColumnTest>& tests : alternatives_) {
       std::vector<uint8_t> all(rows.size(), 1);
       for (const ColumnTest& test : tests)
-        std::ranges::transform(all, test.run(*inputs[test.input], rows.size()), all.begin(), std::bit_and());
+        std::ranges::transform(all, test.run(*inputs[test.input], rows.size()), all.begin(),
+                               std::bit_and());
       std::ranges::transform(kept, all, kept.begin(), std::bit_or());
     }
   }

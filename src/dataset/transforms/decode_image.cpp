@@ -44,7 +44,7 @@ Buffer image_cell(const std::byte* planes, image::Size size, const BufferPool& p
 class ImageDecoder : public ColumnTransform {
  public:
   ImageDecoder(Field input, const std::vector<image::Step>& steps, bool exif_orientation,
-              int64_t draw_index)
+               int64_t draw_index)
       : input_(std::move(input)),
         pipeline_(steps, exif_orientation),
         stream_(make_key(kAugmentationStream, hash_bytes(std::as_bytes(std::span(input_.name))),
@@ -81,7 +81,7 @@ class ImageDecoder : public ColumnTransform {
   }
 
   void compute(std::span<const Column* const> inputs, Column& out,
-             const RowContext& rows) const override {
+               const RowContext& rows) const override {
     const int64_t row_bytes = output_.ragged() ? 0 : output_.row_bytes();
     std::byte* target = nullptr;
     Buffer planes;

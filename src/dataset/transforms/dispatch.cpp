@@ -16,12 +16,15 @@ class Dispatch : public Transform {
     for (PartWork& part : parts_) part.executor = part.executor.keeping_nulls();
   }
 
-  [[nodiscard]] size_t output_count() const override { return parts_.front().executor.outputs().size(); }
+  [[nodiscard]] size_t output_count() const override {
+    return parts_.front().executor.outputs().size();
+  }
   [[nodiscard]] bool takes_nulls() const override { return true; }
   [[nodiscard]] bool finds_bad_rows() const override { return true; }
 
   [[nodiscard]] bool calls_function() const override {
-    return std::ranges::any_of(parts_, [](const PartWork& part) { return part.executor.calls_function(); });
+    return std::ranges::any_of(parts_,
+                               [](const PartWork& part) { return part.executor.calls_function(); });
   }
 
   [[nodiscard]] int64_t wanted_threads() const override {
@@ -59,12 +62,14 @@ class Dispatch : public Transform {
     std::vector<Column> given;
     given.reserve(part.inputs.size());
     for (size_t i = 0; i < part.inputs.size(); ++i)
-      given.push_back(gather_rows(*inputs[part.inputs[i]], part.executor.inputs()[i]->field, own, rows.pool));
+      given.push_back(
+          gather_rows(*inputs[part.inputs[i]], part.executor.inputs()[i]->field, own, rows.pool));
     std::vector<Column> made(outputs.size());
     part.executor.run(given, made, {ids, rows.seed, rows.epoch, rows.source, rows.pool, bad});
     for (const auto& [row, reason] : bad.reasons()) rows.bad.add(own[row], reason);
     for (size_t i = 0; i < outputs.size(); ++i) {
-      if (outputs[i] != nullptr) scatter_rows(made[i], part.executor.outputs()[i]->field, own, *outputs[i]);
+      if (outputs[i] != nullptr)
+        scatter_rows(made[i], part.executor.outputs()[i]->field, own, *outputs[i]);
     }
   }
 

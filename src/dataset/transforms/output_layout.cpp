@@ -14,7 +14,7 @@ class ChannelsLast : public ColumnTransform {
       : width_(size_of(field.dtype)), area_(field.row_values() / 3) {}
 
   void compute(std::span<const Column* const> inputs, Column& out,
-             const RowContext& rows) const override {
+               const RowContext& rows) const override {
     const int64_t plane_bytes = area_ * width_;
     const std::array widths = {width_, width_, width_};
     for (int64_t at = 0; at < 3 * plane_bytes * rows.size(); at += 3 * plane_bytes) {

@@ -14,7 +14,9 @@ class Promotion : public ColumnTransform {
   Promotion(Field from, Field to)
       : from_(std::move(from)),
         to_(std::move(to)),
-        factor_(to_.time_type.empty() ? 1 : nanoseconds_in(from_.time_type) / nanoseconds_in(to_.time_type)) {}
+        factor_(to_.time_type.empty()
+                    ? 1
+                    : nanoseconds_in(from_.time_type) / nanoseconds_in(to_.time_type)) {}
 
   [[nodiscard]] bool takes_nulls() const override { return true; }
 
@@ -35,7 +37,8 @@ class Promotion : public ColumnTransform {
     for (int64_t row = 0; row < rows.size(); ++row) {
       Cell numbers = from_.ragged() ? in.cells[row] : Cell(in.values.data() + (row * width), width);
       if (to_.ragged() && null[row]) numbers = {};
-      std::byte* const to = to_.ragged() ? cells.extend(std::ssize(numbers)) : out.values.data() + (row * width);
+      std::byte* const to =
+          to_.ragged() ? cells.extend(std::ssize(numbers)) : out.values.data() + (row * width);
       std::ranges::copy(numbers, to);
       if (factor_ != 1) scale({to, numbers.size()}, row, rows);
       if (to_.ragged()) cells.close_cell();

@@ -16,7 +16,7 @@ class RawPixels : public ColumnTransform {
   [[nodiscard]] bool finds_bad_rows() const override { return true; }
 
   void compute(std::span<const Column* const> inputs, Column& out,
-             const RowContext& rows) const override {
+               const RowContext& rows) const override {
     constexpr int64_t kLongestSide = int64_t{1} << 24;
     out.cells.resize(rows.size());
     for (int64_t row = 0; row < rows.size(); ++row) {

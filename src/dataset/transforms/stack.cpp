@@ -24,7 +24,7 @@ class CastList : public ColumnTransform {
   [[nodiscard]] bool takes_nulls() const override { return true; }
 
   void compute(std::span<const Column* const> inputs, Column& out,
-             const RowContext& rows) const override {
+               const RowContext& rows) const override {
     CellWriter cells(rows.pool);
     std::vector<std::byte> aligned;
     for (int64_t row = 0; row < rows.size(); ++row) {
@@ -57,7 +57,7 @@ class Stacker : public ColumnTransform {
   [[nodiscard]] bool takes_nulls() const override { return true; }
 
   void compute(std::span<const Column* const> inputs, Column& out,
-             const RowContext& rows) const override {
+               const RowContext& rows) const override {
     pass_on_nulls(inputs, out);
     const int64_t count = rows.size();
     if (inputs.size() == 1) {

@@ -49,7 +49,8 @@ struct Cache {
     if (drawn != plan.columns.end() && !plan.replaying) {
       const std::string& name = (*drawn)->field.name;
       warn(fmt::format(
-          "cache() after a random transform freezes epoch 0's draws for each row of column '{}'. {}",
+          "cache() after a random transform freezes epoch 0's draws for each row of column '{}'. "
+          "{}",
           name,
           plan.maps > 0
               ? "For fresh ones, cache() first; if a mapped function draws nothing, pass it "

@@ -1,6 +1,6 @@
+#include "dataset/transforms/decode_image.h"
 #include "core/fail.h"
 #include "dataset/logical/define_op.h"
-#include "dataset/transforms/decode_image.h"
 #include "dataset/transforms/raw_pixels.h"
 #include "image/pipeline.h"
 
@@ -25,7 +25,8 @@ struct DecodeImage {
           column);
     }
     int64_t& draws = plan.random_transforms[column];
-    plan.replace(input, decode_image_node(pixels, steps, exif_orientation, draws, to_cbor(to_json(steps))));
+    plan.replace(
+        input, decode_image_node(pixels, steps, exif_orientation, draws, to_cbor(to_json(steps))));
     if (image::Pipeline(steps).random()) ++draws;
   }
 };

@@ -3,8 +3,8 @@
 #include "core/column/cells.h"
 #include "core/column/scalar_value.h"
 #include "core/fail.h"
-#include "dataset/logical/define_op.h"
 #include "dataset/gaps.h"
+#include "dataset/logical/define_op.h"
 #include "formats/values/text_parsing.h"
 
 namespace headrace::dataset {
@@ -29,7 +29,7 @@ class NullFiller : public ColumnTransform {
   [[nodiscard]] bool takes_nulls() const override { return true; }
 
   void compute(std::span<const Column* const> inputs, Column& out,
-             const RowContext& rows) const override {
+               const RowContext& rows) const override {
     const Column& in = *inputs[0];
     if (!field_.ragged()) {
       std::ranges::copy(in.values.as<const std::byte>(), out.values.data());

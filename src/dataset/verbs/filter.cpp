@@ -25,11 +25,14 @@ struct Filter {
       if (input->field.dtype == DType::kBFloat16) input = cast_node(input, DType::kFloat32);
     }
     // Its seeds differ from those of every map, and leave the seeds of later maps as they are.
-    const NodePtr test = function->nodes_over(inputs, -1 - std::ssize(plan.logical.verbs), /*takes_nulls=*/true).at(0);
+    const NodePtr test =
+        function->nodes_over(inputs, -1 - std::ssize(plan.logical.verbs), /*takes_nulls=*/true)
+            .at(0);
     filter_rows(plan, {.test = test,
                        .skip_bad_rows = options.skip_bad_rows,
                        .in_order = function->processes == 0,
-                       .computable = !function->payload.empty() || function->function.value || function->socket.value});
+                       .computable = !function->payload.empty() || function->function.value ||
+                                     function->socket.value});
   }
 };
 HEADRACE_FIELDS(Filter, conditions, function, options)
@@ -38,7 +41,9 @@ HEADRACE_OP(Filter)
 namespace {
 
 MapOptions test_options(const FilterOptions& options) {
-  return {.schema = {{.name = "keep", .dtype = DType::kBool}}, .random = false, .version = options.version};
+  return {.schema = {{.name = "keep", .dtype = DType::kBool}},
+          .random = false,
+          .version = options.version};
 }
 
 }  // namespace
@@ -58,12 +63,16 @@ Dataset Dataset::filter_rows(const RowPredicate& keep, const FilterOptions& opti
     out[0].values.as<bool>()[0] = keep(row);
   };
   return dataset::extend_with(
-      *this, dataset::Filter{.function = dataset::Map::of(dataset::row_by_row(call, test.schema), test), .options = options});
+      *this,
+      dataset::Filter{.function = dataset::Map::of(dataset::row_by_row(call, test.schema), test),
+                      .options = options});
 }
 
-Dataset Dataset::filter_in_processes(const MapProgram& program, const FilterOptions& options) const {
+Dataset Dataset::filter_in_processes(const MapProgram& program,
+                                     const FilterOptions& options) const {
   return dataset::extend_with(
-      *this, dataset::Filter{.function = dataset::Map::of(program, dataset::test_options(options)), .options = options});
+      *this, dataset::Filter{.function = dataset::Map::of(program, dataset::test_options(options)),
+                             .options = options});
 }
 
 }  // namespace headrace

@@ -13,7 +13,8 @@ struct Hash {
     const NodePtr input = plan.column(column);
     require_categories("hash", input->field);
     require_at_least("buckets", buckets, 1);
-    const auto bucket = [count = buckets](std::string_view key, int64_t /*row*/, const RowContext& /*rows*/) {
+    const auto bucket = [count = buckets](std::string_view key, int64_t /*row*/,
+                                          const RowContext& /*rows*/) {
       return static_cast<int64_t>(hash_bytes(cell_of(key)) % count);
     };
     plan.replace(input, derive(indices_node(input, bucket), fmt::format("hash {}", buckets)));

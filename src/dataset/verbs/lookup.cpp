@@ -2,8 +2,8 @@
 
 #include "core/column/scalar_value.h"
 #include "core/fail.h"
-#include "dataset/logical/define_op.h"
 #include "core/fingerprint.h"
+#include "dataset/logical/define_op.h"
 #include "dataset/transforms/category_indices.h"
 #include "headrace/printable.h"
 
@@ -39,7 +39,8 @@ NodePtr lookup_node(const NodePtr& input, std::shared_ptr<const std::vector<Valu
   Node node = indices_node(input, std::move(table));
   node.vocabulary = std::move(vocabulary);
   node.categories = words.hex();
-  return derive(std::move(node), fmt::format("lookup {} {}", words.hex(), unknown ? fmt::to_string(*unknown) : ""));
+  return derive(std::move(node),
+                fmt::format("lookup {} {}", words.hex(), unknown ? fmt::to_string(*unknown) : ""));
 }
 
 }  // namespace

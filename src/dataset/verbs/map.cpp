@@ -25,7 +25,8 @@ Map Map::of(const BatchFunction& function, const MapOptions& options) {
 Map Map::of(const MapProgram& program, const MapOptions& options) {
   Map map{options, program.payload, program.processes, token_for(options)};
   if (program.socket >= 0) {
-    map.socket.value = std::make_shared<storage::FileDescriptor>(program.socket, "the socket of a map");
+    map.socket.value =
+        std::make_shared<storage::FileDescriptor>(program.socket, "the socket of a map");
   }
   return map;
 }

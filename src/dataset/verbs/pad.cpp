@@ -19,7 +19,7 @@ class Padder : public ColumnTransform {
   }
 
   void compute(std::span<const Column* const> inputs, Column& out,
-             const RowContext& rows) const override {
+               const RowContext& rows) const override {
     std::byte* to = out.values.data();
     for (int64_t row = 0; row < rows.size(); ++row) {
       const Cell cell = inputs[0]->cells[row];

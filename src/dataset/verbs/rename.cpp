@@ -14,10 +14,12 @@ struct Rename {
     // All columns are found first, so that two can swap their names.
     std::map<NodePtr, std::string> names;
     for (size_t i = 0; i < old_names.size(); ++i) {
-      if (new_names.at(i).empty()) fail<ArgumentError>("rename gives '{}' an empty name", old_names[i]);
+      if (new_names.at(i).empty())
+        fail<ArgumentError>("rename gives '{}' an empty name", old_names[i]);
       for (const NodePtr& node : plan.named({old_names[i]})) {
         // A struct's field keeps the part of its name that follows the struct's.
-        if (!names.emplace(node, new_names[i] + node->field.name.substr(old_names[i].size())).second)
+        if (!names.emplace(node, new_names[i] + node->field.name.substr(old_names[i].size()))
+                 .second)
           fail<ArgumentError>("rename names '{}' twice", node->field.name);
       }
     }

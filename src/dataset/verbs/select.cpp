@@ -13,7 +13,8 @@ struct Select {
     plan.columns = plan.named(columns);
     std::set<NodePtr> seen;
     for (const NodePtr& node : plan.columns) {
-      if (!seen.insert(node).second) fail<ArgumentError>("select names '{}' twice", node->field.name);
+      if (!seen.insert(node).second)
+        fail<ArgumentError>("select names '{}' twice", node->field.name);
     }
     plan.hidden.clear();
   }

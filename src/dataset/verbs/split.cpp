@@ -58,7 +58,8 @@ namespace {
 /// The first part is always made, since that checks the arguments.
 std::vector<Dataset> all_parts(const Dataset& whole, Split split, int64_t count) {
   std::vector<Dataset> parts;
-  for (; parts.empty() || split.part < count; ++split.part) parts.push_back(extend_with(whole, split));
+  for (; parts.empty() || split.part < count; ++split.part)
+    parts.push_back(extend_with(whole, split));
   return parts;
 }
 

@@ -31,7 +31,8 @@ struct ParquetChunk {
   uint8_t value_width = 4;       ///< See `Source::value_width`.
   bool may_have_nulls = true;
 };
-HEADRACE_FIELDS(ParquetChunk, bytes, levels, least, most, value_bytes, reader_bytes, dictionary_bytes, page_bytes, codec, value_width, may_have_nulls)
+HEADRACE_FIELDS(ParquetChunk, bytes, levels, least, most, value_bytes, reader_bytes,
+                dictionary_bytes, page_bytes, codec, value_width, may_have_nulls)
 
 struct ParquetRowGroup {
   int64_t rows = 0;

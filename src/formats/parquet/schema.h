@@ -35,7 +35,8 @@ struct ParquetColumn {
 
   bool operator==(const ParquetColumn&) const = default;
 };
-HEADRACE_FIELDS(ParquetColumn, field, leaf, physical, type_length, decimal_scale, typeless, hidden, list_depth, list_level, item_level, value_level)
+HEADRACE_FIELDS(ParquetColumn, field, leaf, physical, type_length, decimal_scale, typeless, hidden,
+                list_depth, list_level, item_level, value_level)
 
 /// Returns the columns of a file. A struct gives one column for each of its fields, with a dotted
 /// name.

@@ -66,7 +66,8 @@ class Tests {
 
 class ParquetSource : public Source {
  public:
-  ParquetSource(storage::FileSet files, const ParquetOptions& options, bool by_folders, storage::Indexes& indexes)
+  ParquetSource(storage::FileSet files, const ParquetOptions& options, bool by_folders,
+                storage::Indexes& indexes)
       : files_(std::move(files)), partitions_(hive_partitions(files_)) {
     manifest_.title = files_.title();
     manifest_.remote = files_.file_system->remote();
@@ -347,7 +348,8 @@ ParquetRows open_parquet(const storage::FileSet& files, const ParquetOptions& op
     tests_rows = true;
     misled = misled || source->names_folders(condition.column);
   }
-  if (misled) source = std::make_shared<ParquetSource>(files, options, /*by_folders=*/false, indexes);
+  if (misled)
+    source = std::make_shared<ParquetSource>(files, options, /*by_folders=*/false, indexes);
   return {source, tests_rows};
 }
 

@@ -181,7 +181,7 @@ class IdxSource : public Source {
 }  // namespace
 
 storage::FileSet find_idx_files(const std::vector<std::string>& paths,
- const StorageOptions& storage) {
+                                const StorageOptions& storage) {
   const auto system = storage::file_system_for_all(paths, storage);
   std::vector<storage::FileInfo> files;
   for (const std::string& path : paths) {

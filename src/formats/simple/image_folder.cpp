@@ -186,7 +186,7 @@ std::vector<LabelledFolder> label_folders(std::vector<storage::FolderListing> fo
 }  // namespace
 
 ImageFolder find_images(const std::string& root, const std::vector<std::string>& classes,
-                              const StorageOptions& storage) {
+                        const StorageOptions& storage) {
   const auto system = storage::file_system_for(root, storage);
   const auto info = system->stat(root);
   if (!info) fail<NotFoundError>("'{}' does not exist", root);

@@ -10,7 +10,10 @@ namespace {
 
 class Bitmap : public Selection {
  public:
-  Bitmap(Buffer words, std::string fingerprint) : owner_(std::move(words)), words_(owner_.as<const uint64_t>()), fingerprint_(std::move(fingerprint)) {
+  Bitmap(Buffer words, std::string fingerprint)
+      : owner_(std::move(words)),
+        words_(owner_.as<const uint64_t>()),
+        fingerprint_(std::move(fingerprint)) {
     int64_t kept = 0;
     for (size_t i = 0; i < words_.size(); ++i) {
       if (i % kGroupWords == 0) kept_before_group_.push_back(kept);

@@ -30,7 +30,8 @@ class EntryFile : public storage::File {
 
 class WebDatasetSource : public Source {
  public:
-  WebDatasetSource(storage::FileSet files, const std::optional<std::vector<std::string>>& columns, storage::Indexes& indexes)
+  WebDatasetSource(storage::FileSet files, const std::optional<std::vector<std::string>>& columns,
+                   storage::Indexes& indexes)
       : files_(std::move(files)), index_(files_, indexes) {
     Fingerprint fingerprint = files_.fingerprint();
     bool compressed = false;
@@ -250,7 +251,7 @@ class WebDatasetSource : public Source {
 
 /// Folders hold the files of other tools too, such as img2dataset's tables and statistics.
 storage::FileSet find_tar_shards(const std::vector<std::string>& patterns,
-                             const StorageOptions& storage) {
+                                 const StorageOptions& storage) {
   std::vector<std::string> paths;
   for (const std::string& pattern : patterns)
     std::ranges::move(expand_braces(pattern), std::back_inserter(paths));

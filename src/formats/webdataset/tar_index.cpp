@@ -150,8 +150,8 @@ Buffer find_or_build(const storage::FileSet& files, storage::Indexes& indexes) {
   if (!index) {
     index = total < storage::kMinCachedPassBytes && !files.file_system->remote()
                 ? build(files)
-                : storage::cached_index(key, "the index of " + files.title(),
-                                        [&] { return build(files); });
+                : storage::cached_index(
+                      key, "the index of " + files.title(), [&] { return build(files); });
   }
   if (index->size() <= storage::kMaxCarriedIndexBytes)
     indexes.carried[key] = [bytes = *index] { return bytes; };
@@ -169,7 +169,8 @@ std::span<const T> next_section(const Buffer& bytes, int64_t& at) {
 
 }  // namespace
 
-TarIndex::TarIndex(const storage::FileSet& files, storage::Indexes& indexes) : bytes_(find_or_build(files, indexes)) {
+TarIndex::TarIndex(const storage::FileSet& files, storage::Indexes& indexes)
+    : bytes_(find_or_build(files, indexes)) {
   int64_t at = 0;
   shards_ = next_section<Shard>(bytes_, at);
   samples_ = next_section<Sample>(bytes_, at);

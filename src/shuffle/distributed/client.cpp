@@ -182,12 +182,11 @@ std::unique_ptr<RowProviderFactory> cluster_scatter_provider_factory(
   Fingerprint key;
   key.add(cluster.hosts.job).add(pipeline.manifest().fingerprint).add(pipeline.signature);
   key.add(static_cast<int64_t>(spec.seed));
-  const HostRequest request{
-      .key = key.add(spec.bucket_rows).add(wire::encode(spec.scratch)).hex(),
-      .agents = cluster.hosts.agents,
-      .ranks = cluster.hosts.ranks,
-      .threads = layout.threads,
-      .extent_bytes = layout.extent_bytes};
+  const HostRequest request{.key = key.add(spec.bucket_rows).add(wire::encode(spec.scratch)).hex(),
+                            .agents = cluster.hosts.agents,
+                            .ranks = cluster.hosts.ranks,
+                            .threads = layout.threads,
+                            .extent_bytes = layout.extent_bytes};
   // A fetched partition needs a buffer of its own, so the pool keeps room for idle ones.
   SegmentOptions fetching = segment_options;
   fetching.idle_bytes = segment_options.resident_bytes / 2;

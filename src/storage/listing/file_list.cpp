@@ -91,7 +91,8 @@ FileListPtr restrict_files(const FileList& current, const FileList& earlier) {
   const auto files_below = [&](const std::string& root) {
     auto list = std::make_shared<FileList>();
     current.for_each([&](const std::string& path, std::optional<FileStamp> stamp) {
-      if (path.starts_with(root) && names.contains(path.substr(root.size()))) list->add(path, stamp);
+      if (path.starts_with(root) && names.contains(path.substr(root.size())))
+        list->add(path, stamp);
     });
     return list->size() == std::ssize(names) ? list : nullptr;
   };

@@ -23,7 +23,8 @@ struct FileList {
   [[nodiscard]] int64_t size() const;
 
   /// Calls `visit` for each file in turn.
-  void for_each(const std::function<void(const std::string&, std::optional<FileStamp>)>& visit) const;
+  void for_each(
+      const std::function<void(const std::string&, std::optional<FileStamp>)>& visit) const;
 
   /// Returns the deepest folder above all the files, with a closing slash.
   [[nodiscard]] std::string root() const;

@@ -15,11 +15,15 @@ constexpr int64_t kMaxStagedBytes = kGiB;
 
 }  // namespace
 
+RunFolder worker_folder(const std::string& path, const message::Prepare& prepare) {
+  return RunFolder(path, prepare.storage_options,
+                   prepare.durable ? storage::Durability::kFlushed : storage::Durability::kCached,
+                   prepare.private_files ? storage::Access::kOwner : storage::Access::kByUmask);
+}
+
 Checkpointer::Checkpointer(DriverClient& driver, const message::Prepare& prepare)
     : driver_(driver),
-      run_(prepare.storage, prepare.storage_options,
-           prepare.durable ? storage::Durability::kFlushed : storage::Durability::kCached,
-           prepare.private_files ? storage::Access::kOwner : storage::Access::kByUmask),
+      run_(worker_folder(prepare.storage, prepare)),
       interval_seconds_(prepare.checkpoint_seconds) {}
 
 void Checkpointer::finish() {

@@ -20,6 +20,9 @@ struct Snapshot {
   std::shared_ptr<const std::string> attached;  ///< The result of `Trainable::save`.
 };
 
+/// Opens a folder in the way that the driver has asked its workers to.
+RunFolder worker_folder(const std::string& path, const message::Prepare& prepare);
+
 /// Writes and reads checkpoints in a worker. It writes one at a time, in the background, and tells
 /// the driver when the files are complete.
 class Checkpointer {

@@ -245,6 +245,7 @@ void Driver::execute(const command::Launch& launch) {
   const message::Prepare prepare{
       .program = program_,
       .storage = store_.folder().path(),
+      .records_storage = trial_ ? trial_->search_folder : store_.folder().path(),
       .storage_options = options_.storage_options,
       .durable = store_.durable(),
       .private_files = options_.private_files,

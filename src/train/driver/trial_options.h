@@ -21,6 +21,7 @@ inline std::string trial_folder(int64_t index) {
 /// search's lock covers its folder.
 struct TrialOptions {
   int64_t index = 0;
+  std::string search_folder;
   bool durable = true;      ///< Whether its folder should outlast a power cut.
   int64_t first_place = 0;  ///< The first of its workers' places (see `Launcher`).
   /// Set if workers are reused. The pool outlives the run.

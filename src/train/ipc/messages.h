@@ -20,6 +20,7 @@ namespace headrace::train::message {
 struct Prepare {
   std::string program;
   std::string storage;
+  std::string records_storage;  ///< The folder for `FileRecords`: the run's own, or its search's.
   StorageOptions storage_options;
   bool durable = false;  ///< Whether the storage should outlast a power cut.
   bool private_files = true;
@@ -35,9 +36,9 @@ struct Prepare {
   std::string node;   ///< The address of the worker's node.
   std::string visible_devices;  ///< The GPU of the worker's resource bundle.
 };
-HEADRACE_FIELDS(Prepare, program, storage, storage_options, durable, private_files, backend, gpu,
-                waits_for_scheduler, heartbeat_seconds, checkpoint_seconds, token, node,
-                visible_devices)
+HEADRACE_FIELDS(Prepare, program, storage, records_storage, storage_options, durable, private_files,
+                backend, gpu, waits_for_scheduler, heartbeat_seconds, checkpoint_seconds, token,
+                node, visible_devices)
 
 struct Enter {
   int64_t generation = 0;

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "train/checkpoint/checkpointer.h"
+#include "train/run/file_records.h"
 #include "train/worker/driver_client.h"
 
 namespace headrace::train {
@@ -15,7 +16,8 @@ struct WorkerState {
         gpu(prepare.gpu),
         waits_for_scheduler(prepare.waits_for_scheduler),
         token(prepare.token),
-        checkpointer(driver, prepare) {}
+        checkpointer(driver, prepare),
+        file_records(worker_folder(prepare.records_storage, prepare)) {}
 
   DriverClient& driver;
   Backend backend;
@@ -23,6 +25,7 @@ struct WorkerState {
   bool waits_for_scheduler;
   std::string token;
   Checkpointer checkpointer;
+  FileRecords file_records;
 
   /// The latest materialised snapshot. It is a full copy, so the user's code cannot change it.
   std::optional<Snapshot> last_snapshot;

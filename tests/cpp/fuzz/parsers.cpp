@@ -83,7 +83,8 @@ void tar(std::string_view input) {
     archive.replace(at + 148, 6, fmt::format("{:06o}", std::accumulate(header, header + 512, 0)));
   }
   storage::Indexes indexes;
-  read_some(*formats::open_webdataset(storage::find_files({put_file("shard.tar", archive)}), {}, indexes));
+  read_some(*formats::open_webdataset(storage::find_files({put_file("shard.tar", archive)}), {},
+                                      indexes));
 }
 
 /// The index, in which '$' stands for the shard's size; a NUL; and the shard.

@@ -1,0 +1,29 @@
+"""Sorts and describes the exceptions of a user's function."""
+
+import traceback
+
+from headrace.errors import DataError, Error, IoError
+
+
+def may_pass(error: BaseException) -> bool:
+    """Whether the row may be fine later. Pillow's OSErrors for bad files have no errno."""
+    if isinstance(error, MemoryError | ImportError | ConnectionError | TimeoutError | IoError):
+        return True
+    if isinstance(error, OSError) and error.errno is not None:
+        return True
+    cause = error.__cause__ or error.__context__
+    return cause is not None and may_pass(cause)
+
+
+def as_error(error: Exception, function: str = "mapped function") -> Error:
+    kind = IoError if isinstance(error, OSError) and may_pass(error) else DataError
+    return kind(f"the {function} failed: {describe(error)}")
+
+
+def describe(error: Exception) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if "/headrace/mapping/" not in frame.filename]
+    shown = own[:1] + own[1:][-1:]
+    places = ", ".join(f"line {f.lineno} of {f.filename}, in {f.name}" for f in shown)
+    text = f"{type(error).__qualname__}: {error}" + (f" ({places})" if places else "")
+    return text.encode(errors="backslashreplace").decode()
