@@ -36,6 +36,23 @@ class LoaderTest : public testing::Test {
   Dataset table_;
 };
 
+TEST_F(LoaderTest, FilteredPartsAreJoinedAndSurviveSerialising) {
+  const Dataset low = table_.filter({{{"key", "<", {int64_t{3}}}}});
+  const Dataset round = table_.filter_rows(
+      [](const Batch& row) { return row["key"].values.as<int64_t>()[0] % 1000 == 0; });
+  const Dataset both =
+      Dataset::deserialize(concat({low, round}).rename({{"key", "id"}}).serialize());
+  const std::vector<int64_t> expected = {0, 1, 2, 0, 1000, 2000, 3000};
+  EXPECT_TRUE(std::ranges::equal(both.slice(0, both.size())["id"].values.as<int64_t>(), expected));
+  Loader loader(both, {.batch_size = 2, .shuffle = Shuffle::kGlobal});
+  int64_t rows = 0;
+  for (const Batch& batch : loader) {
+    for (int64_t row = 0; row < batch.rows; ++row, ++rows)
+      EXPECT_EQ(batch["id"].values.as<int64_t>()[row], expected.at(batch.ids.as<int64_t>()[row]));
+  }
+  EXPECT_EQ(rows, 7);
+}
+
 TEST_F(LoaderTest, AMappedFunctionMakesNewColumnsAndItsDataErrorsAreBadRows) {
   const RowFunction halve = [](const Batch& row, uint64_t /*seed*/, std::span<Column> out) {
     const int64_t key = row["key"].values.as<int64_t>()[0];

@@ -5,9 +5,11 @@ The data is written byte by byte, so that its fingerprint depends on no library.
 
 import json
 import pickle
+import shutil
 
 import numpy as np
 import pytest
+import torch
 
 import headrace as hr
 from headrace import image
@@ -81,3 +83,45 @@ def test_a_version_1_pickle_gives_the_same_dataset(tmp_path, monkeypatch):
     expected = every_verb(grids(tmp_path))
     stored = pickle.loads((FIXTURES / "dataset_v1.pickle").read_bytes())
     np.testing.assert_equal(read_all(stored), read_all(expected))
+
+
+def composed(images, pixels):
+    """The readers' files are pinned, and the filter's bits travel with the plan."""
+    labels = images.select("label").rename({"label": "n"}).filter([("n", "==", 1)])
+    counts = pixels.select("image").limit(3).cast("image", "int64").rename({"image": "n"})
+    return hr.concat([labels, counts]).split([0.75, 0.25])[0]
+
+
+def files_of_composed(folder):
+    (folder / "photos").mkdir()
+    counts = write_idx(folder / "counts", np.arange(5, 9, dtype="u1"))
+    return small_files(folder / "photos"), hr.read_idx(counts)
+
+
+def test_a_pickle_with_pinned_files_gives_the_same_dataset_and_order(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    fresh = composed(*files_of_composed(tmp_path))
+    (tmp_path / "photos" / "b" / "later.jpg").touch()
+    stored = pickle.loads((FIXTURES / "composed_v1.pickle").read_bytes())
+    saved = fixture("composed_cursor_v1.json")
+    for dataset in stored, fresh:
+        loader = hr.Loader(dataset, global_batch_size=3, shuffle="window")
+        loader.load_state_dict(saved["cursor"])
+        assert [[batch.ids.tolist(), batch["n"].tolist()] for batch in loader] == saved["steps"]
+
+
+def test_a_stored_list_of_files_restricts_a_run(tmp_path):
+    images = small_files(tmp_path)
+
+    def train(ctx):
+        ctx.attach(model=torch.nn.Linear(1, 1))
+        for _ in ctx.epochs(ctx.config):
+            ctx.report(rows=sum(batch.rows for batch in ctx.data["train"]))
+
+    hr.fit(train, config=1, data=hr.Loader(images, batch_size=4), storage=tmp_path / ".run")
+    shutil.rmtree(tmp_path / ".run" / "datasets")
+    shutil.copytree(FIXTURES / "datasets_v1", tmp_path / ".run" / "datasets")
+    (tmp_path / "a" / "later.jpg").touch()
+    more = hr.Loader(hr.read_images(tmp_path), batch_size=4)
+    result = hr.fit(train, config=2, data=more, storage=tmp_path / ".run")
+    assert [report["rows"] for report in result.history] == [23, 23]

@@ -1,0 +1,120 @@
+"""A pickled dataset opens the files that it had, with what was worked out about them."""
+
+import os
+import pickle
+import shutil
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import headrace as hr
+from headrace import _pickling
+from passes import read_all, rows_of
+from sample_files import photo
+from shard_files import write_mds, write_tar
+
+
+def add_parquet(folder, n):
+    pq.write_table(pa.table({"n": [n, n + 10]}), folder / f"{n}.parquet")
+
+
+def add_image(folder, n):
+    (folder / f"class {n}").mkdir()
+    photo(8, 8, n).save(folder / f"class {n}" / "a.png")
+
+
+READERS = {
+    "parquet": (add_parquet, lambda folder: hr.read_parquet(folder, filters=[("n", "<", 12)])),
+    "images": (add_image, hr.read_images),
+    "tar": (
+        lambda folder, n: write_tar(folder / f"{n}.tar", [(f"{n}.cls", b"1")]),
+        hr.read_webdataset,
+    ),
+    "mds": (
+        lambda folder, n: write_mds(folder / str(n), {"n": "int"}, [{"n": n}]),
+        lambda folder: hr.read_mds(folder / "*"),
+    ),
+}
+
+
+@pytest.fixture(params=READERS)
+def pinned(request, tmp_path):
+    add, read = READERS[request.param]
+    for n in 1, 2:
+        add(tmp_path, n)
+    return read(tmp_path), add
+
+
+def test_files_that_are_added_later_are_not_read(pinned, tmp_path):
+    dataset, add = pinned
+    stored = pickle.dumps(hr.concat([dataset, dataset]))
+    add(tmp_path, 0)
+    opened = pickle.loads(stored)
+    assert (rows_of(opened), opened.classes) == (rows_of(dataset) * 2, dataset.classes)
+
+
+def test_a_file_that_is_gone_is_refused(pinned, tmp_path):
+    stored = pickle.dumps(pinned[0])
+    last = max(tmp_path.iterdir())
+    (shutil.rmtree if last.is_dir() else os.remove)(last)
+    with pytest.raises(hr.DataError, match="have changed"):
+        pickle.loads(stored)
+
+
+def test_files_with_new_times_are_the_same_data(pinned, tmp_path):
+    stored, expected = pickle.dumps(pinned[0]), rows_of(pinned[0])
+    for path in tmp_path.rglob("*"):
+        os.utime(path, (1, 1))
+    assert rows_of(pickle.loads(stored)) == expected
+
+
+@pytest.mark.parametrize("reader", ["parquet", "tar"])
+def test_opening_a_pickle_reads_no_file(tmp_path, reader):
+    add, read = READERS[reader]
+    add(tmp_path, 2)
+    dataset = read(tmp_path).filter(lambda _: True, processes=0)
+    stored = pickle.dumps(dataset)
+    for path in tmp_path.iterdir():
+        before = path.stat()
+        path.write_bytes(b"?" * before.st_size)
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert len(pickle.loads(pickle.dumps(pickle.loads(stored)))) == len(dataset) == 1
+
+
+def test_a_file_that_is_written_again_in_the_same_size_is_filtered_again(tmp_path):
+    def write(values, time):
+        pq.write_table(
+            pa.table({"n": values}),
+            tmp_path / "a.parquet",
+            use_dictionary=False,
+            compression="none",
+        )
+        os.utime(tmp_path / "a.parquet", (time, time))
+
+    write([1, 2, 3], 1)
+    stored = pickle.dumps(hr.read_parquet(tmp_path).filter([("n", "==", 1)]))
+    write([3, 2, 1], 2)
+    with pytest.raises(hr.DataError, match="have changed"):
+        pickle.loads(stored)
+
+
+def test_a_damaged_index_is_refused(table):
+    stored = bytearray(pickle.dumps(table))
+    stored[stored.index(b"half")] ^= 1
+    with pytest.raises(hr.DataError, match="does not match its checksum"):
+        pickle.loads(stored)
+
+
+@pytest.mark.parametrize(("mode", "copied"), [("r", False), ("r+", False), ("c", True)])
+def test_a_memory_map_reaches_this_hosts_workers_without_its_content(tmp_path, mode, copied):
+    np.save(tmp_path / "x y.npy", np.arange(300_000))
+    mapped = np.load(tmp_path / "x y.npy", mmap_mode=mode)[1001:]
+    dataset = hr.concat([hr.from_numpy(n=mapped), hr.from_numpy(n=np.arange(2))])
+    leases = []
+    stored = _pickling.dumps(dataset, leases)
+    assert (len(stored) > mapped.nbytes) == copied
+    assert len(pickle.dumps(dataset)) > mapped.nbytes
+    (tmp_path / "x y.npy").unlink()
+    np.testing.assert_array_equal(read_all(pickle.loads(stored), 50_000)["n"], [*mapped, 0, 1])
