@@ -1,1 +1,1 @@
-"""Runs the Python functions of `map`, `map_batches` and `filter`, away from the loader's threads."""
+"""Runs the Python functions of maps and filters, away from the loader's threads."""

@@ -1,4 +1,4 @@
-"""Where the function of a map or a filter runs: in processes of its own, or on a thread of this one."""
+"""Runs the function of a map or a filter in processes of its own, or on a thread of this one."""
 
 import contextlib
 import os

@@ -160,7 +160,7 @@ def test_labels_of_other_classes_or_vocabularies_are_refused(photos, photo_folde
 @pytest.mark.parametrize(
     ("parts", "message"),
     [
-        (lambda: [], "at least one"),
+        (list, "at least one"),
         (lambda: numbers(0, 1), "a list of datasets"),
         (lambda: [numbers(0, 1), [1]], "not a list"),
         (lambda: [arrow(n=[1], m=[1]), arrow(n=[1])], "dataset 0 has 'm' and dataset 1 does not"),
