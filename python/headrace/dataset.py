@@ -7,8 +7,6 @@ from numbers import Integral
 from os import fsdecode
 from typing import Any, SupportsIndex, overload
 
-import numpy as np
-
 from headrace import _arguments as arguments
 from headrace import _native, _rows, _values, image
 from headrace.batch import Batch
@@ -59,7 +57,7 @@ class Dataset:
             if ids.step != 1:
                 raise ArgumentError(f"a slice of a dataset takes no step, and this has {ids.step}")
             return Batch._of(plan.slice(ids.start, len(ids)))
-        if not isinstance(index, SupportsIndex) or np.ndim(index) > 0:
+        if not isinstance(index, SupportsIndex) or getattr(index, "ndim", 0) > 0:
             raise TypeError(
                 f"a dataset is indexed by a row's number or a slice, not {index!r:.60}; for "
                 "columns, use select()"

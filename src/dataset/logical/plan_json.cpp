@@ -47,7 +47,8 @@ LogicalPlan plan_from_json(const Json& json) {
 Json to_json(const storage::FileList& files) {
   Json folders = Json::array();
   for (const storage::FolderListing& folder : files.folders) {
-    StoredFolder stored{folder.path, folder.names};
+    StoredFolder stored{folder.path};
+    for (int64_t i = 0; i < folder.size(); ++i) stored.names.append(folder.name(i)).push_back('\0');
     for (const storage::FileStamp& stamp : folder.stamps) {
       stored.sizes.push_back(stamp.size);
       stored.times.push_back(stamp.modified_ns);

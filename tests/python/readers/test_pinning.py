@@ -22,7 +22,8 @@ def add_parquet(folder, n):
 
 def add_image(folder, n):
     (folder / f"class {n}").mkdir()
-    photo(8, 8, n).save(folder / f"class {n}" / "a.png")
+    for i, name in enumerate("caebd"):
+        photo(8, 8 + i, n).save(folder / f"class {n}" / f"{name}.png")
 
 
 READERS = {
