@@ -45,6 +45,18 @@ struct HeldGil {
   ~HeldGil() { PyEval_SaveThread(); }
 };
 
+/// Returns the stack level of the nearest caller outside this package, whose line a warning names.
+int users_stack_level() {
+  int level = 1;
+  for (nb::object frame = nb::borrow(reinterpret_cast<PyObject*>(PyEval_GetFrame()));
+       frame.is_valid() && !frame.is_none(); frame = frame.attr("f_back")) {
+    const nb::str module(frame.attr("f_globals").attr("get")("__name__"));
+    if (!std::string_view(module.c_str()).starts_with("headrace.")) break;
+    ++level;
+  }
+  return level;
+}
+
 void raise_warnings() {
   std::vector<std::string> messages;
   {
@@ -52,8 +64,7 @@ void raise_warnings() {
     messages.swap(queue->messages);
   }
   for (const std::string& message : messages) {
-    constexpr int kCallerOfOurPython = 2;
-    if (PyErr_WarnEx(PyExc_UserWarning, to_text(message).c_str(), kCallerOfOurPython) != 0) {
+    if (PyErr_WarnEx(PyExc_UserWarning, to_text(message).c_str(), users_stack_level()) != 0) {
       throw nb::python_error();
     }
   }

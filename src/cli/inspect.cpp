@@ -85,23 +85,23 @@ void verify_rows(Dataset dataset, Format format, int64_t max_listed) {
     dataset = dataset.decode_image(field.name);
   }
   std::fflush(stdout);
-  const VerifyResult verdict = verify(dataset, max_listed);
+  const VerifyResult result = verify(dataset, max_listed);
   int64_t listed = 0;
-  for (const BadRow& row : verdict.first) {
+  for (const BadRow& row : result.first) {
     const std::string ids = row.rows > 1
                                 ? fmt::format("rows {} to {}", row.id, row.id + row.rows - 1)
                                 : fmt::format("row {}", row.id);
     fmt::print("{}: {}\n", ids, printable(row.reason));
     listed += row.rows;
   }
-  if (listed < verdict.bad_rows)
-    fmt::print("and {} more; raise --max-listed to see them\n", verdict.bad_rows - listed);
-  if (verdict.bad_rows == 0) {
+  if (listed < result.bad_rows)
+    fmt::print("and {} more; raise --max-listed to see them\n", result.bad_rows - listed);
+  if (result.bad_rows == 0) {
     fmt::print("All {} rows are good\n", dataset.size());
     return;
   }
   std::fflush(stdout);
-  throw DataError(fmt::format("{} of {} rows are bad", verdict.bad_rows, dataset.size()));
+  throw DataError(fmt::format("{} of {} rows are bad", result.bad_rows, dataset.size()));
 }
 
 std::string first_image_column(const Dataset& dataset, Format format) {

@@ -34,7 +34,7 @@ BatchBuilder::BatchBuilder(const BatchSpec& spec, const order::StepSequence& seq
 }
 
 int64_t BatchBuilder::chunks() const {
-  return std::max<int64_t>(divide_up(step_.batch.rows, spec_.piece_rows), 1);
+  return std::max<int64_t>(divide_up(step_.batch.rows, spec_.chunk_rows), 1);
 }
 
 void BatchBuilder::allocate() {

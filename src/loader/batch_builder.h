@@ -20,7 +20,7 @@ struct BatchSpec {
   std::shared_ptr<const formats::Source> source;  ///< It is used to name rows in errors.
   BufferPool pool;                                ///< Batches are allocated from it.
   /// The maximum number of rows in a chunk, the part of a batch that one thread fills at a time.
-  int64_t piece_rows;
+  int64_t chunk_rows;
   bool skip_bad_rows;
 };
 

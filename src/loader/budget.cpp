@@ -64,9 +64,9 @@ int64_t Budget::enough_bytes(const std::function<int64_t(int64_t)>& need) const 
 void Budget::require(const std::function<int64_t(int64_t)>& need, std::string_view purpose,
                      std::string_view alternative) {
   const int64_t bytes = need(total_bytes_);
-  if (bytes > supply_bytes() && !depth_is_fixed_) prefetch_.depth = 1;
-  if (bytes > supply_bytes() && !threads_are_fixed_) prefetch_.threads = 1;
-  if (bytes <= supply_bytes()) return;
+  if (bytes > provider_bytes() && !depth_is_fixed_) prefetch_.depth = 1;
+  if (bytes > provider_bytes() && !threads_are_fixed_) prefetch_.threads = 1;
+  if (bytes <= provider_bytes()) return;
   const int64_t enough = enough_bytes(need);
   const std::string rows =
       bytes > 0 ? fmt::format("{} takes {}, and ", purpose, format_bytes(need(enough))) : "";

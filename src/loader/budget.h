@@ -18,18 +18,19 @@ class Budget {
   Budget(const LoaderOptions& options, const dataset::Executor& executor, int64_t batch_rows,
          std::optional<int64_t> thread_share);
 
-  [[nodiscard]] int64_t piece_rows() const { return chunk_rows_; }
+  [[nodiscard]] int64_t chunk_rows() const { return chunk_rows_; }
   [[nodiscard]] int64_t batch_pool_bytes() const;
   [[nodiscard]] const Prefetcher::Settings& prefetch() const { return prefetch_; }
 
   [[nodiscard]] int64_t total_bytes() const { return total_bytes_; }
   [[nodiscard]] dataset::Resources resources() const {
-    return {supply_bytes(), supply_bytes() / sharing_ranks_, prefetch_.threads, shared_threads_};
+    return {provider_bytes(), provider_bytes() / sharing_ranks_, prefetch_.threads,
+            shared_threads_};
   }
 
   /// The memory that batches and earlier row stores leave for the `RowProvider`. It may be
   /// negative.
-  [[nodiscard]] int64_t supply_bytes() const { return total_bytes_ - taken_bytes(); }
+  [[nodiscard]] int64_t provider_bytes() const { return total_bytes_ - taken_bytes(); }
   [[nodiscard]] int64_t stored_bytes() const { return stored_bytes_; }
   void set_stored_bytes(int64_t bytes) { stored_bytes_ = bytes; }
 

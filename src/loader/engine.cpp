@@ -20,10 +20,10 @@ Engine::Run::Run(Engine& engine, order::StepSequence::Start start)
 
 FinishedStep Engine::step(int64_t epoch, int64_t step) {
   if (run_) {
-    const int64_t tick = run_->prefetcher.next_tick();
+    const int64_t global_step = run_->prefetcher.next_global_step();
     const order::StepSequence& sequence = run_->sequence;
-    if (!run_->prefetcher.failed() && sequence.has(tick) && sequence.epoch_of(tick) == epoch &&
-        sequence.step_of(tick) == step) {
+    if (!run_->prefetcher.failed() && sequence.has(global_step) &&
+        sequence.epoch_of(global_step) == epoch && sequence.step_of(global_step) == step) {
       return run_->prefetcher.next();
     }
   }

@@ -9,7 +9,8 @@
 
 namespace headrace::loader {
 
-/// A started loader's machinery, for one schedule. It gives any step, and the next one quickest.
+/// The strategy and threads of a started loader, for one schedule. It can make any step, but only
+/// the next one is made ahead.
 class Engine {
  public:
   /// Builds or finds the row stores that the plan needs. `metrics` outlives the engine.
@@ -28,7 +29,7 @@ class Engine {
   void describe(LoaderStats& stats) const;
 
  private:
-  /// One course and the threads that are on it.
+  /// A sequence of steps from one starting point, and the threads that make them.
   struct Run {
     Run(Engine& engine, order::StepSequence::Start start);
 

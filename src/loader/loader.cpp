@@ -38,8 +38,8 @@ loader::CursorTracker first_cursor(const Dataset& dataset, const LoaderOptions& 
 
 }  // namespace
 
-/// `turn_` is held for a whole call that moves the cursor, which may be long. `mutex_` is held for
-/// moments, so a signal handler that runs within such a call can still read the cursor.
+/// `call_mutex_` is held for a whole call that moves the cursor, which may be long. `mutex_` is
+/// held for moments, so a signal handler that runs within such a call can still read the cursor.
 class Loader::State {
  public:
   State(Dataset rows, LoaderOptions settings)
@@ -50,17 +50,17 @@ class Loader::State {
         cursor_(first_cursor(dataset, options_)),
         metrics_(options_.observer) {}
 
-  /// A forked child has the parent's threads and locks in name only, so it frees nothing.
+  /// A forked child does not have the threads of its parent, so it must not join or free them.
   static void destroy(State* state) {
     if (!state->inherited()) delete state;
   }
 
   std::optional<Batch> next(int64_t& pass, bool& ended) {
     const Stopwatch watch;
-    const CallLock turn(*this);
+    const CallLock call(*this);
     const InterruptScope scope([this] { check_open(); });
     std::unique_lock lock(mutex_);
-    if (!placement_) placement_ = loader::resolve_rank_info(options_, suggested_);
+    if (!rank_info_) rank_info_ = loader::resolve_rank_info(options_, suggested_);
     const order::Schedule schedule = this->schedule();
     if (pass == 0) pass = cursor_.begin_pass(schedule.global_batch_size);
     cursor_.check_pass(pass);
@@ -91,37 +91,38 @@ class Loader::State {
     return std::move(finished.batch);
   }
 
-  /// Under the short lock: the loop has come back from this pass's batch, `waited` seconds ago.
+  /// Counts the time since this pass's last batch, but for the `waited` seconds, as the trainer's.
+  /// The caller holds `mutex_`.
   void count_trainers_time(int64_t pass, double waited) {
     if (timed_pass_ != pass) return;
     stats_.time.trainer += std::max(since_batch_.seconds() - waited, 0.0);
   }
 
   std::optional<Batch> next_batch() {
-    const CallLock turn(*this);
+    const CallLock call(*this);
     const InterruptScope scope([this] { check_open(); });
     std::unique_lock lock(mutex_);
     const order::Schedule schedule = this->schedule();
     const Cursor at = cursor();
     lock.unlock();
-    if (!placement_ || at.position == 0) return std::nullopt;
+    if (!rank_info_ || at.position == 0) return std::nullopt;
     return make_step(schedule, at.epoch, at.position / schedule.global_batch_size).batch;
   }
 
   void keep_rows() {
-    const CallLock turn(*this);
+    const CallLock call(*this);
     options_.keep_rows = true;
   }
 
   void defer_normalization() {
-    const CallLock turn(*this);
+    const CallLock call(*this);
     if (started_) fail<StateError>("normalization can only be deferred before the first batch");
     defers_normalization_ = true;
     plan_ = output_plan();
   }
 
   int64_t restrict_files(std::string_view record) {
-    const CallLock turn(*this);
+    const CallLock call(*this);
     const auto [restricted, ignored] = dataset::restrict_to_record(*given.plan(), record);
     drop_engine();
     const std::scoped_lock lock(mutex_);
@@ -132,19 +133,19 @@ class Loader::State {
   }
 
   void set_hosts(const ShuffleHosts& hosts) {
-    const CallLock turn(*this);
+    const CallLock call(*this);
     hosts_changed_ |= std::exchange(options_.hosts, hosts) != hosts;
   }
 
-  void move_to_rank(loader::RankInfo placement, int64_t threads) {
-    const CallLock turn(*this);
+  void move_to_rank(loader::RankInfo rank_info, int64_t threads) {
+    const CallLock call(*this);
     const std::scoped_lock lock(mutex_);
-    placement_ = loader::resolve_rank_info(options_, placement);
-    suggested_ = placement;
+    rank_info_ = loader::resolve_rank_info(options_, rank_info);
+    suggested_ = rank_info;
     thread_share_ = threads;
   }
 
-  /// Runs `use` under the short lock.
+  /// Runs `use` while it holds `mutex_`.
   template <typename Use>
   auto peek(const Use& use) {
     std::unique_lock lock(mutex_, std::defer_lock);
@@ -154,14 +155,14 @@ class Loader::State {
 
   template <typename Move>
   void move_cursor(const Move& move) {
-    const CallLock turn(*this);
+    const CallLock call(*this);
     const std::scoped_lock lock(mutex_);
     move(cursor_, options_);
   }
 
   [[nodiscard]] order::Schedule schedule() const {
     const loader::RankInfo place =
-        placement_ ? *placement_ : loader::resolve_rank_info(options_, suggested_);
+        rank_info_ ? *rank_info_ : loader::resolve_rank_info(options_, suggested_);
     const Cursor& cursor = cursor_.cursor();
     return {.rows = cursor.rows,
             .global_batch_size = cursor.global_batch_size > 0
@@ -175,16 +176,16 @@ class Loader::State {
 
   [[nodiscard]] const loader::CursorTracker& tracker() const { return cursor_; }
 
-  void suggest(loader::RankInfo placement) {
-    if (placement_ && !suggested_ &&
-        loader::resolve_rank_info(options_, placement) != *placement_) {
+  void suggest(loader::RankInfo rank_info) {
+    if (rank_info_ && !suggested_ &&
+        loader::resolve_rank_info(options_, rank_info) != *rank_info_) {
       warn(fmt::format(
           "this loader began as rank {} of {} before the process group was made, and "
           "stays so although the process is rank {} of {}. Make the group before the "
           "first batch, or pass rank and world_size",
-          placement_->rank, placement_->world_size, placement.rank, placement.world_size));
+          rank_info_->rank, rank_info_->world_size, rank_info.rank, rank_info.world_size));
     }
-    suggested_ = placement;
+    suggested_ = rank_info;
   }
 
   [[nodiscard]] LoaderStats stats() const {
@@ -201,8 +202,8 @@ class Loader::State {
 
   void close() {
     closed_ = true;
-    if (inherited() || turn_holder_ == std::this_thread::get_id()) return;  // See ~Turn.
-    const std::scoped_lock turn(turn_);
+    if (inherited() || caller_ == std::this_thread::get_id()) return;  // See ~CallLock.
+    const std::scoped_lock call(call_mutex_);
     drop_engine();
   }
 
@@ -218,18 +219,18 @@ class Loader::State {
             "this loader was started before the process forked, and its threads stayed "
             "in the parent. Make a new Loader in the child; it needs no worker processes");
       }
-      if (state.turn_holder_ == std::this_thread::get_id()) {
+      if (state.caller_ == std::this_thread::get_id()) {
         fail<StateError>("the loader cannot be moved from within one of its own calls");
       }
-      lock_ = std::unique_lock(state.turn_);
+      lock_ = std::unique_lock(state.call_mutex_);
       state.check_open();
-      state.turn_holder_ = std::this_thread::get_id();
+      state.caller_ = std::this_thread::get_id();
     }
     CallLock(const CallLock&) = delete;
     CallLock& operator=(const CallLock&) = delete;
     ~CallLock() {
       if (state_.closed_) state_.drop_engine();
-      state_.turn_holder_ = std::thread::id();
+      state_.caller_ = std::thread::id();
     }
 
    private:
@@ -251,7 +252,7 @@ class Loader::State {
     if (closed_) fail<StateError>("the loader is closed");
   }
 
-  /// Leaves the step in `made_`.
+  /// Makes a step, and keeps it in `made_` in case the caller only peeks at it.
   const loader::FinishedStep& make_step(const order::Schedule& schedule, int64_t epoch,
                                         int64_t step) {
     if (made_ && made_->schedule == schedule && made_->epoch == epoch && made_->step == step) {
@@ -316,8 +317,8 @@ class Loader::State {
   LoaderOptions options_;
   bool defers_normalization_ = false;
   Plan plan_;
-  std::mutex turn_;
-  std::atomic<std::thread::id> turn_holder_;
+  std::mutex call_mutex_;
+  std::atomic<std::thread::id> caller_;
   std::atomic<bool> closed_ = false;
   std::optional<ForkGuard> started_in_;  ///< Set once, and then read without a lock.
   std::atomic<bool> started_ = false;
@@ -325,7 +326,7 @@ class Loader::State {
   std::mutex mutex_;
   loader::CursorTracker cursor_;
   std::optional<loader::RankInfo> suggested_;
-  std::optional<loader::RankInfo> placement_;
+  std::optional<loader::RankInfo> rank_info_;
   LoaderStats stats_;
   Stopwatch since_batch_;
   int64_t timed_pass_ = 0;
@@ -337,7 +338,7 @@ class Loader::State {
   std::optional<int64_t> thread_share_;
   std::unique_ptr<loader::Engine> engine_;
 
-  // These are for the holder of the turn.
+  // `call_mutex_` guards these.
   bool hosts_changed_ = false;
   std::unique_ptr<loader::Engine> retired_;
   struct MadeStep {

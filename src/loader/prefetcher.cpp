@@ -19,7 +19,7 @@ Prefetcher::Prefetcher(const BatchSpec& spec, const order::StepSequence& sequenc
   // `stopping_` is set, until all have started.
   const std::scoped_lock lock(mutex_);
   stopping_ = true;
-  const int threads = std::max(settings.threads - (settings.brief ? 1 : 0), 1);
+  const int threads = std::max(settings.threads - (settings.consumer_helps ? 1 : 0), 1);
   for (int i = 0; i < threads; ++i) threads_.start("hr-batch", [this] { work(); });
   stopping_ = false;
 }
@@ -99,7 +99,7 @@ void Prefetcher::work() {
 
 FinishedStep Prefetcher::next() {
   std::unique_lock lock(mutex_);
-  while (settings_.brief && first_unfinished_ == next_global_step_ && has_work()) {
+  while (settings_.consumer_helps && first_unfinished_ == next_global_step_ && has_work()) {
     work_on_batch(lock, consumer_pool_);
   }
   if (first_unfinished_ == next_global_step_) {

@@ -26,7 +26,7 @@ class Prefetcher {
     /// Set this if making a batch takes less time than waking a thread, and never waits. The
     /// consumer then counts as one of the threads, and makes a batch itself instead of waiting for
     /// one.
-    bool brief = false;
+    bool consumer_helps = false;
   };
 
   /// All arguments passed by reference must outlive the prefetcher.
@@ -37,7 +37,7 @@ class Prefetcher {
   Prefetcher& operator=(const Prefetcher&) = delete;
 
   /// The global step of the batch that `next` will return.
-  [[nodiscard]] int64_t next_tick() const { return next_global_step_; }
+  [[nodiscard]] int64_t next_global_step() const { return next_global_step_; }
 
   /// Returns the next batch. Only one thread may call it. After an interruption it can be called
   /// again. If it throws because the step failed, `failed` is true from then on.

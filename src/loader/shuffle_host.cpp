@@ -16,7 +16,7 @@ class ShuffleHost::State {
   Buffer answer(const shuffle::HostRequest& request, shuffle::HostReply& reply) {
     const std::shared_ptr<Hosted> shuffle = find(request);
     if (!shuffle) {
-      reply.progress = shuffle::HostReply::Progress::kNeedsBrief;
+      reply.progress = shuffle::HostReply::Progress::kNeedsSpec;
       return {};
     }
     // Opening a large dataset takes a while, which only one request needs to sit out.
@@ -63,8 +63,8 @@ class ShuffleHost::State {
     const std::scoped_lock lock(mutex_);
     if (const auto found = shuffles_.find(request.key); found != shuffles_.end())
       return found->second;
-    if (!request.brief) return nullptr;
-    return shuffles_[request.key] = std::make_shared<Hosted>(*request.brief);
+    if (!request.spec) return nullptr;
+    return shuffles_[request.key] = std::make_shared<Hosted>(*request.spec);
   }
 
   std::string agent_;

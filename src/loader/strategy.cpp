@@ -73,17 +73,17 @@ class Chooser {
     const bool in_memory = input.source->manifest().in_memory;
     Strategy chosen =
         strategy(kind, shuffle::direct_provider_factory(std::move(input), metrics_), executor);
-    chosen.prefetch.brief = only_copies && in_memory && chosen.prefetch.threads > 1 &&
-                            schedule_.slice_rows() <= budget_.piece_rows();
+    chosen.prefetch.consumer_helps = only_copies && in_memory && chosen.prefetch.threads > 1 &&
+                                     schedule_.slice_rows() <= budget_.chunk_rows();
     // A few such batches stay in the CPU's cache, and more would gain nothing.
-    if (chosen.prefetch.brief && !options_.prefetch) {
+    if (chosen.prefetch.consumer_helps && !options_.prefetch) {
       chosen.prefetch.depth = std::min<int64_t>(chosen.prefetch.depth, 12);
     }
     return chosen;
   }
 
   std::optional<Strategy> row_store(const Candidate& candidate, const SplitPlan& split) {
-    if (candidate.need(budget_.total_bytes()) > budget_.supply_bytes()) return std::nullopt;
+    if (candidate.need(budget_.total_bytes()) > budget_.provider_bytes()) return std::nullopt;
     dataset::Projection input{.columns = std::vector<int>(split.early.executor.outputs().size())};
     std::iota(input.columns.begin(), input.columns.end(), 0);
     try {
@@ -176,7 +176,7 @@ class Chooser {
                         .schema = std::make_shared<const Schema>(dataset::schema_of(plan_.columns)),
                         .source = plan_.source,
                         .pool = BufferPool(budget_.batch_pool_bytes()),
-                        .piece_rows = budget_.piece_rows(),
+                        .chunk_rows = budget_.chunk_rows(),
                         .skip_bad_rows = skips()},
             .prefetch = budget_.prefetch()};
   }

@@ -115,7 +115,8 @@ class MapProcessPool::Process {
     throw_if_failed(message.status, text_of(message.content.as<const std::byte>()));
   }
 
-  /// Returns its wait status. One that is going by itself has a moment to do so.
+  /// Ends the process, and returns its wait status. One that has failed gets a moment to exit by
+  /// itself.
   int end() {
     int status = 0;
     const pid_t id = std::exchange(id_, 0);

@@ -17,7 +17,7 @@ namespace headrace::dataset {
 /// loaders, and end with this. Thread-safe.
 class MapProcessPool {
  public:
-  /// With a `socket`, that is the only one.
+  /// If a `socket` is given, whatever serves it is used in place of any process.
   MapProcessPool(std::string spec, int64_t most,
                  const std::shared_ptr<storage::FileDescriptor>& socket);
   ~MapProcessPool();

@@ -7,7 +7,7 @@
 namespace headrace {
 namespace {
 
-/// Sends what `work` gives, or how it failed. Returns whether it did not.
+/// Sends the result of `work`, or its exception. Returns whether it succeeded.
 template <typename Work>
 bool answer_with(int socket, const Work& work) {
   try {

@@ -31,7 +31,8 @@ class Builder {
   Builder(const ScanPipeline& pipeline, const Resources& limits, StageMetrics& metrics)
       : pipeline_(pipeline), limits_(limits), metrics_(metrics) {}
 
-  /// `resident` says that the draft is in memory however it is written.
+  /// `resident` says that the entry lives in memory, and so counts against the budget even if it is
+  /// not mapped.
   int64_t build(storage::CacheEntryWriter& writer, bool resident) {
     const int64_t bytes = store_bytes(pipeline_);
     const bool fits = bytes + pipeline_.reader_bytes <= limits_.memory_bytes;

@@ -16,10 +16,12 @@ namespace headrace::dataset {
 NodePtr decode_image_node(const NodePtr& input, const std::vector<image::Step>& steps,
                           bool exif_orientation, int64_t draw_index, const std::string& arguments);
 
-/// Nothing unless the node decodes images into one size.
+/// Returns the normalisation of a node that decodes images into one size, and nothing for any
+/// other.
 std::optional<image::Normalization> normalization_of(const Node& node);
 
-/// For such a node: the same images, written in another way. As uint8 they are not normalised.
+/// Returns a node with the same images as such a node, in another format. As uint8 they are not
+/// normalised.
 NodePtr decoded_as(const NodePtr& node, image::Format format);
 
 /// A node that gives what a cast of `node` would, in the same pass as the decoding; or null.

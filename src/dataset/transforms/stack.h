@@ -11,7 +11,7 @@ namespace headrace::dataset {
 NodePtr stack_node(const std::string& name, std::vector<NodePtr> inputs,
                    std::optional<DType> dtype);
 
-/// A stack of one column that keeps its shape.
+/// Converts a column to `dtype`, and keeps its shape.
 NodePtr cast_node(const NodePtr& input, DType dtype);
 
 }  // namespace headrace::dataset

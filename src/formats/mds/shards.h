@@ -27,15 +27,15 @@ class MdsShards {
   [[nodiscard]] const storage::FileSet& files() const { return files_; }
   [[nodiscard]] const std::string& title() const { return title_; }
 
-  /// Of the indexes and the shards.
+  /// This covers both the index files and the shards.
   [[nodiscard]] std::string identity() const {
     return Fingerprint().add(index_identity_).add(files_.identity()).hex();
   }
 
-  /// Equal for a moved copy, compressed or not.
+  /// It is the same for a moved copy of the shards, whether that is compressed or not.
   [[nodiscard]] const std::string& fingerprint() const { return fingerprint_; }
 
-  /// Of the file that is read.
+  /// Returns the compression of the file that is read for this shard.
   [[nodiscard]] Compression compression(size_t index) const { return shards_[index].compression; }
 
   /// Where each of `samples` starts in the shard's content, and where the last ends. Checks the
@@ -43,7 +43,7 @@ class MdsShards {
   [[nodiscard]] std::vector<uint32_t> offsets(size_t index, Range samples,
                                               ByteStream& stream) const;
 
-  /// All of them, which are kept, for a shard that is not compressed.
+  /// Returns the offsets of all samples of a shard that is not compressed. They are read only once.
   [[nodiscard]] const std::vector<uint32_t>& all_offsets(size_t index) const;
 
  private:

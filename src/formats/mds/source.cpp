@@ -73,7 +73,7 @@ class MdsSource : public Source {
 
   void take(std::span<const int64_t> ids, std::span<const int> columns, std::span<Column> out,
             const BufferPool& pool) const override {
-    std::vector<ColumnBuilder> fillers = builders_for(manifest_.schema, columns, out, pool);
+    std::vector<ColumnBuilder> builders = builders_for(manifest_.schema, columns, out, pool);
     for (const int64_t id : ids) {
       const int64_t shard = manifest_.block_of(id);
       const uint32_t* const offset =
@@ -82,9 +82,9 @@ class MdsSource : public Source {
                         Compression::kNone, pool);
       stream.seek(offset[0]);
       if (manifest_.remote) stream.expect(offset[1] - offset[0]);
-      read_sample(shard, {offset[0], offset[1]}, stream, columns, fillers);
+      read_sample(shard, {offset[0], offset[1]}, stream, columns, builders);
     }
-    for (ColumnBuilder& filler : fillers) filler.finish();
+    for (ColumnBuilder& builder : builders) builder.finish();
   }
 
   [[nodiscard]] int64_t scanner_bytes(std::span<const int> /*columns*/) const override {
@@ -123,13 +123,13 @@ class MdsSource : public Source {
           pool_(std::move(pool)) {}
 
     void next(int64_t rows, std::span<Column> out) override {
-      std::vector<ColumnBuilder> fillers =
+      std::vector<ColumnBuilder> builders =
           builders_for(source_.manifest_.schema, columns_, out, pool_);
       for (; rows > 0; --rows, ++next_) {
         const Range bytes{entered_.offsets[next_], entered_.offsets[next_ + 1]};
-        source_.read_sample(shard_, bytes, entered_.stream, columns_, fillers);
+        source_.read_sample(shard_, bytes, entered_.stream, columns_, builders);
       }
-      for (ColumnBuilder& filler : fillers) filler.finish();
+      for (ColumnBuilder& builder : builders) builder.finish();
       // Coming to the very end is what checks a compressed shard's checksum.
       const int64_t end = source_.shards_[shard_].raw.bytes;
       if (entered_.offsets[next_] != end) return;
@@ -161,11 +161,11 @@ class MdsSource : public Source {
   }
 
   void read_sample(size_t shard, Range bytes, ByteStream& stream, std::span<const int> columns,
-                   std::vector<ColumnBuilder>& fillers) const {
+                   std::vector<ColumnBuilder>& builders) const {
     const std::vector<MdsColumn>& stored = *shards_[shard].columns;
     const std::vector<Range> places = value_places(stored, bytes, stream);
     if (places.empty()) {
-      for (ColumnBuilder& filler : fillers) filler.put_gap("the sample's lengths do not add up");
+      for (ColumnBuilder& builder : builders) builder.put_gap("the sample's lengths do not add up");
       return;
     }
     // In the stored order, as a compressed stream cannot go back.
@@ -174,7 +174,7 @@ class MdsSource : public Source {
       const auto wanted = std::ranges::find(columns, ours[i]);
       if (wanted == columns.end()) continue;
       stream.seek(places[i].begin);
-      encodings_[*wanted].decode(stream.view(places[i].size()), fillers[wanted - columns.begin()]);
+      encodings_[*wanted].decode(stream.view(places[i].size()), builders[wanted - columns.begin()]);
     }
   }
 

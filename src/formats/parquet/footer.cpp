@@ -53,8 +53,8 @@ void add_statistics(const parquet::ColumnChunkMetaData& stored, const ParquetCol
   const int64_t least = bound(known->min());
   const int64_t most = bound(known->max());
   if (column.field.dtype >= DType::kUInt8 && (least < 0 || most < 0)) return;
-  chunk.least = least;
-  chunk.most = most;
+  chunk.min_value = least;
+  chunk.max_value = most;
   if (least >= 0 && column.field.time_type.empty()) {
     const auto bits = static_cast<int64_t>(std::bit_width(static_cast<uint64_t>(most)));
     chunk.value_width = static_cast<uint8_t>(std::clamp<int64_t>(divide_up(bits, 8), 1, 4));

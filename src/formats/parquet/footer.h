@@ -20,8 +20,8 @@ struct ParquetChunk {
   int64_t levels = 0;  ///< Its values, nulls and empty lists.
 
   /// The bounds of its values as stored, if they are signed integers and the footer has them.
-  int64_t least = std::numeric_limits<int64_t>::min();
-  int64_t most = std::numeric_limits<int64_t>::max();
+  int64_t min_value = std::numeric_limits<int64_t>::min();
+  int64_t max_value = std::numeric_limits<int64_t>::max();
 
   int64_t value_bytes = 0;       ///< Once decoded.
   int64_t reader_bytes = 0;      ///< An estimate of the pages and dictionary that a reader holds.
@@ -31,7 +31,7 @@ struct ParquetChunk {
   uint8_t value_width = 4;       ///< See `Source::value_width`.
   bool may_have_nulls = true;
 };
-HEADRACE_FIELDS(ParquetChunk, bytes, levels, least, most, value_bytes, reader_bytes,
+HEADRACE_FIELDS(ParquetChunk, bytes, levels, min_value, max_value, value_bytes, reader_bytes,
                 dictionary_bytes, page_bytes, codec, value_width, may_have_nulls)
 
 struct ParquetRowGroup {

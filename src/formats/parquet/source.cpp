@@ -246,9 +246,10 @@ class ParquetSource : public Source {
           const ParquetColumn* const stored = table_->stored(file, column);
           if (stored == nullptr) return !test.passes_value(table_->constant(file, column));
           const ParquetChunk& chunk = group.chunks[stored->leaf];
-          return chunk.most < std::numeric_limits<int64_t>::max() &&
+          return chunk.max_value < std::numeric_limits<int64_t>::max() &&
                  stored->field.time_type == field.time_type &&
-                 !test.may_pass(static_cast<Exact>(chunk.least), static_cast<Exact>(chunk.most));
+                 !test.may_pass(static_cast<Exact>(chunk.min_value),
+                                static_cast<Exact>(chunk.max_value));
         };
         if (may_keep(filters, fails)) {
           blocks_.push_back({file, &group, start});
@@ -298,7 +299,7 @@ class ParquetSource : public Source {
            (lists_cells(field.kind) ? chunk->levels * int64_t{sizeof(uint32_t)} : 0);
   }
 
-  /// One for each of `columns` that the file holds.
+  /// Returns a range of bytes for each of `columns` that the file holds.
   [[nodiscard]] std::vector<storage::ReadRange> ranges_of(const Block& block,
                                                           std::span<const int> columns,
                                                           Range rows) const {

@@ -95,8 +95,8 @@ class IdxScanner : public Scanner {
       const storage::FileInfo& file = files.files[column];
       std::shared_ptr<const storage::File> opened = files.open(column);
       if (manifest.remote) {
-        const std::array stretch = {estimate_range(file, ids, manifest.rows())};
-        opened = storage::prefetch(opened, file.size, stretch, pool).front();
+        const std::array ranges = {estimate_range(file, ids, manifest.rows())};
+        opened = storage::prefetch(opened, file.size, ranges, pool).front();
       }
       auto stream = std::make_unique<ByteStream>(std::move(opened), file);
       const Field field = read_header(*stream, file).field;
@@ -160,8 +160,8 @@ class IdxSource : public Source {
     if (!manifest_.remote) return bytes;
     for (const int column : columns) {
       const storage::FileInfo& file = files_.files[column];
-      const std::array stretch = {estimate_range(file, {0, manifest_.rows()}, manifest_.rows())};
-      bytes += storage::FetchPlan(stretch, file.size).memory_bytes;
+      const std::array ranges = {estimate_range(file, {0, manifest_.rows()}, manifest_.rows())};
+      bytes += storage::FetchPlan(ranges, file.size).memory_bytes;
     }
     return bytes;
   }

@@ -35,7 +35,7 @@ class Consecutive : public Selection {
   Range ids_;
 };
 
-/// `drawn` of `rows` ids, or all the others.
+/// Selects `drawn` of the `rows` ids at random, or else all the ids that were not drawn.
 class Drawing : public Selection {
  public:
   Drawing(int64_t rows, int64_t drawn, bool others, uint64_t key)

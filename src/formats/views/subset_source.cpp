@@ -76,7 +76,7 @@ class SubsetScanner : public Scanner {
   }
 
  private:
-  /// From a tile that starts at `next_id_`, to the rows of `out` from `row` on.
+  /// Copies `ids` from a tile that starts at `next_id_` to the rows of `out` from `row` on.
   void copy(size_t column, Column& tile, std::span<const int64_t> ids, int64_t row, Column& out) {
     for (MissingValue& gap : tile.gaps) {
       const auto place = std::ranges::lower_bound(ids, next_id_ + gap.row);

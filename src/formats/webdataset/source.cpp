@@ -61,7 +61,7 @@ class WebDatasetSource : public Source {
 
   void take(std::span<const int64_t> ids, std::span<const int> columns, std::span<Column> out,
             const BufferPool& pool) const override {
-    std::vector<ColumnBuilder> fillers = builders_for(manifest_.schema, columns, out, pool);
+    std::vector<ColumnBuilder> builders = builders_for(manifest_.schema, columns, out, pool);
     for (const int64_t id : ids) {
       const size_t file = file_of(id);
       ByteStream stream(files_.open(file), files_.files[file], Compression::kNone, pool);
@@ -70,9 +70,9 @@ class WebDatasetSource : public Source {
         stream.seek(bytes.begin);
         stream.expect(bytes.size());
       }
-      read_sample(id, stream, columns, fillers);
+      read_sample(id, stream, columns, builders);
     }
-    for (ColumnBuilder& filler : fillers) filler.finish();
+    for (ColumnBuilder& builder : builders) builder.finish();
   }
 
   [[nodiscard]] int64_t scanner_bytes(std::span<const int> /*columns*/) const override {
@@ -102,10 +102,10 @@ class WebDatasetSource : public Source {
           stream_(source.enter(ids, pool)) {}
 
     void next(int64_t rows, std::span<Column> out) override {
-      std::vector<ColumnBuilder> fillers =
+      std::vector<ColumnBuilder> builders =
           builders_for(source_.manifest_.schema, columns_, out, pool_);
-      for (; rows > 0; --rows) source_.read_sample(next_++, stream_, columns_, fillers);
-      for (ColumnBuilder& filler : fillers) filler.finish();
+      for (; rows > 0; --rows) source_.read_sample(next_++, stream_, columns_, builders);
+      for (ColumnBuilder& builder : builders) builder.finish();
     }
 
    private:
@@ -122,7 +122,7 @@ class WebDatasetSource : public Source {
 
   [[nodiscard]] size_t file_of(int64_t id) const { return file_of_block_[manifest_.block_of(id)]; }
 
-  /// In a shard that is in order.
+  /// Returns the bytes that hold these samples. Their shard must be `in_order`.
   [[nodiscard]] Range bytes_of(Range ids) const {
     const TarIndex::Member& last = index_.members(ids.end - 1).back();
     return {index_.members(ids.begin).front().offset, last.offset + last.bytes};
@@ -168,15 +168,15 @@ class WebDatasetSource : public Source {
   }
 
   void read_sample(int64_t id, ByteStream& stream, std::span<const int> columns,
-                   std::vector<ColumnBuilder>& fillers) const {
+                   std::vector<ColumnBuilder>& builders) const {
     const std::span<const TarIndex::Member> members = index_.members(id);
     std::vector<const TarIndex::Member*> wanted(columns.size());
     for (size_t i = 0; i < columns.size(); ++i) {
       wanted[i] = member_for(columns[i], members);
       if (fields_of_[columns[i]].empty()) {
-        fillers[i].put(cell_of(index_.key(id)));
+        builders[i].put(cell_of(index_.key(id)));
       } else if (wanted[i] == nullptr) {
-        fillers[i].put_gap("");
+        builders[i].put_gap("");
       }
     }
     // In the stored order, as a compressed stream cannot go back.
@@ -186,7 +186,7 @@ class WebDatasetSource : public Source {
       const Cell content = stream.view(member.bytes);
       for (size_t i = 0; i < columns.size(); ++i) {
         if (wanted[i] == &member)
-          put_member(index_.fields()[member.field].name, content, fillers[i]);
+          put_member(index_.fields()[member.field].name, content, builders[i]);
       }
     }
   }

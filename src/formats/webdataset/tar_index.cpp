@@ -97,7 +97,7 @@ Samples index_shard(const storage::FileSet& files, size_t index, TarIndex::Shard
   return found;
 }
 
-/// Five parts, each its length and then its bytes up to a multiple of eight.
+/// The index has five sections. Each holds its length and then its bytes up to a multiple of eight.
 Buffer build(const storage::FileSet& files) {
   std::vector<TarIndex::Shard> shards(files.files.size());
   std::vector<Samples> parts(shards.size());

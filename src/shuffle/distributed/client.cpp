@@ -99,15 +99,15 @@ class PartitionLoader : public SegmentLoader {
                       const std::function<void(const Buffer&)>& take) {
     for (Stopwatch unreached; !agents.empty(); check_cancelled()) {
       AgentConnection connection(agents, request);
-      request.brief.reset();
+      request.spec.reset();
       std::vector<std::string> again;
       std::optional<std::string> missed;
       for (const std::string& agent : agents) {
         const auto reply = connection.next(factory_.pool());
         if (!reply) missed = agent;
         if (reply) count(reply->head);
-        if (reply && reply->head.progress == HostReply::Progress::kNeedsBrief)
-          request.brief = settings_.spec;
+        if (reply && reply->head.progress == HostReply::Progress::kNeedsSpec)
+          request.spec = settings_.spec;
         if (reply && reply->head.progress == HostReply::Progress::kDone) {
           take(reply->body);
         } else {

@@ -27,7 +27,7 @@ HEADRACE_FIELDS(ShuffleSpec, dataset, skip_bad_rows, seed, bucket_rows, scratch)
 
 struct HostRequest {
   std::string key;
-  std::optional<ShuffleSpec> brief;
+  std::optional<ShuffleSpec> spec;
   std::vector<std::string> agents;
   std::vector<int64_t> ranks;
   order::Schedule schedule;
@@ -43,14 +43,14 @@ struct HostRequest {
   int64_t first_bucket = 0;
   std::optional<int64_t> bucket;
 };
-HEADRACE_FIELDS(HostRequest, key, brief, agents, ranks, schedule, threads, extent_bytes,
+HEADRACE_FIELDS(HostRequest, key, spec, agents, ranks, schedule, threads, extent_bytes,
                 current_epoch, epochs_ahead, epoch, first_bucket, bucket)
 
 /// The head of a host's reply. The body that follows is the rank's partition: for each row, a
 /// uint32 slot among the rank's rows of the bucket, and then the record. After the hosts have
 /// changed, the same row can come from two of them.
 struct HostReply {
-  enum class Progress : uint8_t { kDone, kBusy, kNeedsBrief };
+  enum class Progress : uint8_t { kDone, kBusy, kNeedsSpec };
   Progress progress = Progress::kDone;
   MessageStatus status = MessageStatus::kDone;
   std::string failure;

@@ -26,7 +26,8 @@ FileSet look_up_again(const FileList& list, const StorageOptions& options) {
     if (!now || now->folder || now->size != stamps[i].size) {
       fail<DataError>(
           "the files of '{}' have changed since the dataset was made: '{}' {}; make it again",
-          list.root(), paths[i], now ? "has another size" : "is gone");
+          paths.size() == 1 ? paths[i] : list.root(), paths[i],
+          now ? "has another size" : "is gone");
     }
     FileInfo& file = files.emplace_back(*now);
     // An object store gives a file's time more exactly in a listing than when it is asked for one.
