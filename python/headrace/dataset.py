@@ -7,10 +7,12 @@ from numbers import Integral
 from os import fsdecode
 from typing import Any, SupportsIndex, overload
 
+import numpy as np
+
 from headrace import _arguments as arguments
 from headrace import _native, _rows, _values, image
 from headrace.batch import Batch
-from headrace.errors import ArgumentError
+from headrace.errors import ArgumentError, DataError
 from headrace.mapping._function import Function
 from headrace.mapping._processes import filtered, mapped
 
@@ -69,11 +71,23 @@ class Dataset:
     def __iter__(self) -> Iterator[dict[str, Any]]:
         """Gives each row as `dataset[i]` would, reading more and more of them at a time."""
         most = min(_CHUNK_BYTES // (self._plan.row_bytes() + 1) + 1, 2**16)
-        first = 0
+        first, count = 0, 1
         while first < len(self):
-            chunk = self[first : first + min(first + 1, most)]
+            try:
+                chunk = self[first : first + count]
+            except DataError:
+                if count == 1:
+                    raise
+                count = 1  # The rows before the bad one are given first.
+                continue
             yield from _rows.rows_of(chunk)
-            first += chunk.rows
+            first, count = first + count, min(2 * count, most)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        """NumPy takes a dataset as one object, so `rng.choice([a, b])` reads no row."""
+        held = np.empty((), object)
+        held[()] = self
+        return held
 
     def head(self, rows: int = 5) -> Batch:
         """Reads the first rows as one batch. It passes over bad rows, with a warning.
@@ -140,6 +154,8 @@ class Dataset:
                 f"filter takes a function, or conditions such as [('year', '>=', 2024)], not "
                 f"{test!r:.80}"
             )
+        if (columns, version, processes) != (None, None, None):
+            raise ArgumentError("columns, version and processes are for a filter by a function")
         return self._with(
             "Filter", conditions=_values.filters(test), options={"skip_bad_rows": skip}
         )

@@ -7,6 +7,8 @@
 
 #include <bit>
 
+#include <random>
+
 namespace headrace::inline core {
 
 static_assert(std::endian::native == std::endian::little, "stored formats are little-endian");
@@ -33,6 +35,11 @@ Fingerprint& Fingerprint::add(int64_t number) {
 std::string Fingerprint::hex() const {
   const XXH128_hash_t hash = XXH3_128bits(pending_.data(), pending_.size());
   return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+}
+
+std::string random_fingerprint() {
+  std::random_device device;
+  return Fingerprint().add(device()).add(device()).add(device()).add(device()).hex();
 }
 
 }  // namespace headrace::inline core

@@ -24,4 +24,7 @@ class Fingerprint {
   std::string pending_;
 };
 
+/// Returns 32 random hexadecimal digits, to name something that has no hash of its own.
+std::string random_fingerprint();
+
 }  // namespace headrace::inline core

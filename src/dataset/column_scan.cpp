@@ -23,30 +23,27 @@ formats::SourcePtr open_costly_stores(const Plan& plan, const NodePtr& column,
     pipeline.executor.stop_processes();
     return store.source;
   };
-  try {
-    return plan.open(wanted, {.open = open});
-  } catch (const DataError&) {
-    return plan.open(wanted, {.skip_bad_rows = true, .open = open});
-  }
+  return plan.open(wanted, {.skip_bad_rows = true, .open = open, .is_built = row_store_is_built});
 }
 
 }  // namespace
 
-void scan_column(const Plan& plan, const NodePtr& column, const std::string& title, bool in_order,
+void scan_column(const Plan& plan, const NodePtr& column, const ColumnScanOptions& options,
                  const std::function<void(const Tile&, const ReasonOf&)>& visit) {
   if (plan.rows() == 0) return;
   StageMetrics metrics(nullptr);
   const Executor executor = Executor::whole({column});
   require_readable(executor.inputs());
   const formats::SourcePtr source =
-      plan.caches_costly_work ? open_costly_stores(plan, column, metrics) : plan.source;
+      options.through_stores ? open_costly_stores(plan, column, metrics) : plan.source;
   const ScanPipeline pipeline = make_pipeline(source, executor, /*skip_bad_rows=*/true, /*seed=*/0);
   const int64_t wanted =
       std::max<int64_t>(pipeline.reading_threads(usable_cpus()), executor.wanted_threads());
   const int64_t affordable = usable_memory_bytes() / 2 / pipeline.reader_bytes;
   const ParallelScan scan{
-      .title = title,
-      .threads = in_order ? 1 : static_cast<int>(std::clamp<int64_t>(affordable, 1, wanted))};
+      .title = options.title,
+      .threads =
+          options.in_order ? 1 : static_cast<int>(std::clamp<int64_t>(affordable, 1, wanted))};
   const bool has_reasons = pipeline.executor.writes_reasons();
   scan.run(pipeline, metrics, [&](const Tile& tile) {
     visit(tile, [&](int64_t row) {

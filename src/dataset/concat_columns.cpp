@@ -1,12 +1,14 @@
 #include "dataset/concat_columns.h"
 
 #include <algorithm>
+#include <map>
 
 #include "core/fail.h"
 #include "core/fingerprint.h"
 #include "dataset/transforms/dispatch.h"
 #include "dataset/transforms/promote.h"
 #include "formats/values/type_promotion.h"
+#include "headrace/warning.h"
 
 namespace headrace::dataset {
 namespace {
@@ -16,43 +18,69 @@ using Parts = std::vector<std::shared_ptr<const Plan>>;
 /// One column, with its node in each part.
 using Across = std::vector<NodePtr>;
 
-NodePtr required_column(const Parts& parts, size_t part, const std::string& name, size_t having) {
-  for (const NodePtr& node : parts[part]->columns) {
-    if (node->field.name == name) return node;
+/// Returns the columns in the order of the first part.
+std::vector<Across> match_by_name(const Parts& parts) {
+  const auto fail_missing = [](const std::string& name, size_t having, size_t lacking) {
+    fail<ArgumentError>(
+        "concat needs the same columns in every dataset, but dataset {} has '{}' and dataset {} "
+        "does not; use rename() or select()",
+        having, name, lacking);
+  };
+  std::map<std::string_view, size_t> places;
+  for (const NodePtr& node : parts.front()->columns)
+    places.emplace(node->field.name, places.size());
+  std::vector<Across> columns(places.size());
+  for (size_t part = 0; part < parts.size(); ++part) {
+    for (const NodePtr& node : parts[part]->columns) {
+      if (!places.contains(node->field.name)) fail_missing(node->field.name, part, 0);
+      columns[places.at(node->field.name)].push_back(node);
+    }
+    for (const Across& nodes : columns) {
+      if (nodes.size() == part) fail_missing(nodes.front()->field.name, 0, part);
+    }
   }
-  fail<ArgumentError>(
-      "concat needs the same columns in every dataset, but dataset {} has '{}' and dataset {} does "
-      "not; use rename() or select()",
-      having, name, part);
+  return columns;
 }
 
-Across matched_column(const Parts& parts, Field field) {
-  Across nodes;
-  for (size_t part = 0; part < parts.size(); ++part) {
-    const NodePtr node = required_column(parts, part, field.name, 0);
-    const std::optional<Field> wider = formats::promote(field, node->field);
+void check_categories(const Across& nodes, bool warns) {
+  const Lineage* first = nullptr;
+  for (size_t part = 0; part < nodes.size(); ++part) {
+    const Lineage& own = nodes[part]->lineage;
+    if (own.categories.empty()) continue;
+    if (first == nullptr) first = &own;
+    if (own.categories == first->categories) continue;
+    const std::string trouble =
+        fmt::format("column '{}': dataset {} numbers it by other classes or another vocabulary",
+                    nodes[part]->field.name, part);
+    constexpr std::string_view kRemedy =
+        "Pass the same classes= to every read_images, or call lookup() after concat";
+    if (!own.mapped && !first->mapped) {
+      fail<ArgumentError>("concat cannot join {}, so equal numbers would mean different things. {}",
+                          trouble, kRemedy);
+    }
+    if (warns) {
+      warn(
+          fmt::format("concat joins {}. Unless your maps have renumbered it, equal numbers now "
+                      "mean different things. {}",
+                      trouble, kRemedy));
+    }
+    return;
+  }
+}
+
+void widen(Across& nodes) {
+  Field field = nodes.front()->field;
+  for (size_t part = 1; part < nodes.size(); ++part) {
+    const std::optional<Field> wider = formats::promote(field, nodes[part]->field);
     if (!wider) {
       fail<ArgumentError>(
           "concat cannot join column '{}', which is {} in dataset {} and {} before it; convert it, "
           "or leave it out with select()",
-          field.name, node->field.type_name(), part, field.type_name());
-    }
-    for (const NodePtr& earlier : nodes) {
-      if (earlier->categories.empty() || node->categories.empty() ||
-          earlier->categories == node->categories)
-        continue;
-      fail<ArgumentError>(
-          "concat cannot join column '{}': dataset {} numbers it by other classes or another "
-          "vocabulary, so equal numbers would mean different things. Pass the same classes= to "
-          "every "
-          "read_images, or call lookup() after concat",
-          field.name, part);
+          field.name, nodes[part]->field.type_name(), part, field.type_name());
     }
     field = *wider;
-    nodes.push_back(node);
   }
   for (NodePtr& node : nodes) node = promoted_node(node, field);
-  return nodes;
 }
 
 /// Describes a column of the joined rows. The caller says where its values come from.
@@ -65,7 +93,8 @@ Node joined_node(const Parts& parts, const Across& nodes) {
     const Node& node = *nodes[part];
     signature.add(node.signature);
     if (!node.vocabulary) joined.vocabulary = nullptr;
-    if (joined.categories.empty()) joined.categories = node.categories;
+    if (joined.lineage.categories.empty()) joined.lineage.categories = node.lineage.categories;
+    joined.lineage.add_flags(node.lineage);
     joined.random |= node.random;
     bytes += static_cast<double>(node.cell_bytes) * static_cast<double>(parts[part]->rows());
     rows += static_cast<double>(parts[part]->rows());
@@ -143,16 +172,13 @@ class Joiner {
 
 }  // namespace
 
-ConcatColumns concat_columns(const Parts& parts) {
-  for (size_t part = 1; part < parts.size(); ++part) {
-    for (const NodePtr& node : parts[part]->columns)
-      required_column(parts, 0, node->field.name, part);
-  }
+ConcatColumns concat_columns(const Parts& parts, bool warns) {
   Joiner joiner(parts);
   std::vector<NodePtr>& joined = joiner.columns.joined;
   std::vector<Across> dispatched;
-  for (const NodePtr& first : parts.front()->columns) {
-    const Across nodes = matched_column(parts, first->field);
+  for (Across& nodes : match_by_name(parts)) {
+    check_categories(nodes, warns);
+    widen(nodes);
     const bool late = std::ranges::any_of(nodes, &Node::after_shuffle);
     joined.push_back(late ? nullptr : joiner.add(nodes));
     if (late) dispatched.push_back(nodes);

@@ -17,6 +17,7 @@ struct ConcatColumns {
 
 /// Matches the parts' columns by name, and widens their types. What a part does after the shuffle,
 /// such as decoding, still happens there. Throws ArgumentError if the columns do not go together.
-ConcatColumns concat_columns(const std::vector<std::shared_ptr<const Plan>>& parts);
+/// With `warns`, it warns of columns that may not.
+ConcatColumns concat_columns(const std::vector<std::shared_ptr<const Plan>>& parts, bool warns);
 
 }  // namespace headrace::dataset

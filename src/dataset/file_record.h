@@ -18,6 +18,6 @@ struct Restricted {
 };
 
 /// Makes the dataset again, on the recorded files alone. Throws DataError if it lacks one of them.
-Restricted restrict_to_record(const Plan& plan, std::string_view record);
+Restricted restrict_to_record(const Plan& plan, std::string_view bytes);
 
 }  // namespace headrace::dataset

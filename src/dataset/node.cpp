@@ -9,8 +9,10 @@ NodePtr derive(Node node, const std::string& arguments) {
   signature.add(node.field.name).add(node.field.type_name()).add(arguments);
   for (const NodePtr& input : node.inputs) {
     signature.add(input->signature);
-    // A function may give its numbers any meaning.
-    if (!node.transform->calls_function()) node.categories += input->categories;
+    node.lineage.add_flags(input->lineage);
+    // Only a column that a function returns under its old name is likely to hold the same indices.
+    if (!node.transform->calls_function() || input->field.name == node.field.name)
+      node.lineage.categories += input->lineage.categories;
     node.random = node.random || input->random;
     node.after_shuffle = node.after_shuffle || input->after_shuffle;
   }

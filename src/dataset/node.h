@@ -67,6 +67,23 @@ class ColumnTransform : public Transform {
   [[nodiscard]] size_t output_count() const final { return 1; }
 };
 
+/// What a column inherits from all that it was computed from, also through a cache or a concat.
+struct Lineage {
+  /// Stands for the classes or vocabularies whose indices it holds. It is empty if there are none.
+  std::string categories;
+
+  bool mapped = false;  ///< Whether a user's function may have given those indices a new meaning.
+  bool unversioned = false;   ///< Whether a function without a version had a part in it.
+  bool costly_cache = false;  ///< Whether a cache holds decoded images or a map's results for it.
+
+  /// Takes on the flags of `other`, but not its categories.
+  void add_flags(const Lineage& other) {
+    mapped |= other.mapped;
+    unversioned |= other.unversioned;
+    costly_cache |= other.costly_cache;
+  }
+};
+
 /// One column of a plan: a column of the source, or a transform of other nodes.
 struct Node {
   Field field;
@@ -81,9 +98,7 @@ struct Node {
 
   std::shared_ptr<const std::vector<Value>> vocabulary;  ///< Of the `lookup` that made it.
 
-  /// Stands for the classes or vocabularies whose indices the column holds. Empty if there are
-  /// none.
-  std::string categories;
+  Lineage lineage;
 
   int source_column = -1;
 

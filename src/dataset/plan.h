@@ -24,6 +24,9 @@ struct StoreOpener {
 
   /// Finds or builds the store that holds the pipeline's outputs.
   std::function<formats::SourcePtr(const ScanPipeline&)> open;
+
+  /// If set, it says whether that store exists already.
+  std::function<bool(const ScanPipeline&)> is_built;
 };
 
 using View = std::function<formats::SourcePtr(formats::SourcePtr)>;
@@ -55,11 +58,15 @@ struct Plan {
   /// Changes when a file is written again, as far as that is known without asking storage.
   std::string stamp;
 
-  bool caches_costly_work = false;  ///< Whether a cache holds decoded images or a map's results.
-  bool holds_rows = false;          ///< Whether some rows are in the plan itself, and in no file.
-  bool replaying = false;           ///< Whether the calls are being made again, from `logical`.
+  bool holds_rows = false;  ///< Whether some rows are in the plan itself, and in no file.
+  bool replaying = false;   ///< Whether the calls are being made again, from `logical`.
 
   storage::Indexes indexes;
+
+  /// The results of filters that ran in order. Their functions may keep state, and so cannot be
+  /// called again. Each is named by its place in the plan, and a run's folder keeps them.
+  std::map<std::string, Buffer> ordered_filters;
+
   dataset::LogicalPlan logical;
 
   [[nodiscard]] int64_t rows() const { return source->manifest().rows(); }
@@ -92,6 +99,10 @@ Dataset extend_dataset(const Dataset& dataset, const Op& verb);
 
 /// Makes the calls again. Throws DataError if they give other rows than they did.
 Dataset replay(const LogicalPlan& logical, const storage::Indexes& indexes);
+
+/// The same for several plans. Calls that they share are made only once.
+std::vector<std::shared_ptr<const Plan>> replay(const std::vector<LogicalPlan>& plans,
+                                                const storage::Indexes& indexes);
 
 /// Returns what `Dataset::serialize` does.
 std::string encode_plan(const Plan& plan);

@@ -19,8 +19,7 @@ Buffer test_rows(const Plan& plan, const RowFilter& filter) {
   if (!filter.computable) {
     fail<DataError>(
         "the files of '{}' have changed since the dataset was made, and its filter's function "
-        "could "
-        "not leave that process; make the dataset again",
+        "could not leave that process; make the dataset again",
         title);
   }
   const Buffer bitmap = allocate_buffer(formats::bitmap_bytes(plan.rows()));
@@ -51,14 +50,17 @@ Buffer test_rows(const Plan& plan, const RowFilter& filter) {
         std::atomic_ref(words[id / 64]) |= std::exchange(bits, 0);
     }
   };
-  scan_column(plan, filter.test, "filtering " + title, filter.in_order, visit);
+  scan_column(plan, filter.test,
+              {"filtering " + title, filter.in_order, filter.test->lineage.costly_cache}, visit);
   if (bad_rows > 0)
     warn(fmt::format("filter() leaves out {} bad rows, such as this: {}", bad_rows, example));
   return bitmap;
 }
 
 bool worth_caching(const Plan& plan, const RowFilter& filter) {
-  if (filter.test->after_shuffle || plan.caches_costly_work) return true;
+  // Without a version the entry could serve only the other copies of a pickled plan.
+  if (filter.test->lineage.unversioned && !plan.replaying) return false;
+  if (filter.test->after_shuffle || filter.test->lineage.costly_cache) return true;
   const int64_t row_bytes = row_bytes_of(Executor::whole({filter.test}).inputs());
   return plan.source->manifest().remote ||
          (!plan.holds_rows && plan.rows() >= storage::kMinCachedPassBytes / (row_bytes + 1));
@@ -68,12 +70,15 @@ bool worth_caching(const Plan& plan, const RowFilter& filter) {
 
 void filter_rows(Plan& plan, const RowFilter& filter) {
   const formats::Manifest& manifest = plan.source->manifest();
-  Fingerprint hash;
-  hash.add("filter 1").add(plan.stamp).add(manifest.fingerprint).add(filter.test->signature);
-  const std::string name = hash.add(static_cast<int64_t>(filter.skip_bad_rows)).hex();
+  Fingerprint test;
+  test.add("filter 1").add(manifest.fingerprint).add(filter.test->signature);
+  test.add(static_cast<int64_t>(filter.skip_bad_rows));
+  const std::string name = Fingerprint(test).add(plan.stamp).hex();
+  const std::string place = fmt::format("{} {}", manifest.fingerprint, plan.logical.verbs.size());
   std::optional<Buffer> bitmap = plan.indexes.find(name);
+  if (!bitmap && filter.in_order) bitmap = plan.indexes.find(place);
   if (!bitmap && worth_caching(plan, filter)) {
-    bitmap = storage::cached_index(Fingerprint().add(name).add(plan.source->identity()).hex(),
+    bitmap = storage::cached_index(test.add(plan.source->identity()).hex(),
                                    "a filter of " + manifest.title,
                                    [&] { return test_rows(plan, filter); });
   }
@@ -81,6 +86,7 @@ void filter_rows(Plan& plan, const RowFilter& filter) {
   if (bitmap->size() != formats::bitmap_bytes(plan.rows()))
     fail<IoError>("a cached filter of '{}' is damaged; run `headrace cache clear`", manifest.title);
   plan.indexes.carried[name] = [bytes = *bitmap] { return bytes; };
+  if (filter.in_order) plan.ordered_filters[place] = *bitmap;
   const auto selection = formats::bitmap_selection(
       *bitmap, !filter.fingerprint.empty()
                    ? filter.fingerprint
@@ -88,6 +94,13 @@ void filter_rows(Plan& plan, const RowFilter& filter) {
   plan.add_view([selection](formats::SourcePtr source) {
     return formats::subset_source(std::move(source), selection);
   });
+  if (!plan.open_stores) return;
+  // The caches below must hold the draws that were judged, and must not fail on a row that is gone.
+  plan.open_stores = [below = plan.open_stores](std::span<const int> wanted, StoreOpener opener) {
+    opener.seed = 0;
+    opener.skip_bad_rows = true;
+    return below(wanted, opener);
+  };
 }
 
 }  // namespace headrace::dataset

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <atomic>
 #include <map>
 #include <mutex>
 #include <unordered_set>
@@ -18,6 +19,7 @@ std::vector<Value> distinct_values(const Plan& plan, const NodePtr& column) {
   require_categories("a vocabulary", field);
   std::mutex mutex;
   std::map<int, Keys> by_worker;
+  std::atomic<bool> any_bad = false;
   const auto visit = [&](const Tile& tile, const ReasonOf& reason_of) {
     std::unique_lock lock(mutex);
     Keys& own = by_worker[tile.worker];
@@ -25,10 +27,16 @@ std::vector<Value> distinct_values(const Plan& plan, const NodePtr& column) {
     const auto add = [&](int64_t row, std::string_view key) {
       if (!own.contains(key) && reason_of(row).empty()) own.emplace(key);
     };
+    for (int64_t row = 0; row < tile.ids.size() && !any_bad; ++row) {
+      if (!reason_of(row).empty()) any_bad = true;
+    }
     for_each_key(tile.columns[0], field, tile.ids.size(), add, [] {});
   };
-  scan_column(plan, column, fmt::format("reading the values of '{}'", field.name),
-              /*in_order=*/false, visit);
+  const std::string title = fmt::format("reading the values of '{}'", field.name);
+  const bool cached = column->lineage.costly_cache;
+  if (cached) scan_column(plan, column, {.title = title, .through_stores = true}, visit);
+  // A row that is bad in another cached column still counts for this one.
+  if (!cached || any_bad) scan_column(plan, column, {title}, visit);
   Keys all;
   for (auto& [worker, keys] : by_worker) all.merge(keys);
   std::vector<Value> values;

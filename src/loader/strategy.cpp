@@ -34,7 +34,8 @@ class Chooser {
       return store(pipeline);
     };
     const SplitPlan split(plan_,
-                          plan_.open(whole_.source_columns(), {skips(), order_.seed, open_store}),
+                          plan_.open(whole_.source_columns(), {skips(), order_.seed, open_store,
+                                                               dataset::row_store_is_built}),
                           skips(), order_.seed);
     const std::optional<std::string> encoded = encoded_for_hosts();
     // Only a row store may turn out not to fit, and it is never the last candidate.

@@ -74,7 +74,7 @@ def filtered(
 ) -> _native.Dataset:
     key = version_key(function, version)
     try:
-        payload = _payload(Predicate(function, seeds_rows=False))
+        payload = _payload(Predicate(function, seeds_rows=processes == 0, rechecks=processes != 0))
     except Exception:
         # Only the result has to reach other processes.
         payload, processes = b"", 0

@@ -1,26 +1,29 @@
 """Makes the cache key of a function that has a `version`.
 
 Users give many functions the version "1", and call one function with several settings. So the key
-also holds the function's name and code, and the plain values that it refers to. It must be the same
-in every program and rank, so it leaves out what a function only counts or logs with.
+also holds the function's code, and the values that it refers to. It must be the same in every program
+and rank, so it leaves out what a function only counts or logs with.
 """
 
-import dis
+import contextlib
 import functools
 import hashlib
+import inspect
 import os
-from collections.abc import Iterator, Mapping
+import pickle
+from collections.abc import Mapping
 from pathlib import PurePath
-from types import CodeType, FunctionType, MethodType
+from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from headrace.errors import ArgumentError
+from headrace.mapping._usage import Usage
 
-_MUTATORS = frozenset({"add", "append", "extend", "insert", "pop", "setdefault", "update"})
-_STORES = frozenset({"STORE_ATTR", "STORE_DEREF", "STORE_GLOBAL"})
-_MAX_DEPTH = 6
+_MAX_DEPTH = 10
+_MAX_HASHED_VALUES = 2**24
+_SCALARS = (type(None), bool, int, float, str, bytes, np.generic)
 
 
 def version_key(function: Any, version: Any) -> str | None:
@@ -28,102 +31,118 @@ def version_key(function: Any, version: Any) -> str | None:
         return None
     if not isinstance(version, str | int | float) or isinstance(version, bool):
         raise ArgumentError(f"version must be a string, such as '1', not {version!r}")
-    description = [str(version), _describe(function, None, _MAX_DEPTH)]
-    return hashlib.sha256(repr(description).encode(errors="backslashreplace")).hexdigest()
+    description = [str(version), _Describer().describe(function, None)]
+    return _digest(repr(description).encode(errors="backslashreplace"))
 
 
-class _Usage:
-    """What a function's code, with that of its inner functions, reads and writes."""
-
-    def __init__(self, function: FunctionType) -> None:
-        codes = list(_codes(function.__code__))
-        steps = [step for code in codes for step in dis.get_instructions(code)]
-        constants = [c for code in codes for c in code.co_consts if not isinstance(c, CodeType)]
-        names = {name for code in codes for name in code.co_names}
-        self.module = function.__module__
-        self.written = {step.argval for step in steps if step.opname in _STORES}
-        self.read = (names | {c for c in constants if isinstance(c, str)}) - self.written
-        self.globals = {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}
-        self.mutates = not names.isdisjoint(_MUTATORS)
-        self.code = [(code.co_code, code.co_names) for code in codes], _plain(tuple(constants))
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
 
 
-def _codes(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _codes(constant)
+class _Describer:
+    """Gives each value a form whose repr is the same in every program."""
 
+    def __init__(self) -> None:
+        self._depth = 0
+        self._seen: dict[tuple[int, int], tuple[int, Any, Any]] = {}
 
-def _plain(value: Any) -> Any:
-    """Returns a form of `value` whose repr is the same in every program, or None if it has none."""
-    if isinstance(value, str | PurePath):
-        return None if os.path.isabs(value) else str(value)
-    if isinstance(value, bool | int | float | bytes | np.generic):
-        return value
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, set | frozenset):
-        return sorted(repr(_plain(item)) for item in value)
-    if isinstance(value, dict):
-        return sorted(repr(_plain(item)) for item in value.items())
-    return None
-
-
-def _describe(value: Any, usage: _Usage | None, depth: int) -> Any:
-    """`usage` is that of the function which refers to `value`."""
-    if depth == 0:
-        return None
-    if isinstance(value, functools.partial):
-        given = [value.func, *value.args, *sorted(value.keywords.items())]
-        return [_describe(item, usage, depth - 1) for item in given]
-    if isinstance(value, MethodType) and isinstance(value.__func__, FunctionType):
-        own = _Usage(value.__func__)
-        return _describe(value.__func__, usage, depth), _attributes(value.__self__, own, depth)
-    if isinstance(value, FunctionType):
-        foreign = usage is not None and value.__module__ != usage.module
-        return value.__qualname__ if foreign else _describe_function(value, depth)
-    if isinstance(value, list | set | dict) and usage is not None and usage.mutates:
-        return None
-    if isinstance(value, list | tuple) and any(map(callable, value)):
-        return [_describe(item, usage, depth - 1) for item in value]
-    if isinstance(value, Mapping) and usage is not None and not usage.read.isdisjoint(value):
-        return _plain({key: value[key] for key in usage.read.intersection(value)})
-    if (plain := _plain(value)) is not None:
-        return plain
-    if isinstance(getattr(type(value), "__call__", None), FunctionType):  # noqa: B004
-        return _describe(value.__call__, usage, depth)
-    return getattr(value, "__qualname__", None) or _attributes(value, usage, depth)
-
-
-def _describe_function(function: FunctionType, depth: int) -> Any:
-    usage = _Usage(function)
-    values = {name: function.__globals__.get(name) for name in usage.globals}
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+    def describe(self, value: Any, usage: Usage | None, name: str = "") -> Any:
+        """`usage` is that of the function which refers to `value`, as `name`."""
+        if (
+            isinstance(value, str | PurePath)
+            and usage
+            and usage.writes_files
+            and os.path.isabs(value)
+        ):
+            return None
+        if isinstance(value, _SCALARS):
+            return value
+        key = id(value), 0 if isinstance(value, FunctionType) else id(usage)
+        if key in self._seen:
+            return "as before", self._seen[key][0]
+        if self._depth == _MAX_DEPTH:
+            return None
+        self._seen[key] = len(self._seen), value, usage  # Holding both keeps their ids in use.
+        self._depth += 1
         try:
-            values[name] = cell.cell_contents
-        except ValueError:
-            continue  # The variable has not been assigned yet.
-    values.update(function.__kwdefaults__ or {})
-    referred = [values[name] for name in sorted(values.keys() - usage.written)]
-    referred += function.__defaults__ or ()
-    return function.__qualname__, usage.code, [_describe(v, usage, depth - 1) for v in referred]
+            return self._describe_new(value, usage, name)
+        finally:
+            self._depth -= 1
+
+    def _describe_new(self, value: Any, usage: Usage | None, name: str) -> Any:
+        if isinstance(value, list | tuple):
+            return [self.describe(item, usage) for item in value]
+        if isinstance(value, set | frozenset):
+            return sorted(repr(_Describer().describe(item, usage)) for item in value)
+        if isinstance(value, Mapping):
+            keys = value.keys() & usage.texts if usage and name in usage.keyed else value
+            return [(key, self.describe(value[key], usage)) for key in sorted(keys, key=repr)]
+        if isinstance(value, functools.partial):
+            return self._function(value.func, usage, value.args, value.keywords)
+        if isinstance(value, FunctionType | MethodType):
+            return self._function(value, usage, (), {})
+        if isinstance(value, PurePath):
+            return str(value)
+        if hasattr(value, "__array__") and not isinstance(value, type):
+            with contextlib.suppress(Exception):
+                return _array(np.asarray(value)), _array(np.asarray(getattr(value, "index", 0)))
+        if isinstance(inspect.getattr_static(type(value), "__call__", None), FunctionType):
+            return self._function(value.__call__, usage, (), {})
+        if not hasattr(value, "__dict__") and not hasattr(value, "__slots__"):
+            with contextlib.suppress(Exception):
+                return _digest(pickle.dumps(value))  # Such as a date, a range or a pattern.
+        return self._attributes(value, usage)
+
+    def _function(
+        self, function: Any, usage: Usage | None, given: Any, named: Mapping[str, Any]
+    ) -> Any:
+        plain = function.__func__ if isinstance(function, MethodType) else function
+        if not isinstance(plain, FunctionType):
+            return self.describe([function, given, named], usage)
+        own = Usage(plain)
+        described = [plain.__qualname__, self.describe(given, own)]
+        described += [(name, self.describe(named[name], own, name)) for name in sorted(named)]
+        if plain is not function:
+            described.append(self._attributes(function.__self__, own))
+        if usage is not None and own.module != usage.module:
+            return described
+        values = {name: plain.__globals__.get(name) for name in own.globals}
+        for name, cell in zip(plain.__code__.co_freevars, plain.__closure__ or (), strict=True):
+            with contextlib.suppress(ValueError):  # The variable may not have been assigned yet.
+                values[name] = cell.cell_contents
+        for code in own.codes:
+            constants = [c for c in code.co_consts if not isinstance(c, CodeType)]
+            described.append((code.co_code, code.co_names, _Describer().describe(constants, None)))
+        described += [
+            self.describe(values[name], own, name) for name in sorted(values.keys() - own.written)
+        ]
+        return described, self.describe([plain.__defaults__, plain.__kwdefaults__], own)
+
+    def _attributes(self, value: Any, usage: Usage | None) -> Any:
+        """Describes the attributes that the code names. For an object that is called, such as a
+        tokenizer, it adds all public settings."""
+        title = getattr(value, "__qualname__", type(value).__qualname__)
+        if usage is None:
+            return title
+        names = set(usage.names)
+        if callable(value) and not isinstance(value, type):
+            settings = getattr(value, "__dict__", {}).items()
+            names |= {n for n, item in settings if isinstance(item, _SCALARS) and n[0] != "_"}
+        chosen = []
+        for name in sorted(names - usage.written):
+            item = inspect.getattr_static(value, name, None)
+            if isinstance(item, MemberDescriptorType) and not isinstance(value, type):
+                item = getattr(value, name, None)
+            if item is not None and (
+                isinstance(item, _SCALARS) or not isinstance(value, ModuleType)
+            ):
+                chosen.append((name, self.describe(item, usage, name)))
+        return title, chosen
 
 
-def _attributes(value: Any, usage: _Usage | None, depth: int) -> Any:
-    """Describes the attributes that the code names. For a callable object, such as a tokenizer, it
-    adds all public settings."""
-    if usage is None or isinstance(value, type(os)):
-        return None
-    chosen = {
-        name: _describe(item, usage, depth - 1)
-        for name, item in getattr(value, "__dict__", {}).items()
-        if name in usage.read
-        or (
-            callable(value)
-            and isinstance(item, str | int | float)
-            and not name.startswith("_")
-            and name not in usage.written
-        )
-    }
-    return type(value).__qualname__, sorted(chosen.items())
+def _array(array: Any) -> Any:
+    """A very large array is known by evenly spaced values."""
+    sample = array.flat[:: array.size // _MAX_HASHED_VALUES + 1]
+    if array.dtype == object:
+        return array.shape, _digest(repr([v for v in sample if isinstance(v, _SCALARS)]).encode())
+    return array.shape, array.dtype.str, _digest(sample.tobytes())

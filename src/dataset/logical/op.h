@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -58,8 +59,14 @@ struct LogicalPlan {
   std::string fingerprint;        ///< Of the reader's rows.
   std::string final_fingerprint;  ///< Of the rows after all verbs.
 
+  /// Returns the reader, and then the verbs.
+  [[nodiscard]] std::vector<OpPtr> ops() const;
+
   /// Returns the same calls, with `edit` applied to each reader in turn.
   [[nodiscard]] LogicalPlan edited(const ReaderEdit& edit) const;
 };
+
+/// Applies `edit` to each of the plans. Those that share a reader go on sharing it.
+void edit_plans(std::span<LogicalPlan> plans, const ReaderEdit& edit);
 
 }  // namespace headrace::dataset

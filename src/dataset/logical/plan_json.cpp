@@ -1,5 +1,7 @@
 #include "dataset/logical/plan_json.h"
 
+#include <map>
+
 #include "dataset/logical/op_table.h"
 
 namespace headrace::dataset {
@@ -26,22 +28,44 @@ OpPtr op_from_json(const Json& json, std::span<const OpType> types, std::string_
 
 }  // namespace
 
-Json to_json(const LogicalPlan& plan) {
-  Json verbs = Json::array();
-  for (const OpPtr& verb : plan.verbs) verbs.push_back(op_to_json(*verb, verb_types()));
-  return {{"reader", op_to_json(*plan.reader, reader_types())},
-          {"verbs", std::move(verbs)},
-          {"fingerprint", plan.fingerprint},
-          {"final_fingerprint", plan.final_fingerprint}};
+Json to_json(const std::vector<LogicalPlan>& plans) {
+  Json stored = Json::array();
+  std::map<const Op*, size_t> first_plan;
+  const auto store = [&](const OpPtr& op, std::span<const OpType> types) {
+    const auto [entry, added] = first_plan.emplace(op.get(), stored.size());
+    return added ? op_to_json(*op, types) : Json(entry->second);
+  };
+  for (const LogicalPlan& plan : plans) {
+    Json own = {{"verbs", Json::array()},
+                {"fingerprint", plan.fingerprint},
+                {"final_fingerprint", plan.final_fingerprint}};
+    own["reader"] = store(plan.reader, reader_types());
+    for (const OpPtr& verb : plan.verbs) own["verbs"].push_back(store(verb, verb_types()));
+    stored.push_back(std::move(own));
+  }
+  return stored;
 }
 
-LogicalPlan plan_from_json(const Json& json) {
-  LogicalPlan plan{.reader = op_from_json(json.at("reader"), reader_types(), "reader"),
-                   .fingerprint = json.at("fingerprint"),
-                   .final_fingerprint = json.value("final_fingerprint", "")};
-  for (const Json& verb : json.at("verbs"))
-    plan.verbs.push_back(op_from_json(verb, verb_types(), "verb"));
-  return plan;
+std::vector<LogicalPlan> plans_from_json(const Json& json) {
+  std::vector<LogicalPlan> plans;
+  const auto load = [&](const Json& op, size_t place) {
+    if (!op.is_number())
+      return place == 0 ? op_from_json(op, reader_types(), "reader")
+                        : op_from_json(op, verb_types(), "verb");
+    const auto earlier = op.get<size_t>();
+    if (earlier >= plans.size() || place > plans[earlier].verbs.size())
+      fail<DataError>("the dataset's plan is damaged: it refers to a call that it does not have");
+    return plans[earlier].ops()[place];
+  };
+  for (const Json& own : json) {
+    LogicalPlan plan{.reader = load(own.at("reader"), 0),
+                     .fingerprint = own.at("fingerprint"),
+                     .final_fingerprint = own.value("final_fingerprint", "")};
+    for (const Json& verb : own.at("verbs"))
+      plan.verbs.push_back(load(verb, plan.verbs.size() + 1));
+    plans.push_back(std::move(plan));
+  }
+  return plans;
 }
 
 Json to_json(const storage::FileList& files) {

@@ -35,10 +35,11 @@ inline constexpr bool kIsA = false;
 template <template <typename...> typename Template, typename... Arguments>
 inline constexpr bool kIsA<Template<Arguments...>, Template> = true;
 
-/// These two types have a stored form of their own.
-Json to_json(const LogicalPlan& plan);
+/// These types have stored forms of their own. In a list of plans, an op that an earlier plan has
+/// too is stored as the index of that plan.
+Json to_json(const std::vector<LogicalPlan>& plans);
 Json to_json(const storage::FileList& files);
-LogicalPlan plan_from_json(const Json& json);
+std::vector<LogicalPlan> plans_from_json(const Json& json);
 storage::FileList files_from_json(const Json& json);
 
 template <typename T>
@@ -126,8 +127,8 @@ template <typename T>
 T from_json(const Json& json) {
   if constexpr (std::is_same_v<T, Value>) {
     return value_from_json(json);
-  } else if constexpr (std::is_same_v<T, LogicalPlan>) {
-    return plan_from_json(json);
+  } else if constexpr (std::is_same_v<T, std::vector<LogicalPlan>>) {
+    return plans_from_json(json);
   } else if constexpr (std::is_same_v<T, storage::FileList>) {
     return files_from_json(json);
   } else if constexpr (std::is_same_v<T, StorageOptions>) {

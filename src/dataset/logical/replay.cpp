@@ -23,10 +23,25 @@ void require_same_rows(const Plan& plan, const std::string& fingerprint) {
 
 }  // namespace
 
+std::vector<OpPtr> LogicalPlan::ops() const {
+  std::vector<OpPtr> all = {reader};
+  all.insert(all.end(), verbs.begin(), verbs.end());
+  return all;
+}
+
+void edit_plans(std::span<LogicalPlan> plans, const ReaderEdit& edit) {
+  std::map<OpPtr, OpPtr> edited;
+  for (LogicalPlan& plan : plans) {
+    OpPtr& reader = edited[plan.reader];
+    if (!reader) reader = plan.reader->edited(edit);
+    plan.reader = reader;
+    if (edit.files) plan.fingerprint = plan.final_fingerprint = "";
+  }
+}
+
 LogicalPlan LogicalPlan::edited(const ReaderEdit& edit) const {
   LogicalPlan plan = *this;
-  plan.reader = reader->edited(edit);
-  if (edit.files) plan.fingerprint = plan.final_fingerprint = "";
+  edit_plans({&plan, 1}, edit);
   return plan;
 }
 
@@ -42,17 +57,40 @@ Dataset extend_dataset(const Dataset& dataset, const Op& verb) {
   return Dataset(std::move(plan));
 }
 
+std::vector<std::shared_ptr<const Plan>> replay(const std::vector<LogicalPlan>& plans,
+                                                const storage::Indexes& indexes) {
+  // An op belongs to one call, so plans that share it also share all ops before it.
+  std::map<const Op*, int> uses;
+  for (const LogicalPlan& logical : plans) {
+    for (const OpPtr& op : logical.ops()) ++uses[op.get()];
+  }
+  std::map<const Op*, Plan> shared;
+  std::vector<std::shared_ptr<const Plan>> opened;
+  for (const LogicalPlan& logical : plans) {
+    Plan plan{.replaying = true, .indexes = {.received = indexes.received}};
+    for (const OpPtr& op : logical.ops()) {
+      if (const auto done = shared.find(op.get()); done != shared.end()) {
+        plan = done->second;
+        continue;
+      }
+      if (op == logical.reader) {
+        apply_reader(*op, plan);
+        require_same_rows(plan, logical.fingerprint);
+      } else {
+        apply_verb(*op, plan);
+      }
+      if (uses[op.get()] > 1) shared.emplace(op.get(), plan);
+    }
+    require_same_rows(plan, logical.final_fingerprint);
+    plan.indexes.received.reset();
+    plan.replaying = false;
+    opened.push_back(std::make_shared<const Plan>(std::move(plan)));
+  }
+  return opened;
+}
+
 Dataset replay(const LogicalPlan& logical, const storage::Indexes& indexes) {
-  auto plan = std::make_shared<Plan>();
-  plan->indexes.received = indexes.received;
-  plan->replaying = true;
-  apply_reader(*logical.reader, *plan);
-  require_same_rows(*plan, logical.fingerprint);
-  for (const OpPtr& verb : logical.verbs) apply_verb(*verb, *plan);
-  require_same_rows(*plan, logical.final_fingerprint);
-  plan->indexes.received.reset();
-  plan->replaying = false;
-  return Dataset(std::move(plan));
+  return Dataset(replay(std::vector{logical}, indexes).front());
 }
 
 }  // namespace headrace::dataset

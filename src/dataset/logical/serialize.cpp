@@ -37,13 +37,15 @@ storage::Indexes indexes_from_json(const Json& json) {
 
 std::pair<LogicalPlan, storage::Indexes> decode_plan(std::string_view bytes) {
   try {
-    const Json json = Json::from_cbor(bytes);
+    Json json = Json::from_cbor(bytes);
     if (const int version = json.at("version"); version != kPlanVersion) {
       fail<DataError>(
           "the dataset's plan has format version {}, and this Headrace reads version {}; {}",
           version, kPlanVersion, version > kPlanVersion ? "upgrade Headrace" : "it is damaged");
     }
-    return {plan_from_json(json.at("recipe")),
+    Json plans = Json::array();
+    plans.push_back(std::move(json.at("recipe")));
+    return {plans_from_json(plans).front(),
             indexes_from_json(json.contains("indexes") ? json.at("indexes") : Json::array())};
   } catch (const Json::exception& error) {
     fail<DataError>("the dataset's plan is damaged: {}", error.what());
@@ -52,7 +54,7 @@ std::pair<LogicalPlan, storage::Indexes> decode_plan(std::string_view bytes) {
 
 std::string encode_with(const LogicalPlan& logical, const storage::Indexes& indexes) {
   return to_cbor({{"version", kPlanVersion},
-                  {"recipe", to_json(logical)},
+                  {"recipe", std::move(to_json(std::vector{logical}).front())},
                   {"indexes", indexes_to_json(indexes)}});
 }
 

@@ -137,6 +137,7 @@ std::vector<NodePtr> Map::nodes_over(const std::vector<NodePtr>& inputs, int64_t
     nodes.push_back(
         derive({.field = field,
                 .cell_bytes = same != inputs.end() ? (*same)->cell_bytes : growth * input_bytes,
+                .lineage = {.mapped = true, .unversioned = !options.version},
                 .transform = call,
                 .inputs = inputs,
                 .output = nodes.size(),

@@ -1,3 +1,4 @@
+#include "core/fingerprint.h"
 #include "dataset/logical/define_op.h"
 #include "formats/memory/array_source.h"
 
@@ -9,6 +10,9 @@ struct FromArrays {
 
   /// For each array that is left out of `values`, where a process of this host can map it from.
   std::vector<std::optional<storage::FileRegion>> regions;
+
+  std::string
+      stamp;  ///< A random name for these arrays, whose fingerprint covers only their types.
 
   void apply_edit(const ReaderEdit& edit) {
     if (!edit.region) return;
@@ -23,10 +27,12 @@ struct FromArrays {
     }
     regions.clear();
     plan.set_source(formats::array_source(schema, values));
+    if (stamp.empty()) stamp = random_fingerprint();
+    plan.stamp = stamp;
     plan.holds_rows = true;
   }
 };
-HEADRACE_FIELDS(FromArrays, schema, values, regions)
+HEADRACE_FIELDS(FromArrays, schema, values, regions, stamp)
 HEADRACE_OP(FromArrays)
 
 }  // namespace headrace::dataset

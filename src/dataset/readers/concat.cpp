@@ -37,7 +37,7 @@ void add_part(Plan& plan, const Plan& part) {
   plan.maps = std::max(plan.maps, part.maps);
   plan.categories += part.categories;
   plan.stamp = Fingerprint().add(plan.stamp).add(part.stamp).hex();
-  plan.caches_costly_work |= part.caches_costly_work;
+  plan.ordered_filters.insert(part.ordered_filters.begin(), part.ordered_filters.end());
   plan.holds_rows |= part.holds_rows;
   plan.indexes.carried.insert(part.indexes.carried.begin(), part.indexes.carried.end());
 }
@@ -49,14 +49,13 @@ struct Concat {
   Transient<std::vector<std::shared_ptr<const Plan>>> opened;
 
   void apply_edit(const ReaderEdit& edit) {
-    for (LogicalPlan& part : parts) part = part.edited(edit);
+    edit_plans(parts, edit);
     opened.value.clear();
   }
 
   void apply(Plan& plan) {
     std::vector<std::shared_ptr<const Plan>>& plans = opened.value;
-    for (size_t i = plans.size(); i < parts.size(); ++i)
-      plans.push_back(replay(parts[i], plan.indexes).plan());
+    if (plans.empty()) plans = replay(parts, plan.indexes);
     if (plans.empty()) fail<ArgumentError>("concat needs at least one dataset");
     parts.clear();
     std::set<std::vector<std::string>> classes;
@@ -66,7 +65,8 @@ struct Concat {
       if (!part->classes.empty()) classes.insert(part->classes);
     }
     if (classes.size() == 1) plan.classes = *classes.begin();
-    const auto columns = std::make_shared<const ConcatColumns>(concat_columns(plans));
+    const auto columns =
+        std::make_shared<const ConcatColumns>(concat_columns(plans, /*warns=*/!plan.replaying));
     plan.source = join_sources(plans, *columns, {}, nullptr);
     for (NodePtr node : columns->joined) {
       if (!node->transform) {

@@ -25,12 +25,14 @@ struct ReadImages {
               : formats::find_images(root, options.classes, options.storage);
     files = found.files;
     plan.classes = options.classes = found.classes;
-    plan.set_source(formats::open_images(root, found, options.storage));
+    const auto [source, stamp] = formats::open_images(root, found, options.storage);
+    plan.set_source(source);
+    plan.stamp = stamp;
     if (found.classes.empty()) return;
     auto label = std::make_shared<Node>(*plan.columns.at(1));
-    plan.categories = label->categories = Fingerprint().add(to_cbor(found.classes)).hex();
+    plan.categories = label->lineage.categories = Fingerprint().add(to_cbor(found.classes)).hex();
     // A filter by label must not be taken for one under other classes.
-    label->signature += label->categories;
+    label->signature += label->lineage.categories;
     plan.columns.at(1) = std::move(label);
   }
 };

@@ -130,6 +130,15 @@ int64_t store_bytes(const ScanPipeline& pipeline) {
   return pipeline.bytes_of(rows) + (pipeline.layout.ragged() ? rows * kPlaceBytes : 0);
 }
 
+bool row_store_is_built(const ScanPipeline& pipeline) {
+  const std::string& key = pipeline.key();
+  try {
+    return storage::HostCache().open(key).has_value();
+  } catch (const Error&) {
+    return false;  // Building the store reports what is wrong with the cache.
+  }
+}
+
 RowStore open_row_store(const ScanPipeline& pipeline, const Resources& limits,
                         StageMetrics& metrics) {
   storage::CacheEntry entry = find_or_build(pipeline, limits, metrics);

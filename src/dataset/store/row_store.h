@@ -20,6 +20,8 @@ struct RowStore {
 /// The size of the store for `pipeline`; an estimate if its records are ragged.
 int64_t store_bytes(const ScanPipeline& pipeline);
 
+bool row_store_is_built(const ScanPipeline& pipeline);
+
 /// Finds the packed records of `pipeline` in the host cache, or builds them there. If the cache has
 /// no room it warns and builds them in this process's memory, or throws NoSpaceError.
 RowStore open_row_store(const ScanPipeline& pipeline, const Resources& limits,

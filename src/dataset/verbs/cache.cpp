@@ -14,7 +14,6 @@ void add_cache(Plan& plan) {
   stored.insert(stored.end(), plan.hidden.begin(), plan.hidden.end());
   const auto below = std::make_shared<const Plan>(plan);
   plan.source = plan_source(plan.source, stored);
-  plan.caches_costly_work |= std::ranges::any_of(stored, &Node::after_shuffle);
   plan.open_stores = [below, stored, computed = plan.source](std::span<const int> wanted,
                                                              const StoreOpener& opener) {
     // The order is fixed, so that loaders which want the same columns share a store.
@@ -26,18 +25,27 @@ void add_cache(Plan& plan) {
     // Without a random column the store serves every seed, so it must not depend on one.
     const uint64_t seed = std::ranges::any_of(nodes, &Node::random) ? opener.seed : 0;
     const Executor executor = Executor::whole(std::move(nodes));
-    const ScanPipeline pipeline = make_pipeline(below->open(executor.source_columns(), opener),
-                                                executor, opener.skip_bad_rows, seed);
+    const formats::SourcePtr input = below->open(executor.source_columns(), opener);
+    const ScanPipeline pipeline = make_pipeline(input, executor, opener.skip_bad_rows, seed);
+    // A store with the reasons of bad rows and one without bad rows give the same, so either
+    // serves.
+    if (opener.is_built && !opener.is_built(pipeline)) {
+      const ScanPipeline other = make_pipeline(input, executor, !opener.skip_bad_rows, seed);
+      if (other.signature != pipeline.signature && opener.is_built(other))
+        return stored_columns(opener.open(other), *computed, columns);
+    }
     return stored_columns(opener.open(pipeline), *computed, columns);
   };
   int index = 0;
   for (auto* nodes : {&plan.columns, &plan.hidden}) {
     for (NodePtr& node : *nodes) {
+      Lineage lineage = node->lineage;
+      lineage.costly_cache |= node->after_shuffle;
       node = std::make_shared<Node>(Node{.field = node->field,
                                          .cell_bytes = node->cell_bytes,
                                          .signature = node->signature,
                                          .vocabulary = node->vocabulary,
-                                         .categories = node->categories,
+                                         .lineage = std::move(lineage),
                                          .source_column = index++});
     }
   }

@@ -38,7 +38,7 @@ NodePtr lookup_node(const NodePtr& input, std::shared_ptr<const std::vector<Valu
   }
   Node node = indices_node(input, std::move(table));
   node.vocabulary = std::move(vocabulary);
-  node.categories = words.hex();
+  node.lineage.categories = words.hex();
   return derive(std::move(node),
                 fmt::format("lookup {} {}", words.hex(), unknown ? fmt::to_string(*unknown) : ""));
 }
@@ -55,7 +55,7 @@ struct Lookup {
     const NodePtr input = plan.column(column);
     const NodePtr indices = lookup_node(input, vocabulary, unknown);
     plan.replace(input, indices);
-    plan.categories += indices->categories;
+    plan.categories += indices->lineage.categories;
   }
 };
 HEADRACE_FIELDS(Lookup, column, vocabulary, unknown)

@@ -1,19 +1,16 @@
-#include <random>
-
+#include "dataset/verbs/map.h"
 #include "core/fail.h"
 #include "core/fingerprint.h"
 #include "dataset/logical/define_op.h"
 #include "dataset/map/call.h"
-#include "dataset/verbs/map.h"
 
 namespace headrace::dataset {
 
 namespace {
 
 std::string token_for(const MapOptions& options) {
-  if (options.version) return Fingerprint().add("version").add(*options.version).hex();
-  std::random_device device;
-  return Fingerprint().add(device()).add(device()).add(device()).add(device()).hex();
+  return options.version ? Fingerprint().add("version").add(*options.version).hex()
+                         : random_fingerprint();
 }
 
 }  // namespace

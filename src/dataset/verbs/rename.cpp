@@ -11,22 +11,26 @@ struct Rename {
   std::vector<std::string> new_names;
 
   void apply(Plan& plan) const {
-    // All columns are found first, so that two can swap their names.
-    std::map<NodePtr, std::string> names;
+    std::map<std::string_view, std::string> wanted;
     for (size_t i = 0; i < old_names.size(); ++i) {
       if (new_names.at(i).empty())
         fail<ArgumentError>("rename gives '{}' an empty name", old_names[i]);
-      for (const NodePtr& node : plan.named({old_names[i]})) {
-        // A struct's field keeps the part of its name that follows the struct's.
-        if (!names.emplace(node, new_names[i] + node->field.name.substr(old_names[i].size()))
-                 .second)
-          fail<ArgumentError>("rename names '{}' twice", node->field.name);
-      }
+      wanted[old_names[i]] = new_names[i];
     }
-    for (const auto& [node, name] : names) {
-      auto renamed = std::make_shared<Node>(*node);
-      renamed->field.name = name;
-      plan.replace(node, renamed);
+    // All columns are found first, so that two can swap their names.
+    std::map<NodePtr, NodePtr> renamed;
+    for (const NodePtr& node : plan.named(old_names)) {
+      // A struct's field keeps the part of its name that follows the struct's.
+      std::string_view given = node->field.name;
+      while (!wanted.contains(given)) given = given.substr(0, given.rfind('.'));
+      auto copy = std::make_shared<Node>(*node);
+      copy->field.name = wanted[given] + node->field.name.substr(given.size());
+      renamed[node] = std::move(copy);
+    }
+    for (auto* nodes : {&plan.columns, &plan.hidden}) {
+      for (NodePtr& node : *nodes) {
+        if (renamed.contains(node)) node = renamed[node];
+      }
     }
     std::set<std::string_view> seen;
     for (const NodePtr& node : plan.columns) {

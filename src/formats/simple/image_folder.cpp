@@ -39,10 +39,10 @@ struct LabelledFolder {
 
 class ImageFolderSource : public Source {
  public:
-  ImageFolderSource(storage::FileTree files, std::vector<int64_t> labels)
+  ImageFolderSource(storage::FileTree files, std::vector<int64_t> labels,
+                    storage::FileTree::Survey survey)
       : files_(std::move(files)), labels_(std::move(labels)) {
     const int64_t rows = files_.size();
-    storage::FileTree::Survey survey = files_.survey();
     manifest_.row_bytes = survey.mean_bytes;
     manifest_.schema = {{.name = "image", .kind = Kind::kBytes}};
     manifest_.cell_bytes = {manifest_.row_bytes};
@@ -207,8 +207,8 @@ ImageFolder find_images(const std::string& root, const std::vector<std::string>&
   return {std::move(files), names};
 }
 
-SourcePtr open_images(const std::string& root, const ImageFolder& found,
-                      const StorageOptions& storage) {
+OpenImages open_images(const std::string& root, const ImageFolder& found,
+                       const StorageOptions& storage) {
   const auto system = storage::file_system_for(root, storage);
   if (!system->remote() && !system->stat(root)) fail<NotFoundError>("'{}' does not exist", root);
   const Labels numbers = number_classes(found.classes);
@@ -220,8 +220,10 @@ SourcePtr open_images(const std::string& root, const ImageFolder& found,
   }
   if (!numbers.empty() && labels.size() != found.files->folders.size())
     fail<DataError>("the dataset's plan is damaged: it lists images that are in no class");
-  return std::make_shared<ImageFolderSource>(storage::FileTree(system, found.files),
-                                             std::move(labels));
+  storage::FileTree files(system, found.files);
+  const storage::FileTree::Survey survey = files.survey();
+  return {std::make_shared<ImageFolderSource>(std::move(files), std::move(labels), survey),
+          survey.stamp};
 }
 
 }  // namespace headrace::formats

@@ -19,9 +19,14 @@ struct ImageFolder {
 ImageFolder find_images(const std::string& root, const std::vector<std::string>& classes,
                         const StorageOptions& storage);
 
+struct OpenImages {
+  SourcePtr source;
+  std::string stamp;  ///< See `FileTree::Survey`.
+};
+
 /// The columns are "image", with the file's bytes, and "label", with the index of its top folder
 /// among the classes. Without classes there is no label. Each file is a block.
-SourcePtr open_images(const std::string& root, const ImageFolder& found,
-                      const StorageOptions& storage);
+OpenImages open_images(const std::string& root, const ImageFolder& found,
+                       const StorageOptions& storage);
 
 }  // namespace headrace::formats

@@ -29,6 +29,9 @@ class HostCache {
   [[nodiscard]] CacheEntry open_or_build(const std::string& key, const std::string& description,
                                          const BuildEntry& build) const;
 
+  /// Returns nothing if the entry is missing.
+  [[nodiscard]] std::optional<CacheEntry> open(const std::string& key) const;
+
   /// Returns the path of the `FileLock` called `name`. The name must start with a key.
   [[nodiscard]] std::string lock_path(const std::string& name) const;
 
@@ -43,7 +46,6 @@ class HostCache {
 
  private:
   [[nodiscard]] std::string entry_path(const std::string& key) const;
-  [[nodiscard]] std::optional<CacheEntry> open(const std::string& key) const;
   void make_room(const FileLock& lock, const std::string& key, int64_t bytes) const;
 
   std::string folder_;

@@ -83,23 +83,25 @@ FileSet pin_files(FileListPtr& pinned, const StorageOptions& options,
   return found;
 }
 
-FileListPtr restrict_files(const FileList& current, const FileList& earlier) {
+FileListPtr restrict_files(const FileList& current, const FileList& earlier,
+                           std::set<std::string>& others) {
   const std::string earlier_root = earlier.root();
   std::unordered_set<std::string> names;
   earlier.for_each([&](const std::string& path, std::optional<FileStamp> /*stamp*/) {
     names.insert(path.substr(earlier_root.size()));
   });
-  const auto files_below = [&](const std::string& root) {
-    auto list = std::make_shared<FileList>();
-    current.for_each([&](const std::string& path, std::optional<FileStamp> stamp) {
-      if (path.starts_with(root) && names.contains(path.substr(root.size())))
-        list->add(path, stamp);
-    });
-    return list->size() == std::ssize(names) ? list : nullptr;
-  };
   const std::string current_root = current.root();
   // If the earlier folder is still in use, a file that it lacks is gone, and has not moved.
-  return files_below(earlier_root.starts_with(current_root) ? earlier_root : current_root);
+  const std::string& root = earlier_root.starts_with(current_root) ? earlier_root : current_root;
+  auto list = std::make_shared<FileList>();
+  current.for_each([&](const std::string& path, std::optional<FileStamp> stamp) {
+    if (path.starts_with(root) && names.contains(path.substr(root.size()))) {
+      list->add(path, stamp);
+    } else {
+      others.insert(path);
+    }
+  });
+  return list->size() == earlier.size() ? list : nullptr;
 }
 
 }  // namespace headrace::storage

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -39,7 +40,9 @@ FileSet pin_files(FileListPtr& pinned, const StorageOptions& options,
                   const std::function<FileSet()>& find);
 
 /// Returns the files of `current` that `earlier` lists too, or null if any of those is missing. The
-/// earlier files may have moved together to another folder.
-FileListPtr restrict_files(const FileList& current, const FileList& earlier);
+/// earlier files may have moved together to another folder. The paths that are left out are added
+/// to `others`.
+FileListPtr restrict_files(const FileList& current, const FileList& earlier,
+                           std::set<std::string>& others);
 
 }  // namespace headrace::storage

@@ -70,7 +70,10 @@ FileTree::Survey FileTree::survey() const {
       next_sized_file = spaced_file(++sized, count);
     }
   }
-  return {std::move(hash), divide_up(bytes, count)};
+  Fingerprint times;
+  times.add(root_);
+  for (const FileStamp& stamp : stamps) times.add(stamp.modified_ns);
+  return {std::move(hash), divide_up(bytes, count), times.hex()};
 }
 
 std::string FileTree::identity() const {

@@ -30,6 +30,7 @@ class FileTree {
   struct Survey {
     Fingerprint fingerprint;
     int64_t mean_bytes = 0;
+    std::string stamp;  ///< A hash of the folder and of those files' times. Cursors do not use it.
   };
   [[nodiscard]] Survey survey() const;
 

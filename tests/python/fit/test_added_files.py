@@ -1,6 +1,8 @@
 """A run keeps to the files that it began with."""
 
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +22,9 @@ def add(folder, first, word="a"):
 
 def loader_of(folder):
     rows = hr.concat([hr.read_parquet(folder), hr.read_parquet(folder).limit(0)])
-    rows = rows.filter(lambda row: row["n"] % 4 != 0, processes=0).lookup("word")
+    seen = set()
+    rows = rows.filter(lambda row: row["n"] not in seen and not seen.add(row["n"]), processes=0)
+    rows = rows.filter([("n", "not in", range(0, 99, 4))]).lookup("word")
     return hr.Loader(rows.split([0.5, 0.5])[0], global_batch_size=2, shuffle=True)
 
 
@@ -54,7 +58,7 @@ def begun(tmp_path):
 
 
 @pytest.mark.parametrize("folder", ["data", "moved"])
-def test_the_same_command_resumes_after_files_were_added(begun, tmp_path, folder, capfd):
+def test_the_same_command_resumes_after_files_were_added(begun, tmp_path, folder):
     shutil.move(tmp_path / "data", tmp_path / folder)
     add(tmp_path / folder, 0)
     first, second = begun(folder=folder)
@@ -94,3 +98,22 @@ def test_a_worker_that_is_replaced_after_a_file_was_added_keeps_to_the_runs(
     result = hr.fit(train, config={"epochs": 3, "at": at}, data=data, workers=2)
     assert result.status["failures"] == 1
     assert summary(result) == summary(result)[:1] * 3
+
+
+def test_it_says_how_many_files_it_ignores(tmp_path):
+    program = """
+import sys, torch, headrace as hr
+def train(ctx):
+    ctx.attach(model=torch.nn.Linear(1, 1))
+    for _ in ctx.epochs(int(sys.argv[1])):
+        ctx.report(rows=sum(batch.rows for batch in ctx.data["train"]))
+folds = hr.read_parquet("data").filter(lambda row: row["n"] != 9).split(4)
+print(hr.fit(train, data=hr.Loader(hr.concat(folds), batch_size=4), storage="run").metrics["rows"])
+"""
+    for epochs, firsts in ("1", [8]), ("2", [0, 16]):
+        for first in firsts:
+            add(tmp_path / "data", first)
+        command = [sys.executable, "-c", program, epochs]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+        assert done.stdout == "7\n"
+    assert "ignores 2 new files" in done.stderr

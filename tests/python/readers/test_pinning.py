@@ -119,3 +119,16 @@ def test_a_memory_map_reaches_this_hosts_workers_without_its_content(tmp_path, m
     assert len(pickle.dumps(dataset)) > mapped.nbytes
     (tmp_path / "x y.npy").unlink()
     np.testing.assert_array_equal(read_all(pickle.loads(stored), 50_000)["n"], [*mapped, 0, 1])
+
+
+def test_images_that_are_written_again_in_the_same_size_are_filtered_again(tmp_path):
+    def write(contents, time):
+        for name, content in zip("ab", contents, strict=True):
+            (tmp_path / f"{name}.png").write_bytes(content)
+            os.utime(tmp_path / f"{name}.png", (time, time))
+
+    write([b"0", b"1"], 1)
+    stored = pickle.dumps(hr.read_images(tmp_path).filter([("image", "==", b"1")]))
+    write([b"1", b"0"], 2)
+    with pytest.raises(hr.DataError, match="have changed"):
+        pickle.loads(stored)

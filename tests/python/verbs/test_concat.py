@@ -171,3 +171,25 @@ def test_labels_of_other_classes_or_vocabularies_are_refused(photos, photo_folde
 def test_parts_that_do_not_go_together_are_refused(parts, message):
     with pytest.raises(hr.ArgumentError, match=message):
         hr.concat(parts())
+
+
+def test_labels_of_other_classes_that_a_map_passes_on_give_a_warning(photo_folder):
+    parts = [
+        hr.read_images(photo_folder, classes=order)
+        for order in (["ant", "bee", "cat"], ["cat", "bee", "ant"])
+    ]
+    with pytest.warns(UserWarning, match="Unless your maps have renumbered it"):
+        hr.concat([part.map(dict, processes=0) for part in parts])
+
+
+def test_filters_of_arrays_of_one_shape_are_pickled_apart():
+    both = hr.concat([numbers(n, n + 4).filter([("n", "in", [1, 4, 5])]) for n in (0, 4)])
+    assert read_all(pickle.loads(pickle.dumps(both)))["n"].tolist() == [1, 4, 5]
+
+
+def test_a_pickle_of_folds_holds_their_rows_once():
+    whole = numbers(0, 10_000)
+    folds = hr.concat(whole.cast("n", "int32").split(10)[1:])
+    twice = pickle.dumps(pickle.loads(pickle.dumps(folds)))
+    assert len(twice) < 1.1 * len(pickle.dumps(whole))
+    np.testing.assert_equal(read_all(pickle.loads(twice), 1000), read_all(folds, 1000))

@@ -1,8 +1,10 @@
 """filter, by conditions and by a function."""
 
+import os
 import pickle
 import random
 import threading
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -157,3 +159,46 @@ def test_image_folders_are_filtered_by_their_own_classes(photos, photo_folder):
 def test_a_wrong_test_is_refused(table, test, message):
     with pytest.raises(hr.ArgumentError, match=message):
         table.filter(test)
+
+
+def test_state_that_shows_only_in_later_rows_is_refused(table):
+    seen = set()
+
+    def late_and_new(row):
+        return row["id"] > 50 and row["id"] % 2 not in seen and not seen.add(row["id"] % 2)
+
+    with pytest.raises(hr.DataError, match="pass processes=0"):
+        table.filter(late_and_new)
+
+
+def test_a_cache_below_a_filter_holds_the_judged_draws_and_is_built_once(table):
+    calls = []
+
+    def draw(row):
+        calls.append(row["id"])
+        if row["id"] == 60:
+            raise ValueError("unlucky")
+        return {"y": random.random()}
+
+    with pytest.warns(UserWarning, match="freezes|leaves out 1 bad rows"):
+        high = table.map(draw, processes=0).cache().filter([("y", ">", 0.5)], on_error="skip")
+    assert min(kept(high, "y", seed=1, shuffle=True)) > 0.5
+    assert calls.count(50) == 1
+
+
+def test_nulls_that_a_filter_removes_do_not_fail_a_cache_below_it():
+    dataset = hr.from_arrow(pa.table({"id": [0, None, 2]})).cache()
+    assert kept(dataset.filter([("id", ">=", 0)])) == [0, 2]
+
+
+@pytest.mark.parametrize("mapped", [False, True])
+def test_a_vocabulary_counts_rows_that_are_bad_in_another_cached_column(photos, mapped):
+    dataset = hr.concat([photos, hr.from_arrow(pa.table({"image": [b"no image"], "label": [7]}))])
+    if mapped:
+        dataset = dataset.map(dict, version="1", processes=0)
+    assert dataset.decode_image("image").cache().vocabulary("label") == [0, 1, 2, 7]
+
+
+def test_a_function_without_a_version_leaves_nothing_in_the_host_cache(table):
+    table.filter(bool, processes=0)
+    assert not list(Path(os.environ["HEADRACE_CACHE_DIR"]).iterdir())

@@ -100,3 +100,15 @@ def test_a_renamed_image_keeps_its_draws_and_its_name_in_every_output(photos):
 def test_a_wrong_rename_is_refused(table, names, message):
     with pytest.raises(hr.ArgumentError, match=message):
         table.rename(names)
+
+
+def test_iterating_gives_every_row_before_a_bad_one(table):
+    rows = []
+    with pytest.raises(hr.DataError, match="ZeroDivisionError"):
+        rows.extend(table.map(lambda row: {"n": 1 / (int(row["id"]) - 25)}, processes=0))
+    assert len(rows) == 25
+
+
+def test_numpy_takes_a_dataset_as_one_object(table):
+    parts = [table, table.limit(3)]
+    assert np.random.default_rng(0).choice(parts) in parts

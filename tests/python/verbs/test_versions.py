@@ -2,9 +2,11 @@
 
 import argparse
 import functools
+import re
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from passes import read_all
@@ -89,6 +91,42 @@ def by_dict(factor):
     return lambda row: scale(row, config["factor"])
 
 
+def by_list(factor):
+    factors = [factor]
+
+    def function(row):
+        made = []
+        made.append(row["id"] * factors[0])
+        return {"n": made[0]}
+
+    return function
+
+
+def by_array(factor):
+    factors = np.full(ROWS, factor)
+    return lambda row: scale(row, factors[row["id"]])
+
+
+def by_pattern(factor):
+    pattern = re.compile("a" * factor)
+    return lambda row: scale(row, pattern.match("aaaa").end())
+
+
+def by_class(factor):
+    settings = type("Settings", (), {"factor": factor})
+    return lambda row: scale(row, settings.factor)
+
+
+def by_path(factor):
+    prefix = "/" + "a" * factor
+    return lambda row: scale(row, len(prefix) - 1)
+
+
+def by_vocabulary(factor):
+    words = {"id": 0, "other": factor}
+    return lambda row: {"n": row["id"] * max(words.values())}
+
+
 def by_code(factor):
     return {2: lambda row: {"n": row["id"] * 2}, 3: lambda row: {"n": row["id"] * 3}}[factor]
 
@@ -97,6 +135,12 @@ def by_code(factor):
     "make",
     [
         Scale,
+        by_list,
+        by_array,
+        by_pattern,
+        by_class,
+        by_path,
+        by_vocabulary,
         by_closure,
         by_namespace,
         by_dict,
@@ -117,3 +161,21 @@ def test_a_function_of_renamed_columns_shares_no_cache(table):
     for names, last in ({}, ROWS - 1), ({"id": "half", "half": "id"}, (ROWS - 1) / 2):
         cached = table.rename(names).map_batches(first, version="1", processes=0).cache()
         assert read_all(cached)["n"][-1] == last
+
+
+def test_counters_and_unused_settings_do_not_change_the_key(table):
+    seen, count = [], [0]
+
+    def tokens(rate):
+        config = {"factor": 2, "rate": rate}
+
+        def function(row):
+            seen.append(row["id"])
+            count[0] += 1
+            return scale(row, config["factor"])
+
+        return table.map(function, version="1", processes=0).cache()
+
+    for rate in 0.1, 0.2:
+        read_all(tokens(rate))
+    assert seen.count(50) == 1
