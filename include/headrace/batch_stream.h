@@ -10,10 +10,11 @@
 namespace headrace {
 
 /// Lets a `Context` drive a loader. Make it once in a worker, and use it in every attempt.
-inline std::shared_ptr<BatchStream> batches_of(Loader loader) {
+inline std::shared_ptr<BatchStream> batches_of(Loader loader, bool same_in_all_trials = false) {
   class Stream : public BatchStream {
    public:
-    explicit Stream(Loader loader) : loader_(std::move(loader)), first_(loader_.next_start()) {
+    Stream(Loader loader, bool same)
+        : loader_(std::move(loader)), first_(loader_.next_start()), same_(same) {
       loader_.move_to_rank(0, 1, 1);
       rank_rows_ = loader_.global_batch_size() / loader_.world_size();
     }
@@ -34,8 +35,13 @@ inline std::shared_ptr<BatchStream> batches_of(Loader loader) {
     [[nodiscard]] std::string record_files() const override { return loader_.record_files(); }
     [[nodiscard]] std::string categories() const override { return loader_.categories(); }
     int64_t restrict_files(std::string_view record) override {
-      return loader_.restrict_files(record);
+      const int64_t ignored = loader_.restrict_files(record);
+      const int64_t epoch = first_.epoch;
+      first_ = loader_.next_start();
+      first_.epoch = epoch;
+      return ignored;
     }
+    [[nodiscard]] bool same_in_all_trials() const override { return same_; }
     std::optional<Batch> next() override { return pass_.value().next(); }
     [[nodiscard]] Cursor cursor() const override { return loader_.state(); }
     [[nodiscard]] std::pair<TimeUse, std::string> account() const override {
@@ -46,10 +52,11 @@ inline std::shared_ptr<BatchStream> batches_of(Loader loader) {
    private:
     Loader loader_;
     Cursor first_;
+    bool same_;
     int64_t rank_rows_ = 0;
     std::optional<Loader::Pass> pass_;
   };
-  return std::make_shared<Stream>(std::move(loader));
+  return std::make_shared<Stream>(std::move(loader), same_in_all_trials);
 }
 
 }  // namespace headrace

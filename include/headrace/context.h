@@ -46,6 +46,9 @@ class BatchStream {
   [[nodiscard]] virtual std::string categories() const { return {}; }
   virtual int64_t restrict_files(std::string_view /*record*/) { return 0; }
 
+  /// Whether this is a trial's loader, and every trial of the search is given the same dataset.
+  [[nodiscard]] virtual bool same_in_all_trials() const { return false; }
+
   /// Returns where the loader's time has gone, and advice if it is the bottleneck.
   [[nodiscard]] virtual std::pair<TimeUse, std::string> account() const { return {}; }
 };

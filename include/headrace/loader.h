@@ -120,7 +120,7 @@ class Loader {
   /// Lists the files that the dataset reads, in a stored format. It is empty if there are none.
   [[nodiscard]] std::string record_files() const;
 
-  /// Stands for the dataset's classes and vocabularies, as hexadecimal digits.
+  /// Stands for the dataset's classes, vocabularies and versioned maps, as hexadecimal digits.
   [[nodiscard]] std::string categories() const;
 
   /// Starts afresh on only those of the dataset's files that are in `record`, and returns how many

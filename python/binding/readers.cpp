@@ -35,7 +35,9 @@ void bind_readers(nb::module_& module) {
     return long_call(
         [&, encoded = encode_arguments(arguments)] { return call_reader(reader, encoded); });
   });
-  module.def("concat", &concat);
+  module.def("concat", [](const std::vector<Dataset>& parts) {
+    return long_call([&] { return concat(parts); });
+  });
   bind_memory(module);
   module.def("close_s3", &close_s3, nb::call_guard<nb::gil_scoped_release>());
   module.def("s3_is_inherited", &s3_is_inherited);

@@ -65,7 +65,8 @@ class PythonTrainable : public Trainable {
 };
 
 struct StreamHandle {
-  explicit StreamHandle(const Loader& loader) : stream(batches_of(loader)) {}
+  StreamHandle(const Loader& loader, bool same_in_all_trials)
+      : stream(batches_of(loader, same_in_all_trials)) {}
   std::shared_ptr<BatchStream> stream;
 };
 
@@ -235,7 +236,7 @@ void bind_context(nb::module_& module) {
 
 void bind_worker(nb::module_& module) {
   nb::class_<PythonTrainable>(module, "Trainable").def(nb::init<nb::object, nb::object>());
-  nb::class_<StreamHandle>(module, "BatchStream").def(nb::init<const Loader&>());
+  nb::class_<StreamHandle>(module, "BatchStream").def(nb::init<const Loader&, bool>());
   bind_context(module);
   nb::class_<GroupStore> store(module, "GroupStore");
   bind_store_calls(store);

@@ -51,7 +51,8 @@ class Dataset:
     def __getitem__(self, index: SupportsIndex | slice) -> dict[str, Any]:
         """Reads one row as a dict, or a slice as a batch. A null is None.
 
-        Random steps draw as in epoch 0 under seed 0. To read many rows, a `Loader` is far quicker.
+        It computes the rows anew, past any cache, and draws as in epoch 0 under seed 0. To read
+        many rows, a `Loader` is far quicker.
         """
         plan = _rows.for_numpy(self._plan)
         if isinstance(index, slice):
@@ -92,7 +93,8 @@ class Dataset:
     def head(self, rows: int = 5) -> Batch:
         """Reads the first rows as one batch. It passes over bad rows, with a warning.
 
-        A column that has nulls comes as a list, with None for each.
+        Lists come as `Ragged`, whose `to_list()` gives the rows. A column that has nulls comes as
+        a list of the rows, with None for each null.
         """
         return Batch._of(_rows.for_numpy(self._plan).first_rows(arguments.whole("rows", rows)))
 
@@ -134,7 +136,8 @@ class Dataset:
     ) -> "Dataset":
         """Keeps the rows that pass, in their order and with new ids. It tests every row now.
 
-        After a random step it judges the values of epoch 0 under seed 0.
+        After a random step it judges the values of epoch 0 under seed 0. A map before it runs for
+        the filter and again for the loader, unless a `cache()` stands between map and filter.
 
         Args:
             test: Conditions as for `read_parquet`, such as `[("fold", "!=", 0)]`, or a function of
@@ -270,7 +273,8 @@ class Dataset:
         """Replaces each row, a dict, by the dict that `function` returns, in each epoch anew.
 
         The generators of Python, NumPy and torch are seeded for each row and epoch. The function
-        runs on the first rows now, to show its columns.
+        runs on the first rows now, to show its columns. It neither gets nor returns a null, so
+        `fill_null` or `filter` comes first.
 
         Args:
             processes: By default one for each of the loader's threads. With 0 it runs on a thread

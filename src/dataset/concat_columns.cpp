@@ -5,6 +5,7 @@
 
 #include "core/fail.h"
 #include "core/fingerprint.h"
+#include "dataset/transforms/constant.h"
 #include "dataset/transforms/dispatch.h"
 #include "dataset/transforms/promote.h"
 #include "formats/values/type_promotion.h"
@@ -69,8 +70,11 @@ void check_categories(const Across& nodes, bool warns) {
 }
 
 void widen(Across& nodes) {
-  Field field = nodes.front()->field;
-  for (size_t part = 1; part < nodes.size(); ++part) {
+  const auto typed = std::ranges::find(nodes, false, &Node::typeless);
+  if (typed == nodes.end()) return;
+  Field field = (*typed)->field;
+  for (size_t part = 0; part < nodes.size(); ++part) {
+    if (nodes[part]->typeless) continue;
     const std::optional<Field> wider = formats::promote(field, nodes[part]->field);
     if (!wider) {
       fail<ArgumentError>(
@@ -80,7 +84,7 @@ void widen(Across& nodes) {
     }
     field = *wider;
   }
-  for (NodePtr& node : nodes) node = promoted_node(node, field);
+  for (NodePtr& node : nodes) node = node->typeless ? null_node(field) : promoted_node(node, field);
 }
 
 /// Describes a column of the joined rows. The caller says where its values come from.
@@ -96,6 +100,7 @@ Node joined_node(const Parts& parts, const Across& nodes) {
     if (joined.lineage.categories.empty()) joined.lineage.categories = node.lineage.categories;
     joined.lineage.add_flags(node.lineage);
     joined.random |= node.random;
+    joined.typeless = node.typeless && (part == 0 || joined.typeless);
     bytes += static_cast<double>(node.cell_bytes) * static_cast<double>(parts[part]->rows());
     rows += static_cast<double>(parts[part]->rows());
   }

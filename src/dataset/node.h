@@ -100,6 +100,7 @@ struct Node {
 
   Lineage lineage;
 
+  bool typeless = false;  ///< See `Source::typeless`.
   int source_column = -1;
 
   /// Nodes that share a transform also share its inputs, and it runs once for all of them.

@@ -20,6 +20,7 @@ void Plan::set_source(formats::SourcePtr files) {
                           .cell_bytes = manifest.cell_bytes[i],
                           .signature = field.name + " " + field.type_name(),
                           .value_widths = {source->value_width(i)},
+                          .typeless = source->typeless(i),
                           .source_column = i}));
   }
 }

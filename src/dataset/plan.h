@@ -53,7 +53,7 @@ struct Plan {
   int64_t maps = 0;
 
   std::vector<std::string> classes;
-  std::string categories;  ///< Stands for all classes and vocabularies so far.
+  std::string categories;  ///< Stands for all classes, vocabularies and versioned maps so far.
 
   /// Changes when a file is written again, as far as that is known without asking storage.
   std::string stamp;

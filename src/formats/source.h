@@ -91,6 +91,9 @@ class Source {
   /// False if a column is known to have no `MissingValue`.
   [[nodiscard]] virtual bool may_have_gaps(int /*column*/) const { return true; }
 
+  /// Whether a column holds only nulls, so that its type in the schema is merely a stand-in.
+  [[nodiscard]] virtual bool typeless(int /*column*/) const { return false; }
+
   /// Reads any rows, if the manifest has `random_access`. Array columns arrive with `values` to
   /// fill; ragged ones leave with their `owners`.
   virtual void take(std::span<const int64_t> ids, std::span<const int> columns,

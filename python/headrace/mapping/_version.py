@@ -1,8 +1,8 @@
 """Makes the cache key of a function that has a `version`.
 
 Users give many functions the version "1", and call one function with several settings. So the key
-also holds the function's code, and the values that it refers to. It must be the same in every program
-and rank, so it leaves out what a function only counts or logs with.
+also holds the function's code, and the values that it refers to. It must be the same in every
+program and rank, so it leaves out what a function only counts or logs with.
 """
 
 import contextlib

@@ -58,7 +58,8 @@ class Worker:
             if isinstance(loader, Loader):
                 if self._program.trial is not None:
                     loader._loader.keep_rows()
-                self._streams[name] = _native.BatchStream(loader._loader)
+                same = self._program.trial is not None and not callable(data)
+                self._streams[name] = _native.BatchStream(loader._loader, same)
                 if loader._tensors is not None and loader._given["device"] is None:
                     loader._tensors.device = self._device
 

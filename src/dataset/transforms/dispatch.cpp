@@ -1,7 +1,5 @@
 #include "dataset/transforms/dispatch.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <map>
 
@@ -76,35 +74,10 @@ class Dispatch : public Transform {
   std::vector<PartWork> parts_;
 };
 
-class Constant : public ColumnTransform {
- public:
-  Constant(bool ragged, int32_t number) : ragged_(ragged), number_(number) {}
-
-  void compute(std::span<const Column* const> /*inputs*/, Column& out,
-               const RowContext& rows) const override {
-    if (ragged_) {
-      out.cells.resize(rows.size());
-    } else if (number_ == 0) {
-      std::ranges::fill(out.values.as<std::byte>(), std::byte{0});
-    } else {
-      std::ranges::fill(out.values.as<int32_t>(), number_);
-    }
-  }
-
- private:
-  bool ragged_;
-  int32_t number_;
-};
-
 }  // namespace
 
 std::shared_ptr<const Transform> dispatch_transform(std::vector<PartWork> parts) {
   return std::make_shared<Dispatch>(std::move(parts));
-}
-
-NodePtr constant_node(const Field& field, int32_t number) {
-  return derive({.field = field, .transform = std::make_shared<Constant>(field.ragged(), number)},
-                fmt::format("constant {}", number));
 }
 
 }  // namespace headrace::dataset

@@ -17,7 +17,4 @@ struct PartWork {
 /// The executors of all parts have the same outputs.
 std::shared_ptr<const Transform> dispatch_transform(std::vector<PartWork> parts);
 
-/// A column that holds `number` in every row if it is int32, and else zeros or empty cells.
-NodePtr constant_node(const Field& field, int32_t number = 0);
-
 }  // namespace headrace::dataset

@@ -31,6 +31,7 @@ Map Map::of(const MapProgram& program, const MapOptions& options) {
 void Map::apply(Plan& plan) {
   plan.columns = nodes_over(plan.columns, plan.maps++, /*takes_nulls=*/false);
   plan.hidden.clear();
+  if (options.version) plan.categories += token;
 }
 
 void Map::check_storable() const {

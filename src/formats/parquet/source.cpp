@@ -156,6 +156,10 @@ class ParquetSource : public Source {
 
   [[nodiscard]] bool may_have_gaps(int column) const override { return may_have_gaps_[column]; }
 
+  [[nodiscard]] bool typeless(int column) const override {
+    return table_->typeless(column) && !manifest_.schema[column].ragged();
+  }
+
   [[nodiscard]] std::string identity() const override {
     return Fingerprint().add(files_.identity()).add(manifest_.fingerprint).hex();
   }

@@ -23,6 +23,8 @@ class UnifiedSchema {
   [[nodiscard]] const Schema& schema() const { return schema_; }
   [[nodiscard]] int64_t hidden_columns() const { return std::ssize(schema_) - shown_; }
 
+  [[nodiscard]] bool typeless(int column) const { return columns_[column].typeless; }
+
   /// Returns false for a column that comes from Hive partition folders.
   [[nodiscard]] bool in_files(int column) const { return columns_[column].partition < 0; }
 

@@ -124,6 +124,11 @@ void Coordinator::withdraw(WorkerId worker) {
   if (Member* const found = members_.find(worker)) found->leaving = true;
 }
 
+bool Coordinator::withdrawn(WorkerId worker) const {
+  return std::ranges::any_of(
+      members_, [&](const auto& it) { return it.first == worker && it.second.leaving; });
+}
+
 void Coordinator::stop() {
   skip_final_save_ |= std::exchange(asked_to_stop_, true);
   end(Outcome::kStopped);

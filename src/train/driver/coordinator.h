@@ -81,6 +81,7 @@ class Coordinator {
 
   /// Makes a worker leave at the end of a step. It no longer counts towards the capacity.
   void withdraw(WorkerId worker);
+  [[nodiscard]] bool withdrawn(WorkerId worker) const;
   void stop();
 
   /// Fails the run for a cause outside the workers, such as a storage error.

@@ -88,12 +88,18 @@ void Driver::apply_allocation() {
   for (const std::string& warning : allocation.warnings)
     notices_.post({Notice::Kind::kWarning, warning});
   if (allocation.failure) coordinator_.give_up(*allocation.failure);
+  int64_t usable = allocation.usable();
   for (const auto& [worker, place] : places_) {
     const auto bundle = allocation.bundles.find(place);
-    if (bundle == allocation.bundles.end() || bundle->second.leaving) coordinator_.withdraw(worker);
+    if (bundle == allocation.bundles.end() || bundle->second.leaving) {
+      coordinator_.withdraw(worker);
+    } else if (coordinator_.withdrawn(worker)) {
+      // A trial can get back a bundle that it was giving up. It has room only once that worker is
+      // gone.
+      --usable;
+    }
   }
-  if (const int64_t capacity = std::min(allowed_, allocation.usable());
-      capacity != coordinator_.capacity()) {
+  if (const int64_t capacity = std::min(allowed_, usable); capacity != coordinator_.capacity()) {
     coordinator_.set_capacity(capacity);
     if (allocation.settled || capacity > 0) store_.log_event("capacity", {{"capacity", capacity}});
   }

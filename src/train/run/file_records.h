@@ -19,10 +19,15 @@ class FileRecords {
   /// Writes the list for `stream`, which `cursor` suits, unless the folder has it.
   void remember(const BatchStream& stream, const Cursor& cursor) const;
 
-  /// Restricts `stream` to the files that `cursor` was saved on, and returns how many others it
-  /// had. It returns nothing if the folder has no list for them. Throws DataError if a file is
+  /// Restricts `stream` to the files of a cursor with this fingerprint, and returns how many others
+  /// it had. It returns nothing if the folder has no list for them. Throws DataError if a file is
   /// missing, or if the classes or vocabularies differ.
-  std::optional<int64_t> restrict(BatchStream& stream, const Cursor& cursor) const;
+  std::optional<int64_t> restrict(BatchStream& stream, const std::string& fingerprint) const;
+
+  /// Returns the fingerprint that the loader of this name had when the folder first saw it. If this
+  /// is the first time, that is `fingerprint`, which is stored if `writes` is set.
+  [[nodiscard]] std::string first_fingerprint(const std::string& loader,
+                                              const std::string& fingerprint, bool writes) const;
 
  private:
   RunFolder folder_;

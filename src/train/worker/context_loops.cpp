@@ -4,38 +4,9 @@
 #include "core/fail.h"
 #include "core/random.h"
 #include "headrace/interrupt.h"
-#include "headrace/warning.h"
 #include "train/worker/context_state.h"
 
 namespace headrace {
-namespace {
-
-/// Moves `stream` to `cursor`. If files were added since the cursor was saved, it leaves those out,
-/// and returns their number.
-int64_t resume_stream(BatchStream& stream, const Cursor& cursor, const train::message::Enter& enter,
-                      const train::FileRecords& records) {
-  const auto begin = [&] { stream.begin(cursor, enter.rank, enter.world_size, enter.threads); };
-  std::optional<int64_t> ignored;
-  try {
-    begin();
-    return 0;
-  } catch (const CursorError& error) {
-    if (stream.cursor().fingerprint == cursor.fingerprint) throw;
-    try {
-      ignored = records.restrict(stream, cursor);
-    } catch (const IoError&) {
-      throw;
-    } catch (const Error& obstacle) {
-      fail<CursorError>("{}. Nor can it keep to its earlier files: {}", error.what(),
-                        obstacle.what());
-    }
-    if (!ignored) throw;
-  }
-  begin();
-  return *ignored;
-}
-
-}  // namespace
 
 Context::State::OpenPass* Context::State::current() {
   const auto latest = std::ranges::max_element(passes_, {}, &OpenPass::last_batch_at);
@@ -91,27 +62,6 @@ void Context::State::broadcast_buffers() {
   const auto all = all_gather(
       {train::CollectiveKind::kBuffers, enter.rank == 0 ? trainable_->save_buffers() : ""});
   if (enter.rank != 0 && !all[0].body.empty()) trainable_->load_buffers(all[0].body);
-}
-
-void Context::State::use(const std::string& name, std::shared_ptr<BatchStream> stream) {
-  stream->set_hosts({worker.token + name, enter.agents, enter.agents_ranks});
-  if (!run_.loaders.contains(name)) run_.loaders[name].cursor = stream->first(enter.world_size);
-  const Cursor& cursor = run_.loaders[name].cursor;
-  try {
-    const int64_t ignored = resume_stream(*stream, cursor, enter, worker.file_records);
-    if (enter.rank == 0 && ignored > 0) {
-      warn(fmt::format(
-          "loader '{}' goes on with the files that the run began with, and ignores {} new {}. To "
-          "train on all files, pass another storage",
-          name, ignored, ignored == 1 ? "file" : "files"));
-    }
-  } catch (const CursorError& error) {
-    fail<CursorError>(
-        "the run cannot go on with loader '{}', so pass another storage to start afresh: {}", name,
-        error.what());
-  }
-  if (enter.rank == 0) worker.file_records.remember(*stream, cursor);
-  streams_[name] = std::move(stream);
 }
 
 int64_t Context::State::begin_pass(const std::string& name) {

@@ -68,7 +68,7 @@ def test_the_same_command_resumes_after_files_were_added(begun, tmp_path, folder
 
 def test_it_refuses_if_a_vocabulary_would_differ(begun, tmp_path):
     add(tmp_path / "data", 0, word="another")
-    with pytest.raises(hr.TrainingError, match="classes or a vocabulary now differ"):
+    with pytest.raises(hr.TrainingError, match="a vocabulary or a versioned map now differ"):
         begun()
 
 
@@ -117,3 +117,38 @@ print(hr.fit(train, data=hr.Loader(hr.concat(folds), batch_size=4), storage="run
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
         assert done.stdout == "7\n"
     assert "ignores 2 new files" in done.stderr
+
+
+def test_later_trials_of_a_search_read_the_files_of_its_first(tmp_path):
+    for trials, first in (1, 8), (2, 0):
+        add(tmp_path / "data", first)
+        search = hr.tune(
+            train,
+            space={"rate": hr.uniform(0, 1)},
+            config={"epochs": 1},
+            data=loader_of(tmp_path / "data"),
+            trials=trials,
+            metric="total",
+            storage=tmp_path / "search",
+        )
+    earlier, later = map(summary, search.trials)
+    assert earlier == later
+
+
+def test_it_refuses_if_a_versioned_map_would_differ(tmp_path):
+    def run(epochs):
+        rows = hr.read_parquet(tmp_path / "data").select("n")
+        mean = float(rows[:]["n"].mean())
+        rows = rows.map(lambda row: {"n": row["n"] - mean}, version="1", processes=0)
+        hr.fit(
+            train,
+            config={"epochs": epochs},
+            data=hr.Loader(rows, batch_size=4),
+            storage=tmp_path / "run",
+        )
+
+    add(tmp_path / "data", 8)
+    run(1)
+    add(tmp_path / "data", 0)
+    with pytest.raises(hr.TrainingError, match="a versioned map now differ"):
+        run(2)

@@ -193,3 +193,11 @@ def test_a_pickle_of_folds_holds_their_rows_once():
     twice = pickle.dumps(pickle.loads(pickle.dumps(folds)))
     assert len(twice) < 1.1 * len(pickle.dumps(whole))
     np.testing.assert_equal(read_all(pickle.loads(twice), 1000), read_all(folds, 1000))
+
+
+@pytest.mark.parametrize("value", ["text", 2**53 + 1])
+def test_a_column_of_only_nulls_takes_the_type_of_the_others(value, shuffle):
+    nulls = arrow(n=[None])
+    both = hr.concat([hr.concat([nulls, nulls]), arrow(n=[value])])
+    assert list(both) == [{"n": None}, {"n": None}, {"n": value}]
+    assert rows_of(both.fill_null("n", value), shuffle=shuffle) == [{"n": value}] * 3

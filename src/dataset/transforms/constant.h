@@ -1,0 +1,13 @@
+#pragma once
+
+#include "dataset/node.h"
+
+namespace headrace::dataset {
+
+/// A column that holds `number` in every row if it is int32, and else zeros or empty cells.
+NodePtr constant_node(const Field& field, int32_t number = 0);
+
+/// A column that is null in every row.
+NodePtr null_node(const Field& field);
+
+}  // namespace headrace::dataset
