@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from types import CodeType, FunctionType
 
 _LOADS = frozenset({"LOAD_ATTR", "LOAD_DEREF", "LOAD_FAST", "LOAD_GLOBAL"})
+_ATTRIBUTE_LOADS = frozenset({"LOAD_ATTR", "LOAD_METHOD"})
 _STORES = frozenset({"STORE_ATTR", "STORE_DEREF", "STORE_GLOBAL"})
 _MUTATORS = frozenset({"add", "append", "extend", "insert", "put", "setdefault", "update"})
 _ITEM_STORES = frozenset({"COPY", "DUP_TOP_TWO", "STORE_SUBSCR"})
@@ -28,6 +29,8 @@ class Usage:
         """Variables and attributes that it assigns, or whose containers it changes."""
         keyed: set[str] = set()
         others: set[str] = set()
+        self.passed: set[str] = set()
+        """Variables that it uses whole, and not only through their attributes."""
         for code in self.codes:
             steps = list(dis.get_instructions(code))
             for at, step in enumerate(steps):
@@ -38,6 +41,8 @@ class Usage:
                     self.written.add(step.argval)
                 elif step.opname in _LOADS:
                     (keyed if _takes_named_item(following) else others).add(step.argval)
+                    if not following or following[0].opname not in _ATTRIBUTE_LOADS:
+                        self.passed.add(step.argval)
         self.keyed = keyed - others
         """Variables that it uses only as in `config["max_length"]`."""
 
@@ -53,7 +58,7 @@ def _changes(following: list[dis.Instruction]) -> bool:
     if len(following) < 2:
         return False
     first, second = following
-    if first.opname in ("LOAD_ATTR", "LOAD_METHOD"):
+    if first.opname in _ATTRIBUTE_LOADS:
         return first.argval in _MUTATORS
     return first.opname.startswith("LOAD_") and second.opname in _ITEM_STORES
 

@@ -6,6 +6,7 @@ program and rank, so it leaves out what a function only counts or logs with.
 """
 
 import contextlib
+import enum
 import functools
 import hashlib
 import inspect
@@ -24,6 +25,7 @@ from headrace.mapping._usage import Usage
 _MAX_DEPTH = 10
 _MAX_HASHED_VALUES = 2**24
 _SCALARS = (type(None), bool, int, float, str, bytes, np.generic)
+_SETTINGS = (*_SCALARS, list, tuple, np.ndarray, enum.Enum, PurePath)
 
 
 def version_key(function: Any, version: Any) -> str | None:
@@ -81,7 +83,7 @@ class _Describer:
             return self._function(value.func, usage, value.args, value.keywords)
         if isinstance(value, FunctionType | MethodType):
             return self._function(value, usage, (), {})
-        if isinstance(value, PurePath):
+        if isinstance(value, PurePath | enum.Enum):
             return str(value)
         if hasattr(value, "__array__") and not isinstance(value, type):
             with contextlib.suppress(Exception):
@@ -91,7 +93,9 @@ class _Describer:
         if not hasattr(value, "__dict__") and not hasattr(value, "__slots__"):
             with contextlib.suppress(Exception):
                 return _digest(pickle.dumps(value))  # Such as a date, a range or a pattern.
-        return self._attributes(value, usage)
+        return self._attributes(
+            value, usage, whole=not name or bool(usage and name in usage.passed)
+        )
 
     def _function(
         self, function: Any, usage: Usage | None, given: Any, named: Mapping[str, Any]
@@ -103,7 +107,7 @@ class _Describer:
         described = [plain.__qualname__, self.describe(given, own)]
         described += [(name, self.describe(named[name], own, name)) for name in sorted(named)]
         if plain is not function:
-            described.append(self._attributes(function.__self__, own))
+            described.append(self._attributes(function.__self__, own, whole=True))
         if usage is not None and own.module != usage.module:
             return described
         values = {name: plain.__globals__.get(name) for name in own.globals}
@@ -118,16 +122,16 @@ class _Describer:
         ]
         return described, self.describe([plain.__defaults__, plain.__kwdefaults__], own)
 
-    def _attributes(self, value: Any, usage: Usage | None) -> Any:
-        """Describes the attributes that the code names. For an object that is called, such as a
-        tokenizer, it adds all public settings."""
+    def _attributes(self, value: Any, usage: Usage | None, whole: bool) -> Any:
+        """Describes the attributes that the code names. For an object that is used `whole`, such as
+        a tokenizer or a config that is passed on, it adds all public settings."""
         title = getattr(value, "__qualname__", type(value).__qualname__)
         if usage is None:
             return title
         names = set(usage.names)
-        if callable(value) and not isinstance(value, type):
+        if whole and not isinstance(value, ModuleType):
             settings = getattr(value, "__dict__", {}).items()
-            names |= {n for n, item in settings if isinstance(item, _SCALARS) and n[0] != "_"}
+            names |= {n for n, item in settings if isinstance(item, _SETTINGS) and n[0] != "_"}
         chosen = []
         for name in sorted(names - usage.written):
             item = inspect.getattr_static(value, name, None)

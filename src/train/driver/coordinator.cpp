@@ -125,8 +125,8 @@ void Coordinator::withdraw(WorkerId worker) {
 }
 
 bool Coordinator::withdrawn(WorkerId worker) const {
-  return std::ranges::any_of(
-      members_, [&](const auto& it) { return it.first == worker && it.second.leaving; });
+  const Member* const found = members_.find(worker);
+  return found != nullptr && found->leaving;
 }
 
 void Coordinator::stop() {

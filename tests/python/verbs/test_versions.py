@@ -1,6 +1,7 @@
 """The results of a function with a version serve other ranks and later programs."""
 
 import argparse
+import enum
 import functools
 import re
 import subprocess
@@ -127,6 +128,21 @@ def by_vocabulary(factor):
     return lambda row: {"n": row["id"] * max(words.values())}
 
 
+def scale_by(row, settings):
+    return scale(row, settings.factor)
+
+
+def by_helper(factor):
+    settings = argparse.Namespace(factor=factor)
+    return lambda row: scale_by(row, settings)
+
+
+def by_enum(factor):
+    factors = enum.Enum("Factors", "one two three")
+    chosen = factors(factor)
+    return lambda row: scale(row, list(factors).index(chosen) + 1)
+
+
 def by_code(factor):
     return {2: lambda row: {"n": row["id"] * 2}, 3: lambda row: {"n": row["id"] * 3}}[factor]
 
@@ -136,6 +152,8 @@ def by_code(factor):
     [
         Scale,
         by_list,
+        by_helper,
+        by_enum,
         by_array,
         by_pattern,
         by_class,
