@@ -39,6 +39,21 @@ Column reasons_column(const RowContext& rows) {
   return column;
 }
 
+void mark_bad_rows(const Column& reasons, const RowContext& rows) {
+  for (int64_t row = 0; row < rows.size(); ++row) {
+    const Cell reason = reasons.cells[row];
+    if (!reason.empty()) rows.bad.add(row, std::string(text_of(reason)));
+  }
+}
+
+void write_output(const Column& column, Column& output) {
+  // Of two outputs with the same values, only one was written in place.
+  Buffer values = output.values.data() != nullptr ? output.values : column.values;
+  if (values.data() != column.values.data())
+    std::ranges::copy(column.values.as<const std::byte>(), values.data());
+  output = {std::move(values), column.cells, column.owners};
+}
+
 }  // namespace
 
 Executor Executor::whole(std::vector<NodePtr> outputs) {
@@ -155,10 +170,7 @@ std::vector<Column> Executor::make_inputs(int64_t rows, std::span<const Column> 
 
 void Executor::run(std::span<const Column> inputs, std::span<Column> outputs,
                    const RowContext& rows) const {
-  for (int64_t row = 0; parts_.reads_reasons && row < rows.size(); ++row) {
-    const Cell reason = inputs.back().cells[row];
-    if (!reason.empty()) rows.bad.add(row, std::string(text_of(reason)));
-  }
+  if (parts_.reads_reasons) mark_bad_rows(inputs.back(), rows);
   std::vector<Column> results(slots_.size() - inputs.size());
   const auto column_at = [&](size_t slot) -> const Column& {
     return slot < inputs.size() ? inputs[slot] : results[slot - inputs.size()];
@@ -185,11 +197,7 @@ void Executor::run(std::span<const Column> inputs, std::span<Column> outputs,
   for (size_t i = 0; i < output_slots_.size(); ++i) {
     const Column& column = column_at(output_slots_[i]);
     if (!column.gaps.empty()) report_gaps(column, *outputs_[i], !parts_.keeps_nulls, rows);
-    // Of two outputs with the same values, only one was written in place.
-    Buffer values = outputs[i].values.data() != nullptr ? outputs[i].values : column.values;
-    if (values.data() != column.values.data())
-      std::ranges::copy(column.values.as<const std::byte>(), values.data());
-    outputs[i] = {std::move(values), column.cells, column.owners};
+    write_output(column, outputs[i]);
     if (parts_.keeps_nulls) {
       std::ranges::copy_if(column.gaps, std::back_inserter(outputs[i].gaps),
                            [&](const MissingValue& gap) { return !rows.bad.has(gap.row); });

@@ -123,6 +123,12 @@ inline Value value_from_json(const Json& json) {
   return json.get<int64_t>();
 }
 
+/// Python gives pairs of the user's own names and values.
+inline StorageOptions storage_from_json(const Json& json) {
+  if (!json.is_array()) return struct_from_json<StorageOptions>(json);
+  return StorageOptions::parse(json.get<std::vector<std::pair<std::string, std::string>>>());
+}
+
 template <typename T>
 T from_json(const Json& json) {
   if constexpr (std::is_same_v<T, Value>) {
@@ -132,10 +138,7 @@ T from_json(const Json& json) {
   } else if constexpr (std::is_same_v<T, storage::FileList>) {
     return files_from_json(json);
   } else if constexpr (std::is_same_v<T, StorageOptions>) {
-    // Python gives pairs of the user's own names and values.
-    return json.is_array()
-               ? StorageOptions::parse(json.get<std::vector<std::pair<std::string, std::string>>>())
-               : struct_from_json<T>(json);
+    return storage_from_json(json);
   } else if constexpr (std::is_same_v<T, DType>) {
     return json.is_string() ? parse_dtype(json.get<std::string>()) : json.get<DType>();
   } else if constexpr (HasFields<T>) {

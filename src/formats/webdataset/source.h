@@ -10,8 +10,8 @@
 
 namespace headrace::formats {
 
-/// A path is a file, a folder, a glob or a brace pattern.
-storage::FileSet find_tar_shards(const std::vector<std::string>& paths,
+/// A pattern is a file, a folder, a glob or a brace pattern.
+storage::FileSet find_tar_shards(const std::vector<std::string>& patterns,
                                  const StorageOptions& storage);
 
 /// WebDataset's tar files, with a block for each.

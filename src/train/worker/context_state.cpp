@@ -120,9 +120,8 @@ void Context::State::check_shares(const OpenPass& pass) {
     if (std::exchange(worker.warned_of_shares, true)) return;
     warn(fmt::format(
         "a step has batches of the loaders '{}' and '{}', of which this rank has unequal shares. "
-        "Its "
-        "gradient is weighted by the second, so the result depends on the number of workers. Use "
-        "global batches that the world size divides, and drop_last",
+        "Its gradient is weighted by the second, so the result depends on the number of workers. "
+        "Use global batches that the world size divides, and drop_last",
         other.tracked.loader, pass.tracked.loader));
   }
 }
