@@ -15,7 +15,8 @@ _FILES = 12
 
 
 def shuffle(inputs: Inputs) -> Case:
-    rows = table.table_rows(inputs)
+    # Each host would keep a table of under 32 MiB whole, and nothing would cross the network.
+    rows = max(table.table_rows(inputs), 1_000_000)
     folder = inputs.table(rows, _FILES)
     files = {"folder": str(folder)}
     whole, window = (
