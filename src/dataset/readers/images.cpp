@@ -20,12 +20,14 @@ struct ReadImages {
 
   void apply(Plan& plan) {
     root = storage::absolute_path(root);
-    const formats::ImageFolder found =
-        files ? formats::ImageFolder{files, options.classes}
-              : formats::find_images(root, options.classes, options.storage);
+    // Every step uses this file system, which retries for longer once a request of its own worked.
+    const auto system = storage::file_system_for(root, options.storage);
+    formats::check_image_root(*system, root);
+    const formats::ImageFolder found = files ? formats::ImageFolder{files, options.classes}
+                                             : formats::find_images(*system, root, options.classes);
     files = found.files;
     plan.classes = options.classes = found.classes;
-    const auto [source, stamp] = formats::open_images(root, found, options.storage);
+    const auto [source, stamp] = formats::open_images(system, root, found);
     plan.set_source(source);
     plan.stamp = stamp;
     if (found.classes.empty()) return;

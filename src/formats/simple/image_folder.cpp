@@ -185,16 +185,18 @@ std::vector<LabelledFolder> label_folders(std::vector<storage::FolderListing> fo
 
 }  // namespace
 
-ImageFolder find_images(const std::string& root, const std::vector<std::string>& classes,
-                        const StorageOptions& storage) {
-  const auto system = storage::file_system_for(root, storage);
-  const auto info = system->stat(root);
+void check_image_root(const storage::FileSystem& system, const std::string& root) {
+  const auto info = system.stat(root);
   if (!info) fail<NotFoundError>("'{}' does not exist", root);
   if (!info->folder) {
     fail<ArgumentError>("'{}' is a file; read_images takes the folder that holds the class folders",
                         root);
   }
-  std::vector<storage::FolderListing> all = storage::list_folders(*system, root, has_image_ending);
+}
+
+ImageFolder find_images(const storage::FileSystem& system, const std::string& root,
+                        const std::vector<std::string>& classes) {
+  std::vector<storage::FolderListing> all = storage::list_folders(system, root, has_image_ending);
   const std::vector<std::string> names = classes.empty() ? class_folders(all, root) : classes;
   std::vector<LabelledFolder> chosen = label_folders(std::move(all), root, number_classes(names));
   if (chosen.empty()) {
@@ -207,10 +209,8 @@ ImageFolder find_images(const std::string& root, const std::vector<std::string>&
   return {std::move(files), names};
 }
 
-OpenImages open_images(const std::string& root, const ImageFolder& found,
-                       const StorageOptions& storage) {
-  const auto system = storage::file_system_for(root, storage);
-  if (!system->remote() && !system->stat(root)) fail<NotFoundError>("'{}' does not exist", root);
+OpenImages open_images(const std::shared_ptr<const storage::FileSystem>& system,
+                       const std::string& root, const ImageFolder& found) {
   const Labels numbers = number_classes(found.classes);
   std::vector<int64_t> labels;
   for (const storage::FolderListing& folder : found.files->folders) {

@@ -1,6 +1,7 @@
 """S3 behind a proxy that throttles, resets, stalls and denies."""
 
 import itertools
+import pickle
 import signal
 import subprocess
 import sys
@@ -61,6 +62,17 @@ def test_every_image_arrives_once(proxy, s3_photos, photos):
     assert proxy.faults == len(photos)
     assert list(map(bytes, rows["image"])) == list(map(bytes, expected["image"]))
     assert rows["label"].tolist() == expected["label"].tolist()
+
+
+@pytest.mark.parametrize("pickled", [False, True])
+@pytest.mark.parametrize("kind", ["table", "photos"])
+def test_a_denied_first_read_is_retried(proxy, s3_table, s3_photos, kind, pickled):
+    dataset = hr.read_parquet(s3_table) if kind == "table" else hr.read_images(s3_photos)
+    if pickled:
+        dataset = pickle.loads(pickle.dumps(dataset))
+    proxy.fault = first_attempts(["403"])
+    assert ids(hr.Loader(dataset, batch_size=4)) == list(range(len(dataset)))
+    assert proxy.faults > 0
 
 
 @pytest.mark.parametrize("fault", ["503", "reset"])
