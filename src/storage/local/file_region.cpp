@@ -5,38 +5,25 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <fstream>
-#include <sstream>
-
 #include "core/fail.h"
+#include "core/memory/mappings.h"
 
 namespace headrace::storage {
 
 std::optional<FileRegion> share_mapping(const Buffer& memory, std::vector<FileDescriptor>& held) {
   const auto address = reinterpret_cast<uintptr_t>(memory.data());
-  std::ifstream maps("/proc/self/maps");
-  for (std::string line; std::getline(maps, line);) {
-    uintptr_t begin = 0;
-    uintptr_t end = 0;
-    char dash = 0;
-    int64_t offset = 0;
-    ino_t inode = 0;
-    std::string access;
-    std::string device;
-    std::string path;
-    std::istringstream fields(line);
-    fields >> std::hex >> begin >> dash >> end >> access >> offset >> device >> std::dec >> inode;
+  for (const MemoryMapping& mapping : memory_mappings()) {
+    if (address < mapping.begin || address + memory.size() > mapping.end) continue;
     // A private mapping may have been written to, and then differs from its file.
-    if (address < begin || address + memory.size() > end || !access.ends_with('s')) continue;
-    std::getline(fields >> std::ws, path);
-    std::optional<FileDescriptor> file = FileDescriptor::try_open(path, O_RDONLY);
+    if (!mapping.access.ends_with('s')) continue;
+    std::optional<FileDescriptor> file = FileDescriptor::try_open(mapping.path, O_RDONLY);
     struct stat status{};
     if (!file || fstat(file->number(), &status) != 0 || !S_ISREG(status.st_mode) ||
-        status.st_ino != inode)
+        status.st_ino != mapping.inode)
       break;
     return FileRegion{
         fmt::format("/proc/{}/fd/{}", getpid(), held.emplace_back(std::move(*file)).number()),
-        offset + static_cast<int64_t>(address - begin), memory.size()};
+        mapping.file_offset + static_cast<int64_t>(address - mapping.begin), memory.size()};
   }
   return std::nullopt;
 }
