@@ -124,6 +124,10 @@ class Context {
   void report(const Metrics& metrics, bool save = true,
               const std::optional<std::string>& folder = std::nullopt);
 
+  /// Gives the user a warning in the driver's process, once for all ranks and attempts. Any thread
+  /// may call it.
+  void warn(const std::string& text);
+
   /// An all-gather. It leaves out the ranks that have no rows in the current step.
   std::vector<std::string> gather(const std::string& bytes);
   double sum(double value);

@@ -219,6 +219,7 @@ void bind_context(nb::module_& module) {
           nb::arg().none())
       .def("commit", &Context::commit)
       .def("log", &Context::log)
+      .def("warn", &Context::warn)
       .def(
           "report",
           [](Context& self, const nb::dict& values, bool save,

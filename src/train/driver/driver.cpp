@@ -209,7 +209,13 @@ void Driver::handle(WorkerId /*worker*/, const message::Resumed& resumed) {
 }
 
 void Driver::handle(WorkerId /*worker*/, const message::Reported& reported) {
-  if (store_.report(reported.index, reported.metrics)) notices_.post_report(reported.metrics);
+  if (!store_.report(reported.index, reported.metrics) || reported.index < posted_reports_) return;
+  posted_reports_ = reported.index + 1;
+  notices_.post_report(reported.metrics);
+}
+
+void Driver::handle(WorkerId /*worker*/, const message::Warning& warning) {
+  if (warnings_.insert(warning.text).second) notices_.post({Notice::Kind::kWarning, warning.text});
 }
 
 void Driver::handle(WorkerId /*worker*/, const message::Stored& stored) {

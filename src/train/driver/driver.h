@@ -72,6 +72,7 @@ class Driver {
   void handle(WorkerId worker, const message::Damaged& damaged);
   void handle(WorkerId worker, const message::StoreRequest& request);
   void handle(WorkerId worker, const message::TimingReport& timing);
+  void handle(WorkerId worker, const message::Warning& warning);
 
   void execute(const command::Launch& launch);
   void execute(const command::Kill& kill);
@@ -126,6 +127,8 @@ class Driver {
   double finished_at_ = 0;
   ThroughputMeter throughput_;
   NoticeQueue notices_;
+  std::set<std::string> warnings_;  ///< The workers' warnings that were passed on.
+  int64_t posted_reports_ = 0;      ///< A report that is made again after a recovery is not posted.
 };
 
 }  // namespace headrace::train

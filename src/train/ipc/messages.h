@@ -162,6 +162,12 @@ struct Damaged {
 };
 HEADRACE_FIELDS(Damaged, checkpoint, reason)
 
+/// The driver passes each text on to the user once, however many ranks and attempts send it.
+struct Warning {
+  std::string text;
+};
+HEADRACE_FIELDS(Warning, text)
+
 /// A request to the generation's key-value store. `kShouldContinue` instead asks the search's
 /// scheduler about the latest report; a reply with any value means that the trial continues.
 struct StoreRequest {
@@ -176,6 +182,6 @@ struct StoreRequest {
 HEADRACE_FIELDS(StoreRequest, generation, number, op, key, value, askers)
 
 using FromWorker = std::variant<Heartbeat, Idle, Attached, Reusable, Failed, Returned, Resumed,
-                                Reported, Stored, Damaged, StoreRequest, TimingReport>;
+                                Reported, Stored, Damaged, StoreRequest, TimingReport, Warning>;
 
 }  // namespace headrace::train::message

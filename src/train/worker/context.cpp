@@ -125,6 +125,10 @@ void Context::report(const Metrics& metrics, bool save, const std::optional<std:
   state_->guarded([&] { state_->report(metrics, save, folder); });
 }
 
+void Context::warn(const std::string& text) {
+  state_->worker.driver.send(train::message::Warning{text});
+}
+
 std::vector<std::string> Context::gather(const std::string& bytes) {
   return state_->guarded([&] { return state_->gather(bytes); });
 }

@@ -85,7 +85,7 @@ void Context::State::use(const std::string& name, std::shared_ptr<BatchStream> s
         error.what());
   }
   if (leads && ignored > 0) {
-    warn(fmt::format(
+    headrace::warn(fmt::format(
         "loader '{}' goes on with the files that it began with, and ignores {} new {}. To train on "
         "all files, pass another storage",
         name, ignored, ignored == 1 ? "file" : "files"));

@@ -118,7 +118,7 @@ void Context::State::check_shares(const OpenPass& pass) {
   for (const OpenPass& other : passes_) {
     if (!other.fresh || other.rows * pass.global_rows == pass.rows * other.global_rows) continue;
     if (std::exchange(worker.warned_of_shares, true)) return;
-    warn(fmt::format(
+    headrace::warn(fmt::format(
         "a step has batches of the loaders '{}' and '{}', of which this rank has unequal shares. "
         "Its gradient is weighted by the second, so the result depends on the number of workers. "
         "Use global batches that the world size divides, and drop_last",
