@@ -53,6 +53,16 @@ class BatchStream {
   [[nodiscard]] virtual std::pair<TimeUse, std::string> account() const { return {}; }
 };
 
+/// What a recovery must run again, because the function's local variables depend on it.
+enum class Redo : uint8_t {
+  kEpochs,     ///< The current epoch from its start: the run cannot restore an iterator in it.
+  kLastStep,   ///< The last step of a pass: the code after the loop reads that step's variables.
+  kLastEpoch,  ///< The end of the last epoch, likewise.
+};
+
+/// The value of `loop` for a pass whose batches are taken one by one, and not by a loop statement.
+inline constexpr int64_t kByHand = 0;
+
 /// One worker's view of one attempt. An attempt is one call of the training function, with one
 /// group of workers.
 ///
@@ -75,9 +85,15 @@ class Context {
   [[nodiscard]] Backend backend() const;             ///< Never `kAuto`.
 
   [[nodiscard]] int64_t epoch() const;
-  [[nodiscard]] int64_t steps() const;  ///< The steps that the whole run has committed.
-  [[nodiscard]] int64_t rows() const;   ///< The rows in those steps, over all ranks.
-  [[nodiscard]] bool resumed() const;   ///< Whether this attempt continues an earlier one.
+
+  /// The steps that the whole run has committed. For a function that does not attach, it counts the
+  /// batches of the loader "train", or else of the first loader that was used.
+  [[nodiscard]] int64_t steps() const;
+  [[nodiscard]] int64_t rows() const;  ///< The rows in committed steps, over all ranks.
+
+  /// The `Batch::step` of the current batch. Throws StateError before the first one.
+  [[nodiscard]] int64_t batch_step() const;
+  [[nodiscard]] bool resumed() const;  ///< Whether this attempt continues an earlier one.
 
   /// For a function that does not attach: a local folder with the files that it last reported.
   [[nodiscard]] std::optional<std::string> checkpoint() const;
@@ -98,14 +114,28 @@ class Context {
 
   /// To iterate over a loader, call `begin_pass`, and then `next` until it returns nothing, or
   /// `leave_pass` to break out. A pass that an earlier attempt trained on gives only its remaining
-  /// batches.
-  int64_t begin_pass(const std::string& name);
+  /// batches. Passes that one loop statement zips have the same `loop`; by default each has its
+  /// own.
+  int64_t begin_pass(const std::string& name, std::optional<int64_t> loop = std::nullopt);
+
+  /// Begins a pass that goes on after the loader's last batch, crosses epochs, and ends once the
+  /// run has committed `steps`. Leaving it early drops no row.
+  int64_t begin_batches(const std::string& name, std::optional<int64_t> steps,
+                        std::optional<int64_t> loop = std::nullopt);
   std::optional<Batch> next(int64_t pass);
   void leave_pass(int64_t pass);
 
+  /// Makes the current batch count for `weight` instead of its rows, in the gradient and in what is
+  /// logged. Called again after a backward pass, it weighs the next backward pass.
+  void weigh(double weight);
+
+  /// Makes recoveries in this attempt go back further than they otherwise would.
+  void redo(Redo what);
+
   /// Records that the current batch has produced a gradient. Any thread may call it while the
-  /// training thread waits, as in a backward pass.
-  void note_gradient();
+  /// training thread waits, as in a backward pass. Returns whether `Trainable::one_mean` will be
+  /// asked about this gradient.
+  bool note_gradient();
 
   /// Records that the gradients so far were cleared, so that their rows no longer count. The same
   /// threads may call it as `note_gradient`.
@@ -116,7 +146,7 @@ class Context {
   void sync_gradients(std::optional<int64_t> rows = std::nullopt);
   void commit();
 
-  /// Adds to a mean that the next report holds, weighted by the current batch's rows.
+  /// Adds to a mean that the next report holds, weighted like the current batch.
   void log(const std::string& name, double value);
 
   /// Records rank 0's metrics once and, with `save`, a checkpoint of what is attached. A function

@@ -63,14 +63,14 @@ class Model : public Trainable {
   void snapshot() override {
     buffers_.clear();
     for (const torch::Tensor& buffer : module_->buffers()) buffers_.push_back(buffer.clone());
-    versions_ = versions();
+    weights_digest_ = digest_of(parameters_);
     rates_.clear();
     for (const auto& group : optimizer_->param_groups()) rates_.push_back(group.options().get_lr());
   }
 
-  bool intact() override { return versions() == versions_; }
+  bool intact() override { return digest_of(parameters_) == weights_digest_; }
 
-  bool as_updated() override { return versions() == updated_versions_; }
+  uint64_t digest() override { return weights_digest_ ^ digest_of(buffers_); }
 
   std::string save() override {
     torch::serialize::OutputArchive archive;
@@ -88,6 +88,7 @@ class Model : public Trainable {
     archive.load_from(saved.data(), saved.size());
     read(archive, "parameter", parameters_);
     read(archive, "buffer", module_->buffers());
+    shared_digest_ = digest_of(module_->buffers());
     torch::serialize::InputArchive moments;
     archive.read("optimizer", moments);
     optimizer_->load(moments);
@@ -102,6 +103,7 @@ class Model : public Trainable {
     if (module_->buffers().empty()) return {};
     torch::serialize::OutputArchive archive;
     write(archive, "buffer", module_->buffers());
+    shared_digest_ = digest_of(module_->buffers());
     return bytes_of(archive);
   }
 
@@ -109,14 +111,26 @@ class Model : public Trainable {
     torch::serialize::InputArchive archive;
     archive.load_from(saved.data(), saved.size());
     read(archive, "buffer", module_->buffers());
+    shared_digest_ = digest_of(module_->buffers());
   }
+
+  bool buffers_changed() override { return digest_of(module_->buffers()) != shared_digest_; }
 
   void reseed(uint64_t seed) override { torch::manual_seed(seed); }
 
-  void weigh(int64_t rows) override { collect(std::exchange(rows_, rows)); }
-
+  void weigh(int64_t rows) override { set_weight(static_cast<double>(rows)); }
   std::string begin_sync(int64_t rows) override {
-    collect(rows);
+    return begin_weighted_sync(static_cast<double>(rows));
+  }
+  void end_sync(std::span<const std::string> notes, int64_t rows) override {
+    end_weighted_sync(notes, static_cast<double>(rows));
+  }
+
+  void set_weight(double weight) override { collect(std::exchange(weight_, weight)); }
+  void correct_weight(double weight) override { collect(weight_ = weight); }
+
+  std::string begin_weighted_sync(double weight) override {
+    collect(weight);
     for (size_t i = 0; i < sums_.size(); ++i) {
       if (used_[i] == kUnused) sums_[i].zero_();
     }
@@ -128,9 +142,9 @@ class Model : public Trainable {
     return std::exchange(used_, std::string(used_.size(), kUnused));
   }
 
-  void end_sync(std::span<const std::string> notes, int64_t rows) override {
+  void end_weighted_sync(std::span<const std::string> notes, double weight) override {
     context_.finish_all_reduces();
-    flat_.div_(std::max<int64_t>(rows, 1));
+    if (weight > 0) flat_.div_(weight);
     for (size_t i = 0; i < sums_.size(); ++i) {
       if (std::ranges::all_of(notes, [i](const auto& note) { return note.at(i) == kUnused; }))
         continue;
@@ -139,31 +153,34 @@ class Model : public Trainable {
   }
 
   void clear_gradients() override {
-    updated_versions_ = versions();
     for (torch::Tensor& parameter : parameters_) parameter.mutable_grad().reset();
   }
 
  private:
   static constexpr char kUnused = '0';
 
-  [[nodiscard]] int64_t versions() const {
-    int64_t sum = 0;
-    for (const torch::Tensor& parameter : parameters_) sum += parameter._version();
-    return sum;
+  static uint64_t digest_of(const std::vector<torch::Tensor>& tensors) {
+    std::vector<uint64_t> digests;
+    for (const torch::Tensor& tensor : tensors) {
+      const torch::Tensor dense = tensor.detach().contiguous();
+      digests.push_back(
+          memory_digest({static_cast<const std::byte*>(dense.const_data_ptr()), dense.nbytes()}));
+    }
+    return memory_digest(std::as_bytes(std::span(digests)));
   }
 
-  /// Adds the gradients, which are means over `rows` rows, to the row-weighted sums, and clears
+  /// Adds the gradients, which are means that count for `weight`, to the weighted sums, and clears
   /// them.
-  void collect(int64_t rows) {
+  void collect(double weight) {
     const torch::NoGradGuard plain;
-    for (size_t i = 0; i < sums_.size() && rows > 0; ++i) {
+    for (size_t i = 0; i < sums_.size() && weight > 0; ++i) {
       const torch::Tensor& gradient = parameters_[i].grad();
       if (!gradient.defined()) continue;
       torch::Tensor sum = sums_[i].view_as(gradient);
       if (std::exchange(used_[i], '1') == kUnused) {
-        torch::mul_out(sum, gradient, torch::scalar_tensor(rows, sum.dtype()));
+        torch::mul_out(sum, gradient, torch::scalar_tensor(weight, sum.dtype()));
       } else {
-        sum.add_(gradient, rows);
+        sum.add_(gradient, weight);
       }
     }
     clear_gradients();
@@ -203,9 +220,9 @@ class Model : public Trainable {
   torch::Tensor flat_;
   std::vector<torch::Tensor> sums_;  ///< Views of `flat_`, one for each parameter.
   std::string used_;                 ///< For each of `sums_`, whether it holds a gradient.
-  int64_t rows_ = 1;
-  int64_t versions_ = 0;
-  int64_t updated_versions_ = 0;
+  double weight_ = 1;
+  uint64_t weights_digest_ = 0;
+  uint64_t shared_digest_ = 0;  ///< Of the buffers, when all ranks last had the same.
 };
 
 /// Restores the module and the optimiser from a peer or a checkpoint, and gives LibTorch this

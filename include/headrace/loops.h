@@ -61,4 +61,11 @@ inline Loop<Batch> batches(Context& context, const std::string& loader) {
           [&context, pass] { context.leave_pass(pass); }};
 }
 
+/// This rank's batches across epochs, until the run has committed `steps`.
+inline Loop<Batch> batches(Context& context, const std::string& loader, int64_t steps) {
+  const int64_t pass = context.begin_batches(loader, steps);
+  return {[&context, pass] { return context.next(pass); },
+          [&context, pass] { context.leave_pass(pass); }};
+}
+
 }  // namespace headrace

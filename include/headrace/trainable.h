@@ -1,11 +1,21 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace headrace {
+
+/// A hash that is fast enough to run over all weights at every step. It is not for storing.
+uint64_t memory_digest(std::span<const std::byte> bytes);
+
+struct GeneratorState {
+  uint64_t hash = 0;
+  bool just_seeded = false;  ///< Whether nothing has been drawn since it was seeded.
+};
 
 /// The interface through which a `Context` saves, restores and all-reduces a framework's models and
 /// optimisers. It is called on the training thread only.
@@ -17,22 +27,45 @@ class Trainable {
   /// rates. It is called every step, so it does not copy weights or optimiser moments.
   virtual void snapshot() = 0;
 
-  /// Whether the weights are unchanged since the last `snapshot`, as far as the framework can tell.
+  /// Like `snapshot`, but without what only suits the place where the function is now, such as
+  /// evaluation mode. It is used once the function has left its loops.
+  virtual void snapshot_after_loops() { snapshot(); }
+
+  /// Whether what the last `snapshot` did not copy is unchanged, as far as the framework can tell.
   virtual bool intact() { return true; }
 
-  /// Whether the trained weights are unchanged since the last optimiser step, as far as the
-  /// framework can tell.
+  /// It is not called, and is here for classes that override it.
   virtual bool as_updated() { return true; }
+
+  /// A hash of the last snapshot, which the ranks compare. Zero means that there is none.
+  virtual uint64_t digest() { return 0; }
+
+  /// If the digests differ, `describe_drift` gets every rank's `summary` of its last snapshot. It
+  /// returns a warning, or an empty string if the ranks differ only by rounding.
+  virtual std::string summary() { return {}; }
+  virtual std::string describe_drift(std::span<const std::string> /*summaries*/) {
+    return "the attached state differs among the ranks, so a recovery would change the result";
+  }
 
   /// Serialises the last snapshot, together with the current weights and moments.
   virtual std::string save() = 0;
   virtual void load(std::string_view saved) = 0;
 
-  /// Serialises the models' buffers. Returns an empty string if there are none.
+  /// Serialises the models' buffers, which all ranks take from rank 0 at every step. Returns an
+  /// empty string if there is nothing to send.
   virtual std::string save_buffers() = 0;
   virtual void load_buffers(std::string_view saved) = 0;
 
+  /// Whether a buffer has changed since the last of those two calls, or since `load`.
+  virtual bool buffers_changed() { return false; }
+
+  /// Seeds the framework's own random generators, which give each rank other draws.
   virtual void reseed(uint64_t seed) = 0;
+
+  /// The state of each further generator, and a function that seeds those. Generators
+  /// whose states are equal on all ranks at `attach` get equal seeds.
+  virtual std::vector<GeneratorState> generator_states() { return {}; }
+  virtual void reseed_generators(std::span<const uint64_t> /*seeds*/) {}
 
   /// Declares that the gradients produced from now on are means over `rows` rows. Gradients that
   /// were accumulated earlier keep their weight.
@@ -45,6 +78,19 @@ class Trainable {
   /// Finishes the all-reduce, and makes each gradient the mean over the step's `rows`. `notes`
   /// holds what `begin_sync` returned on each rank.
   virtual void end_sync(std::span<const std::string> notes, int64_t rows) = 0;
+
+  /// These are the three functions above for weights that need not be whole, and they are the ones
+  /// that are called. By default they call those, and throw ArgumentError for a fraction.
+  virtual void set_weight(double weight);
+  virtual std::string begin_weighted_sync(double weight);
+  virtual void end_weighted_sync(std::span<const std::string> notes, double weight);
+
+  /// Gives another weight to the gradients that were produced since the last `set_weight`. By
+  /// default it throws StateError.
+  virtual void correct_weight(double weight);
+
+  /// Whether the step's loss is one mean over all its batches, rather than a sum of several.
+  virtual bool one_mean() { return false; }
 
   virtual void clear_gradients() = 0;
 };

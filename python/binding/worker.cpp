@@ -18,52 +18,6 @@ namespace {
 using Gil = nb::gil_scoped_acquire;
 using OptionalBytes = nb::typed<nb::object, std::optional<nb::bytes>>;
 
-/// Forwards to the PyTorch adapter's `State` and `Gradients` objects.
-class PythonTrainable : public Trainable {
- public:
-  PythonTrainable(nb::object state, nb::object gradients)
-      : state_(std::move(state)), gradients_(std::move(gradients)) {}
-
-  void snapshot() override { call(state_, "snapshot"); }
-  bool intact() override { return ask(state_, "intact"); }
-  bool as_updated() override { return ask(gradients_, "as_updated"); }
-  std::string save() override { return call(state_, "save"); }
-  void load(std::string_view saved) override { call(state_, "load", saved); }
-  std::string save_buffers() override { return call(state_, "save_buffers"); }
-  void load_buffers(std::string_view saved) override { call(state_, "load_buffers", saved); }
-  void reseed(uint64_t seed) override { call(state_, "reseed", seed); }
-  void weigh(int64_t rows) override { call(gradients_, "weigh", rows); }
-  std::string begin_sync(int64_t rows) override { return call(gradients_, "begin_sync", rows); }
-  void end_sync(std::span<const std::string> notes, int64_t rows) override {
-    call(gradients_, "end_sync", notes, rows);
-  }
-  void clear_gradients() override { call(gradients_, "clear"); }
-
- private:
-  static nb::int_ convert(std::integral auto number) { return nb::int_(number); }
-  static nb::bytes convert(std::string_view bytes) { return to_bytes(bytes); }
-  static nb::list convert(std::span<const std::string> notes) {
-    nb::list list;
-    for (const std::string& note : notes) list.append(to_bytes(note));
-    return list;
-  }
-
-  static bool ask(const nb::object& object, const char* method) {
-    const Gil gil;
-    return nb::cast<bool>(object.attr(method)());
-  }
-
-  /// Returns the method's bytes, or an empty string if it returns None.
-  static std::string call(const nb::object& object, const char* method, const auto&... arguments) {
-    const Gil gil;
-    const nb::object result = object.attr(method)(convert(arguments)...);
-    return result.is_none() ? std::string() : from_bytes(nb::cast<nb::bytes>(result));
-  }
-
-  nb::object state_;
-  nb::object gradients_;
-};
-
 struct StreamHandle {
   StreamHandle(const Loader& loader, bool same_in_all_trials)
       : stream(batches_of(loader, same_in_all_trials)) {}
@@ -118,7 +72,13 @@ void run_python_worker(int descriptor, nb::handle worker) {
             return value;
           },
       .leave = [&] { translate(worker, [&] { worker.attr("leave")(); }); },
-      .connect = [&](const std::shared_ptr<GroupStore>& store) { return connect(worker, store); }};
+      .connect = [&](const std::shared_ptr<GroupStore>& store) { return connect(worker, store); },
+      .key =
+          [&] {
+            std::string key;
+            translate(worker, [&] { key = nb::cast<std::string>(worker.attr("key")()); });
+            return key;
+          }};
   const nb::gil_scoped_release released;
   run_worker(descriptor, program);
 }
@@ -183,6 +143,7 @@ void bind_context(nb::module_& module) {
       .def_prop_ro("backend", &Context::backend)
       .def_prop_ro("epoch", &Context::epoch)
       .def_prop_ro("steps", &Context::steps)
+      .def_prop_ro("batch_step", &Context::batch_step)
       .def_prop_ro("rows", &Context::rows)
       .def_prop_ro("resumed", &Context::resumed)
       .def_prop_ro(
@@ -190,7 +151,7 @@ void bind_context(nb::module_& module) {
           [](const Context& self) -> OptionalBytes { return optional_bytes(self.checkpoint()); })
       .def(
           "attach",
-          [](Context& self, const std::shared_ptr<PythonTrainable>& trainable, uint64_t seed) {
+          [](Context& self, const std::shared_ptr<Trainable>& trainable, uint64_t seed) {
             self.attach(trainable, seed);
           },
           Released())
@@ -202,7 +163,13 @@ void bind_context(nb::module_& module) {
             self.use(name, handle.stream);
           },
           Released())
-      .def("begin_pass", &Context::begin_pass, Released())
+      .def("begin_pass", &Context::begin_pass, nb::arg(), nb::arg() = nb::none(), Released())
+      .def("begin_batches", &Context::begin_batches, nb::arg(), nb::arg().none(),
+           nb::arg() = nb::none(), Released())
+      .def("weigh", &Context::weigh)
+      .def("recover_by_epochs", [](Context& self) { self.redo(Redo::kEpochs); })
+      .def("redo_last_step", [](Context& self) { self.redo(Redo::kLastStep); })
+      .def("redo_last_epoch", [](Context& self) { self.redo(Redo::kLastEpoch); })
       .def("next",
            [](Context& self, int64_t pass) -> OptionalBatch {
              return to_python(long_call([&] { return self.next(pass); }));
@@ -236,7 +203,7 @@ void bind_context(nb::module_& module) {
 }  // namespace
 
 void bind_worker(nb::module_& module) {
-  nb::class_<PythonTrainable>(module, "Trainable").def(nb::init<nb::object, nb::object>());
+  bind_trainable(module);
   nb::class_<StreamHandle>(module, "BatchStream").def(nb::init<const Loader&, bool>());
   bind_context(module);
   nb::class_<GroupStore> store(module, "GroupStore");

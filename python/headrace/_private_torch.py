@@ -24,25 +24,55 @@ def copy_all(targets: list[torch.Tensor], sources: list[torch.Tensor]) -> None:
     torch._foreach_copy_(targets, sources)
 
 
-def norms(tensors: list[torch.Tensor]) -> tuple[torch.Tensor, ...]:
+def flatten(tensors: list[torch.Tensor]) -> torch.Tensor:
+    """Joins tensors of one dtype in one call. The public way needs a `reshape` for each."""
+    flat: torch.Tensor = torch._C._nn.flatten_dense_tensors(tensors)
+    return flat
+
+
+def unflatten(flat: torch.Tensor, like: list[torch.Tensor]) -> list[torch.Tensor]:
+    """Returns views of `flat` in the shapes of `like`."""
+    return list(torch._C._nn.unflatten_dense_tensors(flat, like))
+
+
+def norms(tensors: list[torch.Tensor], **options: Any) -> tuple[torch.Tensor, ...]:
     """Each tensor's norm from one kernel. The public `get_total_norm` gives only their total."""
-    return torch._foreach_norm(tensors)
+    return torch._foreach_norm(tensors, **options)
 
 
-def persistent_buffer_slots(
-    module: torch.nn.Module,
-) -> list[tuple[dict[str, torch.Tensor | None], str]]:
-    """Returns the dict and the key of each buffer that `state_dict` saves, in all submodules.
+Slot = tuple[dict[str, Any], str]
+"""The dict and the key at which a module keeps one of its tensors."""
+
+
+def tensor_slots(module: torch.nn.Module) -> tuple[list[Slot], list[Slot], list[Slot]]:
+    """Returns a module's own parameters, the buffers that `state_dict` saves, and its others.
 
     The public `named_buffers` leaves out buffers that are None for now, does not tell which are
     persistent, and walks the whole model on every call.
     """
-    return [
-        (owner._buffers, name)
-        for owner in module.modules()
-        for name in owner._buffers
-        if name not in owner._non_persistent_buffers_set
-    ]
+    skipped = module._non_persistent_buffers_set
+    return (
+        [(module._parameters, name) for name in module._parameters],
+        [(module._buffers, name) for name in module._buffers if name not in skipped],
+        [(module._buffers, name) for name in module._buffers if name in skipped],
+    )
+
+
+def count_reductions() -> int:
+    """Within a backward pass, counts the places where its loss makes one number of many.
+
+    No public function gives the graph that is being differentiated.
+    """
+    with torch.autograd.set_multithreading_enabled(False):
+        nodes = torch._C._current_graph_task_execution_order()
+
+    def is_scalar(node: Any) -> bool:
+        return all(not metadata.shape for metadata in node._input_metadata)
+
+    return sum(
+        is_scalar(node) and any(it is not None and not is_scalar(it) for it, _ in node.next_functions)
+        for node in nodes
+    )
 
 
 def state_dict_metadata(state: Any) -> dict[str, Any]:

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <limits>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -52,10 +53,11 @@ HEADRACE_FIELDS(TrainedPasses, first, end, open)
 struct LoaderProgress {
   Cursor cursor;
   std::map<int64_t, TrainedPasses> trained;  ///< By scope.
+  bool continuous = false;  ///< Whether `Context::begin_batches` has moved the cursor last.
 
   bool operator==(const LoaderProgress&) const = default;
 };
-HEADRACE_FIELDS(LoaderProgress, cursor, trained)
+HEADRACE_FIELDS(LoaderProgress, cursor, trained, continuous)
 
 struct EpochLoop {
   int64_t done = 0;
@@ -64,6 +66,45 @@ struct EpochLoop {
   bool operator==(const EpochLoop&) const = default;
 };
 HEADRACE_FIELDS(EpochLoop, done, left)
+
+/// Where the loops stood at the last step of a function that then left them and returned, as at a
+/// step limit. The run goes on from here once it is given another program.
+struct Continuation {
+  int64_t scope = 0;
+  std::vector<EpochLoop> loops;
+  std::map<std::string, LoaderProgress> loaders;
+  bool reported = false;  ///< Whether the function made a report between that step and its return.
+  std::string program;    ///< See `WorkerProgram::key`.
+
+  bool operator==(const Continuation&) const = default;
+};
+HEADRACE_FIELDS(Continuation, scope, loops, loaders, reported, program)
+
+/// What one of `Trainable::generator_states` is reseeded from.
+struct GeneratorSeed {
+  uint64_t seed = 0;
+  /// Whether all ranks get the same draws. It is unknown until a group has several ranks.
+  std::optional<bool> shared;
+
+  bool operator==(const GeneratorSeed&) const = default;
+};
+HEADRACE_FIELDS(GeneratorSeed, seed, shared)
+
+/// How the function comes back to the place of a snapshot.
+struct Arrival {
+  bool at_sync =
+      false;            ///< The place is in `sync_gradients`, as no managed loader drives the step.
+  bool logged = false;  ///< What that step had logged by then is in the snapshot.
+  /// The code that leads to the batch is part of its step, as in `while ...: batch = next(it)`.
+  bool by_hand = false;
+
+  // Manifests leave these two out, since the next driver may be given another limit.
+  bool same_driver = false;
+  std::optional<int64_t> step_limit;  ///< That of the `begin_batches` loop that is under way.
+
+  bool operator==(const Arrival&) const = default;
+};
+HEADRACE_FIELDS(Arrival, at_sync, logged, by_hand, same_driver, step_limit)
 
 /// All of a run's state except the objects that the user attached. It is the same on every rank.
 struct RunState {
@@ -82,9 +123,17 @@ struct RunState {
   std::vector<EpochLoop> loops;
   std::map<std::string, LoaderProgress> loaders;
 
+  int64_t batches = 0;  ///< The steps of a function that does not attach: its training batches.
+  std::vector<GeneratorSeed> generators;
+  /// Whether the function logs or changes buffers between a step and the next snapshot. The ranks
+  /// then share those before each snapshot, since a lost rank would take its own with it.
+  bool shares_between_steps = false;
+  Arrival arrival;
+  std::optional<Continuation> continuation;
+
   bool operator==(const RunState&) const = default;
 };
 HEADRACE_FIELDS(RunState, version, rows, reports, seed, logged, scope, early_reports, loops,
-                loaders)
+                loaders, batches, generators, shares_between_steps, arrival, continuation)
 
 }  // namespace headrace::train

@@ -108,6 +108,14 @@ def tables(tmp_path_factory):
     return folder
 
 
+@pytest.fixture
+def no_warning(recwarn):
+    """A run's warnings come on another thread, where an "error" filter would not fail the test."""
+    yield
+    ours = [it for it in recwarn if Path(it.filename).is_relative_to(Path(hr.__file__).parent)]
+    assert [str(it.message) for it in ours] == []
+
+
 def pytest_ignore_collect(collection_path, config):
     return (
         collection_path.name == "cluster" and not config.pluginmanager.has_plugin("on_ray")

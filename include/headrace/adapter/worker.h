@@ -53,6 +53,10 @@ struct WorkerProgram {
   /// Called before `enter` if the group spans machines. Returns the all-gather that the ranks use
   /// for control messages.
   std::function<AllGather(const std::shared_ptr<GroupStore>&)> connect;
+
+  /// Returns a text that changes if the function is given another step limit, and that is the same
+  /// when the same command is run again. By default it is a hash of the job's `program`.
+  std::function<std::string()> key;
 };
 
 /// Serves the driver at the other end of `descriptor`. Call it once in a process. When it returns,

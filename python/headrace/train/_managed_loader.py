@@ -1,6 +1,10 @@
 """A loader whose cursor is saved and restored by a run."""
 
-from collections.abc import Iterator
+import dis
+import functools
+import inspect
+import sys
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from headrace import _native
@@ -17,8 +21,14 @@ class ManagedLoader:
         self._loader = loader
 
     def __iter__(self) -> Iterator[Any]:
+        return self._pass(functools.partial(self._context.begin_pass, self._name))
+
+    def _until(self, steps: int | None) -> Iterator[Any]:
+        return self._pass(functools.partial(self._context.begin_batches, self._name, steps))
+
+    def _pass(self, begin: Callable[[int], int]) -> Iterator[Any]:
         context = self._context
-        number = context.begin_pass(self._name)
+        number = begin(_asking_loop())
         try:
             yield from self._loader._batches(lambda: context.next(number))
         finally:
@@ -34,3 +44,24 @@ class ManagedLoader:
 
     def load_state_dict(self, _state: object) -> None:
         raise StateError("the run saves this loader's cursor, and restores it by itself")
+
+
+def _asking_loop() -> int:
+    """Returns a number for the statement that asks for all batches, or zero for a call of `next`.
+
+    Generators and `__next__` methods on the way only pass the batch on.
+    """
+    frame = sys._getframe(1)
+    while frame.f_back and (
+        (frame.f_code.co_flags & inspect.CO_GENERATOR and frame.f_code.co_name != "<genexpr>")
+        or frame.f_code.co_name == "__next__"
+    ):
+        frame = frame.f_back
+    code, offset = frame.f_code.co_code, frame.f_lasti
+    while offset > 0 and dis.opname[code[offset]] == "CACHE":
+        offset -= 2
+    # A long jump puts the instruction behind its prefix.
+    while dis.opname[code[offset]] == "EXTENDED_ARG":
+        offset += 2
+    calls_next = not {"next", "__next__"}.isdisjoint(frame.f_code.co_names)
+    return 0 if calls_next and dis.opname[code[offset]] != "FOR_ITER" else id(frame.f_code) + offset

@@ -6,8 +6,10 @@ one call of the training function, with one group of workers.
 
 import contextlib
 import copy
+import functools
 import gc
 import pickle
+import sys
 import threading
 import traceback
 from pathlib import Path
@@ -20,9 +22,10 @@ import torch
 from headrace import _native
 from headrace.errors import ArgumentError, Error, IoError, Regroup
 from headrace.loader import Loader
+from headrace.mapping._version import version_key
 from headrace.train._managed_loader import ManagedLoader
 from headrace.train._program import Program, named_data
-from headrace.train._torch import attachment  # noqa: F401 (so that the fork server loads it)
+from headrace.train._torch import attachment, generators  # noqa: F401 (for the fork server)
 from headrace.train._torch.control_group import ControlGroup
 from headrace.train._torch.process_group import ProcessGroup
 from headrace.train.context import Context
@@ -62,6 +65,12 @@ class Worker:
                 self._streams[name] = _native.BatchStream(loader._loader, same)
                 if loader._tensors is not None and loader._given["device"] is None:
                     loader._tensors.device = self._device
+        self._generators = generators.capture()
+
+    def key(self) -> str:
+        """Changes with the function, what it refers to, its config and the command's arguments."""
+        program = functools.partial(self._program.function, self._program.config, sys.argv)
+        return str(version_key(program, "program"))
 
     def connect(self, store: _native.GroupStore) -> None:
         self._control_group = ControlGroup(store)
@@ -73,6 +82,8 @@ class Worker:
     def enter(self, native: _native.Context) -> bytes:
         self._resumed_at = native.steps if native.resumed else None
         torch.set_num_threads(native.threads)
+        # A survivor draws what a new worker does, up to `attach`.
+        generators.restore(self._generators)
         self._group = ProcessGroup(native)
         data = dict(self._data)
         for name, stream in self._streams.items():

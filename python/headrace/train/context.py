@@ -12,6 +12,7 @@ from headrace import _arguments as arguments
 from headrace import _native
 from headrace.errors import ArgumentError, StateError
 from headrace.train import _metrics
+from headrace.train._managed_loader import ManagedLoader
 
 if TYPE_CHECKING:
     import torch
@@ -56,8 +57,13 @@ class Context:
 
     @property
     def steps(self) -> int:
-        """The steps that the run has committed."""
+        """The steps that the run has committed. Without `attach`, its training batches."""
         return self._native.steps
+
+    @property
+    def batch_step(self) -> int:
+        """The current batch's number within its epoch: `batch.step`, also after a `collate`."""
+        return self._native.batch_step
 
     @property
     def rows(self) -> int:
@@ -69,8 +75,9 @@ class Context:
         checkpoint.
 
         It takes models, optimisers, schedulers, a gradient scaler, anything else with `state_dict`
-        and `load_state_dict`, and tensors, dicts and lists, which are restored in place. In a new
-        run, all ranks get rank 0's state.
+        and `load_state_dict`, and tensors, arrays, random generators, dicts, lists and plain
+        objects, which are restored in place. Models and optimisers inside any of those count as
+        attached. In a new run, all ranks get rank 0's state.
         """
         from headrace.train._torch.attachment import Attachment
 
@@ -89,6 +96,25 @@ class Context:
                 self._native.leave_epochs()
                 raise
 
+    def batches(self, name: str = "train", steps: int | None = None) -> Iterator[Any]:
+        """This rank's batches of a loader, across its epochs, until `ctx.steps` reaches `steps`.
+
+        It goes on after the last batch that an earlier call gave, so leaving it drops no row.
+        """
+        loader = self.data.get(arguments.text("the loader's name", name))
+        if not isinstance(loader, ManagedLoader):
+            known = [key for key, it in self.data.items() if isinstance(it, ManagedLoader)]
+            raise ArgumentError(f"data has no headrace Loader called '{name}'; it has {known}")
+        limit = None if steps is None else arguments.whole("steps", steps, minimum=0)
+        return loader._until(limit)
+
+    def weigh(self, weight: Any) -> None:
+        """Makes the current batch count for `weight`, such as its tokens, in place of its rows.
+
+        That holds for its gradient and for what is logged. The loss stays the mean over the batch.
+        """
+        self._native.weigh(_number("weigh takes a single number, but its argument", weight))
+
     def step(self, rows: int | None = None) -> None:
         """Averages the gradients over all ranks, steps the optimisers, and commits.
 
@@ -101,7 +127,7 @@ class Context:
 
     def sync_gradients(self, rows: int | None = None) -> None:
         """The first half of `step`. On all ranks, each gradient becomes the mean over all rows of
-        the batches since the last commit. Each loss must be the mean over its own batch."""
+        the batches since the last commit, or by the weights given to `weigh`. Each loss must be the mean over its own batch."""
         self._native.sync_gradients(rows if rows is None else arguments.whole("rows", rows))
 
     def commit(self) -> None:
@@ -111,12 +137,7 @@ class Context:
     def log(self, values: Mapping[str, Any] | None = None, /, **named: Any) -> None:
         """Adds values to running means, weighted by the batch's rows, for the next `report`."""
         for name, value in {**(values or {}), **named}.items():
-            try:
-                number = float(value.item() if hasattr(value, "item") else value)
-            except (TypeError, ValueError, RuntimeError):
-                raise ArgumentError(
-                    f"log takes single numbers, but '{name}' is {value!r}"
-                ) from None
+            number = _number(f"log takes single numbers, but '{name}'", value)
             self._native.log(arguments.text("a logged name", name), number)
 
     def report(
@@ -157,3 +178,10 @@ class Context:
         if self._attachment is None:
             raise StateError(f"{call} needs attach(model=..., optimizer=...) first")
         return self._attachment
+
+
+def _number(what: str, value: Any) -> float:
+    try:
+        return float(value.item() if hasattr(value, "item") else value)
+    except (TypeError, ValueError, RuntimeError):
+        raise ArgumentError(f"{what} is {value!r}") from None

@@ -14,54 +14,94 @@ std::string checksum_of(const Json& content) {
   return Fingerprint().add(dump(content)).hex();
 }
 
-Json state_to_json(const RunState& state) {
-  Json json = {{"steps", state.version.steps},
-               {"stage", state.version.snapshots},
-               {"rows", state.rows},
-               {"reports", state.reports},
-               {"seed", state.seed},
-               {"scope", state.scope},
-               {"early_reports", state.early_reports},
-               {"logged", Json::object()},
-               {"loops", Json::array()},
-               {"loaders", Json::object()}};
-  for (const auto& [name, mean] : state.logged) {
-    json["logged"][name] = {{"sum", number_to_json(mean.sum)}, {"weight", mean.weight}};
-  }
-  for (const EpochLoop& loop : state.loops) {
+/// `Place` is a `RunState` or a `Continuation`.
+template <typename Place>
+Json place_to_json(const Place& place) {
+  Json json = {{"scope", place.scope}, {"loops", Json::array()}, {"loaders", Json::object()}};
+  for (const EpochLoop& loop : place.loops) {
     json["loops"].push_back({{"done", loop.done}, {"left", loop.left}});
   }
-  for (const auto& [name, progress] : state.loaders) {
+  for (const auto& [name, progress] : place.loaders) {
     Json trained = Json::array();
     for (const auto& [scope, passes] : progress.trained) {
       trained.push_back(
           {{"scope", scope}, {"first", passes.first}, {"end", passes.end}, {"open", passes.open}});
     }
     json["loaders"][name] = {{"cursor", Json::parse(progress.cursor.to_json())},
-                             {"trained", trained}};
+                             {"trained", trained},
+                             {"continuous", progress.continuous}};
   }
   return json;
 }
 
+template <typename Place>
+void read_place(const Json& json, Place& place) {
+  place.scope = json.at("scope");
+  for (const Json& loop : json.at("loops"))
+    place.loops.push_back({loop.at("done"), loop.at("left")});
+  for (const auto& [name, saved] : json.at("loaders").items()) {
+    LoaderProgress& progress = place.loaders[name];
+    progress.cursor = Cursor::from_json(dump(saved.at("cursor")));
+    progress.continuous = saved.value("continuous", false);
+    for (const Json& passes : saved.at("trained")) {
+      progress.trained[passes.at("scope")] = {passes.at("first"), passes.at("end"),
+                                              passes.at("open")};
+    }
+  }
+}
+
+Json state_to_json(const RunState& state) {
+  Json json = {{"steps", state.version.steps},
+               {"stage", state.version.snapshots},
+               {"rows", state.rows},
+               {"reports", state.reports},
+               {"seed", state.seed},
+               {"early_reports", state.early_reports},
+               {"logged", Json::object()},
+               {"batches", state.batches},
+               {"generators", Json::array()},
+               {"shares_between_steps", state.shares_between_steps},
+               {"at_sync", state.arrival.at_sync},
+               {"logged_at_sync", state.arrival.logged},
+               {"by_hand", state.arrival.by_hand}};
+  json.update(place_to_json(state));
+  for (const auto& [name, mean] : state.logged) {
+    json["logged"][name] = {{"sum", number_to_json(mean.sum)}, {"weight", mean.weight}};
+  }
+  for (const GeneratorSeed& generator : state.generators) {
+    json["generators"].push_back({{"seed", generator.seed}});
+    if (generator.shared) json["generators"].back()["shared"] = *generator.shared;
+  }
+  if (const auto& continuation = state.continuation) {
+    json["continuation"] = place_to_json(*continuation);
+    json["continuation"]["reported"] = continuation->reported;
+    json["continuation"]["program"] = continuation->program;
+  }
+  return json;
+}
+
+/// The keys that are read with a default are missing from the manifests of the first release.
 RunState state_from_json(const Json& json) {
   RunState state{.version = {json.at("steps"), json.at("stage")},
                  .rows = json.at("rows"),
                  .reports = json.at("reports"),
                  .seed = json.at("seed"),
-                 .scope = json.at("scope"),
-                 .early_reports = json.at("early_reports")};
+                 .early_reports = json.at("early_reports"),
+                 .batches = json.value("batches", int64_t{0}),
+                 .shares_between_steps = json.value("shares_between_steps", false),
+                 .arrival = {json.value("at_sync", false), json.value("logged_at_sync", false),
+                             json.value("by_hand", false)}};
+  read_place(json, state);
   for (const auto& [name, mean] : json.at("logged").items()) {
     state.logged[name] = {number_from_json(mean.at("sum")), mean.at("weight")};
   }
-  for (const Json& loop : json.at("loops"))
-    state.loops.push_back({loop.at("done"), loop.at("left")});
-  for (const auto& [name, saved] : json.at("loaders").items()) {
-    LoaderProgress& progress = state.loaders[name];
-    progress.cursor = Cursor::from_json(dump(saved.at("cursor")));
-    for (const Json& passes : saved.at("trained")) {
-      progress.trained[passes.at("scope")] = {passes.at("first"), passes.at("end"),
-                                              passes.at("open")};
-    }
+  for (const Json& generator : json.value("generators", Json::array())) {
+    state.generators.push_back({generator.at("seed")});
+    if (generator.contains("shared")) state.generators.back().shared = generator["shared"] == true;
+  }
+  if (const auto saved = json.find("continuation"); saved != json.end()) {
+    state.continuation = {.reported = saved->at("reported"), .program = saved->at("program")};
+    read_place(*saved, *state.continuation);
   }
   return state;
 }

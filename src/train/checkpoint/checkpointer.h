@@ -16,7 +16,6 @@ namespace headrace::train {
 /// A state from which a run can resume.
 struct Snapshot {
   RunState state;
-  Logged local_logs;                            ///< What this rank has logged and not yet shared.
   std::shared_ptr<const std::string> attached;  ///< The result of `Trainable::save`.
 };
 

@@ -11,13 +11,17 @@ namespace {
 constexpr const char* kAddressKey = "headrace/memory";
 
 std::string_view describe(CollectiveKind kind) {
-  constexpr std::array<std::string_view, 12> kTexts = {
-      "is starting",          "is in attach",
-      "is in step",           "is in step",
-      "is in sum or gather",  "is in report",
-      "is in report",         "has begun or finished a pass over a loader",
-      "asks for a new batch", "asks for a new batch",
-      "has returned",         "has no rows in its step"};
+  constexpr std::array<std::string_view, 11> kTexts = {"is starting",
+                                                       "is in attach",
+                                                       "is in step",
+                                                       "is in step",
+                                                       "is in sum or gather",
+                                                       "is in report",
+                                                       "is in report",
+                                                       "asks for a new batch or epoch",
+                                                       "asks for a new batch",
+                                                       "has returned",
+                                                       "has no rows in its step"};
   return kTexts.at(static_cast<size_t>(kind));
 }
 

@@ -24,11 +24,19 @@ enum class CollectiveKind : uint8_t {
   kGather,
   kReport,
   kFiles,
-  kBuffers,
+  kShare,  ///< Shares logged values and buffers before a snapshot.
   kEndJoin,
-  kPause,
   kReturn,
   kJoin,  ///< This rank has no rows in the step, and goes along with what rank 0 does.
+};
+
+/// What a rank can ask of its group. A wish holds for all ranks from the next all-gather on.
+enum Wish : uint8_t {
+  kShareBetweenSteps = 1,  ///< See `RunState::shares_between_steps`.
+  kRenewSnapshot = 2,      ///< Materialise the next snapshot.
+  kRedoEpochs = 4,         ///< This and the next two stand for the values of `Redo`.
+  kRedoLastStep = 8,
+  kRedoLastEpoch = 16,
 };
 
 /// What one rank contributes to an all-gather.
@@ -36,10 +44,14 @@ struct GatherPayload {
   CollectiveKind kind = CollectiveKind::kJoin;
   std::string body;
   int64_t rows = 0;
+  double weight = 0;
   Logged logged;
+  std::string buffers;  ///< Rank 0's, for all ranks to take.
+  uint64_t digest = 0;  ///< Of a snapshot that the ranks have not compared yet.
+  uint8_t wishes = 0;
   bool pause = false;
 };
-HEADRACE_FIELDS(GatherPayload, kind, body, rows, logged, pause)
+HEADRACE_FIELDS(GatherPayload, kind, body, rows, weight, logged, buffers, digest, wishes, pause)
 
 /// One rank's collectives with the other ranks of its generation. Every call that waits may throw
 /// Regroup.

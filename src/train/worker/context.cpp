@@ -1,6 +1,6 @@
 #include "headrace/context.h"
 
-#include <charconv>
+#include <array>
 
 #include "core/ipc/wire.h"
 #include "train/collective/group_store.h"
@@ -54,7 +54,11 @@ int64_t Context::epoch() const {
 }
 
 int64_t Context::steps() const {
-  return state_->run().version.steps;
+  return state_->read_steps();
+}
+
+int64_t Context::batch_step() const {
+  return state_->batch_step();
 }
 
 int64_t Context::rows() const {
@@ -85,8 +89,13 @@ void Context::use(const std::string& name, std::shared_ptr<BatchStream> stream) 
   state_->use(name, std::move(stream));
 }
 
-int64_t Context::begin_pass(const std::string& name) {
-  return state_->guarded([&] { return state_->begin_pass(name); });
+int64_t Context::begin_pass(const std::string& name, std::optional<int64_t> loop) {
+  return state_->guarded([&] { return state_->begin_pass(name, loop); });
+}
+
+int64_t Context::begin_batches(const std::string& name, std::optional<int64_t> steps,
+                               std::optional<int64_t> loop) {
+  return state_->guarded([&] { return state_->begin_batches(name, steps, loop); });
 }
 
 std::optional<Batch> Context::next(int64_t pass) {
@@ -97,8 +106,17 @@ void Context::leave_pass(int64_t pass) {
   state_->leave_pass(pass);
 }
 
-void Context::note_gradient() {
-  state_->note_gradient();
+void Context::weigh(double weight) {
+  state_->weigh(weight);
+}
+
+void Context::redo(Redo what) {
+  constexpr std::array kWishes = {train::kRedoEpochs, train::kRedoLastStep, train::kRedoLastEpoch};
+  state_->wish(kWishes.at(static_cast<size_t>(what)));
+}
+
+bool Context::note_gradient() {
+  return state_->note_gradient();
 }
 
 void Context::note_discard() {
@@ -126,7 +144,7 @@ void Context::report(const Metrics& metrics, bool save, const std::optional<std:
 }
 
 void Context::warn(const std::string& text) {
-  state_->worker.driver.send(train::message::Warning{text});
+  state_->warn(text);
 }
 
 std::vector<std::string> Context::gather(const std::string& bytes) {

@@ -2,7 +2,6 @@
 #include <utility>
 
 #include "core/fail.h"
-#include "headrace/warning.h"
 #include "train/worker/context_state.h"
 
 // Gives each loader its cursor, on the files that the run or its search began with.
@@ -44,7 +43,7 @@ int64_t resume_stream(BatchStream& stream, const Cursor& cursor, const train::me
 /// Restricts a new trial's `stream` to the files of its search's first trial, so that the trials
 /// can be compared. It returns how many files it leaves out, and warns if the rows still differ.
 int64_t follow_search(BatchStream& stream, const std::string& name, bool leads,
-                      const train::FileRecords& records) {
+                      const train::FileRecords& records, Context::State& state) {
   const std::string first = records.first_fingerprint(name, stream.cursor().fingerprint, leads);
   if (first == stream.cursor().fingerprint) return 0;
   int64_t ignored = 0;
@@ -57,7 +56,7 @@ int64_t follow_search(BatchStream& stream, const std::string& name, bool leads,
     cause = fmt::format(" ({})", obstacle.what());
   }
   if (leads && first != stream.cursor().fingerprint) {
-    warn(fmt::format(
+    state.warn(fmt::format(
         "loader '{}' reads other rows than it did in the search's first trial{}. To compare "
         "trials on the same rows, pass another storage",
         name, cause));
@@ -73,7 +72,7 @@ void Context::State::use(const std::string& name, std::shared_ptr<BatchStream> s
   int64_t ignored = 0;
   if (!run_.loaders.contains(name)) {
     if (stream->same_in_all_trials())
-      ignored = follow_search(*stream, name, leads, worker.file_records);
+      ignored = follow_search(*stream, name, leads, worker.file_records, *this);
     run_.loaders[name].cursor = stream->first(enter.world_size);
   }
   const Cursor& cursor = run_.loaders[name].cursor;
@@ -85,7 +84,7 @@ void Context::State::use(const std::string& name, std::shared_ptr<BatchStream> s
         error.what());
   }
   if (leads && ignored > 0) {
-    headrace::warn(fmt::format(
+    warn(fmt::format(
         "loader '{}' goes on with the files that it began with, and ignores {} new {}. To train on "
         "all files, pass another storage",
         name, ignored, ignored == 1 ? "file" : "files"));

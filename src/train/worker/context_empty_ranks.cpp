@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <utility>
 
 #include "core/fail.h"
@@ -9,89 +10,157 @@
 // models fail on an empty batch. So it joins the other ranks' collectives with zero gradients, as
 // under `torch.distributed.algorithms.Join`, until rank 0 leaves the loop body. Then it copies rank
 // 0's state, which the loop body may have changed in any way.
+//
+// If the step also draws on another loader, every rank runs the loop body, some with an empty
+// batch. They would otherwise miss their rows of that loader.
 
 namespace headrace {
 namespace {
 
 struct JoinEnd {
   int64_t active_before = 0;  ///< The join ends for the ranks below this one.
+  uint8_t outcome = 0;
   bool trained = false;
-  bool left = false;
-  bool uncommitted = false;
   bool discarded = false;
-  bool buffers_diverged = false;
+  bool checkpoint_asked = false;
+  uint8_t wishes = 0;
+  train::StepPhase phase = train::StepPhase::kSaved;
   train::RunState run;
-  /// Set if a broadcast of the attached state follows.
-  std::optional<train::RunState> snapshot_state;
+  bool with_attached = false;  ///< Whether a broadcast of the attached state follows.
+  std::optional<train::RunState> snapshot_state;  ///< Set if that is also a snapshot's.
 };
-HEADRACE_FIELDS(JoinEnd, active_before, trained, left, uncommitted, discarded, buffers_diverged,
-                run, snapshot_state)
+HEADRACE_FIELDS(JoinEnd, active_before, outcome, trained, discarded, checkpoint_asked, wishes,
+                phase, run, with_attached, snapshot_state)
 
 }  // namespace
 
-void Context::State::end_join(OpenPass& pass) {
-  if (!pass.active_before) return;
-  end_join(*std::exchange(pass.active_before, std::nullopt), pass.tracked.trained, /*left=*/false);
+bool Context::State::begin_join(OpenPass& pass, const OpenPass* previous) {
+  if (trainable_ == nullptr || pass.global_rows >= pass.world_size) return false;
+  const bool alternates = previous != nullptr && previous != &pass && pass.tracked.batches > 1;
+  const auto same_step = [&](const OpenPass& other) {
+    return other.id != pass.id && other.fresh && (pass.by_hand() || other.loop == pass.loop);
+  };
+  if (alternates || std::ranges::any_of(passes_, same_step)) return false;
+  const int64_t active_before = std::exchange(active_, pass.global_rows);
+  if (enter.rank >= active_) return true;
+  joins_.push_back({pass.id, active_before});
+  return false;
 }
 
-void Context::State::end_join(int64_t active_before, bool trained, bool left) {
-  JoinEnd end{active_before, trained, left, uncommitted_, discarded_, buffers_diverged_, run_};
-  const bool with_weights = updated_during_join_;
-  if (with_weights && enter.rank == 0) {
-    snapshots_->materialize();
-    end.snapshot_state = worker.last_snapshot->state;
-    if (end.snapshot_state->version.steps != run_.version.steps) {
-      fail<StateError>(
-          "ranks without rows cannot join a loop body that leaves gradients after its "
-          "step; pass drop_last=True to the loader");
+void Context::State::call_off_join(int64_t loop, int64_t pass) {
+  if (joins_.empty() || !joins_.back().silent || joins_.back().pass == pass) return;
+  if (loop != kByHand && loop != open_pass(joins_.back().pass).loop) return;
+  end_last_join(JoinOutcome::kRunTheBody, /*trained=*/false);
+}
+
+std::shared_ptr<const std::string> Context::State::attached_for_join() {
+  snapshots_->materialize();
+  if (worker.last_snapshot->state.version == run_.version) return worker.last_snapshot->attached;
+  snapshots_->drop_shallow();
+  trainable_->snapshot();
+  return std::make_shared<const std::string>(trainable_->save());
+}
+
+/// The code after a break runs on all ranks, so they must get the state from before it.
+void Context::State::leave_join(const OpenPass& pass) {
+  const auto join = std::ranges::find(joins_, pass.id, &Join::pass);
+  if (join == joins_.end()) return;
+  join->left = pass.tracked.trained;
+  if (join->updated && enter.rank == 0) join->attached = attached_for_join();
+}
+
+void Context::State::end_left_joins(JoinOutcome outcome) {
+  while (!joins_.empty() && joins_.back().left) end_last_join(outcome, *joins_.back().left);
+}
+
+void Context::State::end_join(const OpenPass& pass) {
+  if (joins_.empty() || joins_.back().pass != pass.id) return;
+  end_last_join(JoinOutcome::kNextBatch, pass.tracked.trained);
+}
+
+void Context::State::end_last_join(JoinOutcome outcome, bool trained) {
+  Join join = std::move(joins_.back());
+  joins_.pop_back();
+  if (join.updated && train::in_step(phase_)) {
+    fail<StateError>(
+        "ranks without rows cannot join a loop body that leaves gradients after its "
+        "step; pass drop_last=True to the loader");
+  }
+  JoinEnd end{join.active_before,
+              static_cast<uint8_t>(outcome),
+              trained,
+              discards_ > 0,
+              checkpoint_asked_,
+              wishes_,
+              phase_,
+              run_,
+              join.updated};
+  if (join.updated && enter.rank == 0) {
+    if (!join.attached) join.attached = attached_for_join();
+    if (join.attached == worker.last_snapshot->attached) {
+      end.snapshot_state = worker.last_snapshot->state;
     }
   }
   // This all-gather carries no logged values, which would change the run state after it was
   // encoded.
   communicator().all_gather(
       {train::CollectiveKind::kEndJoin, enter.rank == 0 ? wire::encode(end) : ""});
-  if (with_weights)
-    communicator().broadcast(enter.rank == 0 ? *worker.last_snapshot->attached
-                                             : std::string_view());
-  active_ = active_before;
-  if (active_ == enter.world_size) updated_during_join_ = false;
+  if (join.updated) communicator().broadcast(enter.rank == 0 ? *join.attached : std::string_view());
+  active_ = join.active_before;
+  for (Join& outer : joins_) outer.silent = false;
 }
 
-bool Context::State::join_without_rows(OpenPass& pass) {
-  const auto discard = [this] {
+/// Takes part in the leader's step with a weight of zero.
+void Context::State::join_step(bool discarded) {
+  if (discarded) {
     trainable_->clear_gradients();
     note_discard();
-  };
-  while (true) {
+  }
+  reduce_gradients();
+  snapshots_->drop_shallow();
+  trainable_->clear_gradients();
+}
+
+Context::State::JoinOutcome Context::State::join_without_rows(OpenPass& pass) {
+  JoinEnd end;
+  std::string attached;
+  for (end.active_before = 0; enter.rank >= end.active_before;) {
     const train::GatherPayload leader =
         std::move(communicator().all_gather({train::CollectiveKind::kJoin})[0]);
-    if (leader.kind == train::CollectiveKind::kSyncAhead) {
-      if (wire::decode<bool>(leader.body)) discard();
-      reduce_gradients(std::nullopt);
-      trainable_->clear_gradients();
-    }
+    if (leader.kind == train::CollectiveKind::kSyncAhead)
+      join_step(wire::decode<bool>(leader.body));
     if (leader.kind != train::CollectiveKind::kEndJoin) continue;
-    auto end = wire::decode<JoinEnd>(leader.body);
-    std::string bytes = end.snapshot_state ? communicator().broadcast({}) : std::string();
-    if (enter.rank >= end.active_before) continue;
-    if (end.snapshot_state) {
-      snapshots_->drop_shallow();
-      worker.last_snapshot = {*end.snapshot_state, local_logs_,
-                              std::make_shared<const std::string>(std::move(bytes))};
-      trainable_->load(*worker.last_snapshot->attached);
-      snapshot_due_ = after_step_ = pass.fresh = false;
-      updated_during_join_ = end.active_before < enter.world_size;
-    }
-    if (end.discarded) discard();
-    if (end.trained) loops_.note_training(pass.tracked);
-    run_ = std::move(end.run);
-    uncommitted_ = end.uncommitted;
-    buffers_diverged_ = end.buffers_diverged;
-    active_ = end.active_before;
-    pass.active_before.reset();
-    publish_progress(end.snapshot_state.has_value());
-    return end.left;
+    end = wire::decode<JoinEnd>(leader.body);
+    if (end.with_attached) attached = communicator().broadcast({});
   }
+  active_ = end.active_before;
+  for (Join& outer : joins_) {
+    outer.silent = false;
+    outer.updated |= end.with_attached;
+  }
+  const auto outcome = static_cast<JoinOutcome>(end.outcome);
+  if (outcome == JoinOutcome::kRunTheBody) return outcome;
+  if (end.with_attached) {
+    trainable_->load(attached);
+    if (end.snapshot_state) {
+      worker.last_snapshot = {*end.snapshot_state,
+                              std::make_shared<const std::string>(std::move(attached))};
+    }
+    for (OpenPass& open : passes_) open.fresh = false;
+    proposal_.reset();
+    reopened_.reset();
+  }
+  if (end.discarded) {
+    trainable_->clear_gradients();
+    note_discard();
+  }
+  if (end.trained) note_training(pass);
+  run_ = std::move(end.run);
+  phase_ = end.phase;
+  wishes_ = end.wishes;
+  checkpoint_asked_ = end.checkpoint_asked;
+  publish_progress(end.with_attached);
+  return outcome;
 }
 
 }  // namespace headrace

@@ -7,6 +7,16 @@
 #include "train/worker/context_state.h"
 
 namespace headrace {
+namespace {
+
+/// These keep the seeds of different kinds of places apart.
+enum DrawsPlace : uint8_t { kEpochDraws = 1, kTrainedDraws, kEvaluatedDraws };
+
+uint64_t key_of(const std::string& name) {
+  return memory_digest(std::as_bytes(std::span(name)));
+}
+
+}  // namespace
 
 Context::State::OpenPass* Context::State::current() {
   const auto latest = std::ranges::max_element(passes_, {}, &OpenPass::last_batch_at);
@@ -19,61 +29,75 @@ Context::State::OpenPass& Context::State::open_pass(int64_t id) {
   return *found;
 }
 
+int64_t Context::State::batch_step() {
+  if (const OpenPass* const pass = current()) return pass->step;
+  if (!last_batch_step_) fail<StateError>("batch_step needs a batch of ctx.data or ctx.batches");
+  return *last_batch_step_;
+}
+
+/// The code at the top of an epoch, and after the last, draws the same numbers in every attempt.
 void Context::State::change_scope() {
+  draws_key_ = make_key(kEpochDraws, loops_.scope(), epoch());
+  if (loops_.replaying() && run_.arrival.by_hand) {
+    reseed(run_.version.steps);
+  } else {
+    reseed(draws_key_, 0);
+  }
+  if (seeds_) seeds_->watch_for_own_seeds();
+  if (loops_.replaying()) return;
   for (OpenPass& pass : passes_) loops_.carry_over(pass.tracked);
-  after_step_ = false;
   publish_progress(false);
 }
 
+void Context::State::end_epoch(int64_t count) {
+  loops_.end_epoch();
+  arrive();
+  for (OpenPass& pass : passes_) loops_.carry_over(pass.tracked);
+  if (epoch() >= count && wished(train::kRedoLastEpoch)) return defer_checkpoint();
+  take_snapshot({});
+  if (snapshots_ && (redoes_epoch() || epoch() >= count)) snapshots_->materialize();
+  if (epoch() < count) pause_if_agreed(train::Arrival{});
+}
+
 std::optional<int64_t> Context::State::next_epoch(int64_t count) {
-  if (updating_) fail<StateError>("an epoch ended between sync_gradients and commit");
+  advance(train::StepEvent::kNextEpoch);
   worker.driver.note_activity();
   epochs_ = count;
   if (!since_timing_) since_timing_.emplace();
-  if (pending_end_join_) prepare_collective();
-  if (loops_.in_epoch()) {
-    loops_.end_epoch();
-    change_scope();
-    if (snapshots_) snapshots_->drop_prepared();
-    take_snapshot();
-    if (epoch() < count) pause_if_agreed();
-  }
+  end_left_joins();
+  if (loops_.in_epoch()) end_epoch(count);
   const std::optional<int64_t> epoch = loops_.begin_epoch(count);
-  if (!loops_.replaying()) change_scope();
-  if (!epoch || !loops_.replaying()) undo_replay();
+  if (loops_.replaying() && (!epoch || run_.arrival.at_sync)) undo_replay();
+  if (replay_ && !loops_.replaying()) release_held_reports();
+  arrive();
+  change_scope();
+  if (epoch && !loops_.replaying()) early_exit_.note_epoch();
   return epoch;
 }
 
 void Context::State::leave_epochs() {
-  if (!communicator_ || unwinding_) return;
+  if (attempt_ != train::AttemptPhase::kRunning || !loops_.in_epoch()) return;
+  advance(train::StepEvent::kBodyEnd);
   loops_.leave_epochs();
+  early_exit_.note_left_epochs();
+  replay_.reset();
   change_scope();
-  if (snapshots_) snapshots_->drop_prepared();
 }
 
-void Context::State::undo_replay() {
-  if (!undo_replay_) return;
-  trainable_->load(*worker.last_snapshot->attached);
-  undo_replay_ = loops_.replaying();
-}
-
-void Context::State::broadcast_buffers() {
-  if (!std::exchange(buffers_diverged_, false) || enter.world_size == 1) return;
-  const auto all = all_gather(
-      {train::CollectiveKind::kBuffers, enter.rank == 0 ? trainable_->save_buffers() : ""});
-  if (enter.rank != 0 && !all[0].body.empty()) trainable_->load_buffers(all[0].body);
-}
-
-int64_t Context::State::begin_pass(const std::string& name) {
+/// Returns whether the new pass lies within a training pass over the same loader.
+bool Context::State::prepare_pass(const std::string& name, int64_t loop) {
   if (!streams_.contains(name)) fail<ArgumentError>("the run has no loader called '{}'", name);
-  std::shared_ptr<BatchStream> stream = streams_.at(name);
   if (!since_timing_) since_timing_.emplace();
-  // A validation pass may load other weights, such as a moving average, so the trained ones are
-  // copied first.
-  const bool interlude = snapshot_due_ || !passes_.empty();
-  prepare_collective();
-  if (snapshots_ && interlude) snapshots_->materialize();
-  if (!updating_) broadcast_buffers();
+  end_left_joins();
+  call_off_join(loop, 0);
+  early_exit_.note_pass();
+  if (snapshots_ && loop != kByHand) {
+    // A validation pass may load other weights, such as a moving average, so the trained ones are
+    // copied first.
+    const auto other_loop = [&](const OpenPass& other) { return other.loop != loop; };
+    if (std::ranges::any_of(passes_, other_loop)) snapshots_->materialize();
+    if (phase_ == train::StepPhase::kCommitted) snapshots_->note_validation(run_.version.steps);
+  }
   bool nested = false;
   for (OpenPass& other : passes_) {
     if (other.tracked.loader != name) continue;
@@ -83,121 +107,213 @@ int64_t Context::State::begin_pass(const std::string& name) {
     other.fresh = false;
     loops_.set_aside(other.tracked);
   }
-  OpenPass pass{.id = ++clock_,
-                .tracked = nested ? loops_.begin_nested_pass(name) : loops_.begin_pass(name)};
-  if (!loops_.replaying()) undo_replay();
+  return nested;
+}
+
+int64_t Context::State::add_pass(train::LoopTracker::Pass tracked, int64_t loop) {
+  OpenPass pass{.id = ++clock_, .loop = loop, .tracked = std::move(tracked)};
+  if (pass.tracked.may_go_on) undo_replay();
+  if (replay_ && !loops_.replaying()) loose_batch_.logs.clear();
+  arrive();
   if (pass.tracked.kind != train::LoopTracker::Pass::Kind::kSkipped) {
-    pass.world_size = stream->begin(pass.tracked.start, enter.rank, active_, enter.threads);
-    pass.stream = std::move(stream);
+    pass.stream = streams_.at(pass.tracked.loader);
+    pass.world_size = pass.stream->begin(pass.tracked.start, enter.rank, active_, enter.threads);
   }
   passes_.push_back(std::move(pass));
   return clock_;
 }
 
-void Context::State::close_pass(OpenPass& pass) {
-  if (pass.tracked.trained) after_step_ = false;
-  passes_.remove_if([id = pass.id](const OpenPass& open) { return open.id == id; });
-  if (const OpenPass* const outer = current(); outer != nullptr && trainable_ != nullptr) {
-    trainable_->weigh(outer->rows);
-  }
+int64_t Context::State::begin_pass(const std::string& name, std::optional<int64_t> loop) {
+  const int64_t own_loop = loop.value_or(-1 - clock_);
+  const bool nested = prepare_pass(name, own_loop);
+  return add_pass(nested ? loops_.begin_nested_pass(name) : loops_.begin_pass(name), own_loop);
 }
 
-/// The snapshot at the end of a training pass is materialised, because the rest of the epoch may
-/// change the weights.
+int64_t Context::State::begin_batches(const std::string& name, std::optional<int64_t> steps,
+                                      std::optional<int64_t> loop) {
+  if (steps && *steps < 0) fail<ArgumentError>("steps must be at least 0, not {}", *steps);
+  const int64_t own_loop = loop.value_or(-1 - clock_);
+  if (prepare_pass(name, own_loop)) {
+    fail<StateError>(
+        "batches('{0}') was called while another loop trains on that loader. End that one first, "
+        "or use data['{0}'] for an evaluation",
+        name);
+  }
+  return add_pass(loops_.begin_batches(name, steps), own_loop);
+}
+
+void Context::State::close_pass(OpenPass& pass) {
+  const train::LoopTracker::Pass& tracked = pass.tracked;
+  const bool trained = tracked.trained || tracked.kind == train::LoopTracker::Pass::Kind::kSkipped;
+  const uint64_t key = trained ? make_key(kTrainedDraws, loops_.scope(), epoch(),
+                                          key_of(tracked.loader), tracked.number)
+                               : make_key(kEvaluatedDraws, draws_key_);
+  pass.batch.flush_logs(local_logs_);
+  if (proposal_ && proposal_->pass == pass.id && !proposal_->trained) {
+    snapshots_->drop_shallow();
+    proposal_.reset();
+  }
+  passes_.remove_if([id = pass.id](const OpenPass& open) { return open.id == id; });
+  if (std::ranges::none_of(passes_, [](const OpenPass& open) { return open.tracked.trained; }) &&
+      phase_ != train::StepPhase::kCommitted && !(loops_.replaying() && run_.arrival.by_hand)) {
+    reseed(draws_key_ = key, 0);
+  } else if (phase_ == train::StepPhase::kCommitted || loops_.replaying()) {
+    reseed(run_.version.steps);
+  }
+  announce_weight();
+}
+
 void Context::State::end_pass(OpenPass& pass) {
-  if (pass.tracked.trained && can_snapshot() && !zipped(pass)) {
-    take_snapshot();
+  if (pass.tracked.continuous && pass.stream) loops_.end_batches(pass.tracked, /*unused=*/false);
+  if (pass.tracked.trained && snapshots_) {
+    early_exit_.note_natural_end();
+    if (resumes_after(pass)) {
+      take_snapshot({});
+    } else if (can_snapshot() && !redoes_epoch()) {
+      flush_logs();
+      if (run_.shares_between_steps && enter.world_size > 1) share();
+      if (has_unshared()) wish(train::kShareBetweenSteps);
+      if (checkpoint_asked_ && !pass.by_hand()) defer_checkpoint();
+    }
+    // The code after the loop may change the weights.
     snapshots_->materialize();
   }
   end_join(pass);
-  const bool trained = pass.tracked.trained;
   close_pass(pass);
-  if (trained) broadcast_buffers();
 }
 
 void Context::State::leave_pass(int64_t id) {
-  if (!communicator_ || unwinding_ || std::ranges::count(passes_, id, &OpenPass::id) == 0) return;
+  if (attempt_ != train::AttemptPhase::kRunning ||
+      std::ranges::count(passes_, id, &OpenPass::id) == 0) {
+    return;
+  }
   // An exception leaves a loop just as a break does, so this must not take a snapshot or run a
   // collective.
   OpenPass& pass = open_pass(id);
-  const bool peek = trainable_ != nullptr ? !pass.tracked.trained : pass.tracked.batches < 2;
-  loops_.abandon(pass.tracked, peek);
-  if (pass.active_before) pending_end_join_ = {*pass.active_before, pass.tracked.trained};
-  if (snapshot_due_ && can_snapshot() && !peek) snapshots_->prepare();
+  const bool trained = pass.tracked.trained;
+  const bool unused = trainable_ != nullptr && pass.fresh && !pass.batch.counted &&
+                      !pass.batch.corrected && (trained || !pass.by_hand());
+  const bool peek = trainable_ != nullptr ? !trained : pass.tracked.batches < 2;
+  if (trainable_ != nullptr && !loops_.replaying()) {
+    train::LoopTracker::Pass used = pass.tracked;
+    if (unused) used.cursor = used.before;
+    if (redoes_epoch()) early_exit_.note_natural_end();
+    early_exit_.note_left_pass(used, steps_read_at_ == clock_);
+  }
+  if (pass.tracked.continuous) {
+    loops_.end_batches(pass.tracked, unused);
+  } else {
+    if (peek && counts_as_step(pass)) run_.batches -= pass.tracked.batches;
+    loops_.abandon(pass.tracked, peek);
+  }
+  if (trained) {
+    // The snapshot before a batch that was refused leads into a loop that may be over.
+    if (unused && !loops_.in_epoch() && phase_ == train::StepPhase::kSaved) {
+      snapshots_->drop_shallow();
+      advance(train::StepEvent::kStepRefused);
+    }
+    advance(train::StepEvent::kBodyEnd);
+  }
+  leave_join(pass);
+  if (trained && checkpoint_asked_) defer_checkpoint();
   close_pass(pass);
 }
 
-/// Whether another training pass has given a batch that is not committed yet, as when the function
-/// zips two loaders.
-bool Context::State::zipped(const OpenPass& pass) const {
-  return std::ranges::any_of(passes_, [&](const OpenPass& other) {
-    return other.id != pass.id && other.fresh && other.tracked.trained;
-  });
+bool Context::State::finished(const OpenPass& pass) const {
+  const train::LoopTracker::Pass& tracked = pass.tracked;
+  if (!pass.stream) return true;
+  return tracked.continuous ? tracked.step_limit && steps() >= *tracked.step_limit
+                            : tracked.at_end();
 }
 
-bool Context::State::begin_join(OpenPass& pass, const Batch& batch, bool interleaved) {
-  if (trainable_ == nullptr || interleaved || batch.global_rows >= pass.world_size) return false;
-  pass.active_before = std::exchange(active_, batch.global_rows);
-  return enter.rank >= active_;
-}
-
-/// Runs between one batch's loop body and the next batch. This is where a step's snapshot is taken,
-/// and where the ranks pause.
-void Context::State::between_batches(OpenPass& pass, bool joined) {
-  const bool step_ended = pass.tracked.trained && (after_step_ || joined) && !zipped(pass);
-  if (step_ended && std::exchange(after_step_, false)) take_snapshot();
-  snapshot_if_due();
-  end_join(pass);
-  if (step_ended) pause_if_agreed();
-  worker.driver.check(enter.generation);
+bool Context::State::counts_as_step(const OpenPass& pass) const {
+  return trainable_ == nullptr && !resume_point.attached &&
+         pass.tracked.kind == train::LoopTracker::Pass::Kind::kLive &&
+         (pass.tracked.continuous || pass.tracked.loader == counted_loader_);
 }
 
 std::optional<Batch> Context::State::fetch(OpenPass& pass) {
-  if (std::exchange(pass.displaced, false)) {
+  const bool wraps = pass.tracked.at_end();
+  if (wraps) pass.tracked.start = pass.tracked.cursor;
+  if (std::exchange(pass.displaced, false) || wraps) {
     pass.stream->begin(pass.tracked.cursor, enter.rank, pass.world_size, enter.threads);
     for (OpenPass& other : passes_)
       other.displaced |= &other != &pass && other.stream == pass.stream;
   }
   std::optional<Batch> batch = pass.stream->next();
   worker.driver.note_activity();
-  if (!batch) return batch;
+  if (!batch && pass.tracked.continuous) {
+    fail<ArgumentError>("the loader '{}' has no batch, so batches would never end",
+                        pass.tracked.loader);
+  }
+  if (batch) take_batch(pass, *batch);
+  return batch;
+}
+
+void Context::State::take_batch(OpenPass& pass, const Batch& batch) {
   const Cursor before = pass.tracked.cursor;
   loops_.note_batch(pass.tracked, pass.stream->cursor());
-  pass.rows = batch->rows;
-  pass.global_rows = batch->global_rows;
+  pass.batch.flush_logs(local_logs_);
+  pass.batch = train::BatchWeight::of(batch.rows);
+  pass.rows = batch.rows;
+  pass.global_rows = batch.global_rows;
+  last_batch_step_ = pass.step = batch.step;
   pass.last_batch_at = ++clock_;
   pass.fresh = true;
-  pass.counted = false;
   send_timing(/*last=*/false);
   if (trainable_ == nullptr) {
-    publish_progress(true);
-    return batch;
+    if (!counted_loader_)
+      counted_loader_ = streams_.contains("train") ? "train" : pass.tracked.loader;
+    if (counts_as_step(pass)) ++run_.batches;
+    return publish_progress(true);
   }
-  trainable_->weigh(pass.rows);
-  discarded_ = false;
-  trainable_->reseed(make_key(run_.seed, before.epoch, before.position, before.rows, enter.rank));
-  return batch;
+  announce_weight();
+  discards_ = 0;
+  reseed(before.epoch, before.position, before.rows);
+  // A failure after a pass that ends at no snapshot runs its last step again.
+  const bool last = pass.tracked.continuous ? pass.tracked.step_limit == run_.version.steps + 1
+                                            : pass.tracked.at_end() && !pass.by_hand();
+  if (last && pass.tracked.trained && !resumes_after(pass)) snapshots_->materialize();
+}
+
+/// Runs between one batch's loop body and the next batch. This is where a step's snapshot is taken,
+/// and where the ranks pause.
+void Context::State::between_batches(OpenPass& pass) {
+  const bool step_ended = pass.tracked.trained && phase_ == train::StepPhase::kCommitted;
+  if (step_ended) {
+    for (OpenPass& other : passes_) other.fresh = false;
+  }
+  if (pass.tracked.trained) advance(train::StepEvent::kNextBatch);
+  if (finished(pass)) return;
+  if (step_ended) end_step(arrival_at(pass));
+  end_join(pass);
+  if (pass.tracked.batches == 0) propose_snapshot(pass);
+  if (pass.tracked.trained && phase_ == train::StepPhase::kSaved && !redoes_epoch() &&
+      std::ranges::none_of(passes_, &OpenPass::fresh)) {
+    pause_if_agreed(arrival_at(pass));
+  }
+  // After a step, the function first gets to see the batch, as it may refuse it.
+  if (!step_ended) worker.driver.check(enter.generation);
 }
 
 std::optional<Batch> Context::State::next(int64_t id) {
   OpenPass& pass = open_pass(id);
-  if (updating_ && pass.tracked.trained) {
-    fail<StateError>("a batch was asked for between sync_gradients and commit");
-  }
   const InterruptScope scope([this] { worker.driver.check(enter.generation); });
-  if (pending_end_join_) prepare_collective();
-  for (bool joined = false; pass.stream && !pass.tracked.at_end(); joined = true) {
-    between_batches(pass, joined);
-    // With interleaved loaders every rank runs the loop body, or it would miss its rows of the
-    // other loader.
-    const bool interleaved = pass.last_batch_at != 0 && current() != &pass;
+  end_left_joins();
+  call_off_join(pass.loop, pass.id);
+  for (between_batches(pass); !finished(pass); between_batches(pass)) {
+    const OpenPass* const previous = current();
     std::optional<Batch> batch = fetch(pass);
     if (!batch) break;
-    if (!begin_join(pass, *batch, interleaved)) return batch;
-    if (join_without_rows(pass)) {
-      close_pass(pass);
-      return std::nullopt;
-    }
+    if (!begin_join(pass, previous)) return batch;
+    const JoinOutcome outcome = join_without_rows(pass);
+    if (outcome == JoinOutcome::kRunTheBody) return batch;
+    if (outcome == JoinOutcome::kNextBatch && !finished(pass)) continue;
+    const bool unwinds = outcome == JoinOutcome::kReturned && pass.by_hand();
+    close_pass(pass);
+    if (!unwinds) return std::nullopt;
+    attempt_ = train::AttemptPhase::kPeersReturned;
+    throw Regroup();
   }
   end_pass(pass);
   return std::nullopt;

@@ -21,20 +21,24 @@ HEADRACE_FIELDS(ReportPayload, metrics, has_folder)
 }  // namespace
 
 void Context::State::log(const std::string& name, double value) {
-  if (loops_.repeats()) return;
-  const OpenPass* const pass = current();
-  const train::Logged one = {{name, {value, 1}}};
-  if (pass == nullptr) train::merge(unweighed_logs_, one);
-  if (pass != nullptr) train::merge(local_logs_, one, static_cast<double>(pass->rows));
+  // A step that no pass drives logs again what its snapshot lacks.
+  const bool in_first_step = run_.arrival.at_sync && loose_batch_.counted;
+  if (loops_.repeats() == train::LoopTracker::Repeat::kYes && !in_first_step) return;
+  train::merge(current_batch().logs, {{name, {value, 1}}});
 }
 
-/// Merges all ranks' metrics and logged means into one report, which it sends to the driver and
-/// returns. `any_folder` says on input whether this rank passed a folder, and on output whether any
-/// rank did.
+/// Weighs what has been logged, so that the next all-gather shares it.
+void Context::State::flush_logs() {
+  for (OpenPass& pass : passes_) pass.batch.flush_logs(local_logs_);
+  loose_batch_.flush_logs(local_logs_);
+}
+
+/// Merges all ranks' metrics and logged means into one report. `any_folder` says on input whether
+/// this rank passed a folder, and on output whether any rank did.
 Metrics Context::State::share_report(const Metrics& metrics, bool& any_folder) {
-  train::merge(local_logs_, std::exchange(unweighed_logs_, {}),
-               static_cast<double>(std::max<int64_t>(weight_, 1)));
-  const auto all = all_gather(
+  if (!loose_batch_.given) loose_batch_.weight = std::max(loose_batch_.weight, 1.0);
+  flush_logs();
+  const auto all = all_gather_with_buffers(
       {train::CollectiveKind::kReport, wire::encode(ReportPayload{metrics, any_folder})});
   Metrics merged;
   for (int64_t rank = 0; rank < active_; ++rank) {
@@ -46,10 +50,28 @@ Metrics Context::State::share_report(const Metrics& metrics, bool& any_folder) {
     merged.emplace(name, mean.sum / mean.weight);
   }
   if (loops_.in_epoch()) merged.emplace("epoch", epoch());
-  if (snapshots_) merged.emplace("step", run_.version.steps);
-  // Every rank sends the report, because any of them may be the only survivor.
-  worker.driver.send(train::message::Reported{run_.reports++, merged});
+  if (snapshots_ || steps() > 0) merged.emplace("step", steps());
   return merged;
+}
+
+/// Every rank sends a report, because any of them may be the only survivor.
+void Context::State::send_report(const Metrics& metrics, bool save) {
+  worker.driver.send(train::message::Reported{run_.reports++, metrics});
+  if (!snapshots_) return publish_progress(true);
+  if (!save) return;
+  snapshots_->want_checkpoint(metrics);
+  checkpoint_asked_ = true;
+  // The code up to the next step may change the weights.
+  if (snapshots_->wants_checkpoint() && !passes_.empty()) snapshots_->materialize();
+}
+
+/// The function has gone past the recorded point without coming to it, so these are new.
+void Context::State::release_held_reports() {
+  if (!replay_ || replay_->held_reports.empty()) return;
+  loops_.end_replay();
+  for (const HeldReport& held : std::exchange(replay_->held_reports, {})) {
+    send_report(held.metrics, held.save);
+  }
 }
 
 void Context::State::send_timing(bool last) {
@@ -94,7 +116,7 @@ void Context::State::await_scheduler() {
   all_gather({train::CollectiveKind::kReport});
   if (loops_.in_epoch() || !passes_.empty() || run_.version.steps > 0) return;
   // A function without steps or epochs has no later point at which it could pause.
-  take_snapshot();
+  take_snapshot({});
   throw Regroup();
 }
 
@@ -104,20 +126,22 @@ void Context::State::report(const Metrics& metrics, bool save,
     fail<ArgumentError>(
         "report takes no checkpoint folder after attach: what is attached is saved by itself");
   }
-  // A snapshot that is due is taken first, so that it does not count this report.
-  prepare_collective();
-  if (!loops_.note_report()) return;
-  undo_replay_ = false;
+  end_left_joins();
+  const train::LoopTracker::Repeat repeat = loops_.note_report();
+  if (repeat == train::LoopTracker::Repeat::kYes) return;
+  if (reopened_ && reopened_->reported) {
+    // The run has reported at this step before it returned.
+    flush_logs();
+    local_logs_.clear();
+    return;
+  }
   bool any_folder = folder.has_value();
   const Metrics merged = share_report(metrics, any_folder);
-  if (snapshots_) {
-    // After a recovery, the rest of a committed batch's loop body does not run again. So the
-    // snapshot must count this report.
-    if (after_step_ && !passes_.empty() && can_snapshot()) snapshots_->amend(run_, local_logs_);
-    if (save) snapshots_->want_checkpoint(merged);
-  } else {
-    publish_progress(true);
+  if (repeat == train::LoopTracker::Repeat::kIfItArrives) {
+    return replay_->held_reports.push_back({merged, save});
   }
+  replay_.reset();
+  send_report(merged, save);
   if (any_folder) {
     const OpenPass* const pass = current();
     train::store_user_checkpoint(

@@ -5,10 +5,17 @@
 
 #include "core/fail.h"
 #include "core/ipc/wire.h"
-#include "core/random.h"
-#include "headrace/warning.h"
 
 namespace headrace {
+namespace {
+
+struct AttachNote {
+  uint64_t seed = 0;
+  std::vector<uint64_t> generator_states;
+};
+HEADRACE_FIELDS(AttachNote, seed, generator_states)
+
+}  // namespace
 
 Context::State::State(train::WorkerState& worker, const train::message::Enter& enter,
                       AllGather cross_node)
@@ -18,14 +25,15 @@ Context::State::State(train::WorkerState& worker, const train::message::Enter& e
       resume_point(train::restore_group_state(worker, *communicator_, enter)),
       run_(resume_point.state),
       loops_(run_),
+      early_exit_(run_),
       active_(enter.world_size) {
-  if (resume_point.attached) local_logs_ = worker.last_snapshot->local_logs;
+  if (loops_.replaying()) replay_.emplace();
   publish_progress(false);
 }
 
 train::Communicator& Context::State::communicator() {
   if (!communicator_) fail<StateError>("this ctx belongs to a call of the function that has ended");
-  if (unwinding_) throw Regroup();
+  if (attempt_ != train::AttemptPhase::kRunning) throw Regroup();
   return *communicator_;
 }
 
@@ -34,12 +42,65 @@ void Context::State::publish_progress(bool stepped) {
   send_timing(/*last=*/false);
 }
 
+void Context::State::warn(const std::string& text) {
+  worker.driver.send(train::message::Warning{text});
+}
+
+int64_t Context::State::steps() const {
+  return trainable_ != nullptr || resume_point.attached ? run_.version.steps : run_.batches;
+}
+
+int64_t Context::State::read_steps() {
+  steps_read_at_ = clock_;
+  return steps();
+}
+
 std::vector<train::GatherPayload> Context::State::all_gather(train::GatherPayload own) {
-  worker.materialize_every_step |= updating_;
+  worker.materialize_every_step |= phase_ == train::StepPhase::kUpdating;
+  for (Join& join : joins_) join.silent = false;
   own.logged = std::exchange(local_logs_, {});
+  own.wishes = std::exchange(own_wishes_, 0);
+  if (snapshots_) own.digest = snapshots_->take_digest();
   std::vector<train::GatherPayload> all = communicator().all_gather(std::move(own));
-  for (const train::GatherPayload& part : all) train::merge(run_.logged, part.logged);
+  uint8_t wishes = 0;
+  for (const train::GatherPayload& part : all) {
+    train::merge(run_.logged, part.logged);
+    wishes |= part.wishes;
+  }
+  if ((wishes & train::kRenewSnapshot) != 0) snapshots_->renew();
+  wishes_ |= wishes;
+  run_.shares_between_steps |= wished(train::kShareBetweenSteps);
+  compare_snapshots(all);
   return all;
+}
+
+std::vector<train::GatherPayload> Context::State::all_gather_with_buffers(
+    train::GatherPayload own) {
+  const bool shares = trainable_ != nullptr && enter.world_size > 1;
+  if (shares && enter.rank == 0) own.buffers = trainable_->save_buffers();
+  std::vector<train::GatherPayload> all = all_gather(std::move(own));
+  if (shares && enter.rank != 0 && !all[0].buffers.empty())
+    trainable_->load_buffers(all[0].buffers);
+  return all;
+}
+
+/// State that differs among the ranks is replaced by one survivor's in a recovery. Looking closer
+/// is slow, and ranks on unlike machines may differ by rounding for good, so it gets ever rarer.
+void Context::State::compare_snapshots(const std::vector<train::GatherPayload>& all) {
+  const auto has_none = [](const auto& part) { return part.digest == 0; };
+  const auto differs = [&](const auto& part) { return part.digest != all[0].digest; };
+  if (active_ < enter.world_size || run_.version.steps < compare_from_ ||
+      std::ranges::any_of(all, has_none) || std::ranges::none_of(all, differs)) {
+    return;
+  }
+  compare_from_ = run_.version.steps + 1 + (run_.version.steps / 4);
+  std::vector<std::string> summaries;
+  for (train::GatherPayload& part :
+       communicator().all_gather({train::CollectiveKind::kGather, trainable_->summary()})) {
+    summaries.push_back(std::move(part.body));
+  }
+  if (enter.rank != 0) return;
+  if (const std::string text = trainable_->describe_drift(summaries); !text.empty()) warn(text);
 }
 
 void Context::State::require_attached(const char* call) const {
@@ -53,9 +114,18 @@ void Context::State::attach(std::shared_ptr<Trainable> attached, uint64_t seed) 
     fail<StateError>("attach was called before; pass everything to one call");
   }
   worker.driver.send(train::message::Attached{});
-  const auto seeds = all_gather({train::CollectiveKind::kAttach, wire::encode(seed)});
+  train::GeneratorSeeds seeds(trainable, run_, enter.rank);
+  const auto notes =
+      all_gather({train::CollectiveKind::kAttach, wire::encode(AttachNote{seed, seeds.hashes()})});
+  std::vector<std::vector<uint64_t>> generator_states;
+  generator_states.reserve(notes.size());
+  for (const train::GatherPayload& note : notes) {
+    generator_states.push_back(wire::decode<AttachNote>(note.body).generator_states);
+  }
+  seeds.learn(generator_states);
   if (!resume_point.attached) {
-    run_.seed = wire::decode<uint64_t>(seeds[0].body);
+    run_.seed = wire::decode<AttachNote>(notes[0].body).seed;
+    run_.batches = 0;
     std::string first;
     if (enter.rank == 0) {
       trainable.snapshot();
@@ -64,160 +134,84 @@ void Context::State::attach(std::shared_ptr<Trainable> attached, uint64_t seed) 
     std::string received = communicator().broadcast(first);
     ++run_.version.snapshots;
     worker.last_snapshot = {
-        run_,
-        {},
-        std::make_shared<const std::string>(std::move(enter.rank == 0 ? first : received))};
+        run_, std::make_shared<const std::string>(std::move(enter.rank == 0 ? first : received))};
   }
+  const Stopwatch loading;
   trainable.load(*worker.last_snapshot->attached);
-  trainable.reseed(make_key(run_.seed, run_.version.steps, enter.rank));
   trainable_ = std::move(attached);
-  undo_replay_ = loops_.replaying();
-  snapshots_.emplace(worker, trainable, enter);
-  if (const OpenPass* const pass = current()) trainable.weigh(pass->rows);
+  snapshots_.emplace(worker, trainable, enter, loading.seconds());
+  seeds_.emplace(std::move(seeds));
+  reopen();
+  if (replay_) replay_->undo = loops_.replaying();
+  reseed(run_.arrival.by_hand ? run_.version.steps : 0);
+  seeds_->watch_for_own_seeds();
+  announce_weight();
 }
 
-bool Context::State::can_snapshot() const {
-  return snapshots_ && !uncommitted_ && !updating_ && !loops_.replaying();
-}
-
-void Context::State::take_snapshot() {
-  if (!can_snapshot()) return;
-  snapshot_due_ = false;
-  snapshots_->take_shallow(run_, local_logs_);
-}
-
-void Context::State::snapshot_if_due() {
-  if (snapshot_due_ && (snapshots_->prepared() || trainable_->as_updated())) take_snapshot();
-}
-
-void Context::State::pause_if_agreed() {
-  if (!communicator().pausing() || !can_snapshot() || active_ != enter.world_size) return;
-  // The all-gather shares what each rank has logged since the step, which a leaving rank would
-  // otherwise take with it.
-  all_gather({train::CollectiveKind::kPause});
-  snapshots_->amend(run_, local_logs_);
-  throw Regroup();
-}
-
-void Context::State::prepare_collective() {
-  snapshot_if_due();
-  if (const auto owed = std::exchange(pending_end_join_, std::nullopt)) {
-    end_join(owed->first, owed->second, /*left=*/true);
+/// A function that checks its limit after the step would take one more under the same limit. So a
+/// run that has returned is reopened only for another program.
+void Context::State::reopen() {
+  std::optional<train::Continuation> from = std::exchange(run_.continuation, std::nullopt);
+  if (!from || !loops_.replaying()) return;
+  if (from->program == worker.program_key()) {
+    for (const auto& [name, progress] : from->loaders) {
+      const auto passes = progress.trained.find(from->scope);
+      const bool cut = passes != progress.trained.end() && passes->second.open;
+      if (cut && from->scope % 2 == 0 && !progress.continuous) early_exit_.note_dropped_rows(name);
+    }
+    return;
   }
-}
-
-void Context::State::count_rows(OpenPass& pass) {
-  if (!std::exchange(pass.counted, true)) pending_rows_ += pass.rows;
-  weight_ = pass.rows;
-  uncommitted_ = true;
-  loops_.note_training(pass.tracked);
-  check_shares(pass);
-}
-
-void Context::State::check_shares(const OpenPass& pass) {
-  for (const OpenPass& other : passes_) {
-    if (!other.fresh || other.rows * pass.global_rows == pass.rows * other.global_rows) continue;
-    if (std::exchange(worker.warned_of_shares, true)) return;
-    headrace::warn(fmt::format(
-        "a step has batches of the loaders '{}' and '{}', of which this rank has unequal shares. "
-        "Its gradient is weighted by the second, so the result depends on the number of workers. "
-        "Use global batches that the world size divides, and drop_last",
-        other.tracked.loader, pass.tracked.loader));
-  }
-}
-
-void Context::State::note_discard() {
-  discarded_ = true;
-  pending_rows_ = 0;
-  for (OpenPass& pass : passes_) pass.counted = false;
-}
-
-void Context::State::note_gradient() {
-  if (OpenPass* const pass = current()) count_rows(*pass);
-}
-
-/// All-reduces the gradients. Returns the number of rows that they cover, over all ranks.
-int64_t Context::State::reduce_gradients(std::optional<int64_t> rows) {
-  if (rows) pending_rows_ = weight_ = *rows;
-  train::merge(local_logs_, std::exchange(unweighed_logs_, {}), static_cast<double>(pending_rows_));
-  std::string note = trainable_->begin_sync(weight_);
-  std::vector<train::GatherPayload> all =
-      all_gather({train::CollectiveKind::kSync, std::move(note), std::exchange(pending_rows_, 0)});
-  for (OpenPass& pass : passes_) pass.counted = false;
-  int64_t total = 0;
-  std::vector<std::string> notes;
-  for (train::GatherPayload& part : all) {
-    total += part.rows;
-    notes.push_back(std::move(part.body));
-  }
-  trainable_->end_sync(notes, total);
-  return total;
-}
-
-void Context::State::sync_gradients(std::optional<int64_t> rows) {
-  require_attached("step");
-  if (rows && *rows < 0) fail<ArgumentError>("rows must be at least 0, not {}", *rows);
-  loops_.end_replay();
-  undo_replay_ = false;
-  OpenPass* const pass = current();
-  const bool foreign = pass == nullptr && !uncommitted_;
-  if (foreign) {
-    // The batches come from a loader that the run does not manage, so this is the only known point
-    // between two steps.
-    take_snapshot();
-    pause_if_agreed();
-  }
-  prepare_collective();
-  if (pass != nullptr && pending_rows_ == 0) count_rows(*pass);
-  for (OpenPass& open : passes_) {
-    if (open.fresh) loops_.note_training(open.tracked);
-  }
-  snapshots_->before_update();
-  if (active_ < enter.world_size) {
-    all_gather({train::CollectiveKind::kSyncAhead, wire::encode(std::exchange(discarded_, false))});
-    updated_during_join_ = true;
-  }
-  // Without a row count, all ranks get the same weight.
-  const int64_t total = reduce_gradients(foreign ? rows.value_or(1) : rows);
-  if (!foreign || rows) step_rows_ = std::max(step_rows_, total);
-  snapshots_->drop_shallow();
-  updating_ = true;
-}
-
-void Context::State::commit() {
-  require_attached("commit");
-  if (!updating_) {
-    fail<StateError>("commit needs sync_gradients before it, and the update between the two");
-  }
-  trainable_->clear_gradients();
-  run_.version = {.steps = run_.version.steps + 1};
-  run_.rows += std::exchange(step_rows_, 0);
-  updating_ = uncommitted_ = false;
-  snapshot_due_ = after_step_ = buffers_diverged_ = true;
-  for (OpenPass& pass : passes_) pass.fresh = false;
-  if (passes_.empty()) trainable_->reseed(make_key(run_.seed, run_.version.steps, enter.rank));
-  publish_progress(true);
+  loops_.reopen(*from);
+  reopened_ = std::move(from);
+  reopened_at_ = run_.version.steps;
 }
 
 std::vector<std::string> Context::State::gather(const std::string& bytes) {
-  prepare_collective();
+  end_left_joins();
   std::vector<train::GatherPayload> all = all_gather({train::CollectiveKind::kGather, bytes});
   std::vector<std::string> bodies(active_);
   for (int64_t rank = 0; rank < active_; ++rank) bodies[rank] = std::move(all[rank].body);
   return bodies;
 }
 
+std::string Context::State::call(const std::function<std::string()>& function) {
+  std::string value;
+  try {
+    value = function();
+  } catch (const Regroup&) {
+    if (attempt_ != train::AttemptPhase::kPeersReturned) throw;
+    attempt_ = train::AttemptPhase::kRunning;
+  }
+  guarded([this] { finish(); });
+  return value;
+}
+
 void Context::State::finish() {
   while (!passes_.empty()) leave_pass(passes_.back().id);
-  if (updating_) fail<StateError>("the function returned between sync_gradients and commit");
-  if (pending_end_join_) prepare_collective();
-  if (can_snapshot() && (snapshot_due_ || snapshots_->wants_checkpoint())) {
-    loops_.note_return();
-    snapshots_->drop_prepared();
-    take_snapshot();
+  advance(train::StepEvent::kReturn);
+  end_left_joins(JoinOutcome::kReturned);
+  release_held_reports();
+  // A function that has returned cannot be resumed, so its last snapshot waits for all ranks.
+  all_gather({train::CollectiveKind::kReturn});
+  if (snapshots_ && enter.rank == 0) {
+    std::optional<train::Continuation> continuation = early_exit_.continuation();
+    const bool changed = phase_ == train::StepPhase::kUnsaved || snapshots_->wants_checkpoint() ||
+                         continuation.has_value();
+    std::optional<train::RunState> last;
+    if (can_snapshot() && changed) {
+      loops_.note_return();
+      ++run_.version.snapshots;
+      last = run_;
+      if (continuation) continuation->program = worker.program_key();
+      last->continuation = continuation;
+    }
+    snapshots_->finish(last);
+    if (continuation && reopened_at_ == run_.version.steps - 1) {
+      warn(
+          "the run had ended at a step limit, and has now taken one more step. If the limit is the "
+          "same, the function checks it too late: use ctx.batches(name, steps=limit)");
+    }
   }
-  prepare_collective();
-  if (snapshots_) snapshots_->write_checkpoint();
   worker.checkpointer.finish();
   worker.checkpointer.tidy();
   worker.driver.beat();
@@ -227,11 +221,13 @@ void Context::State::finish() {
 
 void Context::State::close(bool keep) {
   send_timing(/*last=*/true);
+  attempt_ = train::AttemptPhase::kEnded;
   communicator_.reset();
   passes_.clear();
   streams_.clear();
   std::optional<train::SnapshotManager> snapshots = std::move(snapshots_);
   snapshots_.reset();
+  seeds_.reset();
   const std::shared_ptr<Trainable> trainable = std::move(trainable_);
   if (snapshots && keep) snapshots->materialize();
 }

@@ -1,6 +1,7 @@
 #include "train/worker/loop_tracker.h"
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 namespace headrace::train {
@@ -14,8 +15,8 @@ void finish_epoch(RunState& state, int64_t scope) {
 void record_in(RunState& state, int64_t scope, const LoopTracker::Pass& pass) {
   TrainedPasses& passes =
       state.loaders.at(pass.loader).trained.try_emplace(scope, pass.number).first->second;
-  passes.end = pass.number + (pass.at_end() ? 1 : 0);
-  passes.open = !pass.at_end();
+  passes.open = pass.continuous || !pass.at_end();
+  passes.end = pass.number + (passes.open ? 0 : 1);
 }
 
 }  // namespace
@@ -24,19 +25,28 @@ LoopTracker::LoopTracker(RunState& state) : state_(state) {
   enter_scope(0);
 }
 
+/// Whether the recorded point is in this scope, right before a batch or an update.
+bool LoopTracker::awaits_a_step() const {
+  return state_.arrival.at_sync || std::ranges::any_of(state_.loaders, [this](const auto& entry) {
+           const auto passes = entry.second.trained.find(scope_);
+           return passes != entry.second.trained.end() && passes->second.open;
+         });
+}
+
 bool LoopTracker::awaits_a_pass() const {
-  return std::ranges::any_of(state_.loaders, [this](const auto& entry) {
-    const auto& [name, progress] = entry;
-    const auto passes = progress.trained.find(scope_);
-    if (passes == progress.trained.end()) return false;
-    const auto begun = begun_.find(name);
-    return passes->second.open || (begun == begun_.end() ? 0 : begun->second) < passes->second.end;
-  });
+  return awaits_a_step() || std::ranges::any_of(state_.loaders, [this](const auto& entry) {
+           const auto& [name, progress] = entry;
+           const auto passes = progress.trained.find(scope_);
+           const auto begun = begun_.find(name);
+           return passes != progress.trained.end() &&
+                  (begun == begun_.end() ? 0 : begun->second) < passes->second.end;
+         });
 }
 
 void LoopTracker::end_replay() {
   if (!replaying_) return;
   replaying_ = false;
+  state_.arrival = {};
   if (std::exchange(state_.scope, scope_) != scope_) state_.early_reports = 0;
   for (auto& [name, progress] : state_.loaders) {
     progress.trained.erase(progress.trained.upper_bound(scope_), progress.trained.end());
@@ -49,27 +59,42 @@ void LoopTracker::enter_scope(int64_t scope) {
   if (scope > state_.scope || (scope == state_.scope && !awaits_a_pass())) end_replay();
   if (!replaying_ && std::exchange(state_.scope, scope) != scope) state_.early_reports = 0;
   repeated_reports_ = 0;
+  steps_before_scope_ = scope == 0 ? 0 : state_.version.steps;
 }
 
-bool LoopTracker::repeats() const {
-  if (!replaying_) return false;
-  if (in_epoch() || scope_ != state_.scope || repeated_reports_ < state_.early_reports) return true;
-  // A loop such as `while steps < n` may already be over, and then does not begin its passes again.
-  return std::ranges::any_of(begun_, [this](const auto& entry) {
+LoopTracker::Repeat LoopTracker::repeats() const {
+  if (!replaying_) return Repeat::kNo;
+  if (in_epoch() || scope_ != state_.scope || repeated_reports_ < state_.early_reports) {
+    return Repeat::kYes;
+  }
+  const bool passed_one = std::ranges::any_of(begun_, [this](const auto& entry) {
     const auto& trained = state_.loaders.at(entry.first).trained;
     return trained.contains(scope_) && entry.second > trained.at(scope_).first;
   });
+  if (passed_one) return Repeat::kYes;
+  // A loop such as `while steps < n` may already be over, and then does not begin its passes again.
+  return awaits_a_step() ? Repeat::kIfItArrives : Repeat::kNo;
 }
 
-bool LoopTracker::note_report() {
-  if (repeats()) {
+LoopTracker::Repeat LoopTracker::note_report() {
+  if (const Repeat repeat = repeats(); repeat != Repeat::kNo) {
     ++repeated_reports_;
-    return false;
+    return repeat;
   }
   end_replay();
   const auto trained = [this](const auto& entry) { return entry.second.trained.contains(scope_); };
-  if (std::ranges::none_of(state_.loaders, trained)) ++state_.early_reports;
-  return true;
+  if (state_.version.steps == steps_before_scope_ &&
+      std::ranges::none_of(state_.loaders, trained)) {
+    ++state_.early_reports;
+  }
+  return Repeat::kNo;
+}
+
+void LoopTracker::reopen(const Continuation& from) {
+  state_.scope = from.scope;
+  state_.loops = from.loops;
+  for (const auto& [name, progress] : from.loaders) state_.loaders[name] = progress;
+  state_.early_reports = std::numeric_limits<int32_t>::max();
 }
 
 int64_t LoopTracker::epoch() const {
@@ -103,23 +128,62 @@ void LoopTracker::leave_epochs() {
   enter_scope(scope_ + 1);
 }
 
-LoopTracker::Pass LoopTracker::begin_pass(const std::string& loader) {
+LoopTracker::Pass LoopTracker::number_pass(const std::string& loader) {
   const LoaderProgress& progress = state_.loaders.at(loader);
-  Pass pass{.loader = loader, .number = begun_[loader]++, .start = progress.cursor};
   const auto found = progress.trained.find(scope_);
   const bool known = found != progress.trained.end();
   const TrainedPasses passes = known ? found->second : TrainedPasses{};
+  // A loader that is zipped with a skipped pass was not asked on the way back.
+  if (!replaying_) begun_[loader] = std::max(begun_[loader], passes.end);
+  Pass pass{.loader = loader, .number = begun_[loader]++, .start = progress.cursor};
   const bool here = scope_ == state_.scope;
   if (pass.number >= passes.first && pass.number < passes.end) {
     pass.kind = Pass::Kind::kSkipped;
     if (here && !awaits_a_pass()) end_replay();
   } else if (pass.number < passes.first || (replaying_ && !(known && here))) {
     pass.kind = Pass::Kind::kReplayed;
-    pass.start.position = 0;
+    pass.may_go_on = known && pass.number >= passes.end;
   } else {
     pass.trained = pass.recorded = passes.open && pass.number == passes.end;
     end_replay();
   }
+  return pass;
+}
+
+LoopTracker::Pass LoopTracker::begin_pass(const std::string& loader) {
+  Pass pass = number_pass(loader);
+  if (pass.kind != Pass::Kind::kSkipped && state_.loaders.at(loader).continuous) {
+    // A pass gives every row, so it cannot start where `begin_batches` has stopped. It is probably
+    // an evaluation, which must not move the cursor.
+    pass.kind = Pass::Kind::kReplayed;
+    pass.start.epoch += pass.start.position > 0 ? 1 : 0;
+  }
+  if (pass.kind == Pass::Kind::kReplayed) pass.start.position = 0;
+  pass.cursor = pass.start;
+  return pass;
+}
+
+LoopTracker::Pass LoopTracker::begin_batches(const std::string& loader,
+                                             std::optional<int64_t> step_limit) {
+  const Arrival recorded = state_.arrival;
+  const auto& trained = state_.loaders.at(loader).trained;
+  const auto passes = trained.find(scope_);
+  // A limit that is not reached shows that there is work left, whatever the pass's number. The
+  // exception is a recovery, in which a limit such as `steps + 100` comes out differently.
+  if (step_limit > state_.version.steps && passes != trained.end() &&
+      (!recorded.same_driver || recorded.step_limit == step_limit)) {
+    begun_[loader] = std::max(begun_[loader], passes->second.end);
+  }
+  Pass pass;
+  if (step_limit && *step_limit <= state_.version.steps) {
+    pass = {.loader = loader, .kind = Pass::Kind::kSkipped, .number = begun_[loader]++};
+    if (scope_ == state_.scope && !awaits_a_pass()) end_replay();
+  } else {
+    if (step_limit && state_.scope == RunState::kReturned) end_replay();
+    pass = number_pass(loader);
+  }
+  pass.continuous = true;
+  pass.step_limit = pass.trained && recorded.step_limit ? recorded.step_limit : step_limit;
   pass.cursor = pass.start;
   return pass;
 }
@@ -138,12 +202,14 @@ void LoopTracker::set_aside(Pass& pass) {
 
 void LoopTracker::record(const Pass& pass) {
   if (pass.kind != Pass::Kind::kLive) return;
-  state_.loaders.at(pass.loader).cursor = pass.cursor;
+  LoaderProgress& progress = state_.loaders.at(pass.loader);
+  progress.cursor = pass.cursor;
+  progress.continuous = pass.continuous;
   if (pass.recorded) record_in(state_, scope_, pass);
 }
 
 void LoopTracker::note_batch(Pass& pass, const Cursor& cursor) {
-  pass.cursor = cursor;
+  pass.before = std::exchange(pass.cursor, cursor);
   ++pass.batches;
   record(pass);
 }
@@ -165,6 +231,23 @@ void LoopTracker::abandon(Pass& pass, bool peek) {
     pass.cursor.position = 0;
   }
   record(pass);
+}
+
+void LoopTracker::end_batches(Pass& pass, bool unused) {
+  if (unused) pass.cursor = pass.before;
+  record(pass);
+  if (!pass.recorded) return;
+  TrainedPasses& passes = state_.loaders.at(pass.loader).trained.at(scope_);
+  passes = {passes.first, pass.number + 1};
+}
+
+RunState LoopTracker::state_before(const Pass& pass) const {
+  RunState state = state_;
+  LoaderProgress& progress = state.loaders.at(pass.loader);
+  progress.cursor = pass.cursor;
+  progress.continuous = pass.continuous;
+  record_in(state, scope_, pass);
+  return state;
 }
 
 void LoopTracker::carry_over(Pass& pass) {

@@ -33,8 +33,16 @@ class LoopTracker {
     int64_t batches = 0;
     bool trained = false;
     bool recorded = false;  ///< Trained on in this scope or epoch.
+    /// It follows the passes that were trained on, so a run that had ended may go on with it.
+    bool may_go_on = false;
 
-    /// Whether its last batch has been given.
+    /// Whether it crosses epochs, as a pass of `begin_batches` does. `start` is then the cursor at
+    /// which it entered the loader's current epoch.
+    bool continuous = false;
+    std::optional<int64_t> step_limit;
+    Cursor before;  ///< The cursor before its latest batch.
+
+    /// Whether the last batch of the loader's epoch has been given.
     [[nodiscard]] bool at_end() const { return cursor.epoch > start.epoch; }
   };
 
@@ -45,24 +53,35 @@ class LoopTracker {
   [[nodiscard]] bool replaying() const { return replaying_; }
   void end_replay();
 
-  /// Whether what the function logs or reports now has been counted before.
-  [[nodiscard]] bool repeats() const;
+  /// Whether a report that the function makes now was made by an earlier attempt.
+  enum class Repeat : uint8_t {
+    kNo,
+    kYes,
+    kIfItArrives,  ///< It was, unless the function never comes back to the recorded point.
+  };
+  [[nodiscard]] Repeat repeats() const;
 
-  /// Counts a report. Returns false if an earlier attempt has already made it.
-  bool note_report();
+  /// Counts a report, and returns what `repeats` did.
+  Repeat note_report();
 
   [[nodiscard]] bool in_epoch() const { return scope_ % 2 == 1; }
 
   /// The current epoch or, outside a loop, the number that the last loop finished.
   [[nodiscard]] int64_t epoch() const;
+  [[nodiscard]] int64_t scope() const { return scope_; }
 
   void end_epoch();
   std::optional<int64_t> begin_epoch(int64_t count);
   void leave_epochs();
   void note_return() { state_.scope = RunState::kReturned; }
 
+  /// Moves the recorded point to that of a function that had returned. It must be replaying.
+  void reopen(const Continuation& from);
+
   /// `loader` must be a key of `RunState::loaders`.
   Pass begin_pass(const std::string& loader);
+
+  Pass begin_batches(const std::string& loader, std::optional<int64_t> step_limit);
 
   /// These handle a pass that begins while another pass over the same loader is open. If the outer
   /// pass is trained on, the inner one comes from `begin_nested_pass` and does not move the cursor.
@@ -78,6 +97,12 @@ class LoopTracker {
   /// which leaves the cursor where the pass began.
   void abandon(Pass& pass, bool peek);
 
+  /// Ends a continuous pass. With `unused`, the next pass gives its latest batch again.
+  void end_batches(Pass& pass, bool unused);
+
+  /// Returns the state from which `pass`, which has given no batch yet, is resumed.
+  [[nodiscard]] RunState state_before(const Pass& pass) const;
+
   /// Moves a pass that is still open into the new epoch or scope.
   void carry_over(Pass& pass);
 
@@ -87,13 +112,16 @@ class LoopTracker {
 
  private:
   void enter_scope(int64_t scope);
+  Pass number_pass(const std::string& loader);
   void record(const Pass& pass);
   [[nodiscard]] bool awaits_a_pass() const;
+  [[nodiscard]] bool awaits_a_step() const;
 
   RunState& state_;
   int64_t scope_ = 0;
   bool replaying_ = true;
-  int64_t repeated_reports_ = 0;          ///< The reports replayed in this scope.
+  int64_t repeated_reports_ = 0;  ///< The reports replayed in this scope.
+  int64_t steps_before_scope_ = 0;
   std::map<std::string, int64_t> begun_;  ///< Passes in this scope or epoch, by loader.
 };
 

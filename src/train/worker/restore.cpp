@@ -71,10 +71,7 @@ ResumePoint restore_group_state(WorkerState& worker, Communicator& communicator,
     std::string bytes =
         communicator.broadcast(enter.rank == 0 ? *last_snapshot->attached : std::string_view());
     if (enter.rank != 0) {
-      const bool same_version =
-          last_snapshot && last_snapshot->state.version == announcement.snapshot_state->version;
       last_snapshot = {*announcement.snapshot_state,
-                       same_version ? last_snapshot->local_logs : Logged{},
                        std::make_shared<const std::string>(std::move(bytes))};
     }
   }

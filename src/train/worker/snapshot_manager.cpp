@@ -1,56 +1,140 @@
 #include "train/worker/snapshot_manager.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "train/checkpoint/retention.h"
 
 namespace headrace::train {
+namespace {
 
-void SnapshotManager::prepare() {
-  shallow_.reset();
-  trainable_.snapshot();
-  prepared_ = std::make_shared<const std::string>(trainable_.save());
-}
+constexpr double kMinCopySeconds = 0.005;
+constexpr int64_t kFirstWatchedUpdates = 3;
+constexpr int64_t kWatchPeriod = 61;
 
-void SnapshotManager::take_shallow(RunState& state, const Logged& local_logs) {
-  shallow_.reset();
-  weights_changed_ = false;
-  ++state.version.snapshots;
-  if (prepared_) {
-    worker_.last_snapshot = {state, local_logs, std::exchange(prepared_, nullptr)};
-  } else {
-    trainable_.snapshot();
-    shallow_ = {state, local_logs};
-  }
-  if (worker_.materialize_every_step) materialize();
+}  // namespace
+
+SnapshotManager::SnapshotManager(WorkerState& worker, Trainable& trainable,
+                                 const message::Enter& enter, double copy_seconds)
+    : worker_(worker),
+      trainable_(trainable),
+      generation_(enter.generation),
+      writes_(enter.rank == 0),
+      copy_seconds_(copy_seconds) {}
+
+void SnapshotManager::take(RunState state) {
+  propose(std::move(state));
+  accept();
   if (wanted_ || worker_.checkpointer.overdue()) write_checkpoint();
 }
 
-void SnapshotManager::amend(RunState& state, const Logged& local_logs) {
-  std::optional<Snapshot>& snapshot = shallow_ ? shallow_ : worker_.last_snapshot;
-  if (!snapshot || snapshot->state.version != state.version) return;
-  ++state.version.snapshots;
-  snapshot = {state, local_logs, snapshot->attached};
+void SnapshotManager::propose(RunState state) {
+  shallow_.reset();
+  undigested_ = false;
+  trainable_.snapshot();
+  shallow_ = {{std::move(state)}};
+}
+
+void SnapshotManager::confirm(StateVersion version) {
+  if (!shallow_ || shallow_->confirmed) return;
+  shallow_->snapshot.state.version = version;
+  accept();
+}
+
+void SnapshotManager::accept() {
+  write_deferred();
+  shallow_->confirmed = true;
+  undigested_ = true;
+  const bool validation_next = shallow_->snapshot.state.version.steps + 1 == validation_due_;
+  if (shallow_->snapshot.attached || worker_.materialize_every_step || renew_ || validation_next) {
+    materialize();
+  }
+}
+
+std::shared_ptr<const std::string> SnapshotManager::copy() {
+  since_copy_.lap();
+  auto bytes = std::make_shared<const std::string>(trainable_.save());
+  copy_seconds_ = since_copy_.lap();
+  renew_ = false;
+  return bytes;
 }
 
 void SnapshotManager::materialize() {
-  if (shallow_ && !trainable_.intact()) {
-    shallow_.reset();
-    weights_changed_ = true;
+  if (shallow_ && !shallow_->snapshot.attached) {
+    if (!trainable_.intact()) return drop_shallow();
+    shallow_->snapshot.attached = copy();
   }
-  if (!shallow_) return;
-  shallow_->attached = std::make_shared<const std::string>(trainable_.save());
-  worker_.last_snapshot = std::exchange(shallow_, std::nullopt);
+  if (!shallow_ || !shallow_->confirmed) return;
+  worker_.last_snapshot = std::move(shallow_->snapshot);
+  shallow_.reset();
 }
 
-void SnapshotManager::before_update() {
-  prepared_.reset();
-  const bool weights_changed = weights_changed_ || (shallow_ && !trainable_.intact());
-  // If the user changes the weights only now and then, as for validation, a failure can go back to
-  // the last full copy. If it happens in two steps in a row, every snapshot is materialised.
-  worker_.materialize_every_step |=
-      std::exchange(weights_changed_before_, weights_changed) && weights_changed;
-  if (wanted_ && !weights_changed) write_checkpoint();
+void SnapshotManager::defer_checkpoint(RunState state) {
+  Metrics metrics = std::exchange(wanted_, std::nullopt).value_or(Metrics{});
+  materialize();
+  shallow_.reset();
+  undigested_ = false;
+  if (!writes_) return;
+  write_deferred();
+  trainable_.snapshot_after_loops();
+  deferred_ = {{std::move(state), std::make_shared<const std::string>(trainable_.save())},
+               std::move(metrics)};
+}
+
+void SnapshotManager::write_deferred() {
+  auto deferred = std::exchange(deferred_, std::nullopt);
+  if (!deferred) return;
+  worker_.last_snapshot = std::move(deferred->first);
+  worker_.checkpointer.write(*worker_.last_snapshot, checkpoint_name(generation_, written_++),
+                             std::move(deferred->second));
+}
+
+void SnapshotManager::finish(const std::optional<RunState>& state) {
+  if (!writes_) return;
+  if (state) {
+    shallow_.reset();
+    trainable_.snapshot_after_loops();
+    Snapshot last{*state, copy()};
+    if (deferred_ && *deferred_->first.attached == *last.attached) {
+      // One checkpoint serves both reports.
+      if (!wanted_) wanted_.emplace();
+      wanted_->merge(deferred_->second);
+      deferred_.reset();
+    }
+    write_deferred();
+    worker_.last_snapshot = std::move(last);
+  }
+  write_deferred();
+  write_checkpoint();
+}
+
+bool SnapshotManager::stale() const {
+  return since_copy_.seconds() > worker_.renewal_factor * std::max(copy_seconds_, kMinCopySeconds);
+}
+
+void SnapshotManager::note_validation(int64_t steps) {
+  if (steps == validated_at_) return;
+  validation_due_ = (2 * steps) - std::exchange(validated_at_, steps);
+}
+
+/// Asking whether the snapshot is intact costs as much as taking it, so only some steps do. A
+/// trainable may learn from the question what to copy. If the answer stays no, every snapshot is
+/// materialised.
+void SnapshotManager::watch_for_early_changes() {
+  ++updates_;
+  if (early_changes_ == 0 && updates_ > kFirstWatchedUpdates && updates_ % kWatchPeriod != 0)
+    return;
+  early_changes_ = trainable_.intact() ? 0 : early_changes_ + 1;
+  worker_.materialize_every_step |= early_changes_ > 3;
+}
+
+void SnapshotManager::before_update(int64_t steps) {
+  write_deferred();
+  if (shallow_ && shallow_->confirmed) watch_for_early_changes();
+  if (!wanted_ || !writes_) return;
+  materialize();
+  // Without a snapshot of the weights as they were reported, the next one has to do.
+  if (worker_.last_snapshot->state.version.steps == steps) write_checkpoint();
 }
 
 void SnapshotManager::write_checkpoint() {

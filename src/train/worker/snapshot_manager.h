@@ -2,62 +2,100 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 
+#include "core/stopwatch.h"
 #include "headrace/trainable.h"
 #include "train/worker/worker_state.h"
 
 namespace headrace::train {
 
-/// Takes the snapshots of one attempt, and has checkpoints written from them.
+/// Takes the snapshots of one attempt, and has checkpoints written from them. It does no
+/// communication.
 ///
-/// A shallow snapshot is cheap, because it does not copy the weights; so it is valid only until the
-/// next optimiser step. Materialising it copies everything to host memory, as
-/// `WorkerState::last_snapshot`.
+/// A shallow snapshot is cheap, because it does not copy the weights; so it is valid only until
+/// they change. Materialising it copies everything to host memory, as `WorkerState::last_snapshot`.
+/// A failure that finds no valid shallow snapshot goes back to that copy, and redoes the steps
+/// since.
 class SnapshotManager {
  public:
-  SnapshotManager(WorkerState& worker, Trainable& trainable, const message::Enter& enter)
-      : worker_(worker),
-        trainable_(trainable),
-        generation_(enter.generation),
-        writes_(enter.rank == 0) {}
+  /// `copy_seconds` estimates how long materialising takes.
+  SnapshotManager(WorkerState& worker, Trainable& trainable, const message::Enter& enter,
+                  double copy_seconds);
 
-  /// Copies the attached state now, for the next `take_shallow` to use.
-  void prepare();
-  void drop_prepared() { prepared_.reset(); }
-  [[nodiscard]] bool prepared() const { return prepared_ != nullptr; }
+  /// Takes a shallow snapshot. Writes a checkpoint if one is wanted or overdue.
+  void take(RunState state);
 
-  /// Takes a shallow snapshot, and advances `state.version`. Writes a checkpoint if one is wanted
-  /// or overdue.
-  void take_shallow(RunState& state, const Logged& local_logs);
+  /// Takes one that only counts once it is confirmed, when it gets its `version`.
+  void propose(RunState state);
+  void confirm(StateVersion version);
 
-  /// Updates the run state in the latest snapshot, and keeps its attached state.
-  void amend(RunState& state, const Logged& local_logs);
+  void drop_shallow() { shallow_.reset(); }
 
   /// Does nothing if there is no shallow snapshot, or if the weights have changed since it was
   /// taken.
   void materialize();
 
+  /// Copies the state for the checkpoint that is wanted, but writes it only once the function has
+  /// got further. A failure until then goes back to an earlier snapshot.
+  void defer_checkpoint(RunState state);
+
+  /// Takes the snapshot of a function that has returned, if `state` is given, and writes what is
+  /// not written yet.
+  void finish(const std::optional<RunState>& state);
+
   /// Makes the next snapshot a checkpoint, or the latest one if an optimiser step comes first.
-  void want_checkpoint(const Metrics& metrics) { wanted_ = metrics; }
+  void want_checkpoint(const Metrics& metrics) {
+    if (writes_) wanted_ = metrics;
+  }
+
+  /// Only rank 0 writes checkpoints, so the other ranks never want one.
   [[nodiscard]] bool wants_checkpoint() const { return wanted_.has_value(); }
 
-  void before_update();
-  void drop_shallow() { shallow_.reset(); }
+  /// Whether `last_snapshot` is so old that copying again costs little in comparison.
+  [[nodiscard]] bool stale() const;
+  void renew() { renew_ = true; }
 
-  /// Writes the latest snapshot as a checkpoint, unless that has been done.
-  void write_checkpoint();
+  /// Records a validation right after that step. A failure in it must redo the step, so the
+  /// snapshot before the next one that is expected is materialised.
+  void note_validation(int64_t steps);
+
+  /// Writes the checkpoint that is wanted, while the weights are still those of `steps` steps.
+  void before_update(int64_t steps);
+
+  /// Returns the digest of the latest snapshot once, and then zero.
+  uint64_t take_digest() { return std::exchange(undigested_, false) ? trainable_.digest() : 0; }
 
  private:
+  struct Shallow {
+    Snapshot snapshot;  ///< Only a proposal keeps its attached state here.
+    bool confirmed = false;
+  };
+
+  std::shared_ptr<const std::string> copy();
+  void accept();
+  void write_checkpoint();
+  void write_deferred();
+  void watch_for_early_changes();
+
   WorkerState& worker_;
   Trainable& trainable_;
   int64_t generation_;
   bool writes_;
   int64_t written_ = 0;
-  std::shared_ptr<const std::string> prepared_;
-  bool weights_changed_ = false;  ///< The user has changed the weights since the last snapshot.
-  bool weights_changed_before_ = false;  ///< The same was true in the previous step.
-  std::optional<Snapshot> shallow_;      ///< Set until it is materialised or invalid.
+  std::optional<Shallow> shallow_;
   std::optional<Metrics> wanted_;
+  std::optional<std::pair<Snapshot, Metrics>> deferred_;
+  bool undigested_ = false;
+
+  Stopwatch since_copy_;
+  double copy_seconds_;
+  bool renew_ = false;
+  int64_t validated_at_ = 0;
+  int64_t validation_due_ = 0;
+
+  int64_t updates_ = 0;
+  int64_t early_changes_ = 0;  ///< The steps in a row whose shallow snapshot did not last.
 };
 
 }  // namespace headrace::train

@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <optional>
 
+#include "core/fingerprint.h"
 #include "headrace/error.h"
 #include "train/collective/group_store.h"
 #include "train/driver/storage_probe.h"
@@ -63,6 +64,9 @@ class Worker {
     program_.prepare(message.program, message.gpu);
     if (!message.token.empty()) train::StorageProbe::check(message);
     state_.emplace(driver_, message);
+    state_->program_key = program_.key
+                              ? program_.key
+                              : [key = Fingerprint().add(message.program).hex()] { return key; };
   }
 
   void enter(const train::message::Enter& message) {
@@ -75,8 +79,7 @@ class Worker {
               : nullptr;
       context = std::make_shared<Context>(
           std::make_unique<Context::State>(*state_, message, std::move(cross_node)));
-      std::string value = program_.enter(context);
-      context->state().guarded([&] { context->state().finish(); });
+      std::string value = context->state().call([&] { return program_.enter(context); });
       if (message.rank == 0) driver_.send(train::message::Returned{std::move(value)});
       returned = true;
     } catch (const Regroup&) {

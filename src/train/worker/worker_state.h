@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <optional>
+#include <string>
 
 #include "train/checkpoint/checkpointer.h"
 #include "train/run/file_records.h"
@@ -34,7 +36,12 @@ struct WorkerState {
   /// weights before updates. A failure would then find no valid shallow snapshot, so every snapshot
   /// is materialised.
   bool materialize_every_step = false;
-  bool warned_of_shares = false;
+
+  /// A failure that finds no valid shallow snapshot goes back to `last_snapshot`. So that is
+  /// renewed once its age is this many times what it took to make. Infinity turns the renewal off.
+  double renewal_factor = 100;
+
+  std::function<std::string()> program_key;  ///< See `WorkerProgram::key`.
   double loop_seconds = 0;  ///< The time in the function, from its first epoch or pass on.
 };
 

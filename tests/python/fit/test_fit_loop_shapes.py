@@ -208,7 +208,7 @@ def test_an_edit_that_leaves_the_gradients_version_alone_counts(tables):
     recipes.assert_exact(result, tables, Masked)
 
 
-def test_unequal_shares_of_two_loaders_are_warned_of(tables, capsys):
+def test_unequal_shares_of_two_loaders_are_warned_of(tables):
     def function(ctx):
         (run := Run(ctx)).attach()
         for first, second in zip(ctx.data["test"], ctx.data["train"], strict=False):
@@ -216,8 +216,8 @@ def test_unequal_shares_of_two_loaders_are_warned_of(tables, capsys):
             ctx.step()
             break
 
-    hr.fit(function, data=loaders(tables), workers=2)
-    assert "has unequal shares" in capsys.readouterr().err
+    with pytest.warns(UserWarning, match="has unequal shares"):
+        hr.fit(function, data=loaders(tables), workers=2)
 
 
 def test_what_is_logged_after_a_step_survives_a_resize(tables, tmp_path):

@@ -8,7 +8,9 @@ import torch
 from headrace import _native
 from headrace.errors import ArgumentError, StateError
 from headrace.train._torch.all_reduce import all_reducer_for
+from headrace.train._torch.generators import Generators
 from headrace.train._torch.gradients import Gradients
+from headrace.train._torch.inner_objects import inner_objects
 from headrace.train._torch.state import State
 
 
@@ -21,11 +23,16 @@ class Attachment:
         tuned: bool,
     ) -> None:
         self._context = context
-        state = State(objects, device, tuned)
-        self._optimizers = _of_type(objects, torch.optim.Optimizer)
-        self._scalers = _of_type(objects, torch.amp.GradScaler)
-        if len(self._scalers) > 1:
+        inner = inner_objects(objects)
+        state = State(objects, inner, device, tuned)
+        if len(_of_type(objects, torch.amp.GradScaler)) > 1:
             raise ArgumentError("attach takes one GradScaler, which serves all optimisers")
+        self._inner_optimizers = _of_type(inner, torch.optim.Optimizer)
+        self.objects = objects = {**objects, **inner}
+        """What was attached, and what was found inside it under dotted names."""
+        self._optimizers = _of_type(objects, torch.optim.Optimizer)
+        self._stepped_by_owner: list[torch.optim.Optimizer] = []
+        self._scalers = _of_type(objects, torch.amp.GradScaler)
         parameters = [
             *(p for module in _of_type(objects, torch.nn.Module) for p in module.parameters()),
             *(p for optimizer in self._optimizers for p in _parameters_of(optimizer)),
@@ -34,7 +41,7 @@ class Attachment:
         unique = list({id(parameter): parameter for parameter in parameters}.values())
         self._gradients = Gradients(unique, context, all_reducer_for(context))
         self._hooks = [it.register_step_pre_hook(self._check_synced) for it in self._optimizers]
-        self._trainable = _native.Trainable(state, self._gradients)
+        self._trainable = _native.PythonTrainable(state, self._gradients, Generators(device))
 
     def restore(self) -> None:
         self._context.attach(self._trainable, torch.initial_seed())
@@ -46,12 +53,13 @@ class Attachment:
                 "step has no optimiser: attach one, or update the model between sync_gradients "
                 "and commit"
             )
+        optimizers = [it for it in self._optimizers if it not in self._stepped_by_owner]
         if not self._scalers:
-            for optimizer in self._optimizers:
+            for optimizer in optimizers:
                 optimizer.step()
             return
         # A scaler refuses an optimiser without gradients.
-        used = [o for o in self._optimizers if any(p.grad is not None for p in _parameters_of(o))]
+        used = [o for o in optimizers if any(p.grad is not None for p in _parameters_of(o))]
         for optimizer in used:
             self._scalers[0].step(optimizer)
         if used:
@@ -63,8 +71,13 @@ class Attachment:
             hook.remove()
         self._gradients.close()
 
-    def _check_synced(self, *_: object) -> None:
-        if self._gradients.pending:
+    def _check_synced(self, optimizer: torch.optim.Optimizer, *_: object) -> None:
+        if not self._gradients.pending or optimizer in self._stepped_by_owner:
+            return
+        if optimizer in self._inner_optimizers:
+            # That is right on one worker. On several, the ranks drift apart, which is warned of.
+            self._stepped_by_owner.append(optimizer)
+        else:
             raise StateError(
                 "an attached optimiser was stepped with this rank's gradients alone. Call "
                 "ctx.step() instead, or step it between ctx.sync_gradients() and ctx.commit()"

@@ -1,4 +1,4 @@
-"""Makes each gradient the mean over a step's rows. See `Trainable` in the C++ interface.
+"""Makes each gradient the weighted mean over a step's batches. See `Trainable` in the C++ interface.
 
 During a backward pass, a rank cannot know whether a step or another backward pass follows, so it
 guesses: it starts a bucket's all-reduce once the bucket's parameters have received as many
@@ -7,6 +7,7 @@ rank guessed wrong, all ranks send that bucket again.
 """
 
 import functools
+import math
 import pickle
 from collections.abc import Sequence
 from typing import Any
@@ -14,7 +15,7 @@ from typing import Any
 import torch
 
 from headrace import _native
-from headrace._private_torch import version_of
+from headrace._private_torch import count_reductions
 from headrace.errors import StateError
 from headrace.train._torch.all_reduce import AllReducer
 from headrace.train._torch.buckets import Bucket, plan_buckets
@@ -35,16 +36,18 @@ class Gradients:
         self._reducer = reducer
         self._hooks: dict[int, Any] = {}
         self._noted = False
-        self._updated: list[tuple[torch.Tensor, int]] = []
+        self._batches = 0  # Those that have made a gradient in this step.
+        self._reductions = 0  # In the loss of a step that draws on several loaders.
 
-        self._rows = 1  # `.grad` holds a mean over this many rows.
-        # By parameter, the gradients of earlier batches of other sizes, each times its rows.
+        self._weight = 1.0  # What `.grad` counts for; by default the rows that it is a mean over.
+        self._mixed = False  # Whether `.grad` also holds earlier batches.
+        # By parameter, the gradients of earlier batches of other weights, each times its weight.
         self._set_aside: dict[int, torch.Tensor] = {}
-        # Row counts are divided by this before the all-reduce, which often saves a division after
+        # Weights are divided by this before the all-reduce, which often saves a division after
         # it. A power of two changes no bit of the result, so a repeated step gives the same values.
-        self._unit = 1
+        self._unit = 1.0
         self._own: list[torch.Tensor | None] = []
-        self._own_weight = 0
+        self._own_weight = 0.0
 
         self._buckets: list[Bucket] = []
         self._bucket_of: dict[int, int] = {}
@@ -60,27 +63,41 @@ class Gradients:
     def any(self) -> bool:
         return any(parameter.grad is not None for parameter in self._parameters)
 
-    def weigh(self, rows: int) -> None:
+    def set_weight(self, weight: float) -> None:
         self._noted = False
         if self.pending:
             self._check_for_discard(None)
-        if self.pending and rows != self._rows:
-            self._reweigh(rows)
-        self._rows = rows
+        if self.pending and weight != self._weight:
+            self._reweigh(weight)
+        self._weight = weight
+        self._mixed = self.pending and self.any()
         if self.pending:
             self._cleared.note(self._parameters)
 
+    def correct_weight(self, weight: float) -> None:
+        if self._mixed:
+            raise StateError(
+                "weigh came after the backward pass, whose gradient is now added to that of earlier "
+                "batches. Call ctx.weigh before each backward pass"
+            )
+        self._weight = weight
+        self._noted = False
+        self._put_aside()
+
+    def one_mean(self) -> bool:
+        return self._reductions <= 1 and max(self._arrivals, default=0) <= max(self._batches, 1)
+
     @torch.no_grad()
-    def begin_sync(self, rows: int) -> bytes:
+    def begin_sync(self, weight: float) -> bytes:
         if self.pending:
             self._check_for_discard(None)
-        self._rows = self._own_weight = rows
+        self._weight = self._own_weight = weight
         if self._set_aside:
             self._put_aside()
             self._own = [self._set_aside.pop(i, None) for i in range(len(self._parameters))]
             self._own_weight = 1
         else:
-            self._own = [parameter.grad if rows else None for parameter in self._parameters]
+            self._own = [parameter.grad if weight else None for parameter in self._parameters]
         if self._reducer is None:
             return b""
         scale = self._own_weight / self._unit
@@ -98,27 +115,24 @@ class Gradients:
         return pickle.dumps((kinds, stale, sparse))
 
     @torch.no_grad()
-    def end_sync(self, notes: list[bytes], rows: int) -> None:
-        rows = max(rows, 1)
+    def end_sync(self, notes: list[bytes], total: float) -> None:
+        total = total or 1
         if self._reducer is None:
-            factor = self._own_weight / rows
+            factor = self._own_weight / total
             means = [g if g is None or factor == 1 else g * factor for g in self._own]
         else:
-            means = self._means([pickle.loads(note) for note in notes], rows, self._reducer)
+            means = self._means([pickle.loads(note) for note in notes], total, self._reducer)
         for parameter, mean in zip(self._parameters, means, strict=True):
             parameter.grad = mean if mean is None else mean.to(parameter.dtype)
-        self._unit = 1 << (rows.bit_length() - 1)
+        self._unit = math.ldexp(0.5, math.frexp(total)[1])
         self._own = []
         self._expected, self._arrivals = self._arrivals, [0] * len(self._parameters)
         self._sent = 0
         self._missing = []  # The gradients now lie in the buckets.
-        self.pending = self._noted = False
-
-    def as_updated(self) -> bool:
-        return all(version_of(parameter) == version for parameter, version in self._updated)
+        self._batches = self._reductions = 0
+        self.pending = self._noted = self._mixed = False
 
     def clear(self) -> None:
-        self._updated = [(p, version_of(p)) for p in self._parameters if p.grad is not None]
         for parameter in self._parameters:
             parameter.grad = None
         self._set_aside.clear()
@@ -144,46 +158,48 @@ class Gradients:
             if self.pending:
                 self._check_for_discard(parameter)
             self.pending = self._noted = True
-            self._context.note_gradient()
+            self._batches += 1
+            if self._context.note_gradient():
+                self._reductions = max(self._reductions, count_reductions())
         self._arrivals[index] += 1
         missing = self._missing
         if not missing or self._arrivals[index] != self._expected[index]:
             return
         if self._bucket_of.get(index, len(missing)) < len(missing):
             missing[self._bucket_of[index]] -= 1
-        while self._sent < len(missing) and missing[self._sent] == 0 and self._rows:
+        while self._sent < len(missing) and missing[self._sent] == 0 and self._weight:
             bucket = self._buckets[self._sent]
             self._sent += 1
             with torch.no_grad():
                 gradients = [self._parameters[i].grad for i in bucket.indices]
-                bucket.send_early(gradients, self._rows / self._unit)
+                bucket.send_early(gradients, self._weight / self._unit)
 
     def _check_for_discard(self, growing: torch.Tensor | None) -> None:
         gone = self._cleared.were_cleared(growing)
         if gone or (growing is None and not self._set_aside and not self.any()):
             self._set_aside.clear()
             self._context.note_discard()
-            self.pending = False
+            self.pending = self._mixed = False
 
     @torch.no_grad()
-    def _reweigh(self, rows: int) -> None:
-        """Rescales the gradients to a batch of `rows`. It works in place where that is safe, so
+    def _reweigh(self, weight: float) -> None:
+        """Rescales the gradients to another weight. It works in place where that is safe, so
         that the user's `zero_grad` still clears everything accumulated."""
         gradients = [p.grad for p in self._parameters if p.grad is not None]
-        if rows == 0 or self._rows == 0 or any(g.dtype == torch.float16 for g in gradients):
+        if weight == 0 or self._weight == 0 or any(g.dtype == torch.float16 for g in gradients):
             self._put_aside()
             return
         for gradient in gradients:
-            gradient.mul_(self._rows / rows)
+            gradient.mul_(self._weight / weight)
 
     @torch.no_grad()
     def _put_aside(self) -> None:
         self._missing = []
         for index, parameter in enumerate(self._parameters):
             gradient, parameter.grad = parameter.grad, None
-            if gradient is None or self._rows == 0:
+            if gradient is None or self._weight == 0:
                 continue
-            total = gradient.to(torch.promote_types(gradient.dtype, torch.float32)) * self._rows
+            total = gradient.to(torch.promote_types(gradient.dtype, torch.float32)) * self._weight
             earlier = self._set_aside.get(index)
             self._set_aside[index] = total if earlier is None else earlier + total
 
@@ -191,7 +207,7 @@ class Gradients:
         return [self._own[index] for index in bucket.indices]
 
     def _means(
-        self, notes: Sequence[Any], rows: int, reducer: AllReducer
+        self, notes: Sequence[Any], total: float, reducer: AllReducer
     ) -> list[torch.Tensor | None]:
         """A parameter that no rank has used is left without a gradient, as in one process."""
         all_kinds = {kinds for kinds, _, _ in notes}
@@ -215,24 +231,24 @@ class Gradients:
         means: list[torch.Tensor | None] = [None] * len(self._parameters)
         for bucket in self._buckets:
             bucket.forget()
-            if rows != self._unit:
-                bucket.flat.mul_(self._unit / rows)
+            if total != self._unit:
+                bucket.flat.mul_(self._unit / total)
             for index, view in zip(bucket.indices, bucket.views, strict=True):
                 means[index] = view if index in dense else None
         for index in sparse - dense:
             parts = [parts[index] for _, _, parts in notes if index in parts]
-            means[index] = _sparse_mean(parts, self._parameters[index], rows)
+            means[index] = _sparse_mean(parts, self._parameters[index], total)
         return means
 
 
-def _sparse_parts(gradient: torch.Tensor, weight: int) -> tuple[Any, Any]:
+def _sparse_parts(gradient: torch.Tensor, weight: float) -> tuple[Any, Any]:
     gradient = gradient.coalesce()
     values = gradient.values().to(torch.promote_types(gradient.dtype, torch.float32)) * weight
     return gradient.indices().cpu().numpy(), values.cpu().numpy()
 
 
-def _sparse_mean(parts: list[tuple[Any, Any]], parameter: torch.Tensor, rows: int) -> torch.Tensor:
+def _sparse_mean(parts: list[tuple[Any, Any]], parameter: torch.Tensor, total: float) -> torch.Tensor:
     indices = torch.cat([torch.from_numpy(indices) for indices, _ in parts], dim=1)
-    values = torch.cat([torch.from_numpy(values) for _, values in parts]) / rows
+    values = torch.cat([torch.from_numpy(values) for _, values in parts]) / total
     mean = torch.sparse_coo_tensor(indices, values, parameter.shape, check_invariants=False)
     return mean.coalesce().to(parameter.device)

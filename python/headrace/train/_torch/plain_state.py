@@ -2,17 +2,18 @@
 
 import collections
 import io
+import pickle
+import zlib
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import torch
 
 from headrace.errors import ArgumentError
+from headrace.train._torch.tensor_snapshot import TensorSnapshot
 
-LARGE = 65536
-"""Snapshots do not copy tensors with more elements, assuming that only updates change them."""
-
-_ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, torch.dtype, torch.device})
+ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, torch.dtype, torch.device})
 _MAPPINGS = (collections.OrderedDict, collections.Counter)
 _ARRAY_MAKERS: list[Any] = [
     np.zeros(0).__reduce__()[0],
@@ -22,55 +23,99 @@ _ARRAY_MAKERS: list[Any] = [
 ]
 
 
-def copy_plain(value: Any, owner: str) -> Any:
-    """Copies `value`, but shares its large tensors. Raises for what a checkpoint cannot hold."""
-    if type(value) in _ATOMS:
-        return value
-    if isinstance(value, torch.Tensor):
-        return value.detach() if value.numel() > LARGE else value.detach().clone()
-    if isinstance(value, dict):
-        items = {copy_plain(k, owner): copy_plain(v, owner) for k, v in value.items()}
-        return type(value)(items) if type(value) in _MAPPINGS else items
-    for kind in (list, tuple, set):
-        if isinstance(value, kind):
-            return kind(copy_plain(item, owner) for item in value)
-    if isinstance(value, np.generic) and value.dtype.kind in "biufcU":
-        return value.item()
-    if isinstance(value, np.ndarray) and value.dtype.kind in "biufc":
-        return np.array(value)
-    raise ArgumentError(
-        f"the state of '{owner}' holds a {type(value).__qualname__}, which a checkpoint cannot. "
-        "Keep to tensors, arrays, numbers, strings, lists and dicts"
-    )
+class PlainCopier:
+    """Copies the states of one snapshot. Objects in `apart` are saved by themselves, so they become
+    None."""
+
+    def __init__(self, tensors: TensorSnapshot, apart: Collection[int]) -> None:
+        self.tensors = tensors
+        self._apart = apart
+        self._atoms: list[Any] = []
+
+    def copy(self, value: Any, owner: str) -> Any:
+        """Raises for what a checkpoint cannot hold."""
+        if type(value) in ATOMS:
+            self._atoms.append(value)
+            return value
+        if isinstance(value, torch.Tensor):
+            return self.tensors.keep_small(value)
+        if isinstance(value, dict):
+            items = {self.copy(k, owner): self.copy(v, owner) for k, v in value.items()}
+            return type(value)(items) if type(value) in _MAPPINGS else items
+        for kind in (list, tuple, set):
+            if isinstance(value, kind):
+                return kind([self.copy(item, owner) for item in value])
+        if isinstance(value, collections.deque):
+            return self.copy(list(value), owner)
+        if isinstance(value, np.generic) and value.dtype.kind in "biufcU":
+            return self.copy(value.item(), owner)
+        if isinstance(value, np.ndarray) and value.dtype.kind in "biufc":
+            array = np.array(value, order="C")
+            self._atoms.append(zlib.crc32(array.reshape(-1).view(np.uint8).data))
+            return array
+        if id(value) in self._apart:
+            return None
+        raise ArgumentError(
+            f"the state of '{owner}' holds a {type(value).__qualname__}, which a checkpoint cannot. "
+            "Keep to tensors, arrays, numbers, strings, lists and dicts"
+        )
+
+    def digest(self) -> int:
+        """A hash of all that was copied, other than tensors."""
+        return zlib.crc32(pickle.dumps(self._atoms))
 
 
-def refill(target: Any, state: Any, taken: set[int]) -> Any:
-    """Copies `state` into `target` and returns `target`, or returns `state` if it does not fit.
+class Refiller:
+    """Restores states in place. It leaves the objects in `apart` alone.
 
     `taken` holds the addresses of objects that are already restored. An alias of one of them must
     not overwrite it.
     """
-    if isinstance(target, torch.Tensor) and isinstance(state, torch.Tensor):
-        fits = (target.shape, target.dtype) == (state.shape, state.dtype) and not target.is_sparse
-        if not fits or target.data_ptr() in taken:
+
+    def __init__(self, taken: set[int], apart: Collection[int]) -> None:
+        self._taken = taken
+        self._apart = apart
+
+    def refill(self, target: Any, state: Any) -> Any:
+        """Copies `state` into `target` and returns that, or returns `state` if it does not fit."""
+        if state is None and id(target) in self._apart:
+            return target
+        if isinstance(target, torch.Tensor) and isinstance(state, torch.Tensor):
+            return self._refill_tensor(target, state)
+        if id(target) in self._taken:
             return state
-        taken.add(target.data_ptr())
-        target.detach().copy_(state)
-    elif id(target) in taken:
-        return state
-    elif isinstance(target, dict) and isinstance(state, dict):
-        taken.add(id(target))
-        items = {key: refill(target.get(key), item, taken) for key, item in state.items()}
-        target.clear()
-        for key, item in items.items():
-            target[key] = item
-    elif isinstance(target, list) and isinstance(state, list):
-        taken.add(id(target))
+        if isinstance(target, np.ndarray) and isinstance(state, np.ndarray):
+            fits = (target.shape, target.dtype) == (state.shape, state.dtype)
+            if not (fits and target.flags.writeable):
+                return state
+            target[...] = state
+        elif isinstance(target, dict) and isinstance(state, dict):
+            items = {key: self.refill(target.get(key), item) for key, item in state.items()}
+            target.clear()
+            for key, item in items.items():
+                target[key] = item
+        elif isinstance(target, list | collections.deque) and isinstance(state, list):
+            refilled = self._refill_items(target, state)
+            target.clear()
+            target.extend(refilled)
+        elif isinstance(target, tuple) and isinstance(state, tuple):
+            return tuple(self._refill_items(target, state))
+        else:
+            return state
+        self._taken.add(id(target))
+        return target
+
+    def _refill_items(self, target: Any, state: Any) -> list[Any]:
         before = [*target, *[None] * len(state)]
-        target[:] = [refill(old, item, taken) for old, item in zip(before, state, strict=False)]
-    else:
-        return state
-    return target
+        return [self.refill(old, item) for old, item in zip(before, state, strict=False)]
+
+    def _refill_tensor(self, target: torch.Tensor, state: torch.Tensor) -> torch.Tensor:
+        fits = (target.shape, target.dtype) == (state.shape, state.dtype) and not target.is_sparse
+        if not fits or target.data_ptr() in self._taken:
+            return target if fits and isinstance(target, torch.nn.Parameter) else state
+        self._taken.add(target.data_ptr())
+        target.detach().copy_(state)
+        return target
 
 
 def to_bytes(state: Any) -> bytes:

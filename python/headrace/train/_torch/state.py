@@ -1,38 +1,82 @@
 """Saves and restores what was attached. See `Trainable` in the C++ interface."""
 
-from collections.abc import Mapping
+import contextlib
+import pickle
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import torch
 
-from headrace._private_torch import version_of
 from headrace.errors import ArgumentError
-from headrace.train._torch.plain_state import from_bytes, to_bytes
-from headrace.train._torch.state_parts import ModulePart, part_for
+from headrace.train._torch import drift
+from headrace.train._torch.inner_objects import has_state_dict
+from headrace.train._torch.module_part import ModulePart
+from headrace.train._torch.plain_state import PlainCopier, from_bytes, to_bytes
+from headrace.train._torch.shared_buffers import SharedBuffers
+from headrace.train._torch.state_parts import Part, part_for
+from headrace.train._torch.tensor_snapshot import TensorSnapshot
 from headrace.train._torch.trial_settings import TrialSettings
 
 
 class State:
-    def __init__(self, objects: Mapping[str, Any], device: torch.device, tuned: bool) -> None:
-        self._settings = TrialSettings(objects) if tuned else None
+    def __init__(
+        self,
+        objects: Mapping[str, Any],
+        inner: Mapping[str, Any],
+        device: torch.device,
+        tuned: bool,
+    ) -> None:
+        """`inner` holds what was found inside `objects`, by dotted names."""
+        self._names = objects.keys()
         self._device = device
-        modules = [it for it in objects.values() if isinstance(it, torch.nn.Module)]
-        self._weights = [parameter for module in modules for parameter in module.parameters()]
-        self._versions = 0
-        self._parts = {name: part_for(name, it, modules) for name, it in objects.items()}
+        self._apart = {id(it) for it in (*objects.values(), *inner.values())}
+        everything = {**objects, **inner}
+        modules = [it for it in everything.values() if isinstance(it, torch.nn.Module)]
+        self._parts: dict[str, Part] = {}
+        for name, value in everything.items():
+            if isinstance(value, torch.nn.Module):
+                self._parts[name] = _module_part(name, value, objects, everything)
+                continue
+            part = part_for(name, value, modules, self._apart)
+            if name in objects or self._can_save(part):
+                self._parts[name] = part
+        self._settings = TrialSettings({n: everything[n] for n in self._parts}) if tuned else None
         self._modules = [part for part in self._parts.values() if isinstance(part, ModulePart)]
-        self._generators = [torch.default_generator]
-        if device.type == "cuda":
-            torch.cuda.init()
-            self._generators.append(torch.cuda.default_generators[device.index])
+        # Modules and optimisers come first, as they know best how their tensors change.
+        first = torch.nn.Module | torch.optim.Optimizer
+        names = sorted(self._parts, key=lambda name: not isinstance(everything[name], first))
+        self._in_order = [self._parts[name] for name in names]
+        self._buffers = SharedBuffers(self._modules, device)
+        self._tensors = TensorSnapshot()
+        self._copier = PlainCopier(self._tensors, self._apart)
+        self._drifted: set[str] = set()
 
     def snapshot(self) -> None:
-        for part in self._parts.values():
-            part.snapshot()
-        self._versions = self._count_versions()
+        self._tensors.begin()
+        self._copier = PlainCopier(self._tensors, self._apart)
+        for part in self._in_order:
+            part.snapshot(self._copier)
+        self._tensors.end()
+
+    def snapshot_after_loops(self) -> None:
+        self.snapshot()
+        for module in self._modules:
+            module.forget_modes()
 
     def intact(self) -> bool:
-        return self._versions == self._count_versions()
+        return self._tensors.intact()
+
+    def digest(self) -> int:
+        return hash((self._tensors.digest(), self._copier.digest())) % 2**64 | 1
+
+    def summary(self) -> bytes:
+        return pickle.dumps(drift.summarize({n: part.save() for n, part in self._parts.items()}))
+
+    def describe_drift(self, summaries: list[bytes]) -> bytes | None:
+        found = drift.first_differences([pickle.loads(summary) for summary in summaries])
+        paths = [path for name, path in found.items() if name not in self._drifted]
+        self._drifted |= found.keys()
+        return drift.warning(paths).encode(errors="backslashreplace") if paths else None
 
     def save(self) -> bytes:
         states = {name: part.save() for name, part in self._parts.items()}
@@ -42,14 +86,16 @@ class State:
 
     def load(self, saved: bytes) -> None:
         states = from_bytes(saved, self._device)
-        if states.keys() != self._parts.keys():
+        names = _outer_names(states)
+        if names != _outer_names(self._names):
             raise ArgumentError(
-                f"attach was given {sorted(self._parts)}, but the run has {sorted(states)}. Attach "
+                f"attach was given {sorted(self._names)}, but the run has {sorted(names)}. Attach "
                 "the same, or pass another storage to start afresh"
             )
         for name, part in self._parts.items():
             try:
-                part.load(states[name])
+                if name in states:
+                    part.load(states[name])
             except (RuntimeError, ValueError, LookupError) as error:
                 if isinstance(error, torch.cuda.OutOfMemoryError):
                     raise
@@ -59,19 +105,40 @@ class State:
                 ) from error
         if self._settings:
             self._settings.reapply(states)
+        self._buffers.reset()
 
     def save_buffers(self) -> bytes | None:
-        buffers = [buffer for module in self._modules for buffer in module.buffers()]
-        return to_bytes(buffers) if buffers else None
+        return self._buffers.save()
 
     def load_buffers(self, saved: bytes) -> None:
-        buffers = [buffer for module in self._modules for buffer in module.buffers()]
-        for buffer, value in zip(buffers, from_bytes(saved, self._device), strict=True):
-            buffer.detach().copy_(value)
+        self._buffers.load(saved)
 
-    def reseed(self, seed: int) -> None:
-        for generator in self._generators:
-            generator.manual_seed(seed)
+    def buffers_changed(self) -> bool:
+        return self._buffers.changed()
 
-    def _count_versions(self) -> int:
-        return sum(map(version_of, self._weights))
+    def _can_save(self, part: Part) -> bool:
+        with contextlib.suppress(ArgumentError):
+            part.snapshot(PlainCopier(TensorSnapshot(), self._apart))
+            return True
+        return False
+
+
+def _module_part(
+    name: str, module: torch.nn.Module, objects: Mapping[str, Any], everything: Mapping[str, Any]
+) -> ModulePart:
+    if isinstance(module, torch.nn.parallel.DistributedDataParallel):
+        raise ArgumentError(
+            f"'{name}' is wrapped in DistributedDataParallel. Attach the plain model, whose "
+            "gradients ctx.step() averages; or keep DDP, and use report(checkpoint=folder)"
+        )
+    owners = (it for outer, it in everything.items() if name.startswith(f"{outer}."))
+    return ModulePart(name, module, name in objects or not any(map(has_state_dict, owners)))
+
+
+def _outer_names(states: Collection[str]) -> set[str]:
+    """Leaves out the inner objects, which a state may lack, and Headrace's own entries."""
+    return {
+        name
+        for name in states
+        if not name.startswith(("headrace/", *(f"{outer}." for outer in states)))
+    }

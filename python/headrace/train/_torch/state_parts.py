@@ -1,78 +1,28 @@
-"""How each kind of attached object is snapshotted, saved and restored."""
+"""How each kind of attached object, other than a module, is snapshotted, saved and restored."""
 
-from collections.abc import Callable
+import collections
+import contextlib
+import random
+import types
+from collections.abc import Callable, Collection
 from typing import Any, Protocol
 
+import numpy as np
 import torch
 
-from headrace._private_torch import (
-    copy_all,
-    persistent_buffer_slots,
-    state_dict_metadata,
-    version_of,
-)
 from headrace.errors import ArgumentError
-from headrace.train._torch.plain_state import LARGE, copy_plain, refill
+from headrace.train._torch.plain_state import ATOMS, PlainCopier, Refiller
+
+_CONTAINERS = (torch.Tensor, np.ndarray, dict, list, collections.deque)
 
 
 class Part(Protocol):
-    def snapshot(self) -> None: ...
+    def snapshot(self, copier: PlainCopier) -> None: ...
     def save(self) -> Any: ...
     def load(self, state: Any) -> None: ...
 
 
-class ModulePart:
-    """A module's buffers change in the forward pass, so each snapshot copies them."""
-
-    def __init__(self, module: torch.nn.Module) -> None:
-        self._module = module
-        self._slots = persistent_buffer_slots(module)
-        self._copies: list[torch.Tensor] = []
-        self._large: dict[int, tuple[torch.Tensor, int]] = {}
-
-    def buffers(self) -> list[torch.Tensor]:
-        return [buffer for owner, name in self._slots if (buffer := owner[name]) is not None]
-
-    def snapshot(self) -> None:
-        if not self._slots:
-            return
-        buffers = self.buffers()
-        if [b.shape for b in buffers] != [copy.shape for copy in self._copies]:
-            self._copies = [torch.empty_like(buffer) for buffer in buffers]
-            self._large.clear()
-        changed = [i for i, b in enumerate(buffers) if b.numel() <= LARGE or self._changed(i, b)]
-        if changed:
-            with torch.no_grad():
-                copy_all([self._copies[i] for i in changed], [buffers[i] for i in changed])
-
-    def save(self) -> Any:
-        copies = dict(zip(map(id, self.buffers()), self._copies, strict=False))
-        state = self._module.state_dict(keep_vars=True)
-        for key, value in state.items():
-            if isinstance(value, torch.Tensor):
-                state[key] = copies.get(id(value), value).detach()
-        # `load_state_dict` ignores unknown metadata, so a plain model still loads this state.
-        state_dict_metadata(state)["headrace"] = [
-            p.requires_grad for p in self._module.parameters()
-        ]
-        return state
-
-    def load(self, state: Any) -> None:
-        self._module.load_state_dict(state)
-        trained = state_dict_metadata(state).get("headrace", ())
-        for parameter, flag in zip(self._module.parameters(), trained, strict=False):
-            parameter.requires_grad_(flag)
-
-    def _changed(self, index: int, buffer: torch.Tensor) -> bool:
-        """Whether a large buffer needs copying. A constant one, such as a mask, is copied once."""
-        before = self._large.get(index)
-        self._large[index] = buffer, version_of(buffer)
-        return before is None or before[0] is not buffer or before[1] != version_of(buffer)
-
-
 class _OptimizerPart:
-    """A snapshot copies settings such as the learning rate. Moments change only in an update."""
-
     def __init__(
         self, name: str, optimizer: torch.optim.Optimizer, modules: list[torch.nn.Module]
     ) -> None:
@@ -86,25 +36,48 @@ class _OptimizerPart:
         self._name = name
         self._optimizer = optimizer
         self._settings: list[dict[str, Any]] = []
+        self._kept_loose: list[torch.Tensor] = []
+        self._kept: dict[int, dict[Any, Any]] = {}
 
-    def snapshot(self) -> None:
+    def snapshot(self, copier: PlainCopier) -> None:
+        keep = copier.tensors.keep
         self._settings = [
-            {key: copy_plain(value, self._name) for key, value in group.items() if key != "params"}
+            {key: copier.copy(value, self._name) for key, value in group.items() if key != "params"}
             for group in self._optimizer.param_groups
         ]
+        self._kept_loose = [keep(parameter) for parameter in self._loose]
+        # The order must be the same on all ranks, and that of `state` is not after a load.
+        states = self._optimizer.state
+        self._kept = {
+            id(parameter): {
+                key: keep(value) if isinstance(value, torch.Tensor) else value
+                for key, value in states[parameter].items()
+            }
+            for parameter in (self._parameters if states else ())
+            if parameter in states
+        }
 
     def save(self) -> Any:
         state = self._optimizer.state_dict()
+        own_groups = self._optimizer.param_groups
+        if type(self._optimizer).state_dict is torch.optim.Optimizer.state_dict:
+            for saved, group in zip(state["param_groups"], own_groups, strict=True):
+                for index, parameter in zip(saved["params"], group["params"], strict=True):
+                    state["state"].pop(index, None)
+                    if id(parameter) in self._kept:
+                        state["state"][index] = self._kept[id(parameter)]
+            own_groups = own_groups[: len(self._settings)]
+            del state["param_groups"][len(own_groups) :]
         for group, settings in zip(state["param_groups"], self._settings, strict=False):
             group.update(settings)
         numbers = {id(parameter): n for n, parameter in enumerate(self._parameters)}
         try:
-            groups = [[numbers[id(p)] for p in it["params"]] for it in self._optimizer.param_groups]
+            groups = [[numbers[id(p)] for p in it["params"]] for it in own_groups]
         except KeyError:
             raise ArgumentError(
                 f"'{self._name}' has gained a parameter that was not there at attach"
             ) from None
-        state["headrace"] = {"groups": groups, "loose": [p.detach() for p in self._loose]}
+        state["headrace"] = {"groups": groups, "loose": self._kept_loose}
         return state
 
     def load(self, state: Any) -> None:
@@ -127,8 +100,8 @@ class _PlainPart:
         self._put = put
         self._state: Any = None
 
-    def snapshot(self) -> None:
-        self._state = copy_plain(self._get(), self._name)
+    def snapshot(self, copier: PlainCopier) -> None:
+        self._state = copier.copy(self._get(), self._name)
 
     def save(self) -> Any:
         return self._state
@@ -137,31 +110,76 @@ class _PlainPart:
         self._put(state)
 
 
-def part_for(name: str, value: Any, modules: list[torch.nn.Module]) -> Part:
-    if isinstance(value, torch.nn.parallel.DistributedDataParallel):
-        raise ArgumentError(
-            f"'{name}' is wrapped in DistributedDataParallel. Attach the plain model, whose "
-            "gradients ctx.step() averages; or keep DDP, and use report(checkpoint=folder)"
-        )
-    if isinstance(value, torch.nn.Module):
-        return ModulePart(value)
+class _AttributesPart:
+    """The plain attributes of an object without a `state_dict`. A number or a text is saved only
+    once it has changed, as it may be a setting or this worker's rank."""
+
+    def __init__(self, name: str, value: Any, refiller: Callable[[], Refiller]) -> None:
+        self._name = name
+        self._attributes = vars(value)
+        self._refiller = refiller
+        self._first = {key: it for key, it in self._attributes.items() if type(it) in ATOMS}
+        self._state: dict[str, Any] = {}
+
+    def snapshot(self, copier: PlainCopier) -> None:
+        self._state = {}
+        for key, value in self._attributes.items():
+            if type(value) in ATOMS and key in self._first and self._first[key] == value:
+                continue
+            with contextlib.suppress(ArgumentError):
+                if isinstance(value, (*_CONTAINERS, *ATOMS, np.generic)):
+                    self._state[key] = copier.copy(value, self._name)
+
+    def save(self) -> Any:
+        return self._state
+
+    def load(self, state: Any) -> None:
+        refill = self._refiller().refill
+        self._attributes |= {k: it for k, it in self._first.items() if it is not None}
+        self._attributes |= {k: refill(self._attributes.get(k), it) for k, it in state.items()}
+
+
+def part_for(
+    name: str, value: Any, modules: list[torch.nn.Module], apart: Collection[int]
+) -> Part:
+    """`apart` holds the ids of the objects that have parts of their own."""
+
+    def refiller() -> Refiller:
+        tensors = (t for module in modules for t in (*module.parameters(), *module.buffers()))
+        return Refiller({tensor.data_ptr() for tensor in tensors}, apart)
+
+    def put(state: Any) -> None:
+        if refiller().refill(value, state) is not value and not isinstance(value, tuple):
+            if not isinstance(value, torch.Tensor):
+                raise ValueError(f"it was another {type(state).__qualname__}")
+            value.detach().copy_(state)
+
     if isinstance(value, torch.optim.Optimizer):
         return _OptimizerPart(name, value, modules)
-    if hasattr(value, "state_dict") and hasattr(value, "load_state_dict"):
-        return _PlainPart(name, value.state_dict, value.load_state_dict)
-    if isinstance(value, torch.Generator):
-        return _PlainPart(name, value.get_state, value.set_state)
-    if isinstance(value, torch.Tensor | dict | list):
-
-        def put(state: Any) -> None:
-            tensors = (t for module in modules for t in (*module.parameters(), *module.buffers()))
-            if refill(value, state, {tensor.data_ptr() for tensor in tensors}) is not value:
-                if not isinstance(value, torch.Tensor):
-                    raise ValueError(f"it was a {type(state).__qualname__}")
-                value.detach().copy_(state)
-
+    if accessors := _accessors_of(value):
+        return _PlainPart(name, *accessors)
+    if isinstance(value, _CONTAINERS) or (
+        isinstance(value, tuple) and not any(type(item) in ATOMS for item in value)
+    ):
         return _PlainPart(name, lambda: value, put)
+    if hasattr(value, "__dict__") and not isinstance(value, type | types.FunctionType):
+        return _AttributesPart(name, value, refiller)
     raise ArgumentError(
-        f"attach cannot restore '{name}', a {type(value).__qualname__}. It takes objects with "
-        "state_dict and load_state_dict, tensors, dicts and lists; put a number in a dict"
+        f"attach cannot restore '{name}', a {type(value).__qualname__}. It takes objects that can "
+        "be changed in place, such as models, tensors, dicts and lists; put a number in a dict"
     )
+
+
+def _accessors_of(value: Any) -> tuple[Callable[[], Any], Callable[[Any], object]] | None:
+    if hasattr(value, "state_dict") and hasattr(value, "load_state_dict"):
+        return value.state_dict, value.load_state_dict
+    if isinstance(value, torch.Generator):
+        return value.get_state, value.set_state
+    if isinstance(value, random.Random):
+        return value.getstate, value.setstate
+    if isinstance(value, np.random.RandomState):
+        return value.get_state, value.set_state
+    if isinstance(value, np.random.Generator):
+        bits = value.bit_generator
+        return lambda: bits.state, lambda state: setattr(bits, "state", state)
+    return None

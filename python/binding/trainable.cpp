@@ -1,0 +1,118 @@
+#include "headrace/trainable.h"
+
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <bit>
+
+#include "bindings.h"
+
+namespace headrace::python {
+namespace {
+
+/// Forwards to the PyTorch adapter's `State`, `Gradients` and `Generators` objects.
+class PythonTrainable : public Trainable {
+ public:
+  PythonTrainable(nb::object state, nb::object gradients, nb::object generators)
+      : state_(std::move(state)),
+        gradients_(std::move(gradients)),
+        generators_(std::move(generators)) {}
+
+  void snapshot() override { call(state_, "snapshot"); }
+  void snapshot_after_loops() override { call(state_, "snapshot_after_loops"); }
+  bool intact() override { return ask<bool>(state_, "intact"); }
+  uint64_t digest() override { return ask<uint64_t>(state_, "digest"); }
+  std::string summary() override { return call(state_, "summary"); }
+  std::string describe_drift(std::span<const std::string> summaries) override {
+    return call(state_, "describe_drift", summaries);
+  }
+  std::string save() override { return call(state_, "save"); }
+  void load(std::string_view saved) override { call(state_, "load", saved); }
+  std::string save_buffers() override { return call(state_, "save_buffers"); }
+  void load_buffers(std::string_view saved) override { call(state_, "load_buffers", saved); }
+  bool buffers_changed() override { return ask<bool>(state_, "buffers_changed"); }
+
+  void reseed(uint64_t seed) override { call(generators_, "reseed_torch", seed); }
+  std::vector<GeneratorState> generator_states() override {
+    using Pairs = std::vector<std::pair<uint64_t, bool>>;
+    std::vector<GeneratorState> states;
+    for (const auto& [hash, just_seeded] : ask<Pairs>(generators_, "states")) {
+      states.push_back({hash, just_seeded});
+    }
+    return states;
+  }
+  void reseed_generators(std::span<const uint64_t> seeds) override {
+    call(generators_, "reseed_others", seeds);
+  }
+
+  void weigh(int64_t rows) override { set_weight(static_cast<double>(rows)); }
+  std::string begin_sync(int64_t rows) override {
+    return begin_weighted_sync(static_cast<double>(rows));
+  }
+  void end_sync(std::span<const std::string> notes, int64_t rows) override {
+    end_weighted_sync(notes, static_cast<double>(rows));
+  }
+  void set_weight(double weight) override { call(gradients_, "set_weight", weight); }
+  void correct_weight(double weight) override { call(gradients_, "correct_weight", weight); }
+  std::string begin_weighted_sync(double weight) override {
+    return call(gradients_, "begin_sync", weight);
+  }
+  void end_weighted_sync(std::span<const std::string> notes, double weight) override {
+    call(gradients_, "end_sync", notes, weight);
+  }
+  bool one_mean() override { return ask<bool>(gradients_, "one_mean"); }
+  void clear_gradients() override { call(gradients_, "clear"); }
+
+ private:
+  static nb::int_ convert(uint64_t number) { return nb::int_(number); }
+  static nb::float_ convert(double number) { return nb::float_(number); }
+  static nb::bytes convert(std::string_view bytes) { return to_bytes(bytes); }
+
+  template <typename T>
+  static nb::list convert(std::span<const T> items) {
+    nb::list list;
+    for (const T& item : items) list.append(convert(item));
+    return list;
+  }
+
+  template <typename T>
+  static T ask(const nb::object& object, const char* method) {
+    const nb::gil_scoped_acquire gil;
+    return nb::cast<T>(object.attr(method)());
+  }
+
+  /// Returns the method's bytes, or an empty string if it returns None.
+  static std::string call(const nb::object& object, const char* method, const auto&... arguments) {
+    const nb::gil_scoped_acquire gil;
+    const nb::object result = object.attr(method)(convert(arguments)...);
+    return result.is_none() ? std::string() : from_bytes(nb::cast<nb::bytes>(result));
+  }
+
+  nb::object state_;
+  nb::object gradients_;
+  nb::object generators_;
+};
+
+/// The caller keeps the memory alive.
+std::vector<uint64_t> memory_digests(const std::vector<uintptr_t>& addresses,
+                                     const std::vector<size_t>& sizes) {
+  std::vector<uint64_t> digests;
+  digests.reserve(addresses.size());
+  for (size_t index = 0; index < addresses.size(); ++index) {
+    const auto* const start = std::bit_cast<const std::byte*>(addresses[index]);
+    digests.push_back(memory_digest({start, sizes.at(index)}));
+  }
+  return digests;
+}
+
+}  // namespace
+
+void bind_trainable(nb::module_& module) {
+  nb::class_<Trainable>(module, "Trainable");
+  nb::class_<PythonTrainable, Trainable>(module, "PythonTrainable")
+      .def(nb::init<nb::object, nb::object, nb::object>());
+  module.def("memory_digests", &memory_digests);
+}
+
+}  // namespace headrace::python

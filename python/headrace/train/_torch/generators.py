@@ -1,0 +1,50 @@
+"""The global random generators of PyTorch, NumPy and Python, which a run reseeds for each batch."""
+
+import hashlib
+import pickle
+import random
+from typing import Any
+
+import numpy as np
+import torch
+
+_WORDS = 624  # A Mersenne Twister stands at the end of its words from seeding until a draw.
+
+
+def capture() -> tuple[Any, ...]:
+    return torch.get_rng_state(), np.random.get_state(legacy=False), random.getstate()
+
+
+def restore(states: tuple[Any, ...]) -> None:
+    torch.set_rng_state(states[0])
+    np.random.set_state(states[1])
+    random.setstate(states[2])
+
+
+class Generators:
+    """See `Trainable` in the C++ interface."""
+
+    def __init__(self, device: torch.device) -> None:
+        self._of_torch = [torch.default_generator]
+        if device.type == "cuda":
+            torch.cuda.init()
+            self._of_torch.append(torch.cuda.default_generators[device.index])
+
+    def reseed_torch(self, seed: int) -> None:
+        for generator in self._of_torch:
+            generator.manual_seed(seed)
+
+    def states(self) -> list[tuple[int, bool]]:
+        _, of_numpy, of_python = capture()
+        return [
+            (_hash(of_numpy["state"]), of_numpy["state"].get("pos") == _WORDS),
+            (_hash(of_python[1]), of_python[1][-1] == _WORDS),
+        ]
+
+    def reseed_others(self, seeds: list[int]) -> None:
+        np.random.seed(seeds[0] % 2**32)
+        random.seed(seeds[1])
+
+
+def _hash(state: Any) -> int:
+    return int.from_bytes(hashlib.sha256(pickle.dumps(state, 4)).digest()[:8], "little")

@@ -1,0 +1,136 @@
+"""How an attached module is snapshotted, saved and restored."""
+
+from typing import Any
+
+import torch
+from torch.nn.parameter import is_lazy
+
+from headrace._private_torch import Slot, state_dict_metadata, tensor_slots
+from headrace.train._torch.plain_state import PlainCopier
+from headrace.train._torch.tensor_snapshot import Digests
+
+_EXTRA_STATE = "_extra_state"  # The end of the key under which `state_dict` has it.
+
+
+class ModulePart:
+    """What `state_dict` lacks is saved in its metadata, so a plain model still loads the state.
+
+    That is each submodule's mode, and the non-persistent buffers that have changed. A module that
+    is not `whole` lies inside an object with a state of its own, which may leave out frozen weights
+    on purpose; so only its trained and changed tensors are saved.
+    """
+
+    def __init__(self, name: str, module: torch.nn.Module, whole: bool) -> None:
+        self._name = name
+        self._module = module
+        self._whole = whole
+        self._find_slots()
+        optional = self._others if whole else self._parameters | self.buffers | self._others
+        self._first_digests = _digests(_tensors_in(optional))
+        self._first_shapes = {key: it.shape for key, it in _tensors_in(self.buffers).items()}
+        self._kept: dict[str, Any] = {}
+        self._modes: list[bool] | None = None
+
+    def snapshot(self, copier: PlainCopier) -> None:
+        tensors = copier.tensors
+        self._kept = {key: tensors.keep(it) for key, it in _tensors_in(self._parameters).items()}
+        for slots in (self.buffers, self._others):
+            self._kept |= {key: tensors.keep_small(it) for key, it in _tensors_in(slots).items()}
+        for key, module in self._with_extra_state.items():
+            self._kept[key] = copier.copy(module.get_extra_state(), self._name)
+        self._modes = [module.training for module in self._modules]
+
+    def forget_modes(self) -> None:
+        self._modes = None
+
+    def save(self) -> Any:
+        slots = self._parameters | self.buffers
+        kept = {id(it): self._kept.get(key) for key, it in _tensors_in(slots).items()}
+        state = self._module.state_dict(keep_vars=True)
+        for key, value in list(state.items()):
+            if key in self._with_extra_state:
+                state[key] = self._kept[key]
+            elif isinstance(value, torch.Tensor) and not is_lazy(value):
+                state[key] = kept.get(id(value), value.detach())
+                if state[key] is None:  # It was set after the snapshot.
+                    del state[key]
+        if not self._whole:
+            trained = {key for key, it in _tensors_in(slots).items() if it.requires_grad}
+            for key in state.keys() - trained - self._changed(slots).keys():
+                del state[key]
+        metadata = state_dict_metadata(state)
+        metadata["headrace"] = [p.requires_grad for p in self._module.parameters()]
+        metadata["headrace_extra"] = {
+            "modes": self._modes,
+            "buffers": self._changed(self._others),
+            "reshaped": [
+                key
+                for key in self.buffers.keys() & self._kept.keys() & state.keys()
+                if self._kept[key].shape != self._first_shapes.get(key)
+            ],
+        }
+        self._find_slots()
+        return state
+
+    def load(self, state: Any) -> None:
+        self._find_slots()
+        metadata = state_dict_metadata(state)
+        extra = metadata.get("headrace_extra", {})
+        for key in self.buffers.keys() & extra.get("reshaped", ()):
+            put_buffer(self.buffers[key], state[key])
+        self._module.load_state_dict(state, strict=self._whole)
+        for key in self._others.keys() & extra.get("buffers", {}).keys():
+            put_buffer(self._others[key], extra["buffers"][key])
+        trained = metadata.get("headrace", ())
+        for parameter, flag in zip(self._module.parameters(), trained, strict=False):
+            parameter.requires_grad_(flag)
+        if len(modes := extra.get("modes") or ()) == len(self._modules):
+            # Parents come first. `train` is called since a module may do more in it.
+            for module, mode in zip(self._modules, modes, strict=True):
+                if module.training != mode:
+                    module.train(mode)
+                    module.training = mode
+
+    def _find_slots(self) -> None:
+        self._parameters: dict[str, Slot] = {}
+        self.buffers: dict[str, Slot] = {}
+        """Those that `state_dict` saves, by their keys in it."""
+        self._others: dict[str, Slot] = {}
+        self._with_extra_state: dict[str, torch.nn.Module] = {}
+        self._modules = []
+        for path, module in self._module.named_modules():
+            prefix = f"{path}." if path else ""
+            self._modules.append(module)
+            kinds = self._parameters, self.buffers, self._others
+            for found, slots in zip(kinds, tensor_slots(module), strict=True):
+                found |= {prefix + name: (owner, name) for owner, name in slots}
+            if type(module).get_extra_state is not torch.nn.Module.get_extra_state:
+                self._with_extra_state[prefix + _EXTRA_STATE] = module
+
+    def _changed(self, slots: dict[str, Slot]) -> dict[str, torch.Tensor]:
+        """Returns the snapshot's tensors that differ from those which the function had made."""
+        kept = {key: self._kept[key] for key in slots if key in self._kept}
+        digests = _digests(kept)
+        return {key: it for key, it in kept.items() if digests[key] != self._first_digests.get(key)}
+
+
+def put_buffer(slot: Slot, value: torch.Tensor) -> None:
+    """Writes in place where it fits, and through `data`, so that a live graph stays usable."""
+    owner, name = slot
+    buffer = owner.get(name)
+    if buffer is not None and (buffer.shape, buffer.dtype) == (value.shape, value.dtype):
+        buffer.data.copy_(value)
+    else:
+        owner[name] = value.to(value.device if buffer is None else buffer.device, copy=True)
+
+
+def _tensors_in(slots: dict[str, Slot]) -> dict[str, torch.Tensor]:
+    return {
+        key: tensor
+        for key, (owner, name) in slots.items()
+        if (tensor := owner.get(name)) is not None and not is_lazy(tensor)
+    }
+
+
+def _digests(tensors: dict[str, torch.Tensor]) -> dict[str, int]:
+    return dict(zip(tensors, Digests([t.detach() for t in tensors.values()]).read(), strict=True))

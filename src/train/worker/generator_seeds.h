@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "core/random.h"
+#include "headrace/trainable.h"
+#include "train/run_state.h"
+
+namespace headrace::train {
+
+/// Reseeds a trainable's generators, so that the draws at a place in the run are the same in every
+/// attempt.
+class GeneratorSeeds {
+ public:
+  /// Both must outlive this object.
+  GeneratorSeeds(Trainable& trainable, RunState& run, int64_t rank)
+      : trainable_(trainable), run_(run), rank_(rank) {}
+
+  [[nodiscard]] std::vector<uint64_t> hashes() const;
+
+  /// Fills in what the run does not know yet, from every rank's `hashes`.
+  void learn(const std::vector<std::vector<uint64_t>>& hashes);
+
+  /// Makes the draws from here on a function of the run's seeds, the `place` and the rank.
+  template <typename... Place>
+  void reseed(Place... place) {
+    trainable_.reseed(make_key(run_.seed, place..., rank_));
+    reseed_generators(make_key(place...));
+  }
+
+  /// Call this after `reseed` where the code that follows runs again in every attempt. If that code
+  /// seeds a generator itself, its seed is used from then on, and so ranks that it seeds alike draw
+  /// alike.
+  void watch_for_own_seeds() { watched_ = hashes(); }
+
+ private:
+  void reseed_generators(uint64_t place);
+
+  Trainable& trainable_;
+  RunState& run_;
+  int64_t rank_;
+  std::vector<uint64_t> watched_;
+  std::map<size_t, uint64_t> own_seeds_;
+};
+
+}  // namespace headrace::train

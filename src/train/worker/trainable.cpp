@@ -1,0 +1,35 @@
+#include "headrace/trainable.h"
+
+#include <cmath>
+
+#include "core/fail.h"
+
+namespace headrace {
+namespace {
+
+int64_t whole_weight(double weight) {
+  if (weight != std::floor(weight)) {
+    fail<ArgumentError>("this Trainable takes only whole weights, not {}", weight);
+  }
+  return std::llround(weight);
+}
+
+}  // namespace
+
+void Trainable::set_weight(double weight) {
+  weigh(whole_weight(weight));
+}
+
+std::string Trainable::begin_weighted_sync(double weight) {
+  return begin_sync(whole_weight(weight));
+}
+
+void Trainable::end_weighted_sync(std::span<const std::string> notes, double weight) {
+  end_sync(notes, whole_weight(weight));
+}
+
+void Trainable::correct_weight(double /*weight*/) {
+  fail<StateError>("call weigh before the backward pass of its batch");
+}
+
+}  // namespace headrace
