@@ -3,6 +3,7 @@
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 
+#include <csignal>
 #include <cstdlib>
 
 #include "bindings.h"
@@ -51,10 +52,10 @@ AllGather connect(nb::handle worker, const std::shared_ptr<GroupStore>& store) {
   };
 }
 
-void run_python_worker(int descriptor, nb::handle worker) {
-  const WorkerProgram program{
+WorkerProgram program_of(nb::handle worker) {
+  return {
       .prepare =
-          [&](const std::string& bytes, std::optional<int64_t> gpu) {
+          [worker](const std::string& bytes, std::optional<int64_t> gpu) {
             translate(worker, [&] {
               // PyTorch counts GPUs by Python's copy of the environment.
               if (const char* const devices = std::getenv("CUDA_VISIBLE_DEVICES")) {
@@ -64,21 +65,28 @@ void run_python_worker(int descriptor, nb::handle worker) {
             });
           },
       .enter =
-          [&](const std::shared_ptr<Context>& context) {
+          [worker](const std::shared_ptr<Context>& context) {
             std::string value;
             translate(worker, [&] {
               value = from_bytes(nb::cast<nb::bytes>(worker.attr("enter")(context)));
             });
             return value;
           },
-      .leave = [&] { translate(worker, [&] { worker.attr("leave")(); }); },
-      .connect = [&](const std::shared_ptr<GroupStore>& store) { return connect(worker, store); },
+      .leave = [worker] { translate(worker, [&] { worker.attr("leave")(); }); },
+      .connect =
+          [worker](const std::shared_ptr<GroupStore>& store) { return connect(worker, store); },
       .key =
-          [&] {
+          [worker] {
             std::string key;
             translate(worker, [&] { key = nb::cast<std::string>(worker.attr("key")()); });
             return key;
           }};
+}
+
+/// The worker interrupts its function with a signal, since another thread may hold the GIL.
+void run_python_worker(int descriptor, nb::handle worker, int interrupt_signal) {
+  WorkerProgram program = program_of(worker);
+  program.interrupt = [=, thread = pthread_self()] { pthread_kill(thread, interrupt_signal); };
   const nb::gil_scoped_release released;
   run_worker(descriptor, program);
 }

@@ -122,6 +122,14 @@ def abort_process_groups() -> None:
     dist.distributed_c10d._abort_process_group()
 
 
+def replace_work_wait(wait: Callable[..., bool]) -> None:
+    """Replaces `Work.wait`, in which torch.distributed's blocking collectives wait.
+
+    The public way to change that wait is to write a whole backend.
+    """
+    dist.Work.wait = wait  # type: ignore[method-assign, unused-ignore]
+
+
 def preload_dynamo() -> None:
     """Does work in the fork server that each worker would repeat. No public function does only it.
 

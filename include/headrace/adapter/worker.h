@@ -57,6 +57,11 @@ struct WorkerProgram {
   /// Returns a text that changes if the function is given another step limit, and that is the same
   /// when the same command is run again. By default it is a hash of the job's `program`.
   std::function<std::string()> key;
+
+  /// Optional. It is called on another thread while `enter` runs, if the group has been broken for
+  /// seconds, and must neither block nor throw. It should make the function throw `Regroup`. A
+  /// worker that stays blocked is replaced, and the state in its memory is lost.
+  std::function<void()> interrupt;
 };
 
 /// Serves the driver at the other end of `descriptor`. Call it once in a process. When it returns,

@@ -12,6 +12,7 @@ import warnings
 
 from headrace import _native
 from headrace.errors import ArgumentError
+from headrace.train._interruption import interrupt_by_signal
 
 _ALWAYS_LOADED = ("torch", "headrace.train._worker")
 
@@ -54,7 +55,7 @@ def serve(modules: list[str]) -> None:
         from headrace.train._worker import Worker
 
         atexit._clear()
-        _native.run_worker(descriptor, Worker())
+        _native.run_worker(descriptor, Worker(), interrupt_by_signal(Worker.enter.__code__))
         # The user's exit handlers flush their logs. Tearing PyTorch down as well would be slow.
         atexit._run_exitfuncs()
     os._exit(0)

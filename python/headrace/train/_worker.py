@@ -113,10 +113,11 @@ class Worker:
         if self._group is not None:
             self._group.abandon(held)
             self._group = None
+        # This comes first, so that the function's variables are not the last owners of a group.
+        gc.collect()
         if held:
             # The destructor of a process group blocks for as long as a collective is stuck.
             threading.Thread(target=held.clear, name="hr-abandon", daemon=True).start()
-        gc.collect()
 
     def describe(self, error: BaseException) -> tuple[str, bytes, bool] | None:
         """Returns the error's traceback, its pickle, and whether a retry is pointless. Returns None

@@ -28,6 +28,7 @@ Checkpointer::Checkpointer(DriverClient& driver, const message::Prepare& prepare
 
 void Checkpointer::finish() {
   if (!writes_) return;
+  const DriverClient::UsingStorage using_storage(driver_);
   try {
     writes_->finish();
   } catch (const Error&) {
@@ -61,6 +62,7 @@ void Checkpointer::write_user_files(Checkpoint checkpoint, int64_t parts,
                                     const std::optional<RunFolder>& folder,
                                     const std::vector<std::string>& files) {
   finish();
+  const DriverClient::UsingStorage using_storage(driver_);
   std::map<std::string, std::shared_ptr<const std::string>> staged;
   int64_t room = kMaxStagedBytes;
   for (const std::string& file : files) {
@@ -80,6 +82,7 @@ void Checkpointer::write_user_files(Checkpoint checkpoint, int64_t parts,
 }
 
 Snapshot Checkpointer::read(const Checkpoint& checkpoint) const {
+  const DriverClient::UsingStorage using_storage(driver_);
   auto bytes = std::make_shared<std::string>();
   read_checked(run_, checkpoint, std::string(Checkpoint::kAttachedFile),
                [&](std::string_view piece) { *bytes += piece; });
@@ -87,6 +90,7 @@ Snapshot Checkpointer::read(const Checkpoint& checkpoint) const {
 }
 
 std::string Checkpointer::fetch(const Checkpoint& checkpoint, bool verify) {
+  const DriverClient::UsingStorage using_storage(driver_);
   if (!run_.remote()) {
     for (const auto& [file, stored] : checkpoint.files) {
       if (verify) read_checked(run_, checkpoint, file, [](std::string_view /*piece*/) {});

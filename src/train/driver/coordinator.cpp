@@ -12,6 +12,12 @@ namespace {
 constexpr double kRootCauseSeconds = 0.2;
 constexpr double kDefaultProgressSeconds = 1800;
 
+// These limit how long a worker may stay in a broken group.
+constexpr double kInterruptBlockedSeconds = 2;
+constexpr double kInterruptWorkingSeconds = 10;
+constexpr double kInterruptAgainSeconds = 1;
+constexpr double kReplaceBlockedSeconds = 6;
+
 std::string no_progress(std::string_view who, double seconds) {
   return fmt::format("{} made no progress for {:g} s (progress_timeout)", who, seconds);
 }
@@ -145,10 +151,10 @@ void Coordinator::end(Outcome outcome, std::string cause, std::string exception)
   if (!finishing_) finishing_ = {.finish = {outcome, std::move(cause), std::move(exception)}};
 }
 
-void Coordinator::kill(WorkerId worker, Member& member) {
+void Coordinator::kill(WorkerId worker, Member& member, std::string notice) {
   const bool not_busy = member.phase == Phase::kIdle || member.finished;
   member.phase = Phase::kDying;
-  commands_.emplace_back(command::Kill{worker, not_busy && member.responsive});
+  commands_.emplace_back(command::Kill{worker, not_busy && member.responsive, std::move(notice)});
 }
 
 void Coordinator::kill_all(Phase phase) {
@@ -233,6 +239,30 @@ void Coordinator::check_progress(double now) {
     record_failure(member, no_progress(deadlock ? "the workers" : label_of(member), limit),
                    std::nullopt);
     if (!deadlock) kill(id, member);
+  }
+}
+
+/// A worker that stays in a broken group may hold the only copy of the newest state, so it is
+/// interrupted before it is replaced. One that computes or stores is in a slow step or is copying
+/// its state, so only `check_progress` may kill it. None of this counts as a failure.
+void Coordinator::check_stragglers(double now) {
+  if (!broken_) return;
+  if (!broken_since_) broken_since_ = now;
+  for (auto& [id, member] : members_) {
+    if (member.phase != Phase::kRunning || !member.heard_at) continue;
+    // Silence says nothing about the function, and is left to `check_heartbeats`.
+    if (!member.beat.blocked) member.working_at = now;
+    const double blocked = *member.heard_at - std::max(member.working_at, *broken_since_);
+    const bool late =
+        blocked >= kInterruptBlockedSeconds || now - *broken_since_ >= kInterruptWorkingSeconds;
+    if (blocked >= kReplaceBlockedSeconds && !finishing_) {
+      kill(id, member,
+           fmt::format("{} was blocked for {:g} s after its group had ended, and is replaced",
+                       label_of(member), kReplaceBlockedSeconds));
+    } else if (late && now - member.interrupted_at >= kInterruptAgainSeconds) {
+      member.interrupted_at = now;
+      commands_.emplace_back(command::Send{id, message::Interrupt{}});
+    }
   }
 }
 
@@ -379,6 +409,7 @@ void Coordinator::form() {
   }
   formed_ = active_ = true;
   pausing_ = broken_ = blamed_ = false;
+  broken_since_.reset();
   shrinking_since_.reset();
   saved_.reset();
   commands_.emplace_back(command::Form{++generation_, std::move(workers)});
@@ -389,6 +420,7 @@ std::vector<Command> Coordinator::decide(double now) {
   check_heartbeats(now);
   check_busy_timeouts(now);
   check_progress(now);
+  check_stragglers(now);
   classify_failure(now);
   if (count(Phase::kRunning) > 0) resize_group(now);
   if (finishing_) {

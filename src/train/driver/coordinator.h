@@ -29,6 +29,7 @@ struct Launch {
 struct Kill {
   WorkerId worker;
   bool gently = false;  ///< The worker is not busy, so it can be asked to exit by itself.
+  std::string notice;   ///< Tells the user why, unless a `Tolerate` or a `Finish` does.
 };
 
 /// Starts a generation with these workers, in rank order. Rank 0 has the newest snapshot.
@@ -116,6 +117,9 @@ class Coordinator {
     bool fresh = false;  ///< It has sent a message since the last `decide`.
     std::optional<double> heard_at;
     std::optional<double> busy_since;  ///< When it began to start up or to save.
+    /// While it stays in a broken group: when it was last seen to work, and last interrupted.
+    double working_at = 0;
+    double interrupted_at = 0;
     bool responsive = true;
     bool leaving = false;
     bool finished = false;  ///< It was in the group that returned.
@@ -152,7 +156,7 @@ class Coordinator {
   [[nodiscard]] std::string label_of(const Member& member) const;
   [[nodiscard]] std::vector<WorkerId> idle_by_progress() const;
 
-  void kill(WorkerId worker, Member& member);
+  void kill(WorkerId worker, Member& member, std::string notice = {});
   void kill_all(Phase phase);
   void send_to_running(const message::ToWorker& message);
   void record_failure(const Member& member, std::string cause, std::optional<Raised> raised);
@@ -162,6 +166,7 @@ class Coordinator {
   void check_heartbeats(double now);
   void check_busy_timeouts(double now);
   void check_progress(double now);
+  void check_stragglers(double now);
   void classify_failure(double now);
   void resize_group(double now);
   void wind_down(double now);
@@ -183,6 +188,7 @@ class Coordinator {
   bool pausing_ = false;
   bool broken_ = false;
   bool blamed_ = false;  ///< This generation's failure has been counted.
+  std::optional<double> broken_since_;
   std::optional<double> shrinking_since_;
   bool active_ = true;  ///< Some worker has made progress since the last `decide`.
   double active_at_ = 0;

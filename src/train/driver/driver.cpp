@@ -278,6 +278,7 @@ void Driver::execute(const command::Launch& launch) {
 void Driver::execute(const command::Kill& kill) {
   const auto found = workers_.find(kill.worker);
   if (found == workers_.end()) return;
+  if (!kill.notice.empty()) notices_.post_line(kill.notice);
   const bool reuse = trial_ && trial_->idle_workers != nullptr && coordinator_.failures() == 0;
   kill.gently ? found->second.shut_down(reuse) : found->second.kill();
 }

@@ -65,6 +65,9 @@ struct Pause {};
 /// Tells a worker to leave the training function at once, because its group is broken.
 struct Abort {};
 
+/// Tells a worker that has not followed an `Abort` to interrupt its training function.
+struct Interrupt {};
+
 /// Tells a worker to write its last snapshot as a checkpoint, and then to send `Idle` again.
 struct Save {
   std::string name;
@@ -86,7 +89,7 @@ struct StoreReply {
 };
 HEADRACE_FIELDS(StoreReply, request, value)
 
-using ToWorker = std::variant<Prepare, Enter, Pause, Abort, Save, Shutdown, StoreReply>;
+using ToWorker = std::variant<Prepare, Enter, Pause, Abort, Interrupt, Save, Shutdown, StoreReply>;
 
 // A worker sends these to the driver.
 
@@ -99,8 +102,10 @@ struct Heartbeat {
   int64_t steps = 0;
   int64_t rows = 0;
   int64_t reports = 0;
+  bool blocked = false;  ///< Whether it neither computes nor waits for the run's storage.
 };
-HEADRACE_FIELDS(Heartbeat, generation, activity, waiting, stepped, epoch, steps, rows, reports)
+HEADRACE_FIELDS(Heartbeat, generation, activity, waiting, stepped, epoch, steps, rows, reports,
+                blocked)
 
 /// Says where the time of a worker's loaders has gone since they were made.
 struct TimingReport {

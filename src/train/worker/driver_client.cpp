@@ -1,33 +1,11 @@
 #include "train/worker/driver_client.h"
 
-#include <unistd.h>
-
-#include <csignal>
-
-#include "core/ipc/wire.h"
-#include "core/stopwatch.h"
 #include "headrace/context.h"
 
 namespace headrace::train {
-namespace {
 
-storage::FileDescriptor own_socket(int number) {
-  storage::FileDescriptor socket(number, "the driver's socket");
-  socket.withhold_from_children();
-  return socket;
-}
-
-}  // namespace
-
-DriverClient::DriverClient(int descriptor) : channel_(own_socket(descriptor)) {
-  thread_.start("hr-link", [this] { listen(); });
-}
-
-void DriverClient::send(const message::FromWorker& message) {
-  const std::string bytes = wire::encode(message);
-  const std::scoped_lock lock(sending_);
-  channel_.send(bytes);
-  if (channel_.has_unsent()) wakeup_.notify();
+DriverClient::DriverClient(std::unique_ptr<DriverLink> link) : link_(std::move(link)) {
+  link_->open(*this);
 }
 
 void DriverClient::note_progress(int64_t epoch, const RunState& state, bool stepped) {
@@ -47,33 +25,19 @@ void DriverClient::beat() {
   const std::scoped_lock lock(sending_);
   beat_.activity = activity_;
   beat_.waiting = waiting_ > 0;
-  channel_.send(wire::encode(message::FromWorker(beat_)));
+  beat_.blocked = asleep_ && using_storage_ == 0;
+  send(beat_);
 }
 
-void DriverClient::listen() {
-  beat();
-  for (Stopwatch since_beat;; check_cancelled()) {
-    std::unique_lock lock(sending_);
-    channel_.flush();
-    const auto events = static_cast<short>(channel_.has_unsent() ? POLLIN | POLLOUT : POLLIN);
-    lock.unlock();
-    wakeup_.wait({{channel_.descriptor(), events}},
-                 std::max(heartbeat_seconds_ - since_beat.seconds(), 0.0));
-    for (const std::string& bytes : channel_.receive())
-      handle(wire::decode<message::ToWorker>(bytes));
-    if (channel_.closed()) kill(0, SIGKILL);
-    if (since_beat.seconds() < heartbeat_seconds_) continue;
-    since_beat.lap();
-    beat();
-  }
+void DriverClient::set_interrupt(const std::function<void()>* interrupt) {
+  const std::scoped_lock lock(mutex_);
+  interrupt_ = interrupt;
 }
 
-void DriverClient::handle(message::ToWorker message) {
+void DriverClient::receive(message::ToWorker message) {
   const std::scoped_lock lock(mutex_);
   changed_.notify_all();
-  if (const auto* prepare = std::get_if<message::Prepare>(&message)) {
-    heartbeat_seconds_ = prepare->heartbeat_seconds;
-  } else if (const auto* enter = std::get_if<message::Enter>(&message)) {
+  if (const auto* enter = std::get_if<message::Enter>(&message)) {
     pause_ = false;
     live_generation_ = enter->generation;
     replies_.clear();
@@ -88,6 +52,9 @@ void DriverClient::handle(message::ToWorker message) {
   } else if (std::holds_alternative<message::Abort>(message)) {
     live_generation_ = 0;
     return;
+  } else if (std::holds_alternative<message::Interrupt>(message)) {
+    if (interrupt_ != nullptr && *interrupt_) (*interrupt_)();
+    return;
   } else if (std::holds_alternative<message::Shutdown>(message)) {
     live_generation_ = 0;
     const std::scoped_lock sending(sending_);
@@ -98,7 +65,7 @@ void DriverClient::handle(message::ToWorker message) {
 
 message::ToWorker DriverClient::next_message() {
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, [this] { return !inbox_.empty(); });
+  link_->wait(changed_, lock, [this] { return !inbox_.empty(); });
   message::ToWorker message = std::move(inbox_.front());
   inbox_.pop_front();
   return message;
@@ -115,7 +82,7 @@ void DriverClient::check(int64_t generation) const {
 
 void DriverClient::wait_until_broken() {
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, [this] { return live_generation_ == 0 || !inbox_.empty(); });
+  link_->wait(changed_, lock, [this] { return live_generation_ == 0 || !inbox_.empty(); });
 }
 
 std::optional<std::string> DriverClient::ask(int64_t generation, message::StoreRequest request) {
@@ -125,8 +92,8 @@ std::optional<std::string> DriverClient::ask(int64_t generation, message::StoreR
   request.number = ++last_request_;
   request.generation = generation;
   send(request);
-  changed_.wait(
-      lock, [&] { return replies_.contains(request.number) || live_generation_ != generation; });
+  link_->wait(changed_, lock,
+              [&] { return replies_.contains(request.number) || live_generation_ != generation; });
   check(generation);
   return std::move(replies_.extract(request.number).mapped());
 }

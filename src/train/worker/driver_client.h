@@ -3,28 +3,35 @@
 #include <atomic>
 #include <condition_variable>
 #include <deque>
+#include <functional>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
 
-#include "core/thread/cancellation.h"
-#include "train/ipc/channel.h"
 #include "train/ipc/messages.h"
-#include "train/ipc/wakeup_fd.h"
+#include "train/worker/driver_link.h"
 
 namespace headrace::train {
 
-/// A worker's connection to its driver. It has a thread that receives messages and sends
-/// heartbeats, whatever the training thread is doing, and that ends the process if the driver is
-/// gone. It is thread-safe.
+/// A worker's connection to its driver. It is thread-safe.
 class DriverClient {
  public:
-  explicit DriverClient(int descriptor);
+  explicit DriverClient(std::unique_ptr<DriverLink> link);
+  ~DriverClient() { close(); }
+  DriverClient(const DriverClient&) = delete;
+  DriverClient& operator=(const DriverClient&) = delete;
 
-  void send(const message::FromWorker& message);
+  /// Stops receiving messages and sending heartbeats.
+  void close() { link_->close(); }
 
-  /// Waits for the next message, other than `Pause`, `Abort` and `StoreReply`.
+  void send(const message::FromWorker& message) { link_->send(message); }
+
+  /// The link calls this with each of the driver's messages.
+  void receive(message::ToWorker message);
+
+  /// Waits for the next message, other than `Pause`, `Abort`, `Interrupt` and `StoreReply`.
   message::ToWorker next_message();
 
   [[nodiscard]] bool has_messages();
@@ -45,6 +52,7 @@ class DriverClient {
 
   void note_activity() { ++activity_; }
   void note_progress(int64_t epoch, const RunState& state, bool stepped);
+  void note_asleep(bool asleep) { asleep_ = asleep; }
   void beat();
 
   /// Marks the worker as waiting for other ranks, so that a progress timeout does not blame it.
@@ -62,17 +70,42 @@ class DriverClient {
     DriverClient& driver_;
   };
 
- private:
-  void listen();
-  void handle(message::ToWorker message);
+  /// Marks the worker as waiting for the run's storage. That takes no CPU time, but it will end.
+  class UsingStorage {
+   public:
+    explicit UsingStorage(DriverClient& driver) : driver_(driver) { ++driver_.using_storage_; }
+    ~UsingStorage() { --driver_.using_storage_; }
+    UsingStorage(const UsingStorage&) = delete;
+    UsingStorage& operator=(const UsingStorage&) = delete;
 
-  Channel channel_;
-  WakeupFd wakeup_;
+   private:
+    DriverClient& driver_;
+  };
+
+  /// While it lives, each `Interrupt` calls `interrupt`, on the link's thread.
+  class Interruptible {
+   public:
+    Interruptible(DriverClient& driver, const std::function<void()>& interrupt) : driver_(driver) {
+      driver_.set_interrupt(&interrupt);
+    }
+    ~Interruptible() { driver_.set_interrupt(nullptr); }
+    Interruptible(const Interruptible&) = delete;
+    Interruptible& operator=(const Interruptible&) = delete;
+
+   private:
+    DriverClient& driver_;
+  };
+
+ private:
+  void set_interrupt(const std::function<void()>* interrupt);
+
+  std::unique_ptr<DriverLink> link_;
   std::atomic<int64_t> live_generation_ = 0;  ///< It is zero once the group is broken.
   std::atomic<bool> pause_ = false;
   std::atomic<int64_t> activity_ = 0;
   std::atomic<int> waiting_ = 0;
-  double heartbeat_seconds_ = 0.1;  ///< Only the receiving thread uses it.
+  std::atomic<int> using_storage_ = 0;
+  std::atomic<bool> asleep_ = false;
 
   std::mutex sending_;
   message::Heartbeat beat_;
@@ -82,7 +115,7 @@ class DriverClient {
   std::deque<message::ToWorker> inbox_;
   std::map<int64_t, std::optional<std::string>> replies_;
   int64_t last_request_ = 0;
-  ThreadGroup thread_;
+  const std::function<void()>* interrupt_ = nullptr;
 };
 
 }  // namespace headrace::train

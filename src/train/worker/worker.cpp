@@ -8,6 +8,7 @@
 #include "train/collective/group_store.h"
 #include "train/driver/storage_probe.h"
 #include "train/worker/context_state.h"
+#include "train/worker/socket_link.h"
 
 namespace headrace {
 namespace {
@@ -29,7 +30,8 @@ train::message::Failed current_failure() {
 
 class Worker {
  public:
-  Worker(int descriptor, const WorkerProgram& program) : driver_(descriptor), program_(program) {}
+  Worker(std::unique_ptr<train::DriverLink> link, const WorkerProgram& program)
+      : driver_(std::move(link)), program_(program) {}
 
   void serve() {
     while (true) {
@@ -69,6 +71,11 @@ class Worker {
                               : [key = Fingerprint().add(message.program).hex()] { return key; };
   }
 
+  std::string call_function(const std::shared_ptr<Context>& context) {
+    const train::DriverClient::Interruptible interruptible(driver_, program_.interrupt);
+    return program_.enter(context);
+  }
+
   void enter(const train::message::Enter& message) {
     std::shared_ptr<Context> context;
     bool returned = false;
@@ -79,7 +86,7 @@ class Worker {
               : nullptr;
       context = std::make_shared<Context>(
           std::make_unique<Context::State>(*state_, message, std::move(cross_node)));
-      std::string value = context->state().call([&] { return program_.enter(context); });
+      std::string value = context->state().call([&] { return call_function(context); });
       if (message.rank == 0) driver_.send(train::message::Returned{std::move(value)});
       returned = true;
     } catch (const Regroup&) {
@@ -120,7 +127,10 @@ class Worker {
 
 void run_worker(int descriptor, const WorkerProgram& program) {
   // Never freed: a framework's abandoned threads may still use a context.
-  static auto* const worker = new Worker(descriptor, program);
+  static auto* const worker =
+      new Worker(std::make_unique<train::SocketLink>(
+                     storage::FileDescriptor(descriptor, "the driver's socket")),
+                 program);
   worker->serve();
 }
 

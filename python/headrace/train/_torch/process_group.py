@@ -4,19 +4,22 @@ import contextlib
 import os
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from datetime import timedelta
 from typing import Any
 
 import torch.distributed as dist
 
 from headrace import _native
-from headrace._private_torch import abort_process_groups, process_groups
+from headrace._private_torch import abort_process_groups, process_groups, replace_work_wait
 from headrace.errors import Regroup
 
 Peers = _native.Context | _native.GroupStore
 """Either of these gives the rank, the group's key-value store and an interruptible wait."""
 
 _REGROUP_WAIT_SECONDS = 5
+_WAIT_SLICE = timedelta(milliseconds=20)
+_plain_wait: Callable[..., bool] = dist.Work.wait
 
 
 def set_network_defaults() -> None:
@@ -43,6 +46,26 @@ def wait_for_work(peers: Peers, work: Any) -> None:
         raise
 
 
+def _wait_until_broken(context: _native.Context) -> Callable[..., bool]:
+    """Returns a `Work.wait` for the user's own collectives, which raises `Regroup` once the group
+    is broken. Gloo itself waits until its timeout for a peer that has not connected yet."""
+
+    def wait(work: Any, timeout: timedelta = timedelta(0)) -> bool:
+        future = None
+        # Gloo's sends and receives have no future, and do not survive a wait that times out.
+        # NCCL's future is done at once.
+        with contextlib.suppress(RuntimeError):
+            future = None if timeout else work.get_future()
+        while future is not None and not future.done():
+            with contextlib.suppress(RuntimeError):
+                return _plain_wait(work, _WAIT_SLICE)
+            if context.broken():
+                raise Regroup
+        return _plain_wait(work, timeout)
+
+    return wait
+
+
 class ProcessGroup:
     def __init__(self, context: _native.Context) -> None:
         set_network_defaults()
@@ -62,6 +85,8 @@ class ProcessGroup:
             rank=context.rank,
             world_size=context.world_size,
         )
+        if context.world_size > 1:
+            replace_work_wait(_wait_until_broken(context))
         self._ended = threading.Event()
         if self._nccl:
             self._watcher = threading.Thread(target=self._watch, args=(context,), daemon=True)
@@ -78,6 +103,7 @@ class ProcessGroup:
 
     def abandon(self, held: list[Any]) -> None:
         """Leaves all groups, and adds to `held` what the caller must free on another thread."""
+        replace_work_wait(_plain_wait)
         self._ended.set()
         if self._nccl:
             self._watcher.join()

@@ -304,6 +304,39 @@ TEST_F(CoordinatorTest, AWorkerThatHangsAloneIsKilledOnceItIgnoresAnAbort) {
   EXPECT_THAT(killed(), ElementsAre(0));
 }
 
+TEST_F(CoordinatorTest, ABlockedSurvivorIsInterruptedAndThenReplacedAtNoCostToTheBudget) {
+  start(2);
+  beats[0].blocked = true;
+  pass(60);
+  EXPECT_THAT(commands, IsEmpty());
+  job->lost(1, "died");
+  pass(1);
+  EXPECT_THAT(told<message::Interrupt>(), IsEmpty());
+  pass(4);
+  EXPECT_THAT(told<message::Interrupt>(), testing::Contains(0));
+  EXPECT_THAT(killed(), IsEmpty());
+  pass(1);
+  EXPECT_THAT(killed(), ElementsAre(0));
+  EXPECT_THAT(given<command::Kill>().at(0).notice, HasSubstr("rank 0 of 2 was blocked"));
+  restart();
+  EXPECT_EQ(job->state(), JobState::kRunning);
+  EXPECT_EQ(job->failures(), 1);
+}
+
+TEST_F(CoordinatorTest, ASurvivorThatComputesNowAndThenIsInterruptedLateAndNotReplaced) {
+  start(2);
+  job->lost(1, "died");
+  pass(9);
+  EXPECT_THAT(told<message::Interrupt>(), IsEmpty());
+  pass(1);
+  EXPECT_THAT(told<message::Interrupt>(), ElementsAre(0));
+  for (int turn = 0; turn < 20; ++turn) {
+    beats[0].blocked = turn % 2 == 0;
+    pass(5);
+    EXPECT_THAT(killed(), IsEmpty());
+  }
+}
+
 TEST_F(CoordinatorTest, OnlyASecondStopCutsASaveShort) {
   start(1);
   raise(0, {.fatal = true});
