@@ -15,6 +15,8 @@
 
 namespace headrace {
 
+class CallingThread;
+
 /// A run has failed and will not be retried. The message holds the last cause, with its traceback.
 class TrainingError : public Error {
  public:
@@ -86,6 +88,10 @@ class Job {
   /// Runs on a cluster, with the cluster's options. The job grows and shrinks with the resources
   /// that the cluster has reserved for it.
   Job(const Cluster& cluster, std::string program);
+
+  /// Runs with `thread` as the only worker. No time limit applies, and the first failure ends the
+  /// run.
+  Job(CallingThread& thread, std::string program, const FitOptions& options);
   ~Job();
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;

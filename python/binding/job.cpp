@@ -7,6 +7,7 @@
 #include <array>
 
 #include "bindings.h"
+#include "headrace/adapter/calling_thread.h"
 #include "job.h"
 #include "long_call.h"
 #include "options.h"
@@ -106,6 +107,10 @@ void bind_job(nb::module_& module) {
            [](Job* self, const Cluster& cluster, const nb::bytes& program) {
              std::string bytes = from_bytes(program);
              run_without_gil([&] { new (self) Job(cluster, std::move(bytes)); });
+           })
+      .def("__init__",
+           [](Job* self, CallingThread& thread, const FitOptions& options) {
+             run_without_gil([&] { new (self) Job(thread, "", options); });
            })
       .def("set_capacity", &Job::set_capacity)
       .def("kill_worker", &Job::kill_worker)

@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "bindings.h"
+#include "headrace/adapter/calling_thread.h"
 #include "headrace/adapter/fork_server.h"
 #include "headrace/adapter/worker.h"
 #include "headrace/batch_stream.h"
@@ -220,6 +221,11 @@ void bind_worker(nb::module_& module) {
     return ForkServer::serve([&] { return nb::cast<int64_t>(fork()); });
   });
   module.def("run_worker", &run_python_worker);
+  nb::class_<CallingThread>(module, "CallingThread")
+      .def(nb::init<>())
+      .def("serve", [](CallingThread& self, nb::handle worker) {
+        run_quietly([&] { self.serve(program_of(worker)); });
+      });
 }
 
 }  // namespace headrace::python

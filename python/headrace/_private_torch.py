@@ -4,9 +4,10 @@ This module imports PyTorch, so only modules that need PyTorch may import it. Fu
 every parameter or batch are aliases, which add no Python call.
 """
 
+import contextlib
 import importlib
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
@@ -120,6 +121,35 @@ def process_groups() -> list[Any]:
 def abort_process_groups() -> None:
     """Aborts all groups at once. The public `destroy_process_group` waits for stuck NCCL calls."""
     dist.distributed_c10d._abort_process_group()
+
+
+@contextlib.contextmanager
+def process_groups_set_aside() -> Iterator[None]:
+    """Hides this process's groups for a while, so that another default group can be created.
+
+    The public `destroy_process_group` would end them for good.
+    """
+    c10d: Any = dist.distributed_c10d
+    world = c10d._world
+    names = ("pg_map", "pg_names", "pg_group_ranks", "pg_backend_config", "pg_to_tag", "tags_to_pg")
+    tables = {name: dict(getattr(world, name)) for name in names}
+    default, count = world.default_pg, world.group_count
+
+    def install(default: Any, count: int, tables: dict[str, dict[Any, Any]]) -> None:
+        c10d._unregister_all_process_groups()
+        for name in names:
+            getattr(world, name).clear()
+            getattr(world, name).update(tables.get(name, {}))
+        for group, name in world.pg_names.items():
+            c10d._register_process_group(name, group)
+        c10d._update_default_pg(default)
+        world.group_count = count
+
+    install(None, 0, {})
+    try:
+        yield
+    finally:
+        install(default, count, tables)
 
 
 def replace_work_wait(wait: Callable[..., bool]) -> None:

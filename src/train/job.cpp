@@ -7,6 +7,7 @@
 #include "core/fail.h"
 #include "core/thread/cancellation.h"
 #include "core/thread/fork_guard.h"
+#include "headrace/adapter/calling_thread.h"
 #include "train/cluster/bundle_allocator.h"
 #include "train/driver/driver.h"
 #include "train/ipc/wakeup_fd.h"
@@ -130,6 +131,10 @@ Job::Job(const ForkServer& server, std::string program, const FitOptions& option
 Job::Job(const Cluster& cluster, std::string program)
     : state_(std::make_unique<State>(cluster.allocator()->add_run(/*trial=*/false),
                                      std::move(program), cluster.options())) {}
+
+Job::Job(CallingThread& thread, std::string program, const FitOptions& options)
+    : state_(std::make_unique<State>(thread.take_launcher(), std::move(program),
+                                     CallingThread::adapt(options))) {}
 
 Job::~Job() {
   // The driver's thread does not exist in a forked child, so it must not be joined there.

@@ -47,6 +47,11 @@ def to_native(given: Mapping[str, Any]) -> _native.FitOptions:
     for name in sorted(given.keys() - _HANDLED_IN_PYTHON):
         options.set(name, given[name])
     if "workers" in given:
+        if in_process(given):
+            raise ArgumentError(
+                "workers must be at least 1 here: only hr.fit without a cluster takes workers=0, "
+                "which runs the function in the calling process"
+            )
         min_workers, max_workers = _worker_range(given["workers"])
         options.set("min_workers", min_workers)
         options.set("max_workers", max_workers)
@@ -59,6 +64,11 @@ def to_native(given: Mapping[str, Any]) -> _native.FitOptions:
 
         options.set("gpus", torch.cuda.device_count())
     return options
+
+
+def in_process(given: Mapping[str, Any]) -> bool:
+    workers = given.get("workers")
+    return workers is not None and _worker_range(workers) == (0, 0)
 
 
 def _worker_range(workers: Any) -> tuple[int, int]:

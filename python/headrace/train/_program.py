@@ -68,10 +68,7 @@ class Packer:
     def __init__(
         self, function: Callable[[Any], Any], data: Data | Callable[[Any], Data], on_cluster: bool
     ) -> None:
-        if not callable(function):
-            raise ArgumentError(f"the first argument must be a function, not {function!r}")
-        if not callable(data):
-            named_data(data)
+        check_parts(function, data)
         self._leases: list[object] | None = None if on_cluster else []
         self._parts = (
             pickle.dumps((WorkerEnvironment if on_cluster else _LocalEnvironment).capture()),
@@ -95,6 +92,13 @@ class Packer:
                 f"{name} cannot be sent to the workers ({error}). Make such an object inside the "
                 "function instead"
             ) from error
+
+
+def check_parts(function: Any, data: Any) -> None:
+    if not callable(function):
+        raise ArgumentError(f"the first argument must be a function, not {function!r}")
+    if not callable(data):
+        named_data(data)
 
 
 def named_data(data: Any) -> dict[str, Any]:

@@ -13,6 +13,8 @@ from headrace import _arguments as arguments
 from headrace.errors import Error
 from headrace.train._notices import Listener, show
 
+STOPPING = "headrace: stopping; interrupt again to stop at once\n"
+
 
 class Run(Protocol):
     def stop(self) -> None: ...
@@ -49,7 +51,7 @@ class Supervision:
         return ended
 
     def stop_and_wait(self) -> None:
-        show("stderr", "headrace: stopping; interrupt again to stop at once\n")
+        show("stderr", STOPPING)
         try:
             self._run.stop()
             self._run.wait(None)
@@ -103,6 +105,15 @@ def _update_sigterm_handler() -> None:
     if ours and threading.current_thread() is threading.main_thread():
         wanted = _running or _blocking_calls
         signal.signal(signal.SIGTERM, _exit_on_sigterm if wanted else signal.SIG_DFL)
+
+
+def stopping_handlers() -> dict[int, Callable[[int, None], object]]:
+    """Returns the handlers of SIGINT and SIGTERM, without those that the user has set."""
+    usual: dict[int, Callable[[int, None], object]] = {
+        signal.SIGINT: signal.default_int_handler,
+        signal.SIGTERM: _exit_on_sigterm,
+    }
+    return {number: it for number, it in usual.items() if signal.getsignal(number) is it}
 
 
 @contextlib.contextmanager

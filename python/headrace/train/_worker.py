@@ -50,7 +50,7 @@ class Worker:
         # A forked process inherits the fork server's random state.
         np.random.seed()
         torch.default_generator.seed()
-        self._program = Program.unpack(packed)
+        self._program = self.unpack(packed)
         if gpu is not None:
             self._device = torch.device("cuda", gpu)
             torch.cuda.set_device(self._device)
@@ -95,8 +95,12 @@ class Worker:
         config = copy.copy(config) if isinstance(config, dict) else config
         self._context = Context(native, config, data, self._device, self._program.trial)
         value = self._program.function(self._context)
-        if native.rank != 0:
-            return b""
+        return self.pack_value(value) if native.rank == 0 else b""
+
+    def unpack(self, packed: bytes, /) -> Program:
+        return Program.unpack(packed)
+
+    def pack_value(self, value: Any) -> bytes:
         try:
             return bytes(cloudpickle.dumps(value))
         except Exception as error:

@@ -28,6 +28,8 @@ def fit(
         config: Becomes `ctx.config`. By default an empty dict.
         data: Loaders by name, or a function of the config that each worker calls once to make them.
         workers: A number, or (min, max) for a job that shrinks and grows. By default 1.
+            With 0 the function runs on the calling thread, for a debugger: nothing is pickled,
+            no timeout applies, and its exception is raised here without a retry.
         capacity: The workers allowed at the start. By default as many as fit.
         use_gpu: Gives each worker a GPU of its own.
         cpus_per_worker: May be a fraction. By default the usable CPUs are divided among workers.
@@ -57,6 +59,12 @@ def fit(
     Raises:
         TrainingError: The run has failed for good. It holds the worker's traceback.
     """
+    if _options.in_process(options) and options.get("cluster") is None:
+        from headrace.train._in_process import fit_in_process
+
+        settings = _options.to_native({**options, "workers": 1})
+        listener = Listener(options.get("on_report"))
+        return fit_in_process(train, {} if config is None else config, data, settings, listener)
     return start(train, config=config, data=data, **options).wait()
 
 

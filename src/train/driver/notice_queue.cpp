@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <cmath>
 #include <utility>
 
 #include "core/arithmetic.h"
@@ -13,6 +14,7 @@ NoticeQueue::NoticeQueue(const FitOptions& options, std::optional<int64_t> trial
     : trial_(trial),
       posts_reports_(options.tell_reports),
       terminal_(options.terminal.value_or(isatty(STDERR_FILENO) != 0)),
+      may_pause_(std::isinf(options.heartbeat_timeout_seconds)),
       shows_(!trial && progress_wanted()) {}
 
 void NoticeQueue::add(Notice notice) {
@@ -42,6 +44,7 @@ void NoticeQueue::show_progress(double now, JobState state, const JobStatus& sta
                                 const ThroughputMeter& throughput) {
   if (full() || (!terminal_ && status.steps == 0 && now < progress_period(false))) return;
   next_seconds_ = now + progress_period(terminal_);
+  if (std::exchange(shown_steps_, status.steps) == status.steps && may_pause_) return;
   std::string figures = throughput.done() ? fmt::format("{:.0f}%, ", 100 * *throughput.done()) : "";
   figures += fmt::format("step {}", status.steps);
   if (state == JobState::kRunning) {

@@ -42,8 +42,10 @@ class NoticeQueue {
   std::optional<int64_t> trial_;
   bool posts_reports_;
   bool terminal_;
+  bool may_pause_;  ///< A debugger may hold the run, and no progress line should interrupt it.
   bool shows_;
   bool bar_drawn_ = false;
+  int64_t shown_steps_ = 0;
   double next_seconds_ = kQuietSeconds;
   std::vector<Notice> notices_;
   size_t bytes_ = 0;

@@ -13,6 +13,7 @@
 #include "train/ipc/channel.h"
 #include "train/ipc/fd_passing.h"
 #include "train/launch/huge_pages.h"
+#include "train/launch/launcher.h"
 
 namespace headrace {
 namespace {
@@ -42,10 +43,6 @@ void leave_stop_signals_to_the_driver(bool leave) {
   for (const int signal : {SIGINT, SIGTERM}) handle(signal, leave ? +[](int) {} : SIG_DFL);
 }
 
-void send_status(const storage::FileDescriptor& exit_status, int number) {
-  send(exit_status.number(), &number, sizeof number, MSG_NOSIGNAL | MSG_DONTWAIT);
-}
-
 class Server {
  public:
   Server() : alarm_(train::socket_pair(SOCK_STREAM)) {
@@ -66,7 +63,7 @@ class Server {
       if (pid == 0) return become_worker(*sockets);
       if (pid < 0) continue;
       setpgid(pid, pid);
-      send_status(sockets->back(), pid);
+      train::send_status(sockets->back(), pid);
       children_.emplace(pid, Child{std::move(sockets->back())});
     }
     for (const auto& [pid, child] : children_) kill(-pid, SIGKILL);
@@ -109,7 +106,7 @@ class Server {
       if (child) kill(-ended.si_pid, SIGKILL);
       int status = 0;
       waitpid(ended.si_pid, &status, 0);
-      if (child) send_status(child.mapped().exit_status, status);
+      if (child) train::send_status(child.mapped().exit_status, status);
       if (child && status == 0 && ++finished_ == kManyFinished) train::gather_into_huge_pages();
     }
   }

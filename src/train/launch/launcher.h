@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/socket.h>
+
 #include <algorithm>
 #include <cstdint>
 #include <map>
@@ -22,6 +24,11 @@ struct WorkerSockets {
   /// it for writing, or closing it, kills the worker and its process group.
   storage::FileDescriptor exit_status;
 };
+
+/// Sends one packet from the worker's end of `WorkerSockets::exit_status`.
+inline void send_status(const storage::FileDescriptor& exit_status, int number) {
+  send(exit_status.number(), &number, sizeof number, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
 
 /// The resources that a cluster has reserved for one worker.
 struct ResourceBundle {

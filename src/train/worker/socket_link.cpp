@@ -36,11 +36,12 @@ class CpuMeter {
 
 }  // namespace
 
-SocketLink::SocketLink(storage::FileDescriptor socket)
+SocketLink::SocketLink(storage::FileDescriptor socket, std::optional<int> exit_status)
     : channel_([&] {
         socket.withhold_from_children();
         return std::move(socket);
-      }()) {}
+      }()),
+      exit_status_(exit_status) {}
 
 void SocketLink::open(DriverClient& client) {
   thread_.emplace().start("hr-link", [this, &client] { listen(client); });
@@ -69,13 +70,18 @@ void SocketLink::listen(DriverClient& client) {
     channel_.flush();
     const auto events = static_cast<short>(channel_.has_unsent() ? POLLIN | POLLOUT : POLLIN);
     lock.unlock();
-    wakeup_.wait({{channel_.descriptor(), events}},
+    pollfd killed{exit_status_.value_or(-1), POLLIN};
+    wakeup_.wait({{channel_.descriptor(), events}, killed},
                  std::max(heartbeat_seconds - since_beat.seconds(), 0.0));
     for (const std::string& bytes : channel_.receive()) {
       auto message = wire::decode<message::ToWorker>(bytes);
       if (const auto* const prepare = std::get_if<message::Prepare>(&message))
         heartbeat_seconds = prepare->heartbeat_seconds;
       client.receive(std::move(message));
+    }
+    if (exit_status_ && (channel_.closed() || poll(&killed, 1, 0) > 0)) {
+      client.receive(message::Shutdown{});
+      return;
     }
     if (channel_.closed()) kill(0, SIGKILL);
     if (since_beat.seconds() < heartbeat_seconds) continue;

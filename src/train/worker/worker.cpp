@@ -8,6 +8,7 @@
 #include "train/collective/group_store.h"
 #include "train/driver/storage_probe.h"
 #include "train/worker/context_state.h"
+#include "train/worker/serve_driver.h"
 #include "train/worker/socket_link.h"
 
 namespace headrace {
@@ -28,10 +29,13 @@ train::message::Failed current_failure() {
   }
 }
 
-class Worker {
+class Worker : public std::enable_shared_from_this<Worker> {
  public:
-  Worker(std::unique_ptr<train::DriverLink> link, const WorkerProgram& program)
-      : driver_(std::move(link)), program_(program) {}
+  Worker(std::unique_ptr<train::DriverLink> link, const WorkerProgram& program,
+         std::function<void(train::WorkerState&)> adjust = {})
+      : driver_(std::move(link)), program_(program), adjust_(std::move(adjust)) {}
+
+  void disconnect() { driver_.close(); }
 
   void serve() {
     while (true) {
@@ -69,6 +73,7 @@ class Worker {
     state_->program_key = program_.key
                               ? program_.key
                               : [key = Fingerprint().add(message.program).hex()] { return key; };
+    if (adjust_) adjust_(*state_);
   }
 
   std::string call_function(const std::shared_ptr<Context>& context) {
@@ -84,8 +89,11 @@ class Worker {
           message.spans_machines()
               ? program_.connect(std::make_shared<train::DriverGroupStore>(driver_, message))
               : nullptr;
-      context = std::make_shared<Context>(
-          std::make_unique<Context::State>(*state_, message, std::move(cross_node)));
+      // A context keeps its worker alive, since a traceback or a framework's abandoned thread may
+      // hold it for any time.
+      context = {
+          new Context(std::make_unique<Context::State>(*state_, message, std::move(cross_node))),
+          [worker = shared_from_this()](const Context* ended) { delete ended; }};
       std::string value = context->state().call([&] { return call_function(context); });
       if (message.rank == 0) driver_.send(train::message::Returned{std::move(value)});
       returned = true;
@@ -120,18 +128,31 @@ class Worker {
 
   train::DriverClient driver_;
   const WorkerProgram& program_;
+  std::function<void(train::WorkerState&)> adjust_;
   std::optional<train::WorkerState> state_;
 };
 
 }  // namespace
 
 void run_worker(int descriptor, const WorkerProgram& program) {
-  // Never freed: a framework's abandoned threads may still use a context.
-  static auto* const worker =
-      new Worker(std::make_unique<train::SocketLink>(
-                     storage::FileDescriptor(descriptor, "the driver's socket")),
-                 program);
-  worker->serve();
+  // It is never freed, so that the process still ends with the driver while it exits.
+  static const auto* const worker = new std::shared_ptr(
+      std::make_shared<Worker>(std::make_unique<train::SocketLink>(
+                                   storage::FileDescriptor(descriptor, "the driver's socket")),
+                               program));
+  (*worker)->serve();
+}
+
+void train::serve_driver(std::unique_ptr<DriverLink> link, const WorkerProgram& program,
+                         std::function<void(WorkerState&)> adjust) {
+  const auto worker = std::make_shared<Worker>(std::move(link), program, std::move(adjust));
+  try {
+    worker->serve();
+  } catch (...) {
+    worker->disconnect();
+    throw;
+  }
+  worker->disconnect();
 }
 
 }  // namespace headrace
