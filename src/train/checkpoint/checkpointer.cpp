@@ -41,7 +41,7 @@ void Checkpointer::finish() {
 void Checkpointer::write_later(Checkpoint checkpoint, int64_t parts,
                                std::map<std::string, std::shared_ptr<const std::string>> files) {
   since_last_.lap();
-  if (!writes_) writes_ = std::make_unique<SerialExecutor>("hr-checkpoint");
+  if (!writes_) writes_ = make_queue();
   writes_->add([this, checkpoint = std::move(checkpoint), parts,
                 files = std::move(files)]() mutable {
     for (const auto& [file, bytes] : files) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -7,7 +8,7 @@
 #include <vector>
 
 #include "core/stopwatch.h"
-#include "core/thread/serial_executor.h"
+#include "train/checkpoint/write_queue.h"
 #include "train/run/run_folder.h"
 #include "train/worker/driver_client.h"
 
@@ -44,6 +45,11 @@ class Checkpointer {
   /// The version of the latest checkpoint of attached state that this worker knows of.
   std::optional<StateVersion> latest;
 
+  /// Makes the queue for the first write, and for the next one after a failure.
+  std::function<std::unique_ptr<WriteQueue>()> make_queue = [] {
+    return std::make_unique<ThreadWriteQueue>();
+  };
+
   /// These throw DataError if the checkpoint is damaged. `fetch` returns a local folder, which is
   /// valid until `tidy`.
   [[nodiscard]] Snapshot read(const Checkpoint& checkpoint) const;
@@ -59,7 +65,7 @@ class Checkpointer {
   double interval_seconds_;
   Stopwatch since_last_;
   std::optional<RunFolder> download_;
-  std::unique_ptr<SerialExecutor> writes_;
+  std::unique_ptr<WriteQueue> writes_;
 };
 
 }  // namespace headrace::train

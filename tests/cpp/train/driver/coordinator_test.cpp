@@ -3,11 +3,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include <cstdlib>
+#include <map>
 #include <set>
-#include <stdexcept>
-
-#include "simulation.h"
 
 namespace headrace::train {
 namespace {
@@ -15,55 +12,6 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
-
-/// HEADRACE_SCHEDULES asks for a longer search.
-TEST(Simulation, EveryScheduleOfFaultsEndsWithEachRowTrainedOnOnce) {
-  const char* const asked = std::getenv("HEADRACE_SCHEDULES");
-  const uint64_t schedules = asked != nullptr ? std::stoull(asked) : 5000;
-  simulation::Tally tally;
-  std::set<std::string> seen;
-  for (uint64_t seed = 0; seed < schedules; ++seed) {
-    try {
-      simulation::Simulation(seed, tally).run();
-    } catch (const std::logic_error& broken) {
-      if (seen.insert(broken.what()).second)
-        ADD_FAILURE() << "seed " << seed << ": " << broken.what();
-    }
-  }
-  for (const char* name : {"a checkpoint left half written",
-                           "a draining node",
-                           "a failed run",
-                           "a hang",
-                           "a hang in a save",
-                           "a killed driver",
-                           "a larger group",
-                           "a pause by agreement",
-                           "a save to end",
-                           "a save to wait",
-                           "a smaller group",
-                           "a start from a checkpoint",
-                           "a start from memory",
-                           "a stopped run",
-                           "a transfer cut short",
-                           "an exception",
-                           "an exception in an update",
-                           "an exception caused by a peer's death",
-                           "heartbeat_timeout",
-                           "progress_timeout",
-                           "survivors that disagree"}) {
-    RecordProperty(name, std::to_string(tally[name]));
-    EXPECT_GE(tally[name], schedules / 100) << "too few schedules have " << name;
-  }
-}
-
-TEST(Simulation, AScheduleWith1024WorkersEndsWithEachRowTrainedOnOnce) {
-  simulation::Tally tally;
-  for (uint64_t seed = 0; seed < 4; ++seed) {
-    EXPECT_NO_THROW(simulation::Simulation(seed, tally, 1024).run()) << "seed " << seed;
-  }
-  EXPECT_GT(tally["a start from memory"], 0);
-  EXPECT_GT(tally["a smaller group"], 0);
-}
 
 using Ids = std::vector<WorkerId>;
 
@@ -158,6 +106,18 @@ TEST_F(CoordinatorTest, SurvivorsGoOnAtOnceFromTheOneThatGotFurthest) {
   job->idle(2, StateVersion{8});
   pass(0);
   EXPECT_THAT(job->group(), ElementsAre(2, 1));
+}
+
+TEST_F(CoordinatorTest, AThousandSurvivorsGoOnFromTheOneThatGotFurthest) {
+  start(1024);
+  job->lost(0, "died");
+  pass(0);
+  EXPECT_EQ(told<message::Abort>().size(), 1023);
+  for (WorkerId worker = 1; worker < 1024; ++worker)
+    job->idle(worker, StateVersion{worker == 700 ? 8 : 7});
+  pass(0);
+  ASSERT_EQ(job->group().size(), 1023);
+  EXPECT_EQ(job->group().front(), 700);
 }
 
 TEST_F(CoordinatorTest, AFixedJobWaitsForTheReplacement) {

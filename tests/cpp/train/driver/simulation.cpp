@@ -1,25 +1,31 @@
 #include "simulation.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <set>
-#include <stdexcept>
+
+#include "train/checkpoint/checkpoint_files.h"
+#include "train/run/run_folder.h"
 
 namespace headrace::train::simulation {
 namespace {
 
-using Task = ModelWorker::Task;
+using Task = SimulatedWorker::Task;
 
 constexpr double kTickSeconds = 0.05;
-constexpr int64_t kFaultyTicks = 250;
-constexpr int64_t kMaxTicks = 2500;
+constexpr int64_t kFaultyTicks = 300;
+constexpr int64_t kMaxTicks = 4000;
 
 /// After this long without activity only the half-hour timeouts are left, so the clock jumps ahead.
 constexpr int64_t kStillTicks = 90;
 constexpr double kLeapSeconds = 300;
 
-void require(bool kept, const char* otherwise) {
-  if (!kept) throw std::logic_error(otherwise);
+/// A mean depends on the order in which the ranks' parts are added.
+bool nearly_equal(const Metric& left, const Metric& right) {
+  const auto* const a = std::get_if<double>(&left);
+  const auto* const b = std::get_if<double>(&right);
+  return a != nullptr && b != nullptr ? std::abs(*a - *b) < 1e-9 : left == right;
 }
 
 }  // namespace
@@ -29,18 +35,17 @@ Simulation::Simulation(uint64_t seed, Tally& tally, std::optional<int64_t> max_w
       checkpoints_(options_),
       max_delay_(world_.draw(0, 5)),
       fault_rate_(world_.random.uniform(0.01, 0.15)) {
-  world_.attaches = world_.chance(0.75);
+  world_.shape = Shape::draw(world_.random, max_workers.value_or(4) / 4);
   world_.raises_on_lost_peer = world_.chance(0.3);
-  world_.schedule = {.rows = world_.draw(30, 50),
-                     .global_batch_size = world_.draw(4, 9),
-                     .lanes = world_.draw(1, 3)};
+  world_.interruptible = world_.chance(0.5);
+  world_.renews_snapshots = world_.chance(0.2);
+  // The real clock must not matter, so a checkpoint is overdue either always or never.
+  if (world_.chance(0.1)) checkpoint_seconds_ = -1;
   options_.min_workers = world_.draw(1, 3);
   options_.max_workers = options_.min_workers + (world_.chance(0.3) ? 0 : world_.draw(1, 3));
   if (max_workers) {
     options_.min_workers += *max_workers - options_.max_workers;
     options_.max_workers = *max_workers;
-    world_.schedule.rows *= *max_workers / 4;
-    world_.schedule.global_batch_size *= *max_workers / 4;
   }
   options_.max_failures = world_.chance(0.3) ? world_.draw(0, 3) : 1000;
   options_.heartbeat_timeout_seconds = 1;
@@ -49,7 +54,20 @@ Simulation::Simulation(uint64_t seed, Tally& tally, std::optional<int64_t> max_w
   capacity_ = world_.draw(options_.min_workers, options_.max_workers);
 }
 
+Simulation::Simulation(const Shape& shape, Tally& tally)
+    : world_{Random(0), tally, shape}, checkpoints_(options_), capacity_(1) {}
+
 void Simulation::run() {
+  const OnOneCpu pinned;
+  Tally uncounted;
+  Simulation undisturbed(world_.shape, uncounted);
+  undisturbed.run_to_the_end();
+  run_to_the_end();
+  check_state();
+  check_history(undisturbed.history_);
+}
+
+void Simulation::run_to_the_end() {
   for (start_driver(); !run_->processes.empty() || run_->outcome != Outcome::kFinished; ++tick_) {
     require(tick_ < kMaxTicks, "the job makes no progress, though the faults have ceased");
     if (run_->outcome && run_->processes.empty()) start_driver();
@@ -63,15 +81,14 @@ void Simulation::run() {
     now_ += leap ? kLeapSeconds : kTickSeconds;
     for (const Command& command : run_->coordinator.decide(now_)) {
       require(!run_->outcome, "a command follows the last");
-      moved_at_ = tick_;
+      const auto* const send = std::get_if<command::Send>(&command);
+      // An interrupt is repeated for as long as a worker ignores it.
+      if (send == nullptr || !std::holds_alternative<message::Interrupt>(send->message))
+        moved_at_ = tick_;
       std::visit([this](const auto& it) { this->execute(it); }, command);
     }
     check_capacity();
   }
-  check_result(result_);
-  require(checkpoints_.latest() && steps_stored() == result_->steps,
-          "the last checkpoint is missing");
-  check_result(world_.files.at(*checkpoints_.latest()));
 }
 
 void Simulation::start_driver() {
@@ -109,7 +126,7 @@ void Simulation::inject_fault() {
 
 void Simulation::harm(Process& process) {
   if (process.noticed_at) return;
-  const Task task = process.worker.task();
+  SimulatedWorker& worker = *process.worker;
   const int64_t kind = world_.draw(0, 9);
   if (kind < 4) {
     kill(process);
@@ -117,15 +134,14 @@ void Simulation::harm(Process& process) {
     process.silent_until =
         kind == 4 ? tick_ + world_.draw(1, 30) : std::numeric_limits<int64_t>::max();
   } else if (kind < 8) {
-    // None of the user's code runs in these.
-    if (task == Task::kBarrier || task == Task::kIdle) return;
-    process.hung = true;
-    ++world_.tally[task == Task::kSave ? "a hang in a save" : "a hang"];
+    if (!worker.can_hang()) return;
+    worker.hang(/*spinning=*/kind == 6);
+    ++world_.tally[worker.saving() ? "a hang in a save" : "a hang"];
   } else {
-    if (process.hung || tick_ < process.silent_until || !process.worker.can_raise()) return;
-    process.worker.raise();
-    run_->save_failed |= task == Task::kSave;
-    ++world_.tally[task == Task::kUpdate ? "an exception in an update" : "an exception"];
+    if (tick_ < process.silent_until || !worker.can_raise()) return;
+    run_->save_failed |= worker.saving();
+    ++world_.tally[worker.task() == Task::kUpdate ? "an exception in an update" : "an exception"];
+    worker.raise();
   }
   process.faulted = true;
   ++run_->faults;
@@ -133,7 +149,7 @@ void Simulation::harm(Process& process) {
 
 void Simulation::kill(Process& process) {
   if (process.noticed_at) return;
-  process.worker.die();
+  process.worker->die();
   process.noticed_at = due();
 }
 
@@ -148,35 +164,48 @@ void Simulation::end_undetectable_hangs() {
   if (options_.progress_timeout_seconds) return;
   int64_t busy = 0;
   for (const auto& [id, process] : run_->processes) {
-    const ModelWorker& worker = process.worker;
+    const SimulatedWorker& worker = *process.worker;
     if (worker.in_function() && !worker.waiting() && !worker.aborted()) ++busy;
   }
   if (busy < run_->world_size) return;
-  for (auto& [id, process] : run_->processes) process.hung &= !process.worker.in_function();
+  for (auto& [id, process] : run_->processes) {
+    if (process.worker->in_function()) process.worker->end_hang();
+  }
 }
 
 // The machine.
 
 void Simulation::run_process(Process& process, bool leap) {
-  ModelWorker& worker = process.worker;
+  SimulatedWorker& worker = *process.worker;
   if (process.doomed_at && tick_ >= *process.doomed_at) kill(process);
   if (!process.noticed_at && tick_ >= process.silent_until) {
     while (auto message = process.to_worker.take(tick_)) worker.take(std::move(*message));
-    const Task before = worker.task();
-    if (!process.hung && worker.work()) moved_at_ = tick_;
-    if (before == Task::kUpdate && worker.task() != before && !process.doomed_at) {
+    const int64_t updates = worker.updates();
+    if (worker.work()) moved_at_ = tick_;
+    if (worker.updates() > updates && !process.doomed_at) {
       require(worker.generation() == generation_, "two groups commit at once");
     }
     if (worker.task() == Task::kExit) kill(process);
     if (leap || tick_ % 3 == 0) worker.beat();
   }
+  require(!world_.shape.plain() || !worker.dropped_a_step(),
+          "a step is redone though a live worker had it");
   for (message::FromWorker& from_worker : worker.from_worker) {
-    if (const auto* const resumed = std::get_if<message::Resumed>(&from_worker)) {
-      if (!process.doomed_at) check_resume_point(resumed->steps);
-    }
+    check_message(process, from_worker);
     process.from_worker.post(due(), std::move(from_worker));
   }
   worker.from_worker.clear();
+}
+
+void Simulation::check_message(const Process& process, const message::FromWorker& from_worker) {
+  if (const auto* const resumed = std::get_if<message::Resumed>(&from_worker)) {
+    if (!process.doomed_at) check_resume_point(resumed->steps);
+  }
+  // The function is correct, so Headrace has no cause for an error or a warning.
+  if (const auto* const failed = std::get_if<message::Failed>(&from_worker))
+    require(failed->traceback.starts_with(SimulatedWorker::kInjected), failed->traceback);
+  if (const auto* const warning = std::get_if<message::Warning>(&from_worker))
+    require(false, warning->text);
 }
 
 // The driver.
@@ -207,8 +236,16 @@ void Simulation::handle(WorkerId id, const message::FromWorker& from_worker) {
     run_->known_to_attach = true;
     coordinator.attached(id);
   }
-  if (std::holds_alternative<message::Returned>(from_worker)) {
-    result_ = run_->processes.at(id).worker.state();
+  if (const auto* it = std::get_if<message::Reported>(&from_worker))
+    history_.try_emplace(it->index, it->metrics);
+  if (const auto* it = std::get_if<message::Resumed>(&from_worker)) {
+    if (std::exchange(run_->resumed, true)) return;
+    history_.erase(history_.lower_bound(it->reports), history_.end());
+    if (it->checkpoint) ++world_.tally["a start from a checkpoint"];
+    if (it->steps > steps_stored()) ++world_.tally["a start from memory"];
+  }
+  if (const auto* it = std::get_if<message::Returned>(&from_worker)) {
+    result_ = it->value;
     coordinator.returned(id);
   }
 }
@@ -227,7 +264,11 @@ void Simulation::execute(const command::Launch& launch) {
   for (const auto& [id, process] : run_->processes) {
     require(process.slot != launch.slot, "two workers have one slot");
   }
-  run_->processes.emplace(launch.worker, Process{ModelWorker(world_), launch.slot});
+  run_->processes.emplace(launch.worker,
+                          Process{std::make_unique<SimulatedWorker>(world_), launch.slot});
+  send(launch.worker, message::Prepare{.storage = world_.folder.path(),
+                                       .records_storage = world_.folder.path(),
+                                       .checkpoint_seconds = checkpoint_seconds_});
 }
 
 void Simulation::execute(const command::Kill& kill) {
@@ -239,9 +280,10 @@ void Simulation::execute(const command::Kill& kill) {
   process.doomed_at = kill.gently ? tick_ + 15 : due();
   if (kill.gently) send(kill.worker, message::Shutdown{});
   const bool hurried = result_ || run_->stops > 1 || run_->save_failed;
-  if (process.faulted || hurried || !run_->known_to_attach) return;
-  require(!process.worker.in_function(), "a sound worker is killed in the function");
-  require(process.worker.steps_held() <= std::max(steps_stored(), max_steps_held(false)),
+  if (!kill.notice.empty()) ++world_.tally["a replaced survivor"];
+  if (process.faulted || process.worker->seems_hung() || hurried || !run_->known_to_attach) return;
+  require(!process.worker->in_function(), "a sound worker is killed in the function");
+  require(process.worker->steps_held() <= std::max(steps_stored(), max_steps_held(false)),
           "the only copy of a step is killed");
 }
 
@@ -255,16 +297,24 @@ void Simulation::execute(const command::Form& form) {
   }
   generation_ = form.generation;
   run_->world_size = size;
+  run_->resumed = false;
+  if (world_.shape.train.positions(world_.shape.train.steps() - 1).size() < size)
+    ++world_.tally["a batch with fewer rows than ranks"];
   std::set<int64_t> held;
   for (int64_t rank = 0; rank < size; ++rank) {
     Process& process = run_->processes.at(form.workers[rank]);
-    require(!process.doomed_at && !process.worker.in_function(), "a worker is not free to join");
+    require(!process.doomed_at && !process.worker->in_function(), "a worker is not free to join");
     require(!process.withdrawn, "a worker of a draining node joins a group");
-    require(world_.attaches || !process.entered, "a process runs the user's own DDP twice");
-    if (std::exchange(process.entered, true)) held.insert(process.worker.steps_held());
-    message::Enter enter{form.generation, rank, size};
-    if (rank == 0) enter.checkpoints = checkpoints_.newest_first();
-    send(form.workers[rank], std::move(enter));
+    require(world_.shape.attaches || !process.entered, "a process runs the user's own DDP twice");
+    if (std::exchange(process.entered, true)) held.insert(process.worker->steps_held());
+    // Each rank has a machine of its own, so that it uses the simulated all-gather.
+    const message::Enter enter{
+        .generation = form.generation,
+        .rank = rank,
+        .world_size = size,
+        .checkpoints = rank == 0 ? checkpoints_.newest_first() : std::vector<Checkpoint>(),
+        .local_world_size = 1};
+    send(form.workers[rank], enter);
   }
   if (held.size() > 1) ++world_.tally["survivors that disagree"];
 }
@@ -272,9 +322,10 @@ void Simulation::execute(const command::Form& form) {
 void Simulation::execute(const command::Send& send) {
   message::ToWorker message = send.message;
   if (auto* const save = std::get_if<message::Save>(&message)) {
-    require(run_->processes.at(send.worker).worker.task() == Task::kIdle, "a busy worker saves");
+    const SimulatedWorker& worker = *run_->processes.at(send.worker).worker;
+    require(!worker.in_function() && !worker.saving(), "a busy worker saves");
     save->name = checkpoint_name(generation_, 90'000'000 + tick_);
-    if (checkpoints_.latest()) save->stored = StateVersion{.steps = steps_stored()};
+    if (checkpoints_.latest()) save->stored = checkpoints_.newest_first().front().state.version;
     ++world_.tally[run_->coordinator.state() == JobState::kWaiting ? "a save to wait"
                                                                    : "a save to end"];
   }
@@ -295,7 +346,7 @@ void Simulation::execute(const command::Finish& finish) {
   for (const auto& [id, process] : run_->processes) {
     require(process.doomed_at.has_value(), "a worker outlives the run");
   }
-  require((finish.outcome == Outcome::kFinished) == (result_ != nullptr), "the outcome is untrue");
+  require((finish.outcome == Outcome::kFinished) == result_.has_value(), "the outcome is untrue");
   if (finish.outcome == Outcome::kStopped) {
     require(run_->stops > 0, "the run stops unasked");
     ++world_.tally["a stopped run"];
@@ -310,7 +361,7 @@ void Simulation::execute(const command::Finish& finish) {
 // These check the invariants.
 
 int64_t Simulation::steps_stored() const {
-  return checkpoints_.latest() ? world_.files.at(*checkpoints_.latest())->steps : 0;
+  return checkpoints_.latest() ? checkpoints_.newest_first().front().state.version.steps : 0;
 }
 
 /// Counts the workers that the coordinator has not killed. It may not know yet that some are dead.
@@ -318,43 +369,44 @@ int64_t Simulation::max_steps_held(bool only_living) const {
   int64_t max = 0;
   for (const auto& [id, process] : run_->processes) {
     if (process.doomed_at || (only_living && process.noticed_at)) continue;
-    max = std::max(max, process.worker.steps_held());
+    max = std::max(max, process.worker->steps_held());
   }
   return max;
 }
 
 void Simulation::check_resume_point(int64_t steps) {
   require(steps >= max_steps_held(true), "a step is redone while a live worker holds it");
-  if (steps > steps_stored()) ++world_.tally["a start from memory"];
 }
 
 void Simulation::check_capacity() {
   for (const auto& [id, process] : run_->processes) {
-    if (process.hung || tick_ < process.silent_until) disturbed_at_ = tick_;
+    const SimulatedWorker& worker = *process.worker;
+    if (worker.hung() || (worker.aborted() && worker.seems_hung()) || tick_ < process.silent_until)
+      disturbed_at_ = tick_;
   }
   if (tick_ - disturbed_at_ < 80) return;
   require(std::ssize(run_->processes) <= capacity_, "workers stay beyond the capacity");
 }
 
-void Simulation::check_result(const State& state) const {
-  const order::Schedule& schedule = world_.schedule;
-  int64_t step = world_.epochs * schedule.steps();
-  for (const Weights* weights = state.get(); weights->before; weights = weights->before.get()) {
-    std::vector<int64_t> positions;
-    for (const order::LaneRun& run : weights->rows) {
-      for (int64_t item = run.items.begin; item < run.items.end; ++item) {
-        positions.push_back((item * schedule.lanes) + run.lane);
-      }
+void Simulation::check_state() const {
+  const std::string expected = expected_state(world_.shape);
+  require(result_ == expected, "a row or a step is lost or repeated");
+  require(checkpoints_.latest().has_value(), "the last checkpoint is missing");
+  const std::string file = checkpoint_path(*checkpoints_.latest(), Checkpoint::kAttachedFile);
+  require(RunFolder(world_.folder.path()).read(file) == expected,
+          "the last checkpoint does not have the last state");
+}
+
+void Simulation::check_history(const History& expected) const {
+  require(history_.size() == expected.size(), "a report is lost or repeated");
+  for (const auto& [index, report] : expected) {
+    require(history_.contains(index) && history_.at(index).size() == report.size(),
+            "a report has other metrics than in an undisturbed run");
+    for (const auto& [name, value] : history_.at(index)) {
+      require(report.contains(name) && nearly_equal(value, report.at(name)),
+              "a report has another '" + name + "' than in an undisturbed run");
     }
-    std::ranges::sort(positions);
-    int64_t expected = (--step % schedule.steps()) * schedule.global_batch_size;
-    const int64_t end = std::min(schedule.rows, expected + schedule.global_batch_size);
-    for (const int64_t position : positions) {
-      require(position == expected++, "a row is lost or repeated");
-    }
-    require(expected == end, "a step has too few or too many rows");
   }
-  require(step == 0, "the history has too few or too many steps");
 }
 
 }  // namespace headrace::train::simulation

@@ -2,12 +2,17 @@
 
 #include <cstdint>
 #include <deque>
+#include <limits>
 #include <map>
+#include <memory>
 #include <optional>
+#include <string>
 #include <utility>
 
-#include "model_worker.h"
+#include "simulated_worker.h"
+#include "train/checkpoint/retention.h"
 #include "train/driver/coordinator.h"
+#include "train/metrics/history.h"
 
 namespace headrace::train::simulation {
 
@@ -29,8 +34,9 @@ class DelayedQueue {
   std::deque<std::pair<int64_t, Message>> queue_;
 };
 
-/// One job under the real coordinator. It plays the driver, the machine and the faults, all from a
-/// seed. A run that is stopped or fails is started again on the same storage.
+/// One job under the real coordinator, workers and contexts. It plays the driver's event loop, the
+/// machine and the faults, all from a seed. A run that is stopped or fails is started again on the
+/// same storage.
 class Simulation {
  public:
   /// With `max_workers`, it has nearly that many, and otherwise a few.
@@ -39,14 +45,15 @@ class Simulation {
   /// Runs the job to its end. Throws std::logic_error when an invariant is broken.
   void run();
 
+  [[nodiscard]] std::string describe() const { return world_.shape.describe(); }
+
  private:
   struct Process {
-    ModelWorker worker;
+    std::unique_ptr<SimulatedWorker> worker;
     int64_t slot = 0;
     DelayedQueue<message::ToWorker> to_worker;
     DelayedQueue<message::FromWorker> from_worker;
     int64_t silent_until = 0;
-    bool hung = false;
     bool faulted = false;
     bool entered = false;
     bool withdrawn = false;
@@ -54,12 +61,17 @@ class Simulation {
     std::optional<int64_t> noticed_at;  ///< Once it is dead: when the driver can tell.
   };
 
+  /// Makes a job of one worker, which no fault strikes.
+  Simulation(const Shape& shape, Tally& tally);
+
+  void run_to_the_end();
   void start_driver();
   void inject_fault();
   void harm(Process& process);
   void kill(Process& process);
   void set_capacity(int64_t workers);
   void run_process(Process& process, bool leap);
+  void check_message(const Process& process, const message::FromWorker& from_worker);
   void end_undetectable_hangs();
   void listen(bool leap);
   void handle(WorkerId id, const message::FromWorker& from_worker);
@@ -74,7 +86,8 @@ class Simulation {
 
   void check_resume_point(int64_t steps);
   void check_capacity();
-  void check_result(const State& state) const;
+  void check_state() const;
+  void check_history(const History& expected) const;
   [[nodiscard]] int64_t steps_stored() const;
   [[nodiscard]] int64_t max_steps_held(bool only_living) const;
   int64_t due() { return tick_ + world_.draw(0, max_delay_); }
@@ -82,8 +95,10 @@ class Simulation {
   World world_;
   FitOptions options_;
   CheckpointIndex checkpoints_;
-  int64_t max_delay_;
-  double fault_rate_;
+  History history_;
+  int64_t max_delay_ = 0;
+  double fault_rate_ = 0;
+  double checkpoint_seconds_ = std::numeric_limits<double>::infinity();
   int64_t capacity_ = 0;
   int64_t generation_ = 0;
 
@@ -91,7 +106,7 @@ class Simulation {
   double now_ = 0;
   int64_t moved_at_ = 0;
   int64_t disturbed_at_ = 0;
-  State result_;
+  std::optional<std::string> result_;
 
   /// What does not outlast a driver.
   struct Run {
@@ -102,6 +117,7 @@ class Simulation {
     int64_t stops = 0;
     bool known_to_attach = false;
     bool save_failed = false;
+    bool resumed = false;  ///< Whether this generation has sent `Resumed`.
     std::optional<Outcome> outcome;
   };
   std::optional<Run> run_;

@@ -1,0 +1,76 @@
+#include "simulation.h"
+
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <set>
+#include <stdexcept>
+
+namespace headrace::train {
+namespace {
+
+/// HEADRACE_SCHEDULES asks for a longer search.
+TEST(Simulation, EveryScheduleOfFaultsEndsWithTheStateAndReportsOfAnUndisturbedRun) {
+  const char* const asked = std::getenv("HEADRACE_SCHEDULES");
+  const uint64_t schedules = asked != nullptr ? std::stoull(asked) : 1000;
+  simulation::Tally tally;
+  std::set<std::string> seen;
+  for (uint64_t seed = 0; seed < schedules; ++seed) {
+    simulation::Simulation simulation(seed, tally);
+    try {
+      simulation.run();
+    } catch (const std::logic_error& broken) {
+      if (seen.insert(broken.what()).second)
+        ADD_FAILURE() << "seed " << seed << ": " << broken.what() << "\n" << simulation.describe();
+    }
+  }
+  for (const char* name : {"a batch with fewer rows than ranks",
+                           "a checkpoint left half written",
+                           "a draining node",
+                           "a failed run",
+                           "a hang",
+                           "a hang in a save",
+                           "a killed driver",
+                           "a larger group",
+                           "a pause by agreement",
+                           "a replaced survivor",
+                           "a save to end",
+                           "a save to wait",
+                           "a smaller group",
+                           "a start from a checkpoint",
+                           "a start from memory",
+                           "a stopped run",
+                           "a transfer cut short",
+                           "an exception",
+                           "an exception in an update",
+                           "an exception caused by a peer's death",
+                           "an interrupted function",
+                           "heartbeat_timeout",
+                           "progress_timeout",
+                           "survivors that disagree"}) {
+    RecordProperty(name, std::to_string(tally[name]));
+    EXPECT_GE(tally[name], schedules / 100) << "too few schedules have " << name;
+  }
+}
+
+TEST(Simulation, ASeedGivesTheSameScheduleEachTime) {
+  simulation::Tally first;
+  simulation::Tally second;
+  for (uint64_t seed = 0; seed < 20; ++seed) {
+    simulation::Simulation(seed, first).run();
+    simulation::Simulation(seed, second).run();
+  }
+  EXPECT_EQ(first, second);
+}
+
+TEST(Simulation, AScheduleWith64WorkersEndsAsAnUndisturbedRunDoes) {
+  simulation::Tally tally;
+  for (uint64_t seed = 0; seed < 4; ++seed) {
+    EXPECT_NO_THROW(simulation::Simulation(seed, tally, 64).run()) << "seed " << seed;
+  }
+  EXPECT_GT(tally["a start from memory"], 0);
+  EXPECT_GT(tally["a smaller group"], 0);
+}
+
+}  // namespace
+}  // namespace headrace::train
