@@ -34,7 +34,9 @@ class Trainer {
 
   /// Starts a run and returns at once. The caller must keep calling `Job::take_notices`.
   [[nodiscard]] std::unique_ptr<Job> start(const Metrics& config, const FitOptions& options) const {
-    return std::make_unique<Job>(server_, pack({config}), options);
+    FitOptions described = options;
+    described.program.config = config;
+    return std::make_unique<Job>(server_, pack({config}), described);
   }
 
   /// Prints the workers' output. Throws TrainingError.
@@ -56,7 +58,9 @@ class Trainer {
       assignment.config.insert(config.begin(), config.end());
       return pack(assignment);
     };
-    return run_search(server_, program_for, options, print);
+    SearchOptions described = options;
+    described.fit.program.config = config;
+    return run_search(server_, program_for, described, print);
   }
 
  private:

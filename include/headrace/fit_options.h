@@ -5,6 +5,7 @@
 #include <string>
 
 #include "headrace/fields.h"
+#include "headrace/program_info.h"
 #include "headrace/storage_options.h"
 
 namespace headrace {
@@ -50,12 +51,15 @@ struct FitOptions {
   /// The run's folder, local or on S3. By default a temporary one.
   std::optional<std::string> storage;
   StorageOptions storage_options;
+  /// If false, the run starts afresh in a new folder within `storage`, beside what that holds.
+  bool resume = true;
   /// A run that has called `attach` writes a checkpoint at least this often.
   double checkpoint_seconds = 600;
   int64_t keep_last = 2;
   int64_t keep_best = 1;  ///< The best checkpoints by `metric` are kept too.
   std::optional<std::string> metric;
   Mode mode = Mode::kMin;
+  ProgramInfo program;
 
   bool private_files =
       true;  ///< Whether local files are for their owner alone, whatever the umask.
@@ -69,7 +73,8 @@ struct FitOptions {
 };
 HEADRACE_FIELDS(FitOptions, min_workers, max_workers, capacity, cpus_per_worker, use_gpu, gpus,
                 backend, max_failures, heartbeat_timeout_seconds, progress_timeout_seconds,
-                grace_seconds, storage, storage_options, checkpoint_seconds, keep_last, keep_best,
-                metric, mode, private_files, tell_reports, terminal, placement, on_cluster)
+                grace_seconds, storage, storage_options, resume, checkpoint_seconds, keep_last,
+                keep_best, metric, mode, program, private_files, tell_reports, terminal, placement,
+                on_cluster)
 
 }  // namespace headrace

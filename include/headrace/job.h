@@ -64,6 +64,11 @@ struct FitResult {
   std::optional<std::string> best_checkpoint;
   std::string storage;
   JobStatus status;
+
+  /// The recorded config that made each report of `history`. It is null where none was recorded.
+  std::vector<std::shared_ptr<const Metrics>> configs;
+  /// The config of the last report or, without a report, the last one that was recorded.
+  std::shared_ptr<const Metrics> config;
 };
 
 /// A line for the user: a worker's output with its rank, or a message about the run. With

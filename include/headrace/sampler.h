@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 
 #include "headrace/trial.h"
 
@@ -20,6 +21,15 @@ class Sampler {
 
   /// For each trial that has ended, those before a resume too.
   virtual void observe(const Trial& /*trial*/) {}
+
+  /// For each trial that was drawn before a resume, whether it has ended or not.
+  virtual void recall(const Trial& /*trial*/) {}
+
+  /// Is asked before each `suggest`. If there is no point left, the search draws no more trials.
+  virtual bool exhausted(int64_t /*trial*/) { return false; }
+
+  /// A resumed search warns if this text has changed.
+  [[nodiscard]] virtual std::string describe() const { return "custom"; }
 };
 
 /// Independent draws, each a pure function of the seed, the trial and the dimension's name.

@@ -51,6 +51,9 @@ class Scheduler {
 
   /// Throws ArgumentError if it cannot work on this space.
   virtual void check(const Space& /*space*/) const {}
+
+  /// Names it and its options. A resumed search warns if this text has changed.
+  [[nodiscard]] virtual std::string describe() const { return "custom"; }
 };
 
 // These options count time in reports of the metric. The functions throw ArgumentError.

@@ -31,6 +31,9 @@ struct SearchOptions {
   /// default `cpus_per_worker` is one or, with `use_gpu`, the CPUs divided by the GPUs.
   FitOptions fit;
 
+  /// Describes the trials' data, as `ProgramInfo::config` does their config.
+  Metrics data;
+
   /// The width of the terminal, if standard error is one. A terminal gets a live table.
   std::optional<int64_t> terminal_columns;
 };

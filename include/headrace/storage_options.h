@@ -8,8 +8,8 @@
 
 namespace headrace {
 
-/// How to reach `s3://` paths; local paths ignore it. An empty text is filled from the AWS
-/// environment variables and files.
+/// How to reach `s3://` paths. An empty text is filled from the AWS environment variables and
+/// files. Local paths ignore it, except that a run waits `retry_seconds` for room on a full disk.
 struct StorageOptions {
   std::string access_key;
   std::string secret_key;

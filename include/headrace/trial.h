@@ -2,12 +2,14 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "headrace/metrics.h"
+#include "headrace/program_info.h"
 #include "headrace/space.h"
 #include "headrace/time_use.h"
 
@@ -47,6 +49,10 @@ struct Trial {
   double seconds = 0;
   TimeUse time;  ///< As in `JobStatus`, summed over the trial's runs in this process.
   std::string advice;
+
+  std::vector<std::shared_ptr<const Metrics>> configs;  ///< As in `FitResult`.
+  /// If the search was resumed with another config, the values that this trial had instead.
+  ConfigChanges earlier_config;
 };
 
 /// "waiting", "running", "finished", "stopped" or "failed".

@@ -5,6 +5,7 @@
 #include <nanobind/stl/vector.h>
 
 #include <array>
+#include <map>
 
 #include "bindings.h"
 #include "headrace/adapter/calling_thread.h"
@@ -30,10 +31,31 @@ void bind_options(nb::module_& module) {
                                   {"progress_timeout_seconds", "progress_timeout"},
                                   {"grace_seconds", "grace_period"},
                                   {"checkpoint_seconds", "checkpoint_interval"},
-                                  {.field = "storage", .is_path = true}});
+                                  {.field = "storage", .is_path = true}})
+      .def("set_config", [](FitOptions& self,
+                            const nb::dict& config) { self.program.config = to_metrics(config); })
+      .def(
+          "set_metric_hints",
+          [](FitOptions& self, std::optional<std::vector<std::string>> names, bool spelled) {
+            self.program.metric_names = std::move(names);
+            self.program.spells_metric = spelled;
+          },
+          nb::arg().none(), nb::arg());
+  module.def("without_secrets",
+             [](const nb::dict& config) { return to_python(without_secrets(to_metrics(config))); });
 }
 
 }  // namespace
+
+nb::list to_python(const std::vector<std::shared_ptr<const Metrics>>& configs) {
+  std::map<const Metrics*, nb::object> converted = {{nullptr, nb::none()}};
+  nb::list list;
+  for (const auto& config : configs) {
+    if (!converted.contains(config.get())) converted[config.get()] = to_python(*config);
+    list.append(converted[config.get()]);
+  }
+  return list;
+}
 
 nb::dict to_python(const JobStatus& status) {
   nb::list recoveries;
@@ -67,6 +89,7 @@ nb::dict to_python(const FitResult& result) {
   nb::dict dict;
   dict["value"] = optional_bytes(result.value);
   dict["history"] = history;
+  dict["configs"] = to_python(result.configs);
   dict["checkpoint"] = optional_bytes(result.checkpoint);
   dict["best_checkpoint"] = optional_bytes(result.best_checkpoint);
   dict["storage"] = to_bytes(result.storage);

@@ -20,7 +20,16 @@ nb::dict describe(const Trial& trial) {
   for (const auto& [reports, donor, before] : trial.inheritances) {
     inheritances.append(nb::make_tuple(reports, donor, before));
   }
+  Metrics earlier_values;
+  std::vector<std::string> later_keys;
+  for (const auto& [key, value] : trial.earlier_config) {
+    if (value) earlier_values[key] = *value;
+    if (!value) later_keys.push_back(key);
+  }
   nb::dict dict;
+  dict["earlier_values"] = to_python(earlier_values);
+  dict["later_keys"] = later_keys;
+  dict["configs"] = to_python(trial.configs);
   dict["index"] = trial.index;
   dict["state"] = to_text(name_of(trial.state));
   dict["point"] = trial.point;
@@ -49,6 +58,21 @@ class PythonSampler : public Sampler {
     const Gil gil;
     const bool failed = trial.state == Trial::State::kFailed;
     sampler_.attr("observe")(trial.index, trial.point, failed ? std::nullopt : trial.score);
+  }
+
+  void recall(const Trial& trial) override {
+    const Gil gil;
+    sampler_.attr("recall")(trial.index, trial.point);
+  }
+
+  bool exhausted(int64_t trial) override {
+    const Gil gil;
+    return nb::cast<bool>(sampler_.attr("exhausted")(trial));
+  }
+
+  [[nodiscard]] std::string describe() const override {
+    const Gil gil;
+    return nb::cast<std::string>(sampler_.attr("name"));
   }
 
  private:
@@ -138,6 +162,8 @@ void bind_search(nb::module_& module) {
       .def_rw("terminal_columns", &SearchOptions::terminal_columns)
       .def("add_dimension", [](SearchOptions& self, const std::string& name,
                                const Domain& domain) { self.space.push_back({name, domain}); })
+      .def("set_data",
+           [](SearchOptions& self, const nb::dict& data) { self.data = to_metrics(data); })
       .def("set_sampler",
            [](SearchOptions& self, const SamplerHandle& it) { self.sampler = it.sampler; })
       .def("set_scheduler",

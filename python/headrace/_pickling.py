@@ -1,7 +1,9 @@
 """Pickles the user's functions by value, for other processes of the same Python."""
 
+import importlib
 import io
 import marshal
+import sys
 import types
 from typing import Any
 
@@ -18,9 +20,24 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         # From 3.1.3 on, cloudpickle drops the file's name, and with it a traceback's lines.
         if isinstance(value, types.CodeType):
             return marshal.loads, (marshal.dumps(value, _MARSHAL_VERSION),)
+        # cloudpickle knows only plain modules. PyTorch's `backends` and `config` modules are of
+        # subclasses, and a function refers to all of them whose names it spells.
+        if isinstance(value, types.ModuleType) and type(value) is not types.ModuleType:
+            return _module_by_name(value) or super().reducer_override(value)
         if self.leases is not None and hasattr(type(value), "_reduce_for_host"):
             return value._reduce_for_host(self.leases)
         return super().reducer_override(value)
+
+
+def _module_by_name(module: types.ModuleType) -> tuple[Any, ...] | None:
+    names = [name for name, it in list(sys.modules.items()) if it is module]
+    if names:
+        return importlib.import_module, (module.__name__ if module.__name__ in names else names[0],)
+    # A namespace such as `torch.ops.aten` is only an attribute of its parent.
+    parent, _, name = module.__name__.rpartition(".")
+    if getattr(sys.modules.get(parent), name, None) is module:
+        return getattr, (sys.modules[parent], name)
+    return None
 
 
 def dumps(value: Any, leases: list[object] | None = None) -> bytes:

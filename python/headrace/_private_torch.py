@@ -5,13 +5,30 @@ every parameter or batch are aliases, which add no Python call.
 """
 
 import contextlib
+import bisect
+import copy
 import importlib
+import math
 import operator
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
 import torch.distributed as dist
+from torch.optim import lr_scheduler
+
+_CLOSED_FORM_SCHEDULERS = (
+    lr_scheduler.CosineAnnealingLR,
+    lr_scheduler.LinearLR,
+    lr_scheduler.PolynomialLR,
+)
+_POSITIONAL_SCHEDULERS = (
+    lr_scheduler.LambdaLR,
+    lr_scheduler.OneCycleLR,
+    lr_scheduler.CyclicLR,
+    lr_scheduler.CosineAnnealingWarmRestarts,
+)
 
 version_of: Callable[[torch.Tensor], int] = operator.attrgetter("_version")
 """Counts a tensor's in-place changes. The public way to notice one is to compare with a copy."""
@@ -84,25 +101,48 @@ def state_dict_metadata(state: Any) -> dict[str, Any]:
     return getattr(state, "_metadata", {})
 
 
-def inner_schedulers(scheduler: Any) -> Sequence[Any]:
-    """`SequentialLR` and `ChainedScheduler` have no public way to list their parts."""
-    return getattr(scheduler, "_schedulers", ())
+def scheduler_parts(scheduler: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yields a scheduler and all within it, each with its path in the scheduler's `state_dict`.
 
-
-def scheduler_attributes(scheduler: Any) -> dict[str, Any]:
-    """Returns a scheduler's own attributes. Its `state_dict` may leave some out or convert them."""
-    attributes: dict[str, Any] = vars(scheduler)
-    return attributes
-
-
-def update_scheduler(scheduler: Any, changes: dict[str, Any]) -> None:
-    """Sets some of a scheduler's attributes, and keeps `get_last_lr` true to its optimiser.
-
-    The public way to refresh that value is `step`, which would also advance the schedule.
+    `SequentialLR` and `ChainedScheduler` have no public way to list their parts.
     """
-    vars(scheduler).update(changes)
-    if "_last_lr" in changes:
-        scheduler._last_lr = [group["lr"] for group in scheduler.optimizer.param_groups]
+    yield prefix, scheduler
+    for index, inner in enumerate(getattr(scheduler, "_schedulers", ())):
+        yield from scheduler_parts(inner, f"{prefix}_schedulers/{index}/")
+
+
+def refresh_last_rates(scheduler: Any) -> None:
+    """Keeps `get_last_lr` true to the optimiser. The public `step` would advance the schedule."""
+    for _, part in scheduler_parts(scheduler):
+        if isinstance(part, lr_scheduler.LRScheduler) and hasattr(part, "_last_lr"):
+            part._last_lr = [copy.copy(group["lr"]) for group in part.optimizer.param_groups]
+
+
+def scheduled_rates(scheduler: Any, check: bool) -> list[float] | None:
+    """Returns the rates for a scheduler's position, if they depend on nothing else. With `check`,
+    it returns None if something else has changed the optimiser's rates.
+
+    The public `get_lr` of several schedulers derives the next rate from the current one.
+    """
+    while isinstance(scheduler, lr_scheduler.SequentialLR):
+        stage = bisect.bisect_right(scheduler._milestones, scheduler.last_epoch)
+        scheduler = scheduler._schedulers[stage]
+    if type(scheduler) in _CLOSED_FORM_SCHEDULERS:
+        rates = expected = scheduler._get_closed_form_lr()
+    elif type(scheduler) in _POSITIONAL_SCHEDULERS:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            expected = scheduler.get_last_lr()
+            try:
+                rates = expected if check else scheduler.get_lr()
+            except ValueError:
+                return None
+    else:
+        return None
+    pairs = zip(scheduler.optimizer.param_groups, expected, strict=False)
+    if check and not all(math.isclose(it["lr"], rate, abs_tol=1e-15) for it, rate in pairs):
+        return None
+    return [float(rate) for rate in rates]
 
 
 def all_gather_into(group: Any, output: torch.Tensor, own: torch.Tensor) -> Any:

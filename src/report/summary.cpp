@@ -11,6 +11,7 @@
 #include "train/metrics/metrics_json.h"
 #include "train/metrics/score.h"
 #include "train/run/journal.h"
+#include "train/run/restarts.h"
 
 namespace headrace::report {
 namespace {
@@ -177,7 +178,8 @@ void rank_trials(SearchSummary& search) {
 
 }  // namespace
 
-Summary read_summary(const train::RunFolder& folder, const StorageOptions& storage) {
+Summary read_summary(const train::RunFolder& given, const StorageOptions& storage) {
+  const train::RunFolder folder(train::latest_run_in(given), storage);
   train::Journal::Past own = train::Journal(folder).open();
   if (own.entries.empty() && own.damage.empty()) {
     fail<NotFoundError>("'{}' has no journal; give the folder that was the storage of fit or tune",

@@ -64,6 +64,6 @@ struct Summary {
 };
 
 /// Takes no lock, and writes nothing. Fields that are missing or of the wrong type are ignored.
-Summary read_summary(const train::RunFolder& folder, const StorageOptions& storage);
+Summary read_summary(const train::RunFolder& given, const StorageOptions& storage);
 
 }  // namespace headrace::report

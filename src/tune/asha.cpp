@@ -26,6 +26,11 @@ class Asha : public Scheduler {
     return std::isinf(cost) || better >= std::max<int64_t>(arrived / options_.reduction_factor, 1);
   }
 
+  [[nodiscard]] std::string describe() const override {
+    return fmt::format("ASHA({}, {}, {})", options_.min_reports, options_.reduction_factor,
+                       options_.max_reports ? fmt::to_string(*options_.max_reports) : "no limit");
+  }
+
  private:
   [[nodiscard]] bool is_rung(int64_t reports) const {
     while (reports > options_.min_reports && reports % options_.reduction_factor == 0) {

@@ -28,6 +28,10 @@ class MedianStopping : public Scheduler {
     return std::ranges::min(own) > median;
   }
 
+  [[nodiscard]] std::string describe() const override {
+    return fmt::format("MedianStopping({}, {})", options_.min_reports, options_.min_trials);
+  }
+
  private:
   MedianStoppingOptions options_;
 };

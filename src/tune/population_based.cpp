@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -53,6 +55,12 @@ class PopulationBased : public Scheduler {
       if (std::ranges::count(space, name, &Dimension::name) > 0) continue;
       fail<ArgumentError>("vary names '{}', but the space has {}", name, tune::describe(space));
     }
+  }
+
+  [[nodiscard]] std::string describe() const override {
+    return fmt::format(
+        "PBT({}, {}, {}, {})", options_.interval, options_.fraction, options_.resample_probability,
+        options_.vary ? fmt::format("[{}]", fmt::join(*options_.vary, ", ")) : "all floats");
   }
 
  private:

@@ -58,6 +58,14 @@ void ProgressTable::pass_on(const Notice& notice) {
   show_(notice);
 }
 
+void ProgressTable::end_at(int64_t trials) {
+  trials_ = trials;
+  if (quiet_) return;
+  pass_on(
+      {Notice::Kind::kErrorOutput,
+       fmt::format("headrace: the sampler has no more points, so there are {} trials\n", trials)});
+}
+
 void ProgressTable::announce(const Trial& trial) {
   const bool failed = trial.state == Trial::State::kFailed;
   if (!failed && (quiet_ || options_.terminal_columns)) return;
@@ -149,5 +157,3 @@ void ProgressTable::finish(const std::vector<Trial>& trials) {
 }
 
 }  // namespace headrace::tune
-
-namespace headrace {}  // namespace headrace

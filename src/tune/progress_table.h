@@ -27,6 +27,9 @@ class ProgressTable {
   void update(const std::vector<Trial>& trials);
   void finish(const std::vector<Trial>& trials);
 
+  /// Says that the sampler has no points beyond this many trials.
+  void end_at(int64_t trials);
+
  private:
   [[nodiscard]] std::vector<std::string> table(const std::vector<Trial>& trials) const;
   [[nodiscard]] std::vector<std::string> row_of(const Trial& trial) const;

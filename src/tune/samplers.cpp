@@ -15,6 +15,7 @@ uint64_t key_of(const std::string& name) {
 
 class RandomSampler : public Sampler {
  public:
+  [[nodiscard]] std::string describe() const override { return "random"; }
   [[nodiscard]] bool repeatable() const override { return true; }
 
   Point suggest(const Space& space, int64_t trial, uint64_t seed) override {
@@ -55,6 +56,7 @@ double scrambled_inverse(int64_t index, int64_t base, uint64_t key) {
 
 class QuasiRandomSampler : public Sampler {
  public:
+  [[nodiscard]] std::string describe() const override { return "quasi-random"; }
   [[nodiscard]] bool repeatable() const override { return true; }
 
   Point suggest(const Space& space, int64_t trial, uint64_t seed) override {

@@ -8,10 +8,12 @@
 #include "core/fail.h"
 #include "train/cluster/bundle_allocator.h"
 #include "train/driver/idle_worker_pool.h"
+#include "train/metrics/metric_watch.h"
 #include "train/metrics/score.h"
 #include "tune/best_trial.h"
 #include "tune/progress_table.h"
 #include "tune/scheduler_runner.h"
+#include "tune/search_changes.h"
 #include "tune/search_plan.h"
 #include "tune/search_store.h"
 #include "tune/space.h"
@@ -38,15 +40,26 @@ class Search {
         past_(store_.take_past()),
         trials_(std::move(past_.trials)),
         scheduler_(options, past_.rounds),
-        table_(options, std::max(plan_.trials, std::ssize(trials_)), std::move(show)) {
+        table_(options, std::max(plan_.trials, std::ssize(trials_)), std::move(show)),
+        // One trial alone may have given up before its first validation.
+        metric_watch_(std::make_shared<train::MetricWatch>(options.fit, /*runs=*/2)) {
     for (int64_t slot = 0; slot < plan_.slots; ++slot) free_slots_.insert(slot);
-    for (const std::string& warning : past_.warnings)
-      table_.pass_on({Notice::Kind::kWarning, warning});
+    for (const std::string& warning : past_.warnings) warn(warning);
     for (const Trial& trial : trials_) {
       scheduler_.set_history(trial);
+      sampler_->recall(trial);
       if (trial.state != State::kWaiting) sampler_->observe(trial);
+      for (const Metrics& report : trial.history) metric_watch_->add(report);
+      if (trial.state == State::kFinished) metric_watch_->note_finished_run();
     }
     queue_waiting();
+    changes_ = tune::describe_changes(trials_, past_.setups, options);
+    if (changes_.empty()) return;
+    warn(fmt::format(
+        "the search in '{}' has changed since some of its trials ran: {}. Those that have ended "
+        "keep their results, and are compared with the new ones. To start afresh and keep the "
+        "stored search, pass resume=False",
+        store_.path(), changes_));
   }
 
   SearchResult run() {
@@ -56,6 +69,7 @@ class Search {
       wind_down();
       throw;
     }
+    warn_at_end();
     idle_workers_.shut_down([this](const Notice& line) { table_.pass_on(line); });
     table_.finish(trials_);
     store_.close();
@@ -69,6 +83,26 @@ class Search {
     std::optional<int64_t> slot;
     double seconds_before = 0;
   };
+
+  /// Passes a notice on. A warning that many trials give is shown once.
+  void pass_on(const Notice& notice) {
+    if (notice.kind != Notice::Kind::kWarning || warnings_.insert(notice.text).second)
+      table_.pass_on(notice);
+  }
+
+  void warn(const std::string& text) { pass_on({Notice::Kind::kWarning, text}); }
+
+  void warn_at_end() {
+    if (!changes_.empty() && !started_any_) {
+      warn(fmt::format(
+          "nothing was left to run in '{}', so the result is the old one, from before these "
+          "changes: {}. To run the trials again, pass resume=False or another storage",
+          store_.path(), changes_));
+    }
+    // If only one trial has finished, it now counts for the second that will never come.
+    metric_watch_->note_finished_run();
+    if (const auto warning = metric_watch_->take_warning()) warn(*warning);
+  }
 
   void queue_waiting() {
     for (const Trial& trial : trials_) {
@@ -119,6 +153,11 @@ class Search {
   }
 
   void draw() {
+    if (sampler_->exhausted(std::ssize(trials_))) {
+      plan_.trials = std::ssize(trials_);
+      table_.end_at(plan_.trials);
+      return;
+    }
     Trial trial{.index = std::ssize(trials_)};
     trial.point = sampler_->suggest(options_.space, trial.index, options_.seed);
     tune::place_on_grid(options_.space, trial.index, trial.point);
@@ -137,6 +176,7 @@ class Search {
     const int64_t slot = *free_slots_.begin();
     train::TrialOptions trial_options = store_.trial_options_for(trial.index);
     trial_options.first_place = slot * plan_.slot_workers;
+    trial_options.metric_watch = metric_watch_;
     if (options_.reuse_workers) trial_options.idle_workers = &idle_workers_;
     if (options_.scheduler) {
       trial_options.should_continue = [this, index = trial.index](const train::History& history) {
@@ -145,10 +185,11 @@ class Search {
     }
     auto run = std::make_unique<tune::TrialRun>(
         allocator_ ? allocator_->add_run(/*trial=*/true) : launcher_, program_for_(trial),
-        store_.options_for(trial.index, plan_.fit), std::move(trial_options), wakeup_);
+        store_.options_for(trial, plan_.fit), std::move(trial_options), wakeup_);
     running_[trial.index] = {std::move(run), slot, trial.seconds};
     free_slots_.erase(slot);
     trial.state = State::kRunning;
+    started_any_ = true;
   }
 
   void wait() {
@@ -170,7 +211,7 @@ class Search {
       it = update.result ? running_.erase(it) : std::next(it);
       // The result is recorded first, since showing anything may throw an interrupt.
       const bool ended = update.result && conclude(trial, std::move(*update.result), update.error);
-      for (const Notice& notice : update.notices) table_.pass_on(notice);
+      for (const Notice& notice : update.notices) pass_on(notice);
       if (ended) table_.announce(trial);
       if (ended && !stopping_) sampler_->observe(trial);
     }
@@ -198,11 +239,10 @@ class Search {
   void end_round() {
     const tune::SchedulerRunner::Round round = scheduler_.end_round(trials_);
     const bool copied = store_.end_round(round.offspring, round.number, round.reports);
-    if (!copied && !std::exchange(warned_, true)) {
-      table_.pass_on(
-          {Notice::Kind::kWarning,
-           "the trials have no checkpoints to pass on, so each round starts them afresh. "
-           "Call attach, or report a checkpoint folder"});
+    if (!copied) {
+      warn(
+          "the trials have no checkpoints to pass on, so each round starts them afresh. "
+          "Call attach, or report a checkpoint folder");
     }
     for (const Scheduler::Offspring& offspring : round.offspring) {
       tune::inherit(trials_.at(offspring.trial), options_.space, offspring, round.reports);
@@ -235,13 +275,16 @@ class Search {
   std::vector<Trial> trials_;
   tune::SchedulerRunner scheduler_;
   tune::ProgressTable table_;
+  std::shared_ptr<train::MetricWatch> metric_watch_;
   train::WakeupFd wakeup_;
   train::IdleWorkerPool idle_workers_;
   std::deque<int64_t> queue_;
   std::set<int64_t> free_slots_;
   std::map<int64_t, Running> running_;
   bool stopping_ = false;
-  bool warned_ = false;
+  bool started_any_ = false;
+  std::string changes_;  ///< How this search differs from the stored one, in words.
+  std::set<std::string> warnings_;
   std::string shown_shortage_;
 };
 

@@ -6,6 +6,7 @@
 #include "train/metrics/metrics_json.h"
 #include "train/metrics/score.h"
 #include "train/run/run_store.h"
+#include "tune/search_changes.h"
 #include "tune/space.h"
 
 namespace headrace::tune {
@@ -30,6 +31,8 @@ void inherit(Trial& trial, const Space& space, const Scheduler::Offspring& offsp
 
 void take_result(Trial& trial, FitResult result, const FitOptions& options) {
   trial.history = std::move(result.history);
+  trial.configs = std::move(result.configs);
+  trial.earlier_config = earlier_config_of(trial, result.config.get(), options);
   trial.value = std::move(result.value);
   trial.checkpoint = std::move(result.checkpoint);
   trial.best_checkpoint = std::move(result.best_checkpoint);
@@ -60,7 +63,7 @@ SearchStore::SearchStore(const SearchOptions& options)
     }
     read_run(trial);
   }
-  writer_.journal().add({"search", identity()});
+  writer_.journal().add({"search", identity(), setup_of(options)});
 }
 
 Metrics SearchStore::identity() const {
@@ -88,7 +91,10 @@ void SearchStore::check_same_search(const Metrics& fields) const {
 void SearchStore::replay(const train::Journal::Entry& entry) {
   const train::Json fields = train::metrics_to_json(entry.fields);
   std::vector<Trial>& trials = past_.trials;
-  if (entry.event == "draw") {
+  if (entry.event == "search") {
+    replayed_setup_ = entry.metrics.empty() ? nullptr : std::make_shared<Metrics>(entry.metrics);
+  } else if (entry.event == "draw") {
+    past_.setups.push_back(replayed_setup_);
     if (fields.at("trial") != trials.size()) throw std::out_of_range("a trial's draw is missing");
     const Point point = point_in(fields.at("point"), options_.space);
     trials.push_back(
@@ -129,6 +135,13 @@ void SearchStore::read_run(Trial& trial) {
 FitOptions SearchStore::options_for(int64_t trial, FitOptions options) const {
   options.storage = writer_.folder().path_of(train::trial_folder(trial));
   return options;
+}
+
+FitOptions SearchStore::options_for(const Trial& trial, FitOptions options) const {
+  if (options.program.config) {
+    for (const auto& [name, value] : trial.config) (*options.program.config)[name] = value;
+  }
+  return options_for(trial.index, std::move(options));
 }
 
 train::TrialOptions SearchStore::trial_options_for(int64_t trial) const {

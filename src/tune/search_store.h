@@ -20,10 +20,16 @@ class SearchStore {
     std::vector<Trial> trials;  ///< The trials whose settings had been drawn.
     int64_t rounds = 0;         ///< The number of rounds that have ended.
     std::vector<std::string> warnings;
+    /// For each trial, the data, sampler and scheduler that it was drawn under, if that is
+    /// recorded.
+    std::vector<std::shared_ptr<const Metrics>> setups;
   };
   Past take_past() { return std::move(past_); }
 
   [[nodiscard]] const std::string& path() const { return writer_.folder().path(); }
+
+  /// Returns `options` with the trial's own folder as `storage`, and its settings in the config.
+  [[nodiscard]] FitOptions options_for(const Trial& trial, FitOptions options) const;
 
   /// Returns `options` with the trial's own folder as `storage`.
   [[nodiscard]] FitOptions options_for(int64_t trial, FitOptions options) const;
@@ -51,6 +57,7 @@ class SearchStore {
   const SearchOptions& options_;
   train::RunWriter writer_;
   Past past_;
+  std::shared_ptr<const Metrics> replayed_setup_;
 };
 
 /// Moves a trial to the settings that it has inherited.

@@ -6,7 +6,9 @@ from typing import Any, TypedDict
 from headrace import _arguments as arguments
 from headrace import _native, _storage
 from headrace.errors import ArgumentError
+from headrace.train import _metrics
 from headrace.train._notices import terminal_columns
+from headrace.train._reported_names import may_spell, reported_names
 
 
 class Options(TypedDict, total=False):
@@ -25,6 +27,7 @@ class Options(TypedDict, total=False):
     grace_period: float
     storage: arguments.Path | None
     storage_options: _storage.StorageOptions | None
+    resume: bool
     checkpoint_interval: float
     keep_last: int
     keep_best: int
@@ -69,6 +72,12 @@ def to_native(given: Mapping[str, Any]) -> _native.FitOptions:
 def in_process(given: Mapping[str, Any]) -> bool:
     workers = given.get("workers")
     return workers is not None and _worker_range(workers) == (0, 0)
+def describe_program(options: _native.FitOptions, function: Any, config: _metrics.Native) -> None:
+    """Tells the driver what it cannot read from a pickle."""
+    options.set_config(config)
+    if options.metric is not None:
+        spelled = may_spell(function, options.metric, config.values())
+        options.set_metric_hints(reported_names(function), spelled)
 
 
 def _worker_range(workers: Any) -> tuple[int, int]:

@@ -12,6 +12,7 @@ from headrace._environment import WorkerEnvironment
 from headrace.dataset import Dataset
 from headrace.errors import ArgumentError, NotFoundError
 from headrace.loader import Loader
+from headrace.train import _config, _metrics
 
 Data = Mapping[str, Any] | Loader | None
 
@@ -22,11 +23,13 @@ class Program:
     data: Data | Callable[[Any], Data]
     config: Any
     trial: int | None
+    flat_config: _metrics.Native
+    """The config as the caller described it, before any function could change it."""
 
     @staticmethod
     def unpack(packed: bytes) -> "Program":
         """Also gives this process the driver's environment."""
-        environment, *parts, trial = pickle.loads(packed)
+        environment, *parts, trial, flat_config = pickle.loads(packed)
         environment = pickle.loads(environment)
         environment.apply()
         try:
@@ -38,7 +41,7 @@ class Program:
                 f"{error} on one of the nodes. Put the data on S3, or in a folder that every node "
                 "has mounted at the same path"
             ) from None
-        return Program(function, data, config, trial)
+        return Program(function, data, config, trial, flat_config)
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,8 @@ class Packer:
         )
 
     def pack(self, config: Any, trial: int | None = None) -> bytes:
-        return pickle.dumps((*self._parts, self._dump("config", config), trial))
+        pickled = self._dump("config", config)
+        return pickle.dumps((*self._parts, pickled, trial, _config.flatten(config)))
 
     def close(self) -> None:
         """Lets go of the files of memory-mapped arrays, once no further worker will start."""

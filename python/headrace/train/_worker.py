@@ -25,7 +25,11 @@ from headrace.loader import Loader
 from headrace.mapping._version import version_key
 from headrace.train._managed_loader import ManagedLoader
 from headrace.train._program import Program, named_data
-from headrace.train._torch import attachment, generators  # noqa: F401 (for the fork server)
+from headrace.train._torch import (
+    attachment,  # noqa: F401 (so that the fork server loads it)
+    generators,
+    setting_origin,
+)
 from headrace.train._torch.control_group import ControlGroup
 from headrace.train._torch.process_group import ProcessGroup
 from headrace.train.context import Context
@@ -94,6 +98,7 @@ class Worker:
         config = self._program.config
         config = copy.copy(config) if isinstance(config, dict) else config
         self._context = Context(native, config, data, self._device, self._program.trial)
+        setting_origin.current.set(setting_origin.Origin(self._program.flat_config, native))
         value = self._program.function(self._context)
         return self.pack_value(value) if native.rank == 0 else b""
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from headrace import _native
-from headrace.train import _options
+from headrace.train import _config, _options
 from headrace.train._fork_server import shared_server
 from headrace.train._notices import Listener
 from headrace.train._program import Data, Packer
@@ -25,7 +25,8 @@ def fit(
     """Runs `train(ctx)` on each of several workers, through their failures, and waits for the end.
 
     Args:
-        config: Becomes `ctx.config`. By default an empty dict.
+        config: Becomes `ctx.config`. By default an empty dict. If it differs from that of
+            the run in `storage`, a warning names the keys, and the new values take effect.
         data: Loaders by name, or a function of the config that each worker calls once to make them.
         workers: A number, or (min, max) for a job that shrinks and grows. By default 1.
             With 0 the function runs on the calling thread, for a debugger: nothing is pickled,
@@ -45,7 +46,9 @@ def fit(
         grace_period: Seconds that a stop or a shrink waits for a step to end. By default 10.
         storage: The run's folder, local or on S3. Passing it again resumes the run. By default a
             temporary one, which lasts as long as this process.
-        storage_options: How to reach S3, as for the readers.
+        storage_options: How to reach S3, as for the readers. Its "retry_timeout" also says how long
+            to wait for room on a full disk.
+        resume: False starts afresh in a new folder within `storage`, and leaves what that holds.
         checkpoint_interval: Seconds without a checkpoint after which one is written.
             By default 600.
         keep_last: The latest checkpoints that are kept. By default 2.
@@ -80,7 +83,9 @@ def start(
     listener = Listener(options.get("on_report"))
     cluster = options.get("cluster")
     packer = Packer(train, data, cluster is not None)
-    program = packer.pack({} if config is None else config)
+    config = {} if config is None else config
+    program = packer.pack(config)
+    _options.describe_program(settings, train, _config.flatten(config))
     if cluster is None:
         return Job(_native.Job(shared_server(), program, settings), listener, at_end=packer.close)
     from headrace.cluster._placement_groups import PlacementGroups

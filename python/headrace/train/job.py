@@ -40,6 +40,10 @@ class Result:
     status: dict[str, Any] = field(repr=False)
     """As `Job.status()` would give it."""
 
+    configs: list[dict[str, Any] | None] = field(repr=False, default_factory=list)
+    """For each report of `history`, the config that made it, with keys such as "optimizer/lr".
+    It is None where the run's folder has no record."""
+
 
 class Job:
     """A run that `start` has begun. Any thread may call it."""
@@ -99,7 +103,15 @@ def to_result(ended: Mapping[str, Any]) -> Result:
         best_checkpoint=ended["best_checkpoint"] and to_location(ended["best_checkpoint"]),
         storage=to_location(ended["storage"]),
         status=_status(ended["status"]),
+        configs=to_configs(ended["configs"]),
     )
+
+
+def to_configs(configs: list[_metrics.Native | None]) -> list[dict[str, Any] | None]:
+    """Reports that have the same config share one dict."""
+    distinct = {id(config): config for config in configs if config is not None}
+    converted = {key: _metrics.from_native(config) for key, config in distinct.items()}
+    return [converted.get(id(config)) for config in configs]
 
 
 def to_location(path: bytes) -> Path | str:

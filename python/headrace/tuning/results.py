@@ -10,8 +10,9 @@ from typing import Any
 import pyarrow as pa
 
 from headrace.errors import TrainingError
+from headrace.train._config import ABSENT, with_values
 from headrace.train._metrics import from_native
-from headrace.train.job import to_location
+from headrace.train.job import to_configs, to_location
 from headrace.tuning.space import Template
 
 
@@ -22,10 +23,15 @@ class Trial:
         self.index: int = ended["index"]
         self.state: str = ended["state"]
         """"finished", "stopped" (by the scheduler) or "failed"."""
-        self.config = template.fill(ended["point"])
+        self._earlier = from_native(ended["earlier_values"])
+        self._earlier |= dict.fromkeys(ended["later_keys"], ABSENT)
+        self.config = with_values(template.fill(ended["point"]), self._earlier)
+        """The config that made its last report, even if the search was resumed with another."""
         self.score: float | None = ended["score"]
         """The search's metric as last reported, if that was a finite number."""
         self.history = [from_native(report) for report in ended["history"]]
+        self.configs = to_configs(ended["configs"])
+        """For each report of `history`, the recorded config that made it, as for `fit`."""
         self.metrics = self.history[-1] if self.history else {}
         self.checkpoint = _optional_location(ended["checkpoint"])
         self.best_checkpoint = _optional_location(ended["best_checkpoint"])
@@ -54,6 +60,12 @@ class SearchResult:
         self.storage = to_location(ended["storage"])
         self._best: int | None = ended["best"]
         self._metric = metric
+        fixed = from_native(template.fixed)
+        # A key that was changed between trials is a setting like those of the space.
+        for key in sorted({key for trial in self.trials for key in trial._earlier}):
+            for trial in self.trials:
+                value = trial._earlier.get(key, fixed.get(key))
+                trial._settings[key] = None if value is ABSENT else value
 
     @property
     def best(self) -> Trial:

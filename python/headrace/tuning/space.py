@@ -9,6 +9,7 @@ from typing import Any
 from headrace import _arguments as arguments
 from headrace import _native
 from headrace.errors import ArgumentError
+from headrace.train._config import flatten
 from headrace.train._metrics import to_native_value
 
 
@@ -99,7 +100,10 @@ class Template:
             if not isinstance(value, Mapping):
                 raise ArgumentError(f"{name} must be a dict, not a {type(value).__qualname__}")
         self.dimensions: list[tuple[str, Domain]] = []
-        self.fill: Callable[[Point], dict[str, Any]] = self._filler(_merged(config, space), ())
+        merged = _merged(config, space)
+        self.fixed = flatten(merged, skipped=(Domain,))
+        """The values that all trials share, by path."""
+        self.fill: Callable[[Point], dict[str, Any]] = self._filler(merged, ())
         """Gives the config at a point."""
 
     def _filler(self, value: Any, path: tuple[str, ...]) -> Callable[[Point], Any]:

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from headrace import _arguments as arguments
 from headrace import _native
-from headrace.train import _options
+from headrace.train import _config, _options
 from headrace.train._fork_server import shared_server
 from headrace.train._notices import Listener, terminal_columns
-from headrace.train._program import Data, Packer
+from headrace.train._program import Data, Packer, named_data
 from headrace.train._supervision import unwinding_on_sigterm
 from headrace.train.context import Context
 from headrace.tuning import _samplers, schedulers
@@ -38,8 +38,9 @@ def tune(
     """Runs `fit` for each of several configs, as many at once as fit, and waits for the end.
 
     It takes `fit`'s options for each trial; `metric` is needed, and `cpus_per_worker` is by default
-    one. The same `storage` resumes the search. Ctrl-C and SIGTERM checkpoint the running trials.
-    `on_report` is called on this thread, with the trial's index and the metrics.
+    one. The same `storage` resumes the search, unless `resume` is False. Ctrl-C and SIGTERM
+    checkpoint the running trials. `on_report` is called on this thread, with the trial's index and
+    the metrics.
 
     Args:
         space: A config, nested or not, in which some values are domains such as `loguniform`'s.
@@ -75,6 +76,9 @@ def tune(
     listener = Listener(options.get("on_report"))
     cluster = options.get("cluster")
     packer = Packer(train, data, cluster is not None)
+    _options.describe_program(search.fit, train, template.fixed)
+    if options.get("storage") is not None:
+        search.set_data(_config.flatten({"function": data} if callable(data) else named_data(data)))
 
     def program_for(point: list[float], index: int) -> bytes:
         return packer.pack(template.fill(point), index)

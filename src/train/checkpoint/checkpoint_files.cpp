@@ -39,22 +39,23 @@ StoredFile write_checked(const RunFolder& to, const std::string& name, std::stri
 StoredFile copy_checked(const RunFolder& from, const std::string& source, const RunFolder& to,
                         const std::string& name) {
   Checksum checksum;
-  const auto writer = to.create(name);
-  const bool found = from.read(source, [&](std::string_view piece) {
-    checksum.add(piece);
-    writer->write(std::as_bytes(std::span(piece)));
+  to.write(name, [&](storage::FileWriter& copy) {
+    checksum = {};
+    const bool found = from.read(source, [&](std::string_view piece) {
+      checksum.add(piece);
+      copy.write(std::as_bytes(std::span(piece)));
+    });
+    if (!found) fail<NotFoundError>("'{}' has vanished", from.path_of(source));
   });
-  if (!found) fail<NotFoundError>("'{}' has vanished", from.path_of(source));
-  writer->commit();
   return checksum.result();
 }
 
 void copy_checked(const RunFolder& run, const Checkpoint& checkpoint, const std::string& file,
                   const RunFolder& to, const std::string& name) {
-  const auto copy = to.create(name);
-  read_checked(run, checkpoint, file,
-               [&](std::string_view piece) { copy->write(std::as_bytes(std::span(piece))); });
-  copy->commit();
+  to.write(name, [&](storage::FileWriter& copy) {
+    read_checked(run, checkpoint, file,
+                 [&](std::string_view piece) { copy.write(std::as_bytes(std::span(piece))); });
+  });
 }
 
 void read_checked(const RunFolder& run, const Checkpoint& checkpoint, const std::string& file,
@@ -72,6 +73,15 @@ void read_checked(const RunFolder& run, const Checkpoint& checkpoint, const std:
     fail<DataError>("'{}' has {} bytes instead of {}", file, read.size, listed->second.size);
   }
   if (read != listed->second) fail<DataError>("'{}' does not match its checksum", file);
+}
+
+void remove_checkpoint(const RunFolder& run, const Checkpoint& checkpoint) {
+  for (const auto& [file, stored] : checkpoint.files) {
+    run.remove(checkpoint_path(checkpoint.name, file));
+  }
+  // The manifest goes last, so that it still accounts for the files if this is interrupted.
+  run.remove(checkpoint_path(checkpoint.name, Checkpoint::kManifest));
+  run.remove_if_empty(checkpoint_path(checkpoint.name));
 }
 
 }  // namespace headrace::train

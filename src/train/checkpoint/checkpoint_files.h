@@ -27,4 +27,7 @@ void copy_checked(const RunFolder& run, const Checkpoint& checkpoint, const std:
 void read_checked(const RunFolder& run, const Checkpoint& checkpoint, const std::string& file,
                   const std::function<void(std::string_view)>& take);
 
+/// Removes the manifest and the files that it lists. Any other file in the folder stays.
+void remove_checkpoint(const RunFolder& run, const Checkpoint& checkpoint);
+
 }  // namespace headrace::train

@@ -51,16 +51,21 @@ std::vector<std::string> CheckpointIndex::best_first() const {
   return names;
 }
 
-std::vector<std::string> CheckpointIndex::prune() {
+std::optional<Checkpoint> CheckpointIndex::forget(const std::string& name) {
+  auto node = complete_.extract(name);
+  return node ? std::optional(std::move(node.mapped())) : std::nullopt;
+}
+
+std::vector<Checkpoint> CheckpointIndex::prune() {
   std::vector<std::string> best = best_first();
   best.resize(std::min(std::ssize(best), options_.keep_best));
   const std::set<std::string> kept(best.begin(), best.end());
-  std::vector<std::string> dropped;
+  std::vector<Checkpoint> dropped;
   int64_t later = std::ssize(complete_);
   for (const auto& [name, checkpoint] : complete_) {
-    if (--later >= options_.keep_last && !kept.contains(name)) dropped.push_back(name);
+    if (--later >= options_.keep_last && !kept.contains(name)) dropped.push_back(checkpoint);
   }
-  for (const std::string& name : dropped) forget(name);
+  for (const Checkpoint& checkpoint : dropped) forget(checkpoint.name);
   return dropped;
 }
 

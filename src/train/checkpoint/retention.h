@@ -25,10 +25,11 @@ class CheckpointIndex {
   /// Adds one rank's part. Returns the checkpoint once all `parts` have been added.
   std::optional<Checkpoint> add(const Checkpoint& part, int64_t parts = 1);
 
-  void forget(const std::string& name) { complete_.erase(name); }
+  /// Returns the checkpoint, if it was known.
+  std::optional<Checkpoint> forget(const std::string& name);
 
-  /// Forgets all but the last and the best, and returns the names of those forgotten.
-  std::vector<std::string> prune();
+  /// Forgets all but the last and the best, and returns those forgotten.
+  std::vector<Checkpoint> prune();
 
   [[nodiscard]] std::vector<Checkpoint> newest_first() const;
   [[nodiscard]] std::optional<std::string> latest() const;

@@ -36,13 +36,50 @@ Driver::Driver(std::shared_ptr<Launcher> launcher, std::string program, const Fi
           std::min(options.capacity.value_or(options.max_workers), max_workers_of(options)),
           store_.first_generation()),
       allowed_(coordinator_.capacity()),
-      notices_(options, trial_ ? std::optional(trial_->index) : std::nullopt) {
+      notices_(options, trial_ ? std::optional(trial_->index) : std::nullopt),
+      metric_watch_(trial_ ? trial_->metric_watch : std::make_shared<MetricWatch>(options)) {
   if (options_.on_cluster) probe_.emplace(store_.folder());
   for (const std::string& warning : store_.warnings())
     notices_.post({Notice::Kind::kWarning, warning});
   store_.log_event("start", {{"min_workers", options.min_workers},
                              {"max_workers", options.max_workers},
                              {"capacity", coordinator_.capacity()}});
+  record_config();
+  for (const auto& [index, report] : store_.history()) metric_watch_->add(report);
+  check_metric();
+}
+
+void Driver::record_config() {
+  if (!options_.program.config) return;
+  config_changes_ = store_.record_config(*options_.program.config);
+  if (trial_ || config_changes_.empty()) return;
+  notices_.post({Notice::Kind::kWarning,
+                 fmt::format("the config of the run in '{}' has changed: {}. {}. To start afresh "
+                             "and keep the stored run, pass resume=False",
+                             store_.folder().path(), config_changes_,
+                             store_.checkpoints().latest()
+                                 ? "The run goes on from its checkpoint with the new values"
+                                 : "The run has no checkpoint, so new reports replace the old")});
+}
+
+void Driver::check_metric() {
+  if (auto warning = metric_watch_->take_warning())
+    notices_.post({Notice::Kind::kWarning, std::move(*warning)});
+}
+
+void Driver::tell_if_nothing_ran() {
+  if (trial_ || !store_.is_as_resumed() ||
+      status_.steps > store_.checkpoints().newest_first().front().state.version.steps)
+    return;
+  if (config_changes_.empty()) {
+    notices_.post_line("nothing was left to run, so the result is the old one");
+    return;
+  }
+  notices_.post({Notice::Kind::kWarning,
+                 fmt::format("nothing was left to run in '{}', so the result is the old one, which "
+                             "the new config has had no effect on: {}. To train with it, pass "
+                             "resume=False or another storage",
+                             store_.folder().path(), config_changes_)});
 }
 
 std::vector<pollfd> Driver::watched() const {
@@ -209,6 +246,8 @@ void Driver::handle(WorkerId /*worker*/, const message::Resumed& resumed) {
 }
 
 void Driver::handle(WorkerId /*worker*/, const message::Reported& reported) {
+  metric_watch_->add(reported.metrics);
+  check_metric();
   if (!store_.report(reported.index, reported.metrics) || reported.index < posted_reports_) return;
   posted_reports_ = reported.index + 1;
   notices_.post_report(reported.metrics);
@@ -309,6 +348,7 @@ void Driver::execute(const command::Form& form) {
     worker.send(enter);
   }
   store_.log_event("group", {{"generation", form.generation}, {"world_size", world_size_}});
+  store_.flush();
 }
 
 void Driver::execute(const command::Send& send) {
@@ -340,6 +380,11 @@ void Driver::execute(const command::Finish& finish) {
   fields.merge(time_fields(status_));
   record_throughput(/*last=*/true);
   store_.log_event("end", fields);
+  if (coordinator_.state() == JobState::kFinished) {
+    metric_watch_->note_finished_run();
+    check_metric();
+    tell_if_nothing_ran();
+  }
   notices_.post_summary(now_, coordinator_.state(), status_);
   const std::vector<Checkpoint> stored = store_.checkpoints().newest_first();
   const int64_t unsaved = status_.steps - (stored.empty() ? 0 : stored.front().state.version.steps);

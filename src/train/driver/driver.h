@@ -18,6 +18,7 @@
 #include "train/driver/throughput_meter.h"
 #include "train/driver/worker_process.h"
 #include "train/launch/launcher.h"
+#include "train/metrics/metric_watch.h"
 #include "train/run/run_store.h"
 
 namespace headrace::train {
@@ -87,6 +88,9 @@ class Driver {
   void decide();
   void answer_should_continue();
   void record_throughput(bool last);
+  void record_config();
+  void check_metric();
+  void tell_if_nothing_ran();
 
   /// A change of the group after which no step has been committed yet.
   struct PendingRecovery {
@@ -127,6 +131,8 @@ class Driver {
   double finished_at_ = 0;
   ThroughputMeter throughput_;
   NoticeQueue notices_;
+  std::shared_ptr<MetricWatch> metric_watch_;
+  std::string config_changes_;      ///< How the config differs from the stored run's, in words.
   std::set<std::string> warnings_;  ///< The workers' warnings that were passed on.
   int64_t posted_reports_ = 0;      ///< A report that is made again after a recovery is not posted.
 };

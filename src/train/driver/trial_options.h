@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <string>
 
 #include "train/metrics/history.h"
@@ -11,6 +12,7 @@
 namespace headrace::train {
 
 class IdleWorkerPool;
+class MetricWatch;
 
 /// Returns the path of a trial's folder within its search's folder.
 inline std::string trial_folder(int64_t index) {
@@ -26,6 +28,7 @@ struct TrialOptions {
   int64_t first_place = 0;  ///< The first of its workers' places (see `Launcher`).
   /// Set if workers are reused. The pool outlives the run.
   IdleWorkerPool* idle_workers = nullptr;
+  std::shared_ptr<MetricWatch> metric_watch;  ///< All trials share it.
 
   /// Decides whether the run continues after its latest report. The workers wait for the answer.
   std::function<bool(const History&)> should_continue;

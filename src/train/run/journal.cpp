@@ -100,6 +100,13 @@ std::optional<int64_t> count_in(const Metrics& fields, const char* name) {
   return *number;
 }
 
+std::string text_in(const Metrics& fields, const char* name) {
+  const auto found = fields.find(name);
+  const auto* const text =
+      found == fields.end() ? nullptr : std::get_if<std::string>(&found->second);
+  return text == nullptr ? "" : *text;
+}
+
 void replay_onto(History& history, const Journal::Entry& entry) {
   const std::optional<int64_t> index = count_in(entry.fields, "index");
   if (entry.event == "report" && index) history[*index] = entry.metrics;

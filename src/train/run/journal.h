@@ -51,6 +51,9 @@ class Journal {
 /// Returns a field that holds a count, or nothing if it is missing, negative or above 2^30.
 std::optional<int64_t> count_in(const Metrics& fields, const char* name);
 
+/// Returns a field that holds a text, or an empty text.
+std::string text_in(const Metrics& fields, const char* name);
+
 /// Applies a "report" or "rewind" entry to a history, and ignores other entries.
 void replay_onto(History& history, const Journal::Entry& entry);
 

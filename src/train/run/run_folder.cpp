@@ -9,7 +9,9 @@ namespace headrace::train {
 
 RunFolder::RunFolder(const std::string& path, const StorageOptions& options,
                      storage::Durability durability, storage::Access access)
-    : path_(storage::absolute_path(path)), files_(storage::file_system_for(path_, options)) {
+    : path_(storage::absolute_path(path)),
+      files_(storage::file_system_for(path_, options)),
+      retrier_(std::make_shared<FullDiskRetrier>(options.retry_seconds)) {
   if (!remote()) files_ = storage::local_file_system(durability, access);
 }
 
@@ -26,6 +28,20 @@ std::vector<std::string> RunFolder::list(std::string_view folder) const {
   }
   std::ranges::sort(names);
   return names;
+}
+
+std::vector<std::string> RunFolder::entries(std::string_view folder) const {
+  const std::string root = path_of(folder);
+  std::vector<std::string> names;
+  if (const auto info = files_->stat(root); !info || !info->folder) return names;
+  for (const storage::FileInfo& entry : files_->list(root, /*recursive=*/false)) {
+    names.push_back(entry.path.substr(root.size() + 1));
+  }
+  return names;
+}
+
+bool RunFolder::has(std::string_view name) const {
+  return files_->stat(path_of(name)).has_value();
 }
 
 bool RunFolder::read(std::string_view name,
@@ -49,14 +65,17 @@ std::optional<std::string> RunFolder::read(std::string_view name) const {
   return storage::read_index_file(*files_->open(*info), *info);
 }
 
-std::unique_ptr<storage::FileWriter> RunFolder::create(std::string_view name) const {
-  return files_->create(path_of(name));
+void RunFolder::write(std::string_view name,
+                      const std::function<void(storage::FileWriter&)>& fill) const {
+  retrier_->run([&] {
+    const auto writer = files_->create(path_of(name));
+    fill(*writer);
+    writer->commit();
+  });
 }
 
 void RunFolder::write(std::string_view name, std::string_view bytes) const {
-  const auto writer = create(name);
-  writer->write(std::as_bytes(std::span(bytes)));
-  writer->commit();
+  write(name, [&](storage::FileWriter& file) { file.write(std::as_bytes(std::span(bytes))); });
 }
 
 void RunFolder::remove(std::string_view name) const {
@@ -70,6 +89,10 @@ void RunFolder::remove_folder(std::string_view folder) const {
   }
   std::error_code left_for_later;
   std::filesystem::remove_all(path_of(folder), left_for_later);
+}
+
+void RunFolder::remove_if_empty(std::string_view folder) const {
+  if (!remote() && list(folder).empty()) remove_folder(folder);
 }
 
 }  // namespace headrace::train

@@ -1,7 +1,6 @@
 #include "train/run/run_store.h"
 
 #include <algorithm>
-#include <set>
 
 #include "core/fail.h"
 #include "train/checkpoint/checkpoint_files.h"
@@ -11,15 +10,27 @@
 namespace headrace::train {
 namespace {
 
-/// Every checkpoint's folder, and whether it has a manifest.
-std::map<std::string, bool> list_checkpoints(const RunFolder& folder) {
-  std::map<std::string, bool> found;
+struct CheckpointFolder {
+  bool published = false;  ///< Whether it has a manifest.
+  bool has_files = false;  ///< Whether it has any file whose writing was completed.
+};
+
+std::map<std::string, CheckpointFolder> list_checkpoints(const RunFolder& folder) {
+  std::map<std::string, CheckpointFolder> found;
   for (const std::string& file : folder.list("checkpoints")) {
     const std::string name = file.substr(0, file.find('/'));
     if (!generation_of(name) || name == file) continue;
-    found[name] |= file.substr(name.size() + 1) == Checkpoint::kManifest;
+    const bool partial = file.find("/.headrace-") != std::string::npos && file.ends_with(".part");
+    found[name].published |= file.substr(name.size() + 1) == Checkpoint::kManifest;
+    found[name].has_files |= !partial;
   }
   return found;
+}
+
+Checkpoint read_manifest(const RunFolder& folder, const std::string& name) {
+  const auto text = folder.read(checkpoint_path(name, Checkpoint::kManifest));
+  if (!text) fail<DataError>("its file '{}' is missing", Checkpoint::kManifest);
+  return Checkpoint::from_json(name, *text);
 }
 
 }  // namespace
@@ -32,6 +43,7 @@ RunStore::RunStore(const FitOptions& options, const std::optional<TrialOptions>&
 
 void RunStore::read_journal() {
   Journal::Past past = writer_.journal().open();
+  ledger_ = CheckpointLedger(past);
   warnings_ = std::move(past.damage);
   std::map<int64_t, double> times;
   for (Journal::Entry& entry : past.entries) {
@@ -41,6 +53,7 @@ void RunStore::read_journal() {
     had_finished_ = entry.event == "end" &&
                     entry.fields["state"] == Metric(std::string(name_of(JobState::kFinished)));
     replay_onto(history_, entry);
+    configs_.follow(entry);
     const std::optional<int64_t> index = count_in(entry.fields, "index");
     if (entry.event == "report" && index)
       times[*index] = finite_in(entry.fields, "time").value_or(0);
@@ -51,31 +64,57 @@ void RunStore::read_journal() {
 }
 
 void RunStore::read_checkpoints() {
-  std::optional<std::string> damage;
-  for (const auto& [name, published] : list_checkpoints(folder())) {
+  std::map<std::string, std::string> unreadable;
+  for (const auto& [name, found] : list_checkpoints(folder())) {
     first_generation_ = std::max(first_generation_, *generation_of(name) + 1);
-    if (!published) continue;
+    if (!found.published && (!found.has_files || ledger_.unfinished(name))) continue;
     try {
-      const std::string text =
-          folder().read(checkpoint_path(name, Checkpoint::kManifest)).value_or("");
-      checkpoints_.add(Checkpoint::from_json(name, text));
+      checkpoints_.add(read_manifest(folder(), name));
     } catch (const DataError& error) {
-      damage = warnings_.emplace_back(mark_damaged(name, error.what()));
+      unreadable[name] = error.what();
     }
   }
-  if (damage && !checkpoints_.latest()) {
-    fail<DataError>("{}. No other is intact: remove '{}' to start afresh, or pass another storage",
-                    *damage, folder().path_of("checkpoints"));
+  first_own_generation_ = first_generation_;
+  const std::optional<std::string> latest = checkpoints_.latest();
+  for (const auto& [name, reason] : unreadable) {
+    const bool has_manifest = folder().has(checkpoint_path(name, Checkpoint::kManifest));
+    // What the user has added to a checkpoint's folder stays when retention removes the rest.
+    const bool retired =
+        !has_manifest && !folder().has(checkpoint_path(name, Checkpoint::kAttachedFile));
+    if (name < latest && (retired || ledger_.known_damaged(name))) continue;
+    warnings_.push_back(mark_damaged(name, reason));
+    if (latest || (!has_manifest && ledger_.died_publishing(name))) continue;
+    fail<DataError>(
+        "{}. No other is intact: restore the files, or pass resume=False or another storage to "
+        "start afresh",
+        warnings_.back());
   }
 }
 
+void RunStore::log(const Journal::Entry& entry) {
+  configs_.follow(entry);
+  writer_.journal().add(entry);
+}
+
 void RunStore::log_event(const std::string& event, const Metrics& fields) {
-  writer_.journal().add({event, fields});
+  log({event, fields});
+}
+
+std::string RunStore::record_config(const Metrics& config) {
+  const Metrics now = without_secrets(config);
+  if (!configs_.latest() || !changes_between(*configs_.latest(), now).empty()) {
+    log({"config", {}, now});
+  }
+  ConfigLog::Config before;
+  if (!history_.empty()) before = configs_.of_report(history_.rbegin()->first);
+  if (const auto latest = checkpoints_.latest()) before = configs_.of_checkpoint(*latest);
+  return before ? train::describe(changes_between(*before, now), now) : "";
 }
 
 bool RunStore::report(int64_t index, const Metrics& metrics) {
   if (!history_.try_emplace(index, metrics).second) return false;
-  writer_.journal().add({"report", {{"index", index}}, metrics});
+  grown_ = true;
+  log({"report", {{"index", index}}, metrics});
   metric_files_.add(index, metrics, unix_seconds());
   return true;
 }
@@ -95,39 +134,43 @@ Metrics RunStore::latest_report() const {
 void RunStore::store(const Checkpoint& part, int64_t parts) {
   const std::optional<Checkpoint> complete = checkpoints_.add(part, parts);
   if (!complete) return;
+  grown_ = true;
+  completed_.insert(complete->name);
   log_event("checkpoint", {{"name", complete->name}, {"steps", complete->state.version.steps}});
   // The journal is written before the manifest, so a checkpoint's reports are always in storage.
   writer_.write_later([this, checkpoint = *complete, dropped = checkpoints_.prune()] {
     folder().write(checkpoint_path(checkpoint.name, Checkpoint::kManifest), checkpoint.to_json());
-    for (const std::string& name : dropped) remove_checkpoint(name);
+    for (const Checkpoint& old : dropped) remove_checkpoint(folder(), old);
   });
 }
 
 std::string RunStore::mark_damaged(const std::string& checkpoint, const std::string& reason) {
-  checkpoints_.forget(checkpoint);
+  if (auto known = checkpoints_.forget(checkpoint)) damaged_.push_back(std::move(*known));
   log_event("damage", {{"name", checkpoint}, {"reason", reason}});
   return fmt::format("the checkpoint '{}' is damaged and is passed over: {}",
                      folder().path_of(checkpoint_path(checkpoint)), reason);
 }
 
-void RunStore::remove_checkpoint(const std::string& name) const {
-  folder().remove(checkpoint_path(name, Checkpoint::kManifest));
-  folder().remove_folder(checkpoint_path(name));
-}
-
-/// Removes unfinished checkpoints, and damaged ones that a later one has replaced.
+/// Removes unfinished checkpoints, and damaged ones that a later one has replaced. A folder that
+/// neither its manifest nor the journal accounts for may hold good weights, and so it stays.
 void RunStore::sweep() const {
-  std::set<std::string> kept;
-  for (const Checkpoint& checkpoint : checkpoints_.newest_first()) kept.insert(checkpoint.name);
-  for (const auto& [name, published] : list_checkpoints(folder())) {
-    if (!kept.contains(name) && (!published || name < checkpoints_.latest()))
-      remove_checkpoint(name);
+  for (const Checkpoint& checkpoint : damaged_) {
+    if (checkpoint.name < checkpoints_.latest()) remove_checkpoint(folder(), checkpoint);
+  }
+  for (const auto& [name, found] : list_checkpoints(folder())) {
+    if (found.published) continue;
+    const bool own = generation_of(name) >= first_own_generation_ && !completed_.contains(name);
+    if (own || !found.has_files || ledger_.unfinished(name))
+      folder().remove_folder(checkpoint_path(name));
   }
 }
 
 bool RunStore::adopt_latest_of(const RunStore& other) {
   for (const Checkpoint& theirs : other.checkpoints_.newest_first()) {
     Checkpoint own = theirs;
+    // This entry accounts for the files if the copy is interrupted.
+    log_event("inherit", {{"generation", first_generation_}});
+    writer_.flush(/*wait=*/true);
     own.name = checkpoint_name(first_generation_++, 0);
     own.metrics.clear();
     try {
@@ -147,7 +190,11 @@ void RunStore::describe(FitResult& result) const {
   const auto path_of = [this](const std::optional<std::string>& name) {
     return name ? std::optional(folder().path_of(checkpoint_path(*name))) : std::nullopt;
   };
-  for (const auto& [index, metrics] : history_) result.history.push_back(metrics);
+  for (const auto& [index, metrics] : history_) {
+    result.history.push_back(metrics);
+    result.configs.push_back(configs_.of_report(index));
+  }
+  result.config = result.configs.empty() ? configs_.latest() : result.configs.back();
   result.checkpoint = path_of(checkpoints_.latest());
   result.best_checkpoint = path_of(checkpoints_.best());
   result.storage = folder().path();

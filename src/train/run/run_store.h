@@ -2,12 +2,15 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "headrace/job.h"
 #include "train/checkpoint/retention.h"
 #include "train/metrics/metric_files.h"
+#include "train/run/checkpoint_ledger.h"
+#include "train/run/config_log.h"
 #include "train/run/run_writer.h"
 
 namespace headrace::train {
@@ -31,6 +34,17 @@ class RunStore {
   [[nodiscard]] int64_t first_generation() const { return first_generation_; }
 
   void log_event(const std::string& event, const Metrics& fields = {});
+
+  /// Starts writing the journal now. Its entry for a group accounts for that group's files.
+  void flush() { writer_.flush(/*wait=*/false); }
+
+  /// Records the config of all that follows. Returns how it differs from the config that made the
+  /// stored run, in words, or an empty text.
+  std::string record_config(const Metrics& config);
+
+  /// Whether the run has a checkpoint, and has got neither another nor a report since it was
+  /// opened.
+  [[nodiscard]] bool is_as_resumed() const { return !grown_ && checkpoints_.latest(); }
 
   /// Adds a report. Returns false if the history already has that index.
   bool report(int64_t index, const Metrics& metrics);
@@ -59,16 +73,22 @@ class RunStore {
  private:
   void read_journal();
   void read_checkpoints();
-  void remove_checkpoint(const std::string& name) const;
+  void log(const Journal::Entry& entry);
   void sweep() const;
   void export_metrics(bool last);
 
   CheckpointIndex checkpoints_;
+  std::vector<Checkpoint> damaged_;  ///< Those whose files do not match their manifests.
+  std::set<std::string> completed_;  ///< The checkpoints that this driver has stored.
+  CheckpointLedger ledger_;
+  ConfigLog configs_;
   History history_;
   MetricFiles metric_files_;
   std::vector<std::string> warnings_;
   int64_t first_generation_ = 1;
+  int64_t first_own_generation_ = 1;  ///< Checkpoints from this one on are this driver's.
   bool had_finished_ = false;
+  bool grown_ = false;
   RunWriter writer_;  ///< It is declared last, so that its threads stop first.
 };
 

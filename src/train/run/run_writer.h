@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <list>
 #include <optional>
 
 #include "core/stopwatch.h"
@@ -16,7 +17,7 @@ namespace headrace::train {
 /// thread.
 class RunWriter {
  public:
-  /// Locks `options.storage`, or makes a temporary folder.
+  /// Locks `options.storage` and chooses the run's folder in it, or makes a temporary folder.
   RunWriter(const FitOptions& options, const std::optional<TrialOptions>& trial);
 
   [[nodiscard]] const RunFolder& folder() const { return folder_; }
@@ -36,9 +37,12 @@ class RunWriter {
   void close();
 
  private:
+  RunFolder open(const std::string& path, const FitOptions& options, bool trial);
+  RunFolder open_run(const FitOptions& options, bool trial);
+
   bool durable_;
+  std::list<RunLock> locks_;  ///< Those of `storage` and, after a restart, of the run's own folder.
   RunFolder folder_;
-  std::optional<RunLock> lock_;
   Journal journal_;
   Stopwatch since_upkeep_;
   SerialExecutor renewals_{"hr-lease"};

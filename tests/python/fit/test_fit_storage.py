@@ -2,9 +2,12 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import threading
+import warnings
+from pathlib import Path
 
 import pytest
 import torch
@@ -15,7 +18,7 @@ import recipes
 import s3_proxy
 from faults import Once, Pace
 from paths import FIXTURES, SUPPORT
-from processes import started, wait_until
+from processes import run_on_small_disk, started, wait_until
 from recipes import STEPS, assert_exact, loaders, train
 
 pytestmark = pytest.mark.contract
@@ -136,7 +139,8 @@ def test_a_damaged_checkpoint_falls_back_to_the_one_before(tables, tmp_path, nam
         result = fit(tables, tmp_path, 3, workers=2)
     assert_exact(result, tables)
     assert [report["world_size"] for report in result.history] == [1, 2, 2]
-    assert not last.exists()
+    # The weights beside a damaged manifest may be good.
+    assert last.exists() == (name != "state.pt")
 
 
 @pytest.mark.filterwarnings("ignore:the checkpoint")
@@ -149,13 +153,111 @@ def test_a_run_with_no_whole_checkpoint_is_refused_and_left_alone(tables, tmp_pa
     assert (last / "state.pt").exists()
 
 
-def test_a_checkpoint_without_a_manifest_does_not_count_and_is_removed(tables, tmp_path):
-    last = fit(tables, tmp_path, 2).checkpoint
+def count_epochs(ctx):
+    state = {"epochs": 0}
+    ctx.attach(state=state)
+    for _ in ctx.epochs(int(os.environ["EPOCHS"])):
+        state["epochs"] += 1
+        ctx.report(count=state["epochs"])
+
+
+@pytest.mark.local
+def test_only_files_that_a_manifest_or_the_journal_accounts_for_are_removed(tmp_path, monkeypatch):
+    monkeypatch.setenv("EPOCHS", "2")
+    hr.fit(count_epochs, storage=tmp_path)
+    first, last = sorted(tmp_path.glob("checkpoints/*"))
+    interrupted = first.with_name("000001-00000007")
+    interrupted.mkdir()
+    shutil.copy(last / "state.pt", interrupted)
     (last / "headrace-manifest.json").unlink()
-    (tmp_path / "checkpoints" / "mine.txt").write_text("the user's own")
-    assert_exact(fit(tables, tmp_path, 3), tables)
-    assert not last.exists()
-    assert (tmp_path / "checkpoints" / "mine.txt").exists()
+    own = [tmp_path / "checkpoints" / "mine.txt", first / "model.onnx"]
+    for path in own:
+        path.write_text("the user's own")
+    monkeypatch.setenv("EPOCHS", "5")
+    with pytest.warns(UserWarning, match=f"{last}' is damaged.*manifest.json' is missing"):
+        result = hr.fit(count_epochs, storage=tmp_path)
+    assert [report["count"] for report in result.history] == [1, 2, 3, 4, 5]
+    with warnings.catch_warnings(record=True) as told:
+        warnings.simplefilter("always")
+        hr.fit(count_epochs, storage=tmp_path)
+    assert told == []
+    assert all(path.exists() for path in [*own, last / "state.pt"])
+    assert not interrupted.exists()
+    assert not (first / "state.pt").exists()
+
+
+@pytest.mark.local
+@pytest.mark.parametrize("lost", ["**/*.json", "**/*.json*"])
+def test_a_run_that_has_lost_all_manifests_is_refused_and_left_alone(tmp_path, lost):
+    shutil.copytree(FIXTURES / "run_v1" / "run", tmp_path, dirs_exist_ok=True)
+    for path in list(tmp_path.glob(lost)):
+        path.unlink()
+    with pytest.raises(hr.DataError, match="manifest.json' is missing.*resume=False"):
+        hr.fit(count_epochs, storage=tmp_path)
+    assert len(list(tmp_path.glob("checkpoints/*/state.pt"))) == 2
+
+
+def test_a_restart_leaves_the_stored_run_and_is_the_one_that_resumes(tables, storage):
+    first = fit(tables, storage, 1, resume=False)
+    assert first.storage == storage
+    second = fit(tables, storage, 1, resume=False, workers=2)
+    assert str(second.storage) == f"{storage}/restarts/000001"
+    assert [report["world_size"] for report in second.history] == [2]
+    assert fit(tables, storage, 1).history == second.history
+    if isinstance(storage, Path):
+        assert (first.checkpoint / "state.pt").exists()
+        assert [entry["event"] for entry in journal(storage)].count("start") == 1
+
+
+FULL_DISK = """
+    import os, threading, time
+    from pathlib import Path
+
+    disk = Path(sys.argv[1])
+
+    def fill():
+        with open(disk / "filler", "wb", buffering=0) as filler:
+            try:
+                while True:
+                    filler.write(bytes(4096))
+            except OSError:
+                pass
+
+    def train(ctx):
+        state = {"epochs": 0}
+        ctx.attach(state=state)
+        for epoch in ctx.epochs(int(os.environ["EPOCHS"])):
+            if epoch == int(os.environ["FULL_AT"]):
+                time.sleep(0.2)
+                fill()
+                if os.environ["FREED"]:
+                    threading.Timer(1.2, (disk / "filler").unlink).start()
+            state["epochs"] += 1
+            ctx.report(count=state["epochs"])
+
+    def run(epochs, full_at, freed, **options):
+        os.environ.update(EPOCHS=str(epochs), FULL_AT=str(full_at), FREED=freed)
+        result = hr.fit(train, storage=disk / "run", **options)
+        print([report["count"] for report in result.history], result.status["failures"])
+
+    sys.stderr = open(os.devnull, "w")
+    run(4, 1, "yes")
+    try:
+        run(7, 5, "", storage_options={"retry_timeout": 0.2})
+    except hr.TrainingError as error:
+        print(str(error).splitlines()[-1])
+    (disk / "filler").unlink()
+    run(7, -1, "")
+    print(len((disk / "run" / "metrics.jsonl").read_text().splitlines()))
+"""
+
+
+@pytest.mark.local
+def test_a_full_disk_is_waited_for_and_one_that_stays_full_leaves_a_run_that_resumes(tmp_path):
+    brief, lasting, resumed, lines = run_on_small_disk(tmp_path / "disk", "size=1m", FULL_DISK)
+    assert brief == "[1, 2, 3, 4] 0"
+    assert re.search(r"disk/run/.*No space left.*Gave up after 0.2 s.*retry_timeout", lasting)
+    assert (resumed, lines) == ("[1, 2, 3, 4, 5, 6, 7] 0", "7")
 
 
 def test_resuming_with_other_data_or_another_model_names_the_cause(tables, tmp_path):

@@ -15,7 +15,7 @@ from headrace.train._torch.plain_state import PlainCopier, from_bytes, to_bytes
 from headrace.train._torch.shared_buffers import SharedBuffers
 from headrace.train._torch.state_parts import Part, part_for
 from headrace.train._torch.tensor_snapshot import TensorSnapshot
-from headrace.train._torch.trial_settings import TrialSettings
+from headrace.train._torch.settings import Settings
 
 
 class State:
@@ -24,7 +24,6 @@ class State:
         objects: Mapping[str, Any],
         inner: Mapping[str, Any],
         device: torch.device,
-        tuned: bool,
     ) -> None:
         """`inner` holds what was found inside `objects`, by dotted names."""
         self._names = objects.keys()
@@ -40,7 +39,7 @@ class State:
             part = part_for(name, value, modules, self._apart)
             if name in objects or self._can_save(part):
                 self._parts[name] = part
-        self._settings = TrialSettings({n: everything[n] for n in self._parts}) if tuned else None
+        self._settings = Settings({name: everything[name] for name in self._parts})
         self._modules = [part for part in self._parts.values() if isinstance(part, ModulePart)]
         # Modules and optimisers come first, as they know best how their tensors change.
         first = torch.nn.Module | torch.optim.Optimizer
@@ -80,8 +79,7 @@ class State:
 
     def save(self) -> bytes:
         states = {name: part.save() for name, part in self._parts.items()}
-        if self._settings:
-            self._settings.add_to(states)
+        self._settings.add_to(states)
         return to_bytes(states)
 
     def load(self, saved: bytes) -> None:
@@ -103,8 +101,7 @@ class State:
                     f"'{name}' does not fit the run's state; to start afresh, pass another "
                     f"storage: {error}"
                 ) from error
-        if self._settings:
-            self._settings.reapply(states)
+        self._settings.reapply(states)
         self._buffers.reset()
 
     def save_buffers(self) -> bytes | None:
