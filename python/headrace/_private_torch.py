@@ -158,6 +158,11 @@ def process_groups() -> list[Any]:
     return list(dist.distributed_c10d._world.pg_map)
 
 
+def count_collectives() -> int:
+    """Counts the calls on all groups of this process. No public function tells of any."""
+    return sum(group._get_sequence_number_for_group() for group in process_groups())
+
+
 def abort_process_groups() -> None:
     """Aborts all groups at once. The public `destroy_process_group` waits for stuck NCCL calls."""
     dist.distributed_c10d._abort_process_group()

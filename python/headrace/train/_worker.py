@@ -23,6 +23,7 @@ from headrace import _native
 from headrace.errors import ArgumentError, Error, IoError, Regroup
 from headrace.loader import Loader
 from headrace.mapping._version import version_key
+from headrace.train._hazards import watch  # noqa: F401 (so that the fork server loads it)
 from headrace.train._managed_loader import ManagedLoader
 from headrace.train._program import Program, named_data
 from headrace.train._torch import (
@@ -99,7 +100,7 @@ class Worker:
         config = copy.copy(config) if isinstance(config, dict) else config
         self._context = Context(native, config, data, self._device, self._program.trial)
         setting_origin.current.set(setting_origin.Origin(self._program.flat_config, native))
-        value = self._program.function(self._context)
+        value = self._context._watch.run(self._program.function)
         return self.pack_value(value) if native.rank == 0 else b""
 
     def unpack(self, packed: bytes, /) -> Program:

@@ -37,6 +37,8 @@ class Context:
         device: "torch.device",
         trial: int | None,
     ) -> None:
+        from headrace.train._hazards.watch import Watch
+
         self._native = native
         self._attachment: Attachment | None = None
         self.rank = native.rank
@@ -49,6 +51,7 @@ class Context:
         """The trial's index, under `tune`."""
         self.checkpoint = Path(os.fsdecode(native.checkpoint)) if native.checkpoint else None
         """For a function that does not attach: a local folder with what it last reported."""
+        self._watch = Watch(self)
 
     @property
     def epoch(self) -> int:
@@ -85,16 +88,19 @@ class Context:
             raise StateError("attach was called before; pass everything to one call")
         self._attachment = Attachment(self._native, objects, self.device, self.trial is not None)
         self._attachment.restore()
+        self._watch.after_attach()
 
     def epochs(self, count: int) -> Iterator[int]:
         """Like `range(count)`, but without the epochs that the run has finished."""
         count = arguments.whole("the number of epochs", count, minimum=0)
         while (epoch := self._native.next_epoch(count)) is not None:
+            self._watch.before_epoch()
             try:
                 yield epoch
             except GeneratorExit:
                 self._native.leave_epochs()
                 raise
+        self._watch.after_epochs()
 
     def batches(self, name: str = "train", steps: int | None = None) -> Iterator[Any]:
         """This rank's batches of a loader, across its epochs, until `ctx.steps` reaches `steps`.
@@ -127,7 +133,9 @@ class Context:
 
     def sync_gradients(self, rows: int | None = None) -> None:
         """The first half of `step`. On all ranks, each gradient becomes the mean over all rows of
-        the batches since the last commit, or by the weights given to `weigh`. Each loss must be the mean over its own batch."""
+        the batches since the last commit, or by the weights given to `weigh`. Each loss must be the
+        mean over its own batch."""
+        self._watch.before_step()
         self._native.sync_gradients(rows if rows is None else arguments.whole("rows", rows))
 
     def commit(self) -> None:
@@ -159,6 +167,7 @@ class Context:
             folder = arguments.path("checkpoint", checkpoint)
         values = _metrics.to_native({**(metrics or {}), **named})
         self._native.report(values, checkpoint is not False, folder)
+        self._watch.after_report()
 
     def gather(self, value: T) -> list[T]:
         """Every rank's value, by rank."""

@@ -20,11 +20,10 @@ class Attachment:
         context: _native.Context,
         objects: Mapping[str, Any],
         device: torch.device,
-        tuned: bool,
     ) -> None:
         self._context = context
         inner = inner_objects(objects)
-        state = State(objects, inner, device, tuned)
+        state = State(objects, inner, device)
         if len(_of_type(objects, torch.amp.GradScaler)) > 1:
             raise ArgumentError("attach takes one GradScaler, which serves all optimisers")
         self._inner_optimizers = _of_type(inner, torch.optim.Optimizer)

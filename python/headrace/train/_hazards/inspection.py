@@ -1,0 +1,154 @@
+"""One attempt's looks at the user's frames, and the warnings and hints that come of them."""
+
+from collections.abc import Hashable
+from types import FrameType
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch.utils.data import DataLoader
+
+from headrace._private_torch import count_collectives
+from headrace.train._hazards import messages, ranks
+from headrace.train._hazards.baseline import Baseline, changes_from_constants
+from headrace.train._hazards.call_stack import Frame, look_at
+from headrace.train._hazards.carried_state import Turn, WhatIf
+from headrace.train._hazards.inventory import Entry, take_inventory
+from headrace.train._hazards.loops import Loop, Loops
+from headrace.train._hazards.saved_state import saved_ids
+from headrace.train._hazards.weight_copies import copies_among
+
+if TYPE_CHECKING:
+    from headrace.train.context import Context
+
+
+class Inspection:
+    def __init__(self, ctx: "Context") -> None:
+        self._ctx = ctx
+        self._native = ctx._native
+        self._baselines: dict[Turn, dict[Hashable, Baseline]] = {"step": {}, "epoch": {}}
+        self._judged: set[Hashable] = set()
+        self._told: set[str] = set()
+        self._early_copies: set[Any] | None = None
+        """The copies of weights that existed at `attach`, if this attempt has looked for them."""
+        self._collectives = 0
+
+    def check_data(self) -> None:
+        for name, loader in self._ctx.data.items():
+            if isinstance(loader, DataLoader) and self._same_rows(name, ranks.rows_of(loader)):
+                self._native.warn(messages.unsharded_data(name))
+
+    def note_copies(self, frames: list[FrameType]) -> None:
+        entries = take_inventory(look_at(frames), self._attached_ids())
+        self._early_copies = set(copies_among(entries.values(), self._attached()).values())
+
+    def advise_on_epochs(self, frames: list[FrameType]) -> list[str]:
+        """Returns the names of the hints that the engine needs for this loop over epochs."""
+        around = self._loops(look_at(frames)).around
+        return ["redo_last_epoch"] if around and around[-1].is_read_after() else []
+
+    def advise_on_step(self, frames: list[FrameType]) -> list[str]:
+        """Returns the names of the hints that the engine needs for the loop around this step."""
+        loops = self._loops(look_at(frames))
+        epochs, loop = loops.for_step()
+        if loop is None:
+            return []
+        self._check_rows(loop)
+        hints = ["redo_last_step"] if loop.is_read_after() else []
+        draws = loops.foreign_draws(loop)
+        if kept := [it for it in draws if epochs is None or not loops.is_made_in(it, epochs)]:
+            self._native.warn(messages.restarting_iterator(kept[0].expr.path, loop.where))
+        elif draws or loops.restarts(loop):
+            if epochs is not None:
+                return [*hints, "recover_by_epochs"]
+            self._native.warn(messages.restarting_loop(loop.where))
+        return hints
+
+    def compare(self, frames: list[FrameType], turn: Turn) -> None:
+        """Warns of what has changed since the last look from the same loop, if it matters."""
+        stack = look_at(frames)
+        loops = self._loops(stack)
+        epochs, loop = loops.for_step()
+        if (loop := loop if turn == "step" else epochs) is None:
+            return
+        site = turn, loop.frame.flow, loop.body
+        stack[0].variables["ctx.config"] = self._ctx.config
+        entries = take_inventory(stack, loops.attached)
+        what_if = WhatIf(stack, loops, loop, turn, entries.values())
+        before = self._baselines[turn].get(site)
+        self._baselines[turn][site] = Baseline(entries)
+        changes = before.changes(entries, loop) if before else {}
+        if site not in self._judged:
+            self._judged.add(site)
+            changes = changes_from_constants(entries, loop)
+            self._check_copies(what_if, loop, entries)
+            if counter := what_if.counter():
+                self._native.warn(messages.counter(counter[0], turn, loop.where, counter[1]))
+        paths = {(site, entry.path) for entry in changes if entry.path not in self._told}
+        if not paths <= self._judged:
+            self._judged |= paths
+            self._tell(list(what_if.carried(changes, replayed=epochs is None)), turn)
+
+    def forget_steps(self) -> None:
+        """What changes between two epochs is not carried from step to step."""
+        self._baselines["step"].clear()
+
+    def check_own_update(
+        self, frames: list[FrameType], optimizer: torch.optim.Optimizer, first: bool
+    ) -> None:
+        """For the first two steps of an optimiser, in a function that has attached nothing."""
+        stack = look_at(frames)
+        before, self._collectives = self._collectives, count_collectives()
+        if first:
+            if loop := self._loops(stack).for_step()[1]:
+                self._check_rows(loop)
+            return
+        # Ranks that talk in every step may hold different shards of a model.
+        if before == self._collectives and not ranks.averages_weights(stack):
+            same = ranks.same_on_two_ranks(self._native, "weights", ranks.weights_of(optimizer))
+            if same is False:
+                self._native.warn(messages.DRIFT)
+
+    def _check_rows(self, loop: Loop) -> None:
+        given = any(isinstance(it, DataLoader) for it in self._ctx.data.values())
+        if given or self._ctx.world_size == 1:
+            return
+        if self._same_rows(loop.where, ranks.rows_in(loop)):
+            self._native.warn(messages.unsharded_loop(loop.where))
+
+    def _same_rows(self, topic: str, rows: Any) -> bool:
+        comparable = rows is not None and self._ctx.world_size > 1 and self._ctx.rank < 2
+        return comparable and bool(ranks.same_on_two_ranks(self._native, f"rows/{topic}", rows))
+
+    def _check_copies(self, what_if: WhatIf, loop: Loop, entries: dict[str, Entry]) -> None:
+        if self._early_copies is None:
+            return
+        copies = copies_among(entries.values(), self._attached())
+        late = [entry for entry, mark in copies.items() if mark not in self._early_copies]
+        for entry in what_if.used(late):
+            name = entry.path.partition("[")[0]
+            if name not in self._told:
+                self._told.add(name)
+                self._native.warn(messages.copy(name, loop.where))
+
+    def _tell(self, findings: list[tuple[Entry, str, str]], turn: Turn) -> None:
+        groups: dict[Entry, list[tuple[Entry, str, str]]] = {}
+        for finding in sorted(findings, key=lambda it: it[0].path):
+            if self._told.isdisjoint(it.path for it in finding[0].lineage()):
+                self._told.add(finding[0].path)
+                groups.setdefault(finding[0].parent or finding[0], []).append(finding)
+        for group in groups.values():
+            entry, where, result = group[0]
+            in_attached = entry.is_attached(self._attached_ids())
+            self._native.warn(
+                messages.carried([it[0] for it in group], turn, where, result, in_attached)
+            )
+
+    def _loops(self, stack: list[Frame]) -> Loops:
+        return Loops(stack, self._ctx, self._attached_ids())
+
+    def _attached(self) -> list[Any]:
+        attachment = self._ctx._attachment
+        return list(attachment.objects.values()) if attachment else []
+
+    def _attached_ids(self) -> set[int]:
+        return saved_ids(self._attached())

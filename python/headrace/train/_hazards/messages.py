@@ -1,0 +1,93 @@
+"""The texts of the warnings. They hold no rank and no value, so that each is given once."""
+
+import torch
+
+from headrace.train._hazards.effects import is_trained
+from headrace.train._hazards.fingerprints import SCALARS
+from headrace.train._hazards.inventory import Entry, is_metric
+from headrace.train._hazards.user_code import is_a
+
+_SHARD = (
+    "gives every rank all rows, so each row is used once for each worker. Pass an hr.Loader in "
+    "data=, or give the DataLoader a DistributedSampler"
+)
+
+DRIFT = (
+    "an optimiser is stepped on each rank's own gradients, and the ranks' weights differ. Call "
+    "ctx.attach(model=..., optimizer=...) and ctx.step(), or wrap the model in "
+    "DistributedDataParallel"
+)
+
+
+def carried(entries: list[Entry], turn: str, where: str, result: str, in_attached: bool) -> str:
+    """The entries are parts of one variable."""
+    entry = entries[0]
+    names = ", ".join(f"'{it.path}'" for it in entries[:4]) + (" and more" if entries[4:] else "")
+    if is_trained(entry.value) and len(entries) == 1:
+        names += f" ({type(entry.value).__name__})"
+    problem = "is not attached"
+    if in_attached and is_metric(entry.value):
+        problem, remedy = "is not in its state_dict", "Call its persistent(True) before ctx.attach"
+    elif in_attached and not is_trained(entry.value):
+        problem = "is not saved with the attached object"
+        remedy = "Add it to that object's state_dict and load_state_dict"
+        if entry.is_layer:
+            remedy = "Make it a buffer, or save it with get_extra_state"
+    elif is_a(entry.value, (*SCALARS, torch.Tensor)) and entry.parent is None:
+        remedy = (
+            "Keep it in a dict that you pass to ctx.attach; or use ctx.log for a mean, and "
+            "ctx.steps for a count"
+        )
+    else:
+        whole = entry
+        while (
+            whole.parent
+            and not is_trained(whole.value)
+            and (whole.parent.path != "self" or is_a(whole.value, SCALARS))
+        ):
+            whole = whole.parent
+        remedy = f"Pass '{whole.path}' to ctx.attach"
+    return (
+        f"{where}: the state in {names} is carried from one {turn} to the next and affects "
+        f"{result}, but {problem}. After a failure it would start again, and the result would "
+        f"differ. {remedy}"
+    )
+
+
+def counter(name: str, turn: str, where: str, result: str) -> str:
+    instead = "batch.step or ctx.steps" if turn == "step" else "ctx.epoch"
+    return (
+        f"{where}: '{name}' comes from enumerate and affects {result}. After a failure it would "
+        f"count from its start again, and the result would differ. Use {instead} instead"
+    )
+
+
+def copy(name: str, where: str) -> str:
+    return (
+        f"{where}: this loop uses '{name}', a copy of attached weights that was taken after "
+        "ctx.attach. After a failure it would be a copy of the trained weights. Take the copy "
+        "before ctx.attach, and attach it too"
+    )
+
+
+def restarting_loop(where: str) -> str:
+    return (
+        f"{where}: after a failure this loop would start again and repeat its steps. Loop over "
+        "ctx.batches(name, steps=n), start from ctx.steps, or put the loop within ctx.epochs"
+    )
+
+
+def restarting_iterator(name: str, where: str) -> str:
+    return (
+        f"{where}: after a failure the iterator '{name}' would start again, and this loop would "
+        "repeat its batches. Pass an hr.Loader in data= and take them from ctx.batches, or skip "
+        "the first ctx.steps of them"
+    )
+
+
+def unsharded_data(name: str) -> str:
+    return f"data['{name}'] is a DataLoader that {_SHARD}"
+
+
+def unsharded_loop(where: str) -> str:
+    return f"{where}: this loop trains on a DataLoader that {_SHARD}"
