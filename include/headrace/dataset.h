@@ -139,8 +139,8 @@ class Dataset {
   /// nothing from the environment.
   [[nodiscard]] std::string serialize() const;
 
-  /// The same, for other processes of this host. An array that is mapped from a file is not copied
-  /// into the bytes, which can therefore be opened only while `lease` is held.
+  /// The same, for other processes of this host. A large array or table is not copied into the
+  /// bytes. They name its file, or a shared copy, and so open only while `lease` is held.
   struct HostPlan {
     std::string bytes;
     std::shared_ptr<const void> lease;

@@ -73,9 +73,15 @@ std::string Dataset::serialize() const {
 }
 
 Dataset::HostPlan Dataset::serialize_for_host() const {
-  const auto held = std::make_shared<std::vector<storage::FileDescriptor>>();
-  const auto region = [&](const Buffer& array) {
-    return array.size() < kMiB ? std::nullopt : storage::share_mapping(array, *held);
+  struct Held {
+    std::vector<storage::FileDescriptor> files;
+    storage::SharedCopies copies;
+  };
+  const auto held = std::make_shared<Held>();
+  const auto region = [&](const Buffer& array) -> std::optional<storage::FileRegion> {
+    if (array.size() < kMiB) return std::nullopt;
+    if (auto mapped = storage::share_mapping(array, held->files)) return mapped;
+    return held->copies.add(array);
   };
   return {dataset::encode_with(plan_->logical.edited({.region = region}), plan_->indexes), held};
 }

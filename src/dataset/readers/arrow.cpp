@@ -8,14 +8,24 @@ namespace headrace::dataset {
 struct FromArrow {
   Buffer parquet;
 
-  void apply(Plan& plan) const {
+  /// If `parquet` is left out, where a process of this host can map it from.
+  std::optional<storage::FileRegion> region;
+
+  void apply_edit(const ReaderEdit& edit) {
+    if (edit.region) region = edit.region(parquet);
+    if (region) parquet = {};
+  }
+
+  void apply(Plan& plan) {
+    if (region) parquet = storage::map_region(*region);
+    region.reset();
     storage::Indexes not_carried;
     plan.set_source(
         formats::open_parquet(storage::memory_file_set(parquet, "table"), {}, not_carried).source);
     plan.holds_rows = true;
   }
 };
-HEADRACE_FIELDS(FromArrow, parquet)
+HEADRACE_FIELDS(FromArrow, parquet, region)
 HEADRACE_OP(FromArrow)
 
 }  // namespace headrace::dataset

@@ -9,6 +9,13 @@
 #include "core/memory/mappings.h"
 
 namespace headrace::storage {
+namespace {
+
+std::string path_for_other_processes(const FileDescriptor& file) {
+  return fmt::format("/proc/{}/fd/{}", getpid(), file.number());
+}
+
+}  // namespace
 
 std::optional<FileRegion> share_mapping(const Buffer& memory, std::vector<FileDescriptor>& held) {
   const auto address = reinterpret_cast<uintptr_t>(memory.data());
@@ -21,11 +28,23 @@ std::optional<FileRegion> share_mapping(const Buffer& memory, std::vector<FileDe
     if (!file || fstat(file->number(), &status) != 0 || !S_ISREG(status.st_mode) ||
         status.st_ino != mapping.inode)
       break;
-    return FileRegion{
-        fmt::format("/proc/{}/fd/{}", getpid(), held.emplace_back(std::move(*file)).number()),
-        mapping.file_offset + static_cast<int64_t>(address - mapping.begin), memory.size()};
+    return FileRegion{path_for_other_processes(held.emplace_back(std::move(*file))),
+                      mapping.file_offset + static_cast<int64_t>(address - mapping.begin),
+                      memory.size()};
   }
   return std::nullopt;
+}
+
+std::optional<FileRegion> SharedCopies::add(const Buffer& memory) {
+  if (!file_) {
+    const int number = memfd_create("headrace-arrays", MFD_CLOEXEC);
+    if (number < 0) return std::nullopt;
+    file_.emplace(number, "the shared copy of a dataset's arrays");
+  }
+  constexpr int64_t kAlignment = 64;
+  const int64_t offset = (file_->size() + kAlignment - 1) / kAlignment * kAlignment;
+  file_->write(offset, memory.as<const std::byte>());
+  return FileRegion{path_for_other_processes(*file_), offset, memory.size()};
 }
 
 Buffer map_region(const FileRegion& region) {

@@ -23,6 +23,17 @@ HEADRACE_FIELDS(FileRegion, path, offset, bytes)
 /// is held, even if the file is removed or replaced.
 std::optional<FileRegion> share_mapping(const Buffer& memory, std::vector<FileDescriptor>& held);
 
+/// Holds copies of buffers in one file in memory, which other processes of this host can map for
+/// as long as this object lives.
+class SharedCopies {
+ public:
+  /// Returns nothing if the system has no such files.
+  std::optional<FileRegion> add(const Buffer& memory);
+
+ private:
+  std::optional<FileDescriptor> file_;
+};
+
 /// Maps the region read-only.
 Buffer map_region(const FileRegion& region);
 

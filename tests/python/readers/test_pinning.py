@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import re
 import shutil
 
 import numpy as np
@@ -108,14 +109,32 @@ def test_a_damaged_index_is_refused(table):
         pickle.loads(stored)
 
 
+def names_a_copy(stored):
+    return os.readlink(re.search(rb"/proc/\d+/fd/\d+", stored)[0]).startswith(b"/memfd:")
+
+
+@pytest.mark.parametrize("make", [hr.from_numpy, lambda columns: hr.from_arrow(pa.table(columns))])
+def test_rows_in_memory_reach_this_hosts_workers_as_one_shared_copy(make):
+    random = np.random.default_rng(0)
+    columns = {"a": random.integers(0, 256, 2**20 + 1, np.uint8), "b": random.random(2**20 + 1)}
+    leases = []
+    stored = _pickling.dumps(make(columns), leases)
+    assert len(stored) < 100_000
+    opened = pickle.loads(stored)
+    leases.clear()
+    for dataset in (opened, pickle.loads(pickle.dumps(opened))):
+        np.testing.assert_equal(dict(read_all(dataset, 500_000)), columns)
+
+
 @pytest.mark.parametrize(("mode", "copied"), [("r", False), ("r+", False), ("c", True)])
-def test_a_memory_map_reaches_this_hosts_workers_without_its_content(tmp_path, mode, copied):
+def test_a_memory_map_is_copied_for_this_hosts_workers_only_if_private(tmp_path, mode, copied):
     np.save(tmp_path / "x y.npy", np.arange(300_000))
     mapped = np.load(tmp_path / "x y.npy", mmap_mode=mode)[1001:]
     dataset = hr.concat([hr.from_numpy(n=mapped), hr.from_numpy(n=np.arange(2))])
     leases = []
     stored = _pickling.dumps(dataset, leases)
-    assert (len(stored) > mapped.nbytes) == copied
+    assert len(stored) < mapped.nbytes
+    assert names_a_copy(stored) == copied
     assert len(pickle.dumps(dataset)) > mapped.nbytes
     (tmp_path / "x y.npy").unlink()
     np.testing.assert_array_equal(read_all(pickle.loads(stored), 50_000)["n"], [*mapped, 0, 1])
