@@ -21,6 +21,8 @@ from headrace.errors import (
 from headrace.in_memory import from_arrow, from_numpy
 from headrace.loader import Loader
 from headrace.readers import *  # noqa: F403
+from headrace.train._check.check import check
+from headrace.train._check.result import CheckResult
 from headrace.train.context import Context
 from headrace.train.fit import fit, start
 from headrace.train.job import Job, Result
@@ -38,6 +40,7 @@ __all__ = [
     "ArgumentError",
     "Batch",
     "BudgetError",
+    "CheckResult",
     "Context",
     "CursorError",
     "DataError",
@@ -55,6 +58,7 @@ __all__ = [
     "StateError",
     "TrainingError",
     "Trial",
+    "check",
     "choice",
     "fit",
     "from_arrow",

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import headrace as hr
+from programs import DEFAULT_PROGRAMS
 from sample_files import ROWS, photo
 
 LAUNCHER_VARIABLES = ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE")
@@ -124,3 +125,6 @@ def pytest_ignore_collect(collection_path, config):
 
 def pytest_addoption(parser):
     parser.addoption("--soak-minutes", type=float, default=0.1, help="the length of test_soak.py")
+    parser.addoption(
+        "--programs", type=int, default=DEFAULT_PROGRAMS, help="seeds in test_fit_generated.py"
+    )

@@ -86,7 +86,7 @@ class Context:
 
         if self._attachment is not None:
             raise StateError("attach was called before; pass everything to one call")
-        self._attachment = Attachment(self._native, objects, self.device, self.trial is not None)
+        self._attachment = Attachment(self._native, objects, self.device)
         self._attachment.restore()
         self._watch.after_attach()
 

@@ -1,0 +1,1 @@
+"""`hr.check`, which rehearses a training function with faults."""
