@@ -54,34 +54,33 @@ AllGather connect(nb::handle worker, const std::shared_ptr<GroupStore>& store) {
 }
 
 WorkerProgram program_of(nb::handle worker) {
-  return {
-      .prepare =
-          [worker](const std::string& bytes, std::optional<int64_t> gpu) {
-            translate(worker, [&] {
-              // PyTorch counts GPUs by Python's copy of the environment.
-              if (const char* const devices = std::getenv("CUDA_VISIBLE_DEVICES")) {
-                nb::module_::import_("os").attr("environ")["CUDA_VISIBLE_DEVICES"] = devices;
-              }
-              worker.attr("prepare")(to_bytes(bytes), gpu);
-            });
-          },
-      .enter =
-          [worker](const std::shared_ptr<Context>& context) {
-            std::string value;
-            translate(worker, [&] {
-              value = from_bytes(nb::cast<nb::bytes>(worker.attr("enter")(context)));
-            });
-            return value;
-          },
-      .leave = [worker] { translate(worker, [&] { worker.attr("leave")(); }); },
-      .connect =
-          [worker](const std::shared_ptr<GroupStore>& store) { return connect(worker, store); },
-      .key =
-          [worker] {
-            std::string key;
-            translate(worker, [&] { key = nb::cast<std::string>(worker.attr("key")()); });
-            return key;
-          }};
+  return {.prepare =
+              [worker](const std::string& bytes, std::optional<int64_t> gpu) {
+                translate(worker, [&] {
+                  // PyTorch counts GPUs by Python's copy of the environment.
+                  if (const char* const devices = std::getenv("CUDA_VISIBLE_DEVICES")) {
+                    nb::module_::import_("os").attr("environ")["CUDA_VISIBLE_DEVICES"] = devices;
+                  }
+                  worker.attr("prepare")(to_bytes(bytes), gpu);
+                });
+              },
+          .enter =
+              [worker](const std::shared_ptr<Context>& context) {
+                std::string value;
+                translate(worker, [&] {
+                  value = from_bytes(nb::cast<nb::bytes>(worker.attr("enter")(context)));
+                });
+                return value;
+              },
+          .leave = [worker] { translate(worker, [&] { worker.attr("leave")(); }); },
+          .connect =
+              [worker](const std::shared_ptr<GroupStore>& store) { return connect(worker, store); },
+          .key =
+              [worker] {
+                std::string key;
+                translate(worker, [&] { key = nb::cast<std::string>(worker.attr("key")()); });
+                return key;
+              }};
 }
 
 /// The worker interrupts its function with a signal, since another thread may hold the GIL.

@@ -4,8 +4,8 @@ This module imports PyTorch, so only modules that need PyTorch may import it. Fu
 every parameter or batch are aliases, which add no Python call.
 """
 
-import contextlib
 import bisect
+import contextlib
 import copy
 import importlib
 import math
@@ -88,7 +88,8 @@ def count_reductions() -> int:
         return all(not metadata.shape for metadata in node._input_metadata)
 
     return sum(
-        is_scalar(node) and any(it is not None and not is_scalar(it) for it, _ in node.next_functions)
+        is_scalar(node)
+        and any(it is not None and not is_scalar(it) for it, _ in node.next_functions)
         for node in nodes
     )
 

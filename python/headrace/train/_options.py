@@ -72,6 +72,8 @@ def to_native(given: Mapping[str, Any]) -> _native.FitOptions:
 def in_process(given: Mapping[str, Any]) -> bool:
     workers = given.get("workers")
     return workers is not None and _worker_range(workers) == (0, 0)
+
+
 def describe_program(options: _native.FitOptions, function: Any, config: _metrics.Native) -> None:
     """Tells the driver what it cannot read from a pickle."""
     options.set_config(config)

@@ -35,7 +35,9 @@ def through_kills(function, tables, tmp_path, kills):
 class Net(nn.Module):
     def __init__(self):
         super().__init__()
-        self.layers = nn.Sequential(nn.Linear(3, 8), nn.BatchNorm1d(8), nn.Dropout(), nn.Linear(8, 1))
+        self.layers = nn.Sequential(
+            nn.Linear(3, 8), nn.BatchNorm1d(8), nn.Dropout(), nn.Linear(8, 1)
+        )
         self.register_buffer("codebook", torch.zeros(LARGE))
         self.register_buffer("queue", torch.zeros(0))
         self.register_buffer("calls", torch.zeros(()), persistent=False)
@@ -79,7 +81,9 @@ def test_state_that_changes_outside_the_update_is_exact_and_checkpointed_live(ta
     kills = [("forward", 1, 1), ("forward", 4, 0), ("validation", 6, 0), ("forward", 10, 0)]
     calm = through_kills(function, tables, tmp_path, kills)
     saved = torch.load(calm.checkpoint / "state.pt")
-    torch.testing.assert_close({name: saved[name] for name in calm.value}, calm.value, rtol=0, atol=0)
+    torch.testing.assert_close(
+        {name: saved[name] for name in calm.value}, calm.value, rtol=0, atol=0
+    )
 
 
 class Trainer:

@@ -235,7 +235,9 @@ def test_weigh_gives_the_mean_over_all_weights_under_accumulation(tables, worker
     options = {"global_batch_size": 8, "drop_last": True}
     expected, batches, losses = recipes.Plain(), list(loaders(tables, **options)["train"]), []
     for first in range(0, len(batches), 3):
-        rows = {name: torch.cat([b[name] for b in batches[first : first + 3]]) for name in batches[0]}
+        rows = {
+            name: torch.cat([b[name] for b in batches[first : first + 3]]) for name in batches[0]
+        }
         expected.model.zero_grad()
         losses.append(masked_loss(expected, rows)[0])
         losses[-1].backward()
@@ -264,7 +266,9 @@ def test_rows_given_after_several_batches_keep_the_sum_and_warn():
 @pytest.mark.parametrize("zipped", [False, True])
 def test_a_step_draws_on_a_loader_that_leaves_a_rank_without_rows(tables, tmp_path, order, zipped):
     def data():
-        rare = hr.Loader(loaders(tables)["test"].dataset.limit(4), global_batch_size=1, output="torch")
+        rare = hr.Loader(
+            loaders(tables)["test"].dataset.limit(4), global_batch_size=1, output="torch"
+        )
         return {**loaders(tables), "rare": rare}
 
     def loss_of(it, batches):
@@ -293,7 +297,9 @@ def test_a_step_draws_on_a_loader_that_leaves_a_rank_without_rows(tables, tmp_pa
         return it.weights()
 
     expected = recipes.Plain()
-    for batches in itertools.islice(zip(*(forever(data()[name]) for name in order), strict=True), 10):
+    for batches in itertools.islice(
+        zip(*(forever(data()[name]) for name in order), strict=True), 10
+    ):
         expected.model.zero_grad()
         loss_of(expected, batches).backward()
         expected.update()

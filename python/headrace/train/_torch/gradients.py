@@ -247,7 +247,9 @@ def _sparse_parts(gradient: torch.Tensor, weight: float) -> tuple[Any, Any]:
     return gradient.indices().cpu().numpy(), values.cpu().numpy()
 
 
-def _sparse_mean(parts: list[tuple[Any, Any]], parameter: torch.Tensor, total: float) -> torch.Tensor:
+def _sparse_mean(
+    parts: list[tuple[Any, Any]], parameter: torch.Tensor, total: float
+) -> torch.Tensor:
     indices = torch.cat([torch.from_numpy(indices) for indices, _ in parts], dim=1)
     values = torch.cat([torch.from_numpy(values) for _, values in parts]) / total
     mean = torch.sparse_coo_tensor(indices, values, parameter.shape, check_invariants=False)

@@ -12,10 +12,10 @@ from headrace.train._torch import drift
 from headrace.train._torch.inner_objects import has_state_dict
 from headrace.train._torch.module_part import ModulePart
 from headrace.train._torch.plain_state import PlainCopier, from_bytes, to_bytes
+from headrace.train._torch.settings import Settings
 from headrace.train._torch.shared_buffers import SharedBuffers
 from headrace.train._torch.state_parts import Part, part_for
 from headrace.train._torch.tensor_snapshot import TensorSnapshot
-from headrace.train._torch.settings import Settings
 
 
 class State:

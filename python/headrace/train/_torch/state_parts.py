@@ -139,9 +139,7 @@ class _AttributesPart:
         self._attributes |= {k: refill(self._attributes.get(k), it) for k, it in state.items()}
 
 
-def part_for(
-    name: str, value: Any, modules: list[torch.nn.Module], apart: Collection[int]
-) -> Part:
+def part_for(name: str, value: Any, modules: list[torch.nn.Module], apart: Collection[int]) -> Part:
     """`apart` holds the ids of the objects that have parts of their own."""
 
     def refiller() -> Refiller:
