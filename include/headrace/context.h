@@ -63,6 +63,10 @@ enum class Redo : uint8_t {
 /// The value of `loop` for a pass whose batches are taken one by one, and not by a loop statement.
 inline constexpr int64_t kByHand = 0;
 
+/// Like `kByHand`, where the function counts the batches that it takes. A rank without rows in a
+/// step then gets an empty batch, since skipping the step would put its count behind.
+inline constexpr int64_t kByCount = 1;
+
 /// One worker's view of one attempt. An attempt is one call of the training function, with one
 /// group of workers.
 ///

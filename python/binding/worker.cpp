@@ -143,6 +143,8 @@ void bind_collectives(nb::class_<Context>& type) {
 
 void bind_context(nb::module_& module) {
   using Released = nb::call_guard<nb::gil_scoped_release>;
+  module.attr("BY_HAND") = kByHand;
+  module.attr("BY_COUNT") = kByCount;
   nb::class_<Context> type(module, "Context");
   type.def_prop_ro("local_rank", &Context::local_rank)
       .def_prop_ro("local_world_size", &Context::local_world_size)

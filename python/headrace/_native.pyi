@@ -485,6 +485,10 @@ def memory_digests(arg0: Sequence[int], arg1: Sequence[int], /) -> list[int]: ..
 class BatchStream:
     def __init__(self, arg0: Loader, arg1: bool, /) -> None: ...
 
+BY_HAND: int = 0
+
+BY_COUNT: int = 1
+
 class Context:
     @property
     def local_rank(self) -> int: ...

@@ -10,8 +10,10 @@ import copy
 import importlib
 import math
 import operator
+import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from types import FrameType
 from typing import Any
 
 import torch
@@ -29,6 +31,9 @@ _POSITIONAL_SCHEDULERS = (
     lr_scheduler.CyclicLR,
     lr_scheduler.CosineAnnealingWarmRestarts,
 )
+
+EXTRA_STATE_KEY: str = torch.nn.modules.module._EXTRA_STATE_KEY_SUFFIX
+"""The end of the key under which a `state_dict` has a module's `get_extra_state`."""
 
 version_of: Callable[[torch.Tensor], int] = operator.attrgetter("_version")
 """Counts a tensor's in-place changes. The public way to notice one is to compare with a copy."""
@@ -76,22 +81,24 @@ def tensor_slots(module: torch.nn.Module) -> tuple[list[Slot], list[Slot], list[
     )
 
 
-def count_reductions() -> int:
-    """Within a backward pass, counts the places where its loss makes one number of many.
+def count_reductions(thread: int) -> int:
+    """Counts the places where the loss that `thread` is differentiating makes one number of many.
 
-    No public function gives the graph that is being differentiated.
+    No public function gives that loss to a hook, or the shape of a node's output.
     """
-    with torch.autograd.set_multithreading_enabled(False):
-        nodes = torch._C._current_graph_task_execution_order()
-
-    def is_scalar(node: Any) -> bool:
-        return all(not metadata.shape for metadata in node._input_metadata)
-
-    return sum(
-        is_scalar(node)
-        and any(it is not None and not is_scalar(it) for it, _ in node.next_functions)
-        for node in nodes
-    )
+    frame: FrameType | None = sys._current_frames()[thread]
+    while frame is not None and frame.f_code is not torch.autograd.backward.__code__:
+        frame = frame.f_back
+    losses = frame.f_locals["tensors"] if frame else ()
+    waiting = [it.grad_fn for it in losses if getattr(it, "grad_fn", None)]
+    seen, count = set(waiting), 0
+    while waiting:
+        inputs = [it for it, _ in waiting.pop().next_functions if it is not None]
+        scalars = {it for it in inputs if not any(out.shape for out in it._input_metadata)}
+        count += not scalars.issuperset(inputs)
+        waiting += scalars - seen
+        seen |= scalars
+    return count
 
 
 def state_dict_metadata(state: Any) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from typing import Any
 from headrace import _native
 from headrace.errors import Error
 from headrace.loader import Loader
+from headrace.train import _config, _options
 from headrace.train._notices import Listener, show
 from headrace.train._process_state import borrowed_process
 from headrace.train._program import Data, Program, check_parts, named_data
@@ -54,7 +55,9 @@ def fit_in_process(
     check_parts(function, data)
     with borrowed_process(), contextlib.ExitStack() as loaders, unwinding_on_sigterm():
         own_data = functools.partial(_copy_loaders, data, loaders)
-        worker = _InProcessWorker(Program(function, own_data, config, None))
+        flat_config = _config.flatten(config)
+        _options.describe_program(settings, function, flat_config)
+        worker = _InProcessWorker(Program(function, own_data, config, None, flat_config))
         thread = _native.CallingThread()
         job = Job(_native.Job(thread, settings), listener)
         with _stopping_on_signals(job) as deferred:

@@ -1,15 +1,13 @@
 """A loader whose cursor is saved and restored by a run."""
 
-import dis
 import functools
-import inspect
-import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from headrace import _native
 from headrace.errors import StateError
 from headrace.loader import Loader
+from headrace.train._asking_loop import Site, asking_site
 
 
 class ManagedLoader:
@@ -19,6 +17,9 @@ class ManagedLoader:
         self._context = context
         self._name = name
         self._loader = loader
+        self._sites: set[Site] = set()
+        """The instructions that have begun passes."""
+        self._gave_no_rows = False
 
     def __iter__(self) -> Iterator[Any]:
         return self._pass(functools.partial(self._context.begin_pass, self._name))
@@ -28,9 +29,17 @@ class ManagedLoader:
 
     def _pass(self, begin: Callable[[int], int]) -> Iterator[Any]:
         context = self._context
-        number = begin(_asking_loop())
+        site, loop = asking_site()
+        self._sites.add(site)
+        number = begin(loop)
+
+        def take() -> Any:
+            batch = context.next(number)
+            self._gave_no_rows = batch is not None and len(batch[1]) == 0
+            return batch
+
         try:
-            yield from self._loader._batches(lambda: context.next(number))
+            yield from self._loader._batches(take)
         finally:
             context.leave_pass(number)
 
@@ -44,24 +53,3 @@ class ManagedLoader:
 
     def load_state_dict(self, _state: object) -> None:
         raise StateError("the run saves this loader's cursor, and restores it by itself")
-
-
-def _asking_loop() -> int:
-    """Returns a number for the statement that asks for all batches, or zero for a call of `next`.
-
-    Generators and `__next__` methods on the way only pass the batch on.
-    """
-    frame = sys._getframe(1)
-    while frame.f_back and (
-        (frame.f_code.co_flags & inspect.CO_GENERATOR and frame.f_code.co_name != "<genexpr>")
-        or frame.f_code.co_name == "__next__"
-    ):
-        frame = frame.f_back
-    code, offset = frame.f_code.co_code, frame.f_lasti
-    while offset > 0 and dis.opname[code[offset]] == "CACHE":
-        offset -= 2
-    # A long jump puts the instruction behind its prefix.
-    while dis.opname[code[offset]] == "EXTENDED_ARG":
-        offset += 2
-    calls_next = not {"next", "__next__"}.isdisjoint(frame.f_code.co_names)
-    return 0 if calls_next and dis.opname[code[offset]] != "FOR_ITER" else id(frame.f_code) + offset

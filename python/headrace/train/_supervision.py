@@ -107,9 +107,9 @@ def _update_sigterm_handler() -> None:
         signal.signal(signal.SIGTERM, _exit_on_sigterm if wanted else signal.SIG_DFL)
 
 
-def stopping_handlers() -> dict[int, Callable[[int, None], object]]:
+def stopping_handlers() -> dict[int, Callable[[int, Any], object]]:
     """Returns the handlers of SIGINT and SIGTERM, without those that the user has set."""
-    usual: dict[int, Callable[[int, None], object]] = {
+    usual: dict[int, Callable[[int, Any], object]] = {
         signal.SIGINT: signal.default_int_handler,
         signal.SIGTERM: _exit_on_sigterm,
     }

@@ -42,6 +42,11 @@ _RESUME_HINT = (
     "so variables that they assign are unset. Set them before the loop, or attach them.\n"
 )
 
+_EMPTY_HINT = (
+    "This rank's last batch of '{}' had no rows, since the step has fewer rows than there are "
+    "ranks. If the model cannot take an empty batch, give the loader drop_last=True.\n"
+)
+
 
 class Worker:
     def __init__(self) -> None:
@@ -74,7 +79,8 @@ class Worker:
 
     def key(self) -> str:
         """Changes with the function, what it refers to, its config and the command's arguments."""
-        program = functools.partial(self._program.function, self._program.config, sys.argv)
+        function: Any = self._program.function
+        program = functools.partial(function, self._program.config, sys.argv)
         return str(version_key(program, "program"))
 
     def connect(self, store: _native.GroupStore) -> None:
@@ -145,6 +151,9 @@ class Worker:
             and self._resumed_at is not None
         ):
             text += _RESUME_HINT.format(self._resumed_at)
+        for name, loader in self._context.data.items() if self._context else ():
+            if isinstance(loader, ManagedLoader) and loader._gave_no_rows:
+                text += _EMPTY_HINT.format(name)
         pickled = b""
         with contextlib.suppress(Exception):
             pickled = cloudpickle.dumps(error)

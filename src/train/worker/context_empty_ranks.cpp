@@ -40,16 +40,16 @@ bool Context::State::begin_join(OpenPass& pass, const OpenPass* previous) {
   const auto same_step = [&](const OpenPass& other) {
     return other.id != pass.id && other.fresh && (pass.by_hand() || other.loop == pass.loop);
   };
-  if (alternates || std::ranges::any_of(passes_, same_step)) return false;
+  if (pass.loop == kByCount || alternates || std::ranges::any_of(passes_, same_step)) return false;
   const int64_t active_before = std::exchange(active_, pass.global_rows);
   if (enter.rank >= active_) return true;
-  joins_.push_back({pass.id, active_before});
+  joins_.push_back({pass.id, active_before, pass.by_hand()});
   return false;
 }
 
 void Context::State::call_off_join(int64_t loop, int64_t pass) {
   if (joins_.empty() || !joins_.back().silent || joins_.back().pass == pass) return;
-  if (loop != kByHand && loop != open_pass(joins_.back().pass).loop) return;
+  if (!is_by_hand(loop) && loop != open_pass(joins_.back().pass).loop) return;
   end_last_join(JoinOutcome::kRunTheBody, /*trained=*/false);
 }
 
@@ -66,11 +66,22 @@ void Context::State::leave_join(const OpenPass& pass) {
   const auto join = std::ranges::find(joins_, pass.id, &Join::pass);
   if (join == joins_.end()) return;
   join->left = pass.tracked.trained;
-  if (join->updated && enter.rank == 0) join->attached = attached_for_join();
+  if (join->updated && !join->by_hand && enter.rank == 0) join->attached = attached_for_join();
 }
 
+/// A rank that waits in a call of `next` cannot follow the others out of their loop. So it gets its
+/// empty batch if it has missed nothing yet, and otherwise sits out the rest of the function.
 void Context::State::end_left_joins(JoinOutcome outcome) {
-  while (!joins_.empty() && joins_.back().left) end_last_join(outcome, *joins_.back().left);
+  while (!joins_.empty()) {
+    const Join& join = joins_.back();
+    if (outcome == JoinOutcome::kReturned || (join.left && !join.by_hand)) {
+      end_last_join(outcome, join.left.value_or(false));
+    } else if (join.left && join.silent) {
+      end_last_join(JoinOutcome::kRunTheBody, /*trained=*/false);
+    } else {
+      return;
+    }
+  }
 }
 
 void Context::State::end_join(const OpenPass& pass) {
@@ -117,7 +128,6 @@ void Context::State::join_step(bool discarded) {
     note_discard();
   }
   reduce_gradients();
-  snapshots_->drop_shallow();
   trainable_->clear_gradients();
 }
 
@@ -141,6 +151,7 @@ Context::State::JoinOutcome Context::State::join_without_rows(OpenPass& pass) {
   const auto outcome = static_cast<JoinOutcome>(end.outcome);
   if (outcome == JoinOutcome::kRunTheBody) return outcome;
   if (end.with_attached) {
+    snapshots_->drop_shallow();
     trainable_->load(attached);
     if (end.snapshot_state) {
       worker.last_snapshot = {*end.snapshot_state,

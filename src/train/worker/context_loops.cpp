@@ -91,7 +91,7 @@ bool Context::State::prepare_pass(const std::string& name, int64_t loop) {
   end_left_joins();
   call_off_join(loop, 0);
   early_exit_.note_pass();
-  if (snapshots_ && loop != kByHand) {
+  if (snapshots_ && !is_by_hand(loop)) {
     // A validation pass may load other weights, such as a moving average, so the trained ones are
     // copied first.
     const auto other_loop = [&](const OpenPass& other) { return other.loop != loop; };

@@ -72,8 +72,9 @@ void Context::State::end_step(const train::Arrival& arrival) {
     wishes_ &= ~train::kRedoEpochs;
     warn(
         "a report asks for a checkpoint in the middle of an epoch, whose steps come from an "
-        "iterator that Headrace cannot restore. A recovery would repeat batches. Use "
-        "ctx.batches, start the iterator from ctx.steps, or pass checkpoint=False");
+        "iterator that Headrace cannot restore, such as a DataLoader or an islice. A recovery "
+        "would repeat batches. Use ctx.batches, start the iterator from ctx.steps, or pass "
+        "checkpoint=False");
   }
   if (!redoes_epoch()) take_snapshot(arrival);
 }

@@ -47,7 +47,8 @@ void Context::State::warn(const std::string& text) {
 }
 
 int64_t Context::State::steps() const {
-  return trainable_ != nullptr || resume_point.attached ? run_.version.steps : run_.batches;
+  // One of the two is zero.
+  return run_.version.steps + run_.batches;
 }
 
 int64_t Context::State::read_steps() {

@@ -103,6 +103,8 @@ class Context::State {
   const train::ResumePoint resume_point;
 
  private:
+  static bool is_by_hand(int64_t loop) { return loop == kByHand || loop == kByCount; }
+
   struct OpenPass {
     int64_t id = 0;
     int64_t loop = 0;
@@ -117,13 +119,14 @@ class Context::State {
     int64_t last_batch_at = 0;  ///< The value of `clock_` at the latest batch.
     bool fresh = false;         ///< The latest batch belongs to the step that is under way.
 
-    [[nodiscard]] bool by_hand() const { return loop == kByHand; }
+    [[nodiscard]] bool by_hand() const { return is_by_hand(loop); }
   };
 
   /// A loop body that the ranks without rows sit out, as seen by the ranks that run it.
   struct Join {
     int64_t pass = 0;
     int64_t active_before = 0;
+    bool by_hand = false;
     bool silent = true;    ///< No collective has run in it yet.
     bool updated = false;  ///< It holds an update, so the other ranks need the attached state.
     /// Set once the function has left the pass. It holds whether that was trained on.

@@ -104,8 +104,7 @@ void Context::State::apply_rows(int64_t rows) {
     warn(
         "step(rows=) follows several batches of ctx.data, so their gradients are added up and not "
         "averaged. Leave rows out, and do not divide the loss; to count a batch for something "
-        "other "
-        "than its rows, call ctx.weigh");
+        "other than its rows, call ctx.weigh");
   }
   total_.weight = announced_weight_ = static_cast<double>(rows);
   total_.unequal = false;

@@ -232,13 +232,14 @@ def test_your_own_ddp_is_exact_only_if_its_checkpoint_is_whole(only, saved):
 def test_a_function_that_fails_only_in_a_recovery_is_not_exact(only):
     def train(ctx):
         model, _ = attached(ctx)
-        for epoch in ctx.epochs(3):  # noqa: B007
+        for epoch in ctx.epochs(3):
+            if epoch == 0:
+                scale = 2
             for batch in ctx.data["train"]:
-                backward(model, batch)
+                backward(model, {"x": batch["x"] * scale})
                 ctx.step()
-        ctx.report(last=epoch)
 
-    only("after the last epoch")
+    only(FORWARD)
     result = hr.check(train, data=loaders())
     assert not result.exact
     assert "UnboundLocalError" in result.summary
@@ -255,7 +256,7 @@ def test_a_function_that_raises_gives_its_error():
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [({"workers": 0}, "at least one"), ({"worker": 2}, "no option"), ({"data": 3}, "data must")],
+    [({"workers": -1}, "workers"), ({"worker": 2}, "no option"), ({"data": 3}, "data must")],
 )
 def test_wrong_arguments_are_refused(arguments, message):
     with pytest.raises(hr.ArgumentError, match=message):

@@ -103,6 +103,47 @@ def test_a_run_that_is_given_more_steps_goes_on_after_its_last_batch(tables, tmp
     assert [report["step"] for report in result.history] == limits[1:]
 
 
+@pytest.mark.parametrize("counter", ["range", "variable"])
+def test_a_loop_that_counts_its_batches_runs_on_a_rank_without_rows_too(tables, counter):
+    def function(ctx):
+        it = recipes.Plain()
+        ctx.attach(**it.state)
+
+        def step(batch):
+            F.mse_loss(it.model(batch["x"]).squeeze(1), batch["y"]).backward()
+            ctx.step()
+            it.after_step()
+            return batch.rows
+
+        for _ in ctx.epochs(2):
+            batches, done = iter(ctx.data["train"]), ctx.steps % STEPS
+            if counter == "range":
+                for _ in range(done, STEPS):
+                    rows = step(next(batches))
+            else:
+                while done < STEPS:
+                    rows = step(next(batches))
+                    done += 1
+            ctx.report(rows=ctx.gather(rows) == [1, 0])
+        return it.weights()
+
+    result = hr.fit(function, data=loaders(tables), workers=2)
+    assert_close(result.value, in_one_process(tables, 2 * STEPS)[0])
+    assert [report["rows"] for report in result.history] == [True, True]
+
+
+def test_a_model_that_fails_on_an_empty_batch_is_told_why(tables):
+    def function(ctx):
+        it = recipes.Plain()
+        ctx.attach(**it.state)
+        batches = ctx.batches("train")
+        for _ in range(ctx.steps, STEPS):
+            one_step(ctx, it, next(batches))
+
+    with pytest.raises(hr.TrainingError, match="had no rows.*drop_last"):
+        hr.fit(function, data=loaders(tables), workers=2, max_failures=0)
+
+
 def validation_after_the_step(ctx, it):
     for batch in ctx.batches("train", steps=12):
         loss = one_step(ctx, it, batch)
@@ -160,8 +201,8 @@ def test_validation_every_few_steps_is_reported_once_through_kills(tables, tmp_p
 
 def test_batch_step_numbers_collated_batches_and_an_evaluation_sees_every_row():
     def function(ctx):
-        ctx.attach()
         seen = []
+        ctx.attach(seen=seen)
         for limit in (2, 5):
             for ids in ctx.batches(steps=limit):
                 seen.append((ctx.batch_step, ids))
@@ -202,7 +243,7 @@ def test_passes_that_are_left_early_outside_epochs_are_warned_of(tables, source)
             for batch in source(ctx):
                 one_step(ctx, it, batch)
 
-    with pytest.warns(UserWarning) as caught:
+    with pytest.warns(UserWarning, match=r"ctx\.batches") as caught:
         hr.fit(function, data=loaders(tables))
     assert any("ctx.batches('train'" in str(it.message) for it in caught)
 

@@ -9,7 +9,15 @@ from paths import ROOT
 
 PACKAGE = ROOT / "python" / "headrace"
 ALLOWED = {PACKAGE / "_private_torch.py", PACKAGE / "cluster" / "_private_ray.py"}
-STANDARD_LIBRARY = {"_exit", "_clear", "_run_exitfuncs", "_make", "_asdict", "_getframe"}
+STANDARD_LIBRARY = {
+    "_exit",
+    "_clear",
+    "_run_exitfuncs",
+    "_make",
+    "_asdict",
+    "_replace",
+    "_getframe",
+}
 PRIVATE_NAME = re.compile(r"_[A-Za-z]\w*")
 PRIVATE_PATH = re.compile(r"(torch|ray)(\.\w+)*\._[A-Za-z][\w.]*")
 

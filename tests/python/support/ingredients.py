@@ -51,7 +51,7 @@ LOOPS = [
     ),
     ingredient(
         "epochs of a few batches",
-        gives="loop epochs",
+        gives="loop epochs mid-epoch",
         loop=EPOCHS.format('batch in itertools.islice(ctx.data["train"], 4)'),
     ),
     ingredient(
@@ -148,7 +148,7 @@ VALIDATIONS = [
     ),
     ingredient(
         "validation before the step",
-        gives="validation",
+        gives="validation mid-epoch",
         body_start="""
         if ctx.steps and ctx.steps % 3 == 0:
             ctx.report(score=evaluate(ctx, model), $metrics)
@@ -156,7 +156,7 @@ VALIDATIONS = [
     ),
     ingredient(
         "validation after the step",
-        gives="validation",
+        gives="validation mid-epoch",
         body_end="""
         if ctx.steps % 3 == 0:
             ctx.report(score=evaluate(ctx, model), $metrics)

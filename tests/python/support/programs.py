@@ -143,8 +143,9 @@ def generate(seed, wanted):
 def correct_program(seed):
     """The extras take turns, two at a time, so that a few seeds in a row have them all."""
     wanted = [EXTRAS[seed % len(EXTRAS)], EXTRAS[(seed + len(EXTRAS) // 2) % len(EXTRAS)]]
-    if not any(it.needs for it in wanted):
-        wanted.append(LOOPS[seed % len(LOOPS)])
+    loops = LOOPS[seed % len(LOOPS) :] + LOOPS
+    needs_epochs = any(it.needs for it in wanted)
+    wanted.append(next(it for it in loops if "epochs" in it.gives or not needs_epochs))
     return generate(seed, wanted)
 
 

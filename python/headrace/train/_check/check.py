@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, cast
 
 from headrace import _pickling
-from headrace.errors import ArgumentError
 from headrace.train import _options
 from headrace.train._check.examination import Examination
 from headrace.train._check.result import CheckResult
@@ -48,19 +47,16 @@ def check(
     Raises:
         TrainingError: The function fails even without a fault.
     """
+    if options.get("workers") is None or _options.in_process(options):
+        options["workers"] = 2
     _options.to_native({**options, "use_gpu": False})
     Packer(train, data, on_cluster=False).close()
-    fewest, most = _options._worker_range(
-        2 if options.get("workers") is None else options["workers"]
-    )
-    if not 1 <= fewest <= most:
-        raise ArgumentError(
-            f"check kills workers, so it needs at least one, not workers={options['workers']!r}"
-        )
+    fewest, most = _options._worker_range(options["workers"])
     given = {name: value for name, value in options.items() if name in _OPTIONS_THAT_APPLY}
     started = time.monotonic()
     function, loaders = cast(Any, _Pickled(train)), cast(Any, _Pickled(data))
-    stage = Stage(function, loaders, config, min(max(fewest, 2), most), SHORTEST, given)
+    world_size = min(max(fewest, 2), most)
+    stage = Stage(function, loaders, config, world_size, SHORTEST, given, follows_lines=True)
     stage, undisturbed = first_run(stage)
     stage = replace(stage, timeout_seconds=_RECOVERY_SECONDS + 10 * (time.monotonic() - started))
     gaps = ["the cluster; the rehearsal ran on this machine"] if options.get("cluster") else []

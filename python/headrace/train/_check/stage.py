@@ -62,7 +62,13 @@ class Stage:
     def _run(self, kill: Kill | None, jobs: list[dict[str, Any]], pause_seconds: float = 0) -> Run:
         run, folder = Run(), Path(tempfile.mkdtemp(prefix="headrace-check-"))
         rehearsal = Rehearsal(
-            self.function, self.length, self.world_size, folder, kill, pause_seconds
+            self.function,
+            self.length,
+            self.world_size,
+            folder,
+            kill,
+            pause_seconds,
+            self.follows_lines,
         )
         common = {**self.options, "workers": self.world_size, "storage": folder / "storage"}
         try:

@@ -139,7 +139,7 @@ class _Reader:
         if actions := _VARIABLE.findall(name):
             names = value if isinstance(value, tuple) else (value,)
             for action, variable in zip(actions, names, strict=True):
-                self._use_variable(name if name.endswith("_CLEAR") else action, variable)
+                self._use_variable(name if name.endswith("AND_CLEAR") else action, variable)
             if name == "LOAD_GLOBAL":
                 stack[-1:-1] = [_NULL] * (effect - 1)
         elif name in ("LOAD_CONST", "LOAD_SMALL_INT"):
@@ -179,11 +179,13 @@ class _Reader:
         elif name.startswith("CALL") and not name.startswith("CALL_INTRINSIC"):
             parts = self._pop((instruction.arg or 0) + 2 if name == "CALL" else 1 - effect)
             keywords, self._keywords = self._keywords, ()
-            if name.endswith("_KW"):
+            if name.endswith("KW"):
                 parts, keywords = parts[:-1], parts[-1].value
             parts = tuple(part for part in parts if part.kind != "null")
             # The keywords of a call with `*` or `**` are None.
-            self._stack.append(Expr("call", None if name.endswith("_EX") else keywords, parts))
+            self._stack.append(
+                Expr("call", None if name.endswith("FUNCTION_EX") else keywords, parts)
+            )
         elif name == "MAKE_FUNCTION":
             codes = [it.value for it in self._pop(1 - effect) if isinstance(it.value, CodeType)]
             self._stack.append(Expr("function", codes[-1]))
@@ -266,7 +268,7 @@ class _Reader:
             self._add("for", before[-1], passed[-1])
             taken[len(before) - 1 :] = [_NONE] * (len(taken) - len(before) + 1)
             passed[-2] = _NONE
-        elif "_IF_" in name or name == "SEND":
+        elif "IF_" in name or name == "SEND":
             self._condition = before[-1]
             test = Expr("op", "is", (before[-1], _NONE)) if "NONE" in name else before[-1]
             jumps_if_true = "IF_TRUE" in name or "IF_NONE" in name

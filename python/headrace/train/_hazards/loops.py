@@ -109,7 +109,7 @@ class Loops:
         """Whether, after a recovery, the iterable leaves out the items of the finished turns."""
         if loop.head.kind != "for":
             return False
-        return Feed.FOREIGN not in self.feed(loop.iterable) or self.follows_run(loop.iterable)
+        return Feed.FOREIGN not in self._feed_of(loop) or self.follows_run(loop.iterable)
 
     def restarts(self, loop: Loop) -> bool:
         """Whether the loop would repeat steps after a recovery."""
@@ -175,7 +175,13 @@ class Loops:
         return is_a(source.value, int | float | list)
 
     def _feed_of(self, loop: Loop) -> Feed:
-        return self.feed(loop.iterable) if loop.head.kind == "for" else Feed.NOTHING
+        if loop.head.kind != "for":
+            return Feed.NOTHING
+        feed, site = self.feed(loop.iterable), (loop.frame.flow.code, loop.head.offset)
+        loaders = (it for it in self.ctx.data.values() if is_a(it, ManagedLoader))
+        # The code may hide a loader that this very loop has been seen to ask.
+        asks = feed == Feed.FOREIGN and any(site in it._sites for it in loaders)
+        return Feed.RESTORED if asks else feed
 
     def feed(self, source: Source, depth: int = 8) -> Feed:
         expr, value = source.expr, source.value

@@ -1,6 +1,7 @@
 """Says which attached state differs among the ranks."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -11,6 +12,8 @@ from headrace._private_torch import state_dict_metadata
 
 _TOLERANCE = 1e-6  # Machines with unlike vector units round differently.
 _OWN_BUFFER = " (a buffer)"
+# No two runs have the same times, so no result can rest on them.
+_TIME = re.compile(r"[._](time|seconds|secs|elapsed|duration)s?(\.\d+)*$")
 
 Summary = dict[str, dict[str, Any]]
 
@@ -67,6 +70,8 @@ def _moments(tensor: torch.Tensor) -> tuple[Any, ...]:
 
 
 def _alike(path: str, left: Any, right: Any) -> bool:
+    if isinstance(left, float) and _TIME.search(path):
+        return True
     if path.endswith(_OWN_BUFFER) and (left is None or right is None or left[0] != right[0]):
         return True  # It is a cache, which each rank has grown to its own inputs.
     if isinstance(left, tuple) and isinstance(right, tuple):

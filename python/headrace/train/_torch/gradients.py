@@ -1,4 +1,4 @@
-"""Makes each gradient the weighted mean over a step's batches. See `Trainable` in the C++ interface.
+"""Makes each gradient the weighted mean over a step's batches, for `Trainable` in C++.
 
 During a backward pass, a rank cannot know whether a step or another backward pass follows, so it
 guesses: it starts a bucket's all-reduce once the bucket's parameters have received as many
@@ -9,6 +9,7 @@ rank guessed wrong, all ranks send that bucket again.
 import functools
 import math
 import pickle
+import threading
 from collections.abc import Sequence
 from typing import Any
 
@@ -34,6 +35,7 @@ class Gradients:
         self._parameters = parameters
         self._context = context
         self._reducer = reducer
+        self._thread = threading.get_ident()
         self._hooks: dict[int, Any] = {}
         self._noted = False
         self._batches = 0  # Those that have made a gradient in this step.
@@ -43,6 +45,7 @@ class Gradients:
         self._mixed = False  # Whether `.grad` also holds earlier batches.
         # By parameter, the gradients of earlier batches of other weights, each times its weight.
         self._set_aside: dict[int, torch.Tensor] = {}
+        self._moved = False  # Whether any were set aside, or dropped for their weight of zero.
         # Weights are divided by this before the all-reduce, which often saves a division after
         # it. A power of two changes no bit of the result, so a repeated step gives the same values.
         self._unit = 1.0
@@ -77,8 +80,8 @@ class Gradients:
     def correct_weight(self, weight: float) -> None:
         if self._mixed:
             raise StateError(
-                "weigh came after the backward pass, whose gradient is now added to that of earlier "
-                "batches. Call ctx.weigh before each backward pass"
+                "weigh came after the backward pass, whose gradient is now added to that of "
+                "earlier batches. Call ctx.weigh before each backward pass"
             )
         self._weight = weight
         self._noted = False
@@ -130,13 +133,13 @@ class Gradients:
         self._sent = 0
         self._missing = []  # The gradients now lie in the buckets.
         self._batches = self._reductions = 0
-        self.pending = self._noted = self._mixed = False
+        self.pending = self._noted = self._mixed = self._moved = False
 
     def clear(self) -> None:
         for parameter in self._parameters:
             parameter.grad = None
         self._set_aside.clear()
-        self.pending = False
+        self.pending = self._moved = False
         # Nothing is gained by sending the last bucket early.
         early = [] if self._cautious_steps else self._buckets[:-1]
         self._missing = [sum(self._expected[i] > 0 for i in it.indices) for it in early]
@@ -160,7 +163,7 @@ class Gradients:
             self.pending = self._noted = True
             self._batches += 1
             if self._context.note_gradient():
-                self._reductions = max(self._reductions, count_reductions())
+                self._reductions = max(self._reductions, count_reductions(self._thread))
         self._arrivals[index] += 1
         missing = self._missing
         if not missing or self._arrivals[index] != self._expected[index]:
@@ -176,10 +179,10 @@ class Gradients:
 
     def _check_for_discard(self, growing: torch.Tensor | None) -> None:
         gone = self._cleared.were_cleared(growing)
-        if gone or (growing is None and not self._set_aside and not self.any()):
+        if gone or (growing is None and not self._moved and not self.any()):
             self._set_aside.clear()
             self._context.note_discard()
-            self.pending = self._mixed = False
+            self.pending = self._mixed = self._moved = False
 
     @torch.no_grad()
     def _reweigh(self, weight: float) -> None:
@@ -195,6 +198,7 @@ class Gradients:
     @torch.no_grad()
     def _put_aside(self) -> None:
         self._missing = []
+        self._moved = True
         for index, parameter in enumerate(self._parameters):
             gradient, parameter.grad = parameter.grad, None
             if gradient is None or self._weight == 0:

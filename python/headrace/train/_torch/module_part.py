@@ -5,11 +5,9 @@ from typing import Any
 import torch
 from torch.nn.parameter import is_lazy
 
-from headrace._private_torch import Slot, state_dict_metadata, tensor_slots
+from headrace._private_torch import EXTRA_STATE_KEY, Slot, state_dict_metadata, tensor_slots
 from headrace.train._torch.plain_state import PlainCopier
 from headrace.train._torch.tensor_snapshot import Digests
-
-_EXTRA_STATE = "_extra_state"  # The end of the key under which `state_dict` has it.
 
 
 class ModulePart:
@@ -105,7 +103,7 @@ class ModulePart:
             for found, slots in zip(kinds, tensor_slots(module), strict=True):
                 found |= {prefix + name: (owner, name) for owner, name in slots}
             if type(module).get_extra_state is not torch.nn.Module.get_extra_state:
-                self._with_extra_state[prefix + _EXTRA_STATE] = module
+                self._with_extra_state[prefix + EXTRA_STATE_KEY] = module
 
     def _changed(self, slots: dict[str, Slot]) -> dict[str, torch.Tensor]:
         """Returns the snapshot's tensors that differ from those which the function had made."""

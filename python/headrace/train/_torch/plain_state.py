@@ -56,8 +56,8 @@ class PlainCopier:
         if id(value) in self._apart:
             return None
         raise ArgumentError(
-            f"the state of '{owner}' holds a {type(value).__qualname__}, which a checkpoint cannot. "
-            "Keep to tensors, arrays, numbers, strings, lists and dicts"
+            f"the state of '{owner}' holds a {type(value).__qualname__}, which a checkpoint "
+            "cannot. Keep to tensors, arrays, numbers, strings, lists and dicts"
         )
 
     def digest(self) -> int:

@@ -57,9 +57,10 @@ def device_digests(tensors: list[torch.Tensor]) -> torch.Tensor:
 
 
 def _dense(tensor: torch.Tensor) -> torch.Tensor:
-    """Returns the values in contiguous memory. That needs no copy for a format like channels last."""
+    """Returns the values in contiguous memory. A format like channels last needs no copy."""
     if tensor.layout != torch.strided:
-        return tensor.to_sparse_coo().coalesce().values().contiguous()
+        sparse: torch.Tensor = tensor.to_sparse_coo()
+        return sparse.coalesce().values().contiguous()
     if tensor.is_contiguous():
         return tensor
     return tensor.permute(sorted(range(tensor.dim()), key=tensor.stride, reverse=True)).contiguous()

@@ -9,13 +9,14 @@
 namespace headrace::train {
 namespace {
 
-/// HEADRACE_SCHEDULES asks for a longer search.
+/// HEADRACE_SCHEDULES asks for a longer search, and HEADRACE_FIRST_SCHEDULE skips seeds.
 TEST(Simulation, EveryScheduleOfFaultsEndsWithTheStateAndReportsOfAnUndisturbedRun) {
   const char* const asked = std::getenv("HEADRACE_SCHEDULES");
   const uint64_t schedules = asked != nullptr ? std::stoull(asked) : 1000;
   simulation::Tally tally;
   std::set<std::string> seen;
-  for (uint64_t seed = 0; seed < schedules; ++seed) {
+  const char* const first = std::getenv("HEADRACE_FIRST_SCHEDULE");
+  for (uint64_t seed = first != nullptr ? std::stoull(first) : 0; seed < schedules; ++seed) {
     simulation::Simulation simulation(seed, tally);
     try {
       simulation.run();
