@@ -54,10 +54,11 @@ struct LoaderProgress {
   Cursor cursor;
   std::map<int64_t, TrainedPasses> trained;  ///< By scope.
   bool continuous = false;  ///< Whether `Context::begin_batches` has moved the cursor last.
+  bool by_hand = false;     ///< Whether the function trains on it by calls of `next`.
 
   bool operator==(const LoaderProgress&) const = default;
 };
-HEADRACE_FIELDS(LoaderProgress, cursor, trained, continuous)
+HEADRACE_FIELDS(LoaderProgress, cursor, trained, continuous, by_hand)
 
 struct EpochLoop {
   int64_t done = 0;
@@ -92,9 +93,8 @@ HEADRACE_FIELDS(GeneratorSeed, seed, shared)
 
 /// How the function comes back to the place of a snapshot.
 struct Arrival {
-  bool at_sync =
-      false;            ///< The place is in `sync_gradients`, as no managed loader drives the step.
-  bool logged = false;  ///< What that step had logged by then is in the snapshot.
+  bool at_sync = false;  ///< It is in `sync_gradients`, as no managed loader drives the step.
+  bool logged = false;   ///< What that step had logged by then is in the snapshot.
   /// The code that leads to the batch is part of its step, as in `while ...: batch = next(it)`.
   bool by_hand = false;
 

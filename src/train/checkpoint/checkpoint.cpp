@@ -29,7 +29,8 @@ Json place_to_json(const Place& place) {
     }
     json["loaders"][name] = {{"cursor", Json::parse(progress.cursor.to_json())},
                              {"trained", trained},
-                             {"continuous", progress.continuous}};
+                             {"continuous", progress.continuous},
+                             {"by_hand", progress.by_hand}};
   }
   return json;
 }
@@ -43,6 +44,7 @@ void read_place(const Json& json, Place& place) {
     LoaderProgress& progress = place.loaders[name];
     progress.cursor = Cursor::from_json(dump(saved.at("cursor")));
     progress.continuous = saved.value("continuous", false);
+    progress.by_hand = saved.value("by_hand", false);
     for (const Json& passes : saved.at("trained")) {
       progress.trained[passes.at("scope")] = {passes.at("first"), passes.at("end"),
                                               passes.at("open")};

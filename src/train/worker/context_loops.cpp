@@ -30,7 +30,13 @@ Context::State::OpenPass& Context::State::open_pass(int64_t id) {
 }
 
 int64_t Context::State::batch_step() {
-  if (const OpenPass* const pass = current()) return pass->step;
+  // A loop's own batch counts before those that it zips with it, or that its body takes by hand.
+  const OpenPass* chosen = nullptr;
+  for (const OpenPass& pass : passes_) {
+    if (pass.by_hand() || pass.last_batch_at == 0) continue;
+    if (chosen == nullptr || pass.loop != chosen->loop) chosen = &pass;
+  }
+  if (const OpenPass* const pass = chosen != nullptr ? chosen : current()) return pass->step;
   if (!last_batch_step_) fail<StateError>("batch_step needs a batch of ctx.data or ctx.batches");
   return *last_batch_step_;
 }
@@ -154,8 +160,13 @@ void Context::State::close_pass(OpenPass& pass) {
     proposal_.reset();
   }
   passes_.remove_if([id = pass.id](const OpenPass& open) { return open.id == id; });
-  if (std::ranges::none_of(passes_, [](const OpenPass& open) { return open.tracked.trained; }) &&
-      phase_ != train::StepPhase::kCommitted && !(loops_.replaying() && run_.arrival.by_hand)) {
+  // A pass is not trained on before its first gradient, but a recovery knows that it will be.
+  const auto trains = [this](const OpenPass& open) {
+    const bool trained_before = !run_.loaders.at(open.tracked.loader).trained.empty();
+    return open.tracked.trained || (open.fresh && (!open.by_hand() || trained_before));
+  };
+  if (std::ranges::none_of(passes_, trains) && phase_ != train::StepPhase::kCommitted &&
+      !(loops_.replaying() && run_.arrival.by_hand)) {
     reseed(draws_key_ = key, 0);
   } else if (phase_ == train::StepPhase::kCommitted || loops_.replaying()) {
     reseed(run_.version.steps);
@@ -173,7 +184,9 @@ void Context::State::end_pass(OpenPass& pass) {
       flush_logs();
       if (run_.shares_between_steps && enter.world_size > 1) share();
       if (has_unshared()) wish(train::kShareBetweenSteps);
-      if (checkpoint_asked_ && !pass.by_hand()) defer_checkpoint();
+      // A zipped pass is left next, which moves its cursor.
+      const bool zipped = std::ranges::count(passes_, pass.loop, &OpenPass::loop) > 1;
+      if (checkpoint_asked_ && !pass.by_hand() && !zipped) defer_checkpoint();
     }
     // The code after the loop may change the weights.
     snapshots_->materialize();

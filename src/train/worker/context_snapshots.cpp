@@ -76,7 +76,14 @@ void Context::State::end_step(const train::Arrival& arrival) {
         "would repeat batches. Use ctx.batches, start the iterator from ctx.steps, or pass "
         "checkpoint=False");
   }
-  if (!redoes_epoch()) take_snapshot(arrival);
+  if (!redoes_epoch()) return take_snapshot(arrival);
+  if (enter.rank == 0 && snapshots_->take_overdue()) {
+    warn(
+        "this epoch takes longer than checkpoint_interval, but its steps come from an iterator "
+        "that Headrace cannot restore, such as a DataLoader or an islice. So no checkpoint is "
+        "written before its end, and a failure or a stop repeats all of it. Use an hr.Loader in "
+        "data=, or start the iterator from ctx.steps");
+  }
 }
 
 /// A pass that has given no batch yet may be a validation, to which the function would not come

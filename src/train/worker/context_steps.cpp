@@ -58,6 +58,7 @@ void Context::State::weigh(double weight) {
 void Context::State::note_training(OpenPass& pass) {
   if (!pass.tracked.recorded) replay_.reset();
   if (proposal_ && proposal_->pass == pass.id) proposal_->trained = true;
+  if (!pass.tracked.recorded) run_.loaders.at(pass.tracked.loader).by_hand = pass.by_hand();
   loops_.note_training(pass.tracked);
 }
 

@@ -9,6 +9,7 @@ namespace headrace::train {
 namespace {
 
 constexpr double kMinCopySeconds = 0.005;
+constexpr double kMinOverdueSeconds = 60;
 constexpr int64_t kFirstWatchedUpdates = 3;
 constexpr int64_t kWatchPeriod = 61;
 
@@ -110,6 +111,11 @@ void SnapshotManager::finish(const std::optional<RunState>& state) {
 
 bool SnapshotManager::stale() const {
   return since_copy_.seconds() > worker_.renewal_factor * std::max(copy_seconds_, kMinCopySeconds);
+}
+
+bool SnapshotManager::take_overdue() {
+  return worker_.checkpointer.overdue() && since_copy_.seconds() > kMinOverdueSeconds &&
+         !std::exchange(was_overdue_, true);
 }
 
 void SnapshotManager::note_validation(int64_t steps) {

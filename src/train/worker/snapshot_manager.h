@@ -56,6 +56,9 @@ class SnapshotManager {
   [[nodiscard]] bool stale() const;
   void renew() { renew_ = true; }
 
+  /// Returns true once, when a checkpoint is overdue and there has been no snapshot for a minute.
+  bool take_overdue();
+
   /// Records a validation right after that step. A failure in it must redo the step, so the
   /// snapshot before the next one that is expected is materialised.
   void note_validation(int64_t steps);
@@ -91,6 +94,7 @@ class SnapshotManager {
   Stopwatch since_copy_;
   double copy_seconds_;
   bool renew_ = false;
+  bool was_overdue_ = false;
   int64_t validated_at_ = 0;
   int64_t validation_due_ = 0;
 

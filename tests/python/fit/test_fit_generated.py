@@ -9,12 +9,12 @@ import re
 import pytest
 
 from headrace.train._check.examination import Examination
-from headrace.train._check.faults import AFTER_INTERVAL, AFTER_REPORT, KINDS, plan_kills
+from headrace.train._check.faults import AFTER_INTERVAL, AFTER_REPORT, FORWARD, KINDS, plan_kills
 from headrace.train._check.shortening import Length
 from headrace.train._check.stage import Stage
 from headrace.train._check.trace import Step
 from ingredients import EXTRAS, HAZARDS, LOOPS, STEPS, VALIDATIONS
-from programs import DEFAULT_PROGRAMS, correct_program, hazardous_program
+from programs import DEFAULT_PROGRAMS, Program, correct_program, hazardous_program
 
 WHOLE = Length(batches=100, epochs=100)
 ALL_KINDS = [*KINDS.values(), AFTER_REPORT, AFTER_INTERVAL]
@@ -74,6 +74,24 @@ def test_a_hazardous_program_is_exact_or_gets_a_warning_that_names_the_hazard(se
     if not any(re.search(hazard.warning, text, re.DOTALL) for text in run.warnings):
         assert not hazard.wrong_anyway, f"{script}: {hazard.name} gave only {run.warnings}"
         assert_exact(stage, run, plan_kills(run.attempts), script)
+
+
+@pytest.mark.parametrize(
+    ("kind", "names"),
+    [
+        (AFTER_REPORT, "zipped loaders, accumulation, validation after the step"),
+        (AFTER_INTERVAL, "epochs of a few batches, step, validation after each epoch"),
+        (FORWARD, "while with next, accumulation, validation before the step, draws from NumPy"),
+        (FORWARD, "while with break, accumulation, validation before the step, dropout"),
+    ],
+)
+def test_rare_pairings_are_exact_after_a_kill_in_any_early_step(tmp_path, kind, names):
+    known = {it.name: it for it in (*LOOPS, *STEPS, *VALIDATIONS, *EXTRAS)}
+    program = Program(tuple(known[name] for name in names.split(", ")), workers=2)
+    stage, run = run_undisturbed(program, script := tmp_path / "program.py")
+    plans = [plan_kills(run.attempts, lambda _, at, n=n: at[n % len(at)]) for n in range(6)]
+    kills = [it for plan in plans for it in plan if (it.kind, it.rank) == (kind, 0)]
+    assert len(assert_exact(stage, run, kills, script)._survived) == 6
 
 
 def test_the_default_seeds_have_every_ingredient():

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from ingredients import EXTRAS, HAZARDS, LOOPS, STEPS, VALIDATIONS, Ingredient
 
-DEFAULT_PROGRAMS = 12
+DEFAULT_PROGRAMS = 14
 
 TEMPLATE = """
 import copy
@@ -121,7 +121,7 @@ def traits_of(ingredients):
 
 def is_whole(ingredients):
     traits = traits_of(ingredients)
-    return all(it.needs in ("", *traits) for it in ingredients)
+    return {"loop", "step"} <= {*traits} and all(it.needs in ("", *traits) for it in ingredients)
 
 
 def generate(seed, wanted):
@@ -143,9 +143,8 @@ def generate(seed, wanted):
 def correct_program(seed):
     """The extras take turns, two at a time, so that a few seeds in a row have them all."""
     wanted = [EXTRAS[seed % len(EXTRAS)], EXTRAS[(seed + len(EXTRAS) // 2) % len(EXTRAS)]]
-    loops = LOOPS[seed % len(LOOPS) :] + LOOPS
-    needs_epochs = any(it.needs for it in wanted)
-    wanted.append(next(it for it in loops if "epochs" in it.gives or not needs_epochs))
+    if not any(it.needs for it in wanted):
+        wanted.append(LOOPS[seed % len(LOOPS)])
     return generate(seed, wanted)
 
 

@@ -11,6 +11,7 @@ from headrace.train._check.trace import (
     Attempt,
     Killed,
     Point,
+    RedoesEpochs,
     Saved,
     Step,
     TraceWriter,
@@ -127,6 +128,13 @@ def _kills_of_all(attempt: Attempt, choose: Choice) -> list[Kill]:
         earliest[AFTER_REPORT] = saved[0].steps + 2
     if any(point.place == "update" for point in points):
         earliest[AFTER_INTERVAL] = 3
+    if attempt.each(RedoesEpochs):
+        starts = [it.steps for it in points if it.place == "epoch"]
+        earliest = {
+            kind: min(later) + 2
+            for kind, steps in earliest.items()
+            if (later := [start for start in starts if start >= steps - 2])
+        }
     kills = []
     for kind, steps in earliest.items():
         indices = [i for i, it in enumerate(points) if it.place == "sync" and it.steps >= steps]

@@ -134,6 +134,9 @@ class Recorder:
         if self._rehearsal.pause_seconds:
             time.sleep(self._rehearsal.pause_seconds)
 
+    def note(self, event: object) -> None:
+        self._trace.write(event)
+
     def note_shortened(self, what: str) -> None:
         self._trace.write(Shortened(what))
 

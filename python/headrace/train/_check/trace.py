@@ -59,6 +59,11 @@ class Shortened:
 
 
 @dataclass(frozen=True)
+class RedoesEpochs:
+    """The run can resume only at the start of an epoch."""
+
+
+@dataclass(frozen=True)
 class Killed:
     pids: list[int]
 

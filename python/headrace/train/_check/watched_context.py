@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from headrace import _native
 from headrace.train._check.entries import entries_of
+from headrace.train._check.trace import RedoesEpochs
 from headrace.train._managed_loader import ManagedLoader
 from headrace.train.context import Context
 
@@ -42,6 +43,10 @@ class _WatchedNative:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._native, name)
+
+    def recover_by_epochs(self) -> None:
+        self._recorder.note(RedoesEpochs())
+        self._native.recover_by_epochs()
 
     def next_epoch(self, count: int) -> int | None:
         epoch = self._native.next_epoch(self._recorder.fewer_epochs(count))
