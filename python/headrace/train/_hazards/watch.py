@@ -90,6 +90,9 @@ class Watch:
             self._look("step")
 
     def _advise(self, advise: Callable[[list[FrameType]], list[str]]) -> None:
+        # All ranks get rank 0's hints, and after a recovery that one has them at hand.
+        if self._ctx.rank > 0 and self._ctx._native.resumed:
+            return
         frames = _frames()
         site = tuple((id(frame.f_code), frame.f_lasti) for frame in frames)
         if site in self._sites:

@@ -35,7 +35,7 @@ class Generators:
             generator.manual_seed(seed)
 
     def states(self) -> list[tuple[int, bool]]:
-        _, of_numpy, of_python = capture()
+        of_numpy, of_python = np.random.get_state(legacy=False), random.getstate()
         return [
             (_hash(of_numpy["state"]), of_numpy["state"].get("pos") == _WORDS),
             (_hash(of_python[1]), of_python[1][-1] == _WORDS),
