@@ -76,10 +76,9 @@ class Run:
         for _ in range(2):
             file.seek(0)
             states = torch.load(file, weights_only=True)
-            for name, it in self.objects.items():
-                it.load_state_dict(states[name])
-            self.settings.reapply(states)
-            self.settings.reapply(states)
+            with self.settings.loading(states):
+                for name, it in self.objects.items():
+                    it.load_state_dict(states[name])
 
 
 @pytest.mark.parametrize("schedule", SCHEDULES.values(), ids=SCHEDULES)

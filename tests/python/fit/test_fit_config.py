@@ -97,6 +97,21 @@ def test_a_changed_config_is_named_takes_effect_and_leaves_old_reports_their_own
     )
 
 
+def test_a_changed_rate_that_is_assigned_after_attach_takes_effect(tmp_path):
+    def function(ctx):
+        optimizer = torch.optim.SGD(torch.nn.Linear(1, 1).parameters(), momentum=0.8)
+        ctx.attach(optimizer=optimizer)
+        group = optimizer.param_groups[0]
+        group["lr"] = ctx.config["lr"]
+        group["momentum"] /= 2
+        for _ in ctx.epochs(ctx.config["epochs"]):
+            ctx.report(lr=group["lr"], momentum=group["momentum"])
+
+    hr.fit(function, config={"lr": 0.5, "epochs": 1}, storage=tmp_path)
+    result, _ = warnings_of(hr.fit, function, config={"lr": 0.25, "epochs": 2}, storage=tmp_path)
+    assert [(it["lr"], it["momentum"]) for it in result.history] == [(0.5, 0.4), (0.25, 0.4)]
+
+
 def test_a_number_that_may_be_random_is_kept_and_named_only_under_a_changed_config(tmp_path):
     def function(ctx):
         state = {"salt": random.random()}

@@ -1,7 +1,8 @@
 """Lets a changed config take effect on attached objects whose state was saved under another."""
 
+import contextlib
 import math
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterator, Mapping
 from typing import Any
 
 import torch
@@ -34,8 +35,9 @@ class Settings:
         self._optimizers = {k: it for k, it in objects.items() if isinstance(it, Optimizer)}
         self._schedulers = {k: it for k, it in objects.items() if _is_scheduler(it)}
         self._built = {name: read_values(it) for name, it in objects.items()}
-        self._last_outcome: object = None
         self._inherited: Mapping[str, Any] | None = None
+        self._reapplied: dict[str, Values] = {}
+        """The values after the last load of a state that was saved under another config."""
 
     def add_to(self, states: dict[str, Any]) -> None:
         if self._origin is None or not any(self._built.values()):
@@ -45,17 +47,34 @@ class Settings:
         own = {**self._origin.record, "built": self._built}
         next(holders, states)[_KEY] = self._inherited or own
 
-    def reapply(self, states: Mapping[str, Any]) -> None:
-        """Call after loading `states`. Calling it again changes nothing."""
+    @contextlib.contextmanager
+    def loading(self, states: Mapping[str, Any]) -> Iterator[None]:
+        """Wraps the loading of `states`. A second load undoes what the function did on its way
+        back, but not where it assigned a changed value of the config."""
+        assigned = {
+            name: {path: (values[path], now) for path, now in current.items() if path in values}
+            for name, values in self._reapplied.items()
+            if (current := read_values(self._objects[name])) != values
+        }
+        yield
         record = self._record_in(states)
+        self._reapply(record)
+        self._reapplied = {}
+        if self._origin is None or record is None or self._inherited:
+            return
+        self._reapplied = {name: read_values(it) for name, it in self._objects.items()}
+        copies = self._origin.copies_config
+        for name, pairs in assigned.items():
+            kept = {path: it[1] for path, it in pairs.items() if copies(*it, record)}
+            write_values(self._objects[name], kept)
+
+    def _reapply(self, record: Mapping[str, Any] | None) -> None:
         self._inherited = None
         if self._origin is None or record is None:
             return
         if "config" in record and not self._origin.differs_from(record):
             # This call may have built other values, as from another world size, but they are gone.
             self._inherited = record
-            return
-        if self._last_outcome == self._outcome(record):
             return
         loaded = {name: read_values(it) for name, it in self._objects.items()}
         for name, optimizer in self._optimizers.items():
@@ -65,10 +84,6 @@ class Settings:
             if name not in self._optimizers:
                 done = {k for k, it in read_values(owner).items() if it != loaded[name].get(k)}
                 write_values(owner, self._new_values(name, record, done))
-        self._last_outcome = self._outcome(record)
-
-    def _outcome(self, record: Mapping[str, Any]) -> object:
-        return repr([record, [read_values(it) for it in self._objects.values()]])
 
     def _record_in(self, states: Mapping[str, Any]) -> Mapping[str, Any] | None:
         for holder in (states, *states.values()):

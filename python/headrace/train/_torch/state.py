@@ -90,18 +90,10 @@ class State:
                 f"attach was given {sorted(self._names)}, but the run has {sorted(names)}. Attach "
                 "the same, or pass another storage to start afresh"
             )
-        for name, part in self._parts.items():
-            try:
+        with self._settings.loading(states):
+            for name, part in self._parts.items():
                 if name in states:
-                    part.load(states[name])
-            except (RuntimeError, ValueError, LookupError) as error:
-                if isinstance(error, torch.cuda.OutOfMemoryError):
-                    raise
-                raise ArgumentError(
-                    f"'{name}' does not fit the run's state; to start afresh, pass another "
-                    f"storage: {error}"
-                ) from error
-        self._settings.reapply(states)
+                    _load(name, part, states[name])
         self._buffers.reset()
 
     def save_buffers(self) -> bytes | None:
@@ -118,6 +110,17 @@ class State:
             part.snapshot(PlainCopier(TensorSnapshot(), self._apart))
             return True
         return False
+
+
+def _load(name: str, part: Part, state: Any) -> None:
+    try:
+        part.load(state)
+    except torch.cuda.OutOfMemoryError:
+        raise
+    except (RuntimeError, ValueError, LookupError) as error:
+        raise ArgumentError(
+            f"'{name}' does not fit the run's state; to start afresh, pass another storage: {error}"
+        ) from error
 
 
 def _module_part(

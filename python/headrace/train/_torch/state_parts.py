@@ -90,7 +90,14 @@ class _OptimizerPart:
                 self._optimizer.param_groups = [
                     {"params": [self._parameters[n] for n in group]} for group in own["groups"]
                 ]
+        groups = self._optimizer.param_groups
         self._optimizer.load_state_dict(state)
+        if type(self._optimizer).load_state_dict is torch.optim.Optimizer.load_state_dict:
+            # Loading makes new groups, but the function may hold the old ones.
+            for group, loaded in zip(groups, self._optimizer.param_groups, strict=True):
+                group.clear()
+                group.update(loaded)
+            self._optimizer.param_groups = groups
 
 
 class _PlainPart:
