@@ -67,6 +67,10 @@ class Trainable {
   virtual std::vector<GeneratorState> generator_states() { return {}; }
   virtual void reseed_generators(std::span<const uint64_t> /*seeds*/) {}
 
+  /// Saves and restores all generators, so that a validation leaves the training's draws alone.
+  virtual std::string save_generators() { return {}; }
+  virtual void load_generators(std::string_view /*saved*/) {}
+
   /// Declares that the gradients produced from now on are means over `rows` rows. Gradients that
   /// were accumulated earlier keep their weight.
   virtual void weigh(int64_t rows) = 0;

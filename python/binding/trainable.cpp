@@ -45,6 +45,8 @@ class PythonTrainable : public Trainable {
   void reseed_generators(std::span<const uint64_t> seeds) override {
     call(generators_, "reseed_others", seeds);
   }
+  std::string save_generators() override { return call(generators_, "save"); }
+  void load_generators(std::string_view saved) override { call(generators_, "load", saved); }
 
   void weigh(int64_t rows) override { set_weight(static_cast<double>(rows)); }
   std::string begin_sync(int64_t rows) override {
@@ -109,7 +111,7 @@ std::vector<uint64_t> memory_digests(const std::vector<uintptr_t>& addresses,
 }  // namespace
 
 void bind_trainable(nb::module_& module) {
-  nb::class_<Trainable>(module, "Trainable");
+  const nb::class_<Trainable> base(module, "Trainable");
   nb::class_<PythonTrainable, Trainable>(module, "PythonTrainable")
       .def(nb::init<nb::object, nb::object, nb::object>());
   module.def("memory_digests", &memory_digests);

@@ -5,7 +5,7 @@ import io
 import marshal
 import sys
 import types
-from typing import Any
+from typing import Any, NamedTuple
 
 import cloudpickle
 
@@ -25,8 +25,23 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if isinstance(value, types.ModuleType) and type(value) is not types.ModuleType:
             return _module_by_name(value) or super().reducer_override(value)
         if self.leases is not None and hasattr(type(value), "_reduce_for_host"):
-            return value._reduce_for_host(self.leases)
+            return _reduced_for_host(value, self.leases)
         return super().reducer_override(value)
+
+
+class _Reduced(NamedTuple):
+    dataset: Any
+    reduction: Any
+
+
+def _reduced_for_host(dataset: Any, leases: list[object]) -> Any:
+    """A dataset that is pickled again, as for each trial, shares its first copy."""
+    for lease in leases:
+        if isinstance(lease, _Reduced) and lease.dataset is dataset:
+            return lease.reduction
+    reduced = _Reduced(dataset, dataset._reduce_for_host(leases))
+    leases.append(reduced)
+    return reduced.reduction
 
 
 def _module_by_name(module: types.ModuleType) -> tuple[Any, ...] | None:

@@ -74,10 +74,11 @@ def tensor_slots(module: torch.nn.Module) -> tuple[list[Slot], list[Slot], list[
     persistent, and walks the whole model on every call.
     """
     skipped = module._non_persistent_buffers_set
+    parameters, buffers = module._parameters, module._buffers
     return (
-        [(module._parameters, name) for name in module._parameters],
-        [(module._buffers, name) for name in module._buffers if name not in skipped],
-        [(module._buffers, name) for name in module._buffers if name in skipped],
+        [(parameters, name) for name, _ in parameters.items()],
+        [(buffers, name) for name, _ in buffers.items() if name not in skipped],
+        [(buffers, name) for name, _ in buffers.items() if name in skipped],
     )
 
 

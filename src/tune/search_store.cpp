@@ -45,6 +45,12 @@ SearchStore::SearchStore(const SearchOptions& options)
     : options_(options), writer_(options.fit, std::nullopt) {
   const train::Journal::Past journal = writer_.journal().open();
   past_.warnings = journal.damage;
+  if (journal.entries.empty() && !writer_.folder().list("trials").empty()) {
+    fail<DataError>(
+        "the search in '{}' has trials but no journal, which says what their configs were. Restore "
+        "it, or pass resume=False or another storage to start afresh",
+        path());
+  }
   for (const train::Journal::Entry& entry : journal.entries) {
     if (entry.event == "start") {
       fail<ArgumentError>("'{}' holds a run of fit, and no search; pass another storage", path());

@@ -64,7 +64,8 @@ def _with_values(config: Any, values: Mapping[str, Any]) -> Any:
         own = [path for path in left if path == str(key) or path.startswith(f"{key}/")]
         inner = {path[len(str(key)) + 1 :]: left.pop(path) for path in own}
         parts[key] = _with_values(parts[key], inner)
-    for path, value in left.items():
+    # Shorter paths come first, which puts a list's positions in order.
+    for path, value in sorted(left.items(), key=lambda it: (len(it[0].split("/")[0]), it[0])):
         *above, last = path.split("/")
         functools.reduce(lambda it, key: it.setdefault(key, {}), above, parts)[last] = value
     return _rebuilt(config, parts)
@@ -131,8 +132,14 @@ class _Walk:
     def _leaf(self, value: Any, above: tuple[Any, ...]) -> Any:
         """Returns `ABSENT` for a value that has parts."""
         if isinstance(value, Set):
-            items = sorted(self._text(item, (*above, value)) for item in value)
-            return "{" + ", ".join(items) + "}"
+            text = ", ".join(sorted(self._text(item, (*above, value)) for item in value))
+            return f"{{{text}}}" if len(value) <= _MAX_ITEMS else _digest("set", text.encode())
+        if above and type(value) in (dict, list, tuple) and not value:
+            return repr(value)
+        if above and isinstance(value, dict) and len(value) > _MAX_ITEMS:
+            keys = sorted(value, key=str)[:: len(value) // _MAX_ITEMS]
+            texts = [self._text((key, value[key]), (*above, value)) for key in keys]
+            return _digest("dict", repr([len(value), texts]).encode())
         if isinstance(value, list | tuple) and len(value) > _MAX_LIST_ITEMS:
             if not all(type(item) in _SCALARS for item in value):
                 sample = value[:: -(-len(value) // _MAX_ITEMS)]
@@ -169,7 +176,8 @@ def _label(value: Any) -> Any:
         return value.__name__
     if isinstance(value, types.FunctionType):
         return _function(value)
-    if f"{kind.__module__}.".startswith(tuple(f"{name}." for name in _VOLATILE_MODULES)):
+    volatile = tuple(f"{name}." for name in _VOLATILE_MODULES)
+    if f"{kind.__module__}.".startswith(volatile) or kind.__name__ == "Generator":
         return f"<{kind.__name__}>"
     if isinstance(value, Mapping | list | tuple | types.MethodType) or hasattr(value, "__dict__"):
         return ABSENT

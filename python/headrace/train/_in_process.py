@@ -38,6 +38,10 @@ class _InProcessWorker(Worker):
         self.value = value
         return pickle.dumps(None)
 
+    def release(self, held: list[Any]) -> None:
+        """A group of one is never stuck, and a thread could outlive the interpreter."""
+        held.clear()
+
     def describe(self, error: BaseException) -> tuple[str, bytes, bool] | None:
         failure = super().describe(error)
         if failure is not None and self.error is None:
@@ -57,6 +61,8 @@ def fit_in_process(
         own_data = functools.partial(_copy_loaders, data, loaders)
         flat_config = _config.flatten(config)
         _options.describe_program(settings, function, flat_config)
+        with contextlib.suppress(Exception):
+            config = copy.copy(config)
         worker = _InProcessWorker(Program(function, own_data, config, None, flat_config))
         thread = _native.CallingThread()
         job = Job(_native.Job(thread, settings), listener)

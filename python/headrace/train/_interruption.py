@@ -1,6 +1,7 @@
 """Frees a training function that waits in its own code for a peer that is gone."""
 
 import signal
+import sys
 import traceback
 from types import CodeType, FrameType
 
@@ -17,6 +18,9 @@ def interrupt_by_signal(caller: CodeType) -> int:
     """
 
     def unwind(_number: int, frame: FrameType | None) -> None:
+        # The function is on its way out, and its clean-up may need the time.
+        if isinstance(sys.exc_info()[1], Regroup):
+            return
         for outer, _ in traceback.walk_stack(frame):
             if outer.f_code is caller:
                 raise Regroup

@@ -1,6 +1,7 @@
 """A loader whose cursor is saved and restored by a run."""
 
 import functools
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -8,6 +9,8 @@ from headrace import _native
 from headrace.errors import StateError
 from headrace.loader import Loader
 from headrace.train._asking_loop import Site, asking_site
+
+_BY_HAND = (_native.BY_HAND, _native.BY_COUNT)
 
 
 class ManagedLoader:
@@ -25,16 +28,24 @@ class ManagedLoader:
         return self._pass(functools.partial(self._context.begin_pass, self._name))
 
     def _until(self, steps: int | None) -> Iterator[Any]:
-        return self._pass(functools.partial(self._context.begin_batches, self._name, steps))
+        begin = functools.partial(self._context.begin_batches, self._name, steps)
+        return self._pass(begin, endless=True)
 
-    def _pass(self, begin: Callable[[int], int]) -> Iterator[Any]:
+    def _pass(self, begin: Callable[[int], int], endless: bool = False) -> Iterator[Any]:
         context = self._context
         site, loop = asking_site()
         self._sites.add(site)
+        # `except StopIteration` starts the next pass and expects a batch, so the passes that an
+        # earlier attempt has finished are passed over.
+        restarts = loop in _BY_HAND and sys.exc_info()[0] is StopIteration
+        needs_batch = restarts and not endless and len(self) > 0
         number = begin(loop)
 
         def take() -> Any:
-            batch = context.next(number)
+            nonlocal number, needs_batch
+            while (batch := context.next(number)) is None and needs_batch:
+                number = begin(loop)
+            needs_batch = False
             self._gave_no_rows = batch is not None and len(batch[1]) == 0
             return batch
 

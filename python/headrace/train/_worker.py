@@ -80,8 +80,12 @@ class Worker:
     def key(self) -> str:
         """Changes with the function, what it refers to, its config and the command's arguments."""
         function: Any = self._program.function
-        program = functools.partial(function, self._program.config, sys.argv)
-        return str(version_key(program, "program"))
+        settings = sorted(self._program.flat_config.items()), sys.argv
+        try:
+            return str(version_key(functools.partial(function, settings), "program"))
+        except Exception:
+            # Describing what the function refers to can run any code, and must not end the run.
+            return str(version_key(functools.partial(print, settings), "program"))
 
     def connect(self, store: _native.GroupStore) -> None:
         self._control_group = ControlGroup(store)
@@ -132,8 +136,11 @@ class Worker:
         # This comes first, so that the function's variables are not the last owners of a group.
         gc.collect()
         if held:
-            # The destructor of a process group blocks for as long as a collective is stuck.
-            threading.Thread(target=held.clear, name="hr-abandon", daemon=True).start()
+            self.release(held)
+
+    def release(self, held: list[Any]) -> None:
+        """The destructor of a process group blocks for as long as a collective is stuck."""
+        threading.Thread(target=held.clear, name="hr-abandon", daemon=True).start()
 
     def describe(self, error: BaseException) -> tuple[str, bytes, bool] | None:
         """Returns the error's traceback, its pickle, and whether a retry is pointless. Returns None

@@ -110,7 +110,9 @@ class Context:
         loader = self.data.get(arguments.text("the loader's name", name))
         if not isinstance(loader, ManagedLoader):
             known = [key for key, it in self.data.items() if isinstance(it, ManagedLoader)]
-            raise ArgumentError(f"data has no headrace Loader called '{name}'; it has {known}")
+            raise ArgumentError(
+                f"batches needs an hr.Loader in data, and '{name}' is none; those are {known}"
+            )
         limit = None if steps is None else arguments.whole("steps", steps, minimum=0)
         return loader._until(limit)
 

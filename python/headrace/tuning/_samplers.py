@@ -109,6 +109,7 @@ class _ExhaustiveSampler(_OptunaSampler):
             name: optuna.distributions.CategoricalDistribution(domain.arguments)
             for name, domain in self._dimensions
             if domain.kind == "choice"
+            and isinstance(sampler, optuna.samplers.GridSampler)
             and all(isinstance(it, str | int | float | None) for it in domain.arguments)
         }
 

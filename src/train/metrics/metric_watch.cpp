@@ -19,7 +19,10 @@ constexpr size_t kMaxNames = 100;
 }  // namespace
 
 MetricWatch::MetricWatch(const FitOptions& options, int64_t runs)
-    : metric_(options.metric), spelled_(options.program.spells_metric), runs_left_(runs) {
+    : metric_(options.metric),
+      spelled_(options.program.spells_metric),
+      patient_(spelled_ && runs > 1),
+      runs_left_(runs) {
   const auto& possible = options.program.metric_names;
   if (!metric_ || !possible || *metric_ == "epoch" || *metric_ == "step") return;
   std::set<std::string> names(possible->begin(), possible->end());
@@ -45,7 +48,8 @@ void MetricWatch::note_finished_run() {
 
 std::optional<std::string> MetricWatch::take_warning() {
   const std::scoped_lock lock(mutex_);
-  const bool certain = impossible_ || runs_left_ <= 0;
+  // A trial may return before it reports anything, as for a config that it finds invalid.
+  const bool certain = impossible_ || (runs_left_ <= 0 && (!patient_ || reports_ > 0));
   const bool overdue =
       epochs_.empty() ? reports_ > kPatientReports : epochs_.size() > kPatientEpochs;
   if (!metric_ || !(certain || (overdue && !spelled_))) return std::nullopt;

@@ -31,6 +31,7 @@ class MetricWatch {
   std::mutex mutex_;
   std::optional<std::string> metric_;  ///< It is reset once it was reported or warned of.
   bool spelled_;
+  bool patient_;
   bool impossible_ = false;
   int64_t runs_left_;
   int64_t reports_ = 0;

@@ -10,6 +10,8 @@ CheckpointLedger::CheckpointLedger(const Journal::Past& journal) {
     const std::optional<int64_t> generation = count_in(entry.fields, "generation");
     // A damaged journal may have lost the entry of any checkpoint.
     if (generation && journal.damage.empty()) generations_.insert(*generation);
+    // A driver that has ended in good order has removed what it left unfinished.
+    if (entry.event == "end" && !entry.fields.contains("cause")) generations_.clear();
     if (entry.event == "checkpoint") completed_.insert(text_in(entry.fields, "name"));
     if (entry.event == "damage") damaged_.insert(text_in(entry.fields, "name"));
     stored = entry.event == "checkpoint" || (stored && entry.event != "start");

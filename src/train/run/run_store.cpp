@@ -65,9 +65,14 @@ void RunStore::read_journal() {
 
 void RunStore::read_checkpoints() {
   std::map<std::string, std::string> unreadable;
+  std::vector<std::string> unfinished;
   for (const auto& [name, found] : list_checkpoints(folder())) {
     first_generation_ = std::max(first_generation_, *generation_of(name) + 1);
-    if (!found.published && (!found.has_files || ledger_.unfinished(name))) continue;
+    if (!found.published && !found.has_files) continue;
+    if (!found.published && ledger_.unfinished(name)) {
+      unfinished.push_back(name);
+      continue;
+    }
     try {
       checkpoints_.add(read_manifest(folder(), name));
     } catch (const DataError& error) {
@@ -76,6 +81,13 @@ void RunStore::read_checkpoints() {
   }
   first_own_generation_ = first_generation_;
   const std::optional<std::string> latest = checkpoints_.latest();
+  began_intact_ = latest.has_value();
+  for (const auto& name : latest ? std::vector<std::string>() : unfinished) {
+    warnings_.push_back(fmt::format(
+        "the checkpoint '{}' has no manifest, as after an interrupted write. It is left alone, and "
+        "the run starts afresh",
+        folder().path_of(checkpoint_path(name))));
+  }
   for (const auto& [name, reason] : unreadable) {
     const bool has_manifest = folder().has(checkpoint_path(name, Checkpoint::kManifest));
     // What the user has added to a checkpoint's folder stays when retention removes the rest.
@@ -160,7 +172,8 @@ void RunStore::sweep() const {
   for (const auto& [name, found] : list_checkpoints(folder())) {
     if (found.published) continue;
     const bool own = generation_of(name) >= first_own_generation_ && !completed_.contains(name);
-    if (own || !found.has_files || ledger_.unfinished(name))
+    // A journal that is older than the folder would make all checkpoints look unfinished.
+    if (own || !found.has_files || (began_intact_ && ledger_.unfinished(name)))
       folder().remove_folder(checkpoint_path(name));
   }
 }

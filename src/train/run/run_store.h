@@ -87,6 +87,7 @@ class RunStore {
   std::vector<std::string> warnings_;
   int64_t first_generation_ = 1;
   int64_t first_own_generation_ = 1;  ///< Checkpoints from this one on are this driver's.
+  bool began_intact_ = false;         ///< Whether this driver found a checkpoint to resume from.
   bool had_finished_ = false;
   bool grown_ = false;
   RunWriter writer_;  ///< It is declared last, so that its threads stop first.

@@ -59,7 +59,9 @@ bool looks_secret(const std::string& text) {
   const auto is_code = [](const std::string& run) {
     return run.size() >= 16 && std::ranges::any_of(run, is_digit);
   };
-  const auto is_long = [](const std::string& run) { return run.size() >= 32; };
+  const auto is_long = [](const std::string& run) {
+    return run.size() >= 32 && !run.starts_with('/') && std::ranges::any_of(run, is_digit);
+  };
   return std::ranges::any_of(runs_in(text), is_code) ||
          std::ranges::any_of(runs_in(text, "-+/"), is_long) || has_word(text, kSecretWords);
 }

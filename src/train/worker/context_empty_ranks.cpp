@@ -37,15 +37,14 @@ HEADRACE_FIELDS(JoinEnd, active_before, outcome, trained, discarded, checkpoint_
 bool Context::State::begin_join(OpenPass& pass, const OpenPass* previous) {
   if (trainable_ == nullptr || pass.global_rows >= pass.world_size) return false;
   const bool alternates = previous != nullptr && previous != &pass && pass.tracked.batches > 1;
-  const auto may_be_asked = [&](const OpenPass& other) {
-    const bool same_step = other.fresh && (pass.by_hand() || other.loop == pass.loop);
-    return other.id != pass.id && (same_step || other.by_hand());
+  const auto same_step = [&](const OpenPass& other) {
+    return other.id != pass.id && other.fresh && (pass.by_hand() || other.loop == pass.loop);
   };
   // After a recovery, such a loader has no pass until it is first asked.
   const auto trained_by_hand = [&](const auto& entry) {
     return entry.second.by_hand && entry.first != pass.tracked.loader;
   };
-  if (pass.loop == kByCount || alternates || std::ranges::any_of(passes_, may_be_asked) ||
+  if (pass.loop == kByCount || alternates || std::ranges::any_of(passes_, same_step) ||
       std::ranges::any_of(run_.loaders, trained_by_hand)) {
     return false;
   }

@@ -2,21 +2,10 @@
 #include <utility>
 
 #include "core/fail.h"
-#include "core/random.h"
 #include "headrace/interrupt.h"
 #include "train/worker/context_state.h"
 
 namespace headrace {
-namespace {
-
-/// These keep the seeds of different kinds of places apart.
-enum DrawsPlace : uint8_t { kEpochDraws = 1, kTrainedDraws, kEvaluatedDraws };
-
-uint64_t key_of(const std::string& name) {
-  return memory_digest(std::as_bytes(std::span(name)));
-}
-
-}  // namespace
 
 Context::State::OpenPass* Context::State::current() {
   const auto latest = std::ranges::max_element(passes_, {}, &OpenPass::last_batch_at);
@@ -41,15 +30,8 @@ int64_t Context::State::batch_step() {
   return *last_batch_step_;
 }
 
-/// The code at the top of an epoch, and after the last, draws the same numbers in every attempt.
 void Context::State::change_scope() {
-  draws_key_ = make_key(kEpochDraws, loops_.scope(), epoch());
-  if (loops_.replaying() && run_.arrival.by_hand) {
-    reseed(run_.version.steps);
-  } else {
-    reseed(draws_key_, 0);
-  }
-  if (seeds_) seeds_->watch_for_own_seeds();
+  reseed_for_scope();
   if (loops_.replaying()) return;
   for (OpenPass& pass : passes_) loops_.carry_over(pass.tracked);
   publish_progress(false);
@@ -86,6 +68,7 @@ void Context::State::leave_epochs() {
   advance(train::StepEvent::kBodyEnd);
   loops_.leave_epochs();
   early_exit_.note_left_epochs();
+  if (checkpoint_asked_) defer_checkpoint();
   replay_.reset();
   change_scope();
 }
@@ -121,6 +104,13 @@ int64_t Context::State::add_pass(train::LoopTracker::Pass tracked, int64_t loop)
   if (pass.tracked.may_go_on) undo_replay();
   if (replay_ && !loops_.replaying()) loose_batch_.logs.clear();
   arrive();
+  pass.began_at_step = run_.version.steps;
+  const auto zipped = std::ranges::find(passes_, loop, &OpenPass::loop);
+  if (zipped != passes_.end() && !pass.by_hand()) {
+    pass.generators = zipped->generators;
+  } else if (trainable_ != nullptr) {
+    pass.generators = trainable_->save_generators();
+  }
   if (pass.tracked.kind != train::LoopTracker::Pass::Kind::kSkipped) {
     pass.stream = streams_.at(pass.tracked.loader);
     pass.world_size = pass.stream->begin(pass.tracked.start, enter.rank, active_, enter.threads);
@@ -132,6 +122,11 @@ int64_t Context::State::add_pass(train::LoopTracker::Pass tracked, int64_t loop)
 int64_t Context::State::begin_pass(const std::string& name, std::optional<int64_t> loop) {
   const int64_t own_loop = loop.value_or(-1 - clock_);
   const bool nested = prepare_pass(name, own_loop);
+  const auto resumes_this_loop = [&](const OpenPass& other) {
+    return other.loop == own_loop && !other.by_hand() && other.tracked.batches == 1 &&
+           other.tracked.start.position > 0;
+  };
+  if (std::ranges::any_of(passes_, resumes_this_loop)) loops_.rejoin(name);
   return add_pass(nested ? loops_.begin_nested_pass(name) : loops_.begin_pass(name), own_loop);
 }
 
@@ -149,28 +144,13 @@ int64_t Context::State::begin_batches(const std::string& name, std::optional<int
 }
 
 void Context::State::close_pass(OpenPass& pass) {
-  const train::LoopTracker::Pass& tracked = pass.tracked;
-  const bool trained = tracked.trained || tracked.kind == train::LoopTracker::Pass::Kind::kSkipped;
-  const uint64_t key = trained ? make_key(kTrainedDraws, loops_.scope(), epoch(),
-                                          key_of(tracked.loader), tracked.number)
-                               : make_key(kEvaluatedDraws, draws_key_);
   pass.batch.flush_logs(local_logs_);
   if (proposal_ && proposal_->pass == pass.id && !proposal_->trained) {
     snapshots_->drop_shallow();
     proposal_.reset();
   }
+  reseed_after(pass);
   passes_.remove_if([id = pass.id](const OpenPass& open) { return open.id == id; });
-  // A pass is not trained on before its first gradient, but a recovery knows that it will be.
-  const auto trains = [this](const OpenPass& open) {
-    const bool trained_before = !run_.loaders.at(open.tracked.loader).trained.empty();
-    return open.tracked.trained || (open.fresh && (!open.by_hand() || trained_before));
-  };
-  if (std::ranges::none_of(passes_, trains) && phase_ != train::StepPhase::kCommitted &&
-      !(loops_.replaying() && run_.arrival.by_hand)) {
-    reseed(draws_key_ = key, 0);
-  } else if (phase_ == train::StepPhase::kCommitted || loops_.replaying()) {
-    reseed(run_.version.steps);
-  }
   announce_weight();
 }
 
@@ -178,7 +158,8 @@ void Context::State::end_pass(OpenPass& pass) {
   if (pass.tracked.continuous && pass.stream) loops_.end_batches(pass.tracked, /*unused=*/false);
   if (pass.tracked.trained && snapshots_) {
     early_exit_.note_natural_end();
-    if (resumes_after(pass)) {
+    // A function that fetches ahead has yet to train on the last batch.
+    if (resumes_after(pass) && !pass.fresh) {
       take_snapshot({});
     } else if (can_snapshot() && !redoes_epoch()) {
       flush_logs();
@@ -186,7 +167,7 @@ void Context::State::end_pass(OpenPass& pass) {
       if (has_unshared()) wish(train::kShareBetweenSteps);
       // A zipped pass is left next, which moves its cursor.
       const bool zipped = std::ranges::count(passes_, pass.loop, &OpenPass::loop) > 1;
-      if (checkpoint_asked_ && !pass.by_hand() && !zipped) defer_checkpoint();
+      if (checkpoint_asked_ && !pass.by_hand() && !zipped && !pass.fresh) defer_checkpoint();
     }
     // The code after the loop may change the weights.
     snapshots_->materialize();
@@ -264,7 +245,6 @@ std::optional<Batch> Context::State::fetch(OpenPass& pass) {
 }
 
 void Context::State::take_batch(OpenPass& pass, const Batch& batch) {
-  const Cursor before = pass.tracked.cursor;
   loops_.note_batch(pass.tracked, pass.stream->cursor());
   pass.batch.flush_logs(local_logs_);
   pass.batch = train::BatchWeight::of(batch.rows);
@@ -273,6 +253,11 @@ void Context::State::take_batch(OpenPass& pass, const Batch& batch) {
   last_batch_step_ = pass.step = batch.step;
   pass.last_batch_at = ++clock_;
   pass.fresh = true;
+  for (OpenPass& other : passes_) {
+    // A batch that was taken before this loop began is a sample, and no part of its steps.
+    const bool earlier = other.by_hand() && !other.tracked.trained && other.last_batch_at < pass.id;
+    other.fresh &= pass.by_hand() || !earlier;
+  }
   send_timing(/*last=*/false);
   if (trainable_ == nullptr) {
     if (!counted_loader_)
@@ -282,7 +267,7 @@ void Context::State::take_batch(OpenPass& pass, const Batch& batch) {
   }
   announce_weight();
   discards_ = 0;
-  reseed(before.epoch, before.position, before.rows);
+  reseed_for_batch(pass);
   // A failure after a pass that ends at no snapshot runs its last step again.
   const bool last = pass.tracked.continuous ? pass.tracked.step_limit == run_.version.steps + 1
                                             : pass.tracked.at_end() && !pass.by_hand();

@@ -14,9 +14,11 @@ namespace {
 
 struct ReportPayload {
   Metrics metrics;
+  bool save = false;
   bool has_folder = false;
+  std::map<std::string, int64_t> epochs;  ///< Of the loaders that stand at the start of one.
 };
-HEADRACE_FIELDS(ReportPayload, metrics, has_folder)
+HEADRACE_FIELDS(ReportPayload, metrics, save, has_folder, epochs)
 
 }  // namespace
 
@@ -34,17 +36,30 @@ void Context::State::flush_logs() {
 }
 
 /// Merges all ranks' metrics and logged means into one report. `any_folder` says on input whether
-/// this rank passed a folder, and on output whether any rank did.
-Metrics Context::State::share_report(const Metrics& metrics, bool& any_folder) {
+/// this rank passed a folder, and on output whether any rank did. `save` becomes rank 0's.
+Metrics Context::State::share_report(const Metrics& metrics, bool& save, bool& any_folder) {
   if (!loose_batch_.given) loose_batch_.weight = std::max(loose_batch_.weight, 1.0);
   flush_logs();
-  const auto all = all_gather_with_buffers(
-      {train::CollectiveKind::kReport, wire::encode(ReportPayload{metrics, any_folder})});
+  ReportPayload own{metrics, save, any_folder};
+  for (const auto& [name, progress] : run_.loaders) {
+    const auto is_open = [&](const OpenPass& pass) { return pass.tracked.loader == name; };
+    if (progress.cursor.position == 0 && std::ranges::none_of(passes_, is_open)) {
+      own.epochs[name] = progress.cursor.epoch;
+    }
+  }
+  const auto all = all_gather_with_buffers({train::CollectiveKind::kReport, wire::encode(own)});
   Metrics merged;
   for (int64_t rank = 0; rank < active_; ++rank) {
     auto note = wire::decode<ReportPayload>(all[rank].body);
     merged.merge(note.metrics);
+    if (rank == 0) save = note.save;
     any_folder = any_folder || note.has_folder;
+    // A validation that only some ranks have run moves every rank's cursor.
+    for (const auto& [name, epoch] : note.epochs) {
+      if (!own.epochs.contains(name)) continue;
+      int64_t& own_epoch = run_.loaders.at(name).cursor.epoch;
+      own_epoch = std::max(own_epoch, epoch);
+    }
   }
   for (const auto& [name, mean] : std::exchange(run_.logged, {})) {
     merged.emplace(name, mean.sum / mean.weight);
@@ -136,7 +151,7 @@ void Context::State::report(const Metrics& metrics, bool save,
     return;
   }
   bool any_folder = folder.has_value();
-  const Metrics merged = share_report(metrics, any_folder);
+  const Metrics merged = share_report(metrics, save, any_folder);
   if (repeat == train::LoopTracker::Repeat::kIfItArrives) {
     return replay_->held_reports.push_back({merged, save});
   }

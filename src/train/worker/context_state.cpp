@@ -145,7 +145,7 @@ void Context::State::attach(std::shared_ptr<Trainable> attached, uint64_t seed) 
   reopen();
   if (replay_) replay_->undo = loops_.replaying();
   reseed(run_.arrival.by_hand ? run_.version.steps : 0);
-  seeds_->watch_for_own_seeds();
+  seeds_->watch_for_own_seeds(/*for_good=*/true);
   announce_weight();
 }
 

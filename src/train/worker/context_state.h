@@ -13,6 +13,7 @@
 #include "train/worker/batch_weight.h"
 #include "train/worker/early_exit.h"
 #include "train/worker/generator_seeds.h"
+#include "train/worker/lookahead.h"
 #include "train/worker/loop_tracker.h"
 #include "train/worker/restore.h"
 #include "train/worker/snapshot_manager.h"
@@ -118,6 +119,9 @@ class Context::State {
     bool displaced = false;     ///< Another pass has moved the loader's cursor since then.
     int64_t last_batch_at = 0;  ///< The value of `clock_` at the latest batch.
     bool fresh = false;         ///< The latest batch belongs to the step that is under way.
+    int64_t began_at_step = 0;
+    std::string generators;  ///< As they were when it began.
+    train::Lookahead lookahead;
 
     [[nodiscard]] bool by_hand() const { return is_by_hand(loop); }
   };
@@ -191,7 +195,7 @@ class Context::State {
   int64_t reduce_gradients();
 
   void flush_logs();
-  Metrics share_report(const Metrics& metrics, bool& any_folder);
+  Metrics share_report(const Metrics& metrics, bool& save, bool& any_folder);
   void send_report(const Metrics& metrics, bool save);
   void release_held_reports();
   void await_scheduler();
@@ -209,6 +213,12 @@ class Context::State {
   void between_batches(OpenPass& pass);
   void end_pass(OpenPass& pass);
   void close_pass(OpenPass& pass);
+
+  // context_draws.cpp makes random draws a function of their place in the run.
+
+  void reseed_for_scope();
+  void reseed_for_batch(const OpenPass& pass);
+  void reseed_after(const OpenPass& pass);
 
   // context_empty_ranks.cpp implements steps that have fewer rows than ranks.
 
@@ -266,7 +276,6 @@ class Context::State {
   int64_t steps_read_at_ = -1;  ///< The value of `clock_`.
   std::optional<int64_t> last_batch_step_;
   std::optional<std::string> counted_loader_;  ///< Its batches are `RunState::batches`.
-  uint64_t draws_key_ = 0;  ///< Stands for the epoch and its passes, in the seeds between passes.
 
   int64_t active_;           ///< The ranks from this one on have no rows in the current step.
   std::vector<Join> joins_;  ///< The innermost is last.

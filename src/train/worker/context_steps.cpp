@@ -67,6 +67,7 @@ bool Context::State::note_gradient() {
   train::BatchWeight& batch = current_batch();
   if (pass != nullptr) {
     advance(train::StepEvent::kGradient);
+    pass->fresh |= !pass->tracked.trained;
     note_training(*pass);
   } else if (!batch.counted && phase_ != train::StepPhase::kUpdating) {
     // What was logged before the gradient may be the last step's, which a recovery would not log
@@ -82,7 +83,10 @@ bool Context::State::note_gradient() {
   }
   if (pass != nullptr || batch.given) batch.weight = announced_weight_;
   batch.in_total = batch.corrected || (pass == nullptr && !batch.given) ? 0 : batch.weight;
-  if (pass != nullptr) loose_batch_.weight = batch.weight;
+  if (pass != nullptr) {
+    loose_batch_.weight = batch.weight;
+    pass->lookahead.note_gradient();
+  }
   total_.rows += batch.rows;
   total_.weight += batch.in_total;
   total_.batches += pass != nullptr ? 1 : 0;
@@ -213,7 +217,12 @@ void Context::State::commit() {
   bool by_hand = passes_.empty();
   for (OpenPass& pass : passes_) {
     by_hand |= pass.by_hand();
-    pass.fresh = false;
+    if (std::exchange(pass.fresh, false) && pass.lookahead.note_step(pass.tracked.batches)) {
+      warn(fmt::format(
+          "batches of '{}' are fetched before the step that trains on them, so a recovery would "
+          "lose them. Loop over the loader itself, which already loads ahead",
+          pass.tracked.loader));
+    }
   }
   if (const auto warning = early_exit_.note_step(current() != nullptr)) warn(*warning);
   if (by_hand) reseed(run_.version.steps);

@@ -20,16 +20,35 @@ void GeneratorSeeds::learn(const std::vector<std::vector<uint64_t>>& hashes) {
   }
 }
 
+void GeneratorSeeds::watch_for_own_seeds(bool for_good) {
+  watched_ = hashes();
+  for_good_ = for_good;
+}
+
+void GeneratorSeeds::leave_scope() {
+  note_own_seeds();
+  own_seeds_ = lasting_seeds_;
+}
+
+void GeneratorSeeds::note_own_seeds() {
+  if (watched_.empty()) return;
+  const std::vector<GeneratorState> states = trainable_.generator_states();
+  for (size_t index = 0; index < states.size(); ++index) {
+    // A draw hides that a generator was seeded. Where the ranks differ anyway, assuming so does no
+    // harm.
+    const bool may_be_seeded = !for_good_ && run_.generators.at(index).shared != true;
+    const GeneratorState& state = states[index];
+    if ((state.just_seeded || may_be_seeded) && state.hash != watched_.at(index)) {
+      own_seeds_[index] = state.hash;
+    }
+  }
+  if (for_good_) lasting_seeds_ = own_seeds_;
+  watched_.clear();
+}
+
 void GeneratorSeeds::reseed_generators(uint64_t place) {
   if (run_.generators.empty()) return;
-  if (!watched_.empty()) {
-    const std::vector<GeneratorState> states = trainable_.generator_states();
-    for (size_t index = 0; index < states.size(); ++index) {
-      const GeneratorState& state = states[index];
-      if (state.just_seeded && state.hash != watched_.at(index)) own_seeds_[index] = state.hash;
-    }
-    watched_.clear();
-  }
+  note_own_seeds();
   std::vector<uint64_t> seeds;
   seeds.reserve(run_.generators.size());
   for (const GeneratorSeed& generator : run_.generators) {

@@ -31,18 +31,22 @@ class GeneratorSeeds {
   }
 
   /// Call this after `reseed` where the code that follows runs again in every attempt. If that code
-  /// seeds a generator itself, its seed is used from then on, and so ranks that it seeds alike draw
-  /// alike.
-  void watch_for_own_seeds() { watched_ = hashes(); }
+  /// seeds a generator itself, its seed is used for good or until `leave_scope`, and so ranks
+  /// that it seeds alike draw alike.
+  void watch_for_own_seeds(bool for_good);
+  void leave_scope();
 
  private:
+  void note_own_seeds();
   void reseed_generators(uint64_t place);
 
   Trainable& trainable_;
   RunState& run_;
   int64_t rank_;
   std::vector<uint64_t> watched_;
+  bool for_good_ = false;
   std::map<size_t, uint64_t> own_seeds_;
+  std::map<size_t, uint64_t> lasting_seeds_;
 };
 
 }  // namespace headrace::train

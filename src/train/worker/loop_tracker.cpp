@@ -134,7 +134,8 @@ LoopTracker::Pass LoopTracker::number_pass(const std::string& loader) {
   const bool known = found != progress.trained.end();
   const TrainedPasses passes = known ? found->second : TrainedPasses{};
   // A loader that is zipped with a skipped pass was not asked on the way back.
-  if (!replaying_) begun_[loader] = std::max(begun_[loader], passes.end);
+  const bool rejoins = std::exchange(rejoined_, std::nullopt) == loader && !passes.open;
+  if (!replaying_) begun_[loader] = std::max(begun_[loader], passes.end - (rejoins ? 1 : 0));
   Pass pass{.loader = loader, .number = begun_[loader]++, .start = progress.cursor};
   const bool here = scope_ == state_.scope;
   if (pass.number >= passes.first && pass.number < passes.end) {

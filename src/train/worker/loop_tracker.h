@@ -81,6 +81,10 @@ class LoopTracker {
   /// `loader` must be a key of `RunState::loaders`.
   Pass begin_pass(const std::string& loader);
 
+  /// Call this first if the pass is zipped with one that has resumed in the middle. It is then the
+  /// loader's latest pass, even if that is finished.
+  void rejoin(const std::string& loader) { rejoined_ = loader; }
+
   Pass begin_batches(const std::string& loader, std::optional<int64_t> step_limit);
 
   /// These handle a pass that begins while another pass over the same loader is open. If the outer
@@ -122,6 +126,7 @@ class LoopTracker {
   bool replaying_ = true;
   int64_t repeated_reports_ = 0;  ///< The reports replayed in this scope.
   int64_t steps_before_scope_ = 0;
+  std::optional<std::string> rejoined_;
   std::map<std::string, int64_t> begun_;  ///< Passes in this scope or epoch, by loader.
 };
 

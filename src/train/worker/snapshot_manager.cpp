@@ -24,16 +24,19 @@ SnapshotManager::SnapshotManager(WorkerState& worker, Trainable& trainable,
       copy_seconds_(copy_seconds) {}
 
 void SnapshotManager::take(RunState state) {
+  const bool writes = wanted_ || worker_.checkpointer.overdue();
   propose(std::move(state));
+  // A trainable may learn only from this question what it has to include.
+  if (writes && writes_ && !trainable_.intact()) trainable_.snapshot();
   accept();
-  if (wanted_ || worker_.checkpointer.overdue()) write_checkpoint();
+  if (writes) write_checkpoint();
 }
 
 void SnapshotManager::propose(RunState state) {
   shallow_.reset();
   undigested_ = false;
   trainable_.snapshot();
-  shallow_ = {{std::move(state)}};
+  shallow_ = Shallow{.snapshot = {.state = std::move(state)}};
 }
 
 void SnapshotManager::confirm(StateVersion version) {
@@ -78,8 +81,9 @@ void SnapshotManager::defer_checkpoint(RunState state) {
   if (!writes_) return;
   write_deferred();
   trainable_.snapshot_after_loops();
-  deferred_ = {{std::move(state), std::make_shared<const std::string>(trainable_.save())},
-               std::move(metrics)};
+  deferred_.emplace(
+      Snapshot{std::move(state), std::make_shared<const std::string>(trainable_.save())},
+      std::move(metrics));
 }
 
 void SnapshotManager::write_deferred() {

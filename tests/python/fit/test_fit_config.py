@@ -112,6 +112,25 @@ def test_a_changed_rate_that_is_assigned_after_attach_takes_effect(tmp_path):
     assert [(it["lr"], it["momentum"]) for it in result.history] == [(0.5, 0.4), (0.25, 0.4)]
 
 
+def test_buffers_modes_and_moments_follow_a_changed_config(tmp_path):
+    def function(ctx):
+        new = ctx.config["epochs"] > 1
+        model = torch.nn.Linear(1, 1).train(not new)
+        model.bias.requires_grad_(new)
+        model.register_buffer("betas", torch.linspace(0, ctx.config["beta"], 3))
+        ctx.attach(model=model, optimizer=torch.optim.Adam(model.parameters(), amsgrad=new))
+        for _ in ctx.epochs(ctx.config["epochs"]):
+            model(torch.ones(1)).sum().backward()
+            ctx.step(rows=1)
+        return model.training, model.bias.requires_grad, model.betas.tolist()
+
+    hr.fit(function, config={"beta": 1.0, "epochs": 1}, storage=tmp_path)
+    result, told = warnings_of(
+        hr.fit, function, config={"beta": 4.0, "epochs": 2}, storage=tmp_path
+    )
+    assert (result.value, len(told)) == ((False, True, [0, 2, 4]), 1)
+
+
 def test_a_number_that_may_be_random_is_kept_and_named_only_under_a_changed_config(tmp_path):
     def function(ctx):
         state = {"salt": random.random()}

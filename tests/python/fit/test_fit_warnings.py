@@ -60,7 +60,7 @@ def test_a_resumed_attempt_gets_the_hints_before_its_first_step():
                 ctx.step()
 
     for _ in range(2):
-        assert fake_run.run(train, rank=1, resumed=True).hints == {"recover_by_epochs"}
+        assert fake_run.run(train, resumed=True).hints == {"recover_by_epochs"}
 
 
 def test_a_failing_inspection_does_not_end_the_run(monkeypatch, caplog):
@@ -169,3 +169,26 @@ def test_ranks_may_hold_different_weights_only_if_they_talk_in_each_step(tables,
 
     hr.fit(train, data=recipes.loaders(tables), workers=2)
     assert ["weights differ" in str(it.message) for it in recwarn] == [True] * (not talks)
+
+
+@pytest.mark.parametrize(
+    ("world_size", "synced", "told"), [(2, False, 1), (2, True, 0), (1, False, 0)]
+)
+def test_clipping_a_ranks_own_gradients_is_warned_of(world_size, synced, told):
+    def early(ctx, model):
+        nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        ctx.step()
+
+    def late(ctx, model):
+        ctx.sync_gradients()
+        nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        ctx.commit()
+
+    def train(ctx):
+        model, _ = start(ctx)
+        for batch in ctx.data["train"]:
+            loss_of(model, batch).backward()
+            (late if synced else early)(ctx, model)
+
+    warnings = fake_run.run(train, world_size=world_size).warnings
+    assert ["clips each rank's own" in it for it in warnings] == [True] * told

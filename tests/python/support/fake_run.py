@@ -59,7 +59,7 @@ class Attachment:
 
 class Loader(ManagedLoader):
     def __init__(self, engine):
-        self._context = engine
+        self._context, self._sites = engine, set()
 
     def __iter__(self):
         for step in range(6):

@@ -990,3 +990,67 @@ def loops_that_start_from_the_steps(ctx):
             continue
         loss_of(model, batch).backward()
         ctx.step()
+
+
+@expect("'baseline'", "'first_loss'")
+def outputs_of_the_model_from_before_the_loop(ctx):
+    model, _ = start(ctx)
+    baseline = validate(ctx, model)
+    size = sum(it.numel() for it in model.parameters()) / 1e6
+    for _ in ctx.epochs(2):
+        first_loss = sum(loss_of(model, batch).item() for batch in ctx.data["test"])
+        printed = validate(ctx, model)
+        one_epoch(ctx, model)
+        print(printed)
+        ctx.report(gain=baseline - validate(ctx, model), first=first_loss, size=size)
+
+
+@expect("'base'")
+def a_base_rate_that_is_read_after_attach(ctx):
+    model, optimizer = start(ctx)
+    base = optimizer.param_groups[0]["lr"]
+    for batch in ctx.batches("train", steps=6):
+        optimizer.param_groups[0]["lr"] = base * 0.9**ctx.steps
+        loss_of(model, batch).backward()
+        ctx.step()
+
+
+@expect()
+def a_rate_that_is_read_for_an_epoch_in_which_it_stays(ctx):
+    model, optimizer = start(ctx)
+    for epoch in ctx.epochs(3):
+        optimizer.param_groups[0]["lr"] = 0.05 * 0.5**epoch
+        rate = optimizer.param_groups[0]["lr"]
+        one_epoch(ctx, model)
+        ctx.report(rate=rate)
+
+
+@expect("'optimizer' is now an optimiser that is not attached")
+def an_optimiser_that_is_replaced(ctx):
+    model, optimizer = start(ctx)
+    for epoch in ctx.epochs(3):
+        if epoch == 1:
+            optimizer = torch.optim.Adam(model.parameters())
+        print(optimizer)
+        one_epoch(ctx, model)
+
+
+@expect("generator that is not attached", hints=["recover_by_epochs"])
+def a_data_loader_with_its_own_generator(ctx):
+    model, _ = start(ctx)
+    loader = DataLoader(plain_batches(), shuffle=True, generator=torch.Generator())
+    for _ in ctx.epochs(2):
+        one_epoch(ctx, model, loader)
+
+
+@expect("'metric'")
+def an_attached_metric_that_sums_over_training_batches(ctx):
+    metric = pytest.importorskip("torchmetrics").MeanSquaredError()
+    model, _ = start(ctx, metric=metric)
+    for _ in ctx.epochs(2):
+        for batch in ctx.data["train"]:
+            loss_of(model, batch).backward()
+            ctx.step()
+            metric.update(model(batch["x"]).detach(), batch["y"])
+        ctx.report(error=metric.compute())
+        metric.reset()

@@ -53,7 +53,8 @@ class WhatIf:
 
     def used(self, suspects: Collection[Entry]) -> dict[Entry, str]:
         """The result that each of these reaches, if any."""
-        return self._follow(dict.fromkeys(suspects, True)).reached if suspects else {}
+        in_place = {it: not is_a(it.value, float) for it in suspects}
+        return self._follow(in_place).reached if suspects else {}
 
     def counter(self) -> tuple[str, str] | None:
         """The loop's index from `enumerate`, and the result that it reaches."""

@@ -8,10 +8,11 @@ import torch
 from torch.utils.data import DataLoader
 
 from headrace._private_torch import count_collectives
-from headrace.train._hazards import messages, ranks
+from headrace.train._hazards import messages, misplaced_calls, ranks
 from headrace.train._hazards.baseline import Baseline, changes_from_constants
 from headrace.train._hazards.call_stack import Frame, look_at
 from headrace.train._hazards.carried_state import Turn, WhatIf
+from headrace.train._hazards.derived_values import derived_among
 from headrace.train._hazards.inventory import Entry, take_inventory
 from headrace.train._hazards.loops import Loop, Loops
 from headrace.train._hazards.saved_state import saved_ids
@@ -31,6 +32,7 @@ class Inspection:
         self._early_copies: set[Any] | None = None
         """The copies of weights that existed at `attach`, if this attempt has looked for them."""
         self._collectives = 0
+        self._optimizer_names: set[str] = set()
 
     def check_data(self) -> None:
         for name, loader in self._ctx.data.items():
@@ -38,7 +40,9 @@ class Inspection:
                 self._native.warn(messages.unsharded_data(name))
 
     def note_copies(self, frames: list[FrameType]) -> None:
-        entries = take_inventory(look_at(frames), self._attached_ids())
+        stack, attached = look_at(frames), self._attached_ids()
+        self._optimizer_names = misplaced_calls.optimizer_names(stack, attached, are=True)
+        entries = take_inventory(stack, attached)
         self._early_copies = set(copies_among(entries.values(), self._attached()).values())
 
     def advise_on_epochs(self, frames: list[FrameType]) -> list[str]:
@@ -48,17 +52,21 @@ class Inspection:
 
     def advise_on_step(self, frames: list[FrameType]) -> list[str]:
         """Returns the names of the hints that the engine needs for the loop around this step."""
-        loops = self._loops(look_at(frames))
+        loops = self._loops(stack := look_at(frames))
         epochs, loop = loops.for_step()
         if loop is None:
             return []
         self._check_rows(loop)
+        if self._ctx.world_size > 1 and (at := misplaced_calls.clipping_before_sync(stack, loop)):
+            self._native.warn(messages.early_clipping(at))
         hints = ["redo_last_step"] if loop.is_read_after() else []
         draws = loops.foreign_draws(loop)
         if kept := [it for it in draws if epochs is None or not loops.is_made_in(it, epochs)]:
             self._native.warn(messages.restarting_iterator(kept[0].expr.path, loop.where))
         elif draws or loops.restarts(loop):
             if epochs is not None:
+                if misplaced_calls.shuffles_by_own_generator(loop, epochs, loops.attached):
+                    self._native.warn(messages.own_generator(loop.where))
                 return [*hints, "recover_by_epochs"]
             self._native.warn(messages.restarting_loop(loop.where))
         return hints
@@ -83,6 +91,11 @@ class Inspection:
             self._check_copies(what_if, loop, entries)
             if counter := what_if.counter():
                 self._native.warn(messages.counter(counter[0], turn, loop.where, counter[1]))
+        if turn == "step":
+            self._check_derived(what_if, loop, entries, site)
+        unattached = misplaced_calls.optimizer_names(stack, loops.attached, are=False)
+        for name in sorted(unattached & self._optimizer_names):
+            self._native.warn(messages.new_optimizer(name))
         paths = {(site, entry.path) for entry in changes if entry.path not in self._told}
         if not paths <= self._judged:
             self._judged |= paths
@@ -129,6 +142,17 @@ class Inspection:
             if name not in self._told:
                 self._told.add(name)
                 self._native.warn(messages.copy(name, loop.where))
+
+    def _check_derived(
+        self, what_if: WhatIf, loop: Loop, entries: dict[str, Entry], site: Hashable
+    ) -> None:
+        unjudged = [it for it in entries.values() if (site, "derived", it.path) not in self._judged]
+        suspects = derived_among(unjudged, loop, self._attached())
+        self._judged.update((site, "derived", it.path) for it in suspects)
+        for entry, result in what_if.used(suspects).items():
+            if entry.path not in self._told:
+                self._told.add(entry.path)
+                self._native.warn(messages.derived(entry.path, loop.where, result))
 
     def _tell(self, findings: list[tuple[Entry, str, str]], turn: Turn) -> None:
         groups: dict[Entry, list[tuple[Entry, str, str]]] = {}

@@ -197,7 +197,9 @@ def _attributes(owner: Any, attached: bool) -> dict[str, Any]:
     if is_a(owner, _CODE) or not (is_users(type(owner)) or is_a(owner, _RECORDS)):
         return {}
     if attached or is_a(owner, torch.nn.Module):
-        return unsaved_attributes(owner)
+        unsaved = unsaved_attributes(owner)
+        keeps_floats = attached and is_a(owner, torch.nn.Module)
+        return {k: it for k, it in unsaved.items() if not (keeps_floats and type(it) is float)}
     return attributes_of(owner)
 
 

@@ -9,7 +9,7 @@ from headrace.train._hazards.user_code import is_a
 
 _SHARD = (
     "gives every rank all rows, so each row is used once for each worker. Pass an hr.Loader in "
-    "data=, or give the DataLoader a DistributedSampler"
+    "data=, or make the DataLoader in the training function, with a DistributedSampler"
 )
 
 DRIFT = (
@@ -26,11 +26,12 @@ def carried(entries: list[Entry], turn: str, where: str, result: str, in_attache
     if is_trained(entry.value) and len(entries) == 1:
         names += f" ({type(entry.value).__name__})"
     problem = "is not attached"
-    if in_attached and is_metric(entry.value):
-        problem, remedy = "is not in its state_dict", "Call its persistent(True) before ctx.attach"
+    if is_metric(entry.value):
+        problem = "holds each rank's own sums, which no snapshot keeps"
+        remedy = "Pass each batch's value to ctx.log instead"
     elif in_attached and not is_trained(entry.value):
         problem = "is not saved with the attached object"
-        remedy = "Add it to that object's state_dict and load_state_dict"
+        remedy = "Attach it by itself, or add it to that object's state_dict and load_state_dict"
         if entry.is_layer:
             remedy = "Make it a buffer, or save it with get_extra_state"
     elif is_a(entry.value, (*SCALARS, torch.Tensor)) and entry.parent is None:
@@ -65,8 +66,39 @@ def counter(name: str, turn: str, where: str, result: str) -> str:
 def copy(name: str, where: str) -> str:
     return (
         f"{where}: this loop uses '{name}', a copy of attached weights that was taken after "
-        "ctx.attach. After a failure it would be a copy of the trained weights. Take the copy "
-        "before ctx.attach, and attach it too"
+        "ctx.attach. After a failure it would be a copy of the trained weights. Make the copy "
+        "before ctx.attach and attach it too, and then only update it in place"
+    )
+
+
+def derived(name: str, where: str, result: str) -> str:
+    return (
+        f"{where}: '{name}' is computed from attached state before this loop, and affects "
+        f"{result}. After a failure it would be computed from later state. Compute it before "
+        "ctx.attach or where it is used, or keep it in an attached dict and set it only once"
+    )
+
+
+def early_clipping(where: str) -> str:
+    return (
+        f"{where}: this clips each rank's own gradients before they are averaged, so the result "
+        "depends on the number of workers. Call ctx.sync_gradients(), clip, step the optimiser, "
+        "and then call ctx.commit()"
+    )
+
+
+def new_optimizer(name: str) -> str:
+    return (
+        f"'{name}' is now an optimiser that is not attached, so ctx.step() goes on with the old "
+        "one. Change the old one's param_groups instead; or attach both, and step the right one "
+        "between ctx.sync_gradients() and ctx.commit()"
+    )
+
+
+def own_generator(where: str) -> str:
+    return (
+        f"{where}: this loop's DataLoader shuffles with a generator that is not attached. After a "
+        "failure its epochs would have other orders. Pass the generator to ctx.attach"
     )
 
 

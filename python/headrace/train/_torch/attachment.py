@@ -26,14 +26,23 @@ class Attachment:
         state = State(objects, inner, device)
         if len(_of_type(objects, torch.amp.GradScaler)) > 1:
             raise ArgumentError("attach takes one GradScaler, which serves all optimisers")
-        self._inner_optimizers = _of_type(inner, torch.optim.Optimizer)
-        self.objects = objects = {**objects, **inner}
+        self.objects = {**objects, **inner}
         """What was attached, and what was found inside it under dotted names."""
-        self._optimizers = _of_type(objects, torch.optim.Optimizer)
+        own = _of_type(objects, torch.optim.Optimizer)
+        # An inner optimiser may be a spare one, for weights that the function's own one trains.
+        taken = {id(p) for optimizer in own for p in _parameters_of(optimizer)}
+        self._inner_optimizers = [
+            optimizer
+            for optimizer in _of_type(inner, torch.optim.Optimizer)
+            if taken.isdisjoint(map(id, _parameters_of(optimizer)))
+        ]
+        self._optimizers = own + self._inner_optimizers
         self._stepped_by_owner: list[torch.optim.Optimizer] = []
-        self._scalers = _of_type(objects, torch.amp.GradScaler)
+        self._scalers = _of_type(objects if own else self.objects, torch.amp.GradScaler)
+        # An inner module that no optimiser trains may be a helper that only one rank has.
+        modules = _of_type(objects if self._optimizers else self.objects, torch.nn.Module)
         parameters = [
-            *(p for module in _of_type(objects, torch.nn.Module) for p in module.parameters()),
+            *(p for module in modules for p in module.parameters()),
             *(p for optimizer in self._optimizers for p in _parameters_of(optimizer)),
             *_of_type(objects, torch.nn.Parameter),
         ]

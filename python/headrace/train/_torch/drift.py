@@ -31,7 +31,7 @@ def first_differences(summaries: Sequence[Summary]) -> dict[str, str]:
     """Returns, for each object that differs, the path of its first value that does."""
     found = {}
     for name, first in summaries[0].items():
-        for other in (summary.get(name, {}) for summary in summaries[1:]):
+        for other in (summary[name] for summary in summaries[1:] if name in summary):
             for path in {**first, **other}:
                 if name not in found and not _alike(path, first.get(path), other.get(path)):
                     found[name] = name + path
@@ -62,7 +62,10 @@ def _leaves(path: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _moments(tensor: torch.Tensor) -> tuple[Any, ...]:
-    values = tensor.to_dense().reshape(-1)
+    values = (
+        tensor if tensor.layout == torch.strided else tensor.to_sparse_coo().coalesce().values()
+    )
+    values = values.reshape(-1)
     values = (values.abs() if values.is_complex() else values).double().nan_to_num(0, 0, 0)
     # The sum of the first half tells the same values in another order apart.
     sums = values.abs().sum(), values.sum(), values[: len(values) // 2].sum()

@@ -41,6 +41,17 @@ class Generators:
             (_hash(of_python[1]), of_python[1][-1] == _WORDS),
         ]
 
+    def save(self) -> bytes:
+        states = [generator.get_state().numpy() for generator in self._of_torch]
+        return pickle.dumps((states, np.random.get_state(legacy=False), random.getstate()))
+
+    def load(self, saved: bytes) -> None:
+        states, of_numpy, of_python = pickle.loads(saved)
+        for generator, state in zip(self._of_torch, states, strict=True):
+            generator.set_state(torch.from_numpy(state))
+        np.random.set_state(of_numpy)
+        random.setstate(of_python)
+
     def reseed_others(self, seeds: list[int]) -> None:
         np.random.seed(seeds[0] % 2**32)
         random.seed(seeds[1])

@@ -13,9 +13,10 @@ from headrace.train._torch.tensor_snapshot import Digests
 class ModulePart:
     """What `state_dict` lacks is saved in its metadata, so a plain model still loads the state.
 
-    That is each submodule's mode, and the non-persistent buffers that have changed. A module that
-    is not `whole` lies inside an object with a state of its own, which may leave out frozen weights
-    on purpose; so only its trained and changed tensors are saved.
+    That is each submodule's mode, and the non-persistent buffers and float attributes that have
+    changed, such as a dropout rate. A module that is not `whole` lies inside an object with a state
+    of its own, which may leave out frozen weights on purpose; so only its trained and changed
+    tensors are saved.
     """
 
     def __init__(self, name: str, module: torch.nn.Module, whole: bool) -> None:
@@ -27,7 +28,15 @@ class ModulePart:
         self._first_digests = _digests(_tensors_in(optional))
         self._first_shapes = {key: it.shape for key, it in _tensors_in(self.buffers).items()}
         self._kept: dict[str, Any] = {}
-        self._modes: list[bool] | None = None
+        self._first_numbers = [
+            (f"{path}.{key}", vars(inner), key, value)
+            for path, inner in module.named_modules()
+            for key, value in vars(inner).items()
+            if type(value) in (int, float)
+        ]
+        self._numbers: dict[str, float] = {}
+        self.modes = self._read_modes()
+        """At the last snapshot or load: each submodule's mode, and which parameters train."""
 
     def snapshot(self, copier: PlainCopier) -> None:
         tensors = copier.tensors
@@ -36,10 +45,12 @@ class ModulePart:
             self._kept |= {key: tensors.keep_small(it) for key, it in _tensors_in(slots).items()}
         for key, module in self._with_extra_state.items():
             self._kept[key] = copier.copy(module.get_extra_state(), self._name)
-        self._modes = [module.training for module in self._modules]
-
-    def forget_modes(self) -> None:
-        self._modes = None
+        self._numbers = {
+            path: float(value)
+            for path, attributes, key, first in self._first_numbers
+            if isinstance(value := attributes.get(key), float) and value != first
+        }
+        self.modes = self._read_modes()
 
     def save(self) -> Any:
         slots = self._parameters | self.buffers
@@ -57,9 +68,10 @@ class ModulePart:
             for key in state.keys() - trained - self._changed(slots).keys():
                 del state[key]
         metadata = state_dict_metadata(state)
-        metadata["headrace"] = [p.requires_grad for p in self._module.parameters()]
+        metadata["headrace"] = self.modes[1]
         metadata["headrace_extra"] = {
-            "modes": self._modes,
+            "modes": self.modes[0],
+            "numbers": self._numbers,
             "buffers": self._changed(self._others),
             "reshaped": [
                 key
@@ -79,8 +91,11 @@ class ModulePart:
         self._module.load_state_dict(state, strict=self._whole)
         for key in self._others.keys() & extra.get("buffers", {}).keys():
             put_buffer(self._others[key], extra["buffers"][key])
+        for path, attributes, key, _ in self._first_numbers:
+            if path in extra.get("numbers", ()):
+                attributes[key] = extra["numbers"][path]
         trained = metadata.get("headrace", ())
-        for parameter, flag in zip(self._module.parameters(), trained, strict=False):
+        for parameter, flag in zip(self._weights, trained, strict=False):
             parameter.requires_grad_(flag)
         if len(modes := extra.get("modes") or ()) == len(self._modules):
             # Parents come first. `train` is called since a module may do more in it.
@@ -88,6 +103,10 @@ class ModulePart:
                 if module.training != mode:
                     module.train(mode)
                     module.training = mode
+        self.modes = self._read_modes()
+
+    def _read_modes(self) -> tuple[list[bool], list[bool]]:
+        return [it.training for it in self._modules], [it.requires_grad for it in self._weights]
 
     def _find_slots(self) -> None:
         self._parameters: dict[str, Slot] = {}
@@ -96,6 +115,7 @@ class ModulePart:
         self._others: dict[str, Slot] = {}
         self._with_extra_state: dict[str, torch.nn.Module] = {}
         self._modules = []
+        self._weights = list(self._module.parameters())
         for path, module in self._module.named_modules():
             prefix = f"{path}." if path else ""
             self._modules.append(module)
@@ -115,18 +135,29 @@ class ModulePart:
 def put_buffer(slot: Slot, value: torch.Tensor) -> None:
     """Writes in place where it fits, and through `data`, so that a live graph stays usable."""
     owner, name = slot
-    buffer = owner.get(name)
-    if buffer is not None and (buffer.shape, buffer.dtype) == (value.shape, value.dtype):
+    buffer = tensor_at(slot)
+    if buffer is not None and _has_room_for(buffer, value):
         buffer.data.copy_(value)
     else:
         owner[name] = value.to(value.device if buffer is None else buffer.device, copy=True)
 
 
+def tensor_at(slot: Slot) -> Any:
+    """A TorchScript module's tables have no `get`."""
+    owner, name = slot
+    return owner[name] if name in owner else None  # noqa: SIM401
+
+
+def _has_room_for(buffer: torch.Tensor, value: torch.Tensor) -> bool:
+    expanded = buffer.layout == torch.strided and 0 in buffer.stride()
+    return (buffer.shape, buffer.dtype) == (value.shape, value.dtype) and not expanded
+
+
 def _tensors_in(slots: dict[str, Slot]) -> dict[str, torch.Tensor]:
     return {
         key: tensor
-        for key, (owner, name) in slots.items()
-        if (tensor := owner.get(name)) is not None and not is_lazy(tensor)
+        for key, slot in slots.items()
+        if (tensor := tensor_at(slot)) is not None and not is_lazy(tensor)
     }
 
 

@@ -2,7 +2,6 @@
 
 import collections
 import io
-import pickle
 import zlib
 from collections.abc import Collection
 from typing import Any
@@ -13,7 +12,10 @@ import torch
 from headrace.errors import ArgumentError
 from headrace.train._torch.tensor_snapshot import TensorSnapshot
 
-ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, torch.dtype, torch.device})
+ATOMS = frozenset(
+    {type(None), bool, int, float, complex, str, bytes}
+    | {torch.dtype, torch.device, torch.qscheme, torch.layout}
+)
 _MAPPINGS = (collections.OrderedDict, collections.Counter)
 _ARRAY_MAKERS: list[Any] = [
     np.zeros(0).__reduce__()[0],
@@ -45,6 +47,8 @@ class PlainCopier:
         for kind in (list, tuple, set):
             if isinstance(value, kind):
                 return kind([self.copy(item, owner) for item in value])
+        if isinstance(value, bytearray):
+            return bytearray(self.copy(bytes(value), owner))
         if isinstance(value, collections.deque):
             return self.copy(list(value), owner)
         if isinstance(value, np.generic) and value.dtype.kind in "biufcU":
@@ -62,7 +66,7 @@ class PlainCopier:
 
     def digest(self) -> int:
         """A hash of all that was copied, other than tensors."""
-        return zlib.crc32(pickle.dumps(self._atoms))
+        return zlib.crc32(repr(self._atoms).encode())
 
 
 class Refiller:
@@ -99,7 +103,7 @@ class Refiller:
             target.clear()
             target.extend(refilled)
         elif isinstance(target, tuple) and isinstance(state, tuple):
-            return tuple(self._refill_items(target, state))
+            return getattr(target, "_make", tuple)(self._refill_items(target, state))
         else:
             return state
         self._taken.add(id(target))

@@ -13,10 +13,21 @@ _MAX_ITEMS = 1024
 _MAX_VALUES = 4096
 _MAX_DEPTH = 8
 _PARAMETER_LISTS = ("params", "param_names")
+_STATISTICS = ("running_mean", "running_var", "num_batches_tracked")
+
+# The ends of the paths of a module's values that are not single numbers in its state.
+MODES = " (of all its parts)"
+BUFFER = " (a buffer)"
 
 
 def read_values(owner: Any) -> dict[str, Any]:
-    return values_in(_state_of(owner))
+    values = values_in(_state_of(owner))
+    if isinstance(owner, torch.nn.Module):
+        values[f"training{MODES}"] = [it.training for it in owner.modules()]
+        values[f"requires_grad{MODES}"] = [it.requires_grad for it in owner.parameters()]
+        values |= {path: it.flatten().tolist() for path, it in _small_buffers(owner).items()}
+        values |= {path: attributes[key] for path, attributes, key in _floats(owner)}
+    return values
 
 
 def values_in(state: Any) -> dict[str, Any]:
@@ -37,6 +48,41 @@ def write_values(owner: Any, values: Mapping[str, Any]) -> None:
             holder[key] = copy.copy(values[path])
     if _has_state_dict(owner):
         owner.load_state_dict(state)
+    if isinstance(owner, torch.nn.Module):
+        _write_module(owner, values)
+
+
+def _write_module(module: torch.nn.Module, values: Mapping[str, Any]) -> None:
+    for inner, mode in zip(module.modules(), values.get(f"training{MODES}", ()), strict=False):
+        inner.training = mode
+    flags = values.get(f"requires_grad{MODES}", ())
+    for parameter, flag in zip(module.parameters(), flags, strict=False):
+        parameter.requires_grad_(flag)
+    for path, buffer in _small_buffers(module).items():
+        if path in values:
+            buffer.copy_(torch.tensor(values[path], dtype=buffer.dtype).view(buffer.shape))
+    for path, attributes, key in _floats(module):
+        attributes[key] = values.get(path, attributes[key])
+
+
+def _floats(module: torch.nn.Module) -> list[tuple[str, dict[str, Any], str]]:
+    return [
+        (f"{name}.{key} (an attribute)", vars(inner), key)
+        for name, inner in module.named_modules()
+        for key, value in vars(inner).items()
+        if type(value) is float
+    ]
+
+
+def _small_buffers(module: torch.nn.Module) -> dict[str, torch.Tensor]:
+    """Those that may be settings, such as class weights or a noise schedule."""
+    return {
+        f"{name}{BUFFER}": it.detach()
+        for name, it in module.named_buffers()
+        if type(it) is torch.Tensor and it.layout == torch.strided
+        if not (it.is_meta or it.is_quantized or it.is_complex() or _is_value(it))
+        if it.numel() <= _MAX_VALUES and not name.endswith(_STATISTICS)
+    }
 
 
 def _has_state_dict(owner: Any) -> bool:

@@ -15,9 +15,14 @@ from headrace._private_torch import (
     scheduler_parts,
 )
 from headrace.train._torch import setting_origin
-from headrace.train._torch.setting_values import read_values, values_in, write_values
+from headrace.train._torch.setting_values import BUFFER, MODES, read_values, values_in, write_values
 
 _KEY = "headrace/settings"
+_OPTIONAL_MOMENTS = (
+    ("amsgrad", "exp_avg_sq", "max_exp_avg_sq"),
+    ("momentum", "square_avg", "momentum_buffer"),
+    ("centered", "square_avg", "grad_avg"),
+)
 
 Values = dict[str, Any]
 
@@ -70,7 +75,10 @@ class Settings:
 
     def _reapply(self, record: Mapping[str, Any] | None) -> None:
         self._inherited = None
-        if self._origin is None or record is None:
+        if self._origin is None:
+            return
+        if record is None:
+            self._tell_of_kept_rates(self._origin)
             return
         if "config" in record and not self._origin.differs_from(record):
             # This call may have built other values, as from another world size, but they are gone.
@@ -84,6 +92,18 @@ class Settings:
             if name not in self._optimizers:
                 done = {k for k, it in read_values(owner).items() if it != loaded[name].get(k)}
                 write_values(owner, self._new_values(name, record, done))
+
+    def _tell_of_kept_rates(self, origin: setting_origin.Origin) -> None:
+        """A state of the first release does not say what its objects were built with."""
+        for name, optimizer in self._optimizers.items():
+            built, loaded = self._built[name], read_values(optimizer)
+            path = "0/initial_lr" if "0/initial_lr" in built else "0/lr"
+            if loaded.get(path, built.get(path)) != built.get(path):
+                origin.warn(
+                    f"'{name}' is built with a rate of {built[path]}, but keeps the stored "
+                    f"{loaded[path]}, since the run's folder has no record of its settings. For a "
+                    "new rate, set it at the start of an epoch, or pass resume=False"
+                )
 
     def _record_in(self, states: Mapping[str, Any]) -> Mapping[str, Any] | None:
         for holder in (states, *states.values()):
@@ -139,6 +159,15 @@ class Settings:
             )
         for scheduler in schedulers.values():
             refresh_last_rates(scheduler)
+        _add_missing_moments(optimizer)
+        stalled = not on_schedule and all(it["lr"] == 0 for it in optimizer.param_groups)
+        changed = any(self._built[it] != record["built"].get(it) for it in schedulers)
+        if stalled and changed and self._origin is not None:
+            self._origin.warn(
+                f"the schedule of '{name}' had reached a rate of 0, and its schedulers may only "
+                "multiply that. To follow the new schedule, use SequentialLR or LambdaLR, or pass "
+                "resume=False"
+            )
 
     def _scaled_rates(self, name: str, record: Mapping[str, Any]) -> Values:
         """Scales each rate that training has changed as the config has scaled its start."""
@@ -179,7 +208,9 @@ class Settings:
         pairs = [(before, now)]
         if isinstance(before, list | tuple) and isinstance(now, list | tuple):
             pairs = [it for it in zip(before, now, strict=False) if it[0] != it[1]]
-        if pairs and all(origin.copies_config(*pair, record) for pair in pairs):
+        copies = [origin.copies_config(*pair, record) for pair in pairs]
+        # A schedule in a buffer has a key of the config at one of its ends.
+        if path.endswith(MODES) or (any(copies) and (all(copies) or path.endswith(BUFFER))):
             return True
         if any(origin.is_incidental(*pair, record) for pair in pairs):
             return False
@@ -194,6 +225,15 @@ class Settings:
                 "If it is a setting, make it a key of the config, or keep it out of attached state"
             )
         return False
+
+
+def _add_missing_moments(optimizer: Optimizer) -> None:
+    """PyTorch makes these only at the first step, and a new setting may ask for them later."""
+    for group in optimizer.param_groups:
+        for state in filter(None, map(optimizer.state.get, group["params"])):
+            for setting, beside, moment in _OPTIONAL_MOMENTS:
+                if group.get(setting) and beside in state and moment not in state:
+                    state[moment] = torch.zeros_like(state[beside])
 
 
 def _is_scheduler(value: Any) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from headrace._private_torch import Slot, copy_all, flatten, unflatten, version_of
-from headrace.train._torch.module_part import ModulePart, put_buffer
+from headrace.train._torch.module_part import ModulePart, put_buffer, tensor_at
 from headrace.train._torch.tensor_snapshot import LARGE, Digests
 
 
@@ -73,10 +73,10 @@ class SharedBuffers:
     def _buffers(self) -> dict[tuple[int, str], torch.Tensor]:
         return {
             key: buffer
-            for key, (owner, name) in self._slots.items()
-            if type(buffer := owner.get(name)) is torch.Tensor
+            for key, slot in self._slots.items()
+            if type(buffer := tensor_at(slot)) is torch.Tensor
             and buffer.layout == torch.strided
-            and not (buffer.is_meta or buffer.is_quantized)
+            and not (buffer.is_meta or buffer.is_quantized or buffer.is_conj())
         }
 
 

@@ -9,6 +9,7 @@ import torch
 
 from headrace.errors import ArgumentError
 from headrace.train._torch import drift
+from headrace.train._torch.attributes_part import AttributesPart
 from headrace.train._torch.inner_objects import has_state_dict
 from headrace.train._torch.module_part import ModulePart
 from headrace.train._torch.plain_state import PlainCopier, from_bytes, to_bytes
@@ -58,12 +59,14 @@ class State:
         self._tensors.end()
 
     def snapshot_after_loops(self) -> None:
+        self._data_intact()
+        modes = [module.modes for module in self._modules]
         self.snapshot()
-        for module in self._modules:
-            module.forget_modes()
+        for module, earlier in zip(self._modules, modes, strict=True):
+            module.modes = earlier
 
     def intact(self) -> bool:
-        return self._tensors.intact()
+        return self._tensors.intact() & self._data_intact()
 
     def digest(self) -> int:
         return hash((self._tensors.digest(), self._copier.digest())) % 2**64 | 1
@@ -104,6 +107,10 @@ class State:
 
     def buffers_changed(self) -> bool:
         return self._buffers.changed()
+
+    def _data_intact(self) -> bool:
+        parts = [it for it in self._in_order if isinstance(it, AttributesPart)]
+        return sum(not part.intact() for part in parts) == 0
 
     def _can_save(self, part: Part) -> bool:
         with contextlib.suppress(ArgumentError):

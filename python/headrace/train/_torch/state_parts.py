@@ -1,7 +1,6 @@
 """How each kind of attached object, other than a module, is snapshotted, saved and restored."""
 
 import collections
-import contextlib
 import random
 import types
 from collections.abc import Callable, Collection
@@ -11,6 +10,7 @@ import numpy as np
 import torch
 
 from headrace.errors import ArgumentError
+from headrace.train._torch.attributes_part import AttributesPart
 from headrace.train._torch.plain_state import ATOMS, PlainCopier, Refiller
 
 _CONTAINERS = (torch.Tensor, np.ndarray, dict, list, collections.deque)
@@ -90,6 +90,7 @@ class _OptimizerPart:
                 self._optimizer.param_groups = [
                     {"params": [self._parameters[n] for n in group]} for group in own["groups"]
                 ]
+                vars(self._optimizer)["add_param_group"] = self._add_group_once
         groups = self._optimizer.param_groups
         self._optimizer.load_state_dict(state)
         if type(self._optimizer).load_state_dict is torch.optim.Optimizer.load_state_dict:
@@ -98,6 +99,14 @@ class _OptimizerPart:
                 group.clear()
                 group.update(loaded)
             self._optimizer.param_groups = groups
+
+    def _add_group_once(self, param_group: dict[str, Any]) -> None:
+        """On its way back, the function may add a group that has been restored already."""
+        given = param_group["params"]
+        parameters = param_group["params"] = [given] if torch.is_tensor(given) else list(given)
+        ids = [id(it[1] if isinstance(it, tuple) else it) for it in parameters]
+        if all([*map(id, it["params"])] != ids for it in self._optimizer.param_groups):
+            type(self._optimizer).add_param_group(self._optimizer, param_group)
 
 
 class _PlainPart:
@@ -115,35 +124,6 @@ class _PlainPart:
 
     def load(self, state: Any) -> None:
         self._put(state)
-
-
-class _AttributesPart:
-    """The plain attributes of an object without a `state_dict`. A number or a text is saved only
-    once it has changed, as it may be a setting or this worker's rank."""
-
-    def __init__(self, name: str, value: Any, refiller: Callable[[], Refiller]) -> None:
-        self._name = name
-        self._attributes = vars(value)
-        self._refiller = refiller
-        self._first = {key: it for key, it in self._attributes.items() if type(it) in ATOMS}
-        self._state: dict[str, Any] = {}
-
-    def snapshot(self, copier: PlainCopier) -> None:
-        self._state = {}
-        for key, value in self._attributes.items():
-            if type(value) in ATOMS and key in self._first and self._first[key] == value:
-                continue
-            with contextlib.suppress(ArgumentError):
-                if isinstance(value, (*_CONTAINERS, *ATOMS, np.generic)):
-                    self._state[key] = copier.copy(value, self._name)
-
-    def save(self) -> Any:
-        return self._state
-
-    def load(self, state: Any) -> None:
-        refill = self._refiller().refill
-        self._attributes |= {k: it for k, it in self._first.items() if it is not None}
-        self._attributes |= {k: refill(self._attributes.get(k), it) for k, it in state.items()}
 
 
 def part_for(name: str, value: Any, modules: list[torch.nn.Module], apart: Collection[int]) -> Part:
@@ -168,7 +148,7 @@ def part_for(name: str, value: Any, modules: list[torch.nn.Module], apart: Colle
     ):
         return _PlainPart(name, lambda: value, put)
     if hasattr(value, "__dict__") and not isinstance(value, type | types.FunctionType):
-        return _AttributesPart(name, value, refiller)
+        return AttributesPart(name, value, refiller)
     raise ArgumentError(
         f"attach cannot restore '{name}', a {type(value).__qualname__}. It takes objects that can "
         "be changed in place, such as models, tensors, dicts and lists; put a number in a dict"

@@ -61,8 +61,8 @@ def _dense(tensor: torch.Tensor) -> torch.Tensor:
     if tensor.layout != torch.strided:
         sparse: torch.Tensor = tensor.to_sparse_coo()
         return sparse.coalesce().values().contiguous()
-    if tensor.is_contiguous():
-        return tensor
+    if tensor.is_contiguous() or 0 in tensor.stride():
+        return tensor.contiguous()
     return tensor.permute(sorted(range(tensor.dim()), key=tensor.stride, reverse=True)).contiguous()
 
 
@@ -97,7 +97,12 @@ class TensorSnapshot:
         Tensors that are the same memory get the same one."""
         address = _address_of(tensor)
         entry = self._earlier_by_id.get(id(tensor))
-        if entry is None or entry.address != address or not address:
+        if (
+            entry is None
+            or entry.address != address
+            or not address
+            or entry.alias.shape != tensor.shape
+        ):
             entry = self._find(tensor, address, copy)
         if entry.key in self._to_copy and entry.kept is entry.alias:
             entry.kept = _room_for(tensor)
@@ -154,4 +159,5 @@ def _address_of(tensor: torch.Tensor) -> int:
 def _room_for(tensor: torch.Tensor) -> torch.Tensor:
     # A second copy of the weights may not fit on the device.
     device = "cpu" if isinstance(tensor, torch.nn.Parameter) else None
-    return torch.empty_like(tensor.detach(), device=device)
+    layout = torch.contiguous_format if 0 in tensor.stride() else torch.preserve_format
+    return torch.empty_like(tensor.detach(), device=device, memory_format=layout)

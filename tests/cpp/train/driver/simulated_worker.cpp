@@ -57,7 +57,7 @@ SimulatedWorker::SimulatedWorker(World& world) : world_(world), thread_([this] {
 }
 
 void SimulatedWorker::serve() {
-  const AllGather network = [this](std::string_view bytes) {
+  AllGather network = [this](std::string_view bytes) {
     return all_gather(Task::kCollective, group().headraces, attempt_.rounds++, bytes);
   };
   WorkerProgram program;
