@@ -1,5 +1,6 @@
 """Finds the loop of the training function that asks a loader for a batch."""
 
+import contextlib
 import dis
 import inspect
 import sys
@@ -33,7 +34,11 @@ def asking_site() -> tuple[Site, int]:
     calls_next = not {"next", "__next__"}.isdisjoint(frame.f_code.co_names)
     if not calls_next or dis.opname[code[offset]] == "FOR_ITER":
         return site, id(frame.f_code) + offset
-    return site, _native.BY_COUNT if _counts_its_turns(frame) else _native.BY_HAND
+    # Bytecode that cannot be read must not end the run.
+    with contextlib.suppress(LookupError, ValueError, TypeError):
+        if _counts_its_turns(frame):
+            return site, _native.BY_COUNT
+    return site, _native.BY_HAND
 
 
 def _counts_its_turns(frame: FrameType | None) -> bool:

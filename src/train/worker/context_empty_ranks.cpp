@@ -42,7 +42,8 @@ bool Context::State::begin_join(OpenPass& pass, const OpenPass* previous) {
   };
   // After a recovery, such a loader has no pass until it is first asked.
   const auto trained_by_hand = [&](const auto& entry) {
-    return entry.second.by_hand && entry.first != pass.tracked.loader;
+    return entry.second.by_hand && entry.first != pass.tracked.loader &&
+           !run_.loaders.at(pass.tracked.loader).trained.empty();
   };
   if (pass.loop == kByCount || alternates || std::ranges::any_of(passes_, same_step) ||
       std::ranges::any_of(run_.loaders, trained_by_hand)) {

@@ -6,7 +6,6 @@ import re
 import shutil
 import signal
 import threading
-import warnings
 from pathlib import Path
 
 import pytest
@@ -20,6 +19,7 @@ from faults import Once, Pace
 from paths import FIXTURES, SUPPORT
 from processes import run_on_small_disk, started, wait_until
 from recipes import STEPS, assert_exact, loaders, train
+from told import warnings_of
 
 pytestmark = pytest.mark.contract
 
@@ -162,9 +162,15 @@ def count_epochs(ctx):
 
 
 @pytest.mark.local
-def test_only_files_that_a_manifest_or_the_journal_accounts_for_are_removed(tmp_path, monkeypatch):
+@pytest.mark.parametrize("killed", [False, True])
+def test_only_files_that_a_manifest_or_the_journal_accounts_for_are_removed(
+    tmp_path, monkeypatch, killed
+):
     monkeypatch.setenv("EPOCHS", "2")
     hr.fit(count_epochs, storage=tmp_path)
+    if killed:
+        (path,) = tmp_path.glob("journal/*")
+        path.write_text("".join(path.read_text().splitlines(keepends=True)[:-1]))
     first, last = sorted(tmp_path.glob("checkpoints/*"))
     interrupted = first.with_name("000001-00000007")
     interrupted.mkdir()
@@ -174,15 +180,12 @@ def test_only_files_that_a_manifest_or_the_journal_accounts_for_are_removed(tmp_
     for path in own:
         path.write_text("the user's own")
     monkeypatch.setenv("EPOCHS", "5")
-    with pytest.warns(UserWarning, match=f"{last}' is damaged.*manifest.json' is missing"):
-        result = hr.fit(count_epochs, storage=tmp_path)
+    result, told = warnings_of(hr.fit, count_epochs, storage=tmp_path)
+    assert f"{last}' is damaged and is passed over: its file 'headrace-manifest.json'" in told[0]
     assert [report["count"] for report in result.history] == [1, 2, 3, 4, 5]
-    with warnings.catch_warnings(record=True) as told:
-        warnings.simplefilter("always")
-        hr.fit(count_epochs, storage=tmp_path)
-    assert told == []
+    assert warnings_of(hr.fit, count_epochs, storage=tmp_path)[1] == []
     assert all(path.exists() for path in [*own, last / "state.pt"])
-    assert not interrupted.exists()
+    assert interrupted.exists() != killed
     assert not (first / "state.pt").exists()
 
 

@@ -49,6 +49,9 @@ class Attachment:
         self.objects, self.engine = objects, engine
         engine.optimizers = [it for it in objects.values() if isinstance(it, torch.optim.Optimizer)]
 
+    def accumulates(self):
+        return False
+
     def restore(self):
         pass
 

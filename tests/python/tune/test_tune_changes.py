@@ -2,6 +2,7 @@
 
 import argparse
 import itertools
+import shutil
 
 import numpy as np
 import pytest
@@ -78,3 +79,14 @@ def test_an_exhaustive_sampler_tries_each_point_once_across_a_resume(tmp_path, k
     assert len(tune(4)) == 4
     for _ in range(2):
         assert sorted(tune(20), key=str) == sorted(itertools.product(*points.values()), key=str)
+
+
+def test_a_search_that_has_lost_its_journal_is_refused(tmp_path):
+    def search():
+        options = {"space": {"x": hr.grid([1, 2])}, "metric": "loss", "storage": tmp_path}
+        return hr.tune(lambda ctx: ctx.report(loss=1), **options)
+
+    search()
+    shutil.rmtree(tmp_path / "journal")
+    with pytest.raises(hr.DataError, match="has trials but no journal.*resume=False"):
+        search()

@@ -57,7 +57,9 @@ class Inspection:
         if loop is None:
             return []
         self._check_rows(loop)
-        if self._ctx.world_size > 1 and (at := misplaced_calls.clipping_before_sync(stack, loop)):
+        attachment = self._ctx._attachment
+        averages = self._ctx.world_size > 1 or (attachment and attachment.accumulates())
+        if averages and (at := misplaced_calls.clipping_before_sync(stack, loop)):
             self._native.warn(messages.early_clipping(at))
         hints = ["redo_last_step"] if loop.is_read_after() else []
         draws = loops.foreign_draws(loop)

@@ -81,9 +81,9 @@ def derived(name: str, where: str, result: str) -> str:
 
 def early_clipping(where: str) -> str:
     return (
-        f"{where}: this clips each rank's own gradients before they are averaged, so the result "
-        "depends on the number of workers. Call ctx.sync_gradients(), clip, step the optimiser, "
-        "and then call ctx.commit()"
+        f"{where}: this clips each rank's own gradients before they are averaged over the step's "
+        "ranks and batches, so the result depends on their number. Call ctx.sync_gradients(), "
+        "clip, step the optimiser, and then call ctx.commit()"
     )
 
 

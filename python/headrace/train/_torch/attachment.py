@@ -51,6 +51,9 @@ class Attachment:
         self._hooks = [it.register_step_pre_hook(self._check_synced) for it in self._optimizers]
         self._trainable = _native.PythonTrainable(state, self._gradients, Generators(device))
 
+    def accumulates(self) -> bool:
+        return self._gradients.accumulated()
+
     def restore(self) -> None:
         self._context.attach(self._trainable, torch.initial_seed())
         self._gradients.add_hooks()

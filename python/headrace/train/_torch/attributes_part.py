@@ -30,20 +30,21 @@ class AttributesPart:
         self._first = {key: it for key, it in self._attributes.items() if type(it) in ATOMS}
         self._data = {key: _digest(it) for key, it in self._attributes.items() if _is_large(it)}
         self._state: dict[str, Any] = {}
+        self._left_out: set[str] = set()
 
     def intact(self) -> bool:
-        """Whether the large values that snapshots leave out are unchanged. Any other is saved from
-        now on."""
+        """Whether the large values that the last snapshot left out are unchanged. One that has
+        changed is saved from now on."""
         before, current = self._data, self._attributes
         self._data = {
             key: digest
             for key, digest in before.items()
             if _is_large(current.get(key)) and _digest(current[key]) == digest
         }
-        return len(self._data) == len(before)
+        return self._left_out <= self._data.keys()
 
     def snapshot(self, copier: PlainCopier) -> None:
-        self._state = {}
+        self._state, self._left_out = {}, set(self._data)
         for key, value in self._attributes.items():
             same = type(value) in ATOMS and key in self._first and self._first[key] == value
             if not same and key not in self._data and isinstance(value, _SAVED):

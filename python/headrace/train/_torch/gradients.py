@@ -66,6 +66,10 @@ class Gradients:
     def any(self) -> bool:
         return any(parameter.grad is not None for parameter in self._parameters)
 
+    def accumulated(self) -> bool:
+        """Whether they come from several batches."""
+        return self._batches > 1
+
     def set_weight(self, weight: float) -> None:
         self._noted = False
         if self.pending:

@@ -44,11 +44,9 @@ class PlainCopier:
         if isinstance(value, dict):
             items = {self.copy(k, owner): self.copy(v, owner) for k, v in value.items()}
             return type(value)(items) if type(value) in _MAPPINGS else items
-        for kind in (list, tuple, set):
+        for kind in (list, tuple, set, bytearray):
             if isinstance(value, kind):
                 return kind([self.copy(item, owner) for item in value])
-        if isinstance(value, bytearray):
-            return bytearray(self.copy(bytes(value), owner))
         if isinstance(value, collections.deque):
             return self.copy(list(value), owner)
         if isinstance(value, np.generic) and value.dtype.kind in "biufcU":
