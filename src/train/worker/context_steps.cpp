@@ -217,7 +217,9 @@ void Context::State::commit() {
   bool by_hand = passes_.empty();
   for (OpenPass& pass : passes_) {
     by_hand |= pass.by_hand();
-    if (std::exchange(pass.fresh, false) && pass.lookahead.note_step(pass.tracked.batches)) {
+    // Only rank 0 is sure to see every step.
+    if (std::exchange(pass.fresh, false) && enter.rank == 0 &&
+        pass.lookahead.note_step(pass.tracked.batches)) {
       warn(fmt::format(
           "batches of '{}' are fetched before the step that trains on them, so a recovery would "
           "lose them. Loop over the loader itself, which already loads ahead",
