@@ -52,6 +52,10 @@ class ModulePart:
         }
         self.modes = self._read_modes()
 
+    def outline(self) -> object:
+        """What the last snapshot holds apart from tensors."""
+        return self.modes, self._numbers
+
     def save(self) -> Any:
         slots = self._parameters | self.buffers
         kept = {id(it): self._kept.get(key) for key, it in _tensors_in(slots).items()}

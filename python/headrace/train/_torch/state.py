@@ -5,8 +5,10 @@ import pickle
 from collections.abc import Collection, Mapping
 from typing import Any
 
+import numpy as np
 import torch
 
+from headrace import _native
 from headrace.errors import ArgumentError
 from headrace.train._torch import drift
 from headrace.train._torch.attributes_part import AttributesPart
@@ -50,8 +52,11 @@ class State:
         self._tensors = TensorSnapshot()
         self._copier = PlainCopier(self._tensors, self._apart)
         self._drifted: set[str] = set()
+        self._loaded: tuple[int, object] | None = None
+        """The digest of the bytes that were loaded last, and what they made of the objects."""
 
     def snapshot(self) -> None:
+        self._loaded = None
         self._tensors.begin()
         self._copier = PlainCopier(self._tensors, self._apart)
         for part in self._in_order:
@@ -86,6 +91,19 @@ class State:
         return to_bytes(states)
 
     def load(self, saved: bytes) -> None:
+        """A recovery loads its state twice, to undo what the function did on its way back. That
+        is usually nothing."""
+        (digest,) = _native.memory_digests([np.frombuffer(saved, "u1").ctypes.data], [len(saved)])
+        loaded = self._loaded
+        if not (loaded and loaded == (digest, self._outline()) and self._data_intact()):
+            self._load(saved)
+            self._loaded = digest, self._outline()
+
+    def _outline(self) -> object:
+        self.snapshot()
+        return self.digest(), [module.outline() for module in self._modules]
+
+    def _load(self, saved: bytes) -> None:
         states = from_bytes(saved, self._device)
         names = _outer_names(states)
         if names != _outer_names(self._names):
@@ -96,7 +114,7 @@ class State:
         with self._settings.loading(states):
             for name, part in self._parts.items():
                 if name in states:
-                    _load(name, part, states[name])
+                    _load_part(name, part, states[name])
         self._buffers.reset()
 
     def save_buffers(self) -> bytes | None:
@@ -119,7 +137,7 @@ class State:
         return False
 
 
-def _load(name: str, part: Part, state: Any) -> None:
+def _load_part(name: str, part: Part, state: Any) -> None:
     try:
         part.load(state)
     except torch.cuda.OutOfMemoryError:
