@@ -98,7 +98,9 @@ class Watch:
         if site in self._sites:
             return
         self._sites.add(site)
-        key = self._ctx.world_size > 1, *((frame.f_code, frame.f_lasti) for frame in frames)
+        places = tuple((frame.f_code, frame.f_lasti) for frame in frames)
+        # Several workers need more checks than one, so their result also serves a lone survivor.
+        key = self._ctx.world_size > 1 or (True, places) in _hints, places
         if key not in _hints or not self._ctx._native.resumed:
             _hints[key] = advise(frames)
         for hint in _hints[key]:
