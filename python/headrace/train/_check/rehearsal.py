@@ -138,7 +138,7 @@ class Recorder:
         self._trace.write(event)
 
     def note_shortened(self, what: str) -> None:
-        self._trace.write(Shortened(what))
+        self.note(Shortened(what))
 
     def note_attached(self, objects: dict[str, Any]) -> None:
         self._attached = objects

@@ -1,12 +1,8 @@
 """Finds the unattached state that a loop carries from one turn to the next, and that matters."""
 
 import contextlib
-import random
 from collections.abc import Collection, Iterator
 from typing import Any, Literal
-
-import numpy as np
-import torch
 
 from headrace.train._hazards.baseline import Changes
 from headrace.train._hazards.bytecode import Expr
@@ -18,10 +14,9 @@ from headrace.train._hazards.inventory import Entry, methods_of, variable_place
 from headrace.train._hazards.loops import Loop, Loops
 from headrace.train._hazards.memory_model import Memory, Value
 from headrace.train._hazards.user_code import is_a
+from headrace.train._torch.inner_objects import GENERATORS
 
 Turn = Literal["step", "epoch"]
-
-_GENERATORS = (torch.Generator, np.random.Generator, np.random.RandomState, random.Random)
 
 
 class WhatIf:
@@ -112,7 +107,7 @@ class WhatIf:
 
     def _is_restored(self, entry: Entry) -> bool:
         """Whether the program itself starts it from the run's state, as in `step = ctx.steps`."""
-        if is_a(entry.value, _GENERATORS):
+        if is_a(entry.value, GENERATORS):
             return False
         frame = entry.frame
         before = self._loop.body.start if frame is self._loop.frame else frame.index

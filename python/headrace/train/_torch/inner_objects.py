@@ -12,7 +12,7 @@ import torch
 _MAX_DEPTH = 4
 _MAX_ITEMS = 1000  # A longer container holds data.
 _ENGINES = (torch.nn.Module, torch.optim.Optimizer, torch.amp.GradScaler)
-_GENERATORS = (torch.Generator, np.random.Generator, np.random.RandomState, random.Random)
+GENERATORS = (torch.Generator, np.random.Generator, np.random.RandomState, random.Random)
 _OPAQUE = (
     *(type, types.ModuleType, types.FunctionType, types.MethodType, torch.Tensor),
     *(torch.optim.Optimizer, torch.utils.data.DataLoader, torch.utils.data.Dataset),
@@ -40,7 +40,7 @@ def inner_objects(objects: Mapping[str, Any]) -> dict[str, Any]:
             if isinstance(value, torch.nn.parallel.DistributedDataParallel):
                 continue
             name = f"{path}.{key}"
-            stateful = has_state_dict(value) or isinstance(value, _GENERATORS)
+            stateful = has_state_dict(value) or isinstance(value, GENERATORS)
             trains = isinstance(value, _ENGINES) or (stateful and hasattr(value, "optimizer"))
             if trains or (stateful and not declared):
                 found[name] = value
