@@ -14,7 +14,9 @@ enum class Mode : uint8_t { kMin, kMax };
 
 /// How gradients are all-reduced.
 enum class Backend : uint8_t {
-  kAuto,  ///< NCCL for GPUs, else shared memory within a machine and Gloo between several.
+  /// NCCL for GPUs, or Gloo if two workers of a run can get the same GPU. For CPUs, shared memory
+  /// within a machine and Gloo between several.
+  kAuto,
   kSharedMemory,
   kGloo,
   kNccl,
@@ -30,7 +32,7 @@ struct FitOptions {
   std::optional<int64_t> capacity;  ///< Workers allowed at the start. By default as many as fit.
 
   /// By default the usable CPUs are divided among the workers. On a cluster the default is one CPU
-  /// or, with `use_gpu`, a node's CPUs divided by its GPUs.
+  /// or, with `use_gpu`, a node's CPUs divided among the workers that its GPUs hold.
   std::optional<double> cpus_per_worker;
   bool use_gpu = false;
   int64_t gpus = 0;  ///< The number of GPUs that the workers' framework can see.
@@ -70,11 +72,19 @@ struct FitOptions {
 
   PlacementStrategy placement = PlacementStrategy::kPack;
   bool on_cluster = false;  ///< Set by `Cluster`: this machine's CPUs and GPUs then limit nothing.
+
+  // New fields go last, so that programs which list the fields in order keep compiling.
+
+  /// The share of a GPU that a worker takes with `use_gpu`, from 0.01 to 1. It decides how many
+  /// workers get the same GPU, and does not limit their memory.
+  double gpus_per_worker = 1;
+  /// If false, checkpoints leave out the parameters that training has not changed, as under LoRA.
+  bool save_frozen = true;
 };
 HEADRACE_FIELDS(FitOptions, min_workers, max_workers, capacity, cpus_per_worker, use_gpu, gpus,
                 backend, max_failures, heartbeat_timeout_seconds, progress_timeout_seconds,
                 grace_seconds, storage, storage_options, resume, checkpoint_seconds, keep_last,
                 keep_best, metric, mode, program, private_files, tell_reports, terminal, placement,
-                on_cluster)
+                on_cluster, gpus_per_worker, save_frozen)
 
 }  // namespace headrace

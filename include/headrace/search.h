@@ -28,7 +28,8 @@ struct SearchOptions {
   bool retry_failed = false;  ///< Whether a resumed search runs its failed trials again.
 
   /// The options of every trial. `metric` is required, and `storage` is the search's own folder. By
-  /// default `cpus_per_worker` is one or, with `use_gpu`, the CPUs divided by the GPUs.
+  /// default `cpus_per_worker` is one or, with `use_gpu`, the CPUs divided among the workers that
+  /// the GPUs hold.
   FitOptions fit;
 
   /// Describes the trials' data, as `ProgramInfo::config` does their config.

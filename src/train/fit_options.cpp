@@ -10,6 +10,7 @@ namespace headrace::train {
 namespace {
 
 constexpr int64_t kMaxWorkers = 65536;
+constexpr double kMinGpusPerWorker = 0.01;
 
 void require_positive(std::string_view name, std::optional<double> value) {
   if (value && !(*value > 0)) fail<ArgumentError>("{} must be above 0, not {}", name, *value);
@@ -25,16 +26,46 @@ bool uses_own_gpus(const FitOptions& options) {
   return options.use_gpu && !options.on_cluster;
 }
 
-void check_devices(const FitOptions& options) {
+int64_t fitting_the_gpus(const FitOptions& options) {
+  return uses_own_gpus(options) ? options.gpus * workers_per_gpu(options) : kMaxWorkers;
+}
+
+/// Returns whether two workers of one run can get the same GPU, which NCCL does not allow. On this
+/// machine `gpu_at` spreads them as far as the GPUs go. On a cluster, Ray chooses the GPUs.
+bool ranks_can_share_a_gpu(const FitOptions& options) {
+  if (!options.use_gpu || workers_per_gpu(options) == 1) return false;
+  return max_workers_of(options) > (options.on_cluster ? 1 : options.gpus);
+}
+
+void check_gpus(const FitOptions& options) {
+  if (std::isnan(options.gpus_per_worker) || options.gpus_per_worker < kMinGpusPerWorker ||
+      options.gpus_per_worker > 1) {
+    fail<ArgumentError>(
+        "gpus_per_worker must be from {} to 1, not {}. A worker uses one GPU or a share of one: "
+        "for more GPUs ask for more workers, and for none pass use_gpu=False",
+        kMinGpusPerWorker, options.gpus_per_worker);
+  }
   if (uses_own_gpus(options) && options.gpus == 0) {
     fail<ArgumentError>(
         "use_gpu needs a GPU, but none is found. Check the driver, CUDA_VISIBLE_DEVICES and that "
         "PyTorch is built with CUDA, or leave use_gpu out");
   }
-  if (uses_own_gpus(options) && options.min_workers > options.gpus) {
-    fail<ArgumentError>("{} workers need a GPU each, but there are {}; ask for fewer workers",
-                        options.min_workers, options.gpus);
+  if (options.min_workers > fitting_the_gpus(options)) {
+    fail<ArgumentError>(
+        "{} workers need {} each, but there are {}; ask for fewer workers, or lower "
+        "gpus_per_worker",
+        options.min_workers, gpu_share_in_words(options), options.gpus);
   }
+  if (options.backend == Backend::kNccl && ranks_can_share_a_gpu(options)) {
+    fail<ArgumentError>(
+        "with gpus_per_worker={:g}, two workers of a run can get the same GPU, which NCCL does not "
+        "allow; leave backend out to use Gloo, or give each worker a whole GPU",
+        options.gpus_per_worker);
+  }
+}
+
+void check_devices(const FitOptions& options) {
+  check_gpus(options);
   if (options.backend == (options.use_gpu ? Backend::kSharedMemory : Backend::kNccl)) {
     fail<ArgumentError>("this backend cannot carry the gradients of {}; leave backend out",
                         options.use_gpu ? "GPUs" : "CPUs");
@@ -68,7 +99,7 @@ void check_options(const FitOptions& options) {
 }
 
 int64_t workers_that_fit(const FitOptions& options) {
-  return std::min(fitting_the_cpus(options), uses_own_gpus(options) ? options.gpus : kMaxWorkers);
+  return std::min(fitting_the_cpus(options), fitting_the_gpus(options));
 }
 
 int64_t max_workers_of(const FitOptions& options) {
@@ -81,8 +112,25 @@ int64_t threads_per_worker(const FitOptions& options, int64_t world_size) {
   return std::max<int64_t>(static_cast<int64_t>(share), 1);
 }
 
+int64_t workers_per_gpu(const FitOptions& options) {
+  return static_cast<int64_t>((1 / options.gpus_per_worker) + 1e-6);
+}
+
+std::string gpu_share_in_words(const FitOptions& options) {
+  return options.gpus_per_worker < 1 ? fmt::format("{:g} of a GPU", options.gpus_per_worker)
+                                     : "a GPU";
+}
+
+std::optional<int64_t> gpu_at(const FitOptions& options, int64_t place) {
+  if (!options.use_gpu) return std::nullopt;
+  // On a cluster a worker sees only the GPU of its bundle. Here the places take the GPUs in turn,
+  // so no GPU is idle while another is shared, and a run's consecutive places get different ones.
+  return options.on_cluster ? 0 : place % options.gpus;
+}
+
 Backend backend_of(const FitOptions& options) {
   if (options.backend != Backend::kAuto) return options.backend;
+  if (ranks_can_share_a_gpu(options)) return Backend::kGloo;
   return options.use_gpu ? Backend::kNccl : Backend::kSharedMemory;
 }
 

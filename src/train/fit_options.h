@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <string>
 
 #include "headrace/fit_options.h"
 
@@ -19,6 +21,15 @@ int64_t max_workers_of(const FitOptions& options);
 /// Returns one worker's share of the CPUs. Its framework and each of its loaders get that many
 /// threads.
 int64_t threads_per_worker(const FitOptions& options, int64_t world_size);
+
+/// Returns how many workers share one GPU. A worker's share never spans two GPUs.
+int64_t workers_per_gpu(const FitOptions& options);
+
+/// Returns "a GPU" or "0.25 of a GPU", for messages.
+std::string gpu_share_in_words(const FitOptions& options);
+
+/// Returns the index of the GPU of the worker at a `Launcher`'s place, among those that it sees.
+std::optional<int64_t> gpu_at(const FitOptions& options, int64_t place);
 
 Backend backend_of(const FitOptions& options);
 

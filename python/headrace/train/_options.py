@@ -17,6 +17,7 @@ class Options(TypedDict, total=False):
     workers: int | tuple[int, int]
     capacity: int | None
     use_gpu: bool
+    gpus_per_worker: float | None
     cpus_per_worker: float | None
     placement: str
     cluster: str | None
@@ -31,6 +32,7 @@ class Options(TypedDict, total=False):
     checkpoint_interval: float
     keep_last: int
     keep_best: int
+    save_frozen: bool
     metric: str | None
     mode: str
     on_report: Callable[..., object] | None
@@ -46,6 +48,8 @@ def to_native(given: Mapping[str, Any]) -> _native.FitOptions:
         known = ", ".join(Options.__annotations__)
         raise ArgumentError(f"there is no option '{min(unknown)}'; there are {known}")
     given = {name: value for name, value in given.items() if value is not None}
+    if "gpus_per_worker" in given:
+        given.setdefault("use_gpu", True)
     options = _native.FitOptions()
     for name in sorted(given.keys() - _HANDLED_IN_PYTHON):
         options.set(name, given[name])

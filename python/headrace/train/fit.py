@@ -33,12 +33,15 @@ def fit(
             no timeout applies, and its exception is raised here without a retry.
         capacity: The workers allowed at the start. By default as many as fit.
         use_gpu: Gives each worker a GPU of its own.
+        gpus_per_worker: A fraction, such as 0.25, lets several workers or trials share a GPU. It
+            does not limit their memory. It implies `use_gpu`, unless that is False. By default 1.
         cpus_per_worker: May be a fraction. By default the usable CPUs are divided among workers.
         cluster: "ray", or a Ray address, to run there and not on this machine. Each worker then
             reserves `cpus_per_worker`, by default one, and all nodes must share `storage`.
         placement: "pack" (the default) or "spread", over a cluster's nodes.
         backend: What carries gradients: "shared_memory", "gloo" or "nccl". By default NCCL for
-            GPUs, else shared memory within a machine and Gloo between several.
+            GPUs, or Gloo if two workers of the run can get the same GPU. For CPUs, shared memory
+            within a machine and Gloo between several.
         max_failures: The number of failures that the run recovers from. By default 3.
         heartbeat_timeout: Seconds after which a silent process is killed. By default 10.
         progress_timeout: Seconds without a batch or a collective after which the workers that hold
@@ -53,6 +56,8 @@ def fit(
             By default 600.
         keep_last: The latest checkpoints that are kept. By default 2.
         keep_best: The best ones by `metric` that are kept too. By default 1.
+        save_frozen: With False, checkpoints leave out the parameters that training has not
+            changed, as under LoRA. By default True.
         metric: The name of a reported number.
         mode: "min" (the default) or "max".
         on_report: Called in this process, on another thread, with each new report's metrics. If it

@@ -301,14 +301,15 @@ void Driver::execute(const command::Launch& launch) {
       .durable = store_.durable(),
       .private_files = options_.private_files,
       .backend = backend_of(options_),
-      .gpu = options_.use_gpu ? std::optional(allocation_ ? 0 : place) : std::nullopt,
+      .gpu = gpu_at(options_, place),
       .waits_for_scheduler = trial_ && trial_->should_continue,
       .heartbeat_seconds =
           std::min(allocation_ ? 0.25 : 0.1, options_.heartbeat_timeout_seconds / 4),
       .checkpoint_seconds = options_.checkpoint_seconds,
       .token = probe_ ? probe_->token() : "",
       .node = bundle.address,
-      .visible_devices = bundle.gpu};
+      .visible_devices = bundle.gpu,
+      .save_frozen = options_.save_frozen};
   workers_.at(launch.worker)
       .set_name(trial_ ? fmt::format("trial {}", trial_->index) : "new worker");
   workers_.at(launch.worker).send(prepare);

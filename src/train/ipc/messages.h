@@ -35,10 +35,12 @@ struct Prepare {
   std::string token;  ///< Identifies this driver. `StorageProbe` writes it to the run's folder.
   std::string node;   ///< The address of the worker's node.
   std::string visible_devices;  ///< The GPU of the worker's resource bundle.
+
+  bool save_frozen = true;  ///< As in `FitOptions`.
 };
 HEADRACE_FIELDS(Prepare, program, storage, records_storage, storage_options, durable, private_files,
                 backend, gpu, waits_for_scheduler, heartbeat_seconds, checkpoint_seconds, token,
-                node, visible_devices)
+                node, visible_devices, save_frozen)
 
 struct Enter {
   int64_t generation = 0;

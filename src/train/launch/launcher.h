@@ -58,8 +58,8 @@ namespace headrace {
 
 /// Starts workers. It is thread-safe.
 ///
-/// A place is a number that says where a worker runs. On one machine it is the index of the
-/// worker's GPU, if it uses one. On a cluster it is the id of a resource bundle.
+/// A place is a number that says where a worker runs. On one machine `gpu_at` derives the
+/// worker's GPU from it. On a cluster it is the id of a resource bundle.
 class Launcher {
  public:
   virtual ~Launcher() = default;

@@ -21,8 +21,10 @@ if TYPE_CHECKING:
 # The other options say where a run is kept, whom it tells, and how it meets real failures.
 _OPTIONS_THAT_APPLY = (
     "use_gpu",
+    "gpus_per_worker",
     "cpus_per_worker",
     "backend",
+    "save_frozen",
     "heartbeat_timeout",
     "progress_timeout",
 )
