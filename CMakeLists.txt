@@ -47,7 +47,8 @@ headrace_layer(dataset USES headrace_formats headrace_image nlohmann_json::nlohm
   BUILT_ON PkgConfig::hwy)
 headrace_layer(shuffle USES headrace_dataset headrace_order)
 headrace_layer(loader USES headrace_shuffle)
-headrace_layer(train USES headrace_order headrace_storage BUILT_ON nlohmann_json::nlohmann_json)
+headrace_layer(train USES headrace_order headrace_storage
+  BUILT_ON nlohmann_json::nlohmann_json PkgConfig::deflate)
 headrace_layer(tune USES headrace_train BUILT_ON nlohmann_json::nlohmann_json)
 headrace_layer(report USES headrace_train BUILT_ON nlohmann_json::nlohmann_json)
 

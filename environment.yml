@@ -21,6 +21,7 @@ dependencies:
   - libwebp-base
   - libhwy
   - zlib
+  - libdeflate
   - openssl
   - dlpack
   - fmt

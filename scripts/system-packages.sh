@@ -14,6 +14,7 @@ has() {
     python3-venv) python3 -c 'import ensurepip, venv' ;;
     libbenchmark-dev) has_header benchmark/benchmark.h ;;
     libcli11-dev) has_header CLI/Version.hpp ;;
+    libdeflate-dev) has_header libdeflate.h ;;
     libdlpack-dev) has_header dlpack/dlpack.h ;;
     libfmt-dev) has_header fmt/core.h ;;
     libgmock-dev) has_header gmock/gmock.h ;;

@@ -99,6 +99,13 @@ class Context {
   [[nodiscard]] int64_t batch_step() const;
   [[nodiscard]] bool resumed() const;  ///< Whether this attempt continues an earlier one.
 
+  /// See `FitOptions::save_frozen`.
+  [[nodiscard]] bool saves_frozen() const;
+
+  /// Set if this rank has to build frozen buffers that the checkpoint lacks. It is the `seed` that
+  /// `attach` was first given, so with it a function that sets no seed draws the same weights.
+  [[nodiscard]] std::optional<uint64_t> rebuild_seed() const;
+
   /// For a function that does not attach: a local folder with the files that it last reported.
   [[nodiscard]] std::optional<std::string> checkpoint() const;
 
@@ -153,6 +160,9 @@ class Context {
   /// Adds to a mean that the next report holds, weighted like the current batch.
   void log(const std::string& name, double value);
 
+  /// Like `log`, for a value on a device. `read` is called only when the ranks share their values.
+  void log_later(const std::string& name, std::function<double()> read);
+
   /// Records rank 0's metrics once and, with `save`, a checkpoint of what is attached. A function
   /// that does not attach gives a `folder` instead, on any of its ranks.
   void report(const Metrics& metrics, bool save = true,
@@ -165,6 +175,10 @@ class Context {
   /// An all-gather. It leaves out the ranks that have no rows in the current step.
   std::vector<std::string> gather(const std::string& bytes);
   double sum(double value);
+
+  /// For `Trainable::begin_weighted_sync`: returns once all ranks are in that step, so that a wait
+  /// for their all-reduces cannot hang on a rank that has made another call.
+  void barrier();
 
   /// Starts an in-place all-reduce on another thread, which adds in rank order. All ranks must be
   /// on one machine, and must start the same all-reduces in the same order. `values` must stay

@@ -7,10 +7,15 @@
 #include <string_view>
 #include <vector>
 
+#include "headrace/state_buffer.h"
+
 namespace headrace {
 
 /// A hash that is fast enough to run over all weights at every step. It is not for storing.
 uint64_t memory_digest(std::span<const std::byte> bytes);
+
+/// A hash that is the same in every release.
+uint64_t stable_hash(std::span<const std::byte> bytes);
 
 struct GeneratorState {
   uint64_t hash = 0;
@@ -26,6 +31,10 @@ class Trainable {
   /// Copies the state that can change without an optimiser step: buffers, schedulers and learning
   /// rates. It is called every step, so it does not copy weights or optimiser moments.
   virtual void snapshot() = 0;
+
+  /// Like `snapshot`, for one that is saved at once. By default it takes a second one if `intact`
+  /// says no, since a trainable may learn only from that question what it has to include.
+  virtual void snapshot_to_save();
 
   /// Like `snapshot`, but without what only suits the place where the function is now, such as
   /// evaluation mode. It is used once the function has left its loops.
@@ -50,6 +59,19 @@ class Trainable {
   /// Serialises the last snapshot, together with the current weights and moments.
   virtual std::string save() = 0;
   virtual void load(std::string_view saved) = 0;
+
+  /// These are the two functions above for a state of named buffers, and they are the ones that are
+  /// called. Only buffers that have changed are copied or sent, and a checkpoint is a zip archive
+  /// of them. They are read before any other call. By default there is one, which has no name.
+  virtual std::vector<StateBuffer> save_state();
+  virtual void load_state(std::span<const SavedBuffer> saved);
+  [[nodiscard]] virtual bool names_buffers() const { return false; }
+
+  /// Called before `load_state` for a checkpoint without its frozen buffers. Returns those, as the
+  /// function has built them, or throws if they are not what the run had.
+  virtual std::vector<StateBuffer> rebuilt_buffers(std::span<const SavedBuffer> /*saved*/) {
+    return {};
+  }
 
   /// Serialises the models' buffers, which all ranks take from rank 0 at every step. Returns an
   /// empty string if there is nothing to send.

@@ -1,12 +1,15 @@
 #include "headrace/trainable.h"
 
+#include <nanobind/stl/function.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include <bit>
 
 #include "bindings.h"
+#include "state_buffers.h"
 
 namespace headrace::python {
 namespace {
@@ -20,6 +23,7 @@ class PythonTrainable : public Trainable {
         generators_(std::move(generators)) {}
 
   void snapshot() override { call(state_, "snapshot"); }
+  void snapshot_to_save() override { call(state_, "snapshot_to_save"); }
   void snapshot_after_loops() override { call(state_, "snapshot_after_loops"); }
   bool intact() override { return ask<bool>(state_, "intact"); }
   uint64_t digest() override { return ask<uint64_t>(state_, "digest"); }
@@ -27,8 +31,14 @@ class PythonTrainable : public Trainable {
   std::string describe_drift(std::span<const std::string> summaries) override {
     return call(state_, "describe_drift", summaries);
   }
-  std::string save() override { return call(state_, "save"); }
-  void load(std::string_view saved) override { call(state_, "load", saved); }
+  std::string save() override { throw StateError("this state has named buffers"); }
+  void load(std::string_view /*saved*/) override { save(); }
+  [[nodiscard]] bool names_buffers() const override { return true; }
+  std::vector<StateBuffer> save_state() override { return buffers_from("save"); }
+  void load_state(std::span<const SavedBuffer> saved) override { call(state_, "load", saved); }
+  std::vector<StateBuffer> rebuilt_buffers(std::span<const SavedBuffer> saved) override {
+    return buffers_from("rebuilt_buffers", saved);
+  }
   std::string save_buffers() override { return call(state_, "save_buffers"); }
   void load_buffers(std::string_view saved) override { call(state_, "load_buffers", saved); }
   bool buffers_changed() override { return ask<bool>(state_, "buffers_changed"); }
@@ -70,6 +80,9 @@ class PythonTrainable : public Trainable {
   static nb::int_ convert(uint64_t number) { return nb::int_(number); }
   static nb::float_ convert(double number) { return nb::float_(number); }
   static nb::bytes convert(std::string_view bytes) { return to_bytes(bytes); }
+  static nb::tuple convert(const SavedBuffer& buffer) {
+    return nb::make_tuple(buffer.info.name, buffer.info.digest, array_of(buffer));
+  }
 
   template <typename T>
   static nb::list convert(std::span<const T> items) {
@@ -89,6 +102,26 @@ class PythonTrainable : public Trainable {
     const nb::gil_scoped_acquire gil;
     const nb::object result = object.attr(method)(convert(arguments)...);
     return result.is_none() ? std::string() : from_bytes(nb::cast<nb::bytes>(result));
+  }
+
+  /// The method returns a list of the adapter's `StateBuffer`s.
+  std::vector<StateBuffer> buffers_from(const char* method, const auto&... arguments) const {
+    using Read = std::function<void(int64_t, ByteArray)>;
+    using Fields = std::tuple<std::string, int64_t, uint64_t, bool, Read>;
+    const nb::gil_scoped_acquire gil;
+    std::vector<StateBuffer> buffers;
+    for (const nb::handle item : state_.attr(method)(convert(arguments)...)) {
+      auto [name, size, digest, frozen, read] = nb::cast<Fields>(item);
+      buffers.push_back({{std::move(name), size, digest, frozen},
+                         [read = std::move(read)](int64_t offset, std::span<std::byte> out) {
+                           const nb::gil_scoped_acquire held;
+                           // The array borrows the memory, for the time of this call.
+                           const std::shared_ptr<std::byte> data(std::shared_ptr<void>(),
+                                                                 out.data());
+                           read(offset, array_of({{.size = std::ssize(out)}, data}));
+                         }});
+    }
+    return buffers;
   }
 
   nb::object state_;
@@ -115,6 +148,9 @@ void bind_trainable(nb::module_& module) {
   nb::class_<PythonTrainable, Trainable>(module, "PythonTrainable")
       .def(nb::init<nb::object, nb::object, nb::object>());
   module.def("memory_digests", &memory_digests);
+  module.def("stable_hash", [](const ByteArray& bytes) {
+    return stable_hash(std::as_bytes(std::span(bytes.data(), bytes.size())));
+  });
 }
 
 }  // namespace headrace::python

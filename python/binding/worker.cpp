@@ -1,7 +1,9 @@
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/function.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include <csignal>
 #include <cstdlib>
@@ -12,6 +14,7 @@
 #include "headrace/adapter/worker.h"
 #include "headrace/batch_stream.h"
 #include "long_call.h"
+#include "state_buffers.h"
 #include "typed_batch.h"
 
 namespace headrace::python {
@@ -35,7 +38,8 @@ void translate(const nb::handle worker, const std::function<void()>& call) {
     const nb::object failure = worker.attr("describe")(exception_of(error));
     if (failure.is_none()) throw Regroup();
     throw FunctionError(nb::cast<std::string>(failure[0]),
-                        from_bytes(nb::cast<nb::bytes>(failure[1])), nb::cast<bool>(failure[2]));
+                        from_bytes(nb::cast<nb::bytes>(failure[1])), nb::cast<bool>(failure[2]),
+                        nb::cast<bool>(worker.attr("has_lost_device")(exception_of(error))));
   }
 }
 
@@ -80,6 +84,14 @@ WorkerProgram program_of(nb::handle worker) {
                 std::string key;
                 translate(worker, [&] { key = nb::cast<std::string>(worker.attr("key")()); });
                 return key;
+              },
+          .broadcast =
+              [worker](const std::vector<int64_t>& ranks, const std::vector<SavedBuffer>& buffers) {
+                translate(worker, [&] {
+                  nb::list arrays;
+                  for (const SavedBuffer& buffer : buffers) arrays.append(array_of(buffer));
+                  worker.attr("broadcast")(ranks, arrays);
+                });
               }};
 }
 
@@ -136,6 +148,7 @@ void bind_collectives(nb::class_<Context>& type) {
              }
              return all;
            })
+      .def("barrier", &Context::barrier, Released())
       .def("start_all_reduce", &start_all_reduce<float>, nb::arg().noconvert())
       .def("start_all_reduce", &start_all_reduce<double>, nb::arg().noconvert())
       .def("finish_all_reduces", &Context::finish_all_reduces, Released());
@@ -156,6 +169,8 @@ void bind_context(nb::module_& module) {
       .def_prop_ro("batch_step", &Context::batch_step)
       .def_prop_ro("rows", &Context::rows)
       .def_prop_ro("resumed", &Context::resumed)
+      .def_prop_ro("saves_frozen", &Context::saves_frozen)
+      .def_prop_ro("rebuild_seed", &Context::rebuild_seed)
       .def_prop_ro(
           "checkpoint",
           [](const Context& self) -> OptionalBytes { return optional_bytes(self.checkpoint()); })
@@ -196,6 +211,7 @@ void bind_context(nb::module_& module) {
           nb::arg().none())
       .def("commit", &Context::commit)
       .def("log", &Context::log)
+      .def("log_later", &Context::log_later)
       .def("warn", &Context::warn)
       .def(
           "report",

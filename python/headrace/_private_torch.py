@@ -8,8 +8,10 @@ import bisect
 import contextlib
 import copy
 import importlib
+import io
 import math
 import operator
+import pickle
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -58,9 +60,71 @@ def unflatten(flat: torch.Tensor, like: list[torch.Tensor]) -> list[torch.Tensor
     return list(torch._C._nn.unflatten_dense_tensors(flat, like))
 
 
-def norms(tensors: list[torch.Tensor], **options: Any) -> tuple[torch.Tensor, ...]:
-    """Each tensor's norm from one kernel. The public `get_total_norm` gives only their total."""
-    return torch._foreach_norm(tensors, **options)
+def pickle_without_storages(value: Any) -> tuple[bytes, list[torch.UntypedStorage]]:
+    """Returns the pickle that `torch.save` would write, and the storages by their keys in it.
+
+    The public `torch.save` copies every storage into its file, whether it has changed or not.
+    """
+    keys: dict[int, str] = {}
+    storages: list[torch.UntypedStorage] = []
+
+    class Pickler(pickle.Pickler):
+        def persistent_id(self, item: Any) -> Any:
+            if type(item) is torch.TypedStorage:
+                storage, size = item._untyped_storage, item._size()
+                kind = getattr(torch, item._pickle_storage_type())
+            elif type(item) is torch.UntypedStorage:
+                storage, size, kind = item, item.nbytes(), torch.UntypedStorage
+            else:
+                return None
+            if storage._cdata not in keys:
+                keys[storage._cdata] = str(len(storages))
+                storages.append(storage)
+            # Every rank names the first device, so that equal states have equal pickles.
+            location = "cpu" if storage.device.type == "cpu" else f"{storage.device.type}:0"
+            return "storage", kind, keys[storage._cdata], location, size
+
+    file = io.BytesIO()
+    Pickler(file, torch.serialization.DEFAULT_PROTOCOL).dump(value)
+    # The class is part of a cycle, which must not keep the storages alive.
+    found, storages = storages, []
+    return file.getvalue(), found
+
+
+def unpickle_weights(pickled: bytes, storage_of: Callable[[str, str], torch.UntypedStorage]) -> Any:
+    """Like `torch.load(weights_only=True, map_location="cpu")`, over the storages that
+    `storage_of` gives for a key and a location. The public function reads a copy of each."""
+
+    def load_storage(saved: tuple[Any, ...]) -> torch.TypedStorage:
+        _, kind, key, location, _ = saved
+        dtype = torch.uint8 if kind is torch.UntypedStorage else kind.dtype
+        return torch.TypedStorage(
+            wrap_storage=storage_of(key, location), dtype=dtype, _internal=True
+        )
+
+    unpickler: Any = torch._weights_only_unpickler.Unpickler(io.BytesIO(pickled), encoding="utf-8")
+    unpickler.persistent_load = load_storage
+    torch.serialization._serialization_tls.map_location = "cpu"
+    try:
+        value = unpickler.load()
+    finally:
+        torch.serialization._serialization_tls.map_location = None
+    torch._utils._validate_loaded_sparse_tensors()
+    return value
+
+
+def scaler_state(scaler: torch.amp.GradScaler) -> dict[str, Any]:
+    """Like its `state_dict`, but with the numbers on the device as tensors. The public function
+    reads them, which waits for the device twice."""
+    if scaler._scale is None or not scaler.is_enabled():
+        return scaler.state_dict()
+    return {
+        "scale": scaler._scale,
+        "growth_factor": scaler.get_growth_factor(),
+        "backoff_factor": scaler.get_backoff_factor(),
+        "growth_interval": scaler.get_growth_interval(),
+        "_growth_tracker": scaler._growth_tracker,
+    }
 
 
 Slot = tuple[dict[str, Any], str]
@@ -167,9 +231,11 @@ def process_groups() -> list[Any]:
     return list(dist.distributed_c10d._world.pg_map)
 
 
-def count_collectives() -> int:
+def count_collectives(besides: Any = None) -> int:
     """Counts the calls on all groups of this process. No public function tells of any."""
-    return sum(group._get_sequence_number_for_group() for group in process_groups())
+    return sum(
+        group._get_sequence_number_for_group() for group in process_groups() if group is not besides
+    )
 
 
 def abort_process_groups() -> None:

@@ -15,11 +15,16 @@ namespace headrace {
 /// A training function's exception, described by the language that it is written in.
 class FunctionError : public std::runtime_error {
  public:
-  FunctionError(const std::string& traceback, std::string exception, bool fatal)
-      : std::runtime_error(traceback), exception(std::move(exception)), fatal(fatal) {}
+  FunctionError(const std::string& traceback, std::string exception, bool fatal,
+                bool device_lost = false)
+      : std::runtime_error(traceback),
+        exception(std::move(exception)),
+        fatal(fatal),
+        device_lost(device_lost) {}
 
   std::string exception;  ///< The driver returns it as `TrainingError::exception`.
   bool fatal;             ///< Trying again cannot help.
+  bool device_lost;       ///< This process can no longer use its device, and must be replaced.
 };
 
 /// The key-value store through which a framework connects one group's ranks, like `c10d::Store`.
@@ -38,6 +43,10 @@ using Switchboard = GroupStore;
 
 /// Returns every rank's bytes, by rank. The caller's own may be left empty.
 using AllGather = std::function<std::vector<std::string>(std::string_view)>;
+
+/// Fills the buffers of the `receivers` with those of rank 0. Only those ranks call it.
+using Broadcast = std::function<void(const std::vector<int64_t>& receivers,
+                                     const std::vector<SavedBuffer>& buffers)>;
 
 /// What a worker runs. Any of these may throw.
 struct WorkerProgram {
@@ -62,6 +71,9 @@ struct WorkerProgram {
   /// seconds, and must neither block nor throw. It should make the function throw `Regroup`. A
   /// worker that stays blocked is replaced, and the state in its memory is lost.
   std::function<void()> interrupt;
+
+  /// Optional. It sends state between machines, which otherwise travels through the all-gather.
+  Broadcast broadcast;
 };
 
 /// Serves the driver at the other end of `descriptor`. Call it once in a process. When it returns,

@@ -42,6 +42,10 @@ class _InProcessWorker(Worker):
         """A group of one is never stuck, and a thread could outlive the interpreter."""
         held.clear()
 
+    def has_lost_device(self, _error: BaseException) -> bool:
+        """This process cannot be replaced."""
+        return False
+
     def describe(self, error: BaseException) -> tuple[str, bytes, bool] | None:
         failure = super().describe(error)
         if failure is not None and self.error is None:

@@ -28,11 +28,13 @@ from headrace.train._managed_loader import ManagedLoader
 from headrace.train._program import Program, named_data
 from headrace.train._torch import (
     attachment,  # noqa: F401 (so that the fork server loads it)
+    device_errors,
     generators,
     setting_origin,
 )
 from headrace.train._torch.control_group import ControlGroup
 from headrace.train._torch.process_group import ProcessGroup
+from headrace.train._torch.readback import Bytes
 from headrace.train.context import Context
 
 _OWN_FOLDER = str(Path(__file__).parent)
@@ -59,11 +61,12 @@ class Worker:
     def prepare(self, packed: bytes, gpu: int | None) -> None:
         # A forked process inherits the fork server's random state.
         np.random.seed()
-        torch.default_generator.seed()
+        seed = torch.default_generator.seed()
         self._program = self.unpack(packed)
         if gpu is not None:
             self._device = torch.device("cuda", gpu)
             torch.cuda.set_device(self._device)
+            torch.cuda.manual_seed(seed)
         data = self._program.data
         self._data = named_data(data(self._program.config) if callable(data) else data)
         self._streams = {}
@@ -94,11 +97,17 @@ class Worker:
         assert self._control_group is not None
         return self._control_group.all_gather(data)
 
+    def broadcast(self, receivers: list[int], buffers: list[Bytes]) -> None:
+        assert self._control_group is not None
+        self._control_group.broadcast(receivers, buffers)
+
     def enter(self, native: _native.Context) -> bytes:
         self._resumed_at = native.steps if native.resumed else None
         torch.set_num_threads(native.threads)
         # A survivor draws what a new worker does, up to `attach`.
         generators.restore(self._generators)
+        if native.rebuild_seed is not None:
+            torch.manual_seed(native.rebuild_seed)
         self._group = ProcessGroup(native)
         data = dict(self._data)
         for name, stream in self._streams.items():
@@ -125,14 +134,14 @@ class Worker:
     def leave(self) -> None:
         held: list[Any] = [self._control_group] if self._control_group else []
         self._control_group = None
-        if self._context is not None and self._context._attachment is not None:
-            self._context._attachment.close()
-            held.append(self._context._attachment)
-            self._context._attachment = None
-        self._context = None
         if self._group is not None:
+            # A group is held before its users go, since its destructor may block for minutes.
             self._group.abandon(held)
             self._group = None
+        if self._context is not None and self._context._attachment is not None:
+            self._context._attachment.close()
+            self._context._attachment = None
+        self._context = None
         # This comes first, so that the function's variables are not the last owners of a group.
         gc.collect()
         if held:
@@ -141,6 +150,9 @@ class Worker:
     def release(self, held: list[Any]) -> None:
         """The destructor of a process group blocks for as long as a collective is stuck."""
         threading.Thread(target=held.clear, name="hr-abandon", daemon=True).start()
+
+    def has_lost_device(self, error: BaseException) -> bool:
+        return device_errors.has_lost_device(error, self._device)
 
     def describe(self, error: BaseException) -> tuple[str, bytes, bool] | None:
         """Returns the error's traceback, its pickle, and whether a retry is pointless. Returns None

@@ -1,10 +1,8 @@
 """What a training function is given."""
 
-import functools
-import operator
 import os
 import pickle
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -38,6 +36,7 @@ class Context:
         trial: int | None,
     ) -> None:
         from headrace.train._hazards.watch import Watch
+        from headrace.train._torch.sums import Sums
 
         self._native = native
         self._attachment: Attachment | None = None
@@ -51,6 +50,7 @@ class Context:
         """The trial's index, under `tune`."""
         self.checkpoint = Path(os.fsdecode(native.checkpoint)) if native.checkpoint else None
         """For a function that does not attach: a local folder with what it last reported."""
+        self._sums = Sums(native, device)
         self._watch = Watch(self)
 
     @property
@@ -86,7 +86,7 @@ class Context:
 
         if self._attachment is not None:
             raise StateError("attach was called before; pass everything to one call")
-        self._attachment = Attachment(self._native, objects, self.device)
+        self._attachment = Attachment(self._native, objects, self.device, self._sums)
         self._attachment.restore()
         self._watch.after_attach()
 
@@ -147,8 +147,11 @@ class Context:
     def log(self, values: Mapping[str, Any] | None = None, /, **named: Any) -> None:
         """Adds values to running means, weighted by the batch's rows, for the next `report`."""
         for name, value in {**(values or {}), **named}.items():
-            number = _number(f"log takes single numbers, but '{name}'", value)
-            self._native.log(arguments.text("a logged name", name), number)
+            text = arguments.text("a logged name", name)
+            if not getattr(value, "is_cpu", True) and (read := _read_later(value)):
+                self._native.log_later(text, read)
+            else:
+                self._native.log(text, _number(f"log takes single numbers, but '{name}'", value))
 
     def report(
         self,
@@ -177,18 +180,22 @@ class Context:
 
     def sum(self, value: T) -> T:
         """The sum over all ranks of a number, an array or a tensor, the same on each."""
-        import torch
-
-        if not isinstance(value, torch.Tensor):
-            return functools.reduce(operator.add, self.gather(value))
-        parts = self.gather(value.detach().cpu().clone())
-        # Adding to zero turns booleans into counts.
-        return cast(T, functools.reduce(operator.add, parts, torch.tensor(0)).to(value.device))
+        return cast(T, self._sums.add(value, self.gather))
 
     def _attached(self, call: str) -> "Attachment":
         if self._attachment is None:
             raise StateError(f"{call} needs attach(model=..., optimizer=...) first")
         return self._attachment
+
+
+def _read_later(tensor: "torch.Tensor") -> Callable[[], float] | None:
+    """Returns None for a tensor that is not one real number."""
+    from headrace.train._torch.readback import Readback
+
+    if tensor.numel() != 1 or tensor.is_complex() or tensor.is_meta:
+        return None
+    number = Readback(tensor.detach().double().clone())
+    return lambda: float(number.bytes().view("float64")[0])
 
 
 def _number(what: str, value: Any) -> float:

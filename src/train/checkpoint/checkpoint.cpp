@@ -125,6 +125,7 @@ std::string Checkpoint::to_json() const {
   for (const auto& [file, stored] : files) {
     content["files"][file] = {{"size", stored.size}, {"checksum", stored.checksum}};
   }
+  if (lacks_frozen) content["lacks_frozen"] = true;
   // The checksum must cover the text that a reader sees, in which invalid UTF-8 has been replaced.
   content = Json::parse(dump(content));
   return dump({{"version", kVersion}, {"checksum", checksum_of(content)}, {"content", content}},
@@ -147,7 +148,8 @@ Checkpoint Checkpoint::from_json(std::string name, std::string_view text) {
     Checkpoint checkpoint{.name = std::move(name),
                           .attached = content.at("attached"),
                           .state = state_from_json(content.at("state")),
-                          .metrics = metrics_from_json(content.at("metrics"))};
+                          .metrics = metrics_from_json(content.at("metrics")),
+                          .lacks_frozen = content.value("lacks_frozen", false)};
     for (const auto& [file, stored] : content.at("files").items()) {
       check_within_folder(file);
       checkpoint.files[file] = {stored.at("size"), stored.at("checksum")};

@@ -30,12 +30,13 @@ struct Checkpoint {
   RunState state;
   Metrics metrics;                          ///< The metrics of the report that asked for it.
   std::map<std::string, StoredFile> files;  ///< By path within the folder.
+  bool lacks_frozen = false;  ///< Whether `kAttachedFile` leaves out the frozen buffers.
 
   [[nodiscard]] std::string to_json() const;
 
   /// Throws DataError if it is damaged, and StateError if it is from a later release.
   static Checkpoint from_json(std::string name, std::string_view text);
 };
-HEADRACE_FIELDS(Checkpoint, name, attached, state, metrics, files)
+HEADRACE_FIELDS(Checkpoint, name, attached, state, metrics, files, lacks_frozen)
 
 }  // namespace headrace::train

@@ -1,53 +1,70 @@
 #include "train/checkpoint/checkpoint_files.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "core/fail.h"
-#include "core/fingerprint.h"
+#include "train/checkpoint/saved_state.h"
 
 namespace headrace::train {
-namespace {
 
-/// The fingerprint of the hashes of a file's pieces, whose size is thus part of the format.
-class Checksum {
- public:
-  void add(std::string_view piece) {
-    pieces_.add(static_cast<int64_t>(hash_bytes(std::as_bytes(std::span(piece)))));
-    size_ += std::ssize(piece);
+void Checksum::add(std::span<const std::byte> piece) {
+  pieces_.add(static_cast<int64_t>(hash_bytes(piece)));
+  size_ += std::ssize(piece);
+}
+
+CheckedWriter::CheckedWriter(storage::FileWriter& file)
+    : file_(file), piece_(allocate_state_memory(RunFolder::kPieceBytes)) {}
+
+void CheckedWriter::write(int64_t size,
+                          const std::function<void(int64_t, std::span<std::byte>)>& fill) {
+  for (int64_t offset = 0; offset < size;) {
+    const int64_t part = std::min(size - offset, RunFolder::kPieceBytes - filled_);
+    fill(offset, {piece_.get() + filled_, static_cast<size_t>(part)});
+    offset += part;
+    filled_ += part;
+    if (filled_ == RunFolder::kPieceBytes) flush();
   }
+}
 
-  [[nodiscard]] StoredFile result() const { return {size_, pieces_.hex()}; }
+void CheckedWriter::write(std::string_view bytes) {
+  write(std::ssize(bytes), [bytes](int64_t offset, std::span<std::byte> out) {
+    bytes.copy(reinterpret_cast<char*>(out.data()), out.size(), offset);
+  });
+}
 
- private:
-  Fingerprint pieces_;
-  int64_t size_ = 0;
-};
+void CheckedWriter::flush() {
+  const std::span<const std::byte> piece(piece_.get(), std::exchange(filled_, 0));
+  checksum_.add(piece);
+  file_.write(piece);
+}
 
-}  // namespace
+StoredFile CheckedWriter::finish() {
+  if (filled_ > 0) flush();
+  return checksum_.result();
+}
 
 std::string checkpoint_path(std::string_view checkpoint, std::string_view file) {
   return fmt::format("checkpoints/{}{}{}", checkpoint, file.empty() ? "" : "/", file);
 }
 
-StoredFile write_checked(const RunFolder& to, const std::string& name, std::string_view bytes) {
-  Checksum checksum;
-  for (size_t offset = 0; offset < bytes.size(); offset += RunFolder::kPieceBytes) {
-    checksum.add(bytes.substr(offset, RunFolder::kPieceBytes));
-  }
-  to.write(name, bytes);
-  return checksum.result();
+StoredFile write_checked(const RunFolder& to, const std::string& name,
+                         const std::function<void(CheckedWriter&)>& fill) {
+  StoredFile stored;
+  to.write(name, [&](storage::FileWriter& file) {
+    CheckedWriter writer(file);
+    fill(writer);
+    stored = writer.finish();
+  });
+  return stored;
 }
 
 StoredFile copy_checked(const RunFolder& from, const std::string& source, const RunFolder& to,
                         const std::string& name) {
-  Checksum checksum;
-  to.write(name, [&](storage::FileWriter& copy) {
-    checksum = {};
-    const bool found = from.read(source, [&](std::string_view piece) {
-      checksum.add(piece);
-      copy.write(std::as_bytes(std::span(piece)));
-    });
+  return write_checked(to, name, [&](CheckedWriter& copy) {
+    const bool found = from.read(source, [&](std::string_view piece) { copy.write(piece); });
     if (!found) fail<NotFoundError>("'{}' has vanished", from.path_of(source));
   });
-  return checksum.result();
 }
 
 void copy_checked(const RunFolder& run, const Checkpoint& checkpoint, const std::string& file,
@@ -64,7 +81,7 @@ void read_checked(const RunFolder& run, const Checkpoint& checkpoint, const std:
   const auto listed = checkpoint.files.find(file);
   const bool found = listed != checkpoint.files.end() &&
                      run.read(checkpoint_path(checkpoint.name, file), [&](std::string_view piece) {
-                       checksum.add(piece);
+                       checksum.add(std::as_bytes(std::span(piece)));
                        take(piece);
                      });
   if (!found) fail<DataError>("'{}' is missing", file);

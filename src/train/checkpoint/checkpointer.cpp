@@ -1,10 +1,14 @@
 #include "train/checkpoint/checkpointer.h"
 
+#include <algorithm>
 #include <filesystem>
+#include <map>
 #include <utility>
 
 #include "core/arithmetic.h"
+#include "headrace/trainable.h"
 #include "train/checkpoint/checkpoint_files.h"
+#include "train/checkpoint/state_archive.h"
 #include "train/run/temporary_folder.h"
 
 namespace headrace::train {
@@ -26,7 +30,7 @@ Checkpointer::Checkpointer(DriverClient& driver, const message::Prepare& prepare
       run_(worker_folder(prepare.storage, prepare)),
       interval_seconds_(prepare.checkpoint_seconds) {}
 
-void Checkpointer::finish() {
+void Checkpointer::wait() {
   if (!writes_) return;
   const DriverClient::UsingStorage using_storage(driver_);
   try {
@@ -34,28 +38,55 @@ void Checkpointer::finish() {
   } catch (const Error&) {
     writes_.reset();
     latest.reset();
-    throw;
+    failure_ = std::current_exception();
   }
 }
 
+void Checkpointer::finish() {
+  wait();
+  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+}
+
 void Checkpointer::write_later(Checkpoint checkpoint, int64_t parts,
-                               std::map<std::string, std::shared_ptr<const std::string>> files) {
+                               std::function<void(Checkpoint&)> write_files) {
   since_last_.lap();
+  if (checkpoint.attached) latest = checkpoint.state.version;
   if (!writes_) writes_ = make_queue();
   writes_->add([this, checkpoint = std::move(checkpoint), parts,
-                files = std::move(files)]() mutable {
-    for (const auto& [file, bytes] : files) {
-      checkpoint.files[file] = write_checked(run_, checkpoint_path(checkpoint.name, file), *bytes);
-    }
+                write_files = std::move(write_files)]() mutable {
+    write_files(checkpoint);
     driver_.send(message::Stored{checkpoint, parts});
   });
 }
 
+void Checkpointer::write_attached(Checkpoint& checkpoint,
+                                  std::span<const StateBuffer> buffers) const {
+  const std::string file(Checkpoint::kAttachedFile);
+  checkpoint.lacks_frozen |=
+      std::ranges::any_of(buffers, [](const StateBuffer& it) { return it.info.frozen; });
+  checkpoint.files[file] = write_checked(run_, checkpoint_path(checkpoint.name, file),
+                                         [&](CheckedWriter& to) { write_state(buffers, to); });
+}
+
 void Checkpointer::write(const Snapshot& snapshot, std::string name, Metrics metrics) {
   finish();
-  latest = snapshot.state.version;
   write_later({std::move(name), true, snapshot.state, std::move(metrics)}, 1,
-              {{std::string(Checkpoint::kAttachedFile), snapshot.attached}});
+              [this, attached = snapshot.attached](Checkpoint& checkpoint) {
+                checkpoint.lacks_frozen = attached->lacks_frozen;
+                write_attached(checkpoint, readers_of(*attached));
+              });
+}
+
+Checkpoint Checkpointer::stage(Checkpoint checkpoint, std::span<const StateBuffer> buffers) {
+  finish();
+  const DriverClient::UsingStorage using_storage(driver_);
+  write_attached(checkpoint, buffers);
+  return checkpoint;
+}
+
+void Checkpointer::publish(Checkpoint staged) {
+  finish();
+  write_later(std::move(staged), 1, [](Checkpoint& /*checkpoint*/) {});
 }
 
 void Checkpointer::write_user_files(Checkpoint checkpoint, int64_t parts,
@@ -63,7 +94,7 @@ void Checkpointer::write_user_files(Checkpoint checkpoint, int64_t parts,
                                     const std::vector<std::string>& files) {
   finish();
   const DriverClient::UsingStorage using_storage(driver_);
-  std::map<std::string, std::shared_ptr<const std::string>> staged;
+  const auto in_memory = std::make_shared<std::map<std::string, std::string>>();
   int64_t room = kMaxStagedBytes;
   for (const std::string& file : files) {
     std::error_code missing;
@@ -72,29 +103,48 @@ void Checkpointer::write_user_files(Checkpoint checkpoint, int64_t parts,
     auto bytes = !missing && size <= room ? folder->read(file) : std::nullopt;
     if (bytes) {
       room -= size;
-      staged[file] = std::make_shared<const std::string>(std::move(*bytes));
+      (*in_memory)[file] = std::move(*bytes);
     } else {
       checkpoint.files[file] =
           copy_checked(*folder, file, run_, checkpoint_path(checkpoint.name, file));
     }
   }
-  write_later(std::move(checkpoint), parts, std::move(staged));
+  write_later(std::move(checkpoint), parts, [this, in_memory](Checkpoint& written) {
+    for (const auto& file : *in_memory) {
+      written.files[file.first] = write_checked(run_, checkpoint_path(written.name, file.first),
+                                                [&](CheckedWriter& to) { to.write(file.second); });
+    }
+  });
+}
+
+void Checkpointer::verify(const Checkpoint& checkpoint) const {
+  const DriverClient::UsingStorage using_storage(driver_);
+  for (const auto& [file, stored] : checkpoint.files) {
+    read_checked(run_, checkpoint, file, [](std::string_view /*piece*/) {});
+  }
 }
 
 Snapshot Checkpointer::read(const Checkpoint& checkpoint) const {
   const DriverClient::UsingStorage using_storage(driver_);
-  auto bytes = std::make_shared<std::string>();
-  read_checked(run_, checkpoint, std::string(Checkpoint::kAttachedFile),
-               [&](std::string_view piece) { *bytes += piece; });
-  return {.state = checkpoint.state, .attached = std::move(bytes)};
+  const std::string name(Checkpoint::kAttachedFile);
+  const auto listed = checkpoint.files.find(name);
+  const int64_t size = listed == checkpoint.files.end() ? 0 : listed->second.size;
+  SavedBuffer file;
+  file.info.size = size;
+  file.data = allocate_state_memory(size);
+  std::span<std::byte> rest = file.bytes();
+  read_checked(run_, checkpoint, name, [&](std::string_view piece) {
+    rest = rest.subspan(piece.copy(reinterpret_cast<char*>(rest.data()), rest.size()));
+  });
+  file.info.digest = memory_digest(file.bytes());
+  return {checkpoint.state, std::make_shared<const SavedState>(
+                                SavedState{{std::move(file)}, checkpoint.lacks_frozen})};
 }
 
-std::string Checkpointer::fetch(const Checkpoint& checkpoint, bool verify) {
+std::string Checkpointer::fetch(const Checkpoint& checkpoint, bool checked) {
   const DriverClient::UsingStorage using_storage(driver_);
   if (!run_.remote()) {
-    for (const auto& [file, stored] : checkpoint.files) {
-      if (verify) read_checked(run_, checkpoint, file, [](std::string_view /*piece*/) {});
-    }
+    if (checked) verify(checkpoint);
     return run_.path_of(checkpoint_path(checkpoint.name));
   }
   tidy();

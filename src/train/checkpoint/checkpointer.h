@@ -1,13 +1,15 @@
 #pragma once
 
+#include <exception>
 #include <functional>
-#include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "core/stopwatch.h"
+#include "train/checkpoint/saved_state.h"
 #include "train/checkpoint/write_queue.h"
 #include "train/run/run_folder.h"
 #include "train/worker/driver_client.h"
@@ -17,7 +19,7 @@ namespace headrace::train {
 /// A state from which a run can resume.
 struct Snapshot {
   RunState state;
-  std::shared_ptr<const std::string> attached;  ///< The result of `Trainable::save`.
+  SharedState attached;
 };
 
 /// Opens a folder in the way that the driver has asked its workers to.
@@ -33,11 +35,19 @@ class Checkpointer {
   /// failed.
   void write(const Snapshot& snapshot, std::string name, Metrics metrics);
 
+  /// Writes the state's file before it returns, and needs no copy of it. The checkpoint does not
+  /// count until it is given to `publish`.
+  Checkpoint stage(Checkpoint checkpoint, std::span<const StateBuffer> buffers);
+  void publish(Checkpoint staged);
+
   /// `files` are paths within `folder`, which the user may remove once this returns.
   void write_user_files(Checkpoint checkpoint, int64_t parts,
                         const std::optional<RunFolder>& folder,
                         const std::vector<std::string>& files);
   void finish();
+
+  /// Like `finish`, but leaves it to the next `finish` to throw.
+  void wait();
 
   /// Whether the checkpoint interval has passed since the last checkpoint.
   [[nodiscard]] bool overdue() const { return since_last_.seconds() > interval_seconds_; }
@@ -52,13 +62,16 @@ class Checkpointer {
 
   /// These throw DataError if the checkpoint is damaged. `fetch` returns a local folder, which is
   /// valid until `tidy`.
+  void verify(const Checkpoint& checkpoint) const;
   [[nodiscard]] Snapshot read(const Checkpoint& checkpoint) const;
-  std::string fetch(const Checkpoint& checkpoint, bool verify);
+  std::string fetch(const Checkpoint& checkpoint, bool checked);
   void tidy();
 
  private:
+  /// `write_files` runs in the background, and adds the files to the checkpoint.
   void write_later(Checkpoint checkpoint, int64_t parts,
-                   std::map<std::string, std::shared_ptr<const std::string>> files);
+                   std::function<void(Checkpoint&)> write_files);
+  void write_attached(Checkpoint& checkpoint, std::span<const StateBuffer> buffers) const;
 
   DriverClient& driver_;
   RunFolder run_;
@@ -66,6 +79,7 @@ class Checkpointer {
   Stopwatch since_last_;
   std::optional<RunFolder> download_;
   std::unique_ptr<WriteQueue> writes_;
+  std::exception_ptr failure_;
 };
 
 }  // namespace headrace::train

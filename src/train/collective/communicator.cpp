@@ -1,7 +1,9 @@
 #include "train/collective/communicator.h"
 
+#include <algorithm>
 #include <array>
 
+#include "core/arithmetic.h"
 #include "core/fail.h"
 #include "core/ipc/wire.h"
 
@@ -10,8 +12,11 @@ namespace {
 
 constexpr const char* kAddressKey = "headrace/memory";
 
+/// Up to this size, an all-gather is done sooner than a broadcast has connected its ranks.
+constexpr int64_t kMaxGatheredBytes = kMiB;
+
 std::string_view describe(CollectiveKind kind) {
-  constexpr std::array<std::string_view, 11> kTexts = {"is starting",
+  constexpr std::array<std::string_view, 13> kTexts = {"is starting",
                                                        "is in attach",
                                                        "is in step",
                                                        "is in step",
@@ -21,6 +26,8 @@ std::string_view describe(CollectiveKind kind) {
                                                        "asks for a new batch or epoch",
                                                        "asks for a new batch",
                                                        "has returned",
+                                                       "is restoring its state",
+                                                       "is in step",
                                                        "has no rows in its step"};
   return kTexts.at(static_cast<size_t>(kind));
 }
@@ -32,11 +39,12 @@ std::optional<std::string> address_for(DriverClient& driver, const message::Ente
 
 }  // namespace
 
-Communicator::Communicator(DriverClient& driver, const message::Enter& enter, AllGather cross_node)
+Communicator::Communicator(DriverClient& driver, const message::Enter& enter, CrossNode cross_node)
     : driver_(driver),
       generation_(enter.generation),
       rank_(enter.rank),
-      all_gather_(std::move(cross_node)) {
+      all_gather_(std::move(cross_node.all_gather)),
+      broadcast_(std::move(cross_node.broadcast)) {
   if (all_gather_) return;
   group_.emplace(enter.rank, enter.world_size, address_for(driver, enter), [this] {
     driver_.check(generation_);
@@ -71,9 +79,35 @@ std::vector<GatherPayload> Communicator::all_gather(GatherPayload own) {
   return all;
 }
 
-std::string Communicator::broadcast(std::string_view bytes) {
+void Communicator::broadcast(const std::vector<int64_t>& receivers,
+                             const std::vector<SavedBuffer>& buffers) {
   const DriverClient::Waiting waiting(driver_);
-  return std::move(all_gather_(rank_ == 0 ? bytes : std::string_view())[0]);
+  const bool receives = std::ranges::count(receivers, rank_) > 0;
+  int64_t bytes = 0;
+  for (const SavedBuffer& buffer : buffers) bytes += buffer.info.size;
+  if (group_) {
+    for (const SavedBuffer& buffer : buffers) {
+      group_->broadcast(rank_ == 0 || receives ? buffer.data.get() : nullptr, buffer.info.size);
+    }
+  } else if (!broadcast_ || bytes <= kMaxGatheredBytes) {
+    broadcast_by_all_gather(buffers, receives);
+  } else if (rank_ == 0 || receives) {
+    broadcast_(receivers, buffers);
+  }
+}
+
+void Communicator::broadcast_by_all_gather(const std::vector<SavedBuffer>& buffers, bool receives) {
+  std::vector<std::string> sent;
+  for (const SavedBuffer& buffer : rank_ == 0 ? std::span(buffers) : std::span<SavedBuffer>()) {
+    sent.emplace_back(reinterpret_cast<const char*>(buffer.data.get()), buffer.info.size);
+  }
+  const std::vector<std::string> all = all_gather_(wire::encode(sent));
+  if (!receives) return;
+  sent = wire::decode<std::vector<std::string>>(all[0]);
+  for (size_t index = 0; index < buffers.size(); ++index) {
+    sent.at(index).copy(reinterpret_cast<char*>(buffers[index].data.get()),
+                        buffers[index].info.size);
+  }
 }
 
 void Communicator::finish_all_reduces() {

@@ -27,6 +27,8 @@ enum class CollectiveKind : uint8_t {
   kShare,  ///< Shares logged values and buffers before a snapshot.
   kEndJoin,
   kReturn,
+  kTransfer,
+  kBarrier,
   kJoin,  ///< This rank has no rows in the step, and goes along with what rank 0 does.
 };
 
@@ -53,21 +55,27 @@ struct GatherPayload {
 };
 HEADRACE_FIELDS(GatherPayload, kind, body, rows, weight, logged, buffers, digest, wishes, pause)
 
+/// The framework's collectives, for a group that spans machines.
+struct CrossNode {
+  AllGather all_gather;
+  Broadcast broadcast;
+};
+
 /// One rank's collectives with the other ranks of its generation. Every call that waits may throw
 /// Regroup.
 class Communicator {
  public:
   /// Uses `cross_node` if it is set. Otherwise it uses shared memory, and waits for rank 0 to
   /// create that.
-  Communicator(DriverClient& driver, const message::Enter& enter, AllGather cross_node);
+  Communicator(DriverClient& driver, const message::Enter& enter, CrossNode cross_node);
 
   /// Returns all ranks' payloads. Throws StateError if their kinds differ, so that mismatched calls
   /// do not hang.
   std::vector<GatherPayload> all_gather(GatherPayload own);
 
-  /// Returns rank 0's bytes on the other ranks, and nothing on rank 0. It does not check for
-  /// mismatched calls, so call it right after `all_gather`.
-  std::string broadcast(std::string_view bytes);
+  /// Fills the buffers of the `receivers` with those of rank 0. All ranks call it, and the others
+  /// need no `data`. It does not check for mismatched calls, so call it right after `all_gather`.
+  void broadcast(const std::vector<int64_t>& receivers, const std::vector<SavedBuffer>& buffers);
 
   /// Whether some rank had been asked to pause by the time of the last all-gather. All ranks get
   /// the same answer.
@@ -81,11 +89,14 @@ class Communicator {
   void finish_all_reduces();
 
  private:
+  void broadcast_by_all_gather(const std::vector<SavedBuffer>& buffers, bool receives);
+
   DriverClient& driver_;
   int64_t generation_;
   int64_t rank_;
   std::optional<SharedMemoryGroup> group_;
   AllGather all_gather_;
+  Broadcast broadcast_;
   bool pausing_ = false;
   SerialExecutor all_reduces_{"hr-reduce"};
 };

@@ -127,6 +127,16 @@ std::vector<std::string> SharedMemoryGroup::all_gather(std::string_view bytes) {
   return all;
 }
 
+void SharedMemoryGroup::broadcast(std::byte* data, int64_t size) {
+  for (int64_t offset = 0; offset < size && world_size_ > 1; offset += kSlotBytes) {
+    const int64_t part = std::min(kSlotBytes, size - offset);
+    if (rank_ == 0) std::memcpy(slot(all_gathers_, 0), data + offset, part);
+    barrier(all_gathers_);
+    if (rank_ != 0 && data != nullptr) std::memcpy(data + offset, slot(all_gathers_, 0), part);
+    ++all_gathers_.round;
+  }
+}
+
 template <typename T>
 void SharedMemoryGroup::reduce(std::span<T> values) {
   const auto numbers = [this](int64_t rank) {

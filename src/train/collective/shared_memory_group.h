@@ -28,6 +28,10 @@ class SharedMemoryGroup {
   /// Returns the other ranks' bytes, by rank. This rank's own element is left empty.
   std::vector<std::string> all_gather(std::string_view bytes);
 
+  /// Copies rank 0's bytes to the other ranks, except those that pass null. It belongs to the
+  /// thread that all-gathers.
+  void broadcast(std::byte* data, int64_t size);
+
   /// Adds in rank order, so that every rank and every run get the same bits.
   void all_reduce(std::span<float> values);
   void all_reduce(std::span<double> values);

@@ -84,13 +84,15 @@ void Coordinator::heartbeat(WorkerId worker, const message::Heartbeat& beat) {
   max_steps_ = std::max(max_steps_, beat.steps);
 }
 
-void Coordinator::idle(WorkerId worker, std::optional<StateVersion> snapshot_version) {
+void Coordinator::idle(WorkerId worker, std::optional<StateVersion> snapshot_version,
+                       bool device_lost) {
   Member* const from = member(worker);
   if (from == nullptr) return;
   if (from->phase == Phase::kSaving) saved_ = snapshot_version;
   const bool ran = from->phase == Phase::kRunning;
   from->phase = Phase::kIdle;
   from->snapshot_version = snapshot_version;
+  from->device_lost = device_lost;
   from->busy_since.reset();
   active_ = true;
   // Unless all ranks agreed to pause, the others would wait for this one for ever.
@@ -320,7 +322,7 @@ std::vector<WorkerId> Coordinator::idle_by_progress() const {
     const Member& a = members_.at(left);
     const Member& b = members_.at(right);
     if (a.snapshot_version != b.snapshot_version) return a.snapshot_version > b.snapshot_version;
-    if (a.leaving != b.leaving) return b.leaving;
+    if (a.must_stop() != b.must_stop()) return b.must_stop();
     return a.rank.value_or(world_size_) < b.rank.value_or(world_size_);
   });
   return workers;
@@ -375,14 +377,15 @@ void Coordinator::launch_missing() {
   }
 }
 
-/// Stops the idle workers that were withdrawn. Returns false while one of them must first save the
-/// newest snapshot.
+/// Stops the idle workers that were withdrawn or have lost their device. Returns false while one of
+/// them must first save the newest snapshot.
 bool Coordinator::stop_leavers() {
-  if (std::ranges::none_of(members_, [](const auto& it) { return it.second.leaving; })) return true;
+  const auto must_stop = [](const auto& it) { return it.second.must_stop(); };
+  if (std::ranges::none_of(members_, must_stop)) return true;
   const std::vector<WorkerId> workers = idle_by_progress();
-  if (!workers.empty() && members_.at(workers[0]).leaving && save_first()) return false;
+  if (!workers.empty() && members_.at(workers[0]).must_stop() && save_first()) return false;
   for (const WorkerId worker : workers) {
-    if (members_.at(worker).leaving) kill(worker, members_.at(worker));
+    if (members_.at(worker).must_stop()) kill(worker, members_.at(worker));
   }
   return true;
 }

@@ -73,7 +73,8 @@ class Coordinator {
   // These are the events. Each worker's must be passed in the order in which it sent them.
 
   void heartbeat(WorkerId worker, const message::Heartbeat& beat);
-  void idle(WorkerId worker, std::optional<StateVersion> snapshot_version);
+  void idle(WorkerId worker, std::optional<StateVersion> snapshot_version,
+            bool device_lost = false);
   void attached(WorkerId worker);
   void failed(WorkerId worker, const message::Failed& failure);
   void returned(WorkerId worker);
@@ -123,7 +124,10 @@ class Coordinator {
     bool responsive = true;
     bool leaving = false;
     bool finished = false;  ///< It was in the group that returned.
+    bool device_lost = false;
     message::Heartbeat beat;
+
+    [[nodiscard]] bool must_stop() const { return leaving || device_lost; }
   };
 
   /// An exception, and how far its worker and the run had got.

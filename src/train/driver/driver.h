@@ -57,7 +57,7 @@ class Driver {
  private:
   void handle(WorkerId worker, const message::Heartbeat& beat);
   void handle(WorkerId worker, const message::Idle& idle) {
-    coordinator_.idle(worker, idle.snapshot_version);
+    coordinator_.idle(worker, idle.snapshot_version, idle.device_lost);
   }
   void handle(WorkerId worker, const message::Attached& /*message*/) {
     coordinator_.attached(worker);

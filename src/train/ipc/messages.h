@@ -120,8 +120,9 @@ HEADRACE_FIELDS(TimingReport, time, advice, done)
 /// Says that the worker has finished preparing or saving, or has left the training function.
 struct Idle {
   std::optional<StateVersion> snapshot_version;
+  bool device_lost = false;  ///< If so, it can still save its snapshot, but cannot train again.
 };
-HEADRACE_FIELDS(Idle, snapshot_version)
+HEADRACE_FIELDS(Idle, snapshot_version, device_lost)
 
 struct Attached {};
 

@@ -1,9 +1,8 @@
 #pragma once
 
 #include <cstdint>
-#include <utility>
 
-#include "train/run_state.h"
+#include "train/worker/local_logs.h"
 
 namespace headrace::train {
 
@@ -15,13 +14,13 @@ struct BatchWeight {
   bool counted = false;    ///< Whether it has made a gradient, and so is in the step's total.
   double in_total = 0;     ///< How much of the step's total weight is its own.
   bool corrected = false;  ///< Whether it follows a backward pass that was weighed afterwards.
-  Logged logs;             ///< They are weighted when the batch ends, as `weight` may yet change.
+  LocalLogs logs;          ///< They are weighted when the batch ends, as `weight` may yet change.
 
   static BatchWeight of(int64_t rows) {
     return {.rows = rows, .weight = static_cast<double>(rows)};
   }
 
-  void flush_logs(Logged& into) { merge(into, std::exchange(logs, {}), weight); }
+  void flush_logs(LocalLogs& into) { logs.move_to(into, weight); }
 };
 
 /// What this rank has accumulated since the last `sync_gradients`.

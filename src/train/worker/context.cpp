@@ -69,6 +69,16 @@ bool Context::resumed() const {
   return state_->resume_point.resumed;
 }
 
+std::optional<uint64_t> Context::rebuild_seed() const {
+  const std::optional<train::Snapshot>& snapshot = state_->worker.last_snapshot;
+  if (rank() != 0 || !snapshot || !snapshot->attached->lacks_frozen) return std::nullopt;
+  return snapshot->state.seed;
+}
+
+bool Context::saves_frozen() const {
+  return state_->worker.save_frozen;
+}
+
 std::optional<std::string> Context::checkpoint() const {
   return state_->resume_point.user_folder;
 }
@@ -136,7 +146,11 @@ void Context::commit() {
 }
 
 void Context::log(const std::string& name, double value) {
-  state_->log(name, value);
+  if (train::LocalLogs* const logs = state_->logs()) logs->add(name, value);
+}
+
+void Context::log_later(const std::string& name, std::function<double()> read) {
+  if (train::LocalLogs* const logs = state_->logs()) logs->add(name, std::move(read));
 }
 
 void Context::report(const Metrics& metrics, bool save, const std::optional<std::string>& folder) {
@@ -155,6 +169,10 @@ double Context::sum(double value) {
   double total = 0;
   for (const std::string& part : gather(wire::encode(value))) total += wire::decode<double>(part);
   return total;
+}
+
+void Context::barrier() {
+  state_->guarded([&] { state_->communicator().all_gather({train::CollectiveKind::kBarrier}); });
 }
 
 void Context::start_all_reduce(std::span<float> values) {

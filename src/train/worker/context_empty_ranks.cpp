@@ -5,6 +5,7 @@
 #include "core/ipc/wire.h"
 #include "headrace/fields.h"
 #include "train/worker/context_state.h"
+#include "train/worker/state_transfer.h"
 
 // A rank without rows in a step cannot run the loop body: a mean over nothing is NaN, and many
 // models fail on an empty batch. So it joins the other ranks' collectives with zero gradients, as
@@ -61,12 +62,13 @@ void Context::State::call_off_join(int64_t loop, int64_t pass) {
   end_last_join(JoinOutcome::kRunTheBody, /*trained=*/false);
 }
 
-std::shared_ptr<const std::string> Context::State::attached_for_join() {
+train::SharedState Context::State::attached_for_join() {
   snapshots_->materialize();
-  if (worker.last_snapshot->state.version == run_.version) return worker.last_snapshot->attached;
+  const std::optional<train::Snapshot>& last = worker.last_snapshot;
+  if (last && last->state.version == run_.version) return last->attached;
   snapshots_->drop_shallow();
   trainable_->snapshot();
-  return std::make_shared<const std::string>(trainable_->save());
+  return worker.copy_beside(trainable_->save_state(), /*if_it_fits=*/false);
 }
 
 /// The code after a break runs on all ranks, so they must get the state from before it.
@@ -116,7 +118,7 @@ void Context::State::end_last_join(JoinOutcome outcome, bool trained) {
               join.updated};
   if (join.updated && enter.rank == 0) {
     if (!join.attached) join.attached = attached_for_join();
-    if (join.attached == worker.last_snapshot->attached) {
+    if (worker.last_snapshot && join.attached == worker.last_snapshot->attached) {
       end.snapshot_state = worker.last_snapshot->state;
     }
   }
@@ -124,7 +126,8 @@ void Context::State::end_last_join(JoinOutcome outcome, bool trained) {
   // encoded.
   communicator().all_gather(
       {train::CollectiveKind::kEndJoin, enter.rank == 0 ? wire::encode(end) : ""});
-  if (join.updated) communicator().broadcast(enter.rank == 0 ? *join.attached : std::string_view());
+  if (join.updated && enter.rank == 0) train::send_state(communicator(), *join.attached);
+  if (join.updated && enter.rank != 0) train::skip_state(communicator());
   active_ = join.active_before;
   for (Join& outer : joins_) outer.silent = false;
 }
@@ -141,7 +144,7 @@ void Context::State::join_step(bool discarded) {
 
 Context::State::JoinOutcome Context::State::join_without_rows(OpenPass& pass) {
   JoinEnd end;
-  std::string attached;
+  train::SharedState attached;
   for (end.active_before = 0; enter.rank >= end.active_before;) {
     const train::GatherPayload leader =
         std::move(communicator().all_gather({train::CollectiveKind::kJoin})[0]);
@@ -149,7 +152,12 @@ Context::State::JoinOutcome Context::State::join_without_rows(OpenPass& pass) {
       join_step(wire::decode<bool>(leader.body));
     if (leader.kind != train::CollectiveKind::kEndJoin) continue;
     end = wire::decode<JoinEnd>(leader.body);
-    if (end.with_attached) attached = communicator().broadcast({});
+    if (!end.with_attached) continue;
+    if (enter.rank >= end.active_before) {
+      train::skip_state(communicator());
+    } else {
+      attached = train::receive_state(communicator(), worker, end.snapshot_state.has_value());
+    }
   }
   active_ = end.active_before;
   for (Join& outer : joins_) {
@@ -160,11 +168,8 @@ Context::State::JoinOutcome Context::State::join_without_rows(OpenPass& pass) {
   if (outcome == JoinOutcome::kRunTheBody) return outcome;
   if (end.with_attached) {
     snapshots_->drop_shallow();
-    trainable_->load(attached);
-    if (end.snapshot_state) {
-      worker.last_snapshot = {*end.snapshot_state,
-                              std::make_shared<const std::string>(std::move(attached))};
-    }
+    if (end.snapshot_state) worker.last_snapshot = {*end.snapshot_state, attached};
+    trainable_->load_state(attached->buffers);
     for (OpenPass& open : passes_) open.fresh = false;
     proposal_.reset();
     reopened_.reset();

@@ -22,11 +22,11 @@ HEADRACE_FIELDS(ReportPayload, metrics, save, has_folder, epochs)
 
 }  // namespace
 
-void Context::State::log(const std::string& name, double value) {
+train::LocalLogs* Context::State::logs() {
   // A step that no pass drives logs again what its snapshot lacks.
   const bool in_first_step = run_.arrival.at_sync && loose_batch_.counted;
-  if (loops_.repeats() == train::LoopTracker::Repeat::kYes && !in_first_step) return;
-  train::merge(current_batch().logs, {{name, {value, 1}}});
+  if (loops_.repeats() == train::LoopTracker::Repeat::kYes && !in_first_step) return nullptr;
+  return &current_batch().logs;
 }
 
 /// Weighs what has been logged, so that the next all-gather shares it.

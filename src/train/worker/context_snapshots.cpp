@@ -35,7 +35,7 @@ train::Arrival Context::State::arrival_at(const OpenPass& pass) const {
 
 /// Whether this rank holds something that a snapshot needs and the other ranks lack.
 bool Context::State::has_unshared() {
-  if (enter.world_size == 1) train::merge(run_.logged, std::exchange(local_logs_, {}));
+  if (enter.world_size == 1) train::merge(run_.logged, local_logs_.take());
   return enter.world_size > 1 && (!local_logs_.empty() || trainable_->buffers_changed());
 }
 
@@ -126,7 +126,7 @@ void Context::State::pause_if_agreed(const std::optional<train::Arrival>& arriva
 }
 
 void Context::State::undo_replay() {
-  if (replay_ && replay_->undo) trainable_->load(*worker.last_snapshot->attached);
+  if (replay_ && replay_->undo) trainable_->load_state(worker.last_snapshot->attached->buffers);
 }
 
 /// Call this where the function may have come back to the recorded point.

@@ -18,7 +18,7 @@ HEADRACE_FIELDS(AttachNote, seed, generator_states)
 }  // namespace
 
 Context::State::State(train::WorkerState& worker, const train::message::Enter& enter,
-                      AllGather cross_node)
+                      train::CrossNode cross_node)
     : worker(worker),
       enter(enter),
       communicator_(std::in_place, worker.driver, enter, std::move(cross_node)),
@@ -59,9 +59,11 @@ int64_t Context::State::read_steps() {
 std::vector<train::GatherPayload> Context::State::all_gather(train::GatherPayload own) {
   worker.materialize_every_step |= phase_ == train::StepPhase::kUpdating;
   for (Join& join : joins_) join.silent = false;
-  own.logged = std::exchange(local_logs_, {});
+  // Logged values and digests may be on a device, for which the function's own gathers do not wait.
+  const bool reads_device = own.kind != train::CollectiveKind::kGather;
+  own.logged = reads_device ? local_logs_.take() : local_logs_.take_known();
   own.wishes = std::exchange(own_wishes_, 0);
-  if (snapshots_) own.digest = snapshots_->take_digest();
+  if (snapshots_ && reads_device && enter.world_size > 1) own.digest = snapshots_->take_digest();
   std::vector<train::GatherPayload> all = communicator().all_gather(std::move(own));
   uint8_t wishes = 0;
   for (const train::GatherPayload& part : all) {
@@ -127,18 +129,12 @@ void Context::State::attach(std::shared_ptr<Trainable> attached, uint64_t seed) 
   if (!resume_point.attached) {
     run_.seed = wire::decode<AttachNote>(notes[0].body).seed;
     run_.batches = 0;
-    std::string first;
-    if (enter.rank == 0) {
-      trainable.snapshot();
-      first = trainable.save();
-    }
-    std::string received = communicator().broadcast(first);
     ++run_.version.snapshots;
-    worker.last_snapshot = {
-        run_, std::make_shared<const std::string>(std::move(enter.rank == 0 ? first : received))};
   }
+  train::prepare_to_load(worker, communicator(), enter.rank, trainable,
+                         resume_point.attached ? std::nullopt : std::optional(run_));
   const Stopwatch loading;
-  trainable.load(*worker.last_snapshot->attached);
+  trainable.load_state(worker.last_snapshot->attached->buffers);
   trainable_ = std::move(attached);
   snapshots_.emplace(worker, trainable, enter, loading.seconds());
   seeds_.emplace(std::move(seeds));
@@ -230,7 +226,7 @@ void Context::State::close(bool keep) {
   snapshots_.reset();
   seeds_.reset();
   const std::shared_ptr<Trainable> trainable = std::move(trainable_);
-  if (snapshots && keep) snapshots->materialize();
+  if (snapshots && keep) snapshots->keep();
 }
 
 }  // namespace headrace

@@ -32,7 +32,8 @@ namespace headrace {
 class Context::State {
  public:
   /// Waits for the group to form.
-  State(train::WorkerState& worker, const train::message::Enter& enter, AllGather cross_node);
+  State(train::WorkerState& worker, const train::message::Enter& enter,
+        train::CrossNode cross_node);
 
   // context_state.cpp implements the attempt's life.
 
@@ -73,7 +74,8 @@ class Context::State {
 
   // context_reports.cpp implements logs and reports.
 
-  void log(const std::string& name, double value);
+  /// Returns where to log, or null if an earlier attempt has logged this.
+  train::LocalLogs* logs();
   void report(const Metrics& metrics, bool save, const std::optional<std::string>& folder);
 
   // context_loops.cpp implements epochs and passes, and context_data.cpp `use`.
@@ -135,7 +137,7 @@ class Context::State {
     bool updated = false;  ///< It holds an update, so the other ranks need the attached state.
     /// Set once the function has left the pass. It holds whether that was trained on.
     std::optional<bool> left;
-    std::shared_ptr<const std::string> attached;  ///< Rank 0's state when it left the pass.
+    train::SharedState attached;  ///< Rank 0's state when it left the pass.
   };
   enum class JoinOutcome : uint8_t { kNextBatch, kLeft, kReturned, kRunTheBody };
 
@@ -233,7 +235,7 @@ class Context::State {
   /// Makes the other ranks run the loop body after all, if its step also draws on a pass of `loop`.
   void call_off_join(int64_t loop, int64_t pass);
   void end_last_join(JoinOutcome outcome, bool trained);
-  std::shared_ptr<const std::string> attached_for_join();
+  train::SharedState attached_for_join();
   void join_step(bool discarded);
 
   /// Joins the other ranks' collectives until their loop body ends.
@@ -286,7 +288,7 @@ class Context::State {
   int64_t step_rows_ = 0;
   int64_t discards_ = 0;  ///< How often gradients were cleared during the current batch.
 
-  train::Logged local_logs_;  ///< What this rank has logged and not yet shared.
+  train::LocalLogs local_logs_;  ///< What this rank has logged and not yet shared.
   int64_t user_checkpoints_ = 0;
   int64_t epochs_ = 0;                     ///< The count that was last passed to `next_epoch`.
   std::optional<Stopwatch> since_timing_;  ///< Runs from the first epoch or pass on.

@@ -39,4 +39,8 @@ uint64_t memory_digest(std::span<const std::byte> bytes) {
                   hash_bytes(bytes.subspan(blocks * kBlockBytes)));
 }
 
+uint64_t stable_hash(std::span<const std::byte> bytes) {
+  return hash_bytes(bytes);
+}
+
 }  // namespace headrace

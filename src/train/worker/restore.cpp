@@ -1,8 +1,13 @@
 #include "train/worker/restore.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "core/fail.h"
 #include "core/ipc/wire.h"
 #include "headrace/fields.h"
+#include "train/checkpoint/state_archive.h"
+#include "train/worker/state_transfer.h"
 
 namespace headrace::train {
 namespace {
@@ -25,9 +30,12 @@ const Checkpoint* choose(WorkerState& worker, const message::Enter& enter,
     if (last_snapshot && last_snapshot->state.version >= checkpoint.state.version) return nullptr;
     try {
       if (checkpoint.attached) {
+        // The worker has no room for two states, and gives up its own only for an intact one.
+        if (last_snapshot) worker.checkpointer.verify(checkpoint);
+        last_snapshot.reset();
         last_snapshot = worker.checkpointer.read(checkpoint);
       } else {
-        resume_point.user_folder = worker.checkpointer.fetch(checkpoint, /*verify=*/true);
+        resume_point.user_folder = worker.checkpointer.fetch(checkpoint, /*checked=*/true);
       }
       return &checkpoint;
     } catch (const DataError& error) {
@@ -43,6 +51,12 @@ const Checkpoint* choose(WorkerState& worker, const message::Enter& enter,
         *damage);
   }
   return nullptr;
+}
+
+void share_snapshot(WorkerState& worker, Communicator& communicator, int64_t rank, RunState state) {
+  if (rank == 0) return send_state(communicator, *worker.last_snapshot->attached);
+  SharedState attached = receive_state(communicator, worker, /*replace=*/true);
+  worker.last_snapshot = {std::move(state), std::move(attached)};
 }
 
 }  // namespace
@@ -68,12 +82,7 @@ ResumePoint restore_group_state(WorkerState& worker, Communicator& communicator,
   }
   if (announcement.snapshot_state) {
     resume_point.state = *announcement.snapshot_state;
-    std::string bytes =
-        communicator.broadcast(enter.rank == 0 ? *last_snapshot->attached : std::string_view());
-    if (enter.rank != 0) {
-      last_snapshot = {*announcement.snapshot_state,
-                       std::make_shared<const std::string>(std::move(bytes))};
-    }
+    share_snapshot(worker, communicator, enter.rank, resume_point.state);
   }
   const RunState& start = resume_point.state;
   worker.driver.send(
@@ -81,6 +90,34 @@ ResumePoint restore_group_state(WorkerState& worker, Communicator& communicator,
   resume_point.attached = announcement.snapshot_state.has_value();
   resume_point.resumed = announcement.snapshot_state || announcement.user_checkpoint;
   return resume_point;
+}
+
+void prepare_to_load(WorkerState& worker, Communicator& communicator, int64_t rank,
+                     Trainable& trainable, const std::optional<RunState>& first) {
+  std::optional<Snapshot>& snapshot = worker.last_snapshot;
+  if (first) {
+    if (rank == 0) {
+      trainable.snapshot();
+      snapshot = {*first, worker.copy(trainable.save_state())};
+    }
+    return share_snapshot(worker, communicator, rank, *first);
+  }
+  const bool lacks_frozen = snapshot->attached->lacks_frozen;
+  if (trainable.names_buffers() && snapshot->attached->buffers[0].info.name.empty()) {
+    // Splitting gives the file's memory away, so no checkpoint may be reading it.
+    worker.checkpointer.wait();
+    snapshot->attached = std::make_shared<const SavedState>(
+        SavedState{split_archive(snapshot->attached->buffers[0]), lacks_frozen});
+  }
+  if (!lacks_frozen) return;
+  if (rank == 0) {
+    SavedState whole{snapshot->attached->buffers};
+    const SharedState frozen =
+        worker.copy_beside(trainable.rebuilt_buffers(whole.buffers), /*if_it_fits=*/false);
+    std::ranges::copy(frozen->buffers, std::back_inserter(whole.buffers));
+    snapshot->attached = std::make_shared<const SavedState>(std::move(whole));
+  }
+  share_snapshot(worker, communicator, rank, snapshot->state);
 }
 
 }  // namespace headrace::train

@@ -25,10 +25,13 @@ SnapshotManager::SnapshotManager(WorkerState& worker, Trainable& trainable,
 
 void SnapshotManager::take(RunState state) {
   const bool writes = wanted_ || worker_.checkpointer.overdue();
-  propose(std::move(state));
-  // A trainable may learn only from this question what it has to include.
-  if (writes && writes_ && !trainable_.intact()) trainable_.snapshot();
-  accept();
+  const bool whole = (writes && writes_) || keeps_whole(state);
+  shallow_.reset();
+  whole ? trainable_.snapshot_to_save() : trainable_.snapshot();
+  shallow_ = Shallow{.snapshot = {.state = std::move(state)}, .confirmed = true};
+  undigested_ = true;
+  write_deferred();
+  if (whole) copy_to_last_snapshot(shallow_->snapshot.state);
   if (writes) write_checkpoint();
 }
 
@@ -42,56 +45,73 @@ void SnapshotManager::propose(RunState state) {
 void SnapshotManager::confirm(StateVersion version) {
   if (!shallow_ || shallow_->confirmed) return;
   shallow_->snapshot.state.version = version;
-  accept();
-}
-
-void SnapshotManager::accept() {
   write_deferred();
   shallow_->confirmed = true;
   undigested_ = true;
-  const bool validation_next = shallow_->snapshot.state.version.steps + 1 == validation_due_;
-  if (shallow_->snapshot.attached || worker_.materialize_every_step || renew_ || validation_next) {
-    materialize();
-  }
+  if (shallow_->snapshot.attached || keeps_whole(shallow_->snapshot.state)) materialize();
 }
 
-std::shared_ptr<const std::string> SnapshotManager::copy() {
+bool SnapshotManager::keeps_whole(const RunState& state) const {
+  return worker_.materialize_every_step || renew_ || state.version.steps + 1 == validation_due_;
+}
+
+/// If this is interrupted, the shallow snapshot stays, and `keep` starts again from it.
+void SnapshotManager::copy_to_last_snapshot(RunState state) {
+  const std::vector<StateBuffer> buffers = trainable_.save_state();
+  StateDraft draft = worker_.draft_for(infos_of(buffers));
+  if (!worker_.fits_beside(draft)) worker_.checkpointer.wait();
   since_copy_.lap();
-  auto bytes = std::make_shared<const std::string>(trainable_.save());
+  worker_.make_room(draft);
+  worker_.last_snapshot = {std::move(state), std::move(draft).copy_from(buffers)};
   copy_seconds_ = since_copy_.lap();
   renew_ = false;
-  return bytes;
+  shallow_.reset();
 }
 
 void SnapshotManager::materialize() {
-  if (shallow_ && !shallow_->snapshot.attached) {
+  if (!shallow_) return;
+  Snapshot& snapshot = shallow_->snapshot;
+  if (!snapshot.attached) {
     if (!trainable_.intact()) return drop_shallow();
-    shallow_->snapshot.attached = copy();
+    if (shallow_->confirmed) return copy_to_last_snapshot(snapshot.state);
+    snapshot.attached = worker_.copy_beside(trainable_.save_state(), /*if_it_fits=*/true);
   }
-  if (!shallow_ || !shallow_->confirmed) return;
-  worker_.last_snapshot = std::move(shallow_->snapshot);
+  if (!shallow_->confirmed) return;
+  worker_.last_snapshot = std::move(snapshot);
   shallow_.reset();
+}
+
+void SnapshotManager::keep() {
+  if (shallow_ && shallow_->confirmed) materialize();
 }
 
 void SnapshotManager::defer_checkpoint(RunState state) {
   Metrics metrics = std::exchange(wanted_, std::nullopt).value_or(Metrics{});
-  materialize();
+  keep();
   shallow_.reset();
   undigested_ = false;
   if (!writes_) return;
   write_deferred();
   trainable_.snapshot_after_loops();
-  deferred_.emplace(
-      Snapshot{std::move(state), std::make_shared<const std::string>(trainable_.save())},
-      std::move(metrics));
+  const std::vector<StateBuffer> buffers = trainable_.save_state();
+  Deferred deferred{
+      {checkpoint_name(generation_, written_++), true, std::move(state), std::move(metrics)},
+      infos_of(buffers),
+      worker_.copy_beside(buffers, /*if_it_fits=*/true)};
+  if (!deferred.attached) {
+    deferred.checkpoint = worker_.checkpointer.stage(std::move(deferred.checkpoint), buffers);
+  }
+  deferred_ = std::move(deferred);
 }
 
 void SnapshotManager::write_deferred() {
   auto deferred = std::exchange(deferred_, std::nullopt);
   if (!deferred) return;
-  worker_.last_snapshot = std::move(deferred->first);
-  worker_.checkpointer.write(*worker_.last_snapshot, checkpoint_name(generation_, written_++),
-                             std::move(deferred->second));
+  Checkpoint& checkpoint = deferred->checkpoint;
+  if (!deferred->attached) return worker_.checkpointer.publish(std::move(checkpoint));
+  worker_.last_snapshot = {std::move(checkpoint.state), std::move(deferred->attached)};
+  worker_.checkpointer.write(*worker_.last_snapshot, std::move(checkpoint.name),
+                             std::move(checkpoint.metrics));
 }
 
 void SnapshotManager::finish(const std::optional<RunState>& state) {
@@ -99,21 +119,23 @@ void SnapshotManager::finish(const std::optional<RunState>& state) {
   if (state) {
     shallow_.reset();
     trainable_.snapshot_after_loops();
-    Snapshot last{*state, copy()};
-    if (deferred_ && *deferred_->first.attached == *last.attached) {
+    if (deferred_ && deferred_->buffers == infos_of(trainable_.save_state())) {
       // One checkpoint serves both reports.
-      if (!wanted_) wanted_.emplace();
-      wanted_->merge(deferred_->second);
-      deferred_.reset();
+      Metrics metrics = std::exchange(wanted_, std::nullopt).value_or(Metrics{});
+      metrics.merge(deferred_->checkpoint.metrics);
+      deferred_->checkpoint.metrics = std::move(metrics);
+      deferred_->checkpoint.state = *state;
     }
     write_deferred();
-    worker_.last_snapshot = std::move(last);
+    copy_to_last_snapshot(*state);
   }
   write_deferred();
   write_checkpoint();
 }
 
+/// While a checkpoint is being written from the last snapshot, renewing that could mean waiting.
 bool SnapshotManager::stale() const {
+  if (worker_.last_snapshot && worker_.last_snapshot->attached.use_count() > 1) return false;
   return since_copy_.seconds() > worker_.renewal_factor * std::max(copy_seconds_, kMinCopySeconds);
 }
 
@@ -144,7 +166,8 @@ void SnapshotManager::before_update(int64_t steps) {
   if (!wanted_ || !writes_) return;
   materialize();
   // Without a snapshot of the weights as they were reported, the next one has to do.
-  if (worker_.last_snapshot->state.version.steps == steps) write_checkpoint();
+  const std::optional<Snapshot>& last_snapshot = worker_.last_snapshot;
+  if (last_snapshot && last_snapshot->state.version.steps == steps) write_checkpoint();
 }
 
 void SnapshotManager::write_checkpoint() {
@@ -152,9 +175,8 @@ void SnapshotManager::write_checkpoint() {
   if (!writes_) return;
   materialize();
   const std::optional<Snapshot>& last_snapshot = worker_.last_snapshot;
-  if (!last_snapshot ||
-      (worker_.checkpointer.latest == last_snapshot->state.version && metrics.empty()))
-    return;
+  if (!last_snapshot || worker_.checkpointer.latest > last_snapshot->state.version) return;
+  if (worker_.checkpointer.latest == last_snapshot->state.version && metrics.empty()) return;
   worker_.checkpointer.write(*last_snapshot, checkpoint_name(generation_, written_++),
                              std::move(metrics));
 }

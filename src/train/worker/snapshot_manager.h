@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "core/stopwatch.h"
 #include "headrace/trainable.h"
@@ -17,6 +18,9 @@ namespace headrace::train {
 /// they change. Materialising it copies everything to host memory, as `WorkerState::last_snapshot`.
 /// A failure that finds no valid shallow snapshot goes back to that copy, and redoes the steps
 /// since.
+///
+/// A worker has room for only one copy of a large state. So a state that does not count yet is not
+/// copied then: a proposal waits until it is confirmed, and a deferred checkpoint goes to storage.
 class SnapshotManager {
  public:
   /// `copy_seconds` estimates how long materialising takes.
@@ -36,8 +40,11 @@ class SnapshotManager {
   /// taken.
   void materialize();
 
-  /// Copies the state for the checkpoint that is wanted, but writes it only once the function has
-  /// got further. A failure until then goes back to an earlier snapshot.
+  /// Materialises the snapshot as the attempt ends, unless it is only a proposal.
+  void keep();
+
+  /// Saves the state for the checkpoint that is wanted, which counts only once the function has got
+  /// further. A failure until then goes back to an earlier snapshot.
   void defer_checkpoint(RunState state);
 
   /// Takes the snapshot of a function that has returned, if `state` is given, and writes what is
@@ -75,8 +82,14 @@ class SnapshotManager {
     bool confirmed = false;
   };
 
-  std::shared_ptr<const std::string> copy();
-  void accept();
+  struct Deferred {
+    Checkpoint checkpoint;
+    std::vector<BufferInfo> buffers;
+    SharedState attached;  ///< Null if the checkpoint is staged in storage instead.
+  };
+
+  void copy_to_last_snapshot(RunState state);
+  [[nodiscard]] bool keeps_whole(const RunState& state) const;
   void write_checkpoint();
   void write_deferred();
   void watch_for_early_changes();
@@ -88,7 +101,7 @@ class SnapshotManager {
   int64_t written_ = 0;
   std::optional<Shallow> shallow_;
   std::optional<Metrics> wanted_;
-  std::optional<std::pair<Snapshot, Metrics>> deferred_;
+  std::optional<Deferred> deferred_;
   bool undigested_ = false;
 
   Stopwatch since_copy_;

@@ -16,6 +16,24 @@ int64_t whole_weight(double weight) {
 
 }  // namespace
 
+void Trainable::snapshot_to_save() {
+  snapshot();
+  if (!intact()) snapshot();
+}
+
+std::vector<StateBuffer> Trainable::save_state() {
+  const auto saved = std::make_shared<const std::string>(save());
+  const BufferInfo info{.size = std::ssize(*saved),
+                        .digest = memory_digest(std::as_bytes(std::span(*saved)))};
+  return {{info, [saved](int64_t offset, std::span<std::byte> out) {
+             saved->copy(reinterpret_cast<char*>(out.data()), out.size(), offset);
+           }}};
+}
+
+void Trainable::load_state(std::span<const SavedBuffer> saved) {
+  load({reinterpret_cast<const char*>(saved[0].data.get()), saved[0].bytes().size()});
+}
+
 void Trainable::set_weight(double weight) {
   weigh(whole_weight(weight));
 }

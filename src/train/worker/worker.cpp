@@ -14,21 +14,6 @@
 namespace headrace {
 namespace {
 
-/// Describes the exception that is being handled.
-train::message::Failed current_failure() {
-  try {
-    throw;
-  } catch (const FunctionError& error) {
-    return {error.what(), error.exception, error.fatal};
-  } catch (const Error& error) {
-    return {.traceback = error.what(), .fatal = dynamic_cast<const IoError*>(&error) == nullptr};
-  } catch (const std::exception& error) {
-    return {error.what()};
-  } catch (...) {
-    return {"an exception of unknown type"};
-  }
-}
-
 class Worker : public std::enable_shared_from_this<Worker> {
  public:
   Worker(std::unique_ptr<train::DriverLink> link, const WorkerProgram& program,
@@ -50,18 +35,35 @@ class Worker : public std::enable_shared_from_this<Worker> {
         driver_.send(current_failure());
       }
       if (shutdown != nullptr) {
-        if (!shutdown->stay) return;
+        if (!shutdown->stay || device_lost_) return;
         state_.reset();
         driver_.send(train::message::Reusable{});
         continue;
       }
       const bool has_snapshot = state_ && state_->last_snapshot;
       driver_.send(train::message::Idle{
-          has_snapshot ? std::optional(state_->last_snapshot->state.version) : std::nullopt});
+          has_snapshot ? std::optional(state_->last_snapshot->state.version) : std::nullopt,
+          device_lost_});
     }
   }
 
  private:
+  /// Describes the exception that is being handled.
+  train::message::Failed current_failure() {
+    try {
+      throw;
+    } catch (const FunctionError& error) {
+      device_lost_ |= error.device_lost;
+      return {error.what(), error.exception, error.fatal};
+    } catch (const Error& error) {
+      return {.traceback = error.what(), .fatal = dynamic_cast<const IoError*>(&error) == nullptr};
+    } catch (const std::exception& error) {
+      return {error.what()};
+    } catch (...) {
+      return {"an exception of unknown type"};
+    }
+  }
+
   void prepare(const train::message::Prepare& message) {
     if (!message.visible_devices.empty())
       setenv("CUDA_VISIBLE_DEVICES", message.visible_devices.c_str(), 1);
@@ -85,10 +87,11 @@ class Worker : public std::enable_shared_from_this<Worker> {
     std::shared_ptr<Context> context;
     bool returned = false;
     try {
-      AllGather cross_node =
-          message.spans_machines()
-              ? program_.connect(std::make_shared<train::DriverGroupStore>(driver_, message))
-              : nullptr;
+      train::CrossNode cross_node;
+      if (message.spans_machines()) {
+        cross_node = {program_.connect(std::make_shared<train::DriverGroupStore>(driver_, message)),
+                      program_.broadcast};
+      }
       // A context keeps its worker alive, since a traceback or a framework's abandoned thread may
       // hold it for any time.
       context = {
@@ -109,12 +112,13 @@ class Worker : public std::enable_shared_from_this<Worker> {
     // Until the driver has rank 0's value, a recovery may still need this worker's state.
     if (returned) driver_.wait_until_broken();
     try {
-      if (context) context->state().close(/*keep=*/!driver_.has_messages());
+      if (context) context->state().close(/*keep=*/!device_lost_ && !driver_.has_messages());
     } catch (...) {
       program_.leave();
       throw;
     }
-    program_.leave();
+    // Freeing a lost device's memory can end the process before it has saved its last snapshot.
+    if (!device_lost_) program_.leave();
   }
 
   void save(const train::message::Save& message) {
@@ -130,6 +134,7 @@ class Worker : public std::enable_shared_from_this<Worker> {
   const WorkerProgram& program_;
   std::function<void(train::WorkerState&)> adjust_;
   std::optional<train::WorkerState> state_;
+  bool device_lost_ = false;
 };
 
 }  // namespace

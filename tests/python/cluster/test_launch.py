@@ -12,6 +12,7 @@ import torch.distributed as dist
 from ray.util import placement_group, remove_placement_group
 
 import headrace as hr
+from faults import Once
 from processes import wait_until
 from ray_usage import taken_cpus
 
@@ -168,3 +169,29 @@ def test_each_worker_reserves_a_gpu_and_its_share_of_the_cpus(cluster, disposabl
 def test_a_wrong_address_is_named(address, message):
     with pytest.raises(hr.ArgumentError, match=message):
         hr.fit(places, cluster=address)
+
+
+def test_state_crosses_machines_only_to_the_ranks_that_lack_it(cluster, tmp_path):
+    def train(ctx):
+        from headrace.train._torch.control_group import ControlGroup
+
+        if not hasattr(ControlGroup, "sent"):
+            ControlGroup.sent, plain = [], ControlGroup.broadcast
+
+            def noted(group, ranks, buffers):
+                ControlGroup.sent.append(ranks)
+                plain(group, ranks, buffers)
+
+            ControlGroup.broadcast = noted
+        torch.manual_seed(ctx.rank)
+        state = [torch.rand(2**16) for _ in range(20)]
+        ctx.attach(state=state)
+        ctx.sum(0)
+        Once(tmp_path / "once", "start", 0, rank=1)(ctx, "start")
+        return ControlGroup.sent, ctx.gather(torch.cat(state))
+
+    sent, states = hr.fit(train, cluster="ray", workers=3, placement="spread").value
+    assert sent == [[1, 2], [2]]
+    generator = torch.Generator().manual_seed(0)
+    expected = torch.cat([torch.rand(2**16, generator=generator) for _ in range(20)])
+    torch.testing.assert_close(states, [expected] * 3, rtol=0, atol=0)

@@ -11,7 +11,7 @@ from torch import nn
 
 import headrace as hr
 from faults import Once
-from headrace.train._torch.tensor_snapshot import TensorSnapshot, device_digests
+from headrace.train._torch.tensor_snapshot import TensorSnapshot
 from recipes import loaders
 
 pytestmark = [pytest.mark.contract, pytest.mark.usefixtures("no_warning")]
@@ -237,12 +237,3 @@ def test_a_snapshot_sees_any_change_and_copies_a_tensor_that_keeps_changing(chan
         intact.append(snapshot.intact())
     assert intact == [False, False, True]
     assert torch.equal(kept, before)
-
-
-@pytest.mark.local
-@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.int64, torch.complex64])
-def test_the_digests_for_devices_follow_the_values(dtype):
-    tensors = [torch.ones(3, dtype=dtype), torch.ones(2, dtype=dtype)]
-    before = device_digests(tensors)
-    tensors[1][0] += 1
-    assert (device_digests(tensors) != before).tolist() == [False, True]

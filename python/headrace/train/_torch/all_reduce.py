@@ -6,6 +6,7 @@ import torch
 import torch.distributed as dist
 
 from headrace import _native
+from headrace._private_torch import count_collectives
 from headrace.errors import ArgumentError
 from headrace.train._torch import process_group
 
@@ -18,6 +19,9 @@ class AllReducer(Protocol):
 
     def wait(self) -> None:
         """Waits for all started all-reduces. Raises `Regroup` if the group of workers changes."""
+
+    def other_collectives(self) -> int:
+        """Counts the collectives so far that all ranks must issue in one order with these."""
 
 
 def all_reducer_for(context: _native.Context) -> AllReducer | None:
@@ -43,6 +47,9 @@ class _SharedMemoryAllReducer:
     def wait(self) -> None:
         self._context.finish_all_reduces()
 
+    def other_collectives(self) -> int:
+        return 0
+
 
 class _ProcessGroupAllReducer:
     """Uses its own process group, so that its calls never pair with the user's collectives."""
@@ -63,6 +70,9 @@ class _ProcessGroupAllReducer:
         started, self._started = self._started, []
         for work in started:
             process_group.wait_for_work(self._context, work)
+
+    def other_collectives(self) -> int:
+        return count_collectives(besides=self._group)
 
 
 def _as_real(flat: torch.Tensor) -> torch.Tensor:

@@ -12,6 +12,8 @@ from headrace.train._torch.generators import Generators
 from headrace.train._torch.gradients import Gradients
 from headrace.train._torch.inner_objects import inner_objects
 from headrace.train._torch.state import State
+from headrace.train._torch.sums import Sums
+from headrace.train._torch.unsupported import refuse_unsupported
 
 
 class Attachment:
@@ -20,10 +22,12 @@ class Attachment:
         context: _native.Context,
         objects: Mapping[str, Any],
         device: torch.device,
+        sums: Sums,
     ) -> None:
         self._context = context
         inner = inner_objects(objects)
-        state = State(objects, inner, device)
+        refuse_unsupported({**objects, **inner})
+        state = State(objects, inner, device, sums, context.saves_frozen)
         if len(_of_type(objects, torch.amp.GradScaler)) > 1:
             raise ArgumentError("attach takes one GradScaler, which serves all optimisers")
         self.objects = {**objects, **inner}
@@ -47,7 +51,7 @@ class Attachment:
             *_of_type(objects, torch.nn.Parameter),
         ]
         unique = list({id(parameter): parameter for parameter in parameters}.values())
-        self._gradients = Gradients(unique, context, all_reducer_for(context))
+        self._gradients = Gradients(unique, context, all_reducer_for(context), state.fetch_buffers)
         self._hooks = [it.register_step_pre_hook(self._check_synced) for it in self._optimizers]
         self._trainable = _native.PythonTrainable(state, self._gradients, Generators(device))
 

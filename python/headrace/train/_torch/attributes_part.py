@@ -3,15 +3,15 @@
 import collections
 import contextlib
 import zlib
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 
 from headrace.errors import ArgumentError
-from headrace.train._torch.plain_state import ATOMS, PlainCopier, Refiller
-from headrace.train._torch.tensor_snapshot import Digests
+from headrace.train._torch.digests import Digests
+from headrace.train._torch.plain_state import ATOMS, PlainCopier, RefillerFactory
+from headrace.train._torch.state_buffers import LentState
 
 _COLLECTIONS = (dict, list, tuple, set, collections.deque)
 _SAVED = (*_COLLECTIONS, *ATOMS, torch.Tensor, np.ndarray, np.generic)
@@ -23,7 +23,7 @@ class AttributesPart:
     """The plain attributes. A number or a text may be a setting or this worker's rank, and a very
     large value may be a dataset, so those are saved only once they have changed."""
 
-    def __init__(self, name: str, value: Any, refiller: Callable[[], Refiller]) -> None:
+    def __init__(self, name: str, value: Any, refiller: RefillerFactory) -> None:
         self._name = name
         self._attributes = vars(value)
         self._refiller = refiller
@@ -54,8 +54,8 @@ class AttributesPart:
     def save(self) -> Any:
         return self._state
 
-    def load(self, state: Any) -> None:
-        refill = self._refiller().refill
+    def load(self, state: Any, lent: LentState) -> None:
+        refill = self._refiller(lent).refill
         self._attributes |= {k: it for k, it in self._first.items() if it is not None}
         self._attributes |= {k: refill(self._attributes.get(k), it) for k, it in state.items()}
         self._data = {key: it for key, it in self._data.items() if key not in state}

@@ -1,11 +1,12 @@
 """Gradients packed into flat tensors, which are all-reduced during the backward pass."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import torch
 
-from headrace._private_torch import norms, version_of
+from headrace._private_torch import version_of
 from headrace.train._torch.all_reduce import AllReducer
+from headrace.train._torch.digests import Digests
 
 # A small first bucket starts communication early. NCCL is faster with large buckets after that.
 _FIRST_BYTES = 2**20
@@ -30,7 +31,8 @@ class Bucket:
         ]
         self._sent: list[tuple[torch.Tensor | None, int]] = []
         self._scale = 0.0
-        self._digest: torch.Tensor | None = None
+        self.sent_digests = Digests([])
+        """Those of the gradients that `send_early` was given."""
 
     def send(self, gradients: Sequence[torch.Tensor | None], scale: float) -> None:
         """Starts the all-reduce of `gradients`, one for each of `indices`, times `scale`."""
@@ -46,37 +48,32 @@ class Bucket:
     def send_early(self, gradients: Sequence[torch.Tensor | None], scale: float) -> None:
         self._sent = [(g, 0 if g is None else version_of(g)) for g in gradients]
         self._scale = scale
-        self._digest = _digest(gradients)
+        self.sent_digests = digests_of(gradients)
         self.send(gradients, scale)
 
-    def was_sent(self, gradients: Sequence[torch.Tensor | None], scale: float) -> bool:
-        """Whether these gradients and this scale are exactly what `send_early` sent."""
-        same = scale == self._scale and all(
+    def seems_sent(self, gradients: Sequence[torch.Tensor | None], scale: float) -> bool:
+        """Whether these gradients and this scale are what `send_early` sent. An edit through
+        `.data` does not change a tensor's version, and shows only in the digests."""
+        return scale == self._scale and all(
             now is then and (now is None or version_of(now) == version)
             for now, (then, version) in zip(gradients, self._sent, strict=True)
         )
-        # An edit through `.data` does not change a tensor's version, so compare digests too.
-        return same and self._digest is not None and self._digest.equal(_digest(gradients))
 
     def forget(self) -> None:
         self._sent = []
 
 
-def _digest(gradients: Sequence[torch.Tensor | None]) -> torch.Tensor:
-    given = [gradient.to_dense() for gradient in gradients if gradient is not None]
-    if not given:
-        return torch.zeros(0)
-    # On a CPU, summing each tensor is fastest. On a GPU, one kernel computes all the norms.
-    return torch.stack([g.sum() for g in given] if given[0].is_cpu else norms(given))
+def digests_of(gradients: Sequence[torch.Tensor | None]) -> Digests:
+    return Digests([gradient.to_dense() for gradient in gradients if gradient is not None])
 
 
 def plan_buckets(
-    indices: Iterable[int], parameters: Sequence[torch.Tensor], reducer: AllReducer
+    indices: Sequence[int], parameters: Sequence[torch.Tensor], reducer: AllReducer
 ) -> list[Bucket]:
-    """Fills buckets from the last parameter to the first, roughly as the backward pass goes."""
+    """`indices` are in the order in which their gradients arrive, and so are the buckets."""
     full: list[list[int]] = []
     filling: dict[tuple[torch.dtype, torch.device], tuple[list[int], int]] = {}
-    for index in sorted(indices, reverse=True):
+    for index in indices:
         parameter = parameters[index]
         kind = reducer.dtype_for(parameter), parameter.device
         members, size = filling.pop(kind, ([], 0))
@@ -88,4 +85,6 @@ def plan_buckets(
         else:
             filling[kind] = members, size
     full += (members for members, _ in filling.values())
+    place = {index: number for number, index in enumerate(indices)}
+    full.sort(key=lambda members: place[members[-1]])
     return [Bucket(members, parameters, reducer) for members in full]

@@ -1,5 +1,6 @@
-"""An all-gather of bytes for ranks on several machines, over a Gloo group of its own."""
+"""Collectives of bytes for ranks on several machines, over Gloo groups of their own."""
 
+import collections
 import struct
 from datetime import timedelta
 from typing import Any
@@ -10,7 +11,9 @@ import torch.distributed as dist
 from headrace import _native
 from headrace._private_torch import all_gather_into
 from headrace.train._torch.process_group import DriverStore, set_network_defaults, wait_for_work
+from headrace.train._torch.readback import Bytes
 
+_BROADCASTS_AT_ONCE = 8
 _LENGTH = struct.Struct("q")
 _SLOT_BYTES = 1024
 _PAYLOAD_BYTES = _SLOT_BYTES - _LENGTH.size
@@ -21,11 +24,31 @@ class ControlGroup:
         set_network_defaults()
         self._peers = peers
         self._store = DriverStore(peers)
-        store = dist.PrefixStore("headrace/control", self._store)  # type: ignore[attr-defined, unused-ignore]
-        # The coordinator decides when a wait has been too long.
-        self._group: Any = dist.ProcessGroupGloo(
-            store, peers.rank, peers.world_size, timedelta(days=7)
-        )
+        self._groups: dict[tuple[int, ...], Any] = {}
+        self._group = self._group_of(tuple(range(peers.world_size)))
+
+    def _group_of(self, ranks: tuple[int, ...]) -> Any:
+        if ranks not in self._groups:
+            name = f"headrace/control/{sum(1 << rank for rank in ranks):x}"
+            store = dist.PrefixStore(name, self._store)  # type: ignore[attr-defined, unused-ignore]
+            # The coordinator decides when a wait has been too long.
+            self._groups[ranks] = dist.ProcessGroupGloo(
+                store, ranks.index(self._peers.rank), len(ranks), timedelta(days=7)
+            )
+        return self._groups[ranks]
+
+    def broadcast(self, receivers: list[int], buffers: list[Bytes]) -> None:
+        """Sends rank 0's buffers in place. An abandoned broadcast holds on to its buffer, so only
+        a few are under way at once."""
+        group = self._group_of((0, *receivers))
+        started: collections.deque[Any] = collections.deque()
+        for buffer in buffers:
+            if buffer.size:
+                started.append(group.broadcast(torch.from_numpy(buffer), 0))
+            if len(started) == _BROADCASTS_AT_ONCE:
+                wait_for_work(self._peers, started.popleft())
+        for work in started:
+            wait_for_work(self._peers, work)
 
     def all_gather(self, data: bytes) -> list[bytes]:
         """Gathers one fixed-size slot from each rank, which nearly all payloads fit. A rank whose

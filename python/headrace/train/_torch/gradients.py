@@ -4,37 +4,58 @@ During a backward pass, a rank cannot know whether a step or another backward pa
 guesses: it starts a bucket's all-reduce once the bucket's parameters have received as many
 gradients as in the previous step. Every rank sends every bucket once a step, early or not. If any
 rank guessed wrong, all ranks send that bucket again.
+
+NCCL needs all ranks to issue the collectives of different groups in one order, and the moment at
+which a bucket is ready can depend on a rank's data. So if other collectives run between a step's
+first gradient and its end, as those of SyncBatchNorm do, no bucket is sent early.
 """
 
 import functools
 import math
 import pickle
 import threading
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import torch
 
 from headrace import _native
 from headrace._private_torch import count_reductions
 from headrace.errors import StateError
+from headrace.train._torch import readback
 from headrace.train._torch.all_reduce import AllReducer
-from headrace.train._torch.buckets import Bucket, plan_buckets
+from headrace.train._torch.buckets import Bucket, digests_of, plan_buckets
 from headrace.train._torch.cleared_gradients import ClearedGradients
 
 _NONE, _DENSE, _SPARSE = range(3)
 _CAUTIOUS_STEPS = 16  # After a wrong guess, no bucket is sent early for this many steps.
 
 
+class _Note(NamedTuple):
+    """What a rank tells the others at each step."""
+
+    kinds: bytes
+    stale: list[int]
+    sparse: dict[int, Any]
+    order: list[int]  # That of its gradients' arrival, if the buckets have to be planned.
+    other_collectives: bool
+
+
 class Gradients:
     def __init__(
-        self, parameters: list[torch.Tensor], context: _native.Context, reducer: AllReducer | None
+        self,
+        parameters: list[torch.Tensor],
+        context: _native.Context,
+        reducer: AllReducer | None,
+        fetch_buffers: Callable[[], None],
     ) -> None:
         self.pending = False
         """Whether there are gradients that have not been averaged."""
         self._parameters = parameters
         self._context = context
         self._reducer = reducer
+        self._fetch_buffers = fetch_buffers
+        self._on_device = not all(parameter.is_cpu for parameter in parameters)
         self._thread = threading.get_ident()
         self._hooks: dict[int, Any] = {}
         self._noted = False
@@ -59,7 +80,9 @@ class Gradients:
         self._expected = [0] * len(parameters)
         # How many gradients each bucket still waits for. Empty while none may be sent early.
         self._missing: list[int] = []
-        self._cautious_steps = 0
+        self._cautious_steps = 0.0
+        self._order: dict[int, None] = {}  # The parameters, as their gradients came in this step.
+        self._collectives_before: int | None = None
         self._cleared = ClearedGradients()
         self.add_hooks()
 
@@ -107,19 +130,41 @@ class Gradients:
             self._own = [parameter.grad if weight else None for parameter in self._parameters]
         if self._reducer is None:
             return b""
-        scale = self._own_weight / self._unit
-        for bucket in self._buckets[self._sent :]:
-            bucket.send(self._own_of(bucket), scale)
-        early = self._buckets[: self._sent]
-        stale = [n for n, it in enumerate(early) if not it.was_sent(self._own_of(it), scale)]
-        self._cautious_steps = _CAUTIOUS_STEPS if stale else max(self._cautious_steps - 1, 0)
+        stale = self._send_rest(self._reducer)
         kinds = bytes(_NONE if g is None else _SPARSE if g.is_sparse else _DENSE for g in self._own)
         sparse = {
             index: _sparse_parts(gradient, self._own_weight)
             for index, gradient in enumerate(self._own)
             if gradient is not None and kinds[index] == _SPARSE
         }
-        return pickle.dumps((kinds, stale, sparse))
+        unplanned = not self._order.keys() <= self._bucket_of.keys() | sparse.keys()
+        others = self._collectives_before not in (None, self._reducer.other_collectives())
+        return pickle.dumps((kinds, stale, sparse, [*self._order] if unplanned else [], others))
+
+    def _send_rest(self, reducer: AllReducer) -> list[int]:
+        """Returns the numbers of the buckets whose gradients have changed since they were sent."""
+        scale = self._own_weight / self._unit
+        early = self._buckets[: self._sent]
+        likely = [it for it in early if it.seems_sent(self._own_of(it), scale)]
+        for bucket in () if self._on_device else self._buckets[self._sent :]:
+            bucket.send(self._own_of(bucket), scale)
+        digests = digests_of([gradient for it in likely for gradient in self._own_of(it)])
+        if self._on_device:
+            self._send_and_wait(reducer, scale)
+        now = iter(digests.read())
+        sent = {it for it in likely if _next_are(now, it.sent_digests.read())}
+        return [number for number, bucket in enumerate(early) if bucket not in sent]
+
+    def _send_and_wait(self, reducer: AllReducer, scale: float) -> None:
+        """This is the step's one wait for the device. All that the host needs is copied before the
+        last all-reduce, and so has arrived once that has ended."""
+        if self._context.rank == 0:
+            self._fetch_buffers()
+        readback.start()
+        for bucket in self._buckets[self._sent :]:
+            bucket.send(self._own_of(bucket), scale)
+        self._context.barrier()
+        reducer.wait()
 
     @torch.no_grad()
     def end_sync(self, notes: list[bytes], total: float) -> None:
@@ -128,12 +173,13 @@ class Gradients:
             factor = self._own_weight / total
             means = [g if g is None or factor == 1 else g * factor for g in self._own]
         else:
-            means = self._means([pickle.loads(note) for note in notes], total, self._reducer)
+            means = self._means([_Note(*pickle.loads(it)) for it in notes], total, self._reducer)
         for parameter, mean in zip(self._parameters, means, strict=True):
             parameter.grad = mean if mean is None else mean.to(parameter.dtype)
         self._unit = math.ldexp(0.5, math.frexp(total)[1])
         self._own = []
         self._expected, self._arrivals = self._arrivals, [0] * len(self._parameters)
+        self._order, self._collectives_before = {}, None
         self._sent = 0
         self._missing = []  # The gradients now lie in the buckets.
         self._batches = self._reductions = 0
@@ -166,9 +212,12 @@ class Gradients:
                 self._check_for_discard(parameter)
             self.pending = self._noted = True
             self._batches += 1
+            if self._collectives_before is None and self._reducer is not None:
+                self._collectives_before = self._reducer.other_collectives()
             if self._context.note_gradient():
                 self._reductions = max(self._reductions, count_reductions(self._thread))
         self._arrivals[index] += 1
+        self._order[index] = self._order.pop(index, None)
         missing = self._missing
         if not missing or self._arrivals[index] != self._expected[index]:
             return
@@ -215,20 +264,25 @@ class Gradients:
         return [self._own[index] for index in bucket.indices]
 
     def _means(
-        self, notes: Sequence[Any], total: float, reducer: AllReducer
+        self, notes: Sequence[_Note], total: float, reducer: AllReducer
     ) -> list[torch.Tensor | None]:
         """A parameter that no rank has used is left without a gradient, as in one process."""
-        all_kinds = {kinds for kinds, _, _ in notes}
+        all_kinds = {note.kinds for note in notes}
         if any(len(kinds) != len(self._parameters) for kinds in all_kinds):
             raise StateError("the ranks have attached different models")
         dense = {i for kinds in all_kinds for i, kind in enumerate(kinds) if kind == _DENSE}
-        sparse = {index for _, _, parts in notes for index in parts}
+        sparse = {index for note in notes for index in note.sparse}
         reducer.wait()
-        again = [self._buckets[n] for n in sorted({n for _, stale, _ in notes for n in stale})]
+        again = [self._buckets[n] for n in sorted({n for note in notes for n in note.stale})]
+        self._cautious_steps = max(self._cautious_steps - 1, _CAUTIOUS_STEPS if again else 0)
+        if any(note.other_collectives for note in notes):
+            self._cautious_steps = math.inf
         if not dense <= self._bucket_of.keys():
-            self._buckets = again = plan_buckets(
-                dense | self._bucket_of.keys(), self._parameters, reducer
-            )
+            planned = dense | self._bucket_of.keys()
+            # Gradients that no backward pass has made in this step come last.
+            order = [*(i for note in notes for i in note.order), *sorted(planned, reverse=True)]
+            indices = [index for index in dict.fromkeys(order) if index in planned]
+            self._buckets = again = plan_buckets(indices, self._parameters, reducer)
             self._bucket_of = {i: n for n, bucket in enumerate(again) for i in bucket.indices}
             self.add_hooks()
         for bucket in again:
@@ -244,9 +298,13 @@ class Gradients:
             for index, view in zip(bucket.indices, bucket.views, strict=True):
                 means[index] = view if index in dense else None
         for index in sparse - dense:
-            parts = [parts[index] for _, _, parts in notes if index in parts]
+            parts = [note.sparse[index] for note in notes if index in note.sparse]
             means[index] = _sparse_mean(parts, self._parameters[index], total)
         return means
+
+
+def _next_are(values: Iterator[int], expected: list[int]) -> bool:
+    return [next(values) for _ in expected] == expected
 
 
 def _sparse_parts(gradient: torch.Tensor, weight: float) -> tuple[Any, Any]:

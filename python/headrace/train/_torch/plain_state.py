@@ -1,15 +1,15 @@
 """States as tensors and plain values, which can be read back without running any code."""
 
 import collections
-import io
 import zlib
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
 import torch
 
 from headrace.errors import ArgumentError
+from headrace.train._torch.state_buffers import LentState
 from headrace.train._torch.tensor_snapshot import TensorSnapshot
 
 ATOMS = frozenset(
@@ -17,12 +17,6 @@ ATOMS = frozenset(
     | {torch.dtype, torch.device, torch.qscheme, torch.layout}
 )
 _MAPPINGS = (collections.OrderedDict, collections.Counter)
-_ARRAY_MAKERS: list[Any] = [
-    np.zeros(0).__reduce__()[0],
-    np.ndarray,
-    np.dtype,
-    *{type(np.dtype(code)) for code in "?bhilqBHILQefdFD"},
-]
 
 
 class PlainCopier:
@@ -74,12 +68,17 @@ class Refiller:
     not overwrite it.
     """
 
-    def __init__(self, taken: set[int], apart: Collection[int]) -> None:
+    def __init__(self, taken: set[int], apart: Collection[int], lent: LentState) -> None:
         self._taken = taken
+        self._lent = lent
         self._apart = apart
 
     def refill(self, target: Any, state: Any) -> Any:
-        """Copies `state` into `target` and returns that, or returns `state` if it does not fit."""
+        """Copies `state` into `target` and returns that. If it does not fit, returns a copy."""
+        refilled = self._refill(target, state)
+        return self._lent.own(state) if refilled is state else refilled
+
+    def _refill(self, target: Any, state: Any) -> Any:
         if state is None and id(target) in self._apart:
             return target
         if isinstance(target, torch.Tensor) and isinstance(state, torch.Tensor):
@@ -120,17 +119,4 @@ class Refiller:
         return target
 
 
-def to_bytes(state: Any) -> bytes:
-    buffer = io.BytesIO()
-    torch.save(state, buffer)
-    return buffer.getvalue()
-
-
-def from_bytes(saved: bytes, device: torch.device) -> Any:
-    """Loads a state. Tensors that were saved on any GPU are put on `device`."""
-
-    def place(storage: Any, location: str) -> Any:
-        return storage if location == "cpu" or device.type == "cpu" else storage.cuda(device)
-
-    with torch.serialization.safe_globals(_ARRAY_MAKERS):
-        return torch.load(io.BytesIO(saved), map_location=place, weights_only=True)
+RefillerFactory = Callable[[LentState], Refiller]

@@ -7,8 +7,12 @@ from typing import Any
 import torch
 
 from headrace._private_torch import Slot, copy_all, flatten, unflatten, version_of
+from headrace.train._torch.digests import Digests
 from headrace.train._torch.module_part import ModulePart, put_buffer, tensor_at
-from headrace.train._torch.tensor_snapshot import LARGE, Digests
+from headrace.train._torch.readback import Readback
+from headrace.train._torch.tensor_snapshot import LARGE
+
+_Group = tuple[dict[Any, tuple[int, ...]], torch.dtype, Readback]
 
 
 class SharedBuffers:
@@ -18,6 +22,9 @@ class SharedBuffers:
         self._slots: dict[tuple[int, str], Slot] = {}
         self._versions: list[tuple[int, int]] = []
         self._large: dict[tuple[int, str], int] = {}
+        self._changing: set[tuple[int, str]] = set()
+        """The large buffers that had changed at the last `save`."""
+        self._fetched: tuple[Digests, list[_Group]] | None = None
 
     def reset(self) -> None:
         """Records that all ranks have the same buffers."""
@@ -28,32 +35,34 @@ class SharedBuffers:
         }
         buffers = self._buffers()
         self._versions = _versions(buffers)
-        self._large = _large_digests(buffers)
+        large = _large(buffers)
+        self._large = dict(zip(large, Digests([*large.values()]).read(), strict=True))
 
     def changed(self) -> bool:
         return bool(self._slots) and _versions(self._buffers()) != self._versions
+
+    def fetch(self) -> None:
+        """Asks the device for what the next `save` is likely to need, without waiting for it."""
+        buffers = self._buffers()
+        large = _large(buffers)
+        likely = {k: it for k, it in buffers.items() if k not in large or k in self._changing}
+        self._fetched = Digests([*large.values()]), _grouped(likely)
 
     def save(self) -> bytes | None:
         """A large buffer is sent only if it has changed, as many are constant masks."""
         if not self._slots:
             return None
+        if self._fetched is None:
+            self.fetch()
+        assert self._fetched is not None
+        (digests, groups), self._fetched = self._fetched, None
         buffers = self._buffers()
         self._versions = _versions(buffers)
-        before, self._large = self._large, _large_digests(buffers)
-        groups: dict[tuple[torch.dtype, torch.device], dict[Any, torch.Tensor]] = {}
-        for key, buffer in buffers.items():
-            if buffer.numel() and (key not in self._large or self._large[key] != before.get(key)):
-                groups.setdefault((buffer.dtype, buffer.device), {})[key] = buffer.detach()
-        return pickle.dumps(
-            [
-                (
-                    {key: tuple(buffer.shape) for key, buffer in group.items()},
-                    dtype,
-                    flatten([*group.values()]).cpu().contiguous().view(torch.uint8).numpy(),
-                )
-                for (dtype, _), group in groups.items()
-            ]
-        )
+        before, self._large = self._large, dict(zip(_large(buffers), digests.read(), strict=True))
+        changed = {key for key, digest in self._large.items() if digest != before.get(key)}
+        groups += _grouped({key: buffers[key] for key in sorted(changed - self._changing)})
+        self._changing = changed
+        return pickle.dumps([(shapes, dtype, data.bytes()) for shapes, dtype, data in groups])
 
     def load(self, saved: bytes) -> None:
         buffers = self._buffers()
@@ -66,7 +75,7 @@ class SharedBuffers:
                     buffers = self._buffers()
             # Writing through `data` keeps a graph usable that the step has yet to differentiate.
             targets = [buffers[key].data for key in shapes]
-            flat = torch.from_numpy(data).view(dtype).to(targets[0].device)
+            flat = torch.from_numpy(data).view(dtype).to(targets[0].device, non_blocking=True)
             copy_all(targets, unflatten(flat, targets))
         self._versions = _versions(buffers)
 
@@ -84,6 +93,20 @@ def _versions(buffers: dict[Any, torch.Tensor]) -> list[tuple[int, int]]:
     return [(id(buffer), version_of(buffer)) for buffer in buffers.values()]
 
 
-def _large_digests(buffers: dict[Any, torch.Tensor]) -> dict[Any, int]:
-    large = {key: buffer for key, buffer in buffers.items() if buffer.numel() > LARGE}
-    return dict(zip(large, Digests([*large.values()]).read(), strict=True)) if large else {}
+def _large(buffers: dict[Any, torch.Tensor]) -> dict[Any, torch.Tensor]:
+    return {key: buffer for key, buffer in buffers.items() if buffer.numel() > LARGE}
+
+
+def _grouped(buffers: dict[Any, torch.Tensor]) -> list[_Group]:
+    groups: dict[tuple[torch.dtype, torch.device], dict[Any, torch.Tensor]] = {}
+    for key, buffer in buffers.items():
+        if buffer.numel():
+            groups.setdefault((buffer.dtype, buffer.device), {})[key] = buffer.detach()
+    return [
+        (
+            {key: tuple(buffer.shape) for key, buffer in group.items()},
+            dtype,
+            Readback(flatten([*group.values()]).contiguous()),
+        )
+        for (dtype, _), group in groups.items()
+    ]

@@ -5,20 +5,26 @@ import pickle
 from collections.abc import Collection, Mapping
 from typing import Any
 
-import numpy as np
 import torch
 
-from headrace import _native
-from headrace.errors import ArgumentError
+from headrace.errors import ArgumentError, Regroup
 from headrace.train._torch import drift
 from headrace.train._torch.attributes_part import AttributesPart
+from headrace.train._torch.device_errors import has_lost_device
+from headrace.train._torch.frozen import FrozenParameters
 from headrace.train._torch.inner_objects import has_state_dict
 from headrace.train._torch.module_part import ModulePart
-from headrace.train._torch.plain_state import PlainCopier, from_bytes, to_bytes
+from headrace.train._torch.plain_state import PlainCopier
+from headrace.train._torch.readback import Bytes
 from headrace.train._torch.settings import Settings
 from headrace.train._torch.shared_buffers import SharedBuffers
+from headrace.train._torch.state_buffers import LentState, StateBuffer, to_buffers
 from headrace.train._torch.state_parts import Part, part_for
+from headrace.train._torch.sums import Sums
 from headrace.train._torch.tensor_snapshot import TensorSnapshot
+
+Saved = list[tuple[str, int, Bytes]]
+"""The name, the digest and the memory of each buffer."""
 
 
 class State:
@@ -27,6 +33,8 @@ class State:
         objects: Mapping[str, Any],
         inner: Mapping[str, Any],
         device: torch.device,
+        sums: Sums,
+        save_frozen: bool,
     ) -> None:
         """`inner` holds what was found inside `objects`, by dotted names."""
         self._names = objects.keys()
@@ -51,27 +59,37 @@ class State:
         self._buffers = SharedBuffers(self._modules, device)
         self._tensors = TensorSnapshot()
         self._copier = PlainCopier(self._tensors, self._apart)
+        self._frozen = FrozenParameters(
+            {name: it for name, it in everything.items() if isinstance(it, torch.nn.Module)},
+            left_out=not save_frozen,
+        )
+        self._sums = sums
+        self._earlier_sums = sums.succeeded
         self._drifted: set[str] = set()
-        self._loaded: tuple[int, object] | None = None
-        """The digest of the bytes that were loaded last, and what they made of the objects."""
+        self._loaded: tuple[list[int], object] | None = None
+        """The digests of the buffers that were loaded last, and what they made of the objects."""
 
     def snapshot(self) -> None:
         self._loaded = None
+        self._earlier_sums = self._sums.succeeded
         self._tensors.begin()
         self._copier = PlainCopier(self._tensors, self._apart)
         for part in self._in_order:
             part.snapshot(self._copier)
         self._tensors.end()
 
-    def snapshot_after_loops(self) -> None:
+    def snapshot_to_save(self) -> None:
         self._data_intact()
-        modes = [module.modes for module in self._modules]
         self.snapshot()
+
+    def snapshot_after_loops(self) -> None:
+        modes = [module.modes for module in self._modules]
+        self.snapshot_to_save()
         for module, earlier in zip(self._modules, modes, strict=True):
             module.modes = earlier
 
     def intact(self) -> bool:
-        return self._tensors.intact() & self._data_intact()
+        return self._sums_succeeded() and self._tensors.intact() & self._data_intact()
 
     def digest(self) -> int:
         return hash((self._tensors.digest(), self._copier.digest())) % 2**64 | 1
@@ -85,37 +103,53 @@ class State:
         self._drifted |= found.keys()
         return drift.warning(paths).encode(errors="backslashreplace") if paths else None
 
-    def save(self) -> bytes:
+    def save(self) -> list[StateBuffer]:
+        if not self._sums_succeeded():
+            raise Regroup
         states = {name: part.save() for name, part in self._parts.items()}
         self._settings.add_to(states)
-        return to_bytes(states)
+        known = self._tensors.known_digests()
+        frozen = self._frozen.take_from(states, known)
+        return to_buffers(states, known) + frozen
 
-    def load(self, saved: bytes) -> None:
+    def rebuilt_buffers(self, saved: Saved) -> list[StateBuffer]:
+        return self._frozen.rebuilt(self._lent(saved))
+
+    def load(self, saved: Saved) -> None:
         """A recovery loads its state twice, to undo what the function did on its way back. That
         is usually nothing."""
-        (digest,) = _native.memory_digests([np.frombuffer(saved, "u1").ctypes.data], [len(saved)])
+        digests = [digest for _, digest, _ in saved]
         loaded = self._loaded
-        if not (loaded and loaded == (digest, self._outline()) and self._data_intact()):
-            self._load(saved)
-            self._loaded = digest, self._outline()
+        if not (loaded and loaded == (digests, self._outline()) and self._data_intact()):
+            self._load(self._lent(saved))
+            self._loaded = digests, self._outline()
+
+    def _lent(self, saved: Saved) -> LentState:
+        return LentState({name: data for name, _, data in saved}, self._device)
+
+    def _sums_succeeded(self) -> bool:
+        return self._earlier_sums is None or self._earlier_sums.result()
 
     def _outline(self) -> object:
         self.snapshot()
         return self.digest(), [module.outline() for module in self._modules]
 
-    def _load(self, saved: bytes) -> None:
-        states = from_bytes(saved, self._device)
+    def _load(self, lent: LentState) -> None:
+        states = lent.read()
         names = _outer_names(states)
         if names != _outer_names(self._names):
             raise ArgumentError(
                 f"attach was given {sorted(self._names)}, but the run has {sorted(names)}. Attach "
                 "the same, or pass another storage to start afresh"
             )
-        with self._settings.loading(states):
+        with self._frozen.loading(states, lent), self._settings.loading(states):
             for name, part in self._parts.items():
                 if name in states:
-                    _load_part(name, part, states[name])
+                    _load_part(name, part, states[name], lent)
         self._buffers.reset()
+
+    def fetch_buffers(self) -> None:
+        self._buffers.fetch()
 
     def save_buffers(self) -> bytes | None:
         return self._buffers.save()
@@ -137,12 +171,12 @@ class State:
         return False
 
 
-def _load_part(name: str, part: Part, state: Any) -> None:
+def _load_part(name: str, part: Part, state: Any, lent: LentState) -> None:
     try:
-        part.load(state)
-    except torch.cuda.OutOfMemoryError:
-        raise
+        part.load(state, lent)
     except (RuntimeError, ValueError, LookupError) as error:
+        if isinstance(error, torch.cuda.OutOfMemoryError) or has_lost_device(error, lent.device):
+            raise
         raise ArgumentError(
             f"'{name}' does not fit the run's state; to start afresh, pass another storage: {error}"
         ) from error
@@ -151,11 +185,6 @@ def _load_part(name: str, part: Part, state: Any) -> None:
 def _module_part(
     name: str, module: torch.nn.Module, objects: Mapping[str, Any], everything: Mapping[str, Any]
 ) -> ModulePart:
-    if isinstance(module, torch.nn.parallel.DistributedDataParallel):
-        raise ArgumentError(
-            f"'{name}' is wrapped in DistributedDataParallel. Attach the plain model, whose "
-            "gradients ctx.step() averages; or keep DDP, and use report(checkpoint=folder)"
-        )
     owners = (it for outer, it in everything.items() if name.startswith(f"{outer}."))
     return ModulePart(name, module, name in objects or not any(map(has_state_dict, owners)))
 

@@ -9,9 +9,11 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 
+from headrace._private_torch import scaler_state
 from headrace.errors import ArgumentError
 from headrace.train._torch.attributes_part import AttributesPart
-from headrace.train._torch.plain_state import ATOMS, PlainCopier, Refiller
+from headrace.train._torch.plain_state import ATOMS, PlainCopier, Refiller, RefillerFactory
+from headrace.train._torch.state_buffers import LentState
 
 _CONTAINERS = (torch.Tensor, np.ndarray, dict, list, collections.deque)
 
@@ -19,12 +21,16 @@ _CONTAINERS = (torch.Tensor, np.ndarray, dict, list, collections.deque)
 class Part(Protocol):
     def snapshot(self, copier: PlainCopier) -> None: ...
     def save(self) -> Any: ...
-    def load(self, state: Any) -> None: ...
+    def load(self, state: Any, lent: LentState) -> None: ...
 
 
 class _OptimizerPart:
     def __init__(
-        self, name: str, optimizer: torch.optim.Optimizer, modules: list[torch.nn.Module]
+        self,
+        name: str,
+        optimizer: torch.optim.Optimizer,
+        modules: list[torch.nn.Module],
+        refiller: RefillerFactory,
     ) -> None:
         # Parameters are numbered so that groups which were added later can be made again. Those
         # of no attached module are saved here.
@@ -35,6 +41,7 @@ class _OptimizerPart:
         self._parameters = [*known.values(), *self._loose]
         self._name = name
         self._optimizer = optimizer
+        self._refiller = refiller
         self._settings: list[dict[str, Any]] = []
         self._kept_loose: list[torch.Tensor] = []
         self._kept: dict[int, dict[Any, Any]] = {}
@@ -80,7 +87,7 @@ class _OptimizerPart:
         state["headrace"] = {"groups": groups, "loose": self._kept_loose}
         return state
 
-    def load(self, state: Any) -> None:
+    def load(self, state: Any, lent: LentState) -> None:
         if own := state.pop("headrace", None):
             for parameter, value in zip(self._loose, own["loose"], strict=True):
                 parameter.detach().copy_(value)
@@ -92,13 +99,22 @@ class _OptimizerPart:
                 ]
                 vars(self._optimizer)["add_param_group"] = self._add_group_once
         groups = self._optimizer.param_groups
-        self._optimizer.load_state_dict(state)
+        moments = self._refilled_moments(state, lent)
+        self._optimizer.load_state_dict(lent.own(state, but=moments) | moments)
         if type(self._optimizer).load_state_dict is torch.optim.Optimizer.load_state_dict:
             # Loading makes new groups, but the function may hold the old ones.
             for group, loaded in zip(groups, self._optimizer.param_groups, strict=True):
                 group.clear()
                 group.update(loaded)
             self._optimizer.param_groups = groups
+
+    def _refilled_moments(self, state: Any, lent: LentState) -> dict[str, Any]:
+        """Restores the tensors that the optimiser has already, as a second set may not fit."""
+        if type(self._optimizer).state_dict is not torch.optim.Optimizer.state_dict:
+            return {}
+        parameters = [p for group in self._optimizer.param_groups for p in group["params"]]
+        present = {n: dict(self._optimizer.state.get(p, {})) for n, p in enumerate(parameters)}
+        return {"state": self._refiller(lent).refill(present, state["state"])}
 
     def _add_group_once(self, param_group: dict[str, Any]) -> None:
         """On its way back, the function may add a group that has been restored already."""
@@ -110,7 +126,9 @@ class _OptimizerPart:
 
 
 class _PlainPart:
-    def __init__(self, name: str, get: Callable[[], Any], put: Callable[[Any], object]) -> None:
+    def __init__(
+        self, name: str, get: Callable[[], Any], put: Callable[[Any, LentState], object]
+    ) -> None:
         self._name = name
         self._get = get
         self._put = put
@@ -122,27 +140,40 @@ class _PlainPart:
     def save(self) -> Any:
         return self._state
 
-    def load(self, state: Any) -> None:
-        self._put(state)
+    def load(self, state: Any, lent: LentState) -> None:
+        self._put(state, lent)
+
+
+class _ScalerPart(_PlainPart):
+    def __init__(self, name: str, scaler: torch.amp.GradScaler) -> None:
+        super().__init__(
+            name, lambda: scaler_state(scaler), lambda state, _: scaler.load_state_dict(state)
+        )
+
+    def save(self) -> Any:
+        return {key: it.item() if torch.is_tensor(it) else it for key, it in self._state.items()}
 
 
 def part_for(name: str, value: Any, modules: list[torch.nn.Module], apart: Collection[int]) -> Part:
     """`apart` holds the ids of the objects that have parts of their own."""
 
-    def refiller() -> Refiller:
+    def refiller(lent: LentState) -> Refiller:
         tensors = (t for module in modules for t in (*module.parameters(), *module.buffers()))
-        return Refiller({tensor.data_ptr() for tensor in tensors}, apart)
+        return Refiller({tensor.data_ptr() for tensor in tensors}, apart, lent)
 
-    def put(state: Any) -> None:
-        if refiller().refill(value, state) is not value and not isinstance(value, tuple):
+    def put(state: Any, lent: LentState) -> None:
+        if refiller(lent).refill(value, state) is not value and not isinstance(value, tuple):
             if not isinstance(value, torch.Tensor):
                 raise ValueError(f"it was another {type(state).__qualname__}")
             value.detach().copy_(state)
 
     if isinstance(value, torch.optim.Optimizer):
-        return _OptimizerPart(name, value, modules)
+        return _OptimizerPart(name, value, modules, refiller)
+    if getattr(type(value), "state_dict", None) is torch.amp.GradScaler.state_dict:
+        return _ScalerPart(name, value)
     if accessors := _accessors_of(value):
-        return _PlainPart(name, *accessors)
+        get, restore = accessors
+        return _PlainPart(name, get, lambda state, lent: restore(lent.own(state)))
     if isinstance(value, _CONTAINERS) or (
         isinstance(value, tuple) and not any(type(item) in ATOMS for item in value)
     ):

@@ -4,66 +4,17 @@ A tensor that only updates change is not copied. Its digest shows later whether 
 held, however it was written to. A tensor that breaks it twice in a row is copied from then on.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 
-from headrace import _native
-from headrace._private_torch import copy_all, norms, version_of
+from headrace._private_torch import copy_all
+from headrace.train._torch.digests import Digests, dense
 
 LARGE = 65536
 """Buffers and other loose tensors up to this many elements are copied from the start."""
-
-
-class Digests:
-    """A number for each tensor, which changes with its values. Those of a device stay there until
-    they are read, so that taking them does not wait for it."""
-
-    def __init__(self, tensors: Sequence[torch.Tensor]) -> None:
-        self._values = [0] * len(tensors)
-        self._on_device: list[tuple[list[int], torch.Tensor]] = []
-        on_host: dict[int, torch.Tensor] = {}
-        by_device: dict[tuple[torch.device, torch.dtype], list[int]] = {}
-        for index, tensor in enumerate(tensors):
-            if type(tensor) is not torch.Tensor or tensor.is_meta:
-                self._values[index] = version_of(tensor)
-            elif tensor.is_cpu:
-                on_host[index] = _dense(tensor)
-            else:
-                by_device.setdefault((tensor.device, tensor.dtype), []).append(index)
-        addresses = [tensor.data_ptr() for tensor in on_host.values()]
-        sizes = [tensor.nbytes for tensor in on_host.values()]
-        for index, digest in zip(on_host, _native.memory_digests(addresses, sizes), strict=True):
-            self._values[index] = digest
-        for indices in by_device.values():
-            self._on_device.append((indices, device_digests([tensors[i] for i in indices])))
-
-    def read(self) -> list[int]:
-        while self._on_device:
-            indices, digests = self._on_device.pop()
-            for index, digest in zip(indices, digests.tolist(), strict=True):
-                self._values[index] = digest
-        return self._values
-
-
-def device_digests(tensors: list[torch.Tensor]) -> torch.Tensor:
-    """The bits of the norms of tensors of one dtype, which one kernel computes. They miss a change
-    that only reorders values or flips signs."""
-    dense = [_dense(tensor) if tensor.layout != torch.strided else tensor for tensor in tensors]
-    if not dense[0].is_floating_point():
-        dense = [tensor.abs() if tensor.is_complex() else tensor.double() for tensor in dense]
-    return torch.stack(norms(dense, dtype=torch.float64)).view(torch.int64)
-
-
-def _dense(tensor: torch.Tensor) -> torch.Tensor:
-    """Returns the values in contiguous memory. A format like channels last needs no copy."""
-    if tensor.layout != torch.strided:
-        sparse: torch.Tensor = tensor.to_sparse_coo()
-        return sparse.coalesce().values().contiguous()
-    if tensor.is_contiguous() or 0 in tensor.stride():
-        return tensor.contiguous()
-    return tensor.permute(sorted(range(tensor.dim()), key=tensor.stride, reverse=True)).contiguous()
 
 
 @dataclass
@@ -123,6 +74,23 @@ class TensorSnapshot:
 
     def digest(self) -> int:
         return hash(tuple(self._digests.read()))
+
+    def known_digests(self) -> Callable[[Any], int | None]:
+        """Returns a function that gives the digest of a kept tensor, or of a storage that one
+        fills."""
+        known = {
+            (entry.kept.data_ptr(), entry.kept.nbytes): (entry.kept, digest)
+            for entry, digest in zip(self._entries.values(), self._digests.read(), strict=True)
+            if entry.address and type(entry.kept) is torch.Tensor
+        }
+
+        def digest_of(memory: Any) -> int | None:
+            size = memory.nbytes if isinstance(memory, torch.Tensor) else memory.nbytes()
+            kept, digest = known.get((memory.data_ptr(), size), (None, None))
+            in_place = kept is not None and dense(kept).data_ptr() == kept.data_ptr()
+            return digest if in_place else None
+
+        return digest_of
 
     def intact(self) -> bool:
         entries = zip(self._entries.values(), self._digests.read(), strict=True)

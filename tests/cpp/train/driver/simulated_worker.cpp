@@ -76,6 +76,7 @@ void SimulatedWorker::serve() {
     serve_driver(std::make_unique<Link>(*this), program, [this](WorkerState& state) {
       state.checkpointer.make_queue = [this] { return std::make_unique<Writes>(*this); };
       state.renewal_factor = world_.renews_snapshots ? -1 : std::numeric_limits<double>::infinity();
+      if (world_.large_state) state.spare_bytes = 0;
     });
   } catch (const Killed&) {
     client_ = nullptr;
@@ -132,6 +133,8 @@ void SimulatedWorker::sent(const message::FromWorker& message) {
   if (dead_ || std::holds_alternative<message::TimingReport>(message)) return;
   if (const auto* const idle = std::get_if<message::Idle>(&message)) {
     const int64_t steps = idle->snapshot_version.value_or(StateVersion{}).steps;
+    // A worker that is behind gives up its snapshot for a newer one, which may fail to arrive.
+    attempt_.may_drop_steps |= world_.large_state && !idle->snapshot_version;
     dropped_a_step_ |= std::exchange(steps_held_, steps) > steps && !attempt_.may_drop_steps;
     if (attempt_.running && !attempt_.aborted && !attempt_.returned)
       ++world_.tally["a pause by agreement"];

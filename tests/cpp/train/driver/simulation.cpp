@@ -39,6 +39,7 @@ Simulation::Simulation(uint64_t seed, Tally& tally, std::optional<int64_t> max_w
   world_.raises_on_lost_peer = world_.chance(0.3);
   world_.interruptible = world_.chance(0.5);
   world_.renews_snapshots = world_.chance(0.2);
+  world_.large_state = seed % 2 == 1;
   // The real clock must not matter, so a checkpoint is overdue either always or never.
   if (world_.chance(0.1)) checkpoint_seconds_ = -1;
   options_.min_workers = world_.draw(1, 3);
@@ -228,7 +229,7 @@ void Simulation::handle(WorkerId id, const message::FromWorker& from_worker) {
   if (const auto* it = std::get_if<message::Heartbeat>(&from_worker))
     coordinator.heartbeat(id, *it);
   if (const auto* it = std::get_if<message::Idle>(&from_worker))
-    coordinator.idle(id, it->snapshot_version);
+    coordinator.idle(id, it->snapshot_version, it->device_lost);
   if (const auto* it = std::get_if<message::Failed>(&from_worker)) coordinator.failed(id, *it);
   if (const auto* it = std::get_if<message::Stored>(&from_worker))
     checkpoints_.add(it->checkpoint, it->parts);

@@ -36,6 +36,7 @@ struct World {
   bool raises_on_lost_peer = false;  ///< Whether a collective may do so, as Gloo's do.
   bool interruptible = true;  ///< Whether an `Interrupt` ends a wait in the function's own code.
   bool renews_snapshots = false;  ///< Whether every full snapshot is at once too old.
+  bool large_state = false;       ///< Whether a worker has room for only one full snapshot.
   TemporaryFolder folder;
   std::map<int64_t, Group> groups;  ///< By generation.
   int64_t exceptions = 0;

@@ -1,0 +1,70 @@
+"""`Context.sum`, which adds up tensors on a device without waiting for it."""
+
+import functools
+import operator
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import torch
+import torch.distributed as dist
+
+from headrace import _native
+
+_POLL_SECONDS = 0.001
+
+
+class _OnDevice(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: torch.dtype
+
+
+class Sums:
+    def __init__(self, context: _native.Context, device: torch.device) -> None:
+        self._context = context
+        self._device = device
+        self._watcher: ThreadPoolExecutor | None = None
+        self.succeeded: Future[bool] | None = None
+        """Whether the all-reduces so far have ended before the group broke. An aborted one leaves
+        any values, which may have gone into the attached state by then."""
+
+    def add(self, value: Any, gather: Callable[[Any], list[Any]]) -> Any:
+        """The values go through the host unless every rank has a like tensor on its device."""
+        is_tensor = isinstance(value, torch.Tensor)
+        on_device = is_tensor and not value.is_cpu and value.device == self._device
+        on_device = on_device and value.layout == torch.strided
+        own = _OnDevice(tuple(value.shape), value.dtype) if on_device else _on_host(value)
+        parts = gather(own)
+        if marks := [part for part in parts if isinstance(part, _OnDevice)]:
+            if marks.count(marks[0]) == self._context.world_size:
+                return self._all_reduce(value.detach())
+            parts = gather(_on_host(value))
+        if not is_tensor:
+            return functools.reduce(operator.add, parts)
+        # Adding to zero turns booleans into counts.
+        return functools.reduce(operator.add, parts, torch.tensor(0)).to(value.device)
+
+    def _all_reduce(self, value: torch.Tensor) -> torch.Tensor:
+        total = (value + 0).contiguous()
+        if self._context.world_size == 1:
+            return total
+        dist.all_reduce(total)
+        if total.is_cuda:
+            self._watcher = self._watcher or ThreadPoolExecutor(
+                1, "hr-sums", torch.cuda.set_device, (self._device,)
+            )
+            arrival = torch.cuda.current_stream(self._device).record_event()
+            self.succeeded = self._watcher.submit(ends_in_time, self._context, arrival.query)
+        return total
+
+
+def ends_in_time(context: _native.Context, done: Callable[[], bool]) -> bool:
+    # Collectives are aborted only once the group is broken, so that is asked last.
+    while not done() and not context.broken():
+        time.sleep(_POLL_SECONDS)
+    return not context.broken()
+
+
+def _on_host(value: Any) -> Any:
+    return value.detach().to("cpu", copy=True) if isinstance(value, torch.Tensor) else value

@@ -1,0 +1,45 @@
+"""Refuses attached objects that are not a whole replica, before PyTorch fails deep inside."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+
+from headrace.errors import ArgumentError
+
+_SHARDED = {
+    "torch.distributed.fsdp": ("FSDPModule", "FullyShardedDataParallel"),
+    "torch.distributed.tensor": ("DTensor",),
+    "torch.distributed.optim": ("ZeroRedundancyOptimizer",),
+}
+
+
+def refuse_unsupported(objects: Mapping[str, Any]) -> None:
+    # These modules are slow to import, and no object can be of a class that is not loaded yet.
+    sharded = tuple(
+        getattr(sys.modules[module], name)
+        for module, names in _SHARDED.items()
+        for name in names
+        if hasattr(sys.modules.get(module), name)
+    )
+    for name, value in objects.items():
+        if isinstance(value, torch.nn.parallel.DistributedDataParallel):
+            raise ArgumentError(
+                f"'{name}' is wrapped in DistributedDataParallel. Attach the plain model, whose "
+                "gradients ctx.step() averages; or keep DDP, and use report(checkpoint=folder)"
+            )
+        if sharded and any(isinstance(part, sharded) for part in _parts_of(value)):
+            raise ArgumentError(
+                f"'{name}' is sharded, as by FSDP, and attach takes only what every rank has "
+                "whole. Attach the plain model and optimiser; or leave attach out, and save the "
+                "shards with report(checkpoint=folder)"
+            )
+
+
+def _parts_of(value: Any) -> list[Any]:
+    if isinstance(value, torch.nn.Module):
+        return [*value.modules(), *value.parameters(), *value.buffers()]
+    if isinstance(value, torch.optim.Optimizer):
+        return [value, *(it for group in value.param_groups for it in group["params"])]
+    return [value]
