@@ -68,7 +68,7 @@ def train_large(ctx):
         ctx.sync_gradients()
         optimizer.step()
         for number, block in enumerate(large):
-            block += number + 1
+            block.add_(number + 1)
         ctx.commit()
 
     ctx.config["loop"](ctx, step)
