@@ -7,21 +7,24 @@
 
 #include <algorithm>
 
+#include "core/fingerprint.h"
 #include "storage/cache/host_cache.h"
 
 namespace headrace::storage {
 namespace {
 
-/// A holder's lock file is called "<key>-<process>-<descriptor>".
+/// A holder's lock file is called "<key>-<process>-<descriptor>.<random>". Without the random
+/// part, a process with the same numbers on another host or in another container would wait for it.
 std::string holder_lock_name(const std::string& key, const FileDescriptor& file) {
-  return fmt::format("{}-{}-{}", key, getpid(), file.number());
+  return fmt::format("{}-{}-{}.{}", key, getpid(), file.number(), random_fingerprint());
 }
 
 std::optional<FileDescriptor> open_from_holder(const std::string& name, const std::string& key) {
   const size_t dash = name.rfind('-');
   if (!name.starts_with(key + '-') || dash == key.size()) return std::nullopt;
-  const std::string path = fmt::format(
-      "/proc/{}/fd/{}", name.substr(key.size() + 1, dash - key.size() - 1), name.substr(dash + 1));
+  const std::string path =
+      fmt::format("/proc/{}/fd/{}", name.substr(key.size() + 1, dash - key.size() - 1),
+                  name.substr(dash + 1, name.find('.', dash) - dash - 1));
   // In another container, the same process and descriptor numbers stand for some other file.
   struct stat status{};
   if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;

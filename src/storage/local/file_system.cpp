@@ -6,11 +6,11 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cerrno>
 #include <cstdio>
 
 #include "core/fail.h"
+#include "core/fingerprint.h"
 #include "core/thread/cancellation.h"
 #include "storage/local/file_descriptor.h"
 
@@ -48,13 +48,13 @@ class LocalWriter : public FileWriter {
  public:
   LocalWriter(std::string path, Durability durability, Access access)
       : path_(std::move(path)), durability_(durability), descriptor_(-1, path_) {
-    static std::atomic<int64_t> count = 0;
     const std::string folder = path_.substr(0, path_.rfind('/'));
     const unsigned mode = access == Access::kOwner ? 0700 : 0777;
     if (!folder.empty()) make_folders(folder, mode, mode);
-    temporary_path_ = fmt::format("{}/.headrace-{}-{}.part", folder, getpid(), count++);
+    // The name is random, because hosts and containers that share a folder can have the same pids.
+    temporary_path_ = fmt::format("{}/.headrace-{}.part", folder, random_fingerprint());
     const int number =
-        ::open(temporary_path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode & 0666);
+        ::open(temporary_path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode & 0666);
     if (number < 0) fail_system_call("create", path_);
     descriptor_ = FileDescriptor(number, path_);
   }
