@@ -18,7 +18,7 @@
 namespace headrace::storage {
 namespace {
 
-thread_local std::deque<arrow::internal::FnOnce<void()>> queued_steps;
+thread_local std::deque<S3Client::Step> queued_steps;
 
 /// Keeps Arrow's asynchronous steps on the thread that asked for them, so that they run under its
 /// `S3CallGuard`.
@@ -89,7 +89,7 @@ std::shared_ptr<arrow::fs::S3FileSystem> connect(const StorageOptions& settings,
   options.connect_timeout = settings.connect_timeout_seconds;
   options.request_timeout = settings.request_timeout_seconds;
   options.retry_strategy = S3RetryScope::strategy();
-  options.background_writes = false;
+  options.background_writes = true;  // Each part of an upload then becomes a queued step.
   options.allow_delayed_open = true;
   static auto* const executor = new CallerExecutor;
   const arrow::io::IOContext context(s3_memory_pool(), executor);
@@ -129,14 +129,16 @@ S3Client::~S3Client() {
 
 arrow::fs::S3FileSystem& S3Client::arrow_for(const std::string& path,
                                              const S3CallGuard& /*call_guard*/) {
+  return arrow_in(region_of(path), path);
+}
+
+arrow::fs::S3FileSystem& S3Client::arrow_in(const std::string& region, const std::string& path) {
   const std::scoped_lock lock(mutex_);
   if (guard_.forked()) {
     std::ignore = by_region_.release();
     by_region_ = std::make_unique<Connections>();
     guard_ = {};
   }
-  const auto learnt = bucket_regions_.find(bucket_of(path));
-  const std::string& region = learnt == bucket_regions_.end() ? settings_.region : learnt->second;
   std::shared_ptr<arrow::fs::S3FileSystem>& system = (*by_region_)[region];
   if (!system) {
     check_cancelled();  // Abandoned requests must not each repeat a search for credentials.
@@ -145,12 +147,25 @@ arrow::fs::S3FileSystem& S3Client::arrow_for(const std::string& path,
   return *system;
 }
 
-bool S3Client::follow_region(const std::string& path, const S3Error& failure,
-                             const S3CallGuard& /*call_guard*/) {
-  if (!settings_.region.empty() || !failure.bucket_region) return false;
-  const std::scoped_lock lock(mutex_);
-  bucket_regions_[bucket_of(path)] = *failure.bucket_region;
-  return true;
+// The region is found before any other request, because Arrow names it only in the error of a HEAD
+// request, and because a write that was sent to the wrong region cannot be repeated.
+std::string S3Client::region_of(const std::string& path) {
+  if (!settings_.region.empty()) return settings_.region;
+  const std::string bucket(bucket_of(path));
+  std::unique_lock lock(mutex_);
+  if (const auto known = bucket_regions_.find(bucket); known != bucket_regions_.end()) {
+    return known->second;
+  }
+  lock.unlock();
+  const arrow::Status status = arrow_in("", path).GetFileInfo(bucket).status();
+  const S3Error answer(status.message());
+  if (answer.cause == S3Error::Cause::kNetwork || answer.cause == S3Error::Cause::kBusy) {
+    check(status, "reach", path);
+  }
+  // Any other failure is left to the caller's own request. S3 names the region even to those whom
+  // it denies access to the bucket as a whole.
+  lock.lock();
+  return bucket_regions_[bucket] = answer.bucket_region.value_or("");
 }
 
 void S3Client::check(const arrow::Status& status, std::string_view action,
@@ -170,10 +185,16 @@ void S3Client::check(const arrow::Status& status, std::string_view action,
   S3Error(status.message()).raise(action, path, in_use);
 }
 
-bool S3Client::run_queued_step(const S3CallGuard& /*call_guard*/) {
-  if (queued_steps.empty()) return false;
-  auto step = std::move(queued_steps.front());
+S3Client::Step S3Client::take_queued_step() {
+  if (queued_steps.empty()) return {};
+  Step step = std::move(queued_steps.front());
   queued_steps.pop_front();
+  return step;
+}
+
+bool S3Client::run_queued_step(const S3CallGuard& /*call_guard*/) {
+  Step step = take_queued_step();
+  if (!step) return false;
   std::move(step)();
   return true;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <arrow/filesystem/s3fs.h>
+#include <arrow/util/functional.h>
 
 #include <map>
 #include <memory>
@@ -30,24 +31,28 @@ class S3Client {
   [[nodiscard]] const StorageOptions& settings() const { return settings_; }
 
   /// Returns Arrow's file system for the bucket of `path`. The first call may search for
-  /// credentials.
+  /// credentials. Unless the user chose a region, the first call for a bucket asks for its region.
   arrow::fs::S3FileSystem& arrow_for(const std::string& path, const S3CallGuard& call_guard);
-
-  /// Switches the bucket of `path` to the region that `failure` names, unless the user chose a
-  /// region. Returns whether it did.
-  bool follow_region(const std::string& path, const S3Error& failure,
-                     const S3CallGuard& call_guard);
 
   /// Throws the error for a `status` that is not OK.
   void check(const arrow::Status& status, std::string_view action, const std::string& path) const;
 
-  /// Runs one of the asynchronous steps that Arrow has queued for this thread, such as fetching a
-  /// page of a listing. Returns false if there is none.
+  /// One of Arrow's asynchronous steps, such as fetching a page of a listing or sending a part of
+  /// an upload. Arrow queues it for the thread that asked for it. It must run under a guard.
+  using Step = arrow::internal::FnOnce<void()>;
+
+  /// Returns this thread's next step, or an empty one if there is none.
+  static Step take_queued_step();
+
+  /// Runs this thread's next step. Returns false if there is none.
   static bool run_queued_step(const S3CallGuard& call_guard);
   static void drop_queued_steps();
 
  private:
   using Connections = std::map<std::string, std::shared_ptr<arrow::fs::S3FileSystem>>;
+
+  arrow::fs::S3FileSystem& arrow_in(const std::string& region, const std::string& path);
+  std::string region_of(const std::string& path);
 
   StorageOptions settings_;
   mutable std::mutex mutex_;  ///< It is held only under an `S3CallGuard`, so never at a fork.

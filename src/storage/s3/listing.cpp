@@ -63,10 +63,6 @@ class Pages {
 
 arrow::Result<arrow::fs::FileInfo> head(S3Client& client, const std::string& path) {
   const S3CallGuard call_guard;
-  auto info = client.arrow_for(path, call_guard).GetFileInfo(without_scheme(path));
-  if (info.ok() || !client.follow_region(path, S3Error(info.status().message()), call_guard)) {
-    return info;
-  }
   return client.arrow_for(path, call_guard).GetFileInfo(without_scheme(path));
 }
 

@@ -14,7 +14,7 @@ thread_local S3RetryScope* current = nullptr;
 class Strategy : public arrow::fs::S3RetryStrategy {
  public:
   bool ShouldRetry(const AWSErrorDetail& error, int64_t attempted_retries) override {
-    return current != nullptr && error.should_retry && current->pause(attempted_retries == 0);
+    return current != nullptr && current->should_retry(error.should_retry, attempted_retries == 0);
   }
 
   /// `ShouldRetry` has already slept, because the SDK's own sleep could not be cancelled.
@@ -36,6 +36,12 @@ S3RetryScope::~S3RetryScope() {
 
 std::shared_ptr<arrow::fs::S3RetryStrategy> S3RetryScope::strategy() {
   return std::make_shared<Strategy>();
+}
+
+bool S3RetryScope::should_retry(bool transient, bool first_failure) {
+  if (transient && pause(first_failure)) return true;
+  gave_up_ = true;
+  return false;
 }
 
 bool S3RetryScope::pause(bool first_failure) {

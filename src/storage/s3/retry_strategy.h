@@ -22,12 +22,19 @@ class S3RetryScope {
   /// The retry strategy to give to Arrow's client. Outside an `S3RetryScope` it never retries.
   static std::shared_ptr<arrow::fs::S3RetryStrategy> strategy();
 
-  /// Sleeps, and returns whether to try again. It does not throw, because the AWS SDK calls it.
-  bool pause(bool first_failure);
+  /// Returns whether to try again after a failure, and sleeps first if so. It does not throw,
+  /// because the AWS SDK calls it.
+  bool should_retry(bool transient, bool first_failure);
+
+  /// Whether a request has failed for good.
+  [[nodiscard]] bool gave_up() const { return gave_up_; }
 
  private:
+  bool pause(bool first_failure);
+
   double limit_seconds_;
   Backoff backoff_;
+  bool gave_up_ = false;
 };
 
 }  // namespace headrace::storage

@@ -4,6 +4,8 @@
 #include <filesystem>
 
 #include "core/thread/cancellation.h"
+#include "storage/remote/segmented_file_system.h"
+#include "storage/s3/writer.h"
 
 namespace headrace::train {
 
@@ -12,7 +14,8 @@ RunFolder::RunFolder(const std::string& path, const StorageOptions& options,
     : path_(storage::absolute_path(path)),
       files_(storage::file_system_for(path_, options)),
       retrier_(std::make_shared<FullDiskRetrier>(options.retry_seconds)) {
-  if (!remote()) files_ = storage::local_file_system(durability, access);
+  files_ = remote() ? storage::with_segments(files_, storage::kMaxS3UploadBytes)
+                    : storage::local_file_system(durability, access);
 }
 
 std::string RunFolder::path_of(std::string_view name) const {
