@@ -18,19 +18,21 @@ constexpr int64_t kRowOverhead = 24;
 
 }  // namespace
 
-Budget::Budget(const LoaderOptions& options, const dataset::Executor& executor, int64_t batch_rows,
-               std::optional<int64_t> thread_share)
+Budget::Budget(const LoaderOptions& options, const dataset::Executor& executor,
+               const order::Schedule& schedule, std::optional<int64_t> thread_share)
     : total_bytes_(options.memory_bytes.value_or(usable_memory_bytes() / 2)),
-      sharing_ranks_(options.memory_bytes ? 1 : ranks_on_host()),
-      batch_bytes_(batch_rows *
+      ranks_on_host_(ranks_on_host(schedule.world_size)),
+      sharing_ranks_(options.memory_bytes ? 1 : ranks_on_host_),
+      batch_bytes_(schedule.slice_rows() *
                    (dataset::row_bytes_of(executor.outputs()) + int64_t{sizeof(int64_t)})),
       shared_threads_(static_cast<int>(options.threads.value_or(usable_cpus()))),
       depth_is_fixed_(options.prefetch.has_value()),
       threads_are_fixed_(options.threads.has_value()) {
+  const int64_t batch_rows = schedule.slice_rows();
   const int64_t row_bytes = executor.working_bytes() + kRowOverhead;
   chunk_rows_ = std::clamp<int64_t>(384 * kKiB / row_bytes, 1, std::min<int64_t>(batch_rows, 8192));
   prefetch_.thread_pool_bytes = 2 * chunk_rows_ * row_bytes;
-  const int64_t share = std::min(thread_share.value_or(cpus_as_one_of(ranks_on_host())),
+  const int64_t share = std::min(thread_share.value_or(cpus_as_one_of(ranks_on_host_)),
                                  total_bytes_ / 8 / prefetch_.thread_pool_bytes);
   prefetch_.threads = static_cast<int>(
       options.threads.value_or(std::max({share, executor.wanted_threads(), int64_t{1}})));

@@ -7,16 +7,17 @@
 #include "dataset/executor.h"
 #include "headrace/loader_options.h"
 #include "loader/prefetcher.h"
+#include "order/schedule.h"
 
 namespace headrace::loader {
 
 /// Divides a loader's memory and CPUs between making batches and providing rows.
 class Budget {
  public:
-  /// `executor` makes batches of up to `batch_rows` rows. `thread_share` is the number of threads
+  /// `executor` makes this rank's batches of `schedule`. `thread_share` is the number of threads
   /// that a training job gives this rank, if the loader runs in one.
-  Budget(const LoaderOptions& options, const dataset::Executor& executor, int64_t batch_rows,
-         std::optional<int64_t> thread_share);
+  Budget(const LoaderOptions& options, const dataset::Executor& executor,
+         const order::Schedule& schedule, std::optional<int64_t> thread_share);
 
   [[nodiscard]] int64_t chunk_rows() const { return chunk_rows_; }
   [[nodiscard]] int64_t batch_pool_bytes() const;
@@ -51,6 +52,7 @@ class Budget {
   [[nodiscard]] int64_t taken_bytes() const;
 
   int64_t total_bytes_;
+  int64_t ranks_on_host_;
   /// The ranks that share the budget. The default budget is the whole host's, which holds shared
   /// rows only once.
   int64_t sharing_ranks_;

@@ -40,7 +40,7 @@ std::vector<MemoryNeed> memory_needs(const Dataset& dataset, LoaderOptions optio
                                  .rank = options.rank.value_or(0),
                                  .world_size = world_size};
   const dataset::Executor whole = dataset::Executor::whole(plan.columns);
-  const loader::Budget budget(options, whole, schedule.slice_rows(), std::nullopt);
+  const loader::Budget budget(options, whole, schedule, std::nullopt);
   int64_t cached_bytes = 0;
   const auto count_store = [&](const dataset::ScanPipeline& pipeline) {
     cached_bytes += dataset::store_bytes(pipeline) + pipeline.reader_bytes;

@@ -1,10 +1,13 @@
 #include "loader/rank_info.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <charconv>
 
 #include "core/environment.h"
 #include "core/fail.h"
+#include "loader/rank_processes.h"
 
 namespace headrace::loader {
 namespace {
@@ -26,12 +29,40 @@ std::optional<RankInfo> from_variables(const char* rank_variable, const char* si
   return RankInfo{number_in(rank_variable).value_or(0), number_in(size_variable).value_or(1)};
 }
 
+/// Returns whether this is a command typed into `srun --pty bash`. Only task 0 has the terminal,
+/// and the shells of the other tasks exit at once.
+bool in_interactive_slurm_shell() {
+  if (!environment("SLURM_PTY_PORT") || number_in("SLURM_PROCID") != 0) return false;
+  // `srun --pty python` has the port too, and so has an srun that was typed into such a shell.
+  // There, this process is in the process group of the task. An interactive shell gives each
+  // command a new group.
+  return number_in("SLURM_TASK_PID") != getpgrp();
+}
+
+/// Returns whether srun has started this program once for each task of a step. Scripts and shells
+/// see the task count too, but are one process until they call srun.
+bool is_slurm_task() {
+  // The ids above this stand for the batch script, an ssh login and the shell of salloc.
+  constexpr uint32_t kMaxNormalStepId = 0xfffffff0;
+  const std::optional<int64_t> step = number_in("SLURM_STEP_ID");
+  if (step && static_cast<uint32_t>(*step) > kMaxNormalStepId) return false;
+  if (!step && environment("SLURM_JOB_ID") && !environment("SLURM_STEP_NUM_TASKS")) return false;
+  return !in_interactive_slurm_shell();
+}
+
 std::optional<RankInfo> from_launcher() {
   if (const auto torchrun = from_variables("RANK", "WORLD_SIZE")) return torchrun;
+  if (!is_slurm_task()) return std::nullopt;
   if (const auto step = from_variables("SLURM_PROCID", "SLURM_STEP_NUM_TASKS")) return step;
-  // An sbatch script sees the task count too, but is one process until it calls srun.
-  if (environment("SLURM_JOB_ID") && !environment("SLURM_STEP_ID")) return std::nullopt;
   return from_variables("SLURM_PROCID", "SLURM_NTASKS");
+}
+
+/// Returns whether the ranks meet at a loopback address, which no other host could reach.
+bool ranks_meet_on_loopback() {
+  const auto address = environment("MASTER_ADDR");
+  // Lightning, whose variable NODE_RANK is, takes a missing address for 127.0.0.1.
+  if (!address) return number_in("NODE_RANK") == 0;
+  return address == "localhost" || address == "::1" || address->starts_with("127.");
 }
 
 /// Reads the task count of `node` from a Slurm list such as "8(x3),4", which means eight on each of
@@ -69,14 +100,15 @@ RankInfo resolve_rank_info(const LoaderOptions& options, std::optional<RankInfo>
   return resolved;
 }
 
-int64_t ranks_on_host() {
-  int64_t ranks = 1;
-  if (const auto torchrun = number_in("LOCAL_WORLD_SIZE")) {
-    ranks = *torchrun;
-  } else if (const auto slurm = environment("SLURM_STEP_TASKS_PER_NODE")) {
-    ranks = tasks_on_node(*slurm, number_in("SLURM_NODEID").value_or(0));
+int64_t ranks_on_host(int64_t world_size) {
+  if (const auto torchrun = number_in("LOCAL_WORLD_SIZE")) return std::max<int64_t>(*torchrun, 1);
+  // A loader that takes all rows, as for validation on rank 0, still shares the host.
+  int64_t ranks = std::max(world_size, number_in("WORLD_SIZE").value_or(1));
+  if (ranks > 1 && !ranks_meet_on_loopback()) ranks = std::min(ranks, count_rank_processes());
+  if (const auto tasks = environment("SLURM_STEP_TASKS_PER_NODE"); tasks && is_slurm_task()) {
+    ranks = std::max(ranks, tasks_on_node(*tasks, number_in("SLURM_NODEID").value_or(0)));
   }
-  return std::max<int64_t>(ranks, 1);
+  return ranks;
 }
 
 }  // namespace headrace::loader

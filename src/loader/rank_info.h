@@ -17,7 +17,8 @@ struct RankInfo {
 /// torchrun's variables and Slurm's. The default is rank 0 of 1.
 RankInfo resolve_rank_info(const LoaderOptions& options, std::optional<RankInfo> suggested);
 
-/// How many ranks share this process's CPUs, as far as the launcher has said.
-int64_t ranks_on_host();
+/// How many ranks share this process's CPUs and memory. Where the launcher does not say, it is an
+/// estimate. It never waits for another rank.
+int64_t ranks_on_host(int64_t world_size);
 
 }  // namespace headrace::loader

@@ -26,7 +26,7 @@ class Chooser {
         schedule_(schedule),
         metrics_(metrics),
         whole_(dataset::Executor::whole(plan.columns)),
-        budget_(options, whole_, schedule.slice_rows(), thread_share) {}
+        budget_(options, whole_, schedule, thread_share) {}
 
   Strategy choose() {
     const auto open_store = [this](const dataset::ScanPipeline& pipeline) {

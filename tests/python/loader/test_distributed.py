@@ -1,5 +1,6 @@
 """Where a loader finds its rank, and training under torchrun."""
 
+import os
 import re
 import socket
 import subprocess
@@ -18,6 +19,8 @@ EXAMPLE = ROOT / "examples" / "ddp.py"
 TORCHRUN = {"RANK": "1", "WORLD_SIZE": "2"}
 SBATCH = {"SLURM_JOB_ID": "7", "SLURM_PROCID": "0", "SLURM_NTASKS": "4"}
 SRUN = SBATCH | {"SLURM_STEP_ID": "0", "SLURM_PROCID": "3"}
+# The task is the shell, which puts each command in a process group of its own.
+SHELL = SRUN | {"SLURM_PROCID": "0", "SLURM_PTY_PORT": "1", "SLURM_TASK_PID": str(os.getpgrp() + 1)}
 
 
 @pytest.mark.parametrize(
@@ -27,6 +30,14 @@ SRUN = SBATCH | {"SLURM_STEP_ID": "0", "SLURM_PROCID": "3"}
         pytest.param(TORCHRUN, {}, (1, 2), id="torchrun"),
         pytest.param(SRUN, {}, (3, 4), id="srun"),
         pytest.param(SBATCH, {}, (0, 1), id="sbatch without srun"),
+        pytest.param(SHELL, {}, (0, 1), id="srun --pty bash"),
+        pytest.param(SHELL | {"SLURM_PROCID": "3"}, {}, (3, 4), id="srun from that shell"),
+        pytest.param(
+            SHELL | {"SLURM_TASK_PID": str(os.getpgrp())}, {}, (0, 4), id="its first task"
+        ),
+        pytest.param(SHELL | TORCHRUN, {}, (1, 2), id="torchrun from that shell"),
+        pytest.param(SBATCH | {"SLURM_STEP_ID": "4294967290"}, {}, (0, 1), id="salloc's shell"),
+        pytest.param(SBATCH | {"SLURM_STEP_ID": "-6"}, {}, (0, 1), id="its signed step id"),
         pytest.param(SRUN | TORCHRUN, {}, (1, 2), id="torchrun within srun"),
         pytest.param(TORCHRUN, {"rank": 2, "world_size": 5}, (2, 5), id="given"),
         pytest.param(TORCHRUN, {"world_size": 1}, (0, 1), id="opted out"),
