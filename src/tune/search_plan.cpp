@@ -38,8 +38,9 @@ SearchPlan::SearchPlan(const SearchOptions& options) : fit(options.fit) {
 
   const double cpus = usable_cpus();
   if (!fit.cpus_per_worker) {
-    fit.cpus_per_worker = fit.use_gpu ? cpus / static_cast<double>(fit.gpus)
-                                      : std::min(1.0, cpus / static_cast<double>(fit.max_workers));
+    fit.cpus_per_worker = fit.use_gpu
+                              ? cpus / static_cast<double>(fit.gpus * train::workers_per_gpu(fit))
+                              : std::min(1.0, cpus / static_cast<double>(fit.max_workers));
   }
   slot_workers = train::max_workers_of(fit);
   slots = std::min({options.max_concurrent.value_or(trials), trials,

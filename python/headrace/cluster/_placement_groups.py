@@ -47,7 +47,10 @@ class PlacementGroups:
         self.native = _native.Cluster(options, [node.to_native() for node in self._nodes.values()])
         settled = self.native.options()
         cpus = settled.cpus_per_worker or 0  # `Cluster` has filled in the default.
-        self._bundle = {"CPU": cpus, **({"GPU": 1} if settled.use_gpu else {})}
+        self._bundle = {
+            "CPU": cpus,
+            **({"GPU": settled.gpus_per_worker} if settled.use_gpu else {}),
+        }
         self._variables = _environment.forwarded_variables()
         self._reservations: dict[int, _Reservation] = {}
         self._variable_calls: dict[AgentClient, Any] = {}
@@ -136,7 +139,7 @@ class PlacementGroups:
             strategy = PlacementGroupSchedulingStrategy(reservation.group, 0)
             task = ray.remote(lambda: list(ray.get_gpu_ids()))
             reservation.gpus = task.options(
-                num_cpus=0, num_gpus=1, scheduling_strategy=strategy
+                num_cpus=0, num_gpus=self._bundle["GPU"], scheduling_strategy=strategy
             ).remote()
 
     def _check_ready(self, number: int, reservation: _Reservation, agent: AgentClient) -> None:

@@ -1,6 +1,7 @@
 #include "train/cluster/bundle_allocator.h"
 
 #include <algorithm>
+#include <cmath>
 #include <random>
 #include <tuple>
 #include <utility>
@@ -8,6 +9,7 @@
 #include "core/fail.h"
 #include "core/random.h"
 #include "train/cluster/node_link.h"
+#include "train/fit_options.h"
 
 namespace headrace {
 namespace {
@@ -18,7 +20,12 @@ constexpr double kPlacingSeconds = 1.5;
 
 int64_t room_on(const ClusterNode& node, const FitOptions& options) {
   const double by_cpus = (node.cpus / options.cpus_per_worker.value()) + 1e-6;
-  return static_cast<int64_t>(options.use_gpu ? std::min(by_cpus, node.gpus) : by_cpus);
+  if (!options.use_gpu) return static_cast<int64_t>(by_cpus);
+  // A worker's share cannot span two GPUs, so what is left over on each whole one is lost.
+  const double whole = std::floor(node.gpus);
+  const double by_gpus = (whole * static_cast<double>(train::workers_per_gpu(options))) +
+                         ((node.gpus - whole) / options.gpus_per_worker) + 1e-6;
+  return static_cast<int64_t>(std::min(by_cpus, by_gpus));
 }
 
 int64_t room_left_on(const ClusterNode& node, const FitOptions& options) {
@@ -157,8 +164,8 @@ std::string BundleAllocator::shortage() const {
   return fmt::format(
       "it needs {} workers with {:g} CPUs{} each, and the cluster's {} usable nodes have room for "
       "{}{}. The autoscaler, if there is one, has been asked for more",
-      options_.min_workers, options_.cpus_per_worker.value(), options_.use_gpu ? " and a GPU" : "",
-      nodes, room,
+      options_.min_workers, options_.cpus_per_worker.value(),
+      options_.use_gpu ? " and " + train::gpu_share_in_words(options_) : "", nodes, room,
       room > held ? fmt::format(", of which {} are taken or out of reach", room - held) : "");
 }
 

@@ -17,14 +17,17 @@ FitOptions for_cluster(FitOptions options, const std::vector<ClusterNode>& nodes
   std::optional<double> share;
   for (const ClusterNode& node : nodes) {
     if (!options.use_gpu || node.gpus < 1 || node.cpus <= 0) continue;
-    share = std::min(node.cpus / node.gpus, share.value_or(node.cpus));
+    const double workers = node.gpus * static_cast<double>(train::workers_per_gpu(options));
+    share = std::min(node.cpus / workers, share.value_or(node.cpus));
   }
   if (options.use_gpu && !share) {
     warn("the cluster has no GPU yet, so each worker gets one CPU; pass cpus_per_worker for more");
   }
-  // A share below one CPU is rounded down, so that all of a node's GPUs get theirs.
+  // A share below one CPU is rounded down, so that all of a node's workers get theirs. Ray counts
+  // in ten-thousandths, and the least share of a GPU can leave a worker under a hundredth.
+  const double steps = share < 0.01 ? 10'000 : 100;
   options.cpus_per_worker =
-      share < 1.0 && share ? std::floor(*share * 100) / 100 : std::floor(share.value_or(1));
+      share < 1.0 && share ? std::floor(*share * steps) / steps : std::floor(share.value_or(1));
   return options;
 }
 

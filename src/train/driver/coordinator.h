@@ -18,8 +18,8 @@ enum class Outcome : uint8_t { kFinished, kStopped, kFailed };
 
 namespace command {
 
-/// Starts a worker. `slot` is the lowest number that no other living worker has, and can serve as a
-/// GPU's index.
+/// Starts a worker. `slot` is the lowest number that no other living worker has, and decides
+/// which GPU it gets.
 struct Launch {
   WorkerId worker;
   int64_t slot;

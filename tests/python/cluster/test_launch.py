@@ -136,22 +136,23 @@ def test_a_node_without_headrace_fails_the_start(
         start(places, cluster="ray", cpus_per_worker=8)
 
 
-def test_each_worker_reserves_a_gpu_and_its_share_of_the_cpus(cluster, disposable, tmp_path):
+def test_each_worker_reserves_its_share_of_a_gpu_and_of_the_cpus(cluster, disposable, tmp_path):
     # The node's GPUs exist only for Ray, so the worker gets no further than choosing its own.
     class NoteDevice:
         def __reduce__(self):
             program = (
                 "import os, time\n"
-                f"open('{tmp_path}/gpu-' + os.environ['CUDA_VISIBLE_DEVICES'], 'w')\n"
+                "name = f'{os.environ[\"CUDA_VISIBLE_DEVICES\"]}-{os.getpid()}.gpu'\n"
+                f"open('{tmp_path}/' + name, 'w')\n"
                 "time.sleep(60)"
             )
             return exec, (program,)
 
-    disposable(cluster.add_node(cpus=6, gpus=2))
-    job = hr.start(places, config=NoteDevice(), cluster="ray", workers=(2, 3), use_gpu=True)
+    disposable(cluster.add_node(cpus=8, gpus=2))
+    job = hr.start(places, config=NoteDevice(), cluster="ray", workers=(4, 5), gpus_per_worker=0.5)
     try:
-        wait_until(lambda: {path.name for path in tmp_path.glob("gpu-*")} == {"gpu-0", "gpu-1"})
-        wait_until(lambda: cluster.pending_demand() == [{"CPU": 3, "GPU": 1}])
+        wait_until(lambda: sorted(path.name[0] for path in tmp_path.glob("*.gpu")) == [*"0011"])
+        wait_until(lambda: cluster.pending_demand() == [{"CPU": 2, "GPU": 0.5}])
     finally:
         job.stop()
         job.wait()

@@ -20,6 +20,7 @@ class BundleAllocatorTest : public testing::Test {
     options.cpus_per_worker = 2;
     options.placement = placement;
     options.use_gpu = use_gpu;
+    options.gpus_per_worker = gpus_per_worker;
     allocator = std::make_shared<BundleAllocator>(options, patience_seconds);
   }
 
@@ -41,6 +42,7 @@ class BundleAllocatorTest : public testing::Test {
 
   std::vector<ClusterNode> nodes = {{"a", 4}, {"b", 6}, {"c", 4}};
   bool use_gpu = false;
+  double gpus_per_worker = 1;
   std::map<std::string, NodeLink> links;
   std::shared_ptr<BundleAllocator> allocator;
 };
@@ -69,6 +71,17 @@ TEST_F(BundleAllocatorTest, SpreadingPassesOverANodeWhoseGpusAreTaken) {
   const auto run = allocator->add_run(false);
   grant();
   EXPECT_THAT(addresses(run->allocate(4, {}).value()), ElementsAre("a", "a", "c", "c"));
+}
+
+TEST_F(BundleAllocatorTest, ANodeHoldsAsManySharesAsFitEachOfItsGpus) {
+  nodes = {{"a", 100, 2}};
+  use_gpu = true;
+  gpus_per_worker = 0.4;
+  open(5, 5, PlacementStrategy::kPack);
+  const auto run = allocator->add_run(false);
+  grant();
+  EXPECT_THAT(run->allocate(5, {}).value().shortage,
+              testing::ContainsRegex("and 0.4 of a GPU each.*room for 4"));
 }
 
 TEST_F(BundleAllocatorTest, ADrainingNodesBundleIsReplacedBeforeItIsReleased) {
