@@ -151,7 +151,8 @@ def test_each_worker_reserves_its_share_of_a_gpu_and_of_the_cpus(cluster, dispos
     disposable(cluster.add_node(cpus=8, gpus=2))
     job = hr.start(places, config=NoteDevice(), cluster="ray", workers=(4, 5), gpus_per_worker=0.5)
     try:
-        wait_until(lambda: sorted(path.name[0] for path in tmp_path.glob("*.gpu")) == [*"0011"])
+        wait_until(lambda: len(list(tmp_path.glob("*.gpu"))) == 4, seconds=90)
+        assert sorted(path.name[0] for path in tmp_path.glob("*.gpu")) == ["0", "0", "1", "1"]
         wait_until(lambda: cluster.pending_demand() == [{"CPU": 2, "GPU": 0.5}])
     finally:
         job.stop()
