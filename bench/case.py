@@ -93,6 +93,16 @@ class MemoryRatio:
 
 
 @dataclass(frozen=True)
+class ExtraMemory:
+    """The target that `subject`'s highest peak exceeds `peer`'s by at most `copies` of a state."""
+
+    subject: Contestant
+    peer: Contestant
+    state_bytes: int
+    copies: float
+
+
+@dataclass(frozen=True)
 class GrowthLimit:
     """The target that `subject`'s median time per row exceeds `peer`'s by under `fraction`."""
 
@@ -139,6 +149,7 @@ Target = (
     | AheadOfAll
     | MemoryLimit
     | MemoryRatio
+    | ExtraMemory
     | GrowthLimit
     | OverheadLimit
     | NothingRedone

@@ -27,6 +27,15 @@ def with_peak_memory(run: Callable[[], Measurement]) -> Measurement:
     return dataclasses.replace(measurement, peak_bytes=_status_bytes("VmHWM") - before)
 
 
+def peak_resident_bytes(pid: int | None = None) -> int:
+    """Of this process by default. Raises ProcessLookupError for one that has ended."""
+    try:
+        return _status_bytes("VmHWM", pid)
+    except (FileNotFoundError, ValueError):
+        # The status of a zombie has no figures of memory.
+        raise ProcessLookupError(pid) from None
+
+
 def cpu_seconds(pid: int) -> float:
     """User and system time of all of a process's threads."""
     after_name = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
@@ -52,6 +61,7 @@ def family(pid: int) -> list[int]:
     return members
 
 
-def _status_bytes(name: str) -> int:
-    (kibibytes,) = re.findall(rf"{name}:\s*(\d+) kB", Path("/proc/self/status").read_text())
+def _status_bytes(name: str, pid: int | None = None) -> int:
+    status = Path(f"/proc/{pid or 'self'}/status").read_text()
+    (kibibytes,) = re.findall(rf"{name}:\s*(\d+) kB", status)
     return int(kibibytes) * 1024

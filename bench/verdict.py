@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from bench.case import (
     AheadOfAll,
+    ExtraMemory,
     GrowthLimit,
     MemoryLimit,
     MemoryRatio,
@@ -55,7 +56,7 @@ def judge(target: Target, standings: Mapping[str, Standing]) -> Verdict:
             return Verdict(
                 text, f"{max(sizes) / data_bytes:.3f}x", max(sizes) < factor * data_bytes
             )
-        case MemoryLimit() | MemoryRatio():
+        case MemoryLimit() | MemoryRatio() | ExtraMemory():
             return _judge_memory(target, standings)
 
 
@@ -73,7 +74,9 @@ def _judge_lead(target: AheadOfAll, standings: Mapping[str, Standing]) -> Verdic
     return Verdict(text, measured, met=own_rate > rates[fastest])
 
 
-def _judge_memory(target: MemoryLimit | MemoryRatio, standings: Mapping[str, Standing]) -> Verdict:
+def _judge_memory(
+    target: MemoryLimit | MemoryRatio | ExtraMemory, standings: Mapping[str, Standing]
+) -> Verdict:
     own = standings[target.subject.name]
     match target:
         case MemoryLimit(subject, limit_bytes):
@@ -89,6 +92,17 @@ def _judge_memory(target: MemoryLimit | MemoryRatio, standings: Mapping[str, Sta
             ratio = own.peak_bytes / peer_bytes
             sizes = f"{_megabytes(own.peak_bytes)} against {_megabytes(peer_bytes)}"
             return Verdict(text, f"{ratio:.2f}x ({sizes})", met=ratio < factor)
+        case ExtraMemory(subject, peer, state_bytes, copies):
+            text = (
+                f"{subject.name} holds at most {copies:g} copies of the state "
+                f"({_megabytes(state_bytes)}) more than {peer.name}"
+            )
+            peer_bytes = standings[peer.name].peak_bytes
+            if own.peak_bytes is None or peer_bytes is None:
+                return Verdict(text, None, met=False)
+            extra = (own.peak_bytes - peer_bytes) / state_bytes
+            sizes = f"{_megabytes(own.peak_bytes)} against {_megabytes(peer_bytes)}"
+            return Verdict(text, f"{extra:.2f} copies ({sizes})", met=extra <= copies)
 
 
 def _judge_speed(target: Speedup | GrowthLimit | OverheadLimit, ratio: float | None) -> Verdict:

@@ -6,6 +6,7 @@ from bench.case import Case
 from bench.cases import (
     cluster,
     elastic,
+    gpt2,
     open_images,
     photo_formats,
     photos,
@@ -34,6 +35,9 @@ CASES: dict[str, Callable[[Inputs], Case]] = {
     "train-start": train.start,
     "train-steps": train.steps,
     "train-recovery": train.recovery,
+    "gpt2-step": gpt2.step,
+    "gpt2-checkpoint": gpt2.checkpoint,
+    "gpt2-recovery": gpt2.recovery,
     "tabular-train": tabular_train.against_ray,
     "elastic": elastic.walk,
     "tune-empty": tune.empty,
