@@ -6,6 +6,7 @@
 #   make demo    [DATA=folder]      train a classifier on Fashion-MNIST
 #   make bench   [BENCH='--quick']  Headrace beside its peers
 #   make wheel                      a wheel in dist/, with its image libraries
+#   make gpu-check                  a bundle in dist/ that checks a GPU machine; runs it on one
 #   make sanitize                   the C++ tests under three sanitizers
 #   make fuzz    [MINUTES=10]       libFuzzer on each of our parsers; needs Clang
 #   make soak    [MINUTES=20]       one run through random kills, resizes and S3 faults
@@ -21,8 +22,8 @@ WERROR ?= OFF
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := build
-.PHONY: build test test-ray demo bench wheel sanitize fuzz soak stubs lint format clean \
-  configure environment
+.PHONY: build test test-ray demo bench wheel gpu-check sanitize fuzz soak stubs lint format \
+  clean configure environment
 .NOTPARALLEL:
 
 PREFIX := $(CURDIR)/.venv
@@ -66,6 +67,9 @@ bench: build .venv/.group-ray .venv/.group-shards .venv/.group-mosaic .venv/.gro
 
 wheel:
 	scripts/build-wheel.sh dist
+
+gpu-check: environment
+	scripts/gpu-check.sh dist
 
 sanitize: environment
 	for kind in address,undefined thread; do \

@@ -1,0 +1,1 @@
+"""A bundle that checks Headrace on a machine with GPUs; see docs/gpu-check.md."""
