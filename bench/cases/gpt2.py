@@ -69,8 +69,10 @@ def recovery(inputs: Inputs) -> Case:
     return Case(
         work=f"{_work(inputs)} Rank {KILLED_RANK} gets a SIGKILL after a forward pass. From then "
         "to the end of the next committed step, even if it is one that is redone. That includes "
-        "building the model again. All but the elastic Headrace wait for a second worker; that one "
-        f"has a shorter run, with the kill after {brief.fatal_step} steps.",
+        "building the model again. New workers are forks of a process that has imported PyTorch, "
+        "which for Headrace has also preloaded other slow modules; torchrun has no such setting. "
+        "All but the elastic Headrace wait for a second worker; that one has a shorter run, with "
+        f"the kill after {brief.fatal_step} steps.",
         unit="recovery",
         rows_per_epoch=1,
         contestants=[headrace, elastic, torchrun],
@@ -80,8 +82,7 @@ def recovery(inputs: Inputs) -> Case:
 
 
 def _plan(inputs: Inputs) -> Plan:
-    """The steps between the checkpoint and the kill must outlast the write."""
-    return Plan(inputs.quick, checkpoint_step=6, fatal_step=25 if inputs.quick else 15)
+    return Plan(inputs.quick, checkpoint_step=5, fatal_step=11)
 
 
 def _work(inputs: Inputs) -> str:
@@ -90,7 +91,7 @@ def _work(inputs: Inputs) -> str:
         f"GPT-2 with {'two narrow layers' if plan.small else '124M parameters'}, random weights "
         f"and fused AdamW on {WORKERS} workers, each with one sequence of {SEQUENCE_TOKENS} tokens "
         f"a step. Counting from 0, a checkpoint follows step {plan.checkpoint_step}, and a worker "
-        f"is killed in step {plan.fatal_step}."
+        f"is killed in step {plan.fatal_step}, or later if the checkpoint is still being written."
     )
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bench.case import Measurement
-from bench.contestants.gpt2_plan import WARM_UP_STEPS, Plan
+from bench.contestants.gpt2_plan import MAX_STEPS, WARM_UP_STEPS, Plan, tokens
 from bench.contestants.train_plan import KILLED_RANK, WORKERS
 from bench.meters import peak_resident_bytes
 
@@ -31,20 +31,25 @@ Steps = dict[int, list[Commit]]
 
 
 class WorkerLog:
-    """One worker's record of one call of its training function."""
+    """One worker's record of one call of its training function.
 
-    def __init__(self, folder: str, plan: Plan, rank: int) -> None:
-        self._kill_file = Path(folder, _KILL_FILE)
-        recovering = self._kill_file.exists()
-        self._fatal_step = plan.fatal_step if rank == KILLED_RANK and not recovering else None
-        self._path = Path(folder, f"{'after' if recovering else 'before'}-{rank}.steps")
+    `checkpoint` is a pattern under `folder` for the file that completes a checkpoint.
+    """
+
+    def __init__(self, folder: str, plan: Plan, rank: int, checkpoint: str) -> None:
+        self._folder, self._plan, self._checkpoint = Path(folder), plan, checkpoint
+        self.recovering = (self._folder / _KILL_FILE).exists()
+        self._doomed = rank == KILLED_RANK and not self.recovering
+        self._written = plan.checkpoint_step is None
+        self._path = Path(folder, f"{'after' if self.recovering else 'before'}-{rank}.steps")
 
     def die_if_due(self, step: int) -> None:
-        if step == self._fatal_step:
-            self._kill_file.write_text(repr(time.monotonic()))
+        if self._doomed and self._written and step >= self._plan.fatal_step:
+            (self._folder / _KILL_FILE).write_text(repr(time.monotonic()))
             os.kill(os.getpid(), signal.SIGKILL)
 
     def committed(self, step: int, token_sum: int, began: float) -> None:
+        self._written = self._written or any(self._folder.glob(self._checkpoint))
         commit = Commit(step, token_sum, began, time.monotonic(), peak_resident_bytes())
         with self._path.open("a") as file:
             print(json.dumps(commit), file=file)
@@ -55,11 +60,12 @@ class RunLog:
 
     def __init__(self, folder: str, plan: Plan) -> None:
         self._plan = plan
+        assert Path(folder, _KILL_FILE).exists(), f"no checkpoint within {MAX_STEPS} steps"
         self._killed_at = float(Path(folder, _KILL_FILE).read_text())
         self.before, self.after = _read(folder, "before"), _read(folder, "after")
-        assert sorted(self.before) == list(range(plan.fatal_step)), "steps were left out"
-        assert min(self.after) <= plan.fatal_step, "the recovery left steps out"
-        sums = plan.tokens().reshape(plan.last_step + 1, -1).sum(axis=1)
+        assert sorted(self.before) == list(range(len(self.before))), "steps were left out"
+        assert min(self.after) <= len(self.before), "the recovery left steps out"
+        sums = tokens().reshape(MAX_STEPS, -1).sum(axis=1)
         for step, commits in [*self.before.items(), min(self.after.items())]:
             assert sum(it.token_sum for it in commits) == sums[step], f"wrong rows in step {step}"
 
@@ -67,7 +73,7 @@ class RunLog:
         """A run that resumes at an earlier step has all committed steps from there on to redo."""
         first = min(self.after)
         seconds = _end(self.after[first]) - self._killed_at
-        return Measurement(1, seconds, redone_steps=self._plan.fatal_step - first)
+        return Measurement(1, seconds, redone_steps=len(self.before) - first)
 
     def figures(self, checkpoint: Path, peak_bytes: int) -> dict[str, Measurement]:
         """`checkpoint` is the file whose last write completed the planned checkpoint."""

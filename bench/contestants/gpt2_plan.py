@@ -10,6 +10,7 @@ from bench.contestants.train_plan import WORKERS
 SEQUENCE_TOKENS = 32
 # DDP rebuilds its buckets in the first two steps, and AdamW makes its moments in the first.
 WARM_UP_STEPS = 3
+MAX_STEPS = 200
 
 _TOKEN_IDS = 1000
 
@@ -23,12 +24,11 @@ class Plan:
     checkpoint_step: int | None
     """The checkpoint follows this step."""
     fatal_step: int
+    """A worker is killed in this step, or else in the first after the checkpoint is complete.
+    The next committed step ends the run."""
 
-    @property
-    def last_step(self) -> int:
-        return self.fatal_step + 1
 
-    def tokens(self) -> npt.NDArray[np.int64]:
-        """The rows of all steps, in order."""
-        shape = WORKERS * (self.last_step + 1), SEQUENCE_TOKENS
-        return np.random.default_rng(0).integers(_TOKEN_IDS, size=shape)
+def tokens() -> npt.NDArray[np.int64]:
+    """The rows of all steps, in order."""
+    shape = WORKERS * MAX_STEPS, SEQUENCE_TOKENS
+    return np.random.default_rng(0).integers(_TOKEN_IDS, size=shape)

@@ -9,19 +9,20 @@ from typing import Any
 import headrace as hr
 from bench.case import Figures
 from bench.contestants.gpt2_log import RunLog, WorkerLog, peak_bytes_in
-from bench.contestants.gpt2_plan import Plan
+from bench.contestants.gpt2_plan import Plan, tokens
 from bench.contestants.gpt2_work import loss_of, model_and_optimizer
 from bench.contestants.train_plan import WORKERS
 from bench.meters import peak_resident_bytes
 
 _POLL_SECONDS = 0.1
+_MANIFESTS = "run/checkpoints/*/headrace-manifest.json"
 
 
 def fit(disk: str, schedule: dict[str, Any], min_workers: int) -> Figures:
     """The run's folder is made under `disk`."""
     plan = Plan(**schedule)
     with tempfile.TemporaryDirectory(dir=disk) as logs:
-        rows = hr.from_numpy(tokens=plan.tokens())
+        rows = hr.from_numpy(tokens=tokens())
         job = hr.start(
             _train,
             config={"logs": logs, "plan": plan},
@@ -35,7 +36,7 @@ def fit(disk: str, schedule: dict[str, Any], min_workers: int) -> Figures:
         log = RunLog(logs, plan)
         if plan.checkpoint_step is None:
             return {"recovery": log.recovery()}
-        planned, *later = sorted(Path(logs).glob("run/checkpoints/*/headrace-manifest.json"))
+        planned, *later = sorted(Path(logs).glob(_MANIFESTS))
         assert later, "the run did not write both the planned checkpoint and the last one"
         return log.figures(planned, max(polled_bytes, peak_bytes_in(log.before, log.after)))
 
@@ -56,7 +57,7 @@ def _train(ctx: hr.Context) -> None:
     plan: Plan = ctx.config["plan"]
     model, optimizer = model_and_optimizer(plan.small)
     ctx.attach(model=model, optimizer=optimizer)
-    log = WorkerLog(ctx.config["logs"], plan, ctx.rank)
+    log = WorkerLog(ctx.config["logs"], plan, ctx.rank, _MANIFESTS)
     for batch in ctx.data["train"]:
         began = time.monotonic()
         loss = loss_of(model, batch["tokens"])
@@ -65,5 +66,7 @@ def _train(ctx: hr.Context) -> None:
         loss.backward()
         ctx.step()
         log.committed(batch.step, int(batch["tokens"].sum()), began)
+        if log.recovering:
+            return
         if batch.step == plan.checkpoint_step:
             ctx.report()

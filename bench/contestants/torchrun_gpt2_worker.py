@@ -11,7 +11,7 @@ import torch.distributed as dist
 from torch.nn.parallel import DistributedDataParallel
 
 from bench.contestants.gpt2_log import WorkerLog
-from bench.contestants.gpt2_plan import Plan
+from bench.contestants.gpt2_plan import MAX_STEPS, Plan, tokens
 from bench.contestants.gpt2_work import loss_of, model_and_optimizer
 from bench.contestants.train_plan import WORKERS
 
@@ -20,19 +20,18 @@ def _main(logs: str, checkpoint: str, schedule: dict[str, Any], ddp: dict[str, A
     plan, saved = Plan(**schedule), Path(checkpoint)
     dist.init_process_group("gloo")
     rank = dist.get_rank()
-    rows = torch.from_numpy(plan.tokens())[rank::WORKERS]
+    rows = torch.from_numpy(tokens())[rank::WORKERS]
     model, optimizer = model_and_optimizer(plan.small)
-    steps = range(plan.last_step + 1)
+    first_step = 0
     if saved.exists():
         restored = torch.load(saved, mmap=True)
         model.load_state_dict(restored["model"])
         optimizer.load_state_dict(restored["optimizer"])
-        # The first step ends the measurement, and shows how many would be redone.
-        steps = range(restored["step"] + 1, restored["step"] + 2)
+        first_step = restored["step"] + 1
     wrapped = DistributedDataParallel(model, **ddp)
 
-    log = WorkerLog(logs, plan, rank)
-    for step in steps:
+    log = WorkerLog(logs, plan, rank, saved.name)
+    for step in range(first_step, MAX_STEPS):
         began = time.monotonic()
         loss = loss_of(wrapped, rows[step : step + 1])
         log.die_if_due(step)
@@ -40,6 +39,8 @@ def _main(logs: str, checkpoint: str, schedule: dict[str, Any], ddp: dict[str, A
         optimizer.step()
         optimizer.zero_grad()
         log.committed(step, int(rows[step].sum()), began)
+        if log.recovering:
+            break
         if step == plan.checkpoint_step and rank == 0:
             state = {"step": step, "model": model.state_dict(), "optimizer": optimizer.state_dict()}
             torch.save(state, saved.with_suffix(".partial"))
