@@ -12,7 +12,7 @@ _REHEARSAL = (
     "REHEARSAL: PyTorch sees no GPU, so everything ran on the CPU at small sizes. That tries the "
     "bundle, and says nothing about GPUs."
 )
-_DETAIL_CHARACTERS = 300
+_DETAIL_CHARACTERS = 200
 
 
 @dataclass(frozen=True)

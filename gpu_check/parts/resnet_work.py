@@ -38,7 +38,7 @@ def model_and_optimizer(device: torch.device) -> tuple[nn.Module, torch.optim.Op
     torch.backends.cudnn.benchmark = True
     torch.manual_seed(0)
     model = resnet50(weights=None).to(device, memory_format=torch.channels_last)
-    return model, torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9, fused=True)
+    return model, torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9)
 
 
 def resident_batch(sizes: Sizes, device: torch.device) -> Batch:

@@ -155,7 +155,7 @@ def test_gathered_tensors_arrive_on_the_receivers_device(options):
 
 @pytest.mark.parametrize("options", PAIRS)
 def test_a_model_that_fills_over_half_the_gpu_survives_a_regroup(tmp_path, options):
-    allowed_bytes = 2**24 if REHEARSAL else 2**29
+    allowed_bytes = 2**24 if REHEARSAL else 2**30
     kill = Once(tmp_path / "fault", "forward", 4, rank=1)
 
     def train(ctx):
