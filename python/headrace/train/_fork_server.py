@@ -3,7 +3,6 @@
 import atexit
 import functools
 import gc
-import importlib
 import importlib.util
 import json
 import os
@@ -12,12 +11,8 @@ import warnings
 
 from headrace import _native
 from headrace.errors import ArgumentError
+from headrace.train import _preloading
 from headrace.train._interruption import interrupt_by_signal
-
-_ALWAYS_LOADED = ("torch", "headrace.train._worker")
-
-# These are slow to import and safe to fork. The server loads those that the driver has imported.
-_LOADED_IF_USED = ("torchvision", "torch.utils.tensorboard", "pandas")
 
 _START = (
     "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
@@ -30,7 +25,7 @@ def shared_server() -> _native.ForkServer:
     """Starts a fresh interpreter, as forking after a parallel op or a CUDA call would hang."""
     if importlib.util.find_spec("torch") is None:
         raise ArgumentError("training needs PyTorch: pip install torch")
-    modules = [*_ALWAYS_LOADED, *(name for name in _LOADED_IF_USED if name in sys.modules)]
+    modules = _preloading.modules_in_use()
     path = json.dumps([os.fsdecode(folder) for folder in sys.path])
     return _native.ForkServer(
         [*map(os.fsencode, (sys.executable, "-u", "-c", _START, path, *modules))]
@@ -43,11 +38,9 @@ os.register_at_fork(after_in_child=shared_server.cache_clear)
 def serve(modules: list[str]) -> None:
     # These objects are never freed, and a garbage collection in a worker would copy their pages.
     gc.disable()
-    for name in modules:
-        importlib.import_module(name)
-    from headrace import _private_torch
-
-    _private_torch.preload_dynamo()
+    if not _preloading.preload(modules):
+        # Workers then import those modules by themselves. The sockets stay open.
+        os.execv(sys.executable, sys.orig_argv[: -len(modules)])
     gc.freeze()
     gc.enable()
     descriptor = _native.serve_forks(_fork)

@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <cstdio>
 
+#include "core/arithmetic.h"
 #include "core/fail.h"
 #include "core/fingerprint.h"
 #include "core/thread/cancellation.h"
@@ -63,7 +64,8 @@ class LocalWriter : public FileWriter {
   ~LocalWriter() override { unlink(temporary_path_.c_str()); }
 
   void write(std::span<const std::byte> bytes) override {
-    descriptor_.write(size_, bytes);
+    const int64_t direct = durability_ == Durability::kFlushed ? write_directly(bytes) : 0;
+    descriptor_.write(size_ + direct, bytes.subspan(direct));
     size_ += std::ssize(bytes);
   }
 
@@ -78,6 +80,19 @@ class LocalWriter : public FileWriter {
   }
 
  private:
+  /// Bytes that must reach the disk anyway gain nothing from the page cache, and filling that takes
+  /// far more CPU time than the write. Returns how many it has written: none if they are few or not
+  /// aligned, or if the file system refuses.
+  [[nodiscard]] int64_t write_directly(std::span<const std::byte> bytes) const {
+    constexpr int64_t kBlockBytes = 4096;
+    const int64_t edges = reinterpret_cast<intptr_t>(bytes.data()) | std::ssize(bytes) | size_;
+    if (std::ssize(bytes) < kMiB || edges % kBlockBytes != 0) return 0;
+    if (fcntl(descriptor_.number(), F_SETFL, O_DIRECT) != 0) return 0;
+    const ssize_t written = pwrite(descriptor_.number(), bytes.data(), bytes.size(), size_);
+    if (fcntl(descriptor_.number(), F_SETFL, 0) != 0) fail_system_call("write to", path_);
+    return std::max<int64_t>(written, 0);
+  }
+
   std::string path_;
   Durability durability_;
   std::string temporary_path_;
