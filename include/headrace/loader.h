@@ -117,6 +117,9 @@ class Loader {
   /// Sets the option of that name, before the first batch.
   void keep_rows();
 
+  /// Sets the option of that name, before the first batch.
+  void set_allocator(ColumnAllocator allocator);
+
   /// Lists the files that the dataset reads, in a stored format. It is empty if there are none.
   [[nodiscard]] std::string record_files() const;
 
@@ -132,6 +135,7 @@ class Loader {
   std::map<std::string, image::Normalization> defer_normalization();
 
   /// The batch that a pass in progress gives next, without moving on. Nothing at an epoch's edge.
+  /// It never holds up another thread: if one calls the loader while this waits, it gives nothing.
   [[nodiscard]] std::optional<Batch> peek();
 
   /// Moves to the top of another epoch. For the current one, a restored cursor and a pass in

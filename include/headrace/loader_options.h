@@ -6,6 +6,7 @@
 #include <string>
 
 #include "headrace/adapter/shuffle_host.h"
+#include "headrace/buffer.h"
 #include "headrace/cursor.h"
 #include "headrace/fields.h"
 #include "headrace/stage.h"
@@ -16,6 +17,12 @@ enum class OnError : uint8_t {
   kRaise,
   kSkip,  ///< A bad row leaves a hole in its batch. I/O errors are never skipped.
 };
+
+/// Returns a buffer of at least so many bytes, such as one in pinned memory, aligned to 64 bytes.
+/// It is called only within `next` and `peek`, on their caller's thread, and they pass on what it
+/// throws. Any thread may drop the buffer. The loader never reuses one, so the allocator alone
+/// decides when the memory is free again.
+using ColumnAllocator = std::function<Buffer(int64_t bytes)>;
 
 struct LoaderOptions {
   // These decide which rows a step holds.
@@ -64,10 +71,15 @@ struct LoaderOptions {
 
   /// Called on the loader's threads after each task.
   std::function<void(const StageEvent&)> observer;
+
+  /// Provides the memory in which array columns are made. The budget counts each buffer as the next
+  /// power of two, as caching allocators round so. A loader whose budget is too small for that does
+  /// without the allocator.
+  ColumnAllocator allocator;
 };
 HEADRACE_FIELDS(LoaderOptions, batch_size, global_batch_size, shuffle, seed, drop_last, lanes,
                 window_rows, rank, world_size, threads, prefetch, memory_bytes, scratch, buckets,
                 epochs_ahead, epochs, keep_rows, channels_last, hosts, on_error, max_errors,
-                observer)
+                observer, allocator)
 
 }  // namespace headrace

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "bindings.h"
+#include "column_allocator.h"
 #include "long_call.h"
 #include "options.h"
 #include "typed_batch.h"
@@ -89,16 +90,23 @@ void bind_loader(nb::module_& module) {
   nb::class_<Loader>(module, "Loader", nb::is_weak_referenceable())
       .def(nb::init<Dataset, LoaderOptions>())
       .def("new_pass", &Loader::pass)
+      // A peek leaves warnings to the thread that takes the batch.
       .def("peek",
            [](Loader& self) -> OptionalBatch {
-             return to_python(long_call([&] { return self.peek(); }));
+             return to_python(quiet_call([&] { return self.peek(); }));
            })
       .def("dataset", [](const Loader& self) { return long_call([&] { return self.dataset(); }); })
-      .def("keep_rows", &Loader::keep_rows)
+      .def("keep_rows", [](Loader& self) { run_without_gil([&] { self.keep_rows(); }); })
+      .def("set_allocator",
+           [](Loader& self, const nb::callable& allocate) {
+             const ColumnAllocator allocator = to_allocator(allocate);
+             run_without_gil([&] { self.set_allocator(allocator); });
+           })
       .def("defer_normalization",
            [](Loader& self) {
              nb::dict deferred;
-             for (const auto& [name, values] : self.defer_normalization()) {
+             for (const auto& [name, values] :
+                  long_call([&] { return self.defer_normalization(); })) {
                deferred[to_text(name)] = nb::make_tuple(values.offset, values.scale);
              }
              return deferred;
@@ -118,7 +126,10 @@ void bind_loader(nb::module_& module) {
              run_without_gil([&] { self.restore(Cursor::from_json(json)); });
            })
       .def("stats", [](const Loader& self) { return figures_of(self.stats()); })
-      .def("close", [](Loader& self) { run_without_gil([&] { self.close(); }); });
+      .def("close", [](Loader& self) {
+        run_without_gil([&] { self.close(); });
+        release_dropped_columns();
+      });
 }
 
 }  // namespace headrace::python

@@ -22,7 +22,7 @@ auto long_call(const Call& call) {
 /// Runs `call` without the GIL. Unlike `long_call`, it handles no signals and raises no warnings.
 void run_quietly(const std::function<void()>& call);
 
-/// Takes the GIL back for `call`, from within `run_quietly` on the same thread.
+/// Takes the GIL back for `call`, from within one of the calls above on the same thread.
 void with_gil(const std::function<void()>& call);
 
 template <typename Call>

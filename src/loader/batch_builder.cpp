@@ -37,6 +37,16 @@ int64_t BatchBuilder::chunks() const {
   return std::max<int64_t>(divide_up(step_.batch.rows, spec_.chunk_rows), 1);
 }
 
+void BatchBuilder::use_allocator() {
+  Batch& batch = step_.batch;
+  batch.columns.resize(spec_.schema->size());
+  for (size_t i = 0; i < batch.columns.size(); ++i) {
+    const Field& field = (*spec_.schema)[i];
+    const int64_t bytes = field.ragged() ? 0 : batch.rows * field.row_bytes();
+    if (bytes > 0) batch.columns[i].values = spec_.allocator(bytes).slice(0, bytes);
+  }
+}
+
 void BatchBuilder::allocate() {
   if (allocated_) return;
   const std::scoped_lock lock(mutex_);
@@ -49,7 +59,7 @@ void BatchBuilder::allocate() {
     const Field& field = (*batch.schema)[i];
     if (field.ragged()) {
       batch.columns[i].cells.resize(batch.rows);
-    } else {
+    } else if (batch.columns[i].values.data() == nullptr) {
       batch.columns[i].values = spec_.pool.allocate(batch.rows * field.row_bytes());
     }
   }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "dataset/executor.h"
+#include "headrace/loader_options.h"
 #include "order/step_sequence.h"
 #include "shuffle/row_provider.h"
 
@@ -19,6 +20,7 @@ struct BatchSpec {
   std::shared_ptr<const Schema> schema;
   std::shared_ptr<const formats::Source> source;  ///< It is used to name rows in errors.
   BufferPool pool;                                ///< Batches are allocated from it.
+  ColumnAllocator allocator;  ///< If it is set, array columns come from it instead.
   /// The maximum number of rows in a chunk, the part of a batch that one thread fills at a time.
   int64_t chunk_rows;
   bool skip_bad_rows;
@@ -44,6 +46,9 @@ class BatchBuilder {
 
   /// The number of chunks. It is at least one, even if this rank has no rows in the step.
   [[nodiscard]] int64_t chunks() const;
+
+  /// Takes the array columns from the spec's `allocator`. Call it before any `fill`.
+  void use_allocator();
 
   /// `pool` belongs to the calling thread, and is for buffers that do not outlast the call.
   void fill(int64_t chunk, shuffle::RowProvider& provider, const BufferPool& pool,

@@ -1,6 +1,7 @@
 #include "loader/budget.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "core/fail.h"
 #include "core/host.h"
@@ -16,6 +17,16 @@ constexpr int64_t kBatchesHeld = 2;
 /// Each row also needs its id, its source index and a pointer to its record.
 constexpr int64_t kRowOverhead = 24;
 
+int64_t rounding_of(const dataset::Executor& executor, int64_t batch_rows) {
+  uint64_t added = 0;
+  for (const dataset::NodePtr& node : executor.outputs()) {
+    if (node->field.ragged()) continue;
+    const auto bytes = static_cast<uint64_t>(batch_rows * node->field.row_bytes());
+    added += std::bit_ceil(bytes) - bytes;
+  }
+  return static_cast<int64_t>(added);
+}
+
 }  // namespace
 
 Budget::Budget(const LoaderOptions& options, const dataset::Executor& executor, int64_t batch_rows,
@@ -24,6 +35,7 @@ Budget::Budget(const LoaderOptions& options, const dataset::Executor& executor, 
       sharing_ranks_(options.memory_bytes ? 1 : ranks_on_host()),
       batch_bytes_(batch_rows *
                    (dataset::row_bytes_of(executor.outputs()) + int64_t{sizeof(int64_t)})),
+      rounding_bytes_(options.allocator ? rounding_of(executor, batch_rows) : 0),
       shared_threads_(static_cast<int>(options.threads.value_or(usable_cpus()))),
       depth_is_fixed_(options.prefetch.has_value()),
       threads_are_fixed_(options.threads.has_value()) {
@@ -40,13 +52,15 @@ Budget::Budget(const LoaderOptions& options, const dataset::Executor& executor, 
   const int64_t chunks = divide_up(batch_rows, chunk_rows_);
   const int64_t wanted = std::max(std::clamp<int64_t>(16 * kMiB / batch_bytes_, 2, 64),
                                   1 + divide_up(int64_t{2} * prefetch_.threads, chunks));
-  const int64_t affordable = std::max<int64_t>((total_bytes_ / 4 / batch_bytes_) - kBatchesHeld, 1);
+  const int64_t affordable =
+      std::max<int64_t>((total_bytes_ / 4 / (batch_bytes_ + rounding_bytes_)) - kBatchesHeld, 1);
   prefetch_.depth = options.prefetch.value_or(std::min(wanted, affordable));
 }
 
 int64_t Budget::batch_pool_bytes() const {
   // The pool rounds sizes up by as much as a sixteenth.
-  return (prefetch_.depth + kBatchesHeld) * (batch_bytes_ + (batch_bytes_ / 16) + kKiB);
+  const int64_t rounding = std::max(batch_bytes_ / 16, affords_allocator_ ? rounding_bytes_ : 0);
+  return (prefetch_.depth + kBatchesHeld) * (batch_bytes_ + rounding + kKiB);
 }
 
 int64_t Budget::taken_bytes() const {
@@ -66,6 +80,7 @@ void Budget::require(const std::function<int64_t(int64_t)>& need, std::string_vi
   const int64_t bytes = need(total_bytes_);
   if (bytes > provider_bytes() && !depth_is_fixed_) prefetch_.depth = 1;
   if (bytes > provider_bytes() && !threads_are_fixed_) prefetch_.threads = 1;
+  if (bytes > provider_bytes()) affords_allocator_ = false;
   if (bytes <= provider_bytes()) return;
   const int64_t enough = enough_bytes(need);
   const std::string rows =

@@ -20,6 +20,7 @@ class Budget {
 
   [[nodiscard]] int64_t chunk_rows() const { return chunk_rows_; }
   [[nodiscard]] int64_t batch_pool_bytes() const;
+  [[nodiscard]] bool affords_allocator() const { return affords_allocator_; }
   [[nodiscard]] const Prefetcher::Settings& prefetch() const { return prefetch_; }
 
   [[nodiscard]] int64_t total_bytes() const { return total_bytes_; }
@@ -39,8 +40,9 @@ class Budget {
   [[nodiscard]] int64_t enough_bytes(const std::function<int64_t(int64_t total)>& need) const;
 
   /// Makes `need(total)` bytes available to the `RowProvider`, by lowering `prefetch` and `threads`
-  /// unless the user set them. If that is not enough, it throws a BudgetError that gives the
-  /// `memory` which `purpose` needs, and suggests `alternative`.
+  /// unless the user set them, and then by doing without the `allocator`. If that is not enough, it
+  /// throws a BudgetError that gives the `memory` which `purpose` needs, and suggests
+  /// `alternative`.
   void require(const std::function<int64_t(int64_t total)>& need, std::string_view purpose,
                std::string_view alternative);
   void require(int64_t bytes, std::string_view purpose, std::string_view alternative) {
@@ -55,6 +57,8 @@ class Budget {
   /// rows only once.
   int64_t sharing_ranks_;
   int64_t batch_bytes_;
+  int64_t rounding_bytes_;  ///< What the options' allocator adds to each batch.
+  bool affords_allocator_ = true;
   int64_t chunk_rows_;
   int64_t stored_bytes_ = 0;
   int shared_threads_;

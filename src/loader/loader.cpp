@@ -36,6 +36,9 @@ loader::CursorTracker first_cursor(const Dataset& dataset, const LoaderOptions& 
   return {start, random || options.shuffle != Shuffle::kNone};
 }
 
+/// Ends the wait of a `peek`, because another thread needs the loader.
+class Overtaken : public std::exception {};
+
 }  // namespace
 
 /// `call_mutex_` is held for a whole call that moves the cursor, which may be long. `mutex_` is
@@ -100,18 +103,30 @@ class Loader::State {
 
   std::optional<Batch> next_batch() {
     const CallLock call(*this);
-    const InterruptScope scope([this] { check_open(); });
+    const InterruptScope scope([this] {
+      check_open();
+      if (waiting_calls_ > 0) throw Overtaken();
+    });
     std::unique_lock lock(mutex_);
     const order::Schedule schedule = this->schedule();
     const Cursor at = cursor();
     lock.unlock();
     if (!rank_info_ || at.position == 0) return std::nullopt;
-    return make_step(schedule, at.epoch, at.position / schedule.global_batch_size).batch;
+    try {
+      return make_step(schedule, at.epoch, at.position / schedule.global_batch_size).batch;
+    } catch (const Overtaken&) {
+      return std::nullopt;
+    }
   }
 
   void keep_rows() {
     const CallLock call(*this);
     options_.keep_rows = true;
+  }
+
+  void set_allocator(ColumnAllocator allocator) {
+    const CallLock call(*this);
+    options_.allocator = std::move(allocator);
   }
 
   void defer_normalization() {
@@ -222,7 +237,9 @@ class Loader::State {
       if (state.caller_ == std::this_thread::get_id()) {
         fail<StateError>("the loader cannot be moved from within one of its own calls");
       }
+      ++state.waiting_calls_;
       lock_ = std::unique_lock(state.call_mutex_);
+      --state.waiting_calls_;
       state.check_open();
       state.caller_ = std::this_thread::get_id();
     }
@@ -318,6 +335,7 @@ class Loader::State {
   bool defers_normalization_ = false;
   Plan plan_;
   std::mutex call_mutex_;
+  std::atomic<int> waiting_calls_ = 0;  ///< The threads that wait for `call_mutex_`.
   std::atomic<std::thread::id> caller_;
   std::atomic<bool> closed_ = false;
   std::optional<ForkGuard> started_in_;  ///< Set once, and then read without a lock.
@@ -394,6 +412,10 @@ void Loader::set_hosts(const ShuffleHosts& hosts) {
 
 void Loader::keep_rows() {
   state_->keep_rows();
+}
+
+void Loader::set_allocator(ColumnAllocator allocator) {
+  state_->set_allocator(std::move(allocator));
 }
 
 std::string Loader::record_files() const {

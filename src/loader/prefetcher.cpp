@@ -35,6 +35,7 @@ bool Prefetcher::has_work() const {
 }
 
 bool Prefetcher::has_room() const {
+  if (spec_.allocator && allocated_.empty()) return false;
   const int64_t depth = std::max<int64_t>(settings_.depth, demanded_ ? 1 : 0);
   return std::ssize(slots_) < depth && sequence_.has(next_global_step_ + std::ssize(slots_));
 }
@@ -70,10 +71,34 @@ void Prefetcher::end_chunks(Slot& slot, int64_t count) {
   if (demanded_) step_ready_.notify_one();
 }
 
+/// The allocator may need a lock of the consumer's, such as Python's, so the threads never call it.
+/// One slot more than the depth lets them go on as soon as the consumer has taken a batch.
+void Prefetcher::allocate_ahead(std::unique_lock<std::mutex>& lock) {
+  while (true) {
+    const int64_t ahead = std::ssize(slots_) + std::ssize(allocated_);
+    const int64_t global_step = next_global_step_ + ahead;
+    if (ahead > settings_.depth || !sequence_.has(global_step)) return;
+    lock.unlock();
+    auto slot = std::make_unique<Slot>(spec_, sequence_, global_step);
+    slot->builder.use_allocator();
+    lock.lock();
+    allocated_.push_back(std::move(slot));
+    if (slots_.empty()) work_added_.notify_one();
+  }
+}
+
+std::unique_ptr<Prefetcher::Slot> Prefetcher::new_slot() {
+  if (!spec_.allocator) {
+    return std::make_unique<Slot>(spec_, sequence_, next_global_step_ + std::ssize(slots_));
+  }
+  std::unique_ptr<Slot> slot = std::move(allocated_.front());
+  allocated_.pop_front();
+  return slot;
+}
+
 void Prefetcher::work_on_batch(std::unique_lock<std::mutex>& lock, const BufferPool& pool) {
   if ((slots_.empty() || slots_.back()->started >= slots_.back()->chunks) && has_room()) {
-    slots_.push_back(
-        std::make_unique<Slot>(spec_, sequence_, next_global_step_ + std::ssize(slots_)));
+    slots_.push_back(new_slot());
   }
   // A slot stays alive while any of its chunks is started and not yet ended.
   Slot& slot = *slots_.back();
@@ -99,6 +124,7 @@ void Prefetcher::work() {
 
 FinishedStep Prefetcher::next() {
   std::unique_lock lock(mutex_);
+  if (spec_.allocator) allocate_ahead(lock);
   while (settings_.consumer_helps && first_unfinished_ == next_global_step_ && has_work()) {
     work_on_batch(lock, consumer_pool_);
   }

@@ -68,6 +68,8 @@ class Prefetcher {
   [[nodiscard]] bool has_room() const;
   void work_on_batch(std::unique_lock<std::mutex>& lock, const BufferPool& pool);
   void end_chunks(Slot& slot, int64_t count);
+  void allocate_ahead(std::unique_lock<std::mutex>& lock);
+  std::unique_ptr<Slot> new_slot();
 
   const BatchSpec& spec_;
   const order::StepSequence& sequence_;
@@ -80,6 +82,8 @@ class Prefetcher {
   std::condition_variable work_added_;
   std::condition_variable step_ready_;
   std::deque<std::unique_ptr<Slot>> slots_;
+  /// The slots that follow `slots_`, if the spec has an allocator. The consumer makes them.
+  std::deque<std::unique_ptr<Slot>> allocated_;
   int64_t next_global_step_;  ///< The step of the first slot.
   int64_t first_unfinished_;  ///< All steps before it are finished.
   bool demanded_ = false;

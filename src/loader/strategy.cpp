@@ -177,6 +177,7 @@ class Chooser {
                         .schema = std::make_shared<const Schema>(dataset::schema_of(plan_.columns)),
                         .source = plan_.source,
                         .pool = BufferPool(budget_.batch_pool_bytes()),
+                        .allocator = budget_.affords_allocator() ? options_.allocator : nullptr,
                         .chunk_rows = budget_.chunk_rows(),
                         .skip_bad_rows = skips()},
             .prefetch = budget_.prefetch()};
