@@ -20,10 +20,17 @@ class Normalizer:
     """Normalises uint8 pixels to the same floats as the native kernel, bit for bit."""
 
     def __init__(self, offset: list[float], scale: list[float], dtype: torch.dtype) -> None:
-        self._values = torch.tensor([offset, scale], dtype=torch.float32).view(2, 3, 1, 1)
+        self._values = torch.tensor([offset, scale], dtype=torch.float32, device="cpu")
+        self._by_device: dict[torch.device, torch.Tensor] = {}
         self._dtype = dtype
 
     def __call__(self, levels: torch.Tensor) -> torch.Tensor:
-        self._values = self._values.to(levels.device)
-        offset, scale = self._values[:, : levels.shape[1]]
+        offset, scale = self._values_on(levels.device)[:, : levels.shape[1]]
         return levels.float().sub_(offset).mul_(scale).to(self._dtype)
+
+    def _values_on(self, device: torch.device) -> torch.Tensor:
+        if device not in self._by_device:
+            # Only a copy from pinned memory is sure not to wait for the device.
+            values = self._values.pin_memory() if device.type == "cuda" else self._values
+            self._by_device[device] = values.to(device, non_blocking=True).view(2, 3, 1, 1)
+        return self._by_device[device]

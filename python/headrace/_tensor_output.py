@@ -3,8 +3,8 @@
 import contextlib
 import functools
 import warnings
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+import weakref
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,10 +12,12 @@ import numpy as np
 import torch
 
 from headrace import _native, _private_torch
+from headrace._copy_ahead import CopyAhead
 from headrace._device_ops import DeviceOp, Normalizer, as_bfloat16
+from headrace._pinned_memory import PinnedMemory
 from headrace._torch import Step, Take
 from headrace.batch import Ragged
-from headrace.errors import ArgumentError, Error
+from headrace.errors import ArgumentError
 
 _PLAIN_DTYPES = {np.dtype(code).name for code in "?bhiqBHIQefd"}
 _FEW_COLUMNS = 16  # The shortcut looks each column up by name, which is slow for many.
@@ -39,7 +41,9 @@ class TensorOutput:
             warnings.warn("pin_memory does nothing, as PyTorch finds no GPU", stacklevel=4)
             pin_memory = False
         self._pin_memory = pin_memory
-        self._stream: torch.cuda.Stream | None = None
+        self._pinned: PinnedMemory | None = None
+        self._streams: dict[torch.device, torch.cuda.Stream] = {}
+        self._passes: weakref.WeakSet[CopyAhead] = weakref.WeakSet()
         self._normalize_on_device = normalize_on_device
         self._dtypes = dtypes
         self._ops: dict[str, DeviceOp] | None = None
@@ -54,16 +58,52 @@ class TensorOutput:
         return functools.partial(source.next_tensors, _private_torch.from_dlpack_capsule)
 
     def wrap(self, take: Take, loader: _native.Loader) -> Take:
-        """Converts `take`'s batches to tensors. Unpinned CPU tensors share the batch's memory."""
+        """Converts `take`'s batches to tensors. CPU tensors share the batch's memory."""
         self._device_ops(loader)
-        if not self._copies():
-            return lambda: (step := take()) and self._apply_ops(_convert(step, torch.from_numpy))
-        if self.device.type == "cuda" and self._stream is None:
-            self._stream = torch.cuda.Stream(self.device)
-        return _CopyAhead(take, loader.peek, self._copy)
+        if self._pinned is None and (self._pin_memory or self.device.type == "cuda"):
+            pinned = PinnedMemory()
+            loader.set_allocator(pinned.allocate)
+            self._pinned = pinned
+        to_tensor = torch.from_numpy if self._pinned is None else self._pinned.to_tensor
+        if self.device.type == "cpu" and not self._pins_by_copying():
+            return lambda: (step := take()) and self._apply_ops(_convert(step, to_tensor))
+        gpu = self._gpu()
+        ahead = CopyAhead(
+            loader,
+            functools.partial(self._copy, to_tensor, self._stream_on(gpu)),
+            # A new thread starts on GPU 0, and would open a context there.
+            lambda: None if gpu is None else torch.cuda.set_device(gpu),
+        )
+        self._passes.add(ahead)
+        return ahead.wrap(take)
+
+    def stop_passes(self) -> None:
+        """Frees what was copied ahead for passes that will not go on, but may still be held."""
+        for ahead in list(self._passes):
+            ahead.stop()
 
     def _copies(self) -> bool:
         return self.device.type != "cpu" or self._pin_memory
+
+    def _pins_by_copying(self) -> bool:
+        """Rows of differing sizes cannot be made in pinned memory, as it is allocated ahead."""
+        arrays = set(self._dtypes.values()) - {"list<string>", "list<bytes>"}
+        return self._pin_memory and any(dtype.startswith(("list", "image")) for dtype in arrays)
+
+    def _gpu(self) -> torch.device | None:
+        """The GPU that a pass uses. Unless `device` names one, it is the calling thread's."""
+        if self._pinned is None:
+            return None
+        if self.device.type == "cuda" and self.device.index is not None:
+            return self.device
+        return torch.device("cuda", torch.cuda.current_device())
+
+    def _stream_on(self, gpu: torch.device | None) -> torch.cuda.Stream | None:
+        if gpu is None or self.device.type != "cuda":
+            return None
+        if gpu not in self._streams:
+            self._streams[gpu] = torch.cuda.Stream(gpu)
+        return self._streams[gpu]
 
     def _device_ops(self, loader: _native.Loader) -> dict[str, DeviceOp]:
         if self._ops is None:
@@ -85,69 +125,60 @@ class TensorOutput:
             step[0][name] = op(step[0][name])
         return step
 
-    def _copy(self, step: Step) -> "_Copy":
-        stream = self._stream
-        pin = self._pin_memory or stream is not None
+    def _copy(
+        self, to_tensor: Callable[[Any], torch.Tensor], stream: torch.cuda.Stream | None, step: Step
+    ) -> "_Copy":
         target = self.device if stream is None else stream.device
-        tensors = []
 
         def move(array: Any) -> torch.Tensor:
-            tensor = torch.from_numpy(array)
-            tensors.append((tensor.pin_memory() if pin else tensor).to(target, non_blocking=pin))
-            return tensors[-1]
+            return to_tensor(array).to(target, non_blocking=stream is not None)
 
-        with contextlib.nullcontext() if stream is None else torch.cuda.stream(stream):
+        with _selected(stream):
             moved = self._apply_ops(_convert(step, move))
-        tensors += [value for value in moved[0].values() if isinstance(value, torch.Tensor)]
-        return _Copy(step, moved, tensors, None if stream is None else stream.record_event())
+            return _Copy(step[1], moved, None if stream is None else stream.record_event(), target)
+
+
+@contextlib.contextmanager
+def _selected(stream: torch.cuda.Stream | None) -> Iterator[None]:
+    if stream is None:
+        yield
+        return
+    # Leaving a stream selects the earlier one, and opens a context on its GPU. Leaving a device
+    # opens none.
+    with torch.cuda.device(stream.device), torch.cuda.stream(stream):
+        yield
 
 
 @dataclass(frozen=True)
 class _Copy:
-    source: Step
+    ids: Any
+    """The source's ids. While they are held, no other batch has their address."""
     moved: Step
-    tensors: list[torch.Tensor]
     arrival: Any
+    device: torch.device
 
     def is_of(self, step: Step) -> bool:
-        return bool(self.source[1].ctypes.data == step[1].ctypes.data)
+        return bool(self.ids.ctypes.data == step[1].ctypes.data)
 
     def hand_over(self) -> Step:
-        if self.arrival is not None and self.tensors:
-            stream = torch.cuda.current_stream(self.tensors[0].device)
+        if self.arrival is not None:
+            stream = torch.cuda.current_stream(self.device)
             stream.wait_event(self.arrival)
-            for tensor in self.tensors:
+            for tensor in _tensors_in(list(self.moved[0].values())):
                 # Otherwise the copy stream could reuse the memory while this stream still reads it.
                 tensor.record_stream(stream)
         return self.moved
 
 
-class _CopyAhead:
-    """Copies the next batch on a thread of its own. Peeking leaves the loader's cursor alone."""
-
-    def __init__(self, take: Take, peek: Take, copy: Callable[[Step], _Copy]) -> None:
-        self._take = take
-        self._peek = peek
-        self._copy = copy
-        self._thread = ThreadPoolExecutor(1, "hr-copy")
-        self._early: Future[_Copy | None] | None = None
-
-    def __call__(self) -> Step | None:
-        pending, self._early = self._early, None
-        early = pending.result() if pending else None
-        step = self._take()
-        if step is None:
-            return None
-        copy = early if early and early.is_of(step) else self._copy(step)
-        self._early = self._thread.submit(self._copy_next)
-        return copy.hand_over()
-
-    def _copy_next(self) -> _Copy | None:
-        try:
-            step = self._peek()
-        except Error:
-            return None  # Taking that batch raises it again, at its own step.
-        return self._copy(step) if step else None
+def _tensors_in(values: Any) -> Iterator[torch.Tensor]:
+    if isinstance(values, torch.Tensor):
+        yield values
+    elif type(values) is Ragged:
+        yield from _tensors_in(values.values)
+        yield values.offsets
+    elif values and not isinstance(values[0], str | bytes):
+        for part in values:
+            yield from _tensors_in(part)
 
 
 def _convert(step: Step, to_tensor: Callable[[Any], torch.Tensor]) -> Step:

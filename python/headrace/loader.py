@@ -39,7 +39,7 @@ class Loader:
         world_size: Likewise.
         output: "numpy" or "torch".
         device: Where tensors go, one batch ahead of use. It and `pin_memory` imply torch output.
-        pin_memory: Copies tensors into page-locked memory.
+        pin_memory: Makes tensors in page-locked memory.
         channels_last: Gives images of [3, height, width] in PyTorch's memory format of that name.
         normalize_on_device: Sends decoded images to `device` as uint8, and makes the same floats
             there. By default, unless that is the CPU.
@@ -176,6 +176,7 @@ class Loader:
 
     def close(self) -> None:
         """Stops the threads and frees memory and scratch. Batches that are held stay valid."""
+        self._stop_passes()
         self._loader.close()
 
     def __enter__(self) -> "Loader":
@@ -207,6 +208,10 @@ class Loader:
         if self._tensors is not None:
             take = self._tensors.wrap(take, self._loader)
         return _Pass(take, self._collate)
+
+    def _stop_passes(self) -> None:
+        if self._tensors is not None:
+            self._tensors.stop_passes()
 
     def _placed(self) -> _native.Loader:
         if placement := _torch.process_group_placement():

@@ -23,6 +23,8 @@ class ManagedLoader:
         self._sites: set[Site] = set()
         """The instructions that have begun passes."""
         self._gave_no_rows = False
+        # The function may have kept an iterator of an earlier attempt.
+        loader._stop_passes()
 
     def __iter__(self) -> Iterator[Any]:
         return self._pass(functools.partial(self._context.begin_pass, self._name))
