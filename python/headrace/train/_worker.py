@@ -15,7 +15,6 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
 import numpy as np
 import torch
 
@@ -23,6 +22,7 @@ from headrace import _native
 from headrace.errors import ArgumentError, Error, IoError, Regroup
 from headrace.loader import Loader
 from headrace.mapping._version import version_key
+from headrace.train import _portable
 from headrace.train._hazards import watch  # noqa: F401 (so that the fork server loads it)
 from headrace.train._managed_loader import ManagedLoader
 from headrace.train._program import Program, named_data
@@ -118,7 +118,7 @@ class Worker:
 
     def pack_value(self, value: Any) -> bytes:
         try:
-            return bytes(cloudpickle.dumps(value))
+            return _portable.dumps(value)
         except Exception as error:
             raise ArgumentError(f"the function's value cannot be sent back: {error}") from error
 
@@ -163,6 +163,6 @@ class Worker:
                 text += _EMPTY_HINT.format(name)
         pickled = b""
         with contextlib.suppress(Exception):
-            pickled = cloudpickle.dumps(error)
+            pickled = _portable.dumps(error)
         fatal = isinstance(error, Error | pickle.PickleError) and not isinstance(error, IoError)
         return text.encode(errors="backslashreplace").decode(), pickled, fatal

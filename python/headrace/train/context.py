@@ -3,7 +3,6 @@
 import functools
 import operator
 import os
-import pickle
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 from headrace import _arguments as arguments
 from headrace import _native
 from headrace.errors import ArgumentError, StateError
-from headrace.train import _metrics
+from headrace.train import _metrics, _portable
 from headrace.train._managed_loader import ManagedLoader
 
 if TYPE_CHECKING:
@@ -172,8 +171,9 @@ class Context:
         self._watch.after_report()
 
     def gather(self, value: T) -> list[T]:
-        """Every rank's value, by rank."""
-        return [pickle.loads(part) for part in self._native.gather(pickle.dumps(value))]
+        """Every rank's value, by rank. Tensors that were on a GPU arrive on `device`."""
+        parts = self._native.gather(_portable.dumps(value))
+        return [_portable.loads(part, self.device) for part in parts]
 
     def sum(self, value: T) -> T:
         """The sum over all ranks of a number, an array or a tensor, the same on each."""

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import pickle
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any
 from headrace import _arguments as arguments
 from headrace import _native
 from headrace.errors import TrainingError
-from headrace.train import _metrics
+from headrace.train import _metrics, _portable
 from headrace.train._notices import Listener
 from headrace.train._supervision import Supervision
 
@@ -21,7 +20,7 @@ class Result:
     """The outcome of a run. Local paths are `Path`s, and S3 addresses are strings."""
 
     value: Any = field(repr=False)
-    """What rank 0 returned, or None if the run was stopped."""
+    """What rank 0 returned, with its tensors on the CPU, or None if the run was stopped."""
 
     metrics: dict[str, Any]
     """The last report."""
@@ -87,7 +86,7 @@ class Job:
 def cause_of(pickled: bytes) -> BaseException | None:
     """Returns the worker's exception, or None if it cannot be unpickled in this process."""
     with contextlib.suppress(Exception):
-        cause = pickle.loads(pickled)
+        cause = _portable.loads(pickled)
         if isinstance(cause, BaseException):
             return cause
     return None
@@ -96,7 +95,7 @@ def cause_of(pickled: bytes) -> BaseException | None:
 def to_result(ended: Mapping[str, Any]) -> Result:
     history = [_metrics.from_native(report) for report in ended["history"]]
     return Result(
-        value=None if ended["value"] is None else pickle.loads(ended["value"]),
+        value=None if ended["value"] is None else _portable.loads(ended["value"]),
         metrics=history[-1] if history else {},
         history=history,
         checkpoint=ended["checkpoint"] and to_location(ended["checkpoint"]),

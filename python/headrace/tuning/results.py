@@ -2,7 +2,6 @@
 
 import functools
 import json
-import pickle
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from headrace.errors import TrainingError
+from headrace.train import _portable
 from headrace.train._config import ABSENT, with_values
 from headrace.train._metrics import from_native
 from headrace.train.job import to_configs, to_location
@@ -48,7 +48,7 @@ class Trial:
     @functools.cached_property
     def value(self) -> Any:
         """What rank 0 returned. None if it was stopped, or finished before the search resumed."""
-        return None if self._pickled_value is None else pickle.loads(self._pickled_value)
+        return None if self._pickled_value is None else _portable.loads(self._pickled_value)
 
     def __repr__(self) -> str:
         return f"Trial({self.index}, {self.state}, score={self.score}, config={self.config})"
