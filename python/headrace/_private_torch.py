@@ -173,7 +173,10 @@ def count_collectives() -> int:
 
 
 def abort_process_groups() -> None:
-    """Aborts all groups at once. The public `destroy_process_group` waits for stuck NCCL calls."""
+    """Aborts and forgets all groups. The public `destroy_process_group` waits for stuck NCCL calls.
+
+    This aborts them in turn, so it can hang unless `nccl.Aborter` has aborted them first.
+    """
     dist.distributed_c10d._abort_process_group()
 
 

@@ -4,15 +4,19 @@ import contextlib
 import os
 import threading
 import time
-from collections.abc import Callable, Sequence
+import traceback
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
 from typing import Any
 
+import torch
 import torch.distributed as dist
 
 from headrace import _native
 from headrace._private_torch import abort_process_groups, process_groups, replace_work_wait
 from headrace.errors import Regroup
+from headrace.train._torch import nccl
 
 Peers = _native.Context | _native.GroupStore
 """Either of these gives the rank, the group's key-value store and an interruptible wait."""
@@ -31,14 +35,48 @@ def set_network_defaults() -> None:
 
 
 def wait_for_work(peers: Peers, work: Any) -> None:
-    """Waits for a collective. Raises `Regroup` if the group of workers changes first.
+    wait_for_works(peers, [work])
+
+
+def wait_for_works(peers: Peers, works: Sequence[Any]) -> None:
+    """Waits once for all these collectives. Raises `Regroup` if the group of workers changes first.
 
     A plain `work.wait()` cannot be interrupted. With NCCL it does not block the host either, so the
     optimiser could apply the gradients of a failed all-reduce.
     """
-    peers.wait_for(work.is_completed)
+    running = deque(works)
+
+    def all_completed() -> bool:
+        while running and running[0].is_completed():
+            running.popleft()
+        return not running
+
+    if running:
+        peers.wait_for(all_completed)
+    # A failed collective also counts as completed. These calls raise its error, and do not block.
+    with _blaming_a_lost_peer(peers):
+        for work in works:
+            work.wait()
+
+
+def new_group(context: _native.Context) -> Any:
+    """Returns another group of all ranks. Raises `Regroup` if the workers change meanwhile."""
+    group = dist.new_group()
+    _connect(context, group)
+    return group
+
+
+def _connect(context: _native.Context, group: Any) -> None:
+    if context.backend == _native.Backend.nccl and context.world_size > 1:
+        with _blaming_a_lost_peer(context):
+            work = nccl.connect(context, group, torch.device("cuda", context.gpu or 0))
+        wait_for_work(context, work)
+
+
+@contextlib.contextmanager
+def _blaming_a_lost_peer(peers: Peers) -> Iterator[None]:
     try:
-        work.wait()
+        yield
     except RuntimeError:
         # A peer has probably died. Give the driver time to say so, which raises `Regroup`.
         deadline = time.monotonic() + _REGROUP_WAIT_SECONDS
@@ -74,6 +112,7 @@ class ProcessGroup:
         os.environ.update(
             RANK=str(context.rank),
             WORLD_SIZE=str(context.world_size),
+            # The driver numbers a node's GPUs so that this is the local rank too.
             LOCAL_RANK=str(context.local_rank if context.gpu is None else context.gpu),
             LOCAL_WORLD_SIZE=str(context.local_world_size),
         )
@@ -85,28 +124,27 @@ class ProcessGroup:
             rank=context.rank,
             world_size=context.world_size,
         )
-        if context.world_size > 1:
-            replace_work_wait(_wait_until_broken(context))
-        self._ended = threading.Event()
+        self._aborter: nccl.Aborter | None = None
+        if context.world_size == 1:
+            return
+        replace_work_wait(_wait_until_broken(context))
         if self._nccl:
-            self._watcher = threading.Thread(target=self._watch, args=(context,), daemon=True)
-            self._watcher.start()
-
-    def _watch(self, context: _native.Context) -> None:
-        """Aborts all groups when a peer is lost. Its collective would otherwise block the device,
-        and with it the training thread."""
-        while not self._ended.wait(0.01):
-            if context.broken():
-                for group in process_groups():
-                    group.abort()
-                return
+            self._aborter = nccl.Aborter(context.broken)
+        try:
+            _connect(context, dist.group.WORLD)
+        except BaseException as error:
+            held: list[Any] = []
+            self.abandon(held)
+            # The destructor of a group can block, so the traceback must not be its last owner.
+            traceback.clear_frames(error.__traceback__)
+            threading.Thread(target=held.clear, name="hr-abandon", daemon=True).start()
+            raise
 
     def abandon(self, held: list[Any]) -> None:
         """Leaves all groups, and adds to `held` what the caller must free on another thread."""
         replace_work_wait(_plain_wait)
-        self._ended.set()
-        if self._nccl:
-            self._watcher.join()
+        if self._aborter is not None:
+            self._aborter.finish()
         held += [self._store, *process_groups()]
         if dist.is_initialized():
             if self._nccl:
