@@ -52,29 +52,41 @@ class _LocalEnvironment:
     folder: str
     path: list[str]
     arguments: list[str]
+    kept: tuple[str, ...]
+    """The variables that the driver sets for each worker, which keep the worker's value."""
 
     @staticmethod
-    def capture() -> "_LocalEnvironment":
-        return _LocalEnvironment(dict(os.environ), os.getcwd(), sys.path, sys.argv)
+    def capture(kept: tuple[str, ...]) -> "_LocalEnvironment":
+        return _LocalEnvironment(dict(os.environ), os.getcwd(), sys.path, sys.argv, kept)
 
     def apply(self) -> None:
-        for name in os.environ.keys() - self.environment.keys():
+        wanted = self.environment | {name: os.environ[name] for name in self.kept}
+        for name in os.environ.keys() - wanted.keys():
             del os.environ[name]
-        os.environ.update(self.environment.items() - os.environ.items())
+        os.environ.update(wanted.items() - os.environ.items())
         os.chdir(self.folder)
         sys.path[:], sys.argv[:] = self.path, self.arguments
 
 
 class Packer:
-    """Functions of the main script or a notebook travel by value, and others by name."""
+    """Functions of the main script or a notebook travel by value, and others by name.
+
+    With `orders_gpus`, the driver gives each worker its own CUDA_VISIBLE_DEVICES.
+    """
 
     def __init__(
-        self, function: Callable[[Any], Any], data: Data | Callable[[Any], Data], on_cluster: bool
+        self,
+        function: Callable[[Any], Any],
+        data: Data | Callable[[Any], Data],
+        on_cluster: bool,
+        orders_gpus: bool = False,
     ) -> None:
         check_parts(function, data)
         self._leases: list[object] | None = None if on_cluster else []
+        kept = ("CUDA_VISIBLE_DEVICES",) if orders_gpus else ()
+        environment = WorkerEnvironment.capture() if on_cluster else _LocalEnvironment.capture(kept)
         self._parts = (
-            pickle.dumps((WorkerEnvironment if on_cluster else _LocalEnvironment).capture()),
+            pickle.dumps(environment),
             self._dump("the function, or something that it refers to,", function),
             self._dump("data", data),
         )

@@ -75,7 +75,7 @@ def tune(
         search.terminal_columns = columns
     listener = Listener(options.get("on_report"))
     cluster = options.get("cluster")
-    packer = Packer(train, data, cluster is not None)
+    packer = Packer(train, data, cluster is not None, orders_gpus=search.fit.use_gpu)
     _options.describe_program(search.fit, train, template.fixed)
     if options.get("storage") is not None:
         search.set_data(_config.flatten({"function": data} if callable(data) else named_data(data)))

@@ -192,6 +192,7 @@ void Driver::poll_once() {
     coordinator_.give_up(error.what());
   }
   decide();
+  restore_local_rank_zero();
   answer_should_continue();
   const bool changed = coordinator_.group().empty() || coordinator_.generation() != generation;
   if (was_training && changed && !pending_recovery_)
@@ -278,10 +279,13 @@ void Driver::handle(WorkerId worker, const message::StoreRequest& request) {
 
 void Driver::execute(const command::Launch& launch) {
   int64_t place = 0;
+  GpuView gpus;
   try {
     place = place_for(launch);
+    gpus = gpus_at(place);
     auto reusable = trial_ && trial_->idle_workers != nullptr ? trial_->idle_workers->take(place)
                                                               : std::nullopt;
+    if (reusable && reusable->gpus().visible != gpus.visible) reusable.reset();
     workers_.emplace(launch.worker,
                      reusable ? std::move(*reusable) : WorkerProcess(launcher_->launch(place)));
     places_[launch.worker] = place;
@@ -293,6 +297,7 @@ void Driver::execute(const command::Launch& launch) {
   const ResourceBundle& bundle = bundles_[launch.worker] =
       allocation_ ? allocation_->bundles.at(place) : ResourceBundle();
   workers_.at(launch.worker).set_node(bundle.address);
+  workers_.at(launch.worker).set_gpus(gpus);
   const message::Prepare prepare{
       .program = program_,
       .storage = store_.folder().path(),
@@ -301,14 +306,14 @@ void Driver::execute(const command::Launch& launch) {
       .durable = store_.durable(),
       .private_files = options_.private_files,
       .backend = backend_of(options_),
-      .gpu = gpu_at(options_, place),
+      .gpu = options_.use_gpu ? std::optional(gpus.index) : std::nullopt,
       .waits_for_scheduler = trial_ && trial_->should_continue,
       .heartbeat_seconds =
           std::min(allocation_ ? 0.25 : 0.1, options_.heartbeat_timeout_seconds / 4),
       .checkpoint_seconds = options_.checkpoint_seconds,
       .token = probe_ ? probe_->token() : "",
       .node = bundle.address,
-      .visible_devices = bundle.gpu,
+      .visible_devices = gpus.visible,
       .save_frozen = options_.save_frozen};
   workers_.at(launch.worker)
       .set_name(trial_ ? fmt::format("trial {}", trial_->index) : "new worker");
@@ -348,6 +353,7 @@ void Driver::execute(const command::Form& form) {
                            : fmt::format("rank {}", rank));
     worker.send(enter);
   }
+  check_local_ranks(form.workers);
   store_.log_event("group", {{"generation", form.generation}, {"world_size", world_size_}});
   store_.flush();
 }

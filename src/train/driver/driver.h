@@ -85,6 +85,9 @@ class Driver {
   void collect_events();
   void apply_allocation();
   [[nodiscard]] int64_t place_for(const command::Launch& launch) const;
+  [[nodiscard]] GpuView gpus_at(int64_t place) const;
+  void restore_local_rank_zero();
+  void check_local_ranks(const std::vector<WorkerId>& group);
   void decide();
   void answer_should_continue();
   void record_throughput(bool last);

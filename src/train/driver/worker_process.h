@@ -9,6 +9,7 @@
 
 #include "core/stopwatch.h"
 #include "headrace/job.h"
+#include "train/driver/gpu_view.h"
 #include "train/ipc/channel.h"
 #include "train/ipc/messages.h"
 #include "train/launch/launcher.h"
@@ -52,6 +53,10 @@ class WorkerProcess {
   /// On a cluster, sets the node's address, which the message about its death names.
   void set_node(const std::string& address) { node_ = address; }
 
+  /// It stays with the process from one trial to the next.
+  [[nodiscard]] const GpuView& gpus() const { return gpus_; }
+  void set_gpus(const GpuView& gpus) { gpus_ = gpus; }
+
  private:
   struct Output {
     storage::FileDescriptor pipe;
@@ -68,6 +73,7 @@ class WorkerProcess {
   storage::FileDescriptor exit_status_;
   std::string label_;
   std::string node_;
+  GpuView gpus_;
   int64_t pid_ = 0;
   bool killed_ = false;
   std::optional<Stopwatch> shutting_down_;

@@ -34,7 +34,7 @@ struct Prepare {
   // These are used only on a cluster.
   std::string token;  ///< Identifies this driver. `StorageProbe` writes it to the run's folder.
   std::string node;   ///< The address of the worker's node.
-  std::string visible_devices;  ///< The GPU of the worker's resource bundle.
+  std::string visible_devices;  ///< As in `GpuView`. A search on one machine also sets it.
 
   bool save_frozen = true;  ///< As in `FitOptions`.
 };

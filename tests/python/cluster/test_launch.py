@@ -141,16 +141,23 @@ def test_each_worker_reserves_a_gpu_and_its_share_of_the_cpus(cluster, disposabl
     class NoteDevice:
         def __reduce__(self):
             program = (
-                "import os, time\n"
-                f"open('{tmp_path}/gpu-' + os.environ['CUDA_VISIBLE_DEVICES'], 'w')\n"
-                "time.sleep(60)"
+                "import os, time, torch\n"
+                "def note(device):\n"
+                "    visible = os.environ['CUDA_VISIBLE_DEVICES']\n"
+                f"    open(f'{tmp_path}/gpu-{{device.index}}-of-{{visible}}', 'w')\n"
+                "    time.sleep(60)\n"
+                "torch.cuda.set_device = note"
             )
-            return exec, (program,)
+            return exec, (program, {})
+
+    def noted():
+        return {path.name for path in tmp_path.glob("gpu-*")}
 
     disposable(cluster.add_node(cpus=6, gpus=2))
     job = hr.start(places, config=NoteDevice(), cluster="ray", workers=(2, 3), use_gpu=True)
     try:
-        wait_until(lambda: {path.name for path in tmp_path.glob("gpu-*")} == {"gpu-0", "gpu-1"})
+        wait_until(lambda: len(noted()) == 2)
+        assert noted() in [{f"gpu-0-of-{both}", f"gpu-1-of-{both}"} for both in ("0,1", "1,0")]
         wait_until(lambda: cluster.pending_demand() == [{"CPU": 3, "GPU": 1}])
     finally:
         job.stop()
