@@ -136,7 +136,7 @@ def test_a_node_without_headrace_fails_the_start(
         start(places, cluster="ray", cpus_per_worker=8)
 
 
-def test_each_worker_reserves_a_gpu_and_its_share_of_the_cpus(cluster, disposable, tmp_path):
+def test_each_worker_reserves_its_share_of_a_gpu_and_of_the_cpus(cluster, disposable, tmp_path):
     # The node's GPUs exist only for Ray, so the worker gets no further than choosing its own.
     class NoteDevice:
         def __reduce__(self):
@@ -144,21 +144,22 @@ def test_each_worker_reserves_a_gpu_and_its_share_of_the_cpus(cluster, disposabl
                 "import os, time, torch\n"
                 "def note(device):\n"
                 "    visible = os.environ['CUDA_VISIBLE_DEVICES']\n"
-                f"    open(f'{tmp_path}/gpu-{{device.index}}-of-{{visible}}', 'w')\n"
+                "    name = f'{device.index} of {visible}-{os.getpid()}.gpu'\n"
+                f"    open('{tmp_path}/' + name, 'w')\n"
                 "    time.sleep(60)\n"
                 "torch.cuda.set_device = note"
             )
             return exec, (program, {})
 
     def noted():
-        return {path.name for path in tmp_path.glob("gpu-*")}
+        return sorted(path.name.split("-")[0] for path in tmp_path.glob("*.gpu"))
 
-    disposable(cluster.add_node(cpus=6, gpus=2))
-    job = hr.start(places, config=NoteDevice(), cluster="ray", workers=(2, 3), use_gpu=True)
+    disposable(cluster.add_node(cpus=8, gpus=2))
+    job = hr.start(places, config=NoteDevice(), cluster="ray", workers=(4, 5), gpus_per_worker=0.5)
     try:
-        wait_until(lambda: len(noted()) == 2)
-        assert noted() in [{f"gpu-0-of-{both}", f"gpu-1-of-{both}"} for both in ("0,1", "1,0")]
-        wait_until(lambda: cluster.pending_demand() == [{"CPU": 3, "GPU": 1}])
+        wait_until(lambda: len(noted()) == 4, seconds=90)
+        assert noted() in [[f"{i} of {both}" for i in (0, 0, 1, 1)] for both in ("0,1", "1,0")]
+        wait_until(lambda: cluster.pending_demand() == [{"CPU": 2, "GPU": 0.5}])
     finally:
         job.stop()
         job.wait()
