@@ -239,7 +239,10 @@ def count_collectives(besides: Any = None) -> int:
 
 
 def abort_process_groups() -> None:
-    """Aborts all groups at once. The public `destroy_process_group` waits for stuck NCCL calls."""
+    """Aborts and forgets all groups. The public `destroy_process_group` waits for stuck NCCL calls.
+
+    This aborts them in turn, so it can hang unless `nccl.Aborter` has aborted them first.
+    """
     dist.distributed_c10d._abort_process_group()
 
 

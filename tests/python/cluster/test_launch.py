@@ -142,18 +142,24 @@ def test_each_worker_reserves_its_share_of_a_gpu_and_of_the_cpus(cluster, dispos
     class NoteDevice:
         def __reduce__(self):
             program = (
-                "import os, time\n"
-                "name = f'{os.environ[\"CUDA_VISIBLE_DEVICES\"]}-{os.getpid()}.gpu'\n"
-                f"open('{tmp_path}/' + name, 'w')\n"
-                "time.sleep(60)"
+                "import os, time, torch\n"
+                "def note(device):\n"
+                "    visible = os.environ['CUDA_VISIBLE_DEVICES']\n"
+                "    name = f'{device.index} of {visible}-{os.getpid()}.gpu'\n"
+                f"    open('{tmp_path}/' + name, 'w')\n"
+                "    time.sleep(60)\n"
+                "torch.cuda.set_device = note"
             )
-            return exec, (program,)
+            return exec, (program, {})
+
+    def noted():
+        return sorted(path.name.split("-")[0] for path in tmp_path.glob("*.gpu"))
 
     disposable(cluster.add_node(cpus=8, gpus=2))
     job = hr.start(places, config=NoteDevice(), cluster="ray", workers=(4, 5), gpus_per_worker=0.5)
     try:
-        wait_until(lambda: len(list(tmp_path.glob("*.gpu"))) == 4, seconds=90)
-        assert sorted(path.name[0] for path in tmp_path.glob("*.gpu")) == ["0", "0", "1", "1"]
+        wait_until(lambda: len(noted()) == 4, seconds=90)
+        assert noted() in [[f"{i} of {both}" for i in (0, 0, 1, 1)] for both in ("0,1", "1,0")]
         wait_until(lambda: cluster.pending_demand() == [{"CPU": 2, "GPU": 0.5}])
     finally:
         job.stop()

@@ -56,7 +56,7 @@ class _ProcessGroupAllReducer:
 
     def __init__(self, context: _native.Context) -> None:
         self._context = context
-        self._group = dist.new_group()
+        self._group = process_group.new_group(context)
         self._started: list[Any] = []
 
     def dtype_for(self, parameter: torch.Tensor) -> torch.dtype:
@@ -68,8 +68,7 @@ class _ProcessGroupAllReducer:
 
     def wait(self) -> None:
         started, self._started = self._started, []
-        for work in started:
-            process_group.wait_for_work(self._context, work)
+        process_group.wait_for_works(self._context, started)
 
     def other_collectives(self) -> int:
         return count_collectives(besides=self._group)

@@ -10,7 +10,12 @@ import torch.distributed as dist
 
 from headrace import _native
 from headrace._private_torch import all_gather_into
-from headrace.train._torch.process_group import DriverStore, set_network_defaults, wait_for_work
+from headrace.train._torch.process_group import (
+    DriverStore,
+    set_network_defaults,
+    wait_for_work,
+    wait_for_works,
+)
 from headrace.train._torch.readback import Bytes
 
 _BROADCASTS_AT_ONCE = 8
@@ -47,8 +52,7 @@ class ControlGroup:
                 started.append(group.broadcast(torch.from_numpy(buffer), 0))
             if len(started) == _BROADCASTS_AT_ONCE:
                 wait_for_work(self._peers, started.popleft())
-        for work in started:
-            wait_for_work(self._peers, work)
+        wait_for_works(self._peers, started)
 
     def all_gather(self, data: bytes) -> list[bytes]:
         """Gathers one fixed-size slot from each rank, which nearly all payloads fit. A rank whose
