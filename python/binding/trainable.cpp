@@ -9,6 +9,7 @@
 #include <bit>
 
 #include "bindings.h"
+#include "headrace/adapter/heap.h"
 #include "state_buffers.h"
 
 namespace headrace::python {
@@ -148,6 +149,7 @@ void bind_trainable(nb::module_& module) {
   nb::class_<PythonTrainable, Trainable>(module, "PythonTrainable")
       .def(nb::init<nb::object, nb::object, nb::object>());
   module.def("memory_digests", &memory_digests);
+  module.def("keep_freed_memory", &keep_freed_memory);
   module.def("stable_hash", [](const ByteArray& bytes) {
     return stable_hash(std::as_bytes(std::span(bytes.data(), bytes.size())));
   });

@@ -51,7 +51,11 @@ void SnapshotManager::confirm(StateVersion version) {
   if (shallow_->snapshot.attached || keeps_whole(shallow_->snapshot.state)) materialize();
 }
 
+/// An optimiser makes its moments in the first step. Copying them at once shows early whether the
+/// memory suffices, and spares the first checkpoint or recovery the slow first touch of it.
 bool SnapshotManager::keeps_whole(const RunState& state) const {
+  const std::optional<Snapshot>& last = worker_.last_snapshot;
+  if (state.version.steps > 0 && (!last || last->state.version.steps == 0)) return true;
   return worker_.materialize_every_step || renew_ || state.version.steps + 1 == validation_due_;
 }
 

@@ -12,6 +12,9 @@ from headrace.train._torch import process_group
 
 
 class AllReducer(Protocol):
+    overlaps: bool
+    """Whether all-reduces are worth starting during the backward pass."""
+
     def dtype_for(self, parameter: torch.Tensor) -> torch.dtype:
         """Returns the dtype in which the parameter's gradient is all-reduced."""
 
@@ -33,6 +36,8 @@ def all_reducer_for(context: _native.Context) -> AllReducer | None:
 
 
 class _SharedMemoryAllReducer:
+    overlaps = False  # It would take the same CPUs, and an early start needs digests too.
+
     def __init__(self, context: _native.Context) -> None:
         self._context = context
 
@@ -53,6 +58,8 @@ class _SharedMemoryAllReducer:
 
 class _ProcessGroupAllReducer:
     """Uses its own process group, so that its calls never pair with the user's collectives."""
+
+    overlaps = True
 
     def __init__(self, context: _native.Context) -> None:
         self._context = context

@@ -80,7 +80,7 @@ class Gradients:
         self._expected = [0] * len(parameters)
         # How many gradients each bucket still waits for. Empty while none may be sent early.
         self._missing: list[int] = []
-        self._cautious_steps = 0.0
+        self._cautious_steps = 0.0 if reducer and reducer.overlaps else math.inf
         self._order: dict[int, None] = {}  # The parameters, as their gradients came in this step.
         self._collectives_before: int | None = None
         self._cleared = ClearedGradients()
@@ -284,6 +284,7 @@ class Gradients:
             indices = [index for index in dict.fromkeys(order) if index in planned]
             self._buckets = again = plan_buckets(indices, self._parameters, reducer)
             self._bucket_of = {i: n for n, bucket in enumerate(again) for i in bucket.indices}
+            _native.keep_freed_memory(2 * sum(it.flat.nbytes for it in again if it.flat.is_cpu))
             self.add_hooks()
         for bucket in again:
             bucket.send(self._own_of(bucket), self._own_weight / self._unit)
