@@ -37,6 +37,10 @@ _POSITIONAL_SCHEDULERS = (
 EXTRA_STATE_KEY: str = torch.nn.modules.module._EXTRA_STATE_KEY_SUFFIX
 """The end of the key under which a `state_dict` has a module's `get_extra_state`."""
 
+STORAGE_LOADER: Any = torch.storage._load_from_bytes
+WRAPPER_LOADER: Any = torch._utils._rebuild_wrapper_subclass
+"""A plain pickle calls these two, which put tensors on the device that they came from."""
+
 version_of: Callable[[torch.Tensor], int] = operator.attrgetter("_version")
 """Counts a tensor's in-place changes. The public way to notice one is to compare with a copy."""
 
@@ -111,6 +115,19 @@ def unpickle_weights(pickled: bytes, storage_of: Callable[[str, str], torch.Unty
         torch.serialization._serialization_tls.map_location = None
     torch._utils._validate_loaded_sparse_tensors()
     return value
+
+
+def sparse_values(tensor: torch.Tensor) -> torch.Tensor:
+    """The public `values` refuses a COO tensor that is not coalesced."""
+    return tensor._values() if tensor.is_sparse else tensor.values()
+
+
+def loads_by_own_code(module: torch.nn.Module) -> bool:
+    """Whether code other than PyTorch's sees the state dict that this module loads. No public
+    function lists the hooks."""
+    methods = module.load_state_dict, module._load_from_state_dict
+    foreign = any(not getattr(it, "__module__", "").startswith("torch.") for it in methods)
+    return foreign or bool(module._load_state_dict_pre_hooks)
 
 
 def scaler_state(scaler: torch.amp.GradScaler) -> dict[str, Any]:

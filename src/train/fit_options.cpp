@@ -121,12 +121,10 @@ std::string gpu_share_in_words(const FitOptions& options) {
                                      : "a GPU";
 }
 
-std::optional<int64_t> gpu_at(const FitOptions& options, int64_t place) {
-  if (!options.use_gpu) return std::nullopt;
-  // On a cluster the driver finds the index with `view_beside`. Here the places take the GPUs in
-  // turn, so no GPU is idle while another is shared, and a run's consecutive places get different
-  // ones.
-  return options.on_cluster ? 0 : place % options.gpus;
+int64_t gpu_at(const FitOptions& options, int64_t place) {
+  // The places take the GPUs in turn, so no GPU is idle while another is shared, and a run's
+  // consecutive places get different ones.
+  return place % options.gpus;
 }
 
 Backend backend_of(const FitOptions& options) {

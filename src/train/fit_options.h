@@ -29,7 +29,7 @@ int64_t workers_per_gpu(const FitOptions& options);
 std::string gpu_share_in_words(const FitOptions& options);
 
 /// Returns the index of the GPU of the worker at a `Launcher`'s place, among those that it sees.
-std::optional<int64_t> gpu_at(const FitOptions& options, int64_t place);
+int64_t gpu_at(const FitOptions& options, int64_t place);
 
 Backend backend_of(const FitOptions& options);
 

@@ -76,11 +76,14 @@ class _Unpickler(pickle.Unpickler):
         self._device = device
 
     def find_class(self, module: str, name: str) -> Any:
-        # These names are part of PyTorch's stored format, so they cannot change.
-        if (module, name) == ("torch.storage", "_load_from_bytes"):
-            return functools.partial(_load_storage, str(self._device))
         found = super().find_class(module, name)
-        if (module, name) == ("torch._utils", "_rebuild_wrapper_subclass"):
+        if not module.startswith("torch."):
+            return found
+        from headrace._private_torch import STORAGE_LOADER, WRAPPER_LOADER
+
+        if found is STORAGE_LOADER:
+            return functools.partial(_load_storage, str(self._device))
+        if found is WRAPPER_LOADER:
             return functools.partial(_load_wrapper, found, str(self._device))
         return found
 

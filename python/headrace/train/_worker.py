@@ -108,6 +108,9 @@ class Worker:
         generators.restore(self._generators)
         if native.rebuild_seed is not None:
             torch.manual_seed(native.rebuild_seed)
+        elif not native.saves_frozen:
+            # Frozen weights are drawn again from the seed alone, whatever `data` has drawn.
+            torch.manual_seed(torch.initial_seed())
         self._group = ProcessGroup(native)
         data = dict(self._data)
         for name, stream in self._streams.items():

@@ -128,7 +128,8 @@ Snapshot Checkpointer::read(const Checkpoint& checkpoint) const {
   const DriverClient::UsingStorage using_storage(driver_);
   const std::string name(Checkpoint::kAttachedFile);
   const auto listed = checkpoint.files.find(name);
-  const int64_t size = listed == checkpoint.files.end() ? 0 : listed->second.size;
+  const int64_t size =
+      listed == checkpoint.files.end() ? 0 : std::max<int64_t>(listed->second.size, 0);
   SavedBuffer file;
   file.info.size = size;
   file.data = allocate_state_memory(size);

@@ -6,7 +6,9 @@
 #include <utility>
 
 #include "core/arithmetic.h"
+#include "core/fail.h"
 #include "core/memory/pages.h"
+#include "headrace/byte_size.h"
 
 namespace headrace::train {
 
@@ -29,7 +31,11 @@ std::shared_ptr<std::byte> allocate_state_memory(int64_t bytes) {
             [](std::byte* memory) { operator delete(memory, kAlignment); }};
   }
   std::byte* const mapped = map_pages(bytes);
-  if (mapped == nullptr) throw std::bad_alloc();
+  if (mapped == nullptr) {
+    fail<BudgetError>(
+        "a worker has no memory for {} of its snapshot; use fewer workers on each machine",
+        format_bytes(bytes));
+  }
   return {mapped, [bytes](std::byte* memory) { unmap_pages(memory, bytes); }};
 }
 

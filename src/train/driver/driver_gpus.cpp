@@ -11,7 +11,7 @@ namespace headrace::train {
 GpuView Driver::gpus_at(int64_t place) const {
   if (!options_.use_gpu) return {};
   if (!allocation_) {
-    const auto gpu_of = [this](int64_t at) { return gpu_at(options_, at).value_or(0); };
+    const auto gpu_of = [this](int64_t at) { return gpu_at(options_, at); };
     if (!trial_) return {.index = gpu_of(place)};
     const char* const visible = std::getenv("CUDA_VISIBLE_DEVICES");
     return rotated_view(visible == nullptr ? "" : visible, options_.gpus,

@@ -21,6 +21,8 @@
 #include "image/codec/exif.h"
 #include "temporary_folder.h"
 #include "train/checkpoint/checkpoint.h"
+#include "train/checkpoint/saved_state.h"
+#include "train/checkpoint/state_archive.h"
 #include "train/metrics/metrics_json.h"
 
 namespace headrace::fuzz {
@@ -151,6 +153,17 @@ void manifest(std::string_view input) {
   std::ignore = checkpoint.to_json();
 }
 
+void state_archive(std::string_view input) {
+  SavedBuffer file;
+  file.info.size = std::ssize(input);
+  file.data = train::allocate_state_memory(file.info.size);
+  std::ranges::copy(std::as_bytes(std::span(input)), file.data.get());
+  for (const SavedBuffer& record : train::split_archive(file)) {
+    const auto start = record.data.get() - file.data.get();
+    require(start >= 0 && start + record.info.size <= file.info.size, "a record lies in its file");
+  }
+}
+
 }  // namespace
 
 const std::map<std::string, Harness>& harnesses() {
@@ -161,6 +174,7 @@ const std::map<std::string, Harness>& harnesses() {
                                                      {"manifest", manifest},
                                                      {"mds", mds},
                                                      {"parquet_nesting", parquet_nesting},
+                                                     {"state_archive", state_archive},
                                                      {"tar", tar},
                                                      {"tensor_metadata", tensor_metadata}};
   return all;

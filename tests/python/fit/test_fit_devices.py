@@ -101,7 +101,7 @@ EDITS = {
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64, torch.complex64])
-@pytest.mark.parametrize("size", [11, 16, 2**18, 2**18 + 3])
+@pytest.mark.parametrize("size", [11, 16, 2**20, 2**20 + 3])
 def test_a_digest_on_a_device_follows_signs_and_order(dtype, size):
     torch.manual_seed(size)
     before, after = torch.randn(5), torch.zeros(0)
@@ -164,6 +164,26 @@ def test_all_ranks_issue_their_collectives_in_one_order(trouble):
     first, second = fit(train).value
     assert first == second
     assert first.count("layer") == 8
+
+
+def test_a_sum_keeps_its_place_among_the_buckets():
+    def train(ctx):
+        pretend()
+        order, model = note_collectives(), layers()
+        ctx.attach(model=model, optimizer=torch.optim.SGD(model.parameters(), lr=0))
+        totals = []
+        for batch in ctx.batches("train", steps=4):
+            if (ctx.rank, ctx.steps) != (1, 3):
+                model(batch["x"]).mean().backward()
+            if ctx.steps >= 2:
+                totals.append(ctx.sum(torch.ones(())).item())
+            ctx.step()
+        return totals, ctx.gather(order)
+
+    totals, (first, second) = fit(train).value
+    assert totals == [2, 2]
+    assert first == second
+    assert first.count(1) == 1
 
 
 def test_buckets_follow_the_backward_pass_and_start_within_it():
@@ -252,3 +272,32 @@ def sharded_optimizer(model):
 def test_sharded_state_is_refused(shard):
     with pytest.raises(hr.TrainingError, match="is sharded.*report.checkpoint=folder"):
         hr.fit(lambda ctx: ctx.attach(**shard(nn.Linear(2, 2))))
+
+
+def test_a_rank_that_skips_a_step_is_an_error_and_no_hang():
+    def train(ctx):
+        pretend()
+        model = layers()
+        ctx.attach(model=model, optimizer=torch.optim.SGD(model.parameters(), lr=0))
+        for batch in ctx.data["train"]:
+            model(batch["x"]).mean().backward()
+            ctx.report() if (ctx.rank, ctx.steps) == (1, 2) else ctx.step()
+
+    with pytest.raises(hr.TrainingError, match="rank 0 is in step, but rank 1 is in report"):
+        fit(train)
+
+
+def test_the_fork_server_starts_again_without_a_module_that_has_started_cuda(run_python, tmp_path):
+    (tmp_path / "timm.py").write_text(
+        "import os\n"
+        "from headrace.train import _preloading\n"
+        "_preloading._has_started_cuda = lambda: True\n"
+        "open(os.path.join(os.path.dirname(__file__), f'{os.getpid()}.pid'), 'w').close()\n"
+    )
+    program = """
+        sys.path.insert(0, sys.argv[1])
+        import timm
+        print(hr.fit(lambda ctx: "timm" in sys.modules).value)
+    """
+    assert run_python(program, tmp_path) == "False"
+    assert len(list(tmp_path.glob("*.pid"))) == 2

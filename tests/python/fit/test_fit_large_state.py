@@ -128,9 +128,14 @@ def train_adapter(ctx):
     return ctx.gather(model.state_dict())
 
 
+def rows_after_a_draw(_config):
+    torch.randperm(10)
+    return rows()
+
+
 def fit_adapter(storage, workers=1, save_frozen=False, **config):
     options = {"storage": storage, "workers": workers, "save_frozen": save_frozen}
-    return hr.fit(train_adapter, config=config, data=rows(), **options)
+    return hr.fit(train_adapter, config=config, data=rows_after_a_draw, **options)
 
 
 def stored_keys(result):
@@ -239,3 +244,49 @@ def test_a_module_that_keeps_the_loaded_tensor_cannot_change_the_snapshot(tmp_pa
     calm, failed = (hr.fit(train, config={"at": at}, data=rows()) for at in (slice, fault))
     assert failed.status["failures"] == 1
     assert torch.equal(failed.value, calm.value)
+
+
+def test_a_hook_that_edits_the_loaded_state_cannot_change_the_snapshot():
+    def halve(_module, state, *_):
+        state["weight"].data.mul_(0.5)
+
+    def train(ctx):
+        model = nn.Linear(2, 1, bias=False)
+        nn.init.ones_(model.weight)
+        model.register_load_state_dict_pre_hook(halve)
+        ctx.attach(model=model)
+        nn.init.ones_(model.weight)
+        ctx.report()
+
+    stored = torch.load(hr.fit(train).checkpoint / "state.pt")
+    assert stored["model"]["weight"].tolist() == [[1, 1]]
+
+
+def test_a_sparse_buffer_and_a_shared_moment_survive_attach():
+    def train(ctx):
+        model = nn.Linear(2, 1)
+        model.register_buffer("adjacency", torch.eye(2).to_sparse())
+        optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+        count = torch.zeros(())
+        for parameter in model.parameters():
+            optimizer.state[parameter]["count"] = count
+        ctx.attach(model=model, optimizer=optimizer)
+        return [it["count"] is count for it in optimizer.state.values()]
+
+    assert hr.fit(train, workers=2).value == [True, True]
+
+
+def test_an_empty_list_that_is_added_on_the_way_back_is_undone(tmp_path):
+    def train(ctx):
+        history = []
+        ctx.attach(history=history)
+        for _ in ctx.epochs(2):
+            history.append([])
+            for _ in ctx.data["train"]:
+                ctx.config["at"](ctx, "forward")
+                ctx.step()
+                history[-1].append(ctx.steps)
+        return history
+
+    config = {"at": Once(tmp_path / "once", "forward", 4)}
+    assert hr.fit(train, config=config, data=rows(), workers=2).value == [[1, 2, 3], [4, 5, 6]]

@@ -17,6 +17,7 @@ STANDARD_LIBRARY = {
     "_asdict",
     "_replace",
     "_getframe",
+    "_current_frames",
 }
 PRIVATE_NAME = re.compile(r"_[A-Za-z]\w*")
 PRIVATE_PATH = re.compile(r"(torch|ray)(\.\w+)*\._[A-Za-z][\w.]*")
@@ -62,13 +63,13 @@ def foreign_private_names(tree, own):
 
 def test_no_other_module_uses_a_private_name_of_pytorch_or_ray():
     trees = {path: ast.parse(path.read_text()) for path in set(PACKAGE.rglob("*.py")) - ALLOWED}
-    own = STANDARD_LIBRARY.union(*map(defined_names, trees.values()))
+    own = set().union(*map(defined_names, trees.values()))
     # Some of PyTorch's private names, such as `_schedulers`, are also ours.
     own -= {name for path in ALLOWED for name in used_names(ast.parse(path.read_text()))}
     found = {
         str(path.relative_to(PACKAGE)): names
         for path, tree in trees.items()
-        if (names := foreign_private_names(tree, own))
+        if (names := foreign_private_names(tree, own | STANDARD_LIBRARY))
     }
     assert found == {}, "move these to _private_torch.py or cluster/_private_ray.py"
 

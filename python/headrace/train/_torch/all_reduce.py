@@ -12,6 +12,7 @@ from headrace.train._torch import process_group
 
 
 class AllReducer(Protocol):
+    group: Any
     overlaps: bool
     """Whether all-reduces are worth starting during the backward pass."""
 
@@ -36,6 +37,7 @@ def all_reducer_for(context: _native.Context) -> AllReducer | None:
 
 
 class _SharedMemoryAllReducer:
+    group = None
     overlaps = False  # It would take the same CPUs, and an early start needs digests too.
 
     def __init__(self, context: _native.Context) -> None:
@@ -63,7 +65,7 @@ class _ProcessGroupAllReducer:
 
     def __init__(self, context: _native.Context) -> None:
         self._context = context
-        self._group = process_group.new_group(context)
+        self.group = process_group.new_group(context)
         self._started: list[Any] = []
 
     def dtype_for(self, parameter: torch.Tensor) -> torch.dtype:
@@ -71,14 +73,14 @@ class _ProcessGroupAllReducer:
         return torch.float32 if parameter.dtype == torch.float16 else parameter.dtype
 
     def start(self, flat: torch.Tensor) -> None:
-        self._started.append(dist.all_reduce(_as_real(flat), group=self._group, async_op=True))
+        self._started.append(dist.all_reduce(_as_real(flat), group=self.group, async_op=True))
 
     def wait(self) -> None:
         started, self._started = self._started, []
         process_group.wait_for_works(self._context, started)
 
     def other_collectives(self) -> int:
-        return count_collectives(besides=self._group)
+        return count_collectives(besides=self.group)
 
 
 def _as_real(flat: torch.Tensor) -> torch.Tensor:

@@ -52,6 +52,8 @@ class Attachment:
         ]
         unique = list({id(parameter): parameter for parameter in parameters}.values())
         self._gradients = Gradients(unique, context, all_reducer_for(context), state.fetch_buffers)
+        self._sums = sums
+        sums.gradients = self._gradients
         self._hooks = [it.register_step_pre_hook(self._check_synced) for it in self._optimizers]
         self._trainable = _native.PythonTrainable(state, self._gradients, Generators(device))
 
@@ -84,6 +86,7 @@ class Attachment:
         """Removes the hooks, since the objects may outlive the attempt, as globals do."""
         for hook in self._hooks:
             hook.remove()
+        self._sums.gradients = None
         self._gradients.close()
 
     def _check_synced(self, optimizer: torch.optim.Optimizer, *_: object) -> None:

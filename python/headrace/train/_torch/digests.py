@@ -1,19 +1,22 @@
 """Hashes of tensors' bits, which show whether they have changed. They are not for storing."""
 
-import itertools
 from collections.abc import Sequence
 
 import numpy as np
 import torch
 
 from headrace import _native
-from headrace._private_torch import version_of
-from headrace.train._torch.readback import Readback, bytes_of
+from headrace._private_torch import flatten, version_of
+from headrace.train._torch.readback import Readback
 
-_MAX_MIXED_BYTES = 2**18  # Of one tensor. A larger one is first reduced to sums.
+_MAX_MIXED_BYTES = 2**20  # Of one tensor. A larger one is first reduced to sums.
 _CHUNK_WORDS = 2**22  # It bounds the temporary memory.
 _ROW_WORDS = 1021  # It is odd, so that flipping the top bit of every word changes a row's sum.
 _MULTIPLIERS = (0x5851F42D4C957F2D, 0x2545F4914F6CDD1D)
+_INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+
+_Pieces = dict[torch.dtype, list[tuple[int, torch.Tensor]]]
+"""Each comes with the index of the tensor that it stands for."""
 
 
 class Digests:
@@ -55,45 +58,53 @@ def device_digests(tensors: list[torch.Tensor]) -> torch.Tensor:
     Mixing takes a dozen passes over its input. So a large tensor is seen as a matrix of words, and
     only the sums of its rows and columns are mixed, which takes two passes over it.
     """
-    padding = tensors[0].new_zeros(8, dtype=torch.uint8)
-    paddings = [padding[: 8 - filled] for filled in range(8)]
-    digests, pieces, lengths, words = [], [], [], 0
-    for number, tensor in enumerate(tensors, 1):
-        own = _condensed(bytes_of(dense(tensor).resolve_conj()))
-        size = sum(piece.numel() for piece in own)
-        pieces += [*own, paddings[size % 8]]
-        lengths.append(size // 8 + 1)
-        words += lengths[-1]
-        if words > _CHUNK_WORDS or number == len(tensors):
-            digests.append(_mixed_sums(torch.cat(pieces).view(torch.int64), lengths))
-            pieces, lengths, words = [], [], 0
-    return torch.cat(digests)
+    digests = torch.zeros(len(tensors), dtype=torch.int64, device=tensors[0].device)
+    pieces: _Pieces = {}
+    words = 0
+    for index, tensor in enumerate(tensors):
+        for piece in _condensed(tensor):
+            pieces.setdefault(piece.dtype, []).append((index, piece))
+            words += piece.numel()
+        if words > _CHUNK_WORDS or index + 1 == len(tensors):
+            _add_mixed(digests, pieces)
+            pieces, words = {}, 0
+    return digests
 
 
-def _condensed(data: torch.Tensor) -> list[torch.Tensor]:
-    if data.numel() <= _MAX_MIXED_BYTES:
-        return [data]
-    if data.storage_offset() % 8:
-        data = data.clone()
-    rest = data.numel() % (8 * _ROW_WORDS)
-    body, tail = data.split_with_sizes([data.numel() - rest, rest])
-    matrix = body.view(torch.int64).view(-1, _ROW_WORDS)
-    return [matrix.sum(0).view(torch.uint8), matrix.sum(1).view(torch.uint8), tail]
+def _condensed(tensor: torch.Tensor) -> list[torch.Tensor]:
+    values = dense(tensor)
+    if values.is_complex():
+        values = torch.view_as_real(values.resolve_conj())
+    if values.nbytes <= _MAX_MIXED_BYTES:
+        return [values]
+    if values.data_ptr() % 8:
+        values = values.clone()
+    width = 8 * _ROW_WORDS // values.itemsize
+    rows, rest = divmod(values.numel(), width)
+    matrix = values.as_strided((rows, width), (width, 1)).view(torch.int64)
+    tail = values.as_strided((rest,), (1,), values.storage_offset() + rows * width)
+    return [matrix.sum(0), matrix.sum(1), tail]
 
 
-def _mixed_sums(words: torch.Tensor, lengths: list[int]) -> torch.Tensor:
-    """Mixes each word with its position in its tensor, and adds up those of each tensor."""
-    edges = torch.tensor([0, *itertools.accumulate(lengths)], device="cpu")
-    edges = edges.to(words.device, non_blocking=True)
+def _add_mixed(digests: torch.Tensor, pieces: _Pieces) -> None:
+    """Mixes each number's bits with its position in its piece, and adds it to its tensor's digest.
+    The number of calls does not grow with that of the pieces."""
+    flats = [flatten([piece for _, piece in group]) for group in pieces.values()]
+    words = torch.cat([flat.view(_INTEGERS[flat.itemsize]).long() for flat in flats])
+    ordered = [it for group in pieces.values() for it in group]
+    layout = [[index for index, _ in ordered], [piece.numel() for _, piece in ordered]]
+    owners, lengths = torch.tensor(layout, device="cpu").to(words.device, non_blocking=True)
+    ends = lengths.cumsum(0)
+    starts = ends - lengths
     positions = torch.arange(1, words.numel() + 1, device=words.device)
-    positions -= edges[:-1].repeat_interleave(edges.diff(), output_size=words.numel())
+    positions -= starts.repeat_interleave(lengths, output_size=words.numel())
     words.add_(positions, alpha=_MULTIPLIERS[0])
     for multiplier in _MULTIPLIERS:
         words ^= (words >> 32) & 0xFFFFFFFF
         words *= multiplier
     words ^= (words >> 32) & 0xFFFFFFFF
-    totals = words.cumsum(0).index_select(0, edges[1:] - 1)
-    return totals.diff(prepend=totals.new_zeros(1))
+    totals = torch.cat([words.new_zeros(1), words]).cumsum(0)
+    digests.index_add_(0, owners, totals.index_select(0, ends) - totals.index_select(0, starts))
 
 
 def dense(tensor: torch.Tensor) -> torch.Tensor:

@@ -89,6 +89,10 @@ class Gradients:
     def any(self) -> bool:
         return any(parameter.grad is not None for parameter in self._parameters)
 
+    def place_in_group(self) -> tuple[Any, int]:
+        """The process group of the all-reduces, if any, and how many this step has started."""
+        return self._reducer and self._reducer.group, self._sent
+
     def accumulated(self) -> bool:
         """Whether they come from several batches."""
         return self._batches > 1

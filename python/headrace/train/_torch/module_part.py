@@ -5,7 +5,13 @@ from typing import Any
 import torch
 from torch.nn.parameter import is_lazy
 
-from headrace._private_torch import EXTRA_STATE_KEY, Slot, state_dict_metadata, tensor_slots
+from headrace._private_torch import (
+    EXTRA_STATE_KEY,
+    Slot,
+    loads_by_own_code,
+    state_dict_metadata,
+    tensor_slots,
+)
 from headrace.train._torch.digests import Digests
 from headrace.train._torch.plain_state import PlainCopier
 from headrace.train._torch.state_buffers import LentState
@@ -93,7 +99,8 @@ class ModulePart:
         extra = metadata.get("headrace_extra", {})
         for key in self.buffers.keys() & extra.get("reshaped", ()):
             put_buffer(self.buffers[key], lent.own(state[key]))
-        self._load_state_dict(state, lent)
+        lent.own(state, but=self._only_copied_from())
+        self._module.load_state_dict(state, strict=self._whole)
         for key in self._others.keys() & extra.get("buffers", {}).keys():
             put_buffer(self._others[key], lent.own(extra["buffers"][key]))
         for path, attributes, key, _ in self._first_numbers:
@@ -110,16 +117,13 @@ class ModulePart:
                     module.training = mode
         self.modes = self._read_modes()
 
-    def _load_state_dict(self, state: Any, lent: LentState) -> None:
-        """Parameters and buffers are only copied from, so they need no copy before that. They are
-        found by identity, as hooks may rename their keys."""
-        slots = self._parameters | self.buffers
-        ids = {id(it) for it in _tensors_in(slots).values()}
-        keys = {key for key, it in self._module.state_dict(keep_vars=True).items() if id(it) in ids}
-        self._module.load_state_dict(lent.own(state, but=keys), strict=self._whole)
-        for tensor in _tensors_in(slots).values():
-            if lent.lends(tensor):  # The module's own loading has kept the tensor after all.
-                tensor.data = lent.own(tensor.detach())
+    def _only_copied_from(self) -> set[str]:
+        """The keys of the parameters and buffers that PyTorch's own code loads, which neither keeps
+        nor changes what it is given. They are found by identity, as hooks may rename them."""
+        ids = {id(it) for it in _tensors_in(self._parameters | self.buffers).values()}
+        for module in filter(loads_by_own_code, self._modules):
+            ids -= {id(it) for it in (*module.parameters(), *module.buffers())}
+        return {key for key, it in self._module.state_dict(keep_vars=True).items() if id(it) in ids}
 
     def _read_modes(self) -> tuple[list[bool], list[bool]]:
         return [it.training for it in self._modules], [it.requires_grad for it in self._weights]

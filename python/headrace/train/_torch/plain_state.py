@@ -10,7 +10,7 @@ import torch
 
 from headrace.errors import ArgumentError
 from headrace.train._torch.state_buffers import LentState
-from headrace.train._torch.tensor_snapshot import TensorSnapshot
+from headrace.train._torch.tensor_snapshot import TensorSnapshot, address_of
 
 ATOMS = frozenset(
     {type(None), bool, int, float, complex, str, bytes}
@@ -33,6 +33,19 @@ class PlainCopier:
         if type(value) in ATOMS:
             self._atoms.append(value)
             return value
+        if isinstance(value, torch.Tensor | np.ndarray):
+            self._atoms.append((value.shape, value.dtype))
+        elif isinstance(value, dict | list | tuple | set):
+            self._atoms.append([len(value)])
+        return self._copy_whole(value, owner)
+
+    def note(self, value: Any) -> Any:
+        """Counts a value towards the digest, and returns it without a copy."""
+        if type(value) in ATOMS:
+            self._atoms.append(value)
+        return value
+
+    def _copy_whole(self, value: Any, owner: str) -> Any:
         if isinstance(value, torch.Tensor):
             return self.tensors.keep_small(value)
         if isinstance(value, dict):
@@ -57,7 +70,7 @@ class PlainCopier:
         )
 
     def digest(self) -> int:
-        """A hash of all that was copied, other than tensors."""
+        """A hash of all that was copied, other than the values of tensors."""
         return zlib.crc32(repr(self._atoms).encode())
 
 
@@ -70,6 +83,7 @@ class Refiller:
 
     def __init__(self, taken: set[int], apart: Collection[int], lent: LentState) -> None:
         self._taken = taken
+        self._filled_from: dict[int, torch.Tensor] = {}
         self._lent = lent
         self._apart = apart
 
@@ -111,10 +125,16 @@ class Refiller:
         return [self.refill(old, item) for old, item in zip(before, state, strict=False)]
 
     def _refill_tensor(self, target: torch.Tensor, state: torch.Tensor) -> torch.Tensor:
-        fits = (target.shape, target.dtype) == (state.shape, state.dtype) and not target.is_sparse
-        if not fits or target.data_ptr() in self._taken:
-            return target if fits and isinstance(target, torch.nn.Parameter) else state
-        self._taken.add(target.data_ptr())
+        address = address_of(target)
+        fits = (target.shape, target.dtype) == (state.shape, state.dtype)
+        if not fits or target.layout != torch.strided:
+            return state
+        if address in self._taken:
+            shared = self._filled_from.get(address) is state
+            return target if shared or isinstance(target, torch.nn.Parameter) else state
+        if address:
+            self._taken.add(address)
+            self._filled_from[address] = state
         target.detach().copy_(state)
         return target
 

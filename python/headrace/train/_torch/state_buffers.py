@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from headrace import _native
-from headrace._private_torch import pickle_without_storages, unpickle_weights
+from headrace._private_torch import pickle_without_storages, sparse_values, unpickle_weights
 from headrace.train._torch.digests import Digests
 from headrace.train._torch.readback import Bytes
 
@@ -95,9 +95,6 @@ class LentState:
         with torch.serialization.safe_globals(_ARRAY_MAKERS):
             return unpickle_weights(self.buffers[f"{folder}data.pkl"].tobytes(), storage_of)
 
-    def lends(self, tensor: torch.Tensor) -> bool:
-        return _storage_address(tensor) in self._was_on_host
-
     def own(self, value: Any, but: Container[Any] = ()) -> Any:
         """Replaces the tensors in `value` by copies, apart from those under the keys in `but`. One
         that was saved on any GPU is put on this worker's device."""
@@ -115,18 +112,13 @@ class LentState:
 
     def _own_tensor(self, tensor: torch.Tensor) -> torch.Tensor:
         if id(tensor) not in self._owned and not tensor.is_meta:
-            on_host = self._was_on_host.get(_storage_address(tensor), self.device.type == "cpu")
+            values = tensor if tensor.layout == torch.strided else sparse_values(tensor)
+            # A subclass that only wraps other tensors has no storage, and goes to the device.
+            plain = type(values) in (torch.Tensor, torch.nn.Parameter)
+            on_host = plain and self._was_on_host.get(values.untyped_storage().data_ptr(), True)
             copy = tensor.detach().to("cpu" if on_host else self.device, copy=True)
             if isinstance(tensor, torch.nn.Parameter):
                 copy = torch.nn.Parameter(copy)
             self._owned[id(tensor)] = tensor, copy.requires_grad_(tensor.requires_grad)
             self._owned[id(copy)] = copy, copy
         return self._owned.get(id(tensor), (tensor, tensor))[1]
-
-
-def _storage_address(tensor: torch.Tensor) -> int:
-    """Returns -1 for a tensor without a storage of its own, such as a sparse one."""
-    try:
-        return tensor.untyped_storage().data_ptr()
-    except (RuntimeError, NotImplementedError):
-        return -1

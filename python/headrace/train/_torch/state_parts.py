@@ -14,6 +14,7 @@ from headrace.errors import ArgumentError
 from headrace.train._torch.attributes_part import AttributesPart
 from headrace.train._torch.plain_state import ATOMS, PlainCopier, Refiller, RefillerFactory
 from headrace.train._torch.state_buffers import LentState
+from headrace.train._torch.tensor_snapshot import address_of
 
 _CONTAINERS = (torch.Tensor, np.ndarray, dict, list, collections.deque)
 
@@ -57,7 +58,7 @@ class _OptimizerPart:
         states = self._optimizer.state
         self._kept = {
             id(parameter): {
-                key: keep(value) if isinstance(value, torch.Tensor) else value
+                key: keep(value) if isinstance(value, torch.Tensor) else copier.note(value)
                 for key, value in states[parameter].items()
             }
             for parameter in (self._parameters if states else ())
@@ -159,7 +160,7 @@ def part_for(name: str, value: Any, modules: list[torch.nn.Module], apart: Colle
 
     def refiller(lent: LentState) -> Refiller:
         tensors = (t for module in modules for t in (*module.parameters(), *module.buffers()))
-        return Refiller({tensor.data_ptr() for tensor in tensors}, apart, lent)
+        return Refiller({*filter(None, map(address_of, tensors))}, apart, lent)
 
     def put(state: Any, lent: LentState) -> None:
         if refiller(lent).refill(value, state) is not value and not isinstance(value, tuple):

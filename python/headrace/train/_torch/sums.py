@@ -11,6 +11,7 @@ import torch
 import torch.distributed as dist
 
 from headrace import _native
+from headrace.train._torch.gradients import Gradients
 
 _POLL_SECONDS = 0.001
 
@@ -18,12 +19,15 @@ _POLL_SECONDS = 0.001
 class _OnDevice(NamedTuple):
     shape: tuple[int, ...]
     dtype: torch.dtype
+    buckets_sent: int  # It gives the sum's place among the collectives of its group.
 
 
 class Sums:
     def __init__(self, context: _native.Context, device: torch.device) -> None:
         self._context = context
         self._device = device
+        self.gradients: Gradients | None = None
+        """The sums go through the group of these gradients' all-reduces."""
         self._watcher: ThreadPoolExecutor | None = None
         self.succeeded: Future[bool] | None = None
         """Whether the all-reduces so far have ended before the group broke. An aborted one leaves
@@ -34,32 +38,33 @@ class Sums:
         is_tensor = isinstance(value, torch.Tensor)
         on_device = is_tensor and not value.is_cpu and value.device == self._device
         on_device = on_device and value.layout == torch.strided
-        own = _OnDevice(tuple(value.shape), value.dtype) if on_device else _on_host(value)
+        group, sent = self.gradients.place_in_group() if self.gradients else (None, 0)
+        own = _OnDevice(tuple(value.shape), value.dtype, sent) if on_device else _on_host(value)
         parts = gather(own)
         if marks := [part for part in parts if isinstance(part, _OnDevice)]:
             if marks.count(marks[0]) == self._context.world_size:
-                return self._all_reduce(value.detach())
+                return self._all_reduce(value.detach(), group)
             parts = gather(_on_host(value))
         if not is_tensor:
             return functools.reduce(operator.add, parts)
         # Adding to zero turns booleans into counts.
         return functools.reduce(operator.add, parts, torch.tensor(0)).to(value.device)
 
-    def _all_reduce(self, value: torch.Tensor) -> torch.Tensor:
+    def _all_reduce(self, value: torch.Tensor, group: Any) -> torch.Tensor:
         total = (value + 0).contiguous()
         if self._context.world_size == 1:
             return total
-        dist.all_reduce(total)
+        dist.all_reduce(total, group=group)
         if total.is_cuda:
             self._watcher = self._watcher or ThreadPoolExecutor(
                 1, "hr-sums", torch.cuda.set_device, (self._device,)
             )
             arrival = torch.cuda.current_stream(self._device).record_event()
-            self.succeeded = self._watcher.submit(ends_in_time, self._context, arrival.query)
+            self.succeeded = self._watcher.submit(_ends_in_time, self._context, arrival.query)
         return total
 
 
-def ends_in_time(context: _native.Context, done: Callable[[], bool]) -> bool:
+def _ends_in_time(context: _native.Context, done: Callable[[], bool]) -> bool:
     # Collectives are aborted only once the group is broken, so that is asked last.
     while not done() and not context.broken():
         time.sleep(_POLL_SECONDS)

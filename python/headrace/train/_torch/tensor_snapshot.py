@@ -46,7 +46,7 @@ class TensorSnapshot:
     def keep(self, tensor: torch.Tensor, copy: bool = False) -> torch.Tensor:
         """Returns a tensor that holds these values after `end`, for as long as `intact` holds.
         Tensors that are the same memory get the same one."""
-        address = _address_of(tensor)
+        address = address_of(tensor)
         entry = self._earlier_by_id.get(id(tensor))
         if (
             entry is None
@@ -116,7 +116,7 @@ class TensorSnapshot:
         return _Entry(tensor, address, alias, kept, key)
 
 
-def _address_of(tensor: torch.Tensor) -> int:
+def address_of(tensor: torch.Tensor) -> int:
     """Returns zero for a tensor without memory of its own, such as a sparse or an empty one."""
     try:
         return tensor.data_ptr()
