@@ -102,9 +102,9 @@ class Context {
   /// See `FitOptions::save_frozen`.
   [[nodiscard]] bool saves_frozen() const;
 
-  /// Set if this rank has to build frozen buffers that the checkpoint lacks. It is the `seed` that
-  /// `attach` was first given, so with it a function that sets no seed draws the same weights.
-  [[nodiscard]] std::optional<uint64_t> rebuild_seed() const;
+  /// If this rank has to build frozen buffers that the checkpoint lacks, returns the buffer of that
+  /// name in it. A trainable can keep there how they were first built.
+  [[nodiscard]] std::optional<std::string> buffer_for_rebuild(const std::string& name) const;
 
   /// For a function that does not attach: a local folder with the files that it last reported.
   [[nodiscard]] std::optional<std::string> checkpoint() const;

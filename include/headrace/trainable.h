@@ -78,7 +78,10 @@ class Trainable {
   virtual std::string save_buffers() = 0;
   virtual void load_buffers(std::string_view saved) = 0;
 
-  /// Whether a buffer has changed since the last of those two calls, or since `load`.
+  /// Whether the last `save_buffers` has left a part for a further call, which bounds their size.
+  virtual bool has_more_buffers() { return false; }
+
+  /// Whether a buffer has changed since it was last saved or loaded, or since `load`.
   virtual bool buffers_changed() { return false; }
 
   /// Seeds the framework's own random generators, which give each rank other draws.

@@ -42,6 +42,7 @@ class PythonTrainable : public Trainable {
   }
   std::string save_buffers() override { return call(state_, "save_buffers"); }
   void load_buffers(std::string_view saved) override { call(state_, "load_buffers", saved); }
+  bool has_more_buffers() override { return ask<bool>(state_, "has_more_buffers"); }
   bool buffers_changed() override { return ask<bool>(state_, "buffers_changed"); }
 
   void reseed(uint64_t seed) override { call(generators_, "reseed_torch", seed); }

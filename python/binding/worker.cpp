@@ -170,7 +170,10 @@ void bind_context(nb::module_& module) {
       .def_prop_ro("rows", &Context::rows)
       .def_prop_ro("resumed", &Context::resumed)
       .def_prop_ro("saves_frozen", &Context::saves_frozen)
-      .def_prop_ro("rebuild_seed", &Context::rebuild_seed)
+      .def("buffer_for_rebuild",
+           [](const Context& self, const std::string& name) -> OptionalBytes {
+             return optional_bytes(self.buffer_for_rebuild(name));
+           })
       .def_prop_ro(
           "checkpoint",
           [](const Context& self) -> OptionalBytes { return optional_bytes(self.checkpoint()); })

@@ -130,6 +130,13 @@ def loads_by_own_code(module: torch.nn.Module) -> bool:
     return foreign or bool(module._load_state_dict_pre_hooks)
 
 
+def is_flattened_by_fsdp(value: Any) -> bool:
+    """The first FSDP's parameters are shards of no public class."""
+    return isinstance(value, torch.Tensor) and not {"_is_flat_param", "_fsdp_flattened"}.isdisjoint(
+        vars(value)
+    )
+
+
 def scaler_state(scaler: torch.amp.GradScaler) -> dict[str, Any]:
     """Like its `state_dict`, but with the numbers on the device as tensors. The public function
     reads them, which waits for the device twice."""

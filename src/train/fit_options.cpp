@@ -42,13 +42,13 @@ void check_gpus(const FitOptions& options) {
       options.gpus_per_worker > 1) {
     fail<ArgumentError>(
         "gpus_per_worker must be from {} to 1, not {}. A worker uses one GPU or a share of one: "
-        "for more GPUs ask for more workers, and for none pass use_gpu=False",
+        "for more GPUs ask for more workers, and for none leave this option out",
         kMinGpusPerWorker, options.gpus_per_worker);
   }
   if (uses_own_gpus(options) && options.gpus == 0) {
     fail<ArgumentError>(
         "use_gpu needs a GPU, but none is found. Check the driver, CUDA_VISIBLE_DEVICES and that "
-        "PyTorch is built with CUDA, or leave use_gpu out");
+        "PyTorch is built with CUDA, or leave out use_gpu and gpus_per_worker");
   }
   if (options.min_workers > fitting_the_gpus(options)) {
     fail<ArgumentError>(

@@ -28,7 +28,7 @@ int64_t workers_per_gpu(const FitOptions& options);
 /// Returns "a GPU" or "0.25 of a GPU", for messages.
 std::string gpu_share_in_words(const FitOptions& options);
 
-/// Returns the index of the GPU of the worker at a `Launcher`'s place, among those that it sees.
+/// Returns which of this machine's GPUs the worker at a `Launcher`'s place gets.
 int64_t gpu_at(const FitOptions& options, int64_t place);
 
 Backend backend_of(const FitOptions& options);

@@ -29,6 +29,7 @@ from headrace.train._program import Program, named_data
 from headrace.train._torch import (
     attachment,  # noqa: F401 (so that the fork server loads it)
     device_errors,
+    frozen,
     generators,
     setting_origin,
 )
@@ -61,12 +62,11 @@ class Worker:
     def prepare(self, packed: bytes, gpu: int | None) -> None:
         # A forked process inherits the fork server's random state.
         np.random.seed()
-        seed = torch.default_generator.seed()
+        torch.default_generator.seed()
         self._program = self.unpack(packed)
         if gpu is not None:
             self._device = torch.device("cuda", gpu)
             torch.cuda.set_device(self._device)
-            torch.cuda.manual_seed(seed)
         data = self._program.data
         self._data = named_data(data(self._program.config) if callable(data) else data)
         self._streams = {}
@@ -106,11 +106,8 @@ class Worker:
         torch.set_num_threads(native.threads)
         # A survivor draws what a new worker does, up to `attach`.
         generators.restore(self._generators)
-        if native.rebuild_seed is not None:
-            torch.manual_seed(native.rebuild_seed)
-        elif not native.saves_frozen:
-            # Frozen weights are drawn again from the seed alone, whatever `data` has drawn.
-            torch.manual_seed(torch.initial_seed())
+        if first := native.buffer_for_rebuild(frozen.GENERATORS):
+            generators.Generators(self._device).from_json(first)
         self._group = ProcessGroup(native)
         data = dict(self._data)
         for name, stream in self._streams.items():

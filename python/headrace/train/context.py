@@ -35,6 +35,7 @@ class Context:
         trial: int | None,
     ) -> None:
         from headrace.train._hazards.watch import Watch
+        from headrace.train._torch.generators import Generators
         from headrace.train._torch.sums import Sums
 
         self._native = native
@@ -50,6 +51,7 @@ class Context:
         self.checkpoint = Path(os.fsdecode(native.checkpoint)) if native.checkpoint else None
         """For a function that does not attach: a local folder with what it last reported."""
         self._sums = Sums(native, device)
+        self._first_generators = None if native.saves_frozen else Generators(device).to_json()
         self._watch = Watch(self)
 
     @property
@@ -85,7 +87,9 @@ class Context:
 
         if self._attachment is not None:
             raise StateError("attach was called before; pass everything to one call")
-        self._attachment = Attachment(self._native, objects, self.device, self._sums)
+        self._attachment = Attachment(
+            self._native, objects, self.device, self._sums, self._first_generators
+        )
         self._attachment.restore()
         self._watch.after_attach()
 

@@ -137,9 +137,13 @@ Snapshot Checkpointer::read(const Checkpoint& checkpoint) const {
   read_checked(run_, checkpoint, name, [&](std::string_view piece) {
     rest = rest.subspan(piece.copy(reinterpret_cast<char*>(rest.data()), rest.size()));
   });
+  // Any other file may be a trainable's own format, and stays whole until that is known.
+  if (checkpoint.lacks_frozen) {
+    return {checkpoint.state,
+            std::make_shared<const SavedState>(SavedState{split_archive(file), true})};
+  }
   file.info.digest = memory_digest(file.bytes());
-  return {checkpoint.state, std::make_shared<const SavedState>(
-                                SavedState{{std::move(file)}, checkpoint.lacks_frozen})};
+  return {checkpoint.state, std::make_shared<const SavedState>(SavedState{{std::move(file)}})};
 }
 
 std::string Checkpointer::fetch(const Checkpoint& checkpoint, bool checked) {

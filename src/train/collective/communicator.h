@@ -49,11 +49,13 @@ struct GatherPayload {
   double weight = 0;
   Logged logged;
   std::string buffers;  ///< Rank 0's, for all ranks to take.
+  bool more_buffers = false;
   uint64_t digest = 0;  ///< Of a snapshot that the ranks have not compared yet.
   uint8_t wishes = 0;
   bool pause = false;
 };
-HEADRACE_FIELDS(GatherPayload, kind, body, rows, weight, logged, buffers, digest, wishes, pause)
+HEADRACE_FIELDS(GatherPayload, kind, body, rows, weight, logged, buffers, more_buffers, digest,
+                wishes, pause)
 
 /// The framework's collectives, for a group that spans machines.
 struct CrossNode {

@@ -69,10 +69,14 @@ bool Context::resumed() const {
   return state_->resume_point.resumed;
 }
 
-std::optional<uint64_t> Context::rebuild_seed() const {
+std::optional<std::string> Context::buffer_for_rebuild(const std::string& name) const {
   const std::optional<train::Snapshot>& snapshot = state_->worker.last_snapshot;
   if (rank() != 0 || !snapshot || !snapshot->attached->lacks_frozen) return std::nullopt;
-  return snapshot->state.seed;
+  for (const SavedBuffer& buffer : snapshot->attached->buffers) {
+    if (buffer.info.name != name) continue;
+    return std::string(reinterpret_cast<const char*>(buffer.data.get()), buffer.info.size);
+  }
+  return std::nullopt;
 }
 
 bool Context::saves_frozen() const {

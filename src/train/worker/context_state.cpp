@@ -79,11 +79,21 @@ std::vector<train::GatherPayload> Context::State::all_gather(train::GatherPayloa
 
 std::vector<train::GatherPayload> Context::State::all_gather_with_buffers(
     train::GatherPayload own) {
-  const bool shares = trainable_ != nullptr && enter.world_size > 1;
-  if (shares && enter.rank == 0) own.buffers = trainable_->save_buffers();
-  std::vector<train::GatherPayload> all = all_gather(std::move(own));
-  if (shares && enter.rank != 0 && !all[0].buffers.empty())
-    trainable_->load_buffers(all[0].buffers);
+  if (trainable_ == nullptr || enter.world_size == 1) return all_gather(std::move(own));
+  const auto with_buffers = [this](train::GatherPayload payload) {
+    if (enter.rank != 0) return payload;
+    payload.buffers = trainable_->save_buffers();
+    payload.more_buffers = !payload.buffers.empty() && trainable_->has_more_buffers();
+    return payload;
+  };
+  const auto take = [this](const train::GatherPayload& leader) {
+    if (enter.rank != 0 && !leader.buffers.empty()) trainable_->load_buffers(leader.buffers);
+    return leader.more_buffers;
+  };
+  std::vector<train::GatherPayload> all = all_gather(with_buffers(std::move(own)));
+  for (bool more = take(all[0]); more;) {
+    more = take(communicator().all_gather(with_buffers({train::CollectiveKind::kShare}))[0]);
+  }
   return all;
 }
 

@@ -102,14 +102,13 @@ void prepare_to_load(WorkerState& worker, Communicator& communicator, int64_t ra
     }
     return share_snapshot(worker, communicator, rank, *first);
   }
-  const bool lacks_frozen = snapshot->attached->lacks_frozen;
   if (trainable.names_buffers() && snapshot->attached->buffers[0].info.name.empty()) {
     // Splitting gives the file's memory away, so no checkpoint may be reading it.
     worker.checkpointer.wait();
     snapshot->attached = std::make_shared<const SavedState>(
-        SavedState{split_archive(snapshot->attached->buffers[0]), lacks_frozen});
+        SavedState{split_archive(snapshot->attached->buffers[0])});
   }
-  if (!lacks_frozen) return;
+  if (!snapshot->attached->lacks_frozen) return;
   if (rank == 0) {
     SavedState whole{snapshot->attached->buffers};
     const SharedState frozen =

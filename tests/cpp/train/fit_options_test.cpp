@@ -27,12 +27,12 @@ TEST(SharedGpuTest, AWorkersShareNeverSpansTwoGpus) {
 TEST(SharedGpuTest, TheWorkersOfEachTrialGetDifferentGpusAndNoGpuIsOverfilled) {
   const FitOptions options = on_gpus(3, 0.5, 2);
   EXPECT_EQ(backend_of(options), Backend::kNccl);
-  std::multiset<std::optional<int64_t>> taken;
+  std::multiset<int64_t> taken;
   for (int64_t place = 0; place < workers_that_fit(options); place += 2) {
     EXPECT_NE(gpu_at(options, place), gpu_at(options, place + 1));
     taken.insert({gpu_at(options, place), gpu_at(options, place + 1)});
   }
-  EXPECT_EQ(taken, (std::multiset<std::optional<int64_t>>{0, 0, 1, 1, 2, 2}));
+  EXPECT_EQ(taken, (std::multiset<int64_t>{0, 0, 1, 1, 2, 2}));
 }
 
 TEST(SharedGpuTest, RanksThatCanMeetOnOneGpuUseGloo) {

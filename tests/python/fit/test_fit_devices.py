@@ -73,6 +73,12 @@ def test_ranks_may_sum_unlike_values():
     assert [it.tolist() for it in fit(add).value] == [[6, 6], [2, 2]]
 
 
+def test_a_sum_counts_booleans_and_warns_of_lists():
+    with pytest.warns(UserWarning, match="joins the ranks' items"):
+        counts, _ = fit(lambda ctx: (ctx.sum(np.array([True, False])), ctx.sum([1]))).value
+    assert counts.tolist() == [2, 0]
+
+
 def test_a_snapshot_after_an_aborted_sum_is_not_used(tmp_path):
     def train(ctx):
         state = {"total": torch.zeros(())}
@@ -230,7 +236,8 @@ def test_a_process_that_has_lost_its_device_is_replaced_and_its_state_kept(tmp_p
     fault = Once(tmp_path / "once", "forward", 11, action=lose_device)
     calm, failed = (fit(train, config={"at": at}, workers=workers) for at in (slice, fault))
     assert failed.status["failures"] == 1
-    assert failed.value[0] >= (8 if workers == 1 else 11)
+    # The peer may not have finished the step before.
+    assert failed.value[0] >= (8 if workers == 1 else 10)
     torch.testing.assert_close(failed.value[1], calm.value[1], rtol=0, atol=1e-12)
 
 
@@ -268,7 +275,14 @@ def sharded_optimizer(model):
     return {"optimizer": ZeroRedundancyOptimizer(model.parameters(), torch.optim.Adam)}
 
 
-@pytest.mark.parametrize("shard", [fully_sharded, sharded_optimizer])
+def optimizer_of_flat_shards(model):
+    from torch.distributed.fsdp import FullyShardedDataParallel
+
+    wrapped = FullyShardedDataParallel(model, device_id=torch.device("cpu"))
+    return {"optimizer": torch.optim.Adam(wrapped.parameters())}
+
+
+@pytest.mark.parametrize("shard", [fully_sharded, sharded_optimizer, optimizer_of_flat_shards])
 def test_sharded_state_is_refused(shard):
     with pytest.raises(hr.TrainingError, match="is sharded.*report.checkpoint=folder"):
         hr.fit(lambda ctx: ctx.attach(**shard(nn.Linear(2, 2))))

@@ -2,6 +2,7 @@
 
 import builtins
 import json
+import random
 import shutil
 import zipfile
 from pathlib import Path
@@ -111,6 +112,9 @@ def train_adapter(ctx):
     if "seed" in ctx.config:
         torch.manual_seed(ctx.config["seed"] + ctx.rank)
     model = Adapted(ctx.config.get("width", 4))
+    if "seed" not in ctx.config:
+        nn.init.constant_(model.base.bias, np.random.rand() + random.random())
+        torch.manual_seed(0)
     if "base" in ctx.config:
         nn.init.constant_(model.base.weight, ctx.config["base"])
         nn.init.zeros_(model.base.bias)
@@ -172,23 +176,26 @@ def test_frozen_parameters_that_were_drawn_without_a_seed_are_drawn_again(tmp_pa
     first = fit_adapter(tmp_path, epochs=1)
     second = fit_adapter(tmp_path, 2, save_frozen=True, epochs=2)
     for state in second.value:
-        assert torch.equal(state["base.weight"], first.value[0]["base.weight"])
+        assert all(torch.equal(state[k], first.value[0][k]) for k in ("base.weight", "base.bias"))
     assert stored_keys(second) == set(first.value[0])
     assert stored_keys(fit_adapter(tmp_path, seed=9, epochs=3)) == set(first.value[0])
 
 
 def test_other_frozen_parameters_are_refused_and_nothing_is_lost(tmp_path):
-    fit_adapter(tmp_path, base=1.0, epochs=1)
+    fit_adapter(tmp_path, seed=0, base=1.0, epochs=1)
     with pytest.raises(hr.TrainingError, match="leaves out 'model.base.weight'"):
-        fit_adapter(tmp_path, base=2.0, epochs=2)
-    assert [it["step"] for it in fit_adapter(tmp_path, base=1.0, epochs=2).history] == [3, 6]
+        fit_adapter(tmp_path, seed=0, base=2.0, epochs=2)
+    assert [it["step"] for it in fit_adapter(tmp_path, seed=0, base=1.0, epochs=2).history] == [
+        3,
+        6,
+    ]
 
 
 def test_a_run_folder_of_format_1_without_frozen_parameters_resumes(tmp_path):
-    """It holds `fit_adapter(folder, base=0.5, epochs=1)`."""
+    """It holds `fit_adapter(folder, seed=0, base=0.5, epochs=1)`."""
     shutil.copytree(FIXTURES / "run_without_frozen_v1", tmp_path, dirs_exist_ok=True)
     (stored,) = (torch.load(path)["model"] for path in tmp_path.glob("checkpoints/*/state.pt"))
-    (state,) = fit_adapter(tmp_path, base=0.5, epochs=1).value
+    (state,) = fit_adapter(tmp_path, seed=0, base=0.5, epochs=1).value
     torch.testing.assert_close({key: state[key] for key in stored}, dict(stored), rtol=0, atol=0)
     assert "base.weight" not in stored
 
@@ -290,3 +297,18 @@ def test_an_empty_list_that_is_added_on_the_way_back_is_undone(tmp_path):
 
     config = {"at": Once(tmp_path / "once", "forward", 4)}
     assert hr.fit(train, config=config, data=rows(), workers=2).value == [[1, 2, 3], [4, 5, 6]]
+
+
+def test_a_large_buffer_reaches_all_ranks_in_pieces():
+    def train(ctx):
+        model = nn.Linear(2, 1)
+        model.register_buffer("bank", torch.zeros(2**10, 5000).t())
+        ctx.attach(model=model, optimizer=torch.optim.SGD(model.parameters(), lr=0))
+        for _ in ctx.data["train"]:
+            model.bank += torch.arange(5000)[:, None] * (ctx.rank + 1)
+            ctx.step()
+        return ctx.gather(model.bank[:, ::500].clone())
+
+    # The last step has no rows for rank 1.
+    for bank in hr.fit(train, data=rows(9), workers=2).value:
+        assert torch.equal(bank, torch.arange(5000.0)[:, None].expand(-1, 3) * 3)

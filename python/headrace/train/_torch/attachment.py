@@ -23,11 +23,12 @@ class Attachment:
         objects: Mapping[str, Any],
         device: torch.device,
         sums: Sums,
+        first_generators: bytes | None,
     ) -> None:
         self._context = context
         inner = inner_objects(objects)
         refuse_unsupported({**objects, **inner})
-        state = State(objects, inner, device, sums, context.saves_frozen)
+        state = State(objects, inner, device, sums, first_generators)
         if len(_of_type(objects, torch.amp.GradScaler)) > 1:
             raise ArgumentError("attach takes one GradScaler, which serves all optimisers")
         self.objects = {**objects, **inner}

@@ -24,6 +24,8 @@ from headrace.train._torch.state_buffers import (
     to_buffers,
 )
 
+GENERATORS = "generators.json"
+"""The buffer with the random generators as the call that built the parameters found them."""
 _HASHES = "frozen.json"
 _FOLDER = "frozen/"
 
@@ -32,9 +34,11 @@ Key = tuple[str, str]
 
 
 class FrozenParameters:
-    def __init__(self, modules: Mapping[str, torch.nn.Module], left_out: bool) -> None:
+    def __init__(self, modules: Mapping[str, torch.nn.Module], generators: bytes | None) -> None:
+        """`generators` is None if checkpoints are to hold everything."""
         self._modules = modules
-        self._left_out = left_out
+        self._left_out = generators is not None
+        self._generators = generators or b""
         self._as_built: dict[Key, tuple[int, int]] | None = None
         """The hash and the digest of each parameter that has been unchanged so far."""
 
@@ -51,18 +55,23 @@ class FrozenParameters:
         }
         tensors = [states[name].pop(key) for name, key in hashes]
         listing = json.dumps([[*key, stored] for key, stored in hashes.items()]).encode()
-        return [buffer_of(_HASHES, listing), *to_buffers(tensors, known, _FOLDER, frozen=True)]
+        return [
+            buffer_of(_HASHES, listing),
+            buffer_of(GENERATORS, self._generators),
+            *to_buffers(tensors, known, _FOLDER, frozen=True),
+        ]
 
     def rebuilt(self, saved: LentState) -> list[StateBuffer]:
         parameters = self._parameters()
         hashes = _hashes_in(saved)
         for key, stored in hashes.items():
             if key not in parameters or _hash_of(parameters[key]) != stored:
+                built = "other values for it" if key in parameters else "nothing of that name"
                 raise ArgumentError(
                     f"the checkpoint leaves out '{'.'.join(key)}', as save_frozen=False asked, but "
-                    "the function no longer builds the same values for it. Build the model as the "
-                    "run first did, from the same pretrained weights and seeds, or pass "
-                    "resume=False to start afresh"
+                    f"the function now builds {built}. Build the model as the run first did, from "
+                    "the same pretrained weights and seeds. If that cannot be done, as when trials "
+                    "with other seeds inherit checkpoints, start afresh without save_frozen=False"
                 )
         return to_buffers([parameters[key] for key in hashes], lambda _: None, _FOLDER, frozen=True)
 
@@ -72,6 +81,7 @@ class FrozenParameters:
         listed = _HASHES in saved.buffers
         hashes = _hashes_in(saved) if listed else self._built_hashes if self._left_out else {}
         if listed:
+            self._generators = saved.buffers[GENERATORS].tobytes()
             for (name, key), tensor in zip(hashes, saved.read(_FOLDER), strict=True):
                 states[name][key] = tensor
         yield

@@ -1,6 +1,7 @@
 """The global random generators of PyTorch, NumPy and Python, which a run reseeds for each batch."""
 
 import hashlib
+import json
 import pickle
 import random
 from typing import Any
@@ -51,6 +52,20 @@ class Generators:
             generator.set_state(torch.from_numpy(state))
         np.random.set_state(of_numpy)
         random.setstate(of_python)
+
+    def to_json(self) -> bytes:
+        """Like `save`, for a checkpoint, which must be readable without running code."""
+        states = [generator.get_state().numpy().tobytes().hex() for generator in self._of_torch]
+        everything = states, np.random.get_state(legacy=False), random.getstate()
+        return json.dumps(everything, default=np.ndarray.tolist).encode()
+
+    def from_json(self, saved: bytes) -> None:
+        states, of_numpy, (version, words, gauss) = json.loads(saved)
+        # The run may have moved between a GPU and the CPU.
+        for generator, state in zip(self._of_torch, states, strict=False):
+            generator.set_state(torch.frombuffer(bytearray.fromhex(state), dtype=torch.uint8))
+        np.random.set_state(of_numpy)
+        random.setstate((version, tuple(words), gauss))
 
     def reseed_others(self, seeds: list[int]) -> None:
         np.random.seed(seeds[0] % 2**32)

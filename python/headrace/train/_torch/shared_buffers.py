@@ -12,7 +12,10 @@ from headrace.train._torch.module_part import ModulePart, put_buffer, tensor_at
 from headrace.train._torch.readback import Readback
 from headrace.train._torch.tensor_snapshot import LARGE
 
-_Group = tuple[dict[Any, tuple[int, ...]], torch.dtype, Readback]
+_PIECE_BYTES = 8 * 2**20  # A message is copied several times, so a larger buffer goes in pieces.
+
+_Group = tuple[dict[Any, tuple[int, ...]], torch.dtype, slice | None, Readback]
+"""The shapes of some buffers, their dtype, the rows that are sent if not all, and their values."""
 
 
 class SharedBuffers:
@@ -25,6 +28,7 @@ class SharedBuffers:
         self._changing: set[tuple[int, str]] = set()
         """The large buffers that had changed at the last `save`."""
         self._fetched: tuple[Digests, list[_Group]] | None = None
+        self._pieces: list[tuple[tuple[int, str], torch.Tensor, slice]] = []
 
     def reset(self) -> None:
         """Records that all ranks have the same buffers."""
@@ -52,6 +56,10 @@ class SharedBuffers:
         """A large buffer is sent only if it has changed, as many are constant masks."""
         if not self._slots:
             return None
+        if self._pieces:
+            key, buffer, rows = self._pieces.pop()
+            values = Readback(buffer[rows].contiguous())
+            return _packed([({key: tuple(buffer.shape)}, buffer.dtype, rows, values)])
         if self._fetched is None:
             self.fetch()
         assert self._fetched is not None
@@ -59,14 +67,24 @@ class SharedBuffers:
         buffers = self._buffers()
         self._versions = _versions(buffers)
         before, self._large = self._large, dict(zip(_large(buffers), digests.read(), strict=True))
-        changed = {key for key, digest in self._large.items() if digest != before.get(key)}
-        groups += _grouped({key: buffers[key] for key in sorted(changed - self._changing)})
-        self._changing = changed
-        return pickle.dumps([(shapes, dtype, data.bytes()) for shapes, dtype, data in groups])
+        changed = {key: buffers[key] for key, it in self._large.items() if it != before.get(key)}
+        whole = {key: it for key, it in changed.items() if it.nbytes <= _PIECE_BYTES}
+        groups += _grouped({key: it for key, it in whole.items() if key not in self._changing})
+        self._changing = set(whole)
+        for key in changed.keys() - whole.keys():
+            buffer = changed[key].detach()
+            count = max(len(buffer) * _PIECE_BYTES // buffer.nbytes, 1)
+            self._pieces += [
+                (key, buffer, slice(n, n + count)) for n in range(0, len(buffer), count)
+            ]
+        return _packed(groups)
+
+    def has_more(self) -> bool:
+        return bool(self._pieces)
 
     def load(self, saved: bytes) -> None:
         buffers = self._buffers()
-        for shapes, dtype, data in pickle.loads(saved):
+        for shapes, dtype, rows, data in pickle.loads(saved):
             for key in shapes:
                 own = buffers.get(key)
                 if own is None or own.shape != shapes[key] or own.dtype != dtype:
@@ -74,7 +92,7 @@ class SharedBuffers:
                     put_buffer(self._slots[key], room)
                     buffers = self._buffers()
             # Writing through `data` keeps a graph usable that the step has yet to differentiate.
-            targets = [buffers[key].data for key in shapes]
+            targets = [buffers[key].data[rows] if rows else buffers[key].data for key in shapes]
             flat = torch.from_numpy(data).view(dtype).to(targets[0].device, non_blocking=True)
             copy_all(targets, unflatten(flat, targets))
         self._versions = _versions(buffers)
@@ -87,6 +105,10 @@ class SharedBuffers:
             and buffer.layout == torch.strided
             and not (buffer.is_meta or buffer.is_quantized or buffer.is_conj())
         }
+
+
+def _packed(groups: list[_Group]) -> bytes:
+    return pickle.dumps([(*group[:3], group[3].bytes()) for group in groups])
 
 
 def _versions(buffers: dict[Any, torch.Tensor]) -> list[tuple[int, int]]:
@@ -106,6 +128,7 @@ def _grouped(buffers: dict[Any, torch.Tensor]) -> list[_Group]:
         (
             {key: tuple(buffer.shape) for key, buffer in group.items()},
             dtype,
+            None,
             Readback(flatten([*group.values()]).contiguous()),
         )
         for (dtype, _), group in groups.items()

@@ -34,9 +34,10 @@ class State:
         inner: Mapping[str, Any],
         device: torch.device,
         sums: Sums,
-        save_frozen: bool,
+        first_generators: bytes | None,
     ) -> None:
-        """`inner` holds what was found inside `objects`, by dotted names."""
+        """`inner` holds what was found inside `objects`, by dotted names. With
+        `first_generators`, checkpoints leave out the frozen parameters."""
         self._names = objects.keys()
         self._device = device
         self._apart = {id(it) for it in (*objects.values(), *inner.values())}
@@ -61,7 +62,7 @@ class State:
         self._copier = PlainCopier(self._tensors, self._apart)
         self._frozen = FrozenParameters(
             {name: it for name, it in everything.items() if isinstance(it, torch.nn.Module)},
-            left_out=not save_frozen,
+            first_generators,
         )
         self._sums = sums
         self._earlier_sums = sums.succeeded
@@ -153,6 +154,9 @@ class State:
 
     def save_buffers(self) -> bytes | None:
         return self._buffers.save()
+
+    def has_more_buffers(self) -> bool:
+        return self._buffers.has_more()
 
     def load_buffers(self, saved: bytes) -> None:
         self._buffers.load(saved)

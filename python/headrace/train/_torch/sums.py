@@ -7,6 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 import torch.distributed as dist
 
@@ -35,6 +36,13 @@ class Sums:
 
     def add(self, value: Any, gather: Callable[[Any], list[Any]]) -> Any:
         """The values go through the host unless every rank has a like tensor on its device."""
+        if isinstance(value, list | tuple):
+            self._context.warn(
+                "ctx.sum was given a list or a tuple, so it joins the ranks' items and adds none "
+                "up. Pass a tensor or an array; to collect items, use ctx.gather"
+            )
+        if isinstance(value, np.ndarray | np.bool_) and value.dtype == bool:
+            value = value.astype(np.int64)
         is_tensor = isinstance(value, torch.Tensor)
         on_device = is_tensor and not value.is_cpu and value.device == self._device
         on_device = on_device and value.layout == torch.strided

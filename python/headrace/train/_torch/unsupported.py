@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from headrace._private_torch import is_flattened_by_fsdp
 from headrace.errors import ArgumentError
 
 _SHARDED = {
@@ -29,11 +30,13 @@ def refuse_unsupported(objects: Mapping[str, Any]) -> None:
                 f"'{name}' is wrapped in DistributedDataParallel. Attach the plain model, whose "
                 "gradients ctx.step() averages; or keep DDP, and use report(checkpoint=folder)"
             )
-        if sharded and any(isinstance(part, sharded) for part in _parts_of(value)):
+        if sharded and any(
+            isinstance(it, sharded) or is_flattened_by_fsdp(it) for it in _parts_of(value)
+        ):
             raise ArgumentError(
                 f"'{name}' is sharded, as by FSDP, and attach takes only what every rank has "
-                "whole. Attach the plain model and optimiser; or leave attach out, and save the "
-                "shards with report(checkpoint=folder)"
+                "whole. Do not shard it; or leave attach out, and save the shards with "
+                "report(checkpoint=folder)"
             )
 
 
