@@ -254,10 +254,14 @@ def _busy_seconds_since(start: tuple[float, float]) -> float:
 
 def _seed_generators(context: Context) -> None:
     """Every run starts from the same draws, so an unseeded model has the same first weights. As in
-    a real run, the ranks differ, and a recovery does not get those draws again."""
+    a real run, the ranks differ, and a recovery does not get those draws again, unless it has to
+    rebuild frozen parameters."""
     import torch
 
-    seed = 1_000_003 + 2 * context.rank + context._native.resumed
+    from headrace.train._torch.frozen import GENERATORS
+
+    rebuilds = context._native.buffer_for_rebuild(GENERATORS) is not None
+    seed = 1_000_003 + 2 * context.rank + (context._native.resumed and not rebuilds)
     random.seed(seed)
     np.random.seed(seed)
     torch.default_generator.manual_seed(seed)
