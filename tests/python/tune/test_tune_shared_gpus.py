@@ -9,6 +9,7 @@ import headrace as hr
 @pytest.fixture(autouse=True)
 def two_gpus(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
 
 
 def device_type(ctx):
@@ -20,7 +21,8 @@ def test_trials_run_at_once_on_their_shares_of_each_gpu(tmp_path):
     program = f"""if True:
         import os, time, torch
         def set_device(device):
-            open(f"{tmp_path}/{{device}} {{os.getpid()}}", "w").close()
+            gpu = os.environ["CUDA_VISIBLE_DEVICES"].split(",")[device.index]
+            open(f"{tmp_path}/{{gpu}} {{os.getpid()}}", "w").close()
             deadline = time.monotonic() + 30
             while len(os.listdir("{tmp_path}")) < 4 and time.monotonic() < deadline:
                 time.sleep(0.01)
@@ -36,7 +38,7 @@ def test_trials_run_at_once_on_their_shares_of_each_gpu(tmp_path):
     result = hr.tune(device_type, space={}, config={"note": NoteDevice()}, trials=4, **options)
     assert all("4 at once" in str(trial.error) for trial in result.trials)
     devices = sorted(path.name.split()[0] for path in tmp_path.iterdir())
-    assert devices == ["cuda:0", "cuda:0", "cuda:1", "cuda:1"]
+    assert devices == ["0", "0", "1", "1"]
 
 
 def test_a_share_of_a_gpu_gives_way_to_an_explicit_use_gpu():

@@ -1,5 +1,6 @@
 """Asynchronous, in-place all-reduces of flat tensors, over shared memory or torch.distributed."""
 
+import math
 from typing import Any, Protocol
 
 import torch
@@ -13,8 +14,8 @@ from headrace.train._torch import process_group
 
 class AllReducer(Protocol):
     group: Any
-    overlaps: bool
-    """Whether all-reduces are worth starting during the backward pass."""
+    max_overlapped_bytes: float
+    """Gradients of up to this size in all are worth sending during the backward pass."""
 
     def dtype_for(self, parameter: torch.Tensor) -> torch.dtype:
         """Returns the dtype in which the parameter's gradient is all-reduced."""
@@ -38,7 +39,8 @@ def all_reducer_for(context: _native.Context) -> AllReducer | None:
 
 class _SharedMemoryAllReducer:
     group = None
-    overlaps = False  # It would take the same CPUs, and an early start needs digests too.
+    # Beyond the CPUs' caches, the two digests of an early start cost more than it gains.
+    max_overlapped_bytes: float = 64 * 2**20
 
     def __init__(self, context: _native.Context) -> None:
         self._context = context
@@ -61,7 +63,7 @@ class _SharedMemoryAllReducer:
 class _ProcessGroupAllReducer:
     """Uses its own process group, so that its calls never pair with the user's collectives."""
 
-    overlaps = True
+    max_overlapped_bytes = math.inf
 
     def __init__(self, context: _native.Context) -> None:
         self._context = context

@@ -80,7 +80,7 @@ class Gradients:
         self._expected = [0] * len(parameters)
         # How many gradients each bucket still waits for. Empty while none may be sent early.
         self._missing: list[int] = []
-        self._cautious_steps = 0.0 if reducer and reducer.overlaps else math.inf
+        self._cautious_steps = 0.0
         self._order: dict[int, None] = {}  # The parameters, as their gradients came in this step.
         self._collectives_before: int | None = None
         self._cleared = ClearedGradients()
@@ -267,6 +267,18 @@ class Gradients:
     def _own_of(self, bucket: Bucket) -> list[torch.Tensor | None]:
         return [self._own[index] for index in bucket.indices]
 
+    def _plan(self, planned: set[int], notes: Sequence[_Note], reducer: AllReducer) -> None:
+        # Gradients that no backward pass has made in this step come last.
+        order = [*(i for note in notes for i in note.order), *sorted(planned, reverse=True)]
+        indices = [index for index in dict.fromkeys(order) if index in planned]
+        self._buckets = plan_buckets(indices, self._parameters, reducer)
+        self._bucket_of = {i: n for n, bucket in enumerate(self._buckets) for i in bucket.indices}
+        flats = [bucket.flat for bucket in self._buckets]
+        if sum(flat.nbytes for flat in flats) > reducer.max_overlapped_bytes:
+            self._cautious_steps = math.inf
+        _native.keep_freed_memory(2 * sum(flat.nbytes for flat in flats if flat.is_cpu))
+        self.add_hooks()
+
     def _means(
         self, notes: Sequence[_Note], total: float, reducer: AllReducer
     ) -> list[torch.Tensor | None]:
@@ -282,14 +294,8 @@ class Gradients:
         if any(note.other_collectives for note in notes):
             self._cautious_steps = math.inf
         if not dense <= self._bucket_of.keys():
-            planned = dense | self._bucket_of.keys()
-            # Gradients that no backward pass has made in this step come last.
-            order = [*(i for note in notes for i in note.order), *sorted(planned, reverse=True)]
-            indices = [index for index in dict.fromkeys(order) if index in planned]
-            self._buckets = again = plan_buckets(indices, self._parameters, reducer)
-            self._bucket_of = {i: n for n, bucket in enumerate(again) for i in bucket.indices}
-            _native.keep_freed_memory(2 * sum(it.flat.nbytes for it in again if it.flat.is_cpu))
-            self.add_hooks()
+            self._plan(dense | self._bucket_of.keys(), notes, reducer)
+            again = self._buckets
         for bucket in again:
             bucket.send(self._own_of(bucket), self._own_weight / self._unit)
         if again:
