@@ -41,7 +41,8 @@ headrace_layer(order USES headrace_core BUILT_ON nlohmann_json::nlohmann_json)
 headrace_layer(storage USES headrace_core BUILT_ON deps::arrow)
 headrace_layer(image USES headrace_core BUILT_ON JPEG::JPEG PNG::PNG PkgConfig::webp PkgConfig::hwy)
 headrace_layer(formats USES headrace_storage
-  BUILT_ON deps::parquet deps::xxhash nlohmann_json::nlohmann_json OpenSSL::Crypto)
+  BUILT_ON deps::parquet deps::xxhash nlohmann_json::nlohmann_json OpenSSL::Crypto
+    simdjson::simdjson)
 headrace_layer(generate USES headrace_formats headrace_image BUILT_ON deps::parquet)
 headrace_layer(dataset USES headrace_formats headrace_image nlohmann_json::nlohmann_json
   BUILT_ON PkgConfig::hwy)

@@ -28,6 +28,7 @@ dependencies:
   - xxhash
   - cli11
   - nlohmann_json
+  - simdjson
   - cloudpickle
   # Demo, tests and benchmarks
   - numpy

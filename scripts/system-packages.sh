@@ -22,6 +22,7 @@ has() {
     libhwy-dev) has_header hwy/base.h ;;
     libjpeg-dev) has_header jpeglib.h ;;
     libpng-dev) has_header png.h ;;
+    libsimdjson-dev) has_header simdjson.h ;;
     libssl-dev) has_header openssl/evp.h ;;
     libwebp-dev) has_header webp/demux.h ;;
     libxxhash-dev) has_header xxhash.h ;;

@@ -8,6 +8,7 @@
 #include "headrace/inspect.h"
 #include "headrace/interrupt.h"
 #include "headrace/loader.h"
+#include "headrace/nested.h"
 #include "headrace/preview.h"
 #include "headrace/report.h"
 #include "headrace/warning.h"

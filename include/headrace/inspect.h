@@ -10,9 +10,9 @@
 
 namespace headrace {
 
-enum class Format : uint8_t { kParquet, kImages, kMds, kWebDataset, kIdx };
+enum class Format : uint8_t { kParquet, kImages, kMds, kWebDataset, kIdx, kArrow, kCsv, kJson, kText };
 
-/// "parquet", "images", "mds", "webdataset" or "idx".
+/// "parquet", "images", "mds", "webdataset", "idx", "arrow", "csv", "json" or "text".
 std::string_view name_of(Format format);
 
 /// The inverse of `name_of`. Throws ArgumentError.

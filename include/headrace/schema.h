@@ -43,6 +43,7 @@ enum class Kind : uint8_t {
   kList,         ///< Any number of items, each of them numbers in a fixed shape.
   kBytesList,    ///< Any number of items, each a uint32 length and then so many bytes.
   kStringList,   ///< Likewise, of UTF-8 text.
+  kNested,       ///< Lists, maps and arrays of any shape, which `NestedReader` reads.
 };
 
 struct ImageHeader {
@@ -55,13 +56,20 @@ struct Field {
   Kind kind = Kind::kArray;
   DType dtype = DType::kUInt8;
   std::vector<int64_t> shape;
-  std::string stored_type;  ///< For kUnsupported: what the file calls it.
+
+  /// For kUnsupported: what the file calls it. For kNested: empty if the values hold no arrays but
+  /// times, and else the name of their type, such as "float32[80, ?]".
+  std::string stored_type;
 
   /// For int64 that counts time, NumPy's name for it: "datetime64[us]" or "timedelta64[ms]".
   std::string time_type;
 
   /// In a batch: a shape of [3, height, width] lies in memory as [height, width, 3].
   bool channels_last = false;
+
+  /// Python gets the values as a document had them: a list as a plain list and not as part of a
+  /// `Ragged`, and in a mapped function a null as None.
+  bool verbatim = false;
 
   bool operator==(const Field&) const = default;
 
@@ -78,7 +86,17 @@ struct Field {
   /// Such as "int64", "float32[3, 224, 224]", "list<int32>" or "bytes".
   [[nodiscard]] std::string type_name() const;
 };
-HEADRACE_FIELDS(Field, name, kind, dtype, shape, stored_type, time_type, channels_last)
+HEADRACE_FIELDS(Field, name, kind, dtype, shape, stored_type, time_type, channels_last, verbatim)
+
+/// The extent of an axis that differs from row to row.
+inline constexpr int64_t kAnyExtent = -1;
+
+/// The type whose rows are arrays of the numbers `values`. It is a kArray if all extents are fixed,
+/// a kList if only the first is `kAnyExtent`, and else kNested.
+Field array_type(Field values, std::vector<int64_t> extents);
+
+/// The inverse of `Field::type_name`, where "?" is `kAnyExtent`. Throws ArgumentError.
+Field parse_type(std::string_view type);
 
 using Schema = std::vector<Field>;
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "bindings.h"
+#include "headrace/nested.h"
 
 namespace headrace::python {
 namespace {
@@ -69,6 +70,69 @@ Buffer uninitialised(int64_t bytes) {
   return {std::shared_ptr<std::byte>(memory, reinterpret_cast<std::byte*>(memory.get())), bytes};
 }
 
+/// Marks a column that holds no arrays, so that nothing looks through it for tensors to make.
+nb::object plain_values(nb::handle rows) {
+  return nb::module_::import_("headrace.batch").attr("PlainValues")(rows);
+}
+
+nb::object nested_array(const NestedToken& token) {
+  const Buffer aligned = uninitialised(std::ssize(token.bytes));
+  std::ranges::copy(token.bytes, aligned.data());
+  return numbers(aligned, 1, token.array)[nb::int_(0)];
+}
+
+/// Returns an invalid object for the end of a list or a map.
+nb::object nested_value(NestedReader& reader) {
+  using enum NestedToken::Type;
+  const NestedToken token = reader.next();
+  if (token.type == kList) {
+    nb::list items;
+    while (!reader.at_end()) {
+      const nb::object item = nested_value(reader);
+      if (!item.is_valid()) break;
+      items.append(item);
+    }
+    return items;
+  }
+  if (token.type == kMap) {
+    nb::dict members;
+    while (!reader.at_end()) {
+      const nb::object key = nested_value(reader);
+      if (!key.is_valid()) break;
+      members[key] = nested_value(reader);
+    }
+    return members;
+  }
+  switch (token.type) {
+    case kBool:
+      return nb::bool_(token.integer != 0);
+    case kInt:
+      return nb::int_(token.integer);
+    case kUInt:
+      return nb::int_(static_cast<uint64_t>(token.integer));
+    case kFloat:
+      return nb::float_(token.number);
+    case kString:
+    case kBytes:
+      return text(token.bytes, token.type == kString);
+    case kArray:
+      return nested_array(token);
+    case kEnd:
+      return {};
+    default:
+      return nb::none();
+  }
+}
+
+nb::object nested(const Column& column, const Field& field) {
+  nb::list rows;
+  for (const auto cell : column.cells) {
+    NestedReader reader(cell);
+    rows.append(nested_value(reader));
+  }
+  return field.stored_type.empty() ? plain_values(rows) : nb::object(rows);
+}
+
 nb::object ragged(const Column& column, const Field& field) {
   const int64_t rows = std::ssize(column.cells);
   const Buffer offsets = uninitialised(8 * (rows + 1));
@@ -92,12 +156,20 @@ nb::object ragged(const Column& column, const Field& field) {
     }
     values = std::move(items);
   }
+  if (field.verbatim) {
+    if (field.kind == Kind::kList) values = values.attr("tolist")();
+    nb::list lists;
+    for (int64_t row = 0; row < rows; ++row)
+      lists.append(nb::steal(PyList_GetSlice(values.ptr(), ends[row], ends[row + 1])));
+    return plain_values(lists);
+  }
   return nb::module_::import_("headrace.batch")
       .attr("Ragged")(values, array(offsets, rows + 1, DType::kInt64, {}));
 }
 
 nb::object column_object(const Column& column, const Field& field, int64_t rows) {
   if (!field.ragged()) return numbers(column.values, rows, field);
+  if (field.kind == Kind::kNested) return nested(column, field);
   const bool list = field.kind == Kind::kList || field.kind == Kind::kBytesList ||
                     field.kind == Kind::kStringList;
   return list ? ragged(column, field) : cells(column, field.kind);

@@ -33,7 +33,8 @@ void bind_dataset(nb::module_& module) {
       .value("image", Kind::kImage)
       .value("list", Kind::kList)
       .value("bytes_list", Kind::kBytesList)
-      .value("string_list", Kind::kStringList);
+      .value("string_list", Kind::kStringList)
+      .value("nested", Kind::kNested);
   nb::class_<Dataset>(module, "Dataset")
       .def("size", &Dataset::size)
       .def("schema", &describe_schema)

@@ -176,7 +176,9 @@ def _tensors_in(values: Any) -> Iterator[torch.Tensor]:
     elif type(values) is Ragged:
         yield from _tensors_in(values.values)
         yield values.offsets
-    elif values and not isinstance(values[0], str | bytes):
+    elif type(values) is dict:
+        yield from _tensors_in(list(values.values()))
+    elif type(values) is list:
         for part in values:
             yield from _tensors_in(part)
 
@@ -191,6 +193,8 @@ def _convert_column(values: Any, to_tensor: Callable[[Any], torch.Tensor]) -> An
         return to_tensor(values.view(np.int64) if values.dtype.kind in "mM" else values)
     if type(values) is Ragged:
         return Ragged(_convert_column(values.values, to_tensor), to_tensor(values.offsets))
-    if values and not isinstance(values[0], str | bytes):
-        return [to_tensor(picture) for picture in values]
+    if type(values) is dict:
+        return {key: _convert_column(item, to_tensor) for key, item in values.items()}
+    if type(values) is list and not set(map(type, values)) <= {str, bytes}:
+        return [_convert_column(item, to_tensor) for item in values]
     return values

@@ -19,6 +19,10 @@ class Ragged(NamedTuple):
         return [self.values[begin:end] for begin, end in pairwise(self.offsets.tolist())]
 
 
+class PlainValues(list[Any]):
+    """A column of Python's own values, such as the lists and dicts of JSON. It holds no arrays."""
+
+
 class Batch(dict[str, Any]):
     """One rank's slice of one step: a dict from column name to array.
 
@@ -53,6 +57,10 @@ class Batch(dict[str, Any]):
         def moved(value: Any) -> Any:
             if isinstance(value, Ragged):
                 return Ragged(*map(moved, value))
+            if isinstance(value, PlainValues):
+                return value
+            if isinstance(value, dict):
+                return {key: moved(item) for key, item in value.items()}
             if isinstance(value, list):
                 return list(map(moved, value))
             return value.to(device, non_blocking=non_blocking) if hasattr(value, "to") else value

@@ -59,12 +59,18 @@ std::string Field::type_name() const {
       return "list<bytes>";
     case Kind::kStringList:
       return "list<string>";
+    case Kind::kNested:
+      return stored_type.empty() ? "nested" : stored_type;
     case Kind::kArray:
     case Kind::kList:
       break;
   }
   std::string text = time_type.empty() ? std::string(name_of(dtype)) : time_type;
-  if (!shape.empty()) text += fmt::format("[{}]", fmt::join(shape, ", "));
+  std::vector<std::string> extents;
+  extents.reserve(shape.size());
+  for (const int64_t extent : shape)
+    extents.push_back(extent == kAnyExtent ? "?" : std::to_string(extent));
+  if (!shape.empty()) text += fmt::format("[{}]", fmt::join(extents, ", "));
   return kind == Kind::kList ? fmt::format("list<{}>", text) : text;
 }
 

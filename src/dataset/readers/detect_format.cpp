@@ -26,6 +26,13 @@ const std::vector<FileFormat>& file_formats() {
   return formats;
 }
 
+const FileFormat& entry_of(Format format) {
+  const auto found = std::ranges::find(file_formats(), format, &FileFormat::format);
+  if (found == file_formats().end())
+    fail<ArgumentError>("no format has the number {}", static_cast<int>(format));
+  return *found;
+}
+
 std::string format_names() {
   std::vector<std::string_view> names;
   for (const FileFormat& format : file_formats()) names.push_back(format.name);
@@ -67,7 +74,7 @@ std::optional<Format> format_by_content(const storage::FileSet& files) {
 namespace headrace {
 
 std::string_view name_of(Format format) {
-  return dataset::file_formats().at(static_cast<size_t>(format)).name;
+  return dataset::entry_of(format).name;
 }
 
 Format parse_format(std::string_view name) {
@@ -86,7 +93,7 @@ Format detect_format(const std::string& path, const StorageOptions& storage) {
 }
 
 Dataset read_as(Format format, const std::string& path) {
-  return dataset::file_formats().at(static_cast<size_t>(format)).read(path);
+  return dataset::entry_of(format).read(path);
 }
 
 }  // namespace headrace

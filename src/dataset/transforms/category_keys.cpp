@@ -13,7 +13,8 @@ bool holds_numbers(const Field& field) {
 }  // namespace
 
 void require_categories(std::string_view verb, const Field& field) {
-  if (field.kind == Kind::kImage || field.kind == Kind::kUnsupported ||
+  if (field.kind == Kind::kImage || field.kind == Kind::kNested ||
+      field.kind == Kind::kUnsupported ||
       (holds_numbers(field) && field.dtype >= DType::kFloat16)) {
     fail<ArgumentError>("{} needs texts or integers, but column '{}' is {}", verb, field.name,
                         field.type_name());

@@ -91,7 +91,8 @@ class NullFiller : public ColumnTransform {
 
 NodePtr fill_null_node(const NodePtr& input, const Value& value) {
   const Field& field = input->field;
-  if (field.kind == Kind::kImage || field.kind == Kind::kUnsupported) {
+  if (field.kind == Kind::kImage || field.kind == Kind::kNested ||
+      field.kind == Kind::kUnsupported) {
     fail<ArgumentError>("fill_null cannot fill column '{}', which is {}", field.name,
                         field.type_name());
   }

@@ -33,7 +33,10 @@ bool is_text(Kind kind) {
 }  // namespace
 
 std::optional<Field> promote(Field one, const Field& other) {
-  if (one == other) return one;
+  one.verbatim = one.verbatim && other.verbatim;
+  if (one.kind == other.kind && one.type_name() == other.type_name()) return one;
+  if (one.kind == Kind::kNested && other.kind == Kind::kNested)
+    return Field{.name = one.name, .kind = Kind::kNested, .stored_type = "nested arrays"};
   if (is_text(one.kind) && is_text(other.kind)) return Field{one.name, Kind::kBytes};
   if (lists_cells(one.kind) && lists_cells(other.kind)) return Field{one.name, Kind::kBytesList};
   // Writers without Arrow's schema store a fixed list as a plain one.
