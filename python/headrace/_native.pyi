@@ -49,6 +49,8 @@ class Kind(enum.Enum):
 
     string_list = 7
 
+    nested = 8
+
 class Dataset:
     def size(self) -> int: ...
 
