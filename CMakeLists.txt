@@ -42,7 +42,7 @@ headrace_layer(storage USES headrace_core BUILT_ON deps::arrow)
 headrace_layer(image USES headrace_core BUILT_ON JPEG::JPEG PNG::PNG PkgConfig::webp PkgConfig::hwy)
 headrace_layer(formats USES headrace_storage
   BUILT_ON deps::parquet deps::xxhash nlohmann_json::nlohmann_json OpenSSL::Crypto
-    simdjson::simdjson)
+    simdjson::simdjson Iconv::Iconv)
 headrace_layer(generate USES headrace_formats headrace_image BUILT_ON deps::parquet)
 headrace_layer(dataset USES headrace_formats headrace_image nlohmann_json::nlohmann_json
   BUILT_ON PkgConfig::hwy)
@@ -70,6 +70,8 @@ set_source_files_properties(
   src/dataset/records/record_layout.cpp
   src/formats/io/snappy.cpp
   src/formats/parquet/decode/rle_decoder.cpp
+  src/formats/text/cell_text.cpp
+  src/formats/text/record_splitter.cpp
   src/image/kernel/format.cpp
   src/image/kernel/kernel.cpp
   src/order/permutation.cpp

@@ -29,6 +29,7 @@ dependencies:
   - cli11
   - nlohmann_json
   - simdjson
+  - libiconv
   - cloudpickle
   # Demo, tests and benchmarks
   - numpy

@@ -121,6 +121,14 @@ class OverheadLimit:
 
 
 @dataclass(frozen=True)
+class TimeLimit:
+    """The target that `subject`'s median time for one unit is under `seconds`."""
+
+    subject: Contestant
+    seconds: float
+
+
+@dataclass(frozen=True)
 class NothingRedone:
     """The target that no run of `subject` commits a step twice."""
 
@@ -152,6 +160,7 @@ Target = (
     | ExtraMemory
     | GrowthLimit
     | OverheadLimit
+    | TimeLimit
     | NothingRedone
     | ReadOnce
     | ReadLimit

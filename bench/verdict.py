@@ -15,6 +15,7 @@ from bench.case import (
     ReadOnce,
     Speedup,
     Target,
+    TimeLimit,
 )
 from bench.contest import Standing
 
@@ -37,6 +38,10 @@ def judge(target: Target, standings: Mapping[str, Standing]) -> Verdict:
             return _judge_speed(target, ratio)
         case AheadOfAll():
             return _judge_lead(target, standings)
+        case TimeLimit(subject, seconds):
+            text = f"{subject.name} takes under {seconds:g} s"
+            measured = f"{1 / own.rate:.4f} s" if own.rate else None
+            return Verdict(text, measured, met=(own.rate or 0) * seconds > 1)
         case NothingRedone(subject):
             text = f"{subject.name} redoes no committed step"
             redone = None if own.redone_steps is None else f"{own.redone_steps:,} redone"

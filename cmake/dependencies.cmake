@@ -11,6 +11,13 @@ pkg_check_modules(webp REQUIRED IMPORTED_TARGET libwebp libwebpdemux)
 pkg_check_modules(hwy REQUIRED IMPORTED_TARGET libhwy)
 pkg_check_modules(deflate REQUIRED IMPORTED_TARGET libdeflate)
 
+# A conda environment has GNU's iconv, whose header hides that of the C library.
+find_library(iconv_LIBRARY iconv)
+if(iconv_LIBRARY)
+  set(Iconv_IS_BUILT_IN FALSE)
+endif()
+find_package(Iconv REQUIRED)
+
 function(headrace_header_library name header)
   find_path(${name}_INCLUDE_DIR ${header} REQUIRED)
   add_library(deps::${name} INTERFACE IMPORTED)

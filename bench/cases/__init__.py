@@ -14,6 +14,7 @@ from bench.cases import (
     small_batches,
     table,
     tabular_train,
+    text,
     train,
     tune,
 )
@@ -26,6 +27,10 @@ CASES: dict[str, Callable[[Inputs], Case]] = {
     "table-later-epochs": table.later_epochs,
     "ranks-memory": table.ranks_memory,
     "small-batches": small_batches.against_data_loader,
+    "json-lines": text.json_lines,
+    "json-nested": text.nested_json,
+    "csv": text.csv,
+    "text-open-again": text.open_again,
     "photos": photos.training_transform,
     "photos-cached": photos.cached,
     "photo-formats": photo_formats.against_folders_and_peers,

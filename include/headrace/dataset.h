@@ -159,6 +159,13 @@ class Dataset {
 /// Reads files, folders or globs, whatever the files' endings, in sorted order.
 Dataset read_parquet(const std::vector<std::string>& paths, const ParquetOptions& options = {});
 
+/// These read files, folders, globs or brace patterns, plain or with gzip, zstd or bzip2. They go
+/// through all the text now, unless the host cache knows it. JSON has an object on each line, or
+/// one array of objects. `read_text` gives the column "text", with a row for each line.
+Dataset read_csv(const std::vector<std::string>& paths, const CsvOptions& options = {});
+Dataset read_json(const std::vector<std::string>& paths, const JsonOptions& options = {});
+Dataset read_text(const std::vector<std::string>& paths, const TextOptions& options = {});
+
 /// Reads class folders of images, as columns "image" (encoded) and "label" (int64).
 Dataset read_images(const std::string& root, const ImageFolderOptions& options = {});
 

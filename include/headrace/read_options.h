@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,6 +22,45 @@ struct ParquetOptions {
   bool union_by_name = false;
 };
 HEADRACE_FIELDS(ParquetOptions, columns, storage, filters, union_by_name)
+
+struct TextOptions {
+  /// A name that iconv knows. By default the text is UTF-8, and other bytes refuse the file; with
+  /// "utf-8" they make a bad row.
+  std::optional<std::string> encoding;
+  StorageOptions storage;
+};
+HEADRACE_FIELDS(TextOptions, encoding, storage)
+
+struct CsvOptions {
+  std::optional<std::vector<std::string>> columns;  ///< By default, those of all files.
+  std::map<std::string, std::string> types;         ///< By column, as `parse_type` takes them.
+
+  /// One character. By default it is the one of ',', ';', tab and '|' that splits the first rows.
+  std::optional<std::string> separator;
+
+  /// "." or ",". If it is given, the other of the two may group thousands.
+  std::optional<std::string> decimal;
+
+  int64_t skip_rows = 0;  ///< The lines above the header.
+
+  /// Whether the first line names the columns. By default it does, unless it looks like a row or a
+  /// title, which is a DataError.
+  std::optional<bool> header;
+
+  bool quoting = true;                  ///< If false, quotes are plain text.
+  std::optional<std::string> encoding;  ///< As in `TextOptions`.
+  StorageOptions storage;
+};
+HEADRACE_FIELDS(CsvOptions, columns, types, separator, decimal, skip_rows, header, quoting,
+                encoding, storage)
+
+struct JsonOptions {
+  std::optional<std::vector<std::string>> columns;  ///< By default, the keys of all objects.
+  std::map<std::string, std::string> types;         ///< By column, as `parse_type` takes them.
+  std::optional<std::string> encoding;              ///< A name that iconv knows; by default UTF-8.
+  StorageOptions storage;
+};
+HEADRACE_FIELDS(JsonOptions, columns, types, encoding, storage)
 
 struct ImageFolderOptions {
   std::vector<std::string> classes;  ///< The folders to read, by label. By default all, sorted.

@@ -21,6 +21,7 @@ from headrace.errors import (
 from headrace.in_memory import from_arrow, from_numpy
 from headrace.loader import Loader
 from headrace.readers import *  # noqa: F403
+from headrace.text_readers import read_csv, read_json, read_text
 from headrace.train._check.check import check
 from headrace.train._check.result import CheckResult
 from headrace.train.context import Context
@@ -67,6 +68,9 @@ __all__ = [
     "image",
     "loguniform",
     "randint",
+    "read_csv",
+    "read_json",
+    "read_text",
     "start",
     "tune",
     "uniform",

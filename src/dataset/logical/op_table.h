@@ -17,7 +17,10 @@
   X(ReadWebDataset)         \
   X(FromArrow)              \
   X(FromArrays)             \
-  X(Concat)
+  X(Concat)                 \
+  X(ReadCsv)                \
+  X(ReadJson)               \
+  X(ReadText)
 
 #define HEADRACE_VERBS(X) \
   X(Select)               \

@@ -15,7 +15,7 @@ namespace headrace::dataset {
 struct FileFormat {
   Format format;
   std::string_view name;
-  std::vector<std::string_view> endings;  ///< In lower case.
+  std::vector<std::string> endings;  ///< In lower case.
 
   /// Takes a file's path and up to 512 of its first bytes. It is asked if no ending is known.
   bool (*recognizes)(std::string_view path, std::string_view start);

@@ -46,6 +46,12 @@ class ColumnBuilder {
     }
   }
 
+  /// Adds a row of a scalar column whose dtype has the size of `T`.
+  template <typename T>
+  void put_number(T value) {
+    std::memcpy(out_.values.data() + (row_++ * sizeof value), &value, sizeof value);
+  }
+
   template <typename T>
   void append_parsed(std::string_view text) {
     if (const auto number = parse_number<T>(text)) {

@@ -1,0 +1,142 @@
+"""Opens files of text as datasets: CSV, JSON and plain lines.
+
+Each may be compressed with gzip, zstd or bzip2. Opening reads all of it once, to count the rows
+and settle the types. The host cache keeps the result for later programs.
+"""
+
+import codecs
+import datetime
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from headrace import _arguments as arguments
+from headrace._arguments import Path
+from headrace._storage import StorageOptions
+from headrace.dataset import Dataset
+from headrace.errors import ArgumentError
+from headrace.readers import _columns, _options, _paths, _read
+
+_TYPE_NAMES: dict[Any, str] = {
+    str: "string",
+    bytes: "bytes",
+    list: "nested",
+    dict: "nested",
+    datetime.date: "datetime64[D]",
+    datetime.datetime: "datetime64[us]",
+}
+
+
+def read_csv(
+    paths: Path | Iterable[Path],
+    *,
+    columns: Iterable[str] | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    skip_rows: int = 0,
+    encoding: str | None = None,
+    types: Mapping[str, Any] | None = None,
+    header: bool | None = None,
+    quoting: bool = True,
+    storage_options: StorageOptions | None = None,
+) -> Dataset:
+    """Opens CSV files: a file, a folder, a glob, or a list of those. Each header cell is a column.
+
+    Where a file is ambiguous, the error names the argument that settles it.
+
+    Args:
+        separator: By default whichever of comma, semicolon, tab and "|" splits the first rows.
+        decimal: "," or ".". The other of the two may then group thousands.
+        skip_rows: The number of lines above the header.
+        encoding: Such as "cp1252" or "utf-16". The default is UTF-8.
+        types: Such as `{"zip": str, "price": "float32"}`. The other columns get the type that holds
+            all their values.
+        header: False names the columns "column_1", "column_2" and so on. True takes the first line
+            as the header even if it looks like a row or a title.
+        quoting: False takes quotes as plain text, as many tab-separated files need.
+    """
+    if header is not None and not isinstance(header, bool):
+        raise ArgumentError(
+            f"header must be True or False, not {header!r}; skip_rows passes over lines above it"
+        )
+    options = _options(
+        storage_options,
+        columns=_columns(columns),
+        separator=None if separator is None else arguments.text("separator", separator),
+        decimal=None if decimal is None else arguments.text("decimal", decimal),
+        skip_rows=arguments.whole("skip_rows", skip_rows),
+        encoding=_encoding(encoding),
+        types=_types(types),
+        header=header,
+        quoting=bool(quoting),
+    )
+    return _read("ReadCsv", paths=_paths(paths), options=options)
+
+
+def read_json(
+    paths: Path | Iterable[Path],
+    *,
+    columns: Iterable[str] | None = None,
+    types: Mapping[str, Any] | None = None,
+    encoding: str | None = None,
+    storage_options: StorageOptions | None = None,
+) -> Dataset:
+    """Opens JSON Lines, or files that each hold one array of objects. Each key is a column.
+
+    Nested values reach `map` and batches as the lists and dicts that they were. A key that a row
+    lacks is a null.
+
+    Args:
+        types: Such as `{"day": str, "tokens": "list<int32>", "vector": "float32[768]"}`. A list
+            type gives a `Ragged`, and a shape gives one array for the batch.
+        encoding: Such as "utf-16". The default is UTF-8.
+    """
+    options = _options(
+        storage_options,
+        columns=_columns(columns),
+        types=_types(types),
+        encoding=_encoding(encoding),
+    )
+    return _read("ReadJson", paths=_paths(paths), options=options)
+
+
+def read_text(
+    paths: Path | Iterable[Path],
+    *,
+    encoding: str | None = None,
+    storage_options: StorageOptions | None = None,
+) -> Dataset:
+    """Opens text files as a column "text", with a row for each line, empty ones included.
+
+    Args:
+        encoding: Such as "cp1252" or "utf-16". The default is UTF-8.
+    """
+    options = _options(storage_options, encoding=_encoding(encoding))
+    return _read("ReadText", paths=_paths(paths), options=options)
+
+
+def _encoding(name: str | None) -> str | None:
+    """Turns Python's name of an encoding into iconv's."""
+    if name is None:
+        return None
+    try:
+        known = codecs.lookup(arguments.text("encoding", name)).name
+    except LookupError:
+        raise ArgumentError(f"unknown encoding {name!r}") from None
+    for python, iconv in ("-sig", ""), ("-le", "le"), ("-be", "be"), ("mac-roman", "macintosh"):
+        known = known.replace(python, iconv)
+    return known.replace("_", "-")
+
+
+def _types(types: Mapping[str, Any] | None) -> dict[str, str]:
+    if types is not None and not isinstance(types, Mapping):
+        raise ArgumentError(f"types must be a dict from column to type, not {types!r}")
+    return {
+        arguments.text("each key of types", column): _type_name(given)
+        for column, given in (types or {}).items()
+    }
+
+
+def _type_name(given: Any) -> str:
+    if isinstance(given, str):
+        return given
+    return _TYPE_NAMES.get(given) or arguments.dtype_name(given)

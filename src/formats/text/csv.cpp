@@ -1,0 +1,154 @@
+#include "formats/text/csv.h"
+
+#include <map>
+
+#include "core/fail.h"
+#include "formats/text/csv_header.h"
+#include "formats/text/csv_rows.h"
+
+namespace headrace::formats {
+namespace {
+
+class CsvParser : public RecordParser {
+ public:
+  CsvParser(const TextLayout& layout, CellParser cells)
+      : layout_(layout), rows_(layout.framing), cells_(std::move(cells)) {}
+
+  TextSurvey survey(std::span<const TextRecord> records) override {
+    TextSurvey survey;
+    if (!records.empty()) parse(records);
+    for (int i = 0; i < std::ssize(layout_.header); ++i) {
+      ColumnSurvey& column = survey.columns.emplace_back(layout_.header[i]);
+      if (!records.empty()) survey_column(i, records, column);
+    }
+    if (records.empty()) return survey;
+    for (const auto& [record, reason] : rows_.bad_rows()) survey.add_bad(records[record], reason);
+    return survey;
+  }
+
+  void decode(std::span<const TextRecord> records, std::span<ColumnBuilder> columns) override {
+    if (places_.empty()) find_places(columns);
+    parse(records);
+    for (size_t i = 0; i < columns.size(); ++i) {
+      ColumnBuilder& column = columns[i];
+      const auto bad = [&](const std::string& reason) { column.put_gap(reason); };
+      if (places_[i] < 0) {
+        rows_.visit(0, [&](size_t, std::string_view) { column.put_gap(""); }, bad);
+      } else {
+        rows_.visit(
+            places_[i], [&](size_t, std::string_view cell) { cells_.put(cell, column); }, bad);
+      }
+    }
+  }
+
+ private:
+  void parse(std::span<const TextRecord> records) {
+    rows_.parse(records, static_cast<int>(layout_.header.size()), layout_.header_line);
+  }
+
+  void survey_column(int index, std::span<const TextRecord> records, ColumnSurvey& column) {
+    const auto look = [&](size_t record, std::string_view cell) {
+      column.bytes += std::ssize(cell);
+      if ((column.looks & looks::kText) != 0) return;
+      const Looks seen = cells_.look_of(cell);
+      if (seen == looks::kUnclearNumber && column.unclear.line == 0)
+        column.unclear = {.line = records[record].place.line, .text = std::string(cell)};
+      column.looks |= seen;
+    };
+    rows_.visit(index, look, [](const std::string& /*reason*/) {});
+    column.values = std::ssize(records) - std::ssize(rows_.bad_rows());
+  }
+
+  void find_places(std::span<const ColumnBuilder> columns) {
+    std::map<std::string_view, int> by_name;
+    for (int i = 0; i < std::ssize(layout_.header); ++i) by_name[layout_.header[i]] = i;
+    for (const ColumnBuilder& column : columns) {
+      const auto found = by_name.find(column.field().name);
+      places_.push_back(found != by_name.end() ? found->second : -1);
+    }
+  }
+
+  const TextLayout& layout_;
+  CsvRows rows_;
+  CellParser cells_;
+  std::vector<int> places_;  ///< Each column's place in a row; negative if this file lacks it.
+};
+
+class CsvFormat : public TextFormat {
+ public:
+  explicit CsvFormat(CsvOptions options) : options_(std::move(options)) {}
+
+  [[nodiscard]] std::string key() const override {
+    return fmt::format("csv '{}' '{}' {} {} {}", options_.separator.value_or(""),
+                       options_.decimal.value_or(""), options_.skip_rows, options_.quoting,
+                       options_.header ? fmt::to_string(*options_.header) : "");
+  }
+
+  TextLayout begin(RecordReader& reader) const override {
+    return read_csv_header(reader, options_);
+  }
+
+  [[nodiscard]] std::unique_ptr<RecordParser> parser(const TextLayout& layout) const override {
+    return std::make_unique<CsvParser>(layout, cell_parser());
+  }
+
+  void check(const TextLayout& layout, const std::string& path,
+             const TextSurvey& survey) const override {
+    if (!options_.header && !layout.header.empty())
+      check_header_is_no_row(layout, path, survey, cell_parser());
+  }
+
+  [[nodiscard]] Field type_of(const ColumnSurvey& column, const std::optional<Field>& stated,
+                              const storage::FileSet& files) const override {
+    if (stated && (stated->kind == Kind::kString || stated->kind == Kind::kBytes)) return *stated;
+    if (stated && (stated->ragged() || !stated->shape.empty())) {
+      fail<ArgumentError>("a cell of a CSV file holds one value, so column '{}' cannot be {}",
+                          column.name, stated->type_name());
+    }
+    const Looks numbers = looks::kNumbers | looks::kUnclearNumber;
+    if (looks::only(column.looks, numbers) && column.unclear.line > 0) fail_unclear(column, files);
+    if (stated) return parsed_type(*stated);
+    if (const auto type = scalar_type(column.looks)) return *type;
+    if (looks::only(column.looks, numbers) && (column.looks & looks::kFraction) != 0) {
+      fail<DataError>(
+          "column '{0}' of '{1}' has fractions, and whole numbers that float64 might change. Say "
+          "what it is, with types={{'{0}': 'float64'}}, 'int64' or 'string'",
+          column.name, files.title());
+    }
+    return {.kind = Kind::kString};
+  }
+
+ private:
+  [[nodiscard]] CellParser cell_parser() const {
+    return CellParser(options_.decimal ? std::optional(options_.decimal->front()) : std::nullopt);
+  }
+
+  [[noreturn]] void fail_unclear(const ColumnSurvey& column, const storage::FileSet& files) const {
+    fail<DataError>(
+        "column '{0}' has '{1}' in line {2} of '{3}'{4}. If it holds text, pass "
+        "types={{'{0}': 'string'}}",
+        column.name, printable(column.unclear.text.substr(0, 40)), column.unclear.line,
+        files.files[column.unclear.file].path,
+        options_.decimal
+            ? fmt::format(", which is no number with decimal='{}'", *options_.decimal)
+            : ". Pass decimal=',' if a comma is the decimal mark, or decimal='.' if commas group "
+              "thousands");
+  }
+
+  CsvOptions options_;
+};
+
+}  // namespace
+
+TextFormatPtr csv_format(const CsvOptions& options) {
+  const std::string separator = options.separator.value_or(",");
+  if (separator.size() != 1 || separator.find_first_of("\"\r\n") == 0 || separator[0] <= 0)
+    fail<ArgumentError>("separator must be one ASCII character, not '{}'", printable(separator));
+  if (options.decimal && options.decimal != "." && options.decimal != ",")
+    fail<ArgumentError>("decimal must be '.' or ',', not '{}'", printable(*options.decimal));
+  if (options.skip_rows < 0)
+    fail<ArgumentError>("skip_rows must not be negative, and is {}", options.skip_rows);
+  return std::make_shared<CsvFormat>(options);
+}
+
+}  // namespace headrace::formats

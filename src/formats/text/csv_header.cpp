@@ -1,0 +1,212 @@
+#include "formats/text/csv_header.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "core/fail.h"
+#include "formats/text/csv_rows.h"
+
+namespace headrace::formats {
+namespace {
+
+constexpr size_t kSampledRecords = 64;
+
+/// The first records of a file, as one separator splits them.
+struct CsvSample {
+  Framing framing;
+  std::vector<TextRecord> records;
+  std::vector<std::vector<std::string>> rows;
+  size_t usual_width = 0;  ///< The commonest number of cells after the first row; the larger of two.
+  size_t usual_rows = 0;   ///< How many rows have it.
+
+  CsvSample(RecordReader& reader, char separator, bool quoting)
+      : framing{Framing::Style::kCsv, separator, quoting} {
+    const std::string_view text = reader.peek();
+    split(text, reader);
+    if (records.empty()) return;
+    const std::string_view first = records.front().text;
+    const std::string spaced{separator, ' '};
+    size_t spaced_count = 0;
+    for (size_t at = first.find(spaced); at != std::string_view::npos;
+         at = first.find(spaced, at + 1))
+      ++spaced_count;
+    framing.padded = separator != ' ' && spaced_count > 0 && spaced_count + 1 >= width();
+    if (framing.padded) split(text, reader);
+    std::map<size_t, size_t> counts;
+    for (size_t i = 1; i < rows.size(); ++i) ++counts[rows[i].size()];
+    for (const auto& [cells, count] : counts) {
+      if (cells > 0 && count >= usual_rows) std::tie(usual_width, usual_rows) = std::pair(cells, count);
+    }
+  }
+
+  [[nodiscard]] size_t width() const { return rows.empty() ? 0 : rows.front().size(); }
+
+  /// The share of the later rows that have as many cells as the first.
+  [[nodiscard]] double agreement() const {
+    if (rows.size() < 2) return 1;
+    const auto same = std::ranges::count(rows, width(), &std::vector<std::string>::size) - 1;
+    return static_cast<double>(same) / static_cast<double>(rows.size() - 1);
+  }
+
+ private:
+  void split(std::string_view text, const RecordReader& reader) {
+    records.clear();
+    rows.clear();
+    RecordSplitter splitter(framing, text, reader.holds_the_end(), reader.place());
+    CsvRows parser(framing);
+    while (records.size() < kSampledRecords) {
+      const std::optional<TextRecord> record = splitter.next();
+      if (!record) break;
+      records.push_back(*record);
+      rows.push_back(parser.cells_of(*record));
+    }
+  }
+};
+
+std::string separator_name(char separator) {
+  return separator == '\t' ? "'\\t'" : fmt::format("'{}'", separator);
+}
+
+void skip_lines(RecordReader& reader, int64_t count) {
+  TextChunk skipped;
+  for (; count > 0; count -= std::ssize(skipped.records)) {
+    reader.read(count, skipped);
+    if (skipped.records.empty()) return;
+  }
+}
+
+/// Excel takes a first line such as "sep=;" as the separator.
+std::optional<char> declared_separator(RecordReader& reader) {
+  const std::string_view text = reader.peek();
+  if (!text.starts_with("sep=") || text.find_first_of("\r\n") != 5) return std::nullopt;
+  const char separator = text[4];
+  skip_lines(reader, 1);
+  return separator;
+}
+
+/// Takes the separator that splits the first row, and most later rows likewise. If none splits the
+/// first row, it takes the one that splits the most later rows, so that a title is noticed.
+CsvSample sample_by_best_separator(RecordReader& reader, const CsvOptions& options) {
+  std::vector<CsvSample> samples;
+  for (const char separator : {'\t', ';', '|', ','}) {
+    if (separator != ',' || options.decimal != "," || reader.peek().find('"') != std::string::npos)
+      samples.emplace_back(reader, separator, options.quoting);
+  }
+  const auto rank = [](const CsvSample& sample) {
+    const bool splits = sample.width() > 1;
+    return std::tuple(splits ? sample.agreement() : 0.0,
+                      sample.usual_width > 1 ? sample.usual_rows : 0, splits);
+  };
+  std::ranges::stable_sort(samples, std::greater(), rank);
+  if (samples[1].width() > 1 && rank(samples[0]) == rank(samples[1])) {
+    fail<DataError>("both {} and {} split the rows of '{}' evenly; say which with separator=",
+                    separator_name(samples[0].framing.separator),
+                    separator_name(samples[1].framing.separator), reader.path());
+  }
+  // Commas, which text and numbers have too, do not outweigh another mark in every row.
+  const auto better = std::ranges::find_if(samples, [&](const CsvSample& other) {
+    return other.usual_width > 1 && other.usual_rows > samples[0].usual_rows;
+  });
+  const bool splits = samples[0].width() > 1 && samples[0].agreement() > 0.5;
+  if (!splits && better != samples.end()) return std::move(*better);
+  const auto by_comma = std::ranges::find(samples, ',', [](auto& one) { return one.framing.separator; });
+  const bool single = samples[0].width() <= 1 && samples[0].usual_width <= 1;
+  return std::move(single && by_comma != samples.end() ? *by_comma : samples[0]);
+}
+
+size_t filled_width(const std::vector<std::string>& cells) {
+  const auto last = std::ranges::find_if_not(cells.rbegin(), cells.rend(), &std::string::empty);
+  return cells.rend() - last;
+}
+
+/// A title has another number of cells than the table. A spreadsheet fills it up with empty ones.
+void check_for_title(const CsvSample& sample, const std::string& path) {
+  const size_t filled = filled_width(sample.rows.front());
+  const auto fuller = std::ranges::find_if(sample.rows, [&](const std::vector<std::string>& row) {
+    return row.size() == sample.usual_width &&
+           (sample.usual_width != sample.width() || filled_width(row) > filled);
+  });
+  const bool same_width = sample.usual_width == sample.width();
+  if (fuller == sample.rows.end() || (!same_width && sample.agreement() >= 0.5)) return;
+  auto header = fuller;
+  for (auto row = fuller; row != sample.rows.end(); ++row) {
+    if (row->size() == sample.usual_width && filled_width(*row) > filled_width(*header)) header = row;
+  }
+  const int64_t line = sample.records[header - sample.rows.begin()].place.line;
+  fail<DataError>(
+      "line {} of '{}' has {} cell{} between {}, and line {} has {}. If a title stands above the "
+      "header, pass skip_rows={}. If line {} is the header, pass header=True, and perhaps "
+      "separator= or decimal=",
+      sample.records.front().place.line, path, same_width ? filled : sample.width(),
+      (same_width ? filled : sample.width()) == 1 ? "" : "s",
+      separator_name(sample.framing.separator), line,
+      same_width ? filled_width(*header) : sample.usual_width, line - 1,
+      sample.records.front().place.line);
+}
+
+/// An empty name gives way to the column's number. A repeated name gets a count, as in pandas.
+std::vector<std::string> column_names(std::vector<std::string> cells) {
+  std::map<std::string, int64_t> repeats;
+  std::set<std::string> taken;
+  for (size_t i = 0; i < cells.size(); ++i) {
+    std::string name(without_spaces(cells[i]));
+    if (name.empty()) name = unnamed_column(i);
+    for (cells[i] = name; !taken.insert(cells[i]).second;)
+      cells[i] = fmt::format("{}.{}", name, ++repeats[name]);
+  }
+  return cells;
+}
+
+}  // namespace
+
+TextLayout read_csv_header(RecordReader& reader, const CsvOptions& options) {
+  skip_lines(reader, options.skip_rows);
+  std::optional<char> separator = declared_separator(reader);
+  if (options.separator) separator = options.separator->front();
+  const CsvSample sample = separator ? CsvSample(reader, *separator, options.quoting)
+                                     : sample_by_best_separator(reader, options);
+  if (sample.records.empty()) {
+    if (reader.holds_the_end()) return {sample.framing};
+    fail<DataError>("the header of '{}' does not end within 4MiB, which is the limit", reader.path());
+  }
+  const TextRecord& first = sample.records.front();
+  if (first.fault != nullptr)
+    fail<DataError>("cannot read line {} of '{}': {}", first.place.line, reader.path(), first.fault);
+  if (!is_utf8(first.text)) fail_not_utf8(first.place.line, reader.path());
+  if (std::cmp_greater(sample.width(), kMaxTextColumns))
+    fail<DataError>("'{}' has over {} columns, which is the limit", reader.path(), kMaxTextColumns);
+  if (!options.header) check_for_title(sample, reader.path());
+  reader.set_framing(sample.framing);
+  if (options.header == false)
+    return {sample.framing, column_names(std::vector<std::string>(sample.width()))};
+  TextLayout layout{sample.framing, column_names(sample.rows.front()), std::string(first.text)};
+  skip_lines(reader, 1);
+  return layout;
+}
+
+void check_header_is_no_row(const TextLayout& layout, const std::string& path,
+                            const TextSurvey& survey, CellParser cells) {
+  std::map<std::string_view, Looks> seen;
+  for (const ColumnSurvey& column : survey.columns) seen[column.name] = column.looks;
+  const std::vector<std::string> header = CsvRows(layout.framing).cells_of({layout.header_line});
+  std::vector<std::optional<int64_t>> numbers;
+  for (size_t i = 0; i < header.size(); ++i) {
+    const Looks below = seen[layout.header[i]];
+    const Looks sort = looks::only(below, looks::kTimes) ? looks::kTimes : looks::kNumbers;
+    if (!looks::only(below, sort)) continue;
+    if (!looks::only(cells.look_of(header[i]), sort)) return;
+    numbers.push_back(parse_number<int64_t>(header[i]));
+  }
+  // Columns are often named by years, or numbered from zero.
+  bool counts = numbers.size() > 1 && numbers[0] && (*numbers[0] == 0 || *numbers[0] >= 1000);
+  for (size_t i = 1; counts && i < numbers.size(); ++i)
+    counts = numbers[i] > numbers[i - 1] && *numbers[i] - 1 == *numbers[i - 1];
+  if (numbers.empty() || counts) return;
+  fail<DataError>(
+      "the first line of '{}' looks like a row, and not like a header: '{}'. Pass header=False if "
+      "the file has none, or header=True if these are the columns' names",
+      path, printable(layout.header_line.substr(0, 60)));
+}
+
+}  // namespace headrace::formats
