@@ -70,7 +70,7 @@ set_source_files_properties(
   src/dataset/records/record_layout.cpp
   src/formats/io/snappy.cpp
   src/formats/parquet/decode/rle_decoder.cpp
-  src/formats/text/cell_text.cpp
+  src/formats/text/csv.cpp
   src/formats/text/record_splitter.cpp
   src/image/kernel/format.cpp
   src/image/kernel/kernel.cpp

@@ -47,7 +47,10 @@ struct CsvOptions {
   /// title, which is a DataError.
   std::optional<bool> header;
 
-  bool quoting = true;                  ///< If false, quotes are plain text.
+  /// If false, quotes are plain text. By default they enclose cells, but it is a DataError if they
+  /// join lines of a tab-separated file that could each be a row.
+  std::optional<bool> quoting;
+
   std::optional<std::string> encoding;  ///< As in `TextOptions`.
   StorageOptions storage;
 };

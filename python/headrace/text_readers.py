@@ -36,7 +36,7 @@ def read_csv(
     encoding: str | None = None,
     types: Mapping[str, Any] | None = None,
     header: bool | None = None,
-    quoting: bool = True,
+    quoting: bool | None = None,
     storage_options: StorageOptions | None = None,
 ) -> Dataset:
     """Opens CSV files: a file, a folder, a glob, or a list of those. Each header cell is a column.
@@ -54,10 +54,6 @@ def read_csv(
             as the header even if it looks like a row or a title.
         quoting: False takes quotes as plain text, as many tab-separated files need.
     """
-    if header is not None and not isinstance(header, bool):
-        raise ArgumentError(
-            f"header must be True or False, not {header!r}; skip_rows passes over lines above it"
-        )
     options = _options(
         storage_options,
         columns=_columns(columns),
@@ -66,8 +62,8 @@ def read_csv(
         skip_rows=arguments.whole("skip_rows", skip_rows),
         encoding=_encoding(encoding),
         types=_types(types),
-        header=header,
-        quoting=bool(quoting),
+        header=_flag("header", header),
+        quoting=_flag("quoting", quoting),
     )
     return _read("ReadCsv", paths=_paths(paths), options=options)
 
@@ -112,6 +108,13 @@ def read_text(
     """
     options = _options(storage_options, encoding=_encoding(encoding))
     return _read("ReadText", paths=_paths(paths), options=options)
+
+
+def _flag(name: str, value: Any) -> bool | None:
+    """A number is refused, since `header=0` and `quoting=3` mean the opposite in pandas."""
+    if value is not None and not isinstance(value, bool):
+        raise ArgumentError(f"{name} must be True or False, not {value!r}")
+    return value
 
 
 def _encoding(name: str | None) -> str | None:

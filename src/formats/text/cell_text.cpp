@@ -191,50 +191,39 @@ std::optional<std::string_view> CellParser::respelled(std::string_view text, cha
   return spelling_;
 }
 
-Looks CellParser::look_of(std::string_view cell) {
-  const Looks look = decimal_ == ',' ? looks::kText : look_of_number(cell);
-  return look != looks::kText ? look : look_of_word(without_spaces(cell));
-}
-
 Looks CellParser::look_of_word(std::string_view text) {
-  if (is_one_of(text, kNullWords)) return looks::kNull;
-  if (is_one_of(text, kTrueWords) || is_one_of(text, kFalseWords)) return looks::kBool;
-  if (is_one_of(text.substr(sign_bytes(text)), kFloatWords)) return looks::kFraction;
-  if (const Looks time = look_of_time(text); time != looks::kText) return time;
   const auto look_with = [&](char decimal) {
     const auto number = respelled(text, decimal);
     return number ? look_of_number(*number) : looks::kText;
   };
   const Looks look = decimal_ ? look_with(*decimal_) : look_of_number(text);
   if (look != looks::kText) return look;
+  if (is_one_of(text, kNullWords)) return looks::kNull;
+  if (is_one_of(text, kTrueWords) || is_one_of(text, kFalseWords)) return looks::kBool;
+  if (is_one_of(text.substr(sign_bytes(text)), kFloatWords)) return looks::kFraction;
+  if (const Looks time = look_of_time(text); time != looks::kText) return time;
   return look_with('.') != looks::kText || look_with(',') != looks::kText ? looks::kUnclearNumber
                                                                           : looks::kText;
 }
 
-void CellParser::put(std::string_view cell, ColumnBuilder& column) {
-  const Field& field = column.field();
-  if (field.ragged()) {
-    column.cells().append(cell_of(cell));
-    column.end_row();
-    return;
-  }
-  if (decimal_ != ',' && field.time_type.empty() && put_number_text(cell, column)) return;
-  if (!put_word(without_spaces(cell), column))
-    column.put_gap(fmt::format("'{}' is no {}", printable(cell.substr(0, 40)), field.type_name()));
+void CellParser::put_misfit(std::string_view cell, ColumnBuilder& column) {
+  column.put_gap(
+      fmt::format("'{}' is no {}", printable(cell.substr(0, 40)), column.field().type_name()));
 }
 
 bool CellParser::put_word(std::string_view text, ColumnBuilder& column) {
-  if (is_one_of(text, kNullWords)) {
-    column.put_gap("");
+  if (!column.field().time_type.empty()) {
+    if (put_time_text(text, column)) return true;
+  } else if (const auto number = decimal_ ? respelled(text, *decimal_) : text;
+             number && put_number_text(*number, column)) {
     return true;
-  }
-  if (!column.field().time_type.empty()) return put_time_text(text, column);
-  if (is_one_of(text, kTrueWords) || is_one_of(text, kFalseWords)) {
+  } else if (is_one_of(text, kTrueWords) || is_one_of(text, kFalseWords)) {
     put_whole_number(int64_t{is_one_of(text, kTrueWords) ? 1 : 0}, column);
     return true;
   }
-  const auto number = decimal_ ? respelled(text, *decimal_) : text;
-  return number && put_number_text(*number, column);
+  if (!is_one_of(text, kNullWords)) return false;
+  column.put_gap("");
+  return true;
 }
 
 }  // namespace headrace::formats

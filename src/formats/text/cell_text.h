@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "formats/text/short_decimal.h"
 #include "formats/values/column_builder.h"
 
 // What the text of a cell looks like, and the value that it stands for.
@@ -64,12 +65,34 @@ class CellParser {
   /// With `decimal`, the other of '.' and ',' may group the digits of a number in threes.
   explicit CellParser(std::optional<char> decimal = std::nullopt) : decimal_(decimal) {}
 
-  Looks look_of(std::string_view cell);
+  Looks look_of(std::string_view cell) {
+    const auto number = ShortDecimal::parse(cell, decimal_.value_or('.'));
+    if (!number) return look_of_word(without_spaces(cell));
+    if (number->places > 0) return looks::kFraction;
+    return number->negative ? looks::kNegative : looks::kNatural;
+  }
 
   /// Adds a row to a column of bool, int64, uint64, float64, times, strings or bytes.
-  void put(std::string_view cell, ColumnBuilder& column);
+  void put(std::string_view cell, ColumnBuilder& column) {
+    const Field& field = column.field();
+    if (field.ragged()) {
+      column.cells().append(cell_of(cell));
+      column.end_row();
+      return;
+    }
+    const auto number = ShortDecimal::parse(cell, decimal_.value_or('.'));
+    if (number && field.dtype == DType::kFloat64) {
+      column.put_number(number->value());
+    } else if (number && number->places == 0 && field.dtype == DType::kInt64 &&
+               field.time_type.empty()) {
+      column.put_number(number->negative ? -number->digits : number->digits);
+    } else if (!put_word(without_spaces(cell), column)) {
+      put_misfit(cell, column);
+    }
+  }
 
  private:
+  static void put_misfit(std::string_view cell, ColumnBuilder& column);
   Looks look_of_word(std::string_view text);
   bool put_word(std::string_view text, ColumnBuilder& column);
 

@@ -1,6 +1,8 @@
 #include "formats/text/csv.h"
 
+#include <algorithm>
 #include <map>
+#include <ranges>
 
 #include "core/fail.h"
 #include "formats/text/csv_header.h"
@@ -22,6 +24,11 @@ class CsvParser : public RecordParser {
       if (!records.empty()) survey_column(i, records, column);
     }
     if (records.empty()) return survey;
+    if (layout_.framing.separator == '\t') {
+      const auto joined = std::ranges::find_if(
+          records, [&](const TextRecord& record) { return joins_whole_rows(record.text); });
+      if (joined != records.end()) survey.joined_lines.line = joined->place.line;
+    }
     for (const auto& [record, reason] : rows_.bad_rows()) survey.add_bad(records[record], reason);
     return survey;
   }
@@ -46,16 +53,30 @@ class CsvParser : public RecordParser {
     rows_.parse(records, static_cast<int>(layout_.header.size()), layout_.header_line);
   }
 
+  /// Many tab-separated files take quotes as plain text, and so may open one in a row and close it
+  /// in a later one.
+  [[nodiscard]] bool joins_whole_rows(std::string_view record) const {
+    const auto whole = [&](const auto& line) {
+      return std::ranges::count(line, '\t') + 1 == std::ssize(layout_.header);
+    };
+    return record.find('\n') != std::string_view::npos &&
+           std::ranges::all_of(std::views::split(record, '\n'), whole);
+  }
+
   void survey_column(int index, std::span<const TextRecord> records, ColumnSurvey& column) {
+    Looks all_seen = 0;
+    int64_t bytes = 0;
     const auto look = [&](size_t record, std::string_view cell) {
-      column.bytes += std::ssize(cell);
-      if ((column.looks & looks::kText) != 0) return;
+      bytes += std::ssize(cell);
+      if ((all_seen & looks::kText) != 0) return;
       const Looks seen = cells_.look_of(cell);
       if (seen == looks::kUnclearNumber && column.unclear.line == 0)
         column.unclear = {.line = records[record].place.line, .text = std::string(cell)};
-      column.looks |= seen;
+      all_seen |= seen;
     };
     rows_.visit(index, look, [](const std::string& /*reason*/) {});
+    column.looks = all_seen;
+    column.bytes = bytes;
     column.values = std::ssize(records) - std::ssize(rows_.bad_rows());
   }
 
@@ -80,7 +101,8 @@ class CsvFormat : public TextFormat {
 
   [[nodiscard]] std::string key() const override {
     return fmt::format("csv '{}' '{}' {} {} {}", options_.separator.value_or(""),
-                       options_.decimal.value_or(""), options_.skip_rows, options_.quoting,
+                       options_.decimal.value_or(""), options_.skip_rows,
+                       options_.quoting.value_or(true),
                        options_.header ? fmt::to_string(*options_.header) : "");
   }
 
@@ -92,10 +114,16 @@ class CsvFormat : public TextFormat {
     return std::make_unique<CsvParser>(layout, cell_parser());
   }
 
-  void check(const TextLayout& layout, const std::string& path,
-             const TextSurvey& survey) const override {
+  void check(const TextLayout& layout, size_t file, const TextSurvey& survey,
+             const storage::FileSet& files) const override {
+    if (!options_.quoting && survey.joined_lines.line > 0) {
+      fail<DataError>(
+          "a quote joins line {} of '{}' with the next, though each could be a row. Pass "
+          "quoting=False if quotes are plain text in this file, or else quoting=True",
+          survey.joined_lines.line, files.files[survey.joined_lines.file].path);
+    }
     if (!options_.header && !layout.header.empty())
-      check_header_is_no_row(layout, path, survey, cell_parser());
+      check_header_is_no_row(layout, files.files[file].path, survey, cell_parser());
   }
 
   [[nodiscard]] Field type_of(const ColumnSurvey& column, const std::optional<Field>& stated,

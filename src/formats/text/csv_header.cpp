@@ -22,7 +22,7 @@ struct CsvSample {
 
   CsvSample(RecordReader& reader, char separator, bool quoting)
       : framing{Framing::Style::kCsv, separator, quoting} {
-    const std::string_view text = reader.peek();
+    const std::string_view text = reader.peek(/*lines=*/4);
     split(text, reader);
     if (records.empty()) return;
     const std::string_view first = records.front().text;
@@ -89,10 +89,10 @@ std::optional<char> declared_separator(RecordReader& reader) {
 /// first row, it takes the one that splits the most later rows, so that a title is noticed.
 CsvSample sample_by_best_separator(RecordReader& reader, const CsvOptions& options) {
   std::vector<CsvSample> samples;
-  for (const char separator : {'\t', ';', '|', ','}) {
-    if (separator != ',' || options.decimal != "," || reader.peek().find('"') != std::string::npos)
-      samples.emplace_back(reader, separator, options.quoting);
-  }
+  for (const char separator : {',', '\t', ';', '|'})
+    samples.emplace_back(reader, separator, options.quoting.value_or(true));
+  // In a file of one column, a decimal comma does not separate anything.
+  if (options.decimal == "," && samples[0].width() <= 1) samples.erase(samples.begin());
   const auto rank = [](const CsvSample& sample) {
     const bool splits = sample.width() > 1;
     return std::tuple(splits ? sample.agreement() : 0.0,
@@ -104,15 +104,13 @@ CsvSample sample_by_best_separator(RecordReader& reader, const CsvOptions& optio
                     separator_name(samples[0].framing.separator),
                     separator_name(samples[1].framing.separator), reader.path());
   }
-  // Commas, which text and numbers have too, do not outweigh another mark in every row.
+  // A title may hold another mark than the one in every row.
   const auto better = std::ranges::find_if(samples, [&](const CsvSample& other) {
-    return other.usual_width > 1 && other.usual_rows > samples[0].usual_rows;
+    return other.usual_width > 1 &&
+           (samples[0].usual_width <= 1 || other.usual_rows > samples[0].usual_rows);
   });
-  const bool splits = samples[0].width() > 1 && samples[0].agreement() > 0.5;
-  if (!splits && better != samples.end()) return std::move(*better);
-  const auto by_comma = std::ranges::find(samples, ',', [](auto& one) { return one.framing.separator; });
-  const bool single = samples[0].width() <= 1 && samples[0].usual_width <= 1;
-  return std::move(single && by_comma != samples.end() ? *by_comma : samples[0]);
+  const bool splits = samples[0].width() > 1 && samples[0].agreement() >= 0.5;
+  return std::move(splits || better == samples.end() ? samples[0] : *better);
 }
 
 size_t filled_width(const std::vector<std::string>& cells) {
@@ -164,7 +162,7 @@ TextLayout read_csv_header(RecordReader& reader, const CsvOptions& options) {
   skip_lines(reader, options.skip_rows);
   std::optional<char> separator = declared_separator(reader);
   if (options.separator) separator = options.separator->front();
-  const CsvSample sample = separator ? CsvSample(reader, *separator, options.quoting)
+  const CsvSample sample = separator ? CsvSample(reader, *separator, options.quoting.value_or(true))
                                      : sample_by_best_separator(reader, options);
   if (sample.records.empty()) {
     if (reader.holds_the_end()) return {sample.framing};

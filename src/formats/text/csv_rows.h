@@ -13,7 +13,8 @@
 
 namespace headrace::formats {
 
-/// The cells of some CSV records, as Arrow's parser splits and unquotes them.
+/// The cells of some CSV records. Arrow's parser splits and unquotes them. Records without any quote
+/// are just cut at their separators, which takes a fraction of the time.
 class CsvRows {
  public:
   struct BadRow {
@@ -23,8 +24,8 @@ class CsvRows {
 
   explicit CsvRows(const Framing& framing) : framing_(framing) {}
 
-  /// Takes up to 100,000 records. One is bad if it has a fault, does not have `columns` cells, or
-  /// is the same as `header`.
+  /// Takes the records of one `TextChunk`. One is bad if it has a fault, does not have `columns`
+  /// cells, or is the same as `header`.
   void parse(std::span<const TextRecord> records, int columns, std::string_view header);
 
   /// In the order of the records.
@@ -39,11 +40,19 @@ class CsvRows {
       for (; next_bad != bad_rows_.end() && next_bad->record == record; ++next_bad, ++record)
         bad(next_bad->reason);
     };
-    std::ignore = parser_->VisitColumn(column, [&](const uint8_t* data, uint32_t size, bool) {
+    const auto next_cell = [&](const char* data, size_t size) {
       pass_bad_rows();
-      cell(record++, std::string_view(reinterpret_cast<const char*>(data), size));
-      return arrow::Status::OK();
-    });
+      cell(record++, std::string_view(data, size));
+    };
+    if (parser_) {
+      std::ignore = parser_->VisitColumn(column, [&](const uint8_t* data, uint32_t size, bool) {
+        next_cell(reinterpret_cast<const char*>(data), size);
+        return arrow::Status::OK();
+      });
+    } else {
+      for (size_t at = column; at < used_starts_; at += starts_per_row_)
+        next_cell(base_ + starts_[at], starts_[at + 1] - starts_[at] - 1);
+    }
     pass_bad_rows();
   }
 
@@ -51,13 +60,23 @@ class CsvRows {
   std::vector<std::string> cells_of(const TextRecord& record);
 
  private:
+  void add_misfit(size_t record, int64_t cells, int columns);
   void append(std::string_view record);
+  void parse_with_arrow(std::span<const TextRecord> records, int columns);
+  void cut_at_separators(std::span<const TextRecord> records, int columns);
 
   Framing framing_;
-  std::string text_;
-  std::vector<size_t> records_in_text_;
-  std::unique_ptr<arrow::csv::BlockParser> parser_;
+  std::vector<size_t> candidates_;  ///< The records that are not known to be bad beforehand.
   std::vector<BadRow> bad_rows_;
+
+  std::string text_;
+  std::unique_ptr<arrow::csv::BlockParser> parser_;  ///< Null if the records were cut.
+
+  // For each row that was cut, the offset of each cell from `base_`, and of one more after the last.
+  const char* base_ = nullptr;
+  std::vector<uint32_t> starts_;
+  size_t used_starts_ = 0;
+  size_t starts_per_row_ = 0;
 };
 
 }  // namespace headrace::formats

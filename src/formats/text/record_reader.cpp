@@ -48,10 +48,10 @@ void RecordReader::set_framing(const Framing& framing) {
   splitter_ = RecordSplitter(framing, splitter_.rest(), ended_, place());
 }
 
-std::string_view RecordReader::peek() {
-  const auto enough = [](std::string_view text) {
+std::string_view RecordReader::peek(int64_t lines) {
+  const auto enough = [&](std::string_view text) {
     const auto ends = std::max(std::ranges::count(text, '\n'), std::ranges::count(text, '\r'));
-    return std::ssize(text) >= (ends > 4 ? kChunkBytes / 2 : 4 * kMiB);
+    return std::ssize(text) >= (ends >= lines ? kChunkBytes / 2 : 4 * kMiB);
   };
   while (!ended_ && !enough(splitter_.rest())) refill();
   return splitter_.rest();
@@ -75,11 +75,13 @@ void RecordReader::read(int64_t most, TextChunk& chunk) {
   chunk.records.clear();
   chunk.text = {};
   while (true) {
-    while (std::ssize(chunk.records) < most) {
+    const int64_t chunk_end = place().offset + kChunkBytes;
+    while (std::ssize(chunk.records) < most && place().offset < chunk_end) {
       const bool full = std::ssize(splitter_.rest()) >= kMaxRecordBytes;
       const std::optional<TextRecord> record = splitter_.next(/*impatient=*/full);
       if (!record) break;
       chunk.records.push_back(*record);
+      longest_bytes_ = std::max(longest_bytes_, std::ssize(record->text));
       // Looking far ahead for each of many lines would take quadratic time.
       if (wasted_bytes_ + splitter_.wasted_bytes() > (8 * place().offset) + (4 * kMaxRecordBytes)) {
         fail<DataError>("line {} of '{}' and many before it leave a quote open; pass quoting=False",

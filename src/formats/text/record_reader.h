@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -33,8 +34,8 @@ class RecordReader {
 
   // The next three are for looking at a file's start, before its framing is known.
 
-  /// Returns the next text: some whole lines, or as much as a record may have.
-  std::string_view peek();
+  /// Returns the next text: at least half a chunk, and so many lines unless they take over 4 MiB.
+  std::string_view peek(int64_t lines = 0);
   void skip_bytes(size_t bytes) { splitter_.skip(bytes); }
   void set_framing(const Framing& framing);
 
@@ -44,8 +45,10 @@ class RecordReader {
   [[nodiscard]] TextPlace place() const { return splitter_.place(); }
   [[nodiscard]] const std::string& path() const { return stream_.path(); }
 
-  /// The most text that it has had to hold at once.
-  [[nodiscard]] int64_t peak_bytes() const { return peak_bytes_; }
+  /// Estimates the most memory that reading and parsing these records again takes.
+  [[nodiscard]] int64_t memory_bytes() const {
+    return (2 * peak_bytes_) + (4 * std::max(kChunkBytes, longest_bytes_));
+  }
 
  private:
   void refill();
@@ -58,7 +61,8 @@ class RecordReader {
   RecordSplitter splitter_;
   bool ended_ = false;
   bool closed_ = false;  ///< Whether the bracket at the end of a JSON array has been passed.
-  int64_t peak_bytes_ = 0;
+  int64_t peak_bytes_ = kChunkBytes;
+  int64_t longest_bytes_ = 0;
   int64_t wasted_bytes_ = 0;
 };
 

@@ -35,13 +35,12 @@ class TextSource : public Source {
     return std::make_unique<TextScanner>(*this, ids, columns, pool);
   }
 
-  /// A reader holds two chunks, and its parser several times the size of one.
   [[nodiscard]] int64_t scanner_bytes(std::span<const int> /*columns*/) const override {
     int64_t most = 0;
     for (size_t file = 0; file < index_.files.size(); ++file) {
       const TextFileIndex& index = index_.files[file];
       most = std::max(most, ByteStream::memory_bytes(input_.files, file, index.compression) +
-                                (6 * std::max(index.held_bytes, RecordReader::kChunkBytes)));
+                                index.reader_bytes);
     }
     return most;
   }
@@ -204,7 +203,7 @@ class TextSource : public Source {
     for (size_t file = 0; file < index_.files.size(); ++file) {
       if (checked[index_.files[file].layout]) continue;
       checked[index_.files[file].layout] = true;
-      input_.format->check(layout_of(file), input_.files.files[file].path, survey);
+      input_.format->check(layout_of(file), file, survey, input_.files);
     }
   }
 

@@ -22,6 +22,7 @@ void SurveyTotal::add(TextSurvey part, size_t file, int64_t offset) {
   const std::scoped_lock lock(mutex_);
   total_.bad_rows += part.bad_rows;
   keep_earlier(total_.first_bad, std::move(part.first_bad), file);
+  keep_earlier(total_.joined_lines, std::move(part.joined_lines), file);
   for (size_t i = 0; i < part.columns.size(); ++i) {
     ColumnSurvey& more = part.columns[i];
     const std::tuple place(file, offset, i);

@@ -50,12 +50,13 @@ struct TextSurvey {
   std::vector<ColumnSurvey> columns;  ///< In the order in which they first appear.
   int64_t bad_rows = 0;
   Sighting first_bad;  ///< Its text is the reason.
+  Sighting joined_lines;  ///< The first record of several lines that could each be a row.
 
   void add_bad(const TextRecord& record, std::string reason) {
     if (bad_rows++ == 0) first_bad = {.line = record.place.line, .text = std::move(reason)};
   }
 };
-HEADRACE_FIELDS(TextSurvey, columns, bad_rows, first_bad)
+HEADRACE_FIELDS(TextSurvey, columns, bad_rows, first_bad, joined_lines)
 
 /// Parses the records of one file, on one thread at a time.
 class RecordParser {
@@ -83,9 +84,9 @@ class TextFormat {
   /// `layout` must outlive the parser.
   [[nodiscard]] virtual std::unique_ptr<RecordParser> parser(const TextLayout& layout) const = 0;
 
-  /// Throws DataError if the survey of all files shows that `layout` is a misreading of `path`.
-  virtual void check(const TextLayout& /*layout*/, const std::string& /*path*/,
-                     const TextSurvey& /*survey*/) const {}
+  /// Throws DataError if the survey of all files shows that `layout` is a misreading of `file`.
+  virtual void check(const TextLayout& /*layout*/, size_t /*file*/, const TextSurvey& /*survey*/,
+                     const storage::FileSet& /*files*/) const {}
 
   /// Returns the type that holds all of a column's values, or as which it is read in order to
   /// become `stated`. Throws if the values are ambiguous, or cannot become that type.

@@ -47,7 +47,7 @@ class FileCutter {
     ended_ = true;  // It stays so if reading throws.
     reader_.read(kSurveyedRecords, chunk);
     for (const TextRecord& record : chunk.records) add(record);
-    index_.held_bytes = reader_.peak_bytes();
+    index_.reader_bytes = reader_.memory_bytes();
     ended_ = chunk.records.empty();
     return !ended_;
   }

@@ -31,10 +31,10 @@ HEADRACE_FIELDS(TextPiece, start, rows, bytes, line_steps)
 struct TextFileIndex {
   Compression compression = Compression::kNone;
   int64_t layout = 0;      ///< Its place in `TextIndex::layouts`.
-  int64_t held_bytes = 0;  ///< The most text that a reader holds at once.
+  int64_t reader_bytes = 0;  ///< See `RecordReader::memory_bytes`.
   std::vector<TextPiece> pieces;
 };
-HEADRACE_FIELDS(TextFileIndex, compression, layout, held_bytes, pieces)
+HEADRACE_FIELDS(TextFileIndex, compression, layout, reader_bytes, pieces)
 
 /// What one pass over text files finds: where their rows are, and what their columns hold.
 struct TextIndex {

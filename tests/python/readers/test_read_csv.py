@@ -102,7 +102,7 @@ def test_an_empty_cell_is_a_null_among_numbers_and_empty_among_text(read):
         ("Sales,\n,\na,b\n1.5,x\n2.5,y\n", "title.*skip_rows=2", {"skip_rows": 2}),
         ("a;b\n1,5;x\n2,5;y\n", "'1,5' in line 2 .*decimal=','", {"decimal": ","}),
         ('a,b\n"1,5",x\n"2,5",y\n', "decimal=','", {"decimal": ","}),
-        ("a,c;b\n1.5,;x\n2.5,;y\n", "both ';' and ','.*separator=", None),
+        ("a,c;b\n1.5,;x\n2.5,;y\n", "both ',' and ';'.*separator=", None),
         ("a,b\n1.5,x\n2.5,y\n".encode("utf-16"), "encoding='utf-16'", {"encoding": "utf-16"}),
         ("a,b\n1.5,x\n2.5,y\n".encode("utf-16-le"), "encoding=", {"encoding": "utf_16_le"}),
         ("a,b\n0.5,x\n9007199254740993,y\n", "float64 might change.*types=", None),
@@ -176,7 +176,21 @@ def test_a_malformed_line_is_one_bad_row_named_by_file_and_line(read, line, reas
 
 def test_quotes_can_be_plain_text(read):
     content = 'n\tt\n1\t"So\n2\tshe said"\n'
+    with pytest.raises(hr.DataError, match=r"a quote joins line 2 .*quoting=False"):
+        read(content)
     assert cells(read(content, quoting=False))["t"] == ['"So', 'she said"']
+    assert cells(read(content, quoting=True))["t"] == ["So\n2\tshe said"]
+
+
+def test_rows_without_quotes_are_cut_as_arrow_cuts_them(read):
+    draw = random.Random(0)
+    rows = [["é" * draw.randrange(70) + "x" for _ in range(5)] for _ in range(300)]
+    rows[100:100] = [["short"], ["long"] * 200]
+    plain, quoted = (written([list("abcde"), *rows], quoting=q) for q in (0, csv.QUOTE_ALL))
+    with pytest.warns(UserWarning, match="line 102 .* has 1 cell|line 103 .* has 200"):
+        columns = [cells(read(content), on_error="skip") for content in (plain, quoted)]
+    assert columns[0] == columns[1]
+    assert columns[0]["e"] == [row[4] for row in rows if len(row) == 5]
 
 
 def test_files_are_matched_by_their_column_names(tmp_path):

@@ -6,7 +6,6 @@ import os
 import pickle
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import pytest
 
@@ -60,7 +59,7 @@ def assert_each_row_comes_once(rows, **options):
 @pytest.mark.usefixtures("no_warning")
 def test_every_shuffle_gives_each_row_once(saved, shuffle):
     read, folder = saved
-    assert_each_row_comes_once(read(folder), shuffle=shuffle, lanes=3)
+    assert_each_row_comes_once(read(folder), shuffle=shuffle)
 
 
 def test_types_are_settled_over_all_rows(saved):
@@ -74,7 +73,7 @@ def test_types_are_settled_over_all_rows(saved):
 def test_a_small_budget_shuffles_on_disk_and_resumes_elsewhere(saved):
     read, folder = saved
     options = {"batch_size": 100, "shuffle": "global", "threads": 1}
-    with hr.Loader(read(folder), memory="9MiB", **options) as loader:
+    with hr.Loader(read(folder), memory="11MiB", **options) as loader:
         first = next(iter(loader)).ids.tolist()
         assert loader.stats()["strategy"] == "scatter"
         resumed = hr.Loader(pickle.loads(pickle.dumps(read(folder))).cache(), **options)
@@ -99,7 +98,7 @@ def test_inspect_knows_the_format(saved):
     read, folder = saved
     shown = headrace("inspect", folder)
     assert read.__name__.removeprefix("read_") in shown.stdout.split()
-    assert f"{ROWS:,}" in shown.stdout
+    assert str(ROWS) in shown.stdout
 
 
 def test_a_second_opening_reads_no_row(saved):
@@ -120,11 +119,10 @@ def test_a_second_opening_reads_no_row(saved):
 def test_the_blocks_of_a_text_file_are_part_of_the_cursors_format(tmp_path):
     line = b"x" * 999 + b"\n"
     (tmp_path / "a.txt").write_bytes(line * 9000)
-    loader = hr.Loader(hr.read_text(tmp_path), batch_size=9000, shuffle="blocks", lanes=1, seed=1)
-    order = next(iter(loader)).ids
-    starts = {0, *order[1:][np.diff(order) != 1].tolist(), int(order[0])}
-    assert starts <= {-(-n * 4 * 2**20 // len(line)) for n in range(3)}
-    assert len(starts) > 1
+    rows = hr.read_text(tmp_path)
+    options = {"batch_size": 1, "shuffle": "blocks", "lanes": 1}
+    starts = {int(next(iter(hr.Loader(rows, seed=seed, **options))).ids[0]) for seed in range(12)}
+    assert starts == {-(-n * 4 * 2**20 // len(line)) for n in range(3)}
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
