@@ -54,7 +54,7 @@ struct ReadCsv {
   }
 
   void apply(Plan& plan) {
-    open_text_files(plan, *this, formats::csv_format(options), options.columns, options.types);
+    open_text_files(plan, *this, formats::csv_format(options, /*warns=*/!plan.replaying), options.columns, options.types);
   }
 };
 HEADRACE_FIELDS(ReadCsv, paths, options, files)

@@ -7,6 +7,7 @@
 #include "core/fail.h"
 #include "formats/text/csv_header.h"
 #include "formats/text/csv_rows.h"
+#include "headrace/warning.h"
 
 namespace headrace::formats {
 namespace {
@@ -63,16 +64,23 @@ class CsvParser : public RecordParser {
            std::ranges::all_of(std::views::split(record, '\n'), whole);
   }
 
+  static void sight(Sighting& first, const TextRecord& record, std::string_view cell) {
+    if (first.line == 0) first = {.line = record.place.line, .text = printable(cell.substr(0, 40))};
+  }
+
   void survey_column(int index, std::span<const TextRecord> records, ColumnSurvey& column) {
     Looks all_seen = 0;
     int64_t bytes = 0;
+    const int64_t many_words = 2 + (std::ssize(records) / 4);
     const auto look = [&](size_t record, std::string_view cell) {
       bytes += std::ssize(cell);
-      if ((all_seen & looks::kText) != 0) return;
-      const Looks seen = cells_.look_of(cell);
-      if (seen == looks::kUnclearNumber && column.unclear.line == 0)
-        column.unclear = {.line = records[record].place.line, .text = std::string(cell)};
+      // After many words, the other cells are taken for words without a look.
+      const Looks seen = column.words < many_words ? cells_.look_of(cell) : looks::kText;
       all_seen |= seen;
+      if (seen == looks::kUnclearNumber) sight(column.unclear, records[record], cell);
+      if (seen != looks::kText) return;
+      ++column.words;
+      sight(column.first_word, records[record], cell);
     };
     rows_.visit(index, look, [](const std::string& /*reason*/) {});
     column.looks = all_seen;
@@ -97,7 +105,7 @@ class CsvParser : public RecordParser {
 
 class CsvFormat : public TextFormat {
  public:
-  explicit CsvFormat(CsvOptions options) : options_(std::move(options)) {}
+  CsvFormat(CsvOptions options, bool warns) : options_(std::move(options)), warns_(warns) {}
 
   [[nodiscard]] std::string key() const override {
     return fmt::format("csv '{}' '{}' {} {} {}", options_.separator.value_or(""),
@@ -143,10 +151,24 @@ class CsvFormat : public TextFormat {
           "what it is, with types={{'{0}': 'float64'}}, 'int64' or 'string'",
           column.name, files.title());
     }
+    if (warns_) warn_of_stray_words(column, files);
     return {.kind = Kind::kString};
   }
 
  private:
+  /// A line of totals or units, or a mark for a missing value, turns a column of numbers into text.
+  static void warn_of_stray_words(const ColumnSurvey& column, const storage::FileSet& files) {
+    const bool few = column.words == 1 ? column.values > 3 : column.words <= column.values / 20;
+    const bool code = column.first_word.text.find_first_not_of("0123456789") == std::string::npos;
+    if (!few || code || !looks::only(column.looks & ~looks::kText, looks::kNumbers)) return;
+    warn(fmt::format(
+        "column '{0}' is read as text, since {1} of its {2} cells {3}, such as '{4}' in line {5} of "
+        "'{6}'. With types={{'{0}': 'float64'}} such a row is bad, and with 'string' nothing warns",
+        column.name, column.words, column.values,
+        column.words == 1 ? "is no number" : "are no numbers", column.first_word.text,
+        column.first_word.line, files.files[column.first_word.file].path));
+  }
+
   [[nodiscard]] CellParser cell_parser() const {
     return CellParser(options_.decimal ? std::optional(options_.decimal->front()) : std::nullopt);
   }
@@ -155,7 +177,7 @@ class CsvFormat : public TextFormat {
     fail<DataError>(
         "column '{0}' has '{1}' in line {2} of '{3}'{4}. If it holds text, pass "
         "types={{'{0}': 'string'}}",
-        column.name, printable(column.unclear.text.substr(0, 40)), column.unclear.line,
+        column.name, column.unclear.text, column.unclear.line,
         files.files[column.unclear.file].path,
         options_.decimal
             ? fmt::format(", which is no number with decimal='{}'", *options_.decimal)
@@ -164,11 +186,12 @@ class CsvFormat : public TextFormat {
   }
 
   CsvOptions options_;
+  bool warns_;
 };
 
 }  // namespace
 
-TextFormatPtr csv_format(const CsvOptions& options) {
+TextFormatPtr csv_format(const CsvOptions& options, bool warns) {
   const std::string separator = options.separator.value_or(",");
   if (separator.size() != 1 || separator.find_first_of("\"\r\n") == 0 || separator[0] <= 0)
     fail<ArgumentError>("separator must be one ASCII character, not '{}'", printable(separator));
@@ -176,7 +199,7 @@ TextFormatPtr csv_format(const CsvOptions& options) {
     fail<ArgumentError>("decimal must be '.' or ',', not '{}'", printable(*options.decimal));
   if (options.skip_rows < 0)
     fail<ArgumentError>("skip_rows must not be negative, and is {}", options.skip_rows);
-  return std::make_shared<CsvFormat>(options);
+  return std::make_shared<CsvFormat>(options, warns);
 }
 
 }  // namespace headrace::formats

@@ -5,7 +5,8 @@
 
 namespace headrace::formats {
 
-/// Throws ArgumentError for options that no file can have.
-TextFormatPtr csv_format(const CsvOptions& options);
+/// Throws ArgumentError for options that no file can have. With `warns`, it says so when a few
+/// words turn a column of numbers into text.
+TextFormatPtr csv_format(const CsvOptions& options, bool warns);
 
 }  // namespace headrace::formats

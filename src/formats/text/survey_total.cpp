@@ -36,6 +36,8 @@ void SurveyTotal::add(TextSurvey part, size_t file, int64_t offset) {
     column.bytes += more.bytes;
     column.items += more.items;
     keep_earlier(column.unclear, std::move(more.unclear), file);
+    column.words += more.words;
+    keep_earlier(column.first_word, std::move(more.first_word), file);
   }
   if (std::cmp_greater(entries_.size(), kMaxTextColumns))
     fail<DataError>("'{}' has over {} columns, which is the limit", title_, kMaxTextColumns);

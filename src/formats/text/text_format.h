@@ -42,8 +42,13 @@ struct ColumnSurvey {
   int64_t bytes = 0;     ///< Its size as text or as nested values.
   int64_t items = 0;     ///< In all its lists.
   Sighting unclear;      ///< The first value that looks like `kUnclearNumber`.
+
+  // The cells of a CSV file that look like `kText`. The count is exact only if they are few.
+  int64_t words = 0;
+  Sighting first_word;
 };
-HEADRACE_FIELDS(ColumnSurvey, name, looks, item_looks, values, bytes, items, unclear)
+HEADRACE_FIELDS(ColumnSurvey, name, looks, item_looks, values, bytes, items, unclear, words,
+                first_word)
 
 /// What some records have held.
 struct TextSurvey {

@@ -116,6 +116,14 @@ def test_what_is_ambiguous_names_the_cause_and_the_argument(read, content, messa
         assert cells(read(content, **options)) == {"a": [1.5, 2.5], "b": ["x", "y"]}
 
 
+@pytest.mark.usefixtures("no_warning")
+def test_a_word_that_turns_numbers_into_text_is_warned_of(read):
+    content = "n,zip\n1,10115\n2,01067\n3,20095\nTotal,80331\n"
+    with pytest.warns(UserWarning, match="column 'n' is read as text.*'Total' in line 5"):
+        read(content)
+    assert types(read(content, types={"n": str})) == {"n": "string", "zip": "string"}
+
+
 def test_another_encoding_is_never_guessed(read):
     content = "name,n\nZoe,1\nZoë,2\n".encode("cp1252")
     with pytest.raises(hr.DataError, match=r"line 3 of .* is not UTF-8.*encoding="):
