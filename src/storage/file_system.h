@@ -18,6 +18,10 @@ struct FileInfo {
   int64_t size = 0;
   int64_t modified_ns = 0;
   bool folder = false;
+
+  /// A local file's ctime. Unlike `modified_ns` it cannot be set, so it shows that a file was
+  /// replaced. It also differs between copies, and after a chmod.
+  int64_t changed_ns = 0;
 };
 
 /// An open file. Any number of threads may read it at once.

@@ -10,7 +10,7 @@ storage::FileSet reader_files(Plan& plan, std::vector<std::string>& paths,
                                                                    const StorageOptions&)>& find) {
   for (std::string& path : paths) path = storage::absolute_path(path);
   storage::FileSet found = storage::pin_files(files, storage, [&] { return find(paths, storage); });
-  plan.stamp = found.identity();
+  plan.set_stamp(found.stamp(), found.identity());
   return found;
 }
 

@@ -1,13 +1,31 @@
 #include "storage/cache/indexes.h"
 
+#include <sys/utsname.h>
+
+#include <algorithm>
+
+#include "core/column/cells.h"
+#include "core/fingerprint.h"
+#include "core/memory/buffer_pool.h"
 #include "headrace/error.h"
 #include "storage/cache/host_cache.h"
 
 namespace headrace::storage {
 
 std::optional<Buffer> Indexes::find(const std::string& name) const {
-  if (!received || !received->contains(name)) return std::nullopt;
+  if (outdated || !received || !received->contains(name)) return std::nullopt;
   return received->at(name);
+}
+
+void Indexes::check_files(const std::string& stamp, const std::string& identity) {
+  utsname host{};
+  uname(&host);
+  const std::string name = Fingerprint().add("identity on").add(host.nodename).add(stamp).hex();
+  const std::optional<Buffer> earlier = find(name);
+  if (earlier && text_of(earlier->as<const std::byte>()) != identity) outdated = true;
+  const Buffer bytes = allocate_buffer(std::ssize(identity));
+  std::ranges::copy(cell_of(identity), bytes.data());
+  carried[name] = [bytes] { return bytes; };
 }
 
 Buffer cached_index(const std::string& key, const std::string& description,

@@ -29,7 +29,15 @@ struct Indexes {
   /// Those that will go with it. A function gives an empty buffer if its index is too large.
   std::map<std::string, std::function<Buffer()>> carried;
 
+  /// Whether a file was replaced after the received indexes were made. None is found then.
+  bool outdated = false;
+
   [[nodiscard]] std::optional<Buffer> find(const std::string& name) const;
+
+  /// A reader calls this before it looks for an index; see `FileSet` for the arguments. Names hold
+  /// only the stamp, so that they serve other nodes. On the host that made the indexes, another
+  /// identity under the same stamp shows that they are outdated.
+  void check_files(const std::string& stamp, const std::string& identity);
 };
 
 /// Returns the index for `key` from the host cache. If it is missing, one process calls `build`

@@ -139,10 +139,17 @@ Fingerprint FileSet::fingerprint() const {
   return hash;
 }
 
-std::string FileSet::identity() const {
+std::string FileSet::stamp() const {
   Fingerprint hash;
   hash.add(file_system->host());
   for (const FileInfo& file : files) hash.add(file.path).add(file.size).add(file.modified_ns);
+  return hash.hex();
+}
+
+std::string FileSet::identity() const {
+  Fingerprint hash;
+  hash.add(stamp());
+  for (const FileInfo& file : files) hash.add(file.changed_ns);
   return hash.hex();
 }
 

@@ -24,7 +24,11 @@ struct FileSet {
   /// Relative names and sizes: the same for a moved copy.
   [[nodiscard]] Fingerprint fingerprint() const;
 
-  /// The host, full names, sizes and times: different once any file is moved or changed.
+  /// The host, full names, sizes and modification times, for indexes that travel with a plan. It is
+  /// the same on a node that has exact copies of the files.
+  [[nodiscard]] std::string stamp() const;
+
+  /// For the host cache: different once any file is moved, changed or replaced.
   [[nodiscard]] std::string identity() const;
 
   /// The only file, or the root: what to call the dataset in messages.

@@ -73,7 +73,9 @@ FileTree::Survey FileTree::survey() const {
   Fingerprint times;
   times.add(root_);
   for (const FileStamp& stamp : stamps) times.add(stamp.modified_ns);
-  return {std::move(hash), divide_up(bytes, count), times.hex()};
+  Fingerprint changes = times;
+  for (const FileStamp& stamp : stamps) changes.add(stamp.changed_ns);
+  return {std::move(hash), divide_up(bytes, count), times.hex(), changes.hex()};
 }
 
 std::string FileTree::identity() const {
@@ -85,7 +87,7 @@ std::string FileTree::identity() const {
     check_cancelled();
     hash.add(folder.path).add(folder.size());
     for (int64_t i = 0; i < folder.size(); ++i, ++next) {
-      hash.add(folder.name(i)).add(next->size).add(next->modified_ns);
+      hash.add(folder.name(i)).add(next->size).add(next->modified_ns).add(next->changed_ns);
     }
   }
   return hash.hex();
@@ -107,7 +109,8 @@ FileStamp FileTree::stamp(int64_t file) const {
     // A broken link or a missing file is an error only for whoever reads it.
     if (lstat(name.c_str(), &status) != 0) return {};
   }
-  return {status.st_size, (status.st_mtim.tv_sec * 1'000'000'000) + status.st_mtim.tv_nsec};
+  return {status.st_size, (status.st_mtim.tv_sec * 1'000'000'000) + status.st_mtim.tv_nsec,
+          (status.st_ctim.tv_sec * 1'000'000'000) + status.st_ctim.tv_nsec};
 }
 
 std::vector<FileStamp> FileTree::spaced_stamps(int64_t count) const {

@@ -31,6 +31,7 @@ class FileTree {
     Fingerprint fingerprint;
     int64_t mean_bytes = 0;
     std::string stamp;  ///< A hash of the folder and of those files' times. Cursors do not use it.
+    std::string identity;  ///< Unlike `stamp`, it also differs once one of them is replaced.
   };
   [[nodiscard]] Survey survey() const;
 

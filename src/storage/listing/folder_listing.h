@@ -14,6 +14,7 @@ namespace headrace::storage {
 struct FileStamp {
   int64_t size = 0;
   int64_t modified_ns = 0;
+  int64_t changed_ns = 0;  ///< See `FileInfo`. A plan does not store it.
 };
 
 /// The files that lie directly in one folder, sorted by name.

@@ -22,7 +22,8 @@ FileInfo info_from(std::string path, const struct stat& status) {
   return {.path = std::move(path),
           .size = status.st_size,
           .modified_ns = (status.st_mtim.tv_sec * 1'000'000'000) + status.st_mtim.tv_nsec,
-          .folder = S_ISDIR(status.st_mode)};
+          .folder = S_ISDIR(status.st_mode),
+          .changed_ns = (status.st_ctim.tv_sec * 1'000'000'000) + status.st_ctim.tv_nsec};
 }
 
 class LocalFile : public File {

@@ -4,6 +4,9 @@ import os
 import pickle
 import re
 import shutil
+import subprocess
+import sys
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -72,17 +75,75 @@ def test_files_with_new_times_are_the_same_data(pinned, tmp_path):
     assert rows_of(pickle.loads(stored)) == expected
 
 
-@pytest.mark.parametrize("reader", ["parquet", "tar"])
-def test_opening_a_pickle_reads_no_file(tmp_path, reader):
-    add, read = READERS[reader]
-    add(tmp_path, 2)
-    dataset = read(tmp_path).filter(lambda _: True, processes=0)
-    stored = pickle.dumps(dataset)
-    for path in tmp_path.iterdir():
-        before = path.stat()
-        path.write_bytes(b"?" * before.st_size)
+def on_another_node(stored):
+    """Opens a pickle under another host name, pickles it again, and returns its rows' count."""
+    program = (
+        "import pickle, socket, sys; socket.sethostname('another-node'); import headrace;"
+        "print(len(pickle.loads(pickle.dumps(pickle.load(sys.stdin.buffer)))))"
+    )
+    command = ["unshare", "--map-root-user", "--uts"]
+    if not shutil.which("unshare") or subprocess.run([*command, "true"], check=False).returncode:
+        pytest.skip("the system allows no namespace for the host name")
+    command += [sys.executable, "-c", program]
+    return int(subprocess.run(command, input=stored, stdout=subprocess.PIPE, check=True).stdout)
+
+
+def replace_keeping_times(path, write):
+    before = path.stat()
+    # A ctime moves in ticks of some milliseconds.
+    while path.stat().st_ctime_ns == before.st_ctime_ns:
+        write()
         os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert len(pickle.loads(pickle.dumps(pickle.loads(stored)))) == len(dataset) == 1
+    assert path.stat().st_size == before.st_size
+
+
+def test_opening_a_pickle_on_a_node_with_copies_reads_no_file(tmp_path):
+    parts = []
+    for reader in "parquet", "tar":
+        add, read = READERS[reader]
+        (tmp_path / reader).mkdir()
+        add(tmp_path / reader, 2)
+        dataset = read(tmp_path / reader).filter(lambda _: True, processes=0)
+        parts.append(dataset.select("n") if reader == "parquet" else dataset.select("cls"))
+    stored = pickle.dumps(hr.concat([parts[0], parts[1].rename({"cls": "n"})]))
+    for path in tmp_path.glob("*/*"):
+        replace_keeping_times(path, lambda p=path: p.write_bytes(b"?" * p.stat().st_size))
+    assert on_another_node(stored) == 2
+
+
+def write_values(folder, reader, values):
+    """Writes one file whose size does not depend on the order of `values`."""
+    if reader == "parquet":
+        table = pa.table({"n": values})
+        pq.write_table(table, folder / "a.parquet", use_dictionary=False, compression="none")
+    elif reader == "tar":
+        write_tar(folder / "a.tar", [(f"{i}.cls", b"%d" % n) for i, n in enumerate(values)])
+    elif reader == "mds":
+        write_mds(folder / "a", {"n": "int"}, [{"n": n} for n in values])
+    else:
+        for i, n in enumerate(values):
+            (folder / f"{i}.png").write_bytes(b"%d" % n)
+
+
+@pytest.mark.parametrize(
+    ("reader", "column", "one"),
+    [("parquet", "n", 1), ("tar", "cls", 1), ("mds", "n", 1), ("images", "image", b"1")],
+)
+def test_files_replaced_with_the_same_size_and_time_are_read_anew(tmp_path, reader, column, one):
+    def cached():
+        return [row[column] == one for row in rows_of(READERS[reader][1](old).cache())]
+
+    old, new = tmp_path / "old", tmp_path / "new"
+    for folder, values in (old, [1, 2, 3]), (new, [3, 2, 1]):
+        folder.mkdir()
+        write_values(folder, reader, values)
+    assert cached() == [True, False, False]
+    stored = pickle.dumps(hr.concat([READERS[reader][1](old)] * 2).filter([(column, "==", one)]))
+    for path in filter(os.path.isfile, old.rglob("*")):
+        replace_keeping_times(path, partial(shutil.copyfile, new / path.relative_to(old), path))
+    assert cached() == [False, False, True]
+    with pytest.raises(hr.DataError, match="have changed"):
+        pickle.loads(stored)
 
 
 def test_a_file_that_is_written_again_in_the_same_size_is_filtered_again(tmp_path):
