@@ -43,6 +43,9 @@ struct Cursor {
   int64_t rows = 0;
   std::string fingerprint;  ///< Of the files' relative names, sizes and row counts.
 
+  /// A hash of the values, if the rows come from arrays. A cursor without it fits any values.
+  std::string content;
+
   bool operator==(const Cursor&) const = default;
 
   [[nodiscard]] std::string to_json() const;
@@ -50,6 +53,6 @@ struct Cursor {
   /// Throws CursorError.
   static Cursor from_json(std::string_view text);
 };
-HEADRACE_FIELDS(Cursor, epoch, position, global_batch_size, order, rows, fingerprint)
+HEADRACE_FIELDS(Cursor, epoch, position, global_batch_size, order, rows, fingerprint, content)
 
 }  // namespace headrace

@@ -57,17 +57,18 @@ Shuffle parse_shuffle(std::string_view name) {
 }
 
 std::string Cursor::to_json() const {
-  return Json{{"version", kVersion},
-              {"epoch", epoch},
-              {"position", position},
-              {"global_batch_size", global_batch_size},
-              {"shuffle", name_of(order.shuffle)},
-              {"seed", order.seed},
-              {"lanes", order.lanes},
-              {"window_rows", order.window_rows},
-              {"rows", rows},
-              {"fingerprint", fingerprint}}
-      .dump();
+  Json json{{"version", kVersion},
+            {"epoch", epoch},
+            {"position", position},
+            {"global_batch_size", global_batch_size},
+            {"shuffle", name_of(order.shuffle)},
+            {"seed", order.seed},
+            {"lanes", order.lanes},
+            {"window_rows", order.window_rows},
+            {"rows", rows},
+            {"fingerprint", fingerprint}};
+  if (!content.empty()) json["content"] = content;
+  return json.dump();
 }
 
 Cursor Cursor::from_json(std::string_view text) {
@@ -94,6 +95,7 @@ Cursor Cursor::from_json(std::string_view text) {
   cursor.order.window_rows = count(json, "window_rows");
   cursor.rows = count(json, "rows");
   cursor.fingerprint = text_of(json, "fingerprint");
+  if (json.contains("content")) cursor.content = text_of(json, "content");
   if (cursor.position != 0 && (cursor.position >= cursor.rows || cursor.global_batch_size == 0 ||
                                cursor.position % cursor.global_batch_size != 0)) {
     fail<CursorError>("the cursor is damaged: no step of {} rows starts at position {} of {}",

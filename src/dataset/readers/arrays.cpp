@@ -29,6 +29,7 @@ struct FromArrays {
     plan.set_source(formats::array_source(schema, values));
     if (stamp.empty()) stamp = random_fingerprint();
     plan.stamp = stamp;
+    plan.array_hashes = {std::async(std::launch::deferred, formats::sampled_hash, values)};
     plan.holds_rows = true;
   }
 };

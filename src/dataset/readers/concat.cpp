@@ -39,6 +39,8 @@ void add_part(Plan& plan, const Plan& part) {
   plan.stamp = Fingerprint().add(plan.stamp).add(part.stamp).hex();
   plan.ordered_filters.insert(part.ordered_filters.begin(), part.ordered_filters.end());
   plan.holds_rows |= part.holds_rows;
+  std::ranges::copy(part.array_hashes, std::back_inserter(plan.array_hashes));
+  plan.indexes.outdated |= part.indexes.outdated;
   plan.indexes.carried.insert(part.indexes.carried.begin(), part.indexes.carried.end());
 }
 

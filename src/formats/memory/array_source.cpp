@@ -106,4 +106,23 @@ SourcePtr array_source(Schema schema, std::vector<Buffer> values) {
   return std::make_shared<ArraySource>(std::move(schema), std::move(values));
 }
 
+std::string sampled_hash(const std::vector<Buffer>& values) {
+  constexpr int64_t kMaxWholeBytes = 32 * kMiB;
+  constexpr int64_t kSamples = 256;
+  constexpr int64_t kSampleBytes = 16 * kKiB;
+  Fingerprint hash;
+  const auto add = [&](const Buffer& part) {
+    hash.add(static_cast<int64_t>(hash_bytes(part.as<const std::byte>())));
+  };
+  for (const Buffer& array : values) {
+    if (array.size() <= kMaxWholeBytes) {
+      add(array);
+      continue;
+    }
+    for (int64_t i = 0; i < kSamples; ++i)
+      add(array.slice(i * (array.size() - kSampleBytes) / (kSamples - 1), kSampleBytes));
+  }
+  return hash.hex();
+}
+
 }  // namespace headrace::formats
