@@ -1,0 +1,25 @@
+#include "dataset/logical/define_op.h"
+#include "dataset/transforms/arithmetic.h"
+
+namespace headrace::dataset {
+
+struct Log1p {
+  std::string column;
+
+  void apply(Plan& plan) const {
+    const NodePtr input = plan.column(column);
+    plan.replace(input, log1p_node(input));
+  }
+};
+HEADRACE_FIELDS(Log1p, column)
+HEADRACE_OP(Log1p)
+
+}  // namespace headrace::dataset
+
+namespace headrace {
+
+Dataset Dataset::log1p(const std::string& column) const {
+  return dataset::extend_with(*this, dataset::Log1p{column});
+}
+
+}  // namespace headrace
