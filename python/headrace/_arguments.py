@@ -1,16 +1,26 @@
 """Turns what users pass into what the native module takes, with errors that name the argument."""
 
+import datetime
 import operator
 import os
 from collections.abc import Iterable, Mapping, Set
 from typing import Any, TypeVar
 
 import numpy as np
+import pyarrow as pa
 
 from headrace.errors import ArgumentError
 
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 T = TypeVar("T")
+
+_TYPE_ALIASES = {
+    "binary": "bytes",
+    "date": "datetime64[D]",
+    "date32[day]": "datetime64[D]",
+    "datetime": "datetime64[us]",
+    "large_string": "string",
+}
 
 
 def whole(name: str, value: Any, minimum: int = -(2**63), maximum: int = 2**63 - 1) -> int:
@@ -33,6 +43,15 @@ def real(name: str, value: Any) -> float:
         return float(value)
     except (TypeError, ValueError):
         raise ArgumentError(f"{name} must be a number, not {value!r}") from None
+
+
+def reals(name: str, value: Any, columns: list[str]) -> dict[str, float]:
+    """A number for each of `columns`, from one for all or from a dict."""
+    if not isinstance(value, Mapping):
+        return dict.fromkeys(columns, real(name, value))
+    if set(value) != set(columns):
+        raise ArgumentError(f"{name} has the columns {list(value)}, and needs {columns}")
+    return {column: real(f"{name} for '{column}'", value[column]) for column in columns}
 
 
 def choice(name: str, value: Any, choices: Mapping[str, T]) -> T:
@@ -62,6 +81,23 @@ def path(name: str, value: Any) -> bytes:
         return os.fsencode(value)
     except TypeError:
         raise ArgumentError(f"{name} must be a path, not {value!r}") from None
+
+
+def type_names(name: str, types: Any) -> dict[str, str]:
+    """Takes a dict whose values are names, or types of Python, NumPy, torch or pyarrow."""
+    if not isinstance(types, Mapping | None):
+        raise ArgumentError(f"{name} must be a dict from names to types, not {types!r}")
+    return {text(f"each key of {name}", key): _type_name(it) for key, it in (types or {}).items()}
+
+
+def _type_name(value: Any) -> str:
+    if isinstance(value, pa.DataType):
+        if pa.types.is_floating(value):
+            return f"float{value.bit_width}"
+        value = f"datetime64[{value.unit}]" if pa.types.is_timestamp(value) else str(value)
+    elif value in (datetime.date, datetime.datetime):
+        value = value.__name__
+    return dtype_name(_TYPE_ALIASES.get(value, value) if isinstance(value, str) else value)
 
 
 def dtype_name(value: Any) -> str:

@@ -77,6 +77,9 @@ bool Predicate::passes(std::string_view text) const {
 
 bool Predicate::passes_value(const Value& value) const {
   if (const auto* number = std::get_if<int64_t>(&value)) return passes(static_cast<Exact>(*number));
+  if (const auto* number = std::get_if<uint64_t>(&value))
+    return passes(static_cast<Exact>(*number));
+  if (const auto* number = std::get_if<double>(&value)) return passes(static_cast<Exact>(*number));
   const auto* text = std::get_if<std::string>(&value);
   return text != nullptr ? passes(*text) : passes_null_;
 }

@@ -19,7 +19,7 @@ class Predicate {
   [[nodiscard]] bool passes(std::string_view text) const;
   [[nodiscard]] bool passes_null() const { return passes_null_; }
 
-  /// For a null, an int64 or a text.
+  /// For a null, a number or a text.
   [[nodiscard]] bool passes_value(const Value& value) const;
 
   /// False if neither a number within these bounds nor a null can pass.
