@@ -30,6 +30,9 @@ struct StorageOptions {
   /// Takes the names that s3fs, pyarrow and Polars use. Throws an ArgumentError, which quotes no
   /// value, for an unknown name, a malformed value, or two names for one field that disagree.
   static StorageOptions parse(const std::vector<std::pair<std::string, std::string>>& settings);
+
+  /// Returns these options with the environment's values in the place of empty texts.
+  [[nodiscard]] StorageOptions resolved() const;
 };
 HEADRACE_FIELDS(StorageOptions, access_key, secret_key, session_token, anonymous, region, endpoint,
                 tls, verify_tls, ca_file, virtual_addressing, connect_timeout_seconds,

@@ -7,6 +7,7 @@
 
 #include "core/fail.h"
 #include "core/lower_case.h"
+#include "storage/s3/settings.h"
 
 namespace headrace {
 namespace {
@@ -120,6 +121,10 @@ StorageOptions StorageOptions::parse(
         setting.field);
   }
   return options;
+}
+
+StorageOptions StorageOptions::resolved() const {
+  return storage::resolve_s3_settings(*this);
 }
 
 }  // namespace headrace

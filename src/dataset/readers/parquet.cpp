@@ -2,6 +2,7 @@
 #include "dataset/readers/file_reader.h"
 #include "dataset/row_filter.h"
 #include "dataset/transforms/conditions.h"
+#include "formats/lake/detection.h"
 #include "formats/parquet/source.h"
 
 namespace headrace::dataset {
@@ -22,14 +23,29 @@ struct ReadParquet {
 
   void apply(Plan& plan) {
     check_columns_option(options.columns);
-    const auto [source, needs_filter] = formats::open_parquet(
-        reader_files(plan, paths, files, options.storage, storage::find_files), options,
+    const formats::ParquetRows rows = formats::open_parquet(
+        reader_files(plan, paths, files, options.storage, formats::find_plain_parquet), options,
         plan.indexes);
-    plan.set_source(source);
+    plan.set_source(rows.source);
+    check_partition_types(rows.source->manifest().schema);
     // The source's fingerprint covers the filters, so this constant is enough for a cursor.
-    if (needs_filter)
+    if (rows.needs_filter)
       filter_rows(plan,
                   {.test = conditions_node(plan, options.filters), .fingerprint = "filtered"});
+  }
+
+  /// A column within the files counts for more than folders of its name, whatever their type.
+  void check_partition_types(const Schema& schema) const {
+    for (const Field& field : schema) {
+      const auto stated = options.partition_types.find(field.name);
+      if (stated == options.partition_types.end() ||
+          parse_type(stated->second).type_name() == field.type_name())
+        continue;
+      fail<ArgumentError>(
+          "partition_types names '{}', but the files hold that column themselves, as {}; leave it "
+          "out there, and use cast()",
+          field.name, field.type_name());
+    }
   }
 };
 HEADRACE_FIELDS(ReadParquet, paths, options, files)
