@@ -78,6 +78,11 @@ class Dataset {
   /// new type cannot hold is a DataError when its row is read.
   [[nodiscard]] Dataset cast(const std::string& column, DType dtype) const;
 
+  /// These compute `x * factor + offset` and `log(1 + x)`, in lists too. The result is float64 for
+  /// a float64 column, and else float32. Nulls stay nulls.
+  [[nodiscard]] Dataset scale(const std::string& column, double factor, double offset = 0) const;
+  [[nodiscard]] Dataset log1p(const std::string& column) const;
+
   /// Puts `value` in the place of a column's nulls. A null list becomes an empty one.
   [[nodiscard]] Dataset fill_null(const std::string& column, const Value& value) const;
 
@@ -86,8 +91,9 @@ class Dataset {
                             const PadOptions& options = {}) const;
 
   /// The vocabulary that `lookup` gave this column. For any other, its distinct values in order,
-  /// which this reads the column for.
-  [[nodiscard]] std::vector<Value> vocabulary(const std::string& column) const;
+  /// which this reads the column for, and of those the ones that occur at least `min_count` times.
+  [[nodiscard]] std::vector<Value> vocabulary(const std::string& column,
+                                              int64_t min_count = 1) const;
 
   /// Replaces texts or integers, in lists too, by their int64 index in `vocabulary`. A value that
   /// is not in it becomes `unknown`, or else is a DataError.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,8 +19,11 @@ struct ParquetOptions {
 
   /// Takes the columns of all files, with nulls where a file lacks one.
   bool union_by_name = false;
+
+  /// The types of "key=value" folders by key, as `parse_type` takes them: {{"zip", "string"}}.
+  std::map<std::string, std::string> partition_types;
 };
-HEADRACE_FIELDS(ParquetOptions, columns, storage, filters, union_by_name)
+HEADRACE_FIELDS(ParquetOptions, columns, storage, filters, union_by_name, partition_types)
 
 struct ImageFolderOptions {
   std::vector<std::string> classes;  ///< The folders to read, by label. By default all, sorted.

@@ -51,13 +51,14 @@ void bind_dataset(nb::module_& module) {
                return call_verb(self, verb, encoded);
              });
            })
-      .def("vocabulary",
-           [](const Dataset& self, const std::string& column) {
-             nb::list values;
-             for (const Value& value : long_call([&] { return self.vocabulary(column); }))
-               values.append(from_value(value));
-             return values;
-           })
+      .def(
+          "vocabulary",
+          [](const Dataset& self, const std::string& column, int64_t min_count) {
+            nb::list values;
+            for (const Value& value : long_call([&] { return self.vocabulary(column, min_count); }))
+              values.append(from_value(value));
+            return values;
+          })
       .def("head",
            [](const Dataset& self, int64_t rows) {
              nb::list batches;

@@ -1,4 +1,5 @@
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -28,6 +29,16 @@ void bind_memory(nb::module_& module) {
   });
 }
 
+using Settings = std::vector<std::pair<std::string, std::string>>;
+
+nb::dict describe_storage(const StorageOptions& options) {
+  nb::dict described;
+  for_each_member<StorageOptions>([&](const auto& member) {
+    described[std::string(member.name).c_str()] = options.*member.pointer;
+  });
+  return described;
+}
+
 }  // namespace
 
 void bind_readers(nb::module_& module) {
@@ -39,6 +50,9 @@ void bind_readers(nb::module_& module) {
     return long_call([&] { return concat(parts); });
   });
   bind_memory(module);
+  module.def("s3_settings", [](const Settings& settings) {
+    return describe_storage(StorageOptions::parse(settings).resolved());
+  });
   module.def("close_s3", &close_s3, nb::call_guard<nb::gil_scoped_release>());
   module.def("s3_is_inherited", &s3_is_inherited);
   module.def("deserialize", [](const nb::bytes& bytes) {

@@ -19,6 +19,8 @@ from headrace.errors import (
     TrainingError,
 )
 from headrace.in_memory import from_arrow, from_numpy
+from headrace.lakes.delta import read_delta
+from headrace.lakes.iceberg import read_iceberg
 from headrace.loader import Loader
 from headrace.readers import *  # noqa: F403
 from headrace.train._check.check import check
@@ -67,6 +69,8 @@ __all__ = [
     "image",
     "loguniform",
     "randint",
+    "read_delta",
+    "read_iceberg",
     "start",
     "tune",
     "uniform",

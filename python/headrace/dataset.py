@@ -192,6 +192,39 @@ class Dataset:
             dataset = dataset._with("Cast", column=name, dtype=arguments.dtype_name(wanted))
         return dataset
 
+    def scale(
+        self,
+        columns: str | Iterable[str] | Mapping[str, float],
+        factor: float | Mapping[str, float] | None = None,
+        offset: float | Mapping[str, float] = 0,
+    ) -> "Dataset":
+        """Computes `x * factor + offset`: `scale("pixels", 1 / 255)`, or `scale({"a": 2, "b": 3})`.
+
+        `factor` and `offset` can be dicts by column. The result is float64 for a float64 column,
+        and else float32. Nulls stay nulls.
+        """
+        if isinstance(columns, Mapping) == (factor is not None):
+            raise ArgumentError("scale takes columns and a factor, or a dict from column to factor")
+        names = arguments.names("columns", columns)
+        factors = arguments.reals("factor", columns if factor is None else factor, names)
+        offsets = arguments.reals("offset", offset, names)
+        dataset = self
+        for name in names:
+            dataset = dataset._with(
+                "Scale", column=name, factor=factors[name], offset=offsets[name]
+            )
+        return dataset
+
+    def log1p(self, columns: str | Iterable[str]) -> "Dataset":
+        """Computes `log(1 + x)`, with types and nulls as in `scale`.
+
+        As in NumPy, -1 gives -inf and a lower value NaN, with a warning.
+        """
+        dataset = self
+        for name in arguments.names("columns", columns):
+            dataset = dataset._with("Log1p", column=name)
+        return dataset
+
     def fill_null(
         self, columns: str | Iterable[str] | Mapping[str, Any], value: Any = None
     ) -> "Dataset":
@@ -220,33 +253,49 @@ class Dataset:
             options={"value": _values.constant("value", value), "truncate": bool(truncate)},
         )
 
-    def vocabulary(self, column: str) -> list[Any]:
+    def vocabulary(self, column: str, *, min_count: int = 1) -> list[Any]:
         """The values that `lookup` has numbered, or else the column's distinct values, sorted.
 
-        Bytes come as strings, with surrogate escapes where they are not UTF-8.
+        It leaves out values that occur fewer than `min_count` times. Bytes come as strings,
+        with surrogate escapes where they are not UTF-8.
         """
-        values = self._plan.vocabulary(arguments.text("column", column))
+        values = self._plan.vocabulary(
+            arguments.text("column", column), arguments.whole("min_count", min_count)
+        )
         return [_values.from_constant(value) for value in values]
 
     def lookup(
-        self, column: str, vocabulary: Iterable[Any] | None = None, *, unknown: int | None = None
+        self,
+        column: str,
+        vocabulary: Iterable[Any] | None = None,
+        *,
+        unknown: int | None = None,
+        min_count: int | None = None,
     ) -> "Dataset":
         """Replaces strings or integers, in lists too, by their int64 index in a vocabulary.
 
         By default that is `self.vocabulary(column)`, which reads the column now. For a validation
         set, pass `train.vocabulary(column)`. A value that is not in it becomes `unknown`, or else
         is an error.
+
+        `min_count` leaves rarer values out of the default vocabulary. `unknown` is then by default
+        the vocabulary's length, so an embedding needs one row more.
         """
         name = arguments.text("column", column)
+        if vocabulary is not None and min_count is not None:
+            raise ArgumentError("lookup takes a vocabulary or min_count, not both")
+        least = 1 if min_count is None else arguments.whole("min_count", min_count)
         if isinstance(vocabulary, Mapping):
             vocabulary = _by_index(vocabulary)
         if isinstance(vocabulary, set | frozenset):
             raise ArgumentError("the vocabulary needs an order; pass sorted(vocabulary)")
         words = (
-            self._plan.vocabulary(name)
+            self._plan.vocabulary(name, least)
             if vocabulary is None
             else _values.constants("vocabulary", vocabulary)
         )
+        if unknown is None and min_count is not None:
+            unknown = len(words)
         index = None if unknown is None else arguments.whole("unknown", unknown)
         return self._with("Lookup", column=name, vocabulary=words, unknown=index)
 

@@ -5,7 +5,7 @@ A path is local or "s3://bucket/key". S3 is reached as the AWS environment varia
 """
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from headrace import _arguments as arguments
@@ -24,6 +24,7 @@ def read_parquet(
     columns: Iterable[str] | None = None,
     filters: Sequence[Any] | None = None,
     union_by_name: bool = False,
+    partition_types: Mapping[str, Any] | None = None,
     storage_options: StorageOptions | None = None,
 ) -> Dataset:
     """Opens Parquet files: a file, a folder, a glob, or a list of those.
@@ -36,12 +37,14 @@ def read_parquet(
         filters: As pyarrow's: `[("year", ">=", 2024), ("country", "in", ["DE", "FR"])]` keeps the
             rows that pass both, and a list of such lists those that pass any.
         union_by_name: Takes the columns of all files, with nulls where a file lacks one.
+        partition_types: The types of "key=value" folders, such as `{"zip": "string"}`.
     """
     options = _options(
         storage_options,
         columns=_columns(columns),
         filters=_values.filters(filters),
         union_by_name=bool(union_by_name),
+        partition_types=arguments.type_names("partition_types", partition_types),
     )
     return _read("ReadParquet", paths=_paths(paths), options=options)
 

@@ -4,6 +4,7 @@
 
 #include "core/column/field_lookup.h"
 #include "core/fail.h"
+#include "core/fingerprint.h"
 #include "dataset/executor.h"
 
 namespace headrace {
@@ -23,6 +24,18 @@ void Plan::set_source(formats::SourcePtr files) {
                           .typeless = source->typeless(i),
                           .source_column = i}));
   }
+}
+
+void Plan::set_stamp(const std::string& of_files, const std::string& identity) {
+  stamp = of_files;
+  indexes.check_files(stamp, identity);
+}
+
+std::string Plan::content_hash() const {
+  if (array_hashes.empty()) return {};
+  Fingerprint hash;
+  for (const auto& part : array_hashes) hash.add(part.get());
+  return hash.hex();
 }
 
 void Plan::add_view(const dataset::View& view) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <future>
 #include <map>
 #include <memory>
 #include <span>
@@ -58,6 +59,9 @@ struct Plan {
   /// Changes when a file is written again, as far as that is known without asking storage.
   std::string stamp;
 
+  /// One for each reader of arrays. It is computed when a plan that shares it first needs it.
+  std::vector<std::shared_future<std::string>> array_hashes;
+
   bool holds_rows = false;  ///< Whether some rows are in the plan itself, and in no file.
   bool replaying = false;   ///< Whether the calls are being made again, from `logical`.
 
@@ -73,6 +77,12 @@ struct Plan {
 
   /// Makes each column of `files` a node. A reader calls it.
   void set_source(formats::SourcePtr files);
+
+  /// A reader of files calls it with what `storage::FileSet` gives, before it looks for an index.
+  void set_stamp(const std::string& of_files, const std::string& identity);
+
+  /// Returns a hash of the arrays that hold the rows, for a cursor. It is empty if there are none.
+  [[nodiscard]] std::string content_hash() const;
 
   /// Changes which rows there are, both in `source` and in the row stores.
   void add_view(const dataset::View& view);

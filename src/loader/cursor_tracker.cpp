@@ -76,7 +76,8 @@ void CursorTracker::set_epoch(int64_t epoch) {
   rewound_ = true;
 }
 
-void CursorTracker::restore(const Cursor& saved, std::optional<int64_t> global_batch_size) {
+void CursorTracker::restore(const Cursor& saved, const std::string& content,
+                            std::optional<int64_t> global_batch_size) {
   if (saved.rows != cursor_.rows) {
     fail<CursorError>(
         "the cursor is from other data: that had {} rows, and this dataset has {}. "
@@ -88,6 +89,12 @@ void CursorTracker::restore(const Cursor& saved, std::optional<int64_t> global_b
         "the cursor is from other data: the files' names, sizes or row counts do not "
         "match its fingerprint. Resume on the same files, or start afresh with "
         "set_epoch({})",
+        saved.epoch);
+  }
+  if (saved.content != content) {
+    fail<CursorError>(
+        "the cursor is from other data: the arrays have the same shapes, but other values. Resume "
+        "on the same arrays, and seed whatever makes them; or start afresh with set_epoch({})",
         saved.epoch);
   }
   const auto quoted = [](Shuffle shuffle) { return fmt::format("'{}'", name_of(shuffle)); };

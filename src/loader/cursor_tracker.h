@@ -38,9 +38,10 @@ class CursorTracker {
 
   void set_epoch(int64_t epoch);
 
-  /// `global_batch_size` is set if the user has fixed it. Throws CursorError if `saved` is for
-  /// other data or another order.
-  void restore(const Cursor& saved, std::optional<int64_t> global_batch_size);
+  /// `content` is what `saved.content` must be. `global_batch_size` is set if the user has fixed
+  /// it. Throws CursorError if `saved` is for other data or another order.
+  void restore(const Cursor& saved, const std::string& content,
+               std::optional<int64_t> global_batch_size);
 
  private:
   void move_to(int64_t epoch, int64_t position);

@@ -36,6 +36,12 @@ loader::CursorTracker first_cursor(const Dataset& dataset, const LoaderOptions& 
   return {start, random || options.shuffle != Shuffle::kNone};
 }
 
+/// The hash reads from the arrays, so it is left out until a cursor is handed out.
+Cursor with_content(Cursor cursor, const Dataset& dataset) {
+  cursor.content = dataset.plan()->content_hash();
+  return cursor;
+}
+
 /// Ends the wait of a `peek`, because another thread needs the loader.
 class Overtaken : public std::exception {};
 
@@ -451,16 +457,17 @@ void Loader::set_epoch(int64_t epoch) {
 }
 
 Cursor Loader::state() const {
-  return state_->peek([this] { return state_->tracker().saved(); });
+  return with_content(state_->peek([this] { return state_->tracker().saved(); }), dataset());
 }
 
 Cursor Loader::next_start() const {
-  return state_->peek([this] { return state_->tracker().next_start(); });
+  return with_content(state_->peek([this] { return state_->tracker().next_start(); }), dataset());
 }
 
 void Loader::restore(const Cursor& cursor) {
+  const std::string content = cursor.content.empty() ? "" : dataset().plan()->content_hash();
   state_->move_cursor([&](loader::CursorTracker& tracker, const LoaderOptions& options) {
-    tracker.restore(cursor, options.global_batch_size);
+    tracker.restore(cursor, content, options.global_batch_size);
   });
 }
 

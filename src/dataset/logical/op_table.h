@@ -17,7 +17,8 @@
   X(ReadWebDataset)         \
   X(FromArrow)              \
   X(FromArrays)             \
-  X(Concat)
+  X(Concat)                 \
+  X(ReadLakeTable)
 
 #define HEADRACE_VERBS(X) \
   X(Select)               \
@@ -34,7 +35,9 @@
   X(Split)                \
   X(Map)                  \
   X(Rename)               \
-  X(Filter)
+  X(Filter)               \
+  X(Scale)                \
+  X(Log1p)
 
 namespace headrace::dataset {
 

@@ -9,6 +9,7 @@
 #include "dataset/readers/file_reader.h"
 #include "formats/io/brace_pattern.h"
 #include "formats/io/byte_stream.h"
+#include "formats/lake/detection.h"
 
 namespace headrace::dataset {
 namespace {
@@ -87,6 +88,7 @@ Format parse_format(std::string_view name) {
 Format detect_format(const std::string& path, const StorageOptions& storage) {
   const storage::FileSet files =
       storage::find_files({formats::expand_braces(storage::absolute_path(path)).front()}, storage);
+  formats::refuse_iceberg_metadata(files);
   if (const auto format = dataset::format_by_endings(files)) return *format;
   if (const auto format = dataset::format_by_content(files)) return *format;
   fail<DataError>("cannot tell what '{}' holds; it is none of {}", path, dataset::format_names());

@@ -27,9 +27,9 @@ struct ReadImages {
                                              : formats::find_images(*system, root, options.classes);
     files = found.files;
     plan.classes = options.classes = found.classes;
-    const auto [source, stamp] = formats::open_images(system, root, found);
+    const auto [source, stamp, identity] = formats::open_images(system, root, found);
     plan.set_source(source);
-    plan.stamp = stamp;
+    plan.set_stamp(stamp, identity);
     if (found.classes.empty()) return;
     auto label = std::make_shared<Node>(*plan.columns.at(1));
     plan.categories = label->lineage.categories = Fingerprint().add(to_cbor(found.classes)).hex();

@@ -22,9 +22,10 @@ struct ReadMds {
 
   void apply(Plan& plan) {
     check_columns_option(options.columns);
-    plan.set_source(formats::open_mds(
-        reader_files(plan, paths, files, options.storage, formats::find_mds_indexes), options));
-    plan.stamp = plan.source->identity();
+    const auto [source, stamp] = formats::open_mds(
+        reader_files(plan, paths, files, options.storage, formats::find_mds_indexes), options);
+    plan.set_source(source);
+    plan.set_stamp(stamp, source->identity());
   }
 };
 HEADRACE_FIELDS(ReadMds, paths, options, files)

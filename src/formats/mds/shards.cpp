@@ -28,6 +28,7 @@ MdsShards::MdsShards(storage::FileSet indexes, const MdsOptions& options)
     : files_(std::move(indexes)),
       hash_(options.validate_hash),
       title_(files_.root),
+      index_stamp_(files_.stamp()),
       index_identity_(files_.identity()) {
   if (hash_ && *hash_ != "any" && !can_digest(*hash_)) {
     fail<ArgumentError>("validate_hash takes a name such as 'xxh64' or 'sha1', not '{}'", *hash_);

@@ -32,6 +32,10 @@ class MdsShards {
     return Fingerprint().add(index_identity_).add(files_.identity()).hex();
   }
 
+  [[nodiscard]] std::string stamp() const {
+    return Fingerprint().add(index_stamp_).add(files_.stamp()).hex();
+  }
+
   /// It is the same for a moved copy of the shards, whether that is compressed or not.
   [[nodiscard]] const std::string& fingerprint() const { return fingerprint_; }
 
@@ -62,6 +66,7 @@ class MdsShards {
   storage::FileSet files_;
   std::optional<std::string> hash_;
   std::string title_;
+  std::string index_stamp_;
   std::string index_identity_;
   std::string fingerprint_;
   std::vector<MdsShard> shards_;

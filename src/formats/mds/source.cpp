@@ -98,6 +98,7 @@ class MdsSource : public Source {
   }
 
   [[nodiscard]] std::string identity() const override { return shards_.identity(); }
+  [[nodiscard]] std::string stamp() const { return shards_.stamp(); }
 
   [[nodiscard]] std::string locate(int64_t id) const override {
     const int64_t shard = manifest_.block_of(id);
@@ -246,8 +247,9 @@ class MdsSource : public Source {
 
 }  // namespace
 
-SourcePtr open_mds(const storage::FileSet& indexes, const MdsOptions& options) {
-  return std::make_shared<MdsSource>(indexes, options);
+OpenMds open_mds(const storage::FileSet& indexes, const MdsOptions& options) {
+  const auto source = std::make_shared<MdsSource>(indexes, options);
+  return {source, source->stamp()};
 }
 
 }  // namespace headrace::formats

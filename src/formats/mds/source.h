@@ -6,7 +6,12 @@
 
 namespace headrace::formats {
 
+struct OpenMds {
+  SourcePtr source;
+  std::string stamp;  ///< See `FileSet::stamp`. It covers the index files and the shards.
+};
+
 /// Mosaic's MDS, with a block for each shard.
-SourcePtr open_mds(const storage::FileSet& indexes, const MdsOptions& options);
+OpenMds open_mds(const storage::FileSet& indexes, const MdsOptions& options);
 
 }  // namespace headrace::formats

@@ -13,6 +13,7 @@
 #include "core/column/cells.h"
 #include "core/fail.h"
 #include "core/limits.h"
+#include "formats/lake/table_schema.h"
 #include "formats/parquet/depth_check.h"
 #include "headrace/byte_size.h"
 
@@ -146,10 +147,12 @@ std::vector<std::byte> footer_bytes(const storage::File& file, const storage::Fi
   return tail;
 }
 
-ParquetFooter summarise(const parquet::FileMetaData& metadata, const storage::FileInfo& info) {
+ParquetFooter summarise(const parquet::FileMetaData& metadata, const storage::FileInfo& info,
+                        const TableSchema* table) {
   using parquet::ApplicationVersion;
   const parquet::SchemaDescriptor& schema = *metadata.schema();
   const auto columns = std::make_shared<std::vector<ParquetColumn>>(parquet_columns(metadata));
+  if (table != nullptr) table->rename(metadata, info.path, *columns);
 
   const ApplicationVersion& writer = metadata.writer_version();
   const bool padded = writer.VersionLt(ApplicationVersion::PARQUET_816_FIXED_VERSION());
@@ -182,14 +185,15 @@ ParquetFooter summarise(const parquet::FileMetaData& metadata, const storage::Fi
 
 }  // namespace
 
-ParquetFooter read_parquet_footer(const storage::File& file, const storage::FileInfo& info) {
+ParquetFooter read_parquet_footer(const storage::File& file, const storage::FileInfo& info,
+                                  const TableSchema* table) {
   const std::vector<std::byte> bytes = footer_bytes(file, info);
   if (schema_nests_too_deep(bytes)) {
     fail<DataError>("the schema of '{}' nests over the limit of {} levels", info.path, kMaxNesting);
   }
   try {
     auto length = static_cast<uint32_t>(bytes.size());
-    return summarise(*parquet::FileMetaData::Make(bytes.data(), &length), info);
+    return summarise(*parquet::FileMetaData::Make(bytes.data(), &length), info, table);
   } catch (const parquet::ParquetException& error) {
     fail<DataError>("'{}' has a damaged Parquet footer ({}); write the file again", info.path,
                     error.what());

@@ -49,7 +49,10 @@ struct ParquetFooter {
   bool always_compressed = false;           ///< Old writers mislabel compressed pages.
 };
 
-/// Throws a DataError that names the file.
-ParquetFooter read_parquet_footer(const storage::File& file, const storage::FileInfo& info);
+class TableSchema;
+
+/// Throws a DataError that names the file. With `table`, the columns get the names that it has.
+ParquetFooter read_parquet_footer(const storage::File& file, const storage::FileInfo& info,
+                                  const TableSchema* table = nullptr);
 
 }  // namespace headrace::formats

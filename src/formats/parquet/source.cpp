@@ -12,6 +12,7 @@
 #include "core/column/cells.h"
 #include "core/column/field_lookup.h"
 #include "core/thread/parallel_for.h"
+#include "formats/lake/lake_table.h"
 #include "formats/parquet/byte_range.h"
 #include "formats/parquet/decode/column_reader.h"
 #include "formats/parquet/footer_set.h"
@@ -67,13 +68,17 @@ class Tests {
 class ParquetSource : public Source {
  public:
   ParquetSource(storage::FileSet files, const ParquetOptions& options, bool by_folders,
-                storage::Indexes& indexes)
-      : files_(std::move(files)), partitions_(hive_partitions(files_)) {
+                storage::Indexes& indexes, const LakeTable* lake)
+      : files_(std::move(files)),
+        partitions_(lake != nullptr ? lake->partitions
+                                    : hive_partitions(files_, options.partition_types)),
+        log_hash_(lake != nullptr ? lake->hash : "") {
+    const TableSchema* const declared = lake != nullptr ? &lake->schema : nullptr;
     manifest_.title = files_.title();
     manifest_.remote = files_.file_system->remote();
     if (by_folders) drop_partitions(options.filters);
-    footers_ = parquet_footers(files_, indexes);
-    table_.emplace(files_.files, *footers_, partitions_, options);
+    footers_ = parquet_footers(files_, indexes, declared);
+    table_.emplace(files_.files, *footers_, partitions_, options, declared);
     manifest_.schema = table_->schema();
     manifest_.hidden_columns = table_->hidden_columns();
     measure_files(options.filters);
@@ -161,7 +166,7 @@ class ParquetSource : public Source {
   }
 
   [[nodiscard]] std::string identity() const override {
-    return Fingerprint().add(files_.identity()).add(manifest_.fingerprint).hex();
+    return Fingerprint().add(files_.identity()).add(manifest_.fingerprint).add(log_hash_).hex();
   }
 
   [[nodiscard]] std::string locate(int64_t id) const override {
@@ -169,6 +174,14 @@ class ParquetSource : public Source {
     const Block& block = blocks_[index];
     return fmt::format("row {} of '{}'", block.start_in_file + id - manifest_.block_starts[index],
                        files_.files[block.file].path);
+  }
+
+  [[nodiscard]] std::vector<BlockOrigin> origins() const {
+    std::vector<BlockOrigin> all;
+    all.reserve(blocks_.size());
+    for (const Block& block : blocks_)
+      all.push_back({files_.files[block.file].path, block.start_in_file});
+    return all;
   }
 
   /// Whether the files hold the column, and not their folders' names.
@@ -210,8 +223,8 @@ class ParquetSource : public Source {
   /// The files may hold a partition's column too, with a type that its folders do not show.
   static bool suits_only_the_files(const Condition& condition, const Field& key) {
     return std::ranges::any_of(condition.values, [&](const Value& value) {
-      return std::holds_alternative<Time>(value) ||
-             (value.index() > 0 && std::holds_alternative<std::string>(value) != key.ragged());
+      if (std::holds_alternative<Time>(value)) return key.time_type.empty();
+      return value.index() > 0 && std::holds_alternative<std::string>(value) != key.ragged();
     });
   }
 
@@ -331,6 +344,7 @@ class ParquetSource : public Source {
 
   storage::FileSet files_;
   Partitions partitions_;
+  std::string log_hash_;
   std::shared_ptr<const std::vector<ParquetFooter>> footers_;
   std::optional<UnifiedSchema> table_;
   std::vector<Block> blocks_;
@@ -343,8 +357,8 @@ class ParquetSource : public Source {
 }  // namespace
 
 ParquetRows open_parquet(const storage::FileSet& files, const ParquetOptions& options,
-                         storage::Indexes& indexes) {
-  auto source = std::make_shared<ParquetSource>(files, options, /*by_folders=*/true, indexes);
+                         storage::Indexes& indexes, const LakeTable* lake) {
+  auto source = std::make_shared<ParquetSource>(files, options, /*by_folders=*/true, indexes, lake);
   bool tests_rows = false;
   // A folder that is named for a column of the files may disagree with that column.
   bool misled = false;
@@ -354,8 +368,8 @@ ParquetRows open_parquet(const storage::FileSet& files, const ParquetOptions& op
     misled = misled || source->names_folders(condition.column);
   }
   if (misled)
-    source = std::make_shared<ParquetSource>(files, options, /*by_folders=*/false, indexes);
-  return {source, tests_rows};
+    source = std::make_shared<ParquetSource>(files, options, /*by_folders=*/false, indexes, lake);
+  return {source, tests_rows, source->origins()};
 }
 
 }  // namespace headrace::formats

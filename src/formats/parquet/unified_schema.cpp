@@ -8,6 +8,7 @@
 #include "core/column/cells.h"
 #include "core/column/field_lookup.h"
 #include "core/fail.h"
+#include "formats/lake/table_schema.h"
 #include "formats/values/type_promotion.h"
 
 namespace headrace::formats {
@@ -29,11 +30,12 @@ bool can_stand_for(const Field& typeless, const Field& field) {
 
 UnifiedSchema::UnifiedSchema(const std::vector<storage::FileInfo>& files,
                              const std::vector<ParquetFooter>& footers,
-                             const Partitions& partitions, const ParquetOptions& options)
+                             const Partitions& partitions, const ParquetOptions& options,
+                             const TableSchema* table)
     : files_(files), footers_(footers), partitions_(partitions) {
-  choose(candidates(options.union_by_name), options);
+  choose(table != nullptr ? candidates(*table) : candidates(options.union_by_name), options);
   for (size_t file = 0; file < footers.size(); ++file) {
-    if (holds_rows(footers[file])) match(file, options.union_by_name);
+    if (holds_rows(footers[file])) match(file, options.union_by_name || table != nullptr);
   }
   for (const Candidate& column : columns_) schema_.push_back(column.field);
 }
@@ -72,6 +74,19 @@ std::vector<UnifiedSchema::Candidate> UnifiedSchema::candidates(bool of_all_file
   return all;
 }
 
+std::vector<UnifiedSchema::Candidate> UnifiedSchema::candidates(const TableSchema& table) const {
+  const Schema& keys = partitions_.schema;
+  std::vector<Candidate> all;
+  for (const ParquetColumn& column : table.columns()) {
+    all.push_back({column.field, column.hidden, column.typeless, 0, -1});
+    const auto key = std::ranges::find(keys, column.field.name, &Field::name);
+    if (key == keys.end()) continue;
+    all.back().partition = static_cast<int>(key - keys.begin());
+    all.back().files_first = partitions_.partial[all.back().partition];
+  }
+  return all;
+}
+
 void UnifiedSchema::choose(const std::vector<Candidate>& all, const ParquetOptions& options) {
   Schema fields;
   for (const Candidate& column : all) fields.push_back(column.field);
@@ -100,7 +115,7 @@ void UnifiedSchema::match(size_t file, bool may_lack) {
   for (Candidate& column : columns_) {
     const ParquetColumn*& place = entry->second.emplace_back();
     const std::string& name = column.field.name;
-    if (column.partition >= 0 || column.field.kind == Kind::kUnsupported) continue;
+    if (!column.in_files() || column.field.kind == Kind::kUnsupported) continue;
     const auto found = by_name.find(name);
     if (found == by_name.end()) {
       const auto stands_for_it = [&](const ParquetColumn& other) {

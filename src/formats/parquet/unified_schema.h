@@ -14,10 +14,10 @@ namespace headrace::formats {
 class UnifiedSchema {
  public:
   /// If the files disagree, this throws a DataError that names file and column. All arguments but
-  /// `options` must outlive the object.
+  /// `options` must outlive the object. With `table`, the columns are those that it has.
   UnifiedSchema(const std::vector<storage::FileInfo>& files,
                 const std::vector<ParquetFooter>& footers, const Partitions& partitions,
-                const ParquetOptions& options);
+                const ParquetOptions& options, const TableSchema* table);
 
   /// The columns that were asked for, followed by the hidden ones.
   [[nodiscard]] const Schema& schema() const { return schema_; }
@@ -26,7 +26,7 @@ class UnifiedSchema {
   [[nodiscard]] bool typeless(int column) const { return columns_[column].typeless; }
 
   /// Returns false for a column that comes from Hive partition folders.
-  [[nodiscard]] bool in_files(int column) const { return columns_[column].partition < 0; }
+  [[nodiscard]] bool in_files(int column) const { return columns_[column].in_files(); }
 
   /// Returns how `file` stores `column`. It is null if all the file's rows have one value, which
   /// `constant` then gives.
@@ -41,10 +41,15 @@ class UnifiedSchema {
     bool hidden;
     bool typeless;
     size_t file;    ///< The file that gave the column its type.
-    int partition;  ///< Negative for a column within the files.
+    int partition;  ///< Negative for a column that only the files give.
+    bool files_first =
+        false;  ///< Whether the partition serves only the files that lack the column.
+
+    [[nodiscard]] bool in_files() const { return partition < 0 || files_first; }
   };
 
   [[nodiscard]] std::vector<Candidate> candidates(bool of_all_files) const;
+  [[nodiscard]] std::vector<Candidate> candidates(const TableSchema& table) const;
   void choose(const std::vector<Candidate>& all, const ParquetOptions& options);
   void match(size_t file, bool may_lack);
   void widen(Candidate& column, const ParquetColumn& stored, size_t file) const;

@@ -223,7 +223,7 @@ OpenImages open_images(const std::shared_ptr<const storage::FileSystem>& system,
   storage::FileTree files(system, found.files);
   const storage::FileTree::Survey survey = files.survey();
   return {std::make_shared<ImageFolderSource>(std::move(files), std::move(labels), survey),
-          survey.stamp};
+          survey.stamp, survey.identity};
 }
 
 }  // namespace headrace::formats

@@ -26,6 +26,7 @@ ImageFolder find_images(const storage::FileSystem& system, const std::string& ro
 struct OpenImages {
   SourcePtr source;
   std::string stamp;  ///< See `FileTree::Survey`.
+  std::string identity;
 };
 
 /// The columns are "image", with the file's bytes, and "label", with the index of its top folder

@@ -143,7 +143,7 @@ Buffer build(const storage::FileSet& files) {
 }
 
 Buffer find_or_build(const storage::FileSet& files, storage::Indexes& indexes) {
-  const std::string key = Fingerprint().add("tar index 1").add(files.identity()).hex();
+  const std::string key = Fingerprint().add("tar index 1").add(files.stamp()).hex();
   int64_t total = 0;
   for (const storage::FileInfo& file : files.files) total += file.size;
   std::optional<Buffer> index = indexes.find(key);
@@ -151,7 +151,8 @@ Buffer find_or_build(const storage::FileSet& files, storage::Indexes& indexes) {
     index = total < storage::kMinCachedPassBytes && !files.file_system->remote()
                 ? build(files)
                 : storage::cached_index(
-                      key, "the index of " + files.title(), [&] { return build(files); });
+                      Fingerprint().add(key).add(files.identity()).hex(),
+                      "the index of " + files.title(), [&] { return build(files); });
   }
   if (index->size() <= storage::kMaxCarriedIndexBytes)
     indexes.carried[key] = [bytes = *index] { return bytes; };

@@ -96,7 +96,8 @@ void mds(std::string_view input) {
   for (const char letter : pattern)
     index += letter == '$' ? std::to_string(shard.size()) : std::string(1, letter);
   put_file("mds/s", shard);
-  read_some(*formats::open_mds(storage::find_files({put_file("mds/index.json", index)}), {}));
+  read_some(
+      *formats::open_mds(storage::find_files({put_file("mds/index.json", index)}), {}).source);
 }
 
 void idx(std::string_view input) {

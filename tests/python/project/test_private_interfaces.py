@@ -1,4 +1,4 @@
-"""Private interfaces of PyTorch and Ray are used in one module for each, and imported late."""
+"""Private interfaces of other libraries are used in one module for each, and imported late."""
 
 import ast
 import re
@@ -8,7 +8,11 @@ import pytest
 from paths import ROOT
 
 PACKAGE = ROOT / "python" / "headrace"
-ALLOWED = {PACKAGE / "_private_torch.py", PACKAGE / "cluster" / "_private_ray.py"}
+ALLOWED = {
+    PACKAGE / "_private_torch.py",
+    PACKAGE / "cluster" / "_private_ray.py",
+    PACKAGE / "lakes" / "_private_deltalake.py",
+}
 STANDARD_LIBRARY = {
     "_exit",
     "_clear",

@@ -2,6 +2,8 @@
 #include <cstring>
 
 #include "core/column/cells.h"
+#include "core/column/dtype_dispatch.h"
+#include "core/column/scalar_value.h"
 #include "formats/parquet/decode/column_reader.h"
 #include "formats/parquet/decode/value_converter.h"
 #include "formats/values/text_parsing.h"
@@ -89,7 +91,10 @@ class ConstantReader : public ParquetColumnReader {
     if (field_.ragged()) {
       out.cells.assign(rows, value_ != nullptr ? cell_of(std::get<std::string>(*value_)) : Cell());
     } else if (value_ != nullptr) {
-      std::ranges::fill(out.values.as<int64_t>(), std::get<int64_t>(*value_));
+      const std::vector<std::byte> number = stored_number(*value_, field_, "a partition");
+      with_type(field_.dtype, [&]<typename T>() {
+        std::ranges::fill(out.values.as<T>(), load_unaligned<T>(number.data()));
+      });
     } else {
       std::ranges::fill(out.values.as<std::byte>(), std::byte{0});
     }
