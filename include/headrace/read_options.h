@@ -20,8 +20,11 @@ struct ParquetOptions {
 
   /// Takes the columns of all files, with nulls where a file lacks one.
   bool union_by_name = false;
+
+  /// The types of "key=value" folders by key, as `parse_type` takes them: {{"zip", "string"}}.
+  std::map<std::string, std::string> partition_types;
 };
-HEADRACE_FIELDS(ParquetOptions, columns, storage, filters, union_by_name)
+HEADRACE_FIELDS(ParquetOptions, columns, storage, filters, union_by_name, partition_types)
 
 struct TextOptions {
   /// A name that iconv knows. By default the text is UTF-8, and other bytes refuse the file; with

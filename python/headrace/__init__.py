@@ -19,6 +19,8 @@ from headrace.errors import (
     TrainingError,
 )
 from headrace.in_memory import from_arrow, from_numpy
+from headrace.lakes.delta import read_delta
+from headrace.lakes.iceberg import read_iceberg
 from headrace.loader import Loader
 from headrace.readers import *  # noqa: F403
 from headrace.text_readers import read_csv, read_json, read_text
@@ -71,6 +73,8 @@ __all__ = [
     "read_csv",
     "read_json",
     "read_text",
+    "read_delta",
+    "read_iceberg",
     "start",
     "tune",
     "uniform",

@@ -20,7 +20,8 @@
   X(Concat)                 \
   X(ReadCsv)                \
   X(ReadJson)               \
-  X(ReadText)
+  X(ReadText) \
+  X(ReadLakeTable)
 
 #define HEADRACE_VERBS(X) \
   X(Select)               \
@@ -37,7 +38,9 @@
   X(Split)                \
   X(Map)                  \
   X(Rename)               \
-  X(Filter)
+  X(Filter)               \
+  X(Scale)                \
+  X(Log1p)
 
 namespace headrace::dataset {
 

@@ -1,3 +1,4 @@
+#include "core/ipc/wire.h"
 #include "dataset/logical/define_op.h"
 #include "dataset/readers/file_reader.h"
 #include "dataset/transforms/stack.h"
@@ -30,8 +31,9 @@ void open_text_files(Plan& plan, Reader& reader, formats::TextFormatPtr format,
   formats::TextInput input{
       reader_files(plan, reader.paths, reader.files, reader.options.storage, find),
       std::move(format), reader.options.encoding};
+  // A filter's result is named by the stamp, and depends on how the text is read.
+  plan.stamp = Fingerprint().add(plan.stamp).add(input.key()).add(wire::encode(type_names)).hex();
   plan.set_source(formats::open_text(std::move(input), columns, types, plan.indexes));
-  plan.stamp = plan.source->identity();
   for (NodePtr& node : plan.columns) {
     const auto stated = types.find(node->field.name);
     if (stated != types.end() && stated->second.type_name() != node->field.type_name())

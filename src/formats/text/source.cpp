@@ -55,7 +55,7 @@ class TextSource : public Source {
 
   [[nodiscard]] std::string identity() const override {
     Fingerprint hash;
-    hash.add(input_.files.identity()).add(input_.format->key()).add(input_.encoding.value_or(""));
+    hash.add(input_.files.identity()).add(input_.key());
     for (const Field& field : manifest_.schema) hash.add(field.name).add(field.type_name());
     return hash.hex();
   }

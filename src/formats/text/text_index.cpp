@@ -190,9 +190,8 @@ TextIndex text_index(const TextInput& input, storage::Indexes& indexes) {
   // A pickled plan outlives its release, so raise the number when any struct of the index changes.
   const std::string key = Fingerprint()
                               .add("text index 1")
-                              .add(input.format->key())
-                              .add(input.encoding.value_or(""))
-                              .add(input.files.identity())
+                              .add(input.key())
+                              .add(input.files.stamp())
                               .hex();
   const Buffer bytes = storage::index_of_files(input.files, key, indexes, /*quick_bytes=*/kMiB,
                                                [&] { return build_text_index(input); });

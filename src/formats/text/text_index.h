@@ -49,6 +49,9 @@ struct TextInput {
   storage::FileSet files;
   TextFormatPtr format;
   std::optional<std::string> encoding;
+
+  /// Differs for another way of reading the same files.
+  [[nodiscard]] std::string key() const { return format->key() + " " + encoding.value_or(""); }
 };
 
 /// Takes the index from the plan or from the host cache, or else reads all files on all CPUs.

@@ -143,7 +143,7 @@ Buffer build(const storage::FileSet& files) {
 }
 
 Buffer find_or_build(const storage::FileSet& files, storage::Indexes& indexes) {
-  const std::string key = Fingerprint().add("tar index 1").add(files.identity()).hex();
+  const std::string key = Fingerprint().add("tar index 1").add(files.stamp()).hex();
   return storage::index_of_files(files, key, indexes, storage::kMinCachedPassBytes,
                                  [&] { return build(files); });
 }
