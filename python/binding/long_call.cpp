@@ -1,7 +1,6 @@
 #include "long_call.h"
 
 #include <pthread.h>
-#include <unistd.h>
 
 #include <chrono>
 #include <mutex>
@@ -9,6 +8,7 @@
 #include <vector>
 
 #include "bindings.h"
+#include "gil.h"
 #include "headrace/interrupt.h"
 #include "headrace/warning.h"
 
@@ -23,27 +23,6 @@ struct WarningQueue {
 /// The queue is never freed, as threads may warn during exit. A forked child replaces it, since it
 /// may have inherited a locked mutex.
 WarningQueue* queue = nullptr;
-
-/// At exit, Python ends a daemon thread that asks for the GIL by unwinding it, which C++ frames do
-/// not survive. Such a thread is parked instead, by a destructor that the unwinding runs.
-void take_gil(PyThreadState* thread) {
-  struct Parking {
-    bool needed = true;
-    ~Parking() {
-      if (!needed) return;
-      while (true) pause();
-    }
-  } parking;
-  PyEval_RestoreThread(thread);
-  parking.needed = false;
-}
-
-struct HeldGil {
-  explicit HeldGil(PyThreadState* thread) { take_gil(thread); }
-  HeldGil(const HeldGil&) = delete;
-  HeldGil& operator=(const HeldGil&) = delete;
-  ~HeldGil() { PyEval_SaveThread(); }
-};
 
 /// Returns the stack level of the nearest caller outside this package, whose line a warning names.
 int users_stack_level() {
@@ -83,19 +62,12 @@ void collect_warnings() {
 }
 
 void run_quietly(const std::function<void()>& call) {
-  PyThreadState* const thread = PyEval_SaveThread();
-  std::exception_ptr failure;
-  try {
-    call();
-  } catch (...) {
-    failure = std::current_exception();
-  }
-  take_gil(thread);
-  if (failure) std::rethrow_exception(failure);
+  const NoGil released;
+  call();
 }
 
 void with_gil(const std::function<void()>& call) {
-  const HeldGil gil(PyGILState_GetThisThreadState());
+  const Gil gil;
   call();
 }
 
@@ -103,12 +75,12 @@ void run_without_gil(const std::function<void()>& call) {
   using Clock = std::chrono::steady_clock;
   constexpr std::chrono::milliseconds kSignalPeriod{50};
   auto last_look = Clock::now();
-  PyThreadState* const thread = PyEval_SaveThread();
   std::exception_ptr failure;
   try {
+    const NoGil released;
     const InterruptScope scope([&] {
       if (Clock::now() < last_look + kSignalPeriod) return;
-      const HeldGil gil(thread);
+      const Gil gil;
       last_look = Clock::now();
       if (PyErr_CheckSignals() != 0) throw nb::python_error();
       raise_warnings();
@@ -117,7 +89,6 @@ void run_without_gil(const std::function<void()>& call) {
   } catch (...) {
     failure = std::current_exception();
   }
-  take_gil(thread);
   raise_warnings();
   if (failure) std::rethrow_exception(failure);
 }

@@ -5,13 +5,12 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
+#include "gil.h"
 #include "job.h"
 #include "long_call.h"
 
 namespace headrace::python {
 namespace {
-
-using Gil = nb::gil_scoped_acquire;
 
 nb::dict describe(const Trial& trial) {
   nb::list history;

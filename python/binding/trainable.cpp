@@ -9,7 +9,9 @@
 #include <bit>
 
 #include "bindings.h"
+#include "gil.h"
 #include "headrace/adapter/heap.h"
+#include "headrace/error.h"
 #include "state_buffers.h"
 
 namespace headrace::python {
@@ -95,13 +97,13 @@ class PythonTrainable : public Trainable {
 
   template <typename T>
   static T ask(const nb::object& object, const char* method) {
-    const nb::gil_scoped_acquire gil;
+    const Gil gil;
     return nb::cast<T>(object.attr(method)());
   }
 
   /// Returns the method's bytes, or an empty string if it returns None.
   static std::string call(const nb::object& object, const char* method, const auto&... arguments) {
-    const nb::gil_scoped_acquire gil;
+    const Gil gil;
     const nb::object result = object.attr(method)(convert(arguments)...);
     return result.is_none() ? std::string() : from_bytes(nb::cast<nb::bytes>(result));
   }
@@ -110,13 +112,13 @@ class PythonTrainable : public Trainable {
   std::vector<StateBuffer> buffers_from(const char* method, const auto&... arguments) const {
     using Read = std::function<void(int64_t, ByteArray)>;
     using Fields = std::tuple<std::string, int64_t, uint64_t, bool, Read>;
-    const nb::gil_scoped_acquire gil;
+    const Gil gil;
     std::vector<StateBuffer> buffers;
     for (const nb::handle item : state_.attr(method)(convert(arguments)...)) {
       auto [name, size, digest, frozen, read] = nb::cast<Fields>(item);
       buffers.push_back({{std::move(name), size, digest, frozen},
                          [read = std::move(read)](int64_t offset, std::span<std::byte> out) {
-                           const nb::gil_scoped_acquire held;
+                           const Gil held;
                            // The array borrows the memory, for the time of this call.
                            const std::shared_ptr<std::byte> data(std::shared_ptr<void>(),
                                                                  out.data());

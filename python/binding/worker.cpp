@@ -9,6 +9,7 @@
 #include <cstdlib>
 
 #include "bindings.h"
+#include "gil.h"
 #include "headrace/adapter/calling_thread.h"
 #include "headrace/adapter/fork_server.h"
 #include "headrace/adapter/worker.h"
@@ -20,7 +21,6 @@
 namespace headrace::python {
 namespace {
 
-using Gil = nb::gil_scoped_acquire;
 using OptionalBytes = nb::typed<nb::object, std::optional<nb::bytes>>;
 
 struct StreamHandle {
@@ -99,7 +99,7 @@ WorkerProgram program_of(nb::handle worker) {
 void run_python_worker(int descriptor, nb::handle worker, int interrupt_signal) {
   WorkerProgram program = program_of(worker);
   program.interrupt = [=, thread = pthread_self()] { pthread_kill(thread, interrupt_signal); };
-  const nb::gil_scoped_release released;
+  const NoGil released;
   run_worker(descriptor, program);
 }
 
@@ -112,12 +112,12 @@ void start_all_reduce(Context& context,
 /// Binds the methods that `Context` and `GroupStore` have in common.
 template <typename Peers>
 void bind_store_calls(nb::class_<Peers>& type) {
-  using Released = nb::call_guard<nb::gil_scoped_release>;
+  using Released = nb::call_guard<NoGil>;
   type.def_prop_ro("rank", &Peers::rank)
       .def_prop_ro("world_size", &Peers::world_size)
       .def("wait_for",
            [](Peers& self, const nb::callable& done) {
-             const nb::gil_scoped_release released;
+             const NoGil released;
              self.wait_for([&] {
                const Gil gil;
                return nb::cast<bool>(done());
@@ -126,7 +126,7 @@ void bind_store_calls(nb::class_<Peers>& type) {
       .def("set",
            [](Peers& self, const std::string& key, const nb::bytes& value) {
              const std::string bytes = from_bytes(value);
-             const nb::gil_scoped_release released;
+             const NoGil released;
              self.set(key, bytes);
            })
       .def("get",
@@ -138,7 +138,7 @@ void bind_store_calls(nb::class_<Peers>& type) {
 }
 
 void bind_collectives(nb::class_<Context>& type) {
-  using Released = nb::call_guard<nb::gil_scoped_release>;
+  using Released = nb::call_guard<NoGil>;
   type.def("gather",
            [](Context& self, const nb::bytes& value) {
              const std::string bytes = from_bytes(value);
@@ -155,7 +155,7 @@ void bind_collectives(nb::class_<Context>& type) {
 }
 
 void bind_context(nb::module_& module) {
-  using Released = nb::call_guard<nb::gil_scoped_release>;
+  using Released = nb::call_guard<NoGil>;
   module.attr("BY_HAND") = kByHand;
   module.attr("BY_COUNT") = kByCount;
   nb::class_<Context> type(module, "Context");
