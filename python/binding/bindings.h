@@ -19,6 +19,7 @@ void bind_image(nb::module_& module);
 void bind_dataset(nb::module_& module);
 void bind_readers(nb::module_& module);
 void bind_map(nb::module_& module);
+void bind_map_server(nb::module_& module);
 void bind_loader(nb::module_& module);
 void bind_cluster(nb::module_& module);
 void bind_job(nb::module_& module);

@@ -17,6 +17,7 @@ NB_MODULE(_native, module) {
   bind_dataset(module);
   bind_readers(module);
   bind_map(module);
+  bind_map_server(module);
   bind_loader(module);
   bind_job(module);
   bind_cluster(module);

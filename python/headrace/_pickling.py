@@ -5,6 +5,7 @@ import io
 import marshal
 import sys
 import types
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -12,11 +13,23 @@ import cloudpickle
 # Later versions of marshal write equal code differently, by its objects' reference counts.
 _MARSHAL_VERSION = 2
 
+_PICKLED_BY_NAME = type, types.FunctionType, types.BuiltinFunctionType
+
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     leases: list[object] | None = None
+    note: Callable[[Any], None] | None = None
 
     def reducer_override(self, value: Any) -> Any:
+        reduction = self._reduce(value)
+        if self.note is not None and (
+            isinstance(value, types.CodeType | types.ModuleType)
+            or (reduction is NotImplemented and isinstance(value, _PICKLED_BY_NAME))
+        ):
+            self.note(value)
+        return reduction
+
+    def _reduce(self, value: Any) -> Any:
         # From 3.1.3 on, cloudpickle drops the file's name, and with it a traceback's lines.
         if isinstance(value, types.CodeType):
             return marshal.loads, (marshal.dumps(value, _MARSHAL_VERSION),)
@@ -55,10 +68,15 @@ def _module_by_name(module: types.ModuleType) -> tuple[Any, ...] | None:
     return None
 
 
-def dumps(value: Any, leases: list[object] | None = None) -> bytes:
-    """With `leases`, the bytes are for this host alone, and open only while that list is held."""
+def dumps(
+    value: Any, leases: list[object] | None = None, note: Callable[[Any], None] | None = None
+) -> bytes:
+    """With `leases`, the bytes are for this host alone, and open only while that list is held.
+
+    `note` is called with all code that travels, and each module, class and function that is named.
+    """
     file = io.BytesIO()
     pickler = _Pickler(file)
-    pickler.leases = leases
+    pickler.leases, pickler.note = leases, note
     pickler.dump(value)
     return file.getvalue()

@@ -2,8 +2,6 @@
 
 import contextlib
 import os
-import pickle
-import select
 import socket
 import sys
 import threading
@@ -12,12 +10,12 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from headrace import _native, _pickling, _rows
-from headrace._environment import shipped_path
+from headrace import _native, _rows
 from headrace._torch import Step
 from headrace.errors import ArgumentError, DataError
 from headrace.mapping import _generators
 from headrace.mapping._function import Function
+from headrace.mapping._payload import pack as _payload
 from headrace.mapping._predicate import Predicate
 from headrace.mapping._version import version_key
 
@@ -29,12 +27,12 @@ _PROBED_ROWS = 7
 _START = """
 import os, sys
 os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"
-sys.path[0] = sys.argv.pop()
-from headrace.mapping._processes import serve
-serve()
+sys.path[0], preamble = sys.argv.pop(1), sys.argv.pop()
+from headrace.mapping._servers import serve
+serve(preamble)
 """
 
-_native.set_map_command(
+_native.set_map_server(
     [
         os.fsencode(word)
         for word in (sys.executable or "", "-c", _START, str(Path(__file__).parents[2]))
@@ -89,41 +87,8 @@ def filtered(
     return _native.filter_in_processes(plan, columns, key, skip_bad_rows, program)
 
 
-def _payload(function: Served) -> bytes:
-    return pickle.dumps((sys.path, _pickling.dumps(function)))
-
-
 def _program(function: Served, payload: bytes, processes: int | None) -> _native.MapProgram:
     return _native.MapProgram(payload, processes, _serve_here(function) if processes == 0 else -1)
-
-
-def serve() -> None:
-    """All that a process of `map` does."""
-    os.set_inheritable(_native.map_socket, False)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-    _native.serve_map(_native.map_socket, _load)
-    os._exit(0)
-
-
-def _load(payload: bytes) -> Callable[..., Any]:
-    path, pickled = pickle.loads(payload)
-    sys.path[:] = dict.fromkeys([*shipped_path(), *path, *sys.path])
-    function: Served = pickle.loads(pickled)
-
-    def call(batch: Step, seeds: Sequence[int]) -> Any:
-        try:
-            return function(batch, seeds)
-        finally:
-            sys.stdout.flush()  # The process may be ended at any time between calls.
-
-    return call
-
-
-def _exit_with_parent() -> None:
-    hang_up = select.poll()
-    hang_up.register(_native.map_socket, select.POLLRDHUP)
-    hang_up.poll()
-    os._exit(0)
 
 
 def _serve_here(function: Served) -> int:

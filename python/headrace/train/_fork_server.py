@@ -7,7 +7,6 @@ import importlib.util
 import json
 import os
 import sys
-import warnings
 
 from headrace import _native
 from headrace.errors import ArgumentError
@@ -43,7 +42,7 @@ def serve(modules: list[str]) -> None:
         os.execv(sys.executable, sys.orig_argv[: -len(modules)])
     gc.freeze()
     gc.enable()
-    descriptor = _native.serve_forks(_fork)
+    descriptor = _native.serve_forks(_preloading.fork)
     if descriptor is not None:
         from headrace.train._worker import Worker
 
@@ -52,10 +51,3 @@ def serve(modules: list[str]) -> None:
         # The user's exit handlers flush their logs. Tearing PyTorch down as well would be slow.
         atexit._run_exitfuncs()
     os._exit(0)
-
-
-def _fork() -> int:
-    with warnings.catch_warnings():
-        # The only other threads are those of allocators and BLAS, which prepare for a fork.
-        warnings.simplefilter("ignore", DeprecationWarning)
-        return os.fork()

@@ -3,11 +3,12 @@
 import os
 import pickle
 import sys
+import uuid
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from headrace import _pickling
+from headrace import _native, _pickling
 from headrace._environment import WorkerEnvironment
 from headrace.dataset import Dataset
 from headrace.errors import ArgumentError, NotFoundError
@@ -29,9 +30,11 @@ class Program:
     @staticmethod
     def unpack(packed: bytes) -> "Program":
         """Also gives this process the driver's environment."""
-        environment, *parts, trial, flat_config = pickle.loads(packed)
+        environment, run, *parts, trial, flat_config = pickle.loads(packed)
         environment = pickle.loads(environment)
         environment.apply()
+        # These datasets are the same in all workers and trials, and so share warm processes.
+        _native.set_map_scope(run)
         try:
             function, data, config = map(pickle.loads, parts)
         except NotFoundError as error:
@@ -41,6 +44,8 @@ class Program:
                 f"{error} on one of the nodes. Put the data on S3, or in a folder that every node "
                 "has mounted at the same path"
             ) from None
+        finally:
+            _native.set_map_scope("")
         return Program(function, data, config, trial, flat_config)
 
 
@@ -87,6 +92,7 @@ class Packer:
         environment = WorkerEnvironment.capture() if on_cluster else _LocalEnvironment.capture(kept)
         self._parts = (
             pickle.dumps(environment),
+            uuid.uuid4().hex,
             self._dump("the function, or something that it refers to,", function),
             self._dump("data", data),
         )

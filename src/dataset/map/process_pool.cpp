@@ -1,55 +1,17 @@
 #include "dataset/map/process_pool.h"
 
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
-#include <array>
-#include <cerrno>
 #include <csignal>
 #include <utility>
 
 #include "core/fail.h"
 #include "core/ipc/socket_messages.h"
 #include "core/thread/cancellation.h"
-#include "headrace/map.h"
+#include "storage/process/fork_request.h"
 
 namespace headrace::dataset {
-namespace {
-
-std::vector<std::string>& map_command() {
-  static auto* const command = new std::vector<std::string>;  // Threads may outlive statics.
-  return *command;
-}
-
-pid_t spawn(int socket) {
-  std::vector<char*> arguments;
-  for (std::string& argument : map_command()) arguments.push_back(argument.data());
-  if (arguments.empty()) fail<StateError>("this dataset maps a function that only Python can run");
-  arguments.push_back(nullptr);
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, socket, kMapSocket);
-  // Ctrl-C is for the loader's process, which may go on afterwards.
-  sigset_t blocked;
-  sigemptyset(&blocked);
-  sigaddset(&blocked, SIGINT);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setsigmask(&attributes, &blocked);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-  pid_t id = 0;
-  const int error =
-      posix_spawn(&id, arguments[0], &actions, &attributes, arguments.data(), environ);
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
-  errno = error;
-  if (error != 0) storage::fail_system_call("start", arguments[0]);
-  return id;
-}
-
-}  // namespace
 
 class MapProcessPool::Process {
  public:
@@ -57,19 +19,13 @@ class MapProcessPool::Process {
     socket_.withhold_from_children();
   }
 
-  static std::unique_ptr<Process> start() {
-    std::array<int, 2> ends{};
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
-      storage::fail_system_call("make", "a socket");
-    const storage::FileDescriptor theirs(ends[1], "the socket of a map");
-    auto process = std::make_unique<Process>(storage::FileDescriptor(ends[0], theirs.name()));
-    process->id_ = spawn(theirs.number());
+  static std::unique_ptr<Process> start(MapLauncher& launcher) {
+    auto [ours, theirs] = storage::socket_pair(SOCK_STREAM);
+    auto process = std::make_unique<Process>(std::move(ours));
+    theirs.withhold_from_children();
+    process->child_ = launcher.launch(theirs);
     return process;
   }
-
-  Process(const Process&) = delete;
-  Process& operator=(const Process&) = delete;
-  ~Process() { end(); }
 
   [[nodiscard]] bool broken() const { return broken_; }
 
@@ -98,7 +54,8 @@ class MapProcessPool::Process {
     broken_ = true;
     std::optional<SocketMessage> message = receive_message(socket_.number(), pool);
     if (!message) {
-      const int status = end();
+      // A process whose end nothing reports was killed by the loss of its parent.
+      const int status = child_ ? child_->wait_status().value_or(W_EXITCODE(0, SIGKILL)) : 0;
       fail<Error>(
           "a process of map() {} before it had answered; it may have crashed or run out of memory. "
           "With processes=0 the function runs in this process",
@@ -115,25 +72,8 @@ class MapProcessPool::Process {
     throw_if_failed(message.status, text_of(message.content.as<const std::byte>()));
   }
 
-  /// Ends the process, and returns its wait status. One that has failed gets a moment to exit by
-  /// itself.
-  int end() {
-    int status = 0;
-    const pid_t id = std::exchange(id_, 0);
-    if (id == 0 || guard_.forked()) return status;
-    for (int tries = broken_ ? 100 : 0; tries > 0; --tries) {
-      if (waitpid(id, &status, WNOHANG) != 0) return status;
-      std::this_thread::sleep_for(std::chrono::milliseconds(5));
-    }
-    kill(id, SIGKILL);
-    while (waitpid(id, &status, 0) < 0 && errno == EINTR) {
-    }
-    return status;
-  }
-
   storage::FileDescriptor socket_;
-  pid_t id_ = 0;
-  ForkGuard guard_;
+  std::unique_ptr<MapChild> child_;
   int64_t asked_ = 0;
   bool owes_answer_ = true;
   bool broken_ = false;
@@ -141,7 +81,7 @@ class MapProcessPool::Process {
 
 MapProcessPool::MapProcessPool(std::string spec, int64_t most,
                                const std::shared_ptr<storage::FileDescriptor>& socket)
-    : spec_(std::move(spec)), most_(socket ? 1 : most), given_socket_(socket != nullptr) {
+    : launcher_(std::move(spec)), most_(socket ? 1 : most), given_socket_(socket != nullptr) {
   if (socket) idle_.push_back(std::make_unique<Process>(std::move(*socket)));
 }
 
@@ -152,14 +92,31 @@ std::unique_ptr<MapProcessPool::Process> MapProcessPool::borrow() {
   if (guard_.forked()) {
     idle_.clear();
     lent_ = 0;
+    starting_ = false;
     guard_ = {};
   }
-  wait_cancellably(returned_, lock, [this] { return lent_ < most_; });
-  if (idle_.empty()) idle_.push_back(Process::start());
+  wait_cancellably(returned_, lock,
+                   [this] { return !idle_.empty() || (lent_ < most_ && !starting_); });
+  std::unique_ptr<Process> process;
+  if (idle_.empty()) {
+    process = start(lock);
+  } else {
+    process = std::move(idle_.back());
+    idle_.pop_back();
+  }
   ++lent_;
-  std::unique_ptr<Process> process = std::move(idle_.back());
-  idle_.pop_back();
   return process;
+}
+
+std::unique_ptr<MapProcessPool::Process> MapProcessPool::start(std::unique_lock<std::mutex>& lock) {
+  const auto finish = [&](MapLauncher* /*launcher*/) {
+    lock.lock();
+    starting_ = false;
+    returned_.notify_all();
+  };
+  starting_ = true;
+  lock.unlock();
+  return Process::start(*std::unique_ptr<MapLauncher, decltype(finish)>(&launcher_, finish));
 }
 
 void MapProcessPool::give_back(std::unique_ptr<Process> process) {
@@ -177,16 +134,8 @@ void MapProcessPool::stop_idle() {
 
 Buffer MapProcessPool::call(const Buffer& request, const BufferPool& pool) {
   const auto back = [this](Process* process) { give_back(std::unique_ptr<Process>(process)); };
-  return std::unique_ptr<Process, decltype(back)>(borrow().release(), back)
-      ->call(spec_, request, pool);
+  const std::unique_ptr<Process, decltype(back)> process(borrow().release(), back);
+  return process->call(launcher_.spec(), request, pool);
 }
 
 }  // namespace headrace::dataset
-
-namespace headrace {
-
-void set_map_command(std::vector<std::string> command) {
-  dataset::map_command() = std::move(command);
-}
-
-}  // namespace headrace

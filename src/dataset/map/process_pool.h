@@ -9,6 +9,7 @@
 
 #include "core/memory/buffer_pool.h"
 #include "core/thread/fork_guard.h"
+#include "dataset/map/process_launcher.h"
 #include "storage/local/file_descriptor.h"
 
 namespace headrace::dataset {
@@ -34,9 +35,10 @@ class MapProcessPool {
   class Process;
 
   std::unique_ptr<Process> borrow();
+  std::unique_ptr<Process> start(std::unique_lock<std::mutex>& lock);
   void give_back(std::unique_ptr<Process> process);
 
-  std::string spec_;
+  MapLauncher launcher_;
   int64_t most_;
   bool given_socket_;
   ForkGuard guard_;
@@ -44,6 +46,7 @@ class MapProcessPool {
   std::condition_variable returned_;
   std::vector<std::unique_ptr<Process>> idle_;
   int64_t lent_ = 0;
+  bool starting_ = false;  ///< Whether a thread is using `launcher_`, without the lock.
 };
 
 }  // namespace headrace::dataset

@@ -8,14 +8,6 @@
 
 namespace headrace::train {
 
-std::pair<storage::FileDescriptor, storage::FileDescriptor> socket_pair(int type) {
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    storage::fail_system_call("create", "a socket to a worker");
-  }
-  return {storage::FileDescriptor(ends[0], "socket"), storage::FileDescriptor(ends[1], "socket")};
-}
-
 void Channel::send(std::string_view message) {
   const size_t size = message.size();
   outgoing_.append(reinterpret_cast<const char*>(&size), sizeof size).append(message);

@@ -7,11 +7,11 @@
 #include <vector>
 
 #include "storage/local/file_descriptor.h"
+#include "storage/process/fork_request.h"
 
 namespace headrace::train {
 
-/// Returns two connected Unix sockets of `type`, which are closed on exec.
-std::pair<storage::FileDescriptor, storage::FileDescriptor> socket_pair(int type);
+using storage::socket_pair;
 
 /// Sends and receives length-prefixed messages over a stream socket. No call blocks, so a stopped
 /// peer cannot stall the caller. One thread may send while another receives.

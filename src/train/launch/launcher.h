@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "storage/local/file_descriptor.h"
+#include "storage/process/fork_request.h"
 
 namespace headrace::train {
 
@@ -25,10 +26,7 @@ struct WorkerSockets {
   storage::FileDescriptor exit_status;
 };
 
-/// Sends one packet from the worker's end of `WorkerSockets::exit_status`.
-inline void send_status(const storage::FileDescriptor& exit_status, int number) {
-  send(exit_status.number(), &number, sizeof number, MSG_NOSIGNAL | MSG_DONTWAIT);
-}
+using storage::send_status;
 
 /// The resources that a cluster has reserved for one worker.
 struct ResourceBundle {

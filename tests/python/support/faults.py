@@ -85,4 +85,12 @@ def alive(pid):
 
 
 def workers_of(driver):
-    return [worker for server in psutil.Process(driver).children() for worker in server.children()]
+    children = (it for server in psutil.Process(driver).children() for it in server.children())
+    return [child for child in children if not _serves_a_map(child)]
+
+
+def _serves_a_map(process):
+    try:
+        return any("headrace.mapping" in word for word in process.cmdline())
+    except psutil.NoSuchProcess:
+        return False
