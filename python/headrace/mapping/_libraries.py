@@ -60,21 +60,21 @@ def _is_installed(file: str | None) -> bool:
     return file is not None and not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
 
 
-def _package(name: str) -> str:
+def package_of(name: str) -> str:
     return name.split(":")[0].split(".")[0]
 
 
 def _is_library(name: str) -> bool:
-    if _package(name) not in _ALWAYS_THERE:
+    if package_of(name) not in _ALWAYS_THERE:
         with contextlib.suppress(ImportError, ValueError):
-            spec = importlib.util.find_spec(_package(name))
+            spec = importlib.util.find_spec(package_of(name))
             places = [spec.origin, *(spec.submodule_search_locations or ())] if spec else []
             return any(map(_is_installed, places))
     return False
 
 
 def _is_own(name: str) -> bool:
-    return name in sys.modules and _package(name) not in _ALWAYS_THERE and not _is_library(name)
+    return name in sys.modules and package_of(name) not in _ALWAYS_THERE and not _is_library(name)
 
 
 def _imported_by(name: str) -> set[str]:
@@ -83,7 +83,7 @@ def _imported_by(name: str) -> set[str]:
     if _is_own(name):
         return {name.rpartition(".")[0], *map(_module_name, variables.values())}
     # Some of ours import PyTorch. Our packages also hold modules that nothing here needs.
-    ours = _package(name) == "headrace" and "__path__" not in variables
+    ours = package_of(name) == "headrace" and "__path__" not in variables
     return set(map(_module_name, variables.values())) if ours else set()
 
 

@@ -17,6 +17,7 @@ from typing import Any
 from headrace import _native
 from headrace._torch import Step
 from headrace.mapping import _fork_safety, _payload
+from headrace.mapping._libraries import package_of
 from headrace.train import _preloading
 
 
@@ -37,7 +38,7 @@ def _import_libraries(preamble: _payload.Preamble) -> None:
     """Starts again without a library whose import makes forking unsafe."""
     environment = dict(os.environ)
     known = _preloading.FORKABLE_PACKAGES
-    packages = {name: name.split(":")[0].split(".")[0] for name in preamble.libraries}
+    packages = {name: package_of(name) for name in preamble.libraries}
     for name in sorted(packages, key=lambda name: packages[name] not in known):
         if _import_leaves_forkable(name, packages[name]):
             continue
@@ -54,7 +55,7 @@ def _import_leaves_forkable(name: str, package: str) -> bool:
         return False
     if package in _preloading.FORKABLE_PACKAGES:
         return True
-    modules = [it for key, it in list(sys.modules.items()) if key.split(".")[0] == package]
+    modules = [it for key, it in list(sys.modules.items()) if package_of(key) == package]
     variables = (value for it in modules for value in getattr(it, "__dict__", {}).values())
     return _fork_safety.resources() <= before and not _fork_safety.has_generator(variables)
 

@@ -214,7 +214,6 @@ def function(row):
 """
 
 
-@pytest.mark.local
 @pytest.mark.parametrize("made_in_trial", [False, True])
 def test_trials_share_what_is_loaded_and_no_state(write_module, made_in_trial):
     library = write_module(LOGS_ITS_IMPORT, installed=True)
@@ -241,7 +240,6 @@ def test_trials_share_what_is_loaded_and_no_state(write_module, made_in_trial):
     assert [importers(library), importers(own)] == ([3 + 1, 3 + 3] if made_in_trial else [1, 1])
 
 
-@pytest.mark.local
 def test_a_replacement_worker_loads_nothing_again_but_a_later_run_does(write_module, tmp_path):
     own = write_module(f"{LOGS_ITS_IMPORT}def function(row):\n    print('mapped')\n    return row")
     data = hr.Loader(hr.from_numpy(x=np.arange(4)).map(own.function, processes=1), batch_size=2)
