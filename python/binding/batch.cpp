@@ -5,33 +5,14 @@
 #include <cstring>
 #include <vector>
 
-#include "bindings.h"
-#include "headrace/nested.h"
+#include "arrays.h"
+#include "nested.h"
 
 namespace headrace::python {
 namespace {
 
-nb::dlpack::dtype dlpack_type(DType dtype) {
-  using Code = nb::dlpack::dtype_code;
-  Code code = dtype >= DType::kUInt8 ? Code::UInt : Code::Int;
-  if (dtype >= DType::kFloat16) code = Code::Float;
-  if (dtype == DType::kBool) code = Code::Bool;
-  if (dtype == DType::kBFloat16) code = Code::Int;  // NumPy lacks it, so torch is given the bits.
-  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * size_of(dtype)), 1};
-}
-
-template <typename Held>
-nb::capsule keep(Held held) {
-  return nb::capsule(new Held(std::move(held)),
-                     [](void* pointer) noexcept { delete static_cast<Held*>(pointer); });
-}
-
-nb::object array(const Buffer& values, int64_t rows, DType dtype,
-                 const std::vector<int64_t>& row_shape, const int64_t* strides = nullptr) {
-  std::vector<size_t> shape = {static_cast<size_t>(rows)};
-  shape.insert(shape.end(), row_shape.begin(), row_shape.end());
-  return nb::cast(nb::ndarray<nb::numpy>(values.data(), shape.size(), shape.data(), keep(values),
-                                         strides, dlpack_type(dtype)));
+nb::object int64_array(const Buffer& values, int64_t count) {
+  return to_array(values, count, {.dtype = DType::kInt64});
 }
 
 /// A [3, height, width] view of a cell's interleaved pixels.
@@ -44,30 +25,13 @@ nb::object image(std::span<const std::byte> cell, nb::handle owner) {
       {1, int64_t{3} * header.width, 3}));
 }
 
-nb::object numbers(const Buffer& values, int64_t rows, const Field& field) {
-  const nb::object plain =
-      field.channels_last ? array(values, rows, field.dtype, field.shape, field.strides().data())
-                          : array(values, rows, field.dtype, field.shape);
-  return field.time_type.empty() ? plain : plain.attr("view")(field.time_type.c_str());
-}
-
-nb::object text(std::span<const std::byte> cell, bool decoded) {
-  const char* data = cell.empty() ? "" : reinterpret_cast<const char*>(cell.data());
-  return decoded ? nb::object(nb::str(data, cell.size())) : nb::bytes(data, cell.size());
-}
-
 nb::list cells(const Column& column, Kind kind) {
   const nb::object owner = kind == Kind::kImage ? keep(column.owners) : nb::object();
   nb::list list;
   for (const std::span<const std::byte> cell : column.cells) {
-    list.append(kind == Kind::kImage ? image(cell, owner) : text(cell, kind == Kind::kString));
+    list.append(kind == Kind::kImage ? image(cell, owner) : to_string(cell, kind == Kind::kString));
   }
   return list;
-}
-
-Buffer uninitialised(int64_t bytes) {
-  const auto memory = std::make_shared_for_overwrite<int64_t[]>((bytes / 8) + 1);
-  return {std::shared_ptr<std::byte>(memory, reinterpret_cast<std::byte*>(memory.get())), bytes};
 }
 
 /// Marks a column that holds no arrays, so that nothing looks through it for tensors to make.
@@ -75,61 +39,9 @@ nb::object plain_values(nb::handle rows) {
   return nb::module_::import_("headrace.batch").attr("PlainValues")(rows);
 }
 
-nb::object nested_array(const NestedToken& token) {
-  const Buffer aligned = uninitialised(std::ssize(token.bytes));
-  std::ranges::copy(token.bytes, aligned.data());
-  return numbers(aligned, 1, token.array)[nb::int_(0)];
-}
-
-/// Returns an invalid object for the end of a list or a map.
-nb::object nested_value(NestedReader& reader) {
-  using enum NestedToken::Type;
-  const NestedToken token = reader.next();
-  if (token.type == kList) {
-    nb::list items;
-    while (!reader.at_end()) {
-      const nb::object item = nested_value(reader);
-      if (!item.is_valid()) break;
-      items.append(item);
-    }
-    return items;
-  }
-  if (token.type == kMap) {
-    nb::dict members;
-    while (!reader.at_end()) {
-      const nb::object key = nested_value(reader);
-      if (!key.is_valid()) break;
-      members[key] = nested_value(reader);
-    }
-    return members;
-  }
-  switch (token.type) {
-    case kBool:
-      return nb::bool_(token.integer != 0);
-    case kInt:
-      return nb::int_(token.integer);
-    case kUInt:
-      return nb::int_(static_cast<uint64_t>(token.integer));
-    case kFloat:
-      return nb::float_(token.number);
-    case kString:
-    case kBytes:
-      return text(token.bytes, token.type == kString);
-    case kArray:
-      return nested_array(token);
-    case kEnd:
-      return {};
-    default:
-      return nb::none();
-  }
-}
-
 nb::object nested(const Column& column, const Field& field) {
   nb::list rows;
-  for (const auto cell : column.cells) {
-    NestedReader reader(cell);
-    rows.append(nested_value(reader));
-  }
+  for (const auto cell : column.cells) rows.append(nested_to_python(cell));
   return field.stored_type.empty() ? plain_values(rows) : nb::object(rows);
 }
 
@@ -146,12 +58,13 @@ nb::object ragged(const Column& column, const Field& field) {
     const Buffer joined = uninitialised(ends[rows] * item_bytes);
     std::byte* to = joined.data();
     for (const auto cell : column.cells) to = std::ranges::copy(cell, to).out;
-    values = numbers(joined, ends[rows], field);
+    values = to_array(joined, ends[rows], field);
   } else {
     nb::list items;
     for (int64_t row = 0; row < rows; ++row) {
-      for_each_item(column.cells[row],
-                    [&](auto item) { items.append(text(item, field.kind == Kind::kStringList)); });
+      for_each_item(column.cells[row], [&](auto item) {
+        items.append(to_string(item, field.kind == Kind::kStringList));
+      });
       ends[row + 1] = static_cast<int64_t>(items.size());
     }
     values = std::move(items);
@@ -164,11 +77,11 @@ nb::object ragged(const Column& column, const Field& field) {
     return plain_values(lists);
   }
   return nb::module_::import_("headrace.batch")
-      .attr("Ragged")(values, array(offsets, rows + 1, DType::kInt64, {}));
+      .attr("Ragged")(values, int64_array(offsets, rows + 1));
 }
 
 nb::object column_object(const Column& column, const Field& field, int64_t rows) {
-  if (!field.ragged()) return numbers(column.values, rows, field);
+  if (!field.ragged()) return to_array(column.values, rows, field);
   if (field.kind == Kind::kNested) return nested(column, field);
   const bool list = field.kind == Kind::kList || field.kind == Kind::kBytesList ||
                     field.kind == Kind::kStringList;
@@ -217,8 +130,8 @@ nb::object to_python(const std::optional<Batch>& given) {
     columns[to_text(field.name)] =
         with_nulls(column_object(batch.columns[i], field, batch.rows), batch.columns[i]);
   }
-  return nb::make_tuple(columns, array(batch.ids, batch.rows, DType::kInt64, {}), batch.rows,
-                        batch.global_rows, batch.step);
+  return nb::make_tuple(columns, int64_array(batch.ids, batch.rows), batch.rows, batch.global_rows,
+                        batch.step);
 }
 
 }  // namespace headrace::python

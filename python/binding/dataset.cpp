@@ -58,13 +58,6 @@ void bind_dataset(nb::module_& module) {
                values.append(from_value(value));
              return values;
            })
-      .def("head",
-           [](const Dataset& self, int64_t rows) {
-             nb::list batches;
-             for (const Batch& batch : long_call([&] { return self.head(rows); }))
-               batches.append(to_python(batch));
-             return batches;
-           })
       .def("first_rows",
            [](const Dataset& self, int64_t rows) -> BatchParts {
              return to_python(long_call([&] { return self.first_rows(rows); }));

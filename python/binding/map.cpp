@@ -1,6 +1,5 @@
 #include "headrace/map.h"
 
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -8,29 +7,32 @@
 #include <algorithm>
 #include <utility>
 
+#include "arrays.h"
 #include "headrace/dataset.h"
 #include "headrace/error.h"
 #include "long_call.h"
+#include "nested.h"
 #include "plan_values.h"
 
 namespace headrace::python {
 namespace {
 
-using Bytes = nb::ndarray<const uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
-
-/// An array column is its bytes, and a ragged one a list with each cell's.
-void fill(nb::handle made, Column& out) {
+/// An array column is its bytes, and a ragged one a list with each cell's. `out` only points into
+/// them, so `made` must outlive it.
+void view(nb::handle made, Column& out) {
   if (!nb::isinstance<nb::list>(made)) {
-    const auto bytes = nb::cast<Bytes>(made);
+    const auto bytes = nb::cast<ArrayBytes>(made, /*convert=*/false);
     if (std::cmp_not_equal(bytes.size(), out.values.size()))
       throw Error("a mapped column has the wrong size");
-    std::copy_n(bytes.data(), bytes.size(), out.values.as<uint8_t>().begin());
+    auto* const data =
+        reinterpret_cast<std::byte*>(const_cast<uint8_t*>(bytes.data()));  // Only read.
+    out.values =
+        Buffer(std::shared_ptr<std::byte>(std::shared_ptr<void>(), data), out.values.size());
     return;
   }
   for (const nb::handle cell : made) {
-    const auto copy = std::make_shared<std::string>(from_bytes(nb::cast<nb::bytes>(cell)));
-    const std::shared_ptr<std::byte> data(copy, reinterpret_cast<std::byte*>(copy->data()));
-    out.cells.emplace_back(out.owners.emplace_back(data, copy->size()).as<std::byte>());
+    const auto bytes = nb::cast<nb::bytes>(cell);
+    out.cells.emplace_back(static_cast<const std::byte*>(bytes.data()), bytes.size());
   }
 }
 
@@ -52,11 +54,13 @@ void call_python(const std::function<void()>& call) {
 /// `load(payload)` gives a function from a batch and its seeds to (columns, failures by row).
 void serve(int socket, nb::handle load) {
   nb::object function;
+  nb::object made;  // The reply is copied from it after the call has returned.
   const BatchFunction call = [&](const Batch& rows, std::span<const uint64_t> seeds,
                                  std::span<Column> out) {
     call_python([&] {
-      const nb::object made = function(to_python(rows), std::vector(seeds.begin(), seeds.end()));
-      for (size_t i = 0; i < out.size(); ++i) fill(made[0][i], out[i]);
+      made.reset();
+      made = function(to_python(rows), std::vector(seeds.begin(), seeds.end()));
+      for (size_t i = 0; i < out.size(); ++i) view(made[0][i], out[i]);
       for (const auto [row, reason] : nb::cast<nb::dict>(made[1])) {
         out[0].gaps.push_back(
             {.row = nb::cast<int64_t>(row), .damage = nb::cast<std::string>(reason)});
@@ -71,9 +75,34 @@ void serve(int socket, nb::handle load) {
   });
 }
 
+/// Binds what Python needs to settle a map's columns.
+void bind_map_columns(nb::module_& module) {
+  bind_nested(module);
+  module.def("parse_type", [](const std::string& type) { return from_field(parse_type(type)); });
+  module.def("fields_of", [](const Dataset& dataset) {
+    nb::list fields;
+    for (const Field& field : dataset.schema()) fields.append(from_field(field));
+    return fields;
+  });
+  module.def("first_map_inputs", [](const Dataset& dataset, int64_t rows) {
+    nb::list batches;
+    for (const Batch& batch : long_call([&] { return first_map_inputs(dataset, rows); }))
+      batches.append(to_python(batch));
+    return batches;
+  });
+}
+
+/// Each of `columns` is a field's parts, and then its `MapOptions::cell_bytes`.
+MapOptions map_options(nb::handle columns, bool random, const std::optional<std::string>& version) {
+  MapOptions options{to_schema(columns), random, version};
+  for (const nb::handle parts : columns) options.cell_bytes.push_back(nb::cast<int64_t>(parts[6]));
+  return options;
+}
+
 }  // namespace
 
 void bind_map(nb::module_& module) {
+  bind_map_columns(module);
   module.attr("map_socket") = kMapSocket;
   module.def("set_map_command", [](const std::vector<nb::bytes>& command) {
     std::vector<std::string> words(command.size());
@@ -91,7 +120,7 @@ void bind_map(nb::module_& module) {
       "map_in_processes",
       [](const Dataset& dataset, nb::handle fields, bool random,
          const std::optional<std::string>& version, const MapProgram& program) {
-        return dataset.map_in_processes(program, {to_schema(fields), random, version});
+        return dataset.map_in_processes(program, map_options(fields, random, version));
       },
       nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
   module.def(

@@ -56,17 +56,28 @@ nb::object from_value(const Value& value) {
       value);
 }
 
+Field to_field(nb::handle parts) {
+  const auto type = nb::cast<std::string>(parts[2]);
+  const bool time = type.starts_with("datetime64[") || type.starts_with("timedelta64[");
+  const bool whole = nb::len(parts) > 4;
+  return {.name = nb::cast<std::string>(parts[0]),
+          .kind = nb::cast<Kind>(parts[1]),
+          .dtype = time ? DType::kInt64 : parse_dtype(type),
+          .shape = nb::cast<std::vector<int64_t>>(parts[3]),
+          .stored_type = whole ? nb::cast<std::string>(parts[4]) : "",
+          .time_type = time ? type : "",
+          .verbatim = whole && nb::cast<bool>(parts[5])};
+}
+
+nb::tuple from_field(const Field& field) {
+  const Field number{.dtype = field.dtype, .time_type = field.time_type};
+  return nb::make_tuple(to_text(field.name), field.kind, number.type_name(),
+                        nb::tuple(nb::cast(field.shape)), field.stored_type, field.verbatim);
+}
+
 Schema to_schema(nb::handle fields) {
   Schema schema;
-  for (const nb::handle parts : fields) {
-    const auto type = nb::cast<std::string>(parts[2]);
-    const bool time = type.starts_with("datetime64[") || type.starts_with("timedelta64[");
-    schema.push_back({.name = nb::cast<std::string>(parts[0]),
-                      .kind = nb::cast<Kind>(parts[1]),
-                      .dtype = time ? DType::kInt64 : parse_dtype(type),
-                      .shape = nb::cast<std::vector<int64_t>>(parts[3]),
-                      .time_type = time ? type : ""});
-  }
+  for (const nb::handle parts : fields) schema.push_back(to_field(parts));
   return schema;
 }
 

@@ -14,7 +14,10 @@ std::string encode_arguments(nb::handle arguments);
 /// Gives None, an int, a float, bytes, or a time as a dict of its "count" and "type".
 nb::object from_value(const Value& value);
 
-/// Takes a list of (name, kind, dtype, shape), where dtype may be a time type.
+/// A field's parts are (name, kind, dtype, shape, stored type, verbatim), where dtype may be a time
+/// type. `to_field` also takes the first four alone.
+Field to_field(nb::handle parts);
+nb::tuple from_field(const Field& field);
 Schema to_schema(nb::handle fields);
 
 }  // namespace headrace::python

@@ -1,7 +1,7 @@
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "arrays.h"
 #include "headrace/adapter/named_ops.h"
 #include "long_call.h"
 #include "plan_values.h"
@@ -9,19 +9,17 @@
 namespace headrace::python {
 namespace {
 
-using Bytes = nb::ndarray<const uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
-
 void bind_memory(nb::module_& module) {
   module.def("from_arrow", [](const nb::capsule& capsule) {
     auto* const stream = static_cast<ArrowArrayStream*>(capsule.data("arrow_array_stream"));
     return long_call([&] { return from_arrow(stream); });
   });
-  module.def("from_arrays", [](nb::handle fields, const std::vector<Bytes>& arrays) {
+  module.def("from_arrays", [](nb::handle fields, const std::vector<ArrayBytes>& arrays) {
     std::vector<Buffer> values;
-    for (const Bytes& array : arrays) {
+    for (const ArrayBytes& array : arrays) {
       auto* const data =
           reinterpret_cast<std::byte*>(const_cast<uint8_t*>(array.data()));  // Only read.
-      values.emplace_back(std::shared_ptr<std::byte>(std::make_shared<Bytes>(array), data),
+      values.emplace_back(std::shared_ptr<std::byte>(std::make_shared<ArrayBytes>(array), data),
                           array.size());
     }
     return from_arrays(to_schema(fields), values);

@@ -8,7 +8,7 @@ import numpy as np
 from headrace import _native
 from headrace.batch import Ragged
 
-_WHOLE_ROW = -1
+WHOLE_ROW = -1
 
 
 def for_numpy(plan: _native.Dataset) -> _native.Dataset:
@@ -34,7 +34,7 @@ def with_nulls(column: Any, nulls: list[tuple[int, int]]) -> list[Any]:
     values = list(values_of(column))
     for row, place in nulls:
         value = values[row]
-        if place == _WHOLE_ROW or not isinstance(value, list | np.ndarray):
+        if place == WHOLE_ROW or not isinstance(value, list | np.ndarray):
             values[row] = None
         elif isinstance(value, list):
             value[place] = None

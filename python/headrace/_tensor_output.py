@@ -88,7 +88,9 @@ class TensorOutput:
     def _pins_by_copying(self) -> bool:
         """Rows of differing sizes cannot be made in pinned memory, as it is allocated ahead."""
         arrays = set(self._dtypes.values()) - {"list<string>", "list<bytes>"}
-        return self._pin_memory and any(dtype.startswith(("list", "image")) for dtype in arrays)
+        return self._pin_memory and any(
+            dtype.startswith(("list", "image", "nested")) or "?" in dtype for dtype in arrays
+        )
 
     def _gpu(self) -> torch.device | None:
         """The GPU that a pass uses. Unless `device` names one, it is the calling thread's."""

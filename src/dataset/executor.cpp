@@ -82,6 +82,12 @@ Executor Executor::keeping_nulls() const {
   return Executor(std::move(parts));
 }
 
+Executor Executor::keeping_verbatim_nulls() const {
+  Parts parts = parts_;
+  parts.keeps_verbatim_nulls = true;
+  return Executor(std::move(parts));
+}
+
 bool Executor::calls_function() const {
   return std::ranges::any_of(
       steps_, [](const Step& step) { return step.node->transform->calls_function(); });
@@ -196,9 +202,11 @@ void Executor::run(std::span<const Column> inputs, std::span<Column> outputs,
   }
   for (size_t i = 0; i < output_slots_.size(); ++i) {
     const Column& column = column_at(output_slots_[i]);
-    if (!column.gaps.empty()) report_gaps(column, *outputs_[i], !parts_.keeps_nulls, rows);
+    const bool keeps_nulls =
+        parts_.keeps_nulls || (parts_.keeps_verbatim_nulls && outputs_[i]->field.verbatim);
+    if (!column.gaps.empty()) report_gaps(column, *outputs_[i], !keeps_nulls, rows);
     write_output(column, outputs[i]);
-    if (parts_.keeps_nulls) {
+    if (keeps_nulls) {
       std::ranges::copy_if(column.gaps, std::back_inserter(outputs[i].gaps),
                            [&](const MissingValue& gap) { return !rows.bad.has(gap.row); });
     }

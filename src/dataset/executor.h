@@ -26,6 +26,7 @@ class Executor {
 
   /// Leaves the nulls of the outputs in their `gaps`. Otherwise a null makes its row bad.
   [[nodiscard]] Executor keeping_nulls() const;
+  [[nodiscard]] Executor keeping_verbatim_nulls() const;  ///< Only in `Field::verbatim` outputs.
 
   [[nodiscard]] bool has_transforms() const { return !steps_.empty(); }
 
@@ -61,6 +62,7 @@ class Executor {
     bool reads_reasons = false;
     bool writes_reasons = false;
     bool keeps_nulls = false;
+    bool keeps_verbatim_nulls = false;
   };
   explicit Executor(Parts parts);
 

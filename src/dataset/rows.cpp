@@ -5,19 +5,24 @@
 #include "core/thread/cancellation.h"
 #include "dataset/plan.h"
 #include "dataset/plan_source.h"
+#include "headrace/map.h"
 #include "headrace/warning.h"
 
 // Reads a few rows at once, on the caller's thread and without a loader.
 namespace headrace::dataset {
 namespace {
 
+enum class KeptNulls : uint8_t { kNone, kVerbatim, kAll };
+
 class RowReader {
  public:
-  RowReader(const Plan& plan, bool keep_nulls)
+  RowReader(const Plan& plan, KeptNulls kept)
       : source_(*plan.source), schema_(std::make_shared<const Schema>(schema_of(plan.columns))) {
     require_readable(plan.columns);
-    const Executor executor = Executor::whole(plan.columns);
-    executor_ = std::make_shared<const Executor>(keep_nulls ? executor.keeping_nulls() : executor);
+    Executor executor = Executor::whole(plan.columns);
+    if (kept == KeptNulls::kVerbatim) executor = executor.keeping_verbatim_nulls();
+    if (kept == KeptNulls::kAll) executor = executor.keeping_nulls();
+    executor_ = std::make_shared<const Executor>(std::move(executor));
   }
 
   /// Returns the good rows among `ids`, in a batch for each block that has any.
@@ -109,12 +114,16 @@ class RowReader {
 namespace headrace {
 
 std::vector<Batch> Dataset::head(int64_t rows) const {
-  return dataset::RowReader(*plan_, /*keep_nulls=*/false).read_first(rows);
+  return dataset::RowReader(*plan_, dataset::KeptNulls::kNone).read_first(rows);
+}
+
+std::vector<Batch> first_map_inputs(const Dataset& dataset, int64_t rows) {
+  return dataset::RowReader(*dataset.plan(), dataset::KeptNulls::kVerbatim).read_first(rows);
 }
 
 Batch Dataset::first_rows(int64_t rows) const {
   if (rows < 0) fail<ArgumentError>("head takes 0 rows or more, not {}", rows);
-  dataset::RowReader reader(*plan_, /*keep_nulls=*/true);
+  dataset::RowReader reader(*plan_, dataset::KeptNulls::kAll);
   const Batch batch = reader.join(reader.read_first(rows));
   if (reader.bad_rows > 0) {
     warn(fmt::format("head() leaves out {} bad rows; the first: {}", reader.bad_rows,
@@ -127,7 +136,7 @@ Batch Dataset::slice(int64_t first, int64_t rows) const {
   if (first < 0 || rows < 0 || first > size() - rows) {
     fail<ArgumentError>("cannot read {} rows from row {}: the dataset has {}", rows, first, size());
   }
-  dataset::RowReader reader(*plan_, /*keep_nulls=*/true);
+  dataset::RowReader reader(*plan_, dataset::KeptNulls::kAll);
   const std::vector<Batch> batches = reader.read({first, first + rows});
   if (reader.bad_rows > 0) throw DataError(reader.first_reason);
   return reader.join(batches);

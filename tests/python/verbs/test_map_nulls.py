@@ -1,0 +1,42 @@
+"""A mapped function gets the nulls and lists of a document as they were."""
+
+import json
+
+import pytest
+
+import headrace as hr
+from passes import read_all, rows_of
+
+RECORDS = [{"i": i, "n": None, "text": None, "ids": [], "meta": None} for i in range(20)] + [
+    {"i": 20, "n": 1, "text": "a", "ids": [1, None], "meta": {"tags": ["x", None]}},
+    {"i": 21, "n": 2, "text": "", "ids": None, "meta": [1, {}]},
+]
+
+
+@pytest.fixture
+def records(tmp_path):
+    (tmp_path / "a.jsonl").write_text("".join(json.dumps(record) + "\n" for record in RECORDS))
+    return hr.read_json(tmp_path / "a.jsonl")
+
+
+def test_a_null_reaches_the_function_as_none(records):
+    def nulls(row):
+        return {"nulls": " ".join(name for name, value in row.items() if value is None)}
+
+    assert rows_of(records.map(nulls, processes=0), shuffle=True) == list(map(nulls, RECORDS))
+
+
+@pytest.mark.parametrize("verb", ["map", "map_batches"])
+def test_columns_that_pass_through_keep_their_types_and_nulls(records, verb):
+    mapped = getattr(records, verb)(lambda row: {**row, "j": row["i"]}, processes=0)
+    assert mapped.select(list(records.schema)).schema == records.schema
+    assert list(mapped) == [{**record, "j": record["i"]} for record in RECORDS]
+    assert read_all(mapped.select("n").fill_null("n", -1))["n"].tolist() == [-1] * 20 + [1, 2]
+    with pytest.raises(hr.DataError, match="column 'n' is null"):
+        read_all(mapped.select("n"))
+
+
+def test_a_null_in_another_column_still_makes_a_bad_row(records):
+    mixed = records.select(["n", "text"]).hash("text", 5)
+    with pytest.raises(hr.DataError, match="column 'text' is null"):
+        read_all(mixed.map(lambda row: {"x": 1}, processes=0))
