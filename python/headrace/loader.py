@@ -5,7 +5,7 @@ import json
 import operator
 import weakref
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from headrace import _arguments as arguments
 from headrace import _native, _torch
@@ -13,6 +13,10 @@ from headrace._arguments import Path
 from headrace.batch import Batch
 from headrace.dataset import Dataset
 from headrace.errors import ArgumentError, CursorError
+from headrace.torch_dataset import TorchDataset, as_dataset
+
+if TYPE_CHECKING:
+    from headrace._tensor_output import TensorOutput
 
 _open_loaders: weakref.WeakSet[_native.Loader] = weakref.WeakSet()
 
@@ -30,6 +34,7 @@ class Loader:
     `seed`, `lanes`, `window_rows` and the global batch: not on the world size or any other option.
 
     Args:
+        dataset: One of Headrace's, or one of PyTorch's, which it passes to `from_torch`.
         batch_size: Rows per rank. The global batch that it implies is frozen at the first step.
         global_batch_size: Rows per step over all ranks. Give this or `batch_size`.
         shuffle: "global" (or True), "window", "blocks" or "none" (or False).
@@ -37,7 +42,7 @@ class Loader:
         drop_last: Leaves out an epoch's last step if it is short.
         rank: By default torch.distributed's, else torchrun's or Slurm's, at the first batch.
         world_size: Likewise.
-        output: "numpy" or "torch".
+        output: "numpy", or "torch", which is the default for `from_torch`.
         device: Where tensors go, one batch ahead of use. It and `pin_memory` imply torch output.
         pin_memory: Makes tensors in page-locked memory.
         channels_last: Gives images of [3, height, width] in PyTorch's memory format of that name.
@@ -62,7 +67,7 @@ class Loader:
 
     def __init__(
         self,
-        dataset: Dataset,
+        dataset: Dataset | Any,
         *,
         batch_size: int | None = None,
         global_batch_size: int | None = None,
@@ -91,20 +96,24 @@ class Loader:
     ) -> None:
         given = dict(locals())
         self._given = {name: given[name] for name in given.keys() - {"self", "dataset"}}
-        if not isinstance(dataset, Dataset):
-            raise ArgumentError(
-                f"Loader takes a headrace Dataset, such as read_parquet's, not a "
-                f"{type(dataset).__qualname__}"
-            )
         if collate is not None and not callable(collate):
             raise ArgumentError(f"collate must be a function of a batch, not {collate!r}")
-        self.dataset = dataset
+        self.dataset = dataset = as_dataset(dataset)
         self.drop_last = bool(drop_last)
         self._loader = self._open(_native_options(self._given))
         self._collate = collate
-        self._tensors = None
+        self._tensors: TensorOutput | None = None
         dtypes = {name: field.dtype for name, field in dataset.schema.items()}
-        if _wants_torch(output, device, bool(pin_memory or normalize_on_device)):
+        wants_torch = _wants_torch(output, device, bool(pin_memory or normalize_on_device))
+        if isinstance(dataset, TorchDataset):
+            from headrace.samples._output import SampleOutput
+
+            samples = SampleOutput(dataset._collation, device, pin_memory, output == "numpy")
+            self._tensors = samples
+            self._collate = (
+                samples.collate if collate is None else lambda it: collate(samples.collate(it))
+            )
+        elif wants_torch:
             self._tensors = _torch.tensor_output(device, pin_memory, normalize_on_device, dtypes)
         elif lacking := [name for name, dtype in dtypes.items() if "bfloat16" in dtype]:
             raise ArgumentError(f"NumPy has no bfloat16, so '{lacking[0]}' needs output='torch'")

@@ -4,6 +4,8 @@ import traceback
 
 from headrace.errors import DataError, Error, IoError
 
+_OWN_FOLDERS = "/headrace/mapping/", "/headrace/samples/", "/headrace/torch_dataset.py"
+
 
 def may_pass(error: BaseException) -> bool:
     """Whether the row may be fine later. Pillow's OSErrors for bad files have no errno."""
@@ -22,7 +24,7 @@ def as_error(error: Exception, function: str = "mapped function") -> Error:
 
 def describe(error: Exception) -> str:
     frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if "/headrace/mapping/" not in frame.filename]
+    own = [frame for frame in frames if not any(it in frame.filename for it in _OWN_FOLDERS)]
     shown = own[:1] + own[1:][-1:]
     places = ", ".join(f"line {f.lineno} of {f.filename}, in {f.name}" for f in shown)
     text = f"{type(error).__qualname__}: {error}" + (f" ({places})" if places else "")

@@ -1,29 +1,66 @@
 """The global random generators of Python, NumPy and torch."""
 
 import contextlib
+import functools
 import pickle
 import random
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from typing import TypeVar
+from collections.abc import Callable, Iterator, Set
+from typing import Any, TypeVar
 
 import numpy as np
 
 T = TypeVar("T")
 
+NAMES = frozenset({"random", "numpy", "torch"})
+
+_WATCHING_SEED = 2_654_435_761
 _lock = threading.RLock()
 
 
 def seeded(seed: int, call: Callable[[], T]) -> T:
     torch = sys.modules.get("torch")
     random.seed(seed)
-    np.random.seed(seed % 2**32)
+    _seed_numpy(seed)
     if torch is not None:
         torch.default_generator.manual_seed(seed)
     result = call()
     # A call that imports torch by itself has drawn from a generator that was not seeded.
     return seeded(seed, call) if torch is None and "torch" in sys.modules else result
+
+
+def seeders(names: Set[str]) -> list[Callable[[int], Any]]:
+    """Returns functions that seed these generators as `seeded` does. Torch must be imported."""
+    return [_controls()[name][0] for name in names]
+
+
+def watching(names: Set[str], call: Callable[[], T]) -> tuple[T, set[str]]:
+    """Returns the call's result, and those of these generators that it drew from or seeded."""
+    controls = _controls()
+    for name in names:
+        controls[name][0](_WATCHING_SEED)
+    result = call()
+    return result, {name for name in names if controls[name][1]() != controls[name][2]}
+
+
+@functools.cache
+def _controls() -> dict[str, tuple[Callable[[int], Any], Callable[[], Any], Any]]:
+    """For each generator: how to seed it, how to look at it, and what that shows if it has just got
+    the watching seed. A draw is a far quicker look than a copy of Python's or NumPy's state."""
+    of_torch = sys.modules["torch"].default_generator
+    ways: dict[str, tuple[Callable[[int], Any], Callable[[], Any]]] = {
+        "random": (random.seed, random.random),
+        "numpy": (_seed_numpy, np.random.random),
+        "torch": (of_torch.manual_seed, lambda: of_torch.get_state().numpy().tobytes()),
+    }
+    for seed, _ in ways.values():
+        seed(_WATCHING_SEED)
+    return {name: (seed, look, look()) for name, (seed, look) in ways.items()}
+
+
+def _seed_numpy(seed: int) -> None:
+    np.random.seed(seed % 2**32)
 
 
 def states() -> bytes:
