@@ -10,6 +10,8 @@ from headrace import _native
 from headrace.errors import DataError
 from headrace.mapping._fields import MisfitError
 
+_BUILTINS: tuple[Any, ...] = list, tuple, int, float, bytes
+
 
 class Encoder:
     """It serves one thread."""
@@ -35,7 +37,7 @@ class Encoder:
                 return None, str.__str__(value)  # An enum's own method would give its name.
             if isinstance(value, Mapping):
                 return None, dict(value)
-            for builtin in (list, tuple, int, float, bytes):
+            for builtin in _BUILTINS:
                 if isinstance(value, builtin):
                     return None, builtin(value)
         array = as_array(value)

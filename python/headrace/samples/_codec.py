@@ -3,7 +3,7 @@
 import contextlib
 import io
 import pickle
-from collections.abc import Mapping
+from collections.abc import MutableMapping
 from typing import Any, NamedTuple
 
 import torch
@@ -12,7 +12,7 @@ from torch.utils.data import Dataset
 from headrace._pickling import _Pickler
 from headrace.samples import _handles
 
-Classes = Mapping[str, type]
+Classes = MutableMapping[str, type]
 """Classes that cannot be imported, such as those of the main script, by a key that travels with
 them. A sample names its class by that key. Pickling the class with each sample would be slow, and
 loading that would overwrite the methods of the user's own."""
@@ -30,7 +30,7 @@ class _DatasetPickler(_Pickler):
         reduction = _handles.reopening(value) or super().reducer_override(value)
         by_value = isinstance(value, type) and reduction is not NotImplemented
         if by_value and not issubclass(value, Dataset):
-            self.classes[f"{value.__qualname__} at {id(value):x}"] = value
+            self.classes[_key_for(value)] = value
         return reduction
 
 
@@ -54,6 +54,10 @@ def dump_dataset(dataset: Any) -> Dump:
     return Dump(file.getvalue(), classes, named)
 
 
+def _key_for(kind: type) -> str:
+    return f"{kind.__qualname__} at {id(kind):x}"
+
+
 def is_bare_tensor_type(kind: type) -> bool:
     """Whether such a tensor is only its numbers, its type and its `__dict__`."""
     return kind is torch.Tensor or (
@@ -62,16 +66,28 @@ def is_bare_tensor_type(kind: type) -> bool:
 
 
 class Codec:
-    def __init__(self, classes: Classes) -> None:
+    def __init__(self, classes: Classes, learns: bool = False) -> None:
+        """With `learns` it adds the classes that it meets, so its pickles are for this process."""
         self.classes = classes
+        self._learns = learns
         self._keys = {id(kind): key for key, kind in classes.items()}
+
+    def reduce_class(self, kind: type, by_value: Any) -> Any:
+        """`by_value` gives cloudpickle's reduction, or NotImplemented if it can be imported."""
+        if id(kind) not in self._keys:
+            reduction = by_value(kind)
+            if reduction is NotImplemented or not self._learns:
+                return reduction
+            self._keys[id(kind)] = _key_for(kind)
+            self.classes[_key_for(kind)] = kind
+        return _class_with_key, (self._keys[id(kind)],)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Codec, (self.classes,)
 
     def dumps(self, value: Any) -> bytes:
         file = io.BytesIO()
-        _SamplePickler(file, self._keys).dump(value)
+        _SamplePickler(file, self).dump(value)
         return file.getvalue()
 
     def loads(self, pickled: bytes) -> Any:
@@ -89,7 +105,7 @@ class Codec:
 
     def _by_value(self, value: Any) -> bytes:
         file = io.BytesIO()
-        pickler = _SamplePickler(file, self._keys)
+        pickler = _SamplePickler(file, self)
         pickler.fast = True  # So it does not tell equal objects from the same object.
         pickler.dump(value)
         return file.getvalue()
@@ -98,13 +114,13 @@ class Codec:
 class _SamplePickler(_Pickler):
     """PyTorch's own pickle of a tensor is slow, and holds all of the storage that it is part of."""
 
-    def __init__(self, file: io.BytesIO, keys: Mapping[int, str]) -> None:
+    def __init__(self, file: io.BytesIO, codec: Codec) -> None:
         super().__init__(file, _PROTOCOL)
-        self._keys = keys
+        self._codec = codec
 
     def reducer_override(self, value: Any) -> Any:
-        if id(value) in self._keys:
-            return _class_with_key, (self._keys[id(value)],)
+        if isinstance(value, type):
+            return self._codec.reduce_class(value, super().reducer_override)
         if not isinstance(value, torch.Tensor):
             return super().reducer_override(value)
         if is_bare_tensor_type(type(value)) and (array := _numbers_of(value)) is not None:

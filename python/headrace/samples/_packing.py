@@ -1,5 +1,6 @@
 """The columns in which a dataset's samples travel."""
 
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -93,7 +94,7 @@ class Packing:
 
 def common_packing(packings: Sequence[Packing]) -> Packing:
     layout = packings[0].layout
-    classes = {key: kind for it in packings for key, kind in it.codec.classes.items()}
+    classes = ChainMap(*(it.codec.classes for it in packings))
     return Packing(
         layout if all(it.layout == layout for it in packings) else Other(), Codec(classes)
     )

@@ -32,7 +32,7 @@ class Reader(Function):
         except Exception as error:
             if not in_process:
                 raise ArgumentError(_cannot_travel(dataset, error)) from error
-        codec = Codec(self._dump.classes if self._dump else {})
+        codec = Codec(self._dump.classes) if self._dump else Codec({}, learns=True)
         with _twin.closing_files(), _generators.borrowed():
             found = self._probe(dataset, codec)
         for text in found.warnings:
@@ -55,7 +55,8 @@ class Reader(Function):
         return _home_thread.run(read) if self.in_process else read()
 
     def __getstate__(self) -> dict[str, Any]:
-        dump = self._dump or _codec.dump_dataset(self.fetcher.dataset)
+        if (dump := self._dump) is None:
+            raise pickle.PicklingError("the dataset cannot be pickled")
         return {
             "dataset": dump.pickles,
             "named": dump.named,

@@ -26,7 +26,8 @@ def emptied(one: Any, two: Any) -> Any:
         return one
     if isinstance(one, torch.Tensor | np.ndarray) and one.ndim == two.ndim:
         sizes = zip(one.shape, two.shape, strict=True)
-        return one[(*(slice(max(2 * a - b, 0)) for a, b in sizes), ...)]
+        cut: Any = (*(slice(max(2 * a - b, 0)) for a, b in sizes), ...)
+        return one[cut]
     if type(one) is int:
         return 2 * one - two
     if isinstance(one, list | tuple) and len(one) != len(two):

@@ -295,6 +295,19 @@ def test_what_cannot_travel_is_named():
         hr.from_torch(dataset)
 
 
+@pytest.mark.parametrize("travels", [True, False])
+def test_samples_keep_their_class_and_leave_it_untouched(travels):
+    class Local:
+        def method(self):
+            pass
+
+    method = Local.method
+    dataset = samples(lambda _: Local())
+    dataset.stream = None if travels else (i for i in range(3))
+    assert type(hr.from_torch(dataset, processes=0)[1]) is Local
+    assert Local.method is method
+
+
 def test_open_files_and_local_classes_reach_other_processes(tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file["x"] = np.arange(ROWS)
