@@ -14,6 +14,7 @@ from bench.cases import (
     small_batches,
     table,
     tabular_train,
+    torch_dataset,
     train,
     tune,
 )
@@ -29,6 +30,10 @@ CASES: dict[str, Callable[[Inputs], Case]] = {
     "photos": photos.training_transform,
     "photos-cached": photos.cached,
     "photo-formats": photo_formats.against_folders_and_peers,
+    "torch-dataset": torch_dataset.photos,
+    "torch-dataset-pillow": torch_dataset.pillow,
+    "torch-dataset-hdf5": torch_dataset.hdf5,
+    "torch-dataset-tensors": torch_dataset.tensors,
     "open-images": open_images.against_find,
     "s3-images": s3.images,
     "s3-thumbnails": s3.thumbnails,

@@ -10,6 +10,7 @@
 
 #include "bindings.h"
 #include "headrace/adapter/heap.h"
+#include "headrace/error.h"
 #include "state_buffers.h"
 
 namespace headrace::python {

@@ -21,6 +21,7 @@ from headrace.errors import (
 from headrace.in_memory import from_arrow, from_numpy
 from headrace.loader import Loader
 from headrace.readers import *  # noqa: F403
+from headrace.torch_dataset import from_torch
 from headrace.train._check.check import check
 from headrace.train._check.result import CheckResult
 from headrace.train.context import Context
@@ -63,6 +64,7 @@ __all__ = [
     "fit",
     "from_arrow",
     "from_numpy",
+    "from_torch",
     "grid",
     "image",
     "loguniform",

@@ -266,6 +266,7 @@ class Dataset:
         self,
         function: Callable[[dict[str, Any]], Mapping[str, Any]],
         *,
+        schema: Mapping[str, Any] | None = None,
         processes: int | None = None,
         random: bool | None = None,
         version: str | None = None,
@@ -273,10 +274,12 @@ class Dataset:
         """Replaces each row, a dict, by the dict that `function` returns, in each epoch anew.
 
         The generators of Python, NumPy and torch are seeded for each row and epoch. The function
-        runs on the first rows now, to show its columns. It neither gets nor returns a null, so
-        `fill_null` or `filter` comes first.
+        runs on the first rows now, to show its columns. A null of JSON or CSV reaches it as None;
+        any other makes its row bad, so `fill_null` or `filter` comes first.
 
         Args:
+            schema: The types of some or all columns, with None for an axis that varies:
+                `{"mask": ("uint8", (None, None)), "label": "int64", "objects": "nested"}`.
             processes: By default one for each of the loader's threads. With 0 it runs on a thread
                 of this process, and shares the generators with whatever else draws at the time.
             random: False says that it draws nothing, so that `cache()` need not warn. That is the
@@ -286,13 +289,14 @@ class Dataset:
                 when the function, or anything that it uses, changes.
         """
         draws = version is None if random is None else bool(random)
-        call = Function(function, by_row=True)
+        call = Function(function, by_row=True, schema=schema)
         return Dataset(mapped(self._plan, call, _count(processes), draws, version))
 
     def map_batches(
         self,
         function: Callable[[dict[str, Any]], Mapping[str, Any]],
         *,
+        schema: Mapping[str, Any] | None = None,
         processes: int | None = None,
         random: bool = False,
         version: str | None = None,
@@ -302,7 +306,7 @@ class Dataset:
         Which rows come together is not fixed, so it should treat each by itself and draw nothing.
         For whole batches there is the loader's `collate`.
         """
-        call = Function(function, by_row=False)
+        call = Function(function, by_row=False, schema=schema)
         return Dataset(mapped(self._plan, call, _count(processes), bool(random), version))
 
     def decode_image(

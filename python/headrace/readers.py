@@ -14,6 +14,7 @@ from headrace._arguments import Path
 from headrace._storage import StorageOptions
 from headrace.dataset import Dataset
 from headrace.errors import ArgumentError
+from headrace.torch_dataset import TorchDataset, concat_samples
 
 __all__ = ["concat", "read_idx", "read_images", "read_mds", "read_parquet", "read_webdataset"]
 
@@ -122,6 +123,8 @@ def concat(datasets: Iterable[Dataset]) -> Dataset:
     for part in parts:
         if not isinstance(part, Dataset):
             raise ArgumentError(f"concat takes headrace Datasets, not a {type(part).__qualname__}")
+    if any(isinstance(part, TorchDataset) for part in parts):
+        return concat_samples(parts)
     return Dataset(_native.concat([part._plan for part in parts]))
 
 

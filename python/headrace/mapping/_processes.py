@@ -47,10 +47,8 @@ def mapped(
 ) -> _native.Dataset:
     if not callable(function.call):
         raise ArgumentError(f"map takes a function, not {function.call!r}")
-    if plan.size() == 0:
-        raise ArgumentError("map learns its columns from the first rows, but the dataset has none")
     key = version_key(function.call, version)
-    function.learn_fields(plan)
+    function.prepare(plan, in_process=processes == 0)
     try:
         payload = _payload(function)
     except Exception as error:

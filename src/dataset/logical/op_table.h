@@ -17,7 +17,8 @@
   X(ReadWebDataset)         \
   X(FromArrow)              \
   X(FromArrays)             \
-  X(Concat)
+  X(Concat)                 \
+  X(SampleIndices)
 
 #define HEADRACE_VERBS(X) \
   X(Select)               \

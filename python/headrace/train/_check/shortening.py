@@ -93,7 +93,7 @@ def short_foreign_loaders(length: Length, world_size: int, observer: Observer) -
 
     def make_short_loader(loader: Loader, dataset: Dataset, **options: Any) -> None:
         make_loader(loader, dataset, **options)
-        if (first := length.first_rows(dataset, options, world_size)) is not dataset:
+        if (first := length.first_rows(loader.dataset, options, world_size)) is not loader.dataset:
             observer.note_shortened(f"a Loader's batches after its first {limit}")
             make_loader(loader, first, **options)
 

@@ -9,7 +9,8 @@ from headrace.train._hazards.user_code import is_a
 
 _SHARD = (
     "gives every rank all rows, so each row is used once for each worker. Pass an hr.Loader in "
-    "data=, or make the DataLoader in the training function, with a DistributedSampler"
+    "data=, as in hr.Loader(hr.from_torch(dataset), ...), or make the DataLoader in the training "
+    "function, with a DistributedSampler"
 )
 
 DRIFT = (
