@@ -24,6 +24,7 @@ from headrace.lakes.iceberg import read_iceberg
 from headrace.loader import Loader
 from headrace.readers import *  # noqa: F403
 from headrace.text_readers import read_csv, read_json, read_text
+from headrace.torch_dataset import from_torch
 from headrace.train._check.check import check
 from headrace.train._check.result import CheckResult
 from headrace.train.context import Context
@@ -66,6 +67,7 @@ __all__ = [
     "fit",
     "from_arrow",
     "from_numpy",
+    "from_torch",
     "grid",
     "image",
     "loguniform",

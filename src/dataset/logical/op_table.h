@@ -21,7 +21,8 @@
   X(ReadCsv)                \
   X(ReadJson)               \
   X(ReadText) \
-  X(ReadLakeTable)
+  X(ReadLakeTable) \
+  X(SampleIndices)
 
 #define HEADRACE_VERBS(X) \
   X(Select)               \
