@@ -43,6 +43,24 @@ std::vector<Across> match_by_name(const Parts& parts) {
   return columns;
 }
 
+/// Returns the class names of the parts that have some, or null unless they agree.
+std::shared_ptr<const std::vector<std::string>> common_classes(const Across& nodes, bool warns) {
+  std::shared_ptr<const std::vector<std::string>> common;
+  for (const NodePtr& node : nodes) {
+    const auto& own = node->lineage.classes;
+    if (!common) common = own;
+    if (!own || *own == *common) continue;
+    if (warns) {
+      warn(
+          fmt::format("concat joins column '{}' of datasets with different class names, so equal "
+                      "numbers mean different things. Renumber it with map() first",
+                      node->field.name));
+    }
+    return nullptr;
+  }
+  return common;
+}
+
 void check_categories(const Across& nodes, bool warns) {
   const Lineage* first = nullptr;
   for (size_t part = 0; part < nodes.size(); ++part) {
@@ -90,6 +108,7 @@ void widen(Across& nodes) {
 /// Describes a column of the joined rows. The caller says where its values come from.
 Node joined_node(const Parts& parts, const Across& nodes) {
   Node joined{.field = nodes.front()->field, .vocabulary = nodes.front()->vocabulary};
+  joined.lineage.classes = common_classes(nodes, /*warns=*/false);
   Fingerprint signature;
   double bytes = 0;
   double rows = 0;
@@ -183,6 +202,7 @@ ConcatColumns concat_columns(const Parts& parts, bool warns) {
   std::vector<Across> dispatched;
   for (Across& nodes : match_by_name(parts)) {
     check_categories(nodes, warns);
+    common_classes(nodes, warns);
     widen(nodes);
     const bool late = std::ranges::any_of(nodes, &Node::after_shuffle);
     joined.push_back(late ? nullptr : joiner.add(nodes));

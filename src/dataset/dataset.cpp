@@ -23,7 +23,16 @@ Schema Dataset::schema() const {
 }
 
 const std::vector<std::string>& Dataset::classes() const {
-  return plan_->classes;
+  const std::vector<std::string>* const names = dataset::main_classes(plan_->columns);
+  return names != nullptr ? *names : plan_->classes;
+}
+
+std::map<std::string, std::vector<std::string>> Dataset::classes_by_column() const {
+  std::map<std::string, std::vector<std::string>> classes;
+  for (const dataset::NodePtr& column : plan_->columns) {
+    if (column->lineage.classes) classes[column->field.name] = *column->lineage.classes;
+  }
+  return classes;
 }
 
 }  // namespace headrace

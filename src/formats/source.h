@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -23,6 +24,9 @@ struct Manifest {
 
   /// How many columns, at the schema's end, a dataset shows only once they are named.
   int64_t hidden_columns = 0;
+
+  /// For each column whose numbers stand for classes, their names.
+  std::map<int, std::shared_ptr<const std::vector<std::string>>> classes;
 
   /// The first id of each block, then the row count. No block is empty.
   std::vector<int64_t> block_starts = {0};

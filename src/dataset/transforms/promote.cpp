@@ -1,8 +1,10 @@
 #include "dataset/transforms/promote.h"
 
 #include "core/column/cells.h"
+#include "core/column/ragged_array.h"
 #include "core/column/scalar_value.h"
 #include "core/fail.h"
+#include "dataset/transforms/reshape.h"
 #include "dataset/transforms/stack.h"
 
 namespace headrace::dataset {
@@ -69,9 +71,12 @@ class Promotion : public ColumnTransform {
 NodePtr promoted_node(NodePtr input, const Field& wider) {
   const bool numbers = wider.kind == Kind::kArray || wider.kind == Kind::kList;
   if (numbers && input->field.dtype != wider.dtype) input = cast_node(input, wider.dtype);
+  if (const auto layout = numbers_layout(wider); layout && wider.kind == Kind::kNested)
+    input = nested_cast_node(input, *layout);
   if (input->field == wider) return input;
   return derive({.field = wider,
                  .cell_bytes = input->cell_bytes,
+                 .lineage = {.classes = input->lineage.classes},
                  .transform = std::make_shared<Promotion>(input->field, wider),
                  .inputs = {input}},
                 "promote");

@@ -11,12 +11,6 @@
 namespace headrace::dataset {
 namespace {
 
-[[noreturn]] void fail_overflow(const Field& field, const Overflow& overflow,
-                                const std::string& row, DType dtype) {
-  fail<DataError>("column '{}' holds {} in {}, which does not fit {}; choose a wider dtype",
-                  field.name, overflow.value, row, name_of(dtype));
-}
-
 class CastList : public ColumnTransform {
  public:
   CastList(Field from, DType to) : from_(std::move(from)), to_(to) {}
@@ -119,14 +113,14 @@ class Stacker : public ColumnTransform {
 };
 
 void require_numbers(std::string_view verb, const Field& field) {
-  if (field.ragged()) {
-    fail<ArgumentError>("{} needs numbers in a fixed shape, but column '{}' is {}{}", verb,
-                        field.name, field.type_name(),
-                        field.kind == Kind::kList ? "; pad() it first" : "");
-  }
+  if (!field.ragged()) return;
+  std::string_view remedy = field.kind == Kind::kList ? "; pad() it first" : "";
+  if (field.kind == Kind::kNested) remedy = "; cast() it to a shape first, such as 'float32[3, 4]'";
+  fail<ArgumentError>("{} needs numbers in a fixed shape, but column '{}' is {}{}", verb,
+                      field.name, field.type_name(), remedy);
 }
 
-NodePtr make_node(Field field, std::vector<NodePtr> inputs) {
+NodePtr make_node(Field field, std::vector<NodePtr> inputs, Lineage lineage = {}) {
   auto transform = std::make_shared<Stacker>(inputs, field);
   std::vector<uint8_t> widths;
   for (const NodePtr& input : inputs) {
@@ -137,12 +131,19 @@ NodePtr make_node(Field field, std::vector<NodePtr> inputs) {
   }
   return derive({.field = std::move(field),
                  .value_widths = std::move(widths),
+                 .lineage = std::move(lineage),
                  .transform = transform,
                  .inputs = std::move(inputs)},
                 "stack");
 }
 
 }  // namespace
+
+void fail_overflow(const Field& field, const Overflow& overflow, const std::string& place,
+                   DType dtype) {
+  fail<DataError>("column '{}' holds {} in {}, which does not fit {}; choose a wider dtype",
+                  field.name, overflow.value, place, name_of(dtype));
+}
 
 NodePtr stack_node(const std::string& name, std::vector<NodePtr> inputs,
                    std::optional<DType> dtype) {
@@ -167,11 +168,14 @@ NodePtr cast_node(const NodePtr& input, DType dtype) {
   if (field.kind != Kind::kList) require_numbers("cast", field);
   field.dtype = dtype;
   field.time_type.clear();
+  if (field.kind == Kind::kList) field.verbatim = false;
   if (field == input->field) return input;
   if (NodePtr fused = fused_cast(input, dtype)) return fused;
-  if (field.kind != Kind::kList) return make_node(std::move(field), {input});
+  const Lineage lineage{.classes = input->lineage.classes};
+  if (field.kind != Kind::kList) return make_node(std::move(field), {input}, lineage);
   return derive({.field = field,
                  .cell_bytes = input->cell_bytes * size_of(dtype) / size_of(input->field.dtype),
+                 .lineage = lineage,
                  .transform = std::make_shared<CastList>(input->field, dtype),
                  .inputs = {input}},
                 "cast");

@@ -1,4 +1,7 @@
+#include "core/column/ragged_array.h"
+#include "core/fail.h"
 #include "dataset/logical/define_op.h"
+#include "dataset/transforms/reshape.h"
 #include "dataset/transforms/stack.h"
 
 namespace headrace::dataset {
@@ -6,13 +9,25 @@ namespace headrace::dataset {
 struct Cast {
   std::string column;
   DType dtype = DType::kFloat32;
+  std::optional<std::string> type;  ///< In place of `dtype`, a name that may have a shape.
 
   void apply(Plan& plan) const {
     const NodePtr input = plan.column(column);
-    plan.replace(input, cast_node(input, dtype));
+    const std::optional<Field> layout =
+        type ? numbers_layout(parse_type(*type)) : Field{.dtype = dtype};
+    if (!layout || !layout->time_type.empty()) {
+      fail<ArgumentError>("cast gives numbers, such as 'float32' or 'float32[?, 4]', not '{}'",
+                          type.value_or(""));
+    }
+    if (input->field.kind == Kind::kNested) {
+      plan.replace(input, nested_cast_node(input, *layout));
+    } else {
+      plan.replace(input, layout->shape.empty() ? cast_node(input, layout->dtype)
+                                                : reshape_node(input, *layout));
+    }
   }
 };
-HEADRACE_FIELDS(Cast, column, dtype)
+HEADRACE_FIELDS(Cast, column, dtype, type)
 HEADRACE_OP(Cast)
 
 }  // namespace headrace::dataset
@@ -21,6 +36,10 @@ namespace headrace {
 
 Dataset Dataset::cast(const std::string& column, DType dtype) const {
   return dataset::extend_with(*this, dataset::Cast{column, dtype});
+}
+
+Dataset Dataset::cast(const std::string& column, const std::string& type) const {
+  return dataset::extend_with(*this, dataset::Cast{.column = column, .type = type});
 }
 
 }  // namespace headrace

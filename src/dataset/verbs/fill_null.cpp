@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "core/column/cells.h"
+#include "core/column/ragged_array.h"
 #include "core/column/scalar_value.h"
 #include "core/fail.h"
 #include "dataset/gaps.h"
@@ -89,17 +90,53 @@ class NullFiller : public ColumnTransform {
   std::vector<std::byte> filler_;
 };
 
-NodePtr fill_null_node(const NodePtr& input, const Value& value) {
-  const Field& field = input->field;
+/// Fills the nulls in lists of lists of numbers.
+class NestedNullFiller : public ColumnTransform {
+ public:
+  NestedNullFiller(Field layout, const Value& value)
+      : layout_(std::move(layout)), filler_(stored_number(value, layout_, "fill_null")) {}
+
+  [[nodiscard]] bool takes_nulls() const override { return true; }
+
+  void compute(std::span<const Column* const> inputs, Column& out,
+               const RowContext& rows) const override {
+    CellWriter cells(rows.pool);
+    RaggedArray array;
+    for (const Cell cell : inputs[0]->cells) {
+      array.read(cell, layout_);
+      array.fill_nulls(filler_);
+      array.write(cells);
+      cells.close_cell();
+    }
+    cells.finish(out);
+  }
+
+ private:
+  Field layout_;
+  std::vector<std::byte> filler_;
+};
+
+std::shared_ptr<const Transform> filler_for(const Field& field, const Value& value) {
+  if (const auto layout = numbers_layout(field); layout && field.kind == Kind::kNested)
+    return std::make_shared<NestedNullFiller>(*layout, value);
   if (field.kind == Kind::kImage || field.kind == Kind::kNested ||
       field.kind == Kind::kUnsupported) {
-    fail<ArgumentError>("fill_null cannot fill column '{}', which is {}", field.name,
-                        field.type_name());
+    fail<ArgumentError>("fill_null cannot fill column '{}', which is {}{}", field.name,
+                        field.type_name(),
+                        field.kind == Kind::kNested
+                            ? "; if it holds numbers, cast() it to a shape such as 'float32[?, 4]'"
+                            : "");
   }
+  return std::make_shared<NullFiller>(field, value);
+}
+
+NodePtr fill_null_node(const NodePtr& input, const Value& value) {
+  const Field& field = input->field;
   return derive({.field = field,
                  .cell_bytes = input->cell_bytes,
                  .vocabulary = input->vocabulary,
-                 .transform = std::make_shared<NullFiller>(field, value),
+                 .lineage = {.classes = input->lineage.classes},
+                 .transform = filler_for(field, value),
                  .inputs = {input}},
                 fmt::format("fill_null {} {}", value.index(), to_string(value)));
 }

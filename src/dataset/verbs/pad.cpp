@@ -44,6 +44,12 @@ class Padder : public ColumnTransform {
 
 NodePtr pad_node(const NodePtr& input, int64_t length, const PadOptions& options) {
   Field field = input->field;
+  if (field.kind == Kind::kNested) {
+    fail<ArgumentError>(
+        "pad needs to know the shape of an item, but column '{0}' is {1}. State it first: for "
+        "items of 4 numbers, cast('{0}', 'float32[?, 4]'), and for single numbers, 'float32[?]'",
+        field.name, field.type_name());
+  }
   if (field.kind != Kind::kList) {
     fail<ArgumentError>("pad needs lists of numbers, but column '{}' is {}{}", field.name,
                         field.type_name(),
@@ -53,9 +59,11 @@ NodePtr pad_node(const NodePtr& input, int64_t length, const PadOptions& options
     fail<ArgumentError>("pad takes a length from 1 to {}, not {}", most, length);
   }
   field.kind = Kind::kArray;
+  field.verbatim = false;
   field.shape.insert(field.shape.begin(), length);
   return derive({.field = field,
                  .vocabulary = input->vocabulary,
+                 .lineage = {.classes = input->lineage.classes},
                  .transform = std::make_shared<Padder>(input->field, length, options),
                  .inputs = {input}},
                 fmt::format("pad {} {}", to_string(options.value), options.truncate));

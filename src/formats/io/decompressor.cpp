@@ -26,6 +26,8 @@ arrow::Compression::type arrow_codec(Compression compression) {
       return arrow::Compression::ZSTD;
     case Compression::kBzip2:
       return arrow::Compression::BZ2;
+    case Compression::kLz4:
+      return arrow::Compression::LZ4_FRAME;
     default:
       return arrow::Compression::BROTLI;
   }

@@ -9,7 +9,7 @@
 
 namespace headrace::formats {
 
-enum class Compression : uint8_t { kNone, kGzip, kZstd, kBzip2, kBrotli, kSnappy };
+enum class Compression : uint8_t { kNone, kGzip, kZstd, kBzip2, kBrotli, kSnappy, kLz4 };
 
 /// Detects gzip, zstd and bzip2 from the first bytes.
 Compression compression_of(const storage::File& file, const storage::FileInfo& info);

@@ -15,6 +15,9 @@ struct ArrowFieldInfo {
   std::string unsupported;  ///< The name of its type, if that cannot be read.
 };
 
+/// The key of a footer's metadata that holds the Arrow schema, as an IPC message in base64.
+inline constexpr const char* kArrowSchemaKey = "ARROW:schema";
+
 /// The key of a field's metadata that names the type of a column which could not be stored.
 inline constexpr const char* kUnsupportedKey = "headrace:unsupported";
 

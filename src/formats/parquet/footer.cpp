@@ -146,10 +146,12 @@ std::vector<std::byte> footer_bytes(const storage::File& file, const storage::Fi
   return tail;
 }
 
-ParquetFooter summarise(const parquet::FileMetaData& metadata, const storage::FileInfo& info) {
+ParquetFooter summarise(const parquet::FileMetaData& metadata, const storage::FileInfo& info,
+                        bool nested) {
   using parquet::ApplicationVersion;
   const parquet::SchemaDescriptor& schema = *metadata.schema();
-  const auto columns = std::make_shared<std::vector<ParquetColumn>>(parquet_columns(metadata));
+  const auto columns = std::make_shared<std::vector<ParquetColumn>>(
+      parquet_columns(schema, metadata.key_value_metadata().get(), nested));
 
   const ApplicationVersion& writer = metadata.writer_version();
   const bool padded = writer.VersionLt(ApplicationVersion::PARQUET_816_FIXED_VERSION());
@@ -158,7 +160,8 @@ ParquetFooter summarise(const parquet::FileMetaData& metadata, const storage::Fi
       writer.VersionLt(ApplicationVersion::PARQUET_CPP_10353_FIXED_VERSION());
   std::vector<const ParquetColumn*> column_of_leaf(schema.num_columns());
   for (const ParquetColumn& column : *columns) {
-    if (column.field.kind != Kind::kUnsupported) column_of_leaf.at(column.leaf) = &column;
+    if (column.field.kind == Kind::kUnsupported) continue;
+    for (const ParquetColumn& part : column.parts()) column_of_leaf.at(part.leaf) = &part;
   }
   for (int index = 0; index < metadata.num_row_groups(); ++index) {
     const auto group = metadata.RowGroup(index);
@@ -182,14 +185,15 @@ ParquetFooter summarise(const parquet::FileMetaData& metadata, const storage::Fi
 
 }  // namespace
 
-ParquetFooter read_parquet_footer(const storage::File& file, const storage::FileInfo& info) {
+ParquetFooter read_parquet_footer(const storage::File& file, const storage::FileInfo& info,
+                                  bool nested) {
   const std::vector<std::byte> bytes = footer_bytes(file, info);
   if (schema_nests_too_deep(bytes)) {
     fail<DataError>("the schema of '{}' nests over the limit of {} levels", info.path, kMaxNesting);
   }
   try {
     auto length = static_cast<uint32_t>(bytes.size());
-    return summarise(*parquet::FileMetaData::Make(bytes.data(), &length), info);
+    return summarise(*parquet::FileMetaData::Make(bytes.data(), &length), info, nested);
   } catch (const parquet::ParquetException& error) {
     fail<DataError>("'{}' has a damaged Parquet footer ({}); write the file again", info.path,
                     error.what());

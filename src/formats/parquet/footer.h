@@ -50,6 +50,7 @@ struct ParquetFooter {
 };
 
 /// Throws a DataError that names the file.
-ParquetFooter read_parquet_footer(const storage::File& file, const storage::FileInfo& info);
+ParquetFooter read_parquet_footer(const storage::File& file, const storage::FileInfo& info,
+                                  bool nested);
 
 }  // namespace headrace::formats

@@ -8,20 +8,21 @@
 #include "core/ipc/wire.h"
 #include "core/progress.h"
 #include "core/thread/parallel_for.h"
+#include "formats/io/index_name.h"
 
 namespace headrace::formats {
 namespace {
 
 using Footers = std::vector<ParquetFooter>;
 
-Footers read_footers(const storage::FileSet& files) {
+Footers read_footers(const storage::FileSet& files, bool nested) {
   Footers footers(files.files.size());
   Progress progress("reading Parquet footers", std::ssize(footers), "files");
   std::mutex mutex;
   std::shared_ptr<const std::vector<ParquetColumn>> latest;
   const int threads = files.file_system->remote() ? 64 : std::min(usable_cpus(), 16);
   parallel_for(std::ssize(footers), threads, [&](int64_t i, int /*worker*/) {
-    footers[i] = read_parquet_footer(*files.open(i), files.files[i]);
+    footers[i] = read_parquet_footer(*files.open(i), files.files[i], nested);
     progress.add(1);
     const std::scoped_lock lock(mutex);
     if (latest && *latest == *footers[i].columns) footers[i].columns = latest;
@@ -59,27 +60,17 @@ Footers decode_footers(const Buffer& bytes, size_t count) {
   return footers;
 }
 
-/// A pickled plan outlives its release, so the name changes with the members of the structs. Raise
-/// the number if a member gets another meaning.
-template <typename... Structs>
-std::string index_name(const storage::FileSet& files) {
-  Fingerprint name;
-  name.add("parquet footers 1").add(files.identity());
-  const auto add = [&]<typename S, typename T>(const NamedMember<S, T>& member) {
-    name.add(member.name).add(int64_t{sizeof(T)});
-  };
-  (for_each_member<Structs>(add), ...);
-  return name.hex();
-}
-
 }  // namespace
 
-std::shared_ptr<const Footers> parquet_footers(const storage::FileSet& files,
+std::shared_ptr<const Footers> parquet_footers(const storage::FileSet& files, bool nested,
                                                storage::Indexes& indexes) {
-  const std::string name = index_name<Field, ParquetColumn, ParquetRowGroup, ParquetChunk>(files);
+  // Raise the number if a member gets another meaning.
+  const std::string name =
+      index_name<Field, ParquetColumn, NestedNode, ParquetRowGroup, ParquetChunk>(
+          nested ? "nested parquet footers 1" : "parquet footers 1", files);
   const std::optional<Buffer> received = indexes.find(name);
   auto footers = std::make_shared<const Footers>(
-      received ? decode_footers(*received, files.files.size()) : read_footers(files));
+      received ? decode_footers(*received, files.files.size()) : read_footers(files, nested));
   indexes.carried[name] = [footers] { return encode_footers(*footers); };
   return footers;
 }

@@ -1,227 +1,170 @@
 #include "formats/parquet/schema.h"
 
 #include <arrow/util/key_value_metadata.h>
-#include <parquet/metadata.h>
-#include <parquet/schema.h>
 
 #include <algorithm>
+#include <ranges>
 
+#include "core/column/cells.h"
+#include "core/column/ragged_array.h"
 #include "core/limits.h"
-#include "formats/parquet/arrow_metadata.h"
+#include "formats/parquet/class_names.h"
+#include "formats/parquet/schema_tree.h"
 #include "formats/parquet/tensor_shape.h"
 
 namespace headrace::formats {
 namespace {
 
-using parquet::schema::GroupNode;
-using parquet::schema::Node;
-using parquet::schema::PrimitiveNode;
-
-DType integer_dtype(const parquet::IntLogicalType& type) {
-  switch (type.bit_width()) {
-    case 8:
-      return type.is_signed() ? DType::kInt8 : DType::kUInt8;
-    case 16:
-      return type.is_signed() ? DType::kInt16 : DType::kUInt16;
-    case 32:
-      return type.is_signed() ? DType::kInt32 : DType::kUInt32;
-    default:
-      return type.is_signed() ? DType::kInt64 : DType::kUInt64;
-  }
-}
-
-Field unsupported(std::string stored_type) {
-  return {.kind = Kind::kUnsupported, .stored_type = std::move(stored_type)};
-}
-
-Field time_field(std::string type) {
-  return {.dtype = DType::kInt64, .time_type = std::move(type)};
-}
-
-template <typename Logical>
-Field time_field(const std::string& sort, const parquet::LogicalType& logical) {
-  using Unit = parquet::LogicalType::TimeUnit;
-  const auto unit = dynamic_cast<const Logical&>(logical).time_unit();
-  if (unit == Unit::MILLIS) return time_field(sort + "[ms]");
-  return time_field(sort + (unit == Unit::MICROS ? "[us]" : "[ns]"));
-}
-
-Field physical_field(Physical physical) {
-  switch (physical) {
-    case Physical::kBool:
-      return {.dtype = DType::kBool};
-    case Physical::kInt32:
-      return {.dtype = DType::kInt32};
-    case Physical::kInt64:
-      return {.dtype = DType::kInt64};
-    case Physical::kInt96:
-      return time_field("datetime64[ns]");
-    case Physical::kFloat:
-      return {.dtype = DType::kFloat32};
-    case Physical::kDouble:
-      return {.dtype = DType::kFloat64};
-    default:
-      return {.kind = Kind::kBytes};
-  }
-}
-
-Field value_field(const parquet::LogicalType& logical, const ParquetColumn& column) {
-  if (logical.is_int()) {
-    return {.dtype = integer_dtype(dynamic_cast<const parquet::IntLogicalType&>(logical))};
-  }
-  if (logical.is_decimal()) {
-    return {.dtype = column.decimal_scale == 0 ? DType::kInt64 : DType::kFloat64};
-  }
-  if (logical.is_float16()) return {.dtype = DType::kFloat16};
-  if (logical.is_null()) return {.dtype = DType::kFloat64};
-  if (logical.is_string() || logical.is_enum() || logical.is_JSON()) return {.kind = Kind::kString};
-  if (logical.is_date()) return time_field("datetime64[D]");
-  if (logical.is_timestamp()) {
-    return time_field<parquet::TimestampLogicalType>("datetime64", logical);
-  }
-  if (logical.is_time()) return time_field<parquet::TimeLogicalType>("timedelta64", logical);
-  if (logical.is_interval()) return unsupported("Interval");
-  return physical_field(column.physical);
-}
-
-/// Returns the field whose rows are lists or tensors of `values`, with the extents `axes`.
-Field with_axes(Field values, std::vector<int64_t> axes) {
+/// Returns the field whose rows are lists or tensors of `values`, with the extents `axes`. They are
+/// stored as lists that nest `depth` levels deep.
+Field with_axes(const Field& values, const std::vector<int64_t>& axes, int depth) {
   if (axes.empty() || values.kind == Kind::kUnsupported) return values;
   if (values.ragged()) {
-    if (axes.size() > 1) return unsupported("List of lists");
+    if (axes.size() > 1) return {.kind = Kind::kNested};
     return {.kind = values.kind == Kind::kString ? Kind::kStringList : Kind::kBytesList};
   }
-  if (axes.front() == kAnyLength) {
-    values.kind = Kind::kList;
-    axes.erase(axes.begin());
-  }
-  int64_t count = 1;
+  const bool nested = std::ranges::count(axes | std::views::drop(1), kAnyLength) > 0;
+  int64_t most = kMaxRowBytes / (nested ? 8 : size_of(values.dtype));
   for (const int64_t extent : axes) {
-    if (extent == kAnyLength) return unsupported("List of lists");
-    if (extent < 1 || extent > kMaxRowBytes / size_of(values.dtype) / count)
-      return unsupported("Empty or huge tensor");
-    count *= extent;
+    if (extent == kAnyLength) continue;
+    if (extent < 1 || extent > most) return unsupported_field("Empty or huge tensor");
+    most /= extent;
   }
-  values.shape = std::move(axes);
-  return values;
+  if (nested && std::ssize(axes) != depth) return unsupported_field("List of lists of tensors");
+  if (nested && depth > kMaxArrayAxes) return {.kind = Kind::kNested};
+  static_assert(kAnyLength == kAnyExtent);
+  return array_type(values, axes);
 }
 
-int count_leaves(const Node& node) {
-  if (node.is_primitive()) return 1;
-  const auto& group = dynamic_cast<const GroupNode&>(node);
-  int leaves = 0;
-  for (int i = 0; i < group.field_count(); ++i) leaves += count_leaves(*group.field(i));
-  return leaves;
+/// Whether `node` is the struct of bytes and path in which Hugging Face stores an image or a sound.
+bool is_file_struct(const NestedNode& node) {
+  return node.shape == NestedNode::Shape::kStruct && node.children.size() == 2 &&
+         std::ranges::count(node.children, "bytes", &NestedNode::name) == 1 &&
+         std::ranges::count(node.children, "path", &NestedNode::name) == 1;
 }
 
-/// Whether `group` is the struct of bytes and path in which Hugging Face stores an image or a
-/// sound.
-bool is_file_struct(const GroupNode& group) {
-  return group.field_count() == 2 && group.FieldIndex("bytes") >= 0 &&
-         group.FieldIndex("path") >= 0;
+/// Whether `node` is a value, or lists of any depth around one.
+bool has_only_lists(const NestedNode& node) {
+  return node.shape == NestedNode::Shape::kValue ||
+         (node.shape == NestedNode::Shape::kList && has_only_lists(node.children.front()));
 }
 
-class SchemaWalk {
+/// Cuts a schema into columns.
+class ColumnCutter {
  public:
-  explicit SchemaWalk(const parquet::FileMetaData& metadata) {
-    if (const auto& entries = metadata.key_value_metadata()) {
-      if (const auto schema = entries->Get("ARROW:schema"); schema.ok())
-        arrow_fields_ = arrow_field_infos(*schema);
-      by_spark_ = std::ranges::any_of(entries->keys(), [](const std::string& key) {
-        return key.starts_with("org.apache.spark");
-      });
+  ColumnCutter(SchemaTree tree, bool nested) : tree_(std::move(tree)) {
+    for (const NestedNode& field : tree_.root.children) {
+      const auto first = std::ssize(columns);
+      cut(field, field.name);
+      if (nested && !is_file_struct(field)) keep_whole(field, first);
     }
-    const GroupNode& root = *metadata.schema()->group_node();
-    for (int i = 0; i < root.field_count(); ++i) visit(*root.field(i), root.field(i)->name(), {});
   }
 
   std::vector<ParquetColumn> columns;
 
  private:
-  static void descend(const Node& node, ParquetColumn& path) {
-    if (node.is_repeated() && path.list_depth++ == 0) path.list_level = path.value_level;
-    if (!node.is_required()) ++path.value_level;
-    if (node.is_repeated()) path.item_level = path.value_level;
-  }
-
-  void visit(const Node& node, const std::string& name, ParquetColumn path) {
-    descend(node, path);
-    if (node.is_primitive()) {
-      add_leaf(dynamic_cast<const PrimitiveNode&>(node), name, path);
-      return;
-    }
-    const auto& group = dynamic_cast<const GroupNode&>(node);
-    if (group.logical_type()->is_map() ||
-        group.converted_type() == parquet::ConvertedType::MAP_KEY_VALUE) {
-      columns.push_back({.field = unsupported("Map")});
-      columns.back().field.name = name;
-      leaves_ += count_leaves(group);
-    } else if (group.logical_type()->is_list() && group.field_count() == 1) {
-      visit_items(group, name, path);
+  void cut(const NestedNode& node, const std::string& name) {
+    using enum NestedNode::Shape;
+    if (node.shape == kValue) {
+      add_leaf(node, name);
+    } else if (node.shape == kMap) {
+      columns.push_back(plain_column(node, name));
+    } else if (node.shape == kList) {
+      lists_.push_back(&node);
+      cut(node.children.front(), name);
+      lists_.pop_back();
     } else {
-      visit_fields(group, name, path);
+      cut_struct(node, name);
     }
   }
 
-  /// The standard list encoding wraps each item in a repeated group. The legacy encodings repeat
-  /// the item itself.
-  void visit_items(const GroupNode& list, const std::string& name, ParquetColumn path) {
-    const Node& repeated = *list.field(0);
-    const auto* wrapper = dynamic_cast<const GroupNode*>(&repeated);
-    if (wrapper == nullptr || wrapper->field_count() != 1 || wrapper->name() == "array" ||
-        wrapper->name() == list.name() + "_tuple") {
-      visit(repeated, name, std::move(path));
-      return;
-    }
-    descend(repeated, path);
-    visit(*wrapper->field(0), name, std::move(path));
-  }
-
-  void visit_fields(const GroupNode& group, const std::string& name, const ParquetColumn& path) {
+  void cut_struct(const NestedNode& node, const std::string& name) {
     const size_t first = columns.size();
-    for (int i = 0; i < group.field_count(); ++i) {
-      visit(*group.field(i), name + "." + group.field(i)->name(), path);
-    }
-    if (!is_file_struct(group) || columns.size() != first + 2) return;
-    ParquetColumn content = columns[first + group.FieldIndex("bytes")];
+    for (const NestedNode& child : node.children) cut(child, name + "." + child.name);
+    if (!is_file_struct(node) || columns.size() != first + 2) return;
+    ParquetColumn content = columns[first + (node.children.front().name == "bytes" ? 0 : 1)];
     content.field.name = name;
     columns[first].hidden = columns[first + 1].hidden = true;
     columns.push_back(std::move(content));
   }
 
-  void add_leaf(const PrimitiveNode& node, const std::string& name, ParquetColumn column) {
-    const parquet::LogicalType& logical = *node.logical_type();
-    column.leaf = leaves_++;
-    column.physical = static_cast<Physical>(node.physical_type());
-    column.type_length = node.type_length();
-    column.typeless = logical.is_null();
-    if (logical.is_decimal()) {
-      column.decimal_scale = dynamic_cast<const parquet::DecimalLogicalType&>(logical).scale();
-    }
-    Field values = value_field(logical, column);
-    // Spark keeps microseconds, and has dates that nanoseconds cannot reach.
-    if (by_spark_ && column.physical == Physical::kInt96) values.time_type = "datetime64[us]";
-    std::vector<int64_t> axes(column.list_depth, kAnyLength);
-    if (const auto found = arrow_fields_.find(name); found != arrow_fields_.end()) {
-      const ArrowFieldInfo& info = found->second;
-      if (!axes.empty() && !info.axes.empty()) axes = info.axes;
-      if (values == Field{.dtype = DType::kInt64}) values.time_type = info.time_type;
-      if (!info.unsupported.empty()) values = unsupported(info.unsupported);
-    }
-    column.field = with_axes(std::move(values), std::move(axes));
+  void add_leaf(const NestedNode& node, const std::string& name) {
+    const ParquetColumn& leaf = tree_.leaves[node.leaves.begin];
+    std::vector<int64_t> axes(leaf.list_depth, kAnyLength);
+    const auto info = tree_.arrow_fields.find(name);
+    if (!axes.empty() && info != tree_.arrow_fields.end() && !info->second.axes.empty())
+      axes = info->second.axes;
+    const Field field = with_axes(leaf.field, axes, leaf.list_depth);
+    // Lists that hold no value may stand for a nested column of other files.
+    const bool nested = field.kind == Kind::kNested || (leaf.typeless && !axes.empty());
+    ParquetColumn& column = columns.emplace_back(nested ? plain_column(node, name) : leaf);
+    column.typeless = leaf.typeless;
+    column.field = field;
     column.field.name = name;
-    columns.push_back(std::move(column));
   }
 
-  std::map<std::string, ArrowFieldInfo> arrow_fields_;
-  bool by_spark_ = false;
-  int leaves_ = 0;
+  /// Returns the column of `node` within the lists above it, and without the structs above it.
+  [[nodiscard]] ParquetColumn plain_column(const NestedNode& node, const std::string& name) const {
+    ParquetColumn column = tree_.leaves[node.leaves.begin];
+    column.typeless = false;
+    column.field = {.kind = Kind::kNested};
+    column.leaves.assign(tree_.leaves.begin() + node.leaves.begin,
+                         tree_.leaves.begin() + node.leaves.end);
+    for (const ParquetColumn& leaf : column.leaves) {
+      if (leaf.field.kind == Kind::kUnsupported) column.field = leaf.field;
+    }
+    column.field.name = name;
+    column.tree = node;
+    for (const NestedNode* list : lists_ | std::views::reverse) {
+      column.tree = {list->shape, {}, list->level, list->repetition, node.leaves, {column.tree}};
+    }
+    return column;
+  }
+
+  /// Makes one column of a top-level field, in place of those from `first` on.
+  void keep_whole(const NestedNode& field, int64_t first) {
+    Field& only = columns[first].field;
+    if (has_only_lists(field) && only.kind != Kind::kNested) {
+      only.verbatim = only.kind == Kind::kList || lists_cells(only.kind);
+      // Only a flat list can be verbatim, and one of times would become one of integers.
+      if (!only.verbatim || (only.shape.empty() && only.time_type.empty())) return;
+    }
+    const auto in_lists =
+        std::ranges::remove_if(columns | std::views::drop(first),
+                               [](const ParquetColumn& part) { return part.list_depth > 0; });
+    columns.erase(in_lists.begin(), in_lists.end());
+    for (ParquetColumn& part : columns | std::views::drop(first)) part.hidden = true;
+    columns.push_back(plain_column(field, field.name));
+  }
+
+  SchemaTree tree_;
+  std::vector<const NestedNode*> lists_;  ///< Those above the node that is being cut.
 };
 
 }  // namespace
 
-std::vector<ParquetColumn> parquet_columns(const parquet::FileMetaData& metadata) {
-  return SchemaWalk(metadata).columns;
+std::vector<ParquetColumn> parquet_columns(const parquet::SchemaDescriptor& schema,
+                                           const arrow::KeyValueMetadata* metadata, bool nested) {
+  std::vector<ParquetColumn> columns = ColumnCutter(schema_tree(schema, metadata), nested).columns;
+  if (metadata == nullptr) return columns;
+  const ClassNames classes = class_names_in(metadata->Get("huggingface").ValueOr(""));
+  for (ParquetColumn& column : columns) {
+    const auto names = classes.find(column.field.name);
+    if (names != classes.end()) column.classes = names->second;
+  }
+  return columns;
+}
+
+int64_t ragged_bytes(const Field& field, const ParquetColumn& part, LeafSize size) {
+  if (field.kind == Kind::kList) return size.values * size_of(field.dtype);
+  if (lists_cells(field.kind)) return size.bytes + (size.values * int64_t{sizeof(uint32_t)});
+  if (field.kind != Kind::kNested) return size.bytes;
+  if (const auto layout = numbers_layout(field))
+    return (size.values * size_of(layout->dtype)) + (size.rows * 8 * (1 + part.list_depth));
+  // A plain value has a tag and a length, and in a struct a key.
+  const auto key_bytes = static_cast<int64_t>(part.field.name.size() - part.field.name.rfind('.'));
+  const bool keyed = part.field.name.find('.') != std::string::npos;
+  return size.bytes + (size.values * (keyed ? 10 + key_bytes : 6));
 }
 
 }  // namespace headrace::formats

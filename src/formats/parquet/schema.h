@@ -1,12 +1,19 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
+#include <string>
 #include <vector>
 
+#include "core/arithmetic.h"
 #include "headrace/schema.h"
 
+namespace arrow {
+class KeyValueMetadata;
+}
+
 namespace parquet {
-class FileMetaData;
+class SchemaDescriptor;
 }
 
 namespace headrace::formats {
@@ -14,7 +21,27 @@ namespace headrace::formats {
 /// Mirrors parquet::Type, so that users of this header need none of Parquet's headers.
 enum class Physical : uint8_t { kBool, kInt32, kInt64, kInt96, kFloat, kDouble, kBytes, kFixed };
 
-/// How one column is stored: a leaf of the file's schema.
+/// A part of a nested type, whichever of Parquet's encodings of lists and maps it has.
+struct NestedNode {
+  /// The only child of a list is its item. That of a map is its entry: a struct of key and value,
+  /// or the key alone.
+  enum class Shape : uint8_t { kValue, kStruct, kList, kMap };
+
+  Shape shape = Shape::kValue;
+  std::string name;  ///< If it is a struct's field.
+
+  /// From this definition level on it is not null. Above it, a list or a map is not empty.
+  int16_t level = 0;
+  int16_t repetition = 0;  ///< The repetition level of each item after the first.
+  Range leaves;            ///< The file's leaves below it.
+  std::vector<NestedNode> children;
+
+  bool operator==(const NestedNode&) const = default;
+};
+HEADRACE_FIELDS(NestedNode, shape, name, level, repetition, leaves, children)
+
+/// How one column is stored: a leaf of the file's schema or, if it is nested, several from `leaf`
+/// on.
 struct ParquetColumn {
   Field field;
   int leaf = 0;
@@ -33,13 +60,38 @@ struct ParquetColumn {
   int16_t item_level = 0;
   int16_t value_level = 0;
 
+  std::vector<std::string> classes;  ///< The names that its numbers stand for, if any.
+
+  /// For a column that may be read as `Kind::kNested`: its type, and a column of single values for
+  /// each of its leaves.
+  NestedNode tree;
+  std::vector<ParquetColumn> leaves;
+
+  /// A column for each leaf that must be read.
+  [[nodiscard]] std::span<const ParquetColumn> parts() const {
+    return leaves.empty() ? std::span(this, 1) : std::span(leaves);
+  }
+
   bool operator==(const ParquetColumn&) const = default;
 };
 HEADRACE_FIELDS(ParquetColumn, field, leaf, physical, type_length, decimal_scale, typeless, hidden,
-                list_depth, list_level, item_level, value_level)
+                list_depth, list_level, item_level, value_level, classes, tree, leaves)
 
-/// Returns the columns of a file. A struct gives one column for each of its fields, with a dotted
-/// name.
-std::vector<ParquetColumn> parquet_columns(const parquet::FileMetaData& metadata);
+/// Returns the columns of a file, whose `metadata` may be null. A struct gives one column for each
+/// of its fields, with a dotted name. With `nested` it is one column, and those of its fields that
+/// are in no list are hidden ones.
+std::vector<ParquetColumn> parquet_columns(const parquet::SchemaDescriptor& schema,
+                                           const arrow::KeyValueMetadata* metadata, bool nested);
+
+/// How much one leaf holds in some rows.
+struct LeafSize {
+  int64_t rows = 0;
+  int64_t values = 0;  ///< Nulls included.
+  int64_t bytes = 0;   ///< Of its values, once they are decoded.
+};
+HEADRACE_FIELDS(LeafSize, rows, values, bytes)
+
+/// Estimates the bytes that the leaf `part` adds to the cells of the ragged `field`.
+int64_t ragged_bytes(const Field& field, const ParquetColumn& part, LeafSize size);
 
 }  // namespace headrace::formats

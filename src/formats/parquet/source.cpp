@@ -12,6 +12,7 @@
 #include "core/column/cells.h"
 #include "core/column/field_lookup.h"
 #include "core/thread/parallel_for.h"
+#include "formats/io/data_files.h"
 #include "formats/parquet/byte_range.h"
 #include "formats/parquet/decode/column_reader.h"
 #include "formats/parquet/footer_set.h"
@@ -68,14 +69,18 @@ class ParquetSource : public Source {
  public:
   ParquetSource(storage::FileSet files, const ParquetOptions& options, bool by_folders,
                 storage::Indexes& indexes)
-      : files_(std::move(files)), partitions_(hive_partitions(files_)) {
+      : files_(std::move(files)), partitions_(hive_partitions(files_)), nested_(options.nested) {
     manifest_.title = files_.title();
     manifest_.remote = files_.file_system->remote();
     if (by_folders) drop_partitions(options.filters);
-    footers_ = parquet_footers(files_, indexes);
-    table_.emplace(files_.files, *footers_, partitions_, options);
+    footers_ = parquet_footers(files_, options.nested, indexes);
+    std::vector<FileColumns> columns;
+    for (const ParquetFooter& footer : *footers_)
+      columns.push_back({footer.columns.get(), !footer.row_groups.empty()});
+    table_.emplace(files_.files, std::move(columns), partitions_, options);
     manifest_.schema = table_->schema();
     manifest_.hidden_columns = table_->hidden_columns();
+    manifest_.classes = table_->classes(files_, /*from_info_file=*/!manifest_.remote);
     measure_files(options.filters);
     index_blocks(options.filters);
     measure_columns();
@@ -107,19 +112,27 @@ class ParquetSource : public Source {
             read_constant_column(field, table_->constant(block.file, column)));
         continue;
       }
-      const ParquetChunk& chunk = block.group->chunks[stored->leaf];
-      const auto read = stored->list_depth > 0 ? read_list_column : read_flat_column;
-      scanner->readers.push_back(
-          read({.file = *file++,
+      const auto input_for = [&](const ParquetColumn& part) -> ChunkInput {
+        const ParquetChunk& chunk = block.group->chunks[part.leaf];
+        return {.file = *file++,
                 .path = files_.files[block.file].path,
-                .column = *stored,
+                .column = part,
                 .chunk = chunk,
                 .always_compressed = (*footers_)[block.file].always_compressed,
                 .group_rows = whole.size(),
                 .group_start = block.start_in_file,
-                .marks = ids == whole ? nullptr : marks_for(index, column, chunk),
-                .pool = pool},
-               field, rows.begin));
+                .marks = ids == whole ? nullptr : marks_for(index, part.leaf, chunk),
+                .pool = pool};
+      };
+      if (field.kind == Kind::kNested) {
+        std::vector<ChunkInput> inputs;
+        std::ranges::transform(stored->leaves, std::back_inserter(inputs), input_for);
+        scanner->readers.push_back(
+            read_nested_column(*stored, std::move(inputs), field, rows.begin));
+        continue;
+      }
+      const auto read = stored->list_depth > 0 ? read_list_column : read_flat_column;
+      scanner->readers.push_back(read(input_for(*stored), field, rows.begin));
     }
     return scanner;
   }
@@ -130,11 +143,12 @@ class ParquetSource : public Source {
       int64_t bytes = 0;
       int64_t in_passing = 0;  // Dictionaries as stored: one at a time, or all when remote.
       for (const int column : columns) {
-        const ParquetChunk* const chunk = chunk_of(block, column);
-        if (chunk == nullptr) continue;
-        bytes += chunk->reader_bytes;
-        in_passing = manifest_.remote ? in_passing + chunk->dictionary_bytes
-                                      : std::max<int64_t>(in_passing, chunk->dictionary_bytes);
+        for (const ParquetColumn& part : table_->parts(block.file, column)) {
+          const ParquetChunk& chunk = block.group->chunks[part.leaf];
+          bytes += chunk.reader_bytes;
+          in_passing = manifest_.remote ? in_passing + chunk.dictionary_bytes
+                                        : std::max<int64_t>(in_passing, chunk.dictionary_bytes);
+        }
       }
       bytes += in_passing;
       if (manifest_.remote) {
@@ -161,7 +175,9 @@ class ParquetSource : public Source {
   }
 
   [[nodiscard]] std::string identity() const override {
-    return Fingerprint().add(files_.identity()).add(manifest_.fingerprint).hex();
+    Fingerprint identity = Fingerprint().add(files_.identity()).add(manifest_.fingerprint);
+    if (nested_) identity.add("nested");
+    return identity.hex();
   }
 
   [[nodiscard]] std::string locate(int64_t id) const override {
@@ -293,44 +309,47 @@ class ParquetSource : public Source {
   [[nodiscard]] int64_t value_bytes(const Block& block, int column) const {
     const Field& field = manifest_.schema[column];
     if (!field.ragged()) return block.group->rows * field.row_bytes();
-    const ParquetChunk* const chunk = chunk_of(block, column);
-    if (chunk == nullptr) {
+    if (chunk_of(block, column) == nullptr) {
       const auto* text = std::get_if<std::string>(&table_->constant(block.file, column));
       return text != nullptr ? block.group->rows * std::ssize(*text) : 0;
     }
-    if (field.kind == Kind::kList) return chunk->levels * size_of(field.dtype);
-    return chunk->value_bytes +
-           (lists_cells(field.kind) ? chunk->levels * int64_t{sizeof(uint32_t)} : 0);
+    int64_t bytes = 0;
+    for (const ParquetColumn& part : table_->parts(block.file, column)) {
+      const ParquetChunk& chunk = block.group->chunks[part.leaf];
+      bytes += ragged_bytes(field, part, {block.group->rows, chunk.levels, chunk.value_bytes});
+    }
+    return bytes;
   }
 
-  /// Returns a range of bytes for each of `columns` that the file holds.
+  /// Returns a range of bytes for each leaf of `columns` that the file holds.
   [[nodiscard]] std::vector<storage::ReadRange> ranges_of(const Block& block,
                                                           std::span<const int> columns,
                                                           Range rows) const {
     std::vector<storage::ReadRange> ranges;
     for (const int column : columns) {
-      const ParquetColumn* const stored = table_->stored(block.file, column);
-      if (stored == nullptr) continue;
-      const ParquetChunk& chunk = block.group->chunks[stored->leaf];
-      const bool from_top = reads_from_the_top(*stored, chunk, block.group->rows);
-      ranges.push_back(
-          estimate_range(chunk, {from_top ? 0 : rows.begin, rows.end}, block.group->rows));
+      for (const ParquetColumn& part : table_->parts(block.file, column)) {
+        const ParquetChunk& chunk = block.group->chunks[part.leaf];
+        const bool from_top = reads_from_the_top(part, chunk, block.group->rows);
+        ranges.push_back(
+            estimate_range(chunk, {from_top ? 0 : rows.begin, rows.end}, block.group->rows));
+      }
     }
     return ranges;
   }
 
   /// Null for a chunk so small that going through its pages is no cost.
-  std::shared_ptr<PageOffsetCache> marks_for(int64_t block, int column,
+  std::shared_ptr<PageOffsetCache> marks_for(int64_t block, int leaf,
                                              const ParquetChunk& chunk) const {
     if (chunk.bytes.size() < (manifest_.remote ? 128 * kKiB : 2 * kMiB)) return nullptr;
     const std::scoped_lock lock(marks_mutex_);
-    std::shared_ptr<PageOffsetCache>& marks = marks_[{block, column}];
+    std::shared_ptr<PageOffsetCache>& marks = marks_[{block, leaf}];
     if (!marks) marks = std::make_shared<PageOffsetCache>();
     return marks;
   }
 
   storage::FileSet files_;
   Partitions partitions_;
+  bool nested_;
   std::shared_ptr<const std::vector<ParquetFooter>> footers_;
   std::optional<UnifiedSchema> table_;
   std::vector<Block> blocks_;
@@ -341,6 +360,12 @@ class ParquetSource : public Source {
 };
 
 }  // namespace
+
+storage::FileSet find_parquet_files(const std::vector<std::string>& paths,
+                                    const StorageOptions& options) {
+  return without_notes(storage::find_files(paths, options), paths,
+                       [](std::string_view start) { return start.starts_with("PAR"); });
+}
 
 ParquetRows open_parquet(const storage::FileSet& files, const ParquetOptions& options,
                          storage::Indexes& indexes) {

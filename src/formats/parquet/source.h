@@ -14,6 +14,10 @@ struct ParquetRows {
   bool needs_filter = false;
 };
 
+/// Works like `storage::find_files`, but passes over a README and the like.
+storage::FileSet find_parquet_files(const std::vector<std::string>& paths,
+                                    const StorageOptions& options);
+
 /// Leaves out the partitions and row groups that cannot pass the filters. The footers of all other
 /// partitions are read and checked here.
 ParquetRows open_parquet(const storage::FileSet& files, const ParquetOptions& options,

@@ -7,33 +7,40 @@
 
 #include "core/column/cells.h"
 #include "core/column/field_lookup.h"
+#include "core/column/ragged_array.h"
 #include "core/fail.h"
+#include "formats/parquet/class_names.h"
 #include "formats/values/type_promotion.h"
+#include "headrace/warning.h"
 
 namespace headrace::formats {
 namespace {
 
 constexpr std::string_view kLeaveItOut = "leave it out with columns=[...], or rewrite the file";
 
-bool holds_rows(const ParquetFooter& footer) {
-  return !footer.row_groups.empty();
-}
-
 /// Whether a column of nulls, or of lists that hold no value, can stand for `field`.
 bool can_stand_for(const Field& typeless, const Field& field) {
-  return typeless.kind == Kind::kArray ? typeless.shape.empty()
-                                       : field.kind == Kind::kList || lists_cells(field.kind);
+  if (typeless.kind == Kind::kArray) return typeless.shape.empty();
+  if (field.kind != Kind::kNested)
+    return typeless.kind != Kind::kNested && (field.kind == Kind::kList || lists_cells(field.kind));
+  const std::optional<Field> layout = numbers_layout(field);
+  return !layout || layout->shape.size() >= numbers_layout(typeless).value_or(Field()).shape.size();
+}
+
+/// Nested columns that differ from file to file are an error only once they are read.
+void make_unsupported(Field& field, std::string why) {
+  field = {.name = field.name, .kind = Kind::kUnsupported, .stored_type = std::move(why)};
 }
 
 }  // namespace
 
 UnifiedSchema::UnifiedSchema(const std::vector<storage::FileInfo>& files,
-                             const std::vector<ParquetFooter>& footers,
-                             const Partitions& partitions, const ParquetOptions& options)
-    : files_(files), footers_(footers), partitions_(partitions) {
+                             std::vector<FileColumns> file_columns, const Partitions& partitions,
+                             const ParquetOptions& options)
+    : files_(files), file_columns_(std::move(file_columns)), partitions_(partitions) {
   choose(candidates(options.union_by_name), options);
-  for (size_t file = 0; file < footers.size(); ++file) {
-    if (holds_rows(footers[file])) match(file, options.union_by_name);
+  for (size_t file = 0; file < files.size(); ++file) {
+    if (file_columns_[file].holds_rows) match(file, options);
   }
   for (const Candidate& column : columns_) schema_.push_back(column.field);
 }
@@ -47,21 +54,24 @@ const Value& UnifiedSchema::constant(size_t file, int column) const {
 std::vector<UnifiedSchema::Candidate> UnifiedSchema::candidates(bool of_all_files) const {
   // Writers leave empty files with a made-up schema, or none.
   // A column of nulls may stand for a struct, whose fields only another file shows.
-  const auto vagueness = [](const ParquetFooter& footer) {
-    return holds_rows(footer) ? std::ranges::count(*footer.columns, true, &ParquetColumn::typeless)
-                              : std::numeric_limits<std::ptrdiff_t>::max();
+  const auto vagueness = [](const FileColumns& own) {
+    return own.holds_rows ? std::ranges::count(*own.columns, true, &ParquetColumn::typeless)
+                          : std::numeric_limits<std::ptrdiff_t>::max();
   };
-  const size_t first = std::ranges::min_element(footers_, {}, vagueness) - footers_.begin();
+  const size_t first =
+      std::ranges::min_element(file_columns_, {}, vagueness) - file_columns_.begin();
   std::vector<Candidate> all;
   std::set<std::string> names;
   std::set<const void*> schemas;
-  for (size_t file = first; file < (of_all_files ? footers_.size() : first + 1); ++file) {
-    const ParquetFooter& footer = footers_[file];
-    if ((file != first && !holds_rows(footer)) || !schemas.insert(footer.columns.get()).second)
-      continue;
-    for (const ParquetColumn& column : *footer.columns) {
+  for (size_t file = first; file < (of_all_files ? files_.size() : first + 1); ++file) {
+    const FileColumns& own = file_columns_[file];
+    if ((file != first && !own.holds_rows) || !schemas.insert(own.columns).second) continue;
+    for (const ParquetColumn& column : *own.columns) {
       if (!names.insert(column.field.name).second) continue;
-      all.push_back({column.field, column.hidden, column.typeless, file, -1});
+      // pandas stores an index that has no name, but only if it is not a plain range.
+      const bool stray = !of_all_files && column.field.name.starts_with("__index_level_") &&
+                         some_file_lacks(column.field.name);
+      all.push_back({column.field, column.hidden || stray, column.typeless, file, -1});
     }
   }
   for (int i = 0; i < std::ssize(partitions_.schema); ++i) {
@@ -70,6 +80,13 @@ std::vector<UnifiedSchema::Candidate> UnifiedSchema::candidates(bool of_all_file
       all.push_back({field, partitions_.partial[i], false, first, i});
   }
   return all;
+}
+
+bool UnifiedSchema::some_file_lacks(const std::string& name) const {
+  const auto named = [&](const ParquetColumn& column) { return column.field.name == name; };
+  return std::ranges::any_of(file_columns_, [&](const FileColumns& own) {
+    return own.holds_rows && std::ranges::none_of(*own.columns, named);
+  });
 }
 
 void UnifiedSchema::choose(const std::vector<Candidate>& all, const ParquetOptions& options) {
@@ -90,8 +107,8 @@ void UnifiedSchema::choose(const std::vector<Candidate>& all, const ParquetOptio
   }
 }
 
-void UnifiedSchema::match(size_t file, bool may_lack) {
-  const std::vector<ParquetColumn>& stored = *footers_[file].columns;
+void UnifiedSchema::match(size_t file, const ParquetOptions& options) {
+  const std::vector<ParquetColumn>& stored = *file_columns_[file].columns;
   const auto [entry, added] = places_.try_emplace(&stored);
   if (!added) return;
   const std::string& path = files_[file].path;
@@ -103,14 +120,8 @@ void UnifiedSchema::match(size_t file, bool may_lack) {
     if (column.partition >= 0 || column.field.kind == Kind::kUnsupported) continue;
     const auto found = by_name.find(name);
     if (found == by_name.end()) {
-      const auto stands_for_it = [&](const ParquetColumn& other) {
-        return other.typeless && name.starts_with(other.field.name + ".");
-      };
-      if (may_lack || column.hidden || std::ranges::any_of(stored, stands_for_it)) continue;
-      fail<DataError>(
-          "'{}' lacks the column '{}', which '{}' has; pass union_by_name=True to read "
-          "nulls there, {}",
-          path, name, files_[column.file].path, kLeaveItOut);
+      check_lacking(column, file, options);
+      continue;
     }
     if (by_name.count(name) > 1) {
       fail<DataError>("'{}' has the column '{}' twice; {}", path, name, kLeaveItOut);
@@ -119,6 +130,25 @@ void UnifiedSchema::match(size_t file, bool may_lack) {
     if (column.field.kind == Kind::kUnsupported) continue;
     if (!found->second->typeless || found->second->list_depth > 0) place = found->second;
   }
+}
+
+void UnifiedSchema::check_lacking(Candidate& column, size_t file,
+                                  const ParquetOptions& options) const {
+  const std::string& name = column.field.name;
+  const auto stands_for_it = [&](const ParquetColumn& other) {
+    return other.typeless && name.starts_with(other.field.name + ".");
+  };
+  if (options.union_by_name || column.hidden ||
+      std::ranges::any_of(*file_columns_[file].columns, stands_for_it))
+    return;
+  if (column.field.kind == Kind::kNested && !options.nested && !options.columns) {
+    make_unsupported(column.field, fmt::format("{} that '{}' lacks, without union_by_name=True",
+                                               column.field.type_name(), files_[file].path));
+    return;
+  }
+  fail<DataError>(
+      "'{}' lacks the column '{}', which '{}' has; pass union_by_name=True to read nulls there, {}",
+      files_[file].path, name, files_[column.file].path, kLeaveItOut);
 }
 
 void UnifiedSchema::widen(Candidate& column, const ParquetColumn& stored, size_t file) const {
@@ -131,6 +161,12 @@ void UnifiedSchema::widen(Candidate& column, const ParquetColumn& stored, size_t
   const auto wide = column.typeless && can_stand_for(column.field, stored.field)
                         ? stored.field
                         : promote(column.field, stored.field);
+  if (!wide && (column.field.kind == Kind::kNested || stored.field.kind == Kind::kNested)) {
+    make_unsupported(column.field, fmt::format("{} in '{}', but {} in '{}'",
+                                               stored.field.type_name(), files_[file].path,
+                                               column.field.type_name(), files_[column.file].path));
+    return;
+  }
   if (!wide) {
     fail<DataError>("column '{}' is {} in '{}', but {} in '{}'; {}", column.field.name,
                     stored.field.type_name(), files_[file].path, column.field.type_name(),
@@ -139,6 +175,45 @@ void UnifiedSchema::widen(Candidate& column, const ParquetColumn& stored, size_t
   if (*wide != column.field) column.file = file;
   column.field = *wide;
   column.typeless = stored.typeless;
+}
+
+const std::vector<std::string>* UnifiedSchema::classes_in_files(int column) const {
+  static const std::vector<std::string> kNone;
+  const std::vector<std::string>* found = nullptr;
+  size_t first = 0;
+  for (size_t file = 0; file < files_.size(); ++file) {
+    const ParquetColumn* const own =
+        file_columns_[file].holds_rows ? stored(file, column) : nullptr;
+    if (own == nullptr || own->classes.empty() || &own->classes == found) continue;
+    if (found != nullptr && *found != own->classes) {
+      warn(
+          fmt::format("column '{}' has other class names in '{}' than in '{}', so equal numbers "
+                      "mean different things; read the files apart, and renumber it",
+                      schema_[column].name, files_[file].path, files_[first].path));
+      return &kNone;
+    }
+    found = &own->classes;
+    first = file;
+  }
+  return found;
+}
+
+std::map<int, std::shared_ptr<const std::vector<std::string>>> UnifiedSchema::classes(
+    const storage::FileSet& files, bool from_info_file) const {
+  using Names = const std::vector<std::string>;
+  std::map<int, std::shared_ptr<Names>> classes;
+  for (int column = 0; column < std::ssize(schema_); ++column) {
+    Names* const names = classes_in_files(column);
+    from_info_file = from_info_file && names == nullptr;
+    if (names != nullptr && !names->empty()) classes[column] = std::make_shared<Names>(*names);
+  }
+  if (!from_info_file) return classes;
+  const ClassNames beside = class_names_beside(files);
+  for (int column = 0; column < std::ssize(schema_); ++column) {
+    const auto names = beside.find(schema_[column].name);
+    if (names != beside.end()) classes[column] = std::make_shared<Names>(names->second);
+  }
+  return classes;
 }
 
 }  // namespace headrace::formats

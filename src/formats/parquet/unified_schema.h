@@ -2,22 +2,28 @@
 
 #include <cstddef>
 #include <map>
+#include <memory>
+#include <span>
 #include <vector>
 
-#include "formats/parquet/footer.h"
 #include "formats/parquet/hive_partitions.h"
+#include "formats/parquet/schema.h"
 #include "headrace/read_options.h"
 
 namespace headrace::formats {
 
-/// The columns that some Parquet files have together, and where each file keeps them.
+struct FileColumns {
+  const std::vector<ParquetColumn>* columns;  ///< Files with equal columns may share them.
+  bool holds_rows;
+};
+
+/// The columns that some Parquet or Arrow files have together, and where each file keeps them.
 class UnifiedSchema {
  public:
-  /// If the files disagree, this throws a DataError that names file and column. All arguments but
-  /// `options` must outlive the object.
-  UnifiedSchema(const std::vector<storage::FileInfo>& files,
-                const std::vector<ParquetFooter>& footers, const Partitions& partitions,
-                const ParquetOptions& options);
+  /// If the files disagree, this throws a DataError that names file and column. The files, their
+  /// columns and the partitions must outlive the object.
+  UnifiedSchema(const std::vector<storage::FileInfo>& files, std::vector<FileColumns> file_columns,
+                const Partitions& partitions, const ParquetOptions& options);
 
   /// The columns that were asked for, followed by the hidden ones.
   [[nodiscard]] const Schema& schema() const { return schema_; }
@@ -31,9 +37,20 @@ class UnifiedSchema {
   /// Returns how `file` stores `column`. It is null if all the file's rows have one value, which
   /// `constant` then gives.
   [[nodiscard]] const ParquetColumn* stored(size_t file, int column) const {
-    return places_.at(footers_[file].columns.get())[column];
+    return places_.at(file_columns_[file].columns)[column];
   }
   [[nodiscard]] const Value& constant(size_t file, int column) const;
+
+  /// The leaves of `file` that `column` is read from.
+  [[nodiscard]] std::span<const ParquetColumn> parts(size_t file, int column) const {
+    const ParquetColumn* const place = stored(file, column);
+    return place != nullptr ? place->parts() : std::span<const ParquetColumn>();
+  }
+
+  /// Returns `Manifest::classes`, and warns where files disagree on them. With `from_info_file`, a
+  /// dataset_info.json beside `files` serves if they name no classes themselves.
+  [[nodiscard]] std::map<int, std::shared_ptr<const std::vector<std::string>>> classes(
+      const storage::FileSet& files, bool from_info_file) const;
 
  private:
   struct Candidate {
@@ -46,11 +63,14 @@ class UnifiedSchema {
 
   [[nodiscard]] std::vector<Candidate> candidates(bool of_all_files) const;
   void choose(const std::vector<Candidate>& all, const ParquetOptions& options);
-  void match(size_t file, bool may_lack);
+  void match(size_t file, const ParquetOptions& options);
+  void check_lacking(Candidate& column, size_t file, const ParquetOptions& options) const;
+  [[nodiscard]] bool some_file_lacks(const std::string& name) const;
+  [[nodiscard]] const std::vector<std::string>* classes_in_files(int column) const;
   void widen(Candidate& column, const ParquetColumn& stored, size_t file) const;
 
   const std::vector<storage::FileInfo>& files_;
-  const std::vector<ParquetFooter>& footers_;
+  std::vector<FileColumns> file_columns_;
   const Partitions& partitions_;
   std::vector<Candidate> columns_;
   Schema schema_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/column/cells.h"
+#include "core/column/ragged_array.h"
 #include "core/column/scalar_value.h"
 
 namespace headrace::formats {
@@ -30,13 +31,21 @@ bool is_text(Kind kind) {
   return kind == Kind::kString || kind == Kind::kBytes;
 }
 
+Field promote_nested(const Field& one, const Field& other) {
+  const std::optional<Field> first = numbers_layout(one);
+  const std::optional<Field> second = numbers_layout(other);
+  const bool alike = first && second && first->time_type == second->time_type;
+  if (const auto wide = alike ? promote(*first, *second) : std::nullopt)
+    return array_type(*wide, wide->shape);
+  return {.name = one.name, .kind = Kind::kNested, .stored_type = "nested arrays"};
+}
+
 }  // namespace
 
 std::optional<Field> promote(Field one, const Field& other) {
   one.verbatim = one.verbatim && other.verbatim;
   if (one.kind == other.kind && one.type_name() == other.type_name()) return one;
-  if (one.kind == Kind::kNested && other.kind == Kind::kNested)
-    return Field{.name = one.name, .kind = Kind::kNested, .stored_type = "nested arrays"};
+  if (one.kind == Kind::kNested && other.kind == Kind::kNested) return promote_nested(one, other);
   if (is_text(one.kind) && is_text(other.kind)) return Field{one.name, Kind::kBytes};
   if (lists_cells(one.kind) && lists_cells(other.kind)) return Field{one.name, Kind::kBytesList};
   // Writers without Arrow's schema store a fixed list as a plain one.

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 #include "formats/parquet/decode/leaf_reader.h"
 #include "headrace/batch.h"
@@ -32,6 +33,11 @@ std::unique_ptr<ParquetColumnReader> read_flat_column(ChunkInput input, const Fi
 /// Reads a column of lists or tensors.
 std::unique_ptr<ParquetColumnReader> read_list_column(ChunkInput input, const Field& field,
                                                       int64_t first_row);
+
+/// Reads a column of `Kind::kNested` from the chunk of each of its `leaves`.
+std::unique_ptr<ParquetColumnReader> read_nested_column(const ParquetColumn& column,
+                                                        std::vector<ChunkInput> inputs,
+                                                        const Field& field, int64_t first_row);
 
 /// Whether a reader must decode all earlier rows of the chunk to find where its first row starts.
 bool reads_from_the_top(const ParquetColumn& column, const ParquetChunk& chunk, int64_t rows);

@@ -5,6 +5,7 @@
 #include "formats/parquet/decode/column_reader.h"
 #include "formats/parquet/decode/value_converter.h"
 #include "formats/values/text_parsing.h"
+#include "formats/values/value_sink.h"
 
 namespace headrace::formats {
 namespace {
@@ -14,7 +15,7 @@ class FlatReader : public ParquetColumnReader {
   FlatReader(ChunkInput input, const Field& field, int64_t first_row)
       : input_(std::move(input)),
         field_(field),
-        numbers_(input_, field),
+        numbers_(input_.column, field, input_.path, input_.pool),
         leaf_(LeafReader::open(input_, first_row)),
         cells_(input_.pool) {}
 
@@ -93,6 +94,7 @@ class ConstantReader : public ParquetColumnReader {
     } else {
       std::ranges::fill(out.values.as<std::byte>(), std::byte{0});
     }
+    if (holds_own_nulls(field_)) return;
     for (int64_t row = 0; value_ == nullptr && row < rows; ++row) out.gaps.push_back({row});
   }
 

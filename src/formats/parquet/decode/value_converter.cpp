@@ -22,29 +22,33 @@ Exact unscaled_decimal(Cell bytes) {
 
 }  // namespace
 
-ValueConverter::ValueConverter(const ChunkInput& input, const Field& target)
-    : input_(input),
-      stored_(input.column.field),
+ValueConverter::ValueConverter(const ParquetColumn& column, const Field& target,
+                               const std::string& path, BufferPool pool)
+    : column_(column),
+      path_(path),
+      pool_(std::move(pool)),
+      decimal_power_(column.decimal_scale > 0 ? std::pow(Exact{10}, column.decimal_scale) : 1),
+      stored_(column.field),
       target_(target),
       widens_(stored_.dtype != target.dtype || stored_.time_type != target.time_type),
-      as_stored_(!widens_ && input.column.decimal_scale < 0 &&
-                 LeafReader::value_bytes(input.column.physical) == size_of(target.dtype)) {}
+      as_stored_(!widens_ && column.decimal_scale < 0 &&
+                 LeafReader::value_bytes(column.physical) == size_of(target.dtype)) {}
 
 void ValueConverter::convert(const std::byte* values, int64_t count, std::byte* out) const {
   if (!widens_) {
     decode(values, count, out);
     return;
   }
-  const Buffer numbers = input_.pool.allocate(count * size_of(stored_.dtype));
+  const Buffer numbers = pool_.allocate(count * size_of(stored_.dtype));
   decode(values, count, numbers.data());
   widen(numbers.data(), count, out);
 }
 
 void ValueConverter::decode(const std::byte* values, int64_t count, std::byte* out) const {
-  const Physical physical = input_.column.physical;
+  const Physical physical = column_.physical;
   const int64_t width = size_of(stored_.dtype);
   const auto* const words = reinterpret_cast<const int32_t*>(values);
-  if (input_.column.decimal_scale >= 0) {
+  if (column_.decimal_scale >= 0) {
     decode_decimals(values, count, out);
   } else if (physical == Physical::kInt96) {
     decode_int96(values, count, reinterpret_cast<int64_t*>(out));
@@ -64,26 +68,26 @@ void ValueConverter::decode(const std::byte* values, int64_t count, std::byte* o
 }
 
 void ValueConverter::decode_decimals(const std::byte* values, int64_t count, std::byte* out) const {
-  const Physical physical = input_.column.physical;
-  const int scale = input_.column.decimal_scale;
-  const Exact power = std::pow(Exact{10}, scale);
+  const Physical physical = column_.physical;
+  const bool words = physical == Physical::kInt32 || physical == Physical::kInt64;
+  const DType dtype = physical == Physical::kInt32 ? DType::kInt32 : DType::kInt64;
   for (int64_t i = 0; i < count; ++i) {
-    Exact number = 0;
-    if (physical == Physical::kInt32 || physical == Physical::kInt64) {
-      const DType dtype = physical == Physical::kInt32 ? DType::kInt32 : DType::kInt64;
-      number = load_exact(values + (i * size_of(dtype)), dtype);
-    } else {
-      number = unscaled_decimal(reinterpret_cast<const Cell*>(values)[i]);
-    }
-    if (scale == 0) {
-      if (number < -0x1p63L || number >= 0x1p63L) fail_misfit(fmt::format("{:.0f}", number));
-      reinterpret_cast<int64_t*>(out)[i] = static_cast<int64_t>(number);
-    } else if (std::abs(number) <= 0x1p53L && scale <= 22) {
-      // Both are exact as doubles, so this rounds once.
-      reinterpret_cast<double*>(out)[i] = static_cast<double>(number) / static_cast<double>(power);
-    } else {
-      reinterpret_cast<double*>(out)[i] = static_cast<double>(number / power);
-    }
+    store_decimal(words ? load_exact(values + (i * size_of(dtype)), dtype)
+                        : unscaled_decimal(reinterpret_cast<const Cell*>(values)[i]),
+                  out + (8 * i));
+  }
+}
+
+void ValueConverter::store_decimal(Exact unscaled, std::byte* out) const {
+  if (column_.decimal_scale == 0) {
+    if (unscaled < -0x1p63L || unscaled >= 0x1p63L) fail_misfit(fmt::format("{:.0f}", unscaled));
+    *reinterpret_cast<int64_t*>(out) = static_cast<int64_t>(unscaled);
+  } else if (std::abs(unscaled) <= 0x1p53L && column_.decimal_scale <= 22) {
+    // Both are exact as doubles, so this rounds once.
+    *reinterpret_cast<double*>(out) =
+        static_cast<double>(unscaled) / static_cast<double>(decimal_power_);
+  } else {
+    *reinterpret_cast<double*>(out) = static_cast<double>(unscaled / decimal_power_);
   }
 }
 
@@ -124,7 +128,7 @@ void ValueConverter::widen(const std::byte* numbers, int64_t count, std::byte* o
 
 void ValueConverter::fail_misfit(const std::string& value) const {
   fail<DataError>("column '{}' holds {} in '{}', which {} cannot hold exactly; {}", target_.name,
-                  value, input_.path, target_.type_name(),
+                  value, path_, target_.type_name(),
                   widens_ ? "other files make that the column's type, so write them all with one"
                           : "write the column with another type");
 }

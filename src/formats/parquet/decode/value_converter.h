@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/column/scalar_value.h"
 #include "formats/parquet/decode/leaf_reader.h"
 
 namespace headrace::formats {
@@ -11,8 +12,9 @@ namespace headrace::formats {
 /// be wider than this file's.
 class ValueConverter {
  public:
-  /// Both arguments must outlive the converter.
-  ValueConverter(const ChunkInput& input, const Field& target);
+  /// All arguments but `pool` must outlive the converter. `path` is the file's, for errors.
+  ValueConverter(const ParquetColumn& column, const Field& target, const std::string& path,
+                 BufferPool pool);
 
   /// Whether the physical values need no conversion.
   [[nodiscard]] bool as_stored() const { return as_stored_; }
@@ -20,14 +22,26 @@ class ValueConverter {
   /// Throws a DataError for a value that would not stay exact.
   void convert(const std::byte* values, int64_t count, std::byte* out) const;
 
+  // For numbers that do not come as Parquet's physical values, these are the steps of `convert`.
+
+  /// Stores a decimal's digits as a number of the file's own dtype.
+  void store_decimal(Exact unscaled, std::byte* out) const;
+
+  /// Whether the file's dtype must be converted by `widen`, which takes aligned numbers.
+  [[nodiscard]] bool widens() const { return widens_; }
+  void widen(const std::byte* numbers, int64_t count, std::byte* out) const;
+
+  [[noreturn]] void fail_misfit(const std::string& value) const;
+
  private:
   void decode(const std::byte* values, int64_t count, std::byte* out) const;
   void decode_decimals(const std::byte* values, int64_t count, std::byte* out) const;
   void decode_int96(const std::byte* values, int64_t count, int64_t* out) const;
-  void widen(const std::byte* numbers, int64_t count, std::byte* out) const;
-  [[noreturn]] void fail_misfit(const std::string& value) const;
 
-  const ChunkInput& input_;
+  const ParquetColumn& column_;
+  const std::string& path_;
+  BufferPool pool_;
+  Exact decimal_power_;
   const Field& stored_;
   const Field& target_;
   bool widens_;
