@@ -12,11 +12,11 @@ from headrace.dataset import Dataset
 from headrace.errors import ArgumentError, DataError
 
 
-def from_arrow(table: Any) -> Dataset:
+def from_arrow(table: Any, *, nested: bool = False) -> Dataset:
     """Copies a table or stream of pyarrow, pandas, Polars, DuckDB or Hugging Face.
 
     Anything with `__arrow_c_stream__` will do. The columns are those that its Parquet file would
-    have.
+    have, and `nested` is as for `read_parquet`.
     """
     library = type(table).__module__.partition(".")[0]
     if library == "datasets" and hasattr(table, "features"):
@@ -33,7 +33,7 @@ def from_arrow(table: Any) -> Dataset:
         raise ArgumentError(
             f"from_arrow takes a table with __arrow_c_stream__, not a {type(table).__qualname__}"
         )
-    return Dataset(_native.from_arrow(table.__arrow_c_stream__()))
+    return Dataset(_native.from_arrow(table.__arrow_c_stream__(), bool(nested)))
 
 
 def from_numpy(arrays: Any = None, /, **named: Any) -> Dataset:

@@ -11,6 +11,8 @@ struct FromArrow {
   /// If `parquet` is left out, where a process of this host can map it from.
   std::optional<storage::FileRegion> region;
 
+  bool nested = false;
+
   void apply_edit(const ReaderEdit& edit) {
     if (edit.region) region = edit.region(parquet);
     if (region) parquet = {};
@@ -20,20 +22,22 @@ struct FromArrow {
     if (region) parquet = storage::map_region(*region);
     region.reset();
     storage::Indexes not_carried;
-    plan.set_source(
-        formats::open_parquet(storage::memory_file_set(parquet, "table"), {}, not_carried).source);
+    plan.set_source(formats::open_parquet(storage::memory_file_set(parquet, "table"),
+                                          {.nested = nested}, not_carried)
+                        .source);
     plan.holds_rows = true;
   }
 };
-HEADRACE_FIELDS(FromArrow, parquet, region)
+HEADRACE_FIELDS(FromArrow, parquet, region, nested)
 HEADRACE_OP(FromArrow)
 
 }  // namespace headrace::dataset
 
 namespace headrace {
 
-Dataset from_arrow(ArrowArrayStream* stream) {
-  return dataset::read_with(dataset::FromArrow{formats::arrow_to_parquet(stream)});
+Dataset from_arrow(ArrowArrayStream* stream, bool nested) {
+  return dataset::read_with(
+      dataset::FromArrow{.parquet = formats::arrow_to_parquet(stream), .nested = nested});
 }
 
 }  // namespace headrace

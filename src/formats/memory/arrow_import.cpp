@@ -10,7 +10,6 @@
 #include <arrow/memory_pool.h>
 #include <arrow/record_batch.h>
 #include <arrow/table.h>
-#include <arrow/util/key_value_metadata.h>
 #include <parquet/arrow/writer.h>
 
 #include <list>
@@ -19,6 +18,7 @@
 #include "core/column/cells.h"
 #include "core/fail.h"
 #include "core/thread/cancellation.h"
+#include "formats/arrow/plain_layouts.h"
 #include "formats/parquet/arrow_metadata.h"
 
 namespace headrace::formats {
@@ -134,19 +134,50 @@ std::shared_ptr<arrow::Buffer> written(const arrow::Table& table) {
   return checked(sink->Finish());
 }
 
-/// Returns `table` unchanged if Parquet can store the type of `column`. If not, the column is
-/// replaced by a placeholder that is listed as unsupported.
+/// Parquet's writer cannot slice a struct or a list of string views, which is how Polars has them.
+std::shared_ptr<arrow::Table> without_views(const std::shared_ptr<arrow::Table>& table,
+                                            int column) {
+  const auto plain = with_plain_layouts(table->field(column));
+  if (plain->Equals(table->field(column))) return table;
+  const arrow::Datum values = checked(arrow::compute::Cast(table->column(column), plain->type()));
+  return checked(table->SetColumn(column, plain, values.chunked_array()));
+}
+
+bool is_storable(const arrow::Table& table, int column) {
+  try {
+    written(*checked(table.SelectColumns({column}))->Slice(0, 1));
+    return true;
+  } catch (const DataError&) {
+    return false;
+  }
+}
+
+/// Returns `table` with a `column` that Parquet can store. If no layout of its values will do, it
+/// is replaced by a placeholder that is listed as unsupported.
 std::shared_ptr<arrow::Table> with_storable(const std::shared_ptr<arrow::Table>& table,
                                             int column) {
+  if (is_storable(*table, column)) return table;
+  const auto nulls = checked(arrow::MakeArrayOfNull(arrow::null(), table->num_rows()));
+  const auto placeholder =
+      checked(table->SetColumn(column, unsupported_placeholder(*table->field(column)),
+                               std::make_shared<arrow::ChunkedArray>(nulls)));
   try {
-    written(*checked(table->SelectColumns({column}))->Slice(0, 1));
-    return table;
+    const auto plain = without_views(table, column);
+    return is_storable(*plain, column) ? plain : placeholder;
   } catch (const DataError&) {
-    const auto& field = table->field(column);
-    const auto note = arrow::key_value_metadata({kUnsupportedKey}, {field->type()->ToString()});
-    const auto nulls = checked(arrow::MakeArrayOfNull(arrow::null(), table->num_rows()));
-    return checked(table->SetColumn(column, arrow::field(field->name(), arrow::null(), note),
-                                    std::make_shared<arrow::ChunkedArray>(nulls)));
+    return placeholder;
+  }
+}
+
+/// A cursor holds the hash of the file, so views are replaced only if they cannot be written.
+std::shared_ptr<arrow::Buffer> written_somehow(std::shared_ptr<arrow::Table> table) {
+  try {
+    return written(*table);
+  } catch (const DataError&) {
+    for (int column = 0; column < table->num_columns(); ++column) {
+      if (table->field(column)->type()->num_fields() > 0) table = without_views(table, column);
+    }
+    return written(*table);
   }
 }
 
@@ -157,7 +188,7 @@ Buffer arrow_to_parquet(ArrowArrayStream* stream) {
   if (table->num_columns() == 0) fail<ArgumentError>("the Arrow data has no columns");
   for (int column = 0; column < table->num_columns(); ++column)
     table = with_storable(table, column);
-  const std::shared_ptr<arrow::Buffer> file = written(*table);
+  const std::shared_ptr<arrow::Buffer> file = written_somehow(table);
   return {std::shared_ptr<std::byte>(file, reinterpret_cast<std::byte*>(file->mutable_data())),
           file->size()};
 }
