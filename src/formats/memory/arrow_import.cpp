@@ -138,7 +138,9 @@ std::shared_ptr<arrow::Buffer> written(const arrow::Table& table) {
 std::shared_ptr<arrow::Table> without_views(const std::shared_ptr<arrow::Table>& table,
                                             int column) {
   const auto plain = with_plain_layouts(table->field(column));
-  if (plain->Equals(table->field(column))) return table;
+  // Arrow's cast of list views gives wrong lists, so they are left as they are.
+  const bool list_views = table->field(column)->ToString().find("list_view<") != std::string::npos;
+  if (list_views || plain->Equals(table->field(column))) return table;
   const arrow::Datum values = checked(arrow::compute::Cast(table->column(column), plain->type()));
   return checked(table->SetColumn(column, plain, values.chunked_array()));
 }
@@ -158,7 +160,7 @@ std::shared_ptr<arrow::Table> with_storable(const std::shared_ptr<arrow::Table>&
                                             int column) {
   if (is_storable(*table, column)) return table;
   const auto nulls = checked(arrow::MakeArrayOfNull(arrow::null(), table->num_rows()));
-  const auto placeholder =
+  auto placeholder =
       checked(table->SetColumn(column, unsupported_placeholder(*table->field(column)),
                                std::make_shared<arrow::ChunkedArray>(nulls)));
   try {
