@@ -28,11 +28,11 @@ headrace_test(train)
 headrace_test(tune)
 
 # The parsers' harnesses, for libFuzzer and for the test that replays its inputs.
-add_library(headrace_fuzz STATIC fuzz/parsers.cpp)
+add_library(headrace_fuzz STATIC fuzz/parsers.cpp fuzz/decoders.cpp fuzz/nested_levels.cpp)
 target_include_directories(headrace_fuzz PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(headrace_fuzz PRIVATE -O1)
 target_link_libraries(headrace_fuzz PRIVATE headrace_formats headrace_image headrace_report
-                                            nlohmann_json::nlohmann_json)
+                                            nlohmann_json::nlohmann_json deps::parquet)
 headrace_test(fuzz)
 set_property(TARGET fuzz_test PROPERTY SOURCES fuzz/replay_test.cpp)
 target_compile_definitions(fuzz_test PRIVATE INPUTS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/inputs")

@@ -6,16 +6,17 @@
 #include <filesystem>
 #include <fstream>
 #include <numeric>
-#include <stdexcept>
 
 #include "core/column/cells.h"
 #include "core/fingerprint.h"
 #include "core/json_depth.h"
+#include "formats/arrow/source.h"
 #include "formats/mds/source.h"
 #include "formats/parquet/depth_check.h"
 #include "formats/parquet/tensor_shape.h"
 #include "formats/simple/idx.h"
 #include "formats/webdataset/source.h"
+#include "fuzz/decoders.h"
 #include "headrace/cursor.h"
 #include "headrace/report.h"
 #include "image/codec/exif.h"
@@ -27,10 +28,6 @@
 
 namespace headrace::fuzz {
 namespace {
-
-void require(bool holds, const char* what) {
-  if (!holds) throw std::logic_error(what);
-}
 
 /// Returns its path.
 std::string put_file(const std::string& name, std::string_view content) {
@@ -97,6 +94,17 @@ void mds(std::string_view input) {
     index += letter == '$' ? std::to_string(shard.size()) : std::string(1, letter);
   put_file("mds/s", shard);
   read_some(*formats::open_mds(storage::find_files({put_file("mds/index.json", index)}), {}));
+}
+
+void arrow_ipc(std::string_view input) {
+  const storage::FileSet files = storage::find_files({put_file("table.arrow", input)});
+  for (const bool nested : {false, true}) {
+    storage::Indexes indexes;
+    const formats::SourcePtr source = formats::open_arrow(files, {.nested = nested}, indexes);
+    // A loader would check its memory budget first.
+    const auto huge = [](const Field& field) { return field.row_bytes() > kMiB; };
+    if (std::ranges::none_of(source->manifest().schema, huge)) read_some(*source);
+  }
 }
 
 void idx(std::string_view input) {
@@ -167,13 +175,18 @@ void state_archive(std::string_view input) {
 }  // namespace
 
 const std::map<std::string, Harness>& harnesses() {
-  static const std::map<std::string, Harness> all = {{"cursor", cursor},
+  static const std::map<std::string, Harness> all = {{"arrow_ipc", arrow_ipc},
+                                                     {"cursor", cursor},
                                                      {"exif", exif},
                                                      {"idx", idx},
                                                      {"journal", journal},
                                                      {"manifest", manifest},
                                                      {"mds", mds},
+                                                     {"parquet_levels", parquet_levels},
                                                      {"parquet_nesting", parquet_nesting},
+                                                     {"parquet_numbers", parquet_numbers},
+                                                     {"parquet_rle", parquet_rle},
+                                                     {"snappy", snappy_block},
                                                      {"state_archive", state_archive},
                                                      {"tar", tar},
                                                      {"tensor_metadata", tensor_metadata}};
