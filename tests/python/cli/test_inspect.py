@@ -96,14 +96,14 @@ def test_verify_lists_every_bad_image(tmp_path):
 def test_verify_goes_on_past_a_damaged_block_and_names_stay_text(tmp_path):
     columns = {
         "x\x1b[2J": pa.array([1, 2, 3, None]),
-        "m": pa.array([[]] * 4, pa.map_(pa.int8(), pa.int8())),
+        "m": pa.nulls(4, pa.fixed_shape_tensor(pa.int8(), [1, 2], permutation=[1, 0])),
     }
     parquet_dataset(tmp_path, columns, row_group_size=2)
     with (tmp_path / "table.parquet").open("r+b") as file:
         file.write(b"PAR1" + b"\xff" * 8)
     text = inspect(tmp_path, "--verify").stdout
     assert re.search("rows 0 to 1: .* is damaged.*\nrow 3: .* is null", text)
-    assert "unsupported (Map)" in text
+    assert "unsupported (Tensor with a permuted" in text
     assert "\x1b" not in text
 
 

@@ -13,11 +13,14 @@ from PIL import Image
 
 import headrace as hr
 from headrace import image
+from nested_tables import expected_rows, plain
 from passes import read_all, rows_of
 
 # As published with the file. The last is out of pyarrow's range.
 SPARKS_MICROSECONDS = [1704141296123456, 1704070800000000, 253402225200000000, 1735599600000000]
 SPARKS_MICROSECONDS += [None, 9089380393200000000]
+
+NESTED_FILES = ["list", "nested_m", "map_no", "impala", "no_annotation", "nulls.", "page_v2.s"]
 
 
 def names(*patterns):
@@ -54,13 +57,14 @@ def filled(values, filler, listed):
 
 
 @pytest.mark.parametrize("name", names("parquet/parquet-testing/*.parquet"))
-def test_each_column_equals_pyarrows_or_is_refused_by_name(corpus, name):
+def test_each_column_equals_pyarrows(corpus, name):
     dataset = hr.read_parquet(corpus / name)
     try:
         table = pq.read_table(corpus / name)
     except pa.ArrowInvalid:
-        with pytest.raises(hr.Error, match="cannot be read"):
-            read_all(dataset)
+        # Its keys are optional. These are the rows that its publishers give.
+        assert name.endswith("incorrect_map_schema.parquet")
+        assert list(dataset) == [{"my_map": {"parent": "another", "name": "report"}}]
         return
     if name.endswith("int96_from_spark.parquet"):
         table = pa.table({"a": SPARKS_MICROSECONDS})
@@ -75,8 +79,7 @@ def test_each_column_equals_pyarrows_or_is_refused_by_name(corpus, name):
         values = array.to_pylist()
         one = dataset.select(column)
         if pa.types.is_nested(item) or column == "my_map_no_v":
-            with pytest.raises(hr.ArgumentError, match=f"column '{column}'.*select"):
-                read_all(one)
+            assert [plain(row) for row in one] == expected_rows(pa.table({column: array}))
             continue
         if one.schema[column].dtype.startswith(("datetime", "timedelta")):
             one = one.cast(column, "int64")
@@ -88,6 +91,15 @@ def test_each_column_equals_pyarrows_or_is_refused_by_name(corpus, name):
         for shuffle in ("none", "window") if values else ():
             rows = rows_of(one.fill_null(column, filler), 1000, shuffle=shuffle)
             np.testing.assert_equal([row[column] for row in rows], complete, column)
+
+
+@pytest.mark.parametrize(
+    "name", names(*(f"parquet/parquet-testing/*{part}*.parquet" for part in NESTED_FILES))
+)
+def test_nested_files_equal_pyarrows_rows(corpus, name):
+    table = pq.read_table(corpus / name)
+    dataset = hr.read_parquet(corpus / name, nested=True)
+    assert [plain(row) for row in dataset] == expected_rows(table)
 
 
 @pytest.mark.parametrize("name", names("parquet/parquet-testing/*_expect.csv"))

@@ -247,5 +247,5 @@ def test_a_column_that_one_file_holds_as_a_map_or_as_nulls_does_not_spoil_the_re
         tmp_path, first, {"s": [{"a": 1}], "m": pa.array([[]], pa.map_(pa.int8(), pa.int8()))}
     )
     assert read_all(dataset.select("s").fill_null("s.a", 0))["s.a"].tolist() == [0, 1]
-    with pytest.raises(hr.ArgumentError, match="column 'm' .*Map"):
+    with pytest.raises(hr.ArgumentError, match="column 'm' .*int64 in .*nested in"):
         read_all(dataset)

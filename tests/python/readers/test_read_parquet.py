@@ -186,9 +186,10 @@ def test_a_null_names_its_column_and_row_unless_the_column_is_left_out(tmp_path)
 
 
 def test_a_column_of_an_unsupported_type_is_an_error_only_if_selected(tmp_path):
-    tags = pa.array([[("k", 1)]], pa.map_(pa.string(), pa.int8()))
+    turned = pa.fixed_shape_tensor(pa.int8(), [1, 2], permutation=[1, 0])
+    tags = pa.ExtensionArray.from_storage(turned, pa.array([[1, 2]], turned.storage_type))
     dataset = parquet_dataset(tmp_path, {"tags": tags, "a": [7]})
-    with pytest.raises(hr.ArgumentError, match="'tags'.*Map.*select"):
+    with pytest.raises(hr.ArgumentError, match="'tags'.*permuted.*select"):
         read_all(dataset)
     assert read_all(dataset.select("a"))["a"].tolist() == [7]
 
