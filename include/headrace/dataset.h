@@ -51,8 +51,12 @@ class Dataset {
   /// How many row groups, shards or image files hold the rows.
   [[nodiscard]] int64_t blocks() const;
 
-  /// The class names of `read_images`, by label. Empty for other readers.
+  /// The class names of `read_images` or of a Hugging Face table, by label. If columns have
+  /// different ones, they are those of the column "label".
   [[nodiscard]] const std::vector<std::string>& classes() const;
+
+  /// The class names of each column that has some.
+  [[nodiscard]] std::map<std::string, std::vector<std::string>> classes_by_column() const;
 
   /// Keeps these columns, in this order; a struct's name means all its fields. Columns that nothing
   /// needs are never read.
@@ -77,6 +81,10 @@ class Dataset {
   /// Converts a column. Floats round to nearest, or towards zero into integers; a value that the
   /// new type cannot hold is a DataError when its row is read.
   [[nodiscard]] Dataset cast(const std::string& column, DType dtype) const;
+
+  /// Also gives the rows a shape: "float32[3, 4]", or "float32[?, 4]" for any number of items. A
+  /// flat list is cut into that shape. A row that does not fit is a bad row.
+  [[nodiscard]] Dataset cast(const std::string& column, const std::string& type) const;
 
   /// Puts `value` in the place of a column's nulls. A null list becomes an empty one.
   [[nodiscard]] Dataset fill_null(const std::string& column, const Value& value) const;
@@ -176,8 +184,12 @@ Dataset read_webdataset(const std::vector<std::string>& paths,
 /// types are widened as between Parquet files.
 Dataset concat(const std::vector<Dataset>& datasets);
 
-/// Copies all rows of a stream of Arrow's C interface, and releases it.
-Dataset from_arrow(ArrowArrayStream* stream);
+/// Reads Arrow IPC files and streams, Feather files, and Hugging Face's `save_to_disk` folders.
+Dataset read_arrow(const std::vector<std::string>& paths, const ArrowOptions& options = {});
+
+/// Copies all rows of a stream of Arrow's C interface, and releases it. `nested` is as in
+/// `ParquetOptions`.
+Dataset from_arrow(ArrowArrayStream* stream, bool nested = false);
 
 /// Reads arrays in place, so they must not change. `values` has the rows of each field.
 Dataset from_arrays(const Schema& schema, const std::vector<Buffer>& values);

@@ -18,8 +18,20 @@ struct ParquetOptions {
 
   /// Takes the columns of all files, with nulls where a file lacks one.
   bool union_by_name = false;
+
+  /// Gives a struct, or a list of any depth, as one column of plain lists and maps.
+  bool nested = false;
 };
-HEADRACE_FIELDS(ParquetOptions, columns, storage, filters, union_by_name)
+HEADRACE_FIELDS(ParquetOptions, columns, storage, filters, union_by_name, nested)
+
+/// These mean what they do in `ParquetOptions`.
+struct ArrowOptions {
+  std::optional<std::vector<std::string>> columns;
+  StorageOptions storage;
+  bool union_by_name = false;
+  bool nested = false;
+};
+HEADRACE_FIELDS(ArrowOptions, columns, storage, union_by_name, nested)
 
 struct ImageFolderOptions {
   std::vector<std::string> classes;  ///< The folders to read, by label. By default all, sorted.

@@ -23,6 +23,12 @@ nb::list describe_schema(const Dataset& dataset) {
   return fields;
 }
 
+nb::list class_names(const std::vector<std::string>& classes) {
+  nb::list names;
+  for (const std::string& name : classes) names.append(to_bytes(name));
+  return names;
+}
+
 }  // namespace
 
 void bind_dataset(nb::module_& module) {
@@ -38,11 +44,13 @@ void bind_dataset(nb::module_& module) {
   nb::class_<Dataset>(module, "Dataset")
       .def("size", &Dataset::size)
       .def("schema", &describe_schema)
-      .def("classes",
+      .def("classes", [](const Dataset& self) { return class_names(self.classes()); })
+      .def("classes_by_column",
            [](const Dataset& self) {
-             nb::list names;
-             for (const std::string& name : self.classes()) names.append(to_bytes(name));
-             return names;
+             nb::dict columns;
+             for (const auto& [column, names] : self.classes_by_column())
+               columns[to_text(column)] = class_names(names);
+             return columns;
            })
       .def("row_bytes", &Dataset::row_bytes)
       .def("apply",

@@ -12,9 +12,9 @@ namespace {
 using Bytes = nb::ndarray<const uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
 void bind_memory(nb::module_& module) {
-  module.def("from_arrow", [](const nb::capsule& capsule) {
+  module.def("from_arrow", [](const nb::capsule& capsule, bool nested) {
     auto* const stream = static_cast<ArrowArrayStream*>(capsule.data("arrow_array_stream"));
-    return long_call([&] { return from_arrow(stream); });
+    return long_call([&] { return from_arrow(stream, nested); });
   });
   module.def("from_arrays", [](nb::handle fields, const std::vector<Bytes>& arrays) {
     std::vector<Buffer> values;

@@ -5,6 +5,7 @@
 import pyarrow.fs as _arrow_file_systems  # noqa: F401
 
 from headrace import _native, image, readers
+from headrace.arrow_reader import read_arrow
 from headrace.batch import Batch, Ragged
 from headrace.dataset import Dataset, Field
 from headrace.errors import (
@@ -67,6 +68,7 @@ __all__ = [
     "image",
     "loguniform",
     "randint",
+    "read_arrow",
     "start",
     "tune",
     "uniform",

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral
 from os import fsdecode
 from typing import Any, SupportsIndex, overload
@@ -27,6 +27,9 @@ class Field:
     """NumPy's name, "string", "bytes", "image" (any size), "list<...>" or "unsupported (...)"."""
 
     shape: tuple[int, ...]
+
+    classes: list[str] = field(default_factory=list, compare=False, repr=False)
+    """The names of the classes that its numbers stand for, if they are known."""
 
     def __str__(self) -> str:
         return f"{self.dtype}{list(self.shape)}" if self.shape else self.dtype
@@ -101,11 +104,18 @@ class Dataset:
     @property
     def schema(self) -> dict[str, Field]:
         """The columns, in order."""
-        return {name: Field(dtype, tuple(shape)) for name, dtype, shape in self._plan.schema()}
+        classes = self._plan.classes_by_column()
+        return {
+            name: Field(dtype, tuple(shape), [fsdecode(one) for one in classes.get(name, ())])
+            for name, dtype, shape in self._plan.schema()
+        }
 
     @property
     def classes(self) -> list[str]:
-        """The class names of `read_images`, by label. Empty for other readers."""
+        """The class names of `read_images` or of a Hugging Face table, by label.
+
+        Where several columns have classes, `schema[column].classes` gives those of each.
+        """
         return [fsdecode(name) for name in self._plan.classes()]
 
     def select(self, columns: str | Iterable[str]) -> "Dataset":
@@ -183,13 +193,16 @@ class Dataset:
 
         Floats round to nearest, or towards zero into integers. A value that the new type cannot
         hold is an error when its row is read.
+
+        A type with a shape makes tensors of lists: "float32[3, 4]", or "float32[?, 4]" for any
+        number of items. A row that does not fit is a bad row.
         """
         if isinstance(columns, Mapping) == (dtype is not None):
             raise ArgumentError("cast takes columns and a dtype, or a dict from column to dtype")
         dataset = self
         for name in arguments.names("columns", columns):
             wanted = columns[name] if isinstance(columns, Mapping) else dtype
-            dataset = dataset._with("Cast", column=name, dtype=arguments.dtype_name(wanted))
+            dataset = dataset._with("Cast", column=name, type=arguments.dtype_name(wanted))
         return dataset
 
     def fill_null(
@@ -396,7 +409,7 @@ class Dataset:
         return self
 
     def __repr__(self) -> str:
-        columns = ", ".join(f"{name}: {field}" for name, field in self.schema.items())
+        columns = ", ".join(f"{name}: {kind}" for name, kind in self.schema.items())
         return f"Dataset({len(self):,} rows; {columns})"
 
 

@@ -24,6 +24,7 @@ def read_parquet(
     columns: Iterable[str] | None = None,
     filters: Sequence[Any] | None = None,
     union_by_name: bool = False,
+    nested: bool = False,
     storage_options: StorageOptions | None = None,
 ) -> Dataset:
     """Opens Parquet files: a file, a folder, a glob, or a list of those.
@@ -36,12 +37,15 @@ def read_parquet(
         filters: As pyarrow's: `[("year", ">=", 2024), ("country", "in", ["DE", "FR"])]` keeps the
             rows that pass both, and a list of such lists those that pass any.
         union_by_name: Takes the columns of all files, with nulls where a file lacks one.
+        nested: Gives each struct or list as one column of plain dicts and lists, as `read_json`
+            does. By default a struct gives a column for each field, and numbers come as arrays.
     """
     options = _options(
         storage_options,
         columns=_columns(columns),
         filters=_values.filters(filters),
         union_by_name=bool(union_by_name),
+        nested=bool(nested),
     )
     return _read("ReadParquet", paths=_paths(paths), options=options)
 

@@ -72,6 +72,10 @@ struct Lineage {
   /// Stands for the classes or vocabularies whose indices it holds. It is empty if there are none.
   std::string categories;
 
+  /// The names of the classes that its numbers stand for, if they are known. Only a verb that keeps
+  /// the numbers passes them on.
+  std::shared_ptr<const std::vector<std::string>> classes;
+
   bool mapped = false;  ///< Whether a user's function may have given those indices a new meaning.
   bool unversioned = false;   ///< Whether a function without a version had a part in it.
   bool costly_cache = false;  ///< Whether a cache holds decoded images or a map's results for it.

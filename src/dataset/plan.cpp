@@ -14,15 +14,18 @@ void Plan::set_source(formats::SourcePtr files) {
   for (int i = 0; i < std::ssize(manifest.schema); ++i) {
     const Field& field = manifest.schema[i];
     const bool shown = i < std::ssize(manifest.schema) - manifest.hidden_columns;
+    const auto names = manifest.classes.contains(i) ? manifest.classes.at(i) : nullptr;
     (shown ? columns : hidden)
         .push_back(std::make_shared<dataset::Node>(
             dataset::Node{.field = field,
                           .cell_bytes = manifest.cell_bytes[i],
                           .signature = field.name + " " + field.type_name(),
                           .value_widths = {source->value_width(i)},
+                          .lineage = {.classes = names},
                           .typeless = source->typeless(i),
                           .source_column = i}));
   }
+  if (const auto* names = dataset::main_classes(columns)) classes = *names;
 }
 
 void Plan::add_view(const dataset::View& view) {
@@ -71,6 +74,18 @@ void Plan::replace(const dataset::NodePtr& old_node, const dataset::NodePtr& new
 }  // namespace headrace
 
 namespace headrace::dataset {
+
+const std::vector<std::string>* main_classes(std::span<const NodePtr> columns) {
+  static const std::vector<std::string> kNone;
+  const std::vector<std::string>* found = nullptr;
+  for (const NodePtr& column : columns) {
+    const std::vector<std::string>* const own = column->lineage.classes.get();
+    if (own == nullptr) continue;
+    if (column->field.name == "label") return own;
+    found = found == nullptr || *found == *own ? own : &kNone;
+  }
+  return found;
+}
 
 void require_readable(std::span<const NodePtr> columns) {
   for (const NodePtr& column : columns) {

@@ -107,6 +107,10 @@ std::vector<std::shared_ptr<const Plan>> replay(const std::vector<LogicalPlan>& 
 /// Returns what `Dataset::serialize` does.
 std::string encode_plan(const Plan& plan);
 
+/// Returns the class names that all of `columns` which have some agree on, or else those of the
+/// column "label". It returns null if no column has any.
+const std::vector<std::string>* main_classes(std::span<const NodePtr> columns);
+
 /// Throws an ArgumentError if a column has a type that cannot be read.
 void require_readable(std::span<const NodePtr> columns);
 

@@ -17,7 +17,8 @@
   X(ReadWebDataset)         \
   X(FromArrow)              \
   X(FromArrays)             \
-  X(Concat)
+  X(Concat)                 \
+  X(ReadArrow)
 
 #define HEADRACE_VERBS(X) \
   X(Select)               \

@@ -33,6 +33,7 @@ struct ReadImages {
     if (found.classes.empty()) return;
     auto label = std::make_shared<Node>(*plan.columns.at(1));
     plan.categories = label->lineage.categories = Fingerprint().add(to_cbor(found.classes)).hex();
+    label->lineage.classes = std::make_shared<const std::vector<std::string>>(found.classes);
     // A filter by label must not be taken for one under other classes.
     label->signature += label->lineage.categories;
     plan.columns.at(1) = std::move(label);

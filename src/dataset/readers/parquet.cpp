@@ -23,7 +23,7 @@ struct ReadParquet {
   void apply(Plan& plan) {
     check_columns_option(options.columns);
     const auto [source, needs_filter] = formats::open_parquet(
-        reader_files(plan, paths, files, options.storage, storage::find_files), options,
+        reader_files(plan, paths, files, options.storage, formats::find_parquet_files), options,
         plan.indexes);
     plan.set_source(source);
     // The source's fingerprint covers the filters, so this constant is enough for a cursor.

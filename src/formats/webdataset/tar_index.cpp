@@ -144,18 +144,8 @@ Buffer build(const storage::FileSet& files) {
 
 Buffer find_or_build(const storage::FileSet& files, storage::Indexes& indexes) {
   const std::string key = Fingerprint().add("tar index 1").add(files.identity()).hex();
-  int64_t total = 0;
-  for (const storage::FileInfo& file : files.files) total += file.size;
-  std::optional<Buffer> index = indexes.find(key);
-  if (!index) {
-    index = total < storage::kMinCachedPassBytes && !files.file_system->remote()
-                ? build(files)
-                : storage::cached_index(
-                      key, "the index of " + files.title(), [&] { return build(files); });
-  }
-  if (index->size() <= storage::kMaxCarriedIndexBytes)
-    indexes.carried[key] = [bytes = *index] { return bytes; };
-  return *index;
+  return storage::index_of_files(files, key, indexes, storage::kMinCachedPassBytes,
+                                 [&] { return build(files); });
 }
 
 template <typename T>

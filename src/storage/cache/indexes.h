@@ -9,6 +9,7 @@
 
 #include "core/arithmetic.h"
 #include "headrace/buffer.h"
+#include "storage/listing/file_set.h"
 
 // An index is the result of a pass over a dataset's files that is needed before the first row can
 // be read: Parquet footers, the places of tar members, or the rows that a filter keeps.
@@ -36,5 +37,11 @@ struct Indexes {
 /// while the others wait. A cache that cannot be used only costs time.
 Buffer cached_index(const std::string& key, const std::string& description,
                     const std::function<Buffer()>& build);
+
+/// Returns the index of `files` that is named `key`: from the plan, from the host cache or from
+/// `build`. Local files of under `quick_bytes` get no entry in the cache. The index then travels
+/// with the plan, unless it is large.
+Buffer index_of_files(const FileSet& files, const std::string& key, Indexes& indexes,
+                      int64_t quick_bytes, const std::function<Buffer()>& build);
 
 }  // namespace headrace::storage
