@@ -23,8 +23,11 @@ struct ParquetOptions {
 
   /// The types of "key=value" folders by key, as `parse_type` takes them: {{"zip", "string"}}.
   std::map<std::string, std::string> partition_types;
+
+  /// Gives a struct, or a list of any depth, as one column of plain lists and maps.
+  bool nested = false;
 };
-HEADRACE_FIELDS(ParquetOptions, columns, storage, filters, union_by_name, partition_types)
+HEADRACE_FIELDS(ParquetOptions, columns, storage, filters, union_by_name, partition_types, nested)
 
 struct TextOptions {
   /// A name that iconv knows. By default the text is UTF-8, and other bytes refuse the file; with
@@ -67,6 +70,15 @@ struct JsonOptions {
   StorageOptions storage;
 };
 HEADRACE_FIELDS(JsonOptions, columns, types, encoding, storage)
+
+/// These mean what they do in `ParquetOptions`.
+struct ArrowOptions {
+  std::optional<std::vector<std::string>> columns;
+  StorageOptions storage;
+  bool union_by_name = false;
+  bool nested = false;
+};
+HEADRACE_FIELDS(ArrowOptions, columns, storage, union_by_name, nested)
 
 struct ImageFolderOptions {
   std::vector<std::string> classes;  ///< The folders to read, by label. By default all, sorted.

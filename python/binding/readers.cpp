@@ -11,9 +11,9 @@ namespace headrace::python {
 namespace {
 
 void bind_memory(nb::module_& module) {
-  module.def("from_arrow", [](const nb::capsule& capsule) {
+  module.def("from_arrow", [](const nb::capsule& capsule, bool nested) {
     auto* const stream = static_cast<ArrowArrayStream*>(capsule.data("arrow_array_stream"));
-    return long_call([&] { return from_arrow(stream); });
+    return long_call([&] { return from_arrow(stream, nested); });
   });
   module.def("from_arrays", [](nb::handle fields, const std::vector<ArrayBytes>& arrays) {
     std::vector<Buffer> values;

@@ -95,7 +95,7 @@ def _type_name(value: Any) -> str:
         if pa.types.is_floating(value):
             return f"float{value.bit_width}"
         value = f"datetime64[{value.unit}]" if pa.types.is_timestamp(value) else str(value)
-    elif value in (datetime.date, datetime.datetime):
+    elif value in (datetime.date, datetime.datetime, list, dict):
         value = value.__name__
     return dtype_name(_TYPE_ALIASES.get(value, value) if isinstance(value, str) else value)
 

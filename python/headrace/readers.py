@@ -26,6 +26,7 @@ def read_parquet(
     filters: Sequence[Any] | None = None,
     union_by_name: bool = False,
     partition_types: Mapping[str, Any] | None = None,
+    nested: bool = False,
     storage_options: StorageOptions | None = None,
 ) -> Dataset:
     """Opens Parquet files: a file, a folder, a glob, or a list of those.
@@ -39,6 +40,8 @@ def read_parquet(
             rows that pass both, and a list of such lists those that pass any.
         union_by_name: Takes the columns of all files, with nulls where a file lacks one.
         partition_types: The types of "key=value" folders, such as `{"zip": "string"}`.
+        nested: Gives each struct or list as one column of plain dicts and lists, as `read_json`
+            does. By default a struct gives a column for each field, and numbers come as arrays.
     """
     options = _options(
         storage_options,
@@ -46,6 +49,7 @@ def read_parquet(
         filters=_values.filters(filters),
         union_by_name=bool(union_by_name),
         partition_types=arguments.type_names("partition_types", partition_types),
+        nested=bool(nested),
     )
     return _read("ReadParquet", paths=_paths(paths), options=options)
 

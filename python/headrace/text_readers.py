@@ -5,7 +5,6 @@ and settle the types. The host cache keeps the result for later programs.
 """
 
 import codecs
-import datetime
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -16,14 +15,6 @@ from headrace.dataset import Dataset
 from headrace.errors import ArgumentError
 from headrace.readers import _columns, _options, _paths, _read
 
-_TYPE_NAMES: dict[Any, str] = {
-    str: "string",
-    bytes: "bytes",
-    list: "nested",
-    dict: "nested",
-    datetime.date: "datetime64[D]",
-    datetime.datetime: "datetime64[us]",
-}
 
 
 def read_csv(
@@ -61,7 +52,7 @@ def read_csv(
         decimal=None if decimal is None else arguments.text("decimal", decimal),
         skip_rows=arguments.whole("skip_rows", skip_rows),
         encoding=_encoding(encoding),
-        types=_types(types),
+        types=arguments.type_names("types", types),
         header=_flag("header", header),
         quoting=_flag("quoting", quoting),
     )
@@ -89,7 +80,7 @@ def read_json(
     options = _options(
         storage_options,
         columns=_columns(columns),
-        types=_types(types),
+        types=arguments.type_names("types", types),
         encoding=_encoding(encoding),
     )
     return _read("ReadJson", paths=_paths(paths), options=options)
@@ -128,18 +119,3 @@ def _encoding(name: str | None) -> str | None:
     for python, iconv in ("-sig", ""), ("-le", "le"), ("-be", "be"), ("mac-roman", "macintosh"):
         known = known.replace(python, iconv)
     return known.replace("_", "-")
-
-
-def _types(types: Mapping[str, Any] | None) -> dict[str, str]:
-    if types is not None and not isinstance(types, Mapping):
-        raise ArgumentError(f"types must be a dict from column to type, not {types!r}")
-    return {
-        arguments.text("each key of types", column): _type_name(given)
-        for column, given in (types or {}).items()
-    }
-
-
-def _type_name(given: Any) -> str:
-    if isinstance(given, str):
-        return given
-    return _TYPE_NAMES.get(given) or arguments.dtype_name(given)

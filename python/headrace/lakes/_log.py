@@ -48,10 +48,11 @@ def open_log(
     log: TableLog,
     columns: Iterable[str] | None,
     filters: Sequence[Any] | None,
+    nested: bool,
     storage_options: StorageOptions | None,
 ) -> Dataset:
     options = readers._options(
-        storage_options, columns=readers._columns(columns), filters=_values.filters(filters)
+        storage_options, columns=readers._columns(columns), filters=_values.filters(filters), nested=bool(nested)
     )
     return readers._read("ReadLakeTable", log=log, options=options)
 

@@ -47,6 +47,7 @@ def read_delta(
     version: int | datetime.datetime | None = None,
     columns: Iterable[str] | None = None,
     filters: Sequence[Any] | None = None,
+    nested: bool = False,
     storage_options: StorageOptions | None = None,
 ) -> Dataset:
     """Opens the live rows of one version of a Delta table. It needs the extra "delta".
@@ -58,6 +59,7 @@ def read_delta(
         version: A number, or a time for the version that was current then. By default the latest,
             or the one that the `DeltaTable` has loaded.
         filters: As for `read_parquet`.
+        nested: Likewise.
     """
     _log.require_package("deltalake", "delta")
     import deltalake
@@ -73,7 +75,7 @@ def read_delta(
         if not loaded or version is not None:
             table = _load(location, version, storage_options)
         log = _read_log(table, location, f"version {table.version()} of {title}")
-    return _log.open_log(log, columns, filters, storage_options)
+    return _log.open_log(log, columns, filters, nested, storage_options)
 
 
 def _from_uri(uri: str) -> str:

@@ -31,6 +31,7 @@ def read_iceberg(
     snapshot: int | str | None = None,
     columns: Iterable[str] | None = None,
     filters: Sequence[Any] | None = None,
+    nested: bool = False,
     storage_options: StorageOptions | None = None,
 ) -> Dataset:
     """Opens the live rows of one snapshot of an Iceberg table. It needs the extra "iceberg".
@@ -42,6 +43,7 @@ def read_iceberg(
             its folder or of one of its metadata.json files, local or on S3.
         snapshot: A snapshot's id, or the name of a tag or branch. By default the current one.
         filters: As for `read_parquet`.
+        nested: Likewise.
     """
     _log.require_package("pyiceberg", "iceberg")
     from pyiceberg.table import Table
@@ -55,7 +57,7 @@ def read_iceberg(
     title = f"the Iceberg table '{table.location()}'"
     with _log.reading(title):
         log = _read_log(table, snapshot, title)
-    return _log.open_log(log, columns, filters, storage_options)
+    return _log.open_log(log, columns, filters, nested, storage_options)
 
 
 def _options_of(table: Any) -> StorageOptions:

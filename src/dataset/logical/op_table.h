@@ -22,7 +22,8 @@
   X(ReadJson)               \
   X(ReadText) \
   X(ReadLakeTable) \
-  X(SampleIndices)
+  X(SampleIndices) \
+  X(ReadArrow)
 
 #define HEADRACE_VERBS(X) \
   X(Select)               \

@@ -1,7 +1,8 @@
+#include "core/column/ragged_array.h"
 #include "core/ipc/wire.h"
 #include "dataset/logical/define_op.h"
 #include "dataset/readers/file_reader.h"
-#include "dataset/transforms/stack.h"
+#include "dataset/transforms/reshape.h"
 #include "formats/text/csv.h"
 #include "formats/text/json.h"
 #include "formats/text/source.h"
@@ -36,8 +37,8 @@ void open_text_files(Plan& plan, Reader& reader, formats::TextFormatPtr format,
   plan.set_source(formats::open_text(std::move(input), columns, types, plan.indexes));
   for (NodePtr& node : plan.columns) {
     const auto stated = types.find(node->field.name);
-    if (stated != types.end() && stated->second.type_name() != node->field.type_name())
-      node = cast_node(node, stated->second.dtype);
+    if (stated == types.end() || stated->second.type_name() == node->field.type_name()) continue;
+    if (const auto layout = numbers_layout(stated->second)) node = layout_cast_node(node, *layout);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/fail.h"
+#include "formats/parquet/source.h"
 #include "headrace/warning.h"
 
 namespace headrace::formats {
@@ -94,7 +95,7 @@ void warn_of_tables(const storage::FileSet& files) {
 storage::FileSet find_or_name_empty_table(const std::vector<std::string>& paths,
                                           const StorageOptions& options) {
   try {
-    return storage::find_files(paths, options);
+    return find_parquet_files(paths, options);
   } catch (const NotFoundError&) {
     if (paths.size() > 1 || !is_delta_table(*storage::file_system_for(paths[0], options), paths[0]))
       throw;

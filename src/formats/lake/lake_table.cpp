@@ -17,8 +17,8 @@ namespace {
 using LoggedFiles = std::unordered_map<std::string_view, const LoggedFile*>;
 
 LakeTable lake_table_of(const TableLog& log, const LoggedFiles& logged,
-                        const storage::FileSet& files) {
-  LakeTable table{.schema = {empty_file_of(log), log.fields}};
+                        const storage::FileSet& files, bool nested) {
+  LakeTable table{.schema = {empty_file_of(log), log.fields, nested}};
   Partitions& partitions = table.partitions;
   Fingerprint hash;
   hash.add(table.schema.hash());
@@ -104,7 +104,7 @@ LakeRows open_lake_table(const TableLog& log, const storage::FileSet& files,
                          const ParquetOptions& options, storage::Indexes& indexes) {
   LoggedFiles logged;
   for (const LoggedFile& file : log.files) logged.emplace(file.path, &file);
-  const LakeTable table = lake_table_of(log, logged, files);
+  const LakeTable table = lake_table_of(log, logged, files, options.nested);
   LakeRows opened{.rows = open_parquet(files, options, indexes, &table), .hash = table.hash};
   opened.live = live_rows_of(opened.rows, logged);
   return opened;

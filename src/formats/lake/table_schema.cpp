@@ -130,9 +130,9 @@ Field evolved_field(const std::string& name) {
 
 }  // namespace
 
-TableSchema::TableSchema(const storage::FileSet& empty_file, std::vector<TableField> fields)
+TableSchema::TableSchema(const storage::FileSet& empty_file, std::vector<TableField> fields, bool nested)
     : fields_(std::move(fields)),
-      columns_(*read_parquet_footer(*empty_file.open(0), empty_file.files[0]).columns) {
+      columns_(*read_parquet_footer(*empty_file.open(0), empty_file.files[0], nested).columns) {
   Fingerprint hash = empty_file.fingerprint();
   hash_table_fields(fields_, hash);
   hash_ = hash.hex();

@@ -27,7 +27,7 @@ HEADRACE_FIELDS(TableField, name, id, stored_names, members)
 class TableSchema {
  public:
   /// `empty_file` is a Parquet file with the table's names and types.
-  TableSchema(const storage::FileSet& empty_file, std::vector<TableField> fields);
+  TableSchema(const storage::FileSet& empty_file, std::vector<TableField> fields, bool nested);
 
   [[nodiscard]] const std::vector<ParquetColumn>& columns() const { return columns_; }
   [[nodiscard]] const std::string& hash() const { return hash_; }

@@ -10,7 +10,6 @@
 #include <arrow/memory_pool.h>
 #include <arrow/record_batch.h>
 #include <arrow/table.h>
-#include <arrow/util/key_value_metadata.h>
 #include <parquet/arrow/writer.h>
 
 #include <list>
@@ -19,6 +18,7 @@
 #include "core/column/cells.h"
 #include "core/fail.h"
 #include "core/thread/cancellation.h"
+#include "formats/arrow/plain_layouts.h"
 #include "formats/parquet/arrow_metadata.h"
 
 namespace headrace::formats {
@@ -134,32 +134,77 @@ std::shared_ptr<arrow::Buffer> written(const arrow::Table& table) {
   return checked(sink->Finish());
 }
 
-/// Returns `table` unchanged if Parquet can store the type of `column`. If not, the column is
-/// replaced by a placeholder that is listed as unsupported.
+/// Parquet's writer cannot slice a struct or a list of string views, which is how Polars has them.
+std::shared_ptr<arrow::Table> without_views(const std::shared_ptr<arrow::Table>& table,
+                                            int column) {
+  const auto plain = with_plain_layouts(table->field(column));
+  // Arrow's cast of list views gives wrong lists, so they are left as they are.
+  const bool list_views = table->field(column)->ToString().find("list_view<") != std::string::npos;
+  if (list_views || plain->Equals(table->field(column))) return table;
+  const arrow::Datum values = checked(arrow::compute::Cast(table->column(column), plain->type()));
+  return checked(table->SetColumn(column, plain, values.chunked_array()));
+}
+
+bool is_storable(const arrow::Table& table, int column) {
+  try {
+    written(*checked(table.SelectColumns({column}))->Slice(0, 1));
+    return true;
+  } catch (const DataError&) {
+    return false;
+  }
+}
+
+/// Replaces `column` by a placeholder that is listed as unsupported.
+std::shared_ptr<arrow::Table> with_placeholder(const arrow::Table& table, int column) {
+  const auto nulls = checked(arrow::MakeArrayOfNull(arrow::null(), table.num_rows()));
+  return checked(table.SetColumn(column, unsupported_placeholder(*table.field(column)),
+                                 std::make_shared<arrow::ChunkedArray>(nulls)));
+}
+
+/// Returns `table` with `column` in a layout that Parquet can store, or null if there is none.
 std::shared_ptr<arrow::Table> with_storable(const std::shared_ptr<arrow::Table>& table,
                                             int column) {
   try {
-    written(*checked(table->SelectColumns({column}))->Slice(0, 1));
-    return table;
+    const auto plain = without_views(table, column);
+    return is_storable(*plain, column) ? plain : nullptr;
   } catch (const DataError&) {
-    const auto& field = table->field(column);
-    const auto note = arrow::key_value_metadata({kUnsupportedKey}, {field->type()->ToString()});
-    const auto nulls = checked(arrow::MakeArrayOfNull(arrow::null(), table->num_rows()));
-    return checked(table->SetColumn(column, arrow::field(field->name(), arrow::null(), note),
-                                    std::make_shared<arrow::ChunkedArray>(nulls)));
+    return nullptr;
   }
+}
+
+/// A cursor holds the hash of the file, so views are replaced only if they cannot be written.
+std::shared_ptr<arrow::Buffer> written_somehow(std::shared_ptr<arrow::Table> table) {
+  try {
+    return written(*table);
+  } catch (const DataError&) {
+    for (int column = 0; column < table->num_columns(); ++column) {
+      if (table->field(column)->type()->num_fields() > 0) table = without_views(table, column);
+    }
+    return written(*table);
+  }
+}
+
+Buffer file_bytes(const std::shared_ptr<arrow::Buffer>& file) {
+  return {std::shared_ptr<std::byte>(file, reinterpret_cast<std::byte*>(file->mutable_data())),
+          file->size()};
 }
 
 }  // namespace
 
-Buffer arrow_to_parquet(ArrowArrayStream* stream) {
+ImportedTable arrow_to_parquet(ArrowArrayStream* stream) {
   std::shared_ptr<arrow::Table> table = table_of(stream);
   if (table->num_columns() == 0) fail<ArgumentError>("the Arrow data has no columns");
-  for (int column = 0; column < table->num_columns(); ++column)
-    table = with_storable(table, column);
-  const std::shared_ptr<arrow::Buffer> file = written(*table);
-  return {std::shared_ptr<std::byte>(file, reinterpret_cast<std::byte*>(file->mutable_data())),
-          file->size()};
+  std::shared_ptr<arrow::Table> for_cursors = table;
+  bool differs = false;
+  for (int column = 0; column < table->num_columns(); ++column) {
+    if (is_storable(*table, column)) continue;
+    for_cursors = with_placeholder(*for_cursors, column);
+    const auto plain = with_storable(table, column);
+    table = plain ? plain : with_placeholder(*table, column);
+    differs = differs || plain;
+  }
+  return {file_bytes(written_somehow(table)),
+          differs ? file_bytes(written_somehow(for_cursors)) : Buffer()};
 }
 
 }  // namespace headrace::formats

@@ -10,6 +10,7 @@
 #include "core/ipc/wire.h"
 #include "core/progress.h"
 #include "core/thread/parallel_for.h"
+#include "formats/io/index_name.h"
 #include "formats/text/survey_total.h"
 
 namespace headrace::formats {
@@ -187,12 +188,9 @@ int64_t TextPiece::line_of(int64_t row) const {
 }
 
 TextIndex text_index(const TextInput& input, storage::Indexes& indexes) {
-  // A pickled plan outlives its release, so raise the number when any struct of the index changes.
-  const std::string key = Fingerprint()
-                              .add("text index 1")
-                              .add(input.key())
-                              .add(input.files.stamp())
-                              .hex();
+  // Raise the number if a member gets another meaning.
+  const std::string key = index_name<TextFileIndex, TextPiece, TextLayout, Framing, TextSurvey, ColumnSurvey>(
+      "text index 1 " + input.key(), input.files);
   const Buffer bytes = storage::index_of_files(input.files, key, indexes, /*quick_bytes=*/kMiB,
                                                [&] { return build_text_index(input); });
   return wire::decode<TextIndex>(text_of(bytes.as<const std::byte>()));

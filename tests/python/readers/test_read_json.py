@@ -105,6 +105,16 @@ def test_stated_types_give_text_ragged_lists_and_narrow_numbers(read):
     assert cells(rows) == {"day": ["2024-01-02"], "n": ["7"], "ids": [[1, 2]], "x": [1.5]}
 
 
+def test_a_stated_shape_gives_arrays_or_a_bad_row(read):
+    content = lines([{"v": [1, 2], "boxes": [[0, 1, 2, 3]]}, {"v": [3], "boxes": []}])
+    rows = read(content, types={"v": "float32[2]", "boxes": "float32[?, 4]"})
+    assert types(rows) == {"v": "float32[2]", "boxes": "list<float32[4]>"}
+    assert cells(rows.select("boxes")) == {"boxes": [[[0, 1, 2, 3]], []]}
+    assert rows[0]["v"].tolist() == [1, 2]
+    with pytest.raises(hr.DataError, match="line 2"):
+        rows[1]
+
+
 @pytest.mark.parametrize(
     ("line", "reason"),
     [
