@@ -19,7 +19,9 @@ _TYPE_ALIASES = {
     "date": "datetime64[D]",
     "date32[day]": "datetime64[D]",
     "datetime": "datetime64[us]",
+    "dict": "nested",
     "large_string": "string",
+    "list": "nested",
 }
 
 
