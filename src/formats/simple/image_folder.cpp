@@ -5,28 +5,57 @@
 #include <algorithm>
 #include <array>
 #include <map>
-#include <numeric>
 #include <set>
 #include <tuple>
 
 #include "core/fail.h"
+#include "core/lower_case.h"
+#include "formats/passed_over.h"
+#include "formats/simple/file_selection.h"
 #include "headrace/warning.h"
-#include "storage/listing/file_tree.h"
 
 namespace headrace::formats {
 namespace {
+
+std::string_view file_ending(std::string_view name) {
+  return name.substr(std::min(name.rfind('.'), name.size()));
+}
 
 /// torchvision's endings. Formats that cannot be decoded are listed too, so that they are an error
 /// and not silently missing rows.
 bool has_image_ending(std::string_view name) {
   constexpr std::array<std::string_view, 9> kEndings = {".jpg", ".jpeg", ".png",  ".webp", ".bmp",
                                                         ".ppm", ".pgm",  ".tiff", ".tif"};
-  const std::string_view own = name.substr(std::min(name.rfind('.'), name.size()));
-  return std::ranges::any_of(kEndings, [&](std::string_view ending) {
-    return std::ranges::equal(own, ending, {}, [](char letter) {
-      return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
-    });
-  });
+  return std::ranges::count(kEndings, lower_case(std::string(file_ending(name)))) > 0;
+}
+
+/// These images are no rows, as they are none in torchvision, but the user is told of them.
+bool has_other_image_ending(std::string_view name) {
+  constexpr std::array<std::string_view, 9> kEndings = {".gif", ".avif", ".heic", ".heif", ".jfif",
+                                                        ".jpe", ".jxl",  ".jp2",  ".dcm"};
+  return std::ranges::count(kEndings, lower_case(std::string(file_ending(name)))) > 0;
+}
+
+void remove_other_images(storage::FolderListing& folder, PassedOver& others) {
+  size_t kept = 0;
+  for (int64_t i = 0; i < folder.size(); ++i) {
+    if (has_other_image_ending(folder.name(i))) {
+      others.add(fmt::format("{}/{}", folder.path, folder.name(i)));
+      continue;
+    }
+    if (!folder.stamps.empty()) folder.stamps[kept] = folder.stamps[i];
+    folder.starts[kept++] = folder.starts[i];
+  }
+  folder.starts.resize(kept);
+  if (!folder.stamps.empty()) folder.stamps.resize(kept);
+}
+
+void warn_of_other_images(const PassedOver& others) {
+  if (others.count == 0) return;
+  warn(fmt::format(
+      "read_images passes over images with endings that it does not take: {}. Convert them to "
+      "JPEG, PNG or WebP, or get their bytes with read_files()",
+      others.names()));
 }
 
 struct LabelledFolder {
@@ -37,63 +66,6 @@ struct LabelledFolder {
   [[nodiscard]] auto sort_key() const { return std::tie(label, listing.path); }
 };
 
-class ImageFolderSource : public Source {
- public:
-  ImageFolderSource(storage::FileTree files, std::vector<int64_t> labels,
-                    storage::FileTree::Survey survey)
-      : files_(std::move(files)), labels_(std::move(labels)) {
-    const int64_t rows = files_.size();
-    manifest_.row_bytes = survey.mean_bytes;
-    manifest_.schema = {{.name = "image", .kind = Kind::kBytes}};
-    manifest_.cell_bytes = {manifest_.row_bytes};
-    if (!labels_.empty()) {
-      manifest_.schema.push_back({.name = "label", .dtype = DType::kInt64});
-      manifest_.cell_bytes.push_back(sizeof(int64_t));
-    }
-    manifest_.block_starts.resize(rows + 1);
-    std::iota(manifest_.block_starts.begin(), manifest_.block_starts.end(), 0);
-    manifest_.fingerprint = survey.fingerprint.add(rows).hex();
-    manifest_.title = files_.title();
-    manifest_.random_access = true;
-    manifest_.remote = files_.remote();
-  }
-
-  void take(std::span<const int64_t> ids, std::span<const int> columns, std::span<Column> out,
-            const BufferPool& pool) const override {
-    for (size_t i = 0; i < columns.size(); ++i) {
-      if (columns[i] == 0) {
-        read_files(ids, out[i], pool);
-      } else {
-        std::ranges::transform(ids, out[i].values.as<int64_t>().begin(),
-                               [&](int64_t id) { return labels_[files_.folder_of(id)]; });
-      }
-    }
-  }
-
-  [[nodiscard]] bool may_have_gaps(int /*column*/) const override { return false; }
-
-  [[nodiscard]] std::string identity() const override {
-    const auto label_hash = static_cast<int64_t>(hash_bytes(std::as_bytes(std::span(labels_))));
-    return Fingerprint().add(files_.identity()).add(label_hash).hex();
-  }
-
-  [[nodiscard]] std::string locate(int64_t id) const override {
-    return fmt::format("'{}'", files_.path(id));
-  }
-
- private:
-  void read_files(std::span<const int64_t> ids, Column& out, const BufferPool& pool) const {
-    out = {};
-    for (const int64_t id : ids) {
-      const Buffer& bytes = out.owners.emplace_back(files_.read(id, pool));
-      out.cells.emplace_back(bytes.as<std::byte>());
-    }
-  }
-
-  storage::FileTree files_;
-  std::vector<int64_t> labels_;  ///< Of each folder.
-};
-
 using Labels = std::map<std::string, int64_t, std::less<>>;
 
 /// Empty for `root` itself.
@@ -102,15 +74,23 @@ std::string_view path_below(const std::string& root, const storage::FolderListin
   return std::string_view(folder.path).substr(std::min(prefix, folder.path.size()));
 }
 
+std::string_view top_folder(const std::string& root, const storage::FolderListing& folder) {
+  const std::string_view relative = path_below(root, folder);
+  return relative.substr(0, relative.find('/'));
+}
+
+/// There are none if no folder holds an image, as in a flat folder with its annotations below it.
 std::vector<std::string> class_folders(const std::vector<storage::FolderListing>& folders,
                                        const std::string& root) {
   std::vector<std::string> names;
+  bool hold_images = false;
   for (const storage::FolderListing& folder : folders) {
-    const std::string_view name = path_below(root, folder);
-    if (!name.empty() && name.find('/') == std::string_view::npos && name != "__MACOSX") {
-      names.emplace_back(name);
-    }
+    const std::string_view top = top_folder(root, folder);
+    if (top.empty() || top == "__MACOSX") continue;
+    hold_images = hold_images || folder.size() > 0;
+    if (top == path_below(root, folder)) names.emplace_back(top);
   }
+  if (!hold_images) return {};
   std::ranges::sort(names);
   return names;
 }
@@ -155,9 +135,8 @@ std::vector<LabelledFolder> label_folders(std::vector<storage::FolderListing> fo
   std::set<std::string> unlisted;
   for (storage::FolderListing& folder : folders) {
     if (folder.size() == 0) continue;
-    const std::string_view relative = path_below(root, folder);
-    const std::string_view top = relative.substr(0, relative.find('/'));
-    if (relative.empty()) {
+    const std::string_view top = top_folder(root, folder);
+    if (top.empty()) {
       loose += folder.size();
       if (labels.empty()) chosen.push_back({std::move(folder)});
     } else if (const auto found = labels.find(top); found != labels.end()) {
@@ -169,12 +148,14 @@ std::vector<LabelledFolder> label_folders(std::vector<storage::FolderListing> fo
   if (chosen.empty() && loose > 0) {
     fail<NotFoundError>(
         "the class folders of '{}' hold no images; its {} images lie beside them. Move the images "
-        "into class folders, or remove the folders to read the images without labels",
+        "into class folders, or leave classes out to read the images without labels",
         root, loose);
   }
   if (loose > 0 && !labels.empty()) {
-    warn(fmt::format("{} images lie in '{}' itself, in no class folder, and are left out", loose,
-                     root));
+    warn(
+        fmt::format("{} images lie in '{}' itself, in no class folder, and are left out. To read "
+                    "all images without labels, give the glob '{}/**'",
+                    loose, root, root));
   }
   if (!chosen.empty()) {
     warn_of_classes(unlisted, root, "these folders are not among the classes, and are left out");
@@ -185,18 +166,30 @@ std::vector<LabelledFolder> label_folders(std::vector<storage::FolderListing> fo
 
 }  // namespace
 
-void check_image_root(const storage::FileSystem& system, const std::string& root) {
+bool is_image_folder(const storage::FileSystem& system, const std::string& root) {
   const auto info = system.stat(root);
+  if (!info && root.find_first_of("*?[") != std::string::npos) return false;
   if (!info) fail<NotFoundError>("'{}' does not exist", root);
   if (!info->folder) {
-    fail<ArgumentError>("'{}' is a file; read_images takes the folder that holds the class folders",
+    fail<ArgumentError>("'{}' is a file; read_images takes a folder, a glob, or a list of files",
                         root);
   }
+  return true;
 }
 
 ImageFolder find_images(const storage::FileSystem& system, const std::string& root,
                         const std::vector<std::string>& classes) {
-  std::vector<storage::FolderListing> all = storage::list_folders(system, root, has_image_ending);
+  std::vector<storage::FolderListing> all = storage::list_folders(
+      system, root,
+      [](std::string_view name) { return has_image_ending(name) || has_other_image_ending(name); });
+  const Labels given = number_classes(classes);
+  PassedOver others;
+  PassedOver unwanted;
+  for (storage::FolderListing& folder : all) {
+    const bool wanted = given.empty() || given.contains(top_folder(root, folder));
+    remove_other_images(folder, wanted ? others : unwanted);
+  }
+  warn_of_other_images(others);
   const std::vector<std::string> names = classes.empty() ? class_folders(all, root) : classes;
   std::vector<LabelledFolder> chosen = label_folders(std::move(all), root, number_classes(names));
   if (chosen.empty()) {
@@ -209,21 +202,39 @@ ImageFolder find_images(const storage::FileSystem& system, const std::string& ro
   return {std::move(files), names};
 }
 
-OpenImages open_images(const std::shared_ptr<const storage::FileSystem>& system,
-                       const std::string& root, const ImageFolder& found) {
-  const Labels numbers = number_classes(found.classes);
+storage::FileListPtr select_images(const storage::FileSystem& system,
+                                   const std::vector<std::string>& paths) {
+  PassedOver others;
+  const auto choose = [&](std::string_view given, std::string_view file) {
+    // A glob such as "*.jfif" asks for that ending.
+    const std::string_view ending = file_ending(file);
+    if (has_image_ending(file) || (!ending.empty() && ending == file_ending(given))) return true;
+    if (has_other_image_ending(file)) others.add(file);
+    return false;
+  };
+  storage::FileListPtr files = select_files(system, paths, choose);
+  warn_of_other_images(others);
+  if (files->folders.empty())
+    fail<NotFoundError>("'{}' gives no images (.jpg, .jpeg, .png or .webp)", paths.front());
+  return files;
+}
+
+OpenFiles open_images(const std::shared_ptr<const storage::FileSystem>& system,
+                      const std::string& root, const ImageFolder& found, bool with_paths) {
+  std::vector<FileColumn> columns = {{"image", FileColumn::Holds::kContent}};
   std::vector<int64_t> labels;
-  for (const storage::FolderListing& folder : found.files->folders) {
-    const std::string_view relative = path_below(root, folder);
-    const auto label = numbers.find(relative.substr(0, relative.find('/')));
-    if (label != numbers.end()) labels.push_back(label->second);
+  if (!found.classes.empty()) {
+    columns.push_back({"label", FileColumn::Holds::kLabel});
+    const Labels numbers = number_classes(found.classes);
+    for (const storage::FolderListing& folder : found.files->folders) {
+      const auto label = numbers.find(top_folder(root, folder));
+      if (label == numbers.end())
+        fail<DataError>("the dataset's plan is damaged: it lists images that are in no class");
+      labels.push_back(label->second);
+    }
   }
-  if (!numbers.empty() && labels.size() != found.files->folders.size())
-    fail<DataError>("the dataset's plan is damaged: it lists images that are in no class");
-  storage::FileTree files(system, found.files);
-  const storage::FileTree::Survey survey = files.survey();
-  return {std::make_shared<ImageFolderSource>(std::move(files), std::move(labels), survey),
-          survey.stamp};
+  if (with_paths) columns.push_back({"path", FileColumn::Holds::kPath});
+  return open_files(system, found.files, columns, std::move(labels));
 }
 
 }  // namespace headrace::formats

@@ -4,9 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/source.h"
-#include "storage/file_system.h"
-#include "storage/listing/file_list.h"
+#include "formats/simple/file_source.h"
 
 namespace headrace::formats {
 
@@ -15,22 +13,21 @@ struct ImageFolder {
   std::vector<std::string> classes;
 };
 
-/// Throws unless `root` is a folder.
-void check_image_root(const storage::FileSystem& system, const std::string& root);
+/// Returns true if `root` is a folder, and false if it is a glob. Throws if it is neither.
+bool is_image_folder(const storage::FileSystem& system, const std::string& root);
 
 /// Lists the images under `root`, in the order of torchvision's ImageFolder. If `classes` is empty,
-/// the classes are all folders in `root`, sorted.
+/// the classes are all folders in `root`, sorted, unless none of them holds an image.
 ImageFolder find_images(const storage::FileSystem& system, const std::string& root,
                         const std::vector<std::string>& classes);
 
-struct OpenImages {
-  SourcePtr source;
-  std::string stamp;  ///< See `FileTree::Survey`.
-};
+/// Lists the images that files, folders and globs give, as `select_files` does.
+storage::FileListPtr select_images(const storage::FileSystem& system,
+                                   const std::vector<std::string>& paths);
 
-/// The columns are "image", with the file's bytes, and "label", with the index of its top folder
-/// among the classes. Without classes there is no label. Each file is a block.
-OpenImages open_images(const std::shared_ptr<const storage::FileSystem>& system,
-                       const std::string& root, const ImageFolder& found);
+/// The columns are "image", with the file's bytes, "label", with the index of its top folder among
+/// the classes, and "path". Without classes there is no label, and `root` is not used.
+OpenFiles open_images(const std::shared_ptr<const storage::FileSystem>& system,
+                      const std::string& root, const ImageFolder& found, bool with_paths);
 
 }  // namespace headrace::formats
