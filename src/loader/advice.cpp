@@ -26,9 +26,15 @@ bool decodes_files(const std::vector<dataset::NodePtr>& nodes) {
 }
 
 std::string against_decoding(const Plan& plan) {
-  if (dataset::Executor::whole(plan.columns).calls_function()) {
+  const dataset::Executor executor = dataset::Executor::whole(plan.columns);
+  if (executor.calls_function()) {
     return "the transforms and your mapped function take the most time: raise map's processes=, or "
            "put cache() after what is not random";
+  }
+  // Apart from a function, only a transform that waits for S3 wants threads.
+  if (executor.wanted_threads() > 0) {
+    return "fetching files from S3 and transforming them takes the most time: put cache() after "
+           "load_files() to fetch them once";
   }
   if (decodes_files(plan.columns)) {
     return "decoding images takes the most time: decode them once with "

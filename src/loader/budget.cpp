@@ -46,8 +46,10 @@ Budget::Budget(const LoaderOptions& options, const dataset::Executor& executor,
   prefetch_.thread_pool_bytes = 2 * chunk_rows_ * row_bytes;
   const int64_t share = std::min(thread_share.value_or(cpus_as_one_of(ranks_on_host_)),
                                  total_bytes_ / 8 / prefetch_.thread_pool_bytes);
-  prefetch_.threads = static_cast<int>(
-      options.threads.value_or(std::max({share, executor.wanted_threads(), int64_t{1}})));
+  const int64_t waiting =
+      std::min(executor.wanted_threads(), total_bytes_ / 2 / prefetch_.thread_pool_bytes);
+  prefetch_.threads =
+      static_cast<int>(options.threads.value_or(std::max({share, waiting, int64_t{1}})));
 
   // A short queue of batches stays in the CPU's cache, but it must hold enough chunks for all
   // threads.

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/memory/buffer_pool.h"
+#include "storage/file_system.h"
+
+namespace headrace::dataset {
+
+/// Finds the files that the rows of a table name. Thread-safe.
+class NamedFiles {
+ public:
+  /// Relative names start from the absolute `folder`. If it `confines` them, no name may lead out
+  /// of it.
+  NamedFiles(std::string folder, bool confines, StorageOptions storage);
+
+  /// A file, or why a name gives none. Only the name and the file are at fault then: a failure of
+  /// the storage is thrown.
+  struct Found {
+    storage::FileInfo file;
+    std::string trouble;
+  };
+
+  /// Works out the file's path, and asks no storage.
+  [[nodiscard]] Found resolve(std::string_view name) const;
+
+  /// Also looks the file up.
+  [[nodiscard]] Found find(std::string_view name) const;
+
+  [[nodiscard]] Buffer read(const storage::FileInfo& file, const BufferPool& pool) const;
+
+  [[nodiscard]] const storage::FileSystem& system_for(const std::string& path) const;
+
+ private:
+  [[nodiscard]] std::string path_of(std::string_view name) const;
+  [[nodiscard]] bool holds(const std::string& path) const;
+  [[nodiscard]] std::string hint_for_missing(std::string_view name, const std::string& path) const;
+
+  std::string folder_;                  ///< With a closing slash.
+  std::vector<std::string> spellings_;  ///< Of `folder_`, if it confines the names.
+  StorageOptions storage_;
+  std::shared_ptr<const storage::FileSystem> local_;
+
+  mutable std::mutex mutex_;
+  mutable std::shared_ptr<const storage::FileSystem> remote_;  ///< Made for the first S3 path.
+};
+
+/// Whether an absolute path is on S3.
+inline bool is_remote_path(std::string_view path) {
+  return !path.starts_with('/');
+}
+
+}  // namespace headrace::dataset
