@@ -23,7 +23,8 @@ struct ReadMds {
   void apply(Plan& plan) {
     check_columns_option(options.columns);
     plan.set_source(formats::open_mds(
-        reader_files(plan, paths, files, options.storage, formats::find_mds_indexes), options));
+        reader_files(plan, paths, files, options.storage, formats::find_mds_indexes), options,
+        !plan.replaying));
     plan.stamp = plan.source->identity();
   }
 };

@@ -1,5 +1,6 @@
 #include "dataset/logical/define_op.h"
 #include "dataset/readers/file_reader.h"
+#include "formats/webdataset/shard_files.h"
 #include "formats/webdataset/source.h"
 
 namespace headrace::dataset {
@@ -23,7 +24,7 @@ struct ReadWebDataset {
     check_columns_option(options.columns);
     plan.set_source(formats::open_webdataset(
         reader_files(plan, paths, files, options.storage, formats::find_tar_shards),
-        options.columns, plan.indexes));
+        options.columns, plan.indexes, !plan.replaying));
   }
 };
 HEADRACE_FIELDS(ReadWebDataset, paths, options, files)

@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
+
 #include "core/limits.h"
 #include "formats/values/npy.h"
 #include "formats/values/pillow_pixels.h"
@@ -134,7 +136,8 @@ MdsEncoding array_encoding(const std::string& name, Cell first_value) {
   if (parts.size() <= 2) {
     const auto first = parse_array(first_value, dtype);
     if (!first) return unknown(name);
-    return {field_for(*first, /*one_size=*/false), [dtype](Cell bytes, ColumnBuilder& builder) {
+    return {field_for(*first, /*one_size=*/false, first->shape),
+            [dtype](Cell bytes, ColumnBuilder& builder) {
               append_array(parse_array(bytes, dtype), builder);
             }};
   }
@@ -148,6 +151,23 @@ MdsEncoding array_encoding(const std::string& name, Cell first_value) {
 }
 
 }  // namespace
+
+bool may_vary_further(const std::string& name, const Field& field) {
+  return name.starts_with("ndarray") && field.kind == Kind::kList && !field.shape.empty();
+}
+
+void widen_array_field(const std::string& name, Cell value, Field& field) {
+  if (!may_vary_further(name, field)) return;
+  const auto array =
+      parse_array(value, name == "ndarray" ? std::nullopt : std::optional(field.dtype));
+  if (!array || !takes_bytes(*array, std::ssize(array->values)) || array->dtype != field.dtype ||
+      array->shape.size() != field.shape.size() + 1 ||
+      std::ranges::equal(std::span(array->shape).subspan(1), field.shape)) {
+    return;
+  }
+  // Only some rows are looked at, so no axis is known to be fixed.
+  field = array_type({.dtype = field.dtype}, std::vector(array->shape.size(), kAnyExtent));
+}
 
 MdsEncoding mds_encoding(const std::string& name, Cell first_value) {
   if (name == "bytes" || name == "jpeg" || name == "png") return as_stored({.kind = Kind::kBytes});

@@ -31,7 +31,7 @@ class IndexReader {
         shard.compression = compression(entry.at("compression").get<std::string>());
       }
       if (shard.samples > shard.raw.bytes / 4) fail_damaged("a shard has more samples than room");
-      if (shard.samples > 0) shards.push_back(std::move(shard));
+      shards.push_back(std::move(shard));
     }
     return shards;
   }

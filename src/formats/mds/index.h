@@ -34,7 +34,7 @@ struct MdsShard {
   Compression compression = Compression::kNone;  ///< The compression of `zipped`.
 };
 
-/// Returns the shards of an index.json that hold any samples. Throws a DataError that names `path`.
+/// Returns the shards of an index.json. Throws a DataError that names `path`.
 std::vector<MdsShard> parse_mds_index(std::string_view text, const std::string& path);
 
 }  // namespace headrace::formats

@@ -7,6 +7,7 @@
 #include "core/fail.h"
 #include "core/thread/parallel_for.h"
 #include "formats/io/file_digest.h"
+#include "formats/mds/unlisted_shards.h"
 
 namespace headrace::formats {
 
@@ -24,7 +25,7 @@ storage::FileSet find_mds_indexes(std::vector<std::string> paths, const StorageO
   }
 }
 
-MdsShards::MdsShards(storage::FileSet indexes, const MdsOptions& options)
+MdsShards::MdsShards(storage::FileSet indexes, const MdsOptions& options, bool warns)
     : files_(std::move(indexes)),
       hash_(options.validate_hash),
       title_(files_.root),
@@ -33,15 +34,17 @@ MdsShards::MdsShards(storage::FileSet indexes, const MdsOptions& options)
     fail<ArgumentError>("validate_hash takes a name such as 'xxh64' or 'sha1', not '{}'", *hash_);
   }
   std::vector<storage::FileInfo> files;
-  read_indexes(files);
+  const std::set<std::string> paths = read_indexes(files);
+  if (warns) warn_of_unlisted_shards(files_, paths, options.storage);
   parallel_for(std::ssize(files), files_.file_system->remote() ? 64 : 1,
                [&](int64_t i, int /*worker*/) { find_file(i, files[i]); });
   files_.files = std::move(files);
   visited_ = std::vector<Visited>(shards_.size());
 }
 
-/// Leaves the folder of each shard's index in `files`.
-void MdsShards::read_indexes(std::vector<storage::FileInfo>& files) {
+/// Leaves the folder of each shard's index in `files`. Returns the paths of all raw shards that
+/// are listed, with those that hold no samples.
+std::set<std::string> MdsShards::read_indexes(std::vector<storage::FileInfo>& files) {
   Fingerprint fingerprint;
   std::set<std::string> seen;
   for (size_t i = 0; i < files_.files.size(); ++i) {
@@ -50,7 +53,9 @@ void MdsShards::read_indexes(std::vector<storage::FileInfo>& files) {
     const std::string text = storage::read_index_file(*files_.open(i), index);
     for (MdsShard& shard : parse_mds_index(text, index.path)) {
       const std::string path = folder + shard.raw.name;
-      if (!seen.insert(path).second) {
+      const bool added = seen.insert(path).second;
+      if (shard.samples == 0) continue;
+      if (!added) {
         fail<DataError>(
             "'{}' is listed twice, so its rows would come twice in each epoch; give "
             "either a merged index or its parts",
@@ -62,6 +67,7 @@ void MdsShards::read_indexes(std::vector<storage::FileInfo>& files) {
     }
   }
   fingerprint_ = fingerprint.hex();
+  return seen;
 }
 
 void MdsShards::find_file(size_t index, storage::FileInfo& file) {

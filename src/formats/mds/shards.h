@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -20,7 +21,8 @@ storage::FileSet find_mds_indexes(std::vector<std::string> paths, const StorageO
 /// Thread-safe.
 class MdsShards {
  public:
-  MdsShards(storage::FileSet indexes, const MdsOptions& options);
+  /// If it `warns`, it says which shards lie beside an index that does not list them.
+  MdsShards(storage::FileSet indexes, const MdsOptions& options, bool warns);
 
   [[nodiscard]] size_t size() const { return shards_.size(); }
   [[nodiscard]] const MdsShard& operator[](size_t index) const { return shards_[index]; }
@@ -54,7 +56,7 @@ class MdsShards {
     std::vector<uint32_t> offsets;
   };
 
-  void read_indexes(std::vector<storage::FileInfo>& files);
+  std::set<std::string> read_indexes(std::vector<storage::FileInfo>& files);
   void find_file(size_t index, storage::FileInfo& file);
   [[nodiscard]] const MdsFile& listed(size_t index) const;
   void check_hash(size_t index) const;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <ranges>
+#include <set>
 
 #include "core/column/field_lookup.h"
 #include "core/fail.h"
@@ -13,6 +15,9 @@
 
 namespace headrace::formats {
 namespace {
+
+/// So many samples at the start are read to find the columns' types.
+constexpr int64_t kTypedSamples = 16;
 
 /// Where each column's value lies in the sample at `bytes`. Empty if its lengths do not add up.
 std::vector<Range> value_places(const std::vector<MdsColumn>& columns, Range bytes,
@@ -43,8 +48,8 @@ std::vector<Range> value_places(const std::vector<MdsColumn>& columns, Range byt
 
 class MdsSource : public Source {
  public:
-  MdsSource(const storage::FileSet& indexes, const MdsOptions& options)
-      : shards_(indexes, options) {
+  MdsSource(const storage::FileSet& indexes, const MdsOptions& options, bool warns)
+      : shards_(indexes, options, warns) {
     int64_t bytes = 0;
     bool compressed = false;
     for (size_t i = 0; i < shards_.size(); ++i) {
@@ -182,7 +187,7 @@ class MdsSource : public Source {
   void choose_columns(const std::optional<std::vector<std::string>>& names) {
     const std::vector<MdsColumn>& stored = *shards_[0].columns;
     const BufferPool pool(0);
-    auto [stream, offsets] = enter(0, {0, std::min<int64_t>(shards_[0].samples, 16)}, pool);
+    auto [stream, offsets] = enter(0, {0, std::min(shards_[0].samples, kTypedSamples)}, pool);
     std::vector<MdsEncoding> all;
     all.reserve(stored.size());
     for (const MdsColumn& column : stored) all.push_back(mds_encoding(column.encoding, {}));
@@ -196,6 +201,7 @@ class MdsSource : public Source {
         all[i] = mds_encoding(stored[i].encoding, stream.view(places[i].size()));
       }
     }
+    widen_array_fields(all);
     Schema fields;
     for (size_t i = 0; i < stored.size(); ++i) {
       const Field& field = all[i].field;
@@ -216,6 +222,33 @@ class MdsSource : public Source {
               : fields[i].row_bytes());
       encodings_.push_back(all[i]);
       stored_.push_back(stored[i]);
+    }
+  }
+
+  /// Looks for arrays that differ in more than their first axis. Most clips of a dataset may have
+  /// one length, so beside the first samples it takes the first shard's smallest and largest.
+  void widen_array_fields(std::vector<MdsEncoding>& all) const {
+    const std::vector<MdsColumn>& stored = *shards_[0].columns;
+    const auto in_doubt = [&](size_t i) {
+      return may_vary_further(stored[i].encoding, all[i].field);
+    };
+    const auto indices = std::views::iota(size_t{0}, stored.size());
+    if (std::ranges::none_of(indices, in_doubt)) return;
+    ByteStream stream(shards_.files().open(0), shards_.files().files[0], shards_.compression(0));
+    const std::vector<uint32_t> offsets = shards_.offsets(0, {0, shards_[0].samples}, stream);
+    const auto samples = std::views::iota(int64_t{0}, shards_[0].samples);
+    const auto [smallest, largest] =
+        std::ranges::minmax(samples, {}, [&](int64_t i) { return offsets[i + 1] - offsets[i]; });
+    std::set<int64_t> chosen = {smallest, largest};
+    for (const int64_t sample : samples | std::views::take(kTypedSamples)) chosen.insert(sample);
+    for (const int64_t sample : chosen) {
+      const auto places = value_places(stored, {offsets[sample], offsets[sample + 1]}, stream);
+      for (size_t i = 0; i < places.size(); ++i) {
+        if (!in_doubt(i)) continue;
+        stream.seek(places[i].begin);
+        widen_array_field(stored[i].encoding, stream.view(places[i].size()), all[i].field);
+      }
+      if (std::ranges::none_of(indices, in_doubt)) return;
     }
   }
 
@@ -246,8 +279,8 @@ class MdsSource : public Source {
 
 }  // namespace
 
-SourcePtr open_mds(const storage::FileSet& indexes, const MdsOptions& options) {
-  return std::make_shared<MdsSource>(indexes, options);
+SourcePtr open_mds(const storage::FileSet& indexes, const MdsOptions& options, bool warns) {
+  return std::make_shared<MdsSource>(indexes, options, warns);
 }
 
 }  // namespace headrace::formats

@@ -6,7 +6,7 @@
 
 namespace headrace::formats {
 
-/// Mosaic's MDS, with a block for each shard.
-SourcePtr open_mds(const storage::FileSet& indexes, const MdsOptions& options);
+/// Mosaic's MDS, with a block for each shard. If it `warns`, it says which shards no index lists.
+SourcePtr open_mds(const storage::FileSet& indexes, const MdsOptions& options, bool warns = false);
 
 }  // namespace headrace::formats

@@ -4,11 +4,15 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 
+#include "core/column/nested_writer.h"
 #include "core/limits.h"
 
 namespace headrace::formats {
 namespace {
+
+constexpr size_t kMaxArrayAxes = 64;  // This is NumPy's limit.
 
 /// Returns the value of `key` in the header's dict: the text between `open` and `close`.
 std::optional<std::string_view> header_entry(std::string_view header, std::string_view key,
@@ -37,6 +41,12 @@ bool looks_like_pixels(const NdArrayView& array) {
          !array.values.empty();
 }
 
+/// The axes that the type fixes are known to agree, so only the dtype and the rank are compared.
+bool suits_nested_type(const NdArrayView& array, std::string_view type) {
+  return type.substr(0, type.find('[')) == name_of(array.dtype) &&
+         std::ranges::count(type, ',') + 1 == std::ssize(array.shape);
+}
+
 }  // namespace
 
 std::optional<NdArrayView> parse_npy(Cell file) {
@@ -59,14 +69,18 @@ std::optional<NdArrayView> parse_npy(Cell file) {
   for (std::string_view rest = *extents; !rest.empty();) {
     const size_t comma = std::min(rest.find(','), rest.size());
     const auto extent = parse_number<int64_t>(rest.substr(0, comma));
-    if (!extent) return std::nullopt;
+    if (!extent || array.shape.size() == kMaxArrayAxes) return std::nullopt;
     array.shape.push_back(*extent);
     rest.remove_prefix(std::min(comma + 1, rest.size()));
   }
   return array;
 }
 
-Field field_for(const NdArrayView& array, bool one_size) {
+bool takes_bytes(const NdArrayView& array, int64_t bytes) {
+  return bytes >= 0 && needed_bytes(array) == bytes;
+}
+
+Field field_for(const NdArrayView& array, bool one_size, const std::vector<int64_t>& extents) {
   // An array that is slightly truncated is only one bad row. But this shape sets the memory for
   // every row, so a shape far larger than its data is refused.
   if (needed_bytes(array) < 0 || needed_bytes(array) > std::ssize(array.values) + kMiB)
@@ -74,10 +88,12 @@ Field field_for(const NdArrayView& array, bool one_size) {
   // Portrait and landscape photos can have the same byte size, so `one_size` does not prove one
   // shape.
   if (looks_like_pixels(array) && array.shape[0] != array.shape[1]) return {.kind = Kind::kImage};
-  if (array.shape.empty() || (one_size && needed_bytes(array) > 0)) {
+  if (array.shape.empty() || (one_size && extents == array.shape && needed_bytes(array) > 0)) {
     return {.dtype = array.dtype, .shape = array.shape};
   }
   if (looks_like_pixels(array)) return {.kind = Kind::kImage};
+  if (std::ranges::count(extents | std::views::drop(1), kAnyExtent) > 0)
+    return array_type({.dtype = array.dtype}, extents);
   const Field list{.kind = Kind::kList,
                    .dtype = array.dtype,
                    .shape = {array.shape.begin() + 1, array.shape.end()}};
@@ -86,7 +102,7 @@ Field field_for(const NdArrayView& array, bool one_size) {
 }
 
 void append_array(const std::optional<NdArrayView>& array, ColumnBuilder& builder) {
-  if (!array || needed_bytes(*array) != std::ssize(array->values)) {
+  if (!array || !takes_bytes(*array, std::ssize(array->values))) {
     builder.put_gap("it is no whole array of numbers in C order");
     return;
   }
@@ -97,6 +113,11 @@ void append_array(const std::optional<NdArrayView>& array, ColumnBuilder& builde
     const ImageHeader header{static_cast<int32_t>(shape[0]), static_cast<int32_t>(shape[1])};
     builder.cells().append(std::as_bytes(std::span(&header, 1)));
     builder.put(array->values);
+  } else if (field.kind == Kind::kNested && suits_nested_type(*array, field.stored_type)) {
+    std::ranges::copy(
+        array->values,
+        NestedWriter(builder.cells()).array({.dtype = array->dtype, .shape = array->shape}));
+    builder.end_row();
   } else if ((listed || !field.ragged()) && array->dtype == field.dtype &&
              std::ranges::equal(shape.subspan(listed ? 1 : 0), field.shape)) {
     builder.put(array->values);

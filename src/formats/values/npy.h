@@ -18,9 +18,14 @@ struct NdArrayView {
 /// Returns nothing unless `file` is an .npy file of little-endian numbers in C order.
 std::optional<NdArrayView> parse_npy(Cell file);
 
-/// Returns the field for a column of arrays like this one. Unless all have `one_size`, they become
-/// lists along the first axis, or images if they look like pixels.
-Field field_for(const NdArrayView& array, bool one_size);
+/// Whether the array's shape is a possible one, and needs exactly so many `bytes`.
+bool takes_bytes(const NdArrayView& array, int64_t bytes);
+
+/// Returns the field for a column of arrays like this one. `extents` is its shape, with
+/// `kAnyExtent` for each axis that is known to vary. Unless all have `one_size` and one shape, they
+/// become images if they look like pixels, lists if only their first axis varies, and else nested
+/// arrays.
+Field field_for(const NdArrayView& array, bool one_size, const std::vector<int64_t>& extents);
 
 /// Adds an array as one row. An array that is absent or does not suit the column is recorded as
 /// damaged.

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "formats/io/byte_stream.h"
 #include "formats/values/npy.h"
 #include "headrace/error.h"
 #include "storage/memory/file_system.h"
@@ -18,15 +17,20 @@ std::string_view ending_of(std::string_view field) {
   return field.substr(field.rfind('.') + 1);
 }
 
-/// Decompresses a gzip member, and keeps up to `kept_bytes` of it in `content`. Returns the full
-/// size, or nothing if the member is damaged or too large.
-std::optional<int64_t> inflate(Cell member, int64_t kept_bytes, std::string& content) {
+/// `member` must outlive the stream.
+ByteStream gzip_stream(Cell member) {
   const storage::FileInfo info{.size = std::ssize(member)};
   const std::shared_ptr<std::byte> borrowed(std::shared_ptr<void>(),
                                             const_cast<std::byte*>(member.data()));
+  return {storage::memory_file({borrowed, info.size}, info), info, Compression::kGzip};
+}
+
+/// Decompresses a gzip member, and keeps up to `kept_bytes` of it in `content`. Returns the full
+/// size, or nothing if the member is damaged or too large.
+std::optional<int64_t> inflate(Cell member, int64_t kept_bytes, std::string& content) {
   content.clear();
   try {
-    ByteStream stream(storage::memory_file({borrowed, info.size}, info), info, Compression::kGzip);
+    ByteStream stream = gzip_stream(member);
     while (!stream.at_end()) {
       const std::string_view part = text_of(stream.view_at_most(64 * kKiB));
       if (stream.position() > kMaxInflatedBytes) return std::nullopt;
@@ -35,6 +39,15 @@ std::optional<int64_t> inflate(Cell member, int64_t kept_bytes, std::string& con
     return stream.position();
   } catch (const DataError&) {
     return std::nullopt;
+  }
+}
+
+/// Returns up to `bytes` from the start of a gzip member, or nothing if that is damaged.
+std::string inflated_start(Cell member, int64_t bytes) {
+  try {
+    return std::string(text_of(gzip_stream(member).view_at_most(bytes)));
+  } catch (const DataError&) {
+    return {};
   }
 }
 
@@ -56,7 +69,26 @@ bool needs_first_member(const std::string& field) {
   return ending_of(field) == "npy";
 }
 
-Field member_field(const std::string& field, Cell first_member, bool one_size) {
+void survey_array(const std::string& field, int64_t bytes, ByteStream& stream,
+                  MemberSurvey& survey) {
+  constexpr int64_t kHeaderBytes = 512;
+  constexpr int64_t kZippedStartBytes = 128 * kKiB;  // A stream inflates 64 KiB at a time.
+  std::string content;
+  Cell start;
+  if (field.ends_with(".gz")) {
+    content = inflated_start(stream.view_at_most(std::min(bytes, kZippedStartBytes)), kHeaderBytes);
+    start = cell_of(content);
+  } else {
+    start = stream.view_at_most(std::min(bytes, kHeaderBytes));
+  }
+  const auto array = parse_npy(start);
+  if (!array) return;
+  const int64_t value_bytes = bytes - std::ssize(start) + std::ssize(array->values);
+  if (field.ends_with(".gz") || takes_bytes(*array, value_bytes)) survey.add_array(field, *array);
+}
+
+Field member_field(const std::string& field, Cell first_member, bool one_size,
+                   const MemberSurvey& survey) {
   constexpr std::array<std::string_view, 7> kIntegers = {"cls",   "cls2", "class", "count",
                                                          "index", "inx",  "id"};
   constexpr std::array<std::string_view, 5> kTexts = {"txt", "text", "transcript", "json", "jsn"};
@@ -67,7 +99,7 @@ Field member_field(const std::string& field, Cell first_member, bool one_size) {
     const bool zipped = field.ends_with(".gz");
     const std::string content = zipped ? inflated(first_member).value_or("") : "";
     const auto array = parse_npy(zipped ? cell_of(content) : first_member);
-    if (array) return field_for(*array, one_size && !zipped);
+    if (array) return field_for(*array, one_size && !zipped, survey.extents(field, *array));
   }
   return {.kind = Kind::kBytes};
 }

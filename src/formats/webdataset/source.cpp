@@ -1,16 +1,14 @@
 #include "formats/webdataset/source.h"
 
 #include <algorithm>
-#include <array>
 #include <ranges>
 
 #include "core/column/field_lookup.h"
 #include "core/fail.h"
-#include "core/lower_case.h"
 #include "core/thread/cancellation.h"
-#include "formats/io/brace_pattern.h"
 #include "formats/io/byte_stream.h"
 #include "formats/webdataset/field.h"
+#include "formats/webdataset/lost_samples.h"
 #include "formats/webdataset/tar_index.h"
 #include "storage/cache/host_cache.h"
 
@@ -31,7 +29,7 @@ class EntryFile : public storage::File {
 class WebDatasetSource : public Source {
  public:
   WebDatasetSource(storage::FileSet files, const std::optional<std::vector<std::string>>& columns,
-                   storage::Indexes& indexes)
+                   storage::Indexes& indexes, bool warns)
       : files_(std::move(files)), index_(files_, indexes) {
     Fingerprint fingerprint = files_.fingerprint();
     bool compressed = false;
@@ -50,6 +48,7 @@ class WebDatasetSource : public Source {
     manifest_.title = files_.title();
     manifest_.remote = files_.file_system->remote();
     manifest_.random_access = !compressed && manifest_.row_bytes >= kMinRandomRowBytes;
+    if (warns) warn_of_lost_samples(index_, manifest_.title, columns);
     choose_columns(columns);
   }
 
@@ -231,13 +230,13 @@ class WebDatasetSource : public Source {
 
   [[nodiscard]] Field type_of(uint32_t field) const {
     const TarIndex::FieldInfo& info = index_.fields()[field];
-    if (!needs_first_member(info.name)) return member_field(info.name, {}, info.one_size);
+    if (!needs_first_member(info.name)) return member_field(info.name, {}, info.one_size, {});
     const auto first =
         std::ranges::find(index_.members(info.first_sample), field, &TarIndex::Member::field);
     const size_t file = file_of(info.first_sample);
     ByteStream stream(files_.open(file), files_.files[file], index_.shards()[file].compression);
     stream.seek(first->offset);
-    return member_field(info.name, stream.view(first->bytes), info.one_size);
+    return member_field(info.name, stream.view(first->bytes), info.one_size, index_.survey());
   }
 
   storage::FileSet files_;
@@ -249,29 +248,10 @@ class WebDatasetSource : public Source {
 
 }  // namespace
 
-/// Folders hold the files of other tools too, such as img2dataset's tables and statistics.
-storage::FileSet find_tar_shards(const std::vector<std::string>& patterns,
-                                 const StorageOptions& storage) {
-  std::vector<std::string> paths;
-  for (const std::string& pattern : patterns)
-    std::ranges::move(expand_braces(pattern), std::back_inserter(paths));
-  storage::FileSet found = storage::find_files(paths, storage);
-  std::ranges::sort(paths);
-  std::vector<storage::FileInfo> shards;
-  std::ranges::copy_if(found.files, std::back_inserter(shards), [&](const storage::FileInfo& file) {
-    constexpr std::array kEndings = {".tar", ".tgz", ".tar.gz", ".tar.zst", ".tar.bz2"};
-    const std::string name = lower_case(file.path);
-    return std::ranges::binary_search(paths, file.path) ||
-           std::ranges::any_of(kEndings,
-                               [&](const char* ending) { return name.ends_with(ending); });
-  });
-  return shards.empty() ? found : storage::FileSet(found.file_system, std::move(shards));
-}
-
 SourcePtr open_webdataset(const storage::FileSet& shards,
                           const std::optional<std::vector<std::string>>& columns,
-                          storage::Indexes& indexes) {
-  return std::make_shared<WebDatasetSource>(shards, columns, indexes);
+                          storage::Indexes& indexes, bool warns) {
+  return std::make_shared<WebDatasetSource>(shards, columns, indexes, warns);
 }
 
 }  // namespace headrace::formats

@@ -10,13 +10,10 @@
 
 namespace headrace::formats {
 
-/// A pattern is a file, a folder, a glob or a brace pattern.
-storage::FileSet find_tar_shards(const std::vector<std::string>& patterns,
-                                 const StorageOptions& storage);
-
-/// WebDataset's tar files, with a block for each.
+/// WebDataset's tar files, with a block for each. If it `warns`, it says which samples seem to be
+/// lost or merged.
 SourcePtr open_webdataset(const storage::FileSet& shards,
                           const std::optional<std::vector<std::string>>& columns,
-                          storage::Indexes& indexes);
+                          storage::Indexes& indexes, bool warns = false);
 
 }  // namespace headrace::formats

@@ -65,7 +65,7 @@ class TarWalk {
  public:
   explicit TarWalk(ByteStream& stream) : stream_(stream) {}
 
-  void run(const std::function<void(const std::string&, Range)>& visit) {
+  void run(const TarVisitor& visit) {
     std::unordered_map<std::string, Range> earlier;
     while (const std::optional<TarHeader> header = next_member()) {
       const std::string& name = header->name.value();
@@ -77,18 +77,20 @@ class TarWalk {
                         stream_.info().path, format_bytes(content.size()),
                         format_bytes(kMaxRowBytes));
       }
-      if (content.size() > 0) {
-        stream_.seek(content.end - 1);
-        stream_.view(1);
-        stream_.seek(round_up(content.end, kTarBlockBytes));
-      }
       if (header->type == '0' || header->type == '7' ||
           (header->type == 0 && !name.ends_with('/'))) {
-        visit(name, earlier[name] = content);
+        visit.file(name, earlier[name] = content);
       } else if (const auto target = earlier.find(header->link.value());
                  header->type == '1' && target != earlier.end()) {
-        visit(name, target->second);
+        visit.file(name, target->second);
+      } else if (header->type == '1' || header->type == '2') {
+        visit.link(name);
       }
+      if (stream_.position() < content.end) {
+        stream_.seek(content.end - 1);
+        stream_.view(1);
+      }
+      stream_.seek(round_up(content.end, kTarBlockBytes));
     }
   }
 
@@ -108,6 +110,11 @@ class TarWalk {
       if (block.empty()) fail_damaged(at, "it has no end mark");
       closed_ = block.find_first_not_of('\0') == std::string_view::npos;
       if (closed_) continue;
+      if (at == 0 && block.starts_with("\xfd"
+                                       "7zXZ")) {
+        fail<DataError>("'{}' is compressed with xz, which cannot be read; unpack it with `unxz`",
+                        stream_.info().path);
+      }
       const auto size =
           block.size() == kTarBlockBytes ? header_number(block.substr(124, 12)) : std::nullopt;
       if (!size || !has_checksum(block)) fail_damaged(at, "there is no tar header");
@@ -172,7 +179,7 @@ class TarWalk {
 
 }  // namespace
 
-void walk_tar(ByteStream& stream, const std::function<void(const std::string&, Range)>& visit) {
+void walk_tar(ByteStream& stream, const TarVisitor& visit) {
   TarWalk(stream).run(visit);
 }
 

@@ -7,9 +7,18 @@
 
 namespace headrace::formats {
 
-/// Calls `visit` for each file of a tar archive, with the byte range of its content. A hard link
-/// gets the range of its target. It reads ustar, GNU and pax names. Damage is a DataError that
-/// names the archive.
-void walk_tar(ByteStream& stream, const std::function<void(const std::string& name, Range)>& visit);
+struct TarVisitor {
+  /// Takes a file's name and the byte range of its content. A hard link has the range of its
+  /// target. For any other file the stream is at the start of the range, and may be read up to its
+  /// end.
+  std::function<void(const std::string& name, Range content)> file;
+
+  /// Takes a symbolic link, or a hard link whose target is not in the archive.
+  std::function<void(const std::string& name)> link;
+};
+
+/// Visits the members of a tar archive. It reads ustar, GNU and pax names. Damage is a DataError
+/// that names the archive.
+void walk_tar(ByteStream& stream, const TarVisitor& visit);
 
 }  // namespace headrace::formats

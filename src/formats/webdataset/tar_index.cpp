@@ -12,6 +12,7 @@
 #include "core/lower_case.h"
 #include "core/progress.h"
 #include "core/thread/parallel_for.h"
+#include "formats/webdataset/field.h"
 #include "formats/webdataset/tar.h"
 
 namespace headrace::formats {
@@ -49,15 +50,19 @@ struct Samples {
   std::vector<Member> members;
   std::string keys;
   FieldNumbers fields;
+  MemberSurvey survey;
 };
+
+/// Whether a member is hidden, or lies in a top folder such as "__meta__".
+bool is_tar_metadata(const std::string& name) {
+  const std::string_view top = std::string_view(name).substr(0, name.find('/'));
+  return (top.starts_with("__") && top.ends_with("__")) || name[name.rfind('/') + 1] == '.';
+}
 
 /// The dot at which the key ends, unless the member is no part of a sample.
 std::optional<size_t> key_end(const std::string& name) {
-  const std::string_view top = std::string_view(name).substr(0, name.find('/'));
-  const size_t start = name.rfind('/') + 1;
-  const size_t dot = name.find('.', start);
-  const bool metadata = top.starts_with("__") && top.ends_with("__");
-  return metadata || dot == start || dot == std::string::npos ? std::nullopt : std::optional(dot);
+  const size_t dot = name.find('.', name.rfind('/') + 1);
+  return is_tar_metadata(name) || dot == std::string::npos ? std::nullopt : std::optional(dot);
 }
 
 Samples index_shard(const storage::FileSet& files, size_t index, TarIndex::Shard& shard) {
@@ -68,10 +73,14 @@ Samples index_shard(const storage::FileSet& files, size_t index, TarIndex::Shard
   Samples found;
   std::vector<std::vector<Member>> groups;
   std::unordered_map<std::string, size_t> group_of;
-  walk_tar(stream, [&](const std::string& name, Range content) {
+  const auto add_file = [&](const std::string& name, Range content) {
     const auto dot = key_end(name);
+    if (!dot && !is_tar_metadata(name)) found.survey.nameless.add(name);
     if (!dot) return;
-    const uint32_t field = found.fields.of(lower_case(name.substr(*dot + 1)), file.path);
+    const std::string field_name = lower_case(name.substr(*dot + 1));
+    const uint32_t field = found.fields.of(field_name, file.path);
+    if (content.begin == stream.position() && needs_first_member(field_name))
+      survey_array(field_name, content.size(), stream, found.survey);
     const auto [entry, added] = group_of.try_emplace(name.substr(0, *dot));
     // A field that its key already has begins another sample: archives were joined.
     if (added || std::ranges::count(groups[entry->second], field, &Member::field) > 0) {
@@ -81,7 +90,10 @@ Samples index_shard(const storage::FileSet& files, size_t index, TarIndex::Shard
       found.keys += entry->first;
     }
     groups[entry->second].push_back({content.begin, static_cast<uint32_t>(content.size()), field});
-  });
+  };
+  walk_tar(stream, {add_file, [&](const std::string& name) {
+                      if (key_end(name)) found.survey.links.add(name);
+                    }});
   shard.samples = std::ssize(groups);
   shard.content_bytes = stream.position();
   int64_t end = 0;
@@ -97,7 +109,7 @@ Samples index_shard(const storage::FileSet& files, size_t index, TarIndex::Shard
   return found;
 }
 
-/// The index has five sections. Each holds its length and then its bytes up to a multiple of eight.
+/// The index has six sections. Each holds its length and then its bytes up to a multiple of eight.
 Buffer build(const storage::FileSet& files) {
   std::vector<TarIndex::Shard> shards(files.files.size());
   std::vector<Samples> parts(shards.size());
@@ -122,13 +134,18 @@ Buffer build(const storage::FileSet& files) {
     for (const Member& member : part.members)
       all.members.push_back({member.offset, member.bytes, numbers[member.field]});
     all.keys += part.keys;
+    all.survey.merge(part.survey);
   }
   all.samples.push_back({std::ssize(all.members), std::ssize(all.keys)});
   std::string names;
   for (const std::string& name : all.fields.names) names += name + '/';
-  const std::array<Cell, 5> sections = {
-      std::as_bytes(std::span(shards)), std::as_bytes(std::span(all.samples)),
-      std::as_bytes(std::span(all.members)), cell_of(all.keys), cell_of(names)};
+  const std::string survey = all.survey.encode();
+  const std::array<Cell, 6> sections = {std::as_bytes(std::span(shards)),
+                                        std::as_bytes(std::span(all.samples)),
+                                        std::as_bytes(std::span(all.members)),
+                                        cell_of(all.keys),
+                                        cell_of(names),
+                                        cell_of(survey)};
   int64_t total = 0;
   for (const Cell section : sections) total += 8 + round_up(std::ssize(section), 8);
   Buffer bytes = allocate_buffer(total);
@@ -143,7 +160,7 @@ Buffer build(const storage::FileSet& files) {
 }
 
 Buffer find_or_build(const storage::FileSet& files, storage::Indexes& indexes) {
-  const std::string key = Fingerprint().add("tar index 1").add(files.identity()).hex();
+  const std::string key = Fingerprint().add("tar index 2").add(files.identity()).hex();
   int64_t total = 0;
   for (const storage::FileInfo& file : files.files) total += file.size;
   std::optional<Buffer> index = indexes.find(key);
@@ -180,6 +197,7 @@ TarIndex::TarIndex(const storage::FileSet& files, storage::Indexes& indexes)
     fields_.push_back({.name = std::string(names.substr(0, names.find('/'))), .first_sample = -1});
     names.remove_prefix(fields_.back().name.size() + 1);
   }
+  survey_ = MemberSurvey::decode(text_of(next_section<std::byte>(bytes_, at)));
   std::vector<uint32_t> first_bytes(fields_.size());
   for (int64_t sample = 0; sample + 1 < std::ssize(samples_); ++sample) {
     for (const Member& member : members(sample)) {

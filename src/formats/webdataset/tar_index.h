@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "formats/io/decompressor.h"
+#include "formats/webdataset/member_survey.h"
 #include "headrace/buffer.h"
 #include "storage/cache/indexes.h"
 #include "storage/listing/file_set.h"
@@ -41,6 +42,9 @@ class TarIndex {
 
   [[nodiscard]] std::span<const Shard> shards() const { return shards_; }
 
+  [[nodiscard]] int64_t samples() const { return std::ssize(samples_) - 1; }
+  [[nodiscard]] const MemberSurvey& survey() const { return survey_; }
+
   /// In the order of their first members.
   [[nodiscard]] const std::vector<FieldInfo>& fields() const { return fields_; }
 
@@ -69,6 +73,7 @@ class TarIndex {
   std::span<const Member> members_;
   std::string_view keys_;
   std::vector<FieldInfo> fields_;
+  MemberSurvey survey_;
 };
 
 }  // namespace headrace::formats

@@ -314,7 +314,7 @@ BAD_VALUES = {
     "no number": ("str_int", 1, b"one"),
     "beyond int64": ("str_int", 1, 2**63),
     "another dtype": ("ndarray", np.ones(2, "f4"), np.ones(2, "i4")),
-    "another row shape": ("ndarray", np.ones((2, 2)), np.ones((2, 3))),
+    "another rank": ("ndarray", np.ones((2, 2)), np.ones((2, 2, 1))),
     "cut array": ("ndarray:uint8", np.ones(2, "u1"), b"\x04\x09\x01"),
     "cut pixels": ("pil", photo(4, 4), np.array([9, 9, 1], "<u4").tobytes() + b"L."),
     "palette": ("pil", photo(4, 4), photo(4, 4).convert("P")),

@@ -196,7 +196,8 @@ def test_members_that_are_no_part_of_a_sample_are_passed_over(tmp_path):
     members = [entry("v1.0", tarfile.DIRTYPE), entry("link.cls", tarfile.SYMTYPE, "a.cls")]
     members += [(name, b"?") for name in ("README", "._a.cls", "v1.0/.DS_Store", "__meta__/a.txt")]
     path = write_tar(tmp_path / "a.tar", [*members, ("a.cls", b"1")], pax_headers={"comment": "c"})
-    assert cells(hr.read_webdataset(path)) == {"__key__": ["a"], "cls": [1]}
+    with pytest.warns(UserWarning, match="passed over: 'link.cls'"):
+        assert cells(hr.read_webdataset(path)) == {"__key__": ["a"], "cls": [1]}
 
 
 def test_what_the_tar_program_packs_is_read(tmp_path):
