@@ -69,6 +69,10 @@ struct LoaderOptions {
   OnError on_error = OnError::kRaise;
   int64_t max_errors = 100;  ///< The maximum number of rows to skip in one epoch.
 
+  /// Stands for the place in the program that makes the loader. Loaders from different places are
+  /// never taken for a loop that makes one anew for each epoch.
+  std::string call_site;
+
   /// Called on the loader's threads after each task.
   std::function<void(const StageEvent&)> observer;
 
@@ -80,6 +84,6 @@ struct LoaderOptions {
 HEADRACE_FIELDS(LoaderOptions, batch_size, global_batch_size, shuffle, seed, drop_last, lanes,
                 window_rows, rank, world_size, threads, prefetch, memory_bytes, scratch, buckets,
                 epochs_ahead, epochs, keep_rows, channels_last, hosts, on_error, max_errors,
-                observer, allocator)
+                call_site, observer, allocator)
 
 }  // namespace headrace

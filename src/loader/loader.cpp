@@ -20,7 +20,9 @@
 #include "loader/check_options.h"
 #include "loader/cursor_tracker.h"
 #include "loader/engine.h"
+#include "loader/mixing_watch.h"
 #include "loader/rank_info.h"
+#include "loader/repeat_watch.h"
 
 namespace headrace {
 namespace {
@@ -83,6 +85,9 @@ class Loader::State {
     lock.unlock();
     make_step(schedule, epoch, step);
     loader::FinishedStep finished = std::move(std::exchange(made_, std::nullopt)->finished);
+    repeats_.observe(plan_, options_, schedule, epoch, step);
+    if (options_.shuffle == Shuffle::kWindow && schedule.rank == 0)
+      mixing_.observe(finished.batch, schedule, plan_.source->manifest());
     lock.lock();
     const double waited = watch.seconds();
     count(finished, epoch, waited);
@@ -158,6 +163,7 @@ class Loader::State {
     rank_info_ = loader::resolve_rank_info(options_, rank_info);
     suggested_ = rank_info;
     thread_share_ = threads;
+    repeats_.dismiss();
   }
 
   /// Runs `use` while it holds `mutex_`.
@@ -173,6 +179,7 @@ class Loader::State {
     const CallLock call(*this);
     const std::scoped_lock lock(mutex_);
     move(cursor_, options_);
+    repeats_.dismiss();
   }
 
   [[nodiscard]] order::Schedule schedule() const {
@@ -357,6 +364,8 @@ class Loader::State {
   std::unique_ptr<loader::Engine> engine_;
 
   // `call_mutex_` guards these.
+  loader::RepeatWatch repeats_;
+  loader::MixingWatch mixing_;
   bool hosts_changed_ = false;
   std::unique_ptr<loader::Engine> retired_;
   struct MadeStep {
