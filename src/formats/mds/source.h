@@ -11,7 +11,7 @@ struct OpenMds {
   std::string stamp;  ///< See `FileSet::stamp`. It covers the index files and the shards.
 };
 
-/// Mosaic's MDS, with a block for each shard.
-OpenMds open_mds(const storage::FileSet& indexes, const MdsOptions& options);
+/// Mosaic's MDS, with a block for each shard. If it `warns`, it says which shards no index lists.
+OpenMds open_mds(const storage::FileSet& indexes, const MdsOptions& options, bool warns = false);
 
 }  // namespace headrace::formats
