@@ -118,6 +118,11 @@ class Dataset {
   [[nodiscard]] Dataset map_in_processes(const MapProgram& program,
                                          const MapOptions& options) const;
 
+  /// Gives each row the bytes of the file that `column` names, which is read when the row is
+  /// needed. A missing file makes a bad row.
+  [[nodiscard]] Dataset load_files(const std::string& column,
+                                   const LoadFilesOptions& options = {}) const;
+
   /// Runs `steps` on a column of image files, decoded images or uint8 pixel arrays.
   [[nodiscard]] Dataset decode_image(const std::string& column,
                                      const std::vector<image::Step>& steps = {},
@@ -180,8 +185,16 @@ Dataset read_csv(const std::vector<std::string>& paths, const CsvOptions& option
 Dataset read_json(const std::vector<std::string>& paths, const JsonOptions& options = {});
 Dataset read_text(const std::vector<std::string>& paths, const TextOptions& options = {});
 
-/// Reads class folders of images, as columns "image" (encoded) and "label" (int64).
+/// Reads class folders of images, as columns "image" (encoded) and "label" (int64). A flat folder
+/// or a glob gives no labels.
 Dataset read_images(const std::string& root, const ImageFolderOptions& options = {});
+
+/// Reads the images of files, folders and globs, in the order given and without labels.
+Dataset read_image_list(const std::vector<std::string>& paths,
+                        const ImageFolderOptions& options = {});
+
+/// Reads files, folders and globs, in the order given, as columns "path" and "bytes".
+Dataset read_files(const std::vector<std::string>& paths, const FilesOptions& options = {});
 
 /// Reads IDX files, plain or gzip, as columns "image" and "label" (int64, if it holds integers).
 Dataset read_idx(const std::string& images, const IdxOptions& options = {});

@@ -10,9 +10,20 @@
 
 namespace headrace {
 
-enum class Format : uint8_t { kParquet, kImages, kMds, kWebDataset, kIdx, kArrow, kCsv, kJson, kText };
+enum class Format : uint8_t {
+  kParquet,
+  kImages,
+  kMds,
+  kWebDataset,
+  kIdx,
+  kArrow,
+  kCsv,
+  kJson,
+  kText,
+  kFiles
+};
 
-/// "parquet", "images", "mds", "webdataset", "idx", "arrow", "csv", "json" or "text".
+/// "parquet", "images", "mds", "webdataset", "idx", "arrow", "csv", "json", "text" or "files".
 std::string_view name_of(Format format);
 
 /// The inverse of `name_of`. Throws ArgumentError.

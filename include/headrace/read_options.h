@@ -83,8 +83,23 @@ HEADRACE_FIELDS(ArrowOptions, columns, storage, union_by_name, nested)
 struct ImageFolderOptions {
   std::vector<std::string> classes;  ///< The folders to read, by label. By default all, sorted.
   StorageOptions storage;
+  bool paths = false;  ///< Adds the column "path".
 };
-HEADRACE_FIELDS(ImageFolderOptions, classes, storage)
+HEADRACE_FIELDS(ImageFolderOptions, classes, storage, paths)
+
+struct FilesOptions {
+  StorageOptions storage;
+};
+HEADRACE_FIELDS(FilesOptions, storage)
+
+struct LoadFilesOptions {
+  /// The folder from which relative names start, and outside which no name may lead. Without it,
+  /// they start from the current folder, and may lead anywhere.
+  std::optional<std::string> root;
+  std::optional<std::string> into;  ///< A new column. By default the bytes replace the names.
+  StorageOptions storage;
+};
+HEADRACE_FIELDS(LoadFilesOptions, root, into, storage)
 
 struct IdxOptions {
   std::optional<std::string> labels;  ///< The file of the "label" column.

@@ -10,7 +10,7 @@ from typing import Any, SupportsIndex, overload
 import numpy as np
 
 from headrace import _arguments as arguments
-from headrace import _native, _rows, _values, image
+from headrace import _native, _rows, _storage, _values, image
 from headrace.batch import Batch
 from headrace.errors import ArgumentError, DataError
 from headrace.mapping._function import Function
@@ -370,6 +370,30 @@ class Dataset:
         """
         call = Function(function, by_row=False, schema=schema)
         return Dataset(mapped(self._plan, call, _count(processes), bool(random), version))
+
+    def load_files(
+        self,
+        column: str,
+        *,
+        root: arguments.Path | None = None,
+        into: str | None = None,
+        storage_options: _storage.StorageOptions | None = None,
+    ) -> "Dataset":
+        """Gives each row the bytes of the file that `column` names, read when the row is needed.
+
+        A missing file makes a bad row, which a loader with `on_error="skip"` passes over.
+
+        Args:
+            root: The folder, local or on S3, from which relative names start. No name may lead out
+                of it. Without it, names start from the current folder and may lead anywhere.
+            into: A new column for the bytes. By default they replace the names.
+        """
+        options = {
+            "root": None if root is None else arguments.path("root", root),
+            "into": None if into is None else arguments.text("into", into),
+            "storage": _storage.flatten_options(storage_options),
+        }
+        return self._with("LoadFiles", column=arguments.text("column", column), options=options)
 
     def decode_image(
         self,

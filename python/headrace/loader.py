@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from headrace import _arguments as arguments
-from headrace import _native, _torch
+from headrace import _call_site, _native, _torch
 from headrace._arguments import Path
 from headrace.batch import Batch
 from headrace.dataset import Dataset
@@ -268,6 +268,7 @@ def _native_options(given: Mapping[str, Any]) -> _native.LoaderOptions:
         values["shuffle"] = "global" if given["shuffle"] else "none"
     if isinstance(given["memory"], str):
         values["memory"] = _native.parse_bytes(given["memory"])
+    values["call_site"] = _call_site.current()
     options = _native.LoaderOptions()
     for name in sorted(values.keys() - _HANDLED_IN_PYTHON):
         options.set(name, values[name])

@@ -5,7 +5,7 @@ A path is local or "s3://bucket/key". S3 is reached as the AWS environment varia
 """
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any
 
 from headrace import _arguments as arguments
@@ -16,7 +16,15 @@ from headrace.dataset import Dataset
 from headrace.errors import ArgumentError
 from headrace.torch_dataset import TorchDataset, concat_samples
 
-__all__ = ["concat", "read_idx", "read_images", "read_mds", "read_parquet", "read_webdataset"]
+__all__ = [
+    "concat",
+    "read_files",
+    "read_idx",
+    "read_images",
+    "read_mds",
+    "read_parquet",
+    "read_webdataset",
+]
 
 
 def read_parquet(
@@ -89,23 +97,36 @@ def read_webdataset(
     return _read("ReadWebDataset", paths=_paths(paths), options=options)
 
 
+def read_files(
+    paths: Path | Iterable[Path], *, storage_options: StorageOptions | None = None
+) -> Dataset:
+    """Opens a file, a folder, a glob or a list of those, as columns "path" and "bytes".
+
+    Each file is a row. A list keeps its order, and the files of a folder or a glob are sorted.
+    """
+    return _read("ReadFiles", paths=_ordered_paths(paths), options=_options(storage_options))
+
+
 def read_images(
-    root: Path,
+    root: Path | Iterable[Path],
     *,
+    paths: bool = False,
     classes: Iterable[str] | None = None,
     storage_options: StorageOptions | None = None,
 ) -> Dataset:
     """Opens class folders of images, as columns "image" (the file's bytes) and "label" (int64).
 
     Labels and order are those of torchvision's `ImageFolder`. `classes` names the folders to read,
-    by label; pass `train.classes` for a validation set. A folder of images with no class folders
-    has no "label".
+    by label; pass `train.classes` for a validation set. A flat folder, a glob or a list has no
+    "label", and a list keeps its order. With `paths=True` there is also the column "path".
     """
     names = [] if classes is None else arguments.names("classes", classes)
     if classes is not None and not names:
         raise ArgumentError("classes is empty")
     encoded = [os.fsencode(name) for name in names]
-    options = _options(storage_options, classes=encoded)
+    options = _options(storage_options, classes=encoded, paths=bool(paths))
+    if not _is_single(root):
+        return _read("ReadImages", list=_ordered_paths(root), options=options)
     return _read("ReadImages", root=arguments.path("root", root), options=options)
 
 
@@ -144,9 +165,18 @@ def _options(storage_options: StorageOptions | None, **others: Any) -> dict[str,
     return {"storage": _storage.flatten_options(storage_options), **others}
 
 
+def _is_single(paths: Any) -> bool:
+    return isinstance(paths, str | bytes | os.PathLike) or not isinstance(paths, Iterable)
+
+
 def _paths(paths: Any) -> list[bytes]:
-    single = isinstance(paths, str | bytes | os.PathLike) or not isinstance(paths, Iterable)
-    return [arguments.path("paths", path) for path in ([paths] if single else paths)]
+    return [arguments.path("paths", path) for path in ([paths] if _is_single(paths) else paths)]
+
+
+def _ordered_paths(paths: Any) -> list[bytes]:
+    """A set's order differs from process to process, and all ranks need the same one."""
+    unordered = isinstance(paths, Set) and not isinstance(paths, type({}.keys()))
+    return sorted(_paths(paths)) if unordered else _paths(paths)
 
 
 def _columns(columns: Iterable[str] | None) -> list[str] | None:

@@ -16,7 +16,6 @@ from headrace.errors import ArgumentError
 from headrace.readers import _columns, _options, _paths, _read
 
 
-
 def read_csv(
     paths: Path | Iterable[Path],
     *,

@@ -93,6 +93,12 @@ bool Executor::calls_function() const {
       steps_, [](const Step& step) { return step.node->transform->calls_function(); });
 }
 
+std::string Executor::files_identity() const {
+  std::string all;
+  for (const Step& step : steps_) all += step.node->transform->files_identity();
+  return all;
+}
+
 void Executor::stop_processes() const {
   for (const Step& step : steps_) step.node->transform->stop_processes();
 }

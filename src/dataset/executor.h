@@ -36,6 +36,7 @@ class Executor {
   /// See the methods of `Transform`.
   [[nodiscard]] int64_t wanted_threads() const;
   [[nodiscard]] bool calls_function() const;
+  [[nodiscard]] std::string files_identity() const;
   void stop_processes() const;
 
   [[nodiscard]] const std::vector<NodePtr>& inputs() const { return inputs_; }

@@ -50,6 +50,10 @@ class Transform {
   /// Whether it calls a user's function, which may take any time for a row.
   [[nodiscard]] virtual bool calls_function() const { return false; }
 
+  /// If it reads files itself, this differs once one of them changes. It may ask storage about
+  /// each.
+  [[nodiscard]] virtual std::string files_identity() const { return {}; }
+
   /// Ends the idle processes that it has started. It starts others when it needs them.
   virtual void stop_processes() const {}
 };

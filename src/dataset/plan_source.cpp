@@ -87,7 +87,7 @@ class PlanSource : public formats::Source {
 
   [[nodiscard]] std::string identity() const override {
     Fingerprint hash;
-    hash.add(origin_->identity());
+    hash.add(origin_->identity() + Executor::whole(nodes_).files_identity());
     for (const NodePtr& node : nodes_) hash.add(node->signature);
     return hash.hex();
   }

@@ -78,8 +78,8 @@ void filter_rows(Plan& plan, const RowFilter& filter) {
   std::optional<Buffer> bitmap = plan.indexes.find(name);
   if (!bitmap && filter.in_order) bitmap = plan.indexes.find(place);
   if (!bitmap && worth_caching(plan, filter)) {
-    bitmap = storage::cached_index(test.add(plan.source->identity()).hex(),
-                                   "a filter of " + manifest.title,
+    test.add(plan.source->identity() + Executor::whole({filter.test}).files_identity());
+    bitmap = storage::cached_index(test.hex(), "a filter of " + manifest.title,
                                    [&] { return test_rows(plan, filter); });
   }
   if (!bitmap) bitmap = test_rows(plan, filter);

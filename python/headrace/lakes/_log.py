@@ -52,7 +52,10 @@ def open_log(
     storage_options: StorageOptions | None,
 ) -> Dataset:
     options = readers._options(
-        storage_options, columns=readers._columns(columns), filters=_values.filters(filters), nested=bool(nested)
+        storage_options,
+        columns=readers._columns(columns),
+        filters=_values.filters(filters),
+        nested=bool(nested),
     )
     return readers._read("ReadLakeTable", log=log, options=options)
 

@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from headrace import _native
+from headrace import _call_site, _native
 from headrace.errors import ArgumentError, Error, IoError, Regroup
 from headrace.loader import Loader
 from headrace.mapping._version import version_key
@@ -103,6 +103,7 @@ class Worker:
 
     def enter(self, native: _native.Context) -> bytes:
         self._resumed_at = native.steps if native.resumed else None
+        _call_site.begin_program()
         torch.set_num_threads(native.threads)
         # A survivor draws what a new worker does, up to `attach`.
         generators.restore(self._generators)

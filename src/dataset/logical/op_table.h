@@ -20,10 +20,11 @@
   X(Concat)                 \
   X(ReadCsv)                \
   X(ReadJson)               \
-  X(ReadText) \
-  X(ReadLakeTable) \
-  X(SampleIndices) \
-  X(ReadArrow)
+  X(ReadText)               \
+  X(ReadLakeTable)          \
+  X(SampleIndices)          \
+  X(ReadArrow)              \
+  X(ReadFiles)
 
 #define HEADRACE_VERBS(X) \
   X(Select)               \
@@ -42,7 +43,8 @@
   X(Rename)               \
   X(Filter)               \
   X(Scale)                \
-  X(Log1p)
+  X(Log1p)                \
+  X(LoadFiles)
 
 namespace headrace::dataset {
 

@@ -28,10 +28,10 @@ struct ReadFiles {
           [](std::string_view /*given*/, std::string_view /*file*/) { return true; });
     }
     using enum formats::FileColumn::Holds;
-    const auto [source, stamp] =
+    const auto [source, stamp, identity] =
         formats::open_files(system, files, {{"path", kPath}, {"bytes", kContent}});
     plan.set_source(source);
-    plan.stamp = stamp;
+    plan.set_stamp(stamp, identity);
   }
 };
 HEADRACE_FIELDS(ReadFiles, paths, options, files)

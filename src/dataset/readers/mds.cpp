@@ -23,7 +23,8 @@ struct ReadMds {
   void apply(Plan& plan) {
     check_columns_option(options.columns);
     const auto [source, stamp] = formats::open_mds(
-        reader_files(plan, paths, files, options.storage, formats::find_mds_indexes), options, !plan.replaying);
+        reader_files(plan, paths, files, options.storage, formats::find_mds_indexes), options,
+        !plan.replaying);
     plan.set_source(source);
     plan.set_stamp(stamp, source->identity());
   }

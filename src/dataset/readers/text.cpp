@@ -57,7 +57,8 @@ struct ReadCsv {
   }
 
   void apply(Plan& plan) {
-    open_text_files(plan, *this, formats::csv_format(options, /*warns=*/!plan.replaying), options.columns, options.types);
+    open_text_files(plan, *this, formats::csv_format(options, /*warns=*/!plan.replaying),
+                    options.columns, options.types);
   }
 };
 HEADRACE_FIELDS(ReadCsv, paths, options, files)

@@ -94,8 +94,10 @@ ScanPipeline make_pipeline(formats::SourcePtr source, Executor executor, bool sk
 
 const std::string& ScanPipeline::key() const {
   const std::scoped_lock lock(key_->mutex);
-  if (key_->text.empty())
-    key_->text = Fingerprint().add(input.source->identity()).add(signature).hex();
+  if (key_->text.empty()) {
+    const std::string files = input.source->identity() + executor.files_identity();
+    key_->text = Fingerprint().add(files).add(signature).hex();
+  }
   return key_->text;
 }
 

@@ -31,6 +31,12 @@ class Dispatch : public Transform {
     return most;
   }
 
+  [[nodiscard]] std::string files_identity() const override {
+    std::string all;
+    for (const PartWork& part : parts_) all += part.executor.files_identity();
+    return all;
+  }
+
   void stop_processes() const override {
     for (const PartWork& part : parts_) part.executor.stop_processes();
   }

@@ -130,7 +130,8 @@ Field evolved_field(const std::string& name) {
 
 }  // namespace
 
-TableSchema::TableSchema(const storage::FileSet& empty_file, std::vector<TableField> fields, bool nested)
+TableSchema::TableSchema(const storage::FileSet& empty_file, std::vector<TableField> fields,
+                         bool nested)
     : fields_(std::move(fields)),
       columns_(*read_parquet_footer(*empty_file.open(0), empty_file.files[0], nested).columns) {
   Fingerprint hash = empty_file.fingerprint();

@@ -188,7 +188,7 @@ ParquetFooter summarise(const parquet::FileMetaData& metadata, const storage::Fi
 }  // namespace
 
 ParquetFooter read_parquet_footer(const storage::File& file, const storage::FileInfo& info,
-bool nested, const TableSchema* table) {
+                                  bool nested, const TableSchema* table) {
   const std::vector<std::byte> bytes = footer_bytes(file, info);
   if (schema_nests_too_deep(bytes)) {
     fail<DataError>("the schema of '{}' nests over the limit of {} levels", info.path, kMaxNesting);

@@ -64,15 +64,17 @@ Footers decode_footers(const Buffer& bytes, size_t count) {
 }  // namespace
 
 std::shared_ptr<const Footers> parquet_footers(const storage::FileSet& files, bool nested,
-                                               storage::Indexes& indexes, const TableSchema* table) {
+                                               storage::Indexes& indexes,
+                                               const TableSchema* table) {
   // Raise the number if a member gets another meaning.
   const std::string name =
       index_name<Field, ParquetColumn, NestedNode, ParquetRowGroup, ParquetChunk>(
           nested ? "nested parquet footers 1" : "parquet footers 1", files) +
- (table != nullptr ? table->hash() : "");
+      (table != nullptr ? table->hash() : "");
   const std::optional<Buffer> received = indexes.find(name);
-  auto footers = std::make_shared<const Footers>(
-      received ? decode_footers(*received, files.files.size()) : read_footers(files, nested, table));
+  auto footers =
+      std::make_shared<const Footers>(received ? decode_footers(*received, files.files.size())
+                                               : read_footers(files, nested, table));
   indexes.carried[name] = [footers] { return encode_footers(*footers); };
   return footers;
 }

@@ -12,7 +12,7 @@ namespace headrace::formats {
 /// Returns the footer of each file. They are taken from `indexes` if they came with the plan, and
 /// are left there to go with it.
 std::shared_ptr<const std::vector<ParquetFooter>> parquet_footers(const storage::FileSet& files,
-bool nested,
+                                                                  bool nested,
                                                                   storage::Indexes& indexes,
                                                                   const TableSchema* table);
 

@@ -74,7 +74,7 @@ class ParquetSource : public Source {
         partitions_(lake != nullptr ? lake->partitions
                                     : hive_partitions(files_, options.partition_types)),
         log_hash_(lake != nullptr ? lake->hash : ""),
- nested_(options.nested) {
+        nested_(options.nested) {
     const TableSchema* const declared = lake != nullptr ? &lake->schema : nullptr;
     manifest_.title = files_.title();
     manifest_.remote = files_.file_system->remote();
@@ -181,7 +181,8 @@ class ParquetSource : public Source {
   }
 
   [[nodiscard]] std::string identity() const override {
-    Fingerprint identity = Fingerprint().add(files_.identity()).add(manifest_.fingerprint).add(log_hash_);
+    Fingerprint identity =
+        Fingerprint().add(files_.identity()).add(manifest_.fingerprint).add(log_hash_);
     if (nested_) identity.add("nested");
     return identity.hex();
   }

@@ -38,7 +38,10 @@ void make_unsupported(Field& field, std::string why) {
 UnifiedSchema::UnifiedSchema(const std::vector<storage::FileInfo>& files,
                              std::vector<FileColumns> file_columns, const Partitions& partitions,
                              const ParquetOptions& options, const TableSchema* table)
-    : files_(files), file_columns_(std::move(file_columns)), partitions_(partitions), declared_(table != nullptr) {
+    : files_(files),
+      file_columns_(std::move(file_columns)),
+      partitions_(partitions),
+      declared_(table != nullptr) {
   choose(table != nullptr ? candidates(*table) : candidates(options.union_by_name), options);
   for (size_t file = 0; file < files.size(); ++file) {
     if (file_columns_[file].holds_rows) match(file, options);

@@ -23,9 +23,11 @@ struct FileColumns {
 class UnifiedSchema {
  public:
   /// If the files disagree, this throws a DataError that names file and column. The files, their
-  /// columns and the partitions must outlive the object. With `table`, the columns are those that it has.
+  /// columns and the partitions must outlive the object. With `table`, the columns are those that
+  /// it has.
   UnifiedSchema(const std::vector<storage::FileInfo>& files, std::vector<FileColumns> file_columns,
-                const Partitions& partitions, const ParquetOptions& options, const TableSchema* table = nullptr);
+                const Partitions& partitions, const ParquetOptions& options,
+                const TableSchema* table = nullptr);
 
   /// The columns that were asked for, followed by the hidden ones.
   [[nodiscard]] const Schema& schema() const { return schema_; }

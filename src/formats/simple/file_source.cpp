@@ -98,7 +98,7 @@ OpenFiles open_files(std::shared_ptr<const storage::FileSystem> system, storage:
   storage::FileTree tree(std::move(system), std::move(files));
   const storage::FileTree::Survey survey = tree.survey();
   return {std::make_shared<WholeFileSource>(std::move(tree), columns, std::move(labels), survey),
-          survey.stamp};
+          survey.stamp, survey.identity};
 }
 
 }  // namespace headrace::formats

@@ -20,6 +20,7 @@ struct FileColumn {
 struct OpenFiles {
   SourcePtr source;
   std::string stamp;  ///< See `FileTree::Survey`.
+  std::string identity;
 };
 
 /// A source with a row, and a block, for each file. `labels` has one for each folder of `files`, if

@@ -14,9 +14,8 @@
 namespace headrace::formats {
 namespace {
 
-constexpr auto kNullWords =
-    std::to_array<std::string_view>({"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None",
-                                     "NaT", "\\N"});
+constexpr auto kNullWords = std::to_array<std::string_view>(
+    {"", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None", "NaT", "\\N"});
 constexpr auto kTrueWords = std::to_array<std::string_view>({"true", "True", "TRUE"});
 constexpr auto kFalseWords = std::to_array<std::string_view>({"false", "False", "FALSE"});
 constexpr auto kFloatWords = std::to_array<std::string_view>(

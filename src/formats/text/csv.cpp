@@ -162,7 +162,8 @@ class CsvFormat : public TextFormat {
     const bool code = column.first_word.text.find_first_not_of("0123456789") == std::string::npos;
     if (!few || code || !looks::only(column.looks & ~looks::kText, looks::kNumbers)) return;
     warn(fmt::format(
-        "column '{0}' is read as text, since {1} of its {2} cells {3}, such as '{4}' in line {5} of "
+        "column '{0}' is read as text, since {1} of its {2} cells {3}, such as '{4}' in line {5} "
+        "of "
         "'{6}'. With types={{'{0}': 'float64'}} such a row is bad, and with 'string' nothing warns",
         column.name, column.words, column.values,
         column.words == 1 ? "is no number" : "are no numbers", column.first_word.text,

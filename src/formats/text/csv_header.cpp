@@ -17,8 +17,9 @@ struct CsvSample {
   Framing framing;
   std::vector<TextRecord> records;
   std::vector<std::vector<std::string>> rows;
-  size_t usual_width = 0;  ///< The commonest number of cells after the first row; the larger of two.
-  size_t usual_rows = 0;   ///< How many rows have it.
+  size_t usual_width =
+      0;                  ///< The commonest number of cells after the first row; the larger of two.
+  size_t usual_rows = 0;  ///< How many rows have it.
 
   CsvSample(RecordReader& reader, char separator, bool quoting)
       : framing{Framing::Style::kCsv, separator, quoting} {
@@ -36,7 +37,8 @@ struct CsvSample {
     std::map<size_t, size_t> counts;
     for (size_t i = 1; i < rows.size(); ++i) ++counts[rows[i].size()];
     for (const auto& [cells, count] : counts) {
-      if (cells > 0 && count >= usual_rows) std::tie(usual_width, usual_rows) = std::pair(cells, count);
+      if (cells > 0 && count >= usual_rows)
+        std::tie(usual_width, usual_rows) = std::pair(cells, count);
     }
   }
 
@@ -129,7 +131,8 @@ void check_for_title(const CsvSample& sample, const std::string& path) {
   if (fuller == sample.rows.end() || (!same_width && sample.agreement() >= 0.5)) return;
   auto header = fuller;
   for (auto row = fuller; row != sample.rows.end(); ++row) {
-    if (row->size() == sample.usual_width && filled_width(*row) > filled_width(*header)) header = row;
+    if (row->size() == sample.usual_width && filled_width(*row) > filled_width(*header))
+      header = row;
   }
   const int64_t line = sample.records[header - sample.rows.begin()].place.line;
   fail<DataError>(
@@ -166,11 +169,13 @@ TextLayout read_csv_header(RecordReader& reader, const CsvOptions& options) {
                                      : sample_by_best_separator(reader, options);
   if (sample.records.empty()) {
     if (reader.holds_the_end()) return {sample.framing};
-    fail<DataError>("the header of '{}' does not end within 4MiB, which is the limit", reader.path());
+    fail<DataError>("the header of '{}' does not end within 4MiB, which is the limit",
+                    reader.path());
   }
   const TextRecord& first = sample.records.front();
   if (first.fault != nullptr)
-    fail<DataError>("cannot read line {} of '{}': {}", first.place.line, reader.path(), first.fault);
+    fail<DataError>("cannot read line {} of '{}': {}", first.place.line, reader.path(),
+                    first.fault);
   if (!is_utf8(first.text)) fail_not_utf8(first.place.line, reader.path());
   if (std::cmp_greater(sample.width(), kMaxTextColumns))
     fail<DataError>("'{}' has over {} columns, which is the limit", reader.path(), kMaxTextColumns);

@@ -13,8 +13,8 @@
 
 namespace headrace::formats {
 
-/// The cells of some CSV records. Arrow's parser splits and unquotes them. Records without any quote
-/// are just cut at their separators, which takes a fraction of the time.
+/// The cells of some CSV records. Arrow's parser splits and unquotes them. Records without any
+/// quote are just cut at their separators, which takes a fraction of the time.
 class CsvRows {
  public:
   struct BadRow {
@@ -72,7 +72,8 @@ class CsvRows {
   std::string text_;
   std::unique_ptr<arrow::csv::BlockParser> parser_;  ///< Null if the records were cut.
 
-  // For each row that was cut, the offset of each cell from `base_`, and of one more after the last.
+  // For each row that was cut, the offset of each cell from `base_`, and of one more after the
+  // last.
   const char* base_ = nullptr;
   std::vector<uint32_t> starts_;
   size_t used_starts_ = 0;

@@ -51,7 +51,8 @@ std::string json_fault(simdjson::error_code error) {
     return "the line is no valid JSON: a string has a bad escape, or half of a surrogate pair";
   std::string_view detail = simdjson::error_message(error);
   if (detail.find(": ") < detail.find(' ')) detail.remove_prefix(detail.find(' ') + 1);
-  return fmt::format("the line is no valid JSON ({})", detail.substr(0, detail.find_first_of(":.")));
+  return fmt::format("the line is no valid JSON ({})",
+                     detail.substr(0, detail.find_first_of(":.")));
 }
 
 }  // namespace
@@ -63,7 +64,8 @@ JsonDocument::JsonDocument() {
 bool JsonDocument::parse(const TextRecord& record, simdjson::dom::object& object) {
   static_assert(simdjson::SIMDJSON_PADDING <= 64);
   simdjson::error_code error =
-      parser_.parse(record.text.data(), record.text.size(), /*realloc_if_needed=*/false).get(object);
+      parser_.parse(record.text.data(), record.text.size(), /*realloc_if_needed=*/false)
+          .get(object);
   rewritten_ = error != simdjson::SUCCESS && error != simdjson::DEPTH_ERROR;
   if (rewritten_) error = parser_.parse(standard_json(record.text)).get(object);
   if (error != simdjson::SUCCESS) fault_ = json_fault(error);

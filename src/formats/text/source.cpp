@@ -233,7 +233,8 @@ class TextSource : public Source {
     manifest_.cell_bytes.push_back(field.ragged() ? per_row(bytes) : field.row_bytes());
     may_have_gaps_.push_back(stated || index_.survey.bad_rows > 0 ||
                              column.values != manifest_.rows() || field.kind != Kind::kArray ||
-                             (column.looks & (looks::kNull | looks::kFraction | looks::kTimes)) != 0);
+                             (column.looks & (looks::kNull | looks::kFraction | looks::kTimes)) !=
+                                 0);
     manifest_.schema.push_back(std::move(field));
   }
 

@@ -18,8 +18,8 @@ std::string lower_file_name(const storage::FileInfo& file) {
 
 /// Whether a file describes the data beside it.
 bool describes_data(const std::string& name) {
-  constexpr std::array kStarts = {"readme.",      "license.",      "licence.",
-                                  "dataset_info.", "dataset_infos."};
+  constexpr std::array kStarts = {"readme.", "license.", "licence.", "dataset_info.",
+                                  "dataset_infos."};
   return std::ranges::any_of(kStarts,
                              [&](const char* start) { return (name + ".").starts_with(start); });
 }

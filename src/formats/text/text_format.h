@@ -54,7 +54,7 @@ HEADRACE_FIELDS(ColumnSurvey, name, looks, item_looks, values, bytes, items, unc
 struct TextSurvey {
   std::vector<ColumnSurvey> columns;  ///< In the order in which they first appear.
   int64_t bad_rows = 0;
-  Sighting first_bad;  ///< Its text is the reason.
+  Sighting first_bad;     ///< Its text is the reason.
   Sighting joined_lines;  ///< The first record of several lines that could each be a row.
 
   void add_bad(const TextRecord& record, std::string reason) {

@@ -59,7 +59,8 @@ class FileCutter {
     const storage::FileInfo& info = input.files.files[file];
     if (info.size > 0) index.compression = compression_of(*input.files.open(file), info);
     const Range all{0, std::numeric_limits<int64_t>::max()};
-    return {TextStream(input.files, file, index.compression, input.encoding, all, pool), {}, {}, pool};
+    return {
+        TextStream(input.files, file, index.compression, input.encoding, all, pool), {}, {}, pool};
   }
 
   void add(const TextRecord& record) {
@@ -168,7 +169,8 @@ class IndexPass {
 };
 
 Buffer build_text_index(const TextInput& input) {
-  const int threads = input.files.file_system->remote() ? std::max(usable_cpus(), 8) : usable_cpus();
+  const int threads =
+      input.files.file_system->remote() ? std::max(usable_cpus(), 8) : usable_cpus();
   const std::string encoded = wire::encode(IndexPass(input, std::min(threads, 64)).finish());
   Buffer bytes = allocate_buffer(std::ssize(encoded));
   std::ranges::copy(cell_of(encoded), bytes.data());
@@ -189,8 +191,9 @@ int64_t TextPiece::line_of(int64_t row) const {
 
 TextIndex text_index(const TextInput& input, storage::Indexes& indexes) {
   // Raise the number if a member gets another meaning.
-  const std::string key = index_name<TextFileIndex, TextPiece, TextLayout, Framing, TextSurvey, ColumnSurvey>(
-      "text index 1 " + input.key(), input.files);
+  const std::string key =
+      index_name<TextFileIndex, TextPiece, TextLayout, Framing, TextSurvey, ColumnSurvey>(
+          "text index 1 " + input.key(), input.files);
   const Buffer bytes = storage::index_of_files(input.files, key, indexes, /*quick_bytes=*/kMiB,
                                                [&] { return build_text_index(input); });
   return wire::decode<TextIndex>(text_of(bytes.as<const std::byte>()));

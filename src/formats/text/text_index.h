@@ -30,7 +30,7 @@ HEADRACE_FIELDS(TextPiece, start, rows, bytes, line_steps)
 
 struct TextFileIndex {
   Compression compression = Compression::kNone;
-  int64_t layout = 0;      ///< Its place in `TextIndex::layouts`.
+  int64_t layout = 0;        ///< Its place in `TextIndex::layouts`.
   int64_t reader_bytes = 0;  ///< See `RecordReader::memory_bytes`.
   std::vector<TextPiece> pieces;
 };

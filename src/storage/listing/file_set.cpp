@@ -38,43 +38,49 @@ bool is_hidden(std::string_view name) {
          (name.starts_with('_') && name.find('=') == std::string_view::npos);
 }
 
+using Hidden = bool (*)(std::string_view name);
+
 /// Whether `pattern` matches the path `parts`, or a folder above it.
-bool matches(std::span<const std::string> pattern, std::span<const std::string> parts) {
+bool matches(std::span<const std::string> pattern, std::span<const std::string> parts,
+             Hidden is_hidden) {
   if (pattern.empty()) return std::ranges::none_of(parts, is_hidden);
   if (pattern.front() == "**") {
-    return matches(pattern.subspan(1), parts) ||
-           (!parts.empty() && !is_hidden(parts.front()) && matches(pattern, parts.subspan(1)));
+    return matches(pattern.subspan(1), parts, is_hidden) ||
+           (!parts.empty() && !is_hidden(parts.front()) &&
+            matches(pattern, parts.subspan(1), is_hidden));
   }
   if (parts.empty()) return false;
   if (is_hidden(parts.front()) && !is_hidden(pattern.front())) return false;
   return fnmatch(pattern.front().c_str(), parts.front().c_str(), 0) == 0 &&
-         matches(pattern.subspan(1), parts.subspan(1));
+         matches(pattern.subspan(1), parts.subspan(1), is_hidden);
 }
 
 /// Goes down one level at a time, so that folders which cannot match are never listed.
 void collect(const FileSystem& system, const std::string& folder,
-             std::span<const std::string> pattern, bool at_once, std::vector<FileInfo>& found) {
+             std::span<const std::string> pattern, bool at_once, Hidden hidden,
+             std::vector<FileInfo>& found) {
   const bool any_depth = pattern.empty() || pattern.front() == "**";
   const size_t prefix = folder == "/" ? 1 : folder.size() + 1;
   std::vector<std::string> below;
   for (FileInfo& entry : system.list(folder, any_depth)) {
     const auto parts = split_path(std::string_view(entry.path).substr(prefix));
     if (!entry.folder) {
-      if (matches(pattern, parts)) found.push_back(std::move(entry));
-    } else if (!any_depth && matches(pattern.first(1), parts)) {
+      if (matches(pattern, parts, hidden)) found.push_back(std::move(entry));
+    } else if (!any_depth && matches(pattern.first(1), parts, hidden)) {
       below.push_back(std::move(entry.path));
     }
   }
   find_each(below, at_once, found, [&](const std::string& path, std::vector<FileInfo>& part) {
-    collect(system, path, pattern.subspan(1), at_once && below.size() == 1, part);
+    collect(system, path, pattern.subspan(1), at_once && below.size() == 1, hidden, part);
   });
 }
 
-std::vector<FileInfo> expand(const FileSystem& system, const std::string& path, bool at_once) {
+std::vector<FileInfo> expand(const FileSystem& system, const std::string& path, bool at_once,
+                             Hidden hidden = is_hidden) {
   std::vector<FileInfo> found;
   if (const auto info = system.stat(path)) {
     if (!info->folder) return {*info};
-    collect(system, path, {}, at_once, found);
+    collect(system, path, {}, at_once, hidden, found);
     if (found.empty()) {
       fail<NotFoundError>(
           "the folder '{}' is empty: it holds no files, apart from any whose names start with '.' "
@@ -95,7 +101,8 @@ std::vector<FileInfo> expand(const FileSystem& system, const std::string& path, 
   }
   const std::string base = path.substr(0, std::max<size_t>(slash, 1));
   if (const auto info = system.stat(base); info && info->folder) {
-    collect(system, base, split_path(std::string_view(path).substr(slash + 1)), at_once, found);
+    collect(system, base, split_path(std::string_view(path).substr(slash + 1)), at_once, hidden,
+            found);
   }
   if (found.empty()) fail<NotFoundError>("no file matches '{}'", path);
   return found;
@@ -168,6 +175,12 @@ std::vector<std::optional<FileInfo>> stat_files(const FileSystem& system,
                  found[i] = known != listed.end() ? known->second : system.stat(paths[i]);
                });
   return found;
+}
+
+std::vector<FileInfo> expand_glob(const FileSystem& system, const std::string& glob) {
+  return expand(system, glob, system.remote(), [](std::string_view name) {
+    return name.starts_with('.') || name.ends_with("_$folder$");
+  });
 }
 
 FileSet find_files(const std::vector<std::string>& paths, const StorageOptions& options) {

@@ -39,6 +39,10 @@ struct FileSet {
 std::vector<std::optional<FileInfo>> stat_files(const FileSystem& system,
                                                 const std::vector<std::string>& paths);
 
+/// Returns the files that an absolute glob matches, in no order. Unlike `find_files`, it passes
+/// over only names that start with '.', as a shell does. Throws NotFoundError if there are none.
+std::vector<FileInfo> expand_glob(const FileSystem& system, const std::string& glob);
+
 /// Expands absolute files, folders and globs (`*`, `?`, `[a-z]`, and `**` for any depth) into
 /// files sorted by path. Within folders and wildcards, names that start with '.' or '_' and
 /// folder markers are passed over. Throws NotFoundError for a path that gives no file.

@@ -8,8 +8,11 @@
 #include <utility>
 
 #include "core/arithmetic.h"
+#include "core/fail.h"
+#include "core/limits.h"
 #include "core/thread/cancellation.h"
 #include "core/thread/parallel_for.h"
+#include "headrace/byte_size.h"
 #include "storage/local/file_descriptor.h"
 
 namespace headrace::storage {
@@ -36,14 +39,19 @@ std::string FileTree::path(int64_t file) const {
 }
 
 Buffer FileTree::read(int64_t file, const BufferPool& pool) const {
+  const auto allocate = [&](int64_t size) {
+    if (size <= kMaxRowBytes) return pool.allocate(size);
+    fail<DataError>("'{}' has {}, over the limit of {} for a row; leave it out", path(file),
+                    format_bytes(size), format_bytes(kMaxRowBytes));
+  };
   if (remote_) {
     const FileStamp listed = stamp(file);
-    Buffer bytes = pool.allocate(listed.size);
+    Buffer bytes = allocate(listed.size);
     system_->open({path(file), listed.size, listed.modified_ns})->read(0, bytes.as<std::byte>());
     return bytes;
   }
   const FileDescriptor descriptor = FileDescriptor::open(path(file), O_RDONLY);
-  Buffer bytes = pool.allocate(descriptor.size());
+  Buffer bytes = allocate(descriptor.size());
   descriptor.read(0, bytes.as<std::byte>());
   return bytes;
 }

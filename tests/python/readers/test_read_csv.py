@@ -222,6 +222,8 @@ def test_random_text_reads_as_in_pythons_csv_module(read, seed):
 
 def test_floats_keep_every_bit(read):
     values = np.random.default_rng(0).normal(size=3000) * 10.0 ** np.arange(-150, 150).repeat(10)
-    short = [round(value, digits) for digits in range(1, 15) for value in values[1500:1550].tolist()]
+    short = [
+        round(value, digits) for digits in range(1, 15) for value in values[1500:1550].tolist()
+    ]
     wanted = [*values.tolist(), *short]
     assert cells(read(written([["x"], *zip(wanted, strict=True)])))["x"] == wanted

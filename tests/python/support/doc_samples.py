@@ -45,6 +45,8 @@ def write_files(folder):
         (folder / name).mkdir()
         table = pa.table(clicks) if name == "clicks" else pa.table(clicks).drop_null()
         pq.write_table(table, folder / name / "part.parquet")
+    labels = {"file": [f"class {i}/a.jpg" for i in range(4)], "label": range(4)}
+    pq.write_table(pa.table(labels), folder / "labels.parquet")
     for i in range(4):
         file = io.BytesIO()
         photo(40, 50, i).save(file, "JPEG")
