@@ -9,6 +9,7 @@
 #include <chrono>
 #include <csignal>
 #include <utility>
+#include <thread>
 
 #include "core/fail.h"
 #include "core/fingerprint.h"

@@ -5,7 +5,6 @@
 #include "storage/memory/file_system.h"
 
 namespace headrace::dataset {
-namespace {
 
 /// What a cursor and its default window take from a table.
 struct CursorFacts {
@@ -13,6 +12,8 @@ struct CursorFacts {
   int64_t row_bytes = 0;
 };
 HEADRACE_FIELDS(CursorFacts, fingerprint, row_bytes)
+
+namespace {
 
 class WithCursorFacts : public formats::ViewSource {
  public:

@@ -9,6 +9,10 @@
 #include "headrace/fields.h"
 #include "storage/listing/file_set.h"
 
+namespace parquet {
+class FileMetaData;
+}
+
 namespace headrace::formats {
 
 /// A column of a table with a log, or a field of a struct in it, and how to know it in a file.
