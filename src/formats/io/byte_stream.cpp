@@ -95,6 +95,17 @@ std::span<const std::byte> ByteStream::view(int64_t bytes) {
   return content;
 }
 
+int64_t ByteStream::read_at_most(std::span<std::byte> out) {
+  if (compressed()) {
+    const auto part = view_at_most(std::min(std::ssize(out), kBufferBytes / 8));
+    return std::ranges::copy(part, out.begin()).out - out.begin();
+  }
+  const int64_t bytes = std::clamp<int64_t>(info_.size - position_, 0, std::ssize(out));
+  if (bytes > 0) file_->read(position_, out.first(bytes));
+  position_ += bytes;
+  return bytes;
+}
+
 void ByteStream::read(std::span<std::byte> out) {
   while (!out.empty()) {
     const auto part = view(std::min(std::ssize(out), kBufferBytes / 8));

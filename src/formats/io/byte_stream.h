@@ -39,6 +39,10 @@ class ByteStream {
 
   void read(std::span<std::byte> out);
 
+  /// Returns how many bytes it has read, which is zero only at the end. It copies nothing that the
+  /// file can put into `out` itself.
+  int64_t read_at_most(std::span<std::byte> out);
+
   /// Reads the next bytes into the stream's own memory. They are valid until the next call.
   std::span<const std::byte> view(int64_t bytes);
 

@@ -19,39 +19,52 @@ class CsvParser : public RecordParser {
 
   TextSurvey survey(std::span<const TextRecord> records) override {
     TextSurvey survey;
-    if (!records.empty()) parse(records);
-    for (int i = 0; i < std::ssize(layout_.header); ++i) {
-      ColumnSurvey& column = survey.columns.emplace_back(layout_.header[i]);
-      if (!records.empty()) survey_column(i, records, column);
-    }
-    if (records.empty()) return survey;
+    for (const std::string& name : layout_.header) survey.columns.push_back({name});
+    const int64_t many_words = 2 + (std::ssize(records) / 4);
+    parse(records, [&](std::span<const TextRecord> tile) {
+      for (int i = 0; i < std::ssize(survey.columns); ++i)
+        survey_column(i, tile, many_words, survey.columns[i]);
+      for (const auto& [record, reason] : rows_.bad_rows()) survey.add_bad(tile[record], reason);
+    });
     if (layout_.framing.separator == '\t') {
       const auto joined = std::ranges::find_if(
           records, [&](const TextRecord& record) { return joins_whole_rows(record.text); });
       if (joined != records.end()) survey.joined_lines.line = joined->place.line;
     }
-    for (const auto& [record, reason] : rows_.bad_rows()) survey.add_bad(records[record], reason);
     return survey;
   }
 
   void decode(std::span<const TextRecord> records, std::span<ColumnBuilder> columns) override {
     if (places_.empty()) find_places(columns);
-    parse(records);
-    for (size_t i = 0; i < columns.size(); ++i) {
-      ColumnBuilder& column = columns[i];
-      const auto bad = [&](const std::string& reason) { column.put_gap(reason); };
-      if (places_[i] < 0) {
-        rows_.visit(0, [&](size_t, std::string_view) { column.put_gap(""); }, bad);
-      } else {
-        rows_.visit(
-            places_[i], [&](size_t, std::string_view cell) { cells_.put(cell, column); }, bad);
-      }
-    }
+    parse(records, [&](std::span<const TextRecord> /*tile*/) {
+      for (size_t i = 0; i < columns.size(); ++i) decode_column(places_[i], columns[i]);
+    });
   }
 
  private:
-  void parse(std::span<const TextRecord> records) {
-    rows_.parse(records, static_cast<int>(layout_.header.size()), layout_.header_line);
+  /// Calls `visit` for each tile of the records, once `rows_` has its cells. Going down the columns
+  /// of a tile stays within the CPU's fastest cache.
+  template <typename Visit>
+  void parse(std::span<const TextRecord> records, const Visit& visit) {
+    while (!records.empty()) {
+      const int64_t end = records.front().place.offset + (16 * kKiB);
+      const auto last = std::ranges::partition_point(
+          records, [&](const TextRecord& record) { return record.place.offset < end; });
+      const auto tile = records.first(std::clamp<size_t>(
+          last - records.begin(), std::min<size_t>(16, records.size()), records.size()));
+      rows_.parse(tile, static_cast<int>(layout_.header.size()), layout_.header_line);
+      visit(tile);
+      records = records.subspan(tile.size());
+    }
+  }
+
+  void decode_column(int place, ColumnBuilder& column) {
+    const auto bad = [&](const std::string& reason) { column.put_gap(reason); };
+    if (place < 0) {
+      rows_.visit(0, [&](size_t, std::string_view) { column.put_gap(""); }, bad);
+    } else {
+      rows_.visit(place, [&](size_t, std::string_view cell) { cells_.put(cell, column); }, bad);
+    }
   }
 
   /// Many tab-separated files take quotes as plain text, and so may open one in a row and close it
@@ -68,10 +81,10 @@ class CsvParser : public RecordParser {
     if (first.line == 0) first = {.line = record.place.line, .text = printable(cell.substr(0, 40))};
   }
 
-  void survey_column(int index, std::span<const TextRecord> records, ColumnSurvey& column) {
+  void survey_column(int index, std::span<const TextRecord> records, int64_t many_words,
+                     ColumnSurvey& column) {
     Looks all_seen = 0;
     int64_t bytes = 0;
-    const int64_t many_words = 2 + (std::ssize(records) / 4);
     const auto look = [&](size_t record, std::string_view cell) {
       bytes += std::ssize(cell);
       // After many words, the other cells are taken for words without a look.
@@ -83,9 +96,9 @@ class CsvParser : public RecordParser {
       sight(column.first_word, records[record], cell);
     };
     rows_.visit(index, look, [](const std::string& /*reason*/) {});
-    column.looks = all_seen;
-    column.bytes = bytes;
-    column.values = std::ssize(records) - std::ssize(rows_.bad_rows());
+    column.looks |= all_seen;
+    column.bytes += bytes;
+    column.values += std::ssize(records) - std::ssize(rows_.bad_rows());
   }
 
   void find_places(std::span<const ColumnBuilder> columns) {

@@ -24,8 +24,8 @@ class CsvRows {
 
   explicit CsvRows(const Framing& framing) : framing_(framing) {}
 
-  /// Takes the records of one `TextChunk`. One is bad if it has a fault, does not have `columns`
-  /// cells, or is the same as `header`.
+  /// Takes consecutive records of a `TextChunk`. One is bad if it has a fault, does not have
+  /// `columns` cells, or is the same as `header`.
   void parse(std::span<const TextRecord> records, int columns, std::string_view header);
 
   /// In the order of the records.

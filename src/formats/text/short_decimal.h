@@ -24,7 +24,8 @@ struct ShortDecimal {
                                  (static_cast<uint64_t>(negative) << 63));
   }
 
-  static std::optional<ShortDecimal> parse(std::string_view text, char point) {
+  [[gnu::always_inline]] static std::optional<ShortDecimal> parse(std::string_view text,
+                                                                  char point) {
     if (text.empty()) return std::nullopt;
     ShortDecimal number{.negative = text.front() == '-'};
     text.remove_prefix(static_cast<size_t>(number.negative));

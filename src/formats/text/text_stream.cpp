@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <cstring>
 
 #include "core/fail.h"
 #include "core/lower_case.h"
@@ -38,10 +37,8 @@ int64_t TextStream::read(std::span<char> out) {
   if (converter_) return convert(out);
   // Reading past what is wanted would cost a remote file one more request.
   const int64_t wanted = wanted_end_ - bytes_.position();
-  const int64_t most = std::min(std::ssize(out), 128 * kKiB);
-  const auto part = bytes_.view_at_most(wanted > 0 ? std::min(most, wanted) : most);
-  if (!part.empty()) std::memcpy(out.data(), part.data(), part.size());
-  return std::ssize(part);
+  if (wanted > 0) out = out.first(std::min(std::ssize(out), wanted));
+  return bytes_.read_at_most(std::as_writable_bytes(out));
 }
 
 int64_t TextStream::convert(std::span<char> out) {

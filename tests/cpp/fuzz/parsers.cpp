@@ -17,6 +17,7 @@
 #include "formats/simple/idx.h"
 #include "formats/webdataset/source.h"
 #include "fuzz/decoders.h"
+#include "fuzz/text.h"
 #include "headrace/cursor.h"
 #include "headrace/report.h"
 #include "image/codec/exif.h"
@@ -177,10 +178,12 @@ void state_archive(std::string_view input) {
 
 const std::map<std::string, Harness>& harnesses() {
   static const std::map<std::string, Harness> all = {{"arrow_ipc", arrow_ipc},
+                                                     {"csv", csv_file},
                                                      {"cursor", cursor},
                                                      {"exif", exif},
                                                      {"idx", idx},
                                                      {"journal", journal},
+                                                     {"json", json_file},
                                                      {"manifest", manifest},
                                                      {"mds", mds},
                                                      {"parquet_levels", parquet_levels},
@@ -190,7 +193,9 @@ const std::map<std::string, Harness>& harnesses() {
                                                      {"snappy", snappy_block},
                                                      {"state_archive", state_archive},
                                                      {"tar", tar},
-                                                     {"tensor_metadata", tensor_metadata}};
+                                                     {"tensor_metadata", tensor_metadata},
+                                                     {"text_cell", text_cell},
+                                                     {"text_records", text_records}};
   return all;
 }
 
