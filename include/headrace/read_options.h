@@ -47,7 +47,8 @@ struct CsvOptions {
   /// "." or ",". If it is given, the other of the two may group thousands.
   std::optional<std::string> decimal;
 
-  int64_t skip_rows = 0;  ///< The lines above the header.
+  std::vector<std::string> null_values;  ///< Cells that are nulls in any column, such as "?".
+  int64_t skip_rows = 0;                 ///< The lines above the header.
 
   /// Whether the first line names the columns. By default it does, unless it looks like a row or a
   /// title, which is a DataError.
@@ -60,8 +61,8 @@ struct CsvOptions {
   std::optional<std::string> encoding;  ///< As in `TextOptions`.
   StorageOptions storage;
 };
-HEADRACE_FIELDS(CsvOptions, columns, types, separator, decimal, skip_rows, header, quoting,
-                encoding, storage)
+HEADRACE_FIELDS(CsvOptions, columns, types, separator, decimal, null_values, skip_rows, header,
+                quoting, encoding, storage)
 
 struct JsonOptions {
   std::optional<std::vector<std::string>> columns;  ///< By default, the keys of all objects.

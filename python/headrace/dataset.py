@@ -243,7 +243,8 @@ class Dataset:
     ) -> "Dataset":
         """Replaces nulls: `fill_null("age", 0)`, or `fill_null({"age": 0, "city": ""})`.
 
-        The dtype stays, so `cast` integers first to fill them with NaN. A null list becomes empty.
+        The dtype stays, so `cast` integers first to fill them with NaN. For a column of lists, give
+        a value for null items, such as 0 or ""; a null list then becomes empty.
         """
         if isinstance(columns, Mapping) == (value is not None):
             raise ArgumentError(
@@ -252,6 +253,11 @@ class Dataset:
         dataset = self
         for name in arguments.names("columns", columns):
             wanted = columns[name] if isinstance(columns, Mapping) else value
+            if isinstance(wanted, list):
+                raise ArgumentError(
+                    f"fill_null takes the value for a null item of '{name}', such as 0 or ''. A "
+                    "null list then becomes empty"
+                )
             dataset = dataset._with(
                 "FillNull", column=name, value=_values.constant("value", wanted)
             )

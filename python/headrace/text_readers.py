@@ -15,6 +15,15 @@ from headrace.dataset import Dataset
 from headrace.errors import ArgumentError
 from headrace.readers import _columns, _options, _paths, _read
 
+_ICONV_SPELLINGS = {
+    "-sig": "",
+    "-le": "le",
+    "-be": "be",
+    "iso2022": "iso-2022",
+    "mac-roman": "macintosh",
+    "shift_jis": "cp932",  # The Shift JIS of iconv turns a backslash into a yen sign.
+}
+
 
 def read_csv(
     paths: Path | Iterable[Path],
@@ -25,6 +34,7 @@ def read_csv(
     skip_rows: int = 0,
     encoding: str | None = None,
     types: Mapping[str, Any] | None = None,
+    null_values: str | Iterable[str] = (),
     header: bool | None = None,
     quoting: bool | None = None,
     storage_options: StorageOptions | None = None,
@@ -40,6 +50,9 @@ def read_csv(
         encoding: Such as "cp1252" or "utf-16". The default is UTF-8.
         types: Such as `{"zip": str, "price": "float32"}`. The other columns get the type that holds
             all their values.
+        null_values: Cells that are nulls in any column, such as "?". Among numbers and times, so
+            are empty cells, "NA" and the like. Among text these stay as they are, but `fill_null`
+            fills the empty ones.
         header: False names the columns "column_1", "column_2" and so on. True takes the first line
             as the header even if it looks like a row or a title.
         quoting: False takes quotes as plain text, as many tab-separated files need.
@@ -52,6 +65,7 @@ def read_csv(
         skip_rows=arguments.whole("skip_rows", skip_rows),
         encoding=_encoding(encoding),
         types=arguments.type_names("types", types),
+        null_values=arguments.names("null_values", null_values),
         header=_flag("header", header),
         quoting=_flag("quoting", quoting),
     )
@@ -115,6 +129,6 @@ def _encoding(name: str | None) -> str | None:
         known = codecs.lookup(arguments.text("encoding", name)).name
     except LookupError:
         raise ArgumentError(f"unknown encoding {name!r}") from None
-    for python, iconv in ("-sig", ""), ("-le", "le"), ("-be", "be"), ("mac-roman", "macintosh"):
+    for python, iconv in _ICONV_SPELLINGS.items():
         known = known.replace(python, iconv)
     return known.replace("_", "-")

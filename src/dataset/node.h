@@ -83,12 +83,15 @@ struct Lineage {
   bool mapped = false;  ///< Whether a user's function may have given those indices a new meaning.
   bool unversioned = false;   ///< Whether a function without a version had a part in it.
   bool costly_cache = false;  ///< Whether a cache holds decoded images or a map's results for it.
+  bool csv_text =
+      false;  ///< Whether it is text of a CSV file, whose empty cells `fill_null` fills.
 
   /// Takes on the flags of `other`, but not its categories.
   void add_flags(const Lineage& other) {
     mapped |= other.mapped;
     unversioned |= other.unversioned;
     costly_cache |= other.costly_cache;
+    csv_text |= other.csv_text;
   }
 };
 

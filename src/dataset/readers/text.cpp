@@ -2,6 +2,7 @@
 #include "core/ipc/wire.h"
 #include "dataset/logical/define_op.h"
 #include "dataset/readers/file_reader.h"
+#include "dataset/transforms/exact_cast.h"
 #include "dataset/transforms/reshape.h"
 #include "formats/text/csv.h"
 #include "formats/text/json.h"
@@ -17,6 +18,16 @@ FileFormat text_file_format(Format format, std::string_view name, const Endings&
                             Dataset (*read)(const std::string& path)) {
   return {format, name, formats::with_compressions(endings),
           [](std::string_view /*path*/, std::string_view /*start*/) { return false; }, read};
+}
+
+/// The dtype of a nested column from JSON is the one that holds all its numbers.
+NodePtr with_stated_type(const NodePtr& parsed, const Field& layout) {
+  if (array_type(layout, layout.shape).kind == Kind::kNested)
+    return layout_cast_node(parsed, layout);
+  Field wide = layout;
+  wide.dtype = parsed->field.dtype;
+  const bool shaped = parsed->field.type_name() == array_type(wide, wide.shape).type_name();
+  return exact_cast_node(shaped ? parsed : layout_cast_node(parsed, wide), layout.dtype);
 }
 
 template <typename Reader>
@@ -38,7 +49,7 @@ void open_text_files(Plan& plan, Reader& reader, formats::TextFormatPtr format,
   for (NodePtr& node : plan.columns) {
     const auto stated = types.find(node->field.name);
     if (stated == types.end() || stated->second.type_name() == node->field.type_name()) continue;
-    if (const auto layout = numbers_layout(stated->second)) node = layout_cast_node(node, *layout);
+    if (const auto layout = numbers_layout(stated->second)) node = with_stated_type(node, *layout);
   }
 }
 
@@ -59,6 +70,11 @@ struct ReadCsv {
   void apply(Plan& plan) {
     open_text_files(plan, *this, formats::csv_format(options, /*warns=*/!plan.replaying),
                     options.columns, options.types);
+    for (NodePtr& node : plan.columns) {
+      auto marked = std::make_shared<Node>(*node);
+      marked->lineage.csv_text = node->field.kind == Kind::kString;
+      node = std::move(marked);
+    }
   }
 };
 HEADRACE_FIELDS(ReadCsv, paths, options, files)
@@ -77,7 +93,8 @@ struct ReadJson {
   }
 
   void apply(Plan& plan) {
-    open_text_files(plan, *this, formats::json_format(), options.columns, options.types);
+    open_text_files(plan, *this, formats::json_format(/*warns=*/!plan.replaying), options.columns,
+                    options.types);
   }
 };
 HEADRACE_FIELDS(ReadJson, paths, options, files)

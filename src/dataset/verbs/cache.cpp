@@ -4,15 +4,41 @@
 #include "dataset/plan_source.h"
 #include "dataset/store/scan_pipeline.h"
 #include "dataset/store/stored_columns.h"
+#include "dataset/transforms/carried_nulls.h"
 #include "dataset/verbs/cache.h"
 #include "headrace/warning.h"
 
 namespace headrace::dataset {
 
+namespace {
+
+/// Adds `node` to the columns of a store, and returns the node that reads it from there.
+NodePtr read_from_store(const NodePtr& node, std::vector<NodePtr>& stored) {
+  Lineage lineage = node->lineage;
+  lineage.costly_cache |= node->after_shuffle;
+  stored.push_back(node);
+  return std::make_shared<Node>(Node{.field = node->field,
+                                     .cell_bytes = node->cell_bytes,
+                                     .signature = node->signature,
+                                     .vocabulary = node->vocabulary,
+                                     .lineage = std::move(lineage),
+                                     .source_column = static_cast<int>(stored.size()) - 1});
+}
+
+}  // namespace
+
 void add_cache(Plan& plan) {
-  std::vector<NodePtr> stored = plan.columns;
-  stored.insert(stored.end(), plan.hidden.begin(), plan.hidden.end());
   const auto below = std::make_shared<const Plan>(plan);
+  std::vector<NodePtr> stored;
+  for (auto* nodes : {&plan.columns, &plan.hidden}) {
+    for (NodePtr& node : *nodes) {
+      const auto carried = split_nulls(node, *plan.source);
+      node = carried ? joined_nulls({read_from_store(carried->values, stored),
+                                     read_from_store(carried->nulls, stored)},
+                                    /*after_shuffle=*/false)
+                     : read_from_store(node, stored);
+    }
+  }
   plan.source = plan_source(plan.source, stored);
   plan.open_stores = [below, stored, computed = plan.source](std::span<const int> wanted,
                                                              const StoreOpener& opener) {
@@ -36,19 +62,6 @@ void add_cache(Plan& plan) {
     }
     return stored_columns(opener.open(pipeline), *computed, columns);
   };
-  int index = 0;
-  for (auto* nodes : {&plan.columns, &plan.hidden}) {
-    for (NodePtr& node : *nodes) {
-      Lineage lineage = node->lineage;
-      lineage.costly_cache |= node->after_shuffle;
-      node = std::make_shared<Node>(Node{.field = node->field,
-                                         .cell_bytes = node->cell_bytes,
-                                         .signature = node->signature,
-                                         .vocabulary = node->vocabulary,
-                                         .lineage = std::move(lineage),
-                                         .source_column = index++});
-    }
-  }
 }
 
 struct Cache {

@@ -13,7 +13,8 @@ namespace {
 
 class NullFiller : public ColumnTransform {
  public:
-  NullFiller(Field field, const Value& value) : field_(std::move(field)) {
+  NullFiller(Field field, const Value& value, bool fills_empty_text)
+      : field_(std::move(field)), fills_empty_text_(fills_empty_text) {
     if (field_.kind == Kind::kArray || field_.kind == Kind::kList) {
       filler_ = stored_number(value, field_, "fill_null");
       return;
@@ -40,6 +41,7 @@ class NullFiller : public ColumnTransform {
     }
     out.cells = in.cells;
     out.owners = in.owners;
+    if (fills_empty_text_) std::ranges::replace_if(out.cells, &Cell::empty, Cell(filler_));
     const std::vector<const MissingValue*> nulls = gaps_where(in, /*damaged=*/false, /*null=*/true);
     for (auto first = nulls.begin(); first != nulls.end();) {
       const int64_t row = (*first)->row;
@@ -87,6 +89,7 @@ class NullFiller : public ColumnTransform {
   }
 
   Field field_;
+  bool fills_empty_text_;
   std::vector<std::byte> filler_;
 };
 
@@ -116,7 +119,8 @@ class NestedNullFiller : public ColumnTransform {
   std::vector<std::byte> filler_;
 };
 
-std::shared_ptr<const Transform> filler_for(const Field& field, const Value& value) {
+std::shared_ptr<const Transform> filler_for(const Node& input, const Value& value) {
+  const Field& field = input.field;
   if (const auto layout = numbers_layout(field); layout && field.kind == Kind::kNested)
     return std::make_shared<NestedNullFiller>(*layout, value);
   if (field.kind == Kind::kImage || field.kind == Kind::kNested ||
@@ -127,7 +131,8 @@ std::shared_ptr<const Transform> filler_for(const Field& field, const Value& val
                             ? "; if it holds numbers, cast() it to a shape such as 'float32[?, 4]'"
                             : "");
   }
-  return std::make_shared<NullFiller>(field, value);
+  return std::make_shared<NullFiller>(
+      field, value, field.kind == Kind::kString && input.lineage.csv_text && !input.lineage.mapped);
 }
 
 NodePtr fill_null_node(const NodePtr& input, const Value& value) {
@@ -136,7 +141,7 @@ NodePtr fill_null_node(const NodePtr& input, const Value& value) {
                  .cell_bytes = input->cell_bytes,
                  .vocabulary = input->vocabulary,
                  .lineage = {.classes = input->lineage.classes},
-                 .transform = filler_for(field, value),
+                 .transform = filler_for(*input, value),
                  .inputs = {input}},
                 fmt::format("fill_null {} {}", value.index(), to_string(value)));
 }

@@ -3,6 +3,7 @@
 #include "core/fingerprint.h"
 #include "dataset/logical/define_op.h"
 #include "dataset/map/call.h"
+#include "dataset/transforms/carried_nulls.h"
 
 namespace headrace::dataset {
 
@@ -29,6 +30,10 @@ Map Map::of(const MapProgram& program, const MapOptions& options) {
 }
 
 void Map::apply(Plan& plan) {
+  for (NodePtr& input : plan.columns) {
+    const auto carried = input->after_shuffle ? std::nullopt : split_nulls(input, *plan.source);
+    if (carried) input = joined_nulls(*carried, /*after_shuffle=*/true);
+  }
   plan.columns = nodes_over(plan.columns, plan.maps++, /*takes_nulls=*/false);
   plan.hidden.clear();
   if (options.version) plan.categories += token;

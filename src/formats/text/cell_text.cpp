@@ -46,7 +46,7 @@ bool parse_all(std::string_view text, T& value) {
 }
 
 Looks look_of_digits(std::string_view text) {
-  if (text.starts_with('+')) text.remove_prefix(1);
+  if (text.starts_with('+') && text.size() > 8) return looks::kText;  // It is a phone number.
   int64_t small = 0;
   uint64_t large = 0;
   if (text.size() <= 15) return text.starts_with('-') ? looks::kNegative : looks::kNatural;
@@ -65,11 +65,15 @@ Looks look_of_number(std::string_view text) {
     const size_t point = std::exchange(at, skip_digits(text, at + 1));
     digits += at - point - 1;
   }
+  bool far = text.size() > 200;  // Whether it might be out of the range of float64.
   if (at + 1 < text.size() && (text[at] == 'e' || text[at] == 'E')) {
     const size_t exponent = at + 1 + sign_bytes(text.substr(at + 1));
     at = skip_digits(text, exponent);
     if (at == exponent || at > exponent + 3) return looks::kText;
+    far = far || at > exponent + 2;
   }
+  double value = 0;
+  if (far && !parse_all(text.substr(first), value)) return looks::kText;
   return digits > 0 && at == text.size() ? looks::kFraction : looks::kText;
 }
 
@@ -155,8 +159,10 @@ Looks look_of_time(std::string_view text) {
   if (text.size() < 10 || text[4] != '-') return looks::kText;
   const bool coarse = parse_time(text, arrow::TimeUnit::MICRO, count, &zoned);
   if (!coarse && !parse_time(text, arrow::TimeUnit::NANO, count, &zoned)) return looks::kText;
-  if (text.size() == 10) return looks::kDate;
-  return (zoned ? looks::kZonedTime : looks::kLocalTime) | (coarse ? 0 : looks::kNanoseconds);
+  const std::string_view year = text.substr(0, 4);
+  const Looks far = coarse && (year < "1678" || year > "2261") ? looks::kFarTime : 0;
+  if (text.size() == 10) return looks::kDate | far;
+  return (zoned ? looks::kZonedTime : looks::kLocalTime) | (coarse ? far : looks::kNanoseconds);
 }
 
 std::optional<Field> scalar_type(Looks seen) {
@@ -166,9 +172,10 @@ std::optional<Field> scalar_type(Looks seen) {
   if (only(seen, kBool)) return Field{.dtype = DType::kBool};
   if (only(seen, kNatural | kNegative | kInexact)) return Field{.dtype = DType::kInt64};
   if (only(seen, kNatural | kLarge | kInexact)) return Field{.dtype = DType::kUInt64};
-  if (only(seen, kDate)) return parse_type("datetime64[D]");
+  if ((seen & kNanoseconds) != 0 && (seen & kFarTime) != 0) return std::nullopt;
+  if (only(seen, kDate | kFarTime)) return parse_type("datetime64[D]");
   // A time without a zone cannot be put in order with one that has a zone.
-  if (only(seen, kTimes & ~kZonedTime) || only(seen, kZonedTime | kNanoseconds))
+  if (only(seen, kTimes & ~kZonedTime) || only(seen, kZonedTime | kNanoseconds | kFarTime))
     return parse_type((seen & kNanoseconds) != 0 ? "datetime64[ns]" : "datetime64[us]");
   return std::nullopt;
 }

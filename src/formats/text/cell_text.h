@@ -31,9 +31,10 @@ inline constexpr Looks kText = 1U << 12;
 inline constexpr Looks kList = 1U << 13;
 inline constexpr Looks kObject = 1U << 14;
 inline constexpr Looks kInexact = 1U << 15;  ///< A whole number that float64 might change.
+inline constexpr Looks kFarTime = 1U << 16;  ///< A time that nanoseconds cannot count.
 
 inline constexpr Looks kNumbers = kNatural | kNegative | kLarge | kHuge | kFraction | kInexact;
-inline constexpr Looks kTimes = kDate | kLocalTime | kZonedTime | kNanoseconds;
+inline constexpr Looks kTimes = kDate | kLocalTime | kZonedTime | kNanoseconds | kFarTime;
 
 /// Whether some values are of the sorts `allowed`, and all others are nulls.
 constexpr bool only(Looks seen, Looks allowed) {

@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "core/fail.h"
+#include "core/ipc/wire.h"
 #include "formats/text/csv_header.h"
 #include "formats/text/csv_rows.h"
 #include "headrace/warning.h"
@@ -14,8 +15,11 @@ namespace {
 
 class CsvParser : public RecordParser {
  public:
-  CsvParser(const TextLayout& layout, CellParser cells)
-      : layout_(layout), rows_(layout.framing), cells_(std::move(cells)) {}
+  CsvParser(const TextLayout& layout, CellParser cells, std::span<const std::string> null_values)
+      : layout_(layout),
+        null_values_(null_values),
+        rows_(layout.framing),
+        cells_(std::move(cells)) {}
 
   TextSurvey survey(std::span<const TextRecord> records) override {
     TextSurvey survey;
@@ -62,9 +66,21 @@ class CsvParser : public RecordParser {
     const auto bad = [&](const std::string& reason) { column.put_gap(reason); };
     if (place < 0) {
       rows_.visit(0, [&](size_t, std::string_view) { column.put_gap(""); }, bad);
-    } else {
-      rows_.visit(place, [&](size_t, std::string_view cell) { cells_.put(cell, column); }, bad);
+      return;
     }
+    const auto put = [&](size_t /*record*/, std::string_view cell) {
+      if (stated_null(cell)) {
+        column.put_gap("");
+      } else {
+        cells_.put(cell, column);
+      }
+    };
+    rows_.visit(place, put, bad);
+  }
+
+  [[nodiscard]] bool stated_null(std::string_view cell) const {
+    return !null_values_.empty() &&
+           std::ranges::find(null_values_, without_spaces(cell)) != null_values_.end();
   }
 
   /// Many tab-separated files take quotes as plain text, and so may open one in a row and close it
@@ -87,6 +103,10 @@ class CsvParser : public RecordParser {
     int64_t bytes = 0;
     const auto look = [&](size_t record, std::string_view cell) {
       bytes += std::ssize(cell);
+      if (stated_null(cell)) {
+        all_seen |= looks::kNull;
+        return;
+      }
       // After many words, the other cells are taken for words without a look.
       const Looks seen = column.words < many_words ? cells_.look_of(cell) : looks::kText;
       all_seen |= seen;
@@ -111,6 +131,7 @@ class CsvParser : public RecordParser {
   }
 
   const TextLayout& layout_;
+  std::span<const std::string> null_values_;
   CsvRows rows_;
   CellParser cells_;
   std::vector<int> places_;  ///< Each column's place in a row; negative if this file lacks it.
@@ -121,10 +142,11 @@ class CsvFormat : public TextFormat {
   CsvFormat(CsvOptions options, bool warns) : options_(std::move(options)), warns_(warns) {}
 
   [[nodiscard]] std::string key() const override {
-    return fmt::format("csv '{}' '{}' {} {} {}", options_.separator.value_or(""),
+    return fmt::format("csv '{}' '{}' {} {} {} {}", options_.separator.value_or(""),
                        options_.decimal.value_or(""), options_.skip_rows,
                        options_.quoting.value_or(true),
-                       options_.header ? fmt::to_string(*options_.header) : "");
+                       options_.header ? fmt::to_string(*options_.header) : "",
+                       wire::encode(options_.null_values));
   }
 
   TextLayout begin(RecordReader& reader) const override {
@@ -132,7 +154,7 @@ class CsvFormat : public TextFormat {
   }
 
   [[nodiscard]] std::unique_ptr<RecordParser> parser(const TextLayout& layout) const override {
-    return std::make_unique<CsvParser>(layout, cell_parser());
+    return std::make_unique<CsvParser>(layout, cell_parser(), options_.null_values);
   }
 
   void check(const TextLayout& layout, size_t file, const TextSurvey& survey,
@@ -171,13 +193,16 @@ class CsvFormat : public TextFormat {
  private:
   /// A line of totals or units, or a mark for a missing value, turns a column of numbers into text.
   static void warn_of_stray_words(const ColumnSurvey& column, const storage::FileSet& files) {
-    const bool few = column.words == 1 ? column.values > 3 : column.words <= column.values / 20;
-    const bool code = column.first_word.text.find_first_not_of("0123456789") == std::string::npos;
+    const bool mark = column.first_word.text.find_first_not_of("?-.") == std::string::npos;
+    const bool few =
+        column.words == 1 ? column.values > 3 : column.words <= column.values / (mark ? 4 : 20);
+    const bool code = column.first_word.text.find_first_not_of("+0123456789") == std::string::npos;
     if (!few || code || !looks::only(column.looks & ~looks::kText, looks::kNumbers)) return;
     warn(fmt::format(
         "column '{0}' is read as text, since {1} of its {2} cells {3}, such as '{4}' in line {5} "
         "of "
-        "'{6}'. With types={{'{0}': 'float64'}} such a row is bad, and with 'string' nothing warns",
+        "'{6}'. If that marks a missing value, list it in null_values=. With types={{'{0}': "
+        "'float64'}} such a row is bad, and with 'string' nothing warns",
         column.name, column.words, column.values,
         column.words == 1 ? "is no number" : "are no numbers", column.first_word.text,
         column.first_word.line, files.files[column.first_word.file].path));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "core/fail.h"
@@ -17,22 +18,22 @@ struct CsvSample {
   Framing framing;
   std::vector<TextRecord> records;
   std::vector<std::vector<std::string>> rows;
-  size_t usual_width =
-      0;                  ///< The commonest number of cells after the first row; the larger of two.
-  size_t usual_rows = 0;  ///< How many rows have it.
+
+  // The commonest number of cells after the first row, and how many rows have it.
+  size_t usual_width = 0;
+  size_t usual_rows = 0;
 
   CsvSample(RecordReader& reader, char separator, bool quoting)
       : framing{Framing::Style::kCsv, separator, quoting} {
     const std::string_view text = reader.peek(/*lines=*/4);
     split(text, reader);
     if (records.empty()) return;
-    const std::string_view first = records.front().text;
-    const std::string spaced{separator, ' '};
-    size_t spaced_count = 0;
-    for (size_t at = first.find(spaced); at != std::string_view::npos;
-         at = first.find(spaced, at + 1))
-      ++spaced_count;
-    framing.padded = separator != ' ' && spaced_count > 0 && spaced_count + 1 >= width();
+    const auto spaced = [](const std::vector<std::string>& row) {
+      return std::ranges::all_of(row | std::views::drop(1),
+                                 [](const std::string& cell) { return cell.starts_with(' '); });
+    };
+    framing.padded = width() > 1 && spaced(rows.front()) &&
+                     (rows.size() < 2 || rows[1].size() < 2 || rows[1][1].starts_with(' '));
     if (framing.padded) split(text, reader);
     std::map<size_t, size_t> counts;
     for (size_t i = 1; i < rows.size(); ++i) ++counts[rows[i].size()];
@@ -123,16 +124,23 @@ size_t filled_width(const std::vector<std::string>& cells) {
 /// A title has another number of cells than the table. A spreadsheet fills it up with empty ones.
 void check_for_title(const CsvSample& sample, const std::string& path) {
   const size_t filled = filled_width(sample.rows.front());
-  const auto fuller = std::ranges::find_if(sample.rows, [&](const std::vector<std::string>& row) {
-    return row.size() == sample.usual_width &&
-           (sample.usual_width != sample.width() || filled_width(row) > filled);
-  });
   const bool same_width = sample.usual_width == sample.width();
-  if (fuller == sample.rows.end() || (!same_width && sample.agreement() >= 0.5)) return;
-  auto header = fuller;
-  for (auto row = fuller; row != sample.rows.end(); ++row) {
-    if (row->size() == sample.usual_width && filled_width(*row) > filled_width(*header))
-      header = row;
+  const auto is_fuller = [&](const std::vector<std::string>& row) {
+    return row.size() == sample.usual_width && (!same_width || filled_width(row) > filled);
+  };
+  const auto fuller = std::ranges::count_if(sample.rows, is_fuller);
+  if (same_width ? std::cmp_less_equal(2 * fuller, sample.usual_rows)
+                 : fuller == 0 || sample.agreement() >= 0.5)
+    return;
+  const auto header = std::ranges::max_element(
+      sample.rows, {}, [&](const auto& row) { return is_fuller(row) ? filled_width(row) : 0; });
+  if (header == sample.rows.begin() + 1 && sample.width() > 1 &&
+      sample.usual_width == sample.width() + 1) {
+    fail<DataError>(
+        "line {0} of '{1}' has one cell less than the lines below it. If it is a title, pass "
+        "skip_rows={0}. If it is the header, as when rows have names or end with a separator, pass "
+        "header=False too, and rename() the columns",
+        sample.records.front().place.line, path);
   }
   const int64_t line = sample.records[header - sample.rows.begin()].place.line;
   fail<DataError>(

@@ -26,6 +26,12 @@ uint64_t matches_in_64(const char* text, char wanted) {
   return found;
 }
 
+/// Files that are joined end to end each bring their header, and perhaps a byte-order mark.
+bool repeats(std::string_view record, std::string_view header) {
+  if (record.starts_with(kByteOrderMark)) record.remove_prefix(kByteOrderMark.size());
+  return record == header;
+}
+
 }  // namespace
 
 /// Arrow's parser has no option to pass over the spaces after a separator.
@@ -108,7 +114,7 @@ void CsvRows::parse(std::span<const TextRecord> records, int columns, std::strin
   for (size_t i = 0; i < records.size(); ++i) {
     if (records[i].fault != nullptr) {
       bad_rows_.push_back({i, records[i].fault});
-    } else if (columns > 1 && records[i].text == header) {
+    } else if (columns > 1 && repeats(records[i].text, header)) {
       bad_rows_.push_back({i, "the line repeats the header"});
     } else {
       candidates_.push_back(i);

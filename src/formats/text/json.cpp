@@ -3,8 +3,10 @@
 #include <deque>
 #include <unordered_map>
 
+#include "core/column/ragged_array.h"
 #include "core/fail.h"
 #include "formats/text/json_values.h"
+#include "headrace/warning.h"
 
 namespace headrace::formats {
 namespace {
@@ -102,8 +104,19 @@ Field inferred_json_type(const ColumnSurvey& column) {
   return {.kind = Kind::kNested};
 }
 
+/// Whether the first value of `text` takes several lines. A first line that is cut short does not.
+bool starts_with_indented_json(std::string_view text) {
+  if (without_spaces(text.substr(0, text.find_first_of("\r\n"))) == "{") return true;
+  const auto first = RecordSplitter({Framing::Style::kJsonValues}, text, /*last=*/true, {}).next();
+  simdjson::dom::object object;
+  return first && first->text.find_first_of("\r\n") != std::string_view::npos &&
+         JsonDocument().parse(*first, object);
+}
+
 class JsonFormat : public TextFormat {
  public:
+  explicit JsonFormat(bool warns) : warns_(warns) {}
+
   [[nodiscard]] std::string key() const override { return "json"; }
 
   TextLayout begin(RecordReader& reader) const override {
@@ -114,7 +127,7 @@ class JsonFormat : public TextFormat {
     if (text.substr(first).starts_with('[')) {
       framing.style = Framing::Style::kJsonArray;
       reader.skip_bytes(first + 1);
-    } else if (text.substr(first).starts_with("{\n") || text.substr(first).starts_with("{\r")) {
+    } else if (starts_with_indented_json(text.substr(first))) {
       framing.style = Framing::Style::kJsonValues;
     }
     reader.set_framing(framing);
@@ -130,18 +143,47 @@ class JsonFormat : public TextFormat {
     if (!stated) return inferred_json_type(column);
     if (stated->kind == Kind::kImage || (stated->ragged() && !stated->time_type.empty()))
       fail<ArgumentError>("column '{}' of JSON cannot be {}", column.name, stated->type_name());
-    const size_t axes = stated->shape.size() + (stated->kind == Kind::kList ? 1 : 0);
-    if (axes > 1 || stated->kind == Kind::kNested) return {.kind = Kind::kNested};
-    return parsed_type(axes == 1 ? array_type({.dtype = stated->dtype}, {kAnyExtent}) : *stated);
+    const std::optional<Field> layout = numbers_layout(*stated);
+    if (!layout || layout->shape.empty()) return parsed_type(*stated);
+    const Field inferred = inferred_json_type(column);
+    if (layout->shape.size() == 1 && inferred.kind == Kind::kList) return inferred;
+    const bool fractions = (column.item_looks & looks::kFraction) != 0;
+    if (fractions && stated->kind == Kind::kNested && layout->dtype < DType::kFloat16)
+      fail<ArgumentError>("column '{}' has fractions, so it cannot be {}", column.name,
+                          stated->type_name());
+    return {.kind = Kind::kNested,
+            .dtype = fractions ? DType::kFloat64 : parsed_type(*layout).dtype};
+  }
+
+  void check(const TextLayout& /*layout*/, size_t file, const TextSurvey& survey,
+             const storage::FileSet& files) const override {
+    const auto once = [](const ColumnSurvey& column) { return column.values == 1; };
+    const auto holds_rows = [](const ColumnSurvey& column) {
+      return (column.item_looks & looks::kObject) != 0 && column.items > 16;
+    };
+    const auto object = [](const ColumnSurvey& column) { return column.looks == looks::kObject; };
+    if (!warns_ || !std::ranges::all_of(survey.columns, once)) return;
+    if (std::ranges::none_of(survey.columns, holds_rows) &&
+        !std::ranges::all_of(survey.columns, object))
+      return;
+    warn(fmt::format(
+        "'{}' is one JSON object, and so gives one row. If its rows lie under a key, take them "
+        "with "
+        "from_arrow(pyarrow.Table.from_pylist(json.load(file)[key])). From pandas, write "
+        "to_json(orient='records')",
+        files.files[file].path));
   }
 
   [[nodiscard]] bool may_be_in_any_encoding() const override { return false; }
+
+ private:
+  bool warns_;
 };
 
 }  // namespace
 
-TextFormatPtr json_format() {
-  return std::make_shared<JsonFormat>();
+TextFormatPtr json_format(bool warns) {
+  return std::make_shared<JsonFormat>(warns);
 }
 
 }  // namespace headrace::formats

@@ -42,15 +42,18 @@ Looks look_of_json(JsonValue value) {
   }
 }
 
-/// Estimates what `write_nested` writes.
-int64_t nested_bytes(JsonValue value) {
+/// Estimates what `write_nested` writes. It notes a fraction within lists in `item_looks`.
+int64_t nested_bytes(JsonValue value, Looks& item_looks) {
   if (value.is_string()) return 5 + std::ssize(string_in(value));
   int64_t bytes = value.is_number() ? 9 : 2;
   if (value.is_array()) {
-    for (const JsonValue item : items_in(value)) bytes += nested_bytes(item);
+    for (const JsonValue item : items_in(value)) {
+      if (item.type() == JsonType::DOUBLE) item_looks |= looks::kFraction;
+      bytes += nested_bytes(item, item_looks);
+    }
   } else if (value.is_object()) {
     for (const auto [key, item] : members_in(value))
-      bytes += 5 + std::ssize(key) + nested_bytes(item);
+      bytes += 5 + std::ssize(key) + nested_bytes(item, item_looks);
   }
   return bytes;
 }
@@ -151,7 +154,7 @@ bool append_items(simdjson::dom::array items, const JsonDocument& document, Colu
 
 void survey_json_value(JsonValue value, ColumnSurvey& column) {
   ++column.values;
-  column.bytes += nested_bytes(value);
+  column.bytes += nested_bytes(value, column.item_looks);
   if (value.is_string()) {
     if ((column.looks & looks::kText) == 0) column.looks |= look_of_time(string_in(value));
     return;

@@ -41,6 +41,8 @@ struct TextRecord {
   const char* fault = nullptr;  ///< Why the row is bad, if that is known without parsing it.
 };
 
+inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
 inline constexpr const char* kLineIsNotUtf8 =
     "the line is not UTF-8; if the file has another encoding, name it with encoding=";
 

@@ -231,10 +231,9 @@ class TextSource : public Source {
     const int64_t bytes =
         field.kind == Kind::kList ? column.items * size_of(field.dtype) : column.bytes;
     manifest_.cell_bytes.push_back(field.ragged() ? per_row(bytes) : field.row_bytes());
-    may_have_gaps_.push_back(stated || index_.survey.bad_rows > 0 ||
-                             column.values != manifest_.rows() || field.kind != Kind::kArray ||
-                             (column.looks & (looks::kNull | looks::kFraction | looks::kTimes)) !=
-                                 0);
+    const bool nulls = (column.looks & looks::kNull) != 0;
+    may_have_gaps_.push_back(stated || nulls || index_.survey.bad_rows > 0 ||
+                             column.values != manifest_.rows());
     manifest_.schema.push_back(std::move(field));
   }
 

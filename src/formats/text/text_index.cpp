@@ -25,12 +25,13 @@ class FileCutter {
   FileCutter(const TextInput& input, size_t file, TextFileIndex& index, const BufferPool& pool)
       : file_(file), index_(index), reader_(open(input, file, index, pool)) {
     const std::string_view start = reader_.peek();
-    if (start.starts_with("\xEF\xBB\xBF")) reader_.skip_bytes(3);
+    if (start.starts_with(kByteOrderMark)) reader_.skip_bytes(kByteOrderMark.size());
     if (start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF") ||
         start.substr(0, std::min<size_t>(start.find('\n'), 256)).find('\0') != std::string::npos) {
       fail<DataError>(
           "'{}' is not UTF-8 text. If it is UTF-16, pass encoding='utf-16'. If it is compressed, "
-          "it must be with gzip, zstd or bzip2",
+          "it must be with gzip, zstd or bzip2. For other formats, `headrace inspect` tells the "
+          "reader",
           reader_.path());
     }
     layout_ = input.format->begin(reader_);

@@ -46,7 +46,11 @@ int64_t TextStream::convert(std::span<char> out) {
   size_t room = out.size();
   while (to == out.data()) {
     const auto part = bytes_.view_at_most(32 * kKiB);
-    if (part.empty()) break;
+    if (part.empty()) {
+      // Some encodings hold a letter back, in case an accent follows it.
+      iconv(converter_.get(), nullptr, nullptr, &to, &room);
+      break;
+    }
     char* from = const_cast<char*>(reinterpret_cast<const char*>(part.data()));
     size_t left = part.size();
     const bool stopped = iconv(converter_.get(), &from, &left, &to, &room) == SIZE_MAX;

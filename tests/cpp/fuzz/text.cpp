@@ -85,7 +85,7 @@ void csv_file(std::string_view input) {
 }
 
 void json_file(std::string_view input) {
-  read_text_file(input, formats::json_format());
+  read_text_file(input, formats::json_format(/*warns=*/false));
 }
 
 void text_records(std::string_view input) {

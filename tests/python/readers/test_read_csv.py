@@ -66,6 +66,9 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(read, content):
         (["9007199254740993", "-1"], "int64", [2**53 + 1, -1]),
         (["1", "123456789012345678901234"], "string", None),
         (["10115", "01067"], "string", None),
+        (["+4917612345", "1"], "string", None),
+        (["12e3", "1e999"], "string", None),
+        (["2024-01-02 03:04:05.123456789", "9999-12-31"], "string", None),
         (["TRUE", "false"], "bool", [True, False]),
         (["1", "NA", "abc"], "string", None),
         (["2024-02-29"], "datetime64[D]", [datetime.date(2024, 2, 29)]),
@@ -124,6 +127,29 @@ def test_a_word_that_turns_numbers_into_text_is_warned_of(read):
     assert types(read(content, types={"n": str})) == {"n": "string", "zip": "string"}
 
 
+def test_fill_null_fills_empty_text_and_the_stated_marks(read):
+    rows = read("age,port\n39,S\n?,\n50,?\n", null_values="?")
+    filled = {"age": [39, 0, 50], "port": ["S", "C", "C"]}
+    for plan in rows, rows.cache():
+        assert cells(plan.fill_null({"age": 0, "port": "C"})) == filled
+
+
+def test_a_space_is_dropped_only_where_one_follows_each_separator(read):
+    assert cells(read('"Name, full",code\na,  x\n'))["code"] == ["  x"]
+
+
+def test_a_stray_note_beside_the_table_is_no_sign_of_a_title(read):
+    rows = read("label,text,,\nham,x,,\nspam,y,note,\nham,z,,\n")
+    assert cells(rows)["column_3"] == ["", "note", ""]
+    with pytest.raises(hr.DataError, match="one cell less.*header=False"):
+        read("a,b\nrow 1,1,2\nrow 2,3,4\n")
+
+
+@pytest.mark.parametrize(("encoding", "text"), [("shift_jis", "あ\\~"), ("cp1258", "xin chao")])
+def test_an_encoding_means_what_it_does_in_python(read, encoding, text):
+    assert cells(read(f"t\n{text}".encode(encoding), encoding=encoding)) == {"t": [text]}
+
+
 def test_another_encoding_is_never_guessed(read):
     content = "name,n\nZoe,1\nZoë,2\n".encode("cp1252")
     with pytest.raises(hr.DataError, match=r"line 3 of .* is not UTF-8.*encoding="):
@@ -172,6 +198,7 @@ def test_stated_types_hold_or_make_a_bad_row(read):
         ('9,"open', "quoting=False"),
         ('9,"So" she said', "quoting=False"),
         ("n,t", "repeats the header"),
+        ("\ufeffn,t", "repeats the header"),
     ],
 )
 def test_a_malformed_line_is_one_bad_row_named_by_file_and_line(read, line, reason):

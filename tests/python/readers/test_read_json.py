@@ -40,6 +40,7 @@ def read(tmp_path):
         lines(ROWS, "\r"),
         "\ufeff\n" + lines(ROWS, "\n \n"),
         lines(ROWS, indent=2),
+        lines(ROWS).replace(', "text', ',\n "text'),
         json.dumps(ROWS),
         "\ufeff\n" + json.dumps(ROWS, indent=4).replace("\n", "\r\n") + "\r\n",
     ],
@@ -103,6 +104,28 @@ def test_stated_types_give_text_ragged_lists_and_narrow_numbers(read):
     assert types(rows) == {"day": "string", "n": "string", "ids": "list<int32>", "x": "float32"}
     assert isinstance(rows.head()["ids"], hr.Ragged)
     assert cells(rows) == {"day": ["2024-01-02"], "n": ["7"], "ids": [[1, 2]], "x": [1.5]}
+
+
+@pytest.mark.parametrize(
+    ("dtype", "good", "bad"),
+    [
+        ("int8", 1.0, 300),
+        ("float32", 1, 1e50),
+        ("list<int32>", [1.0, 2], [1.5]),
+        ("uint8[1]", [1], [-1]),
+        ("int32[?, 2]", [[1, 2]], [[1.7, 2]]),
+        ("bool[?, 2]", [[1, 0]], [[7, 0]]),
+    ],
+)
+def test_a_value_that_its_stated_type_would_change_makes_a_bad_row(read, dtype, good, bad):
+    rows = read(lines([{"v": good}, {"v": bad}]), types={"v": dtype})
+    with pytest.warns(UserWarning, match="line 2 .* would change"):
+        assert cells(rows, on_error="skip") == {"v": [good]}
+
+
+def test_a_document_that_gives_one_row_is_warned_of(read):
+    with pytest.warns(UserWarning, match="one JSON object.*orient='records'"):
+        read('{"a": {"0": 1, "1": 2}}')
 
 
 def test_a_stated_shape_gives_arrays_or_a_bad_row(read):

@@ -19,11 +19,24 @@ def records(tmp_path):
     return hr.read_json(tmp_path / "a.jsonl")
 
 
-def test_a_null_reaches_the_function_as_none(records):
+@pytest.mark.parametrize("cached", [False, True])
+def test_a_null_reaches_the_function_as_none(records, shuffle, cached):
     def nulls(row):
         return {"nulls": " ".join(name for name, value in row.items() if value is None)}
 
-    assert rows_of(records.map(nulls, processes=0), shuffle=True) == list(map(nulls, RECORDS))
+    mapped = (records.cache() if cached else records).map(nulls, processes=0)
+    assert rows_of(mapped, shuffle=shuffle) == list(map(nulls, RECORDS))
+    both = rows_of(hr.concat([mapped, mapped]), shuffle=shuffle, on_error="skip")
+    assert both == list(map(nulls, RECORDS * 2))
+
+
+def test_a_cache_keeps_the_nulls_of_a_document(records):
+    numbers = records.select("n").cache()
+    assert read_all(numbers.fill_null("n", -1))["n"].tolist() == [-1] * 20 + [1, 2]
+    with pytest.raises(hr.DataError, match="column 'n' is null in line 1"):
+        read_all(numbers)
+    with pytest.warns(UserWarning, match="skipped"):
+        assert read_all(numbers, on_error="skip", shuffle=True)["n"].sum() == 3
 
 
 @pytest.mark.parametrize("verb", ["map", "map_batches"])
