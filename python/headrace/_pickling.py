@@ -15,6 +15,13 @@ _MARSHAL_VERSION = 2
 
 _PICKLED_BY_NAME = type, types.FunctionType, types.BuiltinFunctionType
 
+_GLOBAL_GENERATORS = {
+    "Random": ("random", "_inst"),
+    "RandomState": ("numpy.random.mtrand", "_rand"),
+    "Generator": ("torch", "default_generator"),
+}
+"""The module and the variable of each, by the name of its type."""
+
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     leases: list[object] | None = None
@@ -37,9 +44,18 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         # subclasses, and a function refers to all of them whose names it spells.
         if isinstance(value, types.ModuleType) and type(value) is not types.ModuleType:
             return _module_by_name(value) or super().reducer_override(value)
+        # A copy, as behind `from random import uniform`, would escape all seeding.
+        if place := place_of_global_generator(value):
+            return getattr, place
         if self.leases is not None and hasattr(type(value), "_reduce_for_host"):
             return _reduced_for_host(value, self.leases)
         return super().reducer_override(value)
+
+
+def place_of_global_generator(value: Any) -> tuple[types.ModuleType, str] | None:
+    name, variable = _GLOBAL_GENERATORS.get(type(value).__name__, ("", ""))
+    module = sys.modules.get(name)
+    return (module, variable) if module and getattr(module, variable, None) is value else None
 
 
 class _Reduced(NamedTuple):

@@ -9,7 +9,13 @@ import numpy as np
 from headrace._native import Kind
 from headrace._rows import WHOLE_ROW
 from headrace.mapping import _nested
-from headrace.mapping._fields import ColumnType, Extents, MisfitError, array_type_name
+from headrace.mapping._fields import (
+    ColumnType,
+    Extents,
+    MisfitError,
+    UnstorableError,
+    array_type_name,
+)
 
 
 def kept(value: Any) -> Any:
@@ -75,7 +81,14 @@ def _stand_in(field: ColumnType) -> Any:
 
 def _cell(field: ColumnType, value: Any) -> bytes:
     _, kind, dtype, shape, *_ = field
+    if is_picture(value) and kind != Kind.image:
+        value = np.asarray(value)
     if kind == Kind.image:
+        if is_deep_picture(value):
+            raise UnstorableError(
+                f"it holds RGB images, which would lose the values of one in mode {value.mode}",
+                "Convert that to RGB yourself, or declare arrays with schema=, as 'float32[?, ?]'",
+            )
         pixels = np.asarray(value.convert("RGB")) if is_picture(value) else _interleaved(value)
         return struct.pack("<ii", *pixels.shape[:2]) + pixels.tobytes()
     if kind in (Kind.string, Kind.bytes):
@@ -129,6 +142,11 @@ def _shaped(value: Any, dtype: str, shape: Extents) -> Any:
 def is_picture(value: Any) -> bool:
     pillow = sys.modules.get("PIL.Image")
     return pillow is not None and isinstance(value, pillow.Image)
+
+
+def is_deep_picture(value: Any) -> bool:
+    """Whether it is a Pillow image of more than 8 bits, such as a depth map."""
+    return is_picture(value) and value.mode.partition(";")[0] in ("I", "F")
 
 
 def is_pixels(array: Any) -> bool:

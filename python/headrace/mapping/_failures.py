@@ -1,6 +1,9 @@
-"""Sorts and describes the exceptions of a user's function."""
+"""Sorts and describes the exceptions of a user's function, and warns of its mistakes."""
 
+import itertools
+import sys
 import traceback
+import warnings
 
 from headrace.errors import DataError, Error, IoError
 
@@ -20,6 +23,16 @@ def may_pass(error: BaseException) -> bool:
 def as_error(error: Exception, function: str = "mapped function") -> Error:
     kind = IoError if isinstance(error, OSError) and may_pass(error) else DataError
     return kind(f"the {function} failed: {describe(error)}")
+
+
+def warn(text: str) -> None:
+    """The warning names the line that called into Headrace."""
+    packages = (
+        frame.f_globals.get("__package__") or ""
+        for frame, _ in traceback.walk_stack(sys._getframe())
+    )
+    ours = itertools.takewhile(lambda name: name.partition(".")[0] == "headrace", packages)
+    warnings.warn(text, stacklevel=len(list(ours)) + 1)
 
 
 def describe(error: Exception) -> str:

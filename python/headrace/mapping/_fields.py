@@ -18,6 +18,14 @@ class MisfitError(Exception):
     """A value cannot be part of its column."""
 
 
+class UnstorableError(MisfitError):
+    """No column can hold a value, so declaring a type would not help."""
+
+    def __init__(self, problem: str, remedy: str) -> None:
+        super().__init__(problem)
+        self.remedy = remedy
+
+
 class ColumnType(NamedTuple):
     """The parts of a native `Field`, in the order that the binding takes them."""
 

@@ -25,7 +25,7 @@ from headrace.mapping import (
     _nested,
     _twin,
 )
-from headrace.mapping._fields import ColumnType, MisfitError
+from headrace.mapping._fields import ColumnType, MisfitError, UnstorableError
 
 Columns = dict[str, Any]
 Failures = dict[int, Exception]
@@ -65,6 +65,9 @@ class Function:
     in_process: bool = False
     pickled: bytes | None = field(default=None, repr=False)
     """`call` as it was before its trial, if that was not left to a copy."""
+
+    borrows = _generators.NAMES
+    """The generators whose states the caller puts back after a call in this process."""
 
     def prepare(self, plan: _native.Dataset, in_process: bool) -> None:
         """Settles the columns, from the schema and from what the function makes of some rows."""
@@ -271,7 +274,8 @@ def _checked(made: Any) -> Mapping[str, Any]:
 
 def _misfit(column: str, error: Exception) -> DataError:
     cause = "it nests too deep, or holds itself" if isinstance(error, RecursionError) else error
-    return DataError(f"the mapped function cannot return column '{column}': {cause}. {_REMEDY}")
+    remedy = error.remedy if isinstance(error, UnstorableError) else _REMEDY
+    return DataError(f"the mapped function cannot return column '{column}': {cause}. {remedy}")
 
 
 @contextlib.contextmanager

@@ -1,4 +1,4 @@
-"""The global random generators of Python, NumPy and torch."""
+"""The global random generators of Python, NumPy and torch, and how to tell others from them."""
 
 import contextlib
 import functools
@@ -11,12 +11,15 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from headrace._pickling import place_of_global_generator
+
 T = TypeVar("T")
 
 NAMES = frozenset({"random", "numpy", "torch"})
 
 _WATCHING_SEED = 2_654_435_761
 _lock = threading.RLock()
+_TYPES = random.Random, np.random.Generator, np.random.BitGenerator, np.random.RandomState
 
 
 def seeded(seed: int, call: Callable[[], T]) -> T:
@@ -63,23 +66,54 @@ def _seed_numpy(seed: int) -> None:
     np.random.seed(seed % 2**32)
 
 
-def states() -> bytes:
+def is_generator_type(kind: type) -> bool:
+    of_torch = getattr(sys.modules.get("torch"), "Generator", ())
+    return issubclass(kind, (_TYPES, of_torch)) and not issubclass(kind, random.SystemRandom)
+
+
+def is_private(value: Any) -> bool:
+    """Whether it is a generator with a state that no seeding of ours reaches."""
+    return is_generator_type(type(value)) and not place_of_global_generator(value)
+
+
+def state_of(generator: Any) -> bytes:
     """Returns bytes that change with any draw."""
-    torch = sys.modules.get("torch")
-    of_torch = None if torch is None else torch.get_rng_state().numpy()
-    return pickle.dumps((random.getstate(), np.random.get_state(), of_torch))
+    if isinstance(generator, _TYPES):
+        return pickle.dumps(generator)
+    return bytes(generator.get_state().numpy())
+
+
+def _accessors(names: Set[str]) -> dict[str, tuple[Callable[[], Any], Callable[[Any], Any]]]:
+    """How to get and to set the state of each of these generators that has been imported."""
+    ways: dict[str, Any] = {
+        "random": (random.getstate, random.setstate),
+        "numpy": (np.random.get_state, np.random.set_state),
+    }
+    if (torch := sys.modules.get("torch")) is not None:
+        ways["torch"] = (
+            lambda: torch.get_rng_state().numpy(),
+            lambda state: torch.set_rng_state(torch.from_numpy(state)),
+        )
+    return {name: ways[name] for name in names & ways.keys()}
+
+
+def states(names: Set[str] = NAMES) -> dict[str, bytes]:
+    """Returns bytes for each generator that change with any draw."""
+    return {name: pickle.dumps(get()) for name, (get, _) in _accessors(names).items()}
 
 
 @contextlib.contextmanager
-def borrowed() -> Iterator[None]:
-    """Keeps other mapped functions from the generators, and puts their states back afterwards."""
-    with _lock:
-        torch = sys.modules.get("torch")
-        states = random.getstate(), np.random.get_state(), torch and torch.get_rng_state()
-        try:
-            yield
-        finally:
-            random.setstate(states[0])
-            np.random.set_state(states[1])
-            if torch is not None:
-                torch.set_rng_state(states[2])
+def restored(names: Set[str]) -> Iterator[None]:
+    saved = [(put, get()) for get, put in _accessors(names).values()]
+    try:
+        yield
+    finally:
+        for put, state in saved:
+            put(state)
+
+
+@contextlib.contextmanager
+def borrowed(names: Set[str] = NAMES) -> Iterator[None]:
+    """Keeps other mapped functions from all generators, and puts back the states of these."""
+    with _lock, restored(names):
+        yield

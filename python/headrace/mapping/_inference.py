@@ -7,10 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from headrace._native import Kind
-from headrace.mapping import _columns, _fields, _nested
+from headrace.mapping import _columns, _failures, _fields, _nested
 from headrace.mapping._fields import ColumnType, MisfitError
 
 _LISTS = Kind.list, Kind.string_list, Kind.bytes_list
+
+_PALETTE = (
+    "the mapped function returns Pillow images in mode P as '{0}', which become their palette's "
+    "RGB colours. For the indices, as of a mask, pass schema={{'{0}': 'uint8[?, ?]'}} or return "
+    "np.array(image); for the colours, return image.convert('RGB')"
+)
 
 
 class Input(NamedTuple):
@@ -24,9 +30,12 @@ def infer(name: str, made: Sequence[Any], given: Input | None, ragged: bool) -> 
     """`ragged` says that the values came as a `Ragged`."""
     if given and _passes_through(made, given):
         return given.field
+    made = [np.array(value) if _columns.is_deep_picture(value) else value for value in made]
     values = [value for value in made if value is not None]
     if not values:
         raise MisfitError("it is None in the first rows, and so has no type")
+    if all(_columns.is_picture(value) and value.mode == "P" for value in values):
+        _failures.warn(_PALETTE.format(name))
     like = ColumnType(name, Kind.list) if ragged else None
     if given and _sizes(values) <= _sizes([it for it in given.values if it is not None]):
         like = given.field

@@ -24,13 +24,23 @@ _ALWAYS_THERE = sys.stdlib_module_names | {
 def libraries_for(named: Iterable[Any]) -> list[str]:
     """`named` has the code, modules, classes and functions of a pickle. Each result is "module" or
     "module:attribute"."""
+    modules, imports = _needed(named)
+    order = {name: place for place, name in enumerate(list(sys.modules))}
+    return sorted({_outermost(name, order) for name in modules | imports if _is_library(name)})
+
+
+def own_modules_for(named: Iterable[Any]) -> list[str]:
+    """Returns those of the user's modules that such a pickle needs, as far as they are loaded."""
+    return sorted(filter(_is_own, _needed(named)[0]))
+
+
+def _needed(named: Iterable[Any]) -> tuple[set[str], set[str]]:
+    """Returns the loaded modules, and what is imported within functions."""
     named = list(named)
     codes = [part for part in _reachable(named, _own_parts) if isinstance(part, CodeType)]
     imports = {name for code in codes for name in _imports_in(code)}
     roots = {_module_name(part) for part in named} | {name.split(":")[0] for name in imports}
-    modules = {name for name in _reachable(roots, _imported_by) if name in sys.modules}
-    order = {name: place for place, name in enumerate(list(sys.modules))}
-    return sorted({_outermost(name, order) for name in modules | imports if _is_library(name)})
+    return {name for name in _reachable(roots, _imported_by) if name in sys.modules}, imports
 
 
 def _reachable(roots: Iterable[Any], follow: Callable[[Any], Iterable[Any]]) -> list[Any]:
@@ -56,7 +66,7 @@ def _module_name(part: Any) -> str:
     return name if isinstance(name, str) else ""
 
 
-def _is_installed(file: str | None) -> bool:
+def is_installed(file: str | None) -> bool:
     return file is not None and not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
 
 
@@ -69,7 +79,7 @@ def _is_library(name: str) -> bool:
         with contextlib.suppress(ImportError, ValueError):
             spec = importlib.util.find_spec(package_of(name))
             places = [spec.origin, *(spec.submodule_search_locations or ())] if spec else []
-            return any(map(_is_installed, places))
+            return any(map(is_installed, places))
     return False
 
 

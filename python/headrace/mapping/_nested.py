@@ -8,7 +8,7 @@ import numpy as np
 
 from headrace import _native
 from headrace.errors import DataError
-from headrace.mapping._fields import MisfitError
+from headrace.mapping._fields import MisfitError, UnstorableError
 
 _BUILTINS: tuple[Any, ...] = list, tuple, int, float, bytes
 
@@ -62,5 +62,10 @@ def as_array(value: Any) -> Any:
 
 
 def require_numbers(array: Any, value: Any) -> None:
+    if array.dtype.kind == "c":
+        raise UnstorableError(
+            "no column holds complex numbers",
+            "Return their abs(), or both parts, as torch.view_as_real gives them",
+        )
     if array.dtype.kind not in "biufmM":
         raise MisfitError(f"{value!r:.60} is no number, array, string, bytes, image, list or dict")

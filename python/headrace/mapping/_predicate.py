@@ -34,6 +34,8 @@ class Predicate:
     rechecks: bool = False
     """Whether it will test the next row that it keeps again, to see that it keeps no state."""
 
+    borrows = _generators.NAMES
+
     def __call__(self, batch: Step, seeds: Sequence[int]) -> Answers:
         rows = list(_rows.rows_of(batch[0]))
         before = None if self.seeds_rows else _generators.states()

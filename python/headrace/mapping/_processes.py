@@ -93,7 +93,7 @@ def _serve_here(function: Served) -> int:
     """Returns a socket. The thread ends when that is closed."""
 
     def call(batch: Step, seeds: Sequence[int]) -> Any:
-        with _generators.borrowed():
+        with _generators.borrowed(function.borrows):
             return function(batch, seeds)
 
     ours, theirs = socket.socketpair()

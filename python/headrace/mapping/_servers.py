@@ -50,14 +50,12 @@ def _import_libraries(preamble: _payload.Preamble) -> None:
 
 
 def _import_leaves_forkable(name: str, package: str) -> bool:
-    before = _fork_safety.resources()
-    if not _preloading.import_for_forks([name]):
-        return False
     if package in _preloading.FORKABLE_PACKAGES:
-        return True
-    modules = [it for key, it in list(sys.modules.items()) if package_of(key) == package]
-    variables = (value for it in modules for value in getattr(it, "__dict__", {}).values())
-    return _fork_safety.resources() <= before and not _fork_safety.has_generator(variables)
+        return _preloading.import_for_forks([name])
+    without_cuda: list[bool] = []
+    return _fork_safety.stays_forkable(
+        lambda: without_cuda.append(_preloading.import_for_forks([name]))
+    ) and all(without_cuda)
 
 
 def _finish_loading() -> None:
@@ -149,13 +147,10 @@ def _await_verdict(child: int, verdict: int) -> bool:
 
 
 def _unpack_if_forkable(payload: int) -> list[Any]:
-    before = _fork_safety.resources()
-    gc.freeze()  # From here on, the collector lists only new objects.
     gc.enable()
-    function = _payload.unpack(payload)
-    gc.collect()
-    shares = _fork_safety.resources() - before or _fork_safety.has_generator(gc.get_objects())
-    return [] if shares else [function]
+    loaded: list[Any] = []
+    forkable = _fork_safety.stays_forkable(lambda: loaded.append(_payload.unpack(payload)))
+    return loaded if forkable else []
 
 
 def _flushing(function: Callable[[Step, Sequence[int]], Any]) -> Callable[..., Any]:

@@ -97,6 +97,11 @@ def test_a_file_that_an_import_opens_has_an_offset_in_each_process(write_module,
     [
         ("import numpy\nown = numpy.random.default_rng()\nvalue = own.random()", False),
         ("import random\nown = random.Random()\nvalue = own.random()", True),
+        ("import random\nclass Own: rng = random.Random()\nvalue = Own.rng.random()", True),
+        (
+            "import torch\nown = {'a': (torch.Generator(),)}\nvalue = own['a'][0].seed() % 2**62",
+            False,
+        ),
         ("import mmap\nown = mmap.mmap(-1, 8)\nvalue = os.getpid()", False),
         (
             "import threading\nthreading.Thread(target=time.sleep, args=[5], daemon=True).start()\n"
@@ -104,12 +109,22 @@ def test_a_file_that_an_import_opens_has_an_offset_in_each_process(write_module,
             False,
         ),
     ],
-    ids=["generator", "a library's generator", "shared memory", "thread"],
+    ids=["generator", "a library's generator", "a class's", "torch's", "shared memory", "thread"],
 )
 def test_what_forks_would_share_or_lack_is_made_in_each_process(write_module, source, installed):
     function = "\ndef function(row): return {'process': meet(row), 'value': value}"
     module = write_module(TWO_PROCESSES + source + function, installed)
     assert len(set(in_two_processes(module.function)["value"])) == 2
+
+
+def test_what_pytorch_imports_for_a_library_does_not_keep_that_from_being_shared(write_module):
+    library = write_module(
+        f"{LOGS_ITS_IMPORT}{TWO_PROCESSES}import sympy.core.random\nfrom random import uniform\n"
+        "def function(row): return {'process': meet(row)}",
+        installed=True,
+    )
+    in_two_processes(library.function)
+    assert importers(library) == 1
 
 
 def test_a_later_map_gets_the_module_folder_and_environment_of_its_time(
