@@ -48,7 +48,8 @@ class Loader:
         channels_last: Gives images of [3, height, width] in PyTorch's memory format of that name.
         normalize_on_device: Sends decoded images to `device` as uint8, and makes the same floats
             there. By default, unless that is the CPU.
-        collate: A function of each `Batch`, whose result is given instead.
+        collate: A function of each `Batch`, whose result is given instead. A DataLoader's
+            `collate_fn` goes to `from_torch`.
         threads: By default this rank's share of the usable CPUs.
         prefetch: Batches made ahead.
         memory: The loader's budget, such as "2GiB". By default half of the host's.
@@ -100,7 +101,7 @@ class Loader:
             raise ArgumentError(f"collate must be a function of a batch, not {collate!r}")
         self.dataset = dataset = as_dataset(dataset)
         self.drop_last = bool(drop_last)
-        self._loader = self._open(_native_options(self._given))
+        self._loader = self._open(_native_options(self._given, dataset))
         self._collate = collate
         self._tensors: TensorOutput | None = None
         dtypes = {name: field.dtype for name, field in dataset.schema.items()}
@@ -108,11 +109,9 @@ class Loader:
         if isinstance(dataset, TorchDataset):
             from headrace.samples._output import SampleOutput
 
-            samples = SampleOutput(dataset._collation, device, pin_memory, output == "numpy")
-            self._tensors = samples
-            self._collate = (
-                samples.collate if collate is None else lambda it: collate(samples.collate(it))
-            )
+            as_numpy = output == "numpy"
+            samples = SampleOutput(dataset._collation, device, pin_memory, as_numpy, collate)
+            self._tensors, self._collate = samples, samples.collate
         elif wants_torch:
             self._tensors = _torch.tensor_output(device, pin_memory, normalize_on_device, dtypes)
         elif lacking := [name for name, dtype in dtypes.items() if "bfloat16" in dtype]:
@@ -260,7 +259,7 @@ class _Pass:
 _HANDLED_IN_PYTHON = {"output", "device", "pin_memory", "normalize_on_device", "collate"}
 
 
-def _native_options(given: Mapping[str, Any]) -> _native.LoaderOptions:
+def _native_options(given: Mapping[str, Any], dataset: Dataset) -> _native.LoaderOptions:
     """The native module checks each value by the type of its field. None keeps the default."""
     values = {name: value for name, value in given.items() if value is not None}
     values["on_error"] = given["on_error"]  # None is not one of its choices.
@@ -269,6 +268,9 @@ def _native_options(given: Mapping[str, Any]) -> _native.LoaderOptions:
     if isinstance(given["memory"], str):
         values["memory"] = _native.parse_bytes(given["memory"])
     values["call_site"] = _call_site.current()
+    if isinstance(dataset, TorchDataset):
+        # Its fingerprint leaves out floats, so a loop over new data would seem to repeat an epoch.
+        values["call_site"] += f" {dataset._collation.digest}"
     options = _native.LoaderOptions()
     for name in sorted(values.keys() - _HANDLED_IN_PYTHON):
         options.set(name, values[name])

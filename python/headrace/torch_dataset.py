@@ -52,7 +52,7 @@ def from_torch(
     plan = mapped(reader.indices, reader, count, bool(reader.fetcher.seeded), None)
     classes = getattr(dataset, "__dict__", {}).get("classes")
     named = isinstance(classes, list | tuple) and all(isinstance(it, str) for it in classes)
-    collation = Collation(reader.packing, collate_fn, reader.specimen)
+    collation = Collation(reader.packing, collate_fn, reader.specimen, reader.digest)
     return TorchDataset(plan, collation, list(classes or ()) if named else [])
 
 

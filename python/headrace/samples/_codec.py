@@ -6,6 +6,7 @@ import pickle
 from collections.abc import MutableMapping
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch.utils.data import Dataset
 
@@ -18,6 +19,7 @@ them. A sample names its class by that key. Pickling the class with each sample 
 loading that would overwrite the methods of the user's own."""
 
 _PROTOCOL = 5
+_ROUNDING = 1e-3
 _INTEGERS_BY_SIZE = {1: torch.uint8, 2: torch.int16}
 
 
@@ -103,9 +105,20 @@ class Codec:
             return self._by_value(one) != self._by_value(other)
         return False
 
-    def _by_value(self, value: Any) -> bytes:
+    def differ_beyond_rounding(self, one: Any, other: Any) -> bool:
+        """Floats may depend on the machine and on the number of threads."""
+        ours: list[Any] = []
+        theirs: list[Any] = []
+        with contextlib.suppress(Exception):
+            return self._by_value(one, ours) != self._by_value(other, theirs) or not all(
+                map(_are_close, ours, theirs)
+            )
+        return False
+
+    def _by_value(self, value: Any, floats: list[Any] | None = None) -> bytes:
+        """With `floats`, those go there instead."""
         file = io.BytesIO()
-        pickler = _SamplePickler(file, self)
+        pickler = _SamplePickler(file, self) if floats is None else _FormPickler(file, self, floats)
         pickler.fast = True  # So it does not tell equal objects from the same object.
         pickler.dump(value)
         return file.getvalue()
@@ -128,6 +141,29 @@ class _SamplePickler(_Pickler):
         if self.fast:
             raise TypeError("the pickle of such a tensor holds its address")
         return NotImplemented
+
+
+class _FormPickler(_SamplePickler):
+    """Leaves out what may differ between processes: the values of floats, and the order of sets."""
+
+    def __init__(self, file: io.BytesIO, codec: Codec, floats: list[Any]) -> None:
+        self._floats = floats
+        super().__init__(file, codec)
+
+    def persistent_id(self, value: Any) -> str | None:
+        if isinstance(value, set | frozenset):
+            return f"set of {len(value)}"
+        if isinstance(value, float | np.inexact | np.ndarray):
+            array = np.asarray(value)
+            if array.dtype.kind in "fc":
+                self._floats.append(array)
+                return f"{array.dtype}{array.shape}"
+        return None
+
+
+def _are_close(one: Any, other: Any) -> bool:
+    scale = np.abs(one[np.isfinite(one)]).max(initial=0)
+    return bool(np.allclose(one, other, rtol=0, atol=_ROUNDING * scale, equal_nan=True))
 
 
 class _SampleUnpickler(pickle.Unpickler):

@@ -1,6 +1,6 @@
 """Gets samples from a dataset, each as if all generators had just been seeded for it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -30,6 +30,27 @@ class Fetcher:
             if not drawn:
                 return fetched
             self.seeded |= drawn
+
+    def fetch_beside_program(
+        self, indices: list[int], seeds: Sequence[int], differ: Callable[[Any, Any], bool]
+    ) -> Fetched:
+        """For a process whose other threads draw too, and would repeat their draws if a generator
+        were seeded or put back. So the watched ones are only looked at. If one has moved, a second
+        fetch shows whether the samples depend on it."""
+        earlier = None
+        while True:
+            before = _generators.states(_generators.NAMES - self.seeded)
+            with _generators.restored(self.seeded):
+                fetched = self._fetch(indices, seeds)
+            after = _generators.states(before.keys())
+            moved = {name for name in before if before[name] != after[name]}
+            if not moved or (earlier is not None and not differ(earlier, fetched[0])):
+                return fetched
+            if earlier is None:
+                earlier = fetched[0]
+            else:
+                self.seeded |= moved
+                earlier = None
 
     def _fetch(self, indices: list[int], seeds: Sequence[int]) -> Fetched:
         if self.batched and not self.seeded and (samples := self._fetch_together(indices)):

@@ -6,7 +6,7 @@ since a run could then not resume. So it covers only what fixes the samples and 
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from numbers import Integral
 from pathlib import PurePath
 from typing import Any
@@ -26,7 +26,7 @@ def fingerprint(dataset: Any) -> str:
 
 
 def _marks(dataset: Any) -> Iterator[Any]:
-    rows = len(dataset)
+    rows = len(dataset) if isinstance(dataset, Sized) else None  # A Subset needs no length of it.
     yield rows
     if isinstance(dataset, Subset):
         yield _integers(dataset.indices)

@@ -26,7 +26,9 @@ def reopening(value: Any) -> Reduction | None:
     if isinstance(value, np.ndarray):
         return _memory_map(value)
     if _is_a(value, "h5py", "HLObject") and value and _is_file(value.file.filename):
-        return _open_hdf5, (os.path.abspath(value.file.filename), value.name)
+        if writable := value.file.mode != "r":
+            value.file.flush()
+        return _open_hdf5, (os.path.abspath(value.file.filename), value.name, writable)
     if _is_a(value, "lmdb", "Environment"):
         flags = {name: value.flags()[name] for name in ("subdir", "lock", "readahead")}
         return _open_lmdb, (os.path.abspath(value.path()), flags)
@@ -77,10 +79,15 @@ def _open_array(path: str, mode: Any, shape: Any, dtype: Any, start: int, stride
     return np.ndarray(shape, dtype, np.memmap(path, mode=mode), start, strides)
 
 
-def _open_hdf5(path: str, name: str) -> Any:
+def _open_hdf5(path: str, name: str, writable: bool) -> Any:
     import h5py
 
-    file = h5py.File(path, "r")
+    try:
+        file = h5py.File(path, "r")
+    except BlockingIOError:
+        if not writable:
+            raise
+        file = h5py.File(path, "r", locking=False)  # The lock is that of the user's own handle.
     return file if name == "/" else file[name]
 
 

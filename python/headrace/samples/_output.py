@@ -16,6 +16,12 @@ from headrace.mapping import _generators
 from headrace.samples import _structure
 from headrace.samples._packing import Packing
 
+_UNEQUAL = "Make them tensors of one size, or pass hr.from_torch(dataset, collate_fn=...)"
+_WRONG_COLLATE = (
+    "The Loader's collate= gets the batch that default_collate has made. A function of a list of "
+    "samples, as a DataLoader takes, goes in hr.Loader(hr.from_torch(dataset, collate_fn=...))"
+)
+
 
 @dataclass(frozen=True)
 class Collation:
@@ -26,17 +32,29 @@ class Collation:
     specimen: bytes | None
     """The pickle of a sample, which shows the form of a batch without rows."""
 
+    digest: int
+    """Of the first samples, which tells new data from the same data wrapped again."""
+
 
 class SampleOutput(TensorOutput):
     """Without a `collate_fn` the array columns are the batch's tensors, and so are pinned and
     copied ahead as any columns are. All other tensors are placed once they have been collated."""
 
-    def __init__(self, collation: Collation, device: Any, pin_memory: bool, as_numpy: bool) -> None:
+    def __init__(
+        self,
+        collation: Collation,
+        device: Any,
+        pin_memory: bool,
+        as_numpy: bool,
+        then: Callable[[Any], Any] | None,
+    ) -> None:
+        """`then` is the loader's `collate`."""
         super().__init__(device, pin_memory, normalize_on_device=False, dtypes={})
         self._packing = collation.packing
         self._collate_fn = collation.collate_fn
         self._specimen = collation.specimen
         self._as_numpy = as_numpy
+        self._then = then
 
     def shortcut(self, source: _native.Pass, loader: _native.Loader) -> None:
         return None
@@ -48,8 +66,8 @@ class SampleOutput(TensorOutput):
     def collate(self, columns: Batch) -> Any:
         batch = self._collated(columns) if columns.rows else self._placed(self._empty_batch())
         if self._as_numpy:
-            return _structure.converted(batch, lambda it: it.numpy(), "numpy")
-        return batch
+            batch = _structure.converted(batch, lambda it: it.numpy(), "numpy")
+        return batch if self._then is None else self._then(batch)
 
     def _collated(self, columns: Batch) -> Any:
         packing = self._packing
@@ -73,8 +91,8 @@ class SampleOutput(TensorOutput):
             ids = columns.ids.tolist()
             raise DataError(
                 f"default_collate cannot join the samples {str(ids[:8])[1:-1]}"
-                f"{' and others' if ids[8:] else ''}: {error}. Make them tensors of one size, or "
-                "pass hr.from_torch(dataset, collate_fn=...)"
+                f"{' and others' if ids[8:] else ''}: {error}. "
+                + (_UNEQUAL if self._then is None else _WRONG_COLLATE)
             ) from error
         return self._placed(batch)
 

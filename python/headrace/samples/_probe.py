@@ -7,15 +7,22 @@ from headrace.mapping import _failures, _generators
 from headrace.samples._codec import Codec
 from headrace.samples._fetcher import Fetcher
 from headrace.samples._fingerprint import fingerprint
+from headrace.samples._held_generators import held_generators
 
 _SAMPLES = 4
 _TRIES = 64
 
 _OWN_GENERATOR = (
+    "{} draws from a random generator of its own, so all processes repeat the same draws, and a "
+    "resumed run gets other ones. Draw from random, numpy.random or torch, or seed your generator "
+    "from one of them in __getitem__"
+)
+
+_CHANGES = (
     "{} gives another sample each time that it is asked for the same index under the same seeds. "
-    "If it has a random generator of its own, all processes repeat the same draws, and a resumed "
-    "run gets other ones. Draw from random, numpy.random or torch, or seed your generator from one "
-    "of them in __getitem__"
+    "If it changes its stored data in place, as in `x = self.x[i]; x /= 255`, the change adds up "
+    "from epoch to epoch: work on a copy. If it draws from a generator inside a library, "
+    "seed that from random, numpy.random or torch in __getitem__"
 )
 
 _OTHER_BATCH = (
@@ -27,7 +34,10 @@ _OTHER_BATCH = (
 class Findings(NamedTuple):
     rows: int
     fingerprint: str
-    samples: list[bytes]
+    samples: dict[int, bytes]
+    """By index, which was also their seed."""
+
+    repeatable: bool
     seeded: set[str]
     batched: bool
     warnings: list[str]
@@ -37,7 +47,7 @@ def probe(dataset: Any, codec: Codec) -> Findings:
     """The caller lends it the generators."""
     title, rows, marks = type(dataset).__name__, len(dataset), fingerprint(dataset)
     if rows == 0:
-        return Findings(rows, marks, [], set(), False, [])
+        return Findings(rows, marks, {}, False, set(), False, [])
     fetcher = Fetcher(dataset)
     found = _first_samples(fetcher, rows, codec, title)
     indices, samples = list(found), [codec.loads(it) for it in found.values()]
@@ -49,16 +59,27 @@ def probe(dataset: Any, codec: Codec) -> Findings:
 
     warnings = []
     all_seeded = Fetcher(dataset, set(_generators.NAMES))
-    if codec.differ(samples, again := fetched(all_seeded)):
+    again = fetched(all_seeded)
+    # A generator that is seeded for each sample has the same state after each round.
+    generators = held_generators(dataset)
+    states = list(map(_generators.state_of, generators))
+    repeatable = not codec.differ(samples, again)
+    if not repeatable:
         # It may read a seed without drawing, or put a generator's state back.
         fetcher.seeded = all_seeded.seeded
-        if codec.differ(again, fetched(all_seeded)):
+    if generators or not repeatable:
+        changes = codec.differ(again, fetched(all_seeded))
+        if states != list(map(_generators.state_of, generators)):
+            repeatable = False
             warnings.append(_OWN_GENERATOR.format(title))
+        elif changes:
+            repeatable = False
+            warnings.append(_CHANGES.format(title))
     batched = callable(getattr(dataset, "__getitems__", None))
     if batched and not _batches_agree(dataset, indices, None if fetcher.seeded else samples, codec):
         batched = False
         warnings.append(_OTHER_BATCH.format(title))
-    return Findings(rows, marks, list(found.values()), fetcher.seeded, batched, warnings)
+    return Findings(rows, marks, found, repeatable, fetcher.seeded, batched, warnings)
 
 
 def _first_samples(fetcher: Fetcher, rows: int, codec: Codec, title: str) -> dict[int, bytes]:

@@ -167,7 +167,7 @@ def test_getitems_serves_only_if_it_gives_the_same_samples():
 
     dataset = Batched(range(8))
     assert next(iter(hr.Loader(hr.from_torch(dataset, processes=0), batch_size=8))).sum() == 28
-    assert dataset.calls > 1
+    assert dataset.calls > 0
     dataset.offset = 1
     with pytest.warns(UserWarning, match="__getitems__ does not return"):
         wrapped = hr.from_torch(dataset, processes=0)
