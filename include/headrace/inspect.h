@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,11 +27,18 @@ enum class Format : uint8_t {
 /// "parquet", "images", "mds", "webdataset", "idx", "arrow", "csv", "json", "text" or "files".
 std::string_view name_of(Format format);
 
+std::vector<std::string_view> format_names();
+
 /// The inverse of `name_of`. Throws ArgumentError.
 Format parse_format(std::string_view name);
 
 /// What a file, folder, glob or brace pattern holds, by its files' names and first bytes.
 Format detect_format(const std::string& path, const StorageOptions& storage = {});
+
+/// Returns "delta" or "iceberg" if `path` is the top folder of such a table, or Iceberg's metadata
+/// file. Only the Python package reads their logs.
+std::optional<std::string_view> detect_lake_format(const std::string& path,
+                                                   const StorageOptions& storage = {});
 
 /// Calls the format's reader with its default options.
 Dataset read_as(Format format, const std::string& path);

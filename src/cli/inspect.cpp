@@ -14,16 +14,6 @@
 namespace headrace::cli {
 namespace {
 
-Dataset open_dataset(const InspectSettings& settings, Format format) {
-  try {
-    if (settings.verify && format == Format::kMds)
-      return read_mds({settings.path}, {.validate_hash = "any"});
-  } catch (const ArgumentError& error) {
-    fmt::print("Hashes are not checked: {}\n\n", printable(error.what()));
-  }
-  return read_as(format, settings.path);
-}
-
 /// Prints them, and returns those that can be read.
 std::vector<std::string> list_columns(const Dataset& dataset) {
   const Schema schema = dataset.schema();
@@ -57,9 +47,9 @@ void list_memory(const Dataset& dataset, int64_t batch_size) {
 }
 
 /// Whether a column starts with a JPEG, PNG or WebP file.
-bool holds_image_files(const Dataset& dataset, Format format, const Field& field) {
+bool holds_image_files(const Dataset& dataset, std::string_view format, const Field& field) {
   if (field.kind != Kind::kBytes) return false;
-  if (format == Format::kImages) return true;
+  if (format == name_of(Format::kImages)) return true;
   const std::string& column = field.name;
   try {
     for (const Batch& batch : dataset.select({column}).head(8)) {
@@ -77,7 +67,7 @@ bool holds_image_files(const Dataset& dataset, Format format, const Field& field
   }
 }
 
-void verify_rows(Dataset dataset, Format format, int64_t max_listed) {
+void verify_rows(Dataset dataset, std::string_view format, int64_t max_listed) {
   fmt::print("\n");
   for (const Field& field : dataset.schema()) {
     if (!holds_image_files(dataset, format, field)) continue;
@@ -104,7 +94,7 @@ void verify_rows(Dataset dataset, Format format, int64_t max_listed) {
   throw DataError(fmt::format("{} of {} rows are bad", result.bad_rows, dataset.size()));
 }
 
-std::string first_image_column(const Dataset& dataset, Format format) {
+std::string first_image_column(const Dataset& dataset, std::string_view format) {
   for (const Field& field : dataset.schema()) {
     const bool pixels = field.kind == Kind::kArray && field.dtype == DType::kUInt8 &&
                         (field.shape.size() == 2 || field.shape.size() == 3);
@@ -125,13 +115,14 @@ bool names_png(const std::string& file) {
   return ending == ".png";
 }
 
-void save_preview(const Dataset& dataset, Format format, const InspectSettings& settings) {
+void save_preview(const Dataset& dataset, std::string_view format,
+                  const InspectSettings& settings) {
   PreviewOptions options = settings.preview;
   options.png = names_png(*settings.preview_file);
   std::error_code unknown;
   const std::filesystem::path within =
       std::filesystem::relative(std::filesystem::absolute(*settings.preview_file),
-                                std::filesystem::absolute(settings.path), unknown);
+                                std::filesystem::absolute(settings.read.path), unknown);
   if (!unknown && !within.empty() && *within.begin() != "..") {
     throw ArgumentError(
         "the sheet would become a part of the dataset; name a file elsewhere with -o");
@@ -147,11 +138,8 @@ void save_preview(const Dataset& dataset, Format format, const InspectSettings& 
 
 void inspect(const InspectSettings& settings) {
   if (settings.batch_size < 1) throw ArgumentError("--batch-size must be at least 1");
-  const Format format =
-      settings.format ? parse_format(*settings.format) : detect_format(settings.path);
-  const Dataset dataset = open_dataset(settings, format);
-  fmt::print("Format   {}\nRows     {}\nBlocks   {}\n", name_of(format), dataset.size(),
-             dataset.blocks());
+  const auto [dataset, format] = open_dataset(settings.read, /*check_hashes=*/settings.verify);
+  fmt::print("Format   {}\nRows     {}\nBlocks   {}\n", format, dataset.size(), dataset.blocks());
   if (!dataset.classes().empty()) fmt::print("Classes  {}\n", dataset.classes().size());
   const std::vector<std::string> readable = list_columns(dataset);
   if (readable.empty() || dataset.size() == 0) {

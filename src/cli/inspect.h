@@ -5,12 +5,12 @@
 #include <string>
 
 #include "headrace/preview.h"
+#include "open_dataset.h"
 
 namespace headrace::cli {
 
 struct InspectSettings {
-  std::string path;
-  std::optional<std::string> format;
+  ReadSettings read;
   int64_t batch_size = 256;
   bool verify = false;
   int64_t max_listed = 100;

@@ -2,6 +2,7 @@
 #include <iostream>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "cache.h"
 #include "commands.h"
@@ -35,16 +36,44 @@ const CLI::App& add_cache(CLI::App& program) {
   return cache;
 }
 
+void add_text_flags(CLI::App& command, headrace::CsvOptions& text) {
+  const auto set_types = [&text](const std::vector<std::string>& pairs) {
+    for (const std::string& pair : pairs) {
+      const size_t mark = pair.rfind('=');
+      if (mark == std::string::npos)
+        throw CLI::ValidationError("--types", pair + " is not COLUMN=TYPE");
+      text.types[pair.substr(0, mark)] = pair.substr(mark + 1);
+    }
+  };
+  command.add_option("--encoding", text.encoding, "CSV, JSON, text: such as cp1252 or utf-16");
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--types", set_types, "CSV, JSON: such as zip=string; repeat it for more columns")
+      ->allow_extra_args(false)
+      ->type_name("COLUMN=TYPE");
+  command.add_option("--separator", text.separator, R"(CSV: one character, or \t for a tab)")
+      ->transform([](const std::string& given) { return given == R"(\t)" ? "\t" : given; });
+  command.add_option("--decimal", text.decimal, "CSV: the decimal mark, '.' or ','");
+  headrace::cli::add_whole_number(command, "--skip-rows", text.skip_rows,
+                                  "CSV: the lines above the header");
+  command.add_option("--header", text.header, "CSV: whether the first line names the columns")
+      ->type_name("true|false");
+  command.add_option("--quoting", text.quoting, "CSV: whether quotes enclose cells")
+      ->type_name("true|false");
+}
+
 void add_inspect(CLI::App& program) {
   using headrace::cli::add_whole_number;
   CLI::App& command = *program.add_subcommand(
       "inspect", "Show what a dataset holds, and what it takes to shuffle it");
   const auto settings = std::make_shared<headrace::cli::InspectSettings>();
   command
-      .add_option("path", settings->path, "A file, folder, glob or brace pattern; local or s3://")
+      .add_option("path", settings->read.path,
+                  "A file, folder, glob or brace pattern; local or s3://")
       ->required();
-  command.add_option("--format", settings->format,
-                     "parquet, images, mds, webdataset or idx; by default as the files suggest");
+  command.add_option("--format", settings->read.format,
+                     headrace::cli::format_choices() + "; by default as the files suggest");
+  add_text_flags(command, settings->read.text);
   add_whole_number(command, "--batch-size", settings->batch_size,
                    "Rows in a batch, for the memory figures");
   command.add_flag("--verify", settings->verify, "Read every row, and list the bad ones");

@@ -37,7 +37,9 @@ void Plan::set_stamp(const std::string& of_files, const std::string& identity) {
 std::string Plan::content_hash() const {
   if (array_hashes.empty()) return {};
   Fingerprint hash;
-  for (const auto& part : array_hashes) hash.add(part.get());
+  for (const auto& part : array_hashes) {
+    if (part.valid()) hash.add(part.get());
+  }
   return hash.hex();
 }
 

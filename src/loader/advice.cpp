@@ -28,8 +28,8 @@ bool decodes_files(const std::vector<dataset::NodePtr>& nodes) {
 std::string against_decoding(const Plan& plan) {
   const dataset::Executor executor = dataset::Executor::whole(plan.columns);
   if (executor.calls_function()) {
-    return "the transforms and your mapped function take the most time: raise map's processes=, or "
-           "put cache() after what is not random";
+    return "the transforms and your mapped function take the most time: raise map's processes= (or "
+           "from_torch's), or put cache() after what is not random";
   }
   // Apart from a function, only a transform that waits for S3 wants threads.
   if (executor.wanted_threads() > 0) {

@@ -94,7 +94,10 @@ void CursorTracker::restore(const Cursor& saved, const std::string& content,
   if (saved.content != content) {
     fail<CursorError>(
         "the cursor is from other data: the arrays have the same shapes, but other values. Resume "
-        "on the same arrays, and seed whatever makes them; or start afresh with set_epoch({})",
+        "on the same arrays, and seed whatever makes them; or start afresh with set_epoch({}). "
+        "The values are hashed once, at a dataset's first cursor, so later changes in place are "
+        "not "
+        "seen. To load the state anyway, remove its key 'content'",
         saved.epoch);
   }
   const auto quoted = [](Shuffle shuffle) { return fmt::format("'{}'", name_of(shuffle)); };

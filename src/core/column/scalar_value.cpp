@@ -14,8 +14,16 @@ namespace {
 static_assert(std::numeric_limits<Exact>::digits >= 64);
 
 [[noreturn]] void fail_unsuited(const Value& value, const Field& field, std::string_view use) {
-  fail<ArgumentError>("{}: {} does not suit column '{}', which is {}", use, to_string(value),
-                      field.name, field.type_name());
+  std::string_view remedy;
+  if (field.time_type.starts_with("datetime")) {
+    remedy =
+        "; give a datetime.date, a datetime.datetime or a numpy.datetime64, such as "
+        "datetime.date(2020, 6, 1)";
+  } else if (!field.time_type.empty()) {
+    remedy = "; give a datetime.timedelta or a numpy.timedelta64";
+  }
+  fail<ArgumentError>("{}: {} does not suit column '{}', which is {}{}", use, to_string(value),
+                      field.name, field.type_name(), remedy);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 #include <filesystem>
 
 #include "core/fail.h"
@@ -118,6 +119,8 @@ std::string NamedFiles::hint_for_missing(std::string_view name, const std::strin
   const bool local = !is_remote_path(path);
   if (const std::string_view ending = local ? lacking_ending(*local_, path) : ""; !ending.empty())
     return fmt::format(", but it does with '{}'; add that ending to the names with map()", ending);
+  if (local && name.size() - (name.rfind('/') + 1) > NAME_MAX)
+    return "; the name is too long for a file";
   if (name.find('\\') != std::string_view::npos)
     return "; the name has backslashes, so replace them by '/' with map()";
   if (name.starts_with(' ') || name.ends_with(' '))

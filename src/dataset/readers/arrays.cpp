@@ -29,7 +29,10 @@ struct FromArrays {
     plan.set_source(formats::array_source(schema, values));
     if (stamp.empty()) stamp = random_fingerprint();
     plan.stamp = stamp;
-    plan.array_hashes = {std::async(std::launch::deferred, formats::sampled_hash, values)};
+    for (const Buffer& array : values) {
+      plan.array_hashes.emplace_back(
+          std::async(std::launch::deferred, formats::sampled_hash, std::vector{array}));
+    }
     plan.holds_rows = true;
   }
 };

@@ -1,3 +1,5 @@
+#include "dataset/readers/detect_format.h"
+
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -34,10 +36,8 @@ const FileFormat& entry_of(Format format) {
   return *found;
 }
 
-std::string format_names() {
-  std::vector<std::string_view> names;
-  for (const FileFormat& format : file_formats()) names.push_back(format.name);
-  return fmt::to_string(fmt::join(names, ", "));
+std::string listed_formats() {
+  return fmt::to_string(fmt::join(format_names(), ", "));
 }
 
 /// Shards come with tables of their metadata, and tables with previews, so the most bytes decide.
@@ -50,7 +50,10 @@ std::optional<Format> format_by_endings(const storage::FileSet& files) {
       const auto ends = [name = lower_case(file.path)](std::string_view ending) {
         return name.ends_with(ending);
       };
-      if (std::ranges::any_of(format.endings, ends)) bytes += file.size + 1;
+      // An MDS index is no JSON table.
+      const bool mds_index = file.path.ends_with("/index.json");
+      if (mds_index ? format.format == Format::kMds : std::ranges::any_of(format.endings, ends))
+        bytes += file.size + 1;
     }
     if (bytes > most) best = format.format;
     most = std::max(most, bytes);
@@ -70,6 +73,23 @@ std::optional<Format> format_by_content(const storage::FileSet& files) {
 }
 
 }  // namespace
+
+void refuse_other_format(const storage::FileSet& files, Format expected) {
+  const auto names_expected = [&](const storage::FileInfo& file) {
+    const std::string name = lower_case(file.path.substr(file.path.rfind('/') + 1));
+    return std::ranges::any_of(entry_of(expected).endings, [&](const std::string& ending) {
+      return name.find(ending) != std::string::npos;
+    });
+  };
+  if (std::ranges::any_of(files.files, names_expected)) return;
+  const std::optional<Format> by_content = format_by_content(files);
+  const std::optional<Format> by_endings = format_by_endings(files);
+  const std::optional<Format> found = by_endings ? by_endings : by_content;
+  if (!found || by_content == expected) return;
+  fail<DataError>("'{0}' seems to be in the format {1}, and not {2}; read it with read_{1}()",
+                  files.title(), name_of(*found), name_of(expected));
+}
+
 }  // namespace headrace::dataset
 
 namespace headrace {
@@ -78,10 +98,16 @@ std::string_view name_of(Format format) {
   return dataset::entry_of(format).name;
 }
 
+std::vector<std::string_view> format_names() {
+  std::vector<std::string_view> names;
+  for (const dataset::FileFormat& format : dataset::file_formats()) names.push_back(format.name);
+  return names;
+}
+
 Format parse_format(std::string_view name) {
   const auto found = std::ranges::find(dataset::file_formats(), name, &dataset::FileFormat::name);
   if (found == dataset::file_formats().end())
-    fail<ArgumentError>("unknown format '{}'; use one of {}", name, dataset::format_names());
+    fail<ArgumentError>("unknown format '{}'; use one of {}", name, dataset::listed_formats());
   return found->format;
 }
 
@@ -91,7 +117,13 @@ Format detect_format(const std::string& path, const StorageOptions& storage) {
   formats::refuse_iceberg_metadata(files);
   if (const auto format = dataset::format_by_endings(files)) return *format;
   if (const auto format = dataset::format_by_content(files)) return *format;
-  fail<DataError>("cannot tell what '{}' holds; it is none of {}", path, dataset::format_names());
+  fail<DataError>("cannot tell what '{}' holds; it is none of {}", path, dataset::listed_formats());
+}
+
+std::optional<std::string_view> detect_lake_format(const std::string& path,
+                                                   const StorageOptions& storage) {
+  const std::string absolute = storage::absolute_path(path);
+  return formats::lake_format_at(*storage::file_system_for(absolute, storage), absolute);
 }
 
 Dataset read_as(Format format, const std::string& path) {

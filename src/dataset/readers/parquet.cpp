@@ -1,4 +1,5 @@
 #include "dataset/logical/define_op.h"
+#include "dataset/readers/detect_format.h"
 #include "dataset/readers/file_reader.h"
 #include "dataset/row_filter.h"
 #include "dataset/transforms/conditions.h"
@@ -23,15 +24,24 @@ struct ReadParquet {
 
   void apply(Plan& plan) {
     check_columns_option(options.columns);
-    const formats::ParquetRows rows = formats::open_parquet(
-        reader_files(plan, paths, files, options.storage, formats::find_plain_parquet), options,
-        plan.indexes);
+    const formats::ParquetRows rows = open(plan);
     plan.set_source(rows.source);
     check_partition_types(rows.source->manifest().schema);
     // The source's fingerprint covers the filters, so this constant is enough for a cursor.
     if (rows.needs_filter)
       filter_rows(plan,
                   {.test = conditions_node(plan, options.filters), .fingerprint = "filtered"});
+  }
+
+  formats::ParquetRows open(Plan& plan) {
+    const storage::FileSet found =
+        reader_files(plan, paths, files, options.storage, formats::find_plain_parquet);
+    try {
+      return formats::open_parquet(found, options, plan.indexes);
+    } catch (const DataError&) {
+      refuse_other_format(found, Format::kParquet);
+      throw;
+    }
   }
 
   /// A column within the files counts for more than folders of its name, whatever their type.

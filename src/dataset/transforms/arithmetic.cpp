@@ -13,6 +13,7 @@
 #include "core/column/dtype_dispatch.h"
 #include "core/column/scalar_value.h"
 #include "core/fail.h"
+#include "dataset/transforms/reshape.h"
 #include "headrace/warning.h"
 
 // These loops use the build's own instruction set and not the machine's best, because a fused
@@ -193,6 +194,10 @@ class Logarithm : public Elementwise<T> {
 template <template <typename> typename Function, typename... Arguments>
 NodePtr elementwise_node(std::string_view verb, const NodePtr& input, Arguments... arguments) {
   const Field& from = input->field;
+  if (from.kind == Kind::kNested) {
+    fail<ArgumentError>("{} needs numbers of a known shape, but column '{}' is {}. {}", verb,
+                        from.name, from.type_name(), advice_for_nested(from));
+  }
   const bool time = !from.time_type.empty();
   if (time || (from.kind != Kind::kArray && from.kind != Kind::kList)) {
     fail<ArgumentError>("{} needs numbers, but column '{}' is {}{}", verb, from.name,

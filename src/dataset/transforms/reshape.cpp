@@ -216,4 +216,17 @@ NodePtr layout_cast_node(const NodePtr& input, const Field& layout) {
   return layout.shape.empty() ? cast_node(input, layout.dtype) : reshape_node(input, layout);
 }
 
+std::string advice_for_nested(const Field& field) {
+  const std::vector<int64_t> shape = numbers_layout(field).value_or(Field()).shape;
+  if (!shape.empty() && shape.front() != kAnyExtent) {
+    return "Only the first axis may vary: transpose the array in a map(), as with x.T, so that the "
+           "varying axis comes first";
+  }
+  return fmt::format(
+      "State the shape first: for items of 4 numbers, cast('{}', 'float32[?, 4]'){}. Only the "
+      "first "
+      "axis may vary; if another does, transpose or pad the array in a map()",
+      field.name, shape.size() > 1 ? "" : ", and for single numbers, 'float32[?]'");
+}
+
 }  // namespace headrace::dataset

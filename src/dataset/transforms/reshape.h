@@ -16,4 +16,7 @@ NodePtr nested_cast_node(const NodePtr& input, Field layout);
 /// Uses whichever of those suits `input`. A layout without axes only changes the dtype.
 NodePtr layout_cast_node(const NodePtr& input, const Field& layout);
 
+/// Tells a user how to turn a nested column into a list of numbers or of arrays.
+std::string advice_for_nested(const Field& field);
+
 }  // namespace headrace::dataset

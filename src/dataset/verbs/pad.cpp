@@ -4,6 +4,7 @@
 #include "core/column/scalar_value.h"
 #include "core/fail.h"
 #include "dataset/logical/define_op.h"
+#include "dataset/transforms/reshape.h"
 
 namespace headrace::dataset {
 namespace {
@@ -45,10 +46,8 @@ class Padder : public ColumnTransform {
 NodePtr pad_node(const NodePtr& input, int64_t length, const PadOptions& options) {
   Field field = input->field;
   if (field.kind == Kind::kNested) {
-    fail<ArgumentError>(
-        "pad needs to know the shape of an item, but column '{0}' is {1}. State it first: for "
-        "items of 4 numbers, cast('{0}', 'float32[?, 4]'), and for single numbers, 'float32[?]'",
-        field.name, field.type_name());
+    fail<ArgumentError>("pad needs to know the shape of an item, but column '{}' is {}. {}",
+                        field.name, field.type_name(), advice_for_nested(field));
   }
   if (field.kind != Kind::kList) {
     fail<ArgumentError>("pad needs lists of numbers, but column '{}' is {}{}", field.name,

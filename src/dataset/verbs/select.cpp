@@ -1,9 +1,23 @@
 #include <set>
 
 #include "core/fail.h"
+#include "dataset/executor.h"
 #include "dataset/logical/define_op.h"
 
 namespace headrace::dataset {
+namespace {
+
+/// Arrays that are never read may differ when a run resumes. The hashes line up with the source's
+/// columns only until a cache or a concat numbers those anew.
+void forget_unread_arrays(Plan& plan) {
+  if (plan.open_stores || plan.logical.reader->name() != "FromArrays") return;
+  decltype(plan.array_hashes) kept(plan.array_hashes.size());
+  for (const int column : Executor::whole(plan.columns).source_columns())
+    kept.at(column) = plan.array_hashes.at(column);
+  plan.array_hashes = std::move(kept);
+}
+
+}  // namespace
 
 struct Select {
   std::vector<std::string> columns;
@@ -17,6 +31,7 @@ struct Select {
         fail<ArgumentError>("select names '{}' twice", node->field.name);
     }
     plan.hidden.clear();
+    forget_unread_arrays(plan);
   }
 };
 HEADRACE_FIELDS(Select, columns)

@@ -45,6 +45,10 @@ bool is_delta_table(const storage::FileSystem& system, std::string_view folder) 
                       [](const storage::FileInfo& entry) { return entry.path.ends_with(".json"); });
 }
 
+bool is_iceberg_table(const storage::FileSystem& system, std::string_view folder) {
+  return folder_holds(system, fmt::format("{}/metadata", folder), is_iceberg_metadata);
+}
+
 /// The folders that may be the top of a table which holds some of the files.
 struct TableCandidates {
   std::set<std::string_view> delta;
@@ -87,8 +91,7 @@ void warn_of_tables(const storage::FileSet& files) {
     if (is_delta_table(system, folder)) warn_of_table(folder, "a Delta", "read_delta");
   }
   for (const std::string_view folder : candidates.iceberg) {
-    if (folder_holds(system, fmt::format("{}/metadata", folder), is_iceberg_metadata))
-      warn_of_table(folder, "an Iceberg", "read_iceberg");
+    if (is_iceberg_table(system, folder)) warn_of_table(folder, "an Iceberg", "read_iceberg");
   }
 }
 
@@ -114,9 +117,24 @@ storage::FileSet find_plain_parquet(const std::vector<std::string>& paths,
   return files;
 }
 
+std::optional<std::string_view> lake_format_at(const storage::FileSystem& system,
+                                               const std::string& path) {
+  if (is_delta_table(system, path)) return "delta";
+  if (is_iceberg_metadata({.path = path}) || is_iceberg_table(system, path)) return "iceberg";
+  return std::nullopt;
+}
+
 void refuse_iceberg_metadata(const storage::FileSet& files) {
-  const auto found = std::ranges::find_if(files.files, is_iceberg_metadata);
-  if (found == files.files.end()) return;
+  auto found = std::ranges::find_if(files.files, is_iceberg_metadata);
+  if (found == files.files.end()) {
+    // JSON files may have been left out as notes, but the manifests beside them remain.
+    found = std::ranges::find_if(files.files, [](const storage::FileInfo& file) {
+      return file.path.ends_with(".avro") && parent_folder(file.path).ends_with("/metadata");
+    });
+    if (found == files.files.end() ||
+        !is_iceberg_table(*files.file_system, parent_folder(parent_folder(found->path))))
+      return;
+  }
   fail<DataError>(
       "'{0}' is an Iceberg table, and only its metadata says which rows are live; use "
       "headrace.read_iceberg('{0}')",

@@ -122,10 +122,11 @@ MatchedFields match_file(const parquet::FileMetaData& metadata, const std::strin
   return matched;
 }
 
-Field evolved_field(const std::string& name) {
-  return {.name = name,
+/// An error says "has the type <stored_type> in '<file>', which cannot be read".
+Field evolved_field(const Field& field, std::string_view difference) {
+  return {.name = field.name,
           .kind = Kind::kUnsupported,
-          .stored_type = "a nested value whose fields are not named as the table's"};
+          .stored_type = fmt::format("{}{}", field.type_name(), difference)};
 }
 
 }  // namespace
@@ -152,13 +153,16 @@ void TableSchema::rename(const parquet::FileMetaData& metadata, const std::strin
     unread.erase(field.name);
     column.field.name = field.name;
     // A nested value would come with the file's names as its keys.
-    if (column.field.kind == Kind::kNested && !field.same_members)
-      column.field = evolved_field(field.name);
+    if (column.field.kind == Kind::kNested && !field.same_members) {
+      column.field = evolved_field(
+          column.field,
+          " (nested=False reads a struct member by member), with other members than the table's");
+    }
   }
   // A field that the file has, but in another form than the table's, must not be read as nulls.
   for (const ParquetColumn& column : columns_) {
     if (unread.contains(column.field.name))
-      stored.push_back({.field = evolved_field(column.field.name)});
+      stored.push_back({.field = evolved_field(column.field, " in the table, but another form")});
   }
 }
 

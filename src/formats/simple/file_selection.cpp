@@ -6,6 +6,7 @@
 #include "core/fail.h"
 #include "core/thread/cancellation.h"
 #include "storage/listing/file_set.h"
+#include "storage/listing/real_folders.h"
 
 namespace headrace::formats {
 namespace {
@@ -28,10 +29,11 @@ std::vector<storage::FileInfo> files_in_folder(const storage::FileSystem& system
   return files;
 }
 
-void refuse_repeated_files(const storage::FileList& files) {
+void refuse_repeated_files(const storage::FileList& files, storage::RealFolders real) {
   std::vector<std::pair<std::string_view, std::string_view>> names;
   for (const storage::FolderListing& folder : files.folders) {
-    for (int64_t i = 0; i < folder.size(); ++i) names.emplace_back(folder.name(i), folder.path);
+    const std::string_view path = real.of(folder.path);
+    for (int64_t i = 0; i < folder.size(); ++i) names.emplace_back(folder.name(i), path);
   }
   std::ranges::sort(names);
   if (const auto twice = std::ranges::adjacent_find(names); twice != names.end()) {
@@ -66,7 +68,7 @@ storage::FileListPtr select_files(const storage::FileSystem& system,
       if (choose(paths[i], file.path)) add(file);
     }
   }
-  if (paths.size() > 1) refuse_repeated_files(*files);
+  if (paths.size() > 1) refuse_repeated_files(*files, {paths, system.remote()});
   return files;
 }
 

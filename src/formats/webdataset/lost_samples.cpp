@@ -49,17 +49,40 @@ bool prefixes_look_like_keys(const TarIndex& index) {
   return std::ssize(numbered) > index.samples() || prefixed_fields > 2 * most_members;
 }
 
+std::string digits_of_key(const TarIndex& index, int64_t sample) {
+  std::string digits(index.key(sample));
+  std::erase_if(digits, [](char letter) { return letter < '0' || letter > '9'; });
+  return digits;
+}
+
+/// Whether most samples are numbered, and have the fields of the sample before them, as far as the
+/// shorter of the two goes. Those are clips, however many frames each has.
+bool samples_look_like_clips(const TarIndex& index) {
+  const auto fields_of = [&](int64_t sample) {
+    std::set<int64_t> fields;
+    for (const TarIndex::Member& member : index.members(sample)) fields.insert(member.field);
+    return fields;
+  };
+  int64_t alike = 0;
+  for (int64_t sample = 1; sample < index.samples(); ++sample) {
+    if (digits_of_key(index, sample) == digits_of_key(index, sample - 1)) continue;
+    const std::set<int64_t> own = fields_of(sample);
+    const std::set<int64_t> previous = fields_of(sample - 1);
+    if (std::ranges::includes(own, previous) || std::ranges::includes(previous, own)) ++alike;
+  }
+  return 2 * alike >= index.samples();
+}
+
 void warn_of_merged_samples(const TarIndex& index, const std::string& title) {
   if (!prefixes_look_like_keys(index)) return;
   const std::optional<int64_t> sample = find_sample_of_prefixes(index);
-  if (!sample) return;
+  if (!sample || samples_look_like_clips(index)) return;
   PassedOver members;
   for (const TarIndex::Member& member : index.members(*sample))
     members.add(fmt::format("{}.{}", index.key(*sample), index.fields()[member.field].name));
   warn(fmt::format(
       "in '{}', the files {} are merged into the one sample '{}', since a key ends at the first "
-      "dot "
-      "of a name. If each is a sample, pack them again with '_' for that dot. If they belong "
+      "dot of a name. If each is a sample, pack them again with '_' for that dot. If they belong "
       "together, name the fields in columns=",
       title, members.names(), printable(index.key(*sample))));
 }

@@ -9,6 +9,7 @@
 
 #include "core/fail.h"
 #include "core/thread/parallel_for.h"
+#include "storage/listing/real_folders.h"
 
 namespace headrace::storage {
 namespace {
@@ -128,6 +129,20 @@ std::map<std::string, FileInfo> list_crowded_folders(const FileSystem& system,
   return files;
 }
 
+void refuse_files_named_twice(const std::vector<FileInfo>& files, RealFolders real) {
+  std::vector<std::pair<std::string_view, std::string_view>> names;
+  for (const FileInfo& file : files) {
+    const std::string_view path = file.path;
+    const size_t slash = std::min(path.rfind('/'), path.size());
+    names.emplace_back(path.substr(slash), real.of(path.substr(0, slash)));
+  }
+  std::ranges::sort(names);
+  if (const auto twice = std::ranges::adjacent_find(names); twice != names.end()) {
+    fail<ArgumentError>("the paths name '{}{}' twice, so its rows would come twice in each epoch",
+                        twice->second, twice->first);
+  }
+}
+
 }  // namespace
 
 FileSet::FileSet(std::shared_ptr<const FileSystem> system, std::vector<FileInfo> members)
@@ -195,11 +210,7 @@ FileSet find_files(const std::vector<std::string>& paths, const StorageOptions& 
                                  : expand(*system, path, remote && paths.size() == 1);
   });
   std::ranges::sort(files, {}, &FileInfo::path);
-  if (const auto twice = std::ranges::adjacent_find(files, {}, &FileInfo::path);
-      twice != files.end()) {
-    fail<ArgumentError>("the paths name '{}' twice, so its rows would come twice in each epoch",
-                        twice->path);
-  }
+  refuse_files_named_twice(files, {paths, remote});
   return {system, std::move(files)};
 }
 

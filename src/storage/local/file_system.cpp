@@ -155,7 +155,7 @@ class LocalFileSystem : public FileSystem {
   [[nodiscard]] std::optional<FileInfo> stat(const std::string& path) const override {
     struct stat status{};
     if (::stat(path.c_str(), &status) != 0) {
-      if (errno == ENOENT || errno == ENOTDIR) return std::nullopt;
+      if (errno == ENOENT || errno == ENOTDIR || errno == ENAMETOOLONG) return std::nullopt;
       fail_system_call("inspect", path);
     }
     if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode)) {

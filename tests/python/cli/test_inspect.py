@@ -150,3 +150,24 @@ def test_a_preview_that_cannot_be_made_says_why(table_folder, flags, message):
     done = inspect(table_folder, "--preview", *flags)
     assert done.returncode == 1
     assert message in done.stderr
+
+
+def test_flags_give_what_the_text_readers_ask_for(tmp_path):
+    path = tmp_path / "t.csv"
+    path.write_bytes('A title\nZoë\t1,5\t7\n"Al\t2,5\t8\n'.encode("cp1252"))
+    assert "on the command line: --" in inspect(path).stderr
+    flags = r"--encoding cp1252 --skip-rows 1 --separator \t --decimal , --header False"
+    shown = inspect(*flags.split(), "--quoting=false", path).stdout
+    assert "Rows     2\n" in shown
+    columns = re.findall(r"^  (\S+) +(\w+)$", shown, re.MULTILINE)
+    assert [kind for _, kind in columns] == ["string", "float64", "int64"]
+    (tmp_path / "t.jsonl").write_text('{"zoë": 1}', encoding="cp1252")
+    typed = inspect("--encoding=cp1252", "--types", "zoë=int8", tmp_path / "t.jsonl")
+    assert re.search("zoë +int8", typed.stdout)
+    refused = inspect(tmp_path / "t.jsonl", "--decimal=,")
+    assert (refused.returncode, "--decimal is for csv" in refused.stderr) == (1, True)
+
+
+def test_the_help_lists_every_format():
+    names = "parquet, images, mds, webdataset, idx, arrow, csv, json, text, files, delta, iceberg"
+    assert names in " ".join(inspect("--help").stdout.split())

@@ -44,3 +44,15 @@ def test_a_huge_mapped_array_is_sampled_to_its_end(tmp_path):
     tokens[-1, -1] = 1
     with pytest.raises(hr.CursorError, match="other values"):
         hr.Loader(hr.from_numpy(tokens), batch_size=1).load_state_dict(state)
+
+
+@pytest.mark.parametrize("view", [lambda rows: rows, lambda rows: hr.concat([rows.cache(), rows])])
+def test_only_the_arrays_that_are_read_must_be_equal(view):
+    def selected(noise, n):
+        rows = hr.from_numpy(noise=np.full(8, noise), n=np.full(8, n))
+        return loader(view(rows.scale("n", 2).rename({"n": "x"}).select("x")))
+
+    state = selected(noise=0, n=0).state_dict()
+    selected(noise=1, n=0).load_state_dict(state)
+    with pytest.raises(hr.CursorError, match="hashed once.* remove its key 'content'"):
+        selected(noise=0, n=1).load_state_dict(state)

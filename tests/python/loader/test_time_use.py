@@ -106,7 +106,7 @@ def test_a_run_ends_by_saying_where_its_time_went(tables, monkeypatch, capsys):
     result = hr.fit(train, data={"slow": hr.Loader(rows, batch_size=10)})
     assert result.status["time"]["wait"] > 0.5
     assert result.status["advice"].startswith("with loader 'slow', data is the bottleneck")
-    assert "raise map's processes=" in result.status["advice"]
+    assert "raise map's processes= (or from_torch's)" in result.status["advice"]
     *_, ending, times, advice = capsys.readouterr().err.splitlines()
     assert ending.startswith("headrace: finished at step ")
     assert f"waited {result.status['time']['wait']:.2f} s" in times

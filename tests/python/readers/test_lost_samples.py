@@ -41,6 +41,8 @@ def test_a_shard_beside_its_compressed_copy_is_named(tmp_path):
     [
         ["cat.0.jpg", "cat.1.jpg"],
         [f"{pet}.{n}.{end}" for pet in ("cat", "dog") for n in range(9) for end in ("jpg", "cls")],
+        [f"v1/{pet}.{n}.jpg" for pet in ("cat", "dog") for n in range(9)],
+        [f"scan{n}.{n}{side}.jpg" for n in range(4) for side in "01"],
         [f"{first}.{first}{last}.jpg" for first in "abcdefgh" for last in "xy"],
     ],
 )
@@ -58,6 +60,7 @@ def test_files_that_merge_at_a_dot_are_named(tmp_path, names):
         (1, ["left.jpg", "right.jpg"]),
         (9, ["0.jpg", "1.jpg", "2.jpg"]),
         (2, ["json", *[f"{frame}.jpg" for frame in range(16)]]),
+        (20, [f"{frame:03}.jpg" for frame in range(32)]),
         (1, ["txt.gz", "npy.gz"]),
     ],
 )

@@ -121,6 +121,7 @@ def test_other_filters_are_other_data_to_the_cache_and_to_a_cursor(folder):
         ([("row", "~", 1)], "'~' is no comparison"),
         ([("row", "=", "1")], "'1' does not suit column 'row'"),
         ([("year", "=", "2023")], "'2023' does not suit column 'year'"),
+        ([("day", ">=", "2020-06-01")], "does not suit column 'day'.* give a datetime.date"),
         ([("row", "<", None)], "None does not suit"),
         ([("row", "in", 3)], "must be a list"),
         ([("tokens", "=", 1)], "one value in each row"),

@@ -14,7 +14,7 @@ import pytest
 from deltalake import DeltaTable, WriterProperties, write_deltalake
 
 import headrace as hr
-from command_line import headrace
+from command_line import assert_fails, headrace
 from lake_tables import commit_to_delta, delete_from_delta_file, delta_actions, ids_in, sorted_rows
 from passes import rows_of, steps
 from told import warnings_of
@@ -192,8 +192,12 @@ def test_read_parquet_says_that_it_is_in_a_table(history, path):
     assert warnings_of(pickle.loads, pickle.dumps(dataset))[1] == []
 
 
-def test_inspect_says_so_too(history):
-    assert "is a Delta table" in headrace("inspect", history).stderr
+def test_inspect_shows_the_live_rows(history):
+    shown = headrace("inspect", history, "--verify")
+    assert " ".join(shown.stdout.split()).startswith("Format delta Rows 50 ")
+    assert ("All 50 rows are good" in shown.stdout, shown.stderr) == (True, "")
+    assert "is a Delta table" in headrace("inspect", history, "--format=parquet").stderr
+    assert_fails(headrace("inspect", history.parent, "--format=delta"), 1, "is no Delta table")
 
 
 def test_plain_files_beside_a_table_get_no_warning(history, tmp_path):

@@ -145,6 +145,7 @@ def test_a_file_over_the_limit_is_refused(tmp_path):
         (lambda: hr.read_files([]), hr.ArgumentError, "empty"),
         (lambda: hr.read_files(["a.jpg", "absent"]), hr.NotFoundError, "absent' does not exist"),
         (lambda: hr.read_files(["a.jpg", "*.jpg"]), hr.ArgumentError, "a.jpg' twice"),
+        (lambda: hr.read_files(["a.jpg", "sub/../a.jpg"]), hr.ArgumentError, "a.jpg' twice"),
         (lambda: hr.read_images("*.webp"), hr.NotFoundError, "no file matches"),
         (lambda: hr.read_images("b*"), hr.NotFoundError, "gives no images"),
         (lambda: hr.read_images("*.jpg", classes=["sub"]), hr.ArgumentError, "no labels"),

@@ -13,7 +13,7 @@ import pytest
 from pyiceberg import transforms, types
 
 import headrace as hr
-from command_line import assert_fails, headrace
+from command_line import headrace
 from lake_tables import (
     commit_iceberg_deletes,
     folder_of,
@@ -204,12 +204,23 @@ def test_the_current_metadata_is_not_guessed(create):
         hr.read_iceberg(folder)
 
 
-def test_read_parquet_and_inspect_say_that_it_is_a_table(history):
+def test_read_parquet_says_that_it_is_a_table(history):
     folder = folder_of(history)
     with pytest.raises(hr.DataError, match="is an Iceberg table"):
         hr.read_parquet(folder)
     for path in folder / "data", folder / "**/*.parquet", next(folder.glob("data/*")):
         said = warnings_of(hr.read_parquet, path)[1]
         assert [f"read_iceberg('{folder}')" in text for text in said] == [True]
-    result = headrace("inspect", folder)
-    assert_fails(result, 1, "is an Iceberg table")
+
+
+def test_inspect_shows_the_live_rows(history):
+    for path in folder_of(history), newest_metadata(history):
+        assert headrace("inspect", path).stdout.startswith("Format   iceberg\nRows     50\n")
+
+
+def test_a_struct_whose_members_changed_names_the_option_that_reads_it(create):
+    table = create(pa.table({"user": [{"old": 1}]}))
+    table.update_schema().rename_column("user.old", "new").commit()
+    with pytest.raises(hr.ArgumentError, match="nested=False .* other members than the table's in"):
+        rows_of(hr.read_iceberg(table, nested=True))
+    assert rows_of(hr.read_iceberg(table)) == [{"user.new": 1}]

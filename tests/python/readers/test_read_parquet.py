@@ -204,3 +204,22 @@ def test_a_file_that_changes_after_it_was_opened_is_named(tmp_path):
 def test_a_table_without_rows_gives_no_step(tmp_path):
     dataset = parquet_dataset(tmp_path, {"a": pa.array([], "int64")})
     assert (len(dataset), list(hr.Loader(dataset, batch_size=4, shuffle=True))) == (0, [])
+
+
+@pytest.mark.parametrize("reader", ["csv", "json", "arrow"])
+def test_a_file_of_another_format_names_its_reader(tmp_path, reader):
+    path = tmp_path / f"data.{reader}"
+    path.write_text('{"x": 1}' if reader == "json" else "x\n1\n")
+    if reader == "arrow":
+        with pa.ipc.new_stream(path, pa.schema({"x": pa.int8()})) as writer:
+            writer.write(pa.record_batch({"x": pa.array([1], pa.int8())}))
+        (tmp_path / "dataset_info.json").write_text(f'{{"description": "{"long " * 999}"}}')
+    for given in path, tmp_path:
+        with pytest.raises(hr.DataError, match=f"read it with read_{reader}"):
+            hr.read_parquet(given)
+
+
+def test_a_file_named_twice_through_two_dots_is_an_error(table_folder):
+    again = table_folder / ".." / table_folder.name / "part-0.parquet"
+    with pytest.raises(hr.ArgumentError, match="part-0.parquet' twice"):
+        hr.read_parquet([table_folder, again])

@@ -78,3 +78,22 @@ def test_each_column_can_have_its_own_numbers_and_each_its_own_cache():
 def test_wrong_arguments_are_refused(verb, cause):
     with pytest.raises(hr.ArgumentError, match=cause):
         verb(hr.from_arrow(pa.table({"n": [1], "text": ["a"], "day": pa.array([1], pa.date32())})))
+
+
+@pytest.mark.parametrize(
+    "verb", [lambda d: d.scale("x", 2), lambda d: d.log1p("x"), lambda d: d.pad("x", 3)]
+)
+def test_a_nested_column_gets_advice_that_works(verb):
+    boxes = hr.from_arrow(pa.table({"x": [[[0.0] * 4], []]}))
+    with pytest.raises(hr.ArgumentError, match=r"cast\('x', 'float32\[\?, 4\]'\)"):
+        verb(boxes)
+    assert not verb(boxes.cast("x", "float32[?, 4]"))[0]["x"].any()
+    sounds = hr.from_numpy(n=np.arange(2)).map(
+        lambda row: {"x": np.zeros((8, 1 + row["n"]), "f4")},
+        schema={"x": "float32[8, ?]"},
+        processes=0,
+    )
+    with pytest.raises(hr.ArgumentError, match=r"is float32\[8, \?\]. Only .* transpose"):
+        verb(sounds)
+    turned = sounds.map(lambda row: {"x": row["x"].T}, schema={"x": "float32[?, 8]"}, processes=0)
+    assert verb(turned)[1]["x"].shape[1] == 8

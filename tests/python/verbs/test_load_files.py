@@ -191,3 +191,10 @@ def test_wrong_arguments_are_refused_at_once(root):
         table.load_files("file", into="label")
     with pytest.raises(hr.NotFoundError, match="absent' does not exist"):
         table.load_files("file", root=root / "absent")
+
+
+def test_a_name_that_is_too_long_is_a_bad_row(root):
+    dataset = named("a.jpg", "x" * 300, "y" * 254).load_files("file", root=root)
+    assert loaded(dataset, on_error="skip") == [b"a"]
+    with pytest.raises(hr.DataError, match="row 1.* too long"):
+        dataset[1]
