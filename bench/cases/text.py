@@ -32,7 +32,12 @@ def csv(inputs: Inputs) -> Case:
 
 def open_again(inputs: Inputs) -> Case:
     contestants = [
-        replace(contestant, name=f"{contestant.name}, {name}", figure="again")
+        replace(
+            contestant,
+            name=f"{contestant.name}, {name}",
+            figure="again",
+            only_once=contestant.name != "Headrace",
+        )
         for kind, name in (("documents", "JSON Lines"), ("numbers", "CSV"))
         for contestant in (_headrace(inputs, kind), _datasets(inputs, kind, workers=[inputs.cores]))
     ]
@@ -51,7 +56,7 @@ def _first_epoch(inputs: Inputs, kind: str) -> Case:
     files = _files(inputs, kind)
     headrace = _headrace(inputs, kind)
     loaders = [
-        _datasets(inputs, kind, workers=[0, inputs.cores]),
+        _datasets(inputs, kind, workers=[inputs.cores] if kind == "numbers" else [0, inputs.cores]),
         Contestant("Ray Data", "ray_text.from_files", files),
     ]
     streaming = [{"streaming": True}, {"streaming": False}]
@@ -80,7 +85,9 @@ def _headrace(inputs: Inputs, kind: str) -> Contestant:
 
 def _datasets(inputs: Inputs, kind: str, workers: list[int]) -> Contestant:
     variants = [{"workers": count} for count in workers]
-    return Contestant("datasets", "datasets_text.first_epoch", _files(inputs, kind), variants)
+    files = _files(inputs, kind)
+    slow = kind == "numbers"  # It takes over a minute, and nearly twice that without workers.
+    return Contestant("datasets", "datasets_text.first_epoch", files, variants, only_once=slow)
 
 
 def _rows(inputs: Inputs, kind: str) -> int:

@@ -59,7 +59,8 @@ struct Plan {
   /// Changes when a file is written again, as far as that is known without asking storage.
   std::string stamp;
 
-  /// One for each reader of arrays. It is computed when a plan that shares it first needs it.
+  /// One for each array, and invalid if `select` has left it unread. It is computed when a plan
+  /// that shares it first needs it.
   std::vector<std::shared_future<std::string>> array_hashes;
 
   bool holds_rows = false;  ///< Whether some rows are in the plan itself, and in no file.

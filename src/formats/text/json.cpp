@@ -151,8 +151,9 @@ class JsonFormat : public TextFormat {
     if (fractions && stated->kind == Kind::kNested && layout->dtype < DType::kFloat16)
       fail<ArgumentError>("column '{}' has fractions, so it cannot be {}", column.name,
                           stated->type_name());
-    return {.kind = Kind::kNested,
-            .dtype = fractions ? DType::kFloat64 : parsed_type(*layout).dtype};
+    DType wide = fractions ? DType::kFloat64 : parsed_type(*layout).dtype;
+    if (wide == DType::kBool) wide = DType::kInt64;
+    return {.kind = Kind::kNested, .dtype = wide};
   }
 
   void check(const TextLayout& /*layout*/, size_t file, const TextSurvey& survey,

@@ -74,7 +74,7 @@ def test_nested_values_stay_plain_in_a_map_and_with_torch_output(read):
         ([[True], []], "list<bool>"),
         ([[1, None], None], "nested"),
         ([[[1], [2, 3]], []], "nested"),
-        ([{"a": math.inf, "NaN": "NaN"}], "nested"),
+        ([{"a": math.inf, "NaN": "NaN"}, {}], "nested"),
     ],
 )
 def test_a_column_gets_a_type_that_changes_no_value(read, values, dtype):

@@ -1,5 +1,6 @@
 """Runs the manual's samples, and supplies the files and names that they take as given."""
 
+import gzip
 import io
 import re
 import shlex
@@ -30,7 +31,16 @@ def needs_ray(code):
     return bool(re.search(r'^(import|from) ray|cluster="ray"', code, re.MULTILINE))
 
 
+def write_text_files(folder):
+    for name in ("sales", "books"):
+        (folder / name).mkdir()
+    (folder / "sales" / "may.csv").write_text("zip,price\n10115,1.5\n")
+    (folder / "books" / "one.txt").write_text("A line.\n")
+    (folder / "chats.jsonl.gz").write_bytes(gzip.compress(b'{"id": 1, "messages": []}\n'))
+
+
 def write_files(folder):
+    write_text_files(folder)
     ids = np.arange(ROWS)
     clicks = {
         "user": ids,
