@@ -54,6 +54,10 @@ void add_text_flags(CLI::App& command, headrace::CsvOptions& text) {
   command.add_option("--separator", text.separator, R"(CSV: one character, or \t for a tab)")
       ->transform([](const std::string& given) { return given == R"(\t)" ? "\t" : given; });
   command.add_option("--decimal", text.decimal, "CSV: the decimal mark, '.' or ','");
+  command
+      .add_option("--null-values", text.null_values,
+                  "CSV: a cell that is a null; repeat it for more")
+      ->allow_extra_args(false);
   headrace::cli::add_whole_number(command, "--skip-rows", text.skip_rows,
                                   "CSV: the lines above the header");
   command.add_option("--header", text.header, "CSV: whether the first line names the columns")

@@ -30,6 +30,7 @@ std::vector<TextFlag> text_flags(const CsvOptions& text) {
           {"types=", "--types", !text.types.empty(), {"csv", "json"}},
           {"separator=", "--separator", text.separator.has_value()},
           {"decimal=", "--decimal", text.decimal.has_value()},
+          {"null_values=", "--null-values", !text.null_values.empty()},
           {"skip_rows=", "--skip-rows", text.skip_rows != 0},
           {"header=", "--header", text.header.has_value()},
           {"quoting=", "--quoting", text.quoting.has_value()}};

@@ -8,8 +8,8 @@
 #include <cerrno>
 #include <chrono>
 #include <csignal>
-#include <utility>
 #include <thread>
+#include <utility>
 
 #include "core/fail.h"
 #include "core/fingerprint.h"

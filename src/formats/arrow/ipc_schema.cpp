@@ -158,7 +158,7 @@ class LayoutWalk {
 std::shared_ptr<parquet::SchemaDescriptor> parquet_schema_of(const arrow::Schema& schema) {
   std::shared_ptr<parquet::SchemaDescriptor> stored;
   try {
-    const auto properties = parquet::default_writer_properties();
+    const auto& properties = parquet::default_writer_properties();
     return parquet::arrow::ToParquetSchema(&schema, *properties, &stored).ok() ? stored : nullptr;
   } catch (const parquet::ParquetException&) {
     return nullptr;

@@ -19,7 +19,7 @@ std::string note_kind(const storage::FileInfo& file) {
                                    ".jpg", ".svg", ".crc",  ".md5", ".lock", ".sha256"};
   constexpr std::array kNames = {"readme", "license", "licence", "notice", "citation", "thumbs.db"};
   const std::filesystem::path name = lower_case(file.path.substr(file.path.rfind('/') + 1));
-  const std::string ending = name.extension();
+  std::string ending = name.extension();
   // A large file of these two kinds is more likely to hold rows in another format.
   if (ending == ".txt" || ending == ".json") return file.size <= 4 * kMiB ? ending : "";
   if (std::ranges::count(kEndings, ending) > 0) return ending;

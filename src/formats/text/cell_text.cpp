@@ -166,7 +166,10 @@ Looks look_of_time(std::string_view text) {
 }
 
 std::optional<Field> scalar_type(Looks seen) {
-  using namespace looks;
+  using looks::kBool, looks::kNatural, looks::kNegative, looks::kLarge, looks::kInexact,
+      looks::kFraction;
+  using looks::kDate, looks::kTimes, looks::kZonedTime, looks::kNanoseconds, looks::kFarTime,
+      looks::only;
   if (only(seen, kNatural | kNegative | kFraction) && (seen & kFraction) != 0)
     return Field{.dtype = DType::kFloat64};
   if (only(seen, kBool)) return Field{.dtype = DType::kBool};

@@ -145,7 +145,7 @@ class JsonFormat : public TextFormat {
       fail<ArgumentError>("column '{}' of JSON cannot be {}", column.name, stated->type_name());
     const std::optional<Field> layout = numbers_layout(*stated);
     if (!layout || layout->shape.empty()) return parsed_type(*stated);
-    const Field inferred = inferred_json_type(column);
+    Field inferred = inferred_json_type(column);
     if (layout->shape.size() == 1 && inferred.kind == Kind::kList) return inferred;
     const bool fractions = (column.item_looks & looks::kFraction) != 0;
     if (fractions && stated->kind == Kind::kNested && layout->dtype < DType::kFloat16)

@@ -85,7 +85,8 @@ std::optional<TextRecord> RecordSplitter::next_csv(bool impatient) {
   }
   std::optional<TextRecord> record = take_lines(end);
   if (record || !impatient) return record;
-  if ((record = next_line())) record->fault = kUnclosedQuote;
+  record = next_line();
+  if (record) record->fault = kUnclosedQuote;
   return record;
 }
 

@@ -182,6 +182,7 @@ class PlainValueSink : public ValueSink {
   PlainValueSink(const Field& field, const BufferPool& pool)
       : ValueSink(field, pool), writer_(cells_) {}
 
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): a schema owns the field.
   [[nodiscard]] const Field& value_type(const Field& stored) const override { return stored; }
 
   void begin_list() override { writer_.begin_list(); }

@@ -23,7 +23,7 @@ void Indexes::check_files(const std::string& stamp, const std::string& identity)
   const std::string name = Fingerprint().add("identity on").add(host.nodename).add(stamp).hex();
   const std::optional<Buffer> earlier = find(name);
   if (earlier && text_of(earlier->as<const std::byte>()) != identity) outdated = true;
-  const Buffer bytes = allocate_buffer(std::ssize(identity));
+  Buffer bytes = allocate_buffer(std::ssize(identity));
   std::ranges::copy(cell_of(identity), bytes.data());
   carried[name] = [bytes] { return bytes; };
 }

@@ -30,6 +30,17 @@ Octets take_octets(std::string_view& input, size_t count) {
   return taken;
 }
 
+/// Reads a varint with `bits`. Returns 0 if it is damaged.
+uint64_t run_header(const auto& bits) {
+  uint64_t header = 0;
+  for (uint64_t shift = 0, part = 0x80; part >= 0x80; shift += 7) {
+    part = bits(8).value_or(0x100);
+    if (part > 0xff || shift > 28) return 0;
+    header |= (part & 0x7f) << shift;
+  }
+  return header;
+}
+
 /// Decodes the RLE and bit-packed hybrid a bit at a time. It stops at damage, or at `count` values.
 std::vector<uint64_t> plain_hybrid(std::span<const uint8_t> bytes, size_t width, size_t count) {
   std::vector<uint64_t> values;
@@ -42,12 +53,7 @@ std::vector<uint64_t> plain_hybrid(std::span<const uint8_t> bytes, size_t width,
     return value;
   };
   while (values.size() < count) {
-    uint64_t header = 0;
-    for (uint64_t shift = 0, part = 0x80; part >= 0x80; shift += 7) {
-      part = bits(8).value_or(0x100);
-      if (part > 0xff || shift > 28) return values;
-      header |= (part & 0x7f) << shift;
-    }
+    const uint64_t header = run_header(bits);
     const bool packed = header % 2 == 1;
     const auto repeated = packed ? 0 : bits((width + 7) / 8 * 8);
     if (header < 2) return values;
