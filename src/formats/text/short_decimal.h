@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <string_view>
 
@@ -27,6 +28,7 @@ struct ShortDecimal {
   [[gnu::always_inline]] static std::optional<ShortDecimal> parse(std::string_view text,
                                                                   char point) {
     if (text.empty()) return std::nullopt;
+    const std::string_view cell = text;
     ShortDecimal number{.negative = text.front() == '-'};
     text.remove_prefix(static_cast<size_t>(number.negative));
     if (text.size() > 15) return std::nullopt;
@@ -34,9 +36,29 @@ struct ShortDecimal {
     if (whole == 0 || (whole > 1 && text.front() == '0')) return std::nullopt;
     if (whole == text.size()) return number;
     if (text[whole] != point) return std::nullopt;
-    number.places = number.add_digits(text.substr(whole + 1));
-    if (number.places == 0 || whole + 1 + number.places != text.size()) return std::nullopt;
-    return number;
+    number.places = text.size() - whole - 1;
+    if (number.places == 0) return std::nullopt;
+    const bool valid = cell.size() >= 8 && number.places <= 8
+                           ? number.add_last_digits(cell)
+                           : number.add_digits(text.substr(whole + 1)) == number.places;
+    return valid ? std::optional(number) : std::nullopt;
+  }
+
+  /// Adds the last `places` bytes of `cell` at once, from one word. Returns whether all are digits.
+  [[gnu::always_inline]] bool add_last_digits(std::string_view cell) {
+    static constexpr std::array<int64_t, 9> kScales = {
+        1, 10, 100, 1000, 10'000, 100'000, 1'000'000, 10'000'000, 100'000'000};
+    constexpr uint64_t kOnes = 0x0101010101010101;
+    uint64_t word = 0;
+    std::memcpy(&word, cell.data() + cell.size() - 8, sizeof word);
+    word = (word ^ ('0' * kOnes)) & (~uint64_t{0} << (8 * (8 - places)));
+    if (((word | (word + (6 * kOnes))) & (0xF0 * kOnes)) != 0) return false;
+    // Each step joins neighbours: digits to pairs, pairs to fours, and fours to all eight.
+    word = ((word * 10) + (word >> 8)) & 0x00FF00FF00FF00FF;
+    word = ((word * 100) + (word >> 16)) & 0x0000FFFF0000FFFF;
+    word = ((word * 10'000) + (word >> 32)) & 0xFFFFFFFF;
+    digits = (digits * kScales[places]) + static_cast<int64_t>(word);
+    return true;
   }
 
   /// Returns how many digits `text` starts with.

@@ -113,7 +113,8 @@ void text_cell(std::string_view input) {
   const auto number = formats::ShortDecimal::parse(input, '.');
   if (!number) return;
   double expected = 0;
-  std::from_chars(input.data(), input.data() + input.size(), expected);
+  const char* const end = input.data() + input.size();
+  require_of_text(std::from_chars(input.data(), end, expected).ptr == end, "it is all a number");
   require_of_text(std::bit_cast<uint64_t>(number->value()) == std::bit_cast<uint64_t>(expected),
                   "a short number is what from_chars makes of it");
 }
