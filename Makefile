@@ -82,7 +82,8 @@ sanitize: environment
 # The environment's Arrow needs its libstdc++, which may be newer than the one that Clang finds.
 fuzz: environment
 	@$(CONFIGURE) -DCMAKE_CXX_COMPILER=$(FUZZ_CXX) -B $(BUILD)-fuzz \
-	  -DHEADRACE_SANITIZE=address,undefined,fuzzer-no-link -DCMAKE_EXE_LINKER_FLAGS="-L$(PREFIX)/lib"
+	  -DHEADRACE_SANITIZE=address,undefined,fuzzer-no-link \
+	  -DCMAKE_EXE_LINKER_FLAGS="-L$(PREFIX)/lib -Wl,-rpath,$(PREFIX)/lib"
 	$(BIN)/cmake --build $(BUILD)-fuzz --parallel $(JOBS) --target fuzzer
 	scripts/fuzz.sh $(BUILD)-fuzz $(or $(MINUTES),10) $(JOBS) $(PARSERS)
 
