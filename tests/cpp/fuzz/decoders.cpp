@@ -153,7 +153,10 @@ void snappy_block(std::string_view input) {
   Octets theirs((22 * block.size()) + 1);
   const auto written =
       reference->Decompress(std::ssize(block), block.data(), std::ssize(theirs), theirs.data());
-  require(taken == written.ok(), "a block is taken if the reference takes it");
+  // The reference takes a literal of 2^32 bytes for an empty one, and ours refuses it.
+  const bool wraps = text_of(std::as_bytes(std::span(block))).find("\xfc\xff\xff\xff\xff") !=
+                     std::string_view::npos;
+  require(taken == written.ok() || (wraps && !taken), "a block is taken if the reference takes it");
   if (!taken) throw DataError("it is not Snappy data");
   require(*size == *written && std::equal(ours.begin(), ours.begin() + *size, theirs.begin()),
           "the content is the reference's");
