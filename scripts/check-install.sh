@@ -46,6 +46,10 @@ output = "torch" if "torch" in sys.argv else "numpy"
 table = hr.Loader(hr.read_parquet("table"), batch_size=64, shuffle=True, output=output)
 keys = pyarrow.parquet.read_table("table")["key"].to_pylist()
 assert sorted(int(key) for batch in table for key in batch["key"]) == keys == list(range(1000))
+with open("rows.jsonl", "w", encoding="cp1252") as file:
+    file.write('{"text": "caf\u00e9", "meta": {"x": [Infinity, 123456789012345678901]}}\n')
+row = hr.read_json("rows.jsonl", encoding="cp1252")[0]
+assert row == {"text": "caf\u00e9", "meta": {"x": [float("inf"), "123456789012345678901"]}}
 photos = hr.read_images("photos").decode_image("image", image.RandomResizedCrop(32))
 assert next(iter(hr.Loader(photos, batch_size=4, output=output)))["image"].shape == (4, 3, 32, 32)
 PYTHON
