@@ -3,6 +3,7 @@
 import importlib
 import io
 import marshal
+import operator
 import sys
 import types
 from collections.abc import Callable
@@ -16,11 +17,11 @@ _MARSHAL_VERSION = 2
 _PICKLED_BY_NAME = type, types.FunctionType, types.BuiltinFunctionType
 
 _GLOBAL_GENERATORS = {
-    "Random": ("random", "_inst"),
-    "RandomState": ("numpy.random.mtrand", "_rand"),
+    "Random": ("random", "random.__self__"),
+    "RandomState": ("numpy.random.mtrand", "rand.__self__"),
     "Generator": ("torch", "default_generator"),
 }
-"""The module and the variable of each, by the name of its type."""
+"""The module of each and the attributes that lead to it, by the name of its type."""
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -46,16 +47,20 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return _module_by_name(value) or super().reducer_override(value)
         # A copy, as behind `from random import uniform`, would escape all seeding.
         if place := place_of_global_generator(value):
-            return getattr, place
+            return _attribute_at, place
         if self.leases is not None and hasattr(type(value), "_reduce_for_host"):
             return _reduced_for_host(value, self.leases)
         return super().reducer_override(value)
 
 
 def place_of_global_generator(value: Any) -> tuple[types.ModuleType, str] | None:
-    name, variable = _GLOBAL_GENERATORS.get(type(value).__name__, ("", ""))
+    name, path = _GLOBAL_GENERATORS.get(type(value).__name__, ("", ""))
     module = sys.modules.get(name)
-    return (module, variable) if module and getattr(module, variable, None) is value else None
+    return (module, path) if module and _attribute_at(module, path) is value else None
+
+
+def _attribute_at(module: types.ModuleType, path: str) -> Any:
+    return operator.attrgetter(path)(module)
 
 
 class _Reduced(NamedTuple):
