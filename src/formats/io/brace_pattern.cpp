@@ -79,4 +79,12 @@ std::vector<std::string> expand_braces(const std::string& pattern) {
   return names;
 }
 
+std::vector<std::string> expand_all_braces(const std::vector<std::string>& patterns) {
+  std::vector<std::string> paths;
+  for (const std::string& pattern : patterns) {
+    for (std::string& path : expand_braces(pattern)) paths.push_back(std::move(path));
+  }
+  return paths;
+}
+
 }  // namespace headrace::formats

@@ -9,4 +9,7 @@ namespace headrace::formats {
 /// Throws ArgumentError past a million names.
 std::vector<std::string> expand_braces(const std::string& pattern);
 
+/// Expands each pattern in turn.
+std::vector<std::string> expand_all_braces(const std::vector<std::string>& patterns);
+
 }  // namespace headrace::formats

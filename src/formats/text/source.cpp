@@ -9,7 +9,7 @@
 namespace headrace::formats {
 namespace {
 
-/// Arrow's CSV parser takes no more at once.
+/// It bounds the list of records that a scanner holds, however short their lines are.
 constexpr int64_t kDecodedRecords = 8192;
 
 /// A reader, and the id of its next row.

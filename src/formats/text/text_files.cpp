@@ -38,9 +38,7 @@ std::vector<std::string> with_compressions(const std::vector<std::string_view>& 
 storage::FileSet find_text_files(const std::vector<std::string>& patterns,
                                  const std::vector<std::string_view>& endings,
                                  const StorageOptions& storage) {
-  std::vector<std::string> paths;
-  for (const std::string& pattern : patterns)
-    std::ranges::move(expand_braces(pattern), std::back_inserter(paths));
+  std::vector<std::string> paths = expand_all_braces(patterns);
   storage::FileSet found = storage::find_files(paths, storage);
   std::ranges::sort(paths);
   const std::vector<std::string> known = with_compressions(endings);

@@ -65,9 +65,7 @@ void warn_of_other_shards(const storage::FileSet& shards,
 /// Folders hold the files of other tools too, such as img2dataset's tables and statistics.
 storage::FileSet find_tar_shards(const std::vector<std::string>& patterns,
                                  const StorageOptions& storage) {
-  std::vector<std::string> paths;
-  for (const std::string& pattern : patterns)
-    std::ranges::move(expand_braces(pattern), std::back_inserter(paths));
+  std::vector<std::string> paths = expand_all_braces(patterns);
   storage::FileSet found = storage::find_files(paths, storage);
   std::ranges::sort(paths);
   const auto is_named = [&](const storage::FileInfo& file) {
