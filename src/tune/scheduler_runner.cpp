@@ -38,11 +38,11 @@ bool SchedulerRunner::should_continue(int64_t trial, const train::History& histo
   return !stopped_.contains(trial) && !at_end_of_round(trial);
 }
 
-void SchedulerRunner::set_history(const Trial& trial) {
+void SchedulerRunner::set_history(int64_t trial, std::span<const Metrics> history) {
   Curve curve;
-  for (const Metrics& report : trial.history) extend(curve, report);
+  for (const Metrics& report : history) extend(curve, report);
   const std::scoped_lock lock(mutex_);
-  curve_of(trial.index) = std::move(curve);
+  curve_of(trial) = std::move(curve);
 }
 
 bool SchedulerRunner::has_stopped(int64_t trial) const {

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -21,7 +22,7 @@ class SchedulerRunner {
   /// Whether the trial goes on after the last report in `history`.
   bool should_continue(int64_t trial, const train::History& history);
 
-  void set_history(const Trial& trial);
+  void set_history(int64_t trial, std::span<const Metrics> history);
 
   /// Whether the scheduler has stopped the trial permanently.
   [[nodiscard]] bool has_stopped(int64_t trial) const;

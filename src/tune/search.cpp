@@ -46,7 +46,7 @@ class Search {
     for (int64_t slot = 0; slot < plan_.slots; ++slot) free_slots_.insert(slot);
     for (const std::string& warning : past_.warnings) warn(warning);
     for (const Trial& trial : trials_) {
-      scheduler_.set_history(trial);
+      scheduler_.set_history(trial.index, lasting_history(trial));
       sampler_->recall(trial);
       if (trial.state != State::kWaiting) sampler_->observe(trial);
       for (const Metrics& report : trial.history) metric_watch_->add(report);
@@ -83,6 +83,14 @@ class Search {
     std::optional<int64_t> slot;
     double seconds_before = 0;
   };
+
+  /// A stored trial that has not ended goes on from its checkpoint, and makes any later reports
+  /// again. Were they to end its round, others would inherit a checkpoint from before the end.
+  std::span<const Metrics> lasting_history(const Trial& trial) {
+    const std::span<const Metrics> all = trial.history;
+    if (trial.state != State::kWaiting) return all;
+    return all.first(std::min(std::ssize(all), past_.saved_reports[trial.index]));
+  }
 
   /// Passes a notice on. A warning that many trials give is shown once.
   void pass_on(const Notice& notice) {
@@ -221,7 +229,7 @@ class Search {
   /// Records the end of a trial's run. Returns false if the trial has only paused.
   bool conclude(Trial& trial, FitResult result, const std::optional<std::string>& error) {
     tune::take_result(trial, std::move(result), plan_.fit);
-    scheduler_.set_history(trial);
+    scheduler_.set_history(trial.index, trial.history);
     trial.state = scheduler_.has_stopped(trial.index) ? State::kStopped : State::kWaiting;
     if (trial.value) trial.state = State::kFinished;
     if (error && !stopping_) {

@@ -129,6 +129,8 @@ void SearchStore::read_run(Trial& trial) {
     FitResult result;
     run.describe(result);
     take_result(trial, std::move(result), options_.fit);
+    if (const auto saved = run.checkpoints().newest_first(); !saved.empty())
+      past_.saved_reports[trial.index] = saved.front().state.reports;
     // The trial may have finished just before the search was killed.
     if (run.had_finished()) trial.state = Trial::State::kFinished;
   } catch (const DataError& error) {

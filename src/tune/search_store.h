@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,8 @@ class SearchStore {
     /// For each trial, the data, sampler and scheduler that it was drawn under, if that is
     /// recorded.
     std::vector<std::shared_ptr<const Metrics>> setups;
+    /// By trial, the number of reports that its latest checkpoint has behind it.
+    std::map<int64_t, int64_t> saved_reports;
   };
   Past take_past() { return std::move(past_); }
 

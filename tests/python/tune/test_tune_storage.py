@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+from types import SimpleNamespace
 
 import pytest
 
@@ -88,6 +89,12 @@ def test_more_trials_extend_a_search_whose_scheduler_remembers_the_earlier_ones(
     assert outcome(trials=2, storage=tmp_path) == whole
 
 
+def population(function, **more):
+    options = {"trials": 3, "metric": "loss", "scheduler": hr.PBT(interval=2), **more}
+    result = hr.tune(function, space={"x": hr.uniform(0, 1)}, **options)
+    return [(trial.config, trial.inheritances, losses_of(trial)) for trial in result.trials]
+
+
 def test_a_population_that_is_interrupted_ends_as_one_that_is_not(tmp_path):
     def function(ctx):
         if ctx.trial == 1 and ctx.checkpoint and faults.first_time(tmp_path / "once"):
@@ -95,15 +102,36 @@ def test_a_population_that_is_interrupted_ends_as_one_that_is_not(tmp_path):
             faults.hang()
         return searches.own_checkpoint(ctx)
 
-    def outcome(function, **more):
-        options = {"trials": 3, "metric": "loss", "scheduler": hr.PBT(interval=2), **more}
-        result = hr.tune(function, space={"x": hr.uniform(0, 1)}, **options)
-        return [(trial.config, trial.inheritances, losses_of(trial)) for trial in result.trials]
-
     driver = os.getpid()
     with pytest.raises(KeyboardInterrupt):
-        outcome(function, storage=tmp_path / "search", grace_period=0.1)
-    assert outcome(function, storage=tmp_path / "search") == outcome(searches.own_checkpoint)
+        population(function, storage=tmp_path / "search", grace_period=0.1)
+    assert population(function, storage=tmp_path / "search") == population(searches.own_checkpoint)
+
+
+def test_a_resumed_population_does_not_end_a_round_on_reports_that_no_checkpoint_holds(tmp_path):
+    def cut_short(ctx):
+        """It leaves what a kill between the round's last report and its checkpoint would."""
+        if ctx.trial == 2:
+            os.kill(driver, signal.SIGINT)
+            faults.hang()
+        report = ctx.report
+        checkpoints = iter([True, False])
+        proxy = SimpleNamespace(
+            **{name: getattr(ctx, name) for name in ("checkpoint", "config", "epochs", "rank")},
+            report=lambda checkpoint, loss: report(
+                checkpoint=checkpoint if next(checkpoints) else None, loss=loss
+            ),
+        )
+        return searches.own_checkpoint(proxy)
+
+    driver = os.getpid()
+    # The best trial, whose checkpoint is passed on, is then the first.
+    options = {"storage": tmp_path, "max_concurrent": 1, "mode": "max"}
+    with pytest.raises(KeyboardInterrupt):
+        population(cut_short, grace_period=0.1, **options)
+    whole = population(searches.own_checkpoint, mode="max")
+    assert whole[2][1][0]["donor"] == 0
+    assert population(searches.own_checkpoint, **options) == whole
 
 
 def test_a_failed_trial_is_run_again_only_if_asked(tmp_path):
