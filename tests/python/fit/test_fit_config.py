@@ -69,6 +69,18 @@ FIRST = {"optimizer": {"lr": 0.5, "name": "sgd"}, "horizon": 2, "weight": 3, "ep
 SECOND = {"optimizer": {"lr": 0.25, "name": "sgd"}, "horizon": 4, "weight": 7, "epochs": 4}
 
 
+def test_a_change_from_a_config_without_parts_is_named(tmp_path):
+    def train(ctx):
+        for _ in ctx.epochs(1):
+            ctx.report(loss=0)
+
+    hr.fit(train, config=5, storage=tmp_path)
+    with pytest.warns(UserWarning, match=r"has changed: value \(5 -> 6\)\."):
+        hr.fit(train, config=6, storage=tmp_path)
+    with pytest.warns(UserWarning, match=r"has changed: lr \(new: 1\)\."):
+        hr.fit(train, config={"lr": 1}, storage=tmp_path)
+
+
 def test_a_changed_config_is_named_takes_effect_and_leaves_old_reports_their_own(tmp_path):
     def fit(config):
         return warnings_of(hr.fit, report_settings, config=config | SECRETS, storage=tmp_path)
