@@ -7,6 +7,7 @@
 
 #include "core/lower_case.h"
 #include "formats/io/brace_pattern.h"
+#include "formats/passed_over.h"
 #include "headrace/warning.h"
 
 namespace headrace::formats {
@@ -51,7 +52,7 @@ storage::FileSet find_text_files(const std::vector<std::string>& patterns,
   };
   const bool by_ending = std::ranges::any_of(found.files, is_data);
   std::vector<storage::FileInfo> taken;
-  std::vector<std::string> doubtful;
+  PassedOver doubtful;
   for (const storage::FileInfo& file : found.files) {
     const std::string name = lower_file_name(file);
     const auto within = [&](std::string_view one) { return name.find(one) != std::string::npos; };
@@ -59,15 +60,13 @@ storage::FileSet find_text_files(const std::vector<std::string>& patterns,
         (by_ending ? is_data(file) : !describes_data(name))) {
       taken.push_back(file);
     } else if (!describes_data(name) && (!within(".") || std::ranges::any_of(endings, within))) {
-      doubtful.push_back(file.path);
+      doubtful.add(file.path);
     }
   }
-  if (!doubtful.empty()) {
+  if (doubtful.count > 0) {
     warn(fmt::format(
-        "{} file{} such as '{}' will not be read, since the others end in {}. To read them, list "
-        "them in paths",
-        doubtful.size(), doubtful.size() == 1 ? "" : "s", doubtful.front(),
-        fmt::join(endings, " or ")));
+        "{} will not be read, since the other files end in {}. To read a file, list it in paths",
+        doubtful.names(), fmt::join(endings, " or ")));
   }
   return taken.empty() ? found : storage::FileSet(found.file_system, std::move(taken));
 }

@@ -158,5 +158,5 @@ def test_a_truncated_compressed_file_is_refused(tmp_path):
 def test_a_file_that_might_be_data_is_not_passed_over_silently(tmp_path):
     for name in ("a.csv", "b.csv.xz", "photo.jpg"):
         (tmp_path / name).write_text("n\n1\n")
-    with pytest.warns(UserWarning, match=r"1 file such as '.*b.csv.xz' will not be read"):
+    with pytest.warns(UserWarning, match=r"'.*b.csv.xz' will not be read"):
         assert len(hr.read_csv(tmp_path)) == 1
