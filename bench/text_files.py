@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,9 @@ FILES = 8
 _Write = Callable[[Path, range, np.random.Generator], None]
 
 
-def write(folder: Path, kind: str, rows: int) -> None:
+def write(folder: Path, content: str, rows: int) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    ending, write_file = _KINDS[kind]
+    ending, write_file = _CONTENTS[content]
     for number in range(FILES):
         ids = range(rows * number // FILES, rows * (number + 1) // FILES)
         write_file(folder / f"part-{number}.{ending}", ids, np.random.default_rng(number))
@@ -58,13 +59,17 @@ def _chats(path: Path, ids: range, random: np.random.Generator) -> None:
     _write_lines(path, ids, row)
 
 
-def _numbers(path: Path, ids: range, random: np.random.Generator) -> None:
-    columns = {name: random.normal(size=len(ids)).round(6) for name in FEATURES}
+def _numbers(path: Path, ids: range, random: np.random.Generator, places: int | None) -> None:
+    """Without `places`, a float has all of its 16 or 17 digits, as pandas writes it."""
+    columns = {name: random.normal(size=len(ids)) for name in FEATURES}
+    if places:
+        columns = {name: values.round(places) for name, values in columns.items()}
     pyarrow.csv.write_csv(pa.table({**columns, "label": np.array(ids) % 10}), path)
 
 
-_KINDS: dict[str, tuple[str, _Write]] = {
+_CONTENTS: dict[str, tuple[str, _Write]] = {
     "documents": ("jsonl", _documents),
     "chats": ("jsonl", _chats),
-    "numbers": ("csv", _numbers),
+    "numbers": ("csv", partial(_numbers, places=6)),
+    "long-numbers": ("csv", partial(_numbers, places=None)),
 }

@@ -32,6 +32,7 @@ CASES: dict[str, Callable[[Inputs], Case]] = {
     "json-lines": text.json_lines,
     "json-nested": text.nested_json,
     "csv": text.csv,
+    "csv-long-floats": text.csv_long_floats,
     "text-open-again": text.open_again,
     "map-processes": map_processes.against_data_loader,
     "photos": photos.training_transform,

@@ -9,7 +9,7 @@ from bench.case import Case, Contestant, MemoryLimit, Speedup, Target, TimeLimit
 from bench.contestants.text_work import BATCH_ROWS, FEATURES
 from bench.inputs import Inputs, kept
 
-_ROWS = {"documents": 2_000_000, "chats": 500_000, "numbers": 5_300_000}
+_ROWS = {"documents": 2_000_000, "chats": 500_000, "numbers": 5_300_000, "long-numbers": 2_540_000}
 _BATCHES = {
     "documents": "strings and labels",
     "chats": "labels and lists of four dicts, which are mostly the work of making Python's objects",
@@ -28,6 +28,10 @@ def nested_json(inputs: Inputs) -> Case:
 
 def csv(inputs: Inputs) -> Case:
     return _first_epoch(inputs, "numbers")
+
+
+def csv_long_floats(inputs: Inputs) -> Case:
+    return _first_epoch(inputs, "long-numbers")
 
 
 def open_again(inputs: Inputs) -> Case:
@@ -52,11 +56,14 @@ def open_again(inputs: Inputs) -> Case:
     )
 
 
-def _first_epoch(inputs: Inputs, kind: str) -> Case:
-    files = _files(inputs, kind)
-    headrace = _headrace(inputs, kind)
+def _first_epoch(inputs: Inputs, content: str) -> Case:
+    files = _files(inputs, content)
+    kind = files["kind"]
+    headrace = _headrace(inputs, content)
     loaders = [
-        _datasets(inputs, kind, workers=[inputs.cores] if kind == "numbers" else [0, inputs.cores]),
+        _datasets(
+            inputs, content, workers=[inputs.cores] if kind == "numbers" else [0, inputs.cores]
+        ),
         Contestant("Ray Data", "ray_text.from_files", files),
     ]
     streaming = [{"streaming": True}, {"streaming": False}]
@@ -67,34 +74,37 @@ def _first_epoch(inputs: Inputs, kind: str) -> Case:
         targets.append(Speedup(headrace, polars, 0.5))
     size = sum(path.stat().st_size for path in Path(files["folder"]).iterdir())
     return Case(
-        work=f"{_rows(inputs, kind):,} rows in {text_files.FILES} files of {size / 1e6:,.0f} MB "
+        work=f"{_rows(inputs, content):,} rows in {text_files.FILES} files of {size / 1e6:,.0f} MB "
         f"together, with empty caches, to the last batch of {BATCH_ROWS:,} {_BATCHES[kind]}. "
         f"Headrace, with memory={_MEMORY_MIB}MiB, and datasets shuffle globally. Ray Data shuffles "
         "only within blocks, and is started beforehand.",
         unit="rows",
-        rows_per_epoch=_rows(inputs, kind),
+        rows_per_epoch=_rows(inputs, content),
         contestants=[headrace, *loaders, polars],
         targets=targets,
     )
 
 
-def _headrace(inputs: Inputs, kind: str) -> Contestant:
-    arguments = {**_files(inputs, kind), "memory": f"{_MEMORY_MIB}MiB"}
+def _headrace(inputs: Inputs, content: str) -> Contestant:
+    arguments = {**_files(inputs, content), "memory": f"{_MEMORY_MIB}MiB"}
     return Contestant("Headrace", "headrace_text.first_epoch", arguments)
 
 
-def _datasets(inputs: Inputs, kind: str, workers: list[int]) -> Contestant:
+def _datasets(inputs: Inputs, content: str, workers: list[int]) -> Contestant:
     variants = [{"workers": count} for count in workers]
-    files = _files(inputs, kind)
-    slow = kind == "numbers"  # It takes over a minute, and nearly twice that without workers.
+    files = _files(inputs, content)
+    # It takes over a minute, and nearly twice that without workers.
+    slow = files["kind"] == "numbers"
     return Contestant("datasets", "datasets_text.first_epoch", files, variants, only_once=slow)
 
 
-def _rows(inputs: Inputs, kind: str) -> int:
-    return _ROWS[kind] // (100 if inputs.quick else 1)
+def _rows(inputs: Inputs, content: str) -> int:
+    return _ROWS[content] // (100 if inputs.quick else 1)
 
 
-def _files(inputs: Inputs, kind: str) -> dict[str, str]:
-    rows = _rows(inputs, kind)
-    write = partial(text_files.write, kind=kind, rows=rows)
-    return {"folder": str(kept(inputs.work_dir / f"{kind}-{rows}", write)), "kind": kind}
+def _files(inputs: Inputs, content: str) -> dict[str, str]:
+    """Long numbers make the same kind of batch as short ones."""
+    rows = _rows(inputs, content)
+    write = partial(text_files.write, content=content, rows=rows)
+    folder = kept(inputs.work_dir / f"{content}-{rows}", write)
+    return {"folder": str(folder), "kind": content.removeprefix("long-")}
