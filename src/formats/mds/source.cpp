@@ -78,7 +78,8 @@ class MdsSource : public Source {
 
   void take(std::span<const int64_t> ids, std::span<const int> columns, std::span<Column> out,
             const BufferPool& pool) const override {
-    std::vector<ColumnBuilder> builders = builders_for(manifest_.schema, columns, out, pool);
+    TileBuilder tile(manifest_.schema, columns, pool);
+    const std::span<ColumnBuilder> builders = tile.start(out);
     for (const int64_t id : ids) {
       const int64_t shard = manifest_.block_of(id);
       const uint32_t* const offset =
@@ -89,7 +90,7 @@ class MdsSource : public Source {
       if (manifest_.remote) stream.expect(offset[1] - offset[0]);
       read_sample(shard, {offset[0], offset[1]}, stream, columns, builders);
     }
-    for (ColumnBuilder& builder : builders) builder.finish();
+    tile.finish();
   }
 
   [[nodiscard]] int64_t scanner_bytes(std::span<const int> /*columns*/) const override {
@@ -121,21 +122,20 @@ class MdsSource : public Source {
   class ShardScanner : public Scanner {
    public:
     ShardScanner(const MdsSource& source, int64_t shard, Entered entered,
-                 std::span<const int> columns, BufferPool pool)
+                 std::span<const int> columns, const BufferPool& pool)
         : source_(source),
           shard_(shard),
           entered_(std::move(entered)),
           columns_(columns.begin(), columns.end()),
-          pool_(std::move(pool)) {}
+          tile_(source.manifest_.schema, columns, pool) {}
 
     void next(int64_t rows, std::span<Column> out) override {
-      std::vector<ColumnBuilder> builders =
-          builders_for(source_.manifest_.schema, columns_, out, pool_);
+      const std::span<ColumnBuilder> builders = tile_.start(out);
       for (; rows > 0; --rows, ++next_) {
         const Range bytes{entered_.offsets[next_], entered_.offsets[next_ + 1]};
         source_.read_sample(shard_, bytes, entered_.stream, columns_, builders);
       }
-      for (ColumnBuilder& builder : builders) builder.finish();
+      tile_.finish();
       // Coming to the very end is what checks a compressed shard's checksum.
       const int64_t end = source_.shards_[shard_].raw.bytes;
       if (entered_.offsets[next_] != end) return;
@@ -151,7 +151,7 @@ class MdsSource : public Source {
     int64_t shard_;
     Entered entered_;
     std::vector<int> columns_;
-    BufferPool pool_;
+    TileBuilder tile_;
     size_t next_ = 0;
   };
 
@@ -167,7 +167,7 @@ class MdsSource : public Source {
   }
 
   void read_sample(size_t shard, Range bytes, ByteStream& stream, std::span<const int> columns,
-                   std::vector<ColumnBuilder>& builders) const {
+                   std::span<ColumnBuilder> builders) const {
     const std::vector<MdsColumn>& stored = *shards_[shard].columns;
     const std::vector<Range> places = value_places(stored, bytes, stream);
     if (places.empty()) {

@@ -81,7 +81,8 @@ class WholeFileSource : public Source {
   void write_paths(std::span<const int64_t> ids, const Field& field, Column& out,
                    const BufferPool& pool) const {
     out = {};
-    ColumnBuilder builder(field, out, pool);
+    ColumnBuilder builder(field, pool);
+    builder.start(out);
     for (const int64_t id : ids) builder.put(cell_of(files_.path(id)));
     builder.finish();
   }

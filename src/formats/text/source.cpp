@@ -79,8 +79,7 @@ class TextSource : public Source {
                 const BufferPool& pool)
         : source_(source),
           file_(source.piece_of(ids.begin).file),
-          columns_(columns.begin(), columns.end()),
-          pool_(pool),
+          tile_(source.manifest_.schema, columns, pool),
           parser_(source.input_.format->parser(source.layout_of(file_))),
           reader_(source.enter(ids, pool)) {
       while (reader_->id < ids.begin) read(ids.begin - reader_->id);
@@ -90,15 +89,14 @@ class TextSource : public Source {
     ~TextScanner() override { source_.park(std::move(reader_), file_); }
 
     void next(int64_t rows, std::span<Column> out) override {
-      std::vector<ColumnBuilder> builders =
-          builders_for(source_.manifest_.schema, columns_, out, pool_);
+      const std::span<ColumnBuilder> builders = tile_.start(out);
       for (; rows > 0; rows -= std::ssize(chunk_.records)) {
         read(rows);
         if (source_.index_.survey.bad_rows > 0 && source_.input_.format->may_be_in_any_encoding())
           mark_invalid_text(chunk_.records);
         parser_->decode(chunk_.records, builders);
       }
-      for (ColumnBuilder& builder : builders) builder.finish();
+      tile_.finish();
     }
 
    private:
@@ -116,8 +114,7 @@ class TextSource : public Source {
 
     const TextSource& source_;
     size_t file_;
-    std::vector<int> columns_;
-    BufferPool pool_;
+    TileBuilder tile_;
     std::unique_ptr<RecordParser> parser_;
     std::unique_ptr<PlacedReader> reader_;
     TextChunk chunk_;

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/column/cells.h"
 #include "formats/values/text_parsing.h"
@@ -15,9 +16,14 @@ namespace headrace::formats {
 /// ended with `end_row`.
 class ColumnBuilder {
  public:
-  /// `field` and `out` must outlive the builder.
-  ColumnBuilder(const Field& field, Column& out, const BufferPool& pool)
-      : field_(field), out_(out), cells_(pool) {}
+  /// `field` must outlive the builder.
+  ColumnBuilder(const Field& field, const BufferPool& pool) : field_(field), cells_(pool) {}
+
+  /// The rows go to `out` until `finish`.
+  void start(Column& out) {
+    out_ = &out;
+    row_ = 0;
+  }
 
   [[nodiscard]] const Field& field() const { return field_; }
 
@@ -39,7 +45,7 @@ class ColumnBuilder {
       cells_.append(value);
       end_row();
     } else if (size == field_.row_bytes()) {
-      std::memcpy(out_.values.data() + (row_ * size), value.data(), size);
+      std::memcpy(out_->values.data() + (row_ * size), value.data(), size);
       end_row();
     } else {
       put_gap("its " + std::to_string(size) + " bytes are no " + field_.type_name());
@@ -49,7 +55,7 @@ class ColumnBuilder {
   /// Adds a row of a scalar column whose dtype has the size of `T`.
   template <typename T>
   void put_number(T value) {
-    std::memcpy(out_.values.data() + (row_++ * sizeof value), &value, sizeof value);
+    std::memcpy(out_->values.data() + (row_++ * sizeof value), &value, sizeof value);
   }
 
   template <typename T>
@@ -66,30 +72,44 @@ class ColumnBuilder {
     if (field_.ragged()) {
       cells_.empty_open_cell();
     } else {
-      std::memset(out_.values.data() + (row_ * field_.row_bytes()), 0, field_.row_bytes());
+      std::memset(out_->values.data() + (row_ * field_.row_bytes()), 0, field_.row_bytes());
     }
-    out_.gaps.push_back({.row = row_, .damage = std::move(damage)});
+    out_->gaps.push_back({.row = row_, .damage = std::move(damage)});
     end_row();
   }
 
   void finish() {
-    if (field_.ragged()) cells_.finish(out_);
+    if (field_.ragged()) cells_.finish(*out_);
   }
 
  private:
   const Field& field_;
-  Column& out_;
+  Column* out_ = nullptr;
   CellWriter cells_;
   int64_t row_ = 0;
 };
 
-inline std::vector<ColumnBuilder> builders_for(const Schema& schema, std::span<const int> columns,
-                                               std::span<Column> out, const BufferPool& pool) {
-  std::vector<ColumnBuilder> builders;
-  builders.reserve(columns.size());
-  for (size_t i = 0; i < columns.size(); ++i)
-    builders.emplace_back(schema[columns[i]], out[i], pool);
-  return builders;
-}
+/// Fills some columns for one tile of rows after another. A scanner keeps it, since each tile then
+/// starts with the room that the last one's cells needed.
+class TileBuilder {
+ public:
+  /// `schema` must outlive the builder.
+  TileBuilder(const Schema& schema, std::span<const int> columns, const BufferPool& pool) {
+    builders_.reserve(columns.size());
+    for (const int column : columns) builders_.emplace_back(schema[column], pool);
+  }
+
+  std::span<ColumnBuilder> start(std::span<Column> out) {
+    for (size_t i = 0; i < builders_.size(); ++i) builders_[i].start(out[i]);
+    return builders_;
+  }
+
+  void finish() {
+    for (ColumnBuilder& builder : builders_) builder.finish();
+  }
+
+ private:
+  std::vector<ColumnBuilder> builders_;
+};
 
 }  // namespace headrace::formats

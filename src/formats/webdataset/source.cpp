@@ -60,7 +60,8 @@ class WebDatasetSource : public Source {
 
   void take(std::span<const int64_t> ids, std::span<const int> columns, std::span<Column> out,
             const BufferPool& pool) const override {
-    std::vector<ColumnBuilder> builders = builders_for(manifest_.schema, columns, out, pool);
+    TileBuilder tile(manifest_.schema, columns, pool);
+    const std::span<ColumnBuilder> builders = tile.start(out);
     for (const int64_t id : ids) {
       const size_t file = file_of(id);
       ByteStream stream(files_.open(file), files_.files[file], Compression::kNone, pool);
@@ -71,7 +72,7 @@ class WebDatasetSource : public Source {
       }
       read_sample(id, stream, columns, builders);
     }
-    for (ColumnBuilder& builder : builders) builder.finish();
+    tile.finish();
   }
 
   [[nodiscard]] int64_t scanner_bytes(std::span<const int> /*columns*/) const override {
@@ -97,21 +98,20 @@ class WebDatasetSource : public Source {
         : source_(source),
           next_(ids.begin),
           columns_(columns.begin(), columns.end()),
-          pool_(pool),
+          tile_(source.manifest_.schema, columns, pool),
           stream_(source.enter(ids, pool)) {}
 
     void next(int64_t rows, std::span<Column> out) override {
-      std::vector<ColumnBuilder> builders =
-          builders_for(source_.manifest_.schema, columns_, out, pool_);
+      const std::span<ColumnBuilder> builders = tile_.start(out);
       for (; rows > 0; --rows) source_.read_sample(next_++, stream_, columns_, builders);
-      for (ColumnBuilder& builder : builders) builder.finish();
+      tile_.finish();
     }
 
    private:
     const WebDatasetSource& source_;
     int64_t next_;
     std::vector<int> columns_;
-    BufferPool pool_;
+    TileBuilder tile_;
     ByteStream stream_;
   };
 
@@ -167,7 +167,7 @@ class WebDatasetSource : public Source {
   }
 
   void read_sample(int64_t id, ByteStream& stream, std::span<const int> columns,
-                   std::vector<ColumnBuilder>& builders) const {
+                   std::span<ColumnBuilder> builders) const {
     const std::span<const TarIndex::Member> members = index_.members(id);
     std::vector<const TarIndex::Member*> wanted(columns.size());
     for (size_t i = 0; i < columns.size(); ++i) {
