@@ -51,7 +51,7 @@ struct BufferPool::State {
   State& operator=(const State&) = delete;
   ~State() {
     if (guard.forked()) return;
-    for (const auto& [capacity, memory] : idle) release(memory, capacity);
+    for (const auto& [capacity, buffer] : idle) release(buffer.memory, capacity);
   }
 
   /// If an idle buffer is only slightly larger, this returns it and raises `capacity` to its size.
@@ -63,7 +63,7 @@ struct BufferPool::State {
       // cache.
       capacity = fit->first;
       const auto found = std::prev(idle.upper_bound(capacity));
-      std::byte* memory = found->second;
+      std::byte* memory = found->second.memory;
       idle.erase(found);
       idle_bytes -= capacity;
       used_bytes += capacity;
@@ -84,22 +84,33 @@ struct BufferPool::State {
     const std::scoped_lock lock(mutex);
     used_bytes -= capacity;
     idle_bytes += capacity;
-    idle.emplace(capacity, memory);
+    idle.emplace(capacity, Idle{memory, returns++});
     trim(limit_bytes);
   }
 
+  /// The buffers that have been idle longest go first. Otherwise, sizes that were wanted only once
+  /// would fill the pool, and those in steady use would be mapped afresh each time.
   void trim(int64_t total_bytes) {
     while (!idle.empty() && used_bytes + idle_bytes > total_bytes) {
-      const auto largest = std::prev(idle.end());
-      release(largest->second, largest->first);
-      idle_bytes -= largest->first;
-      idle.erase(largest);
+      auto oldest = idle.begin();
+      for (auto it = oldest; it != idle.end(); it = idle.upper_bound(it->first)) {
+        if (it->second.since < oldest->second.since) oldest = it;
+      }
+      release(oldest->second.memory, oldest->first);
+      idle_bytes -= oldest->first;
+      idle.erase(oldest);
     }
   }
 
+  struct Idle {
+    std::byte* memory;
+    int64_t since;  ///< The value of `returns` when it came back.
+  };
+
   ForkGuard guard;
   std::mutex mutex;
-  std::multimap<int64_t, std::byte*> idle;
+  std::multimap<int64_t, Idle> idle;  ///< By capacity, and then oldest first.
+  int64_t returns = 0;
   int64_t limit_bytes = 0;
   int64_t idle_bytes = 0;
   int64_t used_bytes = 0;

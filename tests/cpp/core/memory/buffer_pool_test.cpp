@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <tuple>
 #include <vector>
 
 #include "core/arithmetic.h"
@@ -28,6 +29,15 @@ TEST(BufferPool, FreesIdleBuffersRatherThanPassItsLimit) {
   }
   EXPECT_LE(pool.peak_bytes(), 4 * kMiB);
   EXPECT_EQ(pool.used_bytes(), 0);
+}
+
+TEST(BufferPool, FreesTheBuffersThatHaveBeenIdleLongest) {
+  const BufferPool pool(4 * kMiB);
+  std::ignore = pool.allocate(kMiB);
+  *pool.allocate(2 * kMiB).data() = std::byte{7};
+  std::ignore = pool.allocate(3 * kMiB / 2);
+  // Fresh pages would hold zeros.
+  EXPECT_EQ(*pool.allocate(2 * kMiB).data(), std::byte{7});
 }
 
 TEST(BufferPool, BuffersOfManyThreadsNeverOverlap) {
