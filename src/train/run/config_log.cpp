@@ -65,11 +65,10 @@ std::string describe(const ConfigChanges& changes, const Metrics& now) {
       parts.push_back(fmt::format("and {} more", changes.size() - kMaxListed));
       break;
     }
-    // A config without parts, such as None, has the empty key. Beside other keys, it says nothing.
-    if (key.empty() && changes.size() > 1) continue;
+    // A config without parts, such as None, has the empty key.
     const auto found = now.find(key);
     parts.push_back(
-        fmt::format("{} ({})", key.empty() ? "value" : key,
+        fmt::format("{} ({})", key.empty() ? "plain value" : key,
                     describe_change(before, found == now.end() ? nullptr : &found->second)));
   }
   return printable(fmt::to_string(fmt::join(parts, ", ")));

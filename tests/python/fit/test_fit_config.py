@@ -75,9 +75,9 @@ def test_a_change_from_a_config_without_parts_is_named(tmp_path):
             ctx.report(loss=0)
 
     hr.fit(train, config=5, storage=tmp_path)
-    with pytest.warns(UserWarning, match=r"has changed: value \(5 -> 6\)\."):
+    with pytest.warns(UserWarning, match=r"has changed: plain value \(5 -> 6\)\."):
         hr.fit(train, config=6, storage=tmp_path)
-    with pytest.warns(UserWarning, match=r"has changed: lr \(new: 1\)\."):
+    with pytest.warns(UserWarning, match=r"has changed: plain value \(removed\), lr \(new: 1\)\."):
         hr.fit(train, config={"lr": 1}, storage=tmp_path)
 
 
