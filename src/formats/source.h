@@ -61,7 +61,7 @@ class Scanner {
 
   /// Reads exactly `rows` rows. Array columns arrive with `values` to fill; a ragged column's cells
   /// stay valid until the next call. A null, or a row that is damaged by itself, is a
-  /// `MissingValue`; all other trouble is thrown.
+  /// `MissingValue`; all other trouble is thrown, after which the scanner must be dropped.
   virtual void next(int64_t rows, std::span<Column> out) = 0;
 };
 
