@@ -46,7 +46,8 @@ class Search {
     for (int64_t slot = 0; slot < plan_.slots; ++slot) free_slots_.insert(slot);
     for (const std::string& warning : past_.warnings) warn(warning);
     for (const Trial& trial : trials_) {
-      scheduler_.set_history(trial.index, lasting_history(trial));
+      const int64_t saved = std::ssize(trial.history) - past_.unsaved_reports[trial.index];
+      scheduler_.set_history(trial.index, std::span(trial.history).first(saved));
       sampler_->recall(trial);
       if (trial.state != State::kWaiting) sampler_->observe(trial);
       for (const Metrics& report : trial.history) metric_watch_->add(report);
@@ -83,14 +84,6 @@ class Search {
     std::optional<int64_t> slot;
     double seconds_before = 0;
   };
-
-  /// A stored trial that has not ended goes on from its checkpoint, and makes any later reports
-  /// again. Were they to end its round, others would inherit a checkpoint from before the end.
-  std::span<const Metrics> lasting_history(const Trial& trial) {
-    const std::span<const Metrics> all = trial.history;
-    if (trial.state != State::kWaiting) return all;
-    return all.first(std::min(std::ssize(all), past_.saved_reports[trial.index]));
-  }
 
   /// Passes a notice on. A warning that many trials give is shown once.
   void pass_on(const Notice& notice) {
@@ -246,12 +239,9 @@ class Search {
 
   void end_round() {
     const tune::SchedulerRunner::Round round = scheduler_.end_round(trials_);
-    const bool copied = store_.end_round(round.offspring, round.number, round.reports);
-    if (!copied) {
-      warn(
-          "the trials have no checkpoints to pass on, so each round starts them afresh. "
-          "Call attach, or report a checkpoint folder");
-    }
+    for (const std::string& warning :
+         store_.end_round(round.offspring, round.number, round.reports))
+      warn(warning);
     for (const Scheduler::Offspring& offspring : round.offspring) {
       tune::inherit(trials_.at(offspring.trial), options_.space, offspring, round.reports);
     }

@@ -20,6 +20,21 @@ Point point_in(const train::Json& json, const Space& space) {
   return point;
 }
 
+/// A report is stored before its checkpoint, and a kill may come between the two. If that report
+/// ended the round, other trials would inherit an older checkpoint.
+int64_t unsaved_reports(const train::RunStore& run, const std::string& metric) {
+  if (run.had_inherited()) return 0;
+  const train::History& history = run.history();
+  const std::vector<train::Checkpoint> stored = run.checkpoints().newest_first();
+  if (stored.empty()) return std::ssize(history);
+  const auto first = history.lower_bound(stored.front().state.reports);
+  // A function that reports its own checkpoints apart from its metric may not repeat the metric.
+  if (!stored.front().attached && first != history.begin() &&
+      !std::prev(first)->second.contains(metric))
+    return 0;
+  return std::distance(first, history.end());
+}
+
 }  // namespace
 
 void inherit(Trial& trial, const Space& space, const Scheduler::Offspring& offspring,
@@ -129,10 +144,11 @@ void SearchStore::read_run(Trial& trial) {
     FitResult result;
     run.describe(result);
     take_result(trial, std::move(result), options_.fit);
-    if (const auto saved = run.checkpoints().newest_first(); !saved.empty())
-      past_.saved_reports[trial.index] = saved.front().state.reports;
     // The trial may have finished just before the search was killed.
     if (run.had_finished()) trial.state = Trial::State::kFinished;
+    if (trial.state == Trial::State::kWaiting && options_.scheduler &&
+        options_.scheduler->round_reports())
+      past_.unsaved_reports[trial.index] = unsaved_reports(run, *options_.fit.metric);
   } catch (const DataError& error) {
     past_.warnings.push_back(fmt::format("trial {} is lost: {}", trial.index, error.what()));
     trial.state = Trial::State::kFailed;
@@ -172,14 +188,25 @@ void SearchStore::note_end(const Trial& trial) {
   writer_.flush(/*wait=*/false);
 }
 
-bool SearchStore::end_round(const std::vector<Scheduler::Offspring>& offspring, int64_t round,
-                            int64_t reports) {
-  bool copied = true;
+std::vector<std::string> SearchStore::end_round(const std::vector<Scheduler::Offspring>& offspring,
+                                                int64_t round, int64_t reports) {
+  std::vector<std::string> warnings;
   train::Json list = train::Json::array();
   for (const auto& [trial, donor, point] : offspring) {
     const train::RunStore from(options_for(donor, options_.fit), trial_options_for(donor));
     train::RunStore to(options_for(trial, options_.fit), trial_options_for(trial));
-    copied = to.adopt_latest_of(from) && copied;
+    const std::optional<int64_t> saved = to.adopt_latest_of(from);
+    const auto scored = [&](const auto& it) { return it.second.contains(*options_.fit.metric); };
+    if (!saved) {
+      warnings.emplace_back(
+          "the trials have no checkpoints to pass on, so each round starts them afresh. "
+          "Call attach, or report a checkpoint folder");
+    } else if (std::any_of(from.history().lower_bound(*saved), from.history().end(), scored)) {
+      warnings.push_back(fmt::format(
+          "trial {} passes on a checkpoint from before the report that it was ranked by. That "
+          "report had no checkpoint, or it was lost with a worker or damaged",
+          donor));
+    }
     to.close();
     maintain();
     list.push_back({{"trial", trial},
@@ -191,7 +218,7 @@ bool SearchStore::end_round(const std::vector<Scheduler::Offspring>& offspring, 
       {"round",
        {{"round", round}, {"reports", reports}, {"offspring", JsonText{train::dump(list)}}}});
   writer_.flush(/*wait=*/true);
-  return copied;
+  return warnings;
 }
 
 }  // namespace headrace::tune

@@ -24,8 +24,8 @@ class SearchStore {
     /// For each trial, the data, sampler and scheduler that it was drawn under, if that is
     /// recorded.
     std::vector<std::shared_ptr<const Metrics>> setups;
-    /// By trial, the number of reports that its latest checkpoint has behind it.
-    std::map<int64_t, int64_t> saved_reports;
+    /// By trial, how many of its last reports it must make again before its round can end.
+    std::map<int64_t, int64_t> unsaved_reports;
   };
   Past take_past() { return std::move(past_); }
 
@@ -43,10 +43,10 @@ class SearchStore {
   void note_end(const Trial& trial);
 
   /// Gives each trial its donor's last checkpoint, and then records the round. Repeating it after a
-  /// crash is harmless, since no donor has trained further. Returns false if some donor had no
-  /// checkpoint.
-  bool end_round(const std::vector<Scheduler::Offspring>& offspring, int64_t round,
-                 int64_t reports);
+  /// crash is harmless, since no donor has trained further. Returns warnings about donors whose
+  /// checkpoint was missing or stale.
+  std::vector<std::string> end_round(const std::vector<Scheduler::Offspring>& offspring,
+                                     int64_t round, int64_t reports);
 
   void maintain() { writer_.maintain(); }
   void close() { writer_.close(); }

@@ -52,6 +52,7 @@ void RunStore::read_journal() {
     }
     had_finished_ = entry.event == "end" &&
                     entry.fields["state"] == Metric(std::string(name_of(JobState::kFinished)));
+    had_inherited_ = entry.event == "inherit" || (had_inherited_ && entry.event != "start");
     replay_onto(history_, entry);
     configs_.follow(entry);
     const std::optional<int64_t> index = count_in(entry.fields, "index");
@@ -178,7 +179,7 @@ void RunStore::sweep() const {
   }
 }
 
-bool RunStore::adopt_latest_of(const RunStore& other) {
+std::optional<int64_t> RunStore::adopt_latest_of(const RunStore& other) {
   for (const Checkpoint& theirs : other.checkpoints_.newest_first()) {
     Checkpoint own = theirs;
     // This entry accounts for the files if the copy is interrupted.
@@ -194,9 +195,9 @@ bool RunStore::adopt_latest_of(const RunStore& other) {
       continue;
     }
     store(own, 1);
-    return true;
+    return own.state.reports;
   }
-  return false;
+  return std::nullopt;
 }
 
 void RunStore::describe(FitResult& result) const {

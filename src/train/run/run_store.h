@@ -27,6 +27,8 @@ class RunStore {
   [[nodiscard]] bool durable() const { return writer_.durable(); }
   [[nodiscard]] const History& history() const { return history_; }
   [[nodiscard]] bool had_finished() const { return had_finished_; }
+  /// Whether it had been given another run's checkpoint, and had not run since.
+  [[nodiscard]] bool had_inherited() const { return had_inherited_; }
   [[nodiscard]] const CheckpointIndex& checkpoints() const { return checkpoints_; }
   [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 
@@ -58,9 +60,9 @@ class RunStore {
   /// Ignores a checkpoint from now on, and returns a warning for the user.
   std::string mark_damaged(const std::string& checkpoint, const std::string& reason);
 
-  /// Copies the other run's latest intact checkpoint, which becomes this run's latest. Returns
-  /// false if it has none.
-  bool adopt_latest_of(const RunStore& other);
+  /// Copies the other run's latest intact checkpoint, which becomes this run's latest. Returns the
+  /// number of reports behind it, or nothing if there is none.
+  std::optional<int64_t> adopt_latest_of(const RunStore& other);
 
   void maintain();
 
@@ -89,6 +91,7 @@ class RunStore {
   int64_t first_own_generation_ = 1;  ///< Checkpoints from this one on are this driver's.
   bool began_intact_ = false;         ///< Whether this driver found a checkpoint to resume from.
   bool had_finished_ = false;
+  bool had_inherited_ = false;
   bool grown_ = false;
   RunWriter writer_;  ///< It is declared last, so that its threads stop first.
 };

@@ -1,5 +1,6 @@
 """A search's folder: resuming after a kill or a signal, and what is refused."""
 
+import itertools
 import os
 import shutil
 import signal
@@ -89,6 +90,19 @@ def test_more_trials_extend_a_search_whose_scheduler_remembers_the_earlier_ones(
     assert outcome(trials=2, storage=tmp_path) == whole
 
 
+def with_report(ctx, report):
+    names = ("checkpoint", "config", "epochs", "rank")
+    return SimpleNamespace(report=report, **{name: getattr(ctx, name) for name in names})
+
+
+def saves_once(ctx):
+    def report(checkpoint, loss):
+        ctx.report(checkpoint=None if next(turns) else checkpoint, loss=loss)
+
+    turns = itertools.count()
+    return searches.own_checkpoint(with_report(ctx, report))
+
+
 def population(function, **more):
     options = {"trials": 3, "metric": "loss", "scheduler": hr.PBT(interval=2), **more}
     result = hr.tune(function, space={"x": hr.uniform(0, 1)}, **options)
@@ -114,15 +128,7 @@ def test_a_resumed_population_does_not_end_a_round_on_reports_that_no_checkpoint
         if ctx.trial == 2:
             os.kill(driver, signal.SIGINT)
             faults.hang()
-        report = ctx.report
-        checkpoints = iter([True, False])
-        proxy = SimpleNamespace(
-            **{name: getattr(ctx, name) for name in ("checkpoint", "config", "epochs", "rank")},
-            report=lambda checkpoint, loss: report(
-                checkpoint=checkpoint if next(checkpoints) else None, loss=loss
-            ),
-        )
-        return searches.own_checkpoint(proxy)
+        return saves_once(ctx)
 
     driver = os.getpid()
     # The best trial, whose checkpoint is passed on, is then the first.
@@ -132,6 +138,41 @@ def test_a_resumed_population_does_not_end_a_round_on_reports_that_no_checkpoint
     whole = population(searches.own_checkpoint, mode="max")
     assert whole[2][1][0]["donor"] == 0
     assert population(searches.own_checkpoint, **options) == whole
+
+
+@pytest.mark.filterwarnings("ignore:trial . passes on")
+def test_a_resumed_population_keeps_a_metric_that_is_reported_after_its_checkpoint(tmp_path):
+    def apart(ctx):
+        def report(checkpoint, loss):
+            ctx.report(checkpoint=checkpoint, saved=1)
+            ctx.report(loss=loss)
+
+        if ctx.trial == 2 and faults.first_time(tmp_path / "once"):
+            os.kill(driver, signal.SIGINT)
+            faults.hang()
+        return searches.own_checkpoint(with_report(ctx, report))
+
+    def histories(**options):
+        result = hr.tune(
+            apart,
+            space={"x": hr.uniform(0, 1)},
+            trials=3,
+            metric="loss",
+            scheduler=hr.PBT(interval=2),
+            max_concurrent=1,
+            **options,
+        )
+        return [[report.get("loss") for report in trial.history] for trial in result.trials]
+
+    driver = os.getpid()
+    with pytest.raises(KeyboardInterrupt):
+        histories(storage=tmp_path / "search", grace_period=0.1)
+    assert histories(storage=tmp_path / "search") == histories()
+
+
+def test_a_donor_whose_checkpoint_is_older_than_its_score_is_named():
+    with pytest.warns(UserWarning, match="trial . passes on a checkpoint from before the report"):
+        population(saves_once)
 
 
 def test_a_failed_trial_is_run_again_only_if_asked(tmp_path):
