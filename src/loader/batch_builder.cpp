@@ -125,6 +125,7 @@ void BatchBuilder::keep_cells(size_t column, const Column& from, Range rows) {
   int64_t bytes = 0;
   for (const auto cell : from.cells) bytes += std::ssize(cell);
   Buffer copy = spec_.pool.allocate(bytes);
+  cell_bytes_ += bytes;
   Column& to = step_.batch.columns[column];
   std::byte* free = copy.data();
   for (int64_t row = 0; row < rows.size(); ++row) {

@@ -54,6 +54,9 @@ class BatchBuilder {
   void fill(int64_t chunk, shuffle::RowProvider& provider, const BufferPool& pool,
             dataset::StageMetrics& metrics);
 
+  /// The bytes of the cells of the chunks that are filled.
+  [[nodiscard]] int64_t cell_bytes() const { return cell_bytes_; }
+
   /// Call this once every chunk is filled.
   FinishedStep finish();
 
@@ -70,6 +73,7 @@ class BatchBuilder {
   std::vector<order::LaneRun> runs_;
   std::mutex mutex_;  ///< It guards the batch's allocation, its `owners`, and the skipped rows.
   std::atomic<bool> allocated_ = false;
+  std::atomic<int64_t> cell_bytes_ = 0;
   std::shared_ptr<const order::EpochOrder> order_;
   FinishedStep step_;
 };

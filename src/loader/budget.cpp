@@ -67,6 +67,13 @@ int64_t Budget::batch_pool_bytes() const {
   return (prefetch_.depth + kBatchesHeld) * (batch_bytes_ + rounding + kKiB);
 }
 
+Prefetcher::Settings Budget::prefetch() const {
+  Prefetcher::Settings settings = prefetch_;
+  // With memory to spare, cells that are larger than estimated need not shorten the queue.
+  settings.ready_cell_bytes = std::max(batch_pool_bytes(), total_bytes_ / 16);
+  return settings;
+}
+
 int64_t Budget::taken_bytes() const {
   return stored_bytes_ + batch_pool_bytes() + (prefetch_.threads * prefetch_.thread_pool_bytes);
 }

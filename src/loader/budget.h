@@ -22,7 +22,7 @@ class Budget {
   [[nodiscard]] int64_t chunk_rows() const { return chunk_rows_; }
   [[nodiscard]] int64_t batch_pool_bytes() const;
   [[nodiscard]] bool affords_allocator() const { return affords_allocator_; }
-  [[nodiscard]] const Prefetcher::Settings& prefetch() const { return prefetch_; }
+  [[nodiscard]] Prefetcher::Settings prefetch() const;
 
   [[nodiscard]] int64_t total_bytes() const { return total_bytes_; }
   [[nodiscard]] dataset::Resources resources() const {

@@ -36,6 +36,7 @@ bool Prefetcher::has_work() const {
 
 bool Prefetcher::has_room() const {
   if (spec_.allocator && allocated_.empty()) return false;
+  if (ready_cell_bytes_ > settings_.ready_cell_bytes) return false;
   const int64_t depth = std::max<int64_t>(settings_.depth, demanded_ ? 1 : 0);
   return std::ssize(slots_) < depth && sequence_.has(next_global_step_ + std::ssize(slots_));
 }
@@ -60,6 +61,7 @@ int64_t Prefetcher::fill_chunks(Slot& slot, int64_t chunk, const BufferPool& poo
 void Prefetcher::end_chunks(Slot& slot, int64_t count) {
   slot.ended += count;
   if (slot.ended < slot.chunks) return;
+  ready_cell_bytes_ += slot.builder.cell_bytes();
   const int64_t before = first_unfinished_;
   while (first_unfinished_ - next_global_step_ < std::ssize(slots_)) {
     const Slot& oldest = *slots_[first_unfinished_ - next_global_step_];
@@ -137,6 +139,7 @@ FinishedStep Prefetcher::next() {
   const std::unique_ptr<Slot> slot = std::move(slots_.front());
   slots_.pop_front();
   ++next_global_step_;
+  ready_cell_bytes_ -= slot->builder.cell_bytes();
   // Waking a thread costs as much as a small batch, so a deep queue is refilled in bursts.
   const bool refill = settings_.depth - std::ssize(slots_) > settings_.depth / 4;
   lock.unlock();

@@ -23,6 +23,10 @@ class Prefetcher {
     int64_t depth;  ///< The batches that may be unfinished or ready. Zero makes each on demand.
     int64_t thread_pool_bytes;  ///< The buffers that a thread keeps between chunks.
 
+    /// No batch is begun while the cells of the ready ones take more. The depth alone suits only
+    /// rows of the mean size, and long rows may lie together.
+    int64_t ready_cell_bytes;
+
     /// Set this if making a batch takes less time than waking a thread, and never waits. The
     /// consumer then counts as one of the threads, and makes a batch itself instead of waiting for
     /// one.
@@ -86,6 +90,7 @@ class Prefetcher {
   std::deque<std::unique_ptr<Slot>> allocated_;
   int64_t next_global_step_;  ///< The step of the first slot.
   int64_t first_unfinished_;  ///< All steps before it are finished.
+  int64_t ready_cell_bytes_ = 0;
   bool demanded_ = false;
   bool stopping_ = false;
   bool failed_ = false;

@@ -1,9 +1,11 @@
 """The shuffles that stream give the same steps as a row store in the same order."""
 
+import time
 import warnings
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import headrace as hr
@@ -109,3 +111,17 @@ def test_amplified_reads_are_a_warning_that_names_lanes(rows):
     loader = hr.Loader(rows, global_batch_size=64, shuffle="window", lanes=1, rank=0, world_size=4)
     with pytest.warns(UserWarning, match="amplified: with lanes=1.* 4.0 times"):
         next(iter(loader))
+
+
+def test_batches_of_unusually_long_rows_are_not_made_far_ahead(tmp_path):
+    table = pa.table({"text": ["a"] * 100_000 + ["b" * 50_000] * 400})
+    pq.write_table(table, tmp_path / "a.parquet", row_group_size=400, use_dictionary=False)
+    rows = hr.read_parquet(tmp_path / "a.parquet")
+    loader = hr.Loader(rows, batch_size=8, shuffle="none", memory="64MiB", threads=1)
+    batches = iter(loader)
+    while next(batches)["text"][0] == "a":
+        pass
+    time.sleep(0.2)
+    # The stream holds the 20 MB of long rows once, and batches of them all would double that.
+    assert loader.stats()["memory_bytes"] < 35e6
+    assert sum(batch.rows for batch in batches) == 392
