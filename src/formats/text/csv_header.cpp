@@ -154,6 +154,30 @@ void check_for_title(const CsvSample& sample, const std::string& path) {
       sample.records.front().place.line);
 }
 
+[[noreturn]] void fail_no_header(const std::string& path, std::string_view line) {
+  fail<DataError>(
+      "the first line of '{}' looks like a row, and not like a header: '{}'. Pass header=False if "
+      "the file has none, or header=True if these are the columns' names",
+      path, printable(line.substr(0, 60)));
+}
+
+/// Where all is text, only a word that comes again in its column, such as a label, shows that the
+/// first line is a row.
+bool starts_with_row_of_words(const CsvSample& sample) {
+  const std::vector<std::string>& first = sample.rows.front();
+  CellParser cells;
+  std::vector<int> repeats(first.size());
+  for (const std::vector<std::string>& row : sample.rows | std::views::drop(1)) {
+    // Files that are joined end to end repeat the whole header.
+    if (row.size() != first.size() || (row == first && first.size() > 1)) continue;
+    for (size_t i = 0; i < row.size(); ++i) {
+      if ((cells.look_of(row[i]) & ~(looks::kText | looks::kNull)) != 0) return false;
+      if (row[i] == first[i] && !row[i].empty()) ++repeats[i];
+    }
+  }
+  return std::ranges::any_of(repeats, [](int count) { return count > 1; });
+}
+
 /// An empty name gives way to the column's number. A repeated name gets a count, as in pandas.
 std::vector<std::string> column_names(std::vector<std::string> cells) {
   std::map<std::string, int64_t> repeats;
@@ -188,6 +212,8 @@ TextLayout read_csv_header(RecordReader& reader, const CsvOptions& options) {
   if (std::cmp_greater(sample.width(), kMaxTextColumns))
     fail<DataError>("'{}' has over {} columns, which is the limit", reader.path(), kMaxTextColumns);
   if (!options.header) check_for_title(sample, reader.path());
+  if (!options.header && starts_with_row_of_words(sample))
+    fail_no_header(reader.path(), first.text);
   reader.set_framing(sample.framing);
   if (options.header == false)
     return {sample.framing, column_names(std::vector<std::string>(sample.width()))};
@@ -213,11 +239,7 @@ void check_header_is_no_row(const TextLayout& layout, const std::string& path,
   bool counts = numbers.size() > 1 && numbers[0] && (*numbers[0] == 0 || *numbers[0] >= 1000);
   for (size_t i = 1; counts && i < numbers.size(); ++i)
     counts = numbers[i] > numbers[i - 1] && *numbers[i] - 1 == *numbers[i - 1];
-  if (numbers.empty() || counts) return;
-  fail<DataError>(
-      "the first line of '{}' looks like a row, and not like a header: '{}'. Pass header=False if "
-      "the file has none, or header=True if these are the columns' names",
-      path, printable(layout.header_line.substr(0, 60)));
+  if (!numbers.empty() && !counts) fail_no_header(path, layout.header_line);
 }
 
 }  // namespace headrace::formats

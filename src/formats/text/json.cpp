@@ -159,9 +159,7 @@ class JsonFormat : public TextFormat {
   void check(const TextLayout& /*layout*/, size_t file, const TextSurvey& survey,
              const storage::FileSet& files) const override {
     const auto once = [](const ColumnSurvey& column) { return column.values == 1; };
-    const auto holds_rows = [](const ColumnSurvey& column) {
-      return (column.item_looks & looks::kObject) != 0 && column.items > 16;
-    };
+    const auto holds_rows = [](const ColumnSurvey& column) { return column.items > 16; };
     const auto object = [](const ColumnSurvey& column) { return column.looks == looks::kObject; };
     if (!warns_ || !std::ranges::all_of(survey.columns, once)) return;
     if (std::ranges::none_of(survey.columns, holds_rows) &&
@@ -169,8 +167,7 @@ class JsonFormat : public TextFormat {
       return;
     warn(fmt::format(
         "'{}' is one JSON object, and so gives one row. If its rows lie under a key, take them "
-        "with "
-        "from_arrow(pyarrow.Table.from_pylist(json.load(file)[key])). From pandas, write "
+        "with from_arrow(pyarrow.Table.from_pylist(json.load(file)[key])). From pandas, write "
         "to_json(orient='records')",
         files.files[file].path));
   }

@@ -110,6 +110,7 @@ def test_an_empty_cell_is_a_null_among_numbers_and_empty_among_text(read):
         ("a,b\n1.5,x\n2.5,y\n".encode("utf-16-le"), "encoding=", {"encoding": "utf_16_le"}),
         ("a,b\n0.5,x\n9007199254740993,y\n", "float64 might change.*types=", None),
         ("1.5,x\n2.5,y\n", "looks like a row.*header=False", None),
+        ("a.jpg,cat\nb.jpg,cat\nc.jpg,dog\nd.jpg,cat\n", "looks like a row.*header=False", None),
     ],
 )
 def test_what_is_ambiguous_names_the_cause_and_the_argument(read, content, message, options):
@@ -125,6 +126,11 @@ def test_a_word_that_turns_numbers_into_text_is_warned_of(read):
     with pytest.warns(UserWarning, match="column 'n' is read as text.*'Total' in line 5"):
         read(content)
     assert types(read(content, types={"n": str})) == {"n": "string", "zip": "string"}
+
+
+@pytest.mark.parametrize("content", ["kind,n\nkind,1\nkind,2\n", "word,tag\nword,noun\nis,verb\n"])
+def test_a_header_may_share_a_word_with_the_rows_below_it(read, content):
+    assert len(read(content)) == 2
 
 
 def test_fill_null_fills_empty_text_and_the_stated_marks(read):

@@ -123,9 +123,10 @@ def test_a_value_that_its_stated_type_would_change_makes_a_bad_row(read, dtype, 
         assert cells(rows, on_error="skip") == {"v": [good]}
 
 
-def test_a_document_that_gives_one_row_is_warned_of(read):
+@pytest.mark.parametrize("document", [{"a": {"0": 1, "1": 2}}, {"a": [1] * 20, "b": ["x"] * 20}])
+def test_a_document_that_gives_one_row_is_warned_of(read, document):
     with pytest.warns(UserWarning, match="one JSON object.*orient='records'"):
-        read('{"a": {"0": 1, "1": 2}}')
+        read(lines([document]))
 
 
 def test_a_stated_shape_gives_arrays_or_a_bad_row(read):
