@@ -93,7 +93,7 @@ def _headrace(inputs: Inputs, content: str) -> Contestant:
 def _datasets(inputs: Inputs, content: str, workers: list[int]) -> Contestant:
     variants = [{"workers": count} for count in workers]
     files = _files(inputs, content)
-    # It takes over a minute, and nearly twice that without workers.
+    # On numbers it takes ten times as long as Headrace or more, and longer still without workers.
     slow = files["kind"] == "numbers"
     return Contestant("datasets", "datasets_text.first_epoch", files, variants, only_once=slow)
 

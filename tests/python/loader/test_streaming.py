@@ -5,7 +5,6 @@ import warnings
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 import headrace as hr
@@ -114,9 +113,8 @@ def test_amplified_reads_are_a_warning_that_names_lanes(rows):
 
 
 def test_batches_of_unusually_long_rows_are_not_made_far_ahead(tmp_path):
-    table = pa.table({"text": ["a"] * 100_000 + ["b" * 50_000] * 400})
-    pq.write_table(table, tmp_path / "a.parquet", row_group_size=400, use_dictionary=False)
-    rows = hr.read_parquet(tmp_path / "a.parquet")
+    columns = {"text": ["a"] * 100_000 + ["b" * 50_000] * 400}
+    rows = parquet_dataset(tmp_path, columns, row_group_size=400, use_dictionary=False)
     loader = hr.Loader(rows, batch_size=8, shuffle="none", memory="64MiB", threads=1)
     batches = iter(loader)
     while next(batches)["text"][0] == "a":

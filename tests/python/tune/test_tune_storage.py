@@ -106,7 +106,7 @@ def saves_once(ctx):
 def population(function, **more):
     options = {"trials": 3, "metric": "loss", "scheduler": hr.PBT(interval=2), **more}
     result = hr.tune(function, space={"x": hr.uniform(0, 1)}, **options)
-    return [(trial.config, trial.inheritances, losses_of(trial)) for trial in result.trials]
+    return [(trial.config, trial.inheritances, trial.history) for trial in result.trials]
 
 
 def test_a_population_that_is_interrupted_ends_as_one_that_is_not(tmp_path):
@@ -152,22 +152,10 @@ def test_a_resumed_population_keeps_a_metric_that_is_reported_after_its_checkpoi
             faults.hang()
         return searches.own_checkpoint(with_report(ctx, report))
 
-    def histories(**options):
-        result = hr.tune(
-            apart,
-            space={"x": hr.uniform(0, 1)},
-            trials=3,
-            metric="loss",
-            scheduler=hr.PBT(interval=2),
-            max_concurrent=1,
-            **options,
-        )
-        return [[report.get("loss") for report in trial.history] for trial in result.trials]
-
     driver = os.getpid()
     with pytest.raises(KeyboardInterrupt):
-        histories(storage=tmp_path / "search", grace_period=0.1)
-    assert histories(storage=tmp_path / "search") == histories()
+        population(apart, storage=tmp_path / "search", max_concurrent=1, grace_period=0.1)
+    assert population(apart, storage=tmp_path / "search") == population(apart)
 
 
 def test_a_donor_whose_checkpoint_is_older_than_its_score_is_named():
