@@ -214,6 +214,62 @@ def test_ranks_that_drift_apart_are_warned_of(tables, slip, name):
     assert name in str(caught[0].message)
 
 
+class Codebook(nn.Linear):
+    def __init__(self, changes):
+        super().__init__(3, 1, dtype=torch.float64)
+        self.register_buffer("codes", torch.zeros(LARGE))
+        self.changes = changes
+
+    def forward(self, x):
+        if self.changes:
+            self.codes.data.lerp_(x.mean().float(), 0.1)
+        return super().forward(x)
+
+
+class Holder:
+    def __init__(self, model):
+        self.model = model
+
+    def state_dict(self):
+        return {"model": self.model.state_dict()}
+
+    def load_state_dict(self, state):
+        self.model.load_state_dict(state["model"])
+
+
+@pytest.mark.parametrize("held", [False, True])
+@pytest.mark.parametrize("ranks", [(0, 1), (0,)])
+def test_what_the_forward_pass_does_to_a_large_buffer_is_no_drift(tables, held, ranks):
+    """The ranks' times differ, so their states are compared, after the forward pass."""
+
+    def function(ctx):
+        model = Codebook(changes=ctx.rank in ranks)
+        optimizer = torch.optim.SGD(model.parameters(), 0.1)
+        clock = {"time": 0.0}
+        ctx.attach(model=Holder(model) if held else model, optimizer=optimizer, clock=clock)
+        clock["time"] += ctx.rank
+        for batch in ctx.batches(steps=5):
+            (model(batch["x"]) if ctx.steps else model.weight).mean().backward()
+            ctx.step()
+        return ctx.gather(model.codes.sum().item())
+
+    first, second = hr.fit(function, data=loaders(tables), workers=2).value
+    assert first == second != 0
+
+
+def test_a_large_tensor_that_drifts_before_each_step_is_named_once(tables):
+    def function(ctx):
+        model = nn.Linear(3, LARGE).double()
+        ctx.attach(held=Holder(model), optimizer=torch.optim.SGD(model.parameters(), 0.1))
+        for batch in ctx.batches(steps=4):
+            model.weight.data += ctx.rank
+            model(batch["x"]).mean().backward()
+            ctx.step()
+
+    with pytest.warns(UserWarning, match="differs among the ranks: 'held.model.weight'\\. "):
+        hr.fit(function, data=loaders(tables), workers=2)
+
+
 CHANGES = {
     "a sign": lambda values: values[:2].neg_(),
     "all signs": lambda values: values.neg_(),

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -18,12 +18,27 @@ _TIME = re.compile(r"[._](time|seconds|secs|elapsed|duration)s?(\.\d+)*$")
 Summary = dict[str, dict[str, Any]]
 
 
-def summarize(states: Mapping[str, Any]) -> Summary:
-    """Reduces each object's state to a few numbers for each of its values."""
-    summary = {name: dict(_leaves("", state)) for name, state in states.items()}
+class _Moments(NamedTuple):
+    shape: tuple[int, ...]
+    floating: bool
+    sums: list[float]
+    digest: int | None
+    """That of the snapshot. The sums may be of later values, as a large tensor is not copied, and
+    the step's forward pass has run since."""
+
+
+def summarize(states: Mapping[str, Any], digests: Mapping[int, int]) -> Summary:
+    """Reduces each object's state to a few numbers for each of its values. `digests` has those of
+    the snapshot's tensors, by their ids."""
+    summary: Summary = {}
     for name, state in states.items():
+        leaves = dict(_leaves("", state))
         buffers = state_dict_metadata(state).get("headrace_extra", {}).get("buffers", {})
-        summary[name] |= {f".{key}{_OWN_BUFFER}": _moments(it) for key, it in buffers.items()}
+        leaves |= {f".{key}{_OWN_BUFFER}": it for key, it in buffers.items()}
+        summary[name] = {
+            path: _moments(it, digests) if isinstance(it, torch.Tensor) else it
+            for path, it in leaves.items()
+        }
     return summary
 
 
@@ -53,34 +68,37 @@ def _leaves(path: str, value: Any) -> Iterator[tuple[str, Any]]:
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _leaves(f"{path}.{key}", item)
     elif isinstance(value, np.ndarray):
-        yield path, _moments(torch.from_numpy(value))
+        yield path, torch.from_numpy(value)
     elif isinstance(value, torch.Tensor):
         if type(value) is torch.Tensor and not (value.is_meta or value.is_quantized):
-            yield path, _moments(value)
+            yield path, value
     elif not isinstance(value, torch.device):
         yield path, value
 
 
-def _moments(tensor: torch.Tensor) -> tuple[Any, ...]:
+def _moments(tensor: torch.Tensor, digests: Mapping[int, int]) -> _Moments:
     values = (
         tensor if tensor.layout == torch.strided else tensor.to_sparse_coo().coalesce().values()
     )
     values = values.reshape(-1)
     values = (values.abs() if values.is_complex() else values).double().nan_to_num(0, 0, 0)
     # The sum of the first half tells the same values in another order apart.
-    sums = values.abs().sum(), values.sum(), values[: len(values) // 2].sum()
-    return tuple(tensor.shape), tensor.is_floating_point(), *(it.item() for it in sums)
+    sums = [it.sum().item() for it in (values.abs(), values, values[: len(values) // 2])]
+    # The digest of a subclass is only its version.
+    digest = digests.get(id(tensor)) if type(tensor) is torch.Tensor else None
+    return _Moments(tuple(tensor.shape), tensor.is_floating_point(), sums, digest)
 
 
 def _alike(path: str, left: Any, right: Any) -> bool:
     if isinstance(left, float) and _TIME.search(path):
         return True
-    if path.endswith(_OWN_BUFFER) and (left is None or right is None or left[0] != right[0]):
+    if path.endswith(_OWN_BUFFER) and (left is None or right is None or left.shape != right.shape):
         return True  # It is a cache, which each rank has grown to its own inputs.
-    if isinstance(left, tuple) and isinstance(right, tuple):
-        margin = _TOLERANCE * left[2] if left[1] else 0
-        pairs = zip(left[2:], right[2:], strict=True)
-        return left[:2] == right[:2] and all(abs(a - b) <= margin for a, b in pairs)
+    if isinstance(left, _Moments) and isinstance(right, _Moments):
+        same_bits = left.digest is not None and left.digest == right.digest
+        margin = _TOLERANCE * left.sums[0] if left.floating else 0
+        close = all(abs(a - b) <= margin for a, b in zip(left.sums, right.sums, strict=True))
+        return (left.shape, left.floating) == (right.shape, right.floating) and (same_bits or close)
     if isinstance(left, float) and isinstance(right, float):
         return math.isclose(left, right, rel_tol=_TOLERANCE) or (left != left and right != right)
     return bool(left == right)

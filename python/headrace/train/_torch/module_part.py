@@ -15,6 +15,7 @@ from headrace._private_torch import (
 from headrace.train._torch.digests import Digests
 from headrace.train._torch.plain_state import PlainCopier
 from headrace.train._torch.state_buffers import LentState
+from headrace.train._torch.tensor_snapshot import TensorSnapshot
 
 
 class ModulePart:
@@ -34,6 +35,7 @@ class ModulePart:
         optional = self._others if whole else self._parameters | self.buffers | self._others
         self._first_digests = _digests(_tensors_in(optional))
         self._first_shapes = {key: it.shape for key, it in _tensors_in(self.buffers).items()}
+        self._snapshot = TensorSnapshot()
         self._kept: dict[str, Any] = {}
         self._first_numbers = [
             (f"{path}.{key}", vars(inner), key, value)
@@ -46,7 +48,7 @@ class ModulePart:
         """At the last snapshot or load: each submodule's mode, and which parameters train."""
 
     def snapshot(self, copier: PlainCopier) -> None:
-        tensors = copier.tensors
+        tensors = self._snapshot = copier.tensors
         self._kept = {key: tensors.keep(it) for key, it in _tensors_in(self._parameters).items()}
         for slots in (self.buffers, self._others):
             self._kept |= {key: tensors.keep_small(it) for key, it in _tensors_in(slots).items()}
@@ -148,8 +150,8 @@ class ModulePart:
     def _changed(self, slots: dict[str, Slot]) -> dict[str, torch.Tensor]:
         """Returns the snapshot's tensors that differ from those which the function had made."""
         kept = {key: self._kept[key] for key in slots if key in self._kept}
-        digests = _digests(kept)
-        return {key: it for key, it in kept.items() if digests[key] != self._first_digests.get(key)}
+        digests, first = self._snapshot.digests_by_id(), self._first_digests
+        return {key: it for key, it in kept.items() if digests[id(it)] != first.get(key)}
 
 
 def put_buffer(slot: Slot, value: torch.Tensor) -> None:

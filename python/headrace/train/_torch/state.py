@@ -96,11 +96,13 @@ class State:
         return hash((self._tensors.digest(), self._copier.digest())) % 2**64 | 1
 
     def summary(self) -> bytes:
-        return pickle.dumps(drift.summarize({n: part.save() for n, part in self._parts.items()}))
+        states = {name: part.save() for name, part in self._parts.items()}
+        return pickle.dumps(drift.summarize(states, self._tensors.digests_by_id()))
 
     def describe_drift(self, summaries: list[bytes]) -> bytes | None:
         found = drift.first_differences([pickle.loads(summary) for summary in summaries])
-        paths = [path for name, path in found.items() if name not in self._drifted]
+        # An inner object and its owner may name the same value.
+        paths = [*dict.fromkeys(it for name, it in found.items() if name not in self._drifted)]
         self._drifted |= found.keys()
         return drift.warning(paths).encode(errors="backslashreplace") if paths else None
 

@@ -75,6 +75,11 @@ class TensorSnapshot:
     def digest(self) -> int:
         return hash(tuple(self._digests.read()))
 
+    def digests_by_id(self) -> dict[int, int]:
+        """The digest that each kept tensor had at the snapshot, whatever it holds now."""
+        entries = zip(self._entries.values(), self._digests.read(), strict=True)
+        return {id(entry.kept): digest for entry, digest in entries}
+
     def known_digests(self) -> Callable[[Any], int | None]:
         """Returns a function that gives the digest of a kept tensor, or of a storage that one
         fills."""
