@@ -126,6 +126,7 @@ std::string Checkpoint::to_json() const {
     content["files"][file] = {{"size", stored.size}, {"checksum", stored.checksum}};
   }
   if (lacks_frozen) content["lacks_frozen"] = true;
+  if (!resumable) content["resumable"] = false;
   // The checksum must cover the text that a reader sees, in which invalid UTF-8 has been replaced.
   content = Json::parse(dump(content));
   return dump({{"version", kVersion}, {"checksum", checksum_of(content)}, {"content", content}},
@@ -149,7 +150,8 @@ Checkpoint Checkpoint::from_json(std::string name, std::string_view text) {
                           .attached = content.at("attached"),
                           .state = state_from_json(content.at("state")),
                           .metrics = metrics_from_json(content.at("metrics")),
-                          .lacks_frozen = content.value("lacks_frozen", false)};
+                          .lacks_frozen = content.value("lacks_frozen", false),
+                          .resumable = content.value("resumable", true)};
     for (const auto& [file, stored] : content.at("files").items()) {
       check_within_folder(file);
       checkpoint.files[file] = {stored.at("size"), stored.at("checksum")};

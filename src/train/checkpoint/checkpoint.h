@@ -31,12 +31,15 @@ struct Checkpoint {
   Metrics metrics;                          ///< The metrics of the report that asked for it.
   std::map<std::string, StoredFile> files;  ///< By path within the folder.
   bool lacks_frozen = false;  ///< Whether `kAttachedFile` leaves out the frozen buffers.
+  /// False if it only keeps the weights of a report, from a place to which the function is not sure
+  /// to come back. A later checkpoint was written before it.
+  bool resumable = true;
 
   [[nodiscard]] std::string to_json() const;
 
   /// Throws DataError if it is damaged, and StateError if it is from a later release.
   static Checkpoint from_json(std::string name, std::string_view text);
 };
-HEADRACE_FIELDS(Checkpoint, name, attached, state, metrics, files, lacks_frozen)
+HEADRACE_FIELDS(Checkpoint, name, attached, state, metrics, files, lacks_frozen, resumable)
 
 }  // namespace headrace::train

@@ -50,7 +50,7 @@ void Checkpointer::finish() {
 void Checkpointer::write_later(Checkpoint checkpoint, int64_t parts,
                                std::function<void(Checkpoint&)> write_files) {
   since_last_.lap();
-  if (checkpoint.attached) latest = checkpoint.state.version;
+  if (checkpoint.attached && checkpoint.resumable) latest = checkpoint.state.version;
   if (!writes_) writes_ = make_queue();
   writes_->add([this, checkpoint = std::move(checkpoint), parts,
                 write_files = std::move(write_files)]() mutable {
@@ -70,11 +70,7 @@ void Checkpointer::write_attached(Checkpoint& checkpoint,
 
 void Checkpointer::write(const Snapshot& snapshot, std::string name, Metrics metrics) {
   finish();
-  write_later({std::move(name), true, snapshot.state, std::move(metrics)}, 1,
-              [this, attached = snapshot.attached](Checkpoint& checkpoint) {
-                checkpoint.lacks_frozen = attached->lacks_frozen;
-                write_attached(checkpoint, readers_of(*attached));
-              });
+  publish({std::move(name), true, snapshot.state, std::move(metrics)}, snapshot.attached);
 }
 
 Checkpoint Checkpointer::stage(Checkpoint checkpoint, std::span<const StateBuffer> buffers) {
@@ -84,9 +80,13 @@ Checkpoint Checkpointer::stage(Checkpoint checkpoint, std::span<const StateBuffe
   return checkpoint;
 }
 
-void Checkpointer::publish(Checkpoint staged) {
-  finish();
-  write_later(std::move(staged), 1, [](Checkpoint& /*checkpoint*/) {});
+void Checkpointer::publish(Checkpoint checkpoint, SharedState attached) {
+  write_later(std::move(checkpoint), 1,
+              [this, attached = std::move(attached)](Checkpoint& written) {
+                if (!attached) return;
+                written.lacks_frozen = attached->lacks_frozen;
+                write_attached(written, readers_of(*attached));
+              });
 }
 
 void Checkpointer::write_user_files(Checkpoint checkpoint, int64_t parts,

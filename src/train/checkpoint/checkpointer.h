@@ -38,7 +38,10 @@ class Checkpointer {
   /// Writes the state's file before it returns, and needs no copy of it. The checkpoint does not
   /// count until it is given to `publish`.
   Checkpoint stage(Checkpoint checkpoint, std::span<const StateBuffer> buffers);
-  void publish(Checkpoint staged);
+
+  /// Writes `attached` after the checkpoints that are under way, without waiting for them. For a
+  /// checkpoint that is staged, it is null.
+  void publish(Checkpoint checkpoint, SharedState attached);
 
   /// `files` are paths within `folder`, which the user may remove once this returns.
   void write_user_files(Checkpoint checkpoint, int64_t parts,

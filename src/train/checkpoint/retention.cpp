@@ -61,9 +61,11 @@ std::vector<Checkpoint> CheckpointIndex::prune() {
   best.resize(std::min(std::ssize(best), options_.keep_best));
   const std::set<std::string> kept(best.begin(), best.end());
   std::vector<Checkpoint> dropped;
-  int64_t later = std::ssize(complete_);
+  int64_t later =
+      std::ranges::count_if(complete_, [](const auto& entry) { return entry.second.resumable; });
   for (const auto& [name, checkpoint] : complete_) {
-    if (--later >= options_.keep_last && !kept.contains(name)) dropped.push_back(checkpoint);
+    if (checkpoint.resumable) --later;
+    if (later >= options_.keep_last && !kept.contains(name)) dropped.push_back(checkpoint);
   }
   for (const Checkpoint& checkpoint : dropped) forget(checkpoint.name);
   return dropped;
@@ -72,14 +74,18 @@ std::vector<Checkpoint> CheckpointIndex::prune() {
 std::vector<Checkpoint> CheckpointIndex::newest_first() const {
   std::vector<Checkpoint> checkpoints;
   checkpoints.reserve(complete_.size());
-  for (const auto& [name, checkpoint] : complete_) checkpoints.push_back(checkpoint);
+  for (const auto& [name, checkpoint] : complete_) {
+    if (checkpoint.resumable) checkpoints.push_back(checkpoint);
+  }
   std::ranges::reverse(checkpoints);
   return checkpoints;
 }
 
 std::optional<std::string> CheckpointIndex::latest() const {
-  if (complete_.empty()) return std::nullopt;
-  return complete_.rbegin()->first;
+  const auto found = std::find_if(complete_.rbegin(), complete_.rend(),
+                                  [](const auto& entry) { return entry.second.resumable; });
+  if (found == complete_.rend()) return std::nullopt;
+  return found->first;
 }
 
 std::optional<std::string> CheckpointIndex::best() const {

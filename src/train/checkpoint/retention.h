@@ -31,8 +31,10 @@ class CheckpointIndex {
   /// Forgets all but the last and the best, and returns those forgotten.
   std::vector<Checkpoint> prune();
 
+  /// These two know only the resumable checkpoints, and only those count among the last.
   [[nodiscard]] std::vector<Checkpoint> newest_first() const;
   [[nodiscard]] std::optional<std::string> latest() const;
+
   [[nodiscard]] std::optional<std::string> best() const;
 
  private:

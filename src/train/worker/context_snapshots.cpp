@@ -77,6 +77,9 @@ void Context::State::end_step(const train::Arrival& arrival) {
         "checkpoint=False");
   }
   if (!redoes_epoch()) return take_snapshot(arrival);
+  // Finding this out only at the epoch's end would cost the epoch its one snapshot.
+  if (!arrival.at_sync) flush_logs();
+  if (has_unshared()) wish(train::kShareBetweenSteps);
   if (enter.rank == 0 && snapshots_->take_overdue()) {
     warn(
         "this epoch takes longer than checkpoint_interval, but its steps come from an iterator "
@@ -100,7 +103,7 @@ void Context::State::propose_snapshot(const OpenPass& pass) {
   train::RunState state = loops_.state_before(pass.tracked);
   state.arrival = arrival_at(pass);
   snapshots_->propose(std::move(state));
-  if (snapshots_->wants_checkpoint() || communicator().pausing()) snapshots_->materialize();
+  if (snapshots_->writes_next() || communicator().pausing()) snapshots_->materialize();
 }
 
 /// Keeps the weights as they were reported, where the run cannot resume and the code that follows

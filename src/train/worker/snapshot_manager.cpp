@@ -24,13 +24,12 @@ SnapshotManager::SnapshotManager(WorkerState& worker, Trainable& trainable,
       copy_seconds_(copy_seconds) {}
 
 void SnapshotManager::take(RunState state) {
-  const bool writes = wanted_ || worker_.checkpointer.overdue();
+  const bool writes = writes_next() || worker_.checkpointer.overdue();
   const bool whole = (writes && writes_) || keeps_whole(state);
   shallow_.reset();
   whole ? trainable_.snapshot_to_save() : trainable_.snapshot();
   shallow_ = Shallow{.snapshot = {.state = std::move(state)}, .confirmed = true};
   undigested_ = true;
-  write_deferred();
   if (whole) copy_to_last_snapshot(shallow_->snapshot.state);
   if (writes) write_checkpoint();
 }
@@ -45,7 +44,6 @@ void SnapshotManager::propose(RunState state) {
 void SnapshotManager::confirm(StateVersion version) {
   if (!shallow_ || shallow_->confirmed) return;
   shallow_->snapshot.state.version = version;
-  write_deferred();
   shallow_->confirmed = true;
   undigested_ = true;
   if (shallow_->snapshot.attached || keeps_whole(shallow_->snapshot.state)) materialize();
@@ -63,7 +61,10 @@ bool SnapshotManager::keeps_whole(const RunState& state) const {
 void SnapshotManager::copy_to_last_snapshot(RunState state) {
   const std::vector<StateBuffer> buffers = trainable_.save_state();
   StateDraft draft = worker_.draft_for(infos_of(buffers));
-  if (!worker_.fits_beside(draft)) worker_.checkpointer.wait();
+  if (!worker_.fits_beside(draft)) {
+    for (Deferred& deferred : deferred_) move_to_storage(deferred);
+    worker_.checkpointer.wait();
+  }
   since_copy_.lap();
   worker_.make_room(draft);
   worker_.last_snapshot = {std::move(state), std::move(draft).copy_from(buffers)};
@@ -86,16 +87,16 @@ void SnapshotManager::materialize() {
 }
 
 void SnapshotManager::keep() {
+  deferred_.clear();
   if (shallow_ && shallow_->confirmed) materialize();
 }
 
 void SnapshotManager::defer_checkpoint(RunState state) {
   Metrics metrics = std::exchange(wanted_, std::nullopt).value_or(Metrics{});
-  keep();
+  if (shallow_ && shallow_->confirmed) materialize();
   shallow_.reset();
   undigested_ = false;
   if (!writes_) return;
-  write_deferred();
   trainable_.snapshot_after_loops();
   const std::vector<StateBuffer> buffers = trainable_.save_state();
   Deferred deferred{
@@ -105,17 +106,30 @@ void SnapshotManager::defer_checkpoint(RunState state) {
   if (!deferred.attached) {
     deferred.checkpoint = worker_.checkpointer.stage(std::move(deferred.checkpoint), buffers);
   }
-  deferred_ = std::move(deferred);
+  deferred_.push_back(std::move(deferred));
 }
 
-void SnapshotManager::write_deferred() {
-  auto deferred = std::exchange(deferred_, std::nullopt);
-  if (!deferred) return;
-  Checkpoint& checkpoint = deferred->checkpoint;
-  if (!deferred->attached) return worker_.checkpointer.publish(std::move(checkpoint));
-  worker_.last_snapshot = {std::move(checkpoint.state), std::move(deferred->attached)};
-  worker_.checkpointer.write(*worker_.last_snapshot, std::move(checkpoint.name),
-                             std::move(checkpoint.metrics));
+/// In memory it shares buffers with the last snapshot, which could then not be overwritten.
+void SnapshotManager::move_to_storage(Deferred& deferred) {
+  if (!deferred.attached) return;
+  deferred.checkpoint =
+      worker_.checkpointer.stage(deferred.checkpoint, readers_of(*deferred.attached));
+  deferred.attached.reset();
+}
+
+/// Whether a deferred checkpoint is newer than the last snapshot.
+bool SnapshotManager::deferred_is_ahead() const {
+  const std::optional<Snapshot>& last = worker_.last_snapshot;
+  return !deferred_.empty() &&
+         (!last || last->state.version < deferred_.back().checkpoint.state.version);
+}
+
+void SnapshotManager::publish_newest_deferred(bool resumable) {
+  Deferred newest = std::move(deferred_.back());
+  deferred_.pop_back();
+  newest.checkpoint.resumable = resumable;
+  if (resumable) worker_.checkpointer.finish();
+  worker_.checkpointer.publish(std::move(newest.checkpoint), std::move(newest.attached));
 }
 
 void SnapshotManager::finish(const std::optional<RunState>& state) {
@@ -123,17 +137,10 @@ void SnapshotManager::finish(const std::optional<RunState>& state) {
   if (state) {
     shallow_.reset();
     trainable_.snapshot_after_loops();
-    if (deferred_ && deferred_->buffers == infos_of(trainable_.save_state())) {
-      // One checkpoint serves both reports.
-      Metrics metrics = std::exchange(wanted_, std::nullopt).value_or(Metrics{});
-      metrics.merge(deferred_->checkpoint.metrics);
-      deferred_->checkpoint.metrics = std::move(metrics);
-      deferred_->checkpoint.state = *state;
-    }
-    write_deferred();
     copy_to_last_snapshot(*state);
   }
-  write_deferred();
+  // The function has returned without a further step, so there is no later place to resume from.
+  if (deferred_is_ahead()) publish_newest_deferred(/*resumable=*/true);
   write_checkpoint();
 }
 
@@ -165,24 +172,39 @@ void SnapshotManager::watch_for_early_changes() {
 }
 
 void SnapshotManager::before_update(int64_t steps) {
-  write_deferred();
   if (shallow_ && shallow_->confirmed) watch_for_early_changes();
-  if (!wanted_ || !writes_) return;
+  if (!writes_next()) return;
   materialize();
   // Without a snapshot of the weights as they were reported, the next one has to do.
   const std::optional<Snapshot>& last_snapshot = worker_.last_snapshot;
-  if (last_snapshot && last_snapshot->state.version.steps == steps) write_checkpoint();
+  if (!deferred_is_ahead()) {
+    if (last_snapshot && last_snapshot->state.version.steps == steps) write_checkpoint();
+  } else if (Checkpoint& newest = deferred_.back().checkpoint;
+             wanted_ && newest.state.version.steps == steps) {
+    newest.metrics.merge(*std::exchange(wanted_, std::nullopt));
+  }
 }
 
 void SnapshotManager::write_checkpoint() {
   Metrics metrics = std::exchange(wanted_, std::nullopt).value_or(Metrics{});
   if (!writes_) return;
   materialize();
-  const std::optional<Snapshot>& last_snapshot = worker_.last_snapshot;
-  if (!last_snapshot || worker_.checkpointer.latest > last_snapshot->state.version) return;
-  if (worker_.checkpointer.latest == last_snapshot->state.version && metrics.empty()) return;
-  worker_.checkpointer.write(*last_snapshot, checkpoint_name(generation_, written_++),
-                             std::move(metrics));
+  const std::optional<Snapshot>& last = worker_.last_snapshot;
+  const std::optional<StateVersion>& latest = worker_.checkpointer.latest;
+  if (last && latest <= last->state.version) {
+    if (!deferred_.empty() && deferred_.back().buffers == infos_of(last->attached->buffers)) {
+      // One checkpoint serves both.
+      Checkpoint& newest = deferred_.back().checkpoint;
+      metrics.merge(newest.metrics);
+      newest.metrics = std::move(metrics);
+      newest.state = last->state;
+      publish_newest_deferred(/*resumable=*/true);
+    } else if (latest != last->state.version || !metrics.empty()) {
+      worker_.checkpointer.write(*last, checkpoint_name(generation_, written_++),
+                                 std::move(metrics));
+    }
+  }
+  while (!deferred_.empty()) publish_newest_deferred(/*resumable=*/false);
 }
 
 }  // namespace headrace::train

@@ -80,7 +80,22 @@ def test_a_hazardous_program_is_exact_or_gets_a_warning_that_names_the_hazard(se
     ("kind", "names"),
     [
         (AFTER_REPORT, "zipped loaders, accumulation, validation after the step"),
+        (
+            AFTER_REPORT,
+            "zipped loaders, accumulation, validation after the step, scheduler for each epoch",
+        ),
+        (
+            AFTER_REPORT,
+            "epochs, accumulation, validation after the step, scheduler for each epoch, "
+            "a second loader with one row a step",
+        ),
+        (
+            AFTER_REPORT,
+            "while with break, accumulation, validation after the step, "
+            "eval mode from some step on",
+        ),
         (AFTER_INTERVAL, "epochs of a few batches, step, validation after each epoch"),
+        (AFTER_INTERVAL, "epochs of a few batches, step, log after the step"),
         (FORWARD, "while with next, accumulation, validation before the step, draws from NumPy"),
         (FORWARD, "while with break, accumulation, validation before the step, dropout"),
     ],

@@ -53,6 +53,15 @@ def by_passes(ctx, step):
         ctx.report()
 
 
+def by_phases(ctx, step):
+    for _ in range(3):
+        for _ in ctx.epochs(9):
+            for batch in ctx.data["train"]:
+                step(batch)
+            ctx.report()
+            break
+
+
 def train_large(ctx):
     model = nn.Linear(2, 1)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
@@ -78,7 +87,8 @@ def train_large(ctx):
 
 
 @pytest.mark.parametrize(
-    ("loop", "count"), [(by_epochs, 12), (by_epochs, 9), (by_steps, 12), (by_passes, 12)]
+    ("loop", "count"),
+    [(by_epochs, 12), (by_epochs, 9), (by_steps, 12), (by_passes, 12), (by_phases, 8)],
 )
 def test_a_worker_holds_one_copy_through_checkpoints_and_a_kill(tmp_path, loop, count):
     config = {"loop": loop, "at": Once(tmp_path / "once", "backward", 4)}

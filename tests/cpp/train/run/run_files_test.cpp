@@ -43,6 +43,21 @@ TEST(CheckpointIndex, KeepsTheLastAndTheBest) {
   EXPECT_EQ(max.latest(), "6");
 }
 
+TEST(CheckpointIndex, OneThatIsNotResumableCanBeTheBestButDisplacesNoOther) {
+  CheckpointIndex checkpoints({.keep_last = 2, .metric = "score"});
+  checkpoints.add({.name = "0", .resumable = false});
+  checkpoints.add({.name = "1"});
+  checkpoints.add({.name = "3"});
+  checkpoints.add({.name = "2", .metrics = {{"score", 1.0}}, .resumable = false});
+  const std::vector<Checkpoint> dropped = checkpoints.prune();
+  ASSERT_EQ(dropped.size(), 1);
+  EXPECT_EQ(dropped[0].name, "0");
+  EXPECT_EQ(checkpoints.best(), "2");
+  checkpoints.forget("3");
+  EXPECT_EQ(checkpoints.latest(), "1");
+  EXPECT_EQ(checkpoints.newest_first().size(), 1);
+}
+
 TEST(CheckpointIndex, OnlyAFiniteNumberWinsAndOfEqualsTheFirst) {
   for (const Mode mode : {Mode::kMin, Mode::kMax}) {
     CheckpointIndex checkpoints({.keep_last = 1, .metric = "score", .mode = mode});
