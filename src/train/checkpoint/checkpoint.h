@@ -32,7 +32,7 @@ struct Checkpoint {
   std::map<std::string, StoredFile> files;  ///< By path within the folder.
   bool lacks_frozen = false;  ///< Whether `kAttachedFile` leaves out the frozen buffers.
   /// False if it only keeps the weights of a report, from a place to which the function is not sure
-  /// to come back. A later checkpoint was written before it.
+  /// to come back.
   bool resumable = true;
 
   [[nodiscard]] std::string to_json() const;

@@ -56,16 +56,26 @@ std::optional<Checkpoint> CheckpointIndex::forget(const std::string& name) {
   return node ? std::optional(std::move(node.mapped())) : std::nullopt;
 }
 
+bool CheckpointIndex::undone(const Checkpoint& checkpoint) const {
+  return !checkpoint.resumable && std::ranges::any_of(complete_, [&](const auto& other) {
+    return generation_of(other.first) > generation_of(checkpoint.name) &&
+           other.second.state.version <= checkpoint.state.version;
+  });
+}
+
 std::vector<Checkpoint> CheckpointIndex::prune() {
   std::vector<std::string> best = best_first();
+  std::erase_if(best, [this](const std::string& name) { return undone(complete_.at(name)); });
   best.resize(std::min(std::ssize(best), options_.keep_best));
   const std::set<std::string> kept(best.begin(), best.end());
   std::vector<Checkpoint> dropped;
-  int64_t later =
+  int64_t later = std::ssize(complete_);
+  int64_t later_resumable =
       std::ranges::count_if(complete_, [](const auto& entry) { return entry.second.resumable; });
   for (const auto& [name, checkpoint] : complete_) {
-    if (checkpoint.resumable) --later;
-    if (later >= options_.keep_last && !kept.contains(name)) dropped.push_back(checkpoint);
+    --later;
+    const bool old = (checkpoint.resumable ? --later_resumable : later) >= options_.keep_last;
+    if ((old && !kept.contains(name)) || undone(checkpoint)) dropped.push_back(checkpoint);
   }
   for (const Checkpoint& checkpoint : dropped) forget(checkpoint.name);
   return dropped;

@@ -28,10 +28,11 @@ class CheckpointIndex {
   /// Returns the checkpoint, if it was known.
   std::optional<Checkpoint> forget(const std::string& name);
 
-  /// Forgets all but the last and the best, and returns those forgotten.
+  /// Forgets all but the last and the best, and returns those forgotten. A checkpoint that is not
+  /// resumable displaces none that is, and goes once the run has gone back behind it.
   std::vector<Checkpoint> prune();
 
-  /// These two know only the resumable checkpoints, and only those count among the last.
+  /// These two know only the resumable checkpoints.
   [[nodiscard]] std::vector<Checkpoint> newest_first() const;
   [[nodiscard]] std::optional<std::string> latest() const;
 
@@ -39,6 +40,7 @@ class CheckpointIndex {
 
  private:
   [[nodiscard]] std::vector<std::string> best_first() const;
+  [[nodiscard]] bool undone(const Checkpoint& checkpoint) const;
 
   FitOptions options_;
   std::map<std::string, Checkpoint> complete_;

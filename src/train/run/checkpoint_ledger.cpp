@@ -13,6 +13,7 @@ CheckpointLedger::CheckpointLedger(const Journal::Past& journal) {
     // A driver that has ended in good order has removed what it left unfinished.
     if (entry.event == "end" && !entry.fields.contains("cause")) generations_.clear();
     if (entry.event == "checkpoint") completed_.insert(text_in(entry.fields, "name"));
+    if (entry.event == "checkpoint" && !entry.fields.contains("resumable")) ++resumable_;
     if (entry.event == "damage") damaged_.insert(text_in(entry.fields, "name"));
     stored = entry.event == "checkpoint" || (stored && entry.event != "start");
     ended_ |= stored && entry.event == "end" && !entry.fields.contains("cause");
@@ -24,7 +25,7 @@ bool CheckpointLedger::unfinished(const std::string& name) const {
 }
 
 bool CheckpointLedger::died_publishing(const std::string& name) const {
-  return !ended_ && completed_.size() == 1 && completed_.contains(name);
+  return !ended_ && resumable_ <= 1 && completed_.contains(name);
 }
 
 }  // namespace headrace::train

@@ -18,7 +18,7 @@ class CheckpointLedger {
   /// Whether the journal proves that a worker began this checkpoint and never completed it.
   [[nodiscard]] bool unfinished(const std::string& name) const;
 
-  /// Whether the driver may have died just before it wrote the run's first manifest.
+  /// Whether the driver may have died just before it wrote the first manifest to resume from.
   [[nodiscard]] bool died_publishing(const std::string& name) const;
 
   [[nodiscard]] bool known_damaged(const std::string& name) const {
@@ -29,6 +29,7 @@ class CheckpointLedger {
   std::set<int64_t> generations_;
   std::set<std::string> completed_;
   std::set<std::string> damaged_;
+  int64_t resumable_ = 0;
   bool ended_ = false;  ///< Whether the driver of some completed checkpoint lived to the end.
 };
 

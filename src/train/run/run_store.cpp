@@ -67,6 +67,7 @@ void RunStore::read_journal() {
 void RunStore::read_checkpoints() {
   std::map<std::string, std::string> unreadable;
   std::vector<std::string> unfinished;
+  std::optional<std::string> intact;
   for (const auto& [name, found] : list_checkpoints(folder())) {
     first_generation_ = std::max(first_generation_, *generation_of(name) + 1);
     if (!found.published && !found.has_files) continue;
@@ -76,6 +77,7 @@ void RunStore::read_checkpoints() {
     }
     try {
       checkpoints_.add(read_manifest(folder(), name));
+      intact = name;
     } catch (const DataError& error) {
       unreadable[name] = error.what();
     }
@@ -83,6 +85,12 @@ void RunStore::read_checkpoints() {
   first_own_generation_ = first_generation_;
   const std::optional<std::string> latest = checkpoints_.latest();
   began_intact_ = latest.has_value();
+  if (intact && !latest) {
+    warnings_.push_back(fmt::format(
+        "the checkpoint '{}' keeps the weights of a report in a loop's last step, from where a run "
+        "cannot resume. There is no other, so the run starts afresh",
+        folder().path_of(checkpoint_path(*intact))));
+  }
   for (const auto& name : latest ? std::vector<std::string>() : unfinished) {
     warnings_.push_back(fmt::format(
         "the checkpoint '{}' has no manifest, as after an interrupted write. It is left alone, and "
@@ -149,7 +157,9 @@ void RunStore::store(const Checkpoint& part, int64_t parts) {
   if (!complete) return;
   grown_ = true;
   completed_.insert(complete->name);
-  log_event("checkpoint", {{"name", complete->name}, {"steps", complete->state.version.steps}});
+  Metrics fields{{"name", complete->name}, {"steps", complete->state.version.steps}};
+  if (!complete->resumable) fields["resumable"] = false;
+  log_event("checkpoint", fields);
   // The journal is written before the manifest, so a checkpoint's reports are always in storage.
   writer_.write_later([this, checkpoint = *complete, dropped = checkpoints_.prune()] {
     folder().write(checkpoint_path(checkpoint.name, Checkpoint::kManifest), checkpoint.to_json());

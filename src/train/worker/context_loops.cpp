@@ -60,6 +60,11 @@ std::optional<int64_t> Context::State::next_epoch(int64_t count) {
   arrive();
   change_scope();
   if (epoch && !loops_.replaying()) early_exit_.note_epoch();
+  // An earlier loop has left steps unsaved, and no step of this epoch will take a snapshot.
+  if (phase_ == train::StepPhase::kUnsaved && redoes_epoch() && can_snapshot()) {
+    take_snapshot({});
+    snapshots_->materialize();
+  }
   return epoch;
 }
 

@@ -13,6 +13,13 @@ constexpr double kMinOverdueSeconds = 60;
 constexpr int64_t kFirstWatchedUpdates = 3;
 constexpr int64_t kWatchPeriod = 61;
 
+bool agree(const Metrics& first, const Metrics& second) {
+  return std::ranges::all_of(first, [&](const auto& entry) {
+    const auto other = second.find(entry.first);
+    return other == second.end() || other->second == entry.second;
+  });
+}
+
 }  // namespace
 
 SnapshotManager::SnapshotManager(WorkerState& worker, Trainable& trainable,
@@ -62,7 +69,8 @@ void SnapshotManager::copy_to_last_snapshot(RunState state) {
   const std::vector<StateBuffer> buffers = trainable_.save_state();
   StateDraft draft = worker_.draft_for(infos_of(buffers));
   if (!worker_.fits_beside(draft)) {
-    for (Deferred& deferred : deferred_) move_to_storage(deferred);
+    // A deferred checkpoint in memory shares the buffers that are about to be overwritten.
+    if (deferred_ && deferred_->attached) publish_deferred(/*resumable=*/false);
     worker_.checkpointer.wait();
   }
   since_copy_.lap();
@@ -87,16 +95,17 @@ void SnapshotManager::materialize() {
 }
 
 void SnapshotManager::keep() {
-  deferred_.clear();
   if (shallow_ && shallow_->confirmed) materialize();
 }
 
 void SnapshotManager::defer_checkpoint(RunState state) {
   Metrics metrics = std::exchange(wanted_, std::nullopt).value_or(Metrics{});
-  if (shallow_ && shallow_->confirmed) materialize();
+  keep();
   shallow_.reset();
   undigested_ = false;
   if (!writes_) return;
+  publish_deferred(/*resumable=*/false);
+  deferred_at_ = state.version;
   trainable_.snapshot_after_loops();
   const std::vector<StateBuffer> buffers = trainable_.save_state();
   Deferred deferred{
@@ -106,30 +115,20 @@ void SnapshotManager::defer_checkpoint(RunState state) {
   if (!deferred.attached) {
     deferred.checkpoint = worker_.checkpointer.stage(std::move(deferred.checkpoint), buffers);
   }
-  deferred_.push_back(std::move(deferred));
+  deferred_ = std::move(deferred);
 }
 
-/// In memory it shares buffers with the last snapshot, which could then not be overwritten.
-void SnapshotManager::move_to_storage(Deferred& deferred) {
-  if (!deferred.attached) return;
-  deferred.checkpoint =
-      worker_.checkpointer.stage(deferred.checkpoint, readers_of(*deferred.attached));
-  deferred.attached.reset();
+void SnapshotManager::publish_deferred(bool resumable) {
+  if (!deferred_) return;
+  worker_.checkpointer.finish();
+  deferred_->checkpoint.resumable = resumable;
+  worker_.checkpointer.publish(std::move(deferred_->checkpoint), std::move(deferred_->attached));
+  deferred_.reset();
 }
 
-/// Whether a deferred checkpoint is newer than the last snapshot.
-bool SnapshotManager::deferred_is_ahead() const {
-  const std::optional<Snapshot>& last = worker_.last_snapshot;
-  return !deferred_.empty() &&
-         (!last || last->state.version < deferred_.back().checkpoint.state.version);
-}
-
-void SnapshotManager::publish_newest_deferred(bool resumable) {
-  Deferred newest = std::move(deferred_.back());
-  deferred_.pop_back();
-  newest.checkpoint.resumable = resumable;
-  if (resumable) worker_.checkpointer.finish();
-  worker_.checkpointer.publish(std::move(newest.checkpoint), std::move(newest.attached));
+/// Whether the last snapshot is later than every deferred checkpoint.
+bool SnapshotManager::past_deferred() const {
+  return worker_.last_snapshot && worker_.last_snapshot->state.version > deferred_at_;
 }
 
 void SnapshotManager::finish(const std::optional<RunState>& state) {
@@ -140,7 +139,7 @@ void SnapshotManager::finish(const std::optional<RunState>& state) {
     copy_to_last_snapshot(*state);
   }
   // The function has returned without a further step, so there is no later place to resume from.
-  if (deferred_is_ahead()) publish_newest_deferred(/*resumable=*/true);
+  if (!past_deferred()) publish_deferred(/*resumable=*/true);
   write_checkpoint();
 }
 
@@ -177,34 +176,32 @@ void SnapshotManager::before_update(int64_t steps) {
   materialize();
   // Without a snapshot of the weights as they were reported, the next one has to do.
   const std::optional<Snapshot>& last_snapshot = worker_.last_snapshot;
-  if (!deferred_is_ahead()) {
-    if (last_snapshot && last_snapshot->state.version.steps == steps) write_checkpoint();
-  } else if (Checkpoint& newest = deferred_.back().checkpoint;
-             wanted_ && newest.state.version.steps == steps) {
-    newest.metrics.merge(*std::exchange(wanted_, std::nullopt));
-  }
+  if (last_snapshot && last_snapshot->state.version.steps == steps && (wanted_ || past_deferred()))
+    write_checkpoint();
+  publish_deferred(/*resumable=*/false);
 }
 
 void SnapshotManager::write_checkpoint() {
   Metrics metrics = std::exchange(wanted_, std::nullopt).value_or(Metrics{});
   if (!writes_) return;
   materialize();
+  Checkpointer& checkpointer = worker_.checkpointer;
   const std::optional<Snapshot>& last = worker_.last_snapshot;
-  const std::optional<StateVersion>& latest = worker_.checkpointer.latest;
-  if (last && latest <= last->state.version) {
-    if (!deferred_.empty() && deferred_.back().buffers == infos_of(last->attached->buffers)) {
-      // One checkpoint serves both.
-      Checkpoint& newest = deferred_.back().checkpoint;
-      metrics.merge(newest.metrics);
-      newest.metrics = std::move(metrics);
-      newest.state = last->state;
-      publish_newest_deferred(/*resumable=*/true);
-    } else if (latest != last->state.version || !metrics.empty()) {
-      worker_.checkpointer.write(*last, checkpoint_name(generation_, written_++),
-                                 std::move(metrics));
-    }
+  if (!last || checkpointer.latest > last->state.version) return;
+  if (checkpointer.latest == last->state.version && metrics.empty()) return;
+  checkpointer.finish();
+  if (past_deferred()) deferred_at_.reset();
+  if (deferred_ && !deferred_at_ && agree(metrics, deferred_->checkpoint.metrics) &&
+      deferred_->buffers == infos_of(last->attached->buffers)) {
+    deferred_->checkpoint.metrics.merge(metrics);
+    deferred_->checkpoint.state = last->state;
+    return publish_deferred(/*resumable=*/true);
   }
-  while (!deferred_.empty()) publish_newest_deferred(/*resumable=*/false);
+  // The report's own goes first, since a run that resumes from the later one does not report again.
+  publish_deferred(/*resumable=*/false);
+  checkpointer.publish(
+      {checkpoint_name(generation_, written_++), true, last->state, std::move(metrics)},
+      last->attached);
 }
 
 }  // namespace headrace::train

@@ -43,9 +43,9 @@ class SnapshotManager {
   /// Materialises the snapshot as the attempt ends, unless it is only a proposal.
   void keep();
 
-  /// Saves the state for the checkpoint that is wanted, at a place from which the run cannot
-  /// resume. It is published after the checkpoint of the next snapshot, or as that one if the state
-  /// is still the same. A failure until then goes back to an earlier snapshot.
+  /// Saves the state for the checkpoint that is wanted, at a place to which the function is not
+  /// sure to come back. So the next snapshot is written too. If that has the same state, one
+  /// checkpoint serves both, and otherwise this one is published as not resumable.
   void defer_checkpoint(RunState state);
 
   /// Takes the snapshot of a function that has returned, if `state` is given, and writes what is
@@ -60,8 +60,8 @@ class SnapshotManager {
   /// Only rank 0 writes checkpoints, so the other ranks never want one.
   [[nodiscard]] bool wants_checkpoint() const { return wanted_.has_value(); }
 
-  /// Whether the next snapshot is written, as it is wanted or a deferred checkpoint waits for it.
-  [[nodiscard]] bool writes_next() const { return wanted_ || !deferred_.empty(); }
+  /// Whether the next snapshot is written, as it is wanted or follows a deferred checkpoint.
+  [[nodiscard]] bool writes_next() const { return wanted_ || deferred_at_; }
 
   /// Whether `last_snapshot` is so old that copying again costs little in comparison.
   [[nodiscard]] bool stale() const;
@@ -95,9 +95,8 @@ class SnapshotManager {
   void copy_to_last_snapshot(RunState state);
   [[nodiscard]] bool keeps_whole(const RunState& state) const;
   void write_checkpoint();
-  void move_to_storage(Deferred& deferred);
-  [[nodiscard]] bool deferred_is_ahead() const;
-  void publish_newest_deferred(bool resumable);
+  void publish_deferred(bool resumable);
+  [[nodiscard]] bool past_deferred() const;
   void watch_for_early_changes();
 
   WorkerState& worker_;
@@ -107,7 +106,8 @@ class SnapshotManager {
   int64_t written_ = 0;
   std::optional<Shallow> shallow_;
   std::optional<Metrics> wanted_;
-  std::vector<Deferred> deferred_;  ///< The newest is last.
+  std::optional<Deferred> deferred_;
+  std::optional<StateVersion> deferred_at_;  ///< It is set until a later snapshot is written.
   bool undigested_ = false;
 
   Stopwatch since_copy_;

@@ -1,5 +1,7 @@
 """Chooses the kills from the points that an undisturbed run has passed, and carries them out."""
 
+import contextlib
+import json
 import os
 import signal
 import time
@@ -146,5 +148,9 @@ def _kills_of_all(attempt: Attempt, choose: Choice) -> list[Kill]:
 
 def _wait_for_checkpoint(storage: Path) -> None:
     deadline = time.monotonic() + _CHECKPOINT_WAIT_SECONDS
-    while time.monotonic() < deadline and not any(storage.glob("checkpoints/*/*manifest.json")):
+    while time.monotonic() < deadline:
+        for manifest in storage.glob("checkpoints/*/*manifest.json"):
+            with contextlib.suppress(FileNotFoundError):  # Retention has removed it.
+                if json.loads(manifest.read_bytes())["content"].get("resumable", True):
+                    return
         time.sleep(0.005)

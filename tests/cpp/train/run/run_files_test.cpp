@@ -47,8 +47,8 @@ TEST(CheckpointIndex, OneThatIsNotResumableCanBeTheBestButDisplacesNoOther) {
   CheckpointIndex checkpoints({.keep_last = 2, .metric = "score"});
   checkpoints.add({.name = "0", .resumable = false});
   checkpoints.add({.name = "1"});
-  checkpoints.add({.name = "3"});
   checkpoints.add({.name = "2", .metrics = {{"score", 1.0}}, .resumable = false});
+  checkpoints.add({.name = "3"});
   const std::vector<Checkpoint> dropped = checkpoints.prune();
   ASSERT_EQ(dropped.size(), 1);
   EXPECT_EQ(dropped[0].name, "0");
@@ -56,6 +56,21 @@ TEST(CheckpointIndex, OneThatIsNotResumableCanBeTheBestButDisplacesNoOther) {
   checkpoints.forget("3");
   EXPECT_EQ(checkpoints.latest(), "1");
   EXPECT_EQ(checkpoints.newest_first().size(), 1);
+}
+
+TEST(CheckpointIndex, OneThatIsNotResumableGoesOnceTheRunHasGoneBackBehindIt) {
+  for (const int64_t steps : {4, 5}) {
+    CheckpointIndex checkpoints({.metric = "score"});
+    checkpoints.add({.name = checkpoint_name(1, 0),
+                     .state = {.version = {4}},
+                     .metrics = {{"score", 1.0}},
+                     .resumable = false});
+    checkpoints.add({.name = checkpoint_name(2, 0),
+                     .state = {.version = {steps}},
+                     .metrics = {{"score", 2.0}}});
+    checkpoints.prune();
+    EXPECT_EQ(checkpoints.best(), checkpoint_name(steps == 4 ? 2 : 1, 0));
+  }
 }
 
 TEST(CheckpointIndex, OnlyAFiniteNumberWinsAndOfEqualsTheFirst) {
