@@ -45,10 +45,12 @@ struct TrainedPasses {
   int64_t first = 0;
   int64_t end = 0;    ///< The passes from `first` up to, but without, `end` are finished.
   bool open = false;  ///< Whether pass `end` is under way.
+  /// The step limits of the loops that the function left early, and did not enter again.
+  std::vector<int64_t> left_limits;
 
   bool operator==(const TrainedPasses&) const = default;
 };
-HEADRACE_FIELDS(TrainedPasses, first, end, open)
+HEADRACE_FIELDS(TrainedPasses, first, end, open, left_limits)
 
 struct LoaderProgress {
   Cursor cursor;

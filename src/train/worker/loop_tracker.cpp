@@ -17,6 +17,7 @@ void record_in(RunState& state, int64_t scope, const LoopTracker::Pass& pass) {
       state.loaders.at(pass.loader).trained.try_emplace(scope, pass.number).first->second;
   passes.open = pass.continuous || !pass.at_end();
   passes.end = pass.number + (passes.open ? 0 : 1);
+  if (pass.step_limit) std::erase(passes.left_limits, *pass.step_limit);
 }
 
 }  // namespace
@@ -169,14 +170,17 @@ LoopTracker::Pass LoopTracker::begin_batches(const std::string& loader,
   const Arrival recorded = state_.arrival;
   const auto& trained = state_.loaders.at(loader).trained;
   const auto passes = trained.find(scope_);
-  // A limit that is not reached shows that there is work left, whatever the pass's number. The
-  // exception is a recovery, in which a limit such as `steps + 100` comes out differently.
-  if (step_limit > state_.version.steps && passes != trained.end() &&
+  const bool left_early = replaying_ && step_limit && passes != trained.end() &&
+                          begun_[loader] < passes->second.end &&
+                          std::ranges::count(passes->second.left_limits, *step_limit) > 0;
+  // Any other limit that is not reached shows that there is work left, whatever the pass's number.
+  // The exception is a recovery, in which a limit such as `steps + 100` comes out differently.
+  if (!left_early && step_limit > state_.version.steps && passes != trained.end() &&
       (!recorded.same_driver || recorded.step_limit == step_limit)) {
     begun_[loader] = std::max(begun_[loader], passes->second.end);
   }
   Pass pass;
-  if (step_limit && *step_limit <= state_.version.steps) {
+  if (left_early || (step_limit && *step_limit <= state_.version.steps)) {
     pass = {.loader = loader, .kind = Pass::Kind::kSkipped, .number = begun_[loader]++};
     if (scope_ == state_.scope && !awaits_a_pass()) end_replay();
   } else {
@@ -239,7 +243,9 @@ void LoopTracker::end_batches(Pass& pass, bool unused) {
   record(pass);
   if (!pass.recorded) return;
   TrainedPasses& passes = state_.loaders.at(pass.loader).trained.at(scope_);
-  passes = {passes.first, pass.number + 1};
+  passes.end = pass.number + 1;
+  passes.open = false;
+  if (pass.step_limit > state_.version.steps) passes.left_limits.push_back(*pass.step_limit);
 }
 
 RunState LoopTracker::state_before(const Pass& pass) const {

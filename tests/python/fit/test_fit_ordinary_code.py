@@ -1,5 +1,6 @@
 """Idioms of ordinary training code, each of which must give the same result through kills."""
 
+import contextlib
 import copy
 import itertools
 import random
@@ -12,7 +13,7 @@ import torch
 from torch import nn
 
 import headrace as hr
-from faults import Once
+from faults import Once, raise_error
 from paths import FIXTURES
 from told import warnings_of
 
@@ -240,3 +241,33 @@ def test_a_stored_run_that_ended_at_a_step_limit_goes_on(tmp_path):
     whole = hr.fit(up_to_a_limit, **options)
     torch.testing.assert_close(resumed.value, whole.value, rtol=0, atol=1e-12)
     assert resumed.status["steps"] == 7
+
+
+@pytest.mark.parametrize("then", ["epochs", "steps", "nothing"])
+@pytest.mark.parametrize("guarded", [False, True])
+def test_a_loop_by_steps_that_was_left_early_stays_left(tmp_path, then, guarded):
+    def function(ctx):
+        np.random.seed(0)
+        progress = {"reports": 0}
+        model, _ = start(ctx, progress=progress)
+        if not guarded or progress["reports"] < 2:
+            for batch in ctx.batches("train", steps=100):
+                step(ctx, model, batch)
+                ctx.report()
+                progress["reports"] += 1
+                if progress["reports"] >= 2:
+                    break
+        if then == "steps":
+            for batch in ctx.batches("train", steps=6):
+                step(ctx, model, batch)
+        for _ in ctx.epochs(2 if then == "epochs" else 0):
+            for batch in ctx.data["short"]:
+                step(ctx, model, batch)
+        return ctx.steps, model.state_dict()
+
+    whole = hr.fit(function, config={"at": lambda *_: None}, data=data())
+    config = {"at": Once(tmp_path / "once", "forward", 4, action=raise_error)}
+    options = {"config": config, "data": data(), "storage": tmp_path / "run", "max_failures": 0}
+    with contextlib.nullcontext() if then == "nothing" else pytest.raises(hr.TrainingError):
+        hr.fit(function, **options)
+    torch.testing.assert_close(hr.fit(function, **options).value, whole.value, rtol=0, atol=0)
