@@ -45,12 +45,12 @@ struct TrainedPasses {
   int64_t first = 0;
   int64_t end = 0;    ///< The passes from `first` up to, but without, `end` are finished.
   bool open = false;  ///< Whether pass `end` is under way.
-  /// The step limits of the loops that the function left early, and did not enter again.
-  std::vector<int64_t> left_limits;
+  /// The steps at which the function left loops early that it did not enter again, by their limits.
+  std::map<int64_t, int64_t> left_early;
 
   bool operator==(const TrainedPasses&) const = default;
 };
-HEADRACE_FIELDS(TrainedPasses, first, end, open, left_limits)
+HEADRACE_FIELDS(TrainedPasses, first, end, open, left_early)
 
 struct LoaderProgress {
   Cursor cursor;

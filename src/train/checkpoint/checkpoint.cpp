@@ -26,7 +26,7 @@ Json place_to_json(const Place& place) {
     for (const auto& [scope, passes] : progress.trained) {
       trained.push_back(
           {{"scope", scope}, {"first", passes.first}, {"end", passes.end}, {"open", passes.open}});
-      if (!passes.left_limits.empty()) trained.back()["left_limits"] = passes.left_limits;
+      if (!passes.left_early.empty()) trained.back()["left_early"] = passes.left_early;
     }
     json["loaders"][name] = {{"cursor", Json::parse(progress.cursor.to_json())},
                              {"trained", trained},
@@ -47,9 +47,9 @@ void read_place(const Json& json, Place& place) {
     progress.continuous = saved.value("continuous", false);
     progress.by_hand = saved.value("by_hand", false);
     for (const Json& passes : saved.at("trained")) {
-      progress.trained[passes.at("scope")] = {passes.at("first"), passes.at("end"),
-                                              passes.at("open"),
-                                              passes.value("left_limits", std::vector<int64_t>())};
+      progress.trained[passes.at("scope")] = {
+          passes.at("first"), passes.at("end"), passes.at("open"),
+          passes.value("left_early", std::map<int64_t, int64_t>())};
     }
   }
 }

@@ -49,7 +49,7 @@ void Checkpointer::finish() {
 
 void Checkpointer::write_later(Checkpoint checkpoint, int64_t parts,
                                std::function<void(Checkpoint&)> write_files) {
-  since_last_.lap();
+  if (checkpoint.resumable) since_last_.lap();
   if (checkpoint.attached && checkpoint.resumable) latest = checkpoint.state.version;
   if (!writes_) writes_ = make_queue();
   writes_->add([this, checkpoint = std::move(checkpoint), parts,

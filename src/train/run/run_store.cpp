@@ -87,7 +87,7 @@ void RunStore::read_checkpoints() {
   began_intact_ = latest.has_value();
   if (intact && !latest) {
     warnings_.push_back(fmt::format(
-        "the checkpoint '{}' keeps the weights of a report in a loop's last step, from where a run "
+        "the checkpoint '{}' keeps the weights of a report at a loop's end, from where a run "
         "cannot resume. There is no other, so the run starts afresh",
         folder().path_of(checkpoint_path(*intact))));
   }

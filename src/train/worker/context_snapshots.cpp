@@ -112,6 +112,12 @@ void Context::State::defer_checkpoint() {
   if (!can_snapshot()) return;
   ++run_.version.snapshots;
   checkpoint_asked_ = false;
+  if (snapshots_->behind(run_.version.steps) && !wished(train::kRedoEpochs)) {
+    warn(
+        "the run has no place to resume from between its reports, so a failure may repeat all "
+        "steps. Its loops end after one step, and it logs or changes buffers between them. Do that "
+        "within the loop's body");
+  }
   snapshots_->defer_checkpoint(run_);
 }
 

@@ -17,7 +17,7 @@ void record_in(RunState& state, int64_t scope, const LoopTracker::Pass& pass) {
       state.loaders.at(pass.loader).trained.try_emplace(scope, pass.number).first->second;
   passes.open = pass.continuous || !pass.at_end();
   passes.end = pass.number + (passes.open ? 0 : 1);
-  if (pass.step_limit) std::erase(passes.left_limits, *pass.step_limit);
+  if (pass.step_limit) passes.left_early.erase(*pass.step_limit);
 }
 
 }  // namespace
@@ -165,14 +165,23 @@ LoopTracker::Pass LoopTracker::begin_pass(const std::string& loader) {
   return pass;
 }
 
+/// Whether an earlier attempt has left this loop before its limit. If the function then returned
+/// without a further step, it may only have run out of time, and so it goes on.
+bool LoopTracker::stays_left(const std::string& loader, int64_t step_limit) {
+  const auto& trained = state_.loaders.at(loader).trained;
+  const auto passes = trained.find(scope_);
+  if (!replaying_ || passes == trained.end() || begun_[loader] >= passes->second.end) return false;
+  const auto left = passes->second.left_early.find(step_limit);
+  return left != passes->second.left_early.end() &&
+         (state_.scope != RunState::kReturned || left->second < state_.version.steps);
+}
+
 LoopTracker::Pass LoopTracker::begin_batches(const std::string& loader,
                                              std::optional<int64_t> step_limit) {
   const Arrival recorded = state_.arrival;
   const auto& trained = state_.loaders.at(loader).trained;
   const auto passes = trained.find(scope_);
-  const bool left_early = replaying_ && step_limit && passes != trained.end() &&
-                          begun_[loader] < passes->second.end &&
-                          std::ranges::count(passes->second.left_limits, *step_limit) > 0;
+  const bool left_early = step_limit && stays_left(loader, *step_limit);
   // Any other limit that is not reached shows that there is work left, whatever the pass's number.
   // The exception is a recovery, in which a limit such as `steps + 100` comes out differently.
   if (!left_early && step_limit > state_.version.steps && passes != trained.end() &&
@@ -245,7 +254,9 @@ void LoopTracker::end_batches(Pass& pass, bool unused) {
   TrainedPasses& passes = state_.loaders.at(pass.loader).trained.at(scope_);
   passes.end = pass.number + 1;
   passes.open = false;
-  if (pass.step_limit > state_.version.steps) passes.left_limits.push_back(*pass.step_limit);
+  if (pass.step_limit > state_.version.steps) {
+    passes.left_early[*pass.step_limit] = state_.version.steps;
+  }
 }
 
 RunState LoopTracker::state_before(const Pass& pass) const {

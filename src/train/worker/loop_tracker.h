@@ -117,6 +117,7 @@ class LoopTracker {
  private:
   void enter_scope(int64_t scope);
   Pass number_pass(const std::string& loader);
+  bool stays_left(const std::string& loader, int64_t step_limit);
   void record(const Pass& pass);
   [[nodiscard]] bool awaits_a_pass() const;
   [[nodiscard]] bool awaits_a_step() const;

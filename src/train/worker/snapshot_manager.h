@@ -63,6 +63,11 @@ class SnapshotManager {
   /// Whether the next snapshot is written, as it is wanted or follows a deferred checkpoint.
   [[nodiscard]] bool writes_next() const { return wanted_ || deferred_at_; }
 
+  /// Whether no snapshot has been written since a checkpoint was deferred at an earlier step.
+  [[nodiscard]] bool behind(int64_t steps) const {
+    return deferred_at_ && deferred_at_->steps < steps;
+  }
+
   /// Whether `last_snapshot` is so old that copying again costs little in comparison.
   [[nodiscard]] bool stale() const;
   void renew() { renew_ = true; }

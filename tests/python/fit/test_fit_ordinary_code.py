@@ -1,6 +1,5 @@
 """Idioms of ordinary training code, each of which must give the same result through kills."""
 
-import contextlib
 import copy
 import itertools
 import random
@@ -243,7 +242,7 @@ def test_a_stored_run_that_ended_at_a_step_limit_goes_on(tmp_path):
     assert resumed.status["steps"] == 7
 
 
-@pytest.mark.parametrize("then", ["epochs", "steps", "nothing"])
+@pytest.mark.parametrize("then", ["epochs", "steps"])
 @pytest.mark.parametrize("guarded", [False, True])
 def test_a_loop_by_steps_that_was_left_early_stays_left(tmp_path, then, guarded):
     def function(ctx):
@@ -268,6 +267,36 @@ def test_a_loop_by_steps_that_was_left_early_stays_left(tmp_path, then, guarded)
     whole = hr.fit(function, config={"at": lambda *_: None}, data=data())
     config = {"at": Once(tmp_path / "once", "forward", 4, action=raise_error)}
     options = {"config": config, "data": data(), "storage": tmp_path / "run", "max_failures": 0}
-    with contextlib.nullcontext() if then == "nothing" else pytest.raises(hr.TrainingError):
+    with pytest.raises(hr.TrainingError):
         hr.fit(function, **options)
-    torch.testing.assert_close(hr.fit(function, **options).value, whole.value, rtol=0, atol=0)
+    for _ in range(2):
+        torch.testing.assert_close(hr.fit(function, **options).value, whole.value, rtol=0, atol=0)
+
+
+def test_a_loop_by_steps_that_ran_out_of_time_goes_on_under_the_same_command(tmp_path):
+    def function(ctx):
+        model, _ = start(ctx)
+        for batch in ctx.batches("train", steps=8):
+            step(ctx, model, batch)
+            if ctx.steps % 3 == 0:
+                break
+        return ctx.steps
+
+    options = {"config": {"at": lambda *_: None}, "data": data(), "storage": tmp_path}
+    assert [hr.fit(function, **options).value for _ in range(3)] == [3, 6, 8]
+
+
+@pytest.mark.parametrize("logs", [False, True])
+def test_loops_of_one_step_have_checkpoints_to_resume_from_or_a_warning(logs):
+    def function(ctx):
+        model, _ = start(ctx)
+        while ctx.steps < 4:
+            for batch in ctx.batches("train", steps=4):
+                step(ctx, model, batch)
+                ctx.report()
+                break
+            if logs:
+                ctx.log(one=1.0)
+
+    _, told = warnings_of(hr.fit, function, config={"at": lambda *_: None}, data=data(), workers=2)
+    assert ["no place to resume from" in it for it in told] == [True] * logs
