@@ -75,9 +75,10 @@ def test_a_killed_node_shrinks_the_job_and_a_new_one_grows_it(
     wait_until(lambda: cluster.pending_demand() == [{"CPU": 4}])
     victim = disposable(node_of(cluster, before["pids"][0]))
     victim.kill()
-    assert training(job, 2)["pids"] == before["pids"][1:]
+    # The survivor with the newest snapshot becomes rank 0, so their order may change.
+    assert set(training(job, 2)["pids"]) == set(before["pids"][1:])
     cluster.add_node()
-    assert training(job, 3)["pids"][:2] == before["pids"][1:]
+    assert set(training(job, 3)["pids"][:2]) == set(before["pids"][1:])
     assert job.finish().status["failures"] == 1
     assert f"rank 0 of 3 was lost with its node {victim.address}" in capsys.readouterr().err
     wait_until(lambda: cluster.pending_demand() == [])
@@ -90,7 +91,7 @@ def test_a_node_that_is_cut_off_is_left_behind_and_taken_back_once_healed(cluste
     node = node_of(cluster, before["pids"][1])
     node.cut_off()
     try:
-        assert training(job, 2)["pids"] == before["pids"][::2]
+        assert set(training(job, 2)["pids"]) == set(before["pids"][::2])
         wait_until(lambda: not alive(before["pids"][1]))
     finally:
         node.heal()
