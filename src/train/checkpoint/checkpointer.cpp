@@ -68,11 +68,6 @@ void Checkpointer::write_attached(Checkpoint& checkpoint,
                                          [&](CheckedWriter& to) { write_state(buffers, to); });
 }
 
-void Checkpointer::write(const Snapshot& snapshot, std::string name, Metrics metrics) {
-  finish();
-  publish({std::move(name), true, snapshot.state, std::move(metrics)}, snapshot.attached);
-}
-
 Checkpoint Checkpointer::stage(Checkpoint checkpoint, std::span<const StateBuffer> buffers) {
   finish();
   const DriverClient::UsingStorage using_storage(driver_);

@@ -31,10 +31,6 @@ class Checkpointer {
  public:
   Checkpointer(DriverClient& driver, const message::Prepare& prepare);
 
-  /// `write` and `write_user_files` first wait for the previous checkpoint, and throw if that one
-  /// failed.
-  void write(const Snapshot& snapshot, std::string name, Metrics metrics);
-
   /// Writes the state's file before it returns, and needs no copy of it. The checkpoint does not
   /// count until it is given to `publish`.
   Checkpoint stage(Checkpoint checkpoint, std::span<const StateBuffer> buffers);
@@ -43,7 +39,8 @@ class Checkpointer {
   /// checkpoint that is staged, it is null.
   void publish(Checkpoint checkpoint, SharedState attached);
 
-  /// `files` are paths within `folder`, which the user may remove once this returns.
+  /// `files` are paths within `folder`, which the user may remove once this returns. Like `stage`,
+  /// it first waits for the previous checkpoint, and throws if that one failed.
   void write_user_files(Checkpoint checkpoint, int64_t parts,
                         const std::optional<RunFolder>& folder,
                         const std::vector<std::string>& files);

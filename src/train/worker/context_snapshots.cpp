@@ -77,9 +77,11 @@ void Context::State::end_step(const train::Arrival& arrival) {
         "checkpoint=False");
   }
   if (!redoes_epoch()) return take_snapshot(arrival);
-  // Finding this out only at the epoch's end would cost the epoch its one snapshot.
-  if (!arrival.at_sync) flush_logs();
-  if (has_unshared()) wish(train::kShareBetweenSteps);
+  if (enter.world_size > 1) {
+    // Finding this out only at the epoch's end would cost the epoch its one snapshot.
+    if (!arrival.at_sync) flush_logs();
+    if (has_unshared()) wish(train::kShareBetweenSteps);
+  }
   if (enter.rank == 0 && snapshots_->take_overdue()) {
     warn(
         "this epoch takes longer than checkpoint_interval, but its steps come from an iterator "

@@ -124,9 +124,10 @@ class Worker : public std::enable_shared_from_this<Worker> {
   void save(const train::message::Save& message) {
     train::Checkpointer& checkpointer = state_->checkpointer;
     checkpointer.finish();
-    const train::StateVersion version = state_->last_snapshot->state.version;
+    const train::Snapshot& last = *state_->last_snapshot;
+    const train::StateVersion version = last.state.version;
     if (version <= message.stored || version <= checkpointer.latest) return;
-    checkpointer.write(*state_->last_snapshot, message.name, {});
+    checkpointer.publish({message.name, true, last.state}, last.attached);
     checkpointer.finish();
   }
 
