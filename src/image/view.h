@@ -28,7 +28,8 @@ struct Rect {
   bool operator==(const Rect&) const = default;
 };
 
-/// 8-bit pixels that someone else owns. Only the bytes of the pixels themselves may be read.
+/// Pixels that someone else owns, at any address. Only the bytes of the pixels themselves may be
+/// read. Strides are in bytes.
 struct View {
   const uint8_t* data = nullptr;
   Size size;
@@ -36,13 +37,15 @@ struct View {
   ptrdiff_t row_stride = 0;
   ptrdiff_t pixel_stride = 0;
   ptrdiff_t channel_stride = 0;
+  int sample_bytes = 1;
 
   static View interleaved(const uint8_t* data, Size size, ptrdiff_t row_stride) {
     return {data, size, 3, row_stride, 3, 1};
   }
 
-  static View planar(const uint8_t* data, Size size, int channels) {
-    return {data, size, channels, size.width, 1, area(size)};
+  static View planar(const uint8_t* data, Size size, int channels, int sample_bytes = 1) {
+    const ptrdiff_t bytes = sample_bytes;
+    return {data, size, channels, size.width * bytes, bytes, area(size) * bytes, sample_bytes};
   }
 
   [[nodiscard]] const uint8_t* row(int channel, int y) const {
