@@ -39,7 +39,9 @@ include(cmake/layer.cmake)
 headrace_layer(core USES fmt::fmt Threads::Threads BUILT_ON deps::xxhash deps::dlpack)
 headrace_layer(order USES headrace_core BUILT_ON nlohmann_json::nlohmann_json)
 headrace_layer(storage USES headrace_core BUILT_ON deps::arrow)
-headrace_layer(image USES headrace_core BUILT_ON JPEG::JPEG PNG::PNG PkgConfig::webp PkgConfig::hwy)
+headrace_layer(image USES headrace_core
+  BUILT_ON JPEG::JPEG PNG::PNG PkgConfig::webp PkgConfig::tiff GIF::GIF PkgConfig::deflate
+    PkgConfig::hwy)
 headrace_layer(formats USES headrace_storage
   BUILT_ON deps::parquet deps::xxhash nlohmann_json::nlohmann_json OpenSSL::Crypto
     simdjson::simdjson Iconv::Iconv)

@@ -85,12 +85,12 @@ void Pipeline::run(std::span<const std::byte> encoded, Random random,
                    const Allocate& allocate) const {
   Workspace& work = this_threads_workspace();
   const Orientation orientation(exif_orientation_ ? read_orientation(encoded) : 1);
-  const auto choose_region = [&](Size stored) {
+  const auto choose_region = [&](Size stored, int /*max_shrink*/) {
     make_plan(orientation.upright_size(stored), random, work.plan);
-    return orientation.stored_region(work.renderer.prepare(work.plan.passes()), stored);
+    return Region{orientation.stored_region(work.renderer.prepare(work.plan.passes()), stored)};
   };
-  const View region =
-      orientation.apply(decode(encoded, std::cref(choose_region), work.decoded), work.upright);
+  const View region = orientation.apply(
+      decode(encoded, Samples::kRgb, std::cref(choose_region), work.decoded).view, work.upright);
   finish(region, allocate);
 }
 

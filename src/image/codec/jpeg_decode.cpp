@@ -8,20 +8,20 @@
 #include <jpeglib.h>
 
 #include "core/fail.h"
+#include "image/codec/cmyk.h"
 #include "image/codec/codecs.h"
 
 namespace headrace::image {
 namespace {
 
 constexpr int kMaxScans = 500;
+constexpr int kMaxJpegShrink = 8;
 
 /// Converts Adobe's inverted CMYK to RGB, in place.
 void cmyk_to_rgb(uint8_t* row, ptrdiff_t width) {
   for (ptrdiff_t x = 0; x < width; ++x) {
-    const int white = row[(4 * x) + 3];
-    for (int c = 0; c < 3; ++c) {
-      row[(3 * x) + c] = static_cast<uint8_t>(((row[(4 * x) + c] * white) + 127) / 255);
-    }
+    const int black = row[(4 * x) + 3];
+    for (int c = 0; c < 3; ++c) row[(3 * x) + c] = light_left_by(row[(4 * x) + c], black);
   }
 }
 
@@ -69,9 +69,15 @@ class JpegReader {
     return rest.rfind("\xFF\xD9") != std::string_view::npos;
   }
 
-  View read(Rect region, Scratch& scratch) {
+  [[nodiscard]] bool is_gray() const { return info_.num_components == 1; }
+
+  /// Gives one channel if `gray` is set, and three if not.
+  View read(Rect region, int shrink, bool gray, Scratch& scratch) {
     const bool cmyk = info_.num_components == 4;
-    info_.out_color_space = cmyk ? JCS_CMYK : JCS_RGB;
+    info_.out_color_space = gray ? JCS_GRAYSCALE : JCS_RGB;
+    if (cmyk) info_.out_color_space = JCS_CMYK;
+    info_.scale_num = 1;
+    info_.scale_denom = shrink;
     JDIMENSION left = 0;
     guarded([&] {
       jpeg_start_decompress(&info_);
@@ -92,7 +98,9 @@ class JpegReader {
     if (cmyk) {
       for (int y = 0; y < region.size.height; ++y) cmyk_to_rgb(pixels + (y * stride), width);
     }
-    return View::interleaved(pixels + ((region.left - ptrdiff_t{left}) * 3), region.size, stride);
+    const int channels = gray ? 1 : 3;
+    const uint8_t* const first = pixels + ((region.left - ptrdiff_t{left}) * channels);
+    return {first, region.size, channels, stride, channels, 1};
   }
 
  private:
@@ -164,14 +172,21 @@ class JpegReader {
 
 }  // namespace
 
-View decode_jpeg(std::span<const uint8_t> file, const ChooseRegion& choose, Scratch& scratch) {
+NativePixels decode_jpeg(std::span<const uint8_t> file, const DecodeRequest& request,
+                         Scratch& scratch) {
   thread_local JpegReader reader;
   const Size size = reader.open(file);
-  const Rect region = choose(size);
-  if (reader.has_end_marker()) return reader.read(region, scratch);
-  // The file is probably truncated. Decode all of it, so that an error does not depend on the
-  // region.
-  return reader.read({0, 0, size}, scratch).crop(region);
+  const bool classes = request.samples == Samples::kClasses;
+  const auto [region, shrink] =
+      request.choose(size.height, size.width, classes ? 1 : kMaxJpegShrink);
+  const bool gray = reader.is_gray() && request.samples != Samples::kRgb;
+  if (reader.has_end_marker() && (gray || !classes)) {
+    return {reader.read(region, shrink, gray, scratch), {0, 0, region.size}};
+  }
+  // The file is probably truncated, or may be a mask in colour. Decode all of it, so that an error
+  // does not depend on the region.
+  const Size reduced{(size.height + shrink - 1) / shrink, (size.width + shrink - 1) / shrink};
+  return {reader.read({0, 0, reduced}, shrink, gray, scratch), region};
 }
 
 }  // namespace headrace::image

@@ -8,18 +8,10 @@
 
 #include "core/fail.h"
 #include "image/codec/codecs.h"
+#include "image/codec/png_inflate.h"
 
 namespace headrace::image {
 namespace {
-
-/// Converts big-endian 16-bit grey to RGB, in place. Pillow clips this one kind of PNG instead of
-/// scaling it.
-void clip_wide_grey(uint8_t* row, ptrdiff_t width) {
-  for (ptrdiff_t x = width - 1; x >= 0; --x) {
-    const uint8_t grey = row[2 * x] != 0 ? 255 : row[(2 * x) + 1];
-    std::fill_n(row + (3 * x), 3, grey);
-  }
-}
 
 class PngReader {
  public:
@@ -48,31 +40,51 @@ class PngReader {
             static_cast<int>(png_get_image_width(png_, info_))};
   }
 
-  View read(Size size, Scratch& scratch) {
-    const ptrdiff_t stride = ptrdiff_t{size.width} * 3;
-    uint8_t* pixels = scratch.take(stride * size.height);
-    const bool wide_grey = png_get_color_type(png_, info_) == PNG_COLOR_TYPE_GRAY &&
-                           png_get_bit_depth(png_, info_) == 16;
+  [[nodiscard]] std::optional<Palette> palette() const {
+    if (png_get_color_type(png_, info_) != PNG_COLOR_TYPE_PALETTE) {
+      return bits() < 8 ? std::optional(Palette::grays(bits())) : std::nullopt;
+    }
+    png_colorp colors = nullptr;
+    int count = 0;
+    png_get_PLTE(png_, info_, &colors, &count);
+    Palette palette{.bits = bits()};
+    for (int i = 0; i < count; ++i) {
+      palette.colors[i] = {colors[i].red, colors[i].green, colors[i].blue};
+    }
+    return palette;
+  }
+
+  /// Samples of under 8 bits stay packed.
+  View read(Size size, Rect region, Scratch& scratch) {
+    if (png_get_channels(png_, info_) == 1 && bits() <= 8 &&
+        png_get_interlace_type(png_, info_) == PNG_INTERLACE_NONE) {
+      // libpng has read as far as the length and type of the first IDAT chunk.
+      const std::span chunks(rest_.data() - 8, rest_.size() + 8);
+      if (const auto view = inflate_png(chunks, size, bits(), region, scratch)) return *view;
+    }
+
+    int passes = 0;
     guarded([&] {
-      if (!wide_grey) {
-        png_set_expand(png_);
-        png_set_strip_16(png_);
-        png_set_strip_alpha(png_);
-        png_set_gray_to_rgb(png_);
-      }
-      const int passes = png_set_interlace_handling(png_);
+      png_set_strip_alpha(png_);
+      png_set_swap(png_);
+      passes = png_set_interlace_handling(png_);
       png_read_update_info(png_, info_);
+    });
+    const auto stride = static_cast<ptrdiff_t>(png_get_rowbytes(png_, info_));
+    uint8_t* pixels = scratch.take(stride * size.height);
+    guarded([&] {
       for (int pass = 0; pass < passes; ++pass) {
         for (int y = 0; y < size.height; ++y) png_read_row(png_, pixels + (y * stride), nullptr);
       }
     });
-    if (wide_grey) {
-      for (int y = 0; y < size.height; ++y) clip_wide_grey(pixels + (y * stride), size.width);
-    }
-    return View::interleaved(pixels, size, stride);
+    const int channels = png_get_channels(png_, info_);
+    const int bytes = bits() == 16 ? 2 : 1;
+    return {pixels, size, channels, stride, channels * bits() / 8, bytes, bytes};
   }
 
  private:
+  [[nodiscard]] int bits() const { return png_get_bit_depth(png_, info_); }
+
   /// libpng fails by jumping out of `calls`, so nothing in there may need a destructor.
   template <typename Calls>
   void guarded(const Calls& calls) {
@@ -104,11 +116,12 @@ class PngReader {
 
 }  // namespace
 
-View decode_png(std::span<const uint8_t> file, const ChooseRegion& choose, Scratch& scratch) {
+NativePixels decode_png(std::span<const uint8_t> file, const DecodeRequest& request,
+                        Scratch& scratch) {
   PngReader reader(file);
   const Size size = reader.read_header();
-  const Rect region = choose(size);
-  return reader.read(size, scratch).crop(region);
+  const Rect region = request.choose(size.height, size.width).rect;
+  return {reader.read(size, region, scratch), region, reader.palette()};
 }
 
 }  // namespace headrace::image

@@ -9,7 +9,8 @@
 
 namespace headrace::image {
 
-View decode_webp(std::span<const uint8_t> file, const ChooseRegion& choose, Scratch& scratch) {
+NativePixels decode_webp(std::span<const uint8_t> file, const DecodeRequest& request,
+                         Scratch& scratch) {
   const WebPData data{file.data(), file.size()};
   const std::unique_ptr<WebPDemuxer, decltype(&WebPDemuxDelete)> demuxer(WebPDemux(&data),
                                                                          WebPDemuxDelete);
@@ -22,7 +23,7 @@ View decode_webp(std::span<const uint8_t> file, const ChooseRegion& choose, Scra
 
   const Size size{static_cast<int>(WebPDemuxGetI(demuxer.get(), WEBP_FF_CANVAS_HEIGHT)),
                   static_cast<int>(WebPDemuxGetI(demuxer.get(), WEBP_FF_CANVAS_WIDTH))};
-  const Rect region = choose(size);
+  const Rect region = request.choose(size.height, size.width).rect;
   const int stride = size.width * 3;
   const size_t bytes = area(size) * 3;
   uint8_t* pixels = scratch.take(bytes);
@@ -34,7 +35,7 @@ View decode_webp(std::span<const uint8_t> file, const ChooseRegion& choose, Scra
                         stride) == nullptr) {
     fail<DataError>("the WebP image is damaged");
   }
-  return View::interleaved(pixels, size, stride).crop(region);
+  return {View::interleaved(pixels, size, stride), region};
 }
 
 }  // namespace headrace::image

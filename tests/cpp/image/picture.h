@@ -58,12 +58,14 @@ struct Picture {
 
 inline Picture decode_region(std::span<const std::byte> file, Rect region) {
   Scratch scratch;
-  return Picture::of(decode(file, [&](Size) { return region; }, scratch));
+  return Picture::of(
+      decode(file, Samples::kRgb, [&](Size, int) { return Region{region}; }, scratch).view);
 }
 
 inline Picture decode_whole(std::span<const std::byte> file) {
   Scratch scratch;
-  return Picture::of(decode(file, [](Size size) { return Rect{0, 0, size}; }, scratch));
+  const auto whole = [](Size size, int) { return Region{{0, 0, size}}; };
+  return Picture::of(decode(file, Samples::kRgb, whole, scratch).view);
 }
 
 /// A pipeline's planar result.

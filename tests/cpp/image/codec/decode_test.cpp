@@ -56,8 +56,7 @@ File encode_webp(const Picture& picture) {
 TEST(Png, EveryKindBecomesRgbAsInPillow) {
   EXPECT_EQ(two_png_pixels(PNG_COLOR_TYPE_GRAY, 1, {0x80}), (Levels{255, 255, 255, 0, 0, 0}));
   EXPECT_EQ(two_png_pixels(PNG_COLOR_TYPE_GRAY, 4, {0x12}), (Levels{17, 17, 17, 34, 34, 34}));
-  EXPECT_EQ(two_png_pixels(PNG_COLOR_TYPE_GRAY, 16, {0, 9, 1, 0}),
-            (Levels{9, 9, 9, 255, 255, 255}));
+  EXPECT_EQ(two_png_pixels(PNG_COLOR_TYPE_GRAY, 16, {0, 9, 1, 0}), (Levels{0, 0, 0, 1, 1, 1}));
   EXPECT_EQ(two_png_pixels(PNG_COLOR_TYPE_GA, 8, {5, 0, 6, 99}), (Levels{5, 5, 5, 6, 6, 6}));
   EXPECT_EQ(two_png_pixels(PNG_COLOR_TYPE_PALETTE, 2, {0x20}), (Levels{0, 10, 20, 2, 12, 22}));
   EXPECT_EQ(two_png_pixels(PNG_COLOR_TYPE_RGBA, 8, {1, 2, 3, 0, 4, 5, 6, 99}),
@@ -108,7 +107,7 @@ TEST(Decode, OtherContentIsNamed) {
     return [content] { decode_whole(std::as_bytes(std::span(content))); };
   };
   EXPECT_THAT(decoding(""), fails_with<DataError>("empty"));
-  EXPECT_THAT(decoding("GIF89a"), fails_with<DataError>("a GIF image"));
+  EXPECT_THAT(decoding("%PDF-1.7"), fails_with<DataError>("a PDF document"));
   EXPECT_THAT(decoding("<!DOCTYPE html>"), fails_with<DataError>("HTML"));
   EXPECT_THAT(decoding("404 not found\n"), fails_with<DataError>("be text"));
   EXPECT_THAT(decoding("\x01\xFE"), fails_with<DataError>("starts with 01 fe"));
