@@ -19,6 +19,8 @@ headrace_test(core deps::dlpack)
 headrace_test(order)
 headrace_test(storage deps::arrow)
 headrace_test(image headrace_generate JPEG::JPEG PNG::PNG PkgConfig::webp PkgConfig::hwy)
+target_compile_definitions(image_test PRIVATE
+  IMAGE_SEEDS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/inputs/image")
 headrace_test(formats deps::arrow)
 headrace_test(generate)
 headrace_test(dataset PkgConfig::hwy)
@@ -29,7 +31,7 @@ headrace_test(tune)
 
 # The parsers' harnesses, for libFuzzer and for the test that replays its inputs.
 add_library(headrace_fuzz STATIC fuzz/parsers.cpp fuzz/decoders.cpp fuzz/nested_levels.cpp
-                                 fuzz/text.cpp)
+                                 fuzz/images.cpp fuzz/text.cpp)
 target_include_directories(headrace_fuzz PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(headrace_fuzz PRIVATE -O1)
 target_link_libraries(headrace_fuzz PRIVATE headrace_formats headrace_image headrace_report

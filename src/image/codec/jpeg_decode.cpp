@@ -10,6 +10,7 @@
 #include "core/fail.h"
 #include "image/codec/cmyk.h"
 #include "image/codec/codecs.h"
+#include "image/codec/jpeg_thinning.h"
 
 namespace headrace::image {
 namespace {
@@ -82,8 +83,8 @@ class JpegReader {
     guarded([&] {
       jpeg_start_decompress(&info_);
       left = narrow_to(region);
-      jpeg_skip_scanlines(&info_, region.top);
     });
+    if (shrink > 1) thin_scan({region, shrink});
 
     // libjpeg-turbo writes aligned rows with stores that bypass the cache. We read the rows
     // straight back, so we misalign them.
@@ -92,6 +93,7 @@ class JpegReader {
     const ptrdiff_t stride = ((width * info_.output_components) + 31) / 32 * 32;
     uint8_t* pixels = scratch.take((stride * region.size.height) + kMisalignment) + kMisalignment;
     guarded([&] {
+      jpeg_skip_scanlines(&info_, region.top);
       read_rows(pixels, stride, region.size.height);
       jpeg_abort_decompress(&info_);
     });
@@ -150,6 +152,13 @@ class JpegReader {
     JDIMENSION width = std::min<JDIMENSION>(region.right() + margin, info_.output_width) - left;
     jpeg_crop_scanline(&info_, &left, &width);
     return left;
+  }
+
+  void thin_scan(Region region) {
+    const std::span<const uint8_t> scan = thin_jpeg_scan(info_, region);
+    if (scan.empty()) return;
+    info_.src->next_input_byte = scan.data();
+    info_.src->bytes_in_buffer = scan.size();
   }
 
   void read_rows(uint8_t* pixels, ptrdiff_t stride, int height) {

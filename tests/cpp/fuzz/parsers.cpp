@@ -17,6 +17,7 @@
 #include "formats/simple/idx.h"
 #include "formats/webdataset/source.h"
 #include "fuzz/decoders.h"
+#include "fuzz/images.h"
 #include "fuzz/text.h"
 #include "headrace/cursor.h"
 #include "headrace/report.h"
@@ -182,6 +183,7 @@ const std::map<std::string, Harness>& harnesses() {
                                                      {"cursor", cursor},
                                                      {"exif", exif},
                                                      {"idx", idx},
+                                                     {"image", image_file},
                                                      {"journal", journal},
                                                      {"json", json_file},
                                                      {"manifest", manifest},

@@ -5,6 +5,7 @@
 // This must come after <cstdio>, which it needs and does not include.
 #include <jpeglib.h>
 
+#include "image/codec/jpeg_thinning.h"
 #include "image/picture.h"
 
 namespace headrace::image {
@@ -100,6 +101,135 @@ TEST(Jpeg, RegionEqualsTheSamePartOfAFullDecode) {
     }
   }
   expect_regions_match_whole(encode(Picture::noise({40, 50}, 4), {2, 2, false, 0, JCS_YCCK}));
+}
+
+Picture decode_reduced(std::span<const std::byte> file, Region region,
+                       Samples samples = Samples::kRgb) {
+  Scratch scratch;
+  return Picture::of(decode(file, samples, [&](Size, int) { return region; }, scratch).view);
+}
+
+/// libjpeg by itself, started on a whole file.
+class PlainLibjpeg {
+ public:
+  PlainLibjpeg(const File& file, int shrink) {
+    info_.err = jpeg_std_error(&errors_);
+    errors_.emit_message = [](j_common_ptr, int) {};
+    jpeg_create_decompress(&info_);
+    jpeg_mem_src(&info_, reinterpret_cast<const uint8_t*>(file.data()), file.size());
+    jpeg_read_header(&info_, TRUE);
+    info_.out_color_space = JCS_RGB;
+    info_.scale_num = 1;
+    info_.scale_denom = shrink;
+    jpeg_start_decompress(&info_);
+  }
+  PlainLibjpeg(const PlainLibjpeg&) = delete;
+  PlainLibjpeg& operator=(const PlainLibjpeg&) = delete;
+  ~PlainLibjpeg() { jpeg_destroy_decompress(&info_); }
+
+  [[nodiscard]] const jpeg_decompress_struct& info() const { return info_; }
+
+  Picture read() {
+    const Size size{static_cast<int>(info_.output_height), static_cast<int>(info_.output_width)};
+    Picture picture{size, 3, std::vector<uint8_t>(3 * area(size))};
+    for (int y = 0; y < size.height; ++y) {
+      uint8_t* row = &picture.levels[y * picture.view().row_stride];
+      jpeg_read_scanlines(&info_, &row, 1);
+    }
+    return picture;
+  }
+
+ private:
+  jpeg_error_mgr errors_{};
+  jpeg_decompress_struct info_{};
+};
+
+void expect_reduced_regions_match_libjpeg(const File& file, int draws) {
+  for (const int shrink : {2, 4, 8}) {
+    const Picture whole = PlainLibjpeg(file, shrink).read();
+    Random random(shrink);
+    for (int i = 0; i < draws; ++i) {
+      const Rect region = i == 0 ? Rect{0, 0, whole.size} : draw_region(whole.size, random);
+      ASSERT_TRUE(decode_reduced(file, {region, shrink}) == Picture::of(whole.view().crop(region)))
+          << "1/" << shrink << " at " << region.top << ", " << region.left << ": "
+          << region.size.height << " by " << region.size.width;
+    }
+  }
+}
+
+TEST(Jpeg, AReducedRegionEqualsTheSamePartOfAWholeReducedDecode) {
+  for (const auto& [h, v] :
+       {std::pair{1, 1}, {2, 1}, {1, 2}, {2, 2}, {4, 1}, {4, 2}, {3, 1}, {1, 4}, {2, 4}}) {
+    for (const Size size : {Size{67, 181}, Size{64, 48}, Size{5, 3}}) {
+      SCOPED_TRACE(testing::Message() << h << "x" << v << ", width " << size.width);
+      expect_reduced_regions_match_libjpeg(encode(Picture::noise(size), {h, v}), 40);
+      expect_reduced_regions_match_libjpeg(encode(Picture::noise(size), {h, v, true}), 15);
+      expect_reduced_regions_match_libjpeg(encode(Picture::noise(size, 1), {h, v}), 15);
+    }
+  }
+}
+
+/// Noise that fades from left to right, so that blocks range from full to empty. Its file is large
+/// enough to be thinned.
+Picture fading_noise(int channels) {
+  Picture picture = Picture::noise({403, 605}, channels);
+  for (size_t i = 0; i < picture.levels.size(); ++i) {
+    picture.levels[i] >>= i / channels % picture.size.width / 68;
+  }
+  return picture;
+}
+
+TEST(Jpeg, AThinnedScanGivesTheSamePixels) {
+  const Picture color = fading_noise(3);
+  for (const File& file :
+       {encode(color, {.horizontal_sampling = 2, .vertical_sampling = 2, .quality = 97}),
+        encode(color, {.horizontal_sampling = 2, .restart_interval = 7, .quality = 100}),
+        encode(color, {.vertical_sampling = 2, .quality = 95, .own_huffman_tables = true}),
+        encode(fading_noise(1), {.horizontal_sampling = 2, .quality = 98})}) {
+    const PlainLibjpeg plain(file, 8);
+    const size_t thinned = thin_jpeg_scan(plain.info(), {{0, 0, {51, 76}}, 8}).size();
+    EXPECT_GT(thinned, 0);
+    EXPECT_LT(thinned, file.size() / 2);
+    expect_reduced_regions_match_libjpeg(file, 12);
+  }
+}
+
+TEST(Jpeg, ADamagedScanGivesTheSamePixelsAtAReducedScaleAsInLibjpeg) {
+  for (const int restart_interval : {0, 5}) {
+    const File file = encode(fading_noise(3), {2, 2, false, restart_interval, JCS_YCbCr, 97});
+    Random random(restart_interval);
+    for (int i = 0; i < 10; ++i) {
+      File damaged = file;
+      const auto at = damaged.begin() + 1000 + random.below(file.size() - 2000);
+      std::fill_n(at, 1 + i, i % 2 == 0 ? std::byte{0xFE} : std::byte{0});
+      const Picture whole = PlainLibjpeg(damaged, 8).read();
+      ASSERT_TRUE(decode_reduced(damaged, {{0, 0, whole.size}, 8}) == whole) << i;
+    }
+    EXPECT_THAT(
+        [&] { decode_reduced(std::span(file).first(file.size() - 9), {{0, 0, {1, 1}}, 8}); },
+        fails_with<DataError>("truncated"));
+  }
+}
+
+TEST(Jpeg, GreyIsOneOfTheEqualChannelsOfRgb) {
+  const File file = encode(Picture::noise({30, 40}, 1), {});
+  const Region region{{2, 3, {9, 11}}, 2};
+  const Picture rgb = decode_reduced(file, region);
+  View red = rgb.view();
+  red.channels = 1;
+  EXPECT_TRUE(decode_reduced(file, region, Samples::kGray) == Picture::of(red));
+}
+
+TEST(Jpeg, ClassNumbersAreNeverReduced) {
+  const File file = encode(Picture::noise({16, 16}, 1), {});
+  for (const Samples samples : {Samples::kGray, Samples::kClasses}) {
+    Scratch scratch;
+    const auto choose = [&](Size size, int max_shrink) {
+      EXPECT_EQ(max_shrink, samples == Samples::kClasses ? 1 : 8);
+      return Region{{0, 0, size}};
+    };
+    decode(file, samples, choose, scratch);
+  }
 }
 
 TEST(Jpeg, TruncationIsAnErrorWhicheverRegionIsAskedFor) {
