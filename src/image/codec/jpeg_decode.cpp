@@ -145,6 +145,11 @@ class JpegReader {
   JDIMENSION narrow_to(Rect region) {
     // The smoothing of a progressive file that omits its last scans reaches across blocks.
     if (info_.progressive_mode != 0) return 0;
+    // At a reduced scale, libjpeg-turbo 2 misjudges the cropped width of chroma that is subsampled
+    // more than twice.
+    if (info_.scale_denom > 1 && std::max(info_.max_h_samp_factor, info_.max_v_samp_factor) > 2) {
+      return 0;
+    }
     // Upsampling blends neighbouring chroma samples, and changes method in a very narrow strip.
     int margin = 0;
     if (info_.max_h_samp_factor > 1) margin = region.size.width < 8 ? 8 : 1;
