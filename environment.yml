@@ -19,6 +19,8 @@ dependencies:
   - libjpeg-turbo
   - libpng
   - libwebp-base
+  - libtiff>=4.5
+  - giflib
   - libhwy
   - zlib
   - libdeflate

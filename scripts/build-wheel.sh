@@ -13,10 +13,24 @@ export PATH=$work/venv/bin:/usr/bin:/bin
 unset CONDA_PREFIX PYTHONPATH
 
 "$python" -m venv "$work/venv"
-pip install --quiet auditwheel patchelf
+pip install --quiet auditwheel patchelf wheel
 pip wheel --quiet --no-deps --wheel-dir "$work" "${@:2}" "$checkout"
 auditwheel repair --exclude 'libarrow.so.*' --exclude 'libparquet.so.*' --wheel-dir "$work/out" \
   "$work"/headrace-*.whl 2>"$work/log" || { cat "$work/log" >&2; exit 1; }
+
+# Each library that the wheel carries gets its Debian package's licence notice. auditwheel has added
+# a hash to the library's name.
+wheel unpack --dest "$work/tree" "$work"/out/*.whl >/dev/null
+tree=$(echo "$work"/tree/*)
+notices=$(echo "$tree"/*.dist-info)/licenses
+for library in "$tree"/headrace.libs/*; do
+  name=$(basename "$library" | sed -E 's/-[0-9a-f]{8}\.so/.so/')
+  package=$(dpkg-query --search "*/$name" 2>/dev/null | sed -n '1s/:.*//p') || true
+  install -D -m 644 "/usr/share/doc/$package/copyright" "$notices/$package.txt" 2>/dev/null ||
+    echo "found no licence notice for $name; add it before you pass the wheel on" >&2
+done
+wheel pack --dest-dir "$work/out" "$tree" >/dev/null
+
 mkdir -p "$folder"
 cp "$work"/out/*.whl "$folder"
 echo "$folder/$(ls "$work/out")"

@@ -24,7 +24,7 @@ pip install --quiet "$source"
 package=$(python -c 'import headrace; print(headrace.__path__[0])')
 ls "$package/py.typed" "$package/_native.pyi" >/dev/null
 if [[ $source == *.whl ]] && ldd "$package"/_native*.so "$package/bin/headrace" |
-  grep -E 'not found|(jpeg|png|webp|hwy|fmt|crypto|simdjson).* => /(usr/)?lib'; then
+  grep -E 'not found|(jpeg|png|webp|tiff|gif|hwy|fmt|crypto|simdjson).* => /(usr/)?lib'; then
   echo "the wheel does not carry those libraries" >&2
   exit 1
 fi

@@ -17,6 +17,7 @@ has() {
     libdeflate-dev) has_header libdeflate.h ;;
     libdlpack-dev) has_header dlpack/dlpack.h ;;
     libfmt-dev) has_header fmt/core.h ;;
+    libgif-dev) has_header gif_lib.h ;;
     libgmock-dev) has_header gmock/gmock.h ;;
     libgtest-dev) has_header gtest/gtest.h ;;
     libhwy-dev) has_header hwy/base.h ;;
@@ -24,6 +25,7 @@ has() {
     libpng-dev) has_header png.h ;;
     libsimdjson-dev) has_header simdjson.h ;;
     libssl-dev) has_header openssl/evp.h ;;
+    libtiff-dev) has_header tiffio.h ;;
     libwebp-dev) has_header webp/demux.h ;;
     libxxhash-dev) has_header xxhash.h ;;
     nlohmann-json3-dev) has_header nlohmann/json_fwd.hpp ;;
