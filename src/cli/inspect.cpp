@@ -46,7 +46,20 @@ void list_memory(const Dataset& dataset, int64_t batch_size) {
   }
 }
 
-/// Whether a column starts with a JPEG, PNG or WebP file.
+/// BMP and PNM files start with two letters, as text might, so more of their header has to fit.
+bool is_image_file(std::string_view file) {
+  using namespace std::string_view_literals;
+  if (file.size() < 18) return false;
+  for (const std::string_view start :
+       {"\xff\xd8\xff"sv, "\x89PNG"sv, "GIF87a"sv, "GIF89a"sv, "II*\0"sv, "MM\0*"sv, "II+\0"sv,
+        "MM\0+"sv, "P4\n"sv, "P5\n"sv, "P6\n"sv}) {
+    if (file.starts_with(start)) return true;
+  }
+  return (file.starts_with("RIFF") && file.substr(8, 4) == "WEBP") ||
+         (file.starts_with("BM") && file.substr(15, 3) == "\0\0\0"sv);
+}
+
+/// Whether a column starts with an image file.
 bool holds_image_files(const Dataset& dataset, std::string_view format, const Field& field) {
   if (field.kind != Kind::kBytes) return false;
   if (format == name_of(Format::kImages)) return true;
@@ -54,11 +67,7 @@ bool holds_image_files(const Dataset& dataset, std::string_view format, const Fi
   try {
     for (const Batch& batch : dataset.select({column}).head(8)) {
       for (const auto cell : batch[column].cells) {
-        const std::string_view start(reinterpret_cast<const char*>(cell.data()), cell.size());
-        if (start.starts_with("\xff\xd8\xff") || start.starts_with("\x89PNG") ||
-            (start.size() > 12 && start.starts_with("RIFF") && start.substr(8, 4) == "WEBP")) {
-          return true;
-        }
+        if (is_image_file({reinterpret_cast<const char*>(cell.data()), cell.size()})) return true;
       }
     }
     return false;

@@ -21,8 +21,10 @@ std::string_view file_ending(std::string_view name) {
   return name.substr(std::min(name.rfind('.'), name.size()));
 }
 
-/// torchvision's endings. Formats that cannot be decoded are listed too, so that they are an error
-/// and not silently missing rows.
+constexpr std::string_view kImageEndingsInWords =
+    ".jpg, .jpeg, .png, .webp, .bmp, .ppm, .pgm, .tif or .tiff";
+
+/// torchvision's endings, which decide the rows. A file's content decides how it is decoded.
 bool has_image_ending(std::string_view name) {
   constexpr std::array<std::string_view, 9> kEndings = {".jpg", ".jpeg", ".png",  ".webp", ".bmp",
                                                         ".ppm", ".pgm",  ".tiff", ".tif"};
@@ -53,8 +55,9 @@ void remove_other_images(storage::FolderListing& folder, PassedOver& others) {
 void warn_of_other_images(const PassedOver& others) {
   if (others.count == 0) return;
   warn(fmt::format(
-      "read_images passes over images with endings that it does not take: {}. Convert them to "
-      "JPEG, PNG or WebP, or get their bytes with read_files()",
+      "read_images passes over images with endings that it does not take: {}. A glob that ends "
+      "in .gif, .jfif or .jpe reads those; convert the others to JPEG or PNG, or get their bytes "
+      "with read_files()",
       others.names()));
 }
 
@@ -193,7 +196,7 @@ ImageFolder find_images(const storage::FileSystem& system, const std::string& ro
   const std::vector<std::string> names = classes.empty() ? class_folders(all, root) : classes;
   std::vector<LabelledFolder> chosen = label_folders(std::move(all), root, number_classes(names));
   if (chosen.empty()) {
-    fail<NotFoundError>("the folder '{}' is empty of images (.jpg, .jpeg, .png or .webp){}", root,
+    fail<NotFoundError>("the folder '{}' is empty of images ({}){}", root, kImageEndingsInWords,
                         classes.empty() ? "" : " in the given classes");
   }
   warn_of_empty_classes(chosen, names, root);
@@ -215,7 +218,7 @@ storage::FileListPtr select_images(const storage::FileSystem& system,
   storage::FileListPtr files = select_files(system, paths, choose);
   warn_of_other_images(others);
   if (files->folders.empty())
-    fail<NotFoundError>("'{}' gives no images (.jpg, .jpeg, .png or .webp)", paths.front());
+    fail<NotFoundError>("'{}' gives no images ({})", paths.front(), kImageEndingsInWords);
   return files;
 }
 
