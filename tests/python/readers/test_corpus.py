@@ -129,7 +129,10 @@ def test_a_folder_from_spark_gives_its_partitions_too(corpus, filters):
 
 
 def pillows_pixels(path):
+    """Pillow clips 16-bit grey, where Headrace keeps the high byte."""
     with Image.open(path) as picture:
+        if picture.mode == "I;16" and np.max(picture) > 255:
+            return (np.asarray(picture) >> 8)[None].repeat(3, 0)
         return np.asarray(picture.convert("RGB")).transpose(2, 0, 1)
 
 

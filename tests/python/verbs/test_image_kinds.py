@@ -5,11 +5,12 @@ import itertools
 import struct
 import subprocess
 import sys
-import warnings
 import zlib
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
@@ -19,9 +20,10 @@ from image_files import bmp, bmp_rows, packed_rows, tiff
 from passes import read_all
 from sample_files import photo
 
-pytestmark = pytest.mark.filterwarnings("ignore:Palette images with Transparency")
+pytestmark = pytest.mark.filterwarnings("ignore:Palette images with Transparency", "ignore:.*16")
 
 HEIGHT, WIDTH = 45, 67
+TABLE_NUMBERS = itertools.count()
 PNG_CHANNELS = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}
 PNG_DEPTHS = {0: (1, 2, 4, 8, 16), 2: (8, 16), 3: (1, 2, 4, 8), 4: (8, 16), 6: (8, 16)}
 # Each pass's first row and column, and its steps down and across.
@@ -35,15 +37,17 @@ def saved(picture, kind, **options):
     return file.getvalue()
 
 
+def decoded_all(paths, mode, *steps):
+    """`mode` may also be "mask", which decodes each file as the mask of itself."""
+    contents = [path.read_bytes() for path in paths]
+    table = paths[0].with_name(f"{next(TABLE_NUMBERS)}.parquet")
+    pq.write_table(pa.table({"image": contents, "mask": contents}), table)
+    column, options = ("mask", {"masks": ["mask"]}) if mode == "mask" else ("image", {"mode": mode})
+    return read_all(hr.read_parquet(table).decode_image("image", *steps, **options))[column]
+
+
 def decoded(path, mode, *steps):
-    """`mode` may also be "mask", which decodes the file as the mask of itself."""
-    dataset = hr.read_images([path])
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*16")
-        if mode != "mask":
-            return read_all(dataset.decode_image("image", *steps, mode=mode))["image"][0]
-        pairs = dataset.map(lambda row: {**row, "mask": row["image"]})
-        return read_all(pairs.decode_image("image", *steps, masks=["mask"]))["mask"][0]
+    return decoded_all([path], mode, *steps)[0]
 
 
 def pillows(path):
@@ -71,15 +75,20 @@ def pillows(path):
 def assert_as_in_pillow(folder, files):
     """`files` maps names to contents. They are decoded in each mode, whole and cropped."""
     for name, content in files.items():
-        path = folder / name
-        path.write_bytes(content)
-        for mode, expected in pillows(path).items():
-            np.testing.assert_array_equal(decoded(path, mode), expected, f"{name} as {mode}")
+        (folder / name).write_bytes(content)
+    references = {folder / name: pillows(folder / name) for name in files}
+    for mode in ("rgb", "gray", "gray16", "mask"):
+        paths = [path for path in references if mode in references[path]]
+        if not paths:
+            continue
+        wholes = decoded_all(paths, mode)
+        crops = decoded_all(paths, mode, image.CenterCrop((9, 21)))
+        for path, whole, crop in zip(paths, wholes, crops, strict=True):
+            expected, case = references[path][mode], f"{path.name} as {mode}"
             top, left = (expected.shape[-2] - 9) // 2, (expected.shape[-1] - 21) // 2
+            np.testing.assert_array_equal(whole, expected, case)
             np.testing.assert_array_equal(
-                decoded(path, mode, image.CenterCrop((9, 21))),
-                expected[..., top : top + 9, left : left + 21],
-                f"{name} cropped as {mode}",
+                crop, expected[..., top : top + 9, left : left + 21], case
             )
 
 
