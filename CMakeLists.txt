@@ -55,6 +55,9 @@ headrace_layer(train USES headrace_order headrace_storage
 headrace_layer(tune USES headrace_train BUILT_ON nlohmann_json::nlohmann_json)
 headrace_layer(report USES headrace_train BUILT_ON nlohmann_json::nlohmann_json)
 
+# Only some CPUs can fuse a product and a sum, and pixels must not depend on the CPU.
+target_compile_options(headrace_image PRIVATE -ffp-contract=off)
+
 # An image step is one header in src/image/steps. This generated header includes them all.
 file(GLOB image_steps CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src
   ${PROJECT_SOURCE_DIR}/src/image/steps/*.h)
@@ -74,8 +77,11 @@ set_source_files_properties(
   src/formats/parquet/decode/rle_decoder.cpp
   src/formats/text/csv.cpp
   src/formats/text/record_splitter.cpp
+  src/image/kernel/color.cpp
+  src/image/kernel/filter.cpp
   src/image/kernel/format.cpp
   src/image/kernel/kernel.cpp
+  src/image/kernel/warp.cpp
   src/order/permutation.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 

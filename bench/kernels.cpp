@@ -14,6 +14,7 @@
 #include "formats/parquet/decode/rle_decoder.h"
 #include "generate/photo_image.h"
 #include "image/pipeline.h"
+#include "image/processor.h"
 #include "order/permutation.h"
 
 namespace headrace {
@@ -107,16 +108,24 @@ void transform_photo(benchmark::State& state, bool encoded, image::Format format
   constexpr image::Size kSize{375, 500};
   const std::vector<uint8_t> pixels(3 * image::area(kSize), 99);
   const std::vector<std::byte> file = generate::synthetic_photo(0, kSize.width, Random(1));
-  image::Pipeline pipeline({image::RandomResizedCrop{{224, 224}}, image::RandomHorizontalFlip{},
-                            image::Normalize{{0.45}, {0.22}}});
-  pipeline.set_format(format);
+  const image::Pipeline pipeline(std::vector<image::Step>{image::RandomResizedCrop{{224, 224}},
+                                                          image::RandomHorizontalFlip{},
+                                                          image::Normalize{{0.45}, {0.22}}});
   const Buffer out = allocate_buffer(int64_t{4} * 3 * 224 * 224);
-  const image::Allocate allocate = [&](image::Size /*size*/) { return out.data(); };
+  const image::Input input = encoded
+                                 ? image::Input(file)
+                                 : image::View::interleaved(pixels.data(), kSize, kSize.width * 3);
+  image::Processor& processor = image::Processor::of_this_thread();
+  image::Plan plan;
   uint64_t draw = 0;
   repeat(state, 1, [&] {
     const Random random(make_key(draw++));
-    if (encoded) pipeline.run(file, random, allocate);
-    if (!encoded) pipeline.run(image::Pixels{pixels.data(), kSize}, random, allocate);
+    processor.load(input, {}, [&](image::Size size) {
+      pipeline.make_plan(size, random, random, plan);
+      return std::span(&plan, 1);
+    });
+    const bool normalized = format.dtype != DType::kUInt8;
+    processor.render(plan, {out.data(), format, normalized ? &pipeline.normalization() : nullptr});
   });
 }
 BENCHMARK_CAPTURE(transform_photo, jpeg, true, {DType::kFloat32});

@@ -27,8 +27,29 @@ struct DecodeOptions {
   std::optional<std::string> width;
 
   bool exif_orientation = false;  ///< Turns an image as its file says, before the steps.
+
+  /// Without it, files give RGB, and pixels keep their channels and their depth.
+  std::optional<image::ColorMode> mode;
+
+  bool draft = false;  ///< Lets a large JPEG be decoded at a half, a quarter or an eighth.
+
+  /// Each becomes a column, in place of the image's. Its steps follow those that all views share.
+  std::vector<image::NamedView> views;
+
+  /// Columns that follow the geometry with nearest sampling. Files become int64 class numbers, and
+  /// arrays keep their dtype.
+  std::vector<std::string> masks;
+
+  std::vector<std::string> paired;  ///< Images that get the same steps with the same draws.
+
+  /// A column of boxes, which become float32[?, 4]. They are moved and clipped, and one that is
+  /// left empty goes, with its item in each list of `box_labels`.
+  std::optional<std::string> boxes;
+  image::BoxFormat box_format = image::BoxFormat::kXyxy;
+  std::optional<std::vector<std::string>> box_labels;
 };
-HEADRACE_FIELDS(DecodeOptions, height, width, exif_orientation)
+HEADRACE_FIELDS(DecodeOptions, height, width, exif_orientation, mode, draft, views, masks, paired,
+                boxes, box_format, box_labels)
 
 struct PadOptions {
   Value value = int64_t{0};
@@ -123,7 +144,7 @@ class Dataset {
   [[nodiscard]] Dataset load_files(const std::string& column,
                                    const LoadFilesOptions& options = {}) const;
 
-  /// Runs `steps` on a column of image files, decoded images or uint8 pixel arrays.
+  /// Runs `steps` on a column of image files, decoded images or pixel arrays.
   [[nodiscard]] Dataset decode_image(const std::string& column,
                                      const std::vector<image::Step>& steps = {},
                                      const DecodeOptions& options = {}) const;

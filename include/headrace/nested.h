@@ -47,6 +47,9 @@ class NestedReader {
 
   [[nodiscard]] bool at_end() const { return rest_.empty(); }
 
+  /// What is not read yet.
+  [[nodiscard]] std::span<const std::byte> rest() const { return rest_; }
+
   /// Throws DataError if the cell ends within the token.
   NestedToken next();
 

@@ -16,6 +16,18 @@ void bind_image(nb::module_& module) {
       .value("edge", PaddingMode::kEdge)
       .value("reflect", PaddingMode::kReflect)
       .value("symmetric", PaddingMode::kSymmetric);
+  nb::enum_<ColorMode>(module, "ColorMode")
+      .value("rgb", ColorMode::kRgb)
+      .value("gray", ColorMode::kGray)
+      .value("gray16", ColorMode::kGray16);
+  nb::enum_<BoxFormat>(module, "BoxFormat")
+      .value("xyxy", BoxFormat::kXyxy)
+      .value("xywh", BoxFormat::kXywh)
+      .value("cxcywh", BoxFormat::kCxcywh);
+  nb::enum_<AutoAugmentPolicy>(module, "AutoAugmentPolicy")
+      .value("imagenet", AutoAugmentPolicy::kImagenet)
+      .value("cifar10", AutoAugmentPolicy::kCifar10)
+      .value("svhn", AutoAugmentPolicy::kSvhn);
 }
 
 }  // namespace headrace::python

@@ -34,6 +34,27 @@ class PaddingMode(enum.Enum):
 
     symmetric = 3
 
+class ColorMode(enum.Enum):
+    rgb = 0
+
+    gray = 1
+
+    gray16 = 2
+
+class BoxFormat(enum.Enum):
+    xyxy = 0
+
+    xywh = 1
+
+    cxcywh = 2
+
+class AutoAugmentPolicy(enum.Enum):
+    imagenet = 0
+
+    cifar10 = 1
+
+    svhn = 2
+
 class Kind(enum.Enum):
     array = 0
 

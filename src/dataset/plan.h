@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "dataset/images/image_columns.h"
 #include "dataset/logical/op.h"
 #include "dataset/node.h"
 #include "headrace/dataset.h"
@@ -52,6 +53,8 @@ struct Plan {
   // These two counts keep the draws of one transform apart from those of the next.
   std::map<std::string, int64_t> random_transforms;  ///< By column.
   int64_t maps = 0;
+
+  dataset::ImageColumns image_columns;
 
   std::vector<std::string> classes;
   std::string categories;  ///< Stands for all classes, vocabularies and versioned maps so far.

@@ -29,4 +29,19 @@ void check_probability(std::string_view step, double p) {
   }
 }
 
+void check_range(std::string_view what, Range range, double min, double max) {
+  const auto [low, high] = range;
+  if (!std::isfinite(low) || !std::isfinite(high) || low > high)
+    fail<ArgumentError>("{} must be (low, high) with finite low <= high, got ({}, {})", what, low,
+                        high);
+  if (low < min || high > max)
+    fail<ArgumentError>("{} must lie from {} to {}, got ({}, {})", what, min, max, low, high);
+}
+
+void check_positive_range(std::string_view what, Range range) {
+  check_range(what, range);
+  if (range[0] <= 0)
+    fail<ArgumentError>("{} must lie above 0, got ({}, {})", what, range[0], range[1]);
+}
+
 }  // namespace headrace::image

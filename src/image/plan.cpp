@@ -1,68 +1,83 @@
 #include "image/plan.h"
 
 #include <algorithm>
+#include <bit>
+
+#include "core/column/convert.h"
+#include "core/fail.h"
 
 namespace headrace::image {
 namespace {
 
-bool blends(Interpolation interpolation) {
-  return interpolation == Interpolation::kBilinear || interpolation == Interpolation::kBicubic;
-}
-
-/// Returns the next length on the way to `target`. The kernel rounds each product, which would show
-/// in a sum of a hundred. So a steep shrink goes in stages, each fine enough not to change the
-/// result.
-int next_length(int length, int target) {
-  constexpr int kMaxShrink = 16;
-  const int shortest = (length + kMaxShrink - 1) / kMaxShrink;
-  return shortest <= target ? target : std::max(shortest, target * 8);
+uint64_t fill_bits(int64_t fill, DType dtype) {
+  uint64_t bits = 0;
+  if (convert(reinterpret_cast<const std::byte*>(&fill), DType::kInt64,
+              reinterpret_cast<std::byte*>(&bits), dtype, 1)) {
+    fail<DataError>("a step fills masks with {}, which {} cannot hold; cast the masks first", fill,
+                    name_of(dtype));
+  }
+  return bits;
 }
 
 }  // namespace
 
 void Plan::start(Size input) {
-  passes_.clear();
-  passes_.push_back(Pass::unchanged(input));
+  input_ = size_ = input;
+  operations_.clear();
+  result_erasures_.clear();
+  largest_fill_ = 0;
 }
 
-void Plan::crop(Rect rect, const Padding& padding) {
-  if (!rect.within(size())) plain_pass(true).padding = padding;
-  Pass& pass = passes_.back();
-  const int left = pass.flip ? pass.window.size.width - rect.right() : rect.left;
-  pass.window = {pass.window.top + rect.top, pass.window.left + left, rect.size};
+void Plan::follow_as_mask(const Plan& image, DType dtype) {
+  start(image.input_);
+  const auto use_mask_fill = [&](Padding& padding) {
+    padding.fill.fill(fill_bits(padding.mask_fill, dtype));
+    largest_fill_ = std::max(largest_fill_, padding.fill[0]);
+  };
+  const Overloaded follow{[&](Crop crop) {
+                            use_mask_fill(crop.padding);
+                            add(crop);
+                          },
+                          [&](Scale scale) {
+                            // Of the two nearest modes, only this one samples the places that the
+                            // image's filter does.
+                            if (blends(scale.interpolation))
+                              scale.interpolation = Interpolation::kNearestExact;
+                            add(scale);
+                          },
+                          [&](Flip flip) { add(flip); },
+                          [&](Warp warp) {
+                            use_mask_fill(warp.outside);
+                            warp.interpolation = Interpolation::kNearest;
+                            add(warp);
+                          },
+                          [](const auto& /*keeps_places*/) {}};
+  for (const Operation& operation : image.operations_) std::visit(follow, operation);
 }
 
-void Plan::resize(Size target, Interpolation interpolation) {
-  while (size() != target) {
-    const Size stage{next_length(size().height, target.height),
-                     next_length(size().width, target.width)};
-    scale(blends(interpolation) ? stage : target, interpolation);
+void Plan::add(const Operation& operation) {
+  std::visit(
+      Overloaded{[&](const Crop& crop) { size_ = crop.rect.size; },
+                 [&](const Scale& scale) { size_ = scale.size; },
+                 [&](const Warp& warp) { size_ = warp.size; }, [](const auto& /*keeps_size*/) {}},
+      operation);
+  operations_.push_back(operation);
+}
+
+int Plan::allowed_shrink(int max) const {
+  Size size = input_;
+  for (const Operation& operation : operations_) {
+    if (const auto* scale = std::get_if<Scale>(&operation); scale && blends(scale->interpolation)) {
+      const int ratio = std::min(size.height / scale->size.height, size.width / scale->size.width);
+      return static_cast<int>(std::bit_floor<unsigned>(std::clamp(ratio, 1, max)));
+    }
+    if (const auto* crop = std::get_if<Crop>(&operation); crop && crop->rect.within(size)) {
+      size = crop->rect.size;
+    } else if (!std::holds_alternative<Flip>(operation)) {
+      break;
+    }
   }
-}
-
-void Plan::flip() {
-  passes_.back().flip = !passes_.back().flip;
-}
-
-void Plan::scale(Size target, Interpolation interpolation) {
-  // A pass flips last. Bilinear and bicubic filters are symmetric, so an earlier flip may move
-  // after them. The nearest modes are not.
-  Pass& pass = plain_pass(blends(interpolation));
-  pass.scaled = target;
-  pass.window = {0, 0, target};
-  pass.interpolation = interpolation;
-}
-
-Pass& Plan::plain_pass(bool may_flip) {
-  Pass& last = passes_.back();
-  const Rect window = last.window;
-  if (last.scales() || last.pads() || (last.flip && !may_flip)) {
-    return passes_.emplace_back(Pass::unchanged(window.size));
-  }
-  last.source = {last.source.top + window.top, last.source.left + window.left, window.size};
-  last.scaled = window.size;
-  last.window = {0, 0, window.size};
-  return last;
+  return 1;
 }
 
 }  // namespace headrace::image

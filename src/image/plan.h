@@ -3,31 +3,44 @@
 #include <span>
 #include <vector>
 
-#include "image/pass.h"
+#include "headrace/schema.h"
+#include "image/operation.h"
 
 namespace headrace::image {
 
-/// Folds one image's crops, resizes and flips into as few passes as give the same picture.
+/// The operations that the steps drew for one image. Its masks and boxes follow the same plan.
 class Plan {
  public:
-  /// Resets the plan to one pass that changes nothing, and keeps its memory.
+  /// Empties the plan, and keeps its memory.
   void start(Size input);
 
-  /// Pads where `rect` reaches outside the image.
-  void crop(Rect rect, const Padding& padding = {});
-  void resize(Size target, Interpolation interpolation);
-  void flip();
+  /// Makes this the plan of a mask of `dtype`: the geometry of `image`, with nearest sampling.
+  /// Throws DataError for a fill that the dtype cannot hold.
+  void follow_as_mask(const Plan& image, DType dtype);
 
-  [[nodiscard]] Size size() const { return passes_.back().window.size; }
-  [[nodiscard]] std::span<const Pass> passes() const { return passes_; }
+  void add(const Operation& operation);
+
+  /// Adds an erasure with values that no pixel has. It is made last, in the normalised result.
+  void erase_result(const Erase& erase) { result_erasures_.push_back(erase); }
+
+  [[nodiscard]] Size input_size() const { return input_; }
+  [[nodiscard]] Size size() const { return size_; }
+  [[nodiscard]] std::span<const Operation> operations() const { return operations_; }
+  [[nodiscard]] std::span<const Erase> result_erasures() const { return result_erasures_; }
+
+  /// Whether the fills of a mask's plan are all from 0 to `max`.
+  [[nodiscard]] bool fills_within(uint64_t max) const { return largest_fill_ <= max; }
+
+  /// The largest power of two up to `max` by which the input can be reduced, and still be no
+  /// smaller than what the plan first resizes it to.
+  [[nodiscard]] int allowed_shrink(int max) const;
 
  private:
-  /// Returns a pass that neither resizes nor pads yet. That is the last pass if it can take more
-  /// work, and a new one if not.
-  Pass& plain_pass(bool may_flip);
-  void scale(Size target, Interpolation interpolation);
-
-  std::vector<Pass> passes_;
+  Size input_;
+  Size size_;
+  std::vector<Operation> operations_;
+  std::vector<Erase> result_erasures_;
+  uint64_t largest_fill_ = 0;
 };
 
 }  // namespace headrace::image

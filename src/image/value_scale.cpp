@@ -1,12 +1,11 @@
 #include "image/value_scale.h"
 
-#include <cmath>
-
-#include "core/fail.h"
-
 namespace headrace::image {
 
+ValueScale::ValueScale(int sample_bytes) : white_(sample_bytes == 1 ? 255 : 65535) {}
+
 void ValueScale::add(const Normalize& step) {
+  if (!normalizes_) unit_.fill(white_);
   normalizes_ = true;
   needs_three_channels_ |= step.mean.size() == 3 || step.std.size() == 3;
   for (size_t c = 0; c < 3; ++c) {
@@ -25,18 +24,9 @@ std::optional<Normalization> ValueScale::normalization() const {
   return result;
 }
 
-Padding ValueScale::in_grey_levels(Padding padding) const {
-  if (!normalizes_ || padding.mode != PaddingMode::kConstant) return padding;
-  for (size_t c = 0; c < 3; ++c) {
-    const double level = std::round(offset_[c] + (padding.fill[c] * unit_[c]));
-    if (level < 0 || level > 255) {
-      fail<ArgumentError>(
-          "a crop after Normalize pads with {}, which no pixel normalises to; put Normalize last",
-          padding.fill[c]);
-    }
-    padding.fill[c] = static_cast<uint8_t>(level);
-  }
-  return padding;
+bool ValueScale::suits_color_steps() const {
+  return !normalizes_ ||
+         (offset_ == std::array{0.0, 0.0, 0.0} && unit_ == std::array{white_, white_, white_});
 }
 
 }  // namespace headrace::image

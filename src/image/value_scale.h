@@ -4,7 +4,6 @@
 #include <optional>
 
 #include "headrace/image.h"
-#include "image/pass.h"
 
 namespace headrace::image {
 
@@ -12,22 +11,33 @@ namespace headrace::image {
 /// stand, the pipeline works on grey levels and normalises once, at the end.
 class ValueScale {
  public:
+  explicit ValueScale(int sample_bytes = 1);
+
   void add(const Normalize& step);
 
   /// Nothing if no `Normalize` was added.
   [[nodiscard]] std::optional<Normalization> normalization() const;
+  [[nodiscard]] bool normalizes() const { return normalizes_; }
   [[nodiscard]] bool needs_three_channels() const { return needs_three_channels_; }
 
-  /// After a `Normalize`, a step's fill is a normalised value. This converts it to the grey level
-  /// that normalises to that value, and throws ArgumentError if there is none.
-  [[nodiscard]] Padding in_grey_levels(Padding padding) const;
+  /// The level of white.
+  [[nodiscard]] double white() const { return white_; }
+
+  /// Whether values are levels or run from 0 to 1, which is what colour steps expect.
+  [[nodiscard]] bool suits_color_steps() const;
+
+  /// The grey level that has `value` here. It need not be whole, or lie from 0 to `white()`.
+  [[nodiscard]] double level_of(double value, size_t channel) const {
+    return offset_[channel] + (value * unit_[channel]);
+  }
 
  private:
+  double white_;
   bool normalizes_ = false;
   bool needs_three_channels_ = false;
-  // A normalised value is `(grey level - offset) / unit`.
+  // A value is `(grey level - offset) / unit`.
   std::array<double, 3> offset_ = {0, 0, 0};
-  std::array<double, 3> unit_ = {255, 255, 255};
+  std::array<double, 3> unit_ = {1, 1, 1};
 };
 
 }  // namespace headrace::image

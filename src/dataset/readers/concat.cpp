@@ -34,6 +34,7 @@ formats::SourcePtr join_sources(const std::vector<std::shared_ptr<const Plan>>& 
 void add_part(Plan& plan, const Plan& part) {
   for (const auto& [name, count] : part.random_transforms)
     plan.random_transforms[name] = std::max(plan.random_transforms[name], count);
+  plan.image_columns.insert(part.image_columns.begin(), part.image_columns.end());
   plan.maps = std::max(plan.maps, part.maps);
   plan.categories += part.categories;
   plan.stamp = Fingerprint().add(plan.stamp).add(part.stamp).hex();

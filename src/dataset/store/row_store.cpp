@@ -69,7 +69,7 @@ class Builder {
     std::atomic<int64_t> end = pipeline_.manifest().rows() * kPlaceBytes;
     // Files' sizes are known, and so refused at once if too large; decoded sizes are a guess.
     const bool guessed = std::ranges::any_of(pipeline_.executor.outputs(), [](const NodePtr& node) {
-      return node->field.kind == Kind::kImage;
+      return node->field.kind == Kind::kImage || (node->after_shuffle && node->field.ragged());
     });
     writer.reserve(guessed ? end.load() : store_bytes(pipeline_));
     scan.run(pipeline_, metrics_, [&](const Tile& tile) {

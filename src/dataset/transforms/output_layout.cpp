@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "dataset/transforms/decode_image.h"
+#include "dataset/images/decoder_nodes.h"
 #include "dataset/transforms/interleave.h"
 
 namespace headrace::dataset {
@@ -36,12 +36,12 @@ Plan with_channels_last(Plan plan) {
     Field field = node->field;
     if (field.ragged() || field.shape.size() != 3 || field.shape[0] != 3) continue;
     field.channels_last = true;
-    node = normalization_of(*node) ? decoded_as(node, {field.dtype, true})
-                                   : derive({.field = field,
-                                             .transform = std::make_shared<ChannelsLast>(field),
-                                             .inputs = {node},
-                                             .after_shuffle = true},
-                                            "channels last");
+    node = decodes_to_one_size(*node) ? decoded_as(node, {field.dtype, true})
+                                      : derive({.field = field,
+                                                .transform = std::make_shared<ChannelsLast>(field),
+                                                .inputs = {node},
+                                                .after_shuffle = true},
+                                               "channels last");
   }
   return plan;
 }

@@ -5,7 +5,7 @@
 #include "core/column/cells.h"
 #include "core/column/convert.h"
 #include "core/fail.h"
-#include "dataset/transforms/decode_image.h"
+#include "dataset/images/decoder_nodes.h"
 #include "dataset/transforms/interleave.h"
 
 namespace headrace::dataset {

@@ -18,18 +18,21 @@ struct Rename {
       wanted[old_names[i]] = new_names[i];
     }
     // All columns are found first, so that two can swap their names.
-    std::map<NodePtr, NodePtr> renamed;
+    std::map<NodePtr, NodePtr> copies;
+    std::map<std::string, std::string> full_names;
     for (const NodePtr& node : plan.named(old_names)) {
       // A struct's field keeps the part of its name that follows the struct's.
       std::string_view given = node->field.name;
       while (!wanted.contains(given)) given = given.substr(0, given.rfind('.'));
       auto copy = std::make_shared<Node>(*node);
       copy->field.name = wanted[given] + node->field.name.substr(given.size());
-      renamed[node] = std::move(copy);
+      full_names[node->field.name] = copy->field.name;
+      copies[node] = std::move(copy);
     }
+    plan.image_columns = renamed(plan.image_columns, full_names);
     for (auto* nodes : {&plan.columns, &plan.hidden}) {
       for (NodePtr& node : *nodes) {
-        if (renamed.contains(node)) node = renamed[node];
+        if (copies.contains(node)) node = copies[node];
       }
     }
     std::set<std::string_view> seen;

@@ -22,6 +22,16 @@ Rect Orientation::stored_region(Rect region, Size stored) const {
   return region;
 }
 
+Reduction Orientation::reduction(Size stored, int shrink) const {
+  // The last row and column of a reduced image may stand for fewer pixels than the others.
+  const auto lead = [&](int length, bool reversed) {
+    return reversed ? -length & (shrink - 1) : 0;
+  };
+  const Size leads =
+      upright_size({lead(stored.height, reverses_rows_), lead(stored.width, reverses_columns_)});
+  return {shrink, leads.height, leads.width};
+}
+
 View Orientation::apply(const View& stored, Scratch& scratch) const {
   if (!reverses_rows_ && !reverses_columns_ && !transposes_) return stored;
   const uint8_t* corner = stored.row(0, reverses_rows_ ? stored.size.height - 1 : 0);
@@ -30,20 +40,28 @@ View Orientation::apply(const View& stored, Scratch& scratch) const {
   ptrdiff_t across = reverses_columns_ ? -stored.pixel_stride : stored.pixel_stride;
   if (transposes_) std::swap(down, across);
 
-  const Size size = upright_size(stored.size);
-  const ptrdiff_t stride = ptrdiff_t{size.width} * 3;
+  View upright = stored;
+  const Size size = upright.size = upright_size(stored.size);
+  const ptrdiff_t stride = upright.row_stride = size.width * stored.pixel_stride;
   uint8_t* pixels = scratch.take(stride * size.height);
+  upright.data = pixels;
   // A transposition goes in strips, so that the rows that it reads stay in the cache.
   const ptrdiff_t strip = transposes_ ? 64 : size.width;
-  for (ptrdiff_t left = 0; left < size.width; left += strip) {
-    const ptrdiff_t right = std::min<ptrdiff_t>(left + strip, size.width);
-    for (ptrdiff_t y = 0; y < size.height; ++y) {
-      for (ptrdiff_t x = left; x < right; ++x) {
-        std::memcpy(pixels + (y * stride) + (x * 3), corner + ((y * down) + (x * across)), 3);
+  const auto copy = [=]<ptrdiff_t kBytes>() {
+    for (ptrdiff_t left = 0; left < size.width; left += strip) {
+      const ptrdiff_t right = std::min<ptrdiff_t>(left + strip, size.width);
+      for (ptrdiff_t y = 0; y < size.height; ++y) {
+        for (ptrdiff_t x = left; x < right; ++x) {
+          std::memcpy(pixels + (y * stride) + (x * kBytes), corner + ((y * down) + (x * across)),
+                      kBytes);
+        }
       }
     }
-  }
-  return View::interleaved(pixels, size, stride);
+  };
+  if (stored.pixel_stride == 1) copy.operator()<1>();
+  if (stored.pixel_stride == 2) copy.operator()<2>();
+  if (stored.pixel_stride == 3) copy.operator()<3>();
+  return upright;
 }
 
 }  // namespace headrace::image

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "image/kernel/scratch.h"
-#include "image/view.h"
+#include "image/pass.h"
 
 namespace headrace::image {
 
@@ -16,7 +16,10 @@ class Orientation {
   /// Returns where `region` of the upright image lies in a stored image of size `stored`.
   [[nodiscard]] Rect stored_region(Rect region, Size stored) const;
 
-  /// Makes interleaved pixels upright. The result is held in `scratch`, or is `stored` if that is
+  /// How the upright image lies in one that is reduced by `shrink` and then made upright.
+  [[nodiscard]] Reduction reduction(Size stored, int shrink) const;
+
+  /// Makes what a decoder gave upright. The result is held in `scratch`, or is `stored` if that is
   /// upright already.
   [[nodiscard]] View apply(const View& stored, Scratch& scratch) const;
 

@@ -3,25 +3,18 @@
 #include <algorithm>
 #include <cstring>
 
+#include "image/kernel/planes.h"
+
 namespace headrace::image {
 namespace {
 
-/// Maps `index` on a padded axis to the input sample that shows there. `mode` must not be constant.
-int fold(int index, int length, PaddingMode mode) {
-  if (index >= 0 && index < length) return index;
-  if (mode == PaddingMode::kEdge || length == 1) return index < 0 ? 0 : length - 1;
-  const int repeats_edge = mode == PaddingMode::kSymmetric ? 1 : 0;
-  const int period = 2 * (length - 1 + repeats_edge);
-  const int phase = (index < 0 ? -index - repeats_edge : index) % period;
-  return phase < length ? phase : period - repeats_edge - phase;
-}
-
-/// Copies samples that lie `step` apart, which may be negative.
-void gather(const uint8_t* in, ptrdiff_t step, ptrdiff_t count, uint8_t* out) {
+/// Copies samples that lie `step` bytes apart, which may be negative.
+template <typename T>
+void gather(const uint8_t* in, ptrdiff_t step, ptrdiff_t count, T* out) {
   constexpr ptrdiff_t kWord = sizeof(uint64_t);
-  if (step == 1) {
-    std::memcpy(out, in, count);
-  } else if (step == -1 && count >= kWord) {
+  if (step == sizeof(T)) {
+    std::memcpy(out, in, count * sizeof(T));
+  } else if (sizeof(T) == 1 && step == -1 && count >= kWord) {
     for (ptrdiff_t next = 0; next < count; next += kWord) {
       const ptrdiff_t x = std::min(next, count - kWord);
       uint64_t word = 0;
@@ -30,13 +23,12 @@ void gather(const uint8_t* in, ptrdiff_t step, ptrdiff_t count, uint8_t* out) {
       std::memcpy(out + x, &word, kWord);
     }
   } else {
-    for (ptrdiff_t x = 0; x < count; ++x) out[x] = in[x * step];
+    for (ptrdiff_t x = 0; x < count; ++x) out[x] = sample_at<T>(in + (x * step));
   }
 }
 
-}  // namespace
-
-void copy_window(const View& source, const Pass& pass, uint8_t* out) {
+template <typename T>
+void copy_samples(const View& source, const Pass& pass, T* out) {
   const Rect window = pass.window;
   const Size size = source.size;
   const PaddingMode mode = pass.padding.mode;
@@ -53,19 +45,37 @@ void copy_window(const View& source, const Pass& pass, uint8_t* out) {
   const ptrdiff_t step = source.pixel_stride;
 
   for (int channel = 0; channel < source.channels; ++channel) {
-    if (constant && pass.pads()) std::memset(out, pass.padding.fill[channel], area(window.size));
-    for (int y = window.top; y < window.bottom(); ++y, out += width) {
+    if (constant && pass.pads())
+      std::fill_n(out, area(window.size), static_cast<T>(pass.padding.fill[std::min(channel, 2)]));
+    for (int i = 0; i < window.size.height; ++i, out += width) {
+      const int y = pass.flip_vertical ? window.bottom() - 1 - i : window.top + i;
       if (constant && (y < 0 || y >= size.height)) continue;
       const uint8_t* row = source.row(channel, fold(y, size.height, mode));
       gather(row + (first * step), direction * step, end - begin, out + begin);
       if (constant) continue;
       const auto pad = [&](int x) {
-        out[x] = row[fold(origin + (x * direction), size.width, mode) * step];
+        out[x] = sample_at<T>(row + (fold(origin + (x * direction), size.width, mode) * step));
       };
       for (int x = 0; x < begin; ++x) pad(x);
       for (int x = end; x < width; ++x) pad(x);
     }
   }
+}
+
+}  // namespace
+
+int fold(int index, int length, PaddingMode mode) {
+  if (index >= 0 && index < length) return index;
+  if (mode == PaddingMode::kEdge || length == 1) return index < 0 ? 0 : length - 1;
+  const int repeats_edge = mode == PaddingMode::kSymmetric ? 1 : 0;
+  const int period = 2 * (length - 1 + repeats_edge);
+  const int phase = (index < 0 ? -index - repeats_edge : index) % period;
+  return phase < length ? phase : period - repeats_edge - phase;
+}
+
+void copy_window(const View& source, const Pass& pass, uint8_t* out) {
+  with_sample_type(source.sample_bytes,
+                   [&]<typename T>() { copy_samples(source, pass, reinterpret_cast<T*>(out)); });
 }
 
 }  // namespace headrace::image

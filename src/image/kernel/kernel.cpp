@@ -10,10 +10,9 @@
 #include <bit>
 #include <cstring>
 
+#include "image/kernel/targets.h"
 #include "image/kernel/write_ahead.h"
 
-// Vectors of unknown size cannot be kept in arrays. Arm machines use NEON instead.
-#define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "image/kernel/kernel.cpp"
 #include <hwy/foreach_target.h>

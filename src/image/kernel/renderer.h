@@ -10,14 +10,16 @@
 
 namespace headrace::image {
 
-/// Runs the passes of a `Plan`, in memory that it keeps from one image to the next. Only one thread
-/// may use it.
+/// Throws DataError if the steps make an image too large.
+void check_pixel_limit(Size size);
+
+/// Runs `Passes`, in memory that it keeps from one image to the next. Only one thread may use it.
 class Renderer {
  public:
   /// Returns the part of the input that `passes` read. `passes` must live until `render` returns.
   Rect prepare(std::span<const Pass> passes);
 
-  /// `input` is the part that `prepare` returned.
+  /// `input` is the part that `prepare` returned. Only 8-bit samples can be normalised here.
   void render(View input, Destination destination);
 
  private:

@@ -82,7 +82,7 @@ void weigh_block(const std::array<float, kBlock>& distance, float step, int coun
 
 template <typename Filter>
 void fill_blending(Taps& taps, const AxisWindow axis) {
-  const double scale = static_cast<double>(axis.input) / axis.scaled;
+  const double scale = axis.extent() / axis.scaled;
   // Antialiasing: when shrinking, the filter widens to cover every input.
   const double radius = Filter::kRadius * std::max(scale, 1.0);
   const auto step = static_cast<float>(Filter::kRadius / radius);
@@ -94,7 +94,7 @@ void fill_blending(Taps& taps, const AxisWindow axis) {
     int* first = &taps.first[block];
     for (int i = 0; i < kBlock; ++i) {
       const int output = std::min(block + i, axis.length - 1);
-      const double center = (scale * (position(axis, output) + 0.5)) - 0.5;
+      const double center = (scale * (position(axis, output) + 0.5)) - 0.5 + axis.cut_before;
       const double past_edge = center - radius + 1;
       first[i] = std::min(std::max(static_cast<int>(past_edge), 0), axis.input - count);
       distance[i] = static_cast<float>(first[i] - center);
@@ -104,7 +104,7 @@ void fill_blending(Taps& taps, const AxisWindow axis) {
 }
 
 void fill(Taps& taps, const AxisWindow& axis, Interpolation interpolation) {
-  if (axis.input == axis.scaled) {
+  if (axis.input == axis.scaled && axis.extent() == axis.input) {
     fill_picking(taps, axis, [](int x) { return x; });
     return;
   }

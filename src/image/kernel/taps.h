@@ -15,6 +15,13 @@ struct AxisWindow {
   int start = 0;
   int length = 0;
   bool reversed = false;
+
+  /// A crop of a reduced image can start and end within a sample. These are the shares of the first
+  /// and the last input that lie outside it.
+  double cut_before = 0;
+  double cut_after = 0;
+
+  [[nodiscard]] double extent() const { return input - cut_before - cut_after; }
 };
 
 /// The filter taps for resampling one axis. Each output is a weighted sum of `count` consecutive

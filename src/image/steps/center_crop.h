@@ -11,19 +11,21 @@ namespace headrace::image {
 template <>
 class StepOp<CenterCrop> {
  public:
-  static constexpr bool kRandom = false;
+  static constexpr StepTraits kTraits{.moves = true};
 
-  StepOp(const CenterCrop& step, ValueScale& values) : size_(step.size) {
+  StepOp(const CenterCrop& step, StepContext& context) : size_(step.size) {
     check_size("CenterCrop", step.size);
-    padding_ = values.in_grey_levels({});
+    padding_ = context.padding("CenterCrop", PaddingMode::kConstant, {0, 0, 0}, 0);
   }
 
-  [[nodiscard]] std::optional<Size> fixed_size() const { return size_; }
+  [[nodiscard]] std::optional<Size> size_after(std::optional<Size> /*input*/) const {
+    return size_;
+  }
 
   void add_to(Plan& plan) const {
     const Size input = plan.size();
-    plan.crop({offset(input.height, size_.height), offset(input.width, size_.width), size_},
-              padding_);
+    plan.add(Crop{{offset(input.height, size_.height), offset(input.width, size_.width), size_},
+                  padding_});
   }
 
  private:

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cmath>
-#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -13,20 +12,23 @@ namespace headrace::image {
 template <>
 class StepOp<Normalize> {
  public:
-  static constexpr bool kRandom = false;
+  static constexpr StepTraits kTraits{};
 
-  StepOp(const Normalize& step, ValueScale& values) {
+  StepOp(const Normalize& step, StepContext& context) {
     check_per_channel("mean", step.mean);
     check_per_channel("std", step.std);
     for (const double value : step.std) {
       if (value == 0) fail<ArgumentError>("Normalize: std must not be zero");
     }
-    values.add(step);
+    if (context.optional) {
+      fail<ArgumentError>(
+          "Normalize or ToTensor must apply to every image; take it out of RandomApply or "
+          "RandomChoice");
+    }
+    context.values.add(step);
   }
 
-  [[nodiscard]] static std::optional<Size> fixed_size() { return std::nullopt; }
-
-  /// A plan holds only geometry. The pipeline applies the `ValueScale` as it writes the result.
+  /// A plan works on grey levels. The pipeline applies the `ValueScale` as it writes the result.
   static void add_to(Plan& /*plan*/) {}
 
  private:

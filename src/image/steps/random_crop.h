@@ -13,20 +13,29 @@ namespace headrace::image {
 template <>
 class StepOp<RandomCrop> {
  public:
-  static constexpr bool kRandom = true;
+  static constexpr StepTraits kTraits{.random = true, .moves = true};
 
-  StepOp(const RandomCrop& step, ValueScale& values) : step_(step) {
+  StepOp(const RandomCrop& step, StepContext& context) : step_(step) {
     check_size("RandomCrop", step.size);
     for (const int side : step.padding) check_length("RandomCrop: padding", side, 0);
     if (step.pad_if_needed || step.padding != std::array{0, 0, 0, 0}) {
-      padding_ = values.in_grey_levels({step.padding_mode, step.fill});
+      padding_ = context.padding("RandomCrop", step.padding_mode,
+                                 {1.0 * step.fill[0], 1.0 * step.fill[1], 1.0 * step.fill[2]},
+                                 step.mask_fill);
     }
   }
 
-  [[nodiscard]] std::optional<Size> fixed_size() const { return step_.size; }
+  [[nodiscard]] std::optional<Size> size_after(std::optional<Size> input) const {
+    Random any(0);
+    return input ? draw_crop(*input, any).size : step_.size;
+  }
 
   void add_to(Plan& plan, Random& random) const {
-    const Size input = plan.size();
+    plan.add(Crop{draw_crop(plan.size(), random), padding_});
+  }
+
+ private:
+  Rect draw_crop(Size input, Random& random) const {
     const Size size = step_.size;
     const std::array<int, 4>& padding = step_.padding;
     const auto top = draw_start(input.height, size.height, padding[1], padding[3], random);
@@ -37,10 +46,9 @@ class StepOp<RandomCrop> {
           "set pad_if_needed, or resize first",
           size.height, size.width, input.height, input.width);
     }
-    plan.crop({*top, *left, size}, padding_);
+    return {*top, *left, size};
   }
 
- private:
   /// Where the crop starts on one axis, counted from the unpadded image. Nothing if the padded
   /// image is shorter than the crop.
   std::optional<int> draw_start(int input, int crop, int before, int after, Random& random) const {

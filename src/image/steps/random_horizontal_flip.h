@@ -10,16 +10,16 @@ namespace headrace::image {
 template <>
 class StepOp<RandomHorizontalFlip> {
  public:
-  static constexpr bool kRandom = true;
+  static constexpr StepTraits kTraits{.random = true, .moves = true};
 
-  StepOp(const RandomHorizontalFlip& step, ValueScale& /*values*/) : p_(step.p) {
+  StepOp(const RandomHorizontalFlip& step, StepContext& /*context*/) : p_(step.p) {
     check_probability("RandomHorizontalFlip", step.p);
   }
 
-  [[nodiscard]] static std::optional<Size> fixed_size() { return std::nullopt; }
+  [[nodiscard]] static std::optional<Size> size_after(std::optional<Size> input) { return input; }
 
   void add_to(Plan& plan, Random& random) const {
-    if (random.uniform() < p_) plan.flip();
+    if (random.uniform() < p_) plan.add(Flip{});
   }
 
  private:

@@ -15,9 +15,9 @@ namespace headrace::image {
 template <>
 class StepOp<RandomResizedCrop> {
  public:
-  static constexpr bool kRandom = true;
+  static constexpr StepTraits kTraits{.random = true, .moves = true};
 
-  StepOp(const RandomResizedCrop& step, ValueScale& /*values*/) : step_(step) {
+  StepOp(const RandomResizedCrop& step, StepContext& /*context*/) : step_(step) {
     check_size("RandomResizedCrop", step.size);
     const auto is_range = [](std::array<double, 2> range) {
       return range[0] >= 0 && range[0] <= range[1] && range[1] > 0 && std::isfinite(range[1]);
@@ -35,11 +35,13 @@ class StepOp<RandomResizedCrop> {
     }
   }
 
-  [[nodiscard]] std::optional<Size> fixed_size() const { return step_.size; }
+  [[nodiscard]] std::optional<Size> size_after(std::optional<Size> /*input*/) const {
+    return step_.size;
+  }
 
   void add_to(Plan& plan, Random& random) const {
-    plan.crop(draw_crop(plan.size(), random));
-    plan.resize(step_.size, step_.interpolation);
+    plan.add(Crop{draw_crop(plan.size(), random)});
+    plan.add(Scale{step_.size, step_.interpolation});
   }
 
   Rect draw_crop(Size input, Random& random) const {

@@ -13,9 +13,9 @@ namespace headrace::image {
 template <>
 class StepOp<Resize> {
  public:
-  static constexpr bool kRandom = false;
+  static constexpr StepTraits kTraits{.moves = true};
 
-  StepOp(const Resize& step, ValueScale& /*values*/) : step_(step) {
+  StepOp(const Resize& step, StepContext& /*context*/) : step_(step) {
     if (step.size.has_value() == step.shorter_side.has_value()) {
       fail<ArgumentError>("Resize: give either a size or the length of the shorter side");
     }
@@ -28,9 +28,11 @@ class StepOp<Resize> {
     check_length("Resize: max_size", *step.max_size, *step.shorter_side + 1);
   }
 
-  [[nodiscard]] std::optional<Size> fixed_size() const { return step_.size; }
+  [[nodiscard]] std::optional<Size> size_after(std::optional<Size> input) const {
+    return input ? resized_size(*input) : step_.size;
+  }
 
-  void add_to(Plan& plan) const { plan.resize(resized_size(plan.size()), step_.interpolation); }
+  void add_to(Plan& plan) const { plan.add(Scale{resized_size(plan.size()), step_.interpolation}); }
 
  private:
   [[nodiscard]] Size resized_size(Size input) const {

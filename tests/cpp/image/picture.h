@@ -9,6 +9,7 @@
 #include "headrace/error.h"
 #include "image/codec/decode.h"
 #include "image/pipeline.h"
+#include "image/processor.h"
 
 namespace headrace::image {
 
@@ -43,8 +44,6 @@ struct Picture {
     return {levels.data(), size, channels, ptrdiff_t{size.width} * channels, channels, 1};
   }
 
-  [[nodiscard]] Pixels pixels() const { return {levels.data(), size, channels}; }
-
   [[nodiscard]] std::vector<uint8_t> planes() const {
     std::vector<uint8_t> planes;
     for (int c = 0; c < channels; ++c) {
@@ -76,15 +75,24 @@ struct Result {
   bool operator==(const Result&) const = default;
 };
 
-template <typename T = uint8_t, typename Input>
+/// Runs the steps on an image. `T` is float if they normalise, and else the type of the samples.
+template <typename T = uint8_t>
 Result<T> transform(const std::vector<Step>& steps, const Input& input, uint64_t key = 0) {
-  int channels = 3;
-  if constexpr (requires { input.channels; }) channels = input.channels;
-  Result<T> result;
-  Pipeline(steps).run(input, Random(key), [&](Size size) {
-    result = {size, std::vector<T>(area(size) * channels)};
-    return reinterpret_cast<std::byte*>(result.values.data());
-  });
+  const View* const pixels = std::get_if<View>(&input);
+  const Pipeline pipeline(steps, {}, pixels != nullptr ? pixels->sample_bytes : 1);
+  Processor& processor = Processor::of_this_thread();
+  Plan plan;
+  processor.load(input, pixels != nullptr ? LoadOptions{std::nullopt} : LoadOptions{},
+                 [&](Size size) {
+                   pipeline.make_plan(size, Random(key), Random(key), plan);
+                   return std::span(&plan, 1);
+                 });
+  const int channels = pixels != nullptr ? pixels->channels : 3;
+  Result<T> result{plan.size(), std::vector<T>(area(plan.size()) * channels)};
+  Output out{reinterpret_cast<std::byte*>(result.values.data()),
+             {sizeof(T) == 1 ? DType::kUInt8 : DType::kUInt16}};
+  if (pipeline.normalizes()) out = {out.data, {DType::kFloat32}, &pipeline.normalization()};
+  processor.render(plan, out);
   return result;
 }
 

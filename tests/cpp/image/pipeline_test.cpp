@@ -35,8 +35,8 @@ TEST(Pipeline, EncodedInterleavedAndPlanarInputsGiveTheSameBits) {
     for (const Steps& steps : pipelines) {
       const auto expected = transform<float>(steps, file, key);
       EXPECT_EQ(Pipeline(steps).output_size(picture.size), expected.size);
-      EXPECT_TRUE(transform<float>(steps, picture.pixels(), key) == expected);
-      EXPECT_TRUE(transform<float>(steps, Pixels{planes.data(), picture.size, 3, true}, key) ==
+      EXPECT_TRUE(transform<float>(steps, picture.view(), key) == expected);
+      EXPECT_TRUE(transform<float>(steps, View::planar(planes.data(), picture.size, 3), key) ==
                   expected);
     }
   }
@@ -55,33 +55,33 @@ TEST(Pipeline, ThreadsDoNotDisturbEachOther) {
 
 TEST(Pipeline, WithoutStepsGivesThePlanes) {
   const Picture picture = Picture::noise({19, 45});
-  EXPECT_EQ(transform({}, picture.pixels()).values, picture.planes());
+  EXPECT_EQ(transform({}, picture.view()).values, picture.planes());
 }
 
 TEST(Pipeline, NormalizesEachChannel) {
   const Picture pixel{{1, 1}, 3, {0, 51, 255}};
-  EXPECT_THAT(transform<float>({Normalize{{0.5, 0.1, 0}, {0.25}}}, pixel.pixels()).values,
+  EXPECT_THAT(transform<float>({Normalize{{0.5, 0.1, 0}, {0.25}}}, pixel.view()).values,
               Pointwise(FloatNear(1e-6F), {-2.0F, 0.4F, 4.0F}));
 }
 
 TEST(Pipeline, ASecondNormalizeActsOnTheFirstOnesValues) {
   const Picture pixel{{1, 1}, 1, {255}};
   EXPECT_THAT(
-      transform<float>({Normalize{{0.5}, {0.25}}, Normalize{{1}, {2}}}, pixel.pixels()).values,
+      transform<float>({Normalize{{0.5}, {0.25}}, Normalize{{1}, {2}}}, pixel.view()).values,
       Pointwise(FloatNear(1e-6F), {0.5F}));
 }
 
 TEST(Pipeline, PaddingAfterNormalizeIsInNormalizedValues) {
   const Picture pixel{{1, 1}, 1, {255}};
   const Normalize normalize{{0.2}, {0.5}};
-  EXPECT_THAT(transform<float>({normalize, CenterCrop{{1, 2}}}, pixel.pixels()).values,
+  EXPECT_THAT(transform<float>({normalize, CenterCrop{{1, 2}}}, pixel.view()).values,
               Pointwise(FloatNear(1e-6F), {1.6F, 0.0F}));
-  EXPECT_THAT(transform<float>({CenterCrop{{1, 2}}, normalize}, pixel.pixels()).values,
+  EXPECT_THAT(transform<float>({CenterCrop{{1, 2}}, normalize}, pixel.view()).values,
               Pointwise(FloatNear(1e-6F), {1.6F, -0.4F}));
 }
 
 TEST(Pipeline, DescribesItsResults) {
-  const Pipeline resize({Resize{.shorter_side = 256}});
+  const Pipeline resize(Steps{Resize{.shorter_side = 256}});
   EXPECT_FALSE(resize.random());
   EXPECT_FALSE(resize.normalizes());
   EXPECT_EQ(resize.output_size(std::nullopt), std::nullopt);
@@ -91,8 +91,9 @@ TEST(Pipeline, DescribesItsResults) {
   EXPECT_TRUE(train.random());
   EXPECT_TRUE(train.normalizes());
   EXPECT_EQ(train.output_size(std::nullopt), (Size{48, 48}));
-  EXPECT_EQ(Pipeline({CenterCrop{{10, 20}}, Resize{.shorter_side = 5}}).output_size(std::nullopt),
-            (Size{5, 10}));
+  EXPECT_EQ(
+      Pipeline(Steps{CenterCrop{{10, 20}}, Resize{.shorter_side = 5}}).output_size(std::nullopt),
+      (Size{5, 10}));
 }
 
 TEST(Pipeline, NamesAnImpossibleArgument) {
@@ -120,7 +121,7 @@ TEST(Pipeline, NamesAnImpossibleArgument) {
 }
 
 TEST(Pipeline, ChecksChannels) {
-  const Pipeline pipeline({imagenet()});
+  const Pipeline pipeline(Steps{imagenet()});
   EXPECT_NO_THROW(pipeline.check_channels(3));
   EXPECT_THAT([&] { pipeline.check_channels(1); }, fails_with<ArgumentError>("one mean"));
   EXPECT_THAT([&] { pipeline.check_channels(4); }, fails_with<ArgumentError>("1 or 3"));
@@ -128,14 +129,14 @@ TEST(Pipeline, ChecksChannels) {
 
 TEST(Pipeline, AnImageThatDoesNotSuitTheStepsIsADataError) {
   const Picture strip = Picture::noise({1, 60'000}, 1);
-  EXPECT_THAT([&] { transform({RandomCrop{{2, 2}}}, strip.pixels()); },
+  EXPECT_THAT([&] { transform({RandomCrop{{2, 2}}}, strip.view()); },
               fails_with<DataError>("pad_if_needed"));
-  EXPECT_THAT([&] { transform({Resize{.shorter_side = 256}}, strip.pixels()); },
+  EXPECT_THAT([&] { transform({Resize{.shorter_side = 256}}, strip.view()); },
               fails_with<DataError>("limit"));
-  EXPECT_THAT([&] { transform({Resize{.shorter_side = 60'000}}, strip.pixels()); },
+  EXPECT_THAT([&] { transform({Resize{.shorter_side = 60'000}}, strip.view()); },
               fails_with<DataError>("max_size"));
-  EXPECT_THAT([&] { transform({}, Pixels{nullptr, {0, 5}}); }, fails_with<DataError>("(0, 5)"));
-  EXPECT_NO_THROW(transform({Resize{.shorter_side = 256}, CenterCrop{{224, 224}}}, strip.pixels()));
+  EXPECT_THAT([&] { transform({}, View{nullptr, {0, 5}}); }, fails_with<DataError>("(0, 5)"));
+  EXPECT_NO_THROW(transform({Resize{.shorter_side = 256}, CenterCrop{{224, 224}}}, strip.view()));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <set>
 #include <vector>
 
+#include "image/passes.h"
 #include "image/step_op.h"
 #include "image/steps/random_resized_crop.h"
 
@@ -11,11 +12,14 @@ namespace {
 
 /// The last pass of a plan that holds this one step.
 Pass planned(const Step& step, Size input, Random& random) {
-  ValueScale values;
+  StepContext context;
   Plan plan;
   plan.start(input);
-  AnyStepOp(step, values).add_to(plan, random);
-  return plan.passes().back();
+  StepList({&step, 1}, context).add_to(plan, random);
+  Passes passes;
+  passes.start(input);
+  passes.fold(plan.operations());
+  return passes.passes().back();
 }
 
 Size resized_size(const Resize& step, Size input) {
@@ -29,8 +33,8 @@ Rect center_crop(const CenterCrop& step, Size input) {
 }
 
 Rect draw_crop(const RandomResizedCrop& step, Size input, Random& random) {
-  ValueScale values;
-  return StepOp<RandomResizedCrop>(step, values).draw_crop(input, random);
+  StepContext context;
+  return StepOp<RandomResizedCrop>(step, context).draw_crop(input, random);
 }
 
 TEST(Steps, AreRandomExactlyIfTheyDraw) {
@@ -40,8 +44,9 @@ TEST(Steps, AreRandomExactlyIfTheyDraw) {
   for (const Step& step : steps) {
     Random random(0);
     planned(step, {20, 30}, random);
-    ValueScale values;
-    EXPECT_EQ(AnyStepOp(step, values).random(), random.bits() != Random(0).bits()) << step.index();
+    StepContext context;
+    EXPECT_EQ(StepList({&step, 1}, context).random(), random.bits() != Random(0).bits())
+        << step.index();
   }
 }
 

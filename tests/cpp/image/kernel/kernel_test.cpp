@@ -119,8 +119,9 @@ TEST_P(Kernel, ReadsNothingOutsideThePixels) {
     const Size size{9, width};
     for (const uint8_t* data : {readable, readable + page - (area(size) * 3)}) {
       for (const auto& steps : pipelines) {
-        EXPECT_THAT(transform(steps, Pixels{data, size, 3, false}).values, testing::Each(0));
-        EXPECT_THAT(transform(steps, Pixels{data, size, 3, true}).values, testing::Each(0));
+        EXPECT_THAT(transform(steps, View::interleaved(data, size, size.width * 3)).values,
+                    testing::Each(0));
+        EXPECT_THAT(transform(steps, View::planar(data, size, 3)).values, testing::Each(0));
       }
     }
   }

@@ -49,7 +49,7 @@ TEST(Resize, BlendsWithinOneLevelOfTheDefinition) {
       exact = resize_rows(exact, from.width, to.width, interpolation);
       exact = resize_rows(exact, from.height, to.height, interpolation);
       const auto result =
-          transform({Resize{.size = to, .interpolation = interpolation}}, picture.pixels());
+          transform({Resize{.size = to, .interpolation = interpolation}}, picture.view());
       ASSERT_EQ(result.size, to);
       for (size_t i = 0; i < exact.size(); ++i) {
         ASSERT_NEAR(result.values[i], std::clamp(exact[i], 0.0, 255.0), 1.0) << from.width;
@@ -64,7 +64,7 @@ TEST(Resize, KeepsAFlatPictureFlat) {
     for (const int side : {1, 5, 31, 224, 500}) {
       for (const auto interpolation : {Interpolation::kBilinear, Interpolation::kBicubic}) {
         const Resize resize{.size = Size{side, side}, .interpolation = interpolation};
-        ASSERT_THAT(transform({resize}, flat.pixels()).values, testing::Each(level)) << side;
+        ASSERT_THAT(transform({resize}, flat.view()).values, testing::Each(level)) << side;
       }
     }
   }
@@ -73,8 +73,7 @@ TEST(Resize, KeepsAFlatPictureFlat) {
 TEST(Resize, NearestModesPickAsTorchDoes) {
   const Picture ramp{{1, 5}, 1, {0, 1, 2, 3, 4}};
   const auto pick = [&](int width, Interpolation interpolation) {
-    return transform({Resize{.size = Size{1, width}, .interpolation = interpolation}},
-                     ramp.pixels())
+    return transform({Resize{.size = Size{1, width}, .interpolation = interpolation}}, ramp.view())
         .values;
   };
   EXPECT_EQ(pick(3, Interpolation::kNearest), (Levels{0, 1, 3}));

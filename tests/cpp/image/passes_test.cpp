@@ -1,4 +1,4 @@
-#include "image/plan.h"
+#include "image/passes.h"
 
 #include <cstdlib>
 
@@ -8,7 +8,7 @@
 namespace headrace::image {
 namespace {
 
-Picture render(const Plan& plan, const Picture& input) {
+Picture render(const Passes& plan, const Picture& input) {
   Renderer renderer;
   std::vector<uint8_t> planes(area(plan.size()) * input.channels);
   renderer.render(input.view().crop(renderer.prepare(plan.passes())),
@@ -17,13 +17,13 @@ Picture render(const Plan& plan, const Picture& input) {
 }
 
 /// Adds any one operation that `random` picks.
-void add_operation(Plan& plan, Random random, Interpolation interpolation) {
+void add_operation(Passes& plan, Random random, Interpolation interpolation) {
   const auto below = [&](int bound) { return static_cast<int>(random.below(bound)); };
   const Size size = plan.size();
   const Size other{1 + below(40), 1 + below(40)};
   switch (below(4)) {
     case 0:
-      plan.flip();
+      plan.flip(below(2) == 0);
       break;
     case 1:
       plan.resize(other, interpolation);
@@ -37,17 +37,17 @@ void add_operation(Plan& plan, Random random, Interpolation interpolation) {
   }
 }
 
-TEST(Plan, FoldedOperationsGiveWhatTheyGiveOneByOne) {
+TEST(Passes, FoldedOperationsGiveWhatTheyGiveOneByOne) {
   for (int round = 0; round < 1000; ++round) {
     const auto interpolation = round % 2 == 0 ? Interpolation::kNearest : Interpolation::kBilinear;
     const Picture input = Picture::noise({23, 37}, round % 3 == 0 ? 1 : 3);
     Picture expected = input;
-    Plan folded;
+    Passes folded;
     folded.start(input.size);
     for (int i = 0; i < 5; ++i) {
       const Random random(make_key(round, i));
       add_operation(folded, random, interpolation);
-      Plan single;
+      Passes single;
       single.start(expected.size);
       add_operation(single, random, interpolation);
       expected = render(single, expected);
@@ -62,9 +62,9 @@ TEST(Plan, FoldedOperationsGiveWhatTheyGiveOneByOne) {
   }
 }
 
-TEST(Plan, TheTrainingTransformIsOnePassOverItsCrop) {
+TEST(Passes, TheTrainingTransformIsOnePassOverItsCrop) {
   const Rect crop{20, 30, {300, 350}};
-  Plan plan;
+  Passes plan;
   plan.start({375, 500});
   plan.crop(crop);
   plan.resize({224, 224}, Interpolation::kBilinear);
@@ -73,8 +73,8 @@ TEST(Plan, TheTrainingTransformIsOnePassOverItsCrop) {
   EXPECT_EQ(Renderer().prepare(plan.passes()), crop);
 }
 
-TEST(Plan, TheValidationTransformIsOnePassOverTheCentre) {
-  Plan plan;
+TEST(Passes, TheValidationTransformIsOnePassOverTheCentre) {
+  Passes plan;
   plan.start({512, 1024});
   plan.resize({256, 512}, Interpolation::kBilinear);
   plan.crop({16, 144, {224, 224}});
@@ -82,10 +82,10 @@ TEST(Plan, TheValidationTransformIsOnePassOverTheCentre) {
   EXPECT_EQ(Renderer().prepare(plan.passes()), (Rect{31, 287, {450, 450}}));
 }
 
-TEST(Plan, PadsAsNumPyDoes) {
+TEST(Passes, PadsAsNumPyDoes) {
   using Levels = std::vector<uint8_t>;
   const auto pad = [](PaddingMode mode, Size size, Rect rect) {
-    Plan plan;
+    Passes plan;
     plan.start(size);
     plan.crop(rect, {mode, {9, 9, 9}});
     return render(plan, {size, 1, {1, 2, 3}}).levels;

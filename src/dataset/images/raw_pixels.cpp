@@ -1,4 +1,4 @@
-#include "dataset/transforms/raw_pixels.h"
+#include "dataset/images/raw_pixels.h"
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,13 +11,17 @@
 
 namespace headrace::dataset {
 
-/// `draw_index` counts the random transforms that came before on this column, and keeps their draws
-/// apart. `arguments` spells out `steps`.
-NodePtr decode_image_node(const NodePtr& input, const std::vector<image::Step>& steps,
-                          bool exif_orientation, int64_t draw_index, const std::string& arguments);
+class ImageDecoder;
 
-/// Returns the normalisation of a node that decodes images into one size, and nothing for any
-/// other.
+/// The node of one output of `decoder`. `arguments` spells out all that the decoder was given.
+NodePtr decoder_node(const std::shared_ptr<const ImageDecoder>& decoder,
+                     const std::vector<NodePtr>& inputs, size_t output,
+                     const std::string& arguments);
+
+/// Whether the node decodes images into one size, and so can give them in another format.
+bool decodes_to_one_size(const Node& node);
+
+/// Returns the normalisation of such a node, if it can be done later on its uint8 pixels.
 std::optional<image::Normalization> normalization_of(const Node& node);
 
 /// Returns a node with the same images as such a node, in another format. As uint8 they are not

@@ -1,0 +1,237 @@
+#include "dataset/images/image_decoder.h"
+
+#include <algorithm>
+
+#include "core/column/cells.h"
+#include "core/fail.h"
+#include "core/thread/cancellation.h"
+#include "dataset/images/pixel_output.h"
+#include "headrace/warning.h"
+#include "image/boxes.h"
+
+namespace headrace::dataset {
+namespace {
+
+constexpr size_t kFirstPixelOutput = 2;
+constexpr size_t kPixelFormats = 2 * (static_cast<size_t>(DType::kBFloat16) + 1);
+
+}  // namespace
+
+/// Makes the rows of one call of `apply`.
+class ImageDecoder::Call {
+ public:
+  Call(const ImageDecoder& decoder, std::span<const Column* const> inputs,
+       std::span<Column* const> outputs, const RowContext& rows)
+      : decoder_(decoder),
+        setup_(decoder.setup_),
+        inputs_(inputs),
+        outputs_(outputs),
+        rows_(rows),
+        plans_(setup_.views.size()),
+        boxes_(rows.pool),
+        kept_(rows.pool) {
+    for (size_t output = kFirstPixelOutput; output < outputs.size(); ++output) {
+      if (outputs[output] == nullptr) continue;
+      const Result& result = *decoder.result_at(output);
+      Wanted& wanted = wanted_.emplace_back(
+          Wanted{&result, decoder.field_at(output), result.layout, outputs[output]});
+      if (wanted.field.ragged()) {
+        wanted.column->cells.resize(rows.size());
+      } else {
+        wanted.array.dtype = wanted.field.dtype;
+      }
+    }
+  }
+
+  void run() {
+    for (row_ = 0; row_ < rows_.size(); ++row_) {
+      check_cancelled();
+      try {
+        if (!rows_.bad.has(row_)) make_row();
+      } catch (const DataError& error) {
+        rows_.bad.add(row_, fmt::format("cannot decode column '{}' of {}: {}", *column_in_hand_,
+                                        rows_.locate(row_), error.what()));
+      }
+      if (rows_.bad.has(row_)) clear_row();
+      boxes_.close_cell();
+      kept_.close_cell();
+    }
+    if (outputs_[kBoxes] != nullptr) boxes_.finish(*outputs_[kBoxes]);
+    if (outputs_[kKeptBoxes] != nullptr) kept_.finish(*outputs_[kKeptBoxes]);
+  }
+
+ private:
+  struct Wanted {
+    const Result* result;
+    Field field;
+    Field array;  ///< The type of the row in hand.
+    Column* column;
+  };
+
+  void make_row() {
+    load_image();
+    size_t loaded = 0;
+    for (Wanted& wanted : wanted_) {
+      const Result& result = *wanted.result;
+      if (result.input != loaded) load_follower(result);
+      loaded = result.input;
+      render(wanted);
+    }
+    if (outputs_[kBoxes] != nullptr || outputs_[kKeptBoxes] != nullptr) move_boxes();
+  }
+
+  void clear_row() {
+    for (const Wanted& wanted : wanted_) clear_pixel_row(wanted.field, *wanted.column, row_);
+    boxes_.empty_open_cell();
+    kept_.empty_open_cell();
+  }
+
+  [[nodiscard]] Random draws(uint64_t stream) const {
+    return Random(make_key(make_key(stream, rows_.seed, rows_.epoch), rows_.ids[row_]));
+  }
+
+  void load_image() {
+    const auto make_plans = [&](image::Size size) {
+      for (size_t i = 0; i < plans_.size(); ++i) {
+        const View& view = setup_.views[i];
+        view.pipeline.make_plan(size, draws(setup_.stream), draws(view.stream), plans_[i]);
+      }
+      return std::span<const image::Plan>(plans_);
+    };
+    load(0, std::cref(make_plans));
+  }
+
+  void load_follower(const Result& result) {
+    const image::Plan& plan = plans_.front();
+    const auto follow = [&](image::Size size) {
+      if (size != plan.input_size()) fail_other_size(size);
+      if (!result.mask) return std::span(&plan, 1);
+      mask_plan_.follow_as_mask(plan, result.layout.dtype);
+      return std::span<const image::Plan>(&mask_plan_, 1);
+    };
+    load(result.input, std::cref(follow));
+    if (result.mask && channels_ > 0 && setup_.inputs[result.input].samples()) {
+      const bool bytes = processor_.sample_bytes() == 1;
+      if (!mask_plan_.fills_within(bytes ? 255 : 65535)) processor_.widen_classes();
+    }
+  }
+
+  void load(size_t index, const image::MakePlans& make_plans) {
+    const PixelInput& input = setup_.inputs[index];
+    column_in_hand_ = &input.field().name;
+    const image::Input row = input.row(*inputs_[index], row_);
+    const auto* const pixels = std::get_if<image::View>(&row);
+    channels_ = pixels != nullptr ? pixels->channels : 1;
+    // An image without objects has no instance masks, and those have no size to check.
+    if (channels_ == 0) return;
+    processor_.load(row, {input.samples(), setup_.exif_orientation, setup_.draft}, make_plans);
+    if (processor_.dim() && !decoder_.warned_of_depth_.test_and_set()) {
+      warn(fmt::format(
+          "column '{}' of {} is a 16-bit image that uses a small part of its range, so it comes "
+          "out "
+          "nearly black in 8 bits. Pass mode='gray16' to decode_image to keep its values, or name "
+          "the column in masks= if they are class numbers",
+          input.field().name, rows_.locate(row_)));
+    }
+  }
+
+  [[noreturn]] void fail_other_size(image::Size size) const {
+    const image::Size wanted = plans_.front().input_size();
+    const bool turned = wanted == image::Size{size.width, size.height};
+    fail<DataError>(
+        "it is {} wide and {} high, but the image in column '{}' is {} wide and {} high; {}",
+        size.width, size.height, setup_.inputs.front().field().name, wanted.width, wanted.height,
+        turned
+            ? fmt::format("if one file's EXIF data says to turn it, pass exif_orientation={}",
+                          setup_.exif_orientation ? "False" : "True")
+            : "what follows an image must have its size, with height and width as the last axes");
+  }
+
+  void render(Wanted& wanted) {
+    const Result& result = *wanted.result;
+    const image::Size size = plans_[result.view].size();
+    std::vector<int64_t>& shape = wanted.array.shape;
+    if (result.layout.shape.size() == 3 && result.mask) shape[0] = channels_;
+    shape[shape.size() - 2] = size.height;
+    shape.back() = size.width;
+    if (wanted.field.ragged()) image::check_pixel_limit(size);
+    image::Output out =
+        start_pixel_row(wanted.field, wanted.array, *wanted.column, row_, rows_.pool);
+    if (!result.mask && wanted.array.dtype >= DType::kFloat16)
+      out.normalization = &setup_.views[result.view].pipeline.normalization();
+    if (channels_ > 0) processor_.render(result.mask ? mask_plan_ : plans_[result.view], out);
+  }
+
+  void move_boxes() {
+    column_in_hand_ = &*setup_.boxes;
+    const Cell cell = inputs_.back()->cells[row_];
+    const image::Plan& plan = plans_.front();
+    float largest = 0;
+    for (size_t at = 0; at < cell.size(); at += sizeof(image::Box)) {
+      const auto box = load_unaligned<image::Box>(cell.data() + at);
+      largest = std::max(largest, std::ranges::max(box));
+      const std::optional<image::Box> moved = follow_box(plan, box, setup_.box_format);
+      if (moved) boxes_.append(std::as_bytes(std::span(*moved)));
+      *kept_.extend(1) = static_cast<std::byte>(moved.has_value());
+    }
+    // Whole numbers up to 1 are more likely a placeholder than shares.
+    if (largest > 0 && largest < 1 && !decoder_.warned_of_unit_boxes_.test_and_set()) {
+      warn(
+          fmt::format("all numbers in column '{}' of {} are below 1, but decode_image takes boxes "
+                      "in pixels. If "
+                      "they are shares of the image, as YOLO's are, multiply them by its width and "
+                      "height first",
+                      *setup_.boxes, rows_.locate(row_)));
+    }
+  }
+
+  const ImageDecoder& decoder_;
+  const Setup& setup_;
+  std::span<const Column* const> inputs_;
+  std::span<Column* const> outputs_;
+  const RowContext& rows_;
+  image::Processor& processor_ = image::Processor::of_this_thread();
+  std::vector<Wanted> wanted_;
+  std::vector<image::Plan> plans_;
+  image::Plan mask_plan_;
+  CellWriter boxes_;
+  CellWriter kept_;
+  int64_t row_ = 0;
+  const std::string* column_in_hand_ = nullptr;
+  int channels_ = 1;  ///< Of the loaded array. It counts only for instance masks.
+};
+
+size_t ImageDecoder::output_of(size_t result, image::Format format) {
+  return kFirstPixelOutput + (result * kPixelFormats) + (2 * static_cast<size_t>(format.dtype)) +
+         (format.channels_last ? 1 : 0);
+}
+
+size_t ImageDecoder::output_count() const {
+  return kFirstPixelOutput + (setup_.results.size() * kPixelFormats);
+}
+
+const ImageDecoder::Result* ImageDecoder::result_at(size_t output) const {
+  if (output < kFirstPixelOutput) return nullptr;
+  return &setup_.results[(output - kFirstPixelOutput) / kPixelFormats];
+}
+
+Field ImageDecoder::field_at(size_t output) const {
+  if (output == kBoxes) return {*setup_.boxes, Kind::kList, DType::kFloat32, {4}};
+  if (output == kKeptBoxes) return {*setup_.boxes, Kind::kList, DType::kBool};
+  const Result& result = *result_at(output);
+  const size_t format = (output - kFirstPixelOutput) % kPixelFormats;
+  Field layout = result.layout;
+  layout.dtype = static_cast<DType>(format / 2);
+  layout.channels_last = format % 2 == 1;
+  const Field field = array_type(layout, layout.shape);
+  const bool picture =
+      !result.mask && field.ragged() && layout.dtype == DType::kUInt8 && layout.shape[0] == 3;
+  return picture ? Field{layout.name, Kind::kImage} : field;
+}
+
+void ImageDecoder::apply(std::span<const Column* const> inputs, std::span<Column* const> outputs,
+                         const RowContext& rows) const {
+  Call(*this, inputs, outputs, rows).run();
+}
+
+}  // namespace headrace::dataset

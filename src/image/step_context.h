@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string_view>
+
+#include "image/operation.h"
+#include "image/value_scale.h"
+
+namespace headrace::image {
+
+/// What a step does to an image.
+struct StepTraits {
+  bool random = false;    ///< It makes draws, so `cache()` must not store its results.
+  bool moves = false;     ///< It moves pixels, so masks and boxes must follow.
+  bool recolors = false;  ///< It changes colours, and so needs to know black and white.
+  bool blurs = false;
+};
+
+/// What the steps so far add up to. Each step of a pipeline reads and updates it as it is set up.
+struct StepContext {
+  ValueScale values;
+  bool optional = false;  ///< Whether this step is within a `RandomApply` or a `RandomChoice`.
+  bool random_geometry = false;
+  bool repeats_pixels = false;  ///< Whether a step pads with parts of the image.
+  bool erases_result = false;   ///< Whether a step uses `Plan::erase_result`.
+
+  /// Notes a step with these traits. Throws ArgumentError if it cannot stand here.
+  void enter(std::string_view step, StepTraits traits);
+
+  /// Converts a step's `fill` to the nearest grey levels. Throws ArgumentError if there are none.
+  Padding padding(std::string_view step, PaddingMode mode, const Fill& fill, MaskFill mask_fill);
+};
+
+}  // namespace headrace::image
