@@ -3,6 +3,7 @@
 #include <set>
 #include <vector>
 
+#include "image/every_step.h"
 #include "image/passes.h"
 #include "image/step_op.h"
 #include "image/steps/random_resized_crop.h"
@@ -37,11 +38,14 @@ Rect draw_crop(const RandomResizedCrop& step, Size input, Random& random) {
   return StepOp<RandomResizedCrop>(step, context).draw_crop(input, random);
 }
 
+TEST(Steps, AreAllInTheTestsList) {
+  std::set<size_t> listed;
+  for (const Step& step : one_of_each_step()) listed.insert(step.index());
+  EXPECT_EQ(listed.size(), std::variant_size_v<Step>);
+}
+
 TEST(Steps, AreRandomExactlyIfTheyDraw) {
-  const std::vector<Step> steps = {Resize{.shorter_side = 8}, CenterCrop{{8, 8}},
-                                   RandomCrop{{8, 8}},        RandomResizedCrop{{8, 8}},
-                                   RandomHorizontalFlip{},    Normalize{{0}, {1}}};
-  for (const Step& step : steps) {
+  for (const Step& step : one_of_each_step()) {
     Random random(0);
     planned(step, {20, 30}, random);
     StepContext context;
