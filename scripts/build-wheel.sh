@@ -15,8 +15,15 @@ unset CONDA_PREFIX PYTHONPATH
 "$python" -m venv "$work/venv"
 pip install --quiet auditwheel patchelf wheel
 pip wheel --quiet --no-deps --wheel-dir "$work" "${@:2}" "$checkout"
-auditwheel repair --exclude 'libarrow.so.*' --exclude 'libparquet.so.*' --wheel-dir "$work/out" \
-  "$work"/headrace-*.whl 2>"$work/log" || { cat "$work/log" >&2; exit 1; }
+
+# Debian's libtiff links JBIG-KIT, which is under the GPL. Headrace refuses JBIG data, so the wheel
+# gets a library in its place that has only the names.
+mkdir "$work/jbig"
+nm -D --undefined-only "$(c++ -print-file-name=libtiff.so)" |
+  sed -n 's/.* \(jbg_\w*\)$/void \1(void) { __builtin_trap(); }/p' |
+  c++ -x c -shared -fPIC -Wl,-soname,libjbig.so.0 -o "$work/jbig/libjbig.so.0" -
+LD_LIBRARY_PATH=$work/jbig auditwheel repair --exclude 'libarrow.so.*' --exclude 'libparquet.so.*' \
+  --wheel-dir "$work/out" "$work"/headrace-*.whl 2>"$work/log" || { cat "$work/log" >&2; exit 1; }
 
 # Each library that the wheel carries gets its Debian package's licence notice. auditwheel has added
 # a hash to the library's name.
@@ -25,6 +32,7 @@ tree=$(echo "$work"/tree/*)
 notices=$(echo "$tree"/*.dist-info)/licenses
 for library in "$tree"/headrace.libs/*; do
   name=$(basename "$library" | sed -E 's/-[0-9a-f]{8}\.so/.so/')
+  [[ $name != libjbig* ]] || continue
   package=$(dpkg-query --search "*/$name" 2>/dev/null | sed -n '1s/:.*//p') || true
   install -D -m 644 "/usr/share/doc/$package/copyright" "$notices/$package.txt" 2>/dev/null ||
     echo "found no licence notice for $name; add it before you pass the wheel on" >&2

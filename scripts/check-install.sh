@@ -28,6 +28,10 @@ if [[ $source == *.whl ]] && ldd "$package"/_native*.so "$package/bin/headrace" 
   echo "the wheel does not carry those libraries" >&2
   exit 1
 fi
+if grep -ls JBIG-KIT "$package".libs/libjbig*; then
+  echo "the wheel carries JBIG-KIT, which is under the GPL" >&2
+  exit 1
+fi
 
 headrace --version
 headrace generate table --data-dir table --num-rows 1000 --num-files 2

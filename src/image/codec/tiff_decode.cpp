@@ -119,6 +119,8 @@ void mix_with_fourth_channel(View& view, const Mix& mix) {
 
 View read_tiff_colors(const TiffFile& file, const TiffColors& colors, Size size, Scratch& scratch) {
   const int compression = file.tag<uint16_t>(TIFFTAG_COMPRESSION);
+  // libtiff leaves JBIG to a library under the GPL, which the wheel does not carry.
+  if (compression == COMPRESSION_JBIG) refuse_tiff_kind("JBIG data");
   const bool ycbcr = colors.photometric == PHOTOMETRIC_YCBCR && !colors.gray();
   const bool libjpeg_converts = ycbcr && compression == COMPRESSION_JPEG &&
                                 file.tag<uint16_t>(TIFFTAG_PLANARCONFIG) == PLANARCONFIG_CONTIG;
