@@ -10,9 +10,10 @@ from typing import Any, SupportsIndex, overload
 import numpy as np
 
 from headrace import _arguments as arguments
-from headrace import _native, _rows, _storage, _values, image
+from headrace import _native, _rows, _storage, _values
 from headrace.batch import Batch
 from headrace.errors import ArgumentError, DataError
+from headrace.image._decode import decode
 from headrace.mapping._function import Function
 from headrace.mapping._processes import filtered, mapped
 
@@ -404,39 +405,53 @@ class Dataset:
     def decode_image(
         self,
         column: str,
-        *transforms: image.Transform,
+        *transforms: Any,
         height: str | None = None,
         width: str | None = None,
         exif_orientation: bool = False,
+        mode: str | None = None,
+        draft: bool = False,
+        views: Mapping[str, Any] | None = None,
+        masks: str | Iterable[str] = (),
+        paired: str | Iterable[str] = (),
+        boxes: str | None = None,
+        box_format: Any = "xyxy",
+        box_labels: str | Iterable[str] | None = None,
     ) -> "Dataset":
-        """Runs transforms of `headrace.image` on image files, decoded images or uint8 pixels.
+        """Runs transforms on image files, decoded images or pixel arrays.
 
-        The column becomes [rows, 3, height, width], of float32 after `Normalize` and else of uint8.
-        If the transforms leave sizes that differ, it becomes a list of [3, height, width].
+        A transform is one of `headrace.image`, one of torchvision that has a native twin, or a list
+        or `Compose` of those. The column becomes [rows, channels, height, width], of floats after
+        `Normalize` or `ToTensor`. If sizes differ, it becomes a list of [channels, height, width].
 
         Args:
             height: With `width`, the columns that give the size of raw, interleaved pixels.
             exif_orientation: Turns each image as its file says, before the transforms.
+            mode: "rgb", "gray" or "gray16". Without it, files give RGB and arrays stay as they are.
+            draft: Lets a large JPEG be decoded at a reduced scale, if the output is no larger.
+            views: The transforms for each of several columns, which replace the image's. They
+                follow `transforms`, and each view draws by itself.
+            masks: Columns that follow the geometry and keep their class numbers.
+            paired: Columns of images that get the same transforms with the same draws.
+            boxes: A column of boxes in pixels, which are moved and clipped. Empty ones are dropped.
+            box_format: "xyxy", "xywh" or "cxcywh".
+            box_labels: Columns with an item for each box, which is dropped with it.
         """
-        for transform in transforms:
-            if not isinstance(transform, image.Transform):
-                raise ArgumentError(
-                    f"decode_image takes transforms of headrace.image, each as an argument of its "
-                    f"own, not {type(transform).__module__}.{type(transform).__qualname__}"
-                )
-        return self._with(
-            "DecodeImage",
-            column=arguments.text("column", column),
-            steps=[transform._step() for transform in transforms],
-            options={
-                "height": None
-                if height is None
-                else arguments.text("height, a column's name,", height),
-                "width": None
-                if width is None
-                else arguments.text("width, a column's name,", width),
-                "exif_orientation": bool(exif_orientation),
-            },
+        return decode(
+            self,
+            column,
+            transforms,
+            views,
+            height=height,
+            width=width,
+            exif_orientation=exif_orientation,
+            mode=mode,
+            draft=draft,
+            masks=masks,
+            paired=paired,
+            boxes=boxes,
+            box_format=box_format,
+            box_labels=box_labels,
         )
 
     def repeat(self, times: int) -> "Dataset":

@@ -164,8 +164,7 @@ def test_normalize_equals_to_tensor_then_normalize(photo_folder):
         (lambda: image.RandomResizedCrop(8, scale=(0.9, 0.1)), "scale"),
         (lambda: image.RandomHorizontalFlip(2), "RandomHorizontalFlip"),
         (lambda: image.Normalize(0, 0), "std"),
-        (lambda: image.Normalize(MEAN, STD), "one size"),
-        (lambda: transforms.Resize(8), "headrace.image.*torchvision"),
+        (lambda: transforms.FiveCrop(8), "FiveCrop: it has no native twin"),
     ],
 )
 def test_a_wrong_transform_is_named_before_any_image_is_read(photos, make, message):
