@@ -82,8 +82,8 @@ struct Blur {
 /// Sets each sample in `rect` to `level`, plus standard normal noise times `spread`.
 struct Erase {
   Rect rect;
-  std::array<float, 3> level = {0, 0, 0};
-  std::array<float, 3> spread = {0, 0, 0};
+  std::array<double, 3> level = {0, 0, 0};
+  std::array<double, 3> spread = {0, 0, 0};
   std::optional<uint64_t> noise_key;
 };
 

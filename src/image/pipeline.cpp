@@ -53,6 +53,7 @@ void Pipeline::make_plan(Size input, Random random, Random view_random, Plan& pl
   plan.start(input);
   steps_.add_to(plan, random);
   view_steps_.add_to(plan, view_random);
+  plan.normalize_erasures(context_.values);
 }
 
 }  // namespace headrace::image

@@ -7,19 +7,16 @@
 #include "core/fail.h"
 
 namespace headrace::image {
-namespace {
 
-uint64_t fill_bits(int64_t fill, DType dtype) {
+uint64_t mask_fill_bits(int64_t fill, DType dtype) {
   uint64_t bits = 0;
   if (convert(reinterpret_cast<const std::byte*>(&fill), DType::kInt64,
               reinterpret_cast<std::byte*>(&bits), dtype, 1)) {
-    fail<DataError>("a step fills masks with {}, which {} cannot hold; cast the masks first", fill,
-                    name_of(dtype));
+    fail<ArgumentError>("a step fills masks with {}, which {} cannot hold; cast the masks first",
+                        fill, name_of(dtype));
   }
   return bits;
 }
-
-}  // namespace
 
 void Plan::start(Size input) {
   input_ = size_ = input;
@@ -31,7 +28,7 @@ void Plan::start(Size input) {
 void Plan::follow_as_mask(const Plan& image, DType dtype) {
   start(image.input_);
   const auto use_mask_fill = [&](Padding& padding) {
-    padding.fill.fill(fill_bits(padding.mask_fill, dtype));
+    padding.fill.fill(mask_fill_bits(padding.mask_fill, dtype));
     largest_fill_ = std::max(largest_fill_, padding.fill[0]);
   };
   const Overloaded follow{[&](Crop crop) {
@@ -62,6 +59,15 @@ void Plan::add(const Operation& operation) {
                  [&](const Warp& warp) { size_ = warp.size; }, [](const auto& /*keeps_size*/) {}},
       operation);
   operations_.push_back(operation);
+}
+
+void Plan::normalize_erasures(const ValueScale& values) {
+  for (Erase& erase : result_erasures_) {
+    for (size_t c = 0; c < 3; ++c) {
+      erase.level[c] = values.value_of(erase.level[c], c);
+      erase.spread[c] /= values.unit(c);
+    }
+  }
 }
 
 int Plan::allowed_shrink(int max) const {

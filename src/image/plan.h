@@ -5,8 +5,12 @@
 
 #include "headrace/schema.h"
 #include "image/operation.h"
+#include "image/value_scale.h"
 
 namespace headrace::image {
+
+/// The bits of `fill` in a mask of `dtype`. Throws ArgumentError if the dtype cannot hold it.
+uint64_t mask_fill_bits(int64_t fill, DType dtype);
 
 /// The operations that the steps drew for one image. Its masks and boxes follow the same plan.
 class Plan {
@@ -15,13 +19,15 @@ class Plan {
   void start(Size input);
 
   /// Makes this the plan of a mask of `dtype`: the geometry of `image`, with nearest sampling.
-  /// Throws DataError for a fill that the dtype cannot hold.
   void follow_as_mask(const Plan& image, DType dtype);
 
   void add(const Operation& operation);
 
   /// Adds an erasure with values that no pixel has. It is made last, in the normalised result.
   void erase_result(const Erase& erase) { result_erasures_.push_back(erase); }
+
+  /// Turns the levels of those erasures into values, once all steps are added.
+  void normalize_erasures(const ValueScale& values);
 
   [[nodiscard]] Size input_size() const { return input_; }
   [[nodiscard]] Size size() const { return size_; }

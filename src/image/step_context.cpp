@@ -43,6 +43,7 @@ Padding StepContext::padding(std::string_view step, PaddingMode mode, const Fill
   const bool one_number =
       fill[0] == fill[1] && fill[0] == fill[2] && fill[0] == std::trunc(fill[0]);
   result.mask_fill = mask_fill.value_or(one_number ? std::llround(fill[0]) : 0);
+  mask_paddings.push_back({step, result.mask_fill, mask_fill.has_value()});
   return result;
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <string_view>
+#include <vector>
 
 #include "image/operation.h"
 #include "image/value_scale.h"
@@ -23,10 +25,18 @@ struct StepContext {
   bool repeats_pixels = false;  ///< Whether a step pads with parts of the image.
   bool erases_result = false;   ///< Whether a step uses `Plan::erase_result`.
 
+  struct MaskPadding {
+    std::string_view step;
+    int64_t fill = 0;
+    bool stated = false;  ///< Whether it was given for masks, and is not just the image's fill.
+  };
+  std::vector<MaskPadding> mask_paddings;
+
   /// Notes a step with these traits. Throws ArgumentError if it cannot stand here.
   void enter(std::string_view step, StepTraits traits);
 
   /// Converts a step's `fill` to the nearest grey levels. Throws ArgumentError if there are none.
+  /// `step` must be a constant.
   Padding padding(std::string_view step, PaddingMode mode, const Fill& fill, MaskFill mask_fill);
 };
 

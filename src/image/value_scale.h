@@ -31,6 +31,13 @@ class ValueScale {
     return offset_[channel] + (value * unit_[channel]);
   }
 
+  [[nodiscard]] double value_of(double level, size_t channel) const {
+    return (level - offset_[channel]) / unit_[channel];
+  }
+
+  /// The number of levels from one whole value to the next.
+  [[nodiscard]] double unit(size_t channel) const { return unit_[channel]; }
+
  private:
   double white_;
   bool normalizes_ = false;

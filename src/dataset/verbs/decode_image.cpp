@@ -117,7 +117,21 @@ class ImageDecoding {
       fail<ArgumentError>("columns '{}' and '{}' differ in their bits per sample; pass a mode",
                           column_, name);
     }
+    if (mask) check_fills(name);
     add_result(name, 0, mask);
+  }
+
+  void check_fills(const std::string& mask) const {
+    constexpr int64_t kUsualIgnoreIndex = 255;
+    for (const auto& [step, fill, stated] : context().mask_paddings) {
+      image::mask_fill_bits(fill, setup_.inputs.back().loaded().dtype);
+      if (stated || fill == 0 || fill == kUsualIgnoreIndex || plan_.replaying) continue;
+      warn(
+          fmt::format("{0} fills the masks of column '{1}' with the class number {2}, since that "
+                      "is the image's "
+                      "fill. State theirs too, as with fill={{'image': {2}, 'mask': 0}}",
+                      step, mask, fill));
+    }
   }
 
   /// Adds a result of the last input.

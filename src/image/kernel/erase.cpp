@@ -32,7 +32,7 @@ const std::array<float, kQuantiles>& normal_quantiles() {
   return kTable;
 }
 
-/// `encode(level, channel)` gives a sample.
+/// `encode(float)` gives a sample.
 template <typename T, typename Encode>
 void erase_samples(T* samples, Size size, int channels, bool channels_last, const Erase& erase,
                    const Encode& encode) {
@@ -41,9 +41,9 @@ void erase_samples(T* samples, Size size, int channels, bool channels_last, cons
   const float* const quantiles = erase.noise_key ? normal_quantiles().data() : nullptr;
   Random random(erase.noise_key.value_or(0));
   for (int c = 0; c < channels; ++c) {
-    const float level = erase.level[c];
-    const float spread = erase.spread[c];
-    const T plain = encode(level, c);
+    const auto level = static_cast<float>(erase.level[c]);
+    const auto spread = static_cast<float>(erase.spread[c]);
+    const T plain = encode(level);
     T* const plane = samples + (channels_last ? c : c * area(size));
     for (ptrdiff_t y = rect.top; y < rect.bottom(); ++y) {
       T* const row = plane + (((y * size.width) + rect.left) * step);
@@ -55,7 +55,7 @@ void erase_samples(T* samples, Size size, int channels, bool channels_last, cons
       uint64_t bits = 0;
       for (ptrdiff_t x = 0; x < width; ++x, bits >>= kNoiseBits) {
         if (x % 4 == 0) bits = random.bits();
-        row[x * step] = encode(level + (spread * quantiles[bits % kQuantiles]), c);
+        row[x * step] = encode(level + (spread * quantiles[bits % kQuantiles]));
       }
     }
   }
@@ -65,20 +65,16 @@ void erase_samples(T* samples, Size size, int channels, bool channels_last, cons
 
 void erase_pixels(const Planes& planes, const Erase& erase) {
   const auto erase_as = [&]<typename T>(T* samples) {
-    erase_samples(
-        samples, planes.size, planes.channels, /*channels_last=*/false, erase,
-        [](float level, int /*channel*/) { return static_cast<T>(static_cast<int>(level)); });
+    erase_samples(samples, planes.size, planes.channels, /*channels_last=*/false, erase,
+                  [](float level) { return static_cast<T>(static_cast<int>(level)); });
   };
   planes.sample_bytes == 1 ? erase_as(planes.plane<uint8_t>(0))
                            : erase_as(planes.plane<uint16_t>(0));
 }
 
 void erase_values(const Output& out, Size size, int channels, const Erase& erase) {
-  const Normalization values = *out.normalization;
-  const auto erase_as = [&]<typename T>(T* samples, const auto& narrow) {
-    erase_samples(
-        samples, size, channels, out.format.channels_last, erase,
-        [&](float level, int c) { return narrow((level - values.offset[c]) * values.scale[c]); });
+  const auto erase_as = [&](auto* samples, const auto& encode) {
+    erase_samples(samples, size, channels, out.format.channels_last, erase, encode);
   };
   auto* const shorts = reinterpret_cast<uint16_t*>(out.data);
   if (out.format.dtype == DType::kFloat16) {

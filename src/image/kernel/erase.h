@@ -10,7 +10,7 @@ namespace headrace::image {
 /// round.
 void erase_pixels(const Planes& planes, const Erase& erase);
 
-/// Erases in a finished image of that size, which must be normalised.
+/// Erases in a finished image of that size, which must be normalised, as must `erase`.
 void erase_values(const Output& out, Size size, int channels, const Erase& erase);
 
 }  // namespace headrace::image

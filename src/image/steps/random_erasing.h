@@ -32,8 +32,8 @@ class StepOp<RandomErasing> {
                             values.white(), value);
       }
       are_levels = are_levels && in_range && level == std::trunc(level);
-      erase_.level[c] = static_cast<float>(level);
-      erase_.spread[c] = static_cast<float>(values.level_of(1, c) - values.level_of(0, c));
+      erase_.level[c] = level;
+      erase_.spread[c] = values.unit(c);
     }
     context.erases_result |= values.normalizes() && !are_levels;
     erases_result_ = context.erases_result;
