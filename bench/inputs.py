@@ -12,7 +12,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from bench import fashion_files, photo_shards
+from bench import derived_photos, fashion_files, photo_shards
 from workloads import learnable_table
 
 PHOTOS_VARIABLE = "HEADRACE_PHOTOS"
@@ -81,6 +81,29 @@ class Inputs:
             lambda to: _shrink(photos.folder, to),
         )
         return Photos(folder, photos.count, f"thumbnails of {photos.origin}")
+
+    def scenes(self, photos: Photos) -> Photos:
+        """The photos with a mask for each, as `derived_photos.write_scenes` lays them out."""
+        folder = self._kept(
+            f"scenes-of-{photos.folder.name}",
+            lambda to: derived_photos.write_scenes(_jpeg_files(photos.folder), to),
+        )
+        return Photos(folder, photos.count, photos.origin)
+
+    def camera_sized(self, photos: Photos, count: int) -> Photos:
+        """Class folders of `count` links to a few mosaics of the photos, of 12 megapixels each."""
+        different = 2 if self.quick else 16
+        mosaics = self._kept(
+            f"mosaics-{different}-of-{photos.folder.name}",
+            lambda to: derived_photos.write_mosaics(_jpeg_files(photos.folder), to, different),
+        )
+        folder = self._kept(
+            f"links-{count}-to-{mosaics.name}",
+            lambda to: _link_into_classes(_jpeg_files(mosaics), to, count),
+        )
+        width, height = derived_photos.CAMERA_SIZE
+        made = f"{width} by {height} pixels at quality {derived_photos.CAMERA_QUALITY}"
+        return Photos(folder, count, f"{different} mosaics of {made}, tiled from {photos.origin}")
 
     def shards(self, photos: Photos, kind: str, count: int) -> Path:
         """The photos in about `count` files of a kind that `photo_shards.WRITERS` names."""

@@ -36,6 +36,10 @@ _PEERS = {
         "nvidia-libnvcomp-cu13==5.3.0.16 astunparse==1.6.3 gast==0.7.0 libcst==1.10.0 "
         "makefun==1.16.0 nvtx==0.2.17 six==1.17.0"
     ),
+    "albumentations": _Peer(
+        "albumentations==2.0.8 albucore==0.0.24 opencv-python-headless==4.14.0.94 scipy==1.18.1 "
+        "simsimd==6.5.16 stringzilla==5.3.2"
+    ),
     "spdl": _Peer("spdl==0.8.0 spdl-core==0.8.0 spdl-io==0.8.0", needs_libraries=True),
     "litdata": _Peer(
         "litdata==0.2.76 boto3==1.45.8 botocore==1.45.8 jmespath==1.1.0 s3transfer==0.19.5 "
