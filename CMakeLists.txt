@@ -50,6 +50,7 @@ headrace_layer(dataset USES headrace_formats headrace_image nlohmann_json::nlohm
   BUILT_ON PkgConfig::hwy)
 headrace_layer(shuffle USES headrace_dataset headrace_order)
 headrace_layer(loader USES headrace_shuffle)
+headrace_layer(preview USES headrace_dataset)
 headrace_layer(train USES headrace_order headrace_storage
   BUILT_ON nlohmann_json::nlohmann_json PkgConfig::deflate)
 headrace_layer(tune USES headrace_train BUILT_ON nlohmann_json::nlohmann_json)
@@ -93,7 +94,7 @@ target_include_directories(headrace INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 target_link_libraries(headrace INTERFACE
   $<LINK_ONLY:headrace_loader> $<LINK_ONLY:headrace_tune> $<LINK_ONLY:headrace_report>
-  $<LINK_ONLY:headrace_generate>)
+  $<LINK_ONLY:headrace_generate> $<LINK_ONLY:headrace_preview>)
 
 add_subdirectory(src/cli)
 if(NOT SKBUILD)
