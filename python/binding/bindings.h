@@ -21,6 +21,7 @@ void bind_readers(nb::module_& module);
 void bind_map(nb::module_& module);
 void bind_map_server(nb::module_& module);
 void bind_loader(nb::module_& module);
+void bind_preview(nb::module_& module);
 void bind_cluster(nb::module_& module);
 void bind_job(nb::module_& module);
 void bind_search(nb::module_& module);

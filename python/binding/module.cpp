@@ -19,6 +19,7 @@ NB_MODULE(_native, module) {
   bind_map(module);
   bind_map_server(module);
   bind_loader(module);
+  bind_preview(module);
   bind_job(module);
   bind_cluster(module);
   bind_search(module);

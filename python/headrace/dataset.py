@@ -16,6 +16,7 @@ from headrace.errors import ArgumentError, DataError
 from headrace.image._decode import decode
 from headrace.mapping._function import Function
 from headrace.mapping._processes import filtered, mapped
+from headrace.preview import Preview, draw_preview
 
 _CHUNK_BYTES = 32 << 20
 
@@ -101,6 +102,45 @@ class Dataset:
         a list of the rows, with None for each null.
         """
         return Batch._of(_rows.for_numpy(self._plan).first_rows(arguments.whole("rows", rows)))
+
+    def preview(
+        self,
+        path: arguments.Path | None = None,
+        *,
+        rows: int | None = None,
+        draws: int | None = None,
+        seed: int = 0,
+        size: int | None = None,
+        across: int | None = None,
+        columns: str | Iterable[str] | None = None,
+        font: arguments.Path | None = None,
+    ) -> Preview:
+        """Draws what a `Loader` gives for some rows: their images, masks, boxes and labels.
+
+        A notebook shows the result. Bad rows are passed over, with a warning. It needs Pillow.
+
+        Args:
+            path: A .png or .jpg file to write the sheet to.
+            rows: How many rows to show: by default 6, or 12 if each has only one picture.
+            draws: How many epochs to show of each row: by default as many as fill a line, and
+                only ever one if nothing is random.
+            seed: The loader's seed. It also chooses the rows.
+            size: Each picture's longer side in pixels: by default 224.
+            across: The most pictures in a line: by default 6.
+            columns: The names of the columns to show: by default all that can be shown.
+            font: A TrueType or OpenType file, for names in a script that the default font lacks.
+        """
+        return draw_preview(
+            self._plan,
+            path,
+            columns,
+            font,
+            rows=rows,
+            draws=draws,
+            seed=seed,
+            size=size,
+            across=across,
+        )
 
     @property
     def schema(self) -> dict[str, Field]:

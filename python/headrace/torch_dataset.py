@@ -5,7 +5,7 @@ import pickle
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from headrace import _arguments as arguments
 from headrace import _native, _pickling
@@ -105,6 +105,9 @@ class TorchDataset(Dataset):
         return super().map(self._on_samples(function), **options)
 
     def map_batches(self, *_arguments: Any, **_options: Any) -> Dataset:
+        raise _no_columns()
+
+    def preview(self, *_arguments: Any, **_options: Any) -> NoReturn:
         raise _no_columns()
 
     def filter(self, test: Any, **options: Any) -> "TorchDataset":
