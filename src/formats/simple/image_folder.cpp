@@ -131,6 +131,35 @@ void warn_of_empty_classes(const std::vector<LabelledFolder>& folders,
   warn_of_classes(empty, root, "these classes have no folder, or no image in it");
 }
 
+/// Whether it is a name such as "val", "train2017", "test_set" or "masks".
+bool names_a_part(const std::string& folder) {
+  constexpr auto kParts = std::to_array<std::string_view>(
+      {"train", "training", "trainval", "val", "valid", "validation", "test", "testing", "dev",
+       "eval", "images", "masks", "labels", "annotations"});
+  std::string word = lower_case(folder);
+  std::erase_if(word,
+                [](char c) { return (c >= '0' && c <= '9') || c == '_' || c == '-' || c == ' '; });
+  return std::ranges::any_of(kParts, [&](std::string_view part) {
+    if (!word.starts_with(part)) return false;
+    const std::string rest = word.substr(part.size());
+    return rest.empty() || rest == "set" || rest == "data" || rest == "images" || rest == "masks";
+  });
+}
+
+/// One such name among others is likely to be a class, as "train" is among vehicles.
+void warn_of_parts_as_classes(const std::vector<std::string>& classes, const std::string& root) {
+  std::vector<std::string> parts;
+  std::ranges::copy_if(classes, std::back_inserter(parts), names_a_part);
+  if (parts.empty() || (parts.size() == 1 && classes.size() > 1)) return;
+  warn(
+      fmt::format("read_images labels the images in '{0}' by the folders '{1}', which look like "
+                  "parts of a data "
+                  "set and not like classes. Read one part, as with read_images('{0}/{2}'); if "
+                  "they are classes, "
+                  "name them in classes=",
+                  root, fmt::join(parts, "', '"), parts.front()));
+}
+
 std::vector<LabelledFolder> label_folders(std::vector<storage::FolderListing> folders,
                                           const std::string& root, const Labels& labels) {
   std::vector<LabelledFolder> chosen;
@@ -200,6 +229,7 @@ ImageFolder find_images(const storage::FileSystem& system, const std::string& ro
                         classes.empty() ? "" : " in the given classes");
   }
   warn_of_empty_classes(chosen, names, root);
+  if (classes.empty()) warn_of_parts_as_classes(names, root);
   auto files = std::make_shared<storage::FileList>();
   for (LabelledFolder& folder : chosen) files->folders.push_back(std::move(folder.listing));
   return {std::move(files), names};

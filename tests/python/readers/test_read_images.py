@@ -154,3 +154,30 @@ def test_a_root_without_images_is_named(tmp_path, name, error, message):
     write_names(tmp_path, ["texts/a/1.txt", "1.jpg"])
     with pytest.raises(error, match=message):
         hr.read_images(tmp_path / name)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "folders",
+    [
+        ["train/cat", "train/dog", "val/cat"],
+        ["Training", "test_set"],
+        ["train2017", "val2017", "extra"],
+        ["train"],
+        ["images", "masks"],
+    ],
+)
+def test_the_parts_of_a_data_set_are_not_taken_for_classes_in_silence(tmp_path, folders):
+    write_names(tmp_path, [f"{folder}/1.jpg" for folder in folders])
+    with pytest.warns(UserWarning, match="look like parts of a data set"):
+        classes = hr.read_images(tmp_path).classes
+    assert hr.read_images(tmp_path, classes=classes).classes == classes
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "folders", [["car", "test_tube", "train"], ["mask", "no_mask"], ["valley"]]
+)
+def test_classes_that_resemble_parts_get_no_warning(tmp_path, folders):
+    write_names(tmp_path, [f"{folder}/1.jpg" for folder in folders])
+    assert hr.read_images(tmp_path).classes == folders
