@@ -2,6 +2,7 @@
 #include <array>
 #include <csetjmp>
 #include <cstdio>
+#include <memory>
 #include <string_view>
 
 // This must come after <cstdio>, which it needs and does not include.
@@ -10,7 +11,7 @@
 #include "core/fail.h"
 #include "image/codec/cmyk.h"
 #include "image/codec/codecs.h"
-#include "image/codec/jpeg_thinning.h"
+#include "image/codec/jpeg_scan.h"
 
 namespace headrace::image {
 namespace {
@@ -53,6 +54,7 @@ class JpegReader {
   ~JpegReader() { jpeg_destroy_decompress(&info_); }
 
   Size open(std::span<const uint8_t> file) {
+    file_ = file;
     message_[0] = 0;
     guarded([&] { reset(file); });
     // By default libjpeg makes up an end for a short file.
@@ -74,6 +76,15 @@ class JpegReader {
 
   /// Gives one channel if `gray` is set, and three if not.
   View read(Rect region, int shrink, bool gray, Scratch& scratch) {
+    const View pixels = read_with(&scan_, region, shrink, gray, scratch);
+    if (!scan_.gave_up()) return pixels;
+    open(file_);
+    return read_with(nullptr, region, shrink, gray, scratch);
+  }
+
+ private:
+  /// Without `scan`, libjpeg reads the coefficients itself.
+  View read_with(JpegScan* scan, Rect region, int shrink, bool gray, Scratch& scratch) {
     const bool cmyk = info_.num_components == 4;
     info_.out_color_space = gray ? JCS_GRAYSCALE : JCS_RGB;
     if (cmyk) info_.out_color_space = JCS_CMYK;
@@ -84,7 +95,13 @@ class JpegReader {
       jpeg_start_decompress(&info_);
       left = narrow_to(region);
     });
-    if (shrink > 1) thin_scan({region, shrink});
+    if (scan != nullptr) {
+      scan->take_over(info_, static_cast<int>(left),
+                      [](j_decompress_ptr info, JBLOCKROW* blocks) -> boolean {
+                        static_cast<JpegReader*>(info->client_data)->scan_.read(blocks);
+                        return TRUE;
+                      });
+    }
 
     // libjpeg-turbo writes aligned rows with stores that bypass the cache. We read the rows
     // straight back, so we misalign them.
@@ -105,7 +122,6 @@ class JpegReader {
     return {first, region.size, channels, stride, channels, 1};
   }
 
- private:
   /// libjpeg fails by jumping out of `calls`, so nothing in there may need a destructor.
   template <typename Calls>
   void guarded(const Calls& calls) {
@@ -159,13 +175,6 @@ class JpegReader {
     return left;
   }
 
-  void thin_scan(Region region) {
-    const std::span<const uint8_t> scan = thin_jpeg_scan(info_, region);
-    if (scan.empty()) return;
-    info_.src->next_input_byte = scan.data();
-    info_.src->bytes_in_buffer = scan.size();
-  }
-
   void read_rows(uint8_t* pixels, ptrdiff_t stride, int height) {
     std::array<JSAMPROW, 16> rows{};
     for (int y = 0; y < height;) {
@@ -175,6 +184,8 @@ class JpegReader {
     }
   }
 
+  std::span<const uint8_t> file_;
+  JpegScan scan_;
   bool stale_ = true;  ///< Set if `info_` is not made yet, or was left in the middle of a call.
   decltype(jpeg_memory_mgr::alloc_small) allocate_ = nullptr;
   jpeg_decompress_struct info_{};
@@ -188,7 +199,9 @@ class JpegReader {
 
 NativePixels decode_jpeg(std::span<const uint8_t> file, const DecodeRequest& request,
                          Scratch& scratch) {
-  thread_local JpegReader reader;
+  // Its tables are too large for the storage that every thread of the process would get.
+  thread_local const auto owned = std::make_unique<JpegReader>();
+  JpegReader& reader = *owned;
   const Size size = reader.open(file);
   const bool classes = request.samples == Samples::kClasses;
   const auto [region, shrink] =

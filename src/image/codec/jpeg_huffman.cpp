@@ -3,90 +3,76 @@
 #include <algorithm>
 
 namespace headrace::image {
-namespace {
 
-constexpr int kBlockCoefficients = 64;
-
-// An AC symbol is a count of zeros, and the number of bits of the value that follows its code.
-// Without a value it is either sixteen zeros or the end of the block.
-int value_bits_of(uint8_t symbol) {
-  return symbol & 15;
+void HuffmanTable::set(std::span<const uint8_t, 16> counts, std::span<const uint8_t, 256> symbols,
+                       bool ac) {
+  if (ac == ac_ && std::ranges::equal(counts, counts_) && std::ranges::equal(symbols, symbols_))
+    return;
+  std::ranges::copy(counts, counts_.begin());
+  std::ranges::copy(symbols, symbols_.begin());
+  ac_ = ac;
+  fill_codes();
+  if (ac) fill_runs();
 }
 
-int coefficients_of(uint8_t symbol) {
-  return (symbol >> 4) + 1;
+HuffmanTable::Code HuffmanTable::code_of(int length, uint8_t symbol) const {
+  constexpr uint8_t kSixteenZeros = 0xF0;
+  const int value_bits = symbol & 15;
+  const bool ends_block = value_bits == 0 && symbol != kSixteenZeros;
+  return {static_cast<uint8_t>(length + value_bits), static_cast<uint8_t>(length),
+          static_cast<uint8_t>(ends_block ? kEndOfBlock : (symbol >> 4) + 1),
+          static_cast<uint8_t>(63 - value_bits)};
 }
 
-bool is_end_of_block(uint8_t symbol) {
-  return value_bits_of(symbol) == 0 && symbol != 0xF0;
+// Codes count upwards from zero, and the shorter ones come first. So each takes the next entries of
+// a table.
+void HuffmanTable::fill_codes() {
+  Code* out = codes_.data();
+  const uint8_t* symbol = symbols_.data();
+  for (int length = 1; length <= kCodeBits; ++length) {
+    for (int i = 0; i < counts_[length - 1]; ++i)
+      out = std::fill_n(out, 1 << (kCodeBits - length), code_of(length, *symbol++));
+  }
+  std::fill(out, codes_.data() + codes_.size(), Code{});
 }
 
-}  // namespace
-
-HuffmanSkipper::HuffmanSkipper(std::span<const uint8_t, 16> counts,
-                               std::span<const uint8_t, 256> symbols) {
-  size_t next = 0;
-  uint16_t bits = 0;
-  for (uint8_t length = 1; length <= 16; ++length, bits *= 2) {
-    for (int i = 0; i < counts[length - 1]; ++i, ++bits) {
-      const Code code{bits, length, symbols[next++]};
-      if (code.symbol == 0) end_of_block_ = code;
-      if (length > kIndexBits) {
-        long_codes_[long_code_count_++] = code;
-      } else {
-        std::fill_n(&short_codes_[bits << (kIndexBits - length)], 1 << (kIndexBits - length), code);
+// A run is one coefficient, and then the run that the remaining bits of its index stand for.
+void HuffmanTable::fill_runs() {
+  for (int width = 1; width <= kRunBits; ++width) {
+    Run* out = &runs_[size_t{1} << width];
+    Run* const end = out + (1 << width);
+    const uint8_t* symbol = symbols_.data();
+    for (int length = 1; length <= width; ++length) {
+      for (int i = 0; i < counts_[length - 1]; ++i) {
+        const Code code = code_of(length, *symbol++);
+        const bool last = code.advance == kEndOfBlock;
+        const auto own =
+            static_cast<Run>(code.bits + (last ? kRunEndsBlock : code.advance << kRunCountShift));
+        const int entries = 1 << (width - length);
+        if (last || code.bits >= width) {
+          std::fill_n(out, entries, own);
+        } else {
+          const int rests = 1 << (width - code.bits);
+          for (int k = 0; k < entries; ++k) out[k] = own + runs_[rests + (k & (rests - 1))];
+        }
+        out += entries;
       }
     }
+    std::fill(out, end, 0);
   }
-  for (uint32_t index = 0; index < runs_.size(); ++index) runs_[index] = run_at(index);
 }
 
-HuffmanSkipper::Code HuffmanSkipper::long_code_at(uint64_t window) const {
-  for (const Code& code : std::span(long_codes_).first(long_code_count_)) {
-    if (window >> (64 - code.length) == code.bits) return code;
+HuffmanTable::Code HuffmanTable::long_code(uint64_t window) const {
+  uint64_t first = 0;
+  size_t shorter = 0;
+  for (int length = 1; length <= 16; ++length) {
+    const uint64_t place = (window >> (64 - length)) - first;
+    const uint8_t count = counts_[length - 1];
+    if (place < count) return code_of(length, symbols_[shorter + place]);
+    first = 2 * (first + count);
+    shorter += count;
   }
   return {};
-}
-
-HuffmanSkipper::Run HuffmanSkipper::run_at(uint32_t index) const {
-  // With this limit, three runs can be looked up from one call of `peek_bits`.
-  constexpr int kMaxValueBits = 10;
-  Run run;
-  while (run.bits < kIndexBits && !run.ends_block && run.coefficients < kBlockCoefficients) {
-    const Code code = short_codes_[(index << run.bits) % short_codes_.size()];
-    if (code.length == 0 || run.bits + code.length > kIndexBits) break;
-    if (value_bits_of(code.symbol) > kMaxValueBits) break;
-    run.bits += code.length + value_bits_of(code.symbol);
-    run.ends_block = is_end_of_block(code.symbol);
-    if (!run.ends_block) run.coefficients += coefficients_of(code.symbol);
-  }
-  // An empty run is made too long for any block, so that it is never taken.
-  if (run.bits == 0) run.coefficients = kBlockCoefficients;
-  return run;
-}
-
-int64_t HuffmanSkipper::skip_ac(const uint8_t* bytes, int64_t position) const {
-  for (int done = 1; done < kBlockCoefficients;) {
-    uint64_t window = peek_bits(bytes, position);
-    int runs = 0;
-    for (; runs < 3; ++runs) {
-      const Run run = runs_[window >> (64 - kIndexBits)];
-      // A full block has no end code, so the rest of this run may belong to the next block.
-      if (done + run.coefficients >= kBlockCoefficients) break;
-      position += run.bits;
-      if (run.ends_block) return position;
-      done += run.coefficients;
-      window <<= run.bits;
-    }
-    if (runs == 3) continue;
-
-    const Code code = code_at(peek_bits(bytes, position));
-    if (code.length == 0) return position + kInvalid;
-    position += code.length + value_bits_of(code.symbol);
-    if (is_end_of_block(code.symbol)) break;
-    done += coefficients_of(code.symbol);
-  }
-  return position;
 }
 
 }  // namespace headrace::image

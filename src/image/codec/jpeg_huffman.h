@@ -2,68 +2,64 @@
 
 #include <array>
 #include <cstdint>
-#include <cstring>
 #include <span>
 
 namespace headrace::image {
 
-/// Returns the bits from number `position` on, of which the highest 57 are valid. It reads 8 bytes.
-inline uint64_t peek_bits(const uint8_t* bytes, int64_t position) {
-  uint64_t word = 0;
-  std::memcpy(&word, bytes + (position >> 3), sizeof word);
-  return __builtin_bswap64(word) << (position & 7);
-}
-
-/// Finds where the coefficients of a baseline JPEG block end, without working out their values.
-/// Both functions take and return a position in bits, in data without stuffed zeros.
-class HuffmanSkipper {
+/// The lookup tables for one Huffman table of a baseline JPEG file. They are indexed by the next
+/// bits of the data. A code stands for a number of zeros and for the size of the value that
+/// follows.
+class HuffmanTable {
  public:
-  /// Skipping a block reads no further than this beyond its start.
-  static constexpr int kMaxBlockBytes = (64 * 4) + 8;
-  /// What an unknown code adds to the position, which puts it beyond any data.
-  static constexpr int64_t kInvalid = int64_t{1} << 60;
+  static constexpr int kCodeBits = 11;
+  static constexpr int kRunBits = 12;
 
-  struct Code {
-    uint16_t bits = 0;
-    uint8_t length = 0;  ///< 0 if there is no such code.
-    uint8_t symbol = 0;
+  /// What the end of a block advances by, which takes any index past the last.
+  static constexpr int kEndOfBlock = 64;
+
+  struct alignas(4) Code {
+    uint8_t bits = 0;     ///< Of the code and its value together. It is 0 if there is no such code.
+    uint8_t length = 0;   ///< Of the code alone.
+    uint8_t advance = 0;  ///< From the last coefficient's index to this one's.
+    uint8_t drop = 0;     ///< 63 less the bits of the value.
   };
 
-  /// Takes a valid table as a file has it: how many codes have 1 to 16 bits, and their symbols.
-  HuffmanSkipper(std::span<const uint8_t, 16> counts, std::span<const uint8_t, 256> symbols);
+  /// A run is all the coefficients whose codes lie within one index. Its parts are added up in one
+  /// number: its bits, whether it ends the block, and how many coefficients it has.
+  using Run = uint16_t;
+  static constexpr Run kRunBitsMask = 63;
+  static constexpr Run kRunEndsBlock = 64;
+  static constexpr int kRunCountShift = 7;
 
-  [[nodiscard]] Code end_of_block() const { return end_of_block_; }
+  /// Takes a valid table as a file has it: how many codes have 1 to 16 bits, and their symbols. It
+  /// does nothing if that is the table that it has.
+  void set(std::span<const uint8_t, 16> counts, std::span<const uint8_t, 256> symbols, bool ac);
 
-  [[nodiscard]] int64_t skip_dc(const uint8_t* bytes, int64_t position) const {
-    const Code code = code_at(peek_bits(bytes, position));
-    return position + (code.length == 0 ? kInvalid : code.length + code.symbol);
+  /// `window` has the next bits at its top.
+  [[nodiscard]] Code short_code(uint64_t window) const {
+    return codes_[window >> (64 - kCodeBits)];
   }
+  [[nodiscard]] Code long_code(uint64_t window) const;
 
-  [[nodiscard]] int64_t skip_ac(const uint8_t* bytes, int64_t position) const;
+  /// It is 0 if the first code is longer than the index. Only an AC table has runs.
+  [[nodiscard]] Run run(uint64_t window) const {
+    return runs_[kRuns + (window >> (64 - kRunBits))];
+  }
 
  private:
-  static constexpr int kIndexBits = 12;
+  static constexpr size_t kRuns = size_t{1} << kRunBits;
 
-  /// All the AC coefficients whose codes lie within one index.
-  struct alignas(4) Run {
-    uint8_t bits = 0;
-    uint8_t coefficients = 0;
-    bool ends_block = false;
-  };
+  [[nodiscard]] Code code_of(int length, uint8_t symbol) const;
+  void fill_codes();
+  void fill_runs();
 
-  [[nodiscard]] Code code_at(uint64_t window) const {
-    const Code code = short_codes_[window >> (64 - kIndexBits)];
-    return code.length != 0 ? code : long_code_at(window);
-  }
+  std::array<uint8_t, 16> counts_{};
+  std::array<uint8_t, 256> symbols_{};
+  bool ac_ = false;
+  std::array<Code, size_t{1} << kCodeBits> codes_{};
 
-  [[nodiscard]] Code long_code_at(uint64_t window) const;
-  [[nodiscard]] Run run_at(uint32_t index) const;
-
-  std::array<Code, 1 << kIndexBits> short_codes_{};
-  std::array<Code, 256> long_codes_{};
-  int long_code_count_ = 0;
-  Code end_of_block_;
-  std::array<Run, 1 << kIndexBits> runs_{};
+  /// The runs for an index of w bits start at 2^w. The narrower ones serve to make the widest.
+  std::array<Run, 2 * kRuns> runs_{};
 };
 
 }  // namespace headrace::image

@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <cstring>
 
 // This must come after <cstdio>, which it needs and does not include.
 #include <jpeglib.h>
 
-#include "image/codec/jpeg_thinning.h"
 #include "image/picture.h"
 
 namespace headrace::image {
@@ -127,8 +127,6 @@ class PlainLibjpeg {
   PlainLibjpeg& operator=(const PlainLibjpeg&) = delete;
   ~PlainLibjpeg() { jpeg_destroy_decompress(&info_); }
 
-  [[nodiscard]] const jpeg_decompress_struct& info() const { return info_; }
-
   Picture read() {
     const Size size{static_cast<int>(info_.output_height), static_cast<int>(info_.output_width)};
     Picture picture{size, 3, std::vector<uint8_t>(3 * area(size))};
@@ -145,7 +143,7 @@ class PlainLibjpeg {
 };
 
 void expect_reduced_regions_match_libjpeg(const File& file, int draws) {
-  for (const int shrink : {2, 4, 8}) {
+  for (const int shrink : {1, 2, 4, 8}) {
     const Picture whole = PlainLibjpeg(file, shrink).read();
     Random random(shrink);
     for (int i = 0; i < draws; ++i) {
@@ -169,8 +167,7 @@ TEST(Jpeg, AReducedRegionEqualsTheSamePartOfAWholeReducedDecode) {
   }
 }
 
-/// Noise that fades from left to right, so that blocks range from full to empty. Its file is large
-/// enough to be thinned.
+/// Noise that fades from left to right, so that blocks range from full to empty.
 Picture fading_noise(int channels) {
   Picture picture = Picture::noise({403, 605}, channels);
   for (size_t i = 0; i < picture.levels.size(); ++i) {
@@ -179,31 +176,36 @@ Picture fading_noise(int channels) {
   return picture;
 }
 
-TEST(Jpeg, AThinnedScanGivesTheSamePixels) {
+TEST(Jpeg, OurScanReaderGivesLibjpegsPixels) {
   const Picture color = fading_noise(3);
   for (const File& file :
        {encode(color, {.horizontal_sampling = 2, .vertical_sampling = 2, .quality = 97}),
         encode(color, {.horizontal_sampling = 2, .restart_interval = 7, .quality = 100}),
         encode(color, {.vertical_sampling = 2, .quality = 95, .own_huffman_tables = true}),
+        encode(color, {.horizontal_sampling = 2, .vertical_sampling = 2, .quality = 40}),
+        without_segments(encode(color, {}), kHuffmanMarker),
         encode(fading_noise(1), {.horizontal_sampling = 2, .quality = 98})}) {
-    const PlainLibjpeg plain(file, 8);
-    const size_t thinned = thin_jpeg_scan(plain.info(), {{0, 0, {51, 76}}, 8}).size();
-    EXPECT_GT(thinned, 0);
-    EXPECT_LT(thinned, file.size() / 2);
     expect_reduced_regions_match_libjpeg(file, 12);
   }
 }
 
-TEST(Jpeg, ADamagedScanGivesTheSamePixelsAtAReducedScaleAsInLibjpeg) {
+TEST(Jpeg, ADamagedScanGivesTheSamePixelsAsInLibjpeg) {
   for (const int restart_interval : {0, 5}) {
     const File file = encode(fading_noise(3), {2, 2, false, restart_interval, JCS_YCbCr, 97});
     Random random(restart_interval);
-    for (int i = 0; i < 10; ++i) {
+    for (int i = 0; i < 60; ++i) {
       File damaged = file;
       const auto at = damaged.begin() + 1000 + random.below(file.size() - 2000);
-      std::fill_n(at, 1 + i, i % 2 == 0 ? std::byte{0xFE} : std::byte{0});
-      const Picture whole = PlainLibjpeg(damaged, 8).read();
-      ASSERT_TRUE(decode_reduced(damaged, {{0, 0, whole.size}, 8}) == whole) << i;
+      // These make unknown codes, a restart marker out of turn, or data that ends too soon.
+      const auto odd = std::to_array<std::array<uint8_t, 2>>(
+          {{0xFE, 0xFE}, {0, 0}, {0xFF, 0}, {0xFF, 0xD3}, {0xFF, 0xD9}});
+      for (int k = 0; k <= i / 20; ++k) std::memcpy(&at[2 * k], odd[i % odd.size()].data(), 2);
+      const int shrink = i % 2 == 0 ? 1 : 8;
+      const Picture whole = PlainLibjpeg(damaged, shrink).read();
+      const Rect region = i % 3 == 0 ? draw_region(whole.size, random) : Rect{0, 0, whole.size};
+      ASSERT_TRUE(decode_reduced(damaged, {region, shrink}) ==
+                  Picture::of(whole.view().crop(region)))
+          << i;
     }
     EXPECT_THAT(
         [&] { decode_reduced(std::span(file).first(file.size() - 9), {{0, 0, {1, 1}}, 8}); },
