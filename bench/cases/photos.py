@@ -30,7 +30,7 @@ def training_transform(inputs: Inputs) -> Case:
         work=f"{work_on(photos)}. Nothing decoded is kept, and start-up is not timed. Nor is the "
         "conversion to LitData's chunks, which hold the same JPEG files, or to FFCV's file, for "
         f"which it encodes them again at full size and quality {_FFCV_QUALITY}. FFCV's batches are "
-        "channels-last. libjpeg-turbo is a limit: it reads no file, and resizes nothing.",
+        "channels-last. libjpeg-turbo alone reads no file, and resizes nothing.",
         unit="images",
         rows_per_epoch=photos.count,
         contestants=[headrace, *peers, decode],

@@ -38,12 +38,14 @@ struct DecodeOptions {
 
   /// Columns that follow the geometry with nearest sampling. Files become int64 class numbers, and
   /// arrays keep their dtype.
-  std::vector<std::string> masks;
+  std::optional<std::vector<std::string>> masks;
 
-  std::vector<std::string> paired;  ///< Images that get the same steps with the same draws.
+  /// Images that get the same steps with the same draws. An empty list, here or in `masks`, says
+  /// that the other columns are not meant to follow, so that there is no warning of it.
+  std::optional<std::vector<std::string>> paired;
 
   /// A column of boxes, which become float32[?, 4]. They are moved and clipped, and one that is
-  /// left empty goes, with its item in each list of `box_labels`.
+  /// left empty goes, with its item in each list of `box_labels`, and its instance mask.
   std::optional<std::string> boxes;
   image::BoxFormat box_format = image::BoxFormat::kXyxy;
   std::optional<std::vector<std::string>> box_labels;

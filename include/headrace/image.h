@@ -63,8 +63,9 @@ struct RandomCrop {
   std::array<uint8_t, 3> fill = {0, 0, 0};
   PaddingMode padding_mode = PaddingMode::kConstant;
   MaskFill mask_fill;
+  std::optional<Fill> wide_fill;  ///< In place of `fill`, for fractions and 16-bit levels.
 };
-HEADRACE_FIELDS(RandomCrop, size, padding, pad_if_needed, fill, padding_mode, mask_fill)
+HEADRACE_FIELDS(RandomCrop, size, padding, pad_if_needed, fill, padding_mode, mask_fill, wide_fill)
 
 struct RandomResizedCrop {
   Size size;
@@ -217,15 +218,22 @@ struct SanitizeBoundingBoxes {
 };
 HEADRACE_FIELDS(SanitizeBoundingBoxes, min_size, min_area)
 
+/// Gives the boxes in this format, in place of the one that they came in.
+struct ConvertBoundingBoxFormat {
+  BoxFormat format = BoxFormat::kXyxy;
+};
+HEADRACE_FIELDS(ConvertBoundingBoxFormat, format)
+
 struct RandomApply;
 struct RandomChoice;
 
 /// Every step. A stored plan holds the index of the alternative, so a new step goes at the end.
-using Step = std::variant<Resize, CenterCrop, RandomCrop, RandomResizedCrop, RandomHorizontalFlip,
-                          Normalize, RandomVerticalFlip, Pad, ColorJitter, RandomGrayscale,
-                          GaussianBlur, RandomSolarize, RandomRotation, RandomAffine, RandAugment,
-                          TrivialAugmentWide, AutoAugment, RandomErasing, ScaleJitter,
-                          RandomShortestSize, SanitizeBoundingBoxes, RandomApply, RandomChoice>;
+using Step =
+    std::variant<Resize, CenterCrop, RandomCrop, RandomResizedCrop, RandomHorizontalFlip, Normalize,
+                 RandomVerticalFlip, Pad, ColorJitter, RandomGrayscale, GaussianBlur,
+                 RandomSolarize, RandomRotation, RandomAffine, RandAugment, TrivialAugmentWide,
+                 AutoAugment, RandomErasing, ScaleJitter, RandomShortestSize, SanitizeBoundingBoxes,
+                 RandomApply, RandomChoice, ConvertBoundingBoxFormat>;
 
 /// Runs all of `steps` with probability `p`, and else none.
 struct RandomApply {

@@ -452,8 +452,8 @@ class Dataset:
         mode: str | None = None,
         draft: bool = False,
         views: Mapping[str, Any] | None = None,
-        masks: str | Iterable[str] = (),
-        paired: str | Iterable[str] = (),
+        masks: str | Iterable[str] | None = None,
+        paired: str | Iterable[str] | None = None,
         boxes: str | None = None,
         box_format: Any = "xyxy",
         box_labels: str | Iterable[str] | None = None,
@@ -471,11 +471,15 @@ class Dataset:
             draft: Lets a large JPEG be decoded at a reduced scale, if the output is no larger.
             views: The transforms for each of several columns, which replace the image's. They
                 follow `transforms`, and each view draws by itself.
-            masks: Columns that follow the geometry and keep their class numbers.
-            paired: Columns of images that get the same transforms with the same draws.
+            masks: Columns that follow the geometry and keep their class numbers. Instance masks
+                of [objects, height, width] are dropped with their boxes.
+            paired: Columns of images that get the same transforms with the same draws. `[]` says
+                that no other column is meant to line up with this one.
             boxes: A column of boxes in pixels, which are moved and clipped. Empty ones are dropped.
+                A batch has them as a `Ragged`, whose `to_list()` gives those of each image.
             box_format: "xyxy", "xywh" or "cxcywh".
-            box_labels: Columns with an item for each box, which is dropped with it.
+            box_labels: Columns with an item for each box, which is dropped with it. A struct's name
+                stands for all its fields.
         """
         return decode(
             self,

@@ -95,7 +95,8 @@ std::array<double, 4> corners_of(const Box& box, BoxFormat format) {
   return {x - (box[2] / 2.0), y - (box[3] / 2.0), x + (box[2] / 2.0), y + (box[3] / 2.0)};
 }
 
-std::optional<Box> follow_box(const Plan& plan, const Box& box, BoxFormat format) {
+std::optional<Box> follow_box(const Plan& plan, const Box& box, BoxFormat format,
+                              BoxFormat result_format) {
   const std::array<double, 4> corners = corners_of(box, format);
   if (!std::isfinite(corners[0] + corners[1] + corners[2] + corners[3]))
     fail<DataError>("the box [{}] is not finite", fmt::join(box, ", "));
@@ -108,7 +109,7 @@ std::optional<Box> follow_box(const Plan& plan, const Box& box, BoxFormat format
   }
   MovingBox moving(corners, plan.input_size());
   for (const Operation& operation : plan.operations()) std::visit(moving, operation);
-  return moving.result(format);
+  return moving.result(result_format);
 }
 
 }  // namespace headrace::image

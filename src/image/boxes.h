@@ -16,6 +16,7 @@ std::array<double, 4> corners_of(const Box& box, BoxFormat format);
 /// Moves a box as `plan` moves the image, and clips it after each operation. Under a warp it
 /// becomes the box around its four corners. Returns nothing if it is left empty. Throws DataError
 /// if the numbers are no box of that format.
-std::optional<Box> follow_box(const Plan& plan, const Box& box, BoxFormat format);
+std::optional<Box> follow_box(const Plan& plan, const Box& box, BoxFormat format,
+                              BoxFormat result_format);
 
 }  // namespace headrace::image

@@ -43,8 +43,8 @@ void Pipeline::check_channels(int channels) const {
   }
   if (channels == 1 && context_.values.needs_three_channels()) {
     fail<ArgumentError>(
-        "Normalize has values for 3 channels, but the images have 1; give one mean and one std, or "
-        "pass mode='rgb'");
+        "Normalize has values for 3 channels, but the images have 1; give one mean and one std{}",
+        context_.values.white() > 255 ? "" : ", or pass mode='rgb'");
   }
 }
 

@@ -34,7 +34,7 @@ void Processor::load(const Input& input, const LoadOptions& options, const MakeP
                              ? convert_samples(*given, region, *options.samples, decoded_)
                              : Decoded{given->crop(region)};
     pixels_ = part.view;
-    dim_ = part.dim;
+    losses_ = part.losses;
     return;
   }
   const auto file = std::get<std::span<const std::byte>>(input);
@@ -49,7 +49,7 @@ void Processor::load(const Input& input, const LoadOptions& options, const MakeP
   };
   const Decoded decoded = decode(file, options.samples.value(), std::cref(choose_region), decoded_);
   pixels_ = orientation.apply(decoded.view, upright_);
-  dim_ = decoded.dim;
+  losses_ = decoded.losses;
 }
 
 Rect Processor::prepare(std::span<const Plan> plans) {

@@ -33,8 +33,7 @@ class Processor {
   /// drawn; the caller adds the file's name.
   void load(const Input& input, const LoadOptions& options, const MakePlans& make_plans);
 
-  /// See `Decoded::dim`.
-  [[nodiscard]] bool dim() const { return dim_; }
+  [[nodiscard]] const Losses& losses() const { return losses_; }
 
   /// Runs one of the plans on the loaded image.
   void render(const Plan& plan, const Output& out);
@@ -49,7 +48,7 @@ class Processor {
   View pixels_;
   Rect region_;  ///< Where `pixels_` lie in the upright, reduced image.
   Reduction reduction_;
-  bool dim_ = false;
+  Losses losses_;
   const Plan* prepared_ =
       nullptr;  ///< The plan that `renderer_` is ready for, which reads `read_`.
   Rect read_;

@@ -19,6 +19,8 @@ void StepContext::enter(std::string_view step, StepTraits traits) {
         "last",
         step);
   }
+  moves |= traits.moves;
+  random_size |= traits.moves && !traits.keeps_size && optional;
   random_geometry |= traits.moves && (traits.random || optional);
 }
 

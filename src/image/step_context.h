@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -15,15 +16,19 @@ struct StepTraits {
   bool moves = false;     ///< It moves pixels, so masks and boxes must follow.
   bool recolors = false;  ///< It changes colours, and so needs to know black and white.
   bool blurs = false;
+  bool keeps_size = false;  ///< Although it moves pixels.
 };
 
 /// What the steps so far add up to. Each step of a pipeline reads and updates it as it is set up.
 struct StepContext {
   ValueScale values;
   bool optional = false;  ///< Whether this step is within a `RandomApply` or a `RandomChoice`.
+  bool moves = false;
   bool random_geometry = false;
-  bool repeats_pixels = false;  ///< Whether a step pads with parts of the image.
-  bool erases_result = false;   ///< Whether a step uses `Plan::erase_result`.
+  bool random_size = false;             ///< Whether an image's size may have depended on a draw.
+  std::optional<BoxFormat> box_format;  ///< What a step converts boxes to.
+  bool repeats_pixels = false;          ///< Whether a step pads with parts of the image.
+  bool erases_result = false;           ///< Whether a step uses `Plan::erase_result`.
 
   struct MaskPadding {
     std::string_view step;

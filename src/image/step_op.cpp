@@ -23,7 +23,8 @@ class StepList::Holder : public Interface {
   Holder(const S& step, StepContext& context) : op_(step, context) {}
 
   [[nodiscard]] std::optional<Size> size_after(std::optional<Size> input) const override {
-    if constexpr (StepOp<S>::kTraits.moves || requires { op_.size_after(input); }) {
+    constexpr StepTraits kTraits = StepOp<S>::kTraits;
+    if constexpr ((kTraits.moves && !kTraits.keeps_size) || requires { op_.size_after(input); }) {
       return op_.size_after(input);
     } else {
       return input;

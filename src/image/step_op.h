@@ -18,7 +18,7 @@ namespace headrace::image {
 /// - `static constexpr StepTraits kTraits`.
 /// - A constructor from `(const S&, StepContext&)`. It throws ArgumentError for arguments that suit
 ///   no image.
-/// - If it moves pixels or holds other steps, `std::optional<Size>
+/// - If it may change the size, `std::optional<Size>
 /// size_after(std::optional<Size>)`:
 ///   the size of the result, or nothing if that depends on a draw or on an input size that is not
 ///   given.

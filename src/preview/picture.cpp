@@ -49,7 +49,7 @@ Picture resized(const image::Input& input, std::optional<image::Samples> samples
 
 Picture picture_of_file(const image::Input& file, int side) {
   Picture picture = resized<uint8_t>(file, image::Samples::kRgb, 3, side);
-  if (!image::Processor::of_this_thread().dim()) return picture;
+  if (!image::Processor::of_this_thread().losses().dim) return picture;
   picture = resized<uint16_t>(file, image::Samples::kGray16, 1, side);
   const float white = full_scale_for(std::ranges::max(picture.values));
   for (float& value : picture.values) value *= 255 / white;

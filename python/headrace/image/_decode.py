@@ -21,8 +21,8 @@ _DEFAULTS: dict[str, Any] = {
     "exif_orientation": False,
     "mode": None,
     "draft": False,
-    "masks": [],
-    "paired": [],
+    "masks": None,
+    "paired": None,
     "boxes": None,
     "box_format": "xyxy",
     "box_labels": None,
@@ -34,6 +34,7 @@ def decode(dataset: "Dataset", column: str, steps: Any, views: Any, **given: Any
     column = arguments.text("column", column)
     options = _plain_options(given)
     view_steps = _views(views)
+    paired = options["paired"] or []
 
     def follow(recipe: Recipe, listed: Any, view: str | None) -> Recipe:
         listed = flattened(listed)
@@ -53,8 +54,8 @@ def decode(dataset: "Dataset", column: str, steps: Any, views: Any, **given: Any
     result = _apply(dataset, column, shared.steps, options, named)
     for name, recipe in (recipes or {column: shared}).items():
         columns = {
-            "image": [name, *options["paired"]],
-            "mask": options["masks"],
+            "image": [name, *paired],
+            "mask": options["masks"] or [],
             "boxes": [] if options["boxes"] is None else [options["boxes"]],
         }
         for kind, dtype in recipe.casts:
@@ -89,9 +90,10 @@ def _views(views: Any) -> dict[str, Any]:
 
 def _pixels(dataset: "Dataset", column: str, options: dict[str, Any]) -> set[Pixels]:
     """Asks the engine what it would decode the images to. No row is read."""
-    alone = options | {name: _DEFAULTS[name] for name in ("masks", "boxes", "box_labels")}
+    paired = options["paired"] or []
+    alone = options | {"masks": [], "boxes": None, "box_labels": None}
     schema = _apply(dataset, column, [image.CenterCrop(1)._step()], alone, []).schema
-    return {Pixels(schema[it].dtype, schema[it].shape[0]) for it in [column, *options["paired"]]}
+    return {Pixels(schema[it].dtype, schema[it].shape[0]) for it in [column, *paired]}
 
 
 def _apply(

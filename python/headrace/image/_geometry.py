@@ -92,7 +92,7 @@ class RandomCrop(Transform):
             "size": forms.size(self.size),
             "padding": forms.padding(0 if self.padding is None else self.padding, signed=False),
             "pad_if_needed": bool(self.pad_if_needed),
-            "fill": forms.integers("fill", fills["fill"], (3,), most=255),
+            "wide_fill": fills["fill"],
             "padding_mode": forms.member("padding_mode", self.padding_mode, _native.PaddingMode),
             "mask_fill": fills["mask_fill"],
         }

@@ -9,6 +9,7 @@ from headrace.image import _torchvision as torchvision
 from headrace.image._recipe import NotNativeError, Recipe
 
 _FROM_PILLOW = ("PILToTensor", "ToImage", "ToTensor")
+_ON_BATCHES = ("CutMix", "MixUp", "Mixup")
 _FOLLOWERS = ("masks", "paired", "boxes", "box_format", "box_labels")
 
 
@@ -36,12 +37,22 @@ class Place:
         return self.steps[self.index + 1 :]
 
     @property
+    def box_format(self) -> str:
+        """The format that the boxes have when they reach the step."""
+        return self.recipe.box_format or self.options.get("box_format", "xyxy")
+
+    @property
     def result(self) -> str:
         return self.column if self.view is None else self.view
 
 
 def advice(error: NotNativeError, place: Place) -> str:
     name = getattr(error.step, "__name__", type(error.step).__name__)
+    if name in _ON_BATCHES:
+        return (
+            f"decode_image cannot run {name}, which mixes the rows of a batch. Call it on the "
+            "images and labels of each batch, in your loop or in the loader's collate="
+        )
     meanings = [
         "`step` is that step"
         if error.step is place.step
@@ -74,7 +85,7 @@ def _followers(place: Place) -> dict[str, str]:
         for name in place.options.get(option, []):
             made[name] = f"tv_tensors.{kind}(row[{_literal(name)}])"
     if (name := place.options.get("boxes")) is not None:
-        box_format = _literal(place.options.get("box_format", "xyxy").upper())
+        box_format = _literal(place.box_format.upper())
         made[name] = (
             f"tv_tensors.BoundingBoxes(row[{_literal(name)}], format={box_format}, "
             "canvas_size=pixels.shape[1:])"
@@ -128,6 +139,8 @@ def _calls(place: Place) -> list[str]:
     if place.has_views and place.view is None:
         rest.append("views=views")
     if rest:
+        if place.recipe.box_format:
+            keywords["box_format"] = f"box_format={_literal(place.box_format)}"
         rest += [keywords[name] for name in _FOLLOWERS if name in keywords]
         lines.append(f"dataset = dataset.decode_image({_literal(place.result)}, {', '.join(rest)})")
     return lines

@@ -46,6 +46,9 @@ class Recipe:
     is_tensor: bool = False
     """Whether a step has made a tensor of what may have been a Pillow image."""
 
+    box_format: str | None = None
+    """What a step has converted the boxes to."""
+
     def branch(self) -> "Recipe":
         """Returns a recipe without steps that goes on from this one."""
         return replace(self, steps=[], casts=list(self.casts))
@@ -89,6 +92,8 @@ class Recipe:
         elif isinstance(step, image.Normalize):
             self.floats = self.floats or "float32"
             self.is_tensor = True
+        elif isinstance(step, torchvision.ConvertBoundingBoxFormat):
+            self.box_format = step.format
         self.steps.append((name, members))
 
     def _by_chance(self, container: str, steps: Any) -> list[NativeStep]:

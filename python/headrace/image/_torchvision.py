@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from headrace import _arguments as arguments
-from headrace import image
+from headrace import _native, image
 from headrace.errors import ArgumentError
 from headrace.image import _forms as forms
 from headrace.image._conversions import Conversion, ToChannels, ToDtype, ToPillow, ToTensor
@@ -21,10 +21,12 @@ _OUTSIDE_TORCHVISION = {
     "torch.nn.modules.linear.Identity": "Identity",
     "timm.data.transforms.MaybePILToTensor": "PILToTensor",
     "timm.data.transforms.MaybeToTensor": "ToTensor",
+    "timm.data.transforms.RandomResizedCropAndInterpolation": "RandomResizedCropAndInterpolation",
 }
 """The classes of other libraries that behave as one of the names below."""
 
 _MIRRORS = ("reflect", "symmetric")
+_MOST_SIDES = 10_000
 
 _HARMLESS_OVERRIDES = {
     *("__annotations__", "__dict__", "__doc__", "__firstlineno__", "__init__", "__module__"),
@@ -45,6 +47,16 @@ class SanitizeBoundingBoxes(image.Transform):
             "min_size": arguments.real("min_size", self.min_size),
             "min_area": arguments.real("min_area", self.min_area),
         }
+
+
+@dataclasses.dataclass(frozen=True)
+class ConvertBoundingBoxFormat(image.Transform):
+    """Gives the boxes in another format."""
+
+    format: str
+
+    def _arguments(self) -> dict[str, Any]:
+        return {"format": forms.member("format", self.format, _native.BoxFormat)}
 
 
 def flattened(steps: Any) -> list[Any]:
@@ -75,7 +87,9 @@ def twins(step: Any) -> list[Twin]:
     base = _known_base(step)
     name = base and _OUTSIDE_TORCHVISION.get(_full_name(base), base.__name__)
     if base is None or name not in {*_SPECIAL, *_ALIKE, "Compose", "Sequential"}:
-        raise ArgumentError("it has no native twin")
+        alike = type(step).__name__
+        hint = f", though headrace.image.{alike} may be close enough" if alike in _ALIKE else ""
+        raise ArgumentError(f"it has no native twin{hint}")
     if changed := _overrides(step, base):
         raise ArgumentError(f"it overrides {changed[0]} of {name}, and so has no native twin")
     return _SPECIAL[name](step) if name in _SPECIAL else [_copied(step, getattr(image, name))]
@@ -133,6 +147,24 @@ def _random_crop(step: Any) -> list[Twin]:
     return [_copied(step, image.RandomCrop, padding=padding)]
 
 
+def _random_resize(step: Any) -> list[Twin]:
+    sides = range(step.min_size, step.max_size)
+    if not 0 < len(sides) <= _MOST_SIDES:
+        raise ArgumentError(f"the native one chooses among 1 to {_MOST_SIDES} sizes")
+    resizes = [image.Resize(side, step.interpolation, None, step.antialias) for side in sides]
+    return [image.RandomChoice(resizes)]
+
+
+def _timm_crop(step: Any) -> list[Twin]:
+    modes = step.interpolation if isinstance(step.interpolation, tuple) else [step.interpolation]
+    crops = [image.RandomResizedCrop(step.size, step.scale, step.ratio, mode) for mode in modes]
+    return [image.RandomChoice(crops) if len(crops) > 1 else crops[0]]
+
+
+def _box_format(step: Any) -> list[Twin]:
+    return [ConvertBoundingBoxFormat(getattr(step.format, "value", step.format).lower())]
+
+
 def _random_erasing(step: Any) -> list[Twin]:
     value = "random" if step.value is None else step.value
     return [_copied(step, image.RandomErasing, value=value)]
@@ -172,6 +204,7 @@ _ALIKE = set(image.__all__) - {"Transform"}
 _SPECIAL: dict[str, Callable[[Any], list[Twin]]] = {
     "AutoAugment": _auto_augment,
     "ClampBoundingBoxes": lambda step: [],
+    "ConvertBoundingBoxFormat": _box_format,
     "ConvertImageDtype": _to_dtype,
     "Grayscale": lambda step: [ToChannels(step.num_output_channels, gray=True)],
     "Identity": lambda step: [],
@@ -181,6 +214,8 @@ _SPECIAL: dict[str, Callable[[Any], list[Twin]]] = {
     "RGB": lambda step: [ToChannels(3, gray=False)],
     "RandomCrop": _random_crop,
     "RandomErasing": _random_erasing,
+    "RandomResize": _random_resize,
+    "RandomResizedCropAndInterpolation": _timm_crop,
     "Resize": _resize,
     "SanitizeBoundingBoxes": lambda step: [_copied(step, SanitizeBoundingBoxes)],
     "SemanticSegmentation": _preset,

@@ -2,9 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 
+#include "core/limits.h"
 #include "dataset/images/image_decoder.h"
+#include "headrace/error.h"
+#include "image/geometry.h"
 
 namespace headrace::dataset {
 namespace {
@@ -19,17 +23,53 @@ const image::Pipeline& pipeline_of(const Node& node) {
   return decoder.setup().views[decoder.result_at(node.output)->view].pipeline;
 }
 
-/// Guesses the mean size of a result whose rows differ in size, from that of its input.
-int64_t usual_bytes(const Node& input, const ImageDecoder::Result& result, const Node& image) {
+/// Guesses the mean number of bytes that a column's pixels take once they are loaded.
+int64_t loaded_bytes(const Node& input) {
   constexpr int64_t kUsualCompression = 6;
-  const bool file = input.field.kind == Kind::kBytes;
-  // The file of a mask says little about its size, and that of its image says more.
-  const Node& measure = file && result.mask ? image : input;
-  const int64_t samples =
-      measure.cell_bytes * (measure.field.kind == Kind::kBytes ? kUsualCompression : 1);
-  if (!result.mask) return samples * size_of(result.layout.dtype);
-  return file || input.field.kind == Kind::kImage ? samples / 3 * size_of(result.layout.dtype)
-                                                  : samples;
+  return input.cell_bytes * (input.field.kind == Kind::kBytes ? kUsualCompression : 1);
+}
+
+/// The mean area of the results for an image of that size, or its own if it does not suit the
+/// steps.
+double mean_result_area(const image::Pipeline& pipeline, image::Size input) {
+  constexpr int kDraws = 16;
+  image::Plan plan;
+  double total = 0;
+  try {
+    for (int draw = 0; draw < kDraws; ++draw) {
+      pipeline.make_plan(input, Random(make_key(draw)), Random(make_key(draw, 1)), plan);
+      total += static_cast<double>(area(plan.size()));
+    }
+  } catch (const Error&) {
+    return static_cast<double>(area(input));
+  }
+  return total / kDraws;
+}
+
+/// Guesses the mean size of a result, by running the steps on an image of the usual size.
+int64_t usual_bytes(const ImageDecoder& decoder, const std::vector<NodePtr>& inputs,
+                    size_t output) {
+  const ImageDecoder::Result& result = *decoder.result_at(output);
+  const image::Pipeline& pipeline = decoder.setup().views[result.view].pipeline;
+  const Node& input = *inputs[result.input];
+  // The default window follows from this guess, so it must stay as it is for the older steps.
+  if (decoder.field_at(output).kind == Kind::kImage && !pipeline.context().random_size)
+    return loaded_bytes(input);
+
+  const PixelInput& image = decoder.setup().inputs.front();
+  const auto samples = static_cast<double>(loaded_bytes(*inputs.front()));
+  const double height = std::sqrt(
+      samples /
+      static_cast<double>(image.field().kind == Kind::kBytes ? 3 : image.loaded().shape[0]) * 3 /
+      4);
+  const image::Size size = image.size().value_or(image::whole_size(height, height * 4 / 3));
+  const double pixels = mean_result_area(pipeline, size);
+  const std::vector<int64_t>& shape = result.layout.shape;
+  const int64_t planes = shape.size() == 3 ? shape[0] : 1;
+  const auto bytes = static_cast<double>(planes * size_of(result.layout.dtype));
+  const double instances = static_cast<double>(input.cell_bytes) / static_cast<double>(area(size));
+  return std::llround(
+      std::min(pixels * (planes == kAnyExtent ? instances : bytes), 1.0 * kMaxRowBytes));
 }
 
 }  // namespace
@@ -44,8 +84,7 @@ NodePtr decoder_node(const std::shared_ptr<const ImageDecoder>& decoder,
                                        : pipeline.random() || pipeline.random_view();
   return derive(
       {.field = decoder->field_at(output),
-       .cell_bytes = result ? usual_bytes(*inputs[result->input], *result, *inputs.front())
-                            : inputs.back()->cell_bytes,
+       .cell_bytes = result ? usual_bytes(*decoder, inputs, output) : inputs.back()->cell_bytes,
        .transform = decoder,
        .inputs = inputs,
        .output = output,

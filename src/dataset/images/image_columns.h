@@ -3,10 +3,8 @@
 #include <cstdint>
 #include <map>
 #include <optional>
-#include <span>
 #include <string>
 
-#include "dataset/node.h"
 #include "headrace/image.h"
 
 namespace headrace::dataset {
@@ -28,9 +26,7 @@ using ImageColumns = std::map<std::string, ImageColumn>;
 /// Follows `rename`, which gives each key of `names` its value as a new name.
 ImageColumns renamed(const ImageColumns& known, const std::map<std::string, std::string>& names);
 
-/// `column` is about to get random geometry that none of `others` follows. This warns if one of
-/// them belongs to it, or has random geometry of its own.
-void warn_of_separate_geometry(const ImageColumns& known, const std::string& column,
-                               std::span<const NodePtr> others);
+/// Whether it is a name such as "mask", "seg" or "annotation.bytes".
+bool is_named_as_mask(const std::string& column);
 
 }  // namespace headrace::dataset

@@ -6,7 +6,6 @@
 #include "core/fail.h"
 #include "core/thread/cancellation.h"
 #include "dataset/images/pixel_output.h"
-#include "headrace/warning.h"
 #include "image/boxes.h"
 
 namespace headrace::dataset {
@@ -125,26 +124,31 @@ class ImageDecoder::Call {
     // An image without objects has no instance masks, and those have no size to check.
     if (channels_ == 0) return;
     processor_.load(row, {input.samples(), setup_.exif_orientation, setup_.draft}, make_plans);
-    if (processor_.dim() && !decoder_.warned_of_depth_.test_and_set()) {
-      warn(fmt::format(
-          "column '{}' of {} is a 16-bit image that uses a small part of its range, so it comes "
-          "out "
-          "nearly black in 8 bits. Pass mode='gray16' to decode_image to keep its values, or name "
-          "the column in masks= if they are class numbers",
-          input.field().name, rows_.locate(row_)));
-    }
+    const RowWarnings& warnings = decoder_.warnings_[index];
+    const image::Losses& losses = processor_.losses();
+    if (index == 0) has_16_bits_ = losses.high_byte || losses.low_byte;
+    if (input.samples() == image::Samples::kClasses) warnings.check_mask(in_hand(), row);
+    warnings.check_image(in_hand(), losses, /*beside_8_bits=*/!has_16_bits_);
   }
+
+  [[nodiscard]] RowWarnings::Row in_hand() const { return {*column_in_hand_, rows_, row_}; }
 
   [[noreturn]] void fail_other_size(image::Size size) const {
     const image::Size wanted = plans_.front().input_size();
-    const bool turned = wanted == image::Size{size.width, size.height};
+    std::string advice =
+        "what follows an image must have its size, with height and width as the last axes";
+    if (wanted == image::Size{size.width, size.height}) {
+      advice = fmt::format("if one file's EXIF data says to turn it, pass exif_orientation={}",
+                           setup_.exif_orientation ? "False" : "True");
+    } else if (int64_t{wanted.height} * size.width == int64_t{wanted.width} * size.height) {
+      advice =
+          "resize one to the other's size first. For super-resolution, make the small image "
+          "from the large one, as with views={'large': [], 'small': [Resize(48)]} after the crop";
+    }
     fail<DataError>(
         "it is {} wide and {} high, but the image in column '{}' is {} wide and {} high; {}",
         size.width, size.height, setup_.inputs.front().field().name, wanted.width, wanted.height,
-        turned
-            ? fmt::format("if one file's EXIF data says to turn it, pass exif_orientation={}",
-                          setup_.exif_orientation ? "False" : "True")
-            : "what follows an image must have its size, with height and width as the last axes");
+        advice);
   }
 
   void render(Wanted& wanted) {
@@ -166,23 +170,16 @@ class ImageDecoder::Call {
     column_in_hand_ = &*setup_.boxes;
     const Cell cell = inputs_.back()->cells[row_];
     const image::Plan& plan = plans_.front();
-    float largest = 0;
+    const image::BoxFormat result_format =
+        setup_.views.front().pipeline.context().box_format.value_or(setup_.box_format);
     for (size_t at = 0; at < cell.size(); at += sizeof(image::Box)) {
       const auto box = load_unaligned<image::Box>(cell.data() + at);
-      largest = std::max(largest, std::ranges::max(box));
-      const std::optional<image::Box> moved = follow_box(plan, box, setup_.box_format);
+      const std::optional<image::Box> moved =
+          follow_box(plan, box, setup_.box_format, result_format);
       if (moved) boxes_.append(std::as_bytes(std::span(*moved)));
       *kept_.extend(1) = static_cast<std::byte>(moved.has_value());
     }
-    // Whole numbers up to 1 are more likely a placeholder than shares.
-    if (largest > 0 && largest < 1 && !decoder_.warned_of_unit_boxes_.test_and_set()) {
-      warn(
-          fmt::format("all numbers in column '{}' of {} are below 1, but decode_image takes boxes "
-                      "in pixels. If "
-                      "they are shares of the image, as YOLO's are, multiply them by its width and "
-                      "height first",
-                      *setup_.boxes, rows_.locate(row_)));
-    }
+    decoder_.warnings_.back().check_boxes(in_hand(), cell);
   }
 
   const ImageDecoder& decoder_;
@@ -198,7 +195,8 @@ class ImageDecoder::Call {
   CellWriter kept_;
   int64_t row_ = 0;
   const std::string* column_in_hand_ = nullptr;
-  int channels_ = 1;  ///< Of the loaded array. It counts only for instance masks.
+  bool has_16_bits_ = false;  ///< Of the row's image.
+  int channels_ = 1;          ///< Of the loaded array. It counts only for instance masks.
 };
 
 size_t ImageDecoder::output_of(size_t result, image::Format format) {

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "dataset/images/pixel_input.h"
+#include "dataset/images/row_warnings.h"
 #include "dataset/node.h"
 #include "image/pipeline.h"
 
@@ -47,7 +47,8 @@ class ImageDecoder : public Transform {
     image::BoxFormat box_format = image::BoxFormat::kXyxy;
   };
 
-  explicit ImageDecoder(Setup setup) : setup_(std::move(setup)) {}
+  explicit ImageDecoder(Setup setup)
+      : setup_(std::move(setup)), warnings_(setup_.inputs.size() + 1) {}
 
   [[nodiscard]] const Setup& setup() const { return setup_; }
 
@@ -67,8 +68,7 @@ class ImageDecoder : public Transform {
   class Call;
 
   Setup setup_;
-  mutable std::atomic_flag warned_of_depth_;
-  mutable std::atomic_flag warned_of_unit_boxes_;
+  std::vector<RowWarnings> warnings_;  ///< One for each input, and then one for the boxes.
 };
 
 }  // namespace headrace::dataset

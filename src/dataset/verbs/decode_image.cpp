@@ -1,17 +1,15 @@
-#include <fmt/ranges.h>
-
 #include <set>
 
 #include "core/column/ragged_array.h"
 #include "core/fail.h"
 #include "core/fingerprint.h"
 #include "dataset/images/box_labels.h"
+#include "dataset/images/call_warnings.h"
 #include "dataset/images/decoder_nodes.h"
 #include "dataset/images/image_decoder.h"
 #include "dataset/images/raw_pixels.h"
 #include "dataset/logical/define_op.h"
 #include "dataset/transforms/reshape.h"
-#include "headrace/warning.h"
 
 namespace headrace::dataset {
 namespace {
@@ -34,8 +32,10 @@ class ImageDecoding {
 
   void apply() {
     add_image();
-    for (const std::string& name : options_.paired) add_follower(name, /*mask=*/false);
-    for (const std::string& name : options_.masks) add_follower(name, /*mask=*/true);
+    for (const std::string& name : options_.paired.value_or(Names()))
+      add_follower(name, /*mask=*/false);
+    for (const std::string& name : options_.masks.value_or(Names()))
+      add_follower(name, /*mask=*/true);
     if (options_.boxes) add_boxes();
     find_labels();
     if (!plan_.replaying) warn_of_hazards();
@@ -46,6 +46,7 @@ class ImageDecoding {
   }
 
  private:
+  using Names = std::vector<std::string>;
   using Role = ImageColumn::Role;
 
   /// The key of the next random steps on the column `name`.
@@ -93,7 +94,8 @@ class ImageDecoding {
   }
 
   void check_view(const std::string& name) const {
-    if (!options_.masks.empty() || !options_.paired.empty() || options_.boxes) {
+    if (!options_.masks.value_or(Names()).empty() || !options_.paired.value_or(Names()).empty() ||
+        options_.boxes) {
       fail<ArgumentError>(
           "masks, paired images and boxes can follow only one result, so they do not go with "
           "views");
@@ -114,24 +116,16 @@ class ImageDecoding {
     setup_.inputs.push_back(mask ? PixelInput::masks(field)
                                  : PixelInput::images(field, options_.mode));
     if (!mask && setup_.inputs.back().loaded().dtype != setup_.inputs.front().loaded().dtype) {
-      fail<ArgumentError>("columns '{}' and '{}' differ in their bits per sample; pass a mode",
-                          column_, name);
+      fail<ArgumentError>(
+          "columns '{}' and '{}' differ in their bits per sample; pass a mode, or name a depth "
+          "map in masks=",
+          column_, name);
     }
-    if (mask) check_fills(name);
+    for (const auto& padding : context().mask_paddings) {
+      // This throws for a fill that the dtype cannot hold.
+      if (mask) image::mask_fill_bits(padding.fill, setup_.inputs.back().loaded().dtype);
+    }
     add_result(name, 0, mask);
-  }
-
-  void check_fills(const std::string& mask) const {
-    constexpr int64_t kUsualIgnoreIndex = 255;
-    for (const auto& [step, fill, stated] : context().mask_paddings) {
-      image::mask_fill_bits(fill, setup_.inputs.back().loaded().dtype);
-      if (stated || fill == 0 || fill == kUsualIgnoreIndex || plan_.replaying) continue;
-      warn(
-          fmt::format("{0} fills the masks of column '{1}' with the class number {2}, since that "
-                      "is the image's "
-                      "fill. State theirs too, as with fill={{'image': {2}, 'mask': 0}}",
-                      step, mask, fill));
-    }
   }
 
   /// Adds a result of the last input.
@@ -162,10 +156,16 @@ class ImageDecoding {
   }
 
   void find_labels() {
-    if (!options_.box_labels || options_.box_labels->empty()) return;
-    if (!options_.boxes) fail<ArgumentError>("box_labels needs boxes");
+    if (options_.box_labels && options_.box_labels->empty()) return;
+    if (options_.box_labels && !options_.boxes) fail<ArgumentError>("box_labels needs boxes");
+    for (const ImageDecoder::Result& result : setup_.results) {
+      // Masks whose number varies from row to row are those of the objects.
+      const bool instances =
+          result.layout.shape.size() == 3 && result.layout.shape[0] == kAnyExtent;
+      if (instances && options_.boxes) labels_.insert(result.layout.name);
+    }
     // A struct's name stands for its fields, and the boxes may be one of them.
-    for (const NodePtr& node : plan_.named(*options_.box_labels)) {
+    for (const NodePtr& node : plan_.named(options_.box_labels.value_or(Names()))) {
       if (node->field.name != *options_.boxes) labels_.insert(node->field.name);
     }
   }
@@ -181,30 +181,9 @@ class ImageDecoding {
   }
 
   void warn_of_hazards() const {
-    std::vector<NodePtr> others;
-    std::vector<std::string> lists;
-    for (const NodePtr& node : plan_.columns) {
-      const Field& field = node->field;
-      if (labels_.contains(field.name)) continue;
-      const bool claimed = claimed_.contains(field.name);
-      if (!claimed) others.push_back(node);
-      const size_t axes = numbers_layout(field).value_or(Field{}).shape.size();
-      const bool list =
-          field.kind == Kind::kList || field.kind == Kind::kNested || lists_cells(field.kind);
-      const bool instances = axes == 3 && std::ranges::count(options_.masks, field.name) > 0;
-      if (claimed ? instances : list) lists.push_back(field.name);
-    }
-    const auto moves_at_random = [](const ImageDecoder::View& view) {
-      return view.pipeline.context().random_geometry;
-    };
-    if (std::ranges::any_of(setup_.views, moves_at_random))
-      warn_of_separate_geometry(plan_.image_columns, column_, others);
-    if (options_.boxes && !options_.box_labels && !lists.empty()) {
-      warn(fmt::format(
-          "decode_image drops the boxes of column '{}' that are left empty, but not their items in "
-          "other columns. Name those that have an item for each box, as with box_labels=['{}'], or "
-          "pass box_labels=[] if there are none",
-          *options_.boxes, fmt::join(lists, "', '")));
+    const DecodeCall call{plan_, column_, options_, claimed_, labels_};
+    for (const ImageDecoder::View& view : setup_.views) {
+      if (warn_of_decode_call(call, view.pipeline.context())) return;
     }
   }
 
@@ -223,7 +202,7 @@ class ImageDecoding {
     if (role != Role::kImage) noted.role = role;
     if (role != Role::kImage && role != Role::kView) noted.image = column_;
     noted.random_geometry |= context.random_geometry;
-    noted.box_format = options_.box_format;
+    noted.box_format = context.box_format.value_or(options_.box_format);
     return plan_.image_columns[name] = noted;
   }
 

@@ -151,13 +151,11 @@ void warn_of_parts_as_classes(const std::vector<std::string>& classes, const std
   std::vector<std::string> parts;
   std::ranges::copy_if(classes, std::back_inserter(parts), names_a_part);
   if (parts.empty() || (parts.size() == 1 && classes.size() > 1)) return;
-  warn(
-      fmt::format("read_images labels the images in '{0}' by the folders '{1}', which look like "
-                  "parts of a data "
-                  "set and not like classes. Read one part, as with read_images('{0}/{2}'); if "
-                  "they are classes, "
-                  "name them in classes=",
-                  root, fmt::join(parts, "', '"), parts.front()));
+  warn(fmt::format(
+      "read_images labels the images in '{0}' by the folders '{1}', which look like parts of a "
+      "data set and not like classes. Read one part, as with read_images('{0}/{2}'); if they "
+      "are classes, name them in classes=",
+      root, fmt::join(parts, "', '"), parts.front()));
 }
 
 std::vector<LabelledFolder> label_folders(std::vector<storage::FolderListing> folders,

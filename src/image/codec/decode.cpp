@@ -97,9 +97,10 @@ Decoded decode(std::span<const std::byte> encoded, Samples samples, const Choose
   const auto [view, region, palette] = codec_for(content)(file, {samples, choose}, scratch);
 
   thread_local Scratch converted;
-  const Decoded result = palette
-                             ? Decoded{look_up_samples(view, *palette, region, samples, converted)}
-                             : convert_samples(view, region, samples, converted);
+  const Decoded result =
+      palette ? Decoded{look_up_samples(view, *palette, region, samples, converted),
+                        {.indices = samples != Samples::kClasses && palette->levels_per_class == 0}}
+              : convert_samples(view, region, samples, converted);
   // Converted pixels must outlive this thread's next call, so the caller gets their memory.
   if (result.view.data != view.crop(region).data) std::swap(scratch, converted);
   return result;

@@ -158,16 +158,18 @@ Decoded convert_samples(const View& view, Rect region, Samples samples, Scratch&
   View part = view.crop(region);
   if (has_layout(part, layout)) return {part};
 
-  bool dim = false;
+  Losses losses;
   if (part.sample_bytes > layout.sample_bytes) {
     // Colour always gives its high byte, as in Pillow.
     const uint16_t brightest = view.channels == 1 ? brightest_gray16(view) : UINT16_MAX;
     const bool high_byte = brightest > UINT8_MAX;
-    dim = high_byte && brightest < kDimBelow;
+    losses = {.high_byte = high_byte && view.channels == 1,
+              .dim = high_byte && brightest < kDimBelow,
+              .low_byte = !high_byte && brightest > 0};
     part.data += high_byte ? 1 : 0;
     part.sample_bytes = 1;
   }
-  return {copy_to_layout(part, layout, scratch), dim};
+  return {copy_to_layout(part, layout, scratch), losses};
 }
 
 }  // namespace headrace::image

@@ -15,11 +15,17 @@ enum class Samples : uint8_t {
   kClasses  ///< A mask's class number, in one byte or two as the source has it.
 };
 
+/// What became of samples that the result does not hold as they were stored.
+struct Losses {
+  bool high_byte = false;  ///< 16-bit grey was cut to its high byte.
+  bool dim = false;        ///< That grey used 14 bits at most, so the image came out dark.
+  bool low_byte = false;   ///< 16-bit grey that was not all black kept its values in 8 bits.
+  bool indices = false;    ///< The indices of a palette were replaced by its colours.
+};
+
 struct Decoded {
   View view;
-  /// Set if 16-bit grey was cut to its high byte although it uses 14 bits at most, so that the
-  /// image came out dark.
-  bool dim = false;
+  Losses losses;
 };
 
 /// Converts `region` of an image with 1 or 3 channels of 1 or 2 bytes, and any strides. The result

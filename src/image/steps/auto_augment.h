@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <span>
 
 #include "image/affine.h"
@@ -13,15 +12,14 @@ namespace headrace::image {
 template <>
 class StepOp<AutoAugment> {
  public:
-  static constexpr StepTraits kTraits{.random = true, .moves = true, .recolors = true};
+  static constexpr StepTraits kTraits{
+      .random = true, .moves = true, .recolors = true, .keeps_size = true};
 
   StepOp(const AutoAugment& step, StepContext& context)
       : policy_(learned_policy(step.policy)),
         space_("AutoAugment", kPolicyBins, {},
                warp_sampling("AutoAugment", step.interpolation, step.fill, step.mask_fill, context),
                context) {}
-
-  [[nodiscard]] static std::optional<Size> size_after(std::optional<Size> input) { return input; }
 
   void add_to(Plan& plan, Random& random) const {
     for (const PolicyEntry& entry : policy_[random.below(policy_.size())]) {

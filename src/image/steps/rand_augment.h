@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "core/fail.h"
 #include "image/affine.h"
 #include "image/augmentation_space.h"
@@ -12,7 +10,8 @@ namespace headrace::image {
 template <>
 class StepOp<RandAugment> {
  public:
-  static constexpr StepTraits kTraits{.random = true, .moves = true, .recolors = true};
+  static constexpr StepTraits kTraits{
+      .random = true, .moves = true, .recolors = true, .keeps_size = true};
 
   StepOp(const RandAugment& step, StepContext& context)
       : count_(step.num_ops),
@@ -28,8 +27,6 @@ class StepOp<RandAugment> {
                           space_.bins() - 1, bin_);
     }
   }
-
-  [[nodiscard]] static std::optional<Size> size_after(std::optional<Size> input) { return input; }
 
   void add_to(Plan& plan, Random& random) const {
     for (int i = 0; i < count_; ++i)

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "core/fail.h"
 #include "image/affine.h"
 #include "image/check_arguments.h"
@@ -13,7 +11,7 @@ namespace headrace::image {
 template <>
 class StepOp<RandomAffine> {
  public:
-  static constexpr StepTraits kTraits{.random = true, .moves = true};
+  static constexpr StepTraits kTraits{.random = true, .moves = true, .keeps_size = true};
 
   StepOp(const RandomAffine& step, StepContext& context)
       : step_(step),
@@ -29,8 +27,6 @@ class StepOp<RandomAffine> {
     check_range("RandomAffine: shear", step.shear_y);
     check_center("RandomAffine", step.center);
   }
-
-  [[nodiscard]] static std::optional<Size> size_after(std::optional<Size> input) { return input; }
 
   void add_to(Plan& plan, Random& random) const {
     const Size size = plan.size();

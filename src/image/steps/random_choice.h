@@ -22,15 +22,20 @@ class StepOp<RandomChoice> {
       fail<ArgumentError>("RandomChoice: p has {} weights for {} choices", step.p.size(),
                           step.choices.size());
     }
+    const bool erased_before = context.erases_result;
+    bool erased_in_any = erased_before;
     double total = 0;
     for (size_t i = 0; i < step.choices.size(); ++i) {
       const double weight = step.p.empty() ? 1 : step.p[i];
       total += weight;
       if (weight < 0 || !std::isfinite(total))
         fail<ArgumentError>("RandomChoice: p must be finite and not negative, got {}", weight);
+      context.erases_result = erased_before;
       StepList steps = StepList::optional(step.choices[i], context);
+      erased_in_any |= context.erases_result;
       if (weight > 0) choices_.push_back({std::move(steps), total});
     }
+    context.erases_result = erased_in_any;
     if (choices_.empty()) fail<ArgumentError>("RandomChoice needs a choice whose p is above 0");
   }
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <optional>
+#include <string>
 
 #include "core/fail.h"
 #include "image/check_arguments.h"
@@ -15,12 +16,13 @@ class StepOp<RandomCrop> {
  public:
   static constexpr StepTraits kTraits{.random = true, .moves = true};
 
-  StepOp(const RandomCrop& step, StepContext& context) : step_(step) {
+  StepOp(const RandomCrop& step, StepContext& context)
+      : step_(step), after_random_size_(context.random_size) {
     check_size("RandomCrop", step.size);
     for (const int side : step.padding) check_length("RandomCrop: padding", side, 0);
     if (step.pad_if_needed || step.padding != std::array{0, 0, 0, 0}) {
-      padding_ = context.padding("RandomCrop", step.padding_mode,
-                                 {1.0 * step.fill[0], 1.0 * step.fill[1], 1.0 * step.fill[2]},
+      const Fill bytes = {1.0 * step.fill[0], 1.0 * step.fill[1], 1.0 * step.fill[2]};
+      padding_ = context.padding("RandomCrop", step.padding_mode, step.wide_fill.value_or(bytes),
                                  step.mask_fill);
     }
   }
@@ -40,13 +42,14 @@ class StepOp<RandomCrop> {
     const std::array<int, 4>& padding = step_.padding;
     const auto top = draw_start(input.height, size.height, padding[1], padding[3], random);
     const auto left = draw_start(input.width, size.width, padding[0], padding[2], random);
-    if (!top || !left) {
-      fail<DataError>(
-          "RandomCrop: size ({}, {}) does not fit in an image of ({}, {}) and its padding; "
-          "set pad_if_needed, or resize first",
-          size.height, size.width, input.height, input.width);
-    }
-    return {*top, *left, size};
+    if (top && left) return {*top, *left, size};
+    const std::string message = fmt::format(
+        "RandomCrop: size ({}, {}) does not fit in an image of ({}, {}) and its padding; "
+        "set pad_if_needed, or resize first",
+        size.height, size.width, input.height, input.width);
+    // A row must not be skipped in one epoch and kept in the next.
+    if (after_random_size_) throw ArgumentError(message + ". An earlier step drew that size");
+    throw DataError(message);
   }
 
   /// Where the crop starts on one axis, counted from the unpadded image. Nothing if the padded
@@ -60,6 +63,7 @@ class StepOp<RandomCrop> {
   }
 
   RandomCrop step_;
+  bool after_random_size_;
   Padding padding_;
 };
 

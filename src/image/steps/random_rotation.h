@@ -18,6 +18,7 @@ class StepOp<RandomRotation> {
       : step_(step),
         sampling_(warp_sampling("RandomRotation", step.interpolation, step.fill, step.mask_fill,
                                 context)) {
+    context.random_size |= step.expand;
     check_range("RandomRotation: degrees", step.degrees);
     check_center("RandomRotation", step.center);
   }

@@ -15,7 +15,8 @@ class StepOp<RandomShortestSize> {
  public:
   static constexpr StepTraits kTraits{.random = true, .moves = true};
 
-  StepOp(const RandomShortestSize& step, StepContext& /*context*/) : step_(step) {
+  StepOp(const RandomShortestSize& step, StepContext& context) : step_(step) {
+    context.random_size = true;
     if (step.min_size.empty()) fail<ArgumentError>("RandomShortestSize: min_size is empty");
     for (const int side : step.min_size) check_length("RandomShortestSize: min_size", side);
     if (step.max_size) check_length("RandomShortestSize: max_size", *step.max_size);

@@ -14,7 +14,8 @@ class StepOp<ScaleJitter> {
  public:
   static constexpr StepTraits kTraits{.random = true, .moves = true};
 
-  StepOp(const ScaleJitter& step, StepContext& /*context*/) : step_(step) {
+  StepOp(const ScaleJitter& step, StepContext& context) : step_(step) {
+    context.random_size = true;
     for (const int side : step.target_size) check_length("ScaleJitter: target_size", side);
     check_positive_range("ScaleJitter: scale_range", step.scale_range);
   }

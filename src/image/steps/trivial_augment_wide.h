@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "image/affine.h"
 #include "image/augmentation_space.h"
 #include "image/geometry.h"
@@ -12,7 +10,8 @@ namespace headrace::image {
 template <>
 class StepOp<TrivialAugmentWide> {
  public:
-  static constexpr StepTraits kTraits{.random = true, .moves = true, .recolors = true};
+  static constexpr StepTraits kTraits{
+      .random = true, .moves = true, .recolors = true, .keeps_size = true};
 
   StepOp(const TrivialAugmentWide& step, StepContext& context)
       : space_("TrivialAugmentWide", step.num_magnitude_bins,
@@ -24,8 +23,6 @@ class StepOp<TrivialAugmentWide> {
                warp_sampling("TrivialAugmentWide", step.interpolation, step.fill, step.mask_fill,
                              context),
                context) {}
-
-  [[nodiscard]] static std::optional<Size> size_after(std::optional<Size> input) { return input; }
 
   void add_to(Plan& plan, Random& random) const {
     const Augmentation augmentation = AugmentationSpace::draw_any(random);

@@ -33,6 +33,7 @@ inline std::vector<Step> one_of_each_step() {
       SanitizeBoundingBoxes{},
       RandomApply{{CenterCrop{{9, 9}}}, 0.9},
       RandomChoice{{{Pad{{1, 1, 1, 1}}}, {RandomVerticalFlip{1}, GaussianBlur{{3, 3}}}}, {1, 2}},
+      ConvertBoundingBoxFormat{},
       Normalize{{0.4}, {0.2}}};
 }
 

@@ -103,7 +103,7 @@ TEST(Recipe, MovesABoxToWhereItsMaskGoes) {
       around = {std::min(around[0], x), std::min(around[1], y), std::max(around[2], x + 1),
                 std::max(around[3], y + 1)};
     }
-    ASSERT_THAT(follow_box(plan, kBox, BoxFormat::kXyxy).value(),
+    ASSERT_THAT(follow_box(plan, kBox, BoxFormat::kXyxy, BoxFormat::kXyxy).value(),
                 testing::Pointwise(testing::FloatNear(2), around))
         << key;
   }
@@ -176,7 +176,7 @@ TEST(Recipe, DrawsAreGolden) {
   const std::vector<double> golden = {1683,     4488,      4396.020, 11072.420, 21.020,    42.040,
                                       8695.500, 978.103,   84.080,   30.061,    4330.120,  2980.621,
                                       339.919,  11189.752, 570.308,  1202.485,  26596.060, 2202.060,
-                                      1623,     0,         2459.340, 2267.879,  0};
+                                      1623,     0,         2459.340, 2267.879,  0,         0};
   EXPECT_THAT(sums, testing::Pointwise(testing::DoubleNear(0.01), golden));
 }
 

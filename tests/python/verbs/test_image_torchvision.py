@@ -303,3 +303,31 @@ def test_our_own_steps_do_not_import_torchvision(run_python):
         print("torchvision" in sys.modules)
     """
     assert run_python(program) == "False"
+
+
+def test_random_resize_draws_each_of_its_sizes():
+    arrays = hr.from_numpy({"image": np.zeros((60, 3, 10, 25), np.uint8)})
+    sizes = {row["image"].shape[1:] for row in arrays.decode_image("image", v2.RandomResize(4, 7))}
+    assert sizes == {(4, 10), (5, 12), (6, 15)}
+
+
+def test_a_random_crop_pads_with_fractions_and_16_bit_levels():
+    def corner(dtype, *steps):
+        arrays = hr.from_numpy({"image": np.zeros((1, 1, 2, 2), dtype)})
+        return arrays.decode_image("image", *steps)[0]["image"][0, 0, 0]
+
+    assert corner(np.uint16, v2.RandomCrop(4, 1, fill=60000)) == 60000
+    assert corner(np.uint8, v1.ToTensor(), v1.RandomCrop(4, 1, fill=0.2)) == pytest.approx(0.2)
+
+
+def test_a_choice_may_hold_erasing_beside_other_steps_after_normalize():
+    arrays = hr.from_numpy({"image": np.zeros((30, 1, 9, 9), np.uint8)})
+    choice = v2.RandomChoice([v2.RandomErasing(1, value=7.5), v2.GaussianBlur(3)])
+    chosen = arrays.decode_image("image", v2.Normalize([0], [1]), choice)
+    assert {row["image"].max() for row in chosen} == {0, 7.5}
+
+
+def test_mixing_rows_is_sent_to_the_batch():
+    arrays = hr.from_numpy({"image": np.zeros((1, 1, 2, 2), np.uint8)})
+    with pytest.raises(hr.ArgumentError, match="MixUp, which mixes the rows of a batch"):
+        arrays.decode_image("image", v2.MixUp(num_classes=2))

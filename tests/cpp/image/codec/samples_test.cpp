@@ -86,10 +86,10 @@ TEST(Samples, WideGreyKeepsItsHighByteUnlessAllOfItFitsAByte) {
 }
 
 TEST(Samples, WideGreyIsDimIfAllOfItFits14BitsAndIsCut) {
-  EXPECT_TRUE(WideRow({9, 16383}).first_pixel_as(Samples::kRgb).dim);
-  EXPECT_FALSE(WideRow({300, 16384}).first_pixel_as(Samples::kRgb).dim);
-  EXPECT_FALSE(WideRow({9, 255}).as(Samples::kGray).dim);
-  EXPECT_FALSE(WideRow({9, 4095}).as(Samples::kGray16).dim);
+  EXPECT_TRUE(WideRow({9, 16383}).first_pixel_as(Samples::kRgb).losses.dim);
+  EXPECT_FALSE(WideRow({300, 16384}).first_pixel_as(Samples::kRgb).losses.dim);
+  EXPECT_FALSE(WideRow({9, 255}).as(Samples::kGray).losses.dim);
+  EXPECT_FALSE(WideRow({9, 4095}).as(Samples::kGray16).losses.dim);
 }
 
 TEST(Samples, ColourGivesClassesOnlyIfAllOfItIsGrey) {
