@@ -122,13 +122,16 @@ def _arguments(inputs: Inputs, recipe: work.Recipe, photos: Photos) -> Arguments
 def _peers(given: Arguments, backends: list[str], counts: list[int]) -> list[Contestant]:
     """The DataLoader with torchvision comes first."""
     settings = [{"backend": backend, "workers": count} for backend in backends for count in counts]
-    threads, workers = ([{name: count} for count in counts] for name in ("threads", "workers"))
+    threads = [{"threads": count} for count in counts]
+    workers = [
+        {"workers": count, "threads": shared} for shared in (False, True) for count in counts
+    ]
     return [
         Contestant("DataLoader, torchvision v2", "torch_recipes.data_loader", given, settings),
         Contestant("DALI on CPU", "dali_recipes.pipeline", given, threads, optional=True),
         Contestant(
-            "DataLoader, Albumentations",
-            "albumentations_recipes.data_loader",
+            "Albumentations",
+            "albumentations_recipes.pipeline",
             given,
             workers,
             optional=True,

@@ -1,4 +1,4 @@
-"""Albumentations and OpenCV on whole recipes, in the workers of a DataLoader."""
+"""Albumentations and OpenCV on whole recipes, in the workers of a DataLoader or on threads."""
 
 import functools
 import math
@@ -12,7 +12,7 @@ from bench import peers
 from bench.case import Measurement
 from bench.contestants import recipe_work as work
 from bench.contestants.photo_work import MEAN, RATIO, SIZE, STD
-from bench.contestants.torch_rows import in_workers
+from bench.contestants.torch_rows import in_workers, on_threads
 
 # Without this, importing Albumentations asks a server for its newest version.
 os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
@@ -31,11 +31,13 @@ _REDUCED = {
 }
 
 
-def data_loader(folder: str, recipe: work.Recipe, seconds: float, workers: int) -> Measurement:
-    return work.sustained(batches(folder, recipe, workers), recipe, seconds, workers)
+def pipeline(
+    folder: str, recipe: work.Recipe, seconds: float, workers: int, threads: bool
+) -> Measurement:
+    return work.sustained(batches(folder, recipe, workers, threads), recipe, seconds, workers)
 
 
-def batches(folder: str, recipe: work.Recipe, workers: int) -> work.Batches:
+def batches(folder: str, recipe: work.Recipe, workers: int, threads: bool) -> work.Batches:
     cv2.setNumThreads(0)
     steps = [_steps(recipe, crop) for crop in work.CROPS[recipe]]
     if recipe == "segmentation":
@@ -46,7 +48,7 @@ def batches(folder: str, recipe: work.Recipe, workers: int) -> work.Batches:
     else:
         views = [A.Compose(view, seed=seed) for seed, view in enumerate(steps)]
         load = functools.partial(_load_views, views)
-    return in_workers(folder, recipe, load, workers)
+    return (on_threads if threads else in_workers)(folder, recipe, load, workers)
 
 
 def _steps(recipe: work.Recipe, crop: work.Crop) -> list[Any]:

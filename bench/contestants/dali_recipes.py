@@ -19,6 +19,7 @@ from nvidia.dali import fn, math, pipeline_def, types  # noqa: E402
 from nvidia.dali.auto_aug.rand_augment import rand_augment  # noqa: E402
 
 _MEAN, _STD = [255 * x for x in MEAN], [255 * x for x in STD]
+_AS_STORED = {"device": "cpu", "adjust_orientation": False}
 
 
 def pipeline(folder: str, recipe: work.Recipe, seconds: float, threads: int) -> Measurement:
@@ -40,12 +41,12 @@ def _photos(folder: str, recipe: work.Recipe) -> tuple[Any, ...]:
     files, labels = fn.readers.file(file_root=folder, shuffle_after_epoch=True)
     crops = work.CROPS[recipe]
     if len(crops) > 1:
-        whole = fn.decoders.image(files, device="cpu")
+        whole = fn.decoders.image(files, **_AS_STORED)
         views = [_distorted_view(whole, crop) for crop in crops]
     else:
         size, scale = crops[0]
         part = fn.decoders.image_random_crop(
-            files, device="cpu", random_area=scale, random_aspect_ratio=RATIO
+            files, random_area=scale, random_aspect_ratio=RATIO, **_AS_STORED
         )
         if recipe == "randaugment":
             resized = fn.resize(part, size=(size, size), interp_type=types.INTERP_CUBIC)
@@ -63,12 +64,14 @@ def _scenes(folder: str, recipe: work.Recipe) -> tuple[Any, Any]:
         files=work.scene_files(folder, "grey-masks"), shuffle_after_epoch=True
     )
     anchor, shape = fn.random_crop_generator(
-        fn.peek_image_shape(images), random_area=scale, random_aspect_ratio=RATIO
+        fn.peek_image_shape(images, adjust_orientation=False),
+        random_area=scale,
+        random_aspect_ratio=RATIO,
     )
     window = {"axes": (0, 1), "normalized_anchor": False, "normalized_shape": False}
-    image = fn.decoders.image_slice(images, anchor, shape, device="cpu", **window)
+    image = fn.decoders.image_slice(images, anchor, shape, **window, **_AS_STORED)
     mask = fn.decoders.image_slice(
-        masks, anchor, shape, device="cpu", output_type=types.GRAY, **window
+        masks, anchor, shape, output_type=types.GRAY, **window, **_AS_STORED
     )
     mirror = fn.random.coin_flip()
     mask = fn.resize(mask, size=(size, size), interp_type=types.INTERP_NN, antialias=False)
