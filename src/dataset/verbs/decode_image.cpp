@@ -111,7 +111,7 @@ class ImageDecoding {
   }
 
   void add_follower(const std::string& name, bool mask) {
-    const NodePtr node = plan_.column(claim(name));
+    const NodePtr node = claim(name);
     const Field& field = inputs_.emplace_back(mask ? node : pixels_of(node))->field;
     setup_.inputs.push_back(mask ? PixelInput::masks(field)
                                  : PixelInput::images(field, options_.mode));
@@ -147,7 +147,7 @@ class ImageDecoding {
           "reflect and symmetric padding repeat objects without their boxes; with boxes, use "
           "padding_mode='constant'");
     }
-    const NodePtr node = plan_.column(claim(*options_.boxes));
+    const NodePtr node = claim(*options_.boxes);
     if (node->field.kind != Kind::kNested && !numbers_layout(node->field)) {
       fail<ArgumentError>("boxes are lists of four numbers, but column '{}' is {}",
                           node->field.name, node->field.type_name());
@@ -170,10 +170,10 @@ class ImageDecoding {
     }
   }
 
-  const std::string& claim(const std::string& name) {
+  NodePtr claim(const std::string& name) {
     if (!claimed_.insert(name).second)
       fail<ArgumentError>("decode_image is given column '{}' twice", name);
-    return name;
+    return plan_.column(name);
   }
 
   [[nodiscard]] const image::StepContext& context() const {
@@ -216,6 +216,7 @@ class ImageDecoding {
 
   void replace_by_views() {
     std::vector<NodePtr> views;
+    views.reserve(options_.views.size());
     for (size_t i = 0; i < options_.views.size(); ++i) views.push_back(finish(i, Role::kView));
     auto place = std::ranges::find(plan_.columns, image_);
     if (place != plan_.columns.end()) place = plan_.columns.erase(place);

@@ -33,6 +33,7 @@ void copy_samples(const View& source, const Pass& pass, T* out) {
   const Size size = source.size;
   const PaddingMode mode = pass.padding.mode;
   const bool constant = mode == PaddingMode::kConstant;
+  const bool fills = constant && pass.pads();
   const int width = window.size.width;
 
   // Output column x shows column origin + x * direction, which exists for x in [begin, end).
@@ -43,13 +44,15 @@ void copy_samples(const View& source, const Pass& pass, T* out) {
   const int end = std::clamp(lead + size.width, 0, width);
   const int first = begin < end ? origin + (begin * direction) : 0;
   const ptrdiff_t step = source.pixel_stride;
+  const int top = pass.flip_vertical ? window.bottom() - 1 : window.top;
+  const int down = pass.flip_vertical ? -1 : 1;
 
   for (int channel = 0; channel < source.channels; ++channel) {
-    if (constant && pass.pads())
+    if (fills)
       std::fill_n(out, area(window.size), static_cast<T>(pass.padding.fill[std::min(channel, 2)]));
     for (int i = 0; i < window.size.height; ++i, out += width) {
-      const int y = pass.flip_vertical ? window.bottom() - 1 - i : window.top + i;
-      if (constant && (y < 0 || y >= size.height)) continue;
+      const int y = top + (i * down);
+      if (constant && y != std::clamp(y, 0, size.height - 1)) continue;
       const uint8_t* row = source.row(channel, fold(y, size.height, mode));
       gather(row + (first * step), direction * step, end - begin, out + begin);
       if (constant) continue;
