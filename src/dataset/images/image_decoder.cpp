@@ -29,6 +29,8 @@ class ImageDecoder::Call {
         plans_(setup_.views.size()),
         boxes_(rows.pool),
         kept_(rows.pool) {
+    view_keys_.reserve(setup_.views.size());
+    for (const View& view : setup_.views) view_keys_.push_back(epoch_key(view.stream));
     for (size_t output = kFirstPixelOutput; output < outputs.size(); ++output) {
       if (outputs[output] == nullptr) continue;
       const Result& result = *decoder.result_at(output);
@@ -85,15 +87,21 @@ class ImageDecoder::Call {
     kept_.empty_open_cell();
   }
 
-  [[nodiscard]] Random draws(uint64_t stream) const {
-    return Random(make_key(make_key(stream, rows_.seed, rows_.epoch), rows_.ids[row_]));
+  [[nodiscard]] uint64_t epoch_key(uint64_t stream) const {
+    return make_key(stream, rows_.seed, rows_.epoch);
+  }
+
+  /// Making a key takes a good part of a tiny image's time, so steps that draw nothing get none.
+  [[nodiscard]] Random draws(bool needed, uint64_t key) const {
+    return Random(needed ? make_key(key, rows_.ids[row_]) : 0);
   }
 
   void load_image() {
     const auto make_plans = [&](image::Size size) {
       for (size_t i = 0; i < plans_.size(); ++i) {
-        const View& view = setup_.views[i];
-        view.pipeline.make_plan(size, draws(setup_.stream), draws(view.stream), plans_[i]);
+        const image::Pipeline& pipeline = setup_.views[i].pipeline;
+        pipeline.make_plan(size, draws(pipeline.random(), shared_key_),
+                           draws(pipeline.random_view(), view_keys_[i]), plans_[i]);
       }
       return std::span<const image::Plan>(plans_);
     };
@@ -188,6 +196,8 @@ class ImageDecoder::Call {
   std::span<Column* const> outputs_;
   const RowContext& rows_;
   image::Processor& processor_ = image::Processor::of_this_thread();
+  uint64_t shared_key_ = epoch_key(setup_.stream);
+  std::vector<uint64_t> view_keys_;
   std::vector<Wanted> wanted_;
   std::vector<image::Plan> plans_;
   image::Plan mask_plan_;

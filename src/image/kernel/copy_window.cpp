@@ -23,6 +23,7 @@ void gather(const uint8_t* in, ptrdiff_t step, ptrdiff_t count, T* out) {
       std::memcpy(out + x, &word, kWord);
     }
   } else {
+#pragma GCC unroll 4
     for (ptrdiff_t x = 0; x < count; ++x) out[x] = sample_at<T>(in + (x * step));
   }
 }
