@@ -180,11 +180,13 @@ void JpegScan::take_over(jpeg_decompress_struct& info, int left,
   rest_ = {info.src->next_input_byte, info.src->bytes_in_buffer};
   const bool baseline = info.progressive_mode == 0 && info.arith_code == 0 && info.Ss == 0 &&
                         info.Se == kLastCoefficient && info.data_precision == 8;
-  if (!kKnownLibjpeg || !baseline || info.comps_in_scan != info.num_components ||
-      rest_.size() < kMinScanBytes) {
+  // A file of several scans has been read by now, and may have ended in tables that nothing
+  // checked.
+  if (!kKnownLibjpeg || !baseline || jpeg_has_multiple_scans(&info) != 0 ||
+      rest_.size() < kMinScanBytes)
     return;
-  }
-  // libjpeg has checked the tables. Its counts start with an unused one for the length 0.
+  // libjpeg has checked the tables of the one scan. Its counts start with an unused one for the
+  // length 0.
   const auto made = [](HuffmanTable& table, const JHUFF_TBL& stored, bool ac) {
     table.set(std::span(stored.bits).last<16>(), stored.huffval, ac);
     return &table;

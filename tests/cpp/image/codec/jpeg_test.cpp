@@ -213,6 +213,21 @@ TEST(Jpeg, ADamagedScanGivesTheSamePixelsAsInLibjpeg) {
   }
 }
 
+TEST(Jpeg, AnImpossibleTableAfterTheLastOfSeveralScansIsIgnored) {
+  File file = encode(Picture::noise({16, 16}), {});
+  const auto insert = [&](File::iterator at, std::vector<uint8_t> bytes, size_t length) {
+    bytes.resize(length);
+    const auto added = std::as_bytes(std::span(bytes));
+    file.insert(at, added.begin(), added.end());
+  };
+  insert(find_segment(file, kScanMarker), {0xFF, kScanMarker, 0, 8, 1, 1, 0, 0, 63, 0}, 18);
+  const Picture expected = PlainLibjpeg(file, 1).read();
+  // It has 255 codes of one bit.
+  insert(file.end() - 2, {0xFF, kHuffmanMarker, 1, 18, 0x10, 255}, 276);
+  file.resize(file.size() + 5000);
+  EXPECT_TRUE(decode_whole(file) == expected);
+}
+
 TEST(Jpeg, GreyIsOneOfTheEqualChannelsOfRgb) {
   const File file = encode(Picture::noise({30, 40}, 1), {});
   const Region region{{2, 3, {9, 11}}, 2};
