@@ -40,8 +40,8 @@ struct DecodeOptions {
   /// arrays keep their dtype.
   std::optional<std::vector<std::string>> masks;
 
-  /// Images that get the same steps with the same draws. An empty list, here or in `masks`, says
-  /// that the other columns are not meant to follow, so that there is no warning of it.
+  /// Images that get the same steps with the same draws. An empty list says that the other
+  /// columns are not meant to follow, so that there is no warning of it.
   std::optional<std::vector<std::string>> paired;
 
   /// A column of boxes, which become float32[?, 4]. They are moved and clipped, and one that is

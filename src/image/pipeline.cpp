@@ -18,8 +18,9 @@ void check_input(Size size) {
 
 }  // namespace
 
-Pipeline::Pipeline(std::span<const Step> steps, std::span<const Step> view_steps, int sample_bytes)
-    : context_{ValueScale(sample_bytes)},
+Pipeline::Pipeline(std::span<const Step> steps, std::span<const Step> view_steps, int sample_bytes,
+                   bool random_size)
+    : context_{.values = ValueScale(sample_bytes), .random_size = random_size},
       steps_(steps, context_),
       view_steps_(view_steps, context_),
       normalization_(context_.values.normalization().value_or(Normalization{})) {

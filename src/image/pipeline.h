@@ -13,9 +13,10 @@ namespace headrace::image {
 class Pipeline {
  public:
   /// The steps of a view follow those that all views share, and draw from a generator of their own.
-  /// Throws ArgumentError for a step with impossible arguments.
+  /// `random_size` says that the input's size was drawn. Throws ArgumentError for a step with
+  /// impossible arguments.
   explicit Pipeline(std::span<const Step> steps, std::span<const Step> view_steps = {},
-                    int sample_bytes = 1);
+                    int sample_bytes = 1, bool random_size = false);
 
   /// Whether the shared steps make random draws, and whether the view's do.
   [[nodiscard]] bool random() const { return steps_.random(); }

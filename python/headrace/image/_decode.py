@@ -90,10 +90,16 @@ def _views(views: Any) -> dict[str, Any]:
 
 def _pixels(dataset: "Dataset", column: str, options: dict[str, Any]) -> set[Pixels]:
     """Asks the engine what it would decode the images to. No row is read."""
-    paired = options["paired"] or []
-    alone: dict[str, Any] = options | {"masks": [], "boxes": None, "box_labels": None}
-    schema = _apply(dataset, column, [image.CenterCrop(1)._step()], alone, []).schema
-    return {Pixels(schema[it].dtype, schema[it].shape[0]) for it in [column, *paired]}
+    alone: dict[str, Any] = options | {
+        "masks": None,
+        "paired": [],
+        "boxes": None,
+        "box_labels": None,
+    }
+    steps = [image.CenterCrop(1)._step()]
+    names = [column, *(options["paired"] or [])]
+    fields = [_apply(dataset, name, steps, alone, []).schema[name] for name in names]
+    return {Pixels(field.dtype, field.shape[0]) for field in fields}
 
 
 def _apply(

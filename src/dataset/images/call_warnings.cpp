@@ -47,13 +47,12 @@ std::string left_behind(const DecodeCall& call, const image::StepContext& steps,
   const ImageColumn* const other = found != known.end() ? &found->second : nullptr;
   if (other != nullptr && other->image == origin) {
     // One of two paired images may well be resized alone, as for super-resolution.
-    const bool marks = other->role == kMask || other->role == kBoxes;
+    const bool marks = (other->role == kMask || other->role == kBoxes) && axes_of(field) >= 2;
     const bool twin = other->role == kImage || other->role == kPaired;
     if (!marks && !(twin && steps.random_geometry)) return {};
     return fmt::format(
         "column '{}' gets geometry that column '{}' does not follow, so they will no longer line "
-        "up. "
-        "Name every column that belongs to '{}' in masks=, paired= or boxes= of each of its "
+        "up. Name every column that belongs to '{}' in masks=, paired= or boxes= of each of its "
         "decode_image calls",
         call.column, field.name, origin);
   }
@@ -61,24 +60,20 @@ std::string left_behind(const DecodeCall& call, const image::StepContext& steps,
   if (other != nullptr && other->random_geometry) {
     return fmt::format(
         "columns '{0}' and '{1}' each get random geometry of their own, so they will not line up. "
-        "For "
-        "one crop of both, write decode_image('{0}', ..., masks=['{1}']), or paired=['{1}'] for an "
-        "image; for several crops of one image, pass views=",
+        "For one crop of both, write decode_image('{0}', ..., masks=['{1}']), or paired=['{1}'] "
+        "for an image; for several crops of one image, pass views=",
         field.name, call.column);
   }
   if (!looks_like_annotations(field)) return {};
   return fmt::format(
       "column '{}' gets random geometry that column '{}' does not follow, so they will not line "
-      "up. "
-      "Name masks in masks= and boxes in boxes=; other annotations cannot follow, so leave them "
-      "out "
-      "with select()",
+      "up. Name masks in masks= and boxes in boxes=, or leave the column out with a select() "
+      "before decode_image",
       call.column, field.name);
 }
 
 std::string separate_geometry(const DecodeCall& call, const image::StepContext& steps) {
-  const auto is_empty = [](const auto& names) { return names && names->empty(); };
-  if (!steps.moves || is_empty(call.options.masks) || is_empty(call.options.paired)) return {};
+  if (!steps.moves || (call.options.paired && call.options.paired->empty())) return {};
   for (const NodePtr& node : call.plan.columns) {
     if (call.moved.contains(node->field.name)) continue;
     const std::string why = left_behind(call, steps, node->field);
@@ -92,24 +87,43 @@ std::string undropped_labels(const DecodeCall& call) {
   if (!call.options.boxes || (given && given->empty())) return {};
   const std::string& boxes = *call.options.boxes;
   const std::string its_struct = boxes.substr(0, boxes.rfind('.') + 1);
-  std::vector<std::string> lists;
-  for (const NodePtr& node : call.plan.columns) {
-    const Field& field = node->field;
-    if (call.labels.contains(field.name) || call.moved.contains(field.name) || !holds_lists(field))
-      continue;
-    const bool likely =
+  const std::vector<std::string> masks = call.options.masks.value_or(std::vector<std::string>());
+  const Field& of_boxes = call.plan.column(boxes)->field;
+  const int64_t count =
+      of_boxes.kind == Kind::kArray && of_boxes.shape.size() == 2 ? of_boxes.shape[0] : 0;
+  const auto seems_per_box = [&](const Field& field) {
+    if (call.moved.contains(field.name))
+      return axes_of(field) == 3 && std::ranges::count(masks, field.name) > 0;
+    const bool named =
         (!its_struct.empty() && field.name.starts_with(its_struct)) ||
         name_has_any(field, {"area", "crowd", "difficult", "label", "categor", "class"});
-    if (!given || likely) lists.push_back(field.name);
+    if (holds_lists(field)) return named || !given;
+    return axes_of(field) > 0 &&
+           (count > 0 ? field.shape[0] == count && (named || !given) : named && !given);
+  };
+  std::vector<std::string> lists;
+  for (const NodePtr& node : call.plan.columns) {
+    if (!call.labels.contains(node->field.name) && seems_per_box(node->field))
+      lists.push_back(node->field.name);
   }
   if (lists.empty()) return {};
   return fmt::format(
       "decode_image drops the boxes of column '{}' that are left empty, but not their items in "
-      "other "
-      "columns. Name those that have an item for each box, as with box_labels=['{}'], or leave "
-      "them "
-      "out with select(); box_labels=[] says that there are none",
-      boxes, fmt::join(lists, "', '"));
+      "other columns. Name {}those that have an item for each box, as with box_labels=['{}']. {}",
+      boxes, given ? "also " : "", fmt::join(lists, "', '"),
+      given ? "Leave out or rename the others first"
+            : "box_labels=[] says that nothing goes with the boxes");
+}
+
+std::string lost_depth(const DecodeCall& call) {
+  const auto found = call.plan.image_columns.find(call.column);
+  if (call.options.mode != image::ColorMode::kGray16 || found == call.plan.image_columns.end() ||
+      found->second.white > 255 || call.plan.column(call.column)->lineage.mapped) {
+    return {};
+  }
+  return fmt::format(
+      "an earlier decode_image has left column '{}' with 8 bits; pass mode='gray16' to that call",
+      call.column);
 }
 
 std::string other_box_format(const DecodeCall& call) {
@@ -143,8 +157,7 @@ std::string mean_in_levels(const image::StepContext& steps) {
   if (steps.values.level_of(0, 0) <= 2 * white) return {};
   return fmt::format(
       "Normalize has a mean far above white, so all pixels come out nearly the same. It divides "
-      "pixels "
-      "by {0} first, so divide mean and std by {0} too",
+      "pixels by {0} first, so divide mean and std by {0} too",
       white);
 }
 
@@ -154,7 +167,7 @@ bool warn_of_decode_call(const DecodeCall& call, const image::StepContext& steps
   bool warned = false;
   for (const std::string& warning :
        {separate_geometry(call, steps), undropped_labels(call), other_box_format(call),
-        borrowed_fill(call, steps), mean_in_levels(steps)}) {
+        lost_depth(call), borrowed_fill(call, steps), mean_in_levels(steps)}) {
     if (!warning.empty()) warn(warning);
     warned = warned || !warning.empty();
   }

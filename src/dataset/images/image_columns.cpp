@@ -17,6 +17,19 @@ ImageColumns renamed(const ImageColumns& known, const std::map<std::string, std:
   return result;
 }
 
+std::string add_image_columns(ImageColumns& known, const ImageColumns& more) {
+  std::string differing;
+  for (const auto& [name, column] : more) {
+    const ImageColumn& first = known.emplace(name, column).first->second;
+    const bool same_scale = first.normalization.has_value() == column.normalization.has_value() &&
+                            (column.normalization || first.white == column.white);
+    const bool boxes = column.role == ImageColumn::Role::kBoxes;
+    if (boxes ? first.box_format != column.box_format : column.is_picture() && !same_scale)
+      differing = name;
+  }
+  return differing;
+}
+
 bool is_named_as_mask(const std::string& column) {
   const std::string name = lower_case(column);
   const auto has = [&](const char* word) { return name.find(word) != std::string::npos; };

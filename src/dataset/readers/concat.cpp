@@ -7,6 +7,7 @@
 #include "dataset/logical/define_op.h"
 #include "dataset/plan_source.h"
 #include "formats/views/concat_source.h"
+#include "headrace/warning.h"
 
 namespace headrace::dataset {
 
@@ -34,7 +35,16 @@ formats::SourcePtr join_sources(const std::vector<std::shared_ptr<const Plan>>& 
 void add_part(Plan& plan, const Plan& part) {
   for (const auto& [name, count] : part.random_transforms)
     plan.random_transforms[name] = std::max(plan.random_transforms[name], count);
-  plan.image_columns.insert(part.image_columns.begin(), part.image_columns.end());
+  const std::string differing = add_image_columns(plan.image_columns, part.image_columns);
+  const auto is_it = [&](const NodePtr& node) {
+    return node->field.name == differing && !node->lineage.mapped;
+  };
+  if (!plan.replaying && std::ranges::any_of(part.columns, is_it)) {
+    warn(fmt::format(
+        "concat joins parts whose decode_image left column '{}' on different scales or in "
+        "different box formats; give them the same mode, Normalize and box format",
+        differing));
+  }
   plan.maps = std::max(plan.maps, part.maps);
   plan.categories += part.categories;
   plan.stamp = Fingerprint().add(plan.stamp).add(part.stamp).hex();

@@ -79,7 +79,8 @@ struct Cache {
               ? "For fresh ones, cache() first; if a mapped function draws nothing, pass it "
                 "random=False, or a version"
               : fmt::format(
-                    "For fresh ones, write decode_image('{0}').cache().decode_image('{0}', ...)",
+                    "For fresh ones, write decode_image('{0}').cache().decode_image('{0}', ...)"
+                    ", with any mode, exif_orientation and masks in the first call too",
                     image)));
     }
     add_cache(plan);

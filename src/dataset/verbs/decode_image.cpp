@@ -77,7 +77,7 @@ class ImageDecoding {
     const PixelInput& input =
         setup_.inputs.emplace_back(PixelInput::images(pixels->field, options_.mode));
     const auto sample_bytes = static_cast<int>(size_of(input.loaded().dtype));
-    const image::Pipeline shared(steps_, {}, sample_bytes);
+    const image::Pipeline shared(steps_, {}, sample_bytes, before_.random_size);
     setup_.stream = next_stream(column_);
     if (shared.random()) ++plan_.random_transforms[column_];
     if (options_.views.empty()) {
@@ -86,7 +86,7 @@ class ImageDecoding {
     }
     for (const auto& [name, steps] : options_.views) {
       check_view(name);
-      const image::Pipeline pipeline(steps_, steps, sample_bytes);
+      const image::Pipeline pipeline(steps_, steps, sample_bytes, before_.random_size);
       setup_.views.push_back({pipeline, next_stream(name)});
       if (pipeline.random_view()) ++plan_.random_transforms[name];
       add_result(name, setup_.views.size() - 1, /*mask=*/false);
@@ -202,6 +202,8 @@ class ImageDecoding {
     if (role != Role::kImage) noted.role = role;
     if (role != Role::kImage && role != Role::kView) noted.image = column_;
     noted.random_geometry |= context.random_geometry;
+    noted.random_size = context.random_size;
+    noted.white = context.values.white();
     noted.box_format = context.box_format.value_or(options_.box_format);
     return plan_.image_columns[name] = noted;
   }

@@ -5,8 +5,26 @@
 #include "dataset/transforms/conditions.h"
 #include "dataset/transforms/stack.h"
 #include "dataset/verbs/map.h"
+#include "headrace/warning.h"
 
 namespace headrace::dataset {
+
+namespace {
+
+void warn_of_random_boxes(const Plan& plan, const Node& node) {
+  const auto found = plan.image_columns.find(node.field.name);
+  if (found == plan.image_columns.end() || found->second.role != ImageColumn::Role::kBoxes ||
+      !found->second.random_geometry) {
+    return;
+  }
+  warn(
+      fmt::format("filter judges one random draw of the boxes in column '{}', and the rows that it "
+                  "keeps get other draws, which may leave them no box. Filter before decode_image, "
+                  "or name the columns that the function needs in columns=",
+                  node.field.name));
+}
+
+}  // namespace
 
 struct Filter {
   Filters conditions;
@@ -22,6 +40,7 @@ struct Filter {
     std::vector<NodePtr> inputs = options.columns ? plan.named(*options.columns) : plan.columns;
     if (inputs.empty()) fail<ArgumentError>("filter's columns is empty");
     for (NodePtr& input : inputs) {
+      if (!plan.replaying) warn_of_random_boxes(plan, *input);
       if (input->field.dtype == DType::kBFloat16) input = cast_node(input, DType::kFloat32);
     }
     // Its seeds differ from those of every map, and leave the seeds of later maps as they are.

@@ -12,7 +12,8 @@ namespace headrace::image {
 template <>
 class StepOp<RandomRotation> {
  public:
-  static constexpr StepTraits kTraits{.random = true, .moves = true};
+  /// With `expand` it does change the size, and says so by itself.
+  static constexpr StepTraits kTraits{.random = true, .moves = true, .keeps_size = true};
 
   StepOp(const RandomRotation& step, StepContext& context)
       : step_(step),

@@ -161,3 +161,52 @@ def test_the_budget_counts_what_the_steps_make_of_small_files():
     large = rows(64).decode_image("image", image.RandomShortestSize(600), image.Normalize(0, 1))
     with pytest.raises(hr.BudgetError):
         list(hr.Loader(large, batch_size=16, memory="64MiB"))
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "options"),
+    [
+        ("labels", np.ones((3, 2), int), {}),
+        ("each", np.ones((3, 2, 20, 30), bool), {"masks": "each"}),
+    ],
+)
+def test_a_fixed_count_of_items_that_would_stay_behind_warns(name, values, options):
+    images, boxes = np.zeros((3, 3, 20, 30), np.uint8), np.array([BOXES] * 3)
+    scenes = hr.from_numpy({"image": images, "boxes": boxes, name: values})
+    with pytest.warns(UserWarning, match=rf"box_labels=\['{name}'\]"):
+        scenes.decode_image("image", boxes="boxes", **options)
+    assert (
+        len(scenes.decode_image("image", boxes="boxes", box_labels=name, **options)[0][name]) == 1
+    )
+
+
+def test_a_filter_of_randomly_cropped_boxes_warns():
+    crops = rows(boxes=BOXES, fold=1).decode_image("image", CROP, boxes="boxes")
+    with pytest.warns(UserWarning, match="one random draw"):
+        crops.filter(lambda row: len(row["boxes"]) > 0, processes=0)
+    assert len(crops.filter(lambda row: row["fold"] == 1, columns="fold", processes=0)) == 2
+
+
+def test_depth_that_an_earlier_call_has_lost_warns():
+    with pytest.warns(UserWarning, match="with 8 bits"):
+        rows().decode_image("image").decode_image("image", mode="gray16")
+
+
+def test_joining_images_of_different_scales_warns():
+    narrow, wide = (
+        rows().decode_image("image", image.Resize((4, 4)), mode=it) for it in ("gray", "gray16")
+    )
+    with pytest.warns(UserWarning, match="different scales"):
+        hr.concat([narrow, wide])
+    assert len(hr.concat([wide, wide])) == 4
+
+
+def test_only_a_size_that_was_drawn_keeps_a_small_image_from_being_skipped():
+    turned = rows().decode_image(
+        "image", image.RandomApply([image.RandomRotation(9)]), image.RandomCrop(25)
+    )
+    with pytest.raises(hr.DataError, match="pad_if_needed"):
+        turned[0]
+    scaled = rows().decode_image("image", image.ScaleJitter((9, 9), (0.5, 1)))
+    with pytest.raises(hr.ArgumentError, match="drew that size"):
+        scaled.decode_image("image", image.RandomCrop(25))[0]
