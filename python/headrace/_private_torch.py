@@ -130,6 +130,16 @@ def loads_by_own_code(module: torch.nn.Module) -> bool:
     return foreign or bool(module._load_state_dict_pre_hooks)
 
 
+def has_forward_hooks(module: Any) -> bool:
+    return any(vars(module).get(name) for name in ("_forward_hooks", "_forward_pre_hooks"))
+
+
+def has_edited_policy(auto_augment: Any) -> bool:
+    """Whether torchvision's `AutoAugment` no longer holds the policy that it names."""
+    held = auto_augment.policies if hasattr(auto_augment, "policies") else auto_augment._policies
+    return bool(held != auto_augment._get_policies(auto_augment.policy))
+
+
 def is_flattened_by_fsdp(value: Any) -> bool:
     """The first FSDP's parameters are shards of no public class."""
     return isinstance(value, torch.Tensor) and not {"_is_flat_param", "_fsdp_flattened"}.isdisjoint(

@@ -117,8 +117,9 @@ def _overrides(step: Any, base: type) -> list[str]:
         if hasattr(base, name)
         and (name in vars(step) or getattr(type(step), name) is not getattr(base, name))
     ]
-    hooks = [name for name in ("_forward_hooks", "_forward_pre_hooks") if vars(step).get(name)]
-    return replaced + hooks
+    from headrace import _private_torch
+
+    return [*replaced, "forward"] if _private_torch.has_forward_hooks(step) else replaced
 
 
 def _copied(step: Any, twin: Any, **differing: Any) -> image.Transform:
@@ -171,7 +172,9 @@ def _random_erasing(step: Any) -> list[Twin]:
 
 
 def _auto_augment(step: Any) -> list[Twin]:
-    if (step._policies if is_v2(step) else step.policies) != step._get_policies(step.policy):
+    from headrace import _private_torch
+
+    if _private_torch.has_edited_policy(step):
         raise ArgumentError("its policy was edited, and only the three published ones are native")
     return [_copied(step, image.AutoAugment)]
 
