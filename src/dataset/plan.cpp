@@ -81,6 +81,11 @@ std::vector<dataset::NodePtr> Plan::named(const std::vector<std::string>& names)
   return nodes;
 }
 
+const dataset::ImageColumn* Plan::image_column(const std::string& name) const {
+  const auto found = image_columns.find(name);
+  return found != image_columns.end() ? &found->second : nullptr;
+}
+
 void Plan::replace(const dataset::NodePtr& old_node, const dataset::NodePtr& new_node) {
   std::ranges::replace(columns, old_node, new_node);
   std::ranges::replace(hidden, old_node, new_node);

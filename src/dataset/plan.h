@@ -101,6 +101,9 @@ struct Plan {
   /// Likewise for several names. A struct's name stands for all its fields.
   [[nodiscard]] std::vector<dataset::NodePtr> named(const std::vector<std::string>& names) const;
 
+  /// Returns what the last `decode_image` took the column for, or null if none gave it.
+  [[nodiscard]] const dataset::ImageColumn* image_column(const std::string& name) const;
+
   void replace(const dataset::NodePtr& old_node, const dataset::NodePtr& new_node);
 };
 

@@ -94,20 +94,7 @@ Picture picture_of_numbers(const image::View& view, DType dtype, int side) {
   return picture;
 }
 
-bool counts_channels(int64_t extent) {
-  return extent == 1 || extent == 3;
-}
-
 }  // namespace
-
-bool has_channels_last(const std::vector<int64_t>& shape) {
-  return shape.size() == 3 && !counts_channels(shape[0]) && counts_channels(shape[2]);
-}
-
-bool is_picture_shape(const std::vector<int64_t>& shape) {
-  return shape.size() == 2 || (shape.size() == 3 && counts_channels(shape[0])) ||
-         has_channels_last(shape);
-}
 
 bool holds_instances(const Field& mask) {
   const std::vector<int64_t> shape = numbers_layout(mask).value().shape;
@@ -119,7 +106,7 @@ Picture read_picture(const Field& field, const Column& column, int side) {
   if (field.kind == Kind::kBytes) return picture_of_file(input, side);
   const Field layout = numbers_layout(field).value_or(Field{});
   image::View view = std::get<image::View>(input);
-  if (has_channels_last(layout.shape)) {
+  if (dataset::has_channels_last(layout.shape)) {
     view = {.data = view.data,
             .size = {view.channels, view.size.height},
             .channels = view.size.width,

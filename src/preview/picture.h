@@ -22,12 +22,6 @@ struct ClassMap {
   std::vector<int64_t> classes;  ///< Instance masks are numbered from 1.
 };
 
-/// Whether an array of this shape is [H, W], [C, H, W] or [H, W, C], with one or three channels.
-bool is_picture_shape(const std::vector<int64_t>& shape);
-
-/// Whether it is the last of those three.
-bool has_channels_last(const std::vector<int64_t>& shape);
-
 /// Whether a mask has a plane for each object, and not class numbers.
 bool holds_instances(const Field& mask);
 

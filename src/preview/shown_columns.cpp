@@ -6,13 +6,16 @@
 
 #include "core/column/ragged_array.h"
 #include "core/fail.h"
+#include "dataset/images/pixel_input.h"
 #include "preview/picture.h"
 #include "preview/row_sample.h"
 
 namespace headrace::preview {
 namespace {
 
+using dataset::has_channels_last;
 using dataset::ImageColumn;
+using dataset::is_picture_shape;
 using dataset::NodePtr;
 
 std::vector<int64_t> extents_of(const Field& field) {
@@ -83,8 +86,7 @@ class ColumnChooser {
   }
 
   [[nodiscard]] const ImageColumn* record_of(const NodePtr& node) const {
-    const auto found = plan_.image_columns.find(node->field.name);
-    return found == plan_.image_columns.end() ? nullptr : &found->second;
+    return plan_.image_column(node->field.name);
   }
 
   [[nodiscard]] bool has_role(const NodePtr& node, Role role) const {
@@ -121,7 +123,7 @@ class ColumnChooser {
     if (field.kind == Kind::kBytes) return holds_image_files(node);
     const std::vector<int64_t> shape = extents_of(field);
     if (!is_picture_shape(shape)) return false;
-    if (const ImageColumn* const record = record_of(node)) return record->role <= Role::kPaired;
+    if (const ImageColumn* const record = record_of(node)) return record->is_picture();
     const DType dtype = numbers_layout(field)->dtype;
     const bool pixels = is_float(field) || dtype == DType::kUInt8 || dtype == DType::kUInt16;
     return shape.size() == 3 && field.kind != Kind::kList && pixels && is_large_enough(field);

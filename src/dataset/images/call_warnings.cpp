@@ -40,11 +40,9 @@ bool looks_like_annotations(const Field& field) {
 std::string left_behind(const DecodeCall& call, const image::StepContext& steps,
                         const Field& field) {
   using enum ImageColumn::Role;
-  const ImageColumns& known = call.plan.image_columns;
-  const std::string& origin =
-      known.contains(call.column) ? known.at(call.column).image : call.column;
-  const auto found = known.find(field.name);
-  const ImageColumn* const other = found != known.end() ? &found->second : nullptr;
+  const ImageColumn* const own = call.plan.image_column(call.column);
+  const std::string& origin = own != nullptr ? own->image : call.column;
+  const ImageColumn* const other = call.plan.image_column(field.name);
   if (other != nullptr && other->image == origin) {
     // One of two paired images may well be resized alone, as for super-resolution.
     const bool marks = (other->role == kMask || other->role == kBoxes) && axes_of(field) >= 2;
@@ -116,9 +114,9 @@ std::string undropped_labels(const DecodeCall& call) {
 }
 
 std::string lost_depth(const DecodeCall& call) {
-  const auto found = call.plan.image_columns.find(call.column);
-  if (call.options.mode != image::ColorMode::kGray16 || found == call.plan.image_columns.end() ||
-      found->second.white > 255 || call.plan.column(call.column)->lineage.mapped) {
+  const ImageColumn* const known = call.plan.image_column(call.column);
+  if (call.options.mode != image::ColorMode::kGray16 || known == nullptr || known->white > 255 ||
+      call.plan.column(call.column)->lineage.mapped) {
     return {};
   }
   return fmt::format(
@@ -127,16 +125,16 @@ std::string lost_depth(const DecodeCall& call) {
 }
 
 std::string other_box_format(const DecodeCall& call) {
-  const auto found = call.plan.image_columns.find(call.options.boxes.value_or(""));
-  if (found == call.plan.image_columns.end() ||
-      found->second.box_format == call.options.box_format ||
-      call.plan.column(found->first)->lineage.mapped) {
+  const std::string boxes = call.options.boxes.value_or("");
+  const ImageColumn* const known = call.plan.image_column(boxes);
+  if (known == nullptr || known->box_format == call.options.box_format ||
+      call.plan.column(boxes)->lineage.mapped) {
     return {};
   }
   constexpr std::array kNames = {"xyxy", "xywh", "cxcywh"};
   return fmt::format(
-      "an earlier decode_image left column '{}' in another format; pass box_format='{}'",
-      found->first, kNames.at(static_cast<size_t>(found->second.box_format)));
+      "an earlier decode_image left column '{}' in another format; pass box_format='{}'", boxes,
+      kNames.at(static_cast<size_t>(known->box_format)));
 }
 
 std::string borrowed_fill(const DecodeCall& call, const image::StepContext& steps) {

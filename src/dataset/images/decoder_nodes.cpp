@@ -52,9 +52,10 @@ int64_t usual_bytes(const ImageDecoder& decoder, const std::vector<NodePtr>& inp
   const ImageDecoder::Result& result = *decoder.result_at(output);
   const image::Pipeline& pipeline = decoder.setup().views[result.view].pipeline;
   const Node& input = *inputs[result.input];
+  const Field field = decoder.field_at(output);
+  if (!field.ragged()) return field.row_bytes();
   // The default window follows from this guess, so it must stay as it is for the older steps.
-  if (decoder.field_at(output).kind == Kind::kImage && !pipeline.context().random_size)
-    return loaded_bytes(input);
+  if (field.kind == Kind::kImage && !pipeline.context().random_size) return loaded_bytes(input);
 
   const PixelInput& image = decoder.setup().inputs.front();
   const auto samples = static_cast<double>(loaded_bytes(*inputs.front()));

@@ -22,7 +22,20 @@ std::string advice_for_pixels(const Field& field) {
   return {};
 }
 
+bool counts_channels(int64_t extent) {
+  return extent == 1 || extent == 3;
+}
+
 }  // namespace
+
+bool has_channels_last(const std::vector<int64_t>& shape) {
+  return shape.size() == 3 && !counts_channels(shape[0]) && counts_channels(shape[2]);
+}
+
+bool is_picture_shape(const std::vector<int64_t>& shape) {
+  return shape.size() == 2 || (shape.size() == 3 && counts_channels(shape[0])) ||
+         has_channels_last(shape);
+}
 
 PixelInput PixelInput::images(const Field& field, std::optional<image::ColorMode> mode) {
   PixelInput input(field);
@@ -31,18 +44,17 @@ PixelInput PixelInput::images(const Field& field, std::optional<image::ColorMode
     mode = mode.value_or(image::ColorMode::kRgb);
   } else {
     const Field& layout = input.layout_ = numbers_layout(field).value_or(Field{});
-    const auto are_channels = [](int64_t extent) { return extent == 1 || extent == 3; };
-    shape = layout.shape;
-    if (shape.size() == 2) shape.insert(shape.begin(), 1);
-    input.channels_last_ = shape.size() == 3 && !are_channels(shape[0]);
-    if (input.channels_last_) std::ranges::rotate(shape, shape.begin() + 2);
-    if (shape.size() != 3 || !are_channels(shape[0]) ||
+    if (!is_picture_shape(layout.shape) ||
         (layout.dtype != DType::kUInt8 && layout.dtype != DType::kUInt16)) {
       fail<ArgumentError>(
           "decode_image needs image files as bytes, or uint8 or uint16 pixels with one or three "
           "channels, but column '{}' is {}{}",
           field.name, field.type_name(), advice_for_pixels(field));
     }
+    shape = layout.shape;
+    if (shape.size() == 2) shape.insert(shape.begin(), 1);
+    input.channels_last_ = has_channels_last(shape);
+    if (input.channels_last_) std::ranges::rotate(shape, shape.begin() + 2);
     input.loaded_.dtype = layout.dtype;
   }
   if (!mode) return input;

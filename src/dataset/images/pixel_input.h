@@ -2,12 +2,19 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "headrace/batch.h"
 #include "headrace/image.h"
 #include "image/processor.h"
 
 namespace headrace::dataset {
+
+/// Whether an array of this shape is [H, W], [C, H, W] or [H, W, C], with one or three channels.
+bool is_picture_shape(const std::vector<int64_t>& shape);
+
+/// Whether it is the last of those three.
+bool has_channels_last(const std::vector<int64_t>& shape);
 
 /// Reads the rows of a column as image files or as pixels.
 class PixelInput {

@@ -23,14 +23,12 @@ image::Output start_pixel_row(const Field& field, const Field& array, Column& co
     cells.extend(4);
     cells.close_cell();
     NestedWriter(cells).array(array);
+  } else if (field.kind == Kind::kImage) {
+    const ImageHeader header{static_cast<int32_t>(array.shape[1]),
+                             static_cast<int32_t>(array.shape[2])};
+    std::memcpy(cells.extend(int64_t{sizeof header} + array.row_bytes()), &header, sizeof header);
   } else {
-    const int64_t header_bytes = field.kind == Kind::kImage ? sizeof(ImageHeader) : 0;
-    std::byte* const start = cells.extend(header_bytes + array.row_bytes());
-    if (field.kind == Kind::kImage) {
-      const ImageHeader header{static_cast<int32_t>(array.shape[1]),
-                               static_cast<int32_t>(array.shape[2])};
-      std::memcpy(start, &header, sizeof header);
-    }
+    cells.extend(array.row_bytes());
   }
   std::byte* const end = cells.extend(0);
   cells.close_cell();

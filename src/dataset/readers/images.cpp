@@ -15,7 +15,7 @@ struct ReadImages {
   static FileFormat format() {
     return {Format::kImages,
             "images",
-            {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".ppm", ".pgm"},
+            {formats::kImageEndings.begin(), formats::kImageEndings.end()},
             [](std::string_view /*path*/, std::string_view /*start*/) { return false; },
             [](const std::string& path) { return read_images(path); }};
   }

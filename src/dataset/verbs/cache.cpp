@@ -69,8 +69,8 @@ struct Cache {
     const auto drawn = std::ranges::find_if(plan.columns, &Node::random);
     if (drawn != plan.columns.end() && !plan.replaying) {
       const std::string& name = (*drawn)->field.name;
-      const auto known = plan.image_columns.find(name);
-      const std::string& image = known != plan.image_columns.end() ? known->second.image : name;
+      const ImageColumn* const known = plan.image_column(name);
+      const std::string& image = known != nullptr ? known->image : name;
       warn(fmt::format(
           "cache() after a random transform freezes epoch 0's draws for each row of column '{}'. "
           "{}",

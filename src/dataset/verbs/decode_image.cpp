@@ -121,9 +121,10 @@ class ImageDecoding {
           "map in masks=",
           column_, name);
     }
-    for (const auto& padding : context().mask_paddings) {
+    if (mask) {
       // This throws for a fill that the dtype cannot hold.
-      if (mask) image::mask_fill_bits(padding.fill, setup_.inputs.back().loaded().dtype);
+      for (const auto& padding : context().mask_paddings)
+        image::mask_fill_bits(padding.fill, setup_.inputs.back().loaded().dtype);
     }
     add_result(name, 0, mask);
   }

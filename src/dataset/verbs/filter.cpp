@@ -12,11 +12,9 @@ namespace headrace::dataset {
 namespace {
 
 void warn_of_random_boxes(const Plan& plan, const Node& node) {
-  const auto found = plan.image_columns.find(node.field.name);
-  if (found == plan.image_columns.end() || found->second.role != ImageColumn::Role::kBoxes ||
-      !found->second.random_geometry) {
+  const ImageColumn* const known = plan.image_column(node.field.name);
+  if (known == nullptr || known->role != ImageColumn::Role::kBoxes || !known->random_geometry)
     return;
-  }
   warn(
       fmt::format("filter judges one random draw of the boxes in column '{}', and the rows that it "
                   "keeps get other draws, which may leave them no box. Filter before decode_image, "

@@ -24,11 +24,8 @@ std::string_view file_ending(std::string_view name) {
 constexpr std::string_view kImageEndingsInWords =
     ".jpg, .jpeg, .png, .webp, .bmp, .ppm, .pgm, .tif or .tiff";
 
-/// torchvision's endings, which decide the rows. A file's content decides how it is decoded.
 bool has_image_ending(std::string_view name) {
-  constexpr std::array<std::string_view, 9> kEndings = {".jpg", ".jpeg", ".png",  ".webp", ".bmp",
-                                                        ".ppm", ".pgm",  ".tiff", ".tif"};
-  return std::ranges::count(kEndings, lower_case(std::string(file_ending(name)))) > 0;
+  return std::ranges::count(kImageEndings, lower_case(std::string(file_ending(name)))) > 0;
 }
 
 /// These images are no rows, as they are none in torchvision, but the user is told of them.

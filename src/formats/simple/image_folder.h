@@ -1,12 +1,18 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "formats/simple/file_source.h"
 
 namespace headrace::formats {
+
+/// torchvision's endings, which decide the rows. A file's content decides how it is decoded.
+inline constexpr std::array<std::string_view, 9> kImageEndings = {
+    ".jpg", ".jpeg", ".png", ".webp", ".bmp", ".ppm", ".pgm", ".tiff", ".tif"};
 
 struct ImageFolder {
   storage::FileListPtr files;

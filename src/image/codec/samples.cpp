@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 
 #include "core/fail.h"
 #include "core/vector_clones.h"
+#include "image/kernel/planes.h"
 
 namespace headrace::image {
 namespace {
@@ -45,18 +45,12 @@ struct ChannelRows {
   }
 
  private:
-  template <typename Sample>
-  static Sample load(const uint8_t* at) {
-    Sample sample = 0;
-    std::memcpy(&sample, at, sizeof sample);
-    return sample;
-  }
-
   template <typename Sample, typename Use>
   [[gnu::always_inline]] void each_pixel(ptrdiff_t across, ptrdiff_t apart, const Use& use) const {
     for (ptrdiff_t x = 0; x < width; ++x) {
       const uint8_t* pixel = red + (x * across);
-      use(x, load<Sample>(pixel), load<Sample>(pixel + apart), load<Sample>(pixel + (2 * apart)));
+      use(x, sample_at<Sample>(pixel), sample_at<Sample>(pixel + apart),
+          sample_at<Sample>(pixel + (2 * apart)));
     }
   }
 };

@@ -37,10 +37,6 @@ struct Decoded {
 /// a DataError otherwise.
 Decoded convert_samples(const View& view, Rect region, Samples samples, Scratch& scratch);
 
-inline Decoded convert_samples(const View& view, Samples samples, Scratch& scratch) {
-  return convert_samples(view, {0, 0, view.size}, samples, scratch);
-}
-
 /// The layout of an image of `samples` that has no gaps. `class_bytes` counts only for kClasses.
 View dense_layout(Size size, Samples samples, int class_bytes = 1);
 

@@ -2,8 +2,8 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 
+#include "core/column/cells.h"
 #include "image/kernel/scratch.h"
 #include "image/view.h"
 
@@ -37,9 +37,7 @@ struct Planes {
 /// Reads a sample at any address.
 template <typename T>
 T sample_at(const uint8_t* address) {
-  T sample{};
-  std::memcpy(&sample, address, sizeof sample);
-  return sample;
+  return load_unaligned<T>(reinterpret_cast<const std::byte*>(address));
 }
 
 /// Calls `work.operator()<T>()` with the unsigned type of that size.

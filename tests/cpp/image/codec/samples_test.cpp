@@ -7,6 +7,10 @@
 namespace headrace::image {
 namespace {
 
+Decoded convert_whole(const View& view, Samples samples, Scratch& scratch) {
+  return convert_samples(view, {0, 0, view.size}, samples, scratch);
+}
+
 using Values = std::vector<int>;
 
 /// Also checks that a row has no gaps.
@@ -33,7 +37,7 @@ class WideRow {
     std::memcpy(&bytes_[1], samples.data(), 2 * samples.size());
   }
 
-  Decoded as(Samples samples) { return convert_samples(view_, samples, scratch_); }
+  Decoded as(Samples samples) { return convert_whole(view_, samples, scratch_); }
 
   Decoded first_pixel_as(Samples samples) {
     return convert_samples(view_, {0, 0, {1, 1}}, samples, scratch_);
@@ -49,9 +53,9 @@ TEST(Samples, WhatIsWantedAlreadyIsNotCopied) {
   Scratch scratch;
   const Picture color = Picture::noise({3, 5});
   const Picture gray = Picture::noise({3, 5}, 1);
-  EXPECT_EQ(convert_samples(color.view(), Samples::kRgb, scratch).view.data, color.levels.data());
+  EXPECT_EQ(convert_whole(color.view(), Samples::kRgb, scratch).view.data, color.levels.data());
   for (const Samples samples : {Samples::kGray, Samples::kClasses}) {
-    EXPECT_EQ(convert_samples(gray.view(), samples, scratch).view.data, gray.levels.data());
+    EXPECT_EQ(convert_whole(gray.view(), samples, scratch).view.data, gray.levels.data());
   }
 }
 
@@ -60,18 +64,18 @@ TEST(Samples, PlanarAndInterleavedColourConvertAlike) {
   const std::vector<uint8_t> planes = picture.planes();
   Scratch scratch;
   for (const Samples samples : {Samples::kRgb, Samples::kGray, Samples::kGray16}) {
-    const Values expected = values_of(convert_samples(picture.view(), samples, scratch).view);
+    const Values expected = values_of(convert_whole(picture.view(), samples, scratch).view);
     const View planar = View::planar(planes.data(), picture.size, 3);
-    EXPECT_EQ(values_of(convert_samples(planar, samples, scratch).view), expected);
+    EXPECT_EQ(values_of(convert_whole(planar, samples, scratch).view), expected);
   }
 }
 
 TEST(Samples, GreyHasPillowsWeights) {
   const Picture picture{{1, 4}, 3, {255, 0, 0, 0, 255, 0, 0, 0, 255, 255, 255, 255}};
   Scratch scratch;
-  EXPECT_EQ(values_of(convert_samples(picture.view(), Samples::kGray, scratch).view),
+  EXPECT_EQ(values_of(convert_whole(picture.view(), Samples::kGray, scratch).view),
             (Values{76, 150, 29, 255}));
-  EXPECT_EQ(values_of(convert_samples(picture.view(), Samples::kGray16, scratch).view),
+  EXPECT_EQ(values_of(convert_whole(picture.view(), Samples::kGray16, scratch).view),
             (Values{76 * 257, 150 * 257, 29 * 257, 65535}));
   EXPECT_EQ(values_of(WideRow({1000, 65535, 0, 65535, 0, 65535}, 3).as(Samples::kGray16).view),
             (Values{299, 65535}));
