@@ -44,7 +44,7 @@ headrace_layer(image USES headrace_core
     PkgConfig::hwy)
 headrace_layer(formats USES headrace_storage
   BUILT_ON deps::parquet deps::xxhash nlohmann_json::nlohmann_json OpenSSL::Crypto
-    simdjson::simdjson Iconv::Iconv)
+    simdjson::simdjson Iconv::Iconv PkgConfig::deflate PkgConfig::hwy PkgConfig::zstd)
 headrace_layer(generate USES headrace_formats headrace_image BUILT_ON deps::parquet)
 headrace_layer(dataset USES headrace_formats headrace_image nlohmann_json::nlohmann_json
   BUILT_ON PkgConfig::hwy)
@@ -70,11 +70,13 @@ file(CONFIGURE OUTPUT layers/image/image_steps.h CONTENT "${image_steps}")
 # should not depend on their neighbours.
 set_source_files_properties(
   src/core/column/convert.cpp
+  src/core/column/take.cpp
   src/dataset/transforms/interleave.cpp
   src/dataset/records/narrow_codec.cpp
   src/dataset/records/narrow_packer.cpp
   src/dataset/records/record_layout.cpp
   src/formats/io/snappy.cpp
+  src/formats/parquet/decode/bit_unpacking.cpp
   src/formats/parquet/decode/rle_decoder.cpp
   src/formats/text/csv.cpp
   src/formats/text/record_splitter.cpp

@@ -28,6 +28,7 @@ dependencies:
   - dlpack
   - fmt
   - xxhash
+  - zstd
   - cli11
   - nlohmann_json
   - simdjson

@@ -28,6 +28,7 @@ has() {
     libtiff-dev) has_header tiffio.h ;;
     libwebp-dev) has_header webp/demux.h ;;
     libxxhash-dev) has_header xxhash.h ;;
+    libzstd-dev) has_header zstd.h ;;
     nlohmann-json3-dev) has_header nlohmann/json_fwd.hpp ;;
     *) false ;;
   esac >/dev/null 2>&1

@@ -154,6 +154,44 @@ Executor::Executor(Parts parts) : parts_(std::move(parts)), outputs_(parts_.outp
     output_slots_.push_back(slot);
   }
   if (parts_.writes_reasons) outputs_.push_back(reasons_node());
+  find_chains();
+}
+
+void Executor::find_chains() {
+  std::vector<int> uses(slots_.size());
+  std::vector<size_t> last_user(slots_.size());
+  for (size_t step = 0; step < steps_.size(); ++step) {
+    for (const size_t slot : steps_[step].input_slots) {
+      ++uses[slot];
+      last_user[slot] = step;
+    }
+  }
+  for (size_t input = 0; input < inputs_.size(); ++input) {
+    std::vector<size_t> steps;
+    std::vector<NodePtr> nodes;
+    for (size_t slot = input; uses[slot] == 1 && output_of_slot_[slot] < 0;) {
+      const Step& step = steps_[last_user[slot]];
+      if (!step.node->transform->maps_values()) break;
+      steps.push_back(last_user[slot]);
+      nodes.push_back(step.node);
+      slot = step.output_slots.front().value();
+    }
+    for (; !nodes.empty() && nodes.back()->field.ragged(); nodes.pop_back()) steps.pop_back();
+    if (steps.empty()) continue;
+    const size_t result = steps_[steps.back()].output_slots.front().value();
+    chains_.push_back({input, result, std::move(steps), DictionaryChain(std::move(nodes))});
+  }
+}
+
+int64_t Executor::dictionary_bytes(const formats::Source& source) const {
+  int64_t bytes = 0;
+  for (const Chain& chain : chains_) {
+    const Node& input = *inputs_[chain.input_slot];
+    if (input.field.shape.empty())
+      bytes +=
+          source.dictionary_entries(input.source_column) * slots_[chain.result_slot]->cell_bytes;
+  }
+  return bytes;
 }
 
 std::vector<int> Executor::source_columns() const {
@@ -163,36 +201,83 @@ std::vector<int> Executor::source_columns() const {
   return columns;
 }
 
+Buffer Executor::given_values(size_t slot, std::span<const Column> outputs) const {
+  const int output = output_of_slot_[slot];
+  return output >= 0 ? outputs[output].values : Buffer();
+}
+
 Column Executor::make_column(size_t slot, int64_t rows, std::span<const Column> outputs,
                              const BufferPool& pool) const {
-  const int output = output_of_slot_[slot];
-  if (output >= 0 && outputs[output].values.data() != nullptr) return {outputs[output].values};
+  if (Buffer given = given_values(slot, outputs); given.data() != nullptr)
+    return {std::move(given)};
   return allocate_column(slots_[slot]->field, rows, pool);
 }
 
 std::vector<Column> Executor::make_inputs(int64_t rows, std::span<const Column> outputs,
                                           const BufferPool& pool) const {
+  // One allocation serves a table's many columns. They lie an odd number of cache lines apart, as
+  // a power of two would put the same row of each in the same set of the CPU's cache.
+  constexpr int64_t kLineBytes = 64;
+  const auto pitch = [](int64_t bytes) { return (divide_up(bytes, kLineBytes) | 1) * kLineBytes; };
   std::vector<Column> columns;
-  columns.reserve(inputs_.size());
+  columns.reserve(slots_.size());
+  std::vector<std::pair<size_t, int64_t>> sizes;
+  int64_t total = 0;
   for (size_t slot = 0; slot < inputs_.size(); ++slot) {
-    columns.push_back(make_column(slot, rows, outputs, pool));
+    const Field& field = inputs_[slot]->field;
+    columns.push_back({given_values(slot, outputs)});
+    if (field.ragged() || columns.back().values.data() != nullptr) continue;
+    total += pitch(sizes.emplace_back(slot, rows * field.row_bytes()).second);
   }
+  const Buffer all = sizes.empty() ? Buffer() : pool.allocate(total);
+  int64_t offset = 0;
+  for (const auto& [slot, bytes] : sizes)
+    columns[slot].values = all.slice(std::exchange(offset, offset + pitch(bytes)), bytes);
   return columns;
 }
 
-void Executor::run(std::span<const Column> inputs, std::span<Column> outputs,
+Executor::Work Executor::start(std::vector<Column> inputs) const {
+  inputs.resize(slots_.size());
+  return {std::move(inputs), std::vector<bool>(steps_.size())};
+}
+
+Executor::Work Executor::read(formats::Scanner& scanner, std::span<const Column> outputs,
+                              const RowContext& rows) const {
+  Work work = start(make_inputs(rows.size(), outputs, rows.pool));
+  std::vector<formats::DictionaryColumn> encoded(inputs_.size());
+  for (const Chain& chain : chains_) encoded[chain.input_slot].wanted = true;
+  scanner.next_encoded(rows.size(), std::span(work.slots).first(inputs_.size()), encoded);
+  for (const Chain& chain : chains_) {
+    const formats::DictionaryColumn& input = encoded[chain.input_slot];
+    if (!input.dictionary) continue;
+    Column& result = work.slots[chain.result_slot];
+    result = make_column(chain.result_slot, rows.size(), outputs, rows.pool);
+    if (chain.transforms.compute(input, result, rows)) {
+      for (const size_t step : chain.steps) work.done[step] = true;
+    } else {
+      input.dictionary->decode(input.indices.as<const uint32_t>(), work.slots[chain.input_slot],
+                               rows.pool);
+    }
+  }
+  return work;
+}
+
+void Executor::run(std::vector<Column> inputs, std::span<Column> outputs,
                    const RowContext& rows) const {
-  if (parts_.reads_reasons) mark_bad_rows(inputs.back(), rows);
-  std::vector<Column> results(slots_.size() - inputs.size());
-  const auto column_at = [&](size_t slot) -> const Column& {
-    return slot < inputs.size() ? inputs[slot] : results[slot - inputs.size()];
-  };
+  Work work = start(std::move(inputs));
+  finish(work, outputs, rows);
+}
+
+void Executor::finish(Work& work, std::span<Column> outputs, const RowContext& rows) const {
+  if (parts_.reads_reasons) mark_bad_rows(work.slots[inputs_.size() - 1], rows);
   std::vector<const Column*> arguments;
   std::vector<Column*> targets;
-  for (const Step& step : steps_) {
+  for (size_t index = 0; index < steps_.size(); ++index) {
+    if (work.done[index]) continue;
+    const Step& step = steps_[index];
     arguments.clear();
     for (const size_t slot : step.input_slots) {
-      const Column& column = column_at(slot);
+      const Column& column = work.slots[slot];
       if (!column.gaps.empty()) {
         report_gaps(column, *step.node->inputs[arguments.size()],
                     !step.node->transform->takes_nulls(), rows);
@@ -201,13 +286,13 @@ void Executor::run(std::span<const Column> inputs, std::span<Column> outputs,
     }
     targets.clear();
     for (const std::optional<size_t>& slot : step.output_slots) {
-      targets.push_back(slot ? &results[*slot - inputs.size()] : nullptr);
+      targets.push_back(slot ? &work.slots[*slot] : nullptr);
       if (slot) *targets.back() = make_column(*slot, rows.size(), outputs, rows.pool);
     }
     step.node->transform->apply(arguments, targets, rows);
   }
   for (size_t i = 0; i < output_slots_.size(); ++i) {
-    const Column& column = column_at(output_slots_[i]);
+    const Column& column = work.slots[output_slots_[i]];
     const bool keeps_nulls =
         parts_.keeps_nulls || (parts_.keeps_verbatim_nulls && outputs_[i]->field.verbatim);
     if (!column.gaps.empty()) report_gaps(column, *outputs_[i], !keeps_nulls, rows);

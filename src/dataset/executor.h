@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "dataset/dictionary_chain.h"
 #include "dataset/node.h"
 
 namespace headrace::dataset {
@@ -54,7 +55,22 @@ class Executor {
                                                 const BufferPool& pool) const;
 
   /// Damaged values, and nulls that no step has filled, are added to the bad rows.
-  void run(std::span<const Column> inputs, std::span<Column> outputs, const RowContext& rows) const;
+  void run(std::vector<Column> inputs, std::span<Column> outputs, const RowContext& rows) const;
+
+  /// Some rows on their way through the steps.
+  struct Work {
+    std::vector<Column> slots;
+    std::vector<bool> done;  ///< By step.
+  };
+
+  /// For a `whole` executor, these two do what `make_inputs` and `run` do, with the next rows of a
+  /// scanner. Steps that can run on the scanner's dictionaries do so in `read`.
+  [[nodiscard]] Work read(formats::Scanner& scanner, std::span<const Column> outputs,
+                          const RowContext& rows) const;
+  void finish(Work& work, std::span<Column> outputs, const RowContext& rows) const;
+
+  /// The most memory that `read` adds to the dictionaries of one scanner of `source`.
+  [[nodiscard]] int64_t dictionary_bytes(const formats::Source& source) const;
 
  private:
   struct Parts {
@@ -74,6 +90,18 @@ class Executor {
     std::vector<std::optional<size_t>> output_slots;
   };
 
+  /// Steps that lead from an input to `result_slot`, where nothing else needs what lies between.
+  struct Chain {
+    size_t input_slot;
+    size_t result_slot;
+    std::vector<size_t> steps;
+    DictionaryChain transforms;
+  };
+
+  void find_chains();
+  [[nodiscard]] Work start(std::vector<Column> inputs) const;
+  [[nodiscard]] Buffer given_values(size_t slot, std::span<const Column> outputs) const;
+
   /// An array column for `slot`, in its output's memory if that was given.
   [[nodiscard]] Column make_column(size_t slot, int64_t rows, std::span<const Column> outputs,
                                    const BufferPool& pool) const;
@@ -82,6 +110,7 @@ class Executor {
   std::vector<NodePtr> inputs_;
   std::vector<NodePtr> outputs_;
   std::vector<Step> steps_;
+  std::vector<Chain> chains_;
   std::vector<NodePtr> slots_;  ///< The inputs, and then the results of the steps.
   std::vector<size_t> output_slots_;
   std::vector<int> output_of_slot_;  ///< -1 for a slot that is no output.

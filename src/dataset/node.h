@@ -44,6 +44,10 @@ class Transform {
 
   [[nodiscard]] virtual bool finds_bad_rows() const { return false; }
 
+  /// Whether it has one input and one output, and gives equal results for equal values without a
+  /// warning or any other effect. It may then run on the entries of a dictionary.
+  [[nodiscard]] virtual bool maps_values() const { return false; }
+
   /// How many threads should call it at once, if it waits for other processes.
   [[nodiscard]] virtual int64_t wanted_threads() const { return 0; }
 

@@ -14,14 +14,12 @@ namespace {
 /// The origin's rows are transformed about so much at a time, however many are asked for.
 constexpr int64_t kPlanTileBytes = 2 * kMiB;
 
-template <typename Read>
-void compute_rows(const formats::Source& origin, const Executor& executor,
-                  std::span<const int64_t> ids, std::span<Column> out, const BufferPool& pool,
-                  const Read& read) {
-  std::vector<Column> inputs = executor.make_inputs(std::ssize(ids), out, pool);
-  read(inputs);
+/// Calls `run` with the context of `ids`, and turns the rows that it finds bad into gaps of `out`.
+template <typename Run>
+void compute_rows(const formats::Source& origin, std::span<const int64_t> ids,
+                  std::span<Column> out, const BufferPool& pool, const Run& run) {
   BadRows bad(/*tolerated=*/true);
-  executor.run(inputs, out, {ids, 0, 0, origin, pool, bad});
+  run(RowContext{ids, 0, 0, origin, pool, bad});
   for (const auto& [row, reason] : bad.reasons()) {
     for (Column& column : out)
       column.gaps.push_back({.row = row, .damage = reason, .explained = true});
@@ -62,8 +60,10 @@ class PlanScanner : public formats::Scanner {
 
  private:
   void next_tile(int64_t rows, std::span<Column> out) {
-    compute_rows(origin_, *executor_, consecutive(next_id_, rows), out, pool_,
-                 [&](std::span<Column> inputs) { scanner_->next(rows, inputs); });
+    compute_rows(origin_, consecutive(next_id_, rows), out, pool_, [&](const RowContext& context) {
+      Executor::Work work = executor_->read(*scanner_, out, context);
+      executor_->finish(work, out, context);
+    });
     next_id_ += rows;
   }
 
@@ -102,20 +102,27 @@ class PlanSource : public formats::Source {
   void take(std::span<const int64_t> ids, std::span<const int> columns, std::span<Column> out,
             const BufferPool& pool) const override {
     const std::shared_ptr<const Executor> executor = executor_for(columns);
-    const auto read = [&](std::span<Column> inputs) {
-      origin_->take(ids, executor->source_columns(), inputs, pool);
-    };
     if (only_selects(*executor)) {
-      read(out);
-    } else {
-      compute_rows(*origin_, *executor, ids, out, pool, read);
+      origin_->take(ids, executor->source_columns(), out, pool);
+      return;
     }
+    std::vector<Column> inputs = executor->make_inputs(std::ssize(ids), out, pool);
+    origin_->take(ids, executor->source_columns(), inputs, pool);
+    compute_rows(*origin_, ids, out, pool, [&](const RowContext& context) {
+      executor->run(std::move(inputs), out, context);
+    });
   }
 
   [[nodiscard]] int64_t scanner_bytes(std::span<const int> columns) const override {
     const std::shared_ptr<const Executor> executor = executor_for(columns);
     return origin_->scanner_bytes(executor->source_columns()) +
+           executor->dictionary_bytes(*origin_) +
            (only_selects(*executor) ? 0 : kPlanTileBytes + executor->working_bytes());
+  }
+
+  [[nodiscard]] int64_t dictionary_entries(int column) const override {
+    const Node& node = *nodes_[column];
+    return node.transform ? 0 : origin_->dictionary_entries(node.source_column);
   }
 
   [[nodiscard]] int64_t cell_bytes(int64_t block, int column) const override {

@@ -9,6 +9,7 @@
 
 #include "core/arithmetic.h"
 #include "core/memory/buffer_pool.h"
+#include "formats/dictionary.h"
 #include "headrace/batch.h"
 #include "headrace/schema.h"
 
@@ -63,6 +64,13 @@ class Scanner {
   /// stay valid until the next call. A null, or a row that is damaged by itself, is a
   /// `MissingValue`; all other trouble is thrown, after which the scanner must be dropped.
   virtual void next(int64_t rows, std::span<Column> out) = 0;
+
+  /// Works like `next`, but may give a `wanted` column in `encoded`, and leave it unfilled in
+  /// `out`.
+  virtual void next_encoded(int64_t rows, std::span<Column> out,
+                            std::span<DictionaryColumn> /*encoded*/) {
+    next(rows, out);
+  }
 };
 
 /// The rows of one format. Immutable and thread-safe. A format never decodes images.
@@ -82,6 +90,10 @@ class Source {
 
   /// The most memory that one such scanner holds, apart from the rows that it gives.
   [[nodiscard]] virtual int64_t scanner_bytes(std::span<const int> columns) const;
+
+  /// An estimate of the most entries in a dictionary that `Scanner::next_encoded` gives for a
+  /// column.
+  [[nodiscard]] virtual int64_t dictionary_entries(int /*column*/) const { return 0; }
 
   /// A ragged column's mean size within one block, as far as that is known.
   [[nodiscard]] virtual int64_t cell_bytes(int64_t /*block*/, int column) const {

@@ -101,15 +101,15 @@ void BatchBuilder::fill(int64_t chunk, shuffle::RowProvider& provider, const Buf
   std::vector<Column> inputs = spec_.executor.make_inputs(rows.size(), destinations(rows), pool);
   provider.fetch({epoch_, runs, sources, ids}, inputs, pool);
   metrics.add(Stage::kGather, epoch_, watch.lap());
-  transform(inputs, rows, pool);
+  transform(std::move(inputs), rows, pool);
   metrics.add(Stage::kTransform, epoch_, watch.lap());
 }
 
-void BatchBuilder::transform(std::span<const Column> inputs, Range rows, const BufferPool& pool) {
+void BatchBuilder::transform(std::vector<Column> inputs, Range rows, const BufferPool& pool) {
   std::vector<Column> outputs = destinations(rows);
   const auto ids = step_.batch.ids.as<const int64_t>().subspan(rows.begin, rows.size());
   dataset::BadRows bad(spec_.skip_bad_rows);
-  spec_.executor.run(inputs, outputs,
+  spec_.executor.run(std::move(inputs), outputs,
                      {ids, sequence_.spec().seed, epoch_, *spec_.source, pool, bad});
   for (const auto& [row, reason] : bad.reasons()) {
     const std::scoped_lock lock(mutex_);

@@ -62,7 +62,7 @@ class BatchBuilder {
 
  private:
   void allocate();
-  void transform(std::span<const Column> inputs, Range rows, const BufferPool& pool);
+  void transform(std::vector<Column> inputs, Range rows, const BufferPool& pool);
   [[nodiscard]] std::vector<Column> destinations(Range rows) const;
   void keep_cells(size_t column, const Column& from, Range rows);
   void close_holes();

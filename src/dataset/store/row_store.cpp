@@ -35,56 +35,48 @@ class Builder {
   /// not mapped.
   int64_t build(storage::CacheEntryWriter& writer, bool resident) {
     const int64_t bytes = store_bytes(pipeline_);
-    const bool fits = bytes + pipeline_.reader_bytes <= limits_.memory_bytes;
-    const bool mapped = fits && !pipeline_.layout.ragged();
+    // Files' sizes are known, and so refused at once if too large; decoded sizes are a guess.
+    const bool guessed = std::ranges::any_of(pipeline_.executor.outputs(), [](const NodePtr& node) {
+      return node->field.kind == Kind::kImage || (node->after_shuffle && node->field.ragged());
+    });
+    const bool mapped = !guessed && bytes + pipeline_.reader_bytes <= limits_.memory_bytes;
     const int64_t room = limits_.memory_bytes - (mapped || resident ? bytes : 0);
     const ParallelScan scan{
         .title = "loading " + pipeline_.manifest().title,
         .threads = static_cast<int>(std::clamp<int64_t>(
             room / pipeline_.reader_bytes, 1, pipeline_.reading_threads(limits_.shared_threads)))};
-    if (pipeline_.layout.ragged()) return write_ragged(writer, scan);
-
-    writer.reserve(bytes);
+    const RecordLayout& layout = pipeline_.layout;
+    std::atomic<int64_t> end = layout.ragged() ? pipeline_.manifest().rows() * kPlaceBytes : bytes;
+    writer.reserve(guessed ? end.load() : bytes);
     const Buffer mapping = mapped ? writer.map(bytes) : Buffer();
     scan.run(pipeline_, metrics_, [&](const Tile& tile) {
-      const int64_t offset = tile.ids.begin * pipeline_.record_bytes;
-      if (mapped) {
-        pipeline_.layout.pack(tile.columns, tile.ids.size(), mapping.data() + offset);
-      } else {
-        writer.write(offset, pack(tile).as<std::byte>());
-      }
-    });
-    return bytes;
-  }
-
- private:
-  [[nodiscard]] Buffer pack(const Tile& tile) const {
-    Buffer records =
-        tile.pool.allocate(pipeline_.layout.packed_bytes(tile.columns, tile.ids.size()));
-    pipeline_.layout.pack(tile.columns, tile.ids.size(), records.data());
-    return records;
-  }
-
-  int64_t write_ragged(storage::CacheEntryWriter& writer, const ParallelScan& scan) {
-    std::atomic<int64_t> end = pipeline_.manifest().rows() * kPlaceBytes;
-    // Files' sizes are known, and so refused at once if too large; decoded sizes are a guess.
-    const bool guessed = std::ranges::any_of(pipeline_.executor.outputs(), [](const NodePtr& node) {
-      return node->field.kind == Kind::kImage || (node->after_shuffle && node->field.ragged());
-    });
-    writer.reserve(guessed ? end.load() : store_bytes(pipeline_));
-    scan.run(pipeline_, metrics_, [&](const Tile& tile) {
-      const Buffer records = pack(tile);
-      const int64_t offset = end.fetch_add(records.size());
-      writer.write(offset, records.as<std::byte>());
-      std::vector<RecordPlace> places;
-      for (int64_t at = 0; at < records.size(); at += places.back().bytes) {
-        places.push_back({offset + at, pipeline_.layout.record_bytes(records.data() + at)});
-      }
-      writer.write(tile.ids.begin * kPlaceBytes, std::as_bytes(std::span(places)));
+      // Ragged records can turn out larger than their estimate, and so run past the mapping.
+      const auto put = [&](int64_t offset, int64_t size, const auto& fill) {
+        const bool in_place = offset + size <= mapping.size();
+        const Buffer target = in_place ? mapping.slice(offset, size) : tile.pool.allocate(size);
+        fill(target);
+        if (!in_place) writer.write(offset, target.as<std::byte>());
+        return target;
+      };
+      const int64_t rows = tile.ids.size();
+      const int64_t size = layout.packed_bytes(tile.columns, rows);
+      const int64_t offset =
+          layout.ragged() ? end.fetch_add(size) : tile.ids.begin * pipeline_.record_bytes;
+      const Buffer records =
+          put(offset, size, [&](const Buffer& to) { layout.pack(tile.columns, rows, to.data()); });
+      if (!layout.ragged()) return;
+      put(tile.ids.begin * kPlaceBytes, rows * kPlaceBytes, [&](const Buffer& places) {
+        int64_t at = 0;
+        for (RecordPlace& place : places.as<RecordPlace>()) {
+          place = {offset + at, layout.record_bytes(records.data() + at)};
+          at += place.bytes;
+        }
+      });
     });
     return end;
   }
 
+ private:
   const ScanPipeline& pipeline_;
   Resources limits_;
   StageMetrics& metrics_;

@@ -81,6 +81,9 @@ class RowStoreSource : public formats::Source {
     for (size_t i = 0; i < ids.size(); ++i) {
       check(index[ids[i]]);
       records[i] = base + index[ids[i]].offset;
+      __builtin_prefetch(records[i]);
+    }
+    for (size_t i = 0; i < ids.size(); ++i) {
       require_intact(layout_.record_bytes(records[i]) == index[ids[i]].bytes);
     }
     return mapping_;

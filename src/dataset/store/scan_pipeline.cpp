@@ -15,11 +15,11 @@
 namespace headrace::dataset {
 namespace {
 
-int64_t tile_rows_for(int64_t row_bytes) {
+int64_t tile_rows_for(const ScanPipeline& pipeline, int64_t row_bytes) {
   // A wide table would spend its time entering each column's decoder, so it gets a larger tile.
-  const int64_t rows =
-      std::max(384 * kKiB / row_bytes, std::min<int64_t>(256, 2 * kMiB / row_bytes));
-  return std::clamp<int64_t>(rows, 1, 8192);
+  const int64_t wanted = std::clamp<int64_t>(32 * std::ssize(pipeline.input.columns), 256, 1024);
+  const int64_t rows = std::max(384 * kKiB / row_bytes, std::min(wanted, 2 * kMiB / row_bytes));
+  return std::clamp<int64_t>(std::min(rows, pipeline.manifest().rows()), 1, 8192);
 }
 
 /// A row on its way through a reader: as read, as transformed, and packed.
@@ -31,7 +31,7 @@ int64_t working_bytes(const ScanPipeline& pipeline, int64_t record_bytes) {
 int64_t tile_bytes(const ScanPipeline& pipeline) {
   const int64_t record_bytes = pipeline.heaviest_record_bytes(1);
   const int64_t row_bytes = working_bytes(pipeline, record_bytes);
-  return tile_rows_for(row_bytes) * (row_bytes + record_bytes + 16);
+  return tile_rows_for(pipeline, row_bytes) * (row_bytes + record_bytes + 16);
 }
 
 /// Cuts up the blocks that would leave threads idle at the end. Entering a block in the middle
@@ -80,7 +80,8 @@ ScanPipeline::ScanPipeline(Projection from, Executor transforms, uint64_t draw_s
     if (!widths.empty()) layout.set_codec(i, NarrowCodec(widths));
   }
   signature = hash.hex();
-  reader_bytes = input.source->scanner_bytes(input.columns) + tile_bytes(*this);
+  reader_bytes = input.source->scanner_bytes(input.columns) +
+                 executor.dictionary_bytes(*input.source) + tile_bytes(*this);
 }
 
 ScanPipeline make_pipeline(formats::SourcePtr source, Executor executor, bool skip_bad_rows,
@@ -132,7 +133,7 @@ int64_t ScanPipeline::heaviest_record_bytes(int64_t rows) const {
 }
 
 int64_t ScanPipeline::tile_rows(int64_t block) const {
-  return tile_rows_for(working_bytes(*this, record_bytes_in(block)));
+  return tile_rows_for(*this, working_bytes(*this, record_bytes_in(block)));
 }
 
 int ScanPipeline::reading_threads(int cpus) const {
@@ -168,11 +169,11 @@ double ScanReader::read(Range ids, int64_t until, const Visit& visit) {
     tile_ids.resize(tile.size());
     std::iota(tile_ids.begin(), tile_ids.end(), tile.begin);
     std::vector<Column> outputs(pipeline_.executor.outputs().size());
-    std::vector<Column> inputs = pipeline_.executor.make_inputs(tile.size(), outputs, pool_);
-    scanner->next(tile.size(), inputs);
     BadRows bad(/*tolerated=*/pipeline_.executor.writes_reasons());
+    const RowContext context{tile_ids, pipeline_.seed, 0, source, pool_, bad};
+    Executor::Work work = pipeline_.executor.read(*scanner, outputs, context);
     const Stopwatch running;
-    pipeline_.executor.run(inputs, outputs, {tile_ids, pipeline_.seed, 0, source, pool_, bad});
+    pipeline_.executor.finish(work, outputs, context);
     if (decodes) metrics_.early_decode_seconds += running.seconds();
     // Calls stay short enough for the progress bar to move.
     if (calls_function && running.seconds() < 0.1)

@@ -20,6 +20,8 @@ class Indices : public ColumnTransform {
  public:
   Indices(Field input, Index index) : input_(std::move(input)), index_(std::move(index)) {}
 
+  [[nodiscard]] bool maps_values() const override { return true; }
+
   void compute(std::span<const Column* const> inputs, Column& out,
                const RowContext& rows) const override {
     if (!indices_for(input_).ragged()) {

@@ -69,7 +69,8 @@ class Dispatch : public Transform {
       given.push_back(
           gather_rows(*inputs[part.inputs[i]], part.executor.inputs()[i]->field, own, rows.pool));
     std::vector<Column> made(outputs.size());
-    part.executor.run(given, made, {ids, rows.seed, rows.epoch, rows.source, rows.pool, bad});
+    part.executor.run(std::move(given), made,
+                      {ids, rows.seed, rows.epoch, rows.source, rows.pool, bad});
     for (const auto& [row, reason] : bad.reasons()) rows.bad.add(own[row], reason);
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (outputs[i] != nullptr)

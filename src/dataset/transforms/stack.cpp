@@ -49,6 +49,7 @@ class Stacker : public ColumnTransform {
   }
 
   [[nodiscard]] bool takes_nulls() const override { return true; }
+  [[nodiscard]] bool maps_values() const override { return fields_.size() == 1; }
 
   void compute(std::span<const Column* const> inputs, Column& out,
                const RowContext& rows) const override {

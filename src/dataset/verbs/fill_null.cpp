@@ -29,6 +29,7 @@ class NullFiller : public ColumnTransform {
   }
 
   [[nodiscard]] bool takes_nulls() const override { return true; }
+  [[nodiscard]] bool maps_values() const override { return true; }
 
   void compute(std::span<const Column* const> inputs, Column& out,
                const RowContext& rows) const override {
@@ -42,14 +43,18 @@ class NullFiller : public ColumnTransform {
     out.cells = in.cells;
     out.owners = in.owners;
     if (fills_empty_text_) std::ranges::replace_if(out.cells, &Cell::empty, Cell(filler_));
+    if (field_.kind == Kind::kString || field_.kind == Kind::kBytes) {
+      for (const MissingValue& gap : in.gaps) {
+        if (gap.damage.empty()) out.cells[gap.row] = filler_;
+      }
+      return;
+    }
     const std::vector<const MissingValue*> nulls = gaps_where(in, /*damaged=*/false, /*null=*/true);
     for (auto first = nulls.begin(); first != nulls.end();) {
       const int64_t row = (*first)->row;
       const auto last = std::find_if(first, nulls.end(),
                                      [&](const MissingValue* gap) { return gap->row != row; });
-      if (field_.kind == Kind::kString || field_.kind == Kind::kBytes) {
-        out.cells[row] = filler_;
-      } else if ((*first)->value != MissingValue::kWholeRow) {
+      if ((*first)->value != MissingValue::kWholeRow) {
         const Column list = filled_list(in.cells[row], {first, last}, rows.pool);
         out.cells[row] = list.cells[0];
         out.owners.push_back(list.owners[0]);

@@ -14,7 +14,7 @@
 #include "core/fail.h"
 #include "core/limits.h"
 #include "formats/lake/table_schema.h"
-#include "formats/parquet/depth_check.h"
+#include "formats/parquet/footer_outline.h"
 #include "headrace/byte_size.h"
 
 namespace headrace::formats {
@@ -62,8 +62,7 @@ void add_statistics(const parquet::ColumnChunkMetaData& stored, const ParquetCol
   }
 }
 
-/// A reader holds one page as stored, one decompressed, and the dictionary. Arrow's decompressors
-/// and decoders also keep buffers that have grown to the dictionary's size; ours do not.
+/// A reader holds one decompressed page and the dictionary.
 ParquetChunk measure(const parquet::ColumnChunkMetaData& chunk, Range bytes) {
   const int64_t plain = chunk.total_uncompressed_size();
   const double stored_share =
@@ -80,17 +79,13 @@ ParquetChunk measure(const parquet::ColumnChunkMetaData& chunk, Range bytes) {
   const int64_t dictionary =
       std::min(plain, std::max(stored_dictionary, std::min(2 * stored_dictionary, 5 * kMiB / 4)));
   const auto stored_page = static_cast<int64_t>(static_cast<double>(page) * stored_share);
-  const bool ours = chunk.compression() == arrow::Compression::SNAPPY &&
-                    chunk.type() != Type::BYTE_ARRAY && chunk.type() != Type::FIXED_LEN_BYTE_ARRAY;
-  const int64_t pages_held =
-      ours ? stored_page + page
-           : std::max(stored_page, stored_dictionary) + std::max(page, dictionary);
+  const int64_t offsets = chunk.type() == Type::BYTE_ARRAY ? dictionary / 2 : 0;
   const auto within_chunk = [&](int64_t size) {
     return static_cast<int32_t>(std::clamp<int64_t>(size, 0, std::min(bytes.size(), kGiB)));
   };
   return {.bytes = bytes,
           .levels = chunk.num_values(),
-          .reader_bytes = pages_held + dictionary + std::min(plain + kKiB, 32 * kKiB),
+          .reader_bytes = page + dictionary + offsets + std::min(plain + kKiB, 20 * kKiB),
           .dictionary_bytes = within_chunk(stored_dictionary),
           .page_bytes = within_chunk(stored_page),
           .codec = chunk.compression()};
@@ -120,9 +115,10 @@ ParquetChunk chunk_for(const parquet::ColumnChunkMetaData& chunk, const ParquetC
   return measured;
 }
 
-std::vector<std::byte> footer_bytes(const storage::File& file, const storage::FileInfo& info) {
+Buffer footer_bytes(const storage::File& file, const storage::FileInfo& info) {
   constexpr int64_t kTrailer = 8;  // The footer's length, then "PAR1".
-  std::vector<std::byte> tail(std::min(info.size, 32 * kKiB));
+  const Buffer end = allocate_buffer(std::min(info.size, 32 * kKiB));
+  const std::span<std::byte> tail = end.as<std::byte>();
   file.read(info.size - std::ssize(tail), tail);
   const auto ends_with = [&](const char* magic) {
     return tail.size() > kTrailer && std::memcmp(&tail[tail.size() - 4], magic, 4) == 0;
@@ -140,28 +136,32 @@ std::vector<std::byte> footer_bytes(const storage::File& file, const storage::Fi
   if (length > kMaxIndexBytes)
     fail<DataError>("the footer of '{}' is over the limit of {}", info.path,
                     format_bytes(kMaxIndexBytes));
-  tail.resize(tail.size() - kTrailer);
-  if (length <= tail.size()) return {tail.end() - length, tail.end()};
-  tail.resize(length);
-  file.read(info.size - kTrailer - length, tail);
-  return tail;
+  if (length <= end.size() - kTrailer) return end.slice(end.size() - kTrailer - length, length);
+  Buffer footer = allocate_buffer(length);
+  file.read(info.size - kTrailer - length, footer.as<std::byte>());
+  return footer;
 }
 
-ParquetFooter summarise(const parquet::FileMetaData& metadata, const storage::FileInfo& info,
-                        bool nested, const TableSchema* table) {
+std::shared_ptr<const std::vector<ParquetColumn>> columns_of(const parquet::FileMetaData& metadata,
+                                                             const storage::FileInfo& info,
+                                                             bool nested,
+                                                             const TableSchema* table) {
+  auto columns = std::make_shared<std::vector<ParquetColumn>>(
+      parquet_columns(*metadata.schema(), metadata.key_value_metadata().get(), nested));
+  if (table != nullptr) table->rename(metadata, info.path, *columns);
+  return columns;
+}
+
+void add_row_groups(const parquet::FileMetaData& metadata, const storage::FileInfo& info,
+                    ParquetFooter& footer) {
   using parquet::ApplicationVersion;
   const parquet::SchemaDescriptor& schema = *metadata.schema();
-  const auto columns = std::make_shared<std::vector<ParquetColumn>>(
-      parquet_columns(schema, metadata.key_value_metadata().get(), nested));
-  if (table != nullptr) table->rename(metadata, info.path, *columns);
-
   const ApplicationVersion& writer = metadata.writer_version();
   const bool padded = writer.VersionLt(ApplicationVersion::PARQUET_816_FIXED_VERSION());
-  ParquetFooter footer{.columns = columns};
   footer.always_compressed =
       writer.VersionLt(ApplicationVersion::PARQUET_CPP_10353_FIXED_VERSION());
   std::vector<const ParquetColumn*> column_of_leaf(schema.num_columns());
-  for (const ParquetColumn& column : *columns) {
+  for (const ParquetColumn& column : *footer.columns) {
     if (column.field.kind == Kind::kUnsupported) continue;
     for (const ParquetColumn& part : column.parts()) column_of_leaf.at(part.leaf) = &part;
   }
@@ -182,20 +182,27 @@ ParquetFooter summarise(const parquet::FileMetaData& metadata, const storage::Fi
       chunks[leaf].value_bytes = value_bytes;
     }
   }
-  return footer;
 }
 
 }  // namespace
 
 ParquetFooter read_parquet_footer(const storage::File& file, const storage::FileInfo& info,
                                   bool nested, const TableSchema* table) {
-  const std::vector<std::byte> bytes = footer_bytes(file, info);
-  if (schema_nests_too_deep(bytes)) {
+  const Buffer bytes = footer_bytes(file, info);
+  const FooterOutline outline(bytes.as<const std::byte>());
+  if (outline.too_deep()) {
     fail<DataError>("the schema of '{}' nests over the limit of {} levels", info.path, kMaxNesting);
   }
   try {
-    auto length = static_cast<uint32_t>(bytes.size());
-    return summarise(*parquet::FileMetaData::Make(bytes.data(), &length), info, nested, table);
+    ParquetFooter footer;
+    for (int64_t index = 0; index < outline.parts(); ++index) {
+      const std::vector<std::byte> part = outline.part(index);
+      auto length = static_cast<uint32_t>(part.size());
+      const auto metadata = parquet::FileMetaData::Make(part.data(), &length);
+      if (index == 0) footer.columns = columns_of(*metadata, info, nested, table);
+      add_row_groups(*metadata, info, footer);
+    }
+    return footer;
   } catch (const parquet::ParquetException& error) {
     fail<DataError>("'{}' has a damaged Parquet footer ({}); write the file again", info.path,
                     error.what());

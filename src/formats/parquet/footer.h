@@ -11,7 +11,7 @@
 
 namespace headrace::formats {
 
-/// Enough for nearly any page's header, and what Arrow first looks at for one.
+/// Enough for nearly any page's header.
 inline constexpr int64_t kPageHeaderBytes = 16 * kKiB;
 
 /// One leaf of one row group.

@@ -29,12 +29,22 @@ constexpr int kRemoteThreads = 64;
 
 class ParquetScanner : public Scanner {
  public:
-  void next(int64_t rows, std::span<Column> out) override {
+  void next(int64_t rows, std::span<Column> out) override { next_encoded(rows, out, {}); }
+
+  void next_encoded(int64_t rows, std::span<Column> out,
+                    std::span<DictionaryColumn> encoded) override {
     if (std::exchange(seek_together_, false)) {
       parallel_for(std::ssize(readers), kRemoteThreads,
                    [&](int64_t i, int /*worker*/) { readers[i]->seek(); });
     }
-    for (size_t i = 0; i < readers.size(); ++i) readers[i]->read(rows, out[i]);
+    if (const std::shared_ptr<SharedPages> pages = std::move(shared)) {
+      for (size_t i = pages->draw_column(); i < readers.size(); i = pages->draw_column())
+        readers[i]->seek();
+    }
+    for (size_t i = 0; i < readers.size(); ++i) {
+      const bool wanted = !encoded.empty() && encoded[i].wanted;
+      wanted ? readers[i]->read_encoded(rows, out[i], encoded[i]) : readers[i]->read(rows, out[i]);
+    }
   }
 
   /// For a remote row group that is entered in the middle, where each column must follow a chain
@@ -42,6 +52,7 @@ class ParquetScanner : public Scanner {
   void seek_together() { seek_together_ = true; }
 
   std::vector<std::unique_ptr<ParquetColumnReader>> readers;
+  std::shared_ptr<SharedPages> shared;  ///< Null once the readers have started.
 
  private:
   bool seek_together_ = false;
@@ -109,6 +120,7 @@ class ParquetSource : public Source {
       };
       if (std::ranges::any_of(ranges, hops)) scanner->seek_together();
     }
+    if (!manifest_.remote) scanner->shared = shared_pages_of(index);
     auto file = files.begin();
     for (const int column : columns) {
       const Field& field = manifest_.schema[column];
@@ -123,22 +135,24 @@ class ParquetSource : public Source {
         return {.file = *file++,
                 .path = files_.files[block.file].path,
                 .column = part,
+                .field = field,
                 .chunk = chunk,
                 .always_compressed = (*footers_)[block.file].always_compressed,
+                .remote = manifest_.remote,
                 .group_rows = whole.size(),
                 .group_start = block.start_in_file,
                 .marks = ids == whole ? nullptr : marks_for(index, part.leaf, chunk),
+                .shared = chunk.bytes.size() >= 8 * kKiB ? scanner->shared : nullptr,
                 .pool = pool};
       };
       if (field.kind == Kind::kNested) {
         std::vector<ChunkInput> inputs;
         std::ranges::transform(stored->leaves, std::back_inserter(inputs), input_for);
-        scanner->readers.push_back(
-            read_nested_column(*stored, std::move(inputs), field, rows.begin));
+        scanner->readers.push_back(read_nested_column(*stored, std::move(inputs), rows.begin));
         continue;
       }
       const auto read = stored->list_depth > 0 ? read_list_column : read_flat_column;
-      scanner->readers.push_back(read(input_for(*stored), field, rows.begin));
+      scanner->readers.push_back(read(input_for(*stored), rows.begin));
     }
     return scanner;
   }
@@ -147,13 +161,13 @@ class ParquetSource : public Source {
     int64_t most = 0;
     for (const Block& block : blocks_) {
       int64_t bytes = 0;
-      int64_t in_passing = 0;  // Dictionaries as stored: one at a time, or all when remote.
+      int64_t in_passing = 0;  // Pages as stored: one at a time, or all when remote.
       for (const int column : columns) {
         for (const ParquetColumn& part : table_->parts(block.file, column)) {
           const ParquetChunk& chunk = block.group->chunks[part.leaf];
           bytes += chunk.reader_bytes;
-          in_passing = manifest_.remote ? in_passing + chunk.dictionary_bytes
-                                        : std::max<int64_t>(in_passing, chunk.dictionary_bytes);
+          const int64_t stored = std::max(chunk.dictionary_bytes, chunk.page_bytes);
+          in_passing = manifest_.remote ? in_passing + stored : std::max(in_passing, stored);
         }
       }
       bytes += in_passing;
@@ -164,6 +178,17 @@ class ParquetSource : public Source {
           bytes += storage::FetchPlan(ranges, files_.files[block.file].size).memory_bytes;
       }
       most = std::max(most, bytes);
+    }
+    return most;
+  }
+
+  [[nodiscard]] int64_t dictionary_entries(int column) const override {
+    int64_t most = 0;
+    for (const Block& block : blocks_) {
+      const ParquetChunk* const chunk = chunk_of(block, column);
+      if (chunk == nullptr) continue;
+      // The footer has only the compressed size, which is seldom under four bytes for an entry.
+      most = std::max(most, std::min<int64_t>(chunk->dictionary_bytes / 4, chunk->levels / 2));
     }
     return most;
   }
@@ -362,6 +387,14 @@ class ParquetSource : public Source {
     return marks;
   }
 
+  std::shared_ptr<SharedPages> shared_pages_of(int64_t block) const {
+    const std::scoped_lock lock(marks_mutex_);
+    std::erase_if(shared_pages_, [](const auto& entry) { return entry.second.expired(); });
+    std::shared_ptr<SharedPages> pages = shared_pages_[block].lock();
+    if (!pages) shared_pages_[block] = pages = std::make_shared<SharedPages>();
+    return pages;
+  }
+
   storage::FileSet files_;
   Partitions partitions_;
   std::string log_hash_;
@@ -373,6 +406,7 @@ class ParquetSource : public Source {
   std::vector<bool> may_have_gaps_;
   mutable std::mutex marks_mutex_;
   mutable std::map<std::pair<int64_t, int>, std::shared_ptr<PageOffsetCache>> marks_;
+  mutable std::map<int64_t, std::weak_ptr<SharedPages>> shared_pages_;
 };
 
 }  // namespace

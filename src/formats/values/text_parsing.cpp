@@ -2,13 +2,10 @@
 
 #include <arrow/util/utf8.h>
 
-#include <mutex>
-
 namespace headrace::formats {
 
-bool is_utf8(std::string_view text) {
-  static std::once_flag once;
-  std::call_once(once, arrow::util::InitializeUTF8);
+bool validate_utf8(std::string_view text) {
+  [[maybe_unused]] static const bool kHasTables = (arrow::util::InitializeUTF8(), true);
   return arrow::util::ValidateUTF8(text);
 }
 

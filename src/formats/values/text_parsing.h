@@ -4,9 +4,27 @@
 #include <optional>
 #include <string_view>
 
+#include "core/column/cells.h"
+
 namespace headrace::formats {
 
-bool is_utf8(std::string_view text);
+/// Arrow's check, which is quick for long texts.
+bool validate_utf8(std::string_view text);
+
+/// Most cells of a table are a few ASCII characters, for which a call would cost most of the time.
+inline bool is_utf8(std::string_view text) {
+  const auto ascii_in_two = [text]<typename Word>(Word high_bits) {
+    const auto* const bytes = reinterpret_cast<const std::byte*>(text.data());
+    return ((load_unaligned<Word>(bytes) |
+             load_unaligned<Word>(bytes + text.size() - sizeof(Word))) &
+            high_bits) == 0;
+  };
+  if (text.size() > 16) return validate_utf8(text);
+  if (text.size() >= 8) return ascii_in_two(uint64_t{0x8080808080808080}) || validate_utf8(text);
+  if (text.size() >= 4) return ascii_in_two(uint32_t{0x80808080}) || validate_utf8(text);
+  return text.empty() || ((text.front() | text[text.size() / 2] | text.back()) & 0x80) == 0 ||
+         validate_utf8(text);
+}
 
 inline constexpr const char* kNotUtf8 = "it is not UTF-8";
 

@@ -61,6 +61,12 @@ class ConcatSource : public Source {
     return most;
   }
 
+  [[nodiscard]] int64_t dictionary_entries(int column) const override {
+    int64_t most = 0;
+    for (const SourcePtr& part : parts_) most = std::max(most, part->dictionary_entries(column));
+    return most;
+  }
+
   [[nodiscard]] int64_t cell_bytes(int64_t block, int column) const override {
     const size_t part = part_of(manifest_.block_starts[block]);
     return parts_[part]->cell_bytes(block - first_blocks_[part], column);

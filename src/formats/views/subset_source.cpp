@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "core/column/cells.h"
+#include "core/column/row_copy.h"
 #include "core/memory/fixed_copy.h"
 #include "core/thread/cancellation.h"
 #include "formats/views/view_source.h"
@@ -54,28 +56,69 @@ class SubsetScanner : public Scanner {
   }
 
   void next(int64_t rows, std::span<Column> out) override {
+    std::vector<DictionaryColumn> unwanted(out.size());
+    next_encoded(rows, out, unwanted);
+  }
+
+  void next_encoded(int64_t rows, std::span<Column> out,
+                    std::span<DictionaryColumn> encoded) override {
     std::vector<int64_t> ids(rows);
     for (int64_t& id : ids) id = kept_.next();
     for (auto first = ids.begin(); first != ids.end();) {
       check_cancelled();
+      const int64_t row = first - ids.begin();
       const int64_t count = std::min(tile_rows_, ids.back() + 1 - next_id_);
       const auto last = std::lower_bound(first, ids.end(), next_id_ + count);
       std::vector<Column> tile(out.size());
+      std::vector<DictionaryColumn> encoded_tile(out.size());
       for (size_t i = 0; i < out.size(); ++i) {
-        if (!fields_[i]->ragged()) tile[i].values = pool_.allocate(count * fields_[i]->row_bytes());
+        tile[i] = allocate_column(*fields_[i], count, pool_);
+        encoded_tile[i].wanted = encoded[i].wanted && (row == 0 || encoded[i].dictionary);
       }
-      scanner_->next(count, tile);
-      for (size_t i = 0; i < out.size(); ++i)
-        copy(i, tile[i], {first, last}, first - ids.begin(), out[i]);
+      scanner_->next_encoded(count, tile, encoded_tile);
+      for (size_t i = 0; i < out.size(); ++i) {
+        if (encoded[i].dictionary && encoded[i].dictionary != encoded_tile[i].dictionary)
+          decode_so_far(i, std::exchange(encoded[i], {}), row, out[i]);
+        const DictionaryColumn& given = encoded_tile[i];
+        if (given.dictionary && encoded[i].wanted) {
+          copy_indices(given, {first, last}, {row, rows}, encoded[i]);
+          continue;
+        }
+        if (given.dictionary)
+          given.dictionary->decode(given.indices.as<uint32_t>(), tile[i], pool_);
+        copy(i, tile[i], {first, last}, row, out[i]);
+      }
       next_id_ += count;
       first = last;
     }
     for (size_t i = 0; i < out.size(); ++i) {
-      if (fields_[i]->ragged()) cells_[i].finish(out[i]);
+      if (fields_[i]->ragged() && !encoded[i].dictionary) cells_[i].finish(out[i]);
     }
   }
 
  private:
+  /// Like `copy`, for indices. `rows` runs from the first row to fill to the end of the column.
+  void copy_indices(const DictionaryColumn& tile, std::span<const int64_t> ids, Range rows,
+                    DictionaryColumn& out) const {
+    if (!out.dictionary) {
+      out.dictionary = tile.dictionary;
+      out.indices = pool_.allocate(rows.end * int64_t{sizeof(uint32_t)});
+    }
+    std::ranges::transform(ids, out.indices.as<uint32_t>().begin() + rows.begin,
+                           [from = tile.indices.as<uint32_t>(), first = next_id_](int64_t id) {
+                             return from[id - first];
+                           });
+  }
+
+  /// Turns the first `rows` indices into values, when the origin has left their dictionary.
+  void decode_so_far(size_t column, const DictionaryColumn& encoded, int64_t rows, Column& out) {
+    encoded.dictionary->decode(encoded.indices.as<uint32_t>().first(rows), out, pool_);
+    for (const Cell cell : out.cells) {
+      cells_[column].append(cell);
+      cells_[column].close_cell();
+    }
+  }
+
   /// Copies `ids` from a tile that starts at `next_id_` to the rows of `out` from `row` on.
   void copy(size_t column, Column& tile, std::span<const int64_t> ids, int64_t row, Column& out) {
     for (MissingValue& gap : tile.gaps) {

@@ -20,6 +20,10 @@ class ViewSource : public Source {
     return origin_->scanner_bytes(columns);
   }
 
+  [[nodiscard]] int64_t dictionary_entries(int column) const override {
+    return origin_->dictionary_entries(column);
+  }
+
   [[nodiscard]] int64_t cell_bytes(int64_t block, int column) const override {
     const int64_t first = origin_id(manifest_.block_starts[block]);
     return origin_->cell_bytes(origin_->manifest().block_of(first), column);

@@ -4,7 +4,8 @@
 #include <memory>
 #include <vector>
 
-#include "formats/parquet/decode/leaf_reader.h"
+#include "formats/dictionary.h"
+#include "formats/parquet/decode/chunk_input.h"
 #include "headrace/batch.h"
 #include "headrace/value.h"
 
@@ -21,29 +22,31 @@ class ParquetColumnReader {
   /// Works like `Scanner::next`. For damaged data it throws a DataError that names file, column and
   /// row.
   virtual void read(int64_t rows, Column& out) = 0;
+
+  /// Works like `Scanner::next_encoded`.
+  virtual void read_encoded(int64_t rows, Column& out, DictionaryColumn& /*encoded*/) {
+    read(rows, out);
+  }
 };
 
-// In the functions below, `field` must outlive the reader, and `first_row` counts within the row
-// group.
+// In the functions below, `first_row` counts within the row group.
 
 /// Reads a column with one value in each row.
-std::unique_ptr<ParquetColumnReader> read_flat_column(ChunkInput input, const Field& field,
-                                                      int64_t first_row);
+std::unique_ptr<ParquetColumnReader> read_flat_column(ChunkInput input, int64_t first_row);
 
 /// Reads a column of lists or tensors.
-std::unique_ptr<ParquetColumnReader> read_list_column(ChunkInput input, const Field& field,
-                                                      int64_t first_row);
+std::unique_ptr<ParquetColumnReader> read_list_column(ChunkInput input, int64_t first_row);
 
 /// Reads a column of `Kind::kNested` from the chunk of each of its `leaves`.
 std::unique_ptr<ParquetColumnReader> read_nested_column(const ParquetColumn& column,
                                                         std::vector<ChunkInput> inputs,
-                                                        const Field& field, int64_t first_row);
+                                                        int64_t first_row);
 
 /// Whether a reader must decode all earlier rows of the chunk to find where its first row starts.
 bool reads_from_the_top(const ParquetColumn& column, const ParquetChunk& chunk, int64_t rows);
 
-/// Reads a column that the file does not hold: every row has `value`. Unless that is null, it must
-/// outlive the reader.
+/// Reads a column that the file does not hold: every row has `value`. `field` must outlive the
+/// reader, and so must `value` unless it is null.
 std::unique_ptr<ParquetColumnReader> read_constant_column(const Field& field, const Value& value);
 
 }  // namespace headrace::formats

@@ -1,182 +1,51 @@
 #include "formats/parquet/decode/leaf_reader.h"
 
-#include <arrow/memory_pool.h>
-#include <parquet/column_reader.h>
 #include <parquet/exception.h>
-#include <parquet/schema.h>
+#include <parquet/types.h>
 
 #include <algorithm>
-#include <optional>
-#include <vector>
+#include <array>
+#include <bit>
+#include <utility>
 
-#include "core/column/cells.h"
 #include "core/fail.h"
 #include "core/thread/cancellation.h"
-#include "formats/parquet/decode/chunk_stream.h"
-#include "formats/parquet/decode/numeric_page_decoder.h"
-#include "formats/parquet/decode/snappy_pages.h"
 
 namespace headrace::formats {
 namespace {
 
-/// Arrow's default pool keeps freed memory, which would break the loader's memory budget.
-arrow::MemoryPool* memory_pool() {
-  return arrow::system_memory_pool();
+using parquet::Encoding;
+
+/// So many indices or skipped values are decoded at a time, on the stack.
+constexpr int64_t kStripValues = 1024;
+
+Cell take_front(Cell& bytes, size_t count) {
+  if (count > bytes.size()) throw parquet::ParquetException("a page is too short");
+  return std::exchange(bytes, bytes.subspan(count)).first(count);
 }
 
-parquet::ColumnDescriptor describe(const ParquetColumn& column) {
-  const auto repetition =
-      column.value_level > 0 ? parquet::Repetition::OPTIONAL : parquet::Repetition::REQUIRED;
-  const auto node = parquet::schema::PrimitiveNode::Make(
-      column.field.name, repetition, static_cast<parquet::Type::type>(column.physical),
-      parquet::ConvertedType::NONE, column.type_length);
-  return {node, column.value_level, column.list_depth};
+/// Takes one kind of levels off the front of a page. Only version 2 has their size in its header.
+RleDecoder take_levels(Cell& page, const PageHeader& header, int32_t encoding, int32_t bytes,
+                       unsigned max_level) {
+  const unsigned width = std::bit_width(max_level);
+  if (header.type == PageHeader::Type::kDataV2)
+    return {take_front(page, bytes), width, max_level + 1};
+  if (max_level == 0) return {};
+  if (encoding == Encoding::BIT_PACKED) {
+    const Cell packed = take_front(page, divide_up(int64_t{header.levels} * width, 8));
+    return RleDecoder::packed(packed, width, max_level + 1, header.levels);
+  }
+  if (encoding != Encoding::RLE) throw parquet::ParquetException("levels have an unknown encoding");
+  const auto length = load_unaligned<uint32_t>(take_front(page, sizeof(uint32_t)).data());
+  return {take_front(page, length), width, max_level + 1};
 }
 
-template <typename Type>
-class TypedLeaf : public LeafReader {
-  using Value = typename Type::c_type;
-  static constexpr bool kPointers =
-      std::is_same_v<Value, parquet::ByteArray> || std::is_same_v<Value, parquet::FLBA>;
-  static constexpr bool kWords = !kPointers && (sizeof(Value) == 4 || sizeof(Value) == 8);
-  using Word = std::conditional_t<sizeof(Value) == 4, uint32_t, uint64_t>;
-
- public:
-  TypedLeaf(const ChunkInput& input, int64_t first_level)
-      : input_(input),
-        descriptor_(describe(input.column)),
-        first_level_(first_level),
-        level_(first_level) {}
-  TypedLeaf(const TypedLeaf&) = delete;
-  TypedLeaf& operator=(const TypedLeaf&) = delete;
-  ~TypedLeaf() override {
-    if (input_.marks && page_.offset != 0) input_.marks->pages.add(page_);
-  }
-
-  void seek() override {
-    try {
-      if (!reader_ && !numbers_) start();
-    } catch (const parquet::ParquetException& error) {
-      input_.fail_damaged(level_, error.what());
-    }
-  }
-
-  Run read(int64_t max_count, std::byte* values) override {
-    seek();
-    try {
-      Run run;
-      if (numbers_ready()) {
-        run.levels = run.values = numbers_->read(max_count, values);
-      } else if constexpr (kPointers) {
-        pointers_.resize(std::max<size_t>(pointers_.size(), max_count));
-        run = read_with_arrow(max_count, pointers_.data());
-        std::transform(pointers_.begin(), pointers_.begin() + run.values,
-                       reinterpret_cast<Cell*>(values),
-                       [this](Value value) { return cell(value); });
-      } else {
-        run = read_with_arrow(max_count, reinterpret_cast<Value*>(values));
-      }
-      level_ += run.levels;
-      return run;
-    } catch (const parquet::ParquetException& error) {
-      input_.fail_damaged(level_, error.what());
-    }
-  }
-
- private:
-  void start() {
-    const auto [first, nearest] =
-        input_.marks ? input_.marks->pages.find(level_) : std::pair<ItemOffset, ItemOffset>();
-    next_page_level_ = nearest.index;
-    const auto stream = std::make_shared<ChunkStream>(
-        input_.file, input_.chunk.bytes, Range{first.offset, nearest.offset}, input_.pool);
-    parquet::ReaderProperties properties(memory_pool());
-    properties.set_page_checksum_verification(true);
-    const auto codec = static_cast<arrow::Compression::type>(input_.chunk.codec);
-    const bool snappy = codec == arrow::Compression::SNAPPY;
-    auto pages = parquet::PageReader::Open(stream, input_.chunk.levels - nearest.index,
-                                           snappy ? arrow::Compression::UNCOMPRESSED : codec,
-                                           properties, descriptor_, input_.always_compressed);
-    pages->set_data_page_filter([this, &chunk = *stream](const parquet::DataPageStats& page) {
-      return pass_over(chunk, page.num_values);
-    });
-    if (snappy) pages = with_snappy(std::move(pages), input_.pool);
-    if (kWords && input_.column.list_depth == 0 && input_.column.value_level <= 1) {
-      numbers_.emplace(std::move(pages), input_.column.value_level > 0, input_.pool);
-      if (level_ > 0 && numbers_ready()) numbers_->skip(level_ - page_.index);
-    } else {
-      use_arrow(std::move(pages));
-    }
-    if (level_ > 0 && reader_ && reader_->HasNext()) reader_->Skip(level_ - page_.index);
-  }
-
-  void use_arrow(std::unique_ptr<parquet::PageReader> pages) {
-    reader_ = std::static_pointer_cast<parquet::TypedColumnReader<Type>>(
-        parquet::ColumnReader::Make(&descriptor_, std::move(pages), memory_pool()));
-  }
-
-  /// Whether `numbers_` has the next value. If not, `reader_` has it.
-  bool numbers_ready() {
-    if (numbers_ && !numbers_->ready()) {
-      use_arrow(numbers_->hand_over());
-      numbers_.reset();
-    }
-    return numbers_.has_value();
-  }
-
-  /// Arrow calls this with each data page's header. Returns whether to skip the page, because it
-  /// lies before the first wanted level.
-  bool pass_over(ChunkStream& stream, int64_t levels) {
-    check_cancelled();
-    page_ = {next_page_level_, stream.page_offset()};
-    next_page_level_ += levels;
-    // Arrow would take an empty page for the end of the chunk.
-    const bool skip = levels == 0 || next_page_level_ <= first_level_;
-    if (input_.marks &&
-        (page_.index == 0 || (skip && page_.offset >= last_cached_offset_ + kMiB))) {
-      input_.marks->pages.add(page_);
-      last_cached_offset_ = page_.offset;
-    }
-    if (skip) stream.skip_page();
-    return skip;
-  }
-
-  Run read_with_arrow(int64_t max_count, Value* values) {
-    const ParquetColumn& column = input_.column;
-    definitions_.resize(std::max<size_t>(definitions_.size(), max_count));
-    if (column.list_depth > 0) repetitions_.resize(definitions_.size());
-    Run run{.definitions = definitions_.data(), .repetitions = repetitions_.data()};
-    run.levels = reader_->ReadBatch(max_count, definitions_.data(), repetitions_.data(), values,
-                                    &run.values);
-    if (run.levels == 0) throw parquet::ParquetException("its pages end early");
-    if (run.values != run.levels &&
-        run.values !=
-            std::count(run.definitions, run.definitions + run.levels, column.value_level)) {
-      throw parquet::ParquetException("a page has too few values");
-    }
-    return run;
-  }
-
-  [[nodiscard]] Cell cell(parquet::ByteArray value) const {
-    return std::as_bytes(std::span(value.ptr, value.len));
-  }
-  [[nodiscard]] Cell cell(parquet::FLBA value) const {
-    return std::as_bytes(std::span(value.ptr, input_.column.type_length));
-  }
-
-  const ChunkInput& input_;
-  parquet::ColumnDescriptor descriptor_;
-  std::optional<NumericPageDecoder<Word>> numbers_;
-  std::shared_ptr<parquet::TypedColumnReader<Type>> reader_;
-  int64_t first_level_;
-  int64_t level_;
-  ItemOffset page_;
-  int64_t next_page_level_ = 0;
-  int64_t last_cached_offset_ = 0;
-  std::vector<int16_t> definitions_;
-  std::vector<int16_t> repetitions_;
-  std::vector<Value> pointers_;
-};
+const uint8_t* read_level_bytes(RleDecoder& decoder, int64_t count, std::vector<uint8_t>& room) {
+  room.resize(std::max<size_t>(room.size(), count));
+  if (!decoder.read(std::span(room).first(count)))
+    throw parquet::ParquetException("a page's levels are out of range, or end early");
+  return room.data();
+}
 
 }  // namespace
 
@@ -187,30 +56,190 @@ void ChunkInput::fail_damaged(int64_t level, std::string_view how) const {
                   how);
 }
 
-int64_t LeafReader::value_bytes(Physical physical) {
-  if (physical == Physical::kBytes || physical == Physical::kFixed) return sizeof(Cell);
-  return parquet::GetTypeByteSize(static_cast<parquet::Type::type>(physical));
+LeafReader::LeafReader(const ChunkInput& input, int64_t first_level)
+    : input_(input), pages_(input), level_(first_level), next_offset_(input.chunk.bytes.begin) {}
+
+LeafReader::~LeafReader() {
+  if (input_.marks && page_place_.offset != 0) input_.marks->pages.add(page_place_);
 }
 
-std::unique_ptr<LeafReader> LeafReader::open(const ChunkInput& input, int64_t first_level) {
-  switch (input.column.physical) {
-    case Physical::kBool:
-      return std::make_unique<TypedLeaf<parquet::BooleanType>>(input, first_level);
-    case Physical::kInt32:
-      return std::make_unique<TypedLeaf<parquet::Int32Type>>(input, first_level);
-    case Physical::kInt64:
-      return std::make_unique<TypedLeaf<parquet::Int64Type>>(input, first_level);
-    case Physical::kInt96:
-      return std::make_unique<TypedLeaf<parquet::Int96Type>>(input, first_level);
-    case Physical::kFloat:
-      return std::make_unique<TypedLeaf<parquet::FloatType>>(input, first_level);
-    case Physical::kDouble:
-      return std::make_unique<TypedLeaf<parquet::DoubleType>>(input, first_level);
-    case Physical::kBytes:
-      return std::make_unique<TypedLeaf<parquet::ByteArrayType>>(input, first_level);
-    default:
-      return std::make_unique<TypedLeaf<parquet::FLBAType>>(input, first_level);
+template <typename Decode>
+auto LeafReader::guarded(const Decode& decode) {
+  try {
+    return decode();
+  } catch (const parquet::ParquetException& error) {
+    input_.fail_damaged(level_, error.what());
   }
+}
+
+template <typename T, typename Decode>
+std::shared_ptr<const T> LeafReader::shared(const PagePlace& page, const Decode& decode) {
+  return input_.shared ? input_.shared->get<T>(input_.column.leaf, page.offset, decode) : decode();
+}
+
+void LeafReader::seek() {
+  if (levels_left_ > 0) return;
+  guarded([this] {
+    // The last page goes first, so that the next can reuse its memory.
+    if (value_encoding_ == Encoding::PLAIN) value_decoder_.reset();
+    page_.reset();
+    const PagePlace page = find_data_page();
+    const int encoding = page.header.encoding;
+    if (encoding == Encoding::RLE_DICTIONARY || encoding == Encoding::PLAIN_DICTIONARY) {
+      load_dictionary();
+      index_decoder_.emplace();
+    } else {
+      // A writer that gives up on its dictionary seldom returns to it.
+      if (dictionary_ && !std::exchange(dropped_dictionary_, true)) dictionary_.reset();
+      index_decoder_.reset();
+    }
+    page_ = shared<Buffer>(page, [&] { return std::make_shared<const Buffer>(pages_.read(page)); });
+    start_page(page.header);
+    for (int64_t earlier = level_ - page_place_.index; earlier > 0; earlier -= kStripValues)
+      skip_values(decode_levels(std::min(earlier, kStripValues)).values);
+  });
+}
+
+PagePlace LeafReader::find_data_page() {
+  if (input_.marks && next_offset_ == input_.chunk.bytes.begin) {
+    const auto [first, nearest] = input_.marks->pages.find(level_);
+    jump_ = {first.offset, nearest.offset};
+    next_page_level_ = nearest.index;
+  }
+  while (true) {
+    check_cancelled();
+    if (next_offset_ == jump_.begin) next_offset_ = jump_.end;
+    const PagePlace page = pages_.find(next_offset_);
+    next_offset_ = page.end();
+    if (page.header.type == PageHeader::Type::kOther) continue;
+    if (page.header.type == PageHeader::Type::kDictionary) {
+      if (dictionary_place_) throw parquet::ParquetException("it has two dictionaries");
+      dictionary_place_ = page;
+      if (input_.remote) load_dictionary();  // Going back for it would cost a round trip.
+      continue;
+    }
+    page_place_ = {next_page_level_, page.offset};
+    next_page_level_ += page.header.levels;
+    const bool skip = next_page_level_ <= level_;
+    if (input_.marks &&
+        (page_place_.index == 0 || (skip && page.offset >= last_cached_offset_ + kMiB))) {
+      input_.marks->pages.add(page_place_);
+      last_cached_offset_ = page.offset;
+    }
+    if (!skip) return page;
+  }
+}
+
+void LeafReader::load_dictionary() {
+  if (dictionary_) return;
+  if (!dictionary_place_) throw parquet::ParquetException("its dictionary is missing");
+  const PagePlace& page = *dictionary_place_;
+  dictionary_ = shared<DictionaryPage>(page, [&] {
+    return std::make_shared<const DictionaryPage>(input_, page.header, pages_.read(page));
+  });
+}
+
+void LeafReader::start_page(const PageHeader& header) {
+  Cell rest = page_->as<const std::byte>();
+  repetition_decoder_ = take_levels(rest, header, header.repetition_encoding,
+                                    header.repetition_bytes, input_.column.list_depth);
+  definition_decoder_ = take_levels(rest, header, header.definition_encoding,
+                                    header.definition_bytes, input_.column.value_level);
+  start_values(header, page_->slice(page_->size() - std::ssize(rest), std::ssize(rest)));
+  levels_left_ = header.levels;
+  skipped_ = 0;
+}
+
+void LeafReader::start_values(const PageHeader& header, const Buffer& values) {
+  if (index_decoder_) {
+    // The indices follow their width. A page of nulls may have neither.
+    if (const Cell bytes = values.as<const std::byte>(); !bytes.empty()) {
+      index_decoder_.emplace(bytes.subspan(1), static_cast<unsigned>(bytes.front()),
+                             dictionary_->null_index());
+    }
+    return;
+  }
+  if (!value_decoder_ || value_encoding_ != header.encoding)
+    value_decoder_ = ValueDecoder::create(input_.column, header.encoding, input_.pool);
+  value_encoding_ = header.encoding;
+  value_decoder_->start(values, header.levels);
+}
+
+LevelRun LeafReader::decode_levels(int64_t count) {
+  const ParquetColumn& column = input_.column;
+  LevelRun run{.levels = count, .values = count};
+  if (column.list_depth > 0)
+    run.repetitions = read_level_bytes(repetition_decoder_, count, repetitions_);
+  if (column.value_level > 0 && !definition_decoder_.skip_run_of(column.value_level, count)) {
+    run.definitions = read_level_bytes(definition_decoder_, count, definitions_);
+    uint32_t values = 0;
+    for (const uint8_t level : std::span(run.definitions, count))
+      values += level == static_cast<uint8_t>(column.value_level) ? 1 : 0;
+    run.values = values;
+  }
+  if (column.typeless && run.values > 0)
+    throw parquet::ParquetException("a column of nulls holds a value");
+  levels_left_ -= count;
+  return run;
+}
+
+LevelRun LeafReader::read_levels(int64_t max_count) {
+  seek();
+  const LevelRun run = guarded([&] { return decode_levels(std::min(max_count, levels_left_)); });
+  level_ += run.levels;
+  return run;
+}
+
+const std::shared_ptr<const DictionaryPage>& LeafReader::dictionary() {
+  static const std::shared_ptr<const DictionaryPage> kNone;
+  seek();
+  return index_decoder_ ? dictionary_ : kNone;
+}
+
+void LeafReader::decode_indices(std::span<uint32_t> out) {
+  if (!index_decoder_ || !index_decoder_->read(out))
+    throw parquet::ParquetException("a page's dictionary indices are out of range, or end early");
+}
+
+void LeafReader::pass_skipped_values() {
+  if (skipped_ == 0) return;
+  const Buffer waste = input_.pool.allocate(kStripValues * int64_t{sizeof(Cell)});
+  while (skipped_ > 0) {
+    const int64_t count = std::min(skipped_, kStripValues);
+    if (index_decoder_) {
+      decode_indices(waste.as<uint32_t>().first(count));
+    } else {
+      value_decoder_->read(count, waste.data());
+    }
+    skipped_ -= count;
+  }
+}
+
+void LeafReader::read_indices(std::span<uint32_t> out) {
+  guarded([&] {
+    pass_skipped_values();
+    decode_indices(out);
+  });
+}
+
+PhysicalValues LeafReader::read_values(int64_t count, std::byte* room) {
+  if (count == 0) return {room};
+  const bool cells = decodes_to_cells(input_.column.physical);
+  return guarded([&]() -> PhysicalValues {
+    pass_skipped_values();
+    if (!index_decoder_) {
+      const std::byte* const values = value_decoder_->read(count, room);
+      return {values, cells ? value_decoder_->owner() : Buffer()};
+    }
+    const int64_t width = decoded_value_bytes(input_.column.physical);
+    std::array<uint32_t, kStripValues> strip;
+    for (int64_t first = 0; first < count; first += kStripValues) {
+      const std::span indices(strip.data(), std::min(kStripValues, count - first));
+      decode_indices(indices);
+      dictionary_->look_up(indices, room + (first * width));
+    }
+    return {room, cells ? dictionary_->owner() : Buffer(), dictionary_->is_utf8()};
+  });
 }
 
 }  // namespace headrace::formats

@@ -3,56 +3,86 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <string>
-#include <string_view>
+#include <optional>
+#include <span>
+#include <vector>
 
-#include "core/memory/buffer_pool.h"
-#include "formats/parquet/decode/page_offsets.h"
-#include "formats/parquet/footer.h"
+#include "formats/parquet/decode/dictionary_page.h"
+#include "formats/parquet/decode/level_run.h"
+#include "formats/parquet/decode/page_reader.h"
+#include "formats/parquet/decode/rle_decoder.h"
+#include "formats/parquet/decode/value_decoder.h"
 
 namespace headrace::formats {
 
-/// A column chunk to read. Everything that it refers to must outlive the reader.
-struct ChunkInput {
-  std::shared_ptr<const storage::File> file;
-  const std::string& path;
-  const ParquetColumn& column;
-  const ParquetChunk& chunk;
-  bool always_compressed;
-  int64_t group_rows;
-  int64_t group_start;                     ///< The row group's first row in its file, for errors.
-  std::shared_ptr<PageOffsetCache> marks;  ///< Null for a read of the whole chunk.
-  BufferPool pool;
-
-  [[noreturn]] void fail_damaged(int64_t level, std::string_view how) const;
-};
-
-/// Decodes a column chunk into levels and physical values, a page at a time. Here a "level" is one
-/// pair of Parquet's definition and repetition levels, which stands for a value, a null or an empty
-/// list.
+/// Decodes a column chunk into levels and physical values, a page at a time. Damage throws a
+/// DataError.
 class LeafReader {
  public:
   /// `input` must outlive the reader.
-  static std::unique_ptr<LeafReader> open(const ChunkInput& input, int64_t first_level);
+  LeafReader(const ChunkInput& input, int64_t first_level);
+  LeafReader(const LeafReader&) = delete;
+  LeafReader& operator=(const LeafReader&) = delete;
+  ~LeafReader();
 
-  /// The size of one value that `read` writes. Byte strings are written as `Cell`s.
-  static int64_t value_bytes(Physical physical);
-
-  virtual ~LeafReader() = default;
-
-  /// Moves to the first level now. Otherwise the first `read` does that.
-  virtual void seek() = 0;
-
-  struct Run {
-    int64_t levels = 0;
-    int64_t values = 0;                    ///< The levels that are neither null nor an empty list.
-    const int16_t* definitions = nullptr;  ///< Valid only if there are fewer values than levels.
-    const int16_t* repetitions = nullptr;  ///< Valid only for lists.
-  };
+  /// Loads the page of the next level, unless it is loaded.
+  void seek();
 
   /// Reads from 1 to `max_count` levels, and stops at the end of a page. What the result points to
-  /// is valid until the next call. Throws DataError for damaged data.
-  virtual Run read(int64_t max_count, std::byte* values) = 0;
+  /// is valid until the next call. Before that, the run's values must be read or skipped.
+  LevelRun read_levels(int64_t max_count);
+
+  /// Returns the next values. They are in `room`, or in the page if they are numbers.
+  PhysicalValues read_values(int64_t count, std::byte* room);
+
+  /// Skipped values are decoded only if a later one of their page is read.
+  void skip_values(int64_t count) { skipped_ += count; }
+
+  /// The dictionary that the loaded page refers to. It is null if the page holds its own values.
+  [[nodiscard]] const std::shared_ptr<const DictionaryPage>& dictionary();
+
+  /// Reads the next values of such a page as indices.
+  void read_indices(std::span<uint32_t> out);
+
+ private:
+  /// Reports a parquet::ParquetException of `decode` as damage at the current level.
+  template <typename Decode>
+  auto guarded(const Decode& decode);
+
+  template <typename T, typename Decode>
+  std::shared_ptr<const T> shared(const PagePlace& page, const Decode& decode);
+
+  PagePlace find_data_page();
+  void load_dictionary();
+  void start_page(const PageHeader& header);
+  void start_values(const PageHeader& header, const Buffer& values);
+  LevelRun decode_levels(int64_t count);
+  void decode_indices(std::span<uint32_t> out);
+  void pass_skipped_values();
+
+  const ChunkInput& input_;
+  PageReader pages_;
+  int64_t level_;
+  int64_t next_offset_;
+  Range jump_;  ///< On reaching the start of these bytes, the walk goes on from their end.
+  int64_t next_page_level_ = 0;
+  int64_t last_cached_offset_ = 0;
+  ItemOffset page_place_;
+
+  std::optional<PagePlace> dictionary_place_;
+  std::shared_ptr<const DictionaryPage> dictionary_;
+  bool dropped_dictionary_ = false;
+
+  std::shared_ptr<const Buffer> page_;
+  int64_t levels_left_ = 0;
+  int64_t skipped_ = 0;
+  RleDecoder repetition_decoder_;
+  RleDecoder definition_decoder_;
+  std::optional<RleDecoder> index_decoder_;  ///< Set for a page of dictionary indices.
+  std::unique_ptr<ValueDecoder> value_decoder_;
+  int value_encoding_ = -1;
+  std::vector<uint8_t> definitions_;
+  std::vector<uint8_t> repetitions_;
 };
 
 }  // namespace headrace::formats

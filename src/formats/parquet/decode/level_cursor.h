@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
+#include <cstring>
 #include <utility>
 
 #include "formats/parquet/decode/leaf_reader.h"
@@ -33,8 +33,7 @@ class LevelCursor {
   void read_row(const Values& values, const Absent& absent) {
     if (!load() || run_.repetitions[at_] != 0) fail_unmatched();
     for (int64_t own = 1; load() && (own == 1 || run_.repetitions[at_] != 0); own = 0) {
-      const int16_t* const levels = run_.repetitions;
-      const int64_t end = std::find(levels + at_ + own, levels + run_.levels, 0) - levels;
+      const int64_t end = next_row_start(run_, at_ + own);
       while (at_ < end) {
         const int64_t count = defined_before(end);
         values(take_values(count), count);
@@ -81,6 +80,15 @@ class LevelCursor {
   /// Reads the next run if the current one is used up. Returns whether there is another level.
   bool load() { return at_ < run_.levels || load_run(); }
   bool load_run();
+  LevelRun read_levels();
+  void read_values(int64_t count);
+  void skip_rows();
+
+  /// The index of the first level from `from` on that starts a row, or else the run's end.
+  static int64_t next_row_start(const LevelRun& run, int64_t from) {
+    const void* const found = std::memchr(run.repetitions + from, 0, run.levels - from);
+    return found != nullptr ? static_cast<const uint8_t*>(found) - run.repetitions : run.levels;
+  }
 
   /// How many of the levels from here to `end` are values, up to the first that is not.
   [[nodiscard]] int64_t defined_before(int64_t end) const {
@@ -95,10 +103,10 @@ class LevelCursor {
   int64_t width_;
   ValueConverter numbers_;
   int64_t first_row_;
-  std::unique_ptr<LeafReader> leaf_;
-  ItemOffset place_;       ///< The next row, and the next level.
+  ItemOffset place_;  ///< The next row, and the next level.
+  LeafReader leaf_;
   ItemOffset whole_rows_;  ///< The value of `place_` after the last row that was read to its end.
-  LeafReader::Run run_;
+  LevelRun run_;
   Buffer values_;
   int64_t at_ = 0;  ///< The index of the next level in `run_`.
   const std::byte* next_value_ = nullptr;

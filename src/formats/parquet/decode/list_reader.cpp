@@ -7,8 +7,8 @@ namespace {
 
 class ListReader : public ParquetColumnReader {
  public:
-  ListReader(ChunkInput input, const Field& field, int64_t first_row)
-      : sink_(ValueSink::create(field, input.pool)), levels_(std::move(input), field, first_row) {}
+  ListReader(const ChunkInput& input, int64_t first_row)
+      : sink_(ValueSink::create(input.field, input.pool)), levels_(input, input.field, first_row) {}
 
   void seek() override { levels_.seek(); }
 
@@ -43,9 +43,8 @@ class ListReader : public ParquetColumnReader {
 
 }  // namespace
 
-std::unique_ptr<ParquetColumnReader> read_list_column(ChunkInput input, const Field& field,
-                                                      int64_t first_row) {
-  return std::make_unique<ListReader>(std::move(input), field, first_row);
+std::unique_ptr<ParquetColumnReader> read_list_column(ChunkInput input, int64_t first_row) {
+  return std::make_unique<ListReader>(std::move(input), first_row);
 }
 
 }  // namespace headrace::formats

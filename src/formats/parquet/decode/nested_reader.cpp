@@ -11,9 +11,8 @@ namespace {
 /// the node holds, and the others must agree with it.
 class NestedColumnReader : public ParquetColumnReader {
  public:
-  NestedColumnReader(const ParquetColumn& column, std::vector<ChunkInput> inputs,
-                     const Field& field, int64_t first_row)
-      : column_(column), sink_(ValueSink::create(field, inputs.front().pool)) {
+  NestedColumnReader(const ParquetColumn& column, std::vector<ChunkInput> inputs, int64_t first_row)
+      : column_(column), sink_(ValueSink::create(inputs.front().field, inputs.front().pool)) {
     for (ChunkInput& input : inputs) {
       const Field& type = sink_->value_type(input.column.field);
       leaves_.emplace_back(std::move(input), type, first_row);
@@ -112,8 +111,8 @@ class NestedColumnReader : public ParquetColumnReader {
 
 std::unique_ptr<ParquetColumnReader> read_nested_column(const ParquetColumn& column,
                                                         std::vector<ChunkInput> inputs,
-                                                        const Field& field, int64_t first_row) {
-  return std::make_unique<NestedColumnReader>(column, std::move(inputs), field, first_row);
+                                                        int64_t first_row) {
+  return std::make_unique<NestedColumnReader>(column, std::move(inputs), first_row);
 }
 
 }  // namespace headrace::formats

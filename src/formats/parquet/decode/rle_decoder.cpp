@@ -1,162 +1,116 @@
 #include "formats/parquet/decode/rle_decoder.h"
 
 #include <algorithm>
-#include <array>
-#include <cstring>
-#include <optional>
 #include <utility>
+
+#include "core/arithmetic.h"
+#include "formats/parquet/decode/bit_unpacking.h"
 
 namespace headrace::formats {
 namespace {
 
-constexpr int64_t kGroup = 8;  // Packed values come in groups, each `width` bytes long.
-constexpr unsigned kMaxBitWidth = 32;
-
-struct Run {
-  int64_t values;
-  bool packed;
-};
-
-/// Reads a run's header off the front of `bytes`.
-std::optional<Run> read_run(std::span<const uint8_t>& bytes) {
-  int64_t header = 0;
-  for (size_t i = 0; i < std::min<size_t>(bytes.size(), 5); ++i) {
-    header |= int64_t{bytes[i] & 0x7f} << (7 * i);
-    if (bytes[i] >= 0x80) continue;
-    bytes = bytes.subspan(i + 1);
-    const bool packed = (header & 1) != 0;
-    if (header < 2) return std::nullopt;
-    return Run{(header >> 1) * (packed ? kGroup : 1), packed};
-  }
-  return std::nullopt;
-}
-
 /// Reads up to eight bytes as a little-endian number.
-uint64_t number_at(std::span<const uint8_t> bytes) {
+uint64_t number_at(Cell bytes) {
+  if (bytes.size() >= sizeof(uint64_t)) return load_unaligned<uint64_t>(bytes.data());
   uint64_t number = 0;
-  std::memcpy(&number, bytes.data(), std::min(bytes.size(), sizeof number));
+  std::ranges::copy(bytes, reinterpret_cast<std::byte*>(&number));
   return number;
 }
 
-/// With the width known, each index is a load, a shift and a mask. Reads up to eight bytes past
-/// the last group.
-template <typename Word, typename Stored, unsigned Width>
-bool look_up_groups(const uint8_t* in, int64_t groups, std::span<const Stored> dictionary,
-                    Word* out) {
-  const Stored* const words = dictionary.data();
-  const uint64_t size = dictionary.size();
-  for (; groups > 0; --groups, in += Width, out += kGroup) {
-#pragma GCC unroll 8
-    for (unsigned i = 0; i < kGroup; ++i) {
-      uint64_t bits = 0;
-      std::memcpy(&bits, in + (i * Width / 8), sizeof bits);
-      const uint64_t index = (bits >> (i * Width % 8)) & ((uint64_t{1} << Width) - 1);
-      if (index >= size) [[unlikely]]
-        return false;
-      out[i] = words[index];
-    }
-  }
-  return true;
-}
-
-template <typename Word, typename Stored>
-constexpr auto kLookUps = []<unsigned... Widths>(std::integer_sequence<unsigned, Widths...>) {
-  return std::array{&look_up_groups<Word, Stored, Widths>...};
-}(std::make_integer_sequence<unsigned, kMaxBitWidth + 1>());
-
 }  // namespace
 
-bool all_defined(std::span<const uint8_t> levels, int64_t count) {
-  while (count > 0) {
-    const auto run = read_run(levels);
-    if (!run) return false;
-    const int64_t bytes = run->packed ? run->values / kGroup : 1;
-    if (bytes > std::ssize(levels) || (!run->packed && levels[0] != 1)) return false;
-    for (int64_t i = 0; run->packed && i < std::min(run->values, count); ++i) {
-      if (((levels[i / 8] >> (i % 8)) & 1) == 0) return false;
-    }
-    levels = levels.subspan(bytes);
-    count -= run->values;
+RleDecoder::RleDecoder(Cell bytes, unsigned width, uint32_t limit)
+    : rest_(width <= kMaxBitWidth ? bytes : Cell()), width_(width), limit_(limit) {}
+
+RleDecoder RleDecoder::packed(Cell bytes, unsigned width, uint32_t limit, int64_t count) {
+  RleDecoder decoder({}, width, limit);
+  decoder.run_left_ = count;
+  decoder.packed_ = true;
+  decoder.packed_bytes_ = bytes;
+  return decoder;
+}
+
+bool RleDecoder::start_run() {
+  int64_t header = 0;
+  for (int shift = 0, part = 0x80; part >= 0x80; shift += 7) {
+    if (rest_.empty() || shift > 28) return false;
+    part = static_cast<int>(rest_.front());
+    header |= int64_t{part & 0x7f} << shift;
+    rest_ = rest_.subspan(1);
   }
-  return true;
-}
-
-template <typename Word, typename Stored>
-DictionaryDecoder<Word, Stored>::DictionaryDecoder(std::span<const uint8_t> page,
-                                                   std::span<const Stored> dictionary)
-    : dictionary_(dictionary) {
-  if (page.empty() || page[0] > kMaxBitWidth) return;
-  width_ = page[0];
-  rest_ = page.subspan(1);
-}
-
-template <typename Word, typename Stored>
-bool DictionaryDecoder<Word, Stored>::start_run() {
-  const auto run = read_run(rest_);
-  if (!run) return false;
-  run_left_ = run->values;
-  packed_ = run->packed;
+  const int64_t count = header >> 1;
+  packed_ = (header & 1) != 0;
+  const size_t bytes = packed_ ? count * width_ : (width_ + 7) / 8;
   if (packed_) {
     packed_bytes_ = rest_;
     packed_done_ = 0;
-    // Some writers leave out the padding of the last group.
-    rest_ = rest_.subspan(std::min<size_t>(run->values / kGroup * width_, rest_.size()));
-    return true;
+  } else {
+    repeated_ = static_cast<uint32_t>(number_at(rest_) & ((uint64_t{1} << (8 * bytes)) - 1));
   }
-  const size_t bytes = (width_ + 7) / 8;
-  if (bytes > rest_.size()) return false;
-  const uint64_t index = number_at(rest_.first(bytes));
-  rest_ = rest_.subspan(bytes);
-  if (index >= dictionary_.size()) return false;
-  repeated_ = dictionary_[index];
+  if (count == 0 || (!packed_ && (bytes > rest_.size() || repeated_ >= limit_))) {
+    rest_ = {};
+    return false;
+  }
+  // Some writers leave out the padding of the last group.
+  rest_ = rest_.subspan(std::min(bytes, rest_.size()));
+  run_left_ = packed_ ? count * kPackedGroup : count;
   return true;
 }
 
-template <typename Word, typename Stored>
-int64_t DictionaryDecoder<Word, Stored>::read_groups(std::span<Word> out) {
-  if (packed_done_ % kGroup != 0) return 0;
-  const int64_t offset = packed_done_ / kGroup * width_;
-  const int64_t safe_bytes = std::ssize(packed_bytes_) - offset - int64_t{sizeof(uint64_t)};
-  if (safe_bytes < 0) return 0;
-  int64_t groups = std::ssize(out) / kGroup;
-  if (groups * width_ > safe_bytes) groups = safe_bytes / width_;
-  const bool valid = kLookUps<Word, Stored>[width_](packed_bytes_.data() + offset, groups,
-                                                    dictionary_, out.data());
-  return valid ? groups * kGroup : -1;
+template <typename T>
+bool RleDecoder::read_packed(std::span<T> out) {
+  const int64_t width = width_;
+  int64_t index = std::exchange(packed_done_, packed_done_ + std::ssize(out));
+  if (packed_done_ * width > 8 * std::ssize(packed_bytes_)) return false;
+  uint32_t highest = 0;
+  T* to = out.data();
+  const auto one_by_one = [&, bytes = packed_bytes_](int64_t end) {
+    for (; index < end; ++index) {
+      const int64_t bit = index * width;
+      const auto value = static_cast<uint32_t>((number_at(bytes.subspan(bit / 8)) >> (bit % 8)) &
+                                               ((uint64_t{1} << width) - 1));
+      highest = std::max(highest, value);
+      *to++ = static_cast<T>(value);
+    }
+  };
+  one_by_one(std::min(round_up(index, kPackedGroup), packed_done_));
+  const int64_t offset = index / kPackedGroup * width;
+  const int64_t safe_bytes = std::ssize(packed_bytes_) - offset - kUnpackSlackBytes;
+  int64_t groups = safe_bytes < 0 ? 0 : (packed_done_ - index) / kPackedGroup;
+  if (groups > 0 && groups * width > safe_bytes) groups = safe_bytes / width;
+  if (groups > 0) {
+    highest = std::max(highest, unpack_groups(packed_bytes_.data() + offset, width_, groups, to));
+    index += groups * kPackedGroup;
+    to += groups * kPackedGroup;
+  }
+  one_by_one(packed_done_);
+  return highest < limit_;
 }
 
-template <typename Word, typename Stored>
-int64_t DictionaryDecoder<Word, Stored>::read_one(Word& out) {
-  const int64_t bit = packed_done_ * width_;
-  if (bit + width_ > 8 * std::ssize(packed_bytes_)) return -1;
-  const uint64_t index =
-      (number_at(packed_bytes_.subspan(bit / 8)) >> (bit % 8)) & ((uint64_t{1} << width_) - 1);
-  if (index >= dictionary_.size()) return -1;
-  out = dictionary_[index];
-  return 1;
-}
-
-template <typename Word, typename Stored>
-bool DictionaryDecoder<Word, Stored>::read(std::span<Word> out) {
+template <typename T>
+bool RleDecoder::read(std::span<T> out) {
   while (!out.empty()) {
     if (run_left_ == 0 && !start_run()) return false;
-    int64_t count = std::min(run_left_, std::ssize(out));
-    if (packed_) {
-      count = read_groups(out.first(count));
-      if (count == 0) count = read_one(out[0]);
-      if (count < 0) return false;
-      packed_done_ += count;
-    } else {
-      std::fill_n(out.begin(), count, repeated_);
+    const std::span<T> part = out.first(std::min(run_left_, std::ssize(out)));
+    if (!packed_) {
+      std::fill_n(part.data(), part.size(), static_cast<T>(repeated_));
+    } else if (!read_packed(part)) {
+      return false;
     }
-    run_left_ -= count;
-    out = out.subspan(count);
+    run_left_ -= std::ssize(part);
+    out = out.subspan(part.size());
   }
   return true;
 }
 
-template class DictionaryDecoder<uint32_t>;
-template class DictionaryDecoder<uint64_t>;
-template class DictionaryDecoder<uint64_t, uint32_t>;
+template bool RleDecoder::read(std::span<uint8_t>);
+template bool RleDecoder::read(std::span<uint32_t>);
+
+bool RleDecoder::skip_run_of(uint32_t value, int64_t count) {
+  if (run_left_ == 0 && !start_run()) return false;
+  if (packed_ || repeated_ != value || run_left_ < count) return false;
+  run_left_ -= count;
+  return true;
+}
 
 }  // namespace headrace::formats

@@ -4,42 +4,43 @@
 #include <cstdint>
 #include <span>
 
-// Decodes Parquet's RLE and bit-packed hybrid encoding, which holds a page's definition levels and
-// its dictionary indices.
+#include "core/column/cells.h"
+
 namespace headrace::formats {
 
-/// Whether the first `count` one-bit definition levels exist and are all set, so that no row is
-/// null.
-bool all_defined(std::span<const uint8_t> levels, int64_t count);
-
-/// Unpacks a page's dictionary indices and looks them up in the same loop. `Word` is uint32_t or
-/// uint64_t. `Stored`, the type of the dictionary's values, is the same or narrower.
-template <typename Word, typename Stored = Word>
-class DictionaryDecoder {
+/// Decodes Parquet's RLE and bit-packed hybrid encoding, which holds a page's levels and its
+/// dictionary indices.
+class RleDecoder {
  public:
-  DictionaryDecoder() = default;
+  RleDecoder() = default;
 
-  /// `page` starts with the indices' bit width. Both spans must outlive the decoder.
-  DictionaryDecoder(std::span<const uint8_t> page, std::span<const Stored> dictionary);
+  /// Values have `width` bits, and must be below `limit`. `bytes` must outlive the decoder.
+  RleDecoder(Cell bytes, unsigned width, uint32_t limit);
 
-  /// Returns false for a damaged page.
-  [[nodiscard]] bool read(std::span<Word> out);
+  /// For the levels of old files, which are one bit-packed run without a header.
+  static RleDecoder packed(Cell bytes, unsigned width, uint32_t limit, int64_t count);
+
+  /// Returns false for damaged data. `T` is uint32_t, or uint8_t for a width of up to eight.
+  template <typename T>
+  [[nodiscard]] bool read(std::span<T> out);
+
+  /// Skips the next `count` values and returns true, if they are one run of `value`.
+  bool skip_run_of(uint32_t value, int64_t count);
 
  private:
   bool start_run();
 
-  /// These read from the current bit-packed run. They return the number of values, or a negative
-  /// number for damaged data.
-  int64_t read_groups(std::span<Word> out);
-  int64_t read_one(Word& out);
+  /// Reads from the current bit-packed run.
+  template <typename T>
+  bool read_packed(std::span<T> out);
 
-  std::span<const uint8_t> rest_;  ///< The bytes from the next run on.
-  std::span<const Stored> dictionary_;
+  Cell rest_;  ///< The bytes from the next run on.
   unsigned width_ = 0;
+  uint32_t limit_ = 0;
   int64_t run_left_ = 0;
   bool packed_ = false;
-  Word repeated_ = 0;
-  std::span<const uint8_t> packed_bytes_;  ///< From the current run to the page's end.
+  uint32_t repeated_ = 0;
+  Cell packed_bytes_;  ///< From the current run to the end of the data.
   int64_t packed_done_ = 0;
 };
 

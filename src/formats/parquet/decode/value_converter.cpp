@@ -8,6 +8,7 @@
 #include "core/column/convert.h"
 #include "core/column/scalar_value.h"
 #include "core/fail.h"
+#include "formats/parquet/decode/value_decoder.h"
 
 namespace headrace::formats {
 namespace {
@@ -32,7 +33,7 @@ ValueConverter::ValueConverter(const ParquetColumn& column, const Field& target,
       target_(target),
       widens_(stored_.dtype != target.dtype || stored_.time_type != target.time_type),
       as_stored_(!widens_ && column.decimal_scale < 0 &&
-                 LeafReader::value_bytes(column.physical) == size_of(target.dtype)) {}
+                 decoded_value_bytes(column.physical) == size_of(target.dtype)) {}
 
 void ValueConverter::convert(const std::byte* values, int64_t count, std::byte* out) const {
   if (!widens_) {
@@ -56,7 +57,7 @@ void ValueConverter::decode(const std::byte* values, int64_t count, std::byte* o
     for (const Cell half : std::span(reinterpret_cast<const Cell*>(values), count)) {
       out = std::ranges::copy(half.first(width), out).out;
     }
-  } else if (LeafReader::value_bytes(physical) == width) {
+  } else if (decoded_value_bytes(physical) == width) {
     std::copy_n(values, count * width, out);
   } else if (width == 1) {
     std::copy_n(words, count, reinterpret_cast<uint8_t*>(out));

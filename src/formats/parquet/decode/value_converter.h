@@ -2,9 +2,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 
 #include "core/column/scalar_value.h"
-#include "formats/parquet/decode/leaf_reader.h"
+#include "core/memory/buffer_pool.h"
+#include "formats/parquet/schema.h"
 
 namespace headrace::formats {
 

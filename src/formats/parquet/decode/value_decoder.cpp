@@ -1,0 +1,153 @@
+#include "formats/parquet/decode/value_decoder.h"
+
+#include <arrow/memory_pool.h>
+#include <parquet/encoding.h>
+#include <parquet/exception.h>
+#include <parquet/schema.h>
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "core/column/row_copy.h"
+
+namespace headrace::formats {
+namespace {
+
+[[noreturn]] void fail_too_few_values() {
+  throw parquet::ParquetException("a page has too few values");
+}
+
+class PlainDecoder : public ValueDecoder {
+ public:
+  explicit PlainDecoder(const ParquetColumn& column)
+      : physical_(column.physical),
+        width_(physical_ == Physical::kFixed ? column.type_length
+                                             : decoded_value_bytes(physical_)) {}
+
+  void start(Buffer values, int64_t /*levels*/) override {
+    page_ = std::move(values);
+    rest_ = page_.as<const std::byte>();
+  }
+
+  const std::byte* read(int64_t count, std::byte* room) override {
+    if (!decodes_to_cells(physical_)) return take(rest_, count * width_).data();
+    Cell rest = rest_;
+    for (Cell& cell : std::span(reinterpret_cast<Cell*>(room), count)) {
+      cell = take(rest, physical_ == Physical::kFixed
+                            ? width_
+                            : load_unaligned<uint32_t>(take(rest, sizeof(uint32_t)).data()));
+    }
+    rest_ = rest;
+    return room;
+  }
+
+  [[nodiscard]] Buffer owner() const override { return page_; }
+
+ private:
+  static Cell take(Cell& rest, size_t bytes) {
+    if (bytes > rest.size()) fail_too_few_values();
+    return std::exchange(rest, rest.subspan(bytes)).first(bytes);
+  }
+
+  Physical physical_;
+  int64_t width_;
+  Buffer page_;
+  Cell rest_;
+};
+
+template <typename Type>
+class ArrowDecoder : public ValueDecoder {
+  using Value = typename Type::c_type;
+
+ public:
+  ArrowDecoder(const ParquetColumn& column, int encoding, BufferPool pool)
+      : descriptor_(parquet::schema::PrimitiveNode::Make(
+                        column.field.name, parquet::Repetition::OPTIONAL, Type::type_num,
+                        parquet::ConvertedType::NONE, column.type_length),
+                    1, 0),
+        // Arrow's default pool keeps freed memory, which would break the loader's memory budget.
+        decoder_(parquet::MakeTypedDecoder<Type>(static_cast<parquet::Encoding::type>(encoding),
+                                                 &descriptor_, arrow::system_memory_pool())),
+        pool_(std::move(pool)) {}
+
+  void start(Buffer values, int64_t levels) override {
+    page_ = std::move(values);
+    decoder_->SetData(static_cast<int>(levels), page_.as<const uint8_t>().data(),
+                      static_cast<int>(page_.size()));
+  }
+
+  const std::byte* read(int64_t count, std::byte* room) override {
+    if constexpr (std::is_same_v<Value, parquet::ByteArray> ||
+                  std::is_same_v<Value, parquet::FLBA>) {
+      std::vector<Value> pointers(count);
+      decode(pointers.data(), count);
+      // The decoder's next call may overwrite what these point to.
+      copies_.cells.resize(count);
+      std::ranges::transform(pointers, copies_.cells.begin(),
+                             [this](Value value) { return cell(value); });
+      copy_cells(copies_, pool_);
+      std::ranges::copy(copies_.cells, reinterpret_cast<Cell*>(room));
+    } else {
+      decode(reinterpret_cast<Value*>(room), count);
+    }
+    return room;
+  }
+
+  [[nodiscard]] Buffer owner() const override {
+    return copies_.owners.empty() ? Buffer() : copies_.owners.front();
+  }
+
+ private:
+  void decode(Value* out, int64_t count) {
+    if (decoder_->Decode(out, static_cast<int>(count)) != count) fail_too_few_values();
+  }
+
+  [[nodiscard]] Cell cell(parquet::ByteArray value) const {
+    return std::as_bytes(std::span(value.ptr, value.len));
+  }
+  [[nodiscard]] Cell cell(parquet::FLBA value) const {
+    return std::as_bytes(std::span(value.ptr, descriptor_.type_length()));
+  }
+
+  parquet::ColumnDescriptor descriptor_;
+  std::unique_ptr<typename parquet::EncodingTraits<Type>::Decoder> decoder_;
+  BufferPool pool_;
+  Buffer page_;
+  Column copies_;
+};
+
+}  // namespace
+
+int64_t decoded_value_bytes(Physical physical) {
+  if (decodes_to_cells(physical)) return sizeof(Cell);
+  return parquet::GetTypeByteSize(static_cast<parquet::Type::type>(physical));
+}
+
+std::unique_ptr<ValueDecoder> ValueDecoder::create(const ParquetColumn& column, int encoding,
+                                                   const BufferPool& pool) {
+  if (encoding == parquet::Encoding::PLAIN && column.physical != Physical::kBool)
+    return std::make_unique<PlainDecoder>(column);
+  if (encoding < 0 || encoding >= parquet::Encoding::UNDEFINED)
+    throw parquet::ParquetException("a page has the unknown encoding ", encoding);
+  switch (column.physical) {
+    case Physical::kBool:
+      return std::make_unique<ArrowDecoder<parquet::BooleanType>>(column, encoding, pool);
+    case Physical::kInt32:
+      return std::make_unique<ArrowDecoder<parquet::Int32Type>>(column, encoding, pool);
+    case Physical::kInt64:
+      return std::make_unique<ArrowDecoder<parquet::Int64Type>>(column, encoding, pool);
+    case Physical::kInt96:
+      return std::make_unique<ArrowDecoder<parquet::Int96Type>>(column, encoding, pool);
+    case Physical::kFloat:
+      return std::make_unique<ArrowDecoder<parquet::FloatType>>(column, encoding, pool);
+    case Physical::kDouble:
+      return std::make_unique<ArrowDecoder<parquet::DoubleType>>(column, encoding, pool);
+    case Physical::kBytes:
+      return std::make_unique<ArrowDecoder<parquet::ByteArrayType>>(column, encoding, pool);
+    default:
+      return std::make_unique<ArrowDecoder<parquet::FLBAType>>(column, encoding, pool);
+  }
+}
+
+}  // namespace headrace::formats
