@@ -49,6 +49,14 @@ template <typename From, typename To>
 HEADRACE_VECTOR_CLONES bool convert_all(const From* __restrict in, To* __restrict out,
                                         int64_t count) {
   int misfits = 0;
+  if constexpr (std::is_same_v<From, double> && std::is_same_v<To, float>) {
+    // A value that is too large becomes infinite, so finite results need no second look.
+    for (int64_t i = 0; i < count; ++i) {
+      out[i] = static_cast<float>(in[i]);
+      misfits |= __builtin_fabsf(out[i]) > std::numeric_limits<float>::max() ? 1 : 0;
+    }
+    if (std::exchange(misfits, 0) == 0) return true;
+  }
   for (int64_t i = 0; i < count; ++i) misfits |= fits<To>(in[i]) ? 0 : 1;
   if (misfits != 0) return false;
   using Number = std::conditional_t<std::is_same_v<From, BFloat16>, float, From>;

@@ -72,7 +72,19 @@ void RecordLayout::pack(std::span<const Column> columns, int64_t rows, std::byte
   arrays.reserve(array_columns_.size());
   for (const size_t i : array_columns_) arrays.push_back(columns[i].values.data());
   if (!ragged()) {
-    interleave(arrays, array_widths_, rows, out, fixed_bytes_);
+    // The pass that first touches the records waits for memory. The widest column goes first, as
+    // its copying overlaps that wait.
+    const auto pack_columns = [&](size_t first, size_t end) {
+      if (first == end) return;
+      interleave(std::span(arrays).subspan(first, end - first),
+                 std::span(array_widths_).subspan(first, end - first), rows,
+                 out + places_[first].offset, fixed_bytes_);
+    };
+    const auto widest = std::ranges::max_element(array_widths_);
+    const size_t first =
+        widest != array_widths_.end() && *widest > 8 ? widest - array_widths_.begin() : 0;
+    pack_columns(first, arrays.size());
+    pack_columns(0, first);
     return;
   }
   for (int64_t row = 0; row < rows; ++row) {
@@ -111,15 +123,20 @@ void RecordLayout::unpack_column(std::span<const std::byte* const> records, Rang
     return;
   }
   with_fixed_copy(place.width, [=, to = out.values.data()](const auto& copy) {
-    each_row([=](int64_t row) { copy(to + (row * place.width), from[row] + place.offset); });
+    each_row([=](int64_t row) {
+      std::byte* const target = to + (row * place.width);
+      __builtin_prefetch(target + 1024, 1);
+      __builtin_prefetch(target + 1088, 1);
+      copy(target, from[row] + place.offset);
+    });
   });
 }
 
 void RecordLayout::unpack(std::span<const std::byte* const> records, std::span<const int> columns,
                           std::span<Column> out) const {
-  // Records are far apart, so this loop is limited by memory latency. The pass for the first column
-  // prefetches records well ahead of those that it copies. The other columns find that group of
-  // records still in the CPU's cache.
+  // Records are far apart, so this loop is limited by memory latency. The pass for the widest
+  // column goes first, and prefetches records well ahead of those that it copies. The other columns
+  // find that group of records still in the CPU's cache.
   const int64_t ahead = std::clamp<int64_t>(4096 / (fixed_bytes_ + 1), 4, 32);
   constexpr int64_t kGroup = 128;
   const int64_t rows = std::ssize(records);
@@ -128,10 +145,14 @@ void RecordLayout::unpack(std::span<const std::byte* const> records, std::span<c
   for (size_t i = 0; i < columns.size(); ++i) {
     if (places_[columns[i]].width < 0) out[i].cells.resize(rows);
   }
-  for (int64_t first = 0; first < rows; first += kGroup) {
+  const size_t widest =
+      std::ranges::max_element(columns, {}, [&](int column) { return places_[column].width; }) -
+      columns.begin();
+  for (int64_t first = 0; first < rows && !columns.empty(); first += kGroup) {
     const Range group{first, std::min(rows, first + kGroup)};
+    unpack_column(records, group, columns[widest], ahead, out[widest]);
     for (size_t i = 0; i < columns.size(); ++i) {
-      unpack_column(records, group, columns[i], i == 0 ? ahead : rows, out[i]);
+      if (i != widest) unpack_column(records, group, columns[i], rows, out[i]);
     }
   }
 }

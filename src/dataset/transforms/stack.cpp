@@ -41,10 +41,14 @@ class CastList : public ColumnTransform {
 class Stacker : public ColumnTransform {
  public:
   Stacker(const std::vector<NodePtr>& inputs, const Field& out)
-      : dtype_(out.dtype), value_bytes_(size_of(dtype_)), row_bytes_(out.row_bytes()) {
+      : dtype_(out.dtype), row_bytes_(out.row_bytes()) {
     for (const NodePtr& input : inputs) {
       fields_.push_back(input->field);
-      widths_.push_back(input->field.row_values() * size_of(dtype_));
+      values_.push_back(input->field.row_values());
+      if (bands_.back().bytes >= kBandBytes)
+        bands_.push_back({widths_.size(), 0, bands_.back().offset + bands_.back().bytes});
+      ++bands_.back().count;
+      bands_.back().bytes += widths_.emplace_back(input->field.row_values() * size_of(dtype_));
     }
   }
 
@@ -59,32 +63,48 @@ class Stacker : public ColumnTransform {
       convert_rows(0, *inputs[0], {0, count}, out.values.data(), rows);
       return;
     }
-    // Convert a strip of each column, then interleave the strips while they are in the CPU's cache.
-    const int64_t strip_rows = std::max<int64_t>(24 * kKiB / row_bytes_ / 16 * 16, 16);
-    const Buffer strips = rows.pool.allocate(std::min(strip_rows, count) * row_bytes_);
-    std::vector<const std::byte*> parts(inputs.size());
-    for (int64_t first = 0; first < count; first += strip_rows) {
-      const Range strip{first, std::min(count, first + strip_rows)};
-      std::byte* free = strips.data();
-      for (size_t i = 0; i < inputs.size(); ++i) {
-        if (fields_[i].dtype == dtype_) {
-          parts[i] = inputs[i]->values.data() + (first * widths_[i]);
-          continue;
-        }
-        convert_rows(i, *inputs[i], strip, free, rows);
-        parts[i] = free;
-        free += strip.size() * widths_[i];
-      }
-      interleave(parts, widths_, strip.size(), out.values.data() + (first * row_bytes_),
-                 row_bytes_);
-    }
+    for (const Band& band : bands_) fill_band(band, inputs, out.values.data(), rows);
   }
 
  private:
+  /// Neighbouring inputs that fill a few cache lines of a row. A wide table is stacked a band at a
+  /// time, so that its strips are long enough to pay for entering each column.
+  struct Band {
+    size_t first = 0;
+    size_t count = 0;
+    int64_t offset = 0;  ///< In a row.
+    int64_t bytes = 0;
+  };
+  static constexpr int64_t kBandBytes = 256;
+
+  /// Converts a strip of each column, then interleaves the strips while they are in the CPU's
+  /// cache.
+  void fill_band(const Band& band, std::span<const Column* const> inputs, std::byte* out,
+                 const RowContext& rows) const {
+    const int64_t strip_rows = std::max<int64_t>(16 * kKiB / (band.bytes + 1) / 16 * 16, 16);
+    const Buffer strips = rows.pool.allocate(std::min(strip_rows, rows.size()) * band.bytes);
+    std::vector<const std::byte*> parts(band.count);
+    for (int64_t first = 0; first < rows.size(); first += strip_rows) {
+      const Range strip{first, std::min(rows.size(), first + strip_rows)};
+      std::byte* free = strips.data();
+      for (size_t i = band.first; i < band.first + band.count; ++i) {
+        if (fields_[i].dtype == dtype_) {
+          parts[i - band.first] = inputs[i]->values.data() + (first * widths_[i]);
+          continue;
+        }
+        convert_rows(i, *inputs[i], strip, free, rows);
+        parts[i - band.first] = free;
+        free += strip.size() * widths_[i];
+      }
+      interleave(parts, std::span(widths_).subspan(band.first, band.count), strip.size(),
+                 out + (first * row_bytes_) + band.offset, row_bytes_);
+    }
+  }
+
   void pass_on_nulls(std::span<const Column* const> inputs, Column& out) const {
     int64_t first = 0;
     for (size_t i = 0; i < inputs.size(); ++i) {
-      const int64_t values = widths_[i] / value_bytes_;
+      const int64_t values = values_[i];
       for (const MissingValue& gap : inputs[i]->gaps) {
         const Range own = gap.value == MissingValue::kWholeRow ? Range{0, values}
                                                                : Range{gap.value, gap.value + 1};
@@ -98,18 +118,20 @@ class Stacker : public ColumnTransform {
   void convert_rows(size_t index, const Column& column, Range range, std::byte* out,
                     const RowContext& rows) const {
     const Field& field = fields_[index];
-    const int64_t values = field.row_values();
-    const auto overflow = convert(column.values.data() + (range.begin * field.row_bytes()),
-                                  field.dtype, out, dtype_, range.size() * values);
+    const int64_t values = values_[index];
+    const auto overflow =
+        convert(column.values.data() + (range.begin * values * size_of(field.dtype)), field.dtype,
+                out, dtype_, range.size() * values);
     if (overflow)
       fail_overflow(field, *overflow, rows.locate(range.begin + (overflow->index / values)),
                     dtype_);
   }
 
   std::vector<Field> fields_;
+  std::vector<int64_t> values_;  ///< In a row of each input.
   std::vector<int64_t> widths_;
+  std::vector<Band> bands_ = std::vector<Band>(1);
   DType dtype_;
-  int64_t value_bytes_;
   int64_t row_bytes_;
 };
 
