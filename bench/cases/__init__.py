@@ -1,6 +1,7 @@
 """The cases by name. To add one, write a function from Inputs to a Case, and list it here."""
 
 from collections.abc import Callable
+from functools import partial
 
 from bench.case import Case
 from bench.cases import (
@@ -15,6 +16,7 @@ from bench.cases import (
     s3,
     small_batches,
     table,
+    table_kinds,
     tabular_train,
     text,
     torch_dataset,
@@ -24,6 +26,7 @@ from bench.cases import (
 from bench.inputs import Inputs
 
 CASES: dict[str, Callable[[Inputs], Case]] = {
+    **{f"table-{kind}": partial(table_kinds.first_epoch, kind) for kind in table_kinds.KINDS},
     "table-first-epoch": table.first_epoch,
     "table-window": table.window,
     "table-out-of-core": table.out_of_core,

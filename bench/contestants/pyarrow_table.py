@@ -10,13 +10,14 @@ from bench.contestants.table_work import COLUMNS, table_files
 from bench.meters import timed
 
 
-def read(folder: str, streaming: bool) -> Measurement:
+def read(folder: str, streaming: bool, every_column: bool = False) -> Measurement:
     pa.set_cpu_count(len(os.sched_getaffinity(0)))
+    columns = None if every_column else COLUMNS
 
     def epoch() -> int:
         dataset = pyarrow.dataset.dataset(table_files(folder), format="parquet")
         if streaming:
-            return sum(len(batch) for batch in dataset.to_batches(columns=COLUMNS))
-        return len(dataset.to_table(columns=COLUMNS))
+            return sum(len(batch) for batch in dataset.to_batches(columns=columns))
+        return len(dataset.to_table(columns=columns))
 
     return timed(epoch)
