@@ -34,7 +34,7 @@ struct LoaderOptions {
   Shuffle shuffle = Shuffle::kNone;
   uint64_t seed = 0;
   bool drop_last = false;
-  std::optional<int64_t> lanes;  ///< 16 for a window shuffle, 1 for blocks.
+  std::optional<int64_t> lanes;  ///< 16 for a window shuffle, else 1.
   /// The rows in each lane's window. By default about 8 MiB of stored rows.
   std::optional<int64_t> window_rows;
 

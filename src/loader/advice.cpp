@@ -60,8 +60,19 @@ std::string against_shuffling(const LoaderStats& stats) {
          "give the loader more CPUs";
 }
 
+/// Returns nothing unless a lane for each rank would save much of an unshuffled stream's reading.
+std::string against_repeated_reads(const order::Schedule& schedule) {
+  order::Schedule with_lanes = schedule;
+  with_lanes.lanes = schedule.world_size;
+  if (schedule.read_amplification() < 1.5 * with_lanes.read_amplification()) return {};
+  return fmt::format(
+      "each of the {0} ranks reads rows that others need: pass lanes={0} so that a rank reads only "
+      "its share, if the batches need not be in file order",
+      schedule.world_size);
+}
+
 std::string remedy(const LoaderStats& stats, const TimeUse& startup, const Plan& plan,
-                   const LoaderOptions& options) {
+                   const LoaderOptions& options, const order::Schedule& schedule) {
   static const int cpus = usable_cpus();
   if (startup.wait > stats.time.wait / 2) {
     if (plan.open_stores) return "most of the wait was for cache(), which later runs find ready";
@@ -69,6 +80,10 @@ std::string remedy(const LoaderStats& stats, const TimeUse& startup, const Plan&
       return "a global shuffle reads all rows before the first batch: shuffle='window' starts at "
              "once";
     }
+  }
+  if (options.shuffle == Shuffle::kNone && uses(stats, StrategyKind::kStream) &&
+      stats.time.read >= stats.time.decode) {
+    if (std::string lanes = against_repeated_reads(schedule); !lanes.empty()) return lanes;
   }
   if (stats.prefetch == 0) {
     return options.prefetch == 0 ? "no batch is made ahead: raise prefetch="
@@ -99,9 +114,9 @@ TimeUse time_use_of(const LoaderStats& stats, const dataset::StageMetrics& metri
 }
 
 std::string advise(const LoaderStats& stats, const TimeUse& startup, const Plan& plan,
-                   const LoaderOptions& options) {
+                   const LoaderOptions& options, const order::Schedule& schedule) {
   if (!stats.time.data_bound()) return {};
-  return "data is the bottleneck; " + remedy(stats, startup, plan, options);
+  return "data is the bottleneck; " + remedy(stats, startup, plan, options, schedule);
 }
 
 }  // namespace headrace::loader

@@ -5,6 +5,7 @@
 #include "dataset/plan.h"
 #include "dataset/store/stage_metrics.h"
 #include "headrace/loader.h"
+#include "order/schedule.h"
 
 namespace headrace::loader {
 
@@ -14,6 +15,6 @@ TimeUse time_use_of(const LoaderStats& stats, const dataset::StageMetrics& metri
 /// The setting to change, as a sentence without a full stop. Empty unless data is the bottleneck.
 /// `startup` is the time that had been used by the first batch.
 std::string advise(const LoaderStats& stats, const TimeUse& startup, const Plan& plan,
-                   const LoaderOptions& options);
+                   const LoaderOptions& options, const order::Schedule& schedule);
 
 }  // namespace headrace::loader

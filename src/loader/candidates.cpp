@@ -5,7 +5,7 @@
 
 #include "dataset/store/row_store.h"
 #include "shuffle/stream/read_ahead.h"
-#include "shuffle/stream/window_stream.h"
+#include "shuffle/stream/stream_shape.h"
 
 namespace headrace::loader {
 namespace {

@@ -1,5 +1,12 @@
 #include "loader/engine.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "headrace/byte_size.h"
+#include "headrace/warning.h"
+
 namespace headrace::loader {
 
 Engine::Engine(const Plan& plan, const LoaderOptions& options, const OrderSpec& order,
@@ -19,6 +26,25 @@ Engine::Run::Run(Engine& engine, order::StepSequence::Start start)
                  engine.strategy_.prefetch) {}
 
 FinishedStep Engine::step(int64_t epoch, int64_t step) {
+  FinishedStep finished = next_step(epoch, step);
+  if (!warned_of_memory_) warn_if_over_budget();
+  return finished;
+}
+
+/// Files give only the mean size of a row, and a page or a window cannot be loaded in part.
+void Engine::warn_if_over_budget() {
+  const int64_t held = strategy_.factory->memory_bytes() + metrics_.peak_reader_bytes;
+  if (held <= strategy_.budget_bytes + std::max(strategy_.budget_bytes / 10, 8 * kMiB)) return;
+  warned_of_memory_ = true;
+  warn(fmt::format(
+      "the loader has needed {} for '{}', which is over its memory of {}: rows that are far larger "
+      "than their files' mean lie together. Raise memory{}, or write the files in a random order",
+      format_bytes(held), strategy_.batches.source->manifest().title,
+      format_bytes(strategy_.budget_bytes),
+      order_.shuffle == Shuffle::kWindow ? ", lower window_rows" : ""));
+}
+
+FinishedStep Engine::next_step(int64_t epoch, int64_t step) {
   if (run_) {
     const int64_t global_step = run_->prefetcher.next_global_step();
     const order::StepSequence& sequence = run_->sequence;

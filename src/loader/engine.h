@@ -38,11 +38,15 @@ class Engine {
     Prefetcher prefetcher;
   };
 
+  FinishedStep next_step(int64_t epoch, int64_t step);
+  void warn_if_over_budget();
+
   order::Schedule schedule_;
   OrderSpec order_;
   int64_t end_epoch_;
   dataset::StageMetrics& metrics_;
   Strategy strategy_;
+  bool warned_of_memory_ = false;
   std::optional<Run> run_;
 };
 

@@ -224,7 +224,8 @@ class Loader::State {
     stats.scratch_bytes = metrics_.scratch_bytes;
     if (engine_ && !inherited()) engine_->describe(stats);
     stats.time = loader::time_use_of(stats, metrics_);
-    stats.advice = loader::advise(stats, startup_, *dataset.plan(), options_);
+    if (rank_info_)
+      stats.advice = loader::advise(stats, startup_, *dataset.plan(), options_, schedule());
     return stats;
   }
 

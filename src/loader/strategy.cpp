@@ -121,10 +121,9 @@ class Chooser {
     constexpr double kWorthAWarning = 1.5;
     const double times = schedule_.read_amplification();
     const bool large = plan_.source->manifest().row_bytes * schedule_.rows > 64 * kMiB;
-    if (times <= kWorthAWarning || order_.shuffle == Shuffle::kNone || schedule_.rank != 0 ||
-        !(large || options_.lanes)) {
-      return;
-    }
+    // File order may be what the user needs, so there the loader's advice names `lanes` instead.
+    const bool unasked = !options_.lanes && (!large || order_.shuffle == Shuffle::kNone);
+    if (times <= kWorthAWarning || schedule_.rank != 0 || unasked) return;
     warn(fmt::format(
         "reads are amplified: with lanes={}, the {} ranks together read the data {:.1f} "
         "times in each epoch. Choose lanes as a multiple of the world size that divides "
@@ -172,6 +171,7 @@ class Chooser {
                     dataset::Executor executor) const {
     return {.kind = kind,
             .factory = std::move(factory),
+            .budget_bytes = budget_.total_bytes(),
             .stored_bytes = budget_.stored_bytes(),
             .batches = {.executor = std::move(executor),
                         .schema = std::make_shared<const Schema>(dataset::schema_of(plan_.columns)),

@@ -15,6 +15,7 @@ namespace headrace::loader {
 struct Strategy {
   StrategyKind kind;
   std::unique_ptr<shuffle::RowProviderFactory> factory;
+  int64_t budget_bytes = 0;
   int64_t stored_bytes;  ///< Of mapped row stores.
   BatchSpec batches;
   Prefetcher::Settings prefetch;

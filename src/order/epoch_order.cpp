@@ -8,7 +8,6 @@
 #include "core/random.h"
 
 namespace headrace::order {
-namespace {}  // namespace
 
 EpochOrder::EpochOrder(const OrderSpec& spec, std::span<const int64_t> block_starts, int64_t epoch)
     : spec_(spec),
@@ -67,8 +66,11 @@ int64_t EpochOrder::slot_of(int64_t sequence_index) const {
 }
 
 void EpochOrder::sources_to_ids(int64_t lane, std::span<int64_t> sources) const {
-  if (blocks_.empty()) return;  // There is one lane, in file order.
   const int64_t lane_start = lane_range(lane).begin;
+  if (blocks_.empty()) {  // The blocks are in file order.
+    for (int64_t& source : sources) source += lane_start;
+    return;
+  }
   Range slot_range;
   int64_t shift = 0;
   for (int64_t& source : sources) {
@@ -103,8 +105,8 @@ OrderSpec resolve_order(Shuffle shuffle, uint64_t seed, int64_t lanes, int64_t w
   if (window_rows != 0 && shuffle != Shuffle::kWindow) {
     fail<ArgumentError>("window_rows needs shuffle='window', not '{}'", name_of(shuffle));
   }
-  if (lanes != 0 && shuffle != Shuffle::kWindow && shuffle != Shuffle::kBlocks) {
-    fail<ArgumentError>("lanes needs shuffle='window' or 'blocks', not '{}'", name_of(shuffle));
+  if (lanes != 0 && shuffle == Shuffle::kGlobal) {
+    fail<ArgumentError>("lanes needs shuffle='window', 'blocks' or 'none', not 'global'");
   }
   if (shuffle != Shuffle::kWindow) return {shuffle, seed, std::max<int64_t>(lanes, 1), 1};
 

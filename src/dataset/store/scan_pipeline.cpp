@@ -184,6 +184,8 @@ double ScanReader::read(Range ids, int64_t until, const Visit& visit) {
     visit(tile, outputs);
     watch.lap();
   }
+  if (owns_pool_ && pool_.peak_bytes() > metrics_.peak_reader_bytes)
+    metrics_.peak_reader_bytes = pool_.peak_bytes();
   if (ahead_.size() > 0) scanner_ = std::move(scanner);
   return seconds;
 }

@@ -72,7 +72,9 @@ class ScanReader {
 
   /// `pipeline` and `metrics` outlive the reader.
   ScanReader(const ScanPipeline& pipeline, StageMetrics& metrics)
-      : ScanReader(pipeline, metrics, BufferPool(pipeline.reader_bytes)) {}
+      : ScanReader(pipeline, metrics, BufferPool(pipeline.reader_bytes)) {
+    owns_pool_ = true;
+  }
   ScanReader(const ScanPipeline& pipeline, StageMetrics& metrics, BufferPool pool)
       : pipeline_(pipeline), metrics_(metrics), pool_(std::move(pool)) {}
 
@@ -91,6 +93,7 @@ class ScanReader {
   const ScanPipeline& pipeline_;
   StageMetrics& metrics_;
   BufferPool pool_;
+  bool owns_pool_ = false;
   std::unique_ptr<formats::Scanner> scanner_;
   Range ahead_;
   int64_t function_rows_ = 8;  ///< The most rows of a tile, if a user's function is called.

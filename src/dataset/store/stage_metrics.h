@@ -24,6 +24,7 @@ class StageMetrics {
 
   std::atomic<int64_t> rows_read = 0;  ///< From the dataset's own files.
   std::atomic<int64_t> scratch_bytes = 0;
+  std::atomic<int64_t> peak_reader_bytes = 0;    ///< About the most that any one reader has held.
   std::atomic<double> stalled_seconds = 0;       ///< Of `kGather`, waiting for earlier stages.
   std::atomic<double> early_decode_seconds = 0;  ///< Of `kRead`, decoding or mapping for a cache.
 

@@ -1,3 +1,4 @@
+#include "core/divider.h"
 #include "core/fingerprint.h"
 #include "core/require.h"
 #include "dataset/logical/define_op.h"
@@ -13,9 +14,9 @@ struct Hash {
     const NodePtr input = plan.column(column);
     require_categories("hash", input->field);
     require_at_least("buckets", buckets, 1);
-    const auto bucket = [count = buckets](std::string_view key, int64_t /*row*/,
-                                          const RowContext& /*rows*/) {
-      return static_cast<int64_t>(hash_bytes(cell_of(key)) % count);
+    const auto bucket = [divider = Divider(buckets)](std::string_view key, int64_t /*row*/,
+                                                     const RowContext& /*rows*/) {
+      return divider.remainder(hash_bytes(cell_of(key)));
     };
     plan.replace(input, derive(indices_node(input, bucket), fmt::format("hash {}", buckets)));
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <limits>
 
 namespace headrace::formats::snappy {
 namespace {
@@ -60,12 +61,14 @@ class Decoder {
     return std::nullopt;
   }
 
-  bool run(std::byte* out, int64_t size) {
+  bool run(std::byte* out, int64_t size, int64_t wanted) {
     out_ = out_begin_ = reinterpret_cast<uint8_t*>(out);
     out_end_ = out_ + size;
+    wanted_end_ = out_ + std::min(size, wanted);
     while (true) {
       take_short_elements();
       if (in_ == in_end_) return out_ == out_end_;
+      if (wanted < size && out_ >= wanted_end_) return true;
       if (!take_any_element()) return false;
     }
   }
@@ -76,9 +79,9 @@ class Decoder {
   /// input or the output.
   void take_short_elements() {
     constexpr ptrdiff_t kMargin = 3 * kShort;
-    if (in_end_ - in_ <= kMargin || out_end_ - out_ <= kMargin) return;
+    if (in_end_ - in_ <= kMargin || wanted_end_ - out_ <= kMargin) return;
     const uint8_t* const in_stop = in_end_ - kMargin;
-    const uint8_t* const out_stop = out_end_ - kMargin;
+    const uint8_t* const out_stop = wanted_end_ - kMargin;
     const uint8_t* const out_begin = out_begin_;
     const uint8_t* in = in_;
     uint8_t* out = out_;
@@ -162,6 +165,7 @@ class Decoder {
   uint8_t* out_begin_ = nullptr;
   uint8_t* out_ = nullptr;
   uint8_t* out_end_ = nullptr;
+  uint8_t* wanted_end_ = nullptr;
 };
 
 }  // namespace
@@ -171,9 +175,13 @@ std::optional<int64_t> content_bytes(std::span<const std::byte> block) {
 }
 
 bool decompress(std::span<const std::byte> block, std::byte* out) {
+  return decompress_start(block, std::numeric_limits<int64_t>::max(), out);
+}
+
+bool decompress_start(std::span<const std::byte> block, int64_t bytes, std::byte* out) {
   Decoder decoder(block);
   const auto size = decoder.read_size();
-  return size && decoder.run(out, *size);
+  return size && decoder.run(out, *size, bytes);
 }
 
 }  // namespace headrace::formats::snappy

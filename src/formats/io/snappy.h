@@ -20,4 +20,8 @@ std::optional<int64_t> content_bytes(std::span<const std::byte> block);
 /// for a damaged block.
 [[nodiscard]] bool decompress(std::span<const std::byte> block, std::byte* out);
 
+/// The same, but it may stop once it has written the first `bytes` of the content.
+[[nodiscard]] bool decompress_start(std::span<const std::byte> block, int64_t bytes,
+                                    std::byte* out);
+
 }  // namespace headrace::formats::snappy

@@ -13,6 +13,7 @@
 #include "core/column/cells.h"
 #include "core/fail.h"
 #include "core/limits.h"
+#include "core/thread/parallel_for.h"
 #include "formats/lake/table_schema.h"
 #include "formats/parquet/footer_outline.h"
 #include "headrace/byte_size.h"
@@ -142,14 +143,10 @@ Buffer footer_bytes(const storage::File& file, const storage::FileInfo& info) {
   return footer;
 }
 
-std::shared_ptr<const std::vector<ParquetColumn>> columns_of(const parquet::FileMetaData& metadata,
-                                                             const storage::FileInfo& info,
-                                                             bool nested,
-                                                             const TableSchema* table) {
-  auto columns = std::make_shared<std::vector<ParquetColumn>>(
-      parquet_columns(*metadata.schema(), metadata.key_value_metadata().get(), nested));
-  if (table != nullptr) table->rename(metadata, info.path, *columns);
-  return columns;
+std::shared_ptr<parquet::FileMetaData> parse_part(const FooterOutline& outline, int64_t index) {
+  const std::vector<std::byte> part = outline.part(index);
+  auto length = static_cast<uint32_t>(part.size());
+  return parquet::FileMetaData::Make(part.data(), &length);
 }
 
 void add_row_groups(const parquet::FileMetaData& metadata, const storage::FileInfo& info,
@@ -184,23 +181,34 @@ void add_row_groups(const parquet::FileMetaData& metadata, const storage::FileIn
   }
 }
 
+ParquetFooter summarise(const parquet::FileMetaData& metadata, const storage::FileInfo& info,
+                        bool nested, const TableSchema* table) {
+  const auto columns = std::make_shared<std::vector<ParquetColumn>>(
+      parquet_columns(*metadata.schema(), metadata.key_value_metadata().get(), nested));
+  if (table != nullptr) table->rename(metadata, info.path, *columns);
+  ParquetFooter footer{.columns = columns};
+  add_row_groups(metadata, info, footer);
+  return footer;
+}
+
 }  // namespace
 
 ParquetFooter read_parquet_footer(const storage::File& file, const storage::FileInfo& info,
-                                  bool nested, const TableSchema* table) {
+                                  bool nested, const TableSchema* table, int threads) {
   const Buffer bytes = footer_bytes(file, info);
   const FooterOutline outline(bytes.as<const std::byte>());
   if (outline.too_deep()) {
     fail<DataError>("the schema of '{}' nests over the limit of {} levels", info.path, kMaxNesting);
   }
   try {
-    ParquetFooter footer;
-    for (int64_t index = 0; index < outline.parts(); ++index) {
-      const std::vector<std::byte> part = outline.part(index);
-      auto length = static_cast<uint32_t>(part.size());
-      const auto metadata = parquet::FileMetaData::Make(part.data(), &length);
-      if (index == 0) footer.columns = columns_of(*metadata, info, nested, table);
-      add_row_groups(*metadata, info, footer);
+    ParquetFooter footer = summarise(*parse_part(outline, 0), info, nested, table);
+    std::vector<ParquetFooter> rest(outline.parts() - 1, {.columns = footer.columns});
+    parallel_for(std::ssize(rest), threads, [&](int64_t index, int /*worker*/) {
+      add_row_groups(*parse_part(outline, index + 1), info, rest[index]);
+    });
+    for (ParquetFooter& part : rest) {
+      std::ranges::move(part.row_groups, std::back_inserter(footer.row_groups));
+      footer.value_bytes += part.value_bytes;
     }
     return footer;
   } catch (const parquet::ParquetException& error) {

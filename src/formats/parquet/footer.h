@@ -53,6 +53,6 @@ class TableSchema;
 
 /// Throws a DataError that names the file. With `table`, the columns get the names that it has.
 ParquetFooter read_parquet_footer(const storage::File& file, const storage::FileInfo& info,
-                                  bool nested, const TableSchema* table = nullptr);
+                                  bool nested, const TableSchema* table = nullptr, int threads = 1);
 
 }  // namespace headrace::formats

@@ -21,9 +21,12 @@ Footers read_footers(const storage::FileSet& files, bool nested, const TableSche
   Progress progress("reading Parquet footers", std::ssize(footers), "files");
   std::mutex mutex;
   std::shared_ptr<const std::vector<ParquetColumn>> latest;
-  const int threads = files.file_system->remote() ? 64 : std::min(usable_cpus(), 16);
+  const int cpus = std::min(usable_cpus(), 16);
+  const int threads = files.file_system->remote() ? 64 : cpus;
+  const auto threads_each =
+      static_cast<int>(cpus / std::clamp<int64_t>(std::ssize(footers), 1, cpus));
   parallel_for(std::ssize(footers), threads, [&](int64_t i, int /*worker*/) {
-    footers[i] = read_parquet_footer(*files.open(i), files.files[i], nested, table);
+    footers[i] = read_parquet_footer(*files.open(i), files.files[i], nested, table, threads_each);
     progress.add(1);
     const std::scoped_lock lock(mutex);
     if (latest && *latest == *footers[i].columns) footers[i].columns = latest;

@@ -40,45 +40,59 @@ void SegmentQueue::admit() {
     auto item = std::make_shared<Item>();
     item->segment = segment;
     item->bytes = bytes;
-    item->chain = {segment.epoch, segment.run.lane, loader_.chain(segment)};
+    item->number = admitted_++;
+    item->chain = std::tuple_cat(std::tuple(segment.epoch), loader_.chain(segment));
     const Key key{segment.epoch, segment.run.lane, segment.run.items.begin};
     resident_bytes_ += bytes;
     resident_.emplace(key, item);
     by_last_step_.emplace(segment.last_global_step, key);
-    unstarted_.push_back(std::move(item));
+    unstarted_bytes_ += bytes;
+    const auto [chain, first] = later_of_chains_.try_emplace(item->chain);
+    first ? void(next_of_chains_.emplace(item->number, item)) : chain->second.push_back(item);
   }
 }
 
-SegmentQueue::Items::iterator SegmentQueue::first_startable() {
-  return std::ranges::find_if(
-      unstarted_, [this](const auto& item) { return !busy_chains_.contains(item->chain); });
+/// Earlier segments may have turned out larger than the estimates by which this one was admitted.
+bool SegmentQueue::can_start() const {
+  if (next_of_chains_.empty()) return false;
+  const Item& item = *next_of_chains_.begin()->second;
+  return item.segment.first_global_step <= global_step_ ||
+         resident_bytes_ - unstarted_bytes_ + item.bytes <= limit_bytes_;
+}
+
+void SegmentQueue::finish(Item& item) {
+  const int64_t real_bytes = item.table ? item.table->bytes() : 0;
+  if (real_bytes > item.bytes && item.segment.last_global_step >= global_step_) {
+    resident_bytes_ += real_bytes - item.bytes;  // The size of ragged rows was an estimate.
+    item.bytes = real_bytes;
+  }
+  item.done = true;
+  const auto chain = later_of_chains_.find(item.chain);
+  if (auto& later = chain->second; later.empty()) {
+    later_of_chains_.erase(chain);
+  } else {
+    next_of_chains_.emplace(later.front()->number, later.front());
+    later.pop_front();
+  }
+  loaded_.notify_all();
 }
 
 void SegmentQueue::work() {
   std::unique_lock lock(mutex_);
   while (true) {
-    startable_.wait(lock, [this] { return stopping_ || first_startable() != unstarted_.end(); });
+    startable_.wait(lock, [this] { return stopping_ || can_start(); });
     if (stopping_) return;
-    const auto found = first_startable();
-    const std::shared_ptr<Item> item = std::move(*found);
-    unstarted_.erase(found);
-    busy_chains_.insert(item->chain);
-    if (!unstarted_.empty()) startable_.notify_one();
+    const std::shared_ptr<Item> item = next_of_chains_.extract(next_of_chains_.begin()).mapped();
+    unstarted_bytes_ -= item->bytes;
+    if (can_start()) startable_.notify_one();
     lock.unlock();
     try {
       item->table = loader_.load(item->segment);
     } catch (...) {
       item->failure = std::current_exception();
     }
-    const int64_t real_bytes = item->table ? item->table->bytes() : 0;
     lock.lock();
-    if (real_bytes > item->bytes && item->segment.last_global_step >= global_step_) {
-      resident_bytes_ += real_bytes - item->bytes;  // The size of ragged rows was an estimate.
-      item->bytes = real_bytes;
-    }
-    item->done = true;
-    busy_chains_.erase(item->chain);
-    loaded_.notify_all();
+    finish(*item);
   }
 }
 
@@ -103,9 +117,8 @@ void SegmentQueue::retire(int64_t global_step) {
     resident_bytes_ -= used.mapped()->bytes;
     by_last_step_.erase(by_last_step_.begin());
   }
-  const size_t before = unstarted_.size();
   admit();
-  if (unstarted_.size() > before) startable_.notify_one();
+  if (can_start()) startable_.notify_one();
 }
 
 }  // namespace headrace::shuffle

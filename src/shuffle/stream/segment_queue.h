@@ -2,14 +2,14 @@
 
 #include <condition_variable>
 #include <cstdint>
-#include <deque>
 #include <exception>
+#include <list>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <set>
 #include <tuple>
+#include <utility>
 
 #include "core/thread/cancellation.h"
 #include "order/segment_walk.h"
@@ -24,10 +24,9 @@ class SegmentLoader {
 
   [[nodiscard]] virtual int64_t bytes(const order::Segment& segment) const = 0;
 
-  /// Segments of one lane and epoch that return the same number are loaded one after another, never
-  /// at once.
-  [[nodiscard]] virtual int64_t chain(const order::Segment& segment) const {
-    return segment.run.items.begin;
+  /// Segments of one epoch that return the same pair are loaded one after another, never at once.
+  [[nodiscard]] virtual std::pair<int64_t, int64_t> chain(const order::Segment& segment) const {
+    return {segment.run.lane, segment.run.items.begin};
   }
 
   virtual RecordTable load(const order::Segment& segment) = 0;
@@ -81,17 +80,18 @@ class SegmentQueue {
 
   struct Item : Loaded {
     int64_t bytes = 0;
+    int64_t number = 0;  ///< Its place in the order of need.
     Key chain;
     bool done = false;
     std::exception_ptr failure;
   };
-  using Items = std::deque<std::shared_ptr<Item>>;
 
   void work();
 
   // The caller of these must hold `mutex_`.
   void admit();
-  Items::iterator first_startable();
+  [[nodiscard]] bool can_start() const;
+  void finish(Item& item);
 
   SegmentLoader& loader_;
   int64_t limit_bytes_;
@@ -105,8 +105,12 @@ class SegmentQueue {
   int64_t resident_bytes_ = 0;
   std::map<Key, std::shared_ptr<Item>> resident_;
   std::multimap<int64_t, Key> by_last_step_;
-  Items unstarted_;
-  std::set<Key> busy_chains_;
+  int64_t admitted_ = 0;
+  std::map<int64_t, std::shared_ptr<Item>> next_of_chains_;  ///< By number; none has started.
+
+  /// For each chain that has an unfinished segment, the segments after that one.
+  std::map<Key, std::list<std::shared_ptr<Item>>> later_of_chains_;
+  int64_t unstarted_bytes_ = 0;  ///< The part of `resident_bytes_` that takes no memory yet.
   bool stopping_ = false;
   ThreadGroup threads_;
 };

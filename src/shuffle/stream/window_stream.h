@@ -10,10 +10,6 @@ namespace headrace::shuffle {
 // The strategy for the shuffles that read each lane from start to end: "window", "blocks" and
 // "none".
 
-/// The minimum memory in which a rank can stream.
-int64_t min_stream_bytes(const dataset::ScanPipeline& pipeline, const order::Schedule& schedule,
-                         const OrderSpec& order);
-
 std::unique_ptr<RowProviderFactory> stream_provider_factory(dataset::ScanPipeline pipeline,
                                                             const order::Schedule& schedule,
                                                             const OrderSpec& order,

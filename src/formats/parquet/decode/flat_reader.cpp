@@ -2,6 +2,7 @@
 
 #include "core/column/cells.h"
 #include "core/column/dtype_dispatch.h"
+#include "core/column/row_copy.h"
 #include "core/column/scalar_value.h"
 #include "formats/parquet/decode/column_reader.h"
 #include "formats/parquet/decode/flat_writer.h"
@@ -54,7 +55,17 @@ class FlatReader : public ParquetColumnReader {
       std::byte* const room = writer_.room_for(run, rows.begin, out);
       writer_.write(run, leaf_.read_values(run.values, room), rows.begin, out);
       rows.begin += run.levels;
+      if (rows.size() > 0 && !out.owners.empty()) let_go_of_large_page(run.levels, out);
     }
+  }
+
+  /// Copies the last cells of a page, if holding it beside the next page would cost much memory.
+  void let_go_of_large_page(int64_t rows, Column& out) const {
+    if (out.owners.back().size() <= 2 * kMiB) return;
+    Column last{.cells = {out.cells.end() - rows, out.cells.end()}};
+    copy_cells(last, input_.pool);
+    std::ranges::copy(last.cells, out.cells.end() - rows);
+    out.owners.back() = last.owners.front();
   }
 
   ChunkInput input_;

@@ -59,10 +59,12 @@ void FlatWriter::write_numbers(const LevelRun& run, const std::byte* values, std
 void FlatWriter::write_cells(const LevelRun& run, const PhysicalValues& values, int64_t first_row,
                              Column& out) const {
   Cell* const cells = out.cells.data() + first_row;
+  const bool valid =
+      field_.kind == Kind::kBytes || values.is_utf8 ||
+      std::all_of(cells, cells + run.values, [](Cell cell) { return is_utf8(text_of(cell)); });
   spread_values(run, column_.value_level, cells, cell_of(""));
   out.owners.push_back(values.owner);
-  if (field_.kind == Kind::kBytes || values.is_utf8) return;
-  for (int64_t row = 0; row < run.levels; ++row) {
+  for (int64_t row = 0; !valid && row < run.levels; ++row) {
     if (is_utf8(text_of(cells[row]))) continue;
     cells[row] = cells[row].first(0);
     out.gaps.push_back({.row = first_row + row, .damage = kNotUtf8});

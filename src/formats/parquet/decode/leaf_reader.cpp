@@ -19,25 +19,29 @@ using parquet::Encoding;
 /// So many indices or skipped values are decoded at a time, on the stack.
 constexpr int64_t kStripValues = 1024;
 
-Cell take_front(Cell& bytes, size_t count) {
-  if (count > bytes.size()) throw parquet::ParquetException("a page is too short");
-  return std::exchange(bytes, bytes.subspan(count)).first(count);
-}
+/// Enough for the levels of a page whose lists are not very short.
+constexpr int64_t kUsualLevelBytes = 32 * kKiB;
 
-/// Takes one kind of levels off the front of a page. Only version 2 has their size in its header.
-RleDecoder take_levels(Cell& page, const PageHeader& header, int32_t encoding, int32_t bytes,
-                       unsigned max_level) {
+/// Takes one kind of levels off the front of a page, and returns nothing if the page is too short.
+/// Only version 2 has their size in its header.
+std::optional<RleDecoder> take_levels(Cell& page, const PageHeader& header, int32_t encoding,
+                                      size_t bytes, unsigned max_level) {
   const unsigned width = std::bit_width(max_level);
-  if (header.type == PageHeader::Type::kDataV2)
-    return {take_front(page, bytes), width, max_level + 1};
-  if (max_level == 0) return {};
-  if (encoding == Encoding::BIT_PACKED) {
-    const Cell packed = take_front(page, divide_up(int64_t{header.levels} * width, 8));
-    return RleDecoder::packed(packed, width, max_level + 1, header.levels);
+  const bool in_page = header.type == PageHeader::Type::kData && max_level > 0;
+  const bool packed = in_page && encoding == Encoding::BIT_PACKED;
+  if (packed) {
+    bytes = divide_up(int64_t{header.levels} * width, 8);
+  } else if (in_page) {
+    if (encoding != Encoding::RLE)
+      throw parquet::ParquetException("levels have an unknown encoding");
+    if (page.size() < sizeof(uint32_t)) return std::nullopt;
+    bytes = load_unaligned<uint32_t>(page.data());
+    page = page.subspan(sizeof(uint32_t));
   }
-  if (encoding != Encoding::RLE) throw parquet::ParquetException("levels have an unknown encoding");
-  const auto length = load_unaligned<uint32_t>(take_front(page, sizeof(uint32_t)).data());
-  return {take_front(page, length), width, max_level + 1};
+  if (bytes > page.size()) return std::nullopt;
+  const Cell levels = std::exchange(page, page.subspan(bytes)).first(bytes);
+  return packed ? RleDecoder::packed(levels, width, max_level + 1, header.levels)
+                : RleDecoder(levels, width, max_level + 1);
 }
 
 const uint8_t* read_level_bytes(RleDecoder& decoder, int64_t count, std::vector<uint8_t>& room) {
@@ -60,7 +64,7 @@ LeafReader::LeafReader(const ChunkInput& input, int64_t first_level)
     : input_(input), pages_(input), level_(first_level), next_offset_(input.chunk.bytes.begin) {}
 
 LeafReader::~LeafReader() {
-  if (input_.marks && page_place_.offset != 0) input_.marks->pages.add(page_place_);
+  if (input_.marks && page_mark_.offset != 0) input_.marks->pages.add(page_mark_);
 }
 
 template <typename Decode>
@@ -82,20 +86,18 @@ void LeafReader::seek() {
   guarded([this] {
     // The last page goes first, so that the next can reuse its memory.
     if (value_encoding_ == Encoding::PLAIN) value_decoder_.reset();
-    page_.reset();
-    const PagePlace page = find_data_page();
-    const int encoding = page.header.encoding;
-    if (encoding == Encoding::RLE_DICTIONARY || encoding == Encoding::PLAIN_DICTIONARY) {
-      load_dictionary();
-      index_decoder_.emplace();
-    } else {
-      // A writer that gives up on its dictionary seldom returns to it.
-      if (dictionary_ && !std::exchange(dropped_dictionary_, true)) dictionary_.reset();
-      index_decoder_.reset();
+    content_.reset();
+    page_start_ = {};
+    page_ = find_data_page();
+    if (skipping_) page_start_ = pages_.read(page_, kUsualLevelBytes);
+    if (!skipping_ || !start_levels(page_start_)) {
+      load_content();
+      if (!start_levels(*content_)) throw parquet::ParquetException("a page is too short");
+      start_values();
     }
-    page_ = shared<Buffer>(page, [&] { return std::make_shared<const Buffer>(pages_.read(page)); });
-    start_page(page.header);
-    for (int64_t earlier = level_ - page_place_.index; earlier > 0; earlier -= kStripValues)
+    levels_left_ = page_.header.levels;
+    skipped_ = 0;
+    for (int64_t earlier = level_ - page_mark_.index; earlier > 0; earlier -= kStripValues)
       skip_values(decode_levels(std::min(earlier, kStripValues)).values);
   });
 }
@@ -118,12 +120,12 @@ PagePlace LeafReader::find_data_page() {
       if (input_.remote) load_dictionary();  // Going back for it would cost a round trip.
       continue;
     }
-    page_place_ = {next_page_level_, page.offset};
+    page_mark_ = {next_page_level_, page.offset};
     next_page_level_ += page.header.levels;
     const bool skip = next_page_level_ <= level_;
     if (input_.marks &&
-        (page_place_.index == 0 || (skip && page.offset >= last_cached_offset_ + kMiB))) {
-      input_.marks->pages.add(page_place_);
+        (page_mark_.index == 0 || (skip && page.offset >= last_cached_offset_ + kMiB))) {
+      input_.marks->pages.add(page_mark_);
       last_cached_offset_ = page.offset;
     }
     if (!skip) return page;
@@ -139,18 +141,39 @@ void LeafReader::load_dictionary() {
   });
 }
 
-void LeafReader::start_page(const PageHeader& header) {
-  Cell rest = page_->as<const std::byte>();
-  repetition_decoder_ = take_levels(rest, header, header.repetition_encoding,
-                                    header.repetition_bytes, input_.column.list_depth);
-  definition_decoder_ = take_levels(rest, header, header.definition_encoding,
-                                    header.definition_bytes, input_.column.value_level);
-  start_values(header, page_->slice(page_->size() - std::ssize(rest), std::ssize(rest)));
-  levels_left_ = header.levels;
-  skipped_ = 0;
+bool LeafReader::start_levels(const Buffer& content) {
+  const PageHeader& header = page_.header;
+  Cell rest = content.as<const std::byte>();
+  const auto repetitions = take_levels(rest, header, header.repetition_encoding,
+                                       header.repetition_bytes, input_.column.list_depth);
+  if (!repetitions) return false;
+  const auto definitions = take_levels(rest, header, header.definition_encoding,
+                                       header.definition_bytes, input_.column.value_level);
+  if (!definitions) return false;
+  repetition_decoder_ = *repetitions;
+  definition_decoder_ = *definitions;
+  level_bytes_ = content.size() - std::ssize(rest);
+  return true;
 }
 
-void LeafReader::start_values(const PageHeader& header, const Buffer& values) {
+void LeafReader::load_content() {
+  const int encoding = page_.header.encoding;
+  if (encoding == Encoding::RLE_DICTIONARY || encoding == Encoding::PLAIN_DICTIONARY) {
+    load_dictionary();
+    index_decoder_.emplace();
+  } else {
+    // A writer that gives up on its dictionary seldom returns to it.
+    if (dictionary_ && !std::exchange(dropped_dictionary_, true)) dictionary_.reset();
+    index_decoder_.reset();
+  }
+  content_ =
+      shared<Buffer>(page_, [&] { return std::make_shared<const Buffer>(pages_.read(page_)); });
+}
+
+void LeafReader::start_values() {
+  const PageHeader& header = page_.header;
+  if (level_bytes_ > content_->size()) throw parquet::ParquetException("a page is too short");
+  const Buffer values = content_->slice(level_bytes_, content_->size() - level_bytes_);
   if (index_decoder_) {
     // The indices follow their width. A page of nulls may have neither.
     if (const Cell bytes = values.as<const std::byte>(); !bytes.empty()) {
@@ -201,7 +224,11 @@ void LeafReader::decode_indices(std::span<uint32_t> out) {
     throw parquet::ParquetException("a page's dictionary indices are out of range, or end early");
 }
 
-void LeafReader::pass_skipped_values() {
+void LeafReader::reach_next_value() {
+  if (!content_) {
+    load_content();
+    start_values();
+  }
   if (skipped_ == 0) return;
   const Buffer waste = input_.pool.allocate(kStripValues * int64_t{sizeof(Cell)});
   while (skipped_ > 0) {
@@ -217,7 +244,7 @@ void LeafReader::pass_skipped_values() {
 
 void LeafReader::read_indices(std::span<uint32_t> out) {
   guarded([&] {
-    pass_skipped_values();
+    reach_next_value();
     decode_indices(out);
   });
 }
@@ -226,7 +253,7 @@ PhysicalValues LeafReader::read_values(int64_t count, std::byte* room) {
   if (count == 0) return {room};
   const bool cells = decodes_to_cells(input_.column.physical);
   return guarded([&]() -> PhysicalValues {
-    pass_skipped_values();
+    reach_next_value();
     if (!index_decoder_) {
       const std::byte* const values = value_decoder_->read(count, room);
       return {values, cells ? value_decoder_->owner() : Buffer()};

@@ -32,6 +32,10 @@ class LeafReader {
   /// is valid until the next call. Before that, the run's values must be read or skipped.
   LevelRun read_levels(int64_t max_count);
 
+  /// Says whether the values of the coming pages will mostly be skipped. Such a page is
+  /// decompressed only as far as its levels go, until one of its values is read.
+  void expect_skipping(bool skipping) { skipping_ = skipping; }
+
   /// Returns the next values. They are in `room`, or in the page if they are numbers.
   PhysicalValues read_values(int64_t count, std::byte* room);
 
@@ -54,11 +58,12 @@ class LeafReader {
 
   PagePlace find_data_page();
   void load_dictionary();
-  void start_page(const PageHeader& header);
-  void start_values(const PageHeader& header, const Buffer& values);
+  bool start_levels(const Buffer& content);
+  void load_content();
+  void start_values();
   LevelRun decode_levels(int64_t count);
   void decode_indices(std::span<uint32_t> out);
-  void pass_skipped_values();
+  void reach_next_value();
 
   const ChunkInput& input_;
   PageReader pages_;
@@ -67,13 +72,17 @@ class LeafReader {
   Range jump_;  ///< On reaching the start of these bytes, the walk goes on from their end.
   int64_t next_page_level_ = 0;
   int64_t last_cached_offset_ = 0;
-  ItemOffset page_place_;
+  ItemOffset page_mark_;
 
   std::optional<PagePlace> dictionary_place_;
   std::shared_ptr<const DictionaryPage> dictionary_;
   bool dropped_dictionary_ = false;
 
-  std::shared_ptr<const Buffer> page_;
+  bool skipping_ = false;
+  PagePlace page_;
+  Buffer page_start_;  ///< The levels, if they were loaded without the values.
+  std::shared_ptr<const Buffer> content_;
+  int64_t level_bytes_ = 0;
   int64_t levels_left_ = 0;
   int64_t skipped_ = 0;
   RleDecoder repetition_decoder_;

@@ -37,7 +37,9 @@ LevelCursor::~LevelCursor() {
 
 void LevelCursor::seek() {
   if (place_.index < first_row_) {
+    leaf_.expect_skipping(!input_.remote);  // Going back for a page would cost a round trip.
     skip_rows();
+    leaf_.expect_skipping(false);
     whole_rows_ = place_;
     if (input_.marks) input_.marks->rows.add(place_);
   }

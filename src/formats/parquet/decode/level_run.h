@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
@@ -32,11 +33,12 @@ void spread_values(const LevelRun& run, int value_level, T* rows, T filler) {
   for (int64_t values = run.values; values < row;) {
     const bool present = definitions[--row] == value_level;
     values -= present ? 1 : 0;
+    // Nulls come at random, so a branch on them would often be mispredicted.
     if constexpr (std::is_integral_v<T>) {
-      // Nulls come at random, so a branch on them would often be mispredicted.
       rows[row] = filler ^ ((rows[values] ^ filler) & (T{0} - static_cast<T>(present)));
     } else {
-      rows[row] = present ? rows[values] : filler;
+      const std::array<const T*, 2> choices = {&filler, rows + values};
+      rows[row] = *choices[present ? 1 : 0];
     }
   }
 }

@@ -54,7 +54,7 @@ PagePlace PageReader::find(int64_t offset) {
   throw parquet::ParquetException("its pages end early");
 }
 
-Buffer PageReader::read(const PagePlace& page) {
+Buffer PageReader::read(const PagePlace& page, int64_t wanted_bytes) {
   const PageHeader& header = page.header;
   const Range bytes{page.end() - header.stored_bytes, page.end()};
   // Reading a little further brings the next header along, or the next few small pages.
@@ -72,9 +72,8 @@ Buffer PageReader::read(const PagePlace& page) {
     std::ranges::copy(ahead, buffer_.data());
     held_ = {bytes.end, bytes.end + std::ssize(ahead)};
   }
-  return decompress_page(input_.chunk.codec, stored.as<const std::byte>(),
-                         int64_t{header.definition_bytes} + header.repetition_bytes,
-                         header.content_bytes, input_.pool);
+  return decompress_page(input_.chunk.codec, header, stored.as<const std::byte>(), wanted_bytes,
+                         input_.pool);
 }
 
 }  // namespace headrace::formats

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "core/limits.h"
 #include "formats/parquet/decode/chunk_input.h"
 #include "formats/parquet/decode/page_header.h"
 
@@ -25,8 +26,8 @@ class PageReader {
 
   PagePlace find(int64_t offset);
 
-  /// Verifies the page's checksum, if it has one, and decompresses it.
-  Buffer read(const PagePlace& page);
+  /// Verifies the page's checksum, if it has one, and decompresses at least `wanted_bytes` of it.
+  Buffer read(const PagePlace& page, int64_t wanted_bytes = kMaxRowBytes);
 
  private:
   /// Makes `held_` cover `bytes`. If that takes a read, it goes `ahead` bytes further.
