@@ -55,7 +55,8 @@ class Loader:
         memory: The loader's budget, such as "2GiB". By default half of the host's.
         scratch: The folder for a global shuffle that does not fit `memory`.
         window_rows: Rows in each lane's window, for `shuffle="window"`.
-        lanes: Parts of the data that are read side by side, for "window" and "blocks".
+        lanes: Parts of the data that are read side by side, for any shuffle but "global". Without
+            a shuffle, one for each rank makes a rank read only its share, and gives up file order.
         buckets: Parts of a global shuffle on disk. Setting it puts the shuffle there.
         epochs_ahead: Epochs that such a shuffle prepares early.
         epochs: The number of epochs, if known; then nothing is prepared past the last.

@@ -60,17 +60,6 @@ std::string against_shuffling(const LoaderStats& stats) {
          "give the loader more CPUs";
 }
 
-/// Returns nothing unless a lane for each rank would save much of an unshuffled stream's reading.
-std::string against_repeated_reads(const order::Schedule& schedule) {
-  order::Schedule with_lanes = schedule;
-  with_lanes.lanes = schedule.world_size;
-  if (schedule.read_amplification() < 1.5 * with_lanes.read_amplification()) return {};
-  return fmt::format(
-      "each of the {0} ranks reads rows that others need: pass lanes={0} so that a rank reads only "
-      "its share, if the batches need not be in file order",
-      schedule.world_size);
-}
-
 std::string remedy(const LoaderStats& stats, const TimeUse& startup, const Plan& plan,
                    const LoaderOptions& options, const order::Schedule& schedule) {
   static const int cpus = usable_cpus();
@@ -83,7 +72,8 @@ std::string remedy(const LoaderStats& stats, const TimeUse& startup, const Plan&
   }
   if (options.shuffle == Shuffle::kNone && uses(stats, StrategyKind::kStream) &&
       stats.time.read >= stats.time.decode) {
-    if (std::string lanes = against_repeated_reads(schedule); !lanes.empty()) return lanes;
+    if (const std::string lanes = lanes_advice(schedule, 1.5); !lanes.empty())
+      return lanes + ", if the batches need not be in file order";
   }
   if (stats.prefetch == 0) {
     return options.prefetch == 0 ? "no batch is made ahead: raise prefetch="
@@ -99,6 +89,16 @@ std::string remedy(const LoaderStats& stats, const TimeUse& startup, const Plan&
 }
 
 }  // namespace
+
+std::string lanes_advice(const order::Schedule& schedule, double least_saving) {
+  order::Schedule with_lanes = schedule;
+  with_lanes.lanes = schedule.world_size;
+  if (schedule.read_amplification() < least_saving * with_lanes.read_amplification()) return {};
+  return fmt::format(
+      "each of the {0} ranks reads rows that others need: pass lanes={0} so that a rank "
+      "reads only its share",
+      schedule.world_size);
+}
 
 TimeUse time_use_of(const LoaderStats& stats, const dataset::StageMetrics& metrics) {
   const auto of = [&](Stage stage) { return stats.stage_seconds[static_cast<size_t>(stage)]; };

@@ -9,6 +9,10 @@
 
 namespace headrace::loader {
 
+/// Advises a lane for each rank of an unshuffled stream. It is empty unless the ranks now read
+/// `least_saving` times as much as they would then.
+std::string lanes_advice(const order::Schedule& schedule, double least_saving);
+
 /// Sorts the stages' times into reading, decoding and shuffling.
 TimeUse time_use_of(const LoaderStats& stats, const dataset::StageMetrics& metrics);
 

@@ -7,6 +7,7 @@
 #include "core/fail.h"
 #include "dataset/store/row_store.h"
 #include "headrace/warning.h"
+#include "loader/advice.h"
 #include "loader/budget.h"
 #include "shuffle/stream/read_ahead.h"
 #include "shuffle/stream/window_stream.h"
@@ -121,9 +122,14 @@ class Chooser {
     constexpr double kWorthAWarning = 1.5;
     const double times = schedule_.read_amplification();
     const bool large = plan_.source->manifest().row_bytes * schedule_.rows > 64 * kMiB;
-    // File order may be what the user needs, so there the loader's advice names `lanes` instead.
-    const bool unasked = !options_.lanes && (!large || order_.shuffle == Shuffle::kNone);
-    if (times <= kWorthAWarning || schedule_.rank != 0 || unasked) return;
+    if (times <= kWorthAWarning || schedule_.rank != 0 || !(large || options_.lanes)) return;
+    if (order_.shuffle == Shuffle::kNone && order_.lanes == 1) {
+      // File order may be what the user needs, so only a large waste is worth a warning.
+      const std::string lanes = options_.lanes ? "" : lanes_advice(schedule_, 4);
+      if (!lanes.empty())
+        warn("reads are amplified, as " + lanes + ", or lanes=1 to keep the files' order");
+      return;
+    }
     warn(fmt::format(
         "reads are amplified: with lanes={}, the {} ranks together read the data {:.1f} "
         "times in each epoch. Choose lanes as a multiple of the world size that divides "
