@@ -31,7 +31,8 @@ headrace_test(tune)
 
 # The parsers' harnesses, for libFuzzer and for the test that replays its inputs.
 add_library(headrace_fuzz STATIC fuzz/parsers.cpp fuzz/decoders.cpp fuzz/nested_levels.cpp
-                                 fuzz/images.cpp fuzz/text.cpp)
+                                 fuzz/column_chunk.cpp fuzz/footer_parts.cpp fuzz/images.cpp
+                                 fuzz/text.cpp)
 target_include_directories(headrace_fuzz PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(headrace_fuzz PRIVATE -O1)
 target_link_libraries(headrace_fuzz PRIVATE headrace_formats headrace_image headrace_report

@@ -1,20 +1,18 @@
 #include "fuzz/decoders.h"
 
+#include <arrow/result.h>
 #include <arrow/util/compression.h>
-#include <parquet/column_page.h>
-#include <parquet/column_reader.h>
-#include <parquet/exception.h>
-#include <parquet/schema.h>
 
 #include <algorithm>
-#include <deque>
-#include <numeric>
+#include <limits>
 #include <optional>
 #include <vector>
 
 #include "core/column/cells.h"
+#include "core/fingerprint.h"
+#include "core/random.h"
 #include "formats/io/snappy.h"
-#include "formats/parquet/decode/numeric_page_decoder.h"
+#include "formats/parquet/decode/rle_decoder.h"
 #include "headrace/error.h"
 
 namespace headrace::fuzz {
@@ -66,78 +64,25 @@ std::vector<uint64_t> plain_hybrid(std::span<const uint8_t> bytes, size_t width,
   return values;
 }
 
-class GivenPages : public parquet::PageReader {
- public:
-  explicit GivenPages(std::deque<std::shared_ptr<parquet::Page>> pages)
-      : pages_(std::move(pages)) {}
-
-  std::shared_ptr<parquet::Page> NextPage() override {
-    if (pages_.empty()) return nullptr;
-    auto page = pages_.front();
-    pages_.pop_front();
-    return page;
+/// Reads `count` values in pieces of odd sizes, and returns whether it got them all. `sound` holds
+/// the values before the first damage.
+template <typename T>
+bool read_in_pieces(formats::RleDecoder decoder, std::span<const uint64_t> sound, size_t count,
+                    Random& random) {
+  for (size_t done = 0; done < count;) {
+    const size_t most = std::min(count - done, size_t{1} << random.below(11));
+    const auto guess = static_cast<uint32_t>(done < sound.size() ? sound[done] : 0);
+    std::vector<T> piece(1 + random.below(most), static_cast<T>(guess));
+    const bool skipped = random.below(2) == 0 && decoder.skip_run_of(guess, std::ssize(piece));
+    const bool taken = skipped || decoder.read(std::span(piece));
+    require(taken == (done + piece.size() <= sound.size()),
+            "values are taken if they are whole and in range");
+    if (!taken) return false;
+    require(std::ranges::equal(piece, sound.subspan(done, piece.size())),
+            "the values are those of the plain decoder");
+    done += piece.size();
   }
-  void set_max_page_header_size(uint32_t /*size*/) override {}
-
- private:
-  std::deque<std::shared_ptr<parquet::Page>> pages_;
-};
-
-/// Returns the values that Arrow's reader finds before it fails, or meets a null.
-template <typename Type>
-std::vector<typename Type::c_type> arrows_numbers(std::unique_ptr<parquet::PageReader> pages,
-                                                  bool nullable, int64_t count) {
-  const auto repetition = nullable ? parquet::Repetition::OPTIONAL : parquet::Repetition::REQUIRED;
-  const parquet::ColumnDescriptor column(
-      parquet::schema::PrimitiveNode::Make("x", repetition, Type::type_num), nullable ? 1 : 0, 0);
-  std::vector<typename Type::c_type> values(count);
-  std::vector<int16_t> levels(count);
-  int64_t read = 0;
-  try {
-    const auto reader = std::static_pointer_cast<parquet::TypedColumnReader<Type>>(
-        parquet::ColumnReader::Make(&column, std::move(pages)));
-    reader->ReadBatch(count, levels.data(), nullptr, values.data(), &read);
-  } catch (const parquet::ParquetException&) {
-    read = 0;
-  }
-  values.resize(read);
-  return values;
-}
-
-template <typename Type>
-void compare_numbers(uint8_t flags, std::string_view input) {
-  using parquet::Encoding;
-  using Word = std::make_unsigned_t<typename Type::c_type>;
-  const Octets head = take_octets(input, 2);
-  const int count = head[1] + 1;
-  const bool nullable = (flags & 2) != 0;
-  const auto encoding = (flags & 4) != 0 ? Encoding::RLE_DICTIONARY : Encoding::PLAIN;
-  const Octets words = take_octets(input, head[0] * sizeof(Word));
-  const Octets data = take_octets(input, input.size());
-  const auto pages = [&] {
-    const auto bytes = arrow::Buffer::Wrap(data);
-    std::deque<std::shared_ptr<parquet::Page>> all = {std::make_shared<parquet::DictionaryPage>(
-        arrow::Buffer::Wrap(words), head[0], Encoding::PLAIN)};
-    if ((flags & 8) != 0) {
-      all.push_back(std::make_shared<parquet::DataPageV2>(
-          bytes, count, 0, count, encoding, nullable ? flags >> 4 : 0, 0, bytes->size()));
-    } else {
-      all.push_back(std::make_shared<parquet::DataPageV1>(bytes, count, encoding, Encoding::RLE,
-                                                          Encoding::RLE, bytes->size()));
-    }
-    return std::make_unique<GivenPages>(std::move(all));
-  };
-  formats::NumericPageDecoder<Word> decoder(pages(), nullable, BufferPool(0));
-  if (!decoder.ready()) throw DataError("Arrow's reader would take over");
-  std::vector<typename Type::c_type> ours(count);
-  try {
-    const int64_t first = decoder.read(count / 3, ours.data());
-    require(first + decoder.read(count, ours.data() + first) == count, "a page is read whole");
-  } catch (const parquet::ParquetException& error) {
-    throw DataError(error.what());
-  }
-  const auto theirs = arrows_numbers<Type>(pages(), nullable, count);
-  require(std::equal(theirs.begin(), theirs.end(), ours.begin()), "the numbers are Arrow's");
+  return true;
 }
 
 }  // namespace
@@ -162,32 +107,20 @@ void snappy_block(std::string_view input) {
           "the content is the reference's");
 }
 
-void parquet_numbers(std::string_view input) {
-  const uint8_t flags = take_octets(input, 1)[0];
-  (flags & 1) != 0 ? compare_numbers<parquet::Int64Type>(flags, input)
-                   : compare_numbers<parquet::Int32Type>(flags, input);
-}
-
 void parquet_rle(std::string_view input) {
-  const Octets head = take_octets(input, 2);
-  const Octets page = take_octets(input, input.size());
+  Random random(hash_bytes(cell_of(input)));
+  const Octets head = take_octets(input, 3);
+  const Octets runs = take_octets(input, input.size());
   const size_t count = (4 * size_t{head[0]}) + 1;
-  const auto levels = plain_hybrid(page, 1, count);
-  require(!formats::all_defined(page, count) || std::ranges::count(levels, 1) == int64_t(count),
-          "levels that are all set are ones");
-  std::vector<uint32_t> dictionary(head[1]);
-  std::iota(dictionary.begin(), dictionary.end(), 0);
-  formats::DictionaryDecoder<uint64_t, uint32_t> decoder(page, dictionary);
-  std::vector<uint64_t> ours(count);
-  const bool taken = decoder.read(std::span(ours).first(count / 3)) &&
-                     decoder.read(std::span(ours).subspan(count / 3));
-  const bool has_width = !page.empty() && page[0] <= 32;
-  const auto plain = has_width ? plain_hybrid(std::span(page).subspan(1), page[0], count)
-                               : std::vector<uint64_t>();
-  require(taken == (plain.size() == count && std::ranges::max(plain) < dictionary.size()),
-          "a page is taken if its indices are whole and in range");
-  if (!taken) throw DataError("the page is damaged");
-  require(ours == plain, "the indices are those of the plain decoder");
+  const uint32_t limit = head[1] == 0 ? std::numeric_limits<uint32_t>::max() : head[1];
+  const unsigned width = head[2];
+  auto sound = width <= 32 ? plain_hybrid(runs, width, count) : std::vector<uint64_t>();
+  sound.erase(std::ranges::find_if(sound, [&](uint64_t value) { return value >= limit; }),
+              sound.end());
+  const formats::RleDecoder decoder(std::as_bytes(std::span(runs)), width, limit);
+  if (width <= 8) read_in_pieces<uint8_t>(decoder, sound, count, random);
+  if (!read_in_pieces<uint32_t>(decoder, sound, count, random))
+    throw DataError("the runs are damaged");
 }
 
 }  // namespace headrace::fuzz

@@ -12,7 +12,6 @@
 #include "core/json_depth.h"
 #include "formats/arrow/source.h"
 #include "formats/mds/source.h"
-#include "formats/parquet/depth_check.h"
 #include "formats/parquet/tensor_shape.h"
 #include "formats/simple/idx.h"
 #include "formats/webdataset/source.h"
@@ -125,11 +124,6 @@ void tensor_metadata(std::string_view input) {
   }
 }
 
-void parquet_nesting(std::string_view input) {
-  const bool deep = formats::schema_nests_too_deep(cell_of(input));
-  require(!deep || std::ssize(input) > kMaxNesting, "each level takes a byte");
-}
-
 void cursor(std::string_view input) {
   const std::string text = Cursor::from_json(input).to_json();
   require(Cursor::from_json(text).to_json() == text, "a cursor is written as it is read");
@@ -188,9 +182,9 @@ const std::map<std::string, Harness>& harnesses() {
                                                      {"json", json_file},
                                                      {"manifest", manifest},
                                                      {"mds", mds},
+                                                     {"parquet_chunk", parquet_chunk},
                                                      {"parquet_levels", parquet_levels},
                                                      {"parquet_nesting", parquet_nesting},
-                                                     {"parquet_numbers", parquet_numbers},
                                                      {"parquet_rle", parquet_rle},
                                                      {"snappy", snappy_block},
                                                      {"state_archive", state_archive},
