@@ -21,7 +21,7 @@ headrace_test(storage deps::arrow)
 headrace_test(image headrace_generate JPEG::JPEG PNG::PNG PkgConfig::webp PkgConfig::hwy)
 target_compile_definitions(image_test PRIVATE
   IMAGE_SEEDS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/inputs/image")
-headrace_test(formats deps::arrow)
+headrace_test(formats deps::parquet PkgConfig::hwy)
 headrace_test(generate)
 headrace_test(dataset PkgConfig::hwy)
 headrace_test(shuffle)

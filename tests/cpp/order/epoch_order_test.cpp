@@ -38,6 +38,32 @@ TEST(EpochOrder, EveryModeHoldsEveryRowOnce) {
   }
 }
 
+TEST(EpochOrder, UnshuffledLanesTakeTurnsOverEvenPartsOfFileOrder) {
+  const int64_t rows = kBlocks.back();
+  for (const int64_t lanes : {1, 2, 5, 16, 211, 300}) {
+    const OrderSpec spec = resolve_order(Shuffle::kNone, 7, lanes, 0, 8);
+    const EpochOrder order(spec, kBlocks, 3);
+    int64_t id = 0;
+    for (int64_t lane = 0; lane < lanes; ++lane) {
+      std::vector<int64_t> expected;
+      for (int64_t position = lane; position < rows; position += lanes) {
+        ASSERT_EQ(order.row_at(position), id) << lanes << " " << position;
+        expected.push_back(id++);
+      }
+      const Range items{0, std::ssize(expected)};
+      std::vector<int64_t> ids(items.size());
+      order.sources({lane, items}, ids);
+      order.sources_to_ids(lane, ids);
+      ASSERT_EQ(ids, expected);
+      std::vector<int64_t> read;
+      for (const BlockRun& run : order.block_runs(lane, items)) {
+        for (int64_t row = run.ids.begin; row < run.ids.end; ++row) read.push_back(row);
+      }
+      ASSERT_EQ(read, expected);
+    }
+  }
+}
+
 TEST(EpochOrder, SeedAndEpochDoNotStandInForEachOther) {
   EXPECT_NE(whole({Shuffle::kGlobal, 1}, 0), whole({Shuffle::kGlobal, 0}, 1));
 }

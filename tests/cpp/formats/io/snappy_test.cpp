@@ -86,6 +86,31 @@ TEST(Snappy, AgreesWithTheReferenceOnDamagedBlocks) {
   EXPECT_GT(refused, 1000);
 }
 
+TEST(Snappy, GivesAtLeastTheStartThatIsAskedFor) {
+  Random random(3);
+  for (int trial = 0; trial < 300; ++trial) {
+    const Bytes bytes = content(random);
+    const Bytes block = compress(bytes);
+    const size_t some = random.below(bytes.size());
+    for (const size_t wanted : {size_t{0}, some % 100, some, bytes.size(), bytes.size() + 1}) {
+      Bytes out(bytes.size() + snappy::kSlackBytes + 256, 0xaa);
+      ASSERT_TRUE(snappy::decompress_start(std::as_bytes(std::span(block)), wanted,
+                                           reinterpret_cast<std::byte*>(out.data())));
+      ASSERT_TRUE(std::ranges::equal(std::span(bytes).first(std::min(wanted, bytes.size())),
+                                     std::span(out).first(std::min(wanted, bytes.size()))))
+          << trial << " " << wanted;
+      ASSERT_EQ(std::count(out.end() - 256, out.end(), 0xaa), 256);
+    }
+  }
+}
+
+TEST(Snappy, NoticesDamageOnlyIfItReachesIt) {
+  const Bytes block = {8, 2 << 2, 'a', 'b', 'c', (4 << 2) | 2, /*distance=*/9, 0};
+  std::vector<std::byte> out(8 + snappy::kSlackBytes);
+  EXPECT_TRUE(snappy::decompress_start(std::as_bytes(std::span(block)), 3, out.data()));
+  EXPECT_FALSE(snappy::decompress_start(std::as_bytes(std::span(block)), 4, out.data()));
+}
+
 TEST(Snappy, ReadsFourByteOffsetsWhichTheReferenceNeverWrites) {
   const Bytes block = {8, 2 << 2, 'a', 'b', 'c', (4 << 2) | 3, 2, 0, 0, 0};
   EXPECT_EQ(ours(block), (Bytes{'a', 'b', 'c', 'b', 'c', 'b', 'c', 'b'}));
