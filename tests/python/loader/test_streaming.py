@@ -16,6 +16,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:reads are amplified")
 
 ORDERS = [
     {"shuffle": "none"},
+    {"shuffle": "none", "lanes": 5},
     {"shuffle": "blocks"},
     {"shuffle": "blocks", "lanes": 5},
     {"shuffle": "window"},

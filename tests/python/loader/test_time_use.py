@@ -94,6 +94,14 @@ def test_a_setting_that_holds_the_loader_back_comes_first(photos, option):
     assert f"raise {option}=" in starve(loader)["advice"]
 
 
+@pytest.mark.parametrize(
+    ("lanes", "advice"), [(None, "pass lanes=4 so that"), (4, "raise prefetch=")]
+)
+def test_ranks_that_each_read_all_rows_are_told_of_lanes(table, lanes, advice):
+    loader = hr.Loader(table, batch_size=8, lanes=lanes, rank=1, world_size=4, prefetch=0)
+    assert advice in starve(loader)["advice"]
+
+
 def test_a_run_ends_by_saying_where_its_time_went(tables, monkeypatch, capsys):
     monkeypatch.delenv("HEADRACE_PROGRESS")
     rows = hr.from_numpy({"x": np.arange(100)})
