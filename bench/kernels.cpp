@@ -5,6 +5,7 @@
 #include <numeric>
 #include <vector>
 
+#include "core/column/take.h"
 #include "core/memory/buffer_pool.h"
 #include "core/random.h"
 #include "dataset/records/narrow_codec.h"
@@ -45,12 +46,15 @@ BENCHMARK(permute)->Arg(32768)->Arg(8'000'000)->Arg(400'000'000'000);
 void look_up_indices(benchmark::State& state) {
   const auto width = static_cast<uint8_t>(state.range(0));
   const std::vector<uint64_t> dictionary(size_t{1} << width, 7);
-  std::vector<uint8_t> page = {width, 0x81, 0x04};  // One packed run of 256 groups.
-  for (Random random(1); std::ssize(page) < kRows * width / 8 + 3;) page.push_back(random.bits());
+  std::vector<uint8_t> page = {0x81, 0x04};  // One packed run of 256 groups.
+  for (Random random(1); std::ssize(page) < kRows * width / 8 + 2;) page.push_back(random.bits());
   std::vector<uint64_t> values(kRows);
+  std::vector<uint32_t> indices(kRows);
   repeat(state, kRows, [&] {
-    if (!formats::DictionaryDecoder<uint64_t>(page, dictionary).read(values))
-      state.SkipWithError("damaged");
+    formats::RleDecoder decoder(std::as_bytes(std::span(page)), width, dictionary.size());
+    if (!decoder.read(std::span(indices))) state.SkipWithError("damaged");
+    take_values(std::as_bytes(std::span(dictionary)).data(), sizeof(uint64_t), indices,
+                std::as_writable_bytes(std::span(values)).data());
   });
 }
 BENCHMARK(look_up_indices)->Arg(8)->Arg(17);

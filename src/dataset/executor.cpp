@@ -184,13 +184,14 @@ void Executor::find_chains() {
 }
 
 int64_t Executor::dictionary_bytes(const formats::Source& source) const {
-  int64_t bytes = 0;
+  std::vector<int64_t> entry_bytes(inputs_.size());
   for (const Chain& chain : chains_) {
-    const Node& input = *inputs_[chain.input_slot];
-    if (input.field.shape.empty())
-      bytes +=
-          source.dictionary_entries(input.source_column) * slots_[chain.result_slot]->cell_bytes;
+    if (inputs_[chain.input_slot]->field.shape.empty())
+      entry_bytes[chain.input_slot] = slots_[chain.result_slot]->cell_bytes;
   }
+  int64_t bytes = 0;
+  for (size_t slot = 0; slot < inputs_.size(); ++slot)
+    bytes += source.encoded_bytes(inputs_[slot]->source_column, entry_bytes[slot]);
   return bytes;
 }
 
@@ -242,11 +243,16 @@ Executor::Work Executor::start(std::vector<Column> inputs) const {
 }
 
 Executor::Work Executor::read(formats::Scanner& scanner, std::span<const Column> outputs,
-                              const RowContext& rows) const {
+                              const RowContext& rows, bool by_dictionary) const {
   Work work = start(make_inputs(rows.size(), outputs, rows.pool));
+  const std::span inputs(work.slots.data(), inputs_.size());
+  if (!by_dictionary) {
+    scanner.next(rows.size(), inputs);
+    return work;
+  }
   std::vector<formats::DictionaryColumn> encoded(inputs_.size());
   for (const Chain& chain : chains_) encoded[chain.input_slot].wanted = true;
-  scanner.next_encoded(rows.size(), std::span(work.slots).first(inputs_.size()), encoded);
+  scanner.next_encoded(rows.size(), inputs, encoded);
   for (const Chain& chain : chains_) {
     const formats::DictionaryColumn& input = encoded[chain.input_slot];
     if (!input.dictionary) continue;
@@ -269,7 +275,8 @@ void Executor::run(std::vector<Column> inputs, std::span<Column> outputs,
 }
 
 void Executor::finish(Work& work, std::span<Column> outputs, const RowContext& rows) const {
-  if (parts_.reads_reasons) mark_bad_rows(work.slots[inputs_.size() - 1], rows);
+  const size_t last_input = inputs_.size() - 1;
+  if (parts_.reads_reasons) mark_bad_rows(work.slots[last_input], rows);
   std::vector<const Column*> arguments;
   std::vector<Column*> targets;
   for (size_t index = 0; index < steps_.size(); ++index) {

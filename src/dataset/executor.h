@@ -64,12 +64,13 @@ class Executor {
   };
 
   /// For a `whole` executor, these two do what `make_inputs` and `run` do, with the next rows of a
-  /// scanner. Steps that can run on the scanner's dictionaries do so in `read`.
+  /// scanner. With `by_dictionary`, steps that can run on the scanner's dictionaries do so in
+  /// `read`.
   [[nodiscard]] Work read(formats::Scanner& scanner, std::span<const Column> outputs,
-                          const RowContext& rows) const;
+                          const RowContext& rows, bool by_dictionary) const;
   void finish(Work& work, std::span<Column> outputs, const RowContext& rows) const;
 
-  /// The most memory that `read` adds to the dictionaries of one scanner of `source`.
+  /// The most memory that `by_dictionary` adds to one scanner of `source`.
   [[nodiscard]] int64_t dictionary_bytes(const formats::Source& source) const;
 
  private:

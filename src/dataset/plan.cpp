@@ -59,9 +59,11 @@ formats::SourcePtr Plan::open(std::span<const int> wanted,
 
 dataset::NodePtr Plan::column(const std::string& name) const {
   const auto has_name = [&](const dataset::NodePtr& node) { return node->field.name == name; };
+  if (const auto shown = std::ranges::find_if(columns, has_name); shown != columns.end())
+    return *shown;
   const auto latest = std::find_if(hidden.rbegin(), hidden.rend(), has_name);
-  if (latest != hidden.rend() && std::ranges::none_of(columns, has_name)) return *latest;
-  return columns[field_index(dataset::schema_of(columns), name)];
+  return latest != hidden.rend() ? *latest
+                                 : columns[field_index(dataset::schema_of(columns), name)];
 }
 
 std::vector<dataset::NodePtr> Plan::named(const std::vector<std::string>& names) const {

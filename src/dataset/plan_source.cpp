@@ -36,10 +36,19 @@ class PlanScanner : public formats::Scanner {
         scanner_(origin.scan(ids, executor_->source_columns(), pool_)),
         next_id_(ids.begin) {}
 
-  void next(int64_t rows, std::span<Column> out) override {
+  void next(int64_t rows, std::span<Column> out) override { read(rows, out, /*encoded=*/false); }
+
+  /// It gives no dictionary, but its own transforms run on the origin's.
+  void next_encoded(int64_t rows, std::span<Column> out,
+                    std::span<formats::DictionaryColumn> /*encoded*/) override {
+    read(rows, out, /*encoded=*/true);
+  }
+
+ private:
+  void read(int64_t rows, std::span<Column> out, bool encoded) {
     const int64_t tile_rows = divide_up(kPlanTileBytes, executor_->working_bytes() + 1);
     if (rows <= tile_rows) {
-      next_tile(rows, out);
+      next_tile(rows, out, encoded);
       return;
     }
     const std::vector<NodePtr>& nodes = executor_->outputs();
@@ -50,7 +59,7 @@ class PlanScanner : public formats::Scanner {
       check_cancelled();
       const std::vector<int64_t> places = consecutive(first, std::min(tile_rows, rows - first));
       std::vector<Column> tile(out.size());
-      next_tile(std::ssize(places), tile);
+      next_tile(std::ssize(places), tile, encoded);
       for (size_t i = 0; i < out.size(); ++i) {
         copy_cells(tile[i], pool_);  // The origin's cells last only until its next call.
         scatter_rows(tile[i], nodes[i]->field, places, out[i]);
@@ -58,10 +67,9 @@ class PlanScanner : public formats::Scanner {
     }
   }
 
- private:
-  void next_tile(int64_t rows, std::span<Column> out) {
+  void next_tile(int64_t rows, std::span<Column> out, bool encoded) {
     compute_rows(origin_, consecutive(next_id_, rows), out, pool_, [&](const RowContext& context) {
-      Executor::Work work = executor_->read(*scanner_, out, context);
+      Executor::Work work = executor_->read(*scanner_, out, context, encoded);
       executor_->finish(work, out, context);
     });
     next_id_ += rows;
@@ -116,13 +124,13 @@ class PlanSource : public formats::Source {
   [[nodiscard]] int64_t scanner_bytes(std::span<const int> columns) const override {
     const std::shared_ptr<const Executor> executor = executor_for(columns);
     return origin_->scanner_bytes(executor->source_columns()) +
-           executor->dictionary_bytes(*origin_) +
            (only_selects(*executor) ? 0 : kPlanTileBytes + executor->working_bytes());
   }
 
-  [[nodiscard]] int64_t dictionary_entries(int column) const override {
+  [[nodiscard]] int64_t encoded_bytes(int column, int64_t entry_bytes) const override {
     const Node& node = *nodes_[column];
-    return node.transform ? 0 : origin_->dictionary_entries(node.source_column);
+    return node.transform ? Executor::whole({nodes_[column]}).dictionary_bytes(*origin_)
+                          : origin_->encoded_bytes(node.source_column, entry_bytes);
   }
 
   [[nodiscard]] int64_t cell_bytes(int64_t block, int column) const override {

@@ -91,9 +91,11 @@ class Source {
   /// The most memory that one such scanner holds, apart from the rows that it gives.
   [[nodiscard]] virtual int64_t scanner_bytes(std::span<const int> columns) const;
 
-  /// An estimate of the most entries in a dictionary that `Scanner::next_encoded` gives for a
-  /// column.
-  [[nodiscard]] virtual int64_t dictionary_entries(int /*column*/) const { return 0; }
+  /// Estimates what `Scanner::next_encoded` adds to that for a column, if its caller keeps
+  /// `entry_bytes` for each entry of a dictionary.
+  [[nodiscard]] virtual int64_t encoded_bytes(int /*column*/, int64_t /*entry_bytes*/) const {
+    return 0;
+  }
 
   /// A ragged column's mean size within one block, as far as that is known.
   [[nodiscard]] virtual int64_t cell_bytes(int64_t /*block*/, int column) const {

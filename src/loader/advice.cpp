@@ -60,6 +60,21 @@ std::string against_shuffling(const LoaderStats& stats) {
          "give the loader more CPUs";
 }
 
+/// Returns nothing unless a lane for each rank would save much of a stream's reading.
+std::string against_repeated_reads(const LoaderStats& stats, const LoaderOptions& options,
+                                   const order::Schedule& schedule) {
+  if (!uses(stats, StrategyKind::kStream) || options.lanes || options.shuffle == Shuffle::kWindow)
+    return {};
+  order::Schedule with_lanes = schedule;
+  with_lanes.lanes = schedule.world_size;
+  if (schedule.read_amplification() < 1.5 * with_lanes.read_amplification()) return {};
+  return fmt::format(
+      "each of the {0} ranks reads rows that others need: pass lanes={0} so that a rank reads only "
+      "its share{1}, and keep that number when you resume",
+      schedule.world_size,
+      options.shuffle == Shuffle::kNone ? ", if batches need not be in file order" : "");
+}
+
 std::string remedy(const LoaderStats& stats, const TimeUse& startup, const Plan& plan,
                    const LoaderOptions& options, const order::Schedule& schedule) {
   static const int cpus = usable_cpus();
@@ -70,10 +85,9 @@ std::string remedy(const LoaderStats& stats, const TimeUse& startup, const Plan&
              "once";
     }
   }
-  if (options.shuffle == Shuffle::kNone && uses(stats, StrategyKind::kStream) &&
-      stats.time.read >= stats.time.decode) {
-    if (const std::string lanes = lanes_advice(schedule, 1.5); !lanes.empty())
-      return lanes + ", if the batches need not be in file order";
+  if (stats.time.read >= stats.time.decode) {
+    if (std::string lanes = against_repeated_reads(stats, options, schedule); !lanes.empty())
+      return lanes;
   }
   if (stats.prefetch == 0) {
     return options.prefetch == 0 ? "no batch is made ahead: raise prefetch="
@@ -90,16 +104,6 @@ std::string remedy(const LoaderStats& stats, const TimeUse& startup, const Plan&
 
 }  // namespace
 
-std::string lanes_advice(const order::Schedule& schedule, double least_saving) {
-  order::Schedule with_lanes = schedule;
-  with_lanes.lanes = schedule.world_size;
-  if (schedule.read_amplification() < least_saving * with_lanes.read_amplification()) return {};
-  return fmt::format(
-      "each of the {0} ranks reads rows that others need: pass lanes={0} so that a rank "
-      "reads only its share",
-      schedule.world_size);
-}
-
 TimeUse time_use_of(const LoaderStats& stats, const dataset::StageMetrics& metrics) {
   const auto of = [&](Stage stage) { return stats.stage_seconds[static_cast<size_t>(stage)]; };
   TimeUse time{.read = std::max(of(Stage::kRead) - metrics.early_decode_seconds, 0.0),
@@ -115,8 +119,11 @@ TimeUse time_use_of(const LoaderStats& stats, const dataset::StageMetrics& metri
 
 std::string advise(const LoaderStats& stats, const TimeUse& startup, const Plan& plan,
                    const LoaderOptions& options, const order::Schedule& schedule) {
-  if (!stats.time.data_bound()) return {};
-  return "data is the bottleneck; " + remedy(stats, startup, plan, options, schedule);
+  if (stats.time.data_bound())
+    return "data is the bottleneck; " + remedy(stats, startup, plan, options, schedule);
+  // Repeated reads take CPUs from the trainers even if no rank waits.
+  const bool large = plan.source->manifest().row_bytes * schedule.rows > 64 * kMiB;
+  return large ? against_repeated_reads(stats, options, schedule) : "";
 }
 
 }  // namespace headrace::loader

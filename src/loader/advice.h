@@ -9,15 +9,12 @@
 
 namespace headrace::loader {
 
-/// Advises a lane for each rank of an unshuffled stream. It is empty unless the ranks now read
-/// `least_saving` times as much as they would then.
-std::string lanes_advice(const order::Schedule& schedule, double least_saving);
-
 /// Sorts the stages' times into reading, decoding and shuffling.
 TimeUse time_use_of(const LoaderStats& stats, const dataset::StageMetrics& metrics);
 
-/// The setting to change, as a sentence without a full stop. Empty unless data is the bottleneck.
-/// `startup` is the time that had been used by the first batch.
+/// The setting to change, as a sentence without a full stop. It is empty unless data is the
+/// bottleneck, or ranks waste much reading. `startup` is the time that had been used by the first
+/// batch.
 std::string advise(const LoaderStats& stats, const TimeUse& startup, const Plan& plan,
                    const LoaderOptions& options, const order::Schedule& schedule);
 

@@ -169,6 +169,7 @@ void BatchBuilder::close_holes() {
 
 FinishedStep BatchBuilder::finish() {
   if (!step_.skipped.empty()) close_holes();
+  step_.cell_bytes = cell_bytes_;
   return std::move(step_);
 }
 

@@ -35,6 +35,7 @@ struct SkippedRow {
 struct FinishedStep {
   Batch batch;
   std::vector<SkippedRow> skipped;
+  int64_t cell_bytes = 0;  ///< Of the batch's ragged columns.
 };
 
 /// Builds one batch. The batch is cut into chunks of rows, and different threads may fill different

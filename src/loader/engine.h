@@ -39,7 +39,7 @@ class Engine {
   };
 
   FinishedStep next_step(int64_t epoch, int64_t step);
-  void warn_if_over_budget();
+  void warn_if_over_budget(int64_t cell_bytes);
 
   order::Schedule schedule_;
   OrderSpec order_;

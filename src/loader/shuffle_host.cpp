@@ -48,8 +48,8 @@ class ShuffleHost::State {
 
     void open_with(const std::string& agent) {
       const std::shared_ptr<const Plan> plan = Dataset::deserialize(spec.dataset).plan();
-      scatter.emplace(loader::SplitPlan(*plan, plan->source, spec.skip_bad_rows, spec.seed).early,
-                      spec, agent);
+      const loader::SplitPlan split(*plan, plan->source, spec.skip_bad_rows, spec.seed);
+      scatter.emplace(split.early.within(spec.reader_bytes), spec, agent);
       open = true;
     }
 

@@ -7,7 +7,6 @@
 #include "core/fail.h"
 #include "dataset/store/row_store.h"
 #include "headrace/warning.h"
-#include "loader/advice.h"
 #include "loader/budget.h"
 #include "shuffle/stream/read_ahead.h"
 #include "shuffle/stream/window_stream.h"
@@ -114,27 +113,34 @@ class Chooser {
                     windows && least > 2 * pipeline.reader_bytes ? "lower window_rows or lanes"
                                                                  : "select fewer columns");
     warn_of_amplified_reads();
-    return shuffle::stream_provider_factory(pipeline, schedule_, order_, budget_.resources(),
-                                            metrics_);
+    const dataset::Resources resources = budget_.resources();
+    const int64_t readers = schedule_.touched_lanes().size() + resources.threads;
+    return shuffle::stream_provider_factory(with_room(pipeline, least, readers), schedule_, order_,
+                                            resources, metrics_);
+  }
+
+  /// Lets so many readers spend memory on speed, if they then take at most half of what `need`
+  /// leaves. The least budget that works is thus no higher for it.
+  [[nodiscard]] dataset::ScanPipeline with_room(const dataset::ScanPipeline& pipeline, int64_t need,
+                                                int64_t readers) const {
+    return pipeline.within((budget_.provider_bytes() - need) / 2 / readers);
   }
 
   void warn_of_amplified_reads() const {
     constexpr double kWorthAWarning = 1.5;
     const double times = schedule_.read_amplification();
     const bool large = plan_.source->manifest().row_bytes * schedule_.rows > 64 * kMiB;
-    if (times <= kWorthAWarning || schedule_.rank != 0 || !(large || options_.lanes)) return;
-    if (order_.shuffle == Shuffle::kNone && order_.lanes == 1) {
-      // File order may be what the user needs, so only a large waste is worth a warning.
-      const std::string lanes = options_.lanes ? "" : lanes_advice(schedule_, 4);
-      if (!lanes.empty())
-        warn("reads are amplified, as " + lanes + ", or lanes=1 to keep the files' order");
+    // File order may be what the user needs, so there the loader's advice names `lanes` instead.
+    const bool file_order = order_.shuffle == Shuffle::kNone && order_.lanes == 1;
+    if (times <= kWorthAWarning || schedule_.rank != 0 || file_order || !(large || options_.lanes))
       return;
-    }
+    const bool can_divide = schedule_.global_batch_size % schedule_.world_size == 0;
     warn(fmt::format(
         "reads are amplified: with lanes={}, the {} ranks together read the data {:.1f} "
         "times in each epoch. Choose lanes as a multiple of the world size that divides "
-        "the global batch of {}",
-        order_.lanes, schedule_.world_size, times, schedule_.global_batch_size));
+        "the global batch of {}{}",
+        order_.lanes, schedule_.world_size, times, schedule_.global_batch_size,
+        can_divide ? "" : ", which must then be a multiple of the world size too"));
   }
 
   /// Returns nothing if there are no other hosts, or if they could not open the same rows.
@@ -162,13 +168,19 @@ class Chooser {
       settings.cluster = {options_.hosts, *encoded, skips()};
       resources.shared_threads = resources.threads;  // Its host counts them for each rank.
     }
-    return shuffle::scatter_provider_factory(pipeline, schedule_, settings, resources, metrics_);
+    const int64_t need = candidate.need(budget_.total_bytes());
+    return shuffle::scatter_provider_factory(with_room(pipeline, need, resources.shared_threads),
+                                             schedule_, settings, resources, metrics_);
   }
 
   [[nodiscard]] bool skips() const { return options_.on_error == OnError::kSkip; }
 
   std::shared_ptr<const formats::Source> store(const dataset::ScanPipeline& pipeline) {
-    dataset::RowStore rows = dataset::open_row_store(pipeline, budget_.resources(), metrics_);
+    const dataset::Resources resources = budget_.resources();
+    const int64_t bytes = dataset::store_bytes(pipeline);
+    const int64_t mapped_bytes = bytes <= resources.memory_bytes ? bytes : 0;
+    dataset::RowStore rows = dataset::open_row_store(
+        with_room(pipeline, mapped_bytes, resources.shared_threads), resources, metrics_);
     budget_.set_stored_bytes(budget_.stored_bytes() + rows.mapped_bytes);
     return std::move(rows.source);
   }

@@ -17,8 +17,10 @@ namespace {
 
 int64_t tile_rows_for(const ScanPipeline& pipeline, int64_t row_bytes) {
   // A wide table would spend its time entering each column's decoder, so it gets a larger tile.
-  const int64_t wanted = std::clamp<int64_t>(32 * std::ssize(pipeline.input.columns), 256, 1024);
-  const int64_t rows = std::max(384 * kKiB / row_bytes, std::min(wanted, 2 * kMiB / row_bytes));
+  const int64_t columns = pipeline.spacious ? std::ssize(pipeline.input.columns) : 0;
+  const int64_t wanted = std::clamp<int64_t>(32 * columns, 256, 1024);
+  const int64_t most_bytes = std::max(2 * kMiB, 6 * kKiB * columns);
+  const int64_t rows = std::max(384 * kKiB / row_bytes, std::min(wanted, most_bytes / row_bytes));
   return std::clamp<int64_t>(std::min(rows, pipeline.manifest().rows()), 1, 8192);
 }
 
@@ -80,8 +82,15 @@ ScanPipeline::ScanPipeline(Projection from, Executor transforms, uint64_t draw_s
     if (!widths.empty()) layout.set_codec(i, NarrowCodec(widths));
   }
   signature = hash.hex();
-  reader_bytes = input.source->scanner_bytes(input.columns) +
-                 executor.dictionary_bytes(*input.source) + tile_bytes(*this);
+  reader_bytes = input.source->scanner_bytes(input.columns) + tile_bytes(*this);
+}
+
+ScanPipeline ScanPipeline::within(int64_t bytes_for_a_reader) const {
+  ScanPipeline faster = *this;
+  faster.spacious = true;
+  faster.reader_bytes +=
+      executor.dictionary_bytes(*input.source) + tile_bytes(faster) - tile_bytes(*this);
+  return !spacious && faster.reader_bytes <= bytes_for_a_reader ? faster : *this;
 }
 
 ScanPipeline make_pipeline(formats::SourcePtr source, Executor executor, bool skip_bad_rows,
@@ -143,6 +152,24 @@ int ScanPipeline::reading_threads(int cpus) const {
   return small_blocks ? std::max(64, cpus) : 2 * cpus;
 }
 
+ScanReader::~ScanReader() {
+  metrics_.reader_bytes -= counted_bytes_;
+}
+
+/// In a block that is sorted by length, the last rows are many times as large as the mean.
+void ScanReader::fit_tiles_to(std::span<const Column> tile, int64_t rows) {
+  const int64_t record_bytes = pipeline_.layout.packed_bytes(tile, rows) / rows;
+  ragged_rows_ = tile_rows_for(pipeline_, working_bytes(pipeline_, record_bytes));
+}
+
+void ScanReader::count_memory() {
+  const int64_t bytes = owns_pool_ ? pool_.peak_bytes() : 0;
+  if (bytes == counted_bytes_) return;
+  const int64_t all = metrics_.reader_bytes += bytes - counted_bytes_;
+  counted_bytes_ = bytes;
+  if (all > metrics_.peak_reader_bytes) metrics_.peak_reader_bytes = all;
+}
+
 double ScanReader::read(Range ids, int64_t until, const Visit& visit) {
   Stopwatch watch;
   double seconds = 0;
@@ -164,28 +191,28 @@ double ScanReader::read(Range ids, int64_t until, const Visit& visit) {
   std::vector<int64_t> tile_ids;
   while (ahead_.begin < ids.end) {
     check_cancelled();
-    const int64_t rows = calls_function ? std::min(tile_rows, function_rows_) : tile_rows;
+    const int64_t rows = std::min(tile_rows, calls_function ? function_rows_ : ragged_rows_);
     const Range tile{ahead_.begin, std::min(ids.end, ahead_.begin + rows)};
     tile_ids.resize(tile.size());
     std::iota(tile_ids.begin(), tile_ids.end(), tile.begin);
     std::vector<Column> outputs(pipeline_.executor.outputs().size());
     BadRows bad(/*tolerated=*/pipeline_.executor.writes_reasons());
     const RowContext context{tile_ids, pipeline_.seed, 0, source, pool_, bad};
-    Executor::Work work = pipeline_.executor.read(*scanner, outputs, context);
+    Executor::Work work = pipeline_.executor.read(*scanner, outputs, context, pipeline_.spacious);
     const Stopwatch running;
     pipeline_.executor.finish(work, outputs, context);
     if (decodes) metrics_.early_decode_seconds += running.seconds();
     // Calls stay short enough for the progress bar to move.
     if (calls_function && running.seconds() < 0.1)
       function_rows_ = std::max(function_rows_, 2 * tile.size());
+    if (pipeline_.layout.ragged()) fit_tiles_to(outputs, tile.size());
     if (!source.manifest().stored) metrics_.rows_read += tile.size();
     ahead_.begin = tile.end;
     seconds += watch.lap();
     visit(tile, outputs);
+    count_memory();
     watch.lap();
   }
-  if (owns_pool_ && pool_.peak_bytes() > metrics_.peak_reader_bytes)
-    metrics_.peak_reader_bytes = pool_.peak_bytes();
   if (ahead_.size() > 0) scanner_ = std::move(scanner);
   return seconds;
 }

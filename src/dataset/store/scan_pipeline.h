@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -28,6 +29,9 @@ struct ScanPipeline {
 
   [[nodiscard]] const formats::Manifest& manifest() const { return input.source->manifest(); }
 
+  /// Returns the same pipeline, made `spacious` if a reader then needs no more than it is given.
+  [[nodiscard]] ScanPipeline within(int64_t bytes_for_a_reader) const;
+
   /// An estimate if records are ragged. Saturates far above any real size.
   [[nodiscard]] int64_t bytes_of(int64_t rows) const;
 
@@ -53,6 +57,10 @@ struct ScanPipeline {
   int64_t record_bytes;   ///< The mean.
   int64_t reader_bytes;   ///< The most memory that one `ScanReader` holds.
 
+  /// Whether readers spend memory on speed: on results for the entries of dictionaries, and on
+  /// larger tiles for many columns.
+  bool spacious = false;
+
  private:
   struct LazyKey {
     std::mutex mutex;
@@ -77,6 +85,9 @@ class ScanReader {
   }
   ScanReader(const ScanPipeline& pipeline, StageMetrics& metrics, BufferPool pool)
       : pipeline_(pipeline), metrics_(metrics), pool_(std::move(pool)) {}
+  ScanReader(const ScanReader&) = delete;
+  ScanReader& operator=(const ScanReader&) = delete;
+  ~ScanReader();
 
   /// Visits `ids`, which lie in one block unless the source has random access. The block stays
   /// open, for a next call to go on from `ids.end`, until `until` is reached. Returns the seconds
@@ -90,13 +101,18 @@ class ScanReader {
   [[nodiscard]] const BufferPool& pool() const { return pool_; }
 
  private:
+  void fit_tiles_to(std::span<const Column> tile, int64_t rows);
+  void count_memory();
+
   const ScanPipeline& pipeline_;
   StageMetrics& metrics_;
   BufferPool pool_;
   bool owns_pool_ = false;
+  int64_t counted_bytes_ = 0;  ///< Its part of `StageMetrics::reader_bytes`.
   std::unique_ptr<formats::Scanner> scanner_;
   Range ahead_;
   int64_t function_rows_ = 8;  ///< The most rows of a tile, if a user's function is called.
+  int64_t ragged_rows_ = std::numeric_limits<int64_t>::max();  ///< The most, by the last tile.
 };
 
 /// One tile of a `ParallelScan`.

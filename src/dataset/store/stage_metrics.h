@@ -24,7 +24,8 @@ class StageMetrics {
 
   std::atomic<int64_t> rows_read = 0;  ///< From the dataset's own files.
   std::atomic<int64_t> scratch_bytes = 0;
-  std::atomic<int64_t> peak_reader_bytes = 0;    ///< About the most that any one reader has held.
+  std::atomic<int64_t> reader_bytes = 0;         ///< The sum of the open readers' peaks.
+  std::atomic<int64_t> peak_reader_bytes = 0;    ///< About the most that this sum has been.
   std::atomic<double> stalled_seconds = 0;       ///< Of `kGather`, waiting for earlier stages.
   std::atomic<double> early_decode_seconds = 0;  ///< Of `kRead`, decoding or mapping for a cache.
 

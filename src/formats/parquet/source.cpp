@@ -29,6 +29,8 @@ constexpr int kRemoteThreads = 64;
 
 class ParquetScanner : public Scanner {
  public:
+  explicit ParquetScanner(std::shared_ptr<SharedPages> shared) : to_open_(std::move(shared)) {}
+
   void next(int64_t rows, std::span<Column> out) override { next_encoded(rows, out, {}); }
 
   void next_encoded(int64_t rows, std::span<Column> out,
@@ -37,13 +39,16 @@ class ParquetScanner : public Scanner {
       parallel_for(std::ssize(readers), kRemoteThreads,
                    [&](int64_t i, int /*worker*/) { readers[i]->seek(); });
     }
-    if (const std::shared_ptr<SharedPages> pages = std::move(shared)) {
+    if (const std::shared_ptr<SharedPages> pages = std::move(to_open_)) {
       for (size_t i = pages->draw_column(); i < readers.size(); i = pages->draw_column())
         readers[i]->seek();
     }
     for (size_t i = 0; i < readers.size(); ++i) {
-      const bool wanted = !encoded.empty() && encoded[i].wanted;
-      wanted ? readers[i]->read_encoded(rows, out[i], encoded[i]) : readers[i]->read(rows, out[i]);
+      if (!encoded.empty() && encoded[i].wanted) {
+        readers[i]->read_encoded(rows, out[i], encoded[i]);
+      } else {
+        readers[i]->read(rows, out[i]);
+      }
     }
   }
 
@@ -52,10 +57,10 @@ class ParquetScanner : public Scanner {
   void seek_together() { seek_together_ = true; }
 
   std::vector<std::unique_ptr<ParquetColumnReader>> readers;
-  std::shared_ptr<SharedPages> shared;  ///< Null once the readers have started.
 
  private:
   bool seek_together_ = false;
+  std::shared_ptr<SharedPages> to_open_;  ///< Null once the readers have started.
 };
 
 /// Whether any alternative is left once `fails` has ruled out the conditions that it can.
@@ -112,7 +117,9 @@ class ParquetSource : public Source {
     const std::vector<storage::ReadRange> ranges = ranges_of(block, columns, rows);
     std::vector<std::shared_ptr<const storage::File>> files;
     if (!ranges.empty()) files.assign(ranges.size(), files_.open(block.file));
-    auto scanner = std::make_unique<ParquetScanner>();
+    const std::shared_ptr<SharedPages> shared =
+        manifest_.remote ? nullptr : shared_.pages_of(index);
+    auto scanner = std::make_unique<ParquetScanner>(shared);
     if (manifest_.remote && !ranges.empty()) {
       files = storage::prefetch(files.front(), files_.files[block.file].size, ranges, pool);
       const auto hops = [](const storage::ReadRange& one) {
@@ -120,7 +127,6 @@ class ParquetSource : public Source {
       };
       if (std::ranges::any_of(ranges, hops)) scanner->seek_together();
     }
-    if (!manifest_.remote) scanner->shared = shared_pages_of(index);
     auto file = files.begin();
     for (const int column : columns) {
       const Field& field = manifest_.schema[column];
@@ -142,7 +148,7 @@ class ParquetSource : public Source {
                 .group_rows = whole.size(),
                 .group_start = block.start_in_file,
                 .marks = ids == whole ? nullptr : marks_for(index, part.leaf, chunk),
-                .shared = chunk.bytes.size() >= 8 * kKiB ? scanner->shared : nullptr,
+                .shared = chunk.bytes.size() >= 8 * kKiB ? shared : nullptr,
                 .pool = pool};
       };
       if (field.kind == Kind::kNested) {
@@ -182,15 +188,15 @@ class ParquetSource : public Source {
     return most;
   }
 
-  [[nodiscard]] int64_t dictionary_entries(int column) const override {
+  [[nodiscard]] int64_t encoded_bytes(int column, int64_t entry_bytes) const override {
     int64_t most = 0;
     for (const Block& block : blocks_) {
       const ParquetChunk* const chunk = chunk_of(block, column);
-      if (chunk == nullptr) continue;
+      if (chunk == nullptr || entry_bytes == 0) continue;
       // The footer has only the compressed size, which is seldom under four bytes for an entry.
       most = std::max(most, std::min<int64_t>(chunk->dictionary_bytes / 4, chunk->levels / 2));
     }
-    return most;
+    return most * entry_bytes;
   }
 
   [[nodiscard]] int64_t cell_bytes(int64_t index, int column) const override {
@@ -387,14 +393,6 @@ class ParquetSource : public Source {
     return marks;
   }
 
-  std::shared_ptr<SharedPages> shared_pages_of(int64_t block) const {
-    const std::scoped_lock lock(marks_mutex_);
-    std::erase_if(shared_pages_, [](const auto& entry) { return entry.second.expired(); });
-    std::shared_ptr<SharedPages> pages = shared_pages_[block].lock();
-    if (!pages) shared_pages_[block] = pages = std::make_shared<SharedPages>();
-    return pages;
-  }
-
   storage::FileSet files_;
   Partitions partitions_;
   std::string log_hash_;
@@ -406,7 +404,7 @@ class ParquetSource : public Source {
   std::vector<bool> may_have_gaps_;
   mutable std::mutex marks_mutex_;
   mutable std::map<std::pair<int64_t, int>, std::shared_ptr<PageOffsetCache>> marks_;
-  mutable std::map<int64_t, std::weak_ptr<SharedPages>> shared_pages_;
+  mutable SharedRowGroups shared_;
 };
 
 }  // namespace

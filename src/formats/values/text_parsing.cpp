@@ -4,7 +4,7 @@
 
 namespace headrace::formats {
 
-bool validate_utf8(std::string_view text) {
+bool is_utf8_by_arrow(std::string_view text) {
   [[maybe_unused]] static const bool kHasTables = (arrow::util::InitializeUTF8(), true);
   return arrow::util::ValidateUTF8(text);
 }

@@ -9,7 +9,7 @@
 namespace headrace::formats {
 
 /// Arrow's check, which is quick for long texts.
-bool validate_utf8(std::string_view text);
+bool is_utf8_by_arrow(std::string_view text);
 
 /// Most cells of a table are a few ASCII characters, for which a call would cost most of the time.
 inline bool is_utf8(std::string_view text) {
@@ -19,11 +19,11 @@ inline bool is_utf8(std::string_view text) {
              load_unaligned<Word>(bytes + text.size() - sizeof(Word))) &
             high_bits) == 0;
   };
-  if (text.size() > 16) return validate_utf8(text);
-  if (text.size() >= 8) return ascii_in_two(uint64_t{0x8080808080808080}) || validate_utf8(text);
-  if (text.size() >= 4) return ascii_in_two(uint32_t{0x80808080}) || validate_utf8(text);
+  if (text.size() > 16) return is_utf8_by_arrow(text);
+  if (text.size() >= 8) return ascii_in_two(uint64_t{0x8080808080808080}) || is_utf8_by_arrow(text);
+  if (text.size() >= 4) return ascii_in_two(uint32_t{0x80808080}) || is_utf8_by_arrow(text);
   return text.empty() || ((text.front() | text[text.size() / 2] | text.back()) & 0x80) == 0 ||
-         validate_utf8(text);
+         is_utf8_by_arrow(text);
 }
 
 inline constexpr const char* kNotUtf8 = "it is not UTF-8";

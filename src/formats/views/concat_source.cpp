@@ -61,9 +61,10 @@ class ConcatSource : public Source {
     return most;
   }
 
-  [[nodiscard]] int64_t dictionary_entries(int column) const override {
+  [[nodiscard]] int64_t encoded_bytes(int column, int64_t entry_bytes) const override {
     int64_t most = 0;
-    for (const SourcePtr& part : parts_) most = std::max(most, part->dictionary_entries(column));
+    for (const SourcePtr& part : parts_)
+      most = std::max(most, part->encoded_bytes(column, entry_bytes));
     return most;
   }
 

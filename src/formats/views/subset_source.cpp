@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <functional>
 #include <utility>
 
 #include "core/column/cells.h"
@@ -57,11 +58,20 @@ class SubsetScanner : public Scanner {
 
   void next(int64_t rows, std::span<Column> out) override {
     std::vector<DictionaryColumn> unwanted(out.size());
-    next_encoded(rows, out, unwanted);
+    read(rows, out, unwanted, [this](int64_t count, std::span<Column> tile, auto /*encoded*/) {
+      scanner_->next(count, tile);
+    });
   }
 
   void next_encoded(int64_t rows, std::span<Column> out,
                     std::span<DictionaryColumn> encoded) override {
+    read(rows, out, encoded, std::bind_front(&Scanner::next_encoded, scanner_.get()));
+  }
+
+ private:
+  template <typename ReadTile>
+  void read(int64_t rows, std::span<Column> out, std::span<DictionaryColumn> encoded,
+            const ReadTile& read_tile) {
     std::vector<int64_t> ids(rows);
     for (int64_t& id : ids) id = kept_.next();
     for (auto first = ids.begin(); first != ids.end();) {
@@ -75,7 +85,7 @@ class SubsetScanner : public Scanner {
         tile[i] = allocate_column(*fields_[i], count, pool_);
         encoded_tile[i].wanted = encoded[i].wanted && (row == 0 || encoded[i].dictionary);
       }
-      scanner_->next_encoded(count, tile, encoded_tile);
+      read_tile(count, tile, std::span(encoded_tile));
       for (size_t i = 0; i < out.size(); ++i) {
         if (encoded[i].dictionary && encoded[i].dictionary != encoded_tile[i].dictionary)
           decode_so_far(i, std::exchange(encoded[i], {}), row, out[i]);
@@ -96,7 +106,6 @@ class SubsetScanner : public Scanner {
     }
   }
 
- private:
   /// Like `copy`, for indices. `rows` runs from the first row to fill to the end of the column.
   void copy_indices(const DictionaryColumn& tile, std::span<const int64_t> ids, Range rows,
                     DictionaryColumn& out) const {

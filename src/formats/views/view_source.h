@@ -20,8 +20,8 @@ class ViewSource : public Source {
     return origin_->scanner_bytes(columns);
   }
 
-  [[nodiscard]] int64_t dictionary_entries(int column) const override {
-    return origin_->dictionary_entries(column);
+  [[nodiscard]] int64_t encoded_bytes(int column, int64_t entry_bytes) const override {
+    return origin_->encoded_bytes(column, entry_bytes);
   }
 
   [[nodiscard]] int64_t cell_bytes(int64_t block, int column) const override {

@@ -176,8 +176,8 @@ std::unique_ptr<RowProviderFactory> cluster_scatter_provider_factory(
     dataset::ScanPipeline pipeline, const SegmentOptions& segment_options,
     const BucketLayout& layout, const ScatterOptions& options, dataset::StageMetrics& metrics) {
   const ClusterShuffle& cluster = options.cluster.value();
-  const ShuffleSpec spec{cluster.dataset, cluster.skip_bad_rows, pipeline.seed, layout.bucket_rows,
-                         options.scratch};
+  const ShuffleSpec spec{cluster.dataset,    cluster.skip_bad_rows, pipeline.seed,
+                         layout.bucket_rows, options.scratch,       pipeline.reader_bytes};
   // The key leaves out the files' times, which may differ between the hosts' copies.
   Fingerprint key;
   key.add(cluster.hosts.job).add(pipeline.manifest().fingerprint).add(pipeline.signature);

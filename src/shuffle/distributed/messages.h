@@ -22,8 +22,9 @@ struct ShuffleSpec {
   uint64_t seed = 0;
   int64_t bucket_rows = 1;
   std::optional<std::string> scratch;
+  int64_t reader_bytes = 0;  ///< What the rank's budget has for each reader.
 };
-HEADRACE_FIELDS(ShuffleSpec, dataset, skip_bad_rows, seed, bucket_rows, scratch)
+HEADRACE_FIELDS(ShuffleSpec, dataset, skip_bad_rows, seed, bucket_rows, scratch, reader_bytes)
 
 struct HostRequest {
   std::string key;

@@ -80,7 +80,8 @@ std::optional<StreamShape> whole_lanes(const dataset::ScanPipeline& pipeline,
                           round_up(divide_up(schedule.rows, order.lanes), order.window_rows));
   const int64_t readers = std::min<int64_t>(resources.threads, whole.lanes);
   const int64_t bytes = whole.step_bytes + (readers * pipeline.reader_bytes);
-  if (bytes > std::min(resources.memory_bytes, usual.step_bytes + reader_bytes))
+  // The first batch waits for all of it, and so it must not be large.
+  if (bytes > std::min({resources.memory_bytes, usual.step_bytes + reader_bytes, kGiB}))
     return std::nullopt;
   const int64_t next_epoch_bytes = std::min(resources.memory_bytes - bytes, whole.step_bytes);
   return StreamShape{.segments = {.segment_rows = whole.segment_rows,
@@ -100,13 +101,16 @@ int64_t min_stream_bytes(const dataset::ScanPipeline& pipeline, const order::Sch
 StreamShape stream_shape(const dataset::ScanPipeline& pipeline, const order::Schedule& schedule,
                          const OrderSpec& order, const dataset::Resources& resources) {
   const StreamNeeds needs = usual_needs(pipeline, schedule, order);
-  if (auto shape = whole_lanes(pipeline, schedule, order, resources, needs)) return *shape;
+  const bool may_outgrow = segments_may_outgrow(pipeline, resources.memory_bytes);
+  if (const auto shape = whole_lanes(pipeline, schedule, order, resources, needs);
+      shape && !may_outgrow) {
+    return *shape;
+  }
   // Memory beyond what one step needs goes first to open readers, and then to loading further
   // ahead.
   const int threads = pipeline.reading_threads(resources.threads);
   // Where segments may outgrow their estimates, blocks are too large for further readers to load
   // later ones ahead.
-  const bool may_outgrow = segments_may_outgrow(pipeline, resources.memory_bytes);
   const int64_t readers =
       std::clamp<int64_t>((resources.memory_bytes - needs.step_bytes) / pipeline.reader_bytes, 1,
                           needs.lanes + (may_outgrow ? 0 : threads));

@@ -2,7 +2,10 @@
 
 import gc
 
+import numpy as np
 import psutil
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import headrace as hr
@@ -92,6 +95,25 @@ def test_a_forked_child_gets_an_error_and_can_make_its_own_loader(run_python, ta
         print(os.wait()[1], len(list(batches)))
     """
     assert run_python(program, table_folder).splitlines() == ["True True", "11 11", "0 10"]
+
+
+def test_a_child_forked_while_threads_decode_pages_reads_the_same_row_group(run_python, tmp_path):
+    """The parent's threads hold locks on the pages that scanners of one row group share."""
+    columns = {f"x{i}": np.random.default_rng(i).random(20_000) for i in range(40)}
+    pq.write_table(pa.table(columns), tmp_path / "t.parquet", compression="gzip")
+    program = """
+        import os, signal, time
+        dataset = hr.read_parquet(sys.argv[1])
+        for attempt in range(6):
+            with hr.Loader(dataset, batch_size=500, shuffle="window", prefetch=500) as busy:
+                next(iter(busy))
+                time.sleep(attempt / 500)
+                if os.fork() == 0:
+                    signal.alarm(60)
+                    os._exit(len(list(hr.Loader(dataset, batch_size=500, shuffle="window"))))
+                print(os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
+    """
+    assert run_python(program, tmp_path / "t.parquet").split() == ["40"] * 6
 
 
 def test_the_interpreter_exits_cleanly_with_a_busy_loader(run_python, slow_folder):

@@ -89,14 +89,15 @@ def test_each_of_eight_ranks_reads_an_eighth(files):
         assert loader.stats()["rows_read"] == pytest.approx(ROWS / 8, rel=0.05)
 
 
-def test_file_order_is_a_warning_only_if_it_is_unasked_and_wastes_much(tmp_path, files):
-    """Unless lanes are chosen, only rows of over 64 MiB in all are worth a warning."""
+def test_file_order_is_no_warning_but_advice_where_it_wastes_much(tmp_path, files):
+    """Unless a rank waits, only rows of over 64 MiB in all are worth the advice."""
     large = write_numbered(tmp_path, 4_500_000, width=1, use_dictionary=False, compression="none")
 
     def told(dataset, world_size, **options):
         with hr.Loader(dataset, batch_size=8, rank=0, world_size=world_size, **options) as loader:
-            return "".join(warnings_of(next, iter(loader))[1])
+            warnings = "".join(warnings_of(next, iter(loader))[1])
+            return warnings, "pass lanes=8 so that a rank reads only" in loader.stats()["advice"]
 
-    assert told(files, 8) == told(large, 3) == told(large, 8, lanes=1) == ""
-    assert "pass lanes=8 so that a rank reads only its share, or lanes=1" in told(large, 8)
-    assert "amplified: with lanes=2" in told(files, 8, lanes=2)
+    assert told(large, 8) == ("", True)
+    assert told(large, 1) == told(large, 8, lanes=1) == told(large, 8, lanes=8) == ("", False)
+    assert "amplified: with lanes=2" in told(files, 8, lanes=2)[0]

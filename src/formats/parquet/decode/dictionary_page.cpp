@@ -8,7 +8,7 @@
 
 #include "core/column/take.h"
 #include "core/vector_clones.h"
-#include "formats/parquet/decode/flat_writer.h"
+#include "formats/parquet/decode/flat_builder.h"
 #include "formats/parquet/decode/value_decoder.h"
 #include "formats/values/text_parsing.h"
 
@@ -116,10 +116,10 @@ void DictionaryPage::decode(std::span<const uint32_t> indices, Column& out,
     present[run.values] = indices[row];
     run.values += null ? 0 : 1;
   }
-  FlatWriter writer(column_, field_, path_, pool);
-  std::byte* const room = writer.room_for(run, 0, out);
+  FlatBuilder builder(column_, field_, path_, pool);
+  std::byte* const room = builder.room_for(run, 0, out);
   look_up(std::span(present).first(run.values), room);
-  writer.write(run, {room, content_, is_utf8_}, 0, out);
+  builder.write(run, {room, content_, is_utf8_}, 0, out);
 }
 
 }  // namespace headrace::formats

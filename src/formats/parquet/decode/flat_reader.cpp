@@ -5,7 +5,7 @@
 #include "core/column/row_copy.h"
 #include "core/column/scalar_value.h"
 #include "formats/parquet/decode/column_reader.h"
-#include "formats/parquet/decode/flat_writer.h"
+#include "formats/parquet/decode/flat_builder.h"
 #include "formats/parquet/decode/leaf_reader.h"
 #include "formats/values/value_sink.h"
 
@@ -17,7 +17,7 @@ class FlatReader : public ParquetColumnReader {
   FlatReader(ChunkInput input, int64_t first_row)
       : input_(std::move(input)),
         leaf_(input_, first_row),
-        writer_(input_.column, input_.field, input_.path, input_.pool) {}
+        builder_(input_.column, input_.field, input_.path, input_.pool) {}
 
   void seek() override { leaf_.seek(); }
 
@@ -52,8 +52,8 @@ class FlatReader : public ParquetColumnReader {
   void read_rows(Range rows, Column& out) {
     while (rows.size() > 0) {
       const LevelRun run = leaf_.read_levels(rows.size());
-      std::byte* const room = writer_.room_for(run, rows.begin, out);
-      writer_.write(run, leaf_.read_values(run.values, room), rows.begin, out);
+      std::byte* const room = builder_.room_for(run, rows.begin, out);
+      builder_.write(run, leaf_.read_values(run.values, room), rows.begin, out);
       rows.begin += run.levels;
       if (rows.size() > 0 && !out.owners.empty()) let_go_of_large_page(run.levels, out);
     }
@@ -70,7 +70,7 @@ class FlatReader : public ParquetColumnReader {
 
   ChunkInput input_;
   LeafReader leaf_;
-  FlatWriter writer_;
+  FlatBuilder builder_;
 };
 
 class ConstantReader : public ParquetColumnReader {

@@ -8,7 +8,6 @@
 #include <bit>
 #include <utility>
 
-#include "core/fail.h"
 #include "core/thread/cancellation.h"
 
 namespace headrace::formats {
@@ -41,7 +40,7 @@ std::optional<RleDecoder> take_levels(Cell& page, const PageHeader& header, int3
   if (bytes > page.size()) return std::nullopt;
   const Cell levels = std::exchange(page, page.subspan(bytes)).first(bytes);
   return packed ? RleDecoder::packed(levels, width, max_level + 1, header.levels)
-                : RleDecoder(levels, width, max_level + 1);
+                : RleDecoder::levels(levels, width, max_level + 1);
 }
 
 const uint8_t* read_level_bytes(RleDecoder& decoder, int64_t count, std::vector<uint8_t>& room) {
@@ -52,13 +51,6 @@ const uint8_t* read_level_bytes(RleDecoder& decoder, int64_t count, std::vector<
 }
 
 }  // namespace
-
-void ChunkInput::fail_damaged(int64_t level, std::string_view how) const {
-  const int64_t levels_per_row = std::max<int64_t>(chunk.levels / group_rows, 1);
-  fail<DataError>("'{}' is damaged in column '{}', near row {} ({}); write the file again", path,
-                  column.field.name, group_start + std::min(level / levels_per_row, group_rows - 1),
-                  how);
-}
 
 LeafReader::LeafReader(const ChunkInput& input, int64_t first_level)
     : input_(input), pages_(input), level_(first_level), next_offset_(input.chunk.bytes.begin) {}
@@ -166,8 +158,10 @@ void LeafReader::load_content() {
     if (dictionary_ && !std::exchange(dropped_dictionary_, true)) dictionary_.reset();
     index_decoder_.reset();
   }
-  content_ =
-      shared<Buffer>(page_, [&] { return std::make_shared<const Buffer>(pages_.read(page_)); });
+  content_ = shared<Buffer>(page_, [&] {
+    const bool whole = page_start_.size() > 0 && page_start_.size() == page_.header.content_bytes;
+    return std::make_shared<const Buffer>(whole ? page_start_ : pages_.read(page_));
+  });
 }
 
 void LeafReader::start_values() {

@@ -79,7 +79,10 @@ Buffer decompress_page(int codec, const PageHeader& header, Cell stored, int64_t
                            : decompress_with_arrow(codec, block, out));
     return room.slice(0, header.content_bytes);
   }
-  return room.slice(0, plain_bytes + wanted);
+  if (wanted == std::ssize(out)) return room.slice(0, header.content_bytes);
+  Buffer start = pool.allocate(plain_bytes + wanted);
+  std::copy_n(room.data(), start.size(), start.data());
+  return start;
 }
 
 }  // namespace headrace::formats

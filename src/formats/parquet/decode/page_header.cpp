@@ -14,8 +14,10 @@ using HeaderFields = std::array<int32_t, 8>;
 constexpr HeaderFields kNoFields = {-1, -1, -1, -1, -1, -1, -1, -1};
 
 bool read_number(ThriftReader& thrift, int id, int type, HeaderFields& fields) {
+  constexpr int kFlagField = 7;  // It is the only bool that is read.
   const bool boolean = type == ThriftReader::kTrue || type == ThriftReader::kFalse;
-  if (id < 0 || id >= std::ssize(fields) || (!boolean && type != ThriftReader::kI32)) return false;
+  if (id < 0 || id > kFlagField || (id == kFlagField ? !boolean : type != ThriftReader::kI32))
+    return false;
   fields[id] = boolean ? ThriftReader::kFalse - type : thrift.read_i32();
   return true;
 }

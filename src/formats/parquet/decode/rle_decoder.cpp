@@ -22,6 +22,12 @@ uint64_t number_at(Cell bytes) {
 RleDecoder::RleDecoder(Cell bytes, unsigned width, uint32_t limit)
     : rest_(width <= kMaxBitWidth ? bytes : Cell()), width_(width), limit_(limit) {}
 
+RleDecoder RleDecoder::levels(Cell bytes, unsigned width, uint32_t limit) {
+  RleDecoder decoder(bytes, width, limit);
+  decoder.whole_runs_ = true;
+  return decoder;
+}
+
 RleDecoder RleDecoder::packed(Cell bytes, unsigned width, uint32_t limit, int64_t count) {
   RleDecoder decoder({}, width, limit);
   decoder.run_left_ = count;
@@ -33,7 +39,8 @@ RleDecoder RleDecoder::packed(Cell bytes, unsigned width, uint32_t limit, int64_
 bool RleDecoder::start_run() {
   int64_t header = 0;
   for (int shift = 0, part = 0x80; part >= 0x80; shift += 7) {
-    if (rest_.empty() || shift > 28) return false;
+    if (shift > 28) rest_ = {};
+    if (rest_.empty()) return false;
     part = static_cast<int>(rest_.front());
     header |= int64_t{part & 0x7f} << shift;
     rest_ = rest_.subspan(1);
@@ -47,7 +54,10 @@ bool RleDecoder::start_run() {
   } else {
     repeated_ = static_cast<uint32_t>(number_at(rest_) & ((uint64_t{1} << (8 * bytes)) - 1));
   }
-  if (count == 0 || (!packed_ && (bytes > rest_.size() || repeated_ >= limit_))) {
+  const bool damaged = packed_
+                           ? whole_runs_ && bytes > rest_.size() && bytes - rest_.size() >= width_
+                           : bytes > rest_.size() || repeated_ >= limit_;
+  if (count == 0 || damaged) {
     rest_ = {};
     return false;
   }

@@ -17,7 +17,12 @@ class RleDecoder {
   /// Values have `width` bits, and must be below `limit`. `bytes` must outlive the decoder.
   RleDecoder(Cell bytes, unsigned width, uint32_t limit);
 
-  /// For the levels of old files, which are one bit-packed run without a header.
+  /// Like the constructor, but a run that claims a whole group past the end is damage. Otherwise
+  /// one wrong header would turn the later runs into levels, which no range check could notice.
+  static RleDecoder levels(Cell bytes, unsigned width, uint32_t limit);
+
+  /// For the levels of old files, which are one bit-packed run without a header. Like Arrow, it
+  /// reads each byte from its lowest bit, though the format says the highest.
   static RleDecoder packed(Cell bytes, unsigned width, uint32_t limit, int64_t count);
 
   /// Returns false for damaged data. `T` is uint32_t, or uint8_t for a width of up to eight.
@@ -37,6 +42,7 @@ class RleDecoder {
   Cell rest_;  ///< The bytes from the next run on.
   unsigned width_ = 0;
   uint32_t limit_ = 0;
+  bool whole_runs_ = false;
   int64_t run_left_ = 0;
   bool packed_ = false;
   uint32_t repeated_ = 0;

@@ -17,7 +17,7 @@ TEST(IsUtf8, AgreesWithArrowWhereverAShortTextIsNotAscii) {
         const std::string text = std::string(letters, 'a').insert(place, odd);
         // A copy of the exact size lets a sanitizer see both ends.
         const std::vector<char> copy(text.begin(), text.end());
-        ASSERT_EQ(is_utf8({copy.data(), copy.size()}), validate_utf8(text))
+        ASSERT_EQ(is_utf8({copy.data(), copy.size()}), is_utf8_by_arrow(text))
             << testing::PrintToString(text);
       }
     }

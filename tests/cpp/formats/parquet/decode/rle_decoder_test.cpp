@@ -39,6 +39,18 @@ TEST(RleDecoder, ReadsBitPackedLevelsAsArrowWritesThem) {
   }
 }
 
+TEST(RleDecoder, RefusesLevelsWhoseRunClaimsAGroupPastTheEnd) {
+  // A packed run of three groups, of which the last is missing.
+  const std::vector<uint8_t> cut = {(3 << 1) | 1, 0xff, 0x0f};
+  const std::vector<uint8_t> whole = {(2 << 1) | 1, 0xff, 0x0f};
+  std::vector<uint8_t> read(16);
+  const auto bytes = [](const auto& all) { return std::as_bytes(std::span(all)); };
+  EXPECT_FALSE(RleDecoder::levels(bytes(cut), 1, 2).read(std::span(read)));
+  EXPECT_TRUE(RleDecoder(bytes(cut), 1, 2).read(std::span(read))) << "indices may be cut short";
+  ASSERT_TRUE(RleDecoder::levels(bytes(whole), 1, 2).read(std::span(read)));
+  EXPECT_EQ(std::ranges::count(read, 1), 12);
+}
+
 }  // namespace
 
 }  // namespace headrace::formats

@@ -11,11 +11,11 @@
 namespace headrace::formats {
 
 /// Makes rows from the levels and physical values of a column that has one value in each row.
-class FlatWriter {
+class FlatBuilder {
  public:
-  /// All arguments but `pool` must outlive the writer.
-  FlatWriter(const ParquetColumn& column, const Field& field, const std::string& path,
-             BufferPool pool);
+  /// All arguments but `pool` must outlive the builder.
+  FlatBuilder(const ParquetColumn& column, const Field& field, const std::string& path,
+              BufferPool pool);
 
   /// Returns the best place to decode the values of `run` to, which starts at `first_row` of `out`.
   std::byte* room_for(const LevelRun& run, int64_t first_row, Column& out);

@@ -1,4 +1,4 @@
-#include "formats/parquet/decode/flat_writer.h"
+#include "formats/parquet/decode/flat_builder.h"
 
 #include <algorithm>
 #include <array>
@@ -9,15 +9,15 @@
 
 namespace headrace::formats {
 
-FlatWriter::FlatWriter(const ParquetColumn& column, const Field& field, const std::string& path,
-                       BufferPool pool)
+FlatBuilder::FlatBuilder(const ParquetColumn& column, const Field& field, const std::string& path,
+                         BufferPool pool)
     : column_(column),
       field_(field),
       width_(size_of(field.dtype)),
       pool_(std::move(pool)),
       numbers_(column, field, path, pool_) {}
 
-std::byte* FlatWriter::room_for(const LevelRun& run, int64_t first_row, Column& out) {
+std::byte* FlatBuilder::room_for(const LevelRun& run, int64_t first_row, Column& out) {
   if (field_.ragged()) {
     out.cells.resize(first_row + run.levels);
     return reinterpret_cast<std::byte*>(out.cells.data() + first_row);
@@ -27,8 +27,8 @@ std::byte* FlatWriter::room_for(const LevelRun& run, int64_t first_row, Column& 
   return staged_.data();
 }
 
-void FlatWriter::write(const LevelRun& run, const PhysicalValues& values, int64_t first_row,
-                       Column& out) {
+void FlatBuilder::write(const LevelRun& run, const PhysicalValues& values, int64_t first_row,
+                        Column& out) {
   if (field_.ragged()) {
     write_cells(run, values, first_row, out);
   } else {
@@ -37,7 +37,7 @@ void FlatWriter::write(const LevelRun& run, const PhysicalValues& values, int64_
   if (run.values < run.levels) list_nulls(run, first_row, out);
 }
 
-void FlatWriter::write_numbers(const LevelRun& run, const std::byte* values, std::byte* rows) {
+void FlatBuilder::write_numbers(const LevelRun& run, const std::byte* values, std::byte* rows) {
   std::byte* const room = numbers_.as_stored() ? rows : staged_.data();
   if (values != room) std::copy_n(values, run.values * decoded_value_bytes(column_.physical), room);
   if (!numbers_.as_stored()) numbers_.convert(std::exchange(staged_, {}).data(), run.values, rows);
@@ -56,8 +56,8 @@ void FlatWriter::write_numbers(const LevelRun& run, const std::byte* values, std
   }
 }
 
-void FlatWriter::write_cells(const LevelRun& run, const PhysicalValues& values, int64_t first_row,
-                             Column& out) const {
+void FlatBuilder::write_cells(const LevelRun& run, const PhysicalValues& values, int64_t first_row,
+                              Column& out) const {
   Cell* const cells = out.cells.data() + first_row;
   const bool valid =
       field_.kind == Kind::kBytes || values.is_utf8 ||
@@ -71,7 +71,7 @@ void FlatWriter::write_cells(const LevelRun& run, const PhysicalValues& values, 
   }
 }
 
-void FlatWriter::list_nulls(const LevelRun& run, int64_t first_row, Column& out) const {
+void FlatBuilder::list_nulls(const LevelRun& run, int64_t first_row, Column& out) const {
   constexpr int64_t kStripRows = 256;
   std::array<int64_t, kStripRows> nulls;
   if (out.gaps.empty()) out.gaps.reserve(run.levels - run.values);
