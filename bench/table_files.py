@@ -1,4 +1,4 @@
-"""Writes five kinds of Parquet table with pyarrow's defaults. A seed fixes their content."""
+"""Writes five kinds of Parquet table with pyarrow. A seed fixes their content."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -13,13 +13,14 @@ FILES = 8
 _Columns = dict[str, pa.Array]
 
 
-def write(folder: Path, kind: str, rows: int) -> None:
+def write(folder: Path, kind: str, rows: int, codec: str, dictionaries: bool) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    make_columns, codec = _KINDS[kind]
     for number in range(FILES):
-        columns = make_columns(rows // FILES, np.random.default_rng(number))
+        columns = _KINDS[kind](rows // FILES, np.random.default_rng(number))
         path = folder / f"part-{number}.parquet"
-        pyarrow.parquet.write_table(pa.table(columns), path, compression=codec)
+        pyarrow.parquet.write_table(
+            pa.table(columns), path, compression=codec, use_dictionary=dictionaries
+        )
 
 
 def _floats(rows: int, random: np.random.Generator) -> _Columns:
@@ -66,10 +67,10 @@ def _tokens(rows: int, random: np.random.Generator) -> _Columns:
     }
 
 
-_KINDS: dict[str, tuple[Callable[[int, np.random.Generator], _Columns], str]] = {
-    "floats": (_floats, "snappy"),
-    "wide": (_wide, "zstd"),
-    "clicks": (_clicks, "snappy"),
-    "embeddings": (_embeddings, "snappy"),
-    "tokens": (_tokens, "snappy"),
+_KINDS: dict[str, Callable[[int, np.random.Generator], _Columns]] = {
+    "floats": _floats,
+    "wide": _wide,
+    "clicks": _clicks,
+    "embeddings": _embeddings,
+    "tokens": _tokens,
 }

@@ -26,7 +26,7 @@ from bench.cases import (
 from bench.inputs import Inputs
 
 CASES: dict[str, Callable[[Inputs], Case]] = {
-    **{f"table-{kind}": partial(table_kinds.first_epoch, kind) for kind in table_kinds.KINDS},
+    **{f"table-{name}": partial(table_kinds.first_epoch, name) for name in table_kinds.TABLES},
     "table-first-epoch": table.first_epoch,
     "table-window": table.window,
     "table-out-of-core": table.out_of_core,

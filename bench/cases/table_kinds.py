@@ -1,30 +1,45 @@
 """A first epoch on five kinds of Parquet table, beside Polars reading them without a shuffle."""
 
 from functools import partial
+from typing import NamedTuple
 
 from bench import table_files
 from bench.case import Case, Contestant, Speedup
 from bench.contestants.kind_work import BUCKETS, WORK
 from bench.inputs import Inputs, kept
 
-KINDS = {
-    "floats": (4_000_000, "21 random float64, of which 20 are stacked as float32; Snappy"),
-    "wide": (240_000, "500 random float32, of which 499 are stacked; zstd"),
-    "clicks": (
-        2_000_000,
-        "13 integers and 26 skewed strings of 8 letters, all with nulls, which are filled, hashed "
-        f"to {BUCKETS:,} buckets and stacked; Snappy",
-    ),
-    "embeddings": (160_000, "a list of 768 random float32; Snappy"),
-    "tokens": (400_000, "a list of int32 tokens, about 370 on average; Snappy"),
+
+class Table(NamedTuple):
+    kind: str
+    rows: int
+    content: str
+    codec: str = "snappy"
+    dictionaries: bool = True
+
+
+_FLOATS = "21 random float64, of which 20 are stacked as float32"
+_CLICKS = (
+    "13 integers and 26 skewed strings of 8 letters, all with nulls, which are filled, hashed to "
+    f"{BUCKETS:,} buckets and stacked"
+)
+TABLES = {
+    "floats": Table("floats", 4_000_000, _FLOATS),
+    "wide": Table("wide", 240_000, "500 random float32, of which 499 are stacked", "zstd"),
+    "clicks": Table("clicks", 2_000_000, _CLICKS),
+    "embeddings": Table("embeddings", 160_000, "a list of 768 random float32"),
+    "tokens": Table("tokens", 400_000, "a list of int32 tokens, about 370 on average"),
+    # These suit Headrace least: nothing runs on a dictionary, and both sides wait for zstd.
+    "plain-floats": Table("floats", 4_000_000, _FLOATS, "zstd", dictionaries=False),
+    "plain-clicks": Table("clicks", 2_000_000, _CLICKS, "zstd", dictionaries=False),
 }
 
 
-def first_epoch(kind: str, inputs: Inputs) -> Case:
-    rows, content = KINDS[kind]
+def first_epoch(name: str, inputs: Inputs) -> Case:
+    kind, rows, content, codec, dictionaries = TABLES[name]
     rows //= 50 if inputs.quick else 1
-    write = partial(table_files.write, kind=kind, rows=rows)
-    folder = str(kept(inputs.work_dir / f"{kind}-{rows}", write))
+    write = partial(table_files.write, kind=kind, rows=rows, codec=codec, dictionaries=dictionaries)
+    folder = str(kept(inputs.work_dir / f"{name}-{rows}", write))
+    content += f"; {codec}" if dictionaries else f"; {codec}, without dictionaries"
     table = {"folder": folder, "kind": kind}
     ours = [
         Contestant(
@@ -48,14 +63,18 @@ def first_epoch(kind: str, inputs: Inputs) -> Case:
     limit = Contestant(
         "pyarrow, only reading",
         "pyarrow_table.read",
-        {"folder": folder, "every_column": True},
-        variants=[{"streaming": False}, {"streaming": True}],
+        {"folder": folder, "every_column": True, "categories": WORK[kind].categories},
+        variants=[
+            {"streaming": streaming, "encoded": encoded}
+            for streaming in (False, True)
+            for encoded in ([False, True] if WORK[kind].categories else [False])
+        ],
     )
     return Case(
         work=f"{rows:,} rows in {table_files.FILES} Parquet files ({content}), from the files to "
         f"the last NumPy batch of {WORK[kind].batch_rows:,} rows. Polars makes the same arrays in "
         "pieces of the size that suits it, and does not shuffle. Ray Data shuffles within files. "
-        "pyarrow, the limit, only decodes the columns.",
+        "It hashes with pandas. pyarrow, the limit, only decodes the columns.",
         unit="rows",
         rows_per_epoch=rows,
         contestants=[*ours, polars, ray, limit],

@@ -51,9 +51,9 @@ def assert_hashes_of_the_same_words(rows, others):
         assert len(pairs) <= min(len(set(ours)), len(set(theirs))) + 1
 
 
-@pytest.mark.parametrize("kind", table_kinds.KINDS)
+@pytest.mark.parametrize("kind", WORK)
 def test_headrace_and_every_variant_of_polars_make_the_same_rows(tmp_path, monkeypatch, kind):
-    monkeypatch.setitem(table_kinds.KINDS, kind, (ROWS, ""))
+    monkeypatch.setitem(table_kinds.TABLES, kind, table_kinds.TABLES[kind]._replace(rows=ROWS))
     case = table_kinds.first_epoch(kind, SimpleNamespace(work_dir=tmp_path, quick=False))
     made = [
         sorted(rows_made_by(contestant, variant, monkeypatch), key=comparable)
