@@ -22,8 +22,8 @@ class Indices : public ColumnTransform {
 
   [[nodiscard]] bool maps_values() const override { return true; }
 
-  void compute(std::span<const Column* const> inputs, Column& out,
-               const RowContext& rows) const override {
+  [[gnu::flatten]] void compute(std::span<const Column* const> inputs, Column& out,
+                                const RowContext& rows) const override {
     if (!indices_for(input_).ragged()) {
       int64_t* to = out.values.as<int64_t>().data();
       const auto put = [&](int64_t row, std::string_view key) { *to++ = index_(key, row, rows); };

@@ -29,10 +29,11 @@ template <typename Visit, typename EndRow>
 void for_each_key(const Column& column, const Field& field, int64_t rows, const Visit& visit,
                   const EndRow& end_row) {
   if (field.kind != Kind::kArray && field.kind != Kind::kList) {
+    const bool lists = lists_cells(field.kind);
+    const std::span cells = column.cells;
     for (int64_t row = 0; row < rows; ++row) {
       const auto visit_cell = [&](Cell cell) { visit(row, text_of(cell)); };
-      lists_cells(field.kind) ? for_each_item(column.cells[row], visit_cell)
-                              : visit_cell(column.cells[row]);
+      lists ? for_each_item(cells[row], visit_cell) : visit_cell(cells[row]);
       end_row();
     }
     return;

@@ -1,5 +1,7 @@
+#define XXH_INLINE_ALL  // Most keys are so short that a call would cost as much as the hash.
+#include <xxhash.h>
+
 #include "core/divider.h"
-#include "core/fingerprint.h"
 #include "core/require.h"
 #include "dataset/logical/define_op.h"
 #include "dataset/transforms/category_indices.h"
@@ -16,7 +18,7 @@ struct Hash {
     require_at_least("buckets", buckets, 1);
     const auto bucket = [divider = Divider(buckets)](std::string_view key, int64_t /*row*/,
                                                      const RowContext& /*rows*/) {
-      return divider.remainder(hash_bytes(cell_of(key)));
+      return divider.remainder(XXH3_64bits(key.data(), key.size()));
     };
     plan.replace(input, derive(indices_node(input, bucket), fmt::format("hash {}", buckets)));
   }

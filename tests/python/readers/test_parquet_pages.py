@@ -261,3 +261,16 @@ def test_a_footer_that_is_parsed_in_parts_keeps_its_row_groups_and_their_statist
     assert_reads_as_pyarrow(path)
     late = hr.read_parquet(path, columns=["id"], filters=[("id", ">=", 1500), ("id", "<", 2490)])
     assert [row["id"] for row in late] == list(range(1500, 2490))
+
+
+@pytest.mark.parametrize("nulls", [False, True])
+@pytest.mark.parametrize("next_length", [2, 9, 0xA9, 0xA900])
+def test_a_text_cut_within_a_letter_is_bad_whatever_follows_it(tmp_path, next_length, nulls):
+    """A plain page is checked at once, and 0xA9 as the next text's length would complete an é."""
+    cells = [b"ab", "é".encode(), b"a\xc3", b"x" * next_length, None if nulls else b"", b"cd"]
+    column = pa.array(cells, pa.binary()).view(pa.string())
+    pq.write_table(pa.table({"text": column}), tmp_path / "t.parquet", **PLAIN)
+    rows = hr.read_parquet(tmp_path / "t.parquet").fill_null("text", "")
+    with pytest.warns(UserWarning, match="not UTF-8"):
+        [batch] = hr.Loader(rows, batch_size=6, on_error="skip", max_errors=1)
+    assert batch["text"] == ["ab", "é", "x" * next_length, "", "cd"]

@@ -1,7 +1,6 @@
 #include "formats/parquet/decode/flat_builder.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "formats/parquet/decode/value_decoder.h"
@@ -18,11 +17,13 @@ FlatBuilder::FlatBuilder(const ParquetColumn& column, const Field& field, const 
       numbers_(column, field, path, pool_) {}
 
 std::byte* FlatBuilder::room_for(const LevelRun& run, int64_t first_row, Column& out) {
+  const bool nulls = run.values < run.levels;
   if (field_.ragged()) {
     out.cells.resize(first_row + run.levels);
-    return reinterpret_cast<std::byte*>(out.cells.data() + first_row);
+    if (!nulls) return reinterpret_cast<std::byte*>(out.cells.data() + first_row);
+  } else if (!nulls && numbers_.as_stored()) {
+    return out.values.data() + (first_row * width_);
   }
-  if (numbers_.as_stored()) return out.values.data() + (first_row * width_);
   staged_ = pool_.allocate(run.values * decoded_value_bytes(column_.physical));
   return staged_.data();
 }
@@ -34,15 +35,26 @@ void FlatBuilder::write(const LevelRun& run, const PhysicalValues& values, int64
   } else {
     write_numbers(run, values.data, out.values.data() + (first_row * width_));
   }
+  staged_ = {};
   if (run.values < run.levels) list_nulls(run, first_row, out);
 }
 
 void FlatBuilder::write_numbers(const LevelRun& run, const std::byte* values, std::byte* rows) {
-  std::byte* const room = numbers_.as_stored() ? rows : staged_.data();
-  if (values != room) std::copy_n(values, run.values * decoded_value_bytes(column_.physical), room);
-  if (!numbers_.as_stored()) numbers_.convert(std::exchange(staged_, {}).data(), run.values, rows);
+  const bool nulls = run.values < run.levels;
+  Buffer converted;
+  if (!numbers_.as_stored()) {
+    if (values != staged_.data()) std::copy_n(values, staged_.size(), staged_.data());
+    if (nulls) converted = pool_.allocate(run.values * width_);
+    std::byte* const to = nulls ? converted.data() : rows;
+    numbers_.convert(staged_.data(), run.values, to);
+    values = to;
+  }
+  if (!nulls) {
+    if (values != rows) std::copy_n(values, run.values * width_, rows);
+    return;
+  }
   const auto spread = [&]<typename T>(T zero) {
-    spread_values(run, column_.value_level, reinterpret_cast<T*>(rows), zero);
+    spread_values(run, column_.value_level, values, reinterpret_cast<T*>(rows), zero);
   };
   switch (width_) {
     case 1:
@@ -59,29 +71,26 @@ void FlatBuilder::write_numbers(const LevelRun& run, const std::byte* values, st
 void FlatBuilder::write_cells(const LevelRun& run, const PhysicalValues& values, int64_t first_row,
                               Column& out) const {
   Cell* const cells = out.cells.data() + first_row;
-  const bool valid =
-      field_.kind == Kind::kBytes || values.is_utf8 ||
-      std::all_of(cells, cells + run.values, [](Cell cell) { return is_utf8(text_of(cell)); });
-  spread_values(run, column_.value_level, cells, cell_of(""));
+  const std::span present(reinterpret_cast<const Cell*>(values.data), run.values);
+  const auto is_text = [](Cell cell) { return is_utf8(text_of(cell)); };
+  const bool valid = field_.kind == Kind::kBytes || values.is_utf8 ||
+                     (values.delimited.empty() ? std::ranges::all_of(present, is_text)
+                                               : is_text(values.delimited));
+  if (run.values < run.levels)
+    spread_values(run, column_.value_level, values.data, cells, cell_of(""));
   out.owners.push_back(values.owner);
   for (int64_t row = 0; !valid && row < run.levels; ++row) {
-    if (is_utf8(text_of(cells[row]))) continue;
+    if (is_text(cells[row])) continue;
     cells[row] = cells[row].first(0);
     out.gaps.push_back({.row = first_row + row, .damage = kNotUtf8});
   }
 }
 
 void FlatBuilder::list_nulls(const LevelRun& run, int64_t first_row, Column& out) const {
-  constexpr int64_t kStripRows = 256;
-  std::array<int64_t, kStripRows> nulls;
   if (out.gaps.empty()) out.gaps.reserve(run.levels - run.values);
-  for (int64_t row = 0; row < run.levels;) {
-    size_t count = 0;
-    for (const int64_t end = std::min(run.levels, row + kStripRows); row < end; ++row) {
-      nulls[count] = first_row + row;
-      count += run.definitions[row] != column_.value_level ? 1 : 0;
-    }
-    for (const int64_t null : std::span(nulls).first(count)) out.gaps.emplace_back(null);
+  RowFinder nulls(run, column_.value_level, /*present=*/false);
+  for (int64_t first = 0; first < run.levels; first += RowFinder::kStripRows) {
+    for (const uint8_t row : nulls.in_strip(first)) out.gaps.emplace_back(first_row + first + row);
   }
 }
 

@@ -34,7 +34,8 @@ class FlatBuilder {
   int64_t width_;
   BufferPool pool_;
   ValueConverter numbers_;
-  Buffer staged_;  ///< The room for values that need converting, until they are written.
+  Buffer
+      staged_;  ///< The room for values that need converting or spreading, until they are written.
 };
 
 }  // namespace headrace::formats

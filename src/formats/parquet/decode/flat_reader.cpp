@@ -35,8 +35,14 @@ class FlatReader : public ParquetColumnReader {
     int64_t row = 0;
     while (row < rows && leaf_.dictionary()) {
       const LevelRun run = leaf_.read_levels(rows - row);
-      leaf_.read_indices(indices.subspan(row, run.values));
-      spread_values(run, input_.column.value_level, &indices[row], dictionary->null_index());
+      if (run.values == run.levels) {
+        leaf_.read_indices(indices.subspan(row, run.values));
+      } else {
+        const Buffer present = input_.pool.allocate(run.values * int64_t{sizeof(uint32_t)});
+        leaf_.read_indices(present.as<uint32_t>());
+        spread_values(run, input_.column.value_level, present.data(), &indices[row],
+                      dictionary->null_index());
+      }
       row += run.levels;
     }
     if (row == rows) {

@@ -250,7 +250,9 @@ PhysicalValues LeafReader::read_values(int64_t count, std::byte* room) {
     reach_next_value();
     if (!index_decoder_) {
       const std::byte* const values = value_decoder_->read(count, room);
-      return {values, cells ? value_decoder_->owner() : Buffer()};
+      return {.data = values,
+              .owner = cells ? value_decoder_->owner() : Buffer(),
+              .delimited = value_decoder_->delimited()};
     }
     const int64_t width = decoded_value_bytes(input_.column.physical);
     std::array<uint32_t, kStripValues> strip;

@@ -32,19 +32,48 @@ class PlainDecoder : public ValueDecoder {
 
   const std::byte* read(int64_t count, std::byte* room) override {
     if (!decodes_to_cells(physical_)) return take(rest_, count * width_).data();
-    Cell rest = rest_;
-    for (Cell& cell : std::span(reinterpret_cast<Cell*>(room), count)) {
-      cell = take(rest, physical_ == Physical::kFixed
-                            ? width_
-                            : load_unaligned<uint32_t>(take(rest, sizeof(uint32_t)).data()));
+    const std::span cells(reinterpret_cast<Cell*>(room), count);
+    if (physical_ == Physical::kBytes) {
+      read_strings(cells);
+    } else {
+      for (Cell& cell : cells) cell = take(rest_, width_);
     }
-    rest_ = rest;
     return room;
   }
 
   [[nodiscard]] Buffer owner() const override { return page_; }
+  [[nodiscard]] Cell delimited() const override { return delimited_; }
 
  private:
+  void read_strings(std::span<Cell> cells) {
+    constexpr size_t kLengthBytes = sizeof(uint32_t);
+    constexpr size_t kAheadBytes = 1024;  // The pages of many columns do not fit the CPU's cache.
+    Cell rest = rest_;
+    auto cell = cells.begin();
+    uint32_t length_bits = 0;
+    // Each length tells where the next one is, and so the CPU waits for them one by one. It need
+    // not while they are equal, as those of identifiers are.
+    if (!cells.empty() && rest.size() >= kLengthBytes) {
+      length_bits = load_unaligned<uint32_t>(rest.data());
+      const size_t stride = kLengthBytes + length_bits;
+      for (; cell != cells.end() && stride <= rest.size() &&
+             load_unaligned<uint32_t>(rest.data()) == length_bits;
+           ++cell) {
+        __builtin_prefetch(rest.data() + kAheadBytes);
+        *cell = take(rest, stride).subspan(kLengthBytes);
+      }
+    }
+    for (; cell != cells.end(); ++cell) {
+      const auto length = load_unaligned<uint32_t>(take(rest, kLengthBytes).data());
+      length_bits |= length;
+      __builtin_prefetch(rest.data() + kAheadBytes);
+      *cell = take(rest, length);
+    }
+    const bool ascii = (length_bits & 0x80808080) == 0;
+    delimited_ = ascii ? rest_.first(rest_.size() - rest.size()) : Cell();
+    rest_ = rest;
+  }
+
   static Cell take(Cell& rest, size_t bytes) {
     if (bytes > rest.size()) fail_too_few_values();
     return std::exchange(rest, rest.subspan(bytes)).first(bytes);
@@ -54,6 +83,7 @@ class PlainDecoder : public ValueDecoder {
   int64_t width_;
   Buffer page_;
   Cell rest_;
+  Cell delimited_;
 };
 
 template <typename Type>

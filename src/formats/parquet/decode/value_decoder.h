@@ -34,6 +34,10 @@ class ValueDecoder {
 
   /// The memory that the cells of the last `read` point into.
   [[nodiscard]] virtual Buffer owner() const = 0;
+
+  /// Bytes that hold those cells with only ASCII between them, if there are any. They are UTF-8
+  /// just if each cell is.
+  [[nodiscard]] virtual Cell delimited() const { return {}; }
 };
 
 }  // namespace headrace::formats

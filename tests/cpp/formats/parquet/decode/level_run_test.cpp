@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include <utility>
+#include <array>
 #include <vector>
 
 #include "core/random.h"
@@ -17,17 +17,16 @@ void expect_spread(const auto& draw) {
   for (int trial = 0; trial < 300; ++trial) {
     const uint64_t null_quarters = random.below(5);
     const T filler = draw(random);
-    std::vector<uint8_t> definitions(random.below(40));
-    std::vector<T> rows;
+    std::vector<uint8_t> definitions(random.below(trial % 10 == 0 ? 700 : 40));
+    std::vector<T> values;
     std::vector<T> expected;
     for (uint8_t& level : definitions) {
       level = random.below(4) < null_quarters ? random.below(kValueLevel) : kValueLevel;
-      expected.push_back(level == kValueLevel ? rows.emplace_back(draw(random)) : filler);
+      expected.push_back(level == kValueLevel ? values.emplace_back(draw(random)) : filler);
     }
-    LevelRun run{.levels = std::ssize(expected), .values = std::ssize(rows)};
-    if (run.values < run.levels) run.definitions = definitions.data();
-    rows.resize(run.levels, draw(random));
-    spread_values(run, kValueLevel, rows.data(), filler);
+    const LevelRun run{std::ssize(expected), std::ssize(values), definitions.data()};
+    std::vector<T> rows(run.levels, draw(random));
+    spread_values(run, kValueLevel, std::as_bytes(std::span(values)).data(), rows.data(), filler);
     ASSERT_EQ(rows, expected) << trial;
   }
 }
@@ -38,8 +37,8 @@ TEST(SpreadValues, MovesEachValueToItsRowAndFillsTheNulls) {
   expect_spread<uint16_t>(number);
   expect_spread<uint32_t>(number);
   expect_spread<uint64_t>(number);
-  expect_spread<std::pair<uint64_t, uint64_t>>(
-      [](Random& random) { return std::pair{random.bits(), random.bits()}; });
+  expect_spread<std::array<uint64_t, 2>>(
+      [](Random& random) { return std::array{random.bits(), random.bits()}; });
 }
 
 }  // namespace
