@@ -1,6 +1,6 @@
 """Polars making the NumPy arrays of one of the five kinds of table, in the files' order."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
@@ -19,12 +19,13 @@ def arrays(folder: str, kind: str, pieces: str, stacked_by: str = "to_numpy") ->
     def query(files: list[str]) -> pl.LazyFrame:
         return pl.scan_parquet(files, glob=False).select(_columns(work, stacked_by))
 
-    def frames() -> Iterable[pl.DataFrame]:
+    def frames() -> Iterator[pl.DataFrame]:
         files = table_files(folder)
         if pieces == "stream":
-            return query(files).collect_batches(maintain_order=False)
-        parts = [files] if pieces == "whole" else [[file] for file in files]
-        return (query(part).collect() for part in parts)
+            yield from query(files).collect_batches(maintain_order=False)
+            return
+        for part in [files] if pieces == "whole" else [[file] for file in files]:
+            yield query(part).collect()
 
     return timed(lambda: sum(work.checked_rows(_to_numpy(frame, work)) for frame in frames()))
 

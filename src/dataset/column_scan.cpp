@@ -36,7 +36,8 @@ void scan_column(const Plan& plan, const NodePtr& column, const ColumnScanOption
   require_readable(executor.inputs());
   const formats::SourcePtr source =
       options.through_stores ? open_costly_stores(plan, column, metrics) : plan.source;
-  const ScanPipeline pipeline = make_pipeline(source, executor, /*skip_bad_rows=*/true, /*seed=*/0);
+  const ScanPipeline pipeline = make_pipeline(source, executor, /*skip_bad_rows=*/true, /*seed=*/0)
+                                    .within(usable_memory_bytes() / 2 / usable_cpus());
   const int64_t wanted =
       std::max<int64_t>(pipeline.reading_threads(usable_cpus()), executor.wanted_threads());
   const int64_t affordable = usable_memory_bytes() / 2 / pipeline.reader_bytes;

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <map>
-#include <mutex>
 
 #include "core/column/row_copy.h"
 #include "core/fingerprint.h"
 #include "core/thread/cancellation.h"
+#include "core/thread/locked_cache.h"
 
 namespace headrace::dataset {
 namespace {
@@ -158,20 +158,20 @@ class PlanSource : public formats::Source {
   }
 
   std::shared_ptr<const Executor> executor_for(std::span<const int> columns) const {
-    const std::scoped_lock lock(mutex_);
-    std::shared_ptr<const Executor>& executor = executors_[{columns.begin(), columns.end()}];
-    if (!executor) {
-      std::vector<NodePtr> outputs;
-      for (const int column : columns) outputs.push_back(nodes_[column]);
-      executor = std::make_shared<const Executor>(Executor::whole(outputs).keeping_nulls());
-    }
-    return executor;
+    return executors_.with([&](auto& known) {
+      std::shared_ptr<const Executor>& executor = known[{columns.begin(), columns.end()}];
+      if (!executor) {
+        std::vector<NodePtr> outputs;
+        for (const int column : columns) outputs.push_back(nodes_[column]);
+        executor = std::make_shared<const Executor>(Executor::whole(outputs).keeping_nulls());
+      }
+      return executor;
+    });
   }
 
   formats::SourcePtr origin_;
   std::vector<NodePtr> nodes_;
-  mutable std::mutex mutex_;
-  mutable std::map<std::vector<int>, std::shared_ptr<const Executor>> executors_;
+  LockedCache<std::map<std::vector<int>, std::shared_ptr<const Executor>>> executors_;
 };
 
 }  // namespace

@@ -33,16 +33,16 @@ FinishedStep Engine::step(int64_t epoch, int64_t step) {
 
 /// Files give only the mean size of a row, and a page or a window cannot be loaded in part.
 void Engine::warn_if_over_budget(int64_t cell_bytes) {
-  constexpr int64_t kBatchesAlive = 3;  // The loop's last batch, this one and the next.
+  // They are the loop's last batch, this one, and the next if it is made ahead.
+  const int64_t batches = strategy_.prefetch.depth > 0 ? 3 : 2;
   const int64_t held =
-      strategy_.factory->memory_bytes() + metrics_.peak_reader_bytes + (kBatchesAlive * cell_bytes);
+      strategy_.factory->memory_bytes() + metrics_.peak_reader_bytes + (batches * cell_bytes);
   if (held <= strategy_.budget_bytes + std::max(strategy_.budget_bytes / 10, 8 * kMiB)) return;
   warned_of_memory_ = true;
   warn(fmt::format(
       "the loader has needed {} for '{}', which is over its memory of {}: some pages or rows are "
-      "far "
-      "larger than their files' footers suggest. Raise memory{}, or write the files in a random "
-      "order and with smaller pages",
+      "far larger than their files' footers suggest. Raise memory{}, or write the files in a "
+      "random order and with smaller pages",
       format_bytes(held), strategy_.batches.source->manifest().title,
       format_bytes(strategy_.budget_bytes),
       order_.shuffle == Shuffle::kWindow ? ", lower window_rows" : ""));

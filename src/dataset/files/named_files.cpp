@@ -143,9 +143,10 @@ Buffer NamedFiles::read(const storage::FileInfo& file, const BufferPool& pool) c
 
 const storage::FileSystem& NamedFiles::system_for(const std::string& path) const {
   if (!is_remote_path(path)) return *local_;
-  const std::scoped_lock lock(mutex_);
-  if (!remote_) remote_ = storage::file_system_for(path, storage_);
-  return *remote_;
+  return *remote_.with([&](auto& remote) {
+    if (!remote) remote = storage::file_system_for(path, storage_);
+    return remote.get();
+  });
 }
 
 }  // namespace headrace::dataset

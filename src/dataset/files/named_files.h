@@ -2,13 +2,13 @@
 
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "core/memory/buffer_pool.h"
+#include "core/thread/locked_cache.h"
 #include "storage/file_system.h"
 
 namespace headrace::dataset {
@@ -47,8 +47,7 @@ class NamedFiles {
   StorageOptions storage_;
   std::shared_ptr<const storage::FileSystem> local_;
 
-  mutable std::mutex mutex_;
-  mutable std::shared_ptr<const storage::FileSystem> remote_;  ///< Made for the first S3 path.
+  LockedCache<std::shared_ptr<const storage::FileSystem>> remote_;  ///< Made for the first S3 path.
 };
 
 /// Whether an absolute path is on S3.

@@ -53,7 +53,7 @@ class Builder {
       // Ragged records can turn out larger than their estimate, and so run past the mapping.
       const auto put = [&](int64_t offset, int64_t size, const auto& fill) {
         const bool in_place = offset + size <= mapping.size();
-        const Buffer target = in_place ? mapping.slice(offset, size) : tile.pool.allocate(size);
+        Buffer target = in_place ? mapping.slice(offset, size) : tile.pool.allocate(size);
         fill(target);
         if (!in_place) writer.write(offset, target.as<std::byte>());
         return target;

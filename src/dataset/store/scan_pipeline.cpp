@@ -167,7 +167,9 @@ void ScanReader::count_memory() {
   if (bytes == counted_bytes_) return;
   const int64_t all = metrics_.reader_bytes += bytes - counted_bytes_;
   counted_bytes_ = bytes;
-  if (all > metrics_.peak_reader_bytes) metrics_.peak_reader_bytes = all;
+  int64_t peak = metrics_.peak_reader_bytes;
+  while (peak < all && !metrics_.peak_reader_bytes.compare_exchange_weak(peak, all)) {
+  }
 }
 
 double ScanReader::read(Range ids, int64_t until, const Visit& visit) {

@@ -37,10 +37,8 @@ std::shared_ptr<IpcDictionary> IpcFiles::dictionary(const DictionaryBlocks& bloc
                                                     const ArrayLayout& indices,
                                                     const IpcInput& input) const {
   const std::pair key(mapped_ ? &blocks : nullptr, indices.leaves.begin);
-  {
-    const std::scoped_lock lock(mutex_);
-    if (const auto& [held, values] = dictionaries_[key]; held == &blocks) return values;
-  }
+  const auto [held, held_values] = dictionaries_.with([&](auto& known) { return known[key]; });
+  if (held == &blocks) return held_values;
   // The values may outlive the loader that asks for them, so they stay out of its pool.
   const BufferPool own_pool(0);
   IpcInput own_input = input;
@@ -52,8 +50,7 @@ std::shared_ptr<IpcDictionary> IpcFiles::dictionary(const DictionaryBlocks& bloc
     end += std::min(values->pieces.back().length(), piece.rows);
     values->ends.push_back(end);
   }
-  const std::scoped_lock lock(mutex_);
-  dictionaries_[key] = {&blocks, values};
+  dictionaries_.with([&](auto& known) { known[key] = {&blocks, values}; });
   return values;
 }
 

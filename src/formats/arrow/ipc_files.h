@@ -5,6 +5,7 @@
 #include <mutex>
 #include <vector>
 
+#include "core/thread/locked_cache.h"
 #include "formats/arrow/ipc_index.h"
 
 namespace headrace::formats {
@@ -48,9 +49,8 @@ class IpcFiles {
   mutable std::vector<Mapping> mappings_;
 
   /// A mapped dictionary takes no memory, and stays. Of the others, each leaf keeps its latest.
-  mutable std::mutex mutex_;
-  mutable std::map<std::pair<const DictionaryBlocks*, int64_t>,
-                   std::pair<const DictionaryBlocks*, std::shared_ptr<IpcDictionary>>>
+  LockedCache<std::map<std::pair<const DictionaryBlocks*, int64_t>,
+                       std::pair<const DictionaryBlocks*, std::shared_ptr<IpcDictionary>>>>
       dictionaries_;
 };
 

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <limits>
 #include <map>
-#include <mutex>
 #include <ranges>
 #include <utility>
 
 #include "core/column/cells.h"
 #include "core/column/field_lookup.h"
+#include "core/thread/locked_cache.h"
 #include "core/thread/parallel_for.h"
 #include "formats/io/data_files.h"
 #include "formats/lake/lake_table.h"
@@ -117,8 +117,7 @@ class ParquetSource : public Source {
     const std::vector<storage::ReadRange> ranges = ranges_of(block, columns, rows);
     std::vector<std::shared_ptr<const storage::File>> files;
     if (!ranges.empty()) files.assign(ranges.size(), files_.open(block.file));
-    const std::shared_ptr<SharedPages> shared =
-        manifest_.remote ? nullptr : shared_.pages_of(index);
+    const std::shared_ptr<SharedPages> shared = manifest_.remote ? nullptr : shared_pages_of(index);
     auto scanner = std::make_unique<ParquetScanner>(shared);
     if (manifest_.remote && !ranges.empty()) {
       files = storage::prefetch(files.front(), files_.files[block.file].size, ranges, pool);
@@ -387,10 +386,20 @@ class ParquetSource : public Source {
   std::shared_ptr<PageOffsetCache> marks_for(int64_t block, int leaf,
                                              const ParquetChunk& chunk) const {
     if (chunk.bytes.size() < (manifest_.remote ? 128 * kKiB : 2 * kMiB)) return nullptr;
-    const std::scoped_lock lock(marks_mutex_);
-    std::shared_ptr<PageOffsetCache>& marks = marks_[{block, leaf}];
-    if (!marks) marks = std::make_shared<PageOffsetCache>();
-    return marks;
+    return marks_.with([&](auto& known) {
+      std::shared_ptr<PageOffsetCache>& marks = known[{block, leaf}];
+      if (!marks) marks = std::make_shared<PageOffsetCache>();
+      return marks;
+    });
+  }
+
+  std::shared_ptr<SharedPages> shared_pages_of(int64_t block) const {
+    return shared_pages_.with([&](auto& open) {
+      std::erase_if(open, [](const auto& entry) { return entry.second.expired(); });
+      std::shared_ptr<SharedPages> pages = open[block].lock();
+      if (!pages) open[block] = pages = std::make_shared<SharedPages>();
+      return pages;
+    });
   }
 
   storage::FileSet files_;
@@ -402,9 +411,8 @@ class ParquetSource : public Source {
   std::vector<Block> blocks_;
   std::vector<uint8_t> value_widths_;
   std::vector<bool> may_have_gaps_;
-  mutable std::mutex marks_mutex_;
-  mutable std::map<std::pair<int64_t, int>, std::shared_ptr<PageOffsetCache>> marks_;
-  mutable SharedRowGroups shared_;
+  LockedCache<std::map<std::pair<int64_t, int>, std::shared_ptr<PageOffsetCache>>> marks_;
+  LockedCache<std::map<int64_t, std::weak_ptr<SharedPages>>> shared_pages_;
 };
 
 }  // namespace

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pytest
 
 import headrace as hr
+from numbered_rows import advised_memory
 from sample_files import parquet_dataset
 from told import warnings_of
 
@@ -92,3 +93,12 @@ def test_the_same_texts_in_a_random_order_fit_without_a_warning(tmp_path):
     peak, told = peak_and_warnings(tmp_path, mixed, threads=2, **WINDOW)
     assert peak <= 24 * MIB
     assert told == []
+
+
+@pytest.mark.parametrize("prefetch", [0, 1])
+def test_even_rows_fit_the_advised_budget_without_a_warning(tmp_path, prefetch):
+    random = np.random.default_rng(0)
+    dataset = parquet_dataset(tmp_path, {"blob": [random.bytes(20_000) for _ in range(6000)]})
+    options = {"batch_size": 2000, "prefetch": prefetch}
+    with hr.Loader(dataset, memory=advised_memory(dataset, **options), **options) as loader:
+        assert warnings_of(lambda: sum(batch.rows for batch in loader)) == (6000, [])

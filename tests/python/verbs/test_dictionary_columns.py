@@ -7,6 +7,7 @@ import pytest
 import xxhash
 
 import headrace as hr
+from numbered_rows import advised_memory
 from passes import read_all
 from told import warnings_of
 
@@ -251,3 +252,12 @@ def test_a_flawed_entry_that_no_chosen_row_holds_raises_nothing(flawed, flaw, ch
     for order in ORDERS:
         seen = same_outcome(flawed, lambda d: FLAWS[flaw][0](choose(d)), **order)
         assert seen == {"error": "", "skipped": [], "warnings": []}
+
+
+def test_the_least_budget_needs_no_room_for_the_entries_results(tmp_path):
+    """A hash for each entry is kept if there is room, where the column alone keeps nothing."""
+    ids = np.tile(np.arange(100_000), 3)
+    pq.write_table(pa.table({"id": ids}), tmp_path / "t.parquet", compression="none")
+    rows = hr.read_parquet(tmp_path / "t.parquet")
+    plain, hashed = (advised_memory(it, batch_size=100) for it in (rows, rows.hash("id", 99)))
+    assert plain == hashed

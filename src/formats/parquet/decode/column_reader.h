@@ -32,10 +32,10 @@ class ParquetColumnReader {
 // In the functions below, `first_row` counts within the row group.
 
 /// Reads a column with one value in each row.
-std::unique_ptr<ParquetColumnReader> read_flat_column(ChunkInput input, int64_t first_row);
+std::unique_ptr<ParquetColumnReader> read_flat_column(const ChunkInput& input, int64_t first_row);
 
 /// Reads a column of lists or tensors.
-std::unique_ptr<ParquetColumnReader> read_list_column(ChunkInput input, int64_t first_row);
+std::unique_ptr<ParquetColumnReader> read_list_column(const ChunkInput& input, int64_t first_row);
 
 /// Reads a column of `Kind::kNested` from the chunk of each of its `leaves`.
 std::unique_ptr<ParquetColumnReader> read_nested_column(const ParquetColumn& column,

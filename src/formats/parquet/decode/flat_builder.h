@@ -34,8 +34,9 @@ class FlatBuilder {
   int64_t width_;
   BufferPool pool_;
   ValueConverter numbers_;
-  Buffer
-      staged_;  ///< The room for values that need converting or spreading, until they are written.
+
+  /// The room for values that need converting or spreading, until they are written.
+  Buffer staged_;
 };
 
 }  // namespace headrace::formats

@@ -106,8 +106,8 @@ class ConstantReader : public ParquetColumnReader {
 
 }  // namespace
 
-std::unique_ptr<ParquetColumnReader> read_flat_column(ChunkInput input, int64_t first_row) {
-  return std::make_unique<FlatReader>(std::move(input), first_row);
+std::unique_ptr<ParquetColumnReader> read_flat_column(const ChunkInput& input, int64_t first_row) {
+  return std::make_unique<FlatReader>(input, first_row);
 }
 
 std::unique_ptr<ParquetColumnReader> read_constant_column(const Field& field, const Value& value) {

@@ -43,8 +43,8 @@ class ListReader : public ParquetColumnReader {
 
 }  // namespace
 
-std::unique_ptr<ParquetColumnReader> read_list_column(ChunkInput input, int64_t first_row) {
-  return std::make_unique<ListReader>(std::move(input), first_row);
+std::unique_ptr<ParquetColumnReader> read_list_column(const ChunkInput& input, int64_t first_row) {
+  return std::make_unique<ListReader>(input, first_row);
 }
 
 }  // namespace headrace::formats

@@ -23,13 +23,4 @@ std::shared_ptr<SharedPages::Slot> SharedPages::slot_for(int leaf, int64_t offse
   return slot;
 }
 
-std::shared_ptr<SharedPages> SharedRowGroups::pages_of(int64_t row_group) {
-  if (guard_.forked()) return nullptr;
-  const std::scoped_lock lock(mutex_);
-  std::erase_if(open_, [](const auto& entry) { return entry.second.expired(); });
-  std::shared_ptr<SharedPages> pages = open_[row_group].lock();
-  if (!pages) open_[row_group] = pages = std::make_shared<SharedPages>();
-  return pages;
-}
-
 }  // namespace headrace::formats

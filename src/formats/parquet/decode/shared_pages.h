@@ -8,8 +8,6 @@
 #include <typeindex>
 #include <vector>
 
-#include "core/thread/fork_guard.h"
-
 namespace headrace::formats {
 
 /// Lets the scanners that are in one row group at the same time decode each page once. It keeps no
@@ -43,18 +41,6 @@ class SharedPages {
   std::mutex mutex_;
   std::map<int, std::vector<std::shared_ptr<Slot>>> slots_;  ///< By leaf.
   std::atomic<size_t> next_column_ = 0;
-};
-
-/// The `SharedPages` of the row groups that are being read. Thread-safe.
-class SharedRowGroups {
- public:
-  /// Returns null in a forked child, where a thread of the parent may hold any of the locks.
-  std::shared_ptr<SharedPages> pages_of(int64_t row_group);
-
- private:
-  ForkGuard guard_;
-  std::mutex mutex_;
-  std::map<int64_t, std::weak_ptr<SharedPages>> open_;
 };
 
 }  // namespace headrace::formats
