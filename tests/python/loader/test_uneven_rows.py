@@ -97,8 +97,8 @@ def test_the_same_texts_in_a_random_order_fit_without_a_warning(tmp_path):
 
 @pytest.mark.parametrize("prefetch", [0, 1])
 def test_even_rows_fit_the_advised_budget_without_a_warning(tmp_path, prefetch):
-    random = np.random.default_rng(0)
-    dataset = parquet_dataset(tmp_path, {"blob": [random.bytes(20_000) for _ in range(6000)]})
-    options = {"batch_size": 2000, "prefetch": prefetch}
+    pages = {"use_dictionary": False, "row_group_size": 1000, "write_batch_size": 16}
+    dataset = parquet_dataset(tmp_path, {"blob": [bytes(20_000)] * 8000}, **pages)
+    options = {"batch_size": 1024, "prefetch": prefetch}
     with hr.Loader(dataset, memory=advised_memory(dataset, **options), **options) as loader:
-        assert warnings_of(lambda: sum(batch.rows for batch in loader)) == (6000, [])
+        assert warnings_of(lambda: sum(batch.rows for batch in loader)) == (8000, [])
