@@ -71,8 +71,7 @@ std::string against_repeated_reads(const LoaderStats& stats, const LoaderOptions
   const bool divides = schedule.global_batch_size % schedule.world_size == 0;
   return fmt::format(
       "each of the {0} ranks reads rows that others need: pass lanes={0}{2} so that a rank reads "
-      "only "
-      "its share{1}, and keep that number when you resume",
+      "only its share{1}, and keep that number when you resume",
       schedule.world_size,
       options.shuffle == Shuffle::kNone ? ", if batches need not be in file order" : "",
       divides ? "" : ", with a global batch that is a multiple of it,");
@@ -107,6 +106,10 @@ std::string remedy(const LoaderStats& stats, const TimeUse& startup, const Plan&
 
 }  // namespace
 
+bool is_costly_to_reread(const Plan& plan, const order::Schedule& schedule) {
+  return plan.source->manifest().row_bytes * schedule.rows > 64 * kMiB;
+}
+
 TimeUse time_use_of(const LoaderStats& stats, const dataset::StageMetrics& metrics) {
   const auto of = [&](Stage stage) { return stats.stage_seconds[static_cast<size_t>(stage)]; };
   TimeUse time{.read = std::max(of(Stage::kRead) - metrics.early_decode_seconds, 0.0),
@@ -125,8 +128,8 @@ std::string advise(const LoaderStats& stats, const TimeUse& startup, const Plan&
   if (stats.time.data_bound())
     return "data is the bottleneck; " + remedy(stats, startup, plan, options, schedule);
   // Repeated reads take CPUs from the trainers even if no rank waits.
-  const bool large = plan.source->manifest().row_bytes * schedule.rows > 64 * kMiB;
-  return large ? against_repeated_reads(stats, options, schedule) : "";
+  return is_costly_to_reread(plan, schedule) ? against_repeated_reads(stats, options, schedule)
+                                             : "";
 }
 
 }  // namespace headrace::loader

@@ -9,6 +9,9 @@
 
 namespace headrace::loader {
 
+/// Whether the rows are so large that ranks which each read all of them should be told.
+bool is_costly_to_reread(const Plan& plan, const order::Schedule& schedule);
+
 /// Sorts the stages' times into reading, decoding and shuffling.
 TimeUse time_use_of(const LoaderStats& stats, const dataset::StageMetrics& metrics);
 

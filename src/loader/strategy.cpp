@@ -7,6 +7,7 @@
 #include "core/fail.h"
 #include "dataset/store/row_store.h"
 #include "headrace/warning.h"
+#include "loader/advice.h"
 #include "loader/budget.h"
 #include "shuffle/stream/read_ahead.h"
 #include "shuffle/stream/window_stream.h"
@@ -129,7 +130,7 @@ class Chooser {
   void warn_of_amplified_reads() const {
     constexpr double kWorthAWarning = 1.5;
     const double times = schedule_.read_amplification();
-    const bool large = plan_.source->manifest().row_bytes * schedule_.rows > 64 * kMiB;
+    const bool large = is_costly_to_reread(plan_, schedule_);
     // File order may be what the user needs, so there the loader's advice names `lanes` instead.
     const bool file_order = order_.shuffle == Shuffle::kNone && order_.lanes == 1;
     if (times <= kWorthAWarning || schedule_.rank != 0 || file_order || !(large || options_.lanes))

@@ -188,10 +188,11 @@ class ParquetSource : public Source {
   }
 
   [[nodiscard]] int64_t encoded_bytes(int column, int64_t entry_bytes) const override {
+    if (entry_bytes == 0) return 0;
     int64_t most = 0;
     for (const Block& block : blocks_) {
       const ParquetChunk* const chunk = chunk_of(block, column);
-      if (chunk == nullptr || entry_bytes == 0) continue;
+      if (chunk == nullptr) continue;
       // The footer has only the compressed size, which is seldom under four bytes for an entry.
       most = std::max(most, std::min<int64_t>(chunk->dictionary_bytes / 4, chunk->levels / 2));
     }

@@ -102,9 +102,8 @@ StreamShape stream_shape(const dataset::ScanPipeline& pipeline, const order::Sch
                          const OrderSpec& order, const dataset::Resources& resources) {
   const StreamNeeds needs = usual_needs(pipeline, schedule, order);
   const bool may_outgrow = segments_may_outgrow(pipeline, resources.memory_bytes);
-  if (const auto shape = whole_lanes(pipeline, schedule, order, resources, needs);
-      shape && !may_outgrow) {
-    return *shape;
+  if (!may_outgrow) {
+    if (auto shape = whole_lanes(pipeline, schedule, order, resources, needs)) return *shape;
   }
   // Memory beyond what one step needs goes first to open readers, and then to loading further
   // ahead.

@@ -98,6 +98,7 @@ def test_file_order_is_no_warning_but_advice_where_it_wastes_much(tmp_path, file
             warnings = "".join(warnings_of(next, iter(loader))[1])
             return warnings, "pass lanes=8 so that a rank reads only" in loader.stats()["advice"]
 
+    assert told(files, 8)[0] == told(large, 3)[0] == ""
     assert told(large, 8) == ("", True)
     assert told(large, 1) == told(large, 8, lanes=1) == told(large, 8, lanes=8) == ("", False)
     assert "amplified: with lanes=2" in told(files, 8, lanes=2)[0]

@@ -15,8 +15,6 @@
 namespace headrace::formats {
 namespace {
 
-constexpr int64_t kStringLengthBytes = sizeof(uint32_t);
-
 [[noreturn]] void fail_short_dictionary() {
   throw parquet::ParquetException("a dictionary has too few values");
 }

@@ -46,25 +46,24 @@ class PlainDecoder : public ValueDecoder {
 
  private:
   void read_strings(std::span<Cell> cells) {
-    constexpr size_t kLengthBytes = sizeof(uint32_t);
     constexpr size_t kAheadBytes = 1024;  // The pages of many columns do not fit the CPU's cache.
     Cell rest = rest_;
     auto cell = cells.begin();
     uint32_t length_bits = 0;
     // Each length tells where the next one is, and so the CPU waits for them one by one. It need
     // not while they are equal, as those of identifiers are.
-    if (!cells.empty() && rest.size() >= kLengthBytes) {
+    if (!cells.empty() && std::ssize(rest) >= kStringLengthBytes) {
       length_bits = load_unaligned<uint32_t>(rest.data());
-      const size_t stride = kLengthBytes + length_bits;
+      const size_t stride = kStringLengthBytes + length_bits;
       for (; cell != cells.end() && stride <= rest.size() &&
              load_unaligned<uint32_t>(rest.data()) == length_bits;
            ++cell) {
         __builtin_prefetch(rest.data() + kAheadBytes);
-        *cell = take(rest, stride).subspan(kLengthBytes);
+        *cell = take(rest, stride).subspan(kStringLengthBytes);
       }
     }
     for (; cell != cells.end(); ++cell) {
-      const auto length = load_unaligned<uint32_t>(take(rest, kLengthBytes).data());
+      const auto length = load_unaligned<uint32_t>(take(rest, kStringLengthBytes).data());
       length_bits |= length;
       __builtin_prefetch(rest.data() + kAheadBytes);
       *cell = take(rest, length);

@@ -9,6 +9,9 @@
 
 namespace headrace::formats {
 
+/// A plain byte string starts with its length.
+inline constexpr int64_t kStringLengthBytes = sizeof(uint32_t);
+
 /// The size of one decoded physical value. Byte strings are decoded to `Cell`s.
 int64_t decoded_value_bytes(Physical physical);
 
