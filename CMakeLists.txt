@@ -46,9 +46,9 @@ headrace_layer(formats USES headrace_storage
   BUILT_ON deps::parquet deps::xxhash nlohmann_json::nlohmann_json OpenSSL::Crypto
     simdjson::simdjson Iconv::Iconv PkgConfig::deflate PkgConfig::hwy PkgConfig::zstd)
 headrace_layer(generate USES headrace_formats headrace_image BUILT_ON deps::parquet)
-headrace_layer(dataset USES headrace_formats headrace_image nlohmann_json::nlohmann_json
-  BUILT_ON PkgConfig::hwy deps::xxhash)
-headrace_layer(shuffle USES headrace_dataset headrace_order)
+headrace_layer(dataset USES headrace_formats headrace_image headrace_order
+  nlohmann_json::nlohmann_json BUILT_ON PkgConfig::hwy deps::xxhash)
+headrace_layer(shuffle USES headrace_dataset)
 headrace_layer(loader USES headrace_shuffle)
 headrace_layer(preview USES headrace_dataset)
 headrace_layer(train USES headrace_order headrace_storage

@@ -65,6 +65,12 @@ struct Batch {
   int64_t global_rows = 0;  ///< Rows in the step over all ranks, skipped ones included.
   int64_t step = 0;         ///< Its number within the epoch.
 
+  /// From a mix: each row's int32 index in `Dataset::sources`. `ids` are then ids in that source.
+  Buffer sources;
+
+  /// How many of the last rows are copies that `Uneven::kPad` has added. `rows` counts them.
+  int64_t added_rows = 0;
+
   /// Throws ArgumentError if there is no such column.
   const Column& operator[](std::string_view name) const;
 

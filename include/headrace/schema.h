@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -71,6 +72,9 @@ struct Field {
   /// `Ragged`, and in a mapped function a null as None.
   bool verbatim = false;
 
+  /// For kList: a batch has the rows as one array, filled with this number up to the longest.
+  std::optional<double> pad_value;
+
   bool operator==(const Field&) const = default;
 
   /// Whether rows differ in size.
@@ -86,7 +90,8 @@ struct Field {
   /// Such as "int64", "float32[3, 224, 224]", "list<int32>" or "bytes".
   [[nodiscard]] std::string type_name() const;
 };
-HEADRACE_FIELDS(Field, name, kind, dtype, shape, stored_type, time_type, channels_last, verbatim)
+HEADRACE_FIELDS(Field, name, kind, dtype, shape, stored_type, time_type, channels_last, verbatim,
+                pad_value)
 
 /// The extent of an axis that differs from row to row.
 inline constexpr int64_t kAnyExtent = -1;

@@ -23,6 +23,12 @@ struct RowContext {
   const BufferPool& pool;
   BadRows& bad;
 
+  /// If they are given, they key the rows' random draws in place of `ids`.
+  std::span<const int64_t> draw_ids;
+
+  [[nodiscard]] int64_t draw_id(int64_t row) const {
+    return draw_ids.empty() ? ids[row] : draw_ids[row];
+  }
   [[nodiscard]] int64_t size() const { return std::ssize(ids); }
   [[nodiscard]] std::string locate(int64_t row) const { return source.locate(ids[row]); }
 };

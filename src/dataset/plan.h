@@ -17,6 +17,7 @@
 
 namespace headrace::dataset {
 
+struct Mixture;
 struct ScanPipeline;
 
 /// How whoever reads a plan wants the row stores of its `cache()` verbs to be opened.
@@ -46,6 +47,9 @@ struct Plan {
   /// `columns` can be read.
   std::function<formats::SourcePtr(std::span<const int> columns, const dataset::StoreOpener&)>
       open_stores;
+
+  /// Set if an epoch mixes parts of `source`, and does not hold each of its rows once.
+  std::shared_ptr<const dataset::Mixture> mixture;
 
   std::vector<dataset::NodePtr> columns;
   std::vector<dataset::NodePtr> hidden;  ///< Out of the schema, but still open to later verbs.
