@@ -121,6 +121,12 @@ class PlanSource : public formats::Source {
     });
   }
 
+  [[nodiscard]] bool find_lists(std::span<const int64_t> ids, int column,
+                                std::span<formats::StoredList> out) const override {
+    const Node& node = *nodes_[column];
+    return !node.transform && origin_->find_lists(ids, node.source_column, out);
+  }
+
   [[nodiscard]] int64_t scanner_bytes(std::span<const int> columns) const override {
     const std::shared_ptr<const Executor> executor = executor_for(columns);
     return origin_->scanner_bytes(executor->source_columns()) +

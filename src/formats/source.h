@@ -55,6 +55,15 @@ struct Manifest {
   }
 };
 
+/// One row's list of numbers, as its source stores it.
+struct StoredList {
+  int64_t items = 0;
+
+  /// Valid for as long as the source lives. It is null if only `take` or a scan can give them.
+  const std::byte* values = nullptr;
+  DType dtype = DType::kInt64;  ///< Of `values`. It may be narrower than the column's.
+};
+
 /// Reads on through part of one block, on one thread at a time.
 class Scanner {
  public:
@@ -116,6 +125,13 @@ class Source {
   /// fill; ragged ones leave with their `owners`.
   virtual void take(std::span<const int64_t> ids, std::span<const int> columns,
                     std::span<Column> out, const BufferPool& pool) const;
+
+  /// For a column of lists of numbers without gaps, this finds the lists of any rows without
+  /// reading them. It returns false if the source cannot do that, and `out` is then unspecified.
+  [[nodiscard]] virtual bool find_lists(std::span<const int64_t> /*ids*/, int /*column*/,
+                                        std::span<StoredList> /*out*/) const {
+    return false;
+  }
 
   /// Where a row is stored, for errors: "row 7 of '/data/a.parquet'".
   [[nodiscard]] virtual std::string locate(int64_t id) const = 0;

@@ -116,6 +116,19 @@ class ConcatSource : public Source {
     }
   }
 
+  [[nodiscard]] bool find_lists(std::span<const int64_t> ids, int column,
+                                std::span<StoredList> out) const override {
+    for (size_t first = 0; first < ids.size();) {
+      const size_t part = part_of(ids[first]);
+      std::vector<int64_t> own;
+      for (size_t i = first; i < ids.size() && part_of(ids[i]) == part; ++i)
+        own.push_back(ids[i] - first_ids_[part]);
+      if (!parts_[part]->find_lists(own, column, out.subspan(first, own.size()))) return false;
+      first += own.size();
+    }
+    return true;
+  }
+
   [[nodiscard]] std::string locate(int64_t id) const override {
     const size_t part = part_of(id);
     return parts_[part]->locate(id - first_ids_[part]);

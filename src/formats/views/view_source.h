@@ -39,9 +39,12 @@ class ViewSource : public Source {
 
   void take(std::span<const int64_t> ids, std::span<const int> columns, std::span<Column> out,
             const BufferPool& pool) const override {
-    std::vector<int64_t> own(ids.begin(), ids.end());
-    for (int64_t& id : own) id = origin_id(id);
-    origin_->take(own, columns, out, pool);
+    origin_->take(origin_ids(ids), columns, out, pool);
+  }
+
+  [[nodiscard]] bool find_lists(std::span<const int64_t> ids, int column,
+                                std::span<StoredList> out) const override {
+    return origin_->find_lists(origin_ids(ids), column, out);
   }
 
   [[nodiscard]] std::string locate(int64_t id) const override {
@@ -58,6 +61,13 @@ class ViewSource : public Source {
   [[nodiscard]] virtual int64_t origin_id(int64_t id) const = 0;
 
   SourcePtr origin_;
+
+ private:
+  [[nodiscard]] std::vector<int64_t> origin_ids(std::span<const int64_t> ids) const {
+    std::vector<int64_t> own(ids.begin(), ids.end());
+    for (int64_t& id : own) id = origin_id(id);
+    return own;
+  }
 };
 
 }  // namespace headrace::formats
