@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "arrays.h"
+#include "headrace/adapter/tokenize.h"
 #include "headrace/dataset.h"
 #include "headrace/error.h"
 #include "long_call.h"
@@ -132,6 +133,14 @@ void bind_map(nb::module_& module) {
         });
       },
       nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg());
+  module.def(
+      "tokenize",
+      [](const Dataset& dataset, const MapProgram& program, const std::string& column,
+         const std::string& into, bool labels, const std::optional<std::string>& version) {
+        return long_call(
+            [&] { return tokenize(dataset, program, {column, into, labels, version}); });
+      },
+      nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
 }
 
 }  // namespace headrace::python

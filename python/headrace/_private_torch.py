@@ -265,6 +265,14 @@ def process_groups() -> list[Any]:
     return list(dist.distributed_c10d._world.pg_map)
 
 
+def launcher_store() -> Any:
+    """Returns the default group's store, or None if it is not one of PyTorch's own, as in `fit`."""
+    store = inner = dist.distributed_c10d._get_default_store()
+    while isinstance(inner, dist.PrefixStore):
+        inner = inner.underlying_store
+    return store if isinstance(inner, dist.TCPStore | dist.FileStore) else None
+
+
 def count_collectives(besides: Any = None) -> int:
     """Counts the calls on all groups of this process. No public function tells of any."""
     return sum(

@@ -17,6 +17,7 @@ from headrace.image._decode import decode
 from headrace.mapping._function import Function
 from headrace.mapping._processes import filtered, mapped
 from headrace.preview import Preview, draw_preview
+from headrace.tokenizing._verb import tokenized
 
 _CHUNK_BYTES = 32 << 20
 
@@ -417,6 +418,54 @@ class Dataset:
         """
         call = Function(function, by_row=False, schema=schema)
         return Dataset(mapped(self._plan, call, _count(processes), bool(random), version))
+
+    def tokenize(
+        self,
+        column: str,
+        tokenizer: Any,
+        *,
+        into: str = "input_ids",
+        add_special_tokens: bool = True,
+        max_length: int | None = None,
+        chat_template: str | None = None,
+        chat_template_kwargs: Mapping[str, Any] | None = None,
+        version: str | None = None,
+        processes: int | None = None,
+    ) -> "Dataset":
+        """Replaces texts or chats by lists of ids. It tokenizes all rows now, into the host cache.
+
+        Chats are lists of dicts with "role" and "content". They go through the chat template, and
+        also get `labels`, which are -100 outside the assistant's turns.
+
+        Args:
+            tokenizer: A Hugging Face name or folder; a tokenizer.json; an object of transformers,
+                tokenizers, tiktoken, gigatoken or fastokens; or a function from a list of texts to
+                their ids.
+            into: The name of the column of ids.
+            add_special_tokens: As in transformers. Chats get only those that the template writes.
+            max_length: Truncates longer rows. Without it nothing is truncated or padded, whatever
+                the tokenizer has stored.
+            chat_template: A Jinja template to use in place of the tokenizer's.
+            chat_template_kwargs: More arguments of `apply_chat_template`, such as `tools`.
+            version: As for `map`. Without it, the ids of a function or of fastokens serve no other
+                rank and no later program.
+            processes: By default one for each CPU, shared among the host's ranks. With 0 the
+                tokenizer runs in this process.
+        """
+        return Dataset(
+            tokenized(
+                self._plan,
+                column,
+                tokenizer,
+                into=into,
+                add_special_tokens=add_special_tokens,
+                max_length=max_length,
+                template=chat_template,
+                variables=chat_template_kwargs,
+                version=version,
+                processes=_count(processes),
+            )
+        )
 
     def load_files(
         self,

@@ -6,9 +6,9 @@ import socket
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from headrace import _native, _rows
 from headrace._torch import Step
@@ -19,7 +19,14 @@ from headrace.mapping._payload import pack as _payload
 from headrace.mapping._predicate import Predicate
 from headrace.mapping._version import version_key
 
-Served = Function | Predicate
+
+class Served(Protocol):
+    @property
+    def borrows(self) -> Set[str]:
+        """The names of the generators that it seeds."""
+
+    def __call__(self, batch: Step, seeds: Sequence[int], /) -> Any: ...
+
 
 _PROBED_ROWS = 7
 """A prime, so that a function which keeps every n-th row shows that it counts."""
@@ -56,7 +63,7 @@ def mapped(
                 "run it in this one"
             ) from error
         payload = b""
-    program = _program(function, payload, processes)
+    program = program_for(function, payload, processes)
     return _native.map_in_processes(plan, function.fields, random, key, program)
 
 
@@ -81,11 +88,11 @@ def filtered(
         with contextlib.suppress(DataError), warnings.catch_warnings():
             warnings.simplefilter("ignore")  # The pass over all rows reports the bad ones.
             predicate.require_stateless(_rows.for_numpy(given).first_rows(_PROBED_ROWS))
-    program = _program(predicate, payload, processes)
+    program = program_for(predicate, payload, processes)
     return _native.filter_in_processes(plan, columns, key, skip_bad_rows, program)
 
 
-def _program(function: Served, payload: bytes, processes: int | None) -> _native.MapProgram:
+def program_for(function: Served, payload: bytes, processes: int | None) -> _native.MapProgram:
     return _native.MapProgram(payload, processes, _serve_here(function) if processes == 0 else -1)
 
 

@@ -44,7 +44,8 @@
   X(Filter)               \
   X(Scale)                \
   X(Log1p)                \
-  X(LoadFiles)
+  X(LoadFiles)            \
+  X(Tokenize)
 
 namespace headrace::dataset {
 

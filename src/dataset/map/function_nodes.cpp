@@ -38,11 +38,12 @@ void add_listed_nulls(const Column& nulls, std::span<const int64_t> sent,
 class FunctionCall : public Transform {
  public:
   FunctionCall(const MapSpec& spec, const Map& map, int64_t index, std::vector<NodePtr> inputs,
-               bool filters)
+               bool filters, std::string title)
       : call_(spec),
         inputs_(std::move(inputs)),
         outputs_(map.options.schema.size()),
         filters_(filters),
+        title_(std::move(title)),
         takes_nulls_(spec.takes_nulls),
         function_(map.function.value),
         processes_(map.pool.value),
@@ -73,8 +74,7 @@ class FunctionCall : public Transform {
       const std::string_view failure = text_of(made.back().cells[i]);
       if (failure.empty()) continue;
       rows.bad.add(sent[i],
-                   fmt::format("the {} function failed on {}: {}", filters_ ? "filter's" : "mapped",
-                               rows.locate(sent[i]), failure));
+                   fmt::format("the {} failed on {}: {}", title_, rows.locate(sent[i]), failure));
     }
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (outputs[i] == nullptr) continue;
@@ -115,6 +115,7 @@ class FunctionCall : public Transform {
   std::vector<NodePtr> inputs_;
   size_t outputs_;
   bool filters_;  ///< A filter's function takes all nulls, and a map's only `verbatim` ones.
+  std::string title_;
   bool takes_nulls_;
   BatchFunction function_;
   std::shared_ptr<MapProcessPool> processes_;
@@ -166,7 +167,7 @@ int64_t mapped_cell_bytes(const MapOptions& options, size_t column,
 }  // namespace
 
 std::vector<NodePtr> Map::nodes_over(const std::vector<NodePtr>& inputs, int64_t index,
-                                     bool takes_nulls) {
+                                     bool takes_nulls, const std::string& title) {
   const MapSpec spec = spec_of(*this, schema_of(inputs), takes_nulls);
   check_map(spec.input, *this);
   if (!function.value && !pool.value) {
@@ -174,7 +175,8 @@ std::vector<NodePtr> Map::nodes_over(const std::vector<NodePtr>& inputs, int64_t
         to_cbor(to_json(spec)), std::max<int64_t>(processes.value_or(kMaxProcesses), 1),
         socket.value);
   }
-  const auto call = std::make_shared<const FunctionCall>(spec, *this, index, inputs, takes_nulls);
+  const auto call =
+      std::make_shared<const FunctionCall>(spec, *this, index, inputs, takes_nulls, title);
   // The function sees the names of its inputs, which their signatures leave out.
   const std::string arguments = Fingerprint()
                                     .add("map " + token)

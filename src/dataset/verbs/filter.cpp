@@ -42,9 +42,10 @@ struct Filter {
       if (input->field.dtype == DType::kBFloat16) input = cast_node(input, DType::kFloat32);
     }
     // Its seeds differ from those of every map, and leave the seeds of later maps as they are.
-    const NodePtr test =
-        function->nodes_over(inputs, -1 - std::ssize(plan.logical.verbs), /*takes_nulls=*/true)
-            .at(0);
+    const NodePtr test = function
+                             ->nodes_over(inputs, -1 - std::ssize(plan.logical.verbs),
+                                          /*takes_nulls=*/true, "filter's function")
+                             .at(0);
     filter_rows(plan, {.test = test,
                        .skip_bad_rows = options.skip_bad_rows,
                        .in_order = function->processes == 0,

@@ -34,7 +34,7 @@ void Map::apply(Plan& plan) {
     const auto carried = input->after_shuffle ? std::nullopt : split_nulls(input, *plan.source);
     if (carried) input = joined_nulls(*carried, /*after_shuffle=*/true);
   }
-  plan.columns = nodes_over(plan.columns, plan.maps++, /*takes_nulls=*/false);
+  plan.columns = nodes_over(plan.columns, plan.maps++, /*takes_nulls=*/false, "mapped function");
   plan.hidden.clear();
   if (options.version) plan.categories += token;
 }

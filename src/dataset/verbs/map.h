@@ -30,9 +30,10 @@ struct Map {
   static Map of(const MapProgram& program, const MapOptions& options);
 
   /// Returns the columns that the function makes of `inputs`. `index` keeps its seeds apart from
-  /// those of other functions. With `takes_nulls` it is called for rows with nulls too.
+  /// those of other functions. With `takes_nulls` it is called for rows with nulls too. Errors
+  /// call it `title`.
   std::vector<NodePtr> nodes_over(const std::vector<NodePtr>& inputs, int64_t index,
-                                  bool takes_nulls);
+                                  bool takes_nulls, const std::string& title);
 
   void apply(Plan& plan);
   void check_storable() const;

@@ -15,6 +15,7 @@ from doc_samples import (
 )
 from paths import ROOT
 from shard_files import write_mds
+from tiny_tokenizers import write_sample_tokenizers
 
 pytest_plugins = ["s3_fixtures"]
 
@@ -31,6 +32,8 @@ def test_a_pages_samples_run_in_turn(page, tmp_path, monkeypatch, request):
     if any("read_mds" in code for _, code in blocks):
         samples = [{"tokens": np.arange(3)}] * 2
         write_mds(tmp_path / "c4" / "train", {"tokens": "ndarray"}, samples, hashes=["xxh64"])
+    if any(".tokenize(" in code for _, code in blocks):
+        write_sample_tokenizers(tmp_path)
     if any("s3://" in code for _, code in blocks):
         places["s3://bucket"] = request.getfixturevalue("store").upload(tmp_path)
         places["http://localhost:9000"] = request.getfixturevalue("proxy").endpoint

@@ -12,6 +12,7 @@ ALLOWED = {
     PACKAGE / "_private_torch.py",
     PACKAGE / "cluster" / "_private_ray.py",
     PACKAGE / "lakes" / "_private_deltalake.py",
+    PACKAGE / "tokenizing" / "_private_libraries.py",
 }
 STANDARD_LIBRARY = {
     "_exit",

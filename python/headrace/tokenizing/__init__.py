@@ -1,0 +1,1 @@
+"""What `Dataset.tokenize` runs: each library's tokenizer, and chat templates."""
