@@ -59,6 +59,22 @@ struct PadOptions {
 };
 HEADRACE_FIELDS(PadOptions, value, truncate)
 
+/// The weights of a mix from `position` on, which is counted on across epochs. A source that is not
+/// named has the weight 0.
+struct MixStage {
+  int64_t position = 0;
+  std::vector<Value> sources;
+  std::vector<double> weights;
+};
+HEADRACE_FIELDS(MixStage, position, sources, weights)
+
+struct MixOptions {
+  /// By default, `mix` weighs its sources by their rows, and `balance` its classes equally.
+  std::vector<MixStage> weights;
+  std::optional<int64_t> rows;  ///< Of an epoch. By default, as many as all sources have.
+};
+HEADRACE_FIELDS(MixOptions, weights, rows)
+
 /// An immutable plan: which files to read, and what to do to their rows. A cheap, thread-safe
 /// handle. Verbs check their arguments at once, and throw ArgumentError; rows are read by a Loader.
 class Dataset {
@@ -120,6 +136,20 @@ class Dataset {
   /// Turns a column of lists into a [rows, length, ...] one.
   [[nodiscard]] Dataset pad(const std::string& column, int64_t length,
                             const PadOptions& options = {}) const;
+
+  /// Makes a loader pad the lists in each batch to the longest of them.
+  [[nodiscard]] Dataset pad_to_longest(const std::string& column,
+                                       const Value& value = int64_t{0}) const;
+
+  /// Adds a column `mask` of lists, with an int64 1 for each item of `column`, to be padded with
+  /// it.
+  [[nodiscard]] Dataset add_mask(const std::string& column, const std::string& mask) const;
+
+  /// A mix whose sources are the rows of each value of `column`. It reads the column now.
+  [[nodiscard]] Dataset balance(const std::string& column, const MixOptions& options = {}) const;
+
+  /// What `Batch::sources` stands for: the keys of a mix, or the values of a balanced column.
+  [[nodiscard]] std::vector<Value> sources() const;
 
   /// The vocabulary that `lookup` gave this column. For any other, its distinct values in order,
   /// which this reads the column for, and of those the ones that occur at least `min_count` times.
@@ -232,6 +262,12 @@ Dataset read_webdataset(const std::vector<std::string>& paths,
 /// The rows of one dataset after those of another. They must have the same columns, in any order;
 /// types are widened as between Parquet files.
 Dataset concat(const std::vector<Dataset>& datasets);
+
+/// Interleaves datasets, so that every step has each one's share. Each is read in passes of its
+/// own, which run on across epochs. `keys` are texts or integers, by which a cursor knows the
+/// sources.
+Dataset mix(const std::vector<Value>& keys, const std::vector<Dataset>& datasets,
+            const MixOptions& options = {});
 
 /// Reads Arrow IPC files and streams, Feather files, and Hugging Face's `save_to_disk` folders.
 Dataset read_arrow(const std::vector<std::string>& paths, const ArrowOptions& options = {});

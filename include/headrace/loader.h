@@ -30,8 +30,9 @@ struct LoaderStats {
   std::string advice;  ///< What to change, if data is the bottleneck.
 
   // Empty until the first batch is asked for.
-  std::string
-      strategy;  ///< "direct", "read ahead", "row store", "stream", "scatter" or "cluster scatter".
+  /// "direct", "read ahead", "row store", "stream", "scatter" or "cluster scatter". A mix has the
+  /// last of these that one of its sources needs.
+  std::string strategy;
   int64_t threads = 0;
   int64_t prefetch = 0;
   int64_t memory_bytes = 0;   ///< Of stored rows and batches, now; readers' buffers aside.
@@ -102,6 +103,10 @@ class Loader {
   [[nodiscard]] int64_t rank() const;
   [[nodiscard]] int64_t world_size() const;
   [[nodiscard]] int64_t global_batch_size() const;
+
+  /// Makes the steps so large from the next one on, in the middle of an epoch too. The cursor keeps
+  /// it. Every rank must call it at the same step.
+  void set_global_batch_size(int64_t rows);
 
   /// The rank and world size of a framework's process group, which count for more than the
   /// environment's and less than the options'. Without effect once they are settled.

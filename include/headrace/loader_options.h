@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "headrace/adapter/shuffle_host.h"
 #include "headrace/buffer.h"
@@ -18,6 +19,19 @@ enum class OnError : uint8_t {
   kSkip,  ///< A bad row leaves a hole in its batch. I/O errors are never skipped.
 };
 
+/// What a loader does if a step's rows do not divide evenly among the ranks.
+enum class Uneven : uint8_t {
+  kKeep,
+  kPad,  ///< A shorter slice gets copies of a row, which `Batch::added_rows` counts.
+};
+
+/// Steps that start at `position` or later, counted on across epochs, have so many rows.
+struct RampStage {
+  int64_t position = 0;
+  int64_t global_batch_size = 0;
+};
+HEADRACE_FIELDS(RampStage, position, global_batch_size)
+
 /// Returns a buffer of at least so many bytes, such as one in pinned memory, aligned to 64 bytes.
 /// It is called only within `next` and `peek`, on their caller's thread, and they pass on what it
 /// throws. Any thread may drop the buffer. The loader never reuses one, so the allocator alone
@@ -27,21 +41,26 @@ using ColumnAllocator = std::function<Buffer(int64_t bytes)>;
 struct LoaderOptions {
   // These decide which rows a step holds.
 
-  /// Rows per rank, or over all ranks: exactly one is needed. The global batch that `batch_size`
-  /// implies is frozen at the first step, and a restored cursor's replaces it.
+  /// Rows per rank, rows over all ranks, or a ramp of the latter: exactly one is needed. The global
+  /// batch that `batch_size` implies is frozen at the first step, and a restored cursor's replaces
+  /// it.
   std::optional<int64_t> batch_size;
   std::optional<int64_t> global_batch_size;
+  std::vector<RampStage> ramp;  ///< By position, from 0 on.
   Shuffle shuffle = Shuffle::kNone;
   uint64_t seed = 0;
   bool drop_last = false;
   std::optional<int64_t> lanes;  ///< 16 for a window shuffle, else 1.
   /// The rows in each lane's window. By default about 8 MiB of stored rows.
   std::optional<int64_t> window_rows;
+  /// A column of lists, texts or lengths. A step then has rows of like length.
+  std::optional<std::string> group_by_length;
 
   // These decide which part of a step is this loader's. By default torchrun's, else Slurm's.
 
   std::optional<int64_t> rank;
   std::optional<int64_t> world_size;
+  Uneven uneven = Uneven::kKeep;
 
   // These change speed and resources, never rows.
 
@@ -81,9 +100,9 @@ struct LoaderOptions {
   /// without the allocator.
   ColumnAllocator allocator;
 };
-HEADRACE_FIELDS(LoaderOptions, batch_size, global_batch_size, shuffle, seed, drop_last, lanes,
-                window_rows, rank, world_size, threads, prefetch, memory_bytes, scratch, buckets,
-                epochs_ahead, epochs, keep_rows, channels_last, hosts, on_error, max_errors,
-                call_site, observer, allocator)
+HEADRACE_FIELDS(LoaderOptions, batch_size, global_batch_size, ramp, shuffle, seed, drop_last, lanes,
+                window_rows, group_by_length, rank, world_size, uneven, threads, prefetch,
+                memory_bytes, scratch, buckets, epochs_ahead, epochs, keep_rows, channels_last,
+                hosts, on_error, max_errors, call_site, observer, allocator)
 
 }  // namespace headrace

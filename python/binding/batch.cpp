@@ -96,6 +96,15 @@ nb::object with_nulls(const nb::object& values, const Column& column) {
   return nb::module_::import_("headrace._rows").attr("with_nulls")(values, nulls);
 }
 
+/// Returns the sources and the number of added rows, or None for a batch that has neither.
+nb::object marks_of(const Batch& batch) {
+  const bool mixed = batch.sources.data() != nullptr;
+  if (!mixed && batch.added_rows == 0) return nb::none();
+  return nb::make_tuple(
+      mixed ? to_array(batch.sources, batch.rows, {.dtype = DType::kInt32}) : nb::none(),
+      batch.added_rows);
+}
+
 /// The consumer takes the capsule over by renaming it.
 nb::object tensor(const Batch& batch, std::string_view column, nb::handle from_dlpack) {
   const auto drop = [](PyObject* capsule) {
@@ -118,7 +127,7 @@ nb::object to_tensors(const std::optional<Batch>& given, nb::handle from_dlpack)
   static const auto kIds = std::make_shared<const Schema>(1, Field{.dtype = DType::kInt64});
   const Batch ids{.schema = kIds, .columns = {{batch.ids}}, .rows = batch.rows};
   return nb::make_tuple(columns, tensor(ids, "", from_dlpack), batch.rows, batch.global_rows,
-                        batch.step);
+                        batch.step, marks_of(batch));
 }
 
 nb::object to_python(const std::optional<Batch>& given) {
@@ -131,7 +140,7 @@ nb::object to_python(const std::optional<Batch>& given) {
         with_nulls(column_object(batch.columns[i], field, batch.rows), batch.columns[i]);
   }
   return nb::make_tuple(columns, int64_array(batch.ids, batch.rows), batch.rows, batch.global_rows,
-                        batch.step);
+                        batch.step, marks_of(batch));
 }
 
 }  // namespace headrace::python

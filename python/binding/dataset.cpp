@@ -67,6 +67,12 @@ void bind_dataset(nb::module_& module) {
               values.append(from_value(value));
             return values;
           })
+      .def("sources",
+           [](const Dataset& self) {
+             nb::list keys;
+             for (const Value& key : self.sources()) keys.append(from_value(key));
+             return keys;
+           })
       .def("first_rows",
            [](const Dataset& self, int64_t rows) -> BatchParts {
              return to_python(long_call([&] { return self.first_rows(rows); }));

@@ -33,8 +33,11 @@ void bind_loader_options(nb::module_& module) {
   nb::enum_<OnError>(module, "OnError")
       .value("raise", OnError::kRaise)
       .value("skip", OnError::kSkip);
+  nb::enum_<Uneven>(module, "Uneven").value("keep", Uneven::kKeep).value("pad", Uneven::kPad);
   bind_option_struct<LoaderOptions>(
       module, "LoaderOptions", {{"memory_bytes", "memory"}, {.field = "scratch", .is_path = true}})
+      .def("add_ramp_stage", [](LoaderOptions& self, int64_t position,
+                                int64_t rows) { self.ramp.push_back({position, rows}); })
       .def("log_stages", [](LoaderOptions& self) {
         const auto log = std::make_shared<StageLog>();
         self.observer = [log](const StageEvent& event) {
@@ -115,6 +118,10 @@ void bind_loader(nb::module_& module) {
       .def("rank", &Loader::rank)
       .def("world_size", &Loader::world_size)
       .def("global_batch_size", &Loader::global_batch_size)
+      .def("set_global_batch_size",
+           [](Loader& self, int64_t rows) {
+             run_without_gil([&] { self.set_global_batch_size(rows); });
+           })
       .def("suggest_placement", &Loader::suggest_placement)
       .def("epoch", [](const Loader& self) { return self.state().epoch; })
       .def("set_epoch",

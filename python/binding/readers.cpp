@@ -47,6 +47,10 @@ void bind_readers(nb::module_& module) {
   module.def("concat", [](const std::vector<Dataset>& parts) {
     return long_call([&] { return concat(parts); });
   });
+  module.def("mix", [](const std::vector<Dataset>& parts, const nb::dict& arguments) {
+    return long_call(
+        [&, encoded = encode_arguments(arguments)] { return call_mix(parts, encoded); });
+  });
   bind_memory(module);
   module.def("s3_settings", [](const Settings& settings) {
     return describe_storage(StorageOptions::parse(settings).resolved());

@@ -9,8 +9,8 @@ namespace headrace::python {
 
 /// Holds the result of `to_python` or `to_tensors` for a batch. The stub shows this type, where it
 /// would show an `nb::object` as `object`.
-using OptionalBatch =
-    nb::typed<nb::object, std::optional<std::tuple<nb::dict, nb::any, int64_t, int64_t, int64_t>>>;
-using BatchParts = nb::typed<nb::object, std::tuple<nb::dict, nb::any, int64_t, int64_t, int64_t>>;
+using BatchTuple = std::tuple<nb::dict, nb::any, int64_t, int64_t, int64_t, nb::any>;
+using OptionalBatch = nb::typed<nb::object, std::optional<BatchTuple>>;
+using BatchParts = nb::typed<nb::object, BatchTuple>;
 
 }  // namespace headrace::python

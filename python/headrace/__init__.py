@@ -23,6 +23,7 @@ from headrace.in_memory import from_arrow, from_numpy
 from headrace.lakes.delta import read_delta
 from headrace.lakes.iceberg import read_iceberg
 from headrace.loader import Loader
+from headrace.mixing import mix
 from headrace.readers import *  # noqa: F403
 from headrace.text_readers import read_csv, read_json, read_text
 from headrace.torch_dataset import from_torch
@@ -72,6 +73,7 @@ __all__ = [
     "grid",
     "image",
     "loguniform",
+    "mix",
     "randint",
     "read_arrow",
     "read_csv",

@@ -187,7 +187,7 @@ def _tensors_in(values: Any) -> Iterator[torch.Tensor]:
 
 def _convert(step: Step, to_tensor: Callable[[Any], torch.Tensor]) -> Step:
     columns = {name: _convert_column(values, to_tensor) for name, values in step[0].items()}
-    return columns, torch.from_numpy(step[1]), step[2], step[3], step[4]
+    return columns, torch.from_numpy(step[1]), *step[2:]
 
 
 def _convert_column(values: Any, to_tensor: Callable[[Any], torch.Tensor]) -> Any:

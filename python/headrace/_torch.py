@@ -9,8 +9,9 @@ from headrace.errors import ArgumentError
 if TYPE_CHECKING:
     from headrace._tensor_output import TensorOutput
 
-Step = tuple[dict[str, Any], Any, int, int, int]
-"""A batch as the native module gives it: columns, ids, rows, global rows and the step's number."""
+Step = tuple[dict[str, Any], Any, int, int, int, Any]
+"""A batch as the native module gives it: columns, ids, rows, global rows, the step's number, and
+None or a pair of the sources' indices and the number of added rows."""
 
 Take = Callable[[], Step | None]
 

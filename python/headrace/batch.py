@@ -4,6 +4,8 @@ import copy
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+import numpy as np
+
 
 class Ragged(NamedTuple):
     """A column of lists. Row i is `values[offsets[i] : offsets[i + 1]]`."""
@@ -31,7 +33,10 @@ class Batch(dict[str, Any]):
     """
 
     ids: Any
-    """Each row's int64 index in the dataset."""
+    """Each row's int64 index in the dataset, or in its source of a mix."""
+
+    sources: Any = None
+    """From a mix, a NumPy array of each row's source: its key in `mix`, or its class."""
 
     rows: int
     """The rows in this slice. It can be zero in an epoch's last step, or if all were skipped."""
@@ -42,10 +47,26 @@ class Batch(dict[str, Any]):
     step: int
     """The step's number within its epoch, from zero."""
 
+    added_rows: int = 0
+    """How many of the last rows are copies that `uneven="pad"` has added. `rows` counts them."""
+
+    @property
+    def added(self) -> Any:
+        """True for each row that `uneven="pad"` has added. It is a tensor if `ids` is one."""
+        marks = np.arange(self.rows) >= self.rows - self.added_rows
+        return marks if isinstance(self.ids, np.ndarray) else self.ids.new_tensor(marks).bool()
+
     @classmethod
-    def _of(cls, parts: tuple[dict[str, Any], Any, int, int, int]) -> "Batch":
+    def _of(
+        cls, parts: tuple[dict[str, Any], Any, int, int, int, Any], keys: Any = None
+    ) -> "Batch":
+        """`keys` is an array of the dataset's `sources`."""
         batch = cls(parts[0])
-        _, batch.ids, batch.rows, batch.global_rows, batch.step = parts
+        _, batch.ids, batch.rows, batch.global_rows, batch.step, marks = parts
+        if marks is not None:
+            batch.added_rows = marks[1]
+            if keys is not None and marks[0] is not None:
+                batch.sources = keys[marks[0]]
         return batch
 
     def copy(self) -> "Batch":

@@ -11,6 +11,8 @@ import numpy as np
 
 from headrace import _arguments as arguments
 from headrace import _native, _rows, _storage, _values
+from headrace._padding import pad_verbs
+from headrace._weights import Weights, mix_options
 from headrace.batch import Batch
 from headrace.errors import ArgumentError, DataError
 from headrace.image._decode import decode
@@ -65,7 +67,7 @@ class Dataset:
             ids = range(len(self))[index]
             if ids.step != 1:
                 raise ArgumentError(f"a slice of a dataset takes no step, and this has {ids.step}")
-            return Batch._of(plan.slice(ids.start, len(ids)))
+            return Batch._of(plan.slice(ids.start, len(ids)), self._keys)
         if not isinstance(index, SupportsIndex) or getattr(index, "ndim", 0) > 0:
             raise TypeError(
                 f"a dataset is indexed by a row's number or a slice, not {index!r:.60}; for "
@@ -102,7 +104,8 @@ class Dataset:
         Lists come as `Ragged`, whose `to_list()` gives the rows. A column that has nulls comes as
         a list of the rows, with None for each null.
         """
-        return Batch._of(_rows.for_numpy(self._plan).first_rows(arguments.whole("rows", rows)))
+        first = _rows.for_numpy(self._plan).first_rows(arguments.whole("rows", rows))
+        return Batch._of(first, self._keys)
 
     def preview(
         self,
@@ -159,6 +162,15 @@ class Dataset:
         Where several columns have classes, `schema[column].classes` gives those of each.
         """
         return [fsdecode(name) for name in self._plan.classes()]
+
+    @property
+    def sources(self) -> list[Any]:
+        """The keys of a mix's sources, or the classes of `balance`. Other datasets have none."""
+        return [_values.from_constant(key) for key in self._plan.sources()]
+
+    @property
+    def _keys(self) -> Any:
+        return np.array(self.sources)
 
     def select(self, columns: str | Iterable[str]) -> "Dataset":
         """Keeps these columns, in this order; a struct's name means all its fields.
@@ -305,14 +317,27 @@ class Dataset:
             )
         return dataset
 
-    def pad(self, column: str, length: int, value: Any = 0, *, truncate: bool = False) -> "Dataset":
-        """Turns lists of numbers into [rows, length]. Only `truncate` allows longer ones."""
-        return self._with(
-            "Pad",
-            column=arguments.text("column", column),
-            length=arguments.whole("length", length),
-            options={"value": _values.constant("value", value), "truncate": bool(truncate)},
-        )
+    def pad(
+        self,
+        column: str | Iterable[str],
+        length: int | str,
+        value: Any = 0,
+        *,
+        truncate: bool = False,
+        mask: str | None = None,
+    ) -> "Dataset":
+        """Turns lists of numbers, in one column or several, into [rows, length].
+
+        Args:
+            length: A number, or "longest" for the longest list of each column in each batch.
+            value: What fills the rest. A dict gives it by column, with 0 for the others.
+            truncate: Cuts longer lists, which are otherwise an error.
+            mask: A new int64 column, with 1 for the first column's items and 0 for its padding.
+        """
+        dataset = self
+        for verb, given in pad_verbs(column, length, value, bool(truncate), mask):
+            dataset = dataset._with(verb, **given)
+        return dataset
 
     def vocabulary(self, column: str, *, min_count: int = 1) -> list[Any]:
         """The values that `lookup` has numbered, or else the column's distinct values, sorted.
@@ -576,6 +601,18 @@ class Dataset:
             wanted = {"shares": [arguments.real("a share", size) for size in given]}
         # The first part is always made, since that checks the sizes.
         return [self._with("Split", part=i, seed=key, **wanted) for i in range(len(given) or 1)]
+
+    def balance(
+        self, column: str, weights: Weights | None = None, *, rows: int | None = None
+    ) -> "Dataset":
+        """A `mix` whose sources are the classes in `column`, by default in equal shares.
+
+        It reads the column now. `batch.sources` has the classes, and `batch.ids` stay as they are.
+        """
+        name = arguments.text("column", column)
+        listed = weights is not None and not isinstance(weights, Mapping)
+        classes = self.balance(name).sources if listed else []
+        return self._with("Balance", column=name, options=mix_options(weights, rows, classes))
 
     def cache(self) -> "Dataset":
         """Computes the rows so far once, and keeps them for every rank and job on this host.

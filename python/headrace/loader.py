@@ -4,7 +4,7 @@ import atexit
 import json
 import operator
 import weakref
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from headrace import _arguments as arguments
@@ -31,15 +31,20 @@ class Loader:
     """Gives one rank's batches of a dataset. Iterating over it gives one epoch.
 
     Which rows a step holds, and how they are augmented, depends only on the dataset, `shuffle`,
-    `seed`, `lanes`, `window_rows` and the global batch: not on the world size or any other option.
+    `seed`, `lanes`, `window_rows`, `group_by_length` and the global batch: not on the world size or
+    any other option.
 
     Args:
         dataset: One of Headrace's, or one of PyTorch's, which it passes to `from_torch`.
         batch_size: Rows per rank. The global batch that it implies is frozen at the first step.
-        global_batch_size: Rows per step over all ranks. Give this or `batch_size`.
+        global_batch_size: Rows per step over all ranks. Give this or `batch_size`. For a ramp,
+            a list of (position, rows), whose positions count the rows of all epochs.
         shuffle: "global" (or True), "window", "blocks" or "none" (or False).
         seed: The same on every rank.
         drop_last: Leaves out an epoch's last step if it is short.
+        group_by_length: A column of lists, texts or lengths. Each step then has rows of like length.
+        uneven: "keep", or "pad" to give every rank equally many rows in each step. The added rows
+            are copies, which `batch.added` marks.
         rank: By default torch.distributed's, else torchrun's or Slurm's, at the first batch.
         world_size: Likewise.
         output: "numpy", or "torch", which is the default for `from_torch`.
@@ -72,10 +77,12 @@ class Loader:
         dataset: Dataset | Any,
         *,
         batch_size: int | None = None,
-        global_batch_size: int | None = None,
+        global_batch_size: int | Sequence[tuple[int, int]] | None = None,
         shuffle: str | bool | None = False,
         seed: int | None = None,
         drop_last: bool = False,
+        group_by_length: str | None = None,
+        uneven: str | None = None,
         rank: int | None = None,
         world_size: int | None = None,
         output: str | None = None,
@@ -104,12 +111,18 @@ class Loader:
         self.drop_last = bool(drop_last)
         self._loader = self._open(_native_options(self._given, dataset))
         self._collate = collate
+        self._keys = dataset._keys
         self._tensors: TensorOutput | None = None
         dtypes = {name: field.dtype for name, field in dataset.schema.items()}
         wants_torch = _wants_torch(output, device, bool(pin_memory or normalize_on_device))
         if isinstance(dataset, TorchDataset):
             from headrace.samples._output import SampleOutput
 
+            if uneven == "pad":
+                raise ArgumentError(
+                    "uneven='pad' cannot mark the rows that it adds to a DataLoader's batches; "
+                    "make columns of the samples with map(lambda sample: {...})"
+                )
             as_numpy = output == "numpy"
             samples = SampleOutput(dataset._collation, device, pin_memory, as_numpy, collate)
             self._tensors, self._collate = samples, samples.collate
@@ -122,7 +135,7 @@ class Loader:
     def __iter__(self) -> Iterator[Any]:
         source = self._placed().new_pass()
         if self._tensors is not None and (take := self._tensors.shortcut(source, self._loader)):
-            return _Pass(take, self._collate)
+            return _Pass(take, self._collate, self._keys)
         return self._batches(source.next)
 
     def __len__(self) -> int:
@@ -159,6 +172,13 @@ class Loader:
     def set_epoch(self, epoch: int) -> None:
         """Moves to the top of another epoch. For the current one, a restored place is kept."""
         self.sampler.set_epoch(epoch)
+
+    def set_global_batch_size(self, rows: int) -> None:
+        """Makes the steps so large from the next one on, in the middle of an epoch too.
+
+        Every rank must call it at the same step. The cursor keeps it.
+        """
+        self._loader.set_global_batch_size(arguments.whole("global_batch_size", rows))
 
     def state_dict(self) -> dict[str, Any]:
         """The place after the last batch given: small, plain JSON, and the same on every rank."""
@@ -216,7 +236,7 @@ class Loader:
     def _batches(self, take: _torch.Take) -> Iterator[Any]:
         if self._tensors is not None:
             take = self._tensors.wrap(take, self._loader)
-        return _Pass(take, self._collate)
+        return _Pass(take, self._collate, self._keys)
 
     def _stop_passes(self) -> None:
         if self._tensors is not None:
@@ -241,7 +261,10 @@ class Sampler:
 class _Pass:
     """Not a generator, which a KeyboardInterrupt would end for good."""
 
-    def __init__(self, take: _torch.Take, collate: Callable[[Batch], Any] | None) -> None:
+    def __init__(
+        self, take: _torch.Take, collate: Callable[[Batch], Any] | None, keys: Any
+    ) -> None:
+        self._keys = keys
         self._next = take
         self._collate = collate
 
@@ -252,8 +275,7 @@ class _Pass:
         step = self._next()
         if step is None:
             raise StopIteration
-        batch = Batch(step[0])
-        _, batch.ids, batch.rows, batch.global_rows, batch.step = step
+        batch = Batch._of(step, self._keys)
         return batch if self._collate is None else self._collate(batch)
 
 
@@ -273,6 +295,14 @@ def _native_options(given: Mapping[str, Any], dataset: Dataset) -> _native.Loade
         # Its fingerprint leaves out floats, so a loop over new data would seem to repeat an epoch.
         values["call_site"] += f" {dataset._collation.digest}"
     options = _native.LoaderOptions()
+    if isinstance(given["global_batch_size"], list | tuple):
+        for stage in values.pop("global_batch_size"):
+            if not isinstance(stage, list | tuple) or len(stage) != 2:
+                raise ArgumentError(
+                    "global_batch_size must be a whole number, or a list of (position, rows), not "
+                    f"{given['global_batch_size']!r:.80}"
+                )
+            options.add_ramp_stage(*(arguments.whole("a number in a ramp", it) for it in stage))
     for name in sorted(values.keys() - _HANDLED_IN_PYTHON):
         options.set(name, values[name])
     return options

@@ -14,7 +14,7 @@ from headrace._arguments import Path
 from headrace._storage import StorageOptions
 from headrace.dataset import Dataset
 from headrace.errors import ArgumentError
-from headrace.torch_dataset import TorchDataset, concat_samples
+from headrace.torch_dataset import join_datasets
 
 __all__ = [
     "concat",
@@ -147,13 +147,7 @@ def concat(datasets: Iterable[Dataset]) -> Dataset:
     """
     if isinstance(datasets, Dataset) or not isinstance(datasets, Iterable):
         raise ArgumentError("concat takes a list of datasets: concat([a, b])")
-    parts = list(datasets)
-    for part in parts:
-        if not isinstance(part, Dataset):
-            raise ArgumentError(f"concat takes headrace Datasets, not a {type(part).__qualname__}")
-    if any(isinstance(part, TorchDataset) for part in parts):
-        return concat_samples(parts)
-    return Dataset(_native.concat([part._plan for part in parts]))
+    return join_datasets("concat", list(datasets), _native.concat)
 
 
 def _read(reader: str, /, **given: Any) -> Dataset:

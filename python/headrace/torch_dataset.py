@@ -129,7 +129,10 @@ class TorchDataset(Dataset):
 
     def _listed(self, columns: Batch) -> Batch:
         samples = {_SAMPLE: self._collation.packing.unpack(columns)}
-        return Batch._of((samples, columns.ids, columns.rows, columns.global_rows, columns.step))
+        listed = columns.copy()
+        listed.clear()
+        listed.update(samples)
+        return listed
 
     def _reduce_for_host(self, leases: list[object]) -> tuple[Any, ...]:
         return _rewrap, (Dataset(self._plan), self._collation, self._classes)
@@ -142,12 +145,20 @@ class TorchDataset(Dataset):
         return f"TorchDataset({len(self):,} samples)"
 
 
-def concat_samples(parts: Sequence[Dataset]) -> TorchDataset:
-    """Parts whose samples travel in different columns pickle them whole instead."""
+def join_datasets(
+    verb: str, parts: Sequence[Any], join: Callable[[list[_native.Dataset]], _native.Dataset]
+) -> Dataset:
+    """Calls `join` with the parts' plans. If the samples of `from_torch` travel in different
+    columns, they are pickled whole instead."""
+    for part in parts:
+        if not isinstance(part, Dataset):
+            raise ArgumentError(f"{verb} takes headrace Datasets, not a {type(part).__qualname__}")
     wrapped = [part for part in parts if isinstance(part, TorchDataset)]
+    if not wrapped:
+        return Dataset(join([part._plan for part in parts]))
     if len(wrapped) < len(parts):
         raise ArgumentError(
-            "concat cannot join the samples of from_torch with rows of columns; give the samples "
+            f"{verb} cannot join the samples of from_torch with rows of columns; give the samples "
             "the same columns with map(lambda sample: {...})"
         )
     from headrace.samples._packing import PICKLED, common_packing
@@ -155,7 +166,7 @@ def concat_samples(parts: Sequence[Dataset]) -> TorchDataset:
     filled = [part for part in wrapped if len(part)] or wrapped[:1]
     first = filled[0]._collation
     if any(part._collation.collate_fn != first.collate_fn for part in filled):
-        raise ArgumentError("concat needs the same collate_fn in every from_torch")
+        raise ArgumentError(f"{verb} needs the same collate_fn in every from_torch")
     packing = common_packing([part._collation.packing for part in filled])
     plans = [
         part._plan
@@ -163,8 +174,10 @@ def concat_samples(parts: Sequence[Dataset]) -> TorchDataset:
         else part.map(packing.pickled_row, schema={PICKLED: bytes}, random=False)._plan
         for part in filled
     ]
+    if verb == "mix" and len(filled) < len(parts):
+        raise ArgumentError("a source of the mix has no samples; leave it out")
     classes = filled[0].classes if all(it.classes == filled[0].classes for it in filled) else []
-    return TorchDataset(_native.concat(plans), dataclasses.replace(first, packing=packing), classes)
+    return TorchDataset(join(plans), dataclasses.replace(first, packing=packing), classes)
 
 
 def _refusal(dataset: Any) -> str | None:

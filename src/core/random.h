@@ -12,6 +12,8 @@ enum RandomStream : uint64_t {
   kAugmentationStream = 3,
   kSplitStream = 4,
   kMapStream = 5,
+  kMixStream = 6,
+  kLengthStream = 7,
 };
 
 // Every function here is part of the cursor's format: orders and augmentations are made from them.

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "core/column/cells.h"
+#include "core/fail.h"
+#include "core/fingerprint.h"
 #include "core/host.h"
 #include "dataset/store/row_store.h"
 
@@ -52,6 +54,39 @@ void scan_column(const Plan& plan, const NodePtr& column, const ColumnScanOption
     });
   });
   executor.stop_processes();
+}
+
+bool scan_is_worth_caching(const Plan& plan, const NodePtr& column) {
+  // Without a version the entry could serve only the other copies of a pickled plan.
+  if (column->lineage.unversioned && !plan.replaying) return false;
+  if (column->after_shuffle || column->lineage.costly_cache) return true;
+  const int64_t row_bytes = row_bytes_of(Executor::whole({column}).inputs());
+  return plan.source->manifest().remote ||
+         (!plan.holds_rows && plan.rows() >= storage::kMinCachedPassBytes / (row_bytes + 1));
+}
+
+Buffer index_of_rows(const Plan& plan, const NodePtr& column, std::string_view what,
+                     std::string_view name, int64_t item_bytes,
+                     const std::function<void(const Tile&, const ReasonOf&, const Buffer&)>& fill) {
+  const std::string description = fmt::format("{} of '{}'", what, column->field.name);
+  const auto build = [&] {
+    Buffer index = allocate_buffer(plan.rows() * item_bytes);
+    scan_column(plan, column,
+                {.title = "reading " + description, .through_stores = column->lineage.costly_cache},
+                [&](const Tile& tile, const ReasonOf& reason_of) {
+                  fill(tile, reason_of,
+                       index.slice(tile.ids.begin * item_bytes, tile.ids.size() * item_bytes));
+                });
+    return index;
+  };
+  if (plan.rows() == 0 || !scan_is_worth_caching(plan, column)) return build();
+  Fingerprint key;
+  key.add(name).add(plan.source->manifest().fingerprint).add(column->signature);
+  key.add(plan.source->identity() + Executor::whole({column}).files_identity());
+  Buffer index = storage::cached_index(key.hex(), description, build);
+  if (index.size() != plan.rows() * item_bytes)
+    fail<IoError>("the cache of {} is damaged; run `headrace cache clear`", description);
+  return index;
 }
 
 }  // namespace headrace::dataset

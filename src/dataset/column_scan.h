@@ -26,4 +26,17 @@ struct ColumnScanOptions {
 void scan_column(const Plan& plan, const NodePtr& column, const ColumnScanOptions& options,
                  const std::function<void(const Tile&, const ReasonOf&)>& visit);
 
+/// Whether such a scan costs enough for its result to be kept in the host cache.
+bool scan_is_worth_caching(const Plan& plan, const NodePtr& column);
+
+/// Returns the values that occur at least `min_count` times, in order. Nulls and bad rows are left
+/// out.
+std::vector<Value> distinct_values(const Plan& plan, const NodePtr& column, int64_t min_count);
+
+/// Returns `item_bytes` for each row, from the host cache or by a scan in which `fill` writes those
+/// of each tile. `name` stands for what it computes, and `what` says that in words.
+Buffer index_of_rows(const Plan& plan, const NodePtr& column, std::string_view what,
+                     std::string_view name, int64_t item_bytes,
+                     const std::function<void(const Tile&, const ReasonOf&, const Buffer&)>& fill);
+
 }  // namespace headrace::dataset

@@ -20,12 +20,12 @@ using Parts = std::vector<std::shared_ptr<const Plan>>;
 using Across = std::vector<NodePtr>;
 
 /// Returns the columns in the order of the first part.
-std::vector<Across> match_by_name(const Parts& parts) {
-  const auto fail_missing = [](const std::string& name, size_t having, size_t lacking) {
+std::vector<Across> match_by_name(const Parts& parts, const JoinNames& names) {
+  const auto fail_missing = [&](const std::string& name, size_t having, size_t lacking) {
     fail<ArgumentError>(
-        "concat needs the same columns in every dataset, but dataset {} has '{}' and dataset {} "
+        "{} needs the same columns in every dataset, but dataset {} has '{}' and dataset {} "
         "does not; use rename() or select()",
-        having, name, lacking);
+        names.verb, names.of(having), name, names.of(lacking));
   };
   std::map<std::string_view, size_t> places;
   for (const NodePtr& node : parts.front()->columns)
@@ -44,24 +44,25 @@ std::vector<Across> match_by_name(const Parts& parts) {
 }
 
 /// Returns the class names of the parts that have some, or null unless they agree.
-std::shared_ptr<const std::vector<std::string>> common_classes(const Across& nodes, bool warns) {
+std::shared_ptr<const std::vector<std::string>> common_classes(const Across& nodes,
+                                                               const JoinNames* warns) {
   std::shared_ptr<const std::vector<std::string>> common;
   for (const NodePtr& node : nodes) {
     const auto& own = node->lineage.classes;
     if (!common) common = own;
     if (!own || *own == *common) continue;
-    if (warns) {
+    if (warns != nullptr) {
       warn(
-          fmt::format("concat joins column '{}' of datasets with different class names, so equal "
+          fmt::format("{} joins column '{}' of datasets with different class names, so equal "
                       "numbers mean different things. Renumber it with map() first",
-                      node->field.name));
+                      warns->verb, node->field.name));
     }
     return nullptr;
   }
   return common;
 }
 
-void check_categories(const Across& nodes, bool warns) {
+void check_categories(const Across& nodes, const JoinNames& names, bool warns) {
   const Lineage* first = nullptr;
   for (size_t part = 0; part < nodes.size(); ++part) {
     const Lineage& own = nodes[part]->lineage;
@@ -70,24 +71,24 @@ void check_categories(const Across& nodes, bool warns) {
     if (own.categories == first->categories) continue;
     const std::string trouble =
         fmt::format("column '{}': dataset {} numbers it by other classes or another vocabulary",
-                    nodes[part]->field.name, part);
-    constexpr std::string_view kRemedy =
-        "Pass the same classes= to every read_images, or call lookup() after concat";
+                    nodes[part]->field.name, names.of(part));
+    const std::string remedy = fmt::format(
+        "Pass the same classes= to every read_images, or call lookup() after {}", names.verb);
     if (!own.mapped && !first->mapped) {
-      fail<ArgumentError>("concat cannot join {}, so equal numbers would mean different things. {}",
-                          trouble, kRemedy);
+      fail<ArgumentError>("{} cannot join {}, so equal numbers would mean different things. {}",
+                          names.verb, trouble, remedy);
     }
     if (warns) {
       warn(
-          fmt::format("concat joins {}. Unless your maps have renumbered it, equal numbers now "
+          fmt::format("{} joins {}. Unless your maps have renumbered it, equal numbers now "
                       "mean different things. {}",
-                      trouble, kRemedy));
+                      names.verb, trouble, remedy));
     }
     return;
   }
 }
 
-void widen(Across& nodes) {
+void widen(Across& nodes, const JoinNames& names) {
   const auto typed = std::ranges::find(nodes, false, &Node::typeless);
   if (typed == nodes.end()) return;
   Field field = (*typed)->field;
@@ -96,9 +97,18 @@ void widen(Across& nodes) {
     const std::optional<Field> wider = formats::promote(field, nodes[part]->field);
     if (!wider) {
       fail<ArgumentError>(
-          "concat cannot join column '{}', which is {} in dataset {} and {} before it; convert it, "
+          "{} cannot join column '{}', which is {} in dataset {} and {} before it; convert it, "
           "or leave it out with select()",
-          field.name, nodes[part]->field.type_name(), part, field.type_name());
+          names.verb, field.name, nodes[part]->field.type_name(), names.of(part),
+          field.type_name());
+    }
+    const auto padding = [](const Field& one) {
+      return one.pad_value ? fmt::to_string(*one.pad_value) : "";
+    };
+    if (padding(field) != padding(nodes[part]->field)) {
+      fail<ArgumentError>(
+          "dataset {} pads column '{}' otherwise than those before it; call pad() after {}",
+          names.of(part), field.name, names.verb);
     }
     field = *wider;
   }
@@ -108,7 +118,7 @@ void widen(Across& nodes) {
 /// Describes a column of the joined rows. The caller says where its values come from.
 Node joined_node(const Parts& parts, const Across& nodes) {
   Node joined{.field = nodes.front()->field, .vocabulary = nodes.front()->vocabulary};
-  joined.lineage.classes = common_classes(nodes, /*warns=*/false);
+  joined.lineage.classes = common_classes(nodes, /*warns=*/nullptr);
   Fingerprint signature;
   double bytes = 0;
   double rows = 0;
@@ -196,14 +206,14 @@ class Joiner {
 
 }  // namespace
 
-ConcatColumns concat_columns(const Parts& parts, bool warns) {
+ConcatColumns concat_columns(const Parts& parts, const JoinNames& names, bool warns) {
   Joiner joiner(parts);
   std::vector<NodePtr>& joined = joiner.columns.joined;
   std::vector<Across> dispatched;
-  for (Across& nodes : match_by_name(parts)) {
-    check_categories(nodes, warns);
-    common_classes(nodes, warns);
-    widen(nodes);
+  for (Across& nodes : match_by_name(parts, names)) {
+    check_categories(nodes, names, warns);
+    common_classes(nodes, warns ? &names : nullptr);
+    widen(nodes, names);
     const bool late = std::ranges::any_of(nodes, &Node::after_shuffle);
     joined.push_back(late ? nullptr : joiner.add(nodes));
     if (late) dispatched.push_back(nodes);

@@ -11,7 +11,7 @@ int64_t Dataset::blocks() const {
 }
 
 int64_t Dataset::size() const {
-  return plan_->rows();
+  return plan_->epoch_rows();
 }
 
 int64_t Dataset::row_bytes() const {

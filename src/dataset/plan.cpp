@@ -6,8 +6,13 @@
 #include "core/fail.h"
 #include "core/fingerprint.h"
 #include "dataset/executor.h"
+#include "dataset/mix/mixture.h"
 
 namespace headrace {
+
+int64_t Plan::epoch_rows() const {
+  return mixture ? mixture->epoch_rows : rows();
+}
 
 void Plan::set_source(formats::SourcePtr files) {
   source = std::move(files);
@@ -44,6 +49,7 @@ std::string Plan::content_hash() const {
 }
 
 void Plan::add_view(const dataset::View& view) {
+  dataset::require_unmixed(*this, "a verb that changes the rows");
   source = view(source);
   if (!open_stores) return;
   open_stores = [view, below = open_stores](std::span<const int> wanted,

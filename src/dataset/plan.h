@@ -83,6 +83,9 @@ struct Plan {
 
   [[nodiscard]] int64_t rows() const { return source->manifest().rows(); }
 
+  /// The same, unless it is a mix.
+  [[nodiscard]] int64_t epoch_rows() const;
+
   /// Makes each column of `files` a node. A reader calls it.
   void set_source(formats::SourcePtr files);
 

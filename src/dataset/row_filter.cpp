@@ -8,6 +8,7 @@
 #include "core/fail.h"
 #include "core/fingerprint.h"
 #include "dataset/column_scan.h"
+#include "dataset/mix/mixture.h"
 #include "formats/views/bitmap.h"
 #include "headrace/warning.h"
 
@@ -57,18 +58,10 @@ Buffer test_rows(const Plan& plan, const RowFilter& filter) {
   return bitmap;
 }
 
-bool worth_caching(const Plan& plan, const RowFilter& filter) {
-  // Without a version the entry could serve only the other copies of a pickled plan.
-  if (filter.test->lineage.unversioned && !plan.replaying) return false;
-  if (filter.test->after_shuffle || filter.test->lineage.costly_cache) return true;
-  const int64_t row_bytes = row_bytes_of(Executor::whole({filter.test}).inputs());
-  return plan.source->manifest().remote ||
-         (!plan.holds_rows && plan.rows() >= storage::kMinCachedPassBytes / (row_bytes + 1));
-}
-
 }  // namespace
 
 void filter_rows(Plan& plan, const RowFilter& filter) {
+  require_unmixed(plan, "filter()");
   const formats::Manifest& manifest = plan.source->manifest();
   Fingerprint test;
   test.add("filter 1").add(manifest.fingerprint).add(filter.test->signature);
@@ -77,7 +70,7 @@ void filter_rows(Plan& plan, const RowFilter& filter) {
   const std::string place = fmt::format("{} {}", manifest.fingerprint, plan.logical.verbs.size());
   std::optional<Buffer> bitmap = plan.indexes.find(name);
   if (!bitmap && filter.in_order) bitmap = plan.indexes.find(place);
-  if (!bitmap && worth_caching(plan, filter)) {
+  if (!bitmap && scan_is_worth_caching(plan, filter.test)) {
     test.add(plan.source->identity() + Executor::whole({filter.test}).files_identity());
     bitmap = storage::cached_index(test.hex(), "a filter of " + manifest.title,
                                    [&] { return test_rows(plan, filter); });

@@ -1,8 +1,11 @@
 #include <algorithm>
+#include <map>
 
+#include "core/column/padding.h"
 #include "core/column/row_copy.h"
 #include "core/fail.h"
 #include "core/thread/cancellation.h"
+#include "dataset/mix/mixture.h"
 #include "dataset/plan.h"
 #include "dataset/plan_source.h"
 #include "headrace/map.h"
@@ -17,7 +20,10 @@ enum class KeptNulls : uint8_t { kNone, kVerbatim, kAll };
 class RowReader {
  public:
   RowReader(const Plan& plan, KeptNulls kept)
-      : source_(*plan.source), schema_(std::make_shared<const Schema>(schema_of(plan.columns))) {
+      : source_(*plan.source),
+        mixture_(plan.mixture),
+        all_rows_(plan.epoch_rows()),
+        schema_(std::make_shared<const Schema>(schema_of(plan.columns))) {
     require_readable(plan.columns);
     Executor executor = Executor::whole(plan.columns);
     if (kept == KeptNulls::kVerbatim) executor = executor.keeping_verbatim_nulls();
@@ -25,25 +31,15 @@ class RowReader {
     executor_ = std::make_shared<const Executor>(std::move(executor));
   }
 
-  /// Returns the good rows among `ids`, in a batch for each block that has any.
-  std::vector<Batch> read(Range ids) {
-    const formats::Manifest& manifest = source_.manifest();
-    std::vector<Batch> batches;
-    while (ids.size() > 0) {
-      check_cancelled();
-      const int64_t end = std::min(ids.end, manifest.block_ids(manifest.block_of(ids.begin)).end);
-      if (Batch batch = read_in_block({ids.begin, end}); batch.rows > 0)
-        batches.push_back(std::move(batch));
-      ids.begin = end;
-    }
-    return batches;
+  /// Returns the good rows at some positions of an epoch without a shuffle. No batch is empty.
+  std::vector<Batch> read(Range positions) {
+    return mixture_ ? read_mixed(*mixture_, positions) : read_ids(positions);
   }
 
   /// Returns the first `rows` good rows, or as many as come before very many bad ones.
   std::vector<Batch> read_first(int64_t rows) {
     constexpr int64_t kMaxBadRows = 1000;
-    const int64_t all = source_.manifest().rows();
-    const int64_t end = std::min(all, std::min(rows, all) + kMaxBadRows);
+    const int64_t end = std::min(all_rows_, std::min(rows, all_rows_) + kMaxBadRows);
     std::vector<Batch> batches;
     for (int64_t id = 0; rows > 0 && id < end;) {
       const Range ids{id, id + std::min(rows, end - id)};
@@ -63,8 +59,12 @@ class RowReader {
       joined.columns.push_back(allocate_column(field, rows, pool_));
       if (field.ragged()) joined.columns.back().cells.resize(rows);
     }
+    if (mixture_) joined.sources = pool_.allocate(4 * rows);
     int64_t first = 0;
     for (const Batch& batch : batches) {
+      if (mixture_)
+        std::ranges::copy(batch.sources.as<int32_t>(),
+                          joined.sources.as<int32_t>().begin() + first);
       const std::vector<int64_t> places = consecutive(first, batch.rows);
       for (size_t i = 0; i < schema_->size(); ++i)
         scatter_rows(batch.columns[i], (*schema_)[i], places, joined.columns[i]);
@@ -78,6 +78,57 @@ class RowReader {
   std::string first_reason;
 
  private:
+  std::vector<Batch> read_ids(Range ids) {
+    const formats::Manifest& manifest = source_.manifest();
+    std::vector<Batch> batches;
+    while (ids.size() > 0) {
+      check_cancelled();
+      const int64_t end = std::min(ids.end, manifest.block_ids(manifest.block_of(ids.begin)).end);
+      if (Batch batch = read_in_block({ids.begin, end}); batch.rows > 0)
+        batches.push_back(std::move(batch));
+      ids.begin = end;
+    }
+    return batches;
+  }
+
+  /// Reads each run of consecutive ids once, and returns each good row as a batch by itself.
+  std::map<int64_t, Batch> read_each(std::vector<int64_t> ids) {
+    std::ranges::sort(ids);
+    std::map<int64_t, Batch> by_id;
+    for (size_t first = 0, end = 0; first < ids.size(); first = end) {
+      for (++end; end < ids.size() && ids[end] <= ids[end - 1] + 1;) ++end;
+      for (const Batch& batch : read_ids({ids[first], ids[end - 1] + 1})) {
+        for (int64_t row = 0; row < batch.rows; ++row) {
+          Batch& one = by_id[batch.ids.as<int64_t>()[row]] = {schema_, {}, {}, 1, 1};
+          for (size_t i = 0; i < schema_->size(); ++i)
+            one.columns.push_back(gather_rows(batch.columns[i], (*schema_)[i], {&row, 1}, pool_));
+        }
+      }
+    }
+    return by_id;
+  }
+
+  std::vector<Batch> read_mixed(const Mixture& mixture, Range positions) {
+    const order::MixOrder order(mixture.first_cursor(Shuffle::kNone, 0, 0, 0), mixture.rows);
+    const Buffer ids = pool_.allocate(8 * positions.size());
+    const Buffer sources = pool_.allocate(4 * positions.size());
+    std::vector<int64_t> counts(positions.size());
+    const order::PickedRows picked{ids.as<int64_t>(), sources.as<int32_t>(), counts};
+    order.pick(0, positions, picked);
+    const std::map<int64_t, Batch> by_id = read_each({picked.ids.begin(), picked.ids.end()});
+    std::vector<Batch> batches;
+    for (int64_t row = 0; row < positions.size(); ++row) {
+      const auto found = by_id.find(picked.ids[row]);
+      if (found == by_id.end()) continue;
+      batches.push_back(found->second);
+      batches.back().ids = ids.slice(8 * row, 8);
+      batches.back().sources = sources.slice(4 * row, 4);
+    }
+    order.identify(picked, {});
+    mixture.to_keys(picked.sources);
+    return batches;
+  }
+
   Batch read_in_block(Range ids) {
     std::vector<Column> columns;
     for (const Field& field : *schema_)
@@ -103,6 +154,8 @@ class RowReader {
   }
 
   const formats::Source& source_;
+  std::shared_ptr<const Mixture> mixture_;
+  int64_t all_rows_;
   std::shared_ptr<const Schema> schema_;
   std::shared_ptr<const Executor> executor_;
   BufferPool pool_{0};
@@ -124,7 +177,8 @@ std::vector<Batch> first_map_inputs(const Dataset& dataset, int64_t rows) {
 Batch Dataset::first_rows(int64_t rows) const {
   if (rows < 0) fail<ArgumentError>("head takes 0 rows or more, not {}", rows);
   dataset::RowReader reader(*plan_, dataset::KeptNulls::kAll);
-  const Batch batch = reader.join(reader.read_first(rows));
+  Batch batch = reader.join(reader.read_first(rows));
+  core::pad_to_longest(batch, BufferPool(0));
   if (reader.bad_rows > 0) {
     warn(fmt::format("head() leaves out {} bad rows; the first: {}", reader.bad_rows,
                      reader.first_reason));

@@ -11,9 +11,7 @@
 #include "dataset/transforms/category_keys.h"
 
 namespace headrace::dataset {
-namespace {
 
-/// Nulls and bad rows are left out.
 std::vector<Value> distinct_values(const Plan& plan, const NodePtr& column, int64_t min_count) {
   using Counts = std::unordered_map<std::string, int64_t, KeyHash, std::equal_to<>>;
   const Field& field = column->field;
@@ -56,7 +54,6 @@ std::vector<Value> distinct_values(const Plan& plan, const NodePtr& column, int6
   return values;
 }
 
-}  // namespace
 }  // namespace headrace::dataset
 
 namespace headrace {

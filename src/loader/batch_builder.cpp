@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "core/column/padding.h"
 #include "core/stopwatch.h"
+#include "dataset/mix/mixture.h"
 
 namespace headrace::loader {
 namespace {
@@ -63,7 +65,8 @@ void BatchBuilder::allocate() {
       batch.columns[i].values = spec_.pool.allocate(batch.rows * field.row_bytes());
     }
   }
-  order_ = sequence_.order(epoch_);
+  if (spec_.mixture) batch.sources = spec_.pool.allocate(batch.rows * int64_t{sizeof(int32_t)});
+  if (!spec_.picked.picker) order_ = sequence_.order(epoch_);
   allocated_ = true;
 }
 
@@ -89,31 +92,42 @@ void BatchBuilder::fill(int64_t chunk, shuffle::RowProvider& provider, const Buf
   const auto ids = step_.batch.ids.as<int64_t>().subspan(rows.begin, rows.size());
   const Buffer source_buffer = pool.allocate(std::ssize(ids) * int64_t{sizeof(int64_t)});
   const auto sources = source_buffer.as<int64_t>();
-  int64_t done = 0;
-  for (const order::LaneRun& run : runs) {
-    const auto run_sources = sources.subspan(done, run.items.size());
-    const auto run_ids = ids.subspan(done, run.items.size());
-    order_->sources(run, run_sources);
-    std::ranges::copy(run_sources, run_ids.begin());
-    order_->sources_to_ids(run.lane, run_ids);
-    done += run.items.size();
+  order::PickedRows picked{.ids = ids, .counts = sources};
+  if (spec_.mixture)
+    picked.sources = step_.batch.sources.as<int32_t>().subspan(rows.begin, rows.size());
+  if (spec_.picked.picker) {
+    spec_.picked.picker->pick(epoch_, runs.front().items, picked);
+  } else {
+    order_->find(runs, sources, ids);
   }
   std::vector<Column> inputs = spec_.executor.make_inputs(rows.size(), destinations(rows), pool);
   provider.fetch({epoch_, runs, sources, ids}, inputs, pool);
   metrics.add(Stage::kGather, epoch_, watch.lap());
-  transform(std::move(inputs), rows, pool);
+  transform(std::move(inputs), rows, picked, pool);
   metrics.add(Stage::kTransform, epoch_, watch.lap());
 }
 
-void BatchBuilder::transform(std::vector<Column> inputs, Range rows, const BufferPool& pool) {
+void BatchBuilder::transform(std::vector<Column> inputs, Range rows,
+                             const order::PickedRows& picked, const BufferPool& pool) {
   std::vector<Column> outputs = destinations(rows);
-  const auto ids = step_.batch.ids.as<const int64_t>().subspan(rows.begin, rows.size());
   dataset::BadRows bad(spec_.skip_bad_rows);
-  spec_.executor.run(std::move(inputs), outputs,
-                     {ids, sequence_.spec().seed, epoch_, *spec_.source, pool, bad});
+  dataset::RowContext context{picked.ids, sequence_.spec().seed, epoch_, *spec_.source, pool, bad};
+  std::vector<int64_t> joined_ids;
+  std::vector<int64_t> draw_ids;
+  if (spec_.mixture) {
+    // The transforms work on the joined sources, and draw by pass and not by epoch.
+    joined_ids.assign(picked.ids.begin(), picked.ids.end());
+    if (spec_.executor.has_transforms()) draw_ids.resize(rows.size());
+    spec_.picked.mix->identify(picked, draw_ids);
+    spec_.mixture->to_keys(picked.sources);
+    context.ids = joined_ids;
+    context.draw_ids = draw_ids;
+    context.epoch = 0;
+  }
+  spec_.executor.run(std::move(inputs), outputs, context);
   for (const auto& [row, reason] : bad.reasons()) {
     const std::scoped_lock lock(mutex_);
-    step_.skipped.push_back({rows.begin + row, ids[row], reason});
+    step_.skipped.push_back({rows.begin + row, context.ids[row], reason});
   }
   for (size_t i = 0; i < outputs.size(); ++i) {
     if ((*spec_.schema)[i].ragged()) keep_cells(i, outputs[i], rows);
@@ -156,6 +170,7 @@ void BatchBuilder::close_holes() {
     values = values.slice(0, kept * width);
   };
   shorten(batch.ids);
+  if (spec_.mixture) shorten(batch.sources);
   for (Column& column : batch.columns) {
     if (column.cells.empty()) {
       shorten(column.values);
@@ -169,6 +184,7 @@ void BatchBuilder::close_holes() {
 
 FinishedStep BatchBuilder::finish() {
   if (!step_.skipped.empty()) close_holes();
+  pad_to_longest(step_.batch, spec_.pool);
   step_.cell_bytes = cell_bytes_;
   return std::move(step_);
 }

@@ -9,6 +9,7 @@
 
 #include "dataset/executor.h"
 #include "headrace/loader_options.h"
+#include "loader/picked/picked_order.h"
 #include "order/step_sequence.h"
 #include "shuffle/row_provider.h"
 
@@ -24,6 +25,8 @@ struct BatchSpec {
   /// The maximum number of rows in a chunk, the part of a batch that one thread fills at a time.
   int64_t chunk_rows;
   bool skip_bad_rows;
+  PickedOrder picked;
+  std::shared_ptr<const dataset::Mixture> mixture;
 };
 
 struct SkippedRow {
@@ -63,7 +66,8 @@ class BatchBuilder {
 
  private:
   void allocate();
-  void transform(std::vector<Column> inputs, Range rows, const BufferPool& pool);
+  void transform(std::vector<Column> inputs, Range rows, const order::PickedRows& picked,
+                 const BufferPool& pool);
   [[nodiscard]] std::vector<Column> destinations(Range rows) const;
   void keep_cells(size_t column, const Column& from, Range rows);
   void close_holes();

@@ -34,15 +34,16 @@ Budget::Budget(const LoaderOptions& options, const dataset::Executor& executor,
     : total_bytes_(options.memory_bytes.value_or(usable_memory_bytes() / 2)),
       ranks_on_host_(ranks_on_host(schedule.world_size)),
       sharing_ranks_(options.memory_bytes ? 1 : ranks_on_host_),
+      batch_rows_(schedule.slice_rows()),
       batch_bytes_(schedule.slice_rows() *
                    (dataset::row_bytes_of(executor.outputs()) + int64_t{sizeof(int64_t)})),
       rounding_bytes_(options.allocator ? rounding_of(executor, schedule.slice_rows()) : 0),
       shared_threads_(static_cast<int>(options.threads.value_or(usable_cpus()))),
       depth_is_fixed_(options.prefetch.has_value()),
       threads_are_fixed_(options.threads.has_value()) {
-  const int64_t batch_rows = schedule.slice_rows();
   const int64_t row_bytes = executor.working_bytes() + kRowOverhead;
-  chunk_rows_ = std::clamp<int64_t>(384 * kKiB / row_bytes, 1, std::min<int64_t>(batch_rows, 8192));
+  chunk_rows_ =
+      std::clamp<int64_t>(384 * kKiB / row_bytes, 1, std::min<int64_t>(batch_rows_, 8192));
   prefetch_.thread_pool_bytes = 2 * chunk_rows_ * row_bytes;
   const int64_t share = std::min(thread_share.value_or(cpus_as_one_of(ranks_on_host_)),
                                  total_bytes_ / 8 / prefetch_.thread_pool_bytes);
@@ -50,15 +51,32 @@ Budget::Budget(const LoaderOptions& options, const dataset::Executor& executor,
       std::min(executor.wanted_threads(), total_bytes_ / 2 / prefetch_.thread_pool_bytes);
   prefetch_.threads =
       static_cast<int>(options.threads.value_or(std::max({share, waiting, int64_t{1}})));
+  prefetch_.depth = options.prefetch.value_or(default_depth());
+}
 
-  // A short queue of batches stays in the CPU's cache, but it must hold enough chunks for all
-  // threads.
-  const int64_t chunks = divide_up(batch_rows, chunk_rows_);
+/// A short queue of batches stays in the CPU's cache, but it must hold enough chunks for all
+/// threads.
+int64_t Budget::default_depth() const {
+  const int64_t chunks = divide_up(batch_rows_, chunk_rows_);
   const int64_t wanted = std::max(std::clamp<int64_t>(16 * kMiB / batch_bytes_, 2, 64),
                                   1 + divide_up(int64_t{2} * prefetch_.threads, chunks));
   const int64_t affordable =
       std::max<int64_t>((total_bytes_ / 4 / (batch_bytes_ + rounding_bytes_)) - kBatchesHeld, 1);
-  prefetch_.depth = options.prefetch.value_or(std::min(wanted, affordable));
+  return std::min(wanted, affordable);
+}
+
+void Budget::limit_depth(int64_t batches) {
+  if (!depth_is_fixed_) prefetch_.depth = std::min(prefetch_.depth, batches);
+}
+
+void Budget::wait_for_network() {
+  constexpr int64_t kRequests = 64;
+  prefetch_.thread_pool_bytes = (prefetch_.thread_pool_bytes / chunk_rows_) + (256 * kKiB);
+  chunk_rows_ = 1;
+  const int64_t affordable = std::min(total_bytes_ / 4 / prefetch_.thread_pool_bytes, kRequests);
+  if (!threads_are_fixed_)
+    prefetch_.threads = std::max(prefetch_.threads, static_cast<int>(affordable));
+  if (!depth_is_fixed_) prefetch_.depth = default_depth();
 }
 
 int64_t Budget::batch_pool_bytes() const {

@@ -36,6 +36,10 @@ class Budget {
   [[nodiscard]] int64_t stored_bytes() const { return stored_bytes_; }
   void set_stored_bytes(int64_t bytes) { stored_bytes_ = bytes; }
 
+  // These two leave what the user has set.
+  void limit_depth(int64_t batches);
+  void wait_for_network();  ///< Makes each row a chunk, and has many threads fetch them.
+
   /// Returns the smallest total budget, from the current one up, that leaves `need(total)` bytes
   /// for the `RowProvider`.
   [[nodiscard]] int64_t enough_bytes(const std::function<int64_t(int64_t total)>& need) const;
@@ -52,12 +56,14 @@ class Budget {
 
  private:
   [[nodiscard]] int64_t taken_bytes() const;
+  [[nodiscard]] int64_t default_depth() const;
 
   int64_t total_bytes_;
   int64_t ranks_on_host_;
   /// The ranks that share the budget. The default budget is the whole host's, which holds shared
   /// rows only once.
   int64_t sharing_ranks_;
+  int64_t batch_rows_;
   int64_t batch_bytes_;
   int64_t rounding_bytes_;  ///< What the options' allocator adds to each batch.
   bool affords_allocator_ = true;

@@ -2,7 +2,9 @@
 
 #include "core/fail.h"
 #include "core/require.h"
+#include "dataset/mix/mixture.h"
 #include "dataset/plan.h"
+#include "loader/picked/picked_order.h"
 #include "loader/rank_info.h"
 #include "order/epoch_order.h"
 
@@ -16,14 +18,31 @@ void check_range(std::string_view name, std::optional<int64_t> value, int64_t mi
   }
 }
 
+constexpr int64_t kMaxRows = int64_t{1} << 40;
+
+void check_ramp(const std::vector<RampStage>& ramp) {
+  for (size_t i = 0; i < ramp.size(); ++i) {
+    check_global_batch_size(ramp[i].global_batch_size);
+    if (i == 0 ? ramp[i].position == 0 : ramp[i].position > ramp[i - 1].position) continue;
+    fail<ArgumentError>("the positions of a ramp must start at 0 and rise, but one is {}",
+                        ramp[i].position);
+  }
+}
+
 }  // namespace
 
-OrderSpec check_options(const Dataset& dataset, const LoaderOptions& options) {
-  if (options.batch_size.has_value() == options.global_batch_size.has_value()) {
+void check_global_batch_size(int64_t rows) {
+  check_range("global_batch_size", rows, 1, kMaxRows);
+}
+
+Cursor check_options(const Dataset& dataset, const LoaderOptions& options) {
+  if (options.global_batch_size && !options.ramp.empty())
+    fail<ArgumentError>("give either global_batch_size or a ramp, not both");
+  check_ramp(options.ramp);
+  if (options.batch_size.has_value() == (options.global_batch_size || !options.ramp.empty())) {
     fail<ArgumentError>("give either batch_size (rows per rank) or global_batch_size{}",
                         options.batch_size ? ", not both" : "");
   }
-  constexpr int64_t kMaxRows = int64_t{1} << 40;
   constexpr int64_t kMaxRanks = int64_t{1} << 20;
   constexpr int64_t kNoLimit = int64_t{1} << 62;
   check_range("batch_size", options.batch_size, 1, kMaxRows);
@@ -41,7 +60,8 @@ OrderSpec check_options(const Dataset& dataset, const LoaderOptions& options) {
   check_range("max_errors", options.max_errors, 0, kNoLimit);
   if (options.rank && options.world_size) resolve_rank_info(options, std::nullopt);
 
-  const formats::Manifest& manifest = dataset.plan()->source->manifest();
+  const Plan& plan = *dataset.plan();
+  const formats::Manifest& manifest = plan.source->manifest();
   const Schema schema = dataset.schema();
   if (schema.empty()) fail<ArgumentError>("'{}' has no columns", manifest.title);
   for (const Field& field : schema) {
@@ -51,8 +71,19 @@ OrderSpec check_options(const Dataset& dataset, const LoaderOptions& options) {
         "with select()",
         field.name, manifest.title, field.stored_type);
   }
-  return order::resolve_order(options.shuffle, options.seed, options.lanes.value_or(0),
-                              options.window_rows.value_or(0), manifest.row_bytes);
+  if (options.group_by_length) check_length_column(plan, *options.group_by_length);
+  const int64_t lanes = options.lanes.value_or(0);
+  const int64_t window_rows = options.window_rows.value_or(0);
+  Cursor start = plan.mixture
+                     ? plan.mixture->first_cursor(options.shuffle, options.seed, lanes, window_rows)
+                     : Cursor{.order = order::resolve_order(options.shuffle, options.seed, lanes,
+                                                            window_rows, manifest.row_bytes),
+                              .rows = manifest.rows()};
+  start.global_batch_size = options.ramp.empty() ? options.global_batch_size.value_or(0)
+                                                 : options.ramp.front().global_batch_size;
+  start.fingerprint = manifest.fingerprint;
+  start.length_groups.column = options.group_by_length.value_or("");
+  return start;
 }
 
 }  // namespace headrace::loader

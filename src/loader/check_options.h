@@ -6,7 +6,10 @@
 namespace headrace::loader {
 
 /// Throws ArgumentError for options that are wrong whatever the machine, and for a column that
-/// cannot be read. Returns the order that the options stand for.
-OrderSpec check_options(const Dataset& dataset, const LoaderOptions& options);
+/// cannot be read. Returns the cursor at the start of the order that the options stand for.
+Cursor check_options(const Dataset& dataset, const LoaderOptions& options);
+
+/// Throws ArgumentError unless a step can have so many rows.
+void check_global_batch_size(int64_t rows);
 
 }  // namespace headrace::loader

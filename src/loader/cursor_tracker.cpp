@@ -1,35 +1,72 @@
 #include "loader/cursor_tracker.h"
 
+#include <algorithm>
+
 #include "core/fail.h"
 #include "headrace/warning.h"
+#include "loader/check_options.h"
+#include "loader/saved_cursor.h"
+#include "order/mix_cursor.h"
 
 namespace headrace::loader {
-namespace {
 
-template <typename T>
-void require_same(std::string_view option, const T& saved, const T& own) {
-  if (saved == own) return;
-  fail<CursorError>(
-      "the cursor stands for another order: it was saved with {0}={1}, but this "
-      "loader has {0}={2}; pass {0}={1} to resume",
-      option, saved, own);
+CursorTracker::CursorTracker(Cursor start, const LoaderOptions& options, bool repeats_matter)
+    : cursor_(std::move(start)),
+      own_mix_(cursor_.mix),
+      fixed_batch_size_(options.global_batch_size),
+      ramp_(options.ramp),
+      drop_last_(options.drop_last),
+      repeats_matter_(repeats_matter) {}
+
+void CursorTracker::follow_ramp(Cursor& cursor) const {
+  if (ramp_.empty()) return;
+  const __int128_t position =
+      (__int128_t{cursor.epoch} * cursor.rows) + cursor.position + cursor.mix.shift;
+  const auto next = std::ranges::partition_point(
+      ramp_, [&](const RampStage& stage) { return stage.position <= position; });
+  cursor.change_global_batch_size(std::prev(next)->global_batch_size);
 }
 
-}  // namespace
+void CursorTracker::settle(Cursor& cursor) const {
+  if (cursor.position == 0) cursor.extra_steps = 0;
+  order::forget_unreachable_places(cursor);
+  follow_ramp(cursor);
+}
 
-CursorTracker::CursorTracker(Cursor start, bool repeats_matter)
-    : cursor_(std::move(start)), repeats_matter_(repeats_matter) {}
+order::Schedule CursorTracker::schedule(int64_t global_batch_size) const {
+  const int64_t rows =
+      cursor_.global_batch_size > 0 ? cursor_.global_batch_size : global_batch_size;
+  return {.rows = cursor_.rows,
+          .global_batch_size = rows,
+          .lanes = cursor_.length_groups.column.empty() ? cursor_.order.lanes : 1,
+          .drop_last = drop_last_,
+          .lead = round_up(cursor_.position, rows) - cursor_.position};
+}
+
+void CursorTracker::set_global_batch_size(int64_t rows) {
+  check_global_batch_size(rows);
+  if (!ramp_.empty()) fail<StateError>("this loader's global batch follows its ramp");
+  cursor_.change_global_batch_size(rows);
+  cursor_.batch_size_was_set = true;
+}
+
+void CursorTracker::group_by(const std::string& lengths) {
+  if (cursor_.position > 0) return;
+  cursor_.length_groups.lengths = lengths;
+  cursor_.length_groups.step_rows = cursor_.global_batch_size;
+}
 
 Cursor CursorTracker::next_start() const {
   Cursor start = cursor_;
   if (!resuming_) start.position = 0;
+  settle(start);
   return start;
 }
 
 int64_t CursorTracker::begin_pass(int64_t global_batch_size) {
   cursor_.global_batch_size = global_batch_size;
   if (cursor_.position > 0 && !resuming_) {
-    const int64_t steps = cursor_.position / global_batch_size;
+    const int64_t steps = cursor_.step();
     const bool peek = steps == 1 && ++restarts_ < 3;
     if (!warned_ && (resumed_ || (repeats_matter_ && !peek))) {
       warned_ = true;
@@ -40,6 +77,7 @@ int64_t CursorTracker::begin_pass(int64_t global_batch_size) {
           steps, cursor_.epoch, cursor_.epoch + 1));
     }
     cursor_.position = 0;
+    settle(cursor_);
   }
   return ++pass_;
 }
@@ -51,67 +89,37 @@ void CursorTracker::check_pass(int64_t number) const {
       "its epoch or loaded a state. Iterate anew, or use a second Loader");
 }
 
-bool CursorTracker::advance(const order::Schedule& schedule) {
+bool CursorTracker::advance() {
   resuming_ = rewound_ = false;
-  const int64_t next_step = (cursor_.position / schedule.global_batch_size) + 1;
-  if (next_step >= schedule.steps()) {
-    move_to(cursor_.epoch + 1, 0);
-    return true;
-  }
-  cursor_.position += schedule.global_batch_size;
-  return false;
+  cursor_.position += cursor_.global_batch_size;
+  if (cursor_.position < cursor_.rows) follow_ramp(cursor_);
+  if (cursor_.rows - cursor_.position >= (drop_last_ ? cursor_.global_batch_size : 1)) return false;
+  move_to(cursor_.epoch + 1, 0);
+  return true;
 }
 
 void CursorTracker::move_to(int64_t epoch, int64_t position) {
   cursor_.epoch = epoch;
   cursor_.position = position;
+  settle(cursor_);
   resuming_ = resumed_ = position > 0;
   restarts_ = 0;
   ++pass_;
 }
 
 void CursorTracker::set_epoch(int64_t epoch) {
-  if (epoch < 0 || epoch > int64_t{1} << 61) fail<ArgumentError>("there is no epoch {}", epoch);
+  const int64_t most = order::kMaxTurns / (own_mix_.sources.empty() ? 1 : 2 * cursor_.rows);
+  if (epoch < 0 || epoch > most) fail<ArgumentError>("there is no epoch {}", epoch);
   if (epoch != cursor_.epoch) move_to(epoch, 0);
   rewound_ = true;
 }
 
 void CursorTracker::restore(const Cursor& saved, const std::string& content,
-                            std::optional<int64_t> global_batch_size) {
-  if (saved.rows != cursor_.rows) {
-    fail<CursorError>(
-        "the cursor is from other data: that had {} rows, and this dataset has {}. "
-        "Resume on the same files, or start afresh with set_epoch({})",
-        saved.rows, cursor_.rows, saved.epoch);
-  }
-  if (saved.fingerprint != cursor_.fingerprint) {
-    fail<CursorError>(
-        "the cursor is from other data: the files' names, sizes or row counts do not "
-        "match its fingerprint. Resume on the same files, or start afresh with "
-        "set_epoch({})",
-        saved.epoch);
-  }
-  if (saved.content != content) {
-    fail<CursorError>(
-        "the cursor is from other data: the arrays have the same shapes, but other values. Resume "
-        "on the same arrays, and seed whatever makes them; or start afresh with set_epoch({}). "
-        "The values are hashed once, at a dataset's first cursor, so later changes in place are "
-        "not "
-        "seen. To load the state anyway, remove its key 'content'",
-        saved.epoch);
-  }
-  const auto quoted = [](Shuffle shuffle) { return fmt::format("'{}'", name_of(shuffle)); };
-  require_same("shuffle", quoted(saved.order.shuffle), quoted(cursor_.order.shuffle));
-  require_same("seed", saved.order.seed, cursor_.order.seed);
-  require_same("lanes", saved.order.lanes, cursor_.order.lanes);
-  require_same("window_rows", saved.order.window_rows, cursor_.order.window_rows);
-  if (global_batch_size && saved.position > 0) {
-    require_same("global_batch_size", saved.global_batch_size, *global_batch_size);
-  }
-  if (!global_batch_size && saved.global_batch_size > 0) {
-    cursor_.global_batch_size = saved.global_batch_size;
-  }
-  move_to(saved.epoch, saved.position);
+                            const std::string& lengths) {
+  Cursor own = cursor_;
+  own.mix = own_mix_;
+  cursor_ = take_over(saved, std::move(own), content, lengths, fixed_batch_size_);
+  move_to(cursor_.epoch, cursor_.position);
 }
 
 }  // namespace headrace::loader

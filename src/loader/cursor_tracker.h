@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "headrace/cursor.h"
+#include "headrace/loader_options.h"
 #include "order/schedule.h"
 
 namespace headrace::loader {
@@ -14,7 +15,7 @@ class CursorTracker {
  public:
   /// `repeats_matter` says whether restarting an epoch gives other batches than moving on to the
   /// next epoch would.
-  CursorTracker(Cursor start, bool repeats_matter);
+  CursorTracker(Cursor start, const LoaderOptions& options, bool repeats_matter);
 
   [[nodiscard]] const Cursor& cursor() const { return cursor_; }
 
@@ -34,19 +35,35 @@ class CursorTracker {
   void check_pass(int64_t number) const;
 
   /// Moves past one step, and returns whether that ended the epoch.
-  bool advance(const order::Schedule& schedule);
+  bool advance();
+
+  /// Returns the steps from the cursor on, for one rank. `global_batch_size` counts until one is
+  /// frozen.
+  [[nodiscard]] order::Schedule schedule(int64_t global_batch_size) const;
+
+  void set_global_batch_size(int64_t rows);
+
+  /// Takes the hash of the lengths by which rows are grouped, before a step is made.
+  void group_by(const std::string& lengths);
 
   void set_epoch(int64_t epoch);
 
-  /// `content` is what `saved.content` must be. `global_batch_size` is set if the user has fixed
-  /// it. Throws CursorError if `saved` is for other data or another order.
-  void restore(const Cursor& saved, const std::string& content,
-               std::optional<int64_t> global_batch_size);
+  /// `content` and `lengths` are the hashes that `saved` must have. Throws CursorError if it is for
+  /// other data or another order.
+  void restore(const Cursor& saved, const std::string& content, const std::string& lengths);
 
  private:
   void move_to(int64_t epoch, int64_t position);
 
+  /// Brings all that follows from the epoch and the position up to date.
+  void settle(Cursor& cursor) const;
+  void follow_ramp(Cursor& cursor) const;
+
   Cursor cursor_;
+  MixState own_mix_;  ///< As it was before any `restore`.
+  std::optional<int64_t> fixed_batch_size_;
+  std::vector<RampStage> ramp_;
+  bool drop_last_;
   bool repeats_matter_;
   int64_t pass_ = 0;
   bool resuming_ = false;  ///< No batch has been given since `restore`.

@@ -10,13 +10,13 @@
 namespace headrace::loader {
 
 Engine::Engine(const Plan& plan, const LoaderOptions& options, const OrderSpec& order,
-               const order::Schedule& schedule, std::optional<int64_t> thread_share,
-               dataset::StageMetrics& metrics)
+               const PickedOrder& picked, const order::Schedule& schedule,
+               std::optional<int64_t> thread_share, dataset::StageMetrics& metrics)
     : schedule_(schedule),
       order_(order),
       end_epoch_(options.epochs.value_or(order::StepSequence::kEndless)),
       metrics_(metrics),
-      strategy_(choose_strategy(plan, options, order, schedule, thread_share, metrics)) {}
+      strategy_(choose_strategy(plan, options, order, picked, schedule, thread_share, metrics)) {}
 
 Engine::Run::Run(Engine& engine, order::StepSequence::Start start)
     : sequence(engine.schedule_, engine.order_,
@@ -58,8 +58,9 @@ FinishedStep Engine::next_step(int64_t epoch, int64_t step) {
     }
   }
   // `epochs` is only a hint: a loader that is asked for more gives more.
-  const order::StepSequence::Start start{
-      epoch, step, epoch < end_epoch_ ? end_epoch_ : order::StepSequence::kEndless};
+  order::StepSequence::Start start{epoch, step,
+                                   epoch < end_epoch_ ? end_epoch_ : order::StepSequence::kEndless};
+  if (schedule_.lead > 0) start.end_epoch = epoch + 1;
   return run_.emplace(*this, start).prefetcher.next();
 }
 

@@ -15,8 +15,8 @@ class Engine {
  public:
   /// Builds or finds the row stores that the plan needs. `metrics` outlives the engine.
   Engine(const Plan& plan, const LoaderOptions& options, const OrderSpec& order,
-         const order::Schedule& schedule, std::optional<int64_t> thread_share,
-         dataset::StageMetrics& metrics);
+         const PickedOrder& picked, const order::Schedule& schedule,
+         std::optional<int64_t> thread_share, dataset::StageMetrics& metrics);
 
   [[nodiscard]] const order::Schedule& schedule() const { return schedule_; }
 

@@ -6,6 +6,7 @@
 #include <thread>
 #include <utility>
 
+#include "core/column/padding.h"
 #include "core/fail.h"
 #include "core/fingerprint.h"
 #include "core/stopwatch.h"
@@ -29,13 +30,10 @@ namespace {
 
 loader::CursorTracker first_cursor(const Dataset& dataset, const LoaderOptions& options) {
   const Plan& plan = *dataset.plan();
-  const Cursor start{.global_batch_size = options.global_batch_size.value_or(0),
-                     .order = loader::check_options(dataset, options),
-                     .rows = dataset.size(),
-                     .fingerprint = plan.source->manifest().fingerprint};
   const bool random =
       std::ranges::any_of(plan.columns, [](const dataset::NodePtr& c) { return c->random; });
-  return {start, random || options.shuffle != Shuffle::kNone};
+  return {loader::check_options(dataset, options), options,
+          random || options.shuffle != Shuffle::kNone || plan.mixture};
 }
 
 /// The hash reads from the arrays, so it is left out until a cursor is handed out.
@@ -72,11 +70,11 @@ class Loader::State {
     const InterruptScope scope([this] { check_open(); });
     std::unique_lock lock(mutex_);
     if (!rank_info_) rank_info_ = loader::resolve_rank_info(options_, suggested_);
-    const order::Schedule schedule = this->schedule();
-    if (pass == 0) pass = cursor_.begin_pass(schedule.global_batch_size);
+    if (pass == 0) pass = cursor_.begin_pass(schedule().global_batch_size);
     cursor_.check_pass(pass);
+    const order::Schedule schedule = this->schedule();
     const int64_t epoch = cursor_.cursor().epoch;
-    const int64_t step = cursor_.cursor().position / schedule.global_batch_size;
+    const int64_t step = schedule.step_of(cursor_.cursor().position);
     if (step >= schedule.steps()) {
       if (step == 0 && !std::exchange(warned_empty_, true)) {
         warn(fmt::format("epochs have no batches: the dataset has {} rows{}", schedule.rows,
@@ -85,14 +83,15 @@ class Loader::State {
                              : fmt::format(", and drop_last leaves out a step of under {}",
                                            schedule.global_batch_size)));
       }
-      ended = cursor_.advance(schedule);
+      ended = cursor_.advance();
       return std::nullopt;
     }
     lock.unlock();
     make_step(schedule, epoch, step);
     loader::FinishedStep finished = std::move(std::exchange(made_, std::nullopt)->finished);
     repeats_.observe(plan_, options_, schedule, epoch, step);
-    if (options_.shuffle == Shuffle::kWindow && schedule.rank == 0)
+    if (options_.shuffle == Shuffle::kWindow && schedule.rank == 0 && !plan_.mixture &&
+        !options_.group_by_length)
       mixing_.observe(finished.batch, schedule, plan_.source->manifest());
     lock.lock();
     const double waited = watch.seconds();
@@ -101,7 +100,7 @@ class Loader::State {
     timed_pass_ = pass;
     since_batch_.lap();
     if (stats_.batches == 1) startup_ = stats().time;
-    ended = cursor_.advance(schedule);
+    ended = cursor_.advance();
     return std::move(finished.batch);
   }
 
@@ -120,11 +119,11 @@ class Loader::State {
     });
     std::unique_lock lock(mutex_);
     const order::Schedule schedule = this->schedule();
-    const Cursor at = cursor();
     lock.unlock();
-    if (!rank_info_ || at.position == 0) return std::nullopt;
+    const int64_t step = schedule.step_of(cursor().position);
+    if (!rank_info_ || step == 0 || step >= schedule.steps()) return std::nullopt;
     try {
-      return make_step(schedule, at.epoch, at.position / schedule.global_batch_size).batch;
+      return make_step(schedule, cursor().epoch, step).batch;
     } catch (const Overtaken&) {
       return std::nullopt;
     }
@@ -154,13 +153,14 @@ class Loader::State {
     const std::scoped_lock lock(mutex_);
     cursor_ = first_cursor(restricted, options_);
     dataset = restricted;
+    lengths_ = {};
     plan_ = output_plan();
     return ignored;
   }
 
   void set_hosts(const ShuffleHosts& hosts) {
     const CallLock call(*this);
-    hosts_changed_ |= std::exchange(options_.hosts, hosts) != hosts;
+    outdated_ |= std::exchange(options_.hosts, hosts) != hosts;
   }
 
   void move_to_rank(loader::RankInfo rank_info, int64_t threads) {
@@ -184,22 +184,24 @@ class Loader::State {
   void move_cursor(const Move& move) {
     const CallLock call(*this);
     const std::scoped_lock lock(mutex_);
-    move(cursor_, options_);
+    move(cursor_);
     repeats_.dismiss();
+    outdated_ |= cursor().mix != engine_mix_;
+  }
+
+  /// Returns the hash of the lengths by which rows are grouped, which it may have to read first.
+  std::string lengths_hash() {
+    const CallLock call(*this);
+    return read_lengths().hash;
   }
 
   [[nodiscard]] order::Schedule schedule() const {
     const loader::RankInfo place =
         rank_info_ ? *rank_info_ : loader::resolve_rank_info(options_, suggested_);
-    const Cursor& cursor = cursor_.cursor();
-    return {.rows = cursor.rows,
-            .global_batch_size = cursor.global_batch_size > 0
-                                     ? cursor.global_batch_size
-                                     : options_.batch_size.value_or(1) * place.world_size,
-            .lanes = cursor.order.lanes,
-            .drop_last = options_.drop_last,
-            .rank = place.rank,
-            .world_size = place.world_size};
+    order::Schedule schedule = cursor_.schedule(options_.batch_size.value_or(1) * place.world_size);
+    schedule.rank = place.rank;
+    schedule.world_size = place.world_size;
+    return schedule;
   }
 
   [[nodiscard]] const loader::CursorTracker& tracker() const { return cursor_; }
@@ -286,16 +288,51 @@ class Loader::State {
   /// Makes a step, and keeps it in `made_` in case the caller only peeks at it.
   const loader::FinishedStep& make_step(const order::Schedule& schedule, int64_t epoch,
                                         int64_t step) {
-    if (made_ && made_->schedule == schedule && made_->epoch == epoch && made_->step == step) {
+    if (made_ && made_->schedule == schedule && made_->epoch == epoch && made_->step == step &&
+        !is_outdated()) {
+      made_->finished.batch.step = cursor().step();
       return made_->finished;
     }
     made_.reset();
-    if (std::exchange(hosts_changed_, false) || !engine_ || engine_->schedule() != schedule)
-      replace_engine(schedule);
-    made_ = {schedule, epoch, step, engine_->step(epoch, step)};
-    made_->finished.batch.step = step;
+    if (options_.group_by_length) {
+      const std::string& lengths = read_lengths().hash;
+      const std::scoped_lock lock(mutex_);
+      cursor_.group_by(lengths);
+    }
+    if (!engine_ || engine_->schedule() != schedule || is_outdated()) replace_engine(schedule);
+    loader::FinishedStep finished = engine_->step(epoch, step);
+    finished.batch.step = cursor().step();
+    if (options_.uneven == Uneven::kPad) even_out(finished.batch, schedule.world_size);
     retired_.reset();
-    return made_->finished;
+    return made_.emplace(MadeStep{schedule, epoch, step, std::move(finished)}).finished;
+  }
+
+  /// The sources' places are compared only at an epoch's start, to which a new pass may go back.
+  [[nodiscard]] bool is_outdated() const {
+    return outdated_ || cursor().length_groups.step_rows != engine_grouped_rows_ ||
+           (cursor().position == 0 && cursor().mix != engine_mix_);
+  }
+
+  const loader::RowLengths& read_lengths() {
+    if (options_.group_by_length && lengths_.hash.empty())
+      lengths_ = loader::row_lengths(*dataset.plan(), *options_.group_by_length);
+    return lengths_;
+  }
+
+  /// A rank without rows gets copies of the dataset's first.
+  void even_out(Batch& batch, int64_t world_size) {
+    const int64_t rows = divide_up(batch.global_rows, world_size);
+    if (batch.rows == rows) return;
+    const BufferPool pool(0);
+    if (batch.rows == 0) {
+      Batch first = Dataset(std::make_shared<const Plan>(plan_)).head(1).front();
+      pad_to_longest(first, pool);
+      first.global_rows = batch.global_rows;
+      first.step = batch.step;
+      first.added_rows = 1;
+      batch = std::move(first);
+    }
+    repeat_last_row(batch, rows, pool);
   }
 
   void replace_engine(const order::Schedule& schedule) {
@@ -306,8 +343,12 @@ class Loader::State {
     }
     if (!started_) started_in_.emplace();
     started_ = true;
-    auto engine = std::make_unique<loader::Engine>(plan_, options_, cursor().order, schedule,
-                                                   thread_share_, metrics_);
+    auto engine = std::make_unique<loader::Engine>(plan_, options_, cursor().order,
+                                                   loader::picked_order(plan_, cursor(), lengths_),
+                                                   schedule, thread_share_, metrics_);
+    outdated_ = false;
+    engine_mix_ = cursor().mix;
+    engine_grouped_rows_ = cursor().length_groups.step_rows;
     const std::scoped_lock lock(mutex_);
     engine_ = std::move(engine);
   }
@@ -342,12 +383,13 @@ class Loader::State {
     }
     stats_.wait_seconds += seconds;
     if (stats_.batches++ == 0) stats_.startup_seconds = seconds;
-    stats_.rows += step.batch.rows;
+    stats_.rows += step.batch.rows - step.batch.added_rows;
   }
 
   LoaderOptions options_;
   bool defers_normalization_ = false;
   Plan plan_;
+  loader::RowLengths lengths_;  ///< `call_mutex_` guards it, and the engines read it.
   std::mutex call_mutex_;
   std::atomic<int> waiting_calls_ = 0;  ///< The threads that wait for `call_mutex_`.
   std::atomic<std::thread::id> caller_;
@@ -373,7 +415,9 @@ class Loader::State {
   // `call_mutex_` guards these.
   loader::RepeatWatch repeats_;
   loader::MixingWatch mixing_;
-  bool hosts_changed_ = false;
+  bool outdated_ = false;  ///< Whether the engine was made for other hosts or another order.
+  MixState engine_mix_;
+  int64_t engine_grouped_rows_ = 0;
   std::unique_ptr<loader::Engine> retired_;
   struct MadeStep {
     order::Schedule schedule;
@@ -399,7 +443,9 @@ const Dataset& Loader::dataset() const {
 }
 
 int64_t Loader::size() const {
-  return state_->peek([this] { return state_->schedule().steps(); });
+  order::Schedule whole = state_->peek([this] { return state_->schedule(); });
+  whole.lead = 0;
+  return whole.steps();
 }
 
 int64_t Loader::rank() const {
@@ -461,9 +507,11 @@ std::optional<Batch> Loader::peek() {
 }
 
 void Loader::set_epoch(int64_t epoch) {
-  state_->move_cursor([&](loader::CursorTracker& tracker, const LoaderOptions& /*options*/) {
-    tracker.set_epoch(epoch);
-  });
+  state_->move_cursor([&](loader::CursorTracker& tracker) { tracker.set_epoch(epoch); });
+}
+
+void Loader::set_global_batch_size(int64_t rows) {
+  state_->move_cursor([&](loader::CursorTracker& tracker) { tracker.set_global_batch_size(rows); });
 }
 
 Cursor Loader::state() const {
@@ -476,9 +524,9 @@ Cursor Loader::next_start() const {
 
 void Loader::restore(const Cursor& cursor) {
   const std::string content = cursor.content.empty() ? "" : dataset().plan()->content_hash();
-  state_->move_cursor([&](loader::CursorTracker& tracker, const LoaderOptions& options) {
-    tracker.restore(cursor, content, options.global_batch_size);
-  });
+  const std::string lengths = cursor.position > 0 ? state_->lengths_hash() : "";
+  state_->move_cursor(
+      [&](loader::CursorTracker& tracker) { tracker.restore(cursor, content, lengths); });
 }
 
 LoaderStats Loader::stats() const {

@@ -1,3 +1,4 @@
+#include "core/fail.h"
 #include "dataset/store/row_store.h"
 #include "headrace/inspect.h"
 #include "loader/budget.h"
@@ -28,8 +29,10 @@ class UnbuiltStore : public formats::Source {
 
 std::vector<MemoryNeed> memory_needs(const Dataset& dataset, LoaderOptions options) {
   options.threads = options.prefetch = options.memory_bytes = 1;
-  const OrderSpec order = loader::check_options(dataset, options);
+  const OrderSpec order = loader::check_options(dataset, options).order;
   if (dataset.size() == 0) return {};
+  if (dataset.plan()->mixture || options.group_by_length || !options.ramp.empty())
+    fail<ArgumentError>("memory_needs does not know what a mix, group_by_length or a ramp needs");
   const Plan& plan = *dataset.plan();
   const int64_t world_size = options.world_size.value_or(1);
   const order::Schedule schedule{.rows = dataset.size(),

@@ -1,6 +1,7 @@
 #include "loader/repeat_watch.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <atomic>
@@ -8,6 +9,7 @@
 #include <map>
 #include <mutex>
 
+#include "dataset/mix/mixture.h"
 #include "headrace/warning.h"
 
 namespace headrace::loader {
@@ -54,6 +56,9 @@ std::string kind_of_loader(const Plan& plan, const LoaderOptions& options,
   }
   for (const dataset::NodePtr& node : plan.columns)
     kind += node->field.name + node->field.type_name();
+  kind += fmt::format(" {} {}", schedule.rows, options.group_by_length.value_or(""));
+  for (size_t i = 0; plan.mixture && i < plan.mixture->sources.size(); ++i)
+    kind += fmt::format(" {}", plan.mixture->sources[i].shares);
   return kind;
 }
 

@@ -7,8 +7,10 @@ namespace headrace::loader {
 
 /// A plan's work, cut where its rows are stored or shuffled.
 struct SplitPlan {
-  /// `source` is the plan's source, or what `Plan::open` gave for it.
-  SplitPlan(const Plan& plan, formats::SourcePtr source, bool skip_bad_rows, uint64_t seed);
+  /// `source` is the plan's source, or what `Plan::open` gave for it. With `narrow`, the
+  /// early outputs are of use only once they have been packed and unpacked.
+  SplitPlan(const Plan& plan, formats::SourcePtr source, bool skip_bad_rows, uint64_t seed,
+            bool narrow = true);
 
   dataset::Executor after_shuffle;
   dataset::ScanPipeline early;

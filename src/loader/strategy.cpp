@@ -9,6 +9,7 @@
 #include "headrace/warning.h"
 #include "loader/advice.h"
 #include "loader/budget.h"
+#include "loader/picked/part_strategy.h"
 #include "shuffle/stream/read_ahead.h"
 #include "shuffle/stream/window_stream.h"
 #include "storage/local/file_descriptor.h"
@@ -19,11 +20,12 @@ namespace {
 class Chooser {
  public:
   Chooser(const Plan& plan, const LoaderOptions& options, const OrderSpec& order,
-          const order::Schedule& schedule, std::optional<int64_t> thread_share,
-          dataset::StageMetrics& metrics)
+          const PickedOrder& picked, const order::Schedule& schedule,
+          std::optional<int64_t> thread_share, dataset::StageMetrics& metrics)
       : plan_(plan),
         options_(options),
         order_(order),
+        picked_(picked),
         schedule_(schedule),
         metrics_(metrics),
         whole_(dataset::Executor::whole(plan.columns)),
@@ -37,7 +39,13 @@ class Chooser {
     const SplitPlan split(plan_,
                           plan_.open(whole_.source_columns(), {skips(), order_.seed, open_store,
                                                                dataset::row_store_is_built}),
-                          skips(), order_.seed);
+                          skips(), order_.seed, /*narrow=*/!picked_.picker);
+    if (picked_.picker && !takes_directly(split.early.manifest())) {
+      PartStrategy parts = choose_part_strategy(
+          plan_, picked_, {split, options_, order_, schedule_}, budget_,
+          [this](const dataset::ScanPipeline& pipeline) { return store(pipeline); }, metrics_);
+      return strategy(parts.kind, std::move(parts.factory), split.after_shuffle);
+    }
     const std::optional<std::string> encoded = encoded_for_hosts();
     // Only a row store may turn out not to fit, and it is never the last candidate.
     for (const Candidate& candidate :
@@ -198,13 +206,16 @@ class Chooser {
                         .pool = BufferPool(budget_.batch_pool_bytes()),
                         .allocator = budget_.affords_allocator() ? options_.allocator : nullptr,
                         .chunk_rows = budget_.chunk_rows(),
-                        .skip_bad_rows = skips()},
+                        .skip_bad_rows = skips(),
+                        .picked = picked_,
+                        .mixture = plan_.mixture},
             .prefetch = budget_.prefetch()};
   }
 
   const Plan& plan_;
   const LoaderOptions& options_;
   const OrderSpec& order_;
+  const PickedOrder& picked_;
   const order::Schedule& schedule_;
   dataset::StageMetrics& metrics_;
   dataset::Executor whole_;
@@ -214,9 +225,9 @@ class Chooser {
 }  // namespace
 
 Strategy choose_strategy(const Plan& plan, const LoaderOptions& options, const OrderSpec& order,
-                         const order::Schedule& schedule, std::optional<int64_t> thread_share,
-                         dataset::StageMetrics& metrics) {
-  return Chooser(plan, options, order, schedule, thread_share, metrics).choose();
+                         const PickedOrder& picked, const order::Schedule& schedule,
+                         std::optional<int64_t> thread_share, dataset::StageMetrics& metrics) {
+  return Chooser(plan, options, order, picked, schedule, thread_share, metrics).choose();
 }
 
 }  // namespace headrace::loader

@@ -7,6 +7,7 @@
 #include "dataset/plan.h"
 #include "headrace/loader_options.h"
 #include "loader/candidates.h"
+#include "loader/picked/picked_order.h"
 #include "loader/prefetcher.h"
 
 namespace headrace::loader {
@@ -24,7 +25,7 @@ struct Strategy {
 /// Sets up the first of `list_candidates` that fits the budget, and builds the row stores that it
 /// needs. Throws BudgetError before any work if nothing fits.
 Strategy choose_strategy(const Plan& plan, const LoaderOptions& options, const OrderSpec& order,
-                         const order::Schedule& schedule, std::optional<int64_t> thread_share,
-                         dataset::StageMetrics& metrics);
+                         const PickedOrder& picked, const order::Schedule& schedule,
+                         std::optional<int64_t> thread_share, dataset::StageMetrics& metrics);
 
 }  // namespace headrace::loader

@@ -26,12 +26,22 @@ EpochOrder::EpochOrder(const OrderSpec& spec, std::span<const int64_t> block_sta
 }
 
 int64_t EpochOrder::row_at(int64_t position) const {
-  const int64_t lane = position % spec_.lanes;
-  const int64_t item = position / spec_.lanes;
   int64_t id = 0;
-  sources({lane, {item, item + 1}}, {&id, 1});
-  sources_to_ids(lane, {&id, 1});
+  rows_at(position, {&id, 1});
   return id;
+}
+
+void EpochOrder::rows_at(int64_t first, std::span<int64_t> ids) const {
+  const int64_t lanes = spec_.lanes;
+  std::vector<int64_t> of_lane;
+  for (int64_t start = 0; start < std::min(lanes, std::ssize(ids)); ++start) {
+    of_lane.resize(divide_up(std::ssize(ids) - start, lanes));
+    const int64_t lane = (first + start) % lanes;
+    const int64_t item = (first + start) / lanes;
+    sources({lane, {item, item + std::ssize(of_lane)}}, of_lane);
+    sources_to_ids(lane, of_lane);
+    for (int64_t i = 0; i < std::ssize(of_lane); ++i) ids[start + (i * lanes)] = of_lane[i];
+  }
 }
 
 Permutation EpochOrder::window(int64_t lane, int64_t index) const {
@@ -84,6 +94,19 @@ void EpochOrder::sources_to_ids(int64_t lane, std::span<int64_t> sources) const 
   }
 }
 
+void EpochOrder::find(std::span<const LaneRun> runs, std::span<int64_t> source_indices,
+                      std::span<int64_t> ids) const {
+  int64_t done = 0;
+  for (const LaneRun& run : runs) {
+    const auto run_sources = source_indices.subspan(done, run.items.size());
+    const auto run_ids = ids.subspan(done, run.items.size());
+    sources(run, run_sources);
+    std::ranges::copy(run_sources, run_ids.begin());
+    sources_to_ids(run.lane, run_ids);
+    done += run.items.size();
+  }
+}
+
 std::vector<BlockRun> EpochOrder::block_runs(int64_t lane, Range sources) const {
   const auto starts = sequence_starts();
   const int64_t lane_start = lane_range(lane).begin;
@@ -98,6 +121,14 @@ std::vector<BlockRun> EpochOrder::block_runs(int64_t lane, Range sources) const 
     index += count;
   }
   return runs;
+}
+
+std::shared_ptr<const EpochOrder> RecentOrders::of(int64_t epoch) const {
+  constexpr size_t kEpochsKept = 3;
+  const std::scoped_lock lock(mutex_);
+  if (const auto found = recent_.find(epoch); found != recent_.end()) return found->second;
+  if (recent_.size() == kEpochsKept) recent_.erase(recent_.begin());
+  return recent_[epoch] = std::make_shared<EpochOrder>(spec_, block_starts_, epoch);
 }
 
 OrderSpec resolve_order(Shuffle shuffle, uint64_t seed, int64_t lanes, int64_t window_rows,

@@ -1,6 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
 #include <span>
 #include <vector>
 
@@ -42,12 +45,19 @@ class EpochOrder {
   /// Returns the id of the row at `position`.
   [[nodiscard]] int64_t row_at(int64_t position) const;
 
+  /// Writes the ids of the rows at the positions from `first` on.
+  void rows_at(int64_t first, std::span<int64_t> ids) const;
+
   /// Writes the source index of each item of `run`: the index that its row has in the lane before
   /// the windows are permuted.
   void sources(const LaneRun& run, std::span<int64_t> out) const;
 
   /// Converts a lane's source indices to row ids, in place.
   void sources_to_ids(int64_t lane, std::span<int64_t> sources) const;
+
+  /// Does both for each of `runs` in turn.
+  void find(std::span<const LaneRun> runs, std::span<int64_t> source_indices,
+            std::span<int64_t> ids) const;
 
   /// Returns the rows that a lane holds at a range of source indices, in that order.
   [[nodiscard]] std::vector<BlockRun> block_runs(int64_t lane, Range sources) const;
@@ -69,6 +79,23 @@ class EpochOrder {
   int64_t window_rows_;
   std::vector<int64_t> blocks_;  ///< The block in each slot of the sequence; empty for file order.
   std::vector<int64_t> starts_;  ///< Where each slot starts in the sequence.
+};
+
+/// Makes the orders of a shuffle's epochs, and keeps the latest few. Thread-safe.
+class RecentOrders {
+ public:
+  /// `block_starts` must outlive this.
+  RecentOrders(const OrderSpec& spec, std::span<const int64_t> block_starts)
+      : spec_(spec), block_starts_(block_starts) {}
+
+  [[nodiscard]] const OrderSpec& spec() const { return spec_; }
+  [[nodiscard]] std::shared_ptr<const EpochOrder> of(int64_t epoch) const;
+
+ private:
+  OrderSpec spec_;
+  std::span<const int64_t> block_starts_;
+  mutable std::mutex mutex_;
+  mutable std::map<int64_t, std::shared_ptr<const EpochOrder>> recent_;
 };
 
 /// Checks a shuffle's settings, and replaces each zero by its default. The defaults depend only on

@@ -5,8 +5,8 @@
 namespace headrace::order {
 
 Range Schedule::positions(int64_t step) const {
-  const int64_t begin = step * global_batch_size;
-  return {begin, begin + std::min(global_batch_size, rows - begin)};
+  const int64_t begin = (step * global_batch_size) - lead;
+  return {std::max<int64_t>(begin, 0), begin + std::min(global_batch_size, rows - begin)};
 }
 
 std::vector<LaneRun> Schedule::slice(int64_t step) const {
@@ -31,7 +31,7 @@ Range Schedule::touched_lanes() const {
   Range touched{lanes, 0};
   const int64_t whole_steps = std::clamp<int64_t>(rows / global_batch_size, 1, 256);
   for (int64_t step = 0; step < std::min(lanes, whole_steps); ++step) {
-    for (const LaneRun& run : slice(step)) {
+    for (const LaneRun& run : slice(lead > 0 ? step + 1 : step)) {
       touched = {std::min(touched.begin, run.lane), std::max(touched.end, run.lane + 1)};
     }
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -18,17 +19,29 @@ struct Schedule {
   int64_t rank = 0;
   int64_t world_size = 1;
 
+  /// How many positions step 0 lacks. This moves the steps of an epoch in which the global batch
+  /// has changed, so that one starts at the change. Step 0 is then never taken.
+  int64_t lead = 0;
+
   bool operator==(const Schedule&) const = default;
 
   /// The number of steps in an epoch, which is the same on every rank.
   [[nodiscard]] int64_t steps() const {
-    return drop_last ? rows / global_batch_size : divide_up(rows, global_batch_size);
+    return drop_last ? step_of(rows) : divide_up(rows + lead, global_batch_size);
+  }
+
+  [[nodiscard]] int64_t step_of(int64_t position) const {
+    return (position + lead) / global_batch_size;
   }
 
   [[nodiscard]] Range positions(int64_t step) const;
 
   /// The maximum number of rows that any rank takes in one step.
-  [[nodiscard]] int64_t slice_rows() const { return divide_up(positions(0).size(), world_size); }
+  [[nodiscard]] int64_t slice_rows() const { return divide_up(step_rows(), world_size); }
+  [[nodiscard]] int64_t step_rows() const { return std::min(global_batch_size, rows); }
+
+  /// Whether no step has a row for this rank.
+  [[nodiscard]] bool idle() const { return rank >= step_rows(); }
 
   /// Returns this rank's slice of a step. The step's positions are grouped by lane, and then cut
   /// evenly among the ranks. The slice is empty if the step has too few rows to reach this rank.
@@ -41,6 +54,6 @@ struct Schedule {
   /// `touched_lanes`.
   [[nodiscard]] double read_amplification() const;
 };
-HEADRACE_FIELDS(Schedule, rows, global_batch_size, lanes, drop_last, rank, world_size)
+HEADRACE_FIELDS(Schedule, rows, global_batch_size, lanes, drop_last, rank, world_size, lead)
 
 }  // namespace headrace::order

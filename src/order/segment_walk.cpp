@@ -8,7 +8,7 @@ SegmentWalk::SegmentWalk(const StepSequence& sequence, int64_t segment_rows)
     : sequence_(sequence),
       segment_rows_(segment_rows),
       global_step_(sequence.start().step),
-      idle_(sequence.schedule().slice(0).empty()) {}
+      idle_(sequence.schedule().idle()) {}
 
 std::optional<Segment> SegmentWalk::next() {
   while (found_.empty()) {
@@ -48,8 +48,7 @@ void SegmentWalk::add(int64_t lane, int64_t first_item) {
   const int64_t lane_rows = even_part(schedule.rows, schedule.lanes, lane).size();
   const Range items{first_item, std::min(lane_rows, first_item + segment_rows_)};
   const int64_t last_position = ((items.end - 1) * schedule.lanes) + lane;
-  const int64_t last_step =
-      std::min(last_position / schedule.global_batch_size, schedule.steps() - 1);
+  const int64_t last_step = std::min(schedule.step_of(last_position), schedule.steps() - 1);
   const Segment segment{
       .epoch = sequence_.epoch_of(global_step_),
       .run = {lane, items},

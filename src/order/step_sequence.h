@@ -2,9 +2,7 @@
 
 #include <cstdint>
 #include <limits>
-#include <map>
 #include <memory>
-#include <mutex>
 #include <span>
 
 #include "order/epoch_order.h"
@@ -30,10 +28,10 @@ class StepSequence {
   /// An epoch must have at least one step. `block_starts` must outlive the sequence.
   StepSequence(const Schedule& schedule, const OrderSpec& spec,
                std::span<const int64_t> block_starts, Start start)
-      : schedule_(schedule), spec_(spec), block_starts_(block_starts), start_(start) {}
+      : schedule_(schedule), orders_(spec, block_starts), start_(start) {}
 
   [[nodiscard]] const Schedule& schedule() const { return schedule_; }
-  [[nodiscard]] const OrderSpec& spec() const { return spec_; }
+  [[nodiscard]] const OrderSpec& spec() const { return orders_.spec(); }
   [[nodiscard]] const Start& start() const { return start_; }
 
   [[nodiscard]] int64_t epoch_of(int64_t global_step) const {
@@ -46,15 +44,14 @@ class StepSequence {
     return epoch_of(global_step) < start_.end_epoch;
   }
 
-  [[nodiscard]] std::shared_ptr<const EpochOrder> order(int64_t epoch) const;
+  [[nodiscard]] std::shared_ptr<const EpochOrder> order(int64_t epoch) const {
+    return orders_.of(epoch);
+  }
 
  private:
   Schedule schedule_;
-  OrderSpec spec_;
-  std::span<const int64_t> block_starts_;
+  RecentOrders orders_;
   Start start_;
-  mutable std::mutex mutex_;
-  mutable std::map<int64_t, std::shared_ptr<const EpochOrder>> recent_;
 };
 
 }  // namespace headrace::order

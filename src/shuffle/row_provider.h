@@ -14,7 +14,7 @@ namespace headrace::shuffle {
 struct RowRequest {
   int64_t epoch;
   std::span<const order::LaneRun> runs;
-  std::span<const int64_t> sources;  ///< See `EpochOrder::sources`.
+  std::span<const int64_t> sources;  ///< See `EpochOrder::sources`, or `PickedRows::counts`.
   std::span<const int64_t> ids;
 };
 

@@ -12,4 +12,7 @@ namespace headrace {
 Dataset call_reader(std::string_view name, std::string_view arguments);
 Dataset call_verb(const Dataset& dataset, std::string_view name, std::string_view arguments);
 
+/// Calls `mix`, with the arguments "keys" and "options".
+Dataset call_mix(const std::vector<Dataset>& datasets, std::string_view arguments);
+
 }  // namespace headrace

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from headrace import _native
-from headrace.errors import StateError
+from headrace.errors import ArgumentError, StateError
 from headrace.loader import Loader
 from headrace.train._asking_loop import Site, asking_site
 
@@ -17,6 +17,11 @@ class ManagedLoader:
     """A value of `ctx.data`. It forwards the loader's attributes, such as `dataset` and `stats`."""
 
     def __init__(self, context: _native.Context, name: str, loader: Loader) -> None:
+        if loader._given["uneven"] == "pad":
+            raise ArgumentError(
+                f"data['{name}'] has uneven='pad', whose copies a run would count as rows. Leave "
+                "it out: a run weighs uneven slices by itself"
+            )
         self._context = context
         self._name = name
         self._loader = loader
@@ -63,6 +68,12 @@ class ManagedLoader:
         if name.startswith("_"):
             raise AttributeError(name)
         return getattr(self._loader, name)
+
+    def set_global_batch_size(self, _rows: int) -> None:
+        raise StateError(
+            "a recovery, or a rank without rows, would miss this call. In a run, give the Loader "
+            "its whole ramp, as (position, rows): global_batch_size=[(0, 32), (64_000, 128)]"
+        )
 
     def load_state_dict(self, _state: object) -> None:
         raise StateError("the run saves this loader's cursor, and restores it by itself")

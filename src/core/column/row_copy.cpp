@@ -37,8 +37,8 @@ void scatter_rows(const Column& from, const Field& field, std::span<const int64_
   if (field.ragged()) {
     for (size_t i = 0; i < rows.size(); ++i) to.cells[rows[i]] = from.cells[i];
     to.owners.insert(to.owners.end(), from.owners.begin(), from.owners.end());
-  } else {
-    const int64_t width = field.row_bytes();
+  } else if (const int64_t width = field.row_bytes();
+             rows.size() != 1 || from.values.data() != to.values.data() + (rows[0] * width)) {
     with_fixed_copy(width, [&](const auto& copy) {
       for (int64_t i = 0; i < std::ssize(rows); ++i)
         copy(to.values.data() + (rows[i] * width), from.values.data() + (i * width));

@@ -13,11 +13,13 @@ namespace headrace::inline core {
 /// Returns a column for a source or a transform to fill. A ragged one is empty.
 Column allocate_column(const Field& field, int64_t rows, const BufferPool& pool);
 
-/// Returns the `rows` of `from`, which are in ascending order. The cells are shared with `from`.
+/// Returns the `rows` of `from`, in ascending order if it has gaps. The cells are shared with
+/// `from`.
 Column gather_rows(const Column& from, const Field& field, std::span<const int64_t> rows,
                    const BufferPool& pool);
 
-/// Puts row i of `from` in row `rows[i]` of `to`, which has room for it. The cells are shared.
+/// Puts row i of `from` in row `rows[i]` of `to`, which has room for it. The cells are shared. A
+/// single row may lie in its place already.
 void scatter_rows(const Column& from, const Field& field, std::span<const int64_t> rows,
                   Column& to);
 

@@ -93,7 +93,7 @@ class ImageDecoder::Call {
 
   /// Making a key takes a good part of a tiny image's time, so steps that draw nothing get none.
   [[nodiscard]] Random draws(bool needed, uint64_t key) const {
-    return Random(needed ? make_key(key, rows_.ids[row_]) : 0);
+    return Random(needed ? make_key(key, rows_.draw_id(row_)) : 0);
   }
 
   void load_image() {

@@ -24,7 +24,8 @@
   X(ReadLakeTable)          \
   X(SampleIndices)          \
   X(ReadArrow)              \
-  X(ReadFiles)
+  X(ReadFiles)              \
+  X(Mix)
 
 #define HEADRACE_VERBS(X) \
   X(Select)               \
@@ -45,7 +46,10 @@
   X(Scale)                \
   X(Log1p)                \
   X(LoadFiles)            \
-  X(Tokenize)
+  X(Tokenize)             \
+  X(Balance)              \
+  X(PadToLongest)         \
+  X(AddMask)
 
 namespace headrace::dataset {
 

@@ -102,9 +102,8 @@ class FunctionCall : public Transform {
                                          std::span<const int64_t> sent,
                                          const RowContext& rows) const {
     std::vector<uint64_t> seeds(rows.size());
-    std::ranges::transform(rows.ids, seeds.begin(), [&](int64_t id) {
-      return make_key(stream_, rows.seed, rows.epoch, id);
-    });
+    for (int64_t row = 0; row < rows.size(); ++row)
+      seeds[row] = make_key(stream_, rows.seed, rows.epoch, rows.draw_id(row));
     const Buffer request = call_.make_request(inputs, rows.ids, seeds, sent, rows.pool);
     const Buffer reply = function_ ? call_.answer(function_, request, rows.pool)
                                    : processes_->call(request, rows.pool);

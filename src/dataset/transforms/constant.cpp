@@ -31,7 +31,28 @@ class Constant : public ColumnTransform {
   std::optional<int32_t> number_;  ///< Unset for a null.
 };
 
+class Counting : public ColumnTransform {
+ public:
+  explicit Counting(std::vector<int64_t> row) : row_(std::move(row)) {}
+
+  void compute(std::span<const Column* const> /*inputs*/, Column& out,
+               const RowContext& rows) const override {
+    auto to = out.values.as<int64_t>().begin();
+    for (int64_t row = 0; row < rows.size(); ++row) to = std::ranges::copy(row_, to).out;
+  }
+
+ private:
+  std::vector<int64_t> row_;
+};
+
 }  // namespace
+
+NodePtr counting_node(const Field& field, int64_t first, int64_t step) {
+  std::vector<int64_t> row(field.row_values());
+  for (int64_t i = 0; i < std::ssize(row); ++i) row[i] = first + (i * step);
+  return derive({.field = field, .transform = std::make_shared<Counting>(std::move(row))},
+                fmt::format("counting {} {}", first, step));
+}
 
 NodePtr constant_node(const Field& field, int32_t number) {
   return derive({.field = field, .transform = std::make_shared<Constant>(field.ragged(), number)},

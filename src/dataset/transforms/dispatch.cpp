@@ -58,10 +58,12 @@ class Dispatch : public Transform {
                        std::span<const Column* const> inputs, std::span<Column* const> outputs,
                        const RowContext& rows) {
     std::vector<int64_t> ids;
+    std::vector<int64_t> draw_ids;
     BadRows bad(/*tolerated=*/true);
     for (const int64_t row : own) {
       if (rows.bad.has(row)) bad.add(std::ssize(ids), rows.bad.reasons().at(row));
       ids.push_back(rows.ids[row]);
+      draw_ids.push_back(rows.draw_id(row));
     }
     std::vector<Column> given;
     given.reserve(part.inputs.size());
@@ -70,7 +72,7 @@ class Dispatch : public Transform {
           gather_rows(*inputs[part.inputs[i]], part.executor.inputs()[i]->field, own, rows.pool));
     std::vector<Column> made(outputs.size());
     part.executor.run(std::move(given), made,
-                      {ids, rows.seed, rows.epoch, rows.source, rows.pool, bad});
+                      {ids, rows.seed, rows.epoch, rows.source, rows.pool, bad, draw_ids});
     for (const auto& [row, reason] : bad.reasons()) rows.bad.add(own[row], reason);
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (outputs[i] != nullptr)

@@ -31,6 +31,12 @@ Map Map::of(const MapProgram& program, const MapOptions& options) {
 
 void Map::apply(Plan& plan) {
   for (NodePtr& input : plan.columns) {
+    if (input->field.pad_value) {
+      fail<ArgumentError>(
+          "column '{}' is padded only in whole batches, so a mapped function would undo that. Call "
+          "pad() after map(), or give the loader a collate function",
+          input->field.name);
+    }
     const auto carried = input->after_shuffle ? std::nullopt : split_nulls(input, *plan.source);
     if (carried) input = joined_nulls(*carried, /*after_shuffle=*/true);
   }

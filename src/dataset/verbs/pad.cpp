@@ -1,3 +1,5 @@
+#include "dataset/verbs/pad.h"
+
 #include <algorithm>
 
 #include "core/column/cells.h"
@@ -45,20 +47,13 @@ class Padder : public ColumnTransform {
 
 NodePtr pad_node(const NodePtr& input, int64_t length, const PadOptions& options) {
   Field field = input->field;
-  if (field.kind == Kind::kNested) {
-    fail<ArgumentError>("pad needs to know the shape of an item, but column '{}' is {}. {}",
-                        field.name, field.type_name(), advice_for_nested(field));
-  }
-  if (field.kind != Kind::kList) {
-    fail<ArgumentError>("pad needs lists of numbers, but column '{}' is {}{}", field.name,
-                        field.type_name(),
-                        lists_cells(field.kind) ? "; use lookup() or hash() first" : "");
-  }
+  require_paddable(field);
   if (const int64_t most = kGiB / field.row_bytes(); length < 1 || length > most) {
     fail<ArgumentError>("pad takes a length from 1 to {}, not {}", most, length);
   }
   field.kind = Kind::kArray;
   field.verbatim = false;
+  field.pad_value.reset();
   field.shape.insert(field.shape.begin(), length);
   return derive({.field = field,
                  .vocabulary = input->vocabulary,
@@ -69,6 +64,18 @@ NodePtr pad_node(const NodePtr& input, int64_t length, const PadOptions& options
 }
 
 }  // namespace
+
+void require_paddable(const Field& field) {
+  if (field.kind == Kind::kNested) {
+    fail<ArgumentError>("pad needs to know the shape of an item, but column '{}' is {}. {}",
+                        field.name, field.type_name(), advice_for_nested(field));
+  }
+  if (field.kind != Kind::kList) {
+    fail<ArgumentError>("pad needs lists of numbers, but column '{}' is {}{}", field.name,
+                        field.type_name(),
+                        lists_cells(field.kind) ? "; use lookup() or hash() first" : "");
+  }
+}
 
 struct Pad {
   std::string column;

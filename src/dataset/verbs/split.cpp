@@ -4,6 +4,7 @@
 
 #include "core/fail.h"
 #include "dataset/logical/define_op.h"
+#include "dataset/mix/mixture.h"
 #include "formats/views/split_source.h"
 
 namespace headrace::dataset {
@@ -36,6 +37,7 @@ struct Split {
   std::optional<std::vector<double>> shares;  ///< If set, the sizes follow from these.
 
   void apply(Plan& plan) {
+    require_unmixed(plan, "split()");
     const int64_t rows = plan.rows();
     if (shares) sizes = sizes_for(*shares, rows);
     const bool in_range =

@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
 
 #include "core/column/row_copy.h"
 #include "core/fingerprint.h"
+#include "core/for_each_group.h"
 
 namespace headrace::formats {
 namespace {
@@ -86,34 +86,40 @@ class ConcatSource : public Source {
 
   void take(std::span<const int64_t> ids, std::span<const int> columns, std::span<Column> out,
             const BufferPool& pool) const override {
-    struct Request {
-      std::vector<int64_t> rows;
-      std::vector<int64_t> ids;
-    };
-    std::map<size_t, Request> requests;
-    for (int64_t row = 0; row < std::ssize(ids); ++row) {
-      const size_t part = part_of(ids[row]);
-      Request& request = requests[part];
-      request.rows.push_back(row);
-      request.ids.push_back(ids[row] - first_ids_[part]);
+    std::vector<int32_t> part_of_row;
+    std::vector<int64_t> own_ids;
+    for (const int64_t id : ids) {
+      part_of_row.push_back(static_cast<int32_t>(part_of(id)));
+      own_ids.push_back(id - first_ids_[part_of_row.back()]);
     }
-    if (requests.size() == 1) {
-      const auto& [part, request] = *requests.begin();
-      parts_[part]->take(request.ids, columns, out, pool);
+    if (!ids.empty() && std::ranges::count(part_of_row, part_of_row[0]) == std::ssize(ids)) {
+      parts_[part_of_row[0]]->take(own_ids, columns, out, pool);
       return;
     }
+    int64_t array_bytes = 0;
     for (size_t i = 0; i < columns.size(); ++i) {
-      if (manifest_.schema[columns[i]].ragged()) out[i].cells.resize(ids.size());
+      const Field& field = manifest_.schema[columns[i]];
+      field.ragged() ? out[i].cells.resize(ids.size()) : void(array_bytes += field.row_bytes());
     }
-    for (const auto& [part, request] : requests) {
-      std::vector<Column> own;
-      own.reserve(columns.size());
-      for (const int column : columns)
-        own.push_back(allocate_column(manifest_.schema[column], std::ssize(request.ids), pool));
-      parts_[part]->take(request.ids, columns, own, pool);
+    std::vector<Column> own(columns.size());
+    std::vector<int64_t> wanted;
+    const auto take_rows = [&](int32_t part, std::span<const int64_t> rows) {
+      wanted.clear();
+      for (const int64_t row : rows) wanted.push_back(own_ids[row]);
+      const bool in_place = rows.size() == 1;
+      for (size_t i = 0; i < columns.size(); ++i) {
+        const Field& field = manifest_.schema[columns[i]];
+        own[i] = in_place && !field.ragged()
+                     ? Column{out[i].values.slice(rows[0] * field.row_bytes(), field.row_bytes())}
+                     : allocate_column(field, std::ssize(rows), pool);
+      }
+      parts_[part]->take(wanted, columns, own, pool);
       for (size_t i = 0; i < columns.size(); ++i)
-        scatter_rows(own[i], manifest_.schema[columns[i]], request.rows, out[i]);
-    }
+        scatter_rows(own[i], manifest_.schema[columns[i]], rows, out[i]);
+    };
+    // A call for each large row costs less than copying it once more.
+    if (array_bytes < kMinRandomRowBytes) return for_each_group(part_of_row, take_rows);
+    for (int64_t row = 0; row < std::ssize(ids); ++row) take_rows(part_of_row[row], {&row, 1});
   }
 
   [[nodiscard]] bool find_lists(std::span<const int64_t> ids, int column,
@@ -128,6 +134,7 @@ class ConcatSource : public Source {
     }
     return true;
   }
+  [[nodiscard]] const std::vector<SourcePtr>& parts() const { return parts_; }
 
   [[nodiscard]] std::string locate(int64_t id) const override {
     const size_t part = part_of(id);
@@ -160,6 +167,11 @@ class ConcatSource : public Source {
 
 SourcePtr concat_source(std::vector<SourcePtr> parts) {
   return std::make_shared<ConcatSource>(std::move(parts));
+}
+
+std::vector<SourcePtr> parts_of_concat(const Source& source) {
+  const auto* const concat = dynamic_cast<const ConcatSource*>(&source);
+  return concat != nullptr ? concat->parts() : std::vector<SourcePtr>();
 }
 
 }  // namespace headrace::formats

@@ -53,7 +53,7 @@ std::vector<Buffer> split_bucket(std::span<const std::shared_ptr<const BucketFil
                                  Range positions, order::Schedule schedule, int64_t expected_bytes,
                                  const BufferPool& pool) {
   const int64_t batch = schedule.global_batch_size;
-  const int64_t whole_rows = schedule.rows / batch * batch;
+  const int64_t whole_rows = (schedule.step_of(schedule.rows) * batch) - schedule.lead;
   const Divider by_batch(batch);
   const SliceOwner whole(batch, schedule.world_size);
   const SliceOwner last(schedule.rows - whole_rows, schedule.world_size);
@@ -71,7 +71,8 @@ std::vector<Buffer> split_bucket(std::span<const std::shared_ptr<const BucketFil
                                    std::span<const std::byte*> records) {
       for (size_t i = 0; i < indices.size(); ++i) {
         const int64_t position = positions.begin + indices[i];
-        const int64_t offset = position - (by_batch.quotient(position) * batch);
+        const int64_t offset =
+            position + schedule.lead - (by_batch.quotient(position + schedule.lead) * batch);
         RankPartition& partition =
             partitions[position < whole_rows ? whole.of(offset) : last.of(offset)];
         const auto slot =

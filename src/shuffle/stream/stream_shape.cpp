@@ -17,8 +17,7 @@ struct StreamNeeds {
   StreamNeeds(const dataset::ScanPipeline& pipeline, const order::Schedule& schedule,
               const OrderSpec& order, int64_t wanted_rows)
       : lanes(schedule.touched_lanes().size()),
-        step_rows(
-            std::min(divide_up(schedule.positions(0).size(), order.lanes), schedule.slice_rows())),
+        step_rows(std::min(divide_up(schedule.step_rows(), order.lanes), schedule.slice_rows())),
         segment_rows(order.window_rows * std::max<int64_t>(wanted_rows / order.window_rows, 1)) {
     const int64_t lane_rows = divide_up(schedule.rows, order.lanes);
     const int64_t segments = lanes * segments_touched(step_rows, segment_rows, lane_rows);

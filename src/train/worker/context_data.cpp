@@ -75,7 +75,7 @@ void Context::State::use(const std::string& name, std::shared_ptr<BatchStream> s
       ignored = follow_search(*stream, name, leads, worker.file_records, *this);
     run_.loaders[name].cursor = stream->first(enter.world_size);
   }
-  const Cursor& cursor = run_.loaders[name].cursor;
+  Cursor& cursor = run_.loaders[name].cursor;
   try {
     ignored += resume_stream(*stream, cursor, enter, worker.file_records);
   } catch (const CursorError& error) {
@@ -83,6 +83,8 @@ void Context::State::use(const std::string& name, std::shared_ptr<BatchStream> s
         "the run cannot go on with loader '{}', so pass another storage to start afresh: {}", name,
         error.what());
   }
+  // A mix takes the cursor over under its own sources and weights.
+  if (!cursor.mix.sources.empty()) cursor = stream->cursor();
   if (leads && ignored > 0) {
     warn(fmt::format(
         "loader '{}' goes on with the files that it began with, and ignores {} new {}. To train on "

@@ -28,6 +28,8 @@ class Length:
     def first_rows(self, dataset: Dataset, options: dict[str, Any], world_size: int) -> Dataset:
         """`options` are the loader's. The last batch stays as short as in the whole dataset."""
         batch = options.get("global_batch_size") or options["batch_size"] * world_size
+        if isinstance(batch, list | tuple):
+            batch = batch[0][1]
         rows = (self.batches - 1) * batch + (len(dataset) % batch or batch)
         return dataset.limit(rows) if rows < len(dataset) else dataset
 

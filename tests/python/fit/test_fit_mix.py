@@ -1,0 +1,88 @@
+"""Runs on mixes, ramps and rows grouped by length."""
+
+import itertools
+
+import numpy as np
+import pytest
+import torch
+
+import headrace as hr
+from faults import Once
+from mixes import assert_whole_passes, endless, numbers, rows_in
+
+pytestmark = pytest.mark.usefixtures("no_warning")
+
+SIZES = {"a": 11, "b": 4, "c": 6}
+
+
+def mixed(weights, **options):
+    dataset = hr.mix({name: numbers(SIZES[name]) for name in weights}, weights, rows=31)
+    return hr.Loader(dataset, shuffle=True, **{"global_batch_size": 5} | options)
+
+
+def model_and_optimizer():
+    model = torch.nn.Linear(1, 1, dtype=torch.float64)
+    for parameter in model.parameters():
+        torch.nn.init.ones_(parameter)
+    return model, torch.optim.SGD(model.parameters(), lr=0.01)
+
+
+def loss_of(model, batch):
+    return model(torch.as_tensor(batch["x"]).double()[:, None]).sin().mean()
+
+
+def train(ctx):
+    model, optimizer = model_and_optimizer()
+    ctx.attach(model=model, optimizer=optimizer)
+    for batch in ctx.batches("train", steps=ctx.config["steps"]):
+        loss_of(model, batch).backward()
+        if "at" in ctx.config:
+            ctx.config["at"](ctx, "forward")
+        ctx.step()
+    return model.weight.item()
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: mixed({"a": 2, "b": 1}, global_batch_size=[(0, 1), (3, 4), (40, 9)]),
+        lambda: hr.Loader(numbers(31), global_batch_size=4, shuffle=True, group_by_length="x"),
+    ],
+)
+def test_weights_equal_a_plain_loops_through_a_kill(tmp_path, make):
+    model, optimizer = model_and_optimizer()
+    for batch in itertools.islice(endless(make()), 20):
+        optimizer.zero_grad()
+        loss_of(model, batch).backward()
+        optimizer.step()
+    config = {"steps": 20, "at": Once(tmp_path / "kill", "forward", 6)}
+    result = hr.fit(train, data=make(), config=config, workers=2)
+    assert (tmp_path / "kill-0").exists()
+    np.testing.assert_allclose(result.value, model.weight.item(), rtol=0, atol=1e-10)
+
+
+def test_a_stored_run_goes_on_under_other_weights_and_sources(tmp_path):
+    rows = []
+
+    def note(ctx):
+        model, optimizer = model_and_optimizer()
+        ctx.attach(model=model, optimizer=optimizer)
+        for batch in ctx.batches("train", steps=limit):
+            rows.extend(rows_in(batch))
+            loss_of(model, batch).backward()
+            ctx.step()
+
+    for limit, weights in [(4, {"a": 1, "b": 1}), (9, {"a": 1, "c": 4}), (20, {"b": 1, "c": 1})]:
+        hr.fit(note, data=mixed(weights), storage=tmp_path, workers=0)
+        assert rows[-1][0] in weights, limit
+    assert len(rows) == 2 * 31 + 6 * 5
+    assert_whole_passes(rows, SIZES)
+
+
+def test_a_run_refuses_what_it_could_not_keep_exact():
+    with pytest.raises(hr.StateError, match="its whole ramp"):
+        hr.fit(
+            lambda ctx: ctx.data["train"].set_global_batch_size(2), data=mixed({"a": 1}), workers=0
+        )
+    with pytest.raises(hr.ArgumentError, match="uneven='pad'"):
+        hr.fit(train, data=mixed({"a": 1}, uneven="pad"), workers=0)
