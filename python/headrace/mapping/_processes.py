@@ -63,7 +63,7 @@ def mapped(
                 "run it in this one"
             ) from error
         payload = b""
-    program = program_for(function, payload, processes)
+    program = _program(function, payload, processes)
     return _native.map_in_processes(plan, function.fields, random, key, program)
 
 
@@ -88,15 +88,15 @@ def filtered(
         with contextlib.suppress(DataError), warnings.catch_warnings():
             warnings.simplefilter("ignore")  # The pass over all rows reports the bad ones.
             predicate.require_stateless(_rows.for_numpy(given).first_rows(_PROBED_ROWS))
-    program = program_for(predicate, payload, processes)
+    program = _program(predicate, payload, processes)
     return _native.filter_in_processes(plan, columns, key, skip_bad_rows, program)
 
 
-def program_for(function: Served, payload: bytes, processes: int | None) -> _native.MapProgram:
-    return _native.MapProgram(payload, processes, _serve_here(function) if processes == 0 else -1)
+def _program(function: Served, payload: bytes, processes: int | None) -> _native.MapProgram:
+    return _native.MapProgram(payload, processes, serve_here(function) if processes == 0 else -1)
 
 
-def _serve_here(function: Served) -> int:
+def serve_here(function: Served) -> int:
     """Returns a socket. The thread ends when that is closed."""
 
     def call(batch: Step, seeds: Sequence[int]) -> Any:

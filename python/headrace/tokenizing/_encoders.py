@@ -7,6 +7,7 @@ import os
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -195,9 +196,9 @@ class _Frame:
     room: int | None
 
     @staticmethod
-    def of(encode: Callable[[str, bool], list[int]], options: Options) -> "_Frame":
-        """`encode` takes a text, and whether to add special tokens."""
-        bare, whole = encode("a", False), encode("a", options.add_special_tokens)
+    def of(encode: Callable[..., list[int]], options: Options) -> "_Frame":
+        bare = encode("a", add_special_tokens=False)
+        whole = encode("a", add_special_tokens=options.add_special_tokens)
         start = next(i for i in range(len(whole) + 1) if whole[i : i + len(bare)] == bare)
         return _Frame(
             np.array(whole[:start], np.uint32),
@@ -221,14 +222,25 @@ def _room(options: Options, special_tokens: int) -> int | None:
     return None if length is None else length - added
 
 
+def _split(ids: Ids, offsets: NDArray[np.int64]) -> list[Ids]:
+    return [ids[begin:end] for begin, end in pairwise(offsets.tolist())]
+
+
 class Gigatoken:
     def __init__(self, tokenizer: Any, options: Options) -> None:
         self._json = _private_libraries.gigatoken_json(tokenizer)
-        self._options = options
-        self._seen = 0
-        # One that has no tokenizer.json adds no special tokens, and cannot be pickled.
-        self._loaded = None if self._json else tokenizer
-        self._frame = _Frame.of(lambda _text, _special: [0], options)
+        self._given = tokenizer
+        self._copy: Any = None
+        self._characters = 0
+        # One that has no tokenizer.json adds no special tokens.
+        encode = tokenizer.as_hf().encode if self._json else lambda _text, **_options: [0]
+        try:
+            self._frame = _Frame.of(encode, options)
+        except ValueError as error:
+            raise ArgumentError(f"gigatoken: {error}") from error
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | ({"_given": None} if self._json else {})
 
     def fingerprint(self) -> str | None:
         if not self._json:
@@ -236,20 +248,15 @@ class Gigatoken:
         return digest(_version_of("gigatoken"), hashlib.sha256(self._json).digest())
 
     def __call__(self, values: list[str]) -> list[Ids]:
-        if self._json and (self._loaded is None or self._seen > _RELOAD_CHARACTERS):
-            self._load()
-        assert self._loaded is not None
-        self._seen += sum(map(len, values))
-        # A batch would come as an Awkward Array, whose import takes longer than the batch saves.
-        return self._frame.around(list(map(self._loaded.backend.encode, values)))
-
-    def _load(self) -> None:
-        self._loaded, self._seen = None, 0
-        self._loaded = importlib.import_module("gigatoken").Tokenizer.from_json(self._json)
-        encode = self._loaded.as_hf().encode
-        self._frame = _Frame.of(
-            lambda text, special: encode(text, add_special_tokens=special), self._options
-        )
+        if self._given is not None:
+            lists = self._given.encode_batch(values).layout
+            return self._frame.around(_split(lists.content.data, lists.offsets.data))
+        if self._copy is None or self._characters > _RELOAD_CHARACTERS:
+            self._copy = importlib.import_module("gigatoken").Tokenizer.from_json(self._json)
+            self._characters = 0
+        self._characters += sum(map(len, values))
+        # On one thread a batch is no quicker, and would need the slow import of Awkward Array.
+        return self._frame.around(list(map(self._copy.backend.encode, values)))
 
 
 class Fastokens:
@@ -262,15 +269,15 @@ class Fastokens:
                 "first, and pass max_length to truncate"
             )
         self._tokenizer = tokenizer
-        self._frame = _Frame.of(lambda text, special: tokenizer.encode(text, special).ids, options)
+        self._frame = _Frame.of(lambda text, **more: tokenizer.encode(text, **more).ids, options)
 
     def fingerprint(self) -> None:
         return None
 
     def __call__(self, values: list[str]) -> list[Ids]:
         ids, offsets = self._tokenizer.encode_batch_flat(values)
-        bounds = np.frombuffer(offsets, np.int64)[1:-1]
-        return self._frame.around(np.split(np.frombuffer(ids, np.uint32), bounds))
+        rows = _split(np.frombuffer(ids, np.uint32), np.frombuffer(offsets, np.int64))
+        return self._frame.around(rows)
 
 
 @dataclass

@@ -9,14 +9,17 @@ from headrace import _arguments as arguments
 from headrace import _native
 from headrace.errors import ArgumentError
 from headrace.mapping._payload import pack
-from headrace.mapping._processes import program_for
+from headrace.mapping._processes import serve_here
 from headrace.mapping._version import version_key
 from headrace.tokenizing._call import TokenizerCall
 from headrace.tokenizing._chats import ChatEncoder
-from headrace.tokenizing._encoders import Options, digest, encoder_for, load
+from headrace.tokenizing._encoders import Gigatoken, Options, digest, encoder_for, load
 from headrace.tokenizing._hosts import leaving_together
 
 _PROBED_ROWS = 8
+
+_QUICK_BYTES = 512 << 20
+"""gigatoken gets through so much text on threads of its own before processes would catch up."""
 
 
 def tokenized(
@@ -51,12 +54,14 @@ def tokenized(
             payload = pack(call)
         except Exception:
             # Other processes of this host need only the result.
-            payload, processes = b"", 0
+            payload = b""
         known: Any = encoder.fingerprint()
         if known is None and version is not None:
             known = version_key(tokenizer, version), _first_ids(call, texts)
         key = None if known is None else digest(type(encoder).__name__, known, options, version)
-        program = program_for(call, payload, processes)
+        quick = isinstance(encoder, Gigatoken) and texts.size() * texts.row_bytes() < _QUICK_BYTES
+        here = not payload or processes == 0 or (quick and processes is None)
+        program = _native.MapProgram(payload, processes, serve_here(call) if here else -1)
         return _native.tokenize(plan, program, column, into, chats, key)
 
 

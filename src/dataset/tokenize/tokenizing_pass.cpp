@@ -84,15 +84,14 @@ class TileTokenizer {
   }
 
  private:
-  static constexpr int64_t kTileBytes = 512 * kKiB;
-
   void move_to(int64_t id) {
     check_cancelled();
     const formats::Manifest& manifest = pass_.source.manifest();
     if (id < ahead_.begin || id >= ahead_.end || (id > ahead_.begin && manifest.random_access)) {
       const int64_t block = manifest.block_of(id);
       ahead_ = {id, manifest.block_ids(block).end};
-      tile_rows_ = divide_up(kTileBytes, text_bytes(pass_, block));
+      // A tokenizer spreads only a large call over its own threads.
+      tile_rows_ = divide_up(pass_.in_process ? 6 * kMiB : 512 * kKiB, text_bytes(pass_, block));
       scanner_.reset();
       scanner_ = pass_.source.scan(ahead_, pass_.executor.source_columns(), pool_);
     }
@@ -106,7 +105,7 @@ class TileTokenizer {
   }
 
   const TokenizingPass& pass_;
-  BufferPool pool_{32 * kMiB};
+  BufferPool pool_{64 * kMiB};
   std::unique_ptr<formats::Scanner> scanner_;
   Range ahead_;  ///< The rows that the scanner has left.
   int64_t tile_rows_ = 1;
@@ -164,7 +163,8 @@ class TokenStoreBuilder {
           title_);
     }
     // If the tokenizer runs in this process, one thread reads while the other waits for it.
-    const int64_t wanted = pass_.processes == 0 ? 2 : pass_.processes.value_or(usable_cpus());
+    const int64_t wanted =
+        pass_.in_process ? 2 : std::max<int64_t>(pass_.processes.value_or(usable_cpus()), 1);
     const auto threads = static_cast<int>(std::min(wanted, std::ssize(missing_)));
     Progress progress("tokenizing " + title_, rows, "rows");
     std::atomic<size_t> next = 0;
@@ -189,7 +189,7 @@ class TokenStoreBuilder {
 
   /// A rank that comes alone gets all CPUs, and ranks that come together do not crowd them.
   [[nodiscard]] std::optional<storage::FileLock> claim_cpu(int thread) const {
-    if (pass_.processes) return std::nullopt;
+    if (pass_.in_process || pass_.processes) return std::nullopt;
     return storage::FileLock::take(
         cache_.lock_path(fmt::format("{}-cpu-{}", key_, cpu_number(thread))), awaited(thread));
   }

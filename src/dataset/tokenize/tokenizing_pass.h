@@ -15,7 +15,8 @@ struct TokenizingPass {
   /// By default the ranks of a host that run the same pass have one for each CPU between them.
   std::optional<int64_t> processes;
 
-  bool computable = true;  ///< False if the tokenizer could not come to this process.
+  bool in_process = false;  ///< Whether a thread of this process runs the tokenizer instead.
+  bool computable = true;   ///< False if the tokenizer could not come to this process.
 };
 
 /// Opens the pieces that the host cache has, and makes the others. Processes that do so at the same

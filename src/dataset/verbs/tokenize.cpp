@@ -43,10 +43,12 @@ struct Tokenize {
     require_free(plan, names);
 
     // The function's index is a constant, so that other verbs before it leave its key as it is.
-    const TokenizingPass pass{
-        *plan.source,
-        Executor::whole(tokenizer.nodes_over(inputs, -1, /*takes_nulls=*/true, "tokenizer")),
-        tokenizer.processes, !tokenizer.payload.empty() || tokenizer.socket.value};
+    const TokenizingPass pass{.source = *plan.source,
+                              .executor = Executor::whole(tokenizer.nodes_over(
+                                  inputs, -1, /*takes_nulls=*/true, "tokenizer")),
+                              .processes = tokenizer.processes,
+                              .in_process = tokenizer.socket.value != nullptr,
+                              .computable = tokenizer.socket.value || !tokenizer.payload.empty()};
     auto column = static_cast<int>(plan.source->manifest().schema.size());
     add_tokens(plan, std::make_shared<const TokenStore>(open_token_store(pass)),
                plan.columns.empty() && plan.hidden.empty());

@@ -66,7 +66,13 @@ def test_ids_are_those_of_transformers_whatever_the_tokenizer_has_stored(article
     few = articles.limit(200)
     for options in ({}, {"add_special_tokens": False}, {"max_length": 9}):
         expected = reference(TEXTS[:200], truncation="max_length" in options, **options)
-        assert ids_of(few.tokenize("text", given, **options)) == expected["input_ids"]
+        dataset = few.tokenize("text", given, processes=0 if options else None, **options)
+        assert ids_of(dataset) == expected["input_ids"]
+
+
+def test_gigatoken_gives_the_same_ids_in_processes_of_its_own(articles, tmp_path):
+    dataset = articles.tokenize("text", given_as("gigatoken", tmp_path), processes=1)
+    assert ids_of(dataset) == of_transformers()(TEXTS)["input_ids"]
 
 
 def test_the_settings_of_a_transformers_tokenizer_hold():

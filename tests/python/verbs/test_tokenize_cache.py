@@ -140,6 +140,24 @@ def test_a_late_rank_takes_the_other_pieces_and_waits_for_the_last(lines, tmp_pa
     assert sorted(kept + logged(tmp_path / "late")) == list(range(4000))
 
 
+def test_ranks_that_come_together_use_each_cpu_once(lines, tmp_path):
+    program = PROGRAM + (
+        "os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])\n"
+        "print('calling', flush=True)\n"
+        "tokenize()\n"
+    )
+    (tmp_path / "0").touch()
+    with started(program, lines, tmp_path, "first") as first:
+        wait_until(lambda: logged(tmp_path / "first"))
+        with started(program, lines, tmp_path, "second") as second:
+            second.stdout.readline()
+            with pytest.raises(subprocess.TimeoutExpired):
+                second.wait(1)
+            (tmp_path / "0").unlink()
+            finish(first), finish(second)
+    assert [logged(tmp_path / name) for name in ("first", "second")] == [list(range(4000)), []]
+
+
 def test_a_warm_host_waits_for_a_cold_one_outside_the_collective(lines, tmp_path):
     program = PROGRAM + (
         "import datetime, torch.distributed as dist\n"
