@@ -267,10 +267,11 @@ def process_groups() -> list[Any]:
 
 def launcher_store() -> Any:
     """Returns the default group's store, or None if it is not one of PyTorch's own, as in `fit`."""
-    store = inner = dist.distributed_c10d._get_default_store()
-    while isinstance(inner, dist.PrefixStore):
+    untyped: Any = dist
+    store = inner = untyped.distributed_c10d._get_default_store()
+    while isinstance(inner, untyped.PrefixStore):
         inner = inner.underlying_store
-    return store if isinstance(inner, dist.TCPStore | dist.FileStore) else None
+    return store if isinstance(inner, untyped.TCPStore | untyped.FileStore) else None
 
 
 def count_collectives(besides: Any = None) -> int:
