@@ -13,6 +13,7 @@
 #include "headrace/map.h"
 #include "headrace/read_options.h"
 #include "headrace/schema.h"
+#include "headrace/token_options.h"
 #include "headrace/value.h"
 
 struct ArrowArrayStream;
@@ -181,6 +182,14 @@ class Dataset {
                                      const std::vector<image::Step>& steps = {},
                                      const DecodeOptions& options = {}) const;
 
+  /// Puts documents, which are lists of equal lengths in `columns`, into rows of `length`. It adds
+  /// "position_ids" and "segment_ids", and leaves out all other columns. Integers become int64.
+  [[nodiscard]] Dataset pack(const std::vector<std::string>& columns, int64_t length,
+                             const PackOptions& options = {}) const;
+
+  /// The counts of the last `pack`, or else of a `read_tokens` that gave rows of one length.
+  [[nodiscard]] std::optional<TokenCounts> packing() const;
+
   /// So many copies of the rows, one after another, each with ids and random draws of its own.
   [[nodiscard]] Dataset repeat(int64_t times) const;
 
@@ -251,6 +260,10 @@ Dataset read_files(const std::vector<std::string>& paths, const FilesOptions& op
 
 /// Reads IDX files, plain or gzip, as columns "image" and "label" (int64, if it holds integers).
 Dataset read_idx(const std::string& images, const IdxOptions& options = {});
+
+/// Reads token files as the column "input_ids": flat .bin and .npy files, and Megatron's .bin with
+/// its .idx. A path is a file, a folder, a glob, a brace pattern or Megatron's prefix.
+Dataset read_tokens(const std::vector<std::string>& paths, const TokenOptions& options = {});
 
 /// Reads Mosaic's MDS. A path is an index.json or its folder, or a glob of those.
 Dataset read_mds(const std::vector<std::string>& paths, const MdsOptions& options = {});

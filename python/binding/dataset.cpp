@@ -52,6 +52,16 @@ void bind_dataset(nb::module_& module) {
                columns[to_text(column)] = class_names(names);
              return columns;
            })
+      .def("packing",
+           [](const Dataset& self) {
+             nb::dict counts;
+             if (const std::optional<TokenCounts> packing = self.packing()) {
+               for_each_member<TokenCounts>([&](const auto& member) {
+                 counts[to_text(member.name)] = (*packing).*member.pointer;
+               });
+             }
+             return counts;
+           })
       .def("row_bytes", &Dataset::row_bytes)
       .def("apply",
            [](const Dataset& self, const std::string& verb, const nb::dict& arguments) {

@@ -24,8 +24,10 @@ from headrace.lakes.delta import read_delta
 from headrace.lakes.iceberg import read_iceberg
 from headrace.loader import Loader
 from headrace.mixing import mix
+from headrace.packing import TokenCounts
 from headrace.readers import *  # noqa: F403
 from headrace.text_readers import read_csv, read_json, read_text
+from headrace.token_reader import read_tokens
 from headrace.torch_dataset import from_torch
 from headrace.train._check.check import check
 from headrace.train._check.result import CheckResult
@@ -62,6 +64,7 @@ __all__ = [
     "Result",
     "SearchResult",
     "StateError",
+    "TokenCounts",
     "TrainingError",
     "Trial",
     "check",
@@ -81,6 +84,7 @@ __all__ = [
     "read_iceberg",
     "read_json",
     "read_text",
+    "read_tokens",
     "start",
     "tune",
     "uniform",

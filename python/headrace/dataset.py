@@ -18,6 +18,7 @@ from headrace.errors import ArgumentError, DataError
 from headrace.image._decode import decode
 from headrace.mapping._function import Function
 from headrace.mapping._processes import filtered, mapped
+from headrace.packing import TokenCounts, pack_arguments
 from headrace.preview import Preview, draw_preview
 from headrace.tokenizing._verb import tokenized
 
@@ -571,6 +572,42 @@ class Dataset:
             box_format=box_format,
             box_labels=box_labels,
         )
+
+    def pack(
+        self,
+        columns: str | Iterable[str],
+        length: int,
+        method: str = "join",
+        *,
+        separator: int | Mapping[str, float] | None = None,
+        pad: int | Mapping[str, float] = 0,
+        too_long: str | None = None,
+    ) -> "Dataset":
+        """Puts documents, which are lists of equal lengths in `columns`, into rows of `length`.
+
+        It adds "position_ids", which restart with each document, and "segment_ids", which count a
+        row's documents from 1. Both are 0 in the padding. Other columns are left out. In "labels",
+        the padding and each document's first token are -100. `packing` has the counts.
+
+        Call a Transformers model as `model(**batch, use_cache=False)`. With its cache, or with an
+        `attention_mask`, each document attends to those before it in the row.
+
+        Args:
+            method: "join" puts documents end to end and cuts them. "best_fit" keeps each whole.
+            separator: A token to add after each document, or a dict of values by column.
+            pad: The token for padding, or a dict of values by column. Other columns get 0.
+            too_long: What "best_fit" does with a document that is longer than a row: "error" (the
+                default), "split" or "truncate".
+        """
+        return self._with(
+            "Pack", **pack_arguments(columns, length, method, separator, pad, too_long)
+        )
+
+    @property
+    def packing(self) -> TokenCounts | None:
+        """The counts of the last `pack`, or else of a `read_tokens` with rows of one length."""
+        counts = self._plan.packing()
+        return TokenCounts(**counts) if counts else None
 
     def repeat(self, times: int) -> "Dataset":
         """So many copies of the rows, one after another, each with its own ids and random draws."""

@@ -25,7 +25,8 @@
   X(SampleIndices)          \
   X(ReadArrow)              \
   X(ReadFiles)              \
-  X(Mix)
+  X(Mix)                    \
+  X(ReadTokens)
 
 #define HEADRACE_VERBS(X) \
   X(Select)               \
@@ -49,7 +50,8 @@
   X(Tokenize)             \
   X(Balance)              \
   X(PadToLongest)         \
-  X(AddMask)
+  X(AddMask)              \
+  X(Pack)
 
 namespace headrace::dataset {
 

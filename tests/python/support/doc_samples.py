@@ -18,6 +18,7 @@ from headrace import image
 from paths import ROOT
 from sample_files import photo
 from shard_files import write_tar
+from token_files import random_documents, random_tokens, write_megatron
 
 ROWS = 128
 
@@ -39,8 +40,16 @@ def write_text_files(folder):
     (folder / "chats.jsonl.gz").write_bytes(gzip.compress(b'{"id": 1, "messages": []}\n'))
 
 
+def write_token_files(folder):
+    for name in ("web", "code"):
+        (folder / name).mkdir(exist_ok=True)
+    random_tokens(20_000).tofile(folder / "web" / "0.bin")
+    write_megatron(folder / "code" / "python_text_document", random_documents(20, 3000))
+
+
 def write_files(folder):
     write_text_files(folder)
+    write_token_files(folder)
     ids = np.arange(ROWS)
     clicks = {
         "user": ids,
