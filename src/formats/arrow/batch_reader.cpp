@@ -111,6 +111,15 @@ void BatchReader::read(Range rows) {
   }
 }
 
+std::optional<StoredList> BatchReader::find_list(int64_t row) {
+  const Part& part = parts_.front();
+  try {
+    return part.bridge ? part.bridge->find_list(row) : std::nullopt;
+  } catch (const IpcDamage& damage) {
+    fail_damaged(part, row, damage);
+  }
+}
+
 void BatchReader::read_constant(Part& part, int64_t rows) {
   const Field& field = table_.schema()[part.column];
   const Value& value = table_.constant(place_->file, part.column);

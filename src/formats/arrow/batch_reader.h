@@ -36,6 +36,9 @@ class BatchReader {
   /// `rows` count within the batch that was entered last.
   void read(Range rows);
 
+  /// Finds a row's list in the first column, as `ColumnBridge::find_list` does.
+  std::optional<StoredList> find_list(int64_t row);
+
  private:
   struct Part {
     int column;

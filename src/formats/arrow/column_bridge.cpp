@@ -63,6 +63,22 @@ void ColumnBridge::read(Range rows) {
   }
 }
 
+std::optional<StoredList> ColumnBridge::find_list(int64_t row) {
+  if (array_.layout().form != ArrayLayout::Form::kList) return std::nullopt;
+  IpcArray& numbers = array_.children.front();
+  const ArrayLayout& layout = numbers.layout();
+  const ParquetColumn& part = column_.parts().front();
+  if (row >= array_.length()) throw IpcDamage("an array is too short");
+  if (layout.form != ArrayLayout::Form::kFixed || layout.width != size_of(part.field.dtype) ||
+      part.decimal_scale >= 0 || layout.nanoseconds != 0 || numbers.has_nulls() ||
+      array_.is_null(row))
+    return std::nullopt;
+  const Range items = array_.items(row);
+  if (items.end > numbers.length()) throw IpcDamage("an array is too short");
+  if (items.size() > kMaxRowBytes / layout.width) return std::nullopt;
+  return StoredList{items.size(), numbers.fixed(items), part.field.dtype};
+}
+
 void ColumnBridge::spend(int64_t bytes) {
   budget_ -= bytes;
   if (budget_ < 0) throw IpcDamage("a row is over the limit of 2 GiB, or of 2 million nulls");

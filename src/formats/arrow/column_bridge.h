@@ -2,11 +2,13 @@
 
 #include <cstdint>
 #include <deque>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "formats/arrow/ipc_array.h"
 #include "formats/parquet/decode/value_converter.h"
+#include "formats/source.h"
 #include "formats/values/value_sink.h"
 
 namespace headrace::formats {
@@ -27,6 +29,10 @@ class ColumnBridge {
 
   /// Copies rows of the record batch into the sink. Throws IpcDamage.
   void read(Range rows);
+
+  /// Returns a row's list as it lies in the batch's buffer. It returns nothing if the row has a
+  /// null, or if the numbers need decoding. Throws IpcDamage.
+  std::optional<StoredList> find_list(int64_t row);
 
  private:
   /// Where a walk is.

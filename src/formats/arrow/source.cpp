@@ -90,6 +90,24 @@ class ArrowSource : public Source {
     reader.finish();
   }
 
+  [[nodiscard]] bool find_lists(std::span<const int64_t> ids, int column,
+                                std::span<StoredList> out) const override {
+    if (!files_.mapped()) return false;
+    BatchReader reader(files_, table_, {&column, 1}, BufferPool(0));
+    Range whole;
+    for (size_t i = 0; i < ids.size(); ++i) {
+      if (ids[i] < whole.begin || ids[i] >= whole.end) {
+        const int64_t block = manifest_.block_of(ids[i]);
+        whole = manifest_.block_ids(block);
+        reader.enter(places_[block], {0, whole.size()});
+      }
+      const std::optional<StoredList> list = reader.find_list(ids[i] - whole.begin);
+      if (!list) return false;
+      out[i] = *list;
+    }
+    return true;
+  }
+
   [[nodiscard]] int64_t scanner_bytes(std::span<const int> columns) const override {
     int64_t most = 0;
     for (size_t file = 0; file < files_.all().size() && !files_.mapped(); ++file) {

@@ -224,6 +224,22 @@ def test_bad_documents_are_named():
     assert plain(kept.pack("x", 4))["x"] == [[2, 3, 0, 0]]
 
 
+@pytest.mark.parametrize(
+    "kind", [pa.large_list(pa.uint8()), pa.list_(pa.bool_()), pa.list_(pa.decimal128(10, 0))]
+)
+def test_arrow_lists_of_any_type_are_packed_and_their_nulls_refused(tmp_path, kind):
+    def saved(name, documents):
+        table = pa.table({"x": pa.array(documents, pa.list_(pa.int32())).cast(kind)})
+        with pa.ipc.new_stream(tmp_path / name, table.schema) as writer:
+            writer.write_table(table)
+        return hr.read_arrow(tmp_path / name)
+
+    assert plain(saved("a", [[1, 0], [], [1]]).pack("x", 4))["x"] == [[1, 0, 1, 0]]
+    for name, documents in [("b", [[1], None]), ("c", [[1], [0, None]])]:
+        with pytest.raises(hr.DataError, match="column 'x' is null in row 1"):
+            saved(name, documents).pack("x", 4)
+
+
 def test_likely_mistakes_are_warned_of():
     documents = [[*document, 1] for document in random_documents(20, 9)]
     with pytest.warns(UserWarning, match="end with the token 1 already"):
