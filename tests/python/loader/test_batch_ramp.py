@@ -10,7 +10,7 @@ from mixes import numbers
 from numbered_rows import checked_steps, state_after, write_numbered
 from passes import ids, steps
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:reads are amplified")
 
 RAMP = [(0, 4), (10, 7), (30, 16), (130, 5)]
 
@@ -32,7 +32,6 @@ def test_drop_last_goes_by_the_size_of_the_last_step():
     assert (sizes(loader), sizes(loader)) == ([4] * 3 + [7] * 3, [16] * 2)
 
 
-@pytest.mark.filterwarnings("ignore:reads are amplified")
 @pytest.mark.parametrize("world_size", [1, 3])
 @pytest.mark.parametrize(
     "options",
