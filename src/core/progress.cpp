@@ -8,6 +8,7 @@
 #include <limits>
 
 #include "core/environment.h"
+#include "core/progress_count.h"
 #include "headrace/printable.h"
 
 namespace headrace::inline core {
@@ -40,6 +41,7 @@ Progress::~Progress() {
 
 void Progress::add(int64_t count, bool visible) {
   done_ += count;
+  ++progress_count;
   if (!visible || watch_.seconds() < next_seconds_) return;
   const std::unique_lock lock(printing_, std::try_to_lock);
   if (!lock) return;

@@ -80,7 +80,13 @@ JobState Coordinator::state() const {
 void Coordinator::heartbeat(WorkerId worker, const message::Heartbeat& beat) {
   Member* const from = member(worker);
   if (from == nullptr) return;
-  active_ |= std::exchange(from->beat, beat).activity != beat.activity;
+  if (std::exchange(from->beat, beat).activity != beat.activity) {
+    if (from->phase == Phase::kStarting) {
+      from->busy_since.reset();
+    } else {
+      active_ = true;
+    }
+  }
   max_steps_ = std::max(max_steps_, beat.steps);
 }
 

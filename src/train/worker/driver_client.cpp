@@ -1,5 +1,6 @@
 #include "train/worker/driver_client.h"
 
+#include "core/progress_count.h"
 #include "headrace/context.h"
 
 namespace headrace::train {
@@ -23,7 +24,8 @@ void DriverClient::note_progress(int64_t epoch, const RunState& state, bool step
 
 void DriverClient::beat() {
   const std::scoped_lock lock(sending_);
-  beat_.activity = activity_;
+  // Before its first group, a worker may spend hours on a pass over its data, such as tokenizing.
+  beat_.activity = beat_.generation == 0 ? progress_count.load() : activity_.load();
   beat_.waiting = waiting_ > 0;
   beat_.blocked = asleep_ && using_storage_ == 0;
   send(beat_);

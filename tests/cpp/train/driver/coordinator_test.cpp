@@ -96,6 +96,19 @@ class CoordinatorTest : public testing::Test {
   std::vector<Command> commands;
 };
 
+TEST_F(CoordinatorTest, AWorkerMayTakeAnyTimeToStartWhileItMakesProgress) {
+  options.max_workers = 1;
+  job.emplace(options, 1, 1);
+  pass(0);
+  for (int piece = 0; piece < 5; ++piece) {
+    ++beats.at(0).activity;
+    pass(1000);
+    EXPECT_THAT(killed(), IsEmpty());
+  }
+  pass(1000);
+  EXPECT_THAT(killed(), ElementsAre(0));
+}
+
 TEST_F(CoordinatorTest, SurvivorsGoOnAtOnceFromTheOneThatGotFurthest) {
   start(3);
   job->lost(0, "died");
