@@ -42,7 +42,7 @@ class Loader:
         shuffle: "global" (or True), "window", "blocks" or "none" (or False).
         seed: The same on every rank.
         drop_last: Leaves out an epoch's last step if it is short.
-        group_by_length: A column of lists, texts or lengths. Each step then has rows of like length.
+        group_by_length: A column of lists, texts or lengths. A step then has rows of like length.
         uneven: "keep", or "pad" to give every rank equally many rows in each step. The added rows
             are copies, which `batch.added` marks.
         rank: By default torch.distributed's, else torchrun's or Slurm's, at the first batch.

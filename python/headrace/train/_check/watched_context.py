@@ -72,7 +72,7 @@ class _WatchedNative:
             self._recorder.note_pass_left(number)
             self._recorder.at("loop end" if crosses_epochs else "pass end", number)
             return None
-        _, ids, _, _, batch_step = batch
+        _, ids, _, _, batch_step, _ = batch
         if crosses_epochs and batch_step == 0:
             self._recorder.at("epoch", number)
         self._recorder.note_batch(number, [(self._loaders[number], row) for row in ids.tolist()])
