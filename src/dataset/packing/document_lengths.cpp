@@ -50,13 +50,10 @@ bool find_document_lengths(const Plan& plan, std::span<uint32_t> lengths) {
     const std::span<uint32_t> own = lengths.subspan(first, ids.size());
     std::vector<formats::StoredList> lists(ids.size());
     for (const NodePtr& node : plan.columns) {
-      if (!plan.source->find_lists(ids, node->source_column, lists)) {
-        found = false;
-      } else if (node == plan.columns.front()) {
-        for (size_t i = 0; i < own.size(); ++i) own[i] = static_cast<uint32_t>(lists[i].items);
-      } else if (!std::ranges::equal(lists, own, {}, &formats::StoredList::items)) {
-        found = false;
-      }
+      const bool known = plan.source->find_lists(ids, node->source_column, lists);
+      for (size_t i = 0; node == plan.columns.front() && i < own.size(); ++i)
+        own[i] = static_cast<uint32_t>(lists[i].items);
+      if (!known || !std::ranges::equal(lists, own, {}, &formats::StoredList::items)) found = false;
     }
   });
   return found;

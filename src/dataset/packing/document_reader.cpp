@@ -29,7 +29,11 @@ std::vector<DocumentLists> DocumentReader::take(std::span<const int64_t> ids) {
     found =
         origin_.find_lists(ids, columns_[i], lists[i]) && std::ranges::all_of(lists[i], in_memory);
   }
-  if (found) return lists;
+  if (found) {
+    // Most documents are too short for the CPU to start reading ahead by itself.
+    for (const formats::StoredList& list : lists.front()) __builtin_prefetch(list.values);
+    return lists;
+  }
   // Neighbouring packs share the document that is cut between them.
   std::vector<int64_t> distinct;
   std::ranges::unique_copy(ids, std::back_inserter(distinct));

@@ -8,9 +8,10 @@ namespace headrace::dataset {
 namespace {
 
 /// Arrays that are never read may differ when a run resumes. The hashes line up with the source's
-/// columns only until a cache or a concat numbers those anew.
+/// columns only until a cache, a concat or a pack numbers those anew.
 void forget_unread_arrays(Plan& plan) {
   if (plan.open_stores || plan.logical.reader->name() != "FromArrays") return;
+  if (std::ranges::count(plan.logical.verbs, "Pack", &Op::name) > 0) return;
   decltype(plan.array_hashes) kept(plan.array_hashes.size());
   for (const int column : Executor::whole(plan.columns).source_columns())
     kept.at(column) = plan.array_hashes.at(column);

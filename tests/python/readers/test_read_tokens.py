@@ -1,5 +1,6 @@
 """`read_tokens`: its formats, its rows and documents, and the files that it refuses."""
 
+import contextlib
 import gzip
 import pickle
 import shutil
@@ -133,6 +134,22 @@ def test_damage_to_a_megatron_pair_is_named(tmp_path):
     (tmp_path / "a.bin").unlink()
     with pytest.raises(hr.NotFoundError, match="a.bin' does not exist"):
         hr.read_tokens(prefix)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(("name", "options"), [("a.idx", {}), ("b.npy", {"length": 3})])
+def test_any_damaged_byte_of_a_header_gives_an_error_or_rows_within_the_file(
+    tmp_path, name, options
+):
+    write_megatron(tmp_path / "a", [[2], [3, 4], [5, 6, 7]])
+    np.save(tmp_path / "b.npy", np.arange(2, 8, dtype="uint16"))
+    intact = (tmp_path / name).read_bytes()
+    for at in range(min(len(intact), 128)):
+        for value in (b"\0", b"\x7f", b"\xff", b"9", b"-"):
+            (tmp_path / name).write_bytes(intact[:at] + value + intact[at + 1 :])
+            with contextlib.suppress(hr.Error):
+                rows = hr.read_tokens(tmp_path / name, **options)
+                assert [it for row in rows for it in row["input_ids"]] == [2, 3, 4, 5, 6, 7]
 
 
 def test_a_separator_ends_each_document_and_stays_in_it(tmp_path, shuffle):

@@ -3,6 +3,7 @@
 import json
 import pickle
 import random
+import zlib
 from collections import Counter
 
 import numpy as np
@@ -12,6 +13,7 @@ import pytest
 
 import headrace as hr
 from passes import join, read_all, rows_of
+from tiny_tokenizers import of_transformers, texts, write_lines
 from token_files import random_documents, write_megatron
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -214,9 +216,13 @@ def test_wrong_arguments_are_named(columns, options, message):
         lists(x=[[2]], position_ids=[[0]], text=["a"]).pack(columns, **{"length": 4, **options})
 
 
-def test_bad_documents_are_named():
-    with pytest.raises(hr.DataError, match="'x' has 2 items and column 'y' has 1 in row 1"):
-        lists(x=[[2], [3, 4]], y=[[2], [3]]).pack(["x", "y"], 4)
+def test_bad_documents_are_named(tmp_path):
+    table = pa.table({"x": [[2], [3, 4]], "y": [[2], [3]]})
+    with pa.ipc.new_file(tmp_path / "a.arrow", table.schema) as writer:
+        writer.write_table(table)
+    for uneven in (hr.from_arrow(table), hr.read_arrow(tmp_path)):
+        with pytest.raises(hr.DataError, match="'x' has 2 items and column 'y' has 1 in row 1"):
+            uneven.pack(["x", "y"], 4)
     documents = lists(x=[[2], None, [3]])
     with pytest.raises(hr.DataError, match="cannot pack: column 'x' is null in row 1"):
         documents.pack("x", 4)
@@ -303,6 +309,44 @@ def test_a_pickle_resumes_at_another_world_size(tmp_path, options):
     other = documents.pack("input_ids", 32, separator=1, **options).limit(len(packs))
     with pytest.raises(hr.CursorError):
         hr.Loader(other, global_batch_size=8, shuffle=True).load_state_dict(state)
+
+
+def test_arrays_are_packed_once_they_are_cast_to_lists():
+    arrays = hr.from_numpy({"x": np.arange(6).reshape(2, 3)})
+    with pytest.raises(hr.ArgumentError, match=r"cast it to 'int64\[\?\]' first"):
+        arrays.pack("x", 6)
+    packs = arrays.cast("x", "int64[?]").pack("x", 6).select("segment_ids")
+    assert read_all(packs)["segment_ids"].tolist() == [[1, 1, 1, 2, 2, 2]]
+
+
+@pytest.mark.parametrize("options", METHODS)
+def test_text_is_tokenized_packed_and_mixed_with_token_files(tmp_path, options):
+    tokenizer = of_transformers()
+    lines = [{"id": number, "text": text} for number, text in enumerate(texts(60))]
+    text = hr.read_json(write_lines(tmp_path / "a.jsonl", lines)).tokenize("text", tokenizer)
+    documents = tokenizer([line["text"] for line in lines])["input_ids"]
+    sources = {"text": text, "file": hr.read_tokens(write_megatron(tmp_path / "a", documents))}
+    packs = {name: it.pack("input_ids", 64, **options) for name, it in sources.items()}
+    expected = packs["file"][:]
+    assert plain(packs["text"]) == plain(packs["file"])
+    mixed = pickle.loads(pickle.dumps(hr.mix(packs)))
+    for batch in hr.Loader(mixed, batch_size=16, shuffle=True):
+        assert all((batch[name] == expected[name][batch.ids]).all() for name in expected)
+    with pytest.raises(hr.ArgumentError, match="mix"):
+        hr.mix(sources).pack("input_ids", 64)
+
+
+@pytest.mark.parametrize(
+    ("options", "checksum"), list(zip(METHODS, [3894507993, 3909820238], strict=True))
+)
+def test_packs_and_their_blocks_stay_what_stored_cursors_stand_for(tmp_path, options, checksum):
+    documents = [[i] * (i * i % 71) for i in range(9000)]
+    packs = hr.read_tokens(write_megatron(tmp_path / "a", documents)).pack(
+        "input_ids", 64, **options
+    )
+    loader = hr.Loader(packs, batch_size=len(packs), shuffle="window")
+    fingerprint = loader.state_dict()["fingerprint"].encode()
+    assert zlib.crc32(fingerprint + next(iter(loader))["input_ids"].tobytes()) == checksum
 
 
 def test_the_cache_keeps_packs_with_other_padding_apart():
