@@ -7,8 +7,8 @@ import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from headrace import _accelerate, _call_site, _native, _torch
 from headrace import _arguments as arguments
-from headrace import _call_site, _native, _torch
 from headrace._arguments import Path
 from headrace.batch import Batch
 from headrace.dataset import Dataset
@@ -133,6 +133,7 @@ class Loader:
         _open_loaders.add(self._loader)
 
     def __iter__(self) -> Iterator[Any]:
+        _accelerate.warn_if_sharded_again(self)
         source = self._placed().new_pass()
         if self._tensors is not None and (take := self._tensors.shortcut(source, self._loader)):
             return _Pass(take, self._collate, self._keys)
@@ -216,6 +217,11 @@ class Loader:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self.dataset, self._given, json.loads(self._loader.next_start()))
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type["Loader"]:
+        _accelerate.warn_if_prepared()
+        return type(self)
 
     def __repr__(self) -> str:
         options = ", ".join(

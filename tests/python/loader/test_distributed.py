@@ -2,7 +2,6 @@
 
 import os
 import re
-import socket
 import subprocess
 import sys
 
@@ -13,6 +12,7 @@ import torch.distributed as dist
 import headrace as hr
 from passes import steps
 from paths import ROOT
+from processes import free_port
 from sample_files import parquet_dataset
 
 EXAMPLE = ROOT / "examples" / "ddp.py"
@@ -86,12 +86,6 @@ def test_a_variable_that_is_no_number_is_named(table, monkeypatch):
 def test_a_world_size_without_a_rank_is_an_error(table):
     with pytest.raises(hr.ArgumentError, match="needs a rank"):
         list(hr.Loader(table, batch_size=2, world_size=2))
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def test_two_ddp_processes_under_torchrun_train_as_plain_sgd_does(tmp_path, monkeypatch):

@@ -34,6 +34,10 @@ def test_a_pages_samples_run_in_turn(page, tmp_path, monkeypatch, request):
         write_mds(tmp_path / "c4" / "train", {"tokens": "ndarray"}, samples, hashes=["xxh64"])
     if any(".tokenize(" in code for _, code in blocks):
         write_sample_tokenizers(tmp_path)
+    if any("AutoModelForCausalLM" in code for _, code in blocks):
+        from trainer_runs import gpt2
+
+        gpt2(vocabulary=512, positions=128).save_pretrained(tmp_path / "openai-community/gpt2")
     if any("s3://" in code for _, code in blocks):
         places["s3://bucket"] = request.getfixturevalue("store").upload(tmp_path)
         places["http://localhost:9000"] = request.getfixturevalue("proxy").endpoint

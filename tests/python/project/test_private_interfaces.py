@@ -11,6 +11,7 @@ PACKAGE = ROOT / "python" / "headrace"
 ALLOWED = {
     PACKAGE / "_private_torch.py",
     PACKAGE / "cluster" / "_private_ray.py",
+    PACKAGE / "huggingface" / "_trainer.py",
     PACKAGE / "lakes" / "_private_deltalake.py",
     PACKAGE / "tokenizing" / "_private_libraries.py",
 }
