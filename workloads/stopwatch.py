@@ -56,15 +56,16 @@ class Stopwatch:
         self._lap = lap_of(state, self._launch)
         self._restored = self._lap.start is not None
 
-    def watch(self, batches: Iterable[Any]) -> Iterator[Any]:
-        """Gives the batches to a loop that commits a step for each."""
+    def watch(self, batches: Iterable[Any], loader: Iterable[Any] | None = None) -> Iterator[Any]:
+        """Gives the batches to a training loop. Those of `ctx.batches` need their `loader` too."""
+        loader = batches if loader is None else loader
         if not (self._restored or self._lap.steps):
             self._lap.start = time.time()
-        waited = _loader_wait(batches)
+        waited = _loader_wait(loader)
         asked = time.perf_counter()
         for batch in batches:
             given = time.perf_counter()
-            before, waited = waited, _loader_wait(batches)
+            before, waited = waited, _loader_wait(loader)
             # A request to the run also copies the state, which is not waiting for data.
             wait = given - asked if before is None or waited is None else waited - before
             self._lap.wait_seconds += wait
