@@ -61,7 +61,7 @@ test-ray: build .venv/.group-test .venv/.group-mosaic
 demo: build
 	$(BIN)/headrace demo $(if $(DATA),--data "$(DATA)")
 
-bench: build .venv/.group-ray .venv/.group-shards .venv/.group-mosaic .venv/.group-readers
+bench: build .venv/.group-test .venv/.group-mosaic
 	$(BIN)/python -m bench.peers
 	$(BIN)/python -m bench --build-dir $(BUILD) $(BENCH)
 

@@ -2,6 +2,9 @@
 add_executable(bare_gather bare_gather.cpp)
 target_link_libraries(bare_gather PRIVATE Threads::Threads)
 
+add_executable(token_gather token_gather.cpp)
+target_link_libraries(token_gather PRIVATE Threads::Threads)
+
 add_executable(jpeg_crop_decode jpeg_crop_decode.cpp)
 target_link_libraries(jpeg_crop_decode PRIVATE headrace_image JPEG::JPEG)
 

@@ -21,6 +21,8 @@ class Measurement:
     """From the files and not from a cache, by all of the contestant's processes."""
     bytes_read: int | None = None
     """All that a server of the files has sent."""
+    padding: float | None = None
+    """The share of the batches' places that hold no real token."""
 
     @property
     def rate(self) -> float:
@@ -69,10 +71,11 @@ class Speedup:
 
 @dataclass(frozen=True)
 class AheadOfAll:
-    """The target that `subject`'s median rate is above those of all `peers` that ran."""
+    """The target that `subject`'s median rate is above `factor` times each of `peers` that ran."""
 
     subject: Contestant
     peers: Sequence[Contestant]
+    factor: float = 1
 
 
 @dataclass(frozen=True)
@@ -152,6 +155,22 @@ class ReadLimit:
     factor: float
 
 
+@dataclass(frozen=True)
+class PaddingLimit:
+    """The target that padding is under `fraction` of the batches in every run of `subject`."""
+
+    subject: Contestant
+    fraction: float
+
+
+@dataclass(frozen=True)
+class NoMorePadding:
+    """The target that `subject`'s batches have no more padding than `peer`'s."""
+
+    subject: Contestant
+    peer: Contestant
+
+
 Target = (
     Speedup
     | AheadOfAll
@@ -164,6 +183,8 @@ Target = (
     | NothingRedone
     | ReadOnce
     | ReadLimit
+    | PaddingLimit
+    | NoMorePadding
 )
 
 

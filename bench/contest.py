@@ -37,6 +37,12 @@ class Standing:
         counts = [run.redone_steps for run in self.runs if run.redone_steps is not None]
         return None if self.error else max(counts, default=None)
 
+    @property
+    def padding(self) -> float | None:
+        """The maximum over all runs."""
+        shares = [run.padding for run in self.runs if run.padding is not None]
+        return None if self.error else max(shares, default=None)
+
 
 def describe(variant: Arguments) -> str:
     return ", ".join(f"{name}={value}" for name, value in variant.items())

@@ -11,7 +11,7 @@ from bench import peers
 
 _PACKAGES = (
     *("torch", "torchvision", "pillow", "pyarrow", "polars", "duckdb", "ray"),
-    *("mosaicml-streaming", "webdataset", "transformers"),
+    *("mosaicml-streaming", "webdataset", "transformers", "tokenizers", "datasets"),
 )
 
 

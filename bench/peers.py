@@ -1,6 +1,6 @@
 """Peers with folders of their own, as their dependencies would replace NumPy or PyTorch.
 
-`python -m bench.peers` installs those that it can, and records why the others failed.
+`python -m bench.peers [NAME]...` installs those that it can, and records why the others failed.
 """
 
 import ctypes
@@ -8,13 +8,17 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 
 _ROOT = Path(sys.prefix, "peers")
 _LIBRARIES = _ROOT / "libraries"
 _LIBRARY_PACKAGES = ("ffmpeg=8.1", "libopencv=4.13=headless*", "libjpeg-turbo")
+_GPT2 = _ROOT / "gpt2"
+_GPT2_FILE = "openai-community/gpt2 tokenizer.json"
 _STAMP = ".installed"
 _TIME_LIMIT_SECONDS = 600
 
@@ -50,16 +54,26 @@ _PEERS = {
         "terminaltables==3.1.10",
         needs_libraries=True,
     ),
+    "grain": _Peer(
+        "grain==0.2.19 absl-py==2.5.1 array-record==0.10.0 etils==1.15.0 portpicker==1.6.0"
+    ),
+    "trl": _Peer("trl==1.21.0"),
+    "gigatoken": _Peer("gigatoken==0.10.0 awkward==2.16.0 awkward-cpp==60"),
+    "fastokens": _Peer("fastokens==0.3.5"),
 }
 
 
 def activate(name: str) -> None:
     """Makes a peer importable by this process and its forks."""
-    if not _is_installed(_ROOT / name, _PEERS[name].requirements):
-        failure = _failure_file(name)
-        reason = failure.read_text() if failure.exists() else "`make bench` installs it"
-        raise PeerError(f"not installed: {reason}")
-    sys.path.insert(0, str(_ROOT / name))
+    _require(_ROOT / name, _PEERS[name].requirements)
+    if str(_ROOT / name) not in sys.path:
+        sys.path.insert(0, str(_ROOT / name))
+
+
+def gpt2_tokenizer() -> Path:
+    """It is fetched with the peers, as the benchmark itself has no network."""
+    _require(_GPT2, _GPT2_FILE)
+    return _GPT2 / "tokenizer.json"
 
 
 def load_library(name: str) -> None:
@@ -80,6 +94,13 @@ def versions() -> list[str]:
 
 def _is_installed(folder: Path, contents: str) -> bool:
     return (folder / _STAMP).is_file() and (folder / _STAMP).read_text() == contents
+
+
+def _require(folder: Path, contents: str) -> None:
+    if not _is_installed(folder, contents):
+        failure = _failure_file(folder.name)
+        reason = failure.read_text() if failure.exists() else "`make bench` installs it"
+        raise PeerError(f"not installed: {reason}")
 
 
 def _failure_file(name: str) -> Path:
@@ -137,16 +158,27 @@ def _install(name: str, peer: _Peer) -> None:
     )
 
 
-def _install_all() -> None:
+def _fetch_gpt2_tokenizer() -> None:
+    client = str(Path(sys.prefix, "bin", "hf"))
+    _fill(_GPT2, _GPT2_FILE, [client, "download", *_GPT2_FILE.split(), f"--local-dir={_GPT2}"])
+
+
+def _install_all(names: list[str]) -> None:
     _ROOT.mkdir(exist_ok=True)
-    for name, peer in _PEERS.items():
+    installers: dict[str, Callable[[], None]] = {
+        **{name: partial(_install, name, peer) for name, peer in _PEERS.items()},
+        _GPT2.name: _fetch_gpt2_tokenizer,
+    }
+    if unknown := set(names) - set(installers):
+        sys.exit(f"no peer is named {min(unknown)}; there are {', '.join(installers)}")
+    for name in names or installers:
         _failure_file(name).unlink(missing_ok=True)
         try:
-            _install(name, peer)
+            installers[name]()
         except (PeerError, OSError, subprocess.TimeoutExpired) as error:
             _failure_file(name).write_text(str(error))
             print(f"Going on without {name}: {error}", file=sys.stderr)
 
 
 if __name__ == "__main__":
-    _install_all()
+    _install_all(sys.argv[1:])

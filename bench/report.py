@@ -47,7 +47,7 @@ def as_markdown(conditions: Mapping[str, str], results: Sequence[Result]) -> str
     for result in results:
         parts += [f"## {result.name}", result.case.work, _rates(result)]
         parts += [f"{name} would not run: {reason}" for name, reason in result.absent.items()]
-        parts += [*_server_costs(result), *_redone_steps(result)]
+        parts += [*_server_costs(result), *_redone_steps(result), *_padding(result)]
         if result.verdicts:
             parts.append(_verdicts(result))
     return "\n\n".join(parts) + "\n"
@@ -65,6 +65,7 @@ def as_json(conditions: Mapping[str, str], results: Sequence[Result]) -> str:
                     "ratio": result.lead_over(name),
                     "peak_bytes": standing.peak_bytes,
                     "redone_steps": standing.redone_steps,
+                    "padding": standing.padding,
                     **dataclasses.asdict(standing),
                 }
                 for name, standing in result.standings.items()
@@ -115,6 +116,16 @@ def _redone_steps(result: Result) -> Iterator[str]:
     ]
     if rows:
         yield _table([["contestant", "committed steps redone, by run"], *rows])
+
+
+def _padding(result: Result) -> Iterator[str]:
+    rows = [
+        [name, f"{standing.padding:.3%}"]
+        for name, standing in result.standings.items()
+        if standing.padding is not None
+    ]
+    if rows:
+        yield _table([["contestant", "padding"], *rows])
 
 
 def _verdicts(result: Result) -> str:

@@ -9,8 +9,10 @@ from bench.case import (
     GrowthLimit,
     MemoryLimit,
     MemoryRatio,
+    NoMorePadding,
     NothingRedone,
     OverheadLimit,
+    PaddingLimit,
     ReadLimit,
     ReadOnce,
     Speedup,
@@ -46,6 +48,16 @@ def judge(target: Target, standings: Mapping[str, Standing]) -> Verdict:
             text = f"{subject.name} redoes no committed step"
             redone = None if own.redone_steps is None else f"{own.redone_steps:,} redone"
             return Verdict(text, redone, met=own.redone_steps == 0)
+        case ReadOnce() | ReadLimit():
+            return _judge_reading(target, own)
+        case MemoryLimit() | MemoryRatio() | ExtraMemory():
+            return _judge_memory(target, standings)
+        case PaddingLimit() | NoMorePadding():
+            return _judge_padding(target, standings)
+
+
+def _judge_reading(target: ReadOnce | ReadLimit, own: Standing) -> Verdict:
+    match target:
         case ReadOnce(subject, rows):
             text = f"{subject.name} read the {rows:,} rows once"
             counts = [run.rows_read for run in own.runs if run.rows_read is not None]
@@ -61,12 +73,11 @@ def judge(target: Target, standings: Mapping[str, Standing]) -> Verdict:
             return Verdict(
                 text, f"{max(sizes) / data_bytes:.3f}x", max(sizes) < factor * data_bytes
             )
-        case MemoryLimit() | MemoryRatio() | ExtraMemory():
-            return _judge_memory(target, standings)
 
 
 def _judge_lead(target: AheadOfAll, standings: Mapping[str, Standing]) -> Verdict:
-    text = f"{target.subject.name} ahead of every peer that ran"
+    lead = "ahead of" if target.factor == 1 else f"over {target.factor:g}x as fast as"
+    text = f"{target.subject.name} {lead} every peer that ran"
     own_rate = standings[target.subject.name].rate
     rates = {peer.name: rate for peer in target.peers if (rate := standings[peer.name].rate)}
     absent = [peer for peer in target.peers if peer.name not in rates]
@@ -76,7 +87,24 @@ def _judge_lead(target: AheadOfAll, standings: Mapping[str, Standing]) -> Verdic
     measured = f"{own_rate / rates[fastest]:.2f}x the fastest, {fastest}"
     if absent:
         measured += f"; not compared with {', '.join(peer.name for peer in absent)}"
-    return Verdict(text, measured, met=own_rate > rates[fastest])
+    return Verdict(text, measured, met=own_rate > target.factor * rates[fastest])
+
+
+def _judge_padding(
+    target: PaddingLimit | NoMorePadding, standings: Mapping[str, Standing]
+) -> Verdict:
+    own = standings[target.subject.name].padding
+    match target:
+        case PaddingLimit(subject, fraction):
+            text = f"over {1 - fraction:.0%} real tokens in the batches of {subject.name}"
+            if own is not None:
+                return Verdict(text, f"{1 - own:.1%}", met=own < fraction)
+        case NoMorePadding(subject, peer):
+            text = f"{subject.name} pads no more than {peer.name}"
+            other = standings[peer.name].padding
+            if own is not None and other is not None:
+                return Verdict(text, f"{own:.3%} against {other:.3%}", met=own <= other)
+    return Verdict(text, None, met=False)
 
 
 def _judge_memory(
