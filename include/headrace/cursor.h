@@ -60,17 +60,26 @@ struct MixState {
 };
 HEADRACE_FIELDS(MixState, sources, stages, shift)
 
+/// Steps that start at `position` or later have so many rows.
+struct RampStage {
+  int64_t position = 0;
+  int64_t global_batch_size = 0;
+
+  bool operator==(const RampStage&) const = default;
+};
+HEADRACE_FIELDS(RampStage, position, global_batch_size)
+
 /// What a cursor holds of `LoaderOptions::group_by_length`.
 struct LengthGroups {
   std::string column;  ///< It is empty if rows are not grouped.
 
   // These matter only in the middle of an epoch.
-  std::string lengths;    ///< A hash of all rows' lengths.
-  int64_t step_rows = 0;  ///< The global batch with which the epoch began.
+  std::string lengths;           ///< A hash of all rows' lengths.
+  std::vector<RampStage> steps;  ///< Those that the epoch was to have when it began.
 
   bool operator==(const LengthGroups&) const = default;
 };
-HEADRACE_FIELDS(LengthGroups, column, lengths, step_rows)
+HEADRACE_FIELDS(LengthGroups, column, lengths, steps)
 
 /// A loader's whole state. It is the same on every rank and fits any world size.
 struct Cursor {
@@ -93,7 +102,8 @@ struct Cursor {
   /// How many more steps the epoch has had than `position` and the global batch suggest.
   int64_t extra_steps = 0;
 
-  bool batch_size_was_set = false;  ///< Whether `Loader::set_global_batch_size` has changed it.
+  /// The global batch before `Loader::set_global_batch_size` first changed it, or else 0.
+  int64_t first_batch_size = 0;
 
   bool operator==(const Cursor&) const = default;
 
@@ -109,6 +119,6 @@ struct Cursor {
   static Cursor from_json(std::string_view text);
 };
 HEADRACE_FIELDS(Cursor, epoch, position, global_batch_size, order, rows, fingerprint, content, mix,
-                length_groups, extra_steps, batch_size_was_set)
+                length_groups, extra_steps, first_batch_size)
 
 }  // namespace headrace

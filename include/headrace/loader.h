@@ -96,7 +96,7 @@ class Loader {
 
   [[nodiscard]] const Dataset& dataset() const;
 
-  /// Steps in a whole epoch, the same on every rank.
+  /// Steps in a whole epoch, the same on every rank. Under a ramp, they are the present epoch's.
   [[nodiscard]] int64_t size() const;
 
   /// These three are settled by the first batch; before it they tell what they would be.

@@ -25,13 +25,6 @@ enum class Uneven : uint8_t {
   kPad,  ///< A shorter slice gets copies of a row, which `Batch::added_rows` counts.
 };
 
-/// Steps that start at `position` or later, counted on across epochs, have so many rows.
-struct RampStage {
-  int64_t position = 0;
-  int64_t global_batch_size = 0;
-};
-HEADRACE_FIELDS(RampStage, position, global_batch_size)
-
 /// Returns a buffer of at least so many bytes, such as one in pinned memory, aligned to 64 bytes.
 /// It is called only within `next` and `peek`, on their caller's thread, and they pass on what it
 /// throws. Any thread may drop the buffer. The loader never reuses one, so the allocator alone
@@ -46,7 +39,7 @@ struct LoaderOptions {
   /// it.
   std::optional<int64_t> batch_size;
   std::optional<int64_t> global_batch_size;
-  std::vector<RampStage> ramp;  ///< By position, from 0 on.
+  std::vector<RampStage> ramp;  ///< Its positions start at 0, and count on across epochs.
   Shuffle shuffle = Shuffle::kNone;
   uint64_t seed = 0;
   bool drop_last = false;

@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from numbers import Integral
 from os import fsdecode
 from typing import Any, SupportsIndex, overload
@@ -169,7 +170,7 @@ class Dataset:
         """The keys of a mix's sources, or the classes of `balance`. Other datasets have none."""
         return [_values.from_constant(key) for key in self._plan.sources()]
 
-    @property
+    @cached_property
     def _keys(self) -> Any:
         return np.array(self.sources)
 

@@ -111,7 +111,6 @@ class Loader:
         self.drop_last = bool(drop_last)
         self._loader = self._open(_native_options(self._given, dataset))
         self._collate = collate
-        self._keys = dataset._keys
         self._tensors: TensorOutput | None = None
         dtypes = {name: field.dtype for name, field in dataset.schema.items()}
         wants_torch = _wants_torch(output, device, bool(pin_memory or normalize_on_device))
@@ -136,11 +135,11 @@ class Loader:
         _accelerate.warn_if_sharded_again(self)
         source = self._placed().new_pass()
         if self._tensors is not None and (take := self._tensors.shortcut(source, self._loader)):
-            return _Pass(take, self._collate, self._keys)
+            return _Pass(take, self._collate, self.dataset._keys)
         return self._batches(source.next)
 
     def __len__(self) -> int:
-        """The steps in a whole epoch, the same on every rank."""
+        """The steps in a whole epoch, the same on every rank. Under a ramp, the present epoch's."""
         return self._placed().size()
 
     @property
@@ -236,13 +235,14 @@ class Loader:
 
     def _follow_dataset(self) -> None:
         """A run may have restricted the native loader to the files that it began with."""
-        if len(current := Dataset(self._loader.dataset())) != len(self.dataset):
+        current = Dataset(self._loader.dataset())
+        if (len(current), current.sources) != (len(self.dataset), self.dataset.sources):
             self.dataset = current
 
     def _batches(self, take: _torch.Take) -> Iterator[Any]:
         if self._tensors is not None:
             take = self._tensors.wrap(take, self._loader)
-        return _Pass(take, self._collate, self._keys)
+        return _Pass(take, self._collate, self.dataset._keys)
 
     def _stop_passes(self) -> None:
         if self._tensors is not None:

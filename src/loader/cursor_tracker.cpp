@@ -1,12 +1,14 @@
 #include "loader/cursor_tracker.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/fail.h"
 #include "headrace/warning.h"
 #include "loader/check_options.h"
 #include "loader/saved_cursor.h"
 #include "order/mix_cursor.h"
+#include "order/ramp.h"
 
 namespace headrace::loader {
 
@@ -19,12 +21,7 @@ CursorTracker::CursorTracker(Cursor start, const LoaderOptions& options, bool re
       repeats_matter_(repeats_matter) {}
 
 void CursorTracker::follow_ramp(Cursor& cursor) const {
-  if (ramp_.empty()) return;
-  const __int128_t position =
-      (__int128_t{cursor.epoch} * cursor.rows) + cursor.position + cursor.mix.shift;
-  const auto next = std::ranges::partition_point(
-      ramp_, [&](const RampStage& stage) { return stage.position <= position; });
-  cursor.change_global_batch_size(std::prev(next)->global_batch_size);
+  if (!ramp_.empty()) cursor.change_global_batch_size(order::ramp_batch_size(ramp_, cursor));
 }
 
 void CursorTracker::settle(Cursor& cursor) const {
@@ -46,14 +43,42 @@ order::Schedule CursorTracker::schedule(int64_t global_batch_size) const {
 void CursorTracker::set_global_batch_size(int64_t rows) {
   check_global_batch_size(rows);
   if (!ramp_.empty()) fail<StateError>("this loader's global batch follows its ramp");
+  if (cursor_.first_batch_size == 0) cursor_.first_batch_size = cursor_.global_batch_size;
   cursor_.change_global_batch_size(rows);
-  cursor_.batch_size_was_set = true;
 }
 
 void CursorTracker::group_by(const std::string& lengths) {
-  if (cursor_.position > 0) return;
-  cursor_.length_groups.lengths = lengths;
-  cursor_.length_groups.step_rows = cursor_.global_batch_size;
+  LengthGroups& groups = cursor_.length_groups;
+  if (cursor_.position == 0) {
+    groups.lengths = lengths;
+    groups.steps = steps_of_epoch(cursor_.global_batch_size);
+  }
+  const int64_t planned =
+      std::prev(std::ranges::upper_bound(groups.steps, cursor_.position, {}, &RampStage::position))
+          ->global_batch_size;
+  if (planned == cursor_.global_batch_size || std::exchange(warned_of_groups_, true)) return;
+  warn(fmt::format(
+      "group_by_length has grouped this epoch for steps of {} rows, so steps of {} may have much "
+      "padding until it ends. A ramp that is given from the epoch's start is grouped as it goes",
+      planned, cursor_.global_batch_size));
+}
+
+std::vector<RampStage> CursorTracker::steps_of_epoch(int64_t global_batch_size) const {
+  return ramp_.empty() ? std::vector<RampStage>{{0, global_batch_size}}
+                       : order::ramp_of_epoch(ramp_, cursor_);
+}
+
+int64_t CursorTracker::epoch_steps(int64_t global_batch_size) const {
+  const std::vector<RampStage> stages = steps_of_epoch(global_batch_size);
+  int64_t steps = 0;
+  for (size_t i = 0; i < stages.size(); ++i) {
+    const int64_t end = i + 1 < stages.size() ? stages[i + 1].position : cursor_.rows;
+    steps += order::Schedule{.rows = end - stages[i].position,
+                             .global_batch_size = stages[i].global_batch_size,
+                             .drop_last = drop_last_}
+                 .steps();
+  }
+  return steps;
 }
 
 Cursor CursorTracker::next_start() const {

@@ -41,6 +41,9 @@ class CursorTracker {
   /// frozen.
   [[nodiscard]] order::Schedule schedule(int64_t global_batch_size) const;
 
+  /// Returns the steps in all of the cursor's epoch, if it had so large ones or followed the ramp.
+  [[nodiscard]] int64_t epoch_steps(int64_t global_batch_size) const;
+
   void set_global_batch_size(int64_t rows);
 
   /// Takes the hash of the lengths by which rows are grouped, before a step is made.
@@ -58,6 +61,7 @@ class CursorTracker {
   /// Brings all that follows from the epoch and the position up to date.
   void settle(Cursor& cursor) const;
   void follow_ramp(Cursor& cursor) const;
+  [[nodiscard]] std::vector<RampStage> steps_of_epoch(int64_t global_batch_size) const;
 
   Cursor cursor_;
   MixState own_mix_;  ///< As it was before any `restore`.
@@ -71,6 +75,7 @@ class CursorTracker {
   int64_t restarts_ = 0;   ///< How often this epoch was restarted after one step.
   bool rewound_ = false;
   bool warned_ = false;
+  bool warned_of_groups_ = false;
 };
 
 }  // namespace headrace::loader

@@ -309,7 +309,7 @@ class Loader::State {
 
   /// The sources' places are compared only at an epoch's start, to which a new pass may go back.
   [[nodiscard]] bool is_outdated() const {
-    return outdated_ || cursor().length_groups.step_rows != engine_grouped_rows_ ||
+    return outdated_ || cursor().length_groups.steps != engine_grouped_steps_ ||
            (cursor().position == 0 && cursor().mix != engine_mix_);
   }
 
@@ -348,7 +348,7 @@ class Loader::State {
                                                    schedule, thread_share_, metrics_);
     outdated_ = false;
     engine_mix_ = cursor().mix;
-    engine_grouped_rows_ = cursor().length_groups.step_rows;
+    engine_grouped_steps_ = cursor().length_groups.steps;
     const std::scoped_lock lock(mutex_);
     engine_ = std::move(engine);
   }
@@ -417,7 +417,7 @@ class Loader::State {
   loader::MixingWatch mixing_;
   bool outdated_ = false;  ///< Whether the engine was made for other hosts or another order.
   MixState engine_mix_;
-  int64_t engine_grouped_rows_ = 0;
+  std::vector<RampStage> engine_grouped_steps_;
   std::unique_ptr<loader::Engine> retired_;
   struct MadeStep {
     order::Schedule schedule;
@@ -443,9 +443,8 @@ const Dataset& Loader::dataset() const {
 }
 
 int64_t Loader::size() const {
-  order::Schedule whole = state_->peek([this] { return state_->schedule(); });
-  whole.lead = 0;
-  return whole.steps();
+  return state_->peek(
+      [this] { return state_->tracker().epoch_steps(state_->schedule().global_batch_size); });
 }
 
 int64_t Loader::rank() const {

@@ -79,7 +79,8 @@ void take_over_sources(const Cursor& saved, Cursor& own) {
     const MixedSource& was = saved.mix.sources[found.mapped()];
     if (was.rows != source.rows || was.fingerprint != source.fingerprint) {
       fail<CursorError>(
-          "the cursor is from other data: the source '{}' had other files or rows ({} rows, and "
+          "the cursor is from other data: the source '{}' had other files, values or rows ({} "
+          "rows, and "
           "now {}). Resume on the same ones, or give the source a new name to start it afresh",
           source.name, was.rows, source.rows);
     }
@@ -117,7 +118,7 @@ Cursor take_over(const Cursor& saved, Cursor own, const std::string& content,
   if (!mixed) require_same_files(saved, own);
   if (saved.fingerprint == own.fingerprint) require_same_content(saved, content);
   require_same_order(saved, own, lengths);
-  const bool keeps_own_size = global_batch_size && !saved.batch_size_was_set;
+  const bool keeps_own_size = global_batch_size && saved.first_batch_size != *global_batch_size;
   if (keeps_own_size && saved.position > 0 && saved.global_batch_size != *global_batch_size) {
     fail<CursorError>(
         "the cursor stands for other steps: it was saved with global_batch_size={0}, but this "
@@ -130,12 +131,12 @@ Cursor take_over(const Cursor& saved, Cursor own, const std::string& content,
   } else if (saved.global_batch_size > 0) {
     own.global_batch_size = saved.global_batch_size;
   }
-  own.batch_size_was_set = saved.batch_size_was_set;
+  own.first_batch_size = saved.first_batch_size;
   own.epoch = saved.epoch;
   own.position = saved.position;
   own.extra_steps = saved.extra_steps;
   own.length_groups.lengths = saved.length_groups.lengths;
-  own.length_groups.step_rows = saved.length_groups.step_rows;
+  own.length_groups.steps = saved.length_groups.steps;
   if (mixed) {
     Cursor reachable = saved;
     order::forget_unreachable_places(reachable);

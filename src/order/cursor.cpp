@@ -74,6 +74,20 @@ Json sources_to_json(Cursor cursor) {
   return sources;
 }
 
+void read_length_groups(const Json& json, Cursor& cursor) {
+  cursor.length_groups = {text_of(json, "group_by_length"), text_of(json, "lengths")};
+  if (cursor.position == 0) return;
+  std::vector<RampStage>& steps = cursor.length_groups.steps;
+  for (const Json& item : list_of(json, "grouped_steps")) {
+    const RampStage stage{count(item, "position"), count(item, "rows")};
+    if (stage.global_batch_size == 0 || stage.position >= cursor.rows ||
+        (steps.empty() ? stage.position != 0 : stage.position <= steps.back().position)) {
+      fail<CursorError>("the cursor is damaged: its 'grouped_steps' are not those of an epoch");
+    }
+    steps.push_back(stage);
+  }
+}
+
 void read_mix(const Json& json, Cursor& cursor) {
   MixState& mix = cursor.mix;
   mix.stages = counts(json, "stages", order::kMaxTurns);
@@ -134,11 +148,13 @@ std::string Cursor::to_json() const {
   if (!content.empty()) json["content"] = content;
   const size_t keys_of_version_1 = json.size();
   if (position > 0 && step() * global_batch_size != position) json["step"] = step();
-  if (batch_size_was_set) json["batch_size_was_set"] = true;
+  if (first_batch_size > 0) json["first_batch_size"] = first_batch_size;
   if (!length_groups.column.empty()) {
     json["group_by_length"] = length_groups.column;
     json["lengths"] = position > 0 ? length_groups.lengths : "";
-    json["grouped_rows"] = position > 0 ? length_groups.step_rows : 0;
+    Json& steps = json["grouped_steps"] = Json::array();
+    for (const RampStage& stage : position > 0 ? length_groups.steps : std::vector<RampStage>())
+      steps.push_back({{"position", stage.position}, {"rows", stage.global_batch_size}});
   }
   if (!mix.sources.empty()) {
     json["stages"] = mix.stages;
@@ -181,13 +197,8 @@ Cursor Cursor::from_json(std::string_view text) {
                       cursor.global_batch_size, cursor.position, cursor.rows);
   }
   if (json.contains("step")) cursor.extra_steps = count(json, "step") - cursor.step();
-  cursor.batch_size_was_set = json.contains("batch_size_was_set");
-  if (json.contains("group_by_length")) {
-    cursor.length_groups = {text_of(json, "group_by_length"), text_of(json, "lengths"),
-                            count(json, "grouped_rows")};
-    if (cursor.position > 0 && cursor.length_groups.step_rows == 0)
-      fail<CursorError>("the cursor is damaged: its 'grouped_rows' is 0");
-  }
+  if (json.contains("first_batch_size")) cursor.first_batch_size = count(json, "first_batch_size");
+  if (json.contains("group_by_length")) read_length_groups(json, cursor);
   if (json.contains("sources")) read_mix(json, cursor);
   return cursor;
 }

@@ -45,7 +45,7 @@ class ManagedLoader:
         # `except StopIteration` starts the next pass and expects a batch, so the passes that an
         # earlier attempt has finished are passed over.
         restarts = loop in _BY_HAND and sys.exc_info()[0] is StopIteration
-        needs_batch = restarts and not endless and len(self) > 0
+        needs_batch = restarts and not endless and len(self._loader) > 0
         number = begin(loop)
 
         def take() -> Any:
@@ -62,6 +62,11 @@ class ManagedLoader:
             context.leave_pass(number)
 
     def __len__(self) -> int:
+        if isinstance(self._loader._given["global_batch_size"], list | tuple):
+            raise TypeError(
+                f"data['{self._name}'] has a ramp, so its steps in an epoch change as the run goes "
+                "on, and a recovery would see another len(). Count in ctx.rows, or in fixed steps"
+            )
         return len(self._loader)
 
     def __getattr__(self, name: str) -> Any:

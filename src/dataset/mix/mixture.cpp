@@ -7,6 +7,7 @@
 
 #include "core/column/scalar_value.h"
 #include "core/fail.h"
+#include "core/fingerprint.h"
 #include "headrace/printable.h"
 #include "order/mix_cursor.h"
 
@@ -95,8 +96,12 @@ Cursor Mixture::first_cursor(Shuffle shuffle, uint64_t seed, int64_t lanes,
     weights.reserve(source.shares.size());
     for (const double share : source.shares)
       weights.push_back(share > 0 ? std::max<int64_t>(std::llround(share * 1e12), 1) : 0);
-    cursor.mix.sources.push_back({source.name, rows[i].rows(), source.fingerprint, spec.lanes,
-                                  spec.window_rows, std::move(weights)});
+    cursor.mix.sources.push_back(
+        {source.name, rows[i].rows(),
+         source.arrays
+             ? Fingerprint().add(source.fingerprint).add(source.arrays->content_hash()).hex()
+             : source.fingerprint,
+         spec.lanes, spec.window_rows, std::move(weights)});
   }
   return cursor;
 }

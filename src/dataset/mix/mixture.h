@@ -17,7 +17,8 @@ struct Mixture {
     int64_t row_bytes = 0;       ///< As in a manifest.
     int32_t key = 0;             ///< Its index in `keys`. The classes of a balanced part share one.
     std::vector<double> shares;  ///< By stage.
-    Buffer members;              ///< It owns those of the source's `rows`.
+    std::shared_ptr<const Plan> arrays;  ///< Set if its rows come from arrays, whose values count.
+    Buffer members;                      ///< It owns those of the source's `rows`.
   };
 
   int64_t epoch_rows = 0;

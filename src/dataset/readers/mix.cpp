@@ -2,7 +2,6 @@
 
 #include "core/column/scalar_value.h"
 #include "core/fail.h"
-#include "core/fingerprint.h"
 #include "dataset/logical/define_op.h"
 #include "dataset/mix/mixture.h"
 #include "dataset/readers/concat.h"
@@ -83,7 +82,10 @@ struct Mix {
     const std::vector<std::vector<double>> shares = mixture->weigh(options, sizes, sizes);
     int64_t first_id = 0;
     for (int32_t key = 0; key < std::ssize(keys); ++key) {
+      const size_t first = mixture->sources.size();
       add_sources(*mixture, key, *parts[key], first_id, shares[key]);
+      for (Mixture::Source& source : std::span(mixture->sources).subspan(first))
+        source.arrays = parts[key]->array_hashes.empty() ? nullptr : parts[key];
       first_id += parts[key]->rows();
     }
     std::set<std::string_view> seen;
@@ -94,6 +96,7 @@ struct Mix {
     add_pack_columns(parts, "position_ids", 0, 1);
     add_pack_columns(parts, "segment_ids", 1, 0);
     join_plans(plan, parts, names);
+    plan.array_hashes.clear();  // The cursor has a hash for each source instead.
     plan.mixture = std::move(mixture);
   }
 };

@@ -5,6 +5,7 @@
 #include "core/require.h"
 #include "dataset/logical/define_op.h"
 #include "dataset/transforms/category_indices.h"
+#include "dataset/verbs/pad.h"
 
 namespace headrace::dataset {
 
@@ -14,6 +15,7 @@ struct Hash {
 
   void apply(Plan& plan) const {
     const NodePtr input = plan.column(column);
+    require_unpadded("hash", input->field);
     require_categories("hash", input->field);
     require_at_least("buckets", buckets, 1);
     const auto bucket = [divider = Divider(buckets)](std::string_view key, int64_t /*row*/,

@@ -1,5 +1,6 @@
 #include "dataset/logical/define_op.h"
 #include "dataset/transforms/arithmetic.h"
+#include "dataset/verbs/pad.h"
 
 namespace headrace::dataset {
 
@@ -8,6 +9,7 @@ struct Log1p {
 
   void apply(Plan& plan) const {
     const NodePtr input = plan.column(column);
+    require_unpadded("log1p", input->field);
     plan.replace(input, log1p_node(input));
   }
 };

@@ -5,6 +5,7 @@
 #include "core/fingerprint.h"
 #include "dataset/logical/define_op.h"
 #include "dataset/transforms/category_indices.h"
+#include "dataset/verbs/pad.h"
 #include "headrace/printable.h"
 
 namespace headrace::dataset {
@@ -53,6 +54,7 @@ struct Lookup {
   void apply(Plan& plan) const {
     if (!vocabulary) fail<ArgumentError>("lookup needs a vocabulary");
     const NodePtr input = plan.column(column);
+    require_unpadded("lookup", input->field);
     const NodePtr indices = lookup_node(input, vocabulary, unknown);
     plan.replace(input, indices);
     plan.categories += indices->lineage.categories;

@@ -4,6 +4,7 @@
 #include "dataset/logical/define_op.h"
 #include "dataset/map/call.h"
 #include "dataset/transforms/carried_nulls.h"
+#include "dataset/verbs/pad.h"
 
 namespace headrace::dataset {
 
@@ -31,12 +32,7 @@ Map Map::of(const MapProgram& program, const MapOptions& options) {
 
 void Map::apply(Plan& plan) {
   for (NodePtr& input : plan.columns) {
-    if (input->field.pad_value) {
-      fail<ArgumentError>(
-          "column '{}' is padded only in whole batches, so a mapped function would undo that. Call "
-          "pad() after map(), or give the loader a collate function",
-          input->field.name);
-    }
+    require_unpadded("map", input->field);
     const auto carried = input->after_shuffle ? std::nullopt : split_nulls(input, *plan.source);
     if (carried) input = joined_nulls(*carried, /*after_shuffle=*/true);
   }

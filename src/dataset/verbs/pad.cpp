@@ -77,6 +77,14 @@ void require_paddable(const Field& field) {
   }
 }
 
+void require_unpadded(std::string_view verb, const Field& field) {
+  if (!field.pad_value) return;
+  fail<ArgumentError>(
+      "column '{0}' is padded only in whole batches, so {1} would not see the padding. Call pad() "
+      "after {1}()",
+      field.name, verb);
+}
+
 struct Pad {
   std::string column;
   int64_t length = 1;

@@ -1,5 +1,6 @@
 #include "dataset/logical/define_op.h"
 #include "dataset/transforms/arithmetic.h"
+#include "dataset/verbs/pad.h"
 
 namespace headrace::dataset {
 
@@ -10,6 +11,7 @@ struct Scale {
 
   void apply(Plan& plan) const {
     const NodePtr input = plan.column(column);
+    require_unpadded("scale", input->field);
     plan.replace(input, scale_node(input, factor, offset));
   }
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "dataset/mix/mixture.h"
 #include "dataset/store/row_store.h"
@@ -46,6 +47,30 @@ std::map<int64_t, int32_t> whole_sources(const Plan& plan, std::span<const shuff
     }
   }
   return sources;
+}
+
+/// Small parts share a store, since each one takes a file descriptor and a look at the whole cache.
+void open_part_stores(std::span<shuffle::Part* const> parts, const OpenStore& open_store) {
+  std::vector<shuffle::Part*> small;
+  std::vector<formats::SourcePtr> sources;
+  int64_t rows = 0;
+  for (shuffle::Part* part : parts) {
+    if (dataset::store_bytes(part->pipeline) > kSmallPartBytes) {
+      part->store = open_store(part->pipeline);
+      continue;
+    }
+    small.push_back(part);
+    sources.push_back(part->pipeline.input.source);
+    part->first_stored_id = std::exchange(rows, rows + sources.back()->manifest().rows());
+  }
+  if (small.empty()) return;
+  const dataset::ScanPipeline& first = small.front()->pipeline;
+  const formats::SourcePtr store =
+      open_store(small.size() == 1
+                     ? first
+                     : dataset::ScanPipeline({formats::concat_source(sources), first.input.columns},
+                                             first.executor, first.seed));
+  for (shuffle::Part* part : small) part->store = store;
 }
 
 class Streams {
@@ -151,7 +176,7 @@ PartStrategy choose_part_strategy(const Plan& plan, const PickedOrder& order,
   // The streams' memory is set aside, so that stores which do not fit the rest stay on disk.
   const int64_t set_aside = need(budget.total_bytes());
   budget.set_stored_bytes(budget.stored_bytes() + set_aside);
-  for (shuffle::Part* part : stored) part->store = open_store(part->pipeline);
+  open_part_stores(stored, open_store);
   budget.set_stored_bytes(budget.stored_bytes() - set_aside);
   if (!streams.empty()) {
     streams.open(budget, metrics);

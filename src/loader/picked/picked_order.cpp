@@ -1,7 +1,6 @@
 #include "loader/picked/picked_order.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "core/column/scalar_value.h"
 #include "core/fail.h"
@@ -34,21 +33,15 @@ RowLengths row_lengths(const Plan& plan, const std::string& column) {
   const Field& field = node->field;
   const int64_t width = std::max<int64_t>(field.row_bytes(), 1);
   const Buffer lengths = dataset::index_of_rows(
-      plan, node, "the lengths", "lengths 1", sizeof(uint32_t),
+      plan, node, "the lengths", "lengths 1", sizeof(float),
       [&](const dataset::Tile& tile, const dataset::ReasonOf& reason_of, const Buffer& bytes) {
-        const std::span out = bytes.as<uint32_t>();
         const Column& values = tile.columns[0];
         for (int64_t row = 0; row < tile.ids.size(); ++row) {
-          if (!reason_of(row).empty()) {
-            out[row] = 0;
-          } else if (field.ragged()) {
-            out[row] = static_cast<uint32_t>(std::ssize(values.cells[row]) / width);
-          } else {
-            // The bits of floats from zero up are in the order of their values.
-            const auto number =
-                static_cast<float>(load_exact(values.values.data() + (row * width), field.dtype));
-            out[row] = number > 0 ? std::bit_cast<uint32_t>(number) : 0;
-          }
+          const Exact length = field.ragged()
+                                   ? static_cast<Exact>(std::ssize(values.cells[row])) / width
+                                   : load_exact(values.values.data() + (row * width), field.dtype);
+          bytes.as<float>()[row] =
+              reason_of(row).empty() && length > 0 ? static_cast<float>(length) : 0;
         }
       });
   return {lengths, fmt::format("{:016x}", hash_bytes(lengths.as<const std::byte>()))};
@@ -61,8 +54,8 @@ PickedOrder picked_order(const Plan& plan, const Cursor& cursor, const RowLength
   }
   if (cursor.length_groups.column.empty()) return {};
   return {std::make_shared<const order::LengthOrder>(
-      cursor.order, plan.source->manifest().block_starts, lengths.lengths.as<const uint32_t>(),
-      cursor.length_groups.step_rows)};
+      cursor.order, plan.source->manifest().block_starts, lengths.lengths.as<const float>(),
+      cursor.length_groups.steps)};
 }
 
 }  // namespace headrace::loader

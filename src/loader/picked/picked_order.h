@@ -15,7 +15,7 @@ struct PickedOrder {
   const order::MixOrder* mix = nullptr;  ///< The same object, if it is a mix.
 };
 
-/// The uint32 length of each row, for `group_by_length`.
+/// The float32 length of each row, for `group_by_length`.
 struct RowLengths {
   Buffer lengths;
   std::string hash;

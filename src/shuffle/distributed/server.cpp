@@ -208,10 +208,12 @@ Buffer ShuffleServer::answer(const HostRequest& request, HostReply& reply) {
   const size_t runs = runs_[request.epoch].size();
   finished_.wait_for(lock, std::chrono::seconds(1), [&] { return !scatters(request.epoch); });
   Files files = finished_files(request.epoch, *request.bucket, unwanted);
-  // During the wait the group of workers may have changed, or a scatter may have failed.
+  // During the wait the workers or their steps may have changed, or a scatter may have failed.
+  order::Schedule current = group_.schedule;
+  current.rank = request.schedule.rank;
   if (scatters(request.epoch) || runs_[request.epoch].size() != runs ||
       request.agents != group_.agents || request.ranks != group_.ranks ||
-      request.schedule.world_size != group_.schedule.world_size) {
+      request.schedule != current) {
     reply.progress = HostReply::Progress::kBusy;
     return {};
   }

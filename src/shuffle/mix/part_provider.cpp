@@ -46,7 +46,8 @@ class PartProvider : public RowProvider {
       const Part& part = parts_[index];
       wanted.clear();
       for (const int64_t row : rows)
-        wanted.push_back(part.stream ? request.sources[row] : request.ids[row] - part.first_id);
+        wanted.push_back(part.stream ? request.sources[row]
+                                     : request.ids[row] - part.first_id + part.first_stored_id);
       if (part.stream) return streams_.at(part.source).fetch(wanted, rows, out, pool);
       const std::vector<Column> own = take(part, wanted, pool);
       for (size_t i = 0; i < out.size(); ++i) scatter_rows(own[i], schema_[i], rows, out[i]);

@@ -15,7 +15,8 @@ struct Part {
   dataset::ScanPipeline pipeline;
   int64_t first_id = 0;
 
-  formats::SourcePtr store;  ///< It holds the pipeline's outputs.
+  formats::SourcePtr store;  ///< It holds the pipeline's outputs, perhaps after those of others.
+  int64_t first_stored_id = 0;
 
   /// It gives the passes of the mix's `source`, in the steps of `schedule`.
   std::unique_ptr<RowProviderFactory> stream;

@@ -241,6 +241,13 @@ std::optional<Batch> Context::State::fetch(OpenPass& pass) {
   }
   std::optional<Batch> batch = pass.stream->next();
   worker.driver.note_activity();
+  if (!batch && pass.tracked.cursor.position > 0) {
+    // The run has resumed with larger steps or a shorter epoch, and `drop_last` leaves out the
+    // rest.
+    pass.tracked.cursor = pass.stream->cursor();
+    if (pass.tracked.continuous) return fetch(pass);
+    loops_.record(pass.tracked);
+  }
   if (!batch && pass.tracked.continuous) {
     fail<ArgumentError>("the loader '{}' has no batch, so batches would never end",
                         pass.tracked.loader);

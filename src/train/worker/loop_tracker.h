@@ -95,6 +95,9 @@ class LoopTracker {
   void set_aside(Pass& pass);
 
   void note_batch(Pass& pass, const Cursor& cursor);
+
+  /// Makes the pass's cursor the run's, if the pass is live.
+  void record(const Pass& pass);
   void note_training(Pass& pass);
 
   /// Handles a break. The loader moves on to its next epoch, unless the pass was only a `peek`,
@@ -118,7 +121,6 @@ class LoopTracker {
   void enter_scope(int64_t scope);
   Pass number_pass(const std::string& loader);
   bool stays_left(const std::string& loader, int64_t step_limit);
-  void record(const Pass& pass);
   [[nodiscard]] bool awaits_a_pass() const;
   [[nodiscard]] bool awaits_a_step() const;
 

@@ -86,6 +86,14 @@ def test_each_block_is_read_once_and_each_node_receives_about_its_share(cluster,
     assert_as_on_one_machine(seen, stored, 35, **options)
 
 
+def test_a_ramp_gives_each_rank_its_rows(cluster, stored):
+    ramp = [(0, 7001), (20_000, 30_011), (ROWS + 50_000, 17_003)]
+    options = {"global_batch_size": ramp, "shuffle": True, "epochs": EPOCHS, "buckets": 5}
+    seen, stats = hr.fit(consume, data=hr.Loader(stored, **options), **SPREAD).value
+    assert {each["strategy"] for each in stats} == {"cluster scatter"}
+    assert_as_on_one_machine(seen, stored, (11 + 13) / EPOCHS, **options)
+
+
 def test_a_killed_worker_loses_no_piece(cluster, stored, s3, tmp_path, isolated):
     options = {"global_batch_size": 7001, "shuffle": True, "epochs": EPOCHS, "buckets": 12}
     served = s3.served_bytes()

@@ -21,7 +21,9 @@ def sizes(loader):
 
 def test_a_step_has_the_size_that_holds_at_its_first_position():
     loader = hr.Loader(numbers(100), global_batch_size=RAMP)
+    assert len(loader) == 11
     batches = list(loader)
+    assert len(loader) == 16
     assert [batch.rows for batch in batches] == [4] * 3 + [7] * 3 + [16] * 4 + [3]
     assert [batch.step for batch in batches] == list(range(11))
     assert sizes(loader) == [16] * 2 + [5] * 13 + [3]
@@ -29,6 +31,7 @@ def test_a_step_has_the_size_that_holds_at_its_first_position():
 
 def test_drop_last_goes_by_the_size_of_the_last_step():
     loader = hr.Loader(numbers(40), global_batch_size=RAMP, drop_last=True)
+    assert len(loader) == 6
     assert (sizes(loader), sizes(loader)) == ([4] * 3 + [7] * 3, [16] * 2)
 
 
@@ -77,6 +80,9 @@ def test_a_size_that_is_set_holds_from_the_next_step_and_stays_in_the_cursor():
     expected = [part.tolist() for part in np.split(np.arange(4, 50), range(9, 46, 9))]
     assert steps(batches) == steps(pickle.loads(pickle.dumps(resumed))) == expected
     assert (len(loader), sizes(loader)) == (6, [9] * 5 + [5])
+    other = hr.Loader(numbers(50), global_batch_size=25)
+    other.load_state_dict(loader.state_dict())
+    assert sizes(other) == [25, 25]
 
 
 def test_a_cursor_takes_another_size_only_from_a_ramp():

@@ -57,12 +57,39 @@ def test_drop_last_does_not_always_drop_the_shortest_or_longest_rows():
     assert len({row for _ in range(20) for row in ids(loader)}) == 23
 
 
-def test_a_ramp_keeps_every_row_once_and_regroups_in_the_next_epoch():
-    loader = hr.Loader(documents(), **GROUPED | {"global_batch_size": [(0, 8), (100, 20)]})
-    assert sorted(ids(loader)) == list(range(5003))
-    plain = hr.Loader(documents(), **GROUPED | {"global_batch_size": 20})
+def test_the_groups_follow_a_ramp():
+    options = GROUPED | {"global_batch_size": [(0, 2), (801, 8)]}
+    loader = hr.Loader(documents(), **options)
+    epoch = steps(loader)
+    assert sorted(row for step in epoch for row in step) == list(range(5003))
+    assert LENGTHS.sum() / sum(len(step) * LENGTHS[step].max() for step in epoch) > 0.9
+    plain = hr.Loader(documents(), **GROUPED)
     plain.set_epoch(1)
     assert steps(loader) == steps(plain)
+    loader.load_state_dict(state_after(documents(), 300, **options))
+    assert steps(loader) == epoch[300:]
+
+
+def test_a_size_that_is_set_within_an_epoch_keeps_every_row_once_and_warns():
+    loader = hr.Loader(documents(), **GROUPED)
+    batches = iter(loader)
+    first = next(batches).ids.tolist()
+    loader.set_global_batch_size(20)
+    with pytest.warns(UserWarning, match="grouped this epoch for steps of 8"):
+        assert sorted(first + ids(batches)) == list(range(5003))
+
+
+def test_a_long_epoch_is_cut_into_groups():
+    lengths = np.random.default_rng(1).permutation(20_001)
+    options = {"group_by_length": "x", "global_batch_size": 2}
+    order = np.array(ids(hr.Loader(hr.from_numpy(x=lengths), **options)))
+    for first, end in [(0, 6668), (6668, 13_336), (13_336, 20_000), (20_000, 20_001)]:
+        assert order[first:end].tolist() == sorted(range(first, end), key=lambda i: -lengths[i])
+
+
+def test_a_small_dataset_gets_other_steps_in_each_epoch():
+    loader = hr.Loader(documents(np.arange(1000, 1400)), **GROUPED)
+    assert len(set(map(frozenset, steps(loader))) & set(map(frozenset, steps(loader)))) < 3
 
 
 def test_a_cursor_of_other_lengths_or_another_grouping_is_refused():

@@ -1,7 +1,9 @@
 """`mix`: shares, passes, draws, and the ways in which its sources are read."""
 
+import os
 import pickle
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -131,6 +133,14 @@ def test_tables_over_the_budget_are_streamed_or_scattered_to_the_same_batches(
     tight.load_state_dict(roomy.state_dict())
     roomy.load_state_dict(roomy.state_dict())
     assert checked_steps(tight) == checked_steps(roomy)
+
+
+def test_many_small_tables_share_one_store():
+    parts = [hr.from_arrow(pa.table({"x": np.arange(3 + i % 5) + 10 * i})) for i in range(60)]
+    (batch,) = hr.Loader(hr.mix(parts), batch_size=300, shuffle=True)
+    assert np.array_equal(batch["x"], 10 * batch.sources + batch.ids)
+    files = Path(os.environ["HEADRACE_CACHE_DIR"]).rglob("*")
+    assert sum(file.is_file() for file in files) < 5
 
 
 def test_texts_and_bad_rows_come_through_streams_stores_and_arrays(tmp_path):

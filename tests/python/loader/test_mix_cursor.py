@@ -85,11 +85,22 @@ def test_a_far_position_is_reached_without_the_steps_before_it():
     assert taken == [45 * 10**9 + 9, 15 * 10**9 + 3]
 
 
+def test_arrays_of_one_shape_are_told_apart_by_their_values():
+    a, b, c = (numbers(9, first) for first in (0, 10, 20))
+    loader = hr.Loader(hr.mix([a, b, c]), batch_size=6)
+    take(loader, 1)
+    with pytest.raises(hr.CursorError, match="the source '0' had other"):
+        hr.Loader(hr.mix([b, c]), batch_size=6).load_state_dict(loader.state_dict())
+    turned = hr.Loader(hr.mix({2: c, 1: b, 0: a}), batch_size=6)
+    turned.load_state_dict(loader.state_dict())
+    assert turned.state_dict()["position"] == 6
+
+
 def test_a_cursor_of_other_data_is_refused():
     loader = loader_of({"a": 1, "b": 1})
     take(loader, 1)
     state = loader.state_dict()
-    with pytest.raises(hr.CursorError, match="the source 'b' had other files or rows"):
+    with pytest.raises(hr.CursorError, match="the source 'b' had other files, values or rows"):
         loader_of({"a": 1, "b": 1}, state, sizes={"a": 23, "b": 8})
     with pytest.raises(hr.CursorError, match="none of its sources"):
         loader_of({"c": 1}, state)

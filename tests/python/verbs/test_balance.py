@@ -53,7 +53,7 @@ def test_a_cursor_tells_other_labels_from_the_same():
     loader = hr.Loader(labelled().balance("label"), batch_size=9)
     take(loader, 1)
     turned = hr.from_arrow(pa.table({"label": LABELS[::-1], "x": np.arange(200)}))
-    with pytest.raises(hr.CursorError, match="other files or rows"):
+    with pytest.raises(hr.CursorError, match="other files, values or rows"):
         hr.Loader(turned.balance("label"), batch_size=9).load_state_dict(loader.state_dict())
 
 

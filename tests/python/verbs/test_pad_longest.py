@@ -74,6 +74,8 @@ def test_a_fixed_length_has_a_mask_too():
         (lambda it: it.pad("labels", "longest", 0.5), "0.5"),
         (lambda it: it.pad("labels", 4, mask="input_ids"), "needs a new name"),
         (lambda it: longest(it).map(lambda row: row, processes=0), r"pad\(\) after map"),
+        (lambda it: longest(it).hash("labels", 9), r"pad\(\) after hash"),
+        (lambda it: longest(it).scale("labels", 9), r"pad\(\) after scale"),
         (lambda it: hr.concat([it.pad("labels", "longest", n) for n in (0, 1)]), "otherwise"),
     ],
 )
