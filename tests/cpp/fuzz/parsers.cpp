@@ -14,6 +14,8 @@
 #include "formats/mds/source.h"
 #include "formats/parquet/tensor_shape.h"
 #include "formats/simple/idx.h"
+#include "formats/tokens/megatron_index.h"
+#include "formats/tokens/token_source.h"
 #include "formats/webdataset/source.h"
 #include "fuzz/decoders.h"
 #include "fuzz/images.h"
@@ -113,6 +115,27 @@ void idx(std::string_view input) {
   read_some(*formats::open_idx(storage::find_files({put_file("idx", input)})));
 }
 
+void read_token_files(const std::vector<std::string>& paths, const TokenOptions& options) {
+  storage::Indexes indexes;
+  read_some(
+      *formats::open_tokens(storage::find_files(paths), options, indexes, /*warns=*/false).source);
+}
+
+/// A file that starts with a NUL is given a dtype, and any other must have a header.
+void token_file(std::string_view input) {
+  TokenOptions options{.length = 2};
+  if (input.starts_with('\0')) options.dtype = DType::kUInt16;
+  read_token_files({put_file("tokens.bin", input)}, options);
+}
+
+/// The .bin gets the size that the index asks for, unless that is large.
+void megatron_index(std::string_view input) {
+  const std::string path = put_file("megatron.idx", input);
+  const auto index = formats::MegatronIndex::open(storage::find_files({path}), 0);
+  const std::string tokens(index ? std::min(index->data_bytes(), 64 * kKiB) : 0, '\1');
+  read_token_files({put_file("megatron.bin", tokens), path}, {});
+}
+
 void exif(std::string_view input) {
   const int orientation = image::read_orientation(cell_of(input));
   require(orientation >= 1 && orientation <= 8, "an orientation is from 1 to 8");
@@ -182,6 +205,7 @@ const std::map<std::string, Harness>& harnesses() {
                                                      {"json", json_file},
                                                      {"manifest", manifest},
                                                      {"mds", mds},
+                                                     {"megatron_index", megatron_index},
                                                      {"parquet_chunk", parquet_chunk},
                                                      {"parquet_levels", parquet_levels},
                                                      {"parquet_nesting", parquet_nesting},
@@ -191,7 +215,8 @@ const std::map<std::string, Harness>& harnesses() {
                                                      {"tar", tar},
                                                      {"tensor_metadata", tensor_metadata},
                                                      {"text_cell", text_cell},
-                                                     {"text_records", text_records}};
+                                                     {"text_records", text_records},
+                                                     {"token_file", token_file}};
   return all;
 }
 
