@@ -61,14 +61,17 @@ std::optional<TokenLayout> llm_c_token_layout(const storage::FileInfo& file, Cel
 }
 
 void refuse_other_formats(const storage::FileInfo& file, std::string_view start) {
-  constexpr std::array kEndings = {".gz", ".zst",  ".zstd",  ".bz2",
-                                   ".xz", ".json", ".jsonl", ".txt"};
-  constexpr std::array kStarts = {"PK\x03\x04", "PAR1", "ARROW1", "version https://git-lfs"};
+  constexpr std::array kEndings = {".gz",    ".zst", ".zstd", ".bz2", ".xz",         ".json",
+                                   ".jsonl", ".txt", ".csv",  ".pkl", ".safetensors"};
+  // These start zip, gzip, zstd, Parquet, Arrow, HDF5, LitGPT's chunks and a pointer of Git LFS.
+  constexpr std::array kStarts = {
+      "PK\x03\x04", "\x1f\x8b\x08", "\x28\xb5\x2f\xfd", "PAR1",
+      "ARROW1",     "\x89HDF",      "LITPKDS",          "version https://git-lfs"};
   if (std::ranges::any_of(kEndings, [&](const char* it) { return file.path.ends_with(it); }) ||
       std::ranges::any_of(kStarts, [&](const char* it) { return start.starts_with(it); })) {
     fail<DataError>(
-        "'{}' is text, a table, an archive or a compressed file, and no plain array of tokens; "
-        "unpack it, or use the reader for its format",
+        "'{}' is text, compressed or of another format, and no plain array of tokens; unpack or "
+        "convert it, or use the reader for its format",
         file.path);
   }
 }

@@ -125,12 +125,9 @@ class TokenSource : public Source {
   void warn_of_doubts() const {
     PassedOver wider;
     PassedOver short_files;
-    int64_t lost_tokens = 0;
     for (size_t file = 0; file < files_.layouts().size(); ++file) {
       if (files_.layouts()[file].looks_wider) wider.add(files_.info(file).path);
-      if (rows_in(file) > 0) continue;
-      short_files.add(files_.info(file).path);
-      lost_tokens += files_.layouts()[file].tokens;
+      if (rows_in(file) == 0) short_files.add(files_.info(file).path);
     }
     if (wider.count > 0) {
       warn(fmt::format(
@@ -138,11 +135,14 @@ class TokenSource : public Source {
           "with too narrow a dtype; check the dtype that the files were written with",
           wider.names()));
     }
-    if (lost_tokens > tokens_ / 10) {
+    // Tails that would not fill one more row together are no fault of how the files were cut.
+    const int64_t lost = counts().value_or(TokenCounts()).dropped_tokens;
+    if (lost > tokens_ / 10 && (short_files.count > 0 || lost >= length_)) {
       warn(fmt::format(
           "{} of {} tokens are left out, since {} cannot fill one row of {}; lower the length, or "
           "read documents with separator= and pack them",
-          lost_tokens, tokens_, short_files.names(), length_));
+          lost, tokens_, short_files.count > 0 ? short_files.names() : "the tail of each file",
+          length_));
     }
   }
 

@@ -4,9 +4,11 @@ import contextlib
 import gzip
 import pickle
 import shutil
+import struct
 import time
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -249,6 +251,31 @@ def test_files_that_fill_no_row_are_warned_of(tmp_path):
     with pytest.warns(UserWarning, match="49 of 149 tokens are left out, since .*b.bin'"):
         dataset = hr.read_tokens(tmp_path, dtype="uint16", length=50)
     assert (len(dataset), dataset.packing.dropped_tokens) == (2, 49)
+
+
+def test_the_tails_of_many_small_files_are_warned_of(tmp_path):
+    for number in range(3):
+        flat(tmp_path / f"{number}.bin", random_tokens(90))
+    assert len(hr.read_tokens(tmp_path / "0.bin", dtype="uint16", length=50)) == 1
+    with pytest.warns(UserWarning, match="120 of 270 tokens are left out, since the tail of each"):
+        hr.read_tokens(tmp_path, dtype="uint16", length=50)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("gzip.bin", gzip.compress(bytes(100), mtime=0)),
+        ("zstd.bin", pa.compress(bytes(100), "zstd", asbytes=True)),
+        ("litgpt.bin", b"LITPKDS" + struct.pack("<QBQ", 1, 8, 50) + bytes(100)),
+        ("tokens.csv", b"1,2,3\n"),
+        ("tokens.pkl", pickle.dumps([1, 2, 3])),
+    ],
+    ids=lambda it: it if isinstance(it, str) else "",
+)
+def test_another_format_is_not_read_as_tokens(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(hr.DataError, match=f"{name}' is .* no plain array"):
+        hr.read_tokens(tmp_path / name, dtype="uint8", length=2)
 
 
 def test_other_files_in_a_folder_are_never_read_as_tokens(tmp_path):
