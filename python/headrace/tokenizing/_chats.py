@@ -37,6 +37,11 @@ class ChatEncoder:
         self._options = options
         self._template = tokenizer.get_chat_template(template, variables.get("tools"))
         self._variables = dict(variables)
+        if tools := variables.get("tools"):
+            from transformers.utils.chat_template_utils import get_json_schema
+
+            # The fingerprint needs what the template sees, and a function shows only its address.
+            self._variables["tools"] = [get_json_schema(it) if callable(it) else it for it in tools]
         added = tokenizer.added_tokens_decoder
         self._special = {index: token.content for index, token in added.items() if token.special}
         self._turns = None

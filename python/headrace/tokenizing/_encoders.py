@@ -113,7 +113,8 @@ class Tokenizers:
         _room(options, tokenizer.num_special_tokens_to_add(False))
         self._json = tokenizer.to_str()
         self._options = options
-        self._splits_special_tokens = tokenizer.encode_special_tokens
+        # Wrappers such as ByteLevelBPETokenizer have no such setting.
+        self._splits_special_tokens = getattr(tokenizer, "encode_special_tokens", False)
         self._truncation_side = truncation_side
         self._loaded: Any = None
 

@@ -4,12 +4,10 @@
 
 #include "core/column/scalar_value.h"
 #include "core/fail.h"
+#include "dataset/ignored_label.h"
 
 namespace headrace::dataset {
 namespace {
-
-/// This is the `ignore_index` of PyTorch's cross entropy.
-constexpr int64_t kIgnoredLabel = -100;
 
 void check_packed_list(const Schema& lists, const Field& list) {
   if (list.kind != Kind::kList || !list.shape.empty() || !list.time_type.empty()) {

@@ -7,12 +7,10 @@
 #include "core/column/convert.h"
 #include "core/fingerprint.h"
 #include "core/random.h"
+#include "dataset/ignored_label.h"
 
 namespace headrace::dataset {
 namespace {
-
-/// What PyTorch's cross entropy ignores by default.
-constexpr int64_t kIgnoredLabel = -100;
 
 using LabelledSpan = std::array<uint32_t, 2>;
 

@@ -176,6 +176,55 @@ def test_blocks_of_any_size_give_all_rows(lines, tmp_path, kind):
     assert ids_of(dataset.tokenize("text", bytes_of, processes=0)) == bytes_of(TEXTS) * 8
 
 
+def drawn_number(_row):
+    number = np.random.randint(1000)
+    return {"text": str(number), "number": number}
+
+
+def as_numbers(texts):
+    return [[int(text)] for text in texts]
+
+
+@pytest.mark.filterwarnings("error")
+def test_only_a_map_whose_columns_would_part_from_the_ids_is_warned_of():
+    rows = hr.from_numpy(n=np.arange(50))
+    drawn = rows.map(drawn_number, processes=0)
+    with pytest.warns(UserWarning, match="column 'number' is computed again.*cache.. before"):
+        drawn.tokenize("text", as_numbers, processes=0)
+    drawn.select(["text"]).tokenize("text", as_numbers, processes=0)
+    fixed = rows.map(lambda row: {**row, "text": str(row["n"])}, processes=0)
+    assert fixed.tokenize("text", as_numbers, processes=0)[7]["input_ids"].tolist() == [7]
+
+
+def test_a_cached_map_gives_the_draws_that_were_tokenized_under_any_seed():
+    with pytest.warns(UserWarning, match="freezes"):
+        cached = hr.from_numpy(n=np.arange(50)).map(drawn_number, processes=0).cache()
+    dataset = cached.tokenize("text", as_numbers, processes=0)
+    [batch] = hr.Loader(dataset, batch_size=50, shuffle=True, seed=3)
+    assert batch["input_ids"].values.tolist() == batch["number"].tolist()
+
+
+@pytest.mark.parametrize("first", ["mix", "balance"])
+def test_it_can_follow_a_mix(tmp_path, first, shuffle):
+    lines = [{"text": str(n), "kind": n % 3} for n in range(60)]
+    rows = hr.read_json(write_lines(tmp_path / "a.jsonl", lines))
+    mixed = (
+        hr.mix([rows, rows.limit(9)], weights=[1, 1]) if first == "mix" else rows.balance("kind")
+    )
+    dataset = mixed.tokenize("text", as_numbers, processes=0)
+    [batch] = hr.Loader(dataset, batch_size=len(dataset), shuffle=shuffle)
+    assert batch["input_ids"].values.tolist() == batch.ids.tolist()
+
+
+def test_the_ready_made_classes_of_tokenizers_are_taken():
+    from tokenizers import ByteLevelBPETokenizer
+
+    tokenizer = ByteLevelBPETokenizer()
+    tokenizer.train_from_iterator(["the heron waits"], show_progress=False)
+    rows = hr.from_arrow(pa.table({"text": ["the heron"]})).tokenize("text", tokenizer, processes=0)
+    assert rows[0]["input_ids"].tolist() == tokenizer.encode("the heron").ids
+
+
 def test_a_dataset_without_rows_has_no_tokens(articles, backend):
     empty = pickle.loads(pickle.dumps(articles.limit(0).tokenize("text", backend)))
     assert (len(empty), list(empty.schema)) == (0, ["n", "input_ids", "tag"])

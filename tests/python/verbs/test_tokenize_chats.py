@@ -156,6 +156,19 @@ def test_tool_calls_have_labels_and_their_results_do_not(tokenized, tokenizer):
     assert turns_of(row, tokenizer) == ["count<|close|>", CLOSED[0]]
 
 
+def test_a_tool_that_is_a_function_is_known_by_its_description(tmp_path, tokenizer):
+    def count():
+        pass
+
+    chats = hr.read_json(write_lines(tmp_path / "a.jsonl", [{"messages": CHAT}]))
+    options = {"chat_template": "{{ tools }}" + CHAT_TEMPLATE, "processes": 0}
+    for description in ("Counts herons.", "Counts fish."):
+        count.__doc__ = description
+        tools = {"tools": [count]}
+        dataset = chats.tokenize("messages", tokenizer, chat_template_kwargs=tools, **options)
+        assert description in tokenizer.decode(dataset[0]["input_ids"])
+
+
 @pytest.mark.parametrize("side", ["left", "right"])
 def test_max_length_cuts_ids_and_labels_alike(tokenized, side):
     [whole] = tokenized([CHAT])
