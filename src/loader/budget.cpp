@@ -44,6 +44,9 @@ Budget::Budget(const LoaderOptions& options, const dataset::Executor& executor,
   const int64_t row_bytes = executor.working_bytes() + kRowOverhead;
   chunk_rows_ =
       std::clamp<int64_t>(384 * kKiB / row_bytes, 1, std::min<int64_t>(batch_rows_, 8192));
+  // Sharing a batch that is little more than a chunk costs the threads more than it saves.
+  if (batch_rows_ <= 3 * chunk_rows_ / 2 && executor.wanted_threads() == 0)
+    chunk_rows_ = batch_rows_;
   prefetch_.thread_pool_bytes = 2 * chunk_rows_ * row_bytes;
   const int64_t share = std::min(thread_share.value_or(cpus_as_one_of(ranks_on_host_)),
                                  total_bytes_ / 8 / prefetch_.thread_pool_bytes);

@@ -6,6 +6,7 @@
 #include "core/limits.h"
 #include "formats/passed_over.h"
 #include "formats/tokens/document_index.h"
+#include "formats/values/mapped_rows.h"
 #include "headrace/warning.h"
 
 namespace headrace::formats {
@@ -69,10 +70,12 @@ class TokenSource : public Source {
     manifest_.title = files_.set().title();
     manifest_.random_access = true;
     manifest_.remote = files_.set().file_system->remote();
+    manifest_.in_memory = !manifest_.remote;
   }
 
-  void take(std::span<const int64_t> ids, std::span<const int> /*columns*/, std::span<Column> out,
+  void take(std::span<const int64_t> ids, std::span<const int> columns, std::span<Column> out,
             const BufferPool& pool) const override {
+    if (take_mapped_rows(*this, ids, columns, out)) return;
     std::vector<TokenRun> runs(ids.size());
     std::ranges::transform(ids, runs.begin(), [this](int64_t id) { return run_of(id); });
     for (Column& column : out)

@@ -7,6 +7,7 @@
 #include "core/column/row_copy.h"
 #include "core/fingerprint.h"
 #include "core/for_each_group.h"
+#include "formats/values/mapped_rows.h"
 
 namespace headrace::formats {
 namespace {
@@ -86,6 +87,7 @@ class ConcatSource : public Source {
 
   void take(std::span<const int64_t> ids, std::span<const int> columns, std::span<Column> out,
             const BufferPool& pool) const override {
+    if (take_mapped_rows(*this, ids, columns, out)) return;
     std::vector<int32_t> part_of_row;
     std::vector<int64_t> own_ids;
     for (const int64_t id : ids) {
@@ -124,9 +126,10 @@ class ConcatSource : public Source {
 
   [[nodiscard]] bool find_lists(std::span<const int64_t> ids, int column,
                                 std::span<StoredList> out) const override {
+    std::vector<int64_t> own;
     for (size_t first = 0; first < ids.size();) {
       const size_t part = part_of(ids[first]);
-      std::vector<int64_t> own;
+      own.clear();
       for (size_t i = first; i < ids.size() && part_of(ids[i]) == part; ++i)
         own.push_back(ids[i] - first_ids_[part]);
       if (!parts_[part]->find_lists(own, column, out.subspan(first, own.size()))) return false;
