@@ -18,9 +18,21 @@
 namespace headrace::python {
 namespace {
 
-/// An array column is its bytes, and a ragged one a list with each cell's. `out` only points into
-/// them, so `made` must outlive it.
+/// An array column is its bytes, and a ragged one is a list with each cell's, or a pair of all
+/// bytes and their int64 offsets. `out` only points into them, so `made` must outlive it.
 void view(nb::handle made, Column& out) {
+  if (nb::isinstance<nb::tuple>(made)) {
+    const auto bytes = nb::cast<ArrayBytes>(made[0], /*convert=*/false);
+    const auto offsets = nb::cast<nb::ndarray<const int64_t, nb::ndim<1>, nb::c_contig>>(made[1]);
+    const auto all = std::as_bytes(std::span(bytes.data(), bytes.size()));
+    for (size_t row = 1; row < offsets.size(); ++row) {
+      const int64_t begin = offsets(row - 1);
+      if (begin < 0 || begin > offsets(row) || offsets(row) > std::ssize(all))
+        throw Error("a mapped column has the wrong offsets");
+      out.cells.push_back(all.subspan(begin, offsets(row) - begin));
+    }
+    return;
+  }
   if (!nb::isinstance<nb::list>(made)) {
     const auto bytes = nb::cast<ArrayBytes>(made, /*convert=*/false);
     if (std::cmp_not_equal(bytes.size(), out.values.size()))

@@ -5,9 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from headrace._torch import Step
+from headrace.batch import Ragged
 from headrace.mapping import _failures
-from headrace.tokenizing._encoders import Encoder
+from headrace.tokenizing._encoders import Encoder, joined
 
 _NULL = "column '{}' is null; leave such rows out with filter(), or give texts one with fill_null()"
 
@@ -27,9 +30,9 @@ class TokenizerCall:
         vars(self).update(state)
 
     def __call__(self, batch: Step, _seeds: Sequence[int]) -> tuple[list[Any], dict[int, str]]:
-        """Returns each row's ids and labelled spans as bytes, or the reason why a row failed."""
+        """Returns each row's ids and labelled spans, or the reason why a row failed."""
         values = self.values_of(batch[0])
-        nothing = [b""] * len(values)
+        nothing = np.empty(0, np.uint8), np.zeros(len(values) + 1, np.int64)
         if None in values:
             return [nothing, nothing], {values.index(None): _NULL.format(self.column)}
         try:
@@ -37,8 +40,8 @@ class TokenizerCall:
         except Exception as error:
             return [nothing, nothing], self._failure(values, error)
         if self.chats:
-            return [[part.tobytes() for part in parts] for parts in zip(*rows, strict=True)], {}
-        return [[ids.tobytes() for ids in rows], nothing], {}
+            return [_cells(joined(parts)) for parts in zip(*rows, strict=True)], {}
+        return [_cells(rows), nothing], {}
 
     def values_of(self, columns: dict[str, Any]) -> list[Any]:
         """A table has a column of lists for each key of its messages, which this joins again."""
@@ -62,3 +65,8 @@ class TokenizerCall:
                 if not _failures.may_pass(own):
                     return {row: _failures.describe(own)}
         raise _failures.as_error(error, "tokenizer") from error
+
+
+def _cells(rows: Ragged) -> tuple[Any, Any]:
+    """The bytes of all rows, and where each one starts."""
+    return rows.values.view(np.uint8), rows.offsets * rows.values.itemsize

@@ -1,4 +1,4 @@
-"""One class for each kind of tokenizer. Each turns a list of texts into arrays of ids."""
+"""One class for each kind of tokenizer. Each turns a list of texts into their ids."""
 
 import hashlib
 import importlib
@@ -7,13 +7,13 @@ import os
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from headrace.batch import Ragged
 from headrace.errors import ArgumentError, NotFoundError
 from headrace.tokenizing import _private_libraries
 
@@ -30,7 +30,8 @@ class Options:
 
 
 class Encoder(Protocol):
-    def __call__(self, values: list[Any]) -> Sequence[Any]: ...
+    def __call__(self, values: list[Any]) -> Any:
+        """Returns a `Ragged` of ids or, for chats, a list of each one's ids and labelled spans."""
 
     def fingerprint(self) -> str | None:
         """Stands for all that decides the ids, apart from the options. None if that is unknown."""
@@ -85,6 +86,11 @@ def encoder_for(tokenizer: Any, options: Options) -> Encoder:
     return Function(tokenizer, options.max_length)
 
 
+def joined(rows: Sequence[Any]) -> Ragged:
+    offsets = np.cumsum([0, *map(len, rows)])
+    return Ragged(np.concatenate([np.empty(0, np.uint32), *rows]), offsets)
+
+
 def digest(*parts: Any) -> str:
     return hashlib.sha256(repr(parts).encode(errors="backslashreplace")).hexdigest()
 
@@ -122,13 +128,13 @@ class Tokenizers:
         settings = self._splits_special_tokens, self._truncation_side
         return digest(_version_of("tokenizers"), self._json, settings)
 
-    def __call__(self, values: list[str]) -> list[Ids]:
+    def __call__(self, values: list[str]) -> Ragged:
         if self._loaded is None:
             self._loaded = self._load()
         encodings = self._loaded.encode_batch_fast(
             values, add_special_tokens=self._options.add_special_tokens
         )
-        return [np.array(encoding.ids, np.uint32) for encoding in encodings]
+        return joined([np.array(encoding.ids, np.uint32) for encoding in encodings])
 
     def _load(self) -> Any:
         tokenizer = importlib.import_module("tokenizers").Tokenizer.from_str(self._json)
@@ -159,7 +165,7 @@ class Transformers:
         versions = _version_of("transformers"), _version_of("tokenizers")
         return digest(versions, kind.__qualname__, code, files, settings)
 
-    def __call__(self, values: list[str]) -> list[Ids]:
+    def __call__(self, values: list[str]) -> Ragged:
         encoded = self.tokenizer(
             values,
             add_special_tokens=self.options.add_special_tokens,
@@ -168,7 +174,7 @@ class Transformers:
             return_attention_mask=False,
             verbose=False,
         )
-        return [np.array(ids, np.uint32) for ids in encoded["input_ids"]]
+        return joined([np.array(ids, np.uint32) for ids in encoded["input_ids"]])
 
 
 class Tiktoken:
@@ -181,11 +187,11 @@ class Tiktoken:
     def fingerprint(self) -> str:
         return digest(_version_of("tiktoken"), self._definition)
 
-    def __call__(self, values: list[str]) -> list[Ids]:
+    def __call__(self, values: list[str]) -> Ragged:
         if self._loaded is None:
             self._loaded = importlib.import_module("tiktoken").Encoding("", **self._definition)
         encode = self._loaded.encode_to_numpy
-        return [encode(text, disallowed_special=())[: self._max_length] for text in values]
+        return joined([encode(text, disallowed_special=())[: self._max_length] for text in values])
 
 
 @dataclass
@@ -207,12 +213,16 @@ class _Frame:
             _room(options, len(whole) - len(bare)),
         )
 
-    def around(self, rows: list[Ids]) -> list[Ids]:
+    def around(self, rows: Ragged) -> Ragged:
         if self.room is not None:
-            rows = [ids[: self.room] for ids in rows]
-        if len(self.before) + len(self.after) == 0:
+            rows = joined([ids[: self.room] for ids in rows.to_list()])
+        if not (added := len(self.before) + len(self.after)):
             return rows
-        return [np.concatenate([self.before, ids, self.after]) for ids in rows]
+        count = len(rows.offsets) - 1
+        bounds = np.stack([rows.offsets[:-1], rows.offsets[1:]], axis=1)
+        places = bounds.repeat([len(self.before), len(self.after)], axis=1).ravel()
+        ids = np.insert(rows.values, places, np.tile(np.r_[self.before, self.after], count))
+        return Ragged(ids, rows.offsets + added * np.arange(count + 1))
 
 
 def _room(options: Options, special_tokens: int) -> int | None:
@@ -221,10 +231,6 @@ def _room(options: Options, special_tokens: int) -> int | None:
     if length is not None and length <= added:
         raise ArgumentError(f"max_length={length} leaves no room beside {added} special tokens")
     return None if length is None else length - added
-
-
-def _split(ids: Ids, offsets: NDArray[np.int64]) -> list[Ids]:
-    return [ids[begin:end] for begin, end in pairwise(offsets.tolist())]
 
 
 class Gigatoken:
@@ -248,16 +254,16 @@ class Gigatoken:
             return None
         return digest(_version_of("gigatoken"), hashlib.sha256(self._json).digest())
 
-    def __call__(self, values: list[str]) -> list[Ids]:
+    def __call__(self, values: list[str]) -> Ragged:
         if self._given is not None:
             lists = self._given.encode_batch(values).layout
-            return self._frame.around(_split(lists.content.data, lists.offsets.data))
+            return self._frame.around(Ragged(lists.content.data, lists.offsets.data))
         if self._copy is None or self._characters > _RELOAD_CHARACTERS:
             self._copy = importlib.import_module("gigatoken").Tokenizer.from_json(self._json)
             self._characters = 0
         self._characters += sum(map(len, values))
         # On one thread a batch is no quicker, and would need the slow import of Awkward Array.
-        return self._frame.around(list(map(self._copy.backend.encode, values)))
+        return self._frame.around(joined(list(map(self._copy.backend.encode, values))))
 
 
 class Fastokens:
@@ -275,9 +281,9 @@ class Fastokens:
     def fingerprint(self) -> None:
         return None
 
-    def __call__(self, values: list[str]) -> list[Ids]:
+    def __call__(self, values: list[str]) -> Ragged:
         ids, offsets = self._tokenizer.encode_batch_flat(values)
-        rows = _split(np.frombuffer(ids, np.uint32), np.frombuffer(offsets, np.int64))
+        rows = Ragged(np.frombuffer(ids, np.uint32), np.frombuffer(offsets, np.int64))
         return self._frame.around(rows)
 
 
@@ -289,7 +295,7 @@ class Function:
     def fingerprint(self) -> None:
         return None
 
-    def __call__(self, values: list[str]) -> list[Ids]:
+    def __call__(self, values: list[str]) -> Ragged:
         result = self.call(list(values))
         rows, masks = result, None
         if isinstance(result, Mapping):
@@ -300,7 +306,8 @@ class Function:
                 "texts, and give a list of ids for each"
             )
         masks = [None] * len(rows) if masks is None else masks
-        return [_ids(row, mask)[: self.max_length] for row, mask in zip(rows, masks, strict=True)]
+        pairs = zip(rows, masks, strict=True)
+        return joined([_ids(row, mask)[: self.max_length] for row, mask in pairs])
 
 
 def _ids(row: Any, mask: Any) -> Ids:

@@ -85,5 +85,5 @@ def _first_ids(call: TokenizerCall, texts: _native.Dataset) -> list[bytes]:
     with contextlib.suppress(Exception), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         values = call.values_of(texts.first_rows(_PROBED_ROWS)[0])
-        return [ids.tobytes() for ids in call.encoder(values)]
+        return [part.tobytes() for part in call.encoder(values)]
     return []
