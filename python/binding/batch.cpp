@@ -96,13 +96,13 @@ nb::object with_nulls(const nb::object& values, const Column& column) {
   return nb::module_::import_("headrace._rows").attr("with_nulls")(values, nulls);
 }
 
-/// Returns the sources and the number of added rows, or None for a batch that has neither.
+/// Returns the bytes of the sources and the number of added rows, or None for a batch that has
+/// neither.
 nb::object marks_of(const Batch& batch) {
   const bool mixed = batch.sources.data() != nullptr;
   if (!mixed && batch.added_rows == 0) return nb::none();
-  return nb::make_tuple(
-      mixed ? to_array(batch.sources, batch.rows, {.dtype = DType::kInt32}) : nb::none(),
-      batch.added_rows);
+  return nb::make_tuple(mixed ? nb::bytes(batch.sources.data(), batch.sources.size()) : nb::none(),
+                        batch.added_rows);
 }
 
 /// The consumer takes the capsule over by renaming it.

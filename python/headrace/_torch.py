@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 Step = tuple[dict[str, Any], Any, int, int, int, Any]
 """A batch as the native module gives it: columns, ids, rows, global rows, the step's number, and
-None or a pair of the sources' indices and the number of added rows."""
+None or a pair of the sources' int32 indices, as bytes, and the number of added rows."""
 
 Take = Callable[[], Step | None]
 

@@ -35,9 +35,6 @@ class Batch(dict[str, Any]):
     ids: Any
     """Each row's int64 index in the dataset, or in its source of a mix."""
 
-    sources: Any = None
-    """From a mix, a NumPy array of each row's source: its key in `mix`, or its class."""
-
     rows: int
     """The rows in this slice. It can be zero in an epoch's last step, or if all were skipped."""
 
@@ -49,6 +46,16 @@ class Batch(dict[str, Any]):
 
     added_rows: int = 0
     """How many of the last rows are copies that `uneven="pad"` has added. `rows` counts them."""
+
+    _source_indices: Any = None
+    _source_keys: Any = None
+
+    @property
+    def sources(self) -> Any:
+        """From a mix, a NumPy array of each row's source: its key in `mix`, or its class."""
+        if self._source_indices is None:
+            return None
+        return self._source_keys[np.frombuffer(self._source_indices, np.int32)]
 
     @property
     def added(self) -> Any:
@@ -64,9 +71,8 @@ class Batch(dict[str, Any]):
         batch = cls(parts[0])
         _, batch.ids, batch.rows, batch.global_rows, batch.step, marks = parts
         if marks is not None:
-            batch.added_rows = marks[1]
-            if keys is not None and marks[0] is not None:
-                batch.sources = keys[marks[0]]
+            batch._source_indices, batch.added_rows = marks
+            batch._source_keys = keys
         return batch
 
     def copy(self) -> "Batch":

@@ -323,7 +323,7 @@ class Dataset:
         self,
         column: str | Iterable[str],
         length: int | str,
-        value: Any = 0,
+        value: Any = None,
         *,
         truncate: bool = False,
         mask: str | None = None,
@@ -332,12 +332,14 @@ class Dataset:
 
         Args:
             length: A number, or "longest" for the longest list of each column in each batch.
-            value: What fills the rest. A dict gives it by column, with 0 for the others.
+            value: What fills the rest, or a dict of that by column. By default 0, but -100 for the
+                `labels` of `input_ids`.
             truncate: Cuts longer lists, which are otherwise an error.
-            mask: A new int64 column, with 1 for the first column's items and 0 for its padding.
+            mask: A new int64 column, with 1 for items and 0 for padding. It follows `input_ids`, or
+                else the first column.
         """
         dataset = self
-        for verb, given in pad_verbs(column, length, value, bool(truncate), mask):
+        for verb, given in pad_verbs(self.schema, column, length, value, bool(truncate), mask):
             dataset = dataset._with(verb, **given)
         return dataset
 
@@ -645,11 +647,15 @@ class Dataset:
     ) -> "Dataset":
         """A `mix` whose sources are the classes in `column`, by default in equal shares.
 
-        It reads the column now. `batch.sources` has the classes, and `batch.ids` stay as they are.
+        It reads the column now. A dict of `weights` goes by value, or by class name. `batch.sources`
+        has the values, and `batch.ids` stay as they are.
         """
         name = arguments.text("column", column)
         listed = weights is not None and not isinstance(weights, Mapping)
         classes = self.balance(name).sources if listed else []
+        if isinstance(weights, Mapping) and name in self.schema:
+            labels = {it: label for label, it in enumerate(self.schema[name].classes)}
+            weights = {labels.get(key, key): weight for key, weight in weights.items()}
         return self._with("Balance", column=name, options=mix_options(weights, rows, classes))
 
     def cache(self) -> "Dataset":

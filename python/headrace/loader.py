@@ -151,6 +151,10 @@ class Loader:
     def global_batch_size(self) -> int:
         return self._placed().global_batch_size()
 
+    @global_batch_size.setter
+    def global_batch_size(self, rows: int) -> None:
+        self.set_global_batch_size(rows)
+
     @property
     def rank(self) -> int:
         return self._placed().rank()
@@ -301,7 +305,7 @@ def _native_options(given: Mapping[str, Any], dataset: Dataset) -> _native.Loade
         # Its fingerprint leaves out floats, so a loop over new data would seem to repeat an epoch.
         values["call_site"] += f" {dataset._collation.digest}"
     options = _native.LoaderOptions()
-    if isinstance(given["global_batch_size"], list | tuple):
+    if isinstance(given["global_batch_size"], list | tuple | Mapping):
         for stage in values.pop("global_batch_size"):
             if not isinstance(stage, list | tuple) or len(stage) != 2:
                 raise ArgumentError(

@@ -1,9 +1,11 @@
 #include "loader/saved_cursor.h"
 
+#include <algorithm>
 #include <map>
 
 #include "core/fail.h"
 #include "headrace/printable.h"
+#include "headrace/warning.h"
 #include "order/mix_cursor.h"
 
 namespace headrace::loader {
@@ -66,6 +68,26 @@ void require_same_order(const Cursor& saved, const Cursor& own, const std::strin
   }
 }
 
+/// `places` has, by name, the index in `saved` of each source that has left the mix.
+void warn_of_new_names(const Cursor& saved, const Cursor& own,
+                       const std::map<std::string_view, size_t>& places,
+                       std::span<const int64_t> taken) {
+  std::map<std::string_view, std::string_view> left;
+  for (const auto& [name, index] : places) {
+    const MixedSource& was = saved.mix.sources[index];
+    if (std::ranges::max(was.weights) > 0) left[was.fingerprint] = name;
+  }
+  for (size_t i = 0; i < taken.size(); ++i) {
+    const auto found = left.find(own.mix.sources[i].fingerprint);
+    if (taken[i] > 0 || found == left.end()) continue;
+    warn(
+        fmt::format("the source '{}' starts at its first pass, though it looks like the cursor's "
+                    "'{}'. To go on from there, give it that name",
+                    own.mix.sources[i].name, printable(found->second)));
+    return;
+  }
+}
+
 /// Sources that have left the mix stay in the cursor, in case they come back.
 void take_over_sources(const Cursor& saved, Cursor& own) {
   const std::vector<int64_t> saved_taken = order::rows_taken(saved);
@@ -92,6 +114,7 @@ void take_over_sources(const Cursor& saved, Cursor& own) {
         "the cursor is from another mix: this one has none of its sources, such as '{}'",
         printable(by_name.begin()->first));
   }
+  warn_of_new_names(saved, own, by_name, taken);
   for (const auto& [name, index] : by_name) {
     MixedSource& left = own.mix.sources.emplace_back(saved.mix.sources[index]);
     left.weights.assign(own.mix.stages.size(), 0);

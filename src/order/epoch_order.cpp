@@ -33,6 +33,10 @@ int64_t EpochOrder::row_at(int64_t position) const {
 
 void EpochOrder::rows_at(int64_t first, std::span<int64_t> ids) const {
   const int64_t lanes = spec_.lanes;
+  if (lanes == 1) {
+    sources({0, {first, first + std::ssize(ids)}}, ids);
+    return sources_to_ids(0, ids);
+  }
   std::vector<int64_t> of_lane;
   for (int64_t start = 0; start < std::min(lanes, std::ssize(ids)); ++start) {
     of_lane.resize(divide_up(std::ssize(ids) - start, lanes));

@@ -36,7 +36,13 @@ void MixOrder::find_ids(int32_t source, int64_t count, std::span<int64_t> ids) c
   for (std::span<int64_t> left = ids; !left.empty();) {
     const int64_t first = count % rows.rows();
     const int64_t size = std::min(rows.rows() - first, std::ssize(left));
-    sources_[source].passes->of(count / rows.rows())->rows_at(first, left.first(size));
+    const int64_t pass = count / rows.rows();
+    // An order that permutes no blocks is quicker to make than to share between threads.
+    if (const Source& own = sources_[source]; own.spec.shuffle == Shuffle::kGlobal) {
+      EpochOrder(own.spec, rows.block_starts, pass).rows_at(first, left.first(size));
+    } else {
+      own.passes->of(pass)->rows_at(first, left.first(size));
+    }
     left = left.subspan(size);
     count += size;
   }

@@ -17,6 +17,8 @@ from headrace.torch_dataset import TorchDataset
 Collator = Callable[[list[Any]], Mapping[str, Any]]
 Unpacker = Callable[[Mapping[str, Any]], list[Any]]
 
+_LABEL_ALIASES = ("label", "label_ids")
+
 
 @dataclass(frozen=True)
 class Collation:
@@ -40,6 +42,9 @@ class Collation:
 
     def inputs(self, batch: Mapping[str, Any], rows: slice) -> dict[str, Any]:
         columns = {name: values_of(column)[rows] for name, column in batch.items()}
+        if "labels" in columns and self.is_default:
+            # Collators would put a class in the place of the labels.
+            columns = {name: columns[name] for name in columns if name not in _LABEL_ALIASES}
         if self.unpack is not None:
             return dict(self.collator(self.unpack(columns)))
         if not self.is_default:
@@ -48,6 +53,8 @@ class Collation:
             inputs = _as_inputs(columns)
         else:
             inputs = self._collated_by_default(columns)
+        if self.is_default:
+            self._warn_of_unmasked_padding(inputs)
         if self.is_default and self.is_causal and "input_ids" in inputs and "labels" not in inputs:
             inputs["labels"] = self._next_token_labels(inputs)
         if _packs.is_packed(columns):
@@ -67,14 +74,21 @@ class Collation:
         tokens = inputs["input_ids"]
         if "attention_mask" in inputs:
             return tokens.masked_fill(inputs["attention_mask"] == 0, IGNORED_LABEL)
-        ends = [] if _packs.is_packed(inputs) else tokens[:, -4:].tolist()
+        return tokens.clone()
+
+    def _warn_of_unmasked_padding(self, inputs: dict[str, Any]) -> None:
+        """No token of a causal model sees the padding after it, so there only the labels matter."""
+        marks = ["attention_mask", "labels"] if self.is_causal else ["attention_mask"]
+        if "input_ids" not in inputs or _packs.is_packed(inputs) or inputs.keys() & marks:
+            return
+        ends = inputs["input_ids"][:, -4:].tolist()
         if any(end == end[:1] * 4 and end[0] in self.padding_ids for end in ends):
+            effect = "is trained to predict" if self.is_causal else "attends to"
             warnings.warn(
-                "rows of input_ids end in padding, which nothing marks, so the model is trained to "
-                "predict it. Pass mask='attention_mask' to pad, or give the dataset labels",
+                f"rows of input_ids end in padding, which nothing marks, so the model {effect} "
+                "it. Pass mask='attention_mask' to pad",
                 stacklevel=1,
             )
-        return tokens.clone()
 
     def _collated_by_default(self, columns: dict[str, Any]) -> dict[str, Any]:
         try:
@@ -83,8 +97,8 @@ class Collation:
             names = [name for name, column in columns.items() if not torch.is_tensor(column)]
             raise DataError(
                 f"the Trainer's default collator cannot make tensors of the columns {names}. Pad "
-                "lists with dataset.pad(columns, 'longest', value={'labels': -100}, "
-                "mask='attention_mask'), pack them, or pass a data_collator"
+                "lists with dataset.pad(columns, 'longest', mask='attention_mask'), "
+                "pack them, or pass a data_collator"
             ) from error
 
 
@@ -107,7 +121,7 @@ def _as_inputs(columns: dict[str, torch.Tensor]) -> dict[str, Any]:
     """Gives the names and types that `default_data_collator` would."""
     inputs = {}
     for name, column in columns.items():
-        is_label = name in ("label", "label_ids")
+        is_label = name in _LABEL_ALIASES
         if column.is_floating_point():
             dtype = torch.float32 if is_label else column.dtype
         else:

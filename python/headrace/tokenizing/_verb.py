@@ -13,13 +13,13 @@ from headrace.mapping._processes import serve_here
 from headrace.mapping._version import version_key
 from headrace.tokenizing._call import TokenizerCall
 from headrace.tokenizing._chats import ChatEncoder
-from headrace.tokenizing._encoders import Gigatoken, Options, digest, encoder_for, load
+from headrace.tokenizing._encoders import Gigatoken, Options, Tokenizers, digest, encoder_for, load
 from headrace.tokenizing._hosts import leaving_together
 
 _PROBED_ROWS = 8
 
-_QUICK_BYTES = 512 << 20
-"""gigatoken gets through so much text on threads of its own before processes would catch up."""
+_QUICK_BYTES: dict[type, int] = {Gigatoken: 512 << 20, Tokenizers: 32 << 20}
+"""These get through so much text on threads of their own before processes would catch up."""
 
 
 def tokenized(
@@ -59,7 +59,7 @@ def tokenized(
         if known is None and version is not None:
             known = version_key(tokenizer, version), _first_ids(call, texts)
         key = None if known is None else digest(type(encoder).__name__, known, options, version)
-        quick = isinstance(encoder, Gigatoken) and texts.size() * texts.row_bytes() < _QUICK_BYTES
+        quick = texts.size() * texts.row_bytes() < _QUICK_BYTES.get(type(encoder), 0)
         here = not payload or processes == 0 or (quick and processes is None)
         program = _native.MapProgram(payload, processes, serve_here(call) if here else -1)
         return _native.tokenize(plan, program, column, into, chats, key)

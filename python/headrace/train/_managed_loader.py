@@ -74,6 +74,14 @@ class ManagedLoader:
             raise AttributeError(name)
         return getattr(self._loader, name)
 
+    @property
+    def global_batch_size(self) -> int:
+        return self._loader.global_batch_size
+
+    @global_batch_size.setter
+    def global_batch_size(self, rows: int) -> None:
+        self.set_global_batch_size(rows)
+
     def set_global_batch_size(self, _rows: int) -> None:
         raise StateError(
             "a recovery, or a rank without rows, would miss this call. In a run, give the Loader "

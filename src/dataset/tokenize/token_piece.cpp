@@ -14,6 +14,14 @@ namespace {
 
 using LabelledSpan = std::array<uint32_t, 2>;
 
+bool labels_nothing(Cell spans) {
+  for (size_t at = 0; at < spans.size(); at += sizeof(LabelledSpan)) {
+    const auto [begin, end] = load_unaligned<LabelledSpan>(&spans[at]);
+    if (begin < end) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 TokenPiece::TokenPiece(Buffer mapping)
@@ -66,6 +74,7 @@ void TokenPieceWriter::add(int64_t first_id, std::span<const Cell> ids,
     tile_.resize(round_up(std::ssize(tile_), 4));
     rows_.push_back({written_ + offset, static_cast<uint32_t>(length), wide ? 4U : 2U});
     totals_.tokens += length;
+    totals_.unlabelled_rows += labels_nothing(spans[row]) ? 1 : 0;
     totals_.hash += make_key(first_id + row, hash_bytes(ids[row]), hash_bytes(spans[row]));
   }
   write(tile_);

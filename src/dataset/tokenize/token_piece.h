@@ -23,6 +23,7 @@ class TokenPiece {
   struct Totals {
     int64_t rows = 0;
     int64_t tokens = 0;
+    int64_t unlabelled_rows = 0;
 
     /// A sum over the rows, so that a dataset's total does not depend on how it was cut.
     uint64_t hash = 0;

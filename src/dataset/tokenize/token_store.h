@@ -25,6 +25,7 @@ struct TokenStore {
     for (const TokenPiece& piece : pieces) {
       all.rows += piece.totals().rows;
       all.tokens += piece.totals().tokens;
+      all.unlabelled_rows += piece.totals().unlabelled_rows;
       all.hash += piece.totals().hash;
     }
     return all;

@@ -99,8 +99,15 @@ struct Tokenize {
                               .in_process = tokenizer.socket.value != nullptr,
                               .computable = tokenizer.socket.value || !tokenizer.payload.empty()};
     auto column = static_cast<int>(plan.source->manifest().schema.size());
-    add_tokens(plan, std::make_shared<const TokenStore>(open_token_store(pass)),
-               inputs.front()->lineage.costly_cache);
+    const auto tokens = std::make_shared<const TokenStore>(open_token_store(pass));
+    if (const TokenPiece::Totals all = tokens->totals();
+        options.labels && all.unlabelled_rows > 0 && !plan.replaying) {
+      warn(
+          fmt::format("max_length cuts off all of the assistant's tokens in {} of {} chats, so "
+                      "their labels are only -100. Raise it, or filter those chats out",
+                      all.unlabelled_rows, all.rows));
+    }
+    add_tokens(plan, tokens, inputs.front()->lineage.costly_cache);
     // The tokenizer is not called again, and may hold much memory.
     tokenizer.pool.value.reset();
     tokenizer.socket.value.reset();

@@ -1,5 +1,7 @@
 #include "formats/tokens/token_files.h"
 
+#include <ctime>
+
 #include "core/column/convert.h"
 #include "core/fail.h"
 #include "storage/local/file_region.h"
@@ -29,7 +31,10 @@ TokenFiles::TokenFiles(storage::FileSet files, std::optional<DType> dtype,
 /// takes as long as copying a row, so this asks only now and then.
 void TokenFiles::check_unchanged(size_t file) const {
   constexpr std::chrono::milliseconds kPeriod{20};
-  const auto time = std::chrono::steady_clock::now();
+  timespec coarse{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &coarse);
+  const std::chrono::steady_clock::time_point time(std::chrono::seconds(coarse.tv_sec) +
+                                                   std::chrono::nanoseconds(coarse.tv_nsec));
   if (time < mappings_[file].next_check.load()) return;
   const storage::FileInfo& listed = info(file);
   const std::optional<storage::FileInfo> now = set_.file_system->stat(listed.path);

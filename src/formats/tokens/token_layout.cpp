@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "core/column/cells.h"
+#include "core/column/scalar_value.h"
 #include "core/fail.h"
 #include "core/ipc/wire.h"
 #include "core/thread/parallel_for.h"
@@ -94,6 +95,18 @@ bool looks_like_wider_tokens(Cell start, DType dtype) {
   return large >= kMinPairs / 2;
 }
 
+/// Two tokens that are read as one give a number that no vocabulary reaches.
+bool looks_like_narrower_tokens(Cell start, DType dtype) {
+  const int64_t width = size_of(dtype);
+  const int64_t tokens = std::ssize(start) / width;
+  int64_t huge = 0;
+  for (int64_t token = 0; width >= 4 && token < tokens; ++token) {
+    const Exact number = load_exact(&start[token * width], dtype);
+    huge += number >= 1 << 24 || number <= -(1 << 24) ? 1 : 0;
+  }
+  return huge > std::max<int64_t>(tokens / 4, 16);
+}
+
 TokenLayout flat_token_layout(const storage::FileInfo& file, Cell start,
                               std::optional<DType> dtype) {
   refuse_other_formats(file, text_of(start));
@@ -107,7 +120,9 @@ TokenLayout flat_token_layout(const storage::FileInfo& file, Cell start,
     fail<DataError>("'{}' has {} bytes, which is no whole number of {} tokens; check the dtype",
                     file.path, file.size, name_of(*dtype));
   }
-  return {.dtype = *dtype, .looks_wider = looks_like_wider_tokens(start, *dtype)};
+  return {.dtype = *dtype,
+          .looks_wider = looks_like_wider_tokens(start, *dtype),
+          .looks_narrower = looks_like_narrower_tokens(start, *dtype)};
 }
 
 std::optional<TokenLayout> megatron_token_layout(const storage::FileSet& files, size_t place) {

@@ -20,8 +20,10 @@ struct TokenLayout {
 
   /// Whether its first tokens look like the halves of wider numbers. No header has given the dtype.
   bool looks_wider = false;
+  bool looks_narrower = false;  ///< Whether the first tokens are far above any vocabulary.
 };
-HEADRACE_FIELDS(TokenLayout, file, index_file, dtype, header_bytes, tokens, row_tokens, looks_wider)
+HEADRACE_FIELDS(TokenLayout, file, index_file, dtype, header_bytes, tokens, row_tokens, looks_wider,
+                looks_narrower)
 
 /// Reads the header or index of each file, and leaves out the files that have no tokens.
 std::vector<TokenLayout> token_layouts(const storage::FileSet& files, std::optional<DType> dtype,

@@ -127,10 +127,18 @@ class TokenSource : public Source {
 
   void warn_of_doubts() const {
     PassedOver wider;
+    PassedOver narrower;
     PassedOver short_files;
     for (size_t file = 0; file < files_.layouts().size(); ++file) {
       if (files_.layouts()[file].looks_wider) wider.add(files_.info(file).path);
+      if (files_.layouts()[file].looks_narrower) narrower.add(files_.info(file).path);
       if (rows_in(file) == 0) short_files.add(files_.info(file).path);
+    }
+    if (narrower.count > 0) {
+      warn(fmt::format(
+          "many tokens at the start of {} are above 16 million, as when tokens are read with too "
+          "wide a dtype; check the dtype that the files were written with",
+          narrower.names()));
     }
     if (wider.count > 0) {
       warn(fmt::format(

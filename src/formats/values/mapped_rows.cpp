@@ -37,7 +37,6 @@ bool take_mapped_rows(const Source& source, std::span<const int64_t> ids,
   };
   std::vector<StoredList> rows(ids.size());
   if (!source.find_lists(ids, columns[0], rows) || !std::ranges::all_of(rows, suits)) return false;
-  for (const StoredList& row : rows) __builtin_prefetch(row.values);
   int64_t* to = out[0].values.as<int64_t>().data();
   for (size_t i = 0; i < rows.size(); ++i, to += length) {
     const std::byte* const from = rows[i].values;

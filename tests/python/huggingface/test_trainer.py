@@ -177,6 +177,20 @@ def test_padding_that_would_be_trained_on_is_told(tmp_path, length):
     assert "Pass mask='attention_mask' to pad" in told[0]
 
 
+def test_padding_that_an_encoder_would_attend_to_is_told(tmp_path):
+    table = pa.table({"input_ids": documents(4), "label": [0, 1, 2, 0]})
+    _, told = warnings_of(trained, tmp_path, bert(), hr.from_arrow(table).pad("input_ids", 12))
+    assert "the model attends to it" in told[0]
+
+
+def test_a_column_of_classes_does_not_take_the_place_of_the_labels(tmp_path):
+    rows = documents(4)
+    table = pa.table({"input_ids": rows, "labels": rows, "label": [0, 1, 2, 0]})
+    dataset = hr.from_arrow(table).pad(["input_ids", "labels"], "longest", **MASKED)
+    loss = Trainer(gpt2(), arguments(tmp_path)).evaluate(dataset)["eval_loss"]
+    assert loss == pytest.approx(token_loss(gpt2(), rows).item())
+
+
 def test_bad_rows_that_are_skipped_add_nothing(tmp_path):
     def spoil(row):
         if row["id"] in (2, 3, 4):

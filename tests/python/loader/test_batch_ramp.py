@@ -74,7 +74,7 @@ def test_a_size_that_is_set_holds_from_the_next_step_and_stays_in_the_cursor():
     loader = hr.Loader(numbers(50), global_batch_size=4)
     batches = iter(loader)
     next(batches)
-    loader.set_global_batch_size(9)
+    loader.global_batch_size = 9
     resumed = hr.Loader(numbers(50), global_batch_size=4)
     resumed.load_state_dict(loader.state_dict())
     expected = [part.tolist() for part in np.split(np.arange(4, 50), range(9, 46, 9))]
@@ -95,7 +95,7 @@ def test_a_cursor_takes_another_size_only_from_a_ramp():
     assert ids(loader) == list(range(4, 20))
 
 
-@pytest.mark.parametrize("ramp", [[], [4, 8], [(1, 4)], [(0, 4), (0, 8)], [(0, 0)]])
+@pytest.mark.parametrize("ramp", [[], [4, 8], {0: 4}, [(1, 4)], [(0, 4), (0, 8)], [(0, 0)]])
 def test_a_ramp_must_start_at_zero_and_rise(ramp):
     with pytest.raises(hr.ArgumentError):
         hr.Loader(numbers(20), global_batch_size=ramp)

@@ -96,6 +96,13 @@ def test_arrays_of_one_shape_are_told_apart_by_their_values():
     assert turned.state_dict()["position"] == 6
 
 
+def test_a_source_under_a_new_name_gets_a_warning():
+    loader = loader_of({"a": 1, "b": 1})
+    take(loader, 1)
+    with pytest.warns(UserWarning, match="'e' starts at its first pass.*the cursor's 'b'"):
+        loader_of({"a": 1, "e": 1}, loader.state_dict(), sizes={"a": 23, "e": 7})
+
+
 def test_a_cursor_of_other_data_is_refused():
     loader = loader_of({"a": 1, "b": 1})
     take(loader, 1)

@@ -245,6 +245,13 @@ def test_too_narrow_a_dtype_is_warned_of(tmp_path, written, read):
     assert len(hr.read_tokens(path, dtype=written, length=10)) == 100
 
 
+@pytest.mark.parametrize("read", ["uint32", "int32", "int64"])
+def test_too_wide_a_dtype_is_warned_of(tmp_path, read):
+    path = flat(tmp_path / "a.bin", random_tokens(1000, 0, "uint16", 50_000))
+    with pytest.warns(UserWarning, match="a.bin' are above 16 million.*check the dtype"):
+        hr.read_tokens(path, dtype=read, length=10)
+
+
 def test_files_that_fill_no_row_are_warned_of(tmp_path):
     flat(tmp_path / "a.bin", random_tokens(100))
     flat(tmp_path / "b.bin", random_tokens(49))

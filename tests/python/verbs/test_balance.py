@@ -33,7 +33,10 @@ def test_every_step_has_each_class_equally_and_a_class_repeats_only_after_all_it
         assert sorted([row for source, row in rows if source == label][: len(members)]) == members
 
 
-@pytest.mark.parametrize("weights", [{0: 1, 1: 0, 2: 3}, [1, 0, 3], np.array([0.25, 0, 0.75])])
+@pytest.mark.parametrize(
+    "weights",
+    [{0: 1, 1: 0, 2: 3}, {"ant": 1, "bee": 0, "cat": 3}, [1, 0, 3], np.array([0.25, 0, 0.75])],
+)
 def test_photos_take_weights_by_class(photos, weights):
     balanced = photos.balance("label", weights, rows=40).select("label")
     (batch,) = hr.Loader(balanced, batch_size=40, shuffle=True)

@@ -25,7 +25,7 @@ def padded(rows, ids, value):
 
 
 def longest(dataset):
-    return dataset.pad(["input_ids", "labels"], "longest", {"labels": -100}, mask="mask")
+    return dataset.pad(["input_ids", "labels"], "longest", mask="mask")
 
 
 @pytest.mark.parametrize(
@@ -60,9 +60,17 @@ def test_a_rank_without_rows_and_rows_without_items_give_empty_arrays():
 
 
 def test_a_fixed_length_has_a_mask_too():
-    batch = lists().pad(["input_ids", "labels"], 5, 9, truncate=True, mask="mask").head(30)
+    batch = lists().pad(["labels", "input_ids"], 5, 9, truncate=True, mask="mask").head(30)
     assert batch["mask"].sum(1).tolist() == [min(len(row), 5) for row in IDS]
-    assert batch["labels"].tolist() == [(row + [9] * 5)[:5] for row in LABELS]
+    assert batch["labels"].tolist() == [(row + [-100] * 5)[:5] for row in LABELS]
+    assert batch["input_ids"].tolist() == [(row + [9] * 5)[:5] for row in IDS]
+
+
+def test_labels_take_a_value_of_their_own_and_alone_keep_their_zeros_with_a_warning():
+    assert lists().pad(["input_ids", "labels"], 10, {"labels": 7})[0]["labels"][0] == 7
+    assert lists().pad("labels", 3, 0)[0]["labels"][0] == 0
+    with pytest.warns(UserWarning, match="value=-100"):
+        assert lists().pad("labels", 3)[0]["labels"][0] == 0
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """`tokenize` on chats: the template, and labels for the assistant's turns alone."""
 
+from contextlib import nullcontext
 from itertools import groupby
 
 import pyarrow as pa
@@ -176,7 +177,9 @@ def test_max_length_cuts_ids_and_labels_alike(tokenized, side):
     for length in (3, len(whole["labels"]) - 3, 1000):
         kept = slice(length) if side == "right" else slice(-length, None)
         expected = {name: values[kept] for name, values in whole.items()}
-        assert tokenized([CHAT], tokenizer, max_length=length) == [expected]
+        unlabelled = set(expected["labels"]) == {-100}
+        with pytest.warns(UserWarning, match="in 1 of 1 chats") if unlabelled else nullcontext():
+            assert tokenized([CHAT], tokenizer, max_length=length) == [expected]
 
 
 def test_another_template_is_not_served_from_the_cache(tmp_path):
