@@ -24,18 +24,21 @@ CAPITALS = {"France": "Paris", "Japan": "Tokyo", "Kenya": "Nairobi", "Peru": "Li
 QUESTIONS = ("What is the capital of {}", "Name the capital of {} please", "{}")
 
 
-def finetune(model: Any, tokenizer: Any, chats: Path, output: Path) -> tuple[float, float]:
-    """Returns the validation loss before and after."""
+def finetune(
+    model: Any, tokenizer: Any, chats: Path, output: Path, length: int = 2048, rate: float = 2e-5
+) -> tuple[float, float]:
+    """Returns the validation loss before and after. No chat may have over `length` tokens."""
     # This applies the chat template, and gives labels for the assistant's turns only.
     rows = hr.read_json(chats).tokenize("messages", tokenizer).select(["input_ids", "labels"])
     train, test = (
-        part.pack(["input_ids", "labels"], 64, method="best_fit") for part in rows.split([0.9, 0.1])
+        part.pack(["input_ids", "labels"], length, method="best_fit")
+        for part in rows.split([0.9, 0.1])
     )
     args = transformers.TrainingArguments(
         str(output),
         per_device_train_batch_size=4,
         num_train_epochs=3,
-        learning_rate=1e-2,
+        learning_rate=rate,
         save_steps=20,
         use_cpu=not torch.cuda.is_available(),
     )
@@ -85,5 +88,7 @@ def tiny_model() -> tuple[Any, Any]:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         write_chats(Path(folder, "chats.jsonl"))
-        before, after = finetune(*tiny_model(), Path(folder, "chats.jsonl"), Path(folder, "run"))
+        before, after = finetune(
+            *tiny_model(), Path(folder, "chats.jsonl"), Path(folder, "run"), length=64, rate=1e-2
+        )
     print(f"validation loss: {before:.3f} before, {after:.3f} after")

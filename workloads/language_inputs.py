@@ -71,6 +71,8 @@ def _rows(folder: str, endings: set[str], flags: Flags, tokenizer: Any) -> hr.Da
         texts = hr.read_json(folder, columns=[flags.text_column])
         documents = texts.tokenize(flags.text_column, tokenizer, add_special_tokens=False)
         return _packed(documents, flags, separator=end)
+    if not endings.isdisjoint({".jsonl", ".gz", ".zst", ".bz2"}):
+        raise InputError(f"{folder} holds both texts and token files; give each a folder")
     indexed = ".idx" in endings
     dtype = None if indexed or ".npy" in endings else flags.token_dtype
     if flags.cut_token_files:

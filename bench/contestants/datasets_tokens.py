@@ -31,8 +31,9 @@ class _Batches(Dataset[Any]):
 
     def __getitem__(self, ids: list[int]) -> Any:
         lists = self._rows[ids]["input_ids"]
-        if pa.types.is_fixed_size_list(lists.type):
-            return lists.combine_chunks().flatten().to_numpy().reshape(-1, LENGTH)
+        tokens = lists.combine_chunks().flatten()
+        if self._length and len(tokens) == len(lists) * self._length:
+            return tokens.to_numpy().reshape(-1, self._length)
         return token_work.padded(lists, self._length)
 
 
@@ -75,7 +76,7 @@ def best_fit(folder: str, documents: int, group: int, processes: int) -> Figures
         rows = datasets.Dataset.from_file(str(Path(folder, DOCUMENTS_FILE)))
         packed = pack_dataset(rows, LENGTH, "bfd", calls)
         figures["packed"] = Measurement(documents, time.perf_counter() - began)
-        return _shuffled(packed)
+        return _shuffled(packed, workers=processes)
 
     return {"delivered": token_work.document_epoch(folder, start), **figures}
 
@@ -125,8 +126,8 @@ def _mix(sources: list[str], weights: list[int]) -> Any:
     return datasets.interleave_datasets(shuffled, np.divide(weights, sum(weights)).tolist(), seed=0)
 
 
-def _shuffled(rows: Any) -> Batches:
-    return _batches(rows, RandomSampler(range(len(rows))))
+def _shuffled(rows: Any, workers: int = 0) -> Batches:
+    return _batches(rows, RandomSampler(range(len(rows))), workers)
 
 
 def _batches(

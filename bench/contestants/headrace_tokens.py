@@ -64,12 +64,13 @@ def grouped(folder: str, by: str | None) -> Measurement:
 
 
 def _state_at(folder: str, weights: list[int], step: int) -> dict[str, Any]:
-    """Gets there without reading, as the start of the second epoch of a mix with so many steps."""
+    """Gets there without reading, by taking the sources' places from a mix with shorter epochs."""
     loader = _mix(folder, weights, rows=step * BATCH_ROWS)
     loader.set_epoch(1)
     state = loader.state_dict()
     assert sum(source["taken"] for source in state["sources"]) == step * BATCH_ROWS
-    return state
+    place = {"epoch": 0, "position": step * BATCH_ROWS, "global_batch_size": BATCH_ROWS}
+    return state | place | {"rows": _MIX_ROWS}
 
 
 def _mix(folder: str, weights: list[int], rows: int = _MIX_ROWS) -> hr.Loader:

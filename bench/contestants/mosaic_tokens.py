@@ -43,7 +43,7 @@ def from_text(folder: str, library: str, processes: int) -> Measurement:
         packs = tokenizer_work.packs_by_file(folder, library, processes)
         _write(shards, itertools.chain.from_iterable(packs))
         rows = StreamingDataset(local=str(shards), shuffle=True, batch_size=BATCH_ROWS)
-        return token_work.widened(_loader(rows, workers=0))
+        return token_work.widened(_loader(rows, workers=processes))
 
     return tokenizer_work.text_epoch(folder, library, start)
 

@@ -19,6 +19,7 @@ def warn_if_sharded_again(loader: "Loader") -> None:
         if (
             frame.f_globals.get("__name__") == "accelerate.data_loader"
             and type(frame.f_locals.get("self")).__name__ in _SHARDERS
+            and sys.modules["accelerate"].PartialState().num_processes > 1
         ):
             warnings.warn(
                 f"only 1 in {loader.world_size} rows will be used: {loader!r:.200} gives one "

@@ -647,8 +647,8 @@ class Dataset:
     ) -> "Dataset":
         """A `mix` whose sources are the classes in `column`, by default in equal shares.
 
-        It reads the column now. A dict of `weights` goes by value, or by class name. `batch.sources`
-        has the values, and `batch.ids` stay as they are.
+        It reads the column now. A dict of `weights` goes by value, or by class name.
+        `batch.sources` has the values, and `batch.ids` stay as they are.
         """
         name = arguments.text("column", column)
         listed = weights is not None and not isinstance(weights, Mapping)

@@ -221,10 +221,14 @@ class Loader:
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self.dataset, self._given, json.loads(self._loader.next_start()))
 
-    @property  # type: ignore[misc]
+    @property
     def __class__(self) -> type["Loader"]:
         _accelerate.warn_if_prepared()
         return type(self)
+
+    @__class__.setter
+    def __class__(self, kind: type["Loader"]) -> None:
+        vars(object)["__class__"].__set__(self, kind)
 
     def __repr__(self) -> str:
         options = ", ".join(

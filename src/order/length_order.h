@@ -14,9 +14,9 @@ namespace headrace::order {
 
 /// Brings rows of like length together. It is part of the cursor's format.
 ///
-/// The positions of the shuffle are cut into groups of up to 4,096 steps. A group is sorted by length
-/// and cut into steps again, and these are shuffled. An epoch's short last step is a group of its
-/// own, so `drop_last` drops rows of any length.
+/// The positions of the shuffle are cut into groups of up to 4,096 steps. A group is sorted by
+/// length and cut into steps again, and these are shuffled. An epoch's short last step is a group
+/// of its own, so `drop_last` drops rows of any length.
 class LengthOrder : public RowPicker {
  public:
   /// `lengths` has an item for each id. It and `block_starts` must outlive this. No group crosses a

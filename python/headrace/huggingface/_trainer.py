@@ -28,6 +28,11 @@ _OWN_OPTIONS = {
     *("batch_size", "global_batch_size", "seed", "drop_last", "rank", "world_size"),
     *("output", "device", "collate", "uneven"),
 }
+_READING_OPTIONS = {"threads", "prefetch", "memory", "on_error", "max_errors"}
+"""Those of `loader_options` that also hold for an evaluation."""
+
+_UNSHIFTED_MODELS = {"cpmant", "musicgen_decoder", "musicgen_melody_decoder", "xlm", "xlnet"}
+"""Transformers lists them as causal, but they take labels that are shifted already."""
 
 
 class Trainer(transformers.Trainer):  # type: ignore[misc]
@@ -38,7 +43,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
     it with another subclass, name it first: `class Both(Trainer, Seq2SeqTrainer)`.
 
     Args:
-        loader_options: Further options of the training `Loader`, such as `shuffle` or `memory`.
+        loader_options: Further options of the `Loader`, such as `shuffle` or `memory`.
     """
 
     def __init__(
@@ -63,6 +68,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         self._rows_per_process = 0
         self._step_start: tuple[int, dict[str, Any]] = (-1, {})
         self._checked_model: Any = None
+        self._extra_epochs = 0
 
     def get_train_dataloader(self) -> Any:
         if not _is_ours(self.train_dataset):
@@ -89,6 +95,13 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         if _is_ours(test_dataset):
             return self._evaluation_batches(test_dataset)
         return super().get_test_dataloader(test_dataset)
+
+    def set_initial_training_values(self, args: Any, dataloader: Any) -> Any:
+        """A mix that had shorter epochs may resume past those that `max_steps` needs."""
+        epochs, *others = super().set_initial_training_values(args, dataloader)
+        if isinstance(dataloader, MicroBatches) and args.max_steps > 0:
+            epochs += self._extra_epochs
+        return epochs, *others
 
     def get_batch_samples(self, epoch_iterator: Any, num_batches: int, device: Any) -> Any:
         """Weighs a step's batches by their shares of the items in all processes."""
@@ -139,6 +152,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         self._rows_per_process = self._train_batch_size * self.args.gradient_accumulation_steps
         self._step_start = (-1, {})
         batches = self._training_batches(checkpoint and SavedPlace.read(Path(checkpoint)))
+        self._extra_epochs = batches.loader.epoch + 1 if checkpoint else 0
         passes = batches.passes_for(batches.loader.global_batch_size)
         # The step is wrapped from outside, so that it also holds for a subclass that overrides it.
         step = partial(self._weighted_training_step, self.training_step, batches)
@@ -164,7 +178,10 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
             # `enable_jit_checkpoint` saves within a step, whose rows must then come again.
             step, cursor = self._step_start
             if step != self.state.global_step:
-                cursor = self._running_batches.loader.state_dict()
+                loader = self._running_batches.loader
+                if self.control.should_epoch_stop and loader.state_dict()["position"] > 0:
+                    loader.set_epoch(loader.epoch + 1)
+                cursor = loader.state_dict()
             name = f"{PREFIX_CHECKPOINT_DIR}-{self.state.global_step}"
             SavedPlace(cursor, self._rows_per_process).write(
                 Path(self._get_output_dir(trial), name)
@@ -209,7 +226,9 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
 
     def _evaluation_batches(self, dataset: Dataset) -> MicroBatches:
         size = self.args.eval_batch_size
-        batches = self._micro_batches(dataset, size, {"batch_size": size})
+        given = self._loader_options
+        options = {name: given[name] for name in given.keys() & _READING_OPTIONS}
+        batches = self._micro_batches(dataset, size, options | {"batch_size": size})
         batches.set_epoch(0)  # This says that every evaluation is meant to read the same epoch.
         return batches
 
@@ -333,7 +352,13 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
     def _is_causal(self) -> bool:
         """Transformers judges by the class's name, and so misses GPT-2 and its like."""
         model = self._bare_model()
-        if getattr(getattr(model, "config", None), "is_encoder_decoder", False):
+        config = getattr(model, "config", None)
+        # BART and its like do not shift their labels, even as a decoder alone.
+        if (
+            getattr(config, "is_encoder_decoder", False)
+            or hasattr(config, "decoder_layers")
+            or getattr(config, "model_type", None) in _UNSHIFTED_MODELS
+        ):
             return False
         names = {kind.__name__ for kind in type(model).__mro__}
         causal = MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.values()

@@ -26,6 +26,12 @@ void add_pack_columns(MixedPlans& parts, const std::string& name, int64_t first,
   if (field.ragged() || field.dtype != DType::kInt64 || field.shape.size() != 1) return;
   for (auto& part : parts) {
     if (find(*part)) continue;
+    const auto pads = [](const OpPtr& verb) { return verb->name() == "Pad"; };
+    if (std::ranges::any_of(part->logical.verbs, pads)) {
+      fail<ArgumentError>(
+          "mix cannot join packs with rows from pad(), whose padding would count as tokens; pack "
+          "those rows too, with method='best_fit' to keep each whole");
+    }
     auto extended = std::make_shared<Plan>(*part);
     extended->columns.push_back(counting_node(field, first, step));
     part = std::move(extended);

@@ -119,6 +119,48 @@ def test_a_mix_is_trained_on_and_resumed(tmp_path):
     assert_allclose(trained(tmp_path, gpt2(), mix, f"{tmp_path}/checkpoint-7"), expected, **CLOSE)
 
 
+def test_a_mix_that_resumes_with_longer_epochs_takes_all_its_steps(tmp_path):
+    def train(sources, resume=None):
+        args = arguments(tmp_path, max_steps=12, **SAVES)
+        return Trainer(gpt2(), args, train_dataset=hr.mix(sources)).train(resume).global_step
+
+    assert train({"a": padded(2), "b": padded(2)}) == 12
+    assert (
+        train({"a": padded(2), "b": padded(2), "c": padded(40)}, f"{tmp_path}/checkpoint-7") == 12
+    )
+
+
+def test_an_epoch_that_a_callback_has_ended_stays_ended(tmp_path):
+    class EndEarly(transformers.TrainerCallback):
+        def on_step_end(self, args, state, control, **_):
+            control.should_epoch_stop = state.global_step == 2
+
+    def train(resume=None):
+        model, args = gpt2(), arguments(tmp_path, save_strategy="epoch")
+        Trainer(model, args, train_dataset=padded(8), callbacks=[EndEarly]).train(resume)
+        return weights(model)
+
+    expected = train()
+    assert_allclose(train(f"{tmp_path}/checkpoint-2"), expected, **CLOSE)
+
+
+def test_a_model_that_does_not_shift_its_labels_is_given_none(tmp_path):
+    sizes = {"d_model": 8, "decoder_layers": 1, "decoder_attention_heads": 2, "decoder_ffn_dim": 8}
+    config = transformers.BartConfig(vocab_size=VOCABULARY, **sizes)
+    with pytest.raises(ValueError, match="did not return a loss"):
+        trained(tmp_path, built(transformers.BartForCausalLM, config), padded(4))
+
+
+def test_an_evaluation_skips_bad_rows_if_the_loader_options_say_so(tmp_path):
+    rows = documents(3)
+    table = hr.from_arrow(pa.table({"input_ids": [*rows, None]}))
+    trainer = Trainer(gpt2(), arguments(tmp_path), loader_options={"on_error": "skip"})
+    dataset = table.pad("input_ids", "longest", mask="attention_mask")
+    metrics, told = warnings_of(trainer.evaluate, dataset)
+    assert metrics["eval_loss"] == pytest.approx(token_loss(gpt2(), rows).item())
+    assert "skipped row 3" in told[0]
+
+
 def test_other_datasets_are_treated_as_by_the_base_class(tmp_path):
     samples = [{"input_ids": row} for row in documents(7)]
 

@@ -185,6 +185,12 @@ def test_a_row_that_is_not_packed_is_one_document_beside_packs():
     assert batch["segment_ids"].tolist() == batch["input_ids"].tolist()
 
 
+def test_padded_rows_are_refused_beside_packs():
+    documents = hr.from_arrow(pa.table({"input_ids": [[5], [6, 7]]}))
+    with pytest.raises(hr.ArgumentError, match="padding would count as tokens"):
+        hr.mix([documents.pack("input_ids", 4), documents.pad("input_ids", 4)])
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
