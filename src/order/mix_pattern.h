@@ -54,10 +54,10 @@ class MixPattern {
 
   int32_t add_tree(std::span<const Leaf> leaves, uint64_t key);
   [[nodiscard]] size_t stage_of(int64_t turn) const;
-  void add_counts(int32_t node, int64_t turns, std::span<int64_t> counts) const;
+  void add_counts(int32_t index, int64_t turns, std::span<int64_t> counts) const;
 
   /// `slots` are the places in the outputs of the node's turns from `first` on.
-  void assign(const Stage& stage, int32_t node, int64_t first, std::span<int64_t> slots,
+  void assign(const Stage& stage, int32_t index, int64_t first, std::span<int64_t> slots,
               std::span<int64_t> scratch, std::span<int32_t> sources,
               std::span<int64_t> counts) const;
 

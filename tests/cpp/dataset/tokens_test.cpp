@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <fstream>
 #include <map>
-#include <random>
 
+#include "core/random.h"
 #include "dataset/packing/best_fit.h"
 #include "headrace/dataset.h"
 #include "headrace/error.h"
@@ -69,11 +69,11 @@ std::vector<uint32_t> plain_best_fit(const std::vector<uint32_t>& sizes, uint32_
 }
 
 TEST(BestFit, ChoosesTheBinsThatAPlainSearchChooses) {
-  std::mt19937 random(0);  // NOLINT(cert-msc51-cpp,cert-msc32-c)
+  Random random(0);
   for (const uint32_t capacity : {1U, 7U, 64U, 2049U, 131072U}) {
     for (const uint32_t largest : {capacity, (capacity / 3) + 1}) {
       std::vector<uint32_t> sizes(700);
-      for (uint32_t& size : sizes) size = 1 + (random() % largest);
+      for (uint32_t& size : sizes) size = 1 + static_cast<uint32_t>(random.below(largest));
       EXPECT_EQ(dataset::best_fit_bins(sizes, capacity), plain_best_fit(sizes, capacity));
     }
   }

@@ -3,8 +3,10 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <numeric>
+#include <set>
 #include <thread>
 #include <vector>
 
@@ -51,6 +53,30 @@ TEST_F(LoaderTest, FilteredPartsAreJoinedAndSurviveSerialising) {
       EXPECT_EQ(batch["id"].values.as<int64_t>()[row], expected.at(batch.ids.as<int64_t>()[row]));
   }
   EXPECT_EQ(rows, 7);
+}
+
+TEST_F(LoaderTest, AMixGivesTheSameRowsFromStoresAndFromScattersAlongARamp) {
+  const Dataset mixed = mix({"all", "few"}, {table_, table_.limit(70)},
+                            {.weights = {{0, {"all", "few"}, {3, 1}}}, .rows = 2000});
+  const auto two_epochs = [&](std::optional<int64_t> buckets) {
+    Loader loader(mixed, {.ramp = {{0, 7}, {100, 64}, {2500, 301}},
+                          .shuffle = Shuffle::kGlobal,
+                          .threads = 3,
+                          .buckets = buckets});
+    std::array<std::vector<int64_t>, 2> by_source;
+    for (int epoch = 0; epoch < 2; ++epoch) {
+      for (const Batch& batch : loader) {
+        const std::vector<int64_t> keys = keys_of(batch);
+        for (size_t row = 0; row < keys.size(); ++row)
+          by_source.at(batch.sources.as<int32_t>()[row]).push_back(keys[row]);
+      }
+    }
+    return by_source;
+  };
+  const auto stored = two_epochs(std::nullopt);
+  EXPECT_EQ(stored, two_epochs(4));
+  EXPECT_EQ(std::set(stored[0].begin(), stored[0].end()).size(), 3000);
+  EXPECT_EQ(stored[1].size(), 1000);
 }
 
 TEST_F(LoaderTest, AMappedFunctionMakesNewColumnsAndItsDataErrorsAreBadRows) {
