@@ -23,6 +23,12 @@ def pad_verbs(
     if not (names := arguments.names("column", columns)):
         raise ArgumentError("pad needs a column")
     values = _values_by_column(names, value)
+    if unknown := [name for name in values if name not in names]:
+        raise ArgumentError(f"pad has a value for {unknown[0]!r}, but pads only {names}")
+    if isinstance(length, str) and length != "longest":
+        raise ArgumentError(f"length must be a whole number or 'longest', not {length!r}")
+    if length == "longest" and truncate:
+        raise ArgumentError("truncate needs a length; tokenize() takes a max_length")
     if "labels" in names and "labels" not in values and "input_ids" in schema:
         if isinstance(columns, str) and length != "longest" and mask is None:
             warnings.warn(
@@ -32,12 +38,6 @@ def pad_verbs(
             )
         else:
             values["labels"] = _IGNORED_LABEL
-    if unknown := [name for name in values if name not in names]:
-        raise ArgumentError(f"pad has a value for {unknown[0]!r}, but pads only {names}")
-    if isinstance(length, str) and length != "longest":
-        raise ArgumentError(f"length must be a whole number or 'longest', not {length!r}")
-    if length == "longest" and truncate:
-        raise ArgumentError("truncate needs a length; tokenize() takes a max_length")
 
     def padded(name: str, fill: Any) -> tuple[str, dict[str, Any]]:
         fill = _values.constant("value", fill)

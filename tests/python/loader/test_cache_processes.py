@@ -39,17 +39,30 @@ def test_processes_that_start_together_decode_once(file):
     assert list(cache_folder().iterdir()) == list(cache_entries())
 
 
+@contextlib.contextmanager
+def stopped_while_building(file, work):
+    """On a busy machine the signal can come too late, and then this tries again."""
+    for _ in range(10):
+        with started(READER, file, work) as builder:
+            wait_until(lambda: builder.poll() == 0 or unnamed_files(cache_folder(), builder.pid))
+            builder.send_signal(signal.SIGSTOP)
+            unfinished = builder.poll() is None and not cache_entries()
+            if unfinished and bytes_written(builder.pid) < 4 * ROWS:
+                yield builder
+                return
+            builder.kill()
+        for entry in cache_entries():
+            entry.unlink()
+    pytest.fail("no build was caught in the middle")
+
+
 @pytest.mark.parametrize("work", ["cache", "scatter"])
 def test_a_waiting_process_says_so_and_takes_over_from_a_killed_one(file, work, monkeypatch):
     monkeypatch.delenv("HEADRACE_PROGRESS")
-    with started(READER, file, work) as builder:
-        wait_until(lambda: unnamed_files(cache_folder(), builder.pid))
-        builder.send_signal(signal.SIGSTOP)
-        assert not cache_entries()
-        with started(READER, file, work) as waiter:
-            assert "waiting for another" in waiter.stderr.readline()
-            builder.kill()
-            assert int(waiter.communicate()[0]) == ROWS
+    with stopped_while_building(file, work) as builder, started(READER, file, work) as waiter:
+        assert "waiting for another" in waiter.stderr.readline()
+        builder.kill()
+        assert int(waiter.communicate()[0]) == ROWS
     assert set(cache_folder().iterdir()) == cache_entries()
 
 

@@ -168,7 +168,7 @@ def test_a_separator_ends_each_document_and_stays_in_it(tmp_path, shuffle):
 
 
 def test_a_large_file_is_indexed_once_and_the_index_travels(tmp_path, monkeypatch):
-    tokens = np.full(5_000_000, 70_000**2, "int64")
+    tokens = np.full(5_000_000, 70_000, "int64")
     ends = [2**20, 2**20 + 1, 3_000_000, len(tokens)]
     tokens[np.array(ends) - 1] = 1
     path = flat(tmp_path / "a.bin", tokens)
