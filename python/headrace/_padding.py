@@ -8,7 +8,7 @@ from headrace import _arguments as arguments
 from headrace import _values
 from headrace.errors import ArgumentError
 
-_IGNORED_LABEL = -100
+IGNORED_LABEL = -100
 
 
 def pad_verbs(
@@ -37,7 +37,7 @@ def pad_verbs(
                 stacklevel=3,
             )
         else:
-            values["labels"] = _IGNORED_LABEL
+            values["labels"] = IGNORED_LABEL
 
     def padded(name: str, fill: Any) -> tuple[str, dict[str, Any]]:
         fill = _values.constant("value", fill)

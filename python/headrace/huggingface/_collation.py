@@ -7,11 +7,11 @@ from typing import Any
 
 import torch
 
+from headrace._padding import IGNORED_LABEL
 from headrace._rows import values_of
 from headrace.dataset import Dataset
 from headrace.errors import DataError
 from headrace.huggingface import _packs
-from headrace.huggingface._packs import IGNORED_LABEL
 from headrace.torch_dataset import TorchDataset
 
 Collator = Callable[[list[Any]], Mapping[str, Any]]

@@ -5,9 +5,9 @@ from typing import Any
 
 import torch
 
+from headrace._padding import IGNORED_LABEL
 from headrace.errors import ArgumentError
 
-IGNORED_LABEL = -100
 PACK_COLUMNS = ("position_ids", "segment_ids")
 
 _REMEDY = (

@@ -8,12 +8,6 @@
 namespace headrace::inline core {
 namespace {
 
-/// Fills `bytes` with copies of their first `width`.
-void repeat_start(std::span<std::byte> bytes, size_t width) {
-  for (size_t done = width; done < bytes.size(); done *= 2)
-    std::memcpy(&bytes[done], bytes.data(), std::min(done, bytes.size() - done));
-}
-
 void pad_column(Column& column, Field& field, double value, const BufferPool& pool) {
   int64_t width = 0;
   for (const auto cell : column.cells) width = std::max(width, std::ssize(cell));
@@ -21,9 +15,7 @@ void pad_column(Column& column, Field& field, double value, const BufferPool& po
   Column padded{.values = pool.allocate(width * std::ssize(column.cells)), .gaps = column.gaps};
   std::byte* row = padded.values.data();
   for (const auto cell : column.cells) {
-    const std::span rest(std::ranges::copy(cell, row).out, row + width);
-    if (!rest.empty()) std::ranges::copy(number, rest.begin());
-    repeat_start(rest, number.size());
+    fill_with({std::ranges::copy(cell, row).out, row + width}, number);
     row += width;
   }
   column = std::move(padded);
@@ -32,6 +24,13 @@ void pad_column(Column& column, Field& field, double value, const BufferPool& po
 }
 
 }  // namespace
+
+void fill_with(std::span<std::byte> bytes, std::span<const std::byte> value) {
+  if (bytes.empty()) return;
+  std::ranges::copy(value, bytes.begin());
+  for (size_t done = value.size(); done < bytes.size(); done *= 2)
+    std::memcpy(&bytes[done], bytes.data(), std::min(done, bytes.size() - done));
+}
 
 void pad_to_longest(Batch& batch, const BufferPool& pool) {
   std::shared_ptr<Schema> schema;
@@ -50,7 +49,7 @@ void repeat_last_row(Batch& batch, int64_t rows, const BufferPool& pool) {
     if (width == 0) return;
     const Buffer longer = pool.allocate(width * rows);
     std::ranges::copy(values.as<std::byte>(), longer.data());
-    repeat_start(longer.as<std::byte>().subspan(values.size() - width), width);
+    fill_with(longer.as<std::byte>().subspan(values.size()), values.as<std::byte>().last(width));
     values = longer;
   };
   extend(batch.ids);

@@ -7,6 +7,7 @@
 
 #include "core/column/cells.h"
 #include "core/column/convert.h"
+#include "core/column/padding.h"
 #include "core/fail.h"
 #include "core/fingerprint.h"
 #include "core/vector_clones.h"
@@ -224,10 +225,7 @@ class PackedSource : public formats::Source {
       if (column.masks_first) std::ranges::copy(column.pad, to);
       to += segment.tokens.size() * width;
     }
-    const std::span<std::byte> padding = out.subspan(to - out.data());
-    if (!padding.empty()) std::ranges::copy(column.pad, to);
-    for (size_t done = width; done < padding.size(); done *= 2)
-      std::copy_n(to, std::min(done, padding.size() - done), to + done);
+    fill_with(out.subspan(to - out.data()), column.pad);
   }
 
   void write_items(const Segment& segment, const formats::StoredList& list, int64_t items,

@@ -1,9 +1,9 @@
 #include "dataset/transforms/dispatch.h"
 
 #include <algorithm>
-#include <map>
 
 #include "core/column/row_copy.h"
+#include "core/for_each_group.h"
 
 namespace headrace::dataset {
 namespace {
@@ -43,14 +43,14 @@ class Dispatch : public Transform {
 
   void apply(std::span<const Column* const> inputs, std::span<Column* const> outputs,
              const RowContext& rows) const override {
-    std::map<int32_t, std::vector<int64_t>> rows_of_part;
-    for (int64_t row = 0; row < rows.size(); ++row)
-      rows_of_part[inputs[0]->values.as<const int32_t>()[row]].push_back(row);
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (outputs[i] != nullptr && parts_.front().executor.outputs()[i]->field.ragged())
         outputs[i]->cells.resize(rows.size());
     }
-    for (const auto& [part, own] : rows_of_part) run_part(parts_[part], own, inputs, outputs, rows);
+    const auto part_of_row = inputs[0]->values.as<const int32_t>().first(rows.size());
+    for_each_group(part_of_row, [&](int32_t part, std::span<const int64_t> own) {
+      run_part(parts_[part], own, inputs, outputs, rows);
+    });
   }
 
  private:
