@@ -1,6 +1,7 @@
 #include "dataset/readers/file_reader.h"
 
 #include "core/fail.h"
+#include "formats/io/split_names.h"
 
 namespace headrace::dataset {
 
@@ -9,7 +10,11 @@ storage::FileSet reader_files(Plan& plan, std::vector<std::string>& paths,
                               const std::function<storage::FileSet(const std::vector<std::string>&,
                                                                    const StorageOptions&)>& find) {
   for (std::string& path : paths) path = storage::absolute_path(path);
-  storage::FileSet found = storage::pin_files(files, storage, [&] { return find(paths, storage); });
+  storage::FileSet found = storage::pin_files(files, storage, [&] {
+    storage::FileSet listed = find(paths, storage);
+    formats::warn_of_joined_splits(listed, paths);
+    return listed;
+  });
   plan.set_stamp(found.stamp(), found.identity());
   return found;
 }

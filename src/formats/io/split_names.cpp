@@ -1,0 +1,83 @@
+#include "formats/io/split_names.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <map>
+#include <set>
+#include <string_view>
+
+#include "core/lower_case.h"
+#include "headrace/printable.h"
+#include "headrace/warning.h"
+
+namespace headrace::formats {
+namespace {
+
+enum class Split : uint8_t { kUnknown, kTraining, kHeldOut };
+
+/// Goes by the first word that names a split. The value of a partition folder such as "split=val"
+/// does not count, since it becomes a column that tells the rows apart.
+Split split_named_by(std::string_view relative_path) {
+  constexpr auto kHeldOut = std::to_array<std::string_view>(
+      {"val", "valid", "validation", "test", "testing", "dev", "eval"});
+  constexpr std::string_view kLetters = "abcdefghijklmnopqrstuvwxyz";
+  const std::string text = lower_case(std::string(relative_path));
+  for (size_t begin = text.find_first_of(kLetters); begin != std::string::npos;) {
+    size_t end = text.find_first_not_of(kLetters, begin);
+    const std::string_view word = std::string_view(text).substr(begin, end - begin);
+    if (end != std::string::npos && text[end] == '=') {
+      end = text.find('/', end);
+    } else if (word == "train" || word == "training") {
+      return Split::kTraining;
+    } else if (std::ranges::count(kHeldOut, word) > 0) {
+      return Split::kHeldOut;
+    }
+    begin = text.find_first_of(kLetters, end);
+  }
+  return Split::kUnknown;
+}
+
+/// Returns the folders, with a closing slash, in which `paths` search without choosing a split.
+std::set<std::string> searched_folders(const std::vector<std::string>& paths) {
+  std::set<std::string> folders;
+  for (const std::string& path : paths) {
+    const size_t wildcard = path.find_first_of("*?[{");
+    if (wildcard == std::string::npos) {
+      folders.insert(path.ends_with('/') ? path : path + '/');
+    } else if (const size_t end = path.rfind('/', wildcard) + 1;
+               split_named_by(path.substr(end)) == Split::kUnknown) {
+      folders.insert(path.substr(0, end));
+    }
+  }
+  return folders;
+}
+
+}  // namespace
+
+void warn_of_joined_splits(const storage::FileSet& files, const std::vector<std::string>& paths) {
+  std::vector<std::string_view> names;
+  names.reserve(files.files.size());
+  for (const storage::FileInfo& file : files.files) names.emplace_back(file.path);
+  std::ranges::sort(names);
+  for (const std::string& folder : searched_folders(paths)) {
+    std::map<Split, std::string_view> first;
+    for (auto name = std::ranges::lower_bound(names, std::string_view(folder));
+         name != names.end() && name->starts_with(folder); ++name) {
+      const std::string_view relative = name->substr(folder.size());
+      first.try_emplace(split_named_by(relative), relative);
+    }
+    if (first.contains(Split::kTraining) && first.contains(Split::kHeldOut)) {
+      warn(fmt::format(
+          "the dataset joins '{}' and '{}' of '{}', which look like training data and held-out "
+          "data. Give a path or a glob for one split; to join splits, list one for each",
+          printable(first[Split::kTraining]), printable(first[Split::kHeldOut]),
+          printable(folder)));
+      return;
+    }
+  }
+}
+
+}  // namespace headrace::formats

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "storage/listing/file_set.h"
+
+namespace headrace::formats {
+
+/// Warns if one folder or glob among the absolute `paths` gives both training files and held-out
+/// files, as their names show. A path that names a split in its wildcard part is taken as meant.
+void warn_of_joined_splits(const storage::FileSet& files, const std::vector<std::string>& paths);
+
+}  // namespace headrace::formats
