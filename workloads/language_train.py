@@ -81,6 +81,8 @@ def new_model(flags: Flags, vocabulary: int) -> nn.Module:
         n_positions=flags.sequence_length,
         bos_token_id=None,
         eos_token_id=None,
+        # Transformers keeps documents apart where the positions restart, but only without a cache.
+        use_cache=False,
         **dict.fromkeys(["embd_pdrop", "attn_pdrop", "resid_pdrop"], 0.0),
         **MODELS[flags.model],
     )
@@ -107,8 +109,7 @@ def token_loss(model: nn.Module, batch: hr.Batch) -> tuple[torch.Tensor, torch.T
     ids = batch["input_ids"]
     # A mix of nothing but cut token files has no packs, and so lacks the other two columns.
     segments = batch.get("segment_ids", torch.ones_like(ids))
-    # Transformers keeps documents apart where the positions restart, but only without its cache.
-    logits = model(input_ids=ids, position_ids=batch.get("position_ids"), use_cache=False).logits
+    logits = model(input_ids=ids, position_ids=batch.get("position_ids")).logits
     counted = (segments[:, 1:] == segments[:, :-1]) & (segments[:, 1:] > 0)
     targets = F.pad(ids[:, 1:].where(counted, IGNORED), (0, 1), value=IGNORED)
     total = F.cross_entropy(logits.flatten(0, 1), targets.flatten(), reduction="sum")

@@ -592,7 +592,7 @@ class Dataset:
         row's documents from 1. Both are 0 in the padding. Other columns are left out. In "labels",
         the padding and each document's first token are -100. `packing` has the counts.
 
-        Call a Transformers model as `model(**batch, use_cache=False)`. With its cache, or with an
+        Set a Transformers model's `config.use_cache` to False. With its cache, or with an
         `attention_mask`, each document attends to those before it in the row.
 
         Args:

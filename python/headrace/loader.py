@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from headrace import _accelerate, _call_site, _native, _torch
+from headrace import _accelerate, _call_site, _native, _pack_attention, _torch
 from headrace import _arguments as arguments
 from headrace._arguments import Path
 from headrace.batch import Batch
@@ -113,6 +113,7 @@ class Loader:
         self._collate = collate
         self._tensors: TensorOutput | None = None
         dtypes = {name: field.dtype for name, field in dataset.schema.items()}
+        self._checks_models = _pack_attention.is_packed(dtypes)
         wants_torch = _wants_torch(output, device, bool(pin_memory or normalize_on_device))
         if isinstance(dataset, TorchDataset):
             from headrace.samples._output import SampleOutput
@@ -133,6 +134,7 @@ class Loader:
 
     def __iter__(self) -> Iterator[Any]:
         _accelerate.warn_if_sharded_again(self)
+        self._check_models()
         source = self._placed().new_pass()
         if self._tensors is not None and (take := self._tensors.shortcut(source, self._loader)):
             return _Pass(take, self._collate, self.dataset._keys)
@@ -246,6 +248,11 @@ class Loader:
         current = Dataset(self._loader.dataset())
         if (len(current), current.sources) != (len(self.dataset), self.dataset.sources):
             self.dataset = current
+
+    def _check_models(self) -> None:
+        """A program may look at a batch before it makes its model, so this waits for one."""
+        if self._checks_models:
+            self._checks_models = not _pack_attention.check_models()
 
     def _batches(self, take: _torch.Take) -> Iterator[Any]:
         if self._tensors is not None:

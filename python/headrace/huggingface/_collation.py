@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from headrace._pack_attention import is_packed
 from headrace._padding import IGNORED_LABEL
 from headrace._rows import values_of
 from headrace.dataset import Dataset
@@ -57,7 +58,7 @@ class Collation:
             self._warn_of_unmasked_padding(inputs)
         if self.is_default and self.is_causal and "input_ids" in inputs and "labels" not in inputs:
             inputs["labels"] = self._next_token_labels(inputs)
-        if _packs.is_packed(columns):
+        if is_packed(columns):
             _packs.separate_documents(inputs, columns, self.parameters, self.is_causal)
         return inputs
 
@@ -79,7 +80,7 @@ class Collation:
     def _warn_of_unmasked_padding(self, inputs: dict[str, Any]) -> None:
         """No token of a causal model sees the padding after it, so there only the labels matter."""
         marks = ["attention_mask", "labels"] if self.is_causal else ["attention_mask"]
-        if "input_ids" not in inputs or _packs.is_packed(inputs) or inputs.keys() & marks:
+        if "input_ids" not in inputs or is_packed(inputs) or inputs.keys() & marks:
             return
         ends = inputs["input_ids"][:, -4:].tolist()
         if any(end == end[:1] * 4 and end[0] in self.padding_ids for end in ends):

@@ -8,16 +8,10 @@ import torch
 from headrace._padding import IGNORED_LABEL
 from headrace.errors import ArgumentError
 
-PACK_COLUMNS = ("position_ids", "segment_ids")
-
 _REMEDY = (
     "Use pad in place of pack; or, to let documents attend to each other, leave out the columns "
     "position_ids and segment_ids with select"
 )
-
-
-def is_packed(columns: Container[str]) -> bool:
-    return all(name in columns for name in PACK_COLUMNS)
 
 
 def separate_documents(

@@ -14,6 +14,7 @@ import transformers
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 from transformers.trainer_utils import PREFIX_CHECKPOINT_DIR, unwrap_peft_model
 
+from headrace._pack_attention import PACK_COLUMNS, is_packed
 from headrace.dataset import Dataset
 from headrace.errors import ArgumentError
 from headrace.huggingface import _packs
@@ -263,6 +264,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
             uneven="pad",
             **options,
         )
+        loader._checks_models = False  # The collation turns the cache off for each call.
         model = self._bare_model()
         config = getattr(model, "config", None)
         padding_ids = [0, *(getattr(config, it, 0) for it in ("pad_token_id", "eos_token_id"))]
@@ -281,8 +283,8 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
                 "or rename them; or, if the data_collator reads them, set "
                 "remove_unused_columns=False"
             )
-        if _packs.is_packed(dataset.schema):
-            wanted.update(_packs.PACK_COLUMNS)
+        if is_packed(dataset.schema):
+            wanted.update(PACK_COLUMNS)
         return [name for name in dataset.schema if name in wanted]
 
     def _weighted_training_step(
@@ -328,7 +330,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         heeds `num_items_in_batch`. Many models accept that argument and then ignore it."""
         if (
             self._checked_model is not self.model
-            and _packs.is_packed(batches.dataset.schema)
+            and is_packed(batches.dataset.schema)
             and _packs.relies_on_positions(inputs)
         ):
             name = type(self._bare_model()).__name__

@@ -40,6 +40,7 @@ class ManagedLoader:
 
     def _pass(self, begin: Callable[[int], int], endless: bool = False) -> Iterator[Any]:
         context = self._context
+        self._loader._check_models()
         site, loop = asking_site()
         self._sites.add(site)
         # `except StopIteration` starts the next pass and expects a batch, so the passes that an

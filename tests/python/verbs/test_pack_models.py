@@ -8,6 +8,8 @@ import transformers
 import headrace as hr
 from token_files import random_documents
 
+pytestmark = pytest.mark.filterwarnings("ignore:the rows are packed")
+
 LENGTH = 24
 
 
