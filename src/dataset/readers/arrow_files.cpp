@@ -22,9 +22,10 @@ struct ReadArrow {
 
   void apply(Plan& plan) {
     check_columns_option(options.columns);
-    plan.set_source(formats::open_arrow(
-        reader_files(plan, paths, files, options.storage, formats::find_arrow_files), options,
-        plan.indexes));
+    plan.set_source(
+        formats::open_arrow(reader_files(plan, paths, files, options.storage,
+                                         formats::find_arrow_files, /*has_partitions=*/true),
+                            options, plan.indexes));
   }
 };
 HEADRACE_FIELDS(ReadArrow, paths, options, files)

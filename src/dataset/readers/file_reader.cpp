@@ -8,11 +8,12 @@ namespace headrace::dataset {
 storage::FileSet reader_files(Plan& plan, std::vector<std::string>& paths,
                               storage::FileListPtr& files, const StorageOptions& storage,
                               const std::function<storage::FileSet(const std::vector<std::string>&,
-                                                                   const StorageOptions&)>& find) {
+                                                                   const StorageOptions&)>& find,
+                              bool has_partitions) {
   for (std::string& path : paths) path = storage::absolute_path(path);
   storage::FileSet found = storage::pin_files(files, storage, [&] {
     storage::FileSet listed = find(paths, storage);
-    formats::warn_of_joined_splits(listed, paths);
+    formats::warn_of_joined_splits(listed, paths, has_partitions);
     return listed;
   });
   plan.set_stamp(found.stamp(), found.identity());

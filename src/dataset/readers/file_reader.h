@@ -24,11 +24,12 @@ struct FileFormat {
 };
 
 /// Makes `paths` absolute, and returns the files that `find` gives for them. If the reader has its
-/// `files` already, it returns those.
+/// `files` already, it returns those. `has_partitions` says that its folders can give columns.
 storage::FileSet reader_files(Plan& plan, std::vector<std::string>& paths,
                               storage::FileListPtr& files, const StorageOptions& storage,
                               const std::function<storage::FileSet(const std::vector<std::string>&,
-                                                                   const StorageOptions&)>& find);
+                                                                   const StorageOptions&)>& find,
+                              bool has_partitions = false);
 
 void check_columns_option(const std::optional<std::vector<std::string>>& columns);
 

@@ -34,8 +34,8 @@ struct ReadParquet {
   }
 
   formats::ParquetRows open(Plan& plan) {
-    const storage::FileSet found =
-        reader_files(plan, paths, files, options.storage, formats::find_plain_parquet);
+    const storage::FileSet found = reader_files(
+        plan, paths, files, options.storage, formats::find_plain_parquet, /*has_partitions=*/true);
     try {
       return formats::open_parquet(found, options, plan.indexes);
     } catch (const DataError&) {

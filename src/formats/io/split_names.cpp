@@ -18,9 +18,8 @@ namespace {
 
 enum class Split : uint8_t { kUnknown, kTraining, kHeldOut };
 
-/// Goes by the first word that names a split. The value of a partition folder such as "split=val"
-/// does not count, since it becomes a column that tells the rows apart.
-Split split_named_by(std::string_view relative_path) {
+/// Goes by the first word that names a split.
+Split split_named_by(std::string_view relative_path, bool has_partitions = false) {
   constexpr auto kHeldOut = std::to_array<std::string_view>(
       {"val", "valid", "validation", "test", "testing", "dev", "eval"});
   constexpr std::string_view kLetters = "abcdefghijklmnopqrstuvwxyz";
@@ -28,7 +27,7 @@ Split split_named_by(std::string_view relative_path) {
   for (size_t begin = text.find_first_of(kLetters); begin != std::string::npos;) {
     size_t end = text.find_first_not_of(kLetters, begin);
     const std::string_view word = std::string_view(text).substr(begin, end - begin);
-    if (end != std::string::npos && text[end] == '=') {
+    if (has_partitions && end != std::string::npos && text[end] == '=') {
       end = text.find('/', end);
     } else if (word == "train" || word == "training") {
       return Split::kTraining;
@@ -57,17 +56,22 @@ std::set<std::string> searched_folders(const std::vector<std::string>& paths) {
 
 }  // namespace
 
-void warn_of_joined_splits(const storage::FileSet& files, const std::vector<std::string>& paths) {
+void warn_of_joined_splits(const storage::FileSet& files, const std::vector<std::string>& paths,
+                           bool has_partitions) {
+  const std::set<std::string_view> listed(paths.begin(), paths.end());
   std::vector<std::string_view> names;
-  names.reserve(files.files.size());
-  for (const storage::FileInfo& file : files.files) names.emplace_back(file.path);
+  for (const storage::FileInfo& file : files.files) {
+    if (!listed.contains(file.path)) names.emplace_back(file.path);
+  }
   std::ranges::sort(names);
   for (const std::string& folder : searched_folders(paths)) {
+    // A folder above all the files, such as "train_test_split", does not tell them apart.
+    const size_t shared = std::max(folder.size(), files.root.size());
     std::map<Split, std::string_view> first;
     for (auto name = std::ranges::lower_bound(names, std::string_view(folder));
          name != names.end() && name->starts_with(folder); ++name) {
-      const std::string_view relative = name->substr(folder.size());
-      first.try_emplace(split_named_by(relative), relative);
+      first.try_emplace(split_named_by(name->substr(shared), has_partitions),
+                        name->substr(folder.size()));
     }
     if (first.contains(Split::kTraining) && first.contains(Split::kHeldOut)) {
       warn(fmt::format(

@@ -9,6 +9,8 @@ namespace headrace::formats {
 
 /// Warns if one folder or glob among the absolute `paths` gives both training files and held-out
 /// files, as their names show. A path that names a split in its wildcard part is taken as meant.
-void warn_of_joined_splits(const storage::FileSet& files, const std::vector<std::string>& paths);
+/// With `has_partitions`, so is a folder such as "split=val", whose column tells the rows apart.
+void warn_of_joined_splits(const storage::FileSet& files, const std::vector<std::string>& paths,
+                           bool has_partitions);
 
 }  // namespace headrace::formats

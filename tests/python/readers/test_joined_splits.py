@@ -48,6 +48,12 @@ def test_each_reader_warns_once_and_keeps_the_rows(tmp_path, ending, path):
     assert warnings_of(pickle.loads, pickle.dumps(dataset))[1] == []
 
 
+@pytest.mark.parametrize("ending", READERS)
+def test_partition_folders_are_warned_of_unless_they_give_a_column(tmp_path, ending):
+    dataset, told = opened(tmp_path, ending, ["split=train/0", "split=test/0"], [""])
+    assert len(told) == (0 if "split" in dataset.schema else 1)
+
+
 @pytest.mark.parametrize(
     ("names", "path"),
     [
@@ -56,6 +62,7 @@ def test_each_reader_warns_once_and_keeps_the_rows(tmp_path, ending, path):
         (["Train/0", "Validation/0"], "**/*.npy"),
         (["c4-train.00000", "c4-validation.00000", "extra"], ""),
         (["year=2024/train", "year=2024/dev"], ""),
+        (["train_test_split/train", "train_test_split/test"], ""),
     ],
 )
 def test_the_usual_names_of_splits_are_known(tmp_path, names, path):
@@ -76,7 +83,7 @@ def test_the_usual_names_of_splits_are_known(tmp_path, names, path):
         (["test/0", "test/train"], ["test"]),
         (["val", "test"], [""]),
         (["restraint", "interval"], [""]),
-        (["split=train/0", "split=test/0"], [""]),
+        (["train", "val", "extra_0"], ["train.npy", "val.npy", "extra_*"]),
     ],
 )
 def test_a_choice_of_splits_and_other_names_give_no_warning(tmp_path, names, paths):
