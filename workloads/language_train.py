@@ -81,12 +81,12 @@ def new_model(flags: Flags, vocabulary: int) -> nn.Module:
         n_positions=flags.sequence_length,
         bos_token_id=None,
         eos_token_id=None,
-        # Transformers keeps documents apart where the positions restart, but only without a cache.
-        use_cache=False,
         **dict.fromkeys(["embd_pdrop", "attn_pdrop", "resid_pdrop"], 0.0),
         **MODELS[flags.model],
     )
     model: nn.Module = GPT2LMHeadModel(config)
+    # Transformers keeps documents apart where the positions restart, but only without its cache.
+    config.use_cache = False
     return model.double() if flags.precision == "float64" else model
 
 

@@ -1,6 +1,7 @@
 """Tells a program whose Transformers model would attend across the documents of a packed row."""
 
 import gc
+import inspect
 import sys
 import warnings
 from collections.abc import Container, Iterator
@@ -8,24 +9,26 @@ from typing import Any
 
 PACK_COLUMNS = ("position_ids", "segment_ids")
 
+CHECKED_PASSES = 5
+"""A model may be made after the first pass, but each search for one reads Python's whole heap."""
+
 
 def is_packed(columns: Container[str]) -> bool:
     return all(name in columns for name in PACK_COLUMNS)
 
 
-def check_models() -> bool:
-    """Warns of a decoder that makes a key-value cache. Returns whether there was any model."""
-    models = _live_models()
-    if caching := [model for model in models if _makes_cache(model)]:
-        outermost = max(caching, key=lambda model: len(list(model.modules())))
-        warnings.warn(
-            f"the rows are packed, and {type(outermost).__name__} has use_cache=True in its "
-            "config. With a cache, Transformers lets each document attend to those before it in "
-            "the row, unless every call passes use_cache=False. Set its config.use_cache = False "
-            "before the loop",
-            stacklevel=4,
-        )
-    return bool(models)
+def warn_of_models() -> bool:
+    """Warns of a decoder that ignores the documents' bounds. Returns whether there was one."""
+    # A model comes before its parts.
+    for model in sorted(_live_models(), key=lambda it: -len(list(it.modules()))):
+        if cause := _why_documents_join(model):
+            warnings.warn(
+                f"this headrace Loader gives packed rows, and a {type(model).__name__} in this "
+                f"process would let each document attend to those before it: {cause}",
+                stacklevel=4,
+            )
+            return True
+    return False
 
 
 def _live_models() -> list[Any]:
@@ -34,18 +37,34 @@ def _live_models() -> list[Any]:
     `gc.get_objects` would also hold the tuples that other threads are building, and so break them.
     """
     base = getattr(sys.modules.get("transformers.modeling_utils"), "PreTrainedModel", None)
-    kinds = set(_subclasses(base)) if base else set()
+    kinds = tuple(set(_subclasses(base))) if base else ()
     found = gc.get_referrers(*kinds) if kinds else []
-    return [it for it in found if type(it) in kinds and "config" in vars(it)]
+    return [it for it in found if issubclass(type(it), kinds) and "config" in vars(it)]
 
 
-def _subclasses(kind: type) -> Iterator[type]:
-    for child in type.__subclasses__(kind):
+def _subclasses(kind: Any) -> Iterator[type]:
+    for child in kind.__subclasses__():
         yield child
         yield from _subclasses(child)
 
 
-def _makes_cache(model: Any) -> bool:
-    """An encoder's config has `use_cache` too, to no effect."""
-    is_decoder = any(getattr(module, "is_causal", None) is True for module in model.modules())
-    return is_decoder and bool(getattr(model.config, "use_cache", False))
+def _takes(kind: Any, name: str) -> bool:
+    forward = inspect.getattr_static(kind, "forward", None)
+    return inspect.isfunction(forward) and name in inspect.signature(forward).parameters
+
+
+def _why_documents_join(model: Any) -> str | None:
+    if not _takes(type(model), "input_ids") or getattr(model.config, "is_encoder_decoder", False):
+        return None
+    parts = {type(module) for module in model.modules()}
+    if hasattr(model, "generate") and not any(_takes(part, "position_ids") for part in parts):
+        return "it takes no position_ids. Use pad in place of pack"
+    # An encoder's config has `use_cache` too, to no effect.
+    is_causal = any(getattr(module, "is_causal", None) is True for module in model.modules())
+    if is_causal and getattr(model.config, "use_cache", False):
+        return (
+            "its config has use_cache=True, and Transformers ignores position_ids in any call that "
+            "makes a cache. Set model.config.get_text_config().use_cache = False before the loop, "
+            "and call the model with position_ids and no attention_mask"
+        )
+    return None

@@ -592,8 +592,8 @@ class Dataset:
         row's documents from 1. Both are 0 in the padding. Other columns are left out. In "labels",
         the padding and each document's first token are -100. `packing` has the counts.
 
-        Set a Transformers model's `config.use_cache` to False. With its cache, or with an
-        `attention_mask`, each document attends to those before it in the row.
+        For a Transformers model, set `model.config.get_text_config().use_cache = False`. With its
+        cache, or with an `attention_mask`, each document attends to those before it in the row.
 
         Args:
             method: "join" puts documents end to end and cuts them. "best_fit" keeps each whole.

@@ -113,7 +113,8 @@ class Loader:
         self._collate = collate
         self._tensors: TensorOutput | None = None
         dtypes = {name: field.dtype for name, field in dataset.schema.items()}
-        self._checks_models = _pack_attention.is_packed(dtypes)
+        packed = _pack_attention.is_packed(dtypes) or ("position_ids" in dtypes and dataset.packing)
+        self._model_checks_left = _pack_attention.CHECKED_PASSES if packed else 0
         wants_torch = _wants_torch(output, device, bool(pin_memory or normalize_on_device))
         if isinstance(dataset, TorchDataset):
             from headrace.samples._output import SampleOutput
@@ -250,9 +251,9 @@ class Loader:
             self.dataset = current
 
     def _check_models(self) -> None:
-        """A program may look at a batch before it makes its model, so this waits for one."""
-        if self._checks_models:
-            self._checks_models = not _pack_attention.check_models()
+        if self._model_checks_left > 0:
+            warned = _pack_attention.warn_of_models()
+            self._model_checks_left = 0 if warned else self._model_checks_left - 1
 
     def _batches(self, take: _torch.Take) -> Iterator[Any]:
         if self._tensors is not None:

@@ -264,7 +264,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
             uneven="pad",
             **options,
         )
-        loader._checks_models = False  # The collation turns the cache off for each call.
+        loader._model_checks_left = 0  # The Trainer turns the cache off, and tries its model.
         model = self._bare_model()
         config = getattr(model, "config", None)
         padding_ids = [0, *(getattr(config, it, 0) for it in ("pad_token_id", "eos_token_id"))]

@@ -303,7 +303,7 @@ def test_a_checkpoint_of_other_data_or_without_a_cursor_needs_ignore_data_skip(t
     assert_allclose(actual, plain_sgd(gpt2(), [first, first], token_loss), **CLOSE)
 
 
-@pytest.mark.filterwarnings("error:the rows are packed")
+@pytest.mark.filterwarnings("error:this headrace Loader gives packed rows")
 @pytest.mark.parametrize("method", ["best_fit", "join"])
 @pytest.mark.parametrize("given", [None, "data_collator", "processing_class"])
 def test_packed_documents_are_trained_on_as_if_each_were_alone(tmp_path, method, given):

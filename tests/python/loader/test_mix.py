@@ -15,7 +15,8 @@ from mixes import assert_whole_passes, endless, numbers, rows_in, take
 from numbered_rows import checked_steps, write_numbered
 from passes import ranks
 
-pytestmark = pytest.mark.filterwarnings("error")
+# A loader of packs also sees the models that other tests have left in the process.
+pytestmark = pytest.mark.filterwarnings("error", "ignore:this headrace Loader gives packed rows")
 
 SIZES = {"web": 103, "code": 17, "books": 1}
 WEIGHTS = {"web": 0.7, "code": 0.25, "books": 0.05}

@@ -16,7 +16,8 @@ import headrace as hr
 from passes import by_id, ids, read_all
 from token_files import random_documents, random_tokens, write_llm_c, write_megatron
 
-pytestmark = pytest.mark.filterwarnings("error")
+# A loader of packs also sees the models that other tests have left in the process.
+pytestmark = pytest.mark.filterwarnings("error", "ignore:this headrace Loader gives packed rows")
 
 
 def flat(path, tokens):

@@ -16,7 +16,8 @@ from passes import join, read_all, rows_of
 from tiny_tokenizers import of_transformers, texts, write_lines
 from token_files import random_documents, write_megatron
 
-pytestmark = pytest.mark.filterwarnings("error")
+# A loader of packs also sees the models that other tests have left in the process.
+pytestmark = pytest.mark.filterwarnings("error", "ignore:this headrace Loader gives packed rows")
 
 METHODS = [{"method": "join"}, {"method": "best_fit", "too_long": "split"}]
 

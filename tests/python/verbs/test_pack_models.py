@@ -8,7 +8,7 @@ import transformers
 import headrace as hr
 from token_files import random_documents
 
-pytestmark = pytest.mark.filterwarnings("ignore:the rows are packed")
+pytestmark = pytest.mark.filterwarnings("ignore:this headrace Loader gives packed rows")
 
 LENGTH = 24
 
