@@ -1,18 +1,18 @@
 """Turns the arguments of `Dataset.pad` into native verbs."""
 
 import warnings
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from headrace import _arguments as arguments
-from headrace import _values
+from headrace import _native, _values
 from headrace.errors import ArgumentError
 
 IGNORED_LABEL = -100
 
 
 def pad_verbs(
-    schema: Collection[str],
+    plan: _native.Dataset,
     columns: str | Iterable[str],
     length: int | str,
     value: Any,
@@ -29,7 +29,7 @@ def pad_verbs(
         raise ArgumentError(f"length must be a whole number or 'longest', not {length!r}")
     if length == "longest" and truncate:
         raise ArgumentError("truncate needs a length; tokenize() takes a max_length")
-    if "labels" in names and "labels" not in values and "input_ids" in schema:
+    if "labels" in names and "labels" not in values and _has_tokens(plan):
         if isinstance(columns, str) and length != "longest" and mask is None:
             warnings.warn(
                 "pad fills 'labels' with 0, which a loss counts as a token. Pass value=-100 to "
@@ -55,6 +55,10 @@ def pad_verbs(
         verbs.insert(len(verbs) if length == "longest" else 0, added)
         verbs.append(padded(mask, 0))
     return verbs
+
+
+def _has_tokens(plan: _native.Dataset) -> bool:
+    return any(name == "input_ids" for name, _, _ in plan.schema())
 
 
 def _values_by_column(names: list[str], value: Any) -> dict[str, Any]:

@@ -339,7 +339,7 @@ class Dataset:
                 else the first column.
         """
         dataset = self
-        for verb, given in pad_verbs(self.schema, column, length, value, bool(truncate), mask):
+        for verb, given in pad_verbs(self._plan, column, length, value, bool(truncate), mask):
             dataset = dataset._with(verb, **given)
         return dataset
 
