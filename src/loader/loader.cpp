@@ -6,7 +6,6 @@
 #include <thread>
 #include <utility>
 
-#include "core/column/padding.h"
 #include "core/fail.h"
 #include "core/fingerprint.h"
 #include "core/stopwatch.h"
@@ -21,6 +20,7 @@
 #include "loader/check_options.h"
 #include "loader/cursor_tracker.h"
 #include "loader/engine.h"
+#include "loader/equal_slices.h"
 #include "loader/mixing_watch.h"
 #include "loader/rank_info.h"
 #include "loader/repeat_watch.h"
@@ -302,7 +302,8 @@ class Loader::State {
     if (!engine_ || engine_->schedule() != schedule || is_outdated()) replace_engine(schedule);
     loader::FinishedStep finished = engine_->step(epoch, step);
     finished.batch.step = cursor().step();
-    if (options_.uneven == Uneven::kPad) even_out(finished.batch, schedule.world_size);
+    if (options_.uneven == Uneven::kPad)
+      loader::even_out(finished.batch, plan_, schedule.world_size);
     retired_.reset();
     return made_.emplace(MadeStep{schedule, epoch, step, std::move(finished)}).finished;
   }
@@ -317,22 +318,6 @@ class Loader::State {
     if (options_.group_by_length && lengths_.hash.empty())
       lengths_ = loader::row_lengths(*dataset.plan(), *options_.group_by_length);
     return lengths_;
-  }
-
-  /// A rank without rows gets copies of the dataset's first.
-  void even_out(Batch& batch, int64_t world_size) {
-    const int64_t rows = divide_up(batch.global_rows, world_size);
-    if (batch.rows == rows) return;
-    const BufferPool pool(0);
-    if (batch.rows == 0) {
-      Batch first = Dataset(std::make_shared<const Plan>(plan_)).head(1).front();
-      pad_to_longest(first, pool);
-      first.global_rows = batch.global_rows;
-      first.step = batch.step;
-      first.added_rows = 1;
-      batch = std::move(first);
-    }
-    repeat_last_row(batch, rows, pool);
   }
 
   void replace_engine(const order::Schedule& schedule) {

@@ -42,8 +42,7 @@ void require_same_content(const Cursor& saved, const std::string& content) {
         "the cursor is from other data: the arrays have the same shapes, but other values. Resume "
         "on the same arrays, and seed whatever makes them; or start afresh with set_epoch({}). "
         "The values are hashed once, at a dataset's first cursor, so later changes in place are "
-        "not "
-        "seen. To load the state anyway, remove its key 'content'",
+        "not seen. To load the state anyway, remove its key 'content'",
         saved.epoch);
   }
 }
@@ -102,8 +101,8 @@ void take_over_sources(const Cursor& saved, Cursor& own) {
     if (was.rows != source.rows || was.fingerprint != source.fingerprint) {
       fail<CursorError>(
           "the cursor is from other data: the source '{}' had other files, values or rows ({} "
-          "rows, and "
-          "now {}). Resume on the same ones, or give the source a new name to start it afresh",
+          "rows, and now {}). Resume on the same ones, or give the source a new name to start it "
+          "afresh",
           source.name, was.rows, source.rows);
     }
     require_same("lanes", was.lanes, source.lanes);

@@ -9,7 +9,7 @@ namespace headrace::order {
 
 LengthOrder::LengthOrder(const OrderSpec& spec, std::span<const int64_t> block_starts,
                          std::span<const float> lengths, std::vector<RampStage> steps)
-    : spec_(spec), shuffles_(spec, block_starts), lengths_(lengths), steps_(std::move(steps)) {}
+    : shuffles_(spec, block_starts), lengths_(lengths), steps_(std::move(steps)) {}
 
 LengthOrder::Group LengthOrder::group_at(int64_t position) const {
   const auto next = std::ranges::upper_bound(steps_, position, {}, &RampStage::position);
@@ -30,7 +30,7 @@ std::vector<int64_t> LengthOrder::sorted_ids(int64_t epoch, const Group& group) 
   // A group that has nearly all rows would give the same steps in every epoch. So there, lengths
   // count as equal if they agree in five bits after the first.
   const bool alone = std::ssize(ids) + group.step_rows > std::ssize(lengths_);
-  const int ignored_bits = alone && spec_.shuffle != Shuffle::kNone ? 18 : 0;
+  const int ignored_bits = alone && shuffles_.spec().shuffle != Shuffle::kNone ? 18 : 0;
   std::ranges::stable_sort(ids, std::greater(), [&](int64_t id) {
     return std::bit_cast<uint32_t>(lengths_[id]) >> ignored_bits;
   });
@@ -44,10 +44,11 @@ LengthOrder::Ids LengthOrder::ids_of(int64_t epoch, const Group& group) const {
   if (const auto found = recent_.find(key); found != recent_.end()) return found->second;
   const std::vector<int64_t> sorted = sorted_ids(epoch, group);
   auto ids = std::make_shared<std::vector<int64_t>>(sorted);
-  if (spec_.shuffle != Shuffle::kNone) {
+  if (shuffles_.spec().shuffle != Shuffle::kNone) {
     const int64_t rows = group.step_rows;
     const int64_t steps = group.positions.size() / rows;
-    const Permutation order(steps, make_key(kLengthStream, spec_.seed, epoch, key.second));
+    const Permutation order(steps,
+                            make_key(kLengthStream, shuffles_.spec().seed, epoch, key.second));
     for (int64_t step = 0; step < steps; ++step)
       std::copy_n(sorted.begin() + (order.at(step) * rows), rows, ids->begin() + (step * rows));
   }

@@ -38,7 +38,6 @@ class LengthOrder : public RowPicker {
   [[nodiscard]] std::vector<int64_t> sorted_ids(int64_t epoch, const Group& group) const;
   [[nodiscard]] Ids ids_of(int64_t epoch, const Group& group) const;
 
-  OrderSpec spec_;
   RecentOrders shuffles_;
   std::span<const float> lengths_;
   std::vector<RampStage> steps_;

@@ -21,7 +21,7 @@ MixOrder::MixOrder(const Cursor& cursor, std::span<const SourceRows> rows)
     const OrderSpec spec{cursor.order.shuffle, make_key(kMixStream, cursor.order.seed, key),
                          source.lanes, source.window_rows};
     sources_.push_back(
-        {key, spec, source.offset, std::make_unique<RecentOrders>(spec, rows[i].block_starts)});
+        {key, source.offset, std::make_unique<RecentOrders>(spec, rows[i].block_starts)});
   }
 }
 
@@ -38,10 +38,11 @@ void MixOrder::find_ids(int32_t source, int64_t count, std::span<int64_t> ids) c
     const int64_t size = std::min(rows.rows() - first, std::ssize(left));
     const int64_t pass = count / rows.rows();
     // An order that permutes no blocks is quicker to make than to share between threads.
-    if (const Source& own = sources_[source]; own.spec.shuffle == Shuffle::kGlobal) {
-      EpochOrder(own.spec, rows.block_starts, pass).rows_at(first, left.first(size));
+    if (const RecentOrders& passes = *sources_[source].passes;
+        passes.spec().shuffle == Shuffle::kGlobal) {
+      EpochOrder(passes.spec(), rows.block_starts, pass).rows_at(first, left.first(size));
     } else {
-      own.passes->of(pass)->rows_at(first, left.first(size));
+      passes.of(pass)->rows_at(first, left.first(size));
     }
     left = left.subspan(size);
     count += size;

@@ -36,7 +36,9 @@ class MixOrder : public RowPicker {
   /// Returns how many rows each source has given before a position.
   [[nodiscard]] std::vector<int64_t> counts(int64_t epoch, int64_t position) const;
 
-  [[nodiscard]] const OrderSpec& spec(int32_t source) const { return sources_[source].spec; }
+  [[nodiscard]] const OrderSpec& spec(int32_t source) const {
+    return sources_[source].passes->spec();
+  }
 
   /// Turns the ids that `pick` wrote into those of their own sources, and writes the keys of the
   /// rows' random draws.
@@ -45,7 +47,6 @@ class MixOrder : public RowPicker {
  private:
   struct Source {
     uint64_t key = 0;
-    OrderSpec spec;
     int64_t offset = 0;
     std::unique_ptr<RecentOrders> passes;
   };

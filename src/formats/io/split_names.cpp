@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 #include <map>
 #include <set>
@@ -20,8 +19,6 @@ enum class Split : uint8_t { kUnknown, kTraining, kHeldOut };
 
 /// Goes by the first word that names a split.
 Split split_named_by(std::string_view relative_path, bool has_partitions = false) {
-  constexpr auto kHeldOut = std::to_array<std::string_view>(
-      {"val", "valid", "validation", "test", "testing", "dev", "eval"});
   constexpr std::string_view kLetters = "abcdefghijklmnopqrstuvwxyz";
   const std::string text = lower_case(std::string(relative_path));
   for (size_t begin = text.find_first_of(kLetters); begin != std::string::npos;) {
@@ -29,9 +26,9 @@ Split split_named_by(std::string_view relative_path, bool has_partitions = false
     const std::string_view word = std::string_view(text).substr(begin, end - begin);
     if (has_partitions && end != std::string::npos && text[end] == '=') {
       end = text.find('/', end);
-    } else if (word == "train" || word == "training") {
+    } else if (std::ranges::count(kTrainingWords, word) > 0) {
       return Split::kTraining;
-    } else if (std::ranges::count(kHeldOut, word) > 0) {
+    } else if (std::ranges::count(kHeldOutWords, word) > 0) {
       return Split::kHeldOut;
     }
     begin = text.find_first_of(kLetters, end);

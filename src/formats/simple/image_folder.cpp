@@ -10,6 +10,7 @@
 
 #include "core/fail.h"
 #include "core/lower_case.h"
+#include "formats/io/split_names.h"
 #include "formats/passed_over.h"
 #include "formats/simple/file_selection.h"
 #include "headrace/warning.h"
@@ -130,17 +131,18 @@ void warn_of_empty_classes(const std::vector<LabelledFolder>& folders,
 
 /// Whether it is a name such as "val", "train2017", "test_set" or "masks".
 bool names_a_part(const std::string& folder) {
-  constexpr auto kParts = std::to_array<std::string_view>(
-      {"train", "training", "trainval", "val", "valid", "validation", "test", "testing", "dev",
-       "eval", "images", "masks", "labels", "annotations"});
+  constexpr auto kOtherParts =
+      std::to_array<std::string_view>({"trainval", "images", "masks", "labels", "annotations"});
   std::string word = lower_case(folder);
   std::erase_if(word,
                 [](char c) { return (c >= '0' && c <= '9') || c == '_' || c == '-' || c == ' '; });
-  return std::ranges::any_of(kParts, [&](std::string_view part) {
+  const auto is_named = [&](std::string_view part) {
     if (!word.starts_with(part)) return false;
     const std::string rest = word.substr(part.size());
     return rest.empty() || rest == "set" || rest == "data" || rest == "images" || rest == "masks";
-  });
+  };
+  return std::ranges::any_of(kTrainingWords, is_named) ||
+         std::ranges::any_of(kHeldOutWords, is_named) || std::ranges::any_of(kOtherParts, is_named);
 }
 
 /// One such name among others is likely to be a class, as "train" is among vehicles.

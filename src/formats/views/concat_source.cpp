@@ -101,7 +101,11 @@ class ConcatSource : public Source {
     int64_t array_bytes = 0;
     for (size_t i = 0; i < columns.size(); ++i) {
       const Field& field = manifest_.schema[columns[i]];
-      field.ragged() ? out[i].cells.resize(ids.size()) : void(array_bytes += field.row_bytes());
+      if (field.ragged()) {
+        out[i].cells.resize(ids.size());
+      } else {
+        array_bytes += field.row_bytes();
+      }
     }
     std::vector<Column> own(columns.size());
     std::vector<int64_t> wanted;

@@ -15,8 +15,7 @@ void check_length_column(const Plan& plan, const std::string& column) {
   if (plan.mixture) {
     fail<ArgumentError>(
         "group_by_length would take from each step its share of a mix's sources or classes. Leave "
-        "it out, "
-        "pack() the sources, or join repeat()s of them with concat()");
+        "it out, pack() the sources, or join repeat()s of them with concat()");
   }
   const Field field = plan.column(column)->field;
   const bool number = !field.ragged() && field.shape.empty();

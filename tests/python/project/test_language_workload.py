@@ -15,6 +15,7 @@ import torch.nn.functional as F
 import headrace as hr
 from faults import die, first_time
 from paths import ROOT
+from processes import wait_until
 from told import warnings_of
 
 pytest.importorskip("transformers")
@@ -150,13 +151,6 @@ def plain_loop(flags, batches):
     return model.state_dict(), losses
 
 
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
 def disturbed(markers):
     """The workload's function, with a hook on its model. It kills rank 1 in the middle of step 2,
     and the only worker in step 7. It holds steps 4 and 9 until the test has set the capacity."""
@@ -170,7 +164,7 @@ def disturbed(markers):
             if due and first_time(markers / f"killed-{ctx.steps}"):
                 die()
             if ctx.steps in (4, 9):
-                wait_for((markers / f"resized-{ctx.steps}").exists)
+                wait_until((markers / f"resized-{ctx.steps}").exists, 60)
             if ctx.steps >= 9 and ctx.world_size < 3:
                 time.sleep(0.5)
 
@@ -197,7 +191,7 @@ def test_through_kills_and_resizes_the_weights_are_those_of_a_plain_loop(
         options = {"workers": (1, 3), "capacity": 2, "cpus_per_worker": 0.3}
         job = hr.start(disturbed(tmp_path), config=flags, data=data, **options)
         for step, capacity in ((4, 1), (9, 3)):
-            wait_for(lambda step=step: list(tmp_path.glob(f"size-*-{step}")))
+            wait_until(lambda step=step: list(tmp_path.glob(f"size-*-{step}")), 60)
             job.set_capacity(capacity)
             (tmp_path / f"resized-{step}").touch()
         return job.wait()
