@@ -13,7 +13,7 @@ target_link_libraries(coordinator_events PRIVATE headrace_train)
 
 # The S3 that the benchmark reads from.
 add_executable(s3_endpoint s3_endpoint.cpp)
-target_link_libraries(s3_endpoint PRIVATE Threads::Threads)
+target_link_libraries(s3_endpoint PRIVATE OpenSSL::SSL Threads::Threads)
 
 find_package(benchmark REQUIRED)
 add_executable(kernels kernels.cpp)

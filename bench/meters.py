@@ -18,6 +18,13 @@ def timed(epoch: Callable[[], int], epochs: int = 1) -> Measurement:
     return Measurement(rows, time.perf_counter() - start)
 
 
+def cpu_timed(epoch: Callable[[], int], epochs: int) -> Measurement:
+    """Like `timed`, but counts the user and system time of all of this process's threads."""
+    start = time.process_time()
+    rows = sum(epoch() for _ in range(epochs))
+    return Measurement(rows, time.process_time() - start)
+
+
 def with_peak_memory(run: Callable[[], Measurement]) -> Measurement:
     """Adds how far `run` raised this process's resident memory, mapped files included."""
     reset_peak = "5"

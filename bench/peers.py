@@ -57,6 +57,7 @@ _PEERS = {
     "grain": _Peer(
         "grain==0.2.19 absl-py==2.5.1 array-record==0.10.0 etils==1.15.0 portpicker==1.6.0"
     ),
+    "s3torchconnector": _Peer("s3torchconnector==1.5.0 s3torchconnectorclient==1.5.0"),
     "trl": _Peer("trl==1.21.0"),
     "gigatoken": _Peer("gigatoken==0.10.0 awkward==2.16.0 awkward-cpp==60"),
     "fastokens": _Peer("fastokens==0.3.5"),
@@ -142,8 +143,9 @@ def _install(name: str, peer: _Peer) -> None:
     command = [
         *(sys.executable, "-m", "pip", "install", "--quiet", "--root-user-action=ignore"),
         *("--no-deps", f"--target={_ROOT / name}"),
-        # FFCV has no wheel. DALI's source package would fetch one from its maker's own index.
-        *("--only-binary=:all:", "--no-binary=ffcv", "--no-build-isolation", "--no-cache-dir"),
+        # Two peers have no wheel. DALI's source package would fetch one from its maker's own index.
+        *("--only-binary=:all:", "--no-binary=ffcv,s3torchconnector"),
+        *("--no-build-isolation", "--no-cache-dir"),
         *peer.requirements.split(),
     ]
     compilers = Path(sys.prefix, "bin", "x86_64-conda-linux-gnu")

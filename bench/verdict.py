@@ -41,8 +41,9 @@ def judge(target: Target, standings: Mapping[str, Standing]) -> Verdict:
         case AheadOfAll():
             return _judge_lead(target, standings)
         case TimeLimit(subject, seconds):
-            text = f"{subject.name} takes under {seconds:g} s"
-            measured = f"{1 / own.rate:.4f} s" if own.rate else None
+            scale, unit = (1e3, "ms") if seconds < 1e-3 else (1, "s")
+            text = f"{subject.name} takes under {scale * seconds:g} {unit}"
+            measured = f"{scale / own.rate:.4f} {unit}" if own.rate else None
             return Verdict(text, measured, met=(own.rate or 0) * seconds > 1)
         case NothingRedone(subject):
             text = f"{subject.name} redoes no committed step"

@@ -65,6 +65,7 @@ CASES: dict[str, Callable[[Inputs], Case]] = {
     "open-images": open_images.against_find,
     "s3-images": s3.images,
     "s3-thumbnails": s3.thumbnails,
+    "s3-requests": s3.requests,
     "train-start": train.start,
     "train-steps": train.steps,
     "train-recovery": train.recovery,

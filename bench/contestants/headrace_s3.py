@@ -1,32 +1,48 @@
-"""Headrace on the photos, served by bench/s3_endpoint.cpp."""
+"""Headrace on the photos, served by bench/s3_endpoint.cpp.
 
-import dataclasses
-import subprocess
-from pathlib import Path
+No Loader is told when to stop, so each is as far ahead at the end as at the start.
+"""
 
 import headrace as hr
 from bench.case import Measurement
 from bench.contestants.headrace_photos import read_epoch, warmed_loader
-from bench.meters import cpu_seconds, timed
+from bench.contestants.photo_work import BATCH_ROWS
+from bench.contestants.s3_server import KEY, REGION, Server, serving
+from bench.meters import cpu_timed, timed
 
 
-def uncached(folder: str, epochs: int, program: str, delay_milliseconds: int) -> Measurement:
-    command = [program, folder, str(delay_milliseconds)]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
-        assert server.stdout
-        options = {
-            "endpoint_url": f"http://127.0.0.1:{int(server.stdout.readline())}",
-            "region": "us-east-1",
-            "key": "unchecked",
-            "secret": "unchecked",
-        }
-        photos = hr.read_images(f"s3://bench/{Path(folder).name}", storage_options=options)
-        # The Loader is not told when to stop, so it is as far ahead at the end as at the start.
+def uncached(
+    program: str, folder: str, epochs: int, tls: bool = False, stragglers: bool = False
+) -> Measurement:
+    with serving(program, folder, tls, stragglers) as server:
+        photos = hr.read_images(server.uri, storage_options=_options(server))
         with warmed_loader(photos) as loader:
-            before = cpu_seconds(server.pid)
-            measurement = timed(lambda: read_epoch(loader), epochs)
-            server_seconds = cpu_seconds(server.pid) - before
-            stats = loader.stats()
+            measurement = server.with_cpu_time(lambda: timed(lambda: read_epoch(loader), epochs))
+            _check_fetches(loader)
+    return measurement
+
+
+def request_cpu_time(program: str, folder: str, epochs: int, tls: bool) -> Measurement:
+    with serving(program, folder, tls) as server:
+        files = hr.read_files(server.uri, storage_options=_options(server))
+        with hr.Loader(files, batch_size=BATCH_ROWS, shuffle="global") as loader:
+
+            def epoch() -> int:
+                return sum(batch.rows for batch in loader)
+
+            epoch()
+            measurement = cpu_timed(epoch, epochs)
+            _check_fetches(loader)
+    return measurement
+
+
+def _options(server: Server) -> dict[str, str]:
+    options = {"endpoint_url": server.endpoint, "region": REGION, "key": KEY, "secret": KEY}
+    return {**options, "ca_file": str(server.ca_file)} if server.ca_file else options
+
+
+def _check_fetches(loader: hr.Loader) -> None:
+    """Fails if a row came from a cache."""
+    stats = loader.stats()
     assert stats["strategy"] == "read ahead", stats
     assert stats["rows_read"] >= stats["rows"], stats
-    return dataclasses.replace(measurement, server_cpu_seconds=server_seconds)
