@@ -38,7 +38,8 @@ include(cmake/layer.cmake)
 
 headrace_layer(core USES fmt::fmt Threads::Threads BUILT_ON deps::xxhash deps::dlpack)
 headrace_layer(order USES headrace_core BUILT_ON nlohmann_json::nlohmann_json)
-headrace_layer(storage USES headrace_core BUILT_ON deps::arrow)
+headrace_layer(storage USES headrace_core
+  BUILT_ON deps::arrow PkgConfig::curl OpenSSL::SSL pugixml::pugixml nlohmann_json::nlohmann_json)
 headrace_layer(image USES headrace_core
   BUILT_ON JPEG::JPEG PNG::PNG PkgConfig::webp PkgConfig::tiff GIF::GIF PkgConfig::deflate
     PkgConfig::hwy)

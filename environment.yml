@@ -25,6 +25,8 @@ dependencies:
   - zlib
   - libdeflate
   - openssl
+  - libcurl
+  - pugixml
   - dlpack
   - fmt
   - xxhash

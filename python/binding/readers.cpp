@@ -52,9 +52,10 @@ void bind_readers(nb::module_& module) {
         [&, encoded = encode_arguments(arguments)] { return call_mix(parts, encoded); });
   });
   bind_memory(module);
-  module.def("s3_settings", [](const Settings& settings) {
-    return describe_storage(StorageOptions::parse(settings).resolved());
+  module.def("storage_settings", [](const std::string& path, const Settings& settings) {
+    return describe_storage(StorageOptions::parse(settings).resolved(path));
   });
+  module.def("storage_variables", &storage_variables);
   module.def("close_s3", &close_s3, nb::call_guard<nb::gil_scoped_release>());
   module.def("s3_is_inherited", &s3_is_inherited);
   module.def("deserialize", [](const nb::bytes& bytes) {

@@ -1,4 +1,4 @@
-"""What workers on other machines take from the driver: the user's code and the S3 settings.
+"""What workers on other machines take from the driver: the user's code and the stores' settings.
 
 Workers and the processes of `map` use this module, so it must not import Ray.
 """
@@ -16,6 +16,7 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from headrace import _native
 from headrace.errors import ArgumentError
 
 CODE_VARIABLE = "HEADRACE_CODE_DIR"
@@ -24,10 +25,7 @@ CODE_VARIABLE = "HEADRACE_CODE_DIR"
 _OWN_CODE_VARIABLE = "HEADRACE_SHIPPED_CODE"
 
 _KEYS = frozenset({"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"})
-FORWARDED = _KEYS | {
-    *("AWS_REGION", "AWS_DEFAULT_REGION", "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"),
-    *("AWS_EC2_METADATA_DISABLED", "HEADRACE_PROGRESS", "HEADRACE_CACHE_SIZE"),
-}
+FORWARDED = frozenset({*_native.storage_variables(), "HEADRACE_PROGRESS", "HEADRACE_CACHE_SIZE"})
 _MAX_CODE_BYTES = 64 * 2**20
 
 

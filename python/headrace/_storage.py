@@ -1,6 +1,8 @@
 """Passes `storage_options` to the native module, and shares Arrow's S3 with pyarrow."""
 
 import atexit
+import datetime
+import json
 import numbers
 import os
 from collections.abc import Mapping
@@ -16,6 +18,9 @@ StorageOptions = Mapping[str, Any]
 # The keys under which s3fs nests further settings.
 _GROUPS = ("client_kwargs", "config_kwargs", "s3")
 
+# The keys under which a Google service account's key may come as a dict, or as JSON on many lines.
+_ACCOUNTS = ("token", "service_account", "service_account_key", "google_service_account_key")
+
 
 def flatten_options(options: Any, name: str = "storage_options") -> list[tuple[str, str]]:
     """Flattens `options` into pairs of strings. No error quotes a value, which may be a secret."""
@@ -29,13 +34,19 @@ def flatten_options(options: Any, name: str = "storage_options") -> list[tuple[s
             raise ArgumentError(f"the keys of {name} must be names")
         if key in _GROUPS:
             flat += flatten_options(value, key)
+        elif key == "headers" and isinstance(value, Mapping):
+            flat += [(key, _text(f"'{key}' in {name}", f"{it}: {value[it]}")) for it in value]
+        elif key in _ACCOUNTS and isinstance(value, Mapping):
+            flat.append((key, json.dumps(dict(value), default=str)))
+        elif key in _ACCOUNTS and isinstance(value, str) and value.lstrip().startswith("{"):
+            flat.append((key, value.strip()))
         elif value is not None:
             flat.append((key, _text(f"'{key}' in {name}", value)))
     return flat
 
 
 def _text(name: str, value: Any) -> str:
-    if not isinstance(value, str | numbers.Real | os.PathLike):
+    if not isinstance(value, str | numbers.Real | os.PathLike | datetime.datetime):
         kind = type(value).__name__
         raise ArgumentError(f"{name} must be a string, number or bool, not a {kind}")
     if not str(value).isprintable():

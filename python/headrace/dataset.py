@@ -509,7 +509,7 @@ class Dataset:
         A missing file makes a bad row, which a loader with `on_error="skip"` passes over.
 
         Args:
-            root: The folder, local or on S3, from which relative names start. No name may lead out
+            root: The folder, local or remote, from which relative names start. No name may lead out
                 of it. Without it, names start from the current folder and may lead anywhere.
             into: A new column for the bytes. By default they replace the names.
         """

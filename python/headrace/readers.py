@@ -1,7 +1,8 @@
 """Opens files as datasets.
 
-A path is local or "s3://bucket/key". S3 is reached as the AWS environment variables say, or as
-`storage_options` does, with the keys of s3fs, pyarrow or Polars; docs/s3.md lists them.
+A path is local, "s3://bucket/key", "gs://bucket/key", "hf://datasets/owner/name/file" or a URL. A
+store is reached as its usual environment variables say, or as `storage_options` does, with the keys
+of fsspec, pyarrow or Polars; docs/stores.md lists them.
 """
 
 import os

@@ -11,7 +11,9 @@ namespace {
 
 void add_data_flags(CLI::App& command, ShuffleSettings& settings) {
   command.option_defaults()->group("Data");
-  command.add_option("--data-dir", settings.data_dir, "Local or s3://; by default a temporary one")
+  command
+      .add_option("--data-dir", settings.data_dir,
+                  "Local, s3:// or gs://; by default a temporary one")
       ->type_name("FOLDER");
   add_table_flags(command, settings.table);
   command.add_flag("--clear-old-data", settings.clear_old_data, "First remove generated files");

@@ -73,7 +73,7 @@ void add_inspect(CLI::App& program) {
   const auto settings = std::make_shared<headrace::cli::InspectSettings>();
   command
       .add_option("path", settings->read.path,
-                  "A file, folder, glob or brace pattern; local or s3://")
+                  "A file, folder, glob or brace pattern; local, s3://, gs://, hf:// or a URL")
       ->required();
   command.add_option("--format", settings->read.format,
                      headrace::cli::format_choices() + "; by default as the files suggest");
@@ -109,7 +109,8 @@ void add_report(CLI::App& program) {
       *program.add_subcommand("report", "Write one HTML page about a run or a search");
   const auto run = std::make_shared<std::string>();
   const auto output = std::make_shared<std::string>("report.html");
-  command.add_option("run", *run, "The folder that was its storage; local or s3://")->required();
+  command.add_option("run", *run, "The folder that was its storage; local, s3:// or gs://")
+      ->required();
   command.add_option("-o,--output", *output, "A local file");
   command.callback(
       [run, output] { headrace::cli::write_output(*output, headrace::report_page(*run)); });

@@ -28,7 +28,7 @@ void generate_photos(const std::string& folder, const SyntheticPhotos& photos) {
     fail<ArgumentError>("{} photos cannot fill {} classes; ask for more photos, or fewer classes",
                         photos.num_photos, photos.num_classes);
   }
-  const std::string root = storage::absolute_path(folder);
+  const std::string root = storage::writable_path(folder);
   const auto files = storage::file_system_for(root);
   const std::optional<storage::FileInfo> found = files->stat(root);
   if (found && (!found->folder || !files->list(root, true).empty())) {

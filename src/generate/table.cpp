@@ -210,7 +210,7 @@ void check(const SyntheticTable& table) {
 
 std::vector<std::string> generate_table(const std::string& folder, const SyntheticTable& table) {
   check(table);
-  const std::string root = storage::absolute_path(folder);
+  const std::string root = storage::writable_path(folder);
   const auto files = storage::file_system_for(root);
   remove_generated(*files, root, table.num_files);
 
@@ -230,7 +230,7 @@ std::vector<std::string> generate_table(const std::string& folder, const Synthet
 }
 
 int64_t remove_generated_table(const std::string& folder) {
-  const std::string root = storage::absolute_path(folder);
+  const std::string root = storage::writable_path(folder);
   return remove_generated(*storage::file_system_for(root), root, 0);
 }
 

@@ -31,9 +31,9 @@ std::string against_decoding(const Plan& plan) {
     return "the transforms and your mapped function take the most time: raise map's processes= (or "
            "from_torch's), or put cache() after what is not random";
   }
-  // Apart from a function, only a transform that waits for S3 wants threads.
+  // Apart from a function, only a transform that waits for a network wants threads.
   if (executor.wanted_threads() > 0) {
-    return "fetching files from S3 and transforming them takes the most time: put cache() after "
+    return "fetching remote files and transforming them takes the most time: put cache() after "
            "load_files() to fetch them once";
   }
   if (decodes_files(plan.columns)) {
@@ -47,8 +47,9 @@ std::string against_reading(const Plan& plan) {
   if (plan.open_stores) {
     return "reading the cache from disk takes the most time: raise memory= until it fits";
   }
-  return fmt::format("{} takes the most time: add cache() to do it once, or select() fewer columns",
-                     plan.source->manifest().remote ? "fetching from S3" : "reading the files");
+  return fmt::format(
+      "{} takes the most time: add cache() to do it once, or select() fewer columns",
+      plan.source->manifest().remote ? "fetching remote files" : "reading the files");
 }
 
 std::string against_shuffling(const LoaderStats& stats) {

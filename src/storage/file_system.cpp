@@ -5,22 +5,17 @@
 #include "core/environment.h"
 #include "core/fail.h"
 #include "core/limits.h"
-#include "core/lower_case.h"
 #include "headrace/byte_size.h"
 #include "storage/local/file_system.h"
 #include "storage/remote/retrying_file_system.h"
-#include "storage/s3/file_system.h"
-#include "storage/s3/uri.h"
+#include "storage/schemes.h"
+#include "storage/web/address.h"
 
 namespace headrace::storage {
 namespace {
 
 std::string absolute_local_path(std::string path) {
-  if (path.starts_with("s3:/")) {
-    fail<ArgumentError>(
-        "an S3 path starts with 's3://', not 's3:/'; give it as a string, since pathlib drops a "
-        "slash");
-  }
+  refuse_mangled_address(path);
   if (path == "~" || path.starts_with("~/")) path.replace(0, 1, environment("HOME").value_or("~"));
   // ".." is kept, because after a symbolic link it does not undo the previous part.
   std::filesystem::path clean;
@@ -30,15 +25,18 @@ std::string absolute_local_path(std::string path) {
   return clean.string();
 }
 
-std::string s3_path(std::string address, size_t scheme_end) {
-  const std::string scheme = lower_case(address.substr(0, scheme_end));
-  if (scheme != "s3" && scheme != "s3a") {
-    fail<ArgumentError>("cannot read '{}://' addresses; give a local path or 's3://bucket/key'",
-                        scheme);
+/// Returns the store of all `paths`, or null if they are local.
+const Store* common_store(const std::vector<std::string>& paths) {
+  if (paths.empty()) fail<ArgumentError>("the list of paths is empty");
+  const Store* store = store_of(paths.front());
+  for (const std::string& path : paths) {
+    if (store_of(path) == store) continue;
+    fail<ArgumentError>(
+        "one reader cannot mix paths of different stores, as '{}' and '{}' are; read each by "
+        "itself, and join them with concat()",
+        without_query(paths.front()), without_query(path));
   }
-  address.replace(0, scheme_end, "s3");
-  check_s3_path(address);
-  return address;
+  return store;
 }
 
 }  // namespace
@@ -66,19 +64,23 @@ void fail_changed(const FileInfo& file) {
 
 std::shared_ptr<const FileSystem> file_system_for(const std::string& path,
                                                   const StorageOptions& options) {
-  if (!path.starts_with(kS3Scheme)) return local_file_system();
-  return with_retries(s3_file_system(options), {.proven_seconds = options.retry_seconds});
+  const Store* store = store_of(path);
+  if (store == nullptr) return local_file_system();
+  check_times(options);
+  return with_retries(store->open(options), {.proven_seconds = options.retry_seconds});
 }
 
 std::shared_ptr<const FileSystem> file_system_for_all(const std::vector<std::string>& paths,
                                                       const StorageOptions& options) {
-  if (paths.empty()) fail<ArgumentError>("the list of paths is empty");
-  for (const std::string& path : paths) {
-    if (path.starts_with(kS3Scheme) == paths.front().starts_with(kS3Scheme)) continue;
-    fail<ArgumentError>("one dataset cannot mix local and S3 paths, as '{}' and '{}' do",
-                        paths.front(), path);
-  }
+  common_store(paths);
   return file_system_for(paths.front(), options);
+}
+
+void pin_paths(std::vector<std::string>& paths, StorageOptions& options) {
+  const Store* store = common_store(paths);
+  if (store == nullptr || store->pin == nullptr) return;
+  check_times(options);
+  store->pin(paths, options);
 }
 
 std::string absolute_path(const std::string& path) {
@@ -87,9 +89,22 @@ std::string absolute_path(const std::string& path) {
   std::string result = path.starts_with("file://") ? path.substr(7) : path;
   const size_t scheme_end = result.find("://");
   const bool local = scheme_end == std::string::npos || result.front() == '/';
-  result = local ? absolute_local_path(result) : s3_path(result, scheme_end);
+  result = local ? absolute_local_path(result) : checked_address(result);
+  // A slash at the end of a URL's query belongs to the query.
+  if (without_query(result) != result) return result;
   while (result.size() > 1 && result.back() == '/') result.pop_back();
   return result;
+}
+
+std::string writable_path(const std::string& path) {
+  std::string absolute = absolute_path(path);
+  if (const Store* store = store_of(absolute); store != nullptr && !store->writable) {
+    fail<ArgumentError>(
+        "cannot write to '{}', since such addresses are read-only; give a local folder, or one in "
+        "s3:// or gs://",
+        without_query(absolute));
+  }
+  return absolute;
 }
 
 }  // namespace headrace::storage

@@ -31,7 +31,7 @@ class File {
 
   /// Fills all of `out` or throws: there are no short reads. Throws DataError for a range past the
   /// listed size, and IoError if the file is no longer the one that was listed. A remote file
-  /// detects a change only by its size, and only in a read that reaches its end.
+  /// detects a change only by its size.
   virtual void read(int64_t offset, std::span<std::byte> out) const = 0;
 };
 
@@ -83,8 +83,7 @@ std::string read_index_file(const File& file, const FileInfo& info);
 std::shared_ptr<const FileSystem> file_system_for(const std::string& path,
                                                   const StorageOptions& options = {});
 
-/// Returns the file system that holds all of `paths`. Throws ArgumentError if they mix local and S3
-/// paths.
+/// Returns the file system that holds all of `paths`. Throws ArgumentError if they mix stores.
 std::shared_ptr<const FileSystem> file_system_for_all(const std::vector<std::string>& paths,
                                                       const StorageOptions& options);
 
@@ -92,5 +91,12 @@ std::shared_ptr<const FileSystem> file_system_for_all(const std::vector<std::str
 /// ArgumentError for an unsupported address. The error does not quote the address, which may hold
 /// credentials.
 std::string absolute_path(const std::string& path);
+
+/// Like `absolute_path`, but it also refuses a store that cannot be written.
+std::string writable_path(const std::string& path);
+
+/// Rewrites absolute paths as a plan should keep them, so that they name the same files later and
+/// hold no secret. It may ask the store, and may add to `options`. A second call changes nothing.
+void pin_paths(std::vector<std::string>& paths, StorageOptions& options);
 
 }  // namespace headrace::storage

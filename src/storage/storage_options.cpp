@@ -7,7 +7,7 @@
 
 #include "core/fail.h"
 #include "core/lower_case.h"
-#include "storage/s3/settings.h"
+#include "storage/schemes.h"
 
 namespace headrace {
 namespace {
@@ -16,14 +16,16 @@ using Options = StorageOptions;
 
 struct Setting {
   std::string_view names;  ///< Synonyms, separated by spaces. The first is Headrace's own name.
-  std::variant<std::string Options::*, bool Options::*, double Options::*> field;
+  std::variant<std::string Options::*, bool Options::*, double Options::*,
+               std::vector<std::string> Options::*>
+      field;
 };
 
-// Any name may also have "aws_" in front.
-constexpr std::array<Setting, 13> kSettings = {{
+// Any name may also have "aws_" or "google_" in front.
+constexpr std::array<Setting, 15> kSettings = {{
     {"access_key key access_key_id username", &Options::access_key},
     {"secret_key secret secret_access_key password", &Options::secret_key},
-    {"session_token token", &Options::session_token},
+    {"token session_token access_token bearer_token", &Options::session_token},
     {"anonymous anon skip_signature", &Options::anonymous},
     {"region region_name default_region", &Options::region},
     {"endpoint endpoint_url endpoint_override", &Options::endpoint},
@@ -35,6 +37,9 @@ constexpr std::array<Setting, 13> kSettings = {{
     {"connect_timeout", &Options::connect_timeout_seconds},
     {"request_timeout read_timeout timeout", &Options::request_timeout_seconds},
     {"retry_timeout", &Options::retry_seconds},
+    {"service_account service_account_path service_account_key application_credentials",
+     &Options::service_account},
+    {"headers", &Options::headers},
 }};
 
 const Setting& setting_for(const std::string& name, const std::string& given_name) {
@@ -73,6 +78,12 @@ void assign(double& field, std::string_view value, const std::string& name) {
   }
 }
 
+void assign(std::vector<std::string>& field, const std::string& value, const std::string& name) {
+  if (value.find(": ") == std::string::npos || value.find_first_of("\r\n") != std::string::npos)
+    fail<ArgumentError>("'{}' in storage_options must be a dict of names and values", name);
+  field.push_back(value);
+}
+
 /// Rewrites the settings that other libraries give in another form.
 void translate(std::string& name, std::string& value) {
   const std::string word = lower_case(value);
@@ -104,8 +115,13 @@ StorageOptions StorageOptions::parse(
     std::string name = lower_case(given_name);
     std::string value = setting_given.second;
     if (name.starts_with("aws_")) name.erase(0, 4);
-    // An endpoint that starts with "http://" already allows it.
-    if (name == "allow_http") continue;
+    if (name.starts_with("google_")) name.erase(0, 7);
+    // An endpoint that starts with "http://" already allows it. Google needs a project only to make
+    // buckets, and says itself when a token has expired.
+    if (name == "allow_http" || name == "project" || name == "project_id" ||
+        name == "credential_token_expiration") {
+      continue;
+    }
     translate(name, value);
     const Setting& setting = setting_for(name, given_name);
     const auto earlier = given_as.emplace(&setting, given_name);
@@ -113,7 +129,7 @@ StorageOptions StorageOptions::parse(
         [&](auto field) {
           const auto before = options.*field;
           assign(options.*field, value, given_name);
-          if (!earlier.second && before != options.*field) {
+          if (!earlier.second && name != "headers" && before != options.*field) {
             fail<ArgumentError>("'{}' and '{}' in storage_options disagree; give one of them",
                                 earlier.first->second, given_name);
           }
@@ -123,8 +139,10 @@ StorageOptions StorageOptions::parse(
   return options;
 }
 
-StorageOptions StorageOptions::resolved() const {
-  return storage::resolve_s3_settings(*this);
+StorageOptions StorageOptions::resolved(std::string_view path) const {
+  storage::check_times(*this);
+  const storage::Store* store = storage::store_of(path);
+  return store != nullptr && store->resolve != nullptr ? store->resolve(*this) : *this;
 }
 
 }  // namespace headrace

@@ -47,7 +47,7 @@ class Agent:
             threading.Thread(target=task, daemon=True).start()
 
     def set_variables(self, variables: dict[str, str]) -> None:
-        """Takes the driver's S3 settings, since the agent reads the run's data for shuffles."""
+        """Takes the driver's storage settings, since the agent reads data for shuffles."""
         for name in _environment.FORWARDED - self._own_variables - variables.keys():
             os.environ.pop(name, None)
         os.environ.update(_environment.variables_to_set(variables, self._own_variables))

@@ -84,16 +84,16 @@ def reading(title: str) -> Iterator[None]:
 
 
 def location_of(table: Any) -> str:
-    """An absolute local path, or an address that starts with "s3://"."""
+    """An absolute local path, or an address that starts with "s3://" or "gs://"."""
     location = plain_location(os.fsdecode(arguments.path("table", table)))
-    if location.startswith("s3://"):
+    if location.startswith(("s3://", "gs://")):
         if "@" in location.split("/")[2]:
             raise ArgumentError("give the keys in storage_options, and not in the table's address")
         return location.rstrip("/")
     if scheme := re.match(r"(\w+):/", location):
         raise ArgumentError(
             f"cannot read a table at '{scheme[0]}'; give a local path, or a string such as "
-            "'s3://bucket/key'"
+            "'s3://bucket/key' or 'gs://bucket/key'"
         )
     location = os.path.expanduser(location)
     if not os.path.exists(location):
@@ -103,12 +103,13 @@ def location_of(table: Any) -> str:
 
 def plain_location(location: str) -> str:
     """Removes Hadoop's spellings, such as "file:/data" and "s3a://bucket"."""
-    return re.sub(r"^s3[an]://", "s3://", re.sub(r"^file:(//(localhost)?)?(?=/)", "", location))
+    location = re.sub(r"^file:(//(localhost)?)?(?=/)", "", location)
+    return re.sub(r"^s3[an]://", "s3://", re.sub(r"^gcs://", "gs://", location))
 
 
-def s3_settings(options: StorageOptions | None) -> dict[str, Any]:
+def storage_settings(location: str, options: StorageOptions | None) -> dict[str, Any]:
     """The members of the native `StorageOptions`, from `options` and the environment."""
-    settings: dict[str, Any] = _native.s3_settings(_storage.flatten_options(options))
+    settings: dict[str, Any] = _native.storage_settings(location, _storage.flatten_options(options))
     if settings["endpoint"] and not settings["region"]:
         settings["region"] = "us-east-1"  # Otherwise a package would ask AWS for the region.
     return settings

@@ -39,6 +39,11 @@ _S3_KEYS = {
     "endpoint": "aws_endpoint_url",
     "virtual_addressing": "aws_virtual_hosted_style_request",
 }
+_GCS_KEYS = {
+    "service_account": "google_service_account_key",
+    "anonymous": "google_skip_signature",
+    "endpoint": "google_base_url",
+}
 
 
 def read_delta(
@@ -55,7 +60,7 @@ def read_delta(
     The dataset holds that version's files, so later commits do not change it.
 
     Args:
-        table: Its folder, local or on S3, or a `deltalake.DeltaTable`.
+        table: Its folder, local, s3:// or gs://, or a `deltalake.DeltaTable`.
         version: A number, or a time for the version that was current then. By default the latest,
             or the one that the `DeltaTable` has loaded.
         filters: As for `read_parquet`.
@@ -89,8 +94,17 @@ def _from_file_uri(table: Any) -> Any:
 def _options_of(table: Any) -> StorageOptions:
     """Those of the table's storage options that say how to reach its files."""
     given = _private_deltalake.storage_options_of(table)
+    if table.table_uri.startswith("gs://"):
+        return _gcs_options_of(given)
     known = {key.removeprefix("aws_") for key in _S3_KEYS.values()} | {"endpoint", "token"}
     return {key: value for key, value in given.items() if key.lower().removeprefix("aws_") in known}
+
+
+def _gcs_options_of(given: dict[str, str]) -> StorageOptions:
+    named = {key.lower().removeprefix("google_"): value for key, value in given.items()}
+    accounts = ["service_account", "service_account_key", "service_account_path"]
+    known = {"base_url": "endpoint", "skip_signature": "anonymous"}
+    return _log.renamed(named, known | dict.fromkeys(accounts, "service_account"))
 
 
 def _load(
@@ -99,9 +113,15 @@ def _load(
     import deltalake
 
     uri, given = location, None
-    if location.startswith("s3://"):
-        settings = _log.s3_settings(options)
-        given = _log.renamed(settings, _S3_KEYS)
+    if location.startswith(("s3://", "gs://")):
+        on_s3 = location.startswith("s3://")
+        settings = _log.storage_settings(location, options)
+        if not on_s3 and settings["session_token"]:
+            raise ArgumentError(
+                "the package deltalake takes no access token for gs://; give 'service_account' in "
+                "storage_options, or set GOOGLE_APPLICATION_CREDENTIALS"
+            )
+        given = _log.renamed(settings, _S3_KEYS if on_s3 else _GCS_KEYS)
         given["allow_http"] = str(settings["endpoint"].startswith("http://")).lower()
         given["allow_invalid_certificates"] = str(not settings["verify_tls"]).lower()
     else:

@@ -1,9 +1,12 @@
 """Reads an Iceberg table's metadata and manifests with the `pyiceberg` package."""
 
+import datetime
 import os
 import uuid
 from collections.abc import Iterable, Sequence
 from typing import Any
+
+import pyarrow.fs
 
 from headrace import _arguments as arguments
 from headrace import _values
@@ -23,6 +26,7 @@ _S3_KEYS = {
     "endpoint": "s3.endpoint",
     "virtual_addressing": "s3.force-virtual-addressing",
 }
+_GCS_OPTIONS = {"gcs.oauth2.token": "token", "gcs.service.host": "endpoint"}
 
 
 def read_iceberg(
@@ -40,7 +44,7 @@ def read_iceberg(
 
     Args:
         table: A table of `pyiceberg`, such as `catalog.load_table("shop.clicks")`; or the path of
-            its folder or of one of its metadata.json files, local or on S3.
+            its folder or of one of its metadata.json files, local, s3:// or gs://.
         snapshot: A snapshot's id, or the name of a tag or branch. By default the current one.
         filters: As for `read_parquet`.
         nested: Likewise.
@@ -61,20 +65,51 @@ def read_iceberg(
 
 
 def _options_of(table: Any) -> StorageOptions:
-    """How the table reaches S3. A key under "s3." counts for more than one under "client."."""
+    """How the table reaches its store. A key under "s3." beats one under "client."."""
+    if table.location().startswith(("gs://", "gcs://")):
+        return _log.renamed(table.io.properties, _GCS_OPTIONS)
     own = {theirs: ours for ours, theirs in _S3_KEYS.items()}
     shared = {theirs.replace("s3.", "client."): ours for theirs, ours in own.items()}
     return _log.renamed(table.io.properties, shared | own)
 
 
+def _file_io(location: str, options: StorageOptions | None) -> Any:
+    from pyiceberg.io.pyarrow import PyArrowFileIO
+
+    if not location.startswith("gs://"):
+        wanted = location.startswith("s3://") or options is not None
+        settings = _log.storage_settings("s3://", options) if wanted else {}
+        return PyArrowFileIO(_log.renamed(settings, _S3_KEYS))
+    # pyiceberg's properties cannot ask for anonymous access.
+    io = PyArrowFileIO({})
+    system = _gcs_file_system(_log.storage_settings(location, options))
+    io.fs_by_scheme = lambda *_: system
+    return io
+
+
+def _gcs_file_system(settings: dict[str, Any]) -> Any:
+    if settings["service_account"]:
+        raise ArgumentError(
+            "read_iceberg cannot pass a service account on to pyarrow; name its key file by "
+            "GOOGLE_APPLICATION_CREDENTIALS"
+        )
+    token = settings["session_token"] or None
+    never = datetime.datetime.now() + datetime.timedelta(days=365)
+    return pyarrow.fs.GcsFileSystem(
+        anonymous=settings["anonymous"],
+        access_token=token,
+        credential_token_expiration=never if token else None,
+        scheme="https" if settings["tls"] else "http",
+        endpoint_override=settings["endpoint"].partition("://")[2] or None,
+    )
+
+
 def _load(location: str, options: StorageOptions | None) -> Any:
     from pyiceberg.catalog.noop import NoopCatalog
-    from pyiceberg.io.pyarrow import PyArrowFileIO
     from pyiceberg.table import StaticTable
 
     # `StaticTable.from_metadata` would let the file's own properties choose a server and a class.
-    wanted = location.startswith("s3://") or options is not None
-    io = PyArrowFileIO(_log.renamed(_log.s3_settings(options), _S3_KEYS) if wanted else {})
+    io = _file_io(location, options)
     with _log.reading(f"the Iceberg table '{location}'"):
         if not metadata_files.is_metadata_file(location):
             location = metadata_files.current_metadata(io, location)

@@ -47,9 +47,9 @@ def fit(
         progress_timeout: Seconds without a batch or a collective after which the workers that hold
             the others up are killed. By default 1800, and only while some worker waits.
         grace_period: Seconds that a stop or a shrink waits for a step to end. By default 10.
-        storage: The run's folder, local or on S3. Passing it again resumes the run. By default a
+        storage: The run's folder, local or remote. Passing it again resumes the run. By default a
             temporary one, which lasts as long as this process.
-        storage_options: How to reach S3, as for the readers. Its "retry_timeout" also says how long
+        storage_options: How to reach it, as for the readers. Its "retry_timeout" also says how long
             to wait for room on a full disk.
         resume: False starts afresh in a new folder within `storage`, and leaves what that holds.
         checkpoint_interval: Seconds without a checkpoint after which one is written.

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,7 +18,7 @@ from headrace.train._supervision import Supervision
 
 @dataclass(frozen=True)
 class Result:
-    """The outcome of a run. Local paths are `Path`s, and S3 addresses are strings."""
+    """The outcome of a run. Local paths are `Path`s, and remote ones are strings."""
 
     value: Any = field(repr=False)
     """What rank 0 returned, with its tensors on the CPU, or None if the run was stopped."""
@@ -114,7 +115,7 @@ def to_configs(configs: list[_metrics.Native | None]) -> list[dict[str, Any] | N
 
 
 def to_location(path: bytes) -> Path | str:
-    return os.fsdecode(path) if path.startswith(b"s3://") else Path(os.fsdecode(path))
+    return os.fsdecode(path) if re.match(rb"\w+://", path) else Path(os.fsdecode(path))
 
 
 def _status(status: Mapping[str, Any]) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from headrace.tuning.space import Template
 
 
 class Trial:
-    """One trial. Local paths are `Path`s, and S3 addresses are strings."""
+    """One trial. Local paths are `Path`s, and remote ones are strings."""
 
     def __init__(self, ended: Mapping[str, Any], template: Template) -> None:
         self.index: int = ended["index"]

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <map>
 #include <mutex>
 
 #include "core/column/cells.h"
@@ -73,14 +74,15 @@ std::string identify_named_files(const Plan& plan, const NodePtr& names, const N
   std::atomic<uint64_t> sum = 0;
   std::mutex mutex;
   // Remote files are looked up together, since one listing then answers for a whole folder.
-  std::vector<std::string> remote;
+  std::map<const storage::Store*, std::vector<std::string>> remote;
   const auto visit = [&](const Tile& tile, const ReasonOf& /*reason_of*/) {
     std::vector<std::string> local;
     for (const Cell name : tile.columns[0].cells) {
       NamedFiles::Found found = files.resolve(text_of(name));
       if (!found.trouble.empty()) continue;
       const std::scoped_lock lock(mutex);
-      (is_remote_path(found.file.path) ? remote : local).push_back(std::move(found.file.path));
+      const storage::Store* store = storage::store_of(found.file.path);
+      (store != nullptr ? remote[store] : local).push_back(std::move(found.file.path));
     }
     sum += hash_of_stamps(files.system_for("/"), local);
   };
@@ -88,9 +90,13 @@ std::string identify_named_files(const Plan& plan, const NodePtr& names, const N
               {.title = "inspecting the files of " + plan.source->manifest().title,
                .through_stores = names->lineage.costly_cache},
               visit);
-  if (remote.empty()) return std::to_string(sum);
-  const storage::FileSystem& system = files.system_for(remote.front());
-  return fmt::format("{} {}", sum + hash_of_stamps(system, remote), system.host());
+  std::string hosts;
+  for (const auto& [store, paths] : remote) {
+    const storage::FileSystem& system = files.system_for(paths.front());
+    sum += hash_of_stamps(system, paths);
+    hosts += ' ' + system.host();
+  }
+  return std::to_string(sum) + hosts;
 }
 
 }  // namespace headrace::dataset

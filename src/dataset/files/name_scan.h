@@ -12,7 +12,7 @@ namespace headrace::dataset {
 
 struct FileSample {
   int64_t mean_bytes = 0;
-  bool remote = false;  ///< Whether any of the files is on S3.
+  bool remote = false;  ///< Whether any of the files is in a remote store.
 };
 HEADRACE_FIELDS(FileSample, mean_bytes, remote)
 

@@ -7,8 +7,10 @@
 
 #include "core/fail.h"
 #include "core/limits.h"
+#include "core/percent_encoding.h"
 #include "headrace/byte_size.h"
 #include "headrace/printable.h"
+#include "storage/web/address.h"
 
 namespace headrace::dataset {
 namespace {
@@ -18,7 +20,7 @@ std::string with_closing_slash(std::string folder) {
   return folder;
 }
 
-/// Removes ".", ".." and doubled slashes. It leaves an S3 path's scheme as it is.
+/// Removes ".", ".." and doubled slashes. It leaves an address's scheme as it is.
 std::string without_dots(std::string_view path) {
   const size_t scheme = path.find("://") == std::string_view::npos ? 0 : path.find("://") + 3;
   const std::string_view rest = path.substr(scheme);
@@ -28,6 +30,10 @@ std::string without_dots(std::string_view path) {
   }
   return std::string(path.substr(0, scheme)) +
          std::filesystem::path(rest).lexically_normal().string();
+}
+
+std::string shown(std::string_view path) {
+  return printable(storage::without_query(path));
 }
 
 bool is_absolute_name(std::string_view name) {
@@ -61,7 +67,10 @@ NamedFiles::NamedFiles(std::string folder, bool confines, StorageOptions storage
 
 std::string NamedFiles::path_of(std::string_view name) const {
   if (is_absolute_name(name)) return storage::absolute_path(std::string(name));
-  return folder_ + (spellings_.empty() ? std::string(name) : without_dots(name));
+  const std::string plain = spellings_.empty() ? std::string(name) : without_dots(name);
+  // In a URL, a number sign would cut the name short.
+  return folder_ +
+         (storage::is_web_path(folder_) ? percent_encoded(plain, "%/?&=+:@!$'()*,;") : plain);
 }
 
 bool NamedFiles::holds(const std::string& path) const {
@@ -88,10 +97,10 @@ NamedFiles::Found NamedFiles::resolve(std::string_view name) const {
       return {.trouble = fmt::format(
                   "'{}' lies outside root '{}'. If the names can be trusted, leave root out; "
                   "relative names then start from the current folder",
-                  printable(name), folder_)};
+                  shown(name), folder_)};
     }
   }
-  while (path.size() > 1 && path.ends_with('/')) path.pop_back();
+  while (!storage::is_web_path(path) && path.size() > 1 && path.ends_with('/')) path.pop_back();
   return {{.path = std::move(path)}};
 }
 
@@ -101,12 +110,13 @@ NamedFiles::Found NamedFiles::find(std::string_view name) const {
   const std::string& path = found.file.path;
   std::optional<storage::FileInfo> info = system_for(path).stat(path);
   if (!info) {
-    found.trouble = fmt::format("'{}' does not exist{}", printable(path),  //
+    found.trouble = fmt::format("'{}' does not exist{}", shown(path),  //
                                 hint_for_missing(name, path));
   } else if (info->folder) {
-    found.trouble = fmt::format("'{}' is a folder", printable(path));
+    found.trouble = fmt::format("'{}' is a {}", shown(path),
+                                storage::is_web_path(path) ? "web page" : "folder");
   } else if (info->size > kMaxRowBytes) {
-    found.trouble = fmt::format("'{}' has {}, over the limit of {} for a row", printable(path),
+    found.trouble = fmt::format("'{}' has {}, over the limit of {} for a row", shown(path),
                                 format_bytes(info->size), format_bytes(kMaxRowBytes));
   } else {
     found.file = std::move(*info);
@@ -143,7 +153,8 @@ Buffer NamedFiles::read(const storage::FileInfo& file, const BufferPool& pool) c
 
 const storage::FileSystem& NamedFiles::system_for(const std::string& path) const {
   if (!is_remote_path(path)) return *local_;
-  return *remote_.with([&](auto& remote) {
+  return *remote_.with([&](auto& by_store) {
+    auto& remote = by_store[storage::store_of(path)];
     if (!remote) remote = storage::file_system_for(path, storage_);
     return remote.get();
   });

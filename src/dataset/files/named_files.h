@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -10,6 +11,7 @@
 #include "core/memory/buffer_pool.h"
 #include "core/thread/locked_cache.h"
 #include "storage/file_system.h"
+#include "storage/schemes.h"
 
 namespace headrace::dataset {
 
@@ -47,10 +49,11 @@ class NamedFiles {
   StorageOptions storage_;
   std::shared_ptr<const storage::FileSystem> local_;
 
-  LockedCache<std::shared_ptr<const storage::FileSystem>> remote_;  ///< Made for the first S3 path.
+  /// Each is made for its store's first path.
+  LockedCache<std::map<const storage::Store*, std::shared_ptr<const storage::FileSystem>>> remote_;
 };
 
-/// Whether an absolute path is on S3.
+/// Whether an absolute path is in a remote store.
 inline bool is_remote_path(std::string_view path) {
   return !path.starts_with('/');
 }

@@ -12,6 +12,7 @@
 #include "formats/io/brace_pattern.h"
 #include "formats/io/byte_stream.h"
 #include "formats/lake/detection.h"
+#include "storage/web/address.h"
 
 namespace headrace::dataset {
 namespace {
@@ -112,12 +113,15 @@ Format parse_format(std::string_view name) {
 }
 
 Format detect_format(const std::string& path, const StorageOptions& storage) {
-  const storage::FileSet files =
-      storage::find_files({formats::expand_braces(storage::absolute_path(path)).front()}, storage);
+  std::vector<std::string> paths = {formats::expand_braces(storage::absolute_path(path)).front()};
+  StorageOptions options = storage;
+  storage::pin_paths(paths, options);
+  const storage::FileSet files = storage::find_files(paths, options);
   formats::refuse_iceberg_metadata(files);
   if (const auto format = dataset::format_by_endings(files)) return *format;
   if (const auto format = dataset::format_by_content(files)) return *format;
-  fail<DataError>("cannot tell what '{}' holds; it is none of {}", path, dataset::listed_formats());
+  fail<DataError>("cannot tell what '{}' holds; it is none of {}", storage::without_query(path),
+                  dataset::listed_formats());
 }
 
 std::optional<std::string_view> detect_lake_format(const std::string& path,

@@ -23,10 +23,13 @@ struct FileFormat {
   Dataset (*read)(const std::string& path);
 };
 
-/// Makes `paths` absolute, and returns the files that `find` gives for them. If the reader has its
+/// Makes `paths` absolute, expands the braces of URLs, and calls `storage::pin_paths`.
+void resolve_paths(std::vector<std::string>& paths, StorageOptions& storage);
+
+/// Resolves `paths`, and returns the files that `find` gives for them. If the reader has its
 /// `files` already, it returns those. `has_partitions` says that its folders can give columns.
 storage::FileSet reader_files(Plan& plan, std::vector<std::string>& paths,
-                              storage::FileListPtr& files, const StorageOptions& storage,
+                              storage::FileListPtr& files, StorageOptions& storage,
                               const std::function<storage::FileSet(const std::vector<std::string>&,
                                                                    const StorageOptions&)>& find,
                               bool has_partitions = false);

@@ -19,7 +19,7 @@ struct ReadFiles {
   }
 
   void apply(Plan& plan) {
-    for (std::string& path : paths) path = storage::absolute_path(path);
+    resolve_paths(paths, options.storage);
     const auto system = files ? formats::file_system_of(*files, options.storage)
                               : storage::file_system_for_all(paths, options.storage);
     if (!files) {

@@ -42,7 +42,7 @@ struct ReadImages {
   std::shared_ptr<const storage::FileSystem> find() {
     if (files && root.empty()) return formats::file_system_of(*files, options.storage);
     std::vector<std::string> paths = list ? *std::exchange(list, std::nullopt) : std::vector{root};
-    for (std::string& path : paths) path = storage::absolute_path(path);
+    resolve_paths(paths, options.storage);
     auto system = storage::file_system_for_all(paths, options.storage);
     if (!root.empty()) root = formats::is_image_folder(*system, paths[0]) ? paths[0] : "";
     if (files && root.empty()) fail<NotFoundError>("'{}' does not exist", paths[0]);

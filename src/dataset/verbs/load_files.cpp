@@ -16,7 +16,11 @@ struct LoadFiles {
     const NodePtr names = plan.column(column);
     const std::string into = options.into.value_or(column);
     check_columns(plan, names->field, into);
-    if (folder.empty()) folder = storage::absolute_path(options.root.value_or("."));
+    if (folder.empty()) {
+      std::vector<std::string> root = {storage::absolute_path(options.root.value_or("."))};
+      storage::pin_paths(root, options.storage);
+      folder = root.front();
+    }
     auto files = std::make_shared<NamedFiles>(folder, options.root.has_value(), options.storage);
     if (options.root) check_root(*files);
     if (!sample) sample = sample_named_files(plan, names, *files);
@@ -48,7 +52,7 @@ struct LoadFiles {
       fail<ArgumentError>("there is a column '{}' already; give into= another name", into);
   }
 
-  /// Reading from S3 may be allowed where the listing that finds a folder is not.
+  /// Reading from a store may be allowed where the listing that finds a folder is not.
   void check_root(const NamedFiles& files) const {
     if (is_remote_path(folder)) return;
     const std::optional<storage::FileInfo> info = files.system_for(folder).stat(folder);

@@ -3,29 +3,16 @@
 #include <arrow/util/value_parsing.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "core/column/scalar_value.h"
 #include "core/fail.h"
 #include "core/lower_case.h"
+#include "core/percent_encoding.h"
 #include "formats/values/text_parsing.h"
 #include "headrace/printable.h"
 
 namespace headrace::formats {
 namespace {
-
-std::string percent_decoded(std::string_view text) {
-  std::string decoded;
-  for (size_t i = 0; i < text.size(); ++i) {
-    uint8_t code = 0;
-    const char* const digits = text.data() + i + 1;
-    const bool escape = text[i] == '%' && i + 2 < text.size() &&
-                        std::from_chars(digits, digits + 2, code, 16).ptr == digits + 2;
-    decoded += escape ? static_cast<char>(code) : text[i];
-    if (escape) i += 2;
-  }
-  return decoded;
-}
 
 bool is_partition(std::string_view folder) {
   const size_t sign = folder.find('=');

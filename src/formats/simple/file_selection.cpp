@@ -75,7 +75,7 @@ storage::FileListPtr select_files(const storage::FileSystem& system,
 std::shared_ptr<const storage::FileSystem> file_system_of(const storage::FileList& files,
                                                           const StorageOptions& options) {
   const std::string root = files.root();
-  auto system = storage::file_system_for(root, options);
+  auto system = storage::file_system_for(files.folders.front().path + '/', options);
   if (!system->remote() && !system->stat(root)) fail<NotFoundError>("'{}' does not exist", root);
   return system;
 }

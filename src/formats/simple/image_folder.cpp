@@ -72,7 +72,9 @@ using Labels = std::map<std::string, int64_t, std::less<>>;
 /// Empty for `root` itself.
 std::string_view path_below(const std::string& root, const storage::FolderListing& folder) {
   const size_t prefix = root == "/" ? 1 : root.size() + 1;
-  return std::string_view(folder.path).substr(std::min(prefix, folder.path.size()));
+  // An object's key may have doubled slashes.
+  const size_t start = folder.path.find_first_not_of('/', prefix);
+  return std::string_view(folder.path).substr(std::min(start, folder.path.size()));
 }
 
 std::string_view top_folder(const std::string& root, const storage::FolderListing& folder) {
@@ -93,6 +95,7 @@ std::vector<std::string> class_folders(const std::vector<storage::FolderListing>
   }
   if (!hold_images) return {};
   std::ranges::sort(names);
+  names.erase(std::ranges::unique(names).begin(), names.end());
   return names;
 }
 

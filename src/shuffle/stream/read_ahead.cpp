@@ -4,6 +4,7 @@
 
 #include "core/stopwatch.h"
 #include "shuffle/stream/segment_provider.h"
+#include "storage/remote/concurrency_limit.h"
 
 namespace headrace::shuffle {
 namespace {
@@ -68,14 +69,13 @@ std::unique_ptr<RowProviderFactory> read_ahead_provider_factory(dataset::ScanPip
                                                                 const order::Schedule& schedule,
                                                                 const dataset::Resources& resources,
                                                                 dataset::StageMetrics& metrics) {
-  constexpr int64_t kMaxRequests = 256;
   constexpr int64_t kRowsAheadPerRequest = 3;
   const int64_t row_bytes = table_bytes(pipeline, 1);
   const int64_t step_bytes = schedule.slice_rows() * row_bytes;
   const int64_t spare = resources.memory_bytes - step_bytes;
   const int64_t requests =
       std::clamp<int64_t>(spare / (request_bytes(pipeline) + (kRowsAheadPerRequest * row_bytes)), 1,
-                          std::min(kMaxRequests, schedule.rows));
+                          std::min<int64_t>(storage::kMaxRequestsInFlight, schedule.rows));
   const int64_t ahead = std::min(spare - (requests * request_bytes(pipeline)),
                                  step_bytes + (requests * kRowsAheadPerRequest * row_bytes));
   const int64_t unused = spare - (requests * request_bytes(pipeline)) - ahead;

@@ -10,6 +10,7 @@
 #include "core/fail.h"
 #include "core/thread/parallel_for.h"
 #include "storage/listing/real_folders.h"
+#include "storage/web/address.h"
 
 namespace headrace::storage {
 namespace {
@@ -29,7 +30,10 @@ void find_each(const std::vector<std::string>& paths, bool at_once, std::vector<
 
 std::vector<std::string> split_path(std::string_view path) {
   std::vector<std::string> parts;
-  for (const auto part : std::views::split(path, '/')) parts.emplace_back(part.begin(), part.end());
+  for (const auto part : std::views::split(path, '/')) {
+    // An object's key may have doubled slashes.
+    if (!part.empty()) parts.emplace_back(part.begin(), part.end());
+  }
   return parts;
 }
 
@@ -91,7 +95,8 @@ std::vector<FileInfo> expand(const FileSystem& system, const std::string& path, 
     return found;
   }
   size_t wildcard = path.find_first_of(kWildcards);
-  if (wildcard == std::string::npos) fail<NotFoundError>("'{}' does not exist", path);
+  if (wildcard == std::string::npos || is_web_path(path))
+    fail<NotFoundError>("'{}' does not exist", path);
   size_t slash = path.rfind('/', wildcard);
   // A folder that exists is meant literally, even if its name holds brackets.
   for (size_t next = path.find('/', wildcard); next != std::string::npos;

@@ -9,12 +9,12 @@
 
 namespace headrace::storage {
 
-bool Backoff::pause(double limit_seconds) {
+bool Backoff::pause(double limit_seconds, double min_seconds) {
   const double left = limit_seconds - seconds();
   if (left <= 0) return false;
   // Threads and ranks that failed together must not retry together.
   Random random(make_key(gettid(), std::chrono::steady_clock::now().time_since_epoch().count()));
-  const double pause = random.uniform(max_pause_seconds_ / 4, max_pause_seconds_);
+  const double pause = min_seconds + random.uniform(max_pause_seconds_ / 4, max_pause_seconds_);
   sleep_cancellably(std::chrono::duration<double>(std::min(pause, left)));
   constexpr double kMaxPauseSeconds = 10;
   max_pause_seconds_ = std::min(2 * max_pause_seconds_, kMaxPauseSeconds);

@@ -7,9 +7,9 @@ namespace headrace::storage {
 /// Exponential backoff with jitter, for the pauses between the attempts at one request.
 class Backoff {
  public:
-  /// Sleeps, and can be cancelled. Returns false at once if `limit_seconds` have passed since the
-  /// first attempt.
-  bool pause(double limit_seconds);
+  /// Sleeps for at least `min_seconds`, and can be cancelled. Returns false at once if
+  /// `limit_seconds` have passed since the first attempt.
+  bool pause(double limit_seconds, double min_seconds = 0);
 
   [[nodiscard]] double seconds() const { return watch_.seconds(); }
 

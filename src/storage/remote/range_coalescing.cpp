@@ -45,7 +45,6 @@ FetchPlan::FetchPlan(std::span<const ReadRange> ranges, int64_t file_bytes)
   int64_t all_bytes = 1;
   for (const ReadRange& read_range : ranges) all_bytes += read_range.bytes.size();
   std::vector<size_t> short_ones;
-  int64_t last_request_bytes = 0;
   for (size_t i = 0; i < ranges.size(); ++i) {
     range_plans[i].request_bytes = request_bytes_for(ranges[i], all_bytes);
     if (is_short(ranges[i], range_plans[i].request_bytes)) {
@@ -53,7 +52,6 @@ FetchPlan::FetchPlan(std::span<const ReadRange> ranges, int64_t file_bytes)
     } else {
       memory_bytes +=
           std::min(ranges[i].bytes.size(), kRequestsAhead * range_plans[i].request_bytes);
-      if (ranges[i].bytes.end == file_bytes) last_request_bytes = range_plans[i].request_bytes;
     }
   }
   std::ranges::sort(short_ones, {}, [&](size_t i) { return ranges[i].bytes.begin; });
@@ -63,9 +61,7 @@ FetchPlan::FetchPlan(std::span<const ReadRange> ranges, int64_t file_bytes)
   }
   add_request(requests, {std::max<int64_t>(file_bytes - 1, 0), file_bytes});
   for (const Range& request : requests) memory_bytes += request.size();
-  // The pool rounds buffers up to size classes, and a read to the file's end is copied through a
-  // second buffer.
-  memory_bytes += (memory_bytes / 16) + requests.back().size() + last_request_bytes;
+  memory_bytes += memory_bytes / 16;  // The pool rounds buffers up to size classes.
 }
 
 }  // namespace headrace::storage

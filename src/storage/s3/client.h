@@ -1,64 +1,62 @@
 #pragma once
 
-#include <arrow/filesystem/s3fs.h>
-#include <arrow/util/functional.h>
-
+#include <atomic>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <string_view>
 
-#include "core/thread/fork_guard.h"
-#include "headrace/storage_options.h"
-#include "storage/s3/call_guard.h"
-#include "storage/s3/errors.h"
+#include "storage/http/client.h"
+#include "storage/s3/address.h"
+#include "storage/s3/credentials.h"
+#include "storage/s3/signer.h"
 
 namespace headrace::storage {
 
-/// The connections to S3 for one set of settings. Thread-safe. A forked child makes its own
-/// connections.
+/// Sends signed requests to S3 for one set of settings. Thread-safe.
 class S3Client {
  public:
   /// Returns the client that is in use for these resolved settings, or a new one.
   static std::shared_ptr<S3Client> shared(const StorageOptions& settings);
 
-  explicit S3Client(StorageOptions settings) : settings_(std::move(settings)) {}
-  ~S3Client();
-  S3Client(const S3Client&) = delete;
-  S3Client& operator=(const S3Client&) = delete;
+  explicit S3Client(StorageOptions settings);
 
   [[nodiscard]] const StorageOptions& settings() const { return settings_; }
 
-  /// Returns Arrow's file system for the bucket of `path`. The first call may search for
-  /// credentials. Unless the user chose a region, the first call for a bucket asks for its region.
-  arrow::fs::S3FileSystem& arrow_for(const std::string& path, const S3CallGuard& call_guard);
+  /// The endpoint, or "AWS".
+  [[nodiscard]] std::string host() const;
 
-  /// Throws the error for a `status` that is not OK.
-  void check(const arrow::Status& status, std::string_view action, const std::string& path) const;
+  /// Sends `request` for the object or bucket at `path`. `query` is in the form that `S3Signer`
+  /// needs. If the answer shows that the bucket is in another region, that our clock is wrong or
+  /// that the keys have expired, it mends that and sends the request again.
+  HttpResponse send(const std::string& path, std::string_view query, HttpRequest& request);
 
-  /// One of Arrow's asynchronous steps, such as fetching a page of a listing or sending a part of
-  /// an upload. Arrow queues it for the thread that asked for it. It must run under a guard.
-  using Step = arrow::internal::FnOnce<void()>;
-
-  /// Returns this thread's next step, or an empty one if there is none.
-  static Step take_queued_step();
-
-  /// Runs this thread's next step. Returns false if there is none.
-  static bool run_queued_step(const S3CallGuard& call_guard);
-  static void drop_queued_steps();
+  /// Throws the error for an answer that is not `ok`. `action` is a verb, such as "read".
+  void check(const HttpResponse& response, std::string_view action, const std::string& path);
+  [[noreturn]] void fail_for(const HttpResponse& response, std::string_view action,
+                             const std::string& path);
 
  private:
-  using Connections = std::map<std::string, std::shared_ptr<arrow::fs::S3FileSystem>>;
+  struct Route {
+    BucketAddress address;
+    S3Signer signer;
+  };
+  using Routes = std::map<std::string, std::shared_ptr<const Route>, std::less<>>;
 
-  arrow::fs::S3FileSystem& arrow_in(const std::string& region, const std::string& path);
-  std::string region_of(const std::string& path);
+  [[nodiscard]] int64_t now() const;
+  std::shared_ptr<const Route> route_to(std::string_view bucket,
+                                        const std::shared_ptr<const AwsKeys>& keys, int64_t time,
+                                        const std::string& new_region = "");
+  HttpResponse send_once(const Route& route, std::string_view key, std::string_view query,
+                         HttpRequest& request, int64_t time);
+  std::string region_named_by(const HttpResponse& response, const Route& route);
+  bool correct_clock(const HttpResponse& response, int64_t signed_at);
 
   StorageOptions settings_;
-  mutable std::mutex mutex_;  ///< It is held only under an `S3CallGuard`, so never at a fork.
-  ForkGuard guard_;
-  std::unique_ptr<Connections> by_region_ = std::make_unique<Connections>();
-  std::map<std::string, std::string> bucket_regions_;
+  std::shared_ptr<HttpClient> http_;
+  S3Credentials credentials_;
+  LockedCache<Routes> routes_;
+  std::atomic<int64_t> clock_offset_seconds_ = 0;
 };
 
 }  // namespace headrace::storage

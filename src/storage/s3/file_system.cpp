@@ -1,37 +1,50 @@
 #include "storage/s3/file_system.h"
 
-#include "core/thread/io_task.h"
+#include <limits>
+
+#include "storage/http/range_read.h"
 #include "storage/s3/client.h"
-#include "storage/s3/file.h"
 #include "storage/s3/listing.h"
 #include "storage/s3/settings.h"
-#include "storage/s3/uri.h"
 #include "storage/s3/writer.h"
 
 namespace headrace::storage {
 namespace {
+
+/// Opening sends no request, and each read sends one.
+class S3File : public File {
+ public:
+  S3File(std::shared_ptr<S3Client> client, FileInfo info)
+      : client_(std::move(client)), info_(std::move(info)) {}
+
+  void read(int64_t offset, std::span<std::byte> out) const override {
+    read_range(info_, offset, out, std::numeric_limits<int64_t>::max(), [this](HttpRequest& get) {
+      HttpResponse response = client_->send(info_.path, "", get);
+      if (response.status != 416) client_->check(response, "read", info_.path);
+      return response;
+    });
+  }
+
+ private:
+  std::shared_ptr<S3Client> client_;
+  FileInfo info_;
+};
 
 class S3FileSystem : public FileSystem {
  public:
   explicit S3FileSystem(std::shared_ptr<S3Client> client) : client_(std::move(client)) {}
 
   [[nodiscard]] std::optional<FileInfo> stat(const std::string& path) const override {
-    const auto info = std::make_shared<std::optional<FileInfo>>();
-    run_interruptible([client = client_, path, info] { *info = stat_s3(*client, path); });
-    return std::move(*info);
+    return stat_s3(*client_, path);
   }
 
   [[nodiscard]] std::vector<FileInfo> list(const std::string& folder,
                                            bool recursive) const override {
-    const auto entries = std::make_shared<std::vector<FileInfo>>();
-    run_interruptible([client = client_, folder, recursive, entries] {
-      *entries = list_s3(*client, folder, recursive);
-    });
-    return std::move(*entries);
+    return list_s3(*client_, folder, recursive);
   }
 
   [[nodiscard]] std::unique_ptr<File> open(const FileInfo& file) const override {
-    return open_s3_file(client_, file);
+    return std::make_unique<S3File>(client_, file);
   }
 
   [[nodiscard]] std::unique_ptr<FileWriter> create(const std::string& path) const override {
@@ -39,19 +52,12 @@ class S3FileSystem : public FileSystem {
   }
 
   void remove(const std::string& path) const override {
-    run_interruptible([client = client_, path] {
-      const S3CallGuard call_guard;
-      const arrow::Status status =
-          client->arrow_for(path, call_guard).DeleteFile(without_scheme(path));
-      if (S3Error(status.message()).cause == S3Error::Cause::kNoKey) return;
-      client->check(status, "remove", path);
-    });
+    HttpRequest request{.method = "DELETE"};
+    const HttpResponse response = client_->send(path, "", request);
+    if (response.status != 404) client_->check(response, "remove", path);
   }
 
-  [[nodiscard]] std::string host() const override {
-    const std::string& endpoint = client_->settings().endpoint;
-    return endpoint.empty() ? "AWS" : endpoint;
-  }
+  [[nodiscard]] std::string host() const override { return client_->host(); }
 
  private:
   std::shared_ptr<S3Client> client_;

@@ -1,105 +1,164 @@
 #include "storage/s3/listing.h"
 
-#include <arrow/util/future.h>
-
 #include <algorithm>
-#include <unordered_set>
+#include <ctime>
+#include <pugixml.hpp>
 
-#include "core/thread/cancellation.h"
+#include "core/fail.h"
+#include "core/percent_encoding.h"
+#include "storage/remote/bucket_path.h"
+#include "storage/remote/retrier.h"
 #include "storage/s3/client.h"
-#include "storage/s3/retry_strategy.h"
-#include "storage/s3/uri.h"
+#include "storage/s3/errors.h"
 
 namespace headrace::storage {
 namespace {
 
-using Cause = S3Error::Cause;
+constexpr int64_t kNanoseconds = 1'000'000'000;
 
-FileInfo info_from(const arrow::fs::FileInfo& info) {
-  std::string path = std::string(kS3Scheme) + info.path();
-  if (info.IsDirectory()) return {.path = std::move(path), .folder = true};
-  return {std::move(path), info.size(), info.mtime().time_since_epoch().count()};
+/// Reads a time such as "2026-01-31T23:59:59.123Z". It is 0 if the text is none.
+int64_t nanoseconds_of(const char* text) {
+  std::tm time{};
+  const char* rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &time);
+  if (rest == nullptr || time.tm_year > 300) return 0;
+  int64_t total = timegm(&time) * kNanoseconds;
+  if (*rest != '.') return total;
+  for (int64_t unit = kNanoseconds / 10; *++rest >= '0' && *rest <= '9'; unit /= 10)
+    total += unit * (*rest - '0');
+  return total;
 }
 
-/// Fetches a listing one page at a time. A thread may have only one of these at a time.
+/// Fetches the entries under a folder's prefix one page at a time, markers included. A subfolder's
+/// path has no closing slash.
 class Pages {
  public:
   Pages(S3Client& client, const std::string& folder, bool recursive)
-      : client_(client), folder_(folder) {
-    arrow::fs::FileSelector selector;
-    selector.base_dir = without_scheme(folder);
-    selector.recursive = recursive;
-    const S3CallGuard call_guard;
-    pages_ = client.arrow_for(folder, call_guard).GetFileInfoGenerator(selector);
-  }
-  Pages(const Pages&) = delete;
-  Pages& operator=(const Pages&) = delete;
-  ~Pages() { S3Client::drop_queued_steps(); }
+      : client_(client),
+        folder_(folder),
+        bucket_(fmt::format("s3://{}", bucket_of(folder))),
+        recursive_(recursive) {}
 
-  /// Returns an empty page at the end.
-  arrow::fs::FileInfoVector next() {
-    auto page = pages_();
-    while (!page.is_finished()) {
-      check_cancelled();
-      const S3CallGuard call_guard;
-      // Later pages are retried in place. Starting over after each failure might never finish a
-      // long listing.
-      const S3RetryScope retry_scope(begun_ ? client_.settings().retry_seconds : 0);
-      if (!S3Client::run_queued_step(call_guard)) throw std::logic_error("an S3 listing is stuck");
-    }
-    const arrow::Status& status = page.status();
-    if (!status.ok() && !begun_ && S3Error(status.message()).cause == Cause::kNoKey) return {};
-    client_.check(status, "list", folder_);
+  [[nodiscard]] bool more() const { return !begun_ || !token_.empty(); }
+
+  void append_next(std::vector<FileInfo>& entries, int max_keys) {
+    const auto fetch = [&] { parse(request(max_keys), entries); };
+    begun_ ? retry_step(client_.settings().retry_seconds, fetch) : fetch();
     begun_ = true;
-    return *page.MoveResult();
   }
 
  private:
+  HttpResponse request(int max_keys) {
+    const std::string prefix = (folder_ + '/').substr(bucket_.size() + 1);
+    // XML cannot hold every character that a key can, so the keys are asked for in escaped form.
+    const std::string query =
+        fmt::format("{}{}encoding-type=url&list-type=2&max-keys={}&prefix={}",
+                    token_.empty() ? "" : "continuation-token=" + percent_encoded(token_) + '&',
+                    recursive_ ? "" : "delimiter=%2F&", max_keys, percent_encoded(prefix));
+    HttpRequest get;
+    HttpResponse response = client_.send(bucket_, query, get);
+    // Some stores answer so for a prefix without objects.
+    if (!begun_ && response.status == 404 && S3Error(response).code == "NoSuchKey")
+      return {.body = "<ListBucketResult/>"};
+    if (response.status == 404 && S3Error(response).code.empty()) fail_not_s3();
+    client_.check(response, "list", folder_);
+    return response;
+  }
+
+  [[noreturn]] void fail_not_s3() const {
+    fail<IoError>(
+        "cannot list '{}': {} does not answer as S3 does; check 'endpoint' in storage_options or "
+        "AWS_ENDPOINT_URL",
+        folder_, client_.host());
+  }
+
+  void parse(const HttpResponse& response, std::vector<FileInfo>& entries) {
+    pugi::xml_document document;
+    const bool whole = document.load_buffer(response.body.data(), response.body.size(),
+                                            pugi::parse_default | pugi::parse_ws_pcdata_single);
+    const pugi::xml_node page = document.document_element();
+    if (std::string_view(page.name()) == "Error") client_.fail_for(response, "list", folder_);
+    if (!std::string_view(page.name()).starts_with("ListBucket")) fail_not_s3();
+    if (!whole) throw TransientError(fmt::format("the listing of '{}' was cut short", folder_));
+    const std::string next = page.child_value("NextContinuationToken");
+    const bool truncated = page.child("IsTruncated").text().as_bool(!next.empty());
+    if (truncated && (next.empty() || next == token_)) fail_not_s3();
+    token_ = truncated ? next : "";
+    const bool escaped = std::string_view(page.child_value("EncodingType")) == "url";
+    const auto path_of = [&](std::string key) {
+      if (escaped) std::ranges::replace(key, '+', ' ');
+      return bucket_ + '/' + (escaped ? percent_decoded(key) : key);
+    };
+    for (const pugi::xml_node object : page.children("Contents")) {
+      entries.push_back({path_of(object.child_value("Key")), object.child("Size").text().as_llong(),
+                         nanoseconds_of(object.child_value("LastModified"))});
+    }
+    for (const pugi::xml_node common : page.children("CommonPrefixes")) {
+      std::string path = path_of(common.child_value("Prefix"));
+      if (path.ends_with('/')) path.pop_back();
+      entries.push_back({.path = std::move(path), .folder = true});
+    }
+  }
+
   S3Client& client_;
   const std::string& folder_;
-  arrow::fs::FileInfoGenerator pages_;
+  std::string bucket_;
+  bool recursive_;
   bool begun_ = false;
+  std::string token_;
 };
 
-arrow::Result<arrow::fs::FileInfo> head(S3Client& client, const std::string& path) {
-  const S3CallGuard call_guard;
-  return client.arrow_for(path, call_guard).GetFileInfo(without_scheme(path));
+bool is_s3_folder(S3Client& client, const std::string& path) {
+  std::vector<FileInfo> entries;
+  Pages pages(client, path, /*recursive=*/false);
+  // A page is empty if all of its objects have been deleted in a bucket with versions.
+  for (int keys = 1; entries.empty() && pages.more(); keys = 1000) pages.append_next(entries, keys);
+  return !entries.empty() || key_of(path).empty();
 }
 
 }  // namespace
 
 std::optional<FileInfo> stat_s3(S3Client& client, const std::string& path) {
-  const auto info = head(client, path);
-  if (info.ok() && (info->IsDirectory() || info->size() > 0)) return info_from(*info);
-  const Cause cause = S3Error(info.status().message()).cause;
-  if (cause != Cause::kDenied && cause != Cause::kOther) {
-    client.check(info.status(), "inspect", path);
+  const FileInfo folder{.path = path, .folder = true};
+  if (key_of(path).empty() && is_s3_folder(client, path)) return folder;
+  HttpRequest head{.method = "HEAD", .hedged = true};
+  const HttpResponse response = client.send(path, "", head);
+  if (response.ok()) {
+    if (response.file_bytes < 0)
+      fail<IoError>("cannot inspect '{}': it comes without a size", path);
+    const FileInfo file{path, response.file_bytes,
+                        response.date("last-modified").value_or(0) * kNanoseconds};
+    // An empty object may be a folder's marker.
+    try {
+      return file.size == 0 && is_s3_folder(client, path) ? folder : file;
+    } catch (const DeniedError&) {
+      return file;
+    }
   }
+  const Failure::Cause cause = response.failure().cause;
+  if (response.status == 0 || cause == Failure::Cause::kBusy)
+    client.check(response, "inspect", path);
   // A response to HEAD has no text, and a listing tells more: why access failed, that the bucket is
-  // missing, or that the path is a folder after all. An empty object may be a folder's marker, and
-  // a policy that allows listing one prefix denies HEAD for keys that do not exist.
-  if (!Pages(client, path, false).next().empty()) return FileInfo{.path = path, .folder = true};
-  if (cause == Cause::kDenied && path.find_first_of("*?[") != std::string::npos) return {};
-  client.check(info.status(), "inspect", path);
-  return info->IsFile() ? std::optional(info_from(*info)) : std::nullopt;
+  // missing, or that the path is a folder after all. A policy that allows listing one prefix denies
+  // HEAD for keys that do not exist.
+  if (is_s3_folder(client, path)) return folder;
+  const bool glob = path.find_first_of("*?[") != std::string::npos;
+  if (cause == Failure::Cause::kMissing || (cause == Failure::Cause::kDenied && glob)) return {};
+  client.fail_for(response, "inspect", path);
 }
 
 std::vector<FileInfo> list_s3(S3Client& client, const std::string& folder, bool recursive) {
+  constexpr int kPageKeys = 1000;
   std::vector<FileInfo> entries;
-  std::unordered_set<std::string> folders;
-  Pages pages(client, folder, recursive);
-  for (auto page = pages.next(); !page.empty(); page = pages.next()) {
-    for (const arrow::fs::FileInfo& info : page) {
-      FileInfo entry = info_from(info);
-      if (entry.path.size() <= folder.size() + 1) continue;
-      if (entry.folder && (!folders.insert(entry.path).second || recursive)) continue;
-      entries.push_back(std::move(entry));
-    }
+  // After a doubled slash comes a folder without a name, whose entries count as its parent's.
+  for (std::string place = folder;; place += '/') {
+    for (Pages pages(client, place, recursive); pages.more();)
+      pages.append_next(entries, kPageKeys);
+    const auto is_nameless = [&](const FileInfo& entry) {
+      return entry.folder && entry.path.size() == place.size() + 1 && entry.path.ends_with('/');
+    };
+    if (std::erase_if(entries, is_nameless) == 0) break;
   }
-  std::erase_if(entries, [&](const FileInfo& entry) {
-    return !entry.folder && entry.size == 0 &&
-           (folders.contains(entry.path) || entry.path.ends_with("_$folder$"));
-  });
+  remove_folder_markers(entries);
   return entries;
 }
 

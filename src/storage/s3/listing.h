@@ -10,7 +10,7 @@ namespace headrace::storage {
 
 class S3Client;
 
-// These implement `FileSystem::stat` and `list`. They block, so call them on an I/O thread.
+// These implement `FileSystem::stat` and `list`.
 
 std::optional<FileInfo> stat_s3(S3Client& client, const std::string& path);
 std::vector<FileInfo> list_s3(S3Client& client, const std::string& folder, bool recursive);

@@ -1,176 +1,173 @@
 #include "storage/s3/writer.h"
 
-#include <arrow/io/interfaces.h>
-#include <arrow/util/future.h>
-
 #include <algorithm>
-#include <atomic>
 #include <deque>
-#include <stdexcept>
-#include <tuple>
+#include <pugixml.hpp>
+#include <sstream>
+#include <thread>
 #include <utility>
-#include <vector>
 
+#include "core/fail.h"
+#include "core/memory/buffer_pool.h"
+#include "core/percent_encoding.h"
 #include "core/thread/io_task.h"
-#include "headrace/error.h"
+#include "storage/remote/retrier.h"
 #include "storage/s3/client.h"
-#include "storage/s3/retry_strategy.h"
-#include "storage/s3/uri.h"
+#include "storage/s3/errors.h"
 
 namespace headrace::storage {
 namespace {
 
-/// Arrow's stream for one object. Its methods wait for the network, so they run on I/O threads.
-/// Only `send_part` may run beside another call.
-class Upload {
- public:
-  Upload(std::shared_ptr<S3Client> client, std::string path)
-      : client_(std::move(client)), path_(std::move(path)) {}
-  Upload(const Upload&) = delete;
-  Upload& operator=(const Upload&) = delete;
-
-  // Destroying Arrow's stream would publish its partial content, so a stream that cannot be aborted
-  // is leaked.
-  ~Upload() {
-    try {
-      const S3CallGuard call_guard;
-      if (!*stream_ || (!guard_.forked() && (*stream_)->Abort().ok())) stream_.reset();
-    } catch (const StateError&) {  // NOLINT(bugprone-empty-catch)
-    }
-    std::ignore = stream_.release();
+/// The requests that write one object. Each is retried on its own. Thread-safe.
+struct Upload {
+  /// Sends the whole object, or with a `query`, one part. Returns its ETag.
+  [[nodiscard]] std::string put(std::string_view query, std::span<const std::byte> bytes) const {
+    return retried([&] {
+      const HttpResponse response = send("PUT", query, bytes);
+      client->check(response, "write", path);
+      return std::string(response.header("etag"));
+    });
   }
 
-  /// Adds to the current part. If that fills it, this returns the step for `send_part`.
-  S3Client::Step append(const std::vector<std::byte>& bytes) {
-    const S3CallGuard call_guard;
-    const S3RetryScope retry_scope(client_->settings().retry_seconds);
-    if (!*stream_) {
-      auto opened =
-          client_->arrow_for(path_, call_guard).OpenOutputStream(without_scheme(path_), {});
-      client_->check(opened.status(), "write", path_);
-      *stream_ = *std::move(opened);
-    }
-    const arrow::Status written = (*stream_)->Write(bytes.data(), std::ssize(bytes));
-    S3Client::Step step = S3Client::take_queued_step();
-    client_->check(written, "write", path_);
-    size_ += std::ssize(bytes);
-    return step;
+  /// Begins an upload in parts, and returns the query that names it.
+  [[nodiscard]] std::string begin() const {
+    return retried([&] {
+      const HttpResponse response = send("POST", "uploads=", {});
+      pugi::xml_document document;
+      document.load_buffer(response.body.data(), response.body.size());
+      const std::string_view id = document.document_element().child_value("UploadId");
+      if (!response.ok() || id.empty()) client->fail_for(response, "write", path);
+      return "uploadId=" + percent_encoded(id);
+    });
   }
 
-  void send_part(S3Client::Step step) {
-    const S3CallGuard call_guard;
-    // NOLINTNEXTLINE(misc-const-correctness): Arrow's retry strategy writes to it.
-    S3RetryScope retry_scope(client_->settings().retry_seconds);
-    std::move(step)();
-    if (retry_scope.gave_up()) has_failed_part_ = true;
+  void complete(const std::string& query, const std::string& parts, int64_t size) const {
+    retried([&] {
+      const HttpResponse response = send("POST", query, std::as_bytes(std::span(parts)));
+      // S3 sends status 200 before it has joined the parts, and may then still fail.
+      if (response.ok() &&
+          response.body.find("<CompleteMultipartUploadResult") != std::string::npos)
+        return;
+      // If the answer to an earlier attempt was lost, this one finds the upload gone.
+      if (S3Error(response).code == "NoSuchUpload") {
+        const HttpResponse object = send("HEAD", "", {});
+        if (object.ok() && object.file_bytes == size) return;
+        if (object.status != 404) client->check(object, "write", path);
+      }
+      client->fail_for(response, "write", path);
+    });
   }
 
-  /// Arrow tells why a part has failed only once no part is under way, so this tells sooner.
-  [[nodiscard]] bool has_failed_part() const { return has_failed_part_; }
-
-  /// Throws if a part has failed. All parts must have ended.
-  void check_parts() {
-    const S3CallGuard call_guard;
-    client_->check((*stream_)->Flush(), "write", path_);
+  [[nodiscard]] HttpResponse send(std::string_view method, std::string_view query,
+                                  std::span<const std::byte> body) const {
+    HttpRequest request{
+        .method = method, .headers = {"Content-Type: application/octet-stream"}, .body = body};
+    return client->send(path, query, request);
   }
 
-  /// Sends the rest, and makes the object appear. All parts must have ended.
-  void complete() {
-    const S3CallGuard call_guard;
-    const S3RetryScope retry_scope(client_->settings().retry_seconds);
-    // `Close` would wait for the last part, which only this thread can send.
-    const arrow::Future<> closing = (*stream_)->CloseAsync();
-    S3Client::run_queued_step(call_guard);
-    if (!closing.is_finished()) throw std::logic_error("an S3 upload is stuck");
-    const arrow::Status& closed = closing.status();
-    if (!completed_twice(closed, call_guard)) client_->check(closed, "write", path_);
+  template <typename Call>
+  auto retried(const Call& call) const -> decltype(call()) {
+    return retry_step(client->settings().retry_seconds, call);
   }
 
- private:
-  /// Detects an upload that succeeded although closing it failed. If the request that completes an
-  /// upload is retried, the second attempt finds the upload gone.
-  bool completed_twice(const arrow::Status& closed, const S3CallGuard& call_guard) {
-    if (S3Error(closed.message()).cause != S3Error::Cause::kNoUpload) return false;
-    const auto info = client_->arrow_for(path_, call_guard).GetFileInfo(without_scheme(path_));
-    return info.ok() && info->size() == size_;
-  }
-
-  using Stream = std::shared_ptr<arrow::io::OutputStream>;
-
-  std::shared_ptr<S3Client> client_;
-  std::string path_;
-  int64_t size_ = 0;
-  std::atomic<bool> has_failed_part_ = false;
-  ForkGuard guard_;
-  std::unique_ptr<Stream> stream_ = std::make_unique<Stream>();
+  std::shared_ptr<S3Client> client;
+  std::string path;
 };
 
 class S3Writer : public FileWriter {
  public:
-  explicit S3Writer(std::shared_ptr<Upload> upload) : upload_(std::move(upload)) {}
+  explicit S3Writer(Upload upload) : upload_(std::move(upload)) {}
+  S3Writer(const S3Writer&) = delete;
+  S3Writer& operator=(const S3Writer&) = delete;
+
+  // The parts of an unfinished upload are paid for until it is aborted. That takes a thread of its
+  // own, because this one may have been cancelled.
+  ~S3Writer() override {
+    sending_.clear();
+    if (upload_query_.empty() || guard_.forked()) return;
+    try {
+      const std::jthread abort([this] {
+        try {
+          std::ignore = upload_.send("DELETE", upload_query_, {});
+        } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+        }
+      });
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
+    }
+  }
 
   void write(std::span<const std::byte> bytes) override {
     while (!bytes.empty()) {
-      const auto taken = bytes.first(std::min(std::ssize(bytes), kPieceBytes - std::ssize(piece_)));
-      piece_.insert(piece_.end(), taken.begin(), taken.end());
+      if (filled_ == 0) part_ = allocate_buffer(kS3PartBytes);
+      const auto taken = bytes.first(std::min(std::ssize(bytes), kS3PartBytes - filled_));
+      std::ranges::copy(taken, part_.data() + filled_);
+      filled_ += std::ssize(taken);
+      size_ += std::ssize(taken);
       bytes = bytes.subspan(taken.size());
-      if (std::ssize(piece_) == kPieceBytes) hand_over_piece();
+      if (filled_ == kS3PartBytes) send_part();
     }
   }
 
   void commit() override {
-    hand_over_piece();
-    wait_for_all_parts();
-    run_interruptible([upload = upload_] { upload->complete(); });
+    if (upload_query_.empty()) {
+      std::ignore = upload_.put("", {part_.data(), static_cast<size_t>(filled_)});
+      return;
+    }
+    if (filled_ > 0) send_part();
+    wait_until_sending(0);
+    upload_.complete(upload_query_, list_of_parts(), size_);
+    upload_query_.clear();
   }
 
  private:
-  /// A call that is abandoned goes on running, so it gets a copy of the caller's bytes, in pieces
-  /// of this size. A piece fills at most one part.
-  static constexpr int64_t kPieceBytes = kMiB;
-
-  /// The step comes last, so that it is destroyed while the upload still holds the connections.
-  struct Part {
-    std::shared_ptr<Upload> upload;
-    S3Client::Step step;
-  };
-
-  void hand_over_piece() {
-    const auto part = std::make_shared<Part>(Part{.upload = upload_});
-    run_interruptible(
-        [part, bytes = std::exchange(piece_, {})] { part->step = part->upload->append(bytes); });
-    if (!part->step) return;
+  void send_part() {
+    if (upload_query_.empty()) upload_query_ = upload_.begin();
     wait_until_sending(max_parts_at_once() - 1);
-    sending_.emplace_back([part] { part->upload->send_part(std::move(part->step)); });
-    ++parts_;
-    if (upload_->has_failed_part()) wait_for_all_parts();
+    const auto tag = tags_.emplace_back(std::make_shared<std::string>());
+    sending_.emplace_back([upload = upload_, tag, part = std::exchange(part_, {}),
+                           bytes = static_cast<size_t>(std::exchange(filled_, 0)),
+                           query = fmt::format("partNumber={}&{}", tags_.size(), upload_query_)] {
+      *tag = upload.put(query, {part.data(), bytes});
+    });
   }
 
   /// The limit grows with the file, so that the parts in memory stay a small share of it.
   [[nodiscard]] int64_t max_parts_at_once() const {
-    return std::min<int64_t>(3 + (parts_ / 16), 16);
+    return std::min<int64_t>(3 + (std::ssize(tags_) / 16), 16);
   }
 
   void wait_until_sending(int64_t parts) {
     for (; std::ssize(sending_) > parts; sending_.pop_front()) sending_.front().wait();
   }
 
-  void wait_for_all_parts() {
-    wait_until_sending(0);
-    if (upload_->has_failed_part())
-      run_interruptible([upload = upload_] { upload->check_parts(); });
+  [[nodiscard]] std::string list_of_parts() const {
+    pugi::xml_document document;
+    pugi::xml_node parts = document.append_child("CompleteMultipartUpload");
+    parts.append_attribute("xmlns") = "http://s3.amazonaws.com/doc/2006-03-01/";
+    for (size_t i = 0; i < tags_.size(); ++i) {
+      pugi::xml_node part = parts.append_child("Part");
+      part.append_child("ETag").text() = tags_[i]->c_str();
+      part.append_child("PartNumber").text() = i + 1;
+    }
+    std::ostringstream text;
+    document.save(text, "", pugi::format_raw);
+    return text.str();
   }
 
-  std::shared_ptr<Upload> upload_;
-  std::vector<std::byte> piece_;
+  Upload upload_;
+  std::string upload_query_;  ///< It is empty unless an upload in parts is under way.
+  Buffer part_;
+  int64_t filled_ = 0;
+  int64_t size_ = 0;
+  std::vector<std::shared_ptr<std::string>> tags_;  ///< Each part's task sets its own.
   std::deque<IoTask> sending_;
-  int64_t parts_ = 0;
+  ForkGuard guard_;
 };
 
 }  // namespace
 
 std::unique_ptr<FileWriter> create_s3_file(std::shared_ptr<S3Client> client, std::string path) {
-  return std::make_unique<S3Writer>(std::make_shared<Upload>(std::move(client), std::move(path)));
+  return std::make_unique<S3Writer>(Upload{std::move(client), std::move(path)});
 }
 
 }  // namespace headrace::storage

@@ -11,7 +11,6 @@ namespace headrace::storage {
 
 class S3Client;
 
-/// Arrow cuts every upload into parts of this size, and has no setting for it.
 inline constexpr int64_t kS3PartBytes = 10 * kMiB;
 
 /// S3 allows an upload 10,000 parts. `with_segments` stores larger files.

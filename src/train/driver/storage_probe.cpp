@@ -35,7 +35,8 @@ void StorageProbe::check(const message::Prepare& prepare) {
     if (folder.remote() || watch.seconds() > kProbeSeconds) {
       fail<ArgumentError>(
           "the node {} does not see the run's folder '{}' as the driver does. On a cluster, pass "
-          "storage= an s3:// address, or a folder that every node has mounted at the same path",
+          "storage= an s3:// or gs:// address, or a folder that every node has mounted at the same "
+          "path",
           prepare.node, folder.path());
     }
     sleep_cancellably(std::chrono::milliseconds(100));

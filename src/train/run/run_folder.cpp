@@ -11,7 +11,7 @@ namespace headrace::train {
 
 RunFolder::RunFolder(const std::string& path, const StorageOptions& options,
                      storage::Durability durability, storage::Access access)
-    : path_(storage::absolute_path(path)),
+    : path_(storage::writable_path(path)),
       files_(storage::file_system_for(path_, options)),
       retrier_(std::make_shared<FullDiskRetrier>(options.retry_seconds)) {
   files_ = remote() ? storage::with_segments(files_, storage::kMaxS3UploadBytes)

@@ -1,0 +1,116 @@
+#include "storage/gcs/file_system.h"
+
+#include <set>
+
+#include "core/fail.h"
+#include "core/thread/io_task.h"
+#include "storage/gcs/client.h"
+#include "storage/gcs/file.h"
+#include "storage/gcs/writer.h"
+#include "storage/remote/bucket_path.h"
+
+namespace headrace::storage {
+namespace {
+
+FileInfo info_from_gcs(const arrow::fs::FileInfo& info) {
+  if (info.IsDirectory()) return {.path = "gs://" + info.path(), .folder = true};
+  return {"gs://" + info.path(), info.size(), info.mtime().time_since_epoch().count()};
+}
+
+/// Without `recursive`, Arrow gives only those subfolders that have a marker.
+std::vector<FileInfo> select_in_gcs(GcsClient& client, const std::string& folder, bool recursive) {
+  arrow::fs::FileSelector selector;
+  selector.base_dir = without_scheme(folder);
+  selector.recursive = recursive;
+  // Otherwise Arrow asks again about an empty folder, and for the bucket itself needs a right that
+  // readers seldom have.
+  selector.allow_not_found = true;
+  std::vector<FileInfo> entries;
+  const arrow::Status status = client.call([&](arrow::fs::FileSystem& system) {
+    ARROW_ASSIGN_OR_RAISE(const auto infos, system.GetFileInfo(selector));
+    for (const arrow::fs::FileInfo& info : infos) entries.push_back(info_from_gcs(info));
+    return arrow::Status::OK();
+  });
+  client.check(status, "list", folder);
+  return entries;
+}
+
+std::optional<FileInfo> stat_in_gcs(GcsClient& client, const std::string& path) {
+  const FileInfo folder{.path = path, .folder = true};
+  arrow::fs::FileInfo info;
+  const arrow::Status status = client.call([&](arrow::fs::FileSystem& system) {
+    return system.GetFileInfo(std::string(without_scheme(path))).Value(&info);
+  });
+  if (info.IsDirectory() || (info.IsFile() && info.size() > 0)) return info_from_gcs(info);
+  if (key_of(path).empty() && !status.ok() && !select_in_gcs(client, path, true).empty())
+    return folder;
+  client.check(status, "inspect", path);
+  // Arrow takes a listing that failed for an empty one, which would make a run start over. And an
+  // empty object may be a folder's marker.
+  if (!select_in_gcs(client, path, /*recursive=*/true).empty()) return folder;
+  return info.IsFile() ? std::optional(info_from_gcs(info)) : std::nullopt;
+}
+
+std::vector<FileInfo> list_in_gcs(GcsClient& client, const std::string& folder, bool recursive) {
+  std::vector<FileInfo> all = select_in_gcs(client, folder, /*recursive=*/true);
+  remove_folder_markers(all);
+  std::set<std::string> subfolders;
+  std::erase_if(all, [&](const FileInfo& entry) {
+    const size_t slash = entry.path.find('/', folder.size() + 1);
+    if (recursive || (slash == std::string::npos && !entry.folder)) return entry.folder;
+    subfolders.insert(entry.path.substr(0, slash));
+    return true;
+  });
+  for (const std::string& path : subfolders) all.push_back({.path = path, .folder = true});
+  return all;
+}
+
+class GcsFileSystem : public FileSystem {
+ public:
+  explicit GcsFileSystem(std::shared_ptr<GcsClient> client) : client_(std::move(client)) {}
+
+  [[nodiscard]] std::optional<FileInfo> stat(const std::string& path) const override {
+    const auto info = std::make_shared<std::optional<FileInfo>>();
+    run_interruptible([client = client_, path, info] { *info = stat_in_gcs(*client, path); });
+    return std::move(*info);
+  }
+
+  [[nodiscard]] std::vector<FileInfo> list(const std::string& folder,
+                                           bool recursive) const override {
+    const auto entries = std::make_shared<std::vector<FileInfo>>();
+    run_interruptible([client = client_, folder, recursive, entries] {
+      *entries = list_in_gcs(*client, folder, recursive);
+    });
+    return std::move(*entries);
+  }
+
+  [[nodiscard]] std::unique_ptr<File> open(const FileInfo& file) const override {
+    return open_gcs_file(client_, file);
+  }
+
+  [[nodiscard]] std::unique_ptr<FileWriter> create(const std::string& path) const override {
+    return create_gcs_file(client_, path);
+  }
+
+  void remove(const std::string& path) const override {
+    run_interruptible([client = client_, path] {
+      const arrow::Status status = client->call([&](arrow::fs::FileSystem& system) {
+        return system.DeleteFile(std::string(without_scheme(path)));
+      });
+      if (!GcsClient::is_missing(status)) client->check(status, "remove", path);
+    });
+  }
+
+  [[nodiscard]] std::string host() const override { return client_->host(); }
+
+ private:
+  std::shared_ptr<GcsClient> client_;
+};
+
+}  // namespace
+
+std::shared_ptr<const FileSystem> gcs_file_system(const StorageOptions& options) {
+  return std::make_shared<GcsFileSystem>(GcsClient::shared(options));
+}
+
+}  // namespace headrace::storage

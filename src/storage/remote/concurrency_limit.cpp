@@ -1,0 +1,63 @@
+#include "storage/remote/concurrency_limit.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace headrace::storage {
+
+ConcurrencyLimit::ConcurrencyLimit(int max) : max_(max), limit_(std::min(kInitial, max)) {}
+
+int ConcurrencyLimit::round_size() const {
+  return std::max(limit_, kInitial);
+}
+
+int64_t ConcurrencyLimit::start(int in_flight) {
+  round_.max_in_flight = std::max(round_.max_in_flight, in_flight);
+  return round_.number;
+}
+
+void ConcurrencyLimit::succeed(int64_t round, double seconds) {
+  if (round != round_.number) return;
+  round_.seconds += seconds;
+  if (++round_.successes < round_size()) return;
+  // By Little's law, the rate is the number in flight over the time that each takes.
+  if (round_.max_in_flight >= limit_) judge(limit_ * round_.successes / round_.seconds);
+  next_round();
+}
+
+void ConcurrencyLimit::overload(int64_t round) {
+  // Every large store refuses a request now and then, whatever its load.
+  constexpr int kToleratedOneIn = 8;
+  if (round != round_.number || ++round_.overloads < round_size() / kToleratedOneIn) return;
+  fall_to(std::min(limit_, round_.max_in_flight) / 2);
+  next_round();
+}
+
+void ConcurrencyLimit::judge(double rate) {
+  if (const std::optional<Trial> before = std::exchange(trial_, std::nullopt)) {
+    // The rate must grow by a third as much as the limit did, which noise seldom achieves.
+    const double growth = (static_cast<double>(limit_) / before->limit) - 1;
+    if (rate < before->rate * (1 + (growth / 3))) return fall_to(before->limit);
+    ++wins_;
+  }
+  if (rounds_until_trial_ > 0) {
+    --rounds_until_trial_;
+  } else if (limit_ < max_) {
+    trial_ = Trial{limit_, rate};
+    limit_ = std::min(max_, wins_ >= 2 ? 2 * limit_ : limit_ + std::max(1, limit_ / 4));
+  }
+}
+
+void ConcurrencyLimit::fall_to(int limit) {
+  constexpr int kRestRounds = 3;
+  limit_ = std::max(1, limit);
+  trial_.reset();
+  wins_ = 0;
+  rounds_until_trial_ = kRestRounds;
+}
+
+void ConcurrencyLimit::next_round() {
+  round_ = {.number = round_.number + 1};
+}
+
+}  // namespace headrace::storage

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+namespace headrace::storage {
+
+inline constexpr int kMaxRequestsInFlight = 512;
+
+/// Decides how many requests one host gets at a time. It reads no clock, and is not thread-safe.
+///
+/// It works in rounds. After a round in which requests had to wait, it tries a higher limit, and
+/// keeps that only if the rate has grown too. A store that merely queues the further requests
+/// answers each one later, and so gains nothing. Many refusals or time-outs halve the limit.
+class ConcurrencyLimit {
+ public:
+  static constexpr int kInitial = 32;
+
+  explicit ConcurrencyLimit(int max = kMaxRequestsInFlight);
+
+  [[nodiscard]] int value() const { return limit_; }
+
+  /// Counts a request that starts, which makes `in_flight` of them. Returns its round. Only a
+  /// request that ends in its own round tells anything about the present limit.
+  int64_t start(int in_flight);
+
+  void succeed(int64_t round, double seconds);
+
+  /// The request timed out, or the store asked for fewer.
+  void overload(int64_t round);
+
+ private:
+  struct Round {
+    int64_t number = 0;
+    int successes = 0;
+    int overloads = 0;
+    double seconds = 0;  ///< The sum over the successes.
+    int max_in_flight = 0;
+  };
+
+  /// The limit before the one that is on trial, and its rate.
+  struct Trial {
+    int limit;
+    double rate;
+  };
+
+  [[nodiscard]] int round_size() const;
+  void judge(double rate);
+  void fall_to(int limit);
+  void next_round();
+
+  int max_;
+  int limit_;
+  Round round_;
+  std::optional<Trial> trial_;
+  int wins_ = 2;  ///< The number of trials that have succeeded in a row.
+  int rounds_until_trial_ = 0;
+};
+
+}  // namespace headrace::storage

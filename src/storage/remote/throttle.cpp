@@ -1,0 +1,72 @@
+#include "storage/remote/throttle.h"
+
+#include <algorithm>
+
+#include "core/thread/cancellation.h"
+
+namespace headrace::storage {
+
+void Throttle::wait_for_turn(std::unique_lock<std::mutex>& lock) {
+  const auto own = waiters_.emplace(waiters_.end());
+  const auto is_turn = [&] {
+    return own == waiters_.begin() && has_room() && Clock::now() >= paused_until_;
+  };
+  while (!own->wait_for(lock, kNetworkCancellationPeriod, is_turn)) {
+    lock.unlock();
+    try {
+      check_cancelled();
+    } catch (...) {
+      lock.lock();
+      waiters_.erase(own);
+      wake_next();
+      throw;
+    }
+    lock.lock();
+  }
+  waiters_.erase(own);
+}
+
+void Throttle::wake_next() {
+  if (!waiters_.empty() && has_room()) waiters_.front().notify_one();
+}
+
+Throttle::Slot::Slot(Throttle& throttle) : throttle_(throttle) {
+  std::unique_lock lock(throttle.mutex_);
+  if (!throttle.waiters_.empty() || !throttle.has_room() || Clock::now() < throttle.paused_until_)
+    throttle.wait_for_turn(lock);
+  round_ = throttle.limit_.start(++throttle.in_flight_);
+  throttle.wake_next();
+  watch_ = {};
+}
+
+Throttle::Slot::~Slot() {
+  const std::scoped_lock lock(throttle_.mutex_);
+  --throttle_.in_flight_;
+  throttle_.wake_next();
+}
+
+void Throttle::Slot::succeed(double waited_seconds) {
+  const std::scoped_lock lock(throttle_.mutex_);
+  throttle_.limit_.succeed(round_, watch_.seconds());
+  throttle_.hedges_.observe(waited_seconds);
+}
+
+void Throttle::Slot::overload(double pause_seconds) {
+  const auto pause =
+      std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(pause_seconds));
+  const std::scoped_lock lock(throttle_.mutex_);
+  throttle_.limit_.overload(round_);
+  throttle_.paused_until_ = std::max(throttle_.paused_until_, Clock::now() + pause);
+}
+
+double Throttle::Slot::hedge_delay_seconds() const {
+  const std::scoped_lock lock(throttle_.mutex_);
+  return throttle_.hedges_.delay_seconds();
+}
+
+bool Throttle::Slot::take_hedge() {
+  const std::scoped_lock lock(throttle_.mutex_);
+  return Clock::now() >= throttle_.paused_until_ && throttle_.hedges_.take();
+}
+
+}  // namespace headrace::storage
