@@ -154,7 +154,7 @@ def test_a_mistake_in_the_function_is_named(tables, function, message):
         ({"metric": 3}, "metric must be a string, not 3"),
         ({"storage": 3}, "storage must be a path, not 3"),
         ({"num_workers": 2}, "no option 'num_workers'; there are workers"),
-        ({"storage": "gs://bucket/run"}, "gs://"),
+        ({"storage": "az://bucket/run"}, "az://"),
         ({"config": {"lock": threading.Lock()}}, "config cannot be sent"),
         ({"data": [1]}, "data must be a dict"),
     ],

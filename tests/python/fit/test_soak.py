@@ -1,4 +1,4 @@
-"""One run on S3 through random kills, resizes and storage faults. `make soak` makes it long."""
+"""One run on S3 and HTTP through random kills, resizes and faults. `make soak` makes it long."""
 
 import io
 import itertools
@@ -7,26 +7,74 @@ import random
 import statistics
 import subprocess
 import sys
+import time
+from collections import Counter
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 import torch
 
 import soak
-from s3_proxy import FAULTS
+from loopback import Late
+from s3_proxy import FAULTS, Refusal
+from web_server import Web, redirect
 
 pytest_plugins = ["s3_fixtures"]
 
 MAX_GROWTH_BYTES = 16 * 2**20
 MAX_EXTRA_DESCRIPTORS = 8
 
+FAULT_SHARES = {
+    "503": (FAULTS["503"], 0.015),
+    "500": (FAULTS["500"], 0.015),
+    "reset": (FAULTS["reset"], 0.015),
+    "late": (Late(0.3), 0.01),
+    "429": (Refusal(429, "TooManyRequests", headers={"Retry-After": 1}), 0.001),
+    "stall": (Late(2, answered=False), 0.002),
+}
+
+
+class Site(Web):
+    """Redirects every request to `origin`, with a link that expires now and then."""
+
+    def __init__(self, origin):
+        self.origin = origin
+        super().__init__()
+
+    def respond(self, request, body):
+        self.origin.signature = str(int(time.monotonic() / 5))
+        return redirect(f"{self.origin.url}{request.target}?sig={self.origin.signature}")
+
+
+@pytest.fixture
+def site():
+    with Web() as origin, Site(origin) as site:
+        yield site
+
+
+def inject_faults(servers):
+    """Returns the count of each kind of fault, which grows from now on."""
+    chance, counts = random.Random(0), Counter()
+    shares = [share for _, share in FAULT_SHARES.values()]
+
+    def random_fault(_request):
+        for server in servers:
+            server.forget()
+        (kind,) = chance.choices([*FAULT_SHARES, None], [*shares, 1 - sum(shares)])
+        if kind is None:
+            return None
+        counts[kind] += 1
+        return FAULT_SHARES[kind][0]
+
+    for server in servers:
+        server.fault = random_fault
+    return counts
+
 
 def plain_training(folder, steps):
     """The model after so many steps, and its first weight after each epoch."""
     model, optimizer = soak.prepare()
-    loader, weights = soak.loader_for(folder), []
+    loader, weights = soak.loader_for(folder, folder), []
     batches = itertools.chain.from_iterable(itertools.repeat(loader))
     for step, batch in enumerate(itertools.islice(batches, steps)):
         optimizer.zero_grad()
@@ -55,30 +103,22 @@ def assert_flat(samples, seconds):
 
 
 @pytest.mark.timeout(0)
-def test_the_weights_are_exact_and_nothing_grows(store, proxy, tmp_path, request):
+def test_the_weights_are_exact_and_nothing_grows(store, proxy, site, tmp_path, request):
     seconds = 60 * request.config.getoption("soak_minutes")
-    values = np.random.default_rng(0).standard_normal((4, soak.ROWS))
-    table = pa.table(dict(zip("abcy", values, strict=True)))
-    (tmp_path / "data").mkdir()
-    pq.write_table(table, tmp_path / "data" / "rows.parquet", row_group_size=500)
-    store.put("data/rows.parquet", (tmp_path / "data" / "rows.parquet").read_bytes())
-    chance = random.Random(0)
-
-    def random_fault(_request):
-        proxy.forget()
-        return FAULTS[chance.choice(["503", "500", "reset"])] if chance.random() < 0.05 else None
-
-    proxy.fault = random_fault
-    arguments = [f"{store.url}/data", f"{store.url}/run", str(seconds), tmp_path / "result.json"]
+    soak.write_data(tmp_path / "data")
+    store.upload(tmp_path / "data")
+    site.origin.upload(tmp_path / "data")
+    faults = inject_faults([proxy, site, site.origin])
+    arguments = [store.url, site.url, f"{store.url}/run", str(seconds), tmp_path / "result.json"]
     subprocess.run([sys.executable, soak.__file__, *arguments], check=True, timeout=seconds + 140)
     ended = json.loads((tmp_path / "result.json").read_text())
     status = ended["status"]
     resizes = sum(recovery["planned"] for recovery in status["recoveries"])
     print(
         f"{status['steps']} steps, {status['failures']} failures, {resizes} resizes, "
-        f"{proxy.faults} S3 faults"
+        f"storage faults {dict(faults)}"
     )
-    assert min(status["failures"] + resizes, proxy.faults) > 0
+    assert min(status["failures"] + resizes, faults.total()) > 0
 
     stored = ended["checkpoint"].removeprefix("s3://")
     with store.files.open_input_stream(f"{stored}/state.pt") as file:
@@ -90,4 +130,5 @@ def test_the_weights_are_exact_and_nothing_grows(store, proxy, tmp_path, request
     np.testing.assert_allclose(reported, weights[: len(reported)], rtol=0, atol=1e-10)
     if seconds >= 120:
         assert min(status["failures"], resizes) > 0
+        assert faults.keys() == FAULT_SHARES.keys()
         assert_flat(ended["samples"], seconds)

@@ -172,8 +172,8 @@ def test_a_shallow_clone_reads_files_elsewhere(history, tmp_path):
 def test_what_cannot_be_read_is_named(history, tmp_path):
     with pytest.raises(hr.NotFoundError, match="is no Delta table"):
         hr.read_delta(tmp_path)
-    with pytest.raises(hr.ArgumentError, match="cannot read a table at 'gs:"):
-        hr.read_delta("gs://bucket/table")
+    with pytest.raises(hr.ArgumentError, match="cannot read.* 'az:"):
+        hr.read_delta("az://bucket/table")
     folder = shutil.copytree(history, tmp_path / "copy")
     shutil.rmtree(folder / "part=1")
     with pytest.raises(hr.NotFoundError, match="version 0 of .* needs '.*part=1"):

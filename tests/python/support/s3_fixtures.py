@@ -14,17 +14,19 @@ from pathlib import Path
 import pyarrow.fs
 import pytest
 
+from places import Place
 from s3_account import ACCESS_KEY, BUCKET, REGION, SECRET_KEY
 from s3_proxy import Proxy
 
 
-class Store:
+class Store(Place):
     """Puts files under a prefix of their own, without going through the proxy."""
 
     numbers = itertools.count()
 
-    def __init__(self, files):
+    def __init__(self, files, servers=()):
         self.files = files
+        self.servers = servers
         self.prefix = f"{BUCKET}/test-{next(self.numbers)}"
         self.url = f"s3://{self.prefix}"
 
@@ -46,6 +48,15 @@ class Store:
 
     def delete(self, name):
         self.files.delete_file(f"{self.prefix}/{name}")
+
+    def contents(self):
+        selector = pyarrow.fs.FileSelector(self.prefix, allow_not_found=True, recursive=True)
+        contents = {}
+        for info in self.files.get_file_info(selector):
+            if info.is_file:
+                with self.files.open_input_stream(info.path, compression=None) as stream:
+                    contents[info.path.removeprefix(f"{self.prefix}/")] = stream.read()
+        return contents
 
 
 def wait_until_listening(server, port):
@@ -130,7 +141,7 @@ def proxy(minio_port, monkeypatch, tmp_path_factory):
 
 @pytest.fixture
 def store(minio_files, proxy):
-    return Store(minio_files)
+    return Store(minio_files, [proxy])
 
 
 @pytest.fixture(scope="session")

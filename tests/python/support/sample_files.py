@@ -1,6 +1,7 @@
 """Writes the files that tests read."""
 
 import gzip
+import io
 import struct
 
 import numpy as np
@@ -28,6 +29,13 @@ def write_idx(path, array):
 def parquet_dataset(folder, columns, **options):
     pq.write_table(pa.table(columns), folder / "table.parquet", **options)
     return hr.read_parquet(folder / "table.parquet")
+
+
+def parquet_of_ids(ids, **options):
+    """The bytes of a file with the one column "id"."""
+    sink = io.BytesIO()
+    pq.write_table(pa.table({"id": ids}), sink, **options)
+    return sink.getvalue()
 
 
 def photo(height, width, seed=0):

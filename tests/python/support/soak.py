@@ -1,4 +1,4 @@
-"""The soak's run, as a program: soak.py DATA STORAGE SECONDS RESULT_FILE
+"""The soak's run, as a program: soak.py BUCKET SITE STORAGE SECONDS RESULT_FILE
 
 It kills and resizes at random, samples its processes, and in the end stops the run.
 """
@@ -10,19 +10,49 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import psutil
+import pyarrow as pa
+import pyarrow.parquet as pq
 import torch
 
 import headrace as hr
+from faults import workers_of
 
 ROWS = 4001
+FILES = 80
+"""So many of the rows are files, each of which takes a request."""
+IMPATIENT = {"request_timeout": 1}
 
 
-def loader_for(data):
-    """It fetches all rows anew in each epoch."""
-    rows = hr.read_parquet(data).stack("x", ["a", "b", "c"])
+def write_data(folder):
+    """Two tables, and a file for each of the rows that they lack."""
+    values = np.random.default_rng(0).standard_normal((ROWS, 4))
+    (folder / "files").mkdir(parents=True)
+    for number, row in enumerate(values[:FILES]):
+        (folder / "files" / str(number)).write_bytes(row.tobytes())
+    for name, rows in (("near", values[FILES:-1000]), ("far", values[-1000:])):
+        table = pa.table(dict(zip("abcy", rows.T, strict=True)))
+        pq.write_table(table, folder / f"{name}.parquet", row_group_size=500)
+
+
+def unpack(row):
+    return dict(zip("abcy", np.frombuffer(row["bytes"]), strict=True))
+
+
+def loader_for(bucket, site):
+    """It fetches all rows anew in each epoch. Both places hold what `write_data` writes."""
+    names = [f"{(bucket, site)[number % 2]}/files/{number}" for number in range(FILES)]
+    files = hr.from_arrow(pa.table({"bytes": names})).load_files("bytes", storage_options=IMPATIENT)
+    tables = [
+        hr.read_parquet(path, storage_options=IMPATIENT)
+        for path in (f"{bucket}/near.parquet", f"{site}/far.parquet")
+    ]
+    rows = hr.concat([*tables, files.map(unpack, processes=0).select(list("abcy"))])
     options = {"shuffle": "window", "lanes": 3, "window_rows": 256}
-    return hr.Loader(rows, global_batch_size=48, output="torch", **options)
+    return hr.Loader(
+        rows.stack("x", ["a", "b", "c"]), global_batch_size=48, output="torch", **options
+    )
 
 
 class Model(torch.nn.Module):
@@ -66,17 +96,17 @@ def disturb(job, chance, elder):
 
 def sample(samples, seconds):
     driver = psutil.Process()
-    for process in [driver, *driver.children(recursive=True)]:
+    for process in [driver, *driver.children(), *workers_of(driver.pid)]:
         with contextlib.suppress(psutil.Error):
             figures = (seconds, process.memory_info().rss, process.num_fds())
             # Not by pid alone, which comes round again in a long run.
             samples.setdefault(process, []).append(figures)
 
 
-def main(data, storage, seconds, result_file):
+def main(bucket, site, storage, seconds, result_file):
     seconds, chance, samples = float(seconds), random.Random(0), {}
     options = {"workers": (1, 3), "cpus_per_worker": 0.25, "max_failures": 10**6}
-    job = hr.start(train, data={"train": loader_for(data)}, storage=storage, **options)
+    job = hr.start(train, data={"train": loader_for(bucket, site)}, storage=storage, **options)
     began, elder = None, None
     while began is None or time.monotonic() - began < seconds:
         with contextlib.suppress(TimeoutError):

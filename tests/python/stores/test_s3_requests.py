@@ -25,6 +25,11 @@ def parquet(columns, **options):
     return sink.getvalue()
 
 
+def with_repeats(requests):
+    """The most that so many requests become, when the late ones are sent again."""
+    return 1.05 * requests + 8
+
+
 def fetched_bytes(proxy):
     return sum(len(request.sent) for request in proxy.requests)
 
@@ -74,7 +79,8 @@ def test_images_take_one_request_each_and_many_at_once(proxy, crowd):
     first = next(iter(hr.Loader(dataset, batch_size=100, epochs=1)))
     assert [int(bytes(cell)) for cell in first["image"]] == list(range(100))
     assert {request.method for request in proxy.requests} == {"GET"}
-    assert len({request.path for request in proxy.requests}) == len(proxy.requests)
+    paths = [request.path for request in proxy.requests]
+    assert len(paths) <= with_repeats(len(set(paths)))
     assert proxy.max_in_flight > 16
 
 

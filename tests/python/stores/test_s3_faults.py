@@ -151,7 +151,7 @@ def test_a_process_exits_cleanly_amid_requests(proxy, s3_photos, run_python):
         FAULTS["stall" if next(reads) % 2 else "503"] if "/cat/" in request.path else None
     )
     program = """
-        dataset = hr.read_images(sys.argv[1], storage_options={"request_timeout": 1})
+        dataset = hr.read_images(sys.argv[1], storage_options={"request_timeout": 600})
         batches = iter(hr.Loader(dataset, batch_size=1))
         print(next(batches).ids)
     """

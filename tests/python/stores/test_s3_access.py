@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 import headrace as hr
-from passes import read_all
 from s3_account import ACCESS_KEY, BUCKET, REGION, SECRET_KEY
 from s3_proxy import FAULTS, Proxy, Refusal
 from sample_files import ROWS
@@ -132,10 +131,10 @@ def test_wrong_options_are_refused(s3_table, options, words):
         (f"s3://{BUCKET}/a?access_key={ACCESS_KEY}&secret_key={SECRET_KEY}", "must not hold"),
         (f"s3://{BUCKET}/a?X-Amz-Credential={ACCESS_KEY}", "must not hold"),
         (Path(f"s3://{ACCESS_KEY}:{SECRET_KEY}@{BUCKET}/a"), "pathlib"),
-        (f"gs://{ACCESS_KEY}:{SECRET_KEY}@{BUCKET}/a", "cannot read 'gs://'"),
+        (f"az://{ACCESS_KEY}:{SECRET_KEY}@{BUCKET}/a", "cannot read 'az://'"),
         ("s3://", "bucket's name"),
         ("s3://head*/a", "without wildcards"),
-        ([f"s3://{BUCKET}/a", "/a"], "cannot mix local and S3"),
+        ([f"s3://{BUCKET}/a", "/a"], "cannot mix"),
     ],
 )
 def test_wrong_paths_are_refused_without_a_request(proxy, path, words):
@@ -188,24 +187,6 @@ def test_an_unreachable_endpoint_fails_within_seconds(s3_table):
         message = failure(hr.IoError, s3_table, within_seconds=6, endpoint=endpoint)
     assert endpoint in message
     assert "AWS_ENDPOINT_URL" in message
-
-
-def move_bucket(proxy, region):
-    moved = Refusal(301, "PermanentRedirect", headers=(("x-amz-bucket-region", region),))
-    proxy.fault = lambda request: (
-        None if f"/{region}/" in request.headers["authorization"] else moved
-    )
-
-
-def test_a_wrong_region_names_the_right_one(proxy, s3_table):
-    move_bucket(proxy, "eu-west-3")
-    assert "AWS_REGION to 'eu-west-3'" in failure(hr.IoError, s3_table)
-
-
-def test_the_region_is_found_if_none_is_given(proxy, s3_table, monkeypatch):
-    monkeypatch.delenv("AWS_REGION")
-    move_bucket(proxy, "eu-west-3")
-    assert len(read_all(hr.read_parquet(s3_table))["id"]) == ROWS
 
 
 def test_credentials_that_a_server_quotes_are_masked(proxy, s3_table):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import headrace as hr
+from s3_mock import signer
 from s3_proxy import FAULTS, SLOW_DOWN, Refusal
 
 pytest_plugins = ["s3_fixtures"]
@@ -63,18 +64,23 @@ def test_a_denied_part_ends_the_upload_early_and_aborts_it(proxy, upload):
     assert any(it.method == "DELETE" and "uploadId" in it.query for it in proxy.requests)
 
 
-@pytest.mark.parametrize("size", [10, PART_BYTES])
-def test_a_worker_whose_first_request_is_a_write_finds_the_region(proxy, upload, monkeypatch, size):
+@pytest.mark.parametrize(("size", "ambient"), [(10, None), (PART_BYTES, "us-west-2")])
+def test_a_worker_whose_first_request_is_a_write_finds_the_region(
+    proxy, upload, monkeypatch, size, ambient
+):
     monkeypatch.delenv("AWS_REGION")
-    region = (("x-amz-bucket-region", "eu-west-3"),)
-
-    def elsewhere(request):
-        # The policy is one that allows a prefix, and denies access to the bucket as a whole.
-        if request.method == "HEAD" and "/" not in request.path.strip("/"):
-            return Refusal(403, "AccessDenied", headers=region)
-        if "/eu-west-3/" not in request.headers["authorization"]:
-            return Refusal(301, "PermanentRedirect", headers=region)
-        return None
-
-    proxy.fault = elsewhere
+    if ambient:
+        monkeypatch.setenv("AWS_REGION", ambient)
+    moved = Refusal(301, "PermanentRedirect", headers={"x-amz-bucket-region": "eu-west-3"})
+    proxy.fault = lambda request: None if signer(request)[1] == "eu-west-3" else moved
     upload(size)
+
+
+def test_an_error_within_a_200_does_not_complete_an_upload(proxy, upload):
+    def fail_once(request):
+        completes = request.method == "POST" and "uploadId" in request.query
+        return Refusal(200, "InternalError") if completes and not proxy.faults else None
+
+    proxy.fault = fail_once
+    upload(PART_BYTES + 1)
+    assert proxy.faults == 1
