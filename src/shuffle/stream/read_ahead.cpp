@@ -81,7 +81,8 @@ std::unique_ptr<RowProviderFactory> read_ahead_provider_factory(dataset::ScanPip
   const int64_t unused = spare - (requests * request_bytes(pipeline)) - ahead;
   const SegmentOptions segment_options{.threads = static_cast<int>(requests),
                                        .resident_bytes = step_bytes + ahead,
-                                       .idle_bytes = std::min(unused, step_bytes + ahead)};
+                                       .idle_bytes = std::min(unused, step_bytes + ahead),
+                                       .mostly_waiting = true};
   return std::make_unique<ReadAheadProviderFactory>(std::move(pipeline), segment_options, metrics);
 }
 

@@ -8,6 +8,7 @@ SegmentQueue::SegmentQueue(const order::StepSequence& sequence, SegmentLoader& l
                            const SegmentOptions& segment_options)
     : loader_(loader),
       limit_bytes_(segment_options.resident_bytes),
+      mostly_waiting_(segment_options.mostly_waiting),
       walk_(sequence, segment_options.segment_rows),
       upcoming_(walk_.next()),
       global_step_(sequence.start().step) {
@@ -60,6 +61,16 @@ bool SegmentQueue::can_start() const {
          resident_bytes_ - unstarted_bytes_ + item.bytes <= limit_bytes_;
 }
 
+/// A thread that finishes a segment goes on to the next one without sleeping. So a small backlog
+/// far ahead of the consumers is left to the threads that are awake.
+void SegmentQueue::wake_a_thread() {
+  if (!can_start()) return;
+  if (!mostly_waiting_ || loading_ == 0 || 4 * next_of_chains_.size() > resident_.size() ||
+      next_of_chains_.begin()->first <= last_awaited_) {
+    startable_.notify_one();
+  }
+}
+
 void SegmentQueue::finish(Item& item) {
   const int64_t real_bytes = item.table ? item.table->bytes() : 0;
   if (real_bytes > item.bytes && item.segment.last_global_step >= global_step_) {
@@ -84,7 +95,8 @@ void SegmentQueue::work() {
     if (stopping_) return;
     const std::shared_ptr<Item> item = next_of_chains_.extract(next_of_chains_.begin()).mapped();
     unstarted_bytes_ -= item->bytes;
-    if (can_start()) startable_.notify_one();
+    ++loading_;
+    wake_a_thread();
     lock.unlock();
     try {
       item->table = loader_.load(item->segment);
@@ -92,6 +104,7 @@ void SegmentQueue::work() {
       item->failure = std::current_exception();
     }
     lock.lock();
+    --loading_;
     finish(*item);
   }
 }
@@ -102,7 +115,11 @@ const SegmentQueue::Loaded& SegmentQueue::wait_for(int64_t epoch, int64_t lane,
   std::unique_lock lock(mutex_);
   wait_cancellably(loaded_, lock, [&] {
     const auto found = resident_.find(key);
-    return found != resident_.end() && found->second->done;
+    if (found == resident_.end()) return false;
+    if (found->second->done) return true;
+    last_awaited_ = std::max(last_awaited_, found->second->number);
+    wake_a_thread();
+    return false;
   });
   const Item& item = *resident_.at(key);
   if (item.failure) std::rethrow_exception(item.failure);
@@ -118,7 +135,7 @@ void SegmentQueue::retire(int64_t global_step) {
     by_last_step_.erase(by_last_step_.begin());
   }
   admit();
-  if (can_start()) startable_.notify_one();
+  wake_a_thread();
 }
 
 }  // namespace headrace::shuffle

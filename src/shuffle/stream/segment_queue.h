@@ -51,6 +51,10 @@ struct SegmentOptions {
   /// Extra memory for the pool's idle buffers. Segments of very different sizes need it to reuse
   /// buffers.
   int64_t idle_bytes = 0;
+
+  /// Whether the threads are hundreds, and mostly wait for a network. Switching between them then
+  /// costs as much as their work, so the queue keeps the switches few.
+  bool mostly_waiting = false;
 };
 
 /// Loads segments on its own threads before they are needed, and drops each after its last step.
@@ -91,10 +95,12 @@ class SegmentQueue {
   // The caller of these must hold `mutex_`.
   void admit();
   [[nodiscard]] bool can_start() const;
+  void wake_a_thread();
   void finish(Item& item);
 
   SegmentLoader& loader_;
   int64_t limit_bytes_;
+  bool mostly_waiting_;
 
   std::mutex mutex_;
   std::condition_variable startable_;
@@ -111,6 +117,8 @@ class SegmentQueue {
   /// For each chain that has an unfinished segment, the segments after that one.
   std::map<Key, std::list<std::shared_ptr<Item>>> later_of_chains_;
   int64_t unstarted_bytes_ = 0;  ///< The part of `resident_bytes_` that takes no memory yet.
+  int loading_ = 0;              ///< The number of threads that are loading a segment.
+  int64_t last_awaited_ = -1;    ///< The highest number of an item that a consumer has asked for.
   bool stopping_ = false;
   ThreadGroup threads_;
 };

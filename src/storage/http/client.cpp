@@ -94,7 +94,7 @@ HttpResponse HttpClient::send(const HttpRequest& request) {
     slot.overload(
         std::min({response.retry_after_seconds(), settings_.retry_seconds, kMaxPauseSeconds}));
   } else if (response.status != 0 && response.status < 500) {
-    slot.succeed(connection->waited_seconds());
+    slot.succeed(response.waited_seconds);
   }
   connection = hosts_.with([&](Hosts& hosts) { return hosts.keep({host, std::move(connection)}); });
   return response;

@@ -1,8 +1,10 @@
 #include "storage/http/connection.h"
 
+#include <poll.h>
+
 #include <algorithm>
 #include <cmath>
-#include <limits>
+#include <utility>
 
 #include "core/fail.h"
 #include "core/thread/cancellation.h"
@@ -32,79 +34,140 @@ Connection::Connection(const HttpSettings& settings, TrustStore& trust)
     : settings_(settings), trust_(trust), multi_(new_multi_handle(), curl_multi_cleanup) {}
 
 Connection::~Connection() {
-  drop_attempts();
+  end_attempts();
+  close_direct();
 }
 
-void Connection::start_attempt(const HttpRequest& request) {
-  if (attempts_ == transfers_.size())
+void Connection::add_to_multi(const Transfer& transfer) {
+  if (curl_multi_add_handle(multi_.get(), transfer.handle()) != CURLM_OK) throw std::bad_alloc();
+}
+
+void Connection::start_transfer(const HttpRequest& request) {
+  if (transfers_under_way_ == transfers_.size())
     transfers_.push_back(std::make_unique<Transfer>(settings_, trust_));
-  transfers_[attempts_]->prepare(request);
-  if (curl_multi_add_handle(multi_.get(), transfers_[attempts_]->handle()) != CURLM_OK)
-    throw std::bad_alloc();
-  ++attempts_;
+  transfers_[transfers_under_way_]->prepare(request);
+  add_to_multi(*transfers_[transfers_under_way_]);
+  ++transfers_under_way_;
 }
 
-void Connection::drop_attempts() {
-  for (; attempts_ > 0; --attempts_)
-    curl_multi_remove_handle(multi_.get(), transfers_[attempts_ - 1]->handle());
+void Connection::start_first_attempt(const HttpRequest& request) {
+  // Only a tunnel through a proxy is like a connection to the host itself.
+  const bool plain_proxy = !request.url.tls() && !settings_.http_proxy.empty();
+  if (!request.direct || !may_go_direct_ || plain_proxy) return start_transfer(request);
+  direct_under_way_ = true;
+  if (direct_) {
+    follow_direct(request, direct_->send(request));
+    return;
+  }
+  connector_ = std::make_unique<Transfer>(settings_, trust_);
+  connector_->prepare_to_connect(request);
+  add_to_multi(*connector_);
+}
+
+std::optional<HttpResponse> Connection::follow_direct(const HttpRequest& request,
+                                                      DirectGet::State state) {
+  if (state == DirectGet::State::kWaiting) return std::nullopt;
+  HttpResponse response = direct_->builder().take();
+  direct_under_way_ = false;
+  if (!direct_->reusable()) close_direct();
+  if (state == DirectGet::State::kDone) return response;
+  if (response.ok()) may_go_direct_ = false;
+  start_transfer(request);
+  return std::nullopt;
+}
+
+void Connection::close_direct() {
+  if (connector_) curl_multi_remove_handle(multi_.get(), connector_->handle());
+  direct_.reset();
+  connector_.reset();
+  direct_under_way_ = false;
+}
+
+void Connection::end_attempts() {
+  if (direct_under_way_) close_direct();
+  for (; transfers_under_way_ > 0; --transfers_under_way_)
+    curl_multi_remove_handle(multi_.get(), transfers_[transfers_under_way_ - 1]->handle());
+  if (transfers_.size() > 1) transfers_.resize(1);
 }
 
 /// The first attempt that ends gives the answer.
-std::optional<HttpResponse> Connection::advance() {
-  int count = 0;
-  curl_multi_perform(multi_.get(), &count);
-  const CURLMsg* ended = curl_multi_info_read(multi_.get(), &count);
-  if (ended == nullptr) return std::nullopt;
-  Transfer& first = **std::ranges::find(transfers_, ended->easy_handle, &Transfer::handle);
-  HttpResponse response = first.finish(ended->data.result);
-  waited_seconds_ = first.waited_seconds();
-  drop_attempts();
-  transfers_.resize(1);
-  return response;
+std::optional<HttpResponse> Connection::advance(const HttpRequest& request) {
+  if (direct_under_way_ && direct_ && std::exchange(direct_readable_, false)) {
+    if (auto response = follow_direct(request, direct_->receive())) return response;
+  }
+  while (needs_multi()) {
+    int count = 0;
+    curl_multi_perform(multi_.get(), &count);
+    const CURLMsg* ended = curl_multi_info_read(multi_.get(), &count);
+    if (ended == nullptr) break;
+    if (!connector_ || ended->easy_handle != connector_->handle()) {
+      return (*std::ranges::find(transfers_, ended->easy_handle, &Transfer::handle))
+          ->finish(ended->data.result);
+    }
+    if (ended->data.result != CURLE_OK) return connector_->finish(ended->data.result);
+    follow_direct(request, direct_.emplace(connector_->handle()).send(request));
+  }
+  return std::nullopt;
 }
 
 bool Connection::progressed() {
-  bool any = false;
-  for (size_t i = 0; i < attempts_; ++i) any |= transfers_[i]->progressed();
+  bool any = direct_under_way_ && direct_ && direct_->builder().progressed();
+  for (size_t i = 0; i < transfers_under_way_; ++i) any |= transfers_[i]->progressed();
   return any;
+}
+
+void Connection::wait_for_sockets(double seconds) {
+  const int milliseconds = std::max(1, static_cast<int>(std::ceil(seconds * 1000)));
+  if (!needs_multi()) {
+    pollfd socket{direct_->socket(), POLLIN, 0};
+    direct_readable_ = poll(&socket, 1, milliseconds) != 0;
+    return;
+  }
+  direct_readable_ = direct_under_way_ && direct_;
+  curl_waitfd socket{direct_readable_ ? direct_->socket() : CURL_SOCKET_BAD, CURL_WAIT_POLLIN, 0};
+  curl_multi_poll(multi_.get(), &socket, direct_readable_ ? 1 : 0, milliseconds, nullptr);
 }
 
 HttpResponse Connection::exchange(const HttpRequest& request, Throttle::Slot& slot) {
   constexpr double kPeriod = std::chrono::duration<double>(kNetworkCancellationPeriod).count();
-  Stopwatch since_progress;
-  Stopwatch since_check;
-  Stopwatch since_attempt;
-  for (bool attempt = true;;) {
+  const double timeout = settings_.request_timeout_seconds;
+  const Stopwatch watch;
+  double progressed_at = 0;
+  double checked_at = 0;
+  double attempted_at = 0;
+  for (bool hedge = false;;) {
+    double now = 0;
     {
       const CallGuard guard;
-      if (attempt) start_attempt(request);
-      if (std::optional<HttpResponse> response = advance()) return *std::move(response);
-      if (progressed()) since_progress = {};
-      if (since_progress.seconds() > settings_.request_timeout_seconds) {
-        drop_attempts();
-        return {.broken = {Failure::Cause::kNetwork,
-                           fmt::format("no progress for {:g} s", settings_.request_timeout_seconds)},
-                .timed_out = true};
+      if (attempts() == 0) start_first_attempt(request);
+      if (hedge) start_transfer(request);
+      std::optional<HttpResponse> response = advance(request);
+      now = watch.seconds();
+      if (progressed()) progressed_at = now;
+      if (!response && now - progressed_at > timeout) {
+        response = {
+            .broken = {Failure::Cause::kNetwork, fmt::format("no progress for {:g} s", timeout)},
+            .timed_out = true};
+      }
+      if (response) {
+        end_attempts();
+        return *std::move(response);
       }
     }
-    if (since_check.seconds() >= kPeriod) {
+    if (now - checked_at >= kPeriod) {
       check_cancelled();
-      since_check = {};
+      checked_at = now;
     }
-    double until_hedge = std::numeric_limits<double>::infinity();
-    if (request.hedged && attempts_ < kMaxAttempts) {
-      until_hedge =
-          slot.hedge_delay_seconds() - std::min(since_progress.seconds(), since_attempt.seconds());
+    double until_hedge = kPeriod;
+    if (request.hedged && attempts() < kMaxAttempts)
+      until_hedge = std::max(progressed_at, attempted_at) + slot.hedge_delay_seconds() - now;
+    hedge = until_hedge <= 0 && slot.take_hedge();
+    if (hedge) {
+      attempted_at = now;
+    } else {
+      wait_for_sockets(std::min(
+          {until_hedge > 0 ? until_hedge : kPeriod, kPeriod, progressed_at + timeout - now}));
     }
-    attempt = until_hedge <= 0 && slot.take_hedge();
-    if (attempt) {
-      since_attempt = {};
-      continue;
-    }
-    const double wait = std::min({until_hedge > 0 ? until_hedge : kPeriod, kPeriod,
-                                  settings_.request_timeout_seconds - since_progress.seconds()});
-    curl_multi_poll(multi_.get(), nullptr, 0, std::max(1, static_cast<int>(std::ceil(wait * 1000))),
-                    nullptr);
   }
 }
 

@@ -14,11 +14,17 @@
 
 namespace headrace::storage {
 
+inline constexpr const char* kUserAgent = "headrace";
+
+/// malloc would map and unmap a larger buffer for each request.
+inline constexpr size_t kReceiveBufferBytes = 120 << 10;
+
 struct HttpResponse {
   int status = 0;       ///< It is 0 if there is no whole answer.
   std::string headers;  ///< The lines as they came.
   std::string body;     ///< It is empty if the request's `receive` took the body.
   int64_t received_bytes = 0;
+  double waited_seconds = 0;  ///< From the start of its attempt to its first byte.
 
   /// Which part of the file the body is, by the headers. A size that they do not state is -1.
   int64_t first_byte = 0;
@@ -58,6 +64,8 @@ struct HttpRequest {
   /// Whether a second copy may be sent while the first is late. `receive` then gets the pieces of
   /// both, on the caller's thread.
   bool hedged = false;
+
+  bool direct = false;  ///< Whether it is a GET request that should try `DirectGet`.
 };
 
 }  // namespace headrace::storage

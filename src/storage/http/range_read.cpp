@@ -1,5 +1,7 @@
 #include "storage/http/range_read.h"
 
+#include <fmt/compile.h>
+
 #include <algorithm>
 
 #include "core/fail.h"
@@ -43,7 +45,7 @@ struct RangeRequest {
 }  // namespace
 
 std::string range_header(int64_t offset, int64_t bytes) {
-  return fmt::format("Range: bytes={}-{}", offset, offset + bytes - 1);
+  return fmt::format(FMT_COMPILE("Range: bytes={}-{}"), offset, offset + bytes - 1);
 }
 
 bool read_range(const FileInfo& file, int64_t offset, std::span<std::byte> out,

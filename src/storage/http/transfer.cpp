@@ -4,10 +4,6 @@
 
 #include <cmath>
 #include <new>
-#include <utility>
-
-#include "core/fail.h"
-#include "core/limits.h"
 
 namespace headrace::storage {
 namespace {
@@ -34,12 +30,11 @@ Transfer::Transfer(const HttpSettings& settings, TrustStore& trust)
   set(CURLOPT_NOSIGNAL, 1L);
   set(CURLOPT_QUICK_EXIT, 1L);
   set(CURLOPT_ERRORBUFFER, error_text_.data());
-  set(CURLOPT_USERAGENT, "headrace");
+  set(CURLOPT_USERAGENT, kUserAgent);
   // Each request has a connection to itself, so HTTP/2 would only add work.
   set(CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
   set(CURLOPT_PATH_AS_IS, 1L);
-  // malloc would map and unmap a larger buffer for each request.
-  set(CURLOPT_BUFFERSIZE, static_cast<long>(120 * kKiB));
+  set(CURLOPT_BUFFERSIZE, static_cast<long>(kReceiveBufferBytes));
   set(CURLOPT_CONNECTTIMEOUT_MS, std::lround(std::ceil(settings.connect_timeout_seconds * 1000)));
   set(CURLOPT_NOPROXY, settings.no_proxy.c_str());
   set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
@@ -52,7 +47,7 @@ Transfer::Transfer(const HttpSettings& settings, TrustStore& trust)
   set(
       CURLOPT_HEADERFUNCTION, +[](char* line, size_t /*one*/, size_t size, void* self) {
         const auto take = [&] {
-          transfer_at(self).take_header({line, size});
+          transfer_at(self).builder_.add_line({line, size});
           return true;
         };
         return transfer_at(self).shielded(take) ? size : 0;
@@ -61,7 +56,9 @@ Transfer::Transfer(const HttpSettings& settings, TrustStore& trust)
   set(
       CURLOPT_WRITEFUNCTION, +[](char* piece, size_t /*one*/, size_t size, void* self) {
         const auto take = [&] {
-          return transfer_at(self).take_body(std::as_bytes(std::span(piece, size)));
+          Transfer& transfer = transfer_at(self);
+          transfer.cut_ = !transfer.builder_.add_body(std::as_bytes(std::span(piece, size)));
+          return !transfer.cut_;
         };
         return transfer_at(self).shielded(take) ? size : 0;
       });
@@ -98,12 +95,10 @@ void Transfer::set_method(const HttpRequest& request) {
 
 void Transfer::prepare(const HttpRequest& request) {
   request_ = &request;
-  response_ = {};
+  builder_.start(request);
   exception_ = nullptr;
-  cut_ = progressed_ = false;
+  cut_ = false;
   sent_bytes_ = 0;
-  waited_seconds_ = 0;
-  watch_ = {};
   set(CURLOPT_URL, (request.url.origin + request.url.target).c_str());
   set(CURLOPT_PROXY, (request.url.tls() ? settings_.https_proxy : settings_.http_proxy).c_str());
   set_method(request);
@@ -115,51 +110,23 @@ void Transfer::prepare(const HttpRequest& request) {
   set(CURLOPT_HTTPHEADER, next);
 }
 
-void Transfer::take_header(std::string_view line) {
-  progressed_ = true;
-  if (line.starts_with("HTTP/")) {
-    waited_seconds_ = watch_.seconds();
-    response_.headers.clear();
-    response_.headers.reserve(512);
-  } else if (line == "\r\n" || line == "\n") {
-    long status = 0;
-    curl_easy_getinfo(handle_.get(), CURLINFO_RESPONSE_CODE, &status);
-    response_.status = static_cast<int>(status);
-    response_.read_extent();
-  } else {
-    response_.headers += line;
-  }
-}
-
-bool Transfer::take_body(std::span<const std::byte> piece) {
-  constexpr int64_t kMaxErrorBytes = 64 * kKiB;
-  progressed_ = true;
-  if (response_.ok() && request_->receive) {
-    cut_ = !request_->receive(response_, piece);
-  } else if (response_.ok() && response_.received_bytes > kMaxIndexBytes) {
-    fail<IoError>("{} sends an answer that has no end", request_->url.origin);
-  } else {
-    response_.body.append(reinterpret_cast<const char*>(piece.data()), piece.size());
-    cut_ = !response_.ok() && std::ssize(response_.body) > kMaxErrorBytes;
-  }
-  response_.received_bytes += std::ssize(piece);
-  return !cut_;
+void Transfer::prepare_to_connect(const HttpRequest& request) {
+  prepare(request);
+  set(CURLOPT_CONNECT_ONLY, 1L);
 }
 
 bool Transfer::progressed() {
-  if (!request_->body.empty()) {
-    const curl_off_t before = sent_bytes_;
-    curl_easy_getinfo(handle_.get(), CURLINFO_SIZE_UPLOAD_T, &sent_bytes_);
-    progressed_ = progressed_ || sent_bytes_ != before;
-  }
-  return std::exchange(progressed_, false);
+  const curl_off_t before = sent_bytes_;
+  curl_easy_getinfo(handle_.get(), CURLINFO_SIZE_UPLOAD_T, &sent_bytes_);
+  return builder_.progressed() || sent_bytes_ != before;
 }
 
 Failure Transfer::describe(CURLcode code) const {
   Failure failure{Failure::Cause::kNetwork, curl_easy_strerror(code)};
   if (code == CURLE_PEER_FAILED_VERIFICATION) failure.cause = Failure::Cause::kCertificate;
   // libcurl's longer text may quote the proxy's address, and with it a password.
-  const bool proxied = !(request_->url.tls() ? settings_.https_proxy : settings_.http_proxy).empty();
+  const bool proxied =
+      !(request_->url.tls() ? settings_.https_proxy : settings_.http_proxy).empty();
   if (error_text_[0] != '\0' && std::string_view(error_text_.data()).find('@') == std::string::npos)
     failure.detail = error_text_.data();
   if (proxied && failure.cause == Failure::Cause::kNetwork)
@@ -169,7 +136,7 @@ Failure Transfer::describe(CURLcode code) const {
 
 HttpResponse Transfer::finish(CURLcode code) {
   if (exception_) std::rethrow_exception(exception_);
-  if (code == CURLE_OK || cut_) return std::move(response_);
+  if (code == CURLE_OK || cut_) return builder_.take();
   return {.broken = describe(code), .timed_out = code == CURLE_OPERATION_TIMEDOUT};
 }
 

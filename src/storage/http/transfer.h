@@ -7,8 +7,7 @@
 #include <memory>
 #include <vector>
 
-#include "core/stopwatch.h"
-#include "storage/http/message.h"
+#include "storage/http/response_builder.h"
 #include "storage/http/settings.h"
 #include "storage/http/trust_store.h"
 
@@ -29,11 +28,11 @@ class Transfer {
   /// `request` must live until the handle is no longer driven.
   void prepare(const HttpRequest& request);
 
+  /// Like `prepare`, but the handle only connects to the request's host, and can do nothing else.
+  void prepare_to_connect(const HttpRequest& request);
+
   /// Whether any bytes were sent or received since the last call.
   bool progressed();
-
-  /// The time from `prepare` to the answer's first byte.
-  [[nodiscard]] double waited_seconds() const { return waited_seconds_; }
 
   /// Returns the answer once libcurl has ended with `code`. Throws what `receive` threw.
   HttpResponse finish(CURLcode code);
@@ -50,8 +49,6 @@ class Transfer {
 
   void set_tls();
   void set_method(const HttpRequest& request);
-  void take_header(std::string_view line);
-  bool take_body(std::span<const std::byte> piece);
   [[nodiscard]] Failure describe(CURLcode code) const;
 
   const HttpSettings& settings_;
@@ -61,13 +58,10 @@ class Transfer {
   std::vector<curl_slist> header_list_;
 
   const HttpRequest* request_ = nullptr;
-  HttpResponse response_;
+  ResponseBuilder builder_;
   std::exception_ptr exception_;
   bool cut_ = false;  ///< Whether the rest of the body was dropped on purpose.
-  bool progressed_ = false;
   curl_off_t sent_bytes_ = 0;
-  Stopwatch watch_;
-  double waited_seconds_ = 0;
 };
 
 }  // namespace headrace::storage

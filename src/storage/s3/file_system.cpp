@@ -19,6 +19,7 @@ class S3File : public File {
 
   void read(int64_t offset, std::span<std::byte> out) const override {
     read_range(info_, offset, out, std::numeric_limits<int64_t>::max(), [this](HttpRequest& get) {
+      get.direct = true;
       HttpResponse response = client_->send(info_.path, "", get);
       if (response.status != 416) client_->check(response, "read", info_.path);
       return response;

@@ -1,7 +1,7 @@
 #include "storage/s3/signer.h"
 
 #include <arrow/util/base64.h>
-#include <fmt/format.h>
+#include <fmt/compile.h>
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
 
@@ -22,9 +22,10 @@ const EVP_MD* sha256_method() {
   return method;
 }
 
-Sha256 sha256_of(std::string_view text) {
+template <typename Bytes>
+Sha256 sha256_of(const Bytes& bytes) {
   Sha256 digest{};
-  EVP_Digest(text.data(), text.size(), digest.data(), nullptr, sha256_method(), nullptr);
+  EVP_Digest(bytes.data(), bytes.size(), digest.data(), nullptr, sha256_method(), nullptr);
   return digest;
 }
 
@@ -36,14 +37,34 @@ Sha256 hmac_of(const Key& key, std::string_view text) {
   return digest;
 }
 
-std::string hex_of(const Sha256& digest) {
+/// Gives the same as `hmac_of`. OpenSSL's `HMAC` looks up its algorithms and allocates in each
+/// call, which took a twentieth of a request's CPU time.
+Sha256 signature_of(const Sha256& key, std::string_view text) {
+  const auto hash_after_key = [&](unsigned char pad, const auto& message) {
+    constexpr size_t kBlockBytes = 64;
+    fmt::memory_buffer input;
+    for (size_t i = 0; i < kBlockBytes; ++i)
+      input.push_back(static_cast<char>(i < key.size() ? key[i] ^ pad : pad));
+    input.append(message);
+    return sha256_of(input);
+  };
+  return hash_after_key(0x5c, hash_after_key(0x36, text));
+}
+
+void append_hex(fmt::memory_buffer& text, const Sha256& digest) {
   constexpr std::string_view kDigits = "0123456789abcdef";
-  std::string text(2 * digest.size(), '0');
-  for (size_t i = 0; i < digest.size(); ++i) {
-    text[2 * i] = kDigits[digest[i] >> 4];
-    text[(2 * i) + 1] = kDigits[digest[i] & 15];
-  }
-  return text;
+  for (const unsigned char byte : digest)
+    text.append(std::array{kDigits[byte >> 4], kDigits[byte & 15]});
+}
+
+/// A buffer keeps a short text on the stack.
+template <typename... Parts>
+void append_all(fmt::memory_buffer& text, const Parts&... parts) {
+  (text.append(std::string_view(parts)), ...);
+}
+
+std::string_view view_of(const fmt::memory_buffer& text) {
+  return {text.data(), text.size()};
 }
 
 std::string md5_in_base64(std::span<const std::byte> bytes) {
@@ -60,7 +81,7 @@ std::string timestamp_of(int64_t unix_time) {
   const std::chrono::year_month_day date(
       std::chrono::sys_days(std::chrono::days(unix_time / kDaySeconds)));
   const int64_t seconds = unix_time % kDaySeconds;
-  return fmt::format("{}{:02}{:02}T{:02}{:02}{:02}Z", static_cast<int>(date.year()),
+  return fmt::format(FMT_COMPILE("{}{:02}{:02}T{:02}{:02}{:02}Z"), static_cast<int>(date.year()),
                      static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()),
                      seconds / 3600, seconds / 60 % 60, seconds % 60);
 }
@@ -87,17 +108,16 @@ void S3Signer::sign(HttpRequest& request, int64_t unix_time) const {
   const std::string_view target = request.url.target;
   const size_t mark = std::min(target.find('?'), target.size());
   const std::string time = timestamp_of(unix_time);
-  std::string canonical;
-  canonical.reserve(256 + target.size() + keys_->session_token.size());
-  canonical.append(request.method).append("\n").append(target.substr(0, mark)).append("\n");
-  canonical.append(target.substr(std::min(mark + 1, target.size()))).append("\n");
-  std::string names;
-  request.headers.reserve(request.headers.size() + 6);
-  // The headers are signed in the order of their names.
+  fmt::memory_buffer canonical;
+  append_all(canonical, request.method, "\n", target.substr(0, mark), "\n",
+             target.substr(std::min(mark + 1, target.size())), "\n");
+  fmt::memory_buffer names;
+  request.headers.reserve(request.headers.size() + 5);
+  // The headers are signed in the order of their names. libcurl sends the host by itself.
   const auto add = [&](std::string_view name, std::string_view value) {
-    canonical.append(name).append(":").append(value).append("\n");
-    names.append(names.empty() ? "" : ";").append(name);
-    request.headers.push_back(fmt::format("{}: {}", name, value));
+    append_all(canonical, name, ":", value, "\n");
+    append_all(names, names.size() == 0 ? "" : ";", name);
+    if (name != "host") request.headers.push_back(fmt::format(FMT_COMPILE("{}: {}"), name, value));
   };
   const CallGuard guard;
   if (request.method == "PUT") add("content-md5", md5_in_base64(request.body));
@@ -105,12 +125,15 @@ void S3Signer::sign(HttpRequest& request, int64_t unix_time) const {
   add("x-amz-content-sha256", kPayload);
   add("x-amz-date", time);
   if (!keys_->session_token.empty()) add("x-amz-security-token", keys_->session_token);
-  canonical.append("\n").append(names).append("\n").append(kPayload);
-  const std::string summary =
-      fmt::format("AWS4-HMAC-SHA256\n{}\n{}\n{}", time, scope_, hex_of(sha256_of(canonical)));
-  request.headers.push_back(fmt::format(
-      "authorization: AWS4-HMAC-SHA256 Credential={}/{}, SignedHeaders={}, Signature={}",
-      keys_->access_key, scope_, names, hex_of(hmac_of(key_, summary))));
+  append_all(canonical, "\n", view_of(names), "\n", kPayload);
+  fmt::memory_buffer summary;
+  append_all(summary, "AWS4-HMAC-SHA256\n", time, "\n", scope_, "\n");
+  append_hex(summary, sha256_of(canonical));
+  fmt::memory_buffer header;
+  append_all(header, "authorization: AWS4-HMAC-SHA256 Credential=", keys_->access_key, "/", scope_,
+             ", SignedHeaders=", view_of(names), ", Signature=");
+  append_hex(header, signature_of(key_, view_of(summary)));
+  request.headers.emplace_back(view_of(header));
 }
 
 }  // namespace headrace::storage
