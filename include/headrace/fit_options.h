@@ -50,7 +50,7 @@ struct FitOptions {
   /// before it kills the workers.
   double grace_seconds = 10;
 
-  /// The run's folder, local or on S3. By default a temporary one.
+  /// The run's folder, local or remote. By default a temporary one.
   std::optional<std::string> storage;
   StorageOptions storage_options;
   /// If false, the run starts afresh in a new folder within `storage`, beside what that holds.

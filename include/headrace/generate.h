@@ -5,7 +5,7 @@
 #include <vector>
 
 // Data to test and measure with. The same options give the same files, whatever `threads` is. A
-// folder may be on S3, which is reached as the AWS environment variables say.
+// folder may be in s3:// or gs://, which is reached as the environment says.
 namespace headrace {
 
 struct SyntheticTable {

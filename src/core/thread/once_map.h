@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -12,13 +11,19 @@
 namespace headrace::inline core {
 
 /// Values that are slow to make, by key. One thread makes a value while the others that want it
-/// wait, and can be cancelled. If making it throws, the next thread tries.
+/// wait, and can be cancelled. If making it throws, the next thread tries. All are dropped once
+/// there are too many.
 template <typename Value>
 class OnceMap {
  public:
   template <typename Make>
   std::shared_ptr<const Value> get(const std::string& key, const Make& make) const {
-    Slot& slot = slots_.with([&](auto& slots) { return std::ref(slots[key]); });
+    const std::shared_ptr<Slot> kept = slots_.with([&](auto& slots) {
+      constexpr size_t kMaxValues = 4096;
+      if (slots.size() >= kMaxValues && !slots.contains(key)) slots.clear();
+      return slots.try_emplace(key, std::make_shared<Slot>()).first->second;
+    });
+    Slot& slot = *kept;
     std::unique_lock lock(slot.mutex);
     wait_cancellably(slot.made, lock, [&] { return !slot.making; });
     if (slot.value) return slot.value;
@@ -47,7 +52,7 @@ class OnceMap {
     }
   };
 
-  LockedCache<std::map<std::string, Slot>> slots_;
+  LockedCache<std::map<std::string, std::shared_ptr<Slot>>> slots_;
 };
 
 }  // namespace headrace::inline core

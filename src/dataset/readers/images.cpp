@@ -44,7 +44,8 @@ struct ReadImages {
     std::vector<std::string> paths = list ? *std::exchange(list, std::nullopt) : std::vector{root};
     resolve_paths(paths, options.storage);
     auto system = storage::file_system_for_all(paths, options.storage);
-    if (!root.empty()) root = formats::is_image_folder(*system, paths[0]) ? paths[0] : "";
+    if (!root.empty())
+      root = paths.size() == 1 && formats::is_image_folder(*system, paths[0]) ? paths[0] : "";
     if (files && root.empty()) fail<NotFoundError>("'{}' does not exist", paths[0]);
     if (files) return system;
     if (!root.empty()) {

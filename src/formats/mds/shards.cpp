@@ -74,7 +74,9 @@ std::set<std::string> MdsShards::read_indexes(std::vector<storage::FileInfo>& fi
 void MdsShards::find_file(size_t index, storage::FileInfo& file) {
   MdsShard& shard = shards_[index];
   const std::string folder = file.path;
-  std::optional<storage::FileInfo> found = files_.file_system->stat(folder + shard.raw.name);
+  const std::string raw = folder + shard.raw.name;
+  std::optional<storage::FileInfo> found =
+      shard.zipped ? storage::stat_guess(*files_.file_system, raw) : files_.file_system->stat(raw);
   if (found || !shard.zipped) {
     shard.zipped.reset();
     shard.compression = Compression::kNone;

@@ -25,9 +25,9 @@ void complete_prefixes(const storage::FileSystem& system, std::vector<std::strin
     places.push_back(i);
     names.push_back(paths[i] + ".idx");
   }
-  const auto found = storage::stat_files(system, names);
+  const auto found = storage::stat_files(system, names, /*guessed=*/true);
   for (size_t i = 0; i < names.size(); ++i) {
-    if (found[i] && !system.stat(paths[places[i]])) paths[places[i]] = names[i];
+    if (found[i] && !storage::stat_guess(system, paths[places[i]])) paths[places[i]] = names[i];
   }
 }
 
@@ -96,7 +96,7 @@ storage::FileSet find_token_files(const std::vector<std::string>& patterns,
     if (!name.empty() && !std::ranges::binary_search(files, name, {}, &storage::FileInfo::path))
       partners.push_back(std::move(name));
   }
-  const auto found = storage::stat_files(*system, partners);
+  const auto found = storage::stat_files(*system, partners, /*guessed=*/true);
   for (size_t i = 0; i < partners.size(); ++i) {
     if (const auto& partner = found[i]; partner && !partner->folder) {
       files.push_back(*partner);

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <cerrno>
+#include <limits>
 
 #include "core/fingerprint.h"
 #include "storage/gcs/settings.h"
@@ -26,7 +27,7 @@ arrow::fs::GcsOptions gcs_credentials(const StorageOptions& settings) {
 }
 
 arrow::Result<std::shared_ptr<arrow::fs::GcsFileSystem>> connect_to_gcs(
-    const StorageOptions& settings, GcsClient::Patience patience) {
+    const StorageOptions& settings, bool patient) {
   // With much less, the time can be up before the first attempt.
   constexpr double kBriefSeconds = 0.5;
   constexpr double kMaxSeconds = 1e6;
@@ -34,9 +35,7 @@ arrow::Result<std::shared_ptr<arrow::fs::GcsFileSystem>> connect_to_gcs(
   options.scheme = settings.tls ? "https" : "http";
   if (!settings.endpoint.empty()) options.endpoint_override = without_scheme(settings.endpoint);
   options.retry_limit_seconds =
-      patience == GcsClient::Patience::kBrief
-          ? kBriefSeconds
-          : std::clamp(settings.retry_seconds, kBriefSeconds, kMaxSeconds);
+      !patient ? kBriefSeconds : std::clamp(settings.retry_seconds, kBriefSeconds, kMaxSeconds);
   return arrow::fs::GcsFileSystem::Make(options);
 }
 
@@ -57,7 +56,8 @@ std::shared_ptr<GcsClient> GcsClient::shared(const StorageOptions& options) {
   const StorageOptions settings = resolve_gcs_settings(options);
   Fingerprint key;
   key.add(settings.session_token).add(settings.service_account).add(settings.endpoint);
-  key.add(fmt::format("{} {} {}", settings.anonymous, settings.tls, settings.retry_seconds));
+  key.add(fmt::format("{} {} {} {}", settings.anonymous, settings.tls, settings.retry_seconds,
+                      settings.request_timeout_seconds));
   return shared_client<GcsClient>(key.hex(), [&] { return std::make_shared<GcsClient>(settings); });
 }
 
@@ -65,29 +65,41 @@ std::string GcsClient::host() const {
   return settings_.endpoint.empty() ? "Google Cloud Storage" : settings_.endpoint;
 }
 
-arrow::Status GcsClient::call(const Work& work, Patience patience) {
-  Connections& connections = *connections_.with([](auto& known) {
-    if (!known) known.reset(new Connections);
-    return known.get();
-  });
-  Throttle::Slot slot(connections.throttle);
-  const CallGuard guard;
-  std::unique_lock lock(connections.mutex);
-  auto& system = connections.by_patience.at(static_cast<size_t>(patience));
-  if (!system) {
-    ARROW_ASSIGN_OR_RAISE(system, connect_to_gcs(settings_, patience));
+arrow::Result<arrow::fs::FileSystem*> GcsClient::Connections::system(bool patient) {
+  const std::scoped_lock lock(mutex);
+  std::shared_ptr<arrow::fs::GcsFileSystem>& known = by_patience.at(patient ? 1 : 0);
+  if (!known) {
+    ARROW_ASSIGN_OR_RAISE(known, connect_to_gcs(settings, patient));
   }
-  lock.unlock();
-  arrow::Status status = work(*system);
-  static std::once_flag first_call;
-  std::call_once(first_call, CallGuard::close_at_exit);
+  return known.get();
+}
+
+std::shared_ptr<GcsClient::Connections> GcsClient::connections() {
+  return connections_.with([this](std::shared_ptr<Connections>& known) {
+    if (!known) known.reset(new Connections{settings_}, GuardedDelete());
+    return known;
+  });
+}
+
+double GcsClient::limit_seconds(const Call& how) const {
+  constexpr double kMinBytesPerSecond = 100e3;
+  if (!how.bytes) return std::numeric_limits<double>::infinity();
+  return settings_.request_timeout_seconds + (static_cast<double>(*how.bytes) / kMinBytesPerSecond);
+}
+
+void GcsClient::close_at_exit_once() {
+  static std::once_flag once;
+  std::call_once(once, CallGuard::close_at_exit);
+}
+
+void GcsClient::report(const arrow::Status& status, double seconds, double limit_seconds,
+                       Throttle::Slot& slot) {
   const Failure::Cause cause = cause_in_gcs(status);
   if (cause == Failure::Cause::kBusy || cause == Failure::Cause::kNetwork) {
-    slot.overload(0);
+    slot.refuse(0);
   } else {
-    slot.succeed(0);
+    slot.succeed(seconds, limit_seconds);
   }
-  return status;
 }
 
 bool GcsClient::is_missing(const arrow::Status& status) {

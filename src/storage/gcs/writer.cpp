@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "core/arithmetic.h"
-#include "core/thread/io_task.h"
+#include "core/fail.h"
 #include "storage/gcs/client.h"
 #include "storage/remote/bucket_path.h"
 #include "storage/remote/retrier.h"
@@ -16,11 +16,10 @@
 namespace headrace::storage {
 namespace {
 
-/// Arrow's stream for one object. Its calls wait for the network, so they run on I/O threads.
+/// Arrow's stream for one object. A call that is abandoned goes on running, and keeps it.
 class GcsUpload {
  public:
-  GcsUpload(std::shared_ptr<GcsClient> client, std::string path)
-      : client_(std::move(client)), path_(std::move(path)) {}
+  explicit GcsUpload(std::string_view name) : name_(name) {}
   GcsUpload(const GcsUpload&) = delete;
   GcsUpload& operator=(const GcsUpload&) = delete;
 
@@ -28,45 +27,32 @@ class GcsUpload {
   // abandoned one is leaked, and Google drops the upload after a week.
   ~GcsUpload() { std::ignore = stream_.release(); }
 
-  void send(const std::vector<std::byte>& piece, bool last) {
-    const bool whole = last && !stream_;
-    const auto attempt = [&] {
-      const arrow::Status status = client_->call(
-          [&](arrow::fs::FileSystem& system) {
-            arrow::Status sent = append(system, piece, last);
-            if (last || !sent.ok()) stream_.reset();  // A stream that has failed publishes nothing.
-            return sent;
-          },
-          whole ? GcsClient::Patience::kBrief : GcsClient::Patience::kWholeRetryTime);
-      if (GcsClient::is_missing(status))
-        throw NotFoundError("cannot write '" + path_ + "': its bucket or its upload does not exist");
-      client_->check(status, "write", path_);
-    };
-    retry_step(whole ? client_->retry_seconds() : 0, attempt);
+  arrow::Result<bool> append(arrow::fs::FileSystem& system, const std::vector<std::byte>& piece,
+                             bool last) {
+    if (!stream_) {
+      ARROW_ASSIGN_OR_RAISE(Stream opened, system.OpenOutputStream(name_));
+      stream_ = std::make_unique<Stream>(std::move(opened));
+    }
+    arrow::Status status = (*stream_)->Write(piece.data(), std::ssize(piece));
+    if (status.ok() && last) status = (*stream_)->Close();
+    if (last || !status.ok()) stream_.reset();  // A stream that has failed publishes nothing.
+    ARROW_RETURN_NOT_OK(status);
+    return true;
   }
 
  private:
   using Stream = std::shared_ptr<arrow::io::OutputStream>;
 
-  arrow::Status append(arrow::fs::FileSystem& system, const std::vector<std::byte>& piece,
-                       bool last) {
-    if (!stream_) {
-      ARROW_ASSIGN_OR_RAISE(Stream opened,
-                            system.OpenOutputStream(std::string(without_scheme(path_))));
-      stream_ = std::make_unique<Stream>(std::move(opened));
-    }
-    ARROW_RETURN_NOT_OK((*stream_)->Write(piece.data(), std::ssize(piece)));
-    return last ? (*stream_)->Close() : arrow::Status::OK();
-  }
-
-  std::shared_ptr<GcsClient> client_;
-  std::string path_;
+  std::string name_;
   std::unique_ptr<Stream> stream_;
 };
 
 class GcsWriter : public FileWriter {
  public:
-  explicit GcsWriter(std::shared_ptr<GcsUpload> upload) : upload_(std::move(upload)) {}
+  GcsWriter(std::shared_ptr<GcsClient> client, std::string path)
+      : client_(std::move(client)),
+        path_(std::move(path)),
+        upload_(std::make_shared<GcsUpload>(without_scheme(path_))) {}
 
   void write(std::span<const std::byte> bytes) override {
     constexpr int64_t kPieceBytes = 8 * kMiB;
@@ -81,21 +67,32 @@ class GcsWriter : public FileWriter {
   void commit() override { send_piece(/*last=*/true); }
 
  private:
-  /// A call that is abandoned goes on running, so it owns its bytes.
+  /// Only a file of one piece can be sent again from its start.
   void send_piece(bool last) {
-    run_interruptible(
-        [upload = upload_, piece = std::exchange(piece_, {}), last] { upload->send(piece, last); });
+    const bool whole = !std::exchange(begun_, true) && last;
+    const auto piece = std::make_shared<const std::vector<std::byte>>(std::exchange(piece_, {}));
+    const auto append = [upload = upload_, piece, last](arrow::fs::FileSystem& system) {
+      return upload->append(system, *piece, last);
+    };
+    retry_step(whole ? client_->retry_seconds() : 0, [&] {
+      const arrow::Status status = client_->call<bool>({.patient = !whole}, append).status();
+      if (GcsClient::is_missing(status))
+        fail<NotFoundError>("cannot write '{}': its bucket or its upload does not exist", path_);
+      client_->check(status, "write", path_);
+    });
   }
 
+  std::shared_ptr<GcsClient> client_;
+  std::string path_;
   std::shared_ptr<GcsUpload> upload_;
   std::vector<std::byte> piece_;
+  bool begun_ = false;
 };
 
 }  // namespace
 
 std::unique_ptr<FileWriter> create_gcs_file(std::shared_ptr<GcsClient> client, std::string path) {
-  return std::make_unique<GcsWriter>(
-      std::make_shared<GcsUpload>(std::move(client), std::move(path)));
+  return std::make_unique<GcsWriter>(std::move(client), std::move(path));
 }
 
 }  // namespace headrace::storage

@@ -35,6 +35,7 @@ struct HttpClient::Hosts {
   struct Idle {
     std::shared_ptr<Throttle> host;
     ConnectionPtr connection;
+    Stopwatch watch;
   };
 
   std::shared_ptr<Throttle> find(const std::string& origin) {
@@ -55,10 +56,13 @@ struct HttpClient::Hosts {
     return connection;
   }
 
-  /// Returns the connection that has to make room, or null. Closing it needs no lock.
+  /// Returns the connection that has to make room or has long been idle, or null. Closing it needs
+  /// no lock.
   ConnectionPtr keep(Idle connection) {
     idle.push_back(std::move(connection));
-    if (std::ssize(idle) <= max_connections) return nullptr;
+    constexpr double kMaxIdleSeconds = 30;
+    if (std::ssize(idle) <= max_connections && idle.front().watch.seconds() < kMaxIdleSeconds)
+      return nullptr;
     ConnectionPtr oldest = std::move(idle.front().connection);
     idle.pop_front();
     return oldest;
@@ -88,13 +92,15 @@ HttpResponse HttpClient::send(const HttpRequest& request) {
     connection.reset(new Connection(settings_, trust_));
   }
   HttpResponse response = connection->exchange(request, slot);
-  if (response.timed_out || response.status == 429 || response.status == 503) {
+  if (response.timed_out) {
+    slot.time_out();
+  } else if (response.status == 429 || response.status == 503) {
     // The refused request waits all of a long pause by itself, and says so. Others find out anew.
     constexpr double kMaxPauseSeconds = 60;
-    slot.overload(
+    slot.refuse(
         std::min({response.retry_after_seconds(), settings_.retry_seconds, kMaxPauseSeconds}));
   } else if (response.status != 0 && response.status < 500) {
-    slot.succeed(response.waited_seconds);
+    slot.succeed(response.waited_seconds, settings_.request_timeout_seconds);
   }
   connection = hosts_.with([&](Hosts& hosts) { return hosts.keep({host, std::move(connection)}); });
   return response;

@@ -13,9 +13,6 @@
 namespace headrace::storage {
 namespace {
 
-/// A hedge can be late too.
-constexpr size_t kMaxAttempts = 4;
-
 CURLM* new_multi_handle() {
   [[maybe_unused]] static const CURLcode started = [] {
     const CURLcode code = curl_global_init(CURL_GLOBAL_DEFAULT);
@@ -159,7 +156,7 @@ HttpResponse Connection::exchange(const HttpRequest& request, Throttle::Slot& sl
       checked_at = now;
     }
     double until_hedge = kPeriod;
-    if (request.hedged && attempts() < kMaxAttempts)
+    if (request.hedged && attempts() < HedgePolicy::kMaxAttempts)
       until_hedge = std::max(progressed_at, attempted_at) + slot.hedge_delay_seconds() - now;
     hedge = until_hedge <= 0 && slot.take_hedge();
     if (hedge) {

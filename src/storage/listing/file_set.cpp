@@ -10,6 +10,7 @@
 #include "core/fail.h"
 #include "core/thread/parallel_for.h"
 #include "storage/listing/real_folders.h"
+#include "storage/remote/failure.h"
 #include "storage/web/address.h"
 
 namespace headrace::storage {
@@ -184,15 +185,28 @@ std::string FileSet::title() const {
   return files.size() == 1 ? files.front().path : root;
 }
 
+std::optional<FileInfo> stat_guess(const FileSystem& system, const std::string& path) {
+  try {
+    return system.stat(path);
+  } catch (const HiddenError&) {
+    return std::nullopt;
+  }
+}
+
 std::vector<std::optional<FileInfo>> stat_files(const FileSystem& system,
-                                                const std::vector<std::string>& paths) {
+                                                const std::vector<std::string>& paths,
+                                                bool guessed) {
   std::map<std::string, FileInfo> listed;
   if (system.remote()) listed = list_crowded_folders(system, paths);
   std::vector<std::optional<FileInfo>> found(paths.size());
   parallel_for(std::ssize(paths), system.remote() ? kRemoteLookups : 1,
                [&](int64_t i, int /*worker*/) {
                  const auto known = listed.find(paths[i]);
-                 found[i] = known != listed.end() ? known->second : system.stat(paths[i]);
+                 if (known != listed.end()) {
+                   found[i] = known->second;
+                 } else {
+                   found[i] = guessed ? stat_guess(system, paths[i]) : system.stat(paths[i]);
+                 }
                });
   return found;
 }

@@ -35,9 +35,14 @@ struct FileSet {
   [[nodiscard]] std::string title() const;
 };
 
+/// Looks up a file that the user has not named, and that need not exist. A web server's denial
+/// counts as its absence.
+std::optional<FileInfo> stat_guess(const FileSystem& system, const std::string& path);
+
 /// Looks up each of `paths`, which are no globs. It asks a remote system for many at once.
 std::vector<std::optional<FileInfo>> stat_files(const FileSystem& system,
-                                                const std::vector<std::string>& paths);
+                                                const std::vector<std::string>& paths,
+                                                bool guessed = false);
 
 /// Returns the files that an absolute glob matches, in no order. Unlike `find_files`, it passes
 /// over only names that start with '.', as a shell does. Throws NotFoundError if there are none.

@@ -8,11 +8,14 @@ namespace headrace::storage {
 ConcurrencyLimit::ConcurrencyLimit(int max) : max_(max), limit_(std::min(kInitial, max)) {}
 
 int ConcurrencyLimit::round_size() const {
-  return std::max(limit_, kInitial);
+  // Short rounds let a low limit recover soon, and long ones keep the noise down.
+  return std::max(limit_, std::clamp(4 * limit_, 8, kInitial));
 }
 
-int64_t ConcurrencyLimit::start(int in_flight) {
+int64_t ConcurrencyLimit::start(int in_flight, bool waited) {
   round_.max_in_flight = std::max(round_.max_in_flight, in_flight);
+  ++round_.starts;
+  if (waited) ++round_.waits;
   return round_.number;
 }
 
@@ -21,15 +24,16 @@ void ConcurrencyLimit::succeed(int64_t round, double seconds) {
   round_.seconds += seconds;
   if (++round_.successes < round_size()) return;
   // By Little's law, the rate is the number in flight over the time that each takes.
-  if (round_.max_in_flight >= limit_) judge(limit_ * round_.successes / round_.seconds);
+  if (2 * round_.waits >= round_.starts) judge(limit_ * round_.successes / round_.seconds);
   next_round();
 }
 
-void ConcurrencyLimit::overload(int64_t round) {
+void ConcurrencyLimit::overload(int64_t round, bool timed_out) {
   // Every large store refuses a request now and then, whatever its load.
   constexpr int kToleratedOneIn = 8;
-  if (round != round_.number || ++round_.overloads < round_size() / kToleratedOneIn) return;
-  fall_to(std::min(limit_, round_.max_in_flight) / 2);
+  if (round != round_.number || ++round_.overloads < std::max(2, round_size() / kToleratedOneIn))
+    return;
+  fall_to(std::min(limit_, round_.max_in_flight) / (timed_out ? 4 : 2));
   next_round();
 }
 
@@ -44,12 +48,12 @@ void ConcurrencyLimit::judge(double rate) {
     --rounds_until_trial_;
   } else if (limit_ < max_) {
     trial_ = Trial{limit_, rate};
-    limit_ = std::min(max_, wins_ >= 2 ? 2 * limit_ : limit_ + std::max(1, limit_ / 4));
+    limit_ = std::min(max_, wins_ >= 2 ? 2 * limit_ : limit_ + std::max(1, limit_ / 2));
   }
 }
 
 void ConcurrencyLimit::fall_to(int limit) {
-  constexpr int kRestRounds = 3;
+  constexpr int kRestRounds = 5;
   limit_ = std::max(1, limit);
   trial_.reset();
   wins_ = 0;

@@ -23,6 +23,12 @@ class DeniedError : public IoError {
   using IoError::IoError;
 };
 
+/// A web server denied the look-up of a file. Many do that for a file that does not exist.
+class HiddenError : public IoError {
+ public:
+  using IoError::IoError;
+};
+
 /// Why a request to any store failed.
 struct Failure {
   enum class Cause { kOther, kNetwork, kCertificate, kBusy, kDenied, kMissing };

@@ -9,6 +9,8 @@ namespace headrace::storage {
 /// hedging. It reads no clock, and is not thread-safe.
 class HedgePolicy {
  public:
+  static constexpr int kMaxAttempts = 4;  ///< At once, since a hedge can be late too.
+
   /// Learns how long a request waited for the start of its answer.
   void observe(double seconds) {
     // These steps cancel out where one wait in ten is longer than the estimate.

@@ -20,7 +20,8 @@ inline constexpr std::chrono::milliseconds kNetworkCancellationPeriod{200};
 /// them. Thread-safe, but a forked child needs a new one.
 class Throttle {
  public:
-  explicit Throttle(int max_in_flight = kMaxRequestsInFlight) : limit_(max_in_flight) {}
+  Throttle() : Throttle(kMaxRequestsInFlight) {}
+  explicit Throttle(int max_in_flight) : limit_(max_in_flight) {}
 
   /// One request's place among those in flight. Unless it is told how the request went, the request
   /// has no effect on the limit.
@@ -33,10 +34,11 @@ class Throttle {
     Slot& operator=(const Slot&) = delete;
 
     /// The answer began to arrive `waited_seconds` after the request was sent.
-    void succeed(double waited_seconds);
+    void succeed(double waited_seconds, double timeout_seconds);
 
-    /// No further request starts for `pause_seconds`.
-    void overload(double pause_seconds);
+    /// The store asked for fewer requests. No further one starts for `pause_seconds`.
+    void refuse(double pause_seconds);
+    void time_out();
 
     /// See `HedgePolicy`. A hedge needs no place of its own.
     [[nodiscard]] double hedge_delay_seconds() const;

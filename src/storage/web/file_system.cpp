@@ -32,7 +32,8 @@ class WebFileSystem : public ReadOnlyFileSystem {
       if (info) info->path = path;
       return info;
     } catch (const DeniedError& error) {
-      throw IoError(error.what());  // That other links have worked says nothing of this one.
+      // It is not retried, since other links that have worked say nothing of this one.
+      throw HiddenError(error.what());
     }
   }
 

@@ -13,8 +13,8 @@
 
 namespace headrace::train {
 
-/// A folder, local or on S3, whose files are written atomically. Names are paths within it. This is
-/// a thread-safe handle. On S3, a file that is too large for one upload is several objects.
+/// A folder, local or remote, whose files are written atomically. Names are paths within it. This
+/// is a thread-safe handle. A remote file that is too large for one S3 upload is several objects.
 class RunFolder {
  public:
   explicit RunFolder(const std::string& path, const StorageOptions& options = {},

@@ -82,7 +82,7 @@ def test_slow_storage_counts_as_reading_and_asks_for_a_cache(s3_photos, proxy):
     proxy.delay_seconds = 0.05
     stats = starve(loader)
     assert stats["time"]["shuffle"] < stats["gather_seconds"] / 2, "waiting is no shuffling"
-    assert "fetching from S3 takes the most time: add cache()" in stats["advice"]
+    assert "fetching remote files takes the most time: add cache()" in stats["advice"]
 
 
 @pytest.mark.parametrize("option", ["prefetch", "threads"])

@@ -89,7 +89,8 @@ def test_a_store_that_serves_one_request_at_a_time_is_not_swamped(place):
 
     place.fault = queue
     assert bytes_of(dataset, batch_size=150) == contents
-    assert len(place.requests) < 2 * len(contents)
+    # Opening URLs takes a request for each, so that server has earned a higher limit.
+    assert len(place.requests) < (3 if isinstance(place, Web) else 2) * len(contents)
 
 
 @on_both

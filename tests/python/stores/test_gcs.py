@@ -170,13 +170,15 @@ def test_a_missing_bucket_is_named(gcs, key):
         ids_in(f"gs://absent{key}")
 
 
-def test_no_more_than_the_wanted_range_is_asked_for(gcs):
+def test_after_the_first_read_no_more_than_the_wanted_range_is_asked_for(gcs):
     tokens = np.arange(2**20, dtype=np.uint32)
     gcs.put("a.bin", tokens.tobytes())
     dataset = hr.read_tokens(f"{gcs.url}/a.bin", dtype="uint32", length=1024)
+    dataset[3]
+    gcs.forget()
     np.testing.assert_array_equal(dataset[700]["input_ids"], tokens.reshape(-1, 1024)[700])
     reads = [(it.headers.get("range"), len(it.sent)) for it in gcs.requests if it.is_read]
-    assert all(span and size < 2**16 for span, size in reads), reads
+    assert reads == [(f"bytes={700 * 4096}-{701 * 4096 - 1}", 4096)]
 
 
 def generate(gcs, rows):

@@ -332,7 +332,8 @@ def test_retries_end_at_their_time_limit(place):
         bytes_of(dataset)
 
 
-@on_remote
+# Arrow does not tell Google's 501 from its other server errors.
+@pytest.mark.parametrize("place", ["s3", "http", "hf"], indirect=True)
 def test_what_a_server_does_not_implement_is_not_asked_for_again(place):
     dataset, _ = numbered_files(place, 1, retry_timeout=3)
     place.inject(lambda request: Answer(501))

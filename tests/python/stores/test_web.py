@@ -255,3 +255,14 @@ def test_a_cursor_loads_on_newly_signed_links(web):
     with loader("second") as second:
         second.load_state_dict(json.loads(cursor))
         assert ids(second) == order[4:]
+
+
+def test_a_server_may_deny_the_files_that_a_reader_only_guesses(web, tmp_path):
+    """So does a bucket that cannot be listed, for every name that it lacks."""
+    web.fault = lambda request: None if request.path in web.files else Answer(403)
+    url = web.put("a.bin", np.arange(8, dtype=np.uint16).tobytes())
+    assert hr.read_tokens(url, dtype="uint16", length=4)[1]["input_ids"].tolist() == [4, 5, 6, 7]
+    write_mds(tmp_path / "mds", {"n": "int"}, [{"n": 5}], compression="zstd")
+    assert hr.read_mds(web.upload(tmp_path / "mds"))[0]["n"] == 5
+    with pytest.raises(hr.IoError, match="access is denied"):
+        hr.read_tokens(f"{web.url}/b.bin", dtype="uint16", length=4)

@@ -9,7 +9,7 @@ from places import Place
 from s3_account import BUCKET
 from s3_proxy import Refusal
 
-MODIFIED = {"Last-Modified": "Tue, 14 Nov 2023 22:13:20 GMT"}
+MODIFIED = {"Last-Modified": "Tue, 14 Nov 2023 22:13:20 GMT", "ETag": '"1"'}
 
 
 def signer(request):

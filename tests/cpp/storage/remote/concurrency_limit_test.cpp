@@ -26,12 +26,14 @@ class SimulatedClient {
       while (std::ssize(pending_) < std::min(limit.value(), demand)) {
         const int in_flight = static_cast<int>(pending_.size()) + 1;
         const Answer answer = store(now_, in_flight);
-        pending_.emplace(now_ + answer.seconds, Pending{limit.start(in_flight), answer});
+        pending_.emplace(now_ + answer.seconds,
+                         Pending{limit.start(in_flight, demand > limit.value()), answer});
       }
       const auto ended = pending_.extract(pending_.begin());
       now_ = ended.key();
       const auto& [round, answer] = ended.mapped();
-      answer.refused ? limit.overload(round) : limit.succeed(round, answer.seconds);
+      answer.refused ? limit.overload(round, answer.seconds >= 1)
+                     : limit.succeed(round, answer.seconds);
       ++(answer.refused ? refusals : successes);
     }
     return static_cast<double>(successes) / seconds;
@@ -84,6 +86,14 @@ TEST_F(Concurrency, DoesNotGrowBeyondWhatIsUsed) {
   client.demand = 40;
   client.run(10, distant_store());
   EXPECT_EQ(client.limit.value(), 2 * ConcurrencyLimit::kInitial);
+}
+
+TEST_F(Concurrency, OneBurstAfterQuickLoneRequestsIsNoReasonToGrow) {
+  ConcurrencyLimit limit;
+  for (int i = 1; i < ConcurrencyLimit::kInitial; ++i) limit.succeed(limit.start(1, false), 0.001);
+  for (int i = 1; i < ConcurrencyLimit::kInitial; ++i) limit.start(i, false);
+  limit.succeed(limit.start(ConcurrencyLimit::kInitial, true), 0.001);
+  EXPECT_EQ(limit.value(), ConcurrencyLimit::kInitial);
 }
 
 TEST_F(Concurrency, DoesNotGrowWhereRequestsOnlyQueue) {
