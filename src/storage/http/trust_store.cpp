@@ -26,7 +26,8 @@ bool load_authorities(X509_STORE* store, const std::string& place) {
 }  // namespace
 
 struct TrustStore::Store {
-  std::unique_ptr<X509_STORE, decltype(&X509_STORE_free)> authorities{X509_STORE_new(), X509_STORE_free};
+  std::unique_ptr<X509_STORE, decltype(&X509_STORE_free)> authorities{X509_STORE_new(),
+                                                                      X509_STORE_free};
 };
 
 TrustStore::TrustStore(std::string ca_file) : ca_file_(std::move(ca_file)) {}

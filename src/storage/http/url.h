@@ -27,7 +27,8 @@ struct Url {
 };
 
 /// Parses a server's address from the user's settings, where the scheme may be left out. Its
-/// target has no closing slash, and so may be empty. Throws an ArgumentError that does not quote it.
+/// target has no closing slash, and so may be empty. Throws an ArgumentError that does not quote
+/// it.
 Url parse_endpoint(const std::string& endpoint, bool tls);
 
 }  // namespace headrace::storage

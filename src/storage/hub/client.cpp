@@ -23,8 +23,9 @@ namespace {
           : "check that the token, from `hf auth login`, HF_TOKEN or 'token' in storage_options, "
             "is valid and may read it";
   if (code == "GatedRepo") {
-    fail<IoError>("cannot {} '{}': the dataset is gated; accept its terms at {}/datasets/{}, and {}",
-                  action, path, settings.endpoint.origin, parts.repository, login);
+    fail<IoError>(
+        "cannot {} '{}': the dataset is gated; accept its terms at {}/datasets/{}, and {}", action,
+        path, settings.endpoint.origin, parts.repository, login);
   }
   if (code == "RevisionNotFound") {
     fail<NotFoundError>("cannot {} '{}': the dataset has no revision '{}'", action, path,
@@ -117,7 +118,8 @@ std::vector<FileInfo> HubClient::fetch_tree(Link link, const std::string& path) 
     const auto fetch = [&] {
       HttpRequest request;
       HttpResponse response = web_->get(link, request);
-      if (first && response.header("x-error-code") == "EntryNotFound") return HttpResponse{.body = "[]"};
+      if (first && response.header("x-error-code") == "EntryNotFound")
+        return HttpResponse{.body = "[]"};
       web_->check(response, "list", path);
       return response;
     };

@@ -32,7 +32,8 @@ class HubFileSystem : public ReadOnlyFileSystem {
     const HubPath parts(folder);
     const std::string prefix = parts.file.empty() ? "" : parts.file + '/';
     std::vector<FileInfo> listed;
-    for (const HubClient::Entries all = client_.tree(parts, parts.file, recursive); FileInfo entry : *all) {
+    for (const HubClient::Entries all = client_.tree(parts, parts.file, recursive);
+         FileInfo entry : *all) {
       if ((recursive && entry.folder) || !entry.path.starts_with(prefix)) continue;
       entry.path = folder + '/' + entry.path.substr(prefix.size());
       listed.push_back(std::move(entry));

@@ -48,7 +48,8 @@ HubPath::HubPath(std::string_view path) {
 }
 
 std::string HubPath::at(std::string_view commit) const {
-  return fmt::format("{}{}@{}{}{}", kHubDatasets, repository, commit, file.empty() ? "" : "/", file);
+  return fmt::format("{}{}@{}{}{}", kHubDatasets, repository, commit, file.empty() ? "" : "/",
+                     file);
 }
 
 bool is_commit(std::string_view revision) {

@@ -60,16 +60,16 @@ CacheEntry download(const WebClient& client, const Link& link, const FileInfo& i
   client.note_lack_of_ranges(link);
   const std::string key = Fingerprint().add(link.text()).add(info.modified_ns).hex();
   try {
-    CacheEntry entry =
-        HostCache().open_or_build(key, "a download of " + info.path, [&](CacheEntryWriter& writer) {
-          return fetch_whole(client, link, info, writer);
-        });
+    CacheEntry entry = HostCache().open_or_build(
+        key, "a download of " + info.path,
+        [&](CacheEntryWriter& writer) { return fetch_whole(client, link, info, writer); });
     if (info.size >= 0 && entry.size() != info.size) fail_changed(info);
     return entry;
   } catch (const NoSpaceError& error) {
     fail<IoError>(
         "cannot read '{}': its server sends no ranges, so it must be downloaded whole, but {}. "
-        "Raise HEADRACE_CACHE_SIZE, set HEADRACE_CACHE_DIR to a larger disk, or download it yourself",
+        "Raise HEADRACE_CACHE_SIZE, set HEADRACE_CACHE_DIR to a larger disk, or download it "
+        "yourself",
         info.path, error.what());
   }
 }

@@ -56,8 +56,8 @@ std::optional<FileInfo> probe(const WebClient& client, const Link& link, const s
   FileInfo info{path, response.file_bytes};
   if (info.size < 0 && response.status != 206 && response.received_bytes <= kMaxCountedBytes)
     info.size = response.received_bytes;
-  const bool whole = info.size == std::ssize(content) &&
-                     (info.size <= kProbedBytes || response.file_bytes < 0);
+  const bool whole =
+      info.size == std::ssize(content) && (info.size <= kProbedBytes || response.file_bytes < 0);
   info.modified_ns = version_of(response, link, content, whole);
   if (info.size < 0) info.size = download(client, link, info).size();
   return info;
