@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds a wheel that carries its image libraries: build-wheel.sh FOLDER [pip's arguments]
+# Builds a wheel that carries its image libraries and libcurl: build-wheel.sh FOLDER [pip's arguments]
 #
 # It uses the system's compiler and libraries (debian-packages.txt), and is for $PYTHON's version on
 # systems at least as new as this one. Arrow stays outside, as a process must hold only pyarrow's.

@@ -24,7 +24,7 @@ pip install --quiet "$source"
 package=$(python -c 'import headrace; print(headrace.__path__[0])')
 ls "$package/py.typed" "$package/_native.pyi" >/dev/null
 if [[ $source == *.whl ]] && ldd "$package"/_native*.so "$package/bin/headrace" |
-  grep -E 'not found|(jpeg|png|webp|tiff|gif|hwy|fmt|crypto|simdjson).* => /(usr/)?lib'; then
+  grep -E 'not found|(jpeg|png|webp|tiff|gif|hwy|fmt|crypto|curl|pugixml|simdjson).* => /(usr/)?lib'; then
   echo "the wheel does not carry those libraries" >&2
   exit 1
 fi
@@ -37,8 +37,11 @@ headrace --version
 headrace generate table --data-dir table --num-rows 1000 --num-files 2
 python -m headrace generate photos --data-dir photos --num-photos 4 --num-classes 2
 cat >use.py <<'PYTHON'
+import http.server
 import importlib
+import os
 import sys
+import threading
 
 for name in sys.argv[1:]:
     importlib.import_module(name)
@@ -54,6 +57,11 @@ with open("rows.jsonl", "w", encoding="cp1252") as file:
     file.write('{"text": "caf\u00e9", "meta": {"x": [Infinity, 123456789012345678901]}}\n')
 row = hr.read_json("rows.jsonl", encoding="cp1252")[0]
 assert row == {"text": "caf\u00e9", "meta": {"x": [float("inf"), "123456789012345678901"]}}
+with http.server.ThreadingHTTPServer(("127.0.0.1", 0), http.server.SimpleHTTPRequestHandler) as web:
+    threading.Thread(target=web.serve_forever, daemon=True).start()
+    os.environ["no_proxy"] = "127.0.0.1"
+    assert hr.read_json(f"http://127.0.0.1:{web.server_port}/rows.jsonl", encoding="cp1252")[0] == row
+    web.shutdown()
 photos = hr.read_images("photos").decode_image("image", image.RandomResizedCrop(32))
 assert next(iter(hr.Loader(photos, batch_size=4, output=output)))["image"].shape == (4, 3, 32, 32)
 PYTHON

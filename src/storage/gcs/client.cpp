@@ -76,7 +76,7 @@ arrow::Result<arrow::fs::FileSystem*> GcsClient::Connections::system(bool patien
 
 std::shared_ptr<GcsClient::Connections> GcsClient::connections() {
   return connections_.with([this](std::shared_ptr<Connections>& known) {
-    if (!known) known.reset(new Connections{settings_}, GuardedDelete());
+    if (!known) known = {new Connections{settings_}, GuardedDelete()};
     return known;
   });
 }

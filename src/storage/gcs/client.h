@@ -41,7 +41,7 @@ class GcsClient {
   /// Runs `work` under a `CallGuard` and by `run_blocking`, so it must own all that it touches.
   template <typename T>
   arrow::Result<T> call(const Call& how,
-                        std::function<arrow::Result<T>(arrow::fs::FileSystem&)> work) {
+                        const std::function<arrow::Result<T>(arrow::fs::FileSystem&)>& work) {
     const std::shared_ptr<Connections> shared = connections();
     Throttle::Slot slot(shared->throttle);
     const Stopwatch watch;

@@ -33,7 +33,7 @@ std::vector<FileInfo> select_in_gcs(GcsClient& client, const std::string& folder
 }
 
 std::optional<FileInfo> stat_in_gcs(GcsClient& client, const std::string& path) {
-  const FileInfo folder{.path = path, .folder = true};
+  FileInfo folder{.path = path, .folder = true};
   const auto found = client.call<arrow::fs::FileInfo>(
       {.bytes = 0}, [name = std::string(without_scheme(path))](arrow::fs::FileSystem& system) {
         return system.GetFileInfo(name);

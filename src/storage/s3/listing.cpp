@@ -22,8 +22,8 @@ int64_t nanoseconds_of(const char* text) {
   const char* rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &time);
   if (rest == nullptr || time.tm_year > 300) return 0;
   int64_t total = timegm(&time) * kNanoseconds;
-  if (*rest != '.') return total;
-  for (int64_t unit = kNanoseconds / 10; *++rest >= '0' && *rest <= '9'; unit /= 10)
+  if (*rest++ != '.') return total;
+  for (int64_t unit = kNanoseconds / 10; *rest >= '0' && *rest <= '9'; unit /= 10, ++rest)
     total += unit * (*rest - '0');
   return total;
 }
@@ -118,15 +118,15 @@ bool is_s3_folder(S3Client& client, const std::string& path) {
 }  // namespace
 
 std::optional<FileInfo> stat_s3(S3Client& client, const std::string& path) {
-  const FileInfo folder{.path = path, .folder = true};
+  FileInfo folder{.path = path, .folder = true};
   if (key_of(path).empty() && is_s3_folder(client, path)) return folder;
   HttpRequest head{.method = "HEAD", .hedged = true};
   const HttpResponse response = client.send(path, "", head);
   if (response.ok()) {
     if (response.file_bytes < 0)
       fail<IoError>("cannot inspect '{}': it comes without a size", path);
-    const FileInfo file{path, response.file_bytes,
-                        response.date("last-modified").value_or(0) * kNanoseconds};
+    FileInfo file{path, response.file_bytes,
+                  response.date("last-modified").value_or(0) * kNanoseconds};
     // An empty object may be a folder's marker.
     try {
       return file.size == 0 && is_s3_folder(client, path) ? folder : file;
