@@ -31,7 +31,7 @@ wheel unpack --dest "$work/tree" "$work"/out/*.whl >/dev/null
 tree=$(echo "$work"/tree/*)
 notices=$(echo "$tree"/*.dist-info)/licenses
 for library in "$tree"/headrace.libs/*; do
-  name=$(basename "$library" | sed -E 's/-[0-9a-f]{8}\.so/.so/')
+  name=$(basename "$library" | sed -E 's/-[0-9a-f]{8}\././')
   [[ $name != libjbig* ]] || continue
   package=$(dpkg-query --search "*/$name" 2>/dev/null | sed -n '1s/:.*//p') || true
   install -D -m 644 "/usr/share/doc/$package/copyright" "$notices/$package.txt" 2>/dev/null ||

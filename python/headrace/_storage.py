@@ -15,8 +15,8 @@ from headrace.errors import ArgumentError
 
 StorageOptions = Mapping[str, Any]
 
-# The keys under which s3fs nests further settings.
-_GROUPS = ("client_kwargs", "config_kwargs", "s3")
+# The keys under which s3fs and Hugging Face's datasets nest further settings.
+_GROUPS = ("client_kwargs", "config_kwargs", "s3", "hf")
 
 # The keys under which a Google service account's key may come as a dict, or as JSON on many lines.
 _ACCOUNTS = ("token", "service_account", "service_account_key", "google_service_account_key")

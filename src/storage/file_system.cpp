@@ -90,8 +90,7 @@ std::string absolute_path(const std::string& path) {
   const size_t scheme_end = result.find("://");
   const bool local = scheme_end == std::string::npos || result.front() == '/';
   result = local ? absolute_local_path(result) : checked_address(result);
-  // A slash at the end of a URL's query belongs to the query.
-  if (without_query(result) != result) return result;
+  if (is_web_path(result)) return result;  // Its closing slash matters to the server.
   while (result.size() > 1 && result.back() == '/') result.pop_back();
   return result;
 }

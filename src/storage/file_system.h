@@ -87,9 +87,9 @@ std::shared_ptr<const FileSystem> file_system_for(const std::string& path,
 std::shared_ptr<const FileSystem> file_system_for_all(const std::vector<std::string>& paths,
                                                       const StorageOptions& options);
 
-/// Returns `path` as file systems take it: absolute, with `~` expanded and no closing slash. Throws
-/// ArgumentError for an unsupported address. The error does not quote the address, which may hold
-/// credentials.
+/// Returns `path` as file systems take it: absolute, with `~` expanded and, unless it is a URL, no
+/// closing slash. Throws ArgumentError for an unsupported address. The error does not quote the
+/// address, which may hold credentials.
 std::string absolute_path(const std::string& path);
 
 /// Like `absolute_path`, but it also refuses a store that cannot be written.

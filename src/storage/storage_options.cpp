@@ -30,7 +30,7 @@ constexpr std::array<Setting, 15> kSettings = {{
     {"region region_name default_region", &Options::region},
     {"endpoint endpoint_url endpoint_override", &Options::endpoint},
     {"tls use_ssl", &Options::tls},
-    {"verify_tls verify", &Options::verify_tls},
+    {"verify_tls verify ssl", &Options::verify_tls},
     {"ca_file tls_ca_file_path", &Options::ca_file},
     {"virtual_addressing force_virtual_addressing virtual_hosted_style_request",
      &Options::virtual_addressing},
@@ -50,6 +50,12 @@ const Setting& setting_for(const std::string& name, const std::string& given_nam
     if (listed && name.find(' ') == std::string::npos) return setting;
     known += fmt::format("{}{}", known.empty() ? "" : ", ",
                          setting.names.substr(0, setting.names.find(' ')));
+  }
+  if (name == "authorization" || name == "cookie" || name.find('-') != std::string::npos) {
+    fail<ArgumentError>(
+        "storage_options has no key '{0}'; give a web server's headers as {{'headers': {{'{0}': "
+        "...}}}}",
+        given_name);
   }
   if (name.starts_with("profile")) {
     fail<ArgumentError>("storage_options cannot choose a profile; set AWS_PROFILE instead");

@@ -42,7 +42,8 @@ std::vector<std::string> sample_of_names(const Plan& plan, const NodePtr& names)
 /// These are added up, so that the order in which the files are looked up does not matter.
 uint64_t hash_of_stamps(const storage::FileSystem& system, const std::vector<std::string>& paths) {
   uint64_t sum = 0;
-  for (const std::optional<storage::FileInfo>& file : storage::stat_files(system, paths)) {
+  for (const std::optional<storage::FileInfo>& file :
+       storage::stat_files(system, paths, /*guessed=*/true)) {
     if (!file) continue;
     sum += hash_bytes(cell_of(fmt::format("{} {} {}", file->path, file->size, file->modified_ns)));
   }

@@ -10,6 +10,7 @@
 #include "core/percent_encoding.h"
 #include "headrace/byte_size.h"
 #include "headrace/printable.h"
+#include "storage/remote/failure.h"
 #include "storage/web/address.h"
 
 namespace headrace::dataset {
@@ -68,15 +69,16 @@ NamedFiles::NamedFiles(std::string folder, bool confines, StorageOptions storage
 std::string NamedFiles::path_of(std::string_view name) const {
   if (is_absolute_name(name)) return storage::absolute_path(std::string(name));
   const std::string plain = spellings_.empty() ? std::string(name) : without_dots(name);
-  // In a URL, a number sign would cut the name short.
-  return folder_ +
-         (storage::is_web_path(folder_) ? percent_encoded(plain, "%/?&=+:@!$'()*,;") : plain);
+  // Below a URL too, a relative name is a file's name, and no URL itself.
+  return folder_ + (storage::is_web_path(folder_) ? percent_encoded(plain, "/") : plain);
 }
 
 bool NamedFiles::holds(const std::string& path) const {
   return std::ranges::any_of(spellings_, [&](const std::string& folder) {
-    return path.starts_with(folder) &&
-           ("/" + path.substr(folder.size()) + "/").find("/../") == std::string::npos;
+    if (!path.starts_with(folder)) return false;
+    std::string below = path.substr(folder.size());
+    if (storage::is_web_path(path)) below = percent_decoded(below.substr(0, below.find('?')));
+    return ("/" + below + "/").find("/../") == std::string::npos;
   });
 }
 
@@ -108,7 +110,15 @@ NamedFiles::Found NamedFiles::find(std::string_view name) const {
   Found found = resolve(name);
   if (!found.trouble.empty()) return found;
   const std::string& path = found.file.path;
-  std::optional<storage::FileInfo> info = system_for(path).stat(path);
+  std::optional<storage::FileInfo> info;
+  try {
+    info = system_for(path).stat(path);
+  } catch (const storage::DeadLinkError& error) {
+    // Below a root, all names share the server, so the fault is not this row's.
+    if (!spellings_.empty()) throw;
+    found.trouble = error.what();
+    return found;
+  }
   if (!info) {
     found.trouble = fmt::format("'{}' does not exist{}", shown(path),  //
                                 hint_for_missing(name, path));
@@ -126,6 +136,7 @@ NamedFiles::Found NamedFiles::find(std::string_view name) const {
 
 /// Only local storage is asked, since a table may name many files that are missing.
 std::string NamedFiles::hint_for_missing(std::string_view name, const std::string& path) const {
+  if (storage::is_web_path(name)) return {};
   const bool local = !is_remote_path(path);
   if (const std::string_view ending = local ? lacking_ending(*local_, path) : ""; !ending.empty())
     return fmt::format(", but it does with '{}'; add that ending to the names with map()", ending);
@@ -151,9 +162,25 @@ Buffer NamedFiles::read(const storage::FileInfo& file, const BufferPool& pool) c
   return bytes;
 }
 
+/// A token or an endpoint would go to whichever store a row names. URLs take neither, and beside
+/// S3's keys both are S3's.
+void NamedFiles::refuse_second_store(const std::string& path, const Systems& in_use) const {
+  const storage::Store* store = storage::store_of(path);
+  if (in_use.contains(store) || storage::is_web_path(path) || !storage_.access_key.empty() ||
+      (storage_.session_token.empty() && storage_.endpoint.empty())) {
+    return;
+  }
+  if (in_use.size() == in_use.count(storage::store_of("https://"))) return;
+  fail<ArgumentError>(
+      "the rows name files in several stores, such as '{}', so 'token' and 'endpoint' in "
+      "storage_options are ambiguous; give each store's settings in its own variables",
+      shown(path));
+}
+
 const storage::FileSystem& NamedFiles::system_for(const std::string& path) const {
   if (!is_remote_path(path)) return *local_;
   return *remote_.with([&](auto& by_store) {
+    refuse_second_store(path, by_store);
     auto& remote = by_store[storage::store_of(path)];
     if (!remote) remote = storage::file_system_for(path, storage_);
     return remote.get();

@@ -40,6 +40,9 @@ class NamedFiles {
   [[nodiscard]] const storage::FileSystem& system_for(const std::string& path) const;
 
  private:
+  using Systems = std::map<const storage::Store*, std::shared_ptr<const storage::FileSystem>>;
+
+  void refuse_second_store(const std::string& path, const Systems& in_use) const;
   [[nodiscard]] std::string path_of(std::string_view name) const;
   [[nodiscard]] bool holds(const std::string& path) const;
   [[nodiscard]] std::string hint_for_missing(std::string_view name, const std::string& path) const;
@@ -49,8 +52,7 @@ class NamedFiles {
   StorageOptions storage_;
   std::shared_ptr<const storage::FileSystem> local_;
 
-  /// Each is made for its store's first path.
-  LockedCache<std::map<const storage::Store*, std::shared_ptr<const storage::FileSystem>>> remote_;
+  LockedCache<Systems> remote_;  ///< Each is made for its store's first path.
 };
 
 /// Whether an absolute path is in a remote store.

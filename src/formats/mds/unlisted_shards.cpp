@@ -7,6 +7,7 @@
 #include "formats/passed_over.h"
 #include "headrace/error.h"
 #include "headrace/warning.h"
+#include "storage/schemes.h"
 
 namespace headrace::formats {
 namespace {
@@ -30,15 +31,19 @@ bool lists_subfolders(const std::string& folder, const std::set<std::string>& li
   return false;
 }
 
-std::vector<storage::FileInfo> files_beside(const std::string& index,
+std::vector<storage::FileInfo> files_beside(const storage::FileSet& indexes,
+                                            const std::string& index,
                                             const std::set<std::string>& listed,
                                             const StorageOptions& options) {
   const std::string folder = index.substr(0, index.rfind('/'));
   // An index under another name was made to choose some of the shards.
   if (folder.empty() || !index.ends_with("/index.json")) return {};
   try {
-    // A file system that has not worked yet gives up at once where listing is denied.
-    return storage::file_system_for(index, options)->list(folder, lists_subfolders(folder, listed));
+    // A bucket may deny listing, and a file system that has not worked yet then gives up at once.
+    const storage::Store* store = storage::store_of(index);
+    const bool bucket = store != nullptr && store->writable;
+    return (bucket ? storage::file_system_for(index, options) : indexes.file_system)
+        ->list(folder, lists_subfolders(folder, listed));
   } catch (const IoError&) {
     return {};  // Reading may be allowed where listing is not.
   }
@@ -50,16 +55,17 @@ void warn_of_unlisted_shards(const storage::FileSet& indexes, const std::set<std
                              const StorageOptions& options) {
   std::mutex mutex;
   std::set<std::string> unlisted;
-  parallel_for(std::ssize(indexes.files), indexes.file_system->remote() ? 32 : 1,
-               [&](int64_t i, int /*worker*/) {
-                 for (const auto& file : files_beside(indexes.files[i].path, listed, options)) {
-                   const std::string raw = raw_shard_path(file.path);
-                   const bool hidden = raw.find("/.", indexes.root.size() - 1) != std::string::npos;
-                   if (file.folder || raw.empty() || hidden || listed.contains(raw)) continue;
-                   const std::scoped_lock lock(mutex);
-                   unlisted.insert(raw);
-                 }
-               });
+  parallel_for(
+      std::ssize(indexes.files), indexes.file_system->remote() ? 32 : 1,
+      [&](int64_t i, int /*worker*/) {
+        for (const auto& file : files_beside(indexes, indexes.files[i].path, listed, options)) {
+          const std::string raw = raw_shard_path(file.path);
+          const bool hidden = raw.find("/.", indexes.root.size() - 1) != std::string::npos;
+          if (file.folder || raw.empty() || hidden || listed.contains(raw)) continue;
+          const std::scoped_lock lock(mutex);
+          unlisted.insert(raw);
+        }
+      });
   if (unlisted.empty()) return;
   warn(fmt::format(
       "read_mds passes over shards that no index.json lists: {}. Writers that share a folder "

@@ -109,11 +109,14 @@ bool GcsClient::is_missing(const arrow::Status& status) {
 void GcsClient::check(const arrow::Status& status, std::string_view action,
                       const std::string& path) const {
   if (status.ok()) return;
+  const bool searches =
+      !settings_.anonymous && settings_.session_token.empty() && settings_.service_account.empty();
   raise({cause_in_gcs(status), status.message()}, action, path,
         {.host = host(),
-         .address = "that there are credentials: from `gcloud auth application-default login`, "
-                    "GOOGLE_APPLICATION_CREDENTIALS or storage_options. For a public bucket, set "
-                    "'anonymous' there",
+         .address = searches ? "that there are credentials: from `gcloud auth application-default "
+                               "login`, GOOGLE_APPLICATION_CREDENTIALS or storage_options. For a "
+                               "public bucket, set 'anonymous' there"
+                             : "'endpoint' in storage_options",
          .access = fmt::format(
              "{} the credentials in storage_options or GOOGLE_APPLICATION_CREDENTIALS, and check "
              "what the bucket's policy allows them",

@@ -2,11 +2,12 @@
 
 #include <arrow/buffer.h>
 #include <arrow/io/interfaces.h>
-#include <fmt/format.h>
+#include <arrow/util/key_value_metadata.h>
 
 #include <cstring>
 
 #include "core/arithmetic.h"
+#include "core/fail.h"
 #include "storage/gcs/client.h"
 #include "storage/remote/bucket_path.h"
 
@@ -14,6 +15,17 @@ namespace headrace::storage {
 namespace {
 
 using ArrowBytes = std::shared_ptr<arrow::Buffer>;
+
+/// Google unpacks such an object as it sends it, whatever range was asked for.
+void refuse_gzip_encoding(arrow::io::InputStream& stream, const FileInfo& file) {
+  const auto metadata = stream.ReadMetadata().ValueOr(nullptr);
+  if (metadata && metadata->Get("Content-Encoding").ValueOr("") == "gzip") {
+    fail<IoError>(
+        "cannot read '{}': it is stored with Content-Encoding gzip, and such an object cannot be "
+        "read in parts; upload it again without that, as a plain or a .gz file",
+        file.path);
+  }
+}
 
 class GcsFile : public File {
  public:
@@ -38,10 +50,13 @@ void GcsReader::read_within_whole(const FileInfo& file, int64_t offset,
       {.bytes = file.size}, [file](arrow::fs::FileSystem& system) -> arrow::Result<ArrowBytes> {
         ARROW_ASSIGN_OR_RAISE(const auto stream,
                               system.OpenInputStream(std::string(without_scheme(file.path))));
-        return stream->Read(file.size + 1);  // The last byte comes only if the object has grown.
+        // The last byte comes only if the object has grown.
+        ARROW_ASSIGN_OR_RAISE(ArrowBytes bytes, stream->Read(file.size + 1));
+        if (bytes->size() == file.size) return bytes;
+        refuse_gzip_encoding(*stream, file);
+        fail_changed(file);
       });
   client_->check(whole.status(), "read", file.path);
-  if ((*whole)->size() != file.size) fail_changed(file);
   std::memcpy(out.data(), (*whole)->data() + offset, out.size());
 }
 
@@ -51,6 +66,7 @@ GcsReader::Opened GcsReader::open(const FileInfo& file) const {
         ARROW_ASSIGN_OR_RAISE(auto input,
                               system.OpenInputFile(std::string(without_scheme(file.path))));
         if (input->GetSize().ValueOr(-1) != file.size) fail_changed(file);
+        refuse_gzip_encoding(*input, file);
         // Any use of Arrow's file begins a download of the whole object, and only `Tell` says why
         // that has failed. Reading the last byte then ends the download, and frees its connection.
         ARROW_RETURN_NOT_OK(input->Tell());

@@ -30,6 +30,9 @@ std::string service_account_json(const std::string& key) {
 StorageOptions resolve_gcs_settings(StorageOptions options) {
   options = options_for_token(std::move(options));
   std::string& token = options.session_token;
+  if (token.starts_with("hf_"))
+    fail<ArgumentError>(
+        "'token' in storage_options is for the Hugging Face Hub, and not for gs://");
   // gcsfs takes a key under the name "token" too.
   std::error_code no_file;
   if (token.starts_with('{') || token.ends_with(".json") ||
@@ -38,12 +41,14 @@ StorageOptions resolve_gcs_settings(StorageOptions options) {
   }
   if (!options.service_account.empty())
     options.service_account = service_account_json(options.service_account);
+  const std::string emulator =
+      given_or_environment("", {"CLOUD_STORAGE_EMULATOR_ENDPOINT", "STORAGE_EMULATOR_HOST"});
+  if (!emulator.empty() && token.empty() && options.service_account.empty())
+    options.anonymous = true;
   if (options.endpoint.empty()) {
-    options.endpoint =
-        given_or_environment("", {"CLOUD_STORAGE_EMULATOR_ENDPOINT", "STORAGE_EMULATOR_HOST"});
-    if (options.endpoint.empty()) return options;
+    if (emulator.empty()) return options;
+    options.endpoint = emulator;
     options.tls = false;
-    options.anonymous = token.empty() && options.service_account.empty();
   }
   const Url url = parse_endpoint(options.endpoint, options.tls);
   options.endpoint = url.origin + url.target;

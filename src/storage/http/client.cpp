@@ -18,7 +18,7 @@ using ConnectionPtr = std::unique_ptr<Connection, GuardedDelete>;
 
 /// Raises the limit on open files, which is usually 1,024. Returns how many connections fit it.
 int allow_connections() {
-  // A connection takes up to three descriptors, and the program needs some too.
+  // A connection takes up to four descriptors, and the program needs some too.
   constexpr rlim_t kShare = 8;
   constexpr rlim_t kWanted = kShare * kMaxRequestsInFlight;
   rlimit limit{};
@@ -32,6 +32,9 @@ int allow_connections() {
 }  // namespace
 
 struct HttpClient::Hosts {
+  /// A firewall may drop an idle connection without telling either end.
+  static constexpr double kMaxIdleSeconds = 30;
+
   struct Idle {
     std::shared_ptr<Throttle> host;
     ConnectionPtr connection;
@@ -50,7 +53,7 @@ struct HttpClient::Hosts {
   /// Returns the host's connection that was used last, or null.
   ConnectionPtr take(const std::shared_ptr<Throttle>& host) {
     const auto found = std::ranges::find(idle | std::views::reverse, host, &Idle::host);
-    if (found == idle.rend()) return nullptr;
+    if (found == idle.rend() || found->watch.seconds() >= kMaxIdleSeconds) return nullptr;
     ConnectionPtr connection = std::move(found->connection);
     idle.erase(std::next(found).base());
     return connection;
@@ -60,7 +63,6 @@ struct HttpClient::Hosts {
   /// no lock.
   ConnectionPtr keep(Idle connection) {
     idle.push_back(std::move(connection));
-    constexpr double kMaxIdleSeconds = 30;
     if (std::ssize(idle) <= max_connections && idle.front().watch.seconds() < kMaxIdleSeconds)
       return nullptr;
     ConnectionPtr oldest = std::move(idle.front().connection);

@@ -21,7 +21,7 @@ CURLM* new_multi_handle() {
   }();
   CURLM* multi = curl_multi_init();
   if (multi == nullptr) fail<IoError>("cannot open a connection; raise the limit on open files");
-  curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, 1L);
+  curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, 2L);  // One is for direct requests.
   return multi;
 }
 

@@ -34,6 +34,7 @@ struct HttpResponse {
   bool timed_out = false;  ///< Whether that is because the server took too long.
 
   [[nodiscard]] bool ok() const { return status / 100 == 2; }
+  [[nodiscard]] bool has_content() const { return status == 200 || status == 203 || status == 206; }
 
   /// Returns the first value of a header, or an empty text. `name` is in lower case.
   [[nodiscard]] std::string_view header(std::string_view name) const;

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "core/column/cells.h"
 #include "core/fail.h"
+#include "core/fingerprint.h"
 
 namespace headrace::storage {
 namespace {
@@ -25,9 +27,19 @@ struct RangeRequest {
     return response.status != 206 && file.size - std::ssize(out) > max_skipped_bytes;
   }
 
-  [[nodiscard]] bool receive(const HttpResponse& response, std::span<const std::byte> piece) const {
+  /// Several answers may write to `out`, and the file may have been replaced between them.
+  bool is_other_version(const HttpResponse& response) {
+    const std::string_view tag = response.header("etag");
+    const uint64_t own = hash_bytes(cell_of(tag.empty() ? response.header("last-modified") : tag));
+    if (!version) version = own;
+    torn = torn || *version != own;
+    return torn;
+  }
+
+  [[nodiscard]] bool receive(const HttpResponse& response, std::span<const std::byte> piece) {
     if (is_other_file(response) || is_other_range(response) || skips_too_much(response))
       return false;
+    if (response.received_bytes == 0 && is_other_version(response)) return false;
     const int64_t position = response.first_byte + response.received_bytes;
     const int64_t from = std::max(position, offset);
     const int64_t to = std::min(position + std::ssize(piece), end());
@@ -40,6 +52,8 @@ struct RangeRequest {
   int64_t offset;
   std::span<std::byte> out;
   int64_t max_skipped_bytes;
+  std::optional<uint64_t> version;
+  bool torn = false;
 };
 
 }  // namespace
@@ -60,6 +74,7 @@ bool read_range(const FileInfo& file, int64_t offset, std::span<std::byte> out,
     const HttpResponse response = send(request);
     if (response.status == 416 || range.is_other_file(response)) fail_changed(file);
     if (range.skips_too_much(response)) return false;
+    if (range.torn) throw TransientError(fmt::format("'{}' changed while it was read", file.path));
     if (response.status != 206 && response.received_bytes != file.size) fail_changed(file);
     const int64_t reached = std::min(response.first_byte + response.received_bytes, range.end());
     if (range.is_other_range(response) || reached <= range.offset) {

@@ -10,7 +10,7 @@ namespace headrace::storage {
 void ResponseBuilder::start(const HttpRequest& request) {
   request_ = &request;
   response_ = {};
-  progressed_ = false;
+  whole_head_ = progressed_ = false;
   watch_ = {};
 }
 
@@ -20,9 +20,11 @@ void ResponseBuilder::add_line(std::string_view line) {
     response_.waited_seconds = watch_.seconds();
     std::from_chars(line.data() + (line.find(' ') + 1), line.data() + line.size(),
                     response_.status);
+    whole_head_ = false;
     response_.headers.clear();
     response_.headers.reserve(512);
   } else if (line == "\r\n" || line == "\n") {
+    whole_head_ = true;
     response_.read_extent();
   } else {
     response_.headers += line;

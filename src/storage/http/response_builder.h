@@ -25,6 +25,7 @@ class ResponseBuilder {
   }
 
   [[nodiscard]] const HttpResponse& response() const { return response_; }
+  [[nodiscard]] bool has_whole_head() const { return whole_head_; }
   HttpResponse take() { return std::move(response_); }
 
   /// Whether anything has arrived since the last call.
@@ -33,6 +34,7 @@ class ResponseBuilder {
  private:
   const HttpRequest* request_ = nullptr;
   HttpResponse response_;
+  bool whole_head_ = false;
   bool progressed_ = false;
   Stopwatch watch_;
 };

@@ -34,6 +34,7 @@ Transfer::Transfer(const HttpSettings& settings, TrustStore& trust)
   // Each request has a connection to itself, so HTTP/2 would only add work.
   set(CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
   set(CURLOPT_PATH_AS_IS, 1L);
+  set(CURLOPT_TCP_KEEPALIVE, 1L);
   set(CURLOPT_BUFFERSIZE, static_cast<long>(kReceiveBufferBytes));
   set(CURLOPT_CONNECTTIMEOUT_MS, std::lround(std::ceil(settings.connect_timeout_seconds * 1000)));
   set(CURLOPT_NOPROXY, settings.no_proxy.c_str());
@@ -136,6 +137,8 @@ Failure Transfer::describe(CURLcode code) const {
 
 HttpResponse Transfer::finish(CURLcode code) {
   if (exception_) std::rethrow_exception(exception_);
+  if (code == CURLE_OK && !builder_.has_whole_head())
+    builder_.break_off("the connection was closed in the middle of an answer");
   if (code == CURLE_OK || cut_) return builder_.take();
   return {.broken = describe(code), .timed_out = code == CURLE_OPERATION_TIMEDOUT};
 }

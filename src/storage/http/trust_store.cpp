@@ -17,9 +17,13 @@ bool load_authorities(X509_STORE* store, const std::string& place) {
   if (std::filesystem::is_directory(place, unknown))
     return X509_STORE_load_path(store, place.c_str()) == 1;
   if (!place.empty()) return X509_STORE_load_file(store, place.c_str()) == 1;
-  // A wheel's OpenSSL looks where Debian keeps the certificates, which Red Hat's systems do not.
-  if (!environment("SSL_CERT_FILE") && access(X509_get_default_cert_file(), R_OK) != 0)
-    X509_STORE_load_file(store, "/etc/pki/tls/certs/ca-bundle.crt");
+  // A wheel's OpenSSL looks where Debian keeps the certificates, which other systems do not.
+  if (!environment("SSL_CERT_FILE") && access(X509_get_default_cert_file(), R_OK) != 0) {
+    for (const char* file : {"/etc/pki/tls/certs/ca-bundle.crt",
+                             "/etc/ssl/certs/ca-certificates.crt", "/etc/ssl/ca-bundle.pem"}) {
+      if (X509_STORE_load_file(store, file) == 1) break;
+    }
+  }
   return X509_STORE_set_default_paths(store) == 1;
 }
 

@@ -7,6 +7,7 @@
 #include "core/fail.h"
 #include "core/fingerprint.h"
 #include "core/percent_encoding.h"
+#include "storage/remote/content_mark.h"
 #include "storage/remote/retrier.h"
 #include "storage/web/file.h"
 
@@ -72,7 +73,7 @@ void add_hub_entries(const std::string& text, const std::string& path,
       const uint64_t version = hash_bytes(cell_of(entry.value("oid", std::string())));
       entries.push_back({entry.at("path").get<std::string>(),
                          file ? entry.at("size").get<int64_t>() : 0,
-                         static_cast<int64_t>(version >> 1), !file});
+                         with_content_mark(version, version), !file});
     }
   } catch (const nlohmann::json::exception&) {
     fail_not_hub(path);

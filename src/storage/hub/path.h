@@ -19,6 +19,10 @@ struct HubPath {
   std::string top;   ///< All that comes before the file and its slash, as it was written.
 };
 
+inline bool is_hub_path(std::string_view path) {
+  return path.starts_with("hf://");
+}
+
 bool is_commit(std::string_view revision);
 
 }  // namespace headrace::storage

@@ -37,6 +37,8 @@ HubSettings::HubSettings(const StorageOptions& given) {
   const std::string address = given_or_environment(options.endpoint, {"HF_ENDPOINT"});
   endpoint = parse_endpoint(address.empty() ? "huggingface.co" : address, options.tls);
   token = options.session_token;
+  if (token.starts_with('{') || token.starts_with("ya29.") || token.ends_with(".json"))
+    fail<ArgumentError>("'token' in storage_options is for Google Cloud, and not for hf://");
   const bool asked_for = lower_case(given.session_token) == "true";
   if (!options.anonymous && (asked_for || !is_hub_flag_set("HF_HUB_DISABLE_IMPLICIT_TOKEN"))) {
     token = given_or_environment(token, {"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"});

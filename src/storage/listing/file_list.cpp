@@ -1,9 +1,11 @@
 #include "storage/listing/file_list.h"
 
 #include <algorithm>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "core/fail.h"
+#include "storage/hub/path.h"
 
 namespace headrace::storage {
 namespace {
@@ -35,6 +37,26 @@ FileSet look_up_again(const FileList& list, const StorageOptions& options) {
       file.modified_ns = stamps[i].modified_ns;
   }
   return {system, std::move(files)};
+}
+
+/// The Hub keeps every commit, so the earlier files can be read even where they were replaced.
+FileListPtr restrict_to_commit(const FileList& current, const FileList& earlier,
+                               std::set<std::string>& others) {
+  const auto name_of = [](const std::string& path) { return HubPath(path).at(""); };
+  std::unordered_map<std::string, int64_t> versions;
+  earlier.for_each([&](const std::string& path, std::optional<FileStamp> stamp) {
+    versions[name_of(path)] = stamp.value_or(FileStamp{}).modified_ns;
+  });
+  int64_t kept = 0;
+  current.for_each([&](const std::string& path, std::optional<FileStamp> stamp) {
+    const auto found = versions.find(name_of(path));
+    if (found != versions.end()) ++kept;
+    if (found == versions.end() || found->second != stamp.value_or(FileStamp{}).modified_ns)
+      others.insert(path);
+  });
+  if (kept == earlier.size()) return std::make_shared<FileList>(earlier);
+  fail<DataError>("it read other files, in '{}'; give that address to go on with them",
+                  earlier.root());
 }
 
 }  // namespace
@@ -86,6 +108,8 @@ FileSet pin_files(FileListPtr& pinned, const StorageOptions& options,
 FileListPtr restrict_files(const FileList& current, const FileList& earlier,
                            std::set<std::string>& others) {
   const std::string earlier_root = earlier.root();
+  if (is_hub_path(earlier_root) && is_hub_path(current.root()))
+    return restrict_to_commit(current, earlier, others);
   std::unordered_set<std::string> names;
   earlier.for_each([&](const std::string& path, std::optional<FileStamp> /*stamp*/) {
     names.insert(path.substr(earlier_root.size()));

@@ -10,6 +10,7 @@
 #include "core/fail.h"
 #include "core/thread/parallel_for.h"
 #include "storage/listing/real_folders.h"
+#include "storage/remote/content_mark.h"
 #include "storage/remote/failure.h"
 #include "storage/web/address.h"
 
@@ -163,6 +164,7 @@ Fingerprint FileSet::fingerprint() const {
   Fingerprint hash;
   for (const FileInfo& file : files) {
     hash.add(std::string_view(file.path).substr(root.size())).add(file.size);
+    if (const int64_t mark = content_mark(file.path, file.modified_ns)) hash.add(mark);
   }
   return hash;
 }
@@ -188,7 +190,7 @@ std::string FileSet::title() const {
 std::optional<FileInfo> stat_guess(const FileSystem& system, const std::string& path) {
   try {
     return system.stat(path);
-  } catch (const HiddenError&) {
+  } catch (const DeadLinkError&) {
     return std::nullopt;
   }
 }

@@ -21,7 +21,7 @@ struct FileSet {
     return file_system->open(files[index]);
   }
 
-  /// Relative names and sizes: the same for a moved copy.
+  /// Relative names, sizes and content marks: the same for a moved copy.
   [[nodiscard]] Fingerprint fingerprint() const;
 
   /// The host, full names, sizes and modification times, for indexes that travel with a plan. It is
@@ -35,8 +35,8 @@ struct FileSet {
   [[nodiscard]] std::string title() const;
 };
 
-/// Looks up a file that the user has not named, and that need not exist. A web server's denial
-/// counts as its absence.
+/// Looks up a file that the user has not named, and that need not exist. A dead link counts as
+/// absent.
 std::optional<FileInfo> stat_guess(const FileSystem& system, const std::string& path);
 
 /// Looks up each of `paths`, which are no globs. It asks a remote system for many at once.

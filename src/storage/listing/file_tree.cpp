@@ -14,6 +14,7 @@
 #include "core/thread/parallel_for.h"
 #include "headrace/byte_size.h"
 #include "storage/local/file_descriptor.h"
+#include "storage/remote/content_mark.h"
 
 namespace headrace::storage {
 
@@ -74,6 +75,7 @@ FileTree::Survey FileTree::survey() const {
       hash.add(relative.append(folder.name(i)));
       if (file != next_sized_file) continue;
       hash.add(stamps[sized].size);
+      if (const int64_t mark = content_mark(folder.path, stamps[sized].modified_ns)) hash.add(mark);
       bytes += stamps[sized].size;
       next_sized_file = spaced_file(++sized, count);
     }

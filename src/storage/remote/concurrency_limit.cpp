@@ -24,16 +24,21 @@ void ConcurrencyLimit::succeed(int64_t round, double seconds) {
   round_.seconds += seconds;
   if (++round_.successes < round_size()) return;
   // By Little's law, the rate is the number in flight over the time that each takes.
-  if (2 * round_.waits >= round_.starts) judge(limit_ * round_.successes / round_.seconds);
+  const double served =
+      static_cast<double>(round_.successes) / (round_.successes + round_.overloads);
+  if (2 * round_.waits >= round_.starts) judge(served * limit_ * round_.successes / round_.seconds);
   next_round();
 }
 
 void ConcurrencyLimit::overload(int64_t round, bool timed_out) {
-  // Every large store refuses a request now and then, whatever its load.
-  constexpr int kToleratedOneIn = 8;
-  if (round != round_.number || ++round_.overloads < std::max(2, round_size() / kToleratedOneIn))
-    return;
-  fall_to(std::min(limit_, round_.max_in_flight) / (timed_out ? 4 : 2));
+  // Every large store refuses a request now and then, whatever its load. In the short rounds of a
+  // low limit, chance would often make that seem many.
+  const int enough =
+      timed_out || limit_ > kInitial ? std::max(2, round_size() / 8) : round_size() / 2;
+  if (round != round_.number || ++round_.overloads < enough) return;
+  const int lower = std::min(limit_, round_.max_in_flight) / (timed_out ? 4 : 2);
+  // The limit before a refused trial has just worked.
+  fall_to(trial_ && !timed_out && round_.max_in_flight > trial_->limit ? trial_->limit : lower);
   next_round();
 }
 
@@ -43,6 +48,7 @@ void ConcurrencyLimit::judge(double rate) {
     const double growth = (static_cast<double>(limit_) / before->limit) - 1;
     if (rate < before->rate * (1 + (growth / 3))) return fall_to(before->limit);
     ++wins_;
+    rest_rounds_ = 2;
   }
   if (rounds_until_trial_ > 0) {
     --rounds_until_trial_;
@@ -53,11 +59,12 @@ void ConcurrencyLimit::judge(double rate) {
 }
 
 void ConcurrencyLimit::fall_to(int limit) {
-  constexpr int kRestRounds = 5;
+  constexpr int kMaxRestRounds = 16;
   limit_ = std::max(1, limit);
   trial_.reset();
   wins_ = 0;
-  rounds_until_trial_ = kRestRounds;
+  rest_rounds_ = std::min(2 * rest_rounds_, kMaxRestRounds);
+  rounds_until_trial_ = rest_rounds_;
 }
 
 void ConcurrencyLimit::next_round() {

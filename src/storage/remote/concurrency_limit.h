@@ -56,7 +56,8 @@ class ConcurrencyLimit {
   int limit_;
   Round round_;
   std::optional<Trial> trial_;
-  int wins_ = 2;  ///< The number of trials that have succeeded in a row.
+  int wins_ = 2;         ///< The number of trials that have succeeded in a row.
+  int rest_rounds_ = 2;  ///< It doubles with each fall, until a trial succeeds.
   int rounds_until_trial_ = 0;
 };
 

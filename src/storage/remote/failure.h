@@ -23,8 +23,9 @@ class DeniedError : public IoError {
   using IoError::IoError;
 };
 
-/// A web server denied the look-up of a file. Many do that for a file that does not exist.
-class HiddenError : public IoError {
+/// The look-up of a URL was denied, as many servers do for a file that does not exist. Or it failed
+/// on a host for which no look-up has worked.
+class DeadLinkError : public IoError {
  public:
   using IoError::IoError;
 };

@@ -4,8 +4,7 @@
 
 #include <array>
 
-#include "core/environment.h"
-#include "core/lower_case.h"
+#include "storage/s3/profile.h"
 
 namespace headrace::storage {
 namespace {
@@ -23,10 +22,6 @@ std::string_view aws_domain(std::string_view region) {
   return "amazonaws.com";
 }
 
-bool is_switched_on(const char* variable) {
-  return lower_case(environment(variable).value_or("")) == "true";
-}
-
 /// A directory bucket is named "name--zone--x-s3". The zone of any other bucket is empty.
 std::string_view zone_of(std::string_view bucket) {
   constexpr std::string_view kEnding = "--x-s3";
@@ -37,10 +32,10 @@ std::string_view zone_of(std::string_view bucket) {
 }
 
 std::string aws_host(std::string_view zone, const std::string& region) {
-  return fmt::format(
-      "s3{}{}{}{}{}.{}.{}", zone.empty() ? "" : "express",
-      is_switched_on("AWS_USE_FIPS_ENDPOINT") ? "-fips" : "", zone.empty() ? "" : "-", zone,
-      is_switched_on("AWS_USE_DUALSTACK_ENDPOINT") ? ".dualstack" : "", region, aws_domain(region));
+  const AwsProfile profile = AwsProfile::load();
+  return fmt::format("s3{}{}{}{}{}.{}.{}", zone.empty() ? "" : "express",
+                     profile.fips ? "-fips" : "", zone.empty() ? "" : "-", zone,
+                     profile.dual_stack ? ".dualstack" : "", region, aws_domain(region));
 }
 
 /// A certificate covers one more label in front of its host, so a name with a dot cannot go there.

@@ -55,13 +55,24 @@ HttpResponse S3Client::send_once(const Route& route, std::string_view key, std::
   route.signer.sign(request, time);
   HttpResponse response = http_->send(request);
   request.headers.resize(own_headers);
+  // Some stores send reads on to the server that holds the object. It gets no credentials.
+  for (int redirects = 0; redirects < 3 && response.header("x-amz-bucket-region").empty();
+       ++redirects) {
+    const std::string_view location = response.status / 100 == 3 ? response.header("location") : "";
+    const std::optional<Url> next = location.empty() ? std::nullopt : request.url.resolve(location);
+    if (!next || response.status == 301 || (request.url.tls() && !next->tls())) break;
+    request.url = *next;
+    response = http_->send(request);
+  }
   return response;
 }
 
 /// S3 names the region even to those whom it denies access to the bucket as a whole.
 std::string S3Client::region_named_by(const HttpResponse& response, const Route& route) {
   const S3Error error(response);
-  if (!error.region.empty() || !error.misdirected) return error.region;
+  // The answer to a HEAD request has no code that would explain its status.
+  const bool unexplained = response.status == 400 && response.body.empty();
+  if (!error.region.empty() || !(error.misdirected || unexplained)) return error.region;
   HttpRequest head{.method = "HEAD"};
   return S3Error(send_once(route, "", "", head, now())).region;
 }

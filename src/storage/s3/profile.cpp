@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "core/environment.h"
+#include "core/lower_case.h"
 
 namespace headrace::storage {
 namespace {
@@ -56,7 +57,14 @@ AwsProfile AwsProfile::load() {
       name.empty() || name == "default" ? "default/" : "profile " + name + '/';
   std::string endpoint = values["services " + values[section + "services"] + "/s3/endpoint_url"];
   if (endpoint.empty()) endpoint = values[section + "endpoint_url"];
-  return {values[section + "region"], endpoint, values[section + "ca_bundle"]};
+  const auto is_on = [&](const char* variable, const char* key) {
+    return lower_case(environment(variable).value_or(values[section + key])) == "true";
+  };
+  if (is_on("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", "ignore_configured_endpoint_urls"))
+    endpoint.clear();
+  return {values[section + "region"], endpoint, values[section + "ca_bundle"],
+          is_on("AWS_USE_FIPS_ENDPOINT", "use_fips_endpoint"),
+          is_on("AWS_USE_DUALSTACK_ENDPOINT", "use_dualstack_endpoint")};
 }
 
 }  // namespace headrace::storage

@@ -12,6 +12,8 @@ struct AwsProfile {
   std::string region;
   std::string endpoint;
   std::string ca_bundle;
+  bool fips = false;  ///< A variable beats the file for this and the next.
+  bool dual_stack = false;
 };
 
 }  // namespace headrace::storage

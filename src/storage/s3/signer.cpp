@@ -90,7 +90,7 @@ std::string timestamp_of(int64_t unix_time) {
 
 S3Signer::S3Signer(std::shared_ptr<const AwsKeys> keys, const std::string& region,
                    std::string_view service, int64_t unix_time)
-    : keys_(std::move(keys)), day_(unix_time / kDaySeconds) {
+    : keys_(std::move(keys)), day_(unix_time / kDaySeconds), takes_md5_(service == "s3") {
   const std::string date = timestamp_of(unix_time).substr(0, 8);
   scope_ = fmt::format("{}/{}/{}/aws4_request", date, region, service);
   const CallGuard guard;
@@ -112,7 +112,7 @@ void S3Signer::sign(HttpRequest& request, int64_t unix_time) const {
   append_all(canonical, request.method, "\n", target.substr(0, mark), "\n",
              target.substr(std::min(mark + 1, target.size())), "\n");
   fmt::memory_buffer names;
-  request.headers.reserve(request.headers.size() + 5);
+  request.headers.reserve(request.headers.size() + 6);
   // The headers are signed in the order of their names. libcurl sends the host by itself.
   const auto add = [&](std::string_view name, std::string_view value) {
     append_all(canonical, name, ":", value, "\n");
@@ -120,7 +120,9 @@ void S3Signer::sign(HttpRequest& request, int64_t unix_time) const {
     if (name != "host") request.headers.push_back(fmt::format(FMT_COMPILE("{}: {}"), name, value));
   };
   const CallGuard guard;
-  if (request.method == "PUT") add("content-md5", md5_in_base64(request.body));
+  if (request.method == "PUT" && takes_md5_) add("content-md5", md5_in_base64(request.body));
+  if (request.method == "PUT" || request.method == "POST")
+    add("content-type", "application/octet-stream");
   add("host", request.url.authority());
   add("x-amz-content-sha256", kPayload);
   add("x-amz-date", time);

@@ -28,6 +28,7 @@ class S3Signer {
  private:
   std::shared_ptr<const AwsKeys> keys_;
   int64_t day_;
+  bool takes_md5_;  ///< Directory buckets refuse it.
   std::string scope_;
   std::array<unsigned char, 32> key_{};
 };

@@ -10,7 +10,9 @@
 #include "core/fail.h"
 #include "core/memory/buffer_pool.h"
 #include "core/percent_encoding.h"
+#include "core/thread/cancellation.h"
 #include "core/thread/io_task.h"
+#include "headrace/interrupt.h"
 #include "storage/remote/retrier.h"
 #include "storage/s3/client.h"
 #include "storage/s3/errors.h"
@@ -60,8 +62,7 @@ struct Upload {
 
   [[nodiscard]] HttpResponse send(std::string_view method, std::string_view query,
                                   std::span<const std::byte> body) const {
-    HttpRequest request{
-        .method = method, .headers = {"Content-Type: application/octet-stream"}, .body = body};
+    HttpRequest request{.method = method, .body = body};
     return client->send(path, query, request);
   }
 
@@ -87,9 +88,13 @@ class S3Writer : public FileWriter {
     if (upload_query_.empty() || guard_.forked()) return;
     try {
       const std::jthread abort([this] {
+        const InterruptScope scope([watch = Stopwatch()] {
+          constexpr double kMaxSeconds = 2;
+          if (watch.seconds() > kMaxSeconds) throw Cancelled();
+        });
         try {
           std::ignore = upload_.send("DELETE", upload_query_, {});
-        } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+        } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
         }
       });
     } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)

@@ -30,16 +30,36 @@ Url parse_web_path(std::string_view path) {
 }  // namespace
 
 std::string without_query(std::string_view path) {
-  const std::string_view query = is_web_path(path) ? query_in(path) : "";
-  if (query.empty()) return std::string(path);
-  std::string_view start = path.substr(0, query.data() - path.data());
+  if (!is_web_path(path)) return std::string(path);
+  std::string_view start = path.substr(0, path.find_first_of("?#"));
   while (start.ends_with('/')) start.remove_suffix(1);
   return fmt::format("{}{}", start, path.substr(before_fragment(path).size()));
 }
 
+std::string with_urls_masked(std::string_view text) {
+  std::string masked;
+  for (size_t start = text.find("://"); start != std::string_view::npos; start = text.find("://")) {
+    masked += text.substr(0, start + 3);
+    const bool web = masked.ends_with("http://") || masked.ends_with("https://");
+    text.remove_prefix(start + 3);
+    std::string_view url = text.substr(0, web ? text.find_first_of(" \t\n'\"") : 0);
+    text.remove_prefix(url.size());
+    if (const size_t at = url.substr(0, url.find_first_of("/?")).rfind('@');
+        at != std::string_view::npos) {
+      masked += "***";
+      url.remove_prefix(at);
+    }
+    const size_t mark = url.find('?');
+    masked.append(url.substr(0, mark)).append(mark == std::string_view::npos ? "" : "?***");
+  }
+  return masked.append(text);
+}
+
 void check_web_path(std::string_view path) {
   // Braces may stand for several hosts, so the address is parsed only once they are expanded.
-  if (path.find('{') == std::string_view::npos) parse_web_path(path);
+  const std::string_view authority = path.substr(0, path.find('/', path.find("://") + 3));
+  if (path.find('{') == std::string_view::npos || authority.find('@') != std::string_view::npos)
+    parse_web_path(path);
   if (without_query(path).find('*') != std::string::npos) {
     fail<ArgumentError>(
         "a web server cannot list its files, so a URL takes no '*'; give a list, or a brace "
@@ -60,8 +80,9 @@ void move_queries_to_links(std::vector<std::string>& paths, StorageOptions& opti
       path = fmt::format("{}#{:0{}}", before_fragment(path), numbers.at(path),
                          std::to_string(numbers.size()).size());
     }
-    if (!query_in(path).empty()) options.links.push_back(path);
-    path = without_query(path);
+    std::string name = without_query(path);
+    if (name != path) options.links.push_back(path);
+    path = std::move(name);
   }
 }
 

@@ -1,6 +1,10 @@
 #include "storage/web/client.h"
 
+#include <fmt/format.h>
+
 #include <optional>
+
+#include "core/fingerprint.h"
 
 namespace headrace::storage {
 namespace {
@@ -19,7 +23,9 @@ HttpResponse refusal(std::string reason) {
 }  // namespace
 
 WebClient::WebClient(const StorageOptions& options, Fail fail)
-    : http_(HttpClient::shared(HttpSettings(options))), fail_(std::move(fail)) {}
+    : http_(HttpClient::shared(HttpSettings(options))),
+      fail_(std::move(fail)),
+      identity_(random_fingerprint()) {}
 
 HttpResponse WebClient::follow(Link& link, HttpRequest& request) const {
   constexpr int kMaxRedirects = 10;
@@ -31,6 +37,9 @@ HttpResponse WebClient::follow(Link& link, HttpRequest& request) const {
     request.headers.insert(request.headers.end(), link.headers.begin(), link.headers.end());
     HttpResponse response = http_->send(request);
     request.headers.resize(own_headers);
+    if (response.ok() && !response.has_content())
+      return refusal(
+          fmt::format("HTTP status {}, with which the file does not come", response.status));
     if (!is_redirect(response)) return response;
     std::optional<Url> next = link.url.resolve(response.header("location"));
     if (!next) return refusal("a redirect leads to something other than a plain web address");

@@ -35,6 +35,9 @@ class WebClient {
     if (!response.ok()) fail_(response, action, path);
   }
 
+  /// A random text that no other client has.
+  [[nodiscard]] const std::string& identity() const { return identity_; }
+
   /// Whether the link's server was found to know no ranges.
   [[nodiscard]] bool lacks_ranges(const Link& link) const;
   void note_lack_of_ranges(const Link& link) const;
@@ -45,6 +48,7 @@ class WebClient {
 
   std::shared_ptr<HttpClient> http_;
   Fail fail_;
+  std::string identity_;
   LockedCache<std::map<std::string, Link>> targets_;
   LockedCache<std::set<std::string>> without_ranges_;
 };

@@ -1,6 +1,7 @@
 #include "storage/web/file_system.h"
 
 #include "storage/remote/read_only_file_system.h"
+#include "storage/remote/retrier.h"
 #include "storage/web/address.h"
 #include "storage/web/file.h"
 #include "storage/web/probe.h"
@@ -24,16 +25,30 @@ class WebFileSystem : public ReadOnlyFileSystem {
   explicit WebFileSystem(const StorageOptions& options)
       : client_(std::make_shared<WebClient>(options, fail_on_web)),
         links_(options),
-        headers_(options.headers) {}
+        headers_(options.headers),
+        retry_seconds_(options.retry_seconds) {}
 
   [[nodiscard]] std::optional<FileInfo> stat(const std::string& path) const override {
-    try {
-      std::optional<FileInfo> info = probe(*client_, link_of(path), without_query(path));
+    const Link link = link_of(path);
+    const auto look_up = [&] {
+      std::optional<FileInfo> info = probe(*client_, link, without_query(path));
       if (info) info->path = path;
+      live_hosts_.with([&](auto& hosts) {
+        constexpr size_t kMaxHosts = 1 << 16;
+        if (hosts.size() < kMaxHosts) hosts.insert(link.url.origin);
+      });
       return info;
+    };
+    // That other hosts or links have worked says nothing of this one, so it gets no long retries.
+    const bool live =
+        live_hosts_.with([&](auto& hosts) { return hosts.contains(link.url.origin); });
+    try {
+      return live ? look_up() : Retrier({retry_seconds_}).run(Retrier::kLook, look_up);
     } catch (const DeniedError& error) {
-      // It is not retried, since other links that have worked say nothing of this one.
-      throw HiddenError(error.what());
+      throw DeadLinkError(error.what());
+    } catch (const IoError& error) {
+      if (live) throw;
+      throw DeadLinkError(error.what());
     }
   }
 
@@ -62,6 +77,8 @@ class WebFileSystem : public ReadOnlyFileSystem {
   std::shared_ptr<const WebClient> client_;
   WebLinks links_;
   std::vector<std::string> headers_;
+  double retry_seconds_;
+  LockedCache<std::set<std::string>> live_hosts_;
 };
 
 }  // namespace

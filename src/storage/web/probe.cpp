@@ -5,6 +5,7 @@
 #include "core/fingerprint.h"
 #include "core/lower_case.h"
 #include "storage/http/range_read.h"
+#include "storage/remote/content_mark.h"
 #include "storage/web/file.h"
 
 namespace headrace::storage {
@@ -25,15 +26,18 @@ bool is_web_page(const HttpResponse& response, std::string_view start, const std
          !name.ends_with(".htm");
 }
 
-int64_t version_of(const HttpResponse& response, const Link& link, std::string_view content,
-                   bool whole) {
+int64_t version_of(const WebClient& client, const HttpResponse& response, const Link& link,
+                   std::string_view content, bool whole) {
   const std::string_view tag = response.header("etag");
   const std::string_view time = response.header("last-modified");
   Fingerprint version;
   version.add(link.text()).add(tag).add(time).add(response.file_bytes);
   version.add(whole ? content : content.substr(0, kProbedBytes));
-  if (tag.empty() && time.empty() && !whole) version.add(random_fingerprint());
-  return static_cast<int64_t>(hash_bytes(cell_of(version.hex())) >> 1);
+  if (tag.empty() && time.empty() && !whole) version.add(client.identity());
+  // A query is no part of a file's name, so only the content shows a cursor which file it names.
+  const bool queried = link.url.target.find('?') != std::string::npos;
+  const uint64_t mark = queried ? hash_bytes(cell_of(content.substr(0, kProbedBytes))) : 0;
+  return with_content_mark(hash_bytes(cell_of(version.hex())), mark);
 }
 
 }  // namespace
@@ -48,8 +52,12 @@ std::optional<FileInfo> probe(const WebClient& client, const Link& link, const s
   };
   HttpRequest request{
       .headers = {range_header(0, kProbedBytes)}, .receive = receive, .hedged = true};
-  const HttpResponse response = client.get(link, request);
-  if (response.status == 416) return FileInfo{.path = path};  // An empty file has no first byte.
+  HttpResponse response = client.get(link, request);
+  if (response.status == 416) {
+    // An empty file has no first byte, and some servers refuse a range that ends past the file.
+    request.headers.clear();
+    response = client.get(link, request);
+  }
   if (!response.ok() && response.failure().cause == Failure::Cause::kMissing) return std::nullopt;
   client.check(response, "inspect", path);
   if (is_web_page(response, content, path)) return FileInfo{.path = path, .folder = true};
@@ -58,7 +66,7 @@ std::optional<FileInfo> probe(const WebClient& client, const Link& link, const s
     info.size = response.received_bytes;
   const bool whole =
       info.size == std::ssize(content) && (info.size <= kProbedBytes || response.file_bytes < 0);
-  info.modified_ns = version_of(response, link, content, whole);
+  info.modified_ns = version_of(client, response, link, content, whole);
   if (info.size < 0) info.size = download(client, link, info).size();
   return info;
 }

@@ -12,7 +12,7 @@ namespace headrace::storage {
 /// HEAD request. It returns nothing for a missing file, and a folder for a web page.
 ///
 /// `modified_ns` is no time, but a number that changes with the file. If the server gives no means
-/// to notice a change, it is a new one each time, so that nothing cached is trusted.
+/// to notice a change, it is a new one for each client, so that nothing cached is trusted.
 std::optional<FileInfo> probe(const WebClient& client, const Link& link, const std::string& path);
 
 }  // namespace headrace::storage

@@ -5,6 +5,7 @@
 
 #include "core/fingerprint.h"
 #include "headrace/error.h"
+#include "storage/web/address.h"
 #include "train/collective/group_store.h"
 #include "train/driver/storage_probe.h"
 #include "train/worker/context_state.h"
@@ -32,7 +33,7 @@ class Worker : public std::enable_shared_from_this<Worker> {
         if (const auto* it = std::get_if<train::message::Save>(&message)) save(*it);
         if (shutdown != nullptr && state_) state_->checkpointer.finish();
       } catch (...) {
-        driver_.send(current_failure());
+        send_failure();
       }
       if (shutdown != nullptr) {
         if (!shutdown->stay || device_lost_) return;
@@ -48,7 +49,13 @@ class Worker : public std::enable_shared_from_this<Worker> {
   }
 
  private:
-  /// Describes the exception that is being handled.
+  /// Tells the driver of the exception that is being handled. Its text goes into the journal.
+  void send_failure() {
+    train::message::Failed failure = current_failure();
+    failure.traceback = storage::with_urls_masked(failure.traceback);
+    driver_.send(failure);
+  }
+
   train::message::Failed current_failure() {
     try {
       throw;
@@ -104,7 +111,7 @@ class Worker : public std::enable_shared_from_this<Worker> {
       driver_.beat();
     } catch (...) {
       driver_.beat();
-      driver_.send(current_failure());
+      send_failure();
       // Leaving the group makes other ranks fail too, so wait until the driver knows the first
       // cause.
       driver_.wait_until_broken();

@@ -12,6 +12,7 @@ import headrace as hr
 from certificates import openssl
 from command_line import headrace
 from gcs_server import BUCKET, gcs_error, is_listing
+from loopback import Answer
 from paths import PROGRAM
 from processes import wait_until
 from sample_files import parquet_of_ids
@@ -67,7 +68,7 @@ def test_an_emulator_variable_gives_the_endpoint_and_means_anonymous(
     assert tokens_seen(gcs) == {None}
 
 
-@pytest.mark.parametrize("options", [{"anonymous": True}, {"token": "anon"}])
+@pytest.mark.parametrize("options", [{"anonymous": True}, {"token": "anon"}, {}])
 def test_the_endpoint_option_beats_the_variable(gcs, rows, web, monkeypatch, options):
     monkeypatch.setenv("STORAGE_EMULATOR_HOST", web.url)
     assert ids_in(rows, endpoint=gcs.endpoint, **options) == [0, 1, 2]
@@ -213,3 +214,23 @@ def test_an_upload_that_is_interrupted_leaves_no_object(gcs):
         writer.send_signal(signal.SIGINT)
     assert writer.returncode != 0
     assert gcs.contents() == {}
+
+
+@pytest.mark.parametrize("size", [1000, 2**21])
+def test_an_object_that_google_would_unpack_is_refused(gcs, size):
+    def respond(request, body):
+        if "alt=media" in request.query:
+            return Answer(
+                200, {"x-goog-stored-content-encoding": "gzip"}, bytes(3 * size), "chunks"
+            )
+        answer = plain(request, body)
+        if request.path.endswith("a.bin"):
+            answer.body = json.dumps(
+                {**json.loads(answer.body), "contentEncoding": "gzip"}
+            ).encode()
+        return answer
+
+    gcs.put("a.bin", bytes(size))
+    plain, gcs.respond = gcs.respond, respond
+    with pytest.raises(hr.IoError, match="Content-Encoding gzip"):
+        hr.read_tokens(f"{gcs.url}/a.bin", dtype="uint32", length=4)[7]

@@ -245,3 +245,35 @@ def test_only_datasets_are_read(hub, url):
     with pytest.raises(hr.ArgumentError, match="hf://datasets/"):
         ids_in(url)
     assert not hub.requests
+
+
+def test_many_folders_take_few_listings(hub):
+    hub.commit({f"data/{n % 10}/part={n}/a.parquet": parquet_of_ids([n]) for n in range(100)})
+    dataset = hr.read_parquet(f"{hub.url}/data/*/*/*.parquet")
+    assert sorted(read_all(pickle.loads(pickle.dumps(dataset)))["id"]) == list(range(100))
+    assert sum("/tree/" in request.path for request in hub.requests) < 40
+
+
+@pytest.mark.parametrize("later", [b"X\nY\nZ\n", b"longer\nthan\nit\nwas\n"])
+def test_a_resumed_run_goes_on_with_its_commit(hub, tmp_path, later):
+    def train(ctx):
+        state = {"lines": []}
+        ctx.attach(state=state)
+        for _ in ctx.epochs(1):
+            for batch in ctx.data["train"]:
+                if ctx.steps == 1 and not (tmp_path / "go on").exists():
+                    raise KeyError("stop")
+                state["lines"] += batch["text"]
+                ctx.step()
+        return state["lines"]
+
+    def fit():
+        data = {"train": hr.Loader(hr.read_text(f"{hub.url}/*.txt"), global_batch_size=1)}
+        return hr.fit(train, data=data, storage=tmp_path / "run", max_failures=0).value
+
+    hub.put("a.txt", b"a\nb\nc\n")
+    with pytest.raises(hr.TrainingError, match="stop"):
+        fit()
+    hub.put("a.txt", later)
+    (tmp_path / "go on").touch()
+    assert fit() == ["a", "b", "c"]

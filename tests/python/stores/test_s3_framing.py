@@ -7,8 +7,10 @@ import pytest
 
 import headrace as hr
 from loopback import Answer, Handler
+from s3_mock import signer
 from stored_rows import bytes_of
 
+OPTIONS = {"retry_timeout": 5}
 CONTENTS = [np.random.default_rng(size).bytes(size) for size in (1, 700, 130_000, 400_000)]
 
 
@@ -16,7 +18,7 @@ CONTENTS = [np.random.default_rng(size).bytes(size) for size in (1, 700, 130_000
 def files(s3_mock):
     for number, content in enumerate(CONTENTS):
         s3_mock.put(str(number), content)
-    dataset = hr.read_files(s3_mock.url, storage_options={"retry_timeout": 5})
+    dataset = hr.read_files(s3_mock.url, storage_options=OPTIONS)
     s3_mock.forget()
     return dataset
 
@@ -94,3 +96,41 @@ def test_a_body_that_ends_early_is_never_taken(s3_mock, files):
 def test_reads_in_turn_share_one_connection(s3_mock, files):
     assert [bytes(files[row]["bytes"]) for row in range(4)] == CONTENTS
     assert len({request.connection for request in s3_mock.requests}) == 1
+
+
+def test_an_answer_that_ends_within_its_headers_is_asked_for_again(s3_mock, files):
+    cuts = iter([40, 40])
+    rewrite_answers(s3_mock, lambda head, body: [(head + body)[: next(cuts, None)]], close=True)
+    assert bytes(files[1]["bytes"]) == CONTENTS[1]
+
+
+def test_a_read_never_joins_two_versions_of_an_object(s3_mock, files):
+    """The first answer holds half of the range, and the object is replaced before the second."""
+    half = {"Content-Range": "bytes 0-349/700", "ETag": '"older"'}
+    s3_mock.fault = lambda request: None if s3_mock.faults else Answer(206, half, bytes(350))
+    assert bytes(files[1]["bytes"]) == CONTENTS[1]
+
+
+def test_look_ups_between_reads_keep_their_connection_too(s3_mock, files):
+    for _ in range(10):
+        assert bytes(hr.read_files(f"{s3_mock.url}/0", storage_options=OPTIONS)[0]["bytes"])
+    assert len({request.connection for request in s3_mock.requests}) <= 3
+
+
+def test_a_redirect_to_another_server_is_followed_without_credentials(s3_mock, files, web):
+    moved = Answer(307, {"Location": web.put("a", CONTENTS[1])})
+    s3_mock.fault = lambda request: moved
+    assert bytes(files[1]["bytes"]) == CONTENTS[1]
+    assert not [name for name in web.requests[0].headers if name.startswith(("auth", "x-amz"))]
+
+
+def test_a_bare_400_to_a_look_up_makes_the_bucket_name_its_region(s3_mock):
+    def elsewhere(request):
+        if signer(request)[1] == "eu-west-3":
+            return None
+        is_bucket = "/" not in request.path.strip("/")
+        return Answer(400, {"x-amz-bucket-region": "eu-west-3"} if is_bucket else {})
+
+    s3_mock.put("a", b"content")
+    s3_mock.fault = elsewhere
+    assert bytes_of(hr.read_files(f"{s3_mock.url}/a")) == [b"content"]

@@ -46,8 +46,10 @@ def test_a_buckets_region_is_followed_and_remembered(s3_mock, rows, monkeypatch,
     s3_mock.fault = lambda it: None if signer(it)[1] == "eu-west-3" else WRONG_REGION[answer]
     dataset = hr.read_parquet(rows, storage_options=options)
     assert read_all(dataset)["id"].tolist() == [0, 1, 2]
-    assert 1 <= s3_mock.faults <= 2
-    assert not any(it.method == "HEAD" and it.path.strip("/") == BUCKET for it in s3_mock.requests)
+    assert 1 <= s3_mock.faults <= 3
+    # The bucket is asked only if the answer to a HEAD request, which has no body, leaves it open.
+    asked = any(it.method == "HEAD" and it.path.strip("/") == BUCKET for it in s3_mock.requests)
+    assert asked == (answer == "body")
     faults = s3_mock.faults
     assert ids_in(rows, **options) == [0, 1, 2]
     assert s3_mock.faults == faults

@@ -211,3 +211,31 @@ def test_the_query_of_a_redirect_is_in_no_error(web, serve, deaf_address, target
     with pytest.raises(hr.IoError) as caught:
         hr.read_parquet(f"{web.url}/a", storage_options={"retry_timeout": 0.1})
     assert not leaks(caught.value)
+
+
+def test_a_link_in_a_tracebacks_source_line_is_masked(web, tmp_path):
+    def train(ctx):
+        hr.read_csv(ctx.config["url"].replace("/a", "/b") or "https://me:Hush@host/a?sig=Hush")
+
+    with pytest.raises(hr.TrainingError, match=r'https://\*\*\*@host/a\?\*\*\*"') as caught:
+        hr.fit(train, config={"url": f"{web.url}/a"}, storage=tmp_path / "run", max_failures=0)
+    stored = [path.read_text() for path in (tmp_path / "run").rglob("*.jsonl")]
+    assert stored
+    assert "Hush" not in "".join([str(caught.value), *stored])
+
+
+def test_a_password_beside_braces_is_not_quoted():
+    with pytest.raises(hr.ArgumentError, match="password") as caught:
+        hr.read_parquet(["/a", "http://me:Hush@127.0.0.1/{a,b}"])
+    assert "Hush" not in str(caught.value)
+
+
+def test_one_stores_token_is_not_sent_to_another(hub, gcs):
+    for place in hub, gcs:
+        place.put("a", b"x")
+    for url, token in (hub.url, {"private_key": "Hush"}), (gcs.url, "hf_Hush"):
+        with pytest.raises(hr.ArgumentError, match="'token' in storage_options is for"):
+            hr.read_files(f"{url}/a", storage_options={"token": token})
+    with pytest.raises(hr.ArgumentError, match="several stores"):
+        named_files([f"{gcs.url}/a", f"{hub.url}/a"], token="Hush")
+    assert not hub.requests or not gcs.requests

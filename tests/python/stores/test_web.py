@@ -266,3 +266,58 @@ def test_a_server_may_deny_the_files_that_a_reader_only_guesses(web, tmp_path):
     assert hr.read_mds(web.upload(tmp_path / "mds"))[0]["n"] == 5
     with pytest.raises(hr.IoError, match="access is denied"):
         hr.read_tokens(f"{web.url}/b.bin", dtype="uint16", length=4)
+
+
+def test_a_server_that_refuses_a_range_past_the_end_still_gives_a_small_file(web):
+    too_far = Answer(416, {"Content-Range": "bytes */7"})
+    web.fault = lambda request: too_far if request.headers.get("range") == "bytes=0-511" else None
+    assert files_in(web.put("a", b"content")) == [b"content"]
+
+
+@pytest.mark.parametrize(("status", "body"), [(202, b'{"status": "preparing"}'), (204, b"")])
+def test_a_success_without_the_file_is_an_error(web, status, body):
+    web.fault = lambda request: Answer(status, {}, body)
+    with pytest.raises(hr.IoError, match=f"status {status}"):
+        hr.read_json(f"{web.url}/rows.jsonl")
+
+
+def test_a_closing_slash_is_sent(web):
+    assert files_in(web.put("export/", b"content")) == [b"content"]
+
+
+@pytest.mark.parametrize("read", [hr.read_files, hr.read_text])
+def test_a_cursor_tells_apart_files_that_differ_only_in_their_query(web, read):
+    a, b, c = (web.put(f"get?id={name}", name.encode() * 9) for name in "abc")
+    for first, second in ([a, b], [b, a]), ([a], [c]):
+        cursor = hr.Loader(read(first), batch_size=1).state_dict()
+        with pytest.raises(hr.CursorError):
+            hr.Loader(read(second), batch_size=1).load_state_dict(cursor)
+
+
+def test_names_below_a_root_are_names_and_no_urls(web):
+    names = ["a b", "a%20b", "x", "x?.jpg", "x#1"]
+    for name in names:
+        web.put(f"d/{name}", name.encode())
+    assert bytes_of(named_files(names, root=f"{web.url}/d")) == [name.encode() for name in names]
+    with pytest.raises(hr.DataError, match="outside root"):
+        bytes_of(named_files([f"{web.url}/d/%2e%2e/e"], root=f"{web.url}/d"))
+
+
+def test_dead_links_in_a_table_are_bad_rows(web, other, deaf_address):
+    other.fault = lambda request: Answer(500)
+    web.fault = lambda request: Answer(403) if request.path == "/denied" else None
+    dead = [f"{web.url}/denied", f"{other.url}/a", f"http://{deaf_address}/a"]
+    rows = named_files([web.put("a", b"a"), *dead, web.put("b", b"b")], retry_timeout=0.2)
+    assert bytes_of(rows, on_error="skip") == [b"a", b"b"]
+    with pytest.raises(hr.DataError, match="access is denied"):
+        rows[1]
+    with pytest.raises(hr.IoError, match="access is denied"):
+        bytes_of(named_files(["denied"], root=web.url), on_error="skip")
+
+
+def test_a_file_without_a_version_is_downloaded_once_for_a_dataset(web):
+    web.ranges, web.framing, web.validators = False, "chunks", ()
+    rows = named_files([web.put("a", bytes(1_200_000))])
+    for _ in range(3):
+        assert bytes_of(rows) == [bytes(1_200_000)]
+    assert len(list(cache_folder().glob("*.hrcache"))) == 1

@@ -107,6 +107,10 @@ TEST_F(Concurrency, RareRefusalsCostLittle) {
   EXPECT_GT(client.run(5, distant_store(0.01)), 0.95 * kMaxRequestsInFlight / 0.03);
 }
 
+TEST_F(Concurrency, RefusalsThatNoLoadCausesDoNotBringItToAStandstill) {
+  EXPECT_GT(client.run(60, distant_store(0.15)), 0.5 * ConcurrencyLimit::kInitial / 0.03);
+}
+
 TEST_F(Concurrency, FallsWhenAStoreSlowsDownAndGrowsWhenItRecovers) {
   client.run(1, distant_store());
   client.run(120, queueing_store(20));

@@ -30,7 +30,7 @@ TEST(S3Signer, SignsAPartWithItsDigestAndASessionToken) {
   const Url url{"http://localhost:9000", "/bucket/key?partNumber=2&uploadId=a%2Fb"};
   const auto body = std::as_bytes(std::span(std::string_view("abc")));
   EXPECT_THAT(authorization({.method = "PUT", .url = url, .body = body}, "session"),
-              EndsWith("=246769043adf3c01402758b9cd9519de8fac6fed77f92f310e5799f9742948ea"));
+              EndsWith("=17566a5dae406881ff7e16d6d5696f91e085898801da6081a99ea2591b12e909"));
 }
 
 TEST(S3Signer, ServesUntilMidnight) {
