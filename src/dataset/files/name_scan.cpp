@@ -4,6 +4,7 @@
 #include <atomic>
 #include <map>
 #include <mutex>
+#include <set>
 
 #include "core/column/cells.h"
 #include "core/fingerprint.h"
@@ -60,15 +61,22 @@ FileSample sample_named_files(const Plan& plan, const NodePtr& names, const Name
     const NamedFiles::Found found = files.resolve(name);
     return found.trouble.empty() && is_remote_path(found.file.path);
   });
-  std::atomic<int64_t> bytes = 0;
-  std::atomic<int64_t> count = 0;
+  std::mutex mutex;
+  int64_t bytes = 0;
+  int64_t count = 0;
+  std::set<std::string> hosts;
   parallel_for(std::ssize(sample), remote ? kLookups : 1, [&](int64_t i, int /*worker*/) {
     const NamedFiles::Found found = files.find(sample[i]);
     if (!found.trouble.empty()) return;
+    const std::scoped_lock lock(mutex);
     bytes += found.file.size;
     ++count;
+    hosts.insert(origin_of(found.file.path));
   });
-  return {count == 0 ? kUsualPhotoBytes : divide_up(bytes, count), remote};
+  hosts.erase("");
+  return {count == 0 ? kUsualPhotoBytes : divide_up(bytes, count),
+          remote,
+          {hosts.begin(), hosts.end()}};
 }
 
 std::string identify_named_files(const Plan& plan, const NodePtr& names, const NamedFiles& files) {

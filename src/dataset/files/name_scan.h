@@ -12,9 +12,10 @@ namespace headrace::dataset {
 
 struct FileSample {
   int64_t mean_bytes = 0;
-  bool remote = false;  ///< Whether any of the files is in a remote store.
+  bool remote = false;                  ///< Whether any of the files is in a remote store.
+  std::vector<std::string> live_hosts;  ///< The origins of the URLs that gave a file.
 };
-HEADRACE_FIELDS(FileSample, mean_bytes, remote)
+HEADRACE_FIELDS(FileSample, mean_bytes, remote, live_hosts)
 
 /// Looks up the files of a few rows, from several places in the plan.
 FileSample sample_named_files(const Plan& plan, const NodePtr& names, const NamedFiles& files);

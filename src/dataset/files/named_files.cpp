@@ -54,6 +54,11 @@ std::string_view lacking_ending(const storage::FileSystem& system, const std::st
 
 }  // namespace
 
+std::string origin_of(std::string_view path) {
+  return storage::is_web_path(path) ? storage::Url::parse(path).value_or(storage::Url{}).origin
+                                    : "";
+}
+
 NamedFiles::NamedFiles(std::string folder, bool confines, StorageOptions storage)
     : folder_(with_closing_slash(std::move(folder))),
       storage_(std::move(storage)),
@@ -116,6 +121,7 @@ NamedFiles::Found NamedFiles::find(std::string_view name) const {
   } catch (const storage::DeadLinkError& error) {
     // Below a root, all names share the server, so the fault is not this row's.
     if (!spellings_.empty()) throw;
+    if (error.host_failed && std::ranges::count(live_hosts_, origin_of(path)) > 0) throw;
     found.trouble = error.what();
     return found;
   }

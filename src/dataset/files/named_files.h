@@ -22,6 +22,10 @@ class NamedFiles {
   /// of it.
   NamedFiles(std::string folder, bool confines, StorageOptions storage);
 
+  /// A later failure of one of these origins is an outage, and makes no bad rows. Call it before
+  /// other threads get this object.
+  void rely_on(std::vector<std::string> hosts) { live_hosts_ = std::move(hosts); }
+
   /// A file, or why a name gives none. Only the name and the file are at fault then: a failure of
   /// the storage is thrown.
   struct Found {
@@ -50,10 +54,14 @@ class NamedFiles {
   std::string folder_;                  ///< With a closing slash.
   std::vector<std::string> spellings_;  ///< Of `folder_`, if it confines the names.
   StorageOptions storage_;
+  std::vector<std::string> live_hosts_;
   std::shared_ptr<const storage::FileSystem> local_;
 
   LockedCache<Systems> remote_;  ///< Each is made for its store's first path.
 };
+
+/// Returns the scheme, host and port of a URL, and nothing for another path.
+std::string origin_of(std::string_view path);
 
 /// Whether an absolute path is in a remote store.
 inline bool is_remote_path(std::string_view path) {

@@ -24,6 +24,7 @@ struct LoadFiles {
     auto files = std::make_shared<NamedFiles>(folder, options.root.has_value(), options.storage);
     if (options.root) check_root(*files);
     if (!sample) sample = sample_named_files(plan, names, *files);
+    files->rely_on(sample->live_hosts);
     const bool remote = sample->remote || is_remote_path(folder);
     const NodePtr contents =
         derive({.field = {.name = into, .kind = Kind::kBytes},

@@ -27,7 +27,10 @@ class DeniedError : public IoError {
 /// on a host for which no look-up has worked.
 class DeadLinkError : public IoError {
  public:
-  using IoError::IoError;
+  DeadLinkError(const std::string& message, bool of_host)
+      : IoError(message), host_failed(of_host) {}
+
+  bool host_failed;  ///< It is false for a denial.
 };
 
 /// Why a request to any store failed.

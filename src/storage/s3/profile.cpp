@@ -35,7 +35,7 @@ std::map<std::string, std::string> read_aws_config(const std::string& path) {
       parent.clear();
     } else if (sign != std::string::npos && !text.starts_with('#') && !text.starts_with(';')) {
       if (indent <= parent_indent) parent.clear();
-      const std::string key = without_blanks(text.substr(0, sign));
+      const std::string key = lower_case(without_blanks(text.substr(0, sign)));
       std::string name = section;
       const std::string& value = values[name.append(parent).append(key)] =
           without_blanks(text.substr(sign + 1));

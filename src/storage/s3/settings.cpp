@@ -53,7 +53,8 @@ StorageOptions resolve_s3_settings(StorageOptions options) {
   fill(options.region, {"AWS_REGION", "AWS_DEFAULT_REGION"}, profile.region);
   fill(options.ca_file, {"AWS_CA_BUNDLE"}, profile.ca_bundle);
   fill(options.endpoint, {"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"}, profile.endpoint);
-  if (!is_region_name(options.region))
+  // On AWS the region is a part of the host's name. Other stores only sign it.
+  if (!(options.endpoint.empty() ? is_region_name(options.region) : is_one_word(options.region)))
     fail<ArgumentError>("the S3 region must be a name such as 'eu-west-3'");
   if (!options.endpoint.empty()) {
     const Url url = parse_endpoint(options.endpoint, options.tls);

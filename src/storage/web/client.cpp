@@ -64,6 +64,10 @@ HttpResponse WebClient::get(const Link& link, HttpRequest& request) const {
   }
   Link target = link;
   HttpResponse response = follow(target, request);
+  // Even a new one may have expired by the time that it is asked for.
+  const auto is_denied_further_on = [&] { return response.status == 403 && target.text() != key; };
+  for (int again = 0; again < 2 && is_denied_further_on(); ++again)
+    response = follow(target = link, request);
   if (!response.ok() || target.text() == key) return response;
   targets_.with([&](auto& targets) {
     if (targets.size() >= kMaxRememberedLinks) targets.clear();

@@ -31,7 +31,12 @@ class WebFileSystem : public ReadOnlyFileSystem {
   [[nodiscard]] std::optional<FileInfo> stat(const std::string& path) const override {
     const Link link = link_of(path);
     const auto look_up = [&] {
-      std::optional<FileInfo> info = probe(*client_, link, without_query(path));
+      std::optional<FileInfo> info;
+      try {
+        info = probe(*client_, link, without_query(path));
+      } catch (const DeniedError& error) {
+        throw DeadLinkError(error.what(), /*of_host=*/false);
+      }
       if (info) info->path = path;
       live_hosts_.with([&](auto& hosts) {
         constexpr size_t kMaxHosts = 1 << 16;
@@ -44,11 +49,11 @@ class WebFileSystem : public ReadOnlyFileSystem {
         live_hosts_.with([&](auto& hosts) { return hosts.contains(link.url.origin); });
     try {
       return live ? look_up() : Retrier({retry_seconds_}).run(Retrier::kLook, look_up);
-    } catch (const DeniedError& error) {
-      throw DeadLinkError(error.what());
+    } catch (const DeadLinkError&) {
+      throw;
     } catch (const IoError& error) {
       if (live) throw;
-      throw DeadLinkError(error.what());
+      throw DeadLinkError(error.what(), /*of_host=*/true);
     }
   }
 

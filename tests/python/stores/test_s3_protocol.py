@@ -172,3 +172,29 @@ def test_a_profile_gives_the_region_and_the_endpoint(
         monkeypatch.setenv("https_proxy", f"http://{deaf_address}")
     assert run_python("print(len(hr.read_parquet(sys.argv[1])))", rows) == "3"
     assert {signer(request)[1] for request in s3_mock.requests} == {expected}
+
+
+@pytest.mark.parametrize("start", ["", "\ufeff"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_a_config_file_is_read_as_people_save_it(
+    s3_mock, rows, monkeypatch, tmp_path, deaf_address, start, line_end
+):
+    lines = [
+        "[default]",
+        "# region = sa-east-1",
+        "Region=eu.north  # Of another store",
+        "services = mine",
+        "",
+        "[services mine]",
+        "sts =",
+        f"  endpoint_url = http://{deaf_address}",
+        "s3 =",
+        f"\tendpoint_url = {s3_mock.endpoint}",
+    ]
+    (tmp_path / "config").write_bytes((start + line_end.join(lines)).encode())
+    monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "config"))
+    monkeypatch.delenv("AWS_REGION")
+    monkeypatch.delenv("AWS_ENDPOINT_URL")
+    monkeypatch.setenv("https_proxy", f"http://{deaf_address}")  # So nothing can reach AWS.
+    assert ids_in(rows) == [0, 1, 2]
+    assert {signer(request)[1] for request in s3_mock.requests} == {"eu.north"}

@@ -308,7 +308,8 @@ def test_dead_links_in_a_table_are_bad_rows(web, other, deaf_address):
     web.fault = lambda request: Answer(403) if request.path == "/denied" else None
     dead = [f"{web.url}/denied", f"{other.url}/a", f"http://{deaf_address}/a"]
     rows = named_files([web.put("a", b"a"), *dead, web.put("b", b"b")], retry_timeout=0.2)
-    assert bytes_of(rows, on_error="skip") == [b"a", b"b"]
+    with pytest.warns(UserWarning, match="skipped row"):
+        assert bytes_of(rows, on_error="skip") == [b"a", b"b"]
     with pytest.raises(hr.DataError, match="access is denied"):
         rows[1]
     with pytest.raises(hr.IoError, match="access is denied"):
@@ -321,3 +322,16 @@ def test_a_file_without_a_version_is_downloaded_once_for_a_dataset(web):
     for _ in range(3):
         assert bytes_of(rows) == [bytes(1_200_000)]
     assert len(list(cache_folder().glob("*.hrcache"))) == 1
+
+
+def test_an_outage_of_a_host_that_gave_files_at_first_makes_no_bad_rows(web):
+    rows = named_files([web.put("a", b"a")], retry_timeout=0.2)
+    web.fault = lambda request: Answer(503)
+    with pytest.raises(hr.IoError, match="busy or failing"):
+        bytes_of(pickle.loads(pickle.dumps(rows)), on_error="skip")
+
+
+def test_a_redirect_that_expires_on_the_way_is_asked_for_again(web, other):
+    move(web, {"/a": other.put("a", b"content")})
+    other.fault = lambda request: None if other.faults else Answer(403)
+    assert files_in(f"{web.url}/a") == [b"content"]
