@@ -7,6 +7,10 @@ import argparse
 
 import torch
 import torch.distributed as dist
+
+# PyTorch would import this later, and its default arguments would then keep the process group. The
+# group's threads would outlive `destroy_process_group`, and now and then abort the process's exit.
+import torch.distributed.nn
 from torch.nn.parallel import DistributedDataParallel
 
 import headrace as hr
