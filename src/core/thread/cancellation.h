@@ -38,13 +38,17 @@ class ThreadGroup {
 
 inline constexpr std::chrono::milliseconds kCancellationPeriod{20};
 
+/// Hundreds of threads wait for the network. Waking them at the usual period, to look for a
+/// cancellation, would cost more than their requests.
+inline constexpr std::chrono::milliseconds kNetworkCancellationPeriod{200};
+
 void sleep_cancellably(std::chrono::duration<double> time);
 
 /// Works like `signal.wait(lock, ready)`, but can be cancelled. If it throws, the lock is not held.
 template <typename Ready>
 void wait_cancellably(std::condition_variable& signal, std::unique_lock<std::mutex>& lock,
-                      const Ready& ready) {
-  while (!signal.wait_for(lock, kCancellationPeriod, ready)) {
+                      const Ready& ready, std::chrono::milliseconds period = kCancellationPeriod) {
+  while (!signal.wait_for(lock, period, ready)) {
     lock.unlock();
     check_cancelled();
     lock.lock();

@@ -1,16 +1,13 @@
 #include "core/thread/io_task.h"
 
-#include <pthread.h>
-
 #include <atomic>
-#include <csignal>
 #include <deque>
-#include <system_error>
 #include <utility>
 
-#include "core/fail.h"
 #include "core/thread/cancellation.h"
 #include "core/thread/fork_guard.h"
+#include "core/thread/network_thread.h"
+#include "headrace/error.h"
 #include "headrace/interrupt.h"
 
 namespace headrace::inline core {
@@ -71,24 +68,16 @@ class Pool {
  private:
   void add_thread() {
     try {
-      std::thread([this] { serve(); }).detach();
+      start_network_thread([this] { serve(); });
       ++threads_;
       ++idle_;
-    } catch (const std::system_error& error) {
-      if (threads_ > 0) return;
-      fail<IoError>("cannot start a thread ({}); raise the limit on processes", error.what());
+    } catch (const IoError&) {
+      if (threads_ == 0) throw;
     }
   }
 
   void serve() {
-    pthread_setname_np(pthread_self(), "hr-network");
     io_thread = true;
-    // A write to a connection that was reset must fail, not end the process.
-    sigset_t blocked;
-    sigemptyset(&blocked);
-    sigaddset(&blocked, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &blocked, nullptr);
-
     constexpr std::chrono::seconds kIdleTime{10};
     std::unique_lock lock(mutex_);
     while (queued_.wait_for(lock, kIdleTime, [this] { return !queue_.empty(); })) {
@@ -125,22 +114,13 @@ IoTask::~IoTask() {
 
 void IoTask::wait() const {
   std::unique_lock lock(state_->mutex);
-  // Hundreds of threads wait here. Waking them at the usual period would cost more than their
-  // requests.
-  while (!state_->ended.wait_for(lock, 10 * kCancellationPeriod, [this] { return state_->done; })) {
-    lock.unlock();
-    check_cancelled();
-    lock.lock();
-  }
+  const auto is_done = [this] { return state_->done; };
+  wait_cancellably(state_->ended, lock, is_done, kNetworkCancellationPeriod);
   if (state_->failure) std::rethrow_exception(state_->failure);
 }
 
-bool on_io_thread() {
-  return io_thread;
-}
-
 void run_interruptible(std::function<void()> call) {
-  if (on_io_thread()) {
+  if (io_thread) {
     call();
   } else {
     IoTask(std::move(call)).wait();

@@ -30,9 +30,6 @@ class IoTask {
   std::shared_ptr<State> state_;
 };
 
-/// Whether the caller runs inside an `IoTask`.
-bool on_io_thread();
-
 /// Runs a blocking call on an I/O thread, so that the caller can be interrupted even though the
 /// call cannot. As in an `IoTask`, the call must own everything that it touches.
 void run_interruptible(std::function<void()> call);

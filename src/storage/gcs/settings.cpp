@@ -51,7 +51,7 @@ StorageOptions resolve_gcs_settings(StorageOptions options) {
     options.tls = false;
   }
   const Url url = parse_endpoint(options.endpoint, options.tls);
-  options.endpoint = url.origin + url.target;
+  options.endpoint = url.text();
   options.tls = url.tls();
   return options;
 }

@@ -41,7 +41,7 @@ DirectGet::State DirectGet::receive() {
     if (code != CURLE_OK || size == 0) {
       // A server may close a kept connection at any time between two requests.
       if (body_bytes_left_ < 0) return State::kDeclined;
-      builder_.break_off("the connection was closed in the middle of an answer");
+      builder_.break_off();
       return State::kDone;
     }
     state = take({buffer.get(), size});

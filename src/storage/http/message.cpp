@@ -43,7 +43,7 @@ std::optional<int64_t> HttpResponse::date(std::string_view name) const {
 }
 
 void HttpResponse::read_extent() {
-  if (status == 206 || status == 416) {
+  if (status == 206) {
     const std::string_view range = header("content-range");
     first_byte = number_after(range, "bytes ");
     file_bytes = number_after(range, "/");

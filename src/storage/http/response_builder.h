@@ -20,8 +20,9 @@ class ResponseBuilder {
   bool add_body(std::span<const std::byte> piece);
 
   /// Replaces what has come by a failure of the network.
-  void break_off(std::string reason) {
-    response_ = {.broken = {Failure::Cause::kNetwork, std::move(reason)}};
+  void break_off() {
+    response_ = {.broken = {Failure::Cause::kNetwork,
+                            "the connection was closed in the middle of an answer"}};
   }
 
   [[nodiscard]] const HttpResponse& response() const { return response_; }

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "headrace/storage_options.h"
+#include "storage/http/url.h"
 
 namespace headrace::storage {
 
@@ -12,6 +13,11 @@ struct HttpSettings {
 
   /// Is equal for equal settings. A proxy's password is hashed into it.
   [[nodiscard]] std::string key() const;
+
+  /// It is empty if there is none. libcurl applies `no_proxy`.
+  [[nodiscard]] const std::string& proxy_for(const Url& url) const {
+    return url.tls() ? https_proxy : http_proxy;
+  }
 
   bool verify_tls;
   std::string ca_file;  ///< It is empty for the system's authorities.

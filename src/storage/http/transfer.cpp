@@ -100,8 +100,8 @@ void Transfer::prepare(const HttpRequest& request) {
   exception_ = nullptr;
   cut_ = false;
   sent_bytes_ = 0;
-  set(CURLOPT_URL, (request.url.origin + request.url.target).c_str());
-  set(CURLOPT_PROXY, (request.url.tls() ? settings_.https_proxy : settings_.http_proxy).c_str());
+  set(CURLOPT_URL, request.url.text().c_str());
+  set(CURLOPT_PROXY, settings_.proxy_for(request.url).c_str());
   set_method(request);
   // libcurl only reads the list, so its nodes can point at the request's own texts.
   header_list_.resize(request.headers.size());
@@ -126,8 +126,7 @@ Failure Transfer::describe(CURLcode code) const {
   Failure failure{Failure::Cause::kNetwork, curl_easy_strerror(code)};
   if (code == CURLE_PEER_FAILED_VERIFICATION) failure.cause = Failure::Cause::kCertificate;
   // libcurl's longer text may quote the proxy's address, and with it a password.
-  const bool proxied =
-      !(request_->url.tls() ? settings_.https_proxy : settings_.http_proxy).empty();
+  const bool proxied = !settings_.proxy_for(request_->url).empty();
   if (error_text_[0] != '\0' && std::string_view(error_text_.data()).find('@') == std::string::npos)
     failure.detail = error_text_.data();
   if (proxied && failure.cause == Failure::Cause::kNetwork)
@@ -137,8 +136,7 @@ Failure Transfer::describe(CURLcode code) const {
 
 HttpResponse Transfer::finish(CURLcode code) {
   if (exception_) std::rethrow_exception(exception_);
-  if (code == CURLE_OK && !builder_.has_whole_head())
-    builder_.break_off("the connection was closed in the middle of an answer");
+  if (code == CURLE_OK && !builder_.has_whole_head()) builder_.break_off();
   if (code == CURLE_OK || cut_) return builder_.take();
   return {.broken = describe(code), .timed_out = code == CURLE_OPERATION_TIMEDOUT};
 }

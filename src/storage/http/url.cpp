@@ -48,7 +48,7 @@ std::optional<Url> Url::parse(std::string_view text) {
 
 std::optional<Url> Url::resolve(std::string_view reference) const {
   UrlParser parser;
-  return parser.set(origin + target) && parser.set(reference) ? parser.result() : std::nullopt;
+  return parser.set(text()) && parser.set(reference) ? parser.result() : std::nullopt;
 }
 
 Url parse_endpoint(const std::string& endpoint, bool tls) {

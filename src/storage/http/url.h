@@ -18,6 +18,7 @@ struct Url {
   /// Parses a redirect's or a link's address, which may be relative to this one.
   [[nodiscard]] std::optional<Url> resolve(std::string_view reference) const;
 
+  [[nodiscard]] std::string text() const { return origin + target; }
   [[nodiscard]] bool tls() const { return origin.starts_with("https:"); }
 
   /// The host and the port.

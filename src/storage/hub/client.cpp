@@ -129,7 +129,7 @@ std::vector<FileInfo> HubClient::fetch_tree(Link link, const std::string& path) 
     const std::string_view next = next_page_in(page.header("link"));
     if (next.empty()) break;
     std::optional<Url> url = link.url.resolve(next);
-    if (!url || url->origin + url->target == link.text()) fail_not_hub(path);
+    if (!url || url->text() == link.text()) fail_not_hub(path);
     link = link_to(*std::move(url));
   }
   std::ranges::sort(entries, {}, &FileInfo::path);

@@ -1,15 +1,10 @@
 #include "storage/remote/blocking_call.h"
 
-#include <pthread.h>
-
 #include <algorithm>
-#include <csignal>
-#include <system_error>
-#include <thread>
 #include <utility>
 
-#include "core/fail.h"
 #include "core/thread/cancellation.h"
+#include "core/thread/network_thread.h"
 
 namespace headrace::storage {
 namespace {
@@ -22,12 +17,6 @@ struct FirstEnd {
 };
 
 void run_attempt(std::function<void()> attempt, FirstEnd& end) {
-  pthread_setname_np(pthread_self(), "hr-network");
-  // A write to a connection that was reset must fail, not end the process.
-  sigset_t blocked;
-  sigemptyset(&blocked);
-  sigaddset(&blocked, SIGPIPE);
-  pthread_sigmask(SIG_BLOCK, &blocked, nullptr);
   std::exception_ptr failure;
   try {
     attempt();
@@ -52,11 +41,7 @@ bool run_attempts(const std::function<void()>& attempt, Throttle::Slot* hedges,
     const bool may_hedge = hedges != nullptr && attempts < HedgePolicy::kMaxAttempts;
     if (attempts == 0 || (may_hedge && since_attempt.seconds() >= hedges->hedge_delay_seconds() &&
                           hedges->take_hedge())) {
-      try {
-        std::thread([own = attempt, end]() mutable { run_attempt(std::move(own), *end); }).detach();
-      } catch (const std::system_error& error) {
-        fail<IoError>("cannot start a thread ({}); raise the limit on processes", error.what());
-      }
+      start_network_thread([own = attempt, end]() mutable { run_attempt(std::move(own), *end); });
       ++attempts;
       since_attempt = {};
     }

@@ -11,17 +11,13 @@ void Throttle::wait_for_turn(std::unique_lock<std::mutex>& lock) {
   const auto is_turn = [&] {
     return own == waiters_.begin() && has_room() && Clock::now() >= paused_until_;
   };
-  while (!own->wait_for(lock, kNetworkCancellationPeriod, is_turn)) {
-    lock.unlock();
-    try {
-      check_cancelled();
-    } catch (...) {
-      lock.lock();
-      waiters_.erase(own);
-      wake_next();
-      throw;
-    }
+  try {
+    wait_cancellably(*own, lock, is_turn, kNetworkCancellationPeriod);
+  } catch (...) {
     lock.lock();
+    waiters_.erase(own);
+    wake_next();
+    throw;
   }
   waiters_.erase(own);
 }

@@ -12,10 +12,6 @@
 
 namespace headrace::storage {
 
-/// Hundreds of threads wait for the network. Waking them at the usual period, to look for a
-/// cancellation, would cost more than their requests.
-inline constexpr std::chrono::milliseconds kNetworkCancellationPeriod{200};
-
 /// Lets the requests to one host start, in the order in which they come, as fast as the host takes
 /// them. Thread-safe, but a forked child needs a new one.
 class Throttle {

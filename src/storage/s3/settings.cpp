@@ -58,7 +58,7 @@ StorageOptions resolve_s3_settings(StorageOptions options) {
     fail<ArgumentError>("the S3 region must be a name such as 'eu-west-3'");
   if (!options.endpoint.empty()) {
     const Url url = parse_endpoint(options.endpoint, options.tls);
-    options.endpoint = url.origin + url.target;
+    options.endpoint = url.text();
     options.tls = url.tls();
   }
   return options;

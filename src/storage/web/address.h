@@ -25,9 +25,9 @@ std::string with_urls_masked(std::string_view text);
 /// Throws an ArgumentError, which does not quote the URL, unless it can name a file.
 void check_web_path(std::string_view path);
 
-/// Moves the URLs that have either to `options.links`, and leaves each without it in `paths`. So
-/// the files' names, order and fingerprint stay the same when links are signed anew. URLs that
-/// differ only in their query are told apart by "#1", "#2" and so on.
+/// Moves the URLs that have a query or a closing slash to `options.links`, and leaves each without
+/// those in `paths`. So the files' names, order and fingerprint stay the same when links are signed
+/// anew. URLs that differ only in their query are told apart by "#1", "#2" and so on.
 void move_queries_to_links(std::vector<std::string>& paths, StorageOptions& options);
 
 /// Finds the address of a path whose query was moved to the options.

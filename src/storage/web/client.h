@@ -16,7 +16,7 @@ struct Link {
   Url url;
   std::vector<std::string> headers;
 
-  [[nodiscard]] std::string text() const { return url.origin + url.target; }
+  [[nodiscard]] std::string text() const { return url.text(); }
 };
 
 /// Fetches from web servers, through their redirects. Thread-safe.

@@ -12,7 +12,7 @@ import headrace as hr
 from certificates import openssl
 from command_line import headrace
 from gcs_server import BUCKET, gcs_error, is_listing
-from loopback import Answer
+from loopback import Answer, tokens_seen
 from paths import PROGRAM
 from processes import wait_until
 from sample_files import parquet_of_ids
@@ -26,10 +26,6 @@ def rows(gcs):
     for number in range(3):
         gcs.put(f"rows/deep/{number}.parquet", parquet_of_ids([number]))
     return f"{gcs.url}/rows"
-
-
-def tokens_seen(server):
-    return {request.headers.get("authorization") for request in server.requests}
 
 
 def test_arrows_own_client_works_with_the_emulator(gcs, run_python):

@@ -7,7 +7,7 @@ import pytest
 
 import headrace as hr
 from hub_server import REPOSITORY, hub_error
-from loopback import Answer, ranged
+from loopback import Answer, ranged, tokens_seen
 from passes import read_all
 from sample_files import parquet_of_ids
 from stored_rows import files_in, ids_in
@@ -27,10 +27,6 @@ FILES = {
 def hub(hub):
     hub.commit(FILES)
     return hub
-
-
-def tokens_seen(server):
-    return {request.headers.get("authorization") for request in server.requests}
 
 
 def test_the_hubs_own_client_reads_the_same_from_the_mock(hub, run_python, tmp_path, monkeypatch):

@@ -84,6 +84,10 @@ def forward(port, method, target, headers, body=b""):
     return Answer(response.status, {k: v for k, v in kept.items() if k not in dropped}, content)
 
 
+def tokens_seen(server):
+    return {request.headers.get("authorization") for request in server.requests}
+
+
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
