@@ -23,7 +23,10 @@ class Job {
   void round() {
     decide();
     for (; !idle_.empty(); idle_.pop_front()) {
-      coordinator_.idle(idle_.front().first, idle_.front().second);
+      message::Idle idle;
+      if (const auto version = idle_.front().second)
+        idle.holdings.push_back({*version, {}, version});
+      coordinator_.idle(idle_.front().first, idle);
       decide();
     }
     const std::vector<train::WorkerId> group = coordinator_.group();

@@ -12,6 +12,7 @@
 #include "headrace/adapter/shuffle_host.h"
 #include "headrace/batch.h"
 #include "headrace/cursor.h"
+#include "headrace/error.h"
 #include "headrace/fit_options.h"
 #include "headrace/metrics.h"
 #include "headrace/time_use.h"
@@ -37,6 +38,11 @@ class BatchStream {
   virtual int64_t begin(const Cursor& start, int64_t rank, int64_t world_size, int64_t threads) = 0;
   virtual std::optional<Batch> next() = 0;
   [[nodiscard]] virtual Cursor cursor() const = 0;
+
+  /// Gives so many consecutive ranks the same rows. By default it throws ArgumentError above 1.
+  virtual void set_ranks_per_slice(int64_t ranks) {
+    if (ranks > 1) throw ArgumentError("this BatchStream cannot give several ranks the same rows");
+  }
 
   /// Tells the loader which machines the following passes run on.
   virtual void set_hosts(const ShuffleHosts& /*hosts*/) {}
@@ -87,6 +93,15 @@ class Context {
   [[nodiscard]] int64_t threads() const;             ///< This worker's share of the CPUs.
   [[nodiscard]] std::optional<int64_t> gpu() const;  ///< The index of its device.
   [[nodiscard]] Backend backend() const;             ///< Never `kAuto`.
+
+  /// See `FitOptions`.
+  [[nodiscard]] int64_t ranks_per_slice() const;
+  [[nodiscard]] std::optional<int64_t> shard_size() const;
+
+  /// From now on, a rank without rows in a step gets an empty batch, and does not skip the loop
+  /// body. Attaching a sharded state has the same effect.
+  void keep_ranks_in_step();
+  [[nodiscard]] bool batch_is_empty() const;
 
   [[nodiscard]] int64_t epoch() const;
 

@@ -80,11 +80,20 @@ struct FitOptions {
   double gpus_per_worker = 1;
   /// If false, checkpoints leave out the parameters that training has not changed, as under LoRA.
   bool save_frozen = true;
+
+  /// The workers of one replica of a sharded model. Workers come and go in groups of this size. By
+  /// default, all workers make one replica.
+  std::optional<int64_t> shard_size;
+  /// With 1, a shard that no other replica has is copied to a neighbour's memory at every step.
+  int64_t shard_copies = 1;
+  /// The consecutive ranks that get the same rows, as tensor parallelism needs. A loader's own
+  /// value counts too, and then holds for all loaders of the run.
+  int64_t ranks_per_slice = 1;
 };
 HEADRACE_FIELDS(FitOptions, min_workers, max_workers, capacity, cpus_per_worker, use_gpu, gpus,
                 backend, max_failures, heartbeat_timeout_seconds, progress_timeout_seconds,
                 grace_seconds, storage, storage_options, resume, checkpoint_seconds, keep_last,
                 keep_best, metric, mode, program, private_files, tell_reports, terminal, placement,
-                on_cluster, gpus_per_worker, save_frozen)
+                on_cluster, gpus_per_worker, save_frozen, shard_size, shard_copies, ranks_per_slice)
 
 }  // namespace headrace

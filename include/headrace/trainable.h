@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -72,6 +73,20 @@ class Trainable {
   virtual std::vector<StateBuffer> rebuilt_buffers(std::span<const SavedBuffer> /*saved*/) {
     return {};
   }
+
+  /// Returns a text if the state is sharded, which is equal on the ranks that have the same shard.
+  /// `save_state` then gives each tensor as a `Piece`, and `intact` must see an update.
+  virtual std::optional<std::string> shard_key() { return std::nullopt; }
+
+  /// Called before `load_state` for a state that was saved in pieces, with its `others` buffers.
+  /// Returns the pieces that this rank needs now. By default it throws ArgumentError.
+  virtual std::vector<WantedPiece> wanted_pieces(std::span<const SavedBuffer> others);
+
+  /// A number that rises when the sharded tensors are written to, even with the same values.
+  virtual int64_t count_edits() { return 0; }
+
+  /// The share of a device's room for the shard that the shard fills.
+  virtual double device_load() { return 0; }
 
   /// Serialises the models' buffers, which all ranks take from rank 0 at every step. Returns an
   /// empty string if there is nothing to send.

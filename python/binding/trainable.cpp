@@ -1,9 +1,11 @@
 #include "headrace/trainable.h"
 
 #include <nanobind/stl/function.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
+#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include <bit>
@@ -42,6 +44,21 @@ class PythonTrainable : public Trainable {
   std::vector<StateBuffer> rebuilt_buffers(std::span<const SavedBuffer> saved) override {
     return buffers_from("rebuilt_buffers", saved);
   }
+  std::optional<std::string> shard_key() override {
+    return ask<std::optional<std::string>>(state_, "shard_key");
+  }
+  std::vector<WantedPiece> wanted_pieces(std::span<const SavedBuffer> others) override {
+    using Fields = std::tuple<std::string, Extents, Extents>;
+    const Gil gil;
+    std::vector<WantedPiece> wanted;
+    for (const nb::handle item : state_.attr("wanted_pieces")(convert(others))) {
+      auto [name, offsets, sizes] = nb::cast<Fields>(item);
+      wanted.push_back({std::move(name), {std::move(offsets), std::move(sizes)}});
+    }
+    return wanted;
+  }
+  int64_t count_edits() override { return ask<int64_t>(state_, "count_edits"); }
+  double device_load() override { return ask<double>(state_, "device_load"); }
   std::string save_buffers() override { return call(state_, "save_buffers"); }
   void load_buffers(std::string_view saved) override { call(state_, "load_buffers", saved); }
   bool has_more_buffers() override { return ask<bool>(state_, "has_more_buffers"); }
@@ -81,6 +98,15 @@ class PythonTrainable : public Trainable {
   void clear_gradients() override { call(gradients_, "clear"); }
 
  private:
+  using Extents = std::vector<int64_t>;
+  using PieceFields = std::tuple<Extents, Extents, Extents, std::string, int64_t, bool>;
+
+  static std::optional<Piece> piece_of(const std::optional<PieceFields>& fields) {
+    if (!fields) return std::nullopt;
+    const auto& [shape, offsets, sizes, dtype, item_bytes, replicated] = *fields;
+    return Piece{shape, {offsets, sizes}, dtype, item_bytes, replicated};
+  }
+
   static nb::int_ convert(uint64_t number) { return nb::int_(number); }
   static nb::float_ convert(double number) { return nb::float_(number); }
   static nb::bytes convert(std::string_view bytes) { return to_bytes(bytes); }
@@ -111,12 +137,13 @@ class PythonTrainable : public Trainable {
   /// The method returns a list of the adapter's `StateBuffer`s.
   std::vector<StateBuffer> buffers_from(const char* method, const auto&... arguments) const {
     using Read = std::function<void(int64_t, ByteArray)>;
-    using Fields = std::tuple<std::string, int64_t, uint64_t, bool, Read>;
+    using Fields = std::tuple<std::string, int64_t, uint64_t, bool, Read,
+                              std::optional<PieceFields>, std::vector<StatePath>>;
     const Gil gil;
     std::vector<StateBuffer> buffers;
     for (const nb::handle item : state_.attr(method)(convert(arguments)...)) {
-      auto [name, size, digest, frozen, read] = nb::cast<Fields>(item);
-      buffers.push_back({{std::move(name), size, digest, frozen},
+      auto [name, size, digest, frozen, read, piece, paths] = nb::cast<Fields>(item);
+      buffers.push_back({{std::move(name), size, digest, frozen, piece_of(piece), std::move(paths)},
                          [read = std::move(read)](int64_t offset, std::span<std::byte> out) {
                            const Gil held;
                            // The array borrows the memory, for the time of this call.

@@ -92,6 +92,18 @@ WorkerProgram program_of(nb::handle worker) {
                   for (const SavedBuffer& buffer : buffers) arrays.append(array_of(buffer));
                   worker.attr("broadcast")(ranks, arrays);
                 });
+              },
+          .all_to_all =
+              [worker](const SavedBuffer& sent, const std::vector<int64_t>& sent_sizes,
+                       const SavedBuffer& received, const std::vector<int64_t>& sizes) {
+                translate(worker, [&] {
+                  worker.attr("all_to_all")(array_of(sent), sent_sizes, array_of(received), sizes);
+                });
+              },
+          .ranks_per_slice =
+              [worker] {
+                const Gil gil;
+                return nb::cast<int64_t>(worker.attr("ranks_per_slice"));
               }};
 }
 
@@ -161,6 +173,10 @@ void bind_context(nb::module_& module) {
   nb::class_<Context> type(module, "Context");
   type.def_prop_ro("local_rank", &Context::local_rank)
       .def_prop_ro("local_world_size", &Context::local_world_size)
+      .def_prop_ro("ranks_per_slice", &Context::ranks_per_slice)
+      .def_prop_ro("shard_size", &Context::shard_size)
+      .def_prop_ro("batch_is_empty", &Context::batch_is_empty)
+      .def("keep_ranks_in_step", &Context::keep_ranks_in_step)
       .def_prop_ro("threads", &Context::threads)
       .def_prop_ro("gpu", &Context::gpu)
       .def_prop_ro("backend", &Context::backend)
@@ -212,7 +228,7 @@ void bind_context(nb::module_& module) {
             run_without_gil([&] { self.sync_gradients(rows); });
           },
           nb::arg().none())
-      .def("commit", &Context::commit)
+      .def("commit", [](Context& self) { run_without_gil([&] { self.commit(); }); })
       .def("log", &Context::log)
       .def("log_later", &Context::log_later)
       .def("warn", &Context::warn)

@@ -127,7 +127,10 @@ def loads_by_own_code(module: torch.nn.Module) -> bool:
     function lists the hooks."""
     methods = module.load_state_dict, module._load_from_state_dict
     foreign = any(not getattr(it, "__module__", "").startswith("torch.") for it in methods)
-    return foreign or bool(module._load_state_dict_pre_hooks)
+    hooks = (getattr(it, "hook", it) for it in module._load_state_dict_pre_hooks.values())
+    # FSDP's hook only puts the shards back into the module.
+    by_fsdp = (getattr(it, "__module__", "").startswith("torch.distributed.fsdp") for it in hooks)
+    return foreign or not all(by_fsdp)
 
 
 def has_forward_hooks(module: Any) -> bool:

@@ -78,7 +78,33 @@ void check_devices(const FitOptions& options) {
   }
 }
 
+void check_sharding(const FitOptions& options) {
+  require_at_least("shard_size", options.shard_size.value_or(1), 1);
+  require_at_least("ranks_per_slice", options.ranks_per_slice, 1);
+  if (options.shard_copies != 0 && options.shard_copies != 1) {
+    fail<ArgumentError>("shard_copies must be 0 or 1, not {}. For more copies, use shard_size",
+                        options.shard_copies);
+  }
+  if (const auto obstacle = obstacle_to_units(options)) throw ArgumentError(*obstacle);
+}
+
 }  // namespace
+
+int64_t workers_in_unit(const FitOptions& options) {
+  return options.shard_size.value_or(options.ranks_per_slice);
+}
+
+std::optional<std::string> obstacle_to_units(const FitOptions& options) {
+  const int64_t unit = workers_in_unit(options);
+  if (unit % options.ranks_per_slice != 0) {
+    return fmt::format("shard_size={} must be a multiple of ranks_per_slice={}", unit,
+                       options.ranks_per_slice);
+  }
+  if (unit == 1 || options.max_workers / unit * unit >= options.min_workers) return std::nullopt;
+  return fmt::format(
+      "with {}={}, workers come in groups of {}, so workers must allow a multiple of that",
+      options.shard_size ? "shard_size" : "ranks_per_slice", unit, unit);
+}
 
 void check_options(const FitOptions& options) {
   require_at_least("workers", options.min_workers, 1);
@@ -95,7 +121,13 @@ void check_options(const FitOptions& options) {
   require_positive("progress_timeout", options.progress_timeout_seconds);
   require_positive("grace_period", options.grace_seconds);
   require_positive("checkpoint_interval", options.checkpoint_seconds);
+  check_sharding(options);
   check_devices(options);
+  const int64_t unit = workers_in_unit(options);
+  if (max_workers_of(options) / unit * unit < options.min_workers) {
+    fail<ArgumentError>("workers come in groups of {}, and this machine fits only {} of them", unit,
+                        workers_that_fit(options));
+  }
 }
 
 int64_t workers_that_fit(const FitOptions& options) {

@@ -11,6 +11,12 @@ namespace headrace::train {
 /// Throws ArgumentError for options that are wrong, or that this machine can never meet.
 void check_options(const FitOptions& options);
 
+/// Returns how many workers come and go together: those of a replica, or those of a slice.
+int64_t workers_in_unit(const FitOptions& options);
+
+/// Returns why no group of workers can be made of such units, if that is so.
+std::optional<std::string> obstacle_to_units(const FitOptions& options);
+
 /// Returns how many workers fit this machine's CPUs and GPUs, over all jobs. On a cluster there is
 /// no such limit.
 int64_t workers_that_fit(const FitOptions& options);

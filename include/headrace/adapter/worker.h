@@ -48,6 +48,11 @@ using AllGather = std::function<std::vector<std::string>(std::string_view)>;
 using Broadcast = std::function<void(const std::vector<int64_t>& receivers,
                                      const std::vector<SavedBuffer>& buffers)>;
 
+/// Cuts `sent` into a part for each rank, and fills `received` with the parts that they send to
+/// this one. The vectors have the parts' sizes, by rank.
+using AllToAll = std::function<void(const SavedBuffer& sent, const std::vector<int64_t>&,
+                                    const SavedBuffer& received, const std::vector<int64_t>&)>;
+
 /// What a worker runs. Any of these may throw.
 struct WorkerProgram {
   /// Called once for each run, with the job's `program` and the index of the worker's GPU.
@@ -74,6 +79,12 @@ struct WorkerProgram {
 
   /// Optional. It sends state between machines, which otherwise travels through the all-gather.
   Broadcast broadcast;
+
+  /// Optional. It does the same for the pieces of a sharded state.
+  AllToAll all_to_all;
+
+  /// Optional. Called after `prepare`, it returns the largest `ranks_per_slice` of the loaders.
+  std::function<int64_t()> ranks_per_slice;
 };
 
 /// Serves the driver at the other end of `descriptor`. Call it once in a process. When it returns,

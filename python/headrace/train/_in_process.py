@@ -13,7 +13,7 @@ from typing import Any
 from headrace import _native
 from headrace.errors import Error
 from headrace.loader import Loader
-from headrace.train import _config, _options
+from headrace.train import _config, _options, _portable
 from headrace.train._notices import Listener, show
 from headrace.train._process_state import borrowed_process
 from headrace.train._program import Data, Program, check_parts, named_data
@@ -34,8 +34,8 @@ class _InProcessWorker(Worker):
     def unpack(self, _packed: bytes) -> Program:
         return self._given
 
-    def pack_value(self, value: Any) -> bytes:
-        self.value = value
+    def pack_value(self, value: Any, wholes: dict[int, Any]) -> bytes:
+        self.value = _portable.loads(super().pack_value(value, wholes)) if wholes else value
         return pickle.dumps(None)
 
     def release(self, held: list[Any]) -> None:

@@ -22,6 +22,9 @@ class Options(TypedDict, total=False):
     placement: str
     cluster: str | None
     backend: str
+    shard_size: int | None
+    shard_copies: int
+    ranks_per_slice: int
     max_failures: int
     heartbeat_timeout: float
     progress_timeout: float | None

@@ -6,6 +6,7 @@ whole storage. Neither function here imports PyTorch unless the value has a tens
 
 import functools
 import io
+import operator
 import pickle
 import sys
 from collections.abc import Callable
@@ -17,9 +18,13 @@ if TYPE_CHECKING:
     import torch
 
 
-def dumps(value: Any) -> bytes:
+Replace = Callable[[Any], Any]
+"""Returns what is to be pickled in place of an object, or None."""
+
+
+def dumps(value: Any, replace: Replace | None = None) -> bytes:
     file = io.BytesIO()
-    _Pickler(file).dump(value)
+    _Pickler(file, replace).dump(value)
     return file.getvalue()
 
 
@@ -29,12 +34,15 @@ def loads(pickled: bytes, device: "torch.device | str" = "cpu") -> Any:
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def __init__(self, file: io.BytesIO) -> None:
+    def __init__(self, file: io.BytesIO, replace: Replace | None) -> None:
         super().__init__(file)
+        self._replace = replace
         self._whole: dict[torch.UntypedStorage, torch.Tensor] = {}
         """For each storage, a tensor of all its bytes, which is pickled once and as usual."""
 
     def reducer_override(self, value: Any) -> Any:
+        if self._replace is not None and (other := self._replace(value)) is not None:
+            return operator.getitem, ([other], 0)
         if not _is_plain_tensor(value):
             return super().reducer_override(value)
         import torch

@@ -26,6 +26,7 @@ from headrace.train import _portable
 from headrace.train._hazards import watch  # noqa: F401 (so that the fork server loads it)
 from headrace.train._managed_loader import ManagedLoader
 from headrace.train._program import Program, named_data
+from headrace.train._sharding.returned_value import whole_tensors
 from headrace.train._torch import (
     attachment,  # noqa: F401 (so that the fork server loads it)
     device_errors,
@@ -58,6 +59,7 @@ class Worker:
         self._control_group: ControlGroup | None = None
         self._context: Context | None = None
         self._resumed_at: int | None = None
+        self.ranks_per_slice = 1
 
     def prepare(self, packed: bytes, gpu: int | None) -> None:
         # A forked process inherits the fork server's random state.
@@ -78,6 +80,7 @@ class Worker:
                 self._streams[name] = _native.BatchStream(loader._loader, same)
                 if loader._tensors is not None and loader._given["device"] is None:
                     loader._tensors.device = self._device
+        self.ranks_per_slice = _ranks_per_slice(self._data)
         self._generators = generators.capture()
 
     def key(self) -> str:
@@ -101,7 +104,18 @@ class Worker:
         assert self._control_group is not None
         self._control_group.broadcast(receivers, buffers)
 
+    def all_to_all(
+        self, sent: Bytes, sent_sizes: list[int], received: Bytes, sizes: list[int]
+    ) -> None:
+        assert self._control_group is not None
+        self._control_group.all_to_all(sent, sent_sizes, received, sizes)
+
     def enter(self, native: _native.Context) -> bytes:
+        if self.ranks_per_slice not in (1, native.ranks_per_slice):
+            raise ArgumentError(
+                f"a loader has ranks_per_slice={self.ranks_per_slice}, but the run has "
+                f"{native.ranks_per_slice}; give it only once"
+            )
         self._resumed_at = native.steps if native.resumed else None
         _call_site.begin_program()
         torch.set_num_threads(native.threads)
@@ -118,17 +132,20 @@ class Worker:
         # An attempt may edit its config. The next one must see the same config as a new worker.
         config = self._program.config
         config = copy.copy(config) if isinstance(config, dict) else config
-        self._context = Context(native, config, data, self._device, self._program.trial)
+        self._context = Context(native, config, data, self._device, self._program.trial, self._group.connect_for_shards)
         setting_origin.current.set(setting_origin.Origin(self._program.flat_config, native))
         value = self._context._watch.run(self._program.function)
-        return self.pack_value(value) if native.rank == 0 else b""
+        attached = self._context._attachment
+        wholes = whole_tensors(value, native) if attached is not None and attached.sharded else {}
+        return self.pack_value(value, wholes) if native.rank == 0 else b""
 
     def unpack(self, packed: bytes, /) -> Program:
         return Program.unpack(packed)
 
-    def pack_value(self, value: Any) -> bytes:
+    def pack_value(self, value: Any, wholes: dict[int, Any]) -> bytes:
+        """`wholes` has the tensors that replace the DTensors of those ids."""
         try:
-            return _portable.dumps(value)
+            return _portable.dumps(value, lambda item: wholes.get(id(item)))
         except Exception as error:
             raise ArgumentError(f"the function's value cannot be sent back: {error}") from error
 
@@ -179,3 +196,10 @@ class Worker:
             pickled = _portable.dumps(error)
         fatal = isinstance(error, Error | pickle.PickleError) and not isinstance(error, IoError)
         return text.encode(errors="backslashreplace").decode(), pickled, fatal
+
+
+def _ranks_per_slice(data: dict[str, Any]) -> int:
+    given = {it._given.get("ranks_per_slice", 1) for it in data.values() if isinstance(it, Loader)}
+    if len(given - {1}) > 1:
+        raise ArgumentError(f"a run's loaders must agree on ranks_per_slice, but have {given}")
+    return int(max(given, default=1))

@@ -13,6 +13,7 @@ from headrace.train._managed_loader import ManagedLoader
 
 if TYPE_CHECKING:
     import torch
+    from torch.distributed.device_mesh import DeviceMesh
 
     from headrace.train._torch.attachment import Attachment
 
@@ -33,6 +34,7 @@ class Context:
         data: Mapping[str, Any],
         device: "torch.device",
         trial: int | None,
+        connect_for_shards: Callable[[], None] = lambda: None,
     ) -> None:
         from headrace.train._hazards.watch import Watch
         from headrace.train._torch.generators import Generators
@@ -50,6 +52,8 @@ class Context:
         """The trial's index, under `tune`."""
         self.checkpoint = Path(os.fsdecode(native.checkpoint)) if native.checkpoint else None
         """For a function that does not attach: a local folder with what it last reported."""
+        self._connect_for_shards = connect_for_shards
+        self._mesh: DeviceMesh | None = None
         self._sums = Sums(native, device)
         self._first_generators = None if native.saves_frozen else Generators(device).to_json()
         self._watch = Watch(self)
@@ -74,6 +78,21 @@ class Context:
         """The rows in those steps, over all ranks."""
         return self._native.rows
 
+    @property
+    def mesh(self) -> "DeviceMesh":
+        """This group's workers, for `fully_shard(model, mesh=ctx.mesh)`.
+
+        Its dimensions are "replicate" if the run has a `shard_size`, then "shard", and then
+        "tensor" if it has `ranks_per_slice`.
+        """
+        from headrace.train._sharding.mesh import make_mesh
+
+        if self._mesh is None:
+            self._mesh = make_mesh(self._native, self.device.type)
+            # An unattached model, such as a teacher, may be sharded too.
+            self._native.keep_ranks_in_step()
+        return self._mesh
+
     def attach(self, **objects: Any) -> None:
         """Registers the objects that training changes, and restores them from a peer or a
         checkpoint.
@@ -81,7 +100,8 @@ class Context:
         It takes models, optimisers, schedulers, a gradient scaler, anything else with `state_dict`
         and `load_state_dict`, and tensors, arrays, random generators, dicts, lists and plain
         objects, which are restored in place. Models and optimisers inside any of those count as
-        attached. In a new run, all ranks get rank 0's state.
+        attached. In a new run, all ranks get rank 0's state, and each keeps its own shards of a
+        model that is sharded by `fully_shard` or by tensor parallelism.
         """
         from headrace.train._torch.attachment import Attachment
 
@@ -90,6 +110,8 @@ class Context:
         self._attachment = Attachment(
             self._native, objects, self.device, self._sums, self._first_generators
         )
+        if self._attachment.sharded or self._mesh is not None:
+            self._connect_for_shards()
         self._attachment.restore()
         self._watch.after_attach()
 
@@ -149,7 +171,8 @@ class Context:
 
     def log(self, values: Mapping[str, Any] | None = None, /, **named: Any) -> None:
         """Adds values to running means, weighted by the batch's rows, for the next `report`."""
-        for name, value in {**(values or {}), **named}.items():
+        for name, given in {**(values or {}), **named}.items():
+            value = _whole(given)
             text = arguments.text("a logged name", name)
             if not getattr(value, "is_cpu", True) and (read := _read_later(value)):
                 self._native.log_later(text, read)
@@ -173,7 +196,7 @@ class Context:
         folder = None
         if checkpoint is not None and not isinstance(checkpoint, bool):
             folder = arguments.path("checkpoint", checkpoint)
-        values = _metrics.to_native({**(metrics or {}), **named})
+        values = _metrics.to_native({k: _whole(it) for k, it in {**(metrics or {}), **named}.items()})
         self._native.report(values, checkpoint is not False, folder)
         self._watch.after_report()
 
@@ -183,13 +206,19 @@ class Context:
         return [_portable.loads(part, self.device) for part in parts]
 
     def sum(self, value: T) -> T:
-        """The sum over all ranks of a number, an array or a tensor, the same on each."""
-        return cast(T, self._sums.add(value, self.gather))
+        """The sum over all ranks of a number, an array or a tensor, the same on each. Ranks that
+        get the same rows count as one."""
+        return cast(T, self._sums.add(_whole(value), self.gather))
 
     def _attached(self, call: str) -> "Attachment":
         if self._attachment is None:
             raise StateError(f"{call} needs attach(model=..., optimizer=...) first")
         return self._attachment
+
+
+def _whole(value: Any) -> Any:
+    """A DTensor, such as the norm of sharded gradients, would give only this rank's part."""
+    return value.detach().full_tensor() if hasattr(value, "full_tensor") else value
 
 
 def _read_later(tensor: "torch.Tensor") -> Callable[[], float] | None:

@@ -42,6 +42,12 @@ def fit(
         backend: What carries gradients: "shared_memory", "gloo" or "nccl". By default NCCL for
             GPUs, or Gloo if two workers of the run can get the same GPU. For CPUs, shared memory
             within a machine and Gloo between several.
+        shard_size: The workers of one replica of a sharded model. Workers come and go in groups of
+            this size. By default all workers make one replica.
+        shard_copies: With 1, the default, a shard that no other replica has is copied to a
+            neighbour's memory at every step. With 0, its loss costs the steps since a checkpoint.
+        ranks_per_slice: The consecutive ranks that get the same rows, for tensor parallelism. By
+            default that of the loaders.
         max_failures: The number of failures that the run recovers from. By default 3.
         heartbeat_timeout: Seconds after which a silent process is killed. By default 10.
         progress_timeout: Seconds without a batch or a collective after which the workers that hold

@@ -129,9 +129,12 @@ std::string Checkpoint::to_json() const {
   }
   if (lacks_frozen) content["lacks_frozen"] = true;
   if (!resumable) content["resumable"] = false;
+  if (shards > 0) content["shards"] = shards;
   // The checksum must cover the text that a reader sees, in which invalid UTF-8 has been replaced.
   content = Json::parse(dump(content));
-  return dump({{"version", kVersion}, {"checksum", checksum_of(content)}, {"content", content}},
+  return dump({{"version", shards > 0 ? kVersion : 1},
+               {"checksum", checksum_of(content)},
+               {"content", content}},
               1) +
          '\n';
 }
@@ -153,7 +156,8 @@ Checkpoint Checkpoint::from_json(std::string name, std::string_view text) {
                           .state = state_from_json(content.at("state")),
                           .metrics = metrics_from_json(content.at("metrics")),
                           .lacks_frozen = content.value("lacks_frozen", false),
-                          .resumable = content.value("resumable", true)};
+                          .resumable = content.value("resumable", true),
+                          .shards = content.value("shards", int64_t{0})};
     for (const auto& [file, stored] : content.at("files").items()) {
       check_within_folder(file);
       checkpoint.files[file] = {stored.at("size"), stored.at("checksum")};

@@ -13,6 +13,14 @@ void Checksum::add(std::span<const std::byte> piece) {
   size_ += std::ssize(piece);
 }
 
+StoredFile checksum_of_file(std::string_view bytes) {
+  Checksum checksum;
+  while (checksum.size() < std::ssize(bytes)) {
+    checksum.add(std::as_bytes(std::span(bytes.substr(checksum.size(), RunFolder::kPieceBytes))));
+  }
+  return checksum.result();
+}
+
 CheckedWriter::CheckedWriter(storage::FileWriter& file)
     : file_(file), piece_(allocate_state_memory(RunFolder::kPieceBytes)) {}
 

@@ -28,6 +28,8 @@ class Checksum {
   int64_t size_ = 0;
 };
 
+StoredFile checksum_of_file(std::string_view bytes);
+
 /// Streams a file through the memory of one piece.
 class CheckedWriter {
  public:

@@ -10,6 +10,7 @@
 #include "train/checkpoint/checkpoint_files.h"
 #include "train/checkpoint/state_archive.h"
 #include "train/run/temporary_folder.h"
+#include "train/shards/shard_files.h"
 
 namespace headrace::train {
 namespace {
@@ -51,6 +52,7 @@ void Checkpointer::write_later(Checkpoint checkpoint, int64_t parts,
                                std::function<void(Checkpoint&)> write_files) {
   if (checkpoint.resumable) since_last_.lap();
   if (checkpoint.attached && checkpoint.resumable) latest = checkpoint.state.version;
+  if (checkpoint.shards > 0 && !checkpoint.part) return;  // A twin writes this shard.
   if (!writes_) writes_ = make_queue();
   writes_->add([this, checkpoint = std::move(checkpoint), parts,
                 write_files = std::move(write_files)]() mutable {
@@ -61,6 +63,8 @@ void Checkpointer::write_later(Checkpoint checkpoint, int64_t parts,
 
 void Checkpointer::write_attached(Checkpoint& checkpoint,
                                   std::span<const StateBuffer> buffers) const {
+  if (checkpoint.part) write_shard(run_, checkpoint, buffers);
+  if (checkpoint.shards > 0) return;
   const std::string file(Checkpoint::kAttachedFile);
   checkpoint.lacks_frozen |=
       std::ranges::any_of(buffers, [](const StateBuffer& it) { return it.info.frozen; });
@@ -119,9 +123,8 @@ void Checkpointer::verify(const Checkpoint& checkpoint) const {
   }
 }
 
-Snapshot Checkpointer::read(const Checkpoint& checkpoint) const {
+SavedBuffer Checkpointer::read_file(const Checkpoint& checkpoint, const std::string& name) const {
   const DriverClient::UsingStorage using_storage(driver_);
-  const std::string name(Checkpoint::kAttachedFile);
   const auto listed = checkpoint.files.find(name);
   const int64_t size =
       listed == checkpoint.files.end() ? 0 : std::max<int64_t>(listed->second.size, 0);
@@ -132,6 +135,20 @@ Snapshot Checkpointer::read(const Checkpoint& checkpoint) const {
   read_checked(run_, checkpoint, name, [&](std::string_view piece) {
     rest = rest.subspan(piece.copy(reinterpret_cast<char*>(rest.data()), rest.size()));
   });
+  return file;
+}
+
+std::vector<SavedBuffer> Checkpointer::read_shards(const Checkpoint& checkpoint, int64_t rank,
+                                                   int64_t world_size) const {
+  std::vector<SavedBuffer> buffers;
+  for (const std::string& name : files_to_read(checkpoint, rank, world_size)) {
+    std::ranges::move(split_shard_file(read_file(checkpoint, name)), std::back_inserter(buffers));
+  }
+  return buffers;
+}
+
+Snapshot Checkpointer::read(const Checkpoint& checkpoint) const {
+  SavedBuffer file = read_file(checkpoint, std::string(Checkpoint::kAttachedFile));
   // Any other file may be a trainable's own format, and stays whole until that is known.
   if (checkpoint.lacks_frozen) {
     return {checkpoint.state,

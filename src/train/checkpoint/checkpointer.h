@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "core/stopwatch.h"
@@ -16,10 +17,18 @@
 
 namespace headrace::train {
 
-/// A state from which a run can resume.
+/// A state from which a run can resume, or one shard of it.
 struct Snapshot {
   RunState state;
   SharedState attached;
+  ShardPlace place;
+  std::optional<StateVersion> copies = StateVersion{};  ///< As in `Holding`.
+
+  static Snapshot copy(StateVersion version, ShardPlace place, SharedState attached) {
+    return {{.version = version}, std::move(attached), place, std::nullopt};
+  }
+
+  [[nodiscard]] Holding holding() const { return {state.version, place, copies}; }
 };
 
 /// Opens a folder in the way that the driver has asked its workers to.
@@ -61,9 +70,11 @@ class Checkpointer {
   };
 
   /// These throw DataError if the checkpoint is damaged. `fetch` returns a local folder, which is
-  /// valid until `tidy`.
+  /// valid until `tidy`. `read_shards` returns the buffers in this rank's share of the files.
   void verify(const Checkpoint& checkpoint) const;
   [[nodiscard]] Snapshot read(const Checkpoint& checkpoint) const;
+  [[nodiscard]] std::vector<SavedBuffer> read_shards(const Checkpoint& checkpoint, int64_t rank,
+                                                     int64_t world_size) const;
   std::string fetch(const Checkpoint& checkpoint, bool checked);
   void tidy();
 
@@ -71,6 +82,7 @@ class Checkpointer {
   /// `write_files` runs in the background, and adds the files to the checkpoint.
   void write_later(Checkpoint checkpoint, int64_t parts,
                    std::function<void(Checkpoint&)> write_files);
+  [[nodiscard]] SavedBuffer read_file(const Checkpoint& checkpoint, const std::string& name) const;
   void write_attached(Checkpoint& checkpoint, std::span<const StateBuffer> buffers) const;
 
   DriverClient& driver_;

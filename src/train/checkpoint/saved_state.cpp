@@ -39,6 +39,13 @@ std::shared_ptr<std::byte> allocate_state_memory(int64_t bytes) {
   return {mapped, [bytes](std::byte* memory) { unmap_pages(memory, bytes); }};
 }
 
+std::shared_ptr<std::byte> take_state_memory(std::vector<SavedBuffer>& spare, int64_t bytes) {
+  for (SavedBuffer& it : spare) {
+    if (it.info.size == bytes && it.data.use_count() == 1) return std::move(it.data);
+  }
+  return allocate_state_memory(bytes);
+}
+
 StateDraft::StateDraft(std::span<const BufferInfo> wanted, const SavedState* earlier) {
   // Each earlier buffer serves only once, so that each can later be overwritten by itself.
   std::multimap<std::pair<int64_t, uint64_t>, const SavedBuffer*> by_content;
@@ -71,6 +78,12 @@ void StateDraft::allocate(std::vector<SavedBuffer> spare) {
   by_size.clear();
   for (SavedBuffer& buffer : state.buffers) {
     if (!buffer.data) buffer.data = allocate_state_memory(buffer.info.size);
+  }
+}
+
+void StateDraft::allocate_from(std::vector<SavedBuffer>& spare) {
+  for (const size_t index : missing_) {
+    state.buffers[index].data = take_state_memory(spare, state.buffers[index].info.size);
   }
 }
 

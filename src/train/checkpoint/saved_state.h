@@ -16,6 +16,11 @@ struct SavedState {
 };
 using SharedState = std::shared_ptr<const SavedState>;
 
+/// Whether a buffer differs from shard to shard, so that its loss needs a twin or a copy.
+inline bool is_shards_own(const BufferInfo& info) {
+  return info.piece && !info.piece->replicated;
+}
+
 /// The buffers hold on to the memory that they read from.
 std::vector<StateBuffer> readers_of(const SavedState& state);
 
@@ -29,6 +34,9 @@ std::vector<BufferInfo> infos_of(const Buffers& buffers) {
 
 /// Returns memory for a buffer, which goes back to the system when it is freed.
 std::shared_ptr<std::byte> allocate_state_memory(int64_t bytes);
+
+/// Takes the memory of one of the `spare` buffers that nobody else holds, or else allocates it.
+std::shared_ptr<std::byte> take_state_memory(std::vector<SavedBuffer>& spare, int64_t bytes);
 
 /// A `SavedState` that is being made. It starts with what an earlier one has already.
 class StateDraft {
@@ -44,6 +52,9 @@ class StateDraft {
   /// Gives the missing buffers memory. It takes that of the `spare` buffers which nobody else
   /// holds, and frees the rest of those first.
   void allocate(std::vector<SavedBuffer> spare = {});
+
+  /// Like `allocate`, but leaves the rest in `spare`.
+  void allocate_from(std::vector<SavedBuffer>& spare);
 
   /// Copies the missing buffers from `source`, which the draft was made for.
   SharedState copy_from(std::span<const StateBuffer> source) &&;

@@ -56,11 +56,11 @@ std::string common_fields(uint32_t crc, const std::string& name, const std::stri
 }
 
 /// Returns the record's entry for the directory. All sizes have 64 bits, so that small files go the
-/// same way as large ones.
-std::string write_record(const StateBuffer& buffer, CheckedWriter& file) {
+/// same way as large ones. The archive begins at `origin` in the file.
+std::string write_record(const StateBuffer& buffer, CheckedWriter& file, int64_t origin) {
   const std::string name = "archive/" + buffer.info.name;
   const int64_t size = buffer.info.size;
-  const int64_t start = file.size();
+  const int64_t start = file.size() - origin;
   std::string extra = packed(kZip64Field, uint16_t{16}, int64_t{0}, int64_t{0}, kPaddingField);
   const int64_t unpadded = start + kLocalHeaderBytes + std::ssize(name) + std::ssize(extra) + 2;
   const auto padding = static_cast<uint16_t>(round_up(unpadded, kAlignment) - unpadded);
@@ -161,14 +161,15 @@ void write_state(std::span<const StateBuffer> buffers, CheckedWriter& file) {
   if (buffers.size() == 1 && buffers[0].info.name.empty()) {
     return file.write(buffers[0].info.size, buffers[0].read);
   }
+  const int64_t origin = file.size();
   std::string directory;
   int64_t count = 0;
   for (const StateBuffer& buffer : buffers) {
     if (buffer.info.frozen) continue;
-    directory += write_record(buffer, file);
+    directory += write_record(buffer, file, origin);
     ++count;
   }
-  const int64_t start = file.size();
+  const int64_t start = file.size() - origin;
   const int64_t size = std::ssize(directory);
   file.write(directory);
   file.write(packed(kEnd64, int64_t{44}, kZip64Version, kZip64Version, kZero32, kZero32, count,

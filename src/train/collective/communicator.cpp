@@ -16,19 +16,21 @@ constexpr const char* kAddressKey = "headrace/memory";
 constexpr int64_t kMaxGatheredBytes = kMiB;
 
 std::string_view describe(CollectiveKind kind) {
-  constexpr std::array<std::string_view, 13> kTexts = {"is starting",
-                                                       "is in attach",
-                                                       "is in step",
-                                                       "is in step",
-                                                       "is in sum or gather",
-                                                       "is in report",
-                                                       "is in report",
-                                                       "asks for a new batch or epoch",
-                                                       "asks for a new batch",
-                                                       "has returned",
-                                                       "is restoring its state",
-                                                       "is in step",
-                                                       "has no rows in its step"};
+  constexpr std::array<std::string_view, 14> kTexts = {
+      "is starting",
+      "is in attach",
+      "is in step",
+      "is in step",
+      "is in sum or gather",
+      "is in report",
+      "is in report",
+      "asks for a new batch or epoch",
+      "asks for a new batch",
+      "has returned",
+      "is restoring its state",
+      "is in step",
+      "has no rows in its step",
+      "is saving its shard, at a step, a batch or an epoch"};
   return kTexts.at(static_cast<size_t>(kind));
 }
 
@@ -44,7 +46,8 @@ Communicator::Communicator(DriverClient& driver, const message::Enter& enter, Cr
       generation_(enter.generation),
       rank_(enter.rank),
       all_gather_(std::move(cross_node.all_gather)),
-      broadcast_(std::move(cross_node.broadcast)) {
+      broadcast_(std::move(cross_node.broadcast)),
+      all_to_all_(std::move(cross_node.all_to_all)) {
   if (all_gather_) return;
   group_.emplace(enter.rank, enter.world_size, address_for(driver, enter), [this] {
     driver_.check(generation_);

@@ -1,11 +1,15 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "core/arithmetic.h"
+#include "core/ipc/wire.h"
 #include "core/thread/serial_executor.h"
 #include "headrace/adapter/worker.h"
 #include "headrace/error.h"
@@ -30,6 +34,7 @@ enum class CollectiveKind : uint8_t {
   kTransfer,
   kBarrier,
   kJoin,  ///< This rank has no rows in the step, and goes along with what rank 0 does.
+  kShards,
 };
 
 /// What a rank can ask of its group. A wish holds for all ranks from the next all-gather on.
@@ -39,6 +44,7 @@ enum Wish : uint8_t {
   kRedoEpochs = 4,         ///< This and the next two stand for the values of `Redo`.
   kRedoLastStep = 8,
   kRedoLastEpoch = 16,
+  kCheckpointDue = 32,  ///< The ranks of a sharded state all go by rank 0's clock.
 };
 
 /// What one rank contributes to an all-gather.
@@ -61,6 +67,15 @@ HEADRACE_FIELDS(GatherPayload, kind, body, rows, weight, logged, buffers, more_b
 struct CrossNode {
   AllGather all_gather;
   Broadcast broadcast;
+  AllToAll all_to_all;
+};
+
+/// Bytes on their way to another rank, or from one. `copy` is called for their parts in order. For
+/// the sender it fills them, and for the receiver it takes them.
+struct Parcel {
+  int64_t peer = 0;
+  int64_t size = 0;
+  std::function<void(int64_t offset, std::span<std::byte>)> copy;
 };
 
 /// One rank's collectives with the other ranks of its generation. Every call that waits may throw
@@ -79,6 +94,20 @@ class Communicator {
   /// need no `data`. It does not check for mismatched calls, so call it right after `all_gather`.
   void broadcast(const std::vector<int64_t>& receivers, const std::vector<SavedBuffer>& buffers);
 
+  /// Sends parcels to other ranks, and receives theirs, which both list in the same order. All
+  /// ranks call it. It needs little memory of its own.
+  void exchange(std::span<const Parcel> sends, std::span<const Parcel> receives);
+
+  /// Sends a value to each of some other ranks, and returns those sent to this one, by sender.
+  template <typename Value>
+  std::map<int64_t, Value> exchange_values(const std::map<int64_t, Value>& values) {
+    std::map<int64_t, std::string> sent;
+    for (const auto& [peer, value] : values) sent[peer] = wire::encode(value);
+    std::map<int64_t, Value> received;
+    for (const auto& [peer, it] : exchange_bytes(sent)) received[peer] = wire::decode<Value>(it);
+    return received;
+  }
+
   /// Whether some rank had been asked to pause by the time of the last all-gather. All ranks get
   /// the same answer.
   [[nodiscard]] bool pausing() const { return pausing_; }
@@ -91,6 +120,24 @@ class Communicator {
   void finish_all_reduces();
 
  private:
+  using Arrive = std::function<void(int64_t peer, std::span<std::byte>)>;
+
+  struct Round {
+    std::vector<int64_t> sent;  ///< The bytes for each rank.
+    int64_t sent_bytes = 0;
+    std::vector<Range> received;  ///< This rank's part of what each rank sends.
+  };
+  struct Staging {
+    SavedBuffer sent;
+    SavedBuffer received;
+  };
+
+  // exchange.cpp implements these three.
+  std::map<int64_t, std::string> exchange_bytes(const std::map<int64_t, std::string>& messages);
+  void send_parcels(std::span<const Parcel> sends, const Arrive& arrive);
+  void run_round(const Round& round, Staging& staging,
+                 const std::function<void(std::span<std::byte>)>& fill, const Arrive& arrive);
+
   void broadcast_by_all_gather(const std::vector<SavedBuffer>& buffers, bool receives);
 
   DriverClient& driver_;
@@ -99,6 +146,7 @@ class Communicator {
   std::optional<SharedMemoryGroup> group_;
   AllGather all_gather_;
   Broadcast broadcast_;
+  AllToAll all_to_all_;
   bool pausing_ = false;
   SerialExecutor all_reduces_{"hr-reduce"};
 };

@@ -21,8 +21,6 @@
 namespace headrace::train {
 namespace {
 
-/// Small enough to stay in the CPUs' caches between its writer and its readers.
-constexpr int64_t kSlotBytes = 512 * kKiB;
 constexpr int64_t kHeadBytes = 4096;
 
 /// Ranks usually arrive sooner than a sleeping thread can wake, so a barrier spins first. Yielding
@@ -135,6 +133,16 @@ void SharedMemoryGroup::broadcast(std::byte* data, int64_t size) {
     if (rank_ != 0 && data != nullptr) std::memcpy(data + offset, slot(all_gathers_, 0), part);
     ++all_gathers_.round;
   }
+}
+
+void SharedMemoryGroup::share(const std::function<void(std::byte*)>& fill,
+                              const std::function<void(int64_t, std::byte*)>& take) {
+  fill(slot(all_gathers_, rank_));
+  barrier(all_gathers_);
+  for (int64_t rank = 0; rank < world_size_; ++rank) {
+    if (rank != rank_) take(rank, slot(all_gathers_, rank));
+  }
+  ++all_gathers_.round;
 }
 
 template <typename T>

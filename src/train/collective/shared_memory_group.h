@@ -18,6 +18,9 @@ namespace headrace::train {
 /// all-gather while another all-reduces.
 class SharedMemoryGroup {
  public:
+  /// Small enough to stay in the CPUs' caches between its writer and its readers.
+  static constexpr int64_t kSlotBytes = int64_t{512} << 10;
+
   /// Rank 0 creates the memory, and the other ranks pass its `address`. A call that waits runs
   /// `check` every few milliseconds. Once that has thrown, the group cannot be used again.
   SharedMemoryGroup(int64_t rank, int64_t world_size, const std::optional<std::string>& address,
@@ -31,6 +34,11 @@ class SharedMemoryGroup {
   /// Copies rank 0's bytes to the other ranks, except those that pass null. It belongs to the
   /// thread that all-gathers.
   void broadcast(std::byte* data, int64_t size);
+
+  /// Lets `fill` write up to `kSlotBytes`, and then shows `take` what each other rank has written.
+  /// It belongs to the thread that all-gathers.
+  void share(const std::function<void(std::byte*)>& fill,
+             const std::function<void(int64_t rank, std::byte*)>& take);
 
   /// Adds in rank order, so that every rank and every run get the same bits.
   void all_reduce(std::span<float> values);

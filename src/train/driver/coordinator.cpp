@@ -6,6 +6,9 @@
 #include <set>
 #include <utility>
 
+#include "core/arithmetic.h"
+#include "train/fit_options.h"
+
 namespace headrace::train {
 namespace {
 
@@ -49,7 +52,12 @@ int64_t Coordinator::count(Phase phase) const {
 }
 
 int64_t Coordinator::wanted() const {
-  return std::min(capacity_, options_.max_workers);
+  const int64_t unit = workers_in_unit(options_);
+  return std::min(capacity_, options_.max_workers) / unit * unit;
+}
+
+int64_t Coordinator::needed() const {
+  return round_up(std::max(options_.min_workers, fewest_workers_), workers_in_unit(options_));
 }
 
 std::string Coordinator::label_of(const Member& member) const {
@@ -73,7 +81,7 @@ JobState Coordinator::state() const {
                                                             : JobState::kStopped;
   }
   if (!group().empty()) return JobState::kRunning;
-  if (wanted() < options_.min_workers) return JobState::kWaiting;
+  if (wanted() < needed()) return JobState::kWaiting;
   return formed_ ? JobState::kRecovering : JobState::kStarting;
 }
 
@@ -90,15 +98,26 @@ void Coordinator::heartbeat(WorkerId worker, const message::Heartbeat& beat) {
   max_steps_ = std::max(max_steps_, beat.steps);
 }
 
-void Coordinator::idle(WorkerId worker, std::optional<StateVersion> snapshot_version,
-                       bool device_lost) {
+void Coordinator::launched(WorkerId worker, const std::string& host) {
+  if (Member* const found = members_.find(worker)) found->host = host;
+}
+
+void Coordinator::idle(WorkerId worker, const message::Idle& idle) {
   Member* const from = member(worker);
   if (from == nullptr) return;
-  if (from->phase == Phase::kSaving) saved_ = snapshot_version;
+  fewest_workers_ = std::max(fewest_workers_, idle.fewest_workers);
+  if (options_.ranks_per_slice == 1 && idle.ranks_per_slice > 1) {
+    options_.ranks_per_slice = idle.ranks_per_slice;
+    if (const auto obstacle = obstacle_to_units(options_)) give_up(*obstacle);
+    const int64_t unit = workers_in_unit(options_);
+    if (max_workers_of(options_) < needed()) {
+      give_up(fmt::format("workers come in groups of {}, and too few fit this machine", unit));
+    }
+  }
   const bool ran = from->phase == Phase::kRunning;
   from->phase = Phase::kIdle;
-  from->snapshot_version = snapshot_version;
-  from->device_lost = device_lost;
+  from->holdings = idle.holdings;
+  from->device_lost = idle.device_lost;
   from->busy_since.reset();
   active_ = true;
   // Unless all ranks agreed to pause, the others would wait for this one for ever.
@@ -187,6 +206,7 @@ void Coordinator::record_failure(const Member& member, std::string cause,
                                  std::optional<Raised> raised) {
   if (member.phase == Phase::kSaving) {
     // If the saving worker died, the next one is asked to save. An exception would only repeat.
+    saved_.reset();
     if (raised) give_up(cause);
     return;
   }
@@ -306,8 +326,8 @@ void Coordinator::resize_group(double now) {
   };
   const bool shrinking =
       finishing_ || wanted() < world_size_ || std::ranges::any_of(members_, leaves);
-  const bool growing =
-      wanted() > world_size_ && count(Phase::kStarting) == 0 && count(Phase::kIdle) > 0;
+  const bool growing = wanted() > world_size_ && count(Phase::kStarting) == 0 &&
+                       count(Phase::kIdle) >= workers_in_unit(options_);
   if (!shrinking) shrinking_since_.reset();
   if (shrinking && !shrinking_since_) shrinking_since_ = now;
   if ((shrinking || growing) && !broken_ && !std::exchange(pausing_, true)) {
@@ -317,32 +337,6 @@ void Coordinator::resize_group(double now) {
   if (overdue || (finishing_ && !attached_)) break_group();
   // A function that does not attach has no state to save, and may be stuck in its own collectives.
   if (broken_ && !attached_ && !incident_) kill_all(Phase::kRunning);
-}
-
-std::vector<WorkerId> Coordinator::idle_by_progress() const {
-  std::vector<WorkerId> workers;
-  for (const auto& [id, member] : members_) {
-    if (member.phase == Phase::kIdle) workers.push_back(id);
-  }
-  std::ranges::stable_sort(workers, [&](WorkerId left, WorkerId right) {
-    const Member& a = members_.at(left);
-    const Member& b = members_.at(right);
-    if (a.snapshot_version != b.snapshot_version) return a.snapshot_version > b.snapshot_version;
-    if (a.must_stop() != b.must_stop()) return b.must_stop();
-    return a.rank.value_or(world_size_) < b.rank.value_or(world_size_);
-  });
-  return workers;
-}
-
-/// Asks the worker with the newest snapshot to save it, if that is needed. Returns whether a save
-/// is under way.
-bool Coordinator::save_first() {
-  if (count(Phase::kSaving) > 0) return true;
-  const std::vector<WorkerId> workers = idle_by_progress();
-  if (workers.empty() || members_.at(workers[0]).snapshot_version <= saved_) return false;
-  members_.at(workers[0]).phase = Phase::kSaving;
-  commands_.emplace_back(command::Send{workers[0], message::Save{}});
-  return true;
 }
 
 void Coordinator::wind_down(double now) {
@@ -360,7 +354,7 @@ void Coordinator::launch_missing() {
   int64_t surplus = -wanted();
   for (auto& [id, member] : members_) {
     const bool unused = member.phase == Phase::kStarting ||
-                        (member.phase == Phase::kIdle && !member.snapshot_version);
+                        (member.phase == Phase::kIdle && member.holdings.empty());
     if ((!attached_ && member.phase == Phase::kIdle && member.rank) || (member.leaving && unused))
       kill(id, member);
     staying += member.leaving ? 0 : 1;
@@ -368,11 +362,11 @@ void Coordinator::launch_missing() {
   }
   for (auto it = members_.end(); it != members_.begin() && surplus > 0;) {
     auto& [id, member] = *--it;
-    if (member.phase == Phase::kDying || member.rank || member.snapshot_version) continue;
+    if (member.phase == Phase::kDying || member.rank || !member.holdings.empty()) continue;
     kill(id, member);
     --surplus;
   }
-  if (wanted() < options_.min_workers || staying >= wanted()) return;
+  if (wanted() < needed() || staying >= wanted()) return;
   std::set<int64_t> taken;
   for (const auto& [id, member] : members_) taken.insert(member.slot);
   for (int64_t slot = 0; staying < wanted(); ++slot) {
@@ -381,47 +375,6 @@ void Coordinator::launch_missing() {
     members_.add(next_worker_).slot = slot;
     commands_.emplace_back(command::Launch{next_worker_++, slot});
   }
-}
-
-/// Stops the idle workers that were withdrawn or have lost their device. Returns false while one of
-/// them must first save the newest snapshot.
-bool Coordinator::stop_leavers() {
-  const auto must_stop = [](const auto& it) { return it.second.must_stop(); };
-  if (std::ranges::none_of(members_, must_stop)) return true;
-  const std::vector<WorkerId> workers = idle_by_progress();
-  if (!workers.empty() && members_.at(workers[0]).must_stop() && save_first()) return false;
-  for (const WorkerId worker : workers) {
-    if (members_.at(worker).must_stop()) kill(worker, members_.at(worker));
-  }
-  return true;
-}
-
-void Coordinator::form() {
-  const bool enough = wanted() >= options_.min_workers;
-  if (count(Phase::kSaving) > 0 || (!enough && save_first()) || !stop_leavers()) return;
-  if (count(Phase::kIdle) < std::min(wanted(), options_.min_workers)) return;
-  std::vector<WorkerId> workers = idle_by_progress();
-  for (; std::ssize(workers) > wanted(); workers.pop_back()) {
-    kill(workers.back(), members_.at(workers.back()));
-  }
-  // Survivors continue at once. A fresh start waits for all workers, because the first group's size
-  // fixes the global batch that `batch_size` implies.
-  const bool surviving = !workers.empty() && members_.at(workers[0]).snapshot_version;
-  if (!enough || std::ssize(workers) < (surviving ? options_.min_workers : wanted())) return;
-  for (auto& [id, member] : members_) member.rank.reset();
-  world_size_ = 0;
-  for (const WorkerId worker : workers) {
-    Member& member = members_.at(worker);
-    member.phase = Phase::kRunning;
-    member.rank = world_size_++;
-    member.beat.waiting = false;
-  }
-  formed_ = active_ = true;
-  pausing_ = broken_ = blamed_ = false;
-  broken_since_.reset();
-  shrinking_since_.reset();
-  saved_.reset();
-  commands_.emplace_back(command::Form{++generation_, std::move(workers)});
 }
 
 std::vector<Command> Coordinator::decide(double now) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "train/driver/flat_map.h"
+#include "train/driver/group_plan.h"
 #include "train/ipc/messages.h"
 #include "train/job_state.h"
 
@@ -32,10 +33,19 @@ struct Kill {
   std::string notice;   ///< Tells the user why, unless a `Tolerate` or a `Finish` does.
 };
 
-/// Starts a generation with these workers, in rank order. Rank 0 has the newest snapshot.
+/// Starts a generation with these workers, in rank order.
 struct Form {
   int64_t generation;
   std::vector<WorkerId> workers;
+  /// The newest state that they make whole. If it is not sharded, rank 0 has it.
+  std::optional<Holding> state;
+  int64_t ranks_per_slice = 1;
+  int64_t shard_steps = 0;  ///< The steps of the newest shard that any idle worker has.
+};
+
+/// Tells the user why the run waits.
+struct Explain {
+  std::string text;
 };
 
 struct Send {
@@ -58,13 +68,13 @@ struct Finish {
 }  // namespace command
 
 using Command = std::variant<command::Launch, command::Kill, command::Form, command::Send,
-                             command::Tolerate, command::Finish>;
+                             command::Tolerate, command::Finish, command::Explain>;
 
 /// Decides which workers train. It is a state machine without I/O: the driver passes it events, and
 /// `decide` returns commands.
 ///
-/// It takes no part in steps. Workers commit steps by themselves, and send the version of their
-/// last snapshot when they leave a group. The next group starts from the newest snapshot.
+/// It takes no part in steps. Workers commit steps by themselves, and say what they hold when
+/// they leave a group. The next group starts from the newest state of which they have every shard.
 class Coordinator {
  public:
   /// Of `options` it uses the worker counts, the failure budget and the time limits.
@@ -73,8 +83,8 @@ class Coordinator {
   // These are the events. Each worker's must be passed in the order in which it sent them.
 
   void heartbeat(WorkerId worker, const message::Heartbeat& beat);
-  void idle(WorkerId worker, std::optional<StateVersion> snapshot_version,
-            bool device_lost = false);
+  void idle(WorkerId worker, const message::Idle& idle);
+  void launched(WorkerId worker, const std::string& host);
   void attached(WorkerId worker);
   void failed(WorkerId worker, const message::Failed& failure);
   void returned(WorkerId worker);
@@ -114,7 +124,8 @@ class Coordinator {
     int64_t slot = 0;
     Phase phase = Phase::kStarting;
     std::optional<int64_t> rank;  ///< Its rank in the latest generation.
-    std::optional<StateVersion> snapshot_version;
+    std::string host;
+    std::vector<Holding> holdings;
     bool fresh = false;  ///< It has sent a message since the last `decide`.
     std::optional<double> heard_at;
     std::optional<double> busy_since;  ///< When it began to start up or to save.
@@ -156,9 +167,17 @@ class Coordinator {
 
   Member* member(WorkerId worker);
   [[nodiscard]] int64_t count(Phase phase) const;
+
+  /// The most workers that a group may have now, and the fewest. Both are whole units.
   [[nodiscard]] int64_t wanted() const;
+  [[nodiscard]] int64_t needed() const;
   [[nodiscard]] std::string label_of(const Member& member) const;
-  [[nodiscard]] std::vector<WorkerId> idle_by_progress() const;
+
+  struct IdleWorkers {
+    std::vector<Candidate> candidates;  ///< Those that have most of `state` come first.
+    std::optional<Holding> state;       ///< The newest that they make whole.
+  };
+  [[nodiscard]] IdleWorkers idle_workers() const;
 
   void kill(WorkerId worker, Member& member, std::string notice = {});
   void kill_all(Phase phase);
@@ -175,7 +194,11 @@ class Coordinator {
   void resize_group(double now);
   void wind_down(double now);
   void launch_missing();
+
+  // coordinator_groups.cpp implements these and `idle_workers`.
   bool stop_leavers();
+  void explain_wait();
+  void start_group(const IdleWorkers& idle, int64_t size);
   void form();
   bool save_first();
 
@@ -201,7 +224,10 @@ class Coordinator {
   int64_t max_steps_ = 0;
   std::optional<Incident> incident_;
   std::optional<Raised> last_raised_;
-  std::optional<StateVersion> saved_;
+  std::optional<StateVersion> saved_;  ///< It is set once the workers have been asked to save.
+  int64_t save_rounds_ = 0;
+  int64_t fewest_workers_ = 0;  ///< See `message::Idle`.
+  bool explained_ = false;
   std::optional<PendingFinish> finishing_;
   bool asked_to_stop_ = false;
   bool skip_final_save_ = false;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/arithmetic.h"
 #include "core/fail.h"
 #include "headrace/interrupt.h"
 #include "train/checkpoint/checkpoint_files.h"
@@ -80,6 +81,16 @@ void Driver::tell_if_nothing_ran() {
                              "the new config has had no effect on: {}. To train with it, pass "
                              "resume=False or another storage",
                              store_.folder().path(), config_changes_)});
+}
+
+void Driver::tell_of_lost_shard(const message::Resumed& resumed) {
+  std::string_view source = resumed.steps > 0 ? "an earlier snapshot" : "its start";
+  if (resumed.checkpoint) source = "its last checkpoint";
+  store_.log_event("shard_lost", {{"steps", shard_steps_}, {"back_to", resumed.steps}});
+  notices_.post({Notice::Kind::kWarning,
+                 fmt::format("no worker that is left has one of the shards of step {}, so the run "
+                             "goes back to {}, at step {}, and repeats the steps since",
+                             shard_steps_, source, resumed.steps)});
 }
 
 std::vector<pollfd> Driver::watched() const {
@@ -239,6 +250,7 @@ void Driver::handle(WorkerId /*worker*/, const message::Resumed& resumed) {
   status_.steps = resumed.steps;
   status_.rows = resumed.rows;
   throughput_.restart(now_, status_);
+  if (resumed.steps < shard_steps_) tell_of_lost_shard(resumed);
   if (!resumed.checkpoint) return;
   store_.log_event("resume", {{"name", *resumed.checkpoint}, {"steps", resumed.steps}});
   if (trial_) return;
@@ -296,6 +308,7 @@ void Driver::execute(const command::Launch& launch) {
   }
   const ResourceBundle& bundle = bundles_[launch.worker] =
       allocation_ ? allocation_->bundles.at(place) : ResourceBundle();
+  coordinator_.launched(launch.worker, bundle.agent);
   workers_.at(launch.worker).set_node(bundle.address);
   workers_.at(launch.worker).set_gpus(gpus);
   const message::Prepare prepare{
@@ -314,7 +327,8 @@ void Driver::execute(const command::Launch& launch) {
       .token = probe_ ? probe_->token() : "",
       .node = bundle.address,
       .visible_devices = gpus.visible,
-      .save_frozen = options_.save_frozen};
+      .save_frozen = options_.save_frozen,
+      .shard_copies = options_.shard_copies};
   workers_.at(launch.worker)
       .set_name(trial_ ? fmt::format("trial {}", trial_->index) : "new worker");
   workers_.at(launch.worker).send(prepare);
@@ -341,6 +355,14 @@ void Driver::execute(const command::Form& form) {
     enter.agents.push_back(agent);
     enter.agents_ranks.push_back(ranks);
   }
+  for (const WorkerId worker : form.workers) {
+    enter.hosts.push_back(
+        std::distance(ranks_of.begin(), ranks_of.find(bundles_.at(worker).agent)));
+  }
+  enter.state = form.state;
+  enter.shard_size = options_.shard_size;
+  enter.ranks_per_slice = form.ranks_per_slice;
+  shard_steps_ = form.shard_steps;
   std::map<std::string, int64_t> numbered;
   for (int64_t rank = 0; rank < world_size_; ++rank) {
     const std::string& agent = bundles_.at(form.workers[rank]).agent;
@@ -362,7 +384,7 @@ void Driver::execute(const command::Send& send) {
   message::ToWorker message = send.message;
   if (auto* const save = std::get_if<message::Save>(&message)) {
     // The large number makes this name sort after those that the generation's workers chose.
-    save->name = checkpoint_name(coordinator_.generation(), 90'000'000 + saves_++);
+    save->name = checkpoint_name(coordinator_.generation(), 90'000'000 + save->round);
     const std::vector<Checkpoint> stored = store_.checkpoints().newest_first();
     if (!stored.empty()) save->stored = stored.front().state.version;
   }
@@ -430,10 +452,10 @@ void Driver::set_capacity(int64_t workers) {
     coordinator_.set_capacity(allowed_);
     store_.log_event("capacity", {{"capacity", allowed_}});
   }
-  if (workers >= options_.min_workers) return;
-  notices_.post_line(
-      fmt::format("the run will wait, as a capacity of {} is below its minimum of {}", workers,
-                  options_.min_workers));
+  const int64_t minimum = round_up(options_.min_workers, workers_in_unit(options_));
+  if (workers >= minimum) return;
+  notices_.post_line(fmt::format(
+      "the run will wait, as a capacity of {} is below its minimum of {}", workers, minimum));
 }
 
 void Driver::kill_worker(int64_t rank) {

@@ -56,9 +56,7 @@ class Driver {
 
  private:
   void handle(WorkerId worker, const message::Heartbeat& beat);
-  void handle(WorkerId worker, const message::Idle& idle) {
-    coordinator_.idle(worker, idle.snapshot_version, idle.device_lost);
-  }
+  void handle(WorkerId worker, const message::Idle& idle) { coordinator_.idle(worker, idle); }
   void handle(WorkerId worker, const message::Attached& /*message*/) {
     coordinator_.attached(worker);
   }
@@ -81,6 +79,7 @@ class Driver {
   void execute(const command::Send& send);
   void execute(const command::Tolerate& tolerate);
   void execute(const command::Finish& finish);
+  void execute(const command::Explain& explain) { notices_.post_line(explain.text); }
 
   void collect_events();
   void apply_allocation();
@@ -94,6 +93,7 @@ class Driver {
   void record_config();
   void check_metric();
   void tell_if_nothing_ran();
+  void tell_of_lost_shard(const message::Resumed& resumed);
 
   /// A change of the group after which no step has been committed yet.
   struct PendingRecovery {
@@ -126,8 +126,8 @@ class Driver {
   double now_ = 0;
   JobStatus status_;
   int64_t world_size_ = 0;
-  bool resumed_ = false;  ///< Whether this generation has sent `Resumed`.
-  int64_t saves_ = 0;
+  bool resumed_ = false;     ///< Whether this generation has sent `Resumed`.
+  int64_t shard_steps_ = 0;  ///< As in `command::Form`.
   std::optional<PendingRecovery> pending_recovery_;
   std::optional<std::string> value_;
   std::optional<command::Finish> finish_;

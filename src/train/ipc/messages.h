@@ -10,6 +10,7 @@
 #include "headrace/fit_options.h"
 #include "headrace/time_use.h"
 #include "train/checkpoint/checkpoint.h"
+#include "train/shards/holding.h"
 
 /// The control protocol between a driver and its workers. Each new group of workers gets the next
 /// generation number.
@@ -36,11 +37,13 @@ struct Prepare {
   std::string node;   ///< The address of the worker's node.
   std::string visible_devices;  ///< As in `GpuView`. A search on one machine also sets it.
 
-  bool save_frozen = true;  ///< As in `FitOptions`.
+  // These are as in `FitOptions`.
+  bool save_frozen = true;
+  int64_t shard_copies = 1;
 };
 HEADRACE_FIELDS(Prepare, program, storage, records_storage, storage_options, durable, private_files,
                 backend, gpu, waits_for_scheduler, heartbeat_seconds, checkpoint_seconds, token,
-                node, visible_devices, save_frozen)
+                node, visible_devices, save_frozen, shard_copies)
 
 struct Enter {
   int64_t generation = 0;
@@ -56,10 +59,15 @@ struct Enter {
   std::vector<std::string> agents;  ///< As in `ShuffleHosts`.
   std::vector<int64_t> agents_ranks;
 
+  std::vector<int64_t> hosts;    ///< A number for each rank's machine.
+  std::optional<Holding> state;  ///< The newest that the group's workers make whole.
+  std::optional<int64_t> shard_size;
+  int64_t ranks_per_slice = 1;
+
   [[nodiscard]] bool spans_machines() const { return local_world_size < world_size; }
 };
 HEADRACE_FIELDS(Enter, generation, rank, world_size, threads, checkpoints, local_rank,
-                local_world_size, agents, agents_ranks)
+                local_world_size, agents, agents_ranks, hosts, state, shard_size, ranks_per_slice)
 
 /// Asks the workers to leave the training function together, at the end of a step.
 struct Pause {};
@@ -75,8 +83,13 @@ struct Save {
   std::string name;
   std::optional<StateVersion>
       stored;  ///< The latest checkpoint's version, which need not be written again.
+
+  int64_t round = 0;  ///< It is the same for all workers that write one checkpoint.
+  Holding state;
+  std::vector<int64_t> shards;  ///< Those that this worker writes.
+  bool leads = false;           ///< See `ShardPart`. It applies to the first of the `shards`.
 };
-HEADRACE_FIELDS(Save, name, stored)
+HEADRACE_FIELDS(Save, name, stored, round, state, shards, leads)
 
 /// Tells a worker to finish its writes and exit. With `stay`, it instead sends `Reusable` and waits
 /// for another `Prepare`.
@@ -119,10 +132,12 @@ HEADRACE_FIELDS(TimingReport, time, advice, done)
 
 /// Says that the worker has finished preparing or saving, or has left the training function.
 struct Idle {
-  std::optional<StateVersion> snapshot_version;
-  bool device_lost = false;  ///< If so, it can still save its snapshot, but cannot train again.
+  std::vector<Holding> holdings;
+  bool device_lost = false;     ///< If so, it can still save its snapshot, but cannot train again.
+  int64_t fewest_workers = 0;   ///< The shards would not fit the memory of a smaller group.
+  int64_t ranks_per_slice = 1;  ///< What its loaders ask for.
 };
-HEADRACE_FIELDS(Idle, snapshot_version, device_lost)
+HEADRACE_FIELDS(Idle, holdings, device_lost, fewest_workers, ranks_per_slice)
 
 struct Attached {};
 

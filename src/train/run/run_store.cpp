@@ -153,6 +153,14 @@ Metrics RunStore::latest_report() const {
 }
 
 void RunStore::store(const Checkpoint& part, int64_t parts) {
+  if (part.part) {
+    std::optional<ShardParts::Whole> whole = shard_parts_.add(part);
+    if (!whole) return;
+    writer_.write_later([this, name = part.name, metadata = std::move(whole->metadata)] {
+      folder().write(checkpoint_path(name, Checkpoint::kMetadataFile), metadata);
+    });
+    return store(whole->checkpoint, 1);
+  }
   const std::optional<Checkpoint> complete = checkpoints_.add(part, parts);
   if (!complete) return;
   grown_ = true;

@@ -12,6 +12,7 @@
 #include "train/run/checkpoint_ledger.h"
 #include "train/run/config_log.h"
 #include "train/run/run_writer.h"
+#include "train/shards/shard_parts.h"
 
 namespace headrace::train {
 
@@ -80,6 +81,7 @@ class RunStore {
   void export_metrics(bool last);
 
   CheckpointIndex checkpoints_;
+  ShardParts shard_parts_;
   std::vector<Checkpoint> damaged_;  ///< Those whose files do not match their manifests.
   std::set<std::string> completed_;  ///< The checkpoints that this driver has stored.
   CheckpointLedger ledger_;

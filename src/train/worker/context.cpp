@@ -35,6 +35,22 @@ int64_t Context::local_world_size() const {
   return state_->enter.local_world_size;
 }
 
+int64_t Context::ranks_per_slice() const {
+  return state_->enter.ranks_per_slice;
+}
+
+std::optional<int64_t> Context::shard_size() const {
+  return state_->enter.shard_size;
+}
+
+void Context::keep_ranks_in_step() {
+  state_->keep_ranks_in_step();
+}
+
+bool Context::batch_is_empty() const {
+  return state_->batch_is_empty();
+}
+
 int64_t Context::threads() const {
   return state_->enter.threads;
 }

@@ -68,6 +68,7 @@ int64_t follow_search(BatchStream& stream, const std::string& name, bool leads,
 
 void Context::State::use(const std::string& name, std::shared_ptr<BatchStream> stream) {
   const bool leads = enter.rank == 0;
+  stream->set_ranks_per_slice(enter.ranks_per_slice);
   stream->set_hosts({worker.token + name, enter.agents, enter.agents_ranks});
   int64_t ignored = 0;
   if (!run_.loaders.contains(name)) {

@@ -13,7 +13,8 @@
 // 0's state, which the loop body may have changed in any way.
 //
 // If the step also draws on another loader, every rank runs the loop body, some with an empty
-// batch. They would otherwise miss their rows of that loader.
+// batch. They would otherwise miss their rows of that loader. The same goes for a sharded model,
+// whose forward pass and update need every rank.
 
 namespace headrace {
 namespace {
@@ -35,8 +36,15 @@ HEADRACE_FIELDS(JoinEnd, active_before, outcome, trained, discarded, checkpoint_
 
 }  // namespace
 
+bool Context::State::batch_is_empty() {
+  const OpenPass* const latest = current();
+  return std::ranges::any_of(passes_, [&](const OpenPass& pass) {
+    return (&pass == latest || pass.fresh) && pass.rows == 0;
+  });
+}
+
 bool Context::State::begin_join(OpenPass& pass, const OpenPass* previous) {
-  if (trainable_ == nullptr || pass.global_rows >= pass.world_size) return false;
+  if (trainable_ == nullptr || !joins_steps_ || pass.global_rows >= pass.world_size) return false;
   const bool alternates = previous != nullptr && previous != &pass && pass.tracked.batches > 1;
   const auto same_step = [&](const OpenPass& other) {
     return other.id != pass.id && other.fresh && (pass.by_hand() || other.loop == pass.loop);

@@ -58,7 +58,7 @@ void Context::State::take_snapshot(const train::Arrival& arrival) {
   if (has_unshared()) {
     // This rank does without the snapshot. From the next one on, all ranks share first.
     wish(train::kShareBetweenSteps);
-    return;
+    return snapshots_->skip();
   }
   train::RunState state = run_;
   state.arrival = arrival;

@@ -12,8 +12,9 @@ namespace {
 struct AttachNote {
   uint64_t seed = 0;
   std::vector<uint64_t> generator_states;
+  std::optional<std::string> shard_key;
 };
-HEADRACE_FIELDS(AttachNote, seed, generator_states)
+HEADRACE_FIELDS(AttachNote, seed, generator_states, shard_key)
 
 }  // namespace
 
@@ -26,7 +27,8 @@ Context::State::State(train::WorkerState& worker, const train::message::Enter& e
       run_(resume_point.state),
       loops_(run_),
       early_exit_(run_),
-      active_(enter.world_size) {
+      active_(enter.world_size),
+      joins_steps_(enter.ranks_per_slice == 1) {
   if (loops_.replaying()) replay_.emplace();
   publish_progress(false);
 }
@@ -71,6 +73,8 @@ std::vector<train::GatherPayload> Context::State::all_gather(train::GatherPayloa
     wishes |= part.wishes;
   }
   if ((wishes & train::kRenewSnapshot) != 0) snapshots_->renew();
+  if ((wishes & train::kCheckpointDue) != 0) snapshots_->note_overdue();
+  if (snapshots_) snapshots_->note_all_gather();
   wishes_ |= wishes;
   run_.shares_between_steps |= wished(train::kShareBetweenSteps);
   compare_snapshots(all);
@@ -127,13 +131,17 @@ void Context::State::attach(std::shared_ptr<Trainable> attached, uint64_t seed) 
     fail<StateError>("attach was called before; pass everything to one call");
   }
   worker.driver.send(train::message::Attached{});
-  train::GeneratorSeeds seeds(trainable, run_, enter.rank);
+  train::GeneratorSeeds seeds(trainable, run_, enter.rank / enter.ranks_per_slice);
   const auto notes =
-      all_gather({train::CollectiveKind::kAttach, wire::encode(AttachNote{seed, seeds.hashes()})});
+      all_gather({train::CollectiveKind::kAttach,
+                  wire::encode(AttachNote{seed, seeds.hashes(), trainable.shard_key()})});
   std::vector<std::vector<uint64_t>> generator_states;
   generator_states.reserve(notes.size());
-  for (const train::GatherPayload& note : notes) {
-    generator_states.push_back(wire::decode<AttachNote>(note.body).generator_states);
+  std::vector<std::string> shard_keys;
+  for (const train::GatherPayload& part : notes) {
+    auto note = wire::decode<AttachNote>(part.body);
+    generator_states.push_back(std::move(note.generator_states));
+    if (note.shard_key) shard_keys.push_back(std::move(*note.shard_key));
   }
   seeds.learn(generator_states);
   if (!resume_point.attached) {
@@ -141,18 +149,37 @@ void Context::State::attach(std::shared_ptr<Trainable> attached, uint64_t seed) 
     run_.batches = 0;
     ++run_.version.snapshots;
   }
-  train::prepare_to_load(worker, communicator(), enter.rank, trainable,
-                         resume_point.attached ? std::nullopt : std::optional(run_));
+  restore(trainable, shard_keys);
   const Stopwatch loading;
   trainable.load_state(worker.last_snapshot->attached->buffers);
   trainable_ = std::move(attached);
-  snapshots_.emplace(worker, trainable, enter, loading.seconds());
+  snapshots_.emplace(worker, trainable, enter, loading.seconds(), shards_ ? &*shards_ : nullptr);
   seeds_.emplace(std::move(seeds));
   reopen();
   if (replay_) replay_->undo = loops_.replaying();
   reseed(run_.arrival.by_hand ? run_.version.steps : 0);
   seeds_->watch_for_own_seeds(/*for_good=*/true);
   announce_weight();
+}
+
+/// Makes the worker's last snapshot the state that `trainable` is to load.
+void Context::State::restore(Trainable& trainable, const std::vector<std::string>& shard_keys) {
+  if (!shard_keys.empty()) {
+    if (std::ssize(shard_keys) != enter.world_size) {
+      fail<StateError>("only some ranks have attached a sharded model");
+    }
+    shards_.emplace(worker, communicator(), enter, shard_keys);
+    keep_ranks_in_step();
+    worker.checkpointer.latest = resume_point.latest_checkpoint;
+    worker.wrote_shards = true;
+  }
+  if (resume_point.in_pieces || (shards_ && !resume_point.attached)) {
+    train::assemble_pieces(worker, communicator(), enter.rank, trainable,
+                           shards_ ? &*shards_ : nullptr, run_, !resume_point.attached);
+  } else {
+    train::prepare_to_load(worker, communicator(), enter.rank, trainable,
+                           resume_point.attached ? std::nullopt : std::optional(run_));
+  }
 }
 
 /// A function that checks its limit after the step would take one more under the same limit. So a
@@ -193,6 +220,31 @@ std::string Context::State::call(const std::function<std::string()>& function) {
   return value;
 }
 
+/// Rank 0 decides what is saved. The other ranks take part only if they have shards to write.
+void Context::State::save_last_state() {
+  std::optional<train::Continuation> continuation = early_exit_.continuation();
+  const bool changed = phase_ == train::StepPhase::kUnsaved || snapshots_->wants_checkpoint() ||
+                       continuation.has_value();
+  std::optional<train::RunState> last;
+  if (enter.rank == 0 && can_snapshot() && changed) {
+    loops_.note_return();
+    ++run_.version.snapshots;
+    last = run_;
+    if (continuation) continuation->program = worker.program_key();
+    last->continuation = continuation;
+  }
+  if (shards_) {
+    last = wire::decode<std::optional<train::RunState>>(
+        communicator().all_gather({train::CollectiveKind::kReturn, wire::encode(last)})[0].body);
+  }
+  snapshots_->finish(last);
+  if (enter.rank == 0 && continuation && reopened_at_ == run_.version.steps - 1) {
+    warn(
+        "the run had ended at a step limit, and has now taken one more step. If the limit is the "
+        "same, the function checks it too late: use ctx.batches(name, steps=limit)");
+  }
+}
+
 void Context::State::finish() {
   while (!passes_.empty()) leave_pass(passes_.back().id);
   advance(train::StepEvent::kReturn);
@@ -200,25 +252,7 @@ void Context::State::finish() {
   release_held_reports();
   // A function that has returned cannot be resumed, so its last snapshot waits for all ranks.
   all_gather({train::CollectiveKind::kReturn});
-  if (snapshots_ && enter.rank == 0) {
-    std::optional<train::Continuation> continuation = early_exit_.continuation();
-    const bool changed = phase_ == train::StepPhase::kUnsaved || snapshots_->wants_checkpoint() ||
-                         continuation.has_value();
-    std::optional<train::RunState> last;
-    if (can_snapshot() && changed) {
-      loops_.note_return();
-      ++run_.version.snapshots;
-      last = run_;
-      if (continuation) continuation->program = worker.program_key();
-      last->continuation = continuation;
-    }
-    snapshots_->finish(last);
-    if (continuation && reopened_at_ == run_.version.steps - 1) {
-      warn(
-          "the run had ended at a step limit, and has now taken one more step. If the limit is the "
-          "same, the function checks it too late: use ctx.batches(name, steps=limit)");
-    }
-  }
+  if (snapshots_ && (enter.rank == 0 || shards_)) save_last_state();
   worker.checkpointer.finish();
   worker.checkpointer.tidy();
   worker.driver.beat();

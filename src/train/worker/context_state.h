@@ -47,6 +47,8 @@ class Context::State {
   void attach(std::shared_ptr<Trainable> attached, uint64_t seed);
   std::vector<std::string> gather(const std::string& bytes);
   void warn(const std::string& text);
+  void keep_ranks_in_step() { joins_steps_ = false; }
+  [[nodiscard]] bool batch_is_empty();
   void wish(train::Wish wish) { own_wishes_ |= wish; }
 
   /// Throws Regroup once the function should be unwinding, and StateError once it has ended.
@@ -150,7 +152,9 @@ class Context::State {
   void advance(train::StepEvent event) { phase_ = train::after(phase_, event); }
   [[nodiscard]] int64_t steps() const;
   void require_attached(const char* call) const;
+  void restore(Trainable& trainable, const std::vector<std::string>& shard_keys);
   void finish();
+  void save_last_state();
   void reopen();
   void publish_progress(bool stepped);
 
@@ -247,6 +251,7 @@ class Context::State {
   train::LoopTracker loops_;
   train::EarlyExit early_exit_;
   std::shared_ptr<Trainable> trainable_;
+  std::optional<train::ShardGroup> shards_;
   std::optional<train::SnapshotManager> snapshots_;
   std::optional<train::GeneratorSeeds> seeds_;
 
@@ -280,6 +285,7 @@ class Context::State {
   std::optional<std::string> counted_loader_;  ///< Its batches are `RunState::batches`.
 
   int64_t active_;           ///< The ranks from this one on have no rows in the current step.
+  bool joins_steps_;         ///< If false, those get an empty batch instead.
   std::vector<Join> joins_;  ///< The innermost is last.
 
   train::BatchWeight loose_batch_;  ///< Stands for batches that come from no managed loader.

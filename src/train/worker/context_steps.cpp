@@ -23,7 +23,11 @@ bool Context::State::shares_gradient(const OpenPass& other, const train::BatchWe
 void Context::State::announce_weight() {
   if (trainable_ == nullptr) return;
   const train::BatchWeight& batch = current_batch();
-  if (&batch == &loose_batch_ && !batch.given) return;
+  if (&batch == &loose_batch_ && !batch.given) {
+    // Sharded gradients are reduced at once, so an earlier batch's weight must not go into them.
+    if (shards_) trainable_->set_weight(announced_weight_ = 1);
+    return;
+  }
   announced_weight_ = batch.weight;
   for (const OpenPass& other : passes_) {
     const bool adds = !batch.counted && (other.batch.given || !batch.given);
@@ -129,6 +133,7 @@ int64_t Context::State::reduce_gradients() {
   const train::StepTotal own = std::exchange(total_, {});
   flush_logs();
   if (enter.rank == 0 && snapshots_->stale()) wish(train::kRenewSnapshot);
+  if (enter.rank == 0 && shards_ && worker.checkpointer.overdue()) wish(train::kCheckpointDue);
   std::vector<train::GatherPayload> all = all_gather_with_buffers(
       {train::CollectiveKind::kSync, std::move(note), own.rows, own.weight});
   loose_batch_ = {.weight = loose_batch_.weight};
@@ -142,7 +147,7 @@ int64_t Context::State::reduce_gradients() {
     notes.push_back(std::move(part.body));
   }
   trainable_->end_weighted_sync(notes, weight);
-  return rows;
+  return rows / enter.ranks_per_slice;
 }
 
 void Context::State::sync_gradients(std::optional<int64_t> rows) {
@@ -169,7 +174,7 @@ void Context::State::sync_gradients(std::optional<int64_t> rows) {
     for (Join& join : joins_) join.updated = true;
   }
   step_rows_ = std::max(step_rows_, reduce_gradients());
-  snapshots_->drop_shallow();
+  snapshots_->after_sync();
   advance(train::StepEvent::kSync);
 }
 
@@ -228,6 +233,8 @@ void Context::State::commit() {
   }
   if (const auto warning = early_exit_.note_step(current() != nullptr)) warn(*warning);
   if (by_hand) reseed(run_.version.steps);
+  if (shards_ && current() == nullptr) announce_weight();
+  snapshots_->after_commit(run_.version, /*snapshot_follows=*/!redoes_epoch());
   publish_progress(true);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/ipc/wire.h"
 #include "train/checkpoint/retention.h"
 
 namespace headrace::train {
@@ -23,37 +24,71 @@ bool agree(const Metrics& first, const Metrics& second) {
 }  // namespace
 
 SnapshotManager::SnapshotManager(WorkerState& worker, Trainable& trainable,
-                                 const message::Enter& enter, double copy_seconds)
+                                 const message::Enter& enter, double copy_seconds,
+                                 ShardGroup* shards)
     : worker_(worker),
       trainable_(trainable),
       generation_(enter.generation),
-      writes_(enter.rank == 0),
+      writes_(enter.rank == 0 || shards != nullptr),
+      shards_(shards),
       copy_seconds_(copy_seconds) {}
 
+bool SnapshotManager::holds_on_all_ranks(bool holds) const {
+  return shards_ != nullptr ? shards_->lowest(holds ? 1 : 0) == 1 : holds;
+}
+
+SnapshotManager::Shallow SnapshotManager::new_shallow(RunState state, bool confirmed) const {
+  return {
+      {.state = std::move(state), .place = shards_ != nullptr ? shards_->place() : ShardPlace{}},
+      confirmed};
+}
+
+Checkpoint SnapshotManager::new_checkpoint(RunState state, Metrics metrics) {
+  Checkpoint checkpoint{checkpoint_name(generation_, written_++), true, std::move(state),
+                        std::move(metrics)};
+  if (shards_ != nullptr) shards_->assign_part(checkpoint);
+  return checkpoint;
+}
+
+bool SnapshotManager::take_overdue_checkpoint() {
+  return shards_ != nullptr ? std::exchange(overdue_, false) : worker_.checkpointer.overdue();
+}
+
 void SnapshotManager::take(RunState state) {
-  const bool writes = writes_next() || worker_.checkpointer.overdue();
-  const bool whole = (writes && writes_) || keeps_whole(state);
+  const bool writes = take_overdue_checkpoint() || writes_next();
+  const bool whole = (writes && writes_) || keeps_copies() || keeps_whole(state);
   shallow_.reset();
   whole ? trainable_.snapshot_to_save() : trainable_.snapshot();
-  shallow_ = Shallow{.snapshot = {.state = std::move(state)}, .confirmed = true};
+  shallow_ = new_shallow(std::move(state), /*confirmed=*/true);
   undigested_ = true;
-  if (whole) copy_to_last_snapshot(shallow_->snapshot.state);
+  if (whole) copy_shallow();
   if (writes) write_checkpoint();
+}
+
+void SnapshotManager::skip() {
+  if (shards_ == nullptr) return;
+  shallow_.reset();
+  if (keeps_copies()) secure_shallow();
+  if (take_overdue_checkpoint() || writes_next()) write_checkpoint();
 }
 
 void SnapshotManager::propose(RunState state) {
   shallow_.reset();
   undigested_ = false;
   trainable_.snapshot();
-  shallow_ = Shallow{.snapshot = {.state = std::move(state)}};
+  shallow_ = new_shallow(std::move(state), /*confirmed=*/false);
 }
 
 void SnapshotManager::confirm(StateVersion version) {
-  if (!shallow_ || shallow_->confirmed) return;
-  shallow_->snapshot.state.version = version;
-  shallow_->confirmed = true;
-  undigested_ = true;
-  if (shallow_->snapshot.attached || keeps_whole(shallow_->snapshot.state)) materialize();
+  if (keeps_copies() && shallow_ && !trainable_.intact()) drop_shallow();
+  if (shallow_ && !shallow_->confirmed) {
+    shallow_->snapshot.state.version = version;
+    shallow_->confirmed = true;
+    undigested_ = true;
+    const Snapshot& snapshot = shallow_->snapshot;
+    if (!keeps_copies() && (snapshot.attached || keeps_whole(snapshot.state))) materialize();
+  }
+  if (keeps_copies()) secure_shallow();
 }
 
 /// An optimiser makes its moments in the first step. Copying them at once shows early whether the
@@ -64,10 +99,23 @@ bool SnapshotManager::keeps_whole(const RunState& state) const {
   return worker_.materialize_every_step || renew_ || state.version.steps + 1 == validation_due_;
 }
 
+void SnapshotManager::copy_shallow() {
+  if (keeps_copies()) return secure_shallow();
+  copy_to_last_snapshot(shallow_->snapshot, trainable_.save_state());
+}
+
 /// If this is interrupted, the shallow snapshot stays, and `keep` starts again from it.
-void SnapshotManager::copy_to_last_snapshot(RunState state) {
-  const std::vector<StateBuffer> buffers = trainable_.save_state();
+void SnapshotManager::copy_to_last_snapshot(Snapshot snapshot,
+                                            std::span<const StateBuffer> buffers) {
   StateDraft draft = worker_.draft_for(infos_of(buffers));
+  if (keeps_previous_) {
+    draft.allocate_from(worker_.spare_buffers);
+    snapshot.attached = std::move(draft).copy_from(buffers);
+    std::optional<Snapshot> other = std::move(snapshot);
+    if (other->copies) other.swap(worker_.last_snapshot);
+    if (other) worker_.other_snapshots.push_back(std::move(*other));
+    return drop_shallow();
+  }
   if (!worker_.fits_beside(draft)) {
     // A deferred checkpoint in memory shares the buffers that are about to be overwritten.
     if (deferred_ && deferred_->attached) publish_deferred(/*resumable=*/false);
@@ -75,7 +123,9 @@ void SnapshotManager::copy_to_last_snapshot(RunState state) {
   }
   since_copy_.lap();
   worker_.make_room(draft);
-  worker_.last_snapshot = {std::move(state), std::move(draft).copy_from(buffers)};
+  snapshot.attached = std::move(draft).copy_from(buffers);
+  worker_.last_snapshot = std::move(snapshot);
+  worker_.drop_older_snapshots();
   copy_seconds_ = since_copy_.lap();
   renew_ = false;
   shallow_.reset();
@@ -86,7 +136,8 @@ void SnapshotManager::materialize() {
   Snapshot& snapshot = shallow_->snapshot;
   if (!snapshot.attached) {
     if (!trainable_.intact()) return drop_shallow();
-    if (shallow_->confirmed) return copy_to_last_snapshot(snapshot.state);
+    if (shallow_->confirmed) return copy_to_last_snapshot(snapshot, trainable_.save_state());
+    if (keeps_copies()) return;
     snapshot.attached = worker_.copy_beside(trainable_.save_state(), /*if_it_fits=*/true);
   }
   if (!shallow_->confirmed) return;
@@ -95,12 +146,31 @@ void SnapshotManager::materialize() {
 }
 
 void SnapshotManager::keep() {
+  keeps_previous_ |= keeps_copies() || (shards_ != nullptr && peers_may_lack_next_);
   if (shallow_ && shallow_->confirmed) materialize();
+  if (shards_ == nullptr || !worker_.last_snapshot) return;
+  worker_.fewest_workers =
+      shards_->fewest_workers(worker_.last_snapshot->attached->buffers, trainable_.device_load());
+}
+
+/// Replicas have no copies to go back to, so all their ranks must take a step or none. A rank that
+/// cannot tell which it is keeps the state from before the step as well.
+void SnapshotManager::after_sync() {
+  if (shards_ == nullptr) return drop_shallow();
+  if (keeps_copies() || shards_->await_peers()) return;
+  materialize();
+  keeps_previous_ = true;
+}
+
+void SnapshotManager::after_commit(StateVersion version, bool snapshot_follows) {
+  shallow_.reset();
+  peers_may_lack_next_ = false;
+  if (keeps_copies() && snapshot_follows) copy_commit(version);
 }
 
 void SnapshotManager::defer_checkpoint(RunState state) {
   Metrics metrics = std::exchange(wanted_, std::nullopt).value_or(Metrics{});
-  keep();
+  if (shallow_ && shallow_->confirmed && !keeps_copies()) materialize();
   shallow_.reset();
   undigested_ = false;
   if (!writes_) return;
@@ -108,10 +178,9 @@ void SnapshotManager::defer_checkpoint(RunState state) {
   deferred_at_ = state.version;
   trainable_.snapshot_after_loops();
   const std::vector<StateBuffer> buffers = trainable_.save_state();
-  Deferred deferred{
-      {checkpoint_name(generation_, written_++), true, std::move(state), std::move(metrics)},
-      infos_of(buffers),
-      worker_.copy_beside(buffers, /*if_it_fits=*/true)};
+  Deferred deferred{new_checkpoint(std::move(state), std::move(metrics)), infos_of(buffers)};
+  // A shard is always staged, as the ranks might disagree on whether theirs fit.
+  if (shards_ == nullptr) deferred.attached = worker_.copy_beside(buffers, /*if_it_fits=*/true);
   if (!deferred.attached) {
     deferred.checkpoint = worker_.checkpointer.stage(std::move(deferred.checkpoint), buffers);
   }
@@ -136,10 +205,15 @@ void SnapshotManager::finish(const std::optional<RunState>& state) {
   if (state) {
     shallow_.reset();
     trainable_.snapshot_after_loops();
-    copy_to_last_snapshot(*state);
+    if (shards_ != nullptr) {
+      shallow_ = new_shallow(*state, /*confirmed=*/true);
+      copy_shallow();
+    } else {
+      copy_to_last_snapshot({*state}, trainable_.save_state());
+    }
   }
   // The function has returned without a further step, so there is no later place to resume from.
-  if (!past_deferred()) publish_deferred(/*resumable=*/true);
+  if (!holds_on_all_ranks(past_deferred())) publish_deferred(/*resumable=*/true);
   write_checkpoint();
 }
 
@@ -176,8 +250,10 @@ void SnapshotManager::before_update(int64_t steps) {
   materialize();
   // Without a snapshot of the weights as they were reported, the next one has to do.
   const std::optional<Snapshot>& last_snapshot = worker_.last_snapshot;
-  if (last_snapshot && last_snapshot->state.version.steps == steps && (wanted_ || past_deferred()))
+  if (holds_on_all_ranks(last_snapshot && last_snapshot->state.version.steps == steps &&
+                         (wanted_ || past_deferred()))) {
     write_checkpoint();
+  }
   publish_deferred(/*resumable=*/false);
 }
 
@@ -187,21 +263,24 @@ void SnapshotManager::write_checkpoint() {
   materialize();
   Checkpointer& checkpointer = worker_.checkpointer;
   const std::optional<Snapshot>& last = worker_.last_snapshot;
+  if (shards_ != nullptr) {
+    const bool in_shards = last && last->place == shards_->place();
+    const auto version = in_shards ? std::optional(last->state.version) : std::nullopt;
+    if (!shards_->same(wire::encode(version)) || !version) return;
+  }
   if (!last || checkpointer.latest > last->state.version) return;
   if (checkpointer.latest == last->state.version && metrics.empty()) return;
   checkpointer.finish();
   if (past_deferred()) deferred_at_.reset();
   if (deferred_ && !deferred_at_ && agree(metrics, deferred_->checkpoint.metrics) &&
-      deferred_->buffers == infos_of(last->attached->buffers)) {
+      holds_on_all_ranks(deferred_->buffers == infos_of(last->attached->buffers))) {
     deferred_->checkpoint.metrics.merge(metrics);
     deferred_->checkpoint.state = last->state;
     return publish_deferred(/*resumable=*/true);
   }
   // The report's own goes first, since a run that resumes from the later one does not report again.
   publish_deferred(/*resumable=*/false);
-  checkpointer.publish(
-      {checkpoint_name(generation_, written_++), true, last->state, std::move(metrics)},
-      last->attached);
+  checkpointer.publish(new_checkpoint(last->state, std::move(metrics)), last->attached);
 }
 
 }  // namespace headrace::train

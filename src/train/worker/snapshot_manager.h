@@ -2,17 +2,20 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
 #include "core/stopwatch.h"
 #include "headrace/trainable.h"
+#include "train/shards/shard_group.h"
 #include "train/worker/worker_state.h"
 
 namespace headrace::train {
 
-/// Takes the snapshots of one attempt, and has checkpoints written from them. It does no
-/// communication.
+/// Takes the snapshots of one attempt, and has checkpoints written from them. For a state that is
+/// not sharded, it does no communication. For a sharded one, all ranks write, and they must make
+/// the same calls to `take`, `confirm`, `finish`, `before_update`, `after_sync` and `after_commit`.
 ///
 /// A shallow snapshot is cheap, because it does not copy the weights; so it is valid only until
 /// they change. Materialising it copies everything to host memory, as `WorkerState::last_snapshot`.
@@ -23,12 +26,16 @@ namespace headrace::train {
 /// copied then: a proposal waits until it is confirmed, and a deferred checkpoint goes to storage.
 class SnapshotManager {
  public:
-  /// `copy_seconds` estimates how long materialising takes.
+  /// `copy_seconds` estimates how long materialising takes. `shards` is null unless the state is
+  /// sharded.
   SnapshotManager(WorkerState& worker, Trainable& trainable, const message::Enter& enter,
-                  double copy_seconds);
+                  double copy_seconds, ShardGroup* shards);
 
   /// Takes a shallow snapshot. Writes a checkpoint if one is wanted or overdue.
   void take(RunState state);
+
+  /// Takes the place of `take` on a rank that has to do without this snapshot.
+  void skip();
 
   /// Takes one that only counts once it is confirmed, when it gets its `version`.
   void propose(RunState state);
@@ -57,7 +64,7 @@ class SnapshotManager {
     if (writes_) wanted_ = metrics;
   }
 
-  /// Only rank 0 writes checkpoints, so the other ranks never want one.
+  /// Ranks that write no checkpoints never want one.
   [[nodiscard]] bool wants_checkpoint() const { return wanted_.has_value(); }
 
   /// Whether the next snapshot is written, as it is wanted or follows a deferred checkpoint.
@@ -82,6 +89,17 @@ class SnapshotManager {
   /// Writes the checkpoint that is wanted, while the weights are still those of `steps` steps.
   void before_update(int64_t steps);
 
+  /// Call these once the gradients are averaged, and once the step has become `version`. With
+  /// `snapshot_follows`, the neighbour has a copy of this rank's shard when that call returns.
+  void after_sync();
+  void after_commit(StateVersion version, bool snapshot_follows);
+
+  /// Call this after each all-gather of the function's.
+  void note_all_gather() { peers_may_lack_next_ = !shallow_; }
+
+  /// For a sharded state, this says that the checkpoint interval has passed.
+  void note_overdue() { overdue_ = true; }
+
   /// Returns the digest of the latest snapshot once, and then zero.
   uint64_t take_digest() { return std::exchange(undigested_, false) ? trainable_.digest() : 0; }
 
@@ -97,7 +115,25 @@ class SnapshotManager {
     SharedState attached;  ///< Null if the checkpoint is staged in storage instead.
   };
 
-  void copy_to_last_snapshot(RunState state);
+  /// The copy of its shard that this rank has sent last.
+  struct SentCopy {
+    StateVersion version;
+    std::vector<BufferInfo> buffers;
+    std::optional<int64_t> edits;  ///< It is set from a commit to the snapshot after it.
+  };
+
+  [[nodiscard]] bool keeps_copies() const { return shards_ != nullptr && shards_->keeps_copies(); }
+  [[nodiscard]] bool holds_on_all_ranks(bool holds) const;
+  [[nodiscard]] Shallow new_shallow(RunState state, bool confirmed) const;
+  [[nodiscard]] Checkpoint new_checkpoint(RunState state, Metrics metrics);
+  [[nodiscard]] bool take_overdue_checkpoint();
+
+  // snapshot_copies.cpp implements these two collectives.
+  void copy_commit(StateVersion version);
+  void secure_shallow();
+
+  void copy_shallow();
+  void copy_to_last_snapshot(Snapshot snapshot, std::span<const StateBuffer> buffers);
   [[nodiscard]] bool keeps_whole(const RunState& state) const;
   void write_checkpoint();
   void publish_deferred(bool resumable);
@@ -114,6 +150,13 @@ class SnapshotManager {
   std::optional<Deferred> deferred_;
   std::optional<StateVersion> deferred_at_;  ///< It is set until a later snapshot is written.
   bool undigested_ = false;
+
+  ShardGroup* shards_;
+  std::optional<SentCopy> sent_;
+  bool overdue_ = false;
+  /// Whether the group may break before its other ranks have taken the next snapshot.
+  bool peers_may_lack_next_ = false;
+  bool keeps_previous_ = false;  ///< Whether `last_snapshot` is set aside, and not overwritten.
 
   Stopwatch since_copy_;
   double copy_seconds_;

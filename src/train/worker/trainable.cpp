@@ -34,6 +34,10 @@ void Trainable::load_state(std::span<const SavedBuffer> saved) {
   load({reinterpret_cast<const char*>(saved[0].data.get()), saved[0].bytes().size()});
 }
 
+std::vector<WantedPiece> Trainable::wanted_pieces(std::span<const SavedBuffer> /*others*/) {
+  fail<ArgumentError>("the run's state is sharded, and this Trainable cannot load its pieces");
+}
+
 void Trainable::set_weight(double weight) {
   weigh(whole_weight(weight));
 }

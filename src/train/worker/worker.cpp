@@ -1,5 +1,6 @@
 #include "headrace/adapter/worker.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <optional>
 
@@ -41,10 +42,9 @@ class Worker : public std::enable_shared_from_this<Worker> {
         driver_.send(train::message::Reusable{});
         continue;
       }
-      const bool has_snapshot = state_ && state_->last_snapshot;
-      driver_.send(train::message::Idle{
-          has_snapshot ? std::optional(state_->last_snapshot->state.version) : std::nullopt,
-          device_lost_});
+      driver_.send(state_ ? train::message::Idle{state_->holdings(), device_lost_,
+                                                 state_->fewest_workers, ranks_per_slice_}
+                          : train::message::Idle{.device_lost = device_lost_});
     }
   }
 
@@ -77,6 +77,7 @@ class Worker : public std::enable_shared_from_this<Worker> {
     // The program is prepared first, as it may set the environment variables that give access to
     // the storage.
     program_.prepare(message.program, message.gpu);
+    ranks_per_slice_ = program_.ranks_per_slice ? program_.ranks_per_slice() : 1;
     if (!message.token.empty()) train::StorageProbe::check(message);
     state_.emplace(driver_, message);
     state_->program_key = program_.key
@@ -97,7 +98,7 @@ class Worker : public std::enable_shared_from_this<Worker> {
       train::CrossNode cross_node;
       if (message.spans_machines()) {
         cross_node = {program_.connect(std::make_shared<train::DriverGroupStore>(driver_, message)),
-                      program_.broadcast};
+                      program_.broadcast, program_.all_to_all};
       }
       // A context keeps its worker alive, since a traceback or a framework's abandoned thread may
       // hold it for any time.
@@ -131,10 +132,25 @@ class Worker : public std::enable_shared_from_this<Worker> {
   void save(const train::message::Save& message) {
     train::Checkpointer& checkpointer = state_->checkpointer;
     checkpointer.finish();
-    const train::Snapshot& last = *state_->last_snapshot;
-    const train::StateVersion version = last.state.version;
-    if (version <= message.stored || version <= checkpointer.latest) return;
-    checkpointer.publish({message.name, true, last.state}, last.attached);
+    const train::Holding& state = message.state;
+    // A worker that has written its own shard cannot know that the others have.
+    const bool sharded = state.place.sharded();
+    if (state.version <= message.stored || (!sharded && state.version <= checkpointer.latest))
+      return;
+    std::vector<const train::Snapshot*> held = state_->snapshots();
+    std::ranges::stable_partition(held, [](const auto* it) { return it->copies.has_value(); });
+    for (const int64_t shard : message.shards) {
+      const train::Snapshot& snapshot = **std::ranges::find_if(held, [&](const auto* it) {
+        return it->holding().serves(state) && it->place.shard == shard;
+      });
+      train::Checkpoint checkpoint{message.name, true, snapshot.state};
+      if (sharded) {
+        state_->wrote_shards = true;
+        checkpoint.shards = state.place.shards;
+        checkpoint.part = {shard, message.leads && shard == message.shards.front()};
+      }
+      checkpointer.publish(std::move(checkpoint), snapshot.attached);
+    }
     checkpointer.finish();
   }
 
@@ -143,6 +159,7 @@ class Worker : public std::enable_shared_from_this<Worker> {
   std::function<void(train::WorkerState&)> adjust_;
   std::optional<train::WorkerState> state_;
   bool device_lost_ = false;
+  int64_t ranks_per_slice_ = 1;
 };
 
 }  // namespace

@@ -34,4 +34,42 @@ SharedState WorkerState::copy_beside(std::span<const StateBuffer> buffers, bool 
   return std::move(draft).copy_from(buffers);
 }
 
+std::vector<const Snapshot*> WorkerState::snapshots() const {
+  std::vector<const Snapshot*> all;
+  if (last_snapshot) all.push_back(&*last_snapshot);
+  for (const Snapshot& other : other_snapshots) all.push_back(&other);
+  return all;
+}
+
+std::vector<Holding> WorkerState::holdings() const {
+  std::vector<Holding> all;
+  for (const Snapshot* const snapshot : snapshots()) all.push_back(snapshot->holding());
+  return all;
+}
+
+SavedState WorkerState::all_buffers() const {
+  SavedState all;
+  for (const Snapshot* const snapshot : snapshots()) {
+    std::ranges::copy(snapshot->attached->buffers, std::back_inserter(all.buffers));
+  }
+  return all;
+}
+
+void WorkerState::keep_only(const std::optional<Holding>& state) {
+  const auto stays = [&](const Snapshot& it) { return state && it.holding().serves(*state); };
+  const auto dropped = std::ranges::stable_partition(other_snapshots, stays);
+  if (dropped.empty()) return;
+  spare_buffers.clear();
+  // More than the copies' worth would never be used.
+  for (const Snapshot& it : dropped) {
+    if (it.copies || it.state.version != dropped.back().state.version) continue;
+    std::ranges::copy(it.attached->buffers, std::back_inserter(spare_buffers));
+  }
+  other_snapshots.erase(dropped.begin(), dropped.end());
+}
+
+void WorkerState::drop_older_snapshots() {
+  keep_only(last_snapshot ? std::optional(last_snapshot->holding()) : std::nullopt);
+}
+
 }  // namespace headrace::train

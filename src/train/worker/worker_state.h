@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "core/arithmetic.h"
 #include "train/checkpoint/checkpointer.h"
@@ -20,6 +21,7 @@ struct WorkerState {
         gpu(prepare.gpu),
         waits_for_scheduler(prepare.waits_for_scheduler),
         save_frozen(prepare.save_frozen),
+        shard_copies(prepare.shard_copies),
         token(prepare.token),
         checkpointer(driver, prepare),
         file_records(worker_folder(prepare.records_storage, prepare)) {}
@@ -41,17 +43,44 @@ struct WorkerState {
   [[nodiscard]] SharedState copy_beside(std::span<const StateBuffer> buffers,
                                         bool if_it_fits) const;
 
+  /// These go through `last_snapshot` and `other_snapshots`.
+  [[nodiscard]] std::vector<const Snapshot*> snapshots() const;
+  [[nodiscard]] std::vector<Holding> holdings() const;
+  [[nodiscard]] SavedState all_buffers() const;
+
+  /// Keeps only the `other_snapshots` that are a part of `state`, or of that of `last_snapshot`.
+  void keep_only(const std::optional<Holding>& state);
+  void drop_older_snapshots();
+
   DriverClient& driver;
   Backend backend;
   std::optional<int64_t> gpu;
   bool waits_for_scheduler;
   bool save_frozen;
+  int64_t shard_copies;
   std::string token;
   Checkpointer checkpointer;
   FileRecords file_records;
 
   /// The latest materialised snapshot. It is a full copy, so the user's code cannot change it.
   std::optional<Snapshot> last_snapshot;
+
+  /// For a sharded state: the copies of other ranks' shards, and any snapshot to which the group
+  /// may have to go back, as another rank may lack the last one.
+  std::vector<Snapshot> other_snapshots;
+
+  /// The memory of those that were dropped last. The next copies take it, as fresh memory is slow.
+  std::vector<SavedBuffer> spare_buffers;
+
+  /// This rank's share of a sharded checkpoint, from when it is read until `attach`.
+  std::vector<SavedBuffer> checkpoint_pieces;
+
+  /// Whether the function changes sharded tensors between a commit and the snapshot after it.
+  enum class Edits : uint8_t { kUnknown, kNone, kSeen };
+  Edits edits_after_commit = Edits::kUnknown;
+
+  bool wrote_shards = false;   ///< Whether `Checkpointer::latest` may be for one shard only.
+  int64_t fewest_workers = 0;  ///< See `message::Idle`.
 
   /// A second state may add this many bytes, or the share 1 / `kSpareShare` of its own size.
   int64_t spare_bytes = 16 * kMiB;

@@ -9,6 +9,7 @@ from paths import ROOT
 
 PACKAGE = ROOT / "python" / "headrace"
 ALLOWED = {
+    PACKAGE / "_private_sharding.py",
     PACKAGE / "_private_torch.py",
     PACKAGE / "cluster" / "_private_ray.py",
     PACKAGE / "huggingface" / "_trainer.py",

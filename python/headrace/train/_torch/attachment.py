@@ -6,7 +6,12 @@ from typing import Any
 import torch
 
 from headrace import _native
+from headrace._private_sharding import is_dtensor, parameter_groups, reshard
 from headrace.errors import ArgumentError, StateError
+from headrace.train._sharding.gradients import ShardedGradients
+from headrace.train._sharding.layouts import has_dtensors
+from headrace.train._sharding.stand_in import StandIn
+from headrace.train._sharding.state import ShardedState
 from headrace.train._torch.all_reduce import all_reducer_for
 from headrace.train._torch.generators import Generators
 from headrace.train._torch.gradients import Gradients
@@ -28,11 +33,21 @@ class Attachment:
         self._context = context
         inner = inner_objects(objects)
         refuse_unsupported({**objects, **inner})
-        state = State(objects, inner, device, sums, first_generators)
         if len(_of_type(objects, torch.amp.GradScaler)) > 1:
             raise ArgumentError("attach takes one GradScaler, which serves all optimisers")
         self.objects = {**objects, **inner}
         """What was attached, and what was found inside it under dotted names."""
+        all_modules = _of_type(self.objects, torch.nn.Module)
+        groups = parameter_groups(all_modules)
+        reshard(groups)
+        self.sharded = has_dtensors(self.objects)
+        state = (
+            ShardedState(objects, inner, device, sums, groups)
+            if self.sharded
+            else State(objects, inner, device, sums, first_generators)
+        )
+        if self.sharded and first_generators is not None:
+            context.warn("save_frozen=False has no effect on a sharded model, which is saved whole")
         own = _of_type(objects, torch.optim.Optimizer)
         # An inner optimiser may be a spare one, for weights that the function's own one trains.
         taken = {id(p) for optimizer in own for p in _parameters_of(optimizer)}
@@ -52,7 +67,15 @@ class Attachment:
             *_of_type(objects, torch.nn.Parameter),
         ]
         unique = list({id(parameter): parameter for parameter in parameters}.values())
-        self._gradients = Gradients(unique, context, all_reducer_for(context), state.fetch_buffers)
+        self._gradients: Gradients | ShardedGradients
+        if self.sharded:
+            shards = [it for it in unique if is_dtensor(it)]
+            whole = [it for it in unique if not is_dtensor(it)]
+            plain = _gradients_of(whole, context, state) if whole else None
+            self._gradients = ShardedGradients(shards, groups, context, sums, plain)
+        else:
+            self._gradients = _gradients_of(unique, context, state)
+        self._stand_in = StandIn(_entries_of(all_modules) if self.sharded else (), context)
         self._sums = sums
         sums.gradients = self._gradients
         self._hooks = [it.register_step_pre_hook(self._check_synced) for it in self._optimizers]
@@ -87,6 +110,7 @@ class Attachment:
         """Removes the hooks, since the objects may outlive the attempt, as globals do."""
         for hook in self._hooks:
             hook.remove()
+        self._stand_in.close()
         self._sums.gradients = None
         self._gradients.close()
 
@@ -101,6 +125,23 @@ class Attachment:
                 "an attached optimiser was stepped with this rank's gradients alone. Call "
                 "ctx.step() instead, or step it between ctx.sync_gradients() and ctx.commit()"
             )
+
+
+def _gradients_of(
+    parameters: list[torch.Tensor], context: _native.Context, state: State
+) -> Gradients:
+    return Gradients(parameters, context, all_reducer_for(context), state.fetch_buffers)
+
+
+def _entries_of(modules: list[torch.nn.Module]) -> list[torch.nn.Module]:
+    """The modules through which a batch may enter a sharded model."""
+    found = []
+    for module in modules:
+        if type(module).forward is torch.nn.Module.forward:
+            found += _entries_of(list(module.children()))
+        elif any(map(is_dtensor, module.parameters())):
+            found.append(module)
+    return found
 
 
 def _of_type(objects: Mapping[str, Any], kind: type) -> list[Any]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from headrace._private_sharding import is_dtensor
 from headrace.errors import ArgumentError
 from headrace.train._torch.digests import Digests
 from headrace.train._torch.plain_state import ATOMS, PlainCopier, RefillerFactory
@@ -63,7 +64,7 @@ class AttributesPart:
 
 def _is_large(value: Any) -> bool:
     if isinstance(value, torch.Tensor):
-        return value.numel() > _MAX_ELEMENTS and not value.requires_grad
+        return value.numel() > _MAX_ELEMENTS and not (value.requires_grad or is_dtensor(value))
     if isinstance(value, np.ndarray):
         return value.size > _MAX_ELEMENTS and value.dtype.kind in "biufc"
     return isinstance(value, _COLLECTIONS) and len(value) > _MAX_ITEMS

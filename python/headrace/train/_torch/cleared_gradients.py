@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import torch
 
+from headrace._private_sharding import local_of
 from headrace._private_torch import version_of
 
 
@@ -31,6 +32,6 @@ class ClearedGradients:
         return bool(noted) and all(
             parameter is growing
             or parameter.grad is None
-            or (version_of(parameter.grad) != version and not parameter.grad.any())
+            or (version_of(parameter.grad) != version and not local_of(parameter.grad).any())
             for parameter, _, version in noted
         )

@@ -54,6 +54,12 @@ class ControlGroup:
                 wait_for_work(self._peers, started.popleft())
         wait_for_works(self._peers, started)
 
+    def all_to_all(
+        self, sent: Bytes, sent_sizes: list[int], received: Bytes, sizes: list[int]
+    ) -> None:
+        output, own = torch.from_numpy(received), torch.from_numpy(sent)
+        wait_for_work(self._peers, self._group.alltoall_base(output, own, sizes, sent_sizes))
+
     def all_gather(self, data: bytes) -> list[bytes]:
         """Gathers one fixed-size slot from each rank, which nearly all payloads fit. A rank whose
         payload is longer then broadcasts the rest."""

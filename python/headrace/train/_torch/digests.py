@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from headrace import _native
+from headrace._private_sharding import local_of
 from headrace._private_torch import flatten, version_of
 from headrace.train._torch.readback import Readback
 
@@ -28,6 +29,7 @@ class Digests:
         self._on_device: list[tuple[list[int], Readback]] = []
         on_host: dict[int, torch.Tensor] = {}
         by_device: dict[torch.device, list[int]] = {}
+        tensors = [it if type(it) is torch.Tensor else local_of(it) for it in tensors]
         for index, tensor in enumerate(tensors):
             if type(tensor) is not torch.Tensor or tensor.is_meta:
                 self._values[index] = version_of(tensor)

@@ -12,6 +12,7 @@ from headrace._private_torch import (
     state_dict_metadata,
     tensor_slots,
 )
+from headrace.train._sharding.layouts import sharded_like
 from headrace.train._torch.digests import Digests
 from headrace.train._torch.plain_state import PlainCopier
 from headrace.train._torch.state_buffers import LentState
@@ -101,7 +102,9 @@ class ModulePart:
         extra = metadata.get("headrace_extra", {})
         for key in self.buffers.keys() & extra.get("reshaped", ()):
             put_buffer(self.buffers[key], lent.own(state[key]))
-        lent.own(state, but=self._only_copied_from())
+        live = self._module.state_dict(keep_vars=True)
+        state.update({key: sharded_like(it, live.get(key)) for key, it in state.items()})
+        lent.own(state, but=self._only_copied_from(live))
         self._module.load_state_dict(state, strict=self._whole)
         for key in self._others.keys() & extra.get("buffers", {}).keys():
             put_buffer(self._others[key], lent.own(extra["buffers"][key]))
@@ -119,13 +122,13 @@ class ModulePart:
                     module.training = mode
         self.modes = self._read_modes()
 
-    def _only_copied_from(self) -> set[str]:
+    def _only_copied_from(self, live: dict[str, Any]) -> set[str]:
         """The keys of the parameters and buffers that PyTorch's own code loads, which neither keeps
         nor changes what it is given. They are found by identity, as hooks may rename them."""
         ids = {id(it) for it in _tensors_in(self._parameters | self.buffers).values()}
         for module in filter(loads_by_own_code, self._modules):
             ids -= {id(it) for it in (*module.parameters(), *module.buffers())}
-        return {key for key, it in self._module.state_dict(keep_vars=True).items() if id(it) in ids}
+        return {key for key, it in live.items() if id(it) in ids}
 
     def _read_modes(self) -> tuple[list[bool], list[bool]]:
         return [it.training for it in self._modules], [it.requires_grad for it in self._weights]

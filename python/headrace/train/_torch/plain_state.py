@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from headrace.errors import ArgumentError
+from headrace.train._sharding.layouts import sharded_like
 from headrace.train._torch.state_buffers import LentState
 from headrace.train._torch.tensor_snapshot import TensorSnapshot, address_of
 
@@ -126,15 +127,16 @@ class Refiller:
 
     def _refill_tensor(self, target: torch.Tensor, state: torch.Tensor) -> torch.Tensor:
         address = address_of(target)
+        given, state = state, sharded_like(state, target)
         fits = (target.shape, target.dtype) == (state.shape, state.dtype)
         if not fits or target.layout != torch.strided:
             return state
         if address in self._taken:
-            shared = self._filled_from.get(address) is state
+            shared = self._filled_from.get(address) is given
             return target if shared or isinstance(target, torch.nn.Parameter) else state
         if address:
             self._taken.add(address)
-            self._filled_from[address] = state
+            self._filled_from[address] = given
         target.detach().copy_(state)
         return target
 

@@ -14,8 +14,10 @@ import torch
 import torch.distributed as dist
 
 from headrace import _native
+from headrace._private_sharding import forget_meshes
 from headrace._private_torch import abort_process_groups, process_groups, replace_work_wait
 from headrace.errors import Regroup
+from headrace.train._sharding.connections import Disconnector
 from headrace.train._torch import nccl
 
 Peers = _native.Context | _native.GroupStore
@@ -124,7 +126,9 @@ class ProcessGroup:
             rank=context.rank,
             world_size=context.world_size,
         )
+        self._context = context
         self._aborter: nccl.Aborter | None = None
+        self._disconnector: Disconnector | None = None
         if context.world_size == 1:
             return
         replace_work_wait(_wait_until_broken(context))
@@ -140,17 +144,33 @@ class ProcessGroup:
             threading.Thread(target=held.clear, name="hr-abandon", daemon=True).start()
             raise
 
+    def connect_for_shards(self) -> None:
+        """Makes all connections of all groups, so that a lost peer ends any wait on them."""
+        context = self._context
+        if context.world_size > 1 and not self._nccl:
+            self._disconnector = Disconnector(self._store.values, context.broken)
+        for group in process_groups():
+            if self._nccl:
+                _connect(context, group)
+            elif group.size() > 1:
+                received, sent = torch.zeros(2, group.size())
+                work = dist.all_to_all_single(received, sent, group=group, async_op=True)
+                wait_for_work(context, work)
+
     def abandon(self, held: list[Any]) -> None:
         """Leaves all groups, and adds to `held` what the caller must free on another thread."""
         replace_work_wait(_plain_wait)
         if self._aborter is not None:
             self._aborter.finish()
+        if self._disconnector is not None:
+            self._disconnector.finish()
         held += [self._store, *process_groups()]
         if dist.is_initialized():
             if self._nccl:
                 abort_process_groups()
             else:
                 dist.destroy_process_group()
+        forget_meshes()
 
 
 class DriverStore(dist.Store):  # type: ignore[name-defined, misc, unused-ignore]
@@ -159,12 +179,18 @@ class DriverStore(dist.Store):  # type: ignore[name-defined, misc, unused-ignore
     def __init__(self, context: Peers) -> None:
         super().__init__()
         self._context = context
+        self.values: list[bytes] = []
+        """All that has been set or got, which includes the addresses of the ranks."""
 
     def set(self, key: str, value: str | bytes) -> None:
-        self._context.set(key, value.encode() if isinstance(value, str) else value)
+        data = value.encode() if isinstance(value, str) else value
+        self.values.append(data)
+        self._context.set(key, data)
 
     def get(self, key: str) -> bytes:
-        return self._context.get(key, True) or b""
+        data = self._context.get(key, True) or b""
+        self.values.append(data)
+        return data
 
     def add(self, key: str, value: int) -> int:
         return self._context.add(key, value)

@@ -1,6 +1,7 @@
 """Saves and restores what was attached. See `Trainable` in the C++ interface."""
 
 import contextlib
+import functools
 import pickle
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -8,6 +9,8 @@ from typing import Any
 import torch
 
 from headrace.errors import ArgumentError, Regroup
+from headrace.train._sharding import pieces
+from headrace.train._sharding.layouts import Layouts
 from headrace.train._torch import drift
 from headrace.train._torch.attributes_part import AttributesPart
 from headrace.train._torch.device_errors import has_lost_device
@@ -41,7 +44,7 @@ class State:
         self._names = objects.keys()
         self._device = device
         self._apart = {id(it) for it in (*objects.values(), *inner.values())}
-        everything = {**objects, **inner}
+        everything = self._everything = {**objects, **inner}
         modules = [it for it in everything.values() if isinstance(it, torch.nn.Module)]
         self._parts: dict[str, Part] = {}
         for name, value in everything.items():
@@ -106,11 +109,19 @@ class State:
         self._drifted |= found.keys()
         return drift.warning(paths).encode(errors="backslashreplace") if paths else None
 
+    def shard_key(self) -> str | None:
+        return None
+
+    def wanted_pieces(self, others: Saved) -> list[tuple[str, tuple[int, ...], tuple[int, ...]]]:
+        return pieces.wanted_pieces(self._lent(others), self._layouts)
+
     def save(self) -> list[StateBuffer]:
-        if not self._sums_succeeded():
-            raise Regroup
-        states = {name: part.save() for name, part in self._parts.items()}
-        self._settings.add_to(states)
+        if self._tensors.sharded():
+            raise ArgumentError(
+                "attached state has gained a DTensor, but had none at attach. Shard the model "
+                "before attach, and attach it too"
+            )
+        states = self._states()
         known = self._tensors.known_digests()
         frozen = self._frozen.take_from(states, known)
         return to_buffers(states, known) + frozen
@@ -127,6 +138,17 @@ class State:
             self._load(self._lent(saved))
             self._loaded = digests, self._outline()
 
+    @functools.cached_property
+    def _layouts(self) -> Layouts:
+        return Layouts(self._everything)
+
+    def _states(self) -> dict[str, Any]:
+        if not self._sums_succeeded():
+            raise Regroup
+        states = {name: part.save() for name, part in self._parts.items()}
+        self._settings.add_to(states)
+        return states
+
     def _lent(self, saved: Saved) -> LentState:
         return LentState({name: data for name, _, data in saved}, self._device)
 
@@ -135,10 +157,12 @@ class State:
 
     def _outline(self) -> object:
         self.snapshot()
-        return self.digest(), [module.outline() for module in self._modules]
+        modules = [module.outline() for module in self._modules]
+        return self._tensors.all_digests(), self._copier.digest(), modules
 
     def _load(self, lent: LentState) -> None:
-        states = lent.read()
+        in_pieces = pieces.is_in_pieces(lent)
+        states = pieces.from_pieces(lent, self._layouts) if in_pieces else lent.read()
         names = _outer_names(states)
         if names != _outer_names(self._names):
             raise ArgumentError(

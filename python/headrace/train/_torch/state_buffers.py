@@ -6,7 +6,7 @@ its own memory for loading.
 
 import functools
 import sys
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +27,9 @@ _ARRAY_MAKERS: list[Any] = [
 KnownDigest = Callable[[Any], int | None]
 """Returns the digest of a tensor or a storage, if that is known already."""
 
+StatePath = tuple[str | int, ...]
+_Extents = tuple[int, ...]
+
 
 class StateBuffer(NamedTuple):
     """See `StateBuffer` in the C++ interface."""
@@ -36,6 +39,8 @@ class StateBuffer(NamedTuple):
     digest: int
     frozen: bool
     read: Callable[[int, Bytes], None]
+    piece: tuple[_Extents, _Extents, _Extents, str, int, bool] | None = None
+    paths: Sequence[StatePath] = ()
 
 
 def buffer_of(name: str, data: bytes, frozen: bool = False) -> StateBuffer:
@@ -94,6 +99,14 @@ class LentState:
 
         with torch.serialization.safe_globals(_ARRAY_MAKERS):
             return unpickle_weights(self.buffers[f"{folder}data.pkl"].tobytes(), storage_of)
+
+    def tensor(self, name: str, dtype: torch.dtype, shape: _Extents, on_host: bool) -> torch.Tensor:
+        """Reads a buffer that holds only a tensor's items."""
+        if self.buffers[name].size == 0:
+            return torch.empty(shape, dtype=dtype)
+        tensor = torch.from_numpy(self.buffers[name]).view(dtype).view(shape)
+        self._was_on_host[tensor.data_ptr()] = on_host
+        return tensor
 
     def own(self, value: Any, but: Container[Any] = ()) -> Any:
         """Replaces the tensors in `value` by copies, apart from those under the keys in `but`. One

@@ -11,6 +11,7 @@ import torch
 
 from headrace._private_torch import scaler_state
 from headrace.errors import ArgumentError
+from headrace.train._sharding.layouts import sharded_like
 from headrace.train._torch.attributes_part import AttributesPart
 from headrace.train._torch.plain_state import ATOMS, PlainCopier, Refiller, RefillerFactory
 from headrace.train._torch.state_buffers import LentState
@@ -25,7 +26,7 @@ class Part(Protocol):
     def load(self, state: Any, lent: LentState) -> None: ...
 
 
-class _OptimizerPart:
+class OptimizerPart:
     def __init__(
         self,
         name: str,
@@ -88,10 +89,18 @@ class _OptimizerPart:
         state["headrace"] = {"groups": groups, "loose": self._kept_loose}
         return state
 
+    def parameter_at(self, state: Any, index: int) -> torch.Tensor | None:
+        """Returns the parameter that has this index in what `save` has returned."""
+        for group in state["headrace"]["groups"]:
+            if index < len(group):
+                return self._parameters[int(group[index])]
+            index -= len(group)
+        return None
+
     def load(self, state: Any, lent: LentState) -> None:
         if own := state.pop("headrace", None):
             for parameter, value in zip(self._loose, own["loose"], strict=True):
-                parameter.detach().copy_(value)
+                parameter.detach().copy_(sharded_like(value, parameter))
             if [len(it["params"]) for it in self._optimizer.param_groups] != [
                 *map(len, own["groups"])
             ]:
@@ -114,6 +123,9 @@ class _OptimizerPart:
         if type(self._optimizer).state_dict is not torch.optim.Optimizer.state_dict:
             return {}
         parameters = [p for group in self._optimizer.param_groups for p in group["params"]]
+        for n, parameter in enumerate(parameters):
+            moments = state["state"].get(n, {})
+            moments.update({key: sharded_like(it, parameter) for key, it in moments.items()})
         present = {n: dict(self._optimizer.state.get(p, {})) for n, p in enumerate(parameters)}
         return {"state": self._refiller(lent).refill(present, state["state"])}
 
@@ -169,7 +181,7 @@ def part_for(name: str, value: Any, modules: list[torch.nn.Module], apart: Colle
             value.detach().copy_(state)
 
     if isinstance(value, torch.optim.Optimizer):
-        return _OptimizerPart(name, value, modules, refiller)
+        return OptimizerPart(name, value, modules, refiller)
     if getattr(type(value), "state_dict", None) is torch.amp.GradScaler.state_dict:
         return _ScalerPart(name, value)
     if accessors := _accessors_of(value):

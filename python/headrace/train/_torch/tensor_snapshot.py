@@ -10,7 +10,9 @@ from typing import Any
 
 import torch
 
+from headrace._private_sharding import is_dtensor, local_of
 from headrace._private_torch import copy_all
+from headrace.train._sharding.layouts import Layout
 from headrace.train._torch.digests import Digests, dense
 
 LARGE = 65536
@@ -24,6 +26,7 @@ class _Entry:
     alias: torch.Tensor  # It keeps the values if `source.data` is assigned.
     kept: torch.Tensor
     key: Hashable
+    sharded: bool
     changed_at: int = -2
 
 
@@ -67,13 +70,22 @@ class TensorSnapshot:
     def end(self) -> None:
         entries = self._entries.values()
         if copied := [entry for entry in entries if entry.kept is not entry.alias]:
-            copy_all([entry.kept for entry in copied], [entry.alias for entry in copied])
+            copy_all([local_of(it.kept) for it in copied], [local_of(it.alias) for it in copied])
         self._digests = Digests([entry.kept for entry in entries])
         self._earlier_by_id, self._earlier = {}, {}
         self._to_copy.clear()
 
     def digest(self) -> int:
-        return hash(tuple(self._digests.read()))
+        """It leaves out the shards, which differ among the ranks."""
+        entries = zip(self._entries.values(), self._digests.read(), strict=True)
+        return hash(tuple(digest for entry, digest in entries if not entry.sharded))
+
+    def all_digests(self) -> list[int]:
+        return self._digests.read()
+
+    def sharded(self) -> list[torch.Tensor]:
+        """The DTensors that were kept."""
+        return [entry.source for entry in self._entries.values() if entry.sharded]
 
     def digests_by_id(self) -> dict[int, int]:
         """The digest that each kept tensor had at the snapshot, whatever it holds now."""
@@ -84,9 +96,9 @@ class TensorSnapshot:
         """Returns a function that gives the digest of a kept tensor, or of a storage that one
         fills."""
         known = {
-            (entry.kept.data_ptr(), entry.kept.nbytes): (entry.kept, digest)
+            (kept.data_ptr(), kept.nbytes): (kept, digest)
             for entry, digest in zip(self._entries.values(), self._digests.read(), strict=True)
-            if entry.address and type(entry.kept) is torch.Tensor
+            if entry.address and type(kept := local_of(entry.kept)) is torch.Tensor
         }
 
         def digest_of(memory: Any) -> int | None:
@@ -118,18 +130,21 @@ class TensorSnapshot:
         if not address and (copy or tensor.layout != torch.strided):
             alias = alias.clone()
         kept = _room_for(tensor) if copy and address else alias
-        return _Entry(tensor, address, alias, kept, key)
+        return _Entry(tensor, address, alias, kept, key, is_dtensor(tensor))
 
 
 def address_of(tensor: torch.Tensor) -> int:
     """Returns zero for a tensor without memory of its own, such as a sparse or an empty one."""
     try:
-        return tensor.data_ptr()
+        return tensor.data_ptr() or local_of(tensor).data_ptr()
     except RuntimeError:
         return 0
 
 
 def _room_for(tensor: torch.Tensor) -> torch.Tensor:
+    if is_dtensor(tensor):
+        room = torch.empty_like(local_of(tensor), device="cpu")
+        return Layout.of(tensor).wrap(room, tensor.shape)
     # A second copy of the weights may not fit on the device.
     device = "cpu" if isinstance(tensor, torch.nn.Parameter) else None
     layout = torch.contiguous_format if 0 in tensor.stride() else torch.preserve_format

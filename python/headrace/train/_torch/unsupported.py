@@ -1,4 +1,4 @@
-"""Refuses attached objects that are not a whole replica, before PyTorch fails deep inside."""
+"""Refuses attached objects that Headrace cannot restore, before PyTorch fails deep inside."""
 
 import sys
 from collections.abc import Mapping
@@ -10,8 +10,7 @@ from headrace._private_torch import is_flattened_by_fsdp
 from headrace.errors import ArgumentError
 
 _SHARDED = {
-    "torch.distributed.fsdp": ("FSDPModule", "FullyShardedDataParallel"),
-    "torch.distributed.tensor": ("DTensor",),
+    "torch.distributed.fsdp": ("FullyShardedDataParallel",),
     "torch.distributed.optim": ("ZeroRedundancyOptimizer",),
 }
 
@@ -34,9 +33,9 @@ def refuse_unsupported(objects: Mapping[str, Any]) -> None:
             isinstance(it, sharded) or is_flattened_by_fsdp(it) for it in _parts_of(value)
         ):
             raise ArgumentError(
-                f"'{name}' is sharded, as by FSDP, and attach takes only what every rank has "
-                "whole. Do not shard it; or leave attach out, and save the shards with "
-                "report(checkpoint=folder)"
+                f"'{name}' is sharded by the first FSDP or by ZeRO, which attach cannot cut anew. "
+                "Use fully_shard(model, mesh=ctx.mesh); or leave attach out, and save the shards "
+                "with report(checkpoint=folder)"
             )
 
 

@@ -1,0 +1,1 @@
+"""What attached state needs when it is sharded, as by `fully_shard` or tensor parallelism."""

@@ -1,0 +1,72 @@
+"""Saves and restores attached objects that hold DTensors. See `Trainable` in the C++ interface."""
+
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+
+from headrace._private_sharding import ParameterGroup, local_of, reshard, shards_in_modules
+from headrace._private_torch import version_of
+from headrace.train._sharding.pieces import to_pieces
+from headrace.train._torch.state import Saved, State
+from headrace.train._torch.state_buffers import StateBuffer, StatePath
+from headrace.train._torch.state_parts import OptimizerPart
+from headrace.train._torch.sums import Sums
+
+_USABLE_DEVICE_SHARE = 0.9
+
+
+class ShardedState(State):
+    def __init__(
+        self,
+        objects: Mapping[str, Any],
+        inner: Mapping[str, Any],
+        device: torch.device,
+        sums: Sums,
+        groups: list[ParameterGroup],
+    ) -> None:
+        super().__init__(objects, inner, device, sums, first_generators=None)
+        self._groups = groups
+
+    def shard_key(self) -> str:
+        return self._layouts.shard_key()
+
+    def snapshot(self) -> None:
+        with shards_in_modules(self._groups):
+            super().snapshot()
+
+    def summary(self) -> bytes:
+        with shards_in_modules(self._groups):
+            return super().summary()
+
+    def save(self) -> list[StateBuffer]:
+        with shards_in_modules(self._groups):
+            states = self._states()
+        owner_of = functools.partial(self._owner_of, states)
+        return to_pieces(states, self._layouts, owner_of, self._tensors.known_digests())
+
+    def load(self, saved: Saved) -> None:
+        reshard(self._groups)
+        super().load(saved)
+
+    def count_edits(self) -> int:
+        return sum(map(version_of, self._tensors.sharded()))
+
+    def device_load(self) -> float:
+        """The shards and their gradients grow with fewer workers. The rest of the peak stays."""
+        if self._device.type != "cuda":
+            return 0.0
+        shards = [(local_of(it), it.requires_grad) for it in self._tensors.sharded()]
+        own = sum(it.nbytes * (1 + trains) for it, trains in shards if not it.is_cpu)
+        rest = max(torch.cuda.max_memory_allocated(self._device) - own, 0)
+        total = torch.cuda.get_device_properties(self._device).total_memory
+        return float(own / max(total * _USABLE_DEVICE_SHARE - rest, 1))
+
+    def _owner_of(self, states: Mapping[str, Any], path: StatePath) -> str | None:
+        name = str(path[0])
+        part = self._parts.get(name)
+        if isinstance(part, OptimizerPart) and path[1] == "state" and str(path[2]).isdigit():
+            parameter = part.parameter_at(states[name], int(path[2]))
+            return None if parameter is None else self._layouts.key_of(parameter)
+        return ".".join(map(str, path))
