@@ -116,6 +116,13 @@ class Loader {
   /// default. The options still count for more. Stored rows and finished scatters are kept.
   void move_to_rank(int64_t rank, int64_t world_size, int64_t threads);
 
+  /// The option of that name. If it does not divide the world size, asking for a batch throws
+  /// ArgumentError. `move_to_rank` does not, so the two can be changed in either order.
+  [[nodiscard]] int64_t ranks_per_slice() const;
+
+  /// Sets the option of that name, from the next batch on.
+  void set_ranks_per_slice(int64_t ranks);
+
   /// Sets the option of that name, from the next batch on.
   void set_hosts(const ShuffleHosts& hosts);
 

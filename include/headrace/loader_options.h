@@ -19,7 +19,7 @@ enum class OnError : uint8_t {
   kSkip,  ///< A bad row leaves a hole in its batch. I/O errors are never skipped.
 };
 
-/// What a loader does if a step's rows do not divide evenly among the ranks.
+/// What a loader does if a step's rows do not divide evenly into slices.
 enum class Uneven : uint8_t {
   kKeep,
   kPad,  ///< A shorter slice gets copies of a row, which `Batch::added_rows` counts.
@@ -34,9 +34,9 @@ using ColumnAllocator = std::function<Buffer(int64_t bytes)>;
 struct LoaderOptions {
   // These decide which rows a step holds.
 
-  /// Rows per rank, rows over all ranks, or a ramp of the latter: exactly one is needed. The global
-  /// batch that `batch_size` implies is frozen at the first step, and a restored cursor's replaces
-  /// it.
+  /// Rows per slice, rows over all slices, or a ramp of the latter: exactly one is needed. The
+  /// global batch that `batch_size` implies is frozen at the first step, and a restored cursor's
+  /// replaces it.
   std::optional<int64_t> batch_size;
   std::optional<int64_t> global_batch_size;
   std::vector<RampStage> ramp;  ///< Its positions start at 0, and count on across epochs.
@@ -92,10 +92,14 @@ struct LoaderOptions {
   /// power of two, as caching allocators round so. A loader whose budget is too small for that does
   /// without the allocator.
   ColumnAllocator allocator;
+
+  /// So many consecutive ranks get the same slice of each step, as tensor parallelism needs. It
+  /// must divide the world size, except that the option `world_size = 1` always gives whole steps.
+  int64_t ranks_per_slice = 1;
 };
 HEADRACE_FIELDS(LoaderOptions, batch_size, global_batch_size, ramp, shuffle, seed, drop_last, lanes,
                 window_rows, group_by_length, rank, world_size, uneven, threads, prefetch,
                 memory_bytes, scratch, buckets, epochs_ahead, epochs, keep_rows, channels_last,
-                hosts, on_error, max_errors, call_site, observer, allocator)
+                hosts, on_error, max_errors, call_site, observer, allocator, ranks_per_slice)
 
 }  // namespace headrace

@@ -117,6 +117,7 @@ void bind_loader(nb::module_& module) {
       .def("size", &Loader::size)
       .def("rank", &Loader::rank)
       .def("world_size", &Loader::world_size)
+      .def("ranks_per_slice", &Loader::ranks_per_slice)
       .def("global_batch_size", &Loader::global_batch_size)
       .def("set_global_batch_size",
            [](Loader& self, int64_t rows) {

@@ -13,7 +13,7 @@ _SHARDERS = {"DataLoaderDispatcher", "IterableDatasetShard"}
 
 def warn_if_sharded_again(loader: "Loader") -> None:
     """Accelerate divides an IterableDataset among the processes, even if it is one's own slice."""
-    if "accelerate" not in sys.modules or loader.world_size == 1:
+    if "accelerate" not in sys.modules or loader._slices == 1:
         return
     for frame, _ in traceback.walk_stack(sys._getframe()):
         if (
@@ -22,7 +22,7 @@ def warn_if_sharded_again(loader: "Loader") -> None:
             and sys.modules["accelerate"].PartialState().num_processes > 1
         ):
             warnings.warn(
-                f"only 1 in {loader.world_size} rows will be used: {loader!r:.200} gives one "
+                f"only 1 in {loader._slices} rows will be used: {loader!r:.200} gives one "
                 "process's slice, and Accelerate divides the IterableDataset around it among the "
                 "processes again. Give the dataset itself to headrace.huggingface.Trainer. In a "
                 "loop of your own, iterate over the Loader, with no wrapper and no prepare",

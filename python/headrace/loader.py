@@ -36,7 +36,8 @@ class Loader:
 
     Args:
         dataset: One of Headrace's, or one of PyTorch's, which it passes to `from_torch`.
-        batch_size: Rows per rank. The global batch that it implies is frozen at the first step.
+        batch_size: Rows per rank, or per slice if ranks share one. The global batch that it
+            implies is frozen at the first step.
         global_batch_size: Rows per step over all ranks. Give this or `batch_size`. For a ramp,
             a list of (position, rows), whose positions count the rows of all epochs.
         shuffle: "global" (or True), "window", "blocks" or "none" (or False).
@@ -47,6 +48,8 @@ class Loader:
             are copies, which `batch.added` marks.
         rank: By default torch.distributed's, else torchrun's or Slurm's, at the first batch.
         world_size: Likewise.
+        ranks_per_slice: So many consecutive ranks get the same batches, as tensor parallelism
+            needs. It must divide the world size.
         output: "numpy", or "torch", which is the default for `from_torch`.
         device: Where tensors go, one batch ahead of use. It and `pin_memory` imply torch output.
         pin_memory: Makes tensors in page-locked memory.
@@ -102,6 +105,7 @@ class Loader:
         max_errors: int | None = None,
         channels_last: bool = False,
         normalize_on_device: bool | None = None,
+        ranks_per_slice: int = 1,
     ) -> None:
         given = dict(locals())
         self._given = {name: given[name] for name in given.keys() - {"self", "dataset"}}
@@ -148,7 +152,7 @@ class Loader:
     @property
     def batch_size(self) -> int:
         """The maximum number of rows that one rank gets in a step."""
-        return -(-self.global_batch_size // self.world_size)
+        return -(-self.global_batch_size // self._slices)
 
     @property
     def global_batch_size(self) -> int:
@@ -165,6 +169,11 @@ class Loader:
     @property
     def world_size(self) -> int:
         return self._placed().world_size()
+
+    @property
+    def ranks_per_slice(self) -> int:
+        """The number of consecutive ranks that get the same batches."""
+        return self._loader.ranks_per_slice()
 
     @property
     def epoch(self) -> int:
@@ -240,6 +249,10 @@ class Loader:
             if self._given[name] is not None
         )
         return f"Loader({self.dataset!r}, {options})"
+
+    @property
+    def _slices(self) -> int:
+        return -(-self.world_size // self.ranks_per_slice)
 
     def _open(self, options: _native.LoaderOptions) -> _native.Loader:
         return _native.Loader(self.dataset._plan, options)

@@ -67,15 +67,15 @@ std::string against_repeated_reads(const LoaderStats& stats, const LoaderOptions
   if (!uses(stats, StrategyKind::kStream) || options.lanes || options.shuffle == Shuffle::kWindow)
     return {};
   order::Schedule with_lanes = schedule;
-  with_lanes.lanes = schedule.world_size;
+  with_lanes.lanes = schedule.slices();
   if (schedule.read_amplification() < 1.5 * with_lanes.read_amplification()) return {};
-  const bool divides = schedule.global_batch_size % schedule.world_size == 0;
+  const bool divides = schedule.global_batch_size % schedule.slices() == 0;
   return fmt::format(
-      "each of the {0} ranks reads rows that others need: pass lanes={0}{2} so that a rank reads "
+      "each of the {3} ranks reads rows that others need: pass lanes={0}{2} so that a rank reads "
       "only its share{1}, and keep that number when you resume",
-      schedule.world_size,
+      schedule.slices(),
       options.shuffle == Shuffle::kNone ? ", if batches need not be in file order" : "",
-      divides ? "" : ", with a global batch that is a multiple of it,");
+      divides ? "" : ", with a global batch that is a multiple of it,", schedule.world_size);
 }
 
 std::string remedy(const LoaderStats& stats, const TimeUse& startup, const Plan& plan,

@@ -19,6 +19,7 @@ void check_range(std::string_view name, std::optional<int64_t> value, int64_t mi
 }
 
 constexpr int64_t kMaxRows = int64_t{1} << 40;
+constexpr int64_t kMaxRanks = int64_t{1} << 20;
 
 void check_ramp(const std::vector<RampStage>& ramp) {
   for (size_t i = 0; i < ramp.size(); ++i) {
@@ -35,6 +36,10 @@ void check_global_batch_size(int64_t rows) {
   check_range("global_batch_size", rows, 1, kMaxRows);
 }
 
+void check_ranks_per_slice(int64_t ranks) {
+  check_range("ranks_per_slice", ranks, 1, kMaxRanks);
+}
+
 Cursor check_options(const Dataset& dataset, const LoaderOptions& options) {
   if (options.global_batch_size && !options.ramp.empty())
     fail<ArgumentError>("give either global_batch_size or a ramp, not both");
@@ -43,7 +48,6 @@ Cursor check_options(const Dataset& dataset, const LoaderOptions& options) {
     fail<ArgumentError>("give either batch_size (rows per rank) or global_batch_size{}",
                         options.batch_size ? ", not both" : "");
   }
-  constexpr int64_t kMaxRanks = int64_t{1} << 20;
   constexpr int64_t kNoLimit = int64_t{1} << 62;
   check_range("batch_size", options.batch_size, 1, kMaxRows);
   check_range("global_batch_size", options.global_batch_size, 1, kMaxRows);
@@ -51,6 +55,7 @@ Cursor check_options(const Dataset& dataset, const LoaderOptions& options) {
   check_range("window_rows", options.window_rows, 1, kMaxRows);
   check_range("rank", options.rank, 0, kMaxRanks);
   check_range("world_size", options.world_size, 1, kMaxRanks);
+  check_ranks_per_slice(options.ranks_per_slice);
   check_range("threads", options.threads, 1, 1024);
   check_range("prefetch", options.prefetch, 0, 65536);
   check_range("memory", options.memory_bytes, 1, kNoLimit);
@@ -59,6 +64,7 @@ Cursor check_options(const Dataset& dataset, const LoaderOptions& options) {
   check_range("epochs", options.epochs, 1, kNoLimit);
   check_range("max_errors", options.max_errors, 0, kNoLimit);
   if (options.rank && options.world_size) resolve_rank_info(options, std::nullopt);
+  if (options.world_size) check_whole_slices(options, *options.world_size);
 
   const Plan& plan = *dataset.plan();
   const formats::Manifest& manifest = plan.source->manifest();

@@ -11,5 +11,6 @@ Cursor check_options(const Dataset& dataset, const LoaderOptions& options);
 
 /// Throws ArgumentError unless a step can have so many rows.
 void check_global_batch_size(int64_t rows);
+void check_ranks_per_slice(int64_t ranks);
 
 }  // namespace headrace::loader

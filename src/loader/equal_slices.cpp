@@ -9,8 +9,8 @@
 
 namespace headrace::loader {
 
-void even_out(Batch& batch, const Plan& plan, int64_t world_size) {
-  const int64_t rows = divide_up(batch.global_rows, world_size);
+void even_out(Batch& batch, const Plan& plan, int64_t slices) {
+  const int64_t rows = divide_up(batch.global_rows, slices);
   if (batch.rows == rows) return;
   const BufferPool pool(0);
   if (batch.rows == 0) {

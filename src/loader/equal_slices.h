@@ -9,6 +9,6 @@ namespace headrace::loader {
 
 /// Fills a slice up to the step's longest with copies of its last row. A rank without rows gets
 /// copies of the plan's first.
-void even_out(Batch& batch, const Plan& plan, int64_t world_size);
+void even_out(Batch& batch, const Plan& plan, int64_t slices);
 
 }  // namespace headrace::loader

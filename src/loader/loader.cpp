@@ -69,7 +69,9 @@ class Loader::State {
     const CallLock call(*this);
     const InterruptScope scope([this] { check_open(); });
     std::unique_lock lock(mutex_);
-    if (!rank_info_) rank_info_ = loader::resolve_rank_info(options_, suggested_);
+    const loader::RankInfo place = placement();
+    loader::check_whole_slices(options_, place.world_size);
+    rank_info_ = place;
     if (pass == 0) pass = cursor_.begin_pass(schedule().global_batch_size);
     cursor_.check_pass(pass);
     const order::Schedule schedule = this->schedule();
@@ -122,6 +124,7 @@ class Loader::State {
     lock.unlock();
     const int64_t step = schedule.step_of(cursor().position);
     if (!rank_info_ || step == 0 || step >= schedule.steps()) return std::nullopt;
+    loader::check_whole_slices(options_, schedule.world_size);
     try {
       return make_step(schedule, cursor().epoch, step).batch;
     } catch (const Overtaken&) {
@@ -172,6 +175,15 @@ class Loader::State {
     repeats_.dismiss();
   }
 
+  void set_ranks_per_slice(int64_t ranks) {
+    loader::check_ranks_per_slice(ranks);
+    const CallLock call(*this);
+    const std::scoped_lock lock(mutex_);
+    options_.ranks_per_slice = ranks;
+  }
+
+  [[nodiscard]] int64_t ranks_per_slice() const { return options_.ranks_per_slice; }
+
   /// Runs `use` while it holds `mutex_`.
   template <typename Use>
   auto peek(const Use& use) {
@@ -196,11 +208,12 @@ class Loader::State {
   }
 
   [[nodiscard]] order::Schedule schedule() const {
-    const loader::RankInfo place =
-        rank_info_ ? *rank_info_ : loader::resolve_rank_info(options_, suggested_);
-    order::Schedule schedule = cursor_.schedule(options_.batch_size.value_or(1) * place.world_size);
+    const loader::RankInfo place = placement();
+    const int64_t slices = divide_up(place.world_size, options_.ranks_per_slice);
+    order::Schedule schedule = cursor_.schedule(options_.batch_size.value_or(1) * slices);
     schedule.rank = place.rank;
     schedule.world_size = place.world_size;
+    schedule.ranks_per_slice = options_.ranks_per_slice;
     return schedule;
   }
 
@@ -277,6 +290,10 @@ class Loader::State {
     return defers_normalization_ ? dataset::without_normalization(plan) : plan;
   }
 
+  [[nodiscard]] loader::RankInfo placement() const {
+    return rank_info_ ? *rank_info_ : loader::resolve_rank_info(options_, suggested_);
+  }
+
   [[nodiscard]] bool inherited() const { return started_ && started_in_->forked(); }
 
   [[nodiscard]] const Cursor& cursor() const { return cursor_.cursor(); }
@@ -302,8 +319,7 @@ class Loader::State {
     if (!engine_ || engine_->schedule() != schedule || is_outdated()) replace_engine(schedule);
     loader::FinishedStep finished = engine_->step(epoch, step);
     finished.batch.step = cursor().step();
-    if (options_.uneven == Uneven::kPad)
-      loader::even_out(finished.batch, plan_, schedule.world_size);
+    if (options_.uneven == Uneven::kPad) loader::even_out(finished.batch, plan_, schedule.slices());
     retired_.reset();
     return made_.emplace(MadeStep{schedule, epoch, step, std::move(finished)}).finished;
   }
@@ -450,6 +466,14 @@ void Loader::suggest_placement(int64_t rank, int64_t world_size) {
 
 void Loader::move_to_rank(int64_t rank, int64_t world_size, int64_t threads) {
   state_->move_to_rank({rank, world_size}, threads);
+}
+
+int64_t Loader::ranks_per_slice() const {
+  return state_->peek([this] { return state_->ranks_per_slice(); });
+}
+
+void Loader::set_ranks_per_slice(int64_t ranks) {
+  state_->set_ranks_per_slice(ranks);
 }
 
 void Loader::set_hosts(const ShuffleHosts& hosts) {

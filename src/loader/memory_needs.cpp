@@ -35,13 +35,15 @@ std::vector<MemoryNeed> memory_needs(const Dataset& dataset, LoaderOptions optio
     fail<ArgumentError>("memory_needs does not know what a mix, group_by_length or a ramp needs");
   const Plan& plan = *dataset.plan();
   const int64_t world_size = options.world_size.value_or(1);
+  const int64_t slices = divide_up(world_size, options.ranks_per_slice);
   const order::Schedule schedule{.rows = dataset.size(),
                                  .global_batch_size = options.global_batch_size.value_or(
-                                     options.batch_size.value_or(1) * world_size),
+                                     options.batch_size.value_or(1) * slices),
                                  .lanes = order.lanes,
                                  .drop_last = options.drop_last,
                                  .rank = options.rank.value_or(0),
-                                 .world_size = world_size};
+                                 .world_size = world_size,
+                                 .ranks_per_slice = options.ranks_per_slice};
   const dataset::Executor whole = dataset::Executor::whole(plan.columns);
   const loader::Budget budget(options, whole, schedule, std::nullopt);
   int64_t cached_bytes = 0;

@@ -100,6 +100,15 @@ RankInfo resolve_rank_info(const LoaderOptions& options, std::optional<RankInfo>
   return resolved;
 }
 
+void check_whole_slices(const LoaderOptions& options, int64_t world_size) {
+  // A loader that was told to take all rows gives every rank the same ones anyway.
+  if (options.world_size == 1 || world_size % options.ranks_per_slice == 0) return;
+  fail<ArgumentError>(
+      "ranks_per_slice={0} does not divide the world size of {1}: start a multiple of {0} ranks{2}",
+      options.ranks_per_slice, world_size,
+      world_size == 1 ? ", or pass world_size=1 to read all rows in this process" : "");
+}
+
 int64_t ranks_on_host(int64_t world_size) {
   if (const auto torchrun = number_in("LOCAL_WORLD_SIZE")) return std::max<int64_t>(*torchrun, 1);
   // A loader that takes all rows, as for validation on rank 0, still shares the host.

@@ -56,7 +56,8 @@ std::string kind_of_loader(const Plan& plan, const LoaderOptions& options,
   }
   for (const dataset::NodePtr& node : plan.columns)
     kind += node->field.name + node->field.type_name();
-  kind += fmt::format(" {} {}", schedule.rows, options.group_by_length.value_or(""));
+  kind += fmt::format(" {} {} {}", schedule.rows, schedule.ranks_per_slice,
+                      options.group_by_length.value_or(""));
   for (size_t i = 0; plan.mixture && i < plan.mixture->sources.size(); ++i)
     kind += fmt::format(" {}", plan.mixture->sources[i].shares);
   return kind;

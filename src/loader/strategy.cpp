@@ -143,13 +143,16 @@ class Chooser {
     const bool file_order = order_.shuffle == Shuffle::kNone && order_.lanes == 1;
     if (times <= kWorthAWarning || schedule_.rank != 0 || file_order || !(large || options_.lanes))
       return;
-    const bool can_divide = schedule_.global_batch_size % schedule_.world_size == 0;
+    const bool can_divide = schedule_.global_batch_size % schedule_.slices() == 0;
+    const bool shared = schedule_.ranks_per_slice > 1;
+    const std::string_view divisor = shared ? "the number of slices" : "the world size";
     warn(fmt::format(
-        "reads are amplified: with lanes={}, the {} ranks together read the data {:.1f} "
-        "times in each epoch. Choose lanes as a multiple of the world size that divides "
+        "reads are amplified: with lanes={}, the {} {} together read the data {:.1f} "
+        "times in each epoch. Choose lanes as a multiple of {} that divides "
         "the global batch of {}{}",
-        order_.lanes, schedule_.world_size, times, schedule_.global_batch_size,
-        can_divide ? "" : ", which must then be a multiple of the world size too"));
+        order_.lanes, schedule_.slices(), shared ? "slices" : "ranks", times, divisor,
+        schedule_.global_batch_size,
+        can_divide ? "" : fmt::format(", which must then be a multiple of {} too", divisor)));
   }
 
   /// Returns nothing if there are no other hosts, or if they could not open the same rows.

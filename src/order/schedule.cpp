@@ -11,7 +11,7 @@ Range Schedule::positions(int64_t step) const {
 
 std::vector<LaneRun> Schedule::slice(int64_t step) const {
   const Range range = positions(step);
-  const Range part = even_part(range.size(), world_size, rank);
+  const Range part = even_part(range.size(), slices(), slice_index());
   std::vector<LaneRun> runs;
   int64_t before = 0;  // This counts the step's rows in earlier lanes.
   for (int64_t lane = 0; lane < lanes && before < part.end; ++lane) {
@@ -39,15 +39,15 @@ Range Schedule::touched_lanes() const {
 }
 
 double Schedule::read_amplification() const {
-  // Ranks are alike, so a sample spread over them is enough.
-  const int64_t samples = std::min<int64_t>(world_size, 16);
+  // Slices are alike, so a sample spread over them is enough.
+  const int64_t samples = std::min<int64_t>(slices(), 16);
   int64_t touched = 0;
   Schedule other = *this;
   for (int64_t sample = 0; sample < samples; ++sample) {
-    other.rank = sample * world_size / samples;
+    other.rank = sample * slices() / samples * ranks_per_slice;
     touched += other.touched_lanes().size();
   }
-  return static_cast<double>(touched * world_size) / static_cast<double>(samples * lanes);
+  return static_cast<double>(touched * slices()) / static_cast<double>(samples * lanes);
 }
 
 }  // namespace headrace::order

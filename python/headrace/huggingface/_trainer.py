@@ -27,7 +27,7 @@ from headrace.torch_dataset import TorchDataset
 
 _OWN_OPTIONS = {
     *("batch_size", "global_batch_size", "seed", "drop_last", "rank", "world_size"),
-    *("output", "device", "collate", "uneven"),
+    *("output", "device", "collate", "uneven", "ranks_per_slice"),
 }
 _READING_OPTIONS = {"threads", "prefetch", "memory", "on_error", "max_errors"}
 """Those of `loader_options` that also hold for an evaluation."""

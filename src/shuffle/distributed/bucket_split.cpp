@@ -9,15 +9,15 @@
 namespace headrace::shuffle {
 namespace {
 
-/// The inverse of `even_part`. It finds the rank that takes a given offset within a step of `rows`
+/// The inverse of `even_part`. It finds the slice that holds a given offset within a step of `rows`
 /// rows.
 class SliceOwner {
  public:
-  SliceOwner(int64_t rows, int64_t world_size)
-      : longer_(rows % world_size),
-        edge_(longer_ * ((rows / world_size) + 1)),
-        by_long_((rows / world_size) + 1),
-        by_short_(std::max<int64_t>(rows / world_size, 1)) {}
+  SliceOwner(int64_t rows, int64_t slices)
+      : longer_(rows % slices),
+        edge_(longer_ * ((rows / slices) + 1)),
+        by_long_((rows / slices) + 1),
+        by_short_(std::max<int64_t>(rows / slices, 1)) {}
 
   [[nodiscard]] int64_t of(int64_t offset) const {
     return offset < edge_ ? by_long_.quotient(offset)
@@ -31,7 +31,7 @@ class SliceOwner {
   Divider by_short_;
 };
 
-struct RankPartition {
+struct SlicePartition {
   RankPositions own;
   int64_t first_slot;
   Buffer bytes;
@@ -55,10 +55,11 @@ std::vector<Buffer> split_bucket(std::span<const std::shared_ptr<const BucketFil
   const int64_t batch = schedule.global_batch_size;
   const int64_t whole_rows = (schedule.step_of(schedule.rows) * batch) - schedule.lead;
   const Divider by_batch(batch);
-  const SliceOwner whole(batch, schedule.world_size);
-  const SliceOwner last(schedule.rows - whole_rows, schedule.world_size);
-  std::vector<RankPartition> partitions;
-  for (schedule.rank = 0; schedule.rank < schedule.world_size; ++schedule.rank) {
+  const SliceOwner whole(batch, schedule.slices());
+  const SliceOwner last(schedule.rows - whole_rows, schedule.slices());
+  std::vector<SlicePartition> partitions;
+  for (schedule.rank = 0; schedule.rank < schedule.world_size;
+       schedule.rank += schedule.ranks_per_slice) {
     const RankPositions own(schedule);
     const double share =
         static_cast<double>(own.within(positions)) / static_cast<double>(positions.size());
@@ -73,7 +74,7 @@ std::vector<Buffer> split_bucket(std::span<const std::shared_ptr<const BucketFil
         const int64_t position = positions.begin + indices[i];
         const int64_t offset =
             position + schedule.lead - (by_batch.quotient(position + schedule.lead) * batch);
-        RankPartition& partition =
+        SlicePartition& partition =
             partitions[position < whole_rows ? whole.of(offset) : last.of(offset)];
         const auto slot =
             static_cast<uint32_t>(partition.own.before(position) - partition.first_slot);
@@ -93,9 +94,11 @@ std::vector<Buffer> split_bucket(std::span<const std::shared_ptr<const BucketFil
     with_fixed_copy(layout.fixed_bytes(), [&](const auto& copy) { spread(size, copy); });
   }
   std::vector<Buffer> bytes;
-  bytes.reserve(partitions.size());
-  for (const RankPartition& partition : partitions)
+  bytes.reserve(schedule.world_size);
+  for (schedule.rank = 0; schedule.rank < schedule.world_size; ++schedule.rank) {
+    const SlicePartition& partition = partitions[schedule.slice_index()];
     bytes.push_back(partition.bytes.slice(0, partition.used));
+  }
   return bytes;
 }
 

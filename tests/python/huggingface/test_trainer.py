@@ -406,6 +406,8 @@ def test_what_cannot_be_trained_on_is_named(tmp_path, dataset, changes, message)
 def test_loader_options_cannot_overrule_the_arguments(tmp_path):
     with pytest.raises(hr.ArgumentError, match="cannot hold seed"):
         Trainer(gpt2(), arguments(tmp_path), loader_options={"seed": 1})
+    with pytest.raises(hr.ArgumentError, match="cannot hold ranks_per_slice"):
+        Trainer(gpt2(), arguments(tmp_path), loader_options={"ranks_per_slice": 2})
 
 
 def test_without_accelerate_the_import_names_the_extra(run_python):
