@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -16,13 +17,13 @@ inline std::shared_ptr<BatchStream> batches_of(Loader loader, bool same_in_all_t
     Stream(Loader loader, bool same)
         : loader_(std::move(loader)), first_(loader_.next_start()), same_(same) {
       loader_.move_to_rank(0, 1, 1);
-      rank_rows_ = loader_.global_batch_size() / loader_.world_size();
+      rank_rows_ = loader_.global_batch_size() / slices();
     }
 
     Cursor first(int64_t world_size) override {
       loader_.move_to_rank(0, world_size, 1);
       Cursor start = first_;
-      if (start.global_batch_size == 0) start.global_batch_size = rank_rows_ * loader_.world_size();
+      if (start.global_batch_size == 0) start.global_batch_size = rank_rows_ * slices();
       return start;
     }
     int64_t begin(const Cursor& start, int64_t rank, int64_t world_size, int64_t threads) override {
@@ -31,6 +32,7 @@ inline std::shared_ptr<BatchStream> batches_of(Loader loader, bool same_in_all_t
       pass_ = loader_.pass();
       return loader_.world_size();
     }
+    void set_ranks_per_slice(int64_t ranks) override { loader_.set_ranks_per_slice(ranks); }
     void set_hosts(const ShuffleHosts& hosts) override { loader_.set_hosts(hosts); }
     [[nodiscard]] std::string record_files() const override { return loader_.record_files(); }
     [[nodiscard]] std::string categories() const override { return loader_.categories(); }
@@ -50,6 +52,10 @@ inline std::shared_ptr<BatchStream> batches_of(Loader loader, bool same_in_all_t
     }
 
    private:
+    [[nodiscard]] int64_t slices() const {
+      return std::max<int64_t>(loader_.world_size() / loader_.ranks_per_slice(), 1);
+    }
+
     Loader loader_;
     Cursor first_;
     bool same_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <memory>
@@ -67,12 +68,15 @@ class Trainer {
   static ForkServer serve(int argc, char** argv, const Training& training) {
     Metrics config;
     std::map<std::string, std::shared_ptr<BatchStream>> streams;
+    int64_t ranks_per_slice = 1;
     const auto prepare = [&](const std::string& program, std::optional<int64_t> /*gpu*/) {
       const Assignment assignment = unpack_assignment(program);
       config = assignment.config;
       streams.clear();
+      ranks_per_slice = 1;
       for (auto& [name, loader] : training.data ? training.data(config) : Loaders{}) {
         if (assignment.trial) loader.keep_rows();
+        ranks_per_slice = std::max(ranks_per_slice, loader.ranks_per_slice());
         streams[name] = batches_of(loader);
       }
     };
@@ -80,7 +84,11 @@ class Trainer {
       for (const auto& [name, stream] : streams) context->use(name, stream);
       return training.train(*context, config);
     };
-    return fork_server_of_this_program(argc, argv, {prepare, enter, [] {}});
+    return fork_server_of_this_program(argc, argv,
+                                       {.prepare = prepare,
+                                        .enter = enter,
+                                        .leave = [] {},
+                                        .ranks_per_slice = [&] { return ranks_per_slice; }});
   }
 
   ForkServer server_;

@@ -12,7 +12,14 @@ from collections.abc import Iterable
 _ALWAYS_LOADED = ("torch", "headrace.train._worker")
 
 # These are slow to import and safe to fork. The server loads those that the driver has imported.
-_LOADED_IF_USED = ("torchvision", "torch.utils.tensorboard", "torch.distributed.fsdp", "torch.distributed.tensor.parallel", "pandas", "timm")
+_LOADED_IF_USED = (
+    "torchvision",
+    "torch.utils.tensorboard",
+    "torch.distributed.fsdp",
+    "torch.distributed.tensor.parallel",
+    "pandas",
+    "timm",
+)
 _TRANSFORMERS_MODEL = re.compile(r"transformers\.models\.\w+\.modeling_\w+")
 
 FORKABLE_PACKAGES = frozenset({"torch", "torchvision", "transformers", "pandas", "timm"})

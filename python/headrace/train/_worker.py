@@ -132,7 +132,9 @@ class Worker:
         # An attempt may edit its config. The next one must see the same config as a new worker.
         config = self._program.config
         config = copy.copy(config) if isinstance(config, dict) else config
-        self._context = Context(native, config, data, self._device, self._program.trial, self._group.connect_for_shards)
+        self._context = Context(
+            native, config, data, self._device, self._program.trial, self._group.connect_for_shards
+        )
         setting_origin.current.set(setting_origin.Origin(self._program.flat_config, native))
         value = self._context._watch.run(self._program.function)
         attached = self._context._attachment
@@ -199,7 +201,7 @@ class Worker:
 
 
 def _ranks_per_slice(data: dict[str, Any]) -> int:
-    given = {it._given.get("ranks_per_slice", 1) for it in data.values() if isinstance(it, Loader)}
+    given = {it._given["ranks_per_slice"] for it in data.values() if isinstance(it, Loader)}
     if len(given - {1}) > 1:
         raise ArgumentError(f"a run's loaders must agree on ranks_per_slice, but have {given}")
     return int(max(given, default=1))

@@ -196,7 +196,9 @@ class Context:
         folder = None
         if checkpoint is not None and not isinstance(checkpoint, bool):
             folder = arguments.path("checkpoint", checkpoint)
-        values = _metrics.to_native({k: _whole(it) for k, it in {**(metrics or {}), **named}.items()})
+        values = _metrics.to_native(
+            {k: _whole(it) for k, it in {**(metrics or {}), **named}.items()}
+        )
         self._native.report(values, checkpoint is not False, folder)
         self._watch.after_report()
 

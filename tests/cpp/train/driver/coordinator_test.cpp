@@ -9,6 +9,11 @@
 namespace headrace::train {
 namespace {
 
+message::Idle idle_with(std::optional<StateVersion> snapshot) {
+  if (!snapshot) return {};
+  return {.holdings = {{.version = *snapshot, .copies = StateVersion{}}}};
+}
+
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
@@ -46,7 +51,7 @@ class CoordinatorTest : public testing::Test {
   void regroup(std::optional<StateVersion> held = std::nullopt) {
     for (auto& [id, beat] : beats) {
       beat.waiting = false;
-      job->idle(id, held);
+      job->idle(id, idle_with(held));
     }
     pass(0);
   }
@@ -115,8 +120,8 @@ TEST_F(CoordinatorTest, SurvivorsGoOnAtOnceFromTheOneThatGotFurthest) {
   pass(0);
   EXPECT_THAT(told<message::Abort>(), ElementsAre(1, 2));
   EXPECT_EQ(given<command::Launch>().at(0).slot, 0);
-  job->idle(1, StateVersion{7});
-  job->idle(2, StateVersion{8});
+  job->idle(1, idle_with(StateVersion{7}));
+  job->idle(2, idle_with(StateVersion{8}));
   pass(0);
   EXPECT_THAT(job->group(), ElementsAre(2, 1));
 }
@@ -127,7 +132,7 @@ TEST_F(CoordinatorTest, AThousandSurvivorsGoOnFromTheOneThatGotFurthest) {
   pass(0);
   EXPECT_EQ(told<message::Abort>().size(), 1023);
   for (WorkerId worker = 1; worker < 1024; ++worker)
-    job->idle(worker, StateVersion{worker == 700 ? 8 : 7});
+    job->idle(worker, idle_with(StateVersion{worker == 700 ? 8 : 7}));
   pass(0);
   ASSERT_EQ(job->group().size(), 1023);
   EXPECT_EQ(job->group().front(), 700);
@@ -137,10 +142,10 @@ TEST_F(CoordinatorTest, AFixedJobWaitsForTheReplacement) {
   options.min_workers = 2;
   start(2);
   job->lost(0, "died");
-  job->idle(1, StateVersion{7});
+  job->idle(1, idle_with(StateVersion{7}));
   pass(60);
   EXPECT_EQ(job->state(), JobState::kRecovering);
-  job->idle(2, std::nullopt);
+  job->idle(2, idle_with(std::nullopt));
   pass(0);
   EXPECT_THAT(job->group(), ElementsAre(1, 2));
 }
@@ -152,7 +157,7 @@ TEST_F(CoordinatorTest, AFailureBeyondTheBudgetSavesAndEndsTheRun) {
   pass(0);
   regroup(StateVersion{3});
   job->lost(2, "ran out of memory");
-  job->idle(1, StateVersion{5});
+  job->idle(1, idle_with(StateVersion{5}));
   pass(1);
   EXPECT_THAT(told<message::Save>(), ElementsAre(1));
   EXPECT_EQ(job->state(), JobState::kStopping);
@@ -261,7 +266,7 @@ TEST_F(CoordinatorTest, AStopAsksForAPauseThenAbortsThenKills) {
   EXPECT_THAT(told<message::Abort>(), IsEmpty());
   pass(1);
   EXPECT_THAT(told<message::Abort>(), ElementsAre(0, 1));
-  job->idle(1, StateVersion{4});
+  job->idle(1, idle_with(StateVersion{4}));
   pass(10);
   EXPECT_THAT(killed(), ElementsAre(0));
   EXPECT_THAT(told<message::Save>(), ElementsAre(1));

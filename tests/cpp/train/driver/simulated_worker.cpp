@@ -132,9 +132,10 @@ void SimulatedWorker::sent(const message::FromWorker& message) {
   // Timing reports follow the real clock, so they must not reach the simulation.
   if (dead_ || std::holds_alternative<message::TimingReport>(message)) return;
   if (const auto* const idle = std::get_if<message::Idle>(&message)) {
-    const int64_t steps = idle->snapshot_version.value_or(StateVersion{}).steps;
+    const std::vector<Holding>& held = idle->holdings;
+    const int64_t steps = held.empty() ? 0 : held.front().version.steps;
     // A worker that is behind gives up its snapshot for a newer one, which may fail to arrive.
-    attempt_.may_drop_steps |= world_.large_state && !idle->snapshot_version;
+    attempt_.may_drop_steps |= world_.shape.sharded || (world_.large_state && held.empty());
     dropped_a_step_ |= std::exchange(steps_held_, steps) > steps && !attempt_.may_drop_steps;
     if (attempt_.running && !attempt_.aborted && !attempt_.returned)
       ++world_.tally["a pause by agreement"];
@@ -144,6 +145,12 @@ void SimulatedWorker::sent(const message::FromWorker& message) {
 }
 
 // The function's own code.
+
+void SimulatedWorker::note_steps(int64_t steps) {
+  steps_held_ = steps;
+  group().steps = std::max(group().steps, steps);
+  group().attached = true;
+}
 
 void SimulatedWorker::update() {
   stop_at(Task::kUpdate, 1);

@@ -92,7 +92,7 @@ class SimulatedWorker : private Machine {
   void compute() override { stop_at(Task::kCompute, 1); }
   void update() override;
   std::vector<std::string> own_all_gather(std::string_view bytes) override;
-  void note_steps(int64_t steps) override { steps_held_ = steps; }
+  void note_steps(int64_t steps) override;
   [[nodiscard]] std::string scratch_folder() const override;
 
   void serve();

@@ -7,6 +7,7 @@
 
 #include "train/checkpoint/checkpoint_files.h"
 #include "train/run/run_folder.h"
+#include "train/shards/shard_files.h"
 
 namespace headrace::train::simulation {
 namespace {
@@ -16,6 +17,7 @@ using Task = SimulatedWorker::Task;
 constexpr double kTickSeconds = 0.05;
 constexpr int64_t kFaultyTicks = 300;
 constexpr int64_t kMaxTicks = 4000;
+constexpr int64_t kShardedSlowness = 4;
 
 /// After this long without activity only the half-hour timeouts are left, so the clock jumps ahead.
 constexpr int64_t kStillTicks = 90;
@@ -55,6 +57,19 @@ Simulation::Simulation(uint64_t seed, Tally& tally, std::optional<int64_t> max_w
   capacity_ = world_.draw(options_.min_workers, options_.max_workers);
 }
 
+void Simulation::shard() {
+  while (!world_.shape.attaches) world_.shape = Shape::draw(world_.random, 1);
+  world_.shape.sharded = true;
+  // A sharded step has many more collectives, each of which takes a tick.
+  fault_rate_ /= kShardedSlowness;
+  if (world_.chance(0.15)) options_.shard_copies = 0;
+  if (world_.chance(0.6)) return;
+  const int64_t size = options_.shard_size.emplace(world_.draw(1, 3));
+  options_.min_workers = size * world_.draw(1, 2);
+  options_.max_workers = std::max(options_.min_workers, size * world_.draw(1, size < 3 ? 3 : 2));
+  capacity_ = world_.draw(options_.min_workers, options_.max_workers);
+}
+
 Simulation::Simulation(const Shape& shape, Tally& tally)
     : world_{Random(0), tally, shape}, checkpoints_(options_), capacity_(1) {}
 
@@ -69,11 +84,14 @@ void Simulation::run() {
 }
 
 void Simulation::run_to_the_end() {
+  const int64_t slowness = world_.shape.sharded ? kShardedSlowness : 1;
+  const int64_t faulty_ticks = fault_rate_ > 0 ? kFaultyTicks * slowness : 0;
   for (start_driver(); !run_->processes.empty() || run_->outcome != Outcome::kFinished; ++tick_) {
-    require(tick_ < kMaxTicks, "the job makes no progress, though the faults have ceased");
+    require(tick_ < kMaxTicks * slowness,
+            "the job makes no progress, though the faults have ceased");
     if (run_->outcome && run_->processes.empty()) start_driver();
-    if (tick_ < kFaultyTicks && !run_->outcome && world_.chance(fault_rate_)) inject_fault();
-    if (tick_ == kFaultyTicks) set_capacity(std::max(capacity_, options_.min_workers));
+    if (tick_ < faulty_ticks && !run_->outcome && world_.chance(fault_rate_)) inject_fault();
+    if (tick_ == faulty_ticks) set_capacity(std::max(capacity_, options_.min_workers));
 
     const bool leap = tick_ - moved_at_ > kStillTicks;
     if (leap) end_undetectable_hangs();
@@ -200,7 +218,7 @@ void Simulation::run_process(Process& process, bool leap) {
 
 void Simulation::check_message(const Process& process, const message::FromWorker& from_worker) {
   if (const auto* const resumed = std::get_if<message::Resumed>(&from_worker)) {
-    if (!process.doomed_at) check_resume_point(resumed->steps);
+    if (!process.doomed_at && !world_.shape.sharded) check_resume_point(resumed->steps);
   }
   // The function is correct, so Headrace has no cause for an error or a warning.
   if (const auto* const failed = std::get_if<message::Failed>(&from_worker))
@@ -228,11 +246,15 @@ void Simulation::handle(WorkerId id, const message::FromWorker& from_worker) {
   Coordinator& coordinator = run_->coordinator;
   if (const auto* it = std::get_if<message::Heartbeat>(&from_worker))
     coordinator.heartbeat(id, *it);
-  if (const auto* it = std::get_if<message::Idle>(&from_worker))
-    coordinator.idle(id, it->snapshot_version, it->device_lost);
+  if (const auto* it = std::get_if<message::Idle>(&from_worker)) coordinator.idle(id, *it);
   if (const auto* it = std::get_if<message::Failed>(&from_worker)) coordinator.failed(id, *it);
-  if (const auto* it = std::get_if<message::Stored>(&from_worker))
-    checkpoints_.add(it->checkpoint, it->parts);
+  if (const auto* it = std::get_if<message::Stored>(&from_worker)) {
+    if (!it->checkpoint.part) {
+      checkpoints_.add(it->checkpoint, it->parts);
+    } else if (const auto whole = shard_parts_.add(it->checkpoint)) {
+      checkpoints_.add(whole->checkpoint);
+    }
+  }
   if (std::holds_alternative<message::Attached>(from_worker)) {
     run_->known_to_attach = true;
     coordinator.attached(id);
@@ -242,6 +264,7 @@ void Simulation::handle(WorkerId id, const message::FromWorker& from_worker) {
   if (const auto* it = std::get_if<message::Resumed>(&from_worker)) {
     if (std::exchange(run_->resumed, true)) return;
     history_.erase(history_.lower_bound(it->reports), history_.end());
+    if (world_.shape.sharded) check_shards_resume_point(it->steps);
     if (it->checkpoint) ++world_.tally["a start from a checkpoint"];
     if (it->steps > steps_stored()) ++world_.tally["a start from memory"];
   }
@@ -269,7 +292,9 @@ void Simulation::execute(const command::Launch& launch) {
                           Process{std::make_unique<SimulatedWorker>(world_), launch.slot});
   send(launch.worker, message::Prepare{.storage = world_.folder.path(),
                                        .records_storage = world_.folder.path(),
-                                       .checkpoint_seconds = checkpoint_seconds_});
+                                       .checkpoint_seconds = checkpoint_seconds_,
+                                       .shard_copies = options_.shard_copies});
+  run_->coordinator.launched(launch.worker, std::to_string(launch.slot / 2));
 }
 
 void Simulation::execute(const command::Kill& kill) {
@@ -284,7 +309,8 @@ void Simulation::execute(const command::Kill& kill) {
   if (!kill.notice.empty()) ++world_.tally["a replaced survivor"];
   if (process.faulted || process.worker->seems_hung() || hurried || !run_->known_to_attach) return;
   require(!process.worker->in_function(), "a sound worker is killed in the function");
-  require(process.worker->steps_held() <= std::max(steps_stored(), max_steps_held(false)),
+  require(world_.shape.sharded ||
+              process.worker->steps_held() <= std::max(steps_stored(), max_steps_held(false)),
           "the only copy of a step is killed");
 }
 
@@ -301,6 +327,18 @@ void Simulation::execute(const command::Form& form) {
   run_->resumed = false;
   if (world_.shape.train.positions(world_.shape.train.steps() - 1).size() < size)
     ++world_.tally["a batch with fewer rows than ranks"];
+  require(size % options_.shard_size.value_or(1) == 0, "a group has a part of a replica");
+  if (form.state && form.state->place.sharded() && !options_.shard_size &&
+      form.state->place.shards != size) {
+    ++world_.tally["shards that are cut anew"];
+  }
+  if (size > 1 && (options_.shard_copies > 0 || size > options_.shard_size.value_or(size))) {
+    const auto still_harmed = [](const auto& it) { return it.second.faulted; };
+    run_->earlier_faults[generation_] =
+        run_->faults - std::ranges::count_if(run_->processes, still_harmed);
+  }
+  std::vector<int64_t> hosts;
+  for (const WorkerId worker : form.workers) hosts.push_back(run_->processes.at(worker).slot / 2);
   std::set<int64_t> held;
   for (int64_t rank = 0; rank < size; ++rank) {
     Process& process = run_->processes.at(form.workers[rank]);
@@ -314,7 +352,10 @@ void Simulation::execute(const command::Form& form) {
         .rank = rank,
         .world_size = size,
         .checkpoints = rank == 0 ? checkpoints_.newest_first() : std::vector<Checkpoint>(),
-        .local_world_size = 1};
+        .local_world_size = 1,
+        .hosts = hosts,
+        .state = form.state,
+        .shard_size = options_.shard_size};
     send(form.workers[rank], enter);
   }
   if (held.size() > 1) ++world_.tally["survivors that disagree"];
@@ -325,7 +366,7 @@ void Simulation::execute(const command::Send& send) {
   if (auto* const save = std::get_if<message::Save>(&message)) {
     const SimulatedWorker& worker = *run_->processes.at(send.worker).worker;
     require(!worker.in_function() && !worker.saving(), "a busy worker saves");
-    save->name = checkpoint_name(generation_, 90'000'000 + tick_);
+    save->name = checkpoint_name(generation_, 90'000'000 + (tick_ * 10) + (save->round % 10));
     if (checkpoints_.latest()) save->stored = checkpoints_.newest_first().front().state.version;
     ++world_.tally[run_->coordinator.state() == JobState::kWaiting ? "a save to wait"
                                                                    : "a save to end"];
@@ -379,6 +420,24 @@ void Simulation::check_resume_point(int64_t steps) {
   require(steps >= max_steps_held(true), "a step is redone while a live worker holds it");
 }
 
+/// One fault alone must not cost a step that any rank has committed, if shards have twins or
+/// copies.
+void Simulation::check_shards_resume_point(int64_t steps) {
+  const auto attached = [&](const auto& it) {
+    return it.first < generation_ && it.second.attached;
+  };
+  const auto last = std::find_if(world_.groups.rbegin(), world_.groups.rend(), attached);
+  if (last == world_.groups.rend() || !run_->earlier_faults.contains(last->first)) return;
+  const bool redone = steps < last->second.steps;
+  ++world_.tally[redone ? "a lost shard" : "shards that are all kept"];
+  const int64_t faults = run_->faults - run_->earlier_faults[last->first];
+  const Shape& shape = world_.shape;
+  // Nothing yet shows that the first step leaves the shards alone after its commit.
+  const bool promised =
+      shape.plain() && !shape.edits_after_step && !shape.own_collective && last->second.steps > 1;
+  require(!redone || !promised || faults > 1, "one fault has cost a committed step");
+}
+
 void Simulation::check_capacity() {
   for (const auto& [id, process] : run_->processes) {
     const SimulatedWorker& worker = *process.worker;
@@ -393,6 +452,18 @@ void Simulation::check_state() const {
   const std::string expected = expected_state(world_.shape);
   require(result_ == expected, "a row or a step is lost or repeated");
   require(checkpoints_.latest().has_value(), "the last checkpoint is missing");
+  if (world_.shape.sharded) {
+    const Checkpoint last = checkpoints_.newest_first().front();
+    std::vector<SavedBuffer> buffers;
+    for (const std::string& name : files_to_read(last, 0, 1)) {
+      const auto bytes = std::make_shared<std::string>(
+          RunFolder(world_.folder.path()).read(checkpoint_path(last.name, name)).value());
+      const SavedBuffer file{{.size = std::ssize(*bytes)},
+                             {bytes, reinterpret_cast<std::byte*>(bytes->data())}};
+      std::ranges::move(split_shard_file(file), std::back_inserter(buffers));
+    }
+    return require(state_in_pieces(buffers) == expected, "the last shards are not the last state");
+  }
   const std::string file = checkpoint_path(*checkpoints_.latest(), Checkpoint::kAttachedFile);
   require(RunFolder(world_.folder.path()).read(file) == expected,
           "the last checkpoint does not have the last state");

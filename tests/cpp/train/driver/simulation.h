@@ -13,6 +13,7 @@
 #include "train/checkpoint/retention.h"
 #include "train/driver/coordinator.h"
 #include "train/metrics/history.h"
+#include "train/shards/shard_parts.h"
 
 namespace headrace::train::simulation {
 
@@ -41,6 +42,9 @@ class Simulation {
  public:
   /// With `max_workers`, it has nearly that many, and otherwise a few.
   Simulation(uint64_t seed, Tally& tally, std::optional<int64_t> max_workers = {});
+
+  /// Gives the job a sharded model. Call it before `run`.
+  void shard();
 
   /// Runs the job to its end. Throws std::logic_error when an invariant is broken.
   void run();
@@ -83,8 +87,10 @@ class Simulation {
   void execute(const command::Send& send);
   void execute(const command::Tolerate& tolerate);
   void execute(const command::Finish& finish);
+  void execute(const command::Explain& /*explain*/) {}
 
   void check_resume_point(int64_t steps);
+  void check_shards_resume_point(int64_t steps);
   void check_capacity();
   void check_state() const;
   void check_history(const History& expected) const;
@@ -95,6 +101,7 @@ class Simulation {
   World world_;
   FitOptions options_;
   CheckpointIndex checkpoints_;
+  ShardParts shard_parts_;
   History history_;
   int64_t max_delay_ = 0;
   double fault_rate_ = 0;
@@ -114,6 +121,9 @@ class Simulation {
     std::map<WorkerId, Process> processes;
     int64_t world_size = 0;
     int64_t faults = 0;
+    /// By generation, the faults before it whose workers were gone by then. A group in which the
+    /// shards have neither twins nor copies has no entry.
+    std::map<int64_t, int64_t> earlier_faults;
     int64_t stops = 0;
     bool known_to_attach = false;
     bool save_failed = false;

@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstring>
 #include <numeric>
 #include <stdexcept>
 
+#include "core/arithmetic.h"
 #include "core/ipc/wire.h"
 #include "headrace/loops.h"
 #include "train/checkpoint/checkpoint.h"
@@ -20,8 +22,50 @@ using Rows = std::vector<int64_t>;
 struct ToyState {
   std::vector<Rows> weights;    ///< The sorted rows of each step.
   int64_t scheduled_steps = 0;  ///< Like a scheduler's counter, it advances after the commit.
+  /// A matrix, whose every item depends on all steps so far. A rank has only some of its columns.
+  /// It is empty unless the model is sharded.
+  std::vector<uint64_t> shard;
 };
-HEADRACE_FIELDS(ToyState, weights, scheduled_steps)
+HEADRACE_FIELDS(ToyState, weights, scheduled_steps, shard)
+
+constexpr int64_t kMatrixRows = 3;
+constexpr int64_t kMatrixColumns = 5;
+constexpr Range kAllColumns{0, kMatrixColumns};
+
+/// Mixes a value and each item's place in the whole matrix into that item.
+void mix_into(std::vector<uint64_t>& shard, Range columns, int64_t value) {
+  for (int64_t item = 0; item < std::ssize(shard); ++item) {
+    const int64_t column = columns.begin + (item % columns.size());
+    shard[item] = make_key(shard[item], value, item / columns.size(), column);
+  }
+}
+
+StateBuffer buffer_of(BufferInfo info, std::string bytes) {
+  info.size = std::ssize(bytes);
+  info.digest = memory_digest(std::as_bytes(std::span(bytes)));
+  return {std::move(info), [bytes = std::move(bytes)](int64_t offset, std::span<std::byte> out) {
+            bytes.copy(reinterpret_cast<char*>(out.data()), out.size(), offset);
+          }};
+}
+
+/// Reads the `columns` from buffers whose pieces lie within them.
+ToyState read_pieces(std::span<const SavedBuffer> buffers, Range columns) {
+  const auto rest = std::ranges::find(buffers, "rest", [](auto& it) { return it.info.name; });
+  require(rest != buffers.end(), "a sharded state lacks its common part");
+  auto state = wire::decode<ToyState>(
+      {reinterpret_cast<const char*>(rest->data.get()), rest->bytes().size()});
+  state.shard.resize(kMatrixRows * columns.size());
+  for (const SavedBuffer& buffer : buffers) {
+    if (!buffer.info.piece || buffer.info.size == 0) continue;
+    const Box& box = buffer.info.piece->box;
+    const int64_t row_bytes = buffer.info.size / kMatrixRows;
+    for (int64_t row = 0; row < kMatrixRows; ++row) {
+      std::memcpy(&state.shard.at((row * columns.size()) + box.offsets[1] - columns.begin),
+                  buffer.data.get() + (row * row_bytes), row_bytes);
+    }
+  }
+  return state;
+}
 
 Rows merged(std::span<const std::string> parts) {
   Rows all;
@@ -36,8 +80,11 @@ class ToyModel : public Trainable {
   void snapshot() override {
     snapshot_weights_ = state.weights.size();
     snapshot_scheduled_steps_ = state.scheduled_steps;
+    snapshot_shard_ = state.shard;
   }
-  bool intact() override { return state.weights.size() == snapshot_weights_; }
+  bool intact() override {
+    return state.weights.size() == snapshot_weights_ && state.shard == snapshot_shard_;
+  }
   std::string save() override {
     return wire::encode(ToyState{state.weights, snapshot_scheduled_steps_});
   }
@@ -55,12 +102,44 @@ class ToyModel : public Trainable {
   void clear_gradients() override { gradient.clear(); }
 
   ToyState state;
+  Range columns;
   Rows gradient;
   int64_t weight = 0;
 
  private:
   size_t snapshot_weights_ = 0;
   int64_t snapshot_scheduled_steps_ = 0;
+  std::vector<uint64_t> snapshot_shard_;
+};
+
+class ShardedToyModel : public ToyModel {
+ public:
+  explicit ShardedToyModel(const Context& context)
+      : shard_(context.rank() % context.shard_size().value_or(context.world_size())) {
+    columns =
+        even_part(kMatrixColumns, context.shard_size().value_or(context.world_size()), shard_);
+    state.shard.resize(kMatrixRows * columns.size());
+  }
+
+  std::optional<std::string> shard_key() override { return std::to_string(shard_); }
+  std::vector<StateBuffer> save_state() override {
+    const Piece piece{{kMatrixRows, kMatrixColumns}, box(), "uint64", sizeof(uint64_t)};
+    const std::span<const uint64_t> items = state.shard;
+    return {buffer_of({.name = "rest"}, save()),
+            buffer_of({.name = "matrix", .piece = piece, .paths = {{"matrix"}}},
+                      {reinterpret_cast<const char*>(items.data()), items.size_bytes()})};
+  }
+  std::vector<WantedPiece> wanted_pieces(std::span<const SavedBuffer> /*others*/) override {
+    return {{"matrix", box()}};
+  }
+  void load_state(std::span<const SavedBuffer> saved) override {
+    state = read_pieces(saved, columns);
+  }
+
+ private:
+  [[nodiscard]] Box box() const { return {{0, columns.begin}, {kMatrixRows, columns.size()}}; }
+
+  int64_t shard_;
 };
 
 class ToyStream : public BatchStream {
@@ -107,17 +186,36 @@ class ToyStream : public BatchStream {
 class ToyFunction {
  public:
   ToyFunction(Context& context, const Shape& shape, Machine& machine)
-      : context_(context), shape_(shape), machine_(machine) {}
+      : context_(context), shape_(shape), machine_(machine) {
+    if (shape.sharded) model_ = std::make_shared<ShardedToyModel>(context);
+  }
 
   std::string run() {
     context_.use("train", std::make_shared<ToyStream>(shape_.train));
     context_.use("test", std::make_shared<ToyStream>(shape_.test));
     shape_.attaches ? train_attached() : train_with_own_ddp();
-    return wire::encode(model_->state);
+    return wire::encode(shape_.sharded ? gathered_state() : model_->state);
   }
 
  private:
   static constexpr int64_t kValidationPeriod = 4;
+
+  ToyState gathered_state() {
+    ToyState whole = model_->state;
+    whole.shard.resize(kMatrixRows * kMatrixColumns);
+    const std::vector<std::string> all = context_.gather(wire::encode(model_->state.shard));
+    const int64_t shards = context_.shard_size().value_or(context_.world_size());
+    for (int64_t rank = 0; rank < std::ssize(all); ++rank) {
+      const auto shard = wire::decode<std::vector<uint64_t>>(all[rank]);
+      require(all[rank] == all[rank % shards], "twins have different shards");
+      const Range own = even_part(kMatrixColumns, shards, rank % shards);
+      for (int64_t item = 0; item < std::ssize(shard); ++item) {
+        whole.shard[(item / own.size() * kMatrixColumns) + own.begin + (item % own.size())] =
+            shard[item];
+      }
+    }
+    return whole;
+  }
 
   void train_attached() {
     context_.attach(model_, 1);
@@ -151,7 +249,9 @@ class ToyFunction {
     model_->state.weights.emplace_back();
     machine_.update();
     model_->state.weights.back() = model_->gradient;
+    mix_into(model_->state.shard, model_->columns, model_->gradient.back());
     context_.commit();
+    if (shape_.edits_after_step) mix_into(model_->state.shard, model_->columns, -1);
     machine_.note_steps(context_.steps());
     ++model_->state.scheduled_steps;
     if (shape_.log == Shape::Place::kAfterStep) log(batch);
@@ -235,6 +335,7 @@ Shape Shape::draw(Random& random, int64_t scale) {
   shape.validation = static_cast<Place>(between(0, 2));
   shape.validation_saves = between(0, 1) == 0;
   shape.own_collective = between(0, 2) == 0;
+  shape.edits_after_step = between(0, 3) == 0;
   return shape;
 }
 
@@ -245,10 +346,10 @@ int64_t Shape::steps() const {
 std::string Shape::describe() const {
   return fmt::format(
       "attaches {}, loop {}, {} rows in batches of {}, {} test rows, accumulation {}, log {}, "
-      "validation {} (saves {}), own collective {}",
+      "validation {} (saves {}), own collective {}, sharded {} (edits {})",
       attaches, static_cast<int>(loop), train.rows, train.global_batch_size, test.rows,
       accumulation, static_cast<int>(log), static_cast<int>(validation), validation_saves,
-      own_collective);
+      own_collective, sharded, edits_after_step);
 }
 
 bool Shape::plain() const {
@@ -260,12 +361,21 @@ std::string train_toy(Context& context, const Shape& shape, Machine& machine) {
   return ToyFunction(context, shape, machine).run();
 }
 
+std::string state_in_pieces(std::span<const SavedBuffer> buffers) {
+  return wire::encode(read_pieces(buffers, kAllColumns));
+}
+
 std::string expected_state(const Shape& shape) {
   const int64_t step_rows = shape.accumulation * shape.train.global_batch_size;
   ToyState state{.scheduled_steps = shape.steps()};
   for (int64_t row = 0; row < shape.epochs * shape.train.rows; ++row) {
     if (row % shape.train.rows % step_rows == 0) state.weights.emplace_back();
     state.weights.back().push_back(row);
+  }
+  state.shard.resize(shape.sharded ? kMatrixRows * kMatrixColumns : 0);
+  for (const Rows& rows : state.weights) {
+    mix_into(state.shard, kAllColumns, rows.back());
+    if (shape.edits_after_step) mix_into(state.shard, kAllColumns, -1);
   }
   return wire::encode(state);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -38,6 +39,8 @@ struct Shape {
   Place validation = Place::kNowhere;  ///< Every few steps, besides the one after each pass.
   bool validation_saves = false;
   bool own_collective = false;  ///< Whether each pass is followed by one.
+  bool sharded = false;
+  bool edits_after_step = false;  ///< Whether the shards change once more after each commit.
 };
 
 /// What a training function does that takes time, and that Headrace does not see. Any of these may
@@ -59,6 +62,9 @@ class Machine {
 /// Trains a model whose weights are a list of the rows that each step had. Returns its state, in
 /// the form of a checkpoint's `Checkpoint::kAttachedFile`.
 std::string train_toy(Context& context, const Shape& shape, Machine& machine);
+
+/// Returns the state in all the buffers of a sharded checkpoint, in the form of `train_toy`.
+std::string state_in_pieces(std::span<const SavedBuffer> buffers);
 
 /// Returns the state that the definition of a step gives.
 std::string expected_state(const Shape& shape);

@@ -23,6 +23,8 @@ struct Group {
   std::deque<Collective> headraces;
   std::deque<Collective> users;  ///< The function's own, which never pair with Headrace's.
   bool lost_peer = false;
+  bool attached = false;  ///< Whether some rank has returned from `attach`.
+  int64_t steps = 0;      ///< The most that any rank has returned from a commit with.
 };
 
 /// How often each case came up, by name.
