@@ -23,7 +23,7 @@ class Job {
   void round() {
     decide();
     for (; !idle_.empty(); idle_.pop_front()) {
-      message::Idle idle;
+      train::message::Idle idle;
       if (const auto version = idle_.front().second)
         idle.holdings.push_back({*version, {}, version});
       coordinator_.idle(idle_.front().first, idle);

@@ -93,6 +93,15 @@ def ranks_reduced_over(group: ParameterGroup) -> list[int]:
     return ranks
 
 
+def has_unreduced_gradients(group: ParameterGroup) -> bool:
+    """Whether FSDP holds any back, as after `set_requires_gradient_sync(False)`."""
+    return group._partial_reduce_output is not None or any(
+        it.unsharded_accumulated_grad is not None
+        or (hasattr(it, "_unsharded_param") and it._unsharded_param.grad is not None)
+        for it in group.fsdp_params
+    )
+
+
 def reshard(groups: Iterable[ParameterGroup]) -> None:
     """Frees gathered parameters. All ranks must do so, since each gathers them again."""
     for group in groups:

@@ -263,12 +263,6 @@ def test_the_old_model_is_freed_while_the_old_groups_are_stuck(tmp_path):
     assert fit(train).value == [False] * 3
 
 
-def fully_sharded(model):
-    from torch.distributed.fsdp import fully_shard
-
-    return {"model": nn.Sequential(fully_shard(model, mesh=dist.init_device_mesh("cpu", (1,))))}
-
-
 def sharded_optimizer(model):
     from torch.distributed.optim import ZeroRedundancyOptimizer
 
@@ -282,8 +276,8 @@ def optimizer_of_flat_shards(model):
     return {"optimizer": torch.optim.Adam(wrapped.parameters())}
 
 
-@pytest.mark.parametrize("shard", [fully_sharded, sharded_optimizer, optimizer_of_flat_shards])
-def test_sharded_state_is_refused(shard):
+@pytest.mark.parametrize("shard", [sharded_optimizer, optimizer_of_flat_shards])
+def test_shards_that_are_no_dtensors_are_refused(shard):
     with pytest.raises(hr.TrainingError, match="is sharded.*report.checkpoint=folder"):
         hr.fit(lambda ctx: ctx.attach(**shard(nn.Linear(2, 2))))
 

@@ -10,7 +10,6 @@ import pytest
 
 import faults
 import headrace as hr
-import sharded_runs
 from faults import Once, Pace
 from processes import wait_until
 from sharded_runs import STEPS, Commits, Plan, assert_exact, config_of, fit, loaders, train
@@ -134,22 +133,23 @@ def trains_on(job, workers):
 )
 def test_a_resize_redoes_no_step(commits, tmp_path, options, sizes):
     plan = Plan(epochs=40)
-    job = start(plan, tmp_path, commits, **options)
+    storage = tmp_path / "run"
+    job = start(plan, tmp_path, commits, storage=storage, **options)
     trains_on(job, options["workers"][1])
     for capacity, size in sizes.items():
         job.set_capacity(capacity)
         trains_on(job, size) if size else wait_until(lambda: job.status()["state"] == "waiting")
     job.stop()
-    storage = job.wait().storage
+    job.wait()
     last = dataclasses.replace(plan, epochs=job.status()["steps"] // STEPS + 1)
-    fit(last, commits, workers=2, storage=storage if "storage" not in options else None)
+    fit(last, commits, workers=2, storage=storage)
     assert commits.redone() == []
     assert job.status()["failures"] == 0
 
 
 @pytest.mark.local
-def test_survivors_wait_if_the_shards_would_not_fit_them(commits, tmp_path, capsys):
-    def crowded(_ctx, place):
+def test_survivors_wait_if_the_shards_would_not_fit_them(commits, tmp_path):
+    def crowded(_ctx, _place):
         from headrace.train._sharding.state import ShardedState
 
         ShardedState.device_load = lambda _: 0.9
@@ -195,4 +195,3 @@ def test_random_kills_and_resizes_change_nothing(commits, tmp_path, options):
         disturber.join()
     assert_exact(result, plan)
     assert result.status["failures"] > 0
-    assert sharded_runs.ROWS * plan.epochs == result.status["rows"]

@@ -352,7 +352,7 @@ def test_a_run_of_a_later_format_is_refused(tables, tmp_path, pattern):
     fit(tables, tmp_path, 1)
     (path,) = tmp_path.glob(pattern)
     path.write_text(path.read_text().replace('"version":1', '"version":2', 1))
-    path.write_text(path.read_text().replace('"version": 1', '"version": 2', 1))
+    path.write_text(path.read_text().replace('"version": 1', '"version": 3', 1))
     with pytest.raises(hr.StateError, match="later Headrace"):
         fit(tables, tmp_path, 2)
 

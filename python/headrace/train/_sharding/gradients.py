@@ -20,15 +20,21 @@ import torch.distributed as dist
 from headrace import _native
 from headrace._private_sharding import (
     ParameterGroup,
+    has_unreduced_gradients,
     local_of,
     ranks_reduced_over,
     shards_of,
     watch_gathering,
 )
-from headrace._private_torch import count_collectives, count_reductions, flatten, unflatten
+from headrace._private_torch import (
+    count_collectives,
+    count_reductions,
+    flatten,
+    unflatten,
+    version_of,
+)
 from headrace.errors import ArgumentError, StateError
 from headrace.train._torch import process_group
-from headrace.train._torch.cleared_gradients import ClearedGradients
 from headrace.train._torch.gradients import Gradients
 from headrace.train._torch.sums import Sums
 
@@ -50,6 +56,7 @@ class ShardedGradients:
         self._context = context
         self._sums = sums
         self._plain = plain
+        self._groups = groups
         self._of_fsdp = [it for group in groups for it in shards_of(group)]
         managed = {*map(id, self._of_fsdp)}
         self._others = [it for it in parameters if id(it) not in managed]
@@ -64,7 +71,6 @@ class ShardedGradients:
         self._arrivals: collections.Counter[int] = collections.Counter()
         self._weight = 1.0
         self._unit = 0.0  # It is zero until some rank has had a weight in this step.
-        self._cleared = ClearedGradients()
         self._collectives_at_sync: int | None = None
         self._hooks: dict[int, tuple[torch.Tensor, Any]] = {}
         self._stops = [watch_gathering(group, self._hook) for group in groups]
@@ -98,8 +104,6 @@ class ShardedGradients:
         self._check_for_discard()
         self._weight, self._noted = weight, False
         self._hook(self._others)
-        if self._pending:
-            self._cleared.note(self._parameters)
 
     def correct_weight(self, _weight: float) -> None:
         raise StateError(
@@ -162,7 +166,6 @@ class ShardedGradients:
         self._batches = self._reductions = 0
         self._unit = 0.0
         self._arrivals.clear()
-        self._cleared.note([])
 
     def _hook(self, parameters: list[torch.Tensor]) -> None:
         for parameter in parameters:
@@ -190,7 +193,8 @@ class ShardedGradients:
             self._unit = max(_WEIGHT.unpack(it)[0] for it in weights)
 
     def _check_for_discard(self) -> None:
-        if self._cleared.were_cleared(None):
+        cleared = self._pending and all(_is_cleared(it.grad) for it in self._parameters)
+        if cleared and not any(map(has_unreduced_gradients, self._groups)):
             self._context.note_discard()
             self._pending = False
 
@@ -207,6 +211,11 @@ class ShardedGradients:
             process_group.wait_for_work(self._context, work)
             for shard, total in zip(shards, unflatten(flat, shards), strict=True):
                 shard.copy_(total)
+
+
+def _is_cleared(gradient: torch.Tensor | None) -> bool:
+    """FSDP adds to a gradient without changing its version, so most need no look at the values."""
+    return gradient is None or (version_of(gradient) > 0 and not local_of(gradient).any())
 
 
 def _scale(parameters: Iterable[torch.Tensor], factor: float) -> None:

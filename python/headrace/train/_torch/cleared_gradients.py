@@ -5,13 +5,26 @@ from collections.abc import Iterable
 
 import torch
 
-from headrace._private_sharding import local_of
 from headrace._private_torch import version_of
 
 
 class ClearedGradients:
     def __init__(self) -> None:
         self._noted: list[tuple[torch.Tensor, weakref.ref[torch.Tensor], int]] = []
+        self._first: tuple[torch.Tensor, int] | None = None
+
+    def note_first(self, parameter: torch.Tensor) -> None:
+        """Call it when a batch has made its first gradient, which is that of `parameter`."""
+        self._first = None if parameter.grad is None else (parameter, version_of(parameter.grad))
+
+    def were_zeroed(self, parameters: Iterable[torch.Tensor]) -> bool:
+        """Whether all gradients were zeroed in place since `note_first`, and so before `note`."""
+        first, self._first = self._first, None
+        if first is None or first[0].grad is None or version_of(first[0].grad) == first[1]:
+            return False
+        return all(
+            it.grad is None or (version_of(it.grad) and not it.grad.any()) for it in parameters
+        )
 
     def note(self, parameters: Iterable[torch.Tensor]) -> None:
         self._noted = [
@@ -32,6 +45,6 @@ class ClearedGradients:
         return bool(noted) and all(
             parameter is growing
             or parameter.grad is None
-            or (version_of(parameter.grad) != version and not local_of(parameter.grad).any())
+            or (version_of(parameter.grad) != version and not parameter.grad.any())
             for parameter, _, version in noted
         )

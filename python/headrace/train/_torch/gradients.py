@@ -216,6 +216,7 @@ class Gradients:
                 self._check_for_discard(parameter)
             self.pending = self._noted = True
             self._batches += 1
+            self._cleared.note_first(parameter)
             if self._collectives_before is None and self._reducer is not None:
                 self._collectives_before = self._reducer.other_collectives()
             if self._context.note_gradient():
@@ -236,7 +237,9 @@ class Gradients:
 
     def _check_for_discard(self, growing: torch.Tensor | None) -> None:
         gone = self._cleared.were_cleared(growing)
-        if gone or (growing is None and not self._moved and not self.any()):
+        if growing is None and not self._moved:
+            gone = gone or not self.any() or self._cleared.were_zeroed(self._parameters)
+        if gone:
             self._set_aside.clear()
             self._context.note_discard()
             self.pending = self._mixed = self._moved = False

@@ -156,7 +156,7 @@ TEST(Checkpoint, AManifestCannotNameAFileOutsideItsFolder) {
 }
 
 TEST(Checkpoint, ALaterFormatIsRefusedAndNotTakenForDamage) {
-  const std::string text = replaced(Checkpoint{}.to_json(), "\"version\": 1", "\"version\": 2");
+  const std::string text = replaced(Checkpoint{}.to_json(), "\"version\": 1", "\"version\": 3");
   EXPECT_THROW(Checkpoint::from_json("name", text), StateError);
 }
 
