@@ -7,6 +7,7 @@ from bench.case import Case
 from bench.cases import (
     cluster,
     elastic,
+    fsdp,
     gpt2,
     map_processes,
     open_images,
@@ -72,6 +73,10 @@ CASES: dict[str, Callable[[Inputs], Case]] = {
     "gpt2-step": gpt2.step,
     "gpt2-checkpoint": gpt2.checkpoint,
     "gpt2-recovery": gpt2.recovery,
+    "fsdp-recovery": fsdp.recovery,
+    "fsdp-step": fsdp.step,
+    "fsdp-replicas": fsdp.replicas,
+    "fsdp-copies": fsdp.copies,
     "tabular-train": tabular_train.against_ray,
     "elastic": elastic.walk,
     "tune-empty": tune.empty,

@@ -6,6 +6,7 @@ import signal
 import statistics
 import time
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,13 +39,14 @@ class WorkerLog:
 
     def __init__(self, folder: str, plan: Plan, rank: int, checkpoint: str) -> None:
         self._folder, self._plan, self._checkpoint = Path(folder), plan, checkpoint
-        self.recovering = (self._folder / _KILL_FILE).exists()
+        self.recovering = was_killed(folder)
         self._doomed = rank == KILLED_RANK and not self.recovering
         self._written = plan.checkpoint_step is None
         self._path = Path(folder, f"{'after' if self.recovering else 'before'}-{rank}.steps")
 
     def die_if_due(self, step: int) -> None:
-        if self._doomed and self._written and step >= self._plan.fatal_step:
+        fatal = self._plan.fatal_step
+        if self._doomed and self._written and fatal is not None and step >= fatal:
             (self._folder / _KILL_FILE).write_text(repr(time.monotonic()))
             os.kill(os.getpid(), signal.SIGKILL)
 
@@ -60,14 +62,12 @@ class RunLog:
 
     def __init__(self, folder: str, plan: Plan) -> None:
         self._plan = plan
-        assert Path(folder, _KILL_FILE).exists(), f"no checkpoint within {MAX_STEPS} steps"
+        assert was_killed(folder), f"no checkpoint within {MAX_STEPS} steps"
         self._killed_at = float(Path(folder, _KILL_FILE).read_text())
         self.before, self.after = _read(folder, "before"), _read(folder, "after")
-        assert sorted(self.before) == list(range(len(self.before))), "steps were left out"
         assert min(self.after) <= len(self.before), "the recovery left steps out"
-        sums = tokens().reshape(MAX_STEPS, -1).sum(axis=1)
-        for step, commits in [*self.before.items(), min(self.after.items())]:
-            assert sum(it.token_sum for it in commits) == sums[step], f"wrong rows in step {step}"
+        assert sorted(self.before) == list(range(len(self.before))), "steps were left out"
+        _check_rows(plan, [*self.before.items(), min(self.after.items())])
 
     def recovery(self) -> Measurement:
         """A run that resumes at an earlier step has all committed steps from there on to redo."""
@@ -81,6 +81,10 @@ class RunLog:
         assert saved is not None
         written_at = checkpoint.stat().st_mtime - time.time() + time.monotonic()
         return {**timings(self.before, saved, written_at, peak_bytes), "recovery": self.recovery()}
+
+
+def was_killed(folder: str) -> bool:
+    return Path(folder, _KILL_FILE).exists()
 
 
 def timings(steps: Steps, saved: int, written_at: float, peak_bytes: int) -> dict[str, Measurement]:
@@ -105,8 +109,25 @@ def timings(steps: Steps, saved: int, written_at: float, peak_bytes: int) -> dic
     }
 
 
+def steady_step(folder: str, plan: Plan, polled_bytes: int = 0) -> Measurement:
+    """The steps after the warm-up of a run without a kill. `polled_bytes` is a peak of memory that
+    was seen from outside, and may be later than the workers' own records."""
+    steps = _read(folder, "before")
+    assert sorted(steps) == list(range(plan.steps)), "steps were left out"
+    assert all(len(it) == plan.workers for it in steps.values()), "an unplanned failure"
+    _check_rows(plan, steps.items())
+    seconds = _end(steps[plan.steps - 1]) - _end(steps[WARM_UP_STEPS - 1])
+    return Measurement(plan.steps - WARM_UP_STEPS, seconds, max(polled_bytes, peak_bytes_in(steps)))
+
+
 def peak_bytes_in(*phases: Steps) -> int:
     return max(it.peak_bytes for steps in phases for commits in steps.values() for it in commits)
+
+
+def _check_rows(plan: Plan, steps: Iterable[tuple[int, list[Commit]]]) -> None:
+    sums = tokens(plan).reshape(plan.steps, -1).sum(axis=1)
+    for step, commits in steps:
+        assert sum(it.token_sum for it in commits) == sums[step], f"wrong rows in step {step}"
 
 
 def _read(folder: str, phase: str) -> Steps:

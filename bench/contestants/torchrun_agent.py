@@ -13,10 +13,21 @@ from bench.contestants.train_plan import WORKERS, threads_per_worker
 _TIME_LIMIT_SECONDS = 500
 
 
-def run_script(name: str, job: Arguments, logs: str, monitor_seconds: float) -> None:
-    """Runs a script of this folder on each worker, with `job` as JSON for its one argument."""
-    command = _command(Path(__file__).with_name(name), job, monitor_seconds)
-    with subprocess.Popen(command, env=_environment(logs)) as agent:
+def run_script(
+    name: str,
+    job: Arguments,
+    logs: str,
+    monitor_seconds: float,
+    workers: int = WORKERS,
+    preload: str | None = None,
+) -> None:
+    """Runs a script of this folder on each worker, with `job` as JSON for its one argument.
+
+    The agent imports the module `preload` before it starts, so that its forks need not.
+    """
+    script = Path(__file__).with_name(name)
+    command = [*_program(preload), *_arguments(script, job, monitor_seconds, workers)]
+    with subprocess.Popen(command, env=_environment(logs, workers)) as agent:
         try:
             status = agent.wait(_TIME_LIMIT_SECONDS)
         finally:
@@ -24,9 +35,15 @@ def run_script(name: str, job: Arguments, logs: str, monitor_seconds: float) -> 
     assert status == 0, f"torchrun ended with status {status}"
 
 
-def _command(script: Path, job: Arguments, monitor_seconds: float) -> list[str]:
+def _program(preload: str | None) -> list[str]:
+    if preload is None:
+        return [sys.executable, "-m", "torch.distributed.run"]
+    return [sys.executable, "-c", f"import {preload}, torch.distributed.run as run; run.main()"]
+
+
+def _arguments(script: Path, job: Arguments, monitor_seconds: float, workers: int) -> list[str]:
     return [
-        *(sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={WORKERS}"),
+        f"--nproc-per-node={workers}",
         *("--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"),
         *("--max-restarts=3", f"--monitor-interval={monitor_seconds}"),
         # Forks of the agent need not import PyTorch again, at the start or after a failure.
@@ -34,11 +51,11 @@ def _command(script: Path, job: Arguments, monitor_seconds: float) -> list[str]:
     ]
 
 
-def _environment(logs: str) -> dict[str, str]:
+def _environment(logs: str, workers: int) -> dict[str, str]:
     return {
         **os.environ,
         "GLOO_SOCKET_IFNAME": "lo",
-        "OMP_NUM_THREADS": str(threads_per_worker()),
+        "OMP_NUM_THREADS": str(threads_per_worker(workers)),
         "TMPDIR": logs,
         # The agent's store outlives a restart, and would give Gloo the dead workers' addresses.
         "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1",

@@ -20,7 +20,7 @@ def _main(logs: str, checkpoint: str, schedule: dict[str, Any], ddp: dict[str, A
     plan, saved = Plan(**schedule), Path(checkpoint)
     dist.init_process_group("gloo")
     rank = dist.get_rank()
-    rows = torch.from_numpy(tokens())[rank::WORKERS]
+    rows = torch.from_numpy(tokens(plan))[rank::WORKERS]
     model, optimizer = model_and_optimizer(plan.small)
     first_step = 0
     if saved.exists():

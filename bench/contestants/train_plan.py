@@ -40,5 +40,5 @@ class Plan:
         return (self.fatal_step or self.timed_steps[-1]) + 10
 
 
-def threads_per_worker() -> int:
-    return max(1, len(os.sched_getaffinity(0)) // WORKERS)
+def threads_per_worker(workers: int = WORKERS) -> int:
+    return max(1, len(os.sched_getaffinity(0)) // workers)

@@ -1,12 +1,14 @@
 """The GPT-2 benchmark's figures, from logs whose times are made up."""
 
 import itertools
+import json
 
 import pytest
 
 from bench.case import Contestant, ExtraMemory, Measurement
 from bench.contest import Standing
-from bench.contestants.gpt2_log import Commit, timings
+from bench.contestants.gpt2_log import Commit, steady_step, timings
+from bench.contestants.gpt2_plan import Plan, tokens
 from bench.verdict import judge
 
 SAVED = 5
@@ -39,6 +41,29 @@ def test_noise_cannot_take_the_pause_below_the_stall():
 def test_a_write_that_outlasts_the_steps_gives_no_figure():
     with pytest.raises(AssertionError, match="still being written"):
         timings(steps_of([1] * 8, stall=0.25), SAVED, written_at=9, peak_bytes=0)
+
+
+def write_steady_run(folder, plan, ends):
+    sums = tokens(plan).reshape(plan.steps, plan.workers, -1).sum(axis=2)
+    for rank in range(plan.workers):
+        commits = [
+            Commit(step, int(sums[step, rank]), 0, end - rank, 100 + rank)
+            for step, end in enumerate(ends)
+        ]
+        (folder / f"before-{rank}.steps").write_text("\n".join(map(json.dumps, commits)))
+
+
+def test_a_steady_step_leaves_out_the_warm_up_and_ends_with_its_last_rank(tmp_path):
+    plan = Plan(True, None, None, steps=5, workers=4, sequences=3)
+    write_steady_run(tmp_path, plan, ends=[100, 200, 300, 310, 330])
+    assert steady_step(tmp_path, plan) == Measurement(2, 30, peak_bytes=103)
+    assert steady_step(tmp_path, plan, polled_bytes=500).peak_bytes == 500
+
+
+def test_a_run_on_other_rows_gives_no_steady_step(tmp_path):
+    write_steady_run(tmp_path, Plan(True, None, None, steps=5), ends=range(5))
+    with pytest.raises(AssertionError, match="wrong rows"):
+        steady_step(tmp_path, Plan(True, None, None, steps=5, sequences=2))
 
 
 @pytest.mark.parametrize(("peak_bytes", "met"), [(330, True), (331, False), (None, False)])
