@@ -11,6 +11,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import nn
+from torch.distributed.fsdp import fully_shard
 from transformers import GPT2Config, GPT2LMHeadModel
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
@@ -51,6 +52,9 @@ def parse_flags() -> Flags:
     add("--model", choices=list(MODELS), default="gpt2", help="the size")
     add("--num-workers", type=whole(1), default=2, help="training processes")
     add("--min-workers", type=whole(1), help="so many go on while others are replaced; else all")
+    add("--shard", action="store_true", help="the model and the optimiser, with FSDP2")
+    add("--shard-size", type=whole(1), help="workers in one replica; else all")
+    add("--shard-copies", type=int, choices=[0, 1], default=1, help="in a neighbour's memory")
     add("--num-steps", type=whole(1), default=1000, help="of the optimiser")
     add("--global-batch-size", type=whole(1), default=32, help="rows in a step, on all workers")
     add("--accumulation", type=whole(1), default=8, help="batches in a step")
@@ -70,6 +74,10 @@ def parse_flags() -> Flags:
         parser.error("--min-workers must be at most --num-workers")
     if flags.global_batch_size % flags.accumulation:
         parser.error("--global-batch-size must be a multiple of --accumulation")
+    if not flags.shard and (flags.shard_size or flags.shard_copies == 0):
+        parser.error("--shard-size and --shard-copies need --shard")
+    if flags.num_workers % (flags.shard_size or 1):
+        parser.error("--num-workers must be a multiple of --shard-size")
     return flags
 
 
@@ -88,6 +96,16 @@ def new_model(flags: Flags, vocabulary: int) -> nn.Module:
     # Transformers keeps documents apart where the positions restart, but only without its cache.
     config.use_cache = False
     return model.double() if flags.precision == "float64" else model
+
+
+def place(model: nn.Module, ctx: hr.Context) -> None:
+    """Sharding moves one block at a time, so the device never holds the whole model."""
+    if not ctx.config.shard:
+        model.to(ctx.device)
+        return
+    for block in model.get_submodule("transformer.h").children():
+        fully_shard(block, mesh=ctx.mesh)
+    fully_shard(model, mesh=ctx.mesh)
 
 
 def new_optimizer(model: nn.Module, flags: Flags) -> torch.optim.Optimizer:
@@ -117,9 +135,11 @@ def token_loss(model: nn.Module, batch: hr.Batch) -> tuple[torch.Tensor, torch.T
     return total / tokens.clamp(min=1), tokens
 
 
-def train(ctx: hr.Context, vocabulary: int, launch: float) -> tuple[nn.Module, Figures]:
+def train(ctx: hr.Context, vocabulary: int, launch: float) -> tuple[dict[str, Any], Figures]:
+    """Returns the weights, which reach the driver whole and on the CPU, and the figures."""
     flags = ctx.config
-    model = new_model(flags, vocabulary).to(ctx.device)
+    model = new_model(flags, vocabulary)
+    place(model, ctx)
     optimizer = new_optimizer(model, flags)
     scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: rate_factor(step, flags))
     stopwatch = Stopwatch(ctx, launch)
@@ -138,7 +158,8 @@ def train(ctx: hr.Context, vocabulary: int, launch: float) -> tuple[nn.Module, F
             ctx.commit()
             if ctx.steps % flags.checkpoint_every_n_steps == 0 or ctx.steps == flags.num_steps:
                 ctx.report()
-    return model.cpu(), stopwatch.end_lap()
+    parameters = sum(parameter.numel() for parameter in model.parameters())
+    return model.state_dict(), {**stopwatch.end_lap(), "model_parameters": parameters}
 
 
 def loader(flags: Flags, sources: dict[str, hr.Dataset]) -> hr.Loader:
@@ -165,18 +186,19 @@ def work(flags: Flags, scratch: Path) -> Figures:
         config=flags,
         data={"train": loader(flags, sources)},
         workers=(flags.min_workers, flags.num_workers),
+        shard_size=flags.shard_size,
+        shard_copies=flags.shard_copies,
         use_gpu=flags.use_gpu,
         storage=flags.storage,
         cluster=flags.address,
         on_report=show,
     )
-    model, lap = result.value
+    _, lap = result.value
     return {
         "prepare_time": launch - start,
         "time": time.time() - launch,
         **lap,
         "token_throughput": lap["throughput"] and lap["throughput"] * flags.sequence_length,
-        "model_parameters": sum(parameter.numel() for parameter in model.parameters()),
         "failures": result.status["failures"],
         "sources": {
             name: it.packing and dataclasses.asdict(it.packing) for name, it in sources.items()

@@ -88,6 +88,29 @@ def test_sources_on_s3_lose_no_token_and_a_resumed_run_counts_its_own_rows(
     assert [report["step"] for report in result["reports"]] == [3, 5]
 
 
+def test_a_sharded_run_with_empty_slices_resumes_in_replicas_with_the_unsharded_losses(
+    call, tmp_path
+):
+    flags = "--precision", "float64", "--num-documents", 30, "--checkpoint-every-n-steps", 1
+    # A batch has one row, and so only one of the workers gets any.
+    flags += "--global-batch-size", 2, "--accumulation", 2
+    expected = call(*flags, "--num-steps", 3, "--num-workers", 1)
+    flags += "--shard", "--storage", tmp_path / "run"
+    # The rate of the first step does not depend on --num-steps.
+    call(*flags, "--num-steps", 1, "--shard-copies", 0)
+    with pytest.warns(UserWarning, match="num_steps"):
+        result = call(*flags, "--num-steps", 3, "--num-workers", 4, "--shard-size", 2)
+    assert list(tmp_path.glob("run/checkpoints/*/**/.metadata"))
+    assert (result["rows"], result["model_parameters"]) == (4, expected["model_parameters"])
+    losses = [[report["loss"] for report in it["reports"]] for it in (result, expected)]
+    np.testing.assert_allclose(*losses, rtol=0, atol=1e-10)
+
+
+def test_sharding_works_under_autocast(call):
+    result = call("--shard", "--precision", "bfloat16", "--num-steps", 1)
+    assert result["reports"][0]["loss"] == pytest.approx(math.log(END + 1), abs=0.2)
+
+
 def test_token_files_alone_can_be_cut_into_rows(call, corpus):
     (corpus / "books" / "0.jsonl").unlink()
     flags = "--data-root", corpus, "--token-dtype", "uint16", "--num-workers", 1, "--num-steps", 1
@@ -116,6 +139,9 @@ def test_unsuitable_data_is_a_failure_with_its_cause(call, corpus, folder, flags
     [
         ("--accumulation 3", "must be a multiple of --accumulation"),
         ("--min-workers 3", "at most --num-workers"),
+        ("--shard-size 2", "need --shard"),
+        ("--shard-copies 0", "need --shard"),
+        ("--shard --shard-size 3", "must be a multiple of --shard-size"),
         ("--weights 0.7,0.3", "must be like web=0.7,code=0.3"),
     ],
 )
@@ -174,13 +200,13 @@ def disturbed(markers):
     return function
 
 
-@pytest.mark.parametrize("method", ["join", "best_fit"])
+@pytest.mark.parametrize("choice", ["--pack-method join", "--pack-method best_fit", "--shard"])
 def test_through_kills_and_resizes_the_weights_are_those_of_a_plain_loop(
-    tmp_path, monkeypatch, method
+    tmp_path, monkeypatch, choice
 ):
     given = (
         "--smoke-test --precision float64 --num-documents 30 --global-batch-size 8 --num-steps 24 "
-        f"--checkpoint-every-n-steps 3 --weights sums=0.7,counting=0.3 --pack-method {method}"
+        f"--checkpoint-every-n-steps 3 --weights sums=0.7,counting=0.3 {choice}"
     )
     monkeypatch.setattr(sys, "argv", ["language_train", *given.split()])
     flags = language_train.parse_flags()
@@ -201,7 +227,7 @@ def test_through_kills_and_resizes_the_weights_are_those_of_a_plain_loop(
     assert [text for text in told if "killed" not in text] == []
     assert {path.name.split("-")[1] for path in tmp_path.glob("size-*")} == {"1", "2", "3"}
     weights, losses = plain_loop(flags, iter(language_train.loader(flags, sources)))
-    torch.testing.assert_close(result.value[0].state_dict(), weights, rtol=0, atol=1e-10)
+    torch.testing.assert_close(result.value[0], weights, rtol=0, atol=1e-10)
     assert [report["step"] for report in result.history] == list(range(3, 25, 3))
     for report in result.history:
         period = losses[report["step"] - 3 : report["step"]]
