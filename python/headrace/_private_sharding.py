@@ -73,7 +73,7 @@ def forget_meshes() -> None:
 
 def parameter_groups(modules: Iterable[torch.nn.Module]) -> list[ParameterGroup]:
     """Returns those of the `modules` and all within them. No public function lists any."""
-    groups = {}
+    groups: dict[int, ParameterGroup] = {}
     for inner in (it for module in modules for it in module.modules()):
         if hasattr(type(inner), "_get_fsdp_state"):
             state = inner._get_fsdp_state()  # type: ignore[operator]
@@ -144,7 +144,7 @@ def watch_gathering(
             on_gathered([it.unsharded_param for it in group.fsdp_params])
 
     group.wait_for_unshard = wait_and_tell
-    return lambda: vars(group).pop("wait_for_unshard")
+    return lambda: delattr(group, "wait_for_unshard")
 
 
 def map_tensors(function: Callable[[torch.Tensor], torch.Tensor], value: Any) -> Any:

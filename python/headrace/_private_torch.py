@@ -211,6 +211,10 @@ def state_dict_metadata(state: Any) -> dict[str, Any]:
     return getattr(state, "_metadata", {})
 
 
+def set_state_dict_metadata(state: Any, metadata: dict[str, Any]) -> None:
+    state._metadata = metadata
+
+
 def scheduler_parts(scheduler: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Yields a scheduler and all within it, each with its path in the scheduler's `state_dict`.
 

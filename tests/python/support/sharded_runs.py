@@ -129,6 +129,31 @@ def count_hits(model, batches):
     return sum(int((model(it["ids"]).argmax(-1) == it["targets"]).sum()) for it in batches)
 
 
+def train_on(ctx, batch, model, optimizer, scheduler, average):
+    plan, at = ctx.config["plan"], ctx.config["at"]
+    at(ctx, "forward")
+    steps_now = (ctx.batch_step + 1) % plan.accumulation == 0 or ctx.batch_step + 1 == STEPS
+    if not plan.reduces_each_batch:
+        model.set_requires_gradient_sync(steps_now)
+    loss = loss_of(model, batch["ids"], batch["targets"], plan)
+    if plan.weighs:
+        ctx.weigh((batch["targets"] != 0).sum())
+    loss.backward()
+    ctx.log(loss=loss)
+    if not steps_now:
+        return
+    ctx.sync_gradients()
+    at(ctx, "synced")
+    if plan.clips:
+        nn.utils.clip_grad_norm_(model.parameters(), 0.5)
+    optimizer.step()
+    ctx.commit()
+    at(ctx, "committed")
+    scheduler.step()
+    if plan.averages:
+        update_average(average, model)
+
+
 def train(ctx):
     plan, at = ctx.config["plan"], ctx.config["at"]
     at(ctx, "start")
@@ -146,29 +171,6 @@ def train(ctx):
     model.blocks[0].register_forward_hook(in_backward)
     optimizer.register_step_post_hook(lambda *_: at(ctx, "update"))
 
-    def train_on(batch):
-        at(ctx, "forward")
-        steps_now = (ctx.batch_step + 1) % plan.accumulation == 0 or ctx.batch_step + 1 == STEPS
-        if not plan.reduces_each_batch:
-            model.set_requires_gradient_sync(steps_now)
-        loss = loss_of(model, batch["ids"], batch["targets"], plan)
-        if plan.weighs:
-            ctx.weigh((batch["targets"] != 0).sum())
-        loss.backward()
-        ctx.log(loss=loss)
-        if not steps_now:
-            return
-        ctx.sync_gradients()
-        at(ctx, "synced")
-        if plan.clips:
-            nn.utils.clip_grad_norm_(model.parameters(), 0.5)
-        optimizer.step()
-        ctx.commit()
-        at(ctx, "committed")
-        scheduler.step()
-        if plan.averages:
-            update_average(average, model)
-
     def validate():
         at(ctx, "validation")
         ctx.report(hits=ctx.sum(count_hits(model, ctx.data["test"])))
@@ -176,13 +178,13 @@ def train(ctx):
 
     if plan.by_steps:
         for batch in ctx.batches("train", steps=plan.epochs * STEPS):
-            train_on(batch)
+            train_on(ctx, batch, model, optimizer, scheduler, average)
             if ctx.steps % STEPS == 0:
                 validate()
     else:
         for _ in ctx.epochs(plan.epochs):
             for batch in ctx.data["train"]:
-                train_on(batch)
+                train_on(ctx, batch, model, optimizer, scheduler, average)
             validate()
     at(ctx, "return")
     return model.state_dict(), average

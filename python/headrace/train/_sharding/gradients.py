@@ -242,8 +242,8 @@ def _check_meshes(
         if len({rank // width for rank in ranks}) > 1:
             raise ArgumentError(
                 f"a parameter is a DTensor on the ranks {ranks}, which get different rows. For "
-                "tensor parallelism, set ranks_per_slice and use ctx.mesh['tensor']. If fully_shard "
-                "has made it, attach that model too"
+                "tensor parallelism, set ranks_per_slice and use ctx.mesh['tensor']. If "
+                "fully_shard has made it, attach that model too"
             )
 
 

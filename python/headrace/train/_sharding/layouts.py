@@ -93,8 +93,8 @@ class Layouts:
             if mesh == layout.mesh:
                 return {"anchor": key, "dims": [getattr(it, "dim", None) for it in layout[1]]}
         raise ArgumentError(
-            f"'{name}' is a DTensor on a mesh that no tensor had at attach, so a recovery could not "
-            "shard it again. Make it before attach, or keep its full_tensor()"
+            f"'{name}' is a DTensor on a mesh that no tensor had at attach, so a recovery could "
+            "not shard it again. Make it before attach, or keep its full_tensor()"
         )
 
     def find(self, saved: Mapping[str, Any]) -> Layout | None:

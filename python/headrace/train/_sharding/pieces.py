@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from headrace._private_sharding import is_dtensor, local_of
-from headrace._private_torch import state_dict_metadata
+from headrace._private_torch import set_state_dict_metadata, state_dict_metadata
 from headrace.errors import ArgumentError
 from headrace.train._sharding.layouts import Layout, Layouts
 from headrace.train._torch.digests import Digests
@@ -107,7 +107,7 @@ class _Cutter:
             is_ours = str(key).partition("/")[0] == "headrace"
             stubbed[key] = self.stub(item, (*path, str(key)), listed and not is_ours)
         if metadata := state_dict_metadata(value):
-            vars(stubbed)["_metadata"] = self.stub(metadata, (*path, "_metadata"), listed=False)
+            set_state_dict_metadata(stubbed, self.stub(metadata, (*path, "headrace"), listed=False))
         return stubbed
 
     def _stub_tensor(self, tensor: torch.Tensor, path: StatePath, listed: bool) -> dict[str, Any]:

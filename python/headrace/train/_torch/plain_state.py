@@ -127,17 +127,16 @@ class Refiller:
 
     def _refill_tensor(self, target: torch.Tensor, state: torch.Tensor) -> torch.Tensor:
         address = address_of(target)
-        given, state = state, sharded_like(state, target)
         fits = (target.shape, target.dtype) == (state.shape, state.dtype)
         if not fits or target.layout != torch.strided:
             return state
         if address in self._taken:
-            shared = self._filled_from.get(address) is given
+            shared = self._filled_from.get(address) is state
             return target if shared or isinstance(target, torch.nn.Parameter) else state
         if address:
             self._taken.add(address)
-            self._filled_from[address] = given
-        target.detach().copy_(state)
+            self._filled_from[address] = state
+        target.detach().copy_(sharded_like(state, target))
         return target
 
 
