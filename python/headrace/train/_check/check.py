@@ -12,7 +12,8 @@ from headrace.train._check.examination import Examination
 from headrace.train._check.result import CheckResult
 from headrace.train._check.sizing import SHORTEST, first_run
 from headrace.train._check.stage import Stage
-from headrace.train._program import Data, Packer
+from headrace.train._check.world_sizes import WorldSizes, ranks_per_slice_of
+from headrace.train._program import Data, Packer, named_data
 from headrace.train.context import Context
 
 if TYPE_CHECKING:
@@ -24,6 +25,9 @@ _OPTIONS_THAT_APPLY = (
     "gpus_per_worker",
     "cpus_per_worker",
     "backend",
+    "shard_size",
+    "shard_copies",
+    "ranks_per_slice",
     "save_frozen",
     "heartbeat_timeout",
     "progress_timeout",
@@ -42,27 +46,38 @@ def check(
     """Rehearses `train` on a few steps of its data, with a kill at each kind of point, and compares
     the attached state, the reports and the returned value with an undisturbed run's, bit for bit.
 
-    It takes the arguments of `fit`, but runs on this machine, by default on two workers. It leaves
-    `storage` alone, does not call `on_report`, and prints nothing. The function runs about 25
-    times, and so does whatever else it does, such as writing files.
+    It takes the arguments of `fit`, but runs on this machine, by default on two workers, or on two
+    groups of `shard_size` or `ranks_per_slice`. It leaves `storage` alone, does not call
+    `on_report`, and prints nothing. The function runs about 25 times, and so does whatever else it
+    does, such as writing files.
 
     Raises:
         TrainingError: The function fails even without a fault.
     """
     if options.get("workers") is None or _options.in_process(options):
-        options["workers"] = 2
+        options.pop("workers", None)
     _options.to_native({**options, "use_gpu": False})
     Packer(train, data, on_cluster=False).close()
-    fewest, most = _options._worker_range(options["workers"])
-    given = {name: value for name, value in options.items() if name in _OPTIONS_THAT_APPLY}
     started = time.monotonic()
     function, loaders = cast(Any, _Pickled(train)), cast(Any, _Pickled(data))
-    world_size = min(max(fewest, 2), most)
-    stage = Stage(function, loaders, config, world_size, SHORTEST, given, follows_lines=True)
-    stage, undisturbed = first_run(stage)
+
+    def stage_for(ranks_per_slice: int) -> Stage:
+        if options.get("ranks_per_slice") in (None, 1):
+            options["ranks_per_slice"] = ranks_per_slice
+        given = {name: value for name, value in options.items() if name in _OPTIONS_THAT_APPLY}
+        world_size = WorldSizes.of(options).first
+        return Stage(function, loaders, config, world_size, SHORTEST, given, follows_lines=True)
+
+    stage = stage_for(1 if callable(data) else ranks_per_slice_of(named_data(data)))
+    undisturbed = stage.undisturbed()
+    if stage.ranks_per_slice == 1 and undisturbed.ranks_per_slice > 1:
+        # Only a worker calls a function that makes the loaders.
+        stage = stage_for(undisturbed.ranks_per_slice)
+        undisturbed = stage.undisturbed()
+    stage, undisturbed = first_run(stage, undisturbed)
     stage = replace(stage, timeout_seconds=_RECOVERY_SECONDS + 10 * (time.monotonic() - started))
     gaps = ["the cluster; the rehearsal ran on this machine"] if options.get("cluster") else []
-    return Examination(stage, undisturbed, gaps).verdict(elastic=fewest < most)
+    return Examination(stage, undisturbed, gaps).verdict(WorldSizes.of(options))
 
 
 class _Pickled:

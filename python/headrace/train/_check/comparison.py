@@ -3,12 +3,12 @@
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from headrace.train._check.entries import Entries, entries_of, is_array
+from headrace.train._check.entries import Entries, entries_of, is_array, is_shard
 from headrace.train._check.stage import Run
-from headrace.train._check.trace import Point, Saved, Step, events_of
+from headrace.train._check.trace import Ended, Point, Saved, Step, events_of
 
 Part = Literal["state", "checkpoint", "report", "value", "course", "rows", "failure"]
 
@@ -24,6 +24,8 @@ class Difference:
     name: str
     got: str | None
     expected: str | None
+    rank: int = 0
+    """The first rank on which it showed."""
 
     @property
     def key(self) -> tuple[Part, str]:
@@ -43,7 +45,12 @@ class Difference:
         if self.part == "failure":
             return f"the run failed: {self.got}"
         subject = self.name if self.part in ("course", "rows") else f"'{self.name}'"
-        subject = f"{self.where}, {subject if self.name else 'it'}"
+        subject = subject if self.name else "it"
+        if is_shard(self.got or self.expected):
+            subject = f"rank {self.rank}'s shard of {subject}"
+        elif self.rank:
+            subject = f"{subject} on rank {self.rank}"
+        subject = f"{self.where}, {subject}"
         if self.got is None or self.expected is None:
             return f"{subject} is {'missing' if self.got is None else 'extra'}"
         if is_array(self.got) or self.part == "rows":
@@ -56,6 +63,11 @@ def differences(run: Run, expected: Run) -> list[Difference]:
     if run.error is not None:
         return [Difference(0, "failure", "", "", str(run.error), None)]
     found = [*_of_steps(run, expected), *_of_reports(run, expected), *_of_ends(run, expected)]
+    known = {(it.where, it.name) for it in found}
+    for rank in range(1, expected.attempts[0].world_size) if expected.sharded else ():
+        own = [it for it in _of_other_rank(run, expected, rank) if (it.where, it.name) not in known]
+        known.update((it.where, it.name) for it in own)
+        found += [replace(it, rank=rank) for it in own]
     return sorted(found, key=lambda it: (it.steps, it.part != "state", not it.is_rate))
 
 
@@ -99,7 +111,7 @@ def _of_entries(
 def _of_steps(run: Run, expected: Run) -> Iterator[Difference]:
     """The last time that a step was taken counts. Rank 0 has no record of the step in which it was
     killed, but each later one depends on that."""
-    own, others = ([it for it in each.attempts if it.rank == 0] for each in (run, expected))
+    own, others = run.of_rank(0), expected.of_rank(0)
     steps = {step.number: step for step in events_of(own, Step)}
     for wanted in events_of(others, Step):
         if got := steps.get(wanted.number):
@@ -110,6 +122,20 @@ def _of_steps(run: Run, expected: Run) -> Iterator[Difference]:
     for number, contents in {it.steps: it.contents for it in events_of(others, Saved)}.items():
         where = f"in the checkpoint of step {number}"
         yield from _of_entries(number, "checkpoint", where, folders.get(number, contents), contents)
+
+
+def _of_other_rank(run: Run, expected: Run, rank: int) -> Iterator[Difference]:
+    """Of what such a rank returns, only the shards reach the caller."""
+    own, others = run.of_rank(rank), expected.of_rank(rank)
+    states = {step.number: step.state for step in events_of(own, Step)}
+    for step in events_of(others, Step):
+        state = states.get(step.number, step.state)
+        yield from _of_entries(step.number, "state", f"after step {step.number}", state, step.state)
+    for got, wanted in zip(events_of(own, Ended)[-1:], events_of(others, Ended), strict=False):
+        last = min(got.steps, wanted.steps) + 0.5
+        yield from _of_entries(last, "state", "at the end", got.state, wanted.state)
+        values = _of_entries(math.inf, "value", "in the returned value", got.value, wanted.value)
+        yield from (it for it in values if is_shard(it.got or it.expected))
 
 
 def _of_reports(run: Run, expected: Run) -> Iterator[Difference]:
@@ -134,7 +160,7 @@ def _of_count(steps: float, where: str, name: str, got: int, wanted: int) -> Ite
 
 
 def _report_steps(undisturbed: Run) -> list[int]:
-    points = events_of((it for it in undisturbed.attempts if it.rank == 0), Point)
+    points = events_of(undisturbed.of_rank(0), Point)
     steps = [point.steps for point in points if point.place == "report"]
     return steps + [undisturbed.ended.steps] * (len(undisturbed.history) - len(steps))
 

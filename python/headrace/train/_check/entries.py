@@ -1,11 +1,12 @@
 """Flattens any state into named texts, which are equal only if the values are, bit for bit."""
 
 import collections
+import contextlib
 import dataclasses
 import hashlib
 import random
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +15,32 @@ import numpy as np
 Entries = dict[str, str]
 
 _ARRAY = "array "
+_SHARD = f"{_ARRAY}shard "
 _MAX_LISTED_ITEMS = 64
 
 
 def entries_of(value: Any, name: str = "") -> Entries:
-    """The names are paths such as `model.0.weight`. An array becomes a digest."""
+    """The names are paths such as `model.0.weight`. An array becomes a digest, and a DTensor the
+    digest of this rank's shard. No other rank takes part."""
     return dict(_walk(value, name, ()))
 
 
 def is_array(text: str | None) -> bool:
     return text is not None and text.startswith(_ARRAY)
+
+
+def is_shard(text: str | None) -> bool:
+    return text is not None and text.startswith(_SHARD)
+
+
+def showing_shards(objects: Iterable[Any]) -> contextlib.AbstractContextManager[None]:
+    """Within it, the `state_dict` of a sharded module among `objects` leaves FSDP as it is."""
+    if "torch.distributed.fsdp" not in sys.modules:
+        return contextlib.nullcontext()
+    # That module imports PyTorch, which the calling process does not need.
+    from headrace.train._hazards import shards
+
+    return shards.showing_shards(objects)
 
 
 def digests_of_files(folder: Path) -> Entries:
@@ -57,13 +74,16 @@ def _walk(value: Any, name: str, parents: tuple[int, ...]) -> Iterator[tuple[str
         for leaf in _walk(part, f"{name}.{key}" if name else str(key), parents)
     ]
     if isinstance(value, list | tuple) and len(value) > _MAX_LISTED_ITEMS:
-        leaves = [(name, f"a list of {len(value)}, {_digest(repr(sorted(leaves)).encode())}")]
+        kind = _SHARD if any(is_shard(text) for _, text in leaves) else ""
+        digest = _digest(repr(sorted(leaves)).encode())
+        leaves = [(name, f"{kind}a list of {len(value)}, {digest}")]
     yield from leaves
 
 
 def _parts_of(value: Any, depth: int) -> Mapping[Any, Any] | None:
     if callable(getattr(type(value), "state_dict", None)):
-        state = value.state_dict()
+        with showing_shards([value]):
+            state = value.state_dict()
         return state if isinstance(state, Mapping) else {"state": state}
     if isinstance(value, Mapping):
         return value
@@ -104,15 +124,20 @@ def _text_of(value: Any) -> str:
 def _text_of_tensor(tensor: Any) -> str:
     import torch
 
+    from headrace._private_sharding import is_dtensor, local_of
+
     if torch.nn.parameter.is_lazy(tensor) or tensor.is_meta:
         return "a tensor without values"
-    if hasattr(tensor, "to_local"):
-        tensor = tensor.to_local()
-    tensor = tensor.detach().cpu().to_dense()
+    kind = _SHARD if is_dtensor(tensor) else _ARRAY
+    tensor = local_of(tensor).detach().cpu().to_dense()
     if tensor.dim() == 0:
         return repr(tensor.item())
-    raw = tensor.resolve_conj().contiguous().flatten().view(torch.uint8).numpy()
-    return f"{_ARRAY}{tensor.dtype}{list(tensor.shape)} {_digest(raw.data)}"
+    if tensor.untyped_storage().nbytes() == 0 or tensor.numel() == 0:
+        return f"{kind}{tensor.dtype}{list(tensor.shape)}"
+    # FSDP could no longer free a gathered parameter whose memory NumPy has seen.
+    copy = tensor.resolve_conj().clone(memory_format=torch.contiguous_format)
+    raw = copy.flatten().view(torch.uint8).numpy()
+    return f"{kind}{tensor.dtype}{list(tensor.shape)} {_digest(raw.data)}"
 
 
 def _digest(data: bytes | memoryview) -> str:

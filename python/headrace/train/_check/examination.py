@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from headrace.train._check import causes, lines
 from headrace.train._check.comparison import (
@@ -11,10 +12,18 @@ from headrace.train._check.comparison import (
     differences_after_resize,
     steps_until_metrics_part,
 )
-from headrace.train._check.faults import AFTER_REPORT, FORWARD, KINDS, Kill, plan_kills
+from headrace.train._check.faults import (
+    AFTER_REPORT,
+    FORWARD,
+    KINDS,
+    SHARDED_KINDS,
+    Kill,
+    plan_kills,
+)
 from headrace.train._check.result import CheckResult
 from headrace.train._check.stage import Run, Stage
 from headrace.train._check.trace import Line, Lines, Point, Shortened, events_of
+from headrace.train._check.world_sizes import WorldSizes
 
 # A time that is rounded to whole seconds must still differ.
 _CONTROL_DELAY_SECONDS = 1.2
@@ -32,7 +41,7 @@ class Examination:
         self._unsteady: set[tuple[Part, str]] | None = None
         """The single numbers that differ without any fault. A control run finds them."""
 
-    def verdict(self, elastic: bool) -> CheckResult:
+    def verdict(self, sizes: WorldSizes) -> CheckResult:
         if self._undisturbed.ended.how == "stalled":
             return self._result("not proven: the function goes on and on without taking a step.")
         kills = plan_kills(self._undisturbed.attempts)
@@ -40,7 +49,7 @@ class Examination:
             if (failed := self.try_kill(kill)) is not None:
                 return failed
         self._note_missing_kinds(kills)
-        if (failed := self._try_resize(elastic)) is not None:
+        if (failed := self._try_resize(sizes)) is not None:
             return failed
         if self.warnings() and self._lines_never_run():
             return self._result(
@@ -67,7 +76,7 @@ class Examination:
             return self._result(f"differs after {kill}: {_first_of(found)}", cause)
         if not kill.has_happened(run.attempts):
             return self._result(f"not proven: {kill}, did not take place as planned.")
-        self._survived.append(str(kill))
+        self._survived.append(f"{kill}, which lost a shard" if run.lost_shard else str(kill))
         return None
 
     def warnings(self) -> list[str]:
@@ -93,17 +102,23 @@ class Examination:
             self._gaps.append(f"what differs between two runs without any fault: {names}")
         return None
 
-    def _try_resize(self, elastic: bool) -> CheckResult | None:
+    def _try_resize(self, sizes: WorldSizes) -> CheckResult | None:
         attempts, size = self._undisturbed.attempts, self._stage.world_size
         early = plan_kills(attempts, lambda _, indices: indices[min(2, len(indices) - 1)])
         kill = next((it for it in early if it.kind == FORWARD), None)
-        other = size - 1 or 2
+        other, sharded = sizes.resized, self._undisturbed.sharded
         unmanaged = causes.has_foreign_steps(self._undisturbed)
-        if kill is None or (not elastic and (size == 1 or unmanaged)):
+        if kill is None or (not sizes.elastic and (size == sizes.unit or unmanaged)):
             self._gaps.append("a resize")
             return None
+        if sharded and other < sizes.fewest and self._shares_out_gpu_memory():
+            self._gaps.append(f"a resize, since the shards may not fit {_count(other, 'GPU')}")
+            return None
         fault = f"a resize from {size} to {_count(other, 'worker')}"
-        run = self._stage.resized(kill, other)
+        # A job that has lost a shard cannot write a checkpoint as it ends.
+        run = self._stage.resized(
+            replace(kill, awaits_checkpoint=sharded and kill.point.steps > 1), other
+        )
         if found := differences_after_resize(run, self._undisturbed):
             parted = math.inf if run.error else steps_until_metrics_part(run, self._undisturbed)
             if found[0].steps <= parted:
@@ -119,9 +134,16 @@ class Examination:
         self._gaps.append("the weights and metrics after a resize; only its rows, steps and rates")
         return None
 
+    def _shares_out_gpu_memory(self) -> bool:
+        """Whether the workers are on GPUs, and fewer of them would each have larger shards."""
+        options = self._stage.options
+        on_gpus = options.get("use_gpu", bool(options.get("gpus_per_worker")))
+        return bool(on_gpus) and not options.get("shard_size")
+
     def _note_missing_kinds(self, kills: list[Kill]) -> None:
         planned = {kill.kind for kill in kills}
-        if missing := [it for it in (*KINDS.values(), AFTER_REPORT) if it not in planned]:
+        sharded = SHARDED_KINDS.values() if self._undisturbed.sharded else ()
+        if missing := [it for it in (*KINDS.values(), *sharded, AFTER_REPORT) if it not in planned]:
             self._gaps.append(f"a kill {', '.join(missing)}: the run had no such point")
 
     def _lines_never_run(self) -> set[Line]:

@@ -38,6 +38,9 @@ KINDS = {
 }
 """The kinds of point by their places, in the order in which they are tried."""
 
+SHARDED_KINDS = {"backward": "in the backward pass", "optimizer": "during the update"}
+"""Those that only a sharded model has, whose ranks depend on each other there."""
+
 AFTER_REPORT = "after a report's checkpoint"
 AFTER_INTERVAL = "after a periodic checkpoint"
 
@@ -54,6 +57,8 @@ class Kill:
     index: int
     """The point's index among those of `rank`. Up to the kill, the run passes the same ones."""
     point: Point
+    awaits_checkpoint: bool = False
+    """Whether a single victim first waits for a checkpoint, as a kill of all workers does."""
 
     @property
     def of_all(self) -> bool:
@@ -70,8 +75,9 @@ class Kill:
         if events_of(attempts, Killed):
             return
         peers = set()
-        if self.of_all:
+        if self.of_all or self.awaits_checkpoint:
             _wait_for_checkpoint(folder / "storage")
+        if self.of_all:
             peers = set({attempt.rank: attempt.pid for attempt in attempts}.values())
         pids = [*(peers - {os.getpid()}), os.getpid()]
         trace.write(Killed(pids))
@@ -99,7 +105,7 @@ def plan_kills(attempts: list[Attempt], choose: Choice = mid_run) -> list[Kill]:
     by_rank = {attempt.rank: attempt for attempt in attempts}
     kinds = {rank: kinds_of_points(by_rank[rank]) for rank in sorted({0, max(by_rank)})}
     kills = []
-    for kind in KINDS.values():
+    for kind in (*KINDS.values(), *SHARDED_KINDS.values()):
         for rank, own in kinds.items():
             if indices := [index for index, it in enumerate(own) if it == kind]:
                 index = choose(rank, indices)
@@ -118,7 +124,7 @@ def kinds_of_points(attempt: Attempt) -> list[str | None]:
         elif point.place == "sync":
             kinds.append(None if trained else FORWARD)
         else:
-            kinds.append(KINDS[point.place])
+            kinds.append(KINDS.get(point.place) or SHARDED_KINDS[point.place])
     return kinds
 
 

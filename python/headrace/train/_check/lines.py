@@ -46,7 +46,9 @@ class LineTracer:
 
     def _lines_to_follow(self, frame: FrameType) -> set[int]:
         code = frame.f_code
-        if code.co_filename.startswith(_PACKAGE):
+        # The inspections pass the context to the standard library.
+        package = str(frame.f_globals.get("__name__")).partition(".")[0]
+        if code.co_filename.startswith(_PACKAGE) or package in sys.stdlib_module_names:
             return set()
         if code.co_filename not in self._files:
             if not any(value is self._context for value in frame.f_locals.values()):

@@ -5,14 +5,20 @@ import itertools
 import os
 import random
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
-from headrace.train._check.entries import digests_of_files, entries_of, entries_of_files
+from headrace.train._check.entries import (
+    Entries,
+    digests_of_files,
+    entries_of,
+    entries_of_files,
+    showing_shards,
+)
 from headrace.train._check.faults import Kill
 from headrace.train._check.lines import LineTracer
 from headrace.train._check.shortening import Length, ShortLoader, short_foreign_loaders
@@ -22,6 +28,7 @@ from headrace.train._check.trace import (
     Place,
     Point,
     Saved,
+    Sharded,
     Shortened,
     Step,
     TraceWriter,
@@ -51,6 +58,11 @@ class Rehearsal:
     pause_seconds: float
     """It waits this long at each point, which shows the numbers that follow a clock."""
     follows_lines: bool
+
+    @property
+    def __wrapped__(self) -> Callable[[Context], Any]:
+        """The inspections then take that function's code for the user's, and not the recorder's."""
+        return self.function
 
     def __call__(self, context: Context) -> None:
         _seed_generators(context)
@@ -84,6 +96,9 @@ class Recorder:
         """The open passes that gave a batch since the last step, with the rows' ids."""
         self._foreign_numbers = itertools.count(-1, -1)
         self._reached_targets: set[int] = set()
+        self._sharded = False
+        self._last_place: Place | None = None
+        self._hooks = contextlib.ExitStack()
 
     @property
     def steps(self) -> int:
@@ -102,6 +117,7 @@ class Recorder:
             with (
                 short_foreign_loaders(self._length, self._rehearsal.world_size, self),
                 self._optimizer_hooks(),
+                self._hooks,
             ):
                 with tracer.tracing() if traces else contextlib.nullcontext():
                     value = self._rehearsal.function(context)
@@ -131,6 +147,7 @@ class Recorder:
         ):
             kill.strike(self._rehearsal.folder, self._trace)
         self._points += 1
+        self._last_place = place
         if self._rehearsal.pause_seconds:
             time.sleep(self._rehearsal.pause_seconds)
 
@@ -142,6 +159,10 @@ class Recorder:
 
     def note_attached(self, objects: dict[str, Any]) -> None:
         self._attached = objects
+        attachment = self._context._attached("check")
+        if attachment.sharded:
+            self._note_sharded()
+            self._watch_backward(attachment.objects.values())
 
     def note_batch(self, pass_number: int, ids: list[tuple[str, int]]) -> None:
         self._passes.setdefault(pass_number, []).extend(ids)
@@ -153,7 +174,10 @@ class Recorder:
     def note_step(self, state: object = None) -> None:
         passes, self._passes = self._passes, {}
         ids = [row for rows in passes.values() for row in rows]
-        entries = entries_of(state or self._attached) if self._context.rank == 0 else {}
+        rank = self._context.rank
+        if rank % self._context._native.ranks_per_slice:
+            ids = []
+        entries = self._entries_of(state or self._attached) if rank == 0 or self._sharded else {}
         self._trace.write(Step(self.steps, self._context.rows, ids, list(passes), entries))
         self._points_at_step = self._points
         self._first_step_at = self._first_step_at or (time.thread_time(), time.monotonic())
@@ -187,7 +211,10 @@ class Recorder:
         steps = self._context.steps
         note = self._rehearsal.folder / f"{target}-{self._context.rank}.target"
         if not note.exists():
-            note.write_text(str(min(target, steps + self._length.steps)))
+            # A rank that a resize has added must end where the others do.
+            first = self._rehearsal.folder / f"{target}-0.target"
+            earlier = first.read_text() if first.exists() else ""
+            note.write_text(earlier or str(min(target, steps + self._length.steps)))
         nearer = int(note.read_text())
         if nearer < target:
             self.note_shortened(f"the steps after {nearer} of a loop to {target:,}")
@@ -196,6 +223,35 @@ class Recorder:
                 self._stop("cut")
             self._reached_targets.add(target)
         return nearer
+
+    def _entries_of(self, value: object) -> Entries:
+        attachment = self._context._attachment
+        with showing_shards(attachment.objects.values() if attachment else ()):
+            return entries_of(value)
+
+    def _note_sharded(self) -> None:
+        if not self._sharded:
+            self._sharded = True
+            self.note(Sharded())
+
+    def _at_first(self, place: Place) -> None:
+        """Of several such moments in a row, only the first is a point."""
+        if self._last_place != place:
+            self.at(place)
+
+    def _watch_backward(self, objects: Iterable[Any]) -> None:
+        """The point comes once the first gradients are reduced, while those of the earlier layers
+        still need this rank."""
+        import torch
+
+        from headrace._private_sharding import is_dtensor
+
+        modules = [it for it in objects if isinstance(it, torch.nn.Module)]
+        for weight in {p for module in modules for p in module.parameters()}:
+            if weight.requires_grad and is_dtensor(weight):
+                self._hooks.enter_context(
+                    weight.register_post_accumulate_grad_hook(lambda _: self._at_first("backward"))
+                )
 
     def _allow_more_steps(self) -> None:
         """The function has a loop that will end by itself. A later attempt knows it at once."""
@@ -206,14 +262,20 @@ class Recorder:
     def _optimizer_hooks(self) -> Iterator[None]:
         from torch.optim import optimizer as optimizers
 
+        from headrace._private_sharding import is_dtensor
+
         def before(*_: object) -> None:
             if self._attached is None:
                 self.at("sync")
+            elif self._sharded:
+                self._at_first("optimizer")
 
         def after(optimizer: Any, *_: object) -> None:
             if self._attached is None:
                 self._own_steps += 1
                 weights = [it for group in optimizer.param_groups for it in group["params"]]
+                if any(map(is_dtensor, weights)):
+                    self._note_sharded()
                 self.note_step({"parameters": dict(enumerate(weights)), "optimizer": optimizer})
 
         with (
@@ -242,9 +304,9 @@ class Recorder:
         self._ended = True
         seconds = 0.0 if self._first_step_at is None else _busy_seconds_since(self._first_step_at)
         # A cut comes right after a step, whose state is recorded already.
-        state = entries_of(self._attached or {}) if how == "returned" else {}
+        state = self._entries_of(self._attached or {}) if how == "returned" else {}
         attached = self._attached is not None
-        self._trace.write(Ended(how, self.steps, attached, state, entries_of(value), seconds))
+        self._trace.write(Ended(how, self.steps, attached, state, self._entries_of(value), seconds))
 
 
 def _busy_seconds_since(start: tuple[float, float]) -> float:

@@ -4,10 +4,13 @@ import contextlib
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol
 
 from headrace.dataset import Dataset
 from headrace.loader import Loader
+from headrace.train._check.trace import note_ranks_per_slice
+from headrace.train._check.world_sizes import ranks_per_slice_of
 from headrace.train._program import Data, named_data
 
 
@@ -25,9 +28,9 @@ class Length:
         """The most steps in a loop that counts steps."""
         return self.batches * self.epochs
 
-    def first_rows(self, dataset: Dataset, options: dict[str, Any], world_size: int) -> Dataset:
+    def first_rows(self, dataset: Dataset, options: dict[str, Any], slices: int) -> Dataset:
         """`options` are the loader's. The last batch stays as short as in the whole dataset."""
-        batch = options.get("global_batch_size") or options["batch_size"] * world_size
+        batch = options.get("global_batch_size") or options["batch_size"] * slices
         if isinstance(batch, list | tuple):
             batch = batch[0][1]
         rows = (self.batches - 1) * batch + (len(dataset) % batch or batch)
@@ -45,16 +48,18 @@ class ShortData:
 
     data: Data | Callable[[Any], Data]
     length: Length
-    world_size: int
+    slices: int
+    folder: Path
 
     def __call__(self, config: Any) -> dict[str, Any]:
         named = named_data(self.data(config) if callable(self.data) else self.data)
+        note_ranks_per_slice(self.folder, ranks_per_slice_of(named))
         return {name: self._shorten(loader) for name, loader in named.items()}
 
     def _shorten(self, loader: Any) -> Any:
         if not isinstance(loader, Loader):
             return loader
-        dataset = self.length.first_rows(loader.dataset, loader._given, self.world_size)
+        dataset = self.length.first_rows(loader.dataset, loader._given, self.slices)
         return loader if dataset is loader.dataset else ShortLoader(dataset, **loader._given)
 
 
@@ -95,7 +100,8 @@ def short_foreign_loaders(length: Length, world_size: int, observer: Observer) -
 
     def make_short_loader(loader: Loader, dataset: Dataset, **options: Any) -> None:
         make_loader(loader, dataset, **options)
-        if (first := length.first_rows(loader.dataset, options, world_size)) is not loader.dataset:
+        slices = -(-world_size // loader.ranks_per_slice)
+        if (first := length.first_rows(loader.dataset, options, slices)) is not loader.dataset:
             observer.note_shortened(f"a Loader's batches after its first {limit}")
             make_loader(loader, first, **options)
 

@@ -17,9 +17,10 @@ _LONGER = [Length(17, 6), Length(5, 22), Length(101, 3), Length(401, 3)]
 _SECONDS_FOR_STEPS = 1.0
 
 
-def first_run(stage: Stage) -> tuple[Stage, Run]:
-    """Returns the stage with its length chosen, and an undisturbed run on it."""
-    run = last = stage.undisturbed()
+def first_run(stage: Stage, shortest: Run) -> tuple[Stage, Run]:
+    """Takes an undisturbed run on `stage`. Returns the stage with its length chosen, and an
+    undisturbed run on that."""
+    run = last = shortest
     if run.error is not None:
         raise TrainingError(
             "the function failed with no fault injected. The rehearsal cuts passes to "

@@ -16,8 +16,8 @@ Line = tuple[str, int]
 """A file's name and a line's number."""
 
 Place = Literal[
-    "start", "epoch", "batch", "sync", "update", "committed", "pass end", "report", "reported",
-    "loop end", "return",
+    "start", "epoch", "batch", "backward", "sync", "optimizer", "update", "committed", "pass end",
+    "report", "reported", "loop end", "return",
 ]  # fmt: skip
 
 
@@ -36,10 +36,11 @@ class Step:
     rows: int
     """The rows of all steps so far, over all ranks."""
     ids: list[tuple[str, int]]
-    """The loader and id of each row that this rank gave to the step."""
+    """The loader and id of each row that this rank gave to the step. Of the ranks that share a
+    slice, only the first has them."""
     passes: list[int]
     state: Entries
-    """It is empty on all ranks but the first."""
+    """Unless the model is sharded, it is empty on all ranks but the first."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,11 @@ class Shortened:
 @dataclass(frozen=True)
 class RedoesEpochs:
     """The run can resume only at the start of an epoch."""
+
+
+@dataclass(frozen=True)
+class Sharded:
+    """Each rank has state that no other may have."""
 
 
 @dataclass(frozen=True)
@@ -123,6 +129,15 @@ def read_attempts(folder: Path) -> list[Attempt]:
 
 def events_of(attempts: Iterable[Attempt], kind: type[T]) -> list[T]:
     return [event for attempt in attempts for event in attempt.each(kind)]
+
+
+def note_ranks_per_slice(folder: Path, ranks: int) -> None:
+    """Says what the loaders ask for, even if the run then has too few workers for an attempt."""
+    (folder / f"{ranks}.ranks-per-slice").touch()
+
+
+def read_ranks_per_slice(folder: Path) -> int:
+    return max((int(path.stem) for path in folder.glob("*.ranks-per-slice")), default=1)
 
 
 def _records(path: Path) -> Iterator[object]:

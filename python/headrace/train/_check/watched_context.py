@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from headrace import _native
-from headrace.train._check.entries import entries_of
+from headrace.train._check.entries import entries_of, showing_shards
 from headrace.train._check.trace import RedoesEpochs
 from headrace.train._managed_loader import ManagedLoader
 from headrace.train.context import Context
@@ -25,9 +25,10 @@ def watch(context: Context, recorder: "Recorder") -> None:
 
     def watched_attach(**objects: Any) -> None:
         attach(**objects)
-        names = entries_of(objects)
-        inner = context._attached("check").objects.items()
-        hidden = {key: it for key, it in inner if not any(name.startswith(key) for name in names)}
+        inner = context._attached("check").objects
+        with showing_shards(inner.values()):
+            names = entries_of(objects)
+        hidden = {k: it for k, it in inner.items() if not any(name.startswith(k) for name in names)}
         recorder.note_attached({**objects, **hidden})
         recorder.at("start")
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from headrace._private_sharding import is_dtensor
 from headrace.train._hazards.call_stack import Frame, Source
 from headrace.train._hazards.control_flow import flow_of
 from headrace.train._hazards.inventory import Entry
@@ -29,7 +30,8 @@ def derived_among(entries: Iterable[Entry], loop: Loop, attached: Collection[Any
     found = []
     for entry in entries:
         value = entry.value
-        is_output = is_a(value, float) or (type(value) is torch.Tensor and not value.requires_grad)
+        is_tensor = type(value) is torch.Tensor or (is_a(value, torch.Tensor) and is_dtensor(value))
+        is_output = is_a(value, float) or (is_tensor and not value.requires_grad)
         if entry.parent is not None or not is_output:
             continue
         origins = [origin for it in _assignments(entry, loop) for origin in it.ancestry()]

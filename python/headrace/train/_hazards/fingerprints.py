@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import torch
 
+from headrace._private_sharding import local_of
+from headrace.train._hazards.shards import is_freed, showing_shards
 from headrace.train._hazards.user_code import attributes_of, is_a
 
 SCALARS = (type(None), bool, int, float, complex, str, bytes, np.generic)
@@ -23,7 +25,8 @@ _IGNORED = {"training", "metric", "param_groups"}
 
 
 def fingerprint(value: Any, skipped: Collection[int] = (), depth: int = 3) -> Any:
-    """It looks at a sample of what is large, and leaves out the objects with `skipped` ids."""
+    """It looks at a sample of what is large, and leaves out the objects with `skipped` ids. Of
+    what is sharded, it sees only this rank's shard."""
     if is_a(value, SCALARS):
         return repr(value)[:200]
     if id(value) in skipped:
@@ -61,10 +64,11 @@ def _parts_of(value: Any, skipped: Collection[int]) -> Iterable[Any]:
     if not hasattr(type(value), "compute"):
         # A library's layer keeps caches in plain attributes, but a metric keeps its sums there.
         attributes = []
-    own = [
-        [it for it in kind if id(it) not in skipped]
-        for kind in (value.parameters(), value.buffers())
-    ]
+    with showing_shards([value]):
+        own = [
+            [it for it in kind if id(it) not in skipped]
+            for kind in (value.parameters(), value.buffers())
+        ]
     return [*attributes, *(it for kind in own for it in sample(kind))]
 
 
@@ -81,18 +85,23 @@ def sample(items: Collection[Any]) -> list[Any]:
 def _of_array(array: Any) -> Any:
     try:
         if is_a(array, torch.Tensor):
-            array = array.detach()
+            # Almost any operation on a DTensor may start a collective.
+            array = local_of(array).detach()
+            if is_freed(array):
+                return None
         # An odd stride meets every column of a matrix whose width is a power of two.
         stride = int(np.prod(array.shape)) // _ELEMENTS | 1
         if is_a(array, np.ndarray):
             part = array.flat[::stride]
         elif stride == 1 or array.is_contiguous():
-            part = array.reshape(-1)[::stride].cpu().contiguous().view(torch.uint8).numpy()
+            # FSDP could no longer free a gathered parameter whose memory NumPy has seen.
+            copy = array.reshape(-1)[::stride].clone(memory_format=torch.contiguous_format)
+            part = copy.cpu().view(torch.uint8).numpy()
         else:
             return _of_array(array[0])
         return tuple(array.shape), zlib.crc32(part)
     except (RuntimeError, TypeError, ValueError, BufferError):
-        # Sparse, sharded and meta tensors have no plain bytes.
+        # Sparse and meta tensors have no plain bytes.
         return None
 
 

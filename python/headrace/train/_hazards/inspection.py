@@ -1,6 +1,7 @@
 """One attempt's looks at the user's frames, and the warnings and hints that come of them."""
 
 from collections.abc import Hashable
+from contextlib import AbstractContextManager
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,7 @@ from headrace.train._hazards.derived_values import derived_among
 from headrace.train._hazards.inventory import Entry, take_inventory
 from headrace.train._hazards.loops import Loop, Loops
 from headrace.train._hazards.saved_state import saved_ids
+from headrace.train._hazards.shards import showing_shards
 from headrace.train._hazards.weight_copies import copies_among
 
 if TYPE_CHECKING:
@@ -26,6 +28,7 @@ class Inspection:
     def __init__(self, ctx: "Context") -> None:
         self._ctx = ctx
         self._native = ctx._native
+        self._ranks_per_slice = ctx._native.ranks_per_slice
         self._baselines: dict[Turn, dict[Hashable, Baseline]] = {"step": {}, "epoch": {}}
         self._judged: set[Hashable] = set()
         self._told: set[str] = set()
@@ -36,8 +39,12 @@ class Inspection:
 
     def check_data(self) -> None:
         for name, loader in self._ctx.data.items():
-            if isinstance(loader, DataLoader) and self._same_rows(name, ranks.rows_of(loader)):
+            if not isinstance(loader, DataLoader):
+                continue
+            if self._same_rows(name, loader):
                 self._native.warn(messages.unsharded_data(name))
+            elif self._splits_slices(loader):
+                self._native.warn(messages.split_slice(f"data['{name}'] is", self._ranks_per_slice))
 
     def note_copies(self, frames: list[FrameType]) -> None:
         stack, attached = look_at(frames), self._attached_ids()
@@ -58,9 +65,9 @@ class Inspection:
             return []
         self._check_rows(loop)
         attachment = self._ctx._attachment
-        averages = self._ctx.world_size > 1 or (attachment and attachment.accumulates())
+        averages = self._has_several_slices() or (attachment and attachment.accumulates())
         if averages and (at := misplaced_calls.clipping_before_sync(stack, loop)):
-            self._native.warn(messages.early_clipping(at))
+            self._native.warn(messages.early_clipping(at, bool(attachment and attachment.sharded)))
         hints = ["redo_last_step"] if loop.is_read_after() else []
         draws = loops.foreign_draws(loop)
         if kept := [it for it in draws if epochs is None or not loops.is_made_in(it, epochs)]:
@@ -76,6 +83,10 @@ class Inspection:
     def compare(self, frames: list[FrameType], turn: Turn) -> None:
         """Warns of what has changed since the last look from the same loop, if it matters."""
         stack = look_at(frames)
+        with self._showing_shards(stack):
+            self._compare(stack, turn)
+
+    def _compare(self, stack: list[Frame], turn: Turn) -> None:
         loops = self._loops(stack)
         epochs, loop = loops.for_step()
         if (loop := loop if turn == "step" else epochs) is None:
@@ -127,12 +138,33 @@ class Inspection:
         given = any(isinstance(it, DataLoader) for it in self._ctx.data.values())
         if given or self._ctx.world_size == 1:
             return
-        if self._same_rows(loop.where, ranks.rows_in(loop)):
+        if (loader := ranks.loader_in(loop)) is None:
+            return
+        if self._same_rows(loop.where, loader):
             self._native.warn(messages.unsharded_loop(loop.where))
+        elif self._splits_slices(loader):
+            subject = f"{loop.where}: this loop trains on"
+            self._native.warn(messages.split_slice(subject, self._ranks_per_slice))
 
-    def _same_rows(self, topic: str, rows: Any) -> bool:
-        comparable = rows is not None and self._ctx.world_size > 1 and self._ctx.rank < 2
-        return comparable and bool(ranks.same_on_two_ranks(self._native, f"rows/{topic}", rows))
+    def _same_rows(self, topic: str, loader: DataLoader[Any]) -> bool:
+        """Compares the first ranks of the first two slices."""
+        second = self._ranks_per_slice
+        if not self._has_several_slices() or self._ctx.rank not in (0, second):
+            return False
+        if (rows := ranks.rows_of(loader)) is None:
+            return False
+        return bool(ranks.same_on_two_ranks(self._native, f"rows/{topic}", rows, second))
+
+    def _splits_slices(self, loader: DataLoader[Any]) -> bool:
+        return self._ranks_per_slice > 1 and ranks.splits_by_rank(loader, self._ctx.world_size)
+
+    def _has_several_slices(self) -> bool:
+        return self._ctx.world_size > self._ranks_per_slice
+
+    def _showing_shards(self, stack: list[Frame]) -> AbstractContextManager[None]:
+        """A variable may hold one layer, whose parameters a module around it gathers."""
+        variables = [it for frame in stack for it in frame.variables.values()]
+        return showing_shards([*self._attached(), *variables])
 
     def _check_copies(self, what_if: WhatIf, loop: Loop, entries: dict[str, Entry]) -> None:
         if self._early_copies is None:

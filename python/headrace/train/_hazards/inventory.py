@@ -16,6 +16,7 @@ from headrace.train._hazards import user_code
 from headrace.train._hazards.call_stack import Frame
 from headrace.train._hazards.fingerprints import CONTAINERS, SCALARS, fingerprint
 from headrace.train._hazards.saved_state import unsaved_attributes
+from headrace.train._hazards.shards import unsharded_class
 from headrace.train._hazards.user_code import attributes_of, is_a, is_users, words_of
 
 Place = tuple[Any, Any]
@@ -140,12 +141,12 @@ def is_metric(value: Any) -> bool:
 def has_no_state(value: Any) -> bool:
     """Whether this is a logger, a progress bar, a file, a loader or the like."""
     kind: type = type(value)
-    return _is_stateless(kind)
+    return _is_stateless(unsharded_class(kind))
 
 
 @functools.lru_cache(maxsize=1024)
 def _is_stateless(kind: type) -> bool:
-    if issubclass(kind, torch.amp.GradScaler) or issubclass(kind, dict):
+    if issubclass(kind, torch.amp.GradScaler | dict | torch.Tensor):
         return False
     modules = [str(base.__module__) for base in kind.__mro__ if not is_users(base)]
     return issubclass(kind, io.IOBase) or any(

@@ -50,7 +50,7 @@ _CHANGES = {
         "shuffle",
     ),
 }
-_SAME = {"detach", "iter", "list", "tuple", "reversed", "sorted", "tqdm", "values"}
+_SAME = {"detach", "to_local", "iter", "list", "tuple", "reversed", "sorted", "tqdm", "values"}
 _VIEWS = {
     *("parameters", "named_parameters", "buffers", "named_buffers", "state_dict", "view"),
     *("modules", "named_modules", "children", "named_children"),

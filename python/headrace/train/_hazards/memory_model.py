@@ -149,7 +149,8 @@ class Memory:
         if type(owner) is Fields:
             if owner.zipped:
                 return self.interned(Fields(tuple(map(self.element, owner.values))))
-            return owner.values[key] if key in range(len(owner.values)) else either(owner.values)
+            known = is_a(key, int) and key in range(len(owner.values))
+            return owner.values[key] if known else either(owner.values)
         if is_a(owner, dict) and is_a(key, str) and (key in owner or is_record(owner)):
             return self._part(owner, key, dict.get(owner, key, MISSING))
         if not is_a(owner, dict | list | tuple) or id(owner) in self.attached:

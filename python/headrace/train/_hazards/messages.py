@@ -80,11 +80,14 @@ def derived(name: str, where: str, result: str) -> str:
     )
 
 
-def early_clipping(where: str) -> str:
+def early_clipping(where: str, sharded: bool) -> str:
+    what = "each rank's own gradients before they are averaged"
+    if sharded:
+        what = "sharded gradients before they are the weighted mean"
     return (
-        f"{where}: this clips each rank's own gradients before they are averaged over the step's "
-        "ranks and batches, so the result depends on their number. Call ctx.sync_gradients(), "
-        "clip, step the optimiser, and then call ctx.commit()"
+        f"{where}: this clips {what} over the step's ranks and batches, so the result depends on "
+        "their number. Call ctx.sync_gradients(), clip, step the optimiser, and then call "
+        "ctx.commit()"
     )
 
 
@@ -115,6 +118,14 @@ def restarting_iterator(name: str, where: str) -> str:
         f"{where}: after a failure the iterator '{name}' would start again, and this loop would "
         "repeat its batches. Pass an hr.Loader in data= and take them from ctx.batches, or skip "
         "the first ctx.steps of them"
+    )
+
+
+def split_slice(subject: str, ranks: int) -> str:
+    return (
+        f"{subject} a DataLoader whose DistributedSampler gives each rank other rows, but with "
+        f"ranks_per_slice={ranks} the ranks of a slice need the same. Give the sampler "
+        f"num_replicas=ctx.world_size // {ranks} and rank=ctx.rank // {ranks}"
     )
 
 

@@ -1,10 +1,10 @@
 """Finds ranks that train on the same rows, or on weights of their own."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
 import torch
-from torch.utils.data import DataLoader, IterableDataset
+from torch.utils.data import DataLoader, DistributedSampler, IterableDataset
 
 from headrace import _native
 from headrace.train._hazards import user_code
@@ -19,11 +19,13 @@ _AVERAGING = {"all_reduce", "broadcast", "all_gather", "sum", "gather", "average
 _WEIGHTS = {"parameters", "named_parameters", "state_dict", "param_groups", "weight"}
 
 
-def same_on_two_ranks(native: _native.Context, topic: str, summary: Any) -> bool | None:
-    """Compares ranks 0 and 1 without waiting. The one that comes first gets None."""
+def same_on_two_ranks(
+    native: _native.Context, topic: str, summary: Any, second: int = 1
+) -> bool | None:
+    """Compares ranks 0 and `second` without waiting. The one that comes first gets None."""
     own = repr(summary).encode()
     native.set(f"hazards/{topic}/{native.rank}", own)
-    other = native.get(f"hazards/{topic}/{1 - native.rank}", False)
+    other = native.get(f"hazards/{topic}/{second - native.rank}", False)
     return None if other is None else other == own
 
 
@@ -41,8 +43,14 @@ def rows_of(loader: DataLoader[Any]) -> Any:
     return [fingerprint(it, generators, depth=5) for it in (loader.dataset, *samplers)]
 
 
-def rows_in(loop: Loop) -> Any:
-    """The same for the DataLoader that feeds a loop. None if there is none."""
+def splits_by_rank(loader: DataLoader[Any], world_size: int) -> bool:
+    """Whether its sampler gives each rank rows of its own."""
+    samplers: list[Any] = [loader.sampler, getattr(loader.batch_sampler, "sampler", None)]
+    return any(type(it) is DistributedSampler and it.num_replicas == world_size for it in samplers)
+
+
+def loader_in(loop: Loop) -> DataLoader[Any] | None:
+    """The DataLoader that feeds a loop, or one with the same rows."""
     paths = [it for index in loop.body for it in loop.frame.flow.statements[index].reads]
     if any(path.endswith("world_size") for path in paths) and any(
         path.endswith("rank") for path in paths
@@ -52,14 +60,14 @@ def rows_in(loop: Loop) -> Any:
     for start in [loop.iterable, *loop.draws()]:
         for source in start.ancestry():
             if is_a(source.value, DataLoader):
-                return rows_of(source.value)
+                return cast(DataLoader[Any], source.value)
             call = source.expr
             if call.kind == "call" and source.frame.value(call.parts[0]) is DataLoader:
                 dataset = source.frame.value(call.parts[1])
                 if dataset is not MISSING and "sampler" not in "".join(
                     call.value or ["sampler"] * (call.value is None)
                 ):
-                    return rows_of(DataLoader(dataset))
+                    return DataLoader(dataset)
     return None
 
 

@@ -37,7 +37,8 @@ def unsaved_attributes(owner: Any) -> dict[str, Any]:
     kind: type = type(owner)
     attributes, saved = attributes_of(owner), _saved_words(kind)
     if is_a(owner, torch.nn.Module):
-        saved |= _MODULE_INTERNALS
+        # Python renames a class's own attributes that begin so. These are the likes of FSDP's.
+        saved |= _MODULE_INTERNALS | {name for name in attributes if name.startswith("__")}
     elif not saved:
         return {name: held for name, held in attributes.items() if not _is_plain(held)}
     if not saved.isdisjoint(_ALL_ATTRIBUTES):

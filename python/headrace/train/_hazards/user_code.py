@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import torch
 
 from headrace.train._hazards.bytecode import Expr
+from headrace.train._hazards.shards import unsharded_class
 
 T = TypeVar("T")
 
@@ -21,6 +22,7 @@ _own_packages = {"__main__"}
 
 def claim_package_of(function: Any) -> None:
     """The training function's package is the user's, even if it is installed."""
+    function = inspect.unwrap(function)
     while isinstance(function, functools.partial):
         function = function.func
     if (package := _package(getattr(function, "__module__", None))) not in _own_packages:
@@ -30,7 +32,7 @@ def claim_package_of(function: Any) -> None:
 
 def is_users(definition: Any) -> bool:
     """Takes a function or a class."""
-    return _is_users(definition.__module__)
+    return _is_users(unsharded_class(definition).__module__)
 
 
 def is_users_module(variables: dict[str, Any]) -> bool:

@@ -46,8 +46,8 @@ class Watch:
     def run(self, function: Callable[["Context"], Any]) -> Any:
         """Calls the training function. The frames below this one are the user's."""
         self._guarded(user_code.claim_package_of, function)
+        self._guarded(self._inspection.check_data)
         if self._ctx.world_size > 1 and self._ctx.rank < 2:
-            self._guarded(self._inspection.check_data)
             self._hook = register_optimizer_step_pre_hook(self._before_update)
         try:
             return function(self._ctx)
