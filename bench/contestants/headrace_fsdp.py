@@ -11,7 +11,7 @@ from bench.contestants.gpt2_plan import Plan
 from bench.contestants.headrace_gpt2_run import run_plan, take_steps
 
 
-def fit(disk: str, schedule: dict[str, Any], shard_copies: int) -> Measurement:
+def fit(disk: str, schedule: dict[str, Any], shard_copies: int, backend: str) -> Measurement:
     """Measures the recovery if the plan has a kill, and else the steps."""
     plan = Plan(**schedule)
     with tempfile.TemporaryDirectory(dir=disk) as logs:
@@ -22,6 +22,7 @@ def fit(disk: str, schedule: dict[str, Any], shard_copies: int) -> Measurement:
             workers=plan.workers,
             shard_size=plan.shard_size,
             shard_copies=shard_copies,
+            backend=backend,
             max_failures=0 if plan.fatal_step is None else 1,
         )
         if plan.fatal_step is None:

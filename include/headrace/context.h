@@ -202,6 +202,13 @@ class Context {
   void start_all_reduce(std::span<double> values);
   void finish_all_reduces();
 
+  /// The collectives of a sharded model, for two or more ranks on one machine. `values` has an
+  /// equal part for each rank. The first fills in the other ranks' parts. The others add up all
+  /// ranks' values for this one's part, in rank order.
+  void all_gather_in_place(std::span<std::byte> values);
+  void reduce_scatter(std::span<const float> values, std::span<float> sums);
+  void reduce_scatter(std::span<const double> values, std::span<double> sums);
+
   /// These are the earlier names of `start_all_reduce` and `finish_all_reduces`.
   void start_sum(std::span<float> values) { start_all_reduce(values); }
   void start_sum(std::span<double> values) { start_all_reduce(values); }

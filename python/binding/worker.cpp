@@ -116,8 +116,22 @@ void run_python_worker(int descriptor, nb::handle worker, int interrupt_signal) 
 }
 
 template <typename T>
-void start_all_reduce(Context& context,
-                      const nb::ndarray<T, nb::ndim<1>, nb::c_contig, nb::device::cpu>& values) {
+using FlatArray = nb::ndarray<T, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+
+void all_gather_in_place(Context& context, const FlatArray<uint8_t>& values) {
+  const NoGil released;
+  context.all_gather_in_place(std::as_writable_bytes(std::span(values.data(), values.size())));
+}
+
+template <typename T>
+void reduce_scatter(Context& context, const FlatArray<T>& values, const FlatArray<T>& sums) {
+  const NoGil released;
+  context.reduce_scatter(std::span<const T>(values.data(), values.size()),
+                         std::span(sums.data(), sums.size()));
+}
+
+template <typename T>
+void start_all_reduce(Context& context, const FlatArray<T>& values) {
   context.start_all_reduce(std::span(values.data(), values.size()));
 }
 
@@ -163,6 +177,9 @@ void bind_collectives(nb::class_<Context>& type) {
       .def("barrier", &Context::barrier, Released())
       .def("start_all_reduce", &start_all_reduce<float>, nb::arg().noconvert())
       .def("start_all_reduce", &start_all_reduce<double>, nb::arg().noconvert())
+      .def("all_gather_in_place", &all_gather_in_place, nb::arg().noconvert())
+      .def("reduce_scatter", &reduce_scatter<float>, nb::arg().noconvert(), nb::arg().noconvert())
+      .def("reduce_scatter", &reduce_scatter<double>, nb::arg().noconvert(), nb::arg().noconvert())
       .def("finish_all_reduces", &Context::finish_all_reduces, Released());
 }
 

@@ -66,6 +66,8 @@ def forget_meshes() -> None:
             if hasattr(value, "cache_clear"):
                 value.cache_clear()
     costs.build_from_mesh.cache_clear()
+    # The first random draw of a DTensor on a GPU makes this with a broadcast, on all ranks or none.
+    vars(sys.modules[f"{_DTENSOR}._random"])["_rng_tracker"] = None
     # Older releases of PyTorch lack these two.
     redistribute.get("_planner_cache", {}).clear()
     getattr(torch._C, "_clear_DTensor_sharding_propagator_cache", lambda: None)()
@@ -145,6 +147,21 @@ def watch_gathering(
 
     group.wait_for_unshard = wait_and_tell
     return lambda: delattr(group, "wait_for_unshard")
+
+
+def wrap_collectives(
+    group: ParameterGroup, all_gather: Callable[[Any], Any], reduce_scatter: Callable[[Any], Any]
+) -> Callable[[], object]:
+    """Wraps those that are FSDP's defaults, and returns a function that puts them back. The public
+    setters do not tell what they replace, and older releases of PyTorch have neither."""
+    wrappers = {"_all_gather_comm": all_gather, "_reduce_scatter_comm": reduce_scatter}
+    before = {
+        name: it
+        for name in wrappers
+        if type(it := getattr(group, name, None)).__name__.startswith("Default")
+    }
+    vars(group).update({name: wrappers[name](it) for name, it in before.items()})
+    return lambda: vars(group).update(before)
 
 
 def map_tensors(function: Callable[[torch.Tensor], torch.Tensor], value: Any) -> Any:

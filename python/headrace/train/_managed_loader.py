@@ -27,7 +27,8 @@ class ManagedLoader:
         self._loader = loader
         self._sites: set[Site] = set()
         """The instructions that have begun passes."""
-        self._gave_no_rows = False
+        self._gave_no_rows = self._had_no_rows = False
+        """Whether the last batch was empty, and whether any was."""
         # The function may have kept an iterator of an earlier attempt.
         loader._stop_passes()
 
@@ -55,6 +56,7 @@ class ManagedLoader:
                 number = begin(loop)
             needs_batch = False
             self._gave_no_rows = batch is not None and len(batch[1]) == 0
+            self._had_no_rows |= self._gave_no_rows
             return batch
 
         try:

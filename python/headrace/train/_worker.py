@@ -48,7 +48,8 @@ _RESUME_HINT = (
 
 _EMPTY_HINT = (
     "This rank's last batch of '{}' had no rows, since the step has fewer rows than there are "
-    "ranks. If the model cannot take an empty batch, give the loader drop_last=True.\n"
+    "ranks. If the model cannot take an empty batch, give the loader drop_last=True. A sharded "
+    "model that is attached, frozen or not, runs on stand-in rows instead.\n"
 )
 
 
@@ -137,8 +138,7 @@ class Worker:
         )
         setting_origin.current.set(setting_origin.Origin(self._program.flat_config, native))
         value = self._context._watch.run(self._program.function)
-        attached = self._context._attachment
-        wholes = whole_tensors(value, native) if attached is not None and attached.sharded else {}
+        wholes = whole_tensors(value, native) if self._context._uses_shards() else {}
         return self.pack_value(value, wholes) if native.rank == 0 else b""
 
     def unpack(self, packed: bytes, /) -> Program:
@@ -149,7 +149,11 @@ class Worker:
         try:
             return _portable.dumps(value, lambda item: wholes.get(id(item)))
         except Exception as error:
-            raise ArgumentError(f"the function's value cannot be sent back: {error}") from error
+            sharded = self._context is not None and self._context._uses_shards()
+            hint = ". For a sharded model, return its state_dict()" if sharded else ""
+            raise ArgumentError(
+                f"the function's value cannot be sent back: {error}{hint}"
+            ) from error
 
     def leave(self) -> None:
         held: list[Any] = [self._control_group] if self._control_group else []

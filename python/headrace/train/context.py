@@ -91,6 +91,7 @@ class Context:
             self._mesh = make_mesh(self._native, self.device.type)
             # An unattached model, such as a teacher, may be sharded too.
             self._native.keep_ranks_in_step()
+            self._connect_for_shards()
         return self._mesh
 
     def attach(self, **objects: Any) -> None:
@@ -110,7 +111,7 @@ class Context:
         self._attachment = Attachment(
             self._native, objects, self.device, self._sums, self._first_generators
         )
-        if self._attachment.sharded or self._mesh is not None:
+        if self._uses_shards():
             self._connect_for_shards()
         self._attachment.restore()
         self._watch.after_attach()
@@ -210,7 +211,21 @@ class Context:
     def sum(self, value: T) -> T:
         """The sum over all ranks of a number, an array or a tensor, the same on each. Ranks that
         get the same rows count as one."""
-        return cast(T, self._sums.add(_whole(value), self.gather))
+        value = _whole(value)
+        self._check_for_mean_of_no_rows(value)
+        return cast(T, self._sums.add(value, self.gather))
+
+    def _uses_shards(self) -> bool:
+        return self._mesh is not None or (self._attachment is not None and self._attachment.sharded)
+
+    def _check_for_mean_of_no_rows(self, value: Any) -> None:
+        for name, loader in self.data.items():
+            if isinstance(loader, ManagedLoader) and loader._had_no_rows and _has_nan(value):
+                self._native.warn(
+                    f"ctx.sum was given NaN by a rank that has had an empty batch of '{name}', "
+                    "whose mean loss is NaN. Add up losses with reduction='sum', "
+                    "or use ctx.log"
+                )
 
     def _attached(self, call: str) -> "Attachment":
         if self._attachment is None:
@@ -221,6 +236,11 @@ class Context:
 def _whole(value: Any) -> Any:
     """A DTensor, such as the norm of sharded gradients, would give only this rank's part."""
     return value.detach().full_tensor() if hasattr(value, "full_tensor") else value
+
+
+def _has_nan(value: Any) -> bool:
+    unequal = value != value
+    return bool(unequal.any() if hasattr(unequal, "any") else unequal)
 
 
 def _read_later(tensor: "torch.Tensor") -> Callable[[], float] | None:

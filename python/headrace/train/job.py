@@ -30,7 +30,8 @@ class Result:
     """Every report exactly once, including those from before the run was resumed."""
 
     checkpoint: Path | str | None
-    """The latest checkpoint's folder. The attached state is in its file `state.pt`."""
+    """The latest checkpoint's folder. The attached state is in its file `state.pt` or, if it is
+    sharded, in the files of `torch.distributed.checkpoint`."""
 
     best_checkpoint: Path | str | None
     """The folder of the best checkpoint by `metric`, if a metric was given."""

@@ -16,7 +16,7 @@ constexpr const char* kAddressKey = "headrace/memory";
 constexpr int64_t kMaxGatheredBytes = kMiB;
 
 std::string_view describe(CollectiveKind kind) {
-  constexpr std::array<std::string_view, 14> kTexts = {
+  constexpr std::array<std::string_view, 15> kTexts = {
       "is starting",
       "is in attach",
       "is in step",
@@ -30,7 +30,8 @@ std::string_view describe(CollectiveKind kind) {
       "is restoring its state",
       "is in step",
       "has no rows in its step",
-      "is saving its shard, at a step, a batch or an epoch"};
+      "is saving its shard, at a step, a batch or an epoch",
+      "is in the forward or backward pass of a sharded model, which all ranks must run"};
   return kTexts.at(static_cast<size_t>(kind));
 }
 
@@ -111,6 +112,22 @@ void Communicator::broadcast_by_all_gather(const std::vector<SavedBuffer>& buffe
     sent.at(index).copy(reinterpret_cast<char*>(buffers[index].data.get()),
                         buffers[index].info.size);
   }
+}
+
+void Communicator::run_for_model(const std::string& description,
+                                 const std::function<void(SharedMemoryGroup&)>& collective) {
+  const std::vector<GatherPayload> all = all_gather({CollectiveKind::kModel, description});
+  if (!group_ || all.size() < 2) fail<StateError>("this needs several ranks on one machine");
+  for (int64_t rank = 1; rank < std::ssize(all); ++rank) {
+    if (all[rank].body == all[0].body) continue;
+    fail<StateError>(
+        "the ranks are out of step in a sharded model: rank 0 {}, but rank {} {}. They must all "
+        "run "
+        "the same layers, and get gradients for the same parameters",
+        all[0].body, rank, all[rank].body);
+  }
+  const DriverClient::Waiting waiting(driver_);
+  collective(*group_);
 }
 
 void Communicator::finish_all_reduces() {

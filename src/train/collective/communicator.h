@@ -35,6 +35,7 @@ enum class CollectiveKind : uint8_t {
   kBarrier,
   kJoin,  ///< This rank has no rows in the step, and goes along with what rank 0 does.
   kShards,
+  kModel,  ///< Comes before a collective of a sharded model's forward or backward pass.
 };
 
 /// What a rank can ask of its group. A wish holds for all ranks from the next all-gather on.
@@ -118,6 +119,11 @@ class Communicator {
     all_reduces_.add([this, values] { group_->all_reduce(values); });
   }
   void finish_all_reduces();
+
+  /// Runs `collective` on the shared memory of two or more ranks, once they have all come with the
+  /// same `description`. Throws StateError if they have not.
+  void run_for_model(const std::string& description,
+                     const std::function<void(SharedMemoryGroup&)>& collective);
 
  private:
   using Arrive = std::function<void(int64_t peer, std::span<std::byte>)>;

@@ -145,6 +145,40 @@ void SharedMemoryGroup::share(const std::function<void(std::byte*)>& fill,
   ++all_gathers_.round;
 }
 
+void SharedMemoryGroup::all_gather_in_place(std::span<std::byte> values) {
+  const int64_t part = std::ssize(values) / world_size_;
+  for (int64_t offset = 0; offset < part; offset += kSlotBytes) {
+    const int64_t size = std::min(kSlotBytes, part - offset);
+    const auto place = [&](int64_t rank) { return values.data() + (rank * part) + offset; };
+    share([&](std::byte* own) { std::memcpy(own, place(rank_), size); },
+          [&](int64_t rank, const std::byte* theirs) { std::memcpy(place(rank), theirs, size); });
+  }
+}
+
+template <typename T>
+void SharedMemoryGroup::reduce_scatter(std::span<const T> values, std::span<T> sums) {
+  const int64_t part = std::ssize(sums);
+  const int64_t room = kSlotBytes / sizeof(T) / world_size_;
+  const auto place = [&](int64_t from, int64_t to) {
+    return reinterpret_cast<T*>(slot(all_gathers_, from)) + (to * room);
+  };
+  for (int64_t offset = 0; offset < part; offset += room, ++all_gathers_.round) {
+    const int64_t count = std::min(room, part - offset);
+    const auto own = [&](int64_t to) { return values.data() + (to * part) + offset; };
+    for (int64_t to = 0; to < world_size_; ++to) {
+      if (to != rank_) std::copy_n(own(to), count, place(rank_, to));
+    }
+    barrier(all_gathers_);
+    const auto term = [&](int64_t from) { return from == rank_ ? own(from) : place(from, rank_); };
+    T* const total = sums.data() + offset;
+    add(term(0), term(1), total, count);
+    for (int64_t from = 2; from < world_size_; ++from) add(total, term(from), total, count);
+  }
+}
+
+template void SharedMemoryGroup::reduce_scatter(std::span<const float>, std::span<float>);
+template void SharedMemoryGroup::reduce_scatter(std::span<const double>, std::span<double>);
+
 template <typename T>
 void SharedMemoryGroup::reduce(std::span<T> values) {
   const auto numbers = [this](int64_t rank) {

@@ -40,6 +40,12 @@ class SharedMemoryGroup {
   void share(const std::function<void(std::byte*)>& fill,
              const std::function<void(int64_t rank, std::byte*)>& take);
 
+  /// `values` has an equal part for each rank. These fill in the other ranks' parts, or add up all
+  /// ranks' values for this one's, in rank order. They belong to the thread that all-gathers.
+  void all_gather_in_place(std::span<std::byte> values);
+  template <typename T>
+  void reduce_scatter(std::span<const T> values, std::span<T> sums);
+
   /// Adds in rank order, so that every rank and every run get the same bits.
   void all_reduce(std::span<float> values);
   void all_reduce(std::span<double> values);

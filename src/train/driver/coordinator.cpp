@@ -105,7 +105,10 @@ void Coordinator::launched(WorkerId worker, const std::string& host) {
 void Coordinator::idle(WorkerId worker, const message::Idle& idle) {
   Member* const from = member(worker);
   if (from == nullptr) return;
-  fewest_workers_ = std::max(fewest_workers_, idle.fewest_workers);
+  if (from->phase == Phase::kRunning && from->beat.stepped) {
+    smallest_group_ = std::min(smallest_group_, world_size_);
+  }
+  fewest_workers_ = std::min(std::max(fewest_workers_, idle.fewest_workers), smallest_group_);
   if (options_.ranks_per_slice == 1 && idle.ranks_per_slice > 1) {
     options_.ranks_per_slice = idle.ranks_per_slice;
     if (const auto obstacle = obstacle_to_units(options_)) give_up(*obstacle);

@@ -226,7 +226,8 @@ class Coordinator {
   std::optional<Raised> last_raised_;
   std::optional<StateVersion> saved_;  ///< It is set once the workers have been asked to save.
   int64_t save_rounds_ = 0;
-  int64_t fewest_workers_ = 0;  ///< See `message::Idle`.
+  int64_t fewest_workers_ = 0;                     ///< See `message::Idle`.
+  int64_t smallest_group_ = options_.max_workers;  ///< Of those that have taken a step.
   bool explained_ = false;
   std::optional<PendingFinish> finishing_;
   bool asked_to_stop_ = false;

@@ -85,12 +85,16 @@ void Driver::tell_if_nothing_ran() {
 
 void Driver::tell_of_lost_shard(const message::Resumed& resumed) {
   std::string_view source = resumed.steps > 0 ? "an earlier snapshot" : "its start";
+  const bool one_step = !resumed.checkpoint && resumed.steps + 1 == shard_steps_;
   if (resumed.checkpoint) source = "its last checkpoint";
   store_.log_event("shard_lost", {{"steps", shard_steps_}, {"back_to", resumed.steps}});
   notices_.post({Notice::Kind::kWarning,
                  fmt::format("no worker that is left has one of the shards of step {}, so the run "
-                             "goes back to {}, at step {}, and repeats the steps since",
-                             shard_steps_, source, resumed.steps)});
+                             "goes back to {}, at step {}, and repeats the steps since{}",
+                             shard_steps_, source, resumed.steps,
+                             one_step ? ". A copy may not cover the code after ctx.step(): in the "
+                                        "first step, or if that code changes sharded tensors"
+                                      : "")});
 }
 
 std::vector<pollfd> Driver::watched() const {

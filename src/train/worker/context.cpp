@@ -1,5 +1,7 @@
 #include "headrace/context.h"
 
+#include <fmt/format.h>
+
 #include <array>
 
 #include "core/ipc/wire.h"
@@ -11,6 +13,18 @@ namespace {
 
 train::DriverGroupStore store_of(Context::State& state) {
   return {state.worker.driver, state.enter};
+}
+
+template <typename T>
+void scatter_sums(Context::State& state, std::span<const T> values, std::span<T> sums) {
+  if (std::ssize(values) != std::ssize(sums) * state.enter.world_size) {
+    throw ArgumentError("reduce_scatter needs as many values for each rank as there are sums");
+  }
+  state.guarded([&] {
+    state.communicator().run_for_model(
+        fmt::format("reduces {} bytes", values.size_bytes()),
+        [&](train::SharedMemoryGroup& group) { group.reduce_scatter(values, sums); });
+  });
 }
 
 }  // namespace
@@ -201,6 +215,22 @@ void Context::start_all_reduce(std::span<float> values) {
 
 void Context::start_all_reduce(std::span<double> values) {
   state_->communicator().start_all_reduce(values);
+}
+
+void Context::all_gather_in_place(std::span<std::byte> values) {
+  state_->guarded([&] {
+    state_->communicator().run_for_model(
+        fmt::format("gathers {} bytes", values.size()),
+        [&](train::SharedMemoryGroup& group) { group.all_gather_in_place(values); });
+  });
+}
+
+void Context::reduce_scatter(std::span<const float> values, std::span<float> sums) {
+  scatter_sums(*state_, values, sums);
+}
+
+void Context::reduce_scatter(std::span<const double> values, std::span<double> sums) {
+  scatter_sums(*state_, values, sums);
 }
 
 void Context::finish_all_reduces() {

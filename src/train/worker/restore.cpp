@@ -192,7 +192,8 @@ void assemble_pieces(WorkerState& worker, Communicator& communicator, int64_t ra
   } else if (!worker.other_snapshots.empty()) {
     own = worker.all_buffers().buffers;
     const int64_t before = worker.other_snapshots.front().place.shards;
-    if (shards == nullptr || shards->place().shards != before) worker.spare_buffers.clear();
+    const bool alike = shards != nullptr && shards->place().shards == before;
+    if (!alike || !shards->keeps_copies()) worker.spare_buffers.clear();
   }
   SavedState assembled;
   {
@@ -215,6 +216,7 @@ void assemble_pieces(WorkerState& worker, Communicator& communicator, int64_t ra
     shards->barrier();
   }
   worker.drop_older_snapshots();
+  worker.reserve_spare_buffers();
 }
 
 void prepare_to_load(WorkerState& worker, Communicator& communicator, int64_t rank,

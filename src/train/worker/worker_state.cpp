@@ -58,14 +58,27 @@ SavedState WorkerState::all_buffers() const {
 void WorkerState::keep_only(const std::optional<Holding>& state) {
   const auto stays = [&](const Snapshot& it) { return state && it.holding().serves(*state); };
   const auto dropped = std::ranges::stable_partition(other_snapshots, stays);
-  if (dropped.empty()) return;
-  spare_buffers.clear();
-  // More than the copies' worth would never be used.
+  std::vector<SavedBuffer> freed;
+  // More than one step's copies would never be used.
   for (const Snapshot& it : dropped) {
     if (it.copies || it.state.version != dropped.back().state.version) continue;
-    std::ranges::copy(it.attached->buffers, std::back_inserter(spare_buffers));
+    std::ranges::copy(it.attached->buffers, std::back_inserter(freed));
   }
   other_snapshots.erase(dropped.begin(), dropped.end());
+  std::erase_if(freed, [](const SavedBuffer& it) { return it.data.use_count() > 1; });
+  if (!freed.empty()) spare_buffers = std::move(freed);
+}
+
+void WorkerState::reserve_spare_buffers() {
+  constexpr int64_t kPageBytes = 4 * kKiB;
+  std::vector<SavedBuffer> earlier = std::exchange(spare_buffers, {});
+  for (const Snapshot& copy : other_snapshots) {
+    for (const SavedBuffer& buffer : copy.attached->buffers) {
+      const int64_t size = buffer.info.size;
+      spare_buffers.push_back({{.size = size}, take_state_memory(earlier, size)});
+      for (int64_t at = 0; at < size; at += kPageBytes) spare_buffers.back().bytes()[at] = {};
+    }
+  }
 }
 
 void WorkerState::drop_older_snapshots() {

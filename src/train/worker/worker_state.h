@@ -52,6 +52,10 @@ struct WorkerState {
   void keep_only(const std::optional<Holding>& state);
   void drop_older_snapshots();
 
+  /// Makes `spare_buffers` the memory for the next copies, and touches it. That shows early whether
+  /// there is enough, and a virtual machine has not yet given a lost worker's pages to its host.
+  void reserve_spare_buffers();
+
   DriverClient& driver;
   Backend backend;
   std::optional<int64_t> gpu;

@@ -283,7 +283,7 @@ def test_each_hazard_of_a_sharded_model_is_warned_of():
     told = warnings_of_program(many_hazards)
     expected = [
         *("'ema'", "'critic'", "'critic_optimizer'", "'averages[", "'local'"),
-        *("'shards', a copy", "'whole', a copy", "clips sharded gradients"),
+        *("'shards', a copy", "'whole', a copy"),
     ]
     assert [name for name in expected if name not in " ".join(told)] == [], told
     assert [it for it in told if not any(name in it for name in expected)] == []

@@ -14,6 +14,7 @@ from told import warnings_of
 
 PLANS = {
     "plain": (Plan(), {"workers": 3}),
+    "over gloo": (Plan(weighs=True), {"workers": 3, "backend": "gloo"}),
     "one worker": (Plan(), {"workers": 1}),
     "in process": (Plan(), {"workers": 0}),
     "accumulated by tokens": (Plan(accumulation=3, weighs=True), {"workers": 3}),
@@ -149,6 +150,12 @@ def passes_unequal_rows(ctx, model):
     ctx.step(rows=1 + ctx.rank)
 
 
+def runs_on_one_rank(ctx, model):
+    if ctx.rank == 0:
+        model(torch.ones(1, 1).long())
+    ctx.report()
+
+
 def returns_on_one_rank(ctx, model):
     return model.state_dict() if ctx.rank == 0 else None
 
@@ -158,6 +165,7 @@ def returns_on_one_rank(ctx, model):
     [
         (weighs_late, "Call ctx.weigh before each backward pass"),
         (passes_unequal_rows, r"in place of step\(rows=\)"),
+        (runs_on_one_rank, "rank 0 is in the forward or backward pass.*rank 1 is in report"),
         (returns_on_one_rank, "Return them on every rank"),
     ],
 )

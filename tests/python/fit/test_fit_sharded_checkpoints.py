@@ -8,6 +8,7 @@ import torch
 import torch.distributed.checkpoint as dcp
 from torch import nn
 from torch.distributed.checkpoint.format_utils import dcp_to_torch_save
+from torch.distributed.checkpoint.state_dict import get_state_dict
 from torch.distributed.fsdp import fully_shard
 
 import headrace as hr
@@ -39,9 +40,10 @@ def test_pytorch_makes_one_plain_state_dict_of_it(stored, tmp_path):
     model, optimizer, average, _ = plain_loop(Plan(epochs=2, averages=True))
     assert_close(state["model"], model.state_dict())
     assert_close(state["average"], average)
-    expected = optimizer.state_dict()
-    assert_close({int(k): it for k, it in state["optimizer"]["state"].items()}, expected["state"])
-    assert state["optimizer"]["param_groups"] == expected["param_groups"]
+    loaded = torch.optim.AdamW(model.parameters())
+    loaded.load_state_dict(state["optimizer"])
+    assert_close(loaded.state_dict()["state"], optimizer.state_dict()["state"])
+    assert loaded.state_dict()["param_groups"] == optimizer.state_dict()["param_groups"]
     assert state["scheduler"]["last_epoch"] == 2 * STEPS
 
 
@@ -60,10 +62,14 @@ def test_plain_fsdp_loads_it_on_other_workers(stored):
 
     def load(ctx):
         model = fully_shard(sharded_runs.Net().double(), mesh=ctx.mesh)
-        dcp.load({"model": model.state_dict()}, checkpoint_id=checkpoint)
-        return {name: it.full_tensor() for name, it in model.state_dict().items()}
+        weights, optimizer = get_state_dict(model, torch.optim.AdamW(model.parameters()))
+        dcp.load({"model": weights, "optimizer": optimizer}, checkpoint_id=checkpoint)
+        return weights, optimizer["state"]
 
-    assert_close(hr.fit(load, workers=2).value, stored.value[0])
+    weights, moments = hr.fit(load, workers=2).value
+    model, optimizer, *_ = plain_loop(Plan(epochs=2))
+    assert_close(weights, model.state_dict())
+    assert_close(moments, {name: optimizer.state[it] for name, it in model.named_parameters()})
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ pytestmark = pytest.mark.contract
 
 LATE = STEPS + 2
 ONE_REPLICA = {"workers": (2, 3)}
+OVER_GLOO = {**ONE_REPLICA, "backend": "gloo"}
 REPLICAS = {"workers": (2, 4), "shard_size": 2}
 
 
@@ -38,6 +39,7 @@ def commits(tmp_path):
         (ONE_REPLICA, "reported", 0),
         (ONE_REPLICA, "return", 1),
         (ONE_REPLICA, "backward", 0),
+        (OVER_GLOO, "backward", 1),
         (REPLICAS, "backward", 0),
         (REPLICAS, "synced", 1),
         (REPLICAS, "committed", 3),
@@ -67,7 +69,7 @@ def test_survivors_cut_the_shards_anew(commits, tmp_path, plan, options):
 
 
 @pytest.mark.local
-@pytest.mark.parametrize("options", [ONE_REPLICA, REPLICAS])
+@pytest.mark.parametrize("options", [OVER_GLOO, REPLICAS])
 @pytest.mark.parametrize("action", [faults.raise_error, faults.freeze])
 def test_a_rank_may_raise_or_freeze_in_the_backward_pass(commits, tmp_path, options, action):
     fault = Once(tmp_path / "fault", "backward", LATE, 1, action)

@@ -11,6 +11,8 @@ from headrace.train.context import Context
 
 
 class Engine:
+    ranks_per_slice = 1
+
     def __init__(self, rank=0, world_size=1, store=None, resumed=False):
         self.rank, self.world_size, self.resumed = rank, world_size, resumed
         self.store = {} if store is None else store
@@ -45,9 +47,14 @@ class Engine:
 
 
 class Attachment:
+    sharded = False
+
     def __init__(self, engine, objects, *_):
         self.objects, self.engine = objects, engine
         engine.optimizers = [it for it in objects.values() if isinstance(it, torch.optim.Optimizer)]
+
+    def reduces_in_backward(self):
+        return False
 
     def accumulates(self):
         return False

@@ -65,7 +65,11 @@ class Inspection:
             return []
         self._check_rows(loop)
         attachment = self._ctx._attachment
-        averages = self._has_several_slices() or (attachment and attachment.accumulates())
+        averages = self._has_several_slices()
+        if attachment is not None:
+            averages = attachment.accumulates() or (
+                averages and not attachment.reduces_in_backward()
+            )
         if averages and (at := misplaced_calls.clipping_before_sync(stack, loop)):
             self._native.warn(messages.early_clipping(at, bool(attachment and attachment.sharded)))
         hints = ["redo_last_step"] if loop.is_read_after() else []

@@ -2,7 +2,8 @@
 
 FSDP reduces gradients within the backward pass. So each is multiplied by its batch's weight as it
 arrives, and by a factor that is the same on all ranks once the step's total is known. Weights count
-in units of the largest one among the ranks, so that equal batches need neither multiplication.
+in units of the ranks' mean for the step's first batch. So equal batches need no multiplication, and
+without accumulation FSDP leaves the final gradient, as the code after the backward pass expects.
 """
 
 import collections
@@ -34,6 +35,8 @@ from headrace._private_torch import (
     version_of,
 )
 from headrace.errors import ArgumentError, StateError
+from headrace.train._sharding.shared_memory import through_shared_memory
+from headrace.train._sharding.stand_in import StandIn
 from headrace.train._torch import process_group
 from headrace.train._torch.gradients import Gradients
 from headrace.train._torch.sums import Sums
@@ -51,10 +54,12 @@ class ShardedGradients:
         groups: list[ParameterGroup],
         context: _native.Context,
         sums: Sums,
+        stand_in: StandIn,
         plain: Gradients | None,
     ) -> None:
         self._context = context
         self._sums = sums
+        self._stand_in = stand_in
         self._plain = plain
         self._groups = groups
         self._of_fsdp = [it for group in groups for it in shards_of(group)]
@@ -70,14 +75,24 @@ class ShardedGradients:
         self._batches = self._reductions = 0
         self._arrivals: collections.Counter[int] = collections.Counter()
         self._weight = 1.0
-        self._unit = 0.0  # It is zero until some rank has had a weight in this step.
+        self._unit = 0.0  # The sum over the ranks. It is zero until one of them has had a weight.
+        self._batch_total: float | None = None
+        self._versions: dict[int, int] = {}
+        """Of the gradients that autograd adds to in place, as it has left them."""
         self._collectives_at_sync: int | None = None
-        self._hooks: dict[int, tuple[torch.Tensor, Any]] = {}
-        self._stops = [watch_gathering(group, self._hook) for group in groups]
+        self._hooks: dict[int, tuple[torch.Tensor, list[Any]]] = {}
+        self._stops = [watch_gathering(group, self._hook_gathered) for group in groups]
+        if context.backend == _native.Backend.shared_memory:
+            self._stops += [through_shared_memory(group, context) for group in groups]
+        _native.keep_freed_memory(2 * sum(it.nbytes for it in parameters if it.is_cpu))
 
     @property
     def pending(self) -> bool:
         return self._pending or (self._plain is not None and self._plain.pending)
+
+    def are_final_after_backward(self) -> bool:
+        """Whether a step of one batch leaves the gradients as its backward pass has made them."""
+        return self._plain is None and self._across_slices is None
 
     def any(self) -> bool:
         own = any(it.grad is not None for it in self._parameters)
@@ -94,7 +109,7 @@ class ShardedGradients:
         return self._reductions <= 1 and most <= max(self._batches, 1)
 
     def add_hooks(self) -> None:
-        self._hook(self._others)
+        self._hook_shards()
         if self._plain:
             self._plain.add_hooks()
 
@@ -103,7 +118,8 @@ class ShardedGradients:
             self._plain.set_weight(weight)
         self._check_for_discard()
         self._weight, self._noted = weight, False
-        self._hook(self._others)
+        self._hook_shards()
+        self._stand_in.follow_batch()
 
     def correct_weight(self, _weight: float) -> None:
         raise StateError(
@@ -111,7 +127,7 @@ class ShardedGradients:
         )
 
     def begin_sync(self, weight: float) -> bytes:
-        self._check_for_discard()
+        self._check_for_discard(zeroed=False)
         # Only `step(rows=)` can differ from the weight that the gradients were given.
         ratio = weight / self._weight if self._weight else math.inf if weight else None
         used = [it.grad is not None for it in self._others]
@@ -132,12 +148,16 @@ class ShardedGradients:
             )
         if self._plain:
             self._plain.end_sync(list(plain), total)
-        # The total counts each slice once for each of its ranks, and FSDP has taken the mean.
-        factor = self._unit * known.pop() / total if total and self._unit else 0
+        slices = self._context.world_size // self._context.ranks_per_slice
+        ratio = known.pop()
+        factor = self._unit * ratio / total if total and self._unit else 1
+        _scale(self._of_fsdp, factor)
+        if total and not self._unit:
+            # These gradients were set by hand, and so have not been weighed.
+            factor = self._weight * ratio * self._context.world_size / total
+        _scale(self._others, factor / slices)
         if self._across_slices is not None:
             self._add_slices([any(flags) for flags in zip(*used, strict=True)])
-        _scale(self._of_fsdp, factor * self._context.world_size)
-        _scale(self._others, factor * self._context.ranks_per_slice)
         self._forget_step()
         self._collectives_at_sync = count_collectives()
 
@@ -154,8 +174,9 @@ class ShardedGradients:
     def close(self) -> None:
         for stop in self._stops:
             stop()
-        for _, hook in self._hooks.values():
+        for hook in (it for _, hooks in self._hooks.values() for it in hooks):
             hook.remove()
+        self._stand_in.close()
         self._collectives_at_sync = None
         self.clear()
         if self._plain:
@@ -166,35 +187,73 @@ class ShardedGradients:
         self._batches = self._reductions = 0
         self._unit = 0.0
         self._arrivals.clear()
+        self._versions.clear()
 
-    def _hook(self, parameters: list[torch.Tensor]) -> None:
-        for parameter in parameters:
-            if parameter.requires_grad and id(parameter) not in self._hooks:
-                weigh = functools.partial(self._weigh, id(parameter))
-                self._hooks[id(parameter)] = parameter, parameter.register_hook(weigh)
+    def _unhooked(self, parameters: list[torch.Tensor]) -> list[tuple[torch.Tensor, list[Any]]]:
+        """Returns those that have begun to train, each with a list for its hooks."""
+        new = [it for it in parameters if it.requires_grad and id(it) not in self._hooks]
+        return [self._hooks.setdefault(id(it), (it, [])) for it in new]
+
+    def _hook_gathered(self, parameters: list[torch.Tensor]) -> None:
+        for parameter, hooks in self._unhooked(parameters):
+            hooks.append(parameter.register_hook(functools.partial(self._weigh, id(parameter))))
+
+    def _hook_shards(self) -> None:
+        for parameter, hooks in self._unhooked(self._others):
+            hooks.append(parameter.register_hook(functools.partial(self._weigh, id(parameter))))
+            hooks.append(parameter.register_post_accumulate_grad_hook(self._note_version))
+        for parameter, hooks in self._unhooked(self._of_fsdp):
+            hooks.append(parameter.register_hook(self._weigh_penalty))
+
+    def _note_version(self, parameter: torch.Tensor) -> None:
+        if parameter.grad is not None:
+            self._versions[id(parameter)] = version_of(parameter.grad)
 
     def _weigh(self, key: int, gradient: torch.Tensor) -> torch.Tensor | None:
-        if not self._noted:
-            self._begin_batch()
+        self._note_batch()
         self._arrivals[key] += 1
-        if self._weight == 0:
+        return self._weighed(gradient, self._weight * self._context.world_size)
+
+    def _weigh_penalty(self, gradient: torch.Tensor) -> torch.Tensor | None:
+        """A term that the function computes from FSDP's shards belongs to all ranks' batches."""
+        self._note_batch()
+        return self._weighed(gradient, self._total_of_batch())
+
+    def _weighed(self, gradient: torch.Tensor, weight: float) -> torch.Tensor | None:
+        if weight == 0:
             # The mean over no rows is NaN, which a factor of zero would keep.
             return torch.zeros_like(gradient)
-        return None if self._weight == self._unit else gradient * (self._weight / self._unit)
+        return None if weight == self._unit else gradient * (weight / self._unit)
 
-    def _begin_batch(self) -> None:
+    def _note_batch(self) -> None:
+        if self._noted:
+            return
         self._check_for_discard()
         self._pending = self._noted = True
         self._batches += 1
+        self._batch_total = None
         if self._context.note_gradient():
             self._reductions = max(self._reductions, count_reductions(self._thread))
-        if not self._unit:
-            weights = self._context.gather(_WEIGHT.pack(self._weight))
-            self._unit = max(_WEIGHT.unpack(it)[0] for it in weights)
+        self._unit = self._unit or self._total_of_batch()
 
-    def _check_for_discard(self) -> None:
-        cleared = self._pending and all(_is_cleared(it.grad) for it in self._parameters)
-        if cleared and not any(map(has_unreduced_gradients, self._groups)):
+    def _total_of_batch(self) -> float:
+        if self._batch_total is None:
+            weights = self._context.gather(_WEIGHT.pack(self._weight))
+            self._batch_total = math.fsum(_WEIGHT.unpack(it)[0] for it in weights)
+        return self._batch_total
+
+    def _check_for_discard(self, zeroed: bool = True) -> None:
+        """Unless `zeroed` is False, gradients that the function has set to zero count as gone."""
+
+        def is_gone(parameter: torch.Tensor) -> bool:
+            if (gradient := parameter.grad) is None:
+                return True
+            # FSDP adds to a gradient without changing its version.
+            edited = zeroed and version_of(gradient) > self._versions.get(id(parameter), 0)
+            return edited and not local_of(gradient).any()
+
+        gone = self._pending and all(map(is_gone, self._parameters))
+        if gone and not any(map(has_unreduced_gradients, self._groups)):
             self._context.note_discard()
             self._pending = False
 
@@ -211,11 +270,6 @@ class ShardedGradients:
             process_group.wait_for_work(self._context, work)
             for shard, total in zip(shards, unflatten(flat, shards), strict=True):
                 shard.copy_(total)
-
-
-def _is_cleared(gradient: torch.Tensor | None) -> bool:
-    """FSDP adds to a gradient without changing its version, so most need no look at the values."""
-    return gradient is None or (version_of(gradient) > 0 and not local_of(gradient).any())
 
 
 def _scale(parameters: Iterable[torch.Tensor], factor: float) -> None:

@@ -52,8 +52,10 @@ def has_dtensors(objects: Mapping[str, Any]) -> bool:
 
 class Layouts:
     def __init__(self, objects: Mapping[str, Any]) -> None:
+        # A tensor goes by the name that it has in a module.
+        names = sorted(objects, key=lambda name: not isinstance(objects[name], torch.nn.Module))
         self._anchors = {
-            key: tensor for name in objects for key, tensor in _tensors_in(name, objects[name])
+            key: tensor for name in names for key, tensor in _tensors_in(name, objects[name])
         }
         self._first_with: dict[Layout, str] = {}
         for key, tensor in self._anchors.items():

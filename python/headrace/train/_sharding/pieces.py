@@ -15,6 +15,7 @@ from headrace._private_sharding import is_dtensor, local_of
 from headrace._private_torch import set_state_dict_metadata, state_dict_metadata
 from headrace.errors import ArgumentError
 from headrace.train._sharding.layouts import Layout, Layouts
+from headrace.train._sharding.names import Names
 from headrace.train._torch.digests import Digests
 from headrace.train._torch.readback import Bytes
 from headrace.train._torch.state_buffers import (
@@ -31,18 +32,15 @@ _PIECES = "piece/"
 _VALUES = "value/"
 _MAX_LISTED_KEYS = 256  # A larger dict of plain values is one value.
 
-OwnerOf = Callable[[StatePath], str | None]
-"""Returns the key of the anchor that the tensor at a path belongs to."""
-
 
 def is_in_pieces(lent: LentState) -> bool:
     return any(name.startswith(_PIECES) for name in lent.buffers)
 
 
 def to_pieces(
-    states: Mapping[str, Any], layouts: Layouts, owner_of: OwnerOf, known: KnownDigest
+    states: Mapping[str, Any], layouts: Layouts, names: Names, known: KnownDigest
 ) -> list[StateBuffer]:
-    cutter = _Cutter(layouts, owner_of)
+    cutter = _Cutter(layouts, names)
     rest = cutter.stub(states, (), listed=True)
     shards = [shard for _, shard in cutter.pieces.values()]
     digests = [known(shard) for shard in shards]
@@ -83,9 +81,9 @@ def from_pieces(lent: LentState, layouts: Layouts) -> Any:
 
 
 class _Cutter:
-    def __init__(self, layouts: Layouts, owner_of: OwnerOf) -> None:
+    def __init__(self, layouts: Layouts, names: Names) -> None:
         self._layouts = layouts
-        self._owner_of = owner_of
+        self._names = names
         self._stubs: dict[int, tuple[torch.Tensor, dict[str, Any]]] = {}
         self.pieces: dict[str, tuple[StateBuffer, torch.Tensor]] = {}
         self.values: list[StateBuffer] = []
@@ -96,8 +94,9 @@ class _Cutter:
             return self._stub_tensor(value, path, listed)
         if not isinstance(value, dict | list | tuple) or not _is_listed_apart(value, path):
             if listed and not _has_tensor(value):
-                name = _VALUES + str(len(self.values))
-                self.values.append(buffer_of(name, pickle.dumps(value, 2))._replace(paths=[path]))
+                pickled = pickle.dumps(self._names.listed_value(path, value), 2)
+                buffer = buffer_of(_VALUES + str(len(self.values)), pickled)
+                self.values.append(buffer._replace(paths=[self._names.listed_path(path)]))
             return value
         if not isinstance(value, dict):
             items = [self.stub(it, (*path, index), listed) for index, it in enumerate(value)]
@@ -116,7 +115,8 @@ class _Cutter:
         stub = self._stubs[id(tensor)][1]
         if listed:
             buffer, shard = self.pieces[stub[_STUB]]
-            self.pieces[buffer.name] = buffer._replace(paths=[*buffer.paths, path]), shard
+            paths = [*buffer.paths, self._names.listed_path(path)]
+            self.pieces[buffer.name] = buffer._replace(paths=paths), shard
         return stub
 
     def _cut(self, tensor: torch.Tensor, path: StatePath) -> dict[str, Any]:
@@ -143,7 +143,11 @@ class _Cutter:
             "dtype": tensor.dtype,
             "on_host": local.is_cpu,
             "requires_grad": tensor.requires_grad,
-            **(self._layouts.describe(tensor, dotted, self._owner_of(path)) if layout else {}),
+            **(
+                self._layouts.describe(tensor, dotted, self._names.anchor_of(path))
+                if layout
+                else {}
+            ),
         }
 
 

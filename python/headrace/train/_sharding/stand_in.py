@@ -21,16 +21,21 @@ class StandIn:
         """Whichever of the `modules` is called first replaces its inputs."""
         self._context = context
         self._caller: torch.nn.Module | None = None
+        self._modules = list(modules)
         self._hooks: list[Any] = []
-        for module in modules:
+
+    def follow_batch(self) -> None:
+        """The hooks are there only while a batch is empty, as they would split compiled graphs."""
+        self.close()
+        for module in self._modules if self._context.batch_is_empty else ():
             self._hooks += [
                 module.register_forward_pre_hook(self._before, prepend=True, with_kwargs=True),
                 module.register_forward_hook(self._after, always_call=True),
             ]
 
     def close(self) -> None:
-        for hook in self._hooks:
-            hook.remove()
+        while self._hooks:
+            self._hooks.pop().remove()
 
     @torch.compiler.disable  # type: ignore[untyped-decorator, misc, unused-ignore]
     def _before(self, module: torch.nn.Module, *inputs: Any) -> Any:

@@ -1,6 +1,5 @@
 """Saves and restores attached objects that hold DTensors. See `Trainable` in the C++ interface."""
 
-import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,10 +7,10 @@ import torch
 
 from headrace._private_sharding import ParameterGroup, local_of, reshard, shards_in_modules
 from headrace._private_torch import version_of
+from headrace.train._sharding.names import Names
 from headrace.train._sharding.pieces import to_pieces
 from headrace.train._torch.state import Saved, State
-from headrace.train._torch.state_buffers import StateBuffer, StatePath
-from headrace.train._torch.state_parts import OptimizerPart
+from headrace.train._torch.state_buffers import StateBuffer
 from headrace.train._torch.sums import Sums
 
 _USABLE_DEVICE_SHARE = 0.9
@@ -28,6 +27,9 @@ class ShardedState(State):
     ) -> None:
         super().__init__(objects, inner, device, sums, first_generators=None)
         self._groups = groups
+        # A model from the meta device has no values in them, unless the function fills them again.
+        for module in self._modules:
+            module.save_other_buffers()
 
     def shard_key(self) -> str:
         return self._layouts.shard_key()
@@ -43,8 +45,8 @@ class ShardedState(State):
     def save(self) -> list[StateBuffer]:
         with shards_in_modules(self._groups):
             states = self._states()
-        owner_of = functools.partial(self._owner_of, states)
-        return to_pieces(states, self._layouts, owner_of, self._tensors.known_digests())
+        names = Names(states, self._parts, self._layouts)
+        return to_pieces(states, self._layouts, names, self._tensors.known_digests())
 
     def load(self, saved: Saved) -> None:
         reshard(self._groups)
@@ -62,11 +64,3 @@ class ShardedState(State):
         rest = max(torch.cuda.max_memory_allocated(self._device) - own, 0)
         total = torch.cuda.get_device_properties(self._device).total_memory
         return float(own / max(total * _USABLE_DEVICE_SHARE - rest, 1))
-
-    def _owner_of(self, states: Mapping[str, Any], path: StatePath) -> str | None:
-        name = str(path[0])
-        part = self._parts.get(name)
-        if isinstance(part, OptimizerPart) and path[1] == "state" and str(path[2]).isdigit():
-            parameter = part.parameter_at(states[name], int(path[2]))
-            return None if parameter is None else self._layouts.key_of(parameter)
-        return ".".join(map(str, path))

@@ -8,6 +8,7 @@ import torch
 from headrace import _native
 from headrace._private_sharding import is_dtensor, parameter_groups, reshard
 from headrace.errors import ArgumentError, StateError
+from headrace.train._sharding.equal_shards import warn_of_equal_shards
 from headrace.train._sharding.gradients import ShardedGradients
 from headrace.train._sharding.layouts import has_dtensors
 from headrace.train._sharding.stand_in import StandIn
@@ -18,7 +19,7 @@ from headrace.train._torch.gradients import Gradients
 from headrace.train._torch.inner_objects import inner_objects
 from headrace.train._torch.state import State
 from headrace.train._torch.sums import Sums
-from headrace.train._torch.unsupported import refuse_unsupported
+from headrace.train._torch.unsupported import refuse_stale_optimizers, refuse_unsupported
 
 
 class Attachment:
@@ -41,6 +42,7 @@ class Attachment:
         groups = parameter_groups(all_modules)
         reshard(groups)
         self.sharded = has_dtensors(self.objects)
+        refuse_stale_optimizers(self.objects)
         state = (
             ShardedState(objects, inner, device, sums, groups)
             if self.sharded
@@ -72,10 +74,10 @@ class Attachment:
             shards = [it for it in unique if is_dtensor(it)]
             whole = [it for it in unique if not is_dtensor(it)]
             plain = _gradients_of(whole, context, state) if whole else None
-            self._gradients = ShardedGradients(shards, groups, context, sums, plain)
+            stand_in = StandIn(_entries_of(all_modules), context)
+            self._gradients = ShardedGradients(shards, groups, context, sums, stand_in, plain)
         else:
             self._gradients = _gradients_of(unique, context, state)
-        self._stand_in = StandIn(_entries_of(all_modules) if self.sharded else (), context)
         self._sums = sums
         sums.gradients = self._gradients
         self._hooks = [it.register_step_pre_hook(self._check_synced) for it in self._optimizers]
@@ -84,9 +86,16 @@ class Attachment:
     def accumulates(self) -> bool:
         return self._gradients.accumulated()
 
+    def reduces_in_backward(self) -> bool:
+        """Whether the gradients of a step of one batch are final before `sync_gradients`."""
+        gradients = self._gradients
+        return isinstance(gradients, ShardedGradients) and gradients.are_final_after_backward()
+
     def restore(self) -> None:
         self._context.attach(self._trainable, torch.initial_seed())
         self._gradients.add_hooks()
+        if self.sharded and not self._context.resumed:
+            warn_of_equal_shards(_of_type(self.objects, torch.nn.Module), self._context)
 
     def update(self) -> None:
         if not self._optimizers and self._gradients.any():
@@ -110,7 +119,6 @@ class Attachment:
         """Removes the hooks, since the objects may outlive the attempt, as globals do."""
         for hook in self._hooks:
             hook.remove()
-        self._stand_in.close()
         self._sums.gradients = None
         self._gradients.close()
 

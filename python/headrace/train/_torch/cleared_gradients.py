@@ -11,16 +11,16 @@ from headrace._private_torch import version_of
 class ClearedGradients:
     def __init__(self) -> None:
         self._noted: list[tuple[torch.Tensor, weakref.ref[torch.Tensor], int]] = []
-        self._first: tuple[torch.Tensor, int] | None = None
+        self._latest: tuple[torch.Tensor, int] | None = None
 
-    def note_first(self, parameter: torch.Tensor) -> None:
-        """Call it when a batch has made its first gradient, which is that of `parameter`."""
-        self._first = None if parameter.grad is None else (parameter, version_of(parameter.grad))
+    def note_growth(self, parameter: torch.Tensor) -> None:
+        """Call it whenever autograd has added to the gradient of `parameter`."""
+        self._latest = None if parameter.grad is None else (parameter, version_of(parameter.grad))
 
     def were_zeroed(self, parameters: Iterable[torch.Tensor]) -> bool:
-        """Whether all gradients were zeroed in place since `note_first`, and so before `note`."""
-        first, self._first = self._first, None
-        if first is None or first[0].grad is None or version_of(first[0].grad) == first[1]:
+        """Whether all gradients were zeroed in place since `note_growth`, and so before `note`."""
+        last, self._latest = self._latest, None
+        if last is None or last[0].grad is None or version_of(last[0].grad) == last[1]:
             return False
         return all(
             it.grad is None or (version_of(it.grad) and not it.grad.any()) for it in parameters

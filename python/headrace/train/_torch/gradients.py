@@ -100,7 +100,7 @@ class Gradients:
     def set_weight(self, weight: float) -> None:
         self._noted = False
         if self.pending:
-            self._check_for_discard(None)
+            self._check_for_discard(None, zeroed=True)
         if self.pending and weight != self._weight:
             self._reweigh(weight)
         self._weight = weight
@@ -216,11 +216,11 @@ class Gradients:
                 self._check_for_discard(parameter)
             self.pending = self._noted = True
             self._batches += 1
-            self._cleared.note_first(parameter)
             if self._collectives_before is None and self._reducer is not None:
                 self._collectives_before = self._reducer.other_collectives()
             if self._context.note_gradient():
                 self._reductions = max(self._reductions, count_reductions(self._thread))
+        self._cleared.note_growth(parameter)
         self._arrivals[index] += 1
         self._order[index] = self._order.pop(index, None)
         missing = self._missing
@@ -235,10 +235,13 @@ class Gradients:
                 gradients = [self._parameters[i].grad for i in bucket.indices]
                 bucket.send_early(gradients, self._weight / self._unit)
 
-    def _check_for_discard(self, growing: torch.Tensor | None) -> None:
+    def _check_for_discard(self, growing: torch.Tensor | None, zeroed: bool = False) -> None:
+        """With `zeroed`, it also looks for gradients that were zeroed since the last backward."""
         gone = self._cleared.were_cleared(growing)
         if growing is None and not self._moved:
-            gone = gone or not self.any() or self._cleared.were_zeroed(self._parameters)
+            gone = (
+                gone or not self.any() or (zeroed and self._cleared.were_zeroed(self._parameters))
+            )
         if gone:
             self._set_aside.clear()
             self._context.note_discard()

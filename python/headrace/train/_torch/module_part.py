@@ -48,6 +48,11 @@ class ModulePart:
         self.modes = self._read_modes()
         """At the last snapshot or load: each submodule's mode, and which parameters train."""
 
+    def save_other_buffers(self) -> None:
+        """Saves the buffers that `state_dict` leaves out from now on, even if they never change."""
+        for key in self._others:
+            self._first_digests.pop(key, None)
+
     def snapshot(self, copier: PlainCopier) -> None:
         tensors = self._snapshot = copier.tensors
         self._kept = {key: tensors.keep(it) for key, it in _tensors_in(self._parameters).items()}

@@ -129,6 +129,7 @@ class ProcessGroup:
         self._context = context
         self._aborter: nccl.Aborter | None = None
         self._disconnector: Disconnector | None = None
+        self._has_shards = False
         if context.world_size == 1:
             return
         replace_work_wait(_wait_until_broken(context))
@@ -147,7 +148,8 @@ class ProcessGroup:
     def connect_for_shards(self) -> None:
         """Makes all connections of all groups, so that a lost peer ends any wait on them."""
         context = self._context
-        if context.world_size > 1 and not self._nccl:
+        self._has_shards = True
+        if context.world_size > 1 and not self._nccl and self._disconnector is None:
             self._disconnector = Disconnector(self._store.values, context.broken)
         for group in process_groups():
             if self._nccl:
@@ -171,6 +173,9 @@ class ProcessGroup:
             else:
                 dist.destroy_process_group()
         forget_meshes()
+        if self._has_shards:
+            # A compiled graph holds this rank's place in its meshes, and the names of their groups.
+            torch.compiler.reset()
 
 
 class DriverStore(dist.Store):  # type: ignore[name-defined, misc, unused-ignore]

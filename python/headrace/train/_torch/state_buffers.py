@@ -13,7 +13,9 @@ import numpy as np
 import torch
 
 from headrace import _native
+from headrace._private_sharding import is_dtensor, local_of
 from headrace._private_torch import pickle_without_storages, sparse_values, unpickle_weights
+from headrace.train._sharding.layouts import Layout
 from headrace.train._torch.digests import Digests
 from headrace.train._torch.readback import Bytes
 
@@ -103,7 +105,7 @@ class LentState:
     def tensor(self, name: str, dtype: torch.dtype, shape: _Extents, on_host: bool) -> torch.Tensor:
         """Reads a buffer that holds only a tensor's items."""
         if self.buffers[name].size == 0:
-            return torch.empty(shape, dtype=dtype)
+            return torch.empty(shape, dtype=dtype, device="cpu" if on_host else self.device)
         tensor = torch.from_numpy(self.buffers[name]).view(dtype).view(shape)
         self._was_on_host[tensor.data_ptr()] = on_host
         return tensor
@@ -124,11 +126,17 @@ class LentState:
         return value
 
     def _own_tensor(self, tensor: torch.Tensor) -> torch.Tensor:
+        if id(tensor) not in self._owned and is_dtensor(tensor):
+            copy = Layout.of(tensor).wrap(self._own_tensor(local_of(tensor)), tensor.shape)
+            self._owned[id(tensor)] = tensor, copy.requires_grad_(tensor.requires_grad)
+            self._owned[id(copy)] = copy, copy
         if id(tensor) not in self._owned and not tensor.is_meta:
             values = tensor if tensor.layout == torch.strided else sparse_values(tensor)
             # A subclass that only wraps other tensors has no storage, and goes to the device.
             plain = type(values) in (torch.Tensor, torch.nn.Parameter)
-            on_host = plain and self._was_on_host.get(values.untyped_storage().data_ptr(), True)
+            on_host = plain and self._was_on_host.get(
+                values.untyped_storage().data_ptr(), values.is_cpu
+            )
             copy = tensor.detach().to("cpu" if on_host else self.device, copy=True)
             if isinstance(tensor, torch.nn.Parameter):
                 copy = torch.nn.Parameter(copy)

@@ -89,13 +89,9 @@ class OptimizerPart:
         state["headrace"] = {"groups": groups, "loose": self._kept_loose}
         return state
 
-    def parameter_at(self, state: Any, index: int) -> torch.Tensor | None:
-        """Returns the parameter that has this index in what `save` has returned."""
-        for group in state["headrace"]["groups"]:
-            if index < len(group):
-                return self._parameters[int(group[index])]
-            index -= len(group)
-        return None
+    def parameters_in(self, state: Any) -> list[torch.Tensor]:
+        """Returns the parameters, by their indices in what `save` has returned."""
+        return [self._parameters[n] for group in state["headrace"]["groups"] for n in group]
 
     def load(self, state: Any, lent: LentState) -> None:
         if own := state.pop("headrace", None):
