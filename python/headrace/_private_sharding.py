@@ -160,8 +160,8 @@ def wrap_collectives(
         for name in wrappers
         if type(it := getattr(group, name, None)).__name__.startswith("Default")
     }
-    vars(group).update({name: wrappers[name](it) for name, it in before.items()})
-    return lambda: vars(group).update(before)
+    group.__dict__.update({name: wrappers[name](it) for name, it in before.items()})
+    return lambda: group.__dict__.update(before)
 
 
 def map_tensors(function: Callable[[torch.Tensor], torch.Tensor], value: Any) -> Any:

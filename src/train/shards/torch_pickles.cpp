@@ -14,7 +14,7 @@ namespace headrace::train {
 namespace {
 
 /// Each function returns the opcodes, of protocol 2, that put one value on the stack.
-namespace opcodes {
+namespace pickle {
 
 constexpr const char* kNone = "N";
 constexpr const char* kFalse = "\x89";
@@ -67,14 +67,14 @@ std::string object(const std::string& type, const std::map<std::string, std::str
   return with_state(type, dict(items));
 }
 
-}  // namespace opcodes
+}  // namespace pickle
 
 std::string metadata_class(std::string_view name) {
-  return opcodes::global("torch.distributed.checkpoint.metadata", name);
+  return pickle::global("torch.distributed.checkpoint.metadata", name);
 }
 
 std::string torch_size(const std::vector<int64_t>& numbers) {
-  return opcodes::call(opcodes::global("torch", "Size"), opcodes::of(numbers));
+  return pickle::call(pickle::global("torch", "Size"), pickle::of(numbers));
 }
 
 /// What a checkpoint has under one name: a value, or the different pieces of a tensor.
@@ -109,74 +109,76 @@ std::map<std::string, NamedEntries> by_name(std::span<const StoredEntry> entries
 }
 
 std::string storage_metadata(const NamedEntries& named) {
-  using namespace opcodes;
   const std::optional<Piece>& first = named.entries[0]->info.piece;
-  if (!first) return object(metadata_class("BytesStorageMetadata"), {});
+  if (!first) return pickle::object(metadata_class("BytesStorageMetadata"), {});
   std::string chunks;
   for (const StoredEntry* const entry : named.entries) {
     const Box& box = entry->info.piece.value().box;
-    chunks += object(metadata_class("ChunkStorageMetadata"),
-                     {{"offsets", torch_size(box.offsets)}, {"sizes", torch_size(box.sizes)}});
+    chunks +=
+        pickle::object(metadata_class("ChunkStorageMetadata"),
+                       {{"offsets", torch_size(box.offsets)}, {"sizes", torch_size(box.sizes)}});
   }
   // These are the dtype, the layout, `requires_grad`, the memory format and `pin_memory`.
   const std::string properties =
-      global("torch", first->dtype) + global("torch", "strided") + kFalse +
-      call(metadata_class("_MEM_FORMAT_ENCODING"), of(int64_t{0})) + kFalse;
-  return object(metadata_class("TensorStorageMetadata"),
-                {{"properties", with_state(metadata_class("TensorProperties"), tuple(properties))},
-                 {"size", torch_size(first->shape)},
-                 {"chunks", list(chunks)}});
+      pickle::global("torch", first->dtype) + pickle::global("torch", "strided") + pickle::kFalse +
+      pickle::call(metadata_class("_MEM_FORMAT_ENCODING"), pickle::of(int64_t{0})) + pickle::kFalse;
+  return pickle::object(metadata_class("TensorStorageMetadata"),
+                        {{"properties", pickle::with_state(metadata_class("TensorProperties"),
+                                                           pickle::tuple(properties))},
+                         {"size", torch_size(first->shape)},
+                         {"chunks", pickle::list(chunks)}});
 }
 
 std::string storage_item(const std::string& name, const StoredEntry& entry) {
-  using namespace opcodes;
   const std::optional<Piece>& piece = entry.info.piece;
-  return object(metadata_class("MetadataIndex"),
-                {{"fqn", of(name)},
-                 {"offset", piece ? torch_size(piece->box.offsets) : kNone},
-                 {"index", kNone}}) +
-         object(global("torch.distributed.checkpoint.filesystem", "_StorageInfo"),
-                {{"relative_path", of(entry.file)},
-                 {"offset", of(entry.start)},
-                 {"length", of(entry.length)}});
+  return pickle::object(metadata_class("MetadataIndex"),
+                        {{"fqn", pickle::of(name)},
+                         {"offset", piece ? torch_size(piece->box.offsets) : pickle::kNone},
+                         {"index", pickle::kNone}}) +
+         pickle::object(pickle::global("torch.distributed.checkpoint.filesystem", "_StorageInfo"),
+                        {{"relative_path", pickle::of(entry.file)},
+                         {"offset", pickle::of(entry.start)},
+                         {"length", pickle::of(entry.length)}});
 }
 
 }  // namespace
 
 std::string tensor_pickle(const Piece& piece) {
-  using namespace opcodes;
   const std::vector<int64_t>& sizes = piece.box.sizes;
   std::vector<int64_t> strides(sizes.size(), 1);
   for (int64_t axis = std::ssize(sizes) - 2; axis >= 0; --axis) {
     strides[axis] = strides[axis + 1] * std::max<int64_t>(sizes[axis + 1], 1);
   }
   const std::string storage =
-      tuple(of("storage") + global("torch.storage", "UntypedStorage") + of("0") + of("cpu") +
-            of(volume_of(piece.box) * piece.item_bytes)) +
+      pickle::tuple(pickle::of("storage") + pickle::global("torch.storage", "UntypedStorage") +
+                    pickle::of("0") + pickle::of("cpu") +
+                    pickle::of(volume_of(piece.box) * piece.item_bytes)) +
       'Q';
-  return whole(call(global("torch._utils", "_rebuild_tensor_v3"),
-                    storage + of(int64_t{0}) + of(sizes) + of(strides) + kFalse +
-                        call(global("collections", "OrderedDict"), "") +
-                        global("torch", piece.dtype)));
+  return pickle::whole(pickle::call(
+      pickle::global("torch._utils", "_rebuild_tensor_v3"),
+      storage + pickle::of(int64_t{0}) + pickle::of(sizes) + pickle::of(strides) + pickle::kFalse +
+          pickle::call(pickle::global("collections", "OrderedDict"), "") +
+          pickle::global("torch", piece.dtype)));
 }
 
 std::string checkpoint_metadata(std::span<const StoredEntry> entries) {
-  using namespace opcodes;
   std::string values;
   std::string paths;
   std::string places;
   for (const auto& [name, named] : by_name(entries)) {
-    values += of(name) + storage_metadata(named);
+    values += pickle::of(name) + storage_metadata(named);
     std::string keys;
-    for (const auto& key : named.path) keys += std::visit([](auto& it) { return of(it); }, key);
-    paths += of(name) + tuple(keys);
+    for (const auto& key : named.path)
+      keys += std::visit([](auto& it) { return pickle::of(it); }, key);
+    paths += pickle::of(name) + pickle::tuple(keys);
     for (const StoredEntry* const entry : named.entries) places += storage_item(name, *entry);
   }
-  return whole(object(metadata_class("Metadata"), {{"state_dict_metadata", dict(values)},
-                                                   {"planner_data", dict(paths)},
-                                                   {"storage_data", dict(places)},
-                                                   {"storage_meta", kNone},
-                                                   {"version", of("1.0.0")}}));
+  return pickle::whole(
+      pickle::object(metadata_class("Metadata"), {{"state_dict_metadata", pickle::dict(values)},
+                                                  {"planner_data", pickle::dict(paths)},
+                                                  {"storage_data", pickle::dict(places)},
+                                                  {"storage_meta", pickle::kNone},
+                                                  {"version", pickle::of("1.0.0")}}));
 }
 
 }  // namespace headrace::train

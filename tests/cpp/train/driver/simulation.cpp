@@ -338,6 +338,7 @@ void Simulation::execute(const command::Form& form) {
         run_->faults - std::ranges::count_if(run_->processes, still_harmed);
   }
   std::vector<int64_t> hosts;
+  hosts.reserve(size);
   for (const WorkerId worker : form.workers) hosts.push_back(run_->processes.at(worker).slot / 2);
   std::set<int64_t> held;
   for (int64_t rank = 0; rank < size; ++rank) {
