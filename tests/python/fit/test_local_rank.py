@@ -19,8 +19,8 @@ class PretendGpus:
             "from headrace.train import _worker\n"
             "torch.cuda.set_device = lambda device: None\n"
             "plain = _worker.Context\n"
-            "def on_cpu(native, config, data, device, trial):\n"
-            "    return plain(native, config, data, torch.device('cpu'), trial)\n"
+            "def on_cpu(native, config, data, device, trial, *rest):\n"
+            "    return plain(native, config, data, torch.device('cpu'), trial, *rest)\n"
             "_worker.Context = on_cpu"
         )
         return exec, (program, {})

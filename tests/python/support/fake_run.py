@@ -68,6 +68,8 @@ class Attachment:
 
 
 class Loader(ManagedLoader):
+    _had_no_rows = False
+
     def __init__(self, engine):
         self._context, self._sites = engine, set()
 
