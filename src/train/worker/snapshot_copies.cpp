@@ -31,11 +31,11 @@ void SnapshotManager::copy_commit(StateVersion version) {
   const std::vector<StateBuffer> buffers = trainable_.save_state();
   shards_->send_copy(version, buffers, /*replace=*/true);
   sent_ = {version, own_infos_of(buffers), trainable_.count_edits()};
-  // Others may get past this barrier, and finish the step, while this rank does not.
+  // Others may get past these barriers, and finish the step, while this rank does not.
   shallow_ = Shallow{Snapshot::copy(version, shards_->place(), nullptr), /*confirmed=*/true};
   shards_->barrier();
-  shallow_.reset();
   shards_->await_peers();
+  shallow_.reset();
 }
 
 void SnapshotManager::secure_shallow() {

@@ -131,12 +131,22 @@ void SnapshotManager::copy_to_last_snapshot(Snapshot snapshot,
   shallow_.reset();
 }
 
+/// A copy is made at the commit, and goes with a snapshot from after the rest of the loop body.
+/// What is not sharded, such as a scheduler, may have moved on by then, so a copy must not have it.
+std::vector<StateBuffer> SnapshotManager::buffers_of(const Snapshot& snapshot) const {
+  std::vector<StateBuffer> buffers = trainable_.save_state();
+  if (snapshot.holding().is_copy()) {
+    std::erase_if(buffers, [](const StateBuffer& it) { return !is_shards_own(it.info); });
+  }
+  return buffers;
+}
+
 void SnapshotManager::materialize() {
   if (!shallow_) return;
   Snapshot& snapshot = shallow_->snapshot;
   if (!snapshot.attached) {
     if (!trainable_.intact()) return drop_shallow();
-    if (shallow_->confirmed) return copy_to_last_snapshot(snapshot, trainable_.save_state());
+    if (shallow_->confirmed) return copy_to_last_snapshot(snapshot, buffers_of(snapshot));
     if (keeps_copies()) return;
     snapshot.attached = worker_.copy_beside(trainable_.save_state(), /*if_it_fits=*/true);
   }

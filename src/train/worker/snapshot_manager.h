@@ -132,6 +132,7 @@ class SnapshotManager {
   void copy_commit(StateVersion version);
   void secure_shallow();
 
+  [[nodiscard]] std::vector<StateBuffer> buffers_of(const Snapshot& snapshot) const;
   void copy_shallow();
   void copy_to_last_snapshot(Snapshot snapshot, std::span<const StateBuffer> buffers);
   [[nodiscard]] bool keeps_whole(const RunState& state) const;

@@ -1,10 +1,10 @@
 #include "simulated_worker.h"
 
+#include <algorithm>
 #include <limits>
 #include <utility>
 
 #include "train/worker/serve_driver.h"
-#include "train/worker/worker_state.h"
 
 namespace headrace::train::simulation {
 namespace {
@@ -74,6 +74,7 @@ void SimulatedWorker::serve() {
   program.leave = [this] { stop_at(Task::kLeave, 2); };
   try {
     serve_driver(std::make_unique<Link>(*this), program, [this](WorkerState& state) {
+      state_ = &state;
       state.checkpointer.make_queue = [this] { return std::make_unique<Writes>(*this); };
       state.renewal_factor = world_.renews_snapshots ? -1 : std::numeric_limits<double>::infinity();
       if (world_.large_state) state.spare_bytes = 0;
@@ -144,12 +145,22 @@ void SimulatedWorker::sent(const message::FromWorker& message) {
   from_worker.push_back(message);
 }
 
+bool SimulatedWorker::copied_more_than_shards() const {
+  if (client_ == nullptr || state_ == nullptr) return false;
+  return std::ranges::any_of(state_->other_snapshots, [](const Snapshot& it) {
+    return !it.copies && !std::ranges::all_of(infos_of(it.attached->buffers), is_shards_own);
+  });
+}
+
 // The function's own code.
 
 void SimulatedWorker::note_steps(int64_t steps) {
   steps_held_ = steps;
-  group().steps = std::max(group().steps, steps);
   group().attached = true;
+  // A twin that cannot tell whether all ranks have the gradients takes the step in case they do.
+  const message::Enter& enter = attempt_.enter;
+  if (attempt_.cut_off && enter.world_size > enter.shard_size.value_or(enter.world_size)) return;
+  group().steps = std::max(group().steps, steps);
 }
 
 void SimulatedWorker::update() {
@@ -187,6 +198,7 @@ std::vector<std::string> SimulatedWorker::all_gather(Task task, std::deque<Colle
   if (complete()) return collective.parts;
   if (attempt_.aborted && task == Task::kCollective) {
     if (round < 2) ++world_.tally["a transfer cut short"];
+    attempt_.cut_off = true;
     throw Regroup();
   }
   ++world_.tally["an exception caused by a peer's death"];

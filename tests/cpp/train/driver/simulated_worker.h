@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "train/worker/driver_client.h"
+#include "train/worker/worker_state.h"
 #include "turn_thread.h"
 #include "world.h"
 
@@ -72,6 +73,9 @@ class SimulatedWorker : private Machine {
   /// Whether it has left a function without the last step that it had committed, for no reason.
   [[nodiscard]] bool dropped_a_step() const { return dropped_a_step_; }
 
+  /// Whether a copy of a shard has other state too, which may be older than the snapshot's.
+  [[nodiscard]] bool copied_more_than_shards() const;
+
   std::vector<message::FromWorker> from_worker;
 
  private:
@@ -84,7 +88,8 @@ class SimulatedWorker : private Machine {
     bool aborted = false;
     bool returned = false;
     bool may_drop_steps = false;
-    bool freed = false;  ///< An interrupt has ended a wait.
+    bool freed = false;    ///< An interrupt has ended a wait.
+    bool cut_off = false;  ///< One of Headrace's collectives has ended with the group.
     int64_t rounds = 0;
     int64_t own_rounds = 0;
   };
@@ -109,6 +114,7 @@ class SimulatedWorker : private Machine {
 
   World& world_;
   DriverClient* client_ = nullptr;
+  const WorkerState* state_ = nullptr;  ///< It is valid as long as `client_` is.
   Task task_ = Task::kAwaitDriver;
   int64_t delay_ = 0;  ///< Ticks until the task can end.
   std::function<bool()> ready_;

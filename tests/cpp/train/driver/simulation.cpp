@@ -209,6 +209,7 @@ void Simulation::run_process(Process& process, bool leap) {
   }
   require(!world_.shape.plain() || !worker.dropped_a_step(),
           "a step is redone though a live worker had it");
+  require(!worker.copied_more_than_shards(), "a copy of a shard has state that is not sharded");
   for (message::FromWorker& from_worker : worker.from_worker) {
     check_message(process, from_worker);
     process.from_worker.post(due(), std::move(from_worker));
@@ -265,6 +266,7 @@ void Simulation::handle(WorkerId id, const message::FromWorker& from_worker) {
     if (std::exchange(run_->resumed, true)) return;
     history_.erase(history_.lower_bound(it->reports), history_.end());
     if (world_.shape.sharded) check_shards_resume_point(it->steps);
+    if (it->checkpoint) run_->started_at = it->steps;
     if (it->checkpoint) ++world_.tally["a start from a checkpoint"];
     if (it->steps > steps_stored()) ++world_.tally["a start from memory"];
   }
@@ -305,6 +307,7 @@ void Simulation::execute(const command::Kill& kill) {
   // The driver kills a worker that does not exit after `Shutdown`.
   process.doomed_at = kill.gently ? tick_ + 15 : due();
   if (kill.gently) send(kill.worker, message::Shutdown{});
+  if (kill.gently && process.entered) run_->departed_after = generation_;
   const bool hurried = result_ || run_->stops > 1 || run_->save_failed;
   if (!kill.notice.empty()) ++world_.tally["a replaced survivor"];
   if (process.faulted || process.worker->seems_hung() || hurried || !run_->known_to_attach) return;
@@ -434,9 +437,11 @@ void Simulation::check_shards_resume_point(int64_t steps) {
   const int64_t faults = run_->faults - run_->earlier_faults[last->first];
   const Shape& shape = world_.shape;
   // Nothing yet shows that the first step leaves the shards alone after its commit.
-  const bool promised =
-      shape.plain() && !shape.edits_after_step && !shape.own_collective && last->second.steps > 1;
-  require(!redone || !promised || faults > 1, "one fault has cost a committed step");
+  const bool promised = shape.plain() && !shape.edits_after_step && !shape.own_collective &&
+                        last->second.steps > run_->started_at + 1;
+  // A worker that leaves takes its copies along, until the next group has made new ones.
+  const int64_t tolerated = run_->departed_after >= last->first ? 0 : 1;
+  require(!redone || !promised || faults > tolerated, "one fault has cost a committed step");
 }
 
 void Simulation::check_capacity() {

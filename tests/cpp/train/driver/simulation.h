@@ -124,6 +124,8 @@ class Simulation {
     /// By generation, the faults before it whose workers were gone by then. A group in which the
     /// shards have neither twins nor copies has no entry.
     std::map<int64_t, int64_t> earlier_faults;
+    int64_t departed_after = 0;  ///< The generation after which a sound worker was last let go.
+    int64_t started_at = 0;      ///< The steps of the last checkpoint that a group has read.
     int64_t stops = 0;
     bool known_to_attach = false;
     bool save_failed = false;
