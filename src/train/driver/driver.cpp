@@ -367,6 +367,7 @@ void Driver::execute(const command::Form& form) {
   enter.shard_size = options_.shard_size;
   enter.ranks_per_slice = form.ranks_per_slice;
   shard_steps_ = form.shard_steps;
+  store_.note_group(form.generation, form.state);
   std::map<std::string, int64_t> numbered;
   for (int64_t rank = 0; rank < world_size_; ++rank) {
     const std::string& agent = bundles_.at(form.workers[rank]).agent;

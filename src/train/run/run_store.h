@@ -58,6 +58,11 @@ class RunStore {
 
   void store(const Checkpoint& part, int64_t parts);
 
+  /// See `ShardParts::note_group`.
+  void note_group(int64_t generation, const std::optional<Holding>& state) {
+    shard_parts_.note_group(generation, state);
+  }
+
   /// Ignores a checkpoint from now on, and returns a warning for the user.
   std::string mark_damaged(const std::string& checkpoint, const std::string& reason);
 

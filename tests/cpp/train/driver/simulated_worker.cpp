@@ -152,18 +152,23 @@ bool SimulatedWorker::copied_more_than_shards() const {
   });
 }
 
+bool SimulatedWorker::has_twins() const {
+  const message::Enter& enter = attempt_.enter;
+  return enter.world_size > enter.shard_size.value_or(enter.world_size);
+}
+
 // The function's own code.
 
 void SimulatedWorker::note_steps(int64_t steps) {
   steps_held_ = steps;
   group().attached = true;
   // A twin that cannot tell whether all ranks have the gradients takes the step in case they do.
-  const message::Enter& enter = attempt_.enter;
-  if (attempt_.cut_off && enter.world_size > enter.shard_size.value_or(enter.world_size)) return;
+  if (attempt_.aborted_before_update && has_twins()) return;
   group().steps = std::max(group().steps, steps);
 }
 
 void SimulatedWorker::update() {
+  attempt_.aborted_before_update = attempt_.aborted;
   stop_at(Task::kUpdate, 1);
   ++updates_;
 }
@@ -198,10 +203,10 @@ std::vector<std::string> SimulatedWorker::all_gather(Task task, std::deque<Colle
   if (complete()) return collective.parts;
   if (attempt_.aborted && task == Task::kCollective) {
     if (round < 2) ++world_.tally["a transfer cut short"];
-    attempt_.cut_off = true;
     throw Regroup();
   }
   ++world_.tally["an exception caused by a peer's death"];
+  if (task == Task::kCollective && has_twins()) ++group().twins_that_raised;
   std::rethrow_exception(new_exception());
 }
 

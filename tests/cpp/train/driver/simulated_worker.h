@@ -88,8 +88,8 @@ class SimulatedWorker : private Machine {
     bool aborted = false;
     bool returned = false;
     bool may_drop_steps = false;
-    bool freed = false;    ///< An interrupt has ended a wait.
-    bool cut_off = false;  ///< One of Headrace's collectives has ended with the group.
+    bool freed = false;  ///< An interrupt has ended a wait.
+    bool aborted_before_update = false;
     int64_t rounds = 0;
     int64_t own_rounds = 0;
   };
@@ -110,6 +110,7 @@ class SimulatedWorker : private Machine {
   void stop_at(Task task, int64_t max_ticks, std::function<bool()> ready = {});
   std::vector<std::string> all_gather(Task task, std::deque<Collective>& collectives, int64_t round,
                                       std::string_view bytes);
+  [[nodiscard]] bool has_twins() const;
   Group& group() { return world_.groups[generation()]; }
 
   World& world_;

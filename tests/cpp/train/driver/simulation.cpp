@@ -328,6 +328,7 @@ void Simulation::execute(const command::Form& form) {
   generation_ = form.generation;
   run_->world_size = size;
   run_->resumed = false;
+  shard_parts_.note_group(generation_, form.state);
   if (world_.shape.train.positions(world_.shape.train.steps() - 1).size() < size)
     ++world_.tally["a batch with fewer rows than ranks"];
   require(size % options_.shard_size.value_or(1) == 0, "a group has a part of a replica");
@@ -434,7 +435,8 @@ void Simulation::check_shards_resume_point(int64_t steps) {
   if (last == world_.groups.rend() || !run_->earlier_faults.contains(last->first)) return;
   const bool redone = steps < last->second.steps;
   ++world_.tally[redone ? "a lost shard" : "shards that are all kept"];
-  const int64_t faults = run_->faults - run_->earlier_faults[last->first];
+  const int64_t faults =
+      run_->faults - run_->earlier_faults[last->first] + last->second.twins_that_raised;
   const Shape& shape = world_.shape;
   // Nothing yet shows that the first step leaves the shards alone after its commit.
   const bool promised = shape.plain() && !shape.edits_after_step && !shape.own_collective &&

@@ -25,6 +25,8 @@ struct Group {
   bool lost_peer = false;
   bool attached = false;  ///< Whether some rank has returned from `attach`.
   int64_t steps = 0;      ///< The most that any rank has returned from a commit with.
+  /// A twin that gets the network's error, and not the driver's word, has a fault of its own.
+  int64_t twins_that_raised = 0;
 };
 
 /// How often each case came up, by name.

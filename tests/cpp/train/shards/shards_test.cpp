@@ -5,10 +5,12 @@
 #include <set>
 
 #include "core/random.h"
+#include "train/checkpoint/retention.h"
 #include "train/driver/group_plan.h"
 #include "train/shards/boxes.h"
 #include "train/shards/holding.h"
 #include "train/shards/neighbours.h"
+#include "train/shards/shard_parts.h"
 
 namespace headrace::train {
 namespace {
@@ -126,6 +128,25 @@ TEST(GroupPlan, HalfOfARingOfCopiesKeepsEveryShard) {
   const Holding state = newest_whole(holdings_of(idle)).value();
   plan_group(idle, 4, 1, state);
   EXPECT_TRUE(make_whole(holdings_of(std::span(idle).first(4)), state));
+}
+
+/// Whether a checkpoint of step 6 counts, if its second part comes after a new group has `state`.
+bool counts_after_a_group_with(const std::optional<Holding>& state) {
+  Checkpoint part{.name = checkpoint_name(1, 0), .state = {.version = {6, 1}}, .shards = 2};
+  ShardParts parts;
+  parts.note_group(1, std::nullopt);
+  part.part = {.shard = 0, .leads = true};
+  EXPECT_FALSE(parts.add(part).has_value());
+  parts.note_group(2, state);
+  part.part = {.shard = 1};
+  return parts.add(part).has_value();
+}
+
+TEST(ShardParts, ALateCheckpointCountsUnlessTheRunHasGoneBackBehindIt) {
+  EXPECT_TRUE(counts_after_a_group_with(own_shard(0, 2, 6)));
+  EXPECT_TRUE(counts_after_a_group_with(own_shard(0, 2, 7)));
+  EXPECT_FALSE(counts_after_a_group_with(own_shard(0, 2, 5)));
+  EXPECT_FALSE(counts_after_a_group_with(std::nullopt));
 }
 
 }  // namespace
