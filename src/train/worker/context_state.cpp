@@ -255,6 +255,8 @@ void Context::State::finish() {
   if (snapshots_ && (enter.rank == 0 || shards_)) save_last_state();
   worker.checkpointer.finish();
   worker.checkpointer.tidy();
+  // The answer shows that the driver has heard of this rank's part of the last checkpoint.
+  if (shards_) worker.driver.ask(enter.generation, {.op = train::message::StoreRequest::Op::kGet});
   worker.driver.beat();
   send_timing(/*last=*/true);
   all_gather({train::CollectiveKind::kReturn});

@@ -21,6 +21,7 @@ class LocalLogs {
 
   /// Adds everything to `into`, times `weight`, and clears it here.
   void move_to(LocalLogs& into, double weight) {
+    into.weightless_ |= weight == 0 && !empty();
     merge(into.known_, known_, weight);
     for (Unread& it : unread_) {
       if (weight > 0) into.unread_.push_back({it.name, std::move(it.read), it.weight * weight});
@@ -31,12 +32,13 @@ class LocalLogs {
 
   Logged take() {
     read_all();
+    weightless_ = false;
     return take_known();
   }
   Logged take_known() { return std::exchange(known_, {}); }
 
   void clear() { *this = {}; }
-  [[nodiscard]] bool empty() const { return known_.empty() && unread_.empty(); }
+  [[nodiscard]] bool empty() const { return known_.empty() && unread_.empty() && !weightless_; }
 
  private:
   static constexpr size_t kMaxUnread = 4096;
@@ -55,6 +57,8 @@ class LocalLogs {
 
   Logged known_;
   std::vector<Unread> unread_;
+  /// What a rank without rows logs counts for nothing, but shows that the others have logged too.
+  bool weightless_ = false;
 };
 
 }  // namespace headrace::train

@@ -256,6 +256,8 @@ void Simulation::handle(WorkerId id, const message::FromWorker& from_worker) {
       checkpoints_.add(whole->checkpoint);
     }
   }
+  if (const auto* it = std::get_if<message::StoreRequest>(&from_worker))
+    send(id, message::StoreReply{it->number});
   if (std::holds_alternative<message::Attached>(from_worker)) {
     run_->known_to_attach = true;
     coordinator.attached(id);
@@ -341,6 +343,9 @@ void Simulation::execute(const command::Form& form) {
     run_->earlier_faults[generation_] =
         run_->faults - std::ranges::count_if(run_->processes, still_harmed);
   }
+  const bool copies = size > 1 && size == options_.shard_size.value_or(size);
+  if (!std::exchange(run_->has_copies, copies) && copies && form.state)
+    run_->started_at = form.state->version.steps;
   std::vector<int64_t> hosts;
   hosts.reserve(size);
   for (const WorkerId worker : form.workers) hosts.push_back(run_->processes.at(worker).slot / 2);
@@ -452,7 +457,7 @@ void Simulation::check_capacity() {
     if (worker.hung() || (worker.aborted() && worker.seems_hung()) || tick_ < process.silent_until)
       disturbed_at_ = tick_;
   }
-  if (tick_ - disturbed_at_ < 80) return;
+  if (tick_ - disturbed_at_ < 80 * (world_.shape.sharded ? kShardedSlowness : 1)) return;
   require(std::ssize(run_->processes) <= capacity_, "workers stay beyond the capacity");
 }
 

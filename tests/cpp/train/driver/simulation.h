@@ -125,7 +125,9 @@ class Simulation {
     /// shards have neither twins nor copies has no entry.
     std::map<int64_t, int64_t> earlier_faults;
     int64_t departed_after = 0;  ///< The generation after which a sound worker was last let go.
-    int64_t started_at = 0;      ///< The steps of the last checkpoint that a group has read.
+    /// The steps of the last checkpoint that a group has read, or at which the copies began.
+    int64_t started_at = 0;
+    bool has_copies = false;
     int64_t stops = 0;
     bool known_to_attach = false;
     bool save_failed = false;
