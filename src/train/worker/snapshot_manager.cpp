@@ -61,6 +61,7 @@ void SnapshotManager::take(RunState state) {
   whole ? trainable_.snapshot_to_save() : trainable_.snapshot();
   shallow_ = new_shallow(std::move(state), /*confirmed=*/true);
   undigested_ = true;
+  if (writes) await_twins();
   if (whole) copy_shallow();
   if (writes) write_checkpoint();
 }
@@ -69,7 +70,15 @@ void SnapshotManager::skip() {
   if (shards_ == nullptr) return;
   shallow_.reset();
   if (keeps_copies()) secure_shallow();
-  if (take_overdue_checkpoint() || writes_next()) write_checkpoint();
+  if (!take_overdue_checkpoint() && !writes_next()) return;
+  await_twins();
+  write_checkpoint();
+}
+
+/// A checkpoint's snapshot overwrites the last one at once, which ranks that were cut off in the
+/// report still need. So a rank keeps both unless it knows that all have come this far.
+void SnapshotManager::await_twins() {
+  if (shards_ != nullptr && !keeps_copies() && !shards_->await_peers()) keeps_previous_ = true;
 }
 
 void SnapshotManager::propose(RunState state) {
@@ -276,6 +285,7 @@ void SnapshotManager::write_checkpoint() {
   if (shards_ != nullptr) {
     const bool in_shards = last && last->place == shards_->place();
     const auto version = in_shards ? std::optional(last->state.version) : std::nullopt;
+    note_all_gather();
     if (!shards_->same(wire::encode(version)) || !version) return;
   }
   if (!last || checkpointer.latest > last->state.version) return;

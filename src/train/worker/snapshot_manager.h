@@ -94,7 +94,7 @@ class SnapshotManager {
   void after_sync();
   void after_commit(StateVersion version, bool snapshot_follows);
 
-  /// Call this after each all-gather of the function's.
+  /// Call this at each all-gather that another snapshot may follow.
   void note_all_gather() { peers_may_lack_next_ = !shallow_; }
 
   /// For a sharded state, this says that the checkpoint interval has passed.
@@ -133,6 +133,7 @@ class SnapshotManager {
   void secure_shallow();
 
   [[nodiscard]] std::vector<StateBuffer> buffers_of(const Snapshot& snapshot) const;
+  void await_twins();
   void copy_shallow();
   void copy_to_last_snapshot(Snapshot snapshot, std::span<const StateBuffer> buffers);
   [[nodiscard]] bool keeps_whole(const RunState& state) const;

@@ -122,7 +122,7 @@ void Simulation::inject_fault() {
   if (kind < 30) {
     set_capacity(world_.draw(kind < 12 ? 0 : options_.min_workers, options_.max_workers + 1));
   } else if (kind < 35) {
-    ++run_->stops;
+    if (run_->stops++ == 0) run_->stopped_at = now_;
     run_->coordinator.stop();
   } else if (kind < 36) {
     ++world_.tally["a killed driver"];
@@ -310,7 +310,9 @@ void Simulation::execute(const command::Kill& kill) {
   process.doomed_at = kill.gently ? tick_ + 15 : due();
   if (kill.gently) send(kill.worker, message::Shutdown{});
   if (kill.gently && process.entered) run_->departed_after = generation_;
-  const bool hurried = result_ || run_->stops > 1 || run_->save_failed;
+  // A stop waits for only two grace periods.
+  const bool late = now_ - run_->stopped_at.value_or(now_) >= 2 * options_.grace_seconds;
+  const bool hurried = result_ || run_->stops > 1 || late || run_->save_failed;
   if (!kill.notice.empty()) ++world_.tally["a replaced survivor"];
   if (process.faulted || process.worker->seems_hung() || hurried || !run_->known_to_attach) return;
   require(!process.worker->in_function(), "a sound worker is killed in the function");

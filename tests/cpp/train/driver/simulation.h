@@ -129,6 +129,7 @@ class Simulation {
     int64_t started_at = 0;
     bool has_copies = false;
     int64_t stops = 0;
+    std::optional<double> stopped_at;
     bool known_to_attach = false;
     bool save_failed = false;
     bool resumed = false;  ///< Whether this generation has sent `Resumed`.

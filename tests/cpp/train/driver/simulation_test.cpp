@@ -16,7 +16,8 @@ void run_schedules(uint64_t schedules, bool sharded, std::initializer_list<const
   simulation::Tally tally;
   std::set<std::string> seen;
   const char* const first = std::getenv("HEADRACE_FIRST_SCHEDULE");
-  for (uint64_t seed = first != nullptr ? std::stoull(first) : 0; seed < schedules; ++seed) {
+  const uint64_t skipped = first != nullptr ? std::stoull(first) : 0;
+  for (uint64_t seed = skipped; seed < schedules; ++seed) {
     simulation::Simulation simulation(seed, tally);
     if (sharded) simulation.shard();
     try {
@@ -28,7 +29,7 @@ void run_schedules(uint64_t schedules, bool sharded, std::initializer_list<const
   }
   for (const char* name : cases) {
     testing::Test::RecordProperty(name, std::to_string(tally[name]));
-    EXPECT_GE(tally[name], schedules / 100) << "too few schedules have " << name;
+    EXPECT_GE(tally[name], (schedules - skipped) / 100) << "too few schedules have " << name;
   }
 }
 
