@@ -15,6 +15,7 @@ namespace {
 using Task = SimulatedWorker::Task;
 
 constexpr double kTickSeconds = 0.05;
+constexpr int64_t kBeatTicks = 3;
 constexpr int64_t kFaultyTicks = 300;
 constexpr int64_t kMaxTicks = 4000;
 constexpr int64_t kShardedSlowness = 4;
@@ -205,8 +206,9 @@ void Simulation::run_process(Process& process, bool leap) {
       require(worker.generation() == generation_, "two groups commit at once");
     }
     if (worker.task() == Task::kExit) kill(process);
-    if (leap || tick_ % 3 == 0) worker.beat();
+    if (leap || tick_ % kBeatTicks == 0) worker.beat();
   }
+  if (worker.seems_hung()) process.seems_hung_until = tick_ + kBeatTicks + max_delay_;
   require(!world_.shape.plain() || !worker.dropped_a_step(),
           "a step is redone though a live worker had it");
   require(!worker.copied_more_than_shards(), "a copy of a shard has state that is not sharded");
@@ -314,7 +316,8 @@ void Simulation::execute(const command::Kill& kill) {
   const bool late = now_ - run_->stopped_at.value_or(now_) >= 2 * options_.grace_seconds;
   const bool hurried = result_ || run_->stops > 1 || late || run_->save_failed;
   if (!kill.notice.empty()) ++world_.tally["a replaced survivor"];
-  if (process.faulted || process.worker->seems_hung() || hurried || !run_->known_to_attach) return;
+  if (process.faulted || tick_ <= process.seems_hung_until || hurried || !run_->known_to_attach)
+    return;
   require(!process.worker->in_function(), "a sound worker is killed in the function");
   require(world_.shape.sharded ||
               process.worker->steps_held() <= std::max(steps_stored(), max_steps_held(false)),

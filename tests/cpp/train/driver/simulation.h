@@ -58,6 +58,7 @@ class Simulation {
     DelayedQueue<message::ToWorker> to_worker;
     DelayedQueue<message::FromWorker> from_worker;
     int64_t silent_until = 0;
+    int64_t seems_hung_until = -1;  ///< The driver hears late that a wait has ended.
     bool faulted = false;
     bool entered = false;
     bool withdrawn = false;
