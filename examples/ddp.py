@@ -52,6 +52,8 @@ def main() -> None:
         dist.all_reduce(total)
         if loader.rank == 0:
             print(f"epoch {epoch}: loss {total.item() / len(table):.6g}")
+    # DDP would otherwise end the group later, and wait with the GIL for a thread that may need it.
+    del model
     dist.destroy_process_group()
 
 
