@@ -148,7 +148,8 @@ void SimulatedWorker::sent(const message::FromWorker& message) {
 bool SimulatedWorker::copied_more_than_shards() const {
   if (client_ == nullptr || state_ == nullptr) return false;
   return std::ranges::any_of(state_->other_snapshots, [](const Snapshot& it) {
-    return !it.copies && !std::ranges::all_of(infos_of(it.attached->buffers), is_shards_own);
+    return it.holding().is_copy() &&
+           !std::ranges::all_of(infos_of(it.attached->buffers), is_shards_own);
   });
 }
 

@@ -17,6 +17,8 @@
 
 namespace headrace::train::simulation {
 
+inline constexpr int64_t kShardedSlowness = 4;
+
 /// Messages that are delayed, but keep their order.
 template <typename Message>
 class DelayedQueue {
