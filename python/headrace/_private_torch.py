@@ -153,7 +153,7 @@ def is_flattened_by_fsdp(value: Any) -> bool:
 def scaler_state(scaler: torch.amp.GradScaler) -> dict[str, Any]:
     """Like its `state_dict`, but with the numbers on the device as tensors. The public function
     reads them, which waits for the device twice."""
-    if scaler._scale is None or not scaler.is_enabled():
+    if not scaler.is_enabled() or scaler._scale is None:
         return scaler.state_dict()
     return {
         "scale": scaler._scale,

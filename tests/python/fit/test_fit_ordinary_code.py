@@ -191,6 +191,22 @@ def test_spare_parts_inside_an_attached_object_change_nothing():
     torch.testing.assert_close(spare.value, plain.value, rtol=0, atol=0)
 
 
+def test_a_disabled_scaler_changes_nothing():
+    def function(ctx):
+        torch.manual_seed(0)
+        model = nn.Linear(2, 1).double()
+        scaler = torch.amp.GradScaler("cpu", enabled=False)
+        more = {"scaler": scaler} if ctx.config["attached"] else {}
+        ctx.attach(model=model, optimizer=torch.optim.SGD(model.parameters(), 0.1), **more)
+        for batch in ctx.data["train"]:
+            scaler.scale(model(batch["x"]).square().mean()).backward()
+            ctx.step()
+        return model.state_dict()
+
+    plain, scaled = (hr.fit(function, config={"attached": it}, data=data()) for it in (0, 1))
+    torch.testing.assert_close(scaled.value, plain.value, rtol=0, atol=0)
+
+
 def test_a_checkpoint_has_the_weights_of_its_report_and_no_dataset():
     def function(ctx):
         model, _ = start(ctx, trainer=SimpleNamespace(rows=np.zeros(2**21)))
