@@ -53,7 +53,7 @@ headrace_layer(shuffle USES headrace_dataset)
 headrace_layer(loader USES headrace_shuffle)
 headrace_layer(preview USES headrace_dataset)
 headrace_layer(train USES headrace_order headrace_storage
-  BUILT_ON nlohmann_json::nlohmann_json PkgConfig::deflate)
+  BUILT_ON nlohmann_json::nlohmann_json PkgConfig::deflate ${CMAKE_DL_LIBS})
 headrace_layer(tune USES headrace_train BUILT_ON nlohmann_json::nlohmann_json)
 headrace_layer(report USES headrace_train BUILT_ON nlohmann_json::nlohmann_json)
 

@@ -19,7 +19,14 @@ from gpu_check.report import Report
 _TOTAL_SECONDS = 540
 _TEST_SECONDS = 60
 # The tests come last, and get all the time that the other parts have left.
-_LIMIT_SECONDS = {"kill": 120, "sharded": 150, "resnet": 150, "loader": 60, "tests": _TOTAL_SECONDS}
+_LIMIT_SECONDS = {
+    "kill": 120,
+    "sharded": 150,
+    "resnet": 150,
+    "loader": 90,
+    "table": 90,
+    "tests": _TOTAL_SECONDS,
+}
 
 _ROOT = Path(__file__).parents[1]
 

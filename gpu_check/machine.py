@@ -25,3 +25,9 @@ def describe() -> Machine:
         software=f"Python {platform.python_version()}, PyTorch {torch.__version__} ({cuda}), "
         f"pyarrow {pyarrow.__version__}",
     )
+
+
+def thread_counts() -> list[int]:
+    """The powers of two, and all cores."""
+    cores = len(os.sched_getaffinity(0))
+    return sorted({2**power for power in range(cores.bit_length())} | {cores})

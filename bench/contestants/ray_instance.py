@@ -17,7 +17,7 @@ _ENVIRONMENT = {
 
 
 @contextlib.contextmanager
-def local_ray() -> Iterator[float]:
+def local_ray(gpus: int = 0) -> Iterator[float]:
     """Enter it before importing Ray, which reads some of its settings on import.
 
     It gives the seconds that `ray.init` took.
@@ -34,7 +34,7 @@ def local_ray() -> Iterator[float]:
         ray.init(
             address="local",
             num_cpus=len(os.sched_getaffinity(0)),
-            num_gpus=0,
+            num_gpus=gpus,
             resources={"TPU": 0},  # Describing a TPU also takes a metadata request.
             include_dashboard=False,
             _temp_dir=home,

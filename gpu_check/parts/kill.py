@@ -15,6 +15,7 @@ from torch import nn
 
 import headrace as hr
 from gpu_check.outcome import Outcome, Record
+from gpu_check.shared_nccl import OverNccl
 
 _EPOCHS = 3
 _EPOCH_STEPS = 10
@@ -52,15 +53,18 @@ def _fit(workers: int, on_gpus: bool, marks: Path, kill: bool) -> hr.Result:
     marks.mkdir()
     values = np.random.default_rng(0).standard_normal((_EPOCH_STEPS * _BATCH_ROWS, _WIDTH))
     rows = hr.from_numpy(x=values.astype(np.float32))
+    shared = on_gpus and workers > torch.cuda.device_count()
+    devices: dict[str, Any] = {"gpus_per_worker": 1 / workers} if shared else {}
     return hr.fit(
-        _train,
+        OverNccl(_train) if shared else _train,
         config={"marks": marks, "kill": kill},
         data={
             "train": hr.Loader(rows, global_batch_size=_BATCH_ROWS, shuffle=True, output="torch")
         },
         workers=workers,
         use_gpu=on_gpus,
-        backend="nccl" if on_gpus else "gloo",
+        backend="nccl" if on_gpus and not shared else "gloo",
+        **devices,
     )
 
 
@@ -68,7 +72,7 @@ def _check(workers: int, gpus: int, work: Path) -> Outcome:
     who = "the only worker" if workers == 1 else f"one of {workers} workers"
     name = f"a kill of {who} under {'NCCL' if gpus else 'Gloo'}"
     if 0 < gpus < workers:
-        return Outcome(name, "skipped", f"needs {workers} GPUs, and there are {gpus}")
+        name += ", on a shared GPU"
     marks = work / f"killed-{workers}"
     calm = _fit(workers, gpus > 0, work / f"calm-{workers}", kill=False)
     disturbed = _fit(workers, gpus > 0, marks, kill=True)

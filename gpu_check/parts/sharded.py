@@ -21,6 +21,7 @@ from torch.distributed.fsdp import fully_shard
 
 import headrace as hr
 from gpu_check.outcome import Outcome, Record
+from gpu_check.shared_nccl import OverNccl
 
 _EPOCHS = 3
 _EPOCH_STEPS = 5
@@ -44,6 +45,8 @@ class _Run:
     shards: bool = True
     kills: bool = False
     epochs: int = _EPOCHS
+    over_gloo: bool = False
+    """Whether workers that share a GPU use Gloo, as they do outside this check."""
 
 
 def _train(ctx: hr.Context) -> Weights:
@@ -86,7 +89,7 @@ def _fit(run: _Run) -> hr.Result:
     gpus = torch.cuda.device_count()
     devices: dict[str, Any] = {"gpus_per_worker": 1 / math.ceil(run.workers / gpus)} if gpus else {}
     return hr.fit(
-        _train,
+        OverNccl(_train) if 0 < gpus < run.workers and not run.over_gloo else _train,
         config=run,
         data={
             "train": hr.Loader(rows, global_batch_size=_BATCH_ROWS, shuffle=True, output="torch")
@@ -120,9 +123,11 @@ def _judge(name: str, runs: list[_Run], redone_steps: int, expected: Weights) ->
     return Outcome(name, "passed", detail, {"recovery_seconds": seconds})
 
 
-def _carrier(workers: int) -> str:
+def _carrier(run: _Run) -> str:
     gpus = torch.cuda.device_count()
-    return "NCCL" if workers <= gpus else "Gloo, on shared GPUs" if gpus else "Gloo"
+    if 0 < gpus < run.workers:
+        return f"{'Gloo' if run.over_gloo else 'NCCL'}, on shared GPUs"
+    return "NCCL" if gpus else "Gloo"
 
 
 def main(record: Record, work: Path) -> None:
@@ -131,7 +136,7 @@ def main(record: Record, work: Path) -> None:
     expected = _fit(_Run(folder / "calm", 1, shards=False)).value
 
     def check(what: str, *runs: _Run, redone_steps: int = 0) -> None:
-        name = f"{what} under {_carrier(runs[0].workers)}"
+        name = f"{what} under {_carrier(runs[0])}"
         record.add(Outcome(name, "failed", "did not end"))
         try:
             record.add(_judge(name, list(runs), redone_steps, expected))
@@ -147,6 +152,9 @@ def main(record: Record, work: Path) -> None:
     check("a resume on 1 worker from the checkpoint of 2", *resized)
     replicas = _Run(folder / "replicas", 4, shard_size=2, kills=True)
     check("a kill of one of 4 workers in 2 replicas", replicas)
+    if torch.cuda.device_count() == 1:
+        over_gloo = _Run(folder / "gloo", 2, kills=True, over_gloo=True)
+        check("a kill of one of 2 workers with copies", over_gloo)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@
 
 #include "bindings.h"
 #include "gil.h"
+#include "headrace/adapter/cuda_digests.h"
 #include "headrace/adapter/heap.h"
 #include "headrace/error.h"
 #include "state_buffers.h"
@@ -172,6 +173,18 @@ std::vector<uint64_t> memory_digests(const std::vector<uintptr_t>& addresses,
   return digests;
 }
 
+void cuda_digests(const std::vector<uint64_t>& addresses, const std::vector<uint64_t>& sizes,
+                  uint64_t sums, uintptr_t stream) {
+  std::vector<DeviceBytes> pieces;
+  pieces.reserve(addresses.size());
+  for (size_t index = 0; index < addresses.size(); ++index) {
+    pieces.push_back({addresses[index], sizes.at(index)});
+  }
+  // A launch blocks while the stream's queue is full, and another thread may have to abort NCCL.
+  const NoGil released;
+  add_cuda_digests(pieces, sums, std::bit_cast<void*>(stream));
+}
+
 }  // namespace
 
 void bind_trainable(nb::module_& module) {
@@ -179,6 +192,7 @@ void bind_trainable(nb::module_& module) {
   nb::class_<PythonTrainable, Trainable>(module, "PythonTrainable")
       .def(nb::init<nb::object, nb::object, nb::object>());
   module.def("memory_digests", &memory_digests);
+  module.def("add_cuda_digests", &cuda_digests);
   module.def("keep_freed_memory", &keep_freed_memory);
   module.def("stable_hash", [](const ByteArray& bytes) {
     return stable_hash(std::as_bytes(std::span(bytes.data(), bytes.size())));

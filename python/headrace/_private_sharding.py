@@ -4,6 +4,7 @@ Those packages are slow to import, so this module imports them only once they ar
 """
 
 import contextlib
+import functools
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
@@ -167,3 +168,18 @@ def wrap_collectives(
 def map_tensors(function: Callable[[torch.Tensor], torch.Tensor], value: Any) -> Any:
     """Maps the tensors in nested containers. Libraries register theirs only with this module."""
     return torch.utils._pytree.tree_map_only(torch.Tensor, function, value)
+
+
+@functools.cache
+def all_gather_through_the_host() -> object:
+    """Gloo crashes in the all-gather that a DTensor on a GPU uses, as in `full_tensor`
+    (pytorch#152645). This replaces it for the life of the process, and has no public way."""
+    operations = torch.ops._c10d_functional
+
+    def all_gather(shard: torch.Tensor, *group: Any) -> Any:
+        gathered = operations.all_gather_into_tensor(shard.cpu(), *group)
+        return operations.wait_tensor(gathered).to(shard.device)
+
+    library = torch.library.Library("_c10d_functional", "IMPL")
+    library.impl("all_gather_into_tensor", all_gather, "CUDA")
+    return library

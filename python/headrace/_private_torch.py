@@ -49,8 +49,15 @@ from_dlpack_capsule: Callable[[Any], torch.Tensor] = torch._C._from_dlpack
 
 
 def copy_all(targets: list[torch.Tensor], sources: list[torch.Tensor]) -> None:
-    """Copies in one call. The public `copy_` needs a call and a kernel for each tensor."""
-    torch._foreach_copy_(targets, sources)
+    """Copies in one call for each dtype. The public `copy_` needs a call and a kernel for each
+    tensor, and a list of mixed dtypes, such as a batch norm's buffers, needs those kernels too."""
+    groups: dict[torch.dtype, tuple[list[torch.Tensor], list[torch.Tensor]]] = {}
+    for target, source in zip(targets, sources, strict=True):
+        group = groups.setdefault(target.dtype, ([], []))
+        group[0].append(target)
+        group[1].append(source)
+    for group in groups.values():
+        torch._foreach_copy_(*group)
 
 
 def flatten(tensors: list[torch.Tensor]) -> torch.Tensor:

@@ -76,6 +76,11 @@ def to_native(given: Mapping[str, Any]) -> _native.FitOptions:
     return options
 
 
+def uses_gpus(given: Mapping[str, Any]) -> bool:
+    use_gpu = given.get("use_gpu")
+    return given.get("gpus_per_worker") is not None if use_gpu is None else bool(use_gpu)
+
+
 def in_process(given: Mapping[str, Any]) -> bool:
     workers = given.get("workers")
     return workers is not None and _worker_range(workers) == (0, 0)

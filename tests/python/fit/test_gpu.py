@@ -1,14 +1,16 @@
 """Batches that are copied ahead, and training on GPUs.
 
 Without a GPU, the `meta` device stands in for the batches, and the tests of training are skipped.
-The rehearsal of `make gpu-check` sets HEADRACE_REHEARSE_GPU, which runs those on the CPU.
 """
 
 import contextlib
 import os
 import statistics
 import threading
+import traceback
 import warnings
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import numpy as np
@@ -20,33 +22,22 @@ from torch import nn
 import headrace as hr
 import recipes
 from faults import Once, together
+from gpu_layouts import (
+    DEVICE,
+    GPUS,
+    ONE_GPU,
+    OVER_NCCL,
+    PAIRS,
+    REHEARSAL,
+    TWO_GPUS,
+    end_rehearsal,
+    fit,
+    needs_a_gpu,
+    needs_a_gpu_or_rehearsal,
+)
+from headrace.train._torch.digests import Digests, plain_digest
 from processes import wait_until
 from recipes import assert_exact, loaders
-
-GPUS = torch.cuda.device_count()
-REHEARSAL = GPUS == 0 and bool(os.environ.get("HEADRACE_REHEARSE_GPU"))
-DEVICE = "cpu" if REHEARSAL else "cuda"
-needs_a_gpu = pytest.mark.skipif(GPUS == 0, reason="there is no GPU")
-
-
-def layout(name, gpus, workers, **options):
-    """A parameter that holds the options of `fit`. A step that hangs fails the run."""
-    on_devices = {"backend": "gloo"} if REHEARSAL else {"use_gpu": True, **options}
-    return pytest.param(
-        {"workers": workers, "progress_timeout": 30, **on_devices},
-        id=name,
-        marks=pytest.mark.skipif(
-            gpus > GPUS and not REHEARSAL, reason=f"needs {gpus} GPU(s), and there are {GPUS}"
-        ),
-    )
-
-
-ONE_GPU = layout("one_gpu", gpus=1, workers=1)
-TWO_GPUS = layout("two_gpus", gpus=2, workers=2)
-# NCCL refuses two ranks on one GPU, so these talk over Gloo. That is all that one GPU can show.
-SHARED_GPU = layout("shared_gpu", gpus=1, workers=2, gpus_per_worker=0.5)
-# On the CPU, both pairs would be the same run.
-PAIRS = [TWO_GPUS] if REHEARSAL else [TWO_GPUS, SHARED_GPU]
 
 
 def on_device(recipe):
@@ -59,17 +50,12 @@ def on_device(recipe):
 
 def fit_recipe(tables, options, recipe=recipes.Plain, **config):
     config = {"recipe": on_device(recipe), **config}
-    return hr.fit(recipes.train, config=config, data=loaders(tables), **options)
+    return fit(recipes.train, config=config, data=loaders(tables), **options)
 
 
 def random_rows(steps):
     rows = hr.from_numpy(x=np.random.default_rng(0).standard_normal((8 * steps, 4), "float32"))
     return {"train": hr.Loader(rows, global_batch_size=8, output="torch")}
-
-
-def end_rehearsal():
-    if REHEARSAL:
-        pytest.skip("its run has finished, but only a GPU can show the outcome")
 
 
 @pytest.mark.parametrize("device", ["meta", pytest.param("cuda", marks=needs_a_gpu)])
@@ -95,6 +81,32 @@ def test_the_next_batch_is_copied_before_it_is_asked_for(table, monkeypatch):
     next(batches)
     wait_until(lambda: len(copies) == 3)
     assert [copy.tolist() for copy in copies] == [[0, 1], [2, 3], [4, 5]]
+
+
+@needs_a_gpu
+def test_the_kernel_gives_the_digests_that_plain_operations_do():
+    random = np.random.default_rng(0)
+    data = torch.from_numpy(random.integers(0, 256, 2**26, np.uint8)).cuda()
+    edges = [0, 0, 1, 7, 8, 9, 2047, 2048, 2**16 - 1, 2**16, 2**16 + 1, 2**25 + 3, 0]
+    sizes = [*edges, *random.integers(0, 2**18, 100).tolist(), *[0] * 300, 5]
+    pieces = [data[start : start + size] for start in (0, 3, 4) for size in sizes]
+    expected = [plain_digest(it.cpu()).item() % 2**64 for it in pieces]
+    assert Digests(pieces).read() == expected
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(100_000_000)
+        assert Digests([it.clone() for it in pieces]).read() == expected
+    with ThreadPoolExecutor(1) as new_thread:
+        assert new_thread.submit(lambda: Digests(pieces).read()).result() == expected
+
+
+@needs_a_gpu
+def test_a_digest_covers_a_tensor_of_over_four_gibibytes():
+    if torch.cuda.mem_get_info()[0] < 2**33:
+        pytest.skip("the GPU is too small")
+    data = torch.ones(2**32 + 13, dtype=torch.uint8, device="cuda")
+    before = Digests([data]).read()
+    data[-1] = 2
+    assert before != Digests([data]).read() == [plain_digest(data).item() % 2**64]
 
 
 @pytest.mark.parametrize("options", [ONE_GPU, *PAIRS])
@@ -132,7 +144,7 @@ def test_a_returned_state_dict_arrives_on_the_cpu(options):
         model = nn.Linear(4, 2).to(ctx.device)
         return model.weight.device.type, model.state_dict(), model
 
-    used, state, model = hr.fit(train, **options).value
+    used, state, model = fit(train, **options).value
     torch.manual_seed(0)
     expected = nn.Linear(4, 2).state_dict()
     assert used == DEVICE
@@ -150,7 +162,7 @@ def test_gathered_tensors_arrive_on_the_receivers_device(options):
         return ctx.gather(seen)
 
     expected = [([0, 0, 0], True, True), ([1, 1, 1], True, True)]
-    assert hr.fit(train, **options).value == [expected, expected]
+    assert fit(train, **options).value == [expected, expected]
 
 
 @pytest.mark.parametrize("options", PAIRS)
@@ -175,7 +187,7 @@ def test_a_model_that_fills_over_half_the_gpu_survives_a_regroup(tmp_path, optio
             ctx.step()
         return ctx.gather(os.getpid())
 
-    result = hr.fit(train, data=random_rows(8), **options)
+    result = fit(train, data=random_rows(8), **options)
     calls = (tmp_path / "calls").read_text().split()
     assert sorted(calls.count(str(pid)) for pid in result.value) == [1, 2]
     assert (result.status["failures"], result.status["steps"]) == (1, 8)
@@ -195,7 +207,7 @@ def test_a_worker_opens_no_context_on_another_gpu(options):
         opened = [gpu for gpu in gpus if torch._C._cuda_hasPrimaryContext(gpu)]
         return ctx.gather((ctx.device.index, opened))
 
-    seen = hr.fit(train, data=random_rows(4), **options).value
+    seen = fit(train, data=random_rows(4), **options).value
     end_rehearsal()
     assert sorted(seen) == [(0, [0]), (1, [1])]
 
@@ -218,7 +230,7 @@ def test_a_nan_on_one_rank_does_not_deadlock_sync_batch_norm(options):
             ctx.step()
         return ctx.gather((scaler.get_scale(), [it.detach().cpu() for it in model.parameters()]))
 
-    first, second = hr.fit(train, data=random_rows(25), max_failures=0, **options).value
+    first, second = fit(train, data=random_rows(25), max_failures=0, **options).value
     assert first[0] == second[0] == 32
     torch.testing.assert_close(first[1], second[1], rtol=0, atol=0, equal_nan=False)
 
@@ -245,7 +257,8 @@ def waits_for_the_device():
         thread = threading.current_thread()
         ours = thread is trainer or isinstance(thread, threading._DummyThread)
         if ours and "synchroniz" in str(what):
-            waits.append(str(what))
+            stack = [f"{it.name}:{it.lineno}" for it in traceback.extract_stack()]
+            waits.append(" ".join(stack[-10:-2]))
 
     def noting(owner):
         plain = owner.synchronize
@@ -264,7 +277,7 @@ def waits_for_the_device():
             set_mode("default")
 
 
-@pytest.mark.parametrize("options", [ONE_GPU, TWO_GPUS])
+@pytest.mark.parametrize("options", [ONE_GPU, OVER_NCCL])
 def test_a_step_waits_for_the_device_at_most_twice(options):
     def train(ctx):
         model = nn.Sequential(nn.Linear(4, 600), nn.Linear(600, 600), nn.Linear(600, 600))
@@ -283,14 +296,14 @@ def test_a_step_waits_for_the_device_at_most_twice(options):
             before = len(waits)
             torch.ones(1, device=ctx.device).item()
             control = len(waits) - before
-        return ctx.gather((np.diff(totals).tolist(), control))
+        return ctx.gather((np.diff(totals).tolist(), control, Counter(waits)))
 
-    seen = hr.fit(train, data=random_rows(20), **options).value
+    seen = fit(train, data=random_rows(20), **options).value
     end_rehearsal()
-    for waits_by_step, control in seen:
+    for waits_by_step, control, places in seen:
         assert control == 1, "the count misses a plain .item()"
         # The first steps, and the rare ones that renew the full snapshot, wait more often.
-        assert statistics.median(waits_by_step) <= 2, waits_by_step
+        assert statistics.median(waits_by_step) <= 2, f"{waits_by_step} at {places}"
 
 
 @pytest.mark.parametrize("save_frozen", [True, False])
@@ -318,7 +331,7 @@ def test_a_checkpoint_resumes_exactly(tables, tmp_path, options, save_frozen):
     assert_exact(resumed, tables, MostlyFrozen)
 
 
-@pytest.mark.skipif(GPUS == 0 and not REHEARSAL, reason="there is no GPU")
+@needs_a_gpu_or_rehearsal
 def test_trials_share_a_gpu(tmp_path):
     trials = max(4, GPUS + 1)
 
@@ -347,4 +360,4 @@ def test_trials_share_a_gpu(tmp_path):
 @needs_a_gpu
 def test_more_workers_than_gpus_are_refused():
     with pytest.raises(hr.ArgumentError, match="need a GPU each"):
-        hr.fit(lambda ctx: None, workers=GPUS + 1, use_gpu=True)
+        fit(lambda ctx: None, workers=GPUS + 1, use_gpu=True)

@@ -24,6 +24,7 @@ from headrace.train._check.result import CheckResult
 from headrace.train._check.stage import Run, Stage
 from headrace.train._check.trace import Line, Lines, Point, Shortened, events_of
 from headrace.train._check.world_sizes import WorldSizes
+from headrace.train._options import uses_gpus
 
 # A time that is rounded to whole seconds must still differ.
 _CONTROL_DELAY_SECONDS = 1.2
@@ -137,8 +138,7 @@ class Examination:
     def _shares_out_gpu_memory(self) -> bool:
         """Whether the workers are on GPUs, and fewer of them would each have larger shards."""
         options = self._stage.options
-        on_gpus = options.get("use_gpu", bool(options.get("gpus_per_worker")))
-        return bool(on_gpus) and not options.get("shard_size")
+        return uses_gpus(options) and not options.get("shard_size")
 
     def _note_missing_kinds(self, kills: list[Kill]) -> None:
         planned = {kill.kind for kill in kills}

@@ -1,6 +1,7 @@
 """Runs rehearsals on this machine, quietly, each with a storage of its own."""
 
 import contextlib
+import math
 import shutil
 import tempfile
 from collections.abc import Callable, Mapping
@@ -115,7 +116,7 @@ class Stage:
         data = ShortData(self.data, self.length, slices, rehearsal.folder)
         packer = Packer(rehearsal, data, False)
         program = packer.pack({} if self.config is None else self.config)
-        native = _native.Job(shared_server(), program, _options.to_native(options))
+        native = _native.Job(shared_server(), program, _options.to_native(_fitted(options)))
         job = Job(native, _Quiet(run), at_end=packer.close)
         try:
             return job.wait(self.timeout_seconds).history
@@ -125,6 +126,19 @@ class Stage:
             with contextlib.suppress(TrainingError):
                 job.wait()
             raise TrainingError(f"it had not ended after {self.timeout_seconds:.0f} s") from None
+
+
+def _fitted(options: dict[str, Any]) -> dict[str, Any]:
+    """A rehearsal may have more workers than the machine has GPUs. They then share them."""
+    if not _options.uses_gpus(options):
+        return options
+    import torch
+
+    gpus = torch.cuda.device_count()
+    if not 0 < gpus < options["workers"]:
+        return options
+    share = min(1 / math.ceil(options["workers"] / gpus), options.get("gpus_per_worker") or 1)
+    return {**options, "gpus_per_worker": share, "backend": "gloo"}
 
 
 class _Quiet(Listener):

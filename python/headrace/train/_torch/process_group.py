@@ -14,7 +14,7 @@ import torch
 import torch.distributed as dist
 
 from headrace import _native
-from headrace._private_sharding import forget_meshes
+from headrace._private_sharding import all_gather_through_the_host, forget_meshes
 from headrace._private_torch import abort_process_groups, process_groups, replace_work_wait
 from headrace.errors import Regroup
 from headrace.train._sharding.connections import Disconnector
@@ -111,6 +111,8 @@ class ProcessGroup:
         set_network_defaults()
         # Otherwise NCCL's watchdog ends a survivor when a peer dies.
         os.environ.setdefault("TORCH_NCCL_ASYNC_ERROR_HANDLING", "0")
+        # Otherwise it also writes a dump for a "timeout" at each lost peer.
+        os.environ.setdefault("TORCH_NCCL_DUMP_ON_TIMEOUT", "0")
         os.environ.update(
             RANK=str(context.rank),
             WORLD_SIZE=str(context.world_size),
@@ -149,6 +151,8 @@ class ProcessGroup:
         """Makes all connections of all groups, so that a lost peer ends any wait on them."""
         context = self._context
         self._has_shards = True
+        if context.gpu is not None and not self._nccl:
+            all_gather_through_the_host()
         if context.world_size > 1 and not self._nccl and self._disconnector is None:
             self._disconnector = Disconnector(self._store.values, context.broken)
         for group in process_groups():
