@@ -17,12 +17,14 @@ from gpu_check.report import Report
 
 # With the start and the report, this stays under ten minutes.
 _TOTAL_SECONDS = 540
-_TEST_SECONDS = 60
+_TEST_SECONDS = 120
+_MAX_TEST_PROCESSES = 8
 # The tests come last, and get all the time that the other parts have left.
 _LIMIT_SECONDS = {
     "kill": 120,
     "sharded": 150,
-    "resnet": 150,
+    "resnet": 90,
+    "steps": 180,
     "loader": 90,
     "table": 90,
     "tests": _TOTAL_SECONDS,
@@ -52,7 +54,8 @@ def _run(name: str, work: Path, log: Path, limit_seconds: float) -> list[Outcome
     if name != "tests":
         return runner.run_part(name, work, log, limit_seconds)
     files = sorted(_ROOT.glob("tests/python/**/test_gpu*.py"))
-    return runner.run_tests(files, work, log, limit_seconds, _TEST_SECONDS)
+    processes = min(max(len(os.sched_getaffinity(0)) // 2, 1), _MAX_TEST_PROCESSES)
+    return runner.run_tests(files, work, log, limit_seconds, _TEST_SECONDS, processes)
 
 
 def main() -> int:

@@ -18,6 +18,8 @@ NOT_RUN = "not run, for lack of time"
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--record", type=Path, required=True)
     parser.addoption("--test-seconds", type=float, required=True)
+    parser.addoption("--share", type=int, default=0, help="which of the --shares to run")
+    parser.addoption("--shares", type=int, default=1)
     # The project's settings and tests name pytest-timeout's option and mark, and it is not here.
     parser.addini("timeout", "replaced by --test-seconds")
 
@@ -39,9 +41,12 @@ class _Recorder:
             self._record.add(_outcome(report))
 
     @pytest.hookimpl(trylast=True)
-    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+    def pytest_collection_modifyitems(
+        self, config: pytest.Config, items: list[pytest.Item]
+    ) -> None:
+        own = items[config.getoption("share") :: config.getoption("shares")]
         begun = {it.name for it in self._record.read() if it.detail != NOT_RUN}
-        items[:] = [item for item in items if _name(item.nodeid) not in begun]
+        items[:] = [item for item in own if _name(item.nodeid) not in begun]
         for item in items:
             self._record.add(Outcome(_name(item.nodeid), "failed", NOT_RUN))
 

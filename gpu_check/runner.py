@@ -2,6 +2,7 @@
 
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from gpu_check import bounded
@@ -20,14 +21,32 @@ def run_part(name: str, work: Path, log: Path, limit_seconds: float) -> list[Out
 
 
 def run_tests(
-    files: list[Path], work: Path, log: Path, limit_seconds: float, test_seconds: float
+    files: list[Path],
+    work: Path,
+    log: Path,
+    limit_seconds: float,
+    test_seconds: float,
+    processes: int = 1,
+) -> list[Outcome]:
+    def run_share(share: int) -> list[Outcome]:
+        arguments = [f"--test-seconds={test_seconds}", f"--share={share}", f"--shares={processes}"]
+        record = Record(work / f"tests-{share}.jsonl")
+        return _run_pytest([*arguments, *map(str, files)], record, log, limit_seconds)
+
+    with ThreadPoolExecutor(processes) as pool:
+        outcomes = [it for share in pool.map(run_share, range(processes)) for it in share]
+    # Every process reports a file that cannot be collected.
+    return list({it.name: it for it in outcomes}.values())
+
+
+def _run_pytest(
+    arguments: list[str], record: Record, log: Path, limit_seconds: float
 ) -> list[Outcome]:
     """Starts pytest again after each test that hangs or crashes, for the tests that are left."""
-    record = Record(work / "tests.jsonl")
     command = [
         *(sys.executable, "-m", "pytest", "-p", "gpu_check.pytest_plugin", "-v"),
         *("-p", "no:cacheprovider", "--capture=no", "--continue-on-collection-errors"),
-        *(f"--record={record.path}", f"--test-seconds={test_seconds}", *map(str, files)),
+        *(f"--record={record.path}", *arguments),
     ]
     deadline = time.monotonic() + limit_seconds
     while True:

@@ -31,5 +31,5 @@ class OverNccl:
 
 def _switch_to_nccl(function: Function) -> Function:
     os.environ.update(NCCL_HOSTID=f"worker-{os.getpid()}", NCCL_NET="Socket")
-    _native.Context.backend = _native.Backend.nccl  # type: ignore[misc, assignment]
+    _native.Context.backend = _native.Backend.nccl  # type: ignore[assignment]
     return function

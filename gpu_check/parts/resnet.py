@@ -1,4 +1,4 @@
-"""Measures how long ResNet-50 waits for data, and its step beside DDP's.
+"""Measures how long ResNet-50 waits for data.
 
 A GPU works while the host fetches a batch, so the host's own waits say little. The wait is instead
 the share of a step that goes away when its batch is already on the device.
@@ -13,8 +13,8 @@ import torch
 
 import headrace as hr
 from gpu_check.outcome import Outcome, Record, Status
-from gpu_check.parts import resnet_ddp, resnet_work
-from gpu_check.parts.resnet_work import Batch, Sizes
+from gpu_check.parts import models
+from gpu_check.parts.models import Batch, Sizes
 from gpu_check.photos import training_crops
 
 _WAIT_TARGET = 0.02
@@ -23,26 +23,25 @@ _WAIT_TARGET = 0.02
 def _train(ctx: hr.Context) -> tuple[list[float], list[float]]:
     """Rounds on photos and on a resident batch take turns, so a drift falls on both alike."""
     sizes: Sizes = ctx.config["sizes"]
-    model, optimizer = resnet_work.model_and_optimizer(ctx.device)
-    ctx.attach(model=model, optimizer=optimizer)
-    resident_batch = resnet_work.resident_batch(sizes, ctx.device)
+    work = models.resnet(sizes, ctx.device)
+    ctx.attach(model=work.model, optimizer=work.optimizer)
 
     def step(batch: Batch) -> None:
-        resnet_work.backward(model, batch)
+        ctx.log(loss=models.backward(work.model, batch))
         ctx.step()
 
     fed, resident = [], []
     for _ in range(sizes.rounds):
-        ticks = (resident_batch for _ in ctx.batches("ticks", ctx.steps + sizes.round_steps))
-        resident.append(resnet_work.step_seconds(ticks, step, sizes, ctx.device))
+        ticks = (work.resident_batch for _ in ctx.batches("ticks", ctx.steps + sizes.round_steps))
+        resident.append(models.step_seconds(ticks, step, sizes, ctx.device))
         photos = ctx.batches("photos", ctx.steps + sizes.round_steps)
-        fed.append(resnet_work.step_seconds(photos, step, sizes, ctx.device))
+        fed.append(models.step_seconds(photos, step, sizes, ctx.device))
     return fed, resident
 
 
 def _fit(sizes: Sizes, on_gpus: bool, work: Path) -> tuple[list[float], list[float]]:
     rows = sizes.workers * sizes.batch_rows * (sizes.rounds * sizes.round_steps + 1)
-    crops = training_crops(work, sizes.side, rows)
+    crops = training_crops(work, sizes.side, rows).rename({"image": "x"})
     data = {
         "photos": hr.Loader(
             crops, batch_size=sizes.batch_rows, shuffle=True, output="torch", channels_last=True
@@ -72,16 +71,9 @@ def wait_outcome(fed: float, resident: float, images: int, on_gpus: bool) -> Out
 
 def main(record: Record, work: Path) -> None:
     gpus = torch.cuda.device_count()
-    sizes = resnet_work.sizes_for(gpus)
+    sizes = models.sizes_for(gpus)
     fed, resident = map(statistics.median, _fit(sizes, gpus > 0, work))
     record.add(wait_outcome(fed, resident, sizes.workers * sizes.batch_rows, gpus > 0))
-    ddp = statistics.median(resnet_ddp.step_seconds(sizes, gpus > 0, work))
-    detail = (
-        f"{1e3 * resident:.1f} ms against {1e3 * ddp:.1f} ms ({resident / ddp - 1:+.1%}), with "
-        f"{sizes.batch_rows} images on each of {sizes.workers} worker(s)"
-    )
-    figures = {"headrace_seconds": resident, "ddp_seconds": ddp}
-    record.add(Outcome("a step beside DDP", "measured", detail, figures))
 
 
 if __name__ == "__main__":

@@ -35,6 +35,10 @@ void Context::State::flush_logs() {
   loose_batch_.flush_logs(local_logs_);
 }
 
+void Context::State::read_step_logs() {
+  train::merge(run_.logged, step_logs_.take());
+}
+
 /// Merges all ranks' metrics and logged means into one report. `any_folder` says on input whether
 /// this rank passed a folder, and on output whether any rank did. `save` becomes rank 0's.
 Metrics Context::State::share_report(const Metrics& metrics, bool& save, bool& any_folder) {

@@ -35,7 +35,10 @@ train::Arrival Context::State::arrival_at(const OpenPass& pass) const {
 
 /// Whether this rank holds something that a snapshot needs and the other ranks lack.
 bool Context::State::has_unshared() {
-  if (enter.world_size == 1) train::merge(run_.logged, local_logs_.take());
+  if (enter.world_size == 1 && !local_logs_.empty()) {
+    read_step_logs();
+    train::merge(run_.logged, local_logs_.take());
+  }
   return enter.world_size > 1 && (!local_logs_.empty() || trainable_->buffers_changed());
 }
 
@@ -63,7 +66,10 @@ void Context::State::take_snapshot(const train::Arrival& arrival) {
   train::RunState state = run_;
   state.arrival = arrival;
   state.arrival.same_driver = true;
-  snapshots_->take(std::move(state));
+  snapshots_->take(std::move(state), [this] {
+    read_step_logs();
+    return run_.logged;
+  });
 }
 
 /// Takes the snapshot between a step's loop body and the next step.
@@ -102,6 +108,7 @@ void Context::State::propose_snapshot(const OpenPass& pass) {
   flush_logs();
   proposal_ = {pass.id};
   if (has_unshared()) return snapshots_->drop_shallow();
+  read_step_logs();
   train::RunState state = loops_.state_before(pass.tracked);
   state.arrival = arrival_at(pass);
   snapshots_->propose(std::move(state));
@@ -120,6 +127,7 @@ void Context::State::defer_checkpoint() {
         "steps. Its loops end after one step, and it logs or changes buffers between them. Do that "
         "within the loop's body");
   }
+  read_step_logs();
   snapshots_->defer_checkpoint(run_);
 }
 

@@ -61,6 +61,7 @@ int64_t Context::State::read_steps() {
 std::vector<train::GatherPayload> Context::State::all_gather(train::GatherPayload own) {
   worker.materialize_every_step |= phase_ == train::StepPhase::kUpdating;
   for (Join& join : joins_) join.silent = false;
+  read_step_logs();
   // Logged values and digests may be on a device, for which the function's own gathers do not wait.
   const bool reads_device = own.kind != train::CollectiveKind::kGather;
   own.logged = reads_device ? local_logs_.take() : local_logs_.take_known();
@@ -229,6 +230,7 @@ void Context::State::save_last_state() {
   if (enter.rank == 0 && can_snapshot() && changed) {
     loops_.note_return();
     ++run_.version.snapshots;
+    read_step_logs();
     last = run_;
     if (continuation) continuation->program = worker.program_key();
     last->continuation = continuation;

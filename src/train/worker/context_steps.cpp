@@ -134,8 +134,11 @@ int64_t Context::State::reduce_gradients() {
   flush_logs();
   if (enter.rank == 0 && snapshots_->stale()) wish(train::kRenewSnapshot);
   if (enter.rank == 0 && shards_ && worker.checkpointer.overdue()) wish(train::kCheckpointDue);
+  train::LocalLogs kept_back;
+  if (enter.world_size == 1) std::swap(kept_back, local_logs_);
   std::vector<train::GatherPayload> all = all_gather_with_buffers(
       {train::CollectiveKind::kSync, std::move(note), own.rows, own.weight});
+  step_logs_ = std::move(kept_back);
   loose_batch_ = {.weight = loose_batch_.weight};
   for (OpenPass& pass : passes_) pass.batch.counted = pass.batch.corrected = false;
   int64_t rows = 0;

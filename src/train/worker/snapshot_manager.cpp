@@ -54,11 +54,12 @@ bool SnapshotManager::take_overdue_checkpoint() {
   return shards_ != nullptr ? std::exchange(overdue_, false) : worker_.checkpointer.overdue();
 }
 
-void SnapshotManager::take(RunState state) {
+void SnapshotManager::take(RunState state, const std::function<Logged()>& logged) {
   const bool writes = take_overdue_checkpoint() || writes_next();
   const bool whole = (writes && writes_) || keeps_copies() || keeps_whole(state);
   shallow_.reset();
   whole ? trainable_.snapshot_to_save() : trainable_.snapshot();
+  state.logged = logged();
   shallow_ = new_shallow(std::move(state), /*confirmed=*/true);
   undigested_ = true;
   if (writes) await_twins();

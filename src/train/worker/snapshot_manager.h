@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <utility>
@@ -31,8 +32,9 @@ class SnapshotManager {
   SnapshotManager(WorkerState& worker, Trainable& trainable, const message::Enter& enter,
                   double copy_seconds, ShardGroup* shards);
 
-  /// Takes a shallow snapshot. Writes a checkpoint if one is wanted or overdue.
-  void take(RunState state);
+  /// Takes a shallow snapshot. Writes a checkpoint if one is wanted or overdue. `logged` gives the
+  /// state's logged sums. It may wait for a device, and so is called as late as possible.
+  void take(RunState state, const std::function<Logged()>& logged);
 
   /// Takes the place of `take` on a rank that has to do without this snapshot.
   void skip();

@@ -54,13 +54,14 @@ def train_with_scaler(ctx):
 
 
 @pytest.mark.parametrize("workers", [1, 2])
-def test_a_step_waits_for_the_device_twice_and_gives_what_the_cpu_does(workers):
+def test_a_step_waits_for_the_device_at_most_twice_and_gives_what_the_cpu_does(workers):
     host, device = (
         fit(train_with_scaler, config={"device": it}, workers=workers) for it in (False, True)
     )
-    # One wait is the scaler's own. The first steps, and a few later ones, check or copy the state.
+    # One wait is the scaler's own, and the other is for the all-reduces. The first steps, and a few
+    # later ones, check or copy the state.
     for counts in device.value[0]:
-        assert np.median(counts) == 2
+        assert np.median(counts) == workers
     torch.testing.assert_close(device.value[1:], host.value[1:], rtol=0, atol=0)
     assert device.metrics == pytest.approx(host.metrics, rel=1e-12)
 

@@ -21,7 +21,7 @@ from torch import nn
 
 import headrace as hr
 import recipes
-from faults import Once, together
+from faults import Once, freeze, raise_error, together
 from gpu_layouts import (
     DEVICE,
     GPUS,
@@ -114,6 +114,15 @@ def test_training_on_gpus_recovers_exactly(tables, tmp_path, options):
     result = fit_recipe(tables, options, at=Once(tmp_path / "fault", "reduce", 9))
     assert result.status["failures"] == 1
     assert_exact(result, tables)
+
+
+@pytest.mark.parametrize("options", [OVER_NCCL])
+@pytest.mark.parametrize("action", [freeze, raise_error])
+def test_a_peer_that_stops_but_keeps_its_connections_is_survived(tables, tmp_path, options, action):
+    fault = Once(tmp_path / "fault", "forward", 9, rank=1, action=action)
+    result = fit_recipe(tables, {**options, "heartbeat_timeout": 8}, recipes.Wide, at=fault)
+    assert result.status["failures"] == 1
+    assert_exact(result, tables, recipes.Wide)
 
 
 @pytest.mark.parametrize("options", [ONE_GPU, *PAIRS])

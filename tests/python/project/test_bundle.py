@@ -61,6 +61,14 @@ def test_the_tests_after_a_hang_or_a_crash_still_run(tmp_path, monkeypatch):
     assert "in test_hangs" in log.read_text()
 
 
+def test_processes_share_the_tests(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    file = tmp_path / "test_it.py"
+    file.write_text("".join(f"def test_{n}():\n    open('{n}', 'x').close()\n" for n in range(5)))
+    outcomes = runner.run_tests([file], tmp_path, tmp_path / "log", 60, 60, processes=2)
+    assert [it.status for it in outcomes] == ["passed"] * 5
+
+
 def test_a_part_that_cannot_start_is_a_failure(tmp_path):
     (outcome,) = runner.run_part("absent", tmp_path, tmp_path / "log", limit_seconds=60)
     assert outcome.bad

@@ -133,6 +133,8 @@ class Gradients:
         else:
             self._own = [parameter.grad if weight else None for parameter in self._parameters]
         if self._reducer is None:
+            # The logged values then arrive while the device still has the update to do.
+            readback.start()
             return b""
         stale = self._send_rest(self._reducer)
         kinds = bytes(_NONE if g is None else _SPARSE if g.is_sparse else _DENSE for g in self._own)
