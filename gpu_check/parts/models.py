@@ -4,10 +4,13 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import nn
 from torchvision.models import resnet50
+
+import headrace as hr
 
 Batch = Mapping[str, torch.Tensor]
 
@@ -21,6 +24,8 @@ class Sizes:
     tokens: int
     """In each of a worker's eight sequences."""
     layers: int
+    first_steps: int
+    """Headrace looks at the function's variables most often in these, so they are timed apart."""
     rounds: int
     untimed_steps: int
     """At the start of each round. They use up the batches that a loader has made ahead."""
@@ -30,13 +35,20 @@ class Sizes:
     def round_steps(self) -> int:
         return self.untimed_steps + self.timed_steps
 
+    @property
+    def all_steps(self) -> int:
+        return self.untimed_steps + self.first_steps + self.rounds * self.round_steps
+
+    def of_first_round(self) -> "Sizes":
+        return replace(self, timed_steps=self.first_steps)
+
 
 def sizes_for(gpus: int) -> Sizes:
-    if gpus == 0:
-        return Sizes(2, 2, side=32, tokens=2, layers=1, rounds=1, untimed_steps=2, timed_steps=2)
-    return Sizes(
-        gpus, 128, side=224, tokens=1024, layers=12, rounds=3, untimed_steps=10, timed_steps=40
-    )
+    steps = {"first_steps": 250, "rounds": 3, "untimed_steps": 10, "timed_steps": 30}
+    if gpus > 0:
+        return Sizes(workers=gpus, batch_rows=128, side=224, tokens=1024, layers=12, **steps)
+    steps = {"first_steps": 1, "rounds": 1, "untimed_steps": 1, "timed_steps": 2}
+    return Sizes(workers=2, batch_rows=2, side=32, tokens=2, layers=1, **steps)
 
 
 @dataclass(frozen=True)
@@ -103,6 +115,25 @@ def backward(model: nn.Module, batch: Batch) -> torch.Tensor:
         loss = F.cross_entropy(model(inputs), batch["label"])
     loss.backward()
     return loss
+
+
+def resident_round(ctx: hr.Context, work: Work, sizes: Sizes) -> float:
+    """The rows of the loader "ticks" only give the resident batch its place in the run."""
+    ticks = ctx.batches("ticks", ctx.steps + sizes.round_steps)
+    return headrace_round(ctx, work, (work.resident_batch for _ in ticks), sizes)
+
+
+def headrace_round(ctx: hr.Context, work: Work, batches: Iterable[Batch], sizes: Sizes) -> float:
+    def step(batch: Batch) -> None:
+        ctx.log(loss=backward(work.model, batch))
+        ctx.step()
+
+    return step_seconds(batches, step, sizes, ctx.device)
+
+
+def ticks(sizes: Sizes) -> hr.Loader:
+    rows = np.arange(sizes.workers * (sizes.all_steps + 1))
+    return hr.Loader(hr.from_numpy(tick=rows), batch_size=1)
 
 
 def step_seconds(

@@ -8,13 +8,12 @@ import statistics
 import sys
 from pathlib import Path
 
-import numpy as np
 import torch
 
 import headrace as hr
 from gpu_check.outcome import Outcome, Record, Status
 from gpu_check.parts import models
-from gpu_check.parts.models import Batch, Sizes
+from gpu_check.parts.models import Sizes
 from gpu_check.photos import training_crops
 
 _WAIT_TARGET = 0.02
@@ -25,30 +24,22 @@ def _train(ctx: hr.Context) -> tuple[list[float], list[float]]:
     sizes: Sizes = ctx.config["sizes"]
     work = models.resnet(sizes, ctx.device)
     ctx.attach(model=work.model, optimizer=work.optimizer)
-
-    def step(batch: Batch) -> None:
-        ctx.log(loss=models.backward(work.model, batch))
-        ctx.step()
-
+    models.resident_round(ctx, work, sizes.of_first_round())
     fed, resident = [], []
     for _ in range(sizes.rounds):
-        ticks = (work.resident_batch for _ in ctx.batches("ticks", ctx.steps + sizes.round_steps))
-        resident.append(models.step_seconds(ticks, step, sizes, ctx.device))
+        resident.append(models.resident_round(ctx, work, sizes))
         photos = ctx.batches("photos", ctx.steps + sizes.round_steps)
-        fed.append(models.step_seconds(photos, step, sizes, ctx.device))
+        fed.append(models.headrace_round(ctx, work, photos, sizes))
     return fed, resident
 
 
 def _fit(sizes: Sizes, on_gpus: bool, work: Path) -> tuple[list[float], list[float]]:
-    rows = sizes.workers * sizes.batch_rows * (sizes.rounds * sizes.round_steps + 1)
+    rows = sizes.workers * sizes.batch_rows * sizes.all_steps
     crops = training_crops(work, sizes.side, rows).rename({"image": "x"})
-    data = {
-        "photos": hr.Loader(
-            crops, batch_size=sizes.batch_rows, shuffle=True, output="torch", channels_last=True
-        ),
-        # These rows only give the resident batch its place in the run, and stay on the host.
-        "ticks": hr.Loader(hr.from_numpy(tick=np.arange(rows)), batch_size=sizes.batch_rows),
-    }
+    photos = hr.Loader(
+        crops, batch_size=sizes.batch_rows, shuffle=True, output="torch", channels_last=True
+    )
+    data = {"photos": photos, "ticks": models.ticks(sizes)}
     config = {"sizes": sizes}
     result = hr.fit(
         _train, config=config, data=data, workers=sizes.workers, use_gpu=on_gpus, max_failures=0

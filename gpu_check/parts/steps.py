@@ -5,13 +5,12 @@ import statistics
 import sys
 from pathlib import Path
 
-import numpy as np
 import torch
 
 import headrace as hr
 from gpu_check.outcome import Outcome, Record
 from gpu_check.parts import models, pytorch_steps
-from gpu_check.parts.models import Batch, Sizes
+from gpu_check.parts.models import Sizes
 
 
 def _reduce_even_alone() -> None:
@@ -27,25 +26,15 @@ def _train(ctx: hr.Context) -> list[float]:
         _reduce_even_alone()
     work = models.MODELS[ctx.config["model"]](sizes, ctx.device)
     ctx.attach(model=work.model, optimizer=work.optimizer)
-
-    def step(batch: Batch) -> None:
-        ctx.log(loss=models.backward(work.model, batch))
-        ctx.step()
-
-    rounds = []
-    for _ in range(sizes.rounds):
-        ticks = ctx.batches("ticks", ctx.steps + sizes.round_steps)
-        batches = (work.resident_batch for _ in ticks)
-        rounds.append(models.step_seconds(batches, step, sizes, ctx.device))
-    return rounds
+    rounds = [sizes.of_first_round(), *[sizes] * sizes.rounds]
+    return [models.resident_round(ctx, work, it) for it in rounds]
 
 
 def _fit(model: str, peer: str, sizes: Sizes, on_gpus: bool) -> list[float]:
-    rows = np.arange(sizes.workers * (sizes.rounds * sizes.round_steps + 1))
     rounds: list[float] = hr.fit(
         _train,
         config={"model": model, "peer": peer, "sizes": sizes},
-        data={"ticks": hr.Loader(hr.from_numpy(tick=rows), batch_size=1)},
+        data={"ticks": models.ticks(sizes)},
         workers=sizes.workers if peer == "DDP" else 1,
         use_gpu=on_gpus,
         max_failures=0,
@@ -58,11 +47,12 @@ def main(record: Record, work: Path) -> None:
     sizes = models.sizes_for(gpus)
     for model, peers in pytorch_steps.step_seconds(sizes, gpus > 0, work).items():
         for peer, rounds in peers.items():
-            ours = statistics.median(_fit(model, peer, models.sizes_of(model, sizes), gpus > 0))
-            theirs = statistics.median(rounds)
+            first, *later = _fit(model, peer, models.sizes_of(model, sizes), gpus > 0)
+            ours, theirs = statistics.median(later), statistics.median(rounds)
             beside = f"DDP on {sizes.workers} worker(s)" if peer == "DDP" else "a plain loop"
             detail = f"{1e3 * ours:.2f} ms against {1e3 * theirs:.2f} ms ({ours / theirs - 1:+.1%})"
-            figures = {"headrace_seconds": ours, "peer_seconds": theirs}
+            detail += f"; {1e3 * first:.2f} ms in the first steps"
+            figures = {"headrace_seconds": ours, "first_seconds": first, "peer_seconds": theirs}
             record.add(Outcome(f"{model} beside {beside}", "measured", detail, figures))
 
 

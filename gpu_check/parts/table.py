@@ -79,9 +79,13 @@ def main(record: Record, work: Path) -> None:
     _write(folder, 500_000 if on_gpu else 5_000)
     for threads in thread_counts():
         epochs = {
-            shuffle: functools.partial(_of_headrace, folder, shuffle, threads, on_gpu)
+            shuffle: functools.partial(_of_headrace, folder, shuffle, threads, False)
             for shuffle in ("global", "window")
         }
+        if on_gpu:
+            epochs["window to the GPU"] = functools.partial(
+                _of_headrace, folder, "window", threads, True
+            )
         epochs["pyarrow"] = functools.partial(_of_pyarrow, folder, threads)
         rates = {name: _rows_per_second(epoch) for name, epoch in epochs.items()}
         detail = ", ".join(f"{name} {rate / 1e6:.1f}" for name, rate in rates.items()) + " M rows/s"

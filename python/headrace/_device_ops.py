@@ -26,7 +26,7 @@ class Normalizer:
 
     def __call__(self, levels: torch.Tensor) -> torch.Tensor:
         offset, scale = self._values_on(levels.device)[:, : levels.shape[1]]
-        return levels.float().sub_(offset).mul_(scale).to(self._dtype)
+        return torch.sub(levels, offset).mul_(scale).to(self._dtype)
 
     def _values_on(self, device: torch.device) -> torch.Tensor:
         if device not in self._by_device:

@@ -1,10 +1,11 @@
 """Gradients packed into flat tensors, which are all-reduced during the backward pass."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import torch
 
-from headrace._private_torch import version_of
+from headrace._private_torch import copy_all, version_of
 from headrace.train._torch.all_reduce import AllReducer
 from headrace.train._torch.digests import Digests
 
@@ -36,6 +37,15 @@ class Bucket:
 
     def send(self, gradients: Sequence[torch.Tensor | None], scale: float) -> None:
         """Starts the all-reduce of `gradients`, one for each of `indices`, times `scale`."""
+        if self.flat.is_cuda and all(it is not None and not it.is_sparse for it in gradients):
+            # On a GPU, a second pass costs less than a kernel for each gradient.
+            copy_all(self.views, cast(list[torch.Tensor], gradients))
+            self.flat.mul_(scale)
+        else:
+            self._fill(gradients, scale)
+        self._reducer.start(self.flat)
+
+    def _fill(self, gradients: Sequence[torch.Tensor | None], scale: float) -> None:
         for view, gradient in zip(self.views, gradients, strict=True):
             if gradient is None:
                 view.zero_()
@@ -43,7 +53,6 @@ class Bucket:
                 torch.mul(gradient, scale, out=view)
             else:
                 view.copy_(gradient.to_dense()).mul_(scale)
-        self._reducer.start(self.flat)
 
     def send_early(self, gradients: Sequence[torch.Tensor | None], scale: float) -> None:
         self._sent = [(g, 0 if g is None else version_of(g)) for g in gradients]

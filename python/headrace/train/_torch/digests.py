@@ -1,5 +1,6 @@
 """Hashes of tensors' bits, which show whether they have changed. They are not for storing."""
 
+import operator
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -15,21 +16,40 @@ _CHUNK_BYTES = 2**25  # It bounds the temporary memory.
 _MULTIPLIERS = (0x5851F42D4C957F2D, 0x2545F4914F6CDD1D)
 
 
+class Regions:
+    """Where some tensors' values lie. Finding that out takes longer than hashing them on a GPU."""
+
+    def __init__(self, tensors: Sequence[torch.Tensor]) -> None:
+        self.tensors = tensors
+        self.versions = [0] * len(tensors)
+        """They stand in for the digests of the tensors whose memory cannot be read."""
+        self.by_device: dict[torch.device, dict[int, torch.Tensor]] = defaultdict(dict)
+        self._in_place = 0
+        for index, given in enumerate(tensors):
+            tensor = given if type(given) is torch.Tensor else local_of(given)
+            if type(tensor) is not torch.Tensor or tensor.is_meta:
+                self.versions[index] = version_of(tensor)
+                continue
+            values = self.by_device[tensor.device][index] = dense(tensor)
+            if tensor is given and given.layout == torch.strided:
+                self._in_place += values is given or values.data_ptr() == given.data_ptr()
+
+    def serve(self, tensors: Sequence[torch.Tensor]) -> bool:
+        """Whether they show the present values of these tensors, whose shapes and memory the caller
+        knows to be unchanged."""
+        same = len(tensors) == len(self.tensors) and all(map(operator.is_, tensors, self.tensors))
+        return same and self._in_place == len(tensors)
+
+
 class Digests:
     """A number for each tensor, which changes with its values. Those of a device stay there until
     they are read, so that taking them does not wait for it."""
 
-    def __init__(self, tensors: Sequence[torch.Tensor]) -> None:
-        self._values = [0] * len(tensors)
+    def __init__(self, tensors: Sequence[torch.Tensor] | Regions) -> None:
+        regions = tensors if isinstance(tensors, Regions) else Regions(tensors)
+        self._values = regions.versions.copy()
         self._on_device: list[tuple[list[int], Readback]] = []
-        by_device: dict[torch.device, dict[int, torch.Tensor]] = defaultdict(dict)
-        for index, given in enumerate(tensors):
-            tensor = given if type(given) is torch.Tensor else local_of(given)
-            if type(tensor) is not torch.Tensor or tensor.is_meta:
-                self._values[index] = version_of(tensor)
-            else:
-                by_device[tensor.device][index] = dense(tensor)
-        for by_index in by_device.values():
+        for by_index in regions.by_device.values():
             values = [*by_index.values()]
             if not values[0].is_cpu:
                 self._on_device.append(([*by_index], Readback(device_digests(values))))
@@ -41,9 +61,8 @@ class Digests:
     def read(self) -> list[int]:
         while self._on_device:
             indices, digests = self._on_device[-1]
-            for index, digest in zip(
-                indices, digests.bytes().view(np.uint64).tolist(), strict=True
-            ):
+            numbers = digests.bytes().view(np.uint64).tolist()
+            for index, digest in zip(indices, numbers, strict=True):
                 self._values[index] = digest
             self._on_device.pop()
         return self._values

@@ -181,7 +181,10 @@ class Gradients:
         else:
             means = self._means([_Note(*pickle.loads(it)) for it in notes], total, self._reducer)
         for parameter, mean in zip(self._parameters, means, strict=True):
-            parameter.grad = mean if mean is None else mean.to(parameter.dtype)
+            if mean is not None and mean.dtype != parameter.dtype:
+                parameter.grad = mean.to(parameter.dtype)
+            elif mean is not parameter.grad:
+                parameter.grad = mean
         self._unit = math.ldexp(0.5, math.frexp(total)[1])
         self._own = []
         self._expected, self._arrivals = self._arrivals, [0] * len(self._parameters)

@@ -13,16 +13,17 @@ import torch
 from headrace._private_sharding import is_dtensor, local_of
 from headrace._private_torch import copy_all
 from headrace.train._sharding.layouts import Layout
-from headrace.train._torch.digests import Digests, dense
+from headrace.train._torch.digests import Digests, Regions, dense
 
 LARGE = 65536
 """Buffers and other loose tensors up to this many elements are copied from the start."""
 
 
-@dataclass
+@dataclass(slots=True)
 class _Entry:
     source: torch.Tensor  # Holding it keeps its id in use.
     address: int
+    shape: torch.Size
     alias: torch.Tensor  # It keeps the values if `source.data` is assigned.
     kept: torch.Tensor
     key: Hashable
@@ -37,6 +38,7 @@ class TensorSnapshot:
         self._entries: dict[Hashable, _Entry] = {}
         self._earlier_by_id: dict[int, _Entry] = {}
         self._earlier: dict[Hashable, _Entry] = {}
+        self._regions = Regions([])
         self._digests = Digests([])
         self._to_copy: set[Hashable] = set()
 
@@ -51,14 +53,9 @@ class TensorSnapshot:
         Tensors that are the same memory get the same one."""
         address = address_of(tensor)
         entry = self._earlier_by_id.get(id(tensor))
-        if (
-            entry is None
-            or entry.address != address
-            or not address
-            or entry.alias.shape != tensor.shape
-        ):
+        if entry is None or entry.address != address or not address or entry.shape != tensor.shape:
             entry = self._find(tensor, address, copy)
-        if entry.key in self._to_copy and entry.kept is entry.alias:
+        if self._to_copy and entry.key in self._to_copy and entry.kept is entry.alias:
             entry.kept = _room_for(tensor)
         self._by_id[id(entry.source)] = entry = self._entries.setdefault(entry.key, entry)
         return entry.kept
@@ -71,7 +68,10 @@ class TensorSnapshot:
         entries = self._entries.values()
         if copied := [entry for entry in entries if entry.kept is not entry.alias]:
             copy_all([local_of(it.kept) for it in copied], [local_of(it.alias) for it in copied])
-        self._digests = Digests([entry.kept for entry in entries])
+        kept = [entry.kept for entry in entries]
+        if not self._regions.serve(kept):
+            self._regions = Regions(kept)
+        self._digests = Digests(self._regions)
         self._earlier_by_id, self._earlier = {}, {}
         self._to_copy.clear()
 
@@ -130,7 +130,7 @@ class TensorSnapshot:
         if not address and (copy or tensor.layout != torch.strided):
             alias = alias.clone()
         kept = _room_for(tensor) if copy and address else alias
-        return _Entry(tensor, address, alias, kept, key, is_dtensor(tensor))
+        return _Entry(tensor, address, tensor.shape, alias, kept, key, is_dtensor(tensor))
 
 
 def address_of(tensor: torch.Tensor) -> int:
