@@ -83,7 +83,7 @@ def is_due(every: int, steps: int) -> bool:
     return every > 0 and steps > 0 and steps % every == 0
 
 
-def train(ctx: hr.Context, make: Architecture | None, classes: int, launch: float) -> None:
+def train(ctx: hr.Context, make: Architecture | None, classes: int, launch: float) -> Lap:
     flags = ctx.config
     classifier = Classifier(ctx, make, classes) if make else None
     stopwatch = Stopwatch(ctx, launch)
@@ -108,6 +108,7 @@ def train(ctx: hr.Context, make: Architecture | None, classes: int, launch: floa
             validate()
         if flags.checkpoint_every_n_steps == -1:
             stopwatch.checkpoint()
+    return stopwatch.last_lap()
 
 
 def loaders(flags: Flags, folder: hr.Dataset, validating: bool) -> dict[str, hr.Loader]:
@@ -124,7 +125,9 @@ def loaders(flags: Flags, folder: hr.Dataset, validating: bool) -> dict[str, hr.
 
 
 def final_lap(result: hr.Result, launch: float) -> Lap:
-    """From the last checkpoint, as a run that is stopped returns no value."""
+    """A run that is stopped returns no value, so its lap comes from the last checkpoint."""
+    if isinstance(result.value, Lap):
+        return result.value
     if result.checkpoint is None:
         return Lap()
     saved = io.BytesIO(files.read(f"{result.checkpoint}/state.pt"))

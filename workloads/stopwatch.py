@@ -97,6 +97,14 @@ class Stopwatch:
         self._checkpoint_since = time.perf_counter()
         self._ctx.report(metrics)
 
+    def last_lap(self) -> Lap:
+        """Call it right after the loops. It counts a last checkpoint, which no batch follows."""
+        if self._checkpoint_since is None:
+            return self._lap
+        seconds = self._lap.checkpoint_seconds + time.perf_counter() - self._checkpoint_since
+        checkpoints = self._lap.checkpoints + 1
+        return dataclasses.replace(self._lap, checkpoints=checkpoints, checkpoint_seconds=seconds)
+
     def end_lap(self) -> dict[str, Any]:
         """The lap's figures over all ranks, which must all call this."""
         laps = self._ctx.gather(self._lap)

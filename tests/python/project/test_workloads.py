@@ -244,6 +244,7 @@ def test_a_fixed_run_has_no_events_and_a_resumed_one_counts_only_its_own_rows(
         assert result["train/rows_processed-total"] == rows
         assert (result["events"], result["recoveries"], result["accuracy"]) == ([], [], None)
         assert list(result["capacity_seconds"]) == ["1"]
+        assert result["checkpoint/pause-count"] == rows // 17
 
 
 def test_trials_do_the_training_runs_work_and_are_judged_by_their_waves(launch):
