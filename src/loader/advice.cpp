@@ -78,16 +78,16 @@ std::string against_repeated_reads(const LoaderStats& stats, const LoaderOptions
       divides ? "" : ", with a global batch that is a multiple of it,", schedule.world_size);
 }
 
+/// Returns nothing if no setting explains a long wait for the first batch.
+std::string against_slow_start(const Plan& plan, const LoaderOptions& options) {
+  if (plan.open_stores) return "most of the wait was for cache(), which later runs find ready";
+  if (options.shuffle != Shuffle::kGlobal || plan.source->manifest().random_access) return {};
+  return "a global shuffle reads all rows before the first batch: shuffle='window' starts at once";
+}
+
 std::string remedy(const LoaderStats& stats, const TimeUse& startup, const Plan& plan,
                    const LoaderOptions& options, const order::Schedule& schedule) {
   static const int cpus = usable_cpus();
-  if (startup.wait > stats.time.wait / 2) {
-    if (plan.open_stores) return "most of the wait was for cache(), which later runs find ready";
-    if (options.shuffle == Shuffle::kGlobal && !plan.source->manifest().random_access) {
-      return "a global shuffle reads all rows before the first batch: shuffle='window' starts at "
-             "once";
-    }
-  }
   if (stats.time.read >= stats.time.decode) {
     if (std::string lanes = against_repeated_reads(stats, options, schedule); !lanes.empty())
       return lanes;
@@ -100,7 +100,10 @@ std::string remedy(const LoaderStats& stats, const TimeUse& startup, const Plan&
     return fmt::format("the loader uses {} of {} CPUs: raise threads=", *options.threads, cpus);
   }
   // A row store is built once, and so is not what later batches wait for.
-  const TimeUse time = uses(stats, StrategyKind::kRowStore) ? stats.time - startup : stats.time;
+  // Nor is the start of map's processes, which counts as decoding.
+  const TimeUse once =
+      uses(stats, StrategyKind::kRowStore) ? startup : TimeUse{.decode = startup.decode};
+  const TimeUse time = stats.time - once;
   if (time.decode >= std::max(time.read, time.shuffle)) return against_decoding(plan);
   return time.read >= time.shuffle ? against_reading(plan) : against_shuffling(stats);
 }
@@ -126,11 +129,21 @@ TimeUse time_use_of(const LoaderStats& stats, const dataset::StageMetrics& metri
 
 std::string advise(const LoaderStats& stats, const TimeUse& startup, const Plan& plan,
                    const LoaderOptions& options, const order::Schedule& schedule) {
-  if (stats.time.data_bound())
-    return "data is the bottleneck; " + remedy(stats, startup, plan, options, schedule);
+  const bool mostly_start = startup.wait > stats.time.wait / 2;
+  if (stats.time.data_bound()) {
+    std::string cure = mostly_start ? against_slow_start(plan, options) : "";
+    const TimeUse later = stats.time - startup;
+    if (cure.empty() && (mostly_start ? later.data_bound() : later.wait_share() > 0.1))
+      cure = remedy(stats, startup, plan, options, schedule);
+    if (!cure.empty()) return "data is the bottleneck; " + cure;
+  }
   // Repeated reads take CPUs from the trainers even if no rank waits.
-  return is_costly_to_reread(plan, schedule) ? against_repeated_reads(stats, options, schedule)
-                                             : "";
+  std::string lanes =
+      is_costly_to_reread(plan, schedule) ? against_repeated_reads(stats, options, schedule) : "";
+  if (!lanes.empty() || !stats.time.data_bound()) return lanes;
+  return fmt::format(
+      "the loader took {:.2f} s to start; after its first batch there was little wait",
+      startup.wait);
 }
 
 }  // namespace headrace::loader
