@@ -2,6 +2,7 @@
 
 import importlib
 import io
+import linecache
 import marshal
 import operator
 import sys
@@ -40,7 +41,9 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def _reduce(self, value: Any) -> Any:
         # From 3.1.3 on, cloudpickle drops the file's name, and with it a traceback's lines.
         if isinstance(value, types.CodeType):
-            return marshal.loads, (marshal.dumps(value, _MARSHAL_VERSION),)
+            code = marshal.dumps(value, _MARSHAL_VERSION)
+            lines = _lines_without_file(value)
+            return (_load_code, (code, lines)) if lines else (marshal.loads, (code,))
         # cloudpickle knows only plain modules. PyTorch's `backends` and `config` modules are of
         # subclasses, and a function refers to all of them whose names it spells.
         if isinstance(value, types.ModuleType) and type(value) is not types.ModuleType:
@@ -51,6 +54,32 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if self.leases is not None and hasattr(type(value), "_reduce_for_host"):
             return _reduced_for_host(value, self.leases)
         return super().reducer_override(value)
+
+
+def _lines_without_file(code: types.CodeType) -> list[str]:
+    """Returns the code's source if it is in a notebook's cell, which no other process could read.
+    The rest of the cell may hold a secret, and so stays out."""
+    # An entry has a size, a time of change, the lines and a name. A cell has no such time.
+    entry: tuple[Any, ...] = linecache.cache.get(code.co_filename, ())
+    if len(entry) != 4 or entry[1] is not None:
+        return []
+    return list(entry[2][code.co_firstlineno - 1 : _last_line(code)])
+
+
+def _last_line(code: types.CodeType) -> int:
+    inner = (_last_line(it) for it in code.co_consts if isinstance(it, types.CodeType))
+    return max([code.co_firstlineno, *inner, *(line or 0 for _, _, line in code.co_lines())])
+
+
+def _load_code(marshalled: bytes, own_lines: list[str]) -> types.CodeType:
+    """Adds the lines to those that this process has of the same cell."""
+    code: types.CodeType = marshal.loads(marshalled)
+    name, first = code.co_filename, code.co_firstlineno - 1
+    lines = list(linecache.getlines(name))
+    lines += ["\n"] * (first - len(lines))
+    lines[first : first + len(own_lines)] = own_lines
+    linecache.cache[name] = (sum(map(len, lines)), None, lines, name)
+    return code
 
 
 def place_of_global_generator(value: Any) -> tuple[types.ModuleType, str] | None:

@@ -40,5 +40,8 @@ def describe(error: Exception) -> str:
     own = [frame for frame in frames if not any(it in frame.filename for it in _OWN_FOLDERS)]
     shown = own[:1] + own[1:][-1:]
     places = ", ".join(f"line {f.lineno} of {f.filename}, in {f.name}" for f in shown)
+    # The name of a notebook's cell would not tell the user where to look.
+    if shown and shown[-1].line:
+        places += f": {shown[-1].line}"
     text = f"{type(error).__qualname__}: {error}" + (f" ({places})" if places else "")
     return text.encode(errors="backslashreplace").decode()
