@@ -5,6 +5,7 @@ import itertools
 import random
 import zlib
 from collections.abc import Collection, Iterable
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from headrace._private_sharding import local_of
 from headrace.train._hazards.shards import is_freed, showing_shards
 from headrace.train._hazards.user_code import attributes_of, is_a
 
-SCALARS = (type(None), bool, int, float, complex, str, bytes, np.generic)
+SCALARS = (type(None), bool, int, float, complex, str, bytes, np.generic, PurePath)
 CONTAINERS = (list, tuple, set, frozenset, dict, collections.deque)
 
 _ELEMENTS = 1 << 14
