@@ -103,6 +103,7 @@ class Context {
   void keep_ranks_in_step();
   [[nodiscard]] bool batch_is_empty() const;
 
+  [[nodiscard]] const std::string& run_id() const;  ///< See `JobStatus::run_id`.
   [[nodiscard]] int64_t epoch() const;
 
   /// The steps that the whole run has committed. For a function that does not attach, it counts the

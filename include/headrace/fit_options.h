@@ -89,11 +89,14 @@ struct FitOptions {
   /// The consecutive ranks that get the same rows, as tensor parallelism needs. A loader's own
   /// value counts too, and then holds for all loaders of the run.
   int64_t ranks_per_slice = 1;
+
+  bool tell_start = false;  ///< Whether the run's id comes as a `Notice`, before any report.
 };
 HEADRACE_FIELDS(FitOptions, min_workers, max_workers, capacity, cpus_per_worker, use_gpu, gpus,
                 backend, max_failures, heartbeat_timeout_seconds, progress_timeout_seconds,
                 grace_seconds, storage, storage_options, resume, checkpoint_seconds, keep_last,
                 keep_best, metric, mode, program, private_files, tell_reports, terminal, placement,
-                on_cluster, gpus_per_worker, save_frozen, shard_size, shard_copies, ranks_per_slice)
+                on_cluster, gpus_per_worker, save_frozen, shard_size, shard_copies, ranks_per_slice,
+                tell_start)
 
 }  // namespace headrace

@@ -7,6 +7,7 @@
 #include "headrace/fit.h"
 #include "headrace/inspect.h"
 #include "headrace/interrupt.h"
+#include "headrace/load.h"
 #include "headrace/loader.h"
 #include "headrace/nested.h"
 #include "headrace/preview.h"

@@ -55,6 +55,9 @@ struct JobStatus {
   /// the training loop's times are averaged over them.
   TimeUse time;
   std::string advice;  ///< What to change, if data is the bottleneck.
+
+  /// 32 hexadecimal digits that name the run through all its recoveries and resumptions.
+  std::string run_id;
 };
 
 struct FitResult {
@@ -72,13 +75,14 @@ struct FitResult {
 };
 
 /// A line for the user: a worker's output with its rank, or a message about the run. With
-/// `FitOptions::tell_reports` it can also be a new report, which has metrics and no text.
+/// `FitOptions::tell_reports` it can also be a new report, which has metrics and no text. With
+/// `FitOptions::tell_start`, one that comes before all reports has the run's id as its text.
 struct Notice {
-  enum class Kind : uint8_t { kOutput, kErrorOutput, kWarning, kReport };
+  enum class Kind : uint8_t { kOutput, kErrorOutput, kWarning, kReport, kStart };
   Kind kind;
   std::string text;
   Metrics metrics;
-  std::optional<int64_t> trial;  ///< In a search, the trial that made the report.
+  std::optional<int64_t> trial;  ///< In a search, the trial that has started or reported.
 };
 
 /// A training run, driven on a thread of its own. Any thread may call it. Destroying a job that is

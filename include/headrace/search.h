@@ -37,12 +37,19 @@ struct SearchOptions {
 
   /// The width of the terminal, if standard error is one. A terminal gets a live table.
   std::optional<int64_t> terminal_columns;
+
+  /// After so many seconds of this call no trial starts, and those that run are checkpointed and
+  /// stopped. They stay `kWaiting`, and go on when the search is resumed. With a budget, a space
+  /// that needs `trials` may be given none: trials are then drawn until the time is up.
+  std::optional<double> time_budget_seconds;
 };
 
 struct SearchResult {
   std::vector<Trial> trials;
-  std::optional<int64_t> best;  ///< The trial with the best score, among those that did not fail.
+  std::optional<int64_t>
+      best;  ///< The trial with the best last report, among those that did not fail.
   std::string storage;
+  std::string metric;
 };
 
 /// Runs a search to its end, or resumes the one in `options.fit.storage`. Each trial is a job whose

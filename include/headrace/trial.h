@@ -20,7 +20,8 @@ namespace headrace {
 struct Inheritance {
   int64_t reports = 0;  ///< How many reports of the metric the trial had made by then.
   int64_t donor = 0;
-  Point before;  ///< The settings that it had until then.
+  Point before;           ///< The settings that it had until then.
+  Metrics config_before;  ///< The same, by name.
 };
 
 struct Trial {
@@ -53,6 +54,9 @@ struct Trial {
   std::vector<std::shared_ptr<const Metrics>> configs;  ///< As in `FitResult`.
   /// If the search was resumed with another config, the values that this trial had instead.
   ConfigChanges earlier_config;
+
+  std::shared_ptr<const Metrics> recorded_config;  ///< As `FitResult::config`.
+  std::string run_id;  ///< As in `JobStatus`. It is empty if the trial has not started.
 };
 
 /// "waiting", "running", "finished", "stopped" or "failed".
@@ -60,6 +64,11 @@ constexpr std::string_view name_of(Trial::State state) {
   constexpr std::array<std::string_view, 5> kNames = {"waiting", "running", "finished", "stopped",
                                                       "failed"};
   return kNames.at(static_cast<size_t>(state));
+}
+
+/// Like `name_of`, for a result. A trial that a resumed search would go on with is "unfinished".
+constexpr std::string_view outcome_of(Trial::State state) {
+  return state == Trial::State::kWaiting ? "unfinished" : name_of(state);
 }
 
 }  // namespace headrace

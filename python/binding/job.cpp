@@ -67,7 +67,8 @@ nb::dict to_python(const JobStatus& status) {
     recoveries.append(entry);
   }
   nb::dict dict;
-  dict["state"] = status.state;
+  dict["run_id"] = status.run_id.empty() ? nb::none() : nb::object(to_text(status.run_id));
+  dict["state"] = to_text(status.state);
   dict["world_size"] = status.pids.size();
   dict["capacity"] = status.capacity;
   dict["pids"] = status.pids;
@@ -90,6 +91,7 @@ nb::dict to_python(const FitResult& result) {
   dict["value"] = optional_bytes(result.value);
   dict["history"] = history;
   dict["configs"] = to_python(result.configs);
+  dict["config"] = result.config ? nb::object(to_python(*result.config)) : nb::none();
   dict["checkpoint"] = optional_bytes(result.checkpoint);
   dict["best_checkpoint"] = optional_bytes(result.best_checkpoint);
   dict["storage"] = to_bytes(result.storage);
@@ -98,13 +100,13 @@ nb::dict to_python(const FitResult& result) {
 }
 
 nb::list to_python(const std::vector<Notice>& notices) {
-  constexpr std::array<const char*, 4> kKinds = {"stdout", "stderr", "warning", "report"};
+  constexpr std::array<const char*, 5> kKinds = {"stdout", "stderr", "warning", "report", "start"};
   nb::list list;
   for (const Notice& notice : notices) {
-    const nb::object content =
-        notice.kind == Notice::Kind::kReport
-            ? nb::object(nb::make_tuple(notice.trial, to_python(notice.metrics)))
-            : nb::object(to_text(notice.text));
+    nb::object content = to_text(notice.text);
+    if (notice.kind == Notice::Kind::kStart) content = nb::make_tuple(notice.trial, content);
+    if (notice.kind == Notice::Kind::kReport)
+      content = nb::make_tuple(notice.trial, to_python(notice.metrics));
     list.append(nb::make_tuple(kKinds.at(static_cast<size_t>(notice.kind)), content));
   }
   return list;

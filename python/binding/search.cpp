@@ -1,11 +1,13 @@
 #include "headrace/search.h"
 
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
 #include "gil.h"
+#include "headrace/load.h"
 #include "job.h"
 #include "long_call.h"
 
@@ -16,8 +18,8 @@ nb::dict describe(const Trial& trial) {
   nb::list history;
   for (const Metrics& metrics : trial.history) history.append(to_python(metrics));
   nb::list inheritances;
-  for (const auto& [reports, donor, before] : trial.inheritances) {
-    inheritances.append(nb::make_tuple(reports, donor, before));
+  for (const auto& [reports, donor, before, settings] : trial.inheritances) {
+    inheritances.append(nb::make_tuple(reports, donor, before, to_python(settings)));
   }
   Metrics earlier_values;
   std::vector<std::string> later_keys;
@@ -30,7 +32,9 @@ nb::dict describe(const Trial& trial) {
   dict["later_keys"] = later_keys;
   dict["configs"] = to_python(trial.configs);
   dict["index"] = trial.index;
-  dict["state"] = to_text(name_of(trial.state));
+  dict["state"] = to_text(outcome_of(trial.state));
+  dict["run_id"] = to_text(trial.run_id);
+  dict["recorded_config"] = to_python(trial.recorded_config ? *trial.recorded_config : Metrics());
   dict["point"] = trial.point;
   dict["settings"] = to_python(trial.config);
   dict["inheritances"] = inheritances;
@@ -42,6 +46,28 @@ nb::dict describe(const Trial& trial) {
   dict["error"] = to_text(trial.error);
   dict["seconds"] = trial.seconds;
   return dict;
+}
+
+nb::dict describe(const SearchResult& result) {
+  nb::list trials;
+  for (const Trial& trial : result.trials) trials.append(describe(trial));
+  nb::dict dict;
+  dict["trials"] = trials;
+  dict["best"] = result.best;
+  dict["storage"] = to_bytes(result.storage);
+  dict["metric"] = to_text(result.metric);
+  return dict;
+}
+
+/// Only a search's result has "trials".
+nb::dict load_result(const nb::bytes& folder,
+                     const std::vector<std::pair<std::string, std::string>>& settings) {
+  const auto result =
+      long_call([path = from_bytes(folder), storage = StorageOptions::parse(settings)] {
+        return load(path, storage);
+      });
+  const auto* const run = std::get_if<FitResult>(&result);
+  return run != nullptr ? to_python(*run) : describe(std::get<SearchResult>(result));
 }
 
 class PythonSampler : public Sampler {
@@ -135,15 +161,7 @@ nb::dict search(const Place& place, const nb::callable& pack, const SearchOption
     const Gil gil;
     show(*to_python(std::vector{notice})[0]);
   };
-  const SearchResult result =
-      long_call([&] { return run_search(place, program_for, options, show_notice); });
-  nb::list trials;
-  for (const Trial& trial : result.trials) trials.append(describe(trial));
-  nb::dict dict;
-  dict["trials"] = trials;
-  dict["best"] = result.best;
-  dict["storage"] = to_bytes(result.storage);
-  return dict;
+  return describe(long_call([&] { return run_search(place, program_for, options, show_notice); }));
 }
 
 }  // namespace
@@ -157,6 +175,7 @@ void bind_search(nb::module_& module) {
       .def_rw("max_concurrent", &SearchOptions::max_concurrent)
       .def_rw("reuse_workers", &SearchOptions::reuse_workers)
       .def_rw("retry_failed", &SearchOptions::retry_failed)
+      .def_rw("time_budget", &SearchOptions::time_budget_seconds)
       .def_rw("fit", &SearchOptions::fit)
       .def_rw("terminal_columns", &SearchOptions::terminal_columns)
       .def("add_dimension", [](SearchOptions& self, const std::string& name,
@@ -169,6 +188,7 @@ void bind_search(nb::module_& module) {
            [](SearchOptions& self, const SchedulerHandle& it) { self.scheduler = it.scheduler; });
   module.def("run_search", &search<ForkServer>);
   module.def("run_search", &search<Cluster>);
+  module.def("load", &load_result);
 }
 
 }  // namespace headrace::python

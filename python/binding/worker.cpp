@@ -202,6 +202,7 @@ void bind_context(nb::module_& module) {
       .def_prop_ro("batch_step", &Context::batch_step)
       .def_prop_ro("rows", &Context::rows)
       .def_prop_ro("resumed", &Context::resumed)
+      .def_prop_ro("run_id", [](const Context& self) { return to_text(self.run_id()); })
       .def_prop_ro("saves_frozen", &Context::saves_frozen)
       .def("buffer_for_rebuild",
            [](const Context& self, const std::string& name) -> OptionalBytes {

@@ -34,6 +34,7 @@ from headrace.train._check.result import CheckResult
 from headrace.train.context import Context
 from headrace.train.fit import fit, start
 from headrace.train.job import Job, Result
+from headrace.tuning.load import load
 from headrace.tuning.results import SearchResult, Trial
 from headrace.tuning.schedulers import ASHA, FIFO, PBT, MedianStopping
 from headrace.tuning.space import choice, grid, loguniform, randint, uniform
@@ -75,6 +76,7 @@ __all__ = [
     "from_torch",
     "grid",
     "image",
+    "load",
     "loguniform",
     "mix",
     "randint",

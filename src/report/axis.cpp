@@ -34,8 +34,8 @@ double Axis::pixel(double value) const {
 }
 
 /// Returns at most seven ticks, at multiples of 1, 2 or 5 times a power of ten.
-std::vector<double> Axis::ticks() const {
-  const double min_step = std::max((max_ - min_) / 6, logarithmic_ ? 1.0 : 0.0);
+std::vector<double> Axis::ticks(bool whole) const {
+  const double min_step = std::max((max_ - min_) / 6, logarithmic_ || whole ? 1.0 : 0.0);
   double step = std::pow(10, std::floor(std::log10(min_step)));
   for (const double factor : {2.0, 2.5, 2.0}) step *= step < min_step ? factor : 1;
   std::vector<double> values;
@@ -46,9 +46,9 @@ std::vector<double> Axis::ticks() const {
   return values;
 }
 
-Html Axis::as_horizontal(double from, double to) const {
+Html Axis::as_horizontal(double from, double to, bool whole) const {
   Html html;
-  for (const double tick : ticks()) {
+  for (const double tick : ticks(whole)) {
     html += markup(
         R"(<path class="grid" d="M{0:.1f} {1}V{2}"/><text x="{0:.1f}" y="{3}" class="middle">{4}</text>)",
         pixel(tick), from, to, to + 15, short_number(tick));
@@ -58,7 +58,7 @@ Html Axis::as_horizontal(double from, double to) const {
 
 Html Axis::as_vertical(double from, double to) const {
   Html html;
-  for (const double tick : ticks()) {
+  for (const double tick : ticks(/*whole=*/false)) {
     html += markup(
         R"(<path class="grid" d="M{1} {0:.1f}H{2}"/><text x="{3}" y="{0:.1f}" dy="4" class="end">{4}</text>)",
         pixel(tick), from, to, to - 6, short_number(tick));

@@ -17,13 +17,14 @@ class Axis {
 
   [[nodiscard]] double pixel(double value) const;
 
-  /// Grid lines from `from` to `to` across the axis, with their labels after `to`.
-  [[nodiscard]] Html as_horizontal(double from, double to) const;
+  /// Grid lines from `from` to `to` across the axis, with their labels after `to`. With `whole`,
+  /// they are only at whole numbers.
+  [[nodiscard]] Html as_horizontal(double from, double to, bool whole = false) const;
   [[nodiscard]] Html as_vertical(double from, double to) const;
 
  private:
   [[nodiscard]] double scaled(double value) const;
-  [[nodiscard]] std::vector<double> ticks() const;
+  [[nodiscard]] std::vector<double> ticks(bool whole) const;
 
   bool logarithmic_;
   double min_;

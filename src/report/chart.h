@@ -28,7 +28,13 @@ struct Chart {
   std::optional<double> ceiling;  ///< The vertical axis reaches at least this value.
 };
 
+/// Whether no two samples differ in height.
+bool is_flat(const std::vector<Series>& series);
+
 /// Draws a figure with a line for each series. The result is empty if there is no sample.
 Html draw(const Chart& chart);
+
+/// Draws a row of dots for each category. A sample's `y` is an index into `categories`.
+Html draw_by_category(const Chart& chart, const std::vector<std::string>& categories);
 
 }  // namespace headrace::report

@@ -11,14 +11,16 @@ body { font: 15px/1.5 system-ui, sans-serif; max-width: 1120px; margin: 2em auto
        overflow-wrap: anywhere }
 h1 { font-size: 1.6em; margin: 0 }
 h2 { font-size: 1.15em; margin: 1.8em 0 .6em; border-bottom: 1px solid var(--faint) }
-header p, dt, .legend { color: var(--soft); margin: 0 }
+header p, dt, .legend, .soft { color: var(--soft) }
+header p, .legend { margin: 0 }
 dl { display: flex; flex-wrap: wrap; gap: .5em 3em; margin: 1.2em 0 }
 dd { margin: 0; font-size: 1.4em }
 .note { border-left: 3px solid #d98b00; padding-left: .7em }
 .note::first-letter { text-transform: uppercase }
-.charts { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(330px, 100%), 1fr));
+.charts { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(330px, 100%), 1fr));
           gap: 1em 1.5em }
 figure { margin: 0 }
+.charts figure { max-width: 520px }
 figcaption, th { font-weight: 600 }
 .timeline, .table { overflow: auto }
 .timeline svg { min-width: 760px }
@@ -26,14 +28,17 @@ figcaption, th { font-weight: 600 }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; overflow-wrap: break-word }
 td, th { text-align: left; vertical-align: top; padding: .15em 1.5em .15em 0;
          border-bottom: 1px solid var(--faint) }
-td:first-child { white-space: nowrap }
+#trials td:first-child { white-space: nowrap }
+meter { margin-right: .6em }
 pre { white-space: pre-wrap; font-size: .85em }
 text { font-size: 13px; fill: var(--soft) }
 .middle { text-anchor: middle }
 .end { text-anchor: end }
 .grid { stroke: var(--faint) }
 polyline { fill: none; stroke: currentColor; stroke-width: 1.8; stroke-linejoin: round }
-.series:hover polyline { stroke-width: 4 }
+.branch { fill: none; stroke: currentColor; stroke-width: 2 }
+.descent { stroke: var(--faint); stroke-width: 16 }
+.series:hover polyline, .series:hover .branch { stroke-width: 4 }
 circle, rect { fill: currentColor }
 i { display: inline-block; width: .7em; height: .7em; margin-right: .5em; border-radius: 50%;
     background: currentColor }
@@ -51,6 +56,7 @@ i { display: inline-block; width: .7em; height: .7em; margin-right: .5em; border
 std::string report_page(const std::string& folder, const StorageOptions& storage) {
   using report::markup;
   const report::Summary summary = report::read_summary(train::RunFolder(folder, storage), storage);
+  const std::string& id = summary.run.status.run_id;
   report::Html body;
   for (const std::string& warning : summary.warnings)
     body += markup(R"(<p class="note">{}.</p>)", warning);
@@ -61,11 +67,12 @@ std::string report_page(const std::string& folder, const StorageOptions& storage
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>{0}</title><style>{1}</style></head>
-<body><header><h1>{0}</h1><p>A Headrace {2} in {3}</p></header>
+<body><header><h1>{0}</h1><p>A Headrace {2} in {3}{5}</p></header>
 {4}</body></html>
 )",
                 summary.path.substr(summary.path.rfind('/') + 1), report::Html{kStyle},
-                summary.search ? "search" : "run", summary.path, body)
+                summary.search ? "search" : "run", summary.path, body,
+                id.empty() ? "" : ", with the id " + id)
       .source;
 }
 

@@ -1,179 +1,71 @@
 #include "report/summary.h"
 
 #include <algorithm>
-#include <map>
-#include <ranges>
 
 #include "core/fail.h"
 #include "core/thread/parallel_for.h"
-#include "headrace/trial.h"
-#include "train/metrics/metric_text.h"
-#include "train/metrics/metrics_json.h"
-#include "train/metrics/score.h"
-#include "train/run/journal.h"
+#include "report/search_journal.h"
+#include "train/checkpoint/checkpoint_files.h"
+#include "train/checkpoint/checkpoint_listing.h"
+#include "train/checkpoint/retention.h"
 #include "train/run/restarts.h"
 
 namespace headrace::report {
 namespace {
 
-using Entries = std::vector<train::Journal::Entry>;
-
-double number_in(const train::Journal::Entry& entry, const std::string& name) {
-  return std::clamp(train::finite_in(entry.fields, name).value_or(0), 0.0, 1e18);
-}
-
-std::string text_in(const train::Journal::Entry& entry, const std::string& name) {
-  const auto found = entry.fields.find(name);
-  return found == entry.fields.end() ? "" : train::to_string(found->second);
-}
-
-/// Converts timestamps to seconds of running time, which leave out the gaps between drivers.
-class RunClock {
- public:
-  /// `opening` is the first event that each driver writes.
-  void add(const Entries& entries, std::string_view opening) {
-    for (const train::Journal::Entry& entry : entries) {
-      moments_[number_in(entry, "time")].opens |= entry.event == opening;
+/// Leaves out the checkpoints that a driver has found damaged, and warns of a damaged manifest.
+void read_checkpoints(const train::RunFolder& folder, train::Journal::Past& journal,
+                      RunSummary& run) {
+  std::set<std::string> damaged;
+  for (const train::Journal::Entry& entry : journal.entries) {
+    if (entry.event == "damage") damaged.insert(text_in(entry, "name"));
+  }
+  train::CheckpointIndex index({.metric = run.metric, .mode = run.mode});
+  for (const auto& [name, found] : train::list_checkpoints(folder)) {
+    if (!found.published || damaged.contains(name)) continue;
+    try {
+      index.add(run.checkpoints.emplace(name, train::read_manifest(folder, name)).first->second);
+    } catch (const Error& error) {
+      // A run that is going on may have removed it just now.
+      if (!folder.has(train::checkpoint_path(name, train::Checkpoint::kManifest))) continue;
+      journal.damage.push_back(fmt::format("the checkpoint '{}' is left out: {}",
+                                           folder.path_of(train::checkpoint_path(name)),
+                                           error.what()));
     }
   }
-
-  /// Call this after the last `add`. Returns the whole run's seconds.
-  double settle() {
-    double seconds = 0;
-    std::optional<double> before;
-    for (auto& [time, moment] : moments_) {
-      if (before && !moment.opens) seconds += time - *before;
-      moment.seconds = seconds;
-      before = time;
-    }
-    return seconds;
+  run.path = folder.path();
+  run.latest_checkpoint = index.latest();
+  run.best_checkpoint = index.best();
+  for (const auto& [name, checkpoint] : run.checkpoints) {
+    // Not every entry of the journal that counts steps counts rows.
+    if (checkpoint.state.version.steps == run.status.steps) run.status.rows = checkpoint.state.rows;
   }
+}
 
-  double operator()(const train::Journal::Entry& entry) const {
-    return moments_.at(number_in(entry, "time")).seconds;
-  }
-
- private:
-  struct Moment {
-    bool opens = false;
-    double seconds = 0;
+void read_search(const train::RunFolder& folder, const Entries& entries,
+                 const StorageOptions& storage, Summary& summary) {
+  SearchSummary& search = summary.search.emplace(summarize_search(entries, summary.warnings));
+  const int threads = folder.remote() ? 32 : 1;
+  const auto folder_of = [&](int64_t trial) {
+    return train::RunFolder(folder.path_of(train::trial_folder(trial)), storage);
   };
-  std::map<double, Moment> moments_;
-};
-
-std::optional<Incident> incident_of(const train::Journal::Entry& entry, double time) {
-  using enum Incident::Kind;
-  const std::string steps = text_in(entry, "steps");
-  std::string outcome = fmt::format(" in {:.2f} s", number_in(entry, "seconds"));
-  if (entry.fields.contains("world_size"))
-    outcome += ", as a group of " + text_in(entry, "world_size");
-  const auto incident = [time](Incident::Kind kind, std::string text) {
-    return Incident{time, kind, std::move(text)};
-  };
-  if (entry.event == "failure") {
-    return incident(kFailure,
-                    fmt::format("Failure near step {}: {}", steps, text_in(entry, "cause")));
-  }
-  if (entry.event == "end" && entry.fields.contains("cause")) {
-    return incident(kFailure, "Failed for good: " + text_in(entry, "cause"));
-  }
-  if (entry.event == "recovered") return incident(kOther, "Recovered" + outcome);
-  if (entry.event == "resized") return incident(kResize, "Resized" + outcome);
-  if (entry.event == "capacity")
-    return incident(kOther, "The capacity is " + text_in(entry, "capacity"));
-  if (entry.event == "resume")
-    return incident(kOther, "Resumed from the checkpoint at step " + steps);
-  if (entry.event == "damage")
-    return incident(kOther, "A damaged checkpoint: " + text_in(entry, "reason"));
-  return std::nullopt;
-}
-
-std::vector<GroupInterval> intervals_of(const Entries& entries, const RunClock& clock) {
-  std::vector<GroupInterval> intervals;
-  bool open = false;
-  double min_workers = 0;
-  for (const train::Journal::Entry& entry : entries) {
-    const std::string& event = entry.event;
-    if (event == "start") min_workers = number_in(entry, "min_workers");
-    if (open && event != "start")
-      intervals.back().end = std::max(clock(entry), intervals.back().begin);
-    if (event == "start" || event == "failure" || event == "end" ||
-        (event == "capacity" && number_in(entry, "capacity") < min_workers)) {
-      open = false;
-    }
-    if (event != "group") continue;
-    intervals.push_back(
-        {clock(entry), clock(entry), train::count_in(entry.fields, "world_size").value_or(1)});
-    open = true;
-  }
-  return intervals;
-}
-
-RunSummary summarize_run(const Entries& entries, const RunClock& clock) {
-  RunSummary run{.intervals = intervals_of(entries, clock)};
-  TimeUse earlier_drivers;
-  for (const train::Journal::Entry& entry : entries) {
-    train::replay_onto(run.history, entry);
-    if (auto incident = incident_of(entry, clock(entry)))
-      run.incidents.push_back(std::move(*incident));
-    if (entry.fields.contains("steps")) run.steps = static_cast<int64_t>(number_in(entry, "steps"));
-    if (entry.event == "start") {
-      run.state = "unfinished";
-      earlier_drivers = run.time;
-    }
-    if (entry.event == "pace") {
-      run.rows_per_second.push_back({clock(entry), number_in(entry, "rows_per_second")});
-      run.wait_percent.push_back({clock(entry), 100 * number_in(entry, "wait_share")});
-    }
-    if (entry.event == "end") run.state = text_in(entry, "state");
-    if (number_in(entry, "wait_seconds") == 0) continue;
-    run.advice = text_in(entry, "advice");
-    run.time = earlier_drivers;
-    for (const auto& [name, part] : kTimeParts)
-      run.time.*part += number_in(entry, std::string(name) + "_seconds");
-  }
-  return run;
-}
-
-void inherit_configs(const train::Journal::Entry& round, std::vector<TrialSummary>& trials) {
-  const train::Json offspring = train::metrics_to_json(round.fields)["offspring"];
-  for (const train::Json& it : offspring) {
-    if (!it.contains("config") || !it["config"].is_object()) continue;
-    const auto index = train::count_in(train::metrics_from_json(it), "trial");
-    if (index && *index < std::ssize(trials))
-      trials[*index].config = train::metrics_from_json(it["config"]);
-  }
-}
-
-/// Reads the search's own journal. It leaves each trial's `run` empty.
-SearchSummary summarize_search(const Entries& entries) {
-  SearchSummary search;
-  std::vector<TrialSummary>& trials = search.trials;
-  for (const train::Journal::Entry& entry : entries) {
-    const std::optional<int64_t> index = train::count_in(entry.fields, "trial");
-    if (entry.event == "search") {
-      search.metric = text_in(entry, "metric");
-      search.maximises = text_in(entry, "mode") == "max";
-    } else if (entry.event == "draw" && index == std::ssize(trials)) {
-      trials.push_back({*index, entry.metrics});
-    } else if (entry.event == "result" && index && *index < std::ssize(trials)) {
-      trials[*index].state = text_in(entry, "state");
-      trials[*index].error = text_in(entry, "error");
-    } else if (entry.event == "round") {
-      inherit_configs(entry, trials);
-    }
-  }
-  return search;
-}
-
-void rank_trials(SearchSummary& search) {
-  for (TrialSummary& trial : search.trials) {
-    if (trial.state == name_of(Trial::State::kFailed)) continue;
-    trial.score = train::final_score(trial.run.history | std::views::values, search.metric);
-  }
-  std::ranges::stable_sort(search.trials, {}, [&](const TrialSummary& trial) {
-    return std::pair(!trial.score, trial.score.value_or(0) * (search.maximises ? -1 : 1));
+  std::vector<train::Journal::Past> journals(search.trials.size());
+  parallel_for(std::ssize(journals), threads, [&](int64_t i, int /*worker*/) {
+    journals[i] = train::Journal(folder_of(i)).open();
   });
+  RunClock clock;
+  clock.add(entries, "search");
+  for (const train::Journal::Past& journal : journals) clock.add(journal.entries, "search");
+  summary.seconds = clock.settle();
+  parallel_for(std::ssize(journals), threads, [&](int64_t i, int /*worker*/) {
+    RunSummary& run = search.trials[i].run = summarize_run(journals[i].entries, clock);
+    run.metric = search.metric;
+    run.mode = search.mode;
+    read_checkpoints(folder_of(i), journals[i], run);
+  });
+  for (const train::Journal::Past& journal : journals)
+    std::ranges::copy(journal.damage, std::back_inserter(summary.warnings));
+  rank_trials(search);
 }
 
 }  // namespace
@@ -185,28 +77,17 @@ Summary read_summary(const train::RunFolder& given, const StorageOptions& storag
     fail<NotFoundError>("'{}' has no journal; give the folder that was the storage of fit or tune",
                         folder.path());
   }
-  Summary summary{.path = folder.path(), .warnings = std::move(own.damage)};
-  RunClock clock;
-  if (std::ranges::count(own.entries, "search", &train::Journal::Entry::event) == 0) {
+  Summary summary{.path = folder.path()};
+  if (std::ranges::count(own.entries, "search", &train::Journal::Entry::event) > 0) {
+    read_search(folder, own.entries, storage, summary);
+  } else {
+    RunClock clock;
     clock.add(own.entries, "start");
     summary.seconds = clock.settle();
     summary.run = summarize_run(own.entries, clock);
-    return summary;
+    read_checkpoints(folder, own, summary.run);
   }
-  SearchSummary& search = summary.search.emplace(summarize_search(own.entries));
-  std::vector<train::Journal::Past> journals(search.trials.size());
-  parallel_for(std::ssize(journals), folder.remote() ? 32 : 1, [&](int64_t i, int /*worker*/) {
-    journals[i] =
-        train::Journal(train::RunFolder(folder.path_of(train::trial_folder(i)), storage)).open();
-  });
-  clock.add(own.entries, "search");
-  for (const train::Journal::Past& journal : journals) clock.add(journal.entries, "search");
-  summary.seconds = clock.settle();
-  for (TrialSummary& trial : search.trials) {
-    trial.run = summarize_run(journals[trial.index].entries, clock);
-    std::ranges::copy(journals[trial.index].damage, std::back_inserter(summary.warnings));
-  }
-  rank_trials(search);
+  summary.warnings.insert(summary.warnings.begin(), own.damage.begin(), own.damage.end());
   return summary;
 }
 

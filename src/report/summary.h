@@ -1,17 +1,21 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
-#include "headrace/time_use.h"
+#include "headrace/job.h"
+#include "headrace/trial.h"
 #include "report/chart.h"
-#include "train/driver/trial_options.h"
+#include "train/checkpoint/checkpoint.h"
+#include "train/run/config_log.h"
 #include "train/run/run_folder.h"
 
-/// What the report shows of a folder's journals. Times are seconds from the start, without the gaps
-/// between drivers.
+/// What a folder's journals and manifests say, for the report and for `load`. Times are seconds
+/// from the start, without the gaps between drivers.
 namespace headrace::report {
 
 /// The time during which one group of workers trained.
@@ -29,30 +33,59 @@ struct Incident {
 };
 
 struct RunSummary {
-  std::string state = "unfinished";
-  int64_t steps = 0;
+  /// Over all drivers. The state is "unfinished" unless the last driver has recorded an end.
+  JobStatus status = {.state = "unfinished"};
+  std::optional<std::string> metric;  ///< What the best checkpoint is chosen by.
+  Mode mode = Mode::kMin;
   train::History history;
+  train::ConfigLog configs;
   std::vector<Sample> rows_per_second;
   std::vector<Sample> wait_percent;
   std::vector<GroupInterval> intervals;
   std::vector<Incident> incidents;
-  TimeUse time;
-  std::string advice;
+
+  std::string path;
+  std::map<std::string, train::Checkpoint> checkpoints;  ///< Those that are kept, by name.
+  std::optional<std::string> latest_checkpoint;
+  std::optional<std::string> best_checkpoint;
+
+  /// The config of the last report or, without a report, the last one that was recorded.
+  [[nodiscard]] train::ConfigLog::Config config() const {
+    return history.empty() ? configs.latest() : configs.of_report(history.rbegin()->first);
+  }
 };
 
 struct TrialSummary {
   int64_t index = 0;
-  Metrics config;  ///< The latest settings, which population-based training may have changed.
-  std::string state = "unfinished";
+  /// The latest values of what differs between trials: the space's settings, which
+  /// population-based training may have changed, and what was changed when the search was resumed.
+  Metrics settings;
+  std::vector<Inheritance> inheritances;
+  Trial::State state = Trial::State::kWaiting;
   std::string error;
-  std::optional<double> score;
+  double seconds = 0;
+  std::optional<double> score;  ///< As in `Trial`.
   RunSummary run;
+
+  /// Returns the settings that made the metric's report of this number, which counts from 1.
+  [[nodiscard]] const Metrics& settings_at(int64_t report) const {
+    for (const Inheritance& next : inheritances) {
+      if (next.reports >= report) return next.config_before;
+    }
+    return settings;
+  }
+  [[nodiscard]] bool is_ranked() const { return score && state != Trial::State::kFailed; }
 };
 
 struct SearchSummary {
   std::string metric;
-  bool maximises = false;
+  Mode mode = Mode::kMin;
+  std::set<std::string> space;       ///< The names of its settings.
   std::vector<TrialSummary> trials;  ///< The best first.
+
+  [[nodiscard]] const TrialSummary* best() const {
+    return !trials.empty() && trials.front().is_ranked() ? trials.data() : nullptr;
+  }
 };
 
 struct Summary {

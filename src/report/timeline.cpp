@@ -45,6 +45,7 @@ Html draw_timeline(const std::vector<Track>& tracks, const std::vector<Incident>
   const Axis axis(0, seconds, 84, 1060);
   const double bottom = 8 + (kTrackPixels * static_cast<double>(tracks.size()));
   Html drawing = axis.as_horizontal(0, bottom);
+  Html marks;
   double top = 4;
   for (const Track& track : tracks) {
     drawing += markup(R"(<text x="76" y="{}" class="end">{}</text>)", top + 14, track.label);
@@ -55,15 +56,17 @@ Html draw_timeline(const std::vector<Track>& tracks, const std::vector<Incident>
                  track.colour, axis.pixel(begin), top + 3,
                  std::max(axis.pixel(end) - axis.pixel(begin) - 1, 1.0), begin, end, workers);
     }
-    drawing += draw_marks(track.incidents, axis, top, top + kTrackPixels);
+    marks += draw_marks(track.incidents, axis, top, top + kTrackPixels);
     top += kTrackPixels;
   }
-  drawing += draw_marks(shared, axis, 0, bottom);
+  marks += draw_marks(shared, axis, 0, bottom);
+  drawing += marks;
+  const Html legend = markup(
+      R"(<p class="legend"><b class="failure"></b> failure <b class="resize"></b> resize</p>)");
   return markup(
       R"(<figure class="timeline"><svg viewBox="0 0 1080 {}" role="img" aria-label="Timeline">{})"
-      R"(<text x="572" y="{}" class="middle">seconds</text></svg><p class="legend">)"
-      R"(<b class="failure"></b> failure <b class="resize"></b> resize</p></figure>)",
-      bottom + 38, drawing, bottom + 33);
+      R"(<text x="572" y="{}" class="middle">seconds</text></svg>{}</figure>)",
+      bottom + 38, drawing, bottom + 33, marks.source.empty() ? Html() : legend);
 }
 
 }  // namespace headrace::report

@@ -66,6 +66,15 @@ void ProgressTable::end_at(int64_t trials) {
        fmt::format("headrace: the sampler has no more points, so there are {} trials\n", trials)});
 }
 
+void ProgressTable::announce_end_of_time(int64_t trials_left) {
+  if (quiet_) return;
+  pass_on({Notice::Kind::kErrorOutput,
+           fmt::format("headrace: the time budget is used up, with {} trial{} left. {}\n",
+                       trials_left, trials_left == 1 ? "" : "s",
+                       options_.fit.storage ? "The same call goes on from here"
+                                            : "Only a search with a storage can go on later")});
+}
+
 void ProgressTable::announce(const Trial& trial) {
   const bool failed = trial.state == Trial::State::kFailed;
   if (!failed && (quiet_ || options_.terminal_columns)) return;
@@ -92,7 +101,8 @@ std::vector<std::string> ProgressTable::row_of(const Trial& trial) const {
 }
 
 std::vector<std::string> ProgressTable::table(const std::vector<Trial>& trials) const {
-  std::map<Trial::State, int64_t> counts = {{Trial::State::kWaiting, trials_ - std::ssize(trials)}};
+  const int64_t all = std::max(trials_, std::ssize(trials));
+  std::map<Trial::State, int64_t> counts = {{Trial::State::kWaiting, all - std::ssize(trials)}};
   std::vector<const Trial*> shown;
   for (const Trial& trial : trials) {
     ++counts[trial.state];
@@ -110,13 +120,13 @@ std::vector<std::string> ProgressTable::table(const std::vector<Trial>& trials) 
   for (const Dimension& dimension : options_.space) rows[0].push_back(to_text(dimension.name));
   for (const Trial* trial : shown) rows.push_back(row_of(*trial));
   std::vector<std::string> lines = align(rows);
-  std::string summary = fmt::format("{} trial{} in {:.0f} s", trials_, trials_ == 1 ? "" : "s",
-                                    since_start_.seconds());
+  std::string summary =
+      fmt::format("{} trial{} in {:.0f} s", all, all == 1 ? "" : "s", since_start_.seconds());
   for (const auto& [state, count] : counts) {
     if (count > 0) summary += fmt::format(", {} {}", count, name_of(state));
   }
   if (const auto best = best_of(trials, options_.fit.mode))
-    summary += fmt::format("; the best is {}", *best);
+    summary += fmt::format("; the best is {}, by its last report", *best);
   lines.push_back(summary);
   return lines;
 }

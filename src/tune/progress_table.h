@@ -18,10 +18,12 @@ class ProgressTable {
  public:
   using Show = std::function<void(const Notice&)>;
 
+  /// `trials` is the number that is planned, or 0 if time alone ends the search.
   ProgressTable(const SearchOptions& options, int64_t trials, Show show);
 
   void pass_on(const Notice& notice);
   void announce(const Trial& trial);
+  void announce_end_of_time(int64_t trials_left);
 
   /// Redraws a few times a second, however often it is called.
   void update(const std::vector<Trial>& trials);

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "core/fail.h"
+#include "core/stopwatch.h"
 #include "train/cluster/bundle_allocator.h"
 #include "train/driver/idle_worker_pool.h"
 #include "train/metrics/metric_watch.h"
@@ -40,7 +41,7 @@ class Search {
         past_(store_.take_past()),
         trials_(std::move(past_.trials)),
         scheduler_(options, past_.rounds),
-        table_(options, std::max(plan_.trials, std::ssize(trials_)), std::move(show)),
+        table_(options, plan_.until_time_is_up ? 0 : plan_.trials, std::move(show)),
         // One trial alone may have given up before its first validation.
         metric_watch_(std::make_shared<train::MetricWatch>(options.fit, /*runs=*/2)) {
     for (int64_t slot = 0; slot < plan_.slots; ++slot) free_slots_.insert(slot);
@@ -65,7 +66,8 @@ class Search {
 
   SearchResult run() {
     try {
-      while (start_trials()) wait();
+      while (!is_out_of_time() && start_trials()) wait();
+      end_for_lack_of_time();
     } catch (...) {
       wind_down();
       throw;
@@ -75,7 +77,7 @@ class Search {
     table_.finish(trials_);
     store_.close();
     const std::optional<int64_t> best = tune::best_of(trials_, options_.fit.mode);
-    return {std::move(trials_), best, store_.path()};
+    return {std::move(trials_), best, store_.path(), *options_.fit.metric};
   }
 
  private:
@@ -248,11 +250,30 @@ class Search {
     queue_waiting();
   }
 
+  [[nodiscard]] bool is_out_of_time() const {
+    return options_.time_budget_seconds && since_start_.seconds() >= *options_.time_budget_seconds;
+  }
+
+  /// Tells each running trial to checkpoint and stop. Telling it twice would skip the checkpoint.
+  void stop_trials() {
+    if (std::exchange(stopping_, true)) return;
+    for (auto& [index, running] : running_) running.run->stop();
+  }
+
+  /// Does nothing if the search is complete.
+  void end_for_lack_of_time() {
+    stop_trials();
+    while (!running_.empty()) wait();
+    const int64_t unfinished = std::ranges::count(trials_, State::kWaiting, &Trial::state);
+    const int64_t undrawn =
+        plan_.until_time_is_up ? 0 : std::max<int64_t>(plan_.trials - std::ssize(trials_), 0);
+    if (unfinished + undrawn > 0) table_.announce_end_of_time(unfinished + undrawn);
+  }
+
   /// Checkpoints and stops the running trials. If this is interrupted too, the destructor kills
   /// them.
   void wind_down() {
-    stopping_ = true;
-    for (auto& [index, running] : running_) running.run->stop();
+    stop_trials();
     if (!running_.empty()) {
       table_.pass_on(
           {Notice::Kind::kErrorOutput, "headrace: stopping; interrupt again to stop at once\n"});
@@ -262,6 +283,7 @@ class Search {
     store_.close();
   }
 
+  Stopwatch since_start_;
   std::shared_ptr<Launcher> launcher_;
   std::shared_ptr<BundleAllocator> allocator_;
   const std::function<std::string(const Trial&)>& program_for_;

@@ -1,6 +1,7 @@
 #include "tune/search_plan.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/arithmetic.h"
 #include "core/host.h"
@@ -11,17 +12,24 @@
 namespace headrace::tune {
 namespace {
 
-int64_t count_trials(const SearchOptions& options) {
+/// Whether only `trials` or a time budget can say when the search is over.
+bool is_endless(const SearchOptions& options) {
   const bool drawn = std::ranges::any_of(
       options.space, [](const Dimension& it) { return it.domain.kind != Domain::Kind::kGrid; });
-  const int64_t grid = grid_size(options.space);
-  if (!options.trials && drawn && grid == 1) {
+  return !options.trials && drawn && grid_size(options.space) == 1;
+}
+
+int64_t count_trials(const SearchOptions& options) {
+  if (is_endless(options)) {
+    // A round ends only once the whole population has been drawn.
+    const bool has_rounds = options.scheduler && options.scheduler->round_reports();
+    if (options.time_budget_seconds && !has_rounds) return kMaxTrials;
     fail<ArgumentError>("say how many trials to draw from the space, such as trials=8");
   }
   const int64_t trials = options.trials.value_or(1);
   require_at_least("trials", trials, 1);
   if (trials > kMaxTrials) fail<ArgumentError>("trials must be at most {}", kMaxTrials);
-  return round_up(trials, grid);
+  return round_up(trials, grid_size(options.space));
 }
 
 }  // namespace
@@ -34,7 +42,11 @@ SearchPlan::SearchPlan(const SearchOptions& options) : fit(options.fit) {
   if (fit.capacity)
     fail<ArgumentError>("a search takes no capacity; use workers or max_concurrent");
   require_at_least("max_concurrent", options.max_concurrent.value_or(1), 1);
+  if (const double seconds = options.time_budget_seconds.value_or(1);
+      std::isnan(seconds) || seconds <= 0)
+    fail<ArgumentError>("time_budget must be above 0 seconds, not {}", seconds);
   trials = count_trials(options);
+  until_time_is_up = is_endless(options);
 
   const double cpus = usable_cpus();
   if (!fit.cpus_per_worker) {

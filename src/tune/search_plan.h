@@ -14,6 +14,7 @@ struct SearchPlan {
 
   FitOptions fit;  ///< With its defaults filled in.
   int64_t trials = 0;
+  bool until_time_is_up = false;  ///< If so, `trials` is only the limit of any search.
   int64_t slots = 0;
   int64_t slot_workers = 0;
 };

@@ -39,7 +39,7 @@ int64_t unsaved_reports(const train::RunStore& run, const std::string& metric) {
 
 void inherit(Trial& trial, const Space& space, const Scheduler::Offspring& offspring,
              int64_t reports) {
-  trial.inheritances.push_back({reports, offspring.donor, trial.point});
+  trial.inheritances.push_back({reports, offspring.donor, trial.point, trial.config});
   trial.point = offspring.point;
   trial.config = config_at(space, trial.point);
 }
@@ -48,6 +48,8 @@ void take_result(Trial& trial, FitResult result, const FitOptions& options) {
   trial.history = std::move(result.history);
   trial.configs = std::move(result.configs);
   trial.earlier_config = earlier_config_of(trial, result.config.get(), options);
+  trial.recorded_config = std::move(result.config);
+  trial.run_id = std::move(result.status.run_id);
   trial.value = std::move(result.value);
   trial.checkpoint = std::move(result.checkpoint);
   trial.best_checkpoint = std::move(result.best_checkpoint);
@@ -141,7 +143,7 @@ void SearchStore::replay(const train::Journal::Entry& entry) {
 void SearchStore::read_run(Trial& trial) {
   try {
     train::RunStore run(options_for(trial.index, options_.fit), trial_options_for(trial.index));
-    FitResult result;
+    FitResult result{.status = {.run_id = run.id()}};
     run.describe(result);
     take_result(trial, std::move(result), options_.fit);
     // The trial may have finished just before the search was killed.

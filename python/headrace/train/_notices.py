@@ -1,4 +1,4 @@
-"""Passes a run's notices on: lines to this interpreter's streams, and reports to a callback."""
+"""Passes a run's notices on: lines to this interpreter's streams, and the rest to callbacks."""
 
 import contextlib
 import os
@@ -12,22 +12,27 @@ from headrace.train import _metrics
 
 
 class Listener:
-    """Handles one notice for each call. If `on_report` raises, the exception propagates and
-    `on_report` is not called again."""
+    """Handles one notice for each call. If a callback raises, the exception propagates and no
+    callback is called again."""
 
-    def __init__(self, on_report: Callable[..., object] | None) -> None:
-        if on_report is not None and not callable(on_report):
-            raise ArgumentError(f"on_report must be a function, not {on_report!r}")
-        self._on_report = on_report
+    def __init__(
+        self, on_report: Callable[..., object] | None, on_start: Callable[..., object] | None = None
+    ) -> None:
+        self._callbacks = {"start": on_start, "report": on_report}
+        self._failed = False
+        for kind, callback in self._callbacks.items():
+            if callback is not None and not callable(callback):
+                raise ArgumentError(f"on_{kind} must be a function, not {callback!r}")
 
     def __call__(self, kind: str, content: Any) -> None:
-        if kind != "report":
+        if kind not in self._callbacks:
             show(kind, content)
-        elif self._on_report is not None:
-            trial, metrics = content
-            on_report, self._on_report = self._on_report, None
-            on_report(*([] if trial is None else [trial]), _metrics.from_native(metrics))
-            self._on_report = on_report
+        elif not self._failed and (callback := self._callbacks[kind]) is not None:
+            trial, told = content
+            argument = _metrics.from_native(told) if kind == "report" else told
+            self._failed = True
+            callback(*([] if trial is None else [trial]), argument)
+            self._failed = False
 
 
 def show(kind: str, text: str) -> None:

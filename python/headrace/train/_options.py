@@ -38,11 +38,12 @@ class Options(TypedDict, total=False):
     save_frozen: bool
     metric: str | None
     mode: str
+    on_start: Callable[..., object] | None
     on_report: Callable[..., object] | None
     private_files: bool
 
 
-_HANDLED_IN_PYTHON = {"workers", "cluster", "on_report", "storage_options"}
+_HANDLED_IN_PYTHON = {"workers", "cluster", "on_start", "on_report", "storage_options"}
 
 
 def to_native(given: Mapping[str, Any]) -> _native.FitOptions:
@@ -67,6 +68,7 @@ def to_native(given: Mapping[str, Any]) -> _native.FitOptions:
         options.set("max_workers", max_workers)
     if "storage" in given:
         options.set("storage_options", _storage.flatten_options(given.get("storage_options")))
+    options.set("tell_start", "on_start" in given)
     options.set("tell_reports", "on_report" in given)
     options.set("terminal", terminal_columns() is not None)
     if options.use_gpu and "cluster" not in given:

@@ -59,6 +59,11 @@ class Context:
         self._watch = Watch(self)
 
     @property
+    def run_id(self) -> str:
+        """The run's id, as `Result.run_id`. It is the same on every rank and after any recovery."""
+        return self._native.run_id
+
+    @property
     def epoch(self) -> int:
         """The current epoch of `epochs`."""
         return self._native.epoch

@@ -66,8 +66,11 @@ def fit(
             changed, as under LoRA. By default True.
         metric: The name of a reported number.
         mode: "min" (the default) or "max".
+        on_start: Called like `on_report`, but once and before any report, with the run's id. A
+            resumed run has the same id, so a tracker can continue its own run by it.
         on_report: Called in this process, on another thread, with each new report's metrics. If it
-            raises, the run checkpoints and stops, and the exception is raised here.
+            raises, the run checkpoints and stops, and the exception is raised here. A report that
+            a recovery makes again comes again only if its values differ.
         private_files: False leaves it to the umask who may read the run's files.
 
     Raises:
@@ -77,7 +80,7 @@ def fit(
         from headrace.train._in_process import fit_in_process
 
         settings = _options.to_native({**options, "workers": 1})
-        listener = Listener(options.get("on_report"))
+        listener = Listener(options.get("on_report"), options.get("on_start"))
         return fit_in_process(train, {} if config is None else config, data, settings, listener)
     return start(train, config=config, data=data, **options).wait()
 
@@ -91,7 +94,7 @@ def start(
 ) -> Job:
     """Like `fit`, but returns at once."""
     settings = _options.to_native(options)
-    listener = Listener(options.get("on_report"))
+    listener = Listener(options.get("on_report"), options.get("on_start"))
     cluster = options.get("cluster")
     packer = Packer(train, data, cluster is not None)
     config = {} if config is None else config

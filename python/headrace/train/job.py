@@ -13,15 +13,19 @@ from headrace import _native
 from headrace.errors import TrainingError
 from headrace.train import _metrics, _portable
 from headrace.train._notices import Listener
+from headrace.train._recorded_config import nested
 from headrace.train._supervision import Supervision
 
 
 @dataclass(frozen=True)
 class Result:
-    """The outcome of a run. Local paths are `Path`s, and remote ones are strings."""
+    """The outcome of a run, from `fit`, `Job.wait` or `load`.
+
+    Local paths are `Path`s, and remote ones are strings.
+    """
 
     value: Any = field(repr=False)
-    """What rank 0 returned, with its tensors on the CPU, or None if the run was stopped."""
+    """What rank 0 returned, with its tensors on the CPU. A stopped or loaded run has None."""
 
     metrics: dict[str, Any]
     """The last report."""
@@ -34,9 +38,11 @@ class Result:
     sharded, in the files of `torch.distributed.checkpoint`."""
 
     best_checkpoint: Path | str | None
-    """The folder of the best checkpoint by `metric`, if a metric was given."""
+    """The folder of the checkpoint with the best `metric` of any report that has one, which need
+    not be the last. It is None if no metric was given."""
 
     storage: Path | str
+    """The run's folder."""
 
     status: dict[str, Any] = field(repr=False)
     """As `Job.status()` would give it."""
@@ -44,6 +50,15 @@ class Result:
     configs: list[dict[str, Any] | None] = field(repr=False, default_factory=list)
     """For each report of `history`, the config that made it, with keys such as "optimizer/lr".
     It is None where the run's folder has no record."""
+
+    config: Any = field(repr=False, default=None)
+    """The config that made the last report, as the run's folder records it: nested dicts and lists
+    of plain values, with secrets hidden. It is None where the folder has no record."""
+
+    run_id: str | None = None
+    """32 hexadecimal digits that name the run. They stay the same through recoveries and
+    resumptions, and a fresh start gets new ones. A folder from before there were ids has None until
+    its run is resumed."""
 
 
 class Job:
@@ -54,6 +69,11 @@ class Job:
     ) -> None:
         self._job = job
         self._supervision = Supervision(job, listener, at_end)
+
+    @property
+    def run_id(self) -> str:
+        """The run's id, as `Result.run_id`."""
+        return str(self._job.status()["run_id"])
 
     def set_capacity(self, workers: int) -> None:
         """Resizes the job between two steps. Below its minimum size it checkpoints and waits."""
@@ -68,8 +88,8 @@ class Job:
         self._job.stop()
 
     def status(self) -> dict[str, Any]:
-        """The keys are "state", "world_size", "capacity", "pids", "nodes", "epoch", "steps",
-        "rows", "failures", "recoveries", "metrics", "time" and "advice"."""
+        """The keys are "run_id", "state", "world_size", "capacity", "pids", "nodes", "epoch",
+        "steps", "rows", "failures", "recoveries", "metrics", "time" and "advice"."""
         return _status(self._job.status())
 
     def wait(self, timeout: float | None = None) -> Result:
@@ -105,6 +125,8 @@ def to_result(ended: Mapping[str, Any]) -> Result:
         storage=to_location(ended["storage"]),
         status=_status(ended["status"]),
         configs=to_configs(ended["configs"]),
+        config=None if ended["config"] is None else nested(ended["config"]),
+        run_id=ended["status"]["run_id"],
     )
 
 

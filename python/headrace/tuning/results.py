@@ -11,35 +11,51 @@ import pyarrow as pa
 from headrace.errors import TrainingError
 from headrace.train import _portable
 from headrace.train._config import ABSENT, with_values
-from headrace.train._metrics import from_native
+from headrace.train._metrics import Native, from_native
+from headrace.train._recorded_config import nested
 from headrace.train.job import to_configs, to_location
-from headrace.tuning.space import Template
+from headrace.tuning.space import Point, Template
 
 
 class Trial:
-    """One trial. Local paths are `Path`s, and remote ones are strings."""
+    """One trial of a search. Local paths are `Path`s, and remote ones are strings."""
 
-    def __init__(self, ended: Mapping[str, Any], template: Template) -> None:
+    def __init__(self, ended: Mapping[str, Any], template: Template | None) -> None:
+        def config_at(point: Point, settings: Native) -> Any:
+            if template is None:
+                return nested(ended["recorded_config"] | settings)
+            return template.fill(point)
+
         self.index: int = ended["index"]
+        """Its number within the search, as `ctx.trial`."""
+        self.run_id: str | None = ended["run_id"] or None
+        """The id of its run, as `Result.run_id`. Under `PBT` it keeps its own when it inherits."""
         self.state: str = ended["state"]
-        """"finished", "stopped" (by the scheduler) or "failed"."""
+        """One of "finished", "stopped" (by the scheduler), "failed", and "unfinished", which
+        means that it goes on when the search is resumed."""
         self._earlier = from_native(ended["earlier_values"])
         self._earlier |= dict.fromkeys(ended["later_keys"], ABSENT)
-        self.config = with_values(template.fill(ended["point"]), self._earlier)
+        self.config = with_values(config_at(ended["point"], ended["settings"]), self._earlier)
         """The config that made its last report, even if the search was resumed with another."""
         self.score: float | None = ended["score"]
         """The search's metric as last reported, if that was a finite number."""
         self.history = [from_native(report) for report in ended["history"]]
+        """Every report exactly once."""
         self.configs = to_configs(ended["configs"])
         """For each report of `history`, the recorded config that made it, as for `fit`."""
         self.metrics = self.history[-1] if self.history else {}
+        """The last report."""
         self.checkpoint = _optional_location(ended["checkpoint"])
+        """The latest checkpoint's folder."""
         self.best_checkpoint = _optional_location(ended["best_checkpoint"])
+        """The folder of the checkpoint with the best metric of any of its reports that has one."""
         self.error: str | None = ended["error"] or None
+        """Why it failed, with the traceback."""
         self.seconds: float = ended["seconds"]
+        """How long it ran."""
         self.inheritances = [
-            {"reports": reports, "donor": donor, "config_before": template.fill(before)}
-            for reports, donor, before in ended["inheritances"]
+            {"reports": reports, "donor": donor, "config_before": config_at(*before)}
+            for reports, donor, *before in ended["inheritances"]
         ]
         """Under `PBT`, each time that this trial continued from another trial's checkpoint."""
         self._settings = from_native(ended["settings"])
@@ -47,7 +63,7 @@ class Trial:
 
     @functools.cached_property
     def value(self) -> Any:
-        """What rank 0 returned. None if it was stopped, or finished before the search resumed."""
+        """What rank 0 returned. It is None unless the trial finished in this call of `tune`."""
         return None if self._pickled_value is None else _portable.loads(self._pickled_value)
 
     def __repr__(self) -> str:
@@ -55,12 +71,16 @@ class Trial:
 
 
 class SearchResult:
-    def __init__(self, ended: Mapping[str, Any], template: Template, metric: str) -> None:
+    """The outcome of a search, from `tune` or `load`."""
+
+    def __init__(self, ended: Mapping[str, Any], template: Template | None = None) -> None:
         self.trials = [Trial(trial, template) for trial in ended["trials"]]
+        """Every trial that was drawn, by index."""
         self.storage = to_location(ended["storage"])
+        """The search's folder."""
         self._best: int | None = ended["best"]
-        self._metric = metric
-        fixed = from_native(template.fixed)
+        self._metric: str = ended["metric"]
+        fixed = from_native(template.fixed) if template else {}
         # A key that was changed between trials is a setting like those of the space.
         for key in sorted({key for trial in self.trials for key in trial._earlier}):
             for trial in self.trials:
@@ -70,6 +90,9 @@ class SearchResult:
     @property
     def best(self) -> Trial:
         """The trial with the best last report, among those that did not fail or end on NaN.
+
+        Earlier reports do not count, however good. A trial's `best_checkpoint` is chosen from all
+        of its reports.
 
         Raises:
             TrainingError: No trial has a score.

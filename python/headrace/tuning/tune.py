@@ -33,14 +33,15 @@ def tune(
     max_concurrent: int | None = None,
     reuse_workers: bool = False,
     retry_failed: bool = False,
+    time_budget: float | None = None,
     **options: "Unpack[_options.Options]",
 ) -> SearchResult:
     """Runs `fit` for each of several configs, as many at once as fit, and waits for the end.
 
     It takes `fit`'s options for each trial; `metric` is needed, and `cpus_per_worker` is by default
     one. The same `storage` resumes the search, unless `resume` is False. Ctrl-C and SIGTERM
-    checkpoint the running trials. `on_report` is called on this thread, with the trial's index and
-    the metrics.
+    checkpoint the running trials. `on_start` and `on_report` are called on this thread, with the
+    trial's index first. `on_start` comes each time that a trial starts or goes on.
 
     Args:
         space: A config, nested or not, in which some values are domains such as `loguniform`'s.
@@ -55,6 +56,10 @@ def tune(
         reuse_workers: Gives a trial the processes of one that has ended well, instead of new
             ones. That avoids imports and CUDA's initialisation, but module state carries over.
         retry_failed: Whether a resumed search runs its failed trials again.
+        time_budget: Seconds after which this call starts no more trials, checkpoints and stops
+            those that run, and returns. They are "unfinished", count with their last report, and
+            go on when the search is resumed, with a whole new budget. Without `trials`, a space
+            that has no grid is drawn from until the time is up, except under `PBT`.
     """
     template = Template(space, {} if config is None else config)
     search = _native.SearchOptions()
@@ -65,6 +70,8 @@ def tune(
         search.trials = arguments.whole("trials", trials)
     if max_concurrent is not None:
         search.max_concurrent = arguments.whole("max_concurrent", max_concurrent)
+    if time_budget is not None:
+        search.time_budget = arguments.real("time_budget", time_budget)
     search.seed = arguments.whole("seed", seed, maximum=2**64 - 1) % 2**64
     search.reuse_workers = bool(reuse_workers)
     search.retry_failed = bool(retry_failed)
@@ -73,7 +80,7 @@ def tune(
         search.set_scheduler(native_scheduler)
     if columns := terminal_columns():
         search.terminal_columns = columns
-    listener = Listener(options.get("on_report"))
+    listener = Listener(options.get("on_report"), options.get("on_start"))
     cluster = options.get("cluster")
     packer = Packer(train, data, cluster is not None, orders_gpus=search.fit.use_gpu)
     _options.describe_program(search.fit, train, template.fixed)
@@ -85,7 +92,7 @@ def tune(
 
     with unwinding_on_sigterm(), _place_for(cluster, search.fit) as place:
         ended = _native.run_search(place, program_for, search, listener)
-    return SearchResult(ended, template, search.fit.metric or "")
+    return SearchResult(ended, template)
 
 
 @contextlib.contextmanager

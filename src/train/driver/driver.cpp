@@ -5,6 +5,7 @@
 
 #include "core/arithmetic.h"
 #include "core/fail.h"
+#include "core/fingerprint.h"
 #include "headrace/interrupt.h"
 #include "train/checkpoint/checkpoint_files.h"
 #include "train/driver/idle_worker_pool.h"
@@ -42,12 +43,26 @@ Driver::Driver(std::shared_ptr<Launcher> launcher, std::string program, const Fi
   if (options_.on_cluster) probe_.emplace(store_.folder());
   for (const std::string& warning : store_.warnings())
     notices_.post({Notice::Kind::kWarning, warning});
-  store_.log_event("start", {{"min_workers", options.min_workers},
-                             {"max_workers", options.max_workers},
-                             {"capacity", coordinator_.capacity()}});
+  record_start();
   record_config();
   for (const auto& [index, report] : store_.history()) metric_watch_->add(report);
   check_metric();
+}
+
+void Driver::record_start() {
+  status_.run_id = store_.id().empty() ? random_fingerprint() : store_.id();
+  Metrics fields = {{"id", status_.run_id},
+                    {"min_workers", options_.min_workers},
+                    {"max_workers", options_.max_workers},
+                    {"capacity", coordinator_.capacity()}};
+  if (options_.metric) {
+    fields["metric"] = *options_.metric;
+    fields["mode"] = options_.mode == Mode::kMin ? "min" : "max";
+  }
+  store_.log_event("start", fields);
+  // A tracker may be given the id long before the first group has formed.
+  store_.flush();
+  notices_.post_start(status_.run_id);
 }
 
 void Driver::record_config() {
@@ -216,13 +231,10 @@ void Driver::poll_once() {
   if (notices_.wants_progress(now_)) notices_.show_progress(now_, state(), status(), throughput_);
 }
 
-void Driver::record_throughput(bool last) {
-  if (const auto fields = throughput_.sample(now_, status_, last))
-    store_.log_event("pace", *fields);
-}
-
 void Driver::handle(WorkerId worker, const message::TimingReport& timing) {
   throughput_.handle(worker, timing, world_size_, status_);
+  if (finish_) return;
+  if (const auto pace = throughput_.sample(now_, timing, status_)) store_.log_event("pace", *pace);
 }
 
 void Driver::handle(WorkerId worker, const message::Heartbeat& beat) {
@@ -231,7 +243,6 @@ void Driver::handle(WorkerId worker, const message::Heartbeat& beat) {
   status_.epoch = beat.epoch;
   status_.steps = beat.steps;
   status_.rows = beat.rows;
-  if (!finish_) record_throughput(/*last=*/false);
   if (!pending_recovery_ || !beat.stepped || beat.generation == pending_recovery_->generation)
     return;
   const Recovery recovery{pending_recovery_->planned, pending_recovery_->watch.seconds(),
@@ -265,9 +276,8 @@ void Driver::handle(WorkerId /*worker*/, const message::Resumed& resumed) {
 void Driver::handle(WorkerId /*worker*/, const message::Reported& reported) {
   metric_watch_->add(reported.metrics);
   check_metric();
-  if (!store_.report(reported.index, reported.metrics) || reported.index < posted_reports_) return;
-  posted_reports_ = reported.index + 1;
-  notices_.post_report(reported.metrics);
+  if (!store_.report(reported.index, reported.metrics)) return;
+  notices_.post_report(reported.index, reported.metrics);
 }
 
 void Driver::handle(WorkerId /*worker*/, const message::Warning& warning) {
@@ -332,7 +342,8 @@ void Driver::execute(const command::Launch& launch) {
       .node = bundle.address,
       .visible_devices = gpus.visible,
       .save_frozen = options_.save_frozen,
-      .shard_copies = options_.shard_copies};
+      .shard_copies = options_.shard_copies,
+      .run_id = status_.run_id};
   workers_.at(launch.worker)
       .set_name(trial_ ? fmt::format("trial {}", trial_->index) : "new worker");
   workers_.at(launch.worker).send(prepare);
@@ -409,10 +420,13 @@ void Driver::execute(const command::Finish& finish) {
   finish_ = finish;
   finished_at_ = now_;
   Metrics fields = {{"state", std::string(name_of(coordinator_.state()))},
-                    {"steps", status_.steps}};
+                    {"epoch", status_.epoch},
+                    {"steps", status_.steps},
+                    {"rows", status_.rows}};
   if (!finish.cause.empty()) fields["cause"] = finish.cause;
   fields.merge(time_fields(status_));
-  record_throughput(/*last=*/true);
+  if (const auto pace = throughput_.sample_short_run(now_, status_))
+    store_.log_event("pace", *pace);
   store_.log_event("end", fields);
   if (coordinator_.state() == JobState::kFinished) {
     metric_watch_->note_finished_run();

@@ -89,7 +89,7 @@ class Driver {
   void check_local_ranks(const std::vector<WorkerId>& group);
   void decide();
   void answer_should_continue();
-  void record_throughput(bool last);
+  void record_start();
   void record_config();
   void check_metric();
   void tell_if_nothing_ran();
@@ -137,7 +137,6 @@ class Driver {
   std::shared_ptr<MetricWatch> metric_watch_;
   std::string config_changes_;      ///< How the config differs from the stored run's, in words.
   std::set<std::string> warnings_;  ///< The workers' warnings that were passed on.
-  int64_t posted_reports_ = 0;      ///< A report that is made again after a recovery is not posted.
 };
 
 }  // namespace headrace::train

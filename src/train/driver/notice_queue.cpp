@@ -7,11 +7,13 @@
 #include <utility>
 
 #include "core/arithmetic.h"
+#include "train/metrics/metrics_json.h"
 
 namespace headrace::train {
 
 NoticeQueue::NoticeQueue(const FitOptions& options, std::optional<int64_t> trial)
     : trial_(trial),
+      posts_start_(options.tell_start),
       posts_reports_(options.tell_reports),
       terminal_(options.terminal.value_or(isatty(STDERR_FILENO) != 0)),
       may_pause_(std::isinf(options.heartbeat_timeout_seconds)),
@@ -36,8 +38,16 @@ void NoticeQueue::post_line(std::string_view text) {
   post({Notice::Kind::kErrorOutput, fmt::format("headrace: {}{}\n", whose, text)});
 }
 
-void NoticeQueue::post_report(const Metrics& metrics) {
-  if (posts_reports_) post({.kind = Notice::Kind::kReport, .metrics = metrics, .trial = trial_});
+void NoticeQueue::post_start(const std::string& run_id) {
+  if (posts_start_) post({.kind = Notice::Kind::kStart, .text = run_id, .trial = trial_});
+}
+
+void NoticeQueue::post_report(int64_t index, const Metrics& metrics) {
+  if (!posts_reports_) return;
+  // As text, one NaN equals another.
+  const size_t hash = std::hash<std::string>()(dump(metrics_to_json(metrics)));
+  if (std::exchange(report_hashes_[index], hash) == hash) return;
+  post({.kind = Notice::Kind::kReport, .metrics = metrics, .trial = trial_});
 }
 
 void NoticeQueue::show_progress(double now, JobState state, const JobStatus& status,
@@ -50,8 +60,9 @@ void NoticeQueue::show_progress(double now, JobState state, const JobStatus& sta
   if (state == JobState::kRunning) {
     const size_t workers = status.pids.size();
     figures += fmt::format(" on {} worker{}", workers, workers == 1 ? "" : "s");
-    if (const auto rate = throughput.rows_per_second())
-      figures += fmt::format(", {:.0f} rows/s", *rate);
+    if (const auto rate = throughput.rows_per_second(now))
+      figures += *rate < 10 ? fmt::format(", {:.2g} rows/s", *rate)
+                            : fmt::format(", {:.0f} rows/s", *rate);
     if (const auto left = throughput.seconds_left(now))
       figures += fmt::format(", {:.0f} s left", *left);
   }

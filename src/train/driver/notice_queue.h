@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -22,7 +23,10 @@ class NoticeQueue {
 
   /// Adds a message from Headrace itself.
   void post_line(std::string_view text);
-  void post_report(const Metrics& metrics);
+  void post_start(const std::string& run_id);
+
+  /// A report that is made again after a recovery is posted only if its values have changed.
+  void post_report(int64_t index, const Metrics& metrics);
 
   [[nodiscard]] bool wants_progress(double now) const { return shows_ && now >= next_seconds_; }
   void show_progress(double now, JobState state, const JobStatus& status,
@@ -40,6 +44,7 @@ class NoticeQueue {
   void erase_bar();
 
   std::optional<int64_t> trial_;
+  bool posts_start_;
   bool posts_reports_;
   bool terminal_;
   bool may_pause_;  ///< A debugger may hold the run, and no progress line should interrupt it.
@@ -47,6 +52,7 @@ class NoticeQueue {
   bool bar_drawn_ = false;
   int64_t shown_steps_ = 0;
   double next_seconds_ = kQuietSeconds;
+  std::map<int64_t, size_t> report_hashes_;  ///< Of those that were posted, by index.
   std::vector<Notice> notices_;
   size_t bytes_ = 0;
 };

@@ -24,25 +24,48 @@ void ThroughputMeter::handle(int64_t worker, const message::TimingReport& timing
 }
 
 void ThroughputMeter::restart(double now, const JobStatus& status) {
+  rows_ = status.rows;
   if (sampled_ && status.rows >= sampled_->rows) return;
-  sampled_ = {now, status.rows, status.time.wait};
+  sampled_ = {now, status.rows, status.time};
 }
 
-std::optional<Metrics> ThroughputMeter::sample(double now, const JobStatus& status, bool last) {
+std::optional<Metrics> ThroughputMeter::sample(double now, const message::TimingReport& timing,
+                                               const JobStatus& status) {
   if (!sampled_) return std::nullopt;
   if (done_ && !first_done_) first_done_.emplace(now, *done_);
-  const double seconds = now - sampled_->seconds;
-  const bool due = last ? !rows_per_second_ && seconds > 0 && status.rows > sampled_->rows
-                        : seconds >= std::clamp(now / 100, 0.5, 60.0);
-  if (!due) return std::nullopt;
-  const Totals before = *std::exchange(sampled_, Totals{now, status.rows, status.time.wait});
-  rows_per_second_ = static_cast<double>(status.rows - before.rows) / seconds;
-  Metrics fields = {{"steps", status.steps},
-                    {"rows", status.rows},
-                    {"rows_per_second", *rows_per_second_},
-                    {"wait_share", std::min((status.time.wait - before.wait) / seconds, 1.0)}};
+  const bool step_ended = timing.rows > rows_;
+  rows_ = std::max(rows_, timing.rows);
+  // Times are recorded before the first step too, and for a function that commits none.
+  const bool without_steps = !latest_ && rows_ == sampled_->rows;
+  const bool due = now - sampled_->seconds >= std::clamp(now / 100, 0.5, 60.0);
+  if (!due || (!step_ended && !without_steps)) return std::nullopt;
+  return close_interval(timing.steps, {now, rows_, status.time}, status);
+}
+
+std::optional<Metrics> ThroughputMeter::sample_short_run(double now, const JobStatus& status) {
+  if (!sampled_ || latest_ || now <= sampled_->seconds || status.rows <= sampled_->rows)
+    return std::nullopt;
+  return close_interval(status.steps, {now, status.rows, status.time}, status);
+}
+
+Metrics ThroughputMeter::close_interval(int64_t steps, const Totals& totals,
+                                        const JobStatus& status) {
+  const Totals before = *std::exchange(sampled_, totals);
+  Metrics fields = {{"steps", steps},
+                    {"rows", totals.rows},
+                    {"wait_share", (totals.time - before.time).wait_share()}};
+  if (totals.rows > before.rows) {
+    latest_ = {totals.seconds - before.seconds, static_cast<double>(totals.rows - before.rows)};
+    fields["rows_per_second"] = latest_->rows / latest_->seconds;
+  }
   fields.merge(time_fields(status));
   return fields;
+}
+
+std::optional<double> ThroughputMeter::rows_per_second(double now) const {
+  if (!latest_) return std::nullopt;
+  const double since = now - sampled_->seconds;
+  return latest_->rows / (since > 2 * latest_->seconds ? since : latest_->seconds);
 }
 
 std::optional<double> ThroughputMeter::seconds_left(double now) const {

@@ -40,10 +40,12 @@ struct Prepare {
   // These are as in `FitOptions`.
   bool save_frozen = true;
   int64_t shard_copies = 1;
+
+  std::string run_id;
 };
 HEADRACE_FIELDS(Prepare, program, storage, records_storage, storage_options, durable, private_files,
                 backend, gpu, waits_for_scheduler, heartbeat_seconds, checkpoint_seconds, token,
-                node, visible_devices, save_frozen, shard_copies)
+                node, visible_devices, save_frozen, shard_copies, run_id)
 
 struct Enter {
   int64_t generation = 0;
@@ -127,8 +129,12 @@ struct TimingReport {
   TimeUse time;
   std::string advice;
   std::optional<double> done;  ///< The finished share of its loop over epochs.
+
+  // These are what the run had committed at that moment.
+  int64_t steps = 0;
+  int64_t rows = 0;
 };
-HEADRACE_FIELDS(TimingReport, time, advice, done)
+HEADRACE_FIELDS(TimingReport, time, advice, done, steps, rows)
 
 /// Says that the worker has finished preparing or saving, or has left the training function.
 struct Idle {

@@ -107,6 +107,14 @@ std::string text_in(const Metrics& fields, const char* name) {
   return text == nullptr ? "" : *text;
 }
 
+std::string run_id_in(const std::vector<Journal::Entry>& entries) {
+  for (const Journal::Entry& entry : entries) {
+    if (entry.event != "start") continue;
+    if (std::string id = text_in(entry.fields, "id"); !id.empty()) return id;
+  }
+  return {};
+}
+
 void replay_onto(History& history, const Journal::Entry& entry) {
   const std::optional<int64_t> index = count_in(entry.fields, "index");
   if (entry.event == "report" && index) history[*index] = entry.metrics;

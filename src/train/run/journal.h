@@ -54,6 +54,9 @@ std::optional<int64_t> count_in(const Metrics& fields, const char* name);
 /// Returns a field that holds a text, or an empty text.
 std::string text_in(const Metrics& fields, const char* name);
 
+/// Returns the run's id, or an empty text if no driver has recorded one.
+std::string run_id_in(const std::vector<Journal::Entry>& entries);
+
 /// Applies a "report" or "rewind" entry to a history, and ignores other entries.
 void replay_onto(History& history, const Journal::Entry& entry);
 

@@ -4,36 +4,11 @@
 
 #include "core/fail.h"
 #include "train/checkpoint/checkpoint_files.h"
+#include "train/checkpoint/checkpoint_listing.h"
 #include "train/job_state.h"
 #include "train/metrics/score.h"
 
 namespace headrace::train {
-namespace {
-
-struct CheckpointFolder {
-  bool published = false;  ///< Whether it has a manifest.
-  bool has_files = false;  ///< Whether it has any file whose writing was completed.
-};
-
-std::map<std::string, CheckpointFolder> list_checkpoints(const RunFolder& folder) {
-  std::map<std::string, CheckpointFolder> found;
-  for (const std::string& file : folder.list("checkpoints")) {
-    const std::string name = file.substr(0, file.find('/'));
-    if (!generation_of(name) || name == file) continue;
-    const bool partial = file.find("/.headrace-") != std::string::npos && file.ends_with(".part");
-    found[name].published |= file.substr(name.size() + 1) == Checkpoint::kManifest;
-    found[name].has_files |= !partial;
-  }
-  return found;
-}
-
-Checkpoint read_manifest(const RunFolder& folder, const std::string& name) {
-  const auto text = folder.read(checkpoint_path(name, Checkpoint::kManifest));
-  if (!text) fail<DataError>("its file '{}' is missing", Checkpoint::kManifest);
-  return Checkpoint::from_json(name, *text);
-}
-
-}  // namespace
 
 RunStore::RunStore(const FitOptions& options, const std::optional<TrialOptions>& trial)
     : checkpoints_(options), writer_(options, trial) {
@@ -44,6 +19,7 @@ RunStore::RunStore(const FitOptions& options, const std::optional<TrialOptions>&
 void RunStore::read_journal() {
   Journal::Past past = writer_.journal().open();
   ledger_ = CheckpointLedger(past);
+  id_ = run_id_in(past.entries);
   warnings_ = std::move(past.damage);
   std::map<int64_t, double> times;
   for (Journal::Entry& entry : past.entries) {

@@ -27,6 +27,8 @@ class RunStore {
   [[nodiscard]] const RunFolder& folder() const { return writer_.folder(); }
   [[nodiscard]] bool durable() const { return writer_.durable(); }
   [[nodiscard]] const History& history() const { return history_; }
+  /// The id that an earlier driver gave the run. It is empty if none has.
+  [[nodiscard]] const std::string& id() const { return id_; }
   [[nodiscard]] bool had_finished() const { return had_finished_; }
   /// Whether it had been given another run's checkpoint, and had not run since.
   [[nodiscard]] bool had_inherited() const { return had_inherited_; }
@@ -92,6 +94,7 @@ class RunStore {
   CheckpointLedger ledger_;
   ConfigLog configs_;
   History history_;
+  std::string id_;
   MetricFiles metric_files_;
   std::vector<std::string> warnings_;
   int64_t first_generation_ = 1;

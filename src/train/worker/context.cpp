@@ -49,6 +49,10 @@ int64_t Context::local_world_size() const {
   return state_->enter.local_world_size;
 }
 
+const std::string& Context::run_id() const {
+  return state_->worker.run_id;
+}
+
 int64_t Context::ranks_per_slice() const {
   return state_->enter.ranks_per_slice;
 }

@@ -93,7 +93,7 @@ void Context::State::send_timing(bool last) {
   if (!since_timing_ || (!last && since_timing_->seconds() < 0.1)) return;
   worker.loop_seconds += since_timing_->lap();
   if (last) since_timing_.reset();
-  train::message::TimingReport timing;
+  train::message::TimingReport timing{.steps = run_.version.steps, .rows = run_.rows};
   double longest_wait = 0;
   for (const auto& [name, stream] : streams_) {
     const auto [time, advice] = stream->account();

@@ -41,6 +41,7 @@ train::Communicator& Context::State::communicator() {
 
 void Context::State::publish_progress(bool stepped) {
   worker.driver.note_progress(epoch(), run_, stepped);
+  if (stepped && run_.rows > 0 && !since_timing_) since_timing_.emplace();
   send_timing(/*last=*/false);
 }
 

@@ -297,7 +297,7 @@ class Context::State {
   train::LocalLogs local_logs_;  ///< What this rank has logged and not yet shared.
   int64_t user_checkpoints_ = 0;
   int64_t epochs_ = 0;                     ///< The count that was last passed to `next_epoch`.
-  std::optional<Stopwatch> since_timing_;  ///< Runs from the first epoch or pass on.
+  std::optional<Stopwatch> since_timing_;  ///< Runs from the first epoch, pass or step on.
 };
 
 }  // namespace headrace

@@ -23,6 +23,7 @@ struct WorkerState {
         save_frozen(prepare.save_frozen),
         shard_copies(prepare.shard_copies),
         token(prepare.token),
+        run_id(prepare.run_id),
         checkpointer(driver, prepare),
         file_records(worker_folder(prepare.records_storage, prepare)) {}
 
@@ -63,6 +64,7 @@ struct WorkerState {
   bool save_frozen;
   int64_t shard_copies;
   std::string token;
+  std::string run_id;
   Checkpointer checkpointer;
   FileRecords file_records;
 

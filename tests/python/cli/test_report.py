@@ -23,20 +23,34 @@ BROWSER = shutil.which("chromium") or shutil.which("google-chrome")
 
 
 class Page(HTMLParser):
-    """`texts[tag]` and `attributes[tag]` list what each such element starts with."""
+    """`texts[tag]` and `attributes[tag]` list what each such element starts with.
+    `tables[id]` has the whole text of each cell, by rows."""
 
     def __init__(self, source):
         super().__init__()
         self.texts, self.attributes, self.open = {}, {}, None
+        self.tables, self.rows = {}, None
         self.feed(source)
 
     def handle_starttag(self, tag, attrs):
         self.attributes.setdefault(tag, []).append(dict(attrs))
+        if tag == "table":
+            self.rows = self.tables[dict(attrs)["id"]] = []
+        if tag == "tr":
+            self.rows.append([])
+        if tag in ("td", "th"):
+            self.rows[-1].append("")
         if tag != "i":
             self.open = self.texts.setdefault(tag, [])
             self.open.append("")
 
+    def handle_endtag(self, tag):
+        if tag == "table":
+            self.rows = None
+
     def handle_data(self, data):
+        if self.rows:
+            self.rows[-1][-1] += data
         if self.open:
             self.open[-1] += data
 
@@ -123,16 +137,125 @@ def test_a_search_shows_its_trials_side_by_side_with_the_best_first(tmp_path):
     space = {"x": hr.grid([1, 2, 3]), HOSTILE: hr.choice([HOSTILE])}
     hr.tune(train, space=space, metric="score", mode="max", max_failures=0, storage=tmp_path / "s")
     page = in_browser(tmp_path / "s", tmp_path)
-    assert page.tiles.items() >= {"best trial": "2", "highest score": "6"}.items()
-    assert page.texts["th"][:6] == ["trial", "state", "score", "reports", HOSTILE, "x"]
-    rows = [page.texts["td"][first : first + 6] for first in (0, 7, 14)]
-    assert rows == [
-        ["2", "finished", "6", "3", HOSTILE, "3"],
-        ["0", "finished", "2", "3", HOSTILE, "1"],
-        ["1", "failed", "", "0", HOSTILE, "2"],
+    assert page.tiles.items() >= {"best trial": "2", "its last score": "6"}.items()
+    assert [row[:7] for row in page.tables["trials"]] == [
+        ["trial", "state", "last score", "highest of any report", "reports", HOSTILE, "x"],
+        ["2", "finished", "6", "6", "3", HOSTILE, "3"],
+        ["0", "finished", "2", "2", "3", HOSTILE, "1"],
+        ["1", "failed", "", "", "0", HOSTILE, "2"],
     ]
     assert f"ValueError: {HOSTILE}" in page.texts["pre"][0]
     assert page.texts["figcaption"][:2] == ["score", "score by x"]
+
+
+def test_a_run_shows_its_config_values_checkpoints_and_mix_as_text(tmp_path):
+    def train(ctx):
+        model = torch.nn.Linear(1, 1)
+        ctx.attach(model=model, optimizer=torch.optim.SGD(model.parameters(), lr=0.1))
+        for batch in ctx.batches("train", steps=4):
+            model(batch["x"]).square().mean().backward()
+            ctx.step()
+            ctx.report({HOSTILE: [3, 9, 4, 5][ctx.steps - 1], "lr": 0.1, "note": HOSTILE})
+
+    rows = hr.from_numpy({"x": torch.ones(20, 1)})
+    mix = hr.mix({"web": rows, HOSTILE: rows}, weights={"web": 3, HOSTILE: 1}, rows=16)
+    result = hr.fit(
+        train,
+        config={"net": {"name": "<b>small</b>"}, HOSTILE: 0.123456789, "password": "hunter2"},
+        data=hr.Loader(mix, global_batch_size=8, output="torch"),
+        metric=HOSTILE,
+        mode="max",
+        storage=tmp_path / "run",
+    )
+    page = in_browser(tmp_path / "run", tmp_path)
+    assert result.run_id in page.texts["p"][0]
+    assert page.tiles.items() >= {f"last {HOSTILE}": "5", "highest of any report": "9"}.items()
+    assert page.texts["figcaption"][:2] == [HOSTILE, "Rows a second"], "a constant has no chart"
+    assert page.tables["values"] == [
+        ["metric", "last report", "lowest of any report", "highest of any report"],
+        [HOSTILE, "5", "3 at step 1", "9 at step 2"],
+        ["lr", "0.1", "constant"],
+        ["note", HOSTILE, "", ""],
+    ]
+    _, latest, _, best = page.tables["checkpoints"]
+    assert latest == ["latest", "4", "5", str(result.checkpoint)]
+    assert best == ["best", "2", "9", str(result.best_checkpoint)]
+    config = dict(page.tables["config"][1:])
+    assert config.pop("password").startswith("<hidden ")
+    assert config == {"net/name": "<b>small</b>", HOSTILE: "0.123456789"}
+    assert sorted(page.tables["mix-train"][1:]) == [
+        [HOSTILE, "8", "25.0%", "25.0%", "0.40"],
+        ["web", "24", "75.0%", "75.0%", "1.20"],
+    ]
+
+
+def write_search(folder, settings, losses, *rounds):
+    """Each round is its number of reports, an heir, its donor, and the heir's new settings."""
+    entries = [(1, "search", {"metric": "loss", "mode": "min"})]
+    entries += [(1, "draw", {"trial": i, "metrics": it}) for i, it in enumerate(settings)]
+    for reports, heir, donor, config in rounds:
+        offspring = [{"trial": heir, "donor": donor, "config": config}]
+        entries.append((2, "round", {"reports": reports, "offspring": offspring}))
+    for trial, values in enumerate(losses):
+        reports = [{"index": i, "metrics": {"loss": it, "size": 7}} for i, it in enumerate(values)]
+        write_journal(folder / "trials" / f"{trial:06}", *((1, "report", it) for it in reports))
+    return write_journal(folder, *entries)
+
+
+def test_the_best_trial_is_said_to_be_by_the_last_report_and_categories_get_a_plot(tmp_path):
+    settings = [{"act": it, "same": "a"} for it in ("relu", HOSTILE, "relu", None, 2)]
+    losses = [[1, 6], [5, 4], [7, 7], [9, 8], [9, 9]]
+    page = in_browser(write_search(tmp_path / "s", settings, losses), tmp_path)
+    assert page.tiles.items() >= {"best trial": "1", "its last loss": "4"}.items()
+    assert "whose last report has the lowest loss" in " ".join(page.texts["p"])
+    assert page.tables["trials"][2][:4] == ["0", "unfinished", "6", "1"]
+    assert page.texts["figcaption"] == ["loss", "loss by act"]
+    assert [it for it in page.texts["title"] if " with " in it] == [
+        "trial 4: 9 with 2",
+        "trial 3: 8 with null",
+        "trial 2: 7 with relu",
+        "trial 0: 6 with relu",
+        f"trial 1: 4 with {HOSTILE}",
+    ]
+    heights = [float(it["cy"]) for it in page.attributes["circle"] if "class" in it]
+    assert heights[0] > heights[1] > heights[2] == heights[3] > heights[4]
+    assert "Lineage" not in page.texts["h2"]
+
+
+def test_a_populations_lineage_leads_from_the_best_trial_back_through_its_donors(tmp_path):
+    drawn = [{"lr": 1, "act": HOSTILE}, {"lr": 2, "act": "tanh"}, {"lr": 3, "act": "relu"}]
+    losses = [[9, 8, 7, 7, 4, 4], [9, 9.5, 6, 5, 4, 3], [9, 8.5, 8, 8, 2, 1]]
+    rounds = [
+        (2, 1, 0, {"lr": 1.2, "act": HOSTILE}),
+        (4, 2, 1, {"lr": 1.44, "act": HOSTILE}),
+        (4, 0, 1, {"lr": 0.96, "act": HOSTILE}),
+    ]
+    page = in_browser(write_search(tmp_path / "s", drawn, losses, *rounds), tmp_path)
+    assert page.tables["descent"] == [
+        ["reports", "trial", "act", "lr"],
+        ["1 to 2", "0", HOSTILE, "1"],
+        ["3 to 4", "1", HOSTILE, "1.2"],
+        ["5 to 6", "2", HOSTILE, "1.44"],
+    ]
+    assert page.count("path", "descent") == 3
+    assert sorted(it for it in page.texts["title"] if it.startswith("After")) == [
+        "After report 2, trial 1 went on from trial 0\nlr: 1 to 1.2",
+        "After report 4, trial 0 went on from trial 1\nlr: 1.2 to 0.96",
+        "After report 4, trial 2 went on from trial 1\nlr: 1.2 to 1.44",
+    ]
+    # All end on one option, so only the first round can compare them.
+    assert "trial 1: 9.5 with tanh" in page.texts["title"]
+
+
+def test_a_changed_config_is_an_event_and_the_table_has_that_of_the_last_report(tmp_path):
+    run = write_journal(
+        tmp_path / "run",
+        *((1, "config", {"metrics": {"lr": 1}}), (2, "report", {"index": 0, "metrics": {"a": 1}})),
+        (3, "config", {"metrics": {"lr": 2}}),
+    )
+    tables = page_of(run, tmp_path).tables
+    assert tables["config"][1:] == [["lr", "1"]]
+    assert tables["events"][1:] == [["2.0", "The config changed: lr (1 -> 2)"]]
 
 
 def test_void_reports_and_the_time_between_drivers_are_left_out(tmp_path):
@@ -173,9 +296,11 @@ def test_a_long_curve_is_thinned_but_keeps_its_spike(tmp_path):
     assert len(set(heights)) == 2
 
 
-@pytest.mark.parametrize("name", ["run_v1/run", "search_v1"])
-def test_stored_folders_of_version_1_have_a_page(name, tmp_path):
-    assert page_of(FIXTURES / name, tmp_path).attributes["polyline"]
+@pytest.mark.parametrize(("name", "loss"), [("run_v1/run", "0.828931"), ("search_v1", "4")])
+def test_stored_folders_of_version_1_have_a_page(name, loss, tmp_path):
+    tables = page_of(FIXTURES / name, tmp_path).tables
+    assert tables["values"][1][:2] == ["loss", loss]
+    assert "latest" in tables["checkpoints"][1][0]
 
 
 def test_a_folder_without_a_run_and_a_page_that_cannot_be_written_are_named(tmp_path):

@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+import faults
 import headrace as hr
 import recipes
 
@@ -37,6 +38,20 @@ def test_all_three_hold_the_history_once_through_a_resume_that_goes_back(tables,
         (report["step"], pytest.approx(report["loss"])) for report in second.history
     ]
     assert [value for _, value in scalars_of(tmp_path, "world_size")] == [2, 2, 1, 1, 1]
+
+
+def test_a_report_that_a_recovery_makes_again_comes_again_only_if_it_differs(tmp_path):
+    def train(ctx):
+        is_first_attempt = faults.first_time(tmp_path / "began")
+        ctx.report(name="same", loss=math.nan)
+        ctx.report(name="lost" if is_first_attempt else "kept")
+        if is_first_attempt:
+            faults.raise_error()
+
+    received = []
+    result = hr.fit(train, on_report=received.append)
+    assert [report["name"] for report in result.history] == ["same", "kept"]
+    assert [report["name"] for report in received] == ["same", "lost", "kept"]
 
 
 def test_the_files_can_be_read_while_the_run_goes_on(tmp_path):

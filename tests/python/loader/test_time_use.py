@@ -1,6 +1,7 @@
 """Where time went, and what to change: in `stats()`, and at the end of a run."""
 
 import contextlib
+import json
 import os
 import pty
 import re
@@ -9,6 +10,7 @@ import time
 
 import numpy as np
 import pytest
+import torch
 
 import headrace as hr
 import recipes
@@ -100,6 +102,44 @@ def test_a_setting_that_holds_the_loader_back_comes_first(photos, option):
 def test_ranks_that_each_read_all_rows_are_told_of_lanes(table, lanes, advice):
     loader = hr.Loader(table, batch_size=8, lanes=lanes, rank=1, world_size=4, prefetch=0)
     assert advice in starve(loader)["advice"]
+
+
+class SlowToStart:
+    """A mapped function that another process takes a second to unpickle."""
+
+    def __call__(self, row):
+        return row
+
+    def __reduce__(self):
+        return eval, (
+            f"__import__('time').sleep(__import__('os').getpid() != {os.getpid()}) or dict",
+        )
+
+
+def test_the_start_of_a_maps_processes_is_not_blamed_on_the_map():
+    rows = hr.from_numpy({"x": np.arange(2)}).map(SlowToStart(), processes=1)
+    loader = hr.Loader(rows, batch_size=2)
+    list(loader)
+    stats = loader.stats()
+    assert stats["wait_seconds"] == stats["startup_seconds"] > 0.9
+    assert re.fullmatch(r"the loader took \S+ s to start; .* little wait", stats["advice"])
+
+
+def test_slow_steps_each_get_a_rate_also_with_a_loader_of_the_users_own(tmp_path):
+    def train(ctx):
+        model = torch.nn.Linear(1, 1)
+        ctx.attach(model=model, optimizer=torch.optim.SGD(model.parameters(), lr=0.1))
+        while ctx.steps < 3:
+            time.sleep(0.7)
+            model(torch.ones(7, 1)).mean().backward()
+            ctx.step(rows=7)
+
+    hr.fit(train, storage=tmp_path, workers=0)
+    events = map(json.loads, (tmp_path / "journal" / "000000.jsonl").read_text().splitlines())
+    rated = [it for it in events if "rows_per_second" in it]
+    assert [it["rows"] for it in rated] == sorted({it["rows"] for it in rated})
+    assert min(it["rows_per_second"] for it in rated) > 0
+    assert rated[-1]["rows"] >= 14
 
 
 def test_a_run_ends_by_saying_where_its_time_went(tables, monkeypatch, capsys):

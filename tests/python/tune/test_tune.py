@@ -224,7 +224,9 @@ def test_a_terminal_shows_one_live_table_below_the_output(tmp_path, monkeypatch)
     assert output == [f"[trial {trial}, rank 0] a line" for trial in range(2)]
     assert head.split()[:4] == ["trial", "state", "loss", "seconds"]
     assert first.split()[:3] + second.split()[:3] == ["1", "finished", "1", "0", "finished", "2"]
-    assert re.fullmatch(r"2 trials in \d+ s, 2 finished; the best is 1", summary)
+    assert re.fullmatch(
+        r"2 trials in \d+ s, 2 finished; the best is 1, by its last report", summary
+    )
     assert all(line.isprintable() and len(line) < 70 for line in screen)
 
 

@@ -48,8 +48,8 @@ def check(
 
     It takes the arguments of `fit`, but runs on this machine, by default on two workers, or on two
     groups of `shard_size` or `ranks_per_slice`. It leaves `storage` alone, does not call
-    `on_report`, and prints nothing. The function runs about 25 times, and so does whatever else it
-    does, such as writing files.
+    `on_start` or `on_report`, and prints nothing. The function runs about 25 times, and so does
+    whatever else it does, such as writing files.
 
     Raises:
         TrainingError: The function fails even without a fault.

@@ -1,0 +1,92 @@
+"""`tune(time_budget=)`. No test depends on how much gets done within a budget."""
+
+import time
+
+import pytest
+
+import headrace as hr
+import searches
+from searches import losses_of, report_x, saved_total
+
+UNIT = {"x": hr.uniform(0, 1)}
+
+
+def counting_until(gate):
+    """Returns a function that adds `x` to a total in each epoch, until `gate` exists."""
+
+    def train(ctx):
+        state = {"total": 0}
+        ctx.attach(state=state)
+        for _ in ctx.epochs(10**6):
+            state["total"] += ctx.config["x"]
+            ctx.report(loss=state["total"])
+            if gate.exists():
+                break
+            time.sleep(0.02)
+
+    return train
+
+
+def with_growing_budgets(is_enough, *arguments, **options):
+    budgets = (0.5 * 2**doublings for doublings in range(7))
+    results = (hr.tune(*arguments, time_budget=it, metric="loss", **options) for it in budgets)
+    return next(filter(is_enough, results))
+
+
+@pytest.mark.contract
+@pytest.mark.usefixtures("no_warning")
+def test_a_running_trial_is_checkpointed_and_a_resume_goes_on_with_all(
+    tmp_path, monkeypatch, capsys
+):
+    monkeypatch.delenv("HEADRACE_PROGRESS")
+    train = counting_until(tmp_path / "gate")
+    options = {"space": {"x": hr.grid([3, 1])}, "max_concurrent": 1, "storage": tmp_path / "s"}
+    cut = with_growing_budgets(lambda it: it.trials and it.trials[0].history, train, **options)
+    [trial] = cut.trials
+    assert (trial.state, trial.error, cut.best.index) == ("unfinished", None, 0)
+    assert saved_total(trial) == trial.score == 3 * len(trial.history)
+    assert "used up, with 2 trials left. The same call goes on" in capsys.readouterr().err
+    assert [it.state for it in hr.load(tmp_path / "s").trials] == ["unfinished"]
+
+    (tmp_path / "gate").touch()
+    first, second = hr.tune(train, time_budget=1e6, metric="loss", **options).trials
+    assert (first.state, second.state, first.run_id) == ("finished", "finished", trial.run_id)
+    assert losses_of(first) == [3 * (epoch + 1) for epoch in range(len(trial.history) + 1)]
+    assert "used up" not in capsys.readouterr().err
+
+
+def test_without_a_number_of_trials_they_are_drawn_until_the_time_is_up(monkeypatch, capsys):
+    monkeypatch.delenv("HEADRACE_PROGRESS")
+    result = with_growing_budgets(
+        lambda it: sum(trial.state == "finished" for trial in it.trials) > 2, report_x, space=UNIT
+    )
+    scored = [trial for trial in result.trials if trial.history]
+    assert result.best.config["x"] == min(trial.config["x"] for trial in scored)
+    assert f"\n{len(result.trials)} trials in " in capsys.readouterr().err
+
+
+def test_a_population_that_is_cut_again_and_again_ends_as_an_undisturbed_one(tmp_path):
+    options = {"space": {"x": hr.grid([1, 10, 5])}, "scheduler": hr.PBT(interval=2)}
+    whole = hr.tune(searches.attached, metric="loss", **options)
+    for doublings in range(12):
+        budget = 0.02 * 2**doublings
+        cut = hr.tune(
+            searches.attached, metric="loss", storage=tmp_path, time_budget=budget, **options
+        )
+        if [trial.state for trial in cut.trials] == ["finished"] * 3:
+            break
+    assert [*map(losses_of, cut.trials)] == [*map(losses_of, whole.trials)]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"time_budget": 0}, "time_budget must be above 0 seconds"),
+        ({"time_budget": float("nan")}, "time_budget must be"),
+        ({"time_budget": "1h"}, "time_budget must be"),
+        ({"time_budget": 5, "scheduler": "pbt"}, "say how many trials"),
+    ],
+)
+def test_a_wrong_budget_is_refused(options, message):
+    with pytest.raises(hr.ArgumentError, match=message):
+        hr.tune(report_x, space=UNIT, metric="loss", **options)
