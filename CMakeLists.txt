@@ -55,6 +55,7 @@ headrace_layer(preview USES headrace_dataset)
 headrace_layer(train USES headrace_order headrace_storage
   BUILT_ON nlohmann_json::nlohmann_json PkgConfig::deflate)
 headrace_layer(tune USES headrace_train BUILT_ON nlohmann_json::nlohmann_json)
+headrace_layer(predict USES headrace_dataset headrace_train)
 headrace_layer(report USES headrace_train BUILT_ON nlohmann_json::nlohmann_json)
 
 # Only some CPUs can fuse a product and a sum, and pixels must not depend on the CPU.
@@ -97,7 +98,7 @@ target_include_directories(headrace INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 target_link_libraries(headrace INTERFACE
   $<LINK_ONLY:headrace_loader> $<LINK_ONLY:headrace_tune> $<LINK_ONLY:headrace_report>
-  $<LINK_ONLY:headrace_generate> $<LINK_ONLY:headrace_preview>)
+  $<LINK_ONLY:headrace_generate> $<LINK_ONLY:headrace_preview> $<LINK_ONLY:headrace_predict>)
 
 add_subdirectory(src/cli)
 if(NOT SKBUILD)

@@ -27,6 +27,7 @@ void bind_job(nb::module_& module);
 void bind_search(nb::module_& module);
 void bind_trainable(nb::module_& module);
 void bind_worker(nb::module_& module);
+void bind_predict(nb::module_& module);
 
 /// (columns by name, ids, rows, global rows, step), or None. Arrays share the batch's memory and
 /// keep it alive.

@@ -124,6 +124,7 @@ void bind_loader(nb::module_& module) {
              run_without_gil([&] { self.set_global_batch_size(rows); });
            })
       .def("suggest_placement", &Loader::suggest_placement)
+      .def("move_to_rank", &Loader::move_to_rank)
       .def("epoch", [](const Loader& self) { return self.state().epoch; })
       .def("set_epoch",
            [](Loader& self, int64_t epoch) { run_without_gil([&] { self.set_epoch(epoch); }); })

@@ -24,4 +24,5 @@ NB_MODULE(_native, module) {
   bind_cluster(module);
   bind_search(module);
   bind_worker(module);
+  bind_predict(module);
 }

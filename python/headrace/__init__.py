@@ -25,6 +25,9 @@ from headrace.lakes.iceberg import read_iceberg
 from headrace.loader import Loader
 from headrace.mixing import mix
 from headrace.packing import TokenCounts
+from headrace.prediction._driver import PredictResult
+from headrace.prediction.context import PredictContext
+from headrace.prediction.predict import predict
 from headrace.readers import *  # noqa: F403
 from headrace.text_readers import read_csv, read_json, read_text
 from headrace.token_reader import read_tokens
@@ -60,6 +63,8 @@ __all__ = [
     "Loader",
     "MedianStopping",
     "NotFoundError",
+    "PredictContext",
+    "PredictResult",
     "Ragged",
     "Result",
     "SearchResult",
@@ -77,6 +82,7 @@ __all__ = [
     "image",
     "loguniform",
     "mix",
+    "predict",
     "randint",
     "read_arrow",
     "read_csv",

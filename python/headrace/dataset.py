@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral
 from os import fsdecode
-from typing import Any, SupportsIndex, overload
+from typing import TYPE_CHECKING, Any, SupportsIndex, overload
 
 import numpy as np
 
@@ -22,6 +22,11 @@ from headrace.mapping._processes import filtered, mapped
 from headrace.packing import TokenCounts, pack_arguments
 from headrace.preview import Preview, draw_preview
 from headrace.tokenizing._verb import tokenized
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from headrace.prediction._driver import Options, PredictResult
 
 _CHUNK_BYTES = 32 << 20
 
@@ -664,6 +669,19 @@ class Dataset:
         After a random transform it freezes epoch 0's draws, and warns of that.
         """
         return self._with("Cache")
+
+    def write_parquet(
+        self, folder: arguments.Path, **options: "Unpack[Options]"
+    ) -> "PredictResult":
+        """Writes the rows to a folder of Parquet files, with their nulls and a column of their ids.
+
+        It is `predict` without a function, takes its `id_column`, `on_error` and options for
+        workers, and goes on after an interruption likewise. Without `workers` or `cluster` it runs
+        in this process. Random transforms draw as in epoch 0 under seed 0.
+        """
+        from headrace.prediction._copying import write_parquet
+
+        return write_parquet(self, folder, options)
 
     def _with(self, verb: str, /, **given: Any) -> "Dataset":
         """Calls the native struct of that name, whose members are the arguments."""

@@ -110,6 +110,9 @@ class TorchDataset(Dataset):
     def preview(self, *_arguments: Any, **_options: Any) -> NoReturn:
         raise _no_columns()
 
+    def write_parquet(self, *_arguments: Any, **_options: Any) -> NoReturn:
+        raise _no_columns()
+
     def filter(self, test: Any, **options: Any) -> "TorchDataset":
         if not callable(test) or options.get("columns") is not None:
             raise _no_columns()

@@ -32,6 +32,12 @@ struct StoreOpener {
   std::function<bool(const ScanPipeline&)> is_built;
 };
 
+/// Says that a plan's rows are consecutive rows of `source`, from the id `first` on.
+struct IdOrigin {
+  formats::SourcePtr source;
+  int64_t first = 0;
+};
+
 using View = std::function<formats::SourcePtr(formats::SourcePtr)>;
 
 }  // namespace headrace::dataset
@@ -50,6 +56,9 @@ struct Plan {
 
   /// Set if an epoch mixes parts of `source`, and does not hold each of its rows once.
   std::shared_ptr<const dataset::Mixture> mixture;
+
+  /// If its source is set, a loader gives each row the id that it has there, and that id's draws.
+  dataset::IdOrigin id_origin;
 
   std::vector<dataset::NodePtr> columns;
   std::vector<dataset::NodePtr> hidden;  ///< Out of the schema, but still open to later verbs.

@@ -111,7 +111,12 @@ void BatchBuilder::transform(std::vector<Column> inputs, Range rows,
                              const order::PickedRows& picked, const BufferPool& pool) {
   std::vector<Column> outputs = destinations(rows);
   dataset::BadRows bad(spec_.skip_bad_rows);
-  dataset::RowContext context{picked.ids, sequence_.spec().seed, epoch_, *spec_.source, pool, bad};
+  const dataset::IdOrigin& origin = spec_.id_origin;
+  if (origin.source) {
+    for (int64_t& id : picked.ids) id += origin.first;
+  }
+  const formats::Source& source = origin.source ? *origin.source : *spec_.source;
+  dataset::RowContext context{picked.ids, sequence_.spec().seed, epoch_, source, pool, bad};
   std::vector<int64_t> joined_ids;
   std::vector<int64_t> draw_ids;
   if (spec_.mixture) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "dataset/executor.h"
+#include "dataset/plan.h"
 #include "headrace/loader_options.h"
 #include "loader/picked/picked_order.h"
 #include "order/step_sequence.h"
@@ -27,6 +28,7 @@ struct BatchSpec {
   bool skip_bad_rows;
   PickedOrder picked;
   std::shared_ptr<const dataset::Mixture> mixture;
+  dataset::IdOrigin id_origin;
 };
 
 struct SkippedRow {

@@ -211,7 +211,8 @@ class Chooser {
                         .chunk_rows = budget_.chunk_rows(),
                         .skip_bad_rows = skips(),
                         .picked = picked_,
-                        .mixture = plan_.mixture},
+                        .mixture = plan_.mixture,
+                        .id_origin = plan_.id_origin},
             .prefetch = budget_.prefetch()};
   }
 

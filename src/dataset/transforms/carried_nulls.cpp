@@ -65,6 +65,10 @@ Node same_values(const Node& node) {
 
 std::optional<CarriedNulls> split_nulls(const NodePtr& input, const formats::Source& source) {
   if (!input->field.verbatim || input->field.kind == Kind::kNested) return std::nullopt;
+  return split_any_nulls(input, source);
+}
+
+std::optional<CarriedNulls> split_any_nulls(const NodePtr& input, const formats::Source& source) {
   const Executor executor = Executor::whole({input});
   const auto has_gaps = [&](int column) { return source.may_have_gaps(column); };
   if (!executor.finds_bad_rows() && std::ranges::none_of(executor.source_columns(), has_gaps))

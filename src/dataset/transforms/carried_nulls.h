@@ -16,6 +16,9 @@ struct CarriedNulls {
 /// Returns nothing unless `input` is verbatim and may have nulls. It stands on `source`.
 std::optional<CarriedNulls> split_nulls(const NodePtr& input, const formats::Source& source);
 
+/// The same for a column that need not be verbatim.
+std::optional<CarriedNulls> split_any_nulls(const NodePtr& input, const formats::Source& source);
+
 /// Gives the column its nulls again.
 NodePtr joined_nulls(const CarriedNulls& carried, bool after_shuffle);
 

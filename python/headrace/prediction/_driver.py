@@ -1,0 +1,120 @@
+"""Opens a prediction's folder, and has workers fill it."""
+
+import contextlib
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypedDict
+
+from headrace import _arguments as arguments
+from headrace import _native, _storage
+from headrace.errors import ArgumentError, TrainingError
+from headrace.prediction import _identity
+from headrace.prediction._work import Work
+from headrace.train import _options
+from headrace.train._fork_server import shared_server
+from headrace.train._notices import show
+from headrace.train._program import Packer
+from headrace.train._supervision import unwinding_on_sigterm
+from headrace.train.job import cause_of, to_location
+
+
+class Options(TypedDict, total=False):
+    """What both `predict` and `write_parquet` take."""
+
+    id_column: str
+    on_error: str
+    max_errors: int
+    workers: int | tuple[int, int]
+    use_gpu: bool
+    gpus_per_worker: float | None
+    cpus_per_worker: float | None
+    cluster: str | None
+    placement: str
+    max_failures: int
+    heartbeat_timeout: float
+    progress_timeout: float | None
+    grace_period: float
+    storage_options: _storage.StorageOptions | None
+
+
+@dataclass(frozen=True)
+class PredictResult:
+    """The outcome of `predict` or `write_parquet`."""
+
+    folder: Path | str
+    """A `Path` if it is local, and a string if it is remote."""
+
+    rows: int
+    """The rows in the folder."""
+
+    new_rows: int
+    """Those of them that this call has written."""
+
+    skipped_rows: int
+    """The bad rows that `on_error="skip"` has left out, in this call and earlier ones."""
+
+    failures: int
+    """The failures that this call has recovered from."""
+
+
+def drive(
+    work: Work, folder: arguments.Path, config: Any, options: Mapping[str, Any]
+) -> PredictResult:
+    if unknown := options.keys() - Options.__optional_keys__:
+        known = ", ".join(Options.__annotations__)
+        raise ArgumentError(f"there is no option '{min(unknown)}'; there are {known}")
+    of_workers = {key: it for key, it in options.items() if key in _options.Options.__annotations__}
+    cluster = options.get("cluster")
+    here = _options.in_process(options) and cluster is None
+    settings = _options.to_native({**of_workers, "workers": 1} if here else of_workers)
+    prediction = _native.Prediction(
+        work.dataset._plan,
+        arguments.path("folder", folder),
+        _storage.flatten_options(options.get("storage_options")),
+        work.id_column,
+        work.identity(),
+        _identity.of_config(config),
+        work.max_errors,
+        _identity.of_map,
+    )
+    with contextlib.closing(prediction), unwinding_on_sigterm():
+        if here and prediction.needs_workers():
+            work.run_here(prediction, config, settings.use_gpu)
+        elif prediction.needs_workers():
+            _run_workers(
+                prediction, Packer(work, None, cluster is not None), config, settings, cluster
+            )
+        ended = prediction.finish()
+    result = PredictResult(**{**ended, "folder": to_location(ended["folder"])})
+    if result.rows > 0 and result.new_rows == 0:
+        show("stderr", f"headrace: nothing was left to do, so '{result.folder}' is as it was\n")
+    if result.skipped_rows > 0:
+        warnings.warn(
+            f"{result.skipped_rows} bad rows were skipped, so '{result.folder}' lacks their ids",
+            stacklevel=3,
+        )
+    return result
+
+
+def _run_workers(
+    prediction: _native.Prediction,
+    packer: Packer,
+    config: Any,
+    settings: _native.FitOptions,
+    cluster: str | None,
+) -> None:
+    try:
+        program = packer.pack(config)
+        if cluster is None:
+            prediction.run_here(shared_server(), program, settings, show)
+            return
+        from headrace.cluster._placement_groups import PlacementGroups
+
+        with contextlib.closing(PlacementGroups(cluster, settings)) as groups:
+            prediction.run_on(groups.native, program, show)
+    except TrainingError as error:
+        raise error.with_traceback(None) from cause_of(error._pickled_cause)
+    finally:
+        packer.close()

@@ -1,0 +1,49 @@
+#include "core/fail.h"
+#include "core/require.h"
+#include "predict/dispatcher.h"
+#include "predict/prediction_state.h"
+#include "train/cluster/bundle_allocator.h"
+#include "train/fit_options.h"
+
+namespace headrace {
+
+Prediction::Prediction(const Dataset& dataset, const PredictOptions& options) {
+  const Plan& plan = *dataset.plan();
+  if (plan.mixture) {
+    fail<ArgumentError>(
+        "a mix or a balanced dataset repeats some rows and leaves out others, so its rows cannot "
+        "be written once each. Pass its sources, or their concat");
+  }
+  dataset::require_readable(plan.columns);
+  require_at_least("max_errors", options.max_errors, 0);
+  if (options.folder.empty()) fail<ArgumentError>("the folder's path is empty");
+  state_ = std::make_unique<State>(plan, options);
+}
+
+Prediction::~Prediction() = default;
+
+bool Prediction::needs_workers() const {
+  return state_->queue.useful_workers() > 0;
+}
+
+void Prediction::run(const ForkServer& server, const std::string& program,
+                     const FitOptions& options, const Tell& tell) {
+  train::check_options(options);
+  state_->failures =
+      predict::Dispatcher(state_->queue, server.launcher(), program, options, tell).run();
+}
+
+void Prediction::run(const Cluster& cluster, const std::string& program, const Tell& tell) {
+  state_->queue.probe_workers();
+  const auto launcher = cluster.allocator()->add_run(/*trial=*/false);
+  state_->failures =
+      predict::Dispatcher(state_->queue, launcher, program, cluster.options(), tell).run();
+}
+
+PredictResult Prediction::finish() {
+  PredictResult result = state_->queue.finish();
+  result.failures = state_->failures;
+  return result;
+}
+
+}  // namespace headrace
