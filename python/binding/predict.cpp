@@ -72,6 +72,7 @@ void bind_prediction(nb::module_& module) {
           },
           "dataset"_a, "folder"_a, "storage_options"_a, "id_column"_a, "function"_a, "config"_a,
           "max_errors"_a, "describe_map"_a)
+      .def_static("check", &Prediction::check)
       .def("needs_workers", [](const PredictionHandle& self) { return self.get().needs_workers(); })
       .def("run_here",
            [](PredictionHandle& self, const ForkServer& server, const nb::bytes& program,

@@ -22,13 +22,17 @@ Prediction::Prediction(const Dataset& dataset, const PredictOptions& options) {
 
 Prediction::~Prediction() = default;
 
+void Prediction::check(const FitOptions& options) {
+  train::check_options(options);
+}
+
 bool Prediction::needs_workers() const {
   return state_->queue.useful_workers() > 0;
 }
 
 void Prediction::run(const ForkServer& server, const std::string& program,
                      const FitOptions& options, const Tell& tell) {
-  train::check_options(options);
+  check(options);
   state_->failures =
       predict::Dispatcher(state_->queue, server.launcher(), program, options, tell).run();
 }

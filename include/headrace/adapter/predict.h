@@ -52,6 +52,9 @@ class Prediction {
   Prediction(const Prediction&) = delete;
   Prediction& operator=(const Prediction&) = delete;
 
+  /// Throws ArgumentError unless this machine can have such workers.
+  static void check(const FitOptions& options);
+
   /// Whether tasks are left, or the weights that made the parts have yet to be compared.
   [[nodiscard]] bool needs_workers() const;
 

@@ -32,8 +32,8 @@ def to_columns(returned: Any, rows: int) -> dict[str, pa.Array]:
         if len(columns[name]) != rows:
             shape = f" (its shape is {list(values.shape)})" if hasattr(values, "shape") else ""
             raise DataError(
-                f"the function's column '{name}' has {len(columns[name])} values{shape} for a batch "
-                f"of {rows} rows. Return one value for each row, in the batch's order"
+                f"the function's column '{name}' has {len(columns[name])} values{shape} for a "
+                f"batch of {rows} rows. Return one value for each row, in the batch's order"
                 + (", and give squeeze() an axis" if rows == 1 else "")
             )
     if not columns:

@@ -69,6 +69,8 @@ def drive(
     cluster = options.get("cluster")
     here = _options.in_process(options) and cluster is None
     settings = _options.to_native({**of_workers, "workers": 1} if here else of_workers)
+    if cluster is None:
+        _native.Prediction.check(settings)
     prediction = _native.Prediction(
         work.dataset._plan,
         arguments.path("folder", folder),

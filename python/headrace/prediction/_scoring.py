@@ -14,10 +14,11 @@ from headrace.batch import Batch
 from headrace.dataset import Dataset
 from headrace.errors import ArgumentError
 from headrace.mapping._generators import seeded
-from headrace.prediction import _identity, _models
+from headrace.prediction import _identity, _model_files, _models
 from headrace.prediction._columns import to_columns
 from headrace.prediction._work import Columns, Work, open_worker
 from headrace.prediction.context import PredictContext
+from headrace.torch_dataset import TorchDataset
 from headrace.train._process_state import borrowed_process
 from headrace.train.context import Context
 
@@ -35,7 +36,9 @@ class Scoring(Work):
         self._watches_ids = "id_column" not in options and "id" in dataset.schema
 
     def identity(self) -> str:
-        return _identity.of_function(self._make)
+        dataset = self.dataset
+        collate = dataset._collation.collate_fn if isinstance(dataset, TorchDataset) else None
+        return _identity.of_functions(self._make, collate)
 
     def __call__(self, ctx: Context) -> None:
         native = ctx._native
@@ -59,14 +62,15 @@ class Scoring(Work):
         self._device = context.device
         # Weights that `make` leaves to chance are then the same in all workers.
         self._begin_task(0)
-        function = self._make(context)
+        with _model_files.watching() as files:
+            function = self._make(context)
         if not callable(function):
             raise ArgumentError(
                 "the first argument of predict must return the function of a batch, as in "
                 f"lambda ctx: lambda batch: ..., but it returned a {type(function).__qualname__}"
             )
         models = _models.models_of(function)
-        worker.declare_weights(_models.digest(models))
+        worker.declare_weights(_models.digest(models) or _model_files.digest(files))
         if mistake := _models.training_mode_warning(models):
             warn(mistake)
         device = context.device if self._loader_options["output"] == "torch" else None

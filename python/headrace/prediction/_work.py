@@ -118,8 +118,8 @@ class Work(abc.ABC):
     def _check_names(self, columns: Mapping[str, Any]) -> None:
         if self.id_column in columns:
             raise ArgumentError(
-                f"there is a column '{self.id_column}' to write, and each row's index in the dataset "
-                "is written under that name too; give the index another with id_column='row'"
+                f"there is a column '{self.id_column}' to write, and each row's index in the "
+                "dataset is written under that name too; rename the index with id_column='row'"
             )
 
 

@@ -60,6 +60,15 @@ SchemaPtr decode(std::string_view bytes) {
   return value_of(arrow::ipc::ReadSchema(&input, &dictionaries), "read a schema");
 }
 
+/// Arrow cannot read a null list of a fixed length from Parquet.
+std::shared_ptr<arrow::Field> beside(const std::shared_ptr<arrow::Field>& field,
+                                     const arrow::Field& other) {
+  const arrow::DataType& type = *field->type();
+  const bool gets_nulls =
+      type.id() == arrow::Type::FIXED_SIZE_LIST && other.type()->id() == arrow::Type::NA;
+  return gets_nulls ? field->WithType(arrow::list(type.field(0))) : field;
+}
+
 SchemaPtr widest(const SchemaPtr& first, const SchemaPtr& second) {
   if (!first || !second || first->Equals(*second)) return first ? first : second;
   const std::vector<std::string> names = first->field_names();
@@ -70,7 +79,9 @@ SchemaPtr widest(const SchemaPtr& first, const SchemaPtr& second) {
   arrow::FieldVector fields;
   for (const auto& field : first->fields()) {
     const auto other = second->GetFieldByName(field->name());
-    const auto merged = field->MergeWith(*other, arrow::Field::MergeOptions::Permissive());
+    const auto merged =
+        beside(field, *other)
+            ->MergeWith(*beside(other, *field), arrow::Field::MergeOptions::Permissive());
     if (!merged.ok()) {
       fail<DataError>("column '{}' is {} in some rows, and {} in others; give it one type",
                       field->name(), field->type()->ToString(), other->type()->ToString());
