@@ -20,6 +20,8 @@ from bench.contestants.ray_instance import local_ray
 from bench.contestants.table_work import FEATURES, table_files
 
 _TASKS_PER_WORKER = 4
+_WRITING = {"use_dictionary": False}
+"""Dictionaries only cost time for keys and scores."""
 
 
 def table(folder: str, workers: int, actors: bool, older_reader: bool = True) -> Measurement:
@@ -34,7 +36,7 @@ def table(folder: str, workers: int, actors: bool, older_reader: bool = True) ->
             file_extensions=None,
             override_num_blocks=len(files),
         )
-        _mapped(rows, _score, workers if actors else 0, "pyarrow").write_parquet(output)
+        _mapped(rows, _score, workers if actors else 0, "pyarrow").write_parquet(output, **_WRITING)
 
     with local_ray():
         return work.measured(predict, partial(work.check_scores, folder))
@@ -51,7 +53,7 @@ def photos(folder: str, workers: int, actors: bool, decoder: str = "torchvision"
         block_rows = -(-len(files) // (_TASKS_PER_WORKER * workers))
         blocks = [paths.slice(first, block_rows) for first in range(0, len(files), block_rows)]
         embed = partial(_embed, decoder)
-        _mapped(ray.data.from_arrow(blocks), embed, workers if actors else 0).write_parquet(output)
+        _mapped(ray.data.from_arrow(blocks), embed, workers if actors else 0).write_parquet(output, **_WRITING)
 
     with local_ray():
         return work.measured(predict, partial(work.check_embeddings, folder))

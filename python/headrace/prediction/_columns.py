@@ -98,13 +98,21 @@ def _off_torch(value: Any) -> Any:
 def _from_numpy(values: Any) -> pa.Array:
     if values.dtype.kind in "OSTU":
         return _from_items(values.tolist()) if values.size else pa.array(values.tolist())
-    array = pa.array(values.reshape(-1))
+    array = _flat(values.reshape(-1))
     for axis in range(values.ndim - 1, 0, -1):
         if extent := values.shape[axis]:
             array = pa.FixedSizeListArray.from_arrays(array, extent)
         else:
             array = _lists(np.zeros(math.prod(values.shape[:axis]) + 1, np.int64), array)
     return array
+
+
+def _flat(values: Any) -> pa.Array:
+    """`pa.array` imports pandas, which takes longer than all the rest of a worker's start."""
+    if type(values) is not np.ndarray or values.dtype.kind not in "fiu" or not values.dtype.isnative:
+        return pa.array(values)
+    memory = pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, memory])
 
 
 def _lists(offsets: Any, items: pa.Array, nulls: Sequence[bool] = ()) -> pa.Array:

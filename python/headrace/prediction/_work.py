@@ -14,6 +14,7 @@ from headrace.batch import Batch
 from headrace.dataset import Dataset
 from headrace.errors import ArgumentError
 from headrace.loader import Loader
+from headrace.prediction._columns import to_array
 from headrace.torch_dataset import TorchDataset
 
 if TYPE_CHECKING:
@@ -112,7 +113,8 @@ class Work(abc.ABC):
 
     def _write(self, worker: _native.PredictWorker, ids: Any, columns: Columns) -> bool:
         self._check_names(columns)
-        batch = pa.record_batch({self.id_column: pa.array(ids), **columns})
+        arrays = [to_array(ids), *columns.values()]
+        batch = pa.RecordBatch.from_arrays(arrays, [self.id_column, *columns])
         return worker.write(*batch.__arrow_c_array__())
 
     def _check_names(self, columns: Mapping[str, Any]) -> None:
