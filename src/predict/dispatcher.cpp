@@ -92,6 +92,7 @@ void Dispatcher::handle(int64_t rank, Worker& worker, const message::FromWorker&
 
 void Dispatcher::answer(int64_t rank, Worker& worker, const message::StoreRequest& request) {
   worker.active_at = now_;
+  worker.has_model |= request.key == request::kWeights;
   // Without a task to go on with, a worker frees its resources at once.
   const bool leaves = worker.leaving_since && request.key == request::kTask;
   if (const auto reply = leaves ? std::nullopt : queue_.answer(rank, request.key, request.value)) {
@@ -113,7 +114,7 @@ void Dispatcher::check_timeouts(int64_t rank, Worker& worker) {
   } else if (now_ - worker.active_at > limit) {
     lose(rank, worker, fmt::format("made no progress for {:g} s (progress_timeout)", limit));
   } else if (now_ - worker.leaving_since.value_or(now_) > options_.grace_seconds ||
-             (queue_.useful_workers() == 0 && !worker.entered)) {
+             (queue_.useful_workers() == 0 && !worker.has_model)) {
     end(rank, worker);
   }
 }
@@ -158,9 +159,13 @@ std::optional<int64_t> Dispatcher::free_place() const {
 }
 
 void Dispatcher::launch_missing() {
-  int64_t staying = std::ranges::count_if(
-      workers_, [](const auto& it) { return !it.second.ending_since && !it.second.leaving_since; });
-  for (int64_t rank = 0; staying < std::min(queue_.useful_workers(), max_workers_); ++rank) {
+  int64_t staying = 0;
+  int64_t useful = queue_.useful_workers();
+  for (const auto& [rank, worker] : workers_) {
+    if (!worker.ending_since && !worker.leaving_since) ++staying;
+    if (worker.leaving_since && queue_.task_of(rank)) --useful;
+  }
+  for (int64_t rank = 0; staying < std::min(useful, max_workers_); ++rank) {
     if (workers_.contains(rank)) continue;
     const std::optional<int64_t> place = free_place();
     if (!place) return;

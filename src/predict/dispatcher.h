@@ -33,6 +33,7 @@ class Dispatcher {
     std::optional<double> leaving_since;  ///< When the cluster asked for its resources back.
     std::optional<double> ending_since;   ///< When it was killed, or asked to exit.
     bool entered = false;
+    bool has_model = false;
   };
 
   void collect_events();

@@ -2,6 +2,7 @@
 
 #include "core/fail.h"
 #include "core/ipc/wire.h"
+#include "core/memory/spare_pages.h"
 #include "predict/prediction_state.h"
 #include "predict/task_rows.h"
 
@@ -44,6 +45,7 @@ struct PredictWorker::State {
     return *sink;
   }
 
+  SparePages spare_pages;
   Plan plan;
   std::shared_ptr<Context> context;
   predict::TaskQueue* queue;  ///< It is used if there is no context.

@@ -16,16 +16,14 @@ TaskQueue::TaskQueue(const Plan& plan, const PredictOptions& options)
       folder_(options.folder, options.storage_options, tasks_),
       parts_(folder_.read_parts(provenance_)),
       result_{.folder = folder_.path()} {
-  int64_t rows_left = 0;
   for (int64_t task = 0; task < std::ssize(tasks_); ++task) {
     if (const auto part = parts_.find(task); part != parts_.end()) {
       count(task, part->second);
     } else {
       waiting_.insert(waiting_.end(), task);
-      rows_left += tasks_[task].size();
+      missing_rows_ += tasks_[task].size();
     }
   }
-  if (!waiting_.empty()) progress_.emplace("writing " + folder_.path(), rows_left, "rows");
 }
 
 int64_t TaskQueue::useful_workers() const {
@@ -61,6 +59,8 @@ void TaskQueue::compare_weights(const std::string& weights) {
 std::optional<std::string> TaskQueue::give_task(int64_t rank) {
   folder_.lock().check();
   if (waiting_.empty()) return std::nullopt;
+  // The time in which workers start says nothing about the time that is left.
+  if (!progress_) progress_.emplace("writing " + folder_.path(), missing_rows_, "rows");
   const int64_t task = given_[rank] = waiting_.extract(waiting_.begin()).value();
   return wire::encode(
       request::Task{tasks_[task], folder_.path_of(task), schema_, provenance_.to_note()});
@@ -69,7 +69,7 @@ std::optional<std::string> TaskQueue::give_task(int64_t rank) {
 void TaskQueue::end_task(int64_t rank, formats::ParquetSummary part) {
   const int64_t task = given_.extract(rank).mapped();
   result_.new_rows += part.rows;
-  progress_->add(tasks_[task].size());
+  if (progress_) progress_->add(tasks_[task].size());
   count(task, parts_[task] = std::move(part));
 }
 

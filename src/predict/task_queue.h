@@ -54,6 +54,7 @@ class TaskQueue {
   std::set<int64_t> waiting_;
   std::map<int64_t, int64_t> given_;  ///< The task of each rank.
   std::string schema_;                ///< The widest of the parts that have rows.
+  int64_t missing_rows_ = 0;          ///< At the start.
   bool weights_compared_ = false;
   PredictResult result_;
   std::optional<train::StorageProbe> probe_;

@@ -9,14 +9,15 @@
 #include "core/arithmetic.h"
 #include "core/fail.h"
 #include "core/memory/pages.h"
+#include "core/memory/spare_pages.h"
 #include "core/thread/fork_guard.h"
 #include "headrace/byte_size.h"
 
 namespace headrace::inline core {
 namespace {
 
-/// Buffers of this size or more come from `mmap`, so that freeing one always returns it to the
-/// system.
+/// Buffers of this size or more come from `mmap`, so that freeing one returns it to the system,
+/// unless `SparePages` keeps it.
 constexpr int64_t kMappedBytes = 64 * kKiB;
 
 /// Rounds up to a size class. There are sixteen between two powers of two.
@@ -26,6 +27,8 @@ int64_t capacity_for(int64_t bytes) {
 }
 
 std::byte* acquire(int64_t capacity) {
+  if (std::byte* const spare = capacity < kMappedBytes ? nullptr : SparePages::take(capacity))
+    return spare;
   void* const memory =
       capacity < kMappedBytes ? std::aligned_alloc(64, capacity) : map_pages(capacity);
   if (memory == nullptr) {
@@ -38,7 +41,7 @@ std::byte* acquire(int64_t capacity) {
 void release(std::byte* memory, int64_t capacity) {
   if (capacity < kMappedBytes) {
     std::free(memory);
-  } else {
+  } else if (!SparePages::keep(memory, capacity)) {
     unmap_pages(memory, capacity);
   }
 }

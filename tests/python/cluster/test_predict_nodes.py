@@ -27,7 +27,7 @@ def test_each_row_is_written_once_as_nodes_die_drain_and_join(
         return next(node for node in cluster.nodes if recorder.worker_of(row) in node.pids())
 
     recorder = Recorder(tmp_path, {0: hold, 20: hold_until_drained, 40: hold, 60: hold})
-    folder = f"s3://{s3.bucket}/scores"
+    folder = f"s3://{s3.bucket}/resized"
     options = {**WHOLE_NODE, "workers": (1, 3), "grace_period": 120}
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(hr.predict, recorder.make, numbers(), folder, **options)

@@ -12,6 +12,7 @@ import headrace as hr
 from headrace import image
 from predictions import assert_doubled, doubling, numbers, read_by_all, sizes_of_parts
 from processes import cache_entries
+from shard_files import write_tar
 from told import warnings_of
 
 
@@ -96,6 +97,26 @@ def test_each_id_has_the_values_and_draws_that_a_loader_gives_it(table, out, kin
     assert len(sizes_of_parts(out)) > 3
     assert read_by_all(out).to_pydict() == {
         name: list(values) for name, values in {"row": whole.ids, **whole}.items()
+    }
+
+
+@pytest.mark.parametrize("kind", ["tokens", "packs", "text", "tar"])
+def test_other_kinds_of_source_are_read_in_parts_too(tmp_path, out, kind):
+    for file, tokens in enumerate(np.arange(240, dtype=np.uint16).reshape(4, -1)):
+        tokens.tofile(tmp_path / f"{file}.bin")
+        (tmp_path / f"{file}.txt").write_text("\n".join(map(str, tokens)))
+        write_tar(tmp_path / f"{file}.tar", [(f"{i}.cls", b"%d" % i) for i in tokens])
+    documents = hr.from_arrow(pa.table({"x": [[i] * (1 + i % 5) for i in range(99)]}))
+    data = {
+        "tokens": lambda: hr.read_tokens(tmp_path / "*.bin", dtype="uint16", length=4),
+        "packs": lambda: documents.pack("x", 8),
+        "text": lambda: hr.read_text(tmp_path / "*.txt"),
+        "tar": lambda: hr.read_webdataset(tmp_path / "*.tar"),
+    }[kind]()
+    hr.predict(passing_on, data, out, workers=0)
+    assert len(sizes_of_parts(out)) >= 4
+    assert read_by_all(out).drop_columns("id").to_pydict() == {
+        name: np.asarray(values).tolist() for name, values in data[:].items()
     }
 
 

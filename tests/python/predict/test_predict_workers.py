@@ -64,6 +64,14 @@ def test_the_others_finish_all_other_tasks_while_one_worker_is_stuck(tmp_path, o
     assert_doubled(out)
 
 
+def test_a_worker_that_is_still_loading_at_the_end_is_not_waited_for(out):
+    def make(ctx):
+        return hang() if ctx.rank == 1 else doubling(ctx)
+
+    assert hr.predict(make, numbers(), out, workers=2).failures == 0
+    assert_doubled(out)
+
+
 def test_a_worker_that_hangs_is_replaced_but_a_slow_task_is_not(tmp_path, out, capsys):
     slow = {row: lambda: time.sleep(0.15) for row in range(20, 40)}
     recorder = Recorder(tmp_path, {0: hang, **slow})
