@@ -1,6 +1,6 @@
 """A small model's results for every row of a table, and for every photo, written as Parquet."""
 
-from bench.case import Case, Contestant, Speedup
+from bench.case import Arguments, Case, Contestant, Speedup
 from bench.cases.table import table_rows
 from bench.contestants.photo_work import BATCH_ROWS, SIZE
 from bench.contestants.table_work import FEATURES
@@ -35,7 +35,11 @@ def photos(inputs: Inputs) -> Case:
     files = inputs.photos((100 if inputs.quick else 2000) * inputs.cores)
     job = {"folder": str(files.folder), "workers": inputs.cores}
     headrace = Contestant("Headrace", "headrace_predict.photos", job)
-    variants = [{"actors": False}, {"actors": False, "decoder": "pillow"}, {"actors": True}]
+    variants: list[Arguments] = [
+        {"actors": False},
+        {"actors": False, "decoder": "pillow"},
+        {"actors": True},
+    ]
     ray = Contestant("Ray Data", "ray_predict.photos", job, variants)
     return Case(
         work=f"{files.describe()}, resized, cropped to {SIZE} and normalised, through a network of "

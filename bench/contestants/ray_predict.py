@@ -53,7 +53,9 @@ def photos(folder: str, workers: int, actors: bool, decoder: str = "torchvision"
         block_rows = -(-len(files) // (_TASKS_PER_WORKER * workers))
         blocks = [paths.slice(first, block_rows) for first in range(0, len(files), block_rows)]
         embed = partial(_embed, decoder)
-        _mapped(ray.data.from_arrow(blocks), embed, workers if actors else 0).write_parquet(output, **_WRITING)
+        _mapped(ray.data.from_arrow(blocks), embed, workers if actors else 0).write_parquet(
+            output, **_WRITING
+        )
 
     with local_ray():
         return work.measured(predict, partial(work.check_embeddings, folder))

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -42,10 +42,8 @@ def to_columns(returned: Any, rows: int) -> dict[str, pa.Array]:
 
 
 def _by_name(returned: Any) -> Mapping[Any, Any]:
-    if isinstance(returned, Mapping):
-        return returned
-    if hasattr(returned, "_asdict") and not isinstance(returned, Ragged):
-        return dict(returned._asdict())
+    if (named := _named_parts(returned)) is not None:
+        return named
     if hasattr(returned, "columns") and hasattr(returned, "__arrow_c_stream__"):
         names = list(getattr(returned, "column_names", returned.columns))
         if len(set(names)) < len(names):
@@ -54,12 +52,22 @@ def _by_name(returned: Any) -> Mapping[Any, Any]:
     if isinstance(returned, list) and returned and all(isinstance(it, Mapping) for it in returned):
         names = list(dict.fromkeys(name for row in returned for name in row))
         return {name: [row.get(name) for row in returned] for name in names}
-    if returned is None or type(returned) is tuple:
+    if returned is None or (isinstance(returned, tuple) and not isinstance(returned, Ragged)):
         raise DataError(
             f"the function returned {'None' if returned is None else 'a tuple'}; return a dict "
             "from names to columns, such as {'score': scores}"
         )
     return {ONLY_COLUMN: returned}
+
+
+def _named_parts(value: Any) -> Mapping[Any, Any] | None:
+    """Takes a dict or a named tuple, such as the result of PyTorch's `topk`."""
+    if isinstance(value, Mapping):
+        return value
+    names = getattr(value, "__match_args__", None)
+    if names and isinstance(value, tuple) and not isinstance(value, Ragged):
+        return dict(zip(names, value, strict=True))
+    return None
 
 
 def to_array(values: Any) -> pa.Array:
@@ -69,14 +77,15 @@ def to_array(values: Any) -> pa.Array:
         return _from_numpy(values)
     if isinstance(values, Ragged):
         return _lists(np.asarray(_off_torch(values.offsets)), to_array(values.values))
-    if isinstance(values, Mapping):
-        return pa.StructArray.from_arrays(list(map(to_array, values.values())), list(values))
+    if (named := _named_parts(values)) is not None:
+        return pa.StructArray.from_arrays(list(map(to_array, named.values())), list(named))
     if isinstance(values, pa.Array):
-        return values
+        # The indices that fit one batch's categories may be too narrow for a file's.
+        return values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
     if hasattr(values, "__arrow_c_stream__"):
-        return pa.chunked_array(values).combine_chunks()
-    if isinstance(values, Sequence) and not isinstance(values, str | bytes):
-        return _from_items(values)
+        return to_array(pa.chunked_array(values).combine_chunks())
+    if isinstance(values, Sequence | Iterator) and not isinstance(values, str | bytes):
+        return _from_items(list(values))
     if hasattr(values, "__array__") and getattr(values, "ndim", 0) > 0:
         return _from_numpy(np.asarray(values))
     raise TypeError(f"it is a single {type(values).__qualname__}, and needs a value for each row")
@@ -109,7 +118,11 @@ def _from_numpy(values: Any) -> pa.Array:
 
 def _flat(values: Any) -> pa.Array:
     """`pa.array` imports pandas, which takes longer than all the rest of a worker's start."""
-    if type(values) is not np.ndarray or values.dtype.kind not in "fiu" or not values.dtype.isnative:
+    if (
+        type(values) is not np.ndarray
+        or values.dtype.kind not in "fiu"
+        or not values.dtype.isnative
+    ):
         return pa.array(values)
     memory = pa.py_buffer(np.ascontiguousarray(values))
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, memory])

@@ -40,7 +40,7 @@ class Work(abc.ABC):
         self.max_errors = (
             default if max_errors is None else arguments.whole("max_errors", max_errors)
         )
-        self._loader_options = loader_options | {
+        self._loader_options: dict[str, Any] = loader_options | {
             "on_error": options.get("on_error", "raise"),
             "max_errors": self.max_errors,
             "rank": 0,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from headrace import _arguments as arguments
 from headrace.dataset import Dataset
 from headrace.errors import ArgumentError
+from headrace.loader import Loader
 from headrace.prediction._driver import Options, PredictResult, drive
 from headrace.prediction.context import PredictContext
 from headrace.torch_dataset import as_dataset
@@ -67,6 +68,8 @@ def predict(
             "the first argument must be a function of a context that returns the function of a "
             f"batch, as in lambda ctx: lambda batch: ..., not a {type(make).__qualname__}"
         )
+    if isinstance(dataset, Loader):
+        raise ArgumentError("predict makes its own batches; pass it the loader's .dataset")
     try:
         from headrace.prediction._scoring import Scoring
     except ImportError as error:

@@ -14,6 +14,7 @@ import headrace as hr
 from predictions import numbers, parts_of, read_by_all
 
 ROWS = 60
+PANDAS_TEXT = pa.array(pd.Series(["a"])).type
 Pair = namedtuple("Pair", ["a", "b"])
 
 
@@ -88,6 +89,12 @@ COLUMNS = {
     ),
     "Arrow": (lambda ids: pa.array(ids.numpy(), pa.int64()), pa.int64(), int),
     "pandas": (lambda ids: pd.Series(ids.numpy(), index=ids.numpy()), pa.int64(), int),
+    "categories": (
+        lambda ids: pd.Series(map(str, ids.tolist()), dtype="category"),
+        PANDAS_TEXT,
+        str,
+    ),
+    "iterator": (lambda ids: map(str, ids.tolist()), pa.string(), str),
     "Polars": (lambda ids: pl.Series(ids.numpy()).cast(pl.String), pa.large_string(), str),
 }
 
@@ -139,6 +146,11 @@ def test_arrays_that_differ_in_every_axis_and_nested_values_are_kept(predict):
 )
 def test_columns_may_come_in_other_containers(predict, function):
     assert predict(function).to_pylist() == [{"id": i, "a": i, "b": -i} for i in range(ROWS)]
+
+
+def test_the_result_of_topk_gives_two_columns_even_in_batches_of_two(predict):
+    table = predict(lambda ids: torch.stack([ids, ids + 1], 1).topk(1), batch_size=2)
+    assert table.to_pylist() == [{"id": i, "values": [i + 1], "indices": [1]} for i in range(ROWS)]
 
 
 @pytest.mark.parametrize("bare", [lambda ids: ids, lambda ids: ids.tolist()])

@@ -152,6 +152,11 @@ def test_a_dataset_of_pytorch_gives_a_data_loaders_batches(out, collate_fn):
     assert_doubled(out)
 
 
+def test_a_loader_is_not_taken_for_a_dataset(out):
+    with pytest.raises(hr.ArgumentError, match="pass it the loader's .dataset"):
+        hr.predict(doubling, hr.Loader(numbers(), batch_size=4), out)
+
+
 def test_a_mix_is_refused_as_it_does_not_have_each_row_once(out):
     with pytest.raises(hr.ArgumentError, match="a mix .* Pass its sources"):
         hr.predict(doubling, hr.mix({"a": numbers(), "b": numbers(50)}), out)
