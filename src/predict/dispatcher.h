@@ -37,7 +37,7 @@ class Dispatcher {
   };
 
   void collect_events();
-  void handle(int64_t rank, Worker& worker, const train::message::FromWorker& message);
+  void handle(int64_t rank, Worker& worker, const train::message::FromWorker& event);
   void answer(int64_t rank, Worker& worker, const train::message::StoreRequest& request);
   void check_timeouts(int64_t rank, Worker& worker);
   void apply_allocation();
