@@ -46,7 +46,8 @@ CPP_FILES = $(shell find $(CPP_FOLDERS) -name '*.cpp' -o -name '*.h')
 
 build: configure
 	$(BIN)/cmake --build $(BUILD) --parallel $(JOBS)
-	@ln -sfr $(BUILD)/src/cli/headrace $(BIN)/headrace
+	@mkdir -p python/headrace/bin
+	@for folder in $(BIN) python/headrace/bin; do ln -sfr $(BUILD)/src/cli/headrace $$folder; done
 	@echo "$(CURDIR)/python" > \
 	  "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/headrace.pth"
 
@@ -107,7 +108,8 @@ format: .venv/.group-lint
 	$(BIN)/ruff format
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-{address,thread,fuzz} dist python/headrace/_native*.so $(BIN)/headrace
+	rm -rf $(BUILD) $(BUILD)-{address,thread,fuzz} dist python/headrace/{_native*.so,bin} \
+	  $(BIN)/headrace
 
 environment:
 	@scripts/environment.sh

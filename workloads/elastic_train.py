@@ -92,7 +92,7 @@ def train(ctx: hr.Context, make: Architecture | None, classes: int, launch: floa
     def validate() -> None:
         if classifier:
             with stopwatch.validating():
-                ctx.report(accuracy=classifier.accuracy(ctx.data["validation"]), checkpoint=False)
+                ctx.report(classifier.validate(ctx.data["validation"]), checkpoint=False)
 
     for _ in ctx.epochs(flags.num_epochs or sys.maxsize):
         for batch in stopwatch.watch(ctx.data["train"]):

@@ -26,6 +26,10 @@ class ForeignBatches(ABC):
     def slices(self, rank: int, world_size: int, epoch: int, first_step: int) -> Iterable[Batch]:
         """One rank's batches. The last may be empty."""
 
+    def stats(self) -> dict[str, Any]:
+        """What stands in the result in place of a Headrace loader's statistics."""
+        return {}
+
 
 @dataclass(frozen=True)
 class RepeatedBatch(ForeignBatches):
@@ -55,9 +59,17 @@ class TorchBatches(ForeignBatches):
     samples: "PhotoFiles"
     global_batch_size: int
     shuffle: bool
-    processes: int
+    processes: int | None
+    """None is one for each CPU of the worker, as Headrace's loader has a thread for each."""
     prefetch: int | None
     pin_memory: bool
+
+    def _num_workers(self) -> int:
+        # A run gives PyTorch as many threads as the worker has CPUs.
+        return torch.get_num_threads() if self.processes is None else self.processes
+
+    def stats(self) -> dict[str, Any]:
+        return {"num_workers": self._num_workers()}
 
     def __len__(self) -> int:
         return math.ceil(len(self.samples) / self.global_batch_size)
@@ -71,8 +83,8 @@ class TorchBatches(ForeignBatches):
             self.samples,
             batch_sampler=[step.tensor_split(world_size)[rank].tolist() for step in steps],
             collate_fn=_collate,
-            num_workers=self.processes,
-            prefetch_factor=self.prefetch if self.processes and self.prefetch else None,
+            num_workers=self._num_workers(),
+            prefetch_factor=self.prefetch if self._num_workers() and self.prefetch else None,
             pin_memory=self.pin_memory,
         )
 

@@ -60,8 +60,8 @@ class Classifier:
             loss.backward()
             self._ctx.log(loss=loss)
 
-    def accuracy(self, batches: Iterable[Batch]) -> float:
-        """Top-1, over the batches of all ranks."""
+    def validate(self, batches: Iterable[Batch]) -> dict[str, float]:
+        """The top-1 accuracy over the batches of all ranks, and the counts behind it."""
         self._model.eval()
         totals = np.zeros(2, np.int64)
         with torch.no_grad():
@@ -70,8 +70,8 @@ class Classifier:
                     logits, labels = self._logits_and_labels(batch)
                     totals += [int((logits.argmax(1) == labels).sum()), len(labels)]
         self._model.train()
-        hits, rows = self._ctx.sum(totals)
-        return float(hits / rows)
+        hits, rows = self._ctx.sum(totals).tolist()
+        return {"accuracy": hits / rows, "validation_correct": hits, "validation_rows": rows}
 
     def _logits_and_labels(self, batch: Batch) -> tuple[torch.Tensor, torch.Tensor]:
         device = self._ctx.device

@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,9 @@ class Inputs:
     """Has "train", and "validation" if a model is trained."""
     classes: int
     """Zero if no model is trained."""
+    dataset_rows: int | None = None
+    kept_rows: int | None = None
+    """The rows of the training data, and of the sample that is used. None if it is synthetic."""
 
 
 def inputs_for(flags: Flags, scratch: Path) -> Inputs:
@@ -34,7 +38,7 @@ def inputs_for(flags: Flags, scratch: Path) -> Inputs:
     if flags.mosaic_cache_limit_gb:
         os.environ["HEADRACE_CACHE_SIZE"] = str(math.ceil(flags.mosaic_cache_limit_gb * 1e9))
     whole = photo_formats.training_set(flags, scratch)
-    kept = min(_target_rows(flags, whole), flags.mosaic_epoch_size or len(whole.rows))
+    kept = _kept_rows(flags, whole)
     classes = len(whole.classes) if wants_model else 0
     if flags.use_torch:
         found = _sample_of_files(image_files(whole.root, whole.classes), kept)
@@ -42,7 +46,7 @@ def inputs_for(flags: Flags, scratch: Path) -> Inputs:
         if classes:
             found = image_files(flags.val_root, whole.classes) if flags.val_root else found
             data["validation"] = _torch(flags, found, whole.classes, training=False)
-        return Inputs(data, classes)
+        return Inputs(data, classes, len(whole.rows), kept)
     subset = _sample(whole.rows, kept)
     if flags.cache_input_ds:
         subset = subset.decode_image("image").cache()
@@ -51,7 +55,7 @@ def inputs_for(flags: Flags, scratch: Path) -> Inputs:
         rows = whole.validation_rows(flags.val_root) if flags.val_root else subset
         rows = photos.for_validation(rows, flags.image_size)
         data["validation"] = _loader(flags, rows.cache() if flags.cache_output_ds else rows)
-    return Inputs(data, classes)
+    return Inputs(data, classes, len(whole.rows), kept)
 
 
 def batch_size(flags: Flags) -> int:
@@ -60,6 +64,20 @@ def batch_size(flags: Flags) -> int:
         return int(flags.batch_size)
     row_bytes = 3 * flags.image_size**2 * 4
     return max(int(flags.target_max_block_size_mb * 2**20 // row_bytes), 1)
+
+
+def _kept_rows(flags: Flags, whole: TrainingSet) -> int:
+    """Says so if the target size leaves rows out, since that flag has a default."""
+    wanted = min(len(whole.rows), flags.mosaic_epoch_size or len(whole.rows))
+    kept = min(_target_rows(flags, whole), wanted)
+    if kept < wanted:
+        print(
+            f"Using only {kept:,} of the {len(whole.rows):,} rows in {whole.root}, as "
+            f"--target-worker-gb is {flags.target_worker_gb:g}. Give --target-worker-gb -1 to "
+            "use them all.",
+            file=sys.stderr,
+        )
+    return kept
 
 
 def _target_rows(flags: Flags, whole: TrainingSet) -> int:

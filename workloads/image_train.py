@@ -5,11 +5,13 @@ import functools
 import statistics
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
+
+import numpy as np
 
 import headrace as hr
 from workloads import image_classifier, image_inputs, photo_packing, photos, program
@@ -56,6 +58,13 @@ def check_format_flags(parser: argparse.ArgumentParser, flags: Flags) -> None:
         parser.error("--mosaic-cache-limit-gb and --mosaic-epoch-size need --use-mosaic")
 
 
+def usable_cpus() -> int:
+    """As many as a Headrace loader in this process takes, by its affinity and its quota."""
+    with hr.Loader(hr.from_numpy(row=np.arange(1)), batch_size=1, rank=0, world_size=1) as loader:
+        next(iter(loader))
+        return int(loader.stats()["threads"])
+
+
 def parse_flags() -> Flags:
     parser = program.new_parser(__doc__)
     photos.add_flags(parser)
@@ -80,7 +89,7 @@ def parse_flags() -> Flags:
     add("--split-input", action="store_true", help="each worker reads its own part of the files")
     add("--skip-train-model", action="store_true", help="the workers only consume the batches")
     add("--skip-ray-trainer", action="store_true", help="only consume them, in this process")
-    add("--torch-num-workers", type=whole(0), default=1, help="DataLoader processes per worker")
+    add("--torch-num-workers", type=whole(0), help="DataLoader processes a worker; else its CPUs")
     add("--synthetic-steps", type=whole(1), default=1000, help="in an epoch of synthetic data")
     add = parser.add_mutually_exclusive_group().add_argument
     add("--cache-input-ds", action="store_true", help="keep the decoded images")
@@ -99,6 +108,8 @@ def parse_flags() -> Flags:
         if flags.use_gpu or flags.address:
             parser.error("--skip-ray-trainer starts no worker for --use-gpu or --address")
         flags.num_workers = 1
+        if flags.torch_num_workers is None:
+            flags.torch_num_workers = usable_cpus()
     return flags
 
 
@@ -111,7 +122,8 @@ def batches_of(ctx: hr.Context, name: str) -> Iterable[Batch]:
     return source.slices(ctx.rank, ctx.world_size, ctx.epoch, committed)
 
 
-def train(ctx: hr.Context, make: Architecture | None, classes: int, launch: float) -> None:
+def train(ctx: hr.Context, make: Architecture | None, classes: int, launch: float) -> list[Figures]:
+    """Returns each worker's loader statistics."""
     classifier = Classifier(ctx, make, classes) if make else None
     stopwatch = Stopwatch(ctx, launch)
     ctx.attach(stopwatch=stopwatch, **(classifier.parts if classifier else {}))
@@ -119,13 +131,19 @@ def train(ctx: hr.Context, make: Architecture | None, classes: int, launch: floa
         for batch in stopwatch.watch(batches_of(ctx, "train")):
             if classifier:
                 classifier.backward(batch)
+            stopwatch.count_own_rows(len(batch["image"]))
             ctx.step(rows=len(batch["image"]))
-        figures = stopwatch.end_lap()
+        figures = {**stopwatch.end_lap(), "workers": stopwatch.end_shares()}
         if classifier:
-            figures["accuracy"] = classifier.accuracy(batches_of(ctx, "validation"))
+            figures |= classifier.validate(batches_of(ctx, "validation"))
         ctx.report(figures)
         if ctx.rank == 0:
             print(f"epoch {epoch}: {figures['rows']:,} images in {figures['seconds']:.2f} s")
+    return ctx.gather(loader_stats(ctx.data))
+
+
+def loader_stats(data: Mapping[str, Any]) -> Figures:
+    return {name: source.stats() for name, source in data.items()}
 
 
 def consume_here(source: image_inputs.Source, epoch: int) -> dict[str, Any]:
@@ -143,6 +161,7 @@ def work(flags: Flags, scratch: Path) -> Figures:
     failures = 0
     if flags.skip_ray_trainer:
         epochs = [consume_here(inputs.data["train"], epoch) for epoch in range(flags.num_epochs)]
+        loaders = [loader_stats(inputs.data)]
     else:
         result = hr.fit(
             functools.partial(train, make=make, classes=inputs.classes, launch=launch),
@@ -154,15 +173,18 @@ def work(flags: Flags, scratch: Path) -> Figures:
             cluster=flags.address,
             max_failures=flags.num_retries,
         )
-        epochs, failures = result.history, result.status["failures"]
+        epochs, loaders, failures = result.history, result.value, result.status["failures"]
     rates = [epoch["throughput"] for epoch in epochs[1:] or epochs if epoch["throughput"]]
     return {
         "time": time.time() - launch,
         "accuracy": epochs[-1].get("accuracy"),
         "throughput": statistics.mean(rates) if rates else None,
         "batch_size": image_inputs.batch_size(flags),
+        "dataset_rows": inputs.dataset_rows,
+        "kept_rows": inputs.kept_rows,
         "failures": failures,
         "epochs": epochs,
+        "loader_stats": loaders,
     }
 
 

@@ -35,6 +35,20 @@ class Lap:
         return 0 if self.start is None or self.end is None else self.end - self.start
 
 
+@dataclass
+class Share:
+    """One worker's own part of a lap, since the lap began or the run last recovered.
+
+    It is no attached state, as every rank would then be given rank 0's.
+    """
+
+    rows: int = 0
+    start: float | None = None
+    end: float | None = None
+    wait_seconds: float = 0
+    train_seconds: float = 0
+
+
 class Stopwatch:
     """Attach it, so that new workers get its lap, and a step that is lost leaves the lap too.
 
@@ -46,6 +60,7 @@ class Stopwatch:
         self._ctx = ctx
         self._launch = launch
         self._lap = Lap()
+        self._share = Share()
         self._restored = False
         self._checkpoint_since: float | None = None
 
@@ -61,6 +76,7 @@ class Stopwatch:
         loader = batches if loader is None else loader
         if not (self._restored or self._lap.steps):
             self._lap.start = time.time()
+        self._share.start = self._share.start or time.time()
         waited = _loader_wait(loader)
         asked = time.perf_counter()
         for batch in batches:
@@ -80,10 +96,21 @@ class Stopwatch:
 
             lap, began, asked = self._lap, asked, time.perf_counter()
             ended = self._checkpoint_since or asked
-            lap.step_seconds += ended - began - wait - (lap.validation_seconds - validating)
+            step_seconds = ended - began - wait - (lap.validation_seconds - validating)
+            lap.step_seconds += step_seconds
             lap.steps += 1
             lap.rows += self._ctx.rows - rows
-            lap.end = time.time()
+            lap.end = self._share.end = time.time()
+            self._share.wait_seconds += wait
+            self._share.train_seconds += step_seconds
+
+    def count_own_rows(self, rows: int) -> None:
+        self._share.rows += rows
+
+    def end_shares(self) -> list[dict[str, Any]]:
+        """Each rank's own rows and times since the last call. All ranks must call this."""
+        share, self._share = self._share, Share()
+        return self._ctx.gather({"rank": self._ctx.rank, **dataclasses.asdict(share)})
 
     @contextlib.contextmanager
     def validating(self) -> Iterator[None]:

@@ -9,14 +9,11 @@ import pyarrow
 
 
 def _native_program() -> Path:
-    installed = Path(__file__).parent / "bin" / "headrace"
-    if installed.exists():
-        return installed
-    # `make build` links this name to the program. Pip's file of that name would lead back here.
-    built = Path(sys.executable).with_name("headrace")
-    if built.is_symlink():
-        return built
-    sys.exit("headrace: the native program is missing; run `make build`, or install again")
+    """A wheel holds the program here, and `make build` links it here."""
+    program = Path(__file__).parent / "bin" / "headrace"
+    if not program.exists():
+        sys.exit("headrace: the native program is missing; run `make build`, or install again")
+    return program
 
 
 def main() -> NoReturn:

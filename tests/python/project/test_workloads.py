@@ -7,10 +7,12 @@ import json
 import math
 import os
 import runpy
+import site
 import statistics
 import struct
 import subprocess
 import sys
+import venv
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -118,11 +120,64 @@ def test_every_way_of_loading_images_gives_whole_epochs(
 
 
 @pytest.mark.parametrize("loader", [[], ["--use-torch"]], ids=["headrace", "torch"])
-def test_a_target_size_keeps_its_share_of_the_files_on_s3(call, store, photo_folder, loader):
+def test_a_target_size_keeps_its_share_of_the_files_on_s3_and_says_so(
+    call, store, photo_folder, loader, capsys
+):
     total_bytes = sum(path.stat().st_size for path in photo_folder.glob("*/*"))
     gigabytes = total_bytes * 9.5 / 17 / 2 / 1e9
     flags = "--data-root", store.upload(photo_folder), "--target-worker-gb", gigabytes
-    assert rows_of(call("image", *flags, *loader)) == [9, 9]
+    result = call("image", *flags, *loader)
+    assert rows_of(result) == [9, 9]
+    assert (result["kept_rows"], result["dataset_rows"]) == (9, 17)
+    said = capsys.readouterr().err
+    assert "Using only 9 of the 17 rows" in said
+    assert "--target-worker-gb -1" in said
+
+
+@pytest.mark.filterwarnings("error:::headrace", "error:.*attach")
+def test_the_image_result_has_each_workers_share_and_loader_and_the_validation_counts(
+    call, photo_folder, capsys
+):
+    result = call("image", "--data-root", photo_folder, "--batch-size", 4)
+    assert (result["kept_rows"], result["dataset_rows"]) == (17, 17)
+    assert "Using only" not in capsys.readouterr().err
+    for epoch in result["epochs"]:
+        # Two full steps, and a last one in which one worker has no row.
+        assert [worker["rank"] for worker in epoch["workers"]] == [0, 1]
+        assert sorted(worker["rows"] for worker in epoch["workers"]) == [8, 9]
+        for worker in epoch["workers"]:
+            busy = worker["wait_seconds"] + worker["train_seconds"]
+            assert 0 < busy <= (worker["end"] - worker["start"]) * 1.01
+        assert epoch["validation_rows"] == 17
+        assert epoch["accuracy"] == epoch["validation_correct"] / 17
+    for name in ("train", "validation"):
+        assert sum(loaders[name]["rows"] for loaders in result["loader_stats"]) == 2 * 17
+        assert {loaders[name]["strategy"] for loaders in result["loader_stats"]} == {"direct"}
+
+
+@pytest.mark.filterwarnings("ignore:.*use of fork")
+@pytest.mark.parametrize("place", ["--skip-train-model --num-workers 1", "--skip-ray-trainer"])
+def test_the_dataloader_gets_as_many_processes_as_our_loader_gets_threads(
+    call, photo_folder, place
+):
+    def stats(*flags):
+        result = call("image", "--data-root", photo_folder, *place.split(), *flags)
+        return result["loader_stats"][0]["train"]
+
+    assert stats("--use-torch")["num_workers"] == stats()["threads"]
+    assert stats("--use-torch", "--torch-num-workers", 0)["num_workers"] == 0
+
+
+def test_photos_are_generated_from_an_environment_that_inherits_the_package(tmp_path):
+    venv.create(tmp_path / "venv", symlinks=True)
+    [packages] = tmp_path.glob("venv/lib/*/site-packages")
+    inherited = site.getsitepackages()[0]
+    (packages / "inherit.pth").write_text(f"import site; site.addsitedir({inherited!r})\n")
+    flags = "--smoke-test --skip-ray-trainer --num-photos 10 --output result.json"
+    command = [tmp_path / "venv/bin/python", WORKLOADS / "image_train.py", *flags.split()]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    assert rows_of(json.loads((tmp_path / "result.json").read_text())) == [10, 10]
 
 
 def write_photos(folder, pictures, labels=None):
