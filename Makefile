@@ -11,7 +11,8 @@
 #   make fuzz    [MINUTES=10]       libFuzzer on each of our parsers; needs Clang
 #   make soak    [MINUTES=20]       one run through random kills, resizes and S3 faults
 #   make stubs                      generate _native.pyi after a change to python/binding
-#   make lint                       check format, C++ and Python
+#   make docs                       the manual as a site in build-docs/site, with its links checked
+#   make lint                       check format, C++, Python and the manual
 #   make format                     mend the format
 #   make clean                      remove what was built, but not .venv/
 
@@ -22,7 +23,7 @@ WERROR ?= OFF
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := build
-.PHONY: build test test-ray demo bench wheel gpu-check sanitize fuzz soak stubs lint format \
+.PHONY: build test test-ray demo bench wheel gpu-check sanitize fuzz soak stubs docs lint format \
   clean configure environment
 .NOTPARALLEL:
 
@@ -95,7 +96,13 @@ stubs: build
 	$(BIN)/python scripts/stubs.py > $(BUILD)/_native.pyi
 	cp $(BUILD)/_native.pyi python/headrace/_native.pyi
 
-lint: configure .venv/.group-lint
+# Ruff, of the lint group, lays out the signatures.
+docs: .venv/.group-docs .venv/.group-lint
+	@mkdir -p build-docs/pages
+	@ln -sfr README.md LICENSE docs examples build-docs/pages
+	$(BIN)/mkdocs build
+
+lint: configure docs .venv/.group-lint
 	@$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
@@ -108,8 +115,8 @@ format: .venv/.group-lint
 	$(BIN)/ruff format
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-{address,thread,fuzz} dist python/headrace/{_native*.so,bin} \
-	  $(BIN)/headrace
+	rm -rf $(BUILD) $(BUILD)-{address,thread,fuzz} build-docs dist $(BIN)/headrace \
+	  python/headrace/{_native*.so,bin}
 
 environment:
 	@scripts/environment.sh

@@ -5,10 +5,10 @@ import pytest
 from doc_samples import blocks_of, given_names, needs_ray, run_commands, run_sample
 
 
-def test_the_cluster_pages_sample_runs(s3):
+def test_the_cluster_guides_sample_runs(s3):
     names = given_names()
-    [code] = [code for _, code in blocks_of("docs/cluster.md") if needs_ray(code)]
-    run_sample("docs/cluster.md", code.replace("s3://bucket", f"s3://{s3.bucket}"), names)
+    [code] = [code for _, code in blocks_of("docs/guides/clusters.md") if needs_ray(code)]
+    run_sample("docs/guides/clusters.md", code.replace("s3://bucket", f"s3://{s3.bucket}"), names)
     assert names["result"].status["state"] == "finished"
 
 

@@ -1,4 +1,4 @@
-"""The manual: its samples run, and its links lead somewhere. Those for Ray run in `cluster/`."""
+"""The manual's samples run. Those for Ray run in `cluster/`, and `make docs` checks the links."""
 
 import re
 
@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from doc_samples import (
+    VOCABULARY,
     blocks_of,
     given_names,
     needs_ray,
@@ -19,12 +20,16 @@ from tiny_tokenizers import write_sample_tokenizers
 
 pytest_plugins = ["s3_fixtures"]
 
-PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
+PAGES = ["README.md", *sorted(str(path.relative_to(ROOT)) for path in ROOT.glob("docs/**/*.md"))]
 WITH_PYTHON = [page for page in PAGES if "python" in dict(blocks_of(page))]
+# A reader copies these, so their samples get no imports or other names for free.
+WHOLE_PROGRAMS = [page for page in PAGES if re.search("README|tutorial|guides/", page)]
 
 
 @pytest.mark.parametrize("page", WITH_PYTHON)
-def test_a_pages_samples_run_in_turn(page, tmp_path, monkeypatch, request):
+def test_a_pages_samples_run_in_turn_and_print_what_it_shows(
+    page, tmp_path, monkeypatch, request, capsys
+):
     monkeypatch.chdir(tmp_path)
     write_files(tmp_path)
     blocks = [(language, code) for language, code in blocks_of(page) if not needs_ray(code)]
@@ -37,25 +42,18 @@ def test_a_pages_samples_run_in_turn(page, tmp_path, monkeypatch, request):
     if any("AutoModelForCausalLM" in code for _, code in blocks):
         from trainer_runs import gpt2
 
-        gpt2(vocabulary=512, positions=128).save_pretrained(tmp_path / "openai-community/gpt2")
+        gpt2(vocabulary=VOCABULARY, positions=128).save_pretrained(
+            tmp_path / "openai-community/gpt2"
+        )
     if any("s3://" in code for _, code in blocks):
         places["s3://bucket"] = request.getfixturevalue("store").upload(tmp_path)
         places["http://localhost:9000"] = request.getfixturevalue("proxy").endpoint
-    names = given_names()
+    names = {"__name__": "__main__"} if page in WHOLE_PROGRAMS else given_names()
     for language, code in blocks:
         here = re.sub("s3://bucket|http://localhost:9000", lambda it: places[it[0]], code)
         if language == "python":
             run_sample(page, here, names)
         elif language == "sh":
             run_commands(here)
-
-
-@pytest.mark.parametrize("page", PAGES)
-def test_a_pages_links_lead_to_files_and_headings(page):
-    prose = re.sub(r"```.*?```|`.*?`", "", (ROOT / page).read_text(), flags=re.DOTALL)
-    for link, _, anchor in re.findall(r"\]\((?!https?:)([^)#]*)(#([^)]*))?\)", prose):
-        target = (ROOT / page).parent / link if link else ROOT / page
-        assert target.exists(), link
-        if anchor:
-            headings = re.findall("^#+ (.*)", target.read_text().lower(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", it).replace(" ", "-") for it in headings], link
+        elif language == "output":
+            assert code in capsys.readouterr().out

@@ -21,6 +21,7 @@ from shard_files import write_tar
 from token_files import random_documents, random_tokens, write_megatron
 
 ROWS = 128
+VOCABULARY = 512
 
 
 def blocks_of(page):
@@ -43,7 +44,7 @@ def write_text_files(folder):
 def write_token_files(folder):
     for name in ("web", "code"):
         (folder / name).mkdir(exist_ok=True)
-    random_tokens(20_000).tofile(folder / "web" / "0.bin")
+    (random_tokens(20_000) % VOCABULARY).tofile(folder / "web" / "0.bin")
     write_megatron(folder / "code" / "python_text_document", random_documents(20, 3000))
 
 
@@ -69,7 +70,7 @@ def write_files(folder):
     for i in range(4):
         file = io.BytesIO()
         photo(40, 50, i).save(file, "JPEG")
-        for root in ("imagenet/train", "train"):
+        for root in ("imagenet/train", "imagenet/val", "train"):
             (folder / root / f"class {i}").mkdir(parents=True)
             (folder / root / f"class {i}" / "a.jpg").write_bytes(file.getvalue())
         members = [(f"{i}.jpg", file.getvalue()), (f"{i}.cls", b"1")]
@@ -113,9 +114,9 @@ def given_names():
 
 
 def run_commands(code):
-    """Runs only the `headrace` commands. The others install and build, which CI does anyway."""
+    """Runs only the `headrace` commands. The rest and the demo have tests of their own."""
     for line in code.splitlines():
-        if line.startswith("headrace "):
+        if line.startswith("headrace ") and not line.startswith("headrace demo"):
             words = shlex.split(line, comments=True)
             subprocess.run([Path(sys.executable).with_name("headrace"), *words[1:]], check=True)
 
@@ -129,4 +130,4 @@ def run_sample(page, code, names):
         assert hr.fit(made["train"], data=names["data"], workers=2).history
     for dataset in made.values():
         if isinstance(dataset, hr.Dataset):
-            assert next(iter(hr.Loader(dataset, batch_size=2, output="torch"))).rows > 0
+            assert len(next(iter(hr.Loader(dataset, batch_size=2, output="torch")))) > 0
