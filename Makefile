@@ -98,9 +98,9 @@ stubs: build
 
 # Ruff, of the lint group, lays out the signatures.
 docs: .venv/.group-docs .venv/.group-lint
-	@mkdir -p build-docs/pages
-	@ln -sfr README.md LICENSE docs examples build-docs/pages
-	$(BIN)/mkdocs build
+	@rm -rf build-docs && mkdir -p build-docs/pages
+	@cp -r README.md LICENSE docs examples build-docs/pages
+	$(BIN)/zensical build --clean --strict
 
 lint: configure docs .venv/.group-lint
 	@$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)

@@ -1,22 +1,15 @@
-# The manual as a site; `make docs` builds it. The pages are links to README.md, docs/ and the files
-# that those link to, so one relative link works both on the site and in the repository.
+# The manual as a site, which `make docs` builds with Zensical. It copies README.md, docs/ and the
+# files that those link to, so that one relative link works on the site and in the repository.
 site_name: Headrace
 docs_dir: build-docs/pages
 site_dir: build-docs/site
 use_directory_urls: false
-exclude_docs: __pycache__/
-strict: true
-validation:
-  omitted_files: warn
-  absolute_links: warn
-  unrecognized_links: warn
-  anchors: warn
 
 theme:
-  name: material
   font: false
   features: [content.code.copy, navigation.footer, navigation.tabs, navigation.sections]
-  palette: {primary: teal, accent: teal}
+
+extra_css: [docs/site.css]
 
 markdown_extensions:
   - pymdownx.highlight
@@ -31,11 +24,11 @@ plugins:
           paths: [python]
           options:
             allow_inspection: false
-            extensions: [unpack_typeddict]
             filters: public
             merge_init_into_class: true
             show_root_toc_entry: false
             show_source: false
+            show_labels: false
             show_if_no_docstring: true
             separate_signature: true
             line_length: 88

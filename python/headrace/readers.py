@@ -2,7 +2,7 @@
 
 A path is local, "s3://bucket/key", "gs://bucket/key", "hf://datasets/owner/name/file" or a URL. A
 store is reached as its usual environment variables say, or as `storage_options` does, with the keys
-of fsspec, pyarrow or Polars; docs/stores.md lists them.
+of fsspec, pyarrow or Polars; see docs/stores.md.
 """
 
 import os

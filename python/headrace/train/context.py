@@ -43,11 +43,15 @@ class Context:
         self._native = native
         self._attachment: Attachment | None = None
         self.rank = native.rank
+        """This worker's number in the group. It can change in a recovery."""
         self.world_size = native.world_size
+        """The number of workers in the group."""
         self.config = config
+        """The `config` that was given to `fit`, or that `tune` has drawn."""
         self.data = data
         """The loaders, by name. Each gives this rank's slice of every step."""
         self.device = device
+        """The worker's own GPU with `use_gpu`, and otherwise the CPU."""
         self.trial = trial
         """The trial's index, under `tune`."""
         self.checkpoint = Path(os.fsdecode(native.checkpoint)) if native.checkpoint else None

@@ -1,4 +1,4 @@
-"""The manual's samples run. Those for Ray run in `cluster/`, and `make docs` checks the links."""
+"""The manual's samples run. Those for Ray run in `cluster/`."""
 
 import re
 
@@ -57,3 +57,20 @@ def test_a_pages_samples_run_in_turn_and_print_what_it_shows(
             run_commands(here)
         elif language == "output":
             assert code in capsys.readouterr().out
+
+
+def test_the_sites_navigation_lists_every_page_once():
+    listed = re.findall(r"^ +- .*?(\S+\.md)$", (ROOT / "mkdocs.yml").read_text(), re.MULTILINE)
+    assert sorted(listed) == PAGES
+
+
+def test_links_to_files_that_are_not_pages_lead_to_what_the_site_has():
+    """The site's builder checks only the links to pages."""
+    links = {
+        ((ROOT / page).parent / link).resolve().relative_to(ROOT)
+        for page in PAGES
+        for link in re.findall(r"\]\((?!https?:)([^)#\s]+)", (ROOT / page).read_text())
+        if not link.endswith(".md")
+    }
+    assert {link.parts[0] for link in links} == {"LICENSE", "docs", "examples"}
+    assert [link for link in links if not (ROOT / link).is_file()] == []
