@@ -1,11 +1,14 @@
 """Pickles the user's functions by value, for other processes of the same Python."""
 
+import contextlib
 import importlib
+import inspect
 import io
 import linecache
 import marshal
 import operator
 import sys
+import tokenize
 import types
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -63,7 +66,14 @@ def _lines_without_file(code: types.CodeType) -> list[str]:
     entry: tuple[Any, ...] = linecache.cache.get(code.co_filename, ())
     if len(entry) != 4 or entry[1] is not None:
         return []
-    return list(entry[2][code.co_firstlineno - 1 : _last_line(code)])
+    lines: list[str] = entry[2][code.co_firstlineno - 1 :]
+    count = _last_line(code) - code.co_firstlineno + 1
+    # A function can end on lines without instructions, such as a closing bracket, and
+    # `inspect.getsource` needs those too. A lambda's block would be the whole statement.
+    if code.co_name != "<lambda>":
+        with contextlib.suppress(SyntaxError, tokenize.TokenError):
+            count = max(count, len(inspect.getblock(lines)))
+    return lines[:count]
 
 
 def _last_line(code: types.CodeType) -> int:

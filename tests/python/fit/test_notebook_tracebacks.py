@@ -66,6 +66,19 @@ def test_a_mapped_functions_traceback_has_them(notebook):
     assert 'row["x"] * row["scale of é"]' in str(failure.value)
 
 
+def test_a_worker_has_a_functions_source_to_its_last_line(monkeypatch):
+    source = """def train(ctx):
+    import inspect
+    return max(
+        [inspect.getsource(train)],
+    )
+"""
+    file, cell, names = "/tmp/ipykernel_0/2.py", source + "other = 1\n", {"__name__": "__main__"}
+    monkeypatch.setitem(linecache.cache, file, (len(cell), None, cell.splitlines(True), file))
+    exec(compile(cell, file, "exec"), names)
+    assert hr.fit(names["train"], max_failures=0).value == source
+
+
 def test_the_rest_of_a_cell_stays_out_of_a_pickle_and_in_this_process(notebook):
     rows = hr.from_numpy({"x": np.arange(2), "scale of é": np.arange(2)}).map(notebook["scale"])
     pickled = pickle.dumps(rows)
