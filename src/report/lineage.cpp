@@ -20,16 +20,11 @@ struct Stretch {
   int64_t end;
 };
 
-int64_t count_reports(const TrialSummary& trial, const std::string& metric) {
-  return std::ranges::count_if(trial.run.history,
-                               [&](const auto& it) { return it.second.contains(metric); });
-}
-
 /// Follows the best trial's weights back through its donors. The earliest stretch comes first.
 std::vector<Stretch> descent_of_best(const SearchSummary& search, const TrialsByIndex& trials) {
   std::vector<Stretch> descent;
   const TrialSummary* trial = search.best();
-  for (int64_t end = trial != nullptr ? count_reports(*trial, search.metric) : 0; end > 0;) {
+  for (int64_t end = trial != nullptr ? trial->scores : 0; end > 0;) {
     Inheritance last{.donor = trial->index};
     for (const Inheritance& it : trial->inheritances) {
       if (it.reports < end) last = it;
@@ -81,7 +76,7 @@ Html family_tree(const SearchSummary& search, const TrialsByIndex& trials,
   int64_t reports = 1;
   for (const TrialSummary& trial : search.trials | std::views::take(kMaxDrawnTrials)) {
     heights[trial.index] = 0;
-    reports = std::max(reports, count_reports(trial, search.metric));
+    reports = std::max(reports, trial.scores);
   }
   double bottom = 0;
   for (auto& [index, height] : heights) height = (bottom += kRowPixels) - (kRowPixels / 2);
@@ -110,8 +105,7 @@ Html family_tree(const SearchSummary& search, const TrialsByIndex& trials,
     }
     drawing += markup(
         R"(<text x="76" y="{0}" dy="4" class="end">trial {1}</text><g class="{2}"><path class="branch" d="{3}H{4:.1f}"/>{5}</g>)",
-        y, trial.index, colour_of_place(place), line, across(count_reports(trial, search.metric)),
-        branches);
+        y, trial.index, colour_of_place(place), line, across(trial.scores), branches);
   }
   return markup(
       R"(<figure class="timeline"><svg viewBox="0 0 1080 {}" role="img" aria-label="Lineage">{})"

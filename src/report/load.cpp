@@ -27,7 +27,7 @@ Trial trial_of(const report::TrialSummary& trial) {
   FitResult result = result_of(trial.run);
   return {.index = trial.index,
           .state = trial.state,
-          .config = trial.settings,
+          .config = trial.scored_settings(),
           .inheritances = trial.inheritances,
           .history = std::move(result.history),
           .score = trial.score,

@@ -100,6 +100,8 @@ void rank_trials(SearchSummary& search) {
   add_changed_keys(search);
   for (TrialSummary& trial : search.trials) {
     trial.score = train::final_score(trial.run.history | std::views::values, search.metric);
+    trial.scores = std::ranges::count_if(
+        trial.run.history, [&](const auto& it) { return it.second.contains(search.metric); });
     if (trial.state != Trial::State::kWaiting) continue;
     // The trial may have finished just before the search was killed.
     if (trial.run.status.state == name_of(Trial::State::kFinished))

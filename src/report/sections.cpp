@@ -64,8 +64,8 @@ Html trial_table(const SearchSummary& search, const std::set<std::string>& setti
                trial.index, outcome_of(trial.state), score_text(trial.score, ""),
                score_text(best_of_any_report(trial.run, search.metric, search.mode), ""),
                trial.run.history.size());
-    for (const std::string& name : settings)
-      rows += markup("<td>{}", value_in(trial.settings, name));
+    const Metrics scored = trial.scored_settings();
+    for (const std::string& name : settings) rows += markup("<td>{}", value_in(scored, name));
     rows += markup("<td>{}", long_text(trial.error));
   }
   return markup(

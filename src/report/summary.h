@@ -65,6 +65,7 @@ struct TrialSummary {
   std::string error;
   double seconds = 0;
   std::optional<double> score;  ///< As in `Trial`.
+  int64_t scores = 0;           ///< How many of its reports have the metric.
   RunSummary run;
 
   /// Returns the settings that made the metric's report of this number, which counts from 1.
@@ -73,6 +74,13 @@ struct TrialSummary {
       if (next.reports >= report) return next.config_before;
     }
     return settings;
+  }
+
+  /// An unfinished trial may have inherited `settings` that it has not reported with yet.
+  [[nodiscard]] Metrics scored_settings() const {
+    Metrics scored = state == Trial::State::kWaiting ? settings_at(scores) : settings;
+    scored.insert(settings.begin(), settings.end());
+    return scored;
   }
   [[nodiscard]] bool is_ranked() const { return score && state != Trial::State::kFailed; }
 };

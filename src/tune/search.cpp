@@ -25,6 +25,17 @@ namespace {
 
 using State = Trial::State;
 
+/// An unfinished trial may have inherited settings that it has not reported with yet. The result
+/// must show those that made its score.
+void restore_scored_settings(Trial& trial, const std::string& metric) {
+  if (trial.state != State::kWaiting || trial.inheritances.empty()) return;
+  const Inheritance& last = trial.inheritances.back();
+  const auto scored = [&](const Metrics& report) { return report.contains(metric); };
+  if (std::ranges::count_if(trial.history, scored) > last.reports) return;
+  trial.point = last.before;
+  trial.config = last.config_before;
+}
+
 class Search {
  public:
   /// `launcher` is set on one machine, and `allocator` on a cluster.
@@ -72,6 +83,7 @@ class Search {
       wind_down();
       throw;
     }
+    for (Trial& trial : trials_) restore_scored_settings(trial, *options_.fit.metric);
     warn_at_end();
     idle_workers_.shut_down([this](const Notice& line) { table_.pass_on(line); });
     table_.finish(trials_);
@@ -198,7 +210,7 @@ class Search {
   void wait() {
     wakeup_.wait({}, 0.05);
     check_cancelled();
-    if (!stopping_) store_.maintain();
+    if (!interrupted_) store_.maintain();
     for (auto it = running_.begin(); it != running_.end();) {
       Trial& trial = trials_[it->first];
       Running& running = it->second;
@@ -216,7 +228,7 @@ class Search {
       const bool ended = update.result && conclude(trial, std::move(*update.result), update.error);
       for (const Notice& notice : update.notices) pass_on(notice);
       if (ended) table_.announce(trial);
-      if (ended && !stopping_) sampler_->observe(trial);
+      if (ended && !interrupted_) sampler_->observe(trial);
     }
     table_.update(trials_);
   }
@@ -227,7 +239,7 @@ class Search {
     scheduler_.set_history(trial.index, trial.history);
     trial.state = scheduler_.has_stopped(trial.index) ? State::kStopped : State::kWaiting;
     if (trial.value) trial.state = State::kFinished;
-    if (error && !stopping_) {
+    if (error && !interrupted_) {
       trial.state = State::kFailed;
       trial.error = *error;
     }
@@ -273,6 +285,7 @@ class Search {
   /// Checkpoints and stops the running trials. If this is interrupted too, the destructor kills
   /// them.
   void wind_down() {
+    interrupted_ = true;
     stop_trials();
     if (!running_.empty()) {
       table_.pass_on(
@@ -302,6 +315,7 @@ class Search {
   std::set<int64_t> free_slots_;
   std::map<int64_t, Running> running_;
   bool stopping_ = false;
+  bool interrupted_ = false;  ///< If so, what ends a trial now may be no fault of its own.
   bool started_any_ = false;
   std::string changes_;  ///< How this search differs from the stored one, in words.
   std::set<std::string> warnings_;

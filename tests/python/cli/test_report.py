@@ -222,6 +222,13 @@ def test_the_best_trial_is_said_to_be_by_the_last_report_and_categories_get_a_pl
     assert "Lineage" not in page.texts["h2"]
 
 
+def test_the_trials_table_has_no_inherited_settings_beside_an_earlier_score(tmp_path):
+    drawn, losses = [{"lr": 1}, {"lr": 2}, {"lr": 3}], [[4], [5, 6], [7]]
+    rounds = [(1, 1, 0, {"lr": 1.2}), (1, 2, 0, {"lr": 0.8})]
+    page = page_of(write_search(tmp_path / "s", drawn, losses, *rounds), tmp_path)
+    assert [row[5] for row in page.tables["trials"]] == ["lr", "1", "1.2", "3"]
+
+
 def test_a_populations_lineage_leads_from_the_best_trial_back_through_its_donors(tmp_path):
     drawn = [{"lr": 1, "act": HOSTILE}, {"lr": 2, "act": "tanh"}, {"lr": 3, "act": "relu"}]
     losses = [[9, 8, 7, 7, 4, 4], [9, 9.5, 6, 5, 4, 3], [9, 8.5, 8, 8, 2, 1]]

@@ -129,7 +129,7 @@ def test_a_search_of_version_1_opens_and_is_left_as_it_was():
     before = content_of(folder)
     search = hr.load(folder)
     assert [trial.state for trial in search.trials] == ["unfinished"] * 3 + ["failed"]
-    assert [trial.config["x"] for trial in search.trials] == [1, 1, 5, 0]
+    assert [trial.config["x"] for trial in search.trials] == [1, 10, 5, 0]
     assert [trial.run_id for trial in search.trials] == [None] * 4
     assert losses_of(search.trials[1]) == [10, 20]
     assert search.trials[1].inheritances == [{"reports": 2, "donor": 0, "config_before": {"x": 10}}]
@@ -158,7 +158,8 @@ def test_a_trial_of_version_1_gets_a_lasting_id_when_it_goes_on(tmp_path):
 def test_inherited_settings_that_version_1_did_not_record_are_not_guessed(tmp_path):
     shutil.copytree(FIXTURES / "search_v1", tmp_path, dirs_exist_ok=True)
     journal = tmp_path / "journal" / "000000.jsonl"
-    journal.write_text(journal.read_text().replace('"point":[0.0]}', '"point":[0.8]}'))
+    end = '{"event":"result","trial":1,"state":"finished"}\n'
+    journal.write_text(journal.read_text().replace('"point":[0.0]}', '"point":[0.8]}') + end)
     with pytest.warns(UserWarning, match="which settings trial 1 had after report 2"):
         assert hr.load(tmp_path).trials[1].config == {}
 

@@ -1,11 +1,13 @@
 """`tune(time_budget=)`. No test depends on how much gets done within a budget."""
 
+import shutil
 import time
 
 import pytest
 
 import headrace as hr
 import searches
+from paths import FIXTURES
 from searches import losses_of, report_x, saved_total
 
 UNIT = {"x": hr.uniform(0, 1)}
@@ -76,6 +78,34 @@ def test_a_population_that_is_cut_again_and_again_ends_as_an_undisturbed_one(tmp
         if [trial.state for trial in cut.trials] == ["finished"] * 3:
             break
     assert [*map(losses_of, cut.trials)] == [*map(losses_of, whole.trials)]
+
+
+def test_a_trial_whose_last_checkpoint_cannot_be_written_has_failed(tmp_path, capsys):
+    def train(ctx):
+        ctx.attach(state={})
+        (tmp_path / "trials" / "000000" / "checkpoints").touch()
+        ctx.report(loss=1, checkpoint=False)
+        for _ in ctx.epochs(10**6):
+            time.sleep(0.02)
+
+    options = {"space": {"x": hr.grid([1])}, "storage": tmp_path}
+    [trial] = with_growing_budgets(lambda it: it.reports.num_rows, train, **options).trials
+    assert trial.state == "failed"
+    assert "checkpoints" in trial.error
+    assert "trial 0 (x=1) failed" in capsys.readouterr().err
+
+
+def test_an_heir_that_has_not_reported_yet_has_the_settings_that_made_its_score(tmp_path):
+    """Trial 1 has made two reports with x = 10, and has then inherited x = 1."""
+    shutil.copytree(FIXTURES / "search_v1", tmp_path, dirs_exist_ok=True)
+    options = {"space": {"x": hr.grid([1, 10, 5, 0])}, "scheduler": hr.PBT(interval=2)}
+    options |= {"metric": "loss", "storage": tmp_path}
+    cut = hr.tune(searches.own_checkpoint, time_budget=1e-9, **options)
+    for result in (cut, hr.load(tmp_path)):
+        assert (result.trials[1].score, result.trials[1].config) == (20, {"x": 10})
+        assert result.table["config/x"].to_pylist() == [1, 10, 5, 0]
+    heir = hr.tune(searches.own_checkpoint, **options).trials[1]
+    assert losses_of(heir)[:3] == [10, 20, 3]
 
 
 @pytest.mark.parametrize(
