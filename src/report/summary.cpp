@@ -59,6 +59,12 @@ void read_search(const train::RunFolder& folder, const Entries& entries,
   summary.seconds = clock.settle();
   parallel_for(std::ssize(journals), threads, [&](int64_t i, int /*worker*/) {
     RunSummary& run = search.trials[i].run = summarize_run(journals[i].entries, clock);
+    const Trial::State state = search.trials[i].state;
+    const bool has_run = state == Trial::State::kFinished || state == Trial::State::kStopped;
+    if (has_run && journals[i].entries.empty()) {
+      journals[i].damage.push_back(
+          fmt::format("'{}' has no journal, so trial {} has no score", folder_of(i).path(), i));
+    }
     run.metric = search.metric;
     run.mode = search.mode;
     read_checkpoints(folder_of(i), journals[i], run);

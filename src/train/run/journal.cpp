@@ -61,6 +61,10 @@ Journal::Past Journal::open() {
     std::from_chars(file.data(), file.data() + file.size(), number);
     const std::string name = file_name(number);
     if (name != "journal/" + file) continue;
+    if (number > file_) {
+      past.damage.push_back(fmt::format("'{}' is missing, so the history may lack entries",
+                                        folder_.path_of(file_name(file_))));
+    }
     file_ = int64_t{number} + 1;
     if (!read_lines(folder_.read(name).value_or(""), folder_.path_of(name), past.entries)) {
       past.damage.push_back(

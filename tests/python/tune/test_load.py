@@ -173,6 +173,18 @@ def test_a_damaged_checkpoint_is_named_and_passed_over(tmp_path):
     assert content_of(tmp_path) == before
 
 
+def test_what_a_partial_copy_of_a_search_lacks_is_named(tmp_path):
+    options = {"space": {"x": hr.uniform(0, 1)}, "metric": "loss", "storage": tmp_path}
+    for trials in (1, 2):
+        hr.tune(searches.report_x, trials=trials, **options)
+    shutil.rmtree(tmp_path / "trials" / "000000")
+    with pytest.warns(UserWarning, match="000000' has no journal, so trial 0 has no score"):
+        assert hr.load(tmp_path).best.index == 1
+    (tmp_path / "journal" / "000000.jsonl").unlink()
+    with pytest.warns(UserWarning, match="journal/000000.jsonl' is missing"):
+        assert hr.load(tmp_path).trials == []
+
+
 def test_a_folder_without_a_run_is_named_and_not_made(tmp_path):
     with pytest.raises(hr.NotFoundError, match="missing' has no journal"):
         hr.load(tmp_path / "missing")
