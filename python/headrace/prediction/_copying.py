@@ -83,13 +83,11 @@ def _with_nulls(values: Any, nulls: list[bytes]) -> pa.Array:
         for row, cell in enumerate(nulls)
         for place in np.frombuffer(cell, np.int64)
     ]
-    rows = [
-        it.tolist() if isinstance(it, np.ndarray) else it for it in _rows.with_nulls(values, places)
-    ]
-    return pa.array(rows, _any_length(array.type))
+    return pa.array(_plain(_rows.with_nulls(values, places)), array.type)
 
 
-def _any_length(kind: pa.DataType) -> pa.DataType:
-    """pyarrow cannot read a null list of a fixed length from Parquet."""
-    listed = pa.types.is_list(kind) or pa.types.is_fixed_size_list(kind)
-    return pa.list_(_any_length(kind.value_type)) if listed else kind
+def _plain(value: Any) -> Any:
+    """An array with nulls holds NumPy's scalars, of which pyarrow refuses the dates."""
+    if isinstance(value, np.ndarray | np.generic) and value.dtype != object:
+        return value.tolist()
+    return list(map(_plain, value)) if isinstance(value, list | np.ndarray) else value

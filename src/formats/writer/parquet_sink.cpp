@@ -33,6 +33,7 @@ namespace headrace::formats {
 namespace sink {
 namespace {
 
+using FieldPtr = std::shared_ptr<arrow::Field>;
 using SchemaPtr = std::shared_ptr<arrow::Schema>;
 
 constexpr const char* kNoteKey = "headrace";
@@ -60,13 +61,38 @@ SchemaPtr decode(std::string_view bytes) {
   return value_of(arrow::ipc::ReadSchema(&input, &dictionaries), "read a schema");
 }
 
-/// Arrow cannot read a null list of a fixed length from Parquet.
-std::shared_ptr<arrow::Field> beside(const std::shared_ptr<arrow::Field>& field,
-                                     const arrow::Field& other) {
+// Arrow cannot read a null list of a fixed length from Parquet, nor one within a null struct. The
+// next two functions give such lists any length.
+
+/// Returns the field for merging with `other`, which is null if the other rows lack the field.
+FieldPtr beside(const FieldPtr& field, const FieldPtr& other) {
   const arrow::DataType& type = *field->type();
-  const bool gets_nulls =
-      type.id() == arrow::Type::FIXED_SIZE_LIST && other.type()->id() == arrow::Type::NA;
-  return gets_nulls ? field->WithType(arrow::list(type.field(0))) : field;
+  const bool gets_nulls = !other || other->type()->id() == arrow::Type::NA;
+  if (type.id() == arrow::Type::FIXED_SIZE_LIST && gets_nulls)
+    return field->WithType(arrow::list(type.field(0)));
+  if (type.id() != arrow::Type::STRUCT) return field;
+  const auto* others =
+      other ? dynamic_cast<const arrow::StructType*>(other->type().get()) : nullptr;
+  arrow::FieldVector parts;
+  for (const FieldPtr& part : type.fields())
+    parts.push_back(
+        beside(part, others != nullptr ? others->GetFieldByName(part->name()) : nullptr));
+  return field->WithType(arrow::struct_(parts));
+}
+
+/// Returns the field for the nulls that `values` have at any depth.
+FieldPtr for_nulls_of(const FieldPtr& field, const arrow::ArrayData& values) {
+  const arrow::DataType& type = *field->type();
+  arrow::FieldVector parts = type.fields();
+  for (size_t i = 0; i < parts.size(); ++i)
+    parts[i] = for_nulls_of(parts[i], *values.child_data[i]);
+  FieldPtr own = field;
+  if (type.id() == arrow::Type::STRUCT) own = field->WithType(arrow::struct_(parts));
+  if (type.id() == arrow::Type::LIST) own = field->WithType(arrow::list(parts[0]));
+  if (type.id() == arrow::Type::LARGE_LIST) own = field->WithType(arrow::large_list(parts[0]));
+  if (const auto* fixed = dynamic_cast<const arrow::FixedSizeListType*>(&type))
+    own = field->WithType(arrow::fixed_size_list(parts[0], fixed->list_size()));
+  return values.GetNullCount() > 0 ? beside(own, nullptr) : own;
 }
 
 SchemaPtr widest(const SchemaPtr& first, const SchemaPtr& second) {
@@ -80,8 +106,8 @@ SchemaPtr widest(const SchemaPtr& first, const SchemaPtr& second) {
   for (const auto& field : first->fields()) {
     const auto other = second->GetFieldByName(field->name());
     const auto merged =
-        beside(field, *other)
-            ->MergeWith(*beside(other, *field), arrow::Field::MergeOptions::Permissive());
+        beside(field, other)
+            ->MergeWith(*beside(other, field), arrow::Field::MergeOptions::Permissive());
     if (!merged.ok()) {
       fail<DataError>("column '{}' is {} in some rows, and {} in others; give it one type",
                       field->name(), field->type()->ToString(), other->type()->ToString());
@@ -297,9 +323,13 @@ bool ParquetSink::add(ArrowSchema* schema, ArrowArray* batch) {
   const auto plain = sink::cast_to(arrow::schema(std::move(fields)), *given);
   // The caller may fill the same memory again for its next batch. Concatenating makes a copy.
   arrow::ArrayVector copies;
-  for (const auto& column : plain->columns())
-    copies.push_back(sink::value_of(arrow::Concatenate({column}), "copy a batch"));
-  return state_->add(arrow::RecordBatch::Make(plain->schema(), plain->num_rows(), copies));
+  arrow::FieldVector readable;
+  for (int i = 0; i < plain->num_columns(); ++i) {
+    copies.push_back(sink::value_of(arrow::Concatenate({plain->column(i)}), "copy a batch"));
+    readable.push_back(sink::for_nulls_of(plain->schema()->field(i), *copies.back()->data()));
+  }
+  const auto copy = arrow::RecordBatch::Make(plain->schema(), plain->num_rows(), copies);
+  return state_->add(sink::cast_to(arrow::schema(std::move(readable)), *copy));
 }
 
 ParquetSummary ParquetSink::commit() {

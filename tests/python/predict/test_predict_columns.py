@@ -212,6 +212,23 @@ def test_a_column_without_values_in_some_batches_may_be_a_matrix_in_others(predi
     assert column["prediction"].to_pylist() == [None] * 30 + [[1, 1]] * 30
 
 
+def test_a_matrix_within_a_struct_that_other_batches_lack_can_be_read(predict):
+    def function(ids):
+        return {"y": [None] * len(ids) if ids[0] < 30 else {"e": torch.ones(len(ids), 2)}}
+
+    column = predict(function, headrace=False)["y"]
+    assert column.to_pylist() == [None] * 30 + [{"e": [1, 1]}] * 30
+
+
+@pytest.mark.parametrize("in_lists", [False, True])
+def test_a_list_of_fixed_length_with_nulls_can_be_read(predict, in_lists):
+    kind = pa.list_(fixed(pa.int8(), 2)) if in_lists else fixed(pa.int8(), 2)
+    values = [None if i == 31 else [i, i] for i in range(ROWS)]
+    values = [[it] for it in values] if in_lists else values
+    table = predict(lambda ids: pa.array([values[i] for i in ids], kind), headrace=False)
+    assert table["prediction"].to_pylist() == values
+
+
 def test_a_type_that_widens_after_a_row_group_was_written_loses_no_row(tmp_path):
     rows = 2**20 + 2**19
     pq.write_table(pa.table({"x": np.zeros(rows, np.int8)}), tmp_path / "x.parquet", rows)

@@ -37,6 +37,7 @@ def table_of_all_types(nulls):
             "list": column(
                 lambda i: [i, None if nulls(i + 1) else 0][: i % 3], pa.list_(pa.int32())
             ),
+            "days": column(lambda i: [i, None if nulls(i + 1) else 0], pa.list_(pa.date32())),
             "words": column(lambda i: ["a"] * (i // 40), pa.list_(pa.string())),
         }
     )
