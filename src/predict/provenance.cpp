@@ -56,8 +56,10 @@ std::string stamp_of(const Plan& plan) {
   return hash.hex();
 }
 
-/// Replaces what differs from program to program in the maps of some stored calls.
+/// Replaces what differs from program to program in the maps and filters of some stored calls.
 void describe_maps(Json& json, const PredictOptions& options) {
+  // The data's fingerprint covers the rows that a filter has kept.
+  if (json.is_object() && json.contains("conditions")) json = nullptr;
   if (json.is_object() && json.contains("payload") && json.contains("token")) {
     json["token"] = options.describe_map(json["payload"].get_ref<const std::string&>());
     json.erase("payload");
