@@ -33,7 +33,7 @@ def version_key(function: Any, version: Any) -> str | None:
         return None
     if not isinstance(version, str | int | float) or isinstance(version, bool):
         raise ArgumentError(f"version must be a string, such as '1', not {version!r}")
-    description = [str(version), _Describer().describe(function, None)]
+    description = [str(version), Describer().describe(function, None)]
     return _digest(repr(description).encode(errors="backslashreplace"))
 
 
@@ -41,7 +41,7 @@ def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-class _Describer:
+class Describer:
     """Gives each value a form whose repr is the same in every program."""
 
     def __init__(self) -> None:
@@ -75,7 +75,7 @@ class _Describer:
         if isinstance(value, list | tuple):
             return [self.describe(item, usage) for item in value]
         if isinstance(value, set | frozenset):
-            return sorted(repr(_Describer().describe(item, usage)) for item in value)
+            return sorted(repr(Describer().describe(item, usage)) for item in value)
         if isinstance(value, Mapping):
             keys = value.keys() & usage.texts if usage and name in usage.keyed else value
             return [(key, self.describe(value[key], usage)) for key in sorted(keys, key=repr)]
@@ -116,7 +116,7 @@ class _Describer:
                 values[name] = cell.cell_contents
         for code in own.codes:
             constants = [c for c in code.co_consts if not isinstance(c, CodeType)]
-            described.append((code.co_code, code.co_names, _Describer().describe(constants, None)))
+            described.append((code.co_code, code.co_names, Describer().describe(constants, None)))
         described += [
             self.describe(values[name], own, name) for name in sorted(values.keys() - own.written)
         ]

@@ -3,11 +3,14 @@
 import functools
 import hashlib
 import inspect
+import sys
 import uuid
+from types import FunctionType
 from typing import Any
 
 from headrace.mapping._twin import TwinUnpickler, closing_files
-from headrace.mapping._version import version_key
+from headrace.mapping._usage import Usage
+from headrace.mapping._version import Describer
 from headrace.train import _config
 
 _MAPPED = {("headrace.mapping._function", "Function"), ("headrace.samples._reader", "Reader")}
@@ -18,11 +21,55 @@ def of_functions(*functions: Any) -> str:
     parts = list(functions)
     for function in functions:
         if isinstance(function, type):
-            parts += [it for _, it in sorted(vars(function).items()) if inspect.isfunction(it)]
+            parts += _methods_of(function, function.__module__).values()
         if isinstance(function, functools.partial):
             # The key of a partial has only the names of functions from other modules.
             parts += filter(callable, function.args)
-    return str(version_key(parts, "predict"))
+    return hashlib.sha256(ascii(_WithMethods().describe(parts, None)).encode()).hexdigest()
+
+
+class _WithMethods(Describer):
+    """A function has no version here, so it also follows the classes and the wrapped functions of
+    the function's own module."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        # An object is described once for each usage, so equal usages must be the same object.
+        self._usage_of = functools.cache(Usage)
+
+    def _describe_new(self, value: Any, usage: Usage | None, name: str) -> Any:
+        described = super()._describe_new(value, usage, name)
+        if usage is None or type(value) in (FunctionType, list, tuple, dict):
+            return described
+        if wrapped := inspect.getattr_static(value, "__wrapped__", None):
+            return described, self.describe(wrapped, usage)
+        methods = _methods_of(value if isinstance(value, type) else type(value), usage.module)
+        if isinstance(value, type):
+            return described, [self.describe(it, usage) for it in methods.values()]
+        if not methods or not (callable(value) or methods.keys() & usage.names):
+            return described
+        used = [self._attributes(value, self._usage_of(it), whole=False) for it in methods.values()]
+        return described, self.describe(type(value), usage), used
+
+    def _attributes(self, value: Any, usage: Usage | None, whole: bool) -> Any:
+        described = super()._attributes(value, usage, whole)
+        torch = sys.modules.get("torch")
+        if usage is None or torch is None or not isinstance(value, torch.nn.Module):
+            return described
+        # `make` may call eval() on the program's own model, so its mode counts with its weights.
+        title, chosen = described
+        return title, [it for it in chosen if it[0] != "training"]
+
+
+def _methods_of(kind: type, module: str) -> dict[str, FunctionType]:
+    """Returns those that were written in `module`, inherited ones included."""
+    members = {
+        name: member.__func__ if isinstance(member, staticmethod | classmethod) else member
+        for base in reversed(kind.__mro__)
+        if base.__module__ == module
+        for name, member in vars(base).items()
+    }
+    return {name: it for name, it in sorted(members.items()) if isinstance(it, FunctionType)}
 
 
 def of_config(config: Any) -> str:

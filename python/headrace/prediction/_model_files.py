@@ -1,4 +1,4 @@
-"""Knows a model that is not PyTorch's, such as scikit-learn's, by the files that it comes from."""
+"""Knows a model whose weights are not found in memory by the files that it comes from."""
 
 import contextlib
 import functools
@@ -39,14 +39,14 @@ def _add_hook() -> None:
     sys.addaudithook(note)
 
 
-def digest(paths: set[str]) -> str:
-    """It covers evenly spaced pieces of each file but not its name. It is empty without files."""
-    digests = []
+def digests(paths: set[str]) -> list[bytes]:
+    """Each covers evenly spaced pieces of a file, but not its name."""
+    found = []
     for path in paths:
         with contextlib.suppress(OSError), open(path, "rb") as file:
             hashed = hashlib.sha256()
             size = os.fstat(file.fileno()).st_size
             for start in range(0, size, max(size // _PIECES, _PIECE_BYTES)):
                 hashed.update(os.pread(file.fileno(), _PIECE_BYTES, start))
-            digests.append(hashed.digest())
-    return hashlib.sha256(b"".join(sorted(digests))).hexdigest() if digests else ""
+            found.append(hashed.digest())
+    return sorted(found)

@@ -1,5 +1,6 @@
 """A folder is continued by the same prediction, and is refused by any other with nothing lost."""
 
+import functools
 import os
 import shutil
 
@@ -103,6 +104,38 @@ class Scaler:
 
 OtherScaler = type("Scaler", (Scaler,), {"__init__": Scaler.__init__, "__call__": lambda *_: 0})
 
+
+class Heir(Scaler):
+    pass
+
+
+def making_an_object(factor):
+    class Inner:
+        def __call__(self, batch):
+            return batch["x"] * factor
+
+    return lambda _ctx: Inner()
+
+
+def calling_a_method(factor):
+    class Model:
+        def predict(self, x):
+            return x * self.factor
+
+    model = Model()
+    model.factor = factor
+    return lambda _ctx: lambda batch: model.predict(batch["x"])
+
+
+def calling_a_cached_function(factor):
+    load = functools.cache(lambda: factor)
+    return lambda _ctx: lambda batch: batch["x"] * load()
+
+
+def differing_in_a_factor(maker):
+    return "another function", lambda: (maker(2), numbers()), lambda: (maker(3), numbers())
+
+
 # Each has the message, and what makes the arguments of two calls that differ in one thing.
 OTHERS = {
     "rows": ("other data", lambda: (doubling, numbers()), lambda: (doubling, numbers(201))),
@@ -148,10 +181,19 @@ OTHERS = {
         lambda: (doubling, hr.from_torch([1, 2], lambda it: {"x": -np.array(it)}, processes=0)),
     ),
     "code": ("another function", lambda: (doubling, numbers()), lambda: (scaling(2), numbers())),
-    "closure": (
+    "closure": differing_in_a_factor(scaling),
+    "class that make uses": differing_in_a_factor(making_an_object),
+    "attribute that a method uses": differing_in_a_factor(calling_a_method),
+    "cached function": differing_in_a_factor(calling_a_cached_function),
+    "inherited method": (
         "another function",
-        lambda: (scaling(2), numbers()),
-        lambda: (scaling(3), numbers()),
+        lambda: (Heir, numbers()),
+        lambda: (type("Heir", (OtherScaler,), {}), numbers()),
+    ),
+    "filter after a map": (
+        "other data",
+        lambda: (doubling, adding(1).filter(lambda row: row["x"] % 2 == 0)),
+        lambda: (doubling, adding(1).filter(lambda row: row["x"] % 2 == 1)),
     ),
     "class": ("another function", lambda: (Scaler, numbers()), lambda: (OtherScaler, numbers())),
 }
@@ -203,10 +245,97 @@ def test_a_model_that_was_trained_further_is_refused(tmp_path, out, finished):
     assert_refused(out, "a model with other weights", make, numbers())
 
 
+def linear(weight):
+    model = torch.nn.Sequential(torch.nn.Linear(1, 1, bias=False))
+    torch.nn.init.constant_(model[0].weight, weight)
+    return model.eval()
+
+
+class Estimator:
+    """Like scikit-learn's, it holds its weights deep within, beside what differs in each fit."""
+
+    def __init__(self, weight):
+        nodes = np.zeros(1, np.dtype([("leaf", "u1"), ("value", "f8")], align=True))
+        nodes.view(np.uint8)[1:8] = list(os.urandom(7))
+        nodes["value"] = weight
+        self._trees = [{"nodes": nodes}]
+        self._chance = np.random.default_rng(), {"mean_fit_time": np.random.default_rng().random(2)}
+
+    def get_params(self):
+        return {}
+
+    def __call__(self, x):
+        return x * self._trees[0]["nodes"]["value"][0]
+
+
+class Wrapper:
+    """Like skorch's, it is an estimator around a module."""
+
+    def __init__(self, weight):
+        self._module = linear(weight)
+
+    get_params = Estimator.get_params
+
+    def __call__(self, x):
+        return self._module(x)
+
+
+MODELS = {
+    "quantized": lambda weight: torch.ao.quantization.quantize_dynamic(linear(weight)),
+    "frozen": lambda weight: torch.jit.freeze(torch.jit.trace(linear(weight), torch.ones(1, 1))),
+    "estimator": Estimator,
+    "wrapped": Wrapper,
+}
+
+
+@pytest.mark.filterwarnings("ignore:.*(deprecated|not supported)")
+@pytest.mark.parametrize("kind", MODELS)
+def test_the_weights_of_other_kinds_of_model_count_too(out, monkeypatch, kind):
+    def make(_ctx):
+        model = MODELS[kind](float(os.getenv("WEIGHT")))
+        return lambda batch: model(batch["x"][:, None].float())
+
+    monkeypatch.setenv("WEIGHT", "2")
+    assert [hr.predict(make, numbers(), out, workers=0).new_rows for _ in range(2)] == [200, 0]
+    monkeypatch.setenv("WEIGHT", "3")
+    assert_refused(out, "a model with other weights", make, numbers())
+
+
+def test_a_model_that_only_a_method_refers_to_counts_too(out):
+    model = linear(2)
+
+    class Scorer:
+        def __init__(self, _ctx):
+            pass
+
+        def __call__(self, batch):
+            return model(batch["x"][:, None].float())
+
+    hr.predict(Scorer, numbers(), out, workers=0)
+    torch.nn.init.constant_(model[0].weight, 3)
+    assert_refused(out, "a model with other weights", Scorer, numbers())
+
+
+def test_the_mode_that_counts_is_the_one_in_which_the_model_runs(tmp_path, out):
+    model = linear(2).train()
+
+    def as_it_is(_ctx):
+        return lambda batch: model(batch["x"][:, None].float())
+
+    def evaluating(ctx):
+        model.eval()
+        return as_it_is(ctx)
+
+    hr.predict(as_it_is, numbers(), out, workers=0)
+    for new_rows in (200, 0):
+        assert hr.predict(evaluating, numbers(), tmp_path / "eval", workers=0).new_rows == new_rows
+    assert_refused(out, "a model with other weights", as_it_is, numbers())
+
+
 def test_a_model_of_another_library_is_known_by_its_file(tmp_path, out):
     def make(_ctx):
-        weights = np.load(tmp_path / "weights.npy")
-        return lambda batch: batch["x"] * weights[0]
+        weights, without_weights = np.load(tmp_path / "weights.npy"), torch.nn.ReLU()
+        return lambda batch: without_weights(batch["x"] * weights[0])
 
     for _ in range(2):
         np.save(tmp_path / "weights.npy", [2])
@@ -236,6 +365,7 @@ PROGRAM = """
     def make(ctx):
         return lambda batch: model(batch["x"])
     data = hr.from_torch(Rows(), processes=0).map(lambda sample: {"x": sample}, processes=0)
+    data = data.filter(lambda row: len(words) > 0)
     print(hr.predict(make, data, sys.argv[1], config={"words": words}, workers=0).new_rows)
 """
 
