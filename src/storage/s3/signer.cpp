@@ -45,7 +45,7 @@ Sha256 signature_of(const Sha256& key, std::string_view text) {
     fmt::memory_buffer input;
     for (size_t i = 0; i < kBlockBytes; ++i)
       input.push_back(static_cast<char>(i < key.size() ? key[i] ^ pad : pad));
-    input.append(message);
+    input.append(std::string_view(reinterpret_cast<const char*>(message.data()), message.size()));
     return sha256_of(input);
   };
   return hash_after_key(0x5c, hash_after_key(0x36, text));
