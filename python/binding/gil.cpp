@@ -1,5 +1,6 @@
 #include "gil.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 namespace headrace::python {
@@ -15,7 +16,7 @@ bool python_is_ending() {
 
 /// Parks the thread if Python is ending. The main thread is the one that ends it, and goes on.
 void park_if_python_is_ending() {
-  if (!python_is_ending() || gettid() == getpid()) return;
+  if (!python_is_ending() || syscall(SYS_gettid) == getpid()) return;
   while (true) pause();
 }
 

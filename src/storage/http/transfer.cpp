@@ -72,6 +72,9 @@ void Transfer::set_tls() {
   set(CURLOPT_CAINFO, static_cast<const char*>(nullptr));
   set(CURLOPT_CAPATH, static_cast<const char*>(nullptr));
   if (!settings_.verify_tls) return;
+  // A proxy is checked against our store too. A wheel's libcurl would fail to load its own.
+  set(CURLOPT_PROXY_CAINFO, static_cast<const char*>(nullptr));
+  set(CURLOPT_PROXY_CAPATH, static_cast<const char*>(nullptr));
   set(CURLOPT_SSL_CTX_DATA, this);
   set(
       CURLOPT_SSL_CTX_FUNCTION, +[](CURL* /*handle*/, void* context, void* self) {

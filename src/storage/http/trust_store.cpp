@@ -17,7 +17,7 @@ bool load_authorities(X509_STORE* store, const std::string& place) {
   if (std::filesystem::is_directory(place, unknown))
     return X509_STORE_load_path(store, place.c_str()) == 1;
   if (!place.empty()) return X509_STORE_load_file(store, place.c_str()) == 1;
-  // A wheel's OpenSSL looks where Debian keeps the certificates, which other systems do not.
+  // A wheel's OpenSSL does not know where the system keeps its certificates.
   if (!environment("SSL_CERT_FILE") && access(X509_get_default_cert_file(), R_OK) != 0) {
     for (const char* file : {"/etc/pki/tls/certs/ca-bundle.crt",
                              "/etc/ssl/certs/ca-certificates.crt", "/etc/ssl/ca-bundle.pem"}) {

@@ -8,6 +8,7 @@
 
 #include <cerrno>
 #include <csignal>
+#include <tuple>
 #include <utility>
 
 namespace headrace::storage {
@@ -30,8 +31,24 @@ void add_file_actions(posix_spawn_file_actions_t& files, const SpawnOptions& opt
   if (options.error_output) {
     posix_spawn_file_actions_adddup2(&files, *options.error_output, STDERR_FILENO);
   }
-  if (!options.folder.empty()) posix_spawn_file_actions_addchdir_np(&files, options.folder.c_str());
 }
+
+/// Keeps this process in a folder while it lives. The wheels are for glibc 2.28, whose
+/// `posix_spawn` cannot change the child's folder alone.
+class FolderVisit {
+ public:
+  explicit FolderVisit(const std::string& folder) : home_(FileDescriptor::try_open(".", O_PATH)) {
+    if (chdir(folder.c_str()) != 0) fail_system_call("enter", folder);
+  }
+  FolderVisit(const FolderVisit&) = delete;
+  FolderVisit& operator=(const FolderVisit&) = delete;
+  ~FolderVisit() {
+    if (home_) std::ignore = fchdir(home_->number());
+  }
+
+ private:
+  std::optional<FileDescriptor> home_;
+};
 
 }  // namespace
 
@@ -44,6 +61,8 @@ std::vector<std::string> current_environment() {
 }
 
 pid_t spawn(SpawnOptions options, int socket) {
+  std::optional<FolderVisit> visit;
+  if (!options.folder.empty()) visit.emplace(options.folder);
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
   add_file_actions(files, options, socket);

@@ -17,7 +17,9 @@ std::vector<std::string> current_environment();
 struct SpawnOptions {
   std::vector<std::string> command;
   std::vector<std::string> environment = current_environment();
-  std::string folder;               ///< If this is empty, the working folder is inherited.
+  /// If this is empty, the working folder is inherited. Otherwise the caller enters it for a
+  /// moment, and so must have no other thread that uses relative paths.
+  std::string folder;
   std::optional<int> output;        ///< By default /dev/null.
   std::optional<int> error_output;  ///< By default inherited.
 };
