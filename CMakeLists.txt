@@ -1,5 +1,14 @@
 cmake_minimum_required(VERSION 3.25)
-project(headrace VERSION 0.1.0 LANGUAGES CXX)
+project(headrace VERSION 0.1.0 LANGUAGES NONE)
+
+# A missing compiler is reported with the missing libraries, in cmake/dependencies.cmake.
+include(CheckLanguage)
+check_language(CXX)
+if(CMAKE_CXX_COMPILER)
+  enable_language(CXX)
+else()
+  unset(CMAKE_CXX_COMPILER CACHE)
+endif()
 
 option(HEADRACE_TESTS "Build the C++ tests, examples and benchmark programs" OFF)
 option(HEADRACE_PYTHON "Build the Python binding" ON)

@@ -15,6 +15,5 @@ target_link_libraries(coordinator_events PRIVATE headrace_train)
 add_executable(s3_endpoint s3_endpoint.cpp)
 target_link_libraries(s3_endpoint PRIVATE OpenSSL::SSL Threads::Threads)
 
-find_package(benchmark REQUIRED)
 add_executable(kernels kernels.cpp)
 target_link_libraries(kernels PRIVATE headrace_generate headrace_shuffle benchmark::benchmark_main)

@@ -11,6 +11,7 @@ install(DIRECTORY include/headrace TYPE INCLUDE)
 install(EXPORT headrace NAMESPACE headrace:: FILE targets.cmake DESTINATION ${package_folder})
 write_basic_package_version_file(headrace-config-version.cmake COMPATIBILITY AnyNewerVersion)
 configure_file(cmake/headrace-config.cmake.in headrace-config.cmake @ONLY)
-install(FILES cmake/dependencies.cmake ${PROJECT_BINARY_DIR}/headrace-config.cmake
+install(FILES cmake/dependencies.cmake cmake/system_packages.cmake
+              ${PROJECT_BINARY_DIR}/headrace-config.cmake
               ${PROJECT_BINARY_DIR}/headrace-config-version.cmake
         DESTINATION ${package_folder})

@@ -13,7 +13,7 @@ from pathlib import Path
 
 NAME = "headrace-gpu-check"
 
-_LIMIT_BYTES = 15_000_000
+_LIMIT_BYTES = 45_000_000
 _ON_THE_MACHINE = {"numpy", "pyarrow"}
 _FOR_THE_TESTS = ["psutil"]
 _ROOT = Path(__file__).parents[1]
@@ -24,27 +24,28 @@ _SOURCES = (
 
 
 def needs_of(wheel: Path) -> dict[str, str]:
-    """What the launcher checks, from the wheel's tags and the library that its module links to."""
+    """What the launcher checks, from the wheel's tags and its dependencies."""
     tags = re.search(r"-cp3(\d+)-.*?manylinux_2_(\d+)_([a-z0-9_]+)", wheel.name)
     if tags is None:
         sys.exit(f"{wheel.name} is not a wheel of scripts/build-wheel.sh")
-    with zipfile.ZipFile(wheel) as archive:
-        (module,) = (it for it in archive.namelist() if re.match(r"headrace/_native.*\.so", it))
-        (arrow,) = set(re.findall(rb"libarrow\.so\.(\d+)", archive.read(module)))
     return {
         "python": f"3.{tags[1]}",
         "glibc": f"2.{tags[2]}",
         "processor": tags[3],
-        "pyarrow": "{}.{}".format(*divmod(int(arrow), 100)),
+        "pyarrow": _dependencies_of(wheel)["pyarrow"].removeprefix("pyarrow>="),
     }
 
 
 def requirements_of(wheel: Path) -> list[str]:
     """The wheel's dependencies that the machine need not have."""
+    return [it for name, it in _dependencies_of(wheel).items() if name not in _ON_THE_MACHINE]
+
+
+def _dependencies_of(wheel: Path) -> dict[str, str]:
     with zipfile.ZipFile(wheel) as archive:
         (name,) = (it for it in archive.namelist() if it.endswith(".dist-info/METADATA"))
         listed = re.findall(r"^Requires-Dist: (([\w.-]+).*)", archive.read(name).decode(), re.M)
-    return [it for it, name in listed if "extra ==" not in it and name not in _ON_THE_MACHINE]
+    return {name: it for it, name in listed if "extra ==" not in it}
 
 
 def _download(requirements: list[str], needs: dict[str, str], folder: Path) -> None:
@@ -84,8 +85,8 @@ def main() -> None:
         sys.exit(f"{bundle} has {size_bytes:,} bytes, and must stay under {_LIMIT_BYTES:,}")
     print(
         f"{bundle} has {size_bytes / 1e6:.1f} MB. It needs glibc {needs['glibc']} or later, Python "
-        f"{needs['python']}, pyarrow {needs['pyarrow']}, PyTorch, torchvision and pytest.\n"
-        f"On a machine with those and a GPU, run:\n\n"
+        f"{needs['python']}, pyarrow {needs['pyarrow']} or later, PyTorch, torchvision and pytest."
+        f"\nOn a machine with those and a GPU, run:\n\n"
         f"    tar xzf {bundle.name} && python3 {NAME}/run.py\n"
     )
 

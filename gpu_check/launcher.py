@@ -37,7 +37,7 @@ def unmet_needs(needs: dict[str, str]) -> Iterator[str]:
         yield from _unmet_packages(needs["pyarrow"])
 
 
-def _unmet_packages(pyarrow_release: str) -> Iterator[str]:
+def _unmet_packages(min_pyarrow: str) -> Iterator[str]:
     from importlib import metadata
 
     missing = [name for name in _PACKAGES if importlib.util.find_spec(name) is None]
@@ -45,8 +45,8 @@ def _unmet_packages(pyarrow_release: str) -> Iterator[str]:
         yield f"{', '.join(missing)}, which {sys.executable} cannot import"
     if "pyarrow" not in missing:
         found = metadata.version("pyarrow")
-        if _major_and_minor(found) != _major_and_minor(pyarrow_release):
-            yield f"pyarrow {pyarrow_release}.*, which the wheel links to, but this is {found}"
+        if _major_and_minor(found) < _major_and_minor(min_pyarrow):
+            yield f"pyarrow {min_pyarrow} or later, but this is {found}"
     if "torch" not in missing:
         found = metadata.version("torch")
         if _major_and_minor(found) < _MIN_TORCH:
@@ -64,10 +64,6 @@ def _unpack(wheels: Path, site: Path) -> None:
                 path = archive.extract(member, site)
                 if (member.external_attr >> 16) & 0o100:
                     os.chmod(path, 0o755)
-    # The native module looks for Arrow's libraries in a pyarrow beside its own package.
-    pyarrow = importlib.util.find_spec("pyarrow")
-    assert pyarrow is not None and pyarrow.origin is not None  # noqa: PT018
-    (site / "pyarrow").symlink_to(Path(pyarrow.origin).parent)
 
 
 def main() -> int:

@@ -10,8 +10,9 @@ target_compile_definitions(_native PRIVATE HEADRACE_VERSION="${PROJECT_VERSION}"
 target_link_libraries(_native PRIVATE headrace::headrace deps::dlpack nlohmann_json::nlohmann_json)
 
 if(SKBUILD)
-  set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN/../pyarrow)
-  install(TARGETS _native DESTINATION headrace)
+  headrace_install_in_package(_native headrace)
+  file(GLOB notice ${nanobind_ROOT}/../../nanobind-*.dist-info/licenses/LICENSE)
+  install(FILES ${notice} DESTINATION ${SKBUILD_METADATA_DIR}/licenses/nanobind)
 else()
   set(HEADRACE_MODULE_DIR ${CMAKE_CURRENT_SOURCE_DIR}/headrace CACHE PATH "Where the module goes")
   set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${HEADRACE_MODULE_DIR})

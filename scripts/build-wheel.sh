@@ -1,44 +1,41 @@
 #!/usr/bin/env bash
-# Builds a wheel that carries its image libraries and libcurl: build-wheel.sh FOLDER [pip's arguments]
+# Builds a manylinux wheel and prints its path: build-wheel.sh FOLDER [pip's arguments]
 #
-# It uses the system's compiler and libraries (debian-packages.txt), and is for $PYTHON's version on
-# systems at least as new as this one. Arrow stays outside, as a process must hold only pyarrow's.
+# It is for $PYTHON_VERSION, or else for the version of $PYTHON or python3. The compiler, the
+# libraries and Python come from conda-forge, and are kept in build/wheel/.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
+source "$checkout/scripts/conda.sh"
 folder=$(realpath -m "$1")
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
-python=$(command -v "${PYTHON:-/usr/bin/python3}")
-export PATH=$work/venv/bin:/usr/bin:/bin
-unset CONDA_PREFIX PYTHONPATH
+version=${PYTHON_VERSION:-$("${PYTHON:-python3}" -c 'import sys; print(*sys.version_info[:2], sep=".")')}
+work=$checkout/build/wheel
+libraries=$work/libraries
+python=$work/python-$version
 
-"$python" -m venv "$work/venv"
-pip install --quiet auditwheel patchelf wheel
-pip wheel --quiet --no-deps --wheel-dir "$work" "${@:2}" "$checkout"
+rm -rf "$work/cmake" "$work/stages"
+mkdir -p "$work/stages"
+conda_packages "$python" "python=$version, pip"
+conda_environment "$libraries" "$checkout/scripts/wheel-environment.yml"
+export PATH=$python/bin:$libraries/bin:/usr/bin:/bin PIP_ROOT_USER_ACTION=ignore
+unset CONDA_PREFIX PYTHONPATH CXXFLAGS CPPFLAGS PKG_CONFIG_PATH LD_LIBRARY_PATH
+pip install --quiet auditwheel 'lief>=0.17' patchelf wheel
+python "$checkout/scripts/portable_highway.py" "$libraries/lib/libhwy.so.1"
 
-# Debian's libtiff links JBIG-KIT, which is under the GPL. Headrace refuses JBIG data, so the wheel
-# gets a library in its place that has only the names.
-mkdir "$work/jbig"
-nm -D --undefined-only "$(c++ -print-file-name=libtiff.so)" |
-  sed -n 's/.* \(jbg_\w*\)$/void \1(void) { __builtin_trap(); }/p' |
-  c++ -x c -shared -fPIC -Wl,-soname,libjbig.so.0 -o "$work/jbig/libjbig.so.0" -
-LD_LIBRARY_PATH=$work/jbig auditwheel repair --exclude 'libarrow.so.*' --exclude 'libparquet.so.*' \
-  --wheel-dir "$work/out" "$work"/headrace-*.whl 2>"$work/log" || { cat "$work/log" >&2; exit 1; }
-
-# Each library that the wheel carries gets its Debian package's licence notice. auditwheel has added
-# a hash to the library's name.
-wheel unpack --dest "$work/tree" "$work"/out/*.whl >/dev/null
-tree=$(echo "$work"/tree/*)
-notices=$(echo "$tree"/*.dist-info)/licenses
-for library in "$tree"/headrace.libs/*; do
-  name=$(basename "$library" | sed -E 's/-[0-9a-f]{8}\././')
-  [[ $name != libjbig* ]] || continue
-  package=$(dpkg-query --search "*/$name" 2>/dev/null | sed -n '1s/:.*//p') || true
-  install -D -m 644 "/usr/share/doc/$package/copyright" "$notices/$package.txt" 2>/dev/null ||
-    echo "found no licence notice for $name; add it before you pass the wheel on" >&2
-done
-wheel pack --dest-dir "$work/out" "$tree" >/dev/null
-
-mkdir -p "$folder"
-cp "$work"/out/*.whl "$folder"
-echo "$folder/$(ls "$work/out")"
+# The systems that the wheel is for lack the libstdc++ of C++20, and libgcc's conversions of 16-bit
+# floats, so those are linked in.
+flags=(-static-libstdc++ "-Wl,-rpath-link,$libraries/lib"
+  -u__extendhf{s,d,x}f2 -u__trunc{s,d,x}fhf2 -lgcc)
+cd "$work/stages"
+# With ccache, a wheel for another Python compiles only the binding again.
+CXX=$libraries/bin/x86_64-conda-linux-gnu-g++ LDFLAGS=${flags[*]} \
+  CMAKE_PREFIX_PATH=$libraries CMAKE_CXX_COMPILER_LAUNCHER=ccache \
+  pip wheel --quiet --no-deps --wheel-dir built --config-settings=build-dir="$work/cmake" \
+  "${@:2}" "$checkout"
+LD_LIBRARY_PATH=$libraries/lib auditwheel repair --plat manylinux_2_28_x86_64 --only-plat \
+  --wheel-dir repaired built/*.whl 2>log || { cat log >&2; exit 1; }
+wheel unpack --dest unpacked repaired/*.whl >/dev/null
+python "$checkout/scripts/carried_libraries.py" "$libraries" unpacked/*
+mkdir -p packed "$folder"
+wheel pack --dest-dir packed unpacked/* >/dev/null
+cp packed/*.whl "$folder"
+echo "$folder/$(ls packed)"

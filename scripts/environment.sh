@@ -4,22 +4,14 @@
 set -euo pipefail
 cd -P "$(dirname "$0")/.."
 prefix=$PWD/.venv
+source scripts/conda.sh
 
 fail() {
   printf '%s\n' "$@" >&2
   exit 1
 }
 
-set_up_with_conda() {
-  # The three tools share these two commands, but not a flag that answers their questions.
-  export CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true
-  if [[ -d $prefix/conda-meta ]]; then action=update; else action=create; fi
-  echo "Setting up .venv/ from environment.yml with ${1##*/}"
-  "$1" env "$action" --quiet --prefix "$prefix" --file environment.yml
-}
-
 set_up_plain() {
-  scripts/system-packages.sh
   echo "Setting up .venv/ as a plain virtual environment"
   [[ -f $prefix/pyvenv.cfg ]] || python3 -m venv "$prefix"
   "$prefix/bin/python" -m pip install --quiet 'pip>=25.1'
@@ -35,10 +27,10 @@ if cmp -s environment.yml "$prefix/.environment.yml"; then
   exit 0
 fi
 
-# Shell integration makes these tools functions, which leave their program's path in a variable.
-tool=$(type -P micromamba mamba "${MAMBA_EXE:-}" conda "${CONDA_EXE:-}" | sed -n 1p) || true
+tool=$(conda_tool)
 if [[ -n $tool && ! -f $prefix/pyvenv.cfg && $(uname -sm) == "Linux x86_64" ]]; then
-  set_up_with_conda "$tool"
+  echo "Setting up .venv/ from environment.yml with ${tool##*/}"
+  conda_environment "$prefix" environment.yml
 elif [[ -d $prefix/conda-meta ]]; then
   fail ".venv/ is a conda environment, and no micromamba, mamba or conda is there to update it." \
     "Put one on the PATH, or run 'make clean && rm -rf .venv'."

@@ -1,9 +1,5 @@
 """Headrace feeds, runs and tunes data-parallel training."""
 
-# Loaded first, so that the native module binds to pyarrow's copy of Arrow, and so that our exit
-# handler, registered later, stops our threads before pyarrow shuts S3 down.
-import pyarrow.fs as _arrow_file_systems  # noqa: F401
-
 from headrace import _native, image, readers
 from headrace.arrow_reader import read_arrow
 from headrace.batch import Batch, Ragged

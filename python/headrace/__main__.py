@@ -5,8 +5,6 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-import pyarrow
-
 
 def _native_program() -> Path:
     installed = Path(__file__).parent / "bin" / "headrace"
@@ -20,10 +18,7 @@ def _native_program() -> Path:
 
 
 def main() -> NoReturn:
-    # The program's RUNPATH finds Arrow only where pyarrow is installed beside this package.
-    libraries = filter(None, [os.environ.get("LD_LIBRARY_PATH"), pyarrow.__path__[0]])
-    environment = {**os.environ, "LD_LIBRARY_PATH": os.pathsep.join(libraries)}
-    environment.setdefault("HEADRACE_PYTHON", sys.executable)
+    environment = {"HEADRACE_PYTHON": sys.executable, **os.environ}
     os.execve(_native_program(), ["headrace", *sys.argv[1:]], environment)
 
 

@@ -1,4 +1,4 @@
-"""Passes `storage_options` to the native module, and shares Arrow's S3 with pyarrow."""
+"""Passes `storage_options` to the native module, and ends its use of S3 before pyarrow's."""
 
 import atexit
 import datetime
@@ -55,6 +55,7 @@ def _text(name: str, value: Any) -> str:
 
 
 def _leave_s3_to_the_parent() -> None:
+    """A build in a checkout shares Arrow, and so the AWS SDK, with pyarrow."""
     if _native.s3_is_inherited():
         atexit.unregister(pyarrow.fs.ensure_s3_finalized)
 

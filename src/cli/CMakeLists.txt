@@ -1,4 +1,3 @@
-headrace_header_library(cli11 CLI/CLI.hpp)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(headrace_cli ${sources})
 set_target_properties(headrace_cli PROPERTIES OUTPUT_NAME headrace)
@@ -10,6 +9,5 @@ target_link_libraries(headrace_cli PRIVATE headrace::headrace deps::cli11 fmt::f
                                            nlohmann_json::nlohmann_json Threads::Threads)
 
 if(SKBUILD)
-  set_target_properties(headrace_cli PROPERTIES INSTALL_RPATH $ORIGIN/../../pyarrow)
-  install(TARGETS headrace_cli DESTINATION headrace/bin)
+  headrace_install_in_package(headrace_cli headrace/bin)
 endif()

@@ -1,5 +1,3 @@
-find_package(GTest REQUIRED)
-
 add_custom_target(cpp_tests)
 
 # One program per layer, from tests/cpp/<layer>. Further arguments are libraries that it needs.

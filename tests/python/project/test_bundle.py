@@ -75,12 +75,11 @@ def test_a_command_that_hangs_is_ended_with_its_children(tmp_path):
 
 def test_the_needs_and_the_dependencies_come_from_the_wheel(tmp_path):
     wheel = tmp_path / "headrace-1.0-cp312-cp312-manylinux_2_35_x86_64.manylinux_2_36_x86_64.whl"
-    listed = ["cloudpickle>=3", "numpy>=1.24", "pyarrow<26,>=25", 'torch>=2.8; extra == "torch"']
+    listed = ["cloudpickle>=3", "numpy>=1.24", "pyarrow>=21", 'torch>=2.8; extra == "torch"']
     with zipfile.ZipFile(wheel, "w") as archive:
-        archive.writestr("headrace/_native.cpython-312.so", b"\0libarrow.so.2501\0")
         metadata = "".join(f"Requires-Dist: {it}\n" for it in listed)
         archive.writestr("headrace-1.0.dist-info/METADATA", metadata)
-    needs = {"python": "3.12", "glibc": "2.35", "processor": "x86_64", "pyarrow": "25.1"}
+    needs = {"python": "3.12", "glibc": "2.35", "processor": "x86_64", "pyarrow": "21"}
     assert bundle.needs_of(wheel) == needs
     assert bundle.requirements_of(wheel) == ["cloudpickle>=3"]
 
@@ -91,7 +90,7 @@ def test_the_needs_and_the_dependencies_come_from_the_wheel(tmp_path):
         ({"python": "3.1"}, "Python 3.1, but"),
         ({"glibc": "2.100"}, "glibc 2.100 or later, but"),
         ({"processor": "vax"}, "Linux on vax, but"),
-        ({"pyarrow": "2.0"}, "pyarrow 2.0.*"),
+        ({"pyarrow": "1000"}, "pyarrow 1000 or later, but"),
     ],
 )
 def test_the_launcher_names_what_does_not_fit(wrong, message):

@@ -1,0 +1,66 @@
+"""Makes the conda-forge libraries in an unpacked wheel fit to pass on."""
+
+import argparse
+import json
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+# These are compiled into our binaries, so no file in the wheel has their name.
+_COMPILED_IN = {"cli11", "dlpack", "nlohmann_json", "xxhash"}
+
+
+def forget_prefix(library: Path, prefix: Path) -> None:
+    """Points the paths that conda wrote into a library at a place where no file can be.
+
+    OpenSSL would otherwise take its settings and the certificates that it trusts from whoever makes
+    the build's folder on the user's machine.
+    """
+    old = bytes(prefix)
+    library.write_bytes(library.read_bytes().replace(old, b"/dev/null".ljust(len(old), b"/")))
+
+
+def hide_openssl(binaries: list[Path]) -> None:
+    """Renames OpenSSL's symbols in all of `binaries`.
+
+    pyarrow's libparquet exports a part of another OpenSSL. Once that is loaded with RTLD_GLOBAL, our
+    calls would be divided between the two.
+    """
+    openssl = [it for it in binaries if it.name.startswith(("libcrypto-", "libssl-"))]
+    listing = subprocess.check_output(["nm", "--dynamic", "--defined-only", *openssl], text=True)
+    with tempfile.NamedTemporaryFile("w") as names:
+        names.writelines(f"{it} {it}.carried\n" for it in re.findall(r" [BDRT] (\w+)", listing))
+        names.flush()
+        for binary in binaries:
+            subprocess.run(["patchelf", "--rename-dynamic-symbols", names.name, binary], check=True)
+
+
+def copy_notices(libraries: list[Path], prefix: Path, notices: Path) -> None:
+    # auditwheel has added a hash to each name.
+    files = {"lib/" + re.sub(r"-[0-9a-f]{8}\.", ".", it.name) for it in libraries}
+    for record in prefix.glob("conda-meta/*.json"):
+        package = json.loads(record.read_text())
+        if package["name"] in _COMPILED_IN or files.intersection(package["files"]):
+            files.difference_update(package["files"])
+            texts = Path(package["extracted_package_dir"], "info", "licenses")
+            shutil.copytree(texts, notices / f"{package['name']}-{package['version']}")
+    if files:
+        raise SystemExit(f"the wheel carries {', '.join(sorted(files))} from outside {prefix}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("prefix", type=Path, help="the environment that the libraries came from")
+    parser.add_argument("wheel", type=Path, help="the unpacked wheel")
+    given = parser.parse_args()
+    libraries = list((given.wheel / "headrace.libs").iterdir())
+    for library in libraries:
+        forget_prefix(library, given.prefix)
+    hide_openssl([*libraries, *given.wheel.glob("headrace/*.so"), *given.wheel.glob("*/bin/*")])
+    copy_notices(libraries, given.prefix, next(given.wheel.glob("*.dist-info")) / "licenses")
+
+
+if __name__ == "__main__":
+    main()
