@@ -25,8 +25,8 @@ def forget_prefix(library: Path, prefix: Path) -> None:
 def hide_openssl(binaries: list[Path]) -> None:
     """Renames OpenSSL's symbols in all of `binaries`.
 
-    pyarrow's libparquet exports a part of another OpenSSL. Once that is loaded with RTLD_GLOBAL, our
-    calls would be divided between the two.
+    pyarrow's libparquet exports a part of another OpenSSL. Once that is loaded with RTLD_GLOBAL,
+    our calls would be divided between the two.
     """
     openssl = [it for it in binaries if it.name.startswith(("libcrypto-", "libssl-"))]
     listing = subprocess.check_output(["nm", "--dynamic", "--defined-only", *openssl], text=True)

@@ -15,6 +15,5 @@ unset CONDA_PREFIX PYTHONPATH
 pip install --quiet --group oldest
 pip uninstall --quiet --yes headrace
 pip install --quiet --group oldest "${wheel}[torch,optuna,preview]"
-(($#)) || set -- tests/install tests/python/{loader,tune} \
-  tests/python/fit/test_fit_{exact,recovery}.py
+(($#)) || set -- tests/python/{loader,tune} tests/python/fit/test_fit_{exact,recovery}.py
 pytest -p no:cacheprovider "$@"

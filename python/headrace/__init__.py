@@ -1,5 +1,9 @@
 """Headrace feeds, runs and tunes data-parallel training."""
 
+# Loaded first, so that pyarrow chooses the process's libstdc++. That of conda may need a newer one
+# than the system's, which the native module would load.
+import pyarrow.fs as _arrow_file_systems  # noqa: F401
+
 from headrace import _native, image, readers
 from headrace.arrow_reader import read_arrow
 from headrace.batch import Batch, Ragged

@@ -15,6 +15,7 @@ for name in modules:
 import pyarrow as pa  # noqa: E402
 import pyarrow.fs  # noqa: E402
 import pyarrow.parquet as pq  # noqa: E402
+import pytest  # noqa: E402
 
 import headrace as hr  # noqa: E402
 
@@ -49,9 +50,5 @@ assert hr.read_arrow("table.arrow")[999] == {"id": 999, "name": "row 999"}
 with open("broken.parquet", "wb") as file:
     file.write(b"PAR1" + bytes(20) + (20).to_bytes(4, "little") + b"PAR1")
 for read, expected in ((hr.read_parquet, hr.DataError), (pq.read_metadata, OSError)):
-    try:
+    with pytest.raises(expected, match="thrift"):
         read("broken.parquet")
-    except expected as error:
-        assert "thrift" in str(error), error
-    else:
-        raise AssertionError(f"{read} took a broken file")

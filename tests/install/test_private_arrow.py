@@ -42,7 +42,7 @@ def bindings_in(folder):
 
 
 @pytest.mark.parametrize("flag", ["RTLD_LOCAL", "RTLD_GLOBAL"])
-@pytest.mark.parametrize("order", ["headrace._native pyarrow.parquet", "pyarrow.parquet headrace"])
+@pytest.mark.parametrize("order", ["headrace pyarrow.parquet", "pyarrow.parquet headrace"])
 def test_both_arrows_work_and_neither_binds_to_the_other(s3, tmp_path, order, flag):
     if flag == "RTLD_GLOBAL" and not OURS.with_suffix(".libs").exists():
         pytest.skip("the OpenSSL in pyarrow's libparquet would mix with the system's")
