@@ -101,7 +101,8 @@ def test_thousands_of_tiny_files_need_few_descriptors(tmp_path, run_python):
 
 @pytest.mark.parametrize("mode", [{"shuffle": "window", "window_rows": 20}, {"shuffle": "blocks"}])
 def test_ranks_read_little_more_than_their_share(rows, mode):
-    with warnings.catch_warnings(action="error"):
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
         for loader in ranks(rows, 4, global_batch_size=64, lanes=8, epochs=1, **mode):
             steps(loader)
             assert loader.stats()["rows_read"] < 1.3 * len(rows) / 4

@@ -34,6 +34,11 @@ DRIVER = f"""
 """
 
 
+def printed_by(driver):
+    """Its lines, without those that PyTorch 2.8 prints for each new group."""
+    return (line for line in driver.stdout if "[Gloo]" not in line)
+
+
 def resume(tables, storage, log):
     """The steps that each trial takes to finish the driver's search."""
 
@@ -55,7 +60,7 @@ def test_a_killed_search_resumes_without_repeating_finished_trials(
     storage = request.getfixturevalue("store").url if place == "s3" else tmp_path / "search"
     with started(DRIVER, tables, storage) as driver:
         for _ in range(4):
-            assert driver.stdout.readline().startswith("[trial 2")
+            assert next(printed_by(driver)).startswith("[trial 2")
         with pytest.raises(hr.StateError, match="in use by another driver"):
             searches.tune(tables, trials=4, storage=storage)
         workers = faults.workers_of(driver.pid)
@@ -68,9 +73,9 @@ def test_a_killed_search_resumes_without_repeating_finished_trials(
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, -2), (signal.SIGTERM, 143)])
 def test_a_signal_checkpoints_the_running_trial_at_its_last_step(tables, tmp_path, number, status):
     with started(DRIVER, tables, tmp_path / "search") as driver:
-        first = driver.stdout.readline()
+        first = next(printed_by(driver))
         driver.send_signal(number)
-        last = int((first + driver.stdout.read()).split()[-1])
+        last = int([first, *printed_by(driver)][-1].split()[-1])
         assert driver.wait() == status
     steps = resume(tables, tmp_path / "search", tmp_path / "log")
     assert steps == [0, 0, EPOCHS * STEPS - last, EPOCHS * STEPS]
