@@ -4,9 +4,9 @@ execute_process(
   COMMAND ${Python_EXECUTABLE} -c "import pyarrow; print(pyarrow.__version__, end='')"
   OUTPUT_VARIABLE pyarrow_version COMMAND_ERROR_IS_FATAL ANY)
 if(NOT wheel_arrow OR NOT pyarrow_version MATCHES "^25\\.")
-  message(FATAL_ERROR "The build copies Arrow from PyPI's wheel of pyarrow 25, but found pyarrow "
-    "${pyarrow_version} in ${pyarrow_folder}. Leave out --no-build-isolation: pip then fetches "
-    "that wheel for the build alone, and your pyarrow stays as it is.")
+  message(FATAL_ERROR "The build copies Arrow from PyPI's wheel of pyarrow 25, and this is "
+    "another: ${pyarrow_version} in ${pyarrow_folder}. Leave out --no-build-isolation: pip then "
+    "fetches that wheel for the build alone, and your pyarrow stays as it is.")
 endif()
 
 find_program(patchelf patchelf REQUIRED NO_CACHE)

@@ -10,6 +10,8 @@ from pathlib import Path
 
 # These are compiled into our binaries, so no file in the wheel has their name.
 _COMPILED_IN = {"cli11", "dlpack", "nlohmann_json", "xxhash"}
+# The linker's own symbols, and instances of the standard templates, which libstdc++ also defines.
+_RUNTIME = re.compile(r"_(init|fini|end|edata|_bss_start)$|_Z(T[ISV])?Z?N?K?(St|9__gnu_cxx)")
 
 
 def forget_prefix(library: Path, prefix: Path) -> None:
@@ -22,18 +24,18 @@ def forget_prefix(library: Path, prefix: Path) -> None:
     library.write_bytes(library.read_bytes().replace(old, b"/dev/null".ljust(len(old), b"/")))
 
 
-def hide_openssl(binaries: list[Path]) -> None:
-    """Renames OpenSSL's symbols in all of `binaries`.
+def rename_symbols(libraries: list[Path], users: list[Path]) -> None:
+    """Gives the libraries' symbols names that nothing else in a process has.
 
-    pyarrow's libparquet exports a part of another OpenSSL. Once that is loaded with RTLD_GLOBAL,
-    our calls would be divided between the two.
+    pyarrow's libparquet exports parts of its own OpenSSL and simdjson. Once that is loaded with
+    RTLD_GLOBAL, our calls would be divided between two versions.
     """
-    openssl = [it for it in binaries if it.name.startswith(("libcrypto-", "libssl-"))]
-    listing = subprocess.check_output(["nm", "--dynamic", "--defined-only", *openssl], text=True)
+    listing = subprocess.check_output(["nm", "--dynamic", "--defined-only", *libraries], text=True)
+    symbols = {it for it in re.findall(r" [^A] (\w+)", listing) if not _RUNTIME.match(it)}
     with tempfile.NamedTemporaryFile("w") as names:
-        names.writelines(f"{it} {it}.carried\n" for it in re.findall(r" [BDRT] (\w+)", listing))
+        names.writelines(f"{it} {it}.carried\n" for it in sorted(symbols))
         names.flush()
-        for binary in binaries:
+        for binary in (*libraries, *users):
             subprocess.run(["patchelf", "--rename-dynamic-symbols", names.name, binary], check=True)
 
 
@@ -58,7 +60,7 @@ def main() -> None:
     libraries = list((given.wheel / "headrace.libs").iterdir())
     for library in libraries:
         forget_prefix(library, given.prefix)
-    hide_openssl([*libraries, *given.wheel.glob("headrace/*.so"), *given.wheel.glob("*/bin/*")])
+    rename_symbols(libraries, [*given.wheel.glob("headrace/*.so"), *given.wheel.glob("*/bin/*")])
     copy_notices(libraries, given.prefix, next(given.wheel.glob("*.dist-info")) / "licenses")
 
 
