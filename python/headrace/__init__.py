@@ -1,7 +1,7 @@
 """Headrace feeds, runs and tunes data-parallel training."""
 
-# Loaded first, so that the native module binds to pyarrow's copy of Arrow, and so that our exit
-# handler, registered later, stops our threads before pyarrow shuts S3 down.
+# Loaded first, so that pyarrow chooses the process's libstdc++. That of conda may need a newer one
+# than the system's, which the native module would load.
 import pyarrow.fs as _arrow_file_systems  # noqa: F401
 
 from headrace import _native, image, readers
