@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
 #include <limits>
 
@@ -12,9 +13,18 @@
 #include "headrace/printable.h"
 
 namespace headrace::inline core {
+namespace {
+
+constexpr double kNever = std::numeric_limits<double>::max();
+
+}  // namespace
 
 bool progress_wanted() {
   return environment("HEADRACE_PROGRESS") != "0";
+}
+
+int64_t percent_of(double share) {
+  return share >= 1 ? 100 : std::min<int64_t>(std::llround(100 * share), 99);
 }
 
 std::string progress_line(std::string_view title, std::optional<double> share,
@@ -31,11 +41,11 @@ Progress::Progress(std::string_view title, int64_t total, std::string unit)
       total_(total),
       unit_(std::move(unit)),
       terminal_(isatty(STDERR_FILENO) != 0),
-      next_seconds_(progress_wanted() ? kQuietSeconds : std::numeric_limits<double>::max()) {}
+      next_seconds_(progress_wanted() ? kQuietSeconds : kNever) {}
 
 Progress::~Progress() {
   if (!shown_) return;
-  if (done_ >= total_) show();
+  if (done_ >= total_ && next_seconds_ != kNever) show();
   if (terminal_) std::fputc('\n', stderr);
 }
 
@@ -44,7 +54,7 @@ void Progress::add(int64_t count, bool visible) {
   ++progress_count;
   if (!visible || watch_.seconds() < next_seconds_) return;
   const std::unique_lock lock(printing_, std::try_to_lock);
-  if (!lock) return;
+  if (!lock || next_seconds_ == kNever) return;
   next_seconds_ = watch_.seconds() + progress_period(terminal_);
   shown_ = true;
   show();
@@ -52,6 +62,7 @@ void Progress::add(int64_t count, bool visible) {
 
 void Progress::show() {
   const int64_t done = done_;
+  if (total_ > 0 && done >= total_) next_seconds_ = kNever;
   const double share =
       std::min(1.0, static_cast<double>(done) / static_cast<double>(std::max<int64_t>(total_, 1)));
   const double seconds = watch_.seconds();
@@ -59,7 +70,7 @@ void Progress::show() {
                                ? fmt::format("{:.0f} s left", (seconds / share) - seconds)
                                : fmt::format("{:.1f} s", seconds);
   const std::string figures =
-      total_ == 0 ? time : fmt::format("{:.0f}% of {} {}, {}", 100 * share, total_, unit_, time);
+      total_ == 0 ? time : fmt::format("{}% of {} {}, {}", percent_of(share), total_, unit_, time);
   const std::string line =
       progress_line(title_, total_ == 0 ? std::nullopt : std::optional(share), figures, terminal_);
   std::fputs(line.c_str(), stderr);

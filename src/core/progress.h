@@ -22,6 +22,9 @@ constexpr double progress_period(bool terminal) {
   return terminal ? 0.2 : 15;
 }
 
+/// Rounds a finished fraction to a percentage, which is 100 only once all is done.
+int64_t percent_of(double share);
+
 /// Formats a progress line. On a terminal it overwrites the previous line, and has a bar if
 /// `share`, the finished fraction from 0 to 1, is known.
 std::string progress_line(std::string_view title, std::optional<double> share,
