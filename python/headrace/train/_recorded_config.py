@@ -8,6 +8,9 @@ from headrace.train import _metrics
 _OWN = None
 """The key under which a node of the tree holds the value of its own path."""
 
+_MAX_DEPTH = 100
+"""The rest of a deeper path stays one key, since Python cannot print or copy very deep dicts."""
+
 _EMPTY = {"[]": list, "{}": dict, "()": tuple}
 
 
@@ -19,7 +22,7 @@ def nested(recorded: _metrics.Native) -> Any:
     tree: dict[Any, Any] = {}
     for path, value in values.items():
         node = tree
-        for key in path.split("/"):
+        for key in path.split("/", _MAX_DEPTH):
             node = node.setdefault(key, {})
         node[_OWN] = value
     return _container(tree)
