@@ -91,12 +91,15 @@ struct FitOptions {
   int64_t ranks_per_slice = 1;
 
   bool tell_start = false;  ///< Whether the run's id comes as a `Notice`, before any report.
+  /// With `tell_reports`, a resumed run first passes on the reports that were never confirmed. A
+  /// job's caller confirms by `Job::confirm_report`, and a search's by returning from `show`.
+  bool confirm_reports = false;
 };
 HEADRACE_FIELDS(FitOptions, min_workers, max_workers, capacity, cpus_per_worker, use_gpu, gpus,
                 backend, max_failures, heartbeat_timeout_seconds, progress_timeout_seconds,
                 grace_seconds, storage, storage_options, resume, checkpoint_seconds, keep_last,
                 keep_best, metric, mode, program, private_files, tell_reports, terminal, placement,
                 on_cluster, gpus_per_worker, save_frozen, shard_size, shard_copies, ranks_per_slice,
-                tell_start)
+                tell_start, confirm_reports)
 
 }  // namespace headrace

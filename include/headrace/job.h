@@ -120,6 +120,10 @@ class Job {
   /// when the queue is full, workers that print are blocked.
   std::vector<Notice> take_notices();
 
+  /// With `FitOptions::confirm_reports`, records that one more of the reports that were taken has
+  /// been dealt with. Call it on the thread that takes the notices.
+  void confirm_report();
+
   /// Waits for the result. Returns nothing if `seconds` pass first. Throws TrainingError.
   std::optional<FitResult> wait(std::optional<double> seconds = std::nullopt);
 

@@ -20,8 +20,7 @@ namespace headrace {
 struct Inheritance {
   int64_t reports = 0;  ///< How many reports of the metric the trial had made by then.
   int64_t donor = 0;
-  Point before;           ///< The settings that it had until then.
-  Metrics config_before;  ///< The same, by name.
+  Point before;  ///< The settings that it had until then.
 };
 
 struct Trial {
@@ -57,6 +56,7 @@ struct Trial {
 
   std::shared_ptr<const Metrics> recorded_config;  ///< As `FitResult::config`.
   std::string run_id;  ///< As in `JobStatus`. It is empty if the trial has not started.
+  std::vector<Metrics> configs_before;  ///< For each of `inheritances`, its `before` by name.
 };
 
 /// "waiting", "running", "finished", "stopped" or "failed".

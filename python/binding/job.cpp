@@ -141,6 +141,7 @@ void bind_job(nb::module_& module) {
       .def("kill_worker", &Job::kill_worker)
       .def("stop", &Job::stop)
       .def("status", [](const Job& self) { return to_python(self.status()); })
+      .def("confirm_report", [](Job& self) { run_without_gil([&] { self.confirm_report(); }); })
       .def("take_notices",
            [](Job& self) { return to_python(quiet_call([&] { return self.take_notices(); })); })
       .def(

@@ -18,7 +18,8 @@ nb::dict describe(const Trial& trial) {
   nb::list history;
   for (const Metrics& metrics : trial.history) history.append(to_python(metrics));
   nb::list inheritances;
-  for (const auto& [reports, donor, before, settings] : trial.inheritances) {
+  for (const auto& [reports, donor, before] : trial.inheritances) {
+    const Metrics& settings = trial.configs_before.at(inheritances.size());
     inheritances.append(nb::make_tuple(reports, donor, before, to_python(settings)));
   }
   Metrics earlier_values;

@@ -4,6 +4,22 @@
 #include <cmath>
 
 namespace headrace::report {
+namespace {
+
+/// Returns at most seven ticks, at multiples of 1, 2 or 5 times a power of ten.
+std::vector<double> even_ticks(double min, double max, bool whole) {
+  const double min_step = std::max((max - min) / 6, whole ? 1.0 : 0.0);
+  double step = std::pow(10, std::floor(std::log10(min_step)));
+  for (const double factor : {2.0, 2.5, 2.0}) step *= step < min_step ? factor : 1;
+  std::vector<double> values;
+  for (int i = 0; i < 7; ++i) {
+    const double tick = (std::ceil(min / step) + i) * step;
+    if (tick <= max + (step / 1000)) values.push_back(tick);
+  }
+  return values;
+}
+
+}  // namespace
 
 std::string short_number(double value) {
   const double size = std::abs(value);
@@ -33,17 +49,23 @@ double Axis::pixel(double value) const {
   return std::lerp(first_pixel_, last_pixel_, (scaled(value) - min_) / (max_ - min_));
 }
 
-/// Returns at most seven ticks, at multiples of 1, 2 or 5 times a power of ten.
 std::vector<double> Axis::ticks(bool whole) const {
-  const double min_step = std::max((max_ - min_) / 6, logarithmic_ || whole ? 1.0 : 0.0);
-  double step = std::pow(10, std::floor(std::log10(min_step)));
-  for (const double factor : {2.0, 2.5, 2.0}) step *= step < min_step ? factor : 1;
-  std::vector<double> values;
-  for (int i = 0; i < 7; ++i) {
-    const double tick = (std::ceil(min_ / step) + i) * step;
-    if (tick <= max_ + (step / 1000)) values.push_back(logarithmic_ ? std::pow(10, tick) : tick);
-  }
+  if (!logarithmic_) return even_ticks(min_, max_, whole);
+  if (max_ - min_ < 2) return ticks_between_powers(whole);
+  std::vector<double> values = even_ticks(min_, max_, /*whole=*/true);
+  for (double& value : values) value = std::pow(10, value);
   return values;
+}
+
+/// A short logarithmic axis would have one power of ten, or none.
+std::vector<double> Axis::ticks_between_powers(bool whole) const {
+  std::vector<double> values;
+  for (const double factor : {1, 2, 5, 10, 20, 50, 100, 200, 500}) {
+    const double tick = factor * std::pow(10, std::floor(min_));
+    if (scaled(tick) >= min_ && scaled(tick) <= max_) values.push_back(tick);
+  }
+  if (values.size() >= 2) return values;
+  return even_ticks(std::pow(10, min_), std::pow(10, max_), whole);
 }
 
 Html Axis::as_horizontal(double from, double to, bool whole) const {

@@ -25,6 +25,7 @@ class Axis {
  private:
   [[nodiscard]] double scaled(double value) const;
   [[nodiscard]] std::vector<double> ticks(bool whole) const;
+  [[nodiscard]] std::vector<double> ticks_between_powers(bool whole) const;
 
   bool logarithmic_;
   double min_;

@@ -25,8 +25,8 @@ std::vector<Stretch> descent_of_best(const SearchSummary& search, const TrialsBy
   std::vector<Stretch> descent;
   const TrialSummary* trial = search.best();
   for (int64_t end = trial != nullptr ? trial->scores : 0; end > 0;) {
-    Inheritance last{.donor = trial->index};
-    for (const Inheritance& it : trial->inheritances) {
+    InheritanceSummary last{.donor = trial->index};
+    for (const InheritanceSummary& it : trial->inheritances) {
       if (it.reports < end) last = it;
     }
     descent.push_back({trial, last.reports, end});
@@ -53,7 +53,7 @@ Html descent_table(const SearchSummary& search, const std::vector<Stretch>& desc
                 table("descent", headings, rows));
 }
 
-std::string describe_inheritance(const Inheritance& inheritance, const TrialSummary& heir,
+std::string describe_inheritance(const InheritanceSummary& inheritance, const TrialSummary& heir,
                                  const TrialSummary& donor) {
   std::string text = fmt::format("After report {}, trial {} went on from trial {}",
                                  inheritance.reports, heir.index, donor.index);
@@ -93,7 +93,7 @@ Html family_tree(const SearchSummary& search, const TrialsByIndex& trials,
     const double y = heights.at(trial.index);
     Html line = markup("M{:.1f} {}", across(0), y);
     Html branches;
-    for (const Inheritance& it : trial.inheritances) {
+    for (const InheritanceSummary& it : trial.inheritances) {
       const double x = across(it.reports);
       line += markup("H{:.1f}M{:.1f} {}", x, x + kBendPixels, y);
       // A donor that is not drawn has its place at the top edge.

@@ -25,10 +25,16 @@ FitResult result_of(const report::RunSummary& run) {
 
 Trial trial_of(const report::TrialSummary& trial) {
   FitResult result = result_of(trial.run);
+  std::vector<Inheritance> inheritances;
+  std::vector<Metrics> configs_before;
+  for (const auto& [reports, donor, config_before] : trial.inheritances) {
+    inheritances.push_back({.reports = reports, .donor = donor});
+    configs_before.push_back(config_before);
+  }
   return {.index = trial.index,
           .state = trial.state,
           .config = trial.scored_settings(),
-          .inheritances = trial.inheritances,
+          .inheritances = std::move(inheritances),
           .history = std::move(result.history),
           .score = trial.score,
           .checkpoint = result.checkpoint,
@@ -39,7 +45,8 @@ Trial trial_of(const report::TrialSummary& trial) {
           .advice = result.status.advice,
           .configs = std::move(result.configs),
           .recorded_config = result.config,
-          .run_id = result.status.run_id};
+          .run_id = result.status.run_id,
+          .configs_before = std::move(configs_before)};
 }
 
 }  // namespace

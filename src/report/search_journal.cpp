@@ -4,6 +4,7 @@
 #include <map>
 #include <ranges>
 
+#include "headrace/printable.h"
 #include "train/metrics/metrics_json.h"
 #include "train/metrics/score.h"
 
@@ -78,11 +79,13 @@ SearchSummary summarize_search(const Entries& entries, std::vector<std::string>&
   SearchSummary search;
   std::vector<TrialSummary>& trials = search.trials;
   Draws draws;
+  std::string domains;  // Such as ", lr=loguniform(0.001, 0.1), x=uniform(0, 1)".
   for (const train::Journal::Entry& entry : entries) {
     const std::optional<int64_t> index = train::count_in(entry.fields, "trial");
     if (entry.event == "search") {
       search.metric = text_in(entry, "metric");
       search.mode = mode_in(entry);
+      domains = ", " + text_in(entry, "space");
     } else if (entry.event == "draw" && index == std::ssize(trials)) {
       trials.push_back({*index, entry.metrics});
       draws[text_in(entry, "point")] = entry.metrics;
@@ -92,6 +95,10 @@ SearchSummary summarize_search(const Entries& entries, std::vector<std::string>&
     } else if (entry.event == "round") {
       follow_round(entry, draws, trials, warnings);
     }
+  }
+  for (const std::string& name : search.space) {
+    if (domains.find(", " + printable(name) + "=loguniform(") != std::string::npos)
+      search.logarithmic.insert(name);
   }
   return search;
 }

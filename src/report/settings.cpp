@@ -20,7 +20,7 @@ struct Dot {
 };
 
 Html score_by_number(const std::vector<Dot>& dots, const std::string& metric,
-                     const std::string& setting) {
+                     const std::string& setting, bool logarithmic) {
   Chart chart{metric + " by " + setting, setting};
   double min = INFINITY;
   double max = 0;
@@ -30,7 +30,7 @@ Html score_by_number(const std::vector<Dot>& dots, const std::string& metric,
     min = std::min(min, value);
     max = std::max(max, value);
   }
-  chart.logarithmic_x = min > 0 && max >= 100 * min;
+  chart.logarithmic_x = min > 0 && (logarithmic || max >= 100 * min);
   return draw(chart);
 }
 
@@ -57,7 +57,7 @@ Html score_by_category(const std::vector<Dot>& dots, const std::string& metric,
 std::optional<int64_t> first_inheritance(const SearchSummary& search) {
   std::optional<int64_t> first;
   for (const TrialSummary& trial : search.trials) {
-    for (const Inheritance& it : trial.inheritances)
+    for (const InheritanceSummary& it : trial.inheritances)
       first = std::min(it.reports, first.value_or(it.reports));
   }
   return first;
@@ -92,7 +92,8 @@ Html score_by_setting(const SearchSummary& search, const std::string& setting,
     return {};
   std::ranges::stable_sort(
       dots, {}, [&](const Dot& dot) { return search.mode == Mode::kMin ? dot.score : -dot.score; });
-  return (numbers ? score_by_number : score_by_category)(dots, search.metric, setting);
+  if (!numbers) return score_by_category(dots, search.metric, setting);
+  return score_by_number(dots, search.metric, setting, search.logarithmic.contains(setting));
 }
 
 }  // namespace

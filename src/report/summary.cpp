@@ -80,6 +80,7 @@ Summary read_summary(const train::RunFolder& given, const StorageOptions& storag
   const train::RunFolder folder(train::latest_run_in(given), storage);
   train::Journal::Past own = train::Journal(folder).open();
   if (own.entries.empty() && own.damage.empty()) {
+    if (!given.has("")) fail<NotFoundError>("'{}' does not exist", given.path());
     fail<NotFoundError>("'{}' has no journal; give the folder that was the storage of fit or tune",
                         folder.path());
   }

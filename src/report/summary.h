@@ -55,12 +55,18 @@ struct RunSummary {
   }
 };
 
+struct InheritanceSummary {
+  int64_t reports = 0;  ///< As in `Inheritance`.
+  int64_t donor = 0;
+  Metrics config_before;
+};
+
 struct TrialSummary {
   int64_t index = 0;
   /// The latest values of what differs between trials: the space's settings, which
   /// population-based training may have changed, and what was changed when the search was resumed.
   Metrics settings;
-  std::vector<Inheritance> inheritances;
+  std::vector<InheritanceSummary> inheritances;
   Trial::State state = Trial::State::kWaiting;
   std::string error;
   double seconds = 0;
@@ -70,7 +76,7 @@ struct TrialSummary {
 
   /// Returns the settings that made the metric's report of this number, which counts from 1.
   [[nodiscard]] const Metrics& settings_at(int64_t report) const {
-    for (const Inheritance& next : inheritances) {
+    for (const InheritanceSummary& next : inheritances) {
       if (next.reports >= report) return next.config_before;
     }
     return settings;
@@ -88,8 +94,9 @@ struct TrialSummary {
 struct SearchSummary {
   std::string metric;
   Mode mode = Mode::kMin;
-  std::set<std::string> space;       ///< The names of its settings.
-  std::vector<TrialSummary> trials;  ///< The best first.
+  std::set<std::string> space;        ///< The names of its settings.
+  std::set<std::string> logarithmic;  ///< Those that are drawn by `loguniform`.
+  std::vector<TrialSummary> trials;   ///< The best first.
 
   [[nodiscard]] const TrialSummary* best() const {
     return !trials.empty() && trials.front().is_ranked() ? trials.data() : nullptr;

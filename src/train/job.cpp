@@ -17,7 +17,8 @@ namespace headrace {
 class Job::State {
  public:
   State(std::shared_ptr<Launcher> launcher, std::string program, const FitOptions& options)
-      : driver_(std::in_place, std::move(launcher), std::move(program), options) {
+      : driver_(std::in_place, std::move(launcher), std::move(program), options),
+        outbox_(driver_->outbox()) {
     thread_.start("hr-driver", [this] { drive(); });
   }
 
@@ -46,7 +47,16 @@ class Job::State {
   std::vector<Notice> take_notices() {
     auto lock = enter();
     wait_cancellably(changed_, lock, [this] { return closing_ || driver_->has_notices(); });
-    return closing_ ? std::exchange(last_notices_, {}) : driver_->take_notices();
+    if (!closing_) return driver_->take_notices();
+    if (!last_notices_.empty()) return std::exchange(last_notices_, {});
+    lock.unlock();
+    outbox_->save();
+    return {};
+  }
+
+  void confirm_report() {
+    enter().unlock();
+    outbox_->confirm();
   }
 
   std::optional<FitResult> wait(std::optional<double> seconds) {
@@ -117,6 +127,7 @@ class Job::State {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::optional<train::Driver> driver_;
+  std::shared_ptr<train::ReportOutbox> outbox_;
   bool closing_ = false;
   JobStatus last_status_;
   std::vector<Notice> last_notices_;
@@ -161,6 +172,10 @@ JobStatus Job::status() const {
 
 std::vector<Notice> Job::take_notices() {
   return state_->take_notices();
+}
+
+void Job::confirm_report() {
+  state_->confirm_report();
 }
 
 std::optional<FitResult> Job::wait(std::optional<double> seconds) {

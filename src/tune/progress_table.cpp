@@ -91,8 +91,12 @@ void ProgressTable::announce(const Trial& trial) {
                                                settings, name_of(trial.state), to_text(outcome))});
 }
 
+std::string_view ProgressTable::text_of(Trial::State state) const {
+  return ended_ ? outcome_of(state) : name_of(state);
+}
+
 std::vector<std::string> ProgressTable::row_of(const Trial& trial) const {
-  std::vector<std::string> row = {fmt::to_string(trial.index), std::string(name_of(trial.state)),
+  std::vector<std::string> row = {fmt::to_string(trial.index), std::string(text_of(trial.state)),
                                   trial.score ? to_text(*trial.score) : "-",
                                   fmt::format("{:.1f}", trial.seconds)};
   for (const Dimension& dimension : options_.space)
@@ -100,14 +104,27 @@ std::vector<std::string> ProgressTable::row_of(const Trial& trial) const {
   return row;
 }
 
-std::vector<std::string> ProgressTable::table(const std::vector<Trial>& trials) const {
-  const int64_t all = std::max(trials_, std::ssize(trials));
-  std::map<Trial::State, int64_t> counts = {{Trial::State::kWaiting, all - std::ssize(trials)}};
-  std::vector<const Trial*> shown;
-  for (const Trial& trial : trials) {
-    ++counts[trial.state];
-    shown.push_back(&trial);
+std::string ProgressTable::summary(const std::vector<Trial>& trials) const {
+  // The result has only the trials that were drawn, and the last table must agree with it.
+  const int64_t undrawn = std::max<int64_t>(trials_ - std::ssize(trials), 0);
+  std::map<Trial::State, int64_t> counts = {{Trial::State::kWaiting, ended_ ? 0 : undrawn}};
+  const int64_t all = std::ssize(trials) + counts[Trial::State::kWaiting];
+  for (const Trial& trial : trials) ++counts[trial.state];
+  std::string text =
+      fmt::format("{} trial{} in {:.0f} s", all, all == 1 ? "" : "s", since_start_.seconds());
+  for (const auto& [state, count] : counts) {
+    if (count > 0) text += fmt::format(", {} {}", count, text_of(state));
   }
+  if (ended_ && undrawn > 0) text += fmt::format("; {} more not started", undrawn);
+  if (const auto best = best_of(trials, options_.fit.mode))
+    text += fmt::format("; the best is {}, by its last report", *best);
+  return text;
+}
+
+std::vector<std::string> ProgressTable::table(const std::vector<Trial>& trials) const {
+  std::vector<const Trial*> shown;
+  shown.reserve(trials.size());
+  for (const Trial& trial : trials) shown.push_back(&trial);
   // Running trials come first, and then the best.
   std::ranges::stable_sort(shown, {}, [this](const Trial* trial) {
     const bool running = trial->state == Trial::State::kRunning;
@@ -120,14 +137,7 @@ std::vector<std::string> ProgressTable::table(const std::vector<Trial>& trials) 
   for (const Dimension& dimension : options_.space) rows[0].push_back(to_text(dimension.name));
   for (const Trial* trial : shown) rows.push_back(row_of(*trial));
   std::vector<std::string> lines = align(rows);
-  std::string summary =
-      fmt::format("{} trial{} in {:.0f} s", all, all == 1 ? "" : "s", since_start_.seconds());
-  for (const auto& [state, count] : counts) {
-    if (count > 0) summary += fmt::format(", {} {}", count, name_of(state));
-  }
-  if (const auto best = best_of(trials, options_.fit.mode))
-    summary += fmt::format("; the best is {}, by its last report", *best);
-  lines.push_back(summary);
+  lines.push_back(summary(trials));
   return lines;
 }
 
@@ -150,6 +160,7 @@ void ProgressTable::update(const std::vector<Trial>& trials) {
 }
 
 void ProgressTable::finish(const std::vector<Trial>& trials) {
+  ended_ = true;
   if (!quiet_) draw(trials);
   drawn_lines_ = 0;
   TimeUse time;

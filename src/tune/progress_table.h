@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/stopwatch.h"
@@ -35,6 +36,8 @@ class ProgressTable {
  private:
   [[nodiscard]] std::vector<std::string> table(const std::vector<Trial>& trials) const;
   [[nodiscard]] std::vector<std::string> row_of(const Trial& trial) const;
+  [[nodiscard]] std::string summary(const std::vector<Trial>& trials) const;
+  [[nodiscard]] std::string_view text_of(Trial::State state) const;
   void draw(const std::vector<Trial>& trials);
   void erase();
 
@@ -42,6 +45,7 @@ class ProgressTable {
   int64_t trials_;
   Show show_;
   bool quiet_;
+  bool ended_ = false;
   Stopwatch since_start_;
   Stopwatch since_drawn_;
   size_t drawn_lines_ = 0;

@@ -33,7 +33,7 @@ void restore_scored_settings(Trial& trial, const std::string& metric) {
   const auto scored = [&](const Metrics& report) { return report.contains(metric); };
   if (std::ranges::count_if(trial.history, scored) > last.reports) return;
   trial.point = last.before;
-  trial.config = last.config_before;
+  trial.config = trial.configs_before.back();
 }
 
 class Search {
@@ -77,6 +77,7 @@ class Search {
 
   SearchResult run() {
     try {
+      pass_on_unconfirmed();
       while (!is_out_of_time() && start_trials()) wait();
       end_for_lack_of_time();
     } catch (...) {
@@ -103,6 +104,41 @@ class Search {
   void pass_on(const Notice& notice) {
     if (notice.kind != Notice::Kind::kWarning || warnings_.insert(notice.text).second)
       table_.pass_on(notice);
+  }
+
+  /// Passes a trial's notices on, and confirms its reports.
+  void pass_on(const std::vector<Notice>& notices, train::ReportOutbox& outbox) {
+    for (const Notice& notice : notices) {
+      const bool confirms = notice.kind == Notice::Kind::kReport && !show_has_thrown_;
+      try {
+        pass_on(notice);
+      } catch (...) {
+        show_has_thrown_ = true;
+        // A caller that follows no run by its id may throw on purpose, to pause at this report.
+        if (confirms && !options_.fit.tell_start) outbox.confirm();
+        outbox.save();
+        throw;
+      }
+      if (confirms) outbox.confirm();
+    }
+  }
+
+  /// Passes on what ended trials still owe. The other trials do so when they go on.
+  void pass_on_unconfirmed() {
+    for (const auto& [index, outbox] : std::exchange(past_.outboxes, {})) {
+      std::vector<Notice> notices;
+      for (Metrics& report : outbox->take_unconfirmed())
+        notices.push_back(
+            {.kind = Notice::Kind::kReport, .metrics = std::move(report), .trial = index});
+      if (!notices.empty() && options_.fit.tell_start) {
+        notices.insert(
+            notices.begin(),
+            {.kind = Notice::Kind::kStart, .text = trials_[index].run_id, .trial = index});
+      }
+      pass_on(notices, *outbox);
+      outbox->save();
+      store_.maintain();
+    }
   }
 
   void warn(const std::string& text) { pass_on({Notice::Kind::kWarning, text}); }
@@ -226,7 +262,8 @@ class Search {
       it = update.result ? running_.erase(it) : std::next(it);
       // The result is recorded first, since showing anything may throw an interrupt.
       const bool ended = update.result && conclude(trial, std::move(*update.result), update.error);
-      for (const Notice& notice : update.notices) pass_on(notice);
+      if (update.outbox) pass_on(update.notices, *update.outbox);
+      if (update.outbox && update.result) update.outbox->save();
       if (ended) table_.announce(trial);
       if (ended && !interrupted_) sampler_->observe(trial);
     }
@@ -315,7 +352,8 @@ class Search {
   std::set<int64_t> free_slots_;
   std::map<int64_t, Running> running_;
   bool stopping_ = false;
-  bool interrupted_ = false;  ///< If so, what ends a trial now may be no fault of its own.
+  bool interrupted_ = false;      ///< If so, what ends a trial now may be no fault of its own.
+  bool show_has_thrown_ = false;  ///< If so, reports may be dropped, and no more are confirmed.
   bool started_any_ = false;
   std::string changes_;  ///< How this search differs from the stored one, in words.
   std::set<std::string> warnings_;

@@ -7,23 +7,18 @@
 #include "core/host.h"
 #include "core/require.h"
 #include "train/fit_options.h"
+#include "tune/search_store.h"
 #include "tune/space.h"
 
 namespace headrace::tune {
 namespace {
-
-/// Whether only `trials` or a time budget can say when the search is over.
-bool is_endless(const SearchOptions& options) {
-  const bool drawn = std::ranges::any_of(
-      options.space, [](const Dimension& it) { return it.domain.kind != Domain::Kind::kGrid; });
-  return !options.trials && drawn && grid_size(options.space) == 1;
-}
 
 int64_t count_trials(const SearchOptions& options) {
   if (is_endless(options)) {
     // A round ends only once the whole population has been drawn.
     const bool has_rounds = options.scheduler && options.scheduler->round_reports();
     if (options.time_budget_seconds && !has_rounds) return kMaxTrials;
+    if (const int64_t drawn = has_rounds ? 0 : trials_of_endless_search(options.fit)) return drawn;
     fail<ArgumentError>("say how many trials to draw from the space, such as trials=8");
   }
   const int64_t trials = options.trials.value_or(1);
@@ -33,6 +28,12 @@ int64_t count_trials(const SearchOptions& options) {
 }
 
 }  // namespace
+
+bool is_endless(const SearchOptions& options) {
+  const bool drawn = std::ranges::any_of(
+      options.space, [](const Dimension& it) { return it.domain.kind != Domain::Kind::kGrid; });
+  return !options.trials && drawn && grid_size(options.space) == 1;
+}
 
 SearchPlan::SearchPlan(const SearchOptions& options) : fit(options.fit) {
   train::check_options(fit);
@@ -46,7 +47,7 @@ SearchPlan::SearchPlan(const SearchOptions& options) : fit(options.fit) {
       std::isnan(seconds) || seconds <= 0)
     fail<ArgumentError>("time_budget must be above 0 seconds, not {}", seconds);
   trials = count_trials(options);
-  until_time_is_up = is_endless(options);
+  until_time_is_up = is_endless(options) && options.time_budget_seconds;
 
   const double cpus = usable_cpus();
   if (!fit.cpus_per_worker) {

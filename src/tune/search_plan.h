@@ -6,6 +6,9 @@
 
 namespace headrace::tune {
 
+/// Whether only `trials` or a time budget can say when the search is over, and `trials` is not set.
+bool is_endless(const SearchOptions& options);
+
 /// Divides this machine into slots that each hold one trial's workers. A trial takes a whole slot
 /// or waits, so trials cannot deadlock over resources.
 struct SearchPlan {

@@ -5,8 +5,10 @@
 #include "core/fail.h"
 #include "train/metrics/metrics_json.h"
 #include "train/metrics/score.h"
+#include "train/run/restarts.h"
 #include "train/run/run_store.h"
 #include "tune/search_changes.h"
+#include "tune/search_plan.h"
 #include "tune/space.h"
 
 namespace headrace::tune {
@@ -37,9 +39,20 @@ int64_t unsaved_reports(const train::RunStore& run, const std::string& metric) {
 
 }  // namespace
 
+int64_t trials_of_endless_search(const FitOptions& options) {
+  if (!options.storage || !options.resume) return 0;
+  const train::RunFolder storage(*options.storage, options.storage_options);
+  train::Journal journal(train::RunFolder(train::latest_run_in(storage), options.storage_options));
+  const std::vector<train::Journal::Entry> entries = journal.open().entries;
+  const bool endless = std::ranges::any_of(
+      entries, [](const train::Journal::Entry& it) { return it.fields.contains("endless"); });
+  return endless ? std::ranges::count(entries, "draw", &train::Journal::Entry::event) : 0;
+}
+
 void inherit(Trial& trial, const Space& space, const Scheduler::Offspring& offspring,
              int64_t reports) {
-  trial.inheritances.push_back({reports, offspring.donor, trial.point, trial.config});
+  trial.inheritances.push_back({reports, offspring.donor, trial.point});
+  trial.configs_before.push_back(trial.config);
   trial.point = offspring.point;
   trial.config = config_at(space, trial.point);
 }
@@ -86,7 +99,9 @@ SearchStore::SearchStore(const SearchOptions& options)
     }
     read_run(trial);
   }
-  writer_.journal().add({"search", identity(), setup_of(options)});
+  Metrics fields = identity();
+  if (is_endless(options)) fields["endless"] = true;
+  writer_.journal().add({"search", fields, setup_of(options)});
 }
 
 Metrics SearchStore::identity() const {
@@ -148,6 +163,8 @@ void SearchStore::read_run(Trial& trial) {
     take_result(trial, std::move(result), options_.fit);
     // The trial may have finished just before the search was killed.
     if (run.had_finished()) trial.state = Trial::State::kFinished;
+    if (trial.state != Trial::State::kWaiting)
+      past_.outboxes[trial.index] = std::make_unique<train::ReportOutbox>(run, options_.fit);
     if (trial.state == Trial::State::kWaiting && options_.scheduler &&
         options_.scheduler->round_reports())
       past_.unsaved_reports[trial.index] = unsaved_reports(run, *options_.fit.metric);

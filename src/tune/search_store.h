@@ -7,6 +7,7 @@
 
 #include "headrace/search.h"
 #include "train/driver/trial_options.h"
+#include "train/run/report_outbox.h"
 #include "train/run/run_writer.h"
 
 namespace headrace::tune {
@@ -26,6 +27,8 @@ class SearchStore {
     std::vector<std::shared_ptr<const Metrics>> setups;
     /// By trial, how many of its last reports it must make again before its round can end.
     std::map<int64_t, int64_t> unsaved_reports;
+    /// By trial, the outboxes of those that have ended, and so will get no driver.
+    std::map<int64_t, std::unique_ptr<train::ReportOutbox>> outboxes;
   };
   Past take_past() { return std::move(past_); }
 
@@ -62,6 +65,10 @@ class SearchStore {
   Past past_;
   std::shared_ptr<const Metrics> replayed_setup_;
 };
+
+/// Returns the number of trials that the search in `options.storage` has drawn, if it was begun
+/// with a time budget in place of a number of trials. Otherwise it returns 0. It changes nothing.
+int64_t trials_of_endless_search(const FitOptions& options);
 
 /// Moves a trial to the settings that it has inherited.
 void inherit(Trial& trial, const Space& space, const Scheduler::Offspring& offspring,

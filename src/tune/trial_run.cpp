@@ -39,6 +39,7 @@ void TrialRun::drive(std::shared_ptr<Launcher> launcher, std::string program,
     driver.poll_once();
     const bool over = driver.over();
     const std::scoped_lock lock(mutex_);
+    update_.outbox = driver.outbox();
     update_.latest = driver.status().metrics;
     update_.seconds = watch.seconds();
     update_.vacated = over;
@@ -68,9 +69,13 @@ void TrialRun::stop() {
 
 TrialRun::Update TrialRun::take_update() {
   const std::scoped_lock lock(mutex_);
-  return {
-      std::exchange(update_.notices, {}),          update_.latest, update_.vacated, update_.seconds,
-      std::exchange(update_.result, std::nullopt), update_.error};
+  return {.notices = std::exchange(update_.notices, {}),
+          .outbox = update_.outbox,
+          .latest = update_.latest,
+          .vacated = update_.vacated,
+          .seconds = update_.seconds,
+          .result = std::exchange(update_.result, std::nullopt),
+          .error = update_.error};
 }
 
 }  // namespace headrace::tune

@@ -13,6 +13,7 @@
 #include "train/driver/trial_options.h"
 #include "train/ipc/wakeup_fd.h"
 #include "train/launch/launcher.h"
+#include "train/run/report_outbox.h"
 
 namespace headrace::tune {
 
@@ -22,6 +23,7 @@ class TrialRun {
  public:
   struct Update {
     std::vector<Notice> notices;
+    std::shared_ptr<train::ReportOutbox> outbox;  ///< It is set before there is any notice.
     Metrics latest;
     bool vacated = false;  ///< Its workers are gone, so another trial can have its slot.
     double seconds = 0;    ///< How long its workers have run.

@@ -20,6 +20,7 @@ class Listener:
     ) -> None:
         self._callbacks = {"start": on_start, "report": on_report}
         self._failed = False
+        self.follows_run_id = on_start is not None
         for kind, callback in self._callbacks.items():
             if callback is not None and not callable(callback):
                 raise ArgumentError(f"on_{kind} must be a function, not {callback!r}")

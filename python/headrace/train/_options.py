@@ -70,6 +70,7 @@ def to_native(given: Mapping[str, Any]) -> _native.FitOptions:
         options.set("storage_options", _storage.flatten_options(given.get("storage_options")))
     options.set("tell_start", "on_start" in given)
     options.set("tell_reports", "on_report" in given)
+    options.set("confirm_reports", True)
     options.set("terminal", terminal_columns() is not None)
     if options.use_gpu and "cluster" not in given:
         import torch

@@ -19,6 +19,7 @@ STOPPING = "headrace: stopping; interrupt again to stop at once\n"
 class Run(Protocol):
     def stop(self) -> None: ...
     def take_notices(self) -> list[tuple[str, Any]]: ...
+    def confirm_report(self) -> None: ...
     def wait(self, seconds: float | None, /) -> dict[str, Any] | None: ...
 
 
@@ -69,16 +70,24 @@ class Supervision:
 
     def _pass_on_notices(self) -> None:
         while notices := self._run.take_notices():
-            for notice in notices:
-                try:
-                    self._listener(*notice)
-                except BaseException as error:
-                    self._listeners_error = error
-                    self._run.stop()
+            for kind, content in notices:
+                self._pass_on(kind, content)
         with contextlib.suppress(Error):
             self._run.wait(None)
         self._at_end()
         _running.discard(self)
+
+    def _pass_on(self, kind: str, content: Any) -> None:
+        confirms = kind == "report" and self._listeners_error is None
+        try:
+            self._listener(kind, content)
+        except BaseException as error:
+            self._listeners_error = error
+            self._run.stop()
+            # A caller that follows no run by its id may raise on purpose, to pause at this report.
+            confirms &= not self._listener.follows_run_id
+        if confirms:
+            self._run.confirm_report()
 
 
 _running: set[Supervision] = set()

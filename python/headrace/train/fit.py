@@ -70,7 +70,8 @@ def fit(
             resumed run has the same id, so a tracker can continue its own run by it.
         on_report: Called in this process, on another thread, with each new report's metrics. If it
             raises, the run checkpoints and stops, and the exception is raised here. A report that
-            a recovery makes again comes again only if its values differ.
+            a recovery makes again comes again only if its values differ. A resumed run first
+            passes on the reports that an earlier call had not got to.
         private_files: False leaves it to the umask who may read the run's files.
 
     Raises:

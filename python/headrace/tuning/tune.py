@@ -59,7 +59,8 @@ def tune(
         time_budget: Seconds after which this call starts no more trials, checkpoints and stops
             those that run, and returns. They are "unfinished", count with their last report, and
             go on when the search is resumed, with a whole new budget. Without `trials`, a space
-            that has no grid is drawn from until the time is up, except under `PBT`.
+            that has no grid is drawn from until the time is up, except under `PBT`. A later
+            call with neither then finishes the trials that were drawn.
     """
     template = Template(space, {} if config is None else config)
     search = _native.SearchOptions()

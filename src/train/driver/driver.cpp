@@ -33,6 +33,7 @@ Driver::Driver(std::shared_ptr<Launcher> launcher, std::string program, const Fi
       options_(checked(options)),
       trial_(std::move(trial)),
       store_(options, trial_),
+      outbox_(std::make_shared<ReportOutbox>(store_, options)),
       coordinator_(
           options,
           std::min(options.capacity.value_or(options.max_workers), max_workers_of(options)),
@@ -44,6 +45,7 @@ Driver::Driver(std::shared_ptr<Launcher> launcher, std::string program, const Fi
   for (const std::string& warning : store_.warnings())
     notices_.post({Notice::Kind::kWarning, warning});
   record_start();
+  for (Metrics& report : outbox_->take_unconfirmed()) notices_.post_report(std::move(report));
   record_config();
   for (const auto& [index, report] : store_.history()) metric_watch_->add(report);
   check_metric();
@@ -276,8 +278,10 @@ void Driver::handle(WorkerId /*worker*/, const message::Resumed& resumed) {
 void Driver::handle(WorkerId /*worker*/, const message::Reported& reported) {
   metric_watch_->add(reported.metrics);
   check_metric();
-  if (!store_.report(reported.index, reported.metrics)) return;
-  notices_.post_report(reported.index, reported.metrics);
+  if (store_.history().contains(reported.index)) return;
+  const auto [due, serial] = outbox_->add(reported.index, reported.metrics);
+  store_.report(reported.index, reported.metrics, serial);
+  if (due) notices_.post_report(reported.metrics);
 }
 
 void Driver::handle(WorkerId /*worker*/, const message::Warning& warning) {

@@ -19,6 +19,7 @@
 #include "train/driver/worker_process.h"
 #include "train/launch/launcher.h"
 #include "train/metrics/metric_watch.h"
+#include "train/run/report_outbox.h"
 #include "train/run/run_store.h"
 
 namespace headrace::train {
@@ -53,6 +54,9 @@ class Driver {
 
   [[nodiscard]] bool has_notices() const { return !notices_.empty(); }
   std::vector<Notice> take_notices() { return notices_.take(); }
+
+  /// Whoever takes the notices confirms reports here, perhaps after the driver is gone.
+  [[nodiscard]] std::shared_ptr<ReportOutbox> outbox() const { return outbox_; }
 
  private:
   void handle(WorkerId worker, const message::Heartbeat& beat);
@@ -107,6 +111,7 @@ class Driver {
   FitOptions options_;
   std::optional<TrialOptions> trial_;
   RunStore store_;
+  std::shared_ptr<ReportOutbox> outbox_;
   Coordinator coordinator_;
   std::map<WorkerId, WorkerProcess> workers_;
   std::map<WorkerId, int64_t> places_;

@@ -7,14 +7,12 @@
 #include <utility>
 
 #include "core/arithmetic.h"
-#include "train/metrics/metrics_json.h"
 
 namespace headrace::train {
 
 NoticeQueue::NoticeQueue(const FitOptions& options, std::optional<int64_t> trial)
     : trial_(trial),
       posts_start_(options.tell_start),
-      posts_reports_(options.tell_reports),
       terminal_(options.terminal.value_or(isatty(STDERR_FILENO) != 0)),
       may_pause_(std::isinf(options.heartbeat_timeout_seconds)),
       shows_(!trial && progress_wanted()) {}
@@ -42,12 +40,8 @@ void NoticeQueue::post_start(const std::string& run_id) {
   if (posts_start_) post({.kind = Notice::Kind::kStart, .text = run_id, .trial = trial_});
 }
 
-void NoticeQueue::post_report(int64_t index, const Metrics& metrics) {
-  if (!posts_reports_) return;
-  // As text, one NaN equals another.
-  const size_t hash = std::hash<std::string>()(dump(metrics_to_json(metrics)));
-  if (std::exchange(report_hashes_[index], hash) == hash) return;
-  post({.kind = Notice::Kind::kReport, .metrics = metrics, .trial = trial_});
+void NoticeQueue::post_report(Metrics metrics) {
+  post({.kind = Notice::Kind::kReport, .metrics = std::move(metrics), .trial = trial_});
 }
 
 void NoticeQueue::show_progress(double now, JobState state, const JobStatus& status,
@@ -55,7 +49,8 @@ void NoticeQueue::show_progress(double now, JobState state, const JobStatus& sta
   if (full() || (!terminal_ && status.steps == 0 && now < progress_period(false))) return;
   next_seconds_ = now + progress_period(terminal_);
   if (std::exchange(shown_steps_, status.steps) == status.steps && may_pause_) return;
-  std::string figures = throughput.done() ? fmt::format("{:.0f}%, ", 100 * *throughput.done()) : "";
+  std::string figures =
+      throughput.done() ? fmt::format("{}%, ", percent_of(*throughput.done())) : "";
   figures += fmt::format("step {}", status.steps);
   if (state == JobState::kRunning) {
     const size_t workers = status.pids.size();

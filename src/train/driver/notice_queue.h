@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -24,9 +23,7 @@ class NoticeQueue {
   /// Adds a message from Headrace itself.
   void post_line(std::string_view text);
   void post_start(const std::string& run_id);
-
-  /// A report that is made again after a recovery is posted only if its values have changed.
-  void post_report(int64_t index, const Metrics& metrics);
+  void post_report(Metrics metrics);
 
   [[nodiscard]] bool wants_progress(double now) const { return shows_ && now >= next_seconds_; }
   void show_progress(double now, JobState state, const JobStatus& status,
@@ -45,14 +42,12 @@ class NoticeQueue {
 
   std::optional<int64_t> trial_;
   bool posts_start_;
-  bool posts_reports_;
   bool terminal_;
   bool may_pause_;  ///< A debugger may hold the run, and no progress line should interrupt it.
   bool shows_;
   bool bar_drawn_ = false;
   int64_t shown_steps_ = 0;
   double next_seconds_ = kQuietSeconds;
-  std::map<int64_t, size_t> report_hashes_;  ///< Of those that were posted, by index.
   std::vector<Notice> notices_;
   size_t bytes_ = 0;
 };

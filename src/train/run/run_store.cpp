@@ -32,8 +32,10 @@ void RunStore::read_journal() {
     replay_onto(history_, entry);
     configs_.follow(entry);
     const std::optional<int64_t> index = count_in(entry.fields, "index");
-    if (entry.event == "report" && index)
+    if (entry.event == "report" && index) {
       times[*index] = finite_in(entry.fields, "time").value_or(0);
+      serials_[*index] = count_in(entry.fields, "serial").value_or(0);
+    }
     first_generation_ =
         std::max(first_generation_, count_in(entry.fields, "generation").value_or(0) + 1);
   }
@@ -108,10 +110,12 @@ std::string RunStore::record_config(const Metrics& config) {
   return before ? train::describe(changes_between(*before, now), now) : "";
 }
 
-bool RunStore::report(int64_t index, const Metrics& metrics) {
+bool RunStore::report(int64_t index, const Metrics& metrics, std::optional<int64_t> serial) {
   if (!history_.try_emplace(index, metrics).second) return false;
   grown_ = true;
-  log({"report", {{"index", index}}, metrics});
+  Metrics fields{{"index", index}};
+  if (serial) fields["serial"] = *serial;
+  log({"report", fields, metrics});
   metric_files_.add(index, metrics, unix_seconds());
   return true;
 }

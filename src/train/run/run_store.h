@@ -52,7 +52,10 @@ class RunStore {
   [[nodiscard]] bool is_as_resumed() const { return !grown_ && checkpoints_.latest(); }
 
   /// Adds a report. Returns false if the history already has that index.
-  bool report(int64_t index, const Metrics& metrics);
+  bool report(int64_t index, const Metrics& metrics, std::optional<int64_t> serial = std::nullopt);
+
+  /// By index, the serial numbers that earlier drivers gave their reports. See `ReportOutbox`.
+  [[nodiscard]] const std::map<int64_t, int64_t>& serials() const { return serials_; }
 
   /// Drops the reports from `index` on, whose steps were lost.
   void rewind(int64_t index);
@@ -94,6 +97,7 @@ class RunStore {
   CheckpointLedger ledger_;
   ConfigLog configs_;
   History history_;
+  std::map<int64_t, int64_t> serials_;
   std::string id_;
   MetricFiles metric_files_;
   std::vector<std::string> warnings_;

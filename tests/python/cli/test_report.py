@@ -189,9 +189,9 @@ def test_a_run_shows_its_config_values_checkpoints_and_mix_as_text(tmp_path):
     ]
 
 
-def write_search(folder, settings, losses, *rounds):
+def write_search(folder, settings, losses, *rounds, space=""):
     """Each round is its number of reports, an heir, its donor, and the heir's new settings."""
-    entries = [(1, "search", {"metric": "loss", "mode": "min"})]
+    entries = [(1, "search", {"metric": "loss", "mode": "min", "space": space})]
     entries += [(1, "draw", {"trial": i, "metrics": it}) for i, it in enumerate(settings)]
     for reports, heir, donor, config in rounds:
         offspring = [{"trial": heir, "donor": donor, "config": config}]
@@ -220,6 +220,24 @@ def test_the_best_trial_is_said_to_be_by_the_last_report_and_categories_get_a_pl
     heights = [float(it["cy"]) for it in page.attributes["circle"] if "class" in it]
     assert heights[0] > heights[1] > heights[2] == heights[3] > heights[4]
     assert "Lineage" not in page.texts["h2"]
+
+
+@pytest.mark.parametrize(
+    ("domain", "values", "ticks"),
+    [
+        ("loguniform", [0.003, 0.012, 0.048], ["0.005", "0.01", "0.02"]),
+        ("loguniform", [0.025, 0.03, 0.036], ["0.026", "0.028", "0.03"]),
+        ("uniform", [0.01, 0.03, 0.05], ["0.01", "0.02", "0.03"]),
+    ],
+)
+def test_a_settings_axis_has_the_scale_of_its_domain(tmp_path, domain, values, ticks):
+    space = f"base_lr=loguniform(0.001, 0.1), lr={domain}(0.001, 0.1)"
+    drawn = [{"lr": it} for it in values]
+    page = page_of(write_search(tmp_path / "s", drawn, [[7], [8], [9]], space=space), tmp_path)
+    low, middle, high = sorted(float(it["cx"]) for it in page.attributes["circle"][-3:])
+    assert middle - low == pytest.approx(high - middle, abs=0.2)
+    assert high - low > 300
+    assert [it for it in page.texts["text"] if it.startswith("0.0")][:3] == ticks
 
 
 def test_the_trials_table_has_no_inherited_settings_beside_an_earlier_score(tmp_path):

@@ -51,6 +51,18 @@ def test_objects_in_a_config_come_back_as_dicts_and_secrets_do_not(tmp_path):
     assert loaded == {"model": {"sizes": list(range(12))}}
 
 
+def test_a_key_with_thousands_of_slashes_does_not_lose_the_result(tmp_path):
+    key = "a/" * 3000 + "z"
+    result = hr.fit(lambda ctx: "done", config={key: 1}, storage=tmp_path, workers=0)
+    assert result.value == "done"
+    assert hr.load(tmp_path).config == result.config
+    parts, node = [], result.config
+    while isinstance(node, dict):
+        [(part, node)] = node.items()
+        parts.append(part)
+    assert ("/".join(parts), node) == (key, 1)
+
+
 def test_a_search_comes_back_with_its_best_trial_lineage_and_tables(tmp_path):
     def train(ctx):
         if ctx.config["x"] == 5:
@@ -186,8 +198,10 @@ def test_what_a_partial_copy_of_a_search_lacks_is_named(tmp_path):
 
 
 def test_a_folder_without_a_run_is_named_and_not_made(tmp_path):
-    with pytest.raises(hr.NotFoundError, match="missing' has no journal"):
+    with pytest.raises(hr.NotFoundError, match="missing' does not exist"):
         hr.load(tmp_path / "missing")
+    with pytest.raises(hr.NotFoundError, match="has no journal"):
+        hr.load(tmp_path)
     assert list(tmp_path.iterdir()) == []
     with pytest.raises(hr.ArgumentError, match="storage must be a path"):
         hr.load(None)

@@ -1,5 +1,6 @@
 """`tune(time_budget=)`. No test depends on how much gets done within a budget."""
 
+import re
 import shutil
 import time
 
@@ -47,7 +48,11 @@ def test_a_running_trial_is_checkpointed_and_a_resume_goes_on_with_all(
     [trial] = cut.trials
     assert (trial.state, trial.error, cut.best.index) == ("unfinished", None, 0)
     assert saved_total(trial) == trial.score == 3 * len(trial.history)
-    assert "used up, with 2 trials left. The same call goes on" in capsys.readouterr().err
+    shown = capsys.readouterr().err
+    assert "used up, with 2 trials left. The same call goes on" in shown
+    assert re.search(
+        r"\n0 +unfinished .*\n1 trial in \d+ s, 1 unfinished; 1 more not started", shown
+    )
     assert [it.state for it in hr.load(tmp_path / "s").trials] == ["unfinished"]
 
     (tmp_path / "gate").touch()
@@ -65,6 +70,30 @@ def test_without_a_number_of_trials_they_are_drawn_until_the_time_is_up(monkeypa
     scored = [trial for trial in result.trials if trial.history]
     assert result.best.config["x"] == min(trial.config["x"] for trial in scored)
     assert f"\n{len(result.trials)} trials in " in capsys.readouterr().err
+
+
+def test_a_call_without_the_budget_finishes_the_trials_that_were_drawn(tmp_path):
+    train = counting_until(tmp_path / "gate")
+    options = {"space": UNIT, "storage": tmp_path / "s"}
+    cut = with_growing_budgets(lambda it: it.reports.num_rows, train, **options)
+    (tmp_path / "gate").touch()
+    for _ in range(2):
+        ended = hr.tune(train, metric="loss", **options)
+        assert [(it.state, it.config) for it in ended.trials] == [
+            ("finished", it.config) for it in cut.trials
+        ]
+    with pytest.raises(hr.ArgumentError, match="say how many trials"):
+        hr.tune(train, metric="loss", resume=False, **options)
+
+
+def test_any_other_search_still_needs_its_number_of_trials(tmp_path):
+    options = {"space": UNIT, "metric": "loss", "storage": tmp_path / "s"}
+    with pytest.raises(hr.ArgumentError, match="say how many trials"):
+        hr.tune(report_x, **options)
+    assert not (tmp_path / "s").exists()
+    hr.tune(report_x, trials=1, **options)
+    with pytest.raises(hr.ArgumentError, match="say how many trials"):
+        hr.tune(report_x, **options)
 
 
 def test_a_population_that_is_cut_again_and_again_ends_as_an_undisturbed_one(tmp_path):
