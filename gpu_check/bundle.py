@@ -20,6 +20,7 @@ _ROOT = Path(__file__).parents[1]
 _SOURCES = (
     *("LICENSE", "pyproject.toml", "docs/gpu-check.md", "gpu_check/**/*.py", "workloads/*.py"),
     *("tests/python/conftest.py", "tests/python/support/*.py", "tests/python/**/test_gpu*.py"),
+    *("bench/__init__.py", "bench/contestants/__init__.py", "bench/contestants/ray_instance.py"),
 )
 
 
