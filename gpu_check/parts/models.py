@@ -1,7 +1,8 @@
 """The models that Headrace and plain PyTorch both train, and how their steps are timed."""
 
+import itertools
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -117,18 +118,21 @@ def backward(model: nn.Module, batch: Batch) -> torch.Tensor:
     return loss
 
 
-def resident_round(ctx: hr.Context, work: Work, sizes: Sizes) -> float:
-    """The rows of the loader "ticks" only give the resident batch its place in the run."""
-    ticks = ctx.batches("ticks", ctx.steps + sizes.round_steps)
-    return headrace_round(ctx, work, (work.resident_batch for _ in ticks), sizes)
+def resident_rounds(ctx: hr.Context, work: Work, rounds: Sequence[Sizes]) -> list[float]:
+    """The rows of the loader "ticks" only give the resident batch its place in the run. The rounds
+    share one loop, as each loop costs a copy of the state to main memory."""
+    ticks = ctx.batches("ticks", ctx.steps + sum(it.round_steps for it in rounds))
+    return headrace_rounds(ctx, work, (work.resident_batch for _ in ticks), rounds)
 
 
-def headrace_round(ctx: hr.Context, work: Work, batches: Iterable[Batch], sizes: Sizes) -> float:
+def headrace_rounds(
+    ctx: hr.Context, work: Work, batches: Iterable[Batch], rounds: Sequence[Sizes]
+) -> list[float]:
     def step(batch: Batch) -> None:
         ctx.log(loss=backward(work.model, batch))
         ctx.step()
 
-    return step_seconds(batches, step, sizes, ctx.device)
+    return step_seconds(batches, step, rounds, ctx.device)
 
 
 def ticks(sizes: Sizes) -> hr.Loader:
@@ -137,15 +141,19 @@ def ticks(sizes: Sizes) -> hr.Loader:
 
 
 def step_seconds(
-    batches: Iterable[Batch], step: Callable[[Batch], None], sizes: Sizes, device: torch.device
-) -> float:
-    """The mean over one round, whose `sizes.round_steps` batches are given."""
-    times = []
+    batches: Iterable[Batch],
+    step: Callable[[Batch], None],
+    rounds: Sequence[Sizes],
+    device: torch.device,
+) -> list[float]:
+    """The mean over each round. `batches` has those of all rounds."""
+    ends = itertools.accumulate(it.round_steps for it in rounds)
+    spans = [(end - it.timed_steps, end) for it, end in zip(rounds, ends, strict=True)]
+    times = dict.fromkeys(itertools.chain(*spans), 0.0)
     for done, batch in enumerate(batches, 1):
         step(batch)
-        if done in (sizes.untimed_steps, sizes.round_steps):
+        if done in times:
             if device.type == "cuda":
                 torch.cuda.synchronize(device)
-            times.append(time.perf_counter())
-    start, end = times
-    return (end - start) / sizes.timed_steps
+            times[done] = time.perf_counter()
+    return [(times[end] - times[start]) / (end - start) for start, end in spans]

@@ -32,8 +32,8 @@ def _rounds(work: Work, with_ddp: bool, sizes: Sizes, device: torch.device) -> l
         work.optimizer.step()
         work.optimizer.zero_grad()
 
-    batches = [*itertools.repeat(work.resident_batch, sizes.round_steps)]
-    return [models.step_seconds(batches, step, sizes, device) for _ in range(sizes.rounds)]
+    batches = itertools.repeat(work.resident_batch, sizes.rounds * sizes.round_steps)
+    return models.step_seconds(batches, step, [sizes] * sizes.rounds, device)
 
 
 def _worker(rank: int, sizes: Sizes, on_gpus: bool, store: Path, result: Path) -> None:

@@ -24,12 +24,12 @@ def _train(ctx: hr.Context) -> tuple[list[float], list[float]]:
     sizes: Sizes = ctx.config["sizes"]
     work = models.resnet(sizes, ctx.device)
     ctx.attach(model=work.model, optimizer=work.optimizer)
-    models.resident_round(ctx, work, sizes.of_first_round())
+    models.resident_rounds(ctx, work, [sizes.of_first_round()])
     fed, resident = [], []
     for _ in range(sizes.rounds):
-        resident.append(models.resident_round(ctx, work, sizes))
+        resident += models.resident_rounds(ctx, work, [sizes])
         photos = ctx.batches("photos", ctx.steps + sizes.round_steps)
-        fed.append(models.headrace_round(ctx, work, photos, sizes))
+        fed += models.headrace_rounds(ctx, work, photos, [sizes])
     return fed, resident
 
 

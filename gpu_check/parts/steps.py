@@ -27,7 +27,7 @@ def _train(ctx: hr.Context) -> list[float]:
     work = models.MODELS[ctx.config["model"]](sizes, ctx.device)
     ctx.attach(model=work.model, optimizer=work.optimizer)
     rounds = [sizes.of_first_round(), *[sizes] * sizes.rounds]
-    return [models.resident_round(ctx, work, it) for it in rounds]
+    return models.resident_rounds(ctx, work, rounds)
 
 
 def _fit(model: str, peer: str, sizes: Sizes, on_gpus: bool) -> list[float]:

@@ -307,12 +307,13 @@ def test_a_step_waits_for_the_device_at_most_twice(options):
             control = len(waits) - before
         return ctx.gather((np.diff(totals).tolist(), control, Counter(waits)))
 
-    seen = fit(train, data=random_rows(20), **options).value
+    seen = fit(train, data=random_rows(60), **options).value
     end_rehearsal()
     for waits_by_step, control, places in seen:
         assert control == 1, "the count misses a plain .item()"
-        # The first steps, and the rare ones that renew the full snapshot, wait more often.
-        assert statistics.median(waits_by_step) <= 2, f"{waits_by_step} at {places}"
+        # Steps wait more often if they renew the full snapshot or inspect the function's variables,
+        # as most of the first ones do.
+        assert statistics.median(waits_by_step[20:]) <= 2, f"{waits_by_step} at {places}"
 
 
 @pytest.mark.parametrize("save_frozen", [True, False])

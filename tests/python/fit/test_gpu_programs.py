@@ -12,8 +12,9 @@ import torch.nn.functional as F
 from torch import nn
 
 import headrace as hr
-from faults import Once
+from faults import Once, die
 from gpu_layouts import ONE_GPU, OVER_NCCL, PAIRS, REHEARSAL, fit, needs_a_gpu
+from processes import wait_until
 
 EPOCHS = 3
 STEPS = 6
@@ -96,7 +97,8 @@ class CudaGraphs(Compiled):
 
 def train(ctx):
     os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
-    torch.backends.cudnn.deterministic = True
+    # Otherwise the compiler chooses among reductions by timing them, in each process anew.
+    torch.use_deterministic_algorithms(True)
     torch.manual_seed(0)
     it = ctx.config["program"](ctx.device)
     ctx.attach(model=it.model, optimizer=it.optimizer, scaler=it.scaler, scheduler=it.scheduler)
@@ -136,9 +138,15 @@ def undisturbed(program):
     ],
 )
 def test_a_kill_changes_no_bit(tmp_path, program, options):
-    kill = Once(tmp_path / "fault", "forward", STEPS + 3, rank=options["workers"] - 1)
+    def die_after_a_checkpoint(_ctx):
+        wait_until(lambda: any(tmp_path.glob("run/checkpoints/*/headrace-manifest.json")))
+        die()
+
+    last = options["workers"] - 1
+    kill = Once(tmp_path / "fault", "forward", STEPS + 3, last, die_after_a_checkpoint)
     calm = fit(train, config=undisturbed(program), data=data(), max_failures=0, **options)
-    killed = fit(train, config={"program": program, "at": kill}, data=data(), **options)
+    config = {"program": program, "at": kill}
+    killed = fit(train, config=config, data=data(), storage=tmp_path / "run", **options)
     assert killed.status["failures"] == 1
     torch.testing.assert_close(killed.value, calm.value, rtol=0, atol=0)
     assert [it["loss"] for it in killed.history] == [it["loss"] for it in calm.history]
