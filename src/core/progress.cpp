@@ -47,7 +47,8 @@ void Progress::add(int64_t count, bool visible) {
   if (!lock) return;
   next_seconds_ = watch_.seconds() + progress_period(terminal_);
   shown_ = true;
-  show();
+  // The destructor prints the last line, and only a terminal would draw that over this one.
+  if (terminal_ || total_ == 0 || done_ < total_) show();
 }
 
 void Progress::show() {
