@@ -1,5 +1,6 @@
 #include "headrace/adapter/predict.h"
 
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
@@ -73,6 +74,9 @@ void bind_prediction(nb::module_& module) {
           "dataset"_a, "folder"_a, "storage_options"_a, "id_column"_a, "function"_a, "config"_a,
           "max_errors"_a, "describe_map"_a)
       .def_static("check", &Prediction::check)
+      .def("declare_inputs", [](PredictionHandle& self,
+                                const ModelInputs& inputs) { self.get().declare_inputs(inputs); })
+      .def("kept_rows", [](const PredictionHandle& self) { return self.get().kept_rows(); })
       .def("needs_workers", [](const PredictionHandle& self) { return self.get().needs_workers(); })
       .def("run_here",
            [](PredictionHandle& self, const ForkServer& server, const nb::bytes& program,
@@ -95,6 +99,7 @@ void bind_prediction(nb::module_& module) {
              dict["new_rows"] = result.new_rows;
              dict["skipped_rows"] = result.skipped_rows;
              dict["failures"] = result.failures;
+             dict["renumbered"] = result.renumbered;
              return dict;
            })
       .def("close", &PredictionHandle::close);
@@ -112,10 +117,12 @@ void bind_predict_worker(nb::module_& module) {
              PredictWorkerHandle::make(self, dataset, prediction.get());
            })
       .def("rank", [](const PredictWorkerHandle& self) { return self.get().rank(); })
-      .def("declare_weights",
-           [](PredictWorkerHandle& self, const std::string& weights) {
-             run_without_gil([&] { self.get().declare_weights(weights); });
-           })
+      .def(
+          "declare_weights",
+          [](PredictWorkerHandle& self, const std::string& weights, const ModelInputs& inputs) {
+            run_without_gil([&] { self.get().declare_weights(weights, inputs); });
+          },
+          nb::arg("weights"), nb::arg("inputs") = nb::dict())
       .def("next_task",
            [](PredictWorkerHandle& self) -> std::optional<std::pair<int64_t, Dataset>> {
              const auto task = long_call([&] { return self.get().next_task(); });

@@ -37,14 +37,6 @@ Dispatcher::Dispatcher(TaskQueue& queue, std::shared_ptr<Launcher> launcher,
           options, std::clamp<int64_t>(queue.useful_workers(), 1, max_workers_))) {}
 
 int64_t Dispatcher::run() {
-  const std::vector<Range>& tasks = queue_.tasks();
-  constexpr int64_t kRowsWorthSharing = 1000;
-  if (std::ssize(tasks) < options_.min_workers && tasks.front().size() >= kRowsWorthSharing) {
-    tell_line(fmt::format(
-        "only {} of the {} workers can have a task, since a row group or a compressed file is read "
-        "by one worker. For more, write the data in smaller ones",
-        tasks.size(), options_.min_workers));
-  }
   for (Stopwatch lap; queue_.useful_workers() > 0 || !workers_.empty(); check_cancelled()) {
     apply_allocation();
     launch_missing();

@@ -5,6 +5,7 @@
 #include "core/fail.h"
 #include "core/host.h"
 #include "core/thread/parallel_for.h"
+#include "predict/model_inputs.h"
 #include "storage/local/file_system.h"
 
 namespace headrace::predict {
@@ -106,7 +107,10 @@ Parts OutputFolder::read_parts(Provenance& wanted) const {
       refuse(fmt::format("'{}', which Headrace has not written", name_of(files[index])));
     if (!parts.empty() && stored->weights != wanted.weights)
       refuse("the results of models with different weights");
+    if (const auto input = changed_input(wanted.inputs, stored->inputs))
+      refuse("the results of different versions of " + *input);
     wanted.weights = stored->weights;
+    add_inputs(wanted.inputs, stored->inputs);
     parts[*task] = std::move(summaries[index]);
   }
   return parts;

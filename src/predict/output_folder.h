@@ -35,7 +35,7 @@ class OutputFolder {
   [[nodiscard]] FolderLock& lock() { return *lock_; }
 
   /// Reads the parts' footers. Throws ArgumentError if one was not made as `wanted` says, whose
-  /// weights it sets to theirs.
+  /// weights and inputs it sets to theirs.
   Parts read_parts(Provenance& wanted) const;
 
   /// Removes the mark of a finished folder.

@@ -67,8 +67,8 @@ int64_t PredictWorker::rank() const {
   return state_->welcome.rank;
 }
 
-void PredictWorker::declare_weights(const std::string& weights) {
-  state_->set(predict::request::kWeights, weights);
+void PredictWorker::declare_weights(const std::string& weights, const ModelInputs& inputs) {
+  state_->set(predict::request::kWeights, wire::encode(predict::request::Model{weights, inputs}));
 }
 
 std::optional<PredictWorker::Task> PredictWorker::next_task() {

@@ -1,3 +1,7 @@
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+
 #include "core/fail.h"
 #include "core/require.h"
 #include "predict/dispatcher.h"
@@ -6,6 +10,17 @@
 #include "train/fit_options.h"
 
 namespace headrace {
+namespace {
+
+/// A `limit` leaves out rows too, but the others keep their ids.
+bool renumbers(const dataset::OpPtr& op) {
+  using dataset::Json;
+  if (op->name() == "ReadParquet" || op->name() == "ReadLakeTable")
+    return !op->arguments().value(Json::json_pointer("/options/filters"), Json()).empty();
+  return op->name() == "Filter" || op->name() == "Split";
+}
+
+}  // namespace
 
 Prediction::Prediction(const Dataset& dataset, const PredictOptions& options) {
   const Plan& plan = *dataset.plan();
@@ -18,12 +33,21 @@ Prediction::Prediction(const Dataset& dataset, const PredictOptions& options) {
   require_at_least("max_errors", options.max_errors, 0);
   if (options.folder.empty()) fail<ArgumentError>("the folder's path is empty");
   state_ = std::make_unique<State>(plan, options);
+  state_->renumbered = std::ranges::any_of(plan.logical.ops(), renumbers);
 }
 
 Prediction::~Prediction() = default;
 
 void Prediction::check(const FitOptions& options) {
   train::check_options(options);
+}
+
+void Prediction::declare_inputs(const ModelInputs& inputs) {
+  state_->queue.compare_inputs(inputs);
+}
+
+int64_t Prediction::kept_rows() const {
+  return state_->queue.kept_rows();
 }
 
 bool Prediction::needs_workers() const {
@@ -47,6 +71,7 @@ void Prediction::run(const Cluster& cluster, const std::string& program, const T
 PredictResult Prediction::finish() {
   PredictResult result = state_->queue.finish();
   result.failures = state_->failures;
+  result.renumbered = state_->renumbered;
   return result;
 }
 

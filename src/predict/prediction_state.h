@@ -10,6 +10,7 @@ struct Prediction::State {
 
   predict::TaskQueue queue;
   int64_t failures = 0;
+  bool renumbered = false;
 };
 
 }  // namespace headrace

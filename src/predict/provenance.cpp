@@ -130,11 +130,14 @@ std::optional<Provenance> Provenance::from_note(std::string_view note) {
     if (found == json.end() || !found->is_string()) return std::nullopt;
     stored.*aspect.value = found->get<std::string>();
   }
+  const Json inputs = json.value("inputs", Json::object());
+  if (!inputs.is_object() || !std::ranges::all_of(inputs, &Json::is_string)) return std::nullopt;
+  inputs.get_to(stored.inputs);
   return stored;
 }
 
 std::string Provenance::to_note() const {
-  Json json = {{"version", kNoteVersion}};
+  Json json = {{"version", kNoteVersion}, {"inputs", inputs}};
   for (const Aspect& aspect : kAspects) json[aspect.key] = this->*aspect.value;
   return json.dump();
 }

@@ -21,7 +21,7 @@ struct Provenance {
   static std::optional<Provenance> from_note(std::string_view note);
   [[nodiscard]] std::string to_note() const;
 
-  /// Says in words what else `stored` was made from. It is empty if only the weights may differ.
+  /// Says in words what else `stored` was made from. It is empty if only the model may differ.
   [[nodiscard]] std::string difference_to(const Provenance& stored) const;
 
   std::string data;   ///< The names and sizes of the files, or the values in memory.
@@ -32,6 +32,7 @@ struct Provenance {
   std::string function;
   std::string config;
   std::string weights;  ///< Only a worker knows them. It is empty for a function without any.
+  ModelInputs inputs;   ///< Those of all workers so far.
 };
 
 }  // namespace headrace::predict

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "core/arithmetic.h"
+#include "headrace/adapter/predict.h"
 #include "headrace/fields.h"
 #include "headrace/storage_options.h"
 
@@ -11,7 +12,7 @@
 namespace headrace::predict::request {
 
 inline constexpr const char* kJoin = "join";        ///< Gets a `Welcome`.
-inline constexpr const char* kWeights = "weights";  ///< Sets what stands for the model's weights.
+inline constexpr const char* kWeights = "weights";  ///< Sets a `Model`.
 inline constexpr const char* kTask = "task";        ///< Gets a `Task`.
 inline constexpr const char* kDone = "done";        ///< Sets the `ParquetSummary` of its part.
 
@@ -22,6 +23,12 @@ struct Welcome {
   std::string token;  ///< On a cluster, that of the driver's `StorageProbe`.
 };
 HEADRACE_FIELDS(Welcome, rank, folder, storage_options, token)
+
+struct Model {
+  std::string weights;
+  ModelInputs inputs;
+};
+HEADRACE_FIELDS(Model, weights, inputs)
 
 struct Task {
   Range ids;

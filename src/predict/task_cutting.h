@@ -7,8 +7,8 @@
 
 namespace headrace::predict {
 
-/// Cuts the ids into tasks, by the data alone. A task has at most a tenth of the rows, or one block
-/// that can only be read from its start. A dataset without rows has one empty task.
+/// Cuts the ids into tasks, by the data alone. A task has at most a tenth of the rows. A dataset
+/// without rows has one empty task.
 std::vector<Range> cut_tasks(const Plan& plan);
 
 }  // namespace headrace::predict

@@ -4,6 +4,7 @@
 
 #include "core/fail.h"
 #include "core/ipc/wire.h"
+#include "predict/model_inputs.h"
 #include "predict/task_cutting.h"
 
 namespace headrace::predict {
@@ -28,7 +29,8 @@ TaskQueue::TaskQueue(const Plan& plan, const PredictOptions& options)
 
 int64_t TaskQueue::useful_workers() const {
   const int64_t unfinished = std::ssize(waiting_) + std::ssize(given_);
-  return unfinished == 0 && !provenance_.weights.empty() && !weights_compared_ ? 1 : unfinished;
+  const bool has_model = !provenance_.weights.empty() || !provenance_.inputs.empty();
+  return unfinished == 0 && has_model && !model_compared_ ? 1 : unfinished;
 }
 
 std::optional<std::string> TaskQueue::answer(int64_t rank, const std::string& key,
@@ -38,13 +40,26 @@ std::optional<std::string> TaskQueue::answer(int64_t rank, const std::string& ke
     return wire::encode(
         request::Welcome{rank, folder_.path(), storage_options_, probe_ ? probe_->token() : ""});
   }
-  if (key == request::kWeights) compare_weights(value);
+  if (key == request::kWeights) compare_model(wire::decode<request::Model>(value));
   if (key == request::kDone) end_task(rank, wire::decode<formats::ParquetSummary>(value));
   return "";
 }
 
-void TaskQueue::compare_weights(const std::string& weights) {
-  if (weights != provenance_.weights && weights_compared_) {
+void TaskQueue::compare_inputs(const ModelInputs& inputs) {
+  if (const auto input = changed_input(provenance_.inputs, inputs)) {
+    if (!model_compared_ && !parts_.empty())
+      folder_.refuse("the results of another version of " + *input);
+    fail<ArgumentError>(
+        "a worker has found another version of {}, so its results would not match the others. "
+        "Leave that unchanged, and the same on all nodes, until '{}' is finished",
+        *input, folder_.path());
+  }
+  add_inputs(provenance_.inputs, inputs);
+}
+
+void TaskQueue::compare_model(const request::Model& model) {
+  const std::string& weights = model.weights;
+  if (weights != provenance_.weights && model_compared_) {
     fail<ArgumentError>(
         "two workers have made models with different weights, so their results would not match. "
         "Make the same model in each, and leave its file unchanged until '{}' is finished",
@@ -52,8 +67,9 @@ void TaskQueue::compare_weights(const std::string& weights) {
   }
   if (weights != provenance_.weights && !parts_.empty())
     folder_.refuse("the results of a model with other weights");
+  compare_inputs(model.inputs);
   provenance_.weights = weights;
-  if (!std::exchange(weights_compared_, true) && !waiting_.empty()) folder_.reopen();
+  if (!std::exchange(model_compared_, true) && !waiting_.empty()) folder_.reopen();
 }
 
 std::optional<std::string> TaskQueue::give_task(int64_t rank) {

@@ -18,12 +18,15 @@ class TaskQueue {
  public:
   TaskQueue(const Plan& plan, const PredictOptions& options);
 
-  [[nodiscard]] const std::vector<Range>& tasks() const { return tasks_; }
+  [[nodiscard]] int64_t kept_rows() const { return result_.rows; }
   [[nodiscard]] OutputFolder& folder() { return folder_; }
   [[nodiscard]] const StorageOptions& storage_options() const { return storage_options_; }
 
   /// How many workers can still be of use.
   [[nodiscard]] int64_t useful_workers() const;
+
+  /// Throws ArgumentError if a part or a worker has had other inputs.
+  void compare_inputs(const ModelInputs& inputs);
 
   /// Makes each worker check that it sees the same folder as the driver.
   void probe_workers() { probe_.emplace(folder_.lock().subfolder()); }
@@ -40,7 +43,7 @@ class TaskQueue {
   PredictResult finish();
 
  private:
-  void compare_weights(const std::string& weights);
+  void compare_model(const request::Model& model);
   void count(int64_t task, const formats::ParquetSummary& part);
   std::optional<std::string> give_task(int64_t rank);
   void end_task(int64_t rank, formats::ParquetSummary part);
@@ -55,7 +58,7 @@ class TaskQueue {
   std::map<int64_t, int64_t> given_;  ///< The task of each rank.
   std::string schema_;                ///< The widest of the parts that have rows.
   int64_t missing_rows_ = 0;          ///< At the start.
-  bool weights_compared_ = false;
+  bool model_compared_ = false;
   PredictResult result_;
   std::optional<train::StorageProbe> probe_;
   std::optional<Progress> progress_;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -34,12 +35,17 @@ struct PredictOptions {
   std::function<std::string(std::string_view)> describe_map;
 };
 
+/// Hashes of the contents of files, by absolute path, and of modules, by name. The hash of a file
+/// that the program has written itself is empty, and equals any other.
+using ModelInputs = std::map<std::string, std::string>;
+
 struct PredictResult {
   std::string folder;
   int64_t rows = 0;      ///< In the folder.
   int64_t new_rows = 0;  ///< Of those, the ones that this prediction has written.
   int64_t skipped_rows = 0;
   int64_t failures = 0;
+  bool renumbered = false;  ///< Whether a filter or a split has given the rows new ids.
 };
 
 /// The driver of one prediction. While it lives, no other can use the folder.
@@ -55,7 +61,13 @@ class Prediction {
   /// Throws ArgumentError unless this machine can have such workers.
   static void check(const FitOptions& options);
 
-  /// Whether tasks are left, or the weights that made the parts have yet to be compared.
+  /// Adds inputs that no worker knows of. Throws ArgumentError if the parts were made of others.
+  void declare_inputs(const ModelInputs& inputs);
+
+  /// The rows of the parts that are known to be finished.
+  [[nodiscard]] int64_t kept_rows() const;
+
+  /// Whether tasks are left, or the model that made the parts has yet to be compared.
   [[nodiscard]] bool needs_workers() const;
 
   /// These have workers do the tasks, and replace those that are lost. Each runs `program` as the
@@ -91,8 +103,8 @@ class PredictWorker {
   [[nodiscard]] int64_t rank() const;
 
   /// Call it before the first task, with a text that stands for the model's weights, if it has any.
-  /// The prediction fails unless all parts are made with the same.
-  void declare_weights(const std::string& weights);
+  /// The prediction fails unless all parts are made with the same, and of the same `inputs`.
+  void declare_weights(const std::string& weights, const ModelInputs& inputs = {});
 
   struct Task {
     int64_t first_id = 0;

@@ -1,8 +1,9 @@
 """Opens a prediction's folder, and has workers fill it."""
 
 import contextlib
+import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypedDict
@@ -10,7 +11,7 @@ from typing import Any, TypedDict
 from headrace import _arguments as arguments
 from headrace import _native, _storage
 from headrace.errors import ArgumentError, TrainingError
-from headrace.prediction import _identity
+from headrace.prediction import _identity, _model_files
 from headrace.prediction._work import Work
 from headrace.train import _options
 from headrace.train._fork_server import shared_server
@@ -71,6 +72,13 @@ def drive(
     settings = _options.to_native({**of_workers, "workers": 1} if here else of_workers)
     if cluster is None:
         _native.Prediction.check(settings)
+    has_maps = False
+
+    def describe_map(payload: bytes) -> str:
+        nonlocal has_maps
+        has_maps = True
+        return _identity.of_map(payload)
+
     prediction = _native.Prediction(
         work.dataset._plan,
         arguments.path("folder", folder),
@@ -79,9 +87,16 @@ def drive(
         work.identity(),
         _identity.of_config(config),
         work.max_errors,
-        _identity.of_map,
+        describe_map,
     )
-    with contextlib.closing(prediction), unwinding_on_sigterm():
+    with (
+        contextlib.closing(prediction),
+        unwinding_on_sigterm(),
+        _telling_what_is_kept(prediction, folder, len(work.dataset)),
+    ):
+        if has_maps:
+            # A map may run in a process of its own, so no worker need import its modules.
+            prediction.declare_inputs(_model_files.inputs({}))
         if here and prediction.needs_workers():
             work.run_here(prediction, config, settings.use_gpu)
         elif prediction.needs_workers():
@@ -89,15 +104,50 @@ def drive(
                 prediction, Packer(work, None, cluster is not None), config, settings, cluster
             )
         ended = prediction.finish()
+    renumbered = ended.pop("renumbered")
     result = PredictResult(**{**ended, "folder": to_location(ended["folder"])})
-    if result.rows > 0 and result.new_rows == 0:
-        show("stderr", f"headrace: nothing was left to do, so '{result.folder}' is as it was\n")
+    if result.new_rows < result.rows:
+        _tell_of_reuse(result)
+    if renumbered:
+        _tell(
+            f"'{result.folder}' has {result.rows} rows. Its column '{work.id_column}' counts the "
+            "rows that a filter or a split has left, as batch.ids does, and is not a row's place "
+            "in the source. To join with the source, write a key column of your own"
+        )
     if result.skipped_rows > 0:
         warnings.warn(
             f"{result.skipped_rows} bad rows were skipped, so '{result.folder}' lacks their ids",
             stacklevel=3,
         )
     return result
+
+
+def _tell(text: str) -> None:
+    show("stderr", f"headrace: {text}\n")
+
+
+def _tell_of_reuse(result: PredictResult) -> None:
+    done = f"wrote {result.new_rows} new rows" if result.new_rows else "nothing was left to do"
+    _tell(
+        f"{done}; kept the {result.rows - result.new_rows} rows that an earlier run wrote to "
+        f"'{result.folder}'. Headrace does not see every change, such as one to an installed "
+        "package, to an environment variable or to a file that is read outside make. For new "
+        "results, remove that folder or pass another"
+    )
+
+
+@contextlib.contextmanager
+def _telling_what_is_kept(
+    prediction: _native.Prediction, folder: arguments.Path, rows: int
+) -> Iterator[None]:
+    try:
+        yield
+    except (KeyboardInterrupt, SystemExit):
+        _tell(
+            f"interrupted; {prediction.kept_rows()} of {rows} rows are kept in "
+            f"'{os.fsdecode(folder)}', and the same call goes on from there"
+        )
+        raise
 
 
 def _run_workers(

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from headrace.mapping._usage import Usage
-from headrace.prediction import _estimators, _model_files
+from headrace.prediction import _estimators
 
 _MAX_DEPTH = 6
 _MAX_ITEMS = 1000
@@ -75,12 +75,10 @@ def _parts_of(value: Any) -> Iterable[Any]:
     return value if isinstance(value, list | tuple) else getattr(value, "__dict__", {}).values()
 
 
-def digest(models: list[Any], files: set[str]) -> str:
-    """It covers the models' weights or, if none are found, those `files`. It also covers each
-    module's mode, and the code of each `forward` that is not PyTorch's own. It is the same on any
-    device, and empty if there is nothing to cover."""
-    weights = [it for model in models for it in _digests_of_weights(model)]
-    covered: list[Any] = weights or _model_files.digests(files)
+def digest(models: list[Any]) -> str:
+    """It covers the models' weights, each module's mode, and the code of each `forward` that is not
+    PyTorch's own. It is the same on any device, and empty if there is nothing to cover."""
+    covered: list[Any] = [it for model in models for it in _digests_of_weights(model)]
     for module in _modules_of(models):
         covered.append(_is_training(module))
         code = getattr(vars(type(module)).get("forward"), "__code__", None)

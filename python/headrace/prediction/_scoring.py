@@ -70,7 +70,7 @@ class Scoring(Work):
                 f"lambda ctx: lambda batch: ..., but it returned a {type(function).__qualname__}"
             )
         models = _models.models_of(function)
-        worker.declare_weights(_models.digest(models, files))
+        worker.declare_weights(_models.digest(models), _model_files.inputs(files))
         if mistake := _models.training_mode_warning(models):
             warn(mistake)
         device = context.device if self._loader_options["output"] == "torch" else None

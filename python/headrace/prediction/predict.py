@@ -31,6 +31,10 @@ def predict(
     Each row is written once, whatever workers are lost. The same call again goes on with the rows
     that are missing, and may have other workers, devices or another batch size.
 
+    The id is the row's index in `dataset`, as in `batch.ids`. After a `filter` or a `split` it
+    counts the rows that are left, so it does not match the index of the source's DataFrame. To
+    join with the source, return a key column from the function.
+
     Args:
         make: Called once in each worker, with a `PredictContext`. It loads the model, and returns
             the function of a batch. That runs without gradients, and returns a dict of columns with
@@ -38,7 +42,8 @@ def predict(
             is named "prediction". A DataFrame, an Arrow table or a list of dicts works too.
         dataset: One of Headrace's, or one of PyTorch's, whose batches are then a DataLoader's.
         folder: Local or remote. It must be new, empty, or hold parts of this same prediction.
-        batch_size: The most rows that the function gets at once.
+        batch_size: The most rows that the function gets at once. A batch never spans two tasks, and
+            a task has at most a tenth of the rows, so 200 rows come in batches of at most 20.
         config: Becomes `ctx.config`. By default an empty dict.
         output: "torch" gives the function tensors on `ctx.device`, and "numpy" arrays.
         id_column: The name of the column with each row's index in `dataset`. By default "id".
@@ -59,7 +64,8 @@ def predict(
 
     Raises:
         ArgumentError: The folder holds other files, or the results of other data, another function,
-            config or model. Nothing in it has been changed.
+            config or model, or of another version of a module of yours or of a file that `make`
+            reads. Nothing in it has been changed.
         TrainingError: It has failed for good. It holds the worker's traceback.
     """
     torch = sys.modules.get("torch")

@@ -68,6 +68,20 @@ def test_a_copy_that_began_on_one_machine_is_finished_on_the_cluster(tmp_path):
     assert hr.read_parquet(tmp_path / "out")[:]["x"].tolist() == list(range(0, 600, 3))
 
 
+def test_other_nodes_accept_the_same_modules_and_files_and_refuse_changed_ones(tmp_path):
+    def make(ctx):
+        (tmp_path / "settings.json").read_text()
+        return doubling(ctx)
+
+    (tmp_path / "settings.json").write_text("1")
+    hr.predict(make, numbers(), tmp_path / "out", workers=0)
+    (tmp_path / "out/part-020.parquet").unlink()
+    assert hr.predict(make, numbers(), tmp_path / "out", cluster="ray").new_rows == 20
+    (tmp_path / "settings.json").write_text("2")
+    with pytest.raises(hr.ArgumentError, match="another version of the file .*settings.json"):
+        hr.predict(make, numbers(), tmp_path / "out", cluster="ray")
+
+
 def test_the_manuals_sample_runs(s3, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = given_names()

@@ -11,7 +11,7 @@ import pytest
 import torch
 
 import headrace as hr
-from predictions import numbers, parts_of, read_by_all
+from predictions import in_tasks_of, numbers, parts_of, read_by_all
 
 ROWS = 60
 PANDAS_TEXT = pa.array(pd.Series(["a"])).type
@@ -231,14 +231,13 @@ def test_a_list_of_fixed_length_with_nulls_can_be_read(predict, in_lists):
 
 def test_a_type_that_widens_after_a_row_group_was_written_loses_no_row(tmp_path):
     rows = 2**20 + 2**19
-    pq.write_table(pa.table({"x": np.zeros(rows, np.int8)}), tmp_path / "x.parquet", rows)
 
     def make(_ctx):
         return lambda batch: {"y": batch.ids if batch.ids[0] < 2**20 else batch.ids + 0.5}
 
-    data = hr.read_parquet(tmp_path / "x.parquet")
+    data = in_tasks_of(rows, tmp_path / "x.parquet")
     hr.predict(make, data, tmp_path / "out", batch_size=2**18, output="numpy", workers=0)
-    table, ids = pq.read_table(tmp_path / "out"), np.arange(rows)
+    table, ids = pq.read_table(parts_of(tmp_path / "out")[0]), np.arange(rows)
     assert np.array_equal(table["id"], ids)
     assert np.array_equal(table["y"], ids + 0.5 * (ids >= 2**20))
 

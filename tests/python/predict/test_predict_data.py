@@ -3,6 +3,7 @@
 import shutil
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -10,7 +11,7 @@ import torch
 
 import headrace as hr
 from headrace import image
-from predictions import assert_doubled, doubling, numbers, read_by_all, sizes_of_parts
+from predictions import Recorder, assert_doubled, doubling, numbers, read_by_all, sizes_of_parts
 from processes import cache_entries
 from shard_files import write_tar
 from told import warnings_of
@@ -32,11 +33,58 @@ def in_row_groups(path, sizes):
     return hr.read_parquet(path)
 
 
-def test_a_task_is_whole_blocks_within_a_tenth_of_the_rows_or_one_block(tmp_path, out):
+def test_only_a_block_of_more_than_a_tenth_of_the_rows_is_divided(tmp_path, out):
     blocks = [30, 30, 40, 1, 499, 99, 2, 299]
     hr.predict(doubling, in_row_groups(tmp_path / "x.parquet", blocks), out, workers=0)
-    assert sizes_of_parts(out) == [100, 1, 499, 99, 2, 299]
+    sizes = sizes_of_parts(out)
+    assert (sizes[:2], sizes[7:9]) == ([100, 1], [99, 2])
+    assert (sorted(sizes[2:7]), sorted(sizes[9:])) == ([99, 100, 100, 100, 100], [99, 100, 100])
     assert_doubled(out, 1000)
+
+
+@pytest.mark.parametrize("name", ["x.parquet", "x.csv", "x.csv.gz"])
+def test_an_interruption_within_a_single_block_keeps_the_finished_tenths(
+    tmp_path, out, capsys, name
+):
+    def interrupt():
+        raise KeyboardInterrupt
+
+    frame, path = pd.DataFrame({"x": np.arange(5000) * 3}), tmp_path / name
+    frame.to_csv(path, index=False) if "csv" in name else frame.to_parquet(path)
+    read = hr.read_csv if "csv" in name else hr.read_parquet
+    recorder = Recorder(tmp_path, {4650: interrupt})
+    with pytest.raises(KeyboardInterrupt):
+        hr.predict(recorder.make, read(path), out, batch_size=100, workers=0)
+    assert f"4500 of 5000 rows are kept in '{out}', and the same call" in capsys.readouterr().err
+    assert hr.predict(recorder.make, read(path), out, workers=0).new_rows == 500
+    assert recorder.repeated() == list(range(4500, 4700))
+    assert_doubled(out, 5000)
+
+
+def test_a_batch_never_spans_two_tasks(out):
+    hr.predict(
+        lambda _ctx: lambda it: [it.rows] * it.rows, numbers(), out, batch_size=64, workers=0
+    )
+    assert read_by_all(out)["prediction"].to_pylist() == [20] * 200
+
+
+VIEWS = {
+    "filter": (True, lambda path: hr.read_parquet(path).filter([("x", "!=", 3)]).scale("x", 1)),
+    "reader's filter": (True, lambda path: hr.read_parquet(path, filters=[("x", "!=", 3)])),
+    "split": (True, lambda path: hr.read_parquet(path).split([0.5, 0.5])[1]),
+    "limit": (False, lambda path: hr.read_parquet(path).limit(3)),
+    "whole": (False, hr.read_parquet),
+}
+
+
+@pytest.mark.parametrize("kind", VIEWS)
+def test_ids_that_are_not_those_of_the_source_are_pointed_out(tmp_path, out, capsys, kind):
+    renumbered, view = VIEWS[kind]
+    in_row_groups(tmp_path / "x.parquet", [4])
+    data = view(tmp_path / "x.parquet")
+    hr.predict(doubling, data, out, id_column="row", workers=0)
+    assert read_by_all(out)["row"].to_pylist() == list(range(len(data)))
+    assert ("'row' counts the rows that a filter" in capsys.readouterr().err) == renumbered
 
 
 @pytest.mark.parametrize("rows", [1, 9, 19, 1001])

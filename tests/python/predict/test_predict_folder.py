@@ -41,10 +41,14 @@ def test_a_second_run_does_only_what_is_missing_and_a_third_nothing(tmp_path, ou
     assert first.items() < second.items()
     assert set(second) == {*parts_of(out), out / "_SUCCESS"}
     assert_doubled(out)
+    assert "wrote 80 new rows; kept the 120 rows that an earlier run" in capsys.readouterr().err
 
     assert hr.predict(recorder.make, numbers(), out, workers=2).new_rows == 0
-    assert (state_of(out), len(recorder.starts())) == (second, 2)
-    assert "nothing was left to do" in capsys.readouterr().err
+    # One worker has made the function, to compare its inputs.
+    assert (state_of(out), len(recorder.starts())) == (second, 3)
+    told = capsys.readouterr().err
+    assert "nothing was left to do; kept the 200 rows that an earlier run" in told
+    assert "For new results, remove that folder or pass another" in told
 
 
 def test_a_removed_part_is_written_again_and_the_folder_is_unfinished_till_then(tmp_path, out):
@@ -341,7 +345,7 @@ def test_a_model_of_another_library_is_known_by_its_file(tmp_path, out):
         np.save(tmp_path / "weights.npy", [2])
         hr.predict(make, numbers(), out, workers=0)
     np.save(tmp_path / "weights.npy", [3])
-    assert_refused(out, "a model with other weights", make, numbers())
+    assert_refused(out, "another version of the file '.*weights.npy'", make, numbers())
 
 
 def test_looking_at_a_map_leaves_the_programs_classes_alone(out):
@@ -356,6 +360,7 @@ def test_looking_at_a_map_leaves_the_programs_classes_alone(out):
 
 PROGRAM = """
     import numpy as np, torch
+    sys.stderr = sys.stdout
     model = torch.nn.Linear(1, 1)
     torch.nn.init.ones_(model.weight), torch.nn.init.zeros_(model.bias)
     words = {"a", "b", "c"}
@@ -371,9 +376,9 @@ PROGRAM = """
 
 
 def test_another_process_knows_the_same_model_and_unversioned_maps(run_python, out):
-    assert run_python(PROGRAM, out) == "20"
+    assert run_python(PROGRAM, out).endswith("\n20")
     parts_of(out)[3].unlink()
-    assert run_python(PROGRAM, out) == "2"
+    assert run_python(PROGRAM, out).endswith("\n2")
 
 
 def test_a_folder_of_the_first_format_is_continued(out):

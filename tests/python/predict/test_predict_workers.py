@@ -13,7 +13,16 @@ import torch
 
 import headrace as hr
 from faults import alive, die, first_time, freeze, hang, raise_error
-from predictions import Recorder, assert_doubled, doubling, numbers, parts_of, read_by_all, state_of
+from predictions import (
+    Recorder,
+    assert_doubled,
+    doubling,
+    in_tasks_of,
+    numbers,
+    parts_of,
+    read_by_all,
+    state_of,
+)
 from processes import started, wait_until
 
 
@@ -83,7 +92,7 @@ def test_a_worker_that_hangs_is_replaced_but_a_slow_task_is_not(tmp_path, out, c
 
 def test_a_worker_that_dies_within_its_file_leaves_no_trace(tmp_path, out):
     rows = 2**20 + 2**19
-    pq.write_table(pa.table({"x": np.arange(rows) * 3}), tmp_path / "x.parquet", rows)
+    data = in_tasks_of(rows, tmp_path / "x.parquet")
 
     def make(_ctx):
         def function(batch):
@@ -94,9 +103,9 @@ def test_a_worker_that_dies_within_its_file_leaves_no_trace(tmp_path, out):
 
         return function
 
-    hr.predict(make, hr.read_parquet(tmp_path / "x.parquet"), out, batch_size=2**18, max_failures=1)
-    assert sorted(os.listdir(out)) == ["_SUCCESS", "part-0000000.parquet"]
-    assert np.array_equal(pq.read_table(out)["y"], np.arange(rows) * 6)
+    hr.predict(make, data, out, batch_size=2**18, max_failures=1)
+    assert sorted(os.listdir(out)) == ["_SUCCESS", *(it.name for it in parts_of(out))]
+    assert np.array_equal(pq.read_table(parts_of(out)[0])["id"], np.arange(rows))
 
 
 def test_too_many_failures_end_it_and_a_run_with_more_workers_goes_on(tmp_path, out):
@@ -168,6 +177,7 @@ def test_after_the_driver_is_ended_the_same_call_goes_on_with_fewer_workers(tmp_
         wait_until(lambda: recorder.reached(150) and recorder.reached(50), seconds=90)
         driver.send_signal(number)
         assert driver.wait() == -number
+        assert number == signal.SIGKILL or "120 of 200 rows are kept" in driver.stderr.read()
     wait_until(lambda: not any(map(alive, recorder.starts())))
     assert hr.predict(recorder.make, numbers(), out, workers=1).new_rows == 80
     assert recorder.repeated() == [*range(40, 60), *range(140, 160)]
@@ -229,9 +239,17 @@ def test_workers_take_mapped_and_wrapped_datasets_and_their_output_is_shown(out,
     assert capsys.readouterr().out == "[worker 0] loading\n"
 
 
-def test_data_with_fewer_blocks_than_workers_is_pointed_out(tmp_path, out, capsys):
+def test_two_workers_share_a_single_block_and_a_lost_one_costs_a_tenth(tmp_path, out):
     pq.write_table(pa.table({"x": np.arange(1000) * 3}), tmp_path / "x.parquet")
-    recorder = Recorder(tmp_path)
+    recorder = Recorder(tmp_path, {0: lambda: wait_until(lambda: recorder.reached(550)), 550: die})
     hr.predict(recorder.make, hr.read_parquet(tmp_path / "x.parquet"), out, workers=2)
-    assert "only 1 of the 2 workers can have a task" in capsys.readouterr().err
-    assert len(recorder.starts()) == 1
+    assert recorder.worker_of(0) != recorder.worker_of(100)
+    assert recorder.repeated() == list(range(500, 600))
+    assert_doubled(out, 1000)
+
+
+def test_the_last_progress_line_is_printed_once(tmp_path, out, capfd, monkeypatch):
+    monkeypatch.delenv("HEADRACE_PROGRESS")
+    # Work shows its progress only after two seconds.
+    hr.predict(Recorder(tmp_path, {0: lambda: time.sleep(2.1)}).make, numbers(1), out, workers=0)
+    assert capfd.readouterr().err.count("100% of 1 rows") == 1

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 import headrace as hr
@@ -16,6 +17,15 @@ from faults import first_time
 
 def numbers(rows=200):
     return hr.from_numpy({"x": np.arange(rows) * 3})
+
+
+def in_tasks_of(rows, path):
+    """Ten row groups of zeros, each of which is one task however large it is."""
+    group = pa.table({"x": np.zeros(rows, np.int8)})
+    with pq.ParquetWriter(path, group.schema) as writer:
+        for _ in range(10):
+            writer.write_table(group, rows)
+    return hr.read_parquet(path)
 
 
 def doubling(_ctx):
