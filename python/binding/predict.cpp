@@ -141,6 +141,12 @@ void bind_predict(nb::module_& module) {
   bind_prediction(module);
   bind_predict_worker(module);
   module.def("with_null_columns", &with_null_columns);
+  nb::class_<DeclaredColumn>(module, "DeclaredColumn")
+      .def_ro("name", &DeclaredColumn::name)
+      .def_ro("types", &DeclaredColumn::types)
+      .def_ro("mapped", &DeclaredColumn::mapped)
+      .def_ro("filled", &DeclaredColumn::filled);
+  module.def("declared_columns", &declared_columns);
 }
 
 }  // namespace headrace::python

@@ -128,6 +128,9 @@ Node joined_node(const Parts& parts, const Across& nodes) {
     if (!node.vocabulary) joined.vocabulary = nullptr;
     if (joined.lineage.categories.empty()) joined.lineage.categories = node.lineage.categories;
     joined.lineage.add_flags(node.lineage);
+    const formats::LogicalTypes& types = node.lineage.logical_types;
+    joined.lineage.logical_types.insert(types.begin(), types.end());
+    if (types.empty() && !node.typeless) joined.lineage.logical_types.emplace(formats::kPlainType);
     joined.random |= node.random;
     joined.typeless = node.typeless && (part == 0 || joined.typeless);
     bytes += static_cast<double>(node.cell_bytes) * static_cast<double>(parts[part]->rows());

@@ -13,6 +13,13 @@ NodePtr derive(Node node, const std::string& arguments) {
     // Only a column that a function returns under its old name is likely to hold the same indices.
     if (!node.transform->calls_function() || input->field.name == node.field.name)
       node.lineage.categories += input->lineage.categories;
+    const bool keeps_type = node.transform->calls_function()
+                                ? input->field.name == node.field.name
+                                : !input->field.time_type.empty() && !node.field.time_type.empty();
+    if (keeps_type) {
+      const formats::LogicalTypes& types = input->lineage.logical_types;
+      node.lineage.logical_types.insert(types.begin(), types.end());
+    }
     node.random = node.random || input->random;
     node.after_shuffle = node.after_shuffle || input->after_shuffle;
   }

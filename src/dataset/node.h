@@ -90,6 +90,11 @@ struct Lineage {
   /// the numbers passes them on.
   std::shared_ptr<const std::vector<std::string>> classes;
 
+  /// Those of the files' column, as long as it holds the same sort of values.
+  formats::LogicalTypes logical_types;
+
+  bool filled =
+      false;  ///< Whether `fill_null` or `pad` has added values that the files do not have.
   bool mapped = false;  ///< Whether a user's function may have given those indices a new meaning.
   bool unversioned = false;   ///< Whether a function without a version had a part in it.
   bool costly_cache = false;  ///< Whether a cache holds decoded images or a map's results for it.
@@ -98,6 +103,7 @@ struct Lineage {
 
   /// Takes on the flags of `other`, but not its categories.
   void add_flags(const Lineage& other) {
+    filled |= other.filled;
     mapped |= other.mapped;
     unversioned |= other.unversioned;
     costly_cache |= other.costly_cache;

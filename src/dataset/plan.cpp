@@ -21,13 +21,15 @@ void Plan::set_source(formats::SourcePtr files) {
     const Field& field = manifest.schema[i];
     const bool shown = i < std::ssize(manifest.schema) - manifest.hidden_columns;
     const auto names = manifest.classes.contains(i) ? manifest.classes.at(i) : nullptr;
+    formats::LogicalTypes types;
+    if (i < std::ssize(manifest.logical_types)) types = manifest.logical_types[i];
     (shown ? columns : hidden)
         .push_back(std::make_shared<dataset::Node>(
             dataset::Node{.field = field,
                           .cell_bytes = manifest.cell_bytes[i],
                           .signature = field.name + " " + field.type_name(),
                           .value_widths = {source->value_width(i)},
-                          .lineage = {.classes = names},
+                          .lineage = {.classes = names, .logical_types = std::move(types)},
                           .typeless = source->typeless(i),
                           .source_column = i}));
   }

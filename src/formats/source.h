@@ -10,6 +10,7 @@
 #include "core/arithmetic.h"
 #include "core/memory/buffer_pool.h"
 #include "formats/dictionary.h"
+#include "formats/logical_type.h"
 #include "headrace/batch.h"
 #include "headrace/schema.h"
 
@@ -28,6 +29,8 @@ struct Manifest {
 
   /// For each column whose numbers stand for classes, their names.
   std::map<int, std::shared_ptr<const std::vector<std::string>>> classes;
+
+  std::vector<LogicalTypes> logical_types;  ///< For each column, if the format has any.
 
   /// The first id of each block, then the row count. No block is empty.
   std::vector<int64_t> block_starts = {0};

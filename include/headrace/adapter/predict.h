@@ -119,4 +119,14 @@ class PredictWorker {
 /// beside it, named with `suffix`, whose cells hold the int64 `MissingValue::value` of each null.
 Dataset with_null_columns(const Dataset& dataset, const std::string& suffix);
 
+/// What the files declare of a column beyond its `Field`.
+struct DeclaredColumn {
+  std::string name;
+  std::vector<std::string> types;  ///< See `formats::LogicalTypes`.
+  bool mapped = false;             ///< Whether a function has returned it under its old name.
+  bool filled = false;             ///< Whether verbs have added values that the files do not have.
+};
+
+std::vector<DeclaredColumn> declared_columns(const Dataset& dataset);
+
 }  // namespace headrace

@@ -55,10 +55,11 @@ class NullJoiner : public ColumnTransform {
 
 /// Starts a node that has the same values as `node`.
 Node same_values(const Node& node) {
-  return {.field = node.field,
-          .cell_bytes = node.cell_bytes,
-          .vocabulary = node.vocabulary,
-          .lineage = {.classes = node.lineage.classes}};
+  return {
+      .field = node.field,
+      .cell_bytes = node.cell_bytes,
+      .vocabulary = node.vocabulary,
+      .lineage = {.classes = node.lineage.classes, .logical_types = node.lineage.logical_types}};
 }
 
 }  // namespace

@@ -18,7 +18,15 @@ struct Cast {
       fail<ArgumentError>("cast gives numbers, such as 'float32' or 'float32[?, 4]', not '{}'",
                           type.value_or(""));
     }
-    plan.replace(input, layout_cast_node(input, *layout));
+    NodePtr output = layout_cast_node(input, *layout);
+    const formats::LogicalTypes plain = {std::string(formats::kPlainType)};
+    if (!output->lineage.logical_types.empty() && output->lineage.logical_types != plain) {
+      // Decimals that are cast to the dtype as which they are read are plain numbers from here on.
+      auto numbers = std::make_shared<Node>(*output);
+      numbers->lineage.logical_types.clear();
+      output = std::move(numbers);
+    }
+    plan.replace(input, output);
   }
 };
 HEADRACE_FIELDS(Cast, column, dtype, type)

@@ -225,9 +225,9 @@ const DictionaryBlocks* IpcFile::dictionary(int64_t id, int64_t batch) const {
 
 IpcIndex ipc_index(const storage::FileSet& files, bool nested, storage::Indexes& indexes) {
   // Raise the number if a member gets another meaning.
-  const std::string name =
-      index_name<Field, ParquetColumn, NestedNode, ArrayLayout, IpcBlock, DictionaryBlocks, IpcLeaf,
-                 IpcFile>(nested ? "nested arrow index 1" : "arrow index 1", files);
+  const std::string name = index_name<Field, ParquetColumn, LeafAnnotation, NestedNode, ArrayLayout,
+                                      IpcBlock, DictionaryBlocks, IpcLeaf, IpcFile>(
+      nested ? "nested arrow index 1" : "arrow index 1", files);
   const Buffer bytes = storage::index_of_files(files, name, indexes, storage::kMinCachedPassBytes,
                                                [&] { return build_ipc_index(files, nested); });
   return wire::decode<IpcIndex>(text_of(bytes.as<const std::byte>()));

@@ -58,6 +58,7 @@ class ArrowSource : public Source {
         nested_(options.nested) {
     manifest_.schema = table_.schema();
     manifest_.hidden_columns = table_.hidden_columns();
+    manifest_.logical_types = table_.logical_types();
     manifest_.classes = table_.classes(files_.set(), /*from_info_file=*/true);
     manifest_.title = files_.set().title();
     manifest_.remote = files_.set().file_system->remote();

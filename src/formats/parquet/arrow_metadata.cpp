@@ -45,6 +45,10 @@ void visit(const arrow::Field& field, const std::string& name, ArrowFieldInfo in
       constexpr std::array kUnits = {"s", "ms", "us", "ns"};
       info.time_type = std::string("timedelta64[") + kUnits.at(duration->unit()) + "]";
     }
+    if (const auto* time = dynamic_cast<const arrow::TimestampType*>(&type))
+      info.zone = time->timezone();
+    if (const auto* dictionary = dynamic_cast<const arrow::DictionaryType*>(&type))
+      info.ordered = dictionary->ordered();
     infos[name] = std::move(info);
   }
 }

@@ -13,6 +13,8 @@ struct ArrowFieldInfo {
   std::vector<int64_t> axes;
   std::string time_type;    ///< This is set if it holds durations.
   std::string unsupported;  ///< The name of its type, if that cannot be read.
+  std::string zone;
+  bool ordered = false;  ///< Whether it is a dictionary with an order.
 };
 
 /// The key of a footer's metadata that holds the Arrow schema, as an IPC message in base64.

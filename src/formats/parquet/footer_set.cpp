@@ -71,7 +71,7 @@ std::shared_ptr<const Footers> parquet_footers(const storage::FileSet& files, bo
                                                const TableSchema* table) {
   // Raise the number if a member gets another meaning.
   const std::string name =
-      index_name<Field, ParquetColumn, NestedNode, ParquetRowGroup, ParquetChunk>(
+      index_name<Field, ParquetColumn, LeafAnnotation, NestedNode, ParquetRowGroup, ParquetChunk>(
           nested ? "nested parquet footers 1" : "parquet footers 1", files) +
       (table != nullptr ? table->hash() : "");
   const std::optional<Buffer> received = indexes.find(name);

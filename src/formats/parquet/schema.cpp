@@ -57,6 +57,7 @@ class ColumnCutter {
       const auto first = std::ssize(columns);
       cut(field, field.name);
       if (nested && !is_file_struct(field)) keep_whole(field, first);
+      if (!nested && !is_file_struct(field)) mark_fields(field.name, first);
     }
   }
 
@@ -119,6 +120,20 @@ class ColumnCutter {
       column.tree = {list->shape, {}, list->level, list->repetition, node.leaves, {column.tree}};
     }
     return column;
+  }
+
+  /// Notes the struct that the columns from `first` on were cut from, if any.
+  void mark_fields(const std::string& name, int64_t first) {
+    const std::span own = std::span(columns).subspan(first);
+    const auto counts = [](const ParquetColumn& column) {
+      return !column.hidden && !column.typeless;
+    };
+    const auto shown = static_cast<int>(std::ranges::count_if(own, counts));
+    for (ParquetColumn& column : own) {
+      if (column.hidden || column.field.name == name) continue;
+      column.struct_columns = shown;
+      column.struct_name_bytes = static_cast<int>(name.size());
+    }
   }
 
   /// Makes one column of a top-level field, in place of those from `first` on.

@@ -40,6 +40,17 @@ struct NestedNode {
 };
 HEADRACE_FIELDS(NestedNode, shape, name, level, repetition, leaves, children)
 
+/// What a leaf's type says beyond the `Field` as which it is read.
+struct LeafAnnotation {
+  std::string zone;  ///< It is empty for times without one.
+  int decimal_precision = 0;
+  bool time_of_day = false;
+  bool ordered = false;  ///< Whether its values are categories with an order.
+
+  bool operator==(const LeafAnnotation&) const = default;
+};
+HEADRACE_FIELDS(LeafAnnotation, zone, decimal_precision, time_of_day, ordered)
+
 /// How one column is stored: a leaf of the file's schema or, if it is nested, several from `leaf`
 /// on.
 struct ParquetColumn {
@@ -62,6 +73,10 @@ struct ParquetColumn {
 
   std::vector<std::string> classes;  ///< The names that its numbers stand for, if any.
 
+  LeafAnnotation annotation;
+  int struct_columns = 0;     ///< For the field of a struct, how many columns that was cut into.
+  int struct_name_bytes = 0;  ///< The struct's name is so much of the column's.
+
   /// For a column that may be read as `Kind::kNested`: its type, and a column of single values for
   /// each of its leaves.
   NestedNode tree;
@@ -75,13 +90,17 @@ struct ParquetColumn {
   bool operator==(const ParquetColumn&) const = default;
 };
 HEADRACE_FIELDS(ParquetColumn, field, leaf, physical, type_length, decimal_scale, typeless, hidden,
-                list_depth, list_level, item_level, value_level, classes, tree, leaves)
+                list_depth, list_level, item_level, value_level, classes, annotation,
+                struct_columns, struct_name_bytes, tree, leaves)
 
 /// Returns the columns of a file, whose `metadata` may be null. A struct gives one column for each
 /// of its fields, with a dotted name. With `nested` it is one column, and those of its fields that
 /// are in no list are hidden ones.
 std::vector<ParquetColumn> parquet_columns(const parquet::SchemaDescriptor& schema,
                                            const arrow::KeyValueMetadata* metadata, bool nested);
+
+/// Returns the column's entry in `LogicalTypes`.
+std::string logical_type_of(const ParquetColumn& column);
 
 /// How much one leaf holds in some rows.
 struct LeafSize {

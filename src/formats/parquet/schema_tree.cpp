@@ -152,8 +152,14 @@ class TreeBuilder {
     column.type_length = node.type_length();
     column.typeless = logical.is_null();
     if (logical.is_decimal()) {
-      column.decimal_scale = dynamic_cast<const parquet::DecimalLogicalType&>(logical).scale();
+      const auto& decimal = dynamic_cast<const parquet::DecimalLogicalType&>(logical);
+      column.decimal_scale = decimal.scale();
+      column.annotation.decimal_precision = decimal.precision();
     }
+    column.annotation.time_of_day = logical.is_time();
+    if (logical.is_timestamp() &&
+        dynamic_cast<const parquet::TimestampLogicalType&>(logical).is_adjusted_to_utc())
+      column.annotation.zone = "UTC";
     Field values = value_field(logical, column);
     // Spark keeps microseconds, and has dates that nanoseconds cannot reach.
     if (by_spark_ && column.physical == Physical::kInt96) values.time_type = "datetime64[us]";
@@ -161,6 +167,8 @@ class TreeBuilder {
         found != tree_.arrow_fields.end()) {
       const ArrowFieldInfo& info = found->second;
       if (values == Field{.dtype = DType::kInt64}) values.time_type = info.time_type;
+      if (!info.zone.empty()) column.annotation.zone = info.zone;
+      column.annotation.ordered = info.ordered;
       if (!info.unsupported.empty()) values = unsupported_field(info.unsupported);
     }
     values.name = column.field.name;

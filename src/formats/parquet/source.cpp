@@ -102,6 +102,7 @@ class ParquetSource : public Source {
     table_.emplace(files_.files, std::move(columns), partitions_, options, declared);
     manifest_.schema = table_->schema();
     manifest_.hidden_columns = table_->hidden_columns();
+    manifest_.logical_types = table_->logical_types();
     manifest_.classes = table_->classes(files_, /*from_info_file=*/!manifest_.remote);
     measure_files(options.filters);
     index_blocks(options.filters);

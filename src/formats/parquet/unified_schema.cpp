@@ -91,6 +91,7 @@ std::vector<UnifiedSchema::Candidate> UnifiedSchema::candidates(const TableSchem
   std::vector<Candidate> all;
   for (const ParquetColumn& column : table.columns()) {
     all.push_back({column.field, column.hidden, column.typeless, 0, -1});
+    all.back().logical_types = {logical_type_of(column)};
     const auto key = std::ranges::find(keys, column.field.name, &Field::name);
     if (key == keys.end()) continue;
     all.back().partition = static_cast<int>(key - keys.begin());
@@ -145,6 +146,8 @@ void UnifiedSchema::match(size_t file, const ParquetOptions& options) {
     }
     widen(column, *found->second, file);
     if (column.field.kind == Kind::kUnsupported) continue;
+    if (!declared_ && !found->second->typeless)
+      column.logical_types.insert(logical_type_of(*found->second));
     if (!found->second->typeless || found->second->list_depth > 0) place = found->second;
   }
 }
@@ -192,6 +195,13 @@ void UnifiedSchema::widen(Candidate& column, const ParquetColumn& stored, size_t
   if (*wide != column.field) column.file = file;
   column.field = *wide;
   column.typeless = stored.typeless;
+}
+
+std::vector<LogicalTypes> UnifiedSchema::logical_types() const {
+  std::vector<LogicalTypes> types;
+  types.reserve(columns_.size());
+  for (const Candidate& column : columns_) types.push_back(column.logical_types);
+  return types;
 }
 
 const std::vector<std::string>* UnifiedSchema::classes_in_files(int column) const {

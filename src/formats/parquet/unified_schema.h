@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "formats/logical_type.h"
 #include "formats/parquet/hive_partitions.h"
 #include "formats/parquet/schema.h"
 #include "headrace/read_options.h"
@@ -56,6 +57,9 @@ class UnifiedSchema {
   [[nodiscard]] std::map<int, std::shared_ptr<const std::vector<std::string>>> classes(
       const storage::FileSet& files, bool from_info_file) const;
 
+  /// Returns `Manifest::logical_types`.
+  [[nodiscard]] std::vector<LogicalTypes> logical_types() const;
+
  private:
   struct Candidate {
     Field field;
@@ -65,6 +69,7 @@ class UnifiedSchema {
     int partition;  ///< Negative for a column that only the files give.
     bool files_first =
         false;  ///< Whether the partition serves only the files that lack the column.
+    LogicalTypes logical_types;
 
     [[nodiscard]] bool in_files() const { return partition < 0 || files_first; }
   };

@@ -232,6 +232,10 @@ class TextSource : public Source {
     may_have_gaps_.push_back(stated || nulls || index_.survey.bad_rows > 0 ||
                              column.values != manifest_.rows());
     manifest_.schema.push_back(std::move(field));
+    LogicalTypes& types = manifest_.logical_types.emplace_back();
+    if (manifest_.schema.back().time_type.empty()) return;
+    if ((column.looks & looks::kZonedTime) != 0) types.emplace(kUtcType);
+    if ((column.looks & (looks::kLocalTime | looks::kDate)) != 0) types.emplace(kPlainType);
   }
 
   TextInput input_;
