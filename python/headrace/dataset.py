@@ -678,6 +678,17 @@ class Dataset:
         It is `predict` without a function, takes its `id_column`, `on_error` and options for
         workers, and goes on after an interruption likewise. Without `workers` or `cluster` it runs
         in this process. Random transforms draw as in epoch 0 under seed 0.
+
+        Zones, decimals, times of day and maps keep the types that the files give them. Times with
+        an offset in CSV or JSON are marked as UTC. It warns at the start, and names a remedy, where
+        a copy loses something: decimals whose values need over 15 digits become float64, ordered
+        categories become their values, and structs become a column for each field, unless they
+        were read with `nested=True`.
+
+        These differ without a warning. Other categories become their values, UUIDs and Hugging
+        Face's images their bytes, and JSON objects structs with the keys of all rows. After a
+        `map`, a column has the type of what the function returned. It keeps its zone only under
+        its old name, and is otherwise in UTC without one.
         """
         from headrace.prediction._copying import write_parquet
 

@@ -13,12 +13,17 @@ from headrace.errors import DataError
 
 ONLY_COLUMN = "prediction"
 
-_REFUSALS = pa.ArrowException, TypeError, ValueError, OverflowError
+REFUSALS = pa.ArrowException, TypeError, ValueError, OverflowError
+
+# Arrow has no such units.
+_COARSE_TIMES = {f"{sort}64[{unit}]" for sort in ("datetime", "timedelta") for unit in "Whm"} | {
+    "timedelta64[D]"
+}
 
 
 def to_columns(returned: Any, rows: int) -> dict[str, pa.Array]:
     columns = {}
-    for name, values in _by_name(returned).items():
+    for name, values in by_name(returned).items():
         if not isinstance(name, str):
             raise DataError(f"the function's columns must be named by strings, not {name!r}")
         try:
@@ -27,7 +32,7 @@ def to_columns(returned: Any, rows: int) -> dict[str, pa.Array]:
                 getattr(values, "ndim", 1) == 0 or isinstance(values, float | int)
             )
             columns[name] = to_array([values] if alone else values)
-        except _REFUSALS as error:
+        except REFUSALS as error:
             raise DataError(f"the function's column '{name}' cannot be written: {error}") from None
         if len(columns[name]) != rows:
             shape = f" (its shape is {list(values.shape)})" if hasattr(values, "shape") else ""
@@ -41,7 +46,7 @@ def to_columns(returned: Any, rows: int) -> dict[str, pa.Array]:
     return columns
 
 
-def _by_name(returned: Any) -> Mapping[Any, Any]:
+def by_name(returned: Any) -> Mapping[Any, Any]:
     if (named := _named_parts(returned)) is not None:
         return named
     if hasattr(returned, "columns") and hasattr(returned, "__arrow_c_stream__"):
@@ -118,6 +123,8 @@ def _from_numpy(values: Any) -> pa.Array:
 
 def _flat(values: Any) -> pa.Array:
     """`pa.array` imports pandas, which takes longer than all the rest of a worker's start."""
+    if values.dtype.name in _COARSE_TIMES:
+        values = values.astype(f"{values.dtype.kind}8[s]")
     if (
         type(values) is not np.ndarray
         or values.dtype.kind not in "fiu"
@@ -144,7 +151,7 @@ def _from_items(values: Sequence[Any]) -> pa.Array:
             return _lists(np.cumsum([0, *lengths]), _joined(arrays), nulls)
     try:
         return pa.array(values)
-    except _REFUSALS:
+    except REFUSALS:
         return pa.array(_plain(list(values)))
 
 
@@ -161,6 +168,8 @@ def _plain(value: Any) -> Any:
     value = _off_torch(value)
     if isinstance(value, np.ndarray):
         return value[()] if value.ndim == 0 else list(map(_plain, value))
+    if isinstance(value, np.datetime64) and value.dtype == "datetime64[D]":
+        return value.item()
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
     return list(map(_plain, value)) if isinstance(value, list | tuple) else value

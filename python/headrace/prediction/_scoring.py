@@ -16,6 +16,7 @@ from headrace.errors import ArgumentError
 from headrace.mapping._generators import seeded
 from headrace.prediction import _identity, _model_files, _models
 from headrace.prediction._columns import to_columns
+from headrace.prediction._passed_through import PassedThrough
 from headrace.prediction._work import Columns, Work, open_worker
 from headrace.prediction.context import PredictContext
 from headrace.torch_dataset import TorchDataset
@@ -34,6 +35,7 @@ class Scoring(Work):
         super().__init__(dataset, options, loader_options)
         self._make = make
         self._watches_ids = "id_column" not in options and "id" in dataset.schema
+        self._passed_through = PassedThrough(dataset)
 
     def identity(self) -> str:
         dataset = self.dataset
@@ -98,7 +100,9 @@ class Scoring(Work):
                 "pass id_column='row'"
             )
         with torch.no_grad():
-            return to_columns(function(batch if collate is None else collate(batch)), rows)
+            if collate is not None:
+                return to_columns(function(collate(batch)), rows)
+            return self._passed_through.call(function, batch, warn)
 
 
 def _is_index(values: Any, ids: Any) -> bool:

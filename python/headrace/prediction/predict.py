@@ -31,6 +31,11 @@ def predict(
     Each row is written once, whatever workers are lost. The same call again goes on with the rows
     that are missing, and may have other workers, devices or another batch size.
 
+    A column of the batch that the function returns unchanged keeps its type: a time with its zone,
+    a date, a decimal or a map. Categories become their values, and decimals that need over 15
+    digits become float64, with a warning. What the function computes from a column has the type
+    that it returns, so times in a tensor are then int64.
+
     Args:
         make: Called once in each worker, with a `PredictContext`. It loads the model, and returns
             the function of a batch. That runs without gradients, and returns a dict of columns with
