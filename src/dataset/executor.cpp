@@ -25,7 +25,7 @@ ValueKey value_key(const Node& node) {
 
 NodePtr reasons_node() {
   return std::make_shared<Node>(
-      Node{.field = {"(bad rows)", Kind::kString}, .signature = "reasons"});
+      Node{.field = Field{"(bad rows)", Kind::kString}, .signature = "reasons"});
 }
 
 Column reasons_column(const RowContext& rows) {

@@ -93,8 +93,7 @@ struct Lineage {
   /// Those of the files' column, as long as it holds the same sort of values.
   formats::LogicalTypes logical_types;
 
-  bool filled =
-      false;  ///< Whether `fill_null` or `pad` has added values that the files do not have.
+  bool filled = false;  ///< Whether `fill_null` or `pad` has added values to those of the files.
   bool mapped = false;  ///< Whether a user's function may have given those indices a new meaning.
   bool unversioned = false;   ///< Whether a function without a version had a part in it.
   bool costly_cache = false;  ///< Whether a cache holds decoded images or a map's results for it.
@@ -146,6 +145,9 @@ using NodePtr = std::shared_ptr<const Node>;
 
 /// Completes a node whose field, transform and inputs are set. `arguments` is all else that its
 /// values depend on.
+///
+/// Write `.lineage = Lineage{...}` and `.field = Field{...}`. If a later initializer throws, as a
+/// transform's may, GCC 15 destroys the members of an aggregate in bare braces twice.
 NodePtr derive(Node node, const std::string& arguments);
 
 }  // namespace headrace::dataset

@@ -24,14 +24,14 @@ void Plan::set_source(formats::SourcePtr files) {
     formats::LogicalTypes types;
     if (i < std::ssize(manifest.logical_types)) types = manifest.logical_types[i];
     (shown ? columns : hidden)
-        .push_back(std::make_shared<dataset::Node>(
-            dataset::Node{.field = field,
-                          .cell_bytes = manifest.cell_bytes[i],
-                          .signature = field.name + " " + field.type_name(),
-                          .value_widths = {source->value_width(i)},
-                          .lineage = {.classes = names, .logical_types = std::move(types)},
-                          .typeless = source->typeless(i),
-                          .source_column = i}));
+        .push_back(std::make_shared<dataset::Node>(dataset::Node{
+            .field = field,
+            .cell_bytes = manifest.cell_bytes[i],
+            .signature = field.name + " " + field.type_name(),
+            .value_widths = {source->value_width(i)},
+            .lineage = dataset::Lineage{.classes = names, .logical_types = std::move(types)},
+            .typeless = source->typeless(i),
+            .source_column = i}));
   }
   if (const auto* names = dataset::main_classes(columns)) classes = *names;
 }

@@ -126,7 +126,7 @@ NodePtr kept_labels_node(const NodePtr& labels, const NodePtr& kept) {
   return derive({.field = field,
                  .cell_bytes = labels->cell_bytes,
                  .vocabulary = labels->vocabulary,
-                 .lineage = {.classes = labels->lineage.classes},
+                 .lineage = Lineage{.classes = labels->lineage.classes},
                  .transform = std::make_shared<KeptLabels>(labels->field, kept->field.name),
                  .inputs = {labels, kept}},
                 "kept labels");

@@ -79,7 +79,7 @@ NodePtr raw_pixels_node(const NodePtr& pixels, const NodePtr& height, const Node
     fail<ArgumentError>("raw pixels are bytes or uint8, but column '{}' is {}", field.name,
                         field.type_name());
   }
-  return derive({.field = {field.name, Kind::kImage},
+  return derive({.field = Field{field.name, Kind::kImage},
                  .cell_bytes = pixels->cell_bytes,
                  .transform = std::make_shared<RawPixels>(field),
                  .inputs = {pixels, side_node(height), side_node(width)},

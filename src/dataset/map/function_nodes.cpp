@@ -186,7 +186,7 @@ std::vector<NodePtr> Map::nodes_over(const std::vector<NodePtr>& inputs, int64_t
   for (const Field& field : options.schema) {
     nodes.push_back(derive({.field = field,
                             .cell_bytes = mapped_cell_bytes(options, nodes.size(), inputs),
-                            .lineage = {.mapped = true, .unversioned = !options.version},
+                            .lineage = Lineage{.mapped = true, .unversioned = !options.version},
                             .transform = call,
                             .inputs = inputs,
                             .output = nodes.size(),

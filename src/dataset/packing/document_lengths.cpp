@@ -64,7 +64,7 @@ bool find_document_lengths(const Plan& plan, std::span<uint32_t> lengths) {
 std::vector<uint32_t> document_lengths(const Plan& plan) {
   std::vector<uint32_t> lengths(plan.rows());
   if (find_document_lengths(plan, lengths)) return lengths;
-  const NodePtr node = derive({.field = {.name = "length", .dtype = DType::kUInt32},
+  const NodePtr node = derive({.field = Field{.name = "length", .dtype = DType::kUInt32},
                                .transform = std::make_shared<ListLength>(schema_of(plan.columns)),
                                .inputs = plan.columns},
                               "list length");

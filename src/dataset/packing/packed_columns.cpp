@@ -52,11 +52,11 @@ std::vector<PackedColumn> packed_columns(const Schema& lists, int64_t length,
     check_packed_list(lists, list);
     const bool integers = list.dtype != DType::kBool && list.dtype < DType::kFloat16;
     const bool labels = integers && list.name == "labels";
-    PackedColumn& column =
-        columns.emplace_back(PackedColumn{.field = {.name = list.name,
-                                                    .dtype = integers ? DType::kInt64 : list.dtype,
-                                                    .shape = {length}},
-                                          .masks_first = labels});
+    PackedColumn& column = columns.emplace_back(
+        PackedColumn{.field = Field{.name = list.name,
+                                    .dtype = integers ? DType::kInt64 : list.dtype,
+                                    .shape = {length}},
+                     .masks_first = labels});
     Value pad = labels ? kIgnoredLabel : (list.name == tokens ? options.pad : 0);
     if (options.pads.contains(list.name)) pad = options.pads.at(list.name);
     column.pad = stored_number(pad, column.field, "pack's pad");

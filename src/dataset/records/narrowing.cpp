@@ -44,7 +44,7 @@ NodePtr narrow_node(const Node& stack, int64_t bytes) {
     shapes.push_back({*width, values});
     width += values;
   }
-  return derive({.field = {.name = stack.field.name, .shape = {bytes}},
+  return derive({.field = Field{.name = stack.field.name, .shape = {bytes}},
                  .narrowed_widths = stack.value_widths,
                  .transform = std::make_shared<Narrow>(std::move(shapes), stack.field.name),
                  .inputs = std::move(inputs)},

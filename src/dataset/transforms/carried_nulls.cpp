@@ -55,11 +55,11 @@ class NullJoiner : public ColumnTransform {
 
 /// Starts a node that has the same values as `node`.
 Node same_values(const Node& node) {
-  return {
-      .field = node.field,
-      .cell_bytes = node.cell_bytes,
-      .vocabulary = node.vocabulary,
-      .lineage = {.classes = node.lineage.classes, .logical_types = node.lineage.logical_types}};
+  return {.field = node.field,
+          .cell_bytes = node.cell_bytes,
+          .vocabulary = node.vocabulary,
+          .lineage = Lineage{.classes = node.lineage.classes,
+                             .logical_types = node.lineage.logical_types}};
 }
 
 }  // namespace
@@ -77,7 +77,7 @@ std::optional<CarriedNulls> split_any_nulls(const NodePtr& input, const formats:
   Node values = same_values(*input);
   values.transform = std::make_shared<NullSplitter>();
   values.inputs = {input};
-  Node nulls{.field = {input->field.name, Kind::kBytes},
+  Node nulls{.field = Field{input->field.name, Kind::kBytes},
              .cell_bytes = 2,
              .transform = values.transform,
              .inputs = {input},

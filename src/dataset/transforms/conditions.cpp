@@ -67,7 +67,7 @@ NodePtr conditions_node(const Plan& plan, const Filters& filters) {
       tests.push_back({formats::Predicate(condition, node->field), node->field, input});
     }
   }
-  return derive({.field = {.dtype = DType::kBool},
+  return derive({.field = Field{.dtype = DType::kBool},
                  .transform = std::make_shared<Conditions>(std::move(alternatives)),
                  .inputs = std::move(inputs)},
                 "conditions " + to_cbor(to_json(filters)));

@@ -76,8 +76,8 @@ NodePtr promoted_node(NodePtr input, const Field& wider) {
   if (input->field == wider) return input;
   return derive({.field = wider,
                  .cell_bytes = input->cell_bytes,
-                 .lineage = {.classes = input->lineage.classes,
-                             .logical_types = input->lineage.logical_types},
+                 .lineage = Lineage{.classes = input->lineage.classes,
+                                    .logical_types = input->lineage.logical_types},
                  .transform = std::make_shared<Promotion>(input->field, wider),
                  .inputs = {input}},
                 "promote");

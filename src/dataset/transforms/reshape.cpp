@@ -179,7 +179,7 @@ NodePtr reshape_node(const NodePtr& input, const Field& layout) {
     fail_other_shape(input->field, field);
   return derive({.field = field,
                  .cell_bytes = numbers->cell_bytes,
-                 .lineage = {.classes = input->lineage.classes},
+                 .lineage = Lineage{.classes = input->lineage.classes},
                  .transform = std::make_shared<Reshaper>(numbers->field, field),
                  .inputs = {numbers}},
                 "reshape");
@@ -205,7 +205,7 @@ NodePtr nested_cast_node(const NodePtr& input, Field layout) {
   const int64_t width = own ? size_of(own->dtype) : 8;
   return derive({.field = field,
                  .cell_bytes = input->cell_bytes * size_of(layout.dtype) / width,
-                 .lineage = {.classes = input->lineage.classes},
+                 .lineage = Lineage{.classes = input->lineage.classes},
                  .transform = std::make_shared<NestedCaster>(layout, field),
                  .inputs = {input}},
                 "cast");

@@ -46,7 +46,7 @@ struct AddMask {
     const int64_t item_bytes = input->field.row_bytes();
     // Lists that stay lists through the shuffle need not take their mask along.
     plan.columns.push_back(
-        derive({.field = {.name = mask, .kind = Kind::kList, .dtype = DType::kInt64},
+        derive({.field = Field{.name = mask, .kind = Kind::kList, .dtype = DType::kInt64},
                 .cell_bytes = input->cell_bytes / std::max<int64_t>(item_bytes, 1) * 8,
                 .transform = std::make_shared<OneForEachItem>(item_bytes),
                 .inputs = {input},

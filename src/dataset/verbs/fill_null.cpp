@@ -145,9 +145,9 @@ NodePtr fill_null_node(const NodePtr& input, const Value& value) {
   return derive({.field = field,
                  .cell_bytes = input->cell_bytes,
                  .vocabulary = input->vocabulary,
-                 .lineage = {.classes = input->lineage.classes,
-                             .logical_types = input->lineage.logical_types,
-                             .filled = true},
+                 .lineage = Lineage{.classes = input->lineage.classes,
+                                    .logical_types = input->lineage.logical_types,
+                                    .filled = true},
                  .transform = filler_for(*input, value),
                  .inputs = {input}},
                 fmt::format("fill_null {} {}", value.index(), to_string(value)));

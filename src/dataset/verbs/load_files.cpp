@@ -27,7 +27,7 @@ struct LoadFiles {
     files->rely_on(sample->live_hosts);
     const bool remote = sample->remote || is_remote_path(folder);
     const NodePtr contents =
-        derive({.field = {.name = into, .kind = Kind::kBytes},
+        derive({.field = Field{.name = into, .kind = Kind::kBytes},
                 .cell_bytes = sample->mean_bytes,
                 .transform = file_loader(plan, names, std::move(files), remote),
                 .inputs = {names},

@@ -57,9 +57,9 @@ NodePtr pad_node(const NodePtr& input, int64_t length, const PadOptions& options
   field.shape.insert(field.shape.begin(), length);
   return derive({.field = field,
                  .vocabulary = input->vocabulary,
-                 .lineage = {.classes = input->lineage.classes,
-                             .logical_types = input->lineage.logical_types,
-                             .filled = true},
+                 .lineage = Lineage{.classes = input->lineage.classes,
+                                    .logical_types = input->lineage.logical_types,
+                                    .filled = true},
                  .transform = std::make_shared<Padder>(input->field, length, options),
                  .inputs = {input}},
                 fmt::format("pad {} {}", to_string(options.value), options.truncate));
