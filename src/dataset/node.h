@@ -90,6 +90,10 @@ struct Lineage {
   /// the numbers passes them on.
   std::shared_ptr<const std::vector<std::string>> classes;
 
+  /// Those of the files' column, as long as it holds the same sort of values.
+  formats::LogicalTypes logical_types;
+
+  bool filled = false;  ///< Whether `fill_null` or `pad` has added values to those of the files.
   bool mapped = false;  ///< Whether a user's function may have given those indices a new meaning.
   bool unversioned = false;   ///< Whether a function without a version had a part in it.
   bool costly_cache = false;  ///< Whether a cache holds decoded images or a map's results for it.
@@ -98,6 +102,7 @@ struct Lineage {
 
   /// Takes on the flags of `other`, but not its categories.
   void add_flags(const Lineage& other) {
+    filled |= other.filled;
     mapped |= other.mapped;
     unversioned |= other.unversioned;
     costly_cache |= other.costly_cache;
@@ -140,6 +145,9 @@ using NodePtr = std::shared_ptr<const Node>;
 
 /// Completes a node whose field, transform and inputs are set. `arguments` is all else that its
 /// values depend on.
+///
+/// Write `.lineage = Lineage{...}` and `.field = Field{...}`. If a later initializer throws, as a
+/// transform's may, GCC 15 destroys the members of an aggregate in bare braces twice.
 NodePtr derive(Node node, const std::string& arguments);
 
 }  // namespace headrace::dataset

@@ -35,6 +35,11 @@ def predict(
     counts the rows that are left, so it does not match the index of the source's DataFrame. To
     join with the source, return a key column from the function.
 
+    A column of the batch that the function returns unchanged keeps its type: a time with its zone,
+    a date, a decimal or a map. Categories become their values, and decimals that need over 15
+    digits become float64, with a warning. What the function computes from a column has the type
+    that it returns, so times in a tensor are then int64.
+
     Args:
         make: Called once in each worker, with a `PredictContext`. It loads the model, and returns
             the function of a batch. That runs without gradients, and returns a dict of columns with
