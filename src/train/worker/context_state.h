@@ -296,8 +296,8 @@ class Context::State {
   int64_t discards_ = 0;  ///< How often gradients were cleared during the current batch.
 
   train::LocalLogs local_logs_;  ///< What this rank has logged and not yet shared.
-  /// What the only worker had logged by its last step. It belongs in `run_`, and is read just before
-  /// that is used, so that a GPU can work on while the host takes the snapshot.
+  /// What the only worker had logged by its last step. It belongs in `run_`, and is read just
+  /// before that is used, so that a GPU can work on while the host takes the snapshot.
   train::LocalLogs step_logs_;
   int64_t user_checkpoints_ = 0;
   int64_t epochs_ = 0;                     ///< The count that was last passed to `next_epoch`.
