@@ -63,14 +63,14 @@ class PassedThrough:
                 self._sources[name] = name if name in found else next(iter(found), None)
             if (origin := self._sources[name]) is None:
                 continue
-            if origin not in equal:
+            if origin not in equal and not self._are_such_times(array, origin, before[origin]):
                 raise DataError(
                     f"the function's column '{name}' was the dataset's column '{origin}' in one "
                     "batch, and so got its type, but differs from it in another. Return times "
                     "that you compute as datetime64 under their old name, with output='numpy'; "
                     f"for plain numbers, cast() '{origin}' to them first"
                 )
-            if origin in self._times:
+            if origin in equal and origin in self._times:
                 columns[name] = to_array(_as_times(before[origin], self._times[origin]))
             columns[name] = self._restored(origin, columns[name], warn)
         return columns
@@ -83,6 +83,14 @@ class PassedThrough:
         # Other numbers may equal days, durations or zeros by chance, but not timestamps.
         stamps = self._times.get(source, "").endswith("s]") and "date" in self._times[source]
         return name == source or (stamps and hasattr(values, "any") and bool(values.any()))
+
+    def _are_such_times(self, array: pa.Array, source: str, values: Any) -> bool:
+        """Says whether `array` has times that can take the type of `source`, which has `values`."""
+        return (
+            source in self._times
+            and array.type == to_array(_as_times(values, self._times[source])).type
+            and not any(types.misfits(array, self._types[source].declared))
+        )
 
     def _restored(self, source: str, array: pa.Array, warn: Callable[[str], None]) -> pa.Array:
         column = self._types[source]
