@@ -90,6 +90,10 @@ std::string hash_verbs(const Plan& plan, const dataset::LogicalPlan& calls,
   for (const dataset::NodePtr& column : plan.columns) {
     hash.add(column->field.name).add(column->field.type_name());
     if (!column->lineage.unversioned) hash.add(column->signature);
+    // A cast of decimals to float64 changes what is written, but not the signature.
+    for (const std::string& type : column->lineage.logical_types) {
+      if (type != formats::kPlainType) hash.add(type);
+    }
     unversioned |= column->lineage.unversioned;
   }
   if (!unversioned) return hash.hex();

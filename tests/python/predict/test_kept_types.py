@@ -197,6 +197,24 @@ def test_times_that_numpy_computes_keep_their_zone_under_their_name(predict):
     assert (written.type, written[0].as_py()) == (BERLIN, NOON.replace(hour=13))
 
 
+@pytest.mark.parametrize(
+    ("source", "name"),
+    [("day", "day"), ("duration", "duration"), ("clock", "clock"), ("naive", "t"), ("zoned", "t")],
+)
+def test_times_that_numpy_computes_may_equal_a_column_at_first(predict, source, name):
+    dataset = of(**{source: KEPT[source]})
+    first = dataset.head(1)[source]
+    written = predict(lambda _batch: {name: first}, dataset, output="numpy")
+    assert written == pa.table({name: KEPT[source].take([0, 0])})
+
+
+def test_parts_with_decimals_are_not_kept_after_a_cast(tmp_path):
+    dataset = of(x=KEPT["price"])
+    assert [dataset.write_parquet(tmp_path).new_rows for _ in range(2)] == [2, 0]
+    with pytest.raises(hr.ArgumentError, match="other columns, verbs"):
+        dataset.cast("x", "float64").write_parquet(tmp_path)
+
+
 def test_long_decimals_that_a_function_only_reads_are_not_told_of(predict):
     assert predict(lambda batch: batch["x"] > 2, of(x=WIDE))[0].to_pylist() == [False, True]
 
