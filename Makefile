@@ -5,7 +5,7 @@
 #   make test-ray [PYTEST=...]      on a Ray cluster, all that `make test` runs a sample of there
 #   make demo    [DATA=folder]      train a classifier on Fashion-MNIST
 #   make bench   [BENCH='--quick']  Headrace beside its peers
-#   make wheel                      a wheel in dist/, with its image libraries
+#   make wheel                      a manylinux wheel in dist/; needs a conda tool on x86-64
 #   make gpu-check                  a bundle in dist/ that checks a GPU machine; runs it on one
 #   make sanitize                   the C++ tests under three sanitizers
 #   make fuzz    [MINUTES=10]       libFuzzer on each of our parsers; needs Clang
@@ -67,8 +67,9 @@ bench: build .venv/.group-test .venv/.group-mosaic
 	$(BIN)/python -m bench.peers
 	$(BIN)/python -m bench --build-dir $(BUILD) $(BENCH)
 
+# The wheel is for the user's python3, and not for that of .venv/, which is first on the PATH here.
 wheel:
-	scripts/build-wheel.sh dist
+	PATH="$${PATH#*:}" scripts/build-wheel.sh dist
 
 gpu-check: environment
 	scripts/gpu-check.sh dist
