@@ -13,7 +13,8 @@ fail() {
 
 set_up_plain() {
   echo "Setting up .venv/ as a plain virtual environment"
-  [[ -f $prefix/pyvenv.cfg ]] || python3 -m venv "$prefix"
+  # Without Debian's python3-venv, this fails and leaves an environment that has no pip.
+  [[ -x $prefix/bin/pip ]] || python3 -m venv "$prefix"
   "$prefix/bin/python" -m pip install --quiet 'pip>=25.1'
   "$prefix/bin/python" -m pip install --quiet --group plain
 }
