@@ -1,10 +1,17 @@
 #!/usr/bin/env bash
-# Installs Headrace as a user would, and uses it: check-install.sh WHEEL_OR_ADDRESS [PYARROW...]
+# Installs Headrace as a user would, and uses it:
+# check-install.sh [--torch] WHEEL_OR_ADDRESS [PYARROW...]
 #
 # That is in a new virtual environment of $PYTHON, or of python3, which has the first of the pyarrow
-# versions already. tests/install then runs beside each of them.
+# versions already. tests/install then runs beside each of them. With --torch, PyTorch is installed
+# too, and the demo runs.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
+torch=false
+if [[ $1 == --torch ]]; then
+  torch=true
+  shift
+fi
 source=$1
 [[ ! -e $source ]] || source=$(realpath "$source")
 shift
@@ -30,3 +37,8 @@ for version; do
   echo "Beside $(pip freeze | grep ^pyarrow=), on $(python --version):"
   pytest --quiet -p no:cacheprovider "$checkout/tests/install"
 done
+
+if $torch; then
+  pip install --quiet torch
+  HEADRACE_CACHE_DIR=$work/cache headrace demo
+fi
