@@ -13,6 +13,9 @@ if(SKBUILD)
   headrace_install_in_package(_native headrace)
   file(GLOB notice ${nanobind_ROOT}/../../nanobind-*.dist-info/licenses/LICENSE)
   install(FILES ${notice} DESTINATION ${SKBUILD_METADATA_DIR}/licenses/nanobind)
+  # nanobind compiles this library in, and has its notice only at the top of its headers.
+  install(FILES ${nanobind_ROOT}/../ext/robin_map/include/tsl/robin_map.h
+          DESTINATION ${SKBUILD_METADATA_DIR}/licenses/robin_map)
 else()
   set(HEADRACE_MODULE_DIR ${CMAKE_CURRENT_SOURCE_DIR}/headrace CACHE PATH "Where the module goes")
   set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${HEADRACE_MODULE_DIR})

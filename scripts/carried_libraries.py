@@ -10,6 +10,11 @@ from pathlib import Path
 
 # These are compiled into our binaries, so no file in the wheel has their name.
 _COMPILED_IN = {"cli11", "dlpack", "nlohmann_json", "xxhash"}
+# The notices that conda-forge gives for these packages only refer to the licence, which is here.
+_LICENCES = {
+    "libjpeg-turbo": "share/doc/libjpeg-turbo/README.ijg",
+    "pugixml": "include/pugixml.hpp",
+}
 # The linker's own symbols, and instances of the standard templates, which libstdc++ also defines.
 _RUNTIME = re.compile(r"_(init|fini|end|edata|_bss_start)$|_Z(T[ISV])?Z?N?K?(St|9__gnu_cxx)")
 
@@ -47,7 +52,9 @@ def copy_notices(libraries: list[Path], prefix: Path, notices: Path) -> None:
         if package["name"] in _COMPILED_IN or files.intersection(package["files"]):
             files.difference_update(package["files"])
             texts = Path(package["extracted_package_dir"], "info", "licenses")
-            shutil.copytree(texts, notices / f"{package['name']}-{package['version']}")
+            folder = shutil.copytree(texts, notices / f"{package['name']}-{package['version']}")
+            if package["name"] in _LICENCES:
+                shutil.copy(prefix / _LICENCES[package["name"]], folder)
     if files:
         raise SystemExit(f"the wheel carries {', '.join(sorted(files))} from outside {prefix}")
 
