@@ -23,6 +23,7 @@ def test_it_has_its_types_and_arrows_notices():
     assert (PACKAGE / "py.typed").exists()
     assert (PACKAGE / "_native.pyi").exists()
     assert {"LICENSE", "arrow/LICENSE.txt", "arrow/NOTICE.txt"} <= set(NOTICES)
+    assert {"nanobind/LICENSE", "robin_map/robin_map.h"} <= set(NOTICES)
 
 
 def test_pyarrow_reads_what_the_program_writes():
