@@ -52,8 +52,7 @@ def to_native(given: Mapping[str, Any]) -> _native.FitOptions:
         known = ", ".join(Options.__annotations__)
         raise ArgumentError(f"there is no option '{min(unknown)}'; there are {known}")
     given = {name: value for name, value in given.items() if value is not None}
-    if "gpus_per_worker" in given:
-        given.setdefault("use_gpu", True)
+    given.setdefault("use_gpu", uses_gpus(given))
     options = _native.FitOptions()
     for name in sorted(given.keys() - _HANDLED_IN_PYTHON):
         options.set(name, given[name])
