@@ -62,6 +62,11 @@ def choice(name: str, value: Any, choices: Mapping[str, T]) -> T:
     return choices[value]
 
 
+def refuse_unknown_options(given: Iterable[str], known: Mapping[str, Any]) -> None:
+    if unknown := set(given) - known.keys():
+        raise ArgumentError(f"there is no option '{min(unknown)}'; there are {', '.join(known)}")
+
+
 def text(name: str, value: Any) -> str:
     if not isinstance(value, str):
         raise ArgumentError(f"{name} must be a string, not {value!r}")

@@ -5,6 +5,7 @@
 #include "core/fail.h"
 #include "core/stopwatch.h"
 #include "core/thread/cancellation.h"
+#include "train/driver/worker_limits.h"
 #include "train/error_summary.h"
 #include "train/fit_options.h"
 
@@ -14,13 +15,9 @@ namespace {
 namespace message = train::message;
 
 constexpr int kPollMilliseconds = 50;
-constexpr double kDefaultProgressSeconds = 1800;
 
 /// Workers that are lost within this time, as with their node, count as one failure.
 constexpr double kTogetherSeconds = 1;
-
-/// A killed process that is stuck in the kernel is not waited for beyond this.
-constexpr double kReapSeconds = 10;
 
 }  // namespace
 
@@ -61,7 +58,8 @@ void Dispatcher::collect_events() {
     }
     if (events.death && !worker.ending_since) lose(rank, worker, *events.death);
     if (!worker.ending_since) check_timeouts(rank, worker);
-    const bool gone = events.death || now_ > worker.ending_since.value_or(now_) + kReapSeconds;
+    const bool gone =
+        events.death || now_ > worker.ending_since.value_or(now_) + train::kReapSeconds;
     it = gone ? workers_.erase(it) : std::next(it);
   }
 }
@@ -96,15 +94,13 @@ void Dispatcher::answer(int64_t rank, Worker& worker, const message::StoreReques
 }
 
 void Dispatcher::check_timeouts(int64_t rank, Worker& worker) {
-  // Loading a model can take much longer than a batch.
-  const double given = options_.progress_timeout_seconds.value_or(kDefaultProgressSeconds);
-  const double limit = queue_.task_of(rank) ? given : std::max(given, kDefaultProgressSeconds);
+  // A worker without a task may be loading its model.
+  const double limit =
+      queue_.task_of(rank) ? train::progress_seconds(options_) : train::busy_seconds(options_);
   if (now_ - worker.heard_at.value_or(now_) > options_.heartbeat_timeout_seconds) {
-    lose(rank, worker,
-         fmt::format("was silent for {:g} s (heartbeat_timeout), and was killed",
-                     options_.heartbeat_timeout_seconds));
+    lose(rank, worker, train::was_silent(options_));
   } else if (now_ - worker.active_at > limit) {
-    lose(rank, worker, fmt::format("made no progress for {:g} s (progress_timeout)", limit));
+    lose(rank, worker, train::made_no_progress(limit));
   } else if (now_ - worker.leaving_since.value_or(now_) > options_.grace_seconds ||
              (queue_.useful_workers() == 0 && !worker.has_model)) {
     end(rank, worker);
@@ -221,9 +217,7 @@ void Dispatcher::lose(int64_t rank, Worker& worker, const std::string& how,
 void Dispatcher::count_failure(const std::string& cause, const std::string& exception) {
   failed_at_ = now_;
   if (++failures_ > options_.max_failures) {
-    throw TrainingError(fmt::format("failure {} is more than max_failures={}: {}", failures_,
-                                    options_.max_failures, cause),
-                        exception);
+    throw TrainingError(train::too_many_failures(options_, failures_, cause), exception);
   }
   tell_line(fmt::format("{}; replacing it (failure {} of {} allowed)",
                         train::summarize_error(cause), failures_, options_.max_failures));

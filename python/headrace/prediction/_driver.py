@@ -10,7 +10,7 @@ from typing import Any, TypedDict
 
 from headrace import _arguments as arguments
 from headrace import _native, _storage
-from headrace.errors import ArgumentError, TrainingError
+from headrace.errors import TrainingError
 from headrace.prediction import _identity, _model_files
 from headrace.prediction._work import Work
 from headrace.train import _options
@@ -63,9 +63,7 @@ class PredictResult:
 def drive(
     work: Work, folder: arguments.Path, config: Any, options: Mapping[str, Any]
 ) -> PredictResult:
-    if unknown := options.keys() - Options.__optional_keys__:
-        known = ", ".join(Options.__annotations__)
-        raise ArgumentError(f"there is no option '{min(unknown)}'; there are {known}")
+    arguments.refuse_unknown_options(options, Options.__annotations__)
     of_workers = {key: it for key, it in options.items() if key in _options.Options.__annotations__}
     cluster = options.get("cluster")
     here = _options.in_process(options) and cluster is None

@@ -48,9 +48,7 @@ _HANDLED_IN_PYTHON = {"workers", "cluster", "on_start", "on_report", "storage_op
 
 def to_native(given: Mapping[str, Any]) -> _native.FitOptions:
     """The native module checks each value by the type of its field. None keeps the default."""
-    if unknown := given.keys() - Options.__optional_keys__:
-        known = ", ".join(Options.__annotations__)
-        raise ArgumentError(f"there is no option '{min(unknown)}'; there are {known}")
+    arguments.refuse_unknown_options(given, Options.__annotations__)
     given = {name: value for name, value in given.items() if value is not None}
     given.setdefault("use_gpu", uses_gpus(given))
     options = _native.FitOptions()

@@ -7,23 +7,19 @@
 #include <utility>
 
 #include "core/arithmetic.h"
+#include "train/driver/worker_limits.h"
 #include "train/fit_options.h"
 
 namespace headrace::train {
 namespace {
 
 constexpr double kRootCauseSeconds = 0.2;
-constexpr double kDefaultProgressSeconds = 1800;
 
 // These limit how long a worker may stay in a broken group.
 constexpr double kInterruptBlockedSeconds = 2;
 constexpr double kInterruptWorkingSeconds = 10;
 constexpr double kInterruptAgainSeconds = 1;
 constexpr double kReplaceBlockedSeconds = 6;
-
-std::string no_progress(std::string_view who, double seconds) {
-  return fmt::format("{} made no progress for {:g} s (progress_timeout)", who, seconds);
-}
 
 }  // namespace
 
@@ -230,23 +226,18 @@ void Coordinator::check_heartbeats(double now) {
     if (member.phase == Phase::kDying || !member.heard_at) continue;
     if (now - *member.heard_at <= options_.heartbeat_timeout_seconds) continue;
     member.responsive = false;
-    record_failure(member,
-                   fmt::format("{} was silent for {:g} s (heartbeat_timeout), and was killed",
-                               label_of(member), options_.heartbeat_timeout_seconds),
-                   std::nullopt);
+    record_failure(member, label_of(member) + " " + was_silent(options_), std::nullopt);
     kill(id, member);
   }
 }
 
-/// Starting and saving get a longer limit, since they can take much longer than a step.
 void Coordinator::check_busy_timeouts(double now) {
-  const double limit =
-      std::max(options_.progress_timeout_seconds.value_or(0), kDefaultProgressSeconds);
+  const double limit = busy_seconds(options_);
   for (auto& [id, member] : members_) {
     if (member.phase != Phase::kStarting && member.phase != Phase::kSaving) continue;
     if (!member.busy_since) member.busy_since = now;
     if (now - *member.busy_since <= limit) continue;
-    record_failure(member, no_progress(label_of(member), limit), std::nullopt);
+    record_failure(member, label_of(member) + " " + made_no_progress(limit), std::nullopt);
     kill(id, member);
   }
 }
@@ -259,7 +250,7 @@ void Coordinator::check_progress(double now) {
   const bool watched = busy > 0 && (options_.progress_timeout_seconds || waiting > 0 ||
                                     busy < world_size_ || broken_);
   if (std::exchange(active_, false) || !watched) active_at_ = now;
-  const double limit = options_.progress_timeout_seconds.value_or(kDefaultProgressSeconds);
+  const double limit = progress_seconds(options_);
   if (now - active_at_ <= limit) return;
   active_at_ = now;
   // If all ranks wait for each other, aborting the group frees them without a kill.
@@ -267,8 +258,8 @@ void Coordinator::check_progress(double now) {
   for (auto& [id, member] : members_) {
     if (member.phase != Phase::kRunning) continue;
     if (member.beat.waiting && waiting < busy) continue;
-    record_failure(member, no_progress(deadlock ? "the workers" : label_of(member), limit),
-                   std::nullopt);
+    const std::string who = deadlock ? "the workers" : label_of(member);
+    record_failure(member, who + " " + made_no_progress(limit), std::nullopt);
     if (!deadlock) kill(id, member);
   }
 }
@@ -314,10 +305,7 @@ void Coordinator::classify_failure(double now) {
     }
   }
   if (failures_ > options_.max_failures) {
-    end(Outcome::kFailed,
-        fmt::format("failure {} is more than max_failures={}: {}", failures_, options_.max_failures,
-                    incident.cause),
-        exception);
+    end(Outcome::kFailed, too_many_failures(options_, failures_, incident.cause), exception);
     return;
   }
   commands_.emplace_back(command::Tolerate{incident.cause});

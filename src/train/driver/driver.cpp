@@ -9,14 +9,13 @@
 #include "headrace/interrupt.h"
 #include "train/checkpoint/checkpoint_files.h"
 #include "train/driver/idle_worker_pool.h"
+#include "train/driver/worker_limits.h"
 #include "train/error_summary.h"
 #include "train/fit_options.h"
 
 namespace headrace::train {
 namespace {
 
-/// A killed process that is stuck in the kernel is not waited for beyond this.
-constexpr double kReapSeconds = 10;
 constexpr double kHurriedSeconds = 2;
 
 FitOptions checked(const FitOptions& options) {

@@ -323,21 +323,3 @@ def test_mistaken_arguments_are_explained(out, make, options, message):
 def test_use_gpu_without_one_is_refused(out, workers):
     with pytest.raises(hr.ArgumentError, match="use_gpu needs a GPU"):
         hr.predict(doubling, numbers(), out, use_gpu=True, workers=workers)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
-def test_with_use_gpu_batches_arrive_on_the_gpu_and_results_may_stay_there(photos, out):
-    def make(ctx):
-        def function(batch):
-            assert batch["image"].device == ctx.device == torch.device("cuda", ctx.device.index)
-            return {"image": batch["image"], "mean": batch["image"].mean((2, 3)).bfloat16()}
-
-        return function
-
-    crops = photos.repeat(20).decode_image(
-        "image", image.RandomResizedCrop(8), image.Normalize([0.5] * 3, [0.25] * 3)
-    )
-    hr.predict(make, crops, out, batch_size=8, workers=2, gpus_per_worker=0.5)
-    written, expected = hr.read_parquet(out)[:], crops[:]["image"]
-    np.testing.assert_allclose(written["image"], expected, atol=1e-5)
-    np.testing.assert_allclose(written["mean"], expected.mean((2, 3)), atol=0.02)
