@@ -4,7 +4,6 @@ import io
 import itertools
 import json
 import random
-import statistics
 import subprocess
 import sys
 import time
@@ -86,20 +85,26 @@ def plain_training(folder, steps):
 
 
 def assert_flat(samples, seconds):
-    """In each process that lived long, from the second quarter of its life to the last."""
+    """In each process that lived long, from the second quarter of its life to the last.
+
+    The pool holds as many connections as were in use at once during the last 30 s, which swings
+    widely. So its later median is compared with its earlier peak.
+    """
     lasting = [(pid, it) for pid, it in samples if it[-1][0] - it[0][0] > seconds / 3]
     assert len(lasting) >= 3, "the driver, the fork server and a worker"
     for pid, figures in lasting:
         quarters = np.array_split(np.array(figures), 4)
-        (_, memory, files), (_, later_memory, later_files) = (
-            [statistics.median(column) for column in quarters[i].T] for i in (1, 3)
-        )
+        _, memory, pool, files = np.median(quarters[1], axis=0)
+        _, _, peak_pool, _ = np.max(quarters[1], axis=0)
+        _, later_memory, later_pool, later_files = np.median(quarters[3], axis=0)
         print(
             f"process {pid}: {memory / 1e6:.1f} to {later_memory / 1e6:.1f} MB, "
-            f"{files:.0f} to {later_files:.0f} descriptors"
+            f"{files:.0f} to {later_files:.0f} descriptors, and {pool:.0f} (at most "
+            f"{peak_pool:.0f}) to {later_pool:.0f} more in the pool"
         )
         assert later_memory - memory < MAX_GROWTH_BYTES
         assert later_files - files <= MAX_EXTRA_DESCRIPTORS
+        assert later_pool - peak_pool <= MAX_EXTRA_DESCRIPTORS
 
 
 @pytest.mark.timeout(0)
@@ -108,8 +113,10 @@ def test_the_weights_are_exact_and_nothing_grows(store, proxy, site, tmp_path, r
     soak.write_data(tmp_path / "data")
     store.upload(tmp_path / "data")
     site.origin.upload(tmp_path / "data")
-    faults = inject_faults([proxy, site, site.origin])
+    servers = [proxy, site, site.origin]
+    faults = inject_faults(servers)
     arguments = [store.url, site.url, f"{store.url}/run", str(seconds), tmp_path / "result.json"]
+    arguments += [server.endpoint for server in servers]
     subprocess.run([sys.executable, soak.__file__, *arguments], check=True, timeout=seconds + 140)
     ended = json.loads((tmp_path / "result.json").read_text())
     status = ended["status"]

@@ -1,14 +1,17 @@
-"""The soak's run, as a program: soak.py BUCKET SITE STORAGE SECONDS RESULT_FILE
+"""The soak's run, as a program: soak.py BUCKET SITE STORAGE SECONDS RESULT_FILE SERVER...
 
-It kills and resizes at random, samples its processes, and in the end stops the run.
+It kills and resizes at random, samples its processes, and in the end stops the run. The servers are
+the URLs of all that it connects to for storage.
 """
 
 import contextlib
 import json
+import os
 import random
 import sys
 import time
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import numpy as np
 import psutil
@@ -94,16 +97,31 @@ def disturb(job, chance, elder):
         job.set_capacity(chance.choice([n for n in (1, 2, 3) if n != status["capacity"]]))
 
 
-def sample(samples, seconds):
+def count_descriptors(process, ports):
+    """Those of the pool of connections to these ports, and all others.
+
+    Beside its sockets, a connection has the eventfds with which libcurl wakes itself.
+    """
+    links = []
+    for entry in Path(f"/proc/{process.pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            links.append(os.readlink(entry))
+    sockets = sum(it.raddr.port in ports for it in process.net_connections("tcp") if it.raddr)
+    pooled = sockets + links.count("anon_inode:[eventfd]")
+    return pooled, len(links) - pooled
+
+
+def sample(samples, seconds, ports):
     driver = psutil.Process()
     for process in [driver, *driver.children(), *workers_of(driver.pid)]:
-        with contextlib.suppress(psutil.Error):
-            figures = (seconds, process.memory_info().rss, process.num_fds())
+        with contextlib.suppress(psutil.Error, OSError):
+            figures = (seconds, process.memory_info().rss, *count_descriptors(process, ports))
             # Not by pid alone, which comes round again in a long run.
             samples.setdefault(process, []).append(figures)
 
 
-def main(bucket, site, storage, seconds, result_file):
+def main(bucket, site, storage, seconds, result_file, *servers):
+    ports = {urlsplit(url).port for url in servers}
     seconds, chance, samples = float(seconds), random.Random(0), {}
     options = {"workers": (1, 3), "cpus_per_worker": 0.25, "max_failures": 10**6}
     job = hr.start(train, data={"train": loader_for(bucket, site)}, storage=storage, **options)
@@ -117,7 +135,7 @@ def main(bucket, site, storage, seconds, result_file):
         pids = job.status()["pids"]
         if elder not in pids and time.monotonic() - began > seconds / 10:
             elder = pids[0] if pids else elder
-        sample(samples, time.monotonic() - began)
+        sample(samples, time.monotonic() - began, ports)
         with contextlib.suppress(hr.StateError):
             disturb(job, chance, elder)
     job.stop()
