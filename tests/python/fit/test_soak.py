@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -139,3 +140,36 @@ def test_the_weights_are_exact_and_nothing_grows(store, proxy, site, tmp_path, r
         assert min(status["failures"], resizes) > 0
         assert faults.keys() == FAULT_SHARES.keys()
         assert_flat(ended["samples"], seconds)
+
+
+def test_no_fault_leaves_a_descriptor_open(store, proxy, site, tmp_path, run_python):
+    """A rare leak could hide in the pool of a long run, but here the pool ends with its dataset."""
+    soak.write_data(tmp_path / "data")
+    store.upload(tmp_path / "data")
+    site.origin.upload(tmp_path / "data")
+    due = []
+    for server in (proxy, site, site.origin):
+        due.append([it for fault, _ in FAULT_SHARES.values() for it in (fault, *[None] * 5)])
+        server.fault = lambda _request, faults=due[-1]: faults.pop() if faults else None
+    program = """
+        import gc, time
+        support, folder, *remote = sys.argv[1:]
+        sys.path.insert(0, support)
+        import psutil, soak
+
+        def read(bucket, site):
+            with soak.loader_for(bucket, site) as loader:
+                assert sum(batch.rows for batch in loader) == soak.ROWS
+            del loader
+            gc.collect()
+
+        read(folder, folder)
+        before = psutil.Process().num_fds()
+        read(*remote)
+        deadline = time.monotonic() + 30
+        while (extra := psutil.Process().num_fds() - before) > 0 and time.monotonic() < deadline:
+            time.sleep(0.05)
+        assert extra <= 0, extra
+    """
+    run_python(program, Path(soak.__file__).parent, tmp_path / "data", store.url, site.url)
+    assert due == [[], [], []]

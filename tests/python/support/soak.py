@@ -100,7 +100,8 @@ def disturb(job, chance, elder):
 def count_descriptors(process, ports):
     """Those of the pool of connections to these ports, and all others.
 
-    Beside its sockets, a connection has the eventfds with which libcurl wakes itself.
+    Beside its sockets, a connection has the eventfds with which libcurl wakes itself. The few that
+    Headrace makes cannot be told from those.
     """
     links = []
     for entry in Path(f"/proc/{process.pid}/fd").iterdir():
