@@ -10,8 +10,9 @@ namespace headrace::formats {
 /// a JSON object for each way in which they do, and has no part in any fingerprint or signature.
 ///
 /// That of a column of arrays or texts may have "zone", "precision" and "scale",
-/// "time_of_day", "ordered", and for the field of a flattened struct "struct" and "siblings". That
-/// of plain nested values is a tree of "list", "map" and "fields", whose leaves have a "dtype" too.
+/// "time_of_day", "ordered", "period", and for the field of a flattened struct "struct" and
+/// "siblings". That of plain nested values is a tree of "list", "map" and "fields", whose leaves
+/// have a "dtype" too. Either may have "range_index", which names an index that is in no column.
 using LogicalTypes = std::set<std::string>;
 
 inline constexpr std::string_view kPlainType = "{}";

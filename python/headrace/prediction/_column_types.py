@@ -69,9 +69,14 @@ def column_types(dataset: Dataset) -> dict[str, ColumnType]:
     """Reads the columns whose values alone show whether they are exact, such as wide decimals."""
     columns = {}
     doubtful = {}
+    indexes: dict[str, ColumnType] = {}
     for native in _native.declared_columns(dataset._plan):
         name = native.name
-        column = columns[name] = _agreed(name, list(map(json.loads, native.types)))
+        given = list(map(json.loads, native.types))
+        column = columns[name] = _agreed(name, given)
+        indexes |= {it["range_index"]: column for it in given if "range_index" in it}
+        if any("period" in it for it in given):
+            column.changes.append(_bare_periods(name))
         if native.mapped:
             _keep_only_zone(name, column)
         elif any(_may_misfit(part, native.filled) for part in types.parts_of(column.declared)):
@@ -89,6 +94,8 @@ def column_types(dataset: Dataset) -> dict[str, ColumnType]:
                 for key in (*_DECIMAL, "time_of_day"):
                     part.pop(key, None)
     _note_structs(columns)
+    for name in sorted(indexes.keys() - columns.keys()):
+        indexes[name].omissions.append(_lost_index(name))
     return columns
 
 
@@ -174,6 +181,21 @@ def _misfit(name: str, declared: Declared) -> str:
         f"column '{name}' is decimal({declared['precision']}, {declared['scale']}), but is written "
         f"as {'float64' if declared['scale'] else 'int64'}, as some values have more digits than "
         f"that type or than the {types.EXACT_DIGITS} that float64 keeps. {_for_all_digits(name)}"
+    )
+
+
+def _bare_periods(name: str) -> str:
+    return (
+        f"column '{name}' has pandas' periods, and is written as the integers that count them. To "
+        "write times, save it from pandas after to_timestamp(); to accept the integers, call "
+        f"cast({name!r}, 'int64')"
+    )
+
+
+def _lost_index(name: str) -> str:
+    return (
+        f"the index '{name}' is not written, as pandas has stored it as a range, and in no column. "
+        "To keep it, save the DataFrame after reset_index()"
     )
 
 

@@ -13,6 +13,7 @@ nlohmann::json describe_leaf(const ParquetColumn& leaf) {
   if (!annotation.zone.empty()) type["zone"] = annotation.zone;
   if (annotation.time_of_day) type["time_of_day"] = true;
   if (annotation.ordered) type["ordered"] = true;
+  if (annotation.period) type["period"] = true;
   if (leaf.decimal_scale >= 0) {
     type["precision"] = annotation.decimal_precision;
     type["scale"] = leaf.decimal_scale;
@@ -42,6 +43,7 @@ std::string logical_type_of(const ParquetColumn& column) {
   const bool plain_values = column.field.kind == Kind::kNested && column.field.stored_type.empty();
   nlohmann::json type = plain_values && !column.leaves.empty() ? describe_tree(column.tree, column)
                                                                : describe_leaf(column);
+  if (!column.annotation.range_index.empty()) type["range_index"] = column.annotation.range_index;
   if (column.struct_columns > 0) {
     type["struct"] = column.field.name.substr(0, column.struct_name_bytes);
     type["siblings"] = column.struct_columns;

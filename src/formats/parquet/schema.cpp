@@ -9,6 +9,7 @@
 #include "core/column/ragged_array.h"
 #include "core/limits.h"
 #include "formats/parquet/class_names.h"
+#include "formats/parquet/pandas_metadata.h"
 #include "formats/parquet/schema_tree.h"
 #include "formats/parquet/tensor_shape.h"
 
@@ -162,6 +163,7 @@ std::vector<ParquetColumn> parquet_columns(const parquet::SchemaDescriptor& sche
                                            const arrow::KeyValueMetadata* metadata, bool nested) {
   std::vector<ParquetColumn> columns = ColumnCutter(schema_tree(schema, metadata), nested).columns;
   if (metadata == nullptr) return columns;
+  annotate_from_pandas(metadata->Get("pandas").ValueOr(""), columns);
   const ClassNames classes = class_names_in(metadata->Get("huggingface").ValueOr(""));
   for (ParquetColumn& column : columns) {
     const auto names = classes.find(column.field.name);

@@ -46,10 +46,14 @@ struct LeafAnnotation {
   int decimal_precision = 0;
   bool time_of_day = false;
   bool ordered = false;  ///< Whether its values are categories with an order.
+  bool period = false;   ///< Whether its integers count pandas' periods.
+
+  /// The name of the table's index, if pandas has stored that as a range, and so in no column.
+  std::string range_index;
 
   bool operator==(const LeafAnnotation&) const = default;
 };
-HEADRACE_FIELDS(LeafAnnotation, zone, decimal_precision, time_of_day, ordered)
+HEADRACE_FIELDS(LeafAnnotation, zone, decimal_precision, time_of_day, ordered, period, range_index)
 
 /// How one column is stored: a leaf of the file's schema or, if it is nested, several from `leaf`
 /// on.

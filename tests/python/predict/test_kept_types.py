@@ -6,6 +6,7 @@ import random
 from decimal import Decimal
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -147,6 +148,43 @@ def test_only_ordered_categories_are_told_of(copy):
     with pytest.warns(UserWarning, match=r"'size' has ordered categories.*lookup"):
         copy(sizes(True))
     assert copy(sizes(True).lookup("size", ["lo", "hi"]))["size"].to_pylist() == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("write", "read"), [(pq.write_table, hr.read_parquet), (write_arrow, hr.read_arrow)]
+)
+def test_what_only_pandas_metadata_holds_is_told_of(tmp_path, copy, write, read):
+    def saved(frame):
+        path = tmp_path / f"frame-{len(list(tmp_path.iterdir()))}"
+        write(pa.table(frame), path)
+        return read(path)
+
+    frame = pd.DataFrame({"x": [1, 2, 3]}, pd.RangeIndex(100, 103, name="customer"))
+    with pytest.warns(UserWarning, match="the index 'customer' is not written.*reset_index"):
+        assert copy(saved(frame)).column_names == ["x"]
+    for whole in (frame.reset_index(), frame.assign(customer=frame.index)):
+        assert copy(saved(whole))["customer"].to_pylist() == [100, 101, 102]
+
+    months = saved(pd.DataFrame({"month": pd.period_range("1970-02", periods=2, freq="M")}))
+    with pytest.warns(UserWarning, match="'month' has pandas' periods"):
+        copy(months)
+    assert copy(months.cast("month", "int64"))["month"].to_pylist() == [1, 2]
+
+
+def test_periods_that_a_function_passes_on_are_told_of(tmp_path, predict):
+    months = pd.period_range("1970-02", periods=2, freq="M")
+    pd.DataFrame({"month": months}).to_parquet(tmp_path / "frame")
+    with pytest.warns(UserWarning, match="'month' has pandas' periods"):
+        written = predict(dict, hr.read_parquet(tmp_path / "frame"))
+    assert written["month"].to_pylist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "text", ["{", "[]", "{}", '{"index_columns": 3, "columns": [null, {"numpy_type": 1}]}']
+)
+def test_malformed_pandas_metadata_says_nothing(tmp_path, copy, text):
+    pq.write_table(pa.table({"x": [1]}, metadata={"pandas": text}), tmp_path / "table")
+    assert copy(hr.read_parquet(tmp_path / "table")).to_pydict() == {"x": [1]}
 
 
 def test_a_struct_is_kept_whole_or_told_of(copy):
