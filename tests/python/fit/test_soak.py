@@ -23,6 +23,8 @@ pytest_plugins = ["s3_fixtures"]
 
 MAX_GROWTH_BYTES = 16 * 2**20
 MAX_EXTRA_DESCRIPTORS = 8
+MAX_LEFT_IN_POOL = 16
+"""Room for the connection in use, those to the run's storage, and Headrace's own eventfds."""
 
 FAULT_SHARES = {
     "503": (FAULTS["503"], 0.015),
@@ -85,27 +87,26 @@ def plain_training(folder, steps):
     return model, weights
 
 
-def assert_flat(samples, seconds):
+def assert_flat(samples, seconds, elder):
     """In each process that lived long, from the second quarter of its life to the last.
 
-    The pool holds as many connections as were in use at once during the last 30 s, which swings
-    widely. So its later median is compared with its earlier peak.
+    The elder worker's pool holds as many connections as were in use at once during the last 30 s,
+    which swings widely with the load. So that one is emptied in the end, and judged by what stays.
     """
     lasting = [(pid, it) for pid, it in samples if it[-1][0] - it[0][0] > seconds / 3]
     assert len(lasting) >= 3, "the driver, the fork server and a worker"
     for pid, figures in lasting:
         quarters = np.array_split(np.array(figures), 4)
         _, memory, pool, files = np.median(quarters[1], axis=0)
-        _, _, peak_pool, _ = np.max(quarters[1], axis=0)
         _, later_memory, later_pool, later_files = np.median(quarters[3], axis=0)
         print(
             f"process {pid}: {memory / 1e6:.1f} to {later_memory / 1e6:.1f} MB, "
-            f"{files:.0f} to {later_files:.0f} descriptors, and {pool:.0f} (at most "
-            f"{peak_pool:.0f}) to {later_pool:.0f} more in the pool"
+            f"{files:.0f} to {later_files:.0f} descriptors, and {pool:.0f} to "
+            f"{later_pool:.0f} more in the pool"
         )
         assert later_memory - memory < MAX_GROWTH_BYTES
         assert later_files - files <= MAX_EXTRA_DESCRIPTORS
-        assert later_pool - peak_pool <= MAX_EXTRA_DESCRIPTORS
+        assert pid == elder or later_pool - pool <= MAX_EXTRA_DESCRIPTORS
 
 
 @pytest.mark.timeout(0)
@@ -118,7 +119,7 @@ def test_the_weights_are_exact_and_nothing_grows(store, proxy, site, tmp_path, r
     faults = inject_faults(servers)
     arguments = [store.url, site.url, f"{store.url}/run", str(seconds), tmp_path / "result.json"]
     arguments += [server.endpoint for server in servers]
-    subprocess.run([sys.executable, soak.__file__, *arguments], check=True, timeout=seconds + 140)
+    subprocess.run([sys.executable, soak.__file__, *arguments], check=True, timeout=seconds + 300)
     ended = json.loads((tmp_path / "result.json").read_text())
     status = ended["status"]
     resizes = sum(recovery["planned"] for recovery in status["recoveries"])
@@ -136,14 +137,16 @@ def test_the_weights_are_exact_and_nothing_grows(store, proxy, site, tmp_path, r
     reported = [report["weight"] for report in ended["history"]]
     assert len(weights) - len(reported) in (0, 1), "it may have stopped just before a report"
     np.testing.assert_allclose(reported, weights[: len(reported)], rtol=0, atol=1e-10)
-    if seconds >= 120:
+    if seconds >= soak.LONG_SECONDS:
         assert min(status["failures"], resizes) > 0
         assert faults.keys() == FAULT_SHARES.keys()
-        assert_flat(ended["samples"], seconds)
+        assert_flat(ended["samples"], seconds, ended["elder"])
+        print(f"{ended['left_in_pool']} descriptors stay in the emptied pool")
+        assert ended["left_in_pool"] <= MAX_LEFT_IN_POOL
 
 
 def test_no_fault_leaves_a_descriptor_open(store, proxy, site, tmp_path, run_python):
-    """A rare leak could hide in the pool of a long run, but here the pool ends with its dataset."""
+    """The pool of connections ends with its dataset, so the count is exact."""
     soak.write_data(tmp_path / "data")
     store.upload(tmp_path / "data")
     site.origin.upload(tmp_path / "data")

@@ -26,6 +26,8 @@ ROWS = 4001
 FILES = 80
 """So many of the rows are files, each of which takes a request."""
 IMPATIENT = {"request_timeout": 1}
+LONG_SECONDS = 120
+"""From so long a run on, growth can be told from noise."""
 
 
 def write_data(folder):
@@ -76,13 +78,26 @@ def prepare():
     return model, torch.optim.SGD(model.parameters(), lr=0.01, momentum=0.9)
 
 
+def empty_pool(url):
+    """Each request closes one connection that has been idle for 30 s, and there are at most 512."""
+    time.sleep(31)
+    for _ in range(512):
+        hr.read_parquet(url, storage_options=IMPATIENT)
+
+
 def train(ctx):
+    order = Path(ctx.config["orders"], f"empty-{os.getpid()}")
     model, optimizer = prepare()
     ctx.attach(model=model, optimizer=optimizer)
     for _ in ctx.epochs(10**6):
         for batch in ctx.data["train"]:
             model(batch, ctx.steps).backward()
             time.sleep(0.005)
+            if order.exists():
+                empty_pool(ctx.config["table"])
+                left, _ = count_descriptors(psutil.Process(), ctx.config["ports"])
+                order.with_name("left").write_text(str(left))
+                order.unlink()
             ctx.step()
         ctx.report(weight=model.weight[0].item())
 
@@ -121,11 +136,24 @@ def sample(samples, seconds, ports):
             samples.setdefault(process, []).append(figures)
 
 
+def left_in_emptied_pool(job, pid, orders):
+    """Has a worker let all its idle connections expire. Returns the descriptors that stay."""
+    order = orders / f"empty-{pid}"
+    order.touch()
+    while order.exists():
+        with contextlib.suppress(TimeoutError):
+            job.wait(0.5)
+    return int((orders / "left").read_text())
+
+
 def main(bucket, site, storage, seconds, result_file, *servers):
-    ports = {urlsplit(url).port for url in servers}
+    ports = [urlsplit(url).port for url in servers]
     seconds, chance, samples = float(seconds), random.Random(0), {}
     options = {"workers": (1, 3), "cpus_per_worker": 0.25, "max_failures": 10**6}
-    job = hr.start(train, data={"train": loader_for(bucket, site)}, storage=storage, **options)
+    orders = Path(result_file).parent
+    config = {"orders": str(orders), "table": f"{bucket}/near.parquet", "ports": ports}
+    data = {"train": loader_for(bucket, site)}
+    job = hr.start(train, config=config, data=data, storage=storage, **options)
     began, elder = None, None
     while began is None or time.monotonic() - began < seconds:
         with contextlib.suppress(TimeoutError):
@@ -139,11 +167,13 @@ def main(bucket, site, storage, seconds, result_file, *servers):
         sample(samples, time.monotonic() - began, ports)
         with contextlib.suppress(hr.StateError):
             disturb(job, chance, elder)
+    left = left_in_emptied_pool(job, elder, orders) if seconds >= LONG_SECONDS else None
     job.stop()
     result = job.wait()
     lives = [(process.pid, figures) for process, figures in samples.items()]
     ended = {"status": result.status, "history": result.history, "samples": lives}
-    Path(result_file).write_text(json.dumps({**ended, "checkpoint": result.checkpoint}))
+    ended |= {"checkpoint": result.checkpoint, "elder": elder, "left_in_pool": left}
+    Path(result_file).write_text(json.dumps(ended))
 
 
 if __name__ == "__main__":
