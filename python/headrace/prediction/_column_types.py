@@ -69,14 +69,11 @@ def column_types(dataset: Dataset) -> dict[str, ColumnType]:
     """Reads the columns whose values alone show whether they are exact, such as wide decimals."""
     columns = {}
     doubtful = {}
-    indexes: dict[str, ColumnType] = {}
+    declarations = {}
     for native in _native.declared_columns(dataset._plan):
         name = native.name
-        given = list(map(json.loads, native.types))
+        given = declarations[name] = list(map(json.loads, native.types))
         column = columns[name] = _agreed(name, given)
-        indexes |= {it["range_index"]: column for it in given if "range_index" in it}
-        if any("period" in it for it in given):
-            column.changes.append(_bare_periods(name))
         if native.mapped:
             _keep_only_zone(name, column)
         elif any(_may_misfit(part, native.filled) for part in types.parts_of(column.declared)):
@@ -94,8 +91,7 @@ def column_types(dataset: Dataset) -> dict[str, ColumnType]:
                 for key in (*_DECIMAL, "time_of_day"):
                     part.pop(key, None)
     _note_structs(columns)
-    for name in sorted(indexes.keys() - columns.keys()):
-        indexes[name].omissions.append(_lost_index(name))
+    _note_pandas_metadata(columns, declarations)
     return columns
 
 
@@ -169,6 +165,19 @@ def _note_structs(columns: dict[str, ColumnType]) -> None:
                 f"'{names[0]}', so a null struct looks like one of nulls. To keep it whole, read "
                 "with nested=True; if you want the columns, rename() them"
             )
+
+
+def _note_pandas_metadata(
+    columns: dict[str, ColumnType], declarations: dict[str, list[Declared]]
+) -> None:
+    """Each of a table's columns names its index, and only one of them tells of it."""
+    indexes: dict[str, ColumnType] = {}
+    for name, given in declarations.items():
+        indexes |= {it["range_index"]: columns[name] for it in given if "range_index" in it}
+        if any("period" in it for it in given):
+            columns[name].changes.append(_bare_periods(name))
+    for name in sorted(indexes.keys() - columns.keys()):
+        indexes[name].omissions.append(_lost_index(name))
 
 
 def _misfit(name: str, declared: Declared) -> str:
