@@ -82,7 +82,8 @@ def test_each_block_is_read_once_and_each_node_receives_about_its_share(cluster,
         assert data < served < 1.2 * data
         # Besides its third of the files, a node gets the two thirds of its rows that others read.
         from_peers = sum(node.received_bytes() for node in cluster.nodes) - sum(received) - served
-        assert 0.6 * data < from_peers < 0.8 * data
+        # The count includes packet headers and Ray's own traffic. Sending every row would give 1.
+        assert 0.6 * data < from_peers < 0.9 * data
     assert_as_on_one_machine(seen, stored, 35, **options)
 
 
