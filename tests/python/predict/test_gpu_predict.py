@@ -35,6 +35,7 @@ def test_each_row_is_scored_on_the_gpu_once(photos, tmp_path, options, fault):
         scorer = model().to(ctx.device)
 
         def score(batch):
+            assert batch["image"].device == ctx.device == torch.device("cuda", ctx.device.index)
             if fault and 100 in batch.ids and first_time(tmp_path / "fault"):
                 fault()
             logits = scorer(batch["image"])
